@@ -1,0 +1,92 @@
+//! What the machine that runs the tests has to offer.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+
+/// Ends the test early unless the machine meets every [`Need`] named. Under CI it fails instead.
+macro_rules! require {
+    ($($need:ident),+) => {
+        if !($($crate::support::host::Need::$need.is_met())&&+) {
+            return;
+        }
+    };
+}
+
+#[derive(Clone, Copy)]
+pub enum Need {
+    Compiler,
+    Sandbox,
+    Python,
+}
+
+impl Need {
+    /// Says why if the need is not met, and panics if `CI` is set.
+    pub fn is_met(self) -> bool {
+        let (met, what) = match self {
+            Self::Compiler => (*COMPILER, "`cc` on x86-64 Linux with glibc 2.34 or later"),
+            Self::Sandbox => (*SANDBOX, "`bwrap`, user namespaces and `ldconfig`"),
+            Self::Python => (PYTHON.is_some(), "`python3`"),
+        };
+        if !met {
+            assert!(std::env::var_os("CI").is_none_or(|ci| ci.is_empty()), "CI must provide {what}");
+            // The test runner would hide `eprintln!` for a test that passes.
+            writeln!(std::io::stderr(), "skipped: needs {what}").unwrap();
+        }
+        met
+    }
+}
+
+static COMPILER: LazyLock<bool> =
+    LazyLock::new(|| cfg!(target_arch = "x86_64") && glibc_minor() >= 34 && stdout_of("cc", &["--version"]).is_some());
+
+static SANDBOX: LazyLock<bool> = LazyLock::new(|| {
+    let trial = ["--unshare-all", "--uid", "0", "--ro-bind", "/", "/", "--proc", "/proc", LDCONFIG, "--version"];
+    stdout_of("bwrap", &trial).is_some()
+});
+
+static PYTHON: LazyLock<Option<String>> =
+    LazyLock::new(|| stdout_of("python3", &["-c", "import ctypes, sys, venv; print(sys.executable)"]));
+
+pub const LDCONFIG: &str = "/sbin/ldconfig";
+pub const INTERPRETER: &str = "/lib64/ld-linux-x86-64.so.2";
+
+/// The interpreter itself, past any version manager's shim.
+pub fn python() -> &'static str {
+    PYTHON.as_deref().expect("python3 is installed")
+}
+
+/// The 36 of glibc 2.36, or 0 on another libc.
+pub fn glibc_minor() -> u32 {
+    let release = stdout_of("getconf", &["GNU_LIBC_VERSION"]);
+    release.and_then(|text| text.split('.').nth(1)?.parse().ok()).unwrap_or(0)
+}
+
+/// The folder that holds glibc, which is one of its loader's built-in directories.
+pub fn system_folder() -> PathBuf {
+    Path::new(INTERPRETER).canonicalize().unwrap().parent().unwrap().to_owned()
+}
+
+/// A command that inherits nothing that steers a loader or names an environment.
+pub fn command(program: impl AsRef<std::ffi::OsStr>) -> Command {
+    let mut command = Command::new(program);
+    for (key, _) in std::env::vars_os() {
+        let steers = ["LD_", "CONDA_", "VIRTUAL_ENV", "PYTHON"];
+        if steers.iter().any(|prefix| key.to_string_lossy().starts_with(prefix)) {
+            command.env_remove(key);
+        }
+    }
+    command
+}
+
+/// Runs a tool that has to succeed.
+pub fn succeed(command: &mut Command) {
+    let output = command.output().unwrap();
+    assert!(output.status.success(), "{command:?} failed: {}", String::from_utf8_lossy(&output.stderr));
+}
+
+fn stdout_of(program: &str, args: &[&str]) -> Option<String> {
+    let output = command(program).args(args).output().ok()?;
+    output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned())
+}
