@@ -32,7 +32,7 @@ impl Need {
         if !met {
             assert!(std::env::var_os("CI").is_none_or(|ci| ci.is_empty()), "CI must provide {what}");
             // The test runner would hide `eprintln!` for a test that passes.
-            writeln!(std::io::stderr(), "skipped: needs {what}").unwrap();
+            writeln!(std::io::stderr().lock(), "skipped: needs {what}").unwrap();
         }
         met
     }
