@@ -1,0 +1,97 @@
+//! What a manylinux or musllinux tag promises, and what Python itself supplies.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use anyhow::{Context, Result};
+use rustc_hash::FxHashSet;
+use serde::Deserialize;
+
+use crate::elf::Libc;
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Platforms {
+    #[serde(rename = "library")]
+    libraries: Vec<Promised>,
+    /// Oldest first.
+    #[serde(rename = "manylinux")]
+    baselines: Vec<Baseline>,
+    /// The minor number of the glibc release that brought each version without a number.
+    #[serde(rename = "named-versions")]
+    pub named_versions: BTreeMap<String, u64>,
+}
+
+/// A library that the user's machine has, and that is not there to be read.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Promised {
+    pub names: Vec<String>,
+    pub needs: Vec<String>,
+    /// Globs for the versions and the unversioned symbols that it defines.
+    pub versions: Vec<String>,
+    pub symbols: Vec<String>,
+    /// Whether it defines the C library's symbols.
+    pub libc: bool,
+    /// The first manylinux that promises it.
+    pub since: u64,
+    pub musl: bool,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Baseline {
+    glibc: u64,
+    /// The newest version of each family.
+    versions: BTreeMap<String, String>,
+}
+
+impl Platforms {
+    pub fn built_in() -> Result<Self> {
+        toml::from_str(include_str!("data/platforms.toml")).context("the built-in catalog platforms.toml")
+    }
+
+    pub fn promised(&self, libc: Libc, minor: u64) -> impl Iterator<Item = &Promised> {
+        let wanted = move |library: &&Promised| match libc {
+            Libc::Glibc => library.since <= minor,
+            Libc::Musl => library.musl,
+        };
+        self.libraries.iter().filter(wanted)
+    }
+
+    /// The oldest `manylinux_2_N` with a version such as `GLIBCXX_3.4.30`; `u64::MAX` where none has it.
+    pub fn first_with(&self, version: &str) -> Option<u64> {
+        if let Some(minor) = self.named_versions.get(version) {
+            return Some(*minor);
+        }
+        let (family, number) = version.rsplit_once('_')?;
+        let number = Some(crate::text::numbers(number)).filter(|number| !number.is_empty())?;
+        if family == "GLIBC" {
+            return number.get(1).copied();
+        }
+        let newest = |baseline: &Baseline| baseline.versions.get(family).map(|newest| crate::text::numbers(newest));
+        newest(self.baselines.last()?)?;
+        let first = self.baselines.iter().find(|baseline| newest(baseline).is_some_and(|newest| newest >= number));
+        Some(first.map_or(u64::MAX, |baseline| baseline.glibc))
+    }
+}
+
+/// Whether glibc or musl exports `symbol`.
+pub fn libc_defines(symbol: &str) -> bool {
+    static NAMES: LazyLock<FxHashSet<&str>> = LazyLock::new(|| {
+        let lines = include_str!("data/libc-symbols.txt").lines().filter(|line| !line.starts_with('#'));
+        lines.flat_map(str::split_ascii_whitespace).collect()
+    });
+    NAMES.contains(symbol)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn versions_map_to_the_first_tag_that_has_them() {
+        let platforms = super::Platforms::built_in().unwrap();
+        let first = |version| platforms.first_with(version);
+        assert_eq!([first("GLIBC_2.2.5"), first("GLIBCXX_3.4.21"), first("GLIBCXX_3.4.30")], [2, 24, 35].map(Some));
+        assert_eq!((first("GLIBCXX_3.4.99"), first("OPENSSL_3.0.0")), (Some(u64::MAX), None));
+    }
+}

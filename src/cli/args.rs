@@ -1,0 +1,183 @@
+//! The command line.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+
+use crate::finding::Severity;
+
+const EXAMPLES: &str = "\
+Examples:
+  layoutlint wheel dist/*.whl                     check wheels before they are published
+  layoutlint image pytorch.tar                    check an image
+  layoutlint env                                  check the active venv or conda environment
+  layoutlint why libnvrtc.so.12 wheels/           see every search for one library
+
+Exit status: 0 nothing at or above --fail-on, 1 findings, 2 could not do the job.";
+
+/// Finds native libraries that are missing, unreachable or mismatched, without running anything.
+#[derive(Parser)]
+#[command(name = "layoutlint", version, after_help = EXAMPLES, max_term_width = 110)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Lint a container image
+    Image {
+        /// An OCI layout (DIR or DIR:TAG), an OCI or docker archive, or - for an archive on stdin
+        image: PathBuf,
+        #[command(flatten)]
+        options: Lint,
+    },
+    /// Lint wheels, installed together
+    Wheel {
+        /// Wheels, or folders of them
+        #[arg(required = true, value_name = "WHEEL")]
+        wheels: Vec<PathBuf>,
+        #[command(flatten)]
+        install: Install,
+        #[command(flatten)]
+        options: Lint,
+    },
+    /// Lint a venv or conda environment on this machine
+    Env {
+        /// The environment's folder [default: the active one]
+        prefix: Option<PathBuf>,
+        #[command(flatten)]
+        options: Lint,
+    },
+    /// Lint an unpacked root file system
+    Rootfs {
+        dir: PathBuf,
+        #[command(flatten)]
+        options: Lint,
+    },
+    /// Show who loads what
+    Graph {
+        #[command(flatten)]
+        any: AnyTarget,
+        #[arg(long, value_enum, default_value_t = GraphFormat::Text)]
+        format: GraphFormat,
+    },
+    /// Show every search for one library, stage by stage
+    Why {
+        /// A library's name, or the start of it
+        name: String,
+        #[command(flatten)]
+        any: AnyTarget,
+    },
+    /// Describe a rule, or list them all
+    Explain { rule: Option<String> },
+}
+
+/// A target whose kind is detected.
+#[derive(Args)]
+pub struct AnyTarget {
+    /// An image, an environment, a root file system, or wheels
+    #[arg(required = true, value_name = "TARGET")]
+    pub targets: Vec<PathBuf>,
+    #[command(flatten)]
+    pub install: Install,
+    #[command(flatten)]
+    pub common: Common,
+}
+
+#[derive(Args, Default)]
+#[command(next_help_heading = "Wheels")]
+pub struct Install {
+    /// A wheel, or a folder of them, that is installed too but is not under review
+    #[arg(long, value_name = "WHEEL|DIR")]
+    pub with: Vec<PathBuf>,
+    /// The system beneath the wheels [default: what their manylinux or musllinux tag promises]
+    #[arg(long, value_name = "IMAGE")]
+    pub base: Option<PathBuf>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Report")]
+pub struct Lint {
+    #[arg(long, value_enum, default_value_t = Format::Text)]
+    pub format: Format,
+    /// Exit with 1 if a finding is at least this severe
+    #[arg(long, value_enum, value_name = "LEVEL", default_value_t = FailOn::Error)]
+    pub fail_on: FailOn,
+    /// Show notes in full instead of counting them
+    #[arg(long)]
+    pub notes: bool,
+    /// Leave out a rule
+    #[arg(long, value_name = "RULE", value_delimiter = ',')]
+    pub ignore: Vec<String>,
+    #[command(flatten)]
+    pub common: Common,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Run")]
+pub struct Common {
+    /// Write the result to FILE instead of stdout
+    #[arg(long, short, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+    /// Set a variable in the target's processes; an empty value unsets it
+    #[arg(long, value_name = "KEY=VALUE", value_parser = variable)]
+    pub env: Vec<(String, String)>,
+    /// Judge only this program, library or Python module
+    #[arg(long, value_name = "PATH|MODULE")]
+    pub entry: Vec<String>,
+    /// The platform to take from a multi-platform image, such as linux/arm64 [default: this machine's]
+    #[arg(long, value_name = "OS/ARCH")]
+    pub platform: Option<String>,
+    /// The oldest NVIDIA driver that must work, such as 535 or 535.104.05
+    #[arg(long, value_name = "VERSION", value_parser = version)]
+    pub driver: Option<String>,
+    /// How many files to read at once [default: one for each core]
+    #[arg(long, short, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=512))]
+    pub jobs: Option<u16>,
+    /// Neither read nor write the cache
+    #[arg(long)]
+    pub no_cache: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum GraphFormat {
+    Text,
+    Json,
+    Dot,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum FailOn {
+    Error,
+    Warning,
+    Note,
+    Never,
+}
+
+impl FailOn {
+    pub fn is_met_by(self, severity: Severity) -> bool {
+        match self {
+            Self::Error => severity == Severity::Error,
+            Self::Warning => severity >= Severity::Warning,
+            Self::Note => true,
+            Self::Never => false,
+        }
+    }
+}
+
+fn variable(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) = text.split_once('=').filter(|(name, _)| !name.is_empty()).ok_or("expected KEY=VALUE")?;
+    Ok((name.to_owned(), value.to_owned()))
+}
+
+pub fn version(text: &str) -> Result<String, &'static str> {
+    let is_dotted = text.split('.').all(|part| part.parse::<u32>().is_ok());
+    is_dotted.then(|| text.to_owned()).ok_or("expected a driver version such as 535 or 535.104.05")
+}

@@ -1,0 +1,143 @@
+//! Works out what the user's arguments name.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use crate::source::{Slice, is_layout};
+use crate::text::{from_path, to_path};
+
+pub enum Input {
+    Image(ImageSource),
+    Wheels(Vec<PathBuf>),
+    Environment(PathBuf),
+    RootFs(PathBuf),
+}
+
+pub enum ImageSource {
+    Layout(PathBuf, Option<String>),
+    Archive(PathBuf, Option<String>),
+    Stdin,
+}
+
+fn is_environment(folder: &Path) -> bool {
+    folder.join("pyvenv.cfg").is_file() || folder.join("conda-meta").is_dir()
+}
+
+fn is_named_wheel(path: &Path) -> bool {
+    path.extension().is_some_and(|suffix| suffix.eq_ignore_ascii_case("whl"))
+}
+
+fn is_source_archive(path: &Path) -> bool {
+    from_path(path).to_lowercase().ends_with(".tar.gz")
+}
+
+fn is_zip(path: &Path) -> bool {
+    Slice::open(path).and_then(|file| file.head(4)).is_ok_and(|head| head == b"PK\x03\x04")
+}
+
+fn wheels_in(folder: &Path) -> Result<Vec<PathBuf>> {
+    let entries =
+        folder.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>, _>>());
+    let mut wheels = entries.with_context(|| from_path(folder))?;
+    wheels.retain(|path| is_named_wheel(path));
+    wheels.sort();
+    Ok(wheels)
+}
+
+/// The wheels among `paths` and in the folders among them, each once. `dist/*` also brings source archives.
+pub fn wheel_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    let (mut files, mut seen) = (Vec::new(), std::collections::HashSet::new());
+    for path in paths {
+        if path.metadata().with_context(|| from_path(path))?.is_dir() {
+            let found = wheels_in(path)?;
+            ensure!(!found.is_empty(), "{}: there is no wheel in this folder", from_path(path));
+            files.extend(found);
+        } else if !(is_source_archive(path) && paths.iter().any(|other| is_named_wheel(other))) {
+            files.push(path.clone());
+        }
+    }
+    files.retain(|file| seen.insert(file.canonicalize().unwrap_or_else(|_| file.clone())));
+    Ok(files)
+}
+
+impl ImageSource {
+    pub fn find(argument: &Path) -> Result<Self> {
+        let text = from_path(argument);
+        if text == "-" {
+            return Ok(Self::Stdin);
+        }
+        Self::on_disk(&text)?.with_context(|| format!("{text}: no such file or folder"))
+    }
+
+    /// `PATH` or `PATH:TAG`, where both may hold colons.
+    fn on_disk(text: &str) -> Result<Option<Self>> {
+        let tagged = text.match_indices(':').map(|(at, _)| (&text[..at], Some(text[at + 1..].to_owned())));
+        for (name, tag) in std::iter::once((text, None)).chain(tagged) {
+            let path = to_path(name);
+            match path.metadata() {
+                Ok(meta) if meta.is_dir() && is_layout(&path) => return Ok(Some(Self::Layout(path, tag))),
+                Ok(meta) if meta.is_dir() && tag.is_none() => {
+                    bail!(
+                        "{name}: it is not an OCI layout, having no index.json; `layoutlint rootfs` takes an unpacked image"
+                    )
+                }
+                Ok(_) if is_zip(&path) => {
+                    bail!("{name}: it is a zip archive, not an image; `layoutlint wheel` takes wheels")
+                }
+                Ok(meta) if !meta.is_dir() => return Ok(Some(Self::Archive(path, tag))),
+                Err(error) if error.kind() == std::io::ErrorKind::PermissionDenied => {
+                    return Err(error).context(name.to_owned());
+                }
+                _ => {}
+            }
+        }
+        Ok(None)
+    }
+}
+
+impl Input {
+    pub fn image(argument: &Path) -> Result<Self> {
+        ImageSource::find(argument).map(Self::Image)
+    }
+
+    pub fn wheels(paths: &[PathBuf]) -> Result<Self> {
+        wheel_files(paths).map(Self::Wheels)
+    }
+
+    pub fn environment(prefix: Option<&Path>) -> Result<Self> {
+        let active =
+            || ["VIRTUAL_ENV", "CONDA_PREFIX"].into_iter().filter_map(std::env::var_os).find(|value| !value.is_empty());
+        let prefix = prefix.map(Path::to_owned).or_else(|| active().map(PathBuf::from));
+        let prefix =
+            prefix.context("no environment is active (VIRTUAL_ENV and CONDA_PREFIX are unset); name its folder")?;
+        let real = prefix.canonicalize().with_context(|| from_path(&prefix))?;
+        let is_one = is_environment(&real) || real.join("bin/python3").exists();
+        ensure!(
+            is_one,
+            "{}: it is not an environment, having no pyvenv.cfg, conda-meta or bin/python3",
+            from_path(&prefix)
+        );
+        Ok(Self::Environment(real))
+    }
+
+    pub fn rootfs(folder: &Path) -> Result<Self> {
+        let mut entries = folder.read_dir().with_context(|| from_path(folder))?;
+        ensure!(entries.next().is_some(), "{}: the folder is empty", from_path(folder));
+        ensure!(!is_layout(folder), "{}: it is an OCI layout; `layoutlint image` takes those", from_path(folder));
+        Ok(Self::RootFs(folder.to_owned()))
+    }
+
+    pub fn detect(paths: &[PathBuf]) -> Result<Self> {
+        let [path] = paths else { return Self::wheels(paths) };
+        let has_system = || ["usr", "lib", "etc"].iter().any(|name| path.join(name).is_dir());
+        match path.is_dir() {
+            true if is_layout(path) => Self::image(path),
+            true if is_environment(path) => Self::environment(Some(path)),
+            true if !has_system() && !wheels_in(path)?.is_empty() => Self::wheels(paths),
+            true => Self::rootfs(path),
+            false if is_named_wheel(path) || is_zip(path) => Self::wheels(paths),
+            false => Self::image(path),
+        }
+    }
+}

@@ -1,0 +1,181 @@
+//! Reads one ELF file the way a loader does: through its program headers and dynamic table.
+
+use std::sync::Arc;
+
+use goblin::elf::dynamic::*;
+use goblin::elf::header::{self, Header};
+use goblin::elf::program_header::{PT_DYNAMIC, PT_GNU_STACK, PT_INTERP, PT_LOAD};
+
+use super::bytes::{Bytes, ReadError, Result, string_at};
+use super::layout::{Layout, read_header, span};
+use super::strings::{self, Hit, Wanted};
+use super::symbols::Tables;
+use super::{Arch, Elf, Kind, ldso, notes};
+use crate::text::{Name, decode};
+
+const DT_AUXILIARY: u64 = 0x7fff_fffd;
+const DT_FILTER: u64 = 0x7fff_ffff;
+const EM_CUDA: u16 = 190;
+const EM_INTEL_GPU: u16 = 205;
+const EM_AMDGPU: u16 = 224;
+const MOST_DYNAMIC_ENTRIES: usize = 10_000;
+
+/// The entries of PT_DYNAMIC.
+pub struct Dynamic(Vec<(u64, u64)>);
+
+impl Dynamic {
+    fn read(data: &[u8], arch: Arch) -> Result<Self> {
+        let entries = data.chunks_exact(2 * arch.word_size()).map(|entry| (arch.word(entry, 0), arch.word(entry, 1)));
+        let entries: Vec<_> = entries.take_while(|(tag, _)| *tag != DT_NULL).take(MOST_DYNAMIC_ENTRIES + 1).collect();
+        if entries.len() > MOST_DYNAMIC_ENTRIES {
+            return Err(ReadError::Malformed("its dynamic table has over 10,000 entries"));
+        }
+        Ok(Self(entries))
+    }
+
+    /// Of repeated tags the last counts.
+    pub fn get(&self, tag: u64) -> Option<u64> {
+        self.0.iter().rfind(|entry| entry.0 == tag).map(|entry| entry.1)
+    }
+
+    fn has(&self, tag: u64, flag: u64) -> bool {
+        self.get(tag).is_some_and(|flags| flags & flag != 0)
+    }
+}
+
+/// Damage becomes the result's `defect`; only a range that was not kept, or failed I/O, is an error.
+///
+/// `streamed` holds the strings found while the file went past, where it cannot be searched any more.
+pub fn parse(bytes: &dyn Bytes, wanted: &Wanted, streamed: Option<Vec<Hit>>) -> Result<Elf> {
+    let mut elf = Elf::default();
+    match fill(&mut elf, bytes, wanted, streamed) {
+        Ok(()) => {}
+        Err(ReadError::Malformed(why)) => elf.defect = Some(why.to_owned()),
+        Err(other) => return Err(other),
+    }
+    Ok(elf)
+}
+
+fn fill(elf: &mut Elf, bytes: &dyn Bytes, wanted: &Wanted, streamed: Option<Vec<Hit>>) -> Result<()> {
+    let (arch, header) = read_header(&bytes.get(0, bytes.size().min(64))?)?;
+    elf.arch = arch;
+    elf.odd_header = odd_header(&header).map(str::to_owned);
+    elf.kind = match header.e_type {
+        _ if matches!(arch.machine, EM_CUDA | EM_INTEL_GPU | EM_AMDGPU | header::EM_BPF) => Kind::Inert,
+        header::ET_EXEC => Kind::Executable,
+        header::ET_DYN => Kind::Shared,
+        _ => Kind::Inert,
+    };
+    if elf.kind == Kind::Inert {
+        return Ok(());
+    }
+    let layout = Layout::read(bytes, arch, header)?;
+    let dynamic = layout.segments(PT_DYNAMIC).last();
+    let no_code = layout.segments(PT_LOAD).any(|s| s.is_executable() && s.p_filesz == 0 && s.p_memsz > 0);
+    if dynamic.map_or(no_code, |segment| segment.p_filesz == 0) {
+        elf.kind = Kind::Inert;
+        return Ok(());
+    }
+    check_segments(&layout)?;
+    if let Some(segment) = layout.segments(PT_INTERP).next() {
+        elf.interpreter = Some(name_at(&layout.contents(segment)?, 0)?);
+    }
+    let stack = layout.segments(PT_GNU_STACK).last();
+    elf.executable_stack = stack.map_or(arch == Arch::X86_64, |segment| segment.is_executable());
+    (elf.build_id, elf.declared) = notes::read(&layout)?;
+    match dynamic {
+        Some(segment) => {
+            let dynamic = Dynamic::read(&layout.contents(segment)?, arch)?;
+            fill_dynamic(elf, &layout, &dynamic, wanted, streamed)
+        }
+        None if elf.kind == Kind::Shared => Err(ReadError::Malformed("it has no dynamic section")),
+        None => Ok(()),
+    }
+}
+
+fn fill_dynamic(
+    elf: &mut Elf,
+    layout: &Layout,
+    dynamic: &Dynamic,
+    wanted: &Wanted,
+    streamed: Option<Vec<Hit>>,
+) -> Result<()> {
+    let names = layout.at(dynamic.get(DT_STRTAB).unwrap_or(0), dynamic.get(DT_STRSZ).unwrap_or(0))?;
+    for &(tag, value) in &dynamic.0 {
+        match tag {
+            DT_NEEDED => elf.needed.push(name_at(&names, value)?),
+            DT_FILTER | DT_AUXILIARY => elf.filters.push((name_at(&names, value)?, tag == DT_FILTER)),
+            DT_SONAME => elf.soname = Some(name_at(&names, value)?),
+            DT_RPATH => elf.rpath = Some(name_at(&names, value)?),
+            DT_RUNPATH => elf.runpath = Some(name_at(&names, value)?),
+            _ => {}
+        }
+    }
+    elf.bind_now =
+        dynamic.get(DT_BIND_NOW).is_some() || dynamic.has(DT_FLAGS, DF_BIND_NOW) || dynamic.has(DT_FLAGS_1, DF_1_NOW);
+    elf.no_default_folders = dynamic.has(DT_FLAGS_1, DF_1_NODEFLIB);
+    elf.no_dlopen = dynamic.has(DT_FLAGS_1, DF_1_NOOPEN);
+    if dynamic.has(DT_FLAGS_1, DF_1_PIE) {
+        elf.kind = Kind::Executable;
+    }
+
+    let tables = Tables::read(layout, dynamic, &names)?;
+    elf.symbols = Arc::new(tables.summarize()?);
+    for (name, address) in tables.definitions() {
+        elf.python_module |= name.starts_with(b"PyInit_") || name.starts_with(b"PyModExport_");
+        if wanted.values.iter().any(|value| value.as_bytes() == name) {
+            match layout.at(address, 4) {
+                Ok(value) => elf.values.push((decode(name), layout.arch.u32(&value, 0))),
+                Err(ReadError::Malformed(_)) => {}
+                Err(other) => return Err(other),
+            }
+        }
+    }
+    if elf.soname.as_deref().is_some_and(ldso::is_glibc_loader) {
+        elf.ldso = Some(ldso::read(&layout.bytes.get(0, layout.bytes.size())?));
+    } else if tables.imports_dlopen() {
+        elf.marks = wanted.exports_among(&tables);
+        strings::fill(elf, layout, &tables, wanted, streamed)?;
+    }
+    Ok(())
+}
+
+fn name_at(table: &[u8], offset: u64) -> Result<Name> {
+    match string_at(table, offset) {
+        _ if offset >= table.len() as u64 => Err(ReadError::Malformed("a name lies outside its string table")),
+        name if name.len() > 1 << 16 => Err(ReadError::Malformed("it has a name of over 64 KiB")),
+        name => Ok(decode(name).into()),
+    }
+}
+
+fn check_segments(layout: &Layout) -> Result<()> {
+    const SMALLEST_PAGE: u64 = 4096;
+    let mut loads = layout.segments(PT_LOAD).peekable();
+    if loads.peek().is_none() {
+        return Err(ReadError::Malformed("it has no loadable segments"));
+    }
+    for segment in loads {
+        if segment.p_filesz > 0 && span(segment).end > layout.bytes.size() {
+            return Err(ReadError::Malformed("it is cut off"));
+        }
+        if segment.p_vaddr.wrapping_sub(segment.p_offset) % SMALLEST_PAGE != 0 {
+            return Err(ReadError::Malformed("its segments are not aligned to pages"));
+        }
+    }
+    Ok(())
+}
+
+fn odd_header(header: &Header) -> Option<&'static str> {
+    let ident = &header.e_ident;
+    if !matches!(ident[header::EI_OSABI], header::ELFOSABI_SYSV | header::ELFOSABI_GNU) {
+        Some("it is built for another operating system")
+    } else if ident[header::EI_VERSION] != 1 || header.e_version != 1 {
+        Some("it has an unknown ELF version")
+    } else if ident[header::EI_ABIVERSION] != 0 && ident[header::EI_OSABI] == header::ELFOSABI_SYSV {
+        Some("it has an unknown ABI version")
+    } else if ident[9..].iter().any(|&byte| byte != 0) {
+        Some("the padding in its header is not zero")
+    } else {
+        None
+    }
+}

@@ -1,0 +1,184 @@
+//! Call sites: what the code does with a string, judged by the first call after it takes the string's address.
+
+use goblin::elf::program_header::PT_LOAD;
+use rustc_hash::FxHashMap;
+
+use super::bytes::Result;
+use super::layout::Layout;
+use super::symbols::{Tables, is_dlopen};
+use super::{Arch, SMALL};
+
+/// Ordered by weight: of several uses the greatest counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Use {
+    /// Compared or printed.
+    Other,
+    /// Copied, formatted or handed to a function that may open it.
+    Unknown,
+    Dlopen,
+}
+
+/// Functions whose string arguments go nowhere.
+const SINKS: [&str; 16] = [
+    "strcmp",
+    "strncmp",
+    "strcasecmp",
+    "strstr",
+    "strcasestr",
+    "memcmp",
+    "bcmp",
+    "memmem",
+    "fnmatch",
+    "puts",
+    "fputs",
+    "fwrite",
+    "printf",
+    "fprintf",
+    "__printf_chk",
+    "__fprintf_chk",
+];
+
+/// How many bytes after the reference the call may come.
+const REACH: usize = 64;
+
+enum Callee {
+    Address(u64),
+    /// Called through this GOT slot.
+    Slot(u64),
+}
+
+/// The use of each address in the sorted `strings` that the code refers to. Large files are not searched, since
+/// their code is not kept while they stream past.
+pub fn classify(layout: &Layout, tables: &Tables, strings: &[u64]) -> Result<FxHashMap<u64, Use>> {
+    let mut uses = FxHashMap::default();
+    let (Some(&lowest), Some(&highest)) = (strings.first(), strings.last()) else { return Ok(uses) };
+    if layout.bytes.size() > SMALL || !layout.arch.is_simulated() {
+        return Ok(uses);
+    }
+    let is_string = |address: u64| (lowest..=highest).contains(&address) && strings.binary_search(&address).is_ok();
+    let slots: FxHashMap<u64, usize> = tables.references.iter().map(|r| (r.address, r.symbol)).collect();
+    let x86 = layout.arch == Arch::X86_64;
+    for segment in layout.segments(PT_LOAD).filter(|segment| segment.is_executable()).take(8) {
+        let bytes = layout.contents(segment)?;
+        let code = Code { bytes: &bytes, base: segment.p_vaddr };
+        for (string, after) in if x86 { code.x86_references(&is_string) } else { code.arm_references(&is_string) } {
+            let slot = match if x86 { code.x86_call(after) } else { code.arm_call(after) } {
+                Some(Callee::Slot(slot)) => Some(slot),
+                Some(Callee::Address(address)) => layout.at_most(address, 16).ok().and_then(|bytes| {
+                    let stub = Code { bytes: &bytes, base: address };
+                    if x86 { stub.x86_stub() } else { stub.arm_stub() }
+                }),
+                None => None,
+            };
+            let usage = match slot.and_then(|slot| tables.imported_name(*slots.get(&slot)?)) {
+                Some(name) if is_dlopen(name) => Use::Dlopen,
+                Some(name) if SINKS.iter().any(|sink| sink.as_bytes() == name) => Use::Other,
+                _ => Use::Unknown,
+            };
+            let known = uses.entry(string).or_insert(usage);
+            *known = usage.max(*known);
+        }
+    }
+    Ok(uses)
+}
+
+struct Code<'a> {
+    bytes: &'a [u8],
+    base: u64,
+}
+
+impl Code<'_> {
+    fn u32(&self, at: usize) -> Option<u32> {
+        Some(u32::from_le_bytes(*self.bytes.get(at..)?.first_chunk()?))
+    }
+
+    fn address(&self, at: usize) -> u64 {
+        self.base.wrapping_add(at as u64)
+    }
+
+    /// The target of the 32-bit displacement at `at`, which ends its instruction.
+    fn x86_relative(&self, at: usize) -> Option<u64> {
+        Some(self.address(at + 4).wrapping_add_signed((self.u32(at)? as i32).into()))
+    }
+
+    /// `lea reg, [rip + string]`, and `mov edi/esi, string` in code linked at a fixed address.
+    fn x86_references(&self, is_string: &dyn Fn(u64) -> bool) -> Vec<(u64, usize)> {
+        let reference = |at: usize| match self.bytes[at] {
+            0x8d if self.bytes.get(at + 1)? & 0xc7 == 5 => Some((self.x86_relative(at + 2)?, at + 6)),
+            0xbe | 0xbf if self.base >= 0x40_0000 => Some((self.u32(at + 1)?.into(), at + 5)),
+            _ => None,
+        };
+        let all = memchr::memchr3_iter(0x8d, 0xbe, 0xbf, self.bytes).filter_map(reference);
+        all.filter(|(address, _)| is_string(*address)).collect()
+    }
+
+    /// Bytes that only look like a call almost never aim into the code, so no full decoder is needed.
+    fn x86_call(&self, from: usize) -> Option<Callee> {
+        let nearby = |address: &u64| address.wrapping_sub(self.base) < self.bytes.len() as u64;
+        (from..from + REACH).find_map(|at| match self.bytes.get(at..at + 2)? {
+            [0xe8 | 0xe9, _] => self.x86_relative(at + 1).filter(nearby).map(Callee::Address),
+            [0xff, 0x15 | 0x25] => self.x86_relative(at + 2).map(Callee::Slot),
+            _ => None,
+        })
+    }
+
+    /// The slot that a PLT entry jumps through, after an optional `endbr64` and `bnd`.
+    fn x86_stub(&self) -> Option<u64> {
+        let mut at = if self.bytes.starts_with(&[0xf3, 0x0f, 0x1e, 0xfa]) { 4 } else { 0 };
+        at += usize::from(self.bytes.get(at) == Some(&0xf2));
+        self.bytes.get(at..)?.starts_with(&[0xff, 0x25]).then(|| self.x86_relative(at + 2))?
+    }
+
+    /// The register and page of an `adrp`.
+    fn arm_page(&self, at: usize) -> Option<(usize, u64)> {
+        let word = self.u32(at).filter(|word| word & 0x9f00_0000 == 0x9000_0000)?;
+        let pages = (((word >> 5 & 0x7_ffff) << 2 | word >> 29 & 3) << 11) as i32 >> 11;
+        Some(((word & 31) as usize, (self.address(at) & !0xfff).wrapping_add_signed(i64::from(pages) << 12)))
+    }
+
+    /// `adrp` followed by `add`.
+    fn arm_references(&self, is_string: &dyn Fn(u64) -> bool) -> Vec<(u64, usize)> {
+        let (mut pages, mut found) = ([0u64; 32], Vec::new());
+        for at in (0..self.bytes.len()).step_by(4) {
+            if let Some((register, page)) = self.arm_page(at) {
+                pages[register] = page;
+            } else if let Some(add) = self.u32(at).filter(|word| word & 0xffc0_0000 == 0x9100_0000) {
+                let address = pages[(add >> 5 & 31) as usize].wrapping_add((add >> 10 & 0xfff).into());
+                found.extend(is_string(address).then_some((address, at + 4)));
+            }
+        }
+        found
+    }
+
+    /// The next `bl` or `b`.
+    fn arm_call(&self, from: usize) -> Option<Callee> {
+        (from..from + REACH).step_by(4).find_map(|at| {
+            let branch = self.u32(at).filter(|word| word & 0x7c00_0000 == 0x1400_0000)?;
+            Some(Callee::Address(self.address(at).wrapping_add_signed(((branch << 6) as i32 >> 4).into())))
+        })
+    }
+
+    /// The slot that a PLT entry loads, after an optional `bti`.
+    fn arm_stub(&self) -> Option<u64> {
+        let at = if self.u32(0)? == 0xd503_245f { 4 } else { 0 };
+        let (_, page) = self.arm_page(at)?;
+        let load = self.u32(at + 4).filter(|word| word & 0xffc0_0000 == 0xf940_0000)?;
+        Some(page.wrapping_add(u64::from(load >> 10 & 0xfff) * 8))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn arm_code_is_followed_from_string_to_slot() {
+        // adrp x0, +1 page; add x0, x0, #0x10; bl +4; adrp x16, +2 pages; ldr x17, [x16, #0x18]
+        let words: [u32; 5] = [0xb000_0000, 0x9100_4000, 0x9400_0001, 0xd000_0010, 0xf940_0e11];
+        let bytes: Vec<u8> = words.iter().flat_map(|word| word.to_le_bytes()).collect();
+        let code = Code { bytes: &bytes, base: 0x1000 };
+        assert_eq!(code.arm_references(&|address| address == 0x2010), [(0x2010, 8)]);
+        assert!(matches!(code.arm_call(8), Some(Callee::Address(0x100c))));
+        assert_eq!(Code { bytes: &bytes[12..], base: 0x100c }.arm_stub(), Some(0x3018));
+    }
+}

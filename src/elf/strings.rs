@@ -1,0 +1,214 @@
+//! Finds library names, and the catalog's marks, in read-only data that may stream past in pieces.
+
+use std::collections::BTreeMap;
+
+use aho_corasick::{AhoCorasick, MatchKind};
+use serde::{Deserialize, Serialize};
+
+use super::Elf;
+use super::bytes::Result;
+use super::layout::Layout;
+use super::sites::{self, Use};
+use super::symbols::Tables;
+use crate::text::decode;
+
+/// How far a string is followed to either side of a match.
+const REACH: usize = 256;
+const MOST_HITS: usize = 20_000;
+
+/// What to look for in every file besides library names.
+pub struct Wanted {
+    /// `.so`, then the marks.
+    strings: AhoCorasick,
+    exports: AhoCorasick,
+    pub(super) values: Vec<String>,
+}
+
+impl Wanted {
+    pub fn new(strings: &[String], exports: &[String], values: Vec<String>) -> anyhow::Result<Self> {
+        let patterns = std::iter::once(".so").chain(strings.iter().map(String::as_str));
+        let strings = AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(patterns)?;
+        Ok(Self { strings, exports: AhoCorasick::new(exports)?, values })
+    }
+
+    pub(super) fn exports_among(&self, tables: &Tables) -> Vec<String> {
+        let marked = tables.definitions().filter(|(name, _)| self.exports.is_match(name));
+        marked.take(200).map(|(name, _)| decode(name)).collect()
+    }
+}
+
+/// A string that may be given to `dlopen`, or a template for one.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Mention {
+    pub name: String,
+    /// The code was seen to pass it to `dlopen`.
+    pub called: bool,
+}
+
+pub struct Hit {
+    offset: u64,
+    text: Vec<u8>,
+    is_mark: bool,
+}
+
+/// Searches consecutive pieces of a file.
+pub struct Finder<'a> {
+    wanted: &'a Wanted,
+    /// The last bytes seen, and how many of them are only context, already searched.
+    carry: Vec<u8>,
+    searched: usize,
+    position: u64,
+    hits: Vec<Hit>,
+}
+
+impl<'a> Finder<'a> {
+    pub fn new(wanted: &'a Wanted, position: u64) -> Self {
+        Self { wanted, carry: Vec::new(), searched: 0, position, hits: Vec::new() }
+    }
+
+    pub fn feed(&mut self, piece: &[u8]) {
+        // Only the seam is copied; the inside of a large piece is searched where it lies.
+        let mut seam = std::mem::take(&mut self.carry);
+        let seam_start = self.position - seam.len() as u64;
+        seam.extend(&piece[..piece.len().min(2 * REACH)]);
+        let end = seam.len().saturating_sub(REACH).max(self.searched);
+        self.search(&seam, seam_start, self.searched, end);
+        if piece.len() > 2 * REACH {
+            self.search(piece, self.position, REACH, piece.len() - REACH);
+            (self.carry, self.searched) = (piece[piece.len() - 2 * REACH..].to_vec(), REACH);
+        } else {
+            let cut = end.saturating_sub(REACH);
+            (self.carry, self.searched) = (seam.split_off(cut), end - cut);
+        }
+        self.position += piece.len() as u64;
+    }
+
+    pub fn finish(mut self) -> Vec<Hit> {
+        let rest = std::mem::take(&mut self.carry);
+        self.search(&rest, self.position - rest.len() as u64, self.searched, rest.len());
+        self.hits
+    }
+
+    /// Records the matches that start in `from..to`.
+    fn search(&mut self, data: &[u8], base: u64, from: usize, to: usize) {
+        let printable = |byte: &&u8| matches!(**byte, b' '..=b'~');
+        for found in self.wanted.strings.find_iter(&data[from..data.len().min(to + REACH)]) {
+            let at = from + found.start();
+            if at >= to || self.hits.len() >= MOST_HITS {
+                break;
+            }
+            let is_mark = found.pattern().as_usize() > 0;
+            let end = at + data[at..].iter().take(REACH - 1).take_while(printable).count();
+            let is_name = || data.get(end) == Some(&0) && matches!(data.get(at + 3), Some(0 | b'.' | b'%'));
+            if is_mark || is_name() {
+                let before =
+                    if is_mark { 0 } else { data[..at].iter().rev().take(REACH).take_while(printable).count() };
+                let start = at - before;
+                self.hits.push(Hit { offset: base + start as u64, text: data[start..end].to_vec(), is_mark });
+            }
+        }
+    }
+}
+
+/// Adds the marks and mentions in the file's read-only data.
+pub(super) fn fill(
+    elf: &mut Elf,
+    layout: &Layout,
+    tables: &Tables,
+    wanted: &Wanted,
+    streamed: Option<Vec<Hit>>,
+) -> Result<()> {
+    const PIECE: u64 = 1 << 20;
+    let ranges = layout.read_only_data()?;
+    let mut hits = Vec::new();
+    if let Some(streamed) = streamed {
+        hits.extend(streamed.into_iter().filter(|hit| ranges.iter().any(|range| range.contains(&hit.offset))));
+    } else {
+        for range in ranges {
+            let mut finder = Finder::new(wanted, range.start);
+            for offset in range.clone().step_by(PIECE as usize) {
+                finder.feed(&layout.bytes.get(offset, PIECE.min(range.end - offset))?);
+            }
+            hits.extend(finder.finish().into_iter().take(MOST_HITS.saturating_sub(hits.len())));
+        }
+    }
+    let (marks, names): (Vec<_>, Vec<_>) = hits.into_iter().partition(|hit| hit.is_mark);
+    elf.marks.extend(marks.iter().map(|hit| decode(&hit.text)));
+    elf.marks.sort();
+    elf.marks.dedup();
+
+    let mut candidates = BTreeMap::new();
+    for hit in &names {
+        for (skip, alone) in starts(&hit.text) {
+            candidates.extend(layout.address_of(hit.offset + skip as u64).map(|at| (at, (&hit.text[skip..], alone))));
+        }
+    }
+    let uses = sites::classify(layout, tables, &candidates.keys().copied().collect::<Vec<_>>())?;
+    for (address, (name, alone)) in candidates {
+        let (name, usage) = (decode(name), uses.get(&address).copied());
+        let called = usage == Some(Use::Dlopen);
+        let is_own = elf.soname.iter().chain(&elf.needed).any(|own| **own == name);
+        if !is_own && (called || (alone && usage != Some(Use::Other))) {
+            match elf.mentions.iter_mut().find(|mention| mention.name == name) {
+                Some(earlier) => earlier.called |= called,
+                None => elf.mentions.push(Mention { name, called }),
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Where in a printable run a name may begin, and whether it looks like one even without a call site.
+///
+/// A name can follow a few bytes of other data, or be the tail of a sentence that the linker merged it with.
+fn starts(run: &[u8]) -> Vec<(usize, bool)> {
+    let in_name = |byte: &u8| byte.is_ascii_alphanumeric() || b"._-+/%${}".contains(byte);
+    let word = run.iter().rposition(|byte| !in_name(byte)).map_or(0, |at| at + 1);
+    if !run[word..].windows(3).skip(1).any(|window| window == b".so") {
+        return Vec::new();
+    }
+    let libraries = memchr::memmem::find_iter(&run[word..], b"lib").map(|at| word + at);
+    let mut found: Vec<(usize, bool)> = libraries.take(4).map(|at| (at, false)).collect();
+    let is_path = run[word..].contains(&b'/');
+    match found.first_mut() {
+        Some((at, alone)) if *at <= 3 && !is_path => *alone = true,
+        _ => {}
+    }
+    if found.first().is_none_or(|(at, _)| *at != word) {
+        found.push((word, word == 0 && is_path));
+    }
+    found
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_size_of_the_pieces_changes_nothing() {
+        let wanted = Wanted::new(&["NCCL version ".to_owned()], &[], Vec::new()).unwrap();
+        let mut data = Vec::new();
+        for number in 0..40 {
+            data.extend(format!("lib{number}.so.1\0a.source\0NCCL version 2.{number}\0").bytes());
+            data.extend(std::iter::repeat_n(0, number * 17));
+        }
+        let search = |size: usize| {
+            let mut finder = Finder::new(&wanted, 0);
+            data.chunks(size).for_each(|piece| finder.feed(piece));
+            finder.finish().into_iter().map(|hit| (hit.offset, hit.text)).collect::<Vec<_>>()
+        };
+        let whole = search(data.len());
+        assert_eq!(whole.len(), 80);
+        assert_eq!(whole[..2], [(0, b"lib0.so.1".to_vec()), (19, b"NCCL version 2.0".to_vec())]);
+        for size in [1, 7, 255, 256, 511, 512, 513, 1000] {
+            assert_eq!(search(size), whole, "pieces of {size}");
+        }
+    }
+
+    #[test]
+    fn prose_needs_a_call_site_and_stray_bytes_do_not() {
+        assert_eq!(starts(b"cannot load libx.so"), [(12, false)]);
+        assert_eq!(starts(b"@?libx.so"), [(2, true)]);
+        assert_eq!(starts(b"libx.so bindings"), []);
+    }
+}

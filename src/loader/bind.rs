@@ -1,0 +1,115 @@
+//! Checks that newly loaded objects find their symbol versions and their symbols.
+
+use std::sync::{Arc, RwLock};
+
+use rustc_hash::FxHashMap;
+
+use super::{Backing, Fault, Id, Object, Outcome, Process};
+use crate::catalog::libc_defines;
+use crate::elf::{Import, Libc, Symbols};
+use crate::text::{Name, matches_any};
+
+/// What a library's own dependencies leave unbound is the same in every process, so it is worked out once.
+#[derive(Default)]
+pub struct Memo(RwLock<FxHashMap<Vec<usize>, Remembered>>);
+
+/// The tables are held so that the addresses in the key stay theirs.
+type Remembered = (Arc<[u32]>, Vec<Arc<Symbols>>);
+
+impl Object {
+    fn defines(&self, import: &Import, libc: Libc) -> bool {
+        match (&self.backing, import.version.filter(|_| libc == Libc::Glibc)) {
+            (Backing::File(_), _) if libc == Libc::Musl => self.elf.symbols.defines_by_default(import),
+            (Backing::File(_), _) => self.elf.symbols.defines(import),
+            (Backing::Promised(promised), Some(version)) => {
+                version.file == self.elf.soname || matches_any(&promised.versions, &version.name)
+            }
+            (Backing::Promised(promised), None) => {
+                (promised.libc && libc_defines(import.name)) || matches_any(&promised.symbols, import.name)
+            }
+        }
+    }
+}
+
+impl Process<'_> {
+    /// Binds the objects of `list` from `first_new` on. Their scope is the global objects, then `list`.
+    pub(super) fn bind(&self, list: &[Id], first_new: Id, lazy: bool, outcome: &mut Outcome) {
+        for &id in list.iter().filter(|id| **id >= first_new) {
+            let object = &self.objects[id];
+            let lacking =
+                if self.system.libc == Libc::Glibc { self.check_versions(id, list, outcome) } else { Vec::new() };
+            // With a library missing, its symbols are too: one cause, already recorded.
+            if object.incomplete || self.objects[0].incomplete {
+                continue;
+            }
+            let (mut now, mut later) = (Vec::new(), Vec::new());
+            for &index in self.unbound_by_dependencies(id).iter() {
+                let Some(import) = object.elf.symbols.import(index as usize) else { continue };
+                let explained = import.version.is_some_and(|version| lacking.contains(&version.name));
+                if !explained && self.definer(id, &import, list).is_none() {
+                    // musl's RTLD_LAZY puts off data as well.
+                    let deferred = lazy && !object.elf.bind_now && (import.lazy || self.system.libc == Libc::Musl);
+                    if deferred { &mut later } else { &mut now }.push(index);
+                }
+            }
+            outcome.failed |= !now.is_empty();
+            for (imports, deferred) in [(now, false), (later, true)].into_iter().filter(|(list, _)| !list.is_empty()) {
+                outcome.faults.push(Fault::Symbols { object: id, imports, deferred });
+            }
+        }
+    }
+
+    /// An object never satisfies its own import, which matters for a program's copy relocations.
+    fn definer(&self, importer: Id, import: &Import, list: &[Id]) -> Option<Id> {
+        let mut scope = self.global.iter().chain(list).copied();
+        scope.find(|id| *id != importer && self.objects[*id].defines(import, self.system.libc))
+    }
+
+    fn unbound_by_dependencies(&self, id: Id) -> Arc<[u32]> {
+        let (object, libc) = (&self.objects[id], self.system.libc);
+        let dependencies = object.dependencies.iter().filter(|other| **other != id).map(|other| &self.objects[*other]);
+        let files: Vec<&Object> = dependencies.filter(|other| other.file().is_some()).collect();
+        let tables = || std::iter::once(object).chain(files.iter().copied()).map(|each| &each.elf.symbols);
+        let key: Vec<usize> = tables().map(|symbols| Arc::as_ptr(symbols) as usize).chain([libc as usize]).collect();
+        if let Some(known) = self.memo.0.read().ok().and_then(|memo| Some(memo.get(&key)?.0.clone())) {
+            return known;
+        }
+        let imports = (0..).zip(object.elf.symbols.imports());
+        let unbound = imports.filter(|(_, import)| !files.iter().any(|other| other.defines(import, libc)));
+        let unbound: Arc<[u32]> = unbound.map(|(index, _)| index).collect();
+        if let (Some(_), Ok(mut memo)) = (object.file(), self.memo.0.write()) {
+            memo.insert(key, (unbound.clone(), tables().cloned().collect()));
+        }
+        unbound
+    }
+
+    /// Each needed version must be defined, by that very name, in the file that is named for it.
+    fn check_versions(&self, id: Id, list: &[Id], outcome: &mut Outcome) -> Vec<Name> {
+        let symbols = &self.objects[id].elf.symbols;
+        let mut lacking: Vec<(Id, Name)> = Vec::new();
+        for (file, version) in symbols.needed_versions().filter(|(_, version)| !version.weak) {
+            let Some(provider) = self.loaded(file).filter(|provider| self.objects[*provider].file().is_some()) else {
+                continue;
+            };
+            let offered = &self.objects[provider].elf.symbols;
+            let is_lacking = if offered.defined_versions().next().is_some() {
+                !offered.defined_versions().any(|name| *name == version.name)
+            } else {
+                // A provider without versions passes, but before 2.41 one without even a table trips an assertion.
+                let binds_there = |import: Import| {
+                    import.version.is_some_and(|own| std::ptr::eq(own, version))
+                        && self.definer(id, &import, list) == Some(provider)
+                };
+                let asserts = !offered.has_version_table && self.system.release.is_none_or(|release| release < 41);
+                asserts && symbols.imports().any(binds_there)
+            };
+            lacking.extend(is_lacking.then(|| (provider, version.name.clone())));
+        }
+        for group in lacking.chunk_by(|a, b| a.0 == b.0) {
+            let versions = group.iter().map(|(_, version)| version.clone()).collect();
+            outcome.faults.push(Fault::Versions { object: id, provider: group[0].0, versions });
+            outcome.failed = true;
+        }
+        lacking.into_iter().map(|(_, version)| version).collect()
+    }
+}

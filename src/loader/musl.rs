@@ -1,0 +1,74 @@
+//! musl's search order.
+
+use std::ops::ControlFlow::{self, Break, Continue};
+
+use super::search::{Hit, Opened, Search};
+use super::{LoadKind, Stage};
+use crate::target::LIBRARY_PATH;
+use crate::tree::Miss;
+
+/// Names that start with one of these mean musl itself.
+const BUILT_IN: [&str; 7] = ["libc.", "libpthread.", "librt.", "libm.", "libdl.", "libutil.", "libxnet."];
+
+impl Search<'_, '_> {
+    pub fn musl(&mut self) -> Option<Hit> {
+        let (process, name) = (self.process, self.name.clone());
+        if BUILT_IN.iter().any(|prefix| name.starts_with(prefix)) {
+            return Some(Hit::Loaded(process.ldso));
+        }
+        let hit = match process.loaded(&name) {
+            Some(id) => Hit::Loaded(id),
+            None if name.contains('/') => match self.open(Stage::Path, &name, &name) {
+                Opened::Hit(hit) => hit,
+                _ => return None,
+            },
+            None => self.musl_stages().break_value().flatten()?,
+        };
+        // A file that looks like another C library is taken for musl too.
+        match &hit {
+            Hit::File { elf, .. } if elf.symbols.exports("__libc_start_main") && elf.symbols.exports("stdin") => {
+                Some(Hit::Loaded(process.ldso))
+            }
+            _ => Some(hit),
+        }
+    }
+
+    fn musl_stages(&mut self) -> ControlFlow<Option<Hit>> {
+        let process = self.process;
+        if let Some(value) = process.target.variable(LIBRARY_PATH).filter(|_| !process.secure) {
+            self.musl_list(Stage::LibraryPath, value, None)?;
+        }
+        let requester = match self.kind {
+            LoadKind::Needed => Some(self.from),
+            LoadKind::Dlopen => Some(0),
+            LoadKind::Preload => None,
+        };
+        for owner in std::iter::successors(requester, |id| process.objects[*id].parent) {
+            let object = &process.objects[owner];
+            let Some((tag, list)) = object.elf.search_path() else { continue };
+            // Any other token voids the whole list, as does $ORIGIN in a setuid program.
+            let known = list.split('$').skip(1).all(|rest| rest.starts_with("ORIGIN") || rest.starts_with("{ORIGIN}"));
+            if known && !(process.secure && owner == 0 && list.contains('$')) {
+                let stage = if tag == "RPATH" { Stage::Rpath(owner) } else { Stage::Runpath(owner) };
+                self.musl_list(stage, list, Some(if &*object.origin == "/" { "" } else { &object.origin }))?;
+            }
+        }
+        self.musl_list(Stage::Default, &process.system.default_folders.join(":"), None)
+    }
+
+    /// The first file that opens is final.
+    fn musl_list(&mut self, stage: Stage, list: &str, origin: Option<&str>) -> ControlFlow<Option<Hit>> {
+        for entry in list.split([':', '\n']) {
+            let folder = origin.map_or(entry.to_owned(), |to| entry.replace("${ORIGIN}", to).replace("$ORIGIN", to));
+            if folder.is_empty() {
+                continue;
+            }
+            match self.open(stage, entry, &format!("{folder}/{}", self.name)) {
+                Opened::Hit(hit) => return Break(Some(hit)),
+                Opened::Fatal | Opened::Error(Miss::Loop) => return Break(None),
+                Opened::Next | Opened::Error(_) => {}
+            }
+        }
+        Continue(())
+    }
+}

@@ -1,0 +1,329 @@
+//! One simulated process: what it has loaded, and how start-up and `dlopen` add to that.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::search::{Hit, Search};
+use super::{Backing, Fault, Id, Load, LoadKind, Memo, Mode, Object, Outcome, Stage};
+use crate::catalog::Promised;
+use crate::elf::{Elf, Libc};
+use crate::paths;
+use crate::target::{System, Target};
+use crate::text::Name;
+
+const SETUID_OR_SETGID: u32 = 0o6000;
+
+pub struct Process<'t> {
+    pub target: &'t Target,
+    pub system: Arc<System>,
+    pub objects: Vec<Object>,
+    pub loads: Vec<Load>,
+    pub(super) memo: &'t Memo,
+    /// Loads of names that start with this keep their attempts even when they succeed.
+    traced: Option<&'t str>,
+    /// The objects whose symbols all can see, in order.
+    pub(super) global: Vec<Id>,
+    names: FxHashMap<Name, Id>,
+    /// The keys of `names`, in the order that they were added.
+    journal: Vec<Name>,
+    inodes: FxHashMap<usize, Id>,
+    /// The loader's own object.
+    pub(super) ldso: Id,
+    pub(super) secure: bool,
+    /// glibc cannot tell that the folder `/` exists, unless its first look there is a hit.
+    pub(super) root_exists: Option<bool>,
+}
+
+/// A state to return to.
+#[derive(Clone, Copy)]
+pub struct Mark {
+    objects: usize,
+    global: usize,
+    journal: usize,
+}
+
+impl<'t> Process<'t> {
+    /// Starts the program at `path`, a real path. The outcome's first faults are those of preloads, which only warn.
+    pub fn start(
+        target: &'t Target,
+        memo: &'t Memo,
+        traced: Option<&'t str>,
+        system: Arc<System>,
+        (path, elf, backing): (&str, Arc<Elf>, Backing),
+    ) -> (Self, Outcome) {
+        let secure = matches!(&backing, Backing::File(file) if file.mode & SETUID_OR_SETGID != 0);
+        let mut process = Self {
+            target,
+            system,
+            objects: Vec::new(),
+            loads: Vec::new(),
+            memo,
+            traced,
+            global: Vec::new(),
+            names: FxHashMap::default(),
+            journal: Vec::new(),
+            inodes: FxHashMap::default(),
+            ldso: 0,
+            secure,
+            root_exists: None,
+        };
+        process.add(path, paths::parent(path), elf, backing, None);
+        process.add_ldso();
+        // The kernel maps these two, so glibc never learns their inodes, and musl does not compare them.
+        process.inodes.clear();
+
+        let mut outcome = Outcome { object: Some(0), ..Outcome::default() };
+        let mut list = vec![0];
+        for name in process.preloads() {
+            match process.request(0, name.into(), LoadKind::Preload, false) {
+                Some(id) if !list.contains(&id) => list.push(id),
+                Some(_) => {}
+                None => outcome.faults.push(Fault::Load(process.loads.len() - 1)),
+            }
+        }
+        process.load_dependencies(&mut list, 0, &mut outcome);
+        if !list.contains(&process.ldso) && process.system.libc == Libc::Musl {
+            list.push(process.ldso);
+        }
+        process.global.clone_from(&list);
+        let lazy = process.system.libc == Libc::Glibc && target.variable("LD_BIND_NOW").is_none();
+        process.bind(&list, 0, lazy, &mut outcome);
+        outcome.loads = 0..process.loads.len();
+        (process, outcome)
+    }
+
+    fn add_ldso(&mut self) {
+        let interpreter = self.system.interpreter.clone();
+        let on_disk = self.target.tree.resolve(&self.target.absolute(&interpreter)).ok();
+        let on_disk =
+            on_disk.and_then(|found| Some((found.node.file()?.elf()?.clone(), found.node.file()?.clone(), found.path)));
+        self.ldso = match on_disk {
+            Some((elf, file, path)) => self.add(&path, paths::parent(&interpreter), elf, Backing::File(file), None),
+            None => {
+                let libc = Promised { libc: true, versions: vec!["GLIBC_*".to_owned()], ..Promised::default() };
+                self.add_promised(Stage::Baseline, paths::file_name(&interpreter), Arc::new(libc), None)
+            }
+        };
+        self.name(interpreter.into(), self.ldso);
+    }
+
+    fn preloads(&self) -> Vec<String> {
+        let variable = self.target.variable("LD_PRELOAD").unwrap_or_default().split([' ', ':']);
+        // A setuid program takes only setuid libraries from the built-in folders, which no real system has.
+        let variable = variable.filter(|name| !name.is_empty() && !self.secure).map(str::to_owned);
+        variable.chain(self.system.preloads.iter().cloned()).collect()
+    }
+
+    /// Opens `name` from code in `caller`. What a failed call loaded stays until [`Self::unload`].
+    pub fn dlopen(&mut self, caller: Id, name: &str, mode: Mode) -> Outcome {
+        let (first_new, first_load) = (self.objects.len(), self.loads.len());
+        let object = self.request(caller, name.into(), LoadKind::Dlopen, mode.only_if_loaded);
+        let mut outcome = Outcome { object, failed: object.is_none(), ..Outcome::default() };
+        if let Some(root) = object {
+            let mut list = vec![root];
+            self.load_dependencies(&mut list, first_new, &mut outcome);
+            let lazy = mode.lazy && self.target.variable("LD_BIND_NOW").is_none();
+            self.bind(&list, first_new, lazy, &mut outcome);
+            self.check_stack(first_new, &mut outcome);
+            if mode.global {
+                list.retain(|id| !self.global.contains(id));
+                self.global.append(&mut list);
+            }
+        } else if mode.only_if_loaded {
+            self.loads.pop();
+        } else {
+            outcome.faults.push(Fault::Load(first_load));
+        }
+        if let Some(load) = self.loads.get_mut(first_load) {
+            load.failed = outcome.failed;
+        }
+        outcome.loads = first_load..self.loads.len();
+        outcome
+    }
+
+    /// From glibc 2.41 the stack is not made executable after start-up. A wheel's tag promises those releases too.
+    fn check_stack(&self, first_new: Id, outcome: &mut Outcome) {
+        let is_executable = self.global.iter().take_while(|id| **id < first_new).any(|&id| {
+            let object = &self.objects[id];
+            object.elf.executable_stack && object.load.is_none_or(|load| self.started_with(load))
+        });
+        if self.system.libc == Libc::Glibc && !is_executable {
+            for id in (first_new..self.objects.len()).filter(|id| self.objects[*id].elf.executable_stack) {
+                outcome.failed |= self.system.release.is_some_and(|release| release >= 41);
+                outcome.faults.push(Fault::ExecutableStack(id));
+            }
+        }
+    }
+
+    fn started_with(&self, load: usize) -> bool {
+        self.loads[..=load].iter().all(|earlier| earlier.kind != LoadKind::Dlopen)
+    }
+
+    /// Extends `list` breadth-first. Objects from `first_new` on have not had their dependencies loaded yet.
+    fn load_dependencies(&mut self, list: &mut Vec<Id>, first_new: Id, outcome: &mut Outcome) {
+        let mut listed = vec![false; self.objects.len()];
+        list.iter().for_each(|id| listed[*id] = true);
+        let (mut next, mut incomplete) = (0, false);
+        while let Some(&id) = list.get(next) {
+            next += 1;
+            if id >= first_new {
+                let elf = self.objects[id].elf.clone();
+                let filters = if self.system.libc == Libc::Glibc { &elf.filters[..] } else { &[] };
+                for (name, required) in
+                    elf.needed.iter().map(|name| (name, true)).chain(filters.iter().map(|(n, r)| (n, *r)))
+                {
+                    match self.request(id, name.clone(), LoadKind::Needed, false) {
+                        Some(dependency) => self.objects[id].dependencies.push(dependency),
+                        None if required => {
+                            outcome.faults.push(Fault::Load(self.loads.len() - 1));
+                            (outcome.failed, incomplete) = (true, true);
+                        }
+                        None => drop(self.loads.pop()),
+                    }
+                }
+            }
+            incomplete |= self.objects[id].incomplete;
+            listed.resize(self.objects.len(), false);
+            let dependencies = self.objects[id].dependencies.iter();
+            list.extend(dependencies.filter(|dependency| !std::mem::replace(&mut listed[**dependency], true)));
+        }
+        self.objects[first_new..].iter_mut().for_each(|object| object.incomplete = incomplete);
+    }
+
+    /// Finds `name` for `from`, maps it if it is new, and records the load.
+    fn request(&mut self, from: Id, name: Name, kind: LoadKind, only_if_loaded: bool) -> Option<Id> {
+        let mut search = Search::new(self, from, &name, kind);
+        let hit = match self.system.libc {
+            Libc::Glibc => search.glibc(),
+            Libc::Musl => search.musl(),
+        };
+        let hit = hit.or_else(|| search.outside_the_target());
+        let (attempts, asked, root_exists) = search.finish();
+        self.root_exists = root_exists;
+        let found = match hit {
+            Some(Hit::Loaded(id)) => Some((id, Stage::Loaded)),
+            Some(Hit::File { file, .. })
+                if only_if_loaded && !self.inodes.contains_key(&(Arc::as_ptr(&file) as usize)) =>
+            {
+                None
+            }
+            Some(Hit::File { stage, path, real, file, elf }) => {
+                let known = self.inodes.get(&(Arc::as_ptr(&file) as usize)).copied();
+                let id = known.unwrap_or_else(|| {
+                    // glibc gives a dlopened object no parent; musl hangs it on the program, and a preload on nothing.
+                    let parent = match (self.system.libc, kind) {
+                        (Libc::Glibc, LoadKind::Dlopen) | (Libc::Musl, LoadKind::Preload) => None,
+                        (Libc::Musl, LoadKind::Dlopen) => Some(0),
+                        _ => Some(from),
+                    };
+                    let id = self.add(&real, paths::parent(&path), elf, Backing::File(file), parent);
+                    self.objects[id].load = Some(self.loads.len());
+                    id
+                });
+                self.remember(id, asked, known.is_none().then_some(&path), stage);
+                Some((id, stage))
+            }
+            Some(Hit::Promised(stage, promised)) if !only_if_loaded => {
+                Some((self.add_promised(stage, &asked, promised, Some(self.loads.len())), stage))
+            }
+            _ => None,
+        };
+        let keep = found.is_none() || self.traced.is_some_and(|traced| paths::file_name(&name).starts_with(traced));
+        let attempts = if keep { attempts.into() } else { Box::default() };
+        self.loads.push(Load { from, name, kind, found, failed: found.is_none(), attempts });
+        found.map(|(id, _)| id)
+    }
+
+    /// Records the names that the object answers to from now on.
+    fn remember(&mut self, id: Id, asked: Name, new_path: Option<&String>, stage: Stage) {
+        if self.system.libc == Libc::Glibc {
+            self.name(asked, id);
+            new_path.into_iter().for_each(|path| self.name(path.as_str().into(), id));
+        } else if stage != Stage::Path && !std::mem::replace(&mut self.objects[id].named, true) {
+            // An object that was loaded by path is named after that path, not after this request.
+            let first = self.objects[id].load.and_then(|load| self.loads.get(load));
+            self.name(first.map_or(asked, |load| paths::file_name(&load.name).into()), id);
+        }
+    }
+
+    fn add(&mut self, path: &str, origin: &str, elf: Arc<Elf>, backing: Backing, parent: Option<Id>) -> Id {
+        let id = self.objects.len();
+        if let Backing::File(file) = &backing {
+            self.inodes.insert(Arc::as_ptr(file) as usize, id);
+        }
+        if let Some(soname) = elf.soname.clone().filter(|_| self.system.libc == Libc::Glibc) {
+            self.name(soname, id);
+        }
+        self.objects.push(Object {
+            path: path.into(),
+            origin: origin.into(),
+            elf,
+            backing,
+            load: None,
+            parent,
+            dependencies: Vec::new(),
+            lived_until: Id::MAX,
+            incomplete: false,
+            named: false,
+        });
+        id
+    }
+
+    fn add_promised(&mut self, stage: Stage, name: &str, promised: Arc<Promised>, load: Option<usize>) -> Id {
+        let place = match stage {
+            Stage::Driver => "(driver)",
+            Stage::Provided => "(host)",
+            _ => "(system)",
+        };
+        let needed = promised.needs.iter().map(|name| name.as_str().into()).collect();
+        let elf = Elf { arch: self.target.arch, soname: Some(name.into()), needed, ..Elf::default() };
+        let id = self.add(&format!("{place}/{name}"), place, Arc::new(elf), Backing::Promised(promised), None);
+        self.objects[id].load = load;
+        self.name(name.into(), id);
+        id
+    }
+
+    fn name(&mut self, name: Name, id: Id) {
+        if !self.names.contains_key(&name) {
+            self.names.insert(name.clone(), id);
+            self.journal.push(name);
+        }
+    }
+
+    /// The loaded object that answers to `name`.
+    pub fn loaded(&self, name: &str) -> Option<Id> {
+        self.names.get(name).copied()
+    }
+
+    pub fn is_live(&self, id: Id) -> bool {
+        self.objects[id].lived_until == Id::MAX
+    }
+
+    pub fn mark(&self) -> Mark {
+        Mark { objects: self.objects.len(), global: self.global.len(), journal: self.journal.len() }
+    }
+
+    /// Undoes a failed `dlopen`. Names that it gave to older objects stay, as they do in the real loaders.
+    pub fn unload(&mut self, mark: Mark) {
+        let older = self.journal[mark.journal..].iter().filter_map(|name| Some((name.clone(), self.loaded(name)?)));
+        let kept: Vec<_> = older.filter(|(_, id)| *id < mark.objects).collect();
+        self.rewind(mark);
+        kept.into_iter().for_each(|(name, id)| self.name(name, id));
+    }
+
+    /// Returns to `mark` as if nothing since had happened, though the record of it stays.
+    pub fn rewind(&mut self, mark: Mark) {
+        for name in self.journal.drain(mark.journal..) {
+            self.names.remove(&name);
+        }
+        self.global.truncate(mark.global);
+        let end = self.objects.len();
+        for object in self.objects[mark.objects..].iter_mut().filter(|object| object.lived_until == Id::MAX) {
+            object.lived_until = end;
+            if let Backing::File(file) = &object.backing {
+                self.inodes.remove(&(Arc::as_ptr(file) as usize));
+            }
+        }
+    }
+}

@@ -1,0 +1,147 @@
+//! What both loaders' searches share: opening a candidate, and the libraries that are not in the target.
+
+use std::sync::Arc;
+
+use super::{Attempt, Id, LoadKind, Process, Stage, Verdict};
+use crate::catalog::Promised;
+use crate::elf::{Elf, Kind, Libc};
+use crate::paths;
+use crate::text::{self, Name};
+use crate::tree::{Content, File, Miss};
+
+pub enum Hit {
+    Loaded(Id),
+    /// `path` is as found, and `real` has its links followed.
+    File {
+        stage: Stage,
+        path: String,
+        real: String,
+        file: Arc<File>,
+        elf: Arc<Elf>,
+    },
+    Promised(Stage, Arc<Promised>),
+}
+
+/// What opening one path means for the search.
+pub enum Opened {
+    Hit(Hit),
+    Next,
+    /// The open failed with something other than "no such file".
+    Error(Miss),
+    Fatal,
+}
+
+pub struct Search<'p, 't> {
+    pub process: &'p Process<'t>,
+    pub from: Id,
+    pub name: Name,
+    pub kind: LoadKind,
+    pub root_exists: Option<bool>,
+    attempts: Vec<Attempt>,
+}
+
+impl<'p, 't> Search<'p, 't> {
+    pub fn new(process: &'p Process<'t>, from: Id, name: &Name, kind: LoadKind) -> Self {
+        Self { process, from, name: name.clone(), kind, root_exists: process.root_exists, attempts: Vec::new() }
+    }
+
+    pub fn finish(self) -> (Vec<Attempt>, Name, Option<bool>) {
+        (self.attempts, self.name, self.root_exists)
+    }
+
+    pub fn record(&mut self, stage: Stage, entry: &str, path: String, verdict: Verdict) {
+        self.attempts.push(Attempt { stage, entry: entry.into(), path, verdict });
+    }
+
+    /// Tries `path`, which the search path's `entry` led to.
+    pub fn open(&mut self, stage: Stage, entry: &str, path: &str) -> Opened {
+        let target = self.process.target;
+        let path = target.absolute(path);
+        let (verdict, opened) = match target.tree.resolve(&path) {
+            Err(Miss::Absent) if !target.tree.is_folder(paths::parent(&path)) => (Verdict::NoFolder, Opened::Next),
+            Err(Miss::Absent) if target.tree.entry(&path).is_some() => (Verdict::Dangling, Opened::Next),
+            Err(Miss::Absent) => (Verdict::Absent, Opened::Next),
+            Err(Miss::Loop) => (Verdict::Blocked("a loop of links"), Opened::Error(Miss::Loop)),
+            Err(Miss::NotAFolder) => {
+                (Verdict::Blocked("a file where a folder should be"), Opened::Error(Miss::NotAFolder))
+            }
+            Ok(found) => match found.node.file().map(|file| (file, self.inspect(file))) {
+                None => (Verdict::Unusable("it is a folder".to_owned()), Opened::Fatal),
+                Some((_, Err(Verdict::Foreign))) => (Verdict::Foreign, Opened::Next),
+                Some((_, Err(verdict))) => (verdict, Opened::Fatal),
+                Some((file, Ok(elf))) => {
+                    let hit = Hit::File { stage, path: path.clone(), real: found.path, file: file.clone(), elf };
+                    (Verdict::Found, Opened::Hit(hit))
+                }
+            },
+        };
+        self.record(stage, entry, path, verdict);
+        opened
+    }
+
+    fn inspect(&self, file: &File) -> Result<Arc<Elf>, Verdict> {
+        let refuse = |why: &str| Err(Verdict::Unusable(why.to_owned()));
+        let elf = match file.content.get() {
+            Content::Elf(elf) => elf,
+            Content::Data(start) => return refuse(&describe_text(start, file.size)),
+            Content::Unreadable(why) => return refuse(&format!("it cannot be read: {why}")),
+            _ => return refuse("it is not an ELF file"),
+        };
+        let (arch, glibc) = (self.process.target.arch, self.process.system.libc == Libc::Glibc);
+        let has_header = elf.arch != Default::default();
+        match (&elf.defect, &elf.odd_header) {
+            _ if glibc && has_header && elf.arch.wide != arch.wide => Err(Verdict::Foreign),
+            _ if glibc && has_header && elf.arch.machine != arch.machine => Err(Verdict::Foreign),
+            (_, Some(odd)) if glibc => refuse(odd),
+            _ if has_header && elf.arch != arch => refuse(&format!("it is built for {}", elf.arch)),
+            (Some(defect), _) => refuse(defect),
+            _ if elf.kind == Kind::Inert => refuse("it is an object file or holds only debug information"),
+            _ if glibc && elf.kind == Kind::Executable => refuse("it is a program, not a library"),
+            _ if glibc && elf.no_dlopen && self.is_under_dlopen() => refuse("it is linked with -z nodlopen"),
+            _ => Ok(elf.clone()),
+        }
+    }
+
+    fn is_under_dlopen(&self) -> bool {
+        self.kind == LoadKind::Dlopen || self.process.loads.iter().any(|load| load.kind == LoadKind::Dlopen)
+    }
+
+    /// After a search that found nothing: what the platform's tag, the GPU driver or the user's own word supplies.
+    pub fn outside_the_target(&mut self) -> Option<Hit> {
+        let (target, name) = (self.process.target, self.name.clone());
+        if self.attempts.iter().any(|attempt| matches!(attempt.verdict, Verdict::Unusable(_))) {
+            return None;
+        }
+        let anything = |globs: &[&str]| {
+            let symbols = globs.iter().map(|glob| (*glob).to_owned()).collect();
+            Arc::new(Promised { names: vec![name.to_string()], symbols, ..Promised::default() })
+        };
+        let mut promised = target.baseline.iter().flat_map(|baseline| &baseline.libraries);
+        let (stage, library) = if let Some(library) = promised.find(|library| library.names.iter().any(|n| *n == *name))
+        {
+            (Stage::Baseline, library.clone())
+        } else if target.catalog.driver_of(&name).is_some() {
+            (Stage::Driver, anything(&["cu*", "nv*", "Nv*", "NV*"]))
+        } else if text::matches_any(&target.provided, &name) {
+            (Stage::Provided, anything(&["*"]))
+        } else {
+            return None;
+        };
+        self.record(stage, "", name.to_string(), Verdict::Found);
+        Some(Hit::Promised(stage, library))
+    }
+}
+
+fn describe_text(start: &[u8], size: u64) -> String {
+    let text = text::decode(start);
+    let is_name = size == start.len() as u64 && !text.contains(char::is_whitespace) && text.contains(".so");
+    match text.as_str() {
+        "" => "it is empty".to_owned(),
+        _ if is_name => format!("it is a text file holding `{text}`: a link that was stored as text"),
+        _ if text.starts_with("version https://git-lfs") => "it is a Git LFS pointer".to_owned(),
+        _ if ["GROUP", "INPUT", "ld script"].iter().any(|word| text.contains(word)) => {
+            "it is a linker script".to_owned()
+        }
+        _ => "it is not an ELF file".to_owned(),
+    }
+}

@@ -1,0 +1,24 @@
+//! layoutlint: will every native library be found, and be the right one, on the user's machine?
+//!
+//! `docs/code.md` is the map of these modules.
+
+mod catalog;
+mod cli;
+mod elf;
+mod finding;
+mod limits;
+mod loader;
+mod paths;
+mod python;
+mod report;
+mod rules;
+mod scan;
+mod scenario;
+mod source;
+mod target;
+mod text;
+mod tree;
+
+fn main() -> std::process::ExitCode {
+    cli::main()
+}

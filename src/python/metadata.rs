@@ -1,0 +1,62 @@
+//! The METADATA and RECORD files of a distribution.
+
+use crate::text::without_bom;
+
+#[derive(Debug, Default, PartialEq)]
+pub struct Metadata {
+    pub name: String,
+    pub version: String,
+    /// `Requires-Dist` lines, markers included.
+    pub requires: Vec<String>,
+}
+
+impl Metadata {
+    pub fn parse(text: &str) -> Self {
+        let mut fields: Vec<(&str, String)> = Vec::new();
+        for line in without_bom(text).lines().take_while(|line| !line.is_empty()) {
+            match (line.starts_with([' ', '\t']), fields.last_mut(), line.split_once(':')) {
+                (true, Some((_, value)), _) => value.push_str(line),
+                (false, _, Some((key, value))) => fields.push((key, value.trim().to_owned())),
+                _ => {}
+            }
+        }
+        let all = |key: &'static str| fields.iter().filter(move |f| f.0.eq_ignore_ascii_case(key)).map(|f| f.1.clone());
+        Self {
+            name: normalize_name(&all("Name").next().unwrap_or_default()),
+            version: all("Version").next().unwrap_or_default(),
+            requires: all("Requires-Dist").collect(),
+        }
+    }
+}
+
+/// `My.Pkg` and `my_pkg` are both `my-pkg`.
+pub fn normalize_name(name: &str) -> String {
+    name.to_lowercase().split(['-', '_', '.']).filter(|part| !part.is_empty()).collect::<Vec<_>>().join("-")
+}
+
+/// The first column of RECORD, which is quoted where a path holds a comma.
+pub fn record_paths(text: &str) -> impl Iterator<Item = String> {
+    text.lines().filter_map(|line| {
+        let path = line.rsplitn(3, ',').nth(2)?;
+        let quoted = path.strip_prefix('"').and_then(|path| path.strip_suffix('"'));
+        Some(quoted.map_or_else(|| path.to_owned(), |path| path.replace("\"\"", "\"")))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn headers_may_be_folded_and_end_in_crlf() {
+        let text = "\u{feff}name: My.Pkg\r\nVersion: 1.0\r\nRequires-Dist: a;\r\n extra == 'x'\r\n\r\nRequires-Dist: prose\r\n";
+        let expected =
+            Metadata { name: "my-pkg".into(), version: "1.0".into(), requires: vec!["a; extra == 'x'".into()] };
+        assert_eq!(Metadata::parse(text), expected);
+    }
+
+    #[test]
+    fn record_paths_may_hold_commas() {
+        assert_eq!(record_paths("a.so,sha256=x,1\r\n\"b,c.so\",,\n").collect::<Vec<_>>(), ["a.so", "b,c.so"]);
+    }
+}

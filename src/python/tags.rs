@@ -1,0 +1,136 @@
+//! What a wheel's file name and an extension module's suffix promise.
+
+use std::fmt;
+
+use crate::elf::{Arch, Libc};
+
+/// Python 3.x.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Version {
+    pub minor: u32,
+    pub free_threaded: bool,
+}
+
+impl Version {
+    /// Reads what follows the `3` of `cp311`, `python3.13t` or `cpython-37m-x86_64`.
+    pub fn parse(text: &str) -> Option<Self> {
+        let text = text.trim_start_matches('.');
+        let (digits, rest) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
+        Some(Self { minor: digits.parse().ok()?, free_threaded: rest.starts_with('t') })
+    }
+}
+
+impl fmt::Display for Version {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "3.{}{}", self.minor, if self.free_threaded { "t" } else { "" })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Platform {
+    pub tag: String,
+    pub arch: Arch,
+    /// The C library and the minor number of its oldest release; `None` for plain `linux_*`.
+    pub libc: Option<(Libc, u64)>,
+}
+
+impl Platform {
+    pub fn parse(tag: &str) -> Option<Self> {
+        let (family, rest) = tag.split_once('_')?;
+        let numbered = |libc| {
+            let (minor, arch) = rest.split_once('_')?.1.split_once('_')?;
+            Some((Some((libc, minor.parse().ok()?)), arch))
+        };
+        let (libc, arch) = match family {
+            "linux" => (None, rest),
+            "manylinux1" => (Some((Libc::Glibc, 5)), rest),
+            "manylinux2010" => (Some((Libc::Glibc, 12)), rest),
+            "manylinux2014" => (Some((Libc::Glibc, 17)), rest),
+            "manylinux" => numbered(Libc::Glibc)?,
+            "musllinux" => numbered(Libc::Musl)?,
+            _ => return None,
+        };
+        Some(Self { tag: tag.to_owned(), arch: Arch::named(arch)?, libc })
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct WheelName {
+    pub pythons: Vec<String>,
+    pub abis: Vec<String>,
+    pub platforms: Vec<String>,
+}
+
+impl WheelName {
+    /// Reads `NAME-VERSION[-BUILD]-PYTHON-ABI-PLATFORM.whl`, also as a browser renames it: `... (1).whl`.
+    pub fn parse(file_name: &str) -> Option<Self> {
+        let name = file_name.to_lowercase();
+        let name = name.strip_suffix(".whl")?.split([' ', '(']).next()?;
+        let parts: Vec<&str> = name.split('-').collect();
+        let tags = Self::from_tags([parts.get(parts.len().checked_sub(3)?..)?.join("-").as_str()]);
+        let is_python =
+            |tag: &String| tag.ends_with(|c: char| c.is_ascii_digit()) && tag.starts_with(char::is_alphabetic);
+        (matches!(parts.len(), 5 | 6) && tags.pythons.iter().all(is_python)).then_some(tags)
+    }
+
+    /// From tags such as `py2.py3-none-any`.
+    pub fn from_tags<'a>(tags: impl IntoIterator<Item = &'a str>) -> Self {
+        let mut name = Self::default();
+        for tag in tags {
+            for (list, part) in [&mut name.pythons, &mut name.abis, &mut name.platforms].into_iter().zip(tag.split('-'))
+            {
+                list.extend(part.split('.').map(str::to_owned));
+            }
+        }
+        name
+    }
+
+    /// The Linux tag that promises most.
+    pub fn platform(&self) -> Option<Platform> {
+        let linux = self.platforms.iter().filter_map(|tag| Platform::parse(tag));
+        linux.min_by_key(|platform| platform.libc.map_or(u64::MAX, |(_, minor)| minor))
+    }
+
+    pub fn is_for_linux(&self) -> bool {
+        self.platforms.iter().any(|tag| tag == "any" || tag.contains("linux"))
+    }
+
+    /// The one Python that the wheel installs on, if it is tied to one.
+    pub fn exact_python(&self) -> Option<Version> {
+        let versions = |tags: &[String]| tags.iter().find_map(|tag| Version::parse(tag.strip_prefix("cp3")?));
+        let is_stable = self.abis.iter().any(|abi| abi.starts_with("abi3"));
+        versions(&self.abis).or_else(|| versions(&self.pythons).filter(|_| !is_stable && self.pythons.len() == 1))
+    }
+
+    pub fn oldest_python(&self) -> Option<Version> {
+        self.pythons.iter().filter_map(|tag| Version::parse(tag.get(2..)?.strip_prefix('3')?)).min()
+    }
+}
+
+/// The module that a file such as `_core.cpython-311-x86_64-linux-gnu.so` provides to this Python.
+pub fn module_of_extension(file_name: &str, python: Version) -> Option<&str> {
+    let (module, suffix) = file_name.split_once('.')?;
+    let own = || suffix.strip_prefix("cpython-3").and_then(Version::parse) == Some(python) && suffix.ends_with(".so");
+    (matches!(suffix, "so" | "abi3.so") || own()).then_some(module)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_oldest_of_several_tags_is_the_promise() {
+        let name =
+            WheelName::parse("A-1.0-2-cp313-cp313t-manylinux_2_28_aarch64.manylinux2014_aarch64 (1).WHL").unwrap();
+        let platform = name.platform().unwrap();
+        assert_eq!((platform.arch, platform.libc), (Arch::AARCH64, Some((Libc::Glibc, 17))));
+        assert_eq!(name.exact_python(), Some(Version { minor: 13, free_threaded: true }));
+    }
+
+    #[test]
+    fn the_stable_abi_sets_only_a_floor() {
+        let name = WheelName::parse("a-1-cp39-abi3-musllinux_1_2_x86_64.whl").unwrap();
+        assert_eq!((name.exact_python(), name.oldest_python().map(|python| python.minor)), (None, Some(9)));
+        assert_eq!(WheelName::parse("download.whl"), None);
+    }
+}

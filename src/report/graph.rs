@@ -1,0 +1,154 @@
+//! Who loads what, as a tree, as JSON and for Graphviz.
+
+use std::collections::BTreeSet;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::style::{BAD, BOLD, DIM, LABEL, PLAIN, paint};
+use crate::loader::{LoadKind, Stage};
+use crate::paths;
+use crate::rules::stage_name;
+use crate::scenario::{Action, Host, Run, Source};
+use crate::target::Target;
+use crate::text::printable;
+
+#[derive(Default, Serialize, JsonSchema)]
+pub struct Graph {
+    pub processes: Vec<Process>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Process {
+    /// A program's or library's path, or `import` and a module.
+    pub entry: String,
+    /// Every request, in order.
+    pub loads: Vec<Edge>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Edge {
+    /// The file that asks.
+    pub from: String,
+    pub name: String,
+    /// `needed`, `dlopen` or `preload`.
+    pub kind: &'static str,
+    /// The loaded file with links followed, or null where the load fails. A library that is assumed, and is not in the
+    /// target, starts with `(system)`, `(driver)` or `(host)`.
+    pub resolved: Option<String>,
+    /// The stage of the search that found it.
+    pub via: Option<String>,
+    /// How a `dlopen` is known: `note`, `catalog`, `call-site`, `strings`, `import`, or `alone` for a file that nothing loads.
+    pub source: Option<&'static str>,
+    /// The load that brought the asker in.
+    #[serde(skip)]
+    parent: Option<usize>,
+    #[serde(skip)]
+    pub repeated: bool,
+}
+
+impl Graph {
+    pub fn add(&mut self, target: &Target, runs: &[Run]) {
+        self.processes
+            .extend(runs.iter().map(|run| Process { entry: run.entry.name.clone(), loads: edges(target, run) }));
+    }
+
+    pub fn text(&self) -> String {
+        let mut out = String::new();
+        for process in &self.processes {
+            out += &(paint(BOLD, &process.entry) + "\n");
+            let mut children = vec![Vec::new(); process.loads.len() + 1];
+            for (at, edge) in process.loads.iter().enumerate().filter(|(_, edge)| !edge.repeated) {
+                children[edge.parent.map_or(0, |parent| parent + 1)].push(at);
+            }
+            let mut stack: Vec<(usize, usize)> = children[0].iter().rev().map(|at| (*at, 1)).collect();
+            while let Some((at, depth)) = stack.pop() {
+                out += &format!("{}{}\n", "  ".repeat(depth.min(40)), process.loads[at].line());
+                stack.extend(children[at + 1].iter().rev().map(|child| (*child, depth + 1)));
+            }
+        }
+        out
+    }
+
+    pub fn dot(&self) -> String {
+        let quote = |text: &str| format!("\"{}\"", printable(text).replace('\\', "\\\\").replace('"', "\\\""));
+        let mut lines = BTreeSet::new();
+        for (process, edge) in
+            self.processes.iter().flat_map(|process| process.loads.iter().map(move |edge| (process, edge)))
+        {
+            let from = if edge.parent.is_none() { &process.entry } else { &edge.from };
+            let to = edge.resolved.as_ref().unwrap_or(&edge.name);
+            let dashed = if edge.kind == "needed" { "solid" } else { "dashed" };
+            let colour = if edge.resolved.is_some() { "black" } else { "red" };
+            lines.insert(format!("  {} [label={}, color={colour}];\n", quote(to), quote(paths::file_name(to))));
+            lines.extend(
+                (from != to).then(|| format!("  {} -> {} [style={dashed}, color={colour}];\n", quote(from), quote(to))),
+            );
+        }
+        format!("digraph loads {{\n  rankdir=LR;\n  node [shape=box];\n{}}}\n", lines.into_iter().collect::<String>())
+    }
+}
+
+impl Edge {
+    fn line(&self) -> String {
+        let kind = match (self.kind, self.source) {
+            ("needed", _) | (_, Some("alone")) => String::new(),
+            (_, Some("import")) => paint(LABEL, "import "),
+            (kind, _) => paint(LABEL, &format!("{kind} ")),
+        };
+        let known = self.source.filter(|source| !matches!(*source, "import" | "alone"));
+        let how: Vec<&str> = self.via.as_deref().filter(|via| *via != "path").into_iter().chain(known).collect();
+        let how = if how.is_empty() { String::new() } else { paint(DIM, &format!(" [{}]", how.join(", "))) };
+        match &self.resolved {
+            Some(path) if *path == self.name => format!("{kind}{}{how}", paint(PLAIN, path)),
+            Some(path) => format!("{kind}{}{how}", paint(PLAIN, &format!("{} => {path}", self.name))),
+            None if self.via.is_some() => format!("{kind}{}{how}", paint(BAD, &format!("{} => fails", self.name))),
+            None => format!("{kind}{}{how}", paint(BAD, &format!("{} => not found", self.name))),
+        }
+    }
+}
+
+fn edges(target: &Target, run: &Run) -> Vec<Edge> {
+    if let (None, Host::Program(path)) = (&run.system, &run.entry.host) {
+        let interpreter = target.tree.file(path).and_then(|file| file.elf()?.interpreter.clone());
+        let (resolved, via, source, parent, repeated) = Default::default();
+        let edge = interpreter.map(|name| Edge {
+            from: target.show(path),
+            name: name.to_string(),
+            kind: "needed",
+            resolved,
+            via,
+            source,
+            parent,
+            repeated,
+        });
+        return edge.into_iter().collect();
+    }
+    let edge = |(at, load): (usize, &crate::loader::Load)| {
+        let action = run.step_of(at).map(|step| &step.action).filter(|_| load.kind == LoadKind::Dlopen);
+        let source = action.and_then(|action| match action {
+            Action::Plugin(Source::Note) => Some("note"),
+            Action::Plugin(Source::Catalog) => Some("catalog"),
+            Action::Plugin(Source::CallSite) => Some("call-site"),
+            Action::Plugin(Source::Strings) => Some("strings"),
+            Action::Import(_) => Some("import"),
+            Action::Open => Some("alone"),
+            Action::Start | Action::Preload(..) => None,
+        });
+        let (from, kind) = match action {
+            Some(Action::Preload(file, _)) => (file.as_str(), "preload"),
+            _ => (&*run.objects[load.from].path, load.kind.name()),
+        };
+        Edge {
+            from: target.show(from),
+            name: target.show(&load.name),
+            kind,
+            resolved: load.found.filter(|_| !load.failed).map(|(id, _)| target.show(&run.objects[id].path)),
+            via: load.found.map(|(_, stage)| stage_name(run, load.from, stage)),
+            source,
+            parent: run.objects[load.from].load.filter(|_| matches!(action, None | Some(Action::Plugin(_)))),
+            repeated: load.found.is_some_and(|(_, stage)| stage == Stage::Loaded) && load.kind == LoadKind::Needed,
+        }
+    };
+    run.loads.iter().enumerate().map(edge).collect()
+}

@@ -1,0 +1,54 @@
+//! JSON, with the version of its schema.
+
+use anyhow::Result;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::text::is_unprintable;
+
+#[derive(Serialize, JsonSchema)]
+pub struct Versioned<T> {
+    /// Later releases add fields without changing this number.
+    schema: u32,
+    #[serde(flatten)]
+    body: T,
+}
+
+pub fn render<T: Serialize>(body: &T) -> Result<String> {
+    plain(&Versioned { schema: 1, body })
+}
+
+/// Escapes what JSON allows but a terminal or a CI log would act on.
+pub fn plain<T: Serialize>(value: &T) -> Result<String> {
+    let mut out = String::new();
+    for c in serde_json::to_string_pretty(value)?.replace("##[", "##\\u005b").chars() {
+        match c != '\n' && is_unprintable(c) {
+            true => out.extend(c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}"))),
+            false => out.push(c),
+        }
+    }
+    Ok(out + "\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// `UPDATE_SCHEMAS=1 cargo test` rewrites the files.
+    fn check<T: JsonSchema>(name: &str) {
+        let generator = schemars::generate::SchemaSettings::default().for_serialize().into_generator();
+        let mut schema = generator.into_root_schema_for::<Versioned<T>>();
+        schema.insert("title".to_owned(), format!("layoutlint {name}").into());
+        let path = format!("{}/docs/schema/{name}.json", env!("CARGO_MANIFEST_DIR"));
+        if std::env::var_os("UPDATE_SCHEMAS").is_some() {
+            std::fs::write(&path, plain(&schema).unwrap()).unwrap();
+        }
+        assert_eq!(std::fs::read_to_string(&path).unwrap(), plain(&schema).unwrap(), "{path} is out of date");
+    }
+
+    #[test]
+    fn the_committed_schemas_describe_the_output() {
+        check::<crate::finding::Report>("lint");
+        check::<crate::report::graph::Graph>("graph");
+    }
+}

@@ -1,0 +1,75 @@
+//! Findings for people to read.
+
+use super::style::{self, BOLD, DIM, GOOD, labelled, paint};
+use crate::finding::{Finding, Report, Severity};
+use crate::text::count;
+
+pub fn render(report: &Report, show_notes: bool) -> String {
+    let shown = report.findings.iter().filter(|finding| show_notes || finding.severity > Severity::Note);
+    let mut out: String = shown.map(|finding| render_finding(finding) + "\n").collect();
+    out += &gaps(&report.assumptions, &report.unchecked);
+    let worst = report.findings.iter().map(|finding| finding.severity).max().filter(|worst| *worst > Severity::Note);
+    let hint = if !show_notes && report.count(Severity::Note) > 0 { " (--notes shows them)" } else { "" };
+    let verdict = paint(worst.map_or(GOOD.bold(), style::of), &verdict(report));
+    out + &format!("{verdict}{}\n", paint(DIM, &format!("{hint} in {}", scope(report))))
+}
+
+pub fn gaps(assumptions: &[String], unchecked: &[String]) -> String {
+    let line = |label: &str, text: &String| format!("{} {}\n", paint(DIM, label), paint(style::PLAIN, text));
+    assumptions
+        .iter()
+        .map(|text| line("assumed:", text))
+        .chain(unchecked.iter().map(|text| line("unchecked:", text)))
+        .collect()
+}
+
+/// "2 errors, 1 note". A run with gaps never reads as plainly clean.
+pub fn verdict(report: &Report) -> String {
+    let counts =
+        [Severity::Error, Severity::Warning, Severity::Note].map(|severity| (report.count(severity), severity));
+    let mut parts: Vec<String> =
+        counts.iter().filter(|(n, _)| *n > 0).map(|(n, severity)| count(*n, &severity.to_string())).collect();
+    if counts[0].0 + counts[1].0 == 0 {
+        parts.insert(
+            0,
+            if report.unchecked.is_empty() { "no problems" } else { "no problems in what was checked" }.to_owned(),
+        );
+    }
+    parts.join(", ")
+}
+
+pub fn scope(report: &Report) -> String {
+    format!("{}: {}, {}", report.target, count(report.elf_files, "binary"), count(report.processes, "process"))
+}
+
+pub fn render_finding(finding: &Finding) -> String {
+    let heading = paint(style::of(finding.severity), &format!("{}[{}]", finding.severity, finding.rule));
+    let lines: String = lines(finding).iter().map(|(label, text)| labelled(label, text)).collect();
+    format!("{heading}{}\n{lines}", paint(BOLD, &format!(": {}", finding.message)))
+}
+
+/// What stands below a finding's message, in every format that has room for it.
+pub fn lines(finding: &Finding) -> Vec<(&'static str, String)> {
+    const MOST_FIXES: usize = 3;
+    let origin: Vec<&str> = finding.package.iter().chain(&finding.layer).map(String::as_str).collect();
+    let place =
+        if origin.is_empty() { finding.path.clone() } else { format!("{} ({})", finding.path, origin.join(", ")) };
+    let mut lines = vec![("in", place)];
+    let others = finding.entries.len().saturating_sub(1);
+    if finding.chain.len() > 1 || others > 0 {
+        let link = |link: &crate::finding::Link| match link.kind {
+            "dlopen" | "preload" => format!("{} {}", link.kind, link.name),
+            _ => link.name.clone(),
+        };
+        let more = if others > 0 { format!("   (and {})", count(others, "other entry point")) } else { String::new() };
+        lines.push(("when", finding.chain.iter().map(link).collect::<Vec<_>>().join(" > ") + &more));
+    }
+    lines.extend(finding.details.iter().map(|detail| (detail.label, detail.text.clone())));
+    for (at, fix) in finding.fixes.iter().take(MOST_FIXES).enumerate() {
+        lines.push(match fix.checked {
+            true => (if at == 0 { "fix" } else { "or" }, format!("{}   (checked)", fix.text)),
+            false => ("hint", fix.text.clone()),
+        });
+    }
+    lines
+}

@@ -1,0 +1,159 @@
+//! Puts loads, searches and files into words.
+
+use crate::elf::Libc;
+use crate::finding::{Link, Look};
+use crate::loader::{Id, Load, LoadKind, Stage, Verdict, search_entries};
+use crate::scenario::{Action, Run, cuda_of};
+use crate::target::Target;
+use crate::{paths, text};
+
+/// From the entry point to `load`.
+pub fn chain(run: &Run, load: Option<usize>) -> Vec<Link> {
+    let (mut links, mut next) = (Vec::new(), load);
+    while let Some(at) = next {
+        let load = &run.loads[at];
+        let action = run.step_of(at).map(|step| &step.action).filter(|_| load.kind == LoadKind::Dlopen);
+        let (kind, name) = match action {
+            Some(Action::Import(module)) => ("import", module.as_str()),
+            Some(Action::Preload(..)) => ("preload", paths::file_name(&load.name)),
+            _ => (load.kind.name(), paths::file_name(&load.name)),
+        };
+        // A library that is judged alone is its own entry point.
+        if action != Some(&Action::Open) || !run.entry.imports.is_empty() {
+            links.push(Link { name: name.to_owned(), kind, fails: links.is_empty() });
+        }
+        next = run.objects[load.from].load.filter(|_| matches!(action, None | Some(Action::Plugin(_))));
+    }
+    links.push(Link { name: run.entry.name.clone(), kind: "entry", fails: links.is_empty() });
+    links.reverse();
+    links
+}
+
+pub fn stage_name(run: &Run, asker: Id, stage: Stage) -> String {
+    let of = |tag: &str, owner: Id| match owner == asker {
+        true => tag.to_owned(),
+        false => format!("{tag} of {}", paths::file_name(&run.objects[owner].path)),
+    };
+    match stage {
+        Stage::Rpath(owner) => of("RPATH", owner),
+        Stage::Runpath(owner) => of("RUNPATH", owner),
+        Stage::Loaded => "already loaded".to_owned(),
+        Stage::Path => "path".to_owned(),
+        Stage::LibraryPath => "LD_LIBRARY_PATH".to_owned(),
+        Stage::Cache => "ld.so.cache".to_owned(),
+        Stage::Default => "default folder".to_owned(),
+        Stage::Baseline => "platform tag".to_owned(),
+        Stage::Driver => "host driver".to_owned(),
+        Stage::Provided => "provided by the host".to_owned(),
+    }
+}
+
+pub fn looks(target: &Target, run: &Run, load: &Load) -> Vec<Look> {
+    let look = |attempt: &crate::loader::Attempt| Look {
+        stage: stage_name(run, load.from, attempt.stage),
+        path: match attempt.path.starts_with('/') {
+            true => target.show(&paths::join(
+                &target.tree.as_real_as_possible(paths::parent(&attempt.path)),
+                paths::file_name(&attempt.path),
+            )),
+            false => load.name.to_string(),
+        },
+        result: match &attempt.verdict {
+            Verdict::Found => "found".to_owned(),
+            Verdict::Absent if attempt.path.is_empty() => "not listed".to_owned(),
+            Verdict::Absent => "no such file".to_owned(),
+            Verdict::NoFolder => "no such folder".to_owned(),
+            Verdict::Dangling => "a link to nothing".to_owned(),
+            Verdict::Foreign => "for another machine".to_owned(),
+            Verdict::Blocked(why) => (*why).to_owned(),
+            Verdict::Unusable(why) => format!("fatal: {why}"),
+        },
+    };
+    load.attempts.iter().map(look).collect()
+}
+
+/// A path with its package and layer.
+pub fn file(target: &Target, path: &str) -> String {
+    let real = target.tree.real_path(path).unwrap_or_default();
+    let owner = target.owner(path).or_else(|| target.owner(&real)).map(ToString::to_string);
+    let origin: Vec<String> = owner.into_iter().chain(target.layer_of(path)).collect();
+    if origin.is_empty() { target.show(path) } else { format!("{} ({})", target.show(path), origin.join(", ")) }
+}
+
+/// Where a failed search looked, in one line.
+pub fn searched(target: &Target, run: &Run, load: &Load) -> String {
+    let mut stages: Vec<String> =
+        load.attempts.iter().map(|attempt| stage_name(run, load.from, attempt.stage)).collect();
+    stages.dedup();
+    let stages = stages.into_iter().map(|stage| stage.replace("default folder", "the default folders"));
+    let promised = target.baseline.as_ref().map(|baseline| format!("what {} promises", baseline.name));
+    text::list(&stages.chain(promised).collect::<Vec<_>>(), 6)
+}
+
+/// Why the search of `load` does not lead to `file`.
+pub fn why_unreachable(target: &Target, run: &Run, load: &Load, file: &str) -> String {
+    let (asker, folder) = (&run.objects[load.from], target.tree.as_real_as_possible(paths::parent(file)));
+    let leads_there = |owner: Id| {
+        let object = &run.objects[owner];
+        let (tag, list) = object.elf.search_path()?;
+        let expand = |entry: &str| entry.replace("${ORIGIN}", &object.origin).replace("$ORIGIN", &object.origin);
+        let found = search_entries(list).any(|entry| target.tree.real_path(&expand(entry)).as_ref() == Some(&folder));
+        found.then(|| (tag, paths::file_name(&object.path)))
+    };
+    let loader_of = |id: &Id| run.objects[*id].load.map(|load| run.loads[load].from);
+    let ancestor = std::iter::successors(loader_of(&load.from), loader_of).find_map(leads_there);
+
+    if load.name.contains('/') {
+        return format!("it asks for the path {}", target.show(&load.name));
+    } else if let Some(blocked) = load.attempts.iter().find(|attempt| matches!(attempt.verdict, Verdict::Blocked(_))) {
+        return format!("the search path ends early at {}, which cannot be opened", target.show(&blocked.path));
+    } else if folder.contains("/glibc-hwcaps/") {
+        return "that folder is searched only on newer CPUs".to_owned();
+    } else if run.system.as_ref().is_some_and(|system| system.libc == Libc::Musl) && load.kind == LoadKind::Dlopen {
+        return "musl's dlopen uses the program's search path, not the caller's".to_owned();
+    } else if asker.file().is_none() || load.kind == LoadKind::Preload {
+        return "it is asked for by name, and no search path of the program leads there".to_owned();
+    }
+    // Of the entries that lead nowhere, one that is nearly right is most likely the mistake.
+    let dead = load.attempts.iter().filter(|attempt| {
+        attempt.verdict == Verdict::NoFolder
+            && matches!(attempt.stage, Stage::Rpath(id) | Stage::Runpath(id) if id == load.from)
+    });
+    let likeness = |path: &str| {
+        strsim::normalized_levenshtein(&target.show(&paths::normalize(paths::parent(path))), &target.show(&folder))
+    };
+    let mistake = dead
+        .map(|attempt| (likeness(&attempt.path), attempt))
+        .filter(|(score, _)| *score > 0.7)
+        .max_by(|a, b| a.0.total_cmp(&b.0));
+    let own = match (asker.elf.search_path(), mistake) {
+        (Some((tag, _)), Some((_, attempt))) => format!("its {tag} has {}, which does not exist", attempt.entry),
+        (Some((tag, list)), None) if list.len() <= 60 => format!("its {tag} is only {list}"),
+        (Some((tag, _)), None) => format!("no entry of its {tag} leads there"),
+        (None, _) => "it has no RPATH or RUNPATH".to_owned(),
+    };
+    match ancestor {
+        _ if asker.elf.no_default_folders => format!("{own}, and it is linked with -z nodefaultlib"),
+        Some(("RPATH", name)) if asker.elf.runpath.is_some() => {
+            format!("{own}, and a RUNPATH turns off the RPATH of {name}")
+        }
+        Some(("RPATH", name)) => format!("{own}, and the RPATH of {name} is not inherited across dlopen"),
+        Some((_, name)) => format!("{own}, and the RUNPATH of {name} is not inherited"),
+        None => own,
+    }
+}
+
+/// Which package has a well-known library.
+pub fn where_to_get(target: &Target, run: &Run, load: &Load) -> Option<String> {
+    let name = paths::file_name(&load.name);
+    let provider = target.catalog.provider_of(name)?;
+    let cuda = target.catalog.cuda_of(name).or_else(|| cuda_of(target, &run.objects[load.from])).map(|cuda| cuda.major);
+    let major = paths::split_library(name).map(|(_, version)| version.trim_start_matches('.')).unwrap_or_default();
+    let pypi = provider.pypi_name(cuda).map(|package| format!("{package} (PyPI)"));
+    let named = |package: &Option<String>, source| {
+        package.as_ref().map(|name| format!("{} ({source})", name.replace("{major}", major)))
+    };
+    let offers: Vec<String> =
+        [pypi, named(&provider.debian, "Debian"), named(&provider.conda, "conda")].into_iter().flatten().collect();
+    Some(format!("{name} comes with {}", offers.join(" or ")))
+}

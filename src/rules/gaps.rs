@@ -1,0 +1,81 @@
+//! What a run took for granted, and what it could not judge.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::elf::Kind;
+use crate::loader::Stage;
+use crate::scenario::{Analysis, Cause};
+use crate::{paths, text};
+
+/// Lines about single Python files, after which the rest are only counted.
+const MOST_LINES: usize = 12;
+
+fn capped(lines: BTreeSet<&String>, rest: &str) -> Vec<String> {
+    let more = (lines.len() > MOST_LINES).then(|| format!("{} more {rest}", lines.len() - MOST_LINES));
+    lines.into_iter().take(MOST_LINES).cloned().chain(more).collect()
+}
+
+pub fn assumptions(analysis: &Analysis) -> Vec<String> {
+    let (target, runs) = (analysis.target, &analysis.runs);
+    let mut lines = target.assumptions.clone();
+    for (stage, source) in [(Stage::Driver, "the host's GPU driver"), (Stage::Provided, "the host, as configured,")] {
+        let loads =
+            runs.iter().flat_map(|run| &run.loads).filter(|load| load.found.is_some_and(|(_, own)| own == stage));
+        let names: Vec<&str> = loads.map(|load| &*load.name).collect::<BTreeSet<_>>().into_iter().collect();
+        lines.extend((!names.is_empty()).then(|| format!("{source} provides {}", text::list(&names, 6))));
+    }
+    let guessed = runs.iter().filter_map(|run| run.system.as_ref()).find(|system| system.guessed);
+    lines.extend(
+        guessed
+            .map(|system| format!("{} searches {} by default", system.interpreter, system.default_folders.join(":"))),
+    );
+    if analysis.problems.iter().any(|problem| matches!(problem.cause(), Some(Cause::StaleCache { .. }))) {
+        lines.push(
+            "nothing runs ldconfig at start; NVIDIA's container hooks do, but not every platform uses them".to_owned(),
+        );
+    }
+    lines.extend(capped(runs.iter().flat_map(|run| &run.assumptions).collect(), "preloads behind such conditions"));
+    lines
+}
+
+pub fn unchecked(analysis: &Analysis) -> Vec<String> {
+    let target = analysis.target;
+    let mut lines = target.unchecked.clone();
+    let mut awaited = BTreeMap::<&str, BTreeSet<&str>>::new();
+    for problem in &analysis.problems {
+        if let Some(Cause::Unsupplied { requirement }) = problem.cause() {
+            awaited.entry(requirement).or_default().insert(paths::file_name(&problem.name));
+        }
+    }
+    for (requirement, names) in awaited {
+        let names = text::list(&names.into_iter().collect::<Vec<_>>(), 6);
+        lines.push(format!(
+            "{names} should come with {requirement}, which is required but was not given: use --resolve or --with"
+        ));
+    }
+
+    let libraries =
+        || target.binaries.all.iter().filter(|binary| binary.elf.kind == Kind::Shared && analysis.covers(&binary.path));
+    if target.usual_system(None).is_none() && libraries().next().is_some() {
+        lines.push(format!(
+            "{} cannot be judged, since the target has no C library",
+            text::count(libraries().count(), "library")
+        ));
+    }
+    let narrow = target.binaries.all.iter().filter(|binary| !binary.elf.arch.wide && !binary.elf.needed.is_empty());
+    let narrow = narrow.filter(|binary| analysis.covers(&binary.path)).count();
+    lines
+        .extend((narrow > 0).then(|| format!("the loads of {} are not simulated", text::count(narrow, "32-bit file"))));
+    let uses_namespaces =
+        |binary: &&crate::target::Binary| binary.elf.symbols.imports().any(|import| import.name == "dlmopen");
+    let apart: Vec<&str> = libraries()
+        .filter(|b| !b.elf.mentions.is_empty())
+        .filter(uses_namespaces)
+        .map(|b| paths::file_name(&b.path))
+        .collect();
+    lines.extend(
+        (!apart.is_empty()).then(|| format!("the dlmopen calls of {} are treated as dlopen", text::list(&apart, 3))),
+    );
+    lines.extend(capped(analysis.runs.iter().flat_map(|run| &run.unchecked).collect(), "places in Python code"));
+    lines
+}

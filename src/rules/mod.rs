@@ -1,0 +1,107 @@
+//! One file a rule: analysis in, findings out. A rule's text is its page under `docs/rules`.
+
+mod broken_library;
+mod dangling_symlink;
+mod describe;
+mod draft;
+mod driver_too_old;
+mod executable_stack;
+mod file_conflict;
+mod gaps;
+mod load_order;
+mod missing_interpreter;
+mod missing_library;
+mod missing_plugin;
+mod missing_symbol_version;
+mod missing_symlink;
+mod needs_ld_library_path;
+mod overridable_library;
+mod shadowed_driver;
+mod shadowed_library;
+mod stale_ld_cache;
+mod undeclared_dependency;
+mod undefined_symbol;
+mod unreachable_library;
+mod unsafe_search_path;
+mod version_skew;
+mod wrong_platform;
+
+use anyhow::{Result, bail};
+
+pub use describe::{file, looks, stage_name};
+pub use draft::{Draft, Group};
+
+use crate::finding::Report;
+use crate::scenario::Analysis;
+use crate::text;
+
+pub struct Rule {
+    pub name: &'static str,
+    /// Markdown: a title, a summary line, then why it matters, an example and the fix.
+    pub text: &'static str,
+    check: fn(&Analysis) -> Vec<Draft>,
+}
+
+macro_rules! rule {
+    ($name:literal, $check:path) => {
+        Rule { name: $name, text: include_str!(concat!("../../docs/rules/", $name, ".md")), check: $check }
+    };
+}
+
+pub const ALL: &[Rule] = &[
+    rule!("missing-library", missing_library::check),
+    rule!("unreachable-library", unreachable_library::check),
+    rule!("missing-symlink", missing_symlink::check),
+    rule!("dangling-symlink", dangling_symlink::check),
+    rule!("broken-library", broken_library::check),
+    rule!("missing-plugin", missing_plugin::check),
+    rule!("stale-ld-cache", stale_ld_cache::check),
+    rule!("missing-interpreter", missing_interpreter::check),
+    rule!("load-order", load_order::check),
+    rule!("needs-ld-library-path", needs_ld_library_path::check),
+    rule!("shadowed-library", shadowed_library::check),
+    rule!("overridable-library", overridable_library::check),
+    rule!("version-skew", version_skew::check),
+    rule!("missing-symbol-version", missing_symbol_version::check),
+    rule!("undefined-symbol", undefined_symbol::check),
+    rule!("file-conflict", file_conflict::check),
+    rule!("undeclared-dependency", undeclared_dependency::check),
+    rule!("wrong-platform", wrong_platform::check),
+    rule!("executable-stack", executable_stack::check),
+    rule!("unsafe-search-path", unsafe_search_path::check),
+    rule!("shadowed-driver", shadowed_driver::check),
+    rule!("driver-too-old", driver_too_old::check),
+];
+
+impl Rule {
+    pub fn named(name: &str) -> Result<&'static Self> {
+        match (ALL.iter().find(|rule| rule.name == name), text::closest(name, ALL.iter().map(|rule| rule.name))) {
+            (Some(rule), _) => Ok(rule),
+            (None, Some(close)) => bail!("there is no rule `{name}`; did you mean `{close}`?"),
+            (None, None) => bail!("there is no rule `{name}`; `layoutlint explain` lists them"),
+        }
+    }
+
+    pub fn summary(&self) -> &'static str {
+        self.text.lines().nth(2).unwrap_or_default()
+    }
+}
+
+/// What every rule finds, with one group for each cause.
+pub fn check(analysis: &Analysis) -> Vec<Group> {
+    ALL.iter().flat_map(|rule| draft::group(analysis.target, rule.name, (rule.check)(analysis))).collect()
+}
+
+pub fn report(analysis: &Analysis, groups: &[Group]) -> Report {
+    let target = analysis.target;
+    let mut report = Report {
+        target: target.label.clone(),
+        findings: groups.iter().map(|group| group.finding(target)).collect(),
+        assumptions: gaps::assumptions(analysis),
+        unchecked: gaps::unchecked(analysis),
+        elf_files: target.binaries.count,
+        processes: analysis.runs.len(),
+    };
+    report.sort();
+    report
+}

@@ -1,0 +1,111 @@
+use super::{Draft, describe};
+use crate::finding::Severity;
+use crate::loader::{Id, Object, Stage};
+use crate::scenario::{Analysis, Cause, Problem, Run, Trouble, family_of, release_of};
+use crate::{paths, text};
+
+/// A load that LD_LIBRARY_PATH answers with another file than it would get otherwise.
+struct Displaced<'a> {
+    load: usize,
+    got: Id,
+    usual: &'a Object,
+    /// The usual copy is the one that the asker's own search path leads to.
+    shipped: bool,
+}
+
+/// LD_LIBRARY_PATH displaces the copy shipped with the file that asks, or breaks a process that works without it.
+pub fn check(analysis: &Analysis) -> Vec<Draft> {
+    let mut drafts = Vec::new();
+    for bare in &analysis.without_library_path.runs {
+        let Some(run) = analysis.twin_of(bare) else { continue };
+        let displaced = displaced(analysis, run, bare);
+        let broken =
+            analysis.problems.iter().filter(|p| p.from_library_path && std::ptr::eq(&analysis.runs[p.run], run));
+        let mut blamed = Vec::new();
+        for problem in broken {
+            let culprit = displaced.iter().find(|each| is_behind(run, problem, each)).or(displaced.first());
+            blamed.extend(culprit.map(|each| each.load));
+            drafts.extend(breakage(analysis, run, problem, culprit));
+        }
+        let silent = displaced.iter().filter(|each| each.shipped && !blamed.contains(&each.load));
+        drafts.extend(silent.map(|each| displacement(analysis, run, each, None)));
+    }
+    drafts
+}
+
+fn displaced<'a>(analysis: &Analysis, run: &Run, bare: &'a Run) -> Vec<Displaced<'a>> {
+    let through_it = run.own_loads().filter(|(_, load, _)| analysis.target.catalog.driver_of(&load.name).is_none());
+    let one = |(at, load, _): (usize, &crate::loader::Load, _)| {
+        let (got, _) = load.found.filter(|(_, stage)| *stage == Stage::LibraryPath)?;
+        let same_asker = bare.loads.iter().filter(|other| bare.objects[other.from].path == run.objects[load.from].path);
+        let (usual, stage) = same_asker
+            .filter(|other| paths::stem(&other.name) == paths::stem(&load.name))
+            .find_map(|other| other.found)?;
+        let (usual, file) = (&bare.objects[usual], run.objects[got].file()?);
+        let is_same = usual.file().is_some_and(|own| std::ptr::eq(&**own, &**file) || own.same_build(file));
+        (!is_same).then_some(Displaced {
+            load: at,
+            got,
+            usual,
+            shipped: matches!(stage, Stage::Rpath(_) | Stage::Runpath(_)),
+        })
+    };
+    through_it.filter_map(one).collect()
+}
+
+fn is_behind(run: &Run, problem: &Problem, each: &Displaced) -> bool {
+    match problem.trouble {
+        Trouble::Versions { provider, .. } | Trouble::Symbols { provider: Some(provider), .. }
+            if provider == each.got =>
+        {
+            true
+        }
+        Trouble::Symbols { provider: None, .. } if run.objects[problem.object].dependencies.contains(&each.got) => true,
+        _ => problem.object == each.got,
+    }
+}
+
+fn breakage(analysis: &Analysis, run: &Run, problem: &Problem, culprit: Option<&Displaced>) -> Option<Draft> {
+    let asker = paths::file_name(&problem.path);
+    let effect = match &problem.trouble {
+        Trouble::Load { cause: Cause::Broken { file, why }, .. } => {
+            let message = format!("LD_LIBRARY_PATH gives {asker} a {} that cannot be loaded", problem.name);
+            return Some(
+                analysis
+                    .draft(problem, message)
+                    .detail("gets", describe::file(analysis.target, file))
+                    .detail("cause", why.clone()),
+            );
+        }
+        Trouble::Versions { versions, .. } => format!("{asker} lacks {}", text::list(versions, 3)),
+        Trouble::Symbols { symbols, .. } => format!("{asker} lacks {}", text::list(symbols, 2)),
+        Trouble::Load { .. } => format!("{asker} cannot find {}", problem.name),
+        _ => format!("{asker} cannot be loaded"),
+    };
+    Some(displacement(analysis, run, culprit?, Some(problem.severity)).detail("then", effect))
+}
+
+fn displacement(analysis: &Analysis, run: &Run, each: &Displaced, breaks: Option<Severity>) -> Draft {
+    let (target, load) = (analysis.target, &run.loads[each.load]);
+    let (asker, got) = (&run.objects[load.from], &run.objects[each.got]);
+    let family =
+        family_of(target, asker).filter(|own| family_of(target, got).is_some_and(|other| std::ptr::eq(*own, other)));
+    let release = |object| {
+        release_of(target, object)
+            .map(|numbers| numbers.into_iter().take(family.map_or(3, |f| f.digits)).collect::<Vec<_>>())
+    };
+    let split = family.filter(|_| release(got).is_none() || release(got) != release(each.usual));
+    let weight = run.step_of(each.load).map_or(Severity::Warning, |step| step.need.broken);
+    let severity = if split.is_some() { Severity::Error } else { breaks.unwrap_or(weight.min(Severity::Warning)) };
+    // A system library that is displaced for many programs is one fault, of the file that displaces it.
+    let path = if each.shipped { &asker.path } else { &got.path };
+    let message = format!("LD_LIBRARY_PATH gives {} another {}", paths::file_name(&asker.path), load.name);
+    Draft::new(severity, path, message)
+        .at_load(target, run, each.load)
+        .name(&load.name)
+        .split_by(paths::parent(&got.path))
+        .detail("gets", describe::file(target, &got.path))
+        .detail("not", describe::file(target, &each.usual.path))
+        .detail("cause", each.shipped.then(|| "LD_LIBRARY_PATH outranks a RUNPATH".to_owned()))
+        .detail("risk", split.map(|family| format!("the parts of {} must be of one release", family.name)))
+}

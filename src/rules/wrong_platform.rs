@@ -1,0 +1,117 @@
+use super::{Draft, describe};
+use crate::elf::{Arch, Elf, Libc};
+use crate::finding::Severity;
+use crate::python::Platform;
+use crate::scenario::{Analysis, Cause};
+use crate::target::{Binary, Package, Target};
+use crate::{paths, text};
+
+/// Every maintained system has this glibc, so a tag that understates up to here harms nobody.
+const HARMLESS_GLIBC: u64 = 17;
+
+/// Architectures, C libraries and symbol versions that contradict the image or a wheel's tag.
+pub fn check(analysis: &Analysis) -> Vec<Draft> {
+    let target = analysis.target;
+    let mut drafts = analysis.misses(|miss| {
+        let (Cause::Foreign { file }, (asker, name)) = (miss.cause, miss.names()) else { return None };
+        let arch = target.tree.file(file)?.elf()?.arch;
+        let message = match asker == name {
+            true => format!("{name} is built for {arch}, not {}", target.arch),
+            false => format!("{asker} finds only a {name} that is built for {arch}"),
+        };
+        Some(miss.draft(message).detail("found", describe::file(target, file)))
+    });
+    let reported: Vec<String> =
+        analysis.problems.iter().filter_map(|p| target.tree.real_path(p.cause()?.file()?)).collect();
+    for binary in
+        target.binaries.all.iter().filter(|binary| binary.elf.defect.is_none() && analysis.covers(&binary.path))
+    {
+        let wheel = target.owner(&binary.path).and_then(|package| Some((package, package.tags.as_ref()?.platform())));
+        drafts.extend(match &wheel {
+            _ if reported.contains(&binary.path) => None,
+            Some((package, Some(tag))) => against_tag(target, binary, package, tag),
+            Some((package, None)) => Some(in_pure_wheel(binary, package)),
+            None => against_system(target, binary),
+        });
+    }
+    // The file that asks most of the system speaks for its wheel.
+    drafts.sort_by_cached_key(|draft| {
+        std::cmp::Reverse(draft.names.iter().filter_map(|name| target.catalog.platforms.first_with(name)).max())
+    });
+    drafts
+}
+
+/// What the file is built for, if that is not `arch` and `libc`.
+fn mismatch(elf: &Elf, arch: Arch, has: impl Fn(Libc) -> bool) -> Option<String> {
+    let libc = elf.libc().filter(|libc| !has(*libc)).map(|libc| libc.to_string());
+    (elf.arch != arch).then(|| elf.arch.to_string()).or(libc)
+}
+
+fn against_system(target: &Target, binary: &Binary) -> Option<Draft> {
+    let (elf, name) = (&binary.elf, paths::file_name(&binary.path));
+    let is_program = elf.is_program(name);
+    // A program that lacks its C library is `missing-interpreter`.
+    let built_for = mismatch(elf, target.arch, |libc| {
+        is_program || target.usual_system(None).is_none() || target.usual_system(Some(libc)).is_some()
+    })?;
+    // A 64-bit kernel runs its 32-bit sibling's programs, given their loader.
+    let is_sibling = !elf.arch.wide && elf.interpreter.as_ref().is_none_or(|path| target.tree.file(path).is_some());
+    let severity =
+        if is_program && target.is_command(&binary.path) && !is_sibling { Severity::Error } else { Severity::Note };
+    let message = format!("{name} is built for {built_for}, which this {} system does not run", target.arch);
+    (!is_sibling).then(|| Draft::new(severity, &binary.path, message).name(&built_for))
+}
+
+fn in_pure_wheel(binary: &Binary, package: &Package) -> Draft {
+    let message = format!(
+        "{} is tagged for any platform, but {} is built for {}",
+        package.name,
+        paths::file_name(&binary.path),
+        binary.elf.arch
+    );
+    Draft::new(Severity::Note, &binary.path, message).name(&binary.elf.arch.to_string())
+}
+
+fn against_tag(target: &Target, binary: &Binary, package: &Package, tag: &Platform) -> Option<Draft> {
+    let name = paths::file_name(&binary.path);
+    let wrong = |elf: &Elf| mismatch(elf, tag.arch, |libc| tag.libc.is_none_or(|(promised, _)| promised == libc));
+    if let Some(built_for) = wrong(&binary.elf) {
+        // Beside builds that fit, one that does not is a spare for another system, unless Python would import it.
+        let mut others = package.binaries.iter().filter_map(|path| target.tree.file(path)?.elf());
+        let is_spare =
+            !binary.elf.python_module && others.any(|elf| wrong(elf).is_none()) && !is_plain(&binary.path, &built_for);
+        let message = format!("{name} is built for {built_for}, and the wheel is tagged {}", tag.tag);
+        return Some(
+            Draft::new(if is_spare { Severity::Note } else { Severity::Error }, &binary.path, message).name(&built_for),
+        );
+    }
+    let (Libc::Glibc, promised) = tag.libc? else { return None };
+    let platforms = &target.catalog.platforms;
+    let from_system = |file: &str| {
+        let is_bundled = target.binaries.named(file).iter().any(|path| paths::below(path, &target.root).is_some());
+        !is_bundled
+            && platforms.promised(Libc::Glibc, u64::MAX).any(|library| library.names.iter().any(|name| name == file))
+    };
+    let needed = binary.elf.symbols.needed_versions().filter(|(file, version)| !version.weak && from_system(file));
+    let mut newer: Vec<(u64, &str)> = needed
+        .filter_map(|(_, v)| Some((platforms.first_with(&v.name)?, &*v.name)))
+        .filter(|(first, _)| *first > promised)
+        .collect();
+    newer.sort_by_key(|(first, name)| std::cmp::Reverse((*first, text::numbers(name))));
+    let (first, newest) = *newer.first()?;
+    let severity = if first <= HARMLESS_GLIBC { Severity::Warning } else { Severity::Error };
+    let advice = (first != u64::MAX)
+        .then(|| format!("tag the wheel manylinux_2_{first}_{}, or build it on an older system", tag.arch));
+    let message = format!("{name} needs {newest}, which {} does not promise", tag.tag);
+    Some(Draft::new(severity, &binary.path, message).name(newest).split_by("versions").advise(advice))
+}
+
+/// Whether nothing in the path tells that the file is meant for another system.
+fn is_plain(path: &str, built_for: &str) -> bool {
+    let hints = [
+        "musl", "glibc", "gnu", "arm", "aarch", "x86", "x64", "amd64", "386", "686", "ppc", "s390", "riscv", "32",
+        "test",
+    ];
+    !path.contains(built_for)
+        && !hints.iter().any(|hint| path.rsplit("site-packages").next().is_some_and(|rest| rest.contains(hint)))
+}

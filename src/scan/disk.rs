@@ -1,0 +1,111 @@
+//! Presents a folder of this machine as a tree, reading each part when it is first needed.
+
+use std::collections::HashMap;
+use std::fs;
+use std::io::{Read, Seek};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use anyhow::{Context, Result};
+use rayon::prelude::*;
+
+use super::Scanner;
+use super::capture::Capture;
+use crate::tree::{Content, File, Kind, Lazy, Listing, Node, Tree};
+use crate::{elf, paths, text};
+
+struct Mount {
+    scanner: Arc<Scanner>,
+    root: PathBuf,
+    /// Files with several names, by device and inode.
+    linked: Mutex<HashMap<(u64, u64), std::sync::Weak<File>>>,
+}
+
+/// Links are followed inside the tree, never on disk, so none leads out of `root`.
+pub fn mount(scanner: &Arc<Scanner>, root: &Path) -> Tree {
+    let mount = Arc::new(Mount { scanner: scanner.clone(), root: root.to_owned(), linked: Mutex::default() });
+    Tree::new(Node { kind: mount.folder(String::new()), layer: 0 })
+}
+
+/// Reads everything below `folder` in parallel, but for Python sources, of which few are ever imported.
+pub fn prefetch(tree: &Tree, folder: &str) {
+    fn below(node: &Node) {
+        let entries = node.listing().map(|listing| &listing.entries);
+        entries.into_par_iter().flatten().for_each(|(name, child)| match &child.kind {
+            Kind::Folder(_) => below(child),
+            Kind::File(file) if !name.ends_with(".py") => drop(file.content.get()),
+            _ => {}
+        });
+    }
+    tree.node(folder).into_iter().for_each(below);
+}
+
+impl Mount {
+    fn on_disk(&self, path: &str) -> PathBuf {
+        self.root.join(text::to_path(path.trim_start_matches('/')))
+    }
+
+    fn folder(self: &Arc<Self>, path: String) -> Kind {
+        let mount = self.clone();
+        Kind::Folder(Arc::new(Lazy::later(move || match path.as_str() {
+            "/proc" | "/sys" | "/dev" => Listing::default(),
+            path => {
+                mount.list(path).unwrap_or_else(|e| Listing { error: Some(e.to_string().into()), ..Listing::default() })
+            }
+        })))
+    }
+
+    fn list(self: &Arc<Self>, folder: &str) -> std::io::Result<Listing> {
+        let mut listing = Listing::default();
+        let opaque = File::new(1, 0, Content::Opaque);
+        for entry in fs::read_dir(self.on_disk(folder))? {
+            let entry = entry?;
+            let name = text::from_path(entry.file_name());
+            let path = format!("{folder}/{name}");
+            let kind = match entry.file_type()? {
+                kind if kind.is_dir() => self.folder(path),
+                kind if kind.is_symlink() => Kind::Link(text::from_path(fs::read_link(entry.path())?).into()),
+                kind if kind.is_file() && !is_plain(&name) => match entry.metadata() {
+                    Err(gone) if gone.kind() == std::io::ErrorKind::NotFound => continue,
+                    meta => Kind::File(self.file(path, &meta?)),
+                },
+                _ => Kind::File(opaque.clone()),
+            };
+            listing.entries.insert(name.into(), Node { kind, layer: 0 });
+        }
+        Ok(listing)
+    }
+
+    fn file(self: &Arc<Self>, path: String, meta: &fs::Metadata) -> Arc<File> {
+        let (mount, size) = (self.clone(), meta.len());
+        let read =
+            move || mount.read(&path, size).unwrap_or_else(|error| Content::Unreadable(format!("{error:#}").into()));
+        let file = Arc::new(File { size, mode: meta.mode() & 0o7777, content: Lazy::later(read) });
+        match self.linked.lock() {
+            Ok(mut linked) if meta.nlink() > 1 => linked
+                .entry((meta.dev(), meta.ino()))
+                .or_insert_with(|| Arc::downgrade(&file))
+                .upgrade()
+                .unwrap_or(file),
+            _ => file,
+        }
+    }
+
+    fn read(&self, path: &str, size: u64) -> Result<Content> {
+        let mut file = fs::File::open(self.on_disk(path))?;
+        let mut magic = Vec::new();
+        file.by_ref().take(4).read_to_end(&mut magic)?;
+        if magic == elf::MAGIC {
+            let elf = self.scanner.parse_elf(&Capture::on_disk(file, size), None)?;
+            return Ok(Content::Elf(Arc::new(elf.context("it changed while it was being read")?)));
+        }
+        file.rewind()?;
+        self.scanner.other(path, size, &mut file)
+    }
+}
+
+/// Names that are not worth opening: environments hold them by the hundred thousand.
+fn is_plain(name: &str) -> bool {
+    paths::split_library(name).is_none() && [".h", ".hpp", ".cuh", ".pyc", ".pyi"].iter().any(|end| name.ends_with(end))
+}

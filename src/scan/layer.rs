@@ -1,0 +1,86 @@
+//! Scans one image layer.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+
+use super::Scanner;
+use super::capture::Keep;
+use crate::limits;
+use crate::source::tar::{self, Kind};
+use crate::source::{Blob, Consumer, unpacked};
+use crate::tree::{Content, Entry, EntryKind};
+
+impl Consumer for Scanner {
+    type Output = Arc<Vec<Entry>>;
+
+    fn expect(&self, bytes: u64) {
+        self.progress.expect(bytes);
+    }
+
+    fn consume(&self, mut layer: Blob) -> Result<Self::Output> {
+        self.scan_layer(&mut layer).map(Arc::new).map_err(|error| blame_digest(&mut layer, error))
+    }
+}
+
+/// Damage shows first as a broken stream; a wrong digest says more about where it came from.
+fn blame_digest(layer: &mut Blob, error: anyhow::Error) -> anyhow::Error {
+    let drain = |mut stream| std::io::copy(&mut stream, &mut std::io::sink()).err();
+    match layer.open().ok().and_then(drain).map(|wrong| wrong.to_string()) {
+        Some(wrong) if !format!("{error:#}").contains(&wrong) => error.context(wrong),
+        _ => error,
+    }
+}
+
+impl Scanner {
+    fn scan_layer(&self, layer: &mut Blob) -> Result<Vec<Entry>> {
+        let keep = if layer.file().is_some() { Keep::Windows } else { Keep::Everything };
+        let (mut entries, mut missed) = (Vec::new(), BTreeSet::new());
+        self.each_member(layer, |index, member, content| {
+            ensure!(index < limits::ENTRIES, "the layer has more than the limit of {} entries", limits::ENTRIES);
+            let file = |content| EntryKind::File { size: member.size, mode: member.mode, content };
+            let kind = match &member.kind {
+                Kind::Folder => EntryKind::Folder,
+                Kind::Symlink(target) => EntryKind::Symlink(target.as_str().into()),
+                Kind::HardLink(target) => EntryKind::HardLink(target.as_str().into()),
+                Kind::Special => file(Content::Opaque),
+                Kind::File => file(self.member(&member.path, member.size, content, keep)?.unwrap_or_else(|| {
+                    missed.insert(index);
+                    Content::Opaque
+                })),
+            };
+            entries.push(Entry { path: member.path.as_str().into(), kind });
+            Ok(())
+        })?;
+        if !missed.is_empty() {
+            self.progress.expect(layer.size);
+            self.each_member(layer, |index, member, stream| {
+                if let Some(Entry { kind: EntryKind::File { content, .. }, .. }) = entries.get_mut(index)
+                    && missed.contains(&index)
+                {
+                    let again = self.member(&member.path, member.size, stream, Keep::Everything)?;
+                    *content = again.context("it changed while it was being read")?;
+                }
+                Ok(())
+            })?;
+        }
+        entries.shrink_to_fit();
+        Ok(entries)
+    }
+
+    fn each_member(
+        &self,
+        layer: &mut Blob,
+        mut visit: impl FnMut(usize, &tar::Member, &mut dyn std::io::Read) -> Result<()>,
+    ) -> Result<()> {
+        unpacked(layer.open()?, &|bytes| self.progress.advance(bytes), |plain| {
+            let mut reader = tar::Reader::new(plain);
+            for index in 0.. {
+                let Some(member) = reader.next_member()? else { break };
+                visit(index, &member, &mut reader).with_context(|| member.path.clone())?;
+            }
+            Ok(())
+        })
+    }
+}

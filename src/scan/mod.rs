@@ -1,0 +1,39 @@
+//! One parallel pass over each stream, from bytes to the facts that the rest works on.
+
+mod capture;
+mod disk;
+mod layer;
+mod member;
+mod wheel;
+
+use std::sync::atomic::AtomicU64;
+
+use anyhow::Result;
+
+pub use disk::{mount, prefetch};
+pub use wheel::ScannedWheel;
+
+use crate::elf::Wanted;
+
+/// Told of the stored bytes that will be read, and of those that have been.
+pub trait Progress: Send + Sync {
+    fn expect(&self, bytes: u64);
+    fn advance(&self, bytes: u64);
+}
+
+pub struct Scanner {
+    wanted: Wanted,
+    progress: Box<dyn Progress>,
+    /// Memory lent to binaries that are being read.
+    lent: AtomicU64,
+    /// Metadata that stays in memory.
+    kept: AtomicU64,
+}
+
+impl Scanner {
+    /// `marks` are the strings, exports and variables to look for.
+    pub fn new(marks: [Vec<String>; 3], progress: Box<dyn Progress>) -> Result<Self> {
+        let [strings, exports, values] = marks;
+        Ok(Self { wanted: Wanted::new(&strings, &exports, values)?, progress, lent: 0.into(), kept: 0.into() })
+    }
+}

@@ -1,0 +1,65 @@
+//! Scans a set of wheels, with the members of all of them sharing the cores.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use anyhow::{Context, Result, ensure};
+use rayon::prelude::*;
+
+use super::Scanner;
+use super::capture::Keep;
+use crate::source::Wheel;
+use crate::tree::{Content, Entry, EntryKind};
+use crate::{paths, text};
+
+#[derive(Clone)]
+pub struct ScannedWheel {
+    pub path: PathBuf,
+    /// Paths are normalised, with the top of the archive as their root.
+    pub entries: Arc<Vec<Entry>>,
+}
+
+impl Scanner {
+    pub fn wheels(&self, files: &[PathBuf]) -> Result<Vec<ScannedWheel>> {
+        let open = |path: &PathBuf| Wheel::open_file(path).and_then(Wheel::read).with_context(|| text::from_path(path));
+        let opened: Vec<Result<Wheel>> = files.par_iter().map(open).collect();
+        let wheels: Vec<(&Path, Wheel)> =
+            files.iter().zip(opened).map(|(path, wheel)| Ok((path.as_path(), wheel?))).collect::<Result<_>>()?;
+        let scanned = self.members(&wheels)?.into_iter().zip(files);
+        Ok(scanned.map(|(entries, path)| ScannedWheel { path: path.clone(), entries: Arc::new(entries) }).collect())
+    }
+
+    fn members(&self, wheels: &[(&Path, Wheel)]) -> Result<Vec<Vec<Entry>>> {
+        let slots: Vec<Vec<OnceLock<Entry>>> =
+            wheels.iter().map(|(_, wheel)| wheel.members.iter().map(|_| OnceLock::new()).collect()).collect();
+        let mut jobs = Vec::new();
+        for ((path, wheel), slots) in wheels.iter().zip(&slots) {
+            jobs.extend(wheel.members.iter().zip(slots).map(|(member, slot)| (*path, wheel, member, slot)));
+        }
+        // The largest member bounds the whole run, so it must start first.
+        jobs.sort_by_key(|(_, _, member, _)| std::cmp::Reverse(member.size));
+        self.progress.expect(jobs.iter().map(|(_, _, member, _)| member.packed_size).sum());
+        jobs.into_iter().par_bridge().try_for_each(|(file, wheel, member, slot)| {
+            let path = paths::normalize(&member.name);
+            let read = |keep| wheel.with_member(member, |content| self.member(&path, member.size, content, keep));
+            let scan = || -> Result<Content> {
+                ensure!(
+                    !paths::components(&member.name).any(|part| part == ".."),
+                    "{} leads out of the wheel",
+                    member.name
+                );
+                match read(Keep::Windows)? {
+                    Some(content) => Ok(content),
+                    None => read(Keep::Everything)?.context("it changed while it was being read"),
+                }
+            };
+            let content = scan().with_context(|| text::from_path(file))?;
+            self.progress.advance(member.packed_size);
+            // Installers write a symlink entry as a text file.
+            let kind = EntryKind::File { size: member.size, mode: member.mode & 0o777, content };
+            let _ = slot.set(Entry { path: path.into(), kind });
+            anyhow::Ok(())
+        })?;
+        Ok(slots.into_iter().map(|slots| slots.into_iter().filter_map(OnceLock::into_inner).collect()).collect())
+    }
+}

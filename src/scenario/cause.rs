@@ -1,0 +1,246 @@
+//! Why a search failed.
+
+use super::{Host, Problem, Run, Trouble};
+use crate::elf::{Kind, Libc};
+use crate::loader::{Attempt, Load, LoadKind, Stage, Verdict};
+use crate::paths;
+use crate::python::normalize_name;
+use crate::target::{self, Manager, Target};
+
+#[derive(Clone, Debug)]
+pub enum Cause {
+    /// The loader takes this file and fails on it.
+    Broken {
+        file: String,
+        why: String,
+    },
+    Dangling {
+        link: String,
+    },
+    StaleCache {
+        file: String,
+    },
+    /// It lies in a searched folder under another name.
+    OtherName {
+        file: String,
+    },
+    Unreachable {
+        file: String,
+    },
+    /// The import of its own package would have loaded it.
+    NotYetImported {
+        file: String,
+        module: String,
+    },
+    /// The only candidate is for another machine.
+    Foreign {
+        file: String,
+    },
+    /// A wheel that is required, and was not given, would bring it.
+    Unsupplied {
+        requirement: String,
+    },
+    Absent {
+        near: Option<String>,
+    },
+}
+
+impl Cause {
+    /// The file that was wanted, or that is in the way.
+    pub fn file(&self) -> Option<&str> {
+        match self {
+            Self::Broken { file, .. }
+            | Self::Dangling { link: file }
+            | Self::StaleCache { file }
+            | Self::OtherName { file }
+            | Self::Unreachable { file }
+            | Self::NotYetImported { file, .. }
+            | Self::Foreign { file } => Some(file),
+            Self::Unsupplied { .. } | Self::Absent { .. } => None,
+        }
+    }
+
+    pub(super) fn could_be_the_cache(&self) -> bool {
+        matches!(self, Self::OtherName { .. } | Self::Unreachable { .. } | Self::Dangling { .. })
+    }
+
+    /// Among alternatives, the lowest explains most.
+    fn rank(&self) -> u8 {
+        match self {
+            Self::Broken { .. } => 0,
+            Self::Dangling { .. } => 1,
+            Self::Unreachable { .. } | Self::StaleCache { .. } | Self::NotYetImported { .. } => 2,
+            Self::OtherName { .. } => 3,
+            Self::Foreign { .. } => 4,
+            Self::Unsupplied { .. } => 5,
+            Self::Absent { .. } => 6,
+        }
+    }
+}
+
+/// The most telling of the failed `loads`, which are alternatives, and its cause.
+pub fn diagnose(target: &Target, run: &Run, loads: &[usize]) -> (usize, Cause) {
+    let causes = loads.iter().map(|load| (*load, of_load(target, run, &run.loads[*load])));
+    // On a tie, a plain SONAME is the name that people know.
+    let best = causes.min_by_key(|(load, cause)| {
+        let name = &run.loads[*load].name;
+        (cause.rank(), name.ends_with(".so"), name.len())
+    });
+    best.unwrap_or((0, Cause::Absent { near: None }))
+}
+
+fn of_load(target: &Target, run: &Run, load: &Load) -> Cause {
+    let asker = &run.objects[load.from].path;
+    let name = paths::file_name(&load.name);
+    let at =
+        |attempt: &Attempt| target.tree.entry(&attempt.path).map_or_else(|| attempt.path.clone(), |found| found.path);
+    let with = |wanted: fn(&Verdict) -> bool| load.attempts.iter().find(|attempt| wanted(&attempt.verdict));
+    if let Some(attempt @ Attempt { verdict: Verdict::Unusable(why), .. }) = load.attempts.last() {
+        return Cause::Broken { file: at(attempt), why: why.clone() };
+    }
+    let is_bad_link = |attempt: &&Attempt| {
+        matches!(attempt.verdict, Verdict::Dangling | Verdict::Blocked(_)) && target.tree.entry(&attempt.path).is_some()
+    };
+    if let Some(attempt) = load.attempts.iter().find(is_bad_link) {
+        return Cause::Dangling { link: at(attempt) };
+    }
+    let libc = run.system.as_ref().map(|system| system.libc);
+    let usable = |path: &str| is_usable(target, path, libc);
+    if let Some(file) = under_another_name(target, run, load, &usable) {
+        return Cause::OtherName { file };
+    }
+    let elsewhere = |name: &str| {
+        let candidates = target.binaries.named(name).iter().filter(|path| usable(path) && !path.contains("/stubs/"));
+        // Another Python environment's copy is not this one's to use.
+        let candidates = candidates.filter(|path| !is_in_another_environment(target, run, path));
+        candidates.max_by_key(|path| (closeness(target, asker, path, name), std::cmp::Reverse(*path))).cloned()
+    };
+    if let Some(file) = elsewhere(name) {
+        return Cause::Unreachable { file };
+    }
+    if let Some(attempt) = with(|verdict| *verdict == Verdict::Foreign) {
+        return Cause::Foreign { file: at(attempt) };
+    }
+    if let Some(requirement) = unsupplied(target, run, load) {
+        return Cause::Unsupplied { requirement };
+    }
+    let mut near = target.binaries.starting(paths::stem(name)).map(|(other, _)| other);
+    let near = near.find(|other| {
+        paths::stem(&paths::without_hash(other)) == paths::stem(name) && *other != name && !other.ends_with(".so")
+    });
+    Cause::Absent { near: near.and_then(|other| elsewhere(other)) }
+}
+
+fn is_usable(target: &Target, path: &str, libc: Option<Libc>) -> bool {
+    target.tree.file(path).and_then(|file| file.elf()).is_some_and(|elf| {
+        let same_libc = elf.libc().zip(libc).is_none_or(|(own, wanted)| own == wanted);
+        elf.arch == target.arch && elf.kind == Kind::Shared && elf.defect.is_none() && same_libc
+    })
+}
+
+fn is_in_another_environment(target: &Target, run: &Run, path: &str) -> bool {
+    let Host::Python(own) = run.entry.host else { return false };
+    let within = |sites: &[String]| sites.iter().any(|site| paths::below(path, site).is_some());
+    !within(&target.pythons[own].sites) && target.pythons.iter().any(|python| within(&python.own_sites))
+}
+
+/// How likely it is that `path` is the copy meant for `asker`.
+fn closeness(target: &Target, asker: &str, path: &str, name: &str) -> (bool, bool, usize, bool) {
+    let owner = target.owner(path);
+    let same_owner = owner.zip(target.owner(asker)).is_some_and(|(a, b)| std::ptr::eq(a, b));
+    let is_its_home =
+        owner.zip(target.catalog.provider_of(name)).is_some_and(|(package, known)| known.is(&package.name));
+    let shared = paths::components(asker).zip(paths::components(path)).take_while(|(a, b)| a == b).count();
+    (same_owner, is_its_home, shared, paths::file_name(path) == name)
+}
+
+/// A file in a searched folder whose SONAME is the name asked for, or that adds a version to that name.
+fn under_another_name(target: &Target, run: &Run, load: &Load, usable: &dyn Fn(&str) -> bool) -> Option<String> {
+    let name = paths::file_name(&load.name);
+    let (stem, _) = paths::split_library(name)?;
+    let searched =
+        load.attempts.iter().filter(|attempt| attempt.verdict == Verdict::Absent && !attempt.path.is_empty());
+    let mut folders: Vec<String> = searched.map(|attempt| paths::parent(&attempt.path).to_owned()).collect();
+    if let Some(system) =
+        run.system.as_ref().filter(|_| load.attempts.iter().any(|attempt| attempt.stage == Stage::Cache))
+    {
+        folders.extend(target.configured_folders(system));
+    }
+    folders.iter().filter_map(|folder| target.tree.real_path(folder)).find_map(|folder| {
+        let answers = |other: &&str| {
+            let path = paths::join(&folder, other);
+            let soname = target.tree.file(&path).and_then(|file| file.elf()?.soname.clone());
+            let adds_a_version =
+                name.ends_with(".so") && other.strip_prefix(name).is_some_and(|rest| rest.starts_with('.'));
+            *other != name && (soname.as_deref() == Some(name) || adds_a_version) && usable(&path)
+        };
+        let others = target.tree.names(&folder).filter(|other| other.starts_with(stem));
+        others.filter(answers).min_by_key(|other| other.len()).map(|other| paths::join(&folder, other))
+    })
+}
+
+/// The requirement, not given on the command line, that would most likely bring the library.
+fn unsupplied(target: &Target, run: &Run, load: &Load) -> Option<String> {
+    let site = target.site.as_ref().filter(|_| target.kind == target::Kind::Wheels)?;
+    let askers = [&*run.objects[load.from].path].into_iter().chain(run.package_file());
+    let packages = askers.filter_map(|path| target.owner(path)).filter(|package| package.manager == Manager::Pip);
+    let missing: Vec<String> = packages.flat_map(|package| target.unsupplied(package, true)).collect();
+    let name = paths::file_name(&load.name);
+    let provider = target.catalog.provider_of(name);
+    let known = missing.iter().find(|requirement| provider.is_some_and(|provider| provider.is(requirement)));
+    let brought =
+        || missing.iter().find(|requirement| provider.is_some_and(|provider| provider.comes_with(requirement)));
+
+    // Else go by names: of the library, and of the absent folders in site-packages that were searched for it.
+    let absent = load.attempts.iter().filter(|attempt| attempt.verdict == Verdict::NoFolder);
+    let folders: Vec<String> =
+        absent.filter_map(|attempt| Some(paths::below(&paths::normalize(&attempt.path), site)?.to_owned())).collect();
+    let tops = folders
+        .iter()
+        .filter_map(|path| path.split('/').next())
+        .filter(|top| !target.tree.is_folder(&paths::join(site, top)));
+    let words = |text: &str| -> Vec<String> {
+        normalize_name(text)
+            .split('-')
+            .map(|word| word.trim_start_matches("lib").to_owned())
+            .filter(|word| word.len() > 2)
+            .collect()
+    };
+    let clues: Vec<String> = tops.filter(|_| provider.is_none()).chain([paths::stem(name)]).flat_map(words).collect();
+    let alike = || missing.iter().find(|requirement| words(requirement).iter().any(|word| clues.contains(word)));
+    known.or_else(brought).or_else(alike).cloned()
+}
+
+/// Whether `file` was evidently installed to serve `asker`.
+pub fn is_meant_for(target: &Target, asker: &str, file: &str) -> bool {
+    match (target.owner(asker), target.owner(file)) {
+        (Some(a), Some(b)) if a.manager == Manager::Pip && b.manager == Manager::Pip => {
+            target.closure(a, false).contains(&b.name)
+        }
+        (Some(a), Some(b)) => std::ptr::eq(a, b),
+        (None, None) => true,
+        _ => target.catalog.provider_of(paths::file_name(file)).is_some_and(|provider| provider.pypi.is_some()),
+    }
+}
+
+/// A library that another package's import loads is not out of reach, only asked for too early.
+pub fn blame_import_order(target: &Target, runs: &[Run], problems: &mut [Problem]) {
+    for problem in problems {
+        let Trouble::Load { load, cause } = &mut problem.trouble else { continue };
+        let Cause::Unreachable { file } = cause else { continue };
+        let (run, real) = (&runs[problem.run], target.tree.real_path(file).unwrap_or_default());
+        let is_its_import = |other: &&Run| {
+            let own = other.package_file().and_then(|path| target.owner(path)).zip(target.owner(&real));
+            let loads_it =
+                || other.objects.iter().any(|object| *object.path == real && object.lived_until == usize::MAX);
+            let is_other = other.entry.host == run.entry.host && other.entry.imports != run.entry.imports;
+            is_other && own.is_some_and(|(a, b)| std::ptr::eq(a, b)) && loads_it()
+        };
+        let is_link = run.loads[*load].kind == LoadKind::Needed && !run.entry.imports.is_empty();
+        if let Some(module) =
+            runs.iter().filter(|_| is_link).find(is_its_import).and_then(|other| other.entry.imports.first())
+        {
+            *cause = Cause::NotYetImported { file: file.clone(), module: module.clone() };
+        }
+    }
+}

@@ -1,0 +1,211 @@
+//! Follows a Python import through the outlines of its modules, making the loads that the code would make.
+//!
+//! Values that cannot be worked out are `Unknown`. Both sides of a condition on one are run, as uncertain: what fails
+//! there is at most a warning, and neither a `return` nor a `raise` there ends anything.
+
+mod calls;
+mod expressions;
+mod library;
+mod methods;
+mod modules;
+mod statements;
+mod value;
+
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+
+pub use modules::can_import;
+
+use super::entries::Entry;
+use super::run::{Action, Runner};
+use super::{Need, plugins};
+use crate::finding::Severity;
+use crate::loader::{Id, Mode};
+use crate::python::ir::{Handler, Module};
+use crate::target::{Python, Target};
+use crate::{paths, text};
+use value::{Raised, Value};
+
+/// Statements and expressions per process; importing TensorFlow takes a tenth of this.
+const FUEL: u32 = 5_000_000;
+const DEEPEST: u32 = 160;
+
+type Eval<'t> = Result<Value<'t>, Rc<Raised>>;
+
+/// The variables of a module or of one call.
+#[derive(Default)]
+struct Scope<'t> {
+    variables: FxHashMap<&'t str, Value<'t>>,
+    /// Where other names are looked up; `None` in a module.
+    outer: Option<usize>,
+    /// The scope of its module, which alone has the fields below.
+    module: usize,
+    globals: Vec<&'t str>,
+    name: Rc<str>,
+    package: Rc<str>,
+    file: Rc<str>,
+    outline: Option<&'t Module>,
+}
+
+struct Interpreter<'r, 't> {
+    runner: &'r mut Runner<'t>,
+    target: &'t Target,
+    python: &'t Python,
+    scopes: Vec<Scope<'t>>,
+    /// The scope of each imported module, and the order in which they came.
+    modules: FxHashMap<Rc<str>, usize>,
+    imported: Vec<Rc<str>>,
+    failures: FxHashMap<Rc<str>, u32>,
+    sys_path: Value<'t>,
+    environ: Value<'t>,
+    dlopen_flags: i64,
+    /// The handlers of the enclosing `try` blocks, and the errors being handled.
+    guards: Vec<&'t [Handler]>,
+    handling: Vec<Rc<Raised>>,
+    /// How many undecided conditions enclose the code.
+    uncertain: u32,
+    /// What the current function may already have returned.
+    early_return: Option<Value<'t>>,
+    /// The most that a failure can weigh now.
+    ceiling: Severity,
+    fuel: u32,
+    depth: u32,
+}
+
+/// Performs the entry point's imports, then opens each of its other files after the import of that file's package.
+pub fn perform<'t>(runner: &mut Runner<'t>, python: &'t Python, entry: &Entry) {
+    let target = runner.process.target;
+    let pairs = target.env.iter().map(|(name, value)| (Value::text(name), Value::text(value)));
+    let mut interpreter = Interpreter {
+        target,
+        python,
+        scopes: Vec::new(),
+        modules: FxHashMap::default(),
+        imported: Vec::new(),
+        failures: FxHashMap::default(),
+        sys_path: Value::texts(&python.sites),
+        environ: Value::dict(pairs.collect()),
+        dlopen_flags: 2,
+        guards: Vec::new(),
+        handling: Vec::new(),
+        uncertain: 0,
+        early_return: None,
+        ceiling: Severity::Error,
+        fuel: FUEL,
+        depth: 0,
+        runner,
+    };
+    interpreter.run(entry);
+}
+
+impl<'t> Interpreter<'_, 't> {
+    fn run(&mut self, entry: &Entry) {
+        let first = self.runner.process.objects.len();
+        entry.imports.iter().for_each(|module| self.import_at_top(module));
+        if entry.borrowed {
+            self.runner.steps.iter_mut().for_each(|step| step.excused = true);
+            (self.runner.assumptions, self.runner.unchecked) = Default::default();
+        } else {
+            plugins::explore(self.runner, first);
+        }
+
+        self.ceiling = Severity::Warning;
+        let package =
+            |index: &usize| entry.opens[*index].module.as_deref().and_then(|name| Some(name.rsplit_once('.')?.0));
+        let mut order: Vec<usize> = (0..entry.opens.len()).collect();
+        order.sort_by_key(package);
+        for group in order.chunk_by(|a, b| package(a) == package(b)) {
+            let (mark, first, imported) =
+                (self.runner.process.mark(), self.runner.process.objects.len(), self.imported.len());
+            if let Some(package) = package(&group[0]).filter(|package| !self.modules.contains_key(*package)) {
+                self.runner.open = Some(group[0]);
+                self.import_at_top(package);
+                plugins::explore(self.runner, first);
+            }
+            for &index in group {
+                if self.runner.process.loaded(&entry.opens[index].path).is_none() {
+                    self.runner.open_alone(entry, index);
+                }
+            }
+            self.runner.process.rewind(mark);
+            self.imported.drain(imported..).for_each(|name| drop(self.modules.remove(&name)));
+        }
+        if self.fuel == 0 {
+            self.runner.unchecked.push(format!("`{}` runs too much code to be followed to its end", entry.name));
+        }
+    }
+
+    fn import_at_top(&mut self, module: &str) {
+        let first_step = self.runner.steps.len();
+        let _ = self.import(module);
+        // A failure that the code went on to mend, by another path or after a preload, is none.
+        let Runner { steps, process, .. } = &mut *self.runner;
+        for step in steps[first_step..].iter_mut().filter(|step| step.failed() && step.need.broken < Severity::Error) {
+            let asked = step.outcomes.iter().filter_map(|outcome| process.loads.get(outcome.loads.start));
+            let mut stems = asked.map(|load| paths::stem(&load.name));
+            let sound = |id: &Id| process.is_live(*id) && !process.objects[*id].incomplete;
+            let own: Vec<Id> = step.outcomes.iter().filter_map(|outcome| outcome.object).collect();
+            let live = || {
+                (0..process.objects.len()).filter(sound).filter(|id| !own.contains(id)).map(|id| &process.objects[id])
+            };
+            step.excused = match own.first() {
+                Some(id) => live().any(|object| object.path == process.objects[*id].path),
+                None => stems.any(|stem| live().any(|object| paths::stem(&paths::without_hash(object.name())) == stem)),
+            };
+        }
+    }
+
+    /// Whether an error of this class would be caught, or might never be raised.
+    fn is_guarded(&self, class: &str) -> bool {
+        self.uncertain > 0
+            || self.guards.iter().any(|handlers| handlers.iter().any(|handler| value::catches(handler, class)))
+    }
+
+    /// Makes one `dlopen` for the code. An unguarded failure does not raise, so that later faults are found too.
+    fn load(&mut self, action: Action, caller: Id, name: &str, mode: Mode) -> Eval<'t> {
+        let (class, guarded_need) = match action {
+            Action::Import(_) => ("ImportError", Need::OPTIONAL),
+            _ => ("OSError", Need::TRIED),
+        };
+        let guarded = self.is_guarded(class);
+        let need = if guarded { guarded_need } else { Need::REQUIRED }.at_most(self.ceiling);
+        let step = self.runner.dlopen(action, need, caller, &[name.to_owned()], mode, !guarded);
+        if !(self.runner.steps[step].failed() && (guarded || mode.only_if_loaded)) {
+            return Ok(Value::Opaque);
+        }
+        let loads = &self.runner.process.loads[self.runner.steps[step].outcomes[0].loads.clone()];
+        let missing = loads.iter().find(|load| load.found.is_none()).map(|load| &load.name);
+        let message = missing.map_or_else(
+            || format!("{name}: undefined symbol"),
+            |missing| format!("{missing}: cannot open shared object file: No such file or directory"),
+        );
+        Err(Rc::new(Raised { message, steps: vec![step], ..self.error(class) }))
+    }
+
+    /// A new error, which answers for the failed loads of those being handled.
+    fn error(&self, class: &str) -> Raised {
+        let steps = self.handling.last().map(|error| error.steps.clone()).unwrap_or_default();
+        Raised { class: class.to_owned(), message: String::new(), steps }
+    }
+
+    /// Nothing catches the error, so the loads behind it were required after all.
+    fn escalate(&mut self, error: &Raised) {
+        error.steps.iter().for_each(|step| self.runner.steps[*step].need = Need::REQUIRED.at_most(self.ceiling));
+    }
+
+    fn spend(&mut self) -> bool {
+        self.fuel = self.fuel.saturating_sub(1);
+        self.fuel > 0 && self.depth < DEEPEST
+    }
+
+    /// `file:line`, for the reader.
+    fn place(&self, scope: usize, line: u32) -> String {
+        format!("{}:{line}", self.target.show(&self.scopes[self.scopes[scope].module].file))
+    }
+
+    fn assume_it_runs(&mut self, scope: usize, line: u32, name: &str) {
+        let (place, name) = (self.place(scope, line), text::printable(paths::file_name(name)));
+        self.runner.assumptions.push(format!("{place} loads {name}, though the condition around it cannot be decided"));
+    }
+}

@@ -1,0 +1,200 @@
+//! OCI and docker archives. Their index comes after the blobs, so a stream's layers are consumed before it is known
+//! whether they are wanted.
+
+use std::collections::HashMap;
+use std::io::{Cursor, Read};
+use std::sync::Mutex;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use serde::Deserialize;
+
+use super::blob::{Verified, read_small};
+use super::compression::{Compression, unpacked};
+use super::image::{self, Config, Consumer, Image, Request, Store, parse_json};
+use super::tar::{self, Kind};
+use super::{Blob, Digest, Slice};
+use crate::{limits, paths, text};
+
+enum Item<T> {
+    Link(String),
+    /// In a file that can be read at will.
+    Stored(Slice),
+    Small(Vec<u8>),
+    /// A layer that has streamed past, with its digest and whether it was a plain tar.
+    Consumed(Mutex<Result<T>>, Digest, bool),
+}
+
+struct Archive<'a, C: Consumer> {
+    items: HashMap<String, Item<C::Output>>,
+    consumer: &'a C,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct DockerManifest {
+    config: String,
+    repo_tags: Option<Vec<String>>,
+    layers: Option<Vec<String>>,
+}
+
+pub fn read_archive<C: Consumer>(file: Slice, request: &Request, consumer: &C) -> Result<Image<C::Output>> {
+    let head = file.head(512)?;
+    ensure!(!head.is_empty(), "it is empty");
+    if Compression::sniff(&head) != Compression::None {
+        return read_stream(file, request, consumer);
+    }
+    let mut archive = Archive { items: HashMap::new(), consumer };
+    let mut reader = tar::Reader::new(file.clone());
+    while let Some(member) = reader.next_member()? {
+        let item = link(&member).unwrap_or_else(|| Item::Stored(file.part(member.offset, member.size)));
+        archive.items.insert(member.path, item);
+    }
+    archive.read(request)
+}
+
+pub fn read_stream<C: Consumer>(stream: impl Read + Send, request: &Request, consumer: &C) -> Result<Image<C::Output>> {
+    let mut archive = Archive { items: HashMap::new(), consumer };
+    unpacked(stream, &|_| {}, |plain| {
+        let (mut reader, mut kept) = (tar::Reader::new(plain), 0);
+        while let Some(member) = reader.next_member()? {
+            let item = match link(&member) {
+                Some(link) => link,
+                None if matches!(member.kind, Kind::File) => {
+                    take(&mut reader, &member, consumer).with_context(|| member.path[1..].to_owned())?
+                }
+                None => continue,
+            };
+            kept += if let Item::Small(bytes) = &item { bytes.len() as u64 } else { 0 };
+            ensure!(kept <= limits::METADATA, "it holds too much besides layers to be an OCI or docker archive");
+            archive.items.insert(member.path, item);
+        }
+        Ok(())
+    })?;
+    ensure!(!archive.items.is_empty(), "it is empty");
+    archive.read(request)
+}
+
+fn link<T>(member: &tar::Member) -> Option<Item<T>> {
+    match &member.kind {
+        Kind::Symlink(target) => Some(Item::Link(paths::normalize(&paths::join(paths::parent(&member.path), target)))),
+        Kind::HardLink(target) => Some(Item::Link(target.clone())),
+        _ => None,
+    }
+}
+
+/// The digest that a member's name states.
+fn named_digest(path: &str, plain: bool) -> Option<Digest> {
+    let hex = paths::file_name(path).split('.').next()?;
+    let packed = || Digest::parse(&format!("sha256:{hex}")).ok().filter(|_| !plain);
+    Digest::from_blob_path(path.trim_start_matches('/')).or_else(packed)
+}
+
+fn take<C: Consumer>(content: &mut (impl Read + Send), member: &tar::Member, consumer: &C) -> Result<Item<C::Output>> {
+    let mut head = Vec::new();
+    content.take(512).read_to_end(&mut head)?;
+    let plain = Compression::sniff(&head) == Compression::None;
+    let is_layer = !plain || head.is_empty() || tar::looks_like_tar(&head);
+    let whole = Cursor::new(head).chain(content);
+    if !is_layer {
+        return read_small(whole).map(Item::Small);
+    }
+    consumer.expect(member.size);
+    let mut hashed = Verified::new(whole, None);
+    let named = Digest::from_blob_path(&member.path[1..]).filter(|digest| digest.hex().len() == 64);
+    let stream: &mut (dyn Read + Send) = &mut hashed;
+    let output = consumer.consume(Blob::once(member.size, named, || Ok(Box::new(stream))));
+    Ok(Item::Consumed(Mutex::new(output), hashed.finish()?, plain))
+}
+
+impl<C: Consumer> Archive<'_, C> {
+    fn item(&self, name: &str) -> Result<(String, &Item<C::Output>)> {
+        let mut path = paths::normalize(name);
+        for _ in 0..limits::NESTING {
+            match self.items.get(&path).with_context(|| format!("the archive has no {name}"))? {
+                Item::Link(target) => path.clone_from(target),
+                item => return Ok((path, item)),
+            }
+        }
+        bail!("{name} is a link that leads nowhere")
+    }
+
+    fn small(&self, name: &str, digest: Option<Digest>) -> Result<Vec<u8>> {
+        match self.item(name)?.1 {
+            Item::Stored(file) => Blob::local(file.clone(), digest).read_small(),
+            Item::Small(bytes) => read_small(Verified::new(&bytes[..], digest)),
+            _ => bail!("{name} is not JSON"),
+        }
+    }
+
+    /// `diff_id` is the digest of the layer as a plain tar.
+    fn consume(&self, name: &str, diff_id: Option<&String>) -> Result<C::Output> {
+        let (path, item) = self.item(name)?;
+        let expected = |plain| named_digest(&path, plain).or_else(|| Digest::parse(diff_id.filter(|_| plain)?).ok());
+        match item {
+            Item::Stored(file) => {
+                let plain = Compression::sniff(&file.head(8)?) == Compression::None;
+                self.consumer.consume(Blob::local(file.clone(), expected(plain)))
+            }
+            Item::Consumed(_, actual, plain)
+                if expected(*plain).is_some_and(|e| e.hex().len() == 64 && e != *actual) =>
+            {
+                bail!("wrong digest: its content is {actual}")
+            }
+            Item::Consumed(output, ..) => match output.lock().as_deref() {
+                Ok(Ok(output)) => Ok(output.clone()),
+                Ok(Err(error)) => Err(anyhow!("{error:#}")),
+                Err(_) => bail!("reading it failed"),
+            },
+            _ => bail!("it is not a tar archive"),
+        }
+    }
+
+    fn read(&self, request: &Request) -> Result<Image<C::Output>> {
+        let has = |name: &str| self.items.contains_key(name);
+        // `docker save` writes both; its index may list platforms whose blobs it left out.
+        if has("/manifest.json") && !(has("/index.json") && request.platform.is_some()) {
+            self.read_docker(request)
+        } else if has("/index.json") {
+            image::read(self, &self.small("index.json", None)?, request, self.consumer)
+        } else {
+            bail!("it is not an OCI or docker archive: it has neither index.json nor manifest.json")
+        }
+    }
+
+    fn read_docker(&self, request: &Request) -> Result<Image<C::Output>> {
+        let listed: Vec<DockerManifest> = parse_json(&self.small("manifest.json", None)?).context("manifest.json")?;
+        let tags: Vec<&String> = listed.iter().flat_map(|image| image.repo_tags.iter().flatten()).collect();
+        let manifest = match (request.tag, &listed[..]) {
+            (None, [only]) => only,
+            (None, []) => bail!("manifest.json lists no image"),
+            (None, _) => {
+                bail!("it holds several images; add one of these tags after a colon: {}", text::list(&tags, 10))
+            }
+            (Some(tag), _) => listed
+                .iter()
+                .find(|image| image.repo_tags.iter().flatten().any(|name| image::answers_to(name, tag)))
+                .with_context(|| format!("it has no tag `{tag}`; its tags: {}", text::list(&tags, 10)))?,
+        };
+        let name = &manifest.config;
+        let bytes = self.small(name, named_digest(name, false)).with_context(|| format!("configuration {name}"))?;
+        let config: Config = parse_json(&bytes).with_context(|| format!("configuration {name}"))?;
+        config.check_platform(request)?;
+        let names = manifest.layers.as_deref().unwrap_or_default();
+        let size = |name| if let Ok((_, Item::Stored(file))) = self.item(name) { file.size() } else { 0 };
+        let sized: Vec<_> = names.iter().map(|name| (name, size(name))).collect();
+        let layers = image::consume_all(&sized, self.consumer, |name, _| {
+            self.consume(name, names.iter().position(|other| other == *name).and_then(|at| config.diff_ids().get(at)))
+        })?;
+        Ok(Image { digest: Digest::of(&bytes).to_string(), config, layers })
+    }
+}
+
+impl<C: Consumer> Store<C::Output> for Archive<'_, C> {
+    fn manifest(&self, digest: &Digest) -> Result<Vec<u8>> {
+        self.small(&digest.blob_path(), Some(digest.clone()))
+    }
+
+    fn layer(&self, digest: &Digest, _size: u64) -> Result<C::Output> {
+        self.consume(&digest.blob_path(), None)
+    }
+}

@@ -1,0 +1,42 @@
+//! An OCI layout: a folder with `index.json` and blobs named by digest.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+use super::image::{self, Consumer, Image, Request, Store};
+use super::{Blob, Digest, Slice};
+
+pub fn is_layout(folder: &Path) -> bool {
+    folder.join("oci-layout").is_file() || (folder.join("index.json").is_file() && folder.join("blobs").is_dir())
+}
+
+struct Layout<'a, C> {
+    folder: &'a Path,
+    consumer: &'a C,
+}
+
+impl<C> Layout<'_, C> {
+    fn blob(&self, digest: &Digest) -> Result<Blob<'static>> {
+        let file = Slice::open(&self.folder.join(digest.blob_path())).context("cannot open its blob")?;
+        Ok(Blob::local(file, Some(digest.clone())))
+    }
+}
+
+impl<C: Consumer> Store<C::Output> for Layout<'_, C> {
+    fn manifest(&self, digest: &Digest) -> Result<Vec<u8>> {
+        self.blob(digest)?.read_small()
+    }
+
+    fn layer(&self, digest: &Digest, _size: u64) -> Result<C::Output> {
+        self.consumer.consume(self.blob(digest)?)
+    }
+}
+
+pub fn read_layout<C: Consumer>(folder: &Path, request: &Request, consumer: &C) -> Result<Image<C::Output>> {
+    let read_index = || {
+        let index = Blob::local(Slice::open(&folder.join("index.json"))?, None).read_small()?;
+        image::parse_json::<serde::de::IgnoredAny>(&index).map(|_| index)
+    };
+    image::read(&Layout { folder, consumer }, &read_index().context("index.json")?, request, consumer)
+}

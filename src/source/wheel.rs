@@ -1,0 +1,107 @@
+//! A wheel's members, each of which can be opened on any thread.
+
+use std::io::{self, BufReader, Read};
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use flate2::CrcReader;
+use zip::{CompressionMethod, ZipArchive};
+
+use super::Slice;
+use crate::{limits, text};
+
+pub struct Wheel {
+    file: Slice,
+    /// In the archive's order, duplicates included.
+    pub members: Vec<Member>,
+}
+
+pub struct Member {
+    pub name: String,
+    pub size: u64,
+    pub packed_size: u64,
+    pub mode: u32,
+    header: u64,
+    crc: u32,
+    deflated: bool,
+}
+
+impl Wheel {
+    pub fn open_file(path: &Path) -> Result<Slice> {
+        let file = Slice::open(path)?;
+        let head = file.head(256)?;
+        match head.trim_ascii_start() {
+            [] => bail!("it is empty"),
+            [b'<', ..] => bail!("it is a web page, not a wheel; the download probably failed"),
+            text if text.starts_with(b"version https://git-lfs") => bail!("it is a Git LFS pointer, not a wheel"),
+            _ => Ok(file),
+        }
+    }
+
+    pub fn read(file: Slice) -> Result<Self> {
+        let archive = match ZipArchive::new(BufReader::new(file.clone())) {
+            Ok(archive) => archive,
+            Err(_) if !file.head(2)?.starts_with(b"PK") => bail!("it is not a zip archive, so not a wheel"),
+            Err(error) => bail!("it is cut off or damaged: {error}"),
+        };
+        ensure!(archive.len() <= limits::ENTRIES, "it has more than the limit of {} entries", limits::ENTRIES);
+        let (mut members, mut total, mut packed) = (Vec::new(), 0u64, 0u64);
+        for index in 0..archive.len() {
+            let entry = archive.by_index_data(index)?;
+            ensure!(
+                entry.name_raw().len() <= limits::PATH,
+                "an entry's name is over the limit of {} bytes",
+                limits::PATH
+            );
+            let name = text::decode(entry.name_raw());
+            if name.ends_with('/') {
+                continue;
+            }
+            ensure!(!entry.encrypted(), "{name} is encrypted");
+            let deflated = entry.compression() != CompressionMethod::STORE;
+            ensure!(
+                !deflated || entry.compression() == CompressionMethod::DEFLATE,
+                "{name} is neither stored nor deflated"
+            );
+            ensure!(entry.size() <= limits::FILE, "{name} is over the limit of {} GiB for a file", limits::FILE >> 30);
+            (total, packed) = (total + entry.size(), packed.saturating_add(entry.compressed_size()));
+            members.push(Member {
+                name,
+                size: entry.size(),
+                packed_size: entry.compressed_size(),
+                mode: entry.unix_mode().unwrap_or(0o644),
+                header: entry.header_start(),
+                crc: entry.crc32(),
+                deflated,
+            });
+        }
+        ensure!(packed <= file.size(), "it is damaged: its members overlap");
+        let expansion = limits::EXPANSION;
+        ensure!(
+            !limits::expands_too_much(file.size(), total),
+            "it unpacks to over {expansion} times its size, the limit"
+        );
+        Ok(Self { file, members })
+    }
+
+    /// Hands a member's content to `work`, then reads the rest and checks its size and CRC.
+    pub fn with_member<T>(&self, member: &Member, work: impl FnOnce(&mut dyn Read) -> Result<T>) -> Result<T> {
+        let read = || {
+            let header = self.file.part(member.header, 30).head(30)?;
+            let &[b'P', b'K', 3, 4, .., a, b, c, d] = &header[..] else { bail!("its header is damaged") };
+            let start =
+                member.header + 30 + u64::from(u16::from_le_bytes([a, b])) + u64::from(u16::from_le_bytes([c, d]));
+            let capacity = member.packed_size.clamp(1, 256 << 10) as usize;
+            let packed = BufReader::with_capacity(capacity, self.file.part(start, member.packed_size));
+            let plain: Box<dyn Read> =
+                if member.deflated { Box::new(flate2::bufread::DeflateDecoder::new(packed)) } else { Box::new(packed) };
+            let mut content = CrcReader::new(plain).take(member.size);
+            let result = work(&mut content)?;
+            io::copy(&mut content, &mut io::sink())?;
+            ensure!(content.limit() == 0, "it is shorter than the archive says");
+            ensure!(content.get_ref().crc().sum() == member.crc, "it is damaged: its checksum is wrong");
+            Ok(result)
+        };
+        read().with_context(|| member.name.clone())
+    }
+}

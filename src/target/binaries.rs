@@ -1,0 +1,118 @@
+//! The ELF files below a target's root, and the names that they answer to.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use rustc_hash::FxHashSet;
+
+use crate::elf::{self, Arch, Elf};
+use crate::paths;
+use crate::tree::{Content, Kind, Node, Tree};
+
+#[derive(Clone)]
+pub struct Binary {
+    pub path: String,
+    pub elf: Arc<Elf>,
+}
+
+#[derive(Default)]
+pub struct Binaries {
+    /// Programs and libraries, one for each inode.
+    pub all: Vec<Binary>,
+    /// How many ELF files of any kind were read.
+    pub count: usize,
+    /// The paths that bear each file name or SONAME, links included.
+    by_name: BTreeMap<String, Vec<String>>,
+    pub(super) paths: FxHashSet<String>,
+    pub(super) python_folders: Vec<String>,
+    pub(super) conda_prefixes: Vec<String>,
+    pub(super) unreadable: Vec<String>,
+}
+
+/// Folders whose files are not installed to be loaded: download caches, cross-compilers' roots, debug information.
+fn is_dormant(tree: &Tree, path: &str) -> bool {
+    match paths::file_name(path) {
+        "pkgs" => {
+            tree.is_folder(&paths::join(paths::parent(path), "conda-meta")) || tree.is_folder(&format!("{path}/cache"))
+        }
+        "sysroot" => paths::parent(path).contains("-linux-"),
+        "uv" | "pip" => paths::parent(path).ends_with("/.cache"),
+        _ => path == "/usr/lib/debug",
+    }
+}
+
+impl Binaries {
+    pub fn find(tree: &Tree, root: &str) -> Result<Self> {
+        let (mut found, mut inodes, mut fatal) = (Self::default(), FxHashSet::default(), None);
+        found.conda_prefixes.extend(tree.is_folder(&paths::join(root, "conda-meta")).then(|| root.to_owned()));
+        let unlisted =
+            |path: &str, node: &Node| Some(format!("cannot list {path}: {}", node.listing()?.error.as_ref()?));
+        fatal = fatal.or(tree.node(root).and_then(|node| unlisted(root, node)));
+        tree.visit(root, &mut |path, node| {
+            let name = paths::file_name(path);
+            match &node.kind {
+                Kind::Folder(_) if is_dormant(tree, path) => return false,
+                Kind::Folder(_) => {
+                    fatal = fatal.take().or_else(|| unlisted(path, node));
+                    match name {
+                        "site-packages" | "dist-packages" | "lib-dynload" => found.python_folders.push(path.to_owned()),
+                        "conda-meta" => found.conda_prefixes.push(paths::parent(path).to_owned()),
+                        _ => {}
+                    }
+                }
+                Kind::Link(_) if paths::split_library(name).is_some() => found.name(name, path),
+                Kind::File(file) if !name.ends_with(".py") => match file.content.get() {
+                    Content::Elf(elf) => {
+                        let is_new = inodes.insert(Arc::as_ptr(file));
+                        found.count += usize::from(is_new);
+                        if elf.kind != elf::Kind::Inert {
+                            found.all.extend(is_new.then(|| Binary { path: path.to_owned(), elf: elf.clone() }));
+                            found.paths.insert(path.to_owned());
+                            found.name(name, path);
+                            elf.soname
+                                .iter()
+                                .filter(|soname| ***soname != *name)
+                                .for_each(|soname| found.name(soname, path));
+                        }
+                    }
+                    Content::Unreadable(why) if file.mode & 0o111 != 0 || paths::split_library(name).is_some() => {
+                        fatal.get_or_insert_with(|| format!("cannot read {path}: {why}"));
+                    }
+                    Content::Unreadable(why) => found.unreadable.push(format!("{path} ({why})")),
+                    _ => {}
+                },
+                _ => {}
+            }
+            true
+        });
+        found.conda_prefixes.dedup();
+        match fatal {
+            Some(message) => bail!(message),
+            None => Ok(found),
+        }
+    }
+
+    fn name(&mut self, name: &str, path: &str) {
+        self.by_name.entry(name.to_owned()).or_default().push(path.to_owned());
+    }
+
+    pub fn named(&self, name: &str) -> &[String] {
+        self.by_name.get(name).map_or(&[], Vec::as_slice)
+    }
+
+    /// Every name that starts with `prefix`, with its paths.
+    pub fn starting<'a>(&'a self, prefix: &str) -> impl Iterator<Item = (&'a String, &'a Vec<String>)> + use<'a> {
+        let prefix = prefix.to_owned();
+        self.by_name.range(prefix.clone()..).take_while(move |(name, _)| name.starts_with(&prefix))
+    }
+
+    pub(super) fn commonest_arch(&self) -> Option<Arch> {
+        let mut counts = BTreeMap::<Arch, usize>::new();
+        for binary in self.all.iter().filter(|binary| binary.elf.defect.is_none()) {
+            // The C library says more of a system than any number of foreign tools.
+            *counts.entry(binary.elf.arch).or_default() += if binary.elf.ldso.is_some() { 100 } else { 1 };
+        }
+        counts.into_iter().max_by_key(|(arch, count)| (*count, arch.wide)).map(|(arch, _)| arch)
+    }
+}

@@ -1,0 +1,57 @@
+//! `ld.so.cache`, in its old, new and combined layouts.
+
+use rustc_hash::FxHashMap;
+
+use crate::elf::Arch;
+use crate::text::decode;
+
+const OLD_MAGIC: &[u8] = b"ld.so-1.7.0";
+const NEW_MAGIC: &[u8] = b"glibc-ld.so.cache1.1";
+
+/// The one path that the cache gives for each name, on a baseline CPU.
+#[derive(Debug, Default)]
+pub struct LdCache(FxHashMap<String, String>);
+
+/// Runs of digits compare as numbers, so leading zeros do not count.
+fn key(name: &str) -> String {
+    let runs = name.as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit());
+    let trimmed = runs.flat_map(|run| &run[run.iter().take(run.len() - 1).take_while(|byte| **byte == b'0').count()..]);
+    String::from_utf8_lossy(&trimmed.copied().collect::<Vec<u8>>()).into_owned()
+}
+
+impl LdCache {
+    pub fn get(&self, name: &str) -> Option<&str> {
+        if self.0.is_empty() { None } else { self.0.get(&key(name)).map(String::as_str) }
+    }
+
+    /// The first path offered for a name stays.
+    pub fn offer(&mut self, name: &str, path: String) {
+        self.0.entry(key(name)).or_insert(path);
+    }
+
+    /// `None` for a corrupt cache, which the loader skips.
+    pub fn parse(file: &[u8], arch: Arch) -> Option<Self> {
+        let number = |data: &[u8], at: usize| Some(u32::from_le_bytes(*data.get(at..)?.first_chunk()?) as usize);
+        let old_end = if file.starts_with(OLD_MAGIC) { 16 + number(file, 12)? * 12 } else { 0 };
+        let new = file.get(old_end.next_multiple_of(8)..).filter(|rest| rest.starts_with(NEW_MAGIC));
+        let (entries, size, strings) = match new {
+            // The low bits of byte 28 give the byte order, and 3 is big-endian.
+            Some(new) if new.get(28)? & 3 == 3 => return None,
+            Some(new) => (new.get(48..48 + number(new, 20)? * 24)?, 24, new),
+            None => (file.get(16..old_end)?, 12, &file[old_end..]),
+        };
+        let string =
+            |offset| Some(decode(strings.get(offset..)?.split(|byte| *byte == 0).next()?.chunks(4096).next()?));
+        let flags = if arch == Arch::AARCH64 { 0xa03 } else { 0x303 };
+        let mut cache = Self::default();
+        for entry in entries.chunks_exact(size) {
+            let needs_hardware = entry.iter().skip(16).any(|byte| *byte != 0);
+            if let (true, Some(name), Some(path)) =
+                (number(entry, 0)? == flags && !needs_hardware, string(number(entry, 4)?), string(number(entry, 8)?))
+            {
+                cache.offer(&name, path);
+            }
+        }
+        Some(cache)
+    }
+}

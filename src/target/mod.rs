@@ -1,0 +1,131 @@
+//! What a tree says of itself: its C library, loader cache, environment, packages and Pythons.
+
+mod binaries;
+mod build;
+mod ldcache;
+mod ldconfig;
+mod packages;
+mod pythons;
+mod requirements;
+mod system;
+mod wheels;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+pub use binaries::{Binaries, Binary};
+pub use build::Settings;
+pub use ldcache::LdCache;
+pub use packages::{Manager, Package, Packages};
+pub use pythons::Python;
+pub use system::{PRELOAD_FILE, System};
+pub use wheels::{Conflict, Wheel};
+
+use crate::catalog::{Catalog, Promised};
+use crate::elf::{Arch, Libc};
+use crate::paths;
+use crate::tree::Tree;
+
+pub const LIBRARY_PATH: &str = "LD_LIBRARY_PATH";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Image,
+    Wheels,
+    Environment,
+    RootFs,
+}
+
+/// The libraries that a wheel's tag promises, which stand in for a system.
+#[derive(Clone)]
+pub struct Baseline {
+    pub name: String,
+    pub libc: Libc,
+    pub libraries: Vec<Arc<Promised>>,
+}
+
+/// Cheap to clone: a what-if is an edited copy.
+#[derive(Clone)]
+pub struct Target {
+    pub kind: Kind,
+    /// What was read, in words.
+    pub label: String,
+    pub tree: Tree,
+    pub arch: Arch,
+    pub env: BTreeMap<String, String>,
+    pub working_folder: String,
+    /// The folder under review: `/`, or an environment's prefix.
+    pub root: String,
+    /// For wheels, the site-packages that paths are shown relative to.
+    pub site: Option<String>,
+    /// The build step behind each layer.
+    pub steps: Vec<String>,
+    /// The program that an image starts.
+    pub command: Option<String>,
+    pub baseline: Option<Baseline>,
+    pub catalog: Arc<Catalog>,
+    /// Globs for libraries that the user says the machine provides.
+    pub provided: Vec<String>,
+    /// The version of the GPU driver on the user's machines.
+    pub driver: Option<Vec<u64>>,
+    pub binaries: Arc<Binaries>,
+    pub packages: Arc<Packages>,
+    pub pythons: Arc<Vec<Python>>,
+    pub conflicts: Vec<Conflict>,
+    pub assumptions: Vec<String>,
+    pub unchecked: Vec<String>,
+    /// Stands in for `ld.so.cache` after a simulated `ldconfig`.
+    fresh_cache: Option<Arc<LdCache>>,
+    systems: system::Systems,
+}
+
+impl Target {
+    /// A path as the user knows it.
+    pub fn show(&self, path: &str) -> String {
+        match &self.site {
+            Some(site) if paths::below(path, &self.root).is_some() || path == self.root => {
+                Some(paths::relative(site, path)).filter(|shown| !shown.is_empty()).unwrap_or_else(|| ".".to_owned())
+            }
+            _ => path.to_owned(),
+        }
+    }
+
+    pub fn owner(&self, path: &str) -> Option<&Package> {
+        self.packages.owner(path)
+    }
+
+    /// Whether faults of this file alone are the user's business.
+    pub fn is_reviewed(&self, path: &str) -> bool {
+        paths::below(path, &self.root).is_some() && self.owner(path).is_none_or(|package| package.reviewed)
+    }
+
+    pub fn variable(&self, name: &str) -> Option<&str> {
+        self.env.get(name).map(String::as_str).filter(|value| !value.is_empty())
+    }
+
+    /// A path as the process would open it.
+    pub fn absolute(&self, path: &str) -> String {
+        paths::join(&self.working_folder, path)
+    }
+
+    /// The layer that put `path` there, in words.
+    pub fn layer_of(&self, path: &str) -> Option<String> {
+        self.tree
+            .entry(path)
+            .map(|found| found.node.layer)
+            .filter(|layer| *layer > 0)
+            .map(|layer| self.layer_name(layer))
+    }
+
+    pub fn layer_name(&self, layer: u16) -> String {
+        const LONGEST: usize = 60;
+        let step = self.steps.get(usize::from(layer).wrapping_sub(1)).map_or("", String::as_str);
+        let words = step.trim_end_matches("# buildkit").split_whitespace();
+        let step = words.filter(|word| !matches!(*word, "/bin/sh" | "-c" | "#(nop)")).collect::<Vec<_>>().join(" ");
+        match step.char_indices().nth(LONGEST) {
+            _ if step.is_empty() => format!("layer {layer}"),
+            Some((cut, _)) => format!("layer {layer} ({}...)", &step[..cut]),
+            None => format!("layer {layer} ({step})"),
+        }
+    }
+}

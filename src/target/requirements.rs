@@ -1,0 +1,67 @@
+//! What a Python package requires on the target's platform.
+
+use std::collections::BTreeSet;
+use std::str::FromStr;
+
+use pep508_rs::{MarkerEnvironment, MarkerEnvironmentBuilder, Requirement, VerbatimUrl};
+
+use super::{Package, Target};
+
+impl Target {
+    fn markers(&self, package: &Package) -> Option<MarkerEnvironment> {
+        let python = self.pythons.iter().find(|python| python.own_sites.contains(&package.site))?;
+        let (short, machine) = (format!("3.{}", python.version.minor), self.arch.to_string());
+        let full = format!("{short}.0");
+        let builder = MarkerEnvironmentBuilder {
+            implementation_name: "cpython",
+            implementation_version: &full,
+            os_name: "posix",
+            platform_machine: &machine,
+            platform_python_implementation: "CPython",
+            platform_release: "",
+            platform_system: "Linux",
+            platform_version: "",
+            python_full_version: &full,
+            python_version: &short,
+            sys_platform: "linux",
+        };
+        builder.try_into().ok()
+    }
+
+    /// The requirements that hold here; with `extras`, also those of every extra.
+    pub fn requirements(&self, package: &Package, extras: bool) -> Vec<Requirement<VerbatimUrl>> {
+        let Some(markers) = self.markers(package) else { return Vec::new() };
+        let holds = |line: &str, requirement: &Requirement<VerbatimUrl>| {
+            let quoted = line.split_once(';').filter(|_| extras).map_or("", |(_, marker)| marker).split(['"', '\'']);
+            let offered: Vec<_> = quoted.skip(1).step_by(2).filter_map(|word| word.parse().ok()).collect();
+            requirement.evaluate_markers(&markers, &offered)
+        };
+        // The marker parser recurses, so a line far longer than any real one is passed over.
+        let lines = package.requires.iter().filter(|line| line.len() < 2000);
+        lines
+            .filter_map(|line| Requirement::from_str(line).ok().filter(|requirement| holds(line, requirement)))
+            .collect()
+    }
+
+    /// The names of `package` and of all that it requires, directly or not, installed or not.
+    pub fn closure(&self, package: &Package, extras: bool) -> BTreeSet<String> {
+        let mut names = BTreeSet::from([package.name.clone()]);
+        let mut queue = vec![(package, extras)];
+        while let Some((package, extras)) = queue.pop() {
+            for requirement in self.requirements(package, extras) {
+                let name = requirement.name.to_string();
+                let installed =
+                    self.packages.all.iter().filter(|other| other.name == name && other.site == package.site);
+                if names.insert(name.clone()) {
+                    queue.extend(installed.map(|other| (other, !requirement.extras.is_empty())));
+                }
+            }
+        }
+        names
+    }
+
+    /// The part of the closure that is not installed.
+    pub fn unsupplied(&self, package: &Package, extras: bool) -> Vec<String> {
+        self.closure(package, extras).into_iter().filter(|name| self.packages.named(name).next().is_none()).collect()
+    }
+}

@@ -1,0 +1,194 @@
+//! Installs wheels as pip would, on what their tags promise or on a base image.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail};
+
+use super::{Baseline, Kind, Package, Packages, Python, Settings, Target, pythons};
+use crate::elf::{Arch, Libc};
+use crate::python::{Metadata, Version, WheelName, module_of_extension};
+use crate::tree::{self, Content, Entry, EntryKind, File, Tree};
+use crate::{paths, text};
+
+/// Where the wheels go. Paths are shown relative to its site-packages, so the name never shows.
+const PREFIX: &str = "/layoutlint-venv";
+/// For wheels that suit any Python.
+const USUAL_PYTHON: Version = Version { minor: 12, free_threaded: false };
+const OLDEST_GLIBC: u64 = 17;
+
+#[derive(Clone)]
+pub struct Wheel {
+    pub path: PathBuf,
+    pub name: String,
+    pub version: String,
+    pub tags: WheelName,
+    pub reviewed: bool,
+    requires: Vec<String>,
+    entries: Arc<Vec<Entry>>,
+}
+
+/// Two wheels that put different native files at one path.
+#[derive(Clone)]
+pub struct Conflict {
+    pub path: String,
+    /// Indexes into the target's packages.
+    pub packages: [usize; 2],
+}
+
+impl Wheel {
+    pub fn new(path: PathBuf, entries: Arc<Vec<Entry>>, reviewed: bool) -> Result<Self> {
+        let info_file = |wanted: &str| {
+            entries.iter().rev().find_map(|entry| match (entry.path[1..].split_once(".dist-info/"), &entry.kind) {
+                (Some((top, name)), EntryKind::File { content: Content::Data(data), .. }) => {
+                    (name == wanted && !top.contains('/')).then(|| text::decode(data))
+                }
+                _ => None,
+            })
+        };
+        let metadata = info_file("METADATA").map(|text| Metadata::parse(&text)).filter(|found| !found.name.is_empty());
+        let no_metadata = || format!("{}: it is not a wheel: no .dist-info/METADATA names it", text::from_path(&path));
+        let Metadata { name, version, requires } = metadata.with_context(no_metadata)?;
+        // Installers go by the file name; the WHEEL file is the fallback for a renamed download.
+        let tags = WheelName::parse(&text::from_path(path.file_name().unwrap_or_default())).unwrap_or_else(|| {
+            let wheel = info_file("WHEEL").unwrap_or_default();
+            WheelName::from_tags(wheel.lines().filter_map(|line| line.strip_prefix("Tag:")).map(str::trim))
+        });
+        Ok(Self { path, name, version, tags, reviewed, requires, entries })
+    }
+
+    /// Each file, and where it is installed.
+    fn files<'a>(&'a self, site: &'a str) -> impl Iterator<Item = (String, &'a EntryKind)> {
+        self.entries.iter().map(move |entry| {
+            let data = entry.path[1..].split_once(".data/").filter(|(top, _)| !top.contains('/') && top.contains('-'));
+            let path = match data.and_then(|(_, rest)| rest.split_once('/')) {
+                Some(("purelib" | "platlib", rest)) => format!("{site}/{rest}"),
+                Some(("scripts", rest)) => format!("{PREFIX}/bin/{rest}"),
+                Some(("headers", rest)) => format!("{PREFIX}/include/{rest}"),
+                Some(("data", rest)) => format!("{PREFIX}/{rest}"),
+                _ => format!("{site}{}", entry.path),
+            };
+            (path, &entry.kind)
+        })
+    }
+
+    /// The Python that its extension modules are named for.
+    fn python_of_extensions(&self) -> Option<Version> {
+        let versions = self.entries.iter().filter_map(|entry| {
+            let version = Version::parse(entry.path.split_once(".cpython-3")?.1)?;
+            module_of_extension(paths::file_name(&entry.path), version).map(|_| version)
+        });
+        versions.max()
+    }
+
+    /// The Python that a set of wheels installs on.
+    pub fn python_for(wheels: &[Self], preferred: Option<Version>) -> Version {
+        let exact = wheels.iter().find_map(|wheel| wheel.tags.exact_python());
+        let floor = wheels.iter().filter_map(|wheel| wheel.tags.oldest_python()).max();
+        let open = || preferred.or_else(|| wheels.iter().find_map(Self::python_of_extensions)).unwrap_or(USUAL_PYTHON);
+        exact.unwrap_or_else(|| floor.map_or_else(open, |floor| floor.max(open())))
+    }
+
+    /// The machine, the C library and its minor release that a set of wheels stands on.
+    pub fn platform_for(wheels: &[Self], preferred: Option<Arch>) -> (Option<Arch>, Libc, u64) {
+        let platforms: Vec<_> = wheels.iter().filter_map(|wheel| wheel.tags.platform()).collect();
+        let libc = platforms.iter().find_map(|platform| platform.libc).map_or(Libc::Glibc, |(libc, _)| libc);
+        let minors = platforms.iter().filter_map(|platform| platform.libc).filter(|(own, _)| *own == libc);
+        let floor = if libc == Libc::Glibc { OLDEST_GLIBC } else { 1 };
+        let minor = minors.map(|(_, minor)| minor).fold(floor, u64::max);
+        (platforms.first().map(|platform| platform.arch).or(preferred), libc, minor)
+    }
+}
+
+impl Target {
+    /// The version of the Python that the target would start.
+    pub fn usual_python(&self) -> Option<Version> {
+        let usual = self.find_program("python3");
+        let runs = |python: &&Python| python.executable.as_deref().and_then(|path| self.tree.real_path(path)) == usual;
+        self.pythons.iter().find(runs).or(self.pythons.first()).map(|python| python.version)
+    }
+
+    pub fn from_wheels(wheels: &[Wheel], base: Option<&Self>, settings: &Settings) -> Result<Self> {
+        let reviewed: Vec<String> =
+            wheels.iter().filter(|w| w.reviewed).map(|w| format!("{} {}", w.name, w.version)).collect();
+        let label = text::list(&reviewed, 2);
+        let mut target = match base {
+            Some(base) => Self { kind: Kind::Wheels, label, command: None, ..base.clone() },
+            None => Self::new(Kind::Wheels, label, Tree::default(), settings),
+        };
+        target.apply(settings);
+        let version = Wheel::python_for(wheels, base.and_then(Self::usual_python));
+        let site = format!("{PREFIX}/lib/python{version}/site-packages");
+        (target.root, target.site) = (PREFIX.to_owned(), Some(site.clone()));
+        let first_package = target.packages.all.len();
+        target.install(wheels, &site, first_package);
+
+        let own = target.find_binaries()?;
+        let (arch, libc, minor) = Wheel::platform_for(wheels, settings.arch);
+        let mut packages = Packages::clone(&target.packages);
+        for wheel in wheels {
+            let metadata =
+                Metadata { name: wheel.name.clone(), version: wheel.version.clone(), requires: wheel.requires.clone() };
+            let package = Package {
+                tags: Some(wheel.tags.clone()),
+                reviewed: wheel.reviewed,
+                ..Package::python(metadata, &site)
+            };
+            packages.add(package, wheel.files(&site).map(|(path, _)| path), &own);
+        }
+        let mut executable = None;
+        if let Some(base) = base {
+            if let Some(arch) = arch.filter(|arch| *arch != base.arch) {
+                bail!("the wheels are for {arch}, and the base image is for {}", base.arch);
+            }
+            let usual = base.find_program("python3");
+            let homes = usual.iter().map(|path| paths::parent(paths::parent(path)));
+            let mut homes = homes.chain(base.pythons.iter().map(|python| python.prefix.as_str()));
+            executable = homes.find_map(|home| pythons::interpreter(&base.tree, home, version));
+            target.assumptions.push(format!("the system beneath is {}", base.label));
+            target.binaries = Arc::new(target.find_all_binaries()?);
+        } else {
+            target.arch = arch.or_else(|| own.commonest_arch()).unwrap_or_else(Arch::host);
+            target.stand_on(libc, minor);
+            target.binaries = Arc::new(own);
+        }
+        let mut python = Python { own_sites: vec![site], ..Python::new(&target.tree, PREFIX, version, executable) };
+        python.complete(&target);
+        (target.packages, target.pythons) = (Arc::new(packages), Arc::new(vec![python]));
+        target.check_arch()
+    }
+
+    fn find_all_binaries(&self) -> Result<super::Binaries> {
+        super::Binaries::find(&self.tree, "/")
+    }
+
+    fn stand_on(&mut self, libc: Libc, minor: u64) {
+        let name = if libc == Libc::Glibc { format!("manylinux_2_{minor}") } else { format!("musllinux_1_{minor}") };
+        let libraries = self.catalog.platforms.promised(libc, minor).cloned().map(Arc::new).collect();
+        self.assumptions
+            .push(format!("the system has just what {name} promises (--base IMAGE puts a real one beneath)"));
+        self.baseline = Some(Baseline { name, libc, libraries });
+    }
+
+    /// Of two files at one path the later stays.
+    fn install(&mut self, wheels: &[Wheel], site: &str, first_package: usize) {
+        let mut natives = BTreeMap::<String, (usize, Arc<File>)>::new();
+        self.tree.insert(&format!("{PREFIX}/pyvenv.cfg"), tree::Kind::File(File::new(0, 0o644, Content::Opaque)), 0);
+        for (index, wheel) in wheels.iter().enumerate() {
+            for (path, kind) in wheel.files(site) {
+                let EntryKind::File { size, mode, content } = kind else { continue };
+                let file = File::new(*size, *mode, content.clone());
+                if file.elf().is_some()
+                    && let Some((earlier, other)) = natives.insert(path.clone(), (index, file.clone()))
+                    && earlier != index
+                    && !(other.size == file.size && other.same_build(&file))
+                {
+                    let packages = [earlier, index].map(|index| first_package + index);
+                    self.conflicts.push(Conflict { path: path.clone(), packages });
+                }
+                self.tree.insert(&path, tree::Kind::File(file), 0);
+            }
+        }
+    }
+}

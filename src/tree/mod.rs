@@ -1,0 +1,194 @@
+//! A target's files, without their bytes. A tree is cheap to clone and edit, which is how what-ifs are asked.
+
+mod stack;
+mod walk;
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock};
+
+use serde::{Deserialize, Serialize};
+
+pub use stack::{Entry, EntryKind, OPAQUE, WHITEOUT};
+pub use walk::{Found, Miss};
+
+use crate::elf::Elf;
+use crate::paths;
+use crate::python::Script;
+use crate::text::Name;
+
+/// What was learnt from a file's bytes.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub enum Content {
+    /// Nothing that a loader or an import could use.
+    #[default]
+    Opaque,
+    Elf(Arc<Elf>),
+    Python(Arc<Script>),
+    /// Configuration or package metadata, or the start of a file that is named like a library and is none.
+    Data(Arc<[u8]>),
+    Unreadable(Name),
+}
+
+/// A value that is read from disk when first needed: an environment stands on a whole machine.
+pub struct Lazy<T> {
+    value: OnceLock<T>,
+    read: Option<Arc<dyn Fn() -> T + Send + Sync>>,
+}
+
+impl<T: Default> Lazy<T> {
+    pub fn ready(value: T) -> Self {
+        Self { value: value.into(), read: None }
+    }
+
+    pub fn later(read: impl Fn() -> T + Send + Sync + 'static) -> Self {
+        Self { value: OnceLock::new(), read: Some(Arc::new(read)) }
+    }
+
+    pub fn get(&self) -> &T {
+        self.value.get_or_init(|| self.read.as_ref().map(|read| read()).unwrap_or_default())
+    }
+}
+
+impl<T: Clone + Default> Clone for Lazy<T> {
+    fn clone(&self) -> Self {
+        Self::ready(self.get().clone())
+    }
+}
+
+/// One inode: hard links share it, copies do not.
+pub struct File {
+    pub size: u64,
+    pub mode: u32,
+    pub content: Lazy<Content>,
+}
+
+impl File {
+    pub fn new(size: u64, mode: u32, content: Content) -> Arc<Self> {
+        Arc::new(Self { size, mode, content: Lazy::ready(content) })
+    }
+
+    pub fn elf(&self) -> Option<&Arc<Elf>> {
+        if let Content::Elf(elf) = self.content.get() { Some(elf) } else { None }
+    }
+
+    pub fn script(&self) -> Option<&Script> {
+        if let Content::Python(script) = self.content.get() { Some(script) } else { None }
+    }
+
+    pub fn data(&self) -> Option<&[u8]> {
+        if let Content::Data(data) = self.content.get() { Some(data) } else { None }
+    }
+
+    /// Whether two files are copies of one build, even if their search paths were rewritten.
+    pub fn same_build(&self, other: &Self) -> bool {
+        match (self.elf(), other.elf()) {
+            (Some(a), Some(b)) if !a.build_id.is_empty() => a.build_id == b.build_id,
+            (Some(a), Some(b)) => self.size == other.size && a.symbols.same_exports(&b.symbols),
+            _ => false,
+        }
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Listing {
+    pub entries: BTreeMap<Box<str>, Node>,
+    /// Why the folder could not be listed.
+    pub error: Option<Name>,
+}
+
+#[derive(Clone)]
+pub enum Kind {
+    Folder(Arc<Lazy<Listing>>),
+    File(Arc<File>),
+    Link(Name),
+}
+
+#[derive(Clone)]
+pub struct Node {
+    pub kind: Kind,
+    /// The layer that put it there, counted from 1; 0 outside images.
+    pub layer: u16,
+}
+
+impl Node {
+    fn folder(layer: u16) -> Self {
+        Self { kind: Kind::Folder(Arc::new(Lazy::ready(Listing::default()))), layer }
+    }
+
+    pub fn listing(&self) -> Option<&Listing> {
+        if let Kind::Folder(listing) = &self.kind { Some(listing.get()) } else { None }
+    }
+
+    pub fn file(&self) -> Option<&Arc<File>> {
+        if let Kind::File(file) = &self.kind { Some(file) } else { None }
+    }
+
+    pub fn is_folder(&self) -> bool {
+        matches!(self.kind, Kind::Folder(_))
+    }
+
+    /// The entries of this node, which becomes a folder if it is none.
+    fn entries_mut(&mut self, layer: u16) -> Option<&mut BTreeMap<Box<str>, Node>> {
+        if !self.is_folder() {
+            *self = Self::folder(layer);
+        }
+        let Kind::Folder(listing) = &mut self.kind else { return None };
+        listing.get();
+        Arc::make_mut(listing).value.get_mut().map(|listing| &mut listing.entries)
+    }
+}
+
+#[derive(Clone)]
+pub struct Tree {
+    root: Node,
+    /// What later layers took away: the path, what stood there, and the layer.
+    removed: Arc<Vec<(String, Node, u16)>>,
+}
+
+impl Default for Tree {
+    fn default() -> Self {
+        Self::new(Node::folder(0))
+    }
+}
+
+impl Tree {
+    pub fn new(root: Node) -> Self {
+        Self { root, removed: Arc::default() }
+    }
+
+    /// The folder at `path`, made with its parents. No link is followed: one in the way is replaced.
+    fn make_folder(&mut self, path: &str, layer: u16) -> Option<&mut BTreeMap<Box<str>, Node>> {
+        let mut entries = self.root.entries_mut(layer)?;
+        for name in paths::components(path) {
+            if !entries.contains_key(name) {
+                entries.insert(name.into(), Node::folder(layer));
+            }
+            entries = entries.get_mut(name)?.entries_mut(layer)?;
+        }
+        Some(entries)
+    }
+
+    /// Puts `kind` at a path without links in it, and returns what stood there.
+    pub fn insert(&mut self, path: &str, kind: Kind, layer: u16) -> Option<Node> {
+        let name = Some(paths::file_name(path)).filter(|name| !name.is_empty())?;
+        self.make_folder(paths::parent(path), layer)?.insert(name.into(), Node { kind, layer })
+    }
+
+    /// Calls `visit` on everything below `folder`, in order, and enters a folder where it returns true.
+    pub fn visit(&self, folder: &str, visit: &mut dyn FnMut(&str, &Node) -> bool) {
+        fn descend(path: &mut String, node: &Node, visit: &mut dyn FnMut(&str, &Node) -> bool) {
+            let length = path.len();
+            for (name, child) in node.listing().into_iter().flat_map(|listing| &listing.entries) {
+                path.push('/');
+                path.push_str(name);
+                if visit(path, child) && child.is_folder() {
+                    descend(path, child, visit);
+                }
+                path.truncate(length);
+            }
+        }
+        if let Ok(found) = self.resolve(folder) {
+            descend(&mut found.path.trim_end_matches('/').to_owned(), found.node, visit);
+        }
+    }
+}

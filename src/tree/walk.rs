@@ -1,0 +1,190 @@
+//! Walks paths as the kernel does.
+
+use std::sync::Arc;
+
+use super::{File, Kind, Node, Tree};
+use crate::{paths, text};
+
+const MOST_LINKS: u32 = 40;
+
+pub struct Found<'t> {
+    /// With every link followed.
+    pub path: String,
+    pub node: &'t Node,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Miss {
+    Absent,
+    /// A file stands where the path needs a folder.
+    NotAFolder,
+    Loop,
+}
+
+impl Tree {
+    /// The nodes from the root to the end of `path`. `..` is never folded as text.
+    fn walk<'t: 'p, 'p>(&'t self, path: &'p str, follow_last: bool) -> Result<Vec<(&'p str, &'t Node)>, Miss> {
+        let mut trail: Vec<(&str, &Node)> = Vec::with_capacity(12);
+        let (mut rest, mut suspended, mut links) = (Some(path), Vec::new(), 0);
+        while let Some(text) = rest.or_else(|| suspended.pop()) {
+            let name;
+            (name, rest) = text.split_once('/').map_or((text, None), |(name, rest)| (name, Some(rest)));
+            let folder = trail.last().map_or(&self.root, |(_, node)| node);
+            let entries = &folder.listing().ok_or(Miss::NotAFolder)?.entries;
+            match name {
+                "" | "." => {}
+                ".." => drop(trail.pop()),
+                _ => {
+                    let node = entries.get(name).ok_or(Miss::Absent)?;
+                    match &node.kind {
+                        Kind::Link(target) if follow_last || rest.is_some() || !suspended.is_empty() => {
+                            links += 1;
+                            if links > MOST_LINKS {
+                                return Err(Miss::Loop);
+                            } else if target.is_empty() {
+                                return Err(Miss::Absent);
+                            } else if target.starts_with('/') {
+                                trail.clear();
+                            }
+                            suspended.extend(rest.replace(target));
+                        }
+                        _ => trail.push((name, node)),
+                    }
+                }
+            }
+        }
+        Ok(trail)
+    }
+
+    fn find(&self, path: &str, follow_last: bool) -> Result<Found<'_>, Miss> {
+        let trail = self.walk(path, follow_last)?;
+        let mut path = String::with_capacity(path.len() + 8);
+        trail.iter().for_each(|(name, _)| path.extend(["/", name]));
+        Ok(match trail.last() {
+            Some((_, node)) => Found { path, node },
+            None => Found { path: "/".to_owned(), node: &self.root },
+        })
+    }
+
+    pub fn resolve(&self, path: &str) -> Result<Found<'_>, Miss> {
+        self.find(path, true)
+    }
+
+    /// Like [`Self::resolve`], but a link at the end is itself the answer.
+    pub fn entry(&self, path: &str) -> Option<Found<'_>> {
+        self.find(path, false).ok()
+    }
+
+    pub fn node(&self, path: &str) -> Option<&Node> {
+        self.walk(path, true).ok().map(|trail| trail.last().map_or(&self.root, |(_, node)| node))
+    }
+
+    pub fn real_path(&self, path: &str) -> Option<String> {
+        self.resolve(path).ok().map(|found| found.path)
+    }
+
+    pub fn is_folder(&self, path: &str) -> bool {
+        self.node(path).is_some_and(Node::is_folder)
+    }
+
+    pub fn file(&self, path: &str) -> Option<&Arc<File>> {
+        self.node(path)?.file()
+    }
+
+    pub fn text(&self, path: &str) -> Option<String> {
+        self.file(path)?.data().map(text::decode)
+    }
+
+    /// The names in a folder, sorted by their bytes.
+    pub fn names(&self, folder: &str) -> impl Iterator<Item = &str> + use<'_> {
+        self.node(folder)
+            .and_then(Node::listing)
+            .into_iter()
+            .flat_map(|listing| listing.entries.keys().map(|name| &**name))
+    }
+
+    /// Where the chain of links that starts at `path` ends, though nothing may be there.
+    pub fn link_end(&self, path: &str) -> Option<String> {
+        let mut end = None;
+        for _ in 0..MOST_LINKS {
+            let Some(found) = self.entry(end.as_deref().unwrap_or(path)) else { break };
+            let Kind::Link(target) = &found.node.kind else { break };
+            end = Some(paths::join(paths::parent(&found.path), target));
+        }
+        end.map(|end| self.as_real_as_possible(&end))
+    }
+
+    /// `path` with links followed for as long as it exists.
+    pub fn as_real_as_possible(&self, path: &str) -> String {
+        let cuts = path.rmatch_indices('/').map(|(at, _)| at);
+        let real =
+            std::iter::once(path.len()).chain(cuts).find_map(|at| Some(self.real_path(&path[..at])? + &path[at..]));
+        paths::normalize(real.as_deref().unwrap_or(path))
+    }
+
+    /// The existing paths that match a shell pattern, sorted. `**` stands for any depth of folders.
+    pub fn glob(&self, pattern: &str) -> Vec<String> {
+        const MOST: usize = 100_000;
+        let mut found = vec![String::new()];
+        for part in paths::components(pattern) {
+            let mut next = Vec::new();
+            for folder in &found {
+                if part == "**" {
+                    next.push(folder.clone());
+                    let real = self.real_path(folder).unwrap_or_default();
+                    self.visit(folder, &mut |path, node| {
+                        let below = paths::below(path, &real).filter(|_| node.is_folder());
+                        next.extend(below.map(|below| format!("{folder}/{below}")));
+                        next.len() < MOST
+                    });
+                } else if part.contains(['*', '?', '[']) {
+                    let visible = |name: &&str| !name.starts_with('.') || part.starts_with('.');
+                    let names = self.names(folder).filter(visible).filter(|name| text::matches(part, name));
+                    next.extend(names.map(|name| format!("{folder}/{name}")));
+                } else {
+                    next.extend(Some(format!("{folder}/{part}")).filter(|path| self.entry(path).is_some()));
+                }
+                if next.len() >= MOST {
+                    break;
+                }
+            }
+            found = next;
+        }
+        found
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::tree::Content;
+
+    fn tree() -> Tree {
+        let mut tree = Tree::default();
+        tree.insert("/usr/lib/a/libx.so.1", Kind::File(File::new(0, 0, Content::Opaque)), 0);
+        for (path, target) in [("/lib", "usr/lib/a"), ("/loop", "loop"), ("/usr/lib/a/gone", "../../../../opt/x")] {
+            tree.insert(path, Kind::Link(target.into()), 0);
+        }
+        tree
+    }
+
+    #[test]
+    fn dot_dot_applies_after_a_link_is_followed() {
+        assert_eq!(tree().real_path("/lib/../a/libx.so.1").unwrap(), "/usr/lib/a/libx.so.1");
+    }
+
+    #[test]
+    fn misses_are_told_apart() {
+        let miss = |path| tree().resolve(path).err();
+        assert_eq!(miss("/nowhere/../lib"), Some(Miss::Absent));
+        assert_eq!(miss("/lib/libx.so.1/"), Some(Miss::NotAFolder));
+        assert_eq!(miss("/loop/x"), Some(Miss::Loop));
+        assert_eq!(tree().link_end("/lib/gone").unwrap(), "/opt/x");
+    }
+
+    #[test]
+    fn globs_keep_the_path_as_written() {
+        assert_eq!(tree().glob("/lib/libx.so.*[0-9]"), ["/lib/libx.so.1"]);
+        assert_eq!(tree().glob("/usr/**/libx*"), ["/usr/lib/a/libx.so.1"]);
+    }
+}
