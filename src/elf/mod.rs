@@ -145,6 +145,10 @@ impl Arch {
         ARCHES.iter().find(|(.., arch)| *arch == self).map_or("unknown", |(_, image, _)| image)
     }
 
+    pub fn is_narrow_sibling_of(self, wide: Self) -> bool {
+        matches!((self.machine, wide.machine), (abi::EM_386, abi::EM_X86_64) | (abi::EM_ARM, abi::EM_AARCH64))
+    }
+
     /// Whether the simulators know this architecture's loader.
     pub fn is_simulated(self) -> bool {
         self == Self::X86_64 || self == Self::AARCH64

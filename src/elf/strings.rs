@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use aho_corasick::{AhoCorasick, MatchKind};
+use aho_corasick::{AhoCorasick, Match, MatchKind, packed};
 use serde::{Deserialize, Serialize};
 
 use super::Elf;
@@ -20,6 +20,8 @@ const MOST_HITS: usize = 20_000;
 pub struct Wanted {
     /// `.so`, then the marks.
     strings: AhoCorasick,
+    /// The same patterns for vector instructions, where the CPU has them and the patterns are few.
+    quick: Option<packed::Searcher>,
     exports: AhoCorasick,
     pub(super) values: Vec<String>,
 }
@@ -27,8 +29,16 @@ pub struct Wanted {
 impl Wanted {
     pub fn new(strings: &[String], exports: &[String], values: Vec<String>) -> anyhow::Result<Self> {
         let patterns = std::iter::once(".so").chain(strings.iter().map(String::as_str));
+        let quick = packed::Searcher::new(patterns.clone());
         let strings = AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(patterns)?;
-        Ok(Self { strings, exports: AhoCorasick::new(exports)?, values })
+        Ok(Self { strings, quick, exports: AhoCorasick::new(exports)?, values })
+    }
+
+    fn matches<'a>(&'a self, data: &'a [u8]) -> Box<dyn Iterator<Item = Match> + 'a> {
+        match &self.quick {
+            Some(quick) => Box::new(quick.find_iter(data)),
+            None => Box::new(self.strings.find_iter(data)),
+        }
     }
 
     pub(super) fn exports_among(&self, tables: &Tables) -> Vec<String> {
@@ -92,7 +102,7 @@ impl<'a> Finder<'a> {
     /// Records the matches that start in `from..to`.
     fn search(&mut self, data: &[u8], base: u64, from: usize, to: usize) {
         let printable = |byte: &&u8| matches!(**byte, b' '..=b'~');
-        for found in self.wanted.strings.find_iter(&data[from..data.len().min(to + REACH)]) {
+        for found in self.wanted.matches(&data[from..data.len().min(to + REACH)]) {
             let at = from + found.start();
             if at >= to || self.hits.len() >= MOST_HITS {
                 break;

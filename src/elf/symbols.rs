@@ -60,13 +60,6 @@ fn hash(name: &[u8]) -> u64 {
     hasher.finish() & !VERSYM
 }
 
-impl Import<'_> {
-    /// `name` or `name@VERSION`.
-    pub fn label(&self) -> String {
-        self.version.map_or_else(|| self.name.to_owned(), |version| format!("{}@{}", self.name, version.name))
-    }
-}
-
 impl Symbols {
     pub fn imports(&self) -> impl Iterator<Item = Import<'_>> {
         (0..self.imports.len()).filter_map(|index| self.import(index))

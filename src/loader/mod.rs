@@ -11,7 +11,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 pub use bind::Memo;
-pub use process::{Mark, Process};
+pub use process::Process;
 pub use tokens::search_entries;
 
 use crate::catalog::Promised;

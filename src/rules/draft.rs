@@ -24,7 +24,7 @@ pub struct Draft {
     chain: Vec<Link>,
     details: Vec<Detail>,
     search: Vec<Look>,
-    advice: Vec<String>,
+    pub advice: Vec<String>,
 }
 
 impl Draft {
@@ -183,7 +183,7 @@ impl Group {
             details.push(Detail { label: "also in", text: text::list(&others, 4) });
         }
         let stable: BTreeSet<String> = names.iter().map(|name| timeless(name)).collect();
-        let identity = format!("{}\n{}\n{stable:?}", self.rule, timeless(&self.owner));
+        let identity = format!("{}\n{}\n{}\n{stable:?}", self.rule, lead.severity, timeless(&self.owner));
         let package = target.owner(&lead.path).map(ToString::to_string);
         Finding {
             rule: self.rule,

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::elf::Kind;
-use crate::loader::Stage;
+use crate::loader::{Load, LoadKind, Stage};
 use crate::scenario::{Analysis, Cause};
 use crate::{paths, text};
 
@@ -21,7 +21,12 @@ pub fn assumptions(analysis: &Analysis) -> Vec<String> {
     for (stage, source) in [(Stage::Driver, "the host's GPU driver"), (Stage::Provided, "the host, as configured,")] {
         let loads =
             runs.iter().flat_map(|run| &run.loads).filter(|load| load.found.is_some_and(|(_, own)| own == stage));
-        let names: Vec<&str> = loads.map(|load| &*load.name).collect::<BTreeSet<_>>().into_iter().collect();
+        // The driver's graphics and tooling libraries are only ever tried.
+        let matters = |load: &&Load| {
+            load.kind == LoadKind::Needed || stage == Stage::Provided || load.name.starts_with("libcuda.so.")
+        };
+        let names: Vec<&str> =
+            loads.filter(matters).map(|load| &*load.name).collect::<BTreeSet<_>>().into_iter().collect();
         lines.extend((!names.is_empty()).then(|| format!("{source} provides {}", text::list(&names, 6))));
     }
     let guessed = runs.iter().filter_map(|run| run.system.as_ref()).find(|system| system.guessed);

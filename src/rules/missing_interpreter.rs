@@ -19,8 +19,9 @@ pub fn check(analysis: &Analysis) -> Vec<Draft> {
             _ => "the target's loader is at another path".to_owned(),
         };
         // Packages that serve several systems ship a build for each, side by side, and choose at run time.
-        let is_one_of_several =
-            own.is_some_and(|own| problem.path.contains(&own.to_string())) && !target.is_command(&problem.path);
+        let is_one_of_several = paths::names_a_platform(&problem.path)
+            && own != target.usual_system(None).map(|system| system.libc)
+            && !target.is_command(&problem.path);
         let draft = analysis.draft(problem, format!("{name} cannot start without its interpreter {}", problem.name));
         draft.name(&problem.name).detail("cause", cause).at_most(if is_one_of_several {
             Severity::Note

@@ -19,9 +19,7 @@ pub fn check(analysis: &Analysis) -> Vec<Draft> {
                 continue;
             }
             let lies_in = |folder: &str| {
-                [&object.path, &object.origin]
-                    .iter()
-                    .any(|path| paths::components(path).any(|part| part.starts_with(folder)))
+                [&object.path, &object.origin].iter().any(|path| paths::components(path).any(|part| part == folder))
             };
             // A machine's own driver is where it belongs.
             let is_shipped = target.kind == Kind::Image

@@ -23,7 +23,11 @@ pub fn check(analysis: &Analysis) -> Vec<Draft> {
             analysis.problems.iter().filter(|p| p.from_library_path && std::ptr::eq(&analysis.runs[p.run], run));
         let mut blamed = Vec::new();
         for problem in broken {
-            let culprit = displaced.iter().find(|each| is_behind(run, problem, each)).or(displaced.first());
+            let culprit = displaced
+                .iter()
+                .find(|each| is_behind(run, problem, each))
+                .or_else(|| displaced.iter().find(|each| leads_to(run, each.got, problem.object)))
+                .or(displaced.first());
             blamed.extend(culprit.map(|each| each.load));
             drafts.extend(breakage(analysis, run, problem, culprit));
         }
@@ -63,6 +67,11 @@ fn is_behind(run: &Run, problem: &Problem, each: &Displaced) -> bool {
         Trouble::Symbols { provider: None, .. } if run.objects[problem.object].dependencies.contains(&each.got) => true,
         _ => problem.object == each.got,
     }
+}
+
+fn leads_to(run: &Run, ancestor: Id, object: Id) -> bool {
+    std::iter::successors(Some(object), |id| run.objects[*id].load.map(|load| run.loads[load].from))
+        .any(|id| id == ancestor)
 }
 
 fn breakage(analysis: &Analysis, run: &Run, problem: &Problem, culprit: Option<&Displaced>) -> Option<Draft> {

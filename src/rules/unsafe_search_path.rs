@@ -23,12 +23,12 @@ pub fn check(analysis: &Analysis) -> Vec<Draft> {
 }
 
 fn flaw(target: &Target, entry: &str) -> Option<String> {
-    let is_system = ["/lib", "/usr/lib", "/usr/local/"].iter().any(|start| entry.starts_with(start));
+    let is_system = ["/lib", "/lib64", "/usr"].iter().any(|top| entry == *top || paths::below(entry, top).is_some());
     match entry.chars().next() {
         None => Some("an empty entry, which means the working folder".to_owned()),
         Some('/') if is_system || entry.contains('$') || target.tree.is_folder(entry) => None,
         Some('/') => Some(format!("{entry}, a folder of the machine that built it")),
-        _ if entry.starts_with("$ORIGIN") || entry.starts_with("${ORIGIN}") => None,
+        _ if matches!(entry.split('/').next(), Some("$ORIGIN" | "${ORIGIN}")) => None,
         _ => Some(format!("{entry}, which is relative to the working folder")),
     }
 }

@@ -12,15 +12,13 @@ use crate::text::{dotted, numbers};
 pub fn check(analysis: &Analysis) -> Vec<Draft> {
     let (target, mut drafts) = (analysis.target, Vec::new());
     for run in &analysis.runs {
-        let found: Vec<Draft> = mixed_families(target, run).into_iter().chain(two_majors(target, run)).collect();
+        let mixed = mixed_families(target, run);
         // What LD_LIBRARY_PATH splits is `shadowed-library`.
-        let mut bare = analysis.without_library_path.runs.iter().filter(|_| !found.is_empty());
-        let is_its_doing = bare.find(|bare| bare.entry.number == run.entry.number).is_some_and(|bare| {
-            bare.failures() <= run.failures()
-                && mixed_families(target, bare).is_empty()
-                && two_majors(target, run).is_empty()
-        });
-        drafts.extend(found.into_iter().filter(|_| !is_its_doing));
+        let mut bare = analysis.without_library_path.runs.iter().filter(|_| !mixed.is_empty());
+        let bare = bare.find(|bare| bare.entry.number == run.entry.number);
+        let is_its_doing =
+            bare.is_some_and(|bare| bare.failures() <= run.failures() && mixed_families(target, bare).is_empty());
+        drafts.extend(mixed.into_iter().filter(|_| !is_its_doing).chain(two_majors(target, run)));
     }
     drafts
 }

@@ -35,9 +35,14 @@ pub fn check(analysis: &Analysis) -> Vec<Draft> {
         });
     }
     // The file that asks most of the system speaks for its wheel.
-    drafts.sort_by_cached_key(|draft| {
-        std::cmp::Reverse(draft.names.iter().filter_map(|name| target.catalog.platforms.first_with(name)).max())
-    });
+    let asked = |name: &String| Some((target.catalog.platforms.first_with(name)?, name.starts_with("GLIBC_")));
+    drafts.sort_by_cached_key(|draft| std::cmp::Reverse(draft.names.iter().filter_map(asked).max()));
+    let mut advised = std::collections::BTreeSet::new();
+    for draft in &mut drafts {
+        if !advised.insert(target.owner(&draft.path).map(|package| &package.name)) {
+            draft.advice.clear();
+        }
+    }
     drafts
 }
 
@@ -55,7 +60,8 @@ fn against_system(target: &Target, binary: &Binary) -> Option<Draft> {
         is_program || target.usual_system(None).is_none() || target.usual_system(Some(libc)).is_some()
     })?;
     // A 64-bit kernel runs its 32-bit sibling's programs, given their loader.
-    let is_sibling = !elf.arch.wide && elf.interpreter.as_ref().is_none_or(|path| target.tree.file(path).is_some());
+    let is_sibling = elf.arch.is_narrow_sibling_of(target.arch)
+        && elf.interpreter.as_ref().is_none_or(|path| target.tree.file(path).is_some());
     let severity =
         if is_program && target.is_command(&binary.path) && !is_sibling { Severity::Error } else { Severity::Note };
     let message = format!("{name} is built for {built_for}, which this {} system does not run", target.arch);
@@ -78,8 +84,9 @@ fn against_tag(target: &Target, binary: &Binary, package: &Package, tag: &Platfo
     if let Some(built_for) = wrong(&binary.elf) {
         // Beside builds that fit, one that does not is a spare for another system, unless Python would import it.
         let mut others = package.binaries.iter().filter_map(|path| target.tree.file(path)?.elf());
-        let is_spare =
-            !binary.elf.python_module && others.any(|elf| wrong(elf).is_none()) && !is_plain(&binary.path, &built_for);
+        let is_spare = !binary.elf.python_module
+            && others.any(|elf| wrong(elf).is_none())
+            && paths::names_a_platform(&target.show(&binary.path));
         let message = format!("{name} is built for {built_for}, and the wheel is tagged {}", tag.tag);
         return Some(
             Draft::new(if is_spare { Severity::Note } else { Severity::Error }, &binary.path, message).name(&built_for),
@@ -104,14 +111,4 @@ fn against_tag(target: &Target, binary: &Binary, package: &Package, tag: &Platfo
         .then(|| format!("tag the wheel manylinux_2_{first}_{}, or build it on an older system", tag.arch));
     let message = format!("{name} needs {newest}, which {} does not promise", tag.tag);
     Some(Draft::new(severity, &binary.path, message).name(newest).split_by("versions").advise(advice))
-}
-
-/// Whether nothing in the path tells that the file is meant for another system.
-fn is_plain(path: &str, built_for: &str) -> bool {
-    let hints = [
-        "musl", "glibc", "gnu", "arm", "aarch", "x86", "x64", "amd64", "386", "686", "ppc", "s390", "riscv", "32",
-        "test",
-    ];
-    !path.contains(built_for)
-        && !hints.iter().any(|hint| path.rsplit("site-packages").next().is_some_and(|rest| rest.contains(hint)))
 }

@@ -11,7 +11,6 @@ use std::sync::atomic::AtomicU64;
 use anyhow::Result;
 
 pub use disk::{mount, prefetch};
-pub use wheel::ScannedWheel;
 
 use crate::elf::Wanted;
 

@@ -239,8 +239,16 @@ fn library(target: &Target, binary: &Binary, runs: &[Run]) -> Option<Entry> {
         (entry.host, entry.imports) = (Host::Python(index), root.filter(helps).into_iter().collect());
     } else if let Some(host) = known_host(target, path) {
         entry.host = host;
+    } else if let Some(index) = target.pythons.iter().position(|python| is_in_own_prefix(python, path)) {
+        entry.host = Host::Python(index);
     }
     Some(entry)
+}
+
+/// The libraries of a conda environment are there for its Python, whose RPATH they may count on.
+fn is_in_own_prefix(python: &Python, path: &str) -> bool {
+    let is_system = ["/", "/usr", "/usr/local"].contains(&python.prefix.as_str());
+    python.executable.is_some() && !is_system && paths::parent(path) == paths::join(&python.prefix, "lib")
 }
 
 fn known_host(target: &Target, plugin: &str) -> Option<Host> {

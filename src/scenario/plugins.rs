@@ -90,11 +90,17 @@ impl Edge {
 
 impl Runner<'_> {
     fn open_plugin(&mut self, caller: Id, edge: &Edge) {
-        // A plugin matters no more than the step that brought its caller in.
+        // A plugin matters no more than its caller, but what a GPU library needs for its main work always matters.
         let load = self.process.objects[caller].load.unwrap_or(0);
         let brought =
             self.steps.iter().rfind(|step| step.outcomes.first().is_some_and(|first| first.loads.start <= load));
-        let need = edge.need.at_most(brought.map_or(Severity::Error, |step| step.need.broken));
+        let need = match brought.map(|step| (step, step.need.broken)) {
+            Some((_, Severity::Warning)) if edge.need == Need::IF_INSTALLED => edge.need,
+            // A guard around an import that has succeeded catches nothing that comes later.
+            Some((step, _)) if step.open.is_none() && !matches!(step.action, Action::Plugin(_)) => edge.need,
+            Some((_, weight)) => edge.need.at_most(weight),
+            None => edge.need,
+        };
         // Only a note says that the plugin is bound at once; most callers are lazy.
         let mode = Mode { lazy: edge.source != Source::Note, ..Mode::default() };
         self.dlopen(Action::Plugin(edge.source), need, caller, &edge.names, mode, false);

@@ -56,12 +56,14 @@ pub fn collect(target: &Target, runs: &[Run]) -> Vec<Problem> {
             problems.push(problem);
             continue;
         };
-        let mut runs = std::mem::take(&mut known.runs);
-        runs.extend((runs.last() != Some(&problem.run)).then_some(problem.run));
-        if problem.severity > known.severity {
+        let mut met_in = std::mem::take(&mut known.runs);
+        met_in.extend((met_in.last() != Some(&problem.run)).then_some(problem.run));
+        // Of equal witnesses, the import that takes the shortest way there tells it best.
+        let rank = |problem: &Problem| (problem.severity, std::cmp::Reverse(runs[problem.run].sources.len()));
+        if rank(&problem) > rank(known) {
             *known = problem;
         }
-        known.runs = runs;
+        known.runs = met_in;
     }
     cause::blame_import_order(target, runs, &mut problems);
     problems
@@ -106,8 +108,10 @@ fn of_run(target: &Target, index: usize, run: &Run) -> Vec<Problem> {
                 }
                 Fault::Symbols { object, imports, deferred } => {
                     unbound(run, step, *object, imports).map(|(symbols, provider)| {
+                        // A library's unversioned call may be for a host that brings the symbol, and never be made in this one.
+                        let may_never_happen = *deferred && *object != 0 && provider.is_none();
                         let severity =
-                            step.need.broken.min(if *deferred { Severity::Warning } else { Severity::Error });
+                            step.need.broken.min(if may_never_happen { Severity::Warning } else { Severity::Error });
                         let name = if *deferred { "deferred" } else { "" };
                         problem(
                             Trouble::Symbols { symbols, provider, deferred: *deferred },

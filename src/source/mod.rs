@@ -13,7 +13,7 @@ mod wheel;
 pub use archive::{read_archive, read_stream};
 pub use blob::{Blob, Digest};
 pub use compression::unpacked;
-pub use image::{Config, Consumer, Image, Request};
+pub use image::{Consumer, Image, Request};
 pub use layout::{is_layout, read_layout};
 pub use slice::Slice;
 pub use wheel::Wheel;

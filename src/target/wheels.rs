@@ -58,6 +58,10 @@ impl Wheel {
         Ok(Self { path, name, version, tags, reviewed, requires, entries })
     }
 
+    fn size(&self) -> u64 {
+        self.entries.iter().map(|entry| if let EntryKind::File { size, .. } = entry.kind { size } else { 0 }).sum()
+    }
+
     /// Each file, and where it is installed.
     fn files<'a>(&'a self, site: &'a str) -> impl Iterator<Item = (String, &'a EntryKind)> {
         self.entries.iter().map(move |entry| {
@@ -110,9 +114,12 @@ impl Target {
     }
 
     pub fn from_wheels(wheels: &[Wheel], base: Option<&Self>, settings: &Settings) -> Result<Self> {
-        let reviewed: Vec<String> =
-            wheels.iter().filter(|w| w.reviewed).map(|w| format!("{} {}", w.name, w.version)).collect();
-        let label = text::list(&reviewed, 2);
+        let mut reviewed: Vec<&Wheel> = wheels.iter().filter(|wheel| wheel.reviewed).collect();
+        reviewed.sort_by_cached_key(|wheel| std::cmp::Reverse(wheel.size()));
+        let label = text::list(
+            &reviewed.iter().map(|wheel| format!("{} {}", wheel.name, wheel.version)).collect::<Vec<_>>(),
+            2,
+        );
         let mut target = match base {
             Some(base) => Self { kind: Kind::Wheels, label, command: None, ..base.clone() },
             None => Self::new(Kind::Wheels, label, Tree::default(), settings),

@@ -9,7 +9,7 @@ use std::sync::{Arc, OnceLock};
 use serde::{Deserialize, Serialize};
 
 pub use stack::{Entry, EntryKind, OPAQUE, WHITEOUT};
-pub use walk::{Found, Miss};
+pub use walk::Miss;
 
 use crate::elf::Elf;
 use crate::paths;

@@ -18,6 +18,7 @@ impl<'t> Interpreter<'_, 't> {
             "sys.prefix" | "sys.exec_prefix" => Value::text(&self.python.prefix),
             "sys.executable" => Value::text(paths::join(&self.python.prefix, "bin/python")),
             "sys.version_info" => Value::list(vec![Value::Int(3), minor, Value::Int(0)]),
+            "object" => Value::Opaque,
             "sys.maxsize" => Value::Int(i64::MAX),
             "os.sep" | "os.path.sep" => Value::text("/"),
             "os.pathsep" | "os.path.pathsep" => Value::text(":"),
@@ -53,6 +54,9 @@ impl<'t> Interpreter<'_, 't> {
             "platform.machine" => Value::text(target.arch.to_string()),
             "platform.python_implementation" => Value::text("CPython"),
             "sys.getdlopenflags" => Value::Int(self.dlopen_flags),
+            "sys.modules.get" => {
+                self.modules.get(arguments.text(0)?).map_or(Value::None, |scope| Value::Module(*scope))
+            }
             "os.getcwd" => Value::text(&target.working_folder),
             "os.getenv" => self.environ.lookup(first?)?.or(arguments.get(1, "default").cloned()).unwrap_or(Value::None),
             "os.fspath" | "os.fsdecode" | "str" => Value::text(first?.display()?),

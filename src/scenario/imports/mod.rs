@@ -129,7 +129,9 @@ impl<'t> Interpreter<'_, 't> {
                 }
             }
             self.runner.process.rewind(mark);
-            self.imported.drain(imported..).for_each(|name| drop(self.modules.remove(&name)));
+            for name in self.imported.drain(imported..) {
+                self.modules.remove(&name);
+            }
         }
         if self.fuel == 0 {
             self.runner.unchecked.push(format!("`{}` runs too much code to be followed to its end", entry.name));

@@ -159,7 +159,7 @@ impl<'t> Value<'t> {
         match (self, other) {
             _ if !self.is_known() || !other.is_known() => None,
             (Self::None, Self::None) => Some(true),
-            (Self::None, _) | (_, Self::None) => Some(false),
+            (Self::Module(_), Self::Opaque) | (Self::None, _) | (_, Self::None) => Some(false),
             _ => self.order(other).map(Ordering::is_eq),
         }
     }
