@@ -51,6 +51,14 @@ pub struct Finding {
     pub details: Vec<Detail>,
     /// The search that went wrong, stage by stage.
     pub search: Vec<Look>,
+    /// Where wheels were linted as several installations, the ones that have it.
+    pub builds: Vec<String>,
+}
+
+impl Finding {
+    fn is_same(&self, other: &Self) -> bool {
+        self.fingerprint == other.fingerprint && self.names == other.names
+    }
 }
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -75,7 +83,7 @@ pub struct Look {
     pub result: String,
 }
 
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 pub struct Fix {
     /// A command or an instruction.
     pub text: String,
@@ -105,8 +113,20 @@ impl Report {
 
     /// Adds the report of another installation.
     pub fn merge(&mut self, other: Self) {
-        self.target = if self.target.is_empty() { other.target } else { format!("{}; {}", self.target, other.target) };
-        self.findings.extend(other.findings);
+        if !self.target.split("; ").any(|own| own == other.target) {
+            self.target =
+                if self.target.is_empty() { other.target } else { format!("{}; {}", self.target, other.target) };
+        }
+        for finding in other.findings {
+            match self
+                .findings
+                .iter_mut()
+                .find(|own| !finding.builds.is_empty() && own.is_same(&finding) && own.builds != finding.builds)
+            {
+                Some(own) => own.builds.extend(finding.builds),
+                None => self.findings.push(finding),
+            }
+        }
         for (own, new) in [(&mut self.assumptions, other.assumptions), (&mut self.unchecked, other.unchecked)] {
             let new: Vec<String> = new.into_iter().filter(|line| !own.contains(line)).collect();
             own.extend(new);

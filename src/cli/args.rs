@@ -27,7 +27,10 @@ pub struct Cli {
 pub enum Command {
     /// Lint a container image
     Image {
-        /// An OCI layout (DIR or DIR:TAG), an OCI or docker archive, or - for an archive on stdin
+        /// An OCI layout (DIR or DIR:TAG), an archive (- for stdin), or a name in the local engine or a registry
+        ///
+        /// A path that exists wins, then the Docker or Podman engine, then the registry. The prefixes oci:,
+        /// docker-archive:, docker-daemon: and docker:// force one.
         image: PathBuf,
         #[command(flatten)]
         options: Lint,
@@ -94,6 +97,18 @@ pub struct Install {
     /// The system beneath the wheels [default: what their manylinux or musllinux tag promises]
     #[arg(long, value_name = "IMAGE")]
     pub base: Option<PathBuf>,
+    /// Fetch the wheels' requirements with uv or pip; `lowest` also tries the oldest versions that they allow
+    #[arg(long, value_enum, value_name = "VERSIONS", num_args = 0..=1, require_equals = true, default_missing_value = "highest")]
+    pub resolve: Option<Resolution>,
+    /// Also fetch the requirements of this extra
+    #[arg(long, value_name = "NAME", requires = "resolve", value_delimiter = ',')]
+    pub extra: Vec<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Resolution {
+    Highest,
+    Lowest,
 }
 
 #[derive(Args)]
@@ -138,6 +153,9 @@ pub struct Common {
     /// Neither read nor write the cache
     #[arg(long)]
     pub no_cache: bool,
+    /// Talk to the registry without TLS, which is otherwise allowed on loopback only
+    #[arg(long)]
+    pub plain_http: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]

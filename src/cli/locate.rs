@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::source::{Slice, is_layout};
+use crate::source::{Reference, Slice, is_layout};
 use crate::text::{from_path, to_path};
 
 pub enum Input {
@@ -18,6 +18,14 @@ pub enum ImageSource {
     Layout(PathBuf, Option<String>),
     Archive(PathBuf, Option<String>),
     Stdin,
+    Named { name: String, reference: Reference, engine: bool, registry: Registry },
+}
+
+pub enum Registry {
+    Allowed,
+    Forbidden,
+    /// The name is more likely a mistyped path, so it is worth no network request.
+    Mistyped,
 }
 
 fn is_environment(folder: &Path) -> bool {
@@ -61,13 +69,51 @@ pub fn wheel_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
     Ok(files)
 }
 
+fn is_spelt_as_path(text: &str) -> bool {
+    let file = crate::paths::file_name(text).split(':').next().unwrap_or_default().to_lowercase();
+    text.starts_with(['.', '/', '~'])
+        || [".tar", ".gz", ".tgz", ".zst", ".oci", ".whl", ".zip"].iter().any(|end| file.ends_with(end))
+}
+
+/// Whether the name lies in a folder that exists and has no tag, or nearly spells an image that is on disk.
+fn is_near_a_path(text: &str) -> bool {
+    let (folder, file) = (crate::paths::parent(text), crate::paths::file_name(text));
+    let Ok(entries) = to_path(if folder.is_empty() { "." } else { folder }).read_dir() else { return false };
+    let wanted = file.split(':').next().unwrap_or_default();
+    let is_meant = |entry: std::fs::DirEntry| {
+        strsim::damerau_levenshtein(&from_path(entry.file_name()), wanted) <= 1 + wanted.len() / 8
+            && is_layout(&entry.path())
+    };
+    (!folder.is_empty() && !file.contains(':')) || entries.flatten().any(is_meant)
+}
+
 impl ImageSource {
     pub fn find(argument: &Path) -> Result<Self> {
         let text = from_path(argument);
+        let named = |name: &str, engine, registry| {
+            Ok(Self::Named {
+                reference: Reference::parse(name).context("the image's name")?,
+                name: name.to_owned(),
+                engine,
+                registry,
+            })
+        };
+        let absent = |path: &str| format!("{path}: no such file or folder");
         if text == "-" {
             return Ok(Self::Stdin);
+        } else if let Some(found) = Self::on_disk(&text)? {
+            return Ok(found);
         }
-        Self::on_disk(&text)?.with_context(|| format!("{text}: no such file or folder"))
+        match text.split_once(':') {
+            Some(("oci" | "oci-archive" | "docker-archive", path)) => {
+                Self::on_disk(path)?.with_context(|| absent(path))
+            }
+            Some(("docker-daemon", name)) => named(name, true, Registry::Forbidden),
+            Some(("docker", name)) if name.starts_with("//") => named(&name[2..], false, Registry::Allowed),
+            _ if text.contains('@') && !text.starts_with(['.', '/']) => named(&text, true, Registry::Allowed),
+            _ if is_spelt_as_path(&text) || Reference::parse(&text).is_err() => bail!(absent(&text)),
+            _ => named(&text, true, if is_near_a_path(&text) { Registry::Mistyped } else { Registry::Allowed }),
+        }
     }
 
     /// `PATH` or `PATH:TAG`, where both may hold colons.

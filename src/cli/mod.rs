@@ -1,10 +1,12 @@
 //! Arguments, configuration, progress and exit status.
 
 mod args;
+mod images;
 mod locate;
 mod open;
 mod output;
 mod progress;
+mod resolve;
 
 use std::process::ExitCode;
 

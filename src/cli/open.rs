@@ -1,18 +1,21 @@
 //! Reads an input and makes targets of it.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use indicatif::ProgressBar;
+use tempfile::TempDir;
 
 use super::args::{Common, Install};
 use super::locate::{ImageSource, Input, wheel_files};
-use super::progress;
+use super::{progress, resolve};
 use crate::catalog::Catalog;
 use crate::elf::Arch;
-use crate::scan::{self, Scanner};
-use crate::source::{self, Consumer, Image, Request, Slice};
+use crate::scan::{self, Cache, Scanner};
+use crate::source::{self, Consumer, Image, Network, Request};
 use crate::target::{Kind, Settings, Target, Wheel};
 use crate::text::{self, from_path};
 use crate::tree::Tree;
@@ -22,15 +25,34 @@ const INHERITED: [&str; 7] =
     ["LD_LIBRARY_PATH", "LD_PRELOAD", "LD_BIND_NOW", "PYTHONPATH", "CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX"];
 
 pub struct Opener<'a> {
-    options: &'a Common,
-    settings: Settings,
-    scanner: Arc<Scanner>,
-    bar: ProgressBar,
+    pub(super) options: &'a Common,
+    pub(super) settings: Settings,
+    pub(super) scanner: Arc<Scanner>,
+    pub(super) bar: ProgressBar,
+    /// What `--resolve` has fetched.
+    scratch: Mutex<Vec<TempDir>>,
+}
+
+/// A whole number from the environment.
+fn setting(name: &str, default: u64) -> Result<u64> {
+    let value = std::env::var_os(name).filter(|value| !value.is_empty()).map(from_path);
+    value.map_or(Ok(default), |value| value.parse().with_context(|| format!("{name}={value}: expected a whole number")))
+}
+
+fn cache_folder() -> Option<PathBuf> {
+    let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let usual = || {
+        variable("XDG_CACHE_HOME")
+            .filter(|path| path.is_absolute())
+            .or_else(|| Some(std::env::home_dir()?.join(".cache")))
+    };
+    variable("LAYOUTLINT_CACHE_DIR").or_else(|| Some(usual()?.join("layoutlint")))
 }
 
 impl Drop for Opener<'_> {
     fn drop(&mut self) {
         self.bar.finish_and_clear();
+        self.scanner.trim_cache();
     }
 }
 
@@ -43,16 +65,33 @@ impl<'a> Opener<'a> {
         };
         let arch = options.platform.as_ref().map(arch).transpose()?;
         let bar = progress::bar();
-        let scanner = Arc::new(Scanner::new(catalog.marks(), Box::new(bar.clone()))?);
+        let limit = setting("LAYOUTLINT_CACHE_MIB", 1024)?.saturating_mul(1 << 20);
+        let cache =
+            cache_folder().filter(|_| !options.no_cache).map(|folder| Cache::new(folder, limit, &catalog.marks()));
+        let scanner = Arc::new(Scanner::new(catalog.marks(), cache, Box::new(bar.clone()))?);
         let driver = options.driver.as_deref().map(text::numbers);
         let settings =
             Settings { catalog: Arc::new(catalog), env: options.env.clone(), provided: Vec::new(), driver, arch };
-        Ok(Self { options, settings, scanner, bar })
+        Ok(Self { options, settings, scanner, bar, scratch: Mutex::default() })
     }
 
-    pub fn open(self, input: &Input, install: &Install) -> Result<Vec<Target>> {
-        let is_plain = install.with.is_empty() && install.base.is_none();
-        ensure!(is_plain || matches!(input, Input::Wheels(_)), "--with and --base go with wheels only");
+    /// An empty folder that lasts as long as the opener.
+    pub(super) fn scratch_folder(&self) -> Result<PathBuf> {
+        let folder = tempfile::Builder::new().prefix("layoutlint-").tempdir().context("cannot make a temp folder")?;
+        let path = folder.path().to_owned();
+        self.scratch.lock().map(|mut all| all.push(folder)).ok().context("cannot keep a temp folder")?;
+        Ok(path)
+    }
+
+    pub fn open(&self, input: &Input, install: &Install) -> Result<Vec<Target>> {
+        let targets = self.read(input, install);
+        self.bar.finish_and_clear();
+        targets
+    }
+
+    fn read(&self, input: &Input, install: &Install) -> Result<Vec<Target>> {
+        let is_plain = install.with.is_empty() && install.base.is_none() && install.resolve.is_none();
+        ensure!(is_plain || matches!(input, Input::Wheels(_)), "--with, --base and --resolve go with wheels only");
         Ok(match input {
             Input::Image(source) => vec![self.image(source, None)?],
             Input::Wheels(files) => self.wheels(files, install)?,
@@ -68,27 +107,10 @@ impl<'a> Opener<'a> {
         arch: Option<Arch>,
         consumer: &C,
     ) -> Result<(String, Image<C::Output>)> {
+        let timeout = Duration::from_secs(setting("LAYOUTLINT_TIMEOUT", 60)?.clamp(1, 86_400));
         let preferred = arch.unwrap_or_else(Arch::host).image_name();
-        let request = |tag: &'_ Option<String>| (tag.clone(), self.options.platform.as_deref());
-        let (name, kind, (tag, platform)) = match source {
-            ImageSource::Layout(path, tag) => (from_path(path), "OCI layout", request(tag)),
-            ImageSource::Archive(path, tag) => (from_path(path), "archive", request(tag)),
-            ImageSource::Stdin => ("stdin".to_owned(), "archive", request(&None)),
-        };
-        let request = Request { tag: tag.as_deref(), platform, preferred };
-        let read = || match source {
-            ImageSource::Layout(folder, _) => source::read_layout(folder, &request, consumer),
-            ImageSource::Archive(path, _) if path.is_file() => {
-                source::read_archive(Slice::open(path)?, &request, consumer)
-            }
-            ImageSource::Archive(pipe, _) => source::read_stream(std::fs::File::open(pipe)?, &request, consumer),
-            ImageSource::Stdin => {
-                ensure!(!std::io::IsTerminal::is_terminal(&std::io::stdin()), "it is a terminal; pipe an archive in");
-                source::read_stream(std::io::stdin(), &request, consumer)
-            }
-        };
-        let image = read().with_context(|| name.clone())?;
-        Ok((format!("{name} ({kind}, {})", image.digest), image))
+        let request = Request { tag: None, platform: self.options.platform.as_deref(), preferred };
+        source.read(request, Network { plain_http: self.options.plain_http, timeout }, consumer)
     }
 
     fn image(&self, source: &ImageSource, arch: Option<Arch>) -> Result<Target> {
@@ -151,10 +173,39 @@ impl<'a> Opener<'a> {
 
     fn wheels(&self, files: &[PathBuf], install: &Install) -> Result<Vec<Target>> {
         let all = wheel_files(&[files, &install.with].concat())?;
-        let wheels = self.read_wheels(&all, files.len())?;
-        let arch = Wheel::platform_for(&wheels, self.settings.arch).0;
-        let base = install.base.as_deref().map(|base| self.base(base, arch)).transpose()?;
-        Ok(vec![Target::from_wheels(&wheels, base.as_ref(), &self.settings)?])
+        let (wheels, foreign): (Vec<_>, Vec<_>) =
+            self.read_wheels(&all, files.len())?.into_iter().partition(|wheel| wheel.tags.is_for_linux());
+        let file_name = |wheel: &Wheel| from_path(wheel.path.file_name().unwrap_or_default());
+        let foreign = text::list(&foreign.iter().map(file_name).collect::<Vec<_>>(), 3);
+        ensure!(wheels.iter().any(|wheel| wheel.reviewed), "{foreign}: only wheels for Linux can be linted");
+        let is_simulated = |set: &Vec<Wheel>| Wheel::platform_for(set, None).0.is_none_or(Arch::is_simulated);
+        let (sets, others): (Vec<_>, Vec<_>) = Wheel::installations(&wheels).into_iter().partition(is_simulated);
+        let others: Vec<String> =
+            others.iter().flatten().filter(|wheel| wheel.tags.platform().is_some()).map(file_name).collect();
+        ensure!(!sets.is_empty(), "{}: only the loaders of x86_64 and aarch64 are simulated", text::list(&others, 3));
+
+        let (mut bases, mut targets) = (BTreeMap::new(), Vec::new());
+        for set in &sets {
+            let arch = Wheel::platform_for(set, self.settings.arch).0;
+            if let (Some(base), false) = (&install.base, bases.contains_key(&arch)) {
+                bases.insert(arch, self.base(base, arch)?);
+            }
+            let mut target = Target::from_wheels(set, bases.get(&arch), &self.settings)?;
+            if install.resolve.is_some() {
+                target = resolve::resolve(self, set, target, bases.get(&arch), install)?;
+            }
+            let is_in_all = |wheel: &&Wheel| sets.iter().all(|set| set.iter().any(|other| other.path == wheel.path));
+            target.build = set.iter().find(|wheel| wheel.reviewed && !is_in_all(wheel)).map(file_name);
+            let unfit =
+                wheels.iter().filter(|wheel| !sets.iter().flatten().any(|used| used.name == wheel.name)).map(file_name);
+            let unfit: Vec<String> = unfit.chain(others.iter().cloned()).collect::<BTreeSet<_>>().into_iter().collect();
+            target.unchecked.extend(
+                (!unfit.is_empty()).then(|| format!("for another Python or machine: {}", text::list(&unfit, 3))),
+            );
+            target.unchecked.extend((!foreign.is_empty()).then(|| format!("not for Linux: {foreign}")));
+            targets.push(target);
+        }
+        Ok(targets)
     }
 
     fn base(&self, base: &Path, arch: Option<Arch>) -> Result<Target> {

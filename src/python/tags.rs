@@ -92,7 +92,7 @@ impl WheelName {
     }
 
     pub fn is_for_linux(&self) -> bool {
-        self.platforms.iter().any(|tag| tag == "any" || tag.contains("linux"))
+        self.platforms.is_empty() || self.platforms.iter().any(|tag| tag == "any" || tag.contains("linux"))
     }
 
     /// The one Python that the wheel installs on, if it is tied to one.

@@ -55,6 +55,7 @@ pub fn lines(finding: &Finding) -> Vec<(&'static str, String)> {
     let place =
         if origin.is_empty() { finding.path.clone() } else { format!("{} ({})", finding.path, origin.join(", ")) };
     let mut lines = vec![("in", place)];
+    lines.extend((!finding.builds.is_empty()).then(|| ("builds", crate::text::list(&finding.builds, 6))));
     let others = finding.entries.len().saturating_sub(1);
     if finding.chain.len() > 1 || others > 0 {
         let link = |link: &crate::finding::Link| match link.kind {

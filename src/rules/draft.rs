@@ -24,13 +24,13 @@ pub struct Draft {
     chain: Vec<Link>,
     details: Vec<Detail>,
     search: Vec<Look>,
-    pub advice: Vec<String>,
+    pub fixes: Vec<Fix>,
 }
 
 impl Draft {
     pub fn new(severity: Severity, path: &str, message: String) -> Self {
-        let (names, split, entries, chain, details, search, advice) = Default::default();
-        Self { severity, path: path.to_owned(), message, names, split, entries, chain, details, search, advice }
+        let (names, split, entries, chain, details, search, fixes) = Default::default();
+        Self { severity, path: path.to_owned(), message, names, split, entries, chain, details, search, fixes }
     }
 
     /// Starts from a problem of `runs`, with its entry points, its chain and its search.
@@ -83,8 +83,19 @@ impl Draft {
 
     /// Something to do that has not been checked.
     pub fn advise(mut self, text: impl Into<Option<String>>) -> Self {
-        self.advice.extend(text.into());
+        self.fixes.extend(text.into().map(|text| Fix { text, checked: false }));
         self
+    }
+
+    /// Something to do that has been tried.
+    pub fn checked(mut self, text: String) -> Self {
+        self.fixes.push(Fix { text, checked: true });
+        self
+    }
+
+    /// Takes the entry points and the chain of a finding in another installation.
+    pub fn like(self, other: &Finding) -> Self {
+        Self { entries: other.entries.clone(), chain: other.chain.clone(), ..self }
     }
 }
 
@@ -153,7 +164,7 @@ pub fn group(target: &Target, rule: &'static str, drafts: Vec<Draft>) -> Vec<Gro
     groups
 }
 
-fn distinct(items: impl Iterator<Item = String>) -> Vec<String> {
+fn distinct<T: Clone + Ord>(items: impl Iterator<Item = T>) -> Vec<T> {
     let mut seen = BTreeSet::new();
     items.filter(|item| seen.insert(item.clone())).collect()
 }
@@ -191,14 +202,12 @@ impl Group {
             path: target.show(&lead.path),
             message: lead.message.clone(),
             entries: distinct(self.drafts.iter().flat_map(|draft| draft.entries.iter().cloned())),
-            fixes: distinct(self.drafts.iter().flat_map(|draft| draft.advice.iter().cloned()))
-                .into_iter()
-                .map(|text| Fix { text, checked: false })
-                .collect(),
+            fixes: distinct(self.drafts.iter().flat_map(|draft| draft.fixes.iter().cloned())),
             fingerprint: Digest::of(identity.as_bytes()).hex()[..16].to_owned(),
             layer: target.layer_of(&lead.path),
             chain: lead.chain.clone(),
             search: lead.search.clone(),
+            builds: target.build.iter().cloned().collect(),
             names,
             files,
             package,

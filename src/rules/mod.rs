@@ -9,6 +9,7 @@ mod executable_stack;
 mod file_conflict;
 mod gaps;
 mod load_order;
+mod loose_requirement;
 mod missing_interpreter;
 mod missing_library;
 mod missing_plugin;
@@ -66,6 +67,7 @@ pub const ALL: &[Rule] = &[
     rule!("undefined-symbol", undefined_symbol::check),
     rule!("file-conflict", file_conflict::check),
     rule!("undeclared-dependency", undeclared_dependency::check),
+    rule!("loose-requirement", loose_requirement::check),
     rule!("wrong-platform", wrong_platform::check),
     rule!("executable-stack", executable_stack::check),
     rule!("unsafe-search-path", unsafe_search_path::check),

@@ -40,7 +40,7 @@ pub fn check(analysis: &Analysis) -> Vec<Draft> {
     let mut advised = std::collections::BTreeSet::new();
     for draft in &mut drafts {
         if !advised.insert(target.owner(&draft.path).map(|package| &package.name)) {
-            draft.advice.clear();
+            draft.fixes.clear();
         }
     }
     drafts

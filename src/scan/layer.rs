@@ -9,7 +9,7 @@ use super::Scanner;
 use super::capture::Keep;
 use crate::limits;
 use crate::source::tar::{self, Kind};
-use crate::source::{Blob, Consumer, unpacked};
+use crate::source::{Blob, Consumer, Digest, Slice, unpacked};
 use crate::tree::{Content, Entry, EntryKind};
 
 impl Consumer for Scanner {
@@ -20,7 +20,37 @@ impl Consumer for Scanner {
     }
 
     fn consume(&self, mut layer: Blob) -> Result<Self::Output> {
-        self.scan_layer(&mut layer).map(Arc::new).map_err(|error| blame_digest(&mut layer, error))
+        let (Some(cache), Some(digest)) = (&self.cache, layer.digest.clone()) else {
+            return self.scan_layer(&mut layer);
+        };
+        // A local file must still be what its name says.
+        let is_intact =
+            |_: &Self::Output| layer.file().is_none_or(|file| cache.digest_of(file).is_ok_and(|own| own == digest));
+        if let Some(known) = self.known(&digest).filter(is_intact) {
+            self.progress.advance(layer.size);
+            return Ok(known);
+        }
+        let stamp = layer.file().and_then(Slice::stamp);
+        let entries = self.scan_layer(&mut layer)?;
+        self.keep(&digest, &entries);
+        cache.note_digest(stamp, &digest);
+        Ok(entries)
+    }
+
+    fn known(&self, layer: &Digest) -> Option<Self::Output> {
+        self.cache.as_ref()?.get("layer", &layer.to_string())
+    }
+
+    fn keep(&self, layer: &Digest, entries: &Self::Output) {
+        self.cache.iter().for_each(|cache| cache.put("layer", &layer.to_string(), entries));
+    }
+
+    fn known_config(&self, image: &Digest) -> Option<Vec<u8>> {
+        self.cache.as_ref()?.get("config", &image.to_string())
+    }
+
+    fn keep_config(&self, image: &Digest, config: &[u8]) {
+        self.cache.iter().for_each(|cache| cache.put("config", &image.to_string(), config));
     }
 }
 
@@ -34,7 +64,11 @@ fn blame_digest(layer: &mut Blob, error: anyhow::Error) -> anyhow::Error {
 }
 
 impl Scanner {
-    fn scan_layer(&self, layer: &mut Blob) -> Result<Vec<Entry>> {
+    fn scan_layer(&self, layer: &mut Blob) -> Result<Arc<Vec<Entry>>> {
+        self.entries(layer).map(Arc::new).map_err(|error| blame_digest(layer, error))
+    }
+
+    fn entries(&self, layer: &mut Blob) -> Result<Vec<Entry>> {
         let keep = if layer.file().is_some() { Keep::Windows } else { Keep::Everything };
         let (mut entries, mut missed) = (Vec::new(), BTreeSet::new());
         self.each_member(layer, |index, member, content| {

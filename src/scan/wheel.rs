@@ -19,17 +19,47 @@ pub struct ScannedWheel {
     pub entries: Arc<Vec<Entry>>,
 }
 
+enum Opened {
+    Known(Vec<Entry>),
+    /// With its digest, where there is a cache.
+    New(Wheel, Option<String>),
+}
+
 impl Scanner {
     pub fn wheels(&self, files: &[PathBuf]) -> Result<Vec<ScannedWheel>> {
-        let open = |path: &PathBuf| Wheel::open_file(path).and_then(Wheel::read).with_context(|| text::from_path(path));
-        let opened: Vec<Result<Wheel>> = files.par_iter().map(open).collect();
-        let wheels: Vec<(&Path, Wheel)> =
-            files.iter().zip(opened).map(|(path, wheel)| Ok((path.as_path(), wheel?))).collect::<Result<_>>()?;
-        let scanned = self.members(&wheels)?.into_iter().zip(files);
-        Ok(scanned.map(|(entries, path)| ScannedWheel { path: path.clone(), entries: Arc::new(entries) }).collect())
+        let opened: Vec<Result<Opened>> =
+            files.par_iter().map(|path| self.open(path).with_context(|| text::from_path(path))).collect();
+        let opened: Vec<Opened> = opened.into_iter().collect::<Result<_>>()?;
+        let new = files.iter().zip(&opened).filter_map(|(path, opened)| match opened {
+            Opened::Known(_) => None,
+            Opened::New(wheel, _) => Some((path.as_path(), wheel)),
+        });
+        let mut scanned = self.members(&new.collect::<Vec<_>>())?.into_iter();
+        let entries = opened.into_iter().map(|opened| match opened {
+            Opened::Known(entries) => entries,
+            Opened::New(_, digest) => {
+                let entries = scanned.next().unwrap_or_default();
+                self.cache.iter().zip(digest).for_each(|(cache, digest)| cache.put("wheel", &digest, &entries));
+                entries
+            }
+        });
+        Ok(entries
+            .zip(files)
+            .map(|(entries, path)| ScannedWheel { path: path.clone(), entries: Arc::new(entries) })
+            .collect())
     }
 
-    fn members(&self, wheels: &[(&Path, Wheel)]) -> Result<Vec<Vec<Entry>>> {
+    fn open(&self, path: &Path) -> Result<Opened> {
+        let file = Wheel::open_file(path)?;
+        let digest =
+            self.cache.as_ref().map(|cache| cache.digest_of(&file)).transpose()?.map(|digest| digest.to_string());
+        match self.cache.as_ref().zip(digest.as_ref()).and_then(|(cache, digest)| cache.get("wheel", digest)) {
+            Some(entries) => Ok(Opened::Known(entries)),
+            None => Ok(Opened::New(Wheel::read(file)?, digest)),
+        }
+    }
+
+    fn members(&self, wheels: &[(&Path, &Wheel)]) -> Result<Vec<Vec<Entry>>> {
         let slots: Vec<Vec<OnceLock<Entry>>> =
             wheels.iter().map(|(_, wheel)| wheel.members.iter().map(|_| OnceLock::new()).collect()).collect();
         let mut jobs = Vec::new();

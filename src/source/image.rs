@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, bail, ensure};
 use rayon::prelude::*;
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 use super::{Blob, Digest};
 use crate::{limits, text};
@@ -18,6 +18,20 @@ pub trait Consumer: Sync {
     fn expect(&self, _bytes: u64) {}
 
     fn consume(&self, layer: Blob) -> Result<Self::Output>;
+
+    /// What an earlier run made of the layer with this digest.
+    fn known(&self, _layer: &Digest) -> Option<Self::Output> {
+        None
+    }
+
+    /// Tells the digest of a layer that was consumed before its digest was known.
+    fn keep(&self, _layer: &Digest, _output: &Self::Output) {}
+
+    fn known_config(&self, _image: &Digest) -> Option<Vec<u8>> {
+        None
+    }
+
+    fn keep_config(&self, _image: &Digest, _config: &[u8]) {}
 }
 
 pub struct Request<'a> {
@@ -36,7 +50,7 @@ pub struct Image<T> {
 }
 
 /// Engines write `null` for an empty list, so everything is optional.
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, Serialize)]
 #[serde(default)]
 pub struct Config {
     #[serde(alias = "Architecture")]
@@ -50,7 +64,7 @@ pub struct Config {
     history: Option<Vec<History>>,
 }
 
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Default, Deserialize, Serialize)]
 #[serde(default, rename_all = "PascalCase")]
 pub struct Settings {
     pub env: Option<Vec<String>>,
@@ -59,13 +73,13 @@ pub struct Settings {
     pub cmd: Option<Vec<String>>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, Serialize)]
 struct RootFs {
     #[serde(alias = "Layers")]
     diff_ids: Option<Vec<String>>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, Serialize)]
 struct History {
     created_by: Option<String>,
     empty_layer: Option<bool>,

@@ -29,6 +29,7 @@ impl Target {
         Self {
             kind,
             label,
+            build: None,
             tree,
             arch: Arch::default(),
             env: BTreeMap::new(),
@@ -44,7 +45,9 @@ impl Target {
             binaries: Arc::default(),
             packages: Arc::default(),
             pythons: Arc::default(),
+            wheels: Vec::new(),
             conflicts: Vec::new(),
+            loose: Vec::new(),
             assumptions: Vec::new(),
             unchecked: Vec::new(),
             fresh_cache: None,

@@ -2,6 +2,7 @@
 
 mod binaries;
 mod build;
+mod installations;
 mod ldcache;
 mod ldconfig;
 mod packages;
@@ -19,7 +20,7 @@ pub use ldcache::LdCache;
 pub use packages::{Manager, Package, Packages};
 pub use pythons::Python;
 pub use system::{PRELOAD_FILE, System};
-pub use wheels::{Conflict, Wheel};
+pub use wheels::{Conflict, Loose, Wheel};
 
 use crate::catalog::{Catalog, Promised};
 use crate::elf::{Arch, Libc};
@@ -50,6 +51,8 @@ pub struct Target {
     pub kind: Kind,
     /// What was read, in words.
     pub label: String,
+    /// Tells this installation from the others that the same wheels make.
+    pub build: Option<String>,
     pub tree: Tree,
     pub arch: Arch,
     pub env: BTreeMap<String, String>,
@@ -71,7 +74,10 @@ pub struct Target {
     pub binaries: Arc<Binaries>,
     pub packages: Arc<Packages>,
     pub pythons: Arc<Vec<Python>>,
+    /// The wheels that were installed, in order.
+    pub wheels: Vec<Wheel>,
     pub conflicts: Vec<Conflict>,
+    pub loose: Vec<Loose>,
     pub assumptions: Vec<String>,
     pub unchecked: Vec<String>,
     /// Stands in for `ld.so.cache` after a simulated `ldconfig`.

@@ -7,6 +7,16 @@ use pep508_rs::{MarkerEnvironment, MarkerEnvironmentBuilder, Requirement, Verbat
 
 use super::{Package, Target};
 
+impl Package {
+    /// The extras that have requirements.
+    pub fn extras(&self) -> impl Iterator<Item = String> {
+        let markers = self.requires.iter().filter_map(|line| Some(line.split_once(';')?.1));
+        let values =
+            markers.flat_map(|marker| marker.split("extra").skip(1)).filter_map(|rest| rest.split(['"', '\'']).nth(1));
+        values.map(crate::python::normalize_name)
+    }
+}
+
 impl Target {
     fn markers(&self, package: &Package) -> Option<MarkerEnvironment> {
         let python = self.pythons.iter().find(|python| python.own_sites.contains(&package.site))?;
@@ -28,32 +38,33 @@ impl Target {
         builder.try_into().ok()
     }
 
-    /// The requirements that hold here; with `extras`, also those of every extra.
-    pub fn requirements(&self, package: &Package, extras: bool) -> Vec<Requirement<VerbatimUrl>> {
+    /// The requirements that hold here, with those of `extras`.
+    pub fn requirements(&self, package: &Package, extras: &[String]) -> Vec<Requirement<VerbatimUrl>> {
         let Some(markers) = self.markers(package) else { return Vec::new() };
-        let holds = |line: &str, requirement: &Requirement<VerbatimUrl>| {
-            let quoted = line.split_once(';').filter(|_| extras).map_or("", |(_, marker)| marker).split(['"', '\'']);
-            let offered: Vec<_> = quoted.skip(1).step_by(2).filter_map(|word| word.parse().ok()).collect();
-            requirement.evaluate_markers(&markers, &offered)
-        };
+        let extras: Vec<_> = extras.iter().filter_map(|extra| extra.parse().ok()).collect();
         // The marker parser recurses, so a line far longer than any real one is passed over.
         let lines = package.requires.iter().filter(|line| line.len() < 2000);
         lines
-            .filter_map(|line| Requirement::from_str(line).ok().filter(|requirement| holds(line, requirement)))
+            .filter_map(|line| {
+                Requirement::from_str(line).ok().filter(|requirement| requirement.evaluate_markers(&markers, &extras))
+            })
             .collect()
     }
 
-    /// The names of `package` and of all that it requires, directly or not, installed or not.
+    /// The names of `package` and of all that it requires, directly or not, installed or not. With `extras`, every extra of its own counts.
     pub fn closure(&self, package: &Package, extras: bool) -> BTreeSet<String> {
         let mut names = BTreeSet::from([package.name.clone()]);
-        let mut queue = vec![(package, extras)];
+        let mut seen = BTreeSet::new();
+        let mut queue = vec![(package, if extras { package.extras().collect() } else { Vec::new() })];
         while let Some((package, extras)) = queue.pop() {
-            for requirement in self.requirements(package, extras) {
+            for requirement in self.requirements(package, &extras) {
                 let name = requirement.name.to_string();
                 let installed =
                     self.packages.all.iter().filter(|other| other.name == name && other.site == package.site);
-                if names.insert(name.clone()) {
-                    queue.extend(installed.map(|other| (other, !requirement.extras.is_empty())));
+                let extras: Vec<String> = requirement.extras.iter().map(ToString::to_string).collect();
+                names.insert(name.clone());
+                if seen.insert((name.clone(), extras.clone())) {
+                    queue.extend(installed.map(|other| (other, extras.clone())));
                 }
             }
         }

@@ -37,6 +37,17 @@ pub struct Conflict {
     pub packages: [usize; 2],
 }
 
+/// A requirement that allows a version which does not work.
+#[derive(Clone)]
+pub struct Loose {
+    pub name: String,
+    pub oldest: String,
+    /// The oldest version that works.
+    pub bound: String,
+    /// What goes wrong with `oldest`.
+    pub fault: crate::finding::Finding,
+}
+
 impl Wheel {
     pub fn new(path: PathBuf, entries: Arc<Vec<Entry>>, reviewed: bool) -> Result<Self> {
         let info_file = |wanted: &str| {
@@ -128,6 +139,7 @@ impl Target {
         let version = Wheel::python_for(wheels, base.and_then(Self::usual_python));
         let site = format!("{PREFIX}/lib/python{version}/site-packages");
         (target.root, target.site) = (PREFIX.to_owned(), Some(site.clone()));
+        target.wheels = wheels.to_vec();
         let first_package = target.packages.all.len();
         target.install(wheels, &site, first_package);
 
@@ -154,7 +166,7 @@ impl Target {
             let mut homes = homes.chain(base.pythons.iter().map(|python| python.prefix.as_str()));
             executable = homes.find_map(|home| pythons::interpreter(&base.tree, home, version));
             target.assumptions.push(format!("the system beneath is {}", base.label));
-            target.binaries = Arc::new(target.find_all_binaries()?);
+            target.binaries = Arc::new(super::Binaries::find(&target.tree, "/")?);
         } else {
             target.arch = arch.or_else(|| own.commonest_arch()).unwrap_or_else(Arch::host);
             target.stand_on(libc, minor);
@@ -164,10 +176,6 @@ impl Target {
         python.complete(&target);
         (target.packages, target.pythons) = (Arc::new(packages), Arc::new(vec![python]));
         target.check_arch()
-    }
-
-    fn find_all_binaries(&self) -> Result<super::Binaries> {
-        super::Binaries::find(&self.tree, "/")
     }
 
     fn stand_on(&mut self, libc: Libc, minor: u64) {

@@ -1,0 +1,182 @@
+//! `--resolve`: adds the requirements that wheels will really get, and tries the oldest that they allow.
+
+use std::collections::BTreeSet;
+use std::str::FromStr;
+
+use anyhow::{Context, Result, ensure};
+use pep440_rs::{Version, VersionSpecifiers};
+use pep508_rs::VersionOrUrl;
+
+use super::args::{Install, Resolution};
+use super::open::Opener;
+use crate::elf::Libc;
+use crate::finding::{Finding, Severity};
+use crate::python::normalize_name;
+use crate::scenario::Simulator;
+use crate::source::{Fetched, Resolver};
+use crate::target::{Loose, Manager, Target, Wheel};
+use crate::{rules, scan};
+
+struct Resolving<'a> {
+    opener: &'a Opener<'a>,
+    resolver: Resolver,
+    base: Option<&'a Target>,
+    given: &'a [Wheel],
+}
+
+/// The target of `given` with its requirements. `alone` is its target without them.
+pub fn resolve(
+    opener: &Opener,
+    given: &[Wheel],
+    mut alone: Target,
+    base: Option<&Target>,
+    install: &Install,
+) -> Result<Target> {
+    let (requirements, skipped) = wanted(&alone, &install.extra)?;
+    if requirements.is_empty() {
+        alone.unchecked.extend(skipped);
+        return Ok(alone);
+    }
+    let (_, libc, minor) = Wheel::platform_for(given, None);
+    let python = alone.pythons.first().map(|python| python.version.to_string()).unwrap_or_default();
+    let resolver = Resolver::find(python.clone(), alone.arch.to_string(), (libc == Libc::Glibc).then_some(minor))?;
+    let resolving = Resolving { opener, resolver, base, given };
+    let fetched = resolving.fetch(&requirements)?;
+    let mut target = resolving.install(&fetched)?;
+    target.unchecked.extend(skipped);
+    let count = crate::text::count(fetched.len(), "wheel");
+    target.assumptions.push(format!(
+        "{} resolved the requirements to {count}, for Python {python} on {}",
+        resolving.resolver.name(),
+        target.arch
+    ));
+    if install.resolve == Some(Resolution::Lowest) {
+        target.loose = resolving.lowest(&target, &fetched)?;
+    }
+    Ok(target)
+}
+
+/// The requirements to hand to the resolver, and notes on those that it must not be given.
+fn wanted(target: &Target, extras: &[String]) -> Result<(Vec<String>, Vec<String>)> {
+    let wheels = || target.packages.all.iter().filter(|package| package.tags.is_some());
+    for extra in extras {
+        let is_offered =
+            wheels().any(|package| package.reviewed && package.extras().any(|own| own == normalize_name(extra)));
+        ensure!(is_offered, "--extra {extra}: no wheel under review has requirements for this extra");
+    }
+    let mut queue: Vec<_> =
+        wheels().map(|package| (package, if package.reviewed { extras.to_vec() } else { Vec::new() })).collect();
+    let (mut seen, mut requirements, mut skipped) = (BTreeSet::new(), BTreeSet::new(), Vec::new());
+    while let Some((package, extras)) = queue.pop() {
+        for mut requirement in target.requirements(package, &extras) {
+            let its_extras: Vec<String> = requirement.extras.iter().map(ToString::to_string).collect();
+            match (wheels().find(|given| given.name == requirement.name.as_ref()), &requirement.version_or_url) {
+                (Some(given), _) if seen.insert((&given.name, its_extras.clone())) => queue.push((given, its_extras)),
+                (Some(_), _) => {}
+                (None, Some(VersionOrUrl::Url(url))) if !url.path().ends_with(".whl") => {
+                    skipped.push(format!(
+                        "{} requires {} from source, which is not built",
+                        package.name, requirement.name
+                    ));
+                }
+                (None, _) => {
+                    // The marker has been judged for the wheel's platform; pip would judge it again for its own.
+                    requirement.marker = Default::default();
+                    requirements.insert(requirement.to_string());
+                }
+            }
+        }
+    }
+    Ok((requirements.into_iter().collect(), skipped))
+}
+
+impl Resolving<'_> {
+    fn fetch(&self, requirements: &[String]) -> Result<Vec<Wheel>> {
+        self.opener.bar.set_message(format!("resolving with {}", self.resolver.name()));
+        let fetched = self.resolver.fetch(requirements, &self.opener.scratch_folder()?)?;
+        self.opener.bar.set_message("reading");
+        let scanned = match fetched {
+            Fetched::Wheels(files) => self.opener.scanner.wheels(&files)?,
+            Fetched::Prefix(prefix) => scan::installed(&self.opener.scanner, &prefix),
+        };
+        let mut wheels: Vec<Wheel> =
+            scanned.into_iter().map(|wheel| Wheel::new(wheel.path, wheel.entries, false)).collect::<Result<_>>()?;
+        wheels.retain(|wheel| !self.given.iter().any(|given| given.name == wheel.name));
+        Ok(wheels)
+    }
+
+    fn install(&self, fetched: &[Wheel]) -> Result<Target> {
+        Target::from_wheels(&[self.given, fetched].concat(), self.base, &self.opener.settings)
+    }
+
+    /// The errors and warnings of a target, and the wheels whose libraries its entry points load.
+    fn lint(&self, target: &Target) -> Result<(Vec<Finding>, BTreeSet<String>)> {
+        let simulator = Simulator::new(&self.opener.options.entry, None);
+        let analysis = simulator.analyse(target, simulator.runs(target)?);
+        let libraries = analysis.runs.iter().flat_map(|run| &run.objects).filter(|object| !object.elf.python_module);
+        let owners =
+            libraries.filter_map(|object| target.owner(&object.path)).filter(|package| package.manager == Manager::Pip);
+        let suppliers = owners.map(|package| package.name.clone()).collect();
+        let findings = rules::check(&analysis).into_iter().map(|group| group.finding(target));
+        Ok((findings.filter(|finding| finding.severity > Severity::Note).collect(), suppliers))
+    }
+
+    /// Lowers one supplier at a time, so that each fault has one culprit.
+    fn lowest(&self, target: &Target, fetched: &[Wheel]) -> Result<Vec<Loose>> {
+        let (known, suppliers) = self.lint(target)?;
+        let mut loose = Vec::new();
+        for supplier in fetched.iter().filter(|wheel| suppliers.contains(&wheel.name)) {
+            let versions = self.allowed(target, supplier)?;
+            let attempt = |version: &Version| -> Result<Option<Finding>> {
+                let mut wheels = self.fetch(&[format!("{}=={version}", supplier.name)])?;
+                let kept: Vec<Wheel> =
+                    fetched.iter().filter(|old| !wheels.iter().any(|new| new.name == old.name)).cloned().collect();
+                wheels.extend(kept);
+                let found = self.lint(&self.install(&wheels)?)?.0.into_iter();
+                Ok(found
+                    .filter(|new| !known.iter().any(|old| old.fingerprint == new.fingerprint))
+                    .max_by_key(|new| new.severity))
+            };
+            // An old release whose own requirements cannot be met is one that nobody gets.
+            let mut tried = versions.iter().enumerate().map(|(at, version)| Ok((at, attempt(version)?)));
+            let oldest = tried.by_ref().take(8).find(|result: &Result<_>| result.is_ok()).transpose()?;
+            let Some((mut bad, Some(fault))) = oldest else { continue };
+            let (oldest, mut good) = (versions[bad].to_string(), versions.len());
+            while good - bad > 1 {
+                let middle = bad.midpoint(good);
+                *(if matches!(attempt(&versions[middle]), Ok(None)) { &mut good } else { &mut bad }) = middle;
+            }
+            let bound = versions.get(good).map_or_else(|| supplier.version.clone(), Version::to_string);
+            loose.push(Loose { name: supplier.name.clone(), oldest, bound, fault });
+        }
+        Ok(loose)
+    }
+
+    /// The versions older than the resolved one that every requirement in the installation allows.
+    fn allowed(&self, target: &Target, supplier: &Wheel) -> Result<Vec<Version>> {
+        let requirements = target.packages.all.iter().flat_map(|package| {
+            let extras = if package.reviewed { package.extras().collect() } else { Vec::new() };
+            target.requirements(package, &extras)
+        });
+        let ranges = requirements.filter(|requirement| requirement.name.as_ref() == supplier.name).filter_map(|r| {
+            match r.version_or_url? {
+                VersionOrUrl::VersionSpecifier(range) if !range.is_empty() => Some(range.to_string()),
+                _ => None,
+            }
+        });
+        let newest = supplier.version.split('+').next().unwrap_or_default();
+        let text = ranges.chain([format!("<{newest}")]).collect::<Vec<_>>().join(",");
+        if text.split(',').any(|term| term.trim().starts_with("==") && !term.contains('*')) {
+            return Ok(Vec::new());
+        }
+        let range =
+            VersionSpecifiers::from_str(&text).with_context(|| format!("the requirements on {}", supplier.name))?;
+        let listed = self.resolver.versions(
+            &supplier.name,
+            &text.replace(&format!("<{newest}"), &format!("<={newest}")),
+            &self.opener.scratch_folder()?,
+        )?;
+        let versions = listed.iter().filter_map(|version| Version::from_str(version).ok());
+        Ok(versions.filter(|version| range.contains(version) && !version.any_prerelease()).collect())
+    }
+}

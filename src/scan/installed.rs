@@ -1,0 +1,36 @@
+//! Reads the wheels that were installed into a prefix, as if they were still archives.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+use super::Scanner;
+use super::wheel::ScannedWheel;
+use crate::python::record_paths;
+use crate::tree::{Entry, EntryKind};
+use crate::{paths, text};
+
+/// Stands for the prefix in an entry's path, as a wheel's own data folder does.
+pub const DATA_FOLDER: &str = "/installed-0.data/data";
+
+/// Each result's `path` is the site-packages that holds its files.
+pub fn installed(scanner: &Arc<Scanner>, prefix: &Path) -> Vec<ScannedWheel> {
+    let tree = super::mount(scanner, prefix);
+    let read = |record: &String| {
+        let site = paths::parent(paths::parent(record));
+        let listed: Vec<String> = record_paths(&tree.text(record).unwrap_or_default()).collect();
+        let entries = listed.par_iter().filter_map(|name| {
+            let path = paths::normalize(&paths::join(site, name));
+            let file = tree.file(&path)?;
+            let path =
+                paths::below(&path, site).map_or_else(|| format!("{DATA_FOLDER}{path}"), |below| format!("/{below}"));
+            Some(Entry {
+                path: path.into(),
+                kind: EntryKind::File { size: file.size, mode: file.mode, content: file.content.get().clone() },
+            })
+        });
+        ScannedWheel { path: prefix.join(text::to_path(&site[1..])), entries: Arc::new(entries.collect()) }
+    };
+    tree.glob("/lib/python*/site-packages/*.dist-info/RECORD").par_iter().map(read).collect()
+}
