@@ -1,8 +1,10 @@
-//! Fingerprints the code that turns bytes into facts, so that the cache never serves another scanner's results.
+//! Builds the two small programs that the probe runs inside a target, and fingerprints the code that turns bytes into
+//! facts, so that the cache never serves another scanner's results.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 use std::path::Path;
+use std::process::Command;
 
 const SCANNER: [&str; 9] = [
     "src/elf",
@@ -26,7 +28,32 @@ fn hash(path: &Path, hasher: &mut DefaultHasher) -> io::Result<()> {
     children.iter().try_for_each(|child| hash(child, hasher))
 }
 
+/// Neither program may depend on this machine's C library, so the agent is linked with an empty stand-in for it.
+fn build_probe(out: &Path) -> io::Result<()> {
+    const COMMON: &str =
+        "-O1 -s -Wall -ffreestanding -nostdlib -fno-stack-protector -U_FORTIFY_SOURCE -Wl,-z,noexecstack";
+    let compiler = cc::Build::new().cargo_metadata(false).get_compiler();
+    let compile = |source: &Path, output: &str, flags: &str, libraries: &[&Path]| {
+        let mut command = Command::new(compiler.path());
+        command
+            .args(COMMON.split(' ').chain(flags.split(' ')))
+            .arg(source)
+            .args(libraries)
+            .arg("-o")
+            .arg(out.join(output));
+        if command.status()?.success() { Ok(()) } else { Err(io::Error::other(format!("cannot compile {output}"))) }
+    };
+    let (sources, empty) = (Path::new("src/probe/inside"), out.join("empty.c"));
+    println!("cargo::rerun-if-changed={}", sources.display());
+    std::fs::write(&empty, "")?;
+    compile(&empty, "libc.so.6", "-shared -Wl,-soname,libc.so.6", &[])?;
+    compile(&sources.join("supervisor.c"), "supervisor", "-static -fno-pie -no-pie", &[])?;
+    let flags = "-shared -fPIC -Wl,-e,begin -Wl,--no-as-needed -Wl,--hash-style=both";
+    compile(&sources.join("agent.c"), "agent.so", flags, &[&out.join("libc.so.6")])
+}
+
 fn main() -> io::Result<()> {
+    build_probe(Path::new(&std::env::var_os("OUT_DIR").unwrap_or_default()))?;
     let mut hasher = DefaultHasher::new();
     for path in SCANNER.iter().map(Path::new).filter(|path| path.exists()) {
         println!("cargo::rerun-if-changed={}", path.display());

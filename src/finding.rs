@@ -64,7 +64,8 @@ impl Finding {
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Link {
     pub name: String,
-    /// How the link before it leads here: `entry`, `import`, `needed`, `dlopen` or `preload`.
+    /// How the link before it leads here: `entry`, `import`, `needed`, `dlopen`, `preload`, or `alone` for a
+    /// library that nothing loads.
     pub kind: &'static str,
     pub fails: bool,
 }

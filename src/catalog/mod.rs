@@ -1,5 +1,6 @@
 //! What is known of libraries beyond their bytes, kept as TOML: see `docs/catalog.md`.
 
+mod calls;
 mod platform;
 
 use std::collections::BTreeMap;
@@ -7,11 +8,13 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result};
 use serde::Deserialize;
 
+pub use calls::{Argument, Call, CallStep, Returns};
 pub use platform::{Platforms, Promised, libc_defines};
 
 use crate::text::{matches, matches_any, without_bom};
 
-const BUILT_IN: [(&str, &str); 6] = [
+const BUILT_IN: [(&str, &str); 7] = [
+    ("calls.toml", include_str!("data/calls.toml")),
     ("cuda.toml", include_str!("data/cuda.toml")),
     ("cudnn.toml", include_str!("data/cudnn.toml")),
     ("driver.toml", include_str!("data/driver.toml")),
@@ -35,6 +38,8 @@ pub struct Catalog {
     pub providers: Vec<Provider>,
     #[serde(rename = "cuda")]
     pub cuda_releases: Vec<CudaRelease>,
+    #[serde(rename = "call")]
+    pub calls: Vec<Call>,
     #[serde(skip)]
     pub platforms: Platforms,
 }
@@ -175,6 +180,7 @@ impl Catalog {
         }
         self.callers.splice(..0, new.callers);
         self.families.splice(..0, new.families);
+        self.calls.splice(..0, new.calls);
         self.hosts.splice(..0, new.hosts);
         self.drivers.splice(..0, new.drivers);
         self.providers.splice(..0, new.providers);

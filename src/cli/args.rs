@@ -72,6 +72,13 @@ pub enum Command {
         #[command(flatten)]
         any: AnyTarget,
     },
+    /// Run the loads for real, under the target's own loader. This runs the target's code
+    Probe {
+        #[command(flatten)]
+        any: AnyTarget,
+        #[command(flatten)]
+        arguments: ProbeArgs,
+    },
     /// Describe a rule, or list them all
     Explain { rule: Option<String> },
 }
@@ -160,6 +167,40 @@ pub struct Common {
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Format {
+    Text,
+    Json,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Probe")]
+pub struct ProbeArgs {
+    #[arg(long, value_enum, default_value_t = PlainFormat::Text)]
+    pub format: PlainFormat,
+    /// List every check, not only the imports, the calls and the failures
+    #[arg(long)]
+    pub all: bool,
+    /// How an image is entered
+    #[arg(long, value_enum, default_value_t = Runner::Namespaces)]
+    pub runner: Runner,
+    /// Passed to `docker run` [default: all, if this machine has a GPU]
+    #[arg(long, value_name = "GPUS")]
+    pub gpus: Option<String>,
+    /// Exit with 2 where the GPU checks cannot run, instead of skipping them
+    #[arg(long)]
+    pub require_gpu: bool,
+    /// How long one check may take
+    #[arg(long, value_name = "SECONDS", default_value_t = 120, value_parser = clap::value_parser!(u32).range(1..=86_400))]
+    pub timeout: u32,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Runner {
+    Namespaces,
+    Docker,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum PlainFormat {
     Text,
     Json,
 }

@@ -116,6 +116,17 @@ impl ImageSource {
         }
     }
 
+    /// The same name, to be looked up in the local engine only.
+    pub fn in_engine(&self) -> Option<Self> {
+        let Self::Named { name, reference, engine: true, .. } = self else { return None };
+        Some(Self::Named {
+            name: name.clone(),
+            reference: reference.clone(),
+            engine: true,
+            registry: Registry::Forbidden,
+        })
+    }
+
     /// `PATH` or `PATH:TAG`, where both may hold colons.
     fn on_disk(text: &str) -> Result<Option<Self>> {
         let tagged = text.match_indices(':').map(|(at, _)| (&text[..at], Some(text[at + 1..].to_owned())));

@@ -5,6 +5,7 @@ mod images;
 mod locate;
 mod open;
 mod output;
+mod probe;
 mod progress;
 mod resolve;
 
@@ -25,10 +26,17 @@ use open::Opener;
 const STACK: usize = 16 << 20;
 
 pub fn main() -> ExitCode {
-    let command = Cli::parse().command;
-    let jobs = command.common().and_then(|common| common.jobs).map_or(0, usize::from);
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(jobs).stack_size(STACK).build();
-    match pool.map_err(Into::into).and_then(|pool| pool.install(|| run(command))) {
+    let arguments: Vec<_> = std::env::args_os().skip(1).collect();
+    let result = match arguments.split_first() {
+        Some((first, rest)) if first == crate::probe::ENTER => crate::probe::enter(rest),
+        _ => {
+            let command = Cli::parse().command;
+            let jobs = command.common().and_then(|common| common.jobs).map_or(0, usize::from);
+            let pool = rayon::ThreadPoolBuilder::new().num_threads(jobs).stack_size(STACK).build();
+            pool.map_err(Into::into).and_then(|pool| pool.install(|| run(command)))
+        }
+    };
+    match result {
         Ok(clean) => ExitCode::from(u8::from(!clean)),
         Err(error) => {
             output::complain(&error);
@@ -44,7 +52,7 @@ impl Command {
             | Self::Wheel { options, .. }
             | Self::Env { options, .. }
             | Self::Rootfs { options, .. } => Some(&options.common),
-            Self::Graph { any, .. } | Self::Why { any, .. } => Some(&any.common),
+            Self::Graph { any, .. } | Self::Why { any, .. } | Self::Probe { any, .. } => Some(&any.common),
             Self::Explain { .. } => None,
         }
     }
@@ -60,6 +68,7 @@ fn run(command: Command) -> Result<bool> {
         Command::Rootfs { dir, options } => lint(&Input::rootfs(&dir)?, &nothing_more, &options),
         Command::Graph { any, format } => graph(&any, format).map(|()| true),
         Command::Why { name, any } => why(&name, &any).map(|()| true),
+        Command::Probe { any, arguments } => probe::run(&any, &arguments),
         Command::Explain { rule } => explain(rule.as_deref()).map(|()| true),
     }
 }

@@ -7,18 +7,19 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use indicatif::ProgressBar;
-use tempfile::TempDir;
 
 use super::args::{Common, Install};
 use super::locate::{ImageSource, Input, wheel_files};
 use super::{progress, resolve};
 use crate::catalog::Catalog;
 use crate::elf::Arch;
+use crate::probe::{Root, ScanAndUnpack, build_root};
 use crate::scan::{self, Cache, Scanner};
+use crate::scratch::Scratch;
 use crate::source::{self, Consumer, Image, Network, Request};
 use crate::target::{Kind, Settings, Target, Wheel};
 use crate::text::{self, from_path};
-use crate::tree::Tree;
+use crate::tree::{Entry, Tree};
 
 /// The variables of the calling shell that an environment's processes are given.
 const INHERITED: [&str; 7] =
@@ -29,8 +30,11 @@ pub struct Opener<'a> {
     pub(super) settings: Settings,
     pub(super) scanner: Arc<Scanner>,
     pub(super) bar: ProgressBar,
-    /// What `--resolve` has fetched.
-    scratch: Mutex<Vec<TempDir>>,
+    /// What has been fetched or unpacked.
+    scratch: Mutex<Vec<Scratch>>,
+    /// Set for the probe: whether it can run an engine's image without unpacking it.
+    probing: Option<bool>,
+    root: Mutex<Option<Arc<Root>>>,
 }
 
 /// A whole number from the environment.
@@ -47,6 +51,12 @@ fn cache_folder() -> Option<PathBuf> {
             .or_else(|| Some(std::env::home_dir()?.join(".cache")))
     };
     variable("LAYOUTLINT_CACHE_DIR").or_else(|| Some(usual()?.join("layoutlint")))
+}
+
+fn stack(layers: Vec<Arc<Vec<Entry>>>) -> Tree {
+    let mut tree = Tree::default();
+    layers.into_iter().zip(1..).for_each(|(entries, layer)| tree.stack(&entries, layer));
+    tree
 }
 
 impl Drop for Opener<'_> {
@@ -70,14 +80,40 @@ impl<'a> Opener<'a> {
             cache_folder().filter(|_| !options.no_cache).map(|folder| Cache::new(folder, limit, &catalog.marks()));
         let scanner = Arc::new(Scanner::new(catalog.marks(), cache, Box::new(bar.clone()))?);
         let driver = options.driver.as_deref().map(text::numbers);
-        let settings =
-            Settings { catalog: Arc::new(catalog), env: options.env.clone(), provided: Vec::new(), driver, arch };
-        Ok(Self { options, settings, scanner, bar, scratch: Mutex::default() })
+        let settings = Settings {
+            catalog: Arc::new(catalog),
+            env: options.env.clone(),
+            provided: Vec::new(),
+            driver,
+            arch,
+            python: None,
+        };
+        Ok(Self { options, settings, scanner, bar, scratch: Mutex::default(), probing: None, root: Mutex::default() })
+    }
+
+    pub fn entries(&self) -> Vec<String> {
+        self.options.entry.clone()
+    }
+
+    /// From now on images are unpacked as they are read, and wheels that suit any Python get this one.
+    pub fn prepare_to_probe(&mut self, with_docker: bool, python: Option<crate::python::Version>) {
+        (self.probing, self.settings.python) = (Some(with_docker), python);
+    }
+
+    /// What holds the files of the last image or root file system.
+    pub fn root(&self) -> Option<Arc<Root>> {
+        self.root.lock().ok()?.clone()
+    }
+
+    fn set_root(&self, root: Root) {
+        if let Ok(mut slot) = self.root.lock() {
+            *slot = Some(Arc::new(root));
+        }
     }
 
     /// An empty folder that lasts as long as the opener.
     pub(super) fn scratch_folder(&self) -> Result<PathBuf> {
-        let folder = tempfile::Builder::new().prefix("layoutlint-").tempdir().context("cannot make a temp folder")?;
+        let folder = Scratch::folder()?;
         let path = folder.path().to_owned();
         self.scratch.lock().map(|mut all| all.push(folder)).ok().context("cannot keep a temp folder")?;
         Ok(path)
@@ -113,10 +149,29 @@ impl<'a> Opener<'a> {
         source.read(request, Network { plain_http: self.options.plain_http, timeout }, consumer)
     }
 
+    /// Reads the image, and for the probe also makes it ready to run.
+    fn scan_image(&self, source: &ImageSource, arch: Option<Arch>) -> Result<(String, Image<Arc<Vec<Entry>>>)> {
+        let Some(with_docker) = self.probing else { return self.read_image(source, arch, &*self.scanner) };
+        let local = source
+            .in_engine()
+            .filter(|_| with_docker)
+            .and_then(|local| self.read_image(&local, arch, &*self.scanner).ok());
+        if let Some((label, image)) = local {
+            self.set_root(Root::Engine(image.digest.clone()));
+            return Ok((label, image));
+        }
+        let store = self.scratch_folder()?;
+        let (label, Image { digest, config, layers }) =
+            self.read_image(source, arch, &ScanAndUnpack::new(&self.scanner, &store))?;
+        let (layers, stored): (Vec<_>, Vec<_>) = layers.into_iter().unzip();
+        build_root(&stack(stored), &store, &store.join("root"))?;
+        self.set_root(Root::Folder(store.join("root")));
+        Ok((label, Image { digest, config, layers }))
+    }
+
     fn image(&self, source: &ImageSource, arch: Option<Arch>) -> Result<Target> {
-        let (label, image) = self.read_image(source, arch, &*self.scanner)?;
-        let mut tree = Tree::default();
-        image.layers.into_iter().zip(1..).for_each(|(entries, layer)| tree.stack(&entries, layer));
+        let (label, image) = self.scan_image(source, arch)?;
+        let tree = stack(image.layers);
         let mut target = Target::new(Kind::Image, label.clone(), tree, &self.settings);
         let settings = image.config.config.clone().unwrap_or_default();
         let variables = settings.env.iter().flatten().filter_map(|line| line.split_once('='));
@@ -129,6 +184,7 @@ impl<'a> Opener<'a> {
     }
 
     fn rootfs(&self, folder: &Path) -> Result<Target> {
+        self.set_root(Root::Folder(folder.to_owned()));
         let tree = scan::mount(&self.scanner, folder);
         scan::prefetch(&tree, "/");
         Target::new(Kind::RootFs, from_path(folder), tree, &self.settings).survey(&self.settings)

@@ -157,7 +157,7 @@ pub(super) fn fill(
     for (address, (name, alone)) in candidates {
         let (name, usage) = (decode(name), uses.get(&address).copied());
         let called = usage == Some(Use::Dlopen);
-        let is_own = elf.soname.iter().chain(&elf.needed).any(|own| **own == name);
+        let is_own = elf.soname.iter().chain(&elf.needed).chain(&elf.interpreter).any(|own| **own == name);
         if !is_own && (called || (alone && usage != Some(Use::Other))) {
             match elf.mentions.iter_mut().find(|mention| mention.name == name) {
                 Some(earlier) => earlier.called |= called,

@@ -50,5 +50,6 @@ mod tests {
     fn the_committed_schemas_describe_the_output() {
         check::<crate::finding::Report>("lint");
         check::<crate::report::graph::Graph>("graph");
+        check::<crate::probe::Probed>("probe");
     }
 }

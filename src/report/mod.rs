@@ -2,6 +2,7 @@
 
 pub mod graph;
 pub mod json;
+pub mod probe;
 mod style;
 pub mod text;
 pub mod why;

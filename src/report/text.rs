@@ -60,6 +60,7 @@ pub fn lines(finding: &Finding) -> Vec<(&'static str, String)> {
     if finding.chain.len() > 1 || others > 0 {
         let link = |link: &crate::finding::Link| match link.kind {
             "dlopen" | "preload" => format!("{} {}", link.kind, link.name),
+            "alone" => format!("opening {}", link.name),
             _ => link.name.clone(),
         };
         let more = if others > 0 { format!("   (and {})", count(others, "other entry point")) } else { String::new() };

@@ -15,6 +15,7 @@ pub fn chain(run: &Run, load: Option<usize>) -> Vec<Link> {
         let action = run.step_of(at).map(|step| &step.action).filter(|_| load.kind == LoadKind::Dlopen);
         let (kind, name) = match action {
             Some(Action::Import(module)) => ("import", module.as_str()),
+            Some(Action::Open) => ("alone", paths::file_name(&load.name)),
             Some(Action::Preload(..)) => ("preload", paths::file_name(&load.name)),
             _ => (load.kind.name(), paths::file_name(&load.name)),
         };
@@ -69,7 +70,10 @@ pub fn looks(target: &Target, run: &Run, load: &Load) -> Vec<Look> {
             Verdict::Unusable(why) => format!("fatal: {why}"),
         },
     };
-    load.attempts.iter().map(look).collect()
+    // Where /usr is merged, two folders are one.
+    let mut looks: Vec<Look> = load.attempts.iter().map(look).collect();
+    looks.dedup_by(|a, b| a.stage == b.stage && a.path == b.path);
+    looks
 }
 
 /// A path with its package and layer.

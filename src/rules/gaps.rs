@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::elf::Kind;
 use crate::loader::{Load, LoadKind, Stage};
 use crate::scenario::{Analysis, Cause};
+use crate::target::Binary;
 use crate::{paths, text};
 
 /// Lines about single Python files, after which the rest are only counted.
@@ -18,12 +19,17 @@ fn capped(lines: BTreeSet<&String>, rest: &str) -> Vec<String> {
 pub fn assumptions(analysis: &Analysis) -> Vec<String> {
     let (target, runs) = (analysis.target, &analysis.runs);
     let mut lines = target.assumptions.clone();
+    let has_cuda = ["libcu", "libnv", "libnccl"]
+        .iter()
+        .any(|start| target.binaries.starting(start).any(|(name, _)| target.catalog.family_of(name).is_some()));
     for (stage, source) in [(Stage::Driver, "the host's GPU driver"), (Stage::Provided, "the host, as configured,")] {
         let loads =
             runs.iter().flat_map(|run| &run.loads).filter(|load| load.found.is_some_and(|(_, own)| own == stage));
         // The driver's graphics and tooling libraries are only ever tried.
         let matters = |load: &&Load| {
-            load.kind == LoadKind::Needed || stage == Stage::Provided || load.name.starts_with("libcuda.so.")
+            load.kind == LoadKind::Needed
+                || stage == Stage::Provided
+                || (has_cuda && load.name.starts_with("libcuda.so."))
         };
         let names: Vec<&str> =
             loads.filter(matters).map(|load| &*load.name).collect::<BTreeSet<_>>().into_iter().collect();
@@ -71,8 +77,10 @@ pub fn unchecked(analysis: &Analysis) -> Vec<String> {
     let narrow = narrow.filter(|binary| analysis.covers(&binary.path)).count();
     lines
         .extend((narrow > 0).then(|| format!("the loads of {} are not simulated", text::count(narrow, "32-bit file"))));
-    let uses_namespaces =
-        |binary: &&crate::target::Binary| binary.elf.symbols.imports().any(|import| import.name == "dlmopen");
+    let uses_namespaces = |binary: &&Binary| {
+        let imports = |name| binary.elf.symbols.imports().any(|import| import.name == name);
+        imports("dlmopen") && !imports("dlopen")
+    };
     let apart: Vec<&str> = libraries()
         .filter(|b| !b.elf.mentions.is_empty())
         .filter(uses_namespaces)

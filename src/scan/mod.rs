@@ -14,7 +14,7 @@ use anyhow::Result;
 
 pub use cache::Cache;
 pub use disk::{mount, prefetch};
-pub use installed::installed;
+pub use installed::{DATA_FOLDER, installed};
 
 use crate::elf::Wanted;
 

@@ -115,13 +115,15 @@ fn of_load(target: &Target, run: &Run, load: &Load) -> Cause {
         let candidates = candidates.filter(|path| !is_in_another_environment(target, run, path));
         candidates.max_by_key(|path| (closeness(target, asker, path, name), std::cmp::Reverse(*path))).cloned()
     };
-    if let Some(file) = elsewhere(name) {
+    let requirement = unsupplied(target, run, load);
+    // A renamed private copy is not what was meant where a requirement would bring the real one.
+    if let Some(file) = elsewhere(name).filter(|file| requirement.is_none() || paths::file_name(file) == name) {
         return Cause::Unreachable { file };
     }
     if let Some(attempt) = with(|verdict| *verdict == Verdict::Foreign) {
         return Cause::Foreign { file: at(attempt) };
     }
-    if let Some(requirement) = unsupplied(target, run, load) {
+    if let Some(requirement) = requirement {
         return Cause::Unsupplied { requirement };
     }
     let mut near = target.binaries.starting(paths::stem(name)).map(|(other, _)| other);
@@ -195,10 +197,10 @@ fn unsupplied(target: &Target, run: &Run, load: &Load) -> Option<String> {
     let absent = load.attempts.iter().filter(|attempt| attempt.verdict == Verdict::NoFolder);
     let folders: Vec<String> =
         absent.filter_map(|attempt| Some(paths::below(&paths::normalize(&attempt.path), site)?.to_owned())).collect();
-    let tops = folders
-        .iter()
-        .filter_map(|path| path.split('/').next())
-        .filter(|top| !target.tree.is_folder(&paths::join(site, top)));
+    let tops = folders.iter().filter_map(|path| {
+        let mut ends = path.match_indices('/').map(|(at, _)| &path[..at]);
+        ends.find(|folder| !target.tree.is_folder(&paths::join(site, folder))).map(paths::file_name)
+    });
     let words = |text: &str| -> Vec<String> {
         normalize_name(text)
             .split('-')

@@ -9,8 +9,8 @@ use rustc_hash::FxHashSet;
 use super::{Need, Run, imports};
 use crate::elf::{Kind, Libc};
 use crate::loader::Stage;
-use crate::python::{module_of_extension, normalize_name};
-use crate::target::{Binary, Package, Python, Target};
+use crate::python::{Version, module_of_extension, normalize_name};
+use crate::target::{Binary, Manager, Package, Python, Target};
 use crate::{paths, text};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -206,7 +206,15 @@ fn library(target: &Target, binary: &Binary, runs: &[Run]) -> Option<Entry> {
         let elf = target.tree.file(path).and_then(|file| file.elf());
         elf.is_some_and(|elf| !elf.python_module && !elf.is_program(paths::file_name(path)))
     };
-    let is_public = paths::file_name(path).starts_with("lib") && binary.elf.soname.is_some();
+    // In a system's packages, what lies outside the library folders is a plugin.
+    let is_linkable = || {
+        let mut folders = target.usual_system(None).into_iter().flat_map(|system| system.default_folders.clone());
+        paths::file_name(paths::parent(path)) == "lib"
+            || folders.any(|folder| target.tree.real_path(&folder).as_deref() == Some(paths::parent(path)))
+    };
+    let is_public = paths::file_name(path).starts_with("lib")
+        && binary.elf.soname.is_some()
+        && (owner.is_some_and(|package| package.manager == Manager::Pip) || is_linkable());
     let only_libraries = is_public && owner.is_some_and(|package| package.binaries.iter().all(is_library));
     let need = if only_libraries { Need::REQUIRED } else { Need::OPTIONAL };
     let open = Open { path: path.clone(), module: None, need };
@@ -221,9 +229,10 @@ fn library(target: &Target, binary: &Binary, runs: &[Run]) -> Option<Entry> {
 
     let holds =
         |python: &Python| python.own_sites.iter().chain(&python.dynload).any(|site| paths::below(path, site).is_some());
-    let suits = |python: &Python| module_of_extension(paths::file_name(path), python.version).is_some();
+    let built_for = path.rsplit_once(".cpython-3").and_then(|(_, rest)| Version::parse(rest));
+    let suits = |python: &Python| built_for.is_none_or(|version| version == python.version);
     let home = target.pythons.iter().position(holds);
-    if binary.elf.python_module && !target.pythons.iter().any(suits) && path.contains(".cpython-") {
+    if built_for.is_some() && !target.pythons.is_empty() && !target.pythons.iter().any(suits) {
         return None;
     }
     if let Some(index) = home.or_else(|| target.pythons.iter().position(suits).filter(|_| binary.elf.python_module)) {

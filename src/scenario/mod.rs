@@ -16,7 +16,7 @@ pub use cause::Cause;
 pub use entries::{Entry, Host};
 pub use orders::Clash;
 pub use plugins::Source;
-pub use problems::{Problem, Trouble};
+pub use problems::{Problem, Trouble, problems_of};
 pub use release::{cuda_of, family_of, release_of};
 pub use run::{Action, Run, Step};
 

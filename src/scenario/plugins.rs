@@ -101,8 +101,9 @@ impl Runner<'_> {
             Some((_, weight)) => edge.need.at_most(weight),
             None => edge.need,
         };
-        // Only a note says that the plugin is bound at once; most callers are lazy.
-        let mode = Mode { lazy: edge.source != Source::Note, ..Mode::default() };
+        // Only a note says how its plugin is bound. For the others, the flags that fail least are taken.
+        let mode =
+            Mode { lazy: edge.source != Source::Note, global: edge.source == Source::Catalog, ..Mode::default() };
         self.dlopen(Action::Plugin(edge.source), need, caller, &edge.names, mode, false);
     }
 
@@ -156,7 +157,13 @@ fn edges(target: &Target, object: &Object) -> Vec<Edge> {
 fn discovered(target: &Target, callers: &[&Caller], stem: &str, mentions: &[&Mention]) -> Option<Edge> {
     let installed = || target.binaries.starting(&format!("{stem}.so")).map(|(name, _)| name);
     let mut names: Vec<String> = Vec::new();
-    for Mention { name, .. } in mentions {
+    // A path whose folder is filled in later, or is not there, is the tail of one that cannot be known.
+    let is_whole = |mention: &&&Mention| {
+        let folder = paths::parent(&mention.name);
+        let exists = folder.contains('$') || (folder != "/" && target.tree.is_folder(&target.absolute(folder)));
+        folder.is_empty() || (!folder.contains('%') && (exists || mention.called))
+    };
+    for Mention { name, .. } in mentions.iter().filter(is_whole) {
         match name.split_once('%') {
             // A template stands for whichever installed names fit it.
             Some((start, _)) => {
@@ -199,6 +206,14 @@ fn from_catalog(target: &Target, object: &Object, caller: &Caller, opens: &Opens
         PluginNeed::Optional => Need::HINT,
     };
     let variables = release::variables(target, object, caller.build_info.as_deref());
+    // Where the caller's CUDA release is not known, an installed library may be for another.
+    let is_guess = variables.len() > 1
+        && opens.names.iter().any(|name| {
+            variables[0]
+                .iter()
+                .any(|(key, value)| variables[1].get(key) != Some(value) && name.contains(&format!("{{{key}}}")))
+        });
+    let need = if is_guess { need.at_most(Severity::Warning) } else { need };
     let edge = |mention: &str| {
         let templates = if opens.names.is_empty() { &["{name}".to_owned()][..] } else { &opens.names };
         let mut names: Vec<String> = Vec::new();

@@ -70,67 +70,70 @@ pub fn collect(target: &Target, runs: &[Run]) -> Vec<Problem> {
 }
 
 fn of_run(target: &Target, index: usize, run: &Run) -> Vec<Problem> {
-    let problem = |trouble, object: Id, path: Name, name: &str, severity| Problem {
-        trouble,
-        path,
-        name: name.into(),
-        severity,
-        run: index,
-        object,
-        runs: vec![index],
-        from_library_path: false,
-    };
-    if let (None, Host::Program(path), false) = (&run.system, &run.entry.host, run.entry.borrowed) {
-        let interpreter = target.tree.file(path).and_then(|file| file.elf()?.interpreter.clone());
-        let missing = |name: Name| problem(Trouble::NoInterpreter, 0, path.as_str().into(), &name, Severity::Error);
-        return interpreter.map(missing).into_iter().collect();
-    }
-    let mut problems = Vec::new();
-    for step in run.steps.iter().filter(|step| !step.excused) {
-        let Some(last) = step.outcomes.last() else { continue };
-        // Where all alternatives fail, one whose file was found says most.
-        let telling = step.outcomes.iter().find(|outcome| last.failed && outcome.object.is_some()).unwrap_or(last);
-        let at = |object: Id| run.objects[object].path.clone();
-        for fault in &telling.faults {
-            problems.extend(match fault {
-                Fault::Load(load) => {
-                    let alternatives = step.outcomes.iter().map(|outcome| outcome.loads.start);
-                    let loads = if telling.object.is_none() { alternatives.collect() } else { vec![*load] };
-                    let (load, cause) = cause::diagnose(target, run, &loads);
-                    let (from, name) = (run.loads[load].from, &run.loads[load].name);
-                    let severity = weigh_miss(target, run, step, load, &cause);
-                    severity
-                        .map(|level| problem(Trouble::Load { load, cause }, from, asker(run, step, load), name, level))
-                }
-                Fault::Versions { object, provider, versions } => {
-                    let trouble = Trouble::Versions { provider: *provider, versions: versions.clone() };
-                    Some(problem(trouble, *object, at(*object), run.objects[*provider].name(), step.need.broken))
-                }
-                Fault::Symbols { object, imports, deferred } => {
-                    unbound(run, step, *object, imports).map(|(symbols, provider)| {
-                        // A library's unversioned call may be for a host that brings the symbol, and never be made in this one.
-                        let may_never_happen = *deferred && *object != 0 && provider.is_none();
-                        let severity =
-                            step.need.broken.min(if may_never_happen { Severity::Warning } else { Severity::Error });
-                        let name = if *deferred { "deferred" } else { "" };
-                        problem(
-                            Trouble::Symbols { symbols, provider, deferred: *deferred },
-                            *object,
-                            at(*object),
-                            name,
-                            severity,
-                        )
-                    })
-                }
-                Fault::ExecutableStack(object) => {
-                    let will_meet_new_glibc = telling.failed || target.baseline.is_some();
-                    let severity = if will_meet_new_glibc { step.need.broken } else { Severity::Note };
-                    Some(problem(Trouble::ExecutableStack, *object, at(*object), "", severity))
-                }
-            });
+    let mut problems = match (&run.system, &run.entry.host) {
+        (None, Host::Program(path)) if !run.entry.borrowed => {
+            let interpreter = target.tree.file(path).and_then(|file| file.elf()?.interpreter.clone());
+            interpreter
+                .iter()
+                .map(|name| problem(Trouble::NoInterpreter, 0, path.as_str().into(), name, Severity::Error))
+                .collect()
         }
-    }
+        _ => run
+            .steps
+            .iter()
+            .filter(|step| !step.excused)
+            .flat_map(|step| problems_of(target, run, step))
+            .collect::<Vec<_>>(),
+    };
+    problems.iter_mut().for_each(|problem| (problem.run, problem.runs) = (index, vec![index]));
     problems
+}
+
+fn problem(trouble: Trouble, object: Id, path: Name, name: &str, severity: Severity) -> Problem {
+    Problem { trouble, path, name: name.into(), severity, run: 0, object, runs: Vec::new(), from_library_path: false }
+}
+
+/// The problems of one step, not yet tied to a run's number.
+pub fn problems_of(target: &Target, run: &Run, step: &Step) -> Vec<Problem> {
+    let Some(last) = step.outcomes.last() else { return Vec::new() };
+    // Where all alternatives fail, one whose file was found says most.
+    let telling = step.outcomes.iter().find(|outcome| last.failed && outcome.object.is_some()).unwrap_or(last);
+    let at = |object: Id| run.objects[object].path.clone();
+    let problems = telling.faults.iter().filter_map(|fault| match fault {
+        Fault::Load(load) => {
+            let alternatives = step.outcomes.iter().map(|outcome| outcome.loads.start);
+            let loads = if telling.object.is_none() { alternatives.collect() } else { vec![*load] };
+            let (load, cause) = cause::diagnose(target, run, &loads);
+            let (from, name) = (run.loads[load].from, &run.loads[load].name);
+            let severity = weigh_miss(target, run, step, load, &cause);
+            severity.map(|level| problem(Trouble::Load { load, cause }, from, asker(run, step, load), name, level))
+        }
+        Fault::Versions { object, provider, versions } => {
+            let trouble = Trouble::Versions { provider: *provider, versions: versions.clone() };
+            Some(problem(trouble, *object, at(*object), run.objects[*provider].name(), step.need.broken))
+        }
+        Fault::Symbols { object, imports, deferred } => {
+            unbound(run, step, *object, imports).map(|(symbols, provider)| {
+                // A library's unversioned call may be for a host that brings the symbol, and never be made in this one.
+                let may_never_happen = *deferred && *object != 0 && provider.is_none();
+                let severity = step.need.broken.min(if may_never_happen { Severity::Warning } else { Severity::Error });
+                let name = if *deferred { "deferred" } else { "" };
+                problem(
+                    Trouble::Symbols { symbols, provider, deferred: *deferred },
+                    *object,
+                    at(*object),
+                    name,
+                    severity,
+                )
+            })
+        }
+        Fault::ExecutableStack(object) => {
+            let will_meet_new_glibc = telling.failed || target.baseline.is_some();
+            let severity = if will_meet_new_glibc { step.need.broken } else { Severity::Note };
+            Some(problem(Trouble::ExecutableStack, *object, at(*object), "", severity))
+        }
+    });
+    problems.collect()
 }
 
 /// The file to blame for a load: not the interpreter that carries it out, but the code or setting that asks.
@@ -167,8 +170,9 @@ fn weigh_miss(target: &Target, run: &Run, step: &Step, load: usize, cause: &Caus
 fn unbound(run: &Run, step: &Step, object: Id, imports: &[u32]) -> Option<(Vec<String>, Option<Id>)> {
     let owner = &run.objects[object];
     let imports = imports.iter().filter_map(|index| owner.elf.symbols.import(*index as usize));
-    // A library that is judged alone may get any unversioned symbol from a host that is not known.
-    let is_alone = step.open.is_some_and(|open| run.entry.opens[open].module.is_none());
+    // A library that is judged alone, or opened with flags that are not known, may get any unversioned symbol.
+    let is_alone = step.open.is_some_and(|open| run.entry.opens[open].module.is_none())
+        || matches!(step.action, Action::Plugin(source) if source != Source::Note);
     let imports: Vec<_> = imports.filter(|import| import.version.is_some() || !is_alone).collect();
     let file = imports.iter().find_map(|import| import.version?.file.as_ref());
     let provider =

@@ -58,7 +58,7 @@ pub fn variables(target: &Target, object: &Object, build_info: Option<&str>) -> 
     releases.iter().map(|cuda| common.clone().into_iter().chain(cuda.sonames.clone()).collect()).collect()
 }
 
-/// Judged by the CUDA libraries that it or its family names, or else by its package's name.
+/// Judged by the CUDA libraries that it or its family names, or else by its package's name and requirements.
 pub fn cuda_of<'t>(target: &'t Target, object: &Object) -> Option<&'t CudaRelease> {
     let catalog = &target.catalog;
     let by_names = |elf: &Elf| {
@@ -78,7 +78,12 @@ pub fn cuda_of<'t>(target: &'t Target, object: &Object) -> Option<&'t CudaReleas
     };
     let by_package = || {
         let package = target.owner(&object.path)?;
-        let words = package.name.split('-').chain(package.version.split(['+', '-']));
+        let required = package
+            .requires
+            .iter()
+            .filter(|line| line.starts_with("nvidia-"))
+            .flat_map(|line| line.split(['-', '<', '>', '=', ' ']));
+        let words = package.name.split('-').chain(package.version.split(['+', '-'])).chain(required);
         let digits = words.filter_map(|word| word.strip_prefix("cuda").or_else(|| word.strip_prefix("cu"))?.get(..2));
         digits.filter_map(|major| major.parse().ok()).find_map(|major| catalog.cuda(major))
     };

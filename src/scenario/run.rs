@@ -27,6 +27,11 @@ pub enum Action {
 pub struct Step {
     pub action: Action,
     pub need: Need,
+    pub caller: Id,
+    pub names: Vec<String>,
+    pub mode: Mode,
+    /// The last earlier step whose file is still loaded.
+    pub after: Option<usize>,
     /// One for each name tried.
     pub outcomes: Vec<Outcome>,
     /// It only sets the stage, or the code went on to get the same file another way.
@@ -118,6 +123,8 @@ pub struct Runner<'t> {
     pub open: Option<usize>,
     /// Whether a preload has run whose name is not known, and which may have loaded anything.
     pub is_blind: bool,
+    /// The steps that have loaded a file, with that file.
+    standing: Vec<(usize, Id)>,
     /// The objects whose own `dlopen` calls have been made.
     pub explored: rustc_hash::FxHashSet<*const Elf>,
 }
@@ -135,6 +142,8 @@ impl Runner<'_> {
         keep: bool,
     ) -> usize {
         let need = need.at_most(if self.is_blind { Severity::Warning } else { Severity::Error });
+        while self.standing.pop_if(|(_, root)| !self.process.is_live(*root)).is_some() {}
+        let (after, first_new) = (self.standing.last().map(|(step, _)| *step), self.process.objects.len());
         let mut outcomes = Vec::new();
         for name in names {
             let mark = self.process.mark();
@@ -147,7 +156,11 @@ impl Runner<'_> {
                 self.process.unload(mark);
             }
         }
-        self.steps.push(Step { action, need, outcomes, excused: false, open: self.open });
+        let (names, open) = (names.to_vec(), self.open);
+        let step = Step { action, need, caller, names, mode, after, outcomes, excused: false, open };
+        let new_root = step.outcomes.last().and_then(|last| last.object).filter(|root| *root >= first_new);
+        self.standing.extend(new_root.map(|root| (self.steps.len(), root)));
+        self.steps.push(step);
         self.steps.len() - 1
     }
 }
@@ -171,9 +184,19 @@ impl Simulator {
             sources: Vec::new(),
         };
         let Some((process, outcome)) = self.start(target, entry) else { return run };
-        let start =
-            Step { action: Action::Start, need: Need::REQUIRED, outcomes: vec![outcome], excused: false, open: None };
-        let (assumptions, unchecked, sources, explored) = Default::default();
+        let (names, mode, after, open) = Default::default();
+        let start = Step {
+            action: Action::Start,
+            need: Need::REQUIRED,
+            caller: 0,
+            names,
+            mode,
+            after,
+            outcomes: vec![outcome],
+            excused: false,
+            open,
+        };
+        let (assumptions, unchecked, sources, standing, explored) = Default::default();
         let mut runner = Runner {
             simulator: self,
             process,
@@ -181,8 +204,9 @@ impl Simulator {
             assumptions,
             unchecked,
             sources,
-            open: None,
+            open,
             is_blind: false,
+            standing,
             explored,
         };
         // An interpreter is an entry point of its own.

@@ -21,6 +21,8 @@ pub struct Settings {
     pub provided: Vec<String>,
     pub driver: Option<Vec<u64>>,
     pub arch: Option<Arch>,
+    /// For wheels that suit any Python.
+    pub python: Option<crate::python::Version>,
 }
 
 impl Target {

@@ -24,6 +24,10 @@ impl LdCache {
         if self.0.is_empty() { None } else { self.0.get(&key(name)).map(String::as_str) }
     }
 
+    pub fn paths(&self) -> impl Iterator<Item = &str> {
+        self.0.values().map(String::as_str)
+    }
+
     /// The first path offered for a name stays.
     pub fn offer(&mut self, name: &str, path: String) {
         self.0.entry(key(name)).or_insert(path);

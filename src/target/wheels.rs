@@ -74,7 +74,7 @@ impl Wheel {
     }
 
     /// Each file, and where it is installed.
-    fn files<'a>(&'a self, site: &'a str) -> impl Iterator<Item = (String, &'a EntryKind)> {
+    pub fn files<'a>(&'a self, site: &'a str) -> impl Iterator<Item = (String, &'a Entry)> {
         self.entries.iter().map(move |entry| {
             let data = entry.path[1..].split_once(".data/").filter(|(top, _)| !top.contains('/') && top.contains('-'));
             let path = match data.and_then(|(_, rest)| rest.split_once('/')) {
@@ -84,7 +84,7 @@ impl Wheel {
                 Some(("data", rest)) => format!("{PREFIX}/{rest}"),
                 _ => format!("{site}{}", entry.path),
             };
-            (path, &entry.kind)
+            (path, entry)
         })
     }
 
@@ -136,7 +136,7 @@ impl Target {
             None => Self::new(Kind::Wheels, label, Tree::default(), settings),
         };
         target.apply(settings);
-        let version = Wheel::python_for(wheels, base.and_then(Self::usual_python));
+        let version = Wheel::python_for(wheels, base.and_then(Self::usual_python).or(settings.python));
         let site = format!("{PREFIX}/lib/python{version}/site-packages");
         (target.root, target.site) = (PREFIX.to_owned(), Some(site.clone()));
         target.wheels = wheels.to_vec();
@@ -191,8 +191,8 @@ impl Target {
         let mut natives = BTreeMap::<String, (usize, Arc<File>)>::new();
         self.tree.insert(&format!("{PREFIX}/pyvenv.cfg"), tree::Kind::File(File::new(0, 0o644, Content::Opaque)), 0);
         for (index, wheel) in wheels.iter().enumerate() {
-            for (path, kind) in wheel.files(site) {
-                let EntryKind::File { size, mode, content } = kind else { continue };
+            for (path, entry) in wheel.files(site) {
+                let EntryKind::File { size, mode, content } = &entry.kind else { continue };
                 let file = File::new(*size, *mode, content.clone());
                 if file.elf().is_some()
                     && let Some((earlier, other)) = natives.insert(path.clone(), (index, file.clone()))

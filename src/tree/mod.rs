@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
 
-pub use stack::{Entry, EntryKind, OPAQUE, WHITEOUT};
+pub use stack::{Entry, EntryKind};
 pub use walk::Miss;
 
 use crate::elf::Elf;

@@ -8,8 +8,8 @@ use super::{Content, File, Kind, Node, Tree};
 use crate::paths;
 use crate::text::Name;
 
-pub const WHITEOUT: &str = ".wh.";
-pub const OPAQUE: &str = ".wh..wh..opq";
+const WHITEOUT: &str = ".wh.";
+const OPAQUE: &str = ".wh..wh..opq";
 
 /// One member of a layer or a wheel.
 #[derive(Clone, Debug, Serialize, Deserialize)]

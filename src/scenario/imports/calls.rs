@@ -51,6 +51,24 @@ impl<'t> Interpreter<'_, 't> {
         }
     }
 
+    /// `from package import module` first calls the package's `__getattr__`, which may preload for the module.
+    pub(super) fn ask_package_for(&mut self, module: &str) {
+        let hook = module
+            .rsplit_once('.')
+            .and_then(|(package, name)| Some((self.variable(*self.modules.get(package)?, "__getattr__")?, name)));
+        if let Some((Value::Function(function, outer), name)) =
+            hook.filter(|(hook, _)| matches!(hook, Value::Function(f, _) if f.loads))
+        {
+            let imported = self.imported.len();
+            let _ = self.call_function(
+                function,
+                outer,
+                &Arguments { positional: vec![Value::text(name)], keywords: Vec::new() },
+            );
+            self.forget_since(imported);
+        }
+    }
+
     fn call_function(&mut self, function: &'t Function, outer: usize, arguments: &Arguments<'t>) -> Eval<'t> {
         let scope = self.scopes.len();
         self.scopes.push(Scope { outer: Some(outer), module: self.scopes[outer].module, ..Scope::default() });

@@ -57,6 +57,19 @@ impl<'t> Interpreter<'_, 't> {
             "sys.modules.get" => {
                 self.modules.get(arguments.text(0)?).map_or(Value::None, |scope| Value::Module(*scope))
             }
+            "getattr" => match (first?, arguments.text(1)?) {
+                (Value::Module(scope), name) => self.variable(*scope, name)?,
+                // What an editable install's loader or a frozen program adds is not there in an installed package.
+                (Value::Named(owner), name)
+                    if owner.ends_with("__loader__") || ["frozen", "_MEIPASS"].contains(&name) =>
+                {
+                    arguments.positional.get(2)?.clone()
+                }
+                (Value::Named(owner), name) => {
+                    Some(self.constant(&format!("{owner}.{name}"))).filter(Value::is_known)?
+                }
+                (owner, name) => super::methods::property(owner, name)?,
+            },
             "os.getcwd" => Value::text(&target.working_folder),
             "os.getenv" => self.environ.lookup(first?)?.or(arguments.get(1, "default").cloned()).unwrap_or(Value::None),
             "os.fspath" | "os.fsdecode" | "str" => Value::text(first?.display()?),

@@ -124,17 +124,26 @@ impl<'t> Interpreter<'_, 't> {
                 plugins::explore(self.runner, first);
             }
             for &index in group {
+                let before = self.runner.process.mark();
+                self.runner.open = Some(index);
+                entry.opens[index].module.iter().for_each(|module| self.ask_package_for(module));
                 if self.runner.process.loaded(&entry.opens[index].path).is_none() {
                     self.runner.open_alone(entry, index);
                 }
+                self.runner.process.rewind(before);
             }
             self.runner.process.rewind(mark);
-            for name in self.imported.drain(imported..) {
-                self.modules.remove(&name);
-            }
+            self.forget_since(imported);
         }
         if self.fuel == 0 {
             self.runner.unchecked.push(format!("`{}` runs too much code to be followed to its end", entry.name));
+        }
+    }
+
+    /// Forgets all modules but the first `count`.
+    fn forget_since(&mut self, count: usize) {
+        for name in self.imported.drain(count..) {
+            self.modules.remove(&name);
         }
     }
 

@@ -1,0 +1,52 @@
+//! The `probe` command.
+
+use anyhow::{Result, ensure};
+
+use super::args::{AnyTarget, PlainFormat, ProbeArgs, Runner};
+use super::locate::Input;
+use super::open::Opener;
+use super::output;
+use crate::probe::{self, Options, Probed, Status};
+use crate::report;
+use crate::scenario::Simulator;
+
+/// Returns whether no check failed.
+pub fn run(any: &AnyTarget, arguments: &ProbeArgs) -> Result<bool> {
+    let input = Input::detect(&any.targets)?;
+    let docker = arguments.runner == Runner::Docker;
+    let options = Options {
+        docker,
+        gpus: arguments.gpus.clone(),
+        timeout: arguments.timeout,
+        require_gpu: arguments.require_gpu,
+    };
+    let has_root = matches!(input, Input::Image(_) | Input::RootFs(_)) || any.install.base.is_some();
+    ensure!(has_root || !docker, "--runner docker needs an image: name one, or put one beneath the wheels with --base");
+    ensure!(
+        docker || options.gpus.is_none(),
+        "--gpus goes with --runner docker; otherwise CUDA_VISIBLE_DEVICES chooses"
+    );
+    if has_root {
+        probe::check_runner(&options)?;
+    }
+    let mut opener = Opener::new(&any.common)?;
+    opener.prepare_to_probe(
+        docker,
+        (!has_root).then(|| probe::host_python("python3")).flatten().map(|(_, version)| version),
+    );
+    let mut probed = Probed::default();
+    for target in opener.open(&input, &any.install)? {
+        let runs = Simulator::new(&opener.entries(), None).runs(&target)?;
+        probed.add(&target, &runs, opener.root().as_deref(), &options)?;
+    }
+    let text = match arguments.format {
+        PlainFormat::Text => report::probe::render(&probed, arguments.all),
+        PlainFormat::Json => report::json::render(&probed)?,
+    };
+    output::write(any.common.output.as_deref(), &text)?;
+    ensure!(
+        probed.gpu || !options.require_gpu,
+        "--require-gpu: no GPU's driver could be initialised, so the GPU checks did not run"
+    );
+    Ok(probed.count(Status::Failed) == 0)
+}

@@ -1,0 +1,79 @@
+//! Runs the supervisor in the image itself, under `docker run`.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, ensure};
+
+use super::records::last_words;
+use super::{KIT, Options, Root, has_gpu};
+use crate::scratch::Scratch;
+use crate::text::from_path;
+
+pub fn check() -> Result<()> {
+    const OTHER: &str = "--runner namespaces needs no engine";
+    let output = Command::new("docker")
+        .arg("version")
+        .output()
+        .with_context(|| format!("{OTHER}, and this one cannot run `docker`"))?;
+    ensure!(output.status.success(), "Docker is not available ({}); {OTHER}", last_words(&output.stderr));
+    Ok(())
+}
+
+/// What must be removed afterwards is added to `leftovers`.
+pub fn command(
+    root: &Root,
+    mounts: &[(PathBuf, String)],
+    options: &Options,
+    leftovers: &mut Vec<Scratch>,
+) -> Result<Command> {
+    let unique =
+        mounts.first().and_then(|(kit, _)| kit.parent()?.file_name()).map(from_path).unwrap_or_default().to_lowercase();
+    leftovers.push(Scratch::docker(&["rm", "--force", &unique]));
+    let image = match root {
+        Root::Engine(id) => id.clone(),
+        Root::Folder(folder) => {
+            leftovers.push(Scratch::docker(&["rmi", "--force", &unique]));
+            import(folder, &unique).map(|()| unique.clone())?
+        }
+    };
+    let mut command = Command::new("docker");
+    command.args([
+        "run",
+        "--rm",
+        "--name",
+        &unique,
+        "--network=none",
+        "--pull=never",
+        "--no-healthcheck",
+        "--log-driver=none",
+    ]);
+    if let Some(gpus) = options.gpus.as_deref().or((has_gpu() || options.require_gpu).then_some("all")) {
+        command.arg(format!("--gpus={gpus}"));
+    }
+    for (from, to) in mounts {
+        command
+            .arg(format!("--mount=type=bind,\"source={}\",target={to},readonly", from_path(from).replace('"', "\"\"")));
+    }
+    command.arg(format!("--entrypoint={KIT}/supervisor")).arg(image);
+    Ok(command)
+}
+
+/// Gives the engine an image that it does not have.
+fn import(folder: &Path, name: &str) -> Result<()> {
+    let mut docker = Command::new("docker")
+        .args(["import", "-", name])
+        .stdin(Stdio::piped())
+        .stdout(Stdio::null())
+        .stderr(Stdio::piped())
+        .spawn()?;
+    let mut archive =
+        tar::Builder::new(std::io::BufWriter::new(docker.stdin.take().context("cannot write to docker")?));
+    archive.follow_symlinks(false);
+    archive.sparse(false);
+    let sent = archive.append_dir_all(".", folder).and_then(|()| archive.finish());
+    drop(archive);
+    let output = docker.wait_with_output()?;
+    ensure!(output.status.success(), "docker import failed: {}", last_words(&output.stderr));
+    sent.with_context(|| from_path(folder))
+}

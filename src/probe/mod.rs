@@ -1,0 +1,163 @@
+//! Performs the predicted processes for real, under the target's own loader, and compares the two.
+//!
+//! This is the one part of layoutlint that runs a target's code.
+
+mod docker;
+mod namespace;
+mod plan;
+mod records;
+mod script;
+mod unpack;
+mod venv;
+mod verdict;
+
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, bail, ensure};
+use schemars::JsonSchema;
+use serde::Serialize;
+
+pub use namespace::{ENTER, enter};
+pub use unpack::{ScanAndUnpack, build_root};
+pub use venv::host_python;
+
+use crate::elf::Arch;
+use crate::scenario::Run;
+use crate::scratch::Scratch;
+use crate::target::{Kind, Target};
+use crate::text::from_path;
+
+/// Where the probe's own files appear inside an image.
+const KIT: &str = "/.layoutlint";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    Passed,
+    Failed,
+    Skipped,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Check {
+    pub entry: String,
+    pub name: String,
+    pub status: Status,
+    /// The real error, why it was skipped, or what a call returned.
+    pub reason: String,
+}
+
+/// The run and the prediction differ.
+#[derive(Serialize, JsonSchema)]
+pub struct Disagreement {
+    pub entry: String,
+    pub name: String,
+    /// The file, or null for a load that fails.
+    pub predicted: Option<String>,
+    pub actual: Option<String>,
+}
+
+#[derive(Default, Serialize, JsonSchema)]
+pub struct Probed {
+    /// What was run, in words.
+    pub target: String,
+    pub checks: Vec<Check>,
+    pub disagreements: Vec<Disagreement>,
+    /// Whether a GPU's driver could be initialised.
+    pub gpu: bool,
+}
+
+/// What holds an image's files.
+pub enum Root {
+    Folder(PathBuf),
+    /// The id of an image in the local engine.
+    Engine(String),
+}
+
+pub struct Options {
+    pub docker: bool,
+    pub gpus: Option<String>,
+    /// Seconds for each check.
+    pub timeout: u32,
+    pub require_gpu: bool,
+}
+
+/// Whether this machine has an NVIDIA device, natively or under WSL.
+fn has_gpu() -> bool {
+    ["/dev/nvidiactl", "/dev/dxg"].iter().any(|device| Path::new(device).exists())
+}
+
+/// Fails early, before an image is unpacked, where the runner cannot work.
+pub fn check_runner(options: &Options) -> Result<()> {
+    if options.docker { docker::check() } else { namespace::check() }
+}
+
+impl Probed {
+    pub fn count(&self, status: Status) -> usize {
+        self.checks.iter().filter(|check| check.status == status).count()
+    }
+
+    /// Probes one target and adds what came of it. Without a `root` it runs on this machine.
+    pub fn add(&mut self, target: &Target, runs: &[Run], root: Option<&Root>, options: &Options) -> Result<()> {
+        ensure!(
+            target.arch == Arch::host(),
+            "{} is for {}, and only an {0} machine can run it",
+            target.label,
+            target.arch
+        );
+        let scratch = Scratch::folder()?;
+        let (kit, prefix) = (scratch.path().join("kit"), scratch.path().join("venv"));
+        let python = (target.kind == Kind::Wheels).then(|| venv::build(target, &prefix, root.is_some())).transpose()?;
+        let place = plan::Place {
+            kit: if root.is_some() { KIT.to_owned() } else { from_path(&kit) },
+            moved: python.as_ref().filter(|_| root.is_none()).map(|_| (target.root.clone(), from_path(&prefix))),
+            python,
+            driver_folder: (root.is_some() && !options.docker && has_gpu()).then_some(namespace::DRIVER),
+            inherits: root.is_none(),
+        };
+        let plan = plan::Plan::new(target, runs, &place, options);
+        write_kit(&kit, &plan.files).with_context(|| format!("cannot write to {}", from_path(&kit)))?;
+
+        let mut mounts = vec![(kit.clone(), KIT.to_owned())];
+        mounts.extend(place.python.as_ref().map(|_| (prefix, target.root.clone())));
+        let mut leftovers = Vec::new();
+        let mut command = match root {
+            None => Command::new(kit.join("supervisor")),
+            Some(root) if options.docker => docker::command(root, &mounts, options, &mut leftovers)?,
+            Some(Root::Folder(folder)) => namespace::command(folder, scratch.path(), &mounts, &target.catalog)?,
+            Some(Root::Engine(_)) => bail!("an image that was not unpacked needs --runner docker"),
+        };
+        let log = scratch.path().join("stderr");
+        command
+            .arg(format!("{}/plan", place.kit))
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(std::fs::File::create(&log)?);
+        let mut child =
+            command.spawn().context("cannot start the probe; is the temp folder mounted noexec? TMPDIR moves it")?;
+        let heard = records::read(child.stdout.take().context("cannot hear the probe")?);
+        child.wait()?;
+        let heard = heard?;
+        if !heard.is_complete {
+            bail!("the probe stopped early: {}", records::last_words(&std::fs::read(&log).unwrap_or_default()));
+        }
+        verdict::judge(self, target, &plan, &place, &heard);
+        self.target = [self.target.as_str(), &target.label].join("; ").trim_start_matches("; ").to_owned();
+        Ok(())
+    }
+}
+
+fn write_kit(kit: &Path, files: &[(String, Vec<u8>)]) -> std::io::Result<()> {
+    let own: [(&str, &[u8]); 3] = [
+        ("supervisor", include_bytes!(concat!(env!("OUT_DIR"), "/supervisor"))),
+        ("agent.so", include_bytes!(concat!(env!("OUT_DIR"), "/agent.so"))),
+        ("importer.py", include_bytes!("inside/importer.py")),
+    ];
+    // An image may run as any user.
+    let open_to_all = |path: &Path| std::fs::set_permissions(path, std::fs::Permissions::from_mode(0o755));
+    std::fs::create_dir(kit).and_then(|()| open_to_all(kit))?;
+    let mut all = own.into_iter().chain(files.iter().map(|(name, bytes)| (name.as_str(), &bytes[..])));
+    all.try_for_each(|(name, bytes)| std::fs::write(kit.join(name), bytes).and_then(|()| open_to_all(&kit.join(name))))
+}

@@ -1,0 +1,159 @@
+//! Enters a root file system through unprivileged namespaces: read-only, with /proc, and without a network.
+//!
+//! Only a single-threaded process may enter a user namespace, so layoutlint runs itself again for it.
+
+use std::ffi::OsString;
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use rustix::fs::StatVfsMountFlags;
+use rustix::mount::{MountFlags, MountPropagationFlags, mount, mount_bind_recursive, mount_change, mount_remount};
+use rustix::process::{Signal, getgid, getuid, set_parent_process_death_signal};
+use rustix::thread::UnshareFlags;
+
+use super::{KIT, has_gpu, records};
+use crate::catalog::Catalog;
+use crate::elf::Arch;
+use crate::target::LdCache;
+use crate::text::from_path;
+
+/// The first argument of the run that enters the namespaces.
+pub const ENTER: &str = "--enter-namespaces";
+/// Where the host's driver libraries appear.
+pub const DRIVER: &str = "/.layoutlint-driver";
+
+fn again(stage: &str) -> Result<Command> {
+    let mut command = Command::new(std::env::current_exe().context("cannot find layoutlint's own file")?);
+    command.args([ENTER, stage]);
+    Ok(command)
+}
+
+pub fn check() -> Result<()> {
+    let output = again("check")?.output()?;
+    let why = records::last_words(&output.stderr);
+    ensure!(
+        output.status.success(),
+        "this machine does not allow unprivileged namespaces ({}); --runner docker needs none",
+        why.trim_start_matches("error: ")
+    );
+    Ok(())
+}
+
+/// The command that runs the supervisor in `root`, with each of `mounts` at its place.
+pub fn command(root: &Path, scratch: &Path, mounts: &[(PathBuf, String)], catalog: &Catalog) -> Result<Command> {
+    let stage = scratch.join("stage");
+    fs::create_dir(&stage)?;
+    let mut command = again("outer")?;
+    command.arg(root.canonicalize()?).arg(stage);
+    for (from, to) in mounts.iter().cloned().chain(host_driver(catalog)) {
+        command.arg(from).arg(to);
+    }
+    Ok(command)
+}
+
+/// The driver's libraries, under their SONAMEs and under the file names by which they open each other.
+fn host_driver(catalog: &Catalog) -> Vec<(PathBuf, String)> {
+    let cache =
+        fs::read("/etc/ld.so.cache").ok().filter(|_| has_gpu()).and_then(|bytes| LdCache::parse(&bytes, Arch::host()));
+    let mut libraries = std::collections::BTreeMap::new();
+    for path in
+        cache.iter().flat_map(LdCache::paths).filter(|path| catalog.driver_of(crate::paths::file_name(path)).is_some())
+    {
+        let Ok(real) = Path::new(path).canonicalize() else { continue };
+        libraries.extend(
+            [path.to_owned(), from_path(&real)]
+                .map(|name| (format!("{DRIVER}/{}", crate::paths::file_name(&name)), real.clone())),
+        );
+    }
+    libraries.into_iter().map(|(to, from)| (from, to)).collect()
+}
+
+/// Runs one stage; returns whether it succeeded.
+pub fn enter(arguments: &[OsString]) -> Result<bool> {
+    let (stage, rest) = arguments.split_first().context("no stage is named")?;
+    set_parent_process_death_signal(Some(Signal::KILL))?;
+    if stage == "inner" {
+        let [root, new_root, mounts @ .., plan] = rest else { anyhow::bail!("arguments are missing") };
+        assemble(Path::new(root), Path::new(new_root), mounts)?;
+        rustix::process::chroot(new_root).context("cannot enter the image")?;
+        std::env::set_current_dir("/")?;
+        return Err(Command::new(format!("{KIT}/supervisor")).arg(plan).env_clear().exec())
+            .context("cannot start the supervisor");
+    }
+    unshare()?;
+    // The new process is the first of its PID namespace, and takes all others with it when it ends.
+    Ok(stage == "check" || again("inner")?.args(rest).status()?.success())
+}
+
+fn unshare() -> Result<()> {
+    let (user, group) = (getuid().as_raw(), getgid().as_raw());
+    let flags = UnshareFlags::NEWUSER
+        | UnshareFlags::NEWNS
+        | UnshareFlags::NEWNET
+        | UnshareFlags::NEWPID
+        | UnshareFlags::NEWIPC;
+    // SAFETY: what makes unshare unsafe is separating file descriptor tables between threads, which these flags do not.
+    #[expect(unsafe_code)]
+    unsafe { rustix::thread::unshare_unsafe(flags) }.context("unshare")?;
+    for (file, text) in
+        [("setgroups", "deny".to_owned()), ("uid_map", format!("0 {user} 1")), ("gid_map", format!("0 {group} 1"))]
+    {
+        fs::write(format!("/proc/self/{file}"), text).context(file)?;
+    }
+    mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC).context("mount")
+}
+
+fn bind(from: &Path, to: &Path, read_only: bool) -> Result<()> {
+    let attach = || -> std::io::Result<()> {
+        fs::create_dir_all(if from.is_dir() { to } else { to.parent().unwrap_or(to) })?;
+        if !from.is_dir() {
+            fs::File::create_new(to)?;
+        }
+        mount_bind_recursive(from, to)?;
+        // The flags that the host set are locked, and must be repeated.
+        let set = rustix::fs::statvfs(to)?.f_flag;
+        let locked = StatVfsMountFlags::NOSUID | StatVfsMountFlags::NODEV | StatVfsMountFlags::NOEXEC;
+        let flags =
+            MountFlags::from_bits_truncate((set & locked).bits() as u32) | MountFlags::BIND | MountFlags::RDONLY;
+        if read_only { Ok(mount_remount(to, flags, "")?) } else { Ok(()) }
+    };
+    attach().with_context(|| format!("cannot mount {}", from_path(from)))
+}
+
+/// The root is built in memory from read-only views, so the target's own folder is never written to.
+fn assemble(root: &Path, new_root: &Path, mounts: &[OsString]) -> Result<()> {
+    mount("tmpfs", new_root, "tmpfs", MountFlags::empty(), None).context("cannot mount a tmpfs")?;
+    for pair in mounts.chunks_exact(2) {
+        bind(Path::new(&pair[0]), &new_root.join(from_path(&pair[1]).trim_start_matches('/')), true)?;
+    }
+    let proc = new_root.join("proc");
+    fs::create_dir(&proc)?;
+    // Inside a container, a fresh /proc may be refused.
+    mount("proc", &proc, "proc", MountFlags::NOSUID | MountFlags::NODEV | MountFlags::NOEXEC, None)
+        .or_else(|_| mount_bind_recursive("/proc", &proc))?;
+    let _ = bind(Path::new("/sys"), &new_root.join("sys"), true);
+    fs::create_dir_all(new_root.join("dev/shm"))?;
+    for device in Path::new("/dev").read_dir()?.flatten() {
+        let name = from_path(device.file_name());
+        if ["null", "zero", "random", "urandom", "dxg"].contains(&name.as_str()) || name.starts_with("nvidia") {
+            bind(&device.path(), &new_root.join("dev").join(name), false)?;
+        }
+    }
+    // An empty /tmp is of more use writable.
+    if !root.join("tmp").read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
+        fs::create_dir(new_root.join("tmp"))?;
+    }
+    for entry in root.read_dir()? {
+        let (entry, place) = entry.map(|entry| (entry.path(), new_root.join(entry.file_name())))?;
+        match entry.read_link() {
+            _ if place.symlink_metadata().is_ok() => {}
+            Ok(target) => symlink(target, place)?,
+            Err(_) => bind(&entry, &place, true)?,
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,328 @@
+//! Turns the predicted processes into the files that the supervisor and the agent follow.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::Options;
+use super::script::{Purpose, Script};
+use crate::catalog::{Call, CallStep};
+use crate::elf::Libc;
+use crate::finding::Severity;
+use crate::loader::Stage;
+use crate::scenario::{Action, Host, Run, Step};
+use crate::target::{LIBRARY_PATH, System, Target};
+use crate::{paths, text};
+
+/// Makes a context current on the first GPU.
+const GPU_START: [&str; 4] =
+    ["cuInit(0)", "cuDeviceGet(&device, 0)", "cuDevicePrimaryCtxRetain(&context, device)", "cuCtxSetCurrent(context)"];
+const SETUID_OR_SETGID: u32 = 0o6000;
+
+/// Where things are, as the probed processes see them.
+pub struct Place {
+    pub kit: String,
+    /// Where a throw-away environment is simulated, and where it really is.
+    pub moved: Option<(String, String)>,
+    /// The interpreter of a throw-away environment, as simulated.
+    pub python: Option<String>,
+    pub driver_folder: Option<&'static str>,
+    /// Whether the processes run on this machine, and so need its HOME and its choice of GPUs.
+    pub inherits: bool,
+}
+
+impl Place {
+    fn real(&self, path: &str) -> String {
+        self.moved.as_ref().map_or_else(|| path.to_owned(), |(simulated, real)| path.replace(simulated, real))
+    }
+
+    pub fn simulated(&self, text: &str) -> String {
+        self.moved.as_ref().map_or_else(|| text.to_owned(), |(simulated, real)| text.replace(real, simulated))
+    }
+}
+
+pub enum Subject<'a> {
+    /// The start of the program, with the imports.
+    Entry,
+    Load(&'a Step),
+    /// A load of the import, made directly because the import failed for another reason.
+    DirectLoad(&'a Step),
+    Call(&'a Call),
+    Driver,
+    Impossible(&'static str),
+}
+
+pub struct Planned<'a> {
+    pub run: &'a Run,
+    pub name: String,
+    pub subject: Subject<'a>,
+    /// The check of the process that it is made in.
+    pub process: usize,
+    /// The names whose files are compared, with the predicted ones.
+    pub expected: BTreeMap<&'a str, &'a str>,
+}
+
+pub struct Plan<'a> {
+    pub checks: Vec<Planned<'a>>,
+    pub files: Vec<(String, Vec<u8>)>,
+}
+
+struct Planner<'a, 'p> {
+    target: &'a Target,
+    place: &'p Place,
+    options: &'p Options,
+    plan: Plan<'a>,
+    processes: Script,
+    /// The libraries whose calls are planned already.
+    called: BTreeSet<&'a str>,
+    gpu_start: Vec<CallStep>,
+    driver_tried: bool,
+}
+
+impl<'a> Plan<'a> {
+    pub fn new(target: &'a Target, runs: &'a [Run], place: &Place, options: &Options) -> Self {
+        let gpu_start = GPU_START.iter().filter_map(|step| CallStep::try_from((*step).to_owned()).ok()).collect();
+        let plan = Plan { checks: Vec::new(), files: Vec::new() };
+        let (processes, called) = Default::default();
+        let mut planner = Planner { target, place, options, plan, processes, called, gpu_start, driver_tried: false };
+        // Where one import contains another, the inner one is the library's own home.
+        let mut order: Vec<&Run> = runs.iter().collect();
+        order.sort_by_key(|run| (run.entry.borrowed, run.sources.len()));
+        order.into_iter().for_each(|run| planner.process(run));
+        planner.plan.files.push(("plan".to_owned(), planner.processes.0));
+        planner.plan
+    }
+}
+
+/// Whether the step is made in a child of its own, after the start and the imports.
+fn is_isolated(step: &Step) -> bool {
+    step.open.is_some() || matches!(step.action, Action::Plugin(_) | Action::Open)
+}
+
+impl<'a> Planner<'a, '_> {
+    fn add(&mut self, run: &'a Run, process: usize, name: String, subject: Subject<'a>) -> usize {
+        self.plan.checks.push(Planned { run, name, subject, process, expected: BTreeMap::new() });
+        self.plan.checks.len() - 1
+    }
+
+    fn process(&mut self, run: &'a Run) {
+        let (id, kit) = (self.plan.checks.len(), &self.place.kit);
+        let name = if run.entry.imports.is_empty() { "start" } else { "import" }.to_owned();
+        let mut environment = self.environment();
+        let script_file = |suffix: &str| format!("{kit}/{id}{suffix}");
+        let arguments = match self.command(run, id, &mut environment) {
+            Ok(arguments) => arguments,
+            Err(why) => return drop(self.add(run, id, name, Subject::Impossible(why))),
+        };
+        environment.insert("LAYOUTLINT_SCRIPT".to_owned(), script_file(""));
+        self.add(run, id, name, Subject::Entry);
+
+        let (mut script, mut direct) = (Script::default(), Script::default());
+        let is_python = matches!(run.entry.host, Host::Python(_));
+        script.begin(id);
+        if !is_python {
+            script.pass();
+        }
+        for step in run.steps.iter().filter(|step| !is_isolated(step)) {
+            self.expect(id, step, &mut script);
+            if step.action != Action::Start && (!step.failed() || step.need.broken == Severity::Error) {
+                let check = self.add(run, id, self.describe(run, step), Subject::DirectLoad(step));
+                self.load(direct.begin(check), Purpose::CheckInPlace, run, step);
+                self.expect(check, step, &mut direct);
+            }
+        }
+        let rest = self.later_checks(run, id);
+        let seconds =
+            self.options.timeout.saturating_mul(1 + u32::try_from(self.plan.checks.len() - id).unwrap_or(0).min(9));
+        self.plan.files.push((id.to_string(), [script.0, rest.0.clone()].concat()));
+        self.plan.files.extend(is_python.then(|| (format!("{id}-direct"), [direct.0, rest.0].concat())));
+        let variables: Vec<String> =
+            environment.iter().map(|(name, value)| format!("{name}={}", self.place.real(value))).collect();
+        let seconds = if self.plan.checks.len() == id + 1 { self.options.timeout } else { seconds };
+        self.processes.word(id).word(seconds).word(&self.target.working_folder).words(&arguments).words(&variables);
+    }
+
+    fn environment(&self) -> BTreeMap<String, String> {
+        let mut environment = self.target.env.clone();
+        environment.retain(|_, value| !value.is_empty());
+        for name in ["HOME", "PATH", "CUDA_VISIBLE_DEVICES"].into_iter().filter(|_| self.place.inherits) {
+            environment.extend(std::env::var_os(name).map(|value| (name.to_owned(), text::from_path(value))));
+        }
+        environment.entry("HOME".to_owned()).or_insert_with(|| "/tmp".to_owned());
+        if let Some(folder) = self.place.driver_folder {
+            environment
+                .entry(LIBRARY_PATH.to_owned())
+                .and_modify(|list| *list = format!("{list}:{folder}"))
+                .or_insert(folder.to_owned());
+        }
+        environment
+    }
+
+    fn command(
+        &self,
+        run: &Run,
+        id: usize,
+        environment: &mut BTreeMap<String, String>,
+    ) -> Result<Vec<String>, &'static str> {
+        let (kit, target) = (&self.place.kit, self.target);
+        let agent = format!("{kit}/agent.so");
+        // Before glibc 2.34, dlopen is not in libc.
+        let has_libdl_apart = |system: &System| match system.release {
+            Some(release) => release < 34,
+            None => system.libc == Libc::Glibc && target.baseline.is_some(),
+        };
+        let mut preload = |own: Option<&str>| {
+            let libdl = run.system.as_deref().is_some_and(has_libdl_apart).then_some("libdl.so.2");
+            let list: Vec<&str> = own.into_iter().chain(target.variable("LD_PRELOAD")).chain(libdl).collect();
+            environment.insert("LD_PRELOAD".to_owned(), list.join(":"));
+        };
+        match &run.entry.host {
+            Host::Program(path) => {
+                let file = target.tree.file(path).ok_or("it is gone")?;
+                if file.mode & SETUID_OR_SETGID != 0 {
+                    return Err("a setuid or setgid program cannot be stopped before main");
+                } else if file.mode & 0o111 == 0 {
+                    return Err("it is not executable");
+                } else if agent.contains([' ', ':']) {
+                    return Err("LD_PRELOAD cannot name a temp folder with a space or a colon; set TMPDIR");
+                }
+                preload(Some(&agent));
+                if !file.elf().is_some_and(|elf| elf.symbols.imports().any(|import| import.name == "__libc_start_main"))
+                {
+                    environment.insert("LAYOUTLINT_EARLY".to_owned(), "1".to_owned());
+                }
+                Ok(vec![self.place.real(path)])
+            }
+            Host::Python(index) => {
+                let python = self.place.python.as_ref().or(target.pythons[*index].executable.as_ref());
+                let python = self.place.real(python.ok_or("the target has no interpreter for these packages")?);
+                let own = [python, "-Bs".to_owned(), format!("{kit}/importer.py"), id.to_string(), agent];
+                let scripts = ["", "-direct"].map(|suffix| format!("{kit}/{id}{suffix}"));
+                Ok(own.into_iter().chain(scripts).chain(run.entry.imports.iter().cloned()).collect())
+            }
+            Host::Bare(_) => {
+                preload(None);
+                Ok(vec![run.system.as_ref().ok_or("the target has no loader")?.interpreter.clone(), agent])
+            }
+        }
+    }
+
+    fn describe(&self, run: &Run, step: &Step) -> String {
+        // Of alternatives, the name that answers, or else the plain SONAME.
+        let names = step.names.iter().map(|name| paths::file_name(name));
+        let answered = names.clone().nth(step.outcomes.len() - 1).filter(|_| !step.failed());
+        let name =
+            answered.or_else(|| names.min_by_key(|name| (name.ends_with(".so"), name.len()))).unwrap_or_default();
+        match &step.action {
+            Action::Plugin(_) => format!("dlopen {name} from {}", paths::file_name(&run.objects[step.caller].path)),
+            Action::Import(module) => format!("load {module}"),
+            _ => format!("load {name}"),
+        }
+    }
+
+    fn load(&self, script: &mut Script, purpose: Purpose, run: &Run, step: &Step) {
+        let is_program = step.caller == 0
+            || !matches!(step.action, Action::Plugin(_)) && step.names.iter().all(|name| name.contains('/'));
+        let caller = if is_program { String::new() } else { self.place.real(&run.objects[step.caller].path) };
+        script.load(
+            purpose,
+            &caller,
+            step.mode,
+            &step.names.iter().map(|name| self.place.real(name)).collect::<Vec<_>>(),
+        );
+    }
+
+    /// Asks which file answers each name that the step was predicted to search for.
+    fn expect(&mut self, id: usize, step: &Step, script: &mut Script) {
+        let check = &mut self.plan.checks[id];
+        for load in step
+            .outcomes
+            .last()
+            .filter(|last| !last.failed)
+            .into_iter()
+            .flat_map(|last| &check.run.loads[last.loads.clone()])
+        {
+            let found = load
+                .found
+                .filter(|(id, stage)| check.run.objects[*id].file().is_some() && !matches!(stage, Stage::Path));
+            if let Some((id, _)) =
+                found.filter(|_| !load.name.contains('/') && !check.expected.contains_key(&*load.name))
+            {
+                check.expected.insert(&load.name, &check.run.objects[id].path);
+                script.which(&load.name);
+            }
+        }
+    }
+
+    /// Repeats the step `last`, after the loads that it stands on.
+    fn prepare(&self, run: &Run, last: Option<usize>) -> Script {
+        let mut chain: Vec<&Step> =
+            std::iter::successors(last.map(|at| &run.steps[at]), |step| Some(&run.steps[step.after?])).collect();
+        chain.retain(|step| is_isolated(step));
+        let mut script = Script::default();
+        chain.into_iter().rev().for_each(|step| self.load(&mut script, Purpose::Means, run, step));
+        script
+    }
+
+    /// The plugins, the other extension modules and the calls.
+    fn later_checks(&mut self, run: &'a Run, process: usize) -> Script {
+        let mut script = Script::default();
+        for (index, step) in run.steps.iter().enumerate() {
+            if is_isolated(step) && !step.excused {
+                let (id, mut inner) = (
+                    self.add(run, process, self.describe(run, step), Subject::Load(step)),
+                    self.prepare(run, step.after),
+                );
+                self.load(&mut inner, Purpose::Check, run, step);
+                self.expect(id, step, &mut inner);
+                script.isolate(id, self.options.timeout, &inner);
+            }
+            let loads =
+                step.outcomes.last().filter(|last| !last.failed && !step.excused).map(|last| last.loads.clone());
+            for object in run
+                .objects
+                .iter()
+                .filter(|object| object.load.zip(loads.as_ref()).is_some_and(|(at, loads)| loads.contains(&at)))
+            {
+                let name = paths::without_hash(object.name());
+                let mut calls =
+                    self.target.catalog.calls.iter().filter(|call| text::matches_any(&call.library, &name)).peekable();
+                if object.file().is_some() && calls.peek().is_some() && self.called.insert(&object.path) {
+                    let mut ready = self.prepare(run, Some(index));
+                    ready.use_library(&self.place.real(&object.path));
+                    calls.for_each(|call| self.call(&mut script, run, process, call, ready.clone()));
+                }
+            }
+        }
+        if self.options.require_gpu
+            && !run.steps.iter().any(|step| step.need.broken == Severity::Error && step.failed())
+        {
+            self.try_driver(&mut script, run, process);
+        }
+        script
+    }
+
+    fn call(&mut self, script: &mut Script, run: &'a Run, process: usize, call: &'a Call, mut inner: Script) {
+        if call.gpu {
+            self.try_driver(script, run, process);
+            inner.use_driver();
+        }
+        inner.calls(self.gpu_start.iter().filter(|_| call.gpu).chain(&call.steps));
+        script.isolate(
+            self.add(run, process, call.name.clone(), Subject::Call(call)),
+            self.options.timeout,
+            inner.pass(),
+        );
+    }
+
+    fn try_driver(&mut self, script: &mut Script, run: &'a Run, process: usize) {
+        if run.system.is_some() && !std::mem::replace(&mut self.driver_tried, true) {
+            let mut inner = Script::default();
+            inner.use_driver();
+            inner.calls(self.gpu_start.iter());
+            script.isolate(
+                self.add(run, process, "initialise the GPU driver".to_owned(), Subject::Driver),
+                self.options.timeout,
+                inner.pass(),
+            );
+        }
+    }
+}

@@ -1,0 +1,261 @@
+//! Decides what each check's records mean, and where they contradict the prediction.
+
+use super::Status::{self, Failed, Passed, Skipped};
+use super::plan::{Place, Plan, Planned, Subject};
+use super::records::{Heard, Said, last_words};
+use super::{Check, Disagreement, Probed, has_gpu};
+use crate::catalog::{Call, CallStep, Returns};
+use crate::finding::Severity;
+use crate::loader::{Fault, Stage};
+use crate::scenario::{self, Action, Cause, Problem, Run, Step};
+use crate::target::Target;
+
+const NO_DEVICE: &str = "100";
+const SIGALRM: i32 = 14;
+
+pub fn judge(probed: &mut Probed, target: &Target, plan: &Plan, place: &Place, heard: &Heard) {
+    let silence = Said::default();
+    let said = |id: usize| heard.checks.get(&id).unwrap_or(&silence);
+    for (id, planned) in plan.checks.iter().enumerate() {
+        let (own, process) = (said(id), said(planned.process));
+        let judge = Judge { target, planned, said: own };
+        let verdict = match &planned.subject {
+            Subject::Impossible(why) => Some((Skipped, (*why).to_owned())),
+            Subject::Entry => judge.entry(),
+            Subject::DirectLoad(_) if own.all("PF").next().is_none() => None,
+            // A process that did not come up has its one failure already.
+            _ if own.all("BPF").next().is_none() && process.all("PO").next().is_none() => None,
+            _ if own.all("BPF").next().is_none() => {
+                Some((Skipped, format!("its process ended first: {}", death(process))))
+            }
+            Subject::Load(step) | Subject::DirectLoad(step) => Some(judge.load(step)),
+            Subject::Call(call) => Some(judge.call(Some(call))),
+            Subject::Driver => Some(judge.call(None)),
+        };
+        let Some((status, reason)) = verdict else { continue };
+        probed.gpu |= matches!(planned.subject, Subject::Driver) && status == Passed;
+        probed.disagreements.extend(judge.disagreements(place, status));
+        let reason = place.simulated(&reason);
+        let reason = target.site.as_ref().map_or(reason.clone(), |site| reason.replace(&format!("{site}/"), ""));
+        // A stand-in for a host is not itself under test.
+        if !(planned.run.entry.borrowed && matches!(planned.subject, Subject::Entry) && status == Passed) {
+            probed.checks.push(Check {
+                entry: planned.run.entry.name.clone(),
+                name: planned.name.clone(),
+                status,
+                reason,
+            });
+        }
+    }
+}
+
+/// How a process ended that did not report.
+fn death(said: &Said) -> String {
+    let status: i32 = said.first("X").and_then(|status| status.parse().ok()).unwrap_or(0);
+    let how = match (said.first("E"), status & 0x7f) {
+        (Some("2"), _) => return "cannot execute: the program or its interpreter does not exist".to_owned(),
+        (Some(code), _) => {
+            return format!("cannot execute: {}", std::io::Error::from_raw_os_error(code.parse().unwrap_or(0)).kind());
+        }
+        (_, signal) if signal == SIGALRM || said.first("T").is_some() => "timed out".to_owned(),
+        (_, 0) => format!("exit status {}", status >> 8),
+        (_, signal) => format!("killed by {}", signal_hook::low_level::signal_name(signal).unwrap_or("a signal")),
+    };
+    Some(last_words(&said.printed))
+        .filter(|words| !words.is_empty())
+        .map_or(how.clone(), |words| format!("{words} ({how})"))
+}
+
+struct Judge<'a> {
+    target: &'a Target,
+    planned: &'a Planned<'a>,
+    said: &'a Said,
+}
+
+impl Judge<'_> {
+    fn run(&self) -> &Run {
+        self.planned.run
+    }
+
+    /// The loader's error. Of alternatives, one that got beyond "no such file" says most.
+    fn error(&self) -> String {
+        let errors = || self.said.all("F").map(|(error, _)| error);
+        let own_name = self.planned.name.split(' ').nth(1).unwrap_or_default();
+        let telling = errors()
+            .find(|error| !error.contains("No such file"))
+            .or_else(|| errors().find(|error| error.starts_with(&format!("{own_name}:"))));
+        telling.or(errors().next()).map_or_else(|| death(self.said), str::to_owned)
+    }
+
+    /// Why a failure is not the target's: it lacks only what was assumed to come from elsewhere.
+    fn excuse(&self, error: &str) -> Option<String> {
+        let (run, is_miss) =
+            (self.run(), error.contains("No such file") || error.contains("cannot open shared object"));
+        let named = |name: &str| is_miss && error.contains(&format!("{name}:"));
+        let mut assumed =
+            run.loads.iter().filter(|load| named(&load.name)).filter_map(|load| Some((&load.name, load.found?.1)));
+        let outside = assumed.find_map(|(name, stage)| match stage {
+            Stage::Driver => Some(format!("{name} comes from a GPU driver, and there is none")),
+            Stage::Provided | Stage::Baseline => {
+                Some(format!("{name} is taken to be on the user's machine, and is not on this one"))
+            }
+            _ => None,
+        });
+        let unsupplied = |problem: Problem| match problem.cause() {
+            Some(Cause::Unsupplied { requirement }) if named(&problem.name) => {
+                Some(format!("{} should come with {requirement}: use --resolve or --with", problem.name))
+            }
+            _ => None,
+        };
+        outside.or_else(|| {
+            run.steps.iter().flat_map(|step| scenario::problems_of(self.target, run, step)).find_map(unsupplied)
+        })
+    }
+
+    fn entry(&self) -> Option<(Status, String)> {
+        if self.said.first("P").is_some() {
+            return Some((Passed, String::new()));
+        } else if let Some(error) = self.said.first("O") {
+            return Some((
+                Skipped,
+                format!("not the loader's doing, so its native files are loaded directly: {error}"),
+            ));
+        }
+        let error = self.error();
+        let is_spare = self.run().system.is_none()
+            && crate::paths::names_a_platform(&self.run().entry.name)
+            && !self.target.is_command(&self.run().entry.name);
+        Some(match self.excuse(&error) {
+            Some(excuse) => (Skipped, excuse),
+            None if self.run().entry.borrowed => (Skipped, format!("its host does not start: {error}")),
+            None if is_spare => (Skipped, format!("it is a build for another system: {error}")),
+            None => (Failed, error),
+        })
+    }
+
+    fn load(&self, step: &Step) -> (Status, String) {
+        if self.said.first("P").is_some() {
+            return (Passed, String::new());
+        } else if let Some(why) = self.said.first("S") {
+            return (Skipped, why.to_owned());
+        } else if let Some(error) = self.said.first("N").filter(|_| self.said.first("F").is_none()) {
+            return (Skipped, format!("what it stands on does not load: {error}"));
+        }
+        let error = self.error();
+        let problems = scenario::problems_of(self.target, self.run(), step);
+        let is_reported = problems.iter().any(|problem| problem.severity > Severity::Note);
+        let is_required =
+            step.need.absent == Some(Severity::Error) || (step.need.broken == Severity::Error && !step.failed());
+        let is_unversioned =
+            (error.contains("undefined symbol") && !error.contains(", version")) || error.contains("symbol not found");
+        match self.excuse(&error) {
+            Some(excuse) => (Skipped, excuse),
+            None if step.action == Action::Open && is_unversioned && !is_reported => {
+                (Skipped, format!("it needs a host that is not known: {error}"))
+            }
+            None if is_reported || is_required => (Failed, error),
+            None => (Skipped, format!("optional: {error}")),
+        }
+    }
+
+    /// `None` is the initialisation of the driver.
+    fn call(&self, call: Option<&Call>) -> (Status, String) {
+        let said = self.said;
+        let no_gpu = match (said.first("G"), said.all("C").next()) {
+            (Some(error), _) if has_gpu() => {
+                return (Failed, format!("this machine has a GPU, but its driver does not load: {error}"));
+            }
+            (None, Some((code, "cuInit"))) => code == NO_DEVICE || !has_gpu(),
+            (error, _) => error.is_some() || said.first("U") == Some("cuInit"),
+        };
+        match (said.all("C").next(), said.first("U"), said.all("SN").next()) {
+            _ if no_gpu => (Skipped, "no GPU".to_owned()),
+            (Some((code, function)), ..) => (Failed, format!("{function} returned {code}")),
+            (_, Some(function), _) => (Skipped, format!("the library does not export {function}")),
+            (.., Some((why, _))) if said.first("P").is_none() => (Skipped, why.to_owned()),
+            _ if said.first("P").is_none() => (Failed, death(said)),
+            _ => self.compare(call.map_or(&[], |call| &call.steps)),
+        }
+    }
+
+    fn compare(&self, steps: &[CallStep]) -> (Status, String) {
+        let mut values = self.said.all("RV").map(|(value, _)| value.parse::<i32>().unwrap_or(0));
+        let mut shown = Vec::new();
+        for step in steps {
+            match step {
+                CallStep::Call { result: Returns::Anything, .. } => drop(values.next()),
+                CallStep::Call { result: Returns::Shown, .. } => shown.extend(values.next()),
+                CallStep::Show(names) => shown.extend(values.by_ref().take(names.len())),
+                CallStep::Expect(name, expected) => {
+                    let actual: Vec<f32> =
+                        values.by_ref().take(expected.len()).map(|bits| f32::from_bits(bits as u32)).collect();
+                    let is_close = |(a, b): (&f32, &f32)| (a - b).abs() <= 1e-3 * b.abs().max(1.0);
+                    if actual.len() != expected.len() || !actual.iter().zip(expected).all(is_close) {
+                        return (Failed, format!("{name} is {actual:?}, and should be {expected:?}"));
+                    }
+                }
+                _ => {}
+            }
+        }
+        (Passed, shown.iter().map(i32::to_string).collect::<Vec<_>>().join("."))
+    }
+
+    fn disagreements(&self, place: &Place, status: Status) -> Vec<Disagreement> {
+        let (target, run) = (self.target, self.run());
+        let differ = |name: &str, predicted: Option<&str>, actual: Option<&str>| Disagreement {
+            entry: run.entry.name.clone(),
+            name: name.to_owned(),
+            predicted: predicted.map(|path| target.show(path)),
+            actual: actual.map(|path| target.show(path)),
+        };
+        let mut found = Vec::new();
+        for (name, actual) in self.said.all("W").map(|(name, path)| (name, place.simulated(path))) {
+            let Some(predicted) = self.planned.expected.get(name) else { continue };
+            let same = target
+                .tree
+                .file(predicted)
+                .zip(target.tree.file(&actual))
+                .is_some_and(|(a, b)| std::sync::Arc::ptr_eq(a, b));
+            found.extend((!same).then(|| differ(name, Some(predicted), Some(&actual))));
+        }
+
+        // A constructor may make a plugin's dlopen, or a deferred call, so any predicted fault explains a failed start.
+        let has_faults = || run.system.is_none() || run.faults().any(|(step, _)| step.need.broken > Severity::Note);
+        let is_fatal = |step: &Step| {
+            step.open.is_none() && !matches!(step.action, Action::Plugin(_)) && step.need.broken == Severity::Error
+        };
+        let (should_fail, may_fail, file) = match self.planned.subject {
+            Subject::Entry => {
+                (run.steps.iter().any(|step| is_fatal(step) && step.failed()), has_faults(), run.package_file())
+            }
+            Subject::Load(step) | Subject::DirectLoad(step) => {
+                let last = step.outcomes.last();
+                let is_doubtful =
+                    last.is_some_and(|last| last.faults.iter().any(|fault| !matches!(fault, Fault::Load(_))));
+                (
+                    step.failed(),
+                    step.failed() || is_doubtful,
+                    last.and_then(|last| last.object).map(|id| &*run.objects[id].path),
+                )
+            }
+            _ => return found,
+        };
+        let (loaded, refused) =
+            (self.said.first("P").is_some(), self.said.first("F").is_some() || status == Status::Failed);
+        if loaded && should_fail {
+            found.push(differ(&self.planned.name, None, file.or(Some("(a file outside the target)"))));
+        } else if refused && !loaded && !may_fail && self.excuse(&self.error()).is_none() && self.is_loader_error() {
+            found.push(differ(&self.planned.name, file, None));
+        }
+        found
+    }
+
+    /// A crash or a constructor's own complaint says nothing about which file is loaded.
+    fn is_loader_error(&self) -> bool {
+        let error = self.error();
+        self.said.first("F").is_some()
+            || ["error while loading", "Error loading shared", "Error relocating", "not found"]
+                .iter()
+                .any(|text| error.contains(text))
+    }
+}
