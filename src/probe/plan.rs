@@ -110,7 +110,10 @@ impl<'a> Planner<'a, '_> {
         let script_file = |suffix: &str| format!("{kit}/{id}{suffix}");
         let arguments = match self.command(run, id, &mut environment) {
             Ok(arguments) => arguments,
-            Err(why) => return drop(self.add(run, id, name, Subject::Impossible(why))),
+            Err(why) => {
+                self.add(run, id, name, Subject::Impossible(why));
+                return;
+            }
         };
         environment.insert("LAYOUTLINT_SCRIPT".to_owned(), script_file(""));
         self.add(run, id, name, Subject::Entry);

@@ -225,7 +225,7 @@ impl Judge<'_> {
             step.open.is_none() && !matches!(step.action, Action::Plugin(_)) && step.need.broken == Severity::Error
         };
         let (should_fail, may_fail, file) = match self.planned.subject {
-            Subject::Entry => {
+            Subject::Entry if !run.entry.borrowed => {
                 (run.steps.iter().any(|step| is_fatal(step) && step.failed()), has_faults(), run.package_file())
             }
             Subject::Load(step) | Subject::DirectLoad(step) => {
