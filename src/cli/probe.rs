@@ -1,5 +1,7 @@
 //! The `probe` command.
 
+use std::path::Path;
+
 use anyhow::{Result, ensure};
 
 use super::args::{AnyTarget, PlainFormat, ProbeArgs, Runner};
@@ -9,6 +11,7 @@ use super::output;
 use crate::probe::{self, Options, Probed, Status};
 use crate::report;
 use crate::scenario::Simulator;
+use crate::text::from_path;
 
 /// Returns whether no check failed.
 pub fn run(any: &AnyTarget, arguments: &ProbeArgs) -> Result<bool> {
@@ -26,10 +29,17 @@ pub fn run(any: &AnyTarget, arguments: &ProbeArgs) -> Result<bool> {
         docker || options.gpus.is_none(),
         "--gpus goes with --runner docker; otherwise CUDA_VISIBLE_DEVICES chooses"
     );
-    if has_root {
+    // The running system needs no entering, which lets a stage of an image's own build probe it.
+    let is_here = |folder: &Path| folder.canonicalize().is_ok_and(|real| real == Path::new("/"));
+    let in_place = !docker && matches!(&input, Input::RootFs(folder) if is_here(folder));
+    if has_root && !in_place {
         probe::check_runner(&options)?;
     }
     let mut opener = Opener::new(&any.common)?;
+    if in_place {
+        // They stand for the image's ENV; --env comes later, and wins.
+        opener.settings.env.splice(..0, std::env::vars_os().map(|(name, value)| (from_path(name), from_path(value))));
+    }
     opener.prepare_to_probe(
         docker,
         (!has_root).then(|| probe::host_python("python3")).flatten().map(|(_, version)| version),
@@ -37,7 +47,7 @@ pub fn run(any: &AnyTarget, arguments: &ProbeArgs) -> Result<bool> {
     let mut probed = Probed::default();
     for target in opener.open(&input, &any.install)? {
         let runs = Simulator::new(&opener.entries(), None).runs(&target)?;
-        probed.add(&target, &runs, opener.root().as_deref(), &options)?;
+        probed.add(&target, &runs, opener.root().as_deref().filter(|_| !in_place), &options)?;
     }
     let text = match arguments.format {
         PlainFormat::Text => report::probe::render(&probed, arguments.all),

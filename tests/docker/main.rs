@@ -1,0 +1,113 @@
+//! Tests against a real Docker engine, which `.ci/docker` runs. They pull nothing.
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::print_stderr)]
+
+#[allow(dead_code)]
+#[macro_use]
+#[path = "../cli/support/mod.rs"]
+mod support;
+
+use std::collections::BTreeSet;
+use std::process::Command;
+use std::sync::{Mutex, MutexGuard};
+
+use support::Scratch;
+use support::image::Image;
+use support::linter::{Report, layoutlint};
+use support::oci::Packed;
+use support::sample::{LIBRARY, broken_image, healthy_image};
+
+fn docker(args: &[&str]) -> String {
+    let output = Command::new("docker").args(args).output().expect("docker is installed");
+    assert!(output.status.success(), "docker {args:?} failed: {}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
+}
+
+/// The tests compare what the engine holds before and after, so they take turns.
+fn take_turn() -> MutexGuard<'static, ()> {
+    static ENGINE: Mutex<()> = Mutex::new(());
+    ENGINE.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
+}
+
+fn containers_and_images() -> BTreeSet<String> {
+    let containers = docker(&["ps", "--all", "--format", "{{.Names}}"]);
+    let images = docker(&["images", "--all", "--format", "{{.Repository}}:{{.Tag}} {{.ID}}"]);
+    containers.lines().chain(images.lines()).map(str::to_owned).collect()
+}
+
+/// The name of an image that stays in the engine until this is dropped.
+struct Loaded(String);
+
+impl Loaded {
+    fn new(image: &Image, scratch: &Scratch) -> Self {
+        let name = format!("layoutlint-test-{}:latest", std::process::id());
+        let mut files = Packed::new(image).old_docker_archive();
+        let (_, listing) = files.0.pop().filter(|(path, _)| path == "manifest.json").unwrap();
+        let support::files::Node::File(listing) = listing else { panic!("manifest.json is a file") };
+        let files = files.file("manifest.json", String::from_utf8_lossy(&listing).replace("sample:latest", &name));
+        docker(&["load", "--input", &scratch.file("image.tar", &files.tar())]);
+        Self(name)
+    }
+
+    /// The prefix keeps layoutlint from ever asking a registry.
+    fn argument(&self) -> String {
+        format!("docker-daemon:{}", self.0)
+    }
+}
+
+impl Drop for Loaded {
+    fn drop(&mut self) {
+        let _ = Command::new("docker").args(["rmi", "--force", &self.0]).output();
+    }
+}
+
+#[test]
+#[ignore = "needs a Docker engine"]
+fn an_image_in_the_engine_has_the_findings_of_its_layout() {
+    require!(Compiler);
+    let (_turn, scratch) = (take_turn(), Scratch::new());
+    let findings = |report: &Report| -> Vec<_> {
+        report.findings.iter().map(|finding| (finding.fingerprint.clone(), finding.message.clone())).collect()
+    };
+    for (image, problems) in [(broken_image(), 1), (healthy_image(), 0)] {
+        let loaded = Loaded::new(&image, &scratch);
+        let from_layout = layoutlint(&["image", &image.layout(&scratch)]).report();
+        assert_eq!(from_layout.problems().len(), problems, "{}", from_layout.summary());
+        for name in [loaded.argument(), loaded.0.clone()] {
+            let from_engine = layoutlint(&["image", &name]).report();
+            assert_eq!(findings(&from_engine), findings(&from_layout));
+            assert_eq!(from_engine.elf_files, from_layout.elf_files);
+        }
+    }
+}
+
+fn probe_leaves_nothing(target: &str, code: i32, words: &str) {
+    let before = containers_and_images();
+    layoutlint(&["probe", "--runner", "docker", target]).run().exits(code).prints(&[words, " 0 disagreements"]);
+    assert_eq!(containers_and_images(), before);
+}
+
+fn cases() -> [(Image, i32, String); 2] {
+    let refusal = format!("{LIBRARY}: cannot open shared object file");
+    [(broken_image(), 1, refusal), (healthy_image(), 0, "0 failed".to_owned())]
+}
+
+#[test]
+#[ignore = "needs a Docker engine"]
+fn the_docker_runner_probes_an_image_in_the_engine() {
+    require!(Compiler);
+    let (_turn, scratch) = (take_turn(), Scratch::new());
+    for (image, code, words) in cases() {
+        let loaded = Loaded::new(&image, &scratch);
+        probe_leaves_nothing(&loaded.argument(), code, &words);
+    }
+}
+
+#[test]
+#[ignore = "needs a Docker engine"]
+fn the_docker_runner_probes_a_layout() {
+    require!(Compiler);
+    let (_turn, scratch) = (take_turn(), Scratch::new());
+    for (image, code, words) in cases() {
+        probe_leaves_nothing(&image.layout(&scratch), code, &words);
+    }
+}
