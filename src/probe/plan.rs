@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::Options;
 use super::script::{Purpose, Script};
 use crate::catalog::{Call, CallStep};
-use crate::elf::Libc;
+use crate::elf::{Elf, Libc};
 use crate::finding::Severity;
 use crate::loader::Stage;
 use crate::scenario::{Action, Host, Run, Step};
@@ -133,14 +133,16 @@ impl<'a> Planner<'a, '_> {
             }
         }
         let rest = self.later_checks(run, id);
-        let seconds =
-            self.options.timeout.saturating_mul(1 + u32::try_from(self.plan.checks.len() - id).unwrap_or(0).min(9));
         self.plan.files.push((id.to_string(), [script.0, rest.0.clone()].concat()));
         self.plan.files.extend(is_python.then(|| (format!("{id}-direct"), [direct.0, rest.0].concat())));
         let variables: Vec<String> =
             environment.iter().map(|(name, value)| format!("{name}={}", self.place.real(value))).collect();
-        let seconds = if self.plan.checks.len() == id + 1 { self.options.timeout } else { seconds };
-        self.processes.word(id).word(seconds).word(&self.target.working_folder).words(&arguments).words(&variables);
+        // Each check has its own timer. This one is for a start that disarms its timer and then hangs.
+        let isolated = self.plan.checks[id..].iter().filter(|check| !matches!(check.subject, Subject::DirectLoad(_)));
+        let in_all = self.options.timeout.saturating_mul(u32::try_from(isolated.count()).unwrap_or(u32::MAX));
+        let is_preloaded = matches!(run.entry.host, Host::Program(_));
+        self.processes.word(id).word(self.options.timeout).word(in_all).word(u8::from(is_preloaded));
+        self.processes.word(&self.target.working_folder).words(&arguments).words(&variables);
     }
 
     fn environment(&self) -> BTreeMap<String, String> {
@@ -180,7 +182,19 @@ impl<'a> Planner<'a, '_> {
         match &run.entry.host {
             Host::Program(path) => {
                 let file = target.tree.file(path).ok_or("it is gone")?;
-                if file.mode & SETUID_OR_SETGID != 0 {
+                let elf = file.elf().ok_or("it is not an ELF file")?;
+                // Wherever the agent is not preloaded, main would run.
+                let loader = elf.interpreter.as_ref().and_then(|path| target.tree.file(path)?.elf());
+                let is_musl = run.system.as_ref().is_some_and(|system| system.libc == Libc::Musl);
+                let is_unknown =
+                    |loader: &Elf| loader.arch == elf.arch && loader.defect.is_none() && loader.ldso.is_none();
+                if elf.interpreter.is_none() {
+                    return Err("a static program cannot be stopped before main");
+                } else if elf.arch != target.arch {
+                    return Err("it is for another machine");
+                } else if !is_musl && loader.is_some_and(|loader| is_unknown(loader)) {
+                    return Err("its interpreter is neither glibc's nor musl's");
+                } else if file.mode & SETUID_OR_SETGID != 0 {
                     return Err("a setuid or setgid program cannot be stopped before main");
                 } else if file.mode & 0o111 == 0 {
                     return Err("it is not executable");
@@ -188,8 +202,7 @@ impl<'a> Planner<'a, '_> {
                     return Err("LD_PRELOAD cannot name a temp folder with a space or a colon; set TMPDIR");
                 }
                 preload(Some(&agent));
-                if !file.elf().is_some_and(|elf| elf.symbols.imports().any(|import| import.name == "__libc_start_main"))
-                {
+                if !elf.symbols.imports().any(|import| import.name == "__libc_start_main") {
                     environment.insert("LAYOUTLINT_EARLY".to_owned(), "1".to_owned());
                 }
                 Ok(vec![self.place.real(path)])
@@ -262,6 +275,7 @@ impl<'a> Planner<'a, '_> {
         chain.retain(|step| is_isolated(step));
         let mut script = Script::default();
         chain.into_iter().rev().for_each(|step| self.load(&mut script, Purpose::Means, run, step));
+        script.ready();
         script
     }
 
@@ -318,7 +332,7 @@ impl<'a> Planner<'a, '_> {
 
     fn try_driver(&mut self, script: &mut Script, run: &'a Run, process: usize) {
         if run.system.is_some() && !std::mem::replace(&mut self.driver_tried, true) {
-            let mut inner = Script::default();
+            let mut inner = self.prepare(run, None);
             inner.use_driver();
             inner.calls(self.gpu_start.iter());
             script.isolate(

@@ -63,6 +63,10 @@ pub fn read(output: impl Read) -> io::Result<Heard> {
                     records.extend((records.len() < MOST_RECORDS).then(|| (kind, next(), next())));
                     (current, heard.is_complete) = (id, kind == 'Z');
                 }
+                // A daemon that the target started may keep the pipe open for ever.
+                if heard.is_complete {
+                    break;
+                }
                 in_record = false;
             }
             byte => {

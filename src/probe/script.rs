@@ -38,6 +38,11 @@ impl Script {
         self.word('b').word(id)
     }
 
+    /// The means are loaded, so whatever goes wrong from here on is the check's own.
+    pub fn ready(&mut self) {
+        self.word('r');
+    }
+
     pub fn pass(&mut self) -> &mut Self {
         self.word('p')
     }

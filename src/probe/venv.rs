@@ -1,6 +1,6 @@
 //! A throw-away environment that holds the wheels exactly where they were simulated.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::{OpenOptionsExt, symlink};
@@ -70,11 +70,16 @@ pub fn build(target: &Target, prefix: &Path, on_base: bool) -> Result<String> {
         wheel.path.is_file().then(|| source::Wheel::read(source::Wheel::open_file(&wheel.path)?)).transpose()
     };
     let archives: Vec<Option<source::Wheel>> = target.wheels.iter().map(open).collect::<Result<_>>()?;
+    // Made one by one: `create_dir_all` would bring the temp folder back while an interrupt removes it.
+    let inside = |path: &str| to_path(paths::below(path, &target.root).unwrap_or_default());
+    let mut folders = BTreeSet::from([PathBuf::new(), PathBuf::from("bin")]);
+    files.keys().for_each(|path| folders.extend(inside(path).ancestors().skip(1).map(Path::to_owned)));
+    for folder in folders.iter().map(|folder| prefix.join(folder)) {
+        fs::create_dir(&folder).with_context(|| from_path(&folder))?;
+    }
     files.par_iter().try_for_each(|(path, (index, member, entry))| {
-        let (wheel, place) =
-            (&target.wheels[*index], prefix.join(to_path(paths::below(path, &target.root).unwrap_or_default())));
+        let (wheel, place) = (&target.wheels[*index], prefix.join(inside(path)));
         let write = || -> Result<()> {
-            fs::create_dir_all(place.parent().unwrap_or(prefix))?;
             let Some(archive) = &archives[*index] else {
                 let from = match entry.path.strip_prefix(DATA_FOLDER) {
                     Some(rest) => wheel.path.join("../../..").join(to_path(&rest[1..])),
@@ -98,7 +103,6 @@ pub fn build(target: &Target, prefix: &Path, on_base: bool) -> Result<String> {
 
     let home = interpreter.parent().map(from_path).unwrap_or_default();
     let finish = || {
-        fs::create_dir_all(prefix.join("bin"))?;
         fs::write(prefix.join("pyvenv.cfg"), format!("home = {home}\ninclude-system-site-packages = false\n"))?;
         let _ = fs::remove_file(prefix.join("bin/python"));
         symlink(&interpreter, prefix.join("bin/python"))

@@ -11,6 +11,8 @@ use crate::scenario::{self, Action, Cause, Problem, Run, Step};
 use crate::target::Target;
 
 const NO_DEVICE: &str = "100";
+/// Before CUDA 12 the runtime needs a driver even to tell its version: a stub, none, or one without a device.
+const NO_DRIVER: [&str; 3] = ["34", "35", NO_DEVICE];
 const SIGALRM: i32 = 14;
 
 pub fn judge(probed: &mut Probed, target: &Target, plan: &Plan, place: &Place, heard: &Heard) {
@@ -18,27 +20,38 @@ pub fn judge(probed: &mut Probed, target: &Target, plan: &Plan, place: &Place, h
     let said = |id: usize| heard.checks.get(&id).unwrap_or(&silence);
     for (id, planned) in plan.checks.iter().enumerate() {
         let (own, process) = (said(id), said(planned.process));
-        let judge = Judge { target, planned, said: own };
+        let judge = Judge { target, planned, said: own, process };
         let verdict = match &planned.subject {
             Subject::Impossible(why) => Some((Skipped, (*why).to_owned())),
             Subject::Entry => judge.entry(),
-            Subject::DirectLoad(_) if own.all("PF").next().is_none() => None,
+            Subject::DirectLoad(_) if process.first("O").is_none() => None,
             // A process that did not come up has its one failure already.
             _ if own.all("BPF").next().is_none() && process.all("PO").next().is_none() => None,
             _ if own.all("BPF").next().is_none() => {
-                Some((Skipped, format!("its process ended first: {}", death(process))))
+                Some((Skipped, format!("its process ended first: {}", death(process, process))))
+            }
+            Subject::Load(_) | Subject::Call(_) if own.all("AS").next().is_none() => {
+                let why =
+                    own.first("N").filter(|_| own.first("X") == Some("0")).map_or_else(|| judge.death(), str::to_owned);
+                Some((Skipped, format!("what it stands on does not load: {why}")))
             }
             Subject::Load(step) | Subject::DirectLoad(step) => Some(judge.load(step)),
             Subject::Call(call) => Some(judge.call(Some(call))),
             Subject::Driver => Some(judge.call(None)),
         };
         let Some((status, reason)) = verdict else { continue };
-        probed.gpu |= matches!(planned.subject, Subject::Driver) && status == Passed;
+        probed.gpu |=
+            matches!(planned.subject, Subject::Driver | Subject::Call(Call { gpu: true, .. })) && status == Passed;
         probed.disagreements.extend(judge.disagreements(place, status));
         let reason = place.simulated(&reason);
         let reason = target.site.as_ref().map_or(reason.clone(), |site| reason.replace(&format!("{site}/"), ""));
         // A stand-in for a host is not itself under test.
-        if !(planned.run.entry.borrowed && matches!(planned.subject, Subject::Entry) && status == Passed) {
+        let is_known =
+            || probed.checks.iter().any(|check| check.entry == planned.run.entry.name && check.name == planned.name);
+        if !(planned.run.entry.borrowed
+            && matches!(planned.subject, Subject::Entry)
+            && (status == Passed || is_known()))
+        {
             probed.checks.push(Check {
                 entry: planned.run.entry.name.clone(),
                 name: planned.name.clone(),
@@ -49,8 +62,8 @@ pub fn judge(probed: &mut Probed, target: &Target, plan: &Plan, place: &Place, h
     }
 }
 
-/// How a process ended that did not report.
-fn death(said: &Said) -> String {
+/// How a process ended that did not report, with the last that it printed `during` a check.
+fn death(said: &Said, during: &Said) -> String {
     let status: i32 = said.first("X").and_then(|status| status.parse().ok()).unwrap_or(0);
     let how = match (said.first("E"), status & 0x7f) {
         (Some("2"), _) => return "cannot execute: the program or its interpreter does not exist".to_owned(),
@@ -61,7 +74,7 @@ fn death(said: &Said) -> String {
         (_, 0) => format!("exit status {}", status >> 8),
         (_, signal) => format!("killed by {}", signal_hook::low_level::signal_name(signal).unwrap_or("a signal")),
     };
-    Some(last_words(&said.printed))
+    Some(last_words(&during.printed))
         .filter(|words| !words.is_empty())
         .map_or(how.clone(), |words| format!("{words} ({how})"))
 }
@@ -70,11 +83,17 @@ struct Judge<'a> {
     target: &'a Target,
     planned: &'a Planned<'a>,
     said: &'a Said,
+    process: &'a Said,
 }
 
 impl Judge<'_> {
     fn run(&self) -> &Run {
         self.planned.run
+    }
+
+    /// A check without a child of its own ends with its process.
+    fn death(&self) -> String {
+        death(if self.said.first("X").is_some() { self.said } else { self.process }, self.said)
     }
 
     /// The loader's error. Of alternatives, one that got beyond "no such file" says most.
@@ -84,7 +103,7 @@ impl Judge<'_> {
         let telling = errors()
             .find(|error| !error.contains("No such file"))
             .or_else(|| errors().find(|error| error.starts_with(&format!("{own_name}:"))));
-        telling.or(errors().next()).map_or_else(|| death(self.said), str::to_owned)
+        telling.or(errors().next()).map_or_else(|| self.death(), str::to_owned)
     }
 
     /// Why a failure is not the target's: it lacks only what was assumed to come from elsewhere.
@@ -115,6 +134,8 @@ impl Judge<'_> {
     fn entry(&self) -> Option<(Status, String)> {
         if self.said.first("P").is_some() {
             return Some((Passed, String::new()));
+        } else if self.said.first("K").is_some() {
+            return Some((Skipped, "a program with file capabilities cannot be stopped before main".to_owned()));
         } else if let Some(error) = self.said.first("O") {
             return Some((
                 Skipped,
@@ -138,8 +159,6 @@ impl Judge<'_> {
             return (Passed, String::new());
         } else if let Some(why) = self.said.first("S") {
             return (Skipped, why.to_owned());
-        } else if let Some(error) = self.said.first("N").filter(|_| self.said.first("F").is_none()) {
-            return (Skipped, format!("what it stands on does not load: {error}"));
         }
         let error = self.error();
         let problems = scenario::problems_of(self.target, self.run(), step);
@@ -166,14 +185,15 @@ impl Judge<'_> {
                 return (Failed, format!("this machine has a GPU, but its driver does not load: {error}"));
             }
             (None, Some((code, "cuInit"))) => code == NO_DEVICE || !has_gpu(),
+            (None, Some((code, "cudaRuntimeGetVersion"))) => NO_DRIVER.contains(&code) && !has_gpu(),
             (error, _) => error.is_some() || said.first("U") == Some("cuInit"),
         };
-        match (said.all("C").next(), said.first("U"), said.all("SN").next()) {
+        match (said.all("C").next(), said.first("U"), said.first("S")) {
             _ if no_gpu => (Skipped, "no GPU".to_owned()),
             (Some((code, function)), ..) => (Failed, format!("{function} returned {code}")),
             (_, Some(function), _) => (Skipped, format!("the library does not export {function}")),
-            (.., Some((why, _))) if said.first("P").is_none() => (Skipped, why.to_owned()),
-            _ if said.first("P").is_none() => (Failed, death(said)),
+            (.., Some(why)) => (Skipped, why.to_owned()),
+            _ if said.first("P").is_none() => (Failed, self.death()),
             _ => self.compare(call.map_or(&[], |call| &call.steps)),
         }
     }

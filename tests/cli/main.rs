@@ -10,5 +10,8 @@ mod folders;
 mod images;
 mod layers;
 mod options;
+mod probe;
+mod probe_calls;
+mod probe_images;
 mod recipes;
 mod wheels;

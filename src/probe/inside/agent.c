@@ -20,9 +20,11 @@ int strcmp(const char *, const char *), snprintf(char *, word_t, const char *, .
 long read(int, void *, word_t), write(int, const void *, word_t), lseek(int, long, int);
 word_t strlen(const char *), strtoul(const char *, char **, int);
 unsigned alarm(unsigned);
+int kill(int, int), usleep(unsigned);
 
 enum { LAZY = 1, NO_LOAD = 4, LINK_MAP = 2, LOAD_SEGMENT = 1, READ_AND_EXECUTE = 5, PATH_SIZE = 4096 };
-enum { SLOTS = 32, SLOT_SIZE = 1 << 20, MOST_ARGUMENTS = 16 };
+enum { SLOTS = 32, SLOT_SIZE = 1 << 20, MOST_ARGUMENTS = 16, RECORDS = 199, NO_HANG = 1, SIG_KILL = 9 };
+enum purpose { MEANS, CHECK, CHECK_IN_PLACE };
 
 #define HIDDEN __attribute__((visibility("hidden"), used))
 
@@ -57,7 +59,7 @@ static word_t number(void) { return strtoul(word(), 0, 10); }
 static void record(char kind, const char *first, const char *second) {
     char line[2 * PATH_SIZE];
     int length = snprintf(line, sizeof line, "\036%c\037%s\037%.4000s\037%.4000s\035", kind, current, first, second);
-    write(1, line, length);
+    write(RECORDS, line, length);
 }
 
 static void record_number(char kind, const char *name, long value) {
@@ -81,23 +83,21 @@ static int find_caller(struct object *object, word_t size, void *data) {
 }
 
 /* Tries each name in turn. A load that is only a means to the check ends it quietly when it fails. */
-static void load(int is_the_check) {
+static void load(enum purpose purpose) {
     struct caller caller = {word(), 0};
     int flags = (int)number(), is_loaded = dl_iterate_phdr(find_caller, &caller);
     void *handle = 0;
-    if (!is_loaded || (*caller.path && !caller.way_out)) {
-        record('S', is_loaded ? "its caller offers no way to call dlopen from" : "its caller was not loaded", "");
-        _exit(0);
-    }
+    int is_possible = is_loaded && (!*caller.path || caller.way_out);
+    if (!is_possible) record('S', is_loaded ? "its caller offers no way to call dlopen from" : "its caller was not loaded", "");
     for (word_t count = number(); count--;) {
         const char *name = word();
-        if (handle) continue;
+        if (handle || !is_possible) continue;
         handle = caller.way_out ? dlopen_through(name, flags, caller.way_out, dlopen) : dlopen(name, flags);
         const char *error = handle ? 0 : dlerror();
-        if (!handle) record(is_the_check ? 'F' : 'N', error ? error : "dlopen failed", "");
+        if (!handle) record(purpose == MEANS ? 'N' : 'F', error ? error : "dlopen failed", "");
     }
-    if (is_the_check && handle) record('P', "", "");
-    if (!handle && is_the_check != 2) _exit(0);
+    if (purpose != MEANS && handle) record('P', "", "");
+    if (!handle && purpose != CHECK_IN_PLACE) _exit(0);
 }
 
 static void which(const char *name) {
@@ -150,13 +150,25 @@ static void isolate(void) {
     unsigned seconds = (unsigned)number();
     word_t size = number();
     int status = 0, child;
+    /* The start is over, and with it the time that the supervisor allowed for it. */
+    alarm(0);
     current = id, record('B', "0", "");
     if ((child = fork()) == 0) {
         end = cursor + size;
-        alarm(seconds);
+        /* In case the probe is interrupted, and nobody is left to end this process. */
+        alarm(seconds + 10);
         return;
     }
-    if (child < 0 || waitpid(child, &status, 0) < 0) status = 127 << 8;
+    long left = seconds * 1000000L, pause = 100;
+    if (child < 0) status = 127 << 8;
+    while (child > 0 && waitpid(child, &status, NO_HANG) == 0) {
+        if (left < 0) {
+            record('T', "", ""), kill(child, SIG_KILL), waitpid(child, &status, 0);
+            break;
+        }
+        usleep(pause), left -= pause;
+        if (pause < 20000) pause += pause / 4;
+    }
     record_number('X', "", status);
     cursor += size;
 }
@@ -172,11 +184,12 @@ static void perform(void) {
     for (end = cursor + done; cursor < end;) {
         switch (*word()) {
         case 'i': isolate(); break;
-        case 'b': current = word(); break;
+        case 'b': current = word(), record('B', "0", ""); break;
+        case 'r': record('A', "", ""); break;
         case 'p': record('P', "", ""); break;
-        case 'm': load(0); break;
-        case 'l': load(1); break;
-        case 'k': load(2); break;
+        case 'm': load(MEANS); break;
+        case 'l': load(CHECK); break;
+        case 'k': load(CHECK_IN_PLACE); break;
         case 'w': which(word()); break;
         case 'u': if (!(library = dlopen(word(), LAZY | NO_LOAD))) record('S', "the library was not loaded", ""), _exit(0); break;
         case 'd': if (!(driver = dlopen("libcuda.so.1", LAZY))) record('G', dlerror(), ""), _exit(0); break;

@@ -7,6 +7,7 @@ native files directly, and the modules. It imports nothing with a native part be
 import os
 import sys
 
+RECORDS = 199  # The supervisor opens it, since the import may redirect stdout.
 LOADER_ERRORS = (
     "cannot open shared object",
     "undefined symbol",
@@ -47,7 +48,7 @@ def main(check: str, agent: str, script: str, direct_script: str, *modules: str)
         text = loader_error(error)
         kind = "F" if text else "O"
         text = text or type(error).__name__ + ": " + str(error).strip().partition("\n")[0]
-    os.write(1, ("\036" + "\037".join([kind, check, text[:2000]]) + "\035").encode("utf-8", "replace"))
+    os.write(RECORDS, ("\036" + "\037".join([kind, check, text[:2000]]) + "\035").encode("utf-8", "replace"))
     if kind != "F":
         from importlib.machinery import ExtensionFileLoader, ModuleSpec
 

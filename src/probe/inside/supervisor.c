@@ -1,8 +1,9 @@
 /* Runs a plan of processes inside a target, one after the other, each with a time-out.
  *
  * It is static and uses no C library, so it starts in any image. The plan is a file of NUL-terminated words:
- * for each process its id, time-out, working folder, then the count and words of its arguments and of its
- * environment. What the processes print is passed on between the records that frame them. */
+ * for each process its id, the seconds for its start and for all of it, whether the agent is preloaded, its working
+ * folder, then the count and words of its arguments and of its environment.
+ * What the processes print is passed on between the records that frame them. */
 #include <asm/unistd.h>
 
 #if defined(__x86_64__)
@@ -19,7 +20,7 @@ long call_kernel(long number, long a, long b, long c, long d, long e);
 #define KERNEL(name, a, b, c, d, e) call_kernel(__NR_##name, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e))
 
 enum { AT_CWD = -100, SIG_KILL = 9, SIG_CHILD = 17, NO_HANG = 1, ON_PARENT_DEATH = 1, NO_NEW_PRIVILEGES = 38 };
-enum { LIMIT_CORE = 4, MOST_WORDS = 4096, PLAN_SIZE = 256 << 20 };
+enum { LIMIT_CORE = 4, RECORDS = 199, MOST_WORDS = 4096, PLAN_SIZE = 256 << 20 };
 
 static char plan[PLAN_SIZE], *cursor = plan, *arguments[MOST_WORDS + 1], *environment[MOST_WORDS + 1];
 
@@ -58,14 +59,17 @@ static void record(char kind, long id, long value) {
     KERNEL(write, 1, line, out - line, 0, 0);
 }
 
-static void become(long id, const char *folder) {
+static void become(long id, long seconds, const char *folder) {
     static const long no_core[2];
+    long timer[4] = {0, 0, seconds, 0};
     KERNEL(setsid, 0, 0, 0, 0, 0);
     KERNEL(prctl, ON_PARENT_DEATH, SIG_KILL, 0, 0, 0);
     /* A program that gained privileges would ignore LD_PRELOAD, and so run its main. */
     KERNEL(prctl, NO_NEW_PRIVILEGES, 1, 0, 0, 0);
     KERNEL(prlimit64, 0, LIMIT_CORE, no_core, 0, 0);
     KERNEL(dup3, 1, 2, 0, 0, 0);
+    KERNEL(dup3, 1, RECORDS, 0, 0, 0);
+    KERNEL(setitimer, 0, timer, 0, 0, 0);
     KERNEL(chdir, folder, 0, 0, 0, 0);
     record('E', id, -KERNEL(execve, arguments[0], arguments, environment, 0, 0));
     KERNEL(exit_group, 127, 0, 0, 0, 0);
@@ -89,18 +93,27 @@ static void await(long id, long child, long seconds) {
     record('X', id, status);
 }
 
+/* For any user but root, file capabilities make the loader ignore LD_PRELOAD even where they are not granted. */
+static int ignores_preload(const char *program) {
+    return KERNEL(getuid, 0, 0, 0, 0, 0) != 0 && KERNEL(getxattr, program, "security.capability", 0, 0, 0) > 0;
+}
+
 __attribute__((used)) static void start(char **stack) {
     long file = KERNEL(openat, AT_CWD, stack[2], 0, 0, 0), size = 0, count;
     KERNEL(prctl, ON_PARENT_DEATH, SIG_KILL, 0, 0, 0);
     while ((count = KERNEL(read, file, plan + size, PLAN_SIZE - 1 - size, 0, 0)) > 0) size += count;
     KERNEL(close, file, 0, 0, 0, 0);
     while (cursor < plan + size) {
-        long id = number(), seconds = number();
+        long id = number(), start_seconds = number(), seconds = number(), is_preloaded = number();
         const char *folder = word();
         words(arguments), words(environment);
         record('B', id, 0);
+        if (is_preloaded && ignores_preload(arguments[0])) {
+            record('K', id, 0);
+            continue;
+        }
         long child = KERNEL(clone, SIG_CHILD, 0, 0, 0, 0);
-        if (child == 0) become(id, folder);
+        if (child == 0) become(id, start_seconds, folder);
         if (child < 0) record('E', id, -child);
         else await(id, child, seconds);
     }

@@ -1,0 +1,119 @@
+//! The catalog's calls, made against stand-ins for NVIDIA's libraries that work in host memory.
+
+use crate::probe::{Probed, image_of};
+use crate::support::Scratch;
+use crate::support::elf::Elf;
+use crate::support::files::Files;
+use crate::support::image::Image;
+use crate::support::linter::layoutlint;
+
+/// 201 is the driver's error for a call without a context.
+const DRIVER: &str = "
+void *malloc(unsigned long), *memcpy(void *, const void *, unsigned long);
+static int primary, is_current;
+int cuInit(unsigned flags) { return flags ? 1 : INIT; }
+int cuDeviceGet(int *device, int ordinal) { *device = ordinal + 7; return 0; }
+int cuDevicePrimaryCtxRetain(void **context, int device) { *context = &primary; return device != 7; }
+int cuCtxSetCurrent(void *context) { is_current = context == &primary; return 0; }
+int cuMemAlloc_v2(void **memory, unsigned long size) { *memory = malloc(size); return is_current ? 0 : 201; }
+int cuMemcpyHtoD_v2(void *to, const void *from, unsigned long size) { memcpy(to, from, size); return 0; }
+int cuMemcpyDtoH_v2(void *to, const void *from, unsigned long size) { memcpy(to, from, size); return 0; }
+int cuCtxSynchronize(void) { return 0; }
+";
+
+const CUBLAS: &str = "
+static int own;
+int cublasGetProperty(int which, int *value) { *value = (int[]){12, 4, 5}[which]; return 0; }
+int cublasCreate_v2(void **handle) { *handle = &own; return 0; }
+int cublasSnrm2_v2(void *handle, int n, const float *x, int step, float *result) {
+    float sum = 0, root = 1;
+    for (int i = 0; i < n; i++) sum += x[i * step] * x[i * step];
+    for (int i = 0; i < 20; i++) root = (root + sum / root) / 2;
+    *result = ANSWER;
+    return handle != &own;
+}
+";
+
+/// The convolution takes thirteen arguments, so most travel on the stack.
+const CUDNN: &str = "
+void *calloc(unsigned long, unsigned long);
+#define CREATE(name) int name(int **made) { *made = calloc(1, sizeof(int)); return 0; }
+#define SET(name) int name(int *size, int a, int b, int n, int c, int h, int w) { *size = n * c * h * w; return a | b; }
+CREATE(cudnnCreate) CREATE(cudnnCreateTensorDescriptor)
+CREATE(cudnnCreateFilterDescriptor) CREATE(cudnnCreateConvolutionDescriptor)
+SET(cudnnSetTensor4dDescriptor) SET(cudnnSetFilter4dDescriptor)
+int cudnnSetConvolution2dDescriptor(int *mode, int a, int b, int c, int d, int e, int f, int given, int type) {
+    *mode = given;
+    return a | b | type | (c * d * e * f != 1);
+}
+int cudnnConvolutionForward(void *handle, float *alpha, int *xd, float *x, int *wd, float *w, int *mode, int algorithm,
+                            void *work, unsigned long work_size, float *beta, int *yd, float *y) {
+    *y = *beta;
+    for (int i = 0; i < *xd; i++) *y += *alpha * x[i] * w[*mode == 1 ? i : *wd - 1 - i];
+    return *yd != 1 || algorithm;
+}
+";
+
+/// A program that needs the library `name`. With `init`, there is a driver whose `cuInit` returns that.
+fn image(name: &str, source: &str, init: Option<u32>) -> Image {
+    let built = |source: String, name| Elf { source, ..Elf::default() }.library(name);
+    let mut files = Files::new()
+        .file("app/run", Elf::needing(&[name]).program())
+        .file(&format!("app/{name}"), built(source.to_owned(), name));
+    if let Some(code) = init {
+        files = files.file("app/libcuda.so.1", built(DRIVER.replace("INIT", &code.to_string()), "libcuda.so.1"));
+    }
+    let mut image = image_of(files);
+    // This also puts the stand-in ahead of a real driver.
+    image.env.insert("LD_LIBRARY_PATH".to_owned(), "/app".to_owned());
+    image
+}
+
+fn cublas(answer: &str, init: Option<u32>) -> Image {
+    image("libcublas.so.12", &CUBLAS.replace("ANSWER", answer), init)
+}
+
+#[test]
+fn a_call_passes_fails_or_is_skipped_by_what_the_library_does() {
+    require!(Compiler, Sandbox);
+    for (source, status, words) in [
+        ("int cudaRuntimeGetVersion(int *version) { *version = 12040; return 0; }", "passed", "12040"),
+        ("int cudaRuntimeGetVersion(int *version) { return 999; }", "failed", "cudaRuntimeGetVersion returned 999"),
+        ("int cudaRuntimeGetVersion(int *version) { return *(volatile int *)8; }", "failed", "SIGSEGV"),
+        ("", "skipped", "does not export cudaRuntimeGetVersion"),
+    ] {
+        Probed::image(&image("libcudart.so.12", source, None), &[]).has("CUDA runtime version", status, words);
+    }
+}
+
+#[test]
+fn without_a_gpu_its_calls_are_skipped_and_require_gpu_exits_with_2() {
+    require!(Compiler, Sandbox);
+    // Where there is a real GPU, the probe would bring its driver in.
+    let has_gpu = ["/dev/nvidiactl", "/dev/dxg"].iter().any(|device| std::fs::exists(device).unwrap());
+    let no_device = Some(100);
+    for init in [no_device, None].into_iter().filter(|init| init.is_some() || !has_gpu) {
+        let (image, scratch) = (cublas("root", init), Scratch::new());
+        let probed = Probed::image(&image, &[]);
+        probed.has("cuBLAS version", "passed", "12.4.5").has("cuBLAS norm", "skipped", "no GPU");
+        assert!(!probed.gpu && probed.failures() == 0);
+        layoutlint(&["probe", &image.layout(&scratch), "--require-gpu"]).run().gives_up_on("--require-gpu");
+    }
+    let old_runtime = image("libcudart.so.11.0", "int cudaRuntimeGetVersion(int *version) { return 35; }", None);
+    Probed::image(&old_runtime, &[]).has("CUDA runtime version", if has_gpu { "failed" } else { "skipped" }, "");
+}
+
+#[test]
+fn a_gpu_call_is_held_to_its_answer() {
+    require!(Compiler, Sandbox);
+    let right = Probed::image(&cublas("root", Some(0)), &["--require-gpu"]);
+    assert!(right.has("initialise the GPU driver", "passed", "").has("cuBLAS norm", "passed", "").gpu);
+    Probed::image(&cublas("sum", Some(0)), &[]).has("cuBLAS norm", "failed", "norm is [25.0], and should be [5.0]");
+    Probed::image(&cublas("0.0 / 0", Some(0)), &[]).has("cuBLAS norm", "failed", "NaN");
+}
+
+#[test]
+fn every_argument_of_a_long_call_arrives() {
+    require!(Compiler, Sandbox);
+    Probed::image(&image("libcudnn.so.9", CUDNN, Some(0)), &[]).has("cuDNN convolution", "passed", "");
+}
