@@ -53,6 +53,15 @@ pub struct Finding {
     pub search: Vec<Look>,
     /// Where wheels were linted as several installations, the ones that have it.
     pub builds: Vec<String>,
+    #[serde(skip)]
+    pub identity: Identity,
+}
+
+/// What a finding is known by from one release to the next.
+#[derive(Clone, Debug)]
+pub struct Identity {
+    pub owner: String,
+    pub names: std::collections::BTreeSet<String>,
 }
 
 impl Finding {
@@ -105,6 +114,13 @@ pub struct Report {
     pub elf_files: usize,
     /// How many processes were simulated.
     pub processes: usize,
+    /// How many findings are left out because the baseline has them.
+    pub in_baseline: usize,
+    /// The configured ignores that match nothing.
+    pub unused_ignores: Vec<String>,
+    /// For `diff`, whose `findings` are the new ones.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub changes: Option<crate::changes::Changes>,
 }
 
 impl Report {

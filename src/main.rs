@@ -3,12 +3,14 @@
 //! `docs/code.md` is the map of these modules.
 
 mod catalog;
+mod changes;
 mod cli;
 mod elf;
 mod finding;
 mod limits;
 mod loader;
 mod paths;
+mod policy;
 mod probe;
 mod python;
 mod report;

@@ -8,10 +8,10 @@ use crate::finding::Severity;
 
 const EXAMPLES: &str = "\
 Examples:
-  layoutlint wheel dist/*.whl                     check wheels before they are published
-  layoutlint image pytorch.tar                    check an image
-  layoutlint env                                  check the active venv or conda environment
-  layoutlint why libnvrtc.so.12 wheels/           see every search for one library
+  layoutlint wheel dist/*.whl --resolve    check wheels, with their requirements, before they are published
+  layoutlint image pytorch:2.6-cu118       check an image from the local engine or a registry
+  layoutlint env                           check the active venv or conda environment
+  layoutlint why libnvrtc.so.12 wheels/    see every search for one library
 
 Exit status: 0 nothing at or above --fail-on, 1 findings, 2 could not do the job.";
 
@@ -26,6 +26,9 @@ pub struct Cli {
 #[derive(Subcommand)]
 pub enum Command {
     /// Lint a container image
+    #[command(
+        after_help = "Examples:\n  layoutlint image pytorch:2.6-cu118\n  docker save app | layoutlint image - --driver 535"
+    )]
     Image {
         /// An OCI layout (DIR or DIR:TAG), an archive (- for stdin), or a name in the local engine or a registry
         ///
@@ -36,6 +39,9 @@ pub enum Command {
         options: Lint,
     },
     /// Lint wheels, installed together
+    #[command(
+        after_help = "Examples:\n  layoutlint wheel dist/*.whl --resolve\n  layoutlint wheel dist/ --with deps/ --base debian:12"
+    )]
     Wheel {
         /// Wheels, or folders of them
         #[arg(required = true, value_name = "WHEEL")]
@@ -46,6 +52,7 @@ pub enum Command {
         options: Lint,
     },
     /// Lint a venv or conda environment on this machine
+    #[command(after_help = "Examples:\n  layoutlint env\n  layoutlint env /opt/conda --env LD_LIBRARY_PATH=")]
     Env {
         /// The environment's folder [default: the active one]
         prefix: Option<PathBuf>,
@@ -53,12 +60,16 @@ pub enum Command {
         options: Lint,
     },
     /// Lint an unpacked root file system
+    #[command(after_help = "Examples:\n  layoutlint rootfs ./unpacked --entry /app/bin/server\n  layoutlint rootfs /")]
     Rootfs {
         dir: PathBuf,
         #[command(flatten)]
         options: Lint,
     },
     /// Show who loads what
+    #[command(
+        after_help = "Examples:\n  layoutlint graph wheels/ --entry torch\n  layoutlint graph app:1.5 --format dot | dot -Tsvg > loads.svg"
+    )]
     Graph {
         #[command(flatten)]
         any: AnyTarget,
@@ -66,13 +77,29 @@ pub enum Command {
         format: GraphFormat,
     },
     /// Show every search for one library, stage by stage
+    #[command(after_help = "Examples:\n  layoutlint why libnvrtc.so.12 wheels/\n  layoutlint why libssl app:1.5")]
     Why {
         /// A library's name, or the start of it
         name: String,
         #[command(flatten)]
         any: AnyTarget,
     },
+    /// Show what a release changes; only new findings fail it
+    #[command(after_help = "Example:\n  layoutlint diff app:1.4 app:1.5")]
+    Diff {
+        /// An image, an environment, a root file system, a wheel or a folder of wheels
+        old: PathBuf,
+        /// The same for the new release
+        new: PathBuf,
+        #[command(flatten)]
+        install: Install,
+        #[command(flatten)]
+        options: Lint,
+    },
     /// Run the loads for real, under the target's own loader. This runs the target's code
+    #[command(
+        after_help = "Examples:\n  layoutlint probe dist/ --resolve\n  layoutlint probe app:1.5 --runner docker --require-gpu"
+    )]
     Probe {
         #[command(flatten)]
         any: AnyTarget,
@@ -81,6 +108,11 @@ pub enum Command {
     },
     /// Describe a rule, or list them all
     Explain { rule: Option<String> },
+    /// Print the completion script for a shell
+    #[command(
+        after_help = "Example:\n  layoutlint completions bash > ~/.local/share/bash-completion/completions/layoutlint"
+    )]
+    Completions { shell: clap_complete::Shell },
 }
 
 /// A target whose kind is detected.
@@ -123,9 +155,21 @@ pub enum Resolution {
 pub struct Lint {
     #[arg(long, value_enum, default_value_t = Format::Text)]
     pub format: Format,
-    /// Exit with 1 if a finding is at least this severe
-    #[arg(long, value_enum, value_name = "LEVEL", default_value_t = FailOn::Error)]
-    pub fail_on: FailOn,
+    /// Also write the report in another format to a file, from the same scan
+    #[arg(long, value_name = "FORMAT=FILE", value_parser = format_and_file::<Format>)]
+    pub also: Vec<(Format, PathBuf)>,
+    /// The tracked file that SARIF results and annotations point at [default: pyproject.toml or Dockerfile]
+    #[arg(long, value_name = "FILE")]
+    pub anchor: Option<String>,
+    /// Exit with 1 if a finding is at least this severe [default: error]
+    #[arg(long, value_enum, value_name = "LEVEL")]
+    pub fail_on: Option<FailOn>,
+    /// Leave out the findings that this baseline accepts
+    #[arg(long, value_name = "FILE")]
+    pub baseline: Option<PathBuf>,
+    /// Accept all present findings, by writing them to a baseline
+    #[arg(long, value_name = "FILE")]
+    pub write_baseline: Option<PathBuf>,
     /// Show notes in full instead of counting them
     #[arg(long)]
     pub notes: bool,
@@ -142,6 +186,9 @@ pub struct Common {
     /// Write the result to FILE instead of stdout
     #[arg(long, short, value_name = "FILE")]
     pub output: Option<PathBuf>,
+    /// The configuration [default: the nearest layoutlint.toml, or pyproject.toml with [tool.layoutlint]]
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
     /// Set a variable in the target's processes; an empty value unsets it
     #[arg(long, value_name = "KEY=VALUE", value_parser = variable)]
     pub env: Vec<(String, String)>,
@@ -169,13 +216,19 @@ pub struct Common {
 pub enum Format {
     Text,
     Json,
+    Sarif,
+    Github,
+    Markdown,
 }
 
 #[derive(Args)]
 #[command(next_help_heading = "Probe")]
 pub struct ProbeArgs {
-    #[arg(long, value_enum, default_value_t = PlainFormat::Text)]
-    pub format: PlainFormat,
+    #[arg(long, value_enum, default_value_t = ProbeFormat::Text)]
+    pub format: ProbeFormat,
+    /// Also write the result in another format to a file
+    #[arg(long, value_name = "FORMAT=FILE", value_parser = format_and_file::<ProbeFormat>)]
+    pub also: Vec<(ProbeFormat, PathBuf)>,
     /// List every check, not only the imports, the calls and the failures
     #[arg(long)]
     pub all: bool,
@@ -200,9 +253,10 @@ pub enum Runner {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-pub enum PlainFormat {
+pub enum ProbeFormat {
     Text,
     Json,
+    Markdown,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -212,7 +266,8 @@ pub enum GraphFormat {
     Dot,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum FailOn {
     Error,
     Warning,
@@ -229,6 +284,11 @@ impl FailOn {
             Self::Never => false,
         }
     }
+}
+
+fn format_and_file<T: ValueEnum>(text: &str) -> Result<(T, PathBuf), String> {
+    let (format, file) = text.split_once('=').filter(|(_, file)| !file.is_empty()).ok_or("expected FORMAT=FILE")?;
+    Ok((T::from_str(format, false).map_err(|_| format!("there is no format `{format}`"))?, file.into()))
 }
 
 fn variable(text: &str) -> Result<(String, String), &'static str> {

@@ -1,7 +1,10 @@
 //! Arguments, configuration, progress and exit status.
 
 mod args;
+mod baseline;
+mod config;
 mod images;
+mod lint;
 mod locate;
 mod open;
 mod output;
@@ -12,13 +15,11 @@ mod resolve;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
-use crate::finding::{Report, Severity};
 use crate::report::{self, graph::Graph};
 use crate::rules::{self, Rule};
-use crate::scenario::Simulator;
-use args::{AnyTarget, Cli, Command, Common, Format, GraphFormat, Install, Lint};
+use args::{AnyTarget, Cli, Command, Common, GraphFormat, Install};
 use locate::Input;
 use open::Opener;
 
@@ -51,9 +52,10 @@ impl Command {
             Self::Image { options, .. }
             | Self::Wheel { options, .. }
             | Self::Env { options, .. }
-            | Self::Rootfs { options, .. } => Some(&options.common),
+            | Self::Rootfs { options, .. }
+            | Self::Diff { options, .. } => Some(&options.common),
             Self::Graph { any, .. } | Self::Why { any, .. } | Self::Probe { any, .. } => Some(&any.common),
-            Self::Explain { .. } => None,
+            Self::Explain { .. } | Self::Completions { .. } => None,
         }
     }
 }
@@ -62,38 +64,23 @@ impl Command {
 fn run(command: Command) -> Result<bool> {
     let nothing_more = Install::default();
     match command {
-        Command::Image { image, options } => lint(&Input::image(&image)?, &nothing_more, &options),
-        Command::Wheel { wheels, install, options } => lint(&Input::wheels(&wheels)?, &install, &options),
-        Command::Env { prefix, options } => lint(&Input::environment(prefix.as_deref())?, &nothing_more, &options),
-        Command::Rootfs { dir, options } => lint(&Input::rootfs(&dir)?, &nothing_more, &options),
+        Command::Image { image, options } => lint::run(&Input::image(&image)?, &nothing_more, &options),
+        Command::Wheel { wheels, install, options } => lint::run(&Input::wheels(&wheels)?, &install, &options),
+        Command::Env { prefix, options } => lint::run(&Input::environment(prefix.as_deref())?, &nothing_more, &options),
+        Command::Rootfs { dir, options } => lint::run(&Input::rootfs(&dir)?, &nothing_more, &options),
         Command::Graph { any, format } => graph(&any, format).map(|()| true),
         Command::Why { name, any } => why(&name, &any).map(|()| true),
         Command::Probe { any, arguments } => probe::run(&any, &arguments),
+        Command::Diff { old, new, install, options } => lint::diff([&old, &new], &install, &options),
+        Command::Completions { shell } => completions(shell).map(|()| true),
         Command::Explain { rule } => explain(rule.as_deref()).map(|()| true),
     }
 }
 
-fn lint(input: &Input, install: &Install, options: &Lint) -> Result<bool> {
-    options.ignore.iter().try_for_each(|name| Rule::named(name).map(drop))?;
-    let mut report = Report::default();
-    for target in Opener::new(&options.common)?.open(input, install)? {
-        let simulator = Simulator::new(&options.common.entry, None);
-        let analysis = simulator.analyse(&target, simulator.runs(&target)?);
-        report.merge(rules::report(&analysis, &rules::check(&analysis)));
-    }
-    report.findings.retain(|finding| !options.ignore.iter().any(|name| name == finding.rule));
-    let text = match options.format {
-        Format::Text => report::text::render(&report, options.notes || options.fail_on.is_met_by(Severity::Note)),
-        Format::Json => report::json::render(&report)?,
-    };
-    output::write(options.common.output.as_deref(), &text)?;
-    Ok(!report.findings.iter().any(|finding| options.fail_on.is_met_by(finding.severity)))
-}
-
 fn graph(any: &AnyTarget, format: GraphFormat) -> Result<()> {
-    let mut graph = Graph::default();
-    for target in Opener::new(&any.common)?.open(&Input::detect(&any.targets)?, &any.install)? {
-        graph.add(&target, &Simulator::new(&any.common.entry, None).runs(&target)?);
+    let (opener, mut graph) = (Opener::new(&any.common)?, Graph::default());
+    for target in opener.open(&Input::detect(&any.targets)?, &any.install)? {
+        graph.add(&target, &opener.simulator(None).runs(&target)?);
     }
     let text = match format {
         GraphFormat::Text => graph.text(),
@@ -104,9 +91,9 @@ fn graph(any: &AnyTarget, format: GraphFormat) -> Result<()> {
 }
 
 fn why(name: &str, any: &AnyTarget) -> Result<()> {
-    let mut text = String::new();
-    for target in Opener::new(&any.common)?.open(&Input::detect(&any.targets)?, &any.install)? {
-        text += &report::why::render(&target, &Simulator::new(&any.common.entry, Some(name)).runs(&target)?, name);
+    let (opener, mut text) = (Opener::new(&any.common)?, String::new());
+    for target in opener.open(&Input::detect(&any.targets)?, &any.install)? {
+        text += &report::why::render(&target, &opener.simulator(Some(name)).runs(&target)?, name);
     }
     output::write(any.common.output.as_deref(), &text)
 }
@@ -117,4 +104,10 @@ fn explain(rule: Option<&str>) -> Result<()> {
         None => rules::ALL.iter().map(|rule| format!("{:<24}{}\n", rule.name, rule.summary())).collect(),
     };
     output::write(None, &text)
+}
+
+fn completions(shell: clap_complete::Shell) -> Result<()> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "layoutlint", &mut script);
+    output::write(None, &String::from_utf8_lossy(&script))
 }

@@ -8,13 +8,15 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use indicatif::ProgressBar;
 
-use super::args::{Common, Install};
+use super::args::{Common, FailOn, Install};
+use super::config::Config;
 use super::locate::{ImageSource, Input, wheel_files};
 use super::{progress, resolve};
-use crate::catalog::Catalog;
 use crate::elf::Arch;
+use crate::policy::Policy;
 use crate::probe::{Root, ScanAndUnpack, build_root};
 use crate::scan::{self, Cache, Scanner};
+use crate::scenario::Simulator;
 use crate::scratch::Scratch;
 use crate::source::{self, Consumer, Image, Network, Request};
 use crate::target::{Kind, Settings, Target, Wheel};
@@ -26,7 +28,10 @@ const INHERITED: [&str; 7] =
     ["LD_LIBRARY_PATH", "LD_PRELOAD", "LD_BIND_NOW", "PYTHONPATH", "CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX"];
 
 pub struct Opener<'a> {
-    pub(super) options: &'a Common,
+    options: &'a Common,
+    entries: Vec<String>,
+    pub policy: Policy,
+    pub fail_on: Option<FailOn>,
     pub(super) settings: Settings,
     pub(super) scanner: Arc<Scanner>,
     pub(super) bar: ProgressBar,
@@ -68,7 +73,8 @@ impl Drop for Opener<'_> {
 
 impl<'a> Opener<'a> {
     pub fn new(options: &'a Common) -> Result<Self> {
-        let catalog = Catalog::built_in()?;
+        let config = Config::find(options.config.as_deref())?;
+        let catalog = config.catalog()?;
         let arch = |platform: &String| {
             let name = platform.strip_prefix("linux/").unwrap_or(platform).split('/').next().unwrap_or_default();
             Arch::named(name).with_context(|| format!("--platform {platform}: expected linux/amd64 or linux/arm64"))
@@ -79,20 +85,34 @@ impl<'a> Opener<'a> {
         let cache =
             cache_folder().filter(|_| !options.no_cache).map(|folder| Cache::new(folder, limit, &catalog.marks()));
         let scanner = Arc::new(Scanner::new(catalog.marks(), cache, Box::new(bar.clone()))?);
-        let driver = options.driver.as_deref().map(text::numbers);
+        let driver = options.driver.as_ref().or(config.driver.as_ref()).map(String::as_str).map(text::numbers);
         let settings = Settings {
             catalog: Arc::new(catalog),
             env: options.env.clone(),
-            provided: Vec::new(),
+            provided: config.provided,
             driver,
             arch,
             python: None,
         };
-        Ok(Self { options, settings, scanner, bar, scratch: Mutex::default(), probing: None, root: Mutex::default() })
+        let entries = if options.entry.is_empty() { config.entries } else { options.entry.clone() };
+        let policy = Policy { levels: config.rules, ignores: config.ignore };
+        Ok(Self {
+            options,
+            entries,
+            policy,
+            fail_on: config.fail_on,
+            settings,
+            scanner,
+            bar,
+            scratch: Mutex::default(),
+            probing: None,
+            root: Mutex::default(),
+        })
     }
 
-    pub fn entries(&self) -> Vec<String> {
-        self.options.entry.clone()
+    /// Searches for names that start with `traced` are kept even when they succeed.
+    pub fn simulator(&self, traced: Option<&str>) -> Simulator {
+        Simulator::new(&self.entries, traced)
     }
 
     /// From now on images are unpacked as they are read, and wheels that suit any Python get this one.

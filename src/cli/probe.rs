@@ -4,13 +4,12 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 
-use super::args::{AnyTarget, PlainFormat, ProbeArgs, Runner};
+use super::args::{AnyTarget, ProbeArgs, ProbeFormat, Runner};
 use super::locate::Input;
 use super::open::Opener;
 use super::output;
 use crate::probe::{self, Options, Probed, Status};
 use crate::report;
-use crate::scenario::Simulator;
 use crate::text::from_path;
 
 /// Returns whether no check failed.
@@ -46,14 +45,18 @@ pub fn run(any: &AnyTarget, arguments: &ProbeArgs) -> Result<bool> {
     );
     let mut probed = Probed::default();
     for target in opener.open(&input, &any.install)? {
-        let runs = Simulator::new(&opener.entries(), None).runs(&target)?;
+        let runs = opener.simulator(None).runs(&target)?;
         probed.add(&target, &runs, opener.root().as_deref().filter(|_| !in_place), &options)?;
     }
-    let text = match arguments.format {
-        PlainFormat::Text => report::probe::render(&probed, arguments.all),
-        PlainFormat::Json => report::json::render(&probed)?,
-    };
-    output::write(any.common.output.as_deref(), &text)?;
+    let others = arguments.also.iter().map(|(format, file)| (*format, Some(file.as_path())));
+    for (format, file) in others.chain([(arguments.format, any.common.output.as_deref())]) {
+        let text = match format {
+            ProbeFormat::Text => report::probe::render(&probed, arguments.all),
+            ProbeFormat::Json => report::json::render(&probed)?,
+            ProbeFormat::Markdown => report::markdown::render_probe(&probed),
+        };
+        output::write(file, &text)?;
+    }
     ensure!(
         probed.gpu || !options.require_gpu,
         "--require-gpu: no GPU's driver could be initialised, so the GPU checks did not run"

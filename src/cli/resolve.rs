@@ -12,7 +12,6 @@ use super::open::Opener;
 use crate::elf::Libc;
 use crate::finding::{Finding, Severity};
 use crate::python::normalize_name;
-use crate::scenario::Simulator;
 use crate::source::{Fetched, Resolver};
 use crate::target::{Loose, Manager, Target, Wheel};
 use crate::{rules, scan};
@@ -111,13 +110,13 @@ impl Resolving<'_> {
 
     /// The errors and warnings of a target, and the wheels whose libraries its entry points load.
     fn lint(&self, target: &Target) -> Result<(Vec<Finding>, BTreeSet<String>)> {
-        let simulator = Simulator::new(&self.opener.options.entry, None);
+        let simulator = self.opener.simulator(None);
         let analysis = simulator.analyse(target, simulator.runs(target)?);
         let libraries = analysis.runs.iter().flat_map(|run| &run.objects).filter(|object| !object.elf.python_module);
         let owners =
             libraries.filter_map(|object| target.owner(&object.path)).filter(|package| package.manager == Manager::Pip);
         let suppliers = owners.map(|package| package.name.clone()).collect();
-        let findings = rules::check(&analysis).into_iter().map(|group| group.finding(target));
+        let findings = rules::check(&analysis, &self.opener.policy).into_iter().map(|group| group.finding(target));
         Ok((findings.filter(|finding| finding.severity > Severity::Note).collect(), suppliers))
     }
 

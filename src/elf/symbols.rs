@@ -18,7 +18,7 @@ const HIDDEN: u16 = 0x8000;
 const VERSYM: u64 = 0xffff;
 const LONGEST_NAME: usize = 1 << 16;
 
-/// Exports are kept as hashes, a tenth of their size. Weak imports always bind, so they are left out.
+/// Exports are kept as hashes, a tenth of their size. Weak imports without a version can never fail, and are left out.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Symbols {
     exports: Vec<u64>,
@@ -34,6 +34,7 @@ struct PackedImport {
     name_end: u32,
     version: u16,
     lazy: bool,
+    weak: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -51,6 +52,7 @@ pub struct Import<'a> {
     pub version: Option<&'a Version>,
     /// Used only for calls through the PLT, so that lazy binding can put it off.
     pub lazy: bool,
+    pub weak: bool,
     hash: u64,
 }
 
@@ -69,7 +71,13 @@ impl Symbols {
         let packed = self.imports.get(index)?;
         let start = index.checked_sub(1).map_or(0, |before| self.imports[before].name_end);
         let name = self.import_names.get(start as usize..packed.name_end as usize)?;
-        Some(Import { name, version: self.version(packed.version), lazy: packed.lazy, hash: hash(name.as_bytes()) })
+        Some(Import {
+            name,
+            version: self.version(packed.version),
+            lazy: packed.lazy,
+            weak: packed.weak,
+            hash: hash(name.as_bytes()),
+        })
     }
 
     fn version(&self, versym: u16) -> Option<&Version> {
@@ -211,12 +219,13 @@ impl<'a> Tables<'a> {
         let (mut imports, mut import_names) = (Vec::new(), String::new());
         for (index, lazy, in_place) in used {
             let Some(symbol) = self.symbol(index) else { continue };
-            if symbol.binding == sym::STB_GLOBAL && !(symbol.defined && in_place) {
+            let weak = symbol.binding == sym::STB_WEAK;
+            if (symbol.binding == sym::STB_GLOBAL || (weak && versym(index) > 1)) && !(symbol.defined && in_place) {
                 import_names.push_str(&decode(symbol.name));
                 if import_names.len() > 64 << 20 {
                     return Err(ReadError::Malformed("the names of its imports take over 64 MiB"));
                 }
-                imports.push(PackedImport { name_end: import_names.len() as u32, version: versym(index), lazy });
+                imports.push(PackedImport { name_end: import_names.len() as u32, version: versym(index), lazy, weak });
             }
         }
         imports.shrink_to_fit();
@@ -234,7 +243,7 @@ impl<'a> Tables<'a> {
         };
         let mut versions: Vec<_> = self.versions.iter().map(version).collect();
         versions.sort_by_key(|version| version.index);
-        Ok(Symbols { exports, imports, import_names, versions, has_version_table: !self.versyms.is_empty() })
+        Ok(Symbols { has_version_table: !versions.is_empty(), exports, imports, import_names, versions })
     }
 }
 

@@ -75,7 +75,8 @@ impl Process<'_> {
             return known;
         }
         let imports = (0..).zip(object.elf.symbols.imports());
-        let unbound = imports.filter(|(_, import)| !files.iter().any(|other| other.defines(import, libc)));
+        let unbound =
+            imports.filter(|(_, import)| !import.weak && !files.iter().any(|other| other.defines(import, libc)));
         let unbound: Arc<[u32]> = unbound.map(|(index, _)| index).collect();
         if let (Some(_), Ok(mut memo)) = (object.file(), self.memo.0.write()) {
             memo.insert(key, (unbound.clone(), tables().cloned().collect()));
@@ -87,13 +88,13 @@ impl Process<'_> {
     fn check_versions(&self, id: Id, list: &[Id], outcome: &mut Outcome) -> Vec<Name> {
         let symbols = &self.objects[id].elf.symbols;
         let mut lacking: Vec<(Id, Name)> = Vec::new();
-        for (file, version) in symbols.needed_versions().filter(|(_, version)| !version.weak) {
+        for (file, version) in symbols.needed_versions() {
             let Some(provider) = self.loaded(file).filter(|provider| self.objects[*provider].file().is_some()) else {
                 continue;
             };
             let offered = &self.objects[provider].elf.symbols;
             let is_lacking = if offered.defined_versions().next().is_some() {
-                !offered.defined_versions().any(|name| *name == version.name)
+                !version.weak && !offered.defined_versions().any(|name| *name == version.name)
             } else {
                 // A provider without versions passes, but before 2.41 one without even a table trips an assertion.
                 let binds_there = |import: Import| {

@@ -1,8 +1,11 @@
 //! One file a format.
 
+pub mod github;
 pub mod graph;
 pub mod json;
+pub mod markdown;
 pub mod probe;
+pub mod sarif;
 mod style;
 pub mod text;
 pub mod why;

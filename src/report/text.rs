@@ -2,39 +2,49 @@
 
 use super::style::{self, BOLD, DIM, GOOD, labelled, paint};
 use crate::finding::{Finding, Report, Severity};
-use crate::text::count;
+use crate::text::{count, printable};
 
 pub fn render(report: &Report, show_notes: bool) -> String {
     let shown = report.findings.iter().filter(|finding| show_notes || finding.severity > Severity::Note);
     let mut out: String = shown.map(|finding| render_finding(finding) + "\n").collect();
-    out += &gaps(&report.assumptions, &report.unchecked);
+    let changes = report.changes.iter().flat_map(|changes| changes.lines());
+    let lines = changes.chain(gaps(report).map(|(label, text)| (label, text.clone())));
+    out.extend(
+        lines.map(|(label, text)| format!("{} {}\n", paint(DIM, &format!("{label}:")), paint(style::PLAIN, &text))),
+    );
     let worst = report.findings.iter().map(|finding| finding.severity).max().filter(|worst| *worst > Severity::Note);
-    let hint = if !show_notes && report.count(Severity::Note) > 0 { " (--notes shows them)" } else { "" };
+    let hint = if !show_notes && report.count(Severity::Note) > 0 { " (see --notes)" } else { "" };
     let verdict = paint(worst.map_or(GOOD.bold(), style::of), &verdict(report));
     out + &format!("{verdict}{}\n", paint(DIM, &format!("{hint} in {}", scope(report))))
 }
 
-pub fn gaps(assumptions: &[String], unchecked: &[String]) -> String {
-    let line = |label: &str, text: &String| format!("{} {}\n", paint(DIM, label), paint(style::PLAIN, text));
-    assumptions
-        .iter()
-        .map(|text| line("assumed:", text))
-        .chain(unchecked.iter().map(|text| line("unchecked:", text)))
-        .collect()
+/// What the findings do not tell, with a label for each line.
+pub fn gaps(report: &Report) -> impl Iterator<Item = (&'static str, &String)> {
+    let lists =
+        [("assumed", &report.assumptions), ("unchecked", &report.unchecked), ("unused", &report.unused_ignores)];
+    lists.into_iter().flat_map(|(label, lines)| lines.iter().map(move |line| (label, line)))
+}
+
+/// A finding as plain lines, for formats that frame it themselves.
+pub fn body(finding: &Finding) -> String {
+    let lines = lines(finding).into_iter().map(|(label, text)| format!("\n{label}: {}", printable(&text)));
+    printable(&finding.message).into_owned() + &lines.collect::<String>()
 }
 
 /// "2 errors, 1 note". A run with gaps never reads as plainly clean.
 pub fn verdict(report: &Report) -> String {
     let counts =
         [Severity::Error, Severity::Warning, Severity::Note].map(|severity| (report.count(severity), severity));
+    let new = if report.changes.is_some() || report.in_baseline > 0 { "new " } else { "" };
     let mut parts: Vec<String> =
-        counts.iter().filter(|(n, _)| *n > 0).map(|(n, severity)| count(*n, &severity.to_string())).collect();
+        counts.iter().filter(|(n, _)| *n > 0).map(|(n, severity)| count(*n, &format!("{new}{severity}"))).collect();
     if counts[0].0 + counts[1].0 == 0 {
         parts.insert(
             0,
-            if report.unchecked.is_empty() { "no problems" } else { "no problems in what was checked" }.to_owned(),
+            format!("no {new}problems{}", if report.unchecked.is_empty() { "" } else { " in what was checked" }),
         );
     }
+    parts.extend((report.in_baseline > 0).then(|| format!("{} in the baseline", report.in_baseline)));
     parts.join(", ")
 }
 

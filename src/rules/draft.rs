@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use rustc_hash::FxHashMap;
 
 use super::describe;
-use crate::finding::{Detail, Finding, Fix, Link, Look, Severity};
+use crate::finding::{Detail, Finding, Fix, Identity, Link, Look, Severity};
 use crate::loader::Id;
 use crate::scenario::{Analysis, Cause, Problem, Run, Trouble};
 use crate::source::Digest;
@@ -193,8 +193,13 @@ impl Group {
             let others: Vec<&str> = files[1..].iter().map(|file| paths::file_name(file)).collect();
             details.push(Detail { label: "also in", text: text::list(&others, 4) });
         }
-        let stable: BTreeSet<String> = names.iter().map(|name| timeless(name)).collect();
-        let identity = format!("{}\n{}\n{}\n{stable:?}", self.rule, lead.severity, timeless(&self.owner));
+        let identity =
+            Identity { owner: timeless(&self.owner), names: names.iter().map(|name| timeless(name)).collect() };
+        let stable = [self.rule, &lead.severity.to_string(), &identity.owner]
+            .into_iter()
+            .chain(identity.names.iter().map(String::as_str))
+            .collect::<Vec<_>>()
+            .join("\n");
         let package = target.owner(&lead.path).map(ToString::to_string);
         Finding {
             rule: self.rule,
@@ -203,11 +208,12 @@ impl Group {
             message: lead.message.clone(),
             entries: distinct(self.drafts.iter().flat_map(|draft| draft.entries.iter().cloned())),
             fixes: distinct(self.drafts.iter().flat_map(|draft| draft.fixes.iter().cloned())),
-            fingerprint: Digest::of(identity.as_bytes()).hex()[..16].to_owned(),
+            fingerprint: Digest::of(stable.as_bytes()).hex()[..16].to_owned(),
             layer: target.layer_of(&lead.path),
             chain: lead.chain.clone(),
             search: lead.search.clone(),
             builds: target.build.iter().cloned().collect(),
+            identity,
             names,
             files,
             package,

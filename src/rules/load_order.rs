@@ -1,6 +1,6 @@
 use super::{Draft, describe};
 use crate::finding::Severity;
-use crate::scenario::{Analysis, Cause, Clash, Trouble};
+use crate::scenario::{Analysis, Cause, Clash};
 use crate::text;
 
 /// Imports that load, or load the right copy, only after or before an unrelated import.
@@ -19,11 +19,7 @@ fn of_clash(analysis: &Analysis, clash: &Clash) -> Draft {
     let (target, Clash { first, second, soname, .. }) = (analysis.target, clash);
     let draft = match &clash.problem {
         Some(problem) => {
-            let lacks = match &problem.trouble {
-                Trouble::Versions { versions, .. } => Some(text::list(versions, 3)),
-                Trouble::Symbols { symbols, .. } => Some(text::list(symbols, 3)),
-                _ => None,
-            };
+            let lacks = text::list(&problem.lacking(), 3);
             let message = format!("`import {second}` fails after `import {first}`, which loads another {soname}");
             Draft::of(target, std::slice::from_ref(&clash.run), problem, message).detail("lacks", lacks)
         }

@@ -33,6 +33,7 @@ pub use describe::{file, looks, stage_name};
 pub use draft::{Draft, Group};
 
 use crate::finding::Report;
+use crate::policy::Policy;
 use crate::scenario::Analysis;
 use crate::text;
 
@@ -89,9 +90,19 @@ impl Rule {
     }
 }
 
-/// What every rule finds, with one group for each cause.
-pub fn check(analysis: &Analysis) -> Vec<Group> {
-    ALL.iter().flat_map(|rule| draft::group(analysis.target, rule.name, (rule.check)(analysis))).collect()
+/// What every rule finds and the policy lets through, with one group for each cause.
+pub fn check(analysis: &Analysis, policy: &Policy) -> Vec<Group> {
+    let target = analysis.target;
+    let groups = ALL.iter().flat_map(|rule| {
+        let each_name = matches!(rule.name, "undefined-symbol" | "missing-symbol-version");
+        let mut drafts = (rule.check)(analysis);
+        drafts.retain_mut(|draft| {
+            let severity = policy.weigh(rule.name, &target.show(&draft.path), &draft.names, each_name, draft.severity);
+            severity.map(|severity| draft.severity = severity).is_some()
+        });
+        draft::group(target, rule.name, drafts)
+    });
+    groups.collect()
 }
 
 pub fn report(analysis: &Analysis, groups: &[Group]) -> Report {
@@ -103,6 +114,7 @@ pub fn report(analysis: &Analysis, groups: &[Group]) -> Report {
         unchecked: gaps::unchecked(analysis),
         elf_files: target.binaries.count,
         processes: analysis.runs.len(),
+        ..Report::default()
     };
     report.sort();
     report

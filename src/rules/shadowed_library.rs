@@ -86,12 +86,14 @@ fn breakage(analysis: &Analysis, run: &Run, problem: &Problem, culprit: Option<&
                     .detail("cause", why.clone()),
             );
         }
-        Trouble::Versions { versions, .. } => format!("{asker} lacks {}", text::list(versions, 3)),
-        Trouble::Symbols { symbols, .. } => format!("{asker} lacks {}", text::list(symbols, 2)),
+        Trouble::Versions { .. } | Trouble::Symbols { .. } => {
+            format!("{asker} lacks {}", text::list(&problem.lacking(), 2))
+        }
         Trouble::Load { .. } => format!("{asker} cannot find {}", problem.name),
         _ => format!("{asker} cannot be loaded"),
     };
-    Some(displacement(analysis, run, culprit?, Some(problem.severity)).detail("then", effect))
+    let draft = displacement(analysis, run, culprit?, Some(problem.severity));
+    Some(draft.names(problem.lacking()).detail("then", effect))
 }
 
 fn displacement(analysis: &Analysis, run: &Run, each: &Displaced, breaks: Option<Severity>) -> Draft {

@@ -42,6 +42,15 @@ impl Problem {
         (std::mem::discriminant(&self.trouble), self.path.clone(), self.name.clone())
     }
 
+    /// The versions or symbols that are wanting.
+    pub fn lacking(&self) -> Vec<&str> {
+        match &self.trouble {
+            Trouble::Versions { versions, .. } => versions.iter().map(|version| &**version).collect(),
+            Trouble::Symbols { symbols, .. } => symbols.iter().map(String::as_str).collect(),
+            _ => Vec::new(),
+        }
+    }
+
     pub fn cause(&self) -> Option<&Cause> {
         if let Trouble::Load { cause, .. } = &self.trouble { Some(cause) } else { None }
     }

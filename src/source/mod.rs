@@ -17,7 +17,7 @@ pub mod tar;
 mod wheel;
 
 pub use archive::{read_archive, read_stream};
-pub use blob::{Blob, Digest, Verified};
+pub use blob::{Blob, Digest, Verified, read_small};
 pub use compression::unpacked;
 pub use engine::Engine;
 pub use image::{Consumer, Image, Request};

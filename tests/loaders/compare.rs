@@ -49,7 +49,12 @@ fn symbol_findings(prediction: &Prediction) -> impl Iterator<Item = &Finding> {
 }
 
 fn reported(prediction: &Prediction, rule: &str, name: &str) -> Result<(), String> {
-    let findings = prediction.findings.iter().filter(|finding| finding.rule == rule && finding.severity != "note");
+    // What fails only because of LD_LIBRARY_PATH is reported under the rule for that cause.
+    let rules = [rule, "shadowed-library"];
+    let findings = prediction
+        .findings
+        .iter()
+        .filter(|finding| rules.contains(&finding.rule.as_str()) && finding.severity != "note");
     // A versioned symbol may be written as symbol@version.
     let mut names = findings.flat_map(|finding| &finding.names).flat_map(|name| name.split('@'));
     if names.any(|found| found == name) { Ok(()) } else { Err(format!("no {rule} finding names {name}")) }

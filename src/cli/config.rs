@@ -1,0 +1,130 @@
+//! `layoutlint.toml`, or `[tool.layoutlint]` in `pyproject.toml`.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use serde::Deserialize;
+
+use super::args::{self, FailOn};
+use crate::catalog::Catalog;
+use crate::policy::{Ignore, Level};
+use crate::rules::Rule;
+use crate::text::{self, from_path};
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Config {
+    pub entries: Vec<String>,
+    pub provided: Vec<String>,
+    /// Relative to the configuration file.
+    catalog: Vec<PathBuf>,
+    pub driver: Option<String>,
+    pub fail_on: Option<FailOn>,
+    pub rules: BTreeMap<String, Level>,
+    pub ignore: Vec<Ignore>,
+}
+
+#[derive(Deserialize)]
+struct PyProject {
+    tool: Option<Tools>,
+}
+
+#[derive(Deserialize)]
+struct Tools {
+    layoutlint: Option<Config>,
+}
+
+/// A file that a person has written, with or without a byte-order mark.
+pub fn read_text(path: &Path) -> Result<String> {
+    let read = || {
+        ensure!(!path.is_dir(), "it is a folder");
+        let bytes = crate::source::read_small(std::fs::File::open(path)?)?;
+        ensure!(!matches!(bytes[..], [0xff, 0xfe, ..] | [0xfe, 0xff, ..]), "it is saved as UTF-16; save it as UTF-8");
+        Ok(text::without_bom(&String::from_utf8(bytes).ok().context("it is not UTF-8; save it as UTF-8")?).to_owned())
+    };
+    read().with_context(|| from_path(path))
+}
+
+/// One line with the place, and for an unknown word the one that was probably meant.
+fn explain(error: &toml::de::Error, text: &str) -> anyhow::Error {
+    let line = error.span().map_or(1, |span| text.bytes().take(span.start).filter(|byte| *byte == b'\n').count() + 1);
+    let message =
+        error.message().trim().replace("unknown field", "unknown key").replace("missing field", "missing key");
+    let mut quoted = message.split('`').skip(1).step_by(2).filter(|_| message.starts_with("unknown"));
+    match (quoted.next(), message.split_once(',')) {
+        (Some(word), Some((start, _))) if let Some(close) = text::closest(word, quoted) => {
+            anyhow!("line {line}: {start}; did you mean `{close}`?")
+        }
+        _ => anyhow!("line {line}: {message}"),
+    }
+}
+
+impl Config {
+    /// The named file, or else the nearest one from the working folder up to the top of its repository.
+    pub fn find(named: Option<&Path>) -> Result<Self> {
+        if let Some(path) = named {
+            return Self::read(path)?.with_context(|| format!("{}: it has no [tool.layoutlint]", from_path(path)));
+        }
+        let start = std::env::current_dir().unwrap_or_default();
+        let depth = start.ancestors().position(|folder| folder.join(".git").exists()).unwrap_or(0);
+        for path in start
+            .ancestors()
+            .take(depth + 1)
+            .flat_map(|folder| ["layoutlint.toml", "pyproject.toml"].map(|name| folder.join(name)))
+        {
+            // Another tool's pyproject.toml is not this one's to find fault with.
+            let is_ours = !path.ends_with("pyproject.toml")
+                || std::fs::read(&path).is_ok_and(|bytes| text::decode(&bytes).contains("layoutlint"));
+            if let Some(config) = (path.is_file() && is_ours).then(|| Self::read(&path)).transpose()?.flatten() {
+                return Ok(config);
+            }
+        }
+        Ok(Self::default())
+    }
+
+    fn read(path: &Path) -> Result<Option<Self>> {
+        let text = read_text(path)?;
+        let parse = || {
+            let config = match path.ends_with("pyproject.toml") || text.contains("[tool.layoutlint") {
+                true => {
+                    toml::from_str::<PyProject>(&text).map(|project| project.tool.and_then(|tools| tools.layoutlint))
+                }
+                false => toml::from_str(&text).map(Some),
+            };
+            let Some(mut config) = config.map_err(|error| explain(&error, &text))? else { return Ok(None) };
+            config.check()?;
+            config.catalog.iter_mut().for_each(|file| *file = path.with_file_name("").join(&file));
+            anyhow::Ok(Some(config))
+        };
+        parse().with_context(|| from_path(path))
+    }
+
+    fn check(&self) -> Result<()> {
+        let named = self.ignore.iter().filter_map(|ignore| ignore.rule.as_ref());
+        self.rules.keys().chain(named).try_for_each(|name| Rule::named(name).map(drop))?;
+        for ignore in &self.ignore {
+            ensure!(
+                ignore.rule.is_some() || ignore.path.is_some() || ignore.name.is_some(),
+                "an ignore needs a rule, a path or a name"
+            );
+            ensure!(!ignore.reason.trim().is_empty(), "an ignore needs a reason");
+        }
+        match self.driver.as_deref().map(args::version) {
+            Some(Err(why)) => bail!("driver: {why}"),
+            _ => Ok(()),
+        }
+    }
+
+    /// The built-in catalog with the user's entries.
+    pub fn catalog(&self) -> Result<Catalog> {
+        let mut catalog = Catalog::built_in()?;
+        for path in &self.catalog {
+            let text = read_text(path)?;
+            let tidy =
+                |error: anyhow::Error| error.downcast().map_or_else(|other| other, |error| explain(&error, &text));
+            catalog.extend(&text).map_err(tidy).with_context(|| from_path(path))?;
+        }
+        Ok(catalog)
+    }
+}

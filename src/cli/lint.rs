@@ -1,0 +1,113 @@
+//! The commands that judge a target: `image`, `wheel`, `env`, `rootfs` and `diff`.
+
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+
+use super::args::{FailOn, Format, Install, Lint};
+use super::baseline::Baseline;
+use super::locate::Input;
+use super::open::Opener;
+use super::output;
+use crate::changes::{Changes, Inventory};
+use crate::finding::{Report, Severity};
+use crate::policy::Level;
+use crate::report;
+use crate::rules::{self, Rule};
+use crate::scenario::Analysis;
+use crate::text::from_path;
+
+struct Linter<'a> {
+    opener: Opener<'a>,
+    options: &'a Lint,
+    baseline: Baseline,
+}
+
+/// Returns whether the result is clean.
+pub fn run(input: &Input, install: &Install, options: &Lint) -> Result<bool> {
+    let linter = Linter::new(options)?;
+    let report = linter.judge(input, install, |_| {})?;
+    linter.finish(report)
+}
+
+/// Only findings that `old` does not have count.
+pub fn diff([old, new]: [&Path; 2], install: &Install, options: &Lint) -> Result<bool> {
+    let (linter, nothing_more) = (Linter::new(options)?, Install::default());
+    let inputs = [Input::detect(&[old.to_owned()])?, Input::detect(&[new.to_owned()])?];
+    let has_wheels = inputs.iter().any(|input| matches!(input, Input::Wheels(_)));
+    let [old, new] = inputs.map(|input| {
+        let mut inventory = Inventory::default();
+        let install = if matches!(input, Input::Wheels(_)) || !has_wheels { install } else { &nothing_more };
+        linter.judge(&input, install, |analysis| inventory.add(analysis)).map(|report| (report, inventory))
+    });
+    let ((mut old, before), (mut new, after)) = (old?, new?);
+    let (had, has) = (Baseline::of(&old.findings), Baseline::of(&new.findings));
+    old.findings.retain(|finding| !has.knows(finding) && finding.severity > Severity::Note);
+    new.findings.retain(|finding| !had.knows(finding));
+    new.changes = Some(Changes { old: old.target, mended: old.findings, ..after.changes_since(&before) });
+    linter.finish(new)
+}
+
+impl<'a> Linter<'a> {
+    fn new(options: &'a Lint) -> Result<Self> {
+        let mut opener = Opener::new(&options.common)?;
+        for name in &options.ignore {
+            opener.policy.levels.insert(Rule::named(name)?.name.to_owned(), Level::Off);
+        }
+        // Checked now, so that a slip costs no scan and no file.
+        if let Some(path) =
+            options.write_baseline.as_ref().filter(|path| path.metadata().is_ok_and(|meta| meta.len() > 0))
+        {
+            ensure!(
+                Baseline::read(path).is_ok(),
+                "{}: it exists and is no baseline of this release, so it is left as it is",
+                from_path(path)
+            );
+        }
+        let baseline =
+            options.baseline.as_deref().filter(|_| options.write_baseline.is_none()).map(Baseline::read).transpose()?;
+        Ok(Self { opener, options, baseline: baseline.unwrap_or_default() })
+    }
+
+    fn judge(&self, input: &Input, install: &Install, mut inspect: impl FnMut(&Analysis)) -> Result<Report> {
+        let mut report = Report::default();
+        for target in self.opener.open(input, install)? {
+            let simulator = self.opener.simulator(None);
+            let analysis = simulator.analyse(&target, simulator.runs(&target)?);
+            inspect(&analysis);
+            report.merge(rules::report(&analysis, &rules::check(&analysis, &self.opener.policy)));
+        }
+        Ok(report)
+    }
+
+    fn finish(mut self, mut report: Report) -> Result<bool> {
+        let options = self.options;
+        report.unused_ignores = self.opener.policy.unused();
+        if let Some(path) = &options.write_baseline {
+            self.baseline = Baseline::of(&report.findings);
+            output::write(Some(path), &report::json::plain(&self.baseline)?)?;
+        }
+        let all = report.findings.len();
+        report.findings.retain(|finding| !self.baseline.knows(finding));
+        report.in_baseline = all - report.findings.len();
+
+        let fail_on = options.fail_on.or(self.opener.fail_on).unwrap_or(FailOn::Error);
+        let notes = options.notes || fail_on.is_met_by(Severity::Note);
+        let usual = || {
+            ["pyproject.toml", "Dockerfile", "setup.py", "README.md"].into_iter().find(|name| Path::new(name).is_file())
+        };
+        let anchor = options.anchor.as_deref().map(|file| file.trim_start_matches("./")).or_else(usual);
+        let others = options.also.iter().map(|(format, file)| (*format, Some(file.as_path())));
+        for (format, file) in others.chain([(options.format, options.common.output.as_deref())]) {
+            let text = match format {
+                Format::Text => report::text::render(&report, notes),
+                Format::Json => report::json::render(&report)?,
+                Format::Sarif => report::sarif::render(&report, anchor.unwrap_or("pyproject.toml"))?,
+                Format::Github => report::github::render(&report, anchor, notes),
+                Format::Markdown => report::markdown::render(&report),
+            };
+            output::write(file, &text)?;
+        }
+        Ok(!report.findings.iter().any(|finding| fail_on.is_met_by(finding.severity)))
+    }
+}

@@ -1,0 +1,84 @@
+//! What the user has decided about findings: rule levels, and ignores with their reasons.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use serde::Deserialize;
+
+use crate::finding::Severity;
+use crate::text::matches;
+
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Level {
+    Off,
+    Note,
+    Warning,
+    Error,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Ignore {
+    pub rule: Option<String>,
+    /// Globs for a finding's path and for its names.
+    pub path: Option<String>,
+    pub name: Option<String>,
+    pub reason: String,
+    #[serde(skip)]
+    used: AtomicBool,
+}
+
+#[derive(Default)]
+pub struct Policy {
+    pub levels: BTreeMap<String, Level>,
+    pub ignores: Vec<Ignore>,
+}
+
+impl Policy {
+    /// The severity that one symptom ends up with; `None` where it is ignored.
+    ///
+    /// With `each_name`, every name is a fault of its own, and all must be ignored.
+    pub fn weigh(
+        &self,
+        rule: &str,
+        path: &str,
+        names: &[String],
+        each_name: bool,
+        severity: Severity,
+    ) -> Option<Severity> {
+        let applies = |ignore: &&Ignore| {
+            ignore.rule.as_ref().is_none_or(|own| own == rule)
+                && ignore.path.as_ref().is_none_or(|glob| matches(glob, path))
+        };
+        let mut covered = vec![false; names.len().max(1)];
+        for ignore in self.ignores.iter().filter(applies) {
+            for (at, is_covered) in covered.iter_mut().enumerate() {
+                if ignore.name.as_ref().is_none_or(|glob| names.get(at).is_some_and(|name| matches(glob, name))) {
+                    *is_covered = true;
+                    ignore.used.store(true, Relaxed);
+                }
+            }
+        }
+        let is_ignored = if each_name { !covered.contains(&false) } else { covered.contains(&true) };
+        match self.levels.get(rule) {
+            _ if is_ignored => None,
+            Some(Level::Off) => None,
+            Some(Level::Note) => Some(Severity::Note),
+            Some(Level::Warning) => Some(Severity::Warning),
+            Some(Level::Error) => Some(Severity::Error),
+            None => Some(severity),
+        }
+    }
+
+    /// The ignores that have matched nothing so far, in words.
+    pub fn unused(&self) -> Vec<String> {
+        let describe = |ignore: &Ignore| {
+            let keys = [("rule", &ignore.rule), ("path", &ignore.path), ("name", &ignore.name)];
+            let set: Vec<String> =
+                keys.iter().filter_map(|(key, value)| Some(format!("{key} = \"{}\"", value.as_ref()?))).collect();
+            format!("the ignore with {} matches nothing ({})", set.join(", "), ignore.reason)
+        };
+        self.ignores.iter().filter(|ignore| !ignore.used.load(Relaxed)).map(describe).collect()
+    }
+}

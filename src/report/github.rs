@@ -1,0 +1,36 @@
+//! Workflow commands, which GitHub shows as annotations.
+
+use super::text::{body, verdict};
+use crate::finding::{Report, Severity};
+use crate::text::{count, printable};
+
+/// GitHub shows no more of each kind for one step.
+const MOST_OF_A_KIND: usize = 10;
+
+fn data(text: &str) -> String {
+    text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A")
+}
+
+fn property(text: &str) -> String {
+    data(&printable(text)).replace(':', "%3A").replace(',', "%2C")
+}
+
+pub fn render(report: &Report, anchor: Option<&str>, show_notes: bool) -> String {
+    let place = anchor.map(|file| format!("file={},line=1,", property(file))).unwrap_or_default();
+    let (mut out, mut left_out) = (String::new(), 0);
+    let kinds = [(Severity::Error, "error"), (Severity::Warning, "warning"), (Severity::Note, "notice")];
+    for (severity, command) in kinds.into_iter().filter(|(severity, _)| show_notes || *severity > Severity::Note) {
+        for finding in report.findings.iter().filter(|finding| finding.severity == severity).take(MOST_OF_A_KIND) {
+            out += &format!(
+                "::{command} {place}title={}::{}\n",
+                property(&format!("layoutlint {}", finding.rule)),
+                data(&body(finding))
+            );
+        }
+        left_out += report.count(severity).saturating_sub(MOST_OF_A_KIND);
+    }
+    out.extend(report.unchecked.iter().map(|text| format!("unchecked: {}\n", printable(text))));
+    let rest =
+        if left_out > 0 { format!("; no room to annotate {}", count(left_out, "more finding")) } else { String::new() };
+    out + &format!("layoutlint: {}{rest}\n", verdict(report))
+}

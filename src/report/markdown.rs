@@ -1,0 +1,65 @@
+//! Markdown, for a step summary or a comment.
+
+use super::text::{lines, scope, verdict};
+use crate::finding::{Finding, Report, Severity};
+use crate::text::{count, printable};
+
+/// A step summary may have 1 MiB.
+const LONGEST: usize = 800 << 10;
+
+/// A code span, in which nothing is markup, a link or a mention.
+pub fn code(text: &str) -> String {
+    let text: String = printable(text).chars().take(4000).collect();
+    let fence = "`".repeat(text.split(|c| c != '`').map(str::len).max().unwrap_or(0) + 1);
+    // Markup stays harmless even for a renderer that mistakes where the span ends.
+    let text = text.replace('<', "\u{2039}").replace("](", "]\u{200b}(");
+    format!("{fence} {text} {fence}")
+}
+
+fn section(finding: &Finding) -> String {
+    let details: String = lines(finding).iter().map(|(label, text)| format!("- {label}: {}\n", code(text))).collect();
+    format!("### {}: {}\n\n{}\n\n{details}\n", finding.severity, finding.rule, code(&finding.message))
+}
+
+pub fn render(report: &Report) -> String {
+    let (notes, others): (Vec<_>, Vec<_>) =
+        report.findings.iter().partition(|finding| finding.severity == Severity::Note);
+    let mut blocks = vec![format!("## layoutlint: {}\n\n{}\n\n", verdict(report), code(&scope(report)))];
+    blocks.extend(others.into_iter().map(section));
+    let changes = report.changes.iter().flat_map(|changes| changes.lines());
+    let gaps = super::text::gaps(report).map(|(label, text)| (label, text.clone()));
+    blocks.extend(changes.chain(gaps).map(|(label, text)| format!("- {label}: {}\n", code(&text))));
+    if !notes.is_empty() {
+        let sections: String = notes.iter().take(50).map(|finding| section(finding)).collect();
+        blocks.push(format!("\n<details><summary>{}</summary>\n\n{sections}</details>\n", count(notes.len(), "note")));
+    }
+    within_limit(blocks)
+}
+
+pub fn within_limit(blocks: Vec<String>) -> String {
+    let mut out = String::new();
+    for block in blocks {
+        if out.len() + block.len() > LONGEST {
+            return out + "\nThe rest is cut off here; the JSON report has all of it.\n";
+        }
+        out += &block;
+    }
+    out
+}
+
+pub fn render_probe(probed: &crate::probe::Probed) -> String {
+    let failed = probed.checks.iter().filter(|check| check.status == crate::probe::Status::Failed);
+    let mut blocks =
+        vec![format!("## layoutlint probe: {}\n\n{}\n\n", super::probe::verdict(probed), code(&probed.target))];
+    blocks.extend(failed.map(|check| {
+        format!("- failed: {}: {}\n", code(&format!("{}: {}", check.entry, check.name)), code(&check.reason))
+    }));
+    blocks.extend(
+        probed
+            .disagreements
+            .iter()
+            .map(|each| format!("- differs: {}\n", code(&format!("{}: {}", each.entry, each.name)))),
+    );
+    blocks.extend((!probed.gpu).then(|| "- No check ran on a GPU.\n".to_owned()));
+    within_limit(blocks)
+}

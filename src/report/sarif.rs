@@ -1,0 +1,64 @@
+//! SARIF 2.1.0, as GitHub's code scanning wants it.
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::text::body;
+use crate::finding::{Finding, Report};
+use crate::rules;
+use crate::text::{encode, printable};
+
+const MOST_RESULTS: usize = 25_000;
+
+/// A file inside a wheel or an image is none of the repository's, so every result points at `anchor`.
+pub fn render(report: &Report, anchor: &str) -> Result<String> {
+    let rules = rules::ALL.iter().map(|rule| {
+        json!({
+            "id": rule.name,
+            "shortDescription": { "text": rule.summary() },
+            "fullDescription": { "text": rule.summary() },
+            "help": { "text": rule.text, "markdown": rule.text },
+        })
+    });
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"/-._~".contains(&byte);
+    let uri: String = encode(anchor)
+        .into_iter()
+        .map(|b| if is_plain(b) { char::from(b).to_string() } else { format!("%{b:02X}") })
+        .collect();
+    let notifications = report
+        .unchecked
+        .iter()
+        .map(|text| json!({ "level": "note", "message": message(&format!("unchecked: {text}")) }));
+    super::json::plain(&json!({
+        "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
+        "version": "2.1.0",
+        "runs": [{
+            "tool": { "driver": { "name": "layoutlint", "version": env!("CARGO_PKG_VERSION"), "rules": rules.collect::<Value>() } },
+            "invocations": [{ "executionSuccessful": true, "toolExecutionNotifications": notifications.collect::<Value>() }],
+            "results": report.findings.iter().take(MOST_RESULTS).map(|finding| result(finding, &uri)).collect::<Value>(),
+        }],
+    }))
+}
+
+/// In SARIF's plain text, brackets make links and braces make placeholders.
+fn message(text: &str) -> Value {
+    let lines: Vec<String> = text.split('\n').map(|line| printable(line).into_owned()).collect();
+    json!({ "text": lines.join("\n").replace('[', "\\[").replace(']', "\\]").replace('{', "{{").replace('}', "}}") })
+}
+
+fn result(finding: &Finding, uri: &str) -> Value {
+    json!({
+        "ruleId": finding.rule,
+        "ruleIndex": rules::ALL.iter().position(|rule| rule.name == finding.rule),
+        "level": finding.severity,
+        "message": message(&body(finding)),
+        "locations": [{
+            "physicalLocation": {
+                "artifactLocation": { "uri": uri },
+                "region": { "startLine": 1, "startColumn": 1, "endLine": 1, "endColumn": 1 },
+            },
+            "logicalLocations": [{ "fullyQualifiedName": printable(&finding.path), "kind": "module" }],
+        }],
+        "partialFingerprints": { "primaryLocationLineHash": format!("{}:1", finding.fingerprint) },
+    })
+}
