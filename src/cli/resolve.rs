@@ -21,6 +21,7 @@ struct Resolving<'a> {
     resolver: Resolver,
     base: Option<&'a Target>,
     given: &'a [Wheel],
+    extras: &'a [String],
 }
 
 /// The target of `given` with its requirements. `alone` is its target without them.
@@ -39,7 +40,7 @@ pub fn resolve(
     let (_, libc, minor) = Wheel::platform_for(given, None);
     let python = alone.pythons.first().map(|python| python.version.to_string()).unwrap_or_default();
     let resolver = Resolver::find(python.clone(), alone.arch.to_string(), (libc == Libc::Glibc).then_some(minor))?;
-    let resolving = Resolving { opener, resolver, base, given };
+    let resolving = Resolving { opener, resolver, base, given, extras: &install.extra };
     let fetched = resolving.fetch(&requirements)?;
     let mut target = resolving.install(&fetched)?;
     target.unchecked.extend(skipped);
@@ -50,7 +51,9 @@ pub fn resolve(
         target.arch
     ));
     if install.resolve == Some(Resolution::Lowest) {
-        target.loose = resolving.lowest(&target, &fetched)?;
+        let (loose, untried) = resolving.lowest(&target, &fetched)?;
+        target.loose = loose;
+        target.unchecked.extend(untried);
     }
     Ok(target)
 }
@@ -72,7 +75,7 @@ fn wanted(target: &Target, extras: &[String]) -> Result<(Vec<String>, Vec<String
             match (wheels().find(|given| given.name == requirement.name.as_ref()), &requirement.version_or_url) {
                 (Some(given), _) if seen.insert((&given.name, its_extras.clone())) => queue.push((given, its_extras)),
                 (Some(_), _) => {}
-                (None, Some(VersionOrUrl::Url(url))) if !url.path().ends_with(".whl") => {
+                (None, Some(VersionOrUrl::Url(url))) if !is_wheel(url) => {
                     skipped.push(format!(
                         "{} requires {} from source, which is not built",
                         package.name, requirement.name
@@ -89,10 +92,20 @@ fn wanted(target: &Target, extras: &[String]) -> Result<(Vec<String>, Vec<String
     Ok((requirements.into_iter().collect(), skipped))
 }
 
+/// A repository or a folder is source, whatever it is called.
+fn is_wheel(url: &url::Url) -> bool {
+    let is_file = match url.scheme() {
+        "file" => !url.to_file_path().is_ok_and(|path| path.is_dir()),
+        scheme => matches!(scheme, "http" | "https"),
+    };
+    is_file && url.path().ends_with(".whl")
+}
+
 impl Resolving<'_> {
     fn fetch(&self, requirements: &[String]) -> Result<Vec<Wheel>> {
         self.opener.bar.set_message(format!("resolving with {}", self.resolver.name()));
-        let fetched = self.resolver.fetch(requirements, &self.opener.scratch_folder()?)?;
+        let given: Vec<_> = self.given.iter().map(|wheel| (wheel.name.as_str(), wheel.path.as_path())).collect();
+        let fetched = self.resolver.fetch(requirements, &given, &self.opener.scratch_folder()?)?;
         self.opener.bar.set_message("reading");
         let scanned = match fetched {
             Fetched::Wheels(files) => self.opener.scanner.wheels(&files)?,
@@ -120,10 +133,10 @@ impl Resolving<'_> {
         Ok((findings.filter(|finding| finding.severity > Severity::Note).collect(), suppliers))
     }
 
-    /// Lowers one supplier at a time, so that each fault has one culprit.
-    fn lowest(&self, target: &Target, fetched: &[Wheel]) -> Result<Vec<Loose>> {
+    /// Lowers one supplier at a time, so that each fault has one culprit. Also says which could not be lowered.
+    fn lowest(&self, target: &Target, fetched: &[Wheel]) -> Result<(Vec<Loose>, Vec<String>)> {
         let (known, suppliers) = self.lint(target)?;
-        let mut loose = Vec::new();
+        let (mut loose, mut untried) = (Vec::new(), Vec::new());
         for supplier in fetched.iter().filter(|wheel| suppliers.contains(&wheel.name)) {
             let versions = self.allowed(target, supplier)?;
             let attempt = |version: &Version| -> Result<Option<Finding>> {
@@ -139,6 +152,9 @@ impl Resolving<'_> {
             // An old release whose own requirements cannot be met is one that nobody gets.
             let mut tried = versions.iter().enumerate().map(|(at, version)| Ok((at, attempt(version)?)));
             let oldest = tried.by_ref().take(8).find(|result: &Result<_>| result.is_ok()).transpose()?;
+            if oldest.is_none() && !versions.is_empty() {
+                untried.push(format!("the oldest allowed versions of {}, which could not be installed", supplier.name));
+            }
             let Some((mut bad, Some(fault))) = oldest else { continue };
             let (oldest, mut good) = (versions[bad].to_string(), versions.len());
             while good - bad > 1 {
@@ -148,15 +164,16 @@ impl Resolving<'_> {
             let bound = versions.get(good).map_or_else(|| supplier.version.clone(), Version::to_string);
             loose.push(Loose { name: supplier.name.clone(), oldest, bound, fault });
         }
-        Ok(loose)
+        Ok((loose, untried))
     }
 
     /// The versions older than the resolved one that every requirement in the installation allows.
     fn allowed(&self, target: &Target, supplier: &Wheel) -> Result<Vec<Version>> {
-        let requirements = target.packages.all.iter().flat_map(|package| {
-            let extras = if package.reviewed { package.extras().collect() } else { Vec::new() };
-            target.requirements(package, &extras)
-        });
+        let requirements = target
+            .packages
+            .all
+            .iter()
+            .flat_map(|package| target.requirements(package, if package.reviewed { self.extras } else { &[] }));
         let ranges = requirements.filter(|requirement| requirement.name.as_ref() == supplier.name).filter_map(|r| {
             match r.version_or_url? {
                 VersionOrUrl::VersionSpecifier(range) if !range.is_empty() => Some(range.to_string()),

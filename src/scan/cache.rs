@@ -12,7 +12,7 @@ use crate::source::{Digest, Slice, Verified};
 
 const CHECKSUM: usize = 64;
 const SUFFIX: &str = ".facts";
-const TEMP_PREFIX: &str = ".layoutlint-";
+const TEMP_PREFIX: &str = ".layoutlint-facts-";
 
 pub struct Cache {
     folder: PathBuf,
@@ -80,7 +80,8 @@ impl Cache {
                 continue;
             };
             let used = meta.modified().unwrap_or(SystemTime::UNIX_EPOCH);
-            if name.len() == CHECKSUM + SUFFIX.len() && name.ends_with(SUFFIX) {
+            let is_digest = |stem: &str| stem.len() == CHECKSUM && stem.bytes().all(|byte| byte.is_ascii_hexdigit());
+            if name.strip_suffix(SUFFIX).is_some_and(is_digest) {
                 own.push((std::cmp::Reverse(used), meta.len().next_multiple_of(BLOCK), entry.path()));
             } else if name.starts_with(TEMP_PREFIX) && used.elapsed().is_ok_and(|age| age > Duration::from_secs(3600)) {
                 let _ = fs::remove_file(entry.path());

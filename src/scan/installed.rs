@@ -32,5 +32,6 @@ pub fn installed(scanner: &Arc<Scanner>, prefix: &Path) -> Vec<ScannedWheel> {
         });
         ScannedWheel { path: prefix.join(text::to_path(&site[1..])), entries: Arc::new(entries.collect()) }
     };
-    tree.glob("/lib/python*/site-packages/*.dist-info/RECORD").par_iter().map(read).collect()
+    // On Fedora and its kin, uv puts native packages in lib64.
+    tree.glob("/lib*/python*/site-packages/*.dist-info/RECORD").par_iter().map(read).collect()
 }

@@ -21,8 +21,10 @@ pub struct Login {
 impl Login {
     pub fn find(reference: &Reference) -> Self {
         let mut obstacle = None;
-        for server in reference.logins() {
-            for read in [docker_credential::get_credential, docker_credential::get_podman_credential] {
+        let (docker, podman) = (reference.logins(), [reference.namespaces(), reference.logins()].concat());
+        let readers = [docker_credential::get_credential, docker_credential::get_podman_credential];
+        for (read, servers) in readers.into_iter().zip([docker, podman]) {
+            for server in servers {
                 match read(&server) {
                     Ok(credential) => return Self { credential: Some(credential), obstacle: None },
                     Err(

@@ -64,6 +64,12 @@ impl Reference {
         hub.into_iter().chain([self.registry.clone()]).collect()
     }
 
+    /// The further keys that Podman stores logins under: the repository and its parents, longest first.
+    pub fn namespaces(&self) -> Vec<String> {
+        let ends = self.repository.match_indices('/').map(|(at, _)| at).chain([self.repository.len()]);
+        ends.rev().map(|end| format!("{}/{}", self.registry, &self.repository[..end])).collect()
+    }
+
     /// What the registry is asked for.
     pub fn version(&self) -> String {
         self.digest.as_ref().map(Digest::to_string).or(self.tag.clone()).unwrap_or_else(|| "latest".to_owned())

@@ -3,12 +3,21 @@
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
+use url::Url;
 
 use crate::text::from_path;
 
 /// What users' machines are taken to run, where a wheel's tag allows it: they get the newest wheels, not the oldest.
 const CURRENT_GLIBC: u64 = 39;
+
+/// Even with `--only-binary`, pip builds a source archive that a fetched wheel requires by URL. As `sitecustomize`,
+/// this stops the process that would call the archive's build backend.
+const NO_BUILDS: &str = r#"import os, sys
+if os.path.basename(getattr(sys, "argv", [""])[0]) == "_in_process.py":
+    open(os.path.join(os.path.dirname(__file__), "refused"), "w").close()
+    os._exit(1)
+"#;
 
 pub struct Resolver {
     /// `None` for uv.
@@ -87,16 +96,49 @@ impl Resolver {
         Ok(String::from_utf8_lossy(&output.stdout).into_owned())
     }
 
-    /// Fetches `requirements` and all that they require into the empty `folder`.
-    pub fn fetch(&self, requirements: &[String], folder: &Path) -> Result<Fetched> {
+    /// Fetches `requirements` and all that they require into the empty `folder`. A project in `given` is taken from
+    /// its file: an index may lack it, or hold another release.
+    pub fn fetch(&self, requirements: &[String], given: &[(&str, &Path)], folder: &Path) -> Result<Fetched> {
+        let own = folder.join("settings");
+        let write = |name: &str, text: &str| {
+            std::fs::create_dir_all(&own)
+                .and_then(|()| std::fs::write(own.join(name), text))
+                .with_context(|| from_path(&own))
+        };
+        let pin = |(name, file): &(&str, &Path)| {
+            let url = Url::from_file_path(std::path::absolute(file).ok()?).ok()?;
+            // Installers go by the file's name, so a renamed wheel is of no use to them.
+            let fields: Vec<&str> = file.file_name()?.to_str()?.strip_suffix(".whl")?.split('-').collect();
+            (matches!(fields.len(), 5 | 6) && fields[0].len() == name.len()).then(|| format!("{name} @ {url}\n"))
+        };
+        write("given.txt", &given.iter().filter_map(pin).collect::<String>())?;
+        let mut command = self.command(&[if self.pip.is_some() { "download" } else { "install" }, "--quiet"]);
+        command.arg("--constraint").arg(own.join("given.txt"));
         if self.pip.is_none() {
-            self.run(self.command(&["install", "--quiet"]).arg("--prefix").arg(folder).arg("--").args(requirements))?;
+            // The option would replace the variable.
+            let inherited = std::env::var("UV_CONSTRAINT").unwrap_or_default();
+            command.args(inherited.split_whitespace().map(|file| format!("--constraint={file}")));
+            self.run(command.arg("--prefix").arg(folder).arg("--").args(requirements))?;
             return Ok(Fetched::Prefix(folder.to_owned()));
         }
-        self.run(self.command(&["download", "--quiet"]).arg("--dest").arg(folder).arg("--").args(requirements))?;
+        write("sitecustomize.py", NO_BUILDS)?;
+        let mut search = own.clone().into_os_string();
+        if let Some(inherited) = std::env::var_os("PYTHONPATH").filter(|paths| !paths.is_empty()) {
+            search.push(":");
+            search.push(inherited);
+        }
+        // Isolation would drop PYTHONPATH, and without PEP 517 pip would run setup.py directly.
+        command.env("PYTHONPATH", search).args(["--no-build-isolation", "--use-pep517"]);
+        let result = self.run(command.arg("--dest").arg(folder).arg("--").args(requirements));
+        ensure!(
+            !own.join("refused").exists(),
+            "pip cannot resolve the requirements: one of them would have to be built"
+        );
+        result?;
         let files =
             folder.read_dir().and_then(|files| files.map(|file| Ok(file?.path())).collect::<Result<Vec<_>, _>>());
         let mut files = files.with_context(|| from_path(folder))?;
+        files.retain(|file| *file != own);
         files.sort();
         Ok(Fetched::Wheels(files))
     }
