@@ -4,14 +4,20 @@
 #[macro_use]
 mod support;
 
+mod cache;
 mod commands;
 mod compression;
+mod dist;
 mod folders;
 mod images;
 mod layers;
+mod logins;
+mod names;
 mod options;
 mod probe;
 mod probe_calls;
 mod probe_images;
+mod pulls;
 mod recipes;
+mod resolve;
 mod wheels;

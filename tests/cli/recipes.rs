@@ -17,7 +17,7 @@ fn check_each(check: impl Fn(&Recipe) + Sync) {
         let attempt = || {
             let recipe = Recipe::load(name);
             assert!(name.starts_with(&format!("{}/", recipe.expect.rule)), "it is in another rule's folder");
-            if !recipe.runs_ldconfig() || Need::Sandbox.is_met() {
+            if (!recipe.runs_ldconfig() || Need::Sandbox.is_met()) && (!recipe.resolves() || Need::Pip.is_met()) {
                 check(&recipe);
             }
         };

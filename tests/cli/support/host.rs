@@ -19,6 +19,8 @@ pub enum Need {
     Compiler,
     Sandbox,
     Python,
+    Pip,
+    Uv,
 }
 
 impl Need {
@@ -28,9 +30,13 @@ impl Need {
             Self::Compiler => (*COMPILER, "`cc` on x86-64 Linux with glibc 2.34 or later"),
             Self::Sandbox => (*SANDBOX, "`bwrap`, user namespaces and `ldconfig`"),
             Self::Python => (PYTHON.is_some(), "`python3`"),
+            Self::Pip => (*PIP, "`python3` with pip"),
+            Self::Uv => (PYTHON.is_some() && on_path("uv").is_some(), "`python3` and `uv`"),
         };
         if !met {
-            assert!(std::env::var_os("CI").is_none_or(|ci| ci.is_empty()), "CI must provide {what}");
+            // uv is a second resolver, which CI may do without.
+            let is_optional = matches!(self, Self::Uv);
+            assert!(is_optional || std::env::var_os("CI").is_none_or(|ci| ci.is_empty()), "CI must provide {what}");
             // The test runner would hide `eprintln!` for a test that passes.
             writeln!(std::io::stderr().lock(), "skipped: needs {what}").unwrap();
         }
@@ -48,6 +54,13 @@ static SANDBOX: LazyLock<bool> = LazyLock::new(|| {
 
 static PYTHON: LazyLock<Option<String>> =
     LazyLock::new(|| stdout_of("python3", &["-c", "import ctypes, sys, venv; print(sys.executable)"]));
+
+static PIP: LazyLock<bool> =
+    LazyLock::new(|| PYTHON.is_some() && stdout_of(python(), &["-m", "pip", "--version"]).is_some());
+
+pub fn on_path(program: &str) -> Option<PathBuf> {
+    std::env::split_paths(&std::env::var_os("PATH")?).map(|folder| folder.join(program)).find(|path| path.is_file())
+}
 
 pub const LDCONFIG: &str = "/sbin/ldconfig";
 pub const INTERPRETER: &str = "/lib64/ld-linux-x86-64.so.2";

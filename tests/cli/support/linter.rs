@@ -14,6 +14,7 @@ pub struct Linter {
     args: Vec<String>,
     env: Vec<(String, String)>,
     stdin: Vec<u8>,
+    home: Option<String>,
 }
 
 pub fn layoutlint(args: &[impl AsRef<str>]) -> Linter {
@@ -36,11 +37,19 @@ impl Linter {
         Self { stdin, ..self }
     }
 
+    /// Runs in `folder` instead, with no variables but those that are given.
+    pub fn confined_to(self, folder: &str) -> Self {
+        Self { home: Some(folder.to_owned()), ..self }
+    }
+
     pub fn run(&self) -> Run {
         let binary = std::env::var("LAYOUTLINT_BIN").unwrap_or_else(|_| env!("CARGO_BIN_EXE_layoutlint").to_owned());
         let work = tempfile::tempdir().unwrap();
         let mut command = host::command(std::path::absolute(binary).unwrap());
         command.args(&self.args).current_dir(&work).env("LAYOUTLINT_CACHE_DIR", work.path().join("cache"));
+        if let Some(home) = &self.home {
+            command.env_clear().current_dir(home);
+        }
         command.envs(self.env.iter().cloned()).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = command.spawn().unwrap();
         let mut pipe = child.stdin.take().unwrap();
@@ -99,6 +108,14 @@ impl Run {
     pub fn prints(self, words: &[&str]) -> Self {
         for word in words {
             assert!(self.stdout.contains(word), "no `{word}` in:\n{}", self.stdout);
+        }
+        self
+    }
+
+    #[track_caller]
+    pub fn hides(self, secrets: &[&str]) -> Self {
+        for secret in secrets {
+            assert!(!self.stdout.contains(secret) && !self.stderr.contains(secret), "`{secret}` shows in {self:?}");
         }
         self
     }

@@ -5,11 +5,14 @@ pub mod host;
 
 pub mod elf;
 pub mod files;
+pub mod home;
+pub mod http;
 pub mod image;
 pub mod linter;
 pub mod loader;
 pub mod oci;
 pub mod recipe;
+pub mod registry;
 pub mod sample;
 pub mod wheel;
 

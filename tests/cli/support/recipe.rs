@@ -10,6 +10,7 @@ use toml::{Table, Value};
 
 use super::elf::Elf;
 use super::files::Files;
+use super::home::{Home, Tool};
 use super::image::Image;
 use super::linter::{Report, Severity, layoutlint};
 use super::loader::{self, Env};
@@ -100,6 +101,11 @@ impl Recipe {
         })
     }
 
+    /// Whether linting a twin runs pip.
+    pub fn resolves(&self) -> bool {
+        self.layout.contains_key("index")
+    }
+
     fn twin(&self, changes: &Table) -> Layout {
         let mut layout = self.layout.clone();
         merge(&mut layout, changes);
@@ -121,6 +127,9 @@ pub struct Twin {
     pub subject: Subject,
     /// The recipe's extra arguments for the linter.
     pub args: Vec<String>,
+    /// What `--resolve` can fetch, and the one of them that the real run installs.
+    index: Vec<Wheel>,
+    installs: Option<Wheel>,
     scratch: Scratch,
 }
 
@@ -140,14 +149,18 @@ impl Twin {
 
     pub fn lint(&self) -> Report {
         let command = if matches!(self.subject, Subject::Image(_)) { "image" } else { "wheel" };
-        layoutlint(&[command]).args(&self.targets()).args(&self.args).report()
+        let home = (!self.index.is_empty()).then(|| Home::with_index(Tool::Pip, &self.index));
+        let linter = home.as_ref().map_or_else(|| layoutlint(&[command]), |home| home.layoutlint(&[command]));
+        linter.args(&self.targets()).args(&self.args).report()
     }
 
     /// A fresh root folder or site-packages folder, which lasts as long as the twin.
     pub fn materialise(&self) -> String {
         match &self.subject {
             Subject::Image(image) => image.root(&self.scratch),
-            Subject::Wheels { wheels, .. } => wheel::site_packages(wheels, &self.scratch),
+            Subject::Wheels { wheels, .. } => {
+                wheel::site_packages(&[wheels, self.installs.as_slice()].concat(), &self.scratch)
+            }
         }
     }
 
@@ -175,6 +188,8 @@ struct Layout {
     layers: BTreeMap<String, Entries>,
     python: Option<String>,
     wheels: BTreeMap<String, WheelLayout>,
+    index: BTreeMap<String, WheelLayout>,
+    installs: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -207,7 +222,12 @@ impl Layout {
             Some(python) => Subject::Wheels { wheels: self.wheels.iter().map(build_wheel).collect(), python },
             None => Subject::Image(self.build_image()),
         };
-        Twin { subject, args: self.args, scratch: Scratch::new() }
+        let release = |key: &String| {
+            let (name, version) = key.split_once("==").expect("a key of `index` is NAME==VERSION");
+            Wheel { version: version.to_owned(), ..build_wheel((&name.to_owned(), &self.index[key])) }
+        };
+        let (index, installs) = (self.index.keys().map(release).collect(), self.installs.as_ref().map(release));
+        Twin { subject, index, installs, args: self.args, scratch: Scratch::new() }
     }
 
     fn build_image(&self) -> Image {

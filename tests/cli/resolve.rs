@@ -1,0 +1,183 @@
+//! `--resolve`, with pip and with uv, against a folder of wheels.
+
+use std::path::Path;
+
+use crate::support::elf::Elf;
+use crate::support::files::Files;
+use crate::support::home::{Home, Tool};
+use crate::support::linter::{Linter, Report};
+use crate::support::oci::gzip;
+use crate::support::sample::{LIBRARY, package};
+use crate::support::wheel::Wheel;
+
+/// Makes a test for each tool of each function named.
+macro_rules! with_each_tool {
+    ($($name:ident),+ $(,)?) => {$(
+        mod $name {
+            #[test]
+            fn pip() {
+                require!(Compiler, Pip);
+                super::$name(super::Tool::Pip);
+            }
+
+            #[test]
+            fn uv() {
+                require!(Compiler, Uv);
+                super::$name(super::Tool::Uv);
+            }
+        }
+    )+};
+}
+
+with_each_tool!(
+    the_newest_requirements_are_fetched_with_their_own,
+    the_wheels_python_and_platform_choose_the_build,
+    a_fetched_wheel_may_require_a_given_one,
+    an_extra_brings_its_requirements,
+    lowest_finds_the_first_version_that_works,
+    lowest_keeps_to_the_allowed_range,
+    lowest_heeds_an_extras_bound_only_with_that_extra,
+    lowest_says_when_no_old_version_can_be_installed,
+    a_source_archive_is_never_built,
+);
+
+/// Calls `quill_flush`.
+fn press(requirement: &str) -> Wheel {
+    let uses = [(LIBRARY.to_owned(), vec!["quill_flush".to_owned()])].into();
+    package("press", &Elf { uses, ..Elf::default() }.runpath("$ORIGIN/../quill")).requiring(requirement)
+}
+
+fn quill(version: &str, function: &str) -> Wheel {
+    let library = Elf { defines: vec![function.to_owned()], ..Elf::default() }.library(LIBRARY);
+    Wheel {
+        version: version.to_owned(),
+        ..Wheel::new("quill", Files::new().file(&format!("quill/{LIBRARY}"), library))
+    }
+}
+
+fn kit(requirement: &str) -> Wheel {
+    Wheel::new("print-kit", Files::new().file("kit.py", "")).requiring(requirement)
+}
+
+/// `quill_flush` came in 1.4.
+fn releases() -> Vec<Wheel> {
+    let old = ["0.9", "1.0", "1.2"].map(|version| quill(version, "quill_open"));
+    old.into_iter().chain(["1.4", "1.10", "2.0"].map(|version| quill(version, "quill_flush"))).collect()
+}
+
+fn lint(home: &Home, wheel: &Wheel, options: &[&str]) -> Linter {
+    home.layoutlint(&["wheel", &home.write(&format!("dist/{}", wheel.file_name()), wheel.zip())]).args(options)
+}
+
+#[track_caller]
+fn assert_complete(report: &Report) {
+    report.assert_clean();
+    assert!(report.unchecked.is_empty(), "{:?}", report.unchecked);
+}
+
+fn the_newest_requirements_are_fetched_with_their_own(tool: Tool) {
+    let (home, wheel) = (Home::with_index(tool, &[releases(), vec![kit("quill")]].concat()), press("Print_Kit"));
+    let report = lint(&home, &wheel, &["--resolve"]).report();
+    assert_complete(&report);
+    let name = if matches!(tool, Tool::Pip) { "pip" } else { "uv" };
+    assert!(format!("{:?}", report.assumptions).contains(&format!("{name} resolved the requirements to 2 wheels")));
+    lint(&home, &press("quill<1.4"), &["--resolve"]).report().assert_only("undefined-symbol", "quill_flush");
+    let left: Vec<_> = std::fs::read_dir(home.path("tmp")).unwrap().map(|entry| entry.unwrap().file_name()).collect();
+    assert!(!left.iter().any(|name| name.to_string_lossy().starts_with("layoutlint")), "{left:?}");
+}
+
+fn the_wheels_python_and_platform_choose_the_build(tool: Tool) {
+    let tagged = |tag: &str, wheel| Wheel { tag: tag.to_owned(), ..wheel };
+    let index = [
+        tagged("cp39-cp39-manylinux1_x86_64", quill("1.4", "quill_flush")),
+        tagged("cp311-cp311-manylinux_2_17_x86_64", quill("2.0", "quill_open")),
+        tagged("cp39-cp39-manylinux_2_17_aarch64", quill("2.1", "quill_open")),
+        tagged("cp39-cp39-musllinux_1_2_x86_64", quill("2.2", "quill_open")),
+    ];
+    let wheel = press("quill; python_version < '3.10'").requiring("absent; sys_platform == 'win32'");
+    let wheel = tagged("cp39-cp39-manylinux_2_34_x86_64", wheel);
+    assert_complete(&lint(&Home::with_index(tool, &index), &wheel, &["--resolve"]).report());
+}
+
+fn a_fetched_wheel_may_require_a_given_one(tool: Tool) {
+    let home = Home::with_index(tool, &[kit("quill")]);
+    let given = Wheel { tag: "cp38-abi3-linux_x86_64".to_owned(), ..quill("1.4+local", "quill_flush") };
+    home.write(&format!("new wheels/{}", given.file_name()), given.zip());
+    assert_complete(&lint(&home, &press("print-kit"), &["--resolve", "--with=new wheels"]).report());
+}
+
+fn an_extra_brings_its_requirements(tool: Tool) {
+    let (home, wheel) = (Home::with_index(tool, &releases()), press("quill<1.4; extra == 'fine-print'"));
+    let plain = lint(&home, &wheel, &["--resolve"]).report();
+    assert!(plain.findings.iter().all(|finding| finding.rule != "undefined-symbol"), "{}", plain.summary());
+    lint(&home, &wheel, &["--resolve", "--extra=Fine_Print"]).report().assert_only("undefined-symbol", "quill_flush");
+    lint(&home, &wheel, &["--resolve", "--extra=bold"]).run().gives_up_on("--extra bold");
+}
+
+fn lowest_finds_the_first_version_that_works(tool: Tool) {
+    let run = lint(&Home::with_index(tool, &releases()), &press("quill>=1.0"), &["--resolve=lowest"]).run();
+    run.exits(1).prints(&["loose-requirement", "allow quill 1.0,", "quill_flush", "quill>=1.4"]);
+}
+
+fn lowest_keeps_to_the_allowed_range(tool: Tool) {
+    let home = Home::with_index(tool, &releases());
+    for requirement in ["quill>=1.3", "quill==1.10"] {
+        assert_complete(&lint(&home, &press(requirement), &["--resolve=lowest"]).report());
+    }
+}
+
+fn lowest_heeds_an_extras_bound_only_with_that_extra(tool: Tool) {
+    let home = Home::with_index(tool, &releases()[2..4]);
+    let wheel = press("quill").requiring("quill>=1.4; extra == 'fast'");
+    lint(&home, &wheel, &["--resolve=lowest"]).report().assert_only("loose-requirement", "quill");
+    assert_complete(&lint(&home, &wheel, &["--resolve=lowest", "--extra=fast"]).report());
+}
+
+fn lowest_says_when_no_old_version_can_be_installed(tool: Tool) {
+    let home = Home::with_index(tool, &[quill("1.0", "quill_open").requiring("absent"), quill("1.4", "quill_flush")]);
+    lint(&home, &press("quill"), &["--resolve=lowest"]).run().exits(0).prints(&["oldest allowed versions of quill"]);
+}
+
+fn a_source_archive_is_never_built(tool: Tool) {
+    let home = Home::with_index(tool, &[quill("1.4", "quill_flush")]);
+    let project = |folder: &str| {
+        let settings = "[build-system]\nrequires = []\nbuild-backend = 'backend'\nbackend-path = ['.']\n";
+        Files::new()
+            .file(&format!("{folder}/pyproject.toml"), settings)
+            .file(&format!("{folder}/backend.py"), format!("open({:?}, 'w')\n", home.path("built")))
+    };
+    let archive = home.write("index/quill-3.0.tar.gz", gzip(&project("quill-3.0").tar()));
+    let folder = "quill-3.0-py3-none-any.whl";
+    project(folder).unpack(home.path("").as_ref());
+
+    assert_complete(&lint(&home, &press("quill"), &["--resolve"]).report());
+    lint(&home, &press("quill>=3"), &["--resolve"]).run().gives_up_on("cannot resolve");
+    let setup = Files::new().file("quill-2.0/setup.py", format!("open({:?}, 'w')\n", home.path("built")));
+    for source in [&archive, &home.write("quill-2.0.tar.gz", gzip(&setup.tar()))] {
+        let kit = kit(&format!("quill @ file://{source}"));
+        home.write(&format!("index/{}", kit.file_name()), kit.zip());
+        lint(&home, &press("print-kit"), &["--resolve"]).run().gives_up_on("cannot resolve");
+    }
+    for source in [archive, home.path(folder)] {
+        let wheel = press(&format!("quill @ file://{source}"));
+        lint(&home, &wheel, &["--resolve", "--fail-on=never"]).run().exits(0).prints(&["not built"]);
+    }
+    assert!(!Path::new(&home.path("built")).exists());
+}
+
+#[test]
+fn a_requirement_that_is_given_needs_no_resolver() {
+    require!(Compiler);
+    let (home, given) = (Home::new(), quill("1.4", "quill_flush"));
+    lint(&home, &press("quill"), &["--resolve"]).run().gives_up_on("needs uv or pip");
+    let given = home.write(&given.file_name(), given.zip());
+    assert_complete(&lint(&home, &press("quill"), &["--resolve", "--with", &given]).report());
+}
+
+#[test]
+fn a_login_in_the_resolvers_complaint_is_not_shown() {
+    require!(Compiler);
+    let home = Home::new();
+    home.program("uv", "[ $1 = --version ] || { echo 'no https://me:s3cret@index.invalid/simple' >&2; exit 1; }");
+    lint(&home, &press("quill"), &["--resolve"]).run().hides(&["s3cret"]).gives_up_on("https://index.invalid/simple");
+}
