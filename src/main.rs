@@ -7,6 +7,7 @@ mod changes;
 mod cli;
 mod elf;
 mod finding;
+mod fix;
 mod limits;
 mod loader;
 mod paths;

@@ -83,6 +83,24 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     Cow::Owned(out.replace("##[", "##\\["))
 }
 
+/// One word for a POSIX shell. What cannot be printed is spelt with `printf`, except a newline, which `$( )` would drop.
+pub fn shell_quote(text: &str) -> String {
+    if !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "/._-+".contains(c)) {
+        return text.to_owned();
+    }
+    let spell = |c: char| match c {
+        '\'' => "'\\''".to_owned(),
+        c if c != '\n' && is_unprintable(c) => {
+            let octal: String = encode(c.encode_utf8(&mut [0; 4])).iter().map(|byte| format!("\\{byte:03o}")).collect();
+            format!("'\"$(printf '{octal}')\"'")
+        }
+        // The empty quotes keep a CI log from reading the next line as a command.
+        '\n' | '#' => format!("{c}''"),
+        c => c.to_string(),
+    };
+    format!("'{}'", text.chars().map(spell).collect::<String>())
+}
+
 /// "1 file", "2 files".
 pub fn count(number: usize, noun: &str) -> String {
     match (number, noun.strip_suffix('y')) {

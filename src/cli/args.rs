@@ -96,6 +96,19 @@ pub enum Command {
         #[command(flatten)]
         options: Lint,
     },
+    /// Print the checked fixes as a shell script. This changes nothing itself
+    #[command(
+        after_help = "Examples:\n  layoutlint fix .venv > fix.sh && sh fix.sh .venv\n  layoutlint fix app:1.5 --format dockerfile >> Dockerfile"
+    )]
+    Fix {
+        #[command(flatten)]
+        any: AnyTarget,
+        #[arg(long, value_enum, default_value_t = FixFormat::Sh)]
+        format: FixFormat,
+        /// Leave out a rule
+        #[arg(long, value_name = "RULE", value_delimiter = ',')]
+        ignore: Vec<String>,
+    },
     /// Run the loads for real, under the target's own loader. This runs the target's code
     #[command(
         after_help = "Examples:\n  layoutlint probe dist/ --resolve\n  layoutlint probe app:1.5 --runner docker --require-gpu"
@@ -219,6 +232,13 @@ pub enum Format {
     Sarif,
     Github,
     Markdown,
+    Html,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum FixFormat {
+    Sh,
+    Dockerfile,
 }
 
 #[derive(Args)]

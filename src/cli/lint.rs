@@ -11,9 +11,10 @@ use super::open::Opener;
 use super::output;
 use crate::changes::{Changes, Inventory};
 use crate::finding::{Report, Severity};
-use crate::policy::Level;
+use crate::fix::Fixer;
 use crate::report;
-use crate::rules::{self, Rule};
+use crate::report::html::Libraries;
+use crate::rules;
 use crate::scenario::Analysis;
 use crate::text::from_path;
 
@@ -21,18 +22,20 @@ struct Linter<'a> {
     opener: Opener<'a>,
     options: &'a Lint,
     baseline: Baseline,
+    /// Of the last target, where a page is to be written.
+    libraries: Libraries,
 }
 
 /// Returns whether the result is clean.
 pub fn run(input: &Input, install: &Install, options: &Lint) -> Result<bool> {
-    let linter = Linter::new(options)?;
+    let mut linter = Linter::new(options)?;
     let report = linter.judge(input, install, |_| {})?;
     linter.finish(report)
 }
 
 /// Only findings that `old` does not have count.
 pub fn diff([old, new]: [&Path; 2], install: &Install, options: &Lint) -> Result<bool> {
-    let (linter, nothing_more) = (Linter::new(options)?, Install::default());
+    let (mut linter, nothing_more) = (Linter::new(options)?, Install::default());
     let inputs = [Input::detect(&[old.to_owned()])?, Input::detect(&[new.to_owned()])?];
     let has_wheels = inputs.iter().any(|input| matches!(input, Input::Wheels(_)));
     let [old, new] = inputs.map(|input| {
@@ -51,9 +54,7 @@ pub fn diff([old, new]: [&Path; 2], install: &Install, options: &Lint) -> Result
 impl<'a> Linter<'a> {
     fn new(options: &'a Lint) -> Result<Self> {
         let mut opener = Opener::new(&options.common)?;
-        for name in &options.ignore {
-            opener.policy.levels.insert(Rule::named(name)?.name.to_owned(), Level::Off);
-        }
+        opener.ignore(&options.ignore)?;
         // Checked now, so that a slip costs no scan and no file.
         if let Some(path) =
             options.write_baseline.as_ref().filter(|path| path.metadata().is_ok_and(|meta| meta.len() > 0))
@@ -66,16 +67,24 @@ impl<'a> Linter<'a> {
         }
         let baseline =
             options.baseline.as_deref().filter(|_| options.write_baseline.is_none()).map(Baseline::read).transpose()?;
-        Ok(Self { opener, options, baseline: baseline.unwrap_or_default() })
+        Ok(Self { opener, options, baseline: baseline.unwrap_or_default(), libraries: Libraries::default() })
     }
 
-    fn judge(&self, input: &Input, install: &Install, mut inspect: impl FnMut(&Analysis)) -> Result<Report> {
+    fn judge(&mut self, input: &Input, install: &Install, mut inspect: impl FnMut(&Analysis)) -> Result<Report> {
+        let wants_page =
+            self.options.format == Format::Html || self.options.also.iter().any(|(format, _)| *format == Format::Html);
         let mut report = Report::default();
+        self.libraries = Libraries::default();
         for target in self.opener.open(input, install)? {
             let simulator = self.opener.simulator(None);
             let analysis = simulator.analyse(&target, simulator.runs(&target)?);
             inspect(&analysis);
-            report.merge(rules::report(&analysis, &rules::check(&analysis, &self.opener.policy)));
+            if wants_page {
+                self.libraries.add(&analysis);
+            }
+            let groups = rules::check(&analysis, &self.opener.policy);
+            let fixer = Fixer::new(&simulator, &analysis, &self.opener.policy, &groups);
+            report.merge(rules::report(&analysis, fixer.findings_with_fixes(|finding| !self.baseline.knows(finding))));
         }
         Ok(report)
     }
@@ -104,6 +113,7 @@ impl<'a> Linter<'a> {
                 Format::Json => report::json::render(&report)?,
                 Format::Sarif => report::sarif::render(&report, anchor.unwrap_or("pyproject.toml"))?,
                 Format::Github => report::github::render(&report, anchor, notes),
+                Format::Html => report::html::render(&report, &self.libraries),
                 Format::Markdown => report::markdown::render(&report),
             };
             output::write(file, &text)?;

@@ -17,9 +17,10 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{CommandFactory, Parser};
 
+use crate::fix::{Edit, Fixer};
 use crate::report::{self, graph::Graph};
 use crate::rules::{self, Rule};
-use args::{AnyTarget, Cli, Command, Common, GraphFormat, Install};
+use args::{AnyTarget, Cli, Command, Common, FixFormat, GraphFormat, Install};
 use locate::Input;
 use open::Opener;
 
@@ -54,7 +55,9 @@ impl Command {
             | Self::Env { options, .. }
             | Self::Rootfs { options, .. }
             | Self::Diff { options, .. } => Some(&options.common),
-            Self::Graph { any, .. } | Self::Why { any, .. } | Self::Probe { any, .. } => Some(&any.common),
+            Self::Graph { any, .. } | Self::Why { any, .. } | Self::Fix { any, .. } | Self::Probe { any, .. } => {
+                Some(&any.common)
+            }
             Self::Explain { .. } | Self::Completions { .. } => None,
         }
     }
@@ -72,6 +75,7 @@ fn run(command: Command) -> Result<bool> {
         Command::Why { name, any } => why(&name, &any).map(|()| true),
         Command::Probe { any, arguments } => probe::run(&any, &arguments),
         Command::Diff { old, new, install, options } => lint::diff([&old, &new], &install, &options),
+        Command::Fix { any, format, ignore } => fix(&any, format, &ignore).map(|()| true),
         Command::Completions { shell } => completions(shell).map(|()| true),
         Command::Explain { rule } => explain(rule.as_deref()).map(|()| true),
     }
@@ -95,6 +99,25 @@ fn why(name: &str, any: &AnyTarget) -> Result<()> {
     for target in opener.open(&Input::detect(&any.targets)?, &any.install)? {
         text += &report::why::render(&target, &opener.simulator(Some(name)).runs(&target)?, name);
     }
+    output::write(any.common.output.as_deref(), &text)
+}
+
+fn fix(any: &AnyTarget, format: FixFormat, ignored: &[String]) -> Result<()> {
+    let mut opener = Opener::new(&any.common)?;
+    opener.ignore(ignored)?;
+    let [target] = &opener.open(&Input::detect(&any.targets)?, &any.install)?[..] else {
+        anyhow::bail!(
+            "these wheels make several installations, and a script mends one; name the wheels of one Python and platform"
+        );
+    };
+    let simulator = opener.simulator(None);
+    let analysis = simulator.analyse(target, simulator.runs(target)?);
+    let groups = rules::check(&analysis, &opener.policy);
+    let fixer = Fixer::new(&simulator, &analysis, &opener.policy, &groups);
+    let text = match format {
+        FixFormat::Sh => report::script::shell(target, &fixer.script(|edit| !matches!(edit, Edit::LibraryPath { .. }))),
+        FixFormat::Dockerfile => report::script::dockerfile(target, &fixer.script(|_| true)),
+    };
     output::write(any.common.output.as_deref(), &text)
 }
 

@@ -13,8 +13,9 @@ use super::config::Config;
 use super::locate::{ImageSource, Input, wheel_files};
 use super::{progress, resolve};
 use crate::elf::Arch;
-use crate::policy::Policy;
+use crate::policy::{Level, Policy};
 use crate::probe::{Root, ScanAndUnpack, build_root};
+use crate::rules::Rule;
 use crate::scan::{self, Cache, Scanner};
 use crate::scenario::Simulator;
 use crate::scratch::Scratch;
@@ -108,6 +109,13 @@ impl<'a> Opener<'a> {
             probing: None,
             root: Mutex::default(),
         })
+    }
+
+    pub fn ignore(&mut self, rules: &[String]) -> Result<()> {
+        for name in rules {
+            self.policy.levels.insert(Rule::named(name)?.name.to_owned(), Level::Off);
+        }
+        Ok(())
     }
 
     /// Searches for names that start with `traced` are kept even when they succeed.

@@ -5,6 +5,8 @@ use serde::{Deserialize, Serialize};
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Module {
     pub body: Vec<Stmt>,
+    /// How many lines must stay at the top: opening comments, the docstring and `__future__` imports.
+    pub preamble_lines: u32,
     /// `None` for a function that can have nothing to do with loading.
     pub functions: Vec<Option<Function>>,
 }

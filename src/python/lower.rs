@@ -69,7 +69,15 @@ pub fn lower(source: &str) -> Result<Module, String> {
             break;
         }
     }
-    Ok(Module { body, functions })
+    let is_preamble = |(at, statement): &(usize, &ast::Stmt)| match statement {
+        ast::Stmt::Expr(expr) => *at == 0 && expr.value.is_string_literal_expr(),
+        ast::Stmt::ImportFrom(from) => from.module.as_ref().is_some_and(|module| module == "__future__"),
+        _ => false,
+    };
+    let preamble = parsed.syntax().body.iter().enumerate().take_while(is_preamble).last();
+    let comments = source.lines().take_while(|line| line.starts_with(['#', '\u{feff}'])).count() as u32;
+    let preamble_lines = preamble.map_or(comments, |(_, last)| line_of(&lowering.lines, last.end().to_usize()));
+    Ok(Module { body, preamble_lines, functions })
 }
 
 /// A rough bound on the depth of the syntax tree, which is built and dropped by recursion.

@@ -43,6 +43,13 @@ impl Script {
         Self { problem: Some(problem), ..Self::default() }
     }
 
+    /// The same file with `line`, which defines no function, run first.
+    pub fn with_first(&self, line: &str) -> Option<Self> {
+        let mut module: ir::Module = postcard::from_bytes(&self.packed).ok()?;
+        module.body.splice(..0, lower::lower(line).ok()?.body);
+        Some(Self { packed: postcard::to_stdvec(&module).ok()?, loads: true, ..Self::default() })
+    }
+
     /// The memory that it takes.
     pub fn weight(&self) -> usize {
         self.packed.len()

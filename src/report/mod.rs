@@ -2,10 +2,12 @@
 
 pub mod github;
 pub mod graph;
+pub mod html;
 pub mod json;
 pub mod markdown;
 pub mod probe;
 pub mod sarif;
+pub mod script;
 mod style;
 pub mod text;
 pub mod why;

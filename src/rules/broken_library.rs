@@ -1,4 +1,4 @@
-use super::{Draft, describe};
+use super::{Draft, Want, describe};
 use crate::finding::Severity;
 use crate::paths;
 use crate::scenario::{Analysis, Cause, Problem};
@@ -13,7 +13,22 @@ pub fn check(analysis: &Analysis) -> Vec<Draft> {
         } else {
             format!("{asker} gets a {name} that cannot be loaded")
         };
-        Some(miss.draft(message).detail("found", describe::file(target, file)).detail("cause", why.clone()))
+        // A link that was stored as text still says what it meant.
+        let meant = target
+            .tree
+            .text(file)
+            .map(|text| paths::join(paths::parent(file), &text))
+            .filter(|path| target.tree.file(path).is_some());
+        let want = match meant.and_then(|path| target.tree.real_path(&path)) {
+            Some(meant) => Want::Name { path: file.clone(), file: meant },
+            None => Want::Remove { file: file.clone() },
+        };
+        Some(
+            miss.draft(message)
+                .wants((asker != name).then_some(want))
+                .detail("found", describe::file(target, file))
+                .detail("cause", why.clone()),
+        )
     });
     let picked: Vec<String> = analysis
         .problems

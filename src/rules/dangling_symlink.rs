@@ -1,4 +1,4 @@
-use super::{Draft, describe};
+use super::{Draft, Want, describe};
 use crate::scenario::{Analysis, Cause};
 
 /// Library names that are links to nothing.
@@ -13,6 +13,8 @@ pub fn check(analysis: &Analysis) -> Vec<Draft> {
             None => format!("it leads to {}, which does not exist", target.show(&end)),
         };
         let draft = miss.draft(format!("{asker} needs {name}, which is a link to nothing"));
+        let other = target.binaries.named(name).iter().find_map(|path| target.tree.real_path(path));
+        let draft = draft.wants(other.map(|file| Want::Name { path: link.clone(), file }));
         Some(draft.detail("link", describe::file(target, link)).detail("cause", cause))
     })
 }

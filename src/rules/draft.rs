@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
 
-use super::describe;
+use super::{Want, describe};
 use crate::finding::{Detail, Finding, Fix, Identity, Link, Look, Severity};
 use crate::loader::Id;
 use crate::scenario::{Analysis, Cause, Problem, Run, Trouble};
@@ -25,12 +25,25 @@ pub struct Draft {
     details: Vec<Detail>,
     search: Vec<Look>,
     pub fixes: Vec<Fix>,
+    pub want: Option<Want>,
 }
 
 impl Draft {
     pub fn new(severity: Severity, path: &str, message: String) -> Self {
         let (names, split, entries, chain, details, search, fixes) = Default::default();
-        Self { severity, path: path.to_owned(), message, names, split, entries, chain, details, search, fixes }
+        Self {
+            severity,
+            path: path.to_owned(),
+            message,
+            names,
+            split,
+            entries,
+            chain,
+            details,
+            search,
+            fixes,
+            want: None,
+        }
     }
 
     /// Starts from a problem of `runs`, with its entry points, its chain and its search.
@@ -79,6 +92,10 @@ impl Draft {
     pub fn detail(mut self, label: &'static str, text: impl Into<Option<String>>) -> Self {
         self.details.extend(text.into().map(|text| Detail { label, text }));
         self
+    }
+
+    pub fn wants(self, want: impl Into<Option<Want>>) -> Self {
+        Self { want: want.into(), ..self }
     }
 
     /// Something to do that has not been checked.

@@ -1,4 +1,4 @@
-use super::Draft;
+use super::{Draft, Want};
 use crate::paths;
 use crate::scenario::{Analysis, Trouble};
 
@@ -10,6 +10,7 @@ pub fn check(analysis: &Analysis) -> Vec<Draft> {
         analysis
             .draft(problem, format!("{name} asks for an executable stack, which dlopen refuses from glibc 2.41 on"))
             .name(name)
+            .wants(Want::ClearStack { file: problem.path.to_string() })
     });
     drafts.collect()
 }

@@ -1,4 +1,4 @@
-use super::{Draft, describe};
+use super::{Draft, Reach, Want, describe};
 use crate::finding::Severity;
 use crate::scenario::{Analysis, Cause, Clash};
 use crate::text;
@@ -9,7 +9,12 @@ pub fn check(analysis: &Analysis) -> Vec<Draft> {
         let (Cause::NotYetImported { file, module }, (asker, name)) = (miss.cause, miss.names()) else { return None };
         let draft = miss.draft(format!("{asker} finds {name} only if `import {module}` came first"));
         let cause = describe::why_unreachable(analysis.target, miss.run, &miss.run.loads[miss.load], file);
-        Some(draft.detail("found", describe::file(analysis.target, file)).detail("cause", cause))
+        Some(
+            draft
+                .detail("found", describe::file(analysis.target, file))
+                .detail("cause", cause)
+                .wants(Want::Reach(Reach { module: Some(module.clone()), ..Reach::new(miss.run, miss.load, file) })),
+        )
     });
     drafts.extend(analysis.clashes.iter().map(|clash| of_clash(analysis, clash)));
     drafts

@@ -1,4 +1,4 @@
-use super::{Draft, describe};
+use super::{Draft, Want, describe};
 use crate::paths;
 use crate::scenario::{Analysis, Cause};
 
@@ -7,6 +7,10 @@ pub fn check(analysis: &Analysis) -> Vec<Draft> {
     analysis.misses(|miss| {
         let (Cause::OtherName { file }, (asker, name)) = (miss.cause, miss.names()) else { return None };
         let draft = miss.draft(format!("{asker} asks for {name}, which is there only as {}", paths::file_name(file)));
-        Some(draft.detail("found", describe::file(analysis.target, file)))
+        Some(
+            draft
+                .detail("found", describe::file(analysis.target, file))
+                .wants(Want::Name { path: paths::join(paths::parent(file), name), file: file.clone() }),
+        )
     })
 }

@@ -25,14 +25,16 @@ mod undefined_symbol;
 mod unreachable_library;
 mod unsafe_search_path;
 mod version_skew;
+mod want;
 mod wrong_platform;
 
 use anyhow::{Result, bail};
 
 pub use describe::{file, looks, stage_name};
 pub use draft::{Draft, Group};
+pub use want::{Reach, Want};
 
-use crate::finding::Report;
+use crate::finding::{Finding, Report};
 use crate::policy::Policy;
 use crate::scenario::Analysis;
 use crate::text;
@@ -105,11 +107,11 @@ pub fn check(analysis: &Analysis, policy: &Policy) -> Vec<Group> {
     groups.collect()
 }
 
-pub fn report(analysis: &Analysis, groups: &[Group]) -> Report {
+pub fn report(analysis: &Analysis, findings: Vec<Finding>) -> Report {
     let target = analysis.target;
     let mut report = Report {
         target: target.label.clone(),
-        findings: groups.iter().map(|group| group.finding(target)).collect(),
+        findings,
         assumptions: gaps::assumptions(analysis),
         unchecked: gaps::unchecked(analysis),
         elf_files: target.binaries.count,

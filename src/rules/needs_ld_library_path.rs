@@ -1,6 +1,6 @@
 use rustc_hash::FxHashSet;
 
-use super::{Draft, describe};
+use super::{Draft, Reach, Want, describe};
 use crate::finding::Severity;
 use crate::loader::Stage;
 use crate::paths;
@@ -31,5 +31,12 @@ fn draft(analysis: &Analysis, problem: &Problem) -> Option<Draft> {
     let message = format!("{} finds {name} only through LD_LIBRARY_PATH", paths::file_name(&problem.path));
     let draft =
         Draft::of(target, runs, problem, message).name(name).split_by(paths::parent(file)).at_most(Severity::Warning);
-    Some(draft.detail("found", describe::file(target, file)).detail("cause", cause))
+    let as_found =
+        paths::join(&target.tree.as_real_as_possible(&configured.objects[id].origin), paths::file_name(name));
+    let want = if let Trouble::Load { load, .. } = problem.trouble {
+        Some(Want::Reach(Reach::new(bare, load, &as_found)))
+    } else {
+        None
+    };
+    Some(draft.wants(want).detail("found", describe::file(target, file)).detail("cause", cause))
 }

@@ -1,4 +1,4 @@
-use super::{Draft, describe};
+use super::{Draft, Want, describe};
 use crate::finding::Severity;
 use crate::loader::Stage;
 use crate::paths;
@@ -45,7 +45,13 @@ pub fn check(analysis: &Analysis) -> Vec<Draft> {
                 paths::file_name(&run.objects[load.from].path),
                 describe::stage_name(run, load.from, stage)
             );
-            drafts.push(draft.name(&load.name).detail("cause", cause).detail("then", effect.to_owned()));
+            drafts.push(
+                draft
+                    .name(&load.name)
+                    .detail("cause", cause)
+                    .detail("then", effect.to_owned())
+                    .wants(Want::Unshadow { folder: object.origin.to_string(), asker: None }),
+            );
         }
     }
     drafts

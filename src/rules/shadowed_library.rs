@@ -1,4 +1,4 @@
-use super::{Draft, describe};
+use super::{Draft, Want, describe};
 use crate::finding::Severity;
 use crate::loader::{Id, Object, Stage};
 use crate::scenario::{Analysis, Cause, Problem, Run, Trouble, family_of, release_of};
@@ -115,6 +115,7 @@ fn displacement(analysis: &Analysis, run: &Run, each: &Displaced, breaks: Option
         .at_load(target, run, each.load)
         .name(&load.name)
         .split_by(paths::parent(&got.path))
+        .wants(Want::Unshadow { folder: got.origin.to_string(), asker: each.shipped.then(|| asker.path.to_string()) })
         .detail("gets", describe::file(target, &got.path))
         .detail("not", describe::file(target, &each.usual.path))
         .detail("cause", each.shipped.then(|| "LD_LIBRARY_PATH outranks a RUNPATH".to_owned()))

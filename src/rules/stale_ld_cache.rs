@@ -1,4 +1,4 @@
-use super::{Draft, describe};
+use super::{Draft, Want, describe};
 use crate::scenario::{Analysis, Cause};
 
 /// Loads that fail now, and succeed after a simulated `ldconfig`.
@@ -13,6 +13,6 @@ pub fn check(analysis: &Analysis) -> Vec<Draft> {
             _ => format!("{cache} was written before it came"),
         };
         let draft = miss.draft(format!("{asker} cannot find {name} until ldconfig is run"));
-        Some(draft.detail("found", describe::file(target, file)).detail("cause", cause))
+        Some(draft.detail("found", describe::file(target, file)).detail("cause", cause).wants(Want::Ldconfig))
     })
 }

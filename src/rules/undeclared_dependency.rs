@@ -1,6 +1,6 @@
 use std::cell::LazyCell;
 
-use super::{Draft, describe};
+use super::{Draft, Want, describe};
 use crate::finding::Severity;
 use crate::loader::{LoadKind, Stage};
 use crate::paths;
@@ -39,7 +39,10 @@ pub fn check(analysis: &Analysis) -> Vec<Draft> {
             let draft =
                 Draft::new(step.need.broken.min(Severity::Warning), asker, message).at_load(target, run, at).name(name);
             let draft = draft.split_by(&provider.name).detail("found", describe::file(target, &run.objects[id].path));
-            drafts.push(draft.advise(format!("add {} to the requirements of {}", provider.name, own.name)));
+            let want = run
+                .package_file()
+                .map(|user| Want::Require { user: user.to_owned(), file: run.objects[id].path.to_string() });
+            drafts.push(draft.wants(want).advise(format!("add {} to the requirements of {}", provider.name, own.name)));
         }
     }
     drafts

@@ -71,6 +71,13 @@ impl Target {
         self.check_arch()
     }
 
+    /// Finds the binaries again, after the tree has been edited.
+    pub fn look_again(mut self) -> Result<Self> {
+        let root = if self.kind == Kind::Environment { &self.root } else { "/" };
+        (self.binaries, self.systems) = (Arc::new(Binaries::find(&self.tree, root)?), Default::default());
+        Ok(self)
+    }
+
     pub(super) fn apply(&mut self, settings: &Settings) {
         self.env.extend(settings.env.iter().cloned());
     }

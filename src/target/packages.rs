@@ -28,6 +28,8 @@ pub struct Package {
     pub reviewed: bool,
     /// Its site-packages.
     pub site: String,
+    /// The path of its METADATA.
+    pub metadata: String,
     /// Its ELF files.
     pub binaries: Vec<String>,
 }
@@ -35,13 +37,24 @@ pub struct Package {
 impl Package {
     pub(super) fn new(name: String, version: String, manager: Manager) -> Self {
         let (requires, binaries) = (Vec::new(), Vec::new());
-        Self { name, version, manager, requires, tags: None, reviewed: true, site: String::new(), binaries }
+        Self {
+            name,
+            version,
+            manager,
+            requires,
+            tags: None,
+            reviewed: true,
+            site: String::new(),
+            metadata: String::new(),
+            binaries,
+        }
     }
 
-    pub(super) fn python(metadata: Metadata, site: &str) -> Self {
+    pub(super) fn python(metadata: Metadata, site: &str, info_folder: &str) -> Self {
         Self {
             requires: metadata.requires,
             site: site.to_owned(),
+            metadata: format!("{site}/{info_folder}/METADATA"),
             ..Self::new(metadata.name, metadata.version, Manager::Pip)
         }
     }
@@ -67,6 +80,11 @@ impl Packages {
 
     pub fn named(&self, name: &str) -> impl Iterator<Item = &Package> {
         self.all.iter().filter(move |package| package.manager == Manager::Pip && package.name == name)
+    }
+
+    /// Makes `copy` belong to the package of `original`.
+    pub fn share_owner(&mut self, original: &str, copy: &str) {
+        self.owners.extend(self.owners.get(original).map(|owner| (copy.to_owned(), *owner)));
     }
 
     /// Records a package. Of two that claim a path, the later has it.
@@ -97,7 +115,7 @@ impl Packages {
                 let (metadata, record) = (Metadata::parse(&read("METADATA")), read("RECORD"));
                 if !metadata.name.is_empty() {
                     let files = record_paths(&record).map(|path| paths::normalize(&paths::join(site, &path)));
-                    packages.add(Package::python(metadata, site), files, binaries);
+                    packages.add(Package::python(metadata, site, info), files, binaries);
                 }
             }
         }

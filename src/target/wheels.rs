@@ -69,6 +69,11 @@ impl Wheel {
         Ok(Self { path, name, version, tags, reviewed, requires, entries })
     }
 
+    fn info_folder(&self) -> &str {
+        let tops = self.entries.iter().filter_map(|entry| entry.path[1..].strip_suffix("/METADATA"));
+        tops.filter(|top| top.ends_with(".dist-info") && !top.contains('/')).next_back().unwrap_or_default()
+    }
+
     fn size(&self) -> u64 {
         self.entries.iter().map(|entry| if let EntryKind::File { size, .. } = entry.kind { size } else { 0 }).sum()
     }
@@ -152,7 +157,7 @@ impl Target {
             let package = Package {
                 tags: Some(wheel.tags.clone()),
                 reviewed: wheel.reviewed,
-                ..Package::python(metadata, &site)
+                ..Package::python(metadata, &site, wheel.info_folder())
             };
             packages.add(package, wheel.files(&site).map(|(path, _)| path), &own);
         }

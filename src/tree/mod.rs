@@ -174,6 +174,10 @@ impl Tree {
         self.make_folder(paths::parent(path), layer)?.insert(name.into(), Node { kind, layer })
     }
 
+    pub fn remove(&mut self, path: &str) -> Option<()> {
+        self.make_folder(paths::parent(path), 0)?.remove(paths::file_name(path)).map(drop)
+    }
+
     /// Calls `visit` on everything below `folder`, in order, and enters a folder where it returns true.
     pub fn visit(&self, folder: &str, visit: &mut dyn FnMut(&str, &Node) -> bool) {
         fn descend(path: &mut String, node: &Node, visit: &mut dyn FnMut(&str, &Node) -> bool) {

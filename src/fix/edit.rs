@@ -1,0 +1,195 @@
+//! The changes that a fix can make, and what the real tools would do to the target.
+
+use std::sync::Arc;
+
+use crate::elf::Elf;
+use crate::loader::search_entries;
+use crate::paths;
+use crate::target::{LIBRARY_PATH, Target};
+use crate::text::{count, shell_quote};
+use crate::tree::{Content, File, Kind};
+
+/// Every path is real, but for its last part.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Edit {
+    /// patchelf writes a RUNPATH, whatever was there, unless it is told to force an RPATH.
+    SearchPath {
+        file: String,
+        entry: Option<String>,
+        force_rpath: bool,
+    },
+    Symlink {
+        link: String,
+        target: String,
+    },
+    Copy {
+        from: String,
+        to: String,
+    },
+    /// Renames a file that is in the way.
+    SetAside {
+        file: String,
+    },
+    /// Lists a folder in a file of `ld.so.conf.d`, if any, and runs `ldconfig`.
+    Ldconfig {
+        listing: Option<(String, String)>,
+    },
+    /// A line of Python, after the docstring and the `__future__` imports.
+    Prepend {
+        file: String,
+        after_line: u32,
+        line: String,
+    },
+    Require {
+        package: String,
+        metadata: String,
+        requirement: String,
+    },
+    /// The new value.
+    LibraryPath {
+        value: String,
+        without: String,
+    },
+    ClearStack {
+        file: String,
+    },
+}
+
+const ASIDE: &str = "broken-";
+
+pub fn apply(original: &Target, edits: &[Edit]) -> Option<Target> {
+    let mut target = original.clone();
+    let mut runs_ldconfig = false;
+    for edit in edits {
+        runs_ldconfig |= matches!(edit, Edit::Ldconfig { .. });
+        edit.apply(&mut target)?;
+    }
+    if runs_ldconfig {
+        target = target.after_ldconfig()?;
+    }
+    target.look_again().ok()
+}
+
+fn put(target: &mut Target, path: &str, kind: Kind) {
+    let layer = target.tree.entry(path).map_or(0, |found| found.node.layer);
+    target.tree.insert(path, kind, layer);
+}
+
+fn change_elf(target: &mut Target, path: &str, change: impl FnOnce(&mut Elf)) -> Option<()> {
+    let file = target.tree.file(path)?.clone();
+    let mut elf = Elf::clone(file.elf()?);
+    change(&mut elf);
+    put(target, path, Kind::File(File::new(file.size, file.mode, Content::Elf(Arc::new(elf)))));
+    Some(())
+}
+
+impl Edit {
+    fn apply(&self, target: &mut Target) -> Option<()> {
+        match self {
+            Self::SearchPath { file, entry, force_rpath } => change_elf(target, file, |elf| {
+                let mut entries: Vec<&str> = search_entries(elf.search_path().map_or("", |(_, list)| list)).collect();
+                entries.extend(entry.as_deref().filter(|entry| !entries.contains(entry)));
+                let list = Some(entries.join(":").into());
+                (elf.rpath, elf.runpath) = if *force_rpath { (list, None) } else { (None, list) };
+            })?,
+            Self::ClearStack { file } => change_elf(target, file, |elf| elf.executable_stack = false)?,
+            Self::Symlink { link, target: to } => put(target, link, Kind::Link(to.as_str().into())),
+            Self::Copy { from, to } => {
+                let file = target.tree.file(from)?.clone();
+                let copy = Content::Elf(Arc::new(Elf::clone(file.elf()?)));
+                put(target, to, Kind::File(File::new(file.size, file.mode, copy)));
+                Arc::make_mut(&mut target.packages).share_owner(from, to);
+            }
+            Self::SetAside { file } => target.tree.remove(file)?,
+            Self::Ldconfig { listing } => {
+                if let Some((conf, folder)) = listing {
+                    let text = target.tree.text(conf).unwrap_or_default() + folder + "\n";
+                    put(
+                        target,
+                        conf,
+                        Kind::File(File::new(0, 0o644, Content::Data(crate::text::encode(&text).into()))),
+                    );
+                }
+            }
+            Self::Prepend { file, line, .. } => {
+                let script = target.tree.file(file)?.script()?.with_first(line)?;
+                put(target, file, Kind::File(File::new(0, 0o644, Content::Python(Arc::new(script)))));
+            }
+            Self::Require { metadata, requirement, .. } => {
+                let mut packages = Arc::make_mut(&mut target.packages).all.iter_mut();
+                packages.find(|package| package.metadata == *metadata)?.requires.push(requirement.clone());
+            }
+            Self::LibraryPath { without, .. } => {
+                let value = Self::library_path_without(target, without);
+                target.env.insert(LIBRARY_PATH.to_owned(), value);
+            }
+        }
+        Some(())
+    }
+
+    pub(super) fn library_path_without(target: &Target, entry: &str) -> String {
+        let entries = target.variable(LIBRARY_PATH).unwrap_or_default().split([':', ';']);
+        entries.filter(|own| *own != entry).collect::<Vec<_>>().join(":")
+    }
+
+    /// Where `SetAside` puts the file: under a name that no loader and no `ldconfig` looks at.
+    pub fn aside(file: &str) -> String {
+        paths::join(paths::parent(file), &format!("{ASIDE}{}", paths::file_name(file).replace(".so", "-so")))
+    }
+
+    /// One command that does it, where there is one.
+    pub fn command(&self, target: &Target) -> Option<String> {
+        let path = |path: &str| match target.show(path) {
+            shown if shown.starts_with('-') => shell_quote(&format!("./{shown}")),
+            shown => shell_quote(&shown),
+        };
+        Some(match self {
+            Self::SearchPath { file, entry: Some(entry), force_rpath } => {
+                format!(
+                    "patchelf{} --add-rpath {} {}",
+                    if *force_rpath { " --force-rpath" } else { "" },
+                    shell_quote(entry),
+                    path(file)
+                )
+            }
+            Self::SearchPath { file, .. } => {
+                let list = target.tree.file(file)?.elf()?.search_path()?.1;
+                format!("patchelf --force-rpath --set-rpath {} {}", shell_quote(list), path(file))
+            }
+            Self::Symlink { link, target } => format!(
+                "ln -sfn {}{} {}",
+                if target.starts_with('-') { "-- " } else { "" },
+                shell_quote(target),
+                path(link)
+            ),
+            Self::Copy { from, to } => format!("cp {} {}", path(from), path(to)),
+            Self::SetAside { file } => format!("mv {} {}", path(file), path(&Self::aside(file))),
+            Self::Ldconfig { listing: Some((conf, folder)) } => {
+                format!("echo {} >> {} && ldconfig", shell_quote(folder), path(conf))
+            }
+            Self::Ldconfig { listing: None } => "ldconfig".to_owned(),
+            Self::ClearStack { file } => format!("patchelf --clear-execstack {}", path(file)),
+            Self::Prepend { .. } | Self::Require { .. } | Self::LibraryPath { .. } => return None,
+        })
+    }
+
+    pub fn describe(&self, target: &Target) -> String {
+        match self {
+            Self::Prepend { file, line, .. } => format!("start {} with: {line}", target.show(file)),
+            Self::Require { package, requirement, .. } => format!("add {requirement} to the requirements of {package}"),
+            Self::LibraryPath { without, .. } => {
+                format!("take {} out of LD_LIBRARY_PATH", if without.is_empty() { "the empty entry" } else { without })
+            }
+            _ => self.command(target).unwrap_or_default(),
+        }
+    }
+}
+
+pub fn describe(target: &Target, edits: &[Edit]) -> String {
+    const SHOWN: usize = 2;
+    let shown: Vec<String> = edits.iter().take(SHOWN).map(|edit| edit.describe(target)).collect();
+    match edits.len().saturating_sub(SHOWN) {
+        0 => shown.join("; "),
+        more => format!("{}; and {} of the kind", shown.join("; "), count(more, "more change")),
+    }
+}

@@ -1,0 +1,155 @@
+//! The edits that might mend a finding. Whether they do is for the simulator to say.
+
+use super::Edit;
+use crate::paths;
+use crate::rules::{Group, Reach, Want};
+use crate::target::{Kind, LIBRARY_PATH, Manager, Target};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Strategy {
+    /// The one obvious change, for wants that have one.
+    Direct,
+    /// A search path entry, which keeps the tag that the file has.
+    SearchPath,
+    /// The same as an RPATH, which is inherited and outranks LD_LIBRARY_PATH.
+    Rpath,
+    Preload,
+    Ldconfig,
+    Symlink,
+    Environment,
+}
+
+impl Strategy {
+    /// What the owner of the thing under review can do comes first.
+    pub fn in_order(target: &Target, group: &Group) -> Vec<Self> {
+        let is_own = group.drafts.iter().all(|draft| target.is_reviewed(&draft.path));
+        match (is_own, group.drafts.iter().any(|draft| matches!(draft.want, Some(Want::Unshadow { .. })))) {
+            (_, true) => vec![Self::Environment, Self::Rpath],
+            (true, _) => {
+                vec![Self::Direct, Self::SearchPath, Self::Rpath, Self::Preload, Self::Ldconfig, Self::Symlink]
+            }
+            (false, _) => vec![Self::Direct, Self::Preload, Self::SearchPath, Self::Rpath, Self::Symlink],
+        }
+    }
+
+    /// Whether more edits of the kind may follow for what the first ones bring to light.
+    pub fn may_go_on(self) -> bool {
+        matches!(self, Self::SearchPath | Self::Rpath | Self::Ldconfig)
+    }
+
+    /// The edits for every symptom of a finding; `None` where this strategy has none for one of them.
+    pub fn edits(self, target: &Target, group: &Group) -> Option<Vec<Edit>> {
+        let mut all = Vec::new();
+        for draft in &group.drafts {
+            let mut new = self.for_want(target, draft.want.as_ref()?)?;
+            new.retain(|edit| !all.contains(edit));
+            all.append(&mut new);
+        }
+        // What lies outside the target, such as an environment's machine, is not its owner's to change.
+        let is_inside = |edit: &Edit| match edit {
+            Edit::SearchPath { file, .. }
+            | Edit::ClearStack { file }
+            | Edit::SetAside { file }
+            | Edit::Prepend { file, .. } => paths::below(file, &target.root).is_some(),
+            Edit::Symlink { link: path, .. } | Edit::Copy { to: path, .. } => {
+                paths::below(path, &target.root).is_some()
+            }
+            Edit::Ldconfig { .. } => matches!(target.kind, Kind::Image | Kind::RootFs),
+            Edit::Require { .. } | Edit::LibraryPath { .. } => true,
+        };
+        all.iter().all(is_inside).then_some(all)
+    }
+
+    fn for_want(self, target: &Target, want: &Want) -> Option<Vec<Edit>> {
+        let edit = match (self, want) {
+            (Self::SearchPath | Self::Rpath, Want::Reach(reach)) => search_path(target, reach, self == Self::Rpath)?,
+            (Self::Preload, Want::Reach(reach)) => return preload(target, reach),
+            (Self::Ldconfig, Want::Reach(reach)) => ldconfig(target, paths::parent(&reach.file))?,
+            (Self::Symlink, Want::Reach(reach)) => {
+                link(target, &paths::join(reach.searched.as_ref()?, &reach.name), &reach.file)?
+            }
+            (Self::Direct, Want::Reach(Reach { module: Some(module), source: Some(source), file, .. })) => {
+                return Some(
+                    [prepend(target, source, format!("import {module}"))?]
+                        .into_iter()
+                        .chain(require(target, source, file))
+                        .collect(),
+                );
+            }
+            (Self::Direct, Want::Name { path, file }) if target.kind == Kind::Wheels => {
+                Edit::Copy { from: target.tree.real_path(file)?, to: path.clone() }
+            }
+            (Self::Direct, Want::Name { path, file }) => link(target, path, file)?,
+            (Self::Direct, Want::Remove { file }) => Edit::SetAside { file: file.clone() },
+            (Self::Direct, Want::Ldconfig) => Edit::Ldconfig { listing: None },
+            (Self::Direct, Want::ClearStack { file }) => Edit::ClearStack { file: file.clone() },
+            (Self::Direct, Want::Require { user, file }) => require(target, user, file)?,
+            (Self::Rpath, Want::Unshadow { asker: Some(file), .. }) => {
+                Edit::SearchPath { file: file.clone(), entry: None, force_rpath: true }
+            }
+            (Self::Environment, Want::Unshadow { folder, .. }) => {
+                let mut entries = target.variable(LIBRARY_PATH)?.split([':', ';']);
+                let entry = entries
+                    .find(|entry| target.tree.real_path(&target.absolute(entry)) == target.tree.real_path(folder))?;
+                Edit::LibraryPath { value: Edit::library_path_without(target, entry), without: entry.to_owned() }
+            }
+            _ => return None,
+        };
+        Some(vec![edit])
+    }
+}
+
+fn search_path(target: &Target, reach: &Reach, as_rpath: bool) -> Option<Edit> {
+    let has_rpath = matches!(target.tree.file(&reach.asker)?.elf()?.search_path(), Some(("RPATH", _)));
+    let way = paths::relative(&target.tree.real_path(&reach.origin)?, paths::parent(&reach.file));
+    let is_possible =
+        paths::file_name(&reach.file) == reach.name && !way.contains([':', '$', '\n']) && !(as_rpath && has_rpath);
+    let entry = if way.is_empty() { "$ORIGIN".to_owned() } else { format!("$ORIGIN/{way}") };
+    is_possible.then(|| Edit::SearchPath {
+        file: reach.asker.clone(),
+        entry: Some(entry),
+        force_rpath: as_rpath || has_rpath,
+    })
+}
+
+fn prepend(target: &Target, source: &str, line: String) -> Option<Edit> {
+    let script =
+        target.tree.file(source)?.script().filter(|script| script.problem.is_none() && target.is_reviewed(source))?;
+    Some(Edit::Prepend { file: target.tree.real_path(source)?, after_line: script.outline().preamble_lines, line })
+}
+
+fn preload(target: &Target, reach: &Reach) -> Option<Vec<Edit>> {
+    let source = reach.source.as_ref()?;
+    let way = paths::relative(paths::parent(&target.tree.real_path(source)?), &reach.file);
+    let is_plain = way.chars().all(|c| matches!(c, ' '..='~') && c != '"' && c != '\\');
+    let line = is_plain
+        .then(|| format!("import ctypes, os; ctypes.CDLL(os.path.join(os.path.dirname(__file__), \"{way}\"))"))?;
+    Some([prepend(target, source, line)?].into_iter().chain(require(target, source, &reach.file)).collect())
+}
+
+/// Makes the wheel that holds `user` require the one that holds `file`, unless it does.
+fn require(target: &Target, user: &str, file: &str) -> Option<Edit> {
+    let wheel_of = |path| target.owner(path).filter(|package| package.manager == Manager::Pip);
+    let (user, provider) = (wheel_of(user)?, wheel_of(file)?);
+    let is_new = !target.closure(user, true).contains(&provider.name);
+    is_new.then(|| Edit::Require {
+        package: user.name.clone(),
+        metadata: user.metadata.clone(),
+        requirement: provider.name.clone(),
+    })
+}
+
+fn ldconfig(target: &Target, folder: &str) -> Option<Edit> {
+    let conf = target.tree.as_real_as_possible("/etc/ld.so.conf.d/layoutlint.conf");
+    (!folder.contains(['\n', '#', '=', '\\'])).then(|| Edit::Ldconfig { listing: Some((conf, folder.to_owned())) })
+}
+
+/// A link may take the place of a dead link or of a file that is no library, never of a folder or a binary.
+fn link(target: &Target, path: &str, file: &str) -> Option<Edit> {
+    let folder = target.tree.real_path(paths::parent(path))?;
+    let is_free = target.tree.node(path).is_none_or(|node| node.file().is_some_and(|file| file.data().is_some()));
+    is_free.then(|| Edit::Symlink {
+        link: paths::join(&folder, paths::file_name(path)),
+        target: paths::relative(&folder, file),
+    })
+}

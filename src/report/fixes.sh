@@ -1,0 +1,43 @@
+# shellcheck shell=sh
+
+# Each change is made to a copy that then takes the file's place, so other hard links to it stay as they are.
+copy() { rm -f "$2.new~"; cp -p "$1" "$2.new~"; chmod u+w "$2.new~"; }
+commit() { mv -f "$1.new~" "$1"; }
+
+# search_path FILE ENTRY [--force-rpath]
+search_path() {
+    list=$(patchelf --print-rpath "$1")
+    case ":$list:" in *":$2:"*) ;; *) [ -z "$2" ] || list=${list:+$list:}$2 ;; esac
+    copy "$1" "$1"
+    patchelf --remove-rpath "$1.new~"
+    patchelf ${3:+"$3"} --set-rpath "$list" "$1.new~"
+    commit "$1"
+}
+
+# add_line FILE AFTER TEXT
+add_line() {
+    [ -e "$1" ] || { mkdir -p "${1%/*}"; : >"$1"; }
+    if grep -qxF -e "$3" "$1"; then return; fi
+    copy "$1" "$1"
+    text=$3 awk -v after="$2" 'NR == after + 1 { print ENVIRON["text"] } { print } END { if (NR <= after) print ENVIRON["text"] }' <"$1" >"$1.new~"
+    commit "$1"
+}
+
+# clear_stack FILE. patchelf can do this only from 0.18 on, so the flag in PT_GNU_STACK is cleared by hand.
+clear_stack() {
+    at=$(($(od -An -tu8 -j32 -N8 "$1"))) left=$(($(od -An -tu2 -j56 -N2 "$1")))
+    while [ "$left" -gt 0 ] && [ $(($(od -An -tu4 -j"$at" -N4 "$1"))) != 1685382481 ]; do at=$((at + 56)) left=$((left - 1)); done
+    copy "$1" "$1"
+    if [ "$left" = 0 ]; then
+        patchelf --clear-execstack "$1.new~"
+    else
+        printf '\006' | dd of="$1.new~" bs=1 seek=$((at + 4)) conv=notrunc 2>/dev/null
+    fi
+    commit "$1"
+}
+
+# refresh_cache ROOT. Changing the root takes privileges, which a user namespace gives.
+refresh_cache() {
+    PATH=$PATH:/usr/sbin:/sbin
+    if [ "$(id -u)" = 0 ]; then ldconfig -r "$1"; else unshare -r ldconfig -r "$1"; fi
+}

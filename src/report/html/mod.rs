@@ -1,0 +1,159 @@
+//! One self-contained page: the findings with their load chains, then a search over all libraries.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use base64::Engine;
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+use super::text::{gaps, lines, scope, verdict};
+use crate::finding::{Finding, Report, Severity};
+use crate::loader::Stage;
+use crate::paths;
+use crate::rules::{self, Rule};
+use crate::scenario::Analysis;
+use crate::text::printable;
+
+const SCRIPT: &str = include_str!("search.js");
+
+/// For each name, each copy that answers it, and who gets that copy.
+#[derive(Default)]
+pub struct Libraries(BTreeMap<String, BTreeMap<String, Users>>);
+
+#[derive(Default)]
+struct Users {
+    /// The file that asks, and how.
+    askers: BTreeSet<(String, String)>,
+    entries: BTreeSet<String>,
+}
+
+impl Libraries {
+    pub fn add(&mut self, analysis: &Analysis) {
+        let target = analysis.target;
+        let mut described = rustc_hash::FxHashMap::default();
+        for run in &analysis.runs {
+            for (at, load, _) in run.own_loads() {
+                let copy = load
+                    .found
+                    .map(|(id, _)| &run.objects[id].path)
+                    .map(|path| described.entry(path).or_insert_with(|| rules::file(target, path)).clone());
+                let users = self
+                    .0
+                    .entry(paths::file_name(&load.name).to_owned())
+                    .or_default()
+                    .entry(copy.unwrap_or_default())
+                    .or_default();
+                let stage = load.found.map(|(_, stage)| stage).filter(|stage| *stage != Stage::Path);
+                let how = [load.kind.name().to_owned()]
+                    .into_iter()
+                    .chain(stage.map(|stage| rules::stage_name(run, load.from, stage)));
+                let is_direct = run.objects[load.from].file().is_none()
+                    || run.step_of(at).is_some_and(|step| step.caller == load.from && load.name.contains('/'));
+                let asker = if is_direct { run.entry.name.clone() } else { target.show(&run.objects[load.from].path) };
+                users.askers.insert((asker, how.collect::<Vec<_>>().join(", ")));
+                users.entries.insert(run.entry.name.clone());
+            }
+        }
+    }
+
+    /// Long lists are cut, which keeps the page small: everything asks for libc.
+    fn json(&self) -> String {
+        const MOST: usize = 40;
+        let copy = |(file, users): (&String, &Users)| {
+            let askers: Value =
+                users.askers.iter().take(MOST).map(|(path, how)| json!([printable(path), printable(how)])).collect();
+            let entries: Value = users.entries.iter().take(6).map(|entry| printable(entry)).collect();
+            json!({ "file": printable(file), "askers": askers, "allAskers": users.askers.len(), "entries": entries, "allEntries": users.entries.len() })
+        };
+        let all: Value = self
+            .0
+            .iter()
+            .map(|(name, copies)| json!([printable(name), copies.iter().map(copy).collect::<Value>()]))
+            .collect();
+        all.to_string().replace('<', "\\u003c")
+    }
+}
+
+fn escape(text: &str) -> String {
+    printable(text).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
+}
+
+fn chain(finding: &Finding) -> String {
+    let link = |link: &crate::finding::Link| {
+        let edge = if link.kind == "entry" {
+            String::new()
+        } else {
+            format!("<span class=\"edge\">{}{}</span>", if link.fails { "&#10007; " } else { "" }, link.kind)
+        };
+        format!(
+            "<li class=\"{}{}\">{edge}<code>{}</code></li>",
+            link.kind,
+            if link.fails { " fails" } else { "" },
+            escape(&link.name)
+        )
+    };
+    let links: String = finding.chain.iter().map(link).collect();
+    if finding.chain.len() > 1 {
+        format!("<ol class=\"chain\" aria-label=\"Load chain\">{links}</ol>\n")
+    } else {
+        String::new()
+    }
+}
+
+fn search(finding: &Finding) -> String {
+    let row = |look: &crate::finding::Look| {
+        format!(
+            "<tr><td>{}</td><td><code>{}</code></td><td>{}</td></tr>",
+            escape(&look.stage),
+            escape(&look.path),
+            escape(&look.result)
+        )
+    };
+    match finding.search.iter().map(row).collect::<String>() {
+        rows if rows.is_empty() => rows,
+        rows => format!(
+            "<table><caption>The search, stage by stage</caption><tr><th>Stage</th><th>Looks at</th><th>Result</th></tr>{rows}</table>\n"
+        ),
+    }
+}
+
+fn section(finding: &Finding, open: bool) -> String {
+    let fact = |(label, text): &(&str, String)| {
+        format!("<dt>{label}</dt><dd class=\"{}\">{}</dd>", label.replace(' ', "-"), escape(text))
+    };
+    let facts: String = lines(finding).iter().filter(|(label, _)| *label != "when").map(fact).collect();
+    let entries = (finding.entries.len() > 1)
+        .then(|| fact(&("met by", crate::text::list(&finding.entries, 8))))
+        .unwrap_or_default();
+    format!(
+        "<details class=\"finding {severity}\"{}><summary><span class=\"level\">{severity}</span> <strong>{}</strong> <span class=\"rule\" title=\"{}\">{}</span></summary>\n{}<dl>{facts}{entries}</dl>\n{}</details>\n",
+        if open { " open" } else { "" },
+        escape(&finding.message),
+        escape(Rule::named(finding.rule).map_or("", Rule::summary)),
+        finding.rule,
+        chain(finding),
+        search(finding),
+        severity = finding.severity,
+    )
+}
+
+pub fn render(report: &Report, libraries: &Libraries) -> String {
+    let findings = report.findings.iter().enumerate();
+    let findings: String =
+        findings.map(|(at, finding)| section(finding, at == 0 && finding.severity > Severity::Note)).collect();
+    let changes = report.changes.iter().flat_map(|changes| changes.lines());
+    let rest = changes.chain(gaps(report).map(|(label, text)| (label, text.clone())));
+    let rest: String = rest.map(|(label, text)| format!("<dt>{label}</dt><dd>{}</dd>", escape(&text))).collect();
+    let script_hash = base64::engine::general_purpose::STANDARD.encode(Sha256::digest(SCRIPT));
+    format!(
+        include_str!("page.html"),
+        verdict = escape(&verdict(report)),
+        scope = escape(&scope(report)),
+        style = include_str!("style.css"),
+        findings = findings,
+        rest = rest,
+        libraries = libraries.json(),
+        script = SCRIPT,
+        script_hash = script_hash,
+    )
+}

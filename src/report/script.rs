@@ -1,0 +1,128 @@
+//! The checked fixes, as a shell script or as lines for a Dockerfile.
+
+use crate::fix::{Edit, Item};
+use crate::paths;
+use crate::target::{Kind, Target};
+use crate::text::{is_unprintable, printable, shell_quote};
+
+const FUNCTIONS: &str = include_str!("fixes.sh");
+const SITE: &str = r#"cd "$(python3 -c 'import sysconfig; print(sysconfig.get_path("platlib"))')""#;
+
+fn comment(text: &str) -> String {
+    // A Dockerfile would join the next line to one that ends in a backslash.
+    format!("# {}\n", printable(text).trim_end_matches(['\\', ' ']))
+}
+
+/// The definitions of the functions that `calls` use.
+fn functions(calls: &str) -> String {
+    let blocks = FUNCTIONS.split("\n\n").skip(1);
+    let is_used = |block: &&str| {
+        block[2..].split([' ', '.']).next().is_some_and(|name| calls.lines().any(|call| call.starts_with(name)))
+    };
+    let used: Vec<&str> = blocks.clone().skip(1).filter(is_used).collect();
+    blocks.take(1).chain(used).map(|block| format!("{}\n\n", block.trim_end())).collect()
+}
+
+/// The lines that make one edit below `$root`, and that can be run twice.
+fn calls(target: &Target, edit: &Edit) -> Option<String> {
+    let base = target.site.as_ref().unwrap_or(&target.root);
+    let path = |path: &str| format!("\"$root\"/{}", shell_quote(&paths::relative(base, path)));
+    Some(match edit {
+        Edit::SearchPath { file, entry, force_rpath } => {
+            let force = if *force_rpath { " --force-rpath" } else { "" };
+            format!("search_path {} {}{force}\n", path(file), shell_quote(entry.as_deref().unwrap_or_default()))
+        }
+        Edit::Symlink { link, target } => format!("rm -f {0}; ln -s -- {1} {0}\n", path(link), shell_quote(target)),
+        Edit::Copy { from, to } => format!("copy {} {1}; commit {1}\n", path(from), path(to)),
+        Edit::SetAside { file } => format!("[ ! -e {0} ] || mv {0} {1}\n", path(file), path(&Edit::aside(file))),
+        Edit::Ldconfig { listing } => {
+            let listed = listing
+                .iter()
+                .map(|(conf, folder)| format!("add_line {} 1000000 {}\n", path(conf), shell_quote(folder)));
+            listed.collect::<String>() + "refresh_cache \"$root\"/\n"
+        }
+        Edit::Prepend { file, after_line, line } => {
+            format!("add_line {} {after_line} {}\n", path(file), shell_quote(line))
+        }
+        Edit::Require { metadata, requirement, .. } => {
+            format!("add_line {} 1 {}\n", path(metadata), shell_quote(&format!("Requires-Dist: {requirement}")))
+        }
+        Edit::ClearStack { file } => format!("clear_stack {}\n", path(file)),
+        Edit::LibraryPath { .. } => return None,
+    })
+}
+
+/// Each finding as a comment, followed by what `lines` makes of its edits.
+fn body(target: &Target, items: &[Item], lines: impl Fn(&Edit) -> Option<String>) -> String {
+    let mut out = String::new();
+    for Item { finding, edits } in items {
+        out += &comment(&format!("{}[{}]: {}", finding.severity, finding.rule, finding.message));
+        if edits.is_empty() {
+            out += &comment("There is no checked fix for this.");
+            out.extend(finding.fixes.iter().map(|advice| comment(&format!("Hint: {}", advice.text))));
+        }
+        let by_hand = |edit: &Edit| comment(&format!("By hand, and checked: {}", edit.describe(target)));
+        out.extend(edits.iter().map(|edit| lines(edit).unwrap_or_else(|| by_hand(edit))));
+        out.push('\n');
+    }
+    if items.is_empty() { comment("There is nothing to fix.") } else { out.trim_end().to_owned() + "\n" }
+}
+
+pub fn shell(target: &Target, items: &[Item]) -> String {
+    let (meaning, adjust) = match target.kind {
+        Kind::Wheels => ("the site-packages that holds the wheels", String::new()),
+        Kind::Environment => (
+            "the environment's folder, or the root that holds it",
+            format!("[ ! -d \"$root\"{0} ] || root=$root{0}\n", shell_quote(&target.root)),
+        ),
+        Kind::Image | Kind::RootFs => ("the root of the file system", String::new()),
+    };
+    let body = body(target, items, |edit| calls(target, edit));
+    let functions = if items.iter().all(|item| item.edits.is_empty()) { String::new() } else { functions(&body) };
+    let (heading, usage) = (
+        comment(&format!("Fixes for {}, checked together.", target.label)),
+        comment(&format!("The argument is {meaning}.")),
+    );
+    let start = "set -eu\nroot=$(CDPATH='' cd -- \"${1:?usage: sh SCRIPT ROOT}\" && pwd)\nroot=${root%/}\n";
+    format!("#!/bin/sh\n{heading}{usage}{start}{adjust}\n{functions}{body}")
+}
+
+pub fn dockerfile(target: &Target, items: &[Item]) -> String {
+    let line = |edit: &Edit| {
+        if let Edit::LibraryPath { value, .. } = edit {
+            let escaped = value.replace('\\', "\\\\").replace('"', "\\\"").replace('$', "\\$");
+            return (!value.contains(is_unprintable)).then(|| format!("ENV LD_LIBRARY_PATH=\"{escaped}\"\n"));
+        }
+        let enter = if target.kind == Kind::Wheels { format!("{SITE} && ") } else { String::new() };
+        // The folder of a listing may not exist, and few images have a patchelf that clears the stack.
+        let is_simple = !matches!(edit, Edit::ClearStack { .. } | Edit::Ldconfig { listing: Some(_) });
+        if let Some(command) =
+            edit.command(target).filter(|command| is_simple && !command.contains('\n') && !command.contains("<<"))
+        {
+            return Some(format!("RUN {enter}{command}\n"));
+        }
+        let (calls, root) = (
+            calls(target, edit)?,
+            if enter.is_empty() { shell_quote(target.root.trim_end_matches('/')) } else { "$PWD".to_owned() },
+        );
+        let needed: String = functions(&calls)
+            .lines()
+            .filter(|line| !line.is_empty() && !line.starts_with('#'))
+            .map(|line| format!("{}\n", line.trim()))
+            .collect();
+        let script = serde_json::Value::from(format!("{enter}root={root}\n{needed}{calls}"));
+        Some(format!("{}RUN [\"/bin/sh\", \"-euc\", {script}]\n", comment(&edit.describe(target))))
+    };
+    let needs_patchelf = items.iter().flat_map(|item| &item.edits).any(|edit| matches!(edit, Edit::SearchPath { .. }));
+    let needs = if needs_patchelf {
+        "These lines need root, and patchelf 0.14 or later in the image."
+    } else {
+        "These lines need root."
+    };
+    format!(
+        "{}{}\n{}",
+        comment(&format!("Fixes for {}, checked together.", target.label)),
+        comment(needs),
+        body(target, items, line)
+    )
+}
