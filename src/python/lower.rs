@@ -58,7 +58,8 @@ pub fn lower(source: &str) -> Result<Module, String> {
             let definition = lowering.definitions[index];
             let text = &source[definition.range()];
             let is_loader = relevant && (speaks_of_files(text) || loaders.iter().any(|call| text.contains(call)));
-            let is_question = text.len() < 300 && (definition.parameters.is_empty() || (relevant && text.contains("return ")));
+            let is_question =
+                text.len() < 300 && (definition.parameters.is_empty() || (relevant && text.contains("return ")));
             if is_loader || is_question || lowering.called.contains(definition.name.as_str()) {
                 loaders.extend((is_loader && loaders.len() < 64).then(|| format!("{}(", definition.name)));
                 *slot = Some(lowering.function(definition, speaks_of_loading(text)));

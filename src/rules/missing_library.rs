@@ -20,7 +20,11 @@ pub fn check(analysis: &Analysis) -> Vec<Draft> {
             .detail("looked", describe::searched(target, miss.run, load))
             .detail("near", near.as_ref().map(|file| describe::file(target, file)))
             .detail("cause", removed.map(|(path, layer)| format!("{} removed {path}", target.layer_name(layer))));
-        Some(draft.advise(describe::where_to_get(target, miss.run, load)))
+        let wheel = target.owner(&miss.problem.path).filter(|package| package.tags.is_some());
+        let lacks_requirements = wheel.is_some_and(|wheel| !target.unsupplied(wheel, false).is_empty());
+        let resolve =
+            lacks_requirements.then(|| "if one of the wheel's requirements brings it, add --resolve".to_owned());
+        Some(draft.advise(describe::where_to_get(target, miss.run, load).or(resolve)))
     });
     drafts.extend(beyond_capabilities(analysis));
     drafts

@@ -60,10 +60,6 @@ impl Cause {
         }
     }
 
-    pub(super) fn could_be_the_cache(&self) -> bool {
-        matches!(self, Self::OtherName { .. } | Self::Unreachable { .. } | Self::Dangling { .. })
-    }
-
     /// Among alternatives, the lowest explains most.
     fn rank(&self) -> u8 {
         match self {
@@ -210,7 +206,11 @@ fn unsupplied(target: &Target, run: &Run, load: &Load) -> Option<String> {
     };
     let clues: Vec<String> = tops.filter(|_| provider.is_none()).chain([paths::stem(name)]).flat_map(words).collect();
     let alike = || missing.iter().find(|requirement| words(requirement).iter().any(|word| clues.contains(word)));
-    known.or_else(brought).or_else(alike).cloned()
+    // A search path into another project's folder, which is absent, may be served by any of them or by what they require.
+    let is_foreign = |top: &str| !top.ends_with("libs") && !target.tree.is_folder(&paths::join(site, top));
+    let leads_abroad =
+        provider.is_none() && folders.iter().filter_map(|path| Some(path.split_once('/')?.0)).any(is_foreign);
+    known.or_else(brought).or_else(alike).or(missing.first().filter(|_| leads_abroad)).cloned()
 }
 
 /// Whether `file` was evidently installed to serve `asker`.

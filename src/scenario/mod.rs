@@ -22,6 +22,7 @@ pub use run::{Action, Run, Step};
 
 use crate::finding::Severity::{self, Error, Note, Warning};
 use crate::loader::{Memo, Stage};
+use crate::paths;
 use crate::target::{LIBRARY_PATH, Target};
 
 /// How much it matters when a load fails, by the way that it fails.
@@ -141,7 +142,18 @@ impl Simulator {
     }
 
     fn blame_stale_cache(&self, target: &Target, runs: &[Run], problems: &mut [Problem]) {
-        let is_candidate = |problem: &Problem| problem.cause().is_some_and(Cause::could_be_the_cache);
+        // ldconfig would also make a missing link in a folder that is searched anyway, but the link is the cause.
+        let is_candidate = |problem: &Problem| match &problem.trouble {
+            Trouble::Load { load, cause: Cause::OtherName { file } } => {
+                let mut searched =
+                    runs[problem.run].loads[*load].attempts.iter().filter(|attempt| !attempt.path.is_empty());
+                !searched.any(|attempt| {
+                    target.tree.real_path(paths::parent(&attempt.path)).as_deref() == Some(paths::parent(file))
+                })
+            }
+            Trouble::Load { cause, .. } => matches!(cause, Cause::Unreachable { .. } | Cause::Dangling { .. }),
+            _ => false,
+        };
         let Some(fresh) = problems.iter().any(is_candidate).then(|| target.after_ldconfig()).flatten() else { return };
         let Some(system) = fresh.usual_system(None) else { return };
         problems.par_iter_mut().filter(|problem| is_candidate(problem)).for_each(|problem| {

@@ -70,8 +70,8 @@ impl Wheel {
     }
 
     fn info_folder(&self) -> &str {
-        let tops = self.entries.iter().filter_map(|entry| entry.path[1..].strip_suffix("/METADATA"));
-        tops.filter(|top| top.ends_with(".dist-info") && !top.contains('/')).next_back().unwrap_or_default()
+        let mut tops = self.entries.iter().filter_map(|entry| entry.path[1..].strip_suffix("/METADATA"));
+        tops.rfind(|top| top.ends_with(".dist-info") && !top.contains('/')).unwrap_or_default()
     }
 
     fn size(&self) -> u64 {
