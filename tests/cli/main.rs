@@ -4,11 +4,15 @@
 #[macro_use]
 mod support;
 
+mod baseline;
 mod cache;
 mod commands;
 mod compression;
+mod config;
+mod diff;
 mod dist;
 mod folders;
+mod formats;
 mod images;
 mod layers;
 mod logins;
