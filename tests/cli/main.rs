@@ -4,6 +4,7 @@
 #[macro_use]
 mod support;
 
+mod action;
 mod baseline;
 mod cache;
 mod commands;
