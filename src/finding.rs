@@ -116,7 +116,7 @@ pub struct Report {
     pub processes: usize,
     /// How many findings are left out because the baseline has them.
     pub in_baseline: usize,
-    /// The configured ignores that match nothing.
+    /// The configured ignores, and the entries of the baseline, that match nothing.
     pub unused_ignores: Vec<String>,
     /// For `diff`, whose `findings` are the new ones.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -45,7 +45,9 @@ impl Baseline {
         let text = read_text(path)?;
         let parse = || {
             let json: serde_json::Value = serde_json::from_str(&text).context("it is not JSON")?;
-            let version = json["version"].as_u64().context("it is not a baseline: it has no format version")?;
+            let version = json["version"]
+                .as_u64()
+                .context("it is not a baseline: it has no format version that is a whole number")?;
             ensure!(
                 version == u64::from(VERSION),
                 "it has format version {version}, and this layoutlint reads {VERSION}; a newer one wrote it"
@@ -53,6 +55,19 @@ impl Baseline {
             serde_json::from_value(json).context("it is not a baseline")
         };
         parse().with_context(|| from_path(path))
+    }
+
+    /// A line on the accepted findings that are gone, if any are.
+    pub fn stale(&self, findings: &[Finding]) -> Option<String> {
+        let is_there =
+            |known: &&Accepted| findings.iter().any(|now| known.rule == now.rule && known.owner == now.identity.owner);
+        let gone = self.findings.iter().filter(|known| !is_there(known)).count();
+        (gone > 0).then(|| {
+            format!(
+                "the baseline has {} that this run does not; --write-baseline drops them",
+                crate::text::count(gone, "finding")
+            )
+        })
     }
 
     /// A finding that has been partly mended is still known; one that has grown or become worse is not.

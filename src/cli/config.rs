@@ -19,10 +19,20 @@ pub struct Config {
     pub provided: Vec<String>,
     /// Relative to the configuration file.
     catalog: Vec<PathBuf>,
+    #[serde(deserialize_with = "text_or_whole_number")]
     pub driver: Option<String>,
     pub fail_on: Option<FailOn>,
     pub rules: BTreeMap<String, Level>,
     pub ignore: Vec<Ignore>,
+}
+
+/// `535.10` would arrive as 535.1, so only a whole number may go without quotes.
+fn text_or_whole_number<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    match toml::Value::deserialize(deserializer)? {
+        toml::Value::String(text) => Ok(Some(text)),
+        toml::Value::Integer(number) => Ok(Some(number.to_string())),
+        _ => Err(serde::de::Error::custom("expected a version in quotes, such as \"535.104\"")),
+    }
 }
 
 #[derive(Deserialize)]
@@ -86,7 +96,9 @@ impl Config {
     fn read(path: &Path) -> Result<Option<Self>> {
         let text = read_text(path)?;
         let parse = || {
-            let config = match path.ends_with("pyproject.toml") || text.contains("[tool.layoutlint") {
+            let config = match path.ends_with("pyproject.toml")
+                || text.lines().any(|line| line.trim_start_matches([' ', '[']).starts_with("tool.layoutlint"))
+            {
                 true => {
                     toml::from_str::<PyProject>(&text).map(|project| project.tool.and_then(|tools| tools.layoutlint))
                 }
@@ -107,6 +119,10 @@ impl Config {
             ensure!(
                 ignore.rule.is_some() || ignore.path.is_some() || ignore.name.is_some(),
                 "an ignore needs a rule, a path or a name"
+            );
+            ensure!(
+                [&ignore.path, &ignore.name].iter().all(|glob| glob.as_deref() != Some("")),
+                "an ignore has an empty path or name"
             );
             ensure!(!ignore.reason.trim().is_empty(), "an ignore needs a reason");
         }

@@ -96,6 +96,7 @@ impl<'a> Linter<'a> {
             self.baseline = Baseline::of(&report.findings);
             output::write(Some(path), &report::json::plain(&self.baseline)?)?;
         }
+        report.unused_ignores.extend(self.baseline.stale(&report.findings).filter(|_| report.changes.is_none()));
         let all = report.findings.len();
         report.findings.retain(|finding| !self.baseline.knows(finding));
         report.in_baseline = all - report.findings.len();

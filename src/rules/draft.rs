@@ -196,13 +196,27 @@ fn timeless(text: &str) -> String {
     text.split('/').map(part).collect::<Vec<_>>().join("/")
 }
 
+/// A library's major and a symbol's version are kept: another one is another fault.
+fn timeless_name(name: &str) -> String {
+    match paths::split_library(name) {
+        Some((stem, version)) => {
+            format!("{}.so{}", timeless(stem), version.split('.').take(2).collect::<Vec<_>>().join("."))
+        }
+        None if name.contains('/') => timeless(name),
+        None => name.to_owned(),
+    }
+}
+
 impl Group {
     pub fn finding(&self, target: &Target) -> Finding {
         let lead = &self.drafts[0];
         let names = distinct(self.drafts.iter().flat_map(|draft| draft.names.iter().cloned()));
         let files = distinct(self.drafts.iter().map(|draft| target.show(&draft.path)));
         let mut details = lead.details.clone();
-        let more_names: Vec<&String> = names.iter().filter(|name| !lead.names.contains(name)).collect();
+        // A draft's first name is its subject; the others are for machines.
+        let more_names = distinct(
+            self.drafts.iter().filter_map(|draft| draft.names.first()).filter(|name| !lead.names.contains(name)),
+        );
         if !more_names.is_empty() {
             details.push(Detail { label: "also", text: text::list(&more_names, 8) });
         }
@@ -211,7 +225,7 @@ impl Group {
             details.push(Detail { label: "also in", text: text::list(&others, 4) });
         }
         let identity =
-            Identity { owner: timeless(&self.owner), names: names.iter().map(|name| timeless(name)).collect() };
+            Identity { owner: timeless(&self.owner), names: names.iter().map(|name| timeless_name(name)).collect() };
         let stable = [self.rule, &lead.severity.to_string(), &identity.owner]
             .into_iter()
             .chain(identity.names.iter().map(String::as_str))
@@ -241,12 +255,21 @@ impl Group {
 
 #[cfg(test)]
 mod tests {
+    use super::timeless_name;
+
     #[test]
-    fn fingerprints_ignore_versions_and_hashes() {
+    fn fingerprints_ignore_releases_and_hashes() {
+        assert_eq!(timeless_name("/opt/app-1.2/libgomp-a34b3233.so.1.0"), "/opt/app/libgomp.so.1");
         assert_eq!(
-            super::timeless("/opt/app-1.2/libgomp-a34b3233.so.1.0"),
-            super::timeless("/opt/app-2.0.1/libgomp-0badf00d.so.1")
+            timeless_name("_core.cpython-311-x86_64-linux-gnu.so"),
+            timeless_name("_core.cpython-312-x86_64-linux-gnu.so")
         );
-        assert_ne!(super::timeless("libc10.so"), super::timeless("libc.so"));
+    }
+
+    #[test]
+    fn fingerprints_tell_majors_and_symbol_versions_apart() {
+        for (a, b) in [("libc10.so", "libc.so"), ("libz.so.1", "libz.so.2"), ("GLIBCXX_3.4.30", "GLIBCXX_3.4.32")] {
+            assert_ne!(timeless_name(a), timeless_name(b));
+        }
     }
 }

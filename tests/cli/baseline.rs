@@ -18,9 +18,9 @@ const VERSION_1: &str = r#"{
       "owner": "press",
       "severity": "error",
       "names": [
-        "libquill.so"
+        "libquill.so.2"
       ],
-      "fingerprint": "972419cb8416f211"
+      "fingerprint": "5a82b93124e7d155"
     }
   ]
 }
