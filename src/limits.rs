@@ -1,9 +1,17 @@
 //! Bounds on input, each far above anything real. `docs/limits.md` lists them.
 
+use std::hash::BuildHasher;
+
+use rustc_hash::{FxBuildHasher, FxHashSet};
+
+use crate::paths;
+
 /// Members of one layer, archive or wheel.
-pub const ENTRIES: usize = 4_000_000;
+pub const ENTRIES: usize = 2_000_000;
+/// Folders of one layer or wheel that hold something, listed or not. Each costs several times the memory of a file.
+pub const FOLDERS: usize = 400_000;
 /// The names of all members of one layer together.
-pub const NAME_BYTES: usize = 384 << 20;
+pub const NAME_BYTES: usize = 256 << 20;
 /// One path or link target; the kernel allows no more.
 pub const PATH: usize = 4096;
 pub const LAYERS: usize = 1000;
@@ -23,4 +31,19 @@ pub const FREE_EXPANSION: u64 = 2 << 30;
 
 pub fn expands_too_much(packed: u64, unpacked: u64) -> bool {
     unpacked > FREE_EXPANSION.saturating_add(packed.saturating_mul(EXPANSION))
+}
+
+/// Counts the folders that paths imply: one name can make two thousand.
+#[derive(Default)]
+pub struct Folders(FxHashSet<u64>);
+
+impl Folders {
+    pub fn count(&mut self, path: &str) -> anyhow::Result<()> {
+        let mut folder = paths::parent(path);
+        while folder.len() > 1 && self.0.insert(FxBuildHasher.hash_one(folder)) {
+            folder = paths::parent(folder);
+        }
+        anyhow::ensure!(self.0.len() <= FOLDERS, "it has more than the limit of {FOLDERS} folders");
+        Ok(())
+    }
 }

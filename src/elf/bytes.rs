@@ -15,7 +15,7 @@ pub enum ReadError {
 pub type Result<T> = std::result::Result<T, ReadError>;
 
 /// No real table comes near this: the largest seen, a string table, has 30 MiB.
-const LARGEST_TABLE: u64 = 512 << 20;
+const LARGEST_TABLE: u64 = 256 << 20;
 
 pub trait Bytes {
     fn size(&self) -> u64;
@@ -28,7 +28,7 @@ pub trait Bytes {
             return Err(ReadError::Malformed("it is cut off"));
         }
         if length > LARGEST_TABLE {
-            return Err(ReadError::Malformed("it has a table of over 512 MiB"));
+            return Err(ReadError::Malformed("it has a table of over 256 MiB"));
         }
         self.range(offset, length as usize)
     }
@@ -77,6 +77,12 @@ impl Arch {
 
 /// The NUL-terminated string at `offset` of a string table.
 pub fn string_at(table: &[u8], offset: u64) -> &[u8] {
+    short_string_at(table, offset, usize::MAX)
+}
+
+/// At most `longest` bytes of it, so that a table without NULs is not searched to its end for every name.
+pub fn short_string_at(table: &[u8], offset: u64, longest: usize) -> &[u8] {
     let rest = table.get(offset as usize..).unwrap_or_default();
+    let rest = &rest[..rest.len().min(longest)];
     &rest[..memchr::memchr(0, rest).unwrap_or(rest.len())]
 }

@@ -9,7 +9,7 @@ use goblin::elf::program_header::{PT_DYNAMIC, PT_INTERP, PT_LOAD, PT_NOTE, Progr
 use goblin::elf::section_header::{SHT_PROGBITS, SectionHeader};
 
 use super::Arch;
-use super::bytes::{Bytes, ReadError, Result, string_at};
+use super::bytes::{Bytes, ReadError, Result, short_string_at};
 
 pub struct Layout<'a> {
     pub bytes: &'a dyn Bytes,
@@ -109,7 +109,7 @@ impl<'a> Layout<'a> {
         let names = sections.get(usize::from(self.header.e_shstrndx)).ok_or_else(damaged)?;
         let names = self.bytes.get(names.sh_offset, names.sh_size)?;
         let is_rodata = |section: &&SectionHeader| {
-            let name = string_at(&names, section.sh_name as u64);
+            let name = short_string_at(&names, section.sh_name as u64, 16);
             section.sh_type == SHT_PROGBITS && (name.starts_with(b".rodata") || name == b".lrodata")
         };
         Ok(sections.iter().filter(is_rodata).map(|s| s.sh_offset..s.sh_offset.saturating_add(s.sh_size)).collect())

@@ -4,6 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::text::numbers;
 
+/// How much of the file is searched. A whole loader has about 250 KiB, and its debug information comes last.
+pub const SEARCHED: u64 = 2 << 20;
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Ldso {
     /// The minor number of glibc 2.x.

@@ -101,7 +101,14 @@ fn fill_dynamic(
     streamed: Option<Vec<Hit>>,
 ) -> Result<()> {
     let names = layout.at(dynamic.get(DT_STRTAB).unwrap_or(0), dynamic.get(DT_STRSZ).unwrap_or(0))?;
+    let mut total = 0;
     for &(tag, value) in &dynamic.0 {
+        if matches!(tag, DT_NEEDED | DT_FILTER | DT_AUXILIARY) {
+            total += string_at(&names, value).len();
+            if total > 1 << 20 {
+                return Err(ReadError::Malformed("the names of its libraries take over 1 MiB"));
+            }
+        }
         match tag {
             DT_NEEDED => elf.needed.push(name_at(&names, value)?),
             DT_FILTER | DT_AUXILIARY => elf.filters.push((name_at(&names, value)?, tag == DT_FILTER)),
@@ -132,7 +139,7 @@ fn fill_dynamic(
         }
     }
     if elf.soname.as_deref().is_some_and(ldso::is_glibc_loader) {
-        elf.ldso = Some(ldso::read(&layout.bytes.get(0, layout.bytes.size())?));
+        elf.ldso = Some(ldso::read(&layout.bytes.get(0, layout.bytes.size().min(ldso::SEARCHED))?));
     } else if tables.imports_dlopen() {
         elf.marks = wanted.exports_among(&tables);
         strings::fill(elf, layout, &tables, wanted, streamed)?;

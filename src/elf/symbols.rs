@@ -8,7 +8,7 @@ use goblin::elf::{reloc, sym};
 use serde::{Deserialize, Serialize};
 
 use super::Arch;
-use super::bytes::{ReadError, Result, string_at};
+use super::bytes::{ReadError, Result, short_string_at};
 use super::layout::Layout;
 use super::parse::Dynamic;
 use crate::text::{Name, decode};
@@ -142,13 +142,16 @@ pub struct Reference {
     copy: bool,
 }
 
+/// Index, name, needed file and weakness.
+type RawVersion = (u16, u32, Option<u32>, bool);
+
 /// A file's raw tables, while it is being read.
 pub struct Tables<'a> {
     arch: Arch,
     names: &'a [u8],
     symbols: Cow<'a, [u8]>,
     versyms: Cow<'a, [u8]>,
-    versions: Vec<(u16, u32, Option<u32>, bool)>,
+    versions: Vec<RawVersion>,
     pub references: Vec<Reference>,
 }
 
@@ -175,12 +178,15 @@ impl<'a> Tables<'a> {
     }
 
     fn symbol(&self, index: usize) -> Option<Symbol<'a>> {
+        self.symbol_cut_to(index, LONGEST_NAME)
+    }
+
+    fn symbol_cut_to(&self, index: usize, longest: usize) -> Option<Symbol<'a>> {
         let size = symbol_size(self.arch);
         let entry = self.symbols.get(index * size..(index + 1) * size)?;
         let info = if self.arch.wide { 4 } else { 12 };
-        let name = self.names.get(self.arch.u32(entry, 0) as usize..).unwrap_or_default();
         Some(Symbol {
-            name: string_at(&name[..name.len().min(LONGEST_NAME)], 0),
+            name: short_string_at(self.names, self.arch.u32(entry, 0).into(), longest),
             address: self.arch.word(entry, 1),
             binding: sym::st_bind(entry[info]),
             defined: self.arch.u16(entry, info + 2) != 0,
@@ -198,9 +204,9 @@ impl<'a> Tables<'a> {
         self.exports().map(|(_, symbol)| (symbol.name, symbol.address))
     }
 
-    /// The symbol's name, if another file defines it.
+    /// The first 64 bytes of the symbol's name, if another file defines it.
     pub fn imported_name(&self, index: usize) -> Option<&'a [u8]> {
-        self.symbol(index).filter(|symbol| !symbol.defined).map(|symbol| symbol.name)
+        self.symbol_cut_to(index, 64).filter(|symbol| !symbol.defined).map(|symbol| symbol.name)
     }
 
     pub fn imports_dlopen(&self) -> bool {
@@ -209,7 +215,14 @@ impl<'a> Tables<'a> {
 
     pub fn summarize(&self) -> Result<Symbols> {
         let versym = |index: usize| self.arch.u16(&self.versyms, index * 2);
-        let mut exports: Vec<u64> = self.exports().map(|(at, s)| hash(s.name) | u64::from(versym(at))).collect();
+        let (mut exports, mut hashed) = (Vec::new(), 0);
+        for (index, symbol) in self.exports() {
+            hashed += symbol.name.len();
+            if hashed > 512 << 20 {
+                return Err(ReadError::Malformed("the names of its exports take over 512 MiB"));
+            }
+            exports.push(hash(symbol.name) | u64::from(versym(index)));
+        }
         exports.sort_unstable();
         exports.shrink_to_fit();
 
@@ -231,16 +244,9 @@ impl<'a> Tables<'a> {
         imports.shrink_to_fit();
         import_names.shrink_to_fit();
 
-        let name = |offset: u32| {
-            let name = string_at(self.names, offset.into());
-            Name::from(decode(&name[..name.len().min(1024)]))
-        };
-        let version = |&(index, own, file, weak): &(u16, u32, Option<u32>, bool)| Version {
-            index,
-            name: name(own),
-            file: file.map(name),
-            weak,
-        };
+        let name = |offset: u32| Name::from(decode(short_string_at(self.names, offset.into(), 1024)));
+        let version =
+            |&(index, own, file, weak): &RawVersion| Version { index, name: name(own), file: file.map(name), weak };
         let mut versions: Vec<_> = self.versions.iter().map(version).collect();
         versions.sort_by_key(|version| version.index);
         Ok(Symbols { has_version_table: !versions.is_empty(), exports, imports, import_names, versions })
@@ -298,15 +304,17 @@ fn hashed_symbols(layout: &Layout, dynamic: &Dynamic) -> Result<u64> {
     let [buckets, first, bloom] = [0, 4, 8].map(|at| u64::from(arch.u32(&head, at)));
     let start = table.saturating_add(16 + bloom * arch.word_size() as u64);
     let highest = layout.at(start, buckets * 4)?.chunks_exact(4).map(|bucket| arch.u32(bucket, 0)).max();
-    let Some(mut last) = highest.map(u64::from).filter(|last| *last >= first.max(1)) else { return Ok(0) };
-    while arch.u32(&layout.at(start.saturating_add((buckets + last - first) * 4), 4)?, 0) & 1 == 0 {
-        last += 1;
+    let Some(chain) = highest.map(u64::from).filter(|last| *last >= first.max(1)) else { return Ok(0) };
+    for last in chain..chain + (1 << 20) {
+        if arch.u32(&layout.at(start.saturating_add((buckets + last - first) * 4), 4)?, 0) & 1 == 1 {
+            return Ok(last + 1);
+        }
     }
-    Ok(last + 1)
+    Err(ReadError::Malformed("its hash table has no end"))
 }
 
-/// Index, name, needed file and weakness of each version in DT_VERDEF and DT_VERNEED.
-fn versions(layout: &Layout, dynamic: &Dynamic) -> Result<Vec<(u16, u32, Option<u32>, bool)>> {
+/// Each version in DT_VERDEF and DT_VERNEED.
+fn versions(layout: &Layout, dynamic: &Dynamic) -> Result<Vec<RawVersion>> {
     const BASE: u16 = 1;
     const WEAK: u16 = 2;
     let arch = layout.arch;

@@ -8,6 +8,7 @@ use ruff_text_size::Ranged;
 use rustc_hash::FxHashSet;
 
 use super::ir::{Call, Expr, Function, Handler, Module, Operator, Stmt};
+use super::nesting;
 
 const LOADING: [&str; 8] =
     ["CDLL", "cdll", "PyDLL", "LoadLibrary", "load_library", "load_nvidia_dynamic_lib", "dlopenflags", "preload"];
@@ -30,13 +31,22 @@ fn speaks_of_files(text: &str) -> bool {
 }
 
 pub fn lower(source: &str) -> Result<Module, String> {
-    if is_too_nested(source) {
+    if nesting::is_too_nested(source) {
         return Err("it is nested too deeply".to_owned());
     }
     let lines: Vec<usize> = memchr::memchr_iter(b'\n', source.as_bytes()).collect();
-    let parsed = ruff_python_parser::parse_module(source).map_err(|error| {
-        format!("line {} is not Python 3: {}", line_of(&lines, error.location.start().to_usize()), error.error)
-    })?;
+    let parsed = ruff_python_parser::parse_unchecked_source(source, ast::PySourceType::Python);
+    let module = match parsed.errors().first() {
+        Some(error) => {
+            Err(format!("line {} is not Python 3: {}", line_of(&lines, error.location.start().to_usize()), error.error))
+        }
+        None => Ok(outline(source, lines, &parsed.syntax().body)),
+    };
+    nesting::discard(parsed.into_syntax(), source.len());
+    module
+}
+
+fn outline(source: &str, lines: Vec<usize>, statements: &[ast::Stmt]) -> Module {
     let relevant = speaks_of_files(source);
     let mut lowering = Lowering {
         lines,
@@ -46,7 +56,7 @@ pub fn lower(source: &str) -> Result<Module, String> {
         nodes_left: 0,
         depth: 0,
     };
-    let body = lowering.block(&parsed.syntax().body);
+    let body = lowering.block(statements);
 
     // Keep the functions that speak of files, the short ones that answer a question, and their callers and callees.
     let mut functions: Vec<Option<Function>> = Vec::new();
@@ -75,27 +85,10 @@ pub fn lower(source: &str) -> Result<Module, String> {
         ast::Stmt::ImportFrom(from) => from.module.as_ref().is_some_and(|module| module == "__future__"),
         _ => false,
     };
-    let preamble = parsed.syntax().body.iter().enumerate().take_while(is_preamble).last();
+    let preamble = statements.iter().enumerate().take_while(is_preamble).last();
     let comments = source.lines().take_while(|line| line.starts_with(['#', '\u{feff}'])).count() as u32;
     let preamble_lines = preamble.map_or(comments, |(_, last)| line_of(&lowering.lines, last.end().to_usize()));
-    Ok(Module { body, preamble_lines, functions })
-}
-
-/// A rough bound on the depth of the syntax tree, which is built and dropped by recursion.
-fn is_too_nested(source: &str) -> bool {
-    const MOST: usize = 20_000;
-    let (mut brackets, mut tokens) = (0usize, 0usize);
-    source.len() > MOST
-        && source.bytes().any(|byte| {
-            match byte {
-                b',' => tokens = 0,
-                b'\n' if brackets == 0 => tokens = 0,
-                b'(' | b'[' | b'{' => brackets += 1,
-                b')' | b']' | b'}' => (brackets, tokens) = (brackets.saturating_sub(1), tokens + 1),
-                _ => tokens += usize::from(!byte.is_ascii_alphanumeric()),
-            }
-            brackets > MOST / 10 || tokens > MOST
-        })
+    Module { body, preamble_lines, functions }
 }
 
 fn line_of(lines: &[usize], offset: usize) -> u32 {
@@ -143,7 +136,7 @@ impl<'a> Lowering<'a> {
             ast::Stmt::Assign(assign) => {
                 let Some((first, others)) = assign.targets.split_first() else { return };
                 out.push(self.assign(first, &assign.value));
-                out.extend(others.iter().map(|target| self.assign(target, first)));
+                out.extend(others.iter().take(16).map(|target| self.assign(target, first)));
             }
             ast::Stmt::AnnAssign(assign) => out.extend(assign.value.as_ref().map(|v| self.assign(&assign.target, v))),
             ast::Stmt::AugAssign(assign) => {

@@ -3,6 +3,7 @@
 pub mod ir;
 mod lower;
 mod metadata;
+mod nesting;
 mod tags;
 
 use std::sync::OnceLock;
@@ -19,7 +20,7 @@ pub const LARGEST_SOURCE: u64 = 1 << 20;
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Script {
     packed: Vec<u8>,
-    /// Whether the text speaks of loading a library.
+    /// Whether it may load a library: its text speaks of that, or cannot be followed.
     pub loads: bool,
     /// Why it cannot be followed.
     pub problem: Option<String>,
@@ -40,7 +41,7 @@ impl Script {
     }
 
     pub fn refused(problem: String) -> Self {
-        Self { problem: Some(problem), ..Self::default() }
+        Self { problem: Some(problem), loads: true, ..Self::default() }
     }
 
     /// The same file with `line`, which defines no function, run first.

@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use anyhow::{Context, Result};
@@ -15,6 +16,7 @@ use crate::elf::{self, Bytes, Elf, Finder, Plan, ReadError};
 /// What all threads together may hold; beyond it, parts go to a temp file.
 const BUDGET: u64 = 100 << 20;
 const PIECE: usize = 256 << 10;
+static ZEROS: LazyLock<Vec<u8>> = LazyLock::new(|| vec![0; PIECE]);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Keep {
@@ -59,7 +61,8 @@ impl<'a> Capture<'a> {
             let parts = ranges.iter().map(|range| Vec::with_capacity((range.end - range.start) as usize));
             Store::Memory(parts.collect(), Loan(lent, total))
         } else {
-            Store::Disk(tempfile::tempfile().with_context(temp_folder)?)
+            let file = tempfile::tempfile().and_then(|file| file.set_len(size).map(|()| file));
+            Store::Disk(file.with_context(temp_folder)?)
         };
         Ok(Self { size, ranges, store })
     }
@@ -71,6 +74,8 @@ impl<'a> Capture<'a> {
                 let part = &piece[(start - offset) as usize..(end - offset) as usize];
                 match &mut self.store {
                     Store::Memory(parts, _) => parts[index].extend_from_slice(part),
+                    // Zeros stay a hole, so that a small archive cannot fill the disk with them.
+                    Store::Disk(_) if ZEROS.starts_with(part) => {}
                     Store::Disk(file) => file.write_all_at(part, start).with_context(temp_folder)?,
                 }
             }

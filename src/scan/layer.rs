@@ -63,6 +63,10 @@ fn blame_digest(layer: &mut Blob, error: anyhow::Error) -> anyhow::Error {
     }
 }
 
+fn shortened(path: &str) -> String {
+    path.char_indices().nth(300).map_or_else(|| path.to_owned(), |(at, _)| format!("{}...", &path[..at]))
+}
+
 impl Scanner {
     fn scan_layer(&self, layer: &mut Blob) -> Result<Arc<Vec<Entry>>> {
         self.entries(layer).map(Arc::new).map_err(|error| blame_digest(layer, error))
@@ -71,7 +75,9 @@ impl Scanner {
     fn entries(&self, layer: &mut Blob) -> Result<Vec<Entry>> {
         let keep = if layer.file().is_some() { Keep::Windows } else { Keep::Everything };
         let (mut entries, mut missed) = (Vec::new(), BTreeSet::new());
+        let mut folders = limits::Folders::default();
         self.each_member(layer, |index, member, content| {
+            folders.count(&member.path)?;
             ensure!(index < limits::ENTRIES, "the layer has more than the limit of {} entries", limits::ENTRIES);
             let file = |content| EntryKind::File { size: member.size, mode: member.mode, content };
             let kind = match &member.kind {
@@ -112,7 +118,7 @@ impl Scanner {
             let mut reader = tar::Reader::new(plain);
             for index in 0.. {
                 let Some(member) = reader.next_member()? else { break };
-                visit(index, &member, &mut reader).with_context(|| member.path.clone())?;
+                visit(index, &member, &mut reader).with_context(|| shortened(&member.path))?;
             }
             Ok(())
         })

@@ -105,7 +105,7 @@ impl Scanner {
                 (Content::Data(data.into()), weight)
             }
         };
-        let kept = self.kept.fetch_add(weight as u64, Relaxed);
+        let kept = self.kept.fetch_add(weight as u64, Relaxed) + weight as u64;
         ensure!(
             kept <= limits::KEPT_BYTES,
             "all metadata together is over the limit of {} MiB",

@@ -46,6 +46,9 @@ pub fn read_archive<C: Consumer>(file: Slice, request: &Request, consumer: &C) -
     let mut archive = Archive { items: HashMap::new(), consumer };
     let mut reader = tar::Reader::new(file.clone());
     while let Some(member) = reader.next_member()? {
+        if reader.is_sparse() {
+            return read_stream(file, request, consumer);
+        }
         let item = link(&member).unwrap_or_else(|| Item::Stored(file.part(member.offset, member.size)));
         archive.items.insert(member.path, item);
     }
@@ -103,7 +106,11 @@ fn take<C: Consumer>(content: &mut (impl Read + Send), member: &tar::Member, con
     let named = Digest::from_blob_path(&member.path[1..]).filter(|digest| digest.hex().len() == 64);
     let stream: &mut (dyn Read + Send) = &mut hashed;
     let output = consumer.consume(Blob::once(member.size, named, || Ok(Box::new(stream))));
-    Ok(Item::Consumed(Mutex::new(output), hashed.finish()?, plain))
+    match hashed.finish() {
+        Ok(digest) => Ok(Item::Consumed(Mutex::new(output), digest, plain)),
+        // The archive itself has failed, and the consumer was the first to be told why.
+        Err(later) => Err(output.err().unwrap_or_else(|| later.into())),
+    }
 }
 
 impl<C: Consumer> Archive<'_, C> {

@@ -38,6 +38,18 @@ impl<R: Read, F: FnMut(u64) -> io::Result<()>> Read for Counted<R, F> {
     }
 }
 
+/// Says in plain words that a decoder's input ended early.
+struct Whole<R>(R);
+
+impl<R: Read> Read for Whole<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read(buffer).map_err(|error| match error.kind() {
+            io::ErrorKind::UnexpectedEof => io::Error::new(error.kind(), format!("it is cut off: {error}")),
+            _ => error,
+        })
+    }
+}
+
 /// Hands the unpacked stream to `work`, then drains it, so that checksums at its end are seen.
 ///
 /// Fetching and hashing, inflating, and `work` each have a thread: one huge gzip layer is the usual case.
@@ -65,8 +77,10 @@ pub fn unpacked<T>(
         let mut raw = Pipe::spawn(scope, Counted(stream, count_input))?;
         let mut plain = match Compression::sniff(raw.fill_buf()?) {
             Compression::None => raw,
-            Compression::Gzip => Pipe::spawn(scope, Counted(flate2::bufread::MultiGzDecoder::new(raw), check_output))?,
-            Compression::Zstd => Pipe::spawn(scope, Counted(zstd::Decoder::with_buffer(raw)?, check_output))?,
+            Compression::Gzip => {
+                Pipe::spawn(scope, Counted(Whole(flate2::bufread::MultiGzDecoder::new(raw)), check_output))?
+            }
+            Compression::Zstd => Pipe::spawn(scope, Counted(Whole(zstd::Decoder::with_buffer(raw)?), check_output))?,
             Compression::Unsupported(kind) => bail!("it is compressed with {kind}; only gzip and zstd are read"),
         };
         let result = work(&mut plain)?;

@@ -72,6 +72,8 @@ pub struct Reader<R> {
     content: Range<u64>,
     members: usize,
     name_bytes: usize,
+    /// How many zeros have been read from holes.
+    zeros: u64,
 }
 
 #[derive(Default)]
@@ -100,7 +102,7 @@ fn cut_off() -> io::Error {
 
 impl<R: Input> Reader<R> {
     pub fn new(input: R) -> Self {
-        Self { input, position: 0, end: 0, stored: VecDeque::new(), content: 0..0, members: 0, name_bytes: 0 }
+        Self { input, position: 0, end: 0, stored: VecDeque::new(), content: 0..0, members: 0, name_bytes: 0, zeros: 0 }
     }
 
     pub fn next_member(&mut self) -> Result<Option<Member>> {
@@ -120,6 +122,11 @@ impl<R: Input> Reader<R> {
                 _ => return self.member(header, extended.size.unwrap_or(size), extended).map(Some),
             }
         }
+    }
+
+    /// Whether the current member's content differs from the bytes stored for it.
+    pub fn is_sparse(&self) -> bool {
+        self.stored.len() != 1 || self.stored[0] != self.content
     }
 
     fn next_header(&mut self) -> Result<Option<[u8; BLOCK as usize]>> {
@@ -145,8 +152,12 @@ impl<R: Input> Reader<R> {
     }
 
     fn raw(&mut self, buffer: &mut [u8]) -> io::Result<()> {
-        self.position += buffer.len() as u64;
-        if fill(&mut self.input, buffer)? < buffer.len() { Err(cut_off()) } else { Ok(()) }
+        let length = fill(&mut self.input, buffer)?;
+        if length < buffer.len() {
+            return Err(cut_off());
+        }
+        self.position += length as u64;
+        Ok(())
     }
 
     fn extension(&mut self, size: u64) -> Result<Vec<u8>> {
@@ -160,18 +171,18 @@ impl<R: Input> Reader<R> {
     fn member(&mut self, header: &Header, stored: u64, mut extended: Extended) -> Result<Member> {
         let name = extended.path.take().unwrap_or_else(|| header.path_bytes().into_owned());
         let link = extended.link.take().or_else(|| header.link_name_bytes().map(Into::into)).unwrap_or_default();
-        self.name_bytes += name.len() + link.len();
         ensure!(
             name.len().max(link.len()) <= limits::PATH,
             "an entry's name is over the limit of {} bytes",
             limits::PATH
         );
+        let (path, link) = (paths::normalize(&text::decode(&name)), text::decode(&link));
+        self.name_bytes += path.len() + link.len();
         ensure!(
             self.name_bytes <= limits::NAME_BYTES,
             "its names are over the limit of {} MiB",
             limits::NAME_BYTES >> 20
         );
-        let (path, link) = (paths::normalize(&text::decode(&name)), text::decode(&link));
         let kind = match header.entry_type() {
             EntryType::Directory => Kind::Folder,
             EntryType::Symlink => Kind::Symlink(link),
@@ -270,6 +281,13 @@ impl<R: Input> Read for Reader<R> {
         let length = (until.min(size) - at).min(buffer.len() as u64);
         let buffer = &mut buffer[..length as usize];
         if in_hole {
+            self.zeros += length;
+            if limits::expands_too_much(self.position, self.zeros) {
+                return Err(io::Error::other(format!(
+                    "it unpacks to over {} times its size, the limit",
+                    limits::EXPANSION
+                )));
+            }
             buffer.fill(0);
         } else if self.position + length > self.end {
             return Err(io::Error::other("a sparse file's map is longer than its data"));

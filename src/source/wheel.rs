@@ -8,7 +8,8 @@ use flate2::CrcReader;
 use zip::{CompressionMethod, ZipArchive};
 
 use super::Slice;
-use crate::{limits, text};
+use crate::limits::{self, Folders};
+use crate::text;
 
 pub struct Wheel {
     file: Slice,
@@ -26,6 +27,14 @@ pub struct Member {
     deflated: bool,
 }
 
+/// The count in the zip64 end record, which only an archive of over 65,535 entries needs; else 0.
+fn stated_entries(file: &Slice) -> io::Result<u64> {
+    const RECORDS: u64 = 56 + 20 + 22;
+    let tail = file.part(file.size().saturating_sub(RECORDS), RECORDS).head(RECORDS)?;
+    let count = tail.strip_prefix(b"PK\x06\x06").and_then(|record| record.get(28..)?.first_chunk());
+    Ok(count.map_or(0, |count| u64::from_le_bytes(*count)))
+}
+
 impl Wheel {
     pub fn open_file(path: &Path) -> Result<Slice> {
         let file = Slice::open(path)?;
@@ -39,6 +48,12 @@ impl Wheel {
     }
 
     pub fn read(file: Slice) -> Result<Self> {
+        // Asked first, because the `zip` crate holds the whole directory in memory.
+        ensure!(
+            stated_entries(&file)? <= limits::ENTRIES as u64,
+            "it has more than the limit of {} entries",
+            limits::ENTRIES
+        );
         let archive = match ZipArchive::new(BufReader::new(file.clone())) {
             Ok(archive) => archive,
             Err(_) if !file.head(2)?.starts_with(b"PK") => bail!("it is not a zip archive, so not a wheel"),
@@ -46,6 +61,7 @@ impl Wheel {
         };
         ensure!(archive.len() <= limits::ENTRIES, "it has more than the limit of {} entries", limits::ENTRIES);
         let (mut members, mut total, mut packed) = (Vec::new(), 0u64, 0u64);
+        let mut folders = Folders::default();
         for index in 0..archive.len() {
             let entry = archive.by_index_data(index)?;
             ensure!(
@@ -57,6 +73,7 @@ impl Wheel {
             if name.ends_with('/') {
                 continue;
             }
+            folders.count(&name)?;
             ensure!(!entry.encrypted(), "{name} is encrypted");
             let deflated = entry.compression() != CompressionMethod::STORE;
             ensure!(

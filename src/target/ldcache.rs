@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::elf::Arch;
+use crate::limits;
 use crate::text::decode;
 
 const OLD_MAGIC: &[u8] = b"ld.so-1.7.0";
@@ -44,18 +45,41 @@ impl LdCache {
             Some(new) => (new.get(48..48 + number(new, 20)? * 24)?, 24, new),
             None => (file.get(16..old_end)?, 12, &file[old_end..]),
         };
-        let string =
-            |offset| Some(decode(strings.get(offset..)?.split(|byte| *byte == 0).next()?.chunks(4096).next()?));
+        let string = |offset| {
+            let text = strings.get(offset..)?.chunks(limits::PATH).next()?.split(|byte| *byte == 0).next()?;
+            (!text.is_empty()).then(|| decode(text))
+        };
         let flags = if arch == Arch::AARCH64 { 0xa03 } else { 0x303 };
-        let mut cache = Self::default();
+        let (mut cache, mut total) = (Self::default(), 0);
         for entry in entries.chunks_exact(size) {
             let needs_hardware = entry.iter().skip(16).any(|byte| *byte != 0);
-            if let (true, Some(name), Some(path)) =
-                (number(entry, 0)? == flags && !needs_hardware, string(number(entry, 4)?), string(number(entry, 8)?))
+            if number(entry, 0)? == flags
+                && !needs_hardware
+                && let (Some(name), Some(path)) = (string(number(entry, 4)?), string(number(entry, 8)?))
             {
+                // Entries may share their strings, so the file's size is no bound.
+                total += (name.len() + path.len()) as u64;
+                if total > limits::MANIFEST {
+                    return None;
+                }
                 cache.offer(&name, path);
             }
         }
         Some(cache)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn entries_that_share_one_endless_string_make_a_corrupt_cache() {
+        let entry = [0x303_u32, 0, 0].map(u32::to_le_bytes).concat();
+        let cache = |count: u32| {
+            let file = [OLD_MAGIC, &[0], &count.to_le_bytes(), &entry.repeat(count as usize), &[b'a'; 5000]].concat();
+            LdCache::parse(&file, Arch::X86_64)
+        };
+        assert!(cache(2).is_some() && cache(3000).is_none());
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{File, Kind, Node, Tree};
-use crate::{paths, text};
+use crate::{limits, paths, text};
 
 const MOST_LINKS: u32 = 40;
 
@@ -116,7 +116,7 @@ impl Tree {
 
     /// `path` with links followed for as long as it exists.
     pub fn as_real_as_possible(&self, path: &str) -> String {
-        let cuts = path.rmatch_indices('/').map(|(at, _)| at);
+        let cuts = path.rmatch_indices('/').map(|(at, _)| at).filter(|at| *at <= limits::PATH);
         let real =
             std::iter::once(path.len()).chain(cuts).find_map(|at| Some(self.real_path(&path[..at])? + &path[at..]));
         paths::normalize(real.as_deref().unwrap_or(path))

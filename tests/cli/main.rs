@@ -5,6 +5,7 @@
 mod support;
 
 mod action;
+mod bad_input;
 mod baseline;
 mod cache;
 mod commands;
@@ -16,6 +17,7 @@ mod folders;
 mod formats;
 mod images;
 mod layers;
+mod limits;
 mod logins;
 mod names;
 mod options;
@@ -25,4 +27,5 @@ mod probe_images;
 mod pulls;
 mod recipes;
 mod resolve;
+mod variety;
 mod wheels;

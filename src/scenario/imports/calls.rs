@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::statements::Exit;
 use super::value::Value;
-use super::{Action, Eval, Interpreter, Scope, methods};
+use super::{Action, Eval, Interpreter, SEARCH, Scope, methods};
 use crate::loader::Mode;
 use crate::paths;
 use crate::python::ir::{Call, Expr, Function};
@@ -43,6 +43,9 @@ impl<'t> Interpreter<'_, 't> {
             let real = arguments.text(0).map(|path| self.target.tree.as_real_as_possible(&self.target.absolute(path)));
             return self.preload(scope, call.line, &real.map_or(Value::Unknown, Value::text), 0);
         }
+        if matches!(&call.callee, Expr::Attribute(_, name) | Expr::Name(name) if name.ends_with("glob")) {
+            self.handle(SEARCH);
+        }
         match callee {
             Value::Function(function, outer) => self.call_function(function, outer, &arguments),
             Value::Method(owner, name) => Ok(methods::call(self.target, &owner, name, &arguments).unwrap_or_default()),
@@ -71,6 +74,7 @@ impl<'t> Interpreter<'_, 't> {
 
     fn call_function(&mut self, function: &'t Function, outer: usize, arguments: &Arguments<'t>) -> Eval<'t> {
         let scope = self.scopes.len();
+        self.handle(2 * size_of::<Scope>() + size_of_val(&function.parameters[..]));
         self.scopes.push(Scope { outer: Some(outer), module: self.scopes[outer].module, ..Scope::default() });
         for (position, (name, default)) in function.parameters.iter().enumerate() {
             let value = match (arguments.get(position, name), default) {
@@ -129,6 +133,7 @@ impl<'t> Interpreter<'_, 't> {
 
     /// `ctypes.CDLL`, whose caller is `_ctypes`, or the interpreter where that is built in.
     fn preload(&mut self, scope: usize, line: u32, name: &Value<'t>, flags: i64) -> Eval<'t> {
+        self.handle(SEARCH);
         let file = self.scopes[self.scopes[scope].module].file.to_string();
         let Some(name) = name.as_str().filter(|name| !name.is_empty()) else {
             if !matches!(name, Value::None | Value::Str(_)) && self.target.is_reviewed(&file) {

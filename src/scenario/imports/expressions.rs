@@ -3,15 +3,25 @@
 use std::rc::Rc;
 
 use super::value::Value;
-use super::{Eval, Interpreter, methods};
-use crate::paths;
+use super::{DEEPEST_EXPRESSION, Eval, Interpreter, methods};
 use crate::python::ir::{Expr, Operator};
+use crate::{limits, paths};
 
 impl<'t> Interpreter<'_, 't> {
     pub(super) fn evaluate(&mut self, scope: usize, expr: &'t Expr) -> Eval<'t> {
-        if !self.spend() {
+        if !self.spend() || self.expression_depth >= DEEPEST_EXPRESSION {
             return Ok(Value::Unknown);
         }
+        self.expression_depth += 1;
+        let value = self.compute(scope, expr);
+        self.expression_depth -= 1;
+        let (value, weight) = value?.weighed();
+        // Reading a variable takes time, but no more memory.
+        self.handle(if matches!(expr, Expr::Name(_) | Expr::Attribute(..)) { weight / 4 } else { weight });
+        Ok(value)
+    }
+
+    fn compute(&mut self, scope: usize, expr: &'t Expr) -> Eval<'t> {
         Ok(match expr {
             Expr::Unknown | Expr::Spread(_) => Value::Unknown,
             Expr::None => Value::None,
@@ -19,7 +29,11 @@ impl<'t> Interpreter<'_, 't> {
             Expr::Int(number) => Value::Int(*number),
             Expr::Str(text) => Value::text(text),
             Expr::Join(parts) => {
-                let parts: Option<String> = self.evaluate_all(scope, parts)?.iter().map(Value::display).collect();
+                let parts: Option<String> = self
+                    .evaluate_all(scope, parts)?
+                    .iter()
+                    .map(|part| part.display().filter(|text| text.len() <= limits::PATH))
+                    .collect();
                 parts.map_or(Value::Unknown, Value::text)
             }
             Expr::Name(name) => self.variable(scope, name).unwrap_or_else(|| self.constant(name)),
@@ -76,7 +90,9 @@ impl<'t> Interpreter<'_, 't> {
         for expr in exprs {
             match expr {
                 Expr::Spread(inner) => {
-                    values.extend(self.evaluate(scope, inner)?.items().unwrap_or(vec![Value::Unknown]))
+                    let items = self.evaluate(scope, inner)?.items().unwrap_or(vec![Value::Unknown]);
+                    self.handle(size_of_val(&items[..]));
+                    values.extend(items);
                 }
                 _ => values.push(self.evaluate(scope, expr)?),
             }

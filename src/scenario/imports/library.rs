@@ -3,7 +3,7 @@
 use super::calls::Arguments;
 use super::value::{Value, any};
 use super::{Interpreter, modules};
-use crate::paths;
+use crate::{limits, paths};
 
 impl<'t> Interpreter<'_, 't> {
     /// The value of a dotted name, or just the name where it is not known.
@@ -139,7 +139,9 @@ impl<'t> Interpreter<'_, 't> {
 }
 
 pub fn join_all(parts: &[Value]) -> Option<String> {
-    parts.iter().try_fold(String::new(), |path, part| Some(paths::join(&path, part.as_str()?)))
+    parts.iter().try_fold(String::new(), |path, part| {
+        Some(paths::join(&path, part.as_str()?)).filter(|path| path.len() <= limits::PATH)
+    })
 }
 
 fn built_in<'t>(name: &str, arguments: &Arguments<'t>) -> Option<Value<'t>> {

@@ -73,7 +73,9 @@ fn string<'t>(text: &str, name: &str, arguments: &Arguments<'t>) -> Option<Value
         "upper" => Value::text(text.to_uppercase()),
         "strip" if first.is_none() => Value::text(text.trim()),
         "encode" | "decode" => Value::text(text),
-        "replace" if text.len() < 1000 => Value::text(text.replace(arguments.text(0)?, arguments.text(1)?)),
+        "replace" if text.len() < 1000 => {
+            Value::text(text.replace(arguments.text(0)?, arguments.text(1).filter(|new| new.len() < 4096)?))
+        }
         "splitlines" => Value::texts(text.lines()),
         "split" if first.is_none() => Value::texts(text.split_whitespace()),
         "split" => Value::texts(text.splitn(limit, arguments.text(0)?)),
@@ -92,7 +94,7 @@ fn string<'t>(text: &str, name: &str, arguments: &Arguments<'t>) -> Option<Value
             Value::text(pieces.enumerate().try_fold(start, |done, (position, piece)| {
                 let (field, rest) = piece.split_once('}')?;
                 let position = if field.is_empty() { position } else { field.parse().unwrap_or(usize::MAX) };
-                Some(done + &arguments.get(position, field)?.display()? + rest)
+                Some(done + &arguments.get(position, field)?.display().filter(|part| part.len() < 4096)? + rest)
             })?)
         }
         _ => return None,

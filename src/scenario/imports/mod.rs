@@ -13,7 +13,7 @@ mod value;
 
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use modules::can_import;
 
@@ -29,7 +29,13 @@ use value::{Raised, Value};
 
 /// Statements and expressions per process; importing TensorFlow takes a tenth of this.
 const FUEL: u32 = 5_000_000;
+/// Bytes of values per process. It bounds memory, and the time spent on large values, which fuel does not.
+const BULK: usize = 192 << 20;
+/// What a load or a walk through folders counts for in [`BULK`].
+const SEARCH: usize = 16 << 10;
+/// Blocks within blocks, and expressions within expressions, across calls and imports.
 const DEEPEST: u32 = 160;
+const DEEPEST_EXPRESSION: u32 = 400;
 
 type Eval<'t> = Result<Value<'t>, Rc<Raised>>;
 
@@ -41,7 +47,7 @@ struct Scope<'t> {
     outer: Option<usize>,
     /// The scope of its module, which alone has the fields below.
     module: usize,
-    globals: Vec<&'t str>,
+    globals: FxHashSet<&'t str>,
     name: Rc<str>,
     package: Rc<str>,
     file: Rc<str>,
@@ -70,7 +76,9 @@ struct Interpreter<'r, 't> {
     /// The most that a failure can weigh now.
     ceiling: Severity,
     fuel: u32,
+    bulk: usize,
     depth: u32,
+    expression_depth: u32,
 }
 
 /// Performs the entry point's imports, then opens each of its other files after the import of that file's package.
@@ -93,7 +101,9 @@ pub fn perform<'t>(runner: &mut Runner<'t>, python: &'t Python, entry: &Entry) {
         early_return: None,
         ceiling: Severity::Error,
         fuel: FUEL,
+        bulk: BULK,
         depth: 0,
+        expression_depth: 0,
         runner,
     };
     interpreter.run(entry);
@@ -208,6 +218,13 @@ impl<'t> Interpreter<'_, 't> {
     fn spend(&mut self) -> bool {
         self.fuel = self.fuel.saturating_sub(1);
         self.fuel > 0 && self.depth < DEEPEST
+    }
+
+    fn handle(&mut self, bytes: usize) {
+        self.bulk = self.bulk.saturating_sub(bytes);
+        if self.bulk == 0 {
+            self.fuel = 0;
+        }
     }
 
     /// `file:line`, for the reader.

@@ -6,11 +6,12 @@ use std::sync::LazyLock;
 use rustc_hash::FxHashSet;
 
 use super::value::Value;
-use super::{Action, Eval, Interpreter, Scope};
+use super::{Action, DEEPEST, Eval, Interpreter, Scope};
 use crate::loader::Mode;
 use crate::paths;
 use crate::python::module_of_extension;
 use crate::target::{Python, Target};
+use crate::tree::Content;
 
 /// Standard modules whose native part has another name than `_` and their own.
 const NATIVE_PARTS: [(&str, &str); 6] = [
@@ -124,8 +125,8 @@ impl<'t> Interpreter<'_, 't> {
 
     /// Extensions register submodules that have no file.
     fn is_made_at_run_time(&self, name: &str) -> bool {
-        let parents = name.match_indices('.').filter_map(|(at, _)| self.modules.get(&name[..at]));
-        parents.last().is_some_and(|scope| !self.scopes[*scope].variables.contains_key("__path__"))
+        let mut parents = name.match_indices('.').filter_map(|(at, _)| self.modules.get(&name[..at]));
+        parents.next_back().is_some_and(|scope| !self.scopes[*scope].variables.contains_key("__path__"))
     }
 
     pub(super) fn import_child(&mut self, parent: usize, child: &str) -> Option<Eval<'t>> {
@@ -190,9 +191,12 @@ impl<'t> Interpreter<'_, 't> {
         self.imported.push(name.clone());
         let Some(file) = file else { return Ok(Value::Module(scope)) };
 
-        if let Some(problem) =
-            script.and_then(|script| script.problem.as_ref()).filter(|_| self.target.is_reviewed(&file))
-        {
+        let problem = match self.target.tree.file(&file).map(|file| file.content.get()) {
+            Some(Content::Unreadable(why)) => Some(&**why),
+            _ if script.is_some() && self.depth >= DEEPEST => Some("its import is nested too deeply"),
+            _ => script.and_then(|script| script.problem.as_deref()),
+        };
+        if let Some(problem) = problem.filter(|_| self.target.is_reviewed(&file)) {
             self.runner.unchecked.push(format!("{} was not followed: {problem}", self.target.show(&file)));
         }
         self.runner.sources.push(file.clone());

@@ -140,6 +140,7 @@ impl<'t> Interpreter<'_, 't> {
                 Value::Module(source) if name == "*" => {
                     let public = self.scopes[*source].variables.iter().filter(|(name, _)| !name.starts_with('_'));
                     let public: Vec<_> = public.map(|(name, value)| (*name, value.clone())).collect();
+                    self.handle(size_of_val(&public[..]));
                     self.scopes[scope].variables.extend(public);
                     continue;
                 }
@@ -179,6 +180,9 @@ impl<'t> Interpreter<'_, 't> {
             return Ok(());
         };
         for item in items {
+            if !self.spend() {
+                break;
+            }
             self.assign(scope, target, item)?;
             match self.block(scope, body) {
                 Err(Exit::Break) => return Ok(()),
@@ -218,6 +222,7 @@ impl<'t> Interpreter<'_, 't> {
         match target {
             Expr::Name(name) => self.set(scope, name, value),
             Expr::List(targets) => {
+                self.handle(size_of_val(&targets[..]));
                 let mut items =
                     value.items().filter(|items| items.len() == targets.len()).unwrap_or_default().into_iter();
                 targets.iter().try_for_each(|target| self.assign(scope, target, items.next().unwrap_or_default()))?;
@@ -239,7 +244,7 @@ impl<'t> Interpreter<'_, 't> {
     }
 
     pub(super) fn set(&mut self, scope: usize, name: &'t str, value: Value<'t>) {
-        let scope = if self.scopes[scope].globals.contains(&name) { self.scopes[scope].module } else { scope };
+        let scope = if self.scopes[scope].globals.contains(name) { self.scopes[scope].module } else { scope };
         self.scopes[scope].variables.insert(name, value);
     }
 

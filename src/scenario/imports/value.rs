@@ -9,6 +9,9 @@ use crate::python::ir::{Function, Handler};
 /// Longer strings and lists name no library, and a loop could double them without end.
 const LONGEST: usize = 1 << 17;
 const MOST_ITEMS: usize = 10_000;
+/// For a container with all that it holds. Dropping one recurses, so its depth is bounded too.
+const HEAVIEST: usize = 1 << 20;
+const DEEPEST: u32 = 12;
 
 #[derive(Clone, Default)]
 pub enum Value<'t> {
@@ -73,7 +76,7 @@ impl<'t> Value<'t> {
     }
 
     pub fn texts<T: AsRef<str>>(items: impl IntoIterator<Item = T>) -> Self {
-        Self::list(items.into_iter().map(Self::text).collect())
+        Self::list(items.into_iter().take(MOST_ITEMS + 1).map(Self::text).collect())
     }
 
     pub fn dict(pairs: Vec<(Self, Self)>) -> Self {
@@ -94,6 +97,29 @@ impl<'t> Value<'t> {
             let at = at.min(list.len());
             list.splice(at..at, items);
         }
+    }
+
+    /// The value with roughly its size in bytes; `Unknown` in its place if it is too large or too deep.
+    pub fn weighed(self) -> (Self, usize) {
+        let mut weight = 0;
+        (if self.fits(&mut weight, 0) { self } else { Self::Unknown }, weight)
+    }
+
+    fn fits(&self, weight: &mut usize, depth: u32) -> bool {
+        *weight += if depth == 0 { 0 } else { size_of::<Self>() };
+        let mut inner = |value: &Self| depth < DEEPEST && value.fits(weight, depth + 1);
+        let parts_fit = match self {
+            Self::List(items) => items.borrow().iter().all(inner),
+            Self::Dict(pairs) => pairs.borrow().iter().all(|(key, value)| inner(key) && inner(value)),
+            Self::Record(fields) => fields.iter().all(|(_, value)| inner(value)),
+            Self::Method(owner, _) => inner(owner),
+            Self::Str(text) | Self::Path(text) | Self::Named(text) => {
+                *weight += text.len();
+                true
+            }
+            _ => true,
+        };
+        parts_fit && *weight <= HEAVIEST
     }
 
     pub fn is_known(&self) -> bool {

@@ -3,6 +3,7 @@
 #[macro_use]
 pub mod host;
 
+pub mod confined;
 pub mod elf;
 pub mod files;
 pub mod home;
