@@ -45,9 +45,7 @@ pub enum Edit {
         metadata: String,
         requirement: String,
     },
-    /// The new value.
     LibraryPath {
-        value: String,
         without: String,
     },
     ClearStack {
@@ -119,17 +117,17 @@ impl Edit {
                 let mut packages = Arc::make_mut(&mut target.packages).all.iter_mut();
                 packages.find(|package| package.metadata == *metadata)?.requires.push(requirement.clone());
             }
-            Self::LibraryPath { without, .. } => {
-                let value = Self::library_path_without(target, without);
+            Self::LibraryPath { without } => {
+                let value = Self::library_path_without(target, &[without]);
                 target.env.insert(LIBRARY_PATH.to_owned(), value);
             }
         }
         Some(())
     }
 
-    pub(super) fn library_path_without(target: &Target, entry: &str) -> String {
+    pub fn library_path_without(target: &Target, dropped: &[&str]) -> String {
         let entries = target.variable(LIBRARY_PATH).unwrap_or_default().split([':', ';']);
-        entries.filter(|own| *own != entry).collect::<Vec<_>>().join(":")
+        entries.filter(|own| !dropped.contains(own)).collect::<Vec<_>>().join(":")
     }
 
     /// Where `SetAside` puts the file: under a name that no loader and no `ldconfig` looks at.
@@ -177,7 +175,7 @@ impl Edit {
         match self {
             Self::Prepend { file, line, .. } => format!("start {} with: {line}", target.show(file)),
             Self::Require { package, requirement, .. } => format!("add {requirement} to the requirements of {package}"),
-            Self::LibraryPath { without, .. } => {
+            Self::LibraryPath { without } => {
                 format!("take {} out of LD_LIBRARY_PATH", if without.is_empty() { "the empty entry" } else { without })
             }
             _ => self.command(target).unwrap_or_default(),

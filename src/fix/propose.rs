@@ -91,7 +91,7 @@ impl Strategy {
                 let mut entries = target.variable(LIBRARY_PATH)?.split([':', ';']);
                 let entry = entries
                     .find(|entry| target.tree.real_path(&target.absolute(entry)) == target.tree.real_path(folder))?;
-                Edit::LibraryPath { value: Edit::library_path_without(target, entry), without: entry.to_owned() }
+                Edit::LibraryPath { without: entry.to_owned() }
             }
             _ => return None,
         };

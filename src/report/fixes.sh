@@ -9,7 +9,6 @@ search_path() {
     list=$(patchelf --print-rpath "$1")
     case ":$list:" in *":$2:"*) ;; *) [ -z "$2" ] || list=${list:+$list:}$2 ;; esac
     copy "$1" "$1"
-    patchelf --remove-rpath "$1.new~"
     patchelf ${3:+"$3"} --set-rpath "$list" "$1.new~"
     commit "$1"
 }
@@ -26,6 +25,8 @@ add_line() {
 # clear_stack FILE. patchelf can do this only from 0.18 on, so the flag in PT_GNU_STACK is cleared by hand.
 clear_stack() {
     at=$(($(od -An -tu8 -j32 -N8 "$1"))) left=$(($(od -An -tu2 -j56 -N2 "$1")))
+    # These offsets are those of a 64-bit little-endian file, read on such a machine.
+    [ $(($(od -An -tu2 -j4 -N2 "$1"))) = 258 ] || left=0
     while [ "$left" -gt 0 ] && [ $(($(od -An -tu4 -j"$at" -N4 "$1"))) != 1685382481 ]; do at=$((at + 56)) left=$((left - 1)); done
     copy "$1" "$1"
     if [ "$left" = 0 ]; then
@@ -39,5 +40,6 @@ clear_stack() {
 # refresh_cache ROOT. Changing the root takes privileges, which a user namespace gives.
 refresh_cache() {
     PATH=$PATH:/usr/sbin:/sbin
+    mkdir -p "$1/etc"
     if [ "$(id -u)" = 0 ]; then ldconfig -r "$1"; else unshare -r ldconfig -r "$1"; fi
 }

@@ -42,7 +42,8 @@ fn calls(target: &Target, edit: &Edit) -> Option<String> {
             listed.collect::<String>() + "refresh_cache \"$root\"/\n"
         }
         Edit::Prepend { file, after_line, line } => {
-            format!("add_line {} {after_line} {}\n", path(file), shell_quote(line))
+            // The mark tells it from the same import further down, which comes too late.
+            format!("add_line {} {after_line} {}\n", path(file), shell_quote(&format!("{line}  # layoutlint")))
         }
         Edit::Require { metadata, requirement, .. } => {
             format!("add_line {} 1 {}\n", path(metadata), shell_quote(&format!("Requires-Dist: {requirement}")))
@@ -84,18 +85,30 @@ pub fn shell(target: &Target, items: &[Item]) -> String {
         comment(&format!("The argument is {meaning}.")),
     );
     let start = "set -eu\nroot=$(CDPATH='' cd -- \"${1:?usage: sh SCRIPT ROOT}\" && pwd)\nroot=${root%/}\n";
-    format!("#!/bin/sh\n{heading}{usage}{start}{adjust}\n{functions}{body}")
+    format!("#!/bin/sh\n{heading}{usage}# shellcheck disable=SC2016\n{start}{adjust}\n{functions}{body}")
 }
 
 pub fn dockerfile(target: &Target, items: &[Item]) -> String {
+    let edits = || items.iter().flat_map(|item| &item.edits);
+    let dropped: Vec<&str> = edits()
+        .filter_map(|edit| if let Edit::LibraryPath { without } = edit { Some(without.as_str()) } else { None })
+        .collect();
     let line = |edit: &Edit| {
-        if let Edit::LibraryPath { value, .. } = edit {
+        if let Edit::LibraryPath { .. } = edit {
+            // Each ENV replaces the one before, so each leaves out all that has to go.
+            let value = Edit::library_path_without(target, &dropped);
             let escaped = value.replace('\\', "\\\\").replace('"', "\\\"").replace('$', "\\$");
             return (!value.contains(is_unprintable)).then(|| format!("ENV LD_LIBRARY_PATH=\"{escaped}\"\n"));
         }
         let enter = if target.kind == Kind::Wheels { format!("{SITE} && ") } else { String::new() };
-        // The folder of a listing may not exist, and few images have a patchelf that clears the stack.
-        let is_simple = !matches!(edit, Edit::ClearStack { .. } | Edit::Ldconfig { listing: Some(_) });
+        let is_simple = match edit {
+            // The folder of a listing may not exist, and few images have a patchelf that clears the stack.
+            Edit::ClearStack { .. } | Edit::Ldconfig { listing: Some(_) } => false,
+            // The one command spells out the old list, and would undo what another line adds to it.
+            Edit::SearchPath { file, entry: None, .. } => !edits()
+                .any(|other| matches!(other, Edit::SearchPath { file: same, entry: Some(_), .. } if same == file)),
+            _ => true,
+        };
         if let Some(command) =
             edit.command(target).filter(|command| is_simple && !command.contains('\n') && !command.contains("<<"))
         {
@@ -113,7 +126,7 @@ pub fn dockerfile(target: &Target, items: &[Item]) -> String {
         let script = serde_json::Value::from(format!("{enter}root={root}\n{needed}{calls}"));
         Some(format!("{}RUN [\"/bin/sh\", \"-euc\", {script}]\n", comment(&edit.describe(target))))
     };
-    let needs_patchelf = items.iter().flat_map(|item| &item.edits).any(|edit| matches!(edit, Edit::SearchPath { .. }));
+    let needs_patchelf = edits().any(|edit| matches!(edit, Edit::SearchPath { .. }));
     let needs = if needs_patchelf {
         "These lines need root, and patchelf 0.14 or later in the image."
     } else {

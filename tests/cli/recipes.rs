@@ -9,7 +9,7 @@ use crate::support::linter::layoutlint;
 use crate::support::recipe::{self, Recipe, Subject};
 
 /// Checks the recipes whose names contain `$LAYOUTLINT_FIXTURE`, and reports all that fail.
-fn check_each(check: impl Fn(&Recipe) + Sync) {
+pub fn check_each(check: impl Fn(&Recipe) + Sync) {
     let wanted = std::env::var("LAYOUTLINT_FIXTURE").unwrap_or_default();
     let names: Vec<_> = recipe::all_names().into_iter().filter(|name| name.contains(&wanted)).collect();
     assert!(!names.is_empty(), "no recipe's name contains `{wanted}`");

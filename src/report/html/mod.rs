@@ -122,9 +122,11 @@ fn section(finding: &Finding, open: bool) -> String {
         format!("<dt>{label}</dt><dd class=\"{}\">{}</dd>", label.replace(' ', "-"), escape(text))
     };
     let facts: String = lines(finding).iter().filter(|(label, _)| *label != "when").map(fact).collect();
-    let entries = (finding.entries.len() > 1)
-        .then(|| fact(&("met by", crate::text::list(&finding.entries, 8))))
-        .unwrap_or_default();
+    let entries = if finding.entries.len() > 1 {
+        fact(&("met by", crate::text::list(&finding.entries, 8)))
+    } else {
+        String::new()
+    };
     format!(
         "<details class=\"finding {severity}\"{}><summary><span class=\"level\">{severity}</span> <strong>{}</strong> <span class=\"rule\" title=\"{}\">{}</span></summary>\n{}<dl>{facts}{entries}</dl>\n{}</details>\n",
         if open { " open" } else { "" },

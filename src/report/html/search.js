@@ -1,6 +1,7 @@
 "use strict";
 // Names come from the target, so they only ever become text nodes.
 const MOST_SHOWN = 25;
+const MOST_OPEN = 6;
 const libraries = JSON.parse(document.getElementById("libraries").textContent);
 const query = document.getElementById("query");
 
@@ -33,8 +34,9 @@ const show = () => {
     : `${libraries.length} names are asked for; more than one file answers to ${found.length} of them.`;
   document.getElementById("results").replaceChildren(...found.slice(0, MOST_SHOWN).map(([name, copies]) => {
     const count = ["not found", "1 copy"][files(copies)] ?? `${files(copies)} copies`;
-    const summary = element("summary", "", element("strong", "", name), element("span", "rule", count));
-    return Object.assign(element("details", "finding", summary, ...copies.map(describe)), { open: Boolean(wanted) && found.length <= 4 });
+    const missed = files(copies) && files(copies) < copies.length ? ", not always found" : "";
+    const summary = element("summary", "", element("strong", "", name), element("span", "rule", count + missed));
+    return Object.assign(element("details", "finding", summary, ...copies.map(describe)), { open: Boolean(wanted) && found.length <= MOST_OPEN });
   }));
 };
 

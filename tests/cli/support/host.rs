@@ -19,6 +19,7 @@ pub enum Need {
     Compiler,
     Sandbox,
     Python,
+    Patchelf,
     Pip,
     Uv,
 }
@@ -30,6 +31,7 @@ impl Need {
             Self::Compiler => (*COMPILER, "`cc` on x86-64 Linux with glibc 2.34 or later"),
             Self::Sandbox => (*SANDBOX, "`bwrap`, user namespaces and `ldconfig`"),
             Self::Python => (PYTHON.is_some(), "`python3`"),
+            Self::Patchelf => (on_path("patchelf").is_some(), "`patchelf`"),
             Self::Pip => (*PIP, "`python3` with pip"),
             Self::Uv => (PYTHON.is_some() && on_path("uv").is_some(), "`python3` and `uv`"),
         };
