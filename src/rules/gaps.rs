@@ -35,6 +35,12 @@ pub fn assumptions(analysis: &Analysis) -> Vec<String> {
             loads.filter(matters).map(|load| &*load.name).collect::<BTreeSet<_>>().into_iter().collect();
         lines.extend((!names.is_empty()).then(|| format!("{source} provides {}", text::list(&names, 6))));
     }
+    for python in target.pythons.iter().filter(|python| python.executable.is_none() && target.baseline.is_none()) {
+        lines.push(format!(
+            "an ordinary Python {} imports the packages, though the target has none for them",
+            python.version
+        ));
+    }
     let guessed = runs.iter().filter_map(|run| run.system.as_ref()).find(|system| system.guessed);
     lines.extend(
         guessed

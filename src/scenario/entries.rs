@@ -1,17 +1,15 @@
-//! Entry points: programs, the import of each Python package, and the libraries that neither loads.
+//! Entry points: programs, and the import of each Python package.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use anyhow::{Result, bail};
-use rustc_hash::FxHashSet;
 
-use super::{Need, Run, imports};
-use crate::elf::{Kind, Libc};
-use crate::loader::Stage;
-use crate::python::{Version, module_of_extension, normalize_name};
-use crate::target::{Binary, Manager, Package, Python, Target};
-use crate::{paths, text};
+use super::leftovers::Leftovers;
+use super::{Need, imports};
+use crate::elf::Libc;
+use crate::paths;
+use crate::python::{module_of_extension, normalize_name};
+use crate::target::{Binary, Package, Python, Target};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Host {
@@ -63,7 +61,7 @@ impl Entry {
 }
 
 /// Whether the target's loaders could ever be asked to load the file. The others are `wrong-platform`'s business.
-fn is_native(target: &Target, binary: &Binary) -> bool {
+pub fn is_native(target: &Target, binary: &Binary) -> bool {
     binary.elf.arch == target.arch && binary.elf.defect.is_none() && target.is_reviewed(&binary.path)
 }
 
@@ -86,7 +84,7 @@ pub fn main(target: &Target) -> Vec<Entry> {
 }
 
 /// The package or module that a user imports to reach `path`: the first on the way that is not a namespace.
-fn import_root(target: &Target, python: &Python, site: &str, path: &str) -> Option<String> {
+pub fn import_root(target: &Target, python: &Python, site: &str, path: &str) -> Option<String> {
     let mut parts: Vec<&str> = paths::below(path, site)?.split('/').collect();
     let file = parts.pop()?;
     let is_identifier = |part: &&str| !part.is_empty() && part.chars().all(|c| c.is_alphanumeric() || c == '_');
@@ -162,141 +160,6 @@ fn package_root(target: &Target, site: &str, package: &Package) -> Option<String
     own.max_by_key(|name| (normalize_name(name) == package.name, !name.starts_with("test"))).map(str::to_owned)
 }
 
-/// The libraries that no process has loaded. Before the last round, those that another of them names are left out.
-pub fn leftovers(target: &Target, runs: &[Run], last_round: bool) -> Vec<Entry> {
-    let objects = runs.iter().flat_map(|run| &run.objects);
-    let loaded: FxHashSet<_> = objects.map(|object| Arc::as_ptr(&object.elf)).collect();
-    let tried: FxHashSet<&str> = runs.iter().flat_map(|run| &run.entry.opens).map(|open| open.path.as_str()).collect();
-    let is_left = |binary: &&Binary| {
-        let is_library = binary.elf.kind == Kind::Shared && !binary.elf.is_program(paths::file_name(&binary.path));
-        let unused = !loaded.contains(&Arc::as_ptr(&binary.elf)) && !tried.contains(binary.path.as_str());
-        is_library
-            && unused
-            && is_native(target, binary)
-            && binary.elf.ldso.is_none()
-            && target.usual_system(binary.elf.libc()).is_some()
-    };
-    let mut left: Vec<&Binary> = target.binaries.all.iter().filter(is_left).collect();
-    if !last_round {
-        let needed = left.iter().flat_map(|binary| binary.elf.needed.iter().map(|name| &**name));
-        let mentioned = left.iter().flat_map(|binary| binary.elf.mentions.iter().map(|mention| mention.name.as_str()));
-        let wanted: FxHashSet<&str> = needed.chain(mentioned).map(paths::stem).collect();
-        left.retain(|binary| !wanted.contains(paths::stem(binary.elf.soname.as_deref().unwrap_or(&binary.path))));
-    }
-    let mut shared = BTreeMap::<(Host, Vec<String>), Entry>::new();
-    let mut entries = Vec::new();
-    for entry in left.into_iter().filter_map(|binary| library(target, binary, runs)) {
-        // Importing a package once serves all of its libraries.
-        match entry.imports.first() {
-            Some(module) => {
-                let group = Entry { name: format!("import {module}"), opens: Vec::new(), ..entry.clone() };
-                shared.entry((entry.host, entry.imports)).or_insert(group).opens.extend(entry.opens);
-            }
-            None => entries.push(entry),
-        }
-    }
-    entries.extend(shared.into_values());
-    entries
-}
-
-/// The entry point that judges one library on its own, in the host that is known for it.
-fn library(target: &Target, binary: &Binary, runs: &[Run]) -> Option<Entry> {
-    let (path, owner) = (&binary.path, target.owner(&binary.path));
-    let is_library = |path: &String| {
-        let elf = target.tree.file(path).and_then(|file| file.elf());
-        elf.is_some_and(|elf| !elf.python_module && !elf.is_program(paths::file_name(path)))
-    };
-    // In a system's packages, what lies outside the library folders is a plugin.
-    let is_linkable = || {
-        let mut folders = target.usual_system(None).into_iter().flat_map(|system| system.default_folders.clone());
-        paths::file_name(paths::parent(path)) == "lib"
-            || folders.any(|folder| target.tree.real_path(&folder).as_deref() == Some(paths::parent(path)))
-    };
-    let is_public = paths::file_name(path).starts_with("lib")
-        && binary.elf.soname.is_some()
-        && (owner.is_some_and(|package| package.manager == Manager::Pip) || is_linkable());
-    let only_libraries = is_public && owner.is_some_and(|package| package.binaries.iter().all(is_library));
-    let need = if only_libraries { Need::REQUIRED } else { Need::OPTIONAL };
-    let open = Open { path: path.clone(), module: None, need };
-    let mut entry = Entry {
-        name: target.show(path),
-        host: Host::Bare(None),
-        imports: Vec::new(),
-        opens: vec![open],
-        borrowed: true,
-        number: 0,
-    };
-
-    let holds =
-        |python: &Python| python.own_sites.iter().chain(&python.dynload).any(|site| paths::below(path, site).is_some());
-    let built_for = path.rsplit_once(".cpython-3").and_then(|(_, rest)| Version::parse(rest));
-    let suits = |python: &Python| built_for.is_none_or(|version| version == python.version);
-    let home = target.pythons.iter().position(holds);
-    if built_for.is_some() && !target.pythons.is_empty() && !target.pythons.iter().any(suits) {
-        return None;
-    }
-    if let Some(index) = home.or_else(|| target.pythons.iter().position(suits).filter(|_| binary.elf.python_module)) {
-        let python = &target.pythons[index];
-        let root = python.own_sites.iter().find_map(|site| import_root(target, python, site, path));
-        // Only an import that loads something can be what the library counts on.
-        let helps = |root: &String| {
-            let mut own =
-                runs.iter().filter(|run| run.entry.host == Host::Python(index) && run.entry.imports == [root.as_str()]);
-            let is_installed = |path: &str| python.sites.iter().any(|site| paths::below(path, site).is_some());
-            own.any(|run| run.objects.iter().any(|object| is_installed(&object.path)))
-        };
-        (entry.host, entry.imports) = (Host::Python(index), root.filter(helps).into_iter().collect());
-    } else if let Some(host) = known_host(target, path) {
-        entry.host = host;
-    } else if let Some(index) = target.pythons.iter().position(|python| is_in_own_prefix(python, path)) {
-        entry.host = Host::Python(index);
-    }
-    Some(entry)
-}
-
-/// The libraries of a conda environment are there for its Python, whose RPATH they may count on.
-fn is_in_own_prefix(python: &Python, path: &str) -> bool {
-    let is_system = ["/", "/usr", "/usr/local"].contains(&python.prefix.as_str());
-    python.executable.is_some() && !is_system && paths::parent(path) == paths::join(&python.prefix, "lib")
-}
-
-fn known_host(target: &Target, plugin: &str) -> Option<Host> {
-    let hosts = target.catalog.hosts.iter().filter(|host| text::matches_any(&host.plugins, plugin));
-    hosts.flat_map(|host| &host.host).find_map(|host| {
-        if !host.contains('/') {
-            return (!target.binaries.named(host).is_empty()).then(|| Host::Bare(Some(host.clone())));
-        }
-        let path = target.tree.real_path(&host.replace("$ORIGIN", paths::parent(plugin)))?;
-        let is_program = target.tree.file(&path)?.elf()?.is_program(paths::file_name(&path));
-        Some(if is_program { Host::Program(path) } else { Host::Bare(Some(path)) })
-    })
-}
-
-/// For a library that cannot find what it needs: the same entry point inside a program that has that loaded from a
-/// private folder, where the two belong together.
-pub fn likely_host(target: &Target, alone: &Run, runs: &[Run]) -> Option<Entry> {
-    let (Host::Bare(_), [open]) = (&alone.entry.host, &alone.entry.opens[..]) else { return None };
-    let wanted: Vec<&str> = alone.missing_names().collect();
-    let system_folders = alone.system.iter().flat_map(|system| &system.default_folders);
-    let shared: Vec<String> = system_folders.filter_map(|folder| target.tree.real_path(folder)).collect();
-    let belongs = |other: &str| {
-        let same_owner = target.owner(other).zip(target.owner(&open.path)).is_some_and(|(a, b)| std::ptr::eq(a, b));
-        let depth = paths::components(other).zip(paths::components(&open.path)).take_while(|(a, b)| a == b).count();
-        let common = format!("/{}", paths::components(other).take(depth).collect::<Vec<_>>().join("/"));
-        same_owner
-            || (depth > 0
-                && !shared.contains(&common)
-                && !["/usr", "/usr/lib", "/usr/local", "/opt"].contains(&common.as_str()))
-    };
-    let supplies = |run: &&Run| {
-        let found = run.loads.iter().filter(|load| wanted.contains(&&*load.name)).filter_map(|load| load.found);
-        let mut private = found.filter(|(_, stage)| matches!(stage, Stage::Rpath(_) | Stage::Runpath(_)));
-        matches!(run.entry.host, Host::Program(_)) && private.any(|(id, _)| belongs(&run.objects[id].path))
-    };
-    let host = runs.iter().filter(|_| !wanted.is_empty()).find(supplies)?;
-    Some(Entry { host: host.entry.host.clone(), ..alone.entry.clone() })
-}
-
 /// The entry points of `--entry`.
 pub fn named(target: &Target, names: &[String]) -> Result<Vec<Entry>> {
     let one = |name: &String| {
@@ -318,7 +181,7 @@ pub fn named(target: &Target, names: &[String]) -> Result<Vec<Entry>> {
         if elf.is_program(paths::file_name(&path)) {
             return Ok(Entry::program(target, &path));
         }
-        let Some(mut entry) = library(target, &Binary { path, elf: elf.clone() }, &[]) else {
+        let Some(mut entry) = Leftovers::new(target, &[]).entry(&Binary { path, elf: elf.clone() }) else {
             bail!("--entry {name}: it is an extension module for a Python that the target does not have");
         };
         entry.opens.iter_mut().for_each(|open| open.need = Need::REQUIRED);

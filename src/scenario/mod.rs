@@ -3,6 +3,7 @@
 mod cause;
 mod entries;
 mod imports;
+mod leftovers;
 mod orders;
 mod plugins;
 mod problems;
@@ -101,31 +102,21 @@ impl Simulator {
     pub fn runs(&self, target: &Target) -> Result<Vec<Run>> {
         let everything = self.entries.is_empty();
         let first = if everything { entries::main(target) } else { entries::named(target, &self.entries)? };
-        let mut runs = self.run_all(target, &first);
+        let mut runs: Vec<Run> = first.par_iter().map(|entry| self.run(target, entry)).collect();
         // Libraries that others need wait a round, so that they are judged where they are used.
         for last_round in [false, true].into_iter().filter(|_| everything) {
-            let leftovers = entries::leftovers(target, &runs, last_round);
-            let judged: Vec<Run> = leftovers.par_iter().map(|entry| self.run_leftover(target, entry, &runs)).collect();
+            let leftovers = leftovers::Leftovers::new(target, &runs);
+            let judge = |entry: &Entry| {
+                let alone = self.run(target, entry);
+                // A library that fails alone may be a plugin of a program that has loaded what it lacks.
+                let hosted = leftovers.in_likely_host(&alone).map(|entry| self.run(target, &entry));
+                hosted.filter(|hosted| hosted.failures() < alone.failures()).unwrap_or(alone)
+            };
+            let judged: Vec<Run> = leftovers.entries(last_round).par_iter().map(judge).collect();
             runs.extend(judged);
         }
         runs.iter_mut().enumerate().for_each(|(number, run)| run.entry.number = number);
         Ok(runs)
-    }
-
-    fn run_all(&self, target: &Target, entries: &[Entry]) -> Vec<Run> {
-        entries.par_iter().map(|entry| self.run(target, entry)).collect()
-    }
-
-    /// A library that fails alone may be a plugin of a program that has loaded what it lacks.
-    fn run_leftover(&self, target: &Target, entry: &Entry, runs: &[Run]) -> Run {
-        let alone = self.run(target, entry);
-        let hosted = entries::likely_host(target, &alone, runs).map(|entry| self.run(target, &entry));
-        hosted.filter(|hosted| hosted.failures() < alone.failures()).unwrap_or(alone)
-    }
-
-    /// Runs again, on an edited target, those of `runs` that `affected` picks.
-    pub fn rerun(&self, target: &Target, runs: &[Run], affected: impl Fn(&Run) -> bool + Sync) -> Vec<Run> {
-        runs.par_iter().filter(|run| affected(run)).map(|run| self.run(target, &run.entry)).collect()
     }
 
     pub fn analyse<'a>(&self, target: &'a Target, runs: Vec<Run>) -> Analysis<'a> {
@@ -179,12 +170,13 @@ impl Simulator {
                 load.found.map(|(_, stage)| stage).or(stopped.map(|last| last.stage)) == Some(Stage::LibraryPath)
             })
         };
-        let again = self.rerun(&bare, runs, uses_it);
+        let again: Vec<Run> =
+            runs.par_iter().filter(|run| uses_it(run)).map(|run| self.run(&bare, &run.entry)).collect();
         let left = problems::collect(&bare, &again);
         // A fault is the variable's doing only if the process works without it, or at least gets further.
         let still: rustc_hash::FxHashSet<_> = left.iter().map(Problem::key).collect();
         for problem in problems.iter_mut().filter(|problem| uses_it(&runs[problem.run])) {
-            let same = again.iter().find(|run| run.entry.number == problem.run);
+            let same = again.binary_search_by_key(&problem.run, |run| run.entry.number).ok().map(|at| &again[at]);
             problem.from_library_path = !still.contains(&problem.key())
                 && same.is_some_and(|run| run.failures() < runs[problem.run].failures());
         }
