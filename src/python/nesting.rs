@@ -8,18 +8,22 @@ use ruff_python_ast::{Expr, ExprNoneLiteral, ModModule};
 
 /// A tree of this depth can be dropped by recursion.
 const MOST: usize = 20_000;
+/// Lambdas as the defaults of lambdas, the one recursion for which the parser does not grow its stack.
+const MOST_DEFAULTS: usize = 16;
 
 /// The parser recurses for brackets and for operators that group to the right, with kilobytes of stack each time.
 pub fn is_too_nested(source: &str) -> bool {
-    if source.len() > 100 << 10 { tokens_nest_deeply(source) } else { bytes_nest_deeply(source) }
+    let has_many_lambdas = || memchr::memmem::find_iter(source.as_bytes(), "lambda").nth(MOST_DEFAULTS).is_some();
+    if source.len() > 100 << 10 || has_many_lambdas() { tokens_nest_deeply(source) } else { bytes_nest_deeply(source) }
 }
 
 fn tokens_nest_deeply(source: &str) -> bool {
     use TokenKind as T;
     let mut lexer = ruff_python_parser::lexer::lex(source, ruff_python_parser::Mode::Module);
-    // The depth at each open bracket. A comma returns to the last, unless it stands among a lambda's parameters.
-    let (mut open, mut depth, mut in_parameters) = (Vec::new(), 0, false);
-    while depth < MOST / 4 {
+    // The depth at each open bracket, and how many were open at each lambda whose parameters have not ended.
+    let (mut open, mut lambdas, mut depth) = (Vec::new(), Vec::new(), 0);
+    while depth < MOST / 4 && lambdas.len() <= MOST_DEFAULTS {
+        let in_parameters = lambdas.last() == Some(&open.len());
         match lexer.next_token() {
             T::EndOfFile => return false,
             T::Lpar | T::Lsqb | T::Lbrace => {
@@ -28,8 +32,11 @@ fn tokens_nest_deeply(source: &str) -> bool {
             }
             T::Rpar | T::Rsqb | T::Rbrace => depth = open.pop().map_or(depth, |inside| inside - 1),
             T::Comma | T::Newline if !in_parameters => depth = open.last().copied().unwrap_or(0),
-            T::Lambda => (depth, in_parameters) = (depth + 1, true),
-            T::Colon => in_parameters = false,
+            T::Lambda => {
+                depth += 1;
+                lambdas.push(open.len());
+            }
+            T::Colon if in_parameters => drop(lambdas.pop()),
             T::Minus | T::Plus | T::Tilde | T::Not | T::Await | T::Yield | T::Star | T::DoubleStar | T::Else => {
                 depth += 1
             }
@@ -84,5 +91,16 @@ impl Transformer for Cutter {
         } else {
             self.pieces.borrow_mut().push(std::mem::replace(expr, Expr::NoneLiteral(ExprNoneLiteral::default())));
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_too_nested;
+
+    #[test]
+    fn lambdas_count_only_within_the_parameters_of_others() {
+        assert!(is_too_nested(&"lambda a={1: 1}, b=".repeat(20)));
+        assert!(!is_too_nested(&format!("[{}]", "lambda a, b=lambda: 1: a, ".repeat(10_000))));
     }
 }

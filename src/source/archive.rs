@@ -116,7 +116,7 @@ fn take<C: Consumer>(content: &mut (impl Read + Send), member: &tar::Member, con
 impl<C: Consumer> Archive<'_, C> {
     fn item(&self, name: &str) -> Result<(String, &Item<C::Output>)> {
         let mut path = paths::normalize(name);
-        for _ in 0..limits::NESTING {
+        for _ in 0..=limits::NESTING {
             match self.items.get(&path).with_context(|| format!("the archive has no {name}"))? {
                 Item::Link(target) => path.clone_from(target),
                 item => return Ok((path, item)),
