@@ -86,7 +86,8 @@ fn outline(source: &str, lines: Vec<usize>, statements: &[ast::Stmt]) -> Module 
         _ => false,
     };
     let preamble = statements.iter().enumerate().take_while(is_preamble).last();
-    let comments = source.lines().take_while(|line| line.starts_with(['#', '\u{feff}'])).count() as u32;
+    let comments =
+        source.trim_start_matches('\u{feff}').lines().take_while(|line| line.starts_with('#')).count() as u32;
     let preamble_lines = preamble.map_or(comments, |(_, last)| line_of(&lowering.lines, last.end().to_usize()));
     Module { body, preamble_lines, functions }
 }

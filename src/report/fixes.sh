@@ -13,12 +13,12 @@ search_path() {
     commit "$1"
 }
 
-# add_line FILE AFTER TEXT
+# add_line FILE AFTER TEXT. A byte-order mark stays first.
 add_line() {
     [ -e "$1" ] || { mkdir -p "${1%/*}"; : >"$1"; }
     if grep -qxF -e "$3" "$1"; then return; fi
     copy "$1" "$1"
-    text=$3 awk -v after="$2" 'NR == after + 1 { print ENVIRON["text"] } { print } END { if (NR <= after) print ENVIRON["text"] }' <"$1" >"$1.new~"
+    text=$3 mark=$(printf '\357\273\277') LC_ALL=C awk -v after="$2" 'NR == 1 && after == 0 && sub("^" ENVIRON["mark"], "") { print ENVIRON["mark"] } NR == after + 1 { print ENVIRON["text"] } { print } END { if (NR <= after) print ENVIRON["text"] }' <"$1" >"$1.new~"
     commit "$1"
 }
 

@@ -164,9 +164,9 @@ fn discovered(target: &Target, callers: &[&Caller], stem: &str, mentions: &[&Men
         folder.is_empty() || (!folder.contains('%') && (exists || mention.called))
     };
     for Mention { name, .. } in mentions.iter().filter(is_whole) {
-        match name.split_once('%') {
-            // A template stands for whichever installed names fit it.
-            Some((start, _)) => {
+        match name.split_once('%').map(|(start, _)| start).or(name.ends_with('.').then_some(name)) {
+            // A template, or a start that awaits its number, stands for whichever installed names fit it.
+            Some(start) => {
                 names.extend(installed().filter(|name| name.starts_with(start)).min_by_key(|n| n.len()).cloned())
             }
             None => names.push(name.clone()),

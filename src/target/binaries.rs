@@ -42,6 +42,12 @@ fn is_dormant(tree: &Tree, path: &str) -> bool {
     }
 }
 
+/// Where a healthy system keeps folders that only their owner may list.
+fn may_be_private(path: &str) -> bool {
+    let tops = ["boot", "etc", "home", "lost+found", "root", "run", "tmp", "var"];
+    paths::components(path).next().is_some_and(|top| tops.contains(&top))
+}
+
 impl Binaries {
     pub fn find(tree: &Tree, root: &str) -> Result<Self> {
         let (mut found, mut inodes, mut fatal) = (Self::default(), FxHashSet::default(), None);
@@ -54,7 +60,12 @@ impl Binaries {
             match &node.kind {
                 Kind::Folder(_) if is_dormant(tree, path) => return false,
                 Kind::Folder(_) => {
-                    fatal = fatal.take().or_else(|| unlisted(path, node));
+                    match node.listing().and_then(|listing| listing.error.as_ref()) {
+                        Some(why) if root == "/" && may_be_private(path) => {
+                            found.unreadable.push(format!("{path} ({why})"))
+                        }
+                        _ => fatal = fatal.take().or_else(|| unlisted(path, node)),
+                    }
                     match name {
                         "site-packages" | "dist-packages" | "lib-dynload" => found.python_folders.push(path.to_owned()),
                         "conda-meta" => found.conda_prefixes.push(paths::parent(path).to_owned()),

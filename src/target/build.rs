@@ -85,8 +85,8 @@ impl Target {
     pub(super) fn find_binaries(&mut self) -> Result<Binaries> {
         let binaries = Binaries::find(&self.tree, &self.root)?;
         if !binaries.unreadable.is_empty() {
-            let files = count(binaries.unreadable.len(), "file");
-            self.unchecked.push(format!("{files} could not be read: {}", list(&binaries.unreadable, 3)));
+            let paths = count(binaries.unreadable.len(), "path");
+            self.unchecked.push(format!("{paths} could not be read: {}", list(&binaries.unreadable, 3)));
         }
         if binaries.all.iter().any(|binary| binary.path.contains("/glibc-hwcaps/")) {
             self.assumptions

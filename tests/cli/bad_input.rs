@@ -153,6 +153,23 @@ fn what_cannot_be_read_is_named() {
 }
 
 #[test]
+fn a_private_folder_of_a_system_is_unchecked() {
+    require!(Compiler);
+    if !has_namespaces() {
+        return;
+    }
+    let scratch = Scratch::new();
+    let root = sample::healthy_image().root(&scratch);
+    let home = format!("{root}/root");
+    fs::create_dir_all(&home).unwrap();
+    fs::set_permissions(&home, fs::Permissions::from_mode(0o000)).unwrap();
+    let run = in_shell(&["unshare", "-U"], r#""$@""#, &["rootfs", &root]);
+    fs::set_permissions(&home, fs::Permissions::from_mode(0o755)).unwrap();
+    let text = run.exits(0).stdout;
+    assert!(text.contains("could not be read: /root (Permission denied"), "{text}");
+}
+
+#[test]
 fn a_full_disk_for_the_report_is_an_error() {
     require!(Compiler);
     let scratch = Scratch::new();

@@ -357,7 +357,9 @@ fn an_import_goes_below_the_preamble_even_if_the_file_has_it_later() {
     require!(Compiler, Python);
     let quill = sample::package("quill", &Elf::needing(&[LIBRARY]).runpath("$ORIGIN"));
     let quill = Wheel { files: quill.files.clone().file(&format!("quill/{LIBRARY}"), sample::library()), ..quill };
-    for start in ["\"\"\"Sets\ntype.\"\"\"\nfrom __future__ import annotations\n", "", "# coding: utf-8\r\n"] {
+    for start in
+        ["\"\"\"Sets\ntype.\"\"\"\nfrom __future__ import annotations\n", "", "# coding: utf-8\r\n", "\u{feff}"]
+    {
         let files = Files::new()
             .file("press/__init__.py", format!("{start}from . import _core\nimport quill\n"))
             .file("press/_core.abi3.so", Elf::needing(&[LIBRARY]).module("_core"));
