@@ -32,7 +32,9 @@ def measure(command: Command, runs: int, cache: Path | None = None) -> tuple[flo
     times, peaks = [], []
     for _ in range(runs):
         start = time.perf_counter()
-        done = subprocess.run(["time", "-f", "%M", *map(str, command)], capture_output=True, env=environment, check=True)
+        done = subprocess.run(
+            ["time", "-f", "%M", *map(str, command)], capture_output=True, env=environment, check=True
+        )
         times.append(time.perf_counter() - start)
         peaks.append(int(done.stderr.split()[-1]) / 1024)
     return min(times), max(peaks)
@@ -117,7 +119,9 @@ def scale(options: argparse.Namespace) -> None:
 
     def wheels(folder: Path, count: int) -> Command:
         for name in (f"part{number}" for number in range(count)):
-            with zipfile.ZipFile(folder / f"{name}-1-cp39-abi3-manylinux_2_34_{os.uname().machine}.whl", "w", 8) as wheel:
+            with zipfile.ZipFile(
+                folder / f"{name}-1-cp39-abi3-manylinux_2_34_{os.uname().machine}.whl", "w", 8
+            ) as wheel:
                 wheel.writestr(f"{name}-1.dist-info/METADATA", f"Name: {name}\nVersion: 1\nRequires-Dist: part0\n")
                 wheel.writestr(f"{name}/__init__.py", "import part0\nfrom . import core\n")
                 for path, data in [(f"{name}/core.abi3.so", library), *binaries(20, name), *plain_files(300, name)]:
