@@ -57,7 +57,9 @@ impl Files {
                     all = all.folder(&path[..=end]);
                 }
             }
-            all = all.with(&path, node);
+            if !path.ends_with('/') {
+                all = all.with(&path, node);
+            }
         }
         all
     }
