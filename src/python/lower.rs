@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use aho_corasick::AhoCorasick;
+use aho_corasick::packed::Searcher;
 use ruff_python_ast as ast;
 use ruff_text_size::Ranged;
 use rustc_hash::FxHashSet;
@@ -15,19 +15,31 @@ const LOADING: [&str; 8] =
 const LOCATING: [&str; 5] = ["__file__", "__path__", "find_spec", "sys.path", "sitepackages"];
 const DEEPEST: u32 = 48;
 
-fn contains(automaton: &Option<AhoCorasick>, text: &str) -> bool {
-    automaton.as_ref().is_some_and(|automaton| automaton.is_match(text))
+/// Some words, and where the CPU allows it a vector search for them.
+struct Words(Vec<&'static str>, Option<Searcher>);
+
+impl Words {
+    fn new(words: Vec<&'static str>) -> Self {
+        let searcher = Searcher::new(&words);
+        Self(words, searcher)
+    }
+
+    fn are_in(&self, text: &str) -> bool {
+        match &self.1 {
+            Some(searcher) => searcher.find(text).is_some(),
+            None => self.0.iter().any(|word| text.contains(word)),
+        }
+    }
 }
 
 pub fn speaks_of_loading(text: &str) -> bool {
-    static WORDS: LazyLock<Option<AhoCorasick>> = LazyLock::new(|| AhoCorasick::new(LOADING).ok());
-    contains(&WORDS, text)
+    static WORDS: LazyLock<Words> = LazyLock::new(|| Words::new(LOADING.to_vec()));
+    WORDS.are_in(text)
 }
 
 fn speaks_of_files(text: &str) -> bool {
-    static WORDS: LazyLock<Option<AhoCorasick>> =
-        LazyLock::new(|| AhoCorasick::new(LOADING.iter().chain(&LOCATING)).ok());
-    contains(&WORDS, text)
+    static WORDS: LazyLock<Words> = LazyLock::new(|| Words::new([&LOADING[..], &LOCATING].concat()));
+    WORDS.are_in(text)
 }
 
 pub fn lower(source: &str) -> Result<Module, String> {

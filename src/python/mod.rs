@@ -20,6 +20,10 @@ pub const LARGEST_SOURCE: u64 = 1 << 20;
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Script {
     packed: Vec<u8>,
+    /// `packed` holds the compressed source instead, and the other fields say nothing: see [`Self::parsed`].
+    is_deferred: bool,
+    #[serde(skip)]
+    parsed: OnceLock<Box<Script>>,
     /// Whether it may load a library: its text speaks of that, or cannot be followed.
     pub loads: bool,
     /// Why it cannot be followed.
@@ -30,7 +34,8 @@ pub struct Script {
 
 impl Script {
     pub fn parse(source: &[u8]) -> Self {
-        let source = String::from_utf8_lossy(source);
+        // Validating is several times quicker than a lossy conversion that finds nothing to replace.
+        let source = str::from_utf8(source).map_or_else(|_| String::from_utf8_lossy(source), Into::into);
         match lower::lower(&source) {
             Ok(module) => {
                 let packed = postcard::to_stdvec(&module).unwrap_or_default();
@@ -38,6 +43,22 @@ impl Script {
             }
             Err(problem) => Self::refused(problem),
         }
+    }
+
+    /// For a source that is unlikely to be imported: compressing it takes a tenth of the time of parsing it.
+    pub fn deferred(source: &[u8]) -> Self {
+        match zstd::bulk::compress(source, 1) {
+            Ok(packed) => Self { packed: packed.as_slice().into(), is_deferred: true, ..Self::default() },
+            Err(_) => Self::parse(source),
+        }
+    }
+
+    pub fn parsed(&self) -> &Self {
+        let parse = || match zstd::bulk::decompress(&self.packed, LARGEST_SOURCE as usize) {
+            Ok(source) => Self::parse(&source),
+            Err(error) => Self::refused(error.to_string()),
+        };
+        if self.is_deferred { self.parsed.get_or_init(|| Box::new(parse())) } else { self }
     }
 
     pub fn refused(problem: String) -> Self {

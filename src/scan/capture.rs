@@ -6,15 +6,13 @@ use std::io::{self, Read};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::sync::LazyLock;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use anyhow::{Context, Result};
 
 use super::Scanner;
+use super::budget::{Budget, Loan};
 use crate::elf::{self, Bytes, Elf, Finder, Plan, ReadError};
 
-/// What all threads together may hold; beyond it, parts go to a temp file.
-const BUDGET: u64 = 100 << 20;
 const PIECE: usize = 256 << 10;
 static ZEROS: LazyLock<Vec<u8>> = LazyLock::new(|| vec![0; PIECE]);
 
@@ -28,14 +26,6 @@ pub enum Keep {
 enum Store<'a> {
     Memory(Vec<Vec<u8>>, #[expect(dead_code, reason = "held for its drop")] Loan<'a>),
     Disk(File),
-}
-
-struct Loan<'a>(&'a AtomicU64, u64);
-
-impl Drop for Loan<'_> {
-    fn drop(&mut self) {
-        self.0.fetch_sub(self.1, Relaxed);
-    }
 }
 
 pub struct Capture<'a> {
@@ -54,12 +44,13 @@ impl<'a> Capture<'a> {
         Self { size, ranges: std::iter::once(0..size).collect(), store: Store::Disk(file) }
     }
 
-    fn new(lent: &'a AtomicU64, size: u64, ranges: Vec<Range<u64>>) -> Result<Self> {
+    fn new(budget: &'a Budget, size: u64, ranges: Vec<Range<u64>>) -> Result<Self> {
         let total: u64 = ranges.iter().map(|range| range.end - range.start).sum();
-        let fits = |lent: u64| (total <= PIECE as u64 || lent + total <= BUDGET).then_some(lent + total);
-        let store = if total <= elf::SMALL * 5 / 4 && lent.fetch_update(Relaxed, Relaxed, fits).is_ok() {
+        // A small file is no larger than the buffer that it came in.
+        let loan = (total <= elf::SMALL * 5 / 4).then(|| budget.lend(if total <= PIECE as u64 { 0 } else { total }));
+        let store = if let Some(loan) = loan.flatten() {
             let parts = ranges.iter().map(|range| Vec::with_capacity((range.end - range.start) as usize));
-            Store::Memory(parts.collect(), Loan(lent, total))
+            Store::Memory(parts.collect(), loan)
         } else {
             let file = tempfile::tempfile().and_then(|file| file.set_len(size).map(|()| file));
             Store::Disk(file.with_context(temp_folder)?)
@@ -122,7 +113,7 @@ impl Scanner {
             Plan::Ranges(ranges) => (ranges, Some(Finder::new(&self.wanted, 0))),
             Plan::Everything => (std::iter::once(0..size).collect(), None),
         };
-        let mut capture = Capture::new(&self.lent, size, ranges)?;
+        let mut capture = Capture::new(&self.binaries, size, ranges)?;
         let mut offset = 0;
         while !buffer.is_empty() {
             capture.keep(offset, &buffer)?;

@@ -1,16 +1,21 @@
 //! Scans one image layer.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
+use std::io::Read;
+use std::sync::{Arc, mpsc};
 
 use anyhow::{Context, Result, ensure};
 
 use super::Scanner;
 use super::capture::Keep;
+use super::member::is_parsed;
 use crate::limits;
 use crate::source::tar::{self, Kind};
 use crate::source::{Blob, Consumer, Digest, Slice, unpacked};
 use crate::tree::{Content, Entry, EntryKind};
+
+/// What a waiting source takes besides its text.
+const QUEUED: u64 = 1 << 10;
 
 impl Consumer for Scanner {
     type Output = Arc<Vec<Entry>>;
@@ -67,52 +72,79 @@ fn shortened(path: &str) -> String {
     path.char_indices().nth(300).map_or_else(|| path.to_owned(), |(at, _)| format!("{}...", &path[..at]))
 }
 
+fn fill(entries: &mut [Entry], index: usize, read: Option<Content>) -> Result<()> {
+    if let Some(Entry { kind: EntryKind::File { content, .. }, .. }) = entries.get_mut(index) {
+        *content = read.context("it changed while it was being read")?;
+    }
+    Ok(())
+}
+
 impl Scanner {
     fn scan_layer(&self, layer: &mut Blob) -> Result<Arc<Vec<Entry>>> {
         self.entries(layer).map(Arc::new).map_err(|error| blame_digest(layer, error))
     }
 
     fn entries(&self, layer: &mut Blob) -> Result<Vec<Entry>> {
-        let keep = if layer.file().is_some() { Keep::Windows } else { Keep::Everything };
-        let (mut entries, mut missed) = (Vec::new(), BTreeSet::new());
-        let mut folders = limits::Folders::default();
-        self.each_member(layer, |index, member, content| {
-            folders.count(&member.path)?;
-            ensure!(index < limits::ENTRIES, "the layer has more than the limit of {} entries", limits::ENTRIES);
-            let file = |content| EntryKind::File { size: member.size, mode: member.mode, content };
-            let kind = match &member.kind {
-                Kind::Folder => EntryKind::Folder,
-                Kind::Symlink(target) => EntryKind::Symlink(target.as_str().into()),
-                Kind::HardLink(target) => EntryKind::HardLink(target.as_str().into()),
-                Kind::Special => file(Content::Opaque),
-                Kind::File => file(self.member(&member.path, member.size, content, keep)?.unwrap_or_else(|| {
-                    missed.insert(index);
-                    Content::Opaque
-                })),
-            };
-            entries.push(Entry { path: member.path.as_str().into(), kind });
-            Ok(())
-        })?;
+        let (mut entries, missed) = self.first_pass(layer)?;
         if !missed.is_empty() {
             self.progress.expect(layer.size);
-            self.each_member(layer, |index, member, stream| {
-                if let Some(Entry { kind: EntryKind::File { content, .. }, .. }) = entries.get_mut(index)
-                    && missed.contains(&index)
-                {
-                    let again = self.member(&member.path, member.size, stream, Keep::Everything)?;
-                    *content = again.context("it changed while it was being read")?;
-                }
-                Ok(())
+            self.each_member(layer, |index, member, stream| match missed.contains(&index) {
+                true => fill(&mut entries, index, self.member(&member.path, member.size, stream, Keep::Everything)?),
+                false => Ok(()),
             })?;
         }
         entries.shrink_to_fit();
         Ok(entries)
     }
 
+    /// The entries, and the indexes of the binaries that must be read again.
+    fn first_pass(&self, layer: &mut Blob) -> Result<(Vec<Entry>, BTreeSet<usize>)> {
+        let keep = if layer.file().is_some() { Keep::Windows } else { Keep::Everything };
+        let (mut entries, mut missed) = (Vec::new(), BTreeSet::new());
+        let mut folders = limits::Folders::default();
+        let (deliver, parsed) = mpsc::channel();
+        rayon::in_place_scope(|scope| {
+            // Parsing Python is ten times slower than inflating it, so other cores take it on.
+            let mut read = |index, member: &tar::Member, stream: &mut dyn Read| -> Result<Content> {
+                let (path, size) = (&member.path, member.size);
+                if let Some(loan) = is_parsed(path, size).then(|| self.sources.lend(size + QUEUED)).flatten() {
+                    let (mut source, path, deliver) = (vec![0; size as usize], path.clone(), deliver.clone());
+                    stream.read_exact(&mut source)?;
+                    scope.spawn(move |_| {
+                        let content = self.member(&path, size, &mut &source[..], Keep::Everything);
+                        let _ = deliver.send((index, content.with_context(|| shortened(&path))));
+                        drop(loan);
+                    });
+                } else if let Some(content) = self.member(path, size, stream, keep)? {
+                    return Ok(content);
+                } else {
+                    missed.insert(index);
+                }
+                Ok(Content::Opaque)
+            };
+            self.each_member(layer, |index, member, stream| {
+                folders.count(&member.path)?;
+                ensure!(index < limits::ENTRIES, "the layer has more than the limit of {} entries", limits::ENTRIES);
+                let file = |content| EntryKind::File { size: member.size, mode: member.mode, content };
+                let kind = match &member.kind {
+                    Kind::Folder => EntryKind::Folder,
+                    Kind::Symlink(target) => EntryKind::Symlink(target.as_str().into()),
+                    Kind::HardLink(target) => EntryKind::HardLink(target.as_str().into()),
+                    Kind::Special => file(Content::Opaque),
+                    Kind::File => file(read(index, member, stream)?),
+                };
+                entries.push(Entry { path: member.path.as_str().into(), kind });
+                Ok(())
+            })
+        })?;
+        parsed.try_iter().try_for_each(|(index, content)| fill(&mut entries, index, content?))?;
+        Ok((entries, missed))
+    }
+
     fn each_member(
         &self,
         layer: &mut Blob,
-        mut visit: impl FnMut(usize, &tar::Member, &mut dyn std::io::Read) -> Result<()>,
+        mut visit: impl FnMut(usize, &tar::Member, &mut dyn Read) -> Result<()>,
     ) -> Result<()> {
         unpacked(layer.open()?, &|bytes| self.progress.advance(bytes), |plain| {
             let mut reader = tar::Reader::new(plain);

@@ -53,6 +53,10 @@ fn role(path: &str, size: u64) -> Role {
     }
 }
 
+pub(super) fn is_parsed(path: &str, size: u64) -> bool {
+    role(path, size) == Role::Source && size <= python::LARGEST_SOURCE
+}
+
 /// The standard library's own code is modelled, not read.
 fn is_standard_library(path: &str) -> bool {
     path.contains("/lib/python3.") && !path.contains("-packages/")
@@ -95,7 +99,9 @@ impl Scanner {
         content.read_exact(&mut bytes)?;
         let (content, weight) = match role {
             Role::Source => {
-                let script = Script::parse(&bytes);
+                // Tests are half of the source of many a package.
+                let is_test = paths::file_name(path).starts_with("test_");
+                let script = if is_test { Script::deferred(&bytes) } else { Script::parse(&bytes) };
                 let weight = script.weight();
                 (Content::Python(Arc::new(script)), weight)
             }

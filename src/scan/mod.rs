@@ -1,5 +1,6 @@
 //! One parallel pass over each stream, from bytes to the facts that the rest works on.
 
+mod budget;
 mod cache;
 mod capture;
 mod disk;
@@ -17,6 +18,7 @@ pub use disk::{mount, prefetch};
 pub use installed::{DATA_FOLDER, installed};
 
 use crate::elf::Wanted;
+use budget::Budget;
 
 /// Told of the stored bytes that will be read, and of those that have been.
 pub trait Progress: Send + Sync {
@@ -28,8 +30,10 @@ pub struct Scanner {
     wanted: Wanted,
     progress: Box<dyn Progress>,
     cache: Option<Cache>,
-    /// Memory lent to binaries that are being read.
-    lent: AtomicU64,
+    /// For the binaries that are being read; beyond it, their parts go to a temp file.
+    binaries: Budget,
+    /// For the Python sources of layers that wait for a free core; beyond it, the layer's own thread parses them.
+    sources: Budget,
     /// Metadata that stays in memory.
     kept: AtomicU64,
 }
@@ -38,7 +42,15 @@ impl Scanner {
     /// `marks` are the strings, exports and variables to look for.
     pub fn new(marks: [Vec<String>; 3], cache: Option<Cache>, progress: Box<dyn Progress>) -> Result<Self> {
         let [strings, exports, values] = marks;
-        Ok(Self { wanted: Wanted::new(&strings, &exports, values)?, progress, cache, lent: 0.into(), kept: 0.into() })
+        let (binaries, sources) = (Budget::new(100 << 20), Budget::new(32 << 20));
+        Ok(Self {
+            wanted: Wanted::new(&strings, &exports, values)?,
+            progress,
+            cache,
+            binaries,
+            sources,
+            kept: 0.into(),
+        })
     }
 
     pub fn trim_cache(&self) {

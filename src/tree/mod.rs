@@ -72,7 +72,7 @@ impl File {
     }
 
     pub fn script(&self) -> Option<&Script> {
-        if let Content::Python(script) = self.content.get() { Some(script) } else { None }
+        if let Content::Python(script) = self.content.get() { Some(script.parsed()) } else { None }
     }
 
     pub fn data(&self) -> Option<&[u8]> {

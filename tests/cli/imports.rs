@@ -18,6 +18,7 @@ fn press(code: &str) -> Wheel {
     let files = Files::new()
         .file("press/__init__.py", format!("{START}{code}\n"))
         .file("press/_setup.py", format!("{START}def load(): ctypes.CDLL(QUILL)\n"))
+        .file("press/test_setup.py", format!("{START}ctypes.CDLL(QUILL)\n"))
         .file("press/_core.abi3.so", Elf::needing(&[LIBRARY]).module("_core"))
         .file(&format!("press/vendor/{LIBRARY}"), sample::library());
     Wheel::new("press", files)
@@ -41,6 +42,7 @@ fn a_preload_counts_however_it_is_written() {
         "ctypes.CDLL(str(pathlib.Path(__file__).resolve().parent / 'vendor' / 'libquill.so.2'))",
         "def load(pattern):\n  for f in glob.glob(os.path.join(HERE, '*', pattern)): ctypes.CDLL(f)\nload('libq*.so.*')",
         "from ._setup import load\nload()",
+        "from . import test_setup",
         "importlib.import_module('._setup', __name__).load()",
         "if sys.platform == 'win32': pass\nelse: ctypes.CDLL(QUILL)",
         "try: ctypes.CDLL('libquill.so.2')\nexcept OSError: ctypes.CDLL(QUILL)",
