@@ -81,25 +81,30 @@ impl Inventory {
     }
 
     pub fn changes_since(&self, old: &Self) -> Changes {
-        fn compare<T: PartialEq>(
-            old: &BTreeMap<String, T>,
-            new: &BTreeMap<String, T>,
-            show: fn(&T) -> String,
-        ) -> Vec<Change> {
-            let names: BTreeSet<&String> =
-                old.keys().chain(new.keys()).filter(|name| old.get(*name) != new.get(*name)).collect();
-            names
-                .into_iter()
-                .map(|name| Change { name: name.clone(), old: old.get(name).map(show), new: new.get(name).map(show) })
-                .collect()
-        }
+        let names: BTreeSet<&String> = old.libraries.keys().chain(self.libraries.keys()).collect();
+        let libraries = names.into_iter().map(|name| Change {
+            name: name.clone(),
+            old: old.answers_beyond(self, name),
+            new: self.answers_beyond(old, name),
+        });
+        let names: BTreeSet<&String> = old.floors.keys().chain(self.floors.keys()).collect();
+        let floors = names.into_iter().map(|name| {
+            let [old, new] = [old, self].map(|side| side.floors.get(name).map(|floor| dotted(floor)));
+            Change { name: name.clone(), old, new }
+        });
+        let differs = |change: &Change| change.old != change.new;
         Changes {
-            libraries: compare(&old.libraries, &self.libraries, |answers| {
-                answers.iter().cloned().collect::<Vec<_>>().join(", ")
-            }),
-            floors: compare(&old.floors, &self.floors, |floor| dotted(floor)),
+            libraries: libraries.filter(differs).collect(),
+            floors: floors.filter(differs).collect(),
             ..Changes::default()
         }
+    }
+
+    /// The files that answer `name` here and not in `other`.
+    fn answers_beyond(&self, other: &Self, name: &str) -> Option<String> {
+        let is_own = |answer: &&String| other.libraries.get(name).is_none_or(|theirs| !theirs.contains(*answer));
+        let own: Vec<&str> = self.libraries.get(name)?.iter().filter(is_own).map(String::as_str).collect();
+        (!own.is_empty()).then(|| own.join(", "))
     }
 }
 

@@ -16,6 +16,8 @@ pub struct Function {
     pub name: String,
     /// With their defaults.
     pub parameters: Vec<(String, Option<Expr>)>,
+    /// `*args`, and how many parameters come before it.
+    pub rest: Option<(String, usize)>,
     pub body: Vec<Stmt>,
     /// Whether its own text speaks of loading a library.
     pub loads: bool,

@@ -122,7 +122,9 @@ impl<'a> Lowering<'a> {
         let parameters = definition.parameters.iter_non_variadic_params();
         let parameters =
             parameters.map(|p| (p.name().to_string(), p.default().map(|value| self.value(value)))).collect();
-        Function { name: definition.name.to_string(), parameters, body: self.block(&definition.body), loads }
+        let ast::Parameters { posonlyargs, args, vararg, .. } = &*definition.parameters;
+        let rest = vararg.as_ref().map(|rest| (rest.name.to_string(), posonlyargs.len() + args.len()));
+        Function { name: definition.name.to_string(), parameters, rest, body: self.block(&definition.body), loads }
     }
 
     fn block(&mut self, statements: &'a [ast::Stmt]) -> Vec<Stmt> {

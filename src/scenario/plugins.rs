@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::Need;
 use super::release;
-use super::run::{Action, Runner};
+use super::run::{Action, Runner, Step};
 use crate::catalog::{Caller, Opens, PluginNeed};
 use crate::elf::{Mention, Priority};
 use crate::finding::Severity;
@@ -61,8 +61,8 @@ pub fn explore(runner: &mut Runner, first: Id) {
     while let Some(object) = runner.process.objects.get(id) {
         let elf = &object.elf;
         let may_open = !(elf.declared.is_empty() && elf.mentions.is_empty() && elf.marks.is_empty());
-        if may_open && runner.process.is_live(id) && runner.explored.insert(Arc::as_ptr(elf)) {
-            let edges = runner.simulator.edges.of(runner.process.target, object);
+        if may_open && runner.process.is_live(id) && runner.is_unexplored(id) {
+            let edges = runner.simulator.edges.of(runner.process.target, &runner.process.objects[id]);
             edges.iter().filter(|edge| edge.is_for_good()).for_each(|edge| runner.open_plugin(id, edge));
             callers.push((id, edges));
         }
@@ -89,17 +89,28 @@ impl Edge {
 }
 
 impl Runner<'_> {
-    fn open_plugin(&mut self, caller: Id, edge: &Edge) {
-        // A plugin matters no more than its caller, but what a GPU library needs for its main work always matters.
-        let load = self.process.objects[caller].load.unwrap_or(0);
+    /// How much it matters that `object` works.
+    fn weight_of(&self, object: Id) -> Severity {
+        let load = self.process.objects[object].load.unwrap_or(0);
         let brought =
             self.steps.iter().rfind(|step| step.outcomes.first().is_some_and(|first| first.loads.start <= load));
-        let need = match brought.map(|step| (step, step.need.broken)) {
-            Some((_, Severity::Warning)) if edge.need == Need::IF_INSTALLED => edge.need,
-            // A guard around an import that has succeeded catches nothing that comes later.
-            Some((step, _)) if step.open.is_none() && !matches!(step.action, Action::Plugin(_)) => edge.need,
-            Some((_, weight)) => edge.need.at_most(weight),
-            None => edge.need,
+        // A guard around an import that has succeeded catches nothing that comes later.
+        let is_optional = |step: &&Step| step.open.is_some() || matches!(step.action, Action::Plugin(_));
+        brought.filter(is_optional).map_or(Severity::Error, |step| step.need.broken)
+    }
+
+    /// Whether its calls are still to be made: a file counts anew under another `$ORIGIN`, or where it matters more.
+    fn is_unexplored(&mut self, id: Id) -> bool {
+        let (object, weight) = (&self.process.objects[id], Some(self.weight_of(id)));
+        let known = self.explored.entry((Arc::as_ptr(&object.elf), object.origin.clone())).or_default();
+        weight > std::mem::replace(known, weight.max(*known))
+    }
+
+    fn open_plugin(&mut self, caller: Id, edge: &Edge) {
+        // A plugin matters no more than its caller, but what a GPU library needs for its main work always matters.
+        let need = match self.weight_of(caller) {
+            Severity::Warning if edge.need == Need::IF_INSTALLED => edge.need,
+            weight => edge.need.at_most(weight),
         };
         // Only a note says how its plugin is bound. For the others, the flags that fail least are taken.
         let mode =

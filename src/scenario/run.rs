@@ -9,6 +9,7 @@ use crate::elf::Elf;
 use crate::finding::Severity;
 use crate::loader::{Backing, Fault, Id, Load, Mode, Object, Outcome, Process};
 use crate::target::{System, Target};
+use crate::text::Name;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Action {
@@ -125,8 +126,8 @@ pub struct Runner<'t> {
     pub is_blind: bool,
     /// The steps that have loaded a file, with that file.
     standing: Vec<(usize, Id)>,
-    /// The objects whose own `dlopen` calls have been made.
-    pub explored: rustc_hash::FxHashSet<*const Elf>,
+    /// The files whose `dlopen` calls have been made, by `$ORIGIN`, and the most that they have mattered.
+    pub explored: rustc_hash::FxHashMap<(*const Elf, Name), Option<Severity>>,
 }
 
 impl Runner<'_> {

@@ -51,6 +51,16 @@ fn a_name_that_another_file_answers_is_listed() {
 }
 
 #[test]
+fn of_several_copies_only_the_one_that_differs_is_listed() {
+    require!(Compiler);
+    let (scratch, old) = (Scratch::new(), sample::healthy_image());
+    let copy = "/opt/ink/lib/libquill.so.2";
+    let ink = Files::new().file("opt/ink/bin/run", sample::program()).file(&copy[1..], sample::library());
+    let changes = changes(diff(&scratch, &old, &old.clone().layer(ink)));
+    assert_eq!(changes["libraries"], serde_json::json!([{"name": LIBRARY, "old": null, "new": copy}]));
+}
+
+#[test]
 fn wheels_are_compared_across_versions_with_the_same_companions() {
     require!(Compiler);
     let scratch = Scratch::new();

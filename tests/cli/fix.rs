@@ -270,8 +270,17 @@ fn nvrtc_is_not_linked_away_from_its_builtins() {
     wheels[1].files = Files::new()
         .file("nvidia/cuda_nvrtc/lib/libnvrtc.so.12", nvrtc.library("libnvrtc.so.12"))
         .file(&format!("nvidia/cuda_nvrtc/lib/{builtins}"), Elf::default().library(builtins));
+    // The framework can reach NVRTC, and its builtins through it, but need not have done so.
+    let own = Elf {
+        rpath: Some("$ORIGIN/../nvidia/cudnn/lib:$ORIGIN/../nvidia/cuda_nvrtc/lib".to_owned()),
+        dlopen_note: Some(r#"[{"soname": ["libnvrtc.so.12"], "priority": "suggested"}]"#.to_owned()),
+        ..Elf::needing(&["libcudnn.so.9"])
+    };
+    wheels[0].files.0.retain(|(path, _)| path != "ember/_C.abi3.so");
+    wheels[0].files = wheels[0].files.clone().file("ember/_C.abi3.so", own.module("_C"));
     let files: Vec<_> = wheels.iter().map(|wheel| wheel.write(&scratch)).collect();
-    assert!(!has_link(&files) && !checked("wheel", &files, "unreachable-library").is_empty());
+    let fixes = checked("wheel", &files, "unreachable-library");
+    assert!(!fixes.concat().contains("ln -s") && !fixes.is_empty(), "{fixes:?}");
 
     let site = wheel::site_packages(&wheels, &scratch);
     std::os::unix::fs::symlink(

@@ -42,6 +42,7 @@ fn a_preload_counts_however_it_is_written() {
         "ctypes.CDLL(str(pathlib.Path(__file__).resolve().parent / 'vendor' / 'libquill.so.2'))",
         "def load(pattern):\n  for f in glob.glob(os.path.join(HERE, '*', pattern)): ctypes.CDLL(f)\nload('libq*.so.*')",
         "from ._setup import load\nload()",
+        "def at(*parts, top=HERE): return os.path.join(top, *parts)\nctypes.CDLL(at('vendor', 'libquill.so.2'))",
         "from . import test_setup",
         "importlib.import_module('._setup', __name__).load()",
         "if sys.platform == 'win32': pass\nelse: ctypes.CDLL(QUILL)",

@@ -76,7 +76,14 @@ impl<'t> Interpreter<'_, 't> {
         let scope = self.scopes.len();
         self.handle(2 * size_of::<Scope>() + size_of_val(&function.parameters[..]));
         self.scopes.push(Scope { outer: Some(outer), module: self.scopes[outer].module, ..Scope::default() });
+        if let Some((name, before)) = &function.rest {
+            let rest = arguments.positional.get(*before..).unwrap_or_default();
+            self.handle(size_of_val(rest));
+            self.set(scope, name, Value::list(rest.to_vec()));
+        }
         for (position, (name, default)) in function.parameters.iter().enumerate() {
+            let is_keyword_only = function.rest.as_ref().is_some_and(|(_, before)| position >= *before);
+            let position = if is_keyword_only { usize::MAX } else { position };
             let value = match (arguments.get(position, name), default) {
                 (Some(given), _) => given.clone(),
                 (None, Some(default)) => self.evaluate(outer, default)?,
