@@ -11,6 +11,7 @@ use crate::elf::{Elf, Libc};
 use crate::paths;
 use crate::target::{System, Target};
 use crate::text::Name;
+use crate::tree::File;
 
 const SETUID_OR_SETGID: u32 = 0o6000;
 
@@ -203,11 +204,7 @@ impl<'t> Process<'t> {
         self.root_exists = root_exists;
         let found = match hit {
             Some(Hit::Loaded(id)) => Some((id, Stage::Loaded)),
-            Some(Hit::File { file, .. })
-                if only_if_loaded && !self.inodes.contains_key(&(Arc::as_ptr(&file) as usize)) =>
-            {
-                None
-            }
+            Some(Hit::File { file, .. }) if only_if_loaded && !self.has_mapped(&file) => None,
             Some(Hit::File { stage, path, real, file, elf }) => {
                 let known = self.inodes.get(&(Arc::as_ptr(&file) as usize)).copied();
                 let id = known.unwrap_or_else(|| {
@@ -294,6 +291,10 @@ impl<'t> Process<'t> {
     /// The loaded object that answers to `name`.
     pub fn loaded(&self, name: &str) -> Option<Id> {
         self.names.get(name).copied()
+    }
+
+    pub(super) fn has_mapped(&self, file: &File) -> bool {
+        self.inodes.contains_key(&(std::ptr::from_ref(file) as usize))
     }
 
     pub fn is_live(&self, id: Id) -> bool {

@@ -1,24 +1,15 @@
 use super::{Draft, Want, describe};
 use crate::finding::Severity;
-use crate::loader::{Id, Object, Stage};
-use crate::scenario::{Analysis, Cause, Problem, Run, Trouble, family_of, release_of};
+use crate::loader::Id;
+use crate::scenario::{Analysis, Cause, Displaced, Problem, Run, Trouble, displaced, family_of, release_of};
 use crate::{paths, text};
-
-/// A load that LD_LIBRARY_PATH answers with another file than it would get otherwise.
-struct Displaced<'a> {
-    load: usize,
-    got: Id,
-    usual: &'a Object,
-    /// The usual copy is the one that the asker's own search path leads to.
-    shipped: bool,
-}
 
 /// LD_LIBRARY_PATH displaces the copy shipped with the file that asks, or breaks a process that works without it.
 pub fn check(analysis: &Analysis) -> Vec<Draft> {
     let mut drafts = Vec::new();
     for bare in &analysis.without_library_path.runs {
         let Some(run) = analysis.twin_of(bare) else { continue };
-        let displaced = displaced(analysis, run, bare);
+        let displaced = displaced(analysis.target, run, bare);
         let broken =
             analysis.problems.iter().filter(|p| p.from_library_path && std::ptr::eq(&analysis.runs[p.run], run));
         let mut blamed = Vec::new();
@@ -35,26 +26,6 @@ pub fn check(analysis: &Analysis) -> Vec<Draft> {
         drafts.extend(silent.map(|each| displacement(analysis, run, each, None)));
     }
     drafts
-}
-
-fn displaced<'a>(analysis: &Analysis, run: &Run, bare: &'a Run) -> Vec<Displaced<'a>> {
-    let through_it = run.own_loads().filter(|(_, load, _)| analysis.target.catalog.driver_of(&load.name).is_none());
-    let one = |(at, load, _): (usize, &crate::loader::Load, _)| {
-        let (got, _) = load.found.filter(|(_, stage)| *stage == Stage::LibraryPath)?;
-        let same_asker = bare.loads.iter().filter(|other| bare.objects[other.from].path == run.objects[load.from].path);
-        let (usual, stage) = same_asker
-            .filter(|other| paths::stem(&other.name) == paths::stem(&load.name))
-            .find_map(|other| other.found)?;
-        let (usual, file) = (&bare.objects[usual], run.objects[got].file()?);
-        let is_same = usual.file().is_some_and(|own| std::ptr::eq(&**own, &**file) || own.same_build(file));
-        (!is_same).then_some(Displaced {
-            load: at,
-            got,
-            usual,
-            shipped: matches!(stage, Stage::Rpath(_) | Stage::Runpath(_)),
-        })
-    };
-    through_it.filter_map(one).collect()
 }
 
 fn is_behind(run: &Run, problem: &Problem, each: &Displaced) -> bool {

@@ -4,6 +4,7 @@ mod cause;
 mod entries;
 mod imports;
 mod leftovers;
+mod library_path;
 mod orders;
 mod plugins;
 mod problems;
@@ -15,6 +16,7 @@ use rayon::prelude::*;
 
 pub use cause::Cause;
 pub use entries::{Entry, Host};
+pub use library_path::{Displaced, Without, displaced};
 pub use orders::Clash;
 pub use plugins::Source;
 pub use problems::{Problem, Trouble, problems_of};
@@ -22,9 +24,9 @@ pub use release::{cuda_of, family_of, release_of};
 pub use run::{Action, Run, Step};
 
 use crate::finding::Severity::{self, Error, Note, Warning};
-use crate::loader::{Memo, Stage};
+use crate::loader::Memo;
 use crate::paths;
-use crate::target::{LIBRARY_PATH, Target};
+use crate::target::Target;
 
 /// How much it matters when a load fails, by the way that it fails.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,12 +65,6 @@ pub struct Simulator {
     traced: Option<String>,
     /// The entry points named with `--entry`.
     entries: Vec<String>,
-}
-
-/// The same entry points, run without LD_LIBRARY_PATH. Only those that it could affect are here.
-pub struct Without {
-    pub runs: Vec<Run>,
-    pub problems: Vec<Problem>,
 }
 
 pub struct Analysis<'a> {
@@ -158,28 +154,5 @@ impl Simulator {
                 *cause = Cause::StaleCache { file };
             }
         });
-    }
-
-    fn without_library_path(&self, target: &Target, runs: &[Run], problems: &mut [Problem]) -> Without {
-        let mut bare = target.clone();
-        bare.env.remove(LIBRARY_PATH);
-        let uses_it = |run: &Run| {
-            run.loads.iter().any(|load| {
-                let stopped =
-                    load.attempts.last().filter(|last| matches!(last.verdict, crate::loader::Verdict::Unusable(_)));
-                load.found.map(|(_, stage)| stage).or(stopped.map(|last| last.stage)) == Some(Stage::LibraryPath)
-            })
-        };
-        let again: Vec<Run> =
-            runs.par_iter().filter(|run| uses_it(run)).map(|run| self.run(&bare, &run.entry)).collect();
-        let left = problems::collect(&bare, &again);
-        // A fault is the variable's doing only if the process works without it, or at least gets further.
-        let still: rustc_hash::FxHashSet<_> = left.iter().map(Problem::key).collect();
-        for problem in problems.iter_mut().filter(|problem| uses_it(&runs[problem.run])) {
-            let same = again.binary_search_by_key(&problem.run, |run| run.entry.number).ok().map(|at| &again[at]);
-            problem.from_library_path = !still.contains(&problem.key())
-                && same.is_some_and(|run| run.failures() < runs[problem.run].failures());
-        }
-        Without { runs: again, problems: left }
     }
 }

@@ -23,10 +23,15 @@ pub fn compare(host: &Host, root: &Path, real: &Outcome, prediction: &Prediction
         (_, Some(miss)) => Err(format!("{} really loads", miss.name)),
         (Outcome::NoVersion(version), None) => reported(prediction, MISSING_VERSION, version),
         (Outcome::NoSymbol(symbol), None) => reported(prediction, UNDEFINED_SYMBOL, symbol),
-        (Outcome::NoVersionTable, None) => match symbol_findings(prediction).next() {
-            Some(_) => Ok(()),
-            None => Err("no finding foresees the loader's abort".to_owned()),
-        },
+        // The loader's message names no version, so any of the generated ones will do.
+        (Outcome::NoVersionTable, None) => {
+            let names = prediction.findings.iter().flat_map(|finding| &finding.names);
+            let mut versions = names.filter(|name| name.starts_with(|first: char| first.is_ascii_uppercase()));
+            match versions.any(|version| reported(prediction, MISSING_VERSION, version).is_ok()) {
+                true => Ok(()),
+                false => Err("no finding foresees the loader's abort".to_owned()),
+            }
+        }
         (Outcome::Started { loaded, dlopens }, None) => {
             same_dlopens(dlopens, prediction)?;
             same_files(host, root, loaded, prediction)?;

@@ -38,6 +38,9 @@ use crate::host::{Host, Libc};
 /// How many disagreements are described, and how many get at least a line.
 const SHOWN_IN_FULL: usize = 3;
 const LISTED: usize = 40;
+/// Seeds that every short run includes. Under glibc, the first two open a `-z nodlopen` library that is loaded already,
+/// and the others have a symbol fault that a run without LD_LIBRARY_PATH does not get far enough to meet.
+const RARE: [u64; 4] = [317, 950, 1039, 1401];
 
 #[test]
 fn agrees_with_glibc() {
@@ -66,12 +69,16 @@ fn agrees_with(libc: Libc) {
         Err(reason) => return eprintln!("skipped: cannot run the {libc:?} loader: {reason}"),
     };
     let (first, count) = (setting("LAYOUTLINT_SEED", 1), setting("LAYOUTLINT_LAYOUTS", 60));
-    let trials: Vec<_> = (0..count).into_par_iter().map(|offset| trial(&host, first.wrapping_add(offset))).collect();
+    let mut seeds: Vec<_> = (0..count).map(|offset| first.wrapping_add(offset)).collect();
+    if env::var_os("LAYOUTLINT_LAYOUTS").is_none() {
+        seeds.extend(RARE);
+    }
+    let trials: Vec<_> = seeds.into_par_iter().map(|seed| trial(&host, seed)).collect();
 
     let disagreements: Vec<_> = trials.iter().filter_map(|trial| trial.disagreement.as_ref()).collect();
     let mut lines: Vec<_> = disagreements.iter().take(SHOWN_IN_FULL).map(|found| found.details.clone()).collect();
     lines.extend(disagreements.iter().take(LISTED).map(|found| found.summary.clone()));
-    lines.push(format!("{libc:?}: agreed on {} of {count}", trials.len() - disagreements.len()));
+    lines.push(format!("{libc:?}: agreed on {} of {}", trials.len() - disagreements.len(), trials.len()));
     let mut outcomes = BTreeMap::<_, usize>::new();
     for trial in &trials {
         *outcomes.entry(trial.outcome).or_default() += 1;
