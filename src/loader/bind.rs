@@ -102,7 +102,9 @@ impl Process<'_> {
                         && self.definer(id, &import, list) == Some(provider)
                 };
                 let asserts = !offered.has_version_table && self.system.release.is_none_or(|release| release < 41);
-                asserts && symbols.imports().any(binds_there)
+                let aborts = asserts && symbols.imports().any(binds_there);
+                outcome.aborts |= aborts;
+                aborts
             };
             lacking.extend(is_lacking.then(|| (provider, version.name.clone())));
         }

@@ -169,6 +169,8 @@ pub struct Outcome {
     /// The file that was asked for, if it was found.
     pub object: Option<Id>,
     pub failed: bool,
+    /// The loader ends the process, so the caller cannot try another name.
+    pub aborts: bool,
     pub faults: Vec<Fault>,
     pub loads: Range<usize>,
 }

@@ -149,12 +149,13 @@ impl Runner<'_> {
         for name in names {
             let mark = self.process.mark();
             let outcome = self.process.dlopen(caller, name, mode);
-            let failed = outcome.failed;
+            let (failed, aborts) = (outcome.failed, outcome.aborts);
             outcomes.push(outcome);
-            if !failed {
-                break;
-            } else if !keep {
+            if failed && !keep {
                 self.process.unload(mark);
+            }
+            if !failed || aborts {
+                break;
             }
         }
         let (names, open) = (names.to_vec(), self.open);

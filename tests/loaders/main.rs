@@ -38,9 +38,12 @@ use crate::host::{Host, Libc};
 /// How many disagreements are described, and how many get at least a line.
 const SHOWN_IN_FULL: usize = 3;
 const LISTED: usize = 40;
-/// Seeds that every short run includes. Under glibc, the first two open a `-z nodlopen` library that is loaded already,
-/// and the others have a symbol fault that a run without LD_LIBRARY_PATH does not get far enough to meet.
-const RARE: [u64; 4] = [317, 950, 1039, 1401];
+/// Seeds that every short run includes, for what they show under glibc.
+const RARE: [u64; 3] = [
+    317,  // A `-z nodlopen` library is opened when it is loaded already.
+    1401, // Without LD_LIBRARY_PATH, the process does not get as far as its symbol fault.
+    5621, // The first of two alternatives aborts the loader.
+];
 
 #[test]
 fn agrees_with_glibc() {
