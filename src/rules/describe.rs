@@ -123,12 +123,9 @@ pub fn why_unreachable(target: &Target, run: &Run, load: &Load, file: &str) -> S
         attempt.verdict == Verdict::NoFolder
             && matches!(attempt.stage, Stage::Rpath(id) | Stage::Runpath(id) if id == load.from)
     });
-    let likeness = |path: &str| {
-        strsim::normalized_levenshtein(&target.show(&paths::normalize(paths::parent(path))), &target.show(&folder))
-    };
     let mistake = dead
-        .map(|attempt| (likeness(&attempt.path), attempt))
-        .filter(|(score, _)| *score > 0.7)
+        .map(|attempt| (likeness(&paths::normalize(paths::parent(&attempt.path)), &folder), attempt))
+        .filter(|(score, _)| *score > 0.5)
         .max_by(|a, b| a.0.total_cmp(&b.0));
     let own = match (asker.elf.search_path(), mistake) {
         (Some((tag, _)), Some((_, attempt))) => format!("its {tag} has {}, which does not exist", attempt.entry),
@@ -147,6 +144,13 @@ pub fn why_unreachable(target: &Target, run: &Run, load: &Load, file: &str) -> S
     }
 }
 
+/// From 0 to 1, for what follows the folders that two paths share.
+fn likeness(a: &str, b: &str) -> f64 {
+    let shared = paths::components(a).zip(paths::components(b)).take_while(|(a, b)| a == b).count();
+    let [a, b] = [a, b].map(|path| paths::components(path).skip(shared).collect::<Vec<_>>().join("/"));
+    strsim::normalized_levenshtein(&a, &b)
+}
+
 /// Which package has a well-known library.
 pub fn where_to_get(target: &Target, run: &Run, load: &Load) -> Option<String> {
     let name = paths::file_name(&load.name);
@@ -160,4 +164,16 @@ pub fn where_to_get(target: &Target, run: &Run, load: &Load) -> Option<String> {
     let offers: Vec<String> =
         [pypi, named(&provider.debian, "Debian"), named(&provider.conda, "conda")].into_iter().flatten().collect();
     Some(format!("{name} comes with {}", offers.join(" or ")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::likeness;
+
+    #[test]
+    fn a_long_shared_start_makes_no_paths_alike() {
+        let below_site = |a, b| likeness(&format!("/usr/lib/python3/site/{a}"), &format!("/usr/lib/python3/site/{b}"));
+        assert!(below_site("nvidia/nvrtc/lib", "nvidia/cuda_nvrtc/lib") > 0.6);
+        assert!(below_site("nvidia/cudnn/lib", "tensorrt/res") < 0.3);
+    }
 }
