@@ -13,6 +13,8 @@ use crate::target::Target;
 const NO_DEVICE: &str = "100";
 /// Before CUDA 12 the runtime needs a driver even to tell its version: a stub, none, or one without a device.
 const NO_DRIVER: [&str; 3] = ["34", "35", NO_DEVICE];
+/// What glibc, musl and AddressSanitizer say of a library that must be there when its process starts.
+const START_UP_ONLY: [&str; 3] = ["in static TLS block", "initial-exec TLS", "does not come first"];
 const SIGALRM: i32 = 14;
 
 pub fn judge(probed: &mut Probed, target: &Target, plan: &Plan, place: &Place, heard: &Heard) {
@@ -106,8 +108,13 @@ impl Judge<'_> {
         telling.or(errors().next()).map_or_else(|| self.death(), str::to_owned)
     }
 
-    /// Why a failure is not the target's: it lacks only what was assumed to come from elsewhere.
+    /// Why a failure is not the target's: it lacks only what was assumed to come from elsewhere, or nothing but the
+    /// probe would open it.
     fn excuse(&self, error: &str) -> Option<String> {
+        let is_alone = matches!(self.planned.subject, Subject::Load(step) if step.action == Action::Open);
+        if is_alone && START_UP_ONLY.iter().any(|words| error.contains(words)) {
+            return Some(format!("it is meant to be linked or preloaded: {error}"));
+        }
         let (run, is_miss) =
             (self.run(), error.contains("No such file") || error.contains("cannot open shared object"));
         let named = |name: &str| is_miss && error.contains(&format!("{name}:"));

@@ -216,6 +216,19 @@ fn an_optional_dlopen_that_fails_is_skipped() {
 }
 
 #[test]
+fn a_library_for_start_up_only_fails_only_where_the_target_opens_it() {
+    require!(Compiler, Sandbox);
+    let source =
+        r#"__thread char room[1 << 20] __attribute__((tls_model("initial-exec"))); char *at(void) { return room; }"#;
+    let library = Elf { source: source.to_owned(), ..Elf::default() }.library(LIBRARY);
+    let with_it = |files: Files| image_of(files.file(&format!("app/{LIBRARY}"), &library));
+    Probed::image(&with_it(hosting(&Elf::default())), &[]).has("load libquill", "skipped", "linked or preloaded");
+
+    let (scratch, image) = (Scratch::new(), with_it(hosting(&opener(LIBRARY, "required").runpath("$ORIGIN"))));
+    Probed::by(layoutlint(&["probe", &image.layout(&scratch)])).has("dlopen libquill", "failed", "static TLS");
+}
+
+#[test]
 fn after_an_import_error_of_another_kind_the_native_files_are_loaded_directly() {
     require!(Compiler, Python);
     for (core, status, words) in [
