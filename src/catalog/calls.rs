@@ -12,6 +12,9 @@ pub struct Call {
     pub library: Vec<String>,
     #[serde(default)]
     pub gpu: bool,
+    /// Some releases fail it without a GPU driver.
+    #[serde(default)]
+    pub driver: bool,
     pub steps: Vec<CallStep>,
 }
 

@@ -38,7 +38,10 @@ pub fn judge(probed: &mut Probed, target: &Target, plan: &Plan, place: &Place, h
                 Some((Skipped, format!("what it stands on does not load: {why}")))
             }
             Subject::Load(step) | Subject::DirectLoad(step) => Some(judge.load(step)),
-            Subject::Call(call) => Some(judge.call(Some(call))),
+            Subject::Call(call) => Some(match judge.call(Some(call)) {
+                (Failed, why) if call.driver && !has_gpu() => (Skipped, format!("no GPU driver: {why}")),
+                verdict => verdict,
+            }),
             Subject::Driver => Some(judge.call(None)),
         };
         let Some((status, reason)) = verdict else { continue };
@@ -98,12 +101,17 @@ impl Judge<'_> {
         death(if self.said.first("X").is_some() { self.said } else { self.process }, self.said)
     }
 
-    /// The loader's error. Of alternatives, one that got beyond "no such file" says most.
+    /// The loader's error. Of alternatives, one whose own file was found says most.
     fn error(&self) -> String {
         let errors = || self.said.all("F").map(|(error, _)| error);
         let own_name = self.planned.name.split(' ').nth(1).unwrap_or_default();
+        let tried = if let Subject::Load(step) = self.planned.subject { &step.names[..] } else { &[] };
+        let is_absent = |error: &str| {
+            let is_about = |name: &String| error.contains(&format!("{}:", crate::paths::file_name(name)));
+            error.contains("No such file") && (tried.is_empty() || tried.iter().any(is_about))
+        };
         let telling = errors()
-            .find(|error| !error.contains("No such file"))
+            .find(|error| !is_absent(error))
             .or_else(|| errors().find(|error| error.starts_with(&format!("{own_name}:"))));
         telling.or(errors().next()).map_or_else(|| self.death(), str::to_owned)
     }

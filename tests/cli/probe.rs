@@ -216,6 +216,15 @@ fn an_optional_dlopen_that_fails_is_skipped() {
 }
 
 #[test]
+fn of_alternatives_the_error_of_the_one_that_is_there_is_given() {
+    require!(Compiler, Sandbox);
+    let note = format!(r#"[{{"soname": ["libquill.so.2.4", "{LIBRARY}"], "priority": "required"}}]"#);
+    let host = Elf { dlopen_note: Some(note), ..Elf::default() }.runpath("$ORIGIN");
+    let files = hosting(&host).file(&format!("app/{LIBRARY}"), Elf::needing(&["libink.so.1"]).library(LIBRARY));
+    Probed::image(&image_of(files), &[]).has("dlopen libquill", "failed", "libink.so.1: cannot open");
+}
+
+#[test]
 fn a_library_for_start_up_only_fails_only_where_the_target_opens_it() {
     require!(Compiler, Sandbox);
     let source =

@@ -117,3 +117,12 @@ fn every_argument_of_a_long_call_arrives() {
     require!(Compiler, Sandbox);
     Probed::image(&image("libcudnn.so.9", CUDNN, Some(0)), &[]).has("cuDNN convolution", "passed", "");
 }
+
+#[test]
+fn a_version_query_that_may_need_a_driver_fails_only_beside_a_gpu() {
+    require!(Compiler, Sandbox);
+    let cupti = |body: &str| image("libcupti.so.13", &format!("int cuptiGetVersion(int *it) {{ {body} }}"), None);
+    let status = if std::path::Path::new("/dev/nvidiactl").exists() { "failed" } else { "skipped" };
+    Probed::image(&cupti("return 999;"), &[]).has("CUPTI version", status, "returned 999");
+    Probed::image(&cupti("*it = 22; return 0;"), &[]).has("CUPTI version", "passed", "22");
+}
