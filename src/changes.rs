@@ -81,31 +81,31 @@ impl Inventory {
     }
 
     pub fn changes_since(&self, old: &Self) -> Changes {
-        let names: BTreeSet<&String> = old.libraries.keys().chain(self.libraries.keys()).collect();
-        let libraries = names.into_iter().map(|name| Change {
-            name: name.clone(),
-            old: old.answers_beyond(self, name),
-            new: self.answers_beyond(old, name),
-        });
-        let names: BTreeSet<&String> = old.floors.keys().chain(self.floors.keys()).collect();
-        let floors = names.into_iter().map(|name| {
-            let [old, new] = [old, self].map(|side| side.floors.get(name).map(|floor| dotted(floor)));
-            Change { name: name.clone(), old, new }
-        });
-        let differs = |change: &Change| change.old != change.new;
+        /// `show` gets one side's value, and the other's.
+        fn compare<T>(
+            old: &BTreeMap<String, T>,
+            new: &BTreeMap<String, T>,
+            show: fn(&T, Option<&T>) -> Option<String>,
+        ) -> Vec<Change> {
+            let change = |name: &String| {
+                let [old, new] = [(old, new), (new, old)].map(|(own, other)| show(own.get(name)?, other.get(name)));
+                (old != new).then(|| Change { name: name.clone(), old, new })
+            };
+            old.keys().chain(new.keys()).collect::<BTreeSet<_>>().into_iter().filter_map(change).collect()
+        }
         Changes {
-            libraries: libraries.filter(differs).collect(),
-            floors: floors.filter(differs).collect(),
+            libraries: compare(&old.libraries, &self.libraries, answers_beyond),
+            floors: compare(&old.floors, &self.floors, |floor, _| Some(dotted(floor))),
             ..Changes::default()
         }
     }
+}
 
-    /// The files that answer `name` here and not in `other`.
-    fn answers_beyond(&self, other: &Self, name: &str) -> Option<String> {
-        let is_own = |answer: &&String| other.libraries.get(name).is_none_or(|theirs| !theirs.contains(*answer));
-        let own: Vec<&str> = self.libraries.get(name)?.iter().filter(is_own).map(String::as_str).collect();
-        (!own.is_empty()).then(|| own.join(", "))
-    }
+/// The files that answer a name on one side and not on the other.
+fn answers_beyond(own: &BTreeSet<String>, other: Option<&BTreeSet<String>>) -> Option<String> {
+    let is_own = |answer: &&String| other.is_none_or(|theirs| !theirs.contains(*answer));
+    let own: Vec<&str> = own.iter().filter(is_own).map(String::as_str).collect();
+    (!own.is_empty()).then(|| own.join(", "))
 }
 
 impl Changes {

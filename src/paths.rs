@@ -44,9 +44,14 @@ pub fn below<'a>(path: &'a str, folder: &str) -> Option<&'a str> {
 
 /// The way from the folder `from` to `to`; empty where they are the same.
 pub fn relative(from: &str, to: &str) -> String {
-    let shared = components(from).zip(components(to)).take_while(|(a, b)| a == b).count();
-    let up = components(from).skip(shared).map(|_| "..");
-    up.chain(components(to).skip(shared)).collect::<Vec<_>>().join("/")
+    let [up, down] = after_shared(from, to);
+    up.iter().map(|_| "..").chain(down).collect::<Vec<_>>().join("/")
+}
+
+/// The components of two paths that follow those they share.
+pub fn after_shared<'a>(a: &'a str, b: &'a str) -> [Vec<&'a str>; 2] {
+    let shared = components(a).zip(components(b)).take_while(|(a, b)| a == b).count();
+    [a, b].map(|path| components(path).skip(shared).collect())
 }
 
 /// Splits `libz.so.1.3` into `libz` and `.1.3`.

@@ -204,9 +204,9 @@ impl<'t> Process<'t> {
         self.root_exists = root_exists;
         let found = match hit {
             Some(Hit::Loaded(id)) => Some((id, Stage::Loaded)),
-            Some(Hit::File { file, .. }) if only_if_loaded && !self.has_mapped(&file) => None,
+            Some(Hit::File { file, .. }) if only_if_loaded && self.mapped(&file).is_none() => None,
             Some(Hit::File { stage, path, real, file, elf }) => {
-                let known = self.inodes.get(&(Arc::as_ptr(&file) as usize)).copied();
+                let known = self.mapped(&file);
                 let id = known.unwrap_or_else(|| {
                     // glibc gives a dlopened object no parent; musl hangs it on the program, and a preload on nothing.
                     let parent = match (self.system.libc, kind) {
@@ -293,8 +293,9 @@ impl<'t> Process<'t> {
         self.names.get(name).copied()
     }
 
-    pub(super) fn has_mapped(&self, file: &File) -> bool {
-        self.inodes.contains_key(&(std::ptr::from_ref(file) as usize))
+    /// The loaded object that is this very file, under whatever name.
+    pub(super) fn mapped(&self, file: &File) -> Option<Id> {
+        self.inodes.get(&(std::ptr::from_ref(file) as usize)).copied()
     }
 
     pub fn is_live(&self, id: Id) -> bool {

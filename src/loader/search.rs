@@ -97,7 +97,7 @@ impl<'p, 't> Search<'p, 't> {
             (Some(defect), _) => refuse(defect),
             _ if elf.kind == Kind::Inert => refuse("it is an object file or holds only debug information"),
             _ if glibc && elf.kind == Kind::Executable => refuse("it is a program, not a library"),
-            _ if glibc && elf.no_dlopen && self.is_under_dlopen() && !self.process.has_mapped(file) => {
+            _ if glibc && elf.no_dlopen && self.is_under_dlopen() && self.process.mapped(file).is_none() => {
                 refuse("it is linked with -z nodlopen")
             }
             _ => Ok(elf.clone()),

@@ -146,8 +146,7 @@ pub fn why_unreachable(target: &Target, run: &Run, load: &Load, file: &str) -> S
 
 /// From 0 to 1, for what follows the folders that two paths share.
 fn likeness(a: &str, b: &str) -> f64 {
-    let shared = paths::components(a).zip(paths::components(b)).take_while(|(a, b)| a == b).count();
-    let [a, b] = [a, b].map(|path| paths::components(path).skip(shared).collect::<Vec<_>>().join("/"));
+    let [a, b] = paths::after_shared(a, b).map(|rest| rest.join("/"));
     strsim::normalized_levenshtein(&a, &b)
 }
 

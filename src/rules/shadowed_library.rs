@@ -1,15 +1,15 @@
 use super::{Draft, Want, describe};
 use crate::finding::Severity;
 use crate::loader::Id;
-use crate::scenario::{Analysis, Cause, Displaced, Problem, Run, Trouble, displaced, family_of, release_of};
+use crate::scenario::{Analysis, Cause, Displaced, Problem, Run, Trouble, family_of, release_of};
 use crate::{paths, text};
 
 /// LD_LIBRARY_PATH displaces the copy shipped with the file that asks, or breaks a process that works without it.
 pub fn check(analysis: &Analysis) -> Vec<Draft> {
     let mut drafts = Vec::new();
-    for bare in &analysis.without_library_path.runs {
+    let without = &analysis.without_library_path;
+    for (bare, displaced) in without.runs.iter().zip(&without.displaced) {
         let Some(run) = analysis.twin_of(bare) else { continue };
-        let displaced = displaced(analysis.target, run, bare);
         let broken =
             analysis.problems.iter().filter(|p| p.from_library_path && std::ptr::eq(&analysis.runs[p.run], run));
         let mut blamed = Vec::new();
@@ -20,10 +20,10 @@ pub fn check(analysis: &Analysis) -> Vec<Draft> {
                 .or_else(|| displaced.iter().find(|each| leads_to(run, each.got, problem.object)))
                 .or(displaced.first());
             blamed.extend(culprit.map(|each| each.load));
-            drafts.extend(breakage(analysis, run, problem, culprit));
+            drafts.extend(breakage(analysis, run, bare, problem, culprit));
         }
         let silent = displaced.iter().filter(|each| each.shipped && !blamed.contains(&each.load));
-        drafts.extend(silent.map(|each| displacement(analysis, run, each, None)));
+        drafts.extend(silent.map(|each| displacement(analysis, run, bare, each, None)));
     }
     drafts
 }
@@ -45,7 +45,13 @@ fn leads_to(run: &Run, ancestor: Id, object: Id) -> bool {
         .any(|id| id == ancestor)
 }
 
-fn breakage(analysis: &Analysis, run: &Run, problem: &Problem, culprit: Option<&Displaced>) -> Option<Draft> {
+fn breakage(
+    analysis: &Analysis,
+    run: &Run,
+    bare: &Run,
+    problem: &Problem,
+    culprit: Option<&Displaced>,
+) -> Option<Draft> {
     let asker = paths::file_name(&problem.path);
     let effect = match &problem.trouble {
         Trouble::Load { cause: Cause::Broken { file, why }, .. } => {
@@ -63,20 +69,20 @@ fn breakage(analysis: &Analysis, run: &Run, problem: &Problem, culprit: Option<&
         Trouble::Load { .. } => format!("{asker} cannot find {}", problem.name),
         _ => format!("{asker} cannot be loaded"),
     };
-    let draft = displacement(analysis, run, culprit?, Some(problem.severity));
+    let draft = displacement(analysis, run, bare, culprit?, Some(problem.severity));
     Some(draft.names(problem.lacking()).detail("then", effect))
 }
 
-fn displacement(analysis: &Analysis, run: &Run, each: &Displaced, breaks: Option<Severity>) -> Draft {
+fn displacement(analysis: &Analysis, run: &Run, bare: &Run, each: &Displaced, breaks: Option<Severity>) -> Draft {
     let (target, load) = (analysis.target, &run.loads[each.load]);
-    let (asker, got) = (&run.objects[load.from], &run.objects[each.got]);
+    let (asker, got, usual) = (&run.objects[load.from], &run.objects[each.got], &bare.objects[each.usual]);
     let family =
         family_of(target, asker).filter(|own| family_of(target, got).is_some_and(|other| std::ptr::eq(*own, other)));
     let release = |object| {
         release_of(target, object)
             .map(|numbers| numbers.into_iter().take(family.map_or(3, |f| f.digits)).collect::<Vec<_>>())
     };
-    let split = family.filter(|_| release(got).is_none() || release(got) != release(each.usual));
+    let split = family.filter(|_| release(got).is_none() || release(got) != release(usual));
     let weight = run.step_of(each.load).map_or(Severity::Warning, |step| step.need.broken);
     let severity = if split.is_some() { Severity::Error } else { breaks.unwrap_or(weight.min(Severity::Warning)) };
     // A system library that is displaced for many programs is one fault, of the file that displaces it.
@@ -88,7 +94,7 @@ fn displacement(analysis: &Analysis, run: &Run, each: &Displaced, breaks: Option
         .split_by(paths::parent(&got.path))
         .wants(Want::Unshadow { folder: got.origin.to_string(), asker: each.shipped.then(|| asker.path.to_string()) })
         .detail("gets", describe::file(target, &got.path))
-        .detail("not", describe::file(target, &each.usual.path))
+        .detail("not", describe::file(target, &usual.path))
         .detail("cause", each.shipped.then(|| "LD_LIBRARY_PATH outranks a RUNPATH".to_owned()))
         .detail("risk", split.map(|family| format!("the parts of {} must be of one release", family.name)))
 }

@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::{Cause, Problem, Run, Simulator, problems};
-use crate::loader::{Id, Load, Object, Stage, Verdict};
+use crate::loader::{Id, Load, Stage, Verdict};
 use crate::paths;
 use crate::target::{LIBRARY_PATH, Target};
 
@@ -11,18 +11,21 @@ use crate::target::{LIBRARY_PATH, Target};
 pub struct Without {
     pub runs: Vec<Run>,
     pub problems: Vec<Problem>,
+    /// For each of `runs`.
+    pub displaced: Vec<Vec<Displaced>>,
 }
 
 /// A load that LD_LIBRARY_PATH answers with another file than it would get otherwise.
-pub struct Displaced<'a> {
+pub struct Displaced {
     pub load: usize,
     pub got: Id,
-    pub usual: &'a Object,
+    /// In the run without the variable.
+    pub usual: Id,
     /// The usual copy is the one that the asker's own search path leads to.
     pub shipped: bool,
 }
 
-pub fn displaced<'a>(target: &Target, run: &Run, bare: &'a Run) -> Vec<Displaced<'a>> {
+fn displaced(target: &Target, run: &Run, bare: &Run) -> Vec<Displaced> {
     let through_it = run.own_loads().filter(|(_, load, _)| target.catalog.driver_of(&load.name).is_none());
     let one = |(at, load, _): (usize, &Load, _)| {
         let (got, _) = load.found.filter(|(_, stage)| *stage == Stage::LibraryPath)?;
@@ -30,8 +33,9 @@ pub fn displaced<'a>(target: &Target, run: &Run, bare: &'a Run) -> Vec<Displaced
         let (usual, stage) = same_asker
             .filter(|other| paths::stem(&other.name) == paths::stem(&load.name))
             .find_map(|other| other.found)?;
-        let (usual, file) = (&bare.objects[usual], run.objects[got].file()?);
-        let is_same = usual.file().is_some_and(|own| std::ptr::eq(&**own, &**file) || own.same_build(file));
+        let file = run.objects[got].file()?;
+        let is_same =
+            bare.objects[usual].file().is_some_and(|own| std::ptr::eq(&**own, &**file) || own.same_build(file));
         (!is_same).then_some(Displaced {
             load: at,
             got,
@@ -55,18 +59,16 @@ impl Simulator {
         let again: Vec<Run> =
             runs.par_iter().filter(|run| uses_it(run)).map(|run| self.run(&bare, &run.entry)).collect();
         let left = problems::collect(&bare, &again);
+        let displaced: Vec<_> = again.iter().map(|bare| displaced(target, &runs[bare.entry.number], bare)).collect();
         // A fault is the variable's doing only if the process works without it, or at least gets further.
         let still: rustc_hash::FxHashSet<_> = left.iter().map(Problem::key).collect();
         for problem in problems.iter_mut().filter(|problem| uses_it(&runs[problem.run])) {
-            let same = again.binary_search_by_key(&problem.run, |run| run.entry.number).ok().map(|at| &again[at]);
-            let run = &runs[problem.run];
+            let Ok(at) = again.binary_search_by_key(&problem.run, |run| run.entry.number) else { continue };
             // Where the variable replaces nothing, a process without it merely stops before it meets the fault.
-            let is_replaced = |bare: &Run| {
-                matches!(problem.cause(), Some(Cause::Broken { .. })) || !displaced(target, run, bare).is_empty()
-            };
-            problem.from_library_path = !still.contains(&problem.key())
-                && same.is_some_and(|bare| bare.failures() < run.failures() && is_replaced(bare));
+            let is_replaced = matches!(problem.cause(), Some(Cause::Broken { .. })) || !displaced[at].is_empty();
+            problem.from_library_path =
+                !still.contains(&problem.key()) && again[at].failures() < runs[problem.run].failures() && is_replaced;
         }
-        Without { runs: again, problems: left }
+        Without { runs: again, problems: left, displaced }
     }
 }

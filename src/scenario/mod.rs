@@ -16,7 +16,7 @@ use rayon::prelude::*;
 
 pub use cause::Cause;
 pub use entries::{Entry, Host};
-pub use library_path::{Displaced, Without, displaced};
+pub use library_path::{Displaced, Without};
 pub use orders::Clash;
 pub use plugins::Source;
 pub use problems::{Problem, Trouble, problems_of};

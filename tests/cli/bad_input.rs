@@ -129,6 +129,14 @@ fn a_damaged_layer_is_refused_though_its_digest_is_right() {
     }
 }
 
+fn locked_out_of(path: &str, args: &[&str]) -> Run {
+    fs::set_permissions(path, fs::Permissions::from_mode(0o000)).unwrap();
+    // Without a mapping for its user, not even root may pass over a file's mode.
+    let run = in_shell(&["unshare", "-U"], r#""$@""#, args);
+    fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
+    run
+}
+
 #[test]
 fn what_cannot_be_read_is_named() {
     require!(Compiler);
@@ -144,10 +152,7 @@ fn what_cannot_be_read_is_named() {
         ("rootfs", &root, format!("{root}{}", sample::LIBRARY_PATH), LIBRARY),
         ("rootfs", &root, format!("{root}/opt/press"), "/opt/press"),
     ] {
-        fs::set_permissions(&locked, fs::Permissions::from_mode(0o000)).unwrap();
-        // Without a mapping for its user, not even root may pass over a file's mode.
-        let run = in_shell(&["unshare", "-U"], r#""$@""#, &[command, target]);
-        fs::set_permissions(&locked, fs::Permissions::from_mode(0o755)).unwrap();
+        let run = locked_out_of(&locked, &[command, target]);
         refuses(run, &[name, "Permission denied"]);
     }
 }
@@ -162,10 +167,7 @@ fn a_private_folder_of_a_system_is_unchecked() {
     let root = sample::healthy_image().root(&scratch);
     let home = format!("{root}/root");
     fs::create_dir_all(&home).unwrap();
-    fs::set_permissions(&home, fs::Permissions::from_mode(0o000)).unwrap();
-    let run = in_shell(&["unshare", "-U"], r#""$@""#, &["rootfs", &root]);
-    fs::set_permissions(&home, fs::Permissions::from_mode(0o755)).unwrap();
-    let text = run.exits(0).stdout;
+    let text = locked_out_of(&home, &["rootfs", &root]).exits(0).stdout;
     assert!(text.contains("could not be read: /root (Permission denied"), "{text}");
 }
 
