@@ -10,6 +10,7 @@ mod finding;
 mod fix;
 mod limits;
 mod loader;
+mod model;
 mod paths;
 mod policy;
 mod probe;
@@ -20,7 +21,6 @@ mod scan;
 mod scenario;
 mod scratch;
 mod source;
-mod target;
 mod text;
 mod tree;
 

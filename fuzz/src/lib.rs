@@ -5,7 +5,7 @@
 mod calls;
 #[path = "../../src/elf/mod.rs"]
 mod elf;
-#[path = "../../src/target/ldcache.rs"]
+#[path = "../../src/model/ldcache.rs"]
 mod ldcache;
 #[path = "../../src/limits.rs"]
 mod limits;

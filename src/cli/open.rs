@@ -13,6 +13,7 @@ use super::config::Config;
 use super::locate::{ImageSource, Input, wheel_files};
 use super::{progress, resolve};
 use crate::elf::Arch;
+use crate::model::{Kind, Settings, Target, Wheel};
 use crate::policy::{Level, Policy};
 use crate::probe::{Root, ScanAndUnpack, build_root};
 use crate::rules::Rule;
@@ -20,7 +21,6 @@ use crate::scan::{self, Cache, Scanner};
 use crate::scenario::Simulator;
 use crate::scratch::Scratch;
 use crate::source::{self, Consumer, Image, Network, Request};
-use crate::target::{Kind, Settings, Target, Wheel};
 use crate::text::{self, from_path};
 use crate::tree::{Entry, Tree};
 

@@ -11,9 +11,9 @@ use super::args::{Install, Resolution};
 use super::open::Opener;
 use crate::elf::Libc;
 use crate::finding::{Finding, Severity};
+use crate::model::{Loose, Manager, Target, Wheel};
 use crate::python::normalize_name;
 use crate::source::{Fetched, Resolver};
-use crate::target::{Loose, Manager, Target, Wheel};
 use crate::{rules, scan};
 
 struct Resolving<'a> {

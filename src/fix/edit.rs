@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use crate::elf::Elf;
 use crate::loader::search_entries;
+use crate::model::{LIBRARY_PATH, Target};
 use crate::paths;
-use crate::target::{LIBRARY_PATH, Target};
 use crate::text::{count, shell_quote};
 use crate::tree::{Content, File, Kind};
 

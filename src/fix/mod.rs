@@ -9,10 +9,10 @@ pub use edit::Edit;
 use propose::Strategy;
 
 use crate::finding::{Finding, Fix, Severity};
+use crate::model::Target;
 use crate::policy::Policy;
 use crate::rules::{self, Group};
 use crate::scenario::{Analysis, Simulator};
-use crate::target::Target;
 
 /// Processes that a lint may simulate again for its fixes; `layoutlint fix` has no such bound.
 const BUDGET: usize = 40_000;

@@ -1,9 +1,9 @@
 //! The edits that might mend a finding. Whether they do is for the simulator to say.
 
 use super::Edit;
+use crate::model::{Kind, LIBRARY_PATH, Manager, Target};
 use crate::paths;
 use crate::rules::{Group, Reach, Want};
-use crate::target::{Kind, LIBRARY_PATH, Manager, Target};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Strategy {

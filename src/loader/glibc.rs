@@ -5,8 +5,8 @@ use std::ops::ControlFlow::{self, Break, Continue};
 use super::search::{Hit, Opened, Search};
 use super::tokens::{Tokens, search_entries};
 use super::{Id, Stage, Verdict};
+use crate::model::LIBRARY_PATH;
 use crate::paths;
-use crate::target::LIBRARY_PATH;
 use crate::tree::Miss;
 
 /// `Break` ends the search, with or without a file.

@@ -4,7 +4,7 @@ use std::ops::ControlFlow::{self, Break, Continue};
 
 use super::search::{Hit, Opened, Search};
 use super::{LoadKind, Stage};
-use crate::target::LIBRARY_PATH;
+use crate::model::LIBRARY_PATH;
 use crate::tree::Miss;
 
 /// Names that start with one of these mean musl itself.

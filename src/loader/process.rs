@@ -8,8 +8,8 @@ use super::search::{Hit, Search};
 use super::{Backing, Fault, Id, Load, LoadKind, Memo, Mode, Object, Outcome, Stage};
 use crate::catalog::Promised;
 use crate::elf::{Elf, Libc};
+use crate::model::{System, Target};
 use crate::paths;
-use crate::target::{System, Target};
 use crate::text::Name;
 use crate::tree::File;
 

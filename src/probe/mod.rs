@@ -24,9 +24,9 @@ pub use unpack::{ScanAndUnpack, build_root};
 pub use venv::host_python;
 
 use crate::elf::Arch;
+use crate::model::{Kind, Target};
 use crate::scenario::Run;
 use crate::scratch::Scratch;
-use crate::target::{Kind, Target};
 use crate::text::from_path;
 
 /// Where the probe's own files appear inside an image.

@@ -18,7 +18,7 @@ use rustix::thread::UnshareFlags;
 use super::{KIT, has_gpu, records};
 use crate::catalog::Catalog;
 use crate::elf::Arch;
-use crate::target::LdCache;
+use crate::model::LdCache;
 use crate::text::from_path;
 
 /// The first argument of the run that enters the namespaces.

@@ -8,8 +8,8 @@ use crate::catalog::{Call, CallStep};
 use crate::elf::{Elf, Libc};
 use crate::finding::Severity;
 use crate::loader::Stage;
+use crate::model::{LIBRARY_PATH, System, Target};
 use crate::scenario::{Action, Host, Run, Step};
-use crate::target::{LIBRARY_PATH, System, Target};
 use crate::{paths, text};
 
 /// Makes a context current on the first GPU.

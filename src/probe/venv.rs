@@ -10,9 +10,9 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 
+use crate::model::{Target, Wheel};
 use crate::python::Version;
 use crate::scan::DATA_FOLDER;
-use crate::target::{Target, Wheel};
 use crate::text::{from_path, to_path};
 use crate::tree::EntryKind;
 use crate::{paths, source};

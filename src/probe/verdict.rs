@@ -7,8 +7,8 @@ use super::{Check, Disagreement, Probed, has_gpu};
 use crate::catalog::{Call, CallStep, Returns};
 use crate::finding::Severity;
 use crate::loader::{Fault, Stage};
+use crate::model::Target;
 use crate::scenario::{self, Action, Cause, Problem, Run, Step};
-use crate::target::Target;
 
 const NO_DEVICE: &str = "100";
 /// Before CUDA 12 the runtime needs a driver even to tell its version: a stub, none, or one without a device.

@@ -7,10 +7,10 @@ use serde::Serialize;
 
 use super::style::{BAD, BOLD, DIM, LABEL, PLAIN, paint};
 use crate::loader::{LoadKind, Stage};
+use crate::model::Target;
 use crate::paths;
 use crate::rules::stage_name;
 use crate::scenario::{Action, Host, Run, Source};
-use crate::target::Target;
 use crate::text::printable;
 
 #[derive(Default, Serialize, JsonSchema)]

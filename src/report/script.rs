@@ -1,8 +1,8 @@
 //! The checked fixes, as a shell script or as lines for a Dockerfile.
 
 use crate::fix::{Edit, Item};
+use crate::model::{Kind, Target};
 use crate::paths;
-use crate::target::{Kind, Target};
 use crate::text::{is_unprintable, printable, shell_quote};
 
 const FUNCTIONS: &str = include_str!("fixes.sh");

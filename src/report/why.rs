@@ -2,9 +2,9 @@
 
 use super::style::{BOLD, DIM, GOOD, labelled, paint};
 use crate::loader::{Load, Stage};
+use crate::model::Target;
 use crate::rules::looks;
 use crate::scenario::Run;
-use crate::target::Target;
 use crate::{paths, text};
 
 /// `libz` and `libz.so` both stand for `libz.so.1`.

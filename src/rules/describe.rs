@@ -3,8 +3,8 @@
 use crate::elf::Libc;
 use crate::finding::{Link, Look};
 use crate::loader::{Id, Load, LoadKind, Stage, Verdict, search_entries};
+use crate::model::Target;
 use crate::scenario::{Action, Run, cuda_of};
-use crate::target::Target;
 use crate::{paths, text};
 
 /// From the entry point to `load`.

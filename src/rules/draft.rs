@@ -7,9 +7,9 @@ use rustc_hash::FxHashMap;
 use super::{Want, describe};
 use crate::finding::{Detail, Finding, Fix, Identity, Link, Look, Severity};
 use crate::loader::Id;
+use crate::model::Target;
 use crate::scenario::{Analysis, Cause, Problem, Run, Trouble};
 use crate::source::Digest;
-use crate::target::Target;
 use crate::{paths, text};
 
 #[derive(Clone)]

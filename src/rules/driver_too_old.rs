@@ -1,8 +1,8 @@
 use super::Draft;
 use crate::finding::Severity;
+use crate::model::Target;
 use crate::paths;
 use crate::scenario::{Analysis, family_of, release_of};
-use crate::target::Target;
 use crate::text::{dotted, numbers};
 
 /// CUDA releases that need a newer driver than `--driver`.

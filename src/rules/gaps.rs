@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::elf::Kind;
 use crate::loader::{Load, LoadKind, Stage};
+use crate::model::Binary;
 use crate::scenario::{Analysis, Cause};
-use crate::target::Binary;
 use crate::{paths, text};
 
 /// Lines about single Python files, after which the rest are only counted.

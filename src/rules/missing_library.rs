@@ -1,9 +1,9 @@
 use super::{Draft, describe};
 use crate::finding::Severity;
 use crate::loader::{LoadKind, Stage};
+use crate::model::Kind;
 use crate::paths;
 use crate::scenario::{Action, Analysis, Cause};
-use crate::target::Kind;
 
 /// Needed or preloaded libraries that are nowhere in the target.
 pub fn check(analysis: &Analysis) -> Vec<Draft> {

@@ -1,9 +1,9 @@
 use super::{Draft, Want, describe};
 use crate::finding::Severity;
 use crate::loader::Stage;
+use crate::model::Kind;
 use crate::paths;
 use crate::scenario::Analysis;
-use crate::target::Kind;
 
 /// Requests for a GPU driver library that a file of the target answers, ahead of the host's.
 pub fn check(analysis: &Analysis) -> Vec<Draft> {

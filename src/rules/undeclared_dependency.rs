@@ -3,9 +3,9 @@ use std::cell::LazyCell;
 use super::{Draft, Want, describe};
 use crate::finding::Severity;
 use crate::loader::{LoadKind, Stage};
+use crate::model::Manager;
 use crate::paths;
 use crate::scenario::{Action, Analysis};
-use crate::target::Manager;
 
 /// Libraries that an entry point takes from a wheel outside the closure of its package's requirements.
 pub fn check(analysis: &Analysis) -> Vec<Draft> {

@@ -1,9 +1,9 @@
 use super::Draft;
 use crate::finding::Severity;
 use crate::loader::search_entries;
+use crate::model::Target;
 use crate::paths;
 use crate::scenario::Analysis;
-use crate::target::Target;
 
 /// Search path entries that depend on the working folder, or that are left over from the build machine.
 pub fn check(analysis: &Analysis) -> Vec<Draft> {

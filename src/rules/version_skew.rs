@@ -3,9 +3,9 @@ use std::collections::BTreeMap;
 use super::{Draft, describe};
 use crate::finding::Severity;
 use crate::loader::Id;
+use crate::model::Target;
 use crate::paths;
 use crate::scenario::{Analysis, Run, family_of, release_of};
-use crate::target::Target;
 use crate::text::{dotted, numbers};
 
 /// Processes that mix releases of a family, or hold two majors of one library.

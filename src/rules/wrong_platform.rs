@@ -1,9 +1,9 @@
 use super::{Draft, describe};
 use crate::elf::{Arch, Elf, Libc};
 use crate::finding::Severity;
+use crate::model::{Binary, Package, Target};
 use crate::python::Platform;
 use crate::scenario::{Analysis, Cause};
-use crate::target::{Binary, Package, Target};
 use crate::{paths, text};
 
 /// Every maintained system has this glibc, so a tag that understates up to here harms nobody.

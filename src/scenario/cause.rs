@@ -3,9 +3,9 @@
 use super::{Host, Problem, Run, Trouble};
 use crate::elf::{Kind, Libc};
 use crate::loader::{Attempt, Load, LoadKind, Stage, Verdict};
+use crate::model::{Kind as TargetKind, Manager, Target};
 use crate::paths;
 use crate::python::normalize_name;
-use crate::target::{self, Manager, Target};
 
 #[derive(Clone, Debug)]
 pub enum Cause {
@@ -179,7 +179,7 @@ fn under_another_name(target: &Target, run: &Run, load: &Load, usable: &dyn Fn(&
 
 /// The requirement, not given on the command line, that would most likely bring the library.
 fn unsupplied(target: &Target, run: &Run, load: &Load) -> Option<String> {
-    let site = target.site.as_ref().filter(|_| target.kind == target::Kind::Wheels)?;
+    let site = target.site.as_ref().filter(|_| target.kind == TargetKind::Wheels)?;
     let askers = [&*run.objects[load.from].path].into_iter().chain(run.package_file());
     let packages = askers.filter_map(|path| target.owner(path)).filter(|package| package.manager == Manager::Pip);
     let missing: Vec<String> = packages.flat_map(|package| target.unsupplied(package, true)).collect();

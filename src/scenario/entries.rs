@@ -7,9 +7,9 @@ use anyhow::{Result, bail};
 use super::leftovers::Leftovers;
 use super::{Need, imports};
 use crate::elf::Libc;
+use crate::model::{Binary, Package, Python, Target};
 use crate::paths;
 use crate::python::{module_of_extension, normalize_name};
-use crate::target::{Binary, Package, Python, Target};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Host {

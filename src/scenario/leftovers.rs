@@ -9,8 +9,8 @@ use super::entries::{Entry, Host, Open, import_root, is_native};
 use super::{Need, Run};
 use crate::elf::Kind;
 use crate::loader::Stage;
+use crate::model::{Binary, Manager, Package, Python, Target};
 use crate::python::Version;
-use crate::target::{Binary, Manager, Package, Python, Target};
 use crate::{paths, text};
 
 pub struct Leftovers<'a> {

@@ -4,8 +4,8 @@ use rayon::prelude::*;
 
 use super::{Cause, Problem, Run, Simulator, problems};
 use crate::loader::{Id, Load, Stage, Verdict};
+use crate::model::{LIBRARY_PATH, Target};
 use crate::paths;
-use crate::target::{LIBRARY_PATH, Target};
 
 /// The same entry points, run without LD_LIBRARY_PATH. Only those that it could affect are here.
 pub struct Without {

@@ -25,8 +25,8 @@ pub use run::{Action, Run, Step};
 
 use crate::finding::Severity::{self, Error, Note, Warning};
 use crate::loader::Memo;
+use crate::model::Target;
 use crate::paths;
-use crate::target::Target;
 
 /// How much it matters when a load fails, by the way that it fails.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

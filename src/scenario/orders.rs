@@ -8,7 +8,7 @@ use rustc_hash::FxHashSet;
 use super::{Entry, Host, Problem, Run, Simulator, Trouble, problems};
 use crate::finding::Severity;
 use crate::loader::{Object, Stage};
-use crate::target::Target;
+use crate::model::Target;
 
 /// Pairs of imports tried for each pair of copies.
 const MOST_TRIES: usize = 4;

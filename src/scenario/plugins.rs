@@ -12,8 +12,8 @@ use crate::catalog::{Caller, Opens, PluginNeed};
 use crate::elf::{Mention, Priority};
 use crate::finding::Severity;
 use crate::loader::{Id, Mode, Object};
+use crate::model::{Kind, Target};
 use crate::paths;
-use crate::target::{Kind, Target};
 use crate::text::{self, Name};
 
 /// How an edge is known, from most certain to least.

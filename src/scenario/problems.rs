@@ -7,7 +7,7 @@ use super::cause::{self, Cause};
 use super::{Action, Host, Run, Source, Step};
 use crate::finding::Severity;
 use crate::loader::{Fault, Id, LoadKind};
-use crate::target::{PRELOAD_FILE, Target};
+use crate::model::{PRELOAD_FILE, Target};
 use crate::text::Name;
 
 #[derive(Clone, Debug)]

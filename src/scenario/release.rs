@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use crate::catalog::{CudaRelease, Family};
 use crate::elf::Elf;
 use crate::loader::Object;
+use crate::model::Target;
 use crate::paths;
-use crate::target::Target;
 use crate::text::{dotted, matches_any, numbers};
 
 pub fn family_of<'t>(target: &'t Target, object: &Object) -> Option<&'t Family> {

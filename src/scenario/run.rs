@@ -8,7 +8,7 @@ use crate::catalog::Promised;
 use crate::elf::Elf;
 use crate::finding::Severity;
 use crate::loader::{Backing, Fault, Id, Load, Mode, Object, Outcome, Process};
-use crate::target::{System, Target};
+use crate::model::{System, Target};
 use crate::text::Name;
 
 #[derive(Clone, Debug, PartialEq, Eq)]

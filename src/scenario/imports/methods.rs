@@ -3,8 +3,8 @@
 use super::calls::Arguments;
 use super::library::join_all;
 use super::value::Value;
+use crate::model::Target;
 use crate::paths;
-use crate::target::Target;
 
 pub fn property<'t>(owner: &Value<'t>, name: &str) -> Option<Value<'t>> {
     Some(match (owner, name) {

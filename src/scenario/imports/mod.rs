@@ -22,8 +22,8 @@ use super::run::{Action, Runner};
 use super::{Need, plugins};
 use crate::finding::Severity;
 use crate::loader::{Id, Mode};
+use crate::model::{Python, Target};
 use crate::python::ir::{Handler, Module};
-use crate::target::{Python, Target};
 use crate::{paths, text};
 use value::{Raised, Value};
 

@@ -8,9 +8,9 @@ use rustc_hash::FxHashSet;
 use super::value::Value;
 use super::{Action, DEEPEST, Eval, Interpreter, Scope};
 use crate::loader::Mode;
+use crate::model::{Python, Target};
 use crate::paths;
 use crate::python::module_of_extension;
-use crate::target::{Python, Target};
 use crate::tree::Content;
 
 /// Standard modules whose native part has another name than `_` and their own.
