@@ -96,6 +96,13 @@ impl Resolver {
         Ok(String::from_utf8_lossy(&output.stdout).into_owned())
     }
 
+    /// Whether uv's configuration has a `target`. That would win over `--prefix`, and yields only to `--target`, which is
+    /// second best because it puts a wheel's data files among its packages.
+    fn uv_has_target(&self) -> Result<bool> {
+        let settings = self.run(&mut self.command(&["install", "--show-settings", "any"]))?;
+        Ok(settings.lines().any(|line| line.trim_start().starts_with("target: Some(")))
+    }
+
     /// Fetches `requirements` and all that they require into the empty `folder`. A project in `given` is taken from
     /// its file: an index may lack it, or hold another release.
     pub fn fetch(&self, requirements: &[String], given: &[(&str, &Path)], folder: &Path) -> Result<Fetched> {
@@ -118,7 +125,11 @@ impl Resolver {
             // The option would replace the variable.
             let inherited = std::env::var("UV_CONSTRAINT").unwrap_or_default();
             command.args(inherited.split_whitespace().map(|file| format!("--constraint={file}")));
-            self.run(command.arg("--prefix").arg(folder).arg("--").args(requirements))?;
+            match self.uv_has_target()? {
+                true => command.arg("--target").arg(folder.join(format!("lib/python{}/site-packages", self.python))),
+                false => command.arg("--prefix").arg(folder),
+            };
+            self.run(command.arg("--").args(requirements))?;
             return Ok(Fetched::Prefix(folder.to_owned()));
         }
         write("sitecustomize.py", NO_BUILDS)?;
@@ -161,6 +172,8 @@ impl Resolver {
             std::fs::write(&file, format!("{name}{range}{above}\n")).with_context(|| from_path(&file))?;
             let mut compile =
                 self.command(&["compile", "--no-deps", "--no-header", "--no-annotate", "--resolution=lowest"]);
+            // Or else uv would replace the `output-file` of its configuration.
+            compile.arg("--output-file").arg(folder.join("pinned.txt"));
             match self.run(compile.arg(&file)) {
                 Ok(pins) => match pins.lines().find_map(|line| line.split_once("==")) {
                     Some((_, version)) => {

@@ -39,6 +39,7 @@ with_each_tool!(
     lowest_heeds_an_extras_bound_only_with_that_extra,
     lowest_says_when_no_old_version_can_be_installed,
     a_source_archive_is_never_built,
+    the_tools_own_settings_make_it_write_nothing_in_the_checkout,
 );
 
 /// Calls `quill_flush`.
@@ -163,6 +164,21 @@ fn a_source_archive_is_never_built(tool: Tool) {
         lint(&home, &wheel, &["--resolve", "--fail-on=never"]).run().exits(0).prints(&["not built"]);
     }
     assert!(!Path::new(&home.path("built")).exists());
+}
+
+fn the_tools_own_settings_make_it_write_nothing_in_the_checkout(tool: Tool) {
+    for folder in ["target", "prefix"] {
+        let home = Home::with_index(tool, &releases()[2..4]);
+        let pins = home.write("requirements.txt", "precious==1.0\n");
+        let index = std::fs::read_to_string(home.path("uv.toml")).unwrap_or_default();
+        home.write("uv.toml", format!("{index}[pip]\noutput-file = 'requirements.txt'\n{folder} = 'vendor'\n"));
+        let settings = [("TARGET", "vendor"), ("PREFIX", "vendor"), ("DEST", "vendor"), ("REPORT", &pins)];
+        let linter = lint(&home, &press("quill"), &["--resolve=lowest"]);
+        let linter = settings.iter().fold(linter, |linter, (name, value)| linter.env(&format!("PIP_{name}"), value));
+        linter.report().assert_only("loose-requirement", "quill");
+        assert_eq!(std::fs::read_to_string(pins).unwrap(), "precious==1.0\n");
+        assert!(!Path::new(&home.path("vendor")).exists());
+    }
 }
 
 #[test]
