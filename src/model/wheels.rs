@@ -62,7 +62,14 @@ impl Wheel {
         let no_metadata = || format!("{}: it is not a wheel: no .dist-info/METADATA names it", text::from_path(&path));
         let Metadata { name, version, requires } = metadata.with_context(no_metadata)?;
         // Installers go by the file name; the WHEEL file is the fallback for a renamed download.
-        let tags = WheelName::parse(&text::from_path(path.file_name().unwrap_or_default())).unwrap_or_else(|| {
+        let file_name = text::from_path(path.file_name().unwrap_or_default());
+        let stated = WheelName::parse(&file_name);
+        // Some builders leave a hyphen in the project's name.
+        let mut projects = file_name.match_indices('-').take(2).map(|(end, _)| &file_name[..end]);
+        if stated.is_some() && !projects.any(|project| crate::python::normalize_name(project) == name) {
+            bail!("{}: its file name is not that of {name}, which its METADATA names", text::from_path(&path));
+        }
+        let tags = stated.unwrap_or_else(|| {
             let wheel = info_file("WHEEL").unwrap_or_default();
             WheelName::from_tags(wheel.lines().filter_map(|line| line.strip_prefix("Tag:")).map(str::trim))
         });

@@ -59,6 +59,11 @@ impl Wheel {
             Err(_) if !file.head(2)?.starts_with(b"PK") => bail!("it is not a zip archive, so not a wheel"),
             Err(error) => bail!("it is cut off or damaged: {error}"),
         };
+        // Where an archive's own directory is lost, the `zip` crate finds that of an archive stored in it.
+        ensure!(
+            archive.offset() == 0 || !file.head(4)?.starts_with(b"PK\x03\x04"),
+            "it is cut off or damaged: the only directory in it belongs to an archive that it holds"
+        );
         ensure!(archive.len() <= limits::ENTRIES, "it has more than the limit of {} entries", limits::ENTRIES);
         let (mut members, mut total, mut packed) = (Vec::new(), 0u64, 0u64);
         let mut folders = Folders::default();

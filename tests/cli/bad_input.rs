@@ -66,6 +66,33 @@ fn a_damaged_or_mislabelled_wheel_is_refused() {
 }
 
 #[test]
+fn a_cut_off_wheel_is_not_taken_for_the_wheel_inside_it() {
+    let scratch = Scratch::new();
+    for project in ["press", "ink"] {
+        let inner = Wheel::new(project, Files::new().file("inner.py", "")).zip();
+        let stored = zip::write::SimpleFileOptions::default().compression_method(zip::CompressionMethod::STORE);
+        let mut outer = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
+        for (name, bytes) in [("press/vendored.whl", &inner), ("press/data.bin", &noise(4000))] {
+            outer.start_file(name, stored).unwrap();
+            std::io::Write::write_all(&mut outer, bytes).unwrap();
+        }
+        let cut = &outer.finish().unwrap().into_inner()[..inner.len() + 700];
+        for name in [WHEEL, "download.whl"] {
+            refuses(layoutlint(&["wheel", &scratch.file(name, cut)]).run(), &[name, "cut off"]);
+        }
+    }
+}
+
+#[test]
+fn a_wheels_file_name_must_be_that_of_its_project() {
+    let (scratch, bytes) = (Scratch::new(), Wheel::new("Print.Kit", Files::new().file("kit.py", "")).zip());
+    refuses(layoutlint(&["wheel", &scratch.file(WHEEL, &bytes)]).run(), &[WHEEL, "print-kit", "METADATA"]);
+    for name in ["print_kit-1.0-py3-none-any.whl", "Print-Kit-1.0-py3-none-any (1).whl", "download.whl"] {
+        layoutlint(&["wheel", &scratch.file(name, &bytes)]).run().exits(0).prints(&["print-kit 1.0"]);
+    }
+}
+
+#[test]
 fn a_damaged_or_mislabelled_archive_is_refused_from_a_file_and_from_stdin() {
     require!(Compiler);
     let (scratch, image) = (Scratch::new(), image_of(noisy_files().tar()));
