@@ -24,6 +24,9 @@ pub struct Config {
     pub fail_on: Option<FailOn>,
     pub rules: BTreeMap<String, Level>,
     pub ignore: Vec<Ignore>,
+    /// The files that were looked into to find it.
+    #[serde(skip)]
+    consulted: Vec<PathBuf>,
 }
 
 /// `535.10` would arrive as 535.1, so only a whole number may go without quotes.
@@ -74,23 +77,32 @@ impl Config {
     /// The named file, or else the nearest one from the working folder up to the top of its repository.
     pub fn find(named: Option<&Path>) -> Result<Self> {
         if let Some(path) = named {
-            return Self::read(path)?.with_context(|| format!("{}: it has no [tool.layoutlint]", from_path(path)));
+            let config =
+                Self::read(path)?.with_context(|| format!("{}: it has no [tool.layoutlint]", from_path(path)))?;
+            return Ok(Self { consulted: vec![path.to_owned()], ..config });
         }
         let start = std::env::current_dir().unwrap_or_default();
         let depth = start.ancestors().position(|folder| folder.join(".git").exists()).unwrap_or(0);
+        let mut consulted = Vec::new();
         for path in start
             .ancestors()
             .take(depth + 1)
             .flat_map(|folder| ["layoutlint.toml", "pyproject.toml"].map(|name| folder.join(name)))
         {
+            consulted.push(path.clone());
             // Another tool's pyproject.toml is not this one's to find fault with.
             let is_ours = !path.ends_with("pyproject.toml")
                 || std::fs::read(&path).is_ok_and(|bytes| text::decode(&bytes).contains("layoutlint"));
             if let Some(config) = (path.is_file() && is_ours).then(|| Self::read(&path)).transpose()?.flatten() {
-                return Ok(config);
+                return Ok(Self { consulted, ..config });
             }
         }
-        Ok(Self::default())
+        Ok(Self { consulted, ..Self::default() })
+    }
+
+    /// The files that it and its catalog are read from.
+    pub fn files(&self) -> Vec<PathBuf> {
+        [&self.consulted[..], &self.catalog].concat()
     }
 
     fn read(path: &Path) -> Result<Option<Self>> {

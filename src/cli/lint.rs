@@ -8,7 +8,8 @@ use super::args::{FailOn, Format, Install, Lint};
 use super::baseline::Baseline;
 use super::locate::Input;
 use super::open::Opener;
-use super::output;
+use super::output::Outputs;
+use super::reads::Reads;
 use crate::changes::{Changes, Inventory};
 use crate::finding::{Report, Severity};
 use crate::fix::Fixer;
@@ -18,25 +19,33 @@ use crate::rules;
 use crate::scenario::Analysis;
 use crate::text::from_path;
 
+/// What a lint writes.
+#[derive(Clone, Copy)]
+enum Product {
+    Report(Format),
+    Baseline,
+}
+
 struct Linter<'a> {
     opener: Opener<'a>,
     options: &'a Lint,
+    outputs: Outputs<Product>,
     baseline: Baseline,
     /// Of the last target, where a page is to be written.
     libraries: Libraries,
 }
 
 /// Returns whether the result is clean.
-pub fn run(input: &Input, install: &Install, options: &Lint) -> Result<bool> {
-    let mut linter = Linter::new(options)?;
-    let report = linter.judge(input, install, |_| {})?;
+pub fn run(input: Input, install: &Install, options: &Lint) -> Result<bool> {
+    let mut linter = Linter::new(std::slice::from_ref(&input), install, options)?;
+    let report = linter.judge(&input, install, |_| {})?;
     linter.finish(report)
 }
 
 /// Only findings that `old` does not have count.
 pub fn diff([old, new]: [&Path; 2], install: &Install, options: &Lint) -> Result<bool> {
-    let (mut linter, nothing_more) = (Linter::new(options)?, Install::default());
     let inputs = [Input::detect(&[old.to_owned()])?, Input::detect(&[new.to_owned()])?];
+    let (mut linter, nothing_more) = (Linter::new(&inputs, install, options)?, Install::default());
     let has_wheels = inputs.iter().any(|input| matches!(input, Input::Wheels(_)));
     let [old, new] = inputs.map(|input| {
         let mut inventory = Inventory::default();
@@ -51,23 +60,30 @@ pub fn diff([old, new]: [&Path; 2], install: &Install, options: &Lint) -> Result
     linter.finish(new)
 }
 
+/// The baseline comes last, so that no run that fails has replaced it.
+fn check_outputs(options: &Lint, reads: &Reads) -> Result<Outputs<Product>> {
+    let also: Vec<_> = options.also.iter().map(|(format, file)| (Product::Report(*format), file.clone())).collect();
+    let main = (Product::Report(options.format), options.common.output.as_deref());
+    let mut outputs = Outputs::check(main, &also, &reads.clone().with(&options.baseline, "its baseline"))?;
+    if let Some(path) = &options.write_baseline {
+        outputs.add(Product::Baseline, Some(path), reads)?;
+        ensure!(
+            !path.metadata().is_ok_and(|file| file.len() > 0) || Baseline::read(path).is_ok(),
+            "{}: it exists and is no baseline of this release, so it is left as it is",
+            from_path(path)
+        );
+    }
+    Ok(outputs)
+}
+
 impl<'a> Linter<'a> {
-    fn new(options: &'a Lint) -> Result<Self> {
+    fn new(inputs: &[Input], install: &Install, options: &'a Lint) -> Result<Self> {
         let mut opener = Opener::new(&options.common)?;
         opener.ignore(&options.ignore)?;
-        // Checked now, so that a slip costs no scan and no file.
-        if let Some(path) =
-            options.write_baseline.as_ref().filter(|path| path.metadata().is_ok_and(|meta| meta.len() > 0))
-        {
-            ensure!(
-                Baseline::read(path).is_ok(),
-                "{}: it exists and is no baseline of this release, so it is left as it is",
-                from_path(path)
-            );
-        }
+        let outputs = check_outputs(options, &opener.reads(inputs, install)?)?;
         let baseline =
             options.baseline.as_deref().filter(|_| options.write_baseline.is_none()).map(Baseline::read).transpose()?;
-        Ok(Self { opener, options, baseline: baseline.unwrap_or_default(), libraries: Libraries::default() })
+        Ok(Self { opener, options, outputs, baseline: baseline.unwrap_or_default(), libraries: Libraries::default() })
     }
 
     fn judge(&mut self, input: &Input, install: &Install, mut inspect: impl FnMut(&Analysis)) -> Result<Report> {
@@ -92,9 +108,8 @@ impl<'a> Linter<'a> {
     fn finish(mut self, mut report: Report) -> Result<bool> {
         let options = self.options;
         report.unused_ignores = self.opener.policy.unused();
-        if let Some(path) = &options.write_baseline {
+        if options.write_baseline.is_some() {
             self.baseline = Baseline::of(&report.findings);
-            output::write(Some(path), &report::json::plain(&self.baseline)?)?;
         }
         report.unused_ignores.extend(self.baseline.stale(&report.findings).filter(|_| report.changes.is_none()));
         let all = report.findings.len();
@@ -107,18 +122,17 @@ impl<'a> Linter<'a> {
             ["pyproject.toml", "Dockerfile", "setup.py", "README.md"].into_iter().find(|name| Path::new(name).is_file())
         };
         let anchor = options.anchor.as_deref().map(|file| file.trim_start_matches("./")).or_else(usual);
-        let others = options.also.iter().map(|(format, file)| (*format, Some(file.as_path())));
-        for (format, file) in others.chain([(options.format, options.common.output.as_deref())]) {
-            let text = match format {
-                Format::Text => report::text::render(&report, notes),
-                Format::Json => report::json::render(&report)?,
-                Format::Sarif => report::sarif::render(&report, anchor.unwrap_or("pyproject.toml"))?,
-                Format::Github => report::github::render(&report, anchor, notes),
-                Format::Html => report::html::render(&report, &self.libraries),
-                Format::Markdown => report::markdown::render(&report),
-            };
-            output::write(file, &text)?;
-        }
+        self.outputs.write(|product| {
+            Ok(match product {
+                Product::Report(Format::Text) => report::text::render(&report, notes),
+                Product::Report(Format::Json) => report::json::render(&report)?,
+                Product::Report(Format::Sarif) => report::sarif::render(&report, anchor.unwrap_or("pyproject.toml"))?,
+                Product::Report(Format::Github) => report::github::render(&report, anchor, notes),
+                Product::Report(Format::Html) => report::html::render(&report, &self.libraries),
+                Product::Report(Format::Markdown) => report::markdown::render(&report),
+                Product::Baseline => report::json::plain(&self.baseline)?,
+            })
+        })?;
         Ok(!report.findings.iter().any(|finding| fail_on.is_met_by(finding.severity)))
     }
 }

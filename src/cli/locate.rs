@@ -185,6 +185,15 @@ impl Input {
         Ok(Self::RootFs(folder.to_owned()))
     }
 
+    /// What `--base` names: a root file system or an image.
+    pub fn base(argument: &Path) -> Result<Self> {
+        if argument.is_dir() && !is_layout(argument) {
+            Ok(Self::RootFs(argument.to_owned()))
+        } else {
+            Self::image(argument)
+        }
+    }
+
     pub fn detect(paths: &[PathBuf]) -> Result<Self> {
         let [path] = paths else { return Self::wheels(paths) };
         let has_system = || ["usr", "lib", "etc"].iter().any(|name| path.join(name).is_dir());

@@ -3,6 +3,7 @@
 mod args;
 mod baseline;
 mod config;
+mod destination;
 mod images;
 mod lint;
 mod locate;
@@ -10,7 +11,9 @@ mod open;
 mod output;
 mod probe;
 mod progress;
+mod reads;
 mod resolve;
+mod terminal;
 
 use std::process::ExitCode;
 
@@ -23,6 +26,7 @@ use crate::rules::{self, Rule};
 use args::{AnyTarget, Cli, Command, Common, FixFormat, GraphFormat, Install};
 use locate::Input;
 use open::Opener;
+use output::Outputs;
 
 /// Python imports and folders nest deeply, and are followed by recursion.
 const STACK: usize = 16 << 20;
@@ -41,7 +45,7 @@ pub fn main() -> ExitCode {
     match result {
         Ok(clean) => ExitCode::from(u8::from(!clean)),
         Err(error) => {
-            output::complain(&error);
+            terminal::complain(&error);
             ExitCode::from(2)
         }
     }
@@ -67,10 +71,10 @@ impl Command {
 fn run(command: Command) -> Result<bool> {
     let nothing_more = Install::default();
     match command {
-        Command::Image { image, options } => lint::run(&Input::image(&image)?, &nothing_more, &options),
-        Command::Wheel { wheels, install, options } => lint::run(&Input::wheels(&wheels)?, &install, &options),
-        Command::Env { prefix, options } => lint::run(&Input::environment(prefix.as_deref())?, &nothing_more, &options),
-        Command::Rootfs { dir, options } => lint::run(&Input::rootfs(&dir)?, &nothing_more, &options),
+        Command::Image { image, options } => lint::run(Input::image(&image)?, &nothing_more, &options),
+        Command::Wheel { wheels, install, options } => lint::run(Input::wheels(&wheels)?, &install, &options),
+        Command::Env { prefix, options } => lint::run(Input::environment(prefix.as_deref())?, &nothing_more, &options),
+        Command::Rootfs { dir, options } => lint::run(Input::rootfs(&dir)?, &nothing_more, &options),
         Command::Graph { any, format } => graph(&any, format).map(|()| true),
         Command::Why { name, any } => why(&name, &any).map(|()| true),
         Command::Probe { any, arguments } => probe::run(&any, &arguments),
@@ -81,9 +85,17 @@ fn run(command: Command) -> Result<bool> {
     }
 }
 
+/// For the commands that have one result.
+fn input_and_output(any: &AnyTarget, opener: &Opener) -> Result<(Input, Outputs<()>)> {
+    let input = Input::detect(&any.targets)?;
+    let reads = opener.reads(std::slice::from_ref(&input), &any.install)?;
+    Ok((input, Outputs::check(((), any.common.output.as_deref()), &[], &reads)?))
+}
+
 fn graph(any: &AnyTarget, format: GraphFormat) -> Result<()> {
     let (opener, mut graph) = (Opener::new(&any.common)?, Graph::default());
-    for target in opener.open(&Input::detect(&any.targets)?, &any.install)? {
+    let (input, output) = input_and_output(any, &opener)?;
+    for target in opener.open(&input, &any.install)? {
         graph.add(&target, &opener.simulator(None).runs(&target)?);
     }
     let text = match format {
@@ -91,21 +103,23 @@ fn graph(any: &AnyTarget, format: GraphFormat) -> Result<()> {
         GraphFormat::Json => report::json::render(&graph)?,
         GraphFormat::Dot => graph.dot(),
     };
-    output::write(any.common.output.as_deref(), &text)
+    output.write(|()| Ok(text.clone()))
 }
 
 fn why(name: &str, any: &AnyTarget) -> Result<()> {
     let (opener, mut text) = (Opener::new(&any.common)?, String::new());
-    for target in opener.open(&Input::detect(&any.targets)?, &any.install)? {
+    let (input, output) = input_and_output(any, &opener)?;
+    for target in opener.open(&input, &any.install)? {
         text += &report::why::render(&target, &opener.simulator(Some(name)).runs(&target)?, name);
     }
-    output::write(any.common.output.as_deref(), &text)
+    output.write(|()| Ok(text.clone()))
 }
 
 fn fix(any: &AnyTarget, format: FixFormat, ignored: &[String]) -> Result<()> {
     let mut opener = Opener::new(&any.common)?;
     opener.ignore(ignored)?;
-    let [target] = &opener.open(&Input::detect(&any.targets)?, &any.install)?[..] else {
+    let (input, output) = input_and_output(any, &opener)?;
+    let [target] = &opener.open(&input, &any.install)?[..] else {
         anyhow::bail!(
             "these wheels make several installations, and a script mends one; name the wheels of one Python and platform"
         );
@@ -118,7 +132,7 @@ fn fix(any: &AnyTarget, format: FixFormat, ignored: &[String]) -> Result<()> {
         FixFormat::Sh => report::script::shell(target, &fixer.script(|edit| !matches!(edit, Edit::LibraryPath { .. }))),
         FixFormat::Dockerfile => report::script::dockerfile(target, &fixer.script(|_| true)),
     };
-    output::write(any.common.output.as_deref(), &text)
+    output.write(|()| Ok(text.clone()))
 }
 
 fn explain(rule: Option<&str>) -> Result<()> {
@@ -126,11 +140,11 @@ fn explain(rule: Option<&str>) -> Result<()> {
         Some(name) => Rule::named(name)?.text.to_owned(),
         None => rules::ALL.iter().map(|rule| format!("{:<24}{}\n", rule.name, rule.summary())).collect(),
     };
-    output::write(None, &text)
+    terminal::print(&text)
 }
 
 fn completions(shell: clap_complete::Shell) -> Result<()> {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Cli::command(), "layoutlint", &mut script);
-    output::write(None, &String::from_utf8_lossy(&script))
+    terminal::print(&String::from_utf8_lossy(&script))
 }

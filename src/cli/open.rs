@@ -11,6 +11,7 @@ use indicatif::ProgressBar;
 use super::args::{Common, FailOn, Install};
 use super::config::Config;
 use super::locate::{ImageSource, Input, wheel_files};
+use super::reads::Reads;
 use super::{progress, resolve};
 use crate::elf::Arch;
 use crate::model::{Kind, Settings, Target, Wheel};
@@ -20,7 +21,7 @@ use crate::rules::Rule;
 use crate::scan::{self, Cache, Scanner};
 use crate::scenario::Simulator;
 use crate::scratch::Scratch;
-use crate::source::{self, Consumer, Image, Network, Request};
+use crate::source::{Consumer, Image, Network, Request};
 use crate::text::{self, from_path};
 use crate::tree::{Entry, Tree};
 
@@ -30,6 +31,7 @@ const INHERITED: [&str; 7] =
 
 pub struct Opener<'a> {
     options: &'a Common,
+    config_files: Vec<PathBuf>,
     entries: Vec<String>,
     pub policy: Policy,
     pub fail_on: Option<FailOn>,
@@ -75,7 +77,7 @@ impl Drop for Opener<'_> {
 impl<'a> Opener<'a> {
     pub fn new(options: &'a Common) -> Result<Self> {
         let config = Config::find(options.config.as_deref())?;
-        let catalog = config.catalog()?;
+        let (catalog, config_files) = (config.catalog()?, config.files());
         let arch = |platform: &String| {
             let name = platform.strip_prefix("linux/").unwrap_or(platform).split('/').next().unwrap_or_default();
             Arch::named(name).with_context(|| format!("--platform {platform}: expected linux/amd64 or linux/arm64"))
@@ -99,6 +101,7 @@ impl<'a> Opener<'a> {
         let policy = Policy { levels: config.rules, ignores: config.ignore };
         Ok(Self {
             options,
+            config_files,
             entries,
             policy,
             fail_on: config.fail_on,
@@ -109,6 +112,11 @@ impl<'a> Opener<'a> {
             probing: None,
             root: Mutex::default(),
         })
+    }
+
+    /// The files that opening `inputs` will read.
+    pub fn reads(&self, inputs: &[Input], install: &Install) -> Result<Reads> {
+        Reads::new(&self.config_files, inputs, install)
     }
 
     pub fn ignore(&mut self, rules: &[String]) -> Result<()> {
@@ -293,9 +301,9 @@ impl<'a> Opener<'a> {
     }
 
     fn base(&self, base: &Path, arch: Option<Arch>) -> Result<Target> {
-        match base.is_dir() && !source::is_layout(base) {
-            true => self.rootfs(base).with_context(|| from_path(base)),
-            false => self.image(&ImageSource::find(base)?, arch),
+        match Input::base(base)? {
+            Input::Image(source) => self.image(&source, arch),
+            _ => self.rootfs(base).with_context(|| from_path(base)),
         }
     }
 }

@@ -1,50 +1,43 @@
-//! Where results and complaints go.
+//! All that a run writes: checked before the work starts, and written only once all of it is ready.
 
-use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 
-use crate::text::{from_path, printable};
+use super::destination::{Destination, Staged};
+use super::reads::Reads;
 
-/// A reader that has closed the pipe has seen enough, which is no error.
-pub fn write(file: Option<&Path>, text: &str) -> Result<()> {
-    let Some(file) = file.filter(|file| file.as_os_str() != "-") else {
-        let mut stdout = anstream::stdout().lock();
-        return match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
-            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-            result => result.context("cannot write to stdout"),
-        };
-    };
-    let plain = anstream::adapter::strip_str(text).to_string();
-    replace(file, plain.as_bytes()).with_context(|| format!("cannot write {}", from_path(file)))
-}
+/// `T` says what goes to each destination, such as a format.
+pub struct Outputs<T>(Vec<(T, Destination)>);
 
-/// An earlier file stays whole unless the new one is written whole.
-fn replace(file: &Path, bytes: &[u8]) -> Result<()> {
-    let real = file.canonicalize().ok();
-    let Some(old) =
-        real.as_ref().filter(|real| real.is_file() && !file.starts_with("/dev") && !file.starts_with("/proc"))
-    else {
-        return Ok(std::fs::write(file, bytes)?);
-    };
-    // `--output dist/*.whl` is an easy slip.
-    let head = crate::source::Slice::open(old)?.head(1024)?;
-    ensure!(!head.contains(&0), "it exists and is not a report, so it is left as it is");
-    let mut new = tempfile::NamedTempFile::new_in(old.parent().unwrap_or(old))?;
-    new.write_all(bytes)?;
-    new.as_file().set_permissions(old.metadata()?.permissions())?;
-    new.persist(old).map(drop).map_err(|error| error.error.into())
-}
+impl<T: Copy> Outputs<T> {
+    /// For `--format` with `--output`, and each `--also`.
+    pub fn check(main: (T, Option<&Path>), also: &[(T, PathBuf)], reads: &Reads) -> Result<Self> {
+        let mut outputs = Self(Vec::new());
+        for (what, name) in also.iter().map(|(what, file)| (*what, Some(file.as_path()))).chain([main]) {
+            outputs.add(what, name, reads)?;
+        }
+        Ok(outputs)
+    }
 
-pub fn complain(error: &anyhow::Error) {
-    let style = anstyle::AnsiColor::Red.on_default().bold();
-    let _ = writeln!(anstream::stderr(), "{style}error{style:#}: {}", printable(&without_codes(&format!("{error:#}"))));
-}
+    /// Files are replaced in the order in which they were added.
+    pub fn add(&mut self, what: T, name: Option<&Path>, reads: &Reads) -> Result<()> {
+        let destination = Destination::check(name, reads)?;
+        self.0.iter().try_for_each(|(_, earlier)| destination.check_apart_from(earlier))?;
+        self.0.push((what, destination));
+        Ok(())
+    }
 
-/// Drops the "(os error 2)" after each cause that already says it in words.
-fn without_codes(message: &str) -> String {
-    let mut parts = message.split(" (os error ");
-    let first = parts.next().unwrap_or_default().to_owned();
-    parts.fold(first, |text, part| text + part.split_once(')').map_or(part, |(_, rest)| rest))
+    /// For a run that has something to show, but will exit with 2.
+    pub fn spare_existing_files(&mut self) {
+        self.0.retain(|(_, destination)| !destination.replaces_a_file());
+    }
+
+    /// Whatever may well fail, such as rendering, a full disk or a stream, comes before the first file is replaced.
+    pub fn write(&self, render: impl Fn(T) -> Result<String>) -> Result<()> {
+        let staged = self.0.iter().map(|(what, destination)| destination.stage(render(*what)?));
+        let mut staged = staged.collect::<Result<Vec<_>>>()?;
+        staged.sort_by_key(|staged| matches!(staged, Staged::File { .. }));
+        staged.into_iter().try_for_each(Staged::deliver)
+    }
 }

@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use super::args::{AnyTarget, ProbeArgs, ProbeFormat, Runner};
 use super::locate::Input;
 use super::open::Opener;
-use super::output;
+use super::output::Outputs;
 use crate::probe::{self, Options, Probed, Status};
 use crate::report;
 use crate::text::from_path;
@@ -31,10 +31,12 @@ pub fn run(any: &AnyTarget, arguments: &ProbeArgs) -> Result<bool> {
     // The running system needs no entering, which lets a stage of an image's own build probe it.
     let is_here = |folder: &Path| folder.canonicalize().is_ok_and(|real| real == Path::new("/"));
     let in_place = !docker && matches!(&input, Input::RootFs(folder) if is_here(folder));
+    let mut opener = Opener::new(&any.common)?;
+    let reads = opener.reads(std::slice::from_ref(&input), &any.install)?;
+    let mut outputs = Outputs::check((arguments.format, any.common.output.as_deref()), &arguments.also, &reads)?;
     if has_root && !in_place {
         probe::check_runner(&options)?;
     }
-    let mut opener = Opener::new(&any.common)?;
     if in_place {
         // They stand for the image's ENV; --env comes later, and wins.
         opener.settings.env.splice(..0, std::env::vars_os().map(|(name, value)| (from_path(name), from_path(value))));
@@ -48,18 +50,15 @@ pub fn run(any: &AnyTarget, arguments: &ProbeArgs) -> Result<bool> {
         let runs = opener.simulator(None).runs(&target)?;
         probed.add(&target, &runs, opener.root().as_deref().filter(|_| !in_place), &options)?;
     }
-    let others = arguments.also.iter().map(|(format, file)| (*format, Some(file.as_path())));
-    for (format, file) in others.chain([(arguments.format, any.common.output.as_deref())]) {
-        let text = match format {
-            ProbeFormat::Text => report::probe::render(&probed, arguments.all),
-            ProbeFormat::Json => report::json::render(&probed)?,
-            ProbeFormat::Markdown => report::markdown::render_probe(&probed),
-        };
-        output::write(file, &text)?;
+    let lacks_gpu = options.require_gpu && !probed.gpu;
+    if lacks_gpu {
+        outputs.spare_existing_files();
     }
-    ensure!(
-        probed.gpu || !options.require_gpu,
-        "--require-gpu: no GPU's driver could be initialised, so the GPU checks did not run"
-    );
+    outputs.write(|format| match format {
+        ProbeFormat::Text => Ok(report::probe::render(&probed, arguments.all)),
+        ProbeFormat::Json => Ok(report::json::render(&probed)?),
+        ProbeFormat::Markdown => Ok(report::markdown::render_probe(&probed)),
+    })?;
+    ensure!(!lacks_gpu, "--require-gpu: no GPU's driver could be initialised, so the GPU checks did not run");
     Ok(probed.count(Status::Failed) == 0)
 }

@@ -53,6 +53,16 @@ fn role(path: &str, size: u64) -> Role {
     }
 }
 
+/// Whether the content of a file that is not ELF matters, judged by its path in the target.
+pub fn is_read(path: &str, size: u64) -> bool {
+    match role(path, size) {
+        Role::Nothing => false,
+        // No loader asks for `libz.so.1.txt`.
+        Role::NamedLikeLibrary => path.ends_with(".so") || path.ends_with(|last: char| last.is_ascii_digit()),
+        _ => true,
+    }
+}
+
 pub(super) fn is_parsed(path: &str, size: u64) -> bool {
     role(path, size) == Role::Source && size <= python::LARGEST_SOURCE
 }

@@ -16,6 +16,7 @@ use anyhow::Result;
 pub use cache::Cache;
 pub use disk::{mount, prefetch};
 pub use installed::{DATA_FOLDER, installed};
+pub use member::is_read;
 
 use crate::elf::Wanted;
 use budget::Budget;

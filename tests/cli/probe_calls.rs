@@ -97,7 +97,11 @@ fn without_a_gpu_its_calls_are_skipped_and_require_gpu_exits_with_2() {
         let probed = Probed::image(&image, &[]);
         probed.has("cuBLAS version", "passed", "12.4.5").has("cuBLAS norm", "skipped", "no GPU");
         assert!(!probed.gpu && probed.failures() == 0);
-        layoutlint(&["probe", &image.layout(&scratch), "--require-gpu"]).run().gives_up_on("--require-gpu");
+        let (old, new) = (scratch.file("old.json", b"{}"), scratch.path("new.txt"));
+        let linter = layoutlint(&["probe", &image.layout(&scratch), "--require-gpu", "-o", &new]);
+        linter.args(&[format!("--also=json={old}")]).run().gives_up_on("--require-gpu");
+        assert_eq!(std::fs::read_to_string(old).unwrap(), "{}");
+        assert!(std::fs::read_to_string(new).unwrap().contains("no GPU"));
     }
     let old_runtime = image("libcudart.so.11.0", "int cudaRuntimeGetVersion(int *version) { return 35; }", None);
     Probed::image(&old_runtime, &[]).has("CUDA runtime version", if has_gpu { "failed" } else { "skipped" }, "");

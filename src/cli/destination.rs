@@ -1,0 +1,155 @@
+//! One place that a result goes to, checked before the work starts.
+
+use std::fs::{File, Metadata, Permissions};
+use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use rustix::fs::{Access, access};
+use tempfile::TempPath;
+
+use super::reads::{Reads, is_same_file};
+use super::terminal;
+use crate::source::Slice;
+use crate::text::from_path;
+
+/// As many as Linux follows.
+const MOST_LINKS: usize = 40;
+
+pub struct Destination {
+    /// As the user wrote it.
+    name: PathBuf,
+    kind: Kind,
+    /// What is there before the run.
+    existing: Option<Metadata>,
+}
+
+enum Kind {
+    Stdout,
+    /// A device, a pipe or an open descriptor such as `/dev/stdout`, which is written in place.
+    Stream,
+    /// A regular file, which is replaced whole. The path has no link in it.
+    File(PathBuf),
+}
+
+/// A result that is ready to be delivered. Dropping it leaves no trace.
+pub enum Staged<'a> {
+    Stream { to: &'a Destination, text: String },
+    File { to: &'a Destination, temp: TempPath, real: &'a Path },
+}
+
+impl Destination {
+    /// `None` and `-` are stdout.
+    pub fn check(name: Option<&Path>, reads: &Reads) -> Result<Self> {
+        match name.filter(|name| name.as_os_str() != "-") {
+            Some(name) => Self::check_path(name, reads).with_context(|| cannot_write(name)),
+            None => {
+                Ok(Self { name: "stdout".into(), kind: Kind::Stdout, existing: std::fs::metadata("/dev/stdout").ok() })
+            }
+        }
+    }
+
+    fn check_path(name: &Path, reads: &Reads) -> Result<Self> {
+        let existing = match name.metadata() {
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => None,
+            found => Some(found?),
+        };
+        ensure!(!name.is_dir() && !from_path(name).ends_with('/'), "it is a folder");
+        let real = follow_links(name)?;
+        let is_stream = real.starts_with("/proc") || existing.as_ref().is_some_and(|file| !file.is_file());
+        if let Some(file) = existing.as_ref().filter(|file| file.is_file()) {
+            if let Some(role) = reads.role_of(&real, file) {
+                bail!("this run reads it as {role}, so it is left as it is");
+            }
+            // Renaming would pass over the file's own mode.
+            ensure!(!file.permissions().readonly(), "it is read-only");
+            // `--output dist/*.whl` is an easy slip.
+            let is_binary = !is_stream && Slice::open(name)?.head(1024)?.contains(&0);
+            ensure!(!is_binary, "it exists and is not a report, so it is left as it is");
+        }
+        if is_stream || existing.is_some() {
+            access(name, Access::WRITE_OK)?;
+        }
+        if let Some(folder) = real.parent().filter(|_| !is_stream) {
+            access(folder, Access::WRITE_OK).with_context(|| format!("its folder {}", from_path(folder)))?;
+        }
+        Ok(Self { name: name.to_owned(), kind: if is_stream { Kind::Stream } else { Kind::File(real) }, existing })
+    }
+
+    /// Fails where one result would take the place of the other. A stream takes several in turn.
+    pub fn check_apart_from(&self, other: &Self) -> Result<()> {
+        let is_one_inode = self.existing.as_ref().zip(other.existing.as_ref()).is_some_and(|(a, b)| is_same_file(a, b));
+        let collides = match (&self.kind, &other.kind) {
+            (Kind::File(a), Kind::File(b)) => is_one_inode || a == b,
+            (Kind::File(_), _) | (_, Kind::File(_)) => is_one_inode,
+            _ => false,
+        };
+        ensure!(
+            !collides,
+            "{}: this run would write it twice, also as {}",
+            cannot_write(&self.name),
+            from_path(&other.name)
+        );
+        Ok(())
+    }
+
+    pub fn replaces_a_file(&self) -> bool {
+        matches!(self.kind, Kind::File(_)) && self.existing.is_some()
+    }
+
+    /// Writes a file's new content beside it.
+    pub fn stage(&self, text: String) -> Result<Staged<'_>> {
+        let Kind::File(real) = &self.kind else { return Ok(Staged::Stream { to: self, text }) };
+        let write = || -> std::io::Result<TempPath> {
+            let mut temp = tempfile::Builder::new()
+                .prefix(".layoutlint-")
+                .permissions(Permissions::from_mode(0o666))
+                .tempfile_in(real.parent().unwrap_or(real))?;
+            self.existing.iter().try_for_each(|old| temp.as_file().set_permissions(old.permissions()))?;
+            temp.as_file_mut().write_all(without_colours(&text).as_bytes())?;
+            Ok(temp.into_temp_path())
+        };
+        Ok(Staged::File { to: self, temp: write().with_context(|| cannot_write(&self.name))?, real })
+    }
+}
+
+impl Staged<'_> {
+    pub fn deliver(self) -> Result<()> {
+        match self {
+            Self::Stream { to: Destination { kind: Kind::Stdout, .. }, text } => terminal::print(&text),
+            // Appended, since the descriptor may be a log that the shell opened with `>>`.
+            Self::Stream { to, text } => File::options()
+                .append(true)
+                .open(&to.name)
+                .and_then(|mut stream| stream.write_all(without_colours(&text).as_bytes()))
+                .with_context(|| cannot_write(&to.name)),
+            Self::File { to, temp, real } => {
+                temp.persist(real).map_err(|failure| failure.error).with_context(|| cannot_write(&to.name))
+            }
+        }
+    }
+}
+
+fn cannot_write(name: &Path) -> String {
+    format!("cannot write {}", from_path(name))
+}
+
+fn without_colours(text: &str) -> String {
+    anstream::adapter::strip_str(text).to_string()
+}
+
+/// Where a write to `name` lands, whether or not a file is there yet. It stops at a descriptor's link in `/proc`.
+fn follow_links(name: &Path) -> Result<PathBuf> {
+    let mut path = std::path::absolute(name)?;
+    for _ in 0..=MOST_LINKS {
+        let (folder, file) = path.parent().zip(path.file_name()).context("it is a folder")?;
+        let folder = folder.canonicalize().with_context(|| format!("its folder {}", from_path(folder)))?;
+        let real = folder.join(file);
+        match real.read_link() {
+            Ok(next) if !folder.starts_with("/proc") => path = folder.join(next),
+            _ => return Ok(real),
+        }
+    }
+    bail!("it is a link that leads nowhere")
+}

@@ -1,0 +1,28 @@
+//! Results on stdout, and complaints on stderr.
+
+use std::io::{self, Write};
+
+use anyhow::{Context, Result};
+
+use crate::text::printable;
+
+/// A reader that has closed the pipe has seen enough, which is no error.
+pub fn print(text: &str) -> Result<()> {
+    let mut stdout = anstream::stdout().lock();
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        result => result.context("cannot write to stdout"),
+    }
+}
+
+pub fn complain(error: &anyhow::Error) {
+    let style = anstyle::AnsiColor::Red.on_default().bold();
+    let _ = writeln!(anstream::stderr(), "{style}error{style:#}: {}", printable(&without_codes(&format!("{error:#}"))));
+}
+
+/// Drops the "(os error 2)" after each cause that already says it in words.
+fn without_codes(message: &str) -> String {
+    let mut parts = message.split(" (os error ");
+    let first = parts.next().unwrap_or_default().to_owned();
+    parts.fold(first, |text, part| text + part.split_once(')').map_or(part, |(_, rest)| rest))
+}
