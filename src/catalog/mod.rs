@@ -2,6 +2,7 @@
 
 mod calls;
 mod platform;
+mod probe;
 
 use std::collections::BTreeMap;
 
@@ -10,6 +11,7 @@ use serde::Deserialize;
 
 pub use calls::{Argument, Call, CallStep, Returns};
 pub use platform::{Platforms, Promised, libc_defines};
+pub use probe::DriverProbe;
 
 use crate::text::{matches, matches_any, without_bom};
 

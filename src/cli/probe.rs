@@ -8,6 +8,7 @@ use super::args::{AnyTarget, ProbeArgs, ProbeFormat, Runner};
 use super::locate::Input;
 use super::open::Opener;
 use super::output::Outputs;
+use crate::catalog::DriverProbe;
 use crate::probe::{self, Options, Probed, Status};
 use crate::report;
 use crate::text::from_path;
@@ -21,6 +22,7 @@ pub fn run(any: &AnyTarget, arguments: &ProbeArgs) -> Result<bool> {
         gpus: arguments.gpus.clone(),
         timeout: arguments.timeout,
         require_gpu: arguments.require_gpu,
+        driver: DriverProbe::built_in()?,
     };
     let has_root = matches!(input, Input::Image(_) | Input::RootFs(_)) || any.install.base.is_some();
     ensure!(has_root || !docker, "--runner docker needs an image: name one, or put one beneath the wheels with --base");

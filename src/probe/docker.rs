@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 
-use super::records::last_words;
+use super::records::last_lines;
 use super::{KIT, Options, Root, has_gpu};
 use crate::scratch::Scratch;
 use crate::text::from_path;
@@ -16,24 +16,24 @@ pub fn check() -> Result<()> {
         .arg("version")
         .output()
         .with_context(|| format!("{OTHER}, and this one cannot run `docker`"))?;
-    ensure!(output.status.success(), "Docker is not available ({}); {OTHER}", last_words(&output.stderr));
+    ensure!(output.status.success(), "Docker is not available ({}); {OTHER}", last_lines(&output.stderr));
     Ok(())
 }
 
-/// What must be removed afterwards is added to `leftovers`.
+/// What must be removed afterwards is added to `cleanup`.
 pub fn command(
     root: &Root,
     mounts: &[(PathBuf, String)],
     options: &Options,
-    leftovers: &mut Vec<Scratch>,
+    cleanup: &mut Vec<Scratch>,
 ) -> Result<Command> {
     let unique =
         mounts.first().and_then(|(kit, _)| kit.parent()?.file_name()).map(from_path).unwrap_or_default().to_lowercase();
-    leftovers.push(Scratch::docker(&["rm", "--force", &unique]));
+    cleanup.push(Scratch::docker(&["rm", "--force", &unique]));
     let image = match root {
         Root::Engine(id) => id.clone(),
         Root::Folder(folder) => {
-            leftovers.push(Scratch::docker(&["rmi", "--force", &unique]));
+            cleanup.push(Scratch::docker(&["rmi", "--force", &unique]));
             import(folder, &unique).map(|()| unique.clone())?
         }
     };
@@ -48,7 +48,7 @@ pub fn command(
         "--no-healthcheck",
         "--log-driver=none",
     ]);
-    if let Some(gpus) = options.gpus.as_deref().or((has_gpu() || options.require_gpu).then_some("all")) {
+    if let Some(gpus) = options.gpus.as_deref().or((has_gpu(&options.driver) || options.require_gpu).then_some("all")) {
         command.arg(format!("--gpus={gpus}"));
     }
     for (from, to) in mounts {
@@ -74,6 +74,6 @@ fn import(folder: &Path, name: &str) -> Result<()> {
     let sent = archive.append_dir_all(".", folder).and_then(|()| archive.finish());
     drop(archive);
     let output = docker.wait_with_output()?;
-    ensure!(output.status.success(), "docker import failed: {}", last_words(&output.stderr));
+    ensure!(output.status.success(), "docker import failed: {}", last_lines(&output.stderr));
     sent.with_context(|| from_path(folder))
 }

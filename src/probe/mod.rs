@@ -5,6 +5,7 @@
 mod docker;
 mod namespace;
 mod plan;
+mod protocol;
 mod records;
 mod script;
 mod unpack;
@@ -23,6 +24,7 @@ pub use namespace::{ENTER, enter};
 pub use unpack::{ScanAndUnpack, build_root};
 pub use venv::host_python;
 
+use crate::catalog::DriverProbe;
 use crate::elf::Arch;
 use crate::model::{Kind, Target};
 use crate::scenario::Run;
@@ -82,11 +84,12 @@ pub struct Options {
     /// Seconds for each check.
     pub timeout: u32,
     pub require_gpu: bool,
+    pub driver: DriverProbe,
 }
 
-/// Whether this machine has an NVIDIA device, natively or under WSL.
-fn has_gpu() -> bool {
-    ["/dev/nvidiactl", "/dev/dxg"].iter().any(|device| Path::new(device).exists())
+/// Whether this machine has one of the driver's devices.
+fn has_gpu(driver: &DriverProbe) -> bool {
+    driver.control_devices.iter().any(|device| Path::new(device).exists())
 }
 
 /// Fails early, before an image is unpacked, where the runner cannot work.
@@ -114,7 +117,7 @@ impl Probed {
             kit: if root.is_some() { KIT.to_owned() } else { from_path(&kit) },
             moved: python.as_ref().filter(|_| root.is_none()).map(|_| (target.root.clone(), from_path(&prefix))),
             python,
-            driver_folder: (root.is_some() && !options.docker && has_gpu()).then_some(namespace::DRIVER),
+            driver_folder: (root.is_some() && !options.docker && has_gpu(&options.driver)).then_some(namespace::DRIVER),
             inherits: root.is_none(),
         };
         let plan = plan::Plan::new(target, runs, &place, options);
@@ -122,11 +125,13 @@ impl Probed {
 
         let mut mounts = vec![(kit.clone(), KIT.to_owned())];
         mounts.extend(place.python.as_ref().map(|_| (prefix, target.root.clone())));
-        let mut leftovers = Vec::new();
+        let mut docker_cleanup = Vec::new();
         let mut command = match root {
             None => Command::new(kit.join("supervisor")),
-            Some(root) if options.docker => docker::command(root, &mounts, options, &mut leftovers)?,
-            Some(Root::Folder(folder)) => namespace::command(folder, scratch.path(), &mounts, &target.catalog)?,
+            Some(root) if options.docker => docker::command(root, &mounts, options, &mut docker_cleanup)?,
+            Some(Root::Folder(folder)) => {
+                namespace::command(folder, scratch.path(), &mounts, &target.catalog, &options.driver)?
+            }
             Some(Root::Engine(_)) => bail!("an image that was not unpacked needs --runner docker"),
         };
         let log = scratch.path().join("stderr");
@@ -137,13 +142,13 @@ impl Probed {
             .stderr(std::fs::File::create(&log)?);
         let mut child =
             command.spawn().context("cannot start the probe; is the temp folder mounted noexec? TMPDIR moves it")?;
-        let heard = records::read(child.stdout.take().context("cannot hear the probe")?);
+        let transcript = records::read(child.stdout.take().context("cannot read the probe's output")?);
         child.wait()?;
-        let heard = heard?;
-        if !heard.is_complete {
-            bail!("the probe stopped early: {}", records::last_words(&std::fs::read(&log).unwrap_or_default()));
+        let transcript = transcript?;
+        if !transcript.is_complete {
+            bail!("the probe stopped early: {}", records::last_lines(&std::fs::read(&log).unwrap_or_default()));
         }
-        verdict::judge(self, target, &plan, &place, &heard);
+        verdict::judge(self, target, &plan, &place, &transcript, &options.driver);
         self.target = [self.target.as_str(), &target.label].join("; ").trim_start_matches("; ").to_owned();
         Ok(())
     }

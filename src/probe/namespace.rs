@@ -16,7 +16,7 @@ use rustix::process::{Signal, getgid, getuid, set_parent_process_death_signal};
 use rustix::thread::UnshareFlags;
 
 use super::{KIT, has_gpu, records};
-use crate::catalog::Catalog;
+use crate::catalog::{Catalog, DriverProbe};
 use crate::elf::Arch;
 use crate::model::LdCache;
 use crate::text::from_path;
@@ -34,7 +34,7 @@ fn again(stage: &str) -> Result<Command> {
 
 pub fn check() -> Result<()> {
     let output = again("check")?.output()?;
-    let why = records::last_words(&output.stderr);
+    let why = records::last_lines(&output.stderr);
     ensure!(
         output.status.success(),
         "this machine does not allow unprivileged namespaces ({}); --runner docker needs none",
@@ -44,21 +44,37 @@ pub fn check() -> Result<()> {
 }
 
 /// The command that runs the supervisor in `root`, with each of `mounts` at its place.
-pub fn command(root: &Path, scratch: &Path, mounts: &[(PathBuf, String)], catalog: &Catalog) -> Result<Command> {
+pub fn command(
+    root: &Path,
+    scratch: &Path,
+    mounts: &[(PathBuf, String)],
+    catalog: &Catalog,
+    driver: &DriverProbe,
+) -> Result<Command> {
     let stage = scratch.join("stage");
     fs::create_dir(&stage)?;
     let mut command = again("outer")?;
     command.arg(root.canonicalize()?).arg(stage);
-    for (from, to) in mounts.iter().cloned().chain(host_driver(catalog)) {
+    let libraries = if has_gpu(driver) { host_driver(catalog) } else { Vec::new() };
+    for (from, to) in mounts.iter().cloned().chain(libraries).chain(devices(driver)?) {
         command.arg(from).arg(to);
     }
     Ok(command)
 }
 
+/// The files of this machine's `/dev` that the target gets.
+fn devices(driver: &DriverProbe) -> Result<Vec<(PathBuf, String)>> {
+    let is_wanted = |name: &str| {
+        ["null", "zero", "random", "urandom"].contains(&name)
+            || driver.device_prefixes.iter().any(|prefix| name.starts_with(prefix))
+    };
+    let wanted = Path::new("/dev").read_dir()?.flatten().filter(|device| is_wanted(&from_path(device.file_name())));
+    Ok(wanted.map(|device| (device.path(), from_path(device.path()))).collect())
+}
+
 /// The driver's libraries, under their SONAMEs and under the file names by which they open each other.
 fn host_driver(catalog: &Catalog) -> Vec<(PathBuf, String)> {
-    let cache =
-        fs::read("/etc/ld.so.cache").ok().filter(|_| has_gpu()).and_then(|bytes| LdCache::parse(&bytes, Arch::host()));
+    let cache = fs::read("/etc/ld.so.cache").ok().and_then(|bytes| LdCache::parse(&bytes, Arch::host()));
     let mut libraries = std::collections::BTreeMap::new();
     for path in
         cache.iter().flat_map(LdCache::paths).filter(|path| catalog.driver_of(crate::paths::file_name(path)).is_some())
@@ -128,7 +144,8 @@ fn bind(from: &Path, to: &Path, read_only: bool) -> Result<()> {
 fn assemble(root: &Path, new_root: &Path, mounts: &[OsString]) -> Result<()> {
     mount("tmpfs", new_root, "tmpfs", MountFlags::empty(), None).context("cannot mount a tmpfs")?;
     for pair in mounts.chunks_exact(2) {
-        bind(Path::new(&pair[0]), &new_root.join(from_path(&pair[1]).trim_start_matches('/')), true)?;
+        let (from, to) = (Path::new(&pair[0]), from_path(&pair[1]));
+        bind(from, &new_root.join(to.trim_start_matches('/')), !to.starts_with("/dev/"))?;
     }
     let proc = new_root.join("proc");
     fs::create_dir(&proc)?;
@@ -137,12 +154,6 @@ fn assemble(root: &Path, new_root: &Path, mounts: &[OsString]) -> Result<()> {
         .or_else(|_| mount_bind_recursive("/proc", &proc))?;
     let _ = bind(Path::new("/sys"), &new_root.join("sys"), true);
     fs::create_dir_all(new_root.join("dev/shm"))?;
-    for device in Path::new("/dev").read_dir()?.flatten() {
-        let name = from_path(device.file_name());
-        if ["null", "zero", "random", "urandom", "dxg"].contains(&name.as_str()) || name.starts_with("nvidia") {
-            bind(&device.path(), &new_root.join("dev").join(name), false)?;
-        }
-    }
     // An empty /tmp is of more use writable.
     if !root.join("tmp").read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
         fs::create_dir(new_root.join("tmp"))?;

@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Options;
+use super::protocol::CheckId;
 use super::script::{Purpose, Script};
-use crate::catalog::{Call, CallStep};
+use crate::catalog::Call;
 use crate::elf::{Elf, Libc};
 use crate::finding::Severity;
 use crate::loader::Stage;
@@ -12,9 +13,6 @@ use crate::model::{LIBRARY_PATH, System, Target};
 use crate::scenario::{Action, Host, Run, Step};
 use crate::{paths, text};
 
-/// Makes a context current on the first GPU.
-const GPU_START: [&str; 4] =
-    ["cuInit(0)", "cuDeviceGet(&device, 0)", "cuDevicePrimaryCtxRetain(&context, device)", "cuCtxSetCurrent(context)"];
 const SETUID_OR_SETGID: u32 = 0o6000;
 
 /// Where things are, as the probed processes see them.
@@ -55,7 +53,7 @@ pub struct Planned<'a> {
     pub name: String,
     pub subject: Subject<'a>,
     /// The check of the process that it is made in.
-    pub process: usize,
+    pub process: CheckId,
     /// The names whose files are compared, with the predicted ones.
     pub expected: BTreeMap<&'a str, &'a str>,
 }
@@ -73,16 +71,14 @@ struct Planner<'a, 'p> {
     processes: Script,
     /// The libraries whose calls are planned already.
     called: BTreeSet<&'a str>,
-    gpu_start: Vec<CallStep>,
     driver_tried: bool,
 }
 
 impl<'a> Plan<'a> {
     pub fn new(target: &'a Target, runs: &'a [Run], place: &Place, options: &Options) -> Self {
-        let gpu_start = GPU_START.iter().filter_map(|step| CallStep::try_from((*step).to_owned()).ok()).collect();
         let plan = Plan { checks: Vec::new(), files: Vec::new() };
         let (processes, called) = Default::default();
-        let mut planner = Planner { target, place, options, plan, processes, called, gpu_start, driver_tried: false };
+        let mut planner = Planner { target, place, options, plan, processes, called, driver_tried: false };
         // Where one import contains another, the inner one is the library's own home.
         let mut order: Vec<&Run> = runs.iter().collect();
         order.sort_by_key(|run| (run.entry.borrowed, run.sources.len()));
@@ -98,13 +94,13 @@ fn is_isolated(step: &Step) -> bool {
 }
 
 impl<'a> Planner<'a, '_> {
-    fn add(&mut self, run: &'a Run, process: usize, name: String, subject: Subject<'a>) -> usize {
+    fn add(&mut self, run: &'a Run, process: CheckId, name: String, subject: Subject<'a>) -> CheckId {
         self.plan.checks.push(Planned { run, name, subject, process, expected: BTreeMap::new() });
-        self.plan.checks.len() - 1
+        CheckId(self.plan.checks.len() - 1)
     }
 
     fn process(&mut self, run: &'a Run) {
-        let (id, kit) = (self.plan.checks.len(), &self.place.kit);
+        let (id, kit) = (CheckId(self.plan.checks.len()), &self.place.kit);
         let name = if run.entry.imports.is_empty() { "start" } else { "import" }.to_owned();
         let mut environment = self.environment();
         let script_file = |suffix: &str| format!("{kit}/{id}{suffix}");
@@ -138,7 +134,7 @@ impl<'a> Planner<'a, '_> {
         let variables: Vec<String> =
             environment.iter().map(|(name, value)| format!("{name}={}", self.place.real(value))).collect();
         // Each check has its own timer. This one is for a start that disarms its timer and then hangs.
-        let isolated = self.plan.checks[id..].iter().filter(|check| !matches!(check.subject, Subject::DirectLoad(_)));
+        let isolated = self.plan.checks[id.0..].iter().filter(|check| !matches!(check.subject, Subject::DirectLoad(_)));
         let in_all = self.options.timeout.saturating_mul(u32::try_from(isolated.count()).unwrap_or(u32::MAX));
         let is_preloaded = matches!(run.entry.host, Host::Program(_));
         self.processes.word(id).word(self.options.timeout).word(in_all).word(u8::from(is_preloaded));
@@ -148,7 +144,9 @@ impl<'a> Planner<'a, '_> {
     fn environment(&self) -> BTreeMap<String, String> {
         let mut environment = self.target.env.clone();
         environment.retain(|_, value| !value.is_empty());
-        for name in ["HOME", "PATH", "CUDA_VISIBLE_DEVICES"].into_iter().filter(|_| self.place.inherits) {
+        for name in
+            ["HOME", "PATH", &self.options.driver.selection_variable].into_iter().filter(|_| self.place.inherits)
+        {
             environment.extend(std::env::var_os(name).map(|value| (name.to_owned(), text::from_path(value))));
         }
         environment.entry("HOME".to_owned()).or_insert_with(|| "/tmp".to_owned());
@@ -164,7 +162,7 @@ impl<'a> Planner<'a, '_> {
     fn command(
         &self,
         run: &Run,
-        id: usize,
+        id: CheckId,
         environment: &mut BTreeMap<String, String>,
     ) -> Result<Vec<String>, &'static str> {
         let (kit, target) = (&self.place.kit, self.target);
@@ -247,8 +245,8 @@ impl<'a> Planner<'a, '_> {
     }
 
     /// Asks which file answers each name that the step was predicted to search for.
-    fn expect(&mut self, id: usize, step: &Step, script: &mut Script) {
-        let check = &mut self.plan.checks[id];
+    fn expect(&mut self, id: CheckId, step: &Step, script: &mut Script) {
+        let check = &mut self.plan.checks[id.0];
         for load in step
             .outcomes
             .last()
@@ -280,7 +278,7 @@ impl<'a> Planner<'a, '_> {
     }
 
     /// The plugins, the other extension modules and the calls.
-    fn later_checks(&mut self, run: &'a Run, process: usize) -> Script {
+    fn later_checks(&mut self, run: &'a Run, process: CheckId) -> Script {
         let mut script = Script::default();
         for (index, step) in run.steps.iter().enumerate() {
             if is_isolated(step) && !step.excused {
@@ -317,12 +315,12 @@ impl<'a> Planner<'a, '_> {
         script
     }
 
-    fn call(&mut self, script: &mut Script, run: &'a Run, process: usize, call: &'a Call, mut inner: Script) {
+    fn call(&mut self, script: &mut Script, run: &'a Run, process: CheckId, call: &'a Call, mut inner: Script) {
         if call.gpu {
             self.try_driver(script, run, process);
-            inner.use_driver();
+            inner.use_driver(&self.options.driver.library);
         }
-        inner.calls(self.gpu_start.iter().filter(|_| call.gpu).chain(&call.steps));
+        inner.calls(self.options.driver.start.iter().filter(|_| call.gpu).chain(&call.steps));
         script.isolate(
             self.add(run, process, call.name.clone(), Subject::Call(call)),
             self.options.timeout,
@@ -330,11 +328,11 @@ impl<'a> Planner<'a, '_> {
         );
     }
 
-    fn try_driver(&mut self, script: &mut Script, run: &'a Run, process: usize) {
+    fn try_driver(&mut self, script: &mut Script, run: &'a Run, process: CheckId) {
         if run.system.is_some() && !std::mem::replace(&mut self.driver_tried, true) {
             let mut inner = self.prepare(run, None);
-            inner.use_driver();
-            inner.calls(self.gpu_start.iter());
+            inner.use_driver(&self.options.driver.library);
+            inner.calls(self.options.driver.start.iter());
             script.isolate(
                 self.add(run, process, "initialise the GPU driver".to_owned(), Subject::Driver),
                 self.options.timeout,

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::io::{self, BufReader, Read};
 
+use super::protocol::{CheckId, Record};
 use crate::text::decode;
 
 const START: u8 = 0x1e;
@@ -11,45 +12,54 @@ const SEPARATOR: char = '\x1f';
 const LONGEST: usize = 16 << 10;
 const MOST_RECORDS: usize = 100_000;
 
+/// All that one run of the supervisor reported.
 #[derive(Default)]
-pub struct Heard {
-    pub checks: HashMap<usize, Said>,
+pub struct Transcript {
+    pub checks: HashMap<CheckId, CheckLog>,
     /// The supervisor reached the end of its plan.
     pub is_complete: bool,
 }
 
 /// The records of one check, and the end of what was printed during it.
 #[derive(Default)]
-pub struct Said {
-    records: Vec<(char, String, String)>,
+pub struct CheckLog {
+    records: Vec<(Record, String, String)>,
     pub printed: Vec<u8>,
 }
 
-impl Said {
-    pub fn all(&self, kinds: &str) -> impl Iterator<Item = (&str, &str)> {
+impl CheckLog {
+    /// The two fields of each record of these kinds, in order.
+    pub fn all(&self, kinds: &[Record]) -> impl Iterator<Item = (&str, &str)> {
         self.records
             .iter()
-            .filter(move |(kind, ..)| kinds.contains(*kind))
+            .filter(move |(kind, ..)| kinds.contains(kind))
             .map(|(_, first, second)| (first.as_str(), second.as_str()))
     }
 
-    pub fn first(&self, kind: &str) -> Option<&str> {
-        self.all(kind).next().map(|(first, _)| first)
+    /// The first field of the first record of this kind.
+    pub fn first(&self, kind: Record) -> Option<&str> {
+        self.records.iter().find(|(own, ..)| *own == kind).map(|(_, first, _)| first.as_str())
+    }
+
+    pub fn has(&self, kinds: &[Record]) -> bool {
+        self.all(kinds).next().is_some()
     }
 }
 
-pub fn last_words(printed: &[u8]) -> String {
+/// The last two lines that are not blank, as one.
+pub fn last_lines(printed: &[u8]) -> String {
     let text = decode(printed);
     let lines: Vec<&str> = text.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
     lines[lines.len().saturating_sub(2)..].join(" ")
 }
 
-pub fn read(output: impl Read) -> io::Result<Heard> {
-    let (mut heard, mut pending, mut in_record, mut current) = (Heard::default(), Vec::new(), false, 0);
+pub fn read(output: impl Read) -> io::Result<Transcript> {
+    let (mut transcript, mut pending, mut in_record, mut current) =
+        (Transcript::default(), Vec::new(), false, CheckId::default());
     for byte in BufReader::new(output).bytes() {
         match byte? {
             START => {
-                let printed = &mut heard.checks.entry(current).or_default().printed;
+                let printed = &mut transcript.checks.entry(current).or_default().printed;
                 printed.append(&mut pending);
                 printed.drain(..printed.len().saturating_sub(LONGEST));
                 in_record = true;
@@ -58,13 +68,13 @@ pub fn read(output: impl Read) -> io::Result<Heard> {
                 let text = decode(&std::mem::take(&mut pending));
                 let mut fields = text.split(SEPARATOR).map(str::to_owned);
                 let mut next = || fields.next().unwrap_or_default();
-                if let (Some(kind), Ok(id)) = (next().chars().next(), next().parse()) {
-                    let records = &mut heard.checks.entry(id).or_default().records;
+                if let (Some(kind), Ok(id)) = (Record::parse(&next()), next().parse()) {
+                    let records = &mut transcript.checks.entry(id).or_default().records;
                     records.extend((records.len() < MOST_RECORDS).then(|| (kind, next(), next())));
-                    (current, heard.is_complete) = (id, kind == 'Z');
+                    (current, transcript.is_complete) = (id, kind == Record::Finished);
                 }
                 // A daemon that the target started may keep the pipe open for ever.
-                if heard.is_complete {
+                if transcript.is_complete {
                     break;
                 }
                 in_record = false;
@@ -78,5 +88,5 @@ pub fn read(output: impl Read) -> io::Result<Heard> {
             }
         }
     }
-    Ok(heard)
+    Ok(transcript)
 }

@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 
+use super::protocol::{CheckId, Operand, Operation};
 use crate::catalog::{Argument, CallStep, Returns};
 use crate::loader::Mode;
 use crate::text::encode;
@@ -29,43 +30,48 @@ impl Script {
     }
 
     /// Runs `inner` as the check `id`, in a child process.
-    pub fn isolate(&mut self, id: usize, seconds: u32, inner: &Self) {
-        self.word('i').word(id).word(seconds).word(inner.0.len()).0.extend(&inner.0);
+    pub fn isolate(&mut self, id: CheckId, seconds: u32, inner: &Self) {
+        self.word(Operation::Isolate).word(id).word(seconds).word(inner.0.len()).0.extend(&inner.0);
     }
 
     /// What follows belongs to the check `id`.
-    pub fn begin(&mut self, id: usize) -> &mut Self {
-        self.word('b').word(id)
+    pub fn begin(&mut self, id: CheckId) -> &mut Self {
+        self.word(Operation::Begin).word(id)
     }
 
     /// The means are loaded, so whatever goes wrong from here on is the check's own.
     pub fn ready(&mut self) {
-        self.word('r');
+        self.word(Operation::Ready);
     }
 
     pub fn pass(&mut self) -> &mut Self {
-        self.word('p')
+        self.word(Operation::Pass)
     }
 
     /// Opens the first of `names` that loads, as the file `caller` would; an empty one is the program.
     pub fn load(&mut self, purpose: Purpose, caller: &str, mode: Mode, names: &[String]) {
         let flags = if mode.lazy { 1 } else { 2 } | if mode.global { 0x100 } else { 0 };
-        self.word(['m', 'l', 'k'][purpose as usize]).word(caller).word(flags).words(names);
+        let operation = match purpose {
+            Purpose::Means => Operation::LoadMeans,
+            Purpose::Check => Operation::LoadCheck,
+            Purpose::CheckInPlace => Operation::LoadInPlace,
+        };
+        self.word(operation).word(caller).word(flags).words(names);
     }
 
     /// Asks which file answers to `name`.
     pub fn which(&mut self, name: &str) {
-        self.word('w').word(name);
+        self.word(Operation::Which).word(name);
     }
 
     /// Looks functions up in this loaded library.
     pub fn use_library(&mut self, path: &str) {
-        self.word('u').word(path);
+        self.word(Operation::UseLibrary).word(path);
     }
 
     /// Looks functions up in the GPU driver too.
-    pub fn use_driver(&mut self) {
-        self.word('d');
+    pub fn use_driver(&mut self, name: &str) {
+        self.word(Operation::UseDriver).word(name);
     }
 
     pub fn calls<'a>(&mut self, steps: impl Iterator<Item = &'a CallStep>) {
@@ -76,30 +82,34 @@ impl Script {
         };
         for step in steps {
             let mut encode = |argument: &'a Argument| match argument {
-                Argument::Number(number) => format!("n{number}"),
-                Argument::Value(name) => format!("v{}", slot(name)),
-                Argument::Address(name) => format!("&{}", slot(name)),
-                Argument::Text(text) => format!("t{text}"),
+                Argument::Number(number) => format!("{}{number}", Operand::Number),
+                Argument::Value(name) => format!("{}{}", Operand::Value, slot(name)),
+                Argument::Address(name) => format!("{}{}", Operand::Address, slot(name)),
+                Argument::Text(text) => format!("{}{text}", Operand::Text),
                 Argument::Floats(values) => {
-                    format!("x{}", hex::encode(values.iter().flat_map(|v| v.to_ne_bytes()).collect::<Vec<_>>()))
+                    format!(
+                        "{}{}",
+                        Operand::Bytes,
+                        hex::encode(values.iter().flat_map(|v| v.to_ne_bytes()).collect::<Vec<_>>())
+                    )
                 }
             };
             match step {
                 CallStep::Call { names, arguments, result } => {
                     let arguments: Vec<String> = arguments.iter().map(encode).collect();
-                    self.word('c').word(u8::from(*result == Returns::Zero)).words(names).words(&arguments);
+                    self.word(Operation::Call).word(u8::from(*result == Returns::Zero)).words(names).words(&arguments);
                 }
                 CallStep::Set(name, value) => {
                     let value = encode(value);
-                    self.word('s').word(slot(name)).word(value);
+                    self.word(Operation::Set).word(slot(name)).word(value);
                 }
                 CallStep::Show(names) => {
                     for name in names {
-                        self.word('v').word(slot(name)).word(1);
+                        self.word(Operation::Show).word(slot(name)).word(1);
                     }
                 }
                 CallStep::Expect(name, values) => {
-                    self.word('v').word(slot(name)).word(values.len());
+                    self.word(Operation::Show).word(slot(name)).word(values.len());
                 }
             }
         }

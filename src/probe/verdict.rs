@@ -2,44 +2,50 @@
 
 use super::Status::{self, Failed, Passed, Skipped};
 use super::plan::{Place, Plan, Planned, Subject};
-use super::records::{Heard, Said, last_words};
+use super::protocol::{CheckId, Record};
+use super::records::{CheckLog, Transcript, last_lines};
 use super::{Check, Disagreement, Probed, has_gpu};
-use crate::catalog::{Call, CallStep, Returns};
+use crate::catalog::{Call, CallStep, DriverProbe, Returns};
 use crate::finding::Severity;
 use crate::loader::{Fault, Stage};
 use crate::model::Target;
 use crate::scenario::{self, Action, Cause, Problem, Run, Step};
 
-const NO_DEVICE: &str = "100";
-/// Before CUDA 12 the runtime needs a driver even to tell its version: a stub, none, or one without a device.
-const NO_DRIVER: [&str; 3] = ["34", "35", NO_DEVICE];
 /// What glibc, musl and AddressSanitizer say of a library that must be there when its process starts.
 const START_UP_ONLY: [&str; 3] = ["in static TLS block", "initial-exec TLS", "does not come first"];
 const SIGALRM: i32 = 14;
 
-pub fn judge(probed: &mut Probed, target: &Target, plan: &Plan, place: &Place, heard: &Heard) {
-    let silence = Said::default();
-    let said = |id: usize| heard.checks.get(&id).unwrap_or(&silence);
+pub fn judge(
+    probed: &mut Probed,
+    target: &Target,
+    plan: &Plan,
+    place: &Place,
+    transcript: &Transcript,
+    driver: &DriverProbe,
+) {
+    let silence = CheckLog::default();
+    let log = |id: CheckId| transcript.checks.get(&id).unwrap_or(&silence);
     for (id, planned) in plan.checks.iter().enumerate() {
-        let (own, process) = (said(id), said(planned.process));
-        let judge = Judge { target, planned, said: own, process };
+        let (own, process) = (log(CheckId(id)), log(planned.process));
+        let judge = Judge { target, driver, planned, log: own, process };
+        let has_begun = own.has(&[Record::Began, Record::Passed, Record::LoadFailed]);
         let verdict = match &planned.subject {
             Subject::Impossible(why) => Some((Skipped, (*why).to_owned())),
             Subject::Entry => judge.entry(),
-            Subject::DirectLoad(_) if process.first("O").is_none() => None,
+            Subject::DirectLoad(_) if process.first(Record::ImportRaised).is_none() => None,
             // A process that did not come up has its one failure already.
-            _ if own.all("BPF").next().is_none() && process.all("PO").next().is_none() => None,
-            _ if own.all("BPF").next().is_none() => {
-                Some((Skipped, format!("its process ended first: {}", death(process, process))))
-            }
-            Subject::Load(_) | Subject::Call(_) if own.all("AS").next().is_none() => {
-                let why =
-                    own.first("N").filter(|_| own.first("X") == Some("0")).map_or_else(|| judge.death(), str::to_owned);
+            _ if !has_begun && !process.has(&[Record::Passed, Record::ImportRaised]) => None,
+            _ if !has_begun => Some((Skipped, format!("its process ended first: {}", death(process, process)))),
+            Subject::Load(_) | Subject::Call(_) if !own.has(&[Record::Ready, Record::Impossible]) => {
+                let why = own
+                    .first(Record::MeansFailed)
+                    .filter(|_| own.first(Record::Exited) == Some("0"))
+                    .map_or_else(|| judge.death(), str::to_owned);
                 Some((Skipped, format!("what it stands on does not load: {why}")))
             }
             Subject::Load(step) | Subject::DirectLoad(step) => Some(judge.load(step)),
             Subject::Call(call) => Some(match judge.call(Some(call)) {
-                (Failed, why) if call.driver && !has_gpu() => (Skipped, format!("no GPU driver: {why}")),
+                (Failed, why) if call.driver && !has_gpu(driver) => (Skipped, format!("no GPU driver: {why}")),
                 verdict => verdict,
             }),
             Subject::Driver => Some(judge.call(None)),
@@ -68,27 +74,28 @@ pub fn judge(probed: &mut Probed, target: &Target, plan: &Plan, place: &Place, h
 }
 
 /// How a process ended that did not report, with the last that it printed `during` a check.
-fn death(said: &Said, during: &Said) -> String {
-    let status: i32 = said.first("X").and_then(|status| status.parse().ok()).unwrap_or(0);
-    let how = match (said.first("E"), status & 0x7f) {
+fn death(log: &CheckLog, during: &CheckLog) -> String {
+    let status: i32 = log.first(Record::Exited).and_then(|status| status.parse().ok()).unwrap_or(0);
+    let how = match (log.first(Record::ExecFailed), status & 0x7f) {
         (Some("2"), _) => return "cannot execute: the program or its interpreter does not exist".to_owned(),
         (Some(code), _) => {
             return format!("cannot execute: {}", std::io::Error::from_raw_os_error(code.parse().unwrap_or(0)).kind());
         }
-        (_, signal) if signal == SIGALRM || said.first("T").is_some() => "timed out".to_owned(),
+        (_, signal) if signal == SIGALRM || log.first(Record::TimedOut).is_some() => "timed out".to_owned(),
         (_, 0) => format!("exit status {}", status >> 8),
         (_, signal) => format!("killed by {}", signal_hook::low_level::signal_name(signal).unwrap_or("a signal")),
     };
-    Some(last_words(&during.printed))
+    Some(last_lines(&during.printed))
         .filter(|words| !words.is_empty())
         .map_or(how.clone(), |words| format!("{words} ({how})"))
 }
 
 struct Judge<'a> {
     target: &'a Target,
+    driver: &'a DriverProbe,
     planned: &'a Planned<'a>,
-    said: &'a Said,
-    process: &'a Said,
+    log: &'a CheckLog,
+    process: &'a CheckLog,
 }
 
 impl Judge<'_> {
@@ -98,12 +105,12 @@ impl Judge<'_> {
 
     /// A check without a child of its own ends with its process.
     fn death(&self) -> String {
-        death(if self.said.first("X").is_some() { self.said } else { self.process }, self.said)
+        death(if self.log.first(Record::Exited).is_some() { self.log } else { self.process }, self.log)
     }
 
     /// The loader's error. Of alternatives, one whose own file was found says most.
     fn error(&self) -> String {
-        let errors = || self.said.all("F").map(|(error, _)| error);
+        let errors = || self.log.all(&[Record::LoadFailed]).map(|(error, _)| error);
         let own_name = self.planned.name.split(' ').nth(1).unwrap_or_default();
         let tried = if let Subject::Load(step) = self.planned.subject { &step.names[..] } else { &[] };
         let is_absent = |error: &str| {
@@ -147,11 +154,11 @@ impl Judge<'_> {
     }
 
     fn entry(&self) -> Option<(Status, String)> {
-        if self.said.first("P").is_some() {
+        if self.log.first(Record::Passed).is_some() {
             return Some((Passed, String::new()));
-        } else if self.said.first("K").is_some() {
+        } else if self.log.first(Record::HasCapabilities).is_some() {
             return Some((Skipped, "a program with file capabilities cannot be stopped before main".to_owned()));
-        } else if let Some(error) = self.said.first("O") {
+        } else if let Some(error) = self.log.first(Record::ImportRaised) {
             return Some((
                 Skipped,
                 format!("not the loader's doing, so its native files are loaded directly: {error}"),
@@ -170,9 +177,9 @@ impl Judge<'_> {
     }
 
     fn load(&self, step: &Step) -> (Status, String) {
-        if self.said.first("P").is_some() {
+        if self.log.first(Record::Passed).is_some() {
             return (Passed, String::new());
-        } else if let Some(why) = self.said.first("S") {
+        } else if let Some(why) = self.log.first(Record::Impossible) {
             return (Skipped, why.to_owned());
         }
         let error = self.error();
@@ -194,27 +201,32 @@ impl Judge<'_> {
 
     /// `None` is the initialisation of the driver.
     fn call(&self, call: Option<&Call>) -> (Status, String) {
-        let said = self.said;
-        let no_gpu = match (said.first("G"), said.all("C").next()) {
-            (Some(error), _) if has_gpu() => {
+        let (log, driver) = (self.log, self.driver);
+        let no_gpu = match (log.first(Record::DriverMissing), log.all(&[Record::CallFailed]).next()) {
+            (Some(error), _) if has_gpu(driver) => {
                 return (Failed, format!("this machine has a GPU, but its driver does not load: {error}"));
             }
-            (None, Some((code, "cuInit"))) => code == NO_DEVICE || !has_gpu(),
-            (None, Some((code, "cudaRuntimeGetVersion"))) => NO_DRIVER.contains(&code) && !has_gpu(),
-            (error, _) => error.is_some() || said.first("U") == Some("cuInit"),
+            (None, Some((code, function))) if function == driver.no_device.function => {
+                driver.no_device.include(code) || !has_gpu(driver)
+            }
+            (None, Some((code, function))) if function == driver.no_driver.function => {
+                driver.no_driver.include(code) && !has_gpu(driver)
+            }
+            (error, _) => error.is_some() || log.first(Record::NotExported) == Some(&driver.no_device.function),
         };
-        match (said.all("C").next(), said.first("U"), said.first("S")) {
+        match (log.all(&[Record::CallFailed]).next(), log.first(Record::NotExported), log.first(Record::Impossible)) {
             _ if no_gpu => (Skipped, "no GPU".to_owned()),
             (Some((code, function)), ..) => (Failed, format!("{function} returned {code}")),
             (_, Some(function), _) => (Skipped, format!("the library does not export {function}")),
             (.., Some(why)) => (Skipped, why.to_owned()),
-            _ if said.first("P").is_none() => (Failed, self.death()),
+            _ if log.first(Record::Passed).is_none() => (Failed, self.death()),
             _ => self.compare(call.map_or(&[], |call| &call.steps)),
         }
     }
 
     fn compare(&self, steps: &[CallStep]) -> (Status, String) {
-        let mut values = self.said.all("RV").map(|(value, _)| value.parse::<i32>().unwrap_or(0));
+        let mut values =
+            self.log.all(&[Record::Returned, Record::Value]).map(|(value, _)| value.parse::<i32>().unwrap_or(0));
         let mut shown = Vec::new();
         for step in steps {
             match step {
@@ -244,7 +256,7 @@ impl Judge<'_> {
             actual: actual.map(|path| target.show(path)),
         };
         let mut found = Vec::new();
-        for (name, actual) in self.said.all("W").map(|(name, path)| (name, place.simulated(path))) {
+        for (name, actual) in self.log.all(&[Record::Resolved]).map(|(name, path)| (name, place.simulated(path))) {
             let Some(predicted) = self.planned.expected.get(name) else { continue };
             let same = target
                 .tree
@@ -275,8 +287,10 @@ impl Judge<'_> {
             }
             _ => return found,
         };
-        let (loaded, refused) =
-            (self.said.first("P").is_some(), self.said.first("F").is_some() || status == Status::Failed);
+        let (loaded, refused) = (
+            self.log.first(Record::Passed).is_some(),
+            self.log.first(Record::LoadFailed).is_some() || status == Status::Failed,
+        );
         if loaded && should_fail {
             found.push(differ(&self.planned.name, None, file.or(Some("(a file outside the target)"))));
         } else if refused && !loaded && !may_fail && self.excuse(&self.error()).is_none() && self.is_loader_error() {
@@ -288,7 +302,7 @@ impl Judge<'_> {
     /// A crash or a constructor's own complaint says nothing about which file is loaded.
     fn is_loader_error(&self) -> bool {
         let error = self.error();
-        self.said.first("F").is_some()
+        self.log.first(Record::LoadFailed).is_some()
             || ["error while loading", "Error loading shared", "Error relocating", "not found"]
                 .iter()
                 .any(|text| error.contains(text))

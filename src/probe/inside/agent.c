@@ -4,7 +4,9 @@
  * the import under test; and run by the target's loader, as a bare host for a library. It is linked against no real
  * C library and its imports carry no versions, so it loads on any glibc and on musl.
  *
- * The script is a file of NUL-terminated words; `script.rs` writes it and lists the operations. */
+ * The script is a file of NUL-terminated words; `script.rs` writes it. */
+#include "protocol.h"
+
 typedef unsigned long word_t;
 
 struct segment { unsigned type, flags; word_t offset, address, physical, file_size, memory_size, align; };
@@ -23,7 +25,7 @@ unsigned alarm(unsigned);
 int kill(int, int), usleep(unsigned);
 
 enum { LAZY = 1, NO_LOAD = 4, LINK_MAP = 2, LOAD_SEGMENT = 1, READ_AND_EXECUTE = 5, PATH_SIZE = 4096 };
-enum { SLOTS = 32, SLOT_SIZE = 1 << 20, MOST_ARGUMENTS = 16, RECORDS = 199, NO_HANG = 1, SIG_KILL = 9 };
+enum { SLOTS = 32, SLOT_SIZE = 1 << 20, MOST_ARGUMENTS = 16, NO_HANG = 1, SIG_KILL = 9 };
 enum purpose { MEANS, CHECK, CHECK_IN_PLACE };
 
 #define HIDDEN __attribute__((visibility("hidden"), used))
@@ -56,13 +58,13 @@ static char *word(void) {
 
 static word_t number(void) { return strtoul(word(), 0, 10); }
 
-static void record(char kind, const char *first, const char *second) {
+static void record(enum record kind, const char *first, const char *second) {
     char line[2 * PATH_SIZE];
     int length = snprintf(line, sizeof line, "\036%c\037%s\037%.4000s\037%.4000s\035", kind, current, first, second);
     write(RECORDS, line, length);
 }
 
-static void record_number(char kind, const char *name, long value) {
+static void record_number(enum record kind, const char *name, long value) {
     char text[24];
     snprintf(text, sizeof text, "%ld", value);
     record(kind, text, name);
@@ -88,15 +90,18 @@ static void load(enum purpose purpose) {
     int flags = (int)number(), is_loaded = dl_iterate_phdr(find_caller, &caller);
     void *handle = 0;
     int is_possible = is_loaded && (!*caller.path || caller.way_out);
-    if (!is_possible) record('S', is_loaded ? "its caller offers no way to call dlopen from" : "its caller was not loaded", "");
+    if (!is_possible)
+        record(RECORD_IMPOSSIBLE,
+               is_loaded ? "its caller offers no way to call dlopen from" : "its caller was not loaded", "");
     for (word_t count = number(); count--;) {
         const char *name = word();
         if (handle || !is_possible) continue;
         handle = caller.way_out ? dlopen_through(name, flags, caller.way_out, dlopen) : dlopen(name, flags);
         const char *error = handle ? 0 : dlerror();
-        if (!handle) record(purpose == MEANS ? 'N' : 'F', error ? error : "dlopen failed", "");
+        if (!handle)
+            record(purpose == MEANS ? RECORD_MEANS_FAILED : RECORD_LOAD_FAILED, error ? error : "dlopen failed", "");
     }
-    if (purpose != MEANS && handle) record('P', "", "");
+    if (purpose != MEANS && handle) record(RECORD_PASSED, "", "");
     if (!handle && purpose != CHECK_IN_PLACE) _exit(0);
 }
 
@@ -104,20 +109,20 @@ static void which(const char *name) {
     char real[PATH_SIZE];
     struct link *link = 0;
     void *handle = dlopen(name, LAZY | NO_LOAD);
-    if (handle && !dlinfo(handle, LINK_MAP, &link) && realpath(link->name, real)) record('W', name, real);
+    if (handle && !dlinfo(handle, LINK_MAP, &link) && realpath(link->name, real)) record(RECORD_RESOLVED, name, real);
 }
 
 static word_t *slot(const char *index) { return (word_t *)(slots + strtoul(index, 0, 10) % SLOTS * SLOT_SIZE); }
 
-/* A number, a slot's value, a slot's address, text, or bytes in hex. */
 static word_t argument(void) {
     char *text = word(), *bytes = text + 1;
     switch (*text) {
-    case 'n': return strtoul(bytes, 0, 10);
-    case 'v': return *slot(bytes);
-    case '&': return (word_t)slot(bytes);
-    case 't': return (word_t)bytes;
+    case OPERAND_NUMBER: return strtoul(bytes, 0, 10);
+    case OPERAND_VALUE: return *slot(bytes);
+    case OPERAND_ADDRESS: return (word_t)slot(bytes);
+    case OPERAND_TEXT: return (word_t)bytes;
     }
+    /* OPERAND_BYTES */
     char *out = calloc(strlen(bytes) + 1, 1), pair[3] = {0};
     for (word_t at = 0; bytes[2 * at]; at++) out[at] = (char)strtoul(memcpy(pair, bytes + 2 * at, 2), 0, 16);
     return (word_t)out;
@@ -133,15 +138,15 @@ static void call(void *library, void *driver) {
         if (!function && driver) function = dlsym(driver, name = next);
     }
     for (word_t count = number(), at = 0; at < count; at++) a[at % MOST_ARGUMENTS] = argument();
-    if (!function) record('U', name, ""), _exit(0);
+    if (!function) record(RECORD_NOT_EXPORTED, name, ""), _exit(0);
     int result = (int)function(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10], a[11], a[12], a[13], a[14], a[15]);
-    if (must_be_zero && result) record_number('C', name, result), _exit(0);
-    if (!must_be_zero) record_number('R', name, result);
+    if (must_be_zero && result) record_number(RECORD_CALL_FAILED, name, result), _exit(0);
+    if (!must_be_zero) record_number(RECORD_RETURNED, name, result);
 }
 
 static void show(void) {
     const int *value = (int *)slot(word());
-    for (word_t count = number(); count--;) record_number('V', "", *value++);
+    for (word_t count = number(); count--;) record_number(RECORD_VALUE, "", *value++);
 }
 
 /* Runs the next `size` bytes of the script in a child, so that neither its loads nor its death reach the rest. */
@@ -152,7 +157,7 @@ static void isolate(void) {
     int status = 0, child;
     /* The start is over, and with it the time that the supervisor allowed for it. */
     alarm(0);
-    current = id, record('B', "0", "");
+    current = id, record(RECORD_BEGAN, "0", "");
     if ((child = fork()) == 0) {
         end = cursor + size;
         /* In case the probe is interrupted, and nobody is left to end this process. */
@@ -163,13 +168,13 @@ static void isolate(void) {
     if (child < 0) status = 127 << 8;
     while (child > 0 && waitpid(child, &status, NO_HANG) == 0) {
         if (left < 0) {
-            record('T', "", ""), kill(child, SIG_KILL), waitpid(child, &status, 0);
+            record(RECORD_TIMED_OUT, "", ""), kill(child, SIG_KILL), waitpid(child, &status, 0);
             break;
         }
         usleep(pause), left -= pause;
         if (pause < 20000) pause += pause / 4;
     }
-    record_number('X', "", status);
+    record_number(RECORD_EXITED, "", status);
     cursor += size;
 }
 
@@ -183,19 +188,25 @@ static void perform(void) {
     close(file), unsetenv("LD_PRELOAD");
     for (end = cursor + done; cursor < end;) {
         switch (*word()) {
-        case 'i': isolate(); break;
-        case 'b': current = word(), record('B', "0", ""); break;
-        case 'r': record('A', "", ""); break;
-        case 'p': record('P', "", ""); break;
-        case 'm': load(MEANS); break;
-        case 'l': load(CHECK); break;
-        case 'k': load(CHECK_IN_PLACE); break;
-        case 'w': which(word()); break;
-        case 'u': if (!(library = dlopen(word(), LAZY | NO_LOAD))) record('S', "the library was not loaded", ""), _exit(0); break;
-        case 'd': if (!(driver = dlopen("libcuda.so.1", LAZY))) record('G', dlerror(), ""), _exit(0); break;
-        case 'c': call(library, driver); break;
-        case 's': { word_t *target = slot(word()); *target = argument(); break; }
-        case 'v': show(); break;
+        case OPERATION_ISOLATE: isolate(); break;
+        case OPERATION_BEGIN: current = word(), record(RECORD_BEGAN, "0", ""); break;
+        case OPERATION_READY: record(RECORD_READY, "", ""); break;
+        case OPERATION_PASS: record(RECORD_PASSED, "", ""); break;
+        case OPERATION_LOAD_MEANS: load(MEANS); break;
+        case OPERATION_LOAD_CHECK: load(CHECK); break;
+        case OPERATION_LOAD_IN_PLACE: load(CHECK_IN_PLACE); break;
+        case OPERATION_WHICH: which(word()); break;
+        case OPERATION_USE_LIBRARY:
+            library = dlopen(word(), LAZY | NO_LOAD);
+            if (!library) record(RECORD_IMPOSSIBLE, "the library was not loaded", ""), _exit(0);
+            break;
+        case OPERATION_USE_DRIVER:
+            driver = dlopen(word(), LAZY);
+            if (!driver) record(RECORD_DRIVER_MISSING, dlerror(), ""), _exit(0);
+            break;
+        case OPERATION_CALL: call(library, driver); break;
+        case OPERATION_SET: { word_t *target = slot(word()); *target = argument(); break; }
+        case OPERATION_SHOW: show(); break;
         }
     }
     _exit(0);

@@ -8,6 +8,10 @@ import os
 import sys
 
 RECORDS = 199  # The supervisor opens it, since the import may redirect stdout.
+# The kinds of record; `protocol.rs` says what each means.
+RECORD_PASSED = "P"
+RECORD_LOAD_FAILED = "F"
+RECORD_IMPORT_RAISED = "O"
 LOADER_ERRORS = (
     "cannot open shared object",
     "undefined symbol",
@@ -40,19 +44,19 @@ def loader_error(error: BaseException) -> str:
 
 
 def main(check: str, agent: str, script: str, direct_script: str, *modules: str) -> None:
-    kind, text = "P", ""
+    kind, text = RECORD_PASSED, ""
     try:
         for module in modules:
             __import__(module)
     except BaseException as error:  # A package may also give up with SystemExit.
         text = loader_error(error)
-        kind = "F" if text else "O"
+        kind = RECORD_LOAD_FAILED if text else RECORD_IMPORT_RAISED
         text = text or type(error).__name__ + ": " + str(error).strip().partition("\n")[0]
     os.write(RECORDS, ("\036" + "\037".join([kind, check, text[:2000]]) + "\035").encode("utf-8", "replace"))
-    if kind != "F":
+    if kind != RECORD_LOAD_FAILED:
         from importlib.machinery import ExtensionFileLoader, ModuleSpec
 
-        os.environ["LAYOUTLINT_SCRIPT"] = script if kind == "P" else direct_script
+        os.environ["LAYOUTLINT_SCRIPT"] = script if kind == RECORD_PASSED else direct_script
         loader = ExtensionFileLoader("layoutlint_agent", agent)
         loader.create_module(ModuleSpec("layoutlint_agent", loader, origin=agent))
     os._exit(0)

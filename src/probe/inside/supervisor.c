@@ -6,6 +6,8 @@
  * What the processes print is passed on between the records that frame them. */
 #include <asm/unistd.h>
 
+#include "protocol.h"
+
 #if defined(__x86_64__)
 __asm__(".globl _start\n_start: mov %rsp, %rdi\n and $-16, %rsp\n call start\n"
         "call_kernel: mov %rdi, %rax\n mov %rsi, %rdi\n mov %rdx, %rsi\n mov %rcx, %rdx\n mov %r8, %r10\n"
@@ -20,7 +22,7 @@ long call_kernel(long number, long a, long b, long c, long d, long e);
 #define KERNEL(name, a, b, c, d, e) call_kernel(__NR_##name, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e))
 
 enum { AT_CWD = -100, SIG_KILL = 9, SIG_CHILD = 17, NO_HANG = 1, ON_PARENT_DEATH = 1, NO_NEW_PRIVILEGES = 38 };
-enum { LIMIT_CORE = 4, RECORDS = 199, MOST_WORDS = 4096, PLAN_SIZE = 256 << 20 };
+enum { LIMIT_CORE = 4, MOST_WORDS = 4096, PLAN_SIZE = 256 << 20 };
 
 static char plan[PLAN_SIZE], *cursor = plan, *arguments[MOST_WORDS + 1], *environment[MOST_WORDS + 1];
 
@@ -51,9 +53,9 @@ static char *put_number(char *out, unsigned long value) {
     return out;
 }
 
-static void record(char kind, long id, long value) {
+static void record(enum record kind, long id, long value) {
     char line[64], *out = line;
-    *out++ = '\036', *out++ = kind, *out++ = '\037';
+    *out++ = '\036', *out++ = (char)kind, *out++ = '\037';
     out = put_number(out, id), *out++ = '\037';
     out = put_number(out, value), *out++ = '\035';
     KERNEL(write, 1, line, out - line, 0, 0);
@@ -71,7 +73,7 @@ static void become(long id, long seconds, const char *folder) {
     KERNEL(dup3, 1, RECORDS, 0, 0, 0);
     KERNEL(setitimer, 0, timer, 0, 0, 0);
     KERNEL(chdir, folder, 0, 0, 0, 0);
-    record('E', id, -KERNEL(execve, arguments[0], arguments, environment, 0, 0));
+    record(RECORD_EXEC_FAILED, id, -KERNEL(execve, arguments[0], arguments, environment, 0, 0));
     KERNEL(exit_group, 127, 0, 0, 0, 0);
 }
 
@@ -80,7 +82,7 @@ static void await(long id, long child, long seconds) {
     int status = 0;
     while (KERNEL(wait4, child, &status, NO_HANG, 0, 0) == 0) {
         if (left < 0) {
-            record('T', id, seconds);
+            record(RECORD_TIMED_OUT, id, seconds);
             KERNEL(kill, -child, SIG_KILL, 0, 0, 0);
             KERNEL(wait4, child, &status, 0, 0, 0);
             break;
@@ -90,7 +92,7 @@ static void await(long id, long child, long seconds) {
         if (pause[1] < 20000000) pause[1] += pause[1] / 4;
     }
     KERNEL(kill, -child, SIG_KILL, 0, 0, 0);
-    record('X', id, status);
+    record(RECORD_EXITED, id, status);
 }
 
 /* For any user but root, file capabilities make the loader ignore LD_PRELOAD even where they are not granted. */
@@ -107,16 +109,16 @@ __attribute__((used)) static void start(char **stack) {
         long id = number(), start_seconds = number(), seconds = number(), is_preloaded = number();
         const char *folder = word();
         words(arguments), words(environment);
-        record('B', id, 0);
+        record(RECORD_BEGAN, id, 0);
         if (is_preloaded && ignores_preload(arguments[0])) {
-            record('K', id, 0);
+            record(RECORD_HAS_CAPABILITIES, id, 0);
             continue;
         }
         long child = KERNEL(clone, SIG_CHILD, 0, 0, 0, 0);
         if (child == 0) become(id, start_seconds, folder);
-        if (child < 0) record('E', id, -child);
+        if (child < 0) record(RECORD_EXEC_FAILED, id, -child);
         else await(id, child, seconds);
     }
-    if (count == 0) record('Z', 0, 0);
+    if (count == 0) record(RECORD_FINISHED, 0, 0);
     KERNEL(exit_group, count < 0, 0, 0, 0, 0);
 }
