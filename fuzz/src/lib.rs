@@ -18,12 +18,11 @@ mod text;
 
 #[path = "../../src/source"]
 mod source {
-    pub mod blob;
+    pub mod digest;
     pub mod pipe;
     pub mod reference;
     pub mod slice;
     pub mod tar;
-    pub use {blob::Digest, slice::Slice};
 }
 
 use std::io::{self, BufRead, Read};

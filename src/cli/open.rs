@@ -209,12 +209,10 @@ impl<'a> Opener<'a> {
         let (label, image) = self.scan_image(source, arch)?;
         let tree = stack(image.layers);
         let mut target = Target::new(Kind::Image, label.clone(), tree, &self.settings);
-        let settings = image.config.config.clone().unwrap_or_default();
-        let variables = settings.env.iter().flatten().filter_map(|line| line.split_once('='));
-        target.env = variables.map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
-        target.working_folder = crate::paths::normalize(&settings.working_dir.unwrap_or_default());
-        target.command = settings.entrypoint.into_iter().chain(settings.cmd).flatten().next();
-        target.arch = Arch::named(&image.config.architecture).unwrap_or_default();
+        target.env = image.config.variables().map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
+        target.working_folder = crate::paths::normalize(image.config.working_folder());
+        target.command = image.config.command().next().cloned();
+        target.arch = Arch::named(&image.config.architecture()).unwrap_or_default();
         target.steps = image.config.steps();
         target.survey(&self.settings).context(label)
     }

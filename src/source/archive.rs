@@ -8,11 +8,15 @@ use std::sync::Mutex;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::Deserialize;
 
-use super::blob::{Verified, read_small};
+use super::blob::{Blob, read_small};
 use super::compression::{Compression, unpacked};
-use super::image::{self, Config, Consumer, Image, Request, Store, parse_json};
+use super::config::Config;
+use super::digest::{Digest, Verified};
+use super::image::{self, Consumer, Image, Store};
+use super::json;
+use super::manifest::{Request, answers_to};
+use super::slice::Slice;
 use super::tar::{self, Kind};
-use super::{Blob, Digest, Slice};
 use crate::{limits, paths, text};
 
 enum Item<T> {
@@ -103,7 +107,7 @@ fn take<C: Consumer>(content: &mut (impl Read + Send), member: &tar::Member, con
     }
     consumer.expect(member.size);
     let mut hashed = Verified::new(whole, None);
-    let named = Digest::from_blob_path(&member.path[1..]).filter(|digest| digest.hex().len() == 64);
+    let named = Digest::from_blob_path(&member.path[1..]).filter(Digest::is_sha256);
     let stream: &mut (dyn Read + Send) = &mut hashed;
     let output = consumer.consume(Blob::once(member.size, named, || Ok(Box::new(stream))));
     match hashed.finish() {
@@ -142,9 +146,7 @@ impl<C: Consumer> Archive<'_, C> {
                 let plain = Compression::sniff(&file.head(8)?) == Compression::None;
                 self.consumer.consume(Blob::local(file.clone(), expected(plain)))
             }
-            Item::Consumed(_, actual, plain)
-                if expected(*plain).is_some_and(|e| e.hex().len() == 64 && e != *actual) =>
-            {
+            Item::Consumed(_, actual, plain) if expected(*plain).is_some_and(|e| e.is_sha256() && e != *actual) => {
                 bail!("wrong digest: its content is {actual}")
             }
             Item::Consumed(output, ..) => match output.lock().as_deref() {
@@ -169,7 +171,7 @@ impl<C: Consumer> Archive<'_, C> {
     }
 
     fn read_docker(&self, request: &Request) -> Result<Image<C::Output>> {
-        let listed: Vec<DockerManifest> = parse_json(&self.small("manifest.json", None)?).context("manifest.json")?;
+        let listed: Vec<DockerManifest> = json::parse(&self.small("manifest.json", None)?).context("manifest.json")?;
         let tags: Vec<&String> = listed.iter().flat_map(|image| image.repo_tags.iter().flatten()).collect();
         let manifest = match (request.tag, &listed[..]) {
             (None, [only]) => only,
@@ -179,13 +181,13 @@ impl<C: Consumer> Archive<'_, C> {
             }
             (Some(tag), _) => listed
                 .iter()
-                .find(|image| image.repo_tags.iter().flatten().any(|name| image::answers_to(name, tag)))
+                .find(|image| image.repo_tags.iter().flatten().any(|name| answers_to(name, tag)))
                 .with_context(|| format!("it has no tag `{tag}`; its tags: {}", text::list(&tags, 10)))?,
         };
         let name = &manifest.config;
         let bytes = self.small(name, named_digest(name, false)).with_context(|| format!("configuration {name}"))?;
-        let config: Config = parse_json(&bytes).with_context(|| format!("configuration {name}"))?;
-        config.check_platform(request)?;
+        let config = Config::parse(&bytes).with_context(|| format!("configuration {name}"))?;
+        request.check_platform(&config)?;
         let names = manifest.layers.as_deref().unwrap_or_default();
         let size = |name| if let Ok((_, Item::Stored(file))) = self.item(name) { file.size() } else { 0 };
         let sized: Vec<_> = names.iter().map(|name| (name, size(name))).collect();

@@ -7,9 +7,9 @@ use base64::Engine;
 use docker_credential::{CredentialRetrievalError, DockerCredential};
 use url::Url;
 
-use super::Reference;
 use super::blob::read_small;
 use super::http::{Client, Get};
+use super::reference::Reference;
 
 /// The login for a registry, or what stood in the way of reading one.
 pub struct Login {

@@ -7,11 +7,14 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use serde::Deserialize;
 
+use super::archive::read_stream;
 use super::blob::{Stream, read_small};
-use super::image::{Config, Consumer, Image, Request, parse_json};
-use super::{Digest, read_stream};
+use super::config::Config;
+use super::digest::Digest;
+use super::image::{Consumer, Image};
+use super::json;
+use super::manifest::Request;
 use crate::text::from_path;
 
 /// An engine writes out the whole image before it sends the first byte.
@@ -20,14 +23,6 @@ const EXPORT_TIMEOUT: Duration = Duration::from_secs(1800);
 pub struct Engine {
     address: String,
     timeout: Duration,
-}
-
-#[derive(Deserialize)]
-struct Inspected {
-    #[serde(rename = "Id")]
-    id: String,
-    #[serde(flatten)]
-    config: Config,
 }
 
 fn variable(name: &str) -> Option<String> {
@@ -92,9 +87,11 @@ impl Engine {
                 return Ok(None);
             }
             ensure!(status == 200, "it answers with status {status}");
-            let Inspected { id, config } = parse_json(&read_small(body)?)?;
+            let inspected: serde_json::Value = json::parse(&read_small(body)?)?;
+            let id = inspected["Id"].as_str().context("its answer has no image id")?;
             let id = Digest::parse(&format!("sha256:{}", id.trim_start_matches("sha256:")))?;
-            Ok(config.check_platform(request).is_ok().then_some((id, config)))
+            let config = Config::from_inspected(inspected)?;
+            Ok(request.check_platform(&config).is_ok().then_some((id, config)))
         };
         inspect().with_context(|| format!("the engine at {}", self.address.rsplit('@').next().unwrap_or_default()))
     }
@@ -107,7 +104,7 @@ impl Engine {
         consumer: &C,
     ) -> Result<Image<C::Output>> {
         let diff_ids: Vec<Digest> = inspected.diff_ids().iter().map(|id| Digest::parse(id)).collect::<Result<_>>()?;
-        if let Some(config) = consumer.known_config(&id).and_then(|config| parse_json(&config).ok())
+        if let Some(config) = consumer.known_config(&id).and_then(|config| Config::parse(&config).ok())
             && let Some(layers) = diff_ids.iter().map(|id| consumer.known(id)).collect()
         {
             return Ok(Image { digest: id.to_string(), config, layers });

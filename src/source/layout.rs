@@ -4,8 +4,12 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::image::{self, Consumer, Image, Request, Store};
-use super::{Blob, Digest, Slice};
+use super::blob::Blob;
+use super::digest::Digest;
+use super::image::{self, Consumer, Image, Store};
+use super::json;
+use super::manifest::Request;
+use super::slice::Slice;
 
 pub fn is_layout(folder: &Path) -> bool {
     folder.join("oci-layout").is_file() || (folder.join("index.json").is_file() && folder.join("blobs").is_dir())
@@ -36,7 +40,7 @@ impl<C: Consumer> Store<C::Output> for Layout<'_, C> {
 pub fn read_layout<C: Consumer>(folder: &Path, request: &Request, consumer: &C) -> Result<Image<C::Output>> {
     let read_index = || {
         let index = Blob::local(Slice::open(&folder.join("index.json"))?, None).read_small()?;
-        image::parse_json::<serde::de::IgnoredAny>(&index).map(|_| index)
+        json::parse::<serde::de::IgnoredAny>(&index).map(|_| index)
     };
     image::read(&Layout { folder, consumer }, &read_index().context("index.json")?, request, consumer)
 }

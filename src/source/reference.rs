@@ -2,18 +2,42 @@
 
 use std::fmt;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
+use oci_spec::distribution as oci;
 
-use super::Digest;
+use super::digest::Digest;
 
 const DOCKER_HUB: &str = "docker.io";
+const DOCKER_HUB_API: &str = "registry-1.docker.io";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Reference {
-    pub registry: String,
-    pub repository: String,
-    pub tag: Option<String>,
+    tagged: oci::Reference,
     pub digest: Option<Digest>,
+}
+
+/// Unlike Docker, the crate takes any letter in a tag, and capitals in an account on Docker Hub.
+fn parse_tagged(name: &str) -> Option<oci::Reference> {
+    let parsed: oci::Reference = name.parse().ok()?;
+    (name.is_ascii() && !parsed.repository().contains(char::is_uppercase)).then_some(parsed)
+}
+
+/// The crate says only that a name is invalid, so each part is tried alone.
+fn what_is_wrong(name: &str) -> String {
+    let name = name.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')).map_or(name, |(name, _)| name);
+    let (host, path) =
+        name.split_once('/').filter(|(host, _)| host.contains(['.', ':'])).unwrap_or(("localhost", name));
+    if parse_tagged(&format!("{host}/any")).is_none() {
+        format!("`{host}` is not a registry's host name")
+    } else if parse_tagged(&format!("{host}/{path}:any")).is_none() {
+        format!("`{path}` is not a repository's name, which has lower-case letters and digits with `._-/` between them")
+    } else {
+        "its tag is not valid".to_owned()
+    }
+}
+
+fn is_ipv6(host: &str) -> bool {
+    host.starts_with('[') && host.chars().all(|c| c.is_ascii_hexdigit() || ".:[]".contains(c))
 }
 
 impl Reference {
@@ -24,55 +48,47 @@ impl Reference {
             digest.is_none_or(|digest| digest.starts_with("sha")),
             "only a digest may follow the `@` in an image's name"
         );
-        let (name, tag) = match name.rsplit_once(':') {
-            Some((name, tag)) if !tag.contains('/') => (name, Some(tag)),
-            _ => (name, None),
+        let parse = |name: &str| parse_tagged(name).with_context(|| what_is_wrong(name));
+        let tagged = match name.split_once('/') {
+            Some((DOCKER_HUB_API, rest)) => parse(&format!("{DOCKER_HUB}/{rest}"))?,
+            // The crate's grammar lacks these.
+            Some((host, rest)) if is_ipv6(host) => {
+                let local = parse(&format!("localhost/{rest}"))?;
+                oci::Reference::with_tag(host.into(), local.repository().into(), local.tag().unwrap_or_default().into())
+            }
+            _ => parse(name)?,
         };
-        let (registry, path) = match name.split_once('/') {
-            Some(("index.docker.io" | "registry-1.docker.io", path)) => (DOCKER_HUB, path),
-            Some((host, path)) if host.contains(['.', ':']) || host == "localhost" => (host, path),
-            _ => (DOCKER_HUB, name),
-        };
-        let made_of = |text: &str, extra: &str| {
-            !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || extra.contains(c))
-        };
-        let is_part =
-            |part: &str| made_of(part, "._-") && part.starts_with(char::is_alphanumeric) && part == part.to_lowercase();
-        ensure!(made_of(registry, ".-:[]") && !registry.starts_with('.'), "`{registry}` is not a registry's host name");
-        ensure!(
-            path.split('/').all(is_part),
-            "`{path}` is not a repository's name, which has lower-case letters, digits and `._-/`"
-        );
-        ensure!(
-            tag.is_none_or(|tag| made_of(tag, "._-") && !tag.starts_with(['.', '-']) && tag.len() <= 128),
-            "its tag is not valid"
-        );
-        let repository =
-            if registry == DOCKER_HUB && !path.contains('/') { format!("library/{path}") } else { path.to_owned() };
-        let digest = digest.map(Digest::parse).transpose()?;
-        Ok(Self { registry: registry.to_owned(), repository, tag: tag.map(str::to_owned), digest })
+        Ok(Self { tagged, digest: digest.map(Digest::parse).transpose()? })
+    }
+
+    pub fn registry(&self) -> &str {
+        self.tagged.registry()
+    }
+
+    pub fn repository(&self) -> &str {
+        self.tagged.repository()
     }
 
     /// The host that serves the registry's API.
     pub fn host(&self) -> &str {
-        if self.registry == DOCKER_HUB { "registry-1.docker.io" } else { &self.registry }
+        if self.registry() == DOCKER_HUB { DOCKER_HUB_API } else { self.registry() }
     }
 
     /// The keys that a login may be stored under.
     pub fn logins(&self) -> Vec<String> {
-        let hub = (self.registry == DOCKER_HUB).then(|| "https://index.docker.io/v1/".to_owned());
-        hub.into_iter().chain([self.registry.clone()]).collect()
+        let hub = (self.registry() == DOCKER_HUB).then(|| "https://index.docker.io/v1/".to_owned());
+        hub.into_iter().chain([self.registry().to_owned()]).collect()
     }
 
     /// The further keys that Podman stores logins under: the repository and its parents, longest first.
     pub fn namespaces(&self) -> Vec<String> {
-        let ends = self.repository.match_indices('/').map(|(at, _)| at).chain([self.repository.len()]);
-        ends.rev().map(|end| format!("{}/{}", self.registry, &self.repository[..end])).collect()
+        let ends = self.repository().match_indices('/').map(|(at, _)| at).chain([self.repository().len()]);
+        ends.rev().map(|end| format!("{}/{}", self.registry(), &self.repository()[..end])).collect()
     }
 
     /// What the registry is asked for.
     pub fn version(&self) -> String {
-        self.digest.as_ref().map(Digest::to_string).or(self.tag.clone()).unwrap_or_else(|| "latest".to_owned())
+        self.digest.as_ref().map_or_else(|| self.tagged.tag().unwrap_or_default().to_owned(), Digest::to_string)
     }
 }
 
@@ -81,8 +97,8 @@ impl fmt::Display for Reference {
         write!(
             f,
             "{}/{}{}{}",
-            self.registry,
-            self.repository,
+            self.registry(),
+            self.repository(),
             if self.digest.is_some() { '@' } else { ':' },
             self.version()
         )
@@ -100,6 +116,25 @@ mod tests {
         assert_eq!(full("pytorch/pytorch"), "docker.io/pytorch/pytorch:latest");
         assert_eq!(full("localhost:5000/a/b"), "localhost:5000/a/b:latest");
         assert_eq!(Reference::parse("index.docker.io/debian").unwrap().host(), "registry-1.docker.io");
+    }
+
+    #[test]
+    fn hosts_that_oci_spec_does_not_know_are_read() {
+        assert!("[::1]:5000/a:1".parse::<oci::Reference>().is_err());
+        assert_eq!(Reference::parse("[::1]:5000/a:1").unwrap().to_string(), "[::1]:5000/a:1");
+        assert_eq!(Reference::parse("registry-1.docker.io/debian").unwrap(), Reference::parse("debian").unwrap());
+    }
+
+    #[test]
+    fn the_part_that_is_wrong_is_named() {
+        for (name, part) in [
+            ("a..b/c:1", "`a..b` is not a registry"),
+            ("h.io/A:1", "`A` is not a repo"),
+            ("A/b", "`A/b`"),
+            ("a:é", "its tag"),
+        ] {
+            assert!(Reference::parse(name).unwrap_err().to_string().contains(part), "{name}");
+        }
     }
 
     #[test]

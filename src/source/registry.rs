@@ -1,21 +1,27 @@
 //! Pulls an image as the OCI distribution specification says. Layers are consumed as they arrive.
 
 use std::io::{self, Read};
-use std::sync::{Mutex, OnceLock};
+use std::sync::{LazyLock, Mutex, OnceLock};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
+use oci_spec::image::{MediaType, ToDockerV2S2};
 use url::Url;
 
 use super::auth::Login;
-use super::blob::read_small;
+use super::blob::{Blob, read_small};
+use super::digest::{Digest, Verified};
 use super::http::{self, Client, Get, Response};
-use super::image::{self, Consumer, Image, Request, Store};
-use super::{Blob, Digest, Reference, Verified};
+use super::image::{self, Consumer, Image, Store};
+use super::manifest::Request;
+use super::reference::Reference;
 
 /// Without these a registry answers with a schema 1 manifest, or with 404 for an OCI one.
-const MANIFEST_TYPES: &str = "application/vnd.oci.image.index.v1+json, application/vnd.oci.image.manifest.v1+json, \
-     application/vnd.docker.distribution.manifest.list.v2+json, application/vnd.docker.distribution.manifest.v2+json";
+static MANIFEST_TYPES: LazyLock<String> = LazyLock::new(|| {
+    let oci = [MediaType::ImageIndex, MediaType::ImageManifest];
+    let docker = oci.iter().flat_map(ToDockerV2S2::to_docker_v2s2);
+    oci.iter().map(MediaType::as_ref).chain(docker).collect::<Vec<_>>().join(", ")
+});
 
 #[derive(Clone, Copy)]
 pub struct Network {
@@ -61,7 +67,7 @@ fn base_url(client: &Client, reference: &Reference, plain_http: bool) -> Result<
 
 impl<C> Registry<'_, C> {
     fn get(&self, kind: &str, name: &str, headers: &[(&str, &str)]) -> Result<Response> {
-        let url = self.base.join(&format!("{}/{kind}/{name}", self.reference.repository))?;
+        let url = self.base.join(&format!("{}/{kind}/{name}", self.reference.repository()))?;
         let send = |authorization: Option<&str>| self.client.get(&url, &Get { authorization, headers, form: None });
         let known = self.authorization.lock().ok().and_then(|known| known.clone());
         let (mut response, is_home) = send(known.as_deref())?;
@@ -69,14 +75,14 @@ impl<C> Registry<'_, C> {
         // Tokens expire during long pulls. A challenge from a host that was redirected to gets no login.
         if let Some(challenge) =
             http::header(&response, "www-authenticate").filter(|_| response.status() == 401 && is_home)
-            && let Some(fresh) = login().answer(&self.client, challenge, &self.reference.repository)?
+            && let Some(fresh) = login().answer(&self.client, challenge, self.reference.repository())?
         {
             response = send(Some(&fresh))?.0;
             if let Ok(mut known) = self.authorization.lock() {
                 *known = Some(fresh);
             }
         }
-        let registry = &self.reference.registry;
+        let registry = self.reference.registry();
         match response.status().as_u16() {
             200 | 206 => Ok(response),
             401 | 403 => bail!("{registry} denies access, or has no such image: {}", login().advice(registry)),
@@ -135,7 +141,7 @@ impl<'r, 'a, C> Download<'r, 'a, C> {
 
     fn connect(&mut self) -> Result<()> {
         let range = format!("bytes={}-", self.position);
-        let mut headers = vec![("accept", if self.kind == "manifests" { MANIFEST_TYPES } else { "*/*" })];
+        let mut headers = vec![("accept", if self.kind == "manifests" { MANIFEST_TYPES.as_str() } else { "*/*" })];
         headers.extend((self.position > 0).then_some(("range", range.as_str())));
         let response = self.registry.get(self.kind, &self.name, &headers)?;
         // A server may ignore the range and start over.

@@ -9,6 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 use tar::{EntryType, GnuExtSparseHeader, GnuSparseHeader, Header, PaxExtensions};
 
 use super::pipe::fill;
+use super::slice::Slice;
 use crate::{limits, paths, text};
 
 const BLOCK: u64 = 512;
@@ -53,7 +54,7 @@ impl Input for &mut (dyn BufRead + Send) {
     }
 }
 
-impl Input for super::Slice {
+impl Input for Slice {
     fn pass(&mut self, count: u64) -> io::Result<u64> {
         let at = io::Seek::stream_position(self)?;
         let step = count.min(self.size().saturating_sub(at));

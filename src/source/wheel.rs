@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use flate2::CrcReader;
 use zip::{CompressionMethod, ZipArchive};
 
-use super::Slice;
+use super::slice::Slice;
 use crate::limits::{self, Folders};
 use crate::text;
 

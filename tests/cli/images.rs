@@ -147,6 +147,25 @@ fn a_platform_that_the_index_lacks_is_refused() {
     layoutlint(&["image", &multi_platform(&scratch), "--platform", "linux/s390x"]).run().gives_up_on("s390x");
 }
 
+#[test]
+fn a_configuration_and_an_index_may_lack_what_the_specification_asks_for() {
+    require!(Compiler);
+    let (mut store, mut packed) = (Store::default(), Packed::new(&sample::broken_image()));
+    packed.config["rootfs"] = json!({ "diff_ids": null });
+    packed.config["config"]["Volumes"] = json!({ "/data": null });
+    let bare = json!({ "digest": store.image(&packed)["digest"] });
+    let scratch = Scratch::new();
+    let report = layoutlint(&["image", &scratch.folder("oci", &store.finish(&[bare]))]).report();
+    assert_eq!(report.assert_only("missing-library", LIBRARY).path, PROGRAM);
+}
+
+#[test]
+fn an_index_of_countless_values_is_refused() {
+    let index = format!(r#"{{"manifests": [{}{{}}]}}"#, "{},".repeat(1 << 20));
+    let (scratch, files) = (Scratch::new(), Files::new().file("oci-layout", "").file("index.json", index));
+    layoutlint(&["image", &scratch.folder("oci", &files)]).run().gives_up_on("index.json: it has more than the limit");
+}
+
 /// After `spoil` has had the top layer's file, the linter gives up and names that blob.
 #[track_caller]
 fn assert_blob_refused(spoil: impl Fn(&str, Vec<u8>)) {

@@ -1,0 +1,123 @@
+//! An image's configuration: what its processes start with, and how its layers came about.
+
+use anyhow::Result;
+use oci_spec::image::{ImageConfiguration, Os};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::json;
+
+#[derive(Serialize)]
+pub struct Config(ImageConfiguration);
+
+impl Config {
+    pub fn parse(bytes: &[u8]) -> Result<Self> {
+        Self::from_json(json::parse(bytes)?)
+    }
+
+    /// From an engine's answer to `inspect`, which has the same facts under other names.
+    pub fn from_inspected(mut image: Value) -> Result<Self> {
+        for (from, to) in [("Architecture", "architecture"), ("Os", "os"), ("Config", "config"), ("RootFS", "rootfs")] {
+            json::rename(&mut image, from, to);
+        }
+        if let Some(rootfs) = image.get_mut("rootfs") {
+            json::rename(rootfs, "Layers", "diff_ids");
+        }
+        Self::from_json(image)
+    }
+
+    fn from_json(mut image: Value) -> Result<Self> {
+        json::fill(&mut image, "architecture", "");
+        json::fill(&mut image, "os", "");
+        json::fill(&mut image, "rootfs", json!({}));
+        if let Some(rootfs) = image.get_mut("rootfs") {
+            json::fill(rootfs, "type", "layers");
+            json::fill(rootfs, "diff_ids", json!([]));
+        }
+        // Nothing here needs these, and engines take a null among their values.
+        if let Some(settings) = image.get_mut("config") {
+            for field in ["ExposedPorts", "Labels", "Volumes"] {
+                json::remove(settings, field);
+            }
+        }
+        json::convert(image).map(Self)
+    }
+
+    /// As images name it, such as `amd64`; empty where the image does not say.
+    pub fn architecture(&self) -> String {
+        self.0.architecture().to_string()
+    }
+
+    /// An image that does not say is taken to be for Linux.
+    pub fn os(&self) -> &Os {
+        if *self.0.os() == Os::from("") { &Os::Linux } else { self.0.os() }
+    }
+
+    pub fn variables(&self) -> impl Iterator<Item = (&str, &str)> {
+        let lines = self.0.config().iter().flat_map(|settings| settings.env()).flatten();
+        lines.filter_map(|line| line.split_once('='))
+    }
+
+    pub fn working_folder(&self) -> &str {
+        self.0.config().as_ref().and_then(|settings| settings.working_dir().as_deref()).unwrap_or_default()
+    }
+
+    /// The words of the entry point, and then those of the command.
+    pub fn command(&self) -> impl Iterator<Item = &String> {
+        self.0.config().iter().flat_map(|settings| settings.entrypoint().iter().chain(settings.cmd())).flatten()
+    }
+
+    /// The digest of each layer's plain tar stream.
+    pub fn diff_ids(&self) -> &[String] {
+        self.0.rootfs().diff_ids()
+    }
+
+    /// The build step behind each layer, where the image tells.
+    pub fn steps(&self) -> Vec<String> {
+        let steps = self.0.history().iter().flatten().filter(|step| step.empty_layer() != Some(true));
+        steps.map(|step| step.created_by().clone().unwrap_or_default()).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_oci_spec_refuses_is_mended() {
+        let whole = json!({
+            "os": "linux", "architecture": "arm64", "rootfs": { "type": "layers", "diff_ids": [] },
+            "config": { "Env": ["A=b"], "Entrypoint": null, "Cmd": ["run"] },
+        });
+        assert!(serde_json::from_value::<ImageConfiguration>(whole.clone()).is_ok());
+        for (parent, field, value) in [
+            ("", "os", json!(null)),
+            ("", "architecture", json!(null)),
+            ("", "rootfs", json!(null)),
+            ("", "rootfs", json!({ "type": "layers" })),
+            ("", "rootfs", json!({ "diff_ids": null })),
+            ("/config", "Labels", json!({ "maintainer": null })),
+            ("/config", "Volumes", json!({ "/data": null })),
+            ("/config", "ExposedPorts", json!({ "80/tcp": null })),
+        ] {
+            let mut image = whole.clone();
+            image.pointer_mut(parent).unwrap()[field] = value;
+            assert!(serde_json::from_value::<ImageConfiguration>(image.clone()).is_err(), "{image}");
+            let config = Config::from_json(image).unwrap();
+            assert_eq!((config.variables().next(), config.os()), (Some(("A", "b")), &Os::Linux));
+            assert_eq!(config.command().collect::<Vec<_>>(), ["run"]);
+        }
+    }
+
+    #[test]
+    fn an_engines_own_shape_is_read_and_can_be_stored() {
+        let inspected = json!({
+            "Id": "sha256:0", "Os": "linux", "Architecture": "arm64", "Config": { "WorkingDir": "/app", "Env": null },
+            "RootFS": { "Type": "layers", "Layers": ["sha256:1"] },
+        });
+        assert!(serde_json::from_value::<ImageConfiguration>(inspected.clone()).is_err());
+        let config = Config::parse(&serde_json::to_vec(&Config::from_inspected(inspected).unwrap()).unwrap()).unwrap();
+        assert_eq!((&*config.architecture(), config.working_folder()), ("arm64", "/app"));
+        assert_eq!(config.diff_ids(), ["sha256:1"]);
+    }
+}

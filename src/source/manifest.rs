@@ -1,0 +1,175 @@
+//! Indexes and manifests, and the choice of one image among those that an index lists.
+
+use anyhow::{Result, bail, ensure};
+use oci_spec::image::{
+    ANNOTATION_REF_NAME, Descriptor, Digest, ImageIndex, ImageManifest, Os, Platform, SCHEMA_VERSION,
+};
+use serde_json::{Value, json};
+
+use super::config::Config;
+use super::json;
+use crate::text;
+
+pub struct Request<'a> {
+    pub tag: Option<&'a str>,
+    /// `os/architecture[/variant]`.
+    pub platform: Option<&'a str>,
+    /// The architecture taken from a multi-platform image where none is asked for.
+    pub preferred: &'a str,
+}
+
+/// Told apart by their fields, since the media type is optional.
+pub enum Document {
+    Index(Box<ImageIndex>),
+    Manifest(Box<ImageManifest>),
+    /// Such as a manifest of Docker's schema 1.
+    Other,
+}
+
+impl Document {
+    pub fn parse(bytes: &[u8]) -> Result<Self> {
+        let mut document = Value::Object(json::parse(bytes)?);
+        json::fill(&mut document, "schemaVersion", SCHEMA_VERSION);
+        json::fill(&mut document, "layers", json!([]));
+        for field in ["manifests", "layers", "config", "subject"] {
+            match document.get_mut(field) {
+                Some(Value::Array(descriptors)) => descriptors.iter_mut().try_for_each(mend_descriptor)?,
+                Some(descriptor) => mend_descriptor(descriptor)?,
+                None => {}
+            }
+        }
+        Ok(match (&document["manifests"], &document["config"]) {
+            (Value::Null, Value::Null) => Self::Other,
+            (Value::Null, _) => Self::Manifest(json::convert(document)?),
+            _ => Self::Index(json::convert(document)?),
+        })
+    }
+}
+
+/// Only the digest is needed: a blob's own bytes tell its type and size.
+fn mend_descriptor(descriptor: &mut Value) -> Result<()> {
+    json::fill(descriptor, "mediaType", "");
+    json::fill(descriptor, "size", 0);
+    if let Some(platform) = descriptor.get_mut("platform") {
+        json::fill(platform, "os", "");
+        json::fill(platform, "architecture", "");
+    }
+    // The crate's own complaint would not quote it.
+    if let Some(digest) = descriptor["digest"].as_str() {
+        ensure!(digest.parse::<Digest>().is_ok(), "`{digest}` is not a SHA-256 or SHA-512 digest");
+    }
+    Ok(())
+}
+
+fn names(descriptor: &Descriptor) -> impl Iterator<Item = &String> {
+    let keys = [ANNOTATION_REF_NAME, "io.containerd.image.name"];
+    keys.into_iter().filter_map(|key| descriptor.annotations().as_ref()?.get(key))
+}
+
+/// Whether a full name such as `docker.io/library/app:1` answers to `1`, `app:1` or itself.
+pub fn answers_to(name: &str, tag: &str) -> bool {
+    name.strip_suffix(tag).is_some_and(|rest| rest.is_empty() || rest.ends_with([':', '/']))
+}
+
+fn is_platform(platform: &Platform, wanted: &str) -> bool {
+    let mut parts = wanted.strip_prefix("linux/").unwrap_or(wanted).split('/');
+    let architecture = match parts.next() {
+        Some("x86_64") => "amd64",
+        Some("aarch64") => "arm64",
+        other => other.unwrap_or_default(),
+    };
+    let variant_fits = parts.next().zip(platform.variant().as_deref()).is_none_or(|(wanted, own)| wanted == own);
+    *platform.os() == Os::Linux && *platform.architecture() == architecture.into() && variant_fits
+}
+
+fn spell(platform: &Platform) -> String {
+    let variant = platform.variant().as_ref().map(|variant| format!("/{variant}")).unwrap_or_default();
+    format!("{}/{}{variant}", platform.os(), platform.architecture())
+}
+
+impl Request<'_> {
+    pub fn check_platform(&self, config: &Config) -> Result<()> {
+        ensure!(*config.os() == Os::Linux, "it is an image for {}, and only Linux is supported", config.os());
+        let mut own = Platform::default();
+        own.set_os(Os::Linux).set_architecture(config.architecture().as_str().into());
+        match self.platform {
+            Some(wanted) if !is_platform(&own, wanted) => bail!("it has no {wanted} image, only {}", spell(&own)),
+            _ => Ok(()),
+        }
+    }
+}
+
+pub fn choose_tag(listed: Vec<Descriptor>, tag: Option<&str>) -> Result<Vec<Descriptor>> {
+    let mut tags: Vec<String> = listed.iter().filter_map(|entry| names(entry).next().cloned()).collect();
+    tags.sort();
+    tags.dedup();
+    let one_image = listed.iter().all(|entry| entry.digest() == listed[0].digest());
+    let wanted = match tag {
+        Some(tag) => tag,
+        None if tags.len() <= 1 || one_image => return Ok(listed),
+        None if tags.iter().any(|name| name == "latest") => "latest",
+        None => bail!("it holds several images; add one of these tags after a colon: {}", text::list(&tags, 10)),
+    };
+    let fits =
+        |entry: &Descriptor| entry.digest().as_ref() == wanted || names(entry).any(|name| answers_to(name, wanted));
+    let chosen: Vec<_> = listed.into_iter().filter(fits).collect();
+    match (chosen.is_empty(), tags.is_empty()) {
+        (true, true) => bail!("it has no tag `{wanted}`, nor any other"),
+        (true, false) => bail!("it has no tag `{wanted}`, only {}", text::list(&tags, 10)),
+        _ => Ok(chosen),
+    }
+}
+
+pub fn choose_platform(mut listed: Vec<Descriptor>, request: &Request) -> Result<Descriptor> {
+    // Attestations are listed as unknown/unknown.
+    listed.retain(|entry| entry.platform().as_ref().is_none_or(|platform| *platform.os() != Os::from("unknown")));
+    let wanted = request.platform.unwrap_or(request.preferred);
+    let exact =
+        listed.iter().find(|entry| entry.platform().as_ref().is_some_and(|platform| is_platform(platform, wanted)));
+    let unlabelled = || listed.iter().find(|entry| entry.platform().is_none());
+    let only = || listed.first().filter(|_| listed.len() == 1 && request.platform.is_none());
+    let offered: Vec<String> = listed.iter().filter_map(|entry| entry.platform().as_ref().map(spell)).collect();
+    match exact.or_else(unlabelled).or_else(only) {
+        Some(entry) => Ok(entry.clone()),
+        None if offered.is_empty() => bail!("its index lists no image"),
+        None => bail!("it has no {wanted} image; choose one with --platform: {}", text::list(&offered, 12)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const DIGEST: &str = "sha256:e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855";
+
+    fn parse(document: &Value) -> Result<Document> {
+        Document::parse(document.to_string().as_bytes())
+    }
+
+    #[test]
+    fn what_oci_spec_refuses_is_mended() {
+        let whole = json!({ "mediaType": "any", "size": 1, "digest": DIGEST });
+        for manifest in [
+            json!({ "schemaVersion": 2, "config": whole, "layers": null }),
+            json!({ "config": whole, "layers": [] }),
+            json!({ "schemaVersion": 2, "config": { "size": 1, "digest": DIGEST }, "layers": [] }),
+            json!({ "schemaVersion": 2, "config": whole, "layers": [{ "mediaType": "any", "digest": DIGEST }] }),
+        ] {
+            assert!(serde_json::from_value::<ImageManifest>(manifest.clone()).is_err(), "{manifest}");
+            assert!(
+                matches!(parse(&manifest), Ok(Document::Manifest(read)) if read.config().digest().as_ref() == DIGEST)
+            );
+        }
+        let mut entry = whole;
+        entry["platform"] = json!({});
+        let index = json!({ "schemaVersion": 2, "manifests": [entry] });
+        assert!(serde_json::from_value::<ImageIndex>(index.clone()).is_err());
+        assert!(matches!(parse(&index), Ok(Document::Index(read)) if read.manifests().len() == 1));
+    }
+
+    #[test]
+    fn a_digest_that_is_none_is_quoted() {
+        let error = parse(&json!({ "manifests": [{ "digest": "sha256:../../x" }] })).err().unwrap();
+        assert_eq!(error.to_string(), "`sha256:../../x` is not a SHA-256 or SHA-512 digest");
+    }
+}
