@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::Arch;
+use super::arch::Arch;
 
 #[derive(Debug)]
 pub enum ReadError {

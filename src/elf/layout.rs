@@ -8,8 +8,13 @@ use goblin::elf::header::{self, Header};
 use goblin::elf::program_header::{PT_DYNAMIC, PT_INTERP, PT_LOAD, PT_NOTE, ProgramHeader};
 use goblin::elf::section_header::{SHT_PROGBITS, SectionHeader};
 
-use super::Arch;
+use super::arch::Arch;
 use super::bytes::{Bytes, ReadError, Result, short_string_at};
+
+pub const MAGIC: &[u8] = b"\x7fELF";
+
+/// Files up to this size are held whole while they are read, and only their code is searched for call sites.
+pub const SMALL: u64 = 32 << 20;
 
 pub struct Layout<'a> {
     pub bytes: &'a dyn Bytes,
@@ -129,7 +134,7 @@ pub enum Plan {
 
 /// Linkers put the tables at the start, and patchelf moves them to the end.
 pub fn plan(head: &[u8], size: u64) -> Plan {
-    const WINDOW: u64 = super::SMALL / 2;
+    const WINDOW: u64 = SMALL / 2;
     const LARGEST_EXTRA: u64 = 1 << 20;
     let mut ranges = vec![0..WINDOW.min(size), size.saturating_sub(WINDOW)..size];
     let Ok((arch, header)) = read_header(head) else { return Plan::Ranges(ranges) };

@@ -6,11 +6,14 @@ use goblin::elf::dynamic::*;
 use goblin::elf::header::{self, Header};
 use goblin::elf::program_header::{PT_DYNAMIC, PT_GNU_STACK, PT_INTERP, PT_LOAD};
 
+use super::arch::Arch;
 use super::bytes::{Bytes, ReadError, Result, string_at};
+use super::dynamic::Dynamic;
+use super::facts::{Elf, Kind};
 use super::layout::{Layout, read_header, span};
 use super::strings::{self, Hit, Wanted};
 use super::symbols::Tables;
-use super::{Arch, Elf, Kind, ldso, notes};
+use super::{ldso, notes};
 use crate::text::{Name, decode};
 
 const DT_AUXILIARY: u64 = 0x7fff_fffd;
@@ -18,30 +21,6 @@ const DT_FILTER: u64 = 0x7fff_ffff;
 const EM_CUDA: u16 = 190;
 const EM_INTEL_GPU: u16 = 205;
 const EM_AMDGPU: u16 = 224;
-const MOST_DYNAMIC_ENTRIES: usize = 10_000;
-
-/// The entries of PT_DYNAMIC.
-pub struct Dynamic(Vec<(u64, u64)>);
-
-impl Dynamic {
-    fn read(data: &[u8], arch: Arch) -> Result<Self> {
-        let entries = data.chunks_exact(2 * arch.word_size()).map(|entry| (arch.word(entry, 0), arch.word(entry, 1)));
-        let entries: Vec<_> = entries.take_while(|(tag, _)| *tag != DT_NULL).take(MOST_DYNAMIC_ENTRIES + 1).collect();
-        if entries.len() > MOST_DYNAMIC_ENTRIES {
-            return Err(ReadError::Malformed("its dynamic table has over 10,000 entries"));
-        }
-        Ok(Self(entries))
-    }
-
-    /// Of repeated tags the last counts.
-    pub fn get(&self, tag: u64) -> Option<u64> {
-        self.0.iter().rfind(|entry| entry.0 == tag).map(|entry| entry.1)
-    }
-
-    fn has(&self, tag: u64, flag: u64) -> bool {
-        self.get(tag).is_some_and(|flags| flags & flag != 0)
-    }
-}
 
 /// Damage becomes the result's `defect`; only a range that was not kept, or failed I/O, is an error.
 ///
@@ -102,7 +81,7 @@ fn fill_dynamic(
 ) -> Result<()> {
     let names = layout.at(dynamic.get(DT_STRTAB).unwrap_or(0), dynamic.get(DT_STRSZ).unwrap_or(0))?;
     let mut total = 0;
-    for &(tag, value) in &dynamic.0 {
+    for &(tag, value) in dynamic.entries() {
         if matches!(tag, DT_NEEDED | DT_FILTER | DT_AUXILIARY) {
             total += string_at(&names, value).len();
             if total > 1 << 20 {

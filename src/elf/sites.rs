@@ -3,10 +3,10 @@
 use goblin::elf::program_header::PT_LOAD;
 use rustc_hash::FxHashMap;
 
+use super::arch::Arch;
 use super::bytes::Result;
-use super::layout::Layout;
+use super::layout::{Layout, SMALL};
 use super::symbols::{Tables, is_dlopen};
-use super::{Arch, SMALL};
 
 /// Ordered by weight: of several uses the greatest counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

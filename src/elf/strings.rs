@@ -2,11 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use aho_corasick::{AhoCorasick, Match, MatchKind, packed};
-use serde::{Deserialize, Serialize};
+use aho_corasick::{AhoCorasick, MatchKind};
 
-use super::Elf;
 use super::bytes::Result;
+use super::facts::{Elf, Mention};
 use super::layout::Layout;
 use super::sites::{self, Use};
 use super::symbols::Tables;
@@ -20,8 +19,6 @@ const MOST_HITS: usize = 20_000;
 pub struct Wanted {
     /// `.so`, then the marks.
     strings: AhoCorasick,
-    /// The same patterns for vector instructions, where the CPU has them and the patterns are few.
-    quick: Option<packed::Searcher>,
     exports: AhoCorasick,
     pub(super) values: Vec<String>,
 }
@@ -29,30 +26,15 @@ pub struct Wanted {
 impl Wanted {
     pub fn new(strings: &[String], exports: &[String], values: Vec<String>) -> anyhow::Result<Self> {
         let patterns = std::iter::once(".so").chain(strings.iter().map(String::as_str));
-        let quick = packed::Searcher::new(patterns.clone());
+        // Only with a leftmost kind of match does the crate search with vector instructions.
         let strings = AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(patterns)?;
-        Ok(Self { strings, quick, exports: AhoCorasick::new(exports)?, values })
-    }
-
-    fn matches<'a>(&'a self, data: &'a [u8]) -> Box<dyn Iterator<Item = Match> + 'a> {
-        match &self.quick {
-            Some(quick) => Box::new(quick.find_iter(data)),
-            None => Box::new(self.strings.find_iter(data)),
-        }
+        Ok(Self { strings, exports: AhoCorasick::new(exports)?, values })
     }
 
     pub(super) fn exports_among(&self, tables: &Tables) -> Vec<String> {
         let marked = tables.definitions().filter(|(name, _)| self.exports.is_match(name));
         marked.take(200).map(|(name, _)| decode(name)).collect()
     }
-}
-
-/// A string that may be given to `dlopen`, or a template for one.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Mention {
-    pub name: String,
-    /// The code was seen to pass it to `dlopen`.
-    pub called: bool,
 }
 
 pub struct Hit {
@@ -102,7 +84,7 @@ impl<'a> Finder<'a> {
     /// Records the matches that start in `from..to`.
     fn search(&mut self, data: &[u8], base: u64, from: usize, to: usize) {
         let printable = |byte: &&u8| matches!(**byte, b' '..=b'~');
-        for found in self.wanted.matches(&data[from..data.len().min(to + REACH)]) {
+        for found in self.wanted.strings.find_iter(&data[from..data.len().min(to + REACH)]) {
             let at = from + found.start();
             if at >= to || self.hits.len() >= MOST_HITS {
                 break;

@@ -7,10 +7,10 @@ use goblin::elf::dynamic::*;
 use goblin::elf::{reloc, sym};
 use serde::{Deserialize, Serialize};
 
-use super::Arch;
+use super::arch::Arch;
 use super::bytes::{ReadError, Result, short_string_at};
+use super::dynamic::Dynamic;
 use super::layout::Layout;
-use super::parse::Dynamic;
 use crate::text::{Name, decode};
 
 const HIDDEN: u16 = 0x8000;

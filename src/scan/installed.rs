@@ -6,6 +6,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::Scanner;
+use super::disk::mount;
 use super::wheel::ScannedWheel;
 use crate::python::record_paths;
 use crate::tree::{Entry, EntryKind};
@@ -16,7 +17,7 @@ pub const DATA_FOLDER: &str = "/installed-0.data/data";
 
 /// Each result's `path` is the site-packages that holds its files.
 pub fn installed(scanner: &Arc<Scanner>, prefix: &Path) -> Vec<ScannedWheel> {
-    let tree = super::mount(scanner, prefix);
+    let tree = mount(scanner, prefix);
     let read = |record: &String| {
         let site = paths::parent(paths::parent(record));
         let listed: Vec<String> = record_paths(&tree.text(record).unwrap_or_default()).collect();
