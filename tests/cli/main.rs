@@ -32,5 +32,6 @@ mod probe_images;
 mod pulls;
 mod recipes;
 mod resolve;
+mod snapshots;
 mod variety;
 mod wheels;

@@ -17,11 +17,14 @@ macro_rules! require {
 #[derive(Clone, Copy)]
 pub enum Need {
     Compiler,
+    Multiarch,
     Sandbox,
     Python,
     Patchelf,
     Pip,
     Uv,
+    #[allow(dead_code, reason = "it serves the corpus")]
+    Mmdebstrap,
 }
 
 impl Need {
@@ -29,16 +32,16 @@ impl Need {
     pub fn is_met(self) -> bool {
         let (met, what) = match self {
             Self::Compiler => (*COMPILER, "`cc` on x86-64 Linux with glibc 2.34 or later"),
+            Self::Multiarch => (system_folder().ends_with("usr/lib/x86_64-linux-gnu"), "libc where Debian has it"),
             Self::Sandbox => (*SANDBOX, "`bwrap`, user namespaces and `ldconfig`"),
             Self::Python => (PYTHON.is_some(), "`python3`"),
             Self::Patchelf => (on_path("patchelf").is_some(), "`patchelf`"),
             Self::Pip => (*PIP, "`python3` with pip"),
             Self::Uv => (PYTHON.is_some() && on_path("uv").is_some(), "`python3` and `uv`"),
+            Self::Mmdebstrap => (*MMDEBSTRAP, "`mmdebstrap`, run as root on x86-64"),
         };
         if !met {
-            // uv is a second resolver, which CI may do without.
-            let is_optional = matches!(self, Self::Uv);
-            assert!(is_optional || std::env::var_os("CI").is_none_or(|ci| ci.is_empty()), "CI must provide {what}");
+            assert!(std::env::var_os("CI").is_none_or(|ci| ci.is_empty()), "CI must provide {what}");
             // The test runner would hide `eprintln!` for a test that passes.
             writeln!(std::io::stderr().lock(), "skipped: needs {what}").unwrap();
         }
@@ -59,6 +62,10 @@ static PYTHON: LazyLock<Option<String>> =
 
 static PIP: LazyLock<bool> =
     LazyLock::new(|| PYTHON.is_some() && stdout_of(python(), &["-m", "pip", "--version"]).is_some());
+
+static MMDEBSTRAP: LazyLock<bool> = LazyLock::new(|| {
+    cfg!(target_arch = "x86_64") && rustix::process::geteuid().is_root() && on_path("mmdebstrap").is_some()
+});
 
 pub fn on_path(program: &str) -> Option<PathBuf> {
     std::env::split_paths(&std::env::var_os("PATH")?).map(|folder| folder.join(program)).find(|path| path.is_file())

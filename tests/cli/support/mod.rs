@@ -15,6 +15,7 @@ pub mod oci;
 pub mod recipe;
 pub mod registry;
 pub mod sample;
+pub mod snapshot;
 pub mod wheel;
 
 use std::path::PathBuf;

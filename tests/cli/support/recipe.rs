@@ -12,7 +12,7 @@ use super::elf::Elf;
 use super::files::Files;
 use super::home::{Home, Tool};
 use super::image::Image;
-use super::linter::{Report, Severity, layoutlint};
+use super::linter::{Linter, Report, Severity, layoutlint};
 use super::loader::{self, Env};
 use super::wheel::{self, Wheel};
 use super::{Scratch, host};
@@ -36,6 +36,8 @@ pub fn all_names() -> Vec<String> {
 }
 
 pub struct Recipe {
+    /// `rule/case`.
+    pub name: String,
     pub expect: Expect,
     layout: Table,
     broken: Table,
@@ -82,7 +84,8 @@ impl Recipe {
         let mut take = |key| layout.remove(key).unwrap_or_else(|| Table::new().into());
         let (expect, broken, repaired) = (take("expect"), take("broken"), take("repaired"));
         let table = |value: Value| value.try_into().unwrap();
-        Self { expect: expect.try_into().unwrap(), broken: table(broken), repaired: table(repaired), layout }
+        let (name, expect) = (name.to_owned(), expect.try_into().unwrap());
+        Self { name, expect, broken: table(broken), repaired: table(repaired), layout }
     }
 
     pub fn broken(&self) -> Twin {
@@ -127,8 +130,8 @@ pub struct Twin {
     pub subject: Subject,
     /// The recipe's extra arguments for the linter.
     pub args: Vec<String>,
-    /// What `--resolve` can fetch, and the one of them that the real run installs.
-    index: Vec<Wheel>,
+    /// Holds what `--resolve` can fetch. The real run installs one of those wheels.
+    home: Option<Home>,
     installs: Option<Wheel>,
     scratch: Scratch,
 }
@@ -148,10 +151,14 @@ impl Twin {
     }
 
     pub fn lint(&self) -> Report {
+        self.linter().report()
+    }
+
+    /// The command line that lints the twin, for as long as the twin lasts.
+    pub fn linter(&self) -> Linter {
         let command = if matches!(self.subject, Subject::Image(_)) { "image" } else { "wheel" };
-        let home = (!self.index.is_empty()).then(|| Home::with_index(Tool::Pip, &self.index));
-        let linter = home.as_ref().map_or_else(|| layoutlint(&[command]), |home| home.layoutlint(&[command]));
-        linter.args(&self.targets()).args(&self.args).report()
+        let linter = self.home.as_ref().map_or_else(|| layoutlint(&[command]), |home| home.layoutlint(&[command]));
+        linter.args(&self.targets()).args(&self.args)
     }
 
     /// A fresh root folder or site-packages folder, which lasts as long as the twin.
@@ -226,8 +233,9 @@ impl Layout {
             let (name, version) = key.split_once("==").expect("a key of `index` is NAME==VERSION");
             Wheel { version: version.to_owned(), ..build_wheel((&name.to_owned(), &self.index[key])) }
         };
-        let (index, installs) = (self.index.keys().map(release).collect(), self.installs.as_ref().map(release));
-        Twin { subject, index, installs, args: self.args, scratch: Scratch::new() }
+        let index: Vec<_> = self.index.keys().map(release).collect();
+        let home = (!index.is_empty()).then(|| Home::with_index(Tool::Pip, &index));
+        Twin { subject, home, installs: self.installs.as_ref().map(release), args: self.args, scratch: Scratch::new() }
     }
 
     fn build_image(&self) -> Image {
