@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use rayon::prelude::*;
 
 use crate::support::host::Need;
-use crate::support::linter::layoutlint;
+use crate::support::linter::{Severity, layoutlint};
 use crate::support::recipe::{self, Recipe, Subject};
 
 /// Checks the recipes whose names contain `$LAYOUTLINT_FIXTURE`, and reports all that fail.
@@ -30,7 +30,7 @@ pub fn check_each(check: impl Fn(&Recipe) + Sync) {
 }
 
 #[test]
-fn each_broken_twin_yields_its_finding_and_little_else() {
+fn each_broken_twin_yields_its_finding_and_no_other_problem() {
     require!(Compiler);
     check_each(|recipe| {
         let (expect, report) = (&recipe.expect, recipe.broken().lint());
@@ -43,7 +43,8 @@ fn each_broken_twin_yields_its_finding_and_little_else() {
             expect.name,
             report.summary(),
         );
-        assert!(report.problems().len() <= 2, "too many findings for one cause: {}", report.summary());
+        let problems = usize::from(expect.severity != Severity::Note);
+        assert_eq!(report.problems().len(), problems, "too many findings for one cause: {}", report.summary());
     });
 }
 
