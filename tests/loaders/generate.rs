@@ -244,11 +244,11 @@ impl Generator {
     fn overrides(&mut self) {
         if self.dice.chance(40) {
             let value = self.folders.search_path(&mut self.dice, split(ENTRY).0, &[":", ":", ":", ";"]);
-            self.layout.env.push(("LD_LIBRARY_PATH", value));
+            self.layout.env.insert("LD_LIBRARY_PATH", value);
         }
         if self.dice.chance(15) {
             let value = self.preloads(&[":", " "]);
-            self.layout.env.push(("LD_PRELOAD", value));
+            self.layout.env.insert("LD_PRELOAD", value);
         }
         if self.dice.chance(10) {
             let comment = self.dice.pick(&["", "# liba.so.1\n"]);

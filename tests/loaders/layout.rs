@@ -1,5 +1,6 @@
 //! A root file system as a list of steps, which can be printed or carried out.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::fs;
 use std::io::Write;
@@ -12,11 +13,13 @@ use crate::{elf, host};
 /// The program that every layout runs.
 pub const ENTRY: &str = "/app/bin/main";
 
+pub type Env = BTreeMap<&'static str, String>;
+
 #[derive(Default)]
 pub struct Layout {
     /// In the order of creation. No path has a symlink among its folders, so nothing is written outside the root.
     pub steps: Vec<(String, Step)>,
-    pub env: Vec<(&'static str, String)>,
+    pub env: Env,
 }
 
 pub enum Step {

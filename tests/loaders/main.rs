@@ -33,6 +33,7 @@ use std::env;
 use rayon::prelude::*;
 use tempfile::TempDir;
 
+use crate::compare::Seen;
 use crate::host::{Host, Libc};
 
 /// How many disagreements are described, and how many get at least a line.
@@ -95,9 +96,12 @@ fn trial(host: &Host, seed: u64) -> Trial {
     let layout = generate::generate(host, seed);
     let mut root = TempDir::with_prefix(format!("layoutlint-{:?}-{seed}-", host.libc)).unwrap();
     layout.build(root.path());
-    let run = real::run(&layout, root.path());
+    let run = real::run(host.libc, &layout.env, root.path());
+    let mut env = layout.env.clone();
+    let bare = env.remove("LD_LIBRARY_PATH").map(|_| real::run(host.libc, &env, root.path()));
+    let seen = Seen { outcome: &run.outcome, without_library_path: bare.as_ref().map(|bare| &bare.outcome) };
     let (verdict, predicted) = match simulator::predict(&layout, root.path()) {
-        Ok(prediction) => (compare::compare(host, root.path(), &run.outcome, &prediction), prediction.to_string()),
+        Ok(prediction) => (compare::compare(host, root.path(), seen, &prediction), prediction.to_string()),
         Err(error) => (Err("layoutlint gave no answer".to_owned()), error),
     };
     let disagreement = verdict.err().map(|difference| {
@@ -106,7 +110,10 @@ fn trial(host: &Host, seed: u64) -> Trial {
             root.disable_cleanup(true);
             summary += &format!(" (kept in {})", root.path().display());
         }
-        let transcript = run.transcript.replace('\n', "\n  ");
+        let mut transcript = run.transcript.replace('\n', "\n  ");
+        if let Some(bare) = &bare {
+            transcript += &format!("\nwithout LD_LIBRARY_PATH:\n  {}", bare.transcript.replace('\n', "\n  "));
+        }
         let details = format!("{summary}\nlayout:\n{layout}real loader:\n  {transcript}\nlayoutlint:\n{predicted}");
         Disagreement { summary, details }
     });

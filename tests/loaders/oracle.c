@@ -2,6 +2,7 @@
  * plugins object by object in load order, and prints what the loader did:
  *
  *   dlopen <tab> ok|failed <tab> NAME <tab> ERROR
+ *   unmet <tab> COUNT      the last COUNT names were alternatives, and none opened
  *   loaded <tab> REAL PATH
  *   done
  */
@@ -57,13 +58,18 @@ static void open_plugins(const struct object *object) {
     for (const char *at = object->plugins; (at = strstr(at, key));) {
         at += strlen(key);
         char name[PATH_MAX];
+        void *handle = NULL;
+        int failed = 0;
         for (int length; sscanf(at, "\"%4095[^\"]\"%n", name, &length) == 1; at += length + (at[length] == ',')) {
-            if (object->open_plugin(name, RTLD_NOW | RTLD_LOCAL)) {
+            if ((handle = object->open_plugin(name, RTLD_NOW | RTLD_LOCAL))) {
                 printf("dlopen\tok\t%s\t\n", name);
                 break;
             }
             printf("dlopen\tfailed\t%s\t%s\n", name, dlerror());
+            failed++;
         }
+        if (!handle)
+            printf("unmet\t%d\n", failed);
     }
 }
 

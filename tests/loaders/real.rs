@@ -1,9 +1,10 @@
 //! Runs a layout's program under its real loader and reads what happened.
 
 use std::path::Path;
+use std::process::Command;
 
-use crate::host;
-use crate::layout::{ENTRY, Layout};
+use crate::host::{self, Libc};
+use crate::layout::{ENTRY, Env};
 
 pub struct Run {
     pub outcome: Outcome,
@@ -11,13 +12,33 @@ pub struct Run {
     pub transcript: String,
 }
 
+#[derive(Default, PartialEq)]
+pub struct Started {
+    /// The real paths of the generated libraries, in load order.
+    pub loaded: Vec<String>,
+    pub dlopens: Vec<Dlopen>,
+    /// The preloads that the loader went on without.
+    pub ignored_preloads: Vec<String>,
+}
+
+#[derive(PartialEq)]
+pub struct Dlopen {
+    pub name: String,
+    /// What dlerror said.
+    pub error: Option<String>,
+    /// Neither this name nor any of its alternatives opened.
+    pub is_unmet: bool,
+}
+
+impl Dlopen {
+    pub fn failed_on_a_symbol(&self) -> bool {
+        matches!(self.error.as_deref().and_then(failure), Some(Outcome::NoVersion(_) | Outcome::NoSymbol(_)))
+    }
+}
+
+#[derive(PartialEq)]
 pub enum Outcome {
-    Started {
-        /// The real paths of the generated libraries, in load order.
-        loaded: Vec<String>,
-        /// Each name given to dlopen, and whether it opened.
-        dlopens: Vec<(String, bool)>,
-    },
+    Started(Started),
     /// The name asked for, or the path of the candidate that the loader choked on.
     NoLibrary(String),
     NoVersion(String),
@@ -30,9 +51,12 @@ pub enum Outcome {
 impl Outcome {
     pub fn label(&self) -> &'static str {
         match self {
-            Self::Started { dlopens, .. } if dlopens.is_empty() => "started",
-            Self::Started { dlopens, .. } if dlopens.iter().all(|(_, opened)| *opened) => "started, dlopen worked",
-            Self::Started { .. } => "started, a dlopen failed",
+            Self::Started(run) if run.dlopens.is_empty() => "started",
+            Self::Started(run) if run.dlopens.iter().all(|dlopen| dlopen.error.is_none()) => "started, dlopen worked",
+            Self::Started(run) if run.dlopens.iter().any(Dlopen::failed_on_a_symbol) => {
+                "started, a dlopen failed on a symbol"
+            }
+            Self::Started(_) => "started, a dlopen failed",
             Self::NoLibrary(_) => "failed on a library",
             Self::NoVersion(_) => "failed on a version",
             Self::NoSymbol(_) => "failed on a symbol",
@@ -42,31 +66,64 @@ impl Outcome {
     }
 }
 
-pub fn run(layout: &Layout, root: &Path) -> Run {
-    let mut command = host::sandbox(root);
-    for (key, value) in &layout.env {
-        command.args(["--setenv", key, value]);
-    }
-    let output = host::output(command.arg(ENTRY)).unwrap();
+pub fn run(libc: Libc, env: &Env, root: &Path) -> Run {
+    let output = host::output(sandbox(env, root).arg(ENTRY)).unwrap();
     let (stdout, stderr) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
     let outcome = if output.status.success() && stdout.ends_with("done\n") {
-        started(&stdout)
+        let ignored_preloads = match libc {
+            Libc::Glibc => stderr.lines().filter_map(ignored_by_glibc).collect(),
+            Libc::Musl => ignored_by_musl(env, root),
+        };
+        Outcome::Started(Started { ignored_preloads, ..started(&stdout) })
     } else {
         stderr.lines().find_map(failure).unwrap_or(Outcome::Unrecognised)
     };
     Run { outcome, transcript: format!("{stdout}{stderr}{}", output.status) }
 }
 
-fn started(report: &str) -> Outcome {
-    let (mut loaded, mut dlopens) = (Vec::new(), Vec::new());
+fn sandbox(env: &Env, root: &Path) -> Command {
+    let mut command = host::sandbox(root);
+    for (key, value) in env {
+        command.args(["--setenv", key, value]);
+    }
+    command
+}
+
+fn ignored_by_glibc(line: &str) -> Option<String> {
+    let (before, _) = line.split_once(" cannot be preloaded")?;
+    Some(before.split('\'').nth(1)?.to_owned())
+}
+
+/// musl says nothing of a preload that fails, but its `--list` shows one that works.
+fn ignored_by_musl(env: &Env, root: &Path) -> Vec<String> {
+    let is_ignored = |name: &&str| {
+        let mut command = sandbox(env, root);
+        command.args(["--setenv", "LD_PRELOAD", name, Libc::Musl.interpreter(), "--list", host::ORACLE]);
+        let list = String::from_utf8(host::output(&mut command).unwrap().stdout).unwrap();
+        assert!(list.contains("libc.so => "), "{command:?} lists nothing");
+        !list.contains(&format!("\t{name} => "))
+    };
+    let names = env.get("LD_PRELOAD").into_iter().flat_map(|list| list.split([':', ' ']));
+    names.filter(is_ignored).map(str::to_owned).collect()
+}
+
+fn started(report: &str) -> Started {
+    let mut run = Started::default();
     for line in report.lines() {
         match line.split('\t').collect::<Vec<_>>()[..] {
-            ["loaded", path] => loaded.push(path.to_owned()),
-            ["dlopen", result, name, _error] => dlopens.push((name.to_owned(), result == "ok")),
+            ["loaded", path] => run.loaded.push(path.to_owned()),
+            ["dlopen", result, name, error] => {
+                let error = (result != "ok").then(|| error.to_owned());
+                run.dlopens.push(Dlopen { name: name.to_owned(), error, is_unmet: false });
+            }
+            ["unmet", alternatives] => {
+                let tried = run.dlopens.iter_mut().rev().take(alternatives.parse().unwrap());
+                tried.for_each(|dlopen| dlopen.is_unmet = true);
+            }
             _ => {}
         }
     }
-    Outcome::Started { loaded, dlopens }
+    run
 }
 
 fn failure(line: &str) -> Option<Outcome> {
