@@ -3,23 +3,26 @@
 //! `docs/code.md` is the map of these modules.
 
 mod catalog;
-mod changes;
 mod cli;
+mod diagnose;
 mod elf;
 mod finding;
 mod fix;
+mod footprint;
+mod glob;
 mod limits;
 mod loader;
 mod model;
 mod paths;
+mod pipeline;
 mod policy;
 mod probe;
 mod python;
 mod report;
 mod rules;
 mod scan;
-mod scenario;
 mod scratch;
+mod simulate;
 mod source;
 mod text;
 mod tree;

@@ -77,28 +77,6 @@ pub fn without_hash(name: &str) -> String {
     format!("{head}{tail}")
 }
 
-/// Whether a word of the path says what system the file is for, or that it is a test sample.
-pub fn names_a_platform(path: &str) -> bool {
-    const WORDS: [&str; 14] = [
-        "musl*",
-        "alpine",
-        "glibc",
-        "gnu*",
-        "arm",
-        "arm[v6h3]*",
-        "aarch64",
-        "x86",
-        "x64",
-        "amd64",
-        "i[3a6]*[26]",
-        "ppc*",
-        "s390*",
-        "test*",
-    ];
-    path.split(|c: char| !c.is_ascii_alphanumeric())
-        .any(|word| WORDS.iter().any(|glob| crate::text::matches(glob, word)))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

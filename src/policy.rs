@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use serde::Deserialize;
 
 use crate::finding::Severity;
-use crate::text::matches;
+use crate::glob::Glob;
 
 #[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -22,8 +22,8 @@ pub enum Level {
 pub struct Ignore {
     pub rule: Option<String>,
     /// Globs for a finding's path and for its names.
-    pub path: Option<String>,
-    pub name: Option<String>,
+    pub path: Option<Glob>,
+    pub name: Option<Glob>,
     pub reason: String,
     #[serde(skip)]
     used: AtomicBool,
@@ -49,12 +49,12 @@ impl Policy {
     ) -> Option<Severity> {
         let applies = |ignore: &&Ignore| {
             ignore.rule.as_ref().is_none_or(|own| own == rule)
-                && ignore.path.as_ref().is_none_or(|glob| matches(glob, path))
+                && ignore.path.as_ref().is_none_or(|glob| glob.matches(path))
         };
         let mut covered = vec![false; names.len().max(1)];
         for ignore in self.ignores.iter().filter(applies) {
             for (at, is_covered) in covered.iter_mut().enumerate() {
-                if ignore.name.as_ref().is_none_or(|glob| names.get(at).is_some_and(|name| matches(glob, name))) {
+                if ignore.name.as_ref().is_none_or(|glob| names.get(at).is_some_and(|name| glob.matches(name))) {
                     *is_covered = true;
                     ignore.used.store(true, Relaxed);
                 }
@@ -74,7 +74,8 @@ impl Policy {
     /// The ignores that have matched nothing so far, in words.
     pub fn unused(&self) -> Vec<String> {
         let describe = |ignore: &Ignore| {
-            let keys = [("rule", &ignore.rule), ("path", &ignore.path), ("name", &ignore.name)];
+            let [path, name] = [&ignore.path, &ignore.name].map(|glob| glob.as_ref().map(Glob::as_str));
+            let keys = [("rule", ignore.rule.as_deref()), ("path", path), ("name", name)];
             let set: Vec<String> =
                 keys.iter().filter_map(|(key, value)| Some(format!("{key} = \"{}\"", value.as_ref()?))).collect();
             format!("the ignore with {} matches nothing ({})", set.join(", "), ignore.reason)

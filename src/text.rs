@@ -125,52 +125,10 @@ pub fn list<T: AsRef<str>>(items: &[T], most: usize) -> String {
 
 /// The candidate that `word` is most likely a typing mistake for.
 pub fn closest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    /// Jaro-Winkler gives one slip in a short word about 0.85, and unrelated words up to 0.7.
+    const ALIKE: f64 = 0.8;
     let scored = candidates.into_iter().map(|candidate| (strsim::jaro_winkler(word, candidate), candidate));
-    scored.filter(|(score, _)| *score > 0.8).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, candidate)| candidate)
-}
-
-/// Shell-style matching of `*`, `?` and `[...]`, where `*` also crosses slashes.
-pub fn matches(pattern: &str, text: &str) -> bool {
-    let (pattern, text) = (pattern.as_bytes(), text.as_bytes());
-    let (mut p, mut t, mut retry) = (0, 0, None);
-    while let Some(&byte) = text.get(t) {
-        let width = match pattern.get(p) {
-            Some(b'*') => {
-                p += 1;
-                retry = Some((p, t));
-                continue;
-            }
-            Some(b'?') => Some(1),
-            Some(b'[') => class_width(&pattern[p..], byte),
-            Some(&literal) => (literal == byte).then_some(1),
-            None => None,
-        };
-        match (width, retry) {
-            (Some(width), _) => (p, t) = (p + width, t + 1),
-            (None, Some((star, from))) => {
-                (p, t) = (star, from + 1);
-                retry = Some((p, t));
-            }
-            (None, None) => return false,
-        }
-    }
-    pattern[p..].iter().all(|&byte| byte == b'*')
-}
-
-pub fn matches_any(patterns: &[String], text: &str) -> bool {
-    patterns.iter().any(|pattern| matches(pattern, text))
-}
-
-/// The length of the `[...]` at the start of `pattern`, if it accepts `byte`.
-fn class_width(pattern: &[u8], byte: u8) -> Option<usize> {
-    let Some(end) = pattern.iter().skip(2).position(|&b| b == b']').map(|at| at + 2) else {
-        return (byte == b'[').then_some(1);
-    };
-    let negated = pattern[1] == b'!';
-    let set = &pattern[1 + usize::from(negated)..end];
-    let in_range = set.windows(3).any(|range| range[1] == b'-' && (range[0]..=range[2]).contains(&byte));
-    let listed = set.contains(&byte) && (byte != b'-' || set.first() == Some(&b'-') || set.last() == Some(&b'-'));
-    ((in_range || listed) != negated).then_some(end + 1)
+    scored.filter(|(score, _)| *score > ALIKE).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, candidate)| candidate)
 }
 
 /// The runs of digits in `text`: what versions are compared by.
@@ -196,15 +154,6 @@ mod tests {
     #[test]
     fn control_characters_are_spelled_out() {
         assert_eq!(printable(&decode(b"a\x1b[2J\n\xff##[error]")), "a\\u{1b}[2J\\n\\xff##\\[error]");
-    }
-
-    #[test]
-    fn globs_match_as_in_a_shell() {
-        assert!(matches("libnvrtc.so.*[0-9]", "libnvrtc.so.11.2"));
-        assert!(!matches("libnvrtc.so.*[0-9]", "libnvrtc.so.bak"));
-        assert!(matches("lib?[!a-c]*", "libxz.so"));
-        assert!(!matches("lib?[!a-c]*", "libxb.so"));
-        assert!(matches("a[", "a["));
     }
 
     #[test]

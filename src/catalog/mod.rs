@@ -1,6 +1,7 @@
 //! What is known of libraries beyond their bytes, kept as TOML: see `docs/catalog.md`.
 
 mod calls;
+mod nvidia;
 mod platform;
 mod probe;
 
@@ -13,7 +14,8 @@ pub use calls::{Argument, Call, CallStep, Returns};
 pub use platform::{Platforms, Promised, libc_defines};
 pub use probe::DriverProbe;
 
-use crate::text::{matches, matches_any, without_bom};
+use crate::glob::{Glob, Globs};
+use crate::text::without_bom;
 
 const BUILT_IN: [(&str, &str); 7] = [
     ("calls.toml", include_str!("data/calls.toml")),
@@ -44,6 +46,8 @@ pub struct Catalog {
     pub calls: Vec<Call>,
     #[serde(skip)]
     pub platforms: Platforms,
+    #[serde(skip)]
+    pub nvidia: nvidia::Nvidia,
 }
 
 /// A library that opens others.
@@ -51,14 +55,14 @@ pub struct Catalog {
 #[serde(deny_unknown_fields)]
 pub struct Caller {
     /// Globs for its SONAME or file name, without a repair tool's hash.
-    pub library: Vec<String>,
+    pub library: Globs,
     /// Text that its read-only data must hold.
     pub string: Option<String>,
     #[serde(default)]
     pub opens: Vec<Opens>,
     /// Globs for names in its data that it can do without.
     #[serde(default)]
-    pub optional: Vec<String>,
+    pub optional: Globs,
     /// A file in its package that states `cuda_version` and `cudnn_version`.
     #[serde(rename = "build-info")]
     pub build_info: Option<String>,
@@ -72,7 +76,7 @@ pub struct Caller {
 #[serde(deny_unknown_fields)]
 pub struct Opens {
     /// A glob for library names in the caller's data; each that matches is an edge.
-    pub mention: Option<String>,
+    pub mention: Option<Glob>,
     /// Part of the name of a symbol that the caller exports.
     pub export: Option<String>,
     /// Text in the caller's read-only data.
@@ -97,10 +101,10 @@ pub enum PluginNeed {
 #[serde(deny_unknown_fields)]
 pub struct Family {
     pub name: String,
-    pub members: Vec<String>,
+    pub members: Globs,
     /// Globs for the packages whose version is the family's release.
     #[serde(default)]
-    pub packages: Vec<String>,
+    pub packages: Globs,
     /// Exported variables that hold `major << 16 | minor << 8 | patch`.
     #[serde(default)]
     pub values: Vec<String>,
@@ -117,7 +121,7 @@ pub struct Family {
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Host {
-    pub plugins: Vec<String>,
+    pub plugins: Globs,
     /// Alternatives. `$ORIGIN` is the plugin's folder.
     pub host: Vec<String>,
 }
@@ -127,14 +131,14 @@ pub struct Host {
 #[serde(deny_unknown_fields)]
 pub struct Driver {
     pub capability: String,
-    pub libraries: Vec<String>,
+    pub libraries: Globs,
 }
 
 /// Where a well-known library can be had. Names may hold `{major}` and `{cuda}`.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Provider {
-    pub libraries: Vec<String>,
+    pub libraries: Globs,
     pub pypi: Option<String>,
     /// The first CUDA major whose wheel has no `-cuNN` in its name.
     #[serde(rename = "plain-from")]
@@ -143,7 +147,7 @@ pub struct Provider {
     pub conda: Option<String>,
     /// Globs for other wheels whose requirements bring it.
     #[serde(default)]
-    pub through: Vec<String>,
+    pub through: Globs,
 }
 
 #[derive(Debug, Deserialize)]
@@ -161,7 +165,8 @@ pub struct CudaRelease {
 
 impl Catalog {
     pub fn built_in() -> Result<Self> {
-        let mut catalog = Self { platforms: Platforms::built_in()?, ..Self::default() };
+        let mut catalog =
+            Self { platforms: Platforms::built_in()?, nvidia: nvidia::Nvidia::built_in()?, ..Self::default() };
         for (name, text) in BUILT_IN {
             catalog.extend(text).with_context(|| format!("the built-in catalog {name}"))?;
         }
@@ -173,7 +178,7 @@ impl Catalog {
         let new: Self = toml::from_str(without_bom(text))?;
         for caller in &new.callers {
             for opens in &caller.opens {
-                let library = caller.library.join(", ");
+                let library = &caller.library;
                 let marked = opens.mention.is_some() || opens.export.is_some() || opens.string.is_some();
                 anyhow::ensure!(marked, "an `opens` of {library} needs a `mention`, an `export` or a `string`");
                 let named = opens.mention.is_some() || !opens.names.is_empty();
@@ -207,15 +212,15 @@ impl Catalog {
     }
 
     pub fn family_of(&self, name: &str) -> Option<&Family> {
-        self.families.iter().find(|family| matches_any(&family.members, name))
+        self.families.iter().find(|family| family.members.matches(name))
     }
 
     pub fn driver_of(&self, name: &str) -> Option<&Driver> {
-        self.drivers.iter().find(|driver| matches_any(&driver.libraries, name))
+        self.drivers.iter().find(|driver| driver.libraries.matches(name))
     }
 
     pub fn provider_of(&self, name: &str) -> Option<&Provider> {
-        self.providers.iter().find(|provider| matches_any(&provider.libraries, name))
+        self.providers.iter().find(|provider| provider.libraries.matches(name))
     }
 
     pub fn cuda(&self, major: u64) -> Option<&CudaRelease> {
@@ -235,7 +240,7 @@ impl Provider {
     /// Whether the wheel `name` holds these libraries.
     pub fn is(&self, name: &str) -> bool {
         let spellings = |pypi: &String| [pypi.replace("{cuda}", "[0-9][0-9]"), pypi.replace("-cu{cuda}", "")];
-        self.pypi.iter().flat_map(spellings).any(|pattern| matches(&pattern, name))
+        self.pypi.iter().flat_map(spellings).any(|pattern| Glob::from(pattern).matches(name))
     }
 
     /// The wheel that holds these libraries for a CUDA major; `*` stands for one that is not known.
@@ -250,7 +255,7 @@ impl Provider {
 
     /// Whether the requirements of the wheel `name` bring these libraries.
     pub fn comes_with(&self, name: &str) -> bool {
-        matches_any(&self.through, name)
+        self.through.matches(name)
     }
 }
 

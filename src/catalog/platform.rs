@@ -8,6 +8,7 @@ use rustc_hash::FxHashSet;
 use serde::Deserialize;
 
 use crate::elf::Libc;
+use crate::glob::Globs;
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -29,8 +30,8 @@ pub struct Promised {
     pub names: Vec<String>,
     pub needs: Vec<String>,
     /// Globs for the versions and the unversioned symbols that it defines.
-    pub versions: Vec<String>,
-    pub symbols: Vec<String>,
+    pub versions: Globs,
+    pub symbols: Globs,
     /// Whether it defines the C library's symbols.
     pub libc: bool,
     /// The first manylinux that promises it.

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::finding::Severity;
+use crate::pipeline;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -140,7 +141,7 @@ pub struct AnyTarget {
     pub common: Common,
 }
 
-#[derive(Args, Default)]
+#[derive(Args)]
 #[command(next_help_heading = "Wheels")]
 pub struct Install {
     /// A wheel, or a folder of them, that is installed too but is not under review
@@ -155,6 +156,16 @@ pub struct Install {
     /// Also fetch the requirements of this extra
     #[arg(long, value_name = "NAME", requires = "resolve", value_delimiter = ',')]
     pub extra: Vec<String>,
+}
+
+impl Install {
+    pub fn settings(&self) -> pipeline::Install {
+        let resolve = self.resolve.map(|resolution| match resolution {
+            Resolution::Highest => pipeline::Resolution::Highest,
+            Resolution::Lowest => pipeline::Resolution::Lowest,
+        });
+        pipeline::Install { with: self.with.clone(), base: self.base.clone(), resolve, extras: self.extra.clone() }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]

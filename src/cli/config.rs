@@ -133,7 +133,9 @@ impl Config {
                 "an ignore needs a rule, a path or a name"
             );
             ensure!(
-                [&ignore.path, &ignore.name].iter().all(|glob| glob.as_deref() != Some("")),
+                [&ignore.path, &ignore.name]
+                    .iter()
+                    .all(|glob| glob.as_ref().is_none_or(|glob| !glob.as_str().is_empty())),
                 "an ignore has an empty path or name"
             );
             ensure!(!ignore.reason.trim().is_empty(), "an ignore needs a reason");

@@ -4,19 +4,16 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 
-use super::args::{FailOn, Format, Install, Lint};
+use super::args::{FailOn, Format, Lint};
 use super::baseline::Baseline;
-use super::locate::Input;
-use super::open::Opener;
 use super::output::Outputs;
 use super::reads::Reads;
-use crate::changes::{Changes, Inventory};
-use crate::finding::{Report, Severity};
-use crate::fix::Fixer;
+use super::setup::Setup;
+use crate::diagnose::Diagnosis;
+use crate::finding::{Changes, Report, Severity};
+use crate::pipeline::{Input, Install, Inventory};
 use crate::report;
 use crate::report::html::Libraries;
-use crate::rules;
-use crate::scenario::Analysis;
 use crate::text::from_path;
 
 /// What a lint writes.
@@ -27,7 +24,7 @@ enum Product {
 }
 
 struct Linter<'a> {
-    opener: Opener<'a>,
+    setup: Setup,
     options: &'a Lint,
     outputs: Outputs<Product>,
     baseline: Baseline,
@@ -50,7 +47,7 @@ pub fn diff([old, new]: [&Path; 2], install: &Install, options: &Lint) -> Result
     let [old, new] = inputs.map(|input| {
         let mut inventory = Inventory::default();
         let install = if matches!(input, Input::Wheels(_)) || !has_wheels { install } else { &nothing_more };
-        linter.judge(&input, install, |analysis| inventory.add(analysis)).map(|report| (report, inventory))
+        linter.judge(&input, install, |diagnosis| inventory.add(diagnosis)).map(|report| (report, inventory))
     });
     let ((mut old, before), (mut new, after)) = (old?, new?);
     let (had, has) = (Baseline::of(&old.findings), Baseline::of(&new.findings));
@@ -78,36 +75,29 @@ fn check_outputs(options: &Lint, reads: &Reads) -> Result<Outputs<Product>> {
 
 impl<'a> Linter<'a> {
     fn new(inputs: &[Input], install: &Install, options: &'a Lint) -> Result<Self> {
-        let mut opener = Opener::new(&options.common)?;
-        opener.ignore(&options.ignore)?;
-        let outputs = check_outputs(options, &opener.reads(inputs, install)?)?;
+        let setup = Setup::new(&options.common, &options.ignore)?;
+        let outputs = check_outputs(options, &setup.reads(inputs, install)?)?;
         let baseline =
             options.baseline.as_deref().filter(|_| options.write_baseline.is_none()).map(Baseline::read).transpose()?;
-        Ok(Self { opener, options, outputs, baseline: baseline.unwrap_or_default(), libraries: Libraries::default() })
+        Ok(Self { setup, options, outputs, baseline: baseline.unwrap_or_default(), libraries: Libraries::default() })
     }
 
-    fn judge(&mut self, input: &Input, install: &Install, mut inspect: impl FnMut(&Analysis)) -> Result<Report> {
+    fn judge(&mut self, input: &Input, install: &Install, mut inspect: impl FnMut(&Diagnosis)) -> Result<Report> {
         let wants_page =
             self.options.format == Format::Html || self.options.also.iter().any(|(format, _)| *format == Format::Html);
-        let mut report = Report::default();
         self.libraries = Libraries::default();
-        for target in self.opener.open(input, install)? {
-            let simulator = self.opener.simulator(None);
-            let analysis = simulator.analyse(&target, simulator.runs(&target)?);
-            inspect(&analysis);
+        let inspect = |diagnosis: &Diagnosis| {
+            inspect(diagnosis);
             if wants_page {
-                self.libraries.add(&analysis);
+                self.libraries.add(diagnosis);
             }
-            let groups = rules::check(&analysis, &self.opener.policy);
-            let fixer = Fixer::new(&simulator, &analysis, &self.opener.policy, &groups);
-            report.merge(rules::report(&analysis, fixer.findings_with_fixes(|finding| !self.baseline.knows(finding))));
-        }
-        Ok(report)
+        };
+        self.setup.pipeline.lint(input, install, |finding| !self.baseline.knows(finding), inspect)
     }
 
     fn finish(mut self, mut report: Report) -> Result<bool> {
         let options = self.options;
-        report.unused_ignores = self.opener.policy.unused();
+        report.unused_ignores = self.setup.pipeline.reviewer.policy.unused();
         if options.write_baseline.is_some() {
             self.baseline = Baseline::of(&report.findings);
         }
@@ -116,7 +106,7 @@ impl<'a> Linter<'a> {
         report.findings.retain(|finding| !self.baseline.knows(finding));
         report.in_baseline = all - report.findings.len();
 
-        let fail_on = options.fail_on.or(self.opener.fail_on).unwrap_or(FailOn::Error);
+        let fail_on = options.fail_on.or(self.setup.fail_on).unwrap_or(FailOn::Error);
         let notes = options.notes || fail_on.is_met_by(Severity::Note);
         let usual = || {
             ["pyproject.toml", "Dockerfile", "setup.py", "README.md"].into_iter().find(|name| Path::new(name).is_file())

@@ -4,15 +4,12 @@ mod args;
 mod baseline;
 mod config;
 mod destination;
-mod images;
 mod lint;
-mod locate;
-mod open;
 mod output;
 mod probe;
 mod progress;
 mod reads;
-mod resolve;
+mod setup;
 mod terminal;
 
 use std::process::ExitCode;
@@ -20,13 +17,13 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{CommandFactory, Parser};
 
-use crate::fix::{Edit, Fixer};
+use crate::fix::Edit;
+use crate::pipeline::{Input, Install};
 use crate::report::{self, graph::Graph};
 use crate::rules::{self, Rule};
-use args::{AnyTarget, Cli, Command, Common, FixFormat, GraphFormat, Install};
-use locate::Input;
-use open::Opener;
+use args::{AnyTarget, Cli, Command, Common, FixFormat, GraphFormat};
 use output::Outputs;
+use setup::Setup;
 
 /// Python imports and folders nest deeply, and are followed by recursion.
 const STACK: usize = 16 << 20;
@@ -72,13 +69,15 @@ fn run(command: Command) -> Result<bool> {
     let nothing_more = Install::default();
     match command {
         Command::Image { image, options } => lint::run(Input::image(&image)?, &nothing_more, &options),
-        Command::Wheel { wheels, install, options } => lint::run(Input::wheels(&wheels)?, &install, &options),
+        Command::Wheel { wheels, install, options } => {
+            lint::run(Input::wheels(&wheels)?, &install.settings(), &options)
+        }
         Command::Env { prefix, options } => lint::run(Input::environment(prefix.as_deref())?, &nothing_more, &options),
         Command::Rootfs { dir, options } => lint::run(Input::rootfs(&dir)?, &nothing_more, &options),
         Command::Graph { any, format } => graph(&any, format).map(|()| true),
         Command::Why { name, any } => why(&name, &any).map(|()| true),
         Command::Probe { any, arguments } => probe::run(&any, &arguments),
-        Command::Diff { old, new, install, options } => lint::diff([&old, &new], &install, &options),
+        Command::Diff { old, new, install, options } => lint::diff([&old, &new], &install.settings(), &options),
         Command::Fix { any, format, ignore } => fix(&any, format, &ignore).map(|()| true),
         Command::Completions { shell } => completions(shell).map(|()| true),
         Command::Explain { rule } => explain(rule.as_deref()).map(|()| true),
@@ -86,53 +85,43 @@ fn run(command: Command) -> Result<bool> {
 }
 
 /// For the commands that have one result.
-fn input_and_output(any: &AnyTarget, opener: &Opener) -> Result<(Input, Outputs<()>)> {
-    let input = Input::detect(&any.targets)?;
-    let reads = opener.reads(std::slice::from_ref(&input), &any.install)?;
-    Ok((input, Outputs::check(((), any.common.output.as_deref()), &[], &reads)?))
+fn prepare(any: &AnyTarget, ignored: &[String]) -> Result<(Setup, Input, Outputs<()>)> {
+    let (setup, input) = (Setup::new(&any.common, ignored)?, Input::detect(&any.targets)?);
+    let reads = setup.reads(std::slice::from_ref(&input), &any.install.settings())?;
+    Ok((setup, input, Outputs::check(((), any.common.output.as_deref()), &[], &reads)?))
 }
 
 fn graph(any: &AnyTarget, format: GraphFormat) -> Result<()> {
-    let (opener, mut graph) = (Opener::new(&any.common)?, Graph::default());
-    let (input, output) = input_and_output(any, &opener)?;
-    for target in opener.open(&input, &any.install)? {
-        graph.add(&target, &opener.simulator(None).runs(&target)?);
-    }
-    let text = match format {
-        GraphFormat::Text => graph.text(),
-        GraphFormat::Json => report::json::render(&graph)?,
-        GraphFormat::Dot => graph.dot(),
-    };
-    output.write(|()| Ok(text.clone()))
+    let ((setup, input, output), mut graph) = (prepare(any, &[])?, Graph::default());
+    setup.pipeline.simulate(&input, &any.install.settings(), None, |simulation| {
+        graph.add(simulation.target(), &simulation.traces);
+        Ok(())
+    })?;
+    output.write(|()| match format {
+        GraphFormat::Text => Ok(graph.text()),
+        GraphFormat::Json => report::json::render(&graph),
+        GraphFormat::Dot => Ok(graph.dot()),
+    })
 }
 
 fn why(name: &str, any: &AnyTarget) -> Result<()> {
-    let (opener, mut text) = (Opener::new(&any.common)?, String::new());
-    let (input, output) = input_and_output(any, &opener)?;
-    for target in opener.open(&input, &any.install)? {
-        text += &report::why::render(&target, &opener.simulator(Some(name)).runs(&target)?, name);
-    }
+    let ((setup, input, output), mut text) = (prepare(any, &[])?, String::new());
+    setup.pipeline.simulate(&input, &any.install.settings(), Some(name), |simulation| {
+        text += &report::why::render(simulation.target(), &simulation.traces, name);
+        Ok(())
+    })?;
     output.write(|()| Ok(text.clone()))
 }
 
 fn fix(any: &AnyTarget, format: FixFormat, ignored: &[String]) -> Result<()> {
-    let mut opener = Opener::new(&any.common)?;
-    opener.ignore(ignored)?;
-    let (input, output) = input_and_output(any, &opener)?;
-    let [target] = &opener.open(&input, &any.install)?[..] else {
-        anyhow::bail!(
-            "these wheels make several installations, and a script mends one; name the wheels of one Python and platform"
-        );
-    };
-    let simulator = opener.simulator(None);
-    let analysis = simulator.analyse(target, simulator.runs(target)?);
-    let groups = rules::check(&analysis, &opener.policy);
-    let fixer = Fixer::new(&simulator, &analysis, &opener.policy, &groups);
-    let text = match format {
-        FixFormat::Sh => report::script::shell(target, &fixer.script(|edit| !matches!(edit, Edit::LibraryPath { .. }))),
-        FixFormat::Dockerfile => report::script::dockerfile(target, &fixer.script(|_| true)),
-    };
-    output.write(|()| Ok(text.clone()))
+    let (setup, input, output) = prepare(any, ignored)?;
+    // A script cannot change the variables of the processes that come after it.
+    let can_do = |edit: &Edit| format == FixFormat::Dockerfile || !matches!(edit, Edit::LibraryPath { .. });
+    let (target, items) = setup.pipeline.fix(&input, &any.install.settings(), can_do)?;
+    output.write(|()| match format {
+        FixFormat::Sh => Ok(report::script::shell(&target, &items)),
+        FixFormat::Dockerfile => Ok(report::script::dockerfile(&target, &items)),
+    })
 }
 
 fn explain(rule: Option<&str>) -> Result<()> {

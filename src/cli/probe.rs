@@ -5,10 +5,10 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 
 use super::args::{AnyTarget, ProbeArgs, ProbeFormat, Runner};
-use super::locate::Input;
-use super::open::Opener;
 use super::output::Outputs;
+use super::setup::Setup;
 use crate::catalog::DriverProbe;
+use crate::pipeline::Input;
 use crate::probe::{self, Options, Probed, Status};
 use crate::report;
 use crate::text::from_path;
@@ -33,12 +33,13 @@ pub fn run(any: &AnyTarget, arguments: &ProbeArgs) -> Result<bool> {
     // The running system needs no entering, which lets a stage of an image's own build probe it.
     let is_here = |folder: &Path| folder.canonicalize().is_ok_and(|real| real == Path::new("/"));
     let in_place = !docker && matches!(&input, Input::RootFs(folder) if is_here(folder));
-    let mut opener = Opener::new(&any.common)?;
-    let reads = opener.reads(std::slice::from_ref(&input), &any.install)?;
+    let (mut setup, install) = (Setup::new(&any.common, &[])?, any.install.settings());
+    let reads = setup.reads(std::slice::from_ref(&input), &install)?;
     let mut outputs = Outputs::check((arguments.format, any.common.output.as_deref()), &arguments.also, &reads)?;
     if has_root && !in_place {
         probe::check_runner(&options)?;
     }
+    let opener = &mut setup.pipeline.opener;
     if in_place {
         // They stand for the image's ENV; --env comes later, and wins.
         opener.settings.env.splice(..0, std::env::vars_os().map(|(name, value)| (from_path(name), from_path(value))));
@@ -48,10 +49,10 @@ pub fn run(any: &AnyTarget, arguments: &ProbeArgs) -> Result<bool> {
         (!has_root).then(|| probe::host_python("python3")).flatten().map(|(_, version)| version),
     );
     let mut probed = Probed::default();
-    for target in opener.open(&input, &any.install)? {
-        let runs = opener.simulator(None).runs(&target)?;
-        probed.add(&target, &runs, opener.root().as_deref().filter(|_| !in_place), &options)?;
-    }
+    setup.pipeline.simulate(&input, &install, None, |simulation| {
+        let root = setup.pipeline.opener.root().filter(|_| !in_place);
+        probed.add(simulation.target(), &simulation.traces, root.as_deref(), &options)
+    })?;
     let lacks_gpu = options.require_gpu && !probed.gpu;
     if lacks_gpu {
         outputs.spare_existing_files();

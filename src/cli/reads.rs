@@ -7,8 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use walkdir::WalkDir;
 
-use super::args::Install;
-use super::locate::{ImageSource, Input, wheel_files};
+use crate::pipeline::{ImageSource, Input, Install, wheel_files};
 use crate::scan;
 use crate::text::from_path;
 

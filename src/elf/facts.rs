@@ -96,14 +96,9 @@ impl Elf {
     }
 
     /// The search path that counts: a RUNPATH turns off the same file's RPATH.
-    pub fn tagged_search_path(&self) -> Option<(SearchTag, &str)> {
+    pub fn search_path(&self) -> Option<(SearchTag, &str)> {
         let runpath = self.runpath.as_deref().map(|path| (SearchTag::Runpath, path));
         runpath.or(self.rpath.as_deref().map(|path| (SearchTag::Rpath, path)))
-    }
-
-    /// The same, with the tag's name.
-    pub fn search_path(&self) -> Option<(&'static str, &str)> {
-        self.tagged_search_path().map(|(tag, path)| (tag.name(), path))
     }
 
     /// The C library that the file was linked with, where it shows.

@@ -14,7 +14,6 @@ mod symbols;
 
 pub use arch::Arch;
 pub use bytes::{Bytes, ReadError};
-#[expect(unused_imports, reason = "callers get it from `Elf::tagged_search_path`")]
 pub use facts::SearchTag;
 pub use facts::{Elf, Kind, Libc, Mention};
 pub use layout::{MAGIC, Plan, SMALL, plan};

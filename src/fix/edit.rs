@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::elf::Elf;
 use crate::loader::search_entries;
-use crate::model::{LIBRARY_PATH, Target};
+use crate::model::{Edited, LIBRARY_PATH, Target};
 use crate::paths;
 use crate::text::{count, shell_quote};
 use crate::tree::{Content, File, Kind};
@@ -55,74 +55,57 @@ pub enum Edit {
 
 const ASIDE: &str = "broken-";
 
-pub fn apply(original: &Target, edits: &[Edit]) -> Option<Target> {
-    let mut target = original.clone();
-    let mut runs_ldconfig = false;
-    for edit in edits {
-        runs_ldconfig |= matches!(edit, Edit::Ldconfig { .. });
-        edit.apply(&mut target)?;
+pub fn apply(target: &Target, edits: &[Edit]) -> Option<Edited> {
+    let mut edited = target.edit();
+    edits.iter().try_for_each(|edit| edit.apply(&mut edited))?;
+    if edits.iter().any(|edit| matches!(edit, Edit::Ldconfig { .. })) {
+        edited.run_ldconfig()?;
     }
-    if runs_ldconfig {
-        target = target.after_ldconfig()?;
-    }
-    target.look_again().ok()
+    Some(edited)
 }
 
-fn put(target: &mut Target, path: &str, kind: Kind) {
-    let layer = target.tree.entry(path).map_or(0, |found| found.node.layer);
-    target.tree.insert(path, kind, layer);
-}
-
-fn change_elf(target: &mut Target, path: &str, change: impl FnOnce(&mut Elf)) -> Option<()> {
-    let file = target.tree.file(path)?.clone();
-    let mut elf = Elf::clone(file.elf()?);
+fn change_elf(edited: &mut Edited, path: &str, change: impl FnOnce(&mut Elf)) -> Option<()> {
+    let mut elf = Elf::clone(edited.target().tree.file(path)?.elf()?);
     change(&mut elf);
-    put(target, path, Kind::File(File::new(file.size, file.mode, Content::Elf(Arc::new(elf)))));
-    Some(())
+    edited.rewrite(path, Content::Elf(Arc::new(elf)))
 }
 
 impl Edit {
-    fn apply(&self, target: &mut Target) -> Option<()> {
+    fn apply(&self, edited: &mut Edited) -> Option<()> {
+        let tree = &edited.target().tree;
         match self {
-            Self::SearchPath { file, entry, force_rpath } => change_elf(target, file, |elf| {
+            Self::SearchPath { file, entry, force_rpath } => change_elf(edited, file, |elf| {
                 let mut entries: Vec<&str> = search_entries(elf.search_path().map_or("", |(_, list)| list)).collect();
                 entries.extend(entry.as_deref().filter(|entry| !entries.contains(entry)));
                 let list = Some(entries.join(":").into());
                 (elf.rpath, elf.runpath) = if *force_rpath { (list, None) } else { (None, list) };
-            })?,
-            Self::ClearStack { file } => change_elf(target, file, |elf| elf.executable_stack = false)?,
-            Self::Symlink { link, target: to } => put(target, link, Kind::Link(to.as_str().into())),
+            }),
+            Self::ClearStack { file } => change_elf(edited, file, |elf| elf.executable_stack = false),
+            Self::Symlink { link, target } => edited.put(link, Some(Kind::Link(target.as_str().into()))),
             Self::Copy { from, to } => {
-                let file = target.tree.file(from)?.clone();
-                let copy = Content::Elf(Arc::new(Elf::clone(file.elf()?)));
-                put(target, to, Kind::File(File::new(file.size, file.mode, copy)));
-                Arc::make_mut(&mut target.packages).share_owner(from, to);
+                let file = tree.file(from)?;
+                let copy = File::new(file.size, file.mode, Content::Elf(Arc::new(Elf::clone(file.elf()?))));
+                edited.share_owner(from, to);
+                edited.put(to, Some(Kind::File(copy)))
             }
-            Self::SetAside { file } => target.tree.remove(file)?,
-            Self::Ldconfig { listing } => {
-                if let Some((conf, folder)) = listing {
-                    let text = target.tree.text(conf).unwrap_or_default() + folder + "\n";
-                    put(
-                        target,
-                        conf,
-                        Kind::File(File::new(0, 0o644, Content::Data(crate::text::encode(&text).into()))),
-                    );
-                }
+            // An earlier fix of the same script may have moved it.
+            Self::SetAside { file } if tree.entry(file).is_none() => Some(()),
+            Self::SetAside { file } => edited.put(file, None),
+            Self::Ldconfig { listing: None } => Some(()),
+            Self::Ldconfig { listing: Some((conf, folder)) } => {
+                let text = crate::text::encode(&(tree.text(conf).unwrap_or_default() + folder + "\n"));
+                edited.put(conf, Some(Kind::File(File::new(0, 0o644, Content::Data(text.into())))))
             }
             Self::Prepend { file, line, .. } => {
-                let script = target.tree.file(file)?.script()?.with_first(line)?;
-                put(target, file, Kind::File(File::new(0, 0o644, Content::Python(Arc::new(script)))));
+                let script = tree.file(file)?.script()?.with_first(line)?;
+                edited.rewrite(file, Content::Python(Arc::new(script)))
             }
-            Self::Require { metadata, requirement, .. } => {
-                let mut packages = Arc::make_mut(&mut target.packages).all.iter_mut();
-                packages.find(|package| package.metadata == *metadata)?.requires.push(requirement.clone());
-            }
+            Self::Require { metadata, requirement, .. } => edited.require(metadata, requirement),
             Self::LibraryPath { without } => {
-                let value = Self::library_path_without(target, &[without]);
-                target.env.insert(LIBRARY_PATH.to_owned(), value);
+                edited.set_variable(LIBRARY_PATH, Self::library_path_without(edited.target(), &[without]));
+                Some(())
             }
         }
-        Some(())
     }
 
     pub fn library_path_without(target: &Target, dropped: &[&str]) -> String {
@@ -184,6 +167,7 @@ impl Edit {
 }
 
 pub fn describe(target: &Target, edits: &[Edit]) -> String {
+    /// More would not fit a line; `layoutlint fix` prints them all.
     const SHOWN: usize = 2;
     let shown: Vec<String> = edits.iter().take(SHOWN).map(|edit| edit.describe(target)).collect();
     match edits.len().saturating_sub(SHOWN) {

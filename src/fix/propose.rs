@@ -1,9 +1,10 @@
 //! The edits that might mend a finding. Whether they do is for the simulator to say.
 
 use super::Edit;
+use crate::elf::SearchTag;
 use crate::model::{Kind, LIBRARY_PATH, Manager, Target};
 use crate::paths;
-use crate::rules::{Group, Reach, Want};
+use crate::rules::{Group, Reach, Remedy};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Strategy {
@@ -22,8 +23,8 @@ pub enum Strategy {
 impl Strategy {
     /// What the owner of the thing under review can do comes first.
     pub fn in_order(target: &Target, group: &Group) -> Vec<Self> {
-        let is_own = group.drafts.iter().all(|draft| target.is_reviewed(&draft.path));
-        match (is_own, group.drafts.iter().any(|draft| matches!(draft.want, Some(Want::Unshadow { .. })))) {
+        let is_own = group.parts.iter().all(|part| target.is_reviewed(&part.path));
+        match (is_own, group.parts.iter().any(|part| matches!(part.remedy, Some(Remedy::Unshadow { .. })))) {
             (_, true) => vec![Self::Environment, Self::Rpath],
             (true, _) => {
                 vec![Self::Direct, Self::SearchPath, Self::Rpath, Self::Preload, Self::Ldconfig, Self::Symlink]
@@ -40,8 +41,8 @@ impl Strategy {
     /// The edits for every symptom of a finding; `None` where this strategy has none for one of them.
     pub fn edits(self, target: &Target, group: &Group) -> Option<Vec<Edit>> {
         let mut all = Vec::new();
-        for draft in &group.drafts {
-            let mut new = self.for_want(target, draft.want.as_ref()?)?;
+        for part in &group.parts {
+            let mut new = self.for_remedy(target, part.remedy.as_ref()?)?;
             new.retain(|edit| !all.contains(edit));
             all.append(&mut new);
         }
@@ -60,15 +61,15 @@ impl Strategy {
         all.iter().all(is_inside).then_some(all)
     }
 
-    fn for_want(self, target: &Target, want: &Want) -> Option<Vec<Edit>> {
-        let edit = match (self, want) {
-            (Self::SearchPath | Self::Rpath, Want::Reach(reach)) => search_path(target, reach, self == Self::Rpath)?,
-            (Self::Preload, Want::Reach(reach)) => return preload(target, reach),
-            (Self::Ldconfig, Want::Reach(reach)) => ldconfig(target, paths::parent(&reach.file))?,
-            (Self::Symlink, Want::Reach(reach)) => {
+    fn for_remedy(self, target: &Target, remedy: &Remedy) -> Option<Vec<Edit>> {
+        let edit = match (self, remedy) {
+            (Self::SearchPath | Self::Rpath, Remedy::Reach(reach)) => search_path(target, reach, self == Self::Rpath)?,
+            (Self::Preload, Remedy::Reach(reach)) => return preload(target, reach),
+            (Self::Ldconfig, Remedy::Reach(reach)) => ldconfig(target, paths::parent(&reach.file))?,
+            (Self::Symlink, Remedy::Reach(reach)) => {
                 link(target, &paths::join(reach.searched.as_ref()?, &reach.name), &reach.file)?
             }
-            (Self::Direct, Want::Reach(Reach { module: Some(module), source: Some(source), file, .. })) => {
+            (Self::Direct, Remedy::Reach(Reach { module: Some(module), source: Some(source), file, .. })) => {
                 return Some(
                     [prepend(target, source, format!("import {module}"))?]
                         .into_iter()
@@ -76,18 +77,18 @@ impl Strategy {
                         .collect(),
                 );
             }
-            (Self::Direct, Want::Name { path, file }) if target.kind == Kind::Wheels => {
+            (Self::Direct, Remedy::Name { path, file }) if target.kind == Kind::Wheels => {
                 Edit::Copy { from: target.tree.real_path(file)?, to: path.clone() }
             }
-            (Self::Direct, Want::Name { path, file }) => link(target, path, file)?,
-            (Self::Direct, Want::Remove { file }) => Edit::SetAside { file: file.clone() },
-            (Self::Direct, Want::Ldconfig) => Edit::Ldconfig { listing: None },
-            (Self::Direct, Want::ClearStack { file }) => Edit::ClearStack { file: file.clone() },
-            (Self::Direct, Want::Require { user, file }) => require(target, user, file)?,
-            (Self::Rpath, Want::Unshadow { asker: Some(file), .. }) => {
+            (Self::Direct, Remedy::Name { path, file }) => link(target, path, file)?,
+            (Self::Direct, Remedy::Remove { file }) => Edit::SetAside { file: file.clone() },
+            (Self::Direct, Remedy::Ldconfig) => Edit::Ldconfig { listing: None },
+            (Self::Direct, Remedy::ClearStack { file }) => Edit::ClearStack { file: file.clone() },
+            (Self::Direct, Remedy::Require { user, file }) => require(target, user, file)?,
+            (Self::Rpath, Remedy::Unshadow { asker: Some(file), .. }) => {
                 Edit::SearchPath { file: file.clone(), entry: None, force_rpath: true }
             }
-            (Self::Environment, Want::Unshadow { folder, .. }) => {
+            (Self::Environment, Remedy::Unshadow { folder, .. }) => {
                 let mut entries = target.variable(LIBRARY_PATH)?.split([':', ';']);
                 let entry = entries
                     .find(|entry| target.tree.real_path(&target.absolute(entry)) == target.tree.real_path(folder))?;
@@ -100,7 +101,7 @@ impl Strategy {
 }
 
 fn search_path(target: &Target, reach: &Reach, as_rpath: bool) -> Option<Edit> {
-    let has_rpath = matches!(target.tree.file(&reach.asker)?.elf()?.search_path(), Some(("RPATH", _)));
+    let has_rpath = matches!(target.tree.file(&reach.asker)?.elf()?.search_path(), Some((SearchTag::Rpath, _)));
     let way = paths::relative(&target.tree.real_path(&reach.origin)?, paths::parent(&reach.file));
     let is_possible =
         paths::file_name(&reach.file) == reach.name && !way.contains([':', '$', '\n']) && !(as_rpath && has_rpath);

@@ -4,14 +4,14 @@ use std::sync::{Arc, RwLock};
 
 use rustc_hash::FxHashMap;
 
-use super::{Backing, Fault, Id, Object, Outcome, Process};
+use super::{Backing, Failure, Object, ObjectId, Outcome, Process};
 use crate::catalog::libc_defines;
 use crate::elf::{Import, Libc, Symbols};
-use crate::text::{Name, matches_any};
+use crate::text::Name;
 
 /// What a library's own dependencies leave unbound is the same in every process, so it is worked out once.
 #[derive(Default)]
-pub struct Memo(RwLock<FxHashMap<Vec<usize>, Remembered>>);
+pub struct Bindings(RwLock<FxHashMap<Vec<usize>, Remembered>>);
 
 /// The tables are held so that the addresses in the key stay theirs.
 type Remembered = (Arc<[u32]>, Vec<Arc<Symbols>>);
@@ -22,10 +22,10 @@ impl Object {
             (Backing::File(_), _) if libc == Libc::Musl => self.elf.symbols.defines_by_default(import),
             (Backing::File(_), _) => self.elf.symbols.defines(import),
             (Backing::Promised(promised), Some(version)) => {
-                version.file == self.elf.soname || matches_any(&promised.versions, &version.name)
+                version.file == self.elf.soname || promised.versions.matches(&version.name)
             }
             (Backing::Promised(promised), None) => {
-                (promised.libc && libc_defines(import.name)) || matches_any(&promised.symbols, import.name)
+                (promised.libc && libc_defines(import.name)) || promised.symbols.matches(import.name)
             }
         }
     }
@@ -33,13 +33,13 @@ impl Object {
 
 impl Process<'_> {
     /// Binds the objects of `list` from `first_new` on. Their scope is the global objects, then `list`.
-    pub(super) fn bind(&self, list: &[Id], first_new: Id, lazy: bool, outcome: &mut Outcome) {
+    pub(super) fn bind(&self, list: &[ObjectId], first_new: ObjectId, lazy: bool, outcome: &mut Outcome) {
         for &id in list.iter().filter(|id| **id >= first_new) {
             let object = &self.objects[id];
             let lacking =
                 if self.system.libc == Libc::Glibc { self.check_versions(id, list, outcome) } else { Vec::new() };
             // With a library missing, its symbols are too: one cause, already recorded.
-            if object.incomplete || self.objects[0].incomplete {
+            if object.incomplete || self.objects[ObjectId::PROGRAM].incomplete {
                 continue;
             }
             let (mut now, mut later) = (Vec::new(), Vec::new());
@@ -54,40 +54,40 @@ impl Process<'_> {
             }
             outcome.failed |= !now.is_empty();
             for (imports, deferred) in [(now, false), (later, true)].into_iter().filter(|(list, _)| !list.is_empty()) {
-                outcome.faults.push(Fault::Symbols { object: id, imports, deferred });
+                outcome.failures.push(Failure::Symbols { object: id, imports, deferred });
             }
         }
     }
 
     /// An object never satisfies its own import, which matters for a program's copy relocations.
-    fn definer(&self, importer: Id, import: &Import, list: &[Id]) -> Option<Id> {
+    fn definer(&self, importer: ObjectId, import: &Import, list: &[ObjectId]) -> Option<ObjectId> {
         let mut scope = self.global.iter().chain(list).copied();
         scope.find(|id| *id != importer && self.objects[*id].defines(import, self.system.libc))
     }
 
-    fn unbound_by_dependencies(&self, id: Id) -> Arc<[u32]> {
+    fn unbound_by_dependencies(&self, id: ObjectId) -> Arc<[u32]> {
         let (object, libc) = (&self.objects[id], self.system.libc);
         let dependencies = object.dependencies.iter().filter(|other| **other != id).map(|other| &self.objects[*other]);
         let files: Vec<&Object> = dependencies.filter(|other| other.file().is_some()).collect();
         let tables = || std::iter::once(object).chain(files.iter().copied()).map(|each| &each.elf.symbols);
         let key: Vec<usize> = tables().map(|symbols| Arc::as_ptr(symbols) as usize).chain([libc as usize]).collect();
-        if let Some(known) = self.memo.0.read().ok().and_then(|memo| Some(memo.get(&key)?.0.clone())) {
+        if let Some(known) = self.shared.bindings.0.read().ok().and_then(|memo| Some(memo.get(&key)?.0.clone())) {
             return known;
         }
         let imports = (0..).zip(object.elf.symbols.imports());
         let unbound =
             imports.filter(|(_, import)| !import.weak && !files.iter().any(|other| other.defines(import, libc)));
         let unbound: Arc<[u32]> = unbound.map(|(index, _)| index).collect();
-        if let (Some(_), Ok(mut memo)) = (object.file(), self.memo.0.write()) {
+        if let (Some(_), Ok(mut memo)) = (object.file(), self.shared.bindings.0.write()) {
             memo.insert(key, (unbound.clone(), tables().cloned().collect()));
         }
         unbound
     }
 
     /// Each needed version must be defined, by that very name, in the file that is named for it.
-    fn check_versions(&self, id: Id, list: &[Id], outcome: &mut Outcome) -> Vec<Name> {
+    fn check_versions(&self, id: ObjectId, list: &[ObjectId], outcome: &mut Outcome) -> Vec<Name> {
         let symbols = &self.objects[id].elf.symbols;
-        let mut lacking: Vec<(Id, Name)> = Vec::new();
+        let mut lacking: Vec<(ObjectId, Name)> = Vec::new();
         for (file, version) in symbols.needed_versions() {
             let Some(provider) = self.loaded(file).filter(|provider| self.objects[*provider].file().is_some()) else {
                 continue;
@@ -110,7 +110,7 @@ impl Process<'_> {
         }
         for group in lacking.chunk_by(|a, b| a.0 == b.0) {
             let versions = group.iter().map(|(_, version)| version.clone()).collect();
-            outcome.faults.push(Fault::Versions { object: id, provider: group[0].0, versions });
+            outcome.failures.push(Failure::Versions { object: id, provider: group[0].0, versions });
             outcome.failed = true;
         }
         lacking.into_iter().map(|(_, version)| version).collect()

@@ -4,10 +4,11 @@ use std::ops::ControlFlow::{self, Break, Continue};
 
 use super::search::{Hit, Opened, Search};
 use super::tokens::{Tokens, search_entries};
-use super::{Id, Stage, Verdict};
+use super::{ObjectId, Stage, Verdict};
 use crate::model::LIBRARY_PATH;
 use crate::paths;
-use crate::tree::Miss;
+use crate::text::Name;
+use crate::tree::PathError;
 
 /// `Break` ends the search, with or without a file.
 type Step = ControlFlow<Option<Hit>>;
@@ -31,22 +32,23 @@ impl Search<'_, '_> {
         let process = self.process;
         let requester = &process.objects[self.from].elf;
         if requester.runpath.is_none() {
-            let mut owners: Vec<Id> =
+            let mut owners: Vec<ObjectId> =
                 std::iter::successors(Some(self.from), |id| process.objects[*id].parent).collect();
-            if owners.last() != Some(&0) {
-                owners.push(0);
+            if owners.last() != Some(&ObjectId::PROGRAM) {
+                owners.push(ObjectId::PROGRAM);
             }
             for owner in owners {
-                if let Some(("RPATH", rpath)) = process.objects[owner].elf.search_path() {
-                    self.list(Stage::Rpath(owner), owner, search_entries(rpath))?;
+                let elf = &process.objects[owner].elf;
+                if let (Some(rpath), None) = (&elf.rpath, &elf.runpath) {
+                    self.search_path(Stage::Rpath(owner), owner, rpath)?;
                 }
             }
         }
         if let Some(value) = process.target.variable(LIBRARY_PATH).filter(|_| !process.secure) {
-            self.list(Stage::LibraryPath, 0, value.split([':', ';']))?;
+            self.list(Stage::LibraryPath, ObjectId::PROGRAM, value.split([':', ';']))?;
         }
         if let Some(runpath) = &requester.runpath {
-            self.list(Stage::Runpath(self.from), self.from, search_entries(runpath))?;
+            self.search_path(Stage::Runpath(self.from), self.from, runpath)?;
         }
         if process.target.baseline.is_some() {
             return Continue(());
@@ -55,7 +57,17 @@ impl Search<'_, '_> {
         if requester.no_default_folders {
             return Continue(());
         }
-        self.list(Stage::Default, 0, process.system.default_folders.iter().map(String::as_str))
+        self.list(Stage::Default, ObjectId::PROGRAM, process.system.default_folders.iter().map(String::as_str))
+    }
+
+    fn search_path(&mut self, stage: Stage, owner: ObjectId, list: &Name) -> Step {
+        if self.thorough {
+            return self.list(stage, owner, search_entries(list));
+        }
+        let process = self.process;
+        let read = || process.shared.folders.of(process.target, list, &self.tokens(owner));
+        let folders = process.folders.borrow_mut().entry(owner).or_insert_with(read).clone();
+        self.list(stage, owner, folders.entries_worth_trying(&self.name))
     }
 
     /// The cache gives at most one path.
@@ -73,7 +85,7 @@ impl Search<'_, '_> {
         Continue(())
     }
 
-    fn list<'e>(&mut self, stage: Stage, owner: Id, entries: impl Iterator<Item = &'e str>) -> Step {
+    fn list<'e>(&mut self, stage: Stage, owner: ObjectId, entries: impl Iterator<Item = &'e str>) -> Step {
         let process = self.process;
         for entry in entries {
             let Some(folder) = self.tokens(owner).expand(entry) else { continue };
@@ -89,7 +101,7 @@ impl Search<'_, '_> {
                 Opened::Hit(hit) => return Break(Some(hit)),
                 Opened::Fatal => return Break(None),
                 Opened::Next => {}
-                Opened::Error(Miss::NotAFolder) if process.system.release.is_none_or(|release| release >= 39) => {}
+                Opened::Error(PathError::NotAFolder) if process.system.release.is_none_or(|release| release >= 39) => {}
                 // Only an error within a folder that exists ends the list, and a relative one is never checked.
                 Opened::Error(_) if is_root && self.root_exists == Some(false) => {}
                 Opened::Error(_) if folder.starts_with('/') && !process.target.tree.is_folder(&folder) => {}
@@ -99,14 +111,14 @@ impl Search<'_, '_> {
         Continue(())
     }
 
-    fn tokens(&self, owner: Id) -> Tokens<'_> {
+    fn tokens(&self, owner: ObjectId) -> Tokens<'_> {
         let process = self.process;
         Tokens {
             origin: &process.objects[owner].origin,
             lib: &process.system.lib,
             arch: process.target.arch,
             secure: process.secure,
-            trusted: (owner == 0).then_some(&process.system.default_folders),
+            trusted: (owner == ObjectId::PROGRAM).then_some(&process.system.default_folders),
         }
     }
 }

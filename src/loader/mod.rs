@@ -1,6 +1,7 @@
 //! Simulators of the glibc and musl loaders. They read only the target, and keep a trace of what they try.
 
 mod bind;
+mod folders;
 mod glibc;
 mod musl;
 mod process;
@@ -10,8 +11,7 @@ mod tokens;
 use std::ops::Range;
 use std::sync::Arc;
 
-pub use bind::Memo;
-pub use process::Process;
+pub use process::{Process, Shared};
 pub use tokens::search_entries;
 
 use crate::catalog::Promised;
@@ -20,8 +20,19 @@ use crate::paths;
 use crate::text::Name;
 use crate::tree::File;
 
-/// An index into a process's objects. The program is 0.
-pub type Id = usize;
+index_vec::define_index_type! {
+    /// One of a process's objects, in the order of their mapping.
+    pub struct ObjectId = u32;
+}
+
+index_vec::define_index_type! {
+    /// One of a process's requests, in order.
+    pub struct LoadId = u32;
+}
+
+impl ObjectId {
+    pub const PROGRAM: Self = Self::from_raw_unchecked(0);
+}
 
 /// A file that a process has mapped, or had until it was unloaded.
 #[derive(Clone)]
@@ -33,12 +44,12 @@ pub struct Object {
     pub elf: Arc<Elf>,
     pub backing: Backing,
     /// The load that brought it in.
-    pub load: Option<usize>,
+    pub load: Option<LoadId>,
     /// Whose search paths it inherits.
-    pub parent: Option<Id>,
-    pub dependencies: Vec<Id>,
-    /// It was loaded while the objects from itself up to this one were.
-    pub lived_until: Id,
+    pub parent: Option<ObjectId>,
+    pub dependencies: Vec<ObjectId>,
+    /// Once it is unloaded: the first object that was mapped after that.
+    pub unloaded_before: Option<ObjectId>,
     /// Whether a library that it needs, directly or not, failed to load.
     pub incomplete: bool,
     /// musl: whether a search has given it a name.
@@ -55,6 +66,10 @@ pub enum Backing {
 impl Object {
     pub fn file(&self) -> Option<&Arc<File>> {
         if let Backing::File(file) = &self.backing { Some(file) } else { None }
+    }
+
+    pub fn is_live(&self) -> bool {
+        self.unloaded_before.is_none()
     }
 
     /// Its SONAME, or else its file name.
@@ -86,9 +101,9 @@ pub enum Stage {
     Loaded,
     /// The name holds a slash.
     Path,
-    Rpath(Id),
+    Rpath(ObjectId),
     LibraryPath,
-    Runpath(Id),
+    Runpath(ObjectId),
     Cache,
     Default,
     Baseline,
@@ -122,10 +137,10 @@ pub struct Attempt {
 /// One request for a name.
 #[derive(Clone)]
 pub struct Load {
-    pub from: Id,
+    pub from: ObjectId,
     pub name: Name,
     pub kind: LoadKind,
-    pub found: Option<(Id, Stage)>,
+    pub found: Option<(ObjectId, Stage)>,
     /// A `dlopen` can find its file and still fail.
     pub failed: bool,
     /// Kept where nothing was found, and for the name that is being traced.
@@ -133,24 +148,23 @@ pub struct Load {
 }
 
 #[derive(Clone, Debug)]
-pub enum Fault {
-    /// An index into the process's loads.
-    Load(usize),
+pub enum Failure {
+    Load(LoadId),
     Versions {
-        object: Id,
-        provider: Id,
+        object: ObjectId,
+        provider: ObjectId,
         versions: Vec<Name>,
     },
     /// Indexes into the object's imports. Deferred ones fail only when they are called.
     Symbols {
-        object: Id,
+        object: ObjectId,
         imports: Vec<u32>,
         deferred: bool,
     },
-    ExecutableStack(Id),
+    ExecutableStack(ObjectId),
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Mode {
     pub global: bool,
     pub lazy: bool,
@@ -159,18 +173,36 @@ pub struct Mode {
 
 impl Mode {
     pub fn from_flags(flags: i64) -> Self {
-        Self { global: flags & 0x100 != 0, lazy: flags & 3 == 1, only_if_loaded: flags & 4 != 0 }
+        const RTLD_LAZY: i64 = 1;
+        const RTLD_NOLOAD: i64 = 4;
+        const RTLD_GLOBAL: i64 = 0x100;
+        // With both RTLD_LAZY and RTLD_NOW, as ctypes may pass, the loaders go by the first.
+        Self {
+            global: flags & RTLD_GLOBAL != 0,
+            lazy: flags & RTLD_LAZY != 0,
+            only_if_loaded: flags & RTLD_NOLOAD != 0,
+        }
     }
 }
 
 /// What came of starting a program or of one `dlopen`.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Outcome {
     /// The file that was asked for, if it was found.
-    pub object: Option<Id>,
+    pub object: Option<ObjectId>,
     pub failed: bool,
     /// The loader ends the process, so the caller cannot try another name.
     pub aborts: bool,
-    pub faults: Vec<Fault>,
-    pub loads: Range<usize>,
+    pub failures: Vec<Failure>,
+    pub loads: Range<LoadId>,
+}
+
+impl Outcome {
+    fn new(object: Option<ObjectId>, first: LoadId) -> Self {
+        Self { object, failed: object.is_none(), aborts: false, failures: Vec::new(), loads: first..first }
+    }
+
+    pub fn load_ids(&self) -> impl Iterator<Item = LoadId> + use<> {
+        (self.loads.start.index()..self.loads.end.index()).map(LoadId::new)
+    }
 }

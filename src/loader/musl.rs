@@ -3,9 +3,10 @@
 use std::ops::ControlFlow::{self, Break, Continue};
 
 use super::search::{Hit, Opened, Search};
-use super::{LoadKind, Stage};
+use super::{LoadKind, ObjectId, Stage};
+use crate::elf::SearchTag;
 use crate::model::LIBRARY_PATH;
-use crate::tree::Miss;
+use crate::tree::PathError;
 
 /// Names that start with one of these mean musl itself.
 const BUILT_IN: [&str; 7] = ["libc.", "libpthread.", "librt.", "libm.", "libdl.", "libutil.", "libxnet."];
@@ -40,7 +41,7 @@ impl Search<'_, '_> {
         }
         let requester = match self.kind {
             LoadKind::Needed => Some(self.from),
-            LoadKind::Dlopen => Some(0),
+            LoadKind::Dlopen => Some(ObjectId::PROGRAM),
             LoadKind::Preload => None,
         };
         for owner in std::iter::successors(requester, |id| process.objects[*id].parent) {
@@ -48,8 +49,8 @@ impl Search<'_, '_> {
             let Some((tag, list)) = object.elf.search_path() else { continue };
             // Any other token voids the whole list, as does $ORIGIN in a setuid program.
             let known = list.split('$').skip(1).all(|rest| rest.starts_with("ORIGIN") || rest.starts_with("{ORIGIN}"));
-            if known && !(process.secure && owner == 0 && list.contains('$')) {
-                let stage = if tag == "RPATH" { Stage::Rpath(owner) } else { Stage::Runpath(owner) };
+            if known && !(process.secure && owner == ObjectId::PROGRAM && list.contains('$')) {
+                let stage = if tag == SearchTag::Rpath { Stage::Rpath(owner) } else { Stage::Runpath(owner) };
                 self.musl_list(stage, list, Some(if &*object.origin == "/" { "" } else { &object.origin }))?;
             }
         }
@@ -65,7 +66,7 @@ impl Search<'_, '_> {
             }
             match self.open(stage, entry, &format!("{folder}/{}", self.name)) {
                 Opened::Hit(hit) => return Break(Some(hit)),
-                Opened::Fatal | Opened::Error(Miss::Loop) => return Break(None),
+                Opened::Fatal | Opened::Error(PathError::Loop) => return Break(None),
                 Opened::Next | Opened::Error(_) => {}
             }
         }

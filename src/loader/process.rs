@@ -1,13 +1,18 @@
 //! One simulated process: what it has loaded, and how start-up and `dlopen` add to that.
 
+use std::cell::RefCell;
 use std::sync::Arc;
 
+use index_vec::IndexVec;
 use rustc_hash::FxHashMap;
 
+use super::bind::Bindings;
+use super::folders::{Folders, SharedFolders};
 use super::search::{Hit, Search};
-use super::{Backing, Fault, Id, Load, LoadKind, Memo, Mode, Object, Outcome, Stage};
+use super::{Backing, Failure, Load, LoadId, LoadKind, Mode, Object, ObjectId, Outcome, Stage};
 use crate::catalog::Promised;
 use crate::elf::{Elf, Libc};
+use crate::footprint::{self, Fact};
 use crate::model::{System, Target};
 use crate::paths;
 use crate::text::Name;
@@ -15,22 +20,44 @@ use crate::tree::File;
 
 const SETUID_OR_SETGID: u32 = 0o6000;
 
+const PROGRAM: ObjectId = ObjectId::PROGRAM;
+
+/// What the processes of one target share.
+#[derive(Default)]
+pub struct Shared {
+    pub(super) bindings: Arc<Bindings>,
+    pub(super) folders: SharedFolders,
+    /// Loads of names that start with this keep their attempts even when they succeed.
+    traced: Option<Name>,
+}
+
+impl Shared {
+    pub fn tracing(traced: Option<&str>) -> Self {
+        Self { traced: traced.map(Into::into), ..Self::default() }
+    }
+
+    /// What still holds for an edited target.
+    pub fn after_edit(&self) -> Self {
+        Self { bindings: self.bindings.clone(), traced: self.traced.clone(), ..Self::default() }
+    }
+}
+
 pub struct Process<'t> {
     pub target: &'t Target,
     pub system: Arc<System>,
-    pub objects: Vec<Object>,
-    pub loads: Vec<Load>,
-    pub(super) memo: &'t Memo,
-    /// Loads of names that start with this keep their attempts even when they succeed.
-    traced: Option<&'t str>,
+    pub objects: IndexVec<ObjectId, Object>,
+    pub loads: IndexVec<LoadId, Load>,
+    pub(super) shared: &'t Shared,
+    /// The folders of each object's search path, once it has been used.
+    pub(super) folders: RefCell<FxHashMap<ObjectId, Arc<Folders>>>,
     /// The objects whose symbols all can see, in order.
-    pub(super) global: Vec<Id>,
-    names: FxHashMap<Name, Id>,
+    pub(super) global: Vec<ObjectId>,
+    names: FxHashMap<Name, ObjectId>,
     /// The keys of `names`, in the order that they were added.
     journal: Vec<Name>,
-    inodes: FxHashMap<usize, Id>,
+    inodes: FxHashMap<usize, ObjectId>,
     /// The loader's own object.
-    pub(super) ldso: Id,
+    pub(super) ldso: ObjectId,
     pub(super) secure: bool,
     /// glibc cannot tell that the folder `/` exists, unless its first look there is a hit.
     pub(super) root_exists: Option<bool>,
@@ -38,18 +65,18 @@ pub struct Process<'t> {
 
 /// A state to return to.
 #[derive(Clone, Copy)]
-pub struct Mark {
-    objects: usize,
+pub struct Checkpoint {
+    pub first_object: ObjectId,
+    first_load: LoadId,
     global: usize,
     journal: usize,
 }
 
 impl<'t> Process<'t> {
-    /// Starts the program at `path`, a real path. The outcome's first faults are those of preloads, which only warn.
+    /// Starts the program at `path`, a real path. The outcome's first failures are those of preloads, which only warn.
     pub fn start(
         target: &'t Target,
-        memo: &'t Memo,
-        traced: Option<&'t str>,
+        shared: &'t Shared,
         system: Arc<System>,
         (path, elf, backing): (&str, Arc<Elf>, Backing),
     ) -> (Self, Outcome) {
@@ -57,15 +84,15 @@ impl<'t> Process<'t> {
         let mut process = Self {
             target,
             system,
-            objects: Vec::new(),
-            loads: Vec::new(),
-            memo,
-            traced,
+            objects: IndexVec::new(),
+            loads: IndexVec::new(),
+            shared,
+            folders: RefCell::default(),
             global: Vec::new(),
             names: FxHashMap::default(),
             journal: Vec::new(),
             inodes: FxHashMap::default(),
-            ldso: 0,
+            ldso: PROGRAM,
             secure,
             root_exists: None,
         };
@@ -74,23 +101,23 @@ impl<'t> Process<'t> {
         // The kernel maps these two, so glibc never learns their inodes, and musl does not compare them.
         process.inodes.clear();
 
-        let mut outcome = Outcome { object: Some(0), ..Outcome::default() };
-        let mut list = vec![0];
+        let mut outcome = Outcome::new(Some(PROGRAM), process.loads.next_idx());
+        let mut list = vec![PROGRAM];
         for name in process.preloads() {
-            match process.request(0, name.into(), LoadKind::Preload, false) {
+            match process.request(PROGRAM, name.into(), LoadKind::Preload, false) {
                 Some(id) if !list.contains(&id) => list.push(id),
                 Some(_) => {}
-                None => outcome.faults.push(Fault::Load(process.loads.len() - 1)),
+                None => outcome.failures.push(Failure::Load(process.loads.last_idx())),
             }
         }
-        process.load_dependencies(&mut list, 0, &mut outcome);
+        process.load_dependencies(&mut list, PROGRAM, &mut outcome);
         if !list.contains(&process.ldso) && process.system.libc == Libc::Musl {
             list.push(process.ldso);
         }
         process.global.clone_from(&list);
         let lazy = process.system.libc == Libc::Glibc && target.variable("LD_BIND_NOW").is_none();
-        process.bind(&list, 0, lazy, &mut outcome);
-        outcome.loads = 0..process.loads.len();
+        process.bind(&list, PROGRAM, lazy, &mut outcome);
+        outcome.loads.end = process.loads.next_idx();
         (process, outcome)
     }
 
@@ -102,7 +129,7 @@ impl<'t> Process<'t> {
         self.ldso = match on_disk {
             Some((elf, file, path)) => self.add(&path, paths::parent(&interpreter), elf, Backing::File(file), None),
             None => {
-                let libc = Promised { libc: true, versions: vec!["GLIBC_*".to_owned()], ..Promised::default() };
+                let libc = Promised { libc: true, versions: ["GLIBC_*"].into_iter().collect(), ..Promised::default() };
                 self.add_promised(Stage::Baseline, paths::file_name(&interpreter), Arc::new(libc), None)
             }
         };
@@ -117,10 +144,10 @@ impl<'t> Process<'t> {
     }
 
     /// Opens `name` from code in `caller`. What a failed call loaded stays until [`Self::unload`].
-    pub fn dlopen(&mut self, caller: Id, name: &str, mode: Mode) -> Outcome {
-        let (first_new, first_load) = (self.objects.len(), self.loads.len());
+    pub fn dlopen(&mut self, caller: ObjectId, name: &str, mode: Mode) -> Outcome {
+        let (first_new, first_load) = (self.objects.next_idx(), self.loads.next_idx());
         let object = self.request(caller, name.into(), LoadKind::Dlopen, mode.only_if_loaded);
-        let mut outcome = Outcome { object, failed: object.is_none(), ..Outcome::default() };
+        let mut outcome = Outcome::new(object, first_load);
         if let Some(root) = object {
             let mut list = vec![root];
             self.load_dependencies(&mut list, first_new, &mut outcome);
@@ -134,36 +161,36 @@ impl<'t> Process<'t> {
         } else if mode.only_if_loaded {
             self.loads.pop();
         } else {
-            outcome.faults.push(Fault::Load(first_load));
+            outcome.failures.push(Failure::Load(first_load));
         }
         if let Some(load) = self.loads.get_mut(first_load) {
             load.failed = outcome.failed;
         }
-        outcome.loads = first_load..self.loads.len();
+        outcome.loads.end = self.loads.next_idx();
         outcome
     }
 
     /// From glibc 2.41 the stack is not made executable after start-up. A wheel's tag promises those releases too.
-    fn check_stack(&self, first_new: Id, outcome: &mut Outcome) {
+    fn check_stack(&self, first_new: ObjectId, outcome: &mut Outcome) {
         let is_executable = self.global.iter().take_while(|id| **id < first_new).any(|&id| {
             let object = &self.objects[id];
             object.elf.executable_stack && object.load.is_none_or(|load| self.started_with(load))
         });
         if self.system.libc == Libc::Glibc && !is_executable {
-            for id in (first_new..self.objects.len()).filter(|id| self.objects[*id].elf.executable_stack) {
+            for (id, _) in self.objects_from(first_new).filter(|(_, object)| object.elf.executable_stack) {
                 outcome.failed |= self.system.release.is_some_and(|release| release >= 41);
-                outcome.faults.push(Fault::ExecutableStack(id));
+                outcome.failures.push(Failure::ExecutableStack(id));
             }
         }
     }
 
-    fn started_with(&self, load: usize) -> bool {
+    fn started_with(&self, load: LoadId) -> bool {
         self.loads[..=load].iter().all(|earlier| earlier.kind != LoadKind::Dlopen)
     }
 
     /// Extends `list` breadth-first. Objects from `first_new` on have not had their dependencies loaded yet.
-    fn load_dependencies(&mut self, list: &mut Vec<Id>, first_new: Id, outcome: &mut Outcome) {
-        let mut listed = vec![false; self.objects.len()];
+    fn load_dependencies(&mut self, list: &mut Vec<ObjectId>, first_new: ObjectId, outcome: &mut Outcome) {
+        let mut listed: IndexVec<ObjectId, bool> = vec![false; self.objects.len()].into();
         list.iter().for_each(|id| listed[*id] = true);
         let (mut next, mut incomplete) = (0, false);
         while let Some(&id) = list.get(next) {
@@ -177,7 +204,7 @@ impl<'t> Process<'t> {
                     match self.request(id, name.clone(), LoadKind::Needed, false) {
                         Some(dependency) => self.objects[id].dependencies.push(dependency),
                         None if required => {
-                            outcome.faults.push(Fault::Load(self.loads.len() - 1));
+                            outcome.failures.push(Failure::Load(self.loads.last_idx()));
                             (outcome.failed, incomplete) = (true, true);
                         }
                         None => drop(self.loads.pop()),
@@ -193,14 +220,20 @@ impl<'t> Process<'t> {
     }
 
     /// Finds `name` for `from`, maps it if it is new, and records the load.
-    fn request(&mut self, from: Id, name: Name, kind: LoadKind, only_if_loaded: bool) -> Option<Id> {
-        let mut search = Search::new(self, from, &name, kind);
-        let hit = match self.system.libc {
-            Libc::Glibc => search.glibc(),
-            Libc::Musl => search.musl(),
+    fn request(&mut self, from: ObjectId, name: Name, kind: LoadKind, only_if_loaded: bool) -> Option<ObjectId> {
+        footprint::note(Fact::Name(paths::file_name(&name)));
+        let is_traced = self.shared.traced.as_deref().is_some_and(|traced| paths::file_name(&name).starts_with(traced));
+        let search = |thorough| {
+            let mut search = Search::new(self, from, &name, kind, thorough);
+            let hit = match self.system.libc {
+                Libc::Glibc => search.glibc(),
+                Libc::Musl => search.musl(),
+            };
+            (hit.or_else(|| search.outside_the_target()), search.finish())
         };
-        let hit = hit.or_else(|| search.outside_the_target());
-        let (attempts, asked, root_exists) = search.finish();
+        // Where it is not found, every look is worth recording.
+        let quick = (!is_traced && !only_if_loaded).then(|| search(false)).filter(|(hit, _)| hit.is_some());
+        let (hit, (attempts, asked, root_exists)) = quick.unwrap_or_else(|| search(true));
         self.root_exists = root_exists;
         let found = match hit {
             Some(Hit::Loaded(id)) => Some((id, Stage::Loaded)),
@@ -211,29 +244,28 @@ impl<'t> Process<'t> {
                     // glibc gives a dlopened object no parent; musl hangs it on the program, and a preload on nothing.
                     let parent = match (self.system.libc, kind) {
                         (Libc::Glibc, LoadKind::Dlopen) | (Libc::Musl, LoadKind::Preload) => None,
-                        (Libc::Musl, LoadKind::Dlopen) => Some(0),
+                        (Libc::Musl, LoadKind::Dlopen) => Some(PROGRAM),
                         _ => Some(from),
                     };
                     let id = self.add(&real, paths::parent(&path), elf, Backing::File(file), parent);
-                    self.objects[id].load = Some(self.loads.len());
+                    self.objects[id].load = Some(self.loads.next_idx());
                     id
                 });
                 self.remember(id, asked, known.is_none().then_some(&path), stage);
                 Some((id, stage))
             }
             Some(Hit::Promised(stage, promised)) if !only_if_loaded => {
-                Some((self.add_promised(stage, &asked, promised, Some(self.loads.len())), stage))
+                Some((self.add_promised(stage, &asked, promised, Some(self.loads.next_idx())), stage))
             }
             _ => None,
         };
-        let keep = found.is_none() || self.traced.is_some_and(|traced| paths::file_name(&name).starts_with(traced));
-        let attempts = if keep { attempts.into() } else { Box::default() };
+        let attempts = if found.is_none() || is_traced { attempts.into() } else { Box::default() };
         self.loads.push(Load { from, name, kind, found, failed: found.is_none(), attempts });
         found.map(|(id, _)| id)
     }
 
     /// Records the names that the object answers to from now on.
-    fn remember(&mut self, id: Id, asked: Name, new_path: Option<&String>, stage: Stage) {
+    fn remember(&mut self, id: ObjectId, asked: Name, new_path: Option<&String>, stage: Stage) {
         if self.system.libc == Libc::Glibc {
             self.name(asked, id);
             new_path.into_iter().for_each(|path| self.name(path.as_str().into(), id));
@@ -244,8 +276,8 @@ impl<'t> Process<'t> {
         }
     }
 
-    fn add(&mut self, path: &str, origin: &str, elf: Arc<Elf>, backing: Backing, parent: Option<Id>) -> Id {
-        let id = self.objects.len();
+    fn add(&mut self, path: &str, origin: &str, elf: Arc<Elf>, backing: Backing, parent: Option<ObjectId>) -> ObjectId {
+        let id = self.objects.next_idx();
         if let Backing::File(file) = &backing {
             self.inodes.insert(Arc::as_ptr(file) as usize, id);
         }
@@ -260,14 +292,14 @@ impl<'t> Process<'t> {
             load: None,
             parent,
             dependencies: Vec::new(),
-            lived_until: Id::MAX,
+            unloaded_before: None,
             incomplete: false,
             named: false,
         });
         id
     }
 
-    fn add_promised(&mut self, stage: Stage, name: &str, promised: Arc<Promised>, load: Option<usize>) -> Id {
+    fn add_promised(&mut self, stage: Stage, name: &str, promised: Arc<Promised>, load: Option<LoadId>) -> ObjectId {
         let place = match stage {
             Stage::Driver => "(driver)",
             Stage::Provided => "(host)",
@@ -281,7 +313,7 @@ impl<'t> Process<'t> {
         id
     }
 
-    fn name(&mut self, name: Name, id: Id) {
+    fn name(&mut self, name: Name, id: ObjectId) {
         if !self.names.contains_key(&name) {
             self.names.insert(name.clone(), id);
             self.journal.push(name);
@@ -289,40 +321,55 @@ impl<'t> Process<'t> {
     }
 
     /// The loaded object that answers to `name`.
-    pub fn loaded(&self, name: &str) -> Option<Id> {
+    pub fn loaded(&self, name: &str) -> Option<ObjectId> {
         self.names.get(name).copied()
     }
 
     /// The loaded object that is this very file, under whatever name.
-    pub(super) fn mapped(&self, file: &File) -> Option<Id> {
+    pub(super) fn mapped(&self, file: &File) -> Option<ObjectId> {
         self.inodes.get(&(std::ptr::from_ref(file) as usize)).copied()
     }
 
-    pub fn is_live(&self, id: Id) -> bool {
-        self.objects[id].lived_until == Id::MAX
+    /// The objects that were mapped from `first` on, unloaded ones too.
+    pub fn objects_from(&self, first: ObjectId) -> impl Iterator<Item = (ObjectId, &Object)> {
+        self.objects[first..].iter().enumerate().map(move |(at, object)| (first + at, object))
     }
 
-    pub fn mark(&self) -> Mark {
-        Mark { objects: self.objects.len(), global: self.global.len(), journal: self.journal.len() }
+    pub fn checkpoint(&self) -> Checkpoint {
+        Checkpoint {
+            first_object: self.objects.next_idx(),
+            first_load: self.loads.next_idx(),
+            global: self.global.len(),
+            journal: self.journal.len(),
+        }
     }
 
     /// Undoes a failed `dlopen`. Names that it gave to older objects stay, as they do in the real loaders.
-    pub fn unload(&mut self, mark: Mark) {
-        let older = self.journal[mark.journal..].iter().filter_map(|name| Some((name.clone(), self.loaded(name)?)));
-        let kept: Vec<_> = older.filter(|(_, id)| *id < mark.objects).collect();
-        self.rewind(mark);
+    pub fn unload(&mut self, checkpoint: Checkpoint) {
+        let older =
+            self.journal[checkpoint.journal..].iter().filter_map(|name| Some((name.clone(), self.loaded(name)?)));
+        let kept: Vec<_> = older.filter(|(_, id)| *id < checkpoint.first_object).collect();
+        self.rewind(checkpoint);
         kept.into_iter().for_each(|(name, id)| self.name(name, id));
     }
 
-    /// Returns to `mark` as if nothing since had happened, though the record of it stays.
-    pub fn rewind(&mut self, mark: Mark) {
-        for name in self.journal.drain(mark.journal..) {
+    /// Returns to `checkpoint`, and drops the record of what came since.
+    pub fn erase(&mut self, checkpoint: Checkpoint) {
+        self.rewind(checkpoint);
+        self.objects.truncate(checkpoint.first_object.index());
+        self.loads.truncate(checkpoint.first_load.index());
+        self.folders.get_mut().retain(|id, _| *id < checkpoint.first_object);
+    }
+
+    /// Returns to `checkpoint` as if nothing since had happened, though the record of it stays.
+    pub fn rewind(&mut self, checkpoint: Checkpoint) {
+        for name in self.journal.drain(checkpoint.journal..) {
             self.names.remove(&name);
         }
-        self.global.truncate(mark.global);
-        let end = self.objects.len();
-        for object in self.objects[mark.objects..].iter_mut().filter(|object| object.lived_until == Id::MAX) {
-            object.lived_until = end;
+        self.global.truncate(checkpoint.global);
+        let end = self.objects.next_idx();
+        for object in self.objects[checkpoint.first_object..].iter_mut().filter(|object| object.is_live()) {
+            object.unloaded_before = Some(end);
             if let Backing::File(file) = &object.backing {
                 self.inodes.remove(&(Arc::as_ptr(file) as usize));
             }

@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
-use super::{Attempt, Id, LoadKind, Process, Stage, Verdict};
+use super::{Attempt, LoadKind, ObjectId, Process, Stage, Verdict};
 use crate::catalog::Promised;
 use crate::elf::{Elf, Kind, Libc};
 use crate::paths;
 use crate::text::{self, Name};
-use crate::tree::{Content, File, Miss};
+use crate::tree::{Content, File, PathError};
 
 pub enum Hit {
-    Loaded(Id),
+    Loaded(ObjectId),
     /// `path` is as found, and `real` has its links followed.
     File {
         stage: Stage,
@@ -27,22 +27,32 @@ pub enum Opened {
     Hit(Hit),
     Next,
     /// The open failed with something other than "no such file".
-    Error(Miss),
+    Error(PathError),
     Fatal,
 }
 
 pub struct Search<'p, 't> {
     pub process: &'p Process<'t>,
-    pub from: Id,
+    pub from: ObjectId,
     pub name: Name,
     pub kind: LoadKind,
     pub root_exists: Option<bool>,
+    /// Whether even the folders that plainly lack the name are tried, for the record.
+    pub thorough: bool,
     attempts: Vec<Attempt>,
 }
 
 impl<'p, 't> Search<'p, 't> {
-    pub fn new(process: &'p Process<'t>, from: Id, name: &Name, kind: LoadKind) -> Self {
-        Self { process, from, name: name.clone(), kind, root_exists: process.root_exists, attempts: Vec::new() }
+    pub fn new(process: &'p Process<'t>, from: ObjectId, name: &Name, kind: LoadKind, thorough: bool) -> Self {
+        Self {
+            process,
+            from,
+            name: name.clone(),
+            kind,
+            root_exists: process.root_exists,
+            thorough,
+            attempts: Vec::new(),
+        }
     }
 
     pub fn finish(self) -> (Vec<Attempt>, Name, Option<bool>) {
@@ -58,12 +68,12 @@ impl<'p, 't> Search<'p, 't> {
         let target = self.process.target;
         let path = target.absolute(path);
         let (verdict, opened) = match target.tree.resolve(&path) {
-            Err(Miss::Absent) if !target.tree.is_folder(paths::parent(&path)) => (Verdict::NoFolder, Opened::Next),
-            Err(Miss::Absent) if target.tree.entry(&path).is_some() => (Verdict::Dangling, Opened::Next),
-            Err(Miss::Absent) => (Verdict::Absent, Opened::Next),
-            Err(Miss::Loop) => (Verdict::Blocked("a loop of links"), Opened::Error(Miss::Loop)),
-            Err(Miss::NotAFolder) => {
-                (Verdict::Blocked("a file where a folder should be"), Opened::Error(Miss::NotAFolder))
+            Err(PathError::Absent) if !target.tree.is_folder(paths::parent(&path)) => (Verdict::NoFolder, Opened::Next),
+            Err(PathError::Absent) if target.tree.entry(&path).is_some() => (Verdict::Dangling, Opened::Next),
+            Err(PathError::Absent) => (Verdict::Absent, Opened::Next),
+            Err(PathError::Loop) => (Verdict::Blocked("a loop of links"), Opened::Error(PathError::Loop)),
+            Err(PathError::NotAFolder) => {
+                (Verdict::Blocked("a file where a folder should be"), Opened::Error(PathError::NotAFolder))
             }
             Ok(found) => match found.node.file().map(|file| (file, self.inspect(file))) {
                 None => (Verdict::Unusable("it is a folder".to_owned()), Opened::Fatal),
@@ -81,7 +91,7 @@ impl<'p, 't> Search<'p, 't> {
 
     fn inspect(&self, file: &File) -> Result<Arc<Elf>, Verdict> {
         let refuse = |why: &str| Err(Verdict::Unusable(why.to_owned()));
-        let elf = match file.content.get() {
+        let elf = match file.content() {
             Content::Elf(elf) => elf,
             Content::Data(start) => return refuse(&describe_text(start, file.size)),
             Content::Unreadable(why) => return refuse(&format!("it cannot be read: {why}")),
@@ -114,18 +124,15 @@ impl<'p, 't> Search<'p, 't> {
         if self.attempts.iter().any(|attempt| matches!(attempt.verdict, Verdict::Unusable(_))) {
             return None;
         }
-        let anything = |globs: &[&str]| {
-            let symbols = globs.iter().map(|glob| (*glob).to_owned()).collect();
-            Arc::new(Promised { names: vec![name.to_string()], symbols, ..Promised::default() })
-        };
+        let defining = |symbols| Arc::new(Promised { names: vec![name.to_string()], symbols, ..Promised::default() });
         let mut promised = target.baseline.iter().flat_map(|baseline| &baseline.libraries);
         let (stage, library) = if let Some(library) = promised.find(|library| library.names.iter().any(|n| *n == *name))
         {
             (Stage::Baseline, library.clone())
         } else if target.catalog.driver_of(&name).is_some() {
-            (Stage::Driver, anything(&["cu*", "nv*", "Nv*", "NV*"]))
-        } else if text::matches_any(&target.provided, &name) {
-            (Stage::Provided, anything(&["*"]))
+            (Stage::Driver, defining(target.catalog.nvidia.driver.symbols.clone()))
+        } else if target.provided.matches(&name) {
+            (Stage::Provided, defining(["*"].into_iter().collect()))
         } else {
             return None;
         };

@@ -7,27 +7,37 @@ use anyhow::{Result, bail};
 use rustc_hash::FxHashSet;
 
 use crate::elf::{self, Arch, Elf};
+use crate::footprint::{self, Fact};
 use crate::paths;
+use crate::text::Name;
 use crate::tree::{Content, Kind, Node, Tree};
 
 #[derive(Clone)]
 pub struct Binary {
-    pub path: String,
+    pub path: Name,
     pub elf: Arc<Elf>,
 }
 
-#[derive(Default)]
+/// Cheap to clone but for `all`.
+#[derive(Clone, Default)]
 pub struct Binaries {
-    /// Programs and libraries, one for each inode.
+    /// Programs and libraries, one for each inode, in the order of a walk through the tree.
     pub all: Vec<Binary>,
     /// How many ELF files of any kind were read.
     pub count: usize,
     /// The paths that bear each file name or SONAME, links included.
-    by_name: BTreeMap<String, Vec<String>>,
-    pub(super) paths: FxHashSet<String>,
+    by_name: Arc<BTreeMap<Name, Arc<Vec<String>>>>,
+    pub(super) paths: Arc<FxHashSet<String>>,
     pub(super) python_folders: Vec<String>,
-    pub(super) conda_prefixes: Vec<String>,
+    pub conda_prefixes: Vec<String>,
     pub(super) unreadable: Vec<String>,
+    /// The binaries that have several paths.
+    hard_linked: Arc<FxHashSet<usize>>,
+}
+
+/// The order in which a walk through the tree meets two paths.
+fn walk_order(a: &str, b: &str) -> std::cmp::Ordering {
+    a.split('/').cmp(b.split('/'))
 }
 
 /// Folders whose files are not installed to be loaded: download caches, cross-compilers' roots, debug information.
@@ -73,13 +83,15 @@ impl Binaries {
                     }
                 }
                 Kind::Link(_) if paths::split_library(name).is_some() => found.name(name, path),
-                Kind::File(file) if !name.ends_with(".py") => match file.content.get() {
+                Kind::File(file) if !name.ends_with(".py") => match file.content() {
                     Content::Elf(elf) => {
                         let is_new = inodes.insert(Arc::as_ptr(file));
                         found.count += usize::from(is_new);
                         if elf.kind != elf::Kind::Inert {
-                            found.all.extend(is_new.then(|| Binary { path: path.to_owned(), elf: elf.clone() }));
-                            found.paths.insert(path.to_owned());
+                            found.all.extend(is_new.then(|| Binary { path: path.into(), elf: elf.clone() }));
+                            Arc::make_mut(&mut found.hard_linked)
+                                .extend((!is_new).then_some(Arc::as_ptr(elf) as usize));
+                            Arc::make_mut(&mut found.paths).insert(path.to_owned());
                             found.name(name, path);
                             elf.soname
                                 .iter()
@@ -105,24 +117,55 @@ impl Binaries {
     }
 
     fn name(&mut self, name: &str, path: &str) {
-        self.by_name.entry(name.to_owned()).or_default().push(path.to_owned());
+        let paths = Arc::make_mut(Arc::make_mut(&mut self.by_name).entry(name.into()).or_default());
+        paths.insert(paths.partition_point(|other| walk_order(other, path).is_lt()), path.to_owned());
+    }
+
+    pub fn at(&self, path: &str) -> Option<&Binary> {
+        self.all.get(self.all.binary_search_by(|binary| walk_order(&binary.path, path)).ok()?)
+    }
+
+    pub(super) fn is_hard_linked(&self, path: &str) -> bool {
+        self.at(path).is_none_or(|binary| self.hard_linked.contains(&(Arc::as_ptr(&binary.elf) as usize)))
+    }
+
+    /// The new file must bear the same names.
+    pub(super) fn replace(&mut self, path: &str, elf: Arc<Elf>) {
+        if let Ok(at) = self.all.binary_search_by(|binary| walk_order(&binary.path, path)) {
+            self.all[at].elf = elf;
+        }
+    }
+
+    /// Says whether a link stands at `path` now, where no binary does.
+    pub(super) fn set_link(&mut self, path: &str, is_link: bool) {
+        let name = paths::file_name(path);
+        if let Some(paths) = Arc::make_mut(&mut self.by_name).get_mut(name) {
+            Arc::make_mut(paths).retain(|other| other != path);
+        }
+        if is_link && paths::split_library(name).is_some() {
+            self.name(name, path);
+        }
     }
 
     pub fn named(&self, name: &str) -> &[String] {
-        self.by_name.get(name).map_or(&[], Vec::as_slice)
+        footprint::note(Fact::Name(name));
+        self.by_name.get(name).map_or(&[], |paths| paths)
     }
 
-    /// Every name that starts with `prefix`, with its paths.
-    pub fn starting<'a>(&'a self, prefix: &str) -> impl Iterator<Item = (&'a String, &'a Vec<String>)> + use<'a> {
-        let prefix = prefix.to_owned();
-        self.by_name.range(prefix.clone()..).take_while(move |(name, _)| name.starts_with(&prefix))
+    /// Every name that starts with `prefix`, with its paths. Only a whole stem is watched for edits.
+    pub fn starting<'a>(&'a self, prefix: &str) -> impl Iterator<Item = (&'a str, &'a [String])> + use<'a> {
+        footprint::note(Fact::Name(prefix));
+        let prefix = Name::from(prefix);
+        let from = self.by_name.range(prefix.clone()..).take_while(move |(name, _)| name.starts_with(&*prefix));
+        from.filter(|(_, paths)| !paths.is_empty()).map(|(name, paths)| (&**name, &paths[..]))
     }
 
     pub(super) fn commonest_arch(&self) -> Option<Arch> {
+        /// The C library says more of a system than a toolchain's worth of foreign files.
+        const LOADER_VOTES: usize = 100;
         let mut counts = BTreeMap::<Arch, usize>::new();
         for binary in self.all.iter().filter(|binary| binary.elf.defect.is_none()) {
-            // The C library says more of a system than any number of foreign tools.
-            *counts.entry(binary.elf.arch).or_default() += if binary.elf.ldso.is_some() { 100 } else { 1 };
+            *counts.entry(binary.elf.arch).or_default() += if binary.elf.ldso.is_some() { LOADER_VOTES } else { 1 };
         }
         counts.into_iter().max_by_key(|(arch, count)| (*count, arch.wide)).map(|(arch, _)| arch)
     }

@@ -18,7 +18,7 @@ pub struct Settings {
     pub catalog: Arc<Catalog>,
     /// An empty value unsets the variable.
     pub env: Vec<(String, String)>,
-    pub provided: Vec<String>,
+    pub provided: crate::glob::Globs,
     pub driver: Option<Vec<u64>>,
     pub arch: Option<Arch>,
     /// For wheels that suit any Python.
@@ -47,9 +47,8 @@ impl Target {
             binaries: Arc::default(),
             packages: Arc::default(),
             pythons: Arc::default(),
-            wheels: Vec::new(),
+            wheels: Arc::default(),
             conflicts: Vec::new(),
-            loose: Vec::new(),
             assumptions: Vec::new(),
             unchecked: Vec::new(),
             fresh_cache: None,
@@ -66,16 +65,9 @@ impl Target {
         }
         let pythons = pythons::find(&self, &binaries.python_folders);
         self.packages = Arc::new(Packages::find(&self.tree, &self.root, &binaries, &pythons));
-        (self.binaries, self.pythons) = (Arc::new(binaries), Arc::new(pythons));
+        (self.binaries, self.pythons) = (Arc::new(binaries), Arc::new(pythons.into()));
         self.command = self.command.take().and_then(|name| self.find_program(&name));
         self.check_arch()
-    }
-
-    /// Finds the binaries again, after the tree has been edited.
-    pub fn look_again(mut self) -> Result<Self> {
-        let root = if self.kind == Kind::Environment { &self.root } else { "/" };
-        (self.binaries, self.systems) = (Arc::new(Binaries::find(&self.tree, root)?), Default::default());
-        Ok(self)
     }
 
     pub(super) fn apply(&mut self, settings: &Settings) {

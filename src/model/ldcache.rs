@@ -25,6 +25,10 @@ impl LdCache {
         if self.0.is_empty() { None } else { self.0.get(&key(name)).map(String::as_str) }
     }
 
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.paths().map(crate::paths::file_name)
+    }
+
     pub fn paths(&self) -> impl Iterator<Item = &str> {
         self.0.values().map(String::as_str)
     }

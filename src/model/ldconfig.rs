@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::{LdCache, System, Target};
+use super::{Edited, LdCache, System, Target};
 use crate::elf::{self, Libc};
+use crate::footprint::Fact;
 use crate::tree::{Kind, Tree};
 use crate::{limits, paths, text};
 
@@ -56,25 +57,6 @@ impl Target {
         folders
     }
 
-    /// The target after `ldconfig`; `None` where it has no glibc of its own.
-    pub fn after_ldconfig(&self) -> Option<Self> {
-        let system = self.usual_system(Some(Libc::Glibc)).filter(|_| self.baseline.is_none())?;
-        let (mut after, mut cache) = (self.clone(), LdCache::default());
-        for folder in self.configured_folders(&system) {
-            for (key, file) in self.libraries_in(&folder) {
-                let path = paths::join(&folder, &key);
-                let is_link_or_absent =
-                    self.tree.entry(&path).is_none_or(|found| matches!(found.node.kind, Kind::Link(_)));
-                if key != file && is_link_or_absent {
-                    after.tree.insert(&paths::join(&self.tree.real_path(&folder)?, &key), Kind::Link(file.into()), 0);
-                }
-                cache.offer(&key, path);
-            }
-        }
-        after.fresh_cache = Some(Arc::new(cache));
-        Some(after)
-    }
-
     /// For each SONAME in a folder, the file with the highest number. A real file beats a link.
     fn libraries_in(&self, folder: &str) -> BTreeMap<String, &str> {
         let mut best = BTreeMap::<String, (bool, Vec<u64>, &str)>::new();
@@ -92,5 +74,45 @@ impl Target {
             *slot = rank.max(slot.clone());
         }
         best.into_iter().map(|(key, (.., name))| (key, name)).collect()
+    }
+}
+
+impl Edited {
+    /// `None` where the target has no glibc of its own.
+    pub fn run_ldconfig(&mut self) -> Option<()> {
+        let before = self.target.clone();
+        let system = before.usual_system(Some(Libc::Glibc)).filter(|_| before.baseline.is_none())?;
+        let mut cache = LdCache::default();
+        for folder in before.configured_folders(&system) {
+            for (key, file) in before.libraries_in(&folder) {
+                let path = paths::join(&folder, &key);
+                let is_due = before.tree.entry(&path).is_none_or(|found| match &found.node.kind {
+                    Kind::Link(now) => **now != *file,
+                    _ => false,
+                });
+                if key != file && is_due {
+                    self.put(&paths::join(&before.tree.real_path(&folder)?, &key), Some(Kind::Link(file.into())))?;
+                }
+                cache.offer(&key, path);
+            }
+        }
+        // A name that the cache now gives from the default folder in which it was found anyway loads as before.
+        let answer = |cache: &LdCache, name: &str| {
+            let by_default = system.default_folders.iter().map(|folder| paths::join(folder, name));
+            cache
+                .get(name)
+                .map(str::to_owned)
+                .into_iter()
+                .chain(by_default)
+                .find(|path| before.tree.node(path).is_some())
+        };
+        for name in cache.names().chain(system.cache.names()) {
+            if cache.get(name) != system.cache.get(name) && answer(&cache, name) != answer(&system.cache, name) {
+                self.changes.add(Fact::Name(name));
+            }
+        }
+        self.target.fresh_cache = Some(Arc::new(cache));
+        self.target.systems.forget();
+        Some(())
     }
 }

@@ -2,28 +2,35 @@
 
 mod binaries;
 mod build;
+mod edit;
 mod installations;
 mod ldcache;
 mod ldconfig;
 mod packages;
 mod pythons;
 mod requirements;
+mod spares;
 mod system;
 mod wheels;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use index_vec::IndexVec;
+
 pub use binaries::{Binaries, Binary};
 pub use build::Settings;
+pub use edit::Edited;
 pub use ldcache::LdCache;
-pub use packages::{Manager, Package, Packages};
-pub use pythons::Python;
+pub use packages::{Manager, Package, PackageId, Packages};
+pub use pythons::{Python, PythonId};
 pub use system::{PRELOAD_FILE, System};
-pub use wheels::{Conflict, Loose, Wheel};
+pub use wheels::{Conflict, Wheel};
 
 use crate::catalog::{Catalog, Promised};
 use crate::elf::{Arch, Libc};
+use crate::footprint::{self, Fact};
+use crate::glob::Globs;
 use crate::paths;
 use crate::tree::Tree;
 
@@ -68,16 +75,15 @@ pub struct Target {
     pub baseline: Option<Baseline>,
     pub catalog: Arc<Catalog>,
     /// Globs for libraries that the user says the machine provides.
-    pub provided: Vec<String>,
+    pub provided: Globs,
     /// The version of the GPU driver on the user's machines.
     pub driver: Option<Vec<u64>>,
     pub binaries: Arc<Binaries>,
     pub packages: Arc<Packages>,
-    pub pythons: Arc<Vec<Python>>,
+    pub pythons: Arc<IndexVec<PythonId, Python>>,
     /// The wheels that were installed, in order.
-    pub wheels: Vec<Wheel>,
+    pub wheels: Arc<[Wheel]>,
     pub conflicts: Vec<Conflict>,
-    pub loose: Vec<Loose>,
     pub assumptions: Vec<String>,
     pub unchecked: Vec<String>,
     /// Stands in for `ld.so.cache` after a simulated `ldconfig`.
@@ -100,12 +106,18 @@ impl Target {
         self.packages.owner(path)
     }
 
+    /// Whether one package owns both files.
+    pub fn same_owner(&self, a: &str, b: &str) -> bool {
+        self.owner(a).zip(self.owner(b)).is_some_and(|(a, b)| std::ptr::eq(a, b))
+    }
+
     /// Whether faults of this file alone are the user's business.
     pub fn is_reviewed(&self, path: &str) -> bool {
         paths::below(path, &self.root).is_some() && self.owner(path).is_none_or(|package| package.reviewed)
     }
 
     pub fn variable(&self, name: &str) -> Option<&str> {
+        footprint::note(Fact::Variable(name));
         self.env.get(name).map(String::as_str).filter(|value| !value.is_empty())
     }
 
@@ -124,6 +136,7 @@ impl Target {
     }
 
     pub fn layer_name(&self, layer: u16) -> String {
+        /// Enough to recognise a Dockerfile line, within one line of a report.
         const LONGEST: usize = 60;
         let step = self.steps.get(usize::from(layer).wrapping_sub(1)).map_or("", String::as_str);
         let words = step.trim_end_matches("# buildkit").split_whitespace();

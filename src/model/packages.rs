@@ -1,7 +1,9 @@
 //! The installed packages, from the records of pip, conda, dpkg and apk, and the native files that each owns.
 
 use std::fmt;
+use std::sync::Arc;
 
+use index_vec::IndexVec;
 use rustc_hash::FxHashMap;
 
 use super::{Binaries, Python};
@@ -66,25 +68,34 @@ impl fmt::Display for Package {
     }
 }
 
+index_vec::define_index_type! {
+    pub struct PackageId = u32;
+}
+
 #[derive(Clone, Default)]
 pub struct Packages {
-    pub all: Vec<Package>,
-    owners: FxHashMap<String, usize>,
+    pub all: IndexVec<PackageId, Arc<Package>>,
+    owners: Arc<FxHashMap<String, PackageId>>,
 }
 
 impl Packages {
     /// Known for ELF files, files named like libraries, and the Python files that start a package.
     pub fn owner(&self, path: &str) -> Option<&Package> {
-        self.all.get(*self.owners.get(path)?)
+        Some(&self.all[*self.owners.get(path)?])
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Package> {
+        self.all.iter().map(|package| &**package)
     }
 
     pub fn named(&self, name: &str) -> impl Iterator<Item = &Package> {
-        self.all.iter().filter(move |package| package.manager == Manager::Pip && package.name == name)
+        self.iter().filter(move |package| package.manager == Manager::Pip && package.name == name)
     }
 
     /// Makes `copy` belong to the package of `original`.
-    pub fn share_owner(&mut self, original: &str, copy: &str) {
-        self.owners.extend(self.owners.get(original).map(|owner| (copy.to_owned(), *owner)));
+    pub(super) fn share_owner(&mut self, original: &str, copy: &str) {
+        let owner = self.owners.get(original).copied();
+        Arc::make_mut(&mut self.owners).extend(owner.map(|owner| (copy.to_owned(), owner)));
     }
 
     /// Records a package. Of two that claim a path, the later has it.
@@ -96,10 +107,10 @@ impl Packages {
                 package.binaries.push(path.clone());
             }
             if is_binary || starts_package || paths::split_library(name).is_some() {
-                self.owners.insert(path, self.all.len());
+                Arc::make_mut(&mut self.owners).insert(path, self.all.next_idx());
             }
         }
-        self.all.push(package);
+        self.all.push(Arc::new(package));
     }
 
     pub(super) fn find(tree: &Tree, root: &str, binaries: &Binaries, pythons: &[Python]) -> Self {

@@ -2,8 +2,12 @@
 
 use super::Target;
 use crate::paths;
-use crate::python::Version;
+use crate::python::{Version, module_of_extension};
 use crate::tree::Tree;
+
+index_vec::define_index_type! {
+    pub struct PythonId = u32;
+}
 
 #[derive(Clone, Debug)]
 pub struct Python {
@@ -37,6 +41,27 @@ pub(super) fn interpreter(tree: &Tree, prefix: &str, version: Version) -> Option
 }
 
 impl Python {
+    /// The folder of `sys.path` that holds `path`.
+    pub fn site_of(&self, path: &str) -> Option<&str> {
+        self.sites.iter().map(String::as_str).find(|site| paths::below(path, site).is_some())
+    }
+
+    /// The package or module that a user imports to reach `path`: the first on the way that is not a namespace.
+    pub fn import_root(&self, tree: &Tree, site: &str, path: &str) -> Option<String> {
+        let mut parts: Vec<&str> = paths::below(path, site)?.split('/').collect();
+        let file = parts.pop()?;
+        let is_identifier = |part: &&str| !part.is_empty() && part.chars().all(|c| c.is_alphanumeric() || c == '_');
+        let folders = parts.iter().copied().take_while(is_identifier).count();
+        for depth in 1..=folders {
+            let folder = format!("{site}/{}", parts[..depth].join("/"));
+            if tree.names_of(&folder, "__init__").iter().any(|name| *name != "__init__.pyi") {
+                return Some(parts[..depth].join("."));
+            }
+        }
+        parts.push(file.strip_suffix(".py").or_else(|| module_of_extension(file, self.version))?);
+        parts.iter().all(is_identifier).then(|| parts.join("."))
+    }
+
     pub(super) fn new(tree: &Tree, prefix: &str, version: Version, executable: Option<String>) -> Self {
         let settings = tree.text(&paths::join(prefix, "pyvenv.cfg")).unwrap_or_default();
         let setting = |key: &str| {

@@ -6,6 +6,10 @@ use std::str::FromStr;
 use pep508_rs::{MarkerEnvironment, MarkerEnvironmentBuilder, Requirement, VerbatimUrl};
 
 use super::{Package, Target};
+use crate::footprint::{self, Fact};
+
+/// The marker parser recurses, so a line far longer than any real one is passed over.
+const LONGEST_LINE: usize = 2000;
 
 impl Package {
     /// The extras that have requirements.
@@ -40,10 +44,10 @@ impl Target {
 
     /// The requirements that hold here, with those of `extras`.
     pub fn requirements(&self, package: &Package, extras: &[String]) -> Vec<Requirement<VerbatimUrl>> {
+        footprint::note(Fact::Requirements(&package.name));
         let Some(markers) = self.markers(package) else { return Vec::new() };
         let extras: Vec<_> = extras.iter().filter_map(|extra| extra.parse().ok()).collect();
-        // The marker parser recurses, so a line far longer than any real one is passed over.
-        let lines = package.requires.iter().filter(|line| line.len() < 2000);
+        let lines = package.requires.iter().filter(|line| line.len() < LONGEST_LINE);
         lines
             .filter_map(|line| {
                 Requirement::from_str(line).ok().filter(|requirement| requirement.evaluate_markers(&markers, &extras))
@@ -59,8 +63,7 @@ impl Target {
         while let Some((package, extras)) = queue.pop() {
             for requirement in self.requirements(package, &extras) {
                 let name = requirement.name.to_string();
-                let installed =
-                    self.packages.all.iter().filter(|other| other.name == name && other.site == package.site);
+                let installed = self.packages.iter().filter(|other| other.name == name && other.site == package.site);
                 let extras: Vec<String> = requirement.extras.iter().map(ToString::to_string).collect();
                 names.insert(name.clone());
                 if seen.insert((name.clone(), extras.clone())) {

@@ -1,11 +1,10 @@
 //! One dynamic loader of the target, with its built-in folders and its configuration.
 
-use std::sync::{Arc, Mutex};
-
-use rustc_hash::FxHashMap;
+use std::sync::Arc;
 
 use super::{LdCache, Target};
 use crate::elf::{Arch, Libc};
+use crate::footprint::Memo;
 use crate::paths;
 
 pub struct System {
@@ -25,10 +24,17 @@ pub struct System {
     pub preloads: Vec<String>,
 }
 
-/// The loaders read so far. A copy of the target may be edited, so it starts afresh.
+/// The loaders read so far, by the path that names them.
 #[derive(Default)]
-pub struct Systems(Mutex<FxHashMap<String, Arc<System>>>);
+pub struct Systems(Memo<String, Option<Arc<System>>>);
 
+impl Systems {
+    pub(super) fn forget(&mut self) {
+        *self = Self::default();
+    }
+}
+
+/// A copy of the target may be edited, so it starts afresh.
 impl Clone for Systems {
     fn clone(&self) -> Self {
         Self::default()
@@ -48,12 +54,7 @@ fn usual_interpreter(libc: Libc, arch: Arch) -> String {
 impl Target {
     /// The loader at `interpreter`, if there is one for the target's machine.
     pub fn system(&self, interpreter: &str) -> Option<Arc<System>> {
-        if let Some(known) = self.systems.0.lock().ok()?.get(interpreter) {
-            return Some(known.clone());
-        }
-        let system = Arc::new(self.read_system(interpreter)?);
-        self.systems.0.lock().ok()?.insert(interpreter.to_owned(), system.clone());
-        Some(system)
+        self.systems.0.get_or(&interpreter.to_owned(), || self.read_system(interpreter).map(Arc::new))
     }
 
     /// The loader that a library built for `libc` would meet, or either loader where that is not known.

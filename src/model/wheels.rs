@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 
-use super::{Baseline, Kind, Package, Packages, Python, Settings, Target, pythons};
+use super::{Baseline, Kind, Package, PackageId, Packages, Python, Settings, Target, pythons};
 use crate::elf::{Arch, Libc};
 use crate::python::{Metadata, Version, WheelName, module_of_extension};
 use crate::tree::{self, Content, Entry, EntryKind, File, Tree};
@@ -16,6 +16,7 @@ use crate::{paths, text};
 const PREFIX: &str = "/layoutlint-venv";
 /// For wheels that suit any Python.
 const USUAL_PYTHON: Version = Version { minor: 12, free_threaded: false };
+/// Older tags are judged as manylinux2014, whose libraries every system still in use has.
 const OLDEST_GLIBC: u64 = 17;
 
 #[derive(Clone)]
@@ -33,19 +34,7 @@ pub struct Wheel {
 #[derive(Clone)]
 pub struct Conflict {
     pub path: String,
-    /// Indexes into the target's packages.
-    pub packages: [usize; 2],
-}
-
-/// A requirement that allows a version which does not work.
-#[derive(Clone)]
-pub struct Loose {
-    pub name: String,
-    pub oldest: String,
-    /// The oldest version that works.
-    pub bound: String,
-    /// What goes wrong with `oldest`.
-    pub fault: crate::finding::Finding,
+    pub packages: [PackageId; 2],
 }
 
 impl Wheel {
@@ -151,8 +140,8 @@ impl Target {
         let version = Wheel::python_for(wheels, base.and_then(Self::usual_python).or(settings.python));
         let site = format!("{PREFIX}/lib/python{version}/site-packages");
         (target.root, target.site) = (PREFIX.to_owned(), Some(site.clone()));
-        target.wheels = wheels.to_vec();
-        let first_package = target.packages.all.len();
+        target.wheels = wheels.into();
+        let first_package = target.packages.all.next_idx();
         target.install(wheels, &site, first_package);
 
         let own = target.find_binaries()?;
@@ -186,7 +175,7 @@ impl Target {
         }
         let mut python = Python { own_sites: vec![site], ..Python::new(&target.tree, PREFIX, version, executable) };
         python.complete(&target);
-        (target.packages, target.pythons) = (Arc::new(packages), Arc::new(vec![python]));
+        (target.packages, target.pythons) = (Arc::new(packages), Arc::new(vec![python].into()));
         target.check_arch()
     }
 
@@ -199,7 +188,7 @@ impl Target {
     }
 
     /// Of two files at one path the later stays.
-    fn install(&mut self, wheels: &[Wheel], site: &str, first_package: usize) {
+    fn install(&mut self, wheels: &[Wheel], site: &str, first_package: PackageId) {
         let mut natives = BTreeMap::<String, (usize, Arc<File>)>::new();
         self.tree.insert(&format!("{PREFIX}/pyvenv.cfg"), tree::Kind::File(File::new(0, 0o644, Content::Opaque)), 0);
         for (index, wheel) in wheels.iter().enumerate() {

@@ -27,8 +27,8 @@ pub use venv::host_python;
 use crate::catalog::DriverProbe;
 use crate::elf::Arch;
 use crate::model::{Kind, Target};
-use crate::scenario::Run;
 use crate::scratch::Scratch;
+use crate::simulate::Trace;
 use crate::text::from_path;
 
 /// Where the probe's own files appear inside an image.
@@ -103,7 +103,13 @@ impl Probed {
     }
 
     /// Probes one target and adds what came of it. Without a `root` it runs on this machine.
-    pub fn add(&mut self, target: &Target, runs: &[Run], root: Option<&Root>, options: &Options) -> Result<()> {
+    pub fn add(
+        &mut self,
+        target: &Target,
+        traces: &[std::sync::Arc<Trace>],
+        root: Option<&Root>,
+        options: &Options,
+    ) -> Result<()> {
         ensure!(
             target.arch == Arch::host(),
             "{} is for {}, and only an {0} machine can run it",
@@ -120,7 +126,7 @@ impl Probed {
             driver_folder: (root.is_some() && !options.docker && has_gpu(&options.driver)).then_some(namespace::DRIVER),
             inherits: root.is_none(),
         };
-        let plan = plan::Plan::new(target, runs, &place, options);
+        let plan = plan::Plan::new(target, traces, &place, options);
         write_kit(&kit, &plan.files).with_context(|| format!("cannot write to {}", from_path(&kit)))?;
 
         let mut mounts = vec![(kit.clone(), KIT.to_owned())];

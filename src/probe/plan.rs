@@ -1,16 +1,17 @@
 //! Turns the predicted processes into the files that the supervisor and the agent follow.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use super::Options;
 use super::protocol::CheckId;
 use super::script::{Purpose, Script};
 use crate::catalog::Call;
+use crate::diagnose::severity::is_essential;
 use crate::elf::{Elf, Libc};
-use crate::finding::Severity;
-use crate::loader::Stage;
+use crate::loader::{ObjectId, Stage};
 use crate::model::{LIBRARY_PATH, System, Target};
-use crate::scenario::{Action, Host, Run, Step};
+use crate::simulate::{Action, Host, Step, StepId, Trace};
 use crate::{paths, text};
 
 const SETUID_OR_SETGID: u32 = 0o6000;
@@ -40,16 +41,16 @@ impl Place {
 pub enum Subject<'a> {
     /// The start of the program, with the imports.
     Entry,
-    Load(&'a Step),
+    Load(StepId),
     /// A load of the import, made directly because the import failed for another reason.
-    DirectLoad(&'a Step),
+    DirectLoad(StepId),
     Call(&'a Call),
     Driver,
     Impossible(&'static str),
 }
 
 pub struct Planned<'a> {
-    pub run: &'a Run,
+    pub trace: &'a Arc<Trace>,
     pub name: String,
     pub subject: Subject<'a>,
     /// The check of the process that it is made in.
@@ -75,14 +76,14 @@ struct Planner<'a, 'p> {
 }
 
 impl<'a> Plan<'a> {
-    pub fn new(target: &'a Target, runs: &'a [Run], place: &Place, options: &Options) -> Self {
+    pub fn new(target: &'a Target, traces: &'a [Arc<Trace>], place: &Place, options: &Options) -> Self {
         let plan = Plan { checks: Vec::new(), files: Vec::new() };
         let (processes, called) = Default::default();
         let mut planner = Planner { target, place, options, plan, processes, called, driver_tried: false };
         // Where one import contains another, the inner one is the library's own home.
-        let mut order: Vec<&Run> = runs.iter().collect();
-        order.sort_by_key(|run| (run.entry.borrowed, run.sources.len()));
-        order.into_iter().for_each(|run| planner.process(run));
+        let mut order: Vec<&Arc<Trace>> = traces.iter().collect();
+        order.sort_by_key(|trace| (trace.entry.is_hosted(), trace.sources.len()));
+        order.into_iter().for_each(|trace| planner.process(trace));
         planner.plan.files.push(("plan".to_owned(), planner.processes.0));
         planner.plan
     }
@@ -90,45 +91,45 @@ impl<'a> Plan<'a> {
 
 /// Whether the step is made in a child of its own, after the start and the imports.
 fn is_isolated(step: &Step) -> bool {
-    step.open.is_some() || matches!(step.action, Action::Plugin(_) | Action::Open)
+    step.open.is_some() || matches!(step.action, Action::Plugin | Action::Open)
 }
 
 impl<'a> Planner<'a, '_> {
-    fn add(&mut self, run: &'a Run, process: CheckId, name: String, subject: Subject<'a>) -> CheckId {
-        self.plan.checks.push(Planned { run, name, subject, process, expected: BTreeMap::new() });
+    fn add(&mut self, trace: &'a Arc<Trace>, process: CheckId, name: String, subject: Subject<'a>) -> CheckId {
+        self.plan.checks.push(Planned { trace, name, subject, process, expected: BTreeMap::new() });
         CheckId(self.plan.checks.len() - 1)
     }
 
-    fn process(&mut self, run: &'a Run) {
+    fn process(&mut self, trace: &'a Arc<Trace>) {
         let (id, kit) = (CheckId(self.plan.checks.len()), &self.place.kit);
-        let name = if run.entry.imports.is_empty() { "start" } else { "import" }.to_owned();
+        let name = if trace.entry.imports.is_empty() { "start" } else { "import" }.to_owned();
         let mut environment = self.environment();
         let script_file = |suffix: &str| format!("{kit}/{id}{suffix}");
-        let arguments = match self.command(run, id, &mut environment) {
+        let arguments = match self.command(trace, id, &mut environment) {
             Ok(arguments) => arguments,
             Err(why) => {
-                self.add(run, id, name, Subject::Impossible(why));
+                self.add(trace, id, name, Subject::Impossible(why));
                 return;
             }
         };
         environment.insert("LAYOUTLINT_SCRIPT".to_owned(), script_file(""));
-        self.add(run, id, name, Subject::Entry);
+        self.add(trace, id, name, Subject::Entry);
 
         let (mut script, mut direct) = (Script::default(), Script::default());
-        let is_python = matches!(run.entry.host, Host::Python(_));
+        let is_python = matches!(trace.entry.host, Host::Python(_));
         script.begin(id);
         if !is_python {
             script.pass();
         }
-        for step in run.steps.iter().filter(|step| !is_isolated(step)) {
+        for (index, step) in trace.steps.iter_enumerated().filter(|(_, step)| !is_isolated(step)) {
             self.expect(id, step, &mut script);
-            if step.action != Action::Start && (!step.failed() || step.need.broken == Severity::Error) {
-                let check = self.add(run, id, self.describe(run, step), Subject::DirectLoad(step));
-                self.load(direct.begin(check), Purpose::CheckInPlace, run, step);
+            if step.action != Action::Start && (!step.failed() || is_essential(step)) {
+                let check = self.add(trace, id, self.describe(trace, step), Subject::DirectLoad(index));
+                self.load(direct.begin(check), Purpose::CheckInPlace, trace, step);
                 self.expect(check, step, &mut direct);
             }
         }
-        let rest = self.later_checks(run, id);
+        let rest = self.later_checks(trace, id);
         self.plan.files.push((id.to_string(), [script.0, rest.0.clone()].concat()));
         self.plan.files.extend(is_python.then(|| (format!("{id}-direct"), [direct.0, rest.0].concat())));
         let variables: Vec<String> =
@@ -136,7 +137,7 @@ impl<'a> Planner<'a, '_> {
         // Each check has its own timer. This one is for a start that disarms its timer and then hangs.
         let isolated = self.plan.checks[id.0..].iter().filter(|check| !matches!(check.subject, Subject::DirectLoad(_)));
         let in_all = self.options.timeout.saturating_mul(u32::try_from(isolated.count()).unwrap_or(u32::MAX));
-        let is_preloaded = matches!(run.entry.host, Host::Program(_));
+        let is_preloaded = matches!(trace.entry.host, Host::Program(_));
         self.processes.word(id).word(self.options.timeout).word(in_all).word(u8::from(is_preloaded));
         self.processes.word(&self.target.working_folder).words(&arguments).words(&variables);
     }
@@ -161,7 +162,7 @@ impl<'a> Planner<'a, '_> {
 
     fn command(
         &self,
-        run: &Run,
+        trace: &Trace,
         id: CheckId,
         environment: &mut BTreeMap<String, String>,
     ) -> Result<Vec<String>, &'static str> {
@@ -173,17 +174,17 @@ impl<'a> Planner<'a, '_> {
             None => system.libc == Libc::Glibc && target.baseline.is_some(),
         };
         let mut preload = |own: Option<&str>| {
-            let libdl = run.system.as_deref().is_some_and(has_libdl_apart).then_some("libdl.so.2");
+            let libdl = trace.system.as_deref().is_some_and(has_libdl_apart).then_some("libdl.so.2");
             let list: Vec<&str> = own.into_iter().chain(target.variable("LD_PRELOAD")).chain(libdl).collect();
             environment.insert("LD_PRELOAD".to_owned(), list.join(":"));
         };
-        match &run.entry.host {
+        match &trace.entry.host {
             Host::Program(path) => {
                 let file = target.tree.file(path).ok_or("it is gone")?;
                 let elf = file.elf().ok_or("it is not an ELF file")?;
                 // Wherever the agent is not preloaded, main would run.
                 let loader = elf.interpreter.as_ref().and_then(|path| target.tree.file(path)?.elf());
-                let is_musl = run.system.as_ref().is_some_and(|system| system.libc == Libc::Musl);
+                let is_musl = trace.system.as_ref().is_some_and(|system| system.libc == Libc::Musl);
                 let is_unknown =
                     |loader: &Elf| loader.arch == elf.arch && loader.defect.is_none() && loader.ldso.is_none();
                 if elf.interpreter.is_none() {
@@ -210,32 +211,32 @@ impl<'a> Planner<'a, '_> {
                 let python = self.place.real(python.ok_or("the target has no interpreter for these packages")?);
                 let own = [python, "-Bs".to_owned(), format!("{kit}/importer.py"), id.to_string(), agent];
                 let scripts = ["", "-direct"].map(|suffix| format!("{kit}/{id}{suffix}"));
-                Ok(own.into_iter().chain(scripts).chain(run.entry.imports.iter().cloned()).collect())
+                Ok(own.into_iter().chain(scripts).chain(trace.entry.imports.iter().cloned()).collect())
             }
             Host::Bare(_) => {
                 preload(None);
-                Ok(vec![run.system.as_ref().ok_or("the target has no loader")?.interpreter.clone(), agent])
+                Ok(vec![trace.system.as_ref().ok_or("the target has no loader")?.interpreter.clone(), agent])
             }
         }
     }
 
-    fn describe(&self, run: &Run, step: &Step) -> String {
+    fn describe(&self, trace: &Trace, step: &Step) -> String {
         // Of alternatives, the name that answers, or else the plain SONAME.
         let names = step.names.iter().map(|name| paths::file_name(name));
         let answered = names.clone().nth(step.outcomes.len() - 1).filter(|_| !step.failed());
         let name =
             answered.or_else(|| names.min_by_key(|name| (name.ends_with(".so"), name.len()))).unwrap_or_default();
         match &step.action {
-            Action::Plugin(_) => format!("dlopen {name} from {}", paths::file_name(&run.objects[step.caller].path)),
+            Action::Plugin => format!("dlopen {name} from {}", paths::file_name(&trace.objects[step.caller].path)),
             Action::Import(module) => format!("load {module}"),
             _ => format!("load {name}"),
         }
     }
 
-    fn load(&self, script: &mut Script, purpose: Purpose, run: &Run, step: &Step) {
-        let is_program = step.caller == 0
-            || !matches!(step.action, Action::Plugin(_)) && step.names.iter().all(|name| name.contains('/'));
-        let caller = if is_program { String::new() } else { self.place.real(&run.objects[step.caller].path) };
+    fn load(&self, script: &mut Script, purpose: Purpose, trace: &Trace, step: &Step) {
+        let is_program = step.caller == ObjectId::PROGRAM
+            || !matches!(step.action, Action::Plugin) && step.names.iter().all(|name| name.contains('/'));
+        let caller = if is_program { String::new() } else { self.place.real(&trace.objects[step.caller].path) };
         script.load(
             purpose,
             &caller,
@@ -252,89 +253,93 @@ impl<'a> Planner<'a, '_> {
             .last()
             .filter(|last| !last.failed)
             .into_iter()
-            .flat_map(|last| &check.run.loads[last.loads.clone()])
+            .flat_map(|last| &check.trace.loads[last.loads.clone()])
         {
             let found = load
                 .found
-                .filter(|(id, stage)| check.run.objects[*id].file().is_some() && !matches!(stage, Stage::Path));
+                .filter(|(id, stage)| check.trace.objects[*id].file().is_some() && !matches!(stage, Stage::Path));
             if let Some((id, _)) =
                 found.filter(|_| !load.name.contains('/') && !check.expected.contains_key(&*load.name))
             {
-                check.expected.insert(&load.name, &check.run.objects[id].path);
+                check.expected.insert(&load.name, &check.trace.objects[id].path);
                 script.which(&load.name);
             }
         }
     }
 
     /// Repeats the step `last`, after the loads that it stands on.
-    fn prepare(&self, run: &Run, last: Option<usize>) -> Script {
+    fn prepare(&self, trace: &Trace, last: Option<StepId>) -> Script {
         let mut chain: Vec<&Step> =
-            std::iter::successors(last.map(|at| &run.steps[at]), |step| Some(&run.steps[step.after?])).collect();
+            std::iter::successors(last.map(|at| &trace.steps[at]), |step| Some(&trace.steps[step.after?])).collect();
         chain.retain(|step| is_isolated(step));
         let mut script = Script::default();
-        chain.into_iter().rev().for_each(|step| self.load(&mut script, Purpose::Means, run, step));
+        chain.into_iter().rev().for_each(|step| self.load(&mut script, Purpose::Means, trace, step));
         script.ready();
         script
     }
 
     /// The plugins, the other extension modules and the calls.
-    fn later_checks(&mut self, run: &'a Run, process: CheckId) -> Script {
+    fn later_checks(&mut self, trace: &'a Arc<Trace>, process: CheckId) -> Script {
         let mut script = Script::default();
-        for (index, step) in run.steps.iter().enumerate() {
-            if is_isolated(step) && !step.excused {
+        for (index, step) in trace.steps.iter_enumerated() {
+            if is_isolated(step) && step.counts() {
                 let (id, mut inner) = (
-                    self.add(run, process, self.describe(run, step), Subject::Load(step)),
-                    self.prepare(run, step.after),
+                    self.add(trace, process, self.describe(trace, step), Subject::Load(index)),
+                    self.prepare(trace, step.after),
                 );
-                self.load(&mut inner, Purpose::Check, run, step);
+                self.load(&mut inner, Purpose::Check, trace, step);
                 self.expect(id, step, &mut inner);
                 script.isolate(id, self.options.timeout, &inner);
             }
             let loads =
-                step.outcomes.last().filter(|last| !last.failed && !step.excused).map(|last| last.loads.clone());
-            for object in run
+                step.outcomes.last().filter(|last| !last.failed && step.counts()).map(|last| last.loads.clone());
+            for object in trace
                 .objects
                 .iter()
                 .filter(|object| object.load.zip(loads.as_ref()).is_some_and(|(at, loads)| loads.contains(&at)))
             {
                 let name = paths::without_hash(object.name());
-                let mut calls =
-                    self.target.catalog.calls.iter().filter(|call| text::matches_any(&call.library, &name)).peekable();
+                let mut calls = self.target.catalog.calls.iter().filter(|call| call.library.matches(&name)).peekable();
                 if object.file().is_some() && calls.peek().is_some() && self.called.insert(&object.path) {
-                    let mut ready = self.prepare(run, Some(index));
+                    let mut ready = self.prepare(trace, Some(index));
                     ready.use_library(&self.place.real(&object.path));
-                    calls.for_each(|call| self.call(&mut script, run, process, call, ready.clone()));
+                    calls.for_each(|call| self.call(&mut script, trace, process, call, ready.clone()));
                 }
             }
         }
-        if self.options.require_gpu
-            && !run.steps.iter().any(|step| step.need.broken == Severity::Error && step.failed())
-        {
-            self.try_driver(&mut script, run, process);
+        if self.options.require_gpu && !trace.steps.iter().any(|step| is_essential(step) && step.failed()) {
+            self.try_driver(&mut script, trace, process);
         }
         script
     }
 
-    fn call(&mut self, script: &mut Script, run: &'a Run, process: CheckId, call: &'a Call, mut inner: Script) {
+    fn call(
+        &mut self,
+        script: &mut Script,
+        trace: &'a Arc<Trace>,
+        process: CheckId,
+        call: &'a Call,
+        mut inner: Script,
+    ) {
         if call.gpu {
-            self.try_driver(script, run, process);
+            self.try_driver(script, trace, process);
             inner.use_driver(&self.options.driver.library);
         }
         inner.calls(self.options.driver.start.iter().filter(|_| call.gpu).chain(&call.steps));
         script.isolate(
-            self.add(run, process, call.name.clone(), Subject::Call(call)),
+            self.add(trace, process, call.name.clone(), Subject::Call(call)),
             self.options.timeout,
             inner.pass(),
         );
     }
 
-    fn try_driver(&mut self, script: &mut Script, run: &'a Run, process: CheckId) {
-        if run.system.is_some() && !std::mem::replace(&mut self.driver_tried, true) {
-            let mut inner = self.prepare(run, None);
+    fn try_driver(&mut self, script: &mut Script, trace: &'a Arc<Trace>, process: CheckId) {
+        if trace.system.is_some() && !std::mem::replace(&mut self.driver_tried, true) {
+            let mut inner = self.prepare(trace, None);
             inner.use_driver(&self.options.driver.library);
             inner.calls(self.options.driver.start.iter());
             script.isolate(
-                self.add(run, process, "initialise the GPU driver".to_owned(), Subject::Driver),
+                self.add(trace, process, "initialise the GPU driver".to_owned(), Subject::Driver),
                 self.options.timeout,
                 inner.pass(),
             );

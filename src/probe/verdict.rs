@@ -6,10 +6,12 @@ use super::protocol::{CheckId, Record};
 use super::records::{CheckLog, Transcript, last_lines};
 use super::{Check, Disagreement, Probed, has_gpu};
 use crate::catalog::{Call, CallStep, DriverProbe, Returns};
+use crate::diagnose::severity::{self, is_essential};
+use crate::diagnose::{Cause, Effect, Problem, problems_of_step};
 use crate::finding::Severity;
-use crate::loader::{Fault, Stage};
+use crate::loader::{Failure, Stage};
 use crate::model::Target;
-use crate::scenario::{self, Action, Cause, Problem, Run, Step};
+use crate::simulate::{Action, Host, Reliance, Step, StepId, Trace};
 
 /// What glibc, musl and AddressSanitizer say of a library that must be there when its process starts.
 const START_UP_ONLY: [&str; 3] = ["in static TLS block", "initial-exec TLS", "does not come first"];
@@ -43,7 +45,7 @@ pub fn judge(
                     .map_or_else(|| judge.death(), str::to_owned);
                 Some((Skipped, format!("what it stands on does not load: {why}")))
             }
-            Subject::Load(step) | Subject::DirectLoad(step) => Some(judge.load(step)),
+            Subject::Load(step) | Subject::DirectLoad(step) => Some(judge.load(*step)),
             Subject::Call(call) => Some(match judge.call(Some(call)) {
                 (Failed, why) if call.driver && !has_gpu(driver) => (Skipped, format!("no GPU driver: {why}")),
                 verdict => verdict,
@@ -57,14 +59,15 @@ pub fn judge(
         let reason = place.simulated(&reason);
         let reason = target.site.as_ref().map_or(reason.clone(), |site| reason.replace(&format!("{site}/"), ""));
         // A stand-in for a host is not itself under test.
-        let is_known =
-            || probed.checks.iter().any(|check| check.entry == planned.run.entry.name && check.name == planned.name);
-        if !(planned.run.entry.borrowed
+        let is_known = || {
+            probed.checks.iter().any(|check| *check.entry == *planned.trace.entry.name && check.name == planned.name)
+        };
+        if !(planned.trace.entry.is_hosted()
             && matches!(planned.subject, Subject::Entry)
             && (status == Passed || is_known()))
         {
             probed.checks.push(Check {
-                entry: planned.run.entry.name.clone(),
+                entry: planned.trace.entry.name.to_string(),
                 name: planned.name.clone(),
                 status,
                 reason,
@@ -99,8 +102,8 @@ struct Judge<'a> {
 }
 
 impl Judge<'_> {
-    fn run(&self) -> &Run {
-        self.planned.run
+    fn trace(&self) -> &std::sync::Arc<Trace> {
+        self.planned.trace
     }
 
     /// A check without a child of its own ends with its process.
@@ -112,7 +115,8 @@ impl Judge<'_> {
     fn error(&self) -> String {
         let errors = || self.log.all(&[Record::LoadFailed]).map(|(error, _)| error);
         let own_name = self.planned.name.split(' ').nth(1).unwrap_or_default();
-        let tried = if let Subject::Load(step) = self.planned.subject { &step.names[..] } else { &[] };
+        let tried =
+            if let Subject::Load(step) = self.planned.subject { &self.trace().steps[step].names[..] } else { &[] };
         let is_absent = |error: &str| {
             let is_about = |name: &String| error.contains(&format!("{}:", crate::paths::file_name(name)));
             error.contains("No such file") && (tried.is_empty() || tried.iter().any(is_about))
@@ -126,15 +130,16 @@ impl Judge<'_> {
     /// Why a failure is not the target's: it lacks only what was assumed to come from elsewhere, or nothing but the
     /// probe would open it.
     fn excuse(&self, error: &str) -> Option<String> {
-        let is_alone = matches!(self.planned.subject, Subject::Load(step) if step.action == Action::Open);
+        let is_alone =
+            matches!(self.planned.subject, Subject::Load(step) if self.trace().steps[step].action == Action::Open);
         if is_alone && START_UP_ONLY.iter().any(|words| error.contains(words)) {
             return Some(format!("it is meant to be linked or preloaded: {error}"));
         }
-        let (run, is_miss) =
-            (self.run(), error.contains("No such file") || error.contains("cannot open shared object"));
+        let (trace, is_miss) =
+            (self.trace(), error.contains("No such file") || error.contains("cannot open shared object"));
         let named = |name: &str| is_miss && error.contains(&format!("{name}:"));
         let mut assumed =
-            run.loads.iter().filter(|load| named(&load.name)).filter_map(|load| Some((&load.name, load.found?.1)));
+            trace.loads.iter().filter(|load| named(&load.name)).filter_map(|load| Some((&load.name, load.found?.1)));
         let outside = assumed.find_map(|(name, stage)| match stage {
             Stage::Driver => Some(format!("{name} comes from a GPU driver, and there is none")),
             Stage::Provided | Stage::Baseline => {
@@ -149,7 +154,7 @@ impl Judge<'_> {
             _ => None,
         };
         outside.or_else(|| {
-            run.steps.iter().flat_map(|step| scenario::problems_of(self.target, run, step)).find_map(unsupplied)
+            trace.steps.indices().flat_map(|step| problems_of_step(self.target, trace, step)).find_map(unsupplied)
         })
     }
 
@@ -165,28 +170,28 @@ impl Judge<'_> {
             ));
         }
         let error = self.error();
-        let is_spare = self.run().system.is_none()
-            && crate::paths::names_a_platform(&self.run().entry.name)
-            && !self.target.is_command(&self.run().entry.name);
+        let is_spare = self.trace().system.is_none()
+            && matches!(&self.trace().entry.host, Host::Program(path) if self.target.is_spare(path));
         Some(match self.excuse(&error) {
             Some(excuse) => (Skipped, excuse),
-            None if self.run().entry.borrowed => (Skipped, format!("its host does not start: {error}")),
+            None if self.trace().entry.is_hosted() => (Skipped, format!("its host does not start: {error}")),
             None if is_spare => (Skipped, format!("it is a build for another system: {error}")),
             None => (Failed, error),
         })
     }
 
-    fn load(&self, step: &Step) -> (Status, String) {
+    fn load(&self, id: StepId) -> (Status, String) {
+        let step = &self.trace().steps[id];
         if self.log.first(Record::Passed).is_some() {
             return (Passed, String::new());
         } else if let Some(why) = self.log.first(Record::Impossible) {
             return (Skipped, why.to_owned());
         }
         let error = self.error();
-        let problems = scenario::problems_of(self.target, self.run(), step);
+        let problems = problems_of_step(self.target, self.trace(), id);
         let is_reported = problems.iter().any(|problem| problem.severity > Severity::Note);
-        let is_required =
-            step.need.absent == Some(Severity::Error) || (step.need.broken == Severity::Error && !step.failed());
+        let is_required = severity::of_step(step.context, Effect::Absent, false) == Some(Severity::Error)
+            || (is_essential(step) && !step.failed());
         let is_unversioned =
             (error.contains("undefined symbol") && !error.contains(", version")) || error.contains("symbol not found");
         match self.excuse(&error) {
@@ -248,9 +253,9 @@ impl Judge<'_> {
     }
 
     fn disagreements(&self, place: &Place, status: Status) -> Vec<Disagreement> {
-        let (target, run) = (self.target, self.run());
+        let (target, trace) = (self.target, self.trace());
         let differ = |name: &str, predicted: Option<&str>, actual: Option<&str>| Disagreement {
-            entry: run.entry.name.clone(),
+            entry: trace.entry.name.to_string(),
             name: name.to_owned(),
             predicted: predicted.map(|path| target.show(path)),
             actual: actual.map(|path| target.show(path)),
@@ -267,22 +272,24 @@ impl Judge<'_> {
         }
 
         // A constructor may make a plugin's dlopen, or a deferred call, so any predicted fault explains a failed start.
-        let has_faults = || run.system.is_none() || run.faults().any(|(step, _)| step.need.broken > Severity::Note);
-        let is_fatal = |step: &Step| {
-            step.open.is_none() && !matches!(step.action, Action::Plugin(_)) && step.need.broken == Severity::Error
+        let has_faults = || {
+            trace.system.is_none() || trace.failures().any(|(step, _)| step.context.reliance() > Reliance::Incidental)
         };
+        let is_fatal =
+            |step: &Step| step.open.is_none() && !matches!(step.action, Action::Plugin) && is_essential(step);
         let (should_fail, may_fail, file) = match self.planned.subject {
-            Subject::Entry if !run.entry.borrowed => {
-                (run.steps.iter().any(|step| is_fatal(step) && step.failed()), has_faults(), run.package_file())
+            Subject::Entry if !trace.entry.is_hosted() => {
+                (trace.steps.iter().any(|step| is_fatal(step) && step.failed()), has_faults(), trace.package_file())
             }
             Subject::Load(step) | Subject::DirectLoad(step) => {
+                let step = &trace.steps[step];
                 let last = step.outcomes.last();
                 let is_doubtful =
-                    last.is_some_and(|last| last.faults.iter().any(|fault| !matches!(fault, Fault::Load(_))));
+                    last.is_some_and(|last| last.failures.iter().any(|fault| !matches!(fault, Failure::Load(_))));
                 (
                     step.failed(),
                     step.failed() || is_doubtful,
-                    last.and_then(|last| last.object).map(|id| &*run.objects[id].path),
+                    last.and_then(|last| last.object).map(|id| &*trace.objects[id].path),
                 )
             }
             _ => return found,

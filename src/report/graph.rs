@@ -6,11 +6,11 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::style::{BAD, BOLD, DIM, LABEL, PLAIN, paint};
-use crate::loader::{LoadKind, Stage};
+use crate::loader::{Load, LoadId, LoadKind, Stage};
 use crate::model::Target;
 use crate::paths;
 use crate::rules::stage_name;
-use crate::scenario::{Action, Host, Run, Source};
+use crate::simulate::{Action, Evidence, Host, Trace};
 use crate::text::printable;
 
 #[derive(Default, Serialize, JsonSchema)]
@@ -48,9 +48,10 @@ pub struct Edge {
 }
 
 impl Graph {
-    pub fn add(&mut self, target: &Target, runs: &[Run]) {
-        self.processes
-            .extend(runs.iter().map(|run| Process { entry: run.entry.name.clone(), loads: edges(target, run) }));
+    pub fn add(&mut self, target: &Target, traces: &[std::sync::Arc<Trace>]) {
+        self.processes.extend(
+            traces.iter().map(|trace| Process { entry: trace.entry.name.to_string(), loads: edges(target, trace) }),
+        );
     }
 
     pub fn text(&self) -> String {
@@ -108,8 +109,8 @@ impl Edge {
     }
 }
 
-fn edges(target: &Target, run: &Run) -> Vec<Edge> {
-    if let (None, Host::Program(path)) = (&run.system, &run.entry.host) {
+fn edges(target: &Target, trace: &Trace) -> Vec<Edge> {
+    if let (None, Host::Program(path)) = (&trace.system, &trace.entry.host) {
         let interpreter = target.tree.file(path).and_then(|file| file.elf()?.interpreter.clone());
         let (resolved, via, source, parent, repeated) = Default::default();
         let edge = interpreter.map(|name| Edge {
@@ -124,31 +125,35 @@ fn edges(target: &Target, run: &Run) -> Vec<Edge> {
         });
         return edge.into_iter().collect();
     }
-    let edge = |(at, load): (usize, &crate::loader::Load)| {
-        let action = run.step_of(at).map(|step| &step.action).filter(|_| load.kind == LoadKind::Dlopen);
-        let source = action.and_then(|action| match action {
-            Action::Plugin(Source::Note) => Some("note"),
-            Action::Plugin(Source::Catalog) => Some("catalog"),
-            Action::Plugin(Source::CallSite) => Some("call-site"),
-            Action::Plugin(Source::Strings) => Some("strings"),
-            Action::Import(_) => Some("import"),
-            Action::Open => Some("alone"),
-            Action::Start | Action::Preload(..) => None,
+    let edge = |(at, load): (LoadId, &Load)| {
+        let step = trace.step_of(at).filter(|_| load.kind == LoadKind::Dlopen);
+        let action = step.map(|step| &step.action);
+        let source = step.and_then(|step| match (&step.action, step.context.evidence) {
+            (Action::Import(_), _) => Some("import"),
+            (Action::Open, _) => Some("alone"),
+            (_, Evidence::Note) => Some("note"),
+            (_, Evidence::Catalog | Evidence::CatalogGuess) => Some("catalog"),
+            (_, Evidence::CallSite) => Some("call-site"),
+            (_, Evidence::Strings) => Some("strings"),
+            (_, Evidence::Execution) => None,
         });
         let (from, kind) = match action {
-            Some(Action::Preload(file, _)) => (file.as_str(), "preload"),
-            _ => (&*run.objects[load.from].path, load.kind.name()),
+            Some(Action::Preload(file, _)) => (&**file, "preload"),
+            _ => (&*trace.objects[load.from].path, load.kind.name()),
         };
         Edge {
             from: target.show(from),
             name: target.show(&load.name),
             kind,
-            resolved: load.found.filter(|_| !load.failed).map(|(id, _)| target.show(&run.objects[id].path)),
-            via: load.found.map(|(_, stage)| stage_name(run, load.from, stage)),
+            resolved: load.found.filter(|_| !load.failed).map(|(id, _)| target.show(&trace.objects[id].path)),
+            via: load.found.map(|(_, stage)| stage_name(trace, load.from, stage)),
             source,
-            parent: run.objects[load.from].load.filter(|_| matches!(action, None | Some(Action::Plugin(_)))),
+            parent: trace.objects[load.from]
+                .load
+                .map(LoadId::index)
+                .filter(|_| matches!(action, None | Some(Action::Plugin))),
             repeated: load.found.is_some_and(|(_, stage)| stage == Stage::Loaded) && load.kind == LoadKind::Needed,
         }
     };
-    run.loads.iter().enumerate().map(edge).collect()
+    trace.loads.iter_enumerated().map(edge).collect()
 }

@@ -4,7 +4,7 @@ use super::style::{BOLD, DIM, GOOD, labelled, paint};
 use crate::loader::{Load, Stage};
 use crate::model::Target;
 use crate::rules::looks;
-use crate::scenario::Run;
+use crate::simulate::Trace;
 use crate::{paths, text};
 
 /// `libz` and `libz.so` both stand for `libz.so.1`.
@@ -12,18 +12,18 @@ fn is_asked(load: &Load, name: &str) -> bool {
     paths::file_name(&load.name).strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '-']))
 }
 
-pub fn render(target: &Target, runs: &[Run], name: &str) -> String {
+pub fn render(target: &Target, traces: &[std::sync::Arc<Trace>], name: &str) -> String {
     // Searches that read the same are shown once, with all their entry points.
     let mut blocks: Vec<(String, Vec<&str>)> = Vec::new();
     let mut places = rustc_hash::FxHashMap::default();
-    for run in runs {
-        for load in run.loads.iter().filter(|load| is_asked(load, name)) {
-            let block = search(target, run, load);
+    for trace in traces {
+        for load in trace.loads.iter().filter(|load| is_asked(load, name)) {
+            let block = search(target, trace, load);
             let place = *places.entry(block.clone()).or_insert(blocks.len());
             match blocks.get_mut(place) {
-                Some((_, entries)) if entries.last() == Some(&run.entry.name.as_str()) => {}
-                Some((_, entries)) => entries.push(&run.entry.name),
-                None => blocks.push((block, vec![&run.entry.name])),
+                Some((_, entries)) if entries.last() == Some(&&*trace.entry.name) => {}
+                Some((_, entries)) => entries.push(&trace.entry.name),
+                None => blocks.push((block, vec![&trace.entry.name])),
             }
         }
     }
@@ -32,7 +32,7 @@ pub fn render(target: &Target, runs: &[Run], name: &str) -> String {
         .map(|(block, entries)| format!("{block}{}\n", labelled("when", &text::list(entries, 3))))
         .collect();
     if blocks.is_empty() {
-        let asked = runs.iter().flat_map(|run| &run.loads).map(|load| paths::file_name(&load.name));
+        let asked = traces.iter().flat_map(|trace| &trace.loads).map(|load| paths::file_name(&load.name));
         let close = text::closest(name, asked).map(|close| format!("; did you mean {close}?")).unwrap_or_default();
         out += &(paint(BOLD, &format!("nothing in {} asks for {name}{close}", target.label)) + "\n");
     }
@@ -45,15 +45,15 @@ pub fn render(target: &Target, runs: &[Run], name: &str) -> String {
     out
 }
 
-fn search(target: &Target, run: &Run, load: &Load) -> String {
+fn search(target: &Target, trace: &Trace, load: &Load) -> String {
     let heading = format!(
         "{} asks for {} ({})",
-        target.show(&run.objects[load.from].path),
+        target.show(&trace.objects[load.from].path),
         target.show(&load.name),
         load.kind.name()
     );
     let mut out = paint(BOLD, &heading) + "\n";
-    let looks = looks(target, run, load);
+    let looks = looks(target, trace, load);
     let width = looks.iter().map(|look| look.stage.len()).max().unwrap_or(0);
     for look in &looks {
         let result = paint(if look.result == "found" { GOOD } else { DIM }, &look.result);
@@ -62,12 +62,12 @@ fn search(target: &Target, run: &Run, load: &Load) -> String {
     }
     out + &match load.found {
         Some((id, Stage::Loaded)) => {
-            labelled("gets", &format!("{}, already loaded", target.show(&run.objects[id].path)))
+            labelled("gets", &format!("{}, already loaded", target.show(&trace.objects[id].path)))
         }
         Some((id, _)) if load.failed => {
-            labelled("gets", &format!("{}, which fails to load", target.show(&run.objects[id].path)))
+            labelled("gets", &format!("{}, which fails to load", target.show(&trace.objects[id].path)))
         }
-        Some((id, _)) => labelled("gets", &target.show(&run.objects[id].path)),
+        Some((id, _)) => labelled("gets", &target.show(&trace.objects[id].path)),
         None => labelled("gets", "nothing"),
     }
 }

@@ -1,18 +1,23 @@
 //! Puts loads, searches and files into words.
 
-use crate::elf::Libc;
-use crate::finding::{Link, Look};
-use crate::loader::{Id, Load, LoadKind, Stage, Verdict, search_entries};
+use crate::elf::{Libc, SearchTag};
+use crate::finding::{Link, SearchStep};
+use crate::loader::{Load, LoadId, LoadKind, ObjectId, Stage, Verdict, search_entries};
 use crate::model::Target;
-use crate::scenario::{Action, Run, cuda_of};
+use crate::simulate::{Action, Trace, cuda_of};
 use crate::{paths, text};
 
+/// A renamed folder keeps over half of its path: `nvrtc/lib` for `cuda_nvrtc/lib`.
+const NEARLY_RIGHT: f64 = 0.5;
+/// A longer search path would not fit a line.
+const LONGEST_QUOTED: usize = 60;
+
 /// From the entry point to `load`.
-pub fn chain(run: &Run, load: Option<usize>) -> Vec<Link> {
+pub fn chain(trace: &Trace, load: Option<LoadId>) -> Vec<Link> {
     let (mut links, mut next) = (Vec::new(), load);
     while let Some(at) = next {
-        let load = &run.loads[at];
-        let action = run.step_of(at).map(|step| &step.action).filter(|_| load.kind == LoadKind::Dlopen);
+        let load = &trace.loads[at];
+        let action = trace.step_of(at).map(|step| &step.action).filter(|_| load.kind == LoadKind::Dlopen);
         let (kind, name) = match action {
             Some(Action::Import(module)) => ("import", module.as_str()),
             Some(Action::Open) => ("alone", paths::file_name(&load.name)),
@@ -20,20 +25,20 @@ pub fn chain(run: &Run, load: Option<usize>) -> Vec<Link> {
             _ => (load.kind.name(), paths::file_name(&load.name)),
         };
         // A library that is judged alone is its own entry point.
-        if action != Some(&Action::Open) || !run.entry.imports.is_empty() {
+        if action != Some(&Action::Open) || !trace.entry.imports.is_empty() {
             links.push(Link { name: name.to_owned(), kind, fails: links.is_empty() });
         }
-        next = run.objects[load.from].load.filter(|_| matches!(action, None | Some(Action::Plugin(_))));
+        next = trace.objects[load.from].load.filter(|_| matches!(action, None | Some(Action::Plugin)));
     }
-    links.push(Link { name: run.entry.name.clone(), kind: "entry", fails: links.is_empty() });
+    links.push(Link { name: trace.entry.name.to_string(), kind: "entry", fails: links.is_empty() });
     links.reverse();
     links
 }
 
-pub fn stage_name(run: &Run, asker: Id, stage: Stage) -> String {
-    let of = |tag: &str, owner: Id| match owner == asker {
+pub fn stage_name(trace: &Trace, asker: ObjectId, stage: Stage) -> String {
+    let of = |tag: &str, owner: ObjectId| match owner == asker {
         true => tag.to_owned(),
-        false => format!("{tag} of {}", paths::file_name(&run.objects[owner].path)),
+        false => format!("{tag} of {}", paths::file_name(&trace.objects[owner].path)),
     };
     match stage {
         Stage::Rpath(owner) => of("RPATH", owner),
@@ -49,9 +54,9 @@ pub fn stage_name(run: &Run, asker: Id, stage: Stage) -> String {
     }
 }
 
-pub fn looks(target: &Target, run: &Run, load: &Load) -> Vec<Look> {
-    let look = |attempt: &crate::loader::Attempt| Look {
-        stage: stage_name(run, load.from, attempt.stage),
+pub fn looks(target: &Target, trace: &Trace, load: &Load) -> Vec<SearchStep> {
+    let look = |attempt: &crate::loader::Attempt| SearchStep {
+        stage: stage_name(trace, load.from, attempt.stage),
         path: match attempt.path.starts_with('/') {
             true => target.show(&paths::join(
                 &target.tree.as_real_as_possible(paths::parent(&attempt.path)),
@@ -71,7 +76,7 @@ pub fn looks(target: &Target, run: &Run, load: &Load) -> Vec<Look> {
         },
     };
     // Where /usr is merged, two folders are one.
-    let mut looks: Vec<Look> = load.attempts.iter().map(look).collect();
+    let mut looks: Vec<SearchStep> = load.attempts.iter().map(look).collect();
     looks.dedup_by(|a, b| a.stage == b.stage && a.path == b.path);
     looks
 }
@@ -85,9 +90,9 @@ pub fn file(target: &Target, path: &str) -> String {
 }
 
 /// Where a failed search looked, in one line.
-pub fn searched(target: &Target, run: &Run, load: &Load) -> String {
+pub fn searched(target: &Target, trace: &Trace, load: &Load) -> String {
     let mut stages: Vec<String> =
-        load.attempts.iter().map(|attempt| stage_name(run, load.from, attempt.stage)).collect();
+        load.attempts.iter().map(|attempt| stage_name(trace, load.from, attempt.stage)).collect();
     stages.dedup();
     let stages = stages.into_iter().map(|stage| stage.replace("default folder", "the default folders"));
     let promised = target.baseline.as_ref().map(|baseline| format!("what {} promises", baseline.name));
@@ -95,16 +100,16 @@ pub fn searched(target: &Target, run: &Run, load: &Load) -> String {
 }
 
 /// Why the search of `load` does not lead to `file`.
-pub fn why_unreachable(target: &Target, run: &Run, load: &Load, file: &str) -> String {
-    let (asker, folder) = (&run.objects[load.from], target.tree.as_real_as_possible(paths::parent(file)));
-    let leads_there = |owner: Id| {
-        let object = &run.objects[owner];
+pub fn why_unreachable(target: &Target, trace: &Trace, load: &Load, file: &str) -> String {
+    let (asker, folder) = (&trace.objects[load.from], target.tree.as_real_as_possible(paths::parent(file)));
+    let leads_there = |owner: ObjectId| {
+        let object = &trace.objects[owner];
         let (tag, list) = object.elf.search_path()?;
         let expand = |entry: &str| entry.replace("${ORIGIN}", &object.origin).replace("$ORIGIN", &object.origin);
         let found = search_entries(list).any(|entry| target.tree.real_path(&expand(entry)).as_ref() == Some(&folder));
         found.then(|| (tag, paths::file_name(&object.path)))
     };
-    let loader_of = |id: &Id| run.objects[*id].load.map(|load| run.loads[load].from);
+    let loader_of = |id: &ObjectId| trace.objects[*id].load.map(|load| trace.loads[load].from);
     let ancestor = std::iter::successors(loader_of(&load.from), loader_of).find_map(leads_there);
 
     if load.name.contains('/') {
@@ -113,7 +118,7 @@ pub fn why_unreachable(target: &Target, run: &Run, load: &Load, file: &str) -> S
         return format!("the search path ends early at {}, which cannot be opened", target.show(&blocked.path));
     } else if folder.contains("/glibc-hwcaps/") {
         return "that folder is searched only on newer CPUs".to_owned();
-    } else if run.system.as_ref().is_some_and(|system| system.libc == Libc::Musl) && load.kind == LoadKind::Dlopen {
+    } else if trace.system.as_ref().is_some_and(|system| system.libc == Libc::Musl) && load.kind == LoadKind::Dlopen {
         return "musl's dlopen uses the program's search path, not the caller's".to_owned();
     } else if asker.file().is_none() || load.kind == LoadKind::Preload {
         return "it is asked for by name, and no search path of the program leads there".to_owned();
@@ -125,20 +130,20 @@ pub fn why_unreachable(target: &Target, run: &Run, load: &Load, file: &str) -> S
     });
     let mistake = dead
         .map(|attempt| (likeness(&paths::normalize(paths::parent(&attempt.path)), &folder), attempt))
-        .filter(|(score, _)| *score > 0.5)
+        .filter(|(score, _)| *score > NEARLY_RIGHT)
         .max_by(|a, b| a.0.total_cmp(&b.0));
     let own = match (asker.elf.search_path(), mistake) {
         (Some((tag, _)), Some((_, attempt))) => format!("its {tag} has {}, which does not exist", attempt.entry),
-        (Some((tag, list)), None) if list.len() <= 60 => format!("its {tag} is only {list}"),
+        (Some((tag, list)), None) if list.len() <= LONGEST_QUOTED => format!("its {tag} is only {list}"),
         (Some((tag, _)), None) => format!("no entry of its {tag} leads there"),
         (None, _) => "it has no RPATH or RUNPATH".to_owned(),
     };
     match ancestor {
         _ if asker.elf.no_default_folders => format!("{own}, and it is linked with -z nodefaultlib"),
-        Some(("RPATH", name)) if asker.elf.runpath.is_some() => {
+        Some((SearchTag::Rpath, name)) if asker.elf.runpath.is_some() => {
             format!("{own}, and a RUNPATH turns off the RPATH of {name}")
         }
-        Some(("RPATH", name)) => format!("{own}, and the RPATH of {name} is not inherited across dlopen"),
+        Some((SearchTag::Rpath, name)) => format!("{own}, and the RPATH of {name} is not inherited across dlopen"),
         Some((_, name)) => format!("{own}, and the RUNPATH of {name} is not inherited"),
         None => own,
     }
@@ -151,10 +156,11 @@ fn likeness(a: &str, b: &str) -> f64 {
 }
 
 /// Which package has a well-known library.
-pub fn where_to_get(target: &Target, run: &Run, load: &Load) -> Option<String> {
+pub fn where_to_get(target: &Target, trace: &Trace, load: &Load) -> Option<String> {
     let name = paths::file_name(&load.name);
     let provider = target.catalog.provider_of(name)?;
-    let cuda = target.catalog.cuda_of(name).or_else(|| cuda_of(target, &run.objects[load.from])).map(|cuda| cuda.major);
+    let cuda =
+        target.catalog.cuda_of(name).or_else(|| cuda_of(target, &trace.objects[load.from])).map(|cuda| cuda.major);
     let major = paths::split_library(name).map(|(_, version)| version.trim_start_matches('.')).unwrap_or_default();
     let pypi = provider.pypi_name(cuda).map(|package| format!("{package} (PyPI)"));
     let named = |package: &Option<String>, source| {

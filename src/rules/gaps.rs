@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::diagnose::{Cause, Diagnosis};
 use crate::elf::Kind;
 use crate::loader::{Load, LoadKind, Stage};
 use crate::model::Binary;
-use crate::scenario::{Analysis, Cause};
 use crate::{paths, text};
 
 /// Lines about single Python files, after which the rest are only counted.
@@ -16,20 +16,22 @@ fn capped(lines: BTreeSet<&String>, rest: &str) -> Vec<String> {
     lines.into_iter().take(MOST_LINES).cloned().chain(more).collect()
 }
 
-pub fn assumptions(analysis: &Analysis) -> Vec<String> {
-    let (target, runs) = (analysis.target, &analysis.runs);
+pub fn assumptions(diagnosis: &Diagnosis) -> Vec<String> {
+    let (target, traces) = (diagnosis.target, &diagnosis.traces);
     let mut lines = target.assumptions.clone();
-    let has_cuda = ["libcu", "libnv", "libnccl"]
+    let driver = &target.catalog.nvidia.driver;
+    let has_cuda = driver
+        .users
         .iter()
         .any(|start| target.binaries.starting(start).any(|(name, _)| target.catalog.family_of(name).is_some()));
     for (stage, source) in [(Stage::Driver, "the host's GPU driver"), (Stage::Provided, "the host, as configured,")] {
         let loads =
-            runs.iter().flat_map(|run| &run.loads).filter(|load| load.found.is_some_and(|(_, own)| own == stage));
+            traces.iter().flat_map(|trace| &trace.loads).filter(|load| load.found.is_some_and(|(_, own)| own == stage));
         // The driver's graphics and tooling libraries are only ever tried.
         let matters = |load: &&Load| {
             load.kind == LoadKind::Needed
                 || stage == Stage::Provided
-                || (has_cuda && load.name.starts_with("libcuda.so."))
+                || (has_cuda && driver.main.iter().any(|main| main.matches(&load.name)))
         };
         let names: Vec<&str> =
             loads.filter(matters).map(|load| &*load.name).collect::<BTreeSet<_>>().into_iter().collect();
@@ -41,25 +43,28 @@ pub fn assumptions(analysis: &Analysis) -> Vec<String> {
             python.version
         ));
     }
-    let guessed = runs.iter().filter_map(|run| run.system.as_ref()).find(|system| system.guessed);
+    let guessed = traces.iter().filter_map(|trace| trace.system.as_ref()).find(|system| system.guessed);
     lines.extend(
         guessed
             .map(|system| format!("{} searches {} by default", system.interpreter, system.default_folders.join(":"))),
     );
-    if analysis.problems.iter().any(|problem| matches!(problem.cause(), Some(Cause::StaleCache { .. }))) {
+    if diagnosis.problems.iter().any(|problem| matches!(problem.cause(), Some(Cause::StaleCache { .. }))) {
         lines.push(
             "nothing runs ldconfig at start; NVIDIA's container hooks do, but not every platform uses them".to_owned(),
         );
     }
-    lines.extend(capped(runs.iter().flat_map(|run| &run.assumptions).collect(), "preloads behind such conditions"));
+    lines.extend(capped(
+        traces.iter().flat_map(|trace| &trace.assumptions).collect(),
+        "preloads behind such conditions",
+    ));
     lines
 }
 
-pub fn unchecked(analysis: &Analysis) -> Vec<String> {
-    let target = analysis.target;
+pub fn unchecked(diagnosis: &Diagnosis) -> Vec<String> {
+    let target = diagnosis.target;
     let mut lines = target.unchecked.clone();
     let mut awaited = BTreeMap::<&str, BTreeSet<&str>>::new();
-    for problem in &analysis.problems {
+    for problem in &diagnosis.problems {
         if let Some(Cause::Unsupplied { requirement }) = problem.cause() {
             awaited.entry(requirement).or_default().insert(paths::file_name(&problem.name));
         }
@@ -71,16 +76,15 @@ pub fn unchecked(analysis: &Analysis) -> Vec<String> {
         ));
     }
 
-    let libraries =
-        || target.binaries.all.iter().filter(|binary| binary.elf.kind == Kind::Shared && analysis.covers(&binary.path));
+    let binaries = diagnosis.binaries();
+    let libraries = || binaries.iter().copied().filter(|binary| binary.elf.kind == Kind::Shared);
     if target.usual_system(None).is_none() && libraries().next().is_some() {
         lines.push(format!(
             "{} cannot be judged, since the target has no C library",
             text::count(libraries().count(), "library")
         ));
     }
-    let narrow = target.binaries.all.iter().filter(|binary| !binary.elf.arch.wide && !binary.elf.needed.is_empty());
-    let narrow = narrow.filter(|binary| analysis.covers(&binary.path)).count();
+    let narrow = binaries.iter().filter(|binary| !binary.elf.arch.wide && !binary.elf.needed.is_empty()).count();
     lines
         .extend((narrow > 0).then(|| format!("the loads of {} are not simulated", text::count(narrow, "32-bit file"))));
     let uses_namespaces = |binary: &&Binary| {
@@ -95,6 +99,9 @@ pub fn unchecked(analysis: &Analysis) -> Vec<String> {
     lines.extend(
         (!apart.is_empty()).then(|| format!("the dlmopen calls of {} are treated as dlopen", text::list(&apart, 3))),
     );
-    lines.extend(capped(analysis.runs.iter().flat_map(|run| &run.unchecked).collect(), "places in Python code"));
+    lines.extend(capped(
+        diagnosis.traces.iter().flat_map(|trace| &trace.gaps).map(|gap| &gap.text).collect(),
+        "places in Python code",
+    ));
     lines
 }

@@ -1,44 +1,40 @@
-use super::{Draft, Reach, Want, describe};
-use crate::finding::Severity;
-use crate::scenario::{Analysis, Cause, Clash};
+use super::{FindingBuilder, Reach, Remedy, describe};
+use crate::diagnose::Flaw;
+use crate::diagnose::{Cause, Diagnosis, OrderConflict};
 use crate::text;
 
 /// Imports that load, or load the right copy, only after or before an unrelated import.
-pub fn check(analysis: &Analysis) -> Vec<Draft> {
-    let mut drafts = analysis.misses(|miss| {
-        let (Cause::NotYetImported { file, module }, (asker, name)) = (miss.cause, miss.names()) else { return None };
-        let draft = miss.draft(format!("{asker} finds {name} only if `import {module}` came first"));
-        let cause = describe::why_unreachable(analysis.target, miss.run, &miss.run.loads[miss.load], file);
-        Some(
-            draft
-                .detail("found", describe::file(analysis.target, file))
-                .detail("cause", cause)
-                .wants(Want::Reach(Reach { module: Some(module.clone()), ..Reach::new(miss.run, miss.load, file) })),
-        )
+pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
+    let mut parts = diagnosis.failed_searches(|search| {
+        let (Cause::NotYetImported { file, module }, (asker, name)) = (search.cause, search.names()) else {
+            return None;
+        };
+        let part = search.finding(format!("{asker} finds {name} only if `import {module}` came first"));
+        let cause = describe::why_unreachable(diagnosis.target, search.trace, &search.trace.loads[search.load], file);
+        Some(part.detail("found", describe::file(diagnosis.target, file)).detail("cause", cause).remedy(Remedy::Reach(
+            Reach { module: Some(module.clone()), ..Reach::new(search.trace, search.load, file) },
+        )))
     });
-    drafts.extend(analysis.clashes.iter().map(|clash| of_clash(analysis, clash)));
-    drafts
+    parts.extend(diagnosis.order_conflicts.iter().map(|conflict| of_conflict(diagnosis, conflict)));
+    parts
 }
 
-fn of_clash(analysis: &Analysis, clash: &Clash) -> Draft {
-    let (target, Clash { first, second, soname, .. }) = (analysis.target, clash);
-    let draft = match &clash.problem {
+fn of_conflict(diagnosis: &Diagnosis, conflict: &OrderConflict) -> FindingBuilder {
+    let (target, OrderConflict { first, second, soname, .. }) = (diagnosis.target, conflict);
+    let part = match &conflict.problem {
         Some(problem) => {
             let lacks = text::list(&problem.lacking(), 3);
             let message = format!("`import {second}` fails after `import {first}`, which loads another {soname}");
-            Draft::of(target, std::slice::from_ref(&clash.run), problem, message).detail("lacks", lacks)
+            FindingBuilder::of_fragile(target, problem, message).detail("lacks", lacks)
         }
         None => {
             let message = format!("`import {second}` gets another release of {soname} after `import {first}`");
-            Draft::new(Severity::Warning, &clash.wanted, message).at_object(&clash.run, 0)
+            FindingBuilder::of_flaw(Flaw::ReleaseByOrder, &conflict.wanted, message)
+                .at_object(&conflict.trace, crate::loader::ObjectId::PROGRAM)
         }
     };
-    let draft = draft
-        .detail("gets", describe::file(target, &clash.loaded))
-        .detail("wants", describe::file(target, &clash.wanted));
-    draft
-        .at_most(Severity::Warning)
-        .name(soname)
-        .split_by(&clash.loaded)
-        .advise(format!("import {second} before {first}"))
+    let part = part
+        .detail("gets", describe::file(target, &conflict.loaded))
+        .detail("wants", describe::file(target, &conflict.wanted));
+    part.name(soname).split_by(&conflict.loaded).advise(format!("import {second} before {first}"))
 }

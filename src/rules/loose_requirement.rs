@@ -1,24 +1,24 @@
-use super::Draft;
+use super::FindingBuilder;
+use crate::diagnose::Diagnosis;
 use crate::paths;
-use crate::scenario::Analysis;
 
 /// Requirements whose oldest allowed version cannot be loaded with. `--resolve=lowest` has tried them.
-pub fn check(analysis: &Analysis) -> Vec<Draft> {
-    let target = analysis.target;
-    let drafts = target.loose.iter().map(|loose| {
-        let (name, fault) = (&loose.name, &loose.fault);
-        let path = paths::normalize(&paths::join(target.site.as_deref().unwrap_or_default(), &fault.path));
-        Draft::new(
-            fault.severity,
+pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
+    let target = diagnosis.target;
+    let parts = diagnosis.loose_requirements.iter().map(|loose| {
+        let (name, finding) = (&loose.name, &loose.finding);
+        let path = paths::normalize(&paths::join(target.site.as_deref().unwrap_or_default(), &finding.path));
+        FindingBuilder::new(
+            finding.severity,
             &path,
             format!("the requirements allow {name} {}, which does not work", loose.oldest),
         )
-        .like(fault)
+        .like(finding)
         .name(name)
-        .names(&fault.names)
+        .names(&finding.names)
         .split_by(name)
-        .detail("then", fault.message.clone())
+        .detail("then", finding.message.clone())
         .checked(format!("require {name}>={}", loose.bound))
     });
-    drafts.collect()
+    parts.collect()
 }

@@ -1,13 +1,12 @@
-use super::Draft;
-use crate::finding::Severity;
+use super::FindingBuilder;
+use crate::diagnose::{Diagnosis, ProblemKind};
 use crate::paths;
-use crate::scenario::{Analysis, Trouble};
 
 /// Programs whose PT_INTERP is not in the target.
-pub fn check(analysis: &Analysis) -> Vec<Draft> {
-    let target = analysis.target;
-    let missing = analysis.own_problems().filter(|problem| matches!(problem.trouble, Trouble::NoInterpreter));
-    let drafts = missing.map(|problem| {
+pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
+    let target = diagnosis.target;
+    let missing = diagnosis.own_problems().filter(|problem| matches!(problem.kind, ProblemKind::NoInterpreter));
+    let parts = missing.map(|problem| {
         let (name, own) =
             (paths::file_name(&problem.path), target.tree.file(&problem.path).and_then(|file| file.elf()?.libc()));
         let cause = match (own, target.usual_system(None)) {
@@ -18,16 +17,8 @@ pub fn check(analysis: &Analysis) -> Vec<Draft> {
             _ if target.tree.entry(&problem.name).is_some() => "that is not a loader for this machine".to_owned(),
             _ => "the target's loader is at another path".to_owned(),
         };
-        // Packages that serve several systems ship a build for each, side by side, and choose at run time.
-        let is_one_of_several = paths::names_a_platform(&problem.path)
-            && own != target.usual_system(None).map(|system| system.libc)
-            && !target.is_command(&problem.path);
-        let draft = analysis.draft(problem, format!("{name} cannot start without its interpreter {}", problem.name));
-        draft.name(&problem.name).detail("cause", cause).at_most(if is_one_of_several {
-            Severity::Note
-        } else {
-            Severity::Error
-        })
+        let part = diagnosis.finding(problem, format!("{name} cannot start without its interpreter {}", problem.name));
+        part.name(&problem.name).detail("cause", cause)
     });
-    drafts.collect()
+    parts.collect()
 }

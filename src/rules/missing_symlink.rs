@@ -1,16 +1,16 @@
-use super::{Draft, Want, describe};
+use super::{FindingBuilder, Remedy, describe};
+use crate::diagnose::{Cause, Diagnosis};
 use crate::paths;
-use crate::scenario::{Analysis, Cause};
 
 /// Libraries that lie in a searched folder under another name.
-pub fn check(analysis: &Analysis) -> Vec<Draft> {
-    analysis.misses(|miss| {
-        let (Cause::OtherName { file }, (asker, name)) = (miss.cause, miss.names()) else { return None };
-        let draft = miss.draft(format!("{asker} asks for {name}, which is there only as {}", paths::file_name(file)));
+pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
+    diagnosis.failed_searches(|search| {
+        let (Cause::OtherName { file }, (asker, name)) = (search.cause, search.names()) else { return None };
+        let part =
+            search.finding(format!("{asker} asks for {name}, which is there only as {}", paths::file_name(file)));
         Some(
-            draft
-                .detail("found", describe::file(analysis.target, file))
-                .wants(Want::Name { path: paths::join(paths::parent(file), name), file: file.clone() }),
+            part.detail("found", describe::file(diagnosis.target, file))
+                .remedy(Remedy::Name { path: paths::join(paths::parent(file), name), file: file.clone() }),
         )
     })
 }

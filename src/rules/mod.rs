@@ -1,9 +1,9 @@
-//! One file a rule: analysis in, findings out. A rule's text is its page under `docs/rules`.
+//! One file a rule: diagnosis in, findings out. A rule's text is its page under `docs/rules`.
 
 mod broken_library;
+mod builder;
 mod dangling_symlink;
 mod describe;
-mod draft;
 mod driver_too_old;
 mod executable_stack;
 mod file_conflict;
@@ -17,6 +17,7 @@ mod missing_symbol_version;
 mod missing_symlink;
 mod needs_ld_library_path;
 mod overridable_library;
+mod remedy;
 mod shadowed_driver;
 mod shadowed_library;
 mod stale_ld_cache;
@@ -25,25 +26,24 @@ mod undefined_symbol;
 mod unreachable_library;
 mod unsafe_search_path;
 mod version_skew;
-mod want;
 mod wrong_platform;
 
 use anyhow::{Result, bail};
 
+pub use builder::{FindingBuilder, Group};
 pub use describe::{file, looks, stage_name};
-pub use draft::{Draft, Group};
-pub use want::{Reach, Want};
+pub use remedy::{Reach, Remedy};
 
+use crate::diagnose::Diagnosis;
 use crate::finding::{Finding, Report};
 use crate::policy::Policy;
-use crate::scenario::Analysis;
 use crate::text;
 
 pub struct Rule {
     pub name: &'static str,
     /// Markdown: a title, a summary line, then why it matters, an example and the fix.
     pub text: &'static str,
-    check: fn(&Analysis) -> Vec<Draft>,
+    check: fn(&Diagnosis) -> Vec<FindingBuilder>,
 }
 
 macro_rules! rule {
@@ -93,29 +93,29 @@ impl Rule {
 }
 
 /// What every rule finds and the policy lets through, with one group for each cause.
-pub fn check(analysis: &Analysis, policy: &Policy) -> Vec<Group> {
-    let target = analysis.target;
+pub fn check(diagnosis: &Diagnosis, policy: &Policy) -> Vec<Group> {
+    let target = diagnosis.target;
     let groups = ALL.iter().flat_map(|rule| {
         let each_name = matches!(rule.name, "undefined-symbol" | "missing-symbol-version");
-        let mut drafts = (rule.check)(analysis);
-        drafts.retain_mut(|draft| {
-            let severity = policy.weigh(rule.name, &target.show(&draft.path), &draft.names, each_name, draft.severity);
-            severity.map(|severity| draft.severity = severity).is_some()
+        let mut parts = (rule.check)(diagnosis);
+        parts.retain_mut(|part| {
+            let severity = policy.weigh(rule.name, &target.show(&part.path), &part.names, each_name, part.severity);
+            severity.map(|severity| part.severity = severity).is_some()
         });
-        draft::group(target, rule.name, drafts)
+        builder::group(target, rule.name, parts)
     });
     groups.collect()
 }
 
-pub fn report(analysis: &Analysis, findings: Vec<Finding>) -> Report {
-    let target = analysis.target;
+pub fn report(diagnosis: &Diagnosis, findings: Vec<Finding>) -> Report {
+    let target = diagnosis.target;
     let mut report = Report {
         target: target.label.clone(),
         findings,
-        assumptions: gaps::assumptions(analysis),
-        unchecked: gaps::unchecked(analysis),
+        assumptions: gaps::assumptions(diagnosis),
+        unchecked: gaps::unchecked(diagnosis),
         elf_files: target.binaries.count,
-        processes: analysis.runs.len(),
+        processes: diagnosis.traces.len(),
         ..Report::default()
     };
     report.sort();

@@ -1,81 +1,91 @@
-use super::{Draft, Want, describe};
+use super::{FindingBuilder, Remedy, describe};
+use crate::diagnose::{Cause, Diagnosis, Displaced, Problem, ProblemKind};
+use crate::diagnose::{Effect, Flaw, Twins, severity};
 use crate::finding::Severity;
-use crate::loader::Id;
-use crate::scenario::{Analysis, Cause, Displaced, Problem, Run, Trouble, family_of, release_of};
+use crate::loader::ObjectId;
+use crate::simulate::{Trace, family_of, release_of};
 use crate::{paths, text};
 
 /// LD_LIBRARY_PATH displaces the copy shipped with the file that asks, or breaks a process that works without it.
-pub fn check(analysis: &Analysis) -> Vec<Draft> {
-    let mut drafts = Vec::new();
-    let without = &analysis.without_library_path;
-    for (bare, displaced) in without.runs.iter().zip(&without.displaced) {
-        let Some(run) = analysis.twin_of(bare) else { continue };
-        let broken =
-            analysis.problems.iter().filter(|p| p.from_library_path && std::ptr::eq(&analysis.runs[p.run], run));
+pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
+    let mut parts = Vec::new();
+    let caused: Vec<&Problem> = diagnosis.problems.iter().filter(|problem| problem.from_library_path).collect();
+    for Twins { configured: trace, bare, displaced } in &diagnosis.twins {
+        let broken = caused.iter().filter(|problem| std::sync::Arc::ptr_eq(&problem.trace, trace));
         let mut blamed = Vec::new();
         for problem in broken {
             let culprit = displaced
                 .iter()
-                .find(|each| is_behind(run, problem, each))
-                .or_else(|| displaced.iter().find(|each| leads_to(run, each.got, problem.object)))
+                .find(|each| is_behind(trace, problem, each))
+                .or_else(|| displaced.iter().find(|each| leads_to(trace, each.got, problem.object)))
                 .or(displaced.first());
             blamed.extend(culprit.map(|each| each.load));
-            drafts.extend(breakage(analysis, run, bare, problem, culprit));
+            parts.extend(breakage(diagnosis, trace, bare, problem, culprit));
         }
         let silent = displaced.iter().filter(|each| each.shipped && !blamed.contains(&each.load));
-        drafts.extend(silent.map(|each| displacement(analysis, run, bare, each, None)));
+        parts.extend(silent.filter_map(|each| displacement(diagnosis, trace, bare, each, None)));
     }
-    drafts
+    parts
 }
 
-fn is_behind(run: &Run, problem: &Problem, each: &Displaced) -> bool {
-    match problem.trouble {
-        Trouble::Versions { provider, .. } | Trouble::Symbols { provider: Some(provider), .. }
+fn is_behind(trace: &Trace, problem: &Problem, each: &Displaced) -> bool {
+    match problem.kind {
+        ProblemKind::Versions { provider, .. } | ProblemKind::Symbols { provider: Some(provider), .. }
             if provider == each.got =>
         {
             true
         }
-        Trouble::Symbols { provider: None, .. } if run.objects[problem.object].dependencies.contains(&each.got) => true,
+        ProblemKind::Symbols { provider: None, .. }
+            if trace.objects[problem.object].dependencies.contains(&each.got) =>
+        {
+            true
+        }
         _ => problem.object == each.got,
     }
 }
 
-fn leads_to(run: &Run, ancestor: Id, object: Id) -> bool {
-    std::iter::successors(Some(object), |id| run.objects[*id].load.map(|load| run.loads[load].from))
+fn leads_to(trace: &Trace, ancestor: ObjectId, object: ObjectId) -> bool {
+    std::iter::successors(Some(object), |id| trace.objects[*id].load.map(|load| trace.loads[load].from))
         .any(|id| id == ancestor)
 }
 
 fn breakage(
-    analysis: &Analysis,
-    run: &Run,
-    bare: &Run,
+    diagnosis: &Diagnosis,
+    trace: &Trace,
+    bare: &Trace,
     problem: &Problem,
     culprit: Option<&Displaced>,
-) -> Option<Draft> {
+) -> Option<FindingBuilder> {
     let asker = paths::file_name(&problem.path);
-    let effect = match &problem.trouble {
-        Trouble::Load { cause: Cause::Broken { file, why }, .. } => {
+    let effect = match &problem.kind {
+        ProblemKind::Load { cause: Cause::Broken { file, why }, .. } => {
             let message = format!("LD_LIBRARY_PATH gives {asker} a {} that cannot be loaded", problem.name);
             return Some(
-                analysis
-                    .draft(problem, message)
-                    .detail("gets", describe::file(analysis.target, file))
+                diagnosis
+                    .finding(problem, message)
+                    .detail("gets", describe::file(diagnosis.target, file))
                     .detail("cause", why.clone()),
             );
         }
-        Trouble::Versions { .. } | Trouble::Symbols { .. } => {
+        ProblemKind::Versions { .. } | ProblemKind::Symbols { .. } => {
             format!("{asker} lacks {}", text::list(&problem.lacking(), 2))
         }
-        Trouble::Load { .. } => format!("{asker} cannot find {}", problem.name),
+        ProblemKind::Load { .. } => format!("{asker} cannot find {}", problem.name),
         _ => format!("{asker} cannot be loaded"),
     };
-    let draft = displacement(analysis, run, bare, culprit?, Some(problem.severity));
-    Some(draft.names(problem.lacking()).detail("then", effect))
+    let part = displacement(diagnosis, trace, bare, culprit?, Some(problem.severity))?;
+    Some(part.names(problem.lacking()).detail("then", effect))
 }
 
-fn displacement(analysis: &Analysis, run: &Run, bare: &Run, each: &Displaced, breaks: Option<Severity>) -> Draft {
-    let (target, load) = (analysis.target, &run.loads[each.load]);
-    let (asker, got, usual) = (&run.objects[load.from], &run.objects[each.got], &bare.objects[each.usual]);
+fn displacement(
+    diagnosis: &Diagnosis,
+    trace: &Trace,
+    bare: &Trace,
+    each: &Displaced,
+    breaks: Option<Severity>,
+) -> Option<FindingBuilder> {
+    let (target, load) = (diagnosis.target, &trace.loads[each.load]);
+    let (asker, got, usual) = (&trace.objects[load.from], &trace.objects[each.got], &bare.objects[each.usual]);
     let family =
         family_of(target, asker).filter(|own| family_of(target, got).is_some_and(|other| std::ptr::eq(*own, other)));
     let release = |object| {
@@ -83,18 +93,22 @@ fn displacement(analysis: &Analysis, run: &Run, bare: &Run, each: &Displaced, br
             .map(|numbers| numbers.into_iter().take(family.map_or(3, |f| f.digits)).collect::<Vec<_>>())
     };
     let split = family.filter(|_| release(got).is_none() || release(got) != release(usual));
-    let weight = run.step_of(each.load).map_or(Severity::Warning, |step| step.need.broken);
-    let severity = if split.is_some() { Severity::Error } else { breaks.unwrap_or(weight.min(Severity::Warning)) };
+    let silently = || severity::of_step(trace.step_of(each.load)?.context, Effect::Fragile, false);
+    let severity = split.map(|_| severity::of_flaw(Flaw::SplitFamily)).or(breaks).or_else(silently)?;
     // A system library that is displaced for many programs is one fault, of the file that displaces it.
     let path = if each.shipped { &asker.path } else { &got.path };
     let message = format!("LD_LIBRARY_PATH gives {} another {}", paths::file_name(&asker.path), load.name);
-    Draft::new(severity, path, message)
-        .at_load(target, run, each.load)
+    let part = FindingBuilder::new(severity, path, message)
+        .at_load(target, trace, each.load)
         .name(&load.name)
         .split_by(paths::parent(&got.path))
-        .wants(Want::Unshadow { folder: got.origin.to_string(), asker: each.shipped.then(|| asker.path.to_string()) })
+        .remedy(Remedy::Unshadow {
+            folder: got.origin.to_string(),
+            asker: each.shipped.then(|| asker.path.to_string()),
+        })
         .detail("gets", describe::file(target, &got.path))
         .detail("not", describe::file(target, &usual.path))
         .detail("cause", each.shipped.then(|| "LD_LIBRARY_PATH outranks a RUNPATH".to_owned()))
-        .detail("risk", split.map(|family| format!("the parts of {} must be of one release", family.name)))
+        .detail("risk", split.map(|family| format!("the parts of {} must be of one release", family.name)));
+    Some(part)
 }

@@ -1,25 +1,25 @@
-use super::Draft;
-use crate::finding::Severity;
+use super::FindingBuilder;
+use crate::diagnose::Diagnosis;
+use crate::diagnose::Flaw;
 use crate::loader::search_entries;
 use crate::model::Target;
 use crate::paths;
-use crate::scenario::Analysis;
 
 /// Search path entries that depend on the working folder, or that are left over from the build machine.
-pub fn check(analysis: &Analysis) -> Vec<Draft> {
-    let (target, mut drafts) = (analysis.target, Vec::new());
-    for binary in target.binaries.all.iter().filter(|binary| analysis.covers(&binary.path)) {
+pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
+    let (target, mut parts) = (diagnosis.target, Vec::new());
+    for binary in diagnosis.binaries() {
         let Some((tag, list)) = binary.elf.search_path() else { continue };
         for (entry, flaw) in search_entries(list).filter_map(|entry| Some((entry, flaw(target, entry)?))) {
             let message = format!("the {tag} of {} has {flaw}", paths::file_name(&binary.path));
-            drafts.push(Draft::new(Severity::Note, &binary.path, message).name(if entry.is_empty() {
+            parts.push(FindingBuilder::of_flaw(Flaw::SearchPath, &binary.path, message).name(if entry.is_empty() {
                 "(empty)"
             } else {
                 entry
             }));
         }
     }
-    drafts
+    parts
 }
 
 fn flaw(target: &Target, entry: &str) -> Option<String> {

@@ -1,34 +1,32 @@
-use super::{Draft, describe};
+use super::{FindingBuilder, describe};
+use crate::diagnose::Flaw;
+use crate::diagnose::{Cause, Diagnosis};
 use crate::elf::{Arch, Elf, Libc};
-use crate::finding::Severity;
 use crate::model::{Binary, Package, Target};
 use crate::python::Platform;
-use crate::scenario::{Analysis, Cause};
 use crate::{paths, text};
 
 /// Every maintained system has this glibc, so a tag that understates up to here harms nobody.
 const HARMLESS_GLIBC: u64 = 17;
 
 /// Architectures, C libraries and symbol versions that contradict the image or a wheel's tag.
-pub fn check(analysis: &Analysis) -> Vec<Draft> {
-    let target = analysis.target;
-    let mut drafts = analysis.misses(|miss| {
-        let (Cause::Foreign { file }, (asker, name)) = (miss.cause, miss.names()) else { return None };
+pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
+    let target = diagnosis.target;
+    let mut parts = diagnosis.failed_searches(|search| {
+        let (Cause::Foreign { file }, (asker, name)) = (search.cause, search.names()) else { return None };
         let arch = target.tree.file(file)?.elf()?.arch;
         let message = match asker == name {
             true => format!("{name} is built for {arch}, not {}", target.arch),
             false => format!("{asker} finds only a {name} that is built for {arch}"),
         };
-        Some(miss.draft(message).detail("found", describe::file(target, file)))
+        Some(search.finding(message).detail("found", describe::file(target, file)))
     });
     let reported: Vec<String> =
-        analysis.problems.iter().filter_map(|p| target.tree.real_path(p.cause()?.file()?)).collect();
-    for binary in
-        target.binaries.all.iter().filter(|binary| binary.elf.defect.is_none() && analysis.covers(&binary.path))
-    {
+        diagnosis.problems.iter().filter_map(|p| target.tree.real_path(p.cause()?.file()?)).collect();
+    for binary in diagnosis.binaries().into_iter().filter(|binary| binary.elf.defect.is_none()) {
         let wheel = target.owner(&binary.path).and_then(|package| Some((package, package.tags.as_ref()?.platform())));
-        drafts.extend(match &wheel {
-            _ if reported.contains(&binary.path) => None,
+        parts.extend(match &wheel {
+            _ if reported.iter().any(|file| **file == *binary.path) => None,
             Some((package, Some(tag))) => against_tag(target, binary, package, tag),
             Some((package, None)) => Some(in_pure_wheel(binary, package)),
             None => against_system(target, binary),
@@ -36,14 +34,14 @@ pub fn check(analysis: &Analysis) -> Vec<Draft> {
     }
     // The file that asks most of the system speaks for its wheel.
     let asked = |name: &String| Some((target.catalog.platforms.first_with(name)?, name.starts_with("GLIBC_")));
-    drafts.sort_by_cached_key(|draft| std::cmp::Reverse(draft.names.iter().filter_map(asked).max()));
+    parts.sort_by_cached_key(|part| std::cmp::Reverse(part.names.iter().filter_map(asked).max()));
     let mut advised = std::collections::BTreeSet::new();
-    for draft in &mut drafts {
-        if !advised.insert(target.owner(&draft.path).map(|package| &package.name)) {
-            draft.fixes.clear();
+    for part in &mut parts {
+        if !advised.insert(target.owner(&part.path).map(|package| &package.name)) {
+            part.fixes.clear();
         }
     }
-    drafts
+    parts
 }
 
 /// What the file is built for, if that is not `arch` and `libc`.
@@ -52,7 +50,7 @@ fn mismatch(elf: &Elf, arch: Arch, has: impl Fn(Libc) -> bool) -> Option<String>
     (elf.arch != arch).then(|| elf.arch.to_string()).or(libc)
 }
 
-fn against_system(target: &Target, binary: &Binary) -> Option<Draft> {
+fn against_system(target: &Target, binary: &Binary) -> Option<FindingBuilder> {
     let (elf, name) = (&binary.elf, paths::file_name(&binary.path));
     let is_program = elf.is_program(name);
     // A program that lacks its C library is `missing-interpreter`.
@@ -62,34 +60,33 @@ fn against_system(target: &Target, binary: &Binary) -> Option<Draft> {
     // A 64-bit kernel runs its 32-bit sibling's programs, given their loader.
     let is_sibling = elf.arch.is_narrow_sibling_of(target.arch)
         && elf.interpreter.as_ref().is_none_or(|path| target.tree.file(path).is_some());
-    let severity =
-        if is_program && target.is_command(&binary.path) && !is_sibling { Severity::Error } else { Severity::Note };
+    let flaw = if is_program && target.is_command(&binary.path) { Flaw::ProgramCannotStart } else { Flaw::Spare };
     let message = format!("{name} is built for {built_for}, which this {} system does not run", target.arch);
-    (!is_sibling).then(|| Draft::new(severity, &binary.path, message).name(&built_for))
+    (!is_sibling).then(|| FindingBuilder::of_flaw(flaw, &binary.path, message).name(&built_for))
 }
 
-fn in_pure_wheel(binary: &Binary, package: &Package) -> Draft {
+fn in_pure_wheel(binary: &Binary, package: &Package) -> FindingBuilder {
     let message = format!(
         "{} is tagged for any platform, but {} is built for {}",
         package.name,
         paths::file_name(&binary.path),
         binary.elf.arch
     );
-    Draft::new(Severity::Note, &binary.path, message).name(&binary.elf.arch.to_string())
+    FindingBuilder::of_flaw(Flaw::Spare, &binary.path, message).name(&binary.elf.arch.to_string())
 }
 
-fn against_tag(target: &Target, binary: &Binary, package: &Package, tag: &Platform) -> Option<Draft> {
+fn against_tag(target: &Target, binary: &Binary, package: &Package, tag: &Platform) -> Option<FindingBuilder> {
     let name = paths::file_name(&binary.path);
     let wrong = |elf: &Elf| mismatch(elf, tag.arch, |libc| tag.libc.is_none_or(|(promised, _)| promised == libc));
     if let Some(built_for) = wrong(&binary.elf) {
         // Beside builds that fit, one that does not is a spare for another system, unless Python would import it.
         let mut others = package.binaries.iter().filter_map(|path| target.tree.file(path)?.elf());
-        let is_spare = !binary.elf.python_module
-            && others.any(|elf| wrong(elf).is_none())
-            && paths::names_a_platform(&target.show(&binary.path));
+        let is_spare =
+            !binary.elf.python_module && others.any(|elf| wrong(elf).is_none()) && target.is_spare(&binary.path);
         let message = format!("{name} is built for {built_for}, and the wheel is tagged {}", tag.tag);
         return Some(
-            Draft::new(if is_spare { Severity::Note } else { Severity::Error }, &binary.path, message).name(&built_for),
+            FindingBuilder::of_flaw(if is_spare { Flaw::Spare } else { Flaw::BeyondTag }, &binary.path, message)
+                .name(&built_for),
         );
     }
     let (Libc::Glibc, promised) = tag.libc? else { return None };
@@ -106,9 +103,9 @@ fn against_tag(target: &Target, binary: &Binary, package: &Package, tag: &Platfo
         .collect();
     newer.sort_by_key(|(first, name)| std::cmp::Reverse((*first, text::numbers(name))));
     let (first, newest) = *newer.first()?;
-    let severity = if first <= HARMLESS_GLIBC { Severity::Warning } else { Severity::Error };
+    let flaw = if first <= HARMLESS_GLIBC { Flaw::BeyondObsoleteTag } else { Flaw::BeyondTag };
     let advice = (first != u64::MAX)
         .then(|| format!("tag the wheel manylinux_2_{first}_{}, or build it on an older system", tag.arch));
     let message = format!("{name} needs {newest}, which {} does not promise", tag.tag);
-    Some(Draft::new(severity, &binary.path, message).name(newest).split_by("versions").advise(advice))
+    Some(FindingBuilder::of_flaw(flaw, &binary.path, message).name(newest).split_by("versions").advise(advice))
 }

@@ -34,7 +34,7 @@ pub fn prefetch(tree: &Tree, folder: &str) {
         let entries = node.listing().map(|listing| &listing.entries);
         entries.into_par_iter().flatten().for_each(|(name, child)| match &child.kind {
             Kind::Folder(_) => below(child),
-            Kind::File(file) if !name.ends_with(".py") => drop(file.content.get()),
+            Kind::File(file) if !name.ends_with(".py") => drop(file.content()),
             _ => {}
         });
     }
@@ -81,7 +81,7 @@ impl Mount {
         let (mount, size) = (self.clone(), meta.len());
         let read =
             move || mount.read(&path, size).unwrap_or_else(|error| Content::Unreadable(format!("{error:#}").into()));
-        let file = Arc::new(File { size, mode: meta.mode() & 0o7777, content: Lazy::later(read) });
+        let file = File::unread(size, meta.mode() & 0o7777, read);
         match self.linked.lock() {
             Ok(mut linked) if meta.nlink() > 1 => linked
                 .entry((meta.dev(), meta.ino()))

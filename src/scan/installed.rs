@@ -28,7 +28,7 @@ pub fn installed(scanner: &Arc<Scanner>, prefix: &Path) -> Vec<ScannedWheel> {
                 paths::below(&path, site).map_or_else(|| format!("{DATA_FOLDER}{path}"), |below| format!("/{below}"));
             Some(Entry {
                 path: path.into(),
-                kind: EntryKind::File { size: file.size, mode: file.mode, content: file.content.get().clone() },
+                kind: EntryKind::File { size: file.size, mode: file.mode, content: file.content().clone() },
             })
         });
         ScannedWheel { path: prefix.join(text::to_path(&site[1..])), entries: Arc::new(entries.collect()) }

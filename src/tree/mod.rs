@@ -9,9 +9,10 @@ use std::sync::{Arc, OnceLock};
 use serde::{Deserialize, Serialize};
 
 pub use stack::{Entry, EntryKind};
-pub use walk::Miss;
+pub use walk::PathError;
 
 use crate::elf::Elf;
+use crate::footprint::{self, Fact};
 use crate::paths;
 use crate::python::Script;
 use crate::text::Name;
@@ -59,7 +60,7 @@ impl<T: Clone + Default> Clone for Lazy<T> {
 pub struct File {
     pub size: u64,
     pub mode: u32,
-    pub content: Lazy<Content>,
+    content: Lazy<Content>,
 }
 
 impl File {
@@ -67,16 +68,30 @@ impl File {
         Arc::new(Self { size, mode, content: Lazy::ready(content) })
     }
 
+    /// A file whose bytes are read when they are first needed.
+    pub fn unread(size: u64, mode: u32, read: impl Fn() -> Content + Send + Sync + 'static) -> Arc<Self> {
+        Arc::new(Self { size, mode, content: Lazy::later(read) })
+    }
+
+    pub fn content_fact(&self) -> Fact<'static> {
+        Fact::Content(std::ptr::from_ref(self) as usize)
+    }
+
+    pub fn content(&self) -> &Content {
+        footprint::note(self.content_fact());
+        self.content.get()
+    }
+
     pub fn elf(&self) -> Option<&Arc<Elf>> {
-        if let Content::Elf(elf) = self.content.get() { Some(elf) } else { None }
+        if let Content::Elf(elf) = self.content() { Some(elf) } else { None }
     }
 
     pub fn script(&self) -> Option<&Script> {
-        if let Content::Python(script) = self.content.get() { Some(script.parsed()) } else { None }
+        if let Content::Python(script) = self.content() { Some(script.parsed()) } else { None }
     }
 
     pub fn data(&self) -> Option<&[u8]> {
-        if let Content::Data(data) = self.content.get() { Some(data) } else { None }
+        if let Content::Data(data) = self.content() { Some(data) } else { None }
     }
 
     /// Whether two files are copies of one build, even if their search paths were rewritten.
@@ -182,6 +197,7 @@ impl Tree {
     pub fn visit(&self, folder: &str, visit: &mut dyn FnMut(&str, &Node) -> bool) {
         fn descend(path: &mut String, node: &Node, visit: &mut dyn FnMut(&str, &Node) -> bool) {
             let length = path.len();
+            footprint::note(Fact::Listing(if length == 0 { "/" } else { path }));
             for (name, child) in node.listing().into_iter().flat_map(|listing| &listing.entries) {
                 path.push('/');
                 path.push_str(name);

@@ -1,10 +1,14 @@
 //! Walks paths as the kernel does.
 
+use std::ops::Bound;
 use std::sync::Arc;
 
 use super::{File, Kind, Node, Tree};
+use crate::footprint::{self, Fact};
+use crate::glob::Glob;
 use crate::{limits, paths, text};
 
+/// As in Linux.
 const MOST_LINKS: u32 = 40;
 
 pub struct Found<'t> {
@@ -14,7 +18,7 @@ pub struct Found<'t> {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Miss {
+pub enum PathError {
     Absent,
     /// A file stands where the path needs a folder.
     NotAFolder,
@@ -23,26 +27,31 @@ pub enum Miss {
 
 impl Tree {
     /// The nodes from the root to the end of `path`. `..` is never folded as text.
-    fn walk<'t: 'p, 'p>(&'t self, path: &'p str, follow_last: bool) -> Result<Vec<(&'p str, &'t Node)>, Miss> {
+    fn walk<'t: 'p, 'p>(&'t self, path: &'p str, follow_last: bool) -> Result<Vec<(&'p str, &'t Node)>, PathError> {
         let mut trail: Vec<(&str, &Node)> = Vec::with_capacity(12);
         let (mut rest, mut suspended, mut links) = (Some(path), Vec::new(), 0);
         while let Some(text) = rest.or_else(|| suspended.pop()) {
             let name;
             (name, rest) = text.split_once('/').map_or((text, None), |(name, rest)| (name, Some(rest)));
             let folder = trail.last().map_or(&self.root, |(_, node)| node);
-            let entries = &folder.listing().ok_or(Miss::NotAFolder)?.entries;
+            let entries = &folder.listing().ok_or(PathError::NotAFolder)?.entries;
             match name {
                 "" | "." => {}
                 ".." => drop(trail.pop()),
                 _ => {
-                    let node = entries.get(name).ok_or(Miss::Absent)?;
+                    let node = entries.get(name);
+                    // No edit takes a folder away.
+                    if !node.is_some_and(Node::is_folder) {
+                        footprint::note(Fact::Name(name));
+                    }
+                    let node = node.ok_or(PathError::Absent)?;
                     match &node.kind {
                         Kind::Link(target) if follow_last || rest.is_some() || !suspended.is_empty() => {
                             links += 1;
                             if links > MOST_LINKS {
-                                return Err(Miss::Loop);
+                                return Err(PathError::Loop);
                             } else if target.is_empty() {
-                                return Err(Miss::Absent);
+                                return Err(PathError::Absent);
                             } else if target.starts_with('/') {
                                 trail.clear();
                             }
@@ -56,7 +65,7 @@ impl Tree {
         Ok(trail)
     }
 
-    fn find(&self, path: &str, follow_last: bool) -> Result<Found<'_>, Miss> {
+    fn find(&self, path: &str, follow_last: bool) -> Result<Found<'_>, PathError> {
         let trail = self.walk(path, follow_last)?;
         let mut path = String::with_capacity(path.len() + 8);
         trail.iter().for_each(|(name, _)| path.extend(["/", name]));
@@ -66,7 +75,7 @@ impl Tree {
         })
     }
 
-    pub fn resolve(&self, path: &str) -> Result<Found<'_>, Miss> {
+    pub fn resolve(&self, path: &str) -> Result<Found<'_>, PathError> {
         self.find(path, true)
     }
 
@@ -97,10 +106,18 @@ impl Tree {
 
     /// The names in a folder, sorted by their bytes.
     pub fn names(&self, folder: &str) -> impl Iterator<Item = &str> + use<'_> {
-        self.node(folder)
-            .and_then(Node::listing)
-            .into_iter()
-            .flat_map(|listing| listing.entries.keys().map(|name| &**name))
+        let found = self.resolve(folder).ok().inspect(|found| footprint::note(Fact::Listing(&found.path)));
+        found.and_then(|found| found.node.listing()).into_iter().flat_map(|own| own.entries.keys().map(|name| &**name))
+    }
+
+    /// The names in a folder that go on with a dot after `stem`, sorted by their bytes.
+    pub fn names_of(&self, folder: &str, stem: &str) -> Vec<&str> {
+        footprint::note(Fact::Name(stem));
+        let (Some(listing), start) = (self.node(folder).and_then(Node::listing), format!("{stem}.")) else {
+            return Vec::new();
+        };
+        let from = listing.entries.range::<str, _>((Bound::Included(start.as_str()), Bound::Unbounded));
+        from.map(|(name, _)| &**name).take_while(|name| name.starts_with(&start)).collect()
     }
 
     /// Where the chain of links that starts at `path` ends, though nothing may be there.
@@ -124,10 +141,11 @@ impl Tree {
 
     /// The existing paths that match a shell pattern, sorted. `**` stands for any depth of folders.
     pub fn glob(&self, pattern: &str) -> Vec<String> {
+        /// Links can make `**` match without end.
         const MOST: usize = 100_000;
         let mut found = vec![String::new()];
         for part in paths::components(pattern) {
-            let mut next = Vec::new();
+            let (mut next, glob) = (Vec::new(), Glob::from(part));
             for folder in &found {
                 if part == "**" {
                     next.push(folder.clone());
@@ -139,7 +157,7 @@ impl Tree {
                     });
                 } else if part.contains(['*', '?', '[']) {
                     let visible = |name: &&str| !name.starts_with('.') || part.starts_with('.');
-                    let names = self.names(folder).filter(visible).filter(|name| text::matches(part, name));
+                    let names = self.names(folder).filter(visible).filter(|name| glob.matches(name));
                     next.extend(names.map(|name| format!("{folder}/{name}")));
                 } else {
                     next.extend(Some(format!("{folder}/{part}")).filter(|path| self.entry(path).is_some()));
@@ -176,9 +194,9 @@ mod tests {
     #[test]
     fn misses_are_told_apart() {
         let miss = |path| tree().resolve(path).err();
-        assert_eq!(miss("/nowhere/../lib"), Some(Miss::Absent));
-        assert_eq!(miss("/lib/libx.so.1/"), Some(Miss::NotAFolder));
-        assert_eq!(miss("/loop/x"), Some(Miss::Loop));
+        assert_eq!(miss("/nowhere/../lib"), Some(PathError::Absent));
+        assert_eq!(miss("/lib/libx.so.1/"), Some(PathError::NotAFolder));
+        assert_eq!(miss("/loop/x"), Some(PathError::Loop));
         assert_eq!(tree().link_end("/lib/gone").unwrap(), "/opt/x");
     }
 

@@ -7,11 +7,11 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::text::{gaps, lines, scope, verdict};
+use crate::diagnose::Diagnosis;
 use crate::finding::{Finding, Report, Severity};
 use crate::loader::Stage;
 use crate::paths;
 use crate::rules::{self, Rule};
-use crate::scenario::Analysis;
 use crate::text::printable;
 
 const SCRIPT: &str = include_str!("search.js");
@@ -28,14 +28,14 @@ struct Users {
 }
 
 impl Libraries {
-    pub fn add(&mut self, analysis: &Analysis) {
-        let target = analysis.target;
+    pub fn add(&mut self, diagnosis: &Diagnosis) {
+        let target = diagnosis.target;
         let mut described = rustc_hash::FxHashMap::default();
-        for run in &analysis.runs {
-            for (at, load, _) in run.own_loads() {
+        for trace in &diagnosis.traces {
+            for (at, load, _) in trace.own_loads() {
                 let copy = load
                     .found
-                    .map(|(id, _)| &run.objects[id].path)
+                    .map(|(id, _)| &trace.objects[id].path)
                     .map(|path| described.entry(path).or_insert_with(|| rules::file(target, path)).clone());
                 let users = self
                     .0
@@ -46,12 +46,13 @@ impl Libraries {
                 let stage = load.found.map(|(_, stage)| stage).filter(|stage| *stage != Stage::Path);
                 let how = [load.kind.name().to_owned()]
                     .into_iter()
-                    .chain(stage.map(|stage| rules::stage_name(run, load.from, stage)));
-                let is_direct = run.objects[load.from].file().is_none()
-                    || run.step_of(at).is_some_and(|step| step.caller == load.from && load.name.contains('/'));
-                let asker = if is_direct { run.entry.name.clone() } else { target.show(&run.objects[load.from].path) };
+                    .chain(stage.map(|stage| rules::stage_name(trace, load.from, stage)));
+                let is_direct = trace.objects[load.from].file().is_none()
+                    || trace.step_of(at).is_some_and(|step| step.caller == load.from && load.name.contains('/'));
+                let asker =
+                    if is_direct { trace.entry.name.to_string() } else { target.show(&trace.objects[load.from].path) };
                 users.askers.insert((asker, how.collect::<Vec<_>>().join(", ")));
-                users.entries.insert(run.entry.name.clone());
+                users.entries.insert(trace.entry.name.to_string());
             }
         }
     }
@@ -101,7 +102,7 @@ fn chain(finding: &Finding) -> String {
 }
 
 fn search(finding: &Finding) -> String {
-    let row = |look: &crate::finding::Look| {
+    let row = |look: &crate::finding::SearchStep| {
         format!(
             "<tr><td>{}</td><td><code>{}</code></td><td>{}</td></tr>",
             escape(&look.stage),

@@ -1,0 +1,95 @@
+//! Builds the pipeline from the options, the configuration and the environment.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+use super::args::{Common, FailOn};
+use super::config::Config;
+use super::progress;
+use super::reads::Reads;
+use crate::elf::Arch;
+use crate::model::Settings;
+use crate::pipeline::{Access, Input, Install, Opener, Pipeline, Reviewer};
+use crate::policy::{Level, Policy};
+use crate::rules::Rule;
+use crate::scan::{Cache, Scanner};
+use crate::source::Network;
+use crate::text::{self, from_path};
+
+/// Holds the facts of some forty GPU images.
+const CACHE_MIB: u64 = 1024;
+const TIMEOUT_SECONDS: u64 = 60;
+
+pub struct Setup {
+    pub pipeline: Pipeline,
+    pub fail_on: Option<FailOn>,
+    config_files: Vec<PathBuf>,
+}
+
+/// A whole number from the environment.
+fn setting(name: &str, default: u64) -> Result<u64> {
+    let value = std::env::var_os(name).filter(|value| !value.is_empty()).map(from_path);
+    value.map_or(Ok(default), |value| value.parse().with_context(|| format!("{name}={value}: expected a whole number")))
+}
+
+fn cache_folder() -> Option<PathBuf> {
+    let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let usual = || {
+        variable("XDG_CACHE_HOME")
+            .filter(|path| path.is_absolute())
+            .or_else(|| Some(std::env::home_dir()?.join(".cache")))
+    };
+    variable("LAYOUTLINT_CACHE_DIR").or_else(|| Some(usual()?.join("layoutlint")))
+}
+
+impl Setup {
+    /// `ignored` are rules to leave out.
+    pub fn new(options: &Common, ignored: &[String]) -> Result<Self> {
+        let config = Config::find(options.config.as_deref())?;
+        let (catalog, config_files) = (config.catalog()?, config.files());
+        let arch = |platform: &String| {
+            let name = platform.strip_prefix("linux/").unwrap_or(platform).split('/').next().unwrap_or_default();
+            Arch::named(name).with_context(|| format!("--platform {platform}: expected linux/amd64 or linux/arm64"))
+        };
+        let arch = options.platform.as_ref().map(arch).transpose()?;
+        let mut policy = Policy { levels: config.rules, ignores: config.ignore };
+        for name in ignored {
+            policy.levels.insert(Rule::named(name)?.name.to_owned(), Level::Off);
+        }
+        let limit = setting("LAYOUTLINT_CACHE_MIB", CACHE_MIB)?.saturating_mul(1 << 20);
+        let timeout = Duration::from_secs(setting("LAYOUTLINT_TIMEOUT", TIMEOUT_SECONDS)?.clamp(1, 86_400));
+        let access =
+            Access { platform: options.platform.clone(), network: Network { plain_http: options.plain_http, timeout } };
+        let cache =
+            cache_folder().filter(|_| !options.no_cache).map(|folder| Cache::new(folder, limit, &catalog.marks()));
+        let bar = progress::bar();
+        let scanner = Scanner::new(catalog.marks(), cache, Box::new(bar.clone()))?;
+        let settings = Settings {
+            catalog: Arc::new(catalog),
+            env: options.env.clone(),
+            provided: config.provided.into_iter().collect(),
+            driver: options.driver.as_ref().or(config.driver.as_ref()).map(String::as_str).map(text::numbers),
+            arch,
+            python: None,
+        };
+        let announce = move |work: Option<&str>| match work {
+            Some(work) => bar.set_message(work.to_owned()),
+            None => bar.finish_and_clear(),
+        };
+        let opener = Opener::new(settings, scanner, access, Box::new(announce));
+        let entries = if options.entry.is_empty() { config.entries } else { options.entry.clone() };
+        Ok(Self {
+            pipeline: Pipeline { opener, reviewer: Reviewer { entries, policy } },
+            fail_on: config.fail_on,
+            config_files,
+        })
+    }
+
+    /// The files that opening `inputs` will read.
+    pub fn reads(&self, inputs: &[Input], install: &Install) -> Result<Reads> {
+        Reads::new(&self.config_files, inputs, install)
+    }
+}

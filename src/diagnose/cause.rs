@@ -1,0 +1,229 @@
+//! Why a search failed.
+
+use crate::elf::{Kind, Libc};
+use crate::loader::{Attempt, Load, LoadId, Stage, Verdict};
+use crate::model::{Kind as TargetKind, Manager, Target};
+use crate::paths;
+use crate::python::normalize_name;
+use crate::simulate::{Host, Trace};
+
+#[derive(Clone, Debug)]
+pub enum Cause {
+    /// The loader takes this file and fails on it.
+    Broken {
+        file: String,
+        why: String,
+    },
+    Dangling {
+        link: String,
+    },
+    StaleCache {
+        file: String,
+    },
+    /// It lies in a searched folder under another name.
+    OtherName {
+        file: String,
+    },
+    Unreachable {
+        file: String,
+    },
+    /// The import of its own package would have loaded it.
+    NotYetImported {
+        file: String,
+        module: String,
+    },
+    /// The only candidate is for another machine.
+    Foreign {
+        file: String,
+    },
+    /// A wheel that is required, and was not given, would bring it.
+    Unsupplied {
+        requirement: String,
+    },
+    Absent {
+        near: Option<String>,
+    },
+}
+
+impl Cause {
+    /// The file that was wanted, or that is in the way.
+    pub fn file(&self) -> Option<&str> {
+        match self {
+            Self::Broken { file, .. }
+            | Self::Dangling { link: file }
+            | Self::StaleCache { file }
+            | Self::OtherName { file }
+            | Self::Unreachable { file }
+            | Self::NotYetImported { file, .. }
+            | Self::Foreign { file } => Some(file),
+            Self::Unsupplied { .. } | Self::Absent { .. } => None,
+        }
+    }
+
+    /// Among alternatives, the lowest explains most.
+    fn rank(&self) -> u8 {
+        match self {
+            Self::Broken { .. } => 0,
+            Self::Dangling { .. } => 1,
+            Self::Unreachable { .. } | Self::StaleCache { .. } | Self::NotYetImported { .. } => 2,
+            Self::OtherName { .. } => 3,
+            Self::Foreign { .. } => 4,
+            Self::Unsupplied { .. } => 5,
+            Self::Absent { .. } => 6,
+        }
+    }
+}
+
+/// The most telling of the failed `loads`, which are alternatives, and its cause.
+pub fn most_telling(target: &Target, trace: &Trace, loads: &[LoadId]) -> Option<(LoadId, Cause)> {
+    let causes = loads.iter().map(|load| (*load, of_load(target, trace, &trace.loads[*load])));
+    // On a tie, a plain SONAME is the name that people know.
+    causes.min_by_key(|(load, cause)| {
+        let name = &trace.loads[*load].name;
+        (cause.rank(), name.ends_with(".so"), name.len())
+    })
+}
+
+fn of_load(target: &Target, trace: &Trace, load: &Load) -> Cause {
+    let asker = &trace.objects[load.from].path;
+    let name = paths::file_name(&load.name);
+    let at =
+        |attempt: &Attempt| target.tree.entry(&attempt.path).map_or_else(|| attempt.path.clone(), |found| found.path);
+    let with = |wanted: fn(&Verdict) -> bool| load.attempts.iter().find(|attempt| wanted(&attempt.verdict));
+    if let Some(attempt @ Attempt { verdict: Verdict::Unusable(why), .. }) = load.attempts.last() {
+        return Cause::Broken { file: at(attempt), why: why.clone() };
+    }
+    let is_bad_link = |attempt: &&Attempt| {
+        matches!(attempt.verdict, Verdict::Dangling | Verdict::Blocked(_)) && target.tree.entry(&attempt.path).is_some()
+    };
+    if let Some(attempt) = load.attempts.iter().find(is_bad_link) {
+        return Cause::Dangling { link: at(attempt) };
+    }
+    let libc = trace.system.as_ref().map(|system| system.libc);
+    let usable = |path: &str| is_usable(target, path, libc);
+    if let Some(file) = under_another_name(target, trace, load, &usable) {
+        return Cause::OtherName { file };
+    }
+    let elsewhere = |name: &str| {
+        let candidates = target
+            .binaries
+            .named(name)
+            .iter()
+            .filter(|path| usable(path) && !target.catalog.nvidia.driver.stubs.matches(path));
+        // Another Python environment's copy is not this one's to use.
+        let candidates = candidates.filter(|path| !is_in_another_environment(target, trace, path));
+        candidates.max_by_key(|path| (closeness(target, asker, path, name), std::cmp::Reverse(*path))).cloned()
+    };
+    let requirement = unsupplied(target, trace, load);
+    // A renamed private copy is not what was meant where a requirement would bring the real one.
+    if let Some(file) = elsewhere(name).filter(|file| requirement.is_none() || paths::file_name(file) == name) {
+        return Cause::Unreachable { file };
+    }
+    if let Some(attempt) = with(|verdict| *verdict == Verdict::Foreign) {
+        return Cause::Foreign { file: at(attempt) };
+    }
+    if let Some(requirement) = requirement {
+        return Cause::Unsupplied { requirement };
+    }
+    let mut near = target.binaries.starting(paths::stem(name)).map(|(other, _)| other);
+    let near = near.find(|other| {
+        paths::stem(&paths::without_hash(other)) == paths::stem(name) && *other != name && !other.ends_with(".so")
+    });
+    Cause::Absent { near: near.and_then(elsewhere) }
+}
+
+fn is_usable(target: &Target, path: &str, libc: Option<Libc>) -> bool {
+    target.tree.file(path).and_then(|file| file.elf()).is_some_and(|elf| {
+        let same_libc = elf.libc().zip(libc).is_none_or(|(own, wanted)| own == wanted);
+        elf.arch == target.arch && elf.kind == Kind::Shared && elf.defect.is_none() && same_libc
+    })
+}
+
+fn is_in_another_environment(target: &Target, trace: &Trace, path: &str) -> bool {
+    let Host::Python(own) = trace.entry.host else { return false };
+    let within = |sites: &[String]| sites.iter().any(|site| paths::below(path, site).is_some());
+    !within(&target.pythons[own].sites) && target.pythons.iter().any(|python| within(&python.own_sites))
+}
+
+/// How likely it is that `path` is the copy meant for `asker`.
+fn closeness(target: &Target, asker: &str, path: &str, name: &str) -> (bool, bool, usize, bool) {
+    let owner = target.owner(path);
+    let same_owner = target.same_owner(path, asker);
+    let is_its_home =
+        owner.zip(target.catalog.provider_of(name)).is_some_and(|(package, known)| known.is(&package.name));
+    let shared = paths::components(asker).zip(paths::components(path)).take_while(|(a, b)| a == b).count();
+    (same_owner, is_its_home, shared, paths::file_name(path) == name)
+}
+
+/// A file in a searched folder whose SONAME is the name asked for, or that adds a version to that name.
+fn under_another_name(target: &Target, trace: &Trace, load: &Load, usable: &dyn Fn(&str) -> bool) -> Option<String> {
+    let name = paths::file_name(&load.name);
+    let (stem, _) = paths::split_library(name)?;
+    let searched =
+        load.attempts.iter().filter(|attempt| attempt.verdict == Verdict::Absent && !attempt.path.is_empty());
+    let mut folders: Vec<String> = searched.map(|attempt| paths::parent(&attempt.path).to_owned()).collect();
+    if let Some(system) =
+        trace.system.as_ref().filter(|_| load.attempts.iter().any(|attempt| attempt.stage == Stage::Cache))
+    {
+        folders.extend(target.configured_folders(system));
+    }
+    folders.iter().filter_map(|folder| target.tree.real_path(folder)).find_map(|folder| {
+        let answers = |other: &&str| {
+            let path = paths::join(&folder, other);
+            let soname = target.tree.file(&path).and_then(|file| file.elf()?.soname.clone());
+            let adds_a_version =
+                name.ends_with(".so") && other.strip_prefix(name).is_some_and(|rest| rest.starts_with('.'));
+            *other != name && (soname.as_deref() == Some(name) || adds_a_version) && usable(&path)
+        };
+        let others = target.tree.names_of(&folder, stem).into_iter();
+        others.filter(answers).min_by_key(|other| other.len()).map(|other| paths::join(&folder, other))
+    })
+}
+
+/// The requirement, not given on the command line, that would most likely bring the library.
+fn unsupplied(target: &Target, trace: &Trace, load: &Load) -> Option<String> {
+    let site = target.site.as_ref().filter(|_| target.kind == TargetKind::Wheels)?;
+    let askers = [&*trace.objects[load.from].path].into_iter().chain(trace.package_file());
+    let packages = askers.filter_map(|path| target.owner(path)).filter(|package| package.manager == Manager::Pip);
+    let missing: Vec<String> = packages.flat_map(|package| target.unsupplied(package, true)).collect();
+    let name = paths::file_name(&load.name);
+    let provider = target.catalog.provider_of(name);
+    let known = missing.iter().find(|requirement| provider.is_some_and(|provider| provider.is(requirement)));
+    let brought =
+        || missing.iter().find(|requirement| provider.is_some_and(|provider| provider.comes_with(requirement)));
+
+    // Else go by names: of the library, and of the absent folders in site-packages that were searched for it.
+    let absent = load.attempts.iter().filter(|attempt| attempt.verdict == Verdict::NoFolder);
+    let folders: Vec<String> =
+        absent.filter_map(|attempt| Some(paths::below(&paths::normalize(&attempt.path), site)?.to_owned())).collect();
+    let tops = folders.iter().filter_map(|path| {
+        let mut ends = path.match_indices('/').map(|(at, _)| &path[..at]);
+        ends.find(|folder| !target.tree.is_folder(&paths::join(site, folder))).map(paths::file_name)
+    });
+    let words = |text: &str| -> Vec<String> {
+        normalize_name(text)
+            .split('-')
+            .map(|word| word.trim_start_matches("lib").to_owned())
+            .filter(|word| word.len() > 2)
+            .collect()
+    };
+    let clues: Vec<String> = tops.filter(|_| provider.is_none()).chain([paths::stem(name)]).flat_map(words).collect();
+    let alike = || missing.iter().find(|requirement| words(requirement).iter().any(|word| clues.contains(word)));
+    // A search path into another project's folder, which is absent, may be served by any of them or by what they require.
+    let is_foreign = |top: &str| !top.ends_with("libs") && !target.tree.is_folder(&paths::join(site, top));
+    let leads_abroad =
+        provider.is_none() && folders.iter().filter_map(|path| Some(path.split_once('/')?.0)).any(is_foreign);
+    known.or_else(brought).or_else(alike).or(missing.first().filter(|_| leads_abroad)).cloned()
+}
+
+/// Whether `file` was evidently installed to serve `asker`.
+pub fn is_meant_for(target: &Target, asker: &str, file: &str) -> bool {
+    match (target.owner(asker), target.owner(file)) {
+        (Some(a), Some(b)) if a.manager == Manager::Pip && b.manager == Manager::Pip => {
+            target.closure(a, false).contains(&b.name)
+        }
+        (Some(a), Some(b)) => std::ptr::eq(a, b),
+        (None, None) => true,
+        _ => target.catalog.provider_of(paths::file_name(file)).is_some_and(|provider| provider.pypi.is_some()),
+    }
+}

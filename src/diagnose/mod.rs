@@ -1,0 +1,18 @@
+//! Reads traces: what went wrong, why, and how much it matters.
+
+mod cause;
+mod diagnosis;
+mod library_path;
+mod orders;
+mod problems;
+mod refine;
+pub mod severity;
+mod what_if;
+
+pub use cause::Cause;
+pub use diagnosis::{Diagnosis, LooseRequirement};
+pub use library_path::{Displaced, Twins};
+pub use orders::OrderConflict;
+pub use problems::{Problem, ProblemKind, of_step as problems_of_step};
+pub use severity::{Effect, Flaw};
+pub use what_if::{Dependencies, WhatIf};

@@ -1,0 +1,165 @@
+//! What a run has to say, in the shape that `--format json` prints.
+
+mod changes;
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use changes::{Change, Changes};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    Note,
+    Warning,
+    Error,
+}
+
+impl fmt::Display for Severity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Note => "note",
+            Self::Warning => "warning",
+            Self::Error => "error",
+        })
+    }
+}
+
+/// One cause, with all that it affects.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Finding {
+    pub rule: &'static str,
+    pub severity: Severity,
+    /// The file at fault, or the one that asks.
+    pub path: String,
+    /// The libraries, symbols, versions or interpreter that this cause leaves wanting.
+    pub names: Vec<String>,
+    pub message: String,
+    /// The entry points that meet it.
+    pub entries: Vec<String>,
+    /// Best first.
+    pub fixes: Vec<Fix>,
+    /// Stays the same across version numbers and rebuilt layers.
+    pub fingerprint: String,
+    /// Every file that it affects, `path` first.
+    pub files: Vec<String>,
+    /// The package that owns `path`.
+    pub package: Option<String>,
+    /// The layer that put `path` there.
+    pub layer: Option<String>,
+    /// From the entry point to the load that goes wrong.
+    pub chain: Vec<Link>,
+    /// Further facts, as the text format prints them.
+    pub details: Vec<Detail>,
+    /// The search that went wrong, stage by stage.
+    pub search: Vec<SearchStep>,
+    /// Where wheels were linted as several installations, the ones that have it.
+    pub builds: Vec<String>,
+    #[serde(skip)]
+    pub identity: Identity,
+}
+
+/// What a finding is known by from one release to the next.
+#[derive(Clone, Debug)]
+pub struct Identity {
+    pub owner: String,
+    pub names: std::collections::BTreeSet<String>,
+}
+
+impl Finding {
+    fn is_same(&self, other: &Self) -> bool {
+        self.fingerprint == other.fingerprint && self.names == other.names
+    }
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Link {
+    pub name: String,
+    /// How the link before it leads here: `entry`, `import`, `needed`, `dlopen`, `preload`, or `alone` for a
+    /// library that nothing loads.
+    pub kind: &'static str,
+    pub fails: bool,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Detail {
+    pub label: &'static str,
+    pub text: String,
+}
+
+/// One place where a library was looked for.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct SearchStep {
+    pub stage: String,
+    pub path: String,
+    pub result: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+pub struct Fix {
+    /// A command or an instruction.
+    pub text: String,
+    /// With it applied to the simulated target, the finding goes and no other appears.
+    pub checked: bool,
+}
+
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
+pub struct Report {
+    /// What was read, in words.
+    pub target: String,
+    pub findings: Vec<Finding>,
+    /// What was taken to be so without proof.
+    pub assumptions: Vec<String>,
+    /// What could not be judged.
+    pub unchecked: Vec<String>,
+    /// How many ELF files were read.
+    pub elf_files: usize,
+    /// How many processes were simulated.
+    pub processes: usize,
+    /// How many findings are left out because the baseline has them.
+    pub in_baseline: usize,
+    /// The configured ignores, and the entries of the baseline, that match nothing.
+    pub unused_ignores: Vec<String>,
+    /// For `diff`, whose `findings` are the new ones.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub changes: Option<Changes>,
+}
+
+impl Report {
+    pub fn count(&self, severity: Severity) -> usize {
+        self.findings.iter().filter(|finding| finding.severity == severity).count()
+    }
+
+    /// Adds the report of another installation.
+    pub fn merge(&mut self, other: Self) {
+        if !self.target.split("; ").any(|own| own == other.target) {
+            self.target =
+                if self.target.is_empty() { other.target } else { format!("{}; {}", self.target, other.target) };
+        }
+        for finding in other.findings {
+            match self
+                .findings
+                .iter_mut()
+                .find(|own| !finding.builds.is_empty() && own.is_same(&finding) && own.builds != finding.builds)
+            {
+                Some(own) => own.builds.extend(finding.builds),
+                None => self.findings.push(finding),
+            }
+        }
+        for (own, new) in [(&mut self.assumptions, other.assumptions), (&mut self.unchecked, other.unchecked)] {
+            let new: Vec<String> = new.into_iter().filter(|line| !own.contains(line)).collect();
+            own.extend(new);
+        }
+        self.elf_files += other.elf_files;
+        self.processes += other.processes;
+        self.sort();
+    }
+
+    pub fn sort(&mut self) {
+        self.findings.sort_by(|a, b| {
+            b.severity.cmp(&a.severity).then_with(|| (a.rule, &a.path, &a.names).cmp(&(b.rule, &b.path, &b.names)))
+        });
+    }
+}

@@ -1,0 +1,67 @@
+//! Reads an image from wherever its name leads.
+
+use std::io::IsTerminal;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::input::{ImageSource, Registry};
+use crate::source::{self, Consumer, Engine, Image, Network, Request, Slice};
+use crate::text::from_path;
+
+impl ImageSource {
+    /// Returns the image with a label that says which source and digest were used.
+    pub fn read<C: Consumer>(
+        &self,
+        request: Request,
+        network: Network,
+        consumer: &C,
+    ) -> Result<(String, Image<C::Output>)> {
+        let tag = if let Self::Layout(_, tag) | Self::Archive(_, tag) = self { tag.as_deref() } else { None };
+        let request = Request { tag, ..request };
+        let (name, kind, image) = match self {
+            Self::Layout(folder, _) => {
+                (from_path(folder), "OCI layout", source::read_layout(folder, &request, consumer))
+            }
+            Self::Archive(path, _) => {
+                let read = || match path.is_file() {
+                    true => source::read_archive(Slice::open(path)?, &request, consumer),
+                    false => source::read_stream(std::fs::File::open(path)?, &request, consumer),
+                };
+                (from_path(path), "archive", read())
+            }
+            Self::Stdin => {
+                ensure!(!std::io::stdin().is_terminal(), "stdin is a terminal; pipe an archive in");
+                ("stdin".to_owned(), "archive", source::read_stream(std::io::stdin(), &request, consumer))
+            }
+            Self::Named { name, reference, engine, registry } => {
+                let engines = if *engine { Engine::candidates(network.timeout) } else { Vec::new() };
+                let mut obstacle = engines.is_empty().then(|| "no Docker or Podman engine was found".to_owned());
+                let mut ask = |engine: &Engine| {
+                    engine.find(name, &request).unwrap_or_else(|error| {
+                        obstacle = Some(format!("{error:#}"));
+                        None
+                    })
+                };
+                let local = engines.iter().find_map(|engine| Some((engine, ask(engine)?)));
+                let obstacle = obstacle.unwrap_or_else(|| "the local engine has no such image".to_owned());
+                match (local, registry) {
+                    (Some((engine, found)), _) => {
+                        (name.clone(), "local engine", engine.read(found, &request, consumer))
+                    }
+                    (None, Registry::Forbidden) => bail!("{name}: {obstacle}"),
+                    (None, Registry::Mistyped) => {
+                        bail!("{name}: no such file or folder; docker://{name} would name an image in a registry")
+                    }
+                    (None, Registry::Allowed) => {
+                        let pulled = source::pull(reference, network, &request, consumer);
+                        let explain =
+                            |error| if *engine { anyhow::anyhow!("{error:#} (and {obstacle})") } else { error };
+                        (reference.to_string(), "registry", pulled.map_err(explain))
+                    }
+                }
+            }
+        };
+        let image = image.with_context(|| name.clone())?;
+        Ok((format!("{name} ({kind}, {})", image.digest), image))
+    }
+}

@@ -1,0 +1,226 @@
+//! Works out what the user's arguments name.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use crate::source::{Reference, Slice, is_layout};
+use crate::text::{from_path, to_path};
+
+pub enum Input {
+    Image(ImageSource),
+    Wheels(Vec<PathBuf>),
+    Environment(PathBuf),
+    RootFs(PathBuf),
+}
+
+/// What is installed with wheels, and beneath them.
+#[derive(Default)]
+pub struct Install {
+    /// Wheels, or folders of them, that are not under review.
+    pub with: Vec<PathBuf>,
+    pub base: Option<PathBuf>,
+    pub resolve: Option<Resolution>,
+    pub extras: Vec<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Resolution {
+    Highest,
+    /// The same, and the oldest versions that the requirements allow are tried too.
+    Lowest,
+}
+
+pub enum ImageSource {
+    Layout(PathBuf, Option<String>),
+    Archive(PathBuf, Option<String>),
+    Stdin,
+    Named { name: String, reference: Reference, engine: bool, registry: Registry },
+}
+
+pub enum Registry {
+    Allowed,
+    Forbidden,
+    /// The name is more likely a mistyped path, so it is worth no network request.
+    Mistyped,
+}
+
+fn is_environment(folder: &Path) -> bool {
+    folder.join("pyvenv.cfg").is_file() || folder.join("conda-meta").is_dir()
+}
+
+fn is_named_wheel(path: &Path) -> bool {
+    path.extension().is_some_and(|suffix| suffix.eq_ignore_ascii_case("whl"))
+}
+
+fn is_source_archive(path: &Path) -> bool {
+    from_path(path).to_lowercase().ends_with(".tar.gz")
+}
+
+fn is_zip(path: &Path) -> bool {
+    Slice::open(path).and_then(|file| file.head(4)).is_ok_and(|head| head == b"PK\x03\x04")
+}
+
+fn wheels_in(folder: &Path) -> Result<Vec<PathBuf>> {
+    let entries =
+        folder.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>, _>>());
+    let mut wheels = entries.with_context(|| from_path(folder))?;
+    wheels.retain(|path| is_named_wheel(path));
+    wheels.sort();
+    Ok(wheels)
+}
+
+/// The wheels among `paths` and in the folders among them, each once. `dist/*` also brings source archives.
+pub fn wheel_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    let (mut files, mut seen) = (Vec::new(), std::collections::HashSet::new());
+    for path in paths {
+        if path.metadata().with_context(|| from_path(path))?.is_dir() {
+            let found = wheels_in(path)?;
+            ensure!(!found.is_empty(), "{}: there is no wheel in this folder", from_path(path));
+            files.extend(found);
+        } else if !(is_source_archive(path) && paths.iter().any(|other| is_named_wheel(other))) {
+            files.push(path.clone());
+        }
+    }
+    files.retain(|file| seen.insert(file.canonicalize().unwrap_or_else(|_| file.clone())));
+    Ok(files)
+}
+
+fn is_spelt_as_path(text: &str) -> bool {
+    let file = crate::paths::file_name(text).split(':').next().unwrap_or_default().to_lowercase();
+    text.starts_with(['.', '/', '~'])
+        || [".tar", ".gz", ".tgz", ".zst", ".oci", ".whl", ".zip"].iter().any(|end| file.ends_with(end))
+}
+
+/// Whether the name lies in a folder that exists and has no tag, or nearly spells an image that is on disk.
+fn is_near_a_path(text: &str) -> bool {
+    let (folder, file) = (crate::paths::parent(text), crate::paths::file_name(text));
+    let Ok(entries) = to_path(if folder.is_empty() { "." } else { folder }).read_dir() else { return false };
+    let wanted = file.split(':').next().unwrap_or_default();
+    let is_meant = |entry: std::fs::DirEntry| {
+        strsim::damerau_levenshtein(&from_path(entry.file_name()), wanted) <= 1 + wanted.len() / 8
+            && is_layout(&entry.path())
+    };
+    (!folder.is_empty() && !file.contains(':')) || entries.flatten().any(is_meant)
+}
+
+impl ImageSource {
+    pub fn find(argument: &Path) -> Result<Self> {
+        let text = from_path(argument);
+        let named = |name: &str, engine, registry| {
+            Ok(Self::Named {
+                reference: Reference::parse(name).context("the image's name")?,
+                name: name.to_owned(),
+                engine,
+                registry,
+            })
+        };
+        let absent = |path: &str| format!("{path}: no such file or folder");
+        if text == "-" {
+            return Ok(Self::Stdin);
+        } else if let Some(found) = Self::on_disk(&text)? {
+            return Ok(found);
+        }
+        match text.split_once(':') {
+            Some(("oci" | "oci-archive" | "docker-archive", path)) => {
+                Self::on_disk(path)?.with_context(|| absent(path))
+            }
+            Some(("docker-daemon", name)) => named(name, true, Registry::Forbidden),
+            Some(("docker", name)) if name.starts_with("//") => named(&name[2..], false, Registry::Allowed),
+            _ if text.contains('@') && !text.starts_with(['.', '/']) => named(&text, true, Registry::Allowed),
+            _ if is_spelt_as_path(&text) || Reference::parse(&text).is_err() => bail!(absent(&text)),
+            _ => named(&text, true, if is_near_a_path(&text) { Registry::Mistyped } else { Registry::Allowed }),
+        }
+    }
+
+    /// The same name, to be looked up in the local engine only.
+    pub fn in_engine(&self) -> Option<Self> {
+        let Self::Named { name, reference, engine: true, .. } = self else { return None };
+        Some(Self::Named {
+            name: name.clone(),
+            reference: reference.clone(),
+            engine: true,
+            registry: Registry::Forbidden,
+        })
+    }
+
+    /// `PATH` or `PATH:TAG`, where both may hold colons.
+    fn on_disk(text: &str) -> Result<Option<Self>> {
+        let tagged = text.match_indices(':').map(|(at, _)| (&text[..at], Some(text[at + 1..].to_owned())));
+        for (name, tag) in std::iter::once((text, None)).chain(tagged) {
+            let path = to_path(name);
+            match path.metadata() {
+                Ok(meta) if meta.is_dir() && is_layout(&path) => return Ok(Some(Self::Layout(path, tag))),
+                Ok(meta) if meta.is_dir() && tag.is_none() => {
+                    bail!(
+                        "{name}: it is not an OCI layout, having no index.json; `layoutlint rootfs` takes an unpacked image"
+                    )
+                }
+                Ok(_) if is_zip(&path) => {
+                    bail!("{name}: it is a zip archive, not an image; `layoutlint wheel` takes wheels")
+                }
+                Ok(meta) if !meta.is_dir() => return Ok(Some(Self::Archive(path, tag))),
+                Err(error) if error.kind() == std::io::ErrorKind::PermissionDenied => {
+                    return Err(error).context(name.to_owned());
+                }
+                _ => {}
+            }
+        }
+        Ok(None)
+    }
+}
+
+impl Input {
+    pub fn image(argument: &Path) -> Result<Self> {
+        ImageSource::find(argument).map(Self::Image)
+    }
+
+    pub fn wheels(paths: &[PathBuf]) -> Result<Self> {
+        wheel_files(paths).map(Self::Wheels)
+    }
+
+    pub fn environment(prefix: Option<&Path>) -> Result<Self> {
+        let active =
+            || ["VIRTUAL_ENV", "CONDA_PREFIX"].into_iter().filter_map(std::env::var_os).find(|value| !value.is_empty());
+        let prefix = prefix.map(Path::to_owned).or_else(|| active().map(PathBuf::from));
+        let prefix =
+            prefix.context("no environment is active (VIRTUAL_ENV and CONDA_PREFIX are unset); name its folder")?;
+        let real = prefix.canonicalize().with_context(|| from_path(&prefix))?;
+        let is_one = is_environment(&real) || real.join("bin/python3").exists();
+        ensure!(
+            is_one,
+            "{}: it is not an environment, having no pyvenv.cfg, conda-meta or bin/python3",
+            from_path(&prefix)
+        );
+        Ok(Self::Environment(real))
+    }
+
+    pub fn rootfs(folder: &Path) -> Result<Self> {
+        let mut entries = folder.read_dir().with_context(|| from_path(folder))?;
+        ensure!(entries.next().is_some(), "{}: the folder is empty", from_path(folder));
+        ensure!(!is_layout(folder), "{}: it is an OCI layout; `layoutlint image` takes those", from_path(folder));
+        Ok(Self::RootFs(folder.to_owned()))
+    }
+
+    /// What `--base` names: a root file system or an image.
+    pub fn base(argument: &Path) -> Result<Self> {
+        if argument.is_dir() && !is_layout(argument) {
+            Ok(Self::RootFs(argument.to_owned()))
+        } else {
+            Self::image(argument)
+        }
+    }
+
+    pub fn detect(paths: &[PathBuf]) -> Result<Self> {
+        let [path] = paths else { return Self::wheels(paths) };
+        let has_system = || ["usr", "lib", "etc"].iter().any(|name| path.join(name).is_dir());
+        match path.is_dir() {
+            true if is_layout(path) => Self::image(path),
+            true if is_environment(path) => Self::environment(Some(path)),
+            true if !has_system() && !wheels_in(path)?.is_empty() => Self::wheels(paths),
+            true => Self::rootfs(path),
+            false if is_named_wheel(path) || is_zip(path) => Self::wheels(paths),
+            false => Self::image(path),
+        }
+    }
+}

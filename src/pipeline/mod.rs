@@ -1,0 +1,16 @@
+//! The stages in order, written once: open an input, simulate it, diagnose it, apply the rules, check the fixes.
+
+mod images;
+mod input;
+mod inventory;
+mod open;
+mod resolve;
+mod review;
+mod stages;
+mod wheels;
+
+pub use input::{ImageSource, Input, Install, Resolution, wheel_files};
+pub use inventory::Inventory;
+pub use open::{Access, Opener};
+pub use review::Reviewer;
+pub use stages::Pipeline;

@@ -1,0 +1,176 @@
+//! Makes a target of an image, a root file system or an environment.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use anyhow::{Context, Result};
+
+use super::input::{ImageSource, Input};
+use crate::elf::Arch;
+use crate::model::{Kind, Settings, Target};
+use crate::probe::{Root, ScanAndUnpack, build_root};
+use crate::scan::{self, Scanner};
+use crate::scratch::Scratch;
+use crate::source::{Consumer, Image, Network, Request};
+use crate::text::from_path;
+use crate::tree::{Entry, Tree};
+
+/// The variables of the calling shell that an environment's processes are given, besides the toolkit's.
+const INHERITED: [&str; 5] = ["LD_LIBRARY_PATH", "LD_PRELOAD", "LD_BIND_NOW", "PYTHONPATH", "CONDA_PREFIX"];
+
+/// How images are got.
+pub struct Access {
+    pub platform: Option<String>,
+    pub network: Network,
+}
+
+/// Told of the work under way, and with `None` that the reading is over.
+type Announce = Box<dyn Fn(Option<&str>) + Send + Sync>;
+
+pub struct Opener {
+    pub settings: Settings,
+    pub(super) scanner: Arc<Scanner>,
+    pub(super) announce: Announce,
+    access: Access,
+    /// What has been fetched or unpacked.
+    scratch: Mutex<Vec<Scratch>>,
+    /// Set for the probe: whether it can run an engine's image without unpacking it.
+    probing: Option<bool>,
+    root: Mutex<Option<Arc<Root>>>,
+}
+
+fn stack(layers: Vec<Arc<Vec<Entry>>>) -> Tree {
+    let mut tree = Tree::default();
+    layers.into_iter().zip(1..).for_each(|(entries, layer)| tree.stack(&entries, layer));
+    tree
+}
+
+impl Drop for Opener {
+    fn drop(&mut self) {
+        (self.announce)(None);
+        self.scanner.trim_cache();
+    }
+}
+
+impl Opener {
+    pub fn new(settings: Settings, scanner: Scanner, access: Access, announce: Announce) -> Self {
+        let (scratch, probing, root) = Default::default();
+        Self { settings, scanner: Arc::new(scanner), announce, access, scratch, probing, root }
+    }
+
+    /// From now on images are unpacked as they are read, and wheels that suit any Python get this one.
+    pub fn prepare_to_probe(&mut self, with_docker: bool, python: Option<crate::python::Version>) {
+        (self.probing, self.settings.python) = (Some(with_docker), python);
+    }
+
+    /// What holds the files of the last image or root file system.
+    pub fn root(&self) -> Option<Arc<Root>> {
+        self.root.lock().ok()?.clone()
+    }
+
+    fn set_root(&self, root: Root) {
+        if let Ok(mut slot) = self.root.lock() {
+            *slot = Some(Arc::new(root));
+        }
+    }
+
+    /// An empty folder that lasts as long as the opener.
+    pub(super) fn scratch_folder(&self) -> Result<PathBuf> {
+        let folder = Scratch::folder()?;
+        let path = folder.path().to_owned();
+        self.scratch.lock().map(|mut all| all.push(folder)).ok().context("cannot keep a temp folder")?;
+        Ok(path)
+    }
+
+    /// Returns the image with the name that it goes by.
+    fn read_image<C: Consumer>(
+        &self,
+        source: &ImageSource,
+        arch: Option<Arch>,
+        consumer: &C,
+    ) -> Result<(String, Image<C::Output>)> {
+        let preferred = arch.unwrap_or_else(Arch::host).image_name();
+        let request = Request { tag: None, platform: self.access.platform.as_deref(), preferred };
+        source.read(request, self.access.network, consumer)
+    }
+
+    /// Reads the image, and for the probe also makes it ready to run.
+    fn scan_image(&self, source: &ImageSource, arch: Option<Arch>) -> Result<(String, Image<Arc<Vec<Entry>>>)> {
+        let Some(with_docker) = self.probing else { return self.read_image(source, arch, &*self.scanner) };
+        let local = source
+            .in_engine()
+            .filter(|_| with_docker)
+            .and_then(|local| self.read_image(&local, arch, &*self.scanner).ok());
+        if let Some((label, image)) = local {
+            self.set_root(Root::Engine(image.digest.clone()));
+            return Ok((label, image));
+        }
+        let store = self.scratch_folder()?;
+        let (label, Image { digest, config, layers }) =
+            self.read_image(source, arch, &ScanAndUnpack::new(&self.scanner, &store))?;
+        let (layers, stored): (Vec<_>, Vec<_>) = layers.into_iter().unzip();
+        build_root(&stack(stored), &store, &store.join("root"))?;
+        self.set_root(Root::Folder(store.join("root")));
+        Ok((label, Image { digest, config, layers }))
+    }
+
+    pub(super) fn image(&self, source: &ImageSource, arch: Option<Arch>) -> Result<Target> {
+        let (label, image) = self.scan_image(source, arch)?;
+        let tree = stack(image.layers);
+        let mut target = Target::new(Kind::Image, label.clone(), tree, &self.settings);
+        target.env = image.config.variables().map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
+        target.working_folder = crate::paths::normalize(image.config.working_folder());
+        target.command = image.config.command().next().cloned();
+        target.arch = Arch::named(&image.config.architecture()).unwrap_or_default();
+        target.steps = image.config.steps();
+        target.survey(&self.settings).context(label)
+    }
+
+    pub(super) fn rootfs(&self, folder: &Path) -> Result<Target> {
+        self.set_root(Root::Folder(folder.to_owned()));
+        let tree = scan::mount(&self.scanner, folder);
+        scan::prefetch(&tree, "/");
+        Target::new(Kind::RootFs, from_path(folder), tree, &self.settings).survey(&self.settings)
+    }
+
+    pub(super) fn environment(&self, prefix: &Path) -> Result<Target> {
+        let (root, tree) = (from_path(prefix), scan::mount(&self.scanner, Path::new("/")));
+        scan::prefetch(&tree, &root);
+        let mut target = Target::new(Kind::Environment, root.clone(), tree, &self.settings);
+        target.root = root;
+        target.working_folder = std::env::current_dir().map_or_else(|_| "/".to_owned(), from_path);
+        let toolkit = self.settings.catalog.nvidia.toolkit_variables.iter().map(String::as_str);
+        let inherited: Vec<&str> = INHERITED.into_iter().chain(toolkit).collect();
+        let shell = inherited.iter().filter_map(|name| Some(((*name).to_owned(), from_path(std::env::var_os(name)?))));
+        let mut said = Vec::new();
+        for (source, variables) in
+            [("this shell", shell.collect()), ("conda's saved variables", target.conda_variables())]
+        {
+            for (name, value) in variables.into_iter().filter(|(name, _)| inherited.contains(&name.as_str())) {
+                let is_overridden = self.settings.env.iter().any(|(own, _)| *own == name);
+                said.extend(
+                    (name.starts_with("LD_") && !is_overridden).then(|| format!("{name}={value}, from {source}")),
+                );
+                target.env.insert(name, value);
+            }
+        }
+        if prefix.join("conda-meta").is_dir() {
+            target.env.insert("CONDA_PREFIX".to_owned(), target.root.clone());
+        }
+        let is_unset = !target
+            .env
+            .keys()
+            .chain(self.settings.env.iter().map(|(name, _)| name))
+            .any(|name| name == "LD_LIBRARY_PATH");
+        said.extend(is_unset.then(|| "LD_LIBRARY_PATH is unset, as in this shell".to_owned()));
+        target.assumptions = said;
+        target.survey(&self.settings)
+    }
+
+    pub(super) fn base(&self, base: &Path, arch: Option<Arch>) -> Result<Target> {
+        match Input::base(base)? {
+            Input::Image(source) => self.image(&source, arch),
+            _ => self.rootfs(base).with_context(|| from_path(base)),
+        }
+    }
+}

@@ -1,0 +1,43 @@
+//! From one target to its findings.
+
+use anyhow::Result;
+
+use crate::diagnose::{Diagnosis, LooseRequirement};
+use crate::fix::Fixer;
+use crate::model::Target;
+use crate::policy::Policy;
+use crate::rules;
+use crate::simulate::{Simulation, Simulator};
+
+/// A target, with what was learnt of it while it was put together.
+pub struct Installation {
+    pub target: Target,
+    pub loose_requirements: Vec<LooseRequirement>,
+}
+
+impl From<Target> for Installation {
+    fn from(target: Target) -> Self {
+        Self { target, loose_requirements: Vec::new() }
+    }
+}
+
+pub struct Reviewer {
+    /// The only entry points to judge; all where there are none.
+    pub entries: Vec<String>,
+    pub policy: Policy,
+}
+
+impl Reviewer {
+    /// Searches for names that start with `traced` are kept even when they succeed.
+    pub fn simulate(&self, target: Target, traced: Option<&str>) -> Result<Simulation> {
+        Simulation::new(Simulator::new(target, traced), &self.entries)
+    }
+
+    /// Hands the diagnosis and its findings to `conclude`, which checks as many fixes as it needs.
+    pub fn review<T>(&self, installation: Installation, conclude: impl FnOnce(&Diagnosis, &Fixer) -> T) -> Result<T> {
+        let simulation = self.simulate(installation.target, None)?;
+        let diagnosis = Diagnosis::new(&simulation, &installation.loose_requirements);
+        let groups = rules::check(&diagnosis, &self.policy);
+        Ok(conclude(&diagnosis, &Fixer::new(&diagnosis, &self.policy, &groups)))
+    }
+}

@@ -1,0 +1,63 @@
+//! Sorts wheels into installations, and makes a target of each.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+
+use super::input::{Install, wheel_files};
+use super::open::Opener;
+use super::resolve;
+use super::review::{Installation, Reviewer};
+use crate::elf::Arch;
+use crate::model::{Target, Wheel};
+use crate::text::{self, from_path};
+
+fn read(opener: &Opener, files: &[PathBuf], reviewed: usize) -> Result<Vec<Wheel>> {
+    let scanned = opener.scanner.wheels(files)?.into_iter().enumerate();
+    scanned.map(|(index, wheel)| Wheel::new(wheel.path, wheel.entries, index < reviewed)).collect()
+}
+
+pub fn install(
+    opener: &Opener,
+    reviewer: &Reviewer,
+    files: &[PathBuf],
+    install: &Install,
+) -> Result<Vec<Installation>> {
+    let all = wheel_files(&[files, &install.with].concat())?;
+    let (wheels, foreign): (Vec<_>, Vec<_>) =
+        read(opener, &all, files.len())?.into_iter().partition(|wheel| wheel.tags.is_for_linux());
+    let file_name = |wheel: &Wheel| from_path(wheel.path.file_name().unwrap_or_default());
+    let foreign = text::list(&foreign.iter().map(file_name).collect::<Vec<_>>(), 3);
+    ensure!(wheels.iter().any(|wheel| wheel.reviewed), "{foreign}: only wheels for Linux can be linted");
+    let is_simulated = |set: &Vec<Wheel>| Wheel::platform_for(set, None).0.is_none_or(Arch::is_simulated);
+    let (sets, others): (Vec<_>, Vec<_>) = Wheel::installations(&wheels).into_iter().partition(is_simulated);
+    let others: Vec<String> =
+        others.iter().flatten().filter(|wheel| wheel.tags.platform().is_some()).map(file_name).collect();
+    ensure!(!sets.is_empty(), "{}: only the loaders of x86_64 and aarch64 are simulated", text::list(&others, 3));
+
+    let (mut bases, mut installations) = (BTreeMap::new(), Vec::new());
+    for set in &sets {
+        let arch = Wheel::platform_for(set, opener.settings.arch).0;
+        if let (Some(base), false) = (&install.base, bases.contains_key(&arch)) {
+            bases.insert(arch, opener.base(base, arch)?);
+        }
+        let alone = Target::from_wheels(set, bases.get(&arch), &opener.settings)?;
+        let mut installation = match install.resolve {
+            Some(_) => resolve::resolve(opener, reviewer, set, alone, bases.get(&arch), install)?,
+            None => alone.into(),
+        };
+        let target = &mut installation.target;
+        let is_in_all = |wheel: &&Wheel| sets.iter().all(|set| set.iter().any(|other| other.path == wheel.path));
+        target.build = set.iter().find(|wheel| wheel.reviewed && !is_in_all(wheel)).map(file_name);
+        let unfit =
+            wheels.iter().filter(|wheel| !sets.iter().flatten().any(|used| used.name == wheel.name)).map(file_name);
+        let unfit: Vec<String> = unfit.chain(others.iter().cloned()).collect::<BTreeSet<_>>().into_iter().collect();
+        target
+            .unchecked
+            .extend((!unfit.is_empty()).then(|| format!("for another Python or machine: {}", text::list(&unfit, 3))));
+        target.unchecked.extend((!foreign.is_empty()).then(|| format!("not for Linux: {foreign}")));
+        installations.push(installation);
+    }
+    Ok(installations)
+}

@@ -1,0 +1,70 @@
+//! What would have to be different for a symptom to go. `fix` turns this into edits.
+
+use crate::elf::Libc;
+use crate::loader::{LoadId, LoadKind, ObjectId, Verdict};
+use crate::paths;
+use crate::simulate::Trace;
+
+#[derive(Clone)]
+pub enum Remedy {
+    Reach(Reach),
+    /// `path` should be another name for `file`.
+    Name {
+        path: String,
+        file: String,
+    },
+    /// It hides a good copy.
+    Remove {
+        file: String,
+    },
+    Ldconfig,
+    /// LD_LIBRARY_PATH should not give this folder's copy; `asker` has a search path that leads to the right one.
+    Unshadow {
+        folder: String,
+        asker: Option<String>,
+    },
+    ClearStack {
+        file: String,
+    },
+    /// The wheel that holds `user` should require the one that holds `file`.
+    Require {
+        user: String,
+        file: String,
+    },
+}
+
+/// A search for `name` should lead to `file`.
+#[derive(Clone)]
+pub struct Reach {
+    pub name: String,
+    pub file: String,
+    /// The file whose search path counts, and its `$ORIGIN`.
+    pub asker: String,
+    pub origin: String,
+    /// The first folder that is searched and exists.
+    pub searched: Option<String>,
+    /// The Python file that the entry point starts with.
+    pub source: Option<String>,
+    /// A module whose import would load the file.
+    pub module: Option<String>,
+}
+
+impl Reach {
+    pub fn new(trace: &Trace, load: LoadId, file: &str) -> Self {
+        let load = &trace.loads[load];
+        let is_musl_dlopen =
+            load.kind == LoadKind::Dlopen && trace.system.as_ref().is_some_and(|system| system.libc == Libc::Musl);
+        let asker = &trace.objects[if is_musl_dlopen { ObjectId::PROGRAM } else { load.from }];
+        let searched =
+            load.attempts.iter().find(|attempt| attempt.verdict == Verdict::Absent && !attempt.path.is_empty());
+        Self {
+            name: paths::file_name(&load.name).to_owned(),
+            file: file.to_owned(),
+            asker: asker.path.to_string(),
+            origin: asker.origin.to_string(),
+            searched: searched.map(|attempt| paths::parent(&attempt.path).to_owned()),
+            source: trace.sources.first().map(ToString::to_string),
+            module: None,
+        }
+    }
+}

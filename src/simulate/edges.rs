@@ -1,0 +1,159 @@
+//! The `dlopen` calls of a file, from its note, the catalog and discovery.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::release;
+use super::trace::{Evidence, Role};
+use crate::catalog::{Caller, Opens, PluginNeed};
+use crate::elf::{Mention, Priority};
+use crate::footprint::{self, Changes, Memo};
+use crate::loader::Object;
+use crate::model::{Kind, Target};
+use crate::paths;
+use crate::text::Name;
+
+pub struct Edge {
+    /// Tried in this order.
+    pub names: Vec<String>,
+    pub role: Role,
+    pub evidence: Evidence,
+}
+
+/// The edges worked out so far, by real path.
+#[derive(Default)]
+pub struct Edges(Memo<Name, Arc<[Edge]>>);
+
+impl Edges {
+    pub fn of(&self, target: &Target, object: &Object) -> Arc<[Edge]> {
+        self.0.get_or(&object.path, || {
+            object.file().iter().for_each(|file| footprint::note(file.content_fact()));
+            footprint::note(footprint::Fact::Name(paths::file_name(&object.path)));
+            edges(target, object).into()
+        })
+    }
+
+    pub fn after(&self, changes: &Changes) -> Self {
+        Self(self.0.after(changes))
+    }
+}
+
+fn edges(target: &Target, object: &Object) -> Vec<Edge> {
+    let elf = &object.elf;
+    let declared = elf.declared.iter().map(|entry| {
+        let role = match entry.priority {
+            Priority::Required => Role::Required,
+            Priority::Recommended => Role::Recommended,
+            Priority::Suggested => Role::Optional,
+        };
+        Edge { names: entry.soname.clone(), role, evidence: Evidence::Note }
+    });
+    let mut edges: Vec<Edge> = declared.collect();
+
+    let own_names = [object.name(), paths::file_name(&object.path)].map(paths::without_hash);
+    let applies = |caller: &&Caller| {
+        let marked = caller.string.as_ref().is_none_or(|string| elf.marks.iter().any(|mark| mark.contains(string)));
+        marked && own_names.iter().any(|name| caller.library.matches(name))
+    };
+    let callers: Vec<&Caller> = target.catalog.callers.iter().filter(applies).collect();
+    for caller in &callers {
+        for edge in caller.opens.iter().flat_map(|opens| from_catalog(target, object, caller, opens)) {
+            if !edges.iter().any(|known| known.names.iter().any(|name| edge.names.contains(name))) {
+                edges.push(edge);
+            }
+        }
+    }
+
+    // Names with one stem are taken for alternatives, the most exact first.
+    let mut stems = BTreeMap::<&str, Vec<&Mention>>::new();
+    for mention in &elf.mentions {
+        let stem = paths::stem(&mention.name);
+        let mut known =
+            edges.iter().flat_map(|edge| &edge.names).map(String::as_str).chain(elf.needed.iter().map(|n| &**n));
+        if !known.any(|name| paths::stem(name) == stem) && stem != paths::stem(&own_names[0]) && !stem.contains('%') {
+            stems.entry(stem).or_default().push(mention);
+        }
+    }
+    edges.extend(stems.into_iter().filter_map(|(stem, mentions)| discovered(target, &callers, stem, &mentions)));
+    edges
+}
+
+fn discovered(target: &Target, callers: &[&Caller], stem: &str, mentions: &[&Mention]) -> Option<Edge> {
+    let installed = || target.binaries.starting(&format!("{stem}.so")).map(|(name, _)| name);
+    let mut names: Vec<String> = Vec::new();
+    // A path whose folder is filled in later, or is not there, is the tail of one that cannot be known.
+    let is_whole = |mention: &&&Mention| {
+        let folder = paths::parent(&mention.name);
+        let exists = folder.contains('$') || (folder != "/" && target.tree.is_folder(&target.absolute(folder)));
+        folder.is_empty() || (!folder.contains('%') && (exists || mention.called))
+    };
+    for Mention { name, .. } in mentions.iter().filter(is_whole) {
+        match name.split_once('%').map(|(start, _)| start).or(name.ends_with('.').then_some(name)) {
+            // A template, or a start that awaits its number, stands for whichever installed names fit it.
+            Some(start) => {
+                names.extend(installed().filter(|name| name.starts_with(start)).min_by_key(|n| n.len()).map(Into::into))
+            }
+            None => names.push(name.clone()),
+        }
+    }
+    names.sort_by_key(|name| (name.contains('/'), name.ends_with(".so")));
+    names.dedup();
+    let is_driver = names.iter().any(|name| target.catalog.driver_of(name).is_some());
+    // Of an environment's machine only the prefix has been listed.
+    if names.is_empty() || !(is_driver || installed().next().is_some() || target.kind == Kind::Environment) {
+        return None;
+    }
+    let optional = callers.iter().any(|caller| names.iter().any(|name| caller.optional.matches(name)));
+    let evidence = if mentions.iter().any(|mention| mention.called) { Evidence::CallSite } else { Evidence::Strings };
+    let by_path_only = names.iter().all(|name| name.contains('/'));
+    let role = if optional || is_driver || (by_path_only && evidence == Evidence::Strings) {
+        Role::Optional
+    } else {
+        Role::Unstated
+    };
+    Some(Edge { names, role, evidence })
+}
+
+fn from_catalog(target: &Target, object: &Object, caller: &Caller, opens: &Opens) -> Vec<Edge> {
+    let elf = &object.elf;
+    let has =
+        |mark: &Option<String>| mark.as_ref().is_none_or(|mark| elf.marks.iter().any(|found| found.contains(mark)));
+    if !has(&opens.export) || !has(&opens.string) {
+        return Vec::new();
+    }
+    let mentioned: Vec<&str> = match &opens.mention {
+        Some(glob) => {
+            elf.mentions.iter().map(|mention| mention.name.as_str()).filter(|name| glob.matches(name)).collect()
+        }
+        None => vec![""],
+    };
+    let role = match opens.need {
+        PluginNeed::Required => Role::Required,
+        PluginNeed::IfInstalled => Role::IfInstalled,
+        PluginNeed::Optional => Role::Optional,
+    };
+    let variables = release::variables(target, object, caller.build_info.as_deref());
+    // Where the caller's CUDA release is not known, an installed library may be for another.
+    let is_guess = variables.len() > 1
+        && opens.names.iter().any(|name| {
+            variables[0]
+                .iter()
+                .any(|(key, value)| variables[1].get(key) != Some(value) && name.contains(&format!("{{{key}}}")))
+        });
+    let evidence = if is_guess { Evidence::CatalogGuess } else { Evidence::Catalog };
+    let edge = |mention: &str| {
+        let templates = if opens.names.is_empty() { &["{name}".to_owned()][..] } else { &opens.names };
+        let mut names: Vec<String> = Vec::new();
+        for template in templates.iter().map(|template| template.replace("{name}", mention)) {
+            for set in &variables {
+                let name =
+                    set.iter().fold(template.clone(), |name, (key, value)| name.replace(&format!("{{{key}}}"), value));
+                if !name.contains('{') && !names.contains(&name) {
+                    names.push(name);
+                }
+            }
+        }
+        (!names.is_empty()).then_some(Edge { names, role, evidence })
+    };
+    mentioned.into_iter().filter_map(edge).collect()
+}

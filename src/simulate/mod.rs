@@ -1,0 +1,19 @@
+//! Chooses the entry points, and runs each into a trace.
+
+mod edges;
+mod entry;
+mod imports;
+mod plugins;
+mod recorder;
+mod release;
+mod roots;
+mod simulation;
+mod simulator;
+mod standalone;
+mod trace;
+
+pub use entry::{Entry, Host, Subject};
+pub use release::{cuda_of, family_of, release_of};
+pub use simulation::Simulation;
+pub use simulator::Simulator;
+pub use trace::{Action, Context, Evidence, Guard, Reliance, Role, Step, StepId, Trace};

@@ -1,0 +1,119 @@
+//! All the processes of a target, and those of an edited copy at the cost of what the edit touches.
+
+use std::sync::{Arc, OnceLock};
+
+use anyhow::Result;
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+use super::entry::{Entry, Host};
+use super::roots;
+use super::simulator::Simulator;
+use super::standalone::{self, Placements, Unloaded};
+use super::trace::Trace;
+use crate::footprint::{self, Changes, Fact, Memo};
+use crate::model::{Edited, Target};
+
+pub struct Simulation {
+    pub simulator: Simulator,
+    /// The entry points first, then the libraries that none of them loads.
+    pub traces: Vec<Arc<Trace>>,
+    /// What each trace was started as: a library may have ended up in another host.
+    plans: Vec<Arc<Entry>>,
+    /// The traces that were not taken over from another simulation.
+    pub fresh: Vec<Arc<Trace>>,
+    /// The entry points of `--entry`.
+    named: Option<Arc<[Arc<Entry>]>>,
+    roots: Memo<(), Arc<[Arc<Entry>]>>,
+    placements: Placements,
+    by_plan: OnceLock<FxHashMap<Arc<Entry>, Arc<Trace>>>,
+}
+
+impl Simulation {
+    /// Runs every entry point of the target, or just those `named`.
+    pub fn new(simulator: Simulator, named: &[String]) -> Result<Self> {
+        let named = (!named.is_empty()).then(|| roots::named(&simulator.target, named)).transpose()?;
+        let named = named.map(|entries| entries.into_iter().map(Arc::new).collect());
+        Ok(Self::prepare(simulator, named, Memo::default(), Placements::default()).run(None))
+    }
+
+    /// The simulation of an edited copy of the target. A process that looked at nothing that changed is not run again.
+    pub fn after(&self, edited: Edited) -> (Self, Changes) {
+        let (target, changes) = edited.finish();
+        let simulator = self.simulator.after(target, &changes);
+        let next =
+            Self::prepare(simulator, self.named.clone(), self.roots.after(&changes), self.placements.after(&changes));
+        (next.run(Some((self, changes.clone()))), changes)
+    }
+
+    pub fn target(&self) -> &Target {
+        &self.simulator.target
+    }
+
+    /// Whether the entry points are all that the target has.
+    pub fn is_whole(&self) -> bool {
+        self.named.is_none()
+    }
+
+    fn prepare(
+        simulator: Simulator,
+        named: Option<Arc<[Arc<Entry>]>>,
+        roots: Memo<(), Arc<[Arc<Entry>]>>,
+        placements: Placements,
+    ) -> Self {
+        let (traces, plans, fresh, by_plan) = Default::default();
+        Self { simulator, traces, plans, fresh, named, roots, placements, by_plan }
+    }
+
+    fn run(mut self, mut earlier: Option<(&Self, Changes)>) -> Self {
+        let all = || roots::all(self.target()).into_iter().map(Arc::new).collect();
+        let roots = self.named.clone().unwrap_or_else(|| self.roots.get_or(&(), all));
+        self.add(&roots, earlier.as_ref(), |simulation, entry| simulation.simulator.run(entry));
+        if !self.is_whole() {
+            return self;
+        }
+        // A library that fails alone looks for a program that has what it lacks.
+        if let Some((earlier, changes)) = &mut earlier {
+            let replaced = self.fresh.iter().filter_map(|trace| earlier.by_plan().get(&trace.entry));
+            let programs = self.fresh.iter().chain(replaced).filter(|old| matches!(old.entry.host, Host::Program(_)));
+            programs.flat_map(|trace| &trace.loads).for_each(|load| changes.add(Fact::Users(&load.name)));
+        }
+        let mut unloaded = Unloaded::new(self.target(), &self.traces);
+        // Libraries that others need wait a round, so that they are judged where they are used.
+        for is_last_round in [false, true] {
+            let (entries, first) =
+                (unloaded.entries(self.target(), &self.placements, is_last_round), self.traces.len());
+            self.add(&entries, earlier.as_ref(), |simulation, entry| {
+                let run = || standalone::run(&simulation.simulator, entry, &simulation.traces[..roots.len()]);
+                let (trace, footprint) = footprint::observe(run);
+                Trace { footprint, ..trace }
+            });
+            unloaded.take_out(&self.traces[first..]);
+        }
+        self
+    }
+
+    fn add(
+        &mut self,
+        entries: &[Arc<Entry>],
+        earlier: Option<&(&Self, Changes)>,
+        run: impl Fn(&Self, &Arc<Entry>) -> Trace + Sync,
+    ) {
+        let keep = |entry| {
+            let (earlier, changes) = earlier?;
+            earlier.by_plan().get(entry).filter(|trace| !trace.footprint.meets(changes)).cloned()
+        };
+        let kept: Vec<Option<Arc<Trace>>> = entries.iter().map(keep).collect();
+        let due: Vec<&Arc<Entry>> =
+            entries.iter().zip(&kept).filter(|(_, kept)| kept.is_none()).map(|due| due.0).collect();
+        let fresh: Vec<Arc<Trace>> = due.par_iter().with_max_len(1).map(|entry| Arc::new(run(self, entry))).collect();
+        let mut next = fresh.iter().cloned();
+        self.traces.extend(kept.into_iter().filter_map(|kept| kept.or_else(|| next.next())));
+        self.plans.extend_from_slice(entries);
+        self.fresh.extend(fresh);
+    }
+
+    fn by_plan(&self) -> &FxHashMap<Arc<Entry>, Arc<Trace>> {
+        self.by_plan.get_or_init(|| self.plans.iter().cloned().zip(self.traces.iter().cloned()).collect())
+    }
+}

@@ -1,0 +1,216 @@
+//! The record of one process. It says what happened, and nothing of how much that matters.
+
+use std::sync::Arc;
+
+use index_vec::IndexVec;
+
+use super::entry::{Entry, Host, Subject};
+use crate::footprint::Footprint;
+use crate::loader::{Failure, Load, LoadId, Mode, Object, ObjectId, Outcome};
+use crate::model::System;
+use crate::text::Name;
+
+index_vec::define_index_type! {
+    /// One of a trace's steps, in order.
+    pub struct StepId = u32;
+}
+
+pub struct Trace {
+    pub entry: Arc<Entry>,
+    /// `None` where the program's interpreter is missing, so that nothing was loaded.
+    pub system: Option<Arc<System>>,
+    pub objects: IndexVec<ObjectId, Object>,
+    pub loads: IndexVec<LoadId, Load>,
+    pub steps: IndexVec<StepId, Step>,
+    pub assumptions: Vec<String>,
+    pub gaps: Vec<Gap>,
+    /// The modules' files, in the order of their import.
+    pub sources: Vec<Name>,
+    pub footprint: Footprint,
+}
+
+/// The start of the program, or one `dlopen` with its alternatives.
+#[derive(Clone)]
+pub struct Step {
+    pub action: Action,
+    pub context: Context,
+    pub caller: ObjectId,
+    pub names: Vec<String>,
+    pub mode: Mode,
+    /// The last earlier step whose file is still loaded.
+    pub after: Option<StepId>,
+    /// One for each name tried.
+    pub outcomes: Vec<Outcome>,
+    /// The place among the entry point's opens of the one that it belongs to.
+    pub open: Option<usize>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Action {
+    Start,
+    /// Of this extension module.
+    Import(String),
+    /// A call in Python at this file and line.
+    Preload(Name, u32),
+    /// A `dlopen` that a loaded file makes.
+    Plugin,
+    /// Of a library that nothing else loads.
+    Open,
+}
+
+/// The circumstances of a step, from which `diagnose` tells how much its failure matters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Context {
+    pub role: Role,
+    pub evidence: Evidence,
+    pub guard: Guard,
+    /// How far the entry point relies on the code that makes the step.
+    pub caller: Reliance,
+}
+
+/// What a load is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// It prepares the process, and another entry point answers for it.
+    Setup,
+    /// The code that asks cannot go on without it.
+    Required,
+    /// The caller needs it for its main work, but users may have left it out.
+    IfInstalled,
+    /// The caller does without it, but is meant to have it.
+    Recommended,
+    /// Nothing tells how much the caller needs it.
+    Unstated,
+    /// The caller does without it.
+    Optional,
+}
+
+/// How it is known that the load is made, from most certain to least.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Evidence {
+    /// The program's header, or Python code that was followed.
+    Execution,
+    /// The caller's `.note.dlopen`.
+    Note,
+    Catalog,
+    /// The catalog, with a name that is right only for one of the CUDA releases that the caller may be built for.
+    CatalogGuess,
+    /// The caller's code passes the name to `dlopen`.
+    CallSite,
+    /// The name stands in the data of a file that imports `dlopen`.
+    Strings,
+}
+
+/// What stands between a failure of the load and the end of the process.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Guard {
+    None,
+    /// A condition that could not be decided.
+    Undecided,
+    /// An import whose error the code handles.
+    CaughtImport,
+    /// A call whose error the code handles: one of the places that it tries.
+    CaughtCall,
+    /// The code handles the error, and then gets the same library another way.
+    Recovered,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Reliance {
+    /// It is there for a feature that may never be used.
+    Incidental,
+    /// Some uses of the entry point need it.
+    Partial,
+    Full,
+}
+
+/// Something that the process does, and that could not be followed.
+#[derive(Clone)]
+pub struct Gap {
+    pub text: String,
+    /// Where it may have loaded a library: the first step that could find that library loaded.
+    pub loads_before: Option<StepId>,
+}
+
+impl Context {
+    pub const fn followed(role: Role, caller: Reliance) -> Self {
+        Self { role, evidence: Evidence::Execution, guard: Guard::None, caller }
+    }
+
+    /// How far the entry point relies on what the step loads.
+    pub fn reliance(self) -> Reliance {
+        let is_sure = self.evidence != Evidence::CatalogGuess;
+        match self.role {
+            // What a GPU library needs for its main work is needed wherever that library is of any use.
+            Role::IfInstalled if is_sure && self.caller == Reliance::Partial => Reliance::Full,
+            Role::Setup | Role::Required | Role::IfInstalled if is_sure => self.caller,
+            Role::Optional => Reliance::Incidental,
+            _ => self.caller.min(Reliance::Partial),
+        }
+    }
+}
+
+impl Step {
+    pub fn failed(&self) -> bool {
+        self.outcomes.last().is_some_and(|outcome| outcome.failed)
+    }
+
+    /// Whether this entry point answers for what comes of it.
+    pub fn counts(&self) -> bool {
+        self.context.role != Role::Setup && self.context.guard != Guard::Recovered
+    }
+
+    fn first_load(&self) -> Option<LoadId> {
+        self.outcomes.first().map(|first| first.loads.start)
+    }
+}
+
+/// The step that made a load.
+pub(super) fn step_of(steps: &IndexVec<StepId, Step>, load: LoadId) -> Option<StepId> {
+    let after = steps.raw.partition_point(|step| step.first_load().is_some_and(|first| first <= load));
+    after.checked_sub(1).map(StepId::new)
+}
+
+impl Trace {
+    /// What goes wrong in the steps that count.
+    pub fn failures(&self) -> impl Iterator<Item = (&Step, &Failure)> {
+        self.steps.iter().filter(|step| step.counts()).flat_map(|step| {
+            step.outcomes.last().into_iter().flat_map(|last| &last.failures).map(move |failure| (step, failure))
+        })
+    }
+
+    /// How many things go wrong that some use of the entry point would meet.
+    pub fn failure_count(&self) -> usize {
+        self.failures().filter(|(step, _)| step.context.reliance() > Reliance::Incidental).count()
+    }
+
+    /// A file of the package that the entry point stands for.
+    pub fn package_file(&self) -> Option<&str> {
+        match &self.entry.host {
+            Host::Program(path) if self.entry.subject == Subject::Process => Some(path),
+            _ if self.entry.imports.is_empty() => self.entry.opens.first().map(|open| &*open.path),
+            _ => self.sources.first().map(|source| &**source),
+        }
+    }
+
+    pub fn step_id(&self, load: LoadId) -> Option<StepId> {
+        step_of(&self.steps, load)
+    }
+
+    /// The step that made a load.
+    pub fn step_of(&self, load: LoadId) -> Option<&Step> {
+        Some(&self.steps[self.step_id(load)?])
+    }
+
+    /// The loads that this entry point answers for, with their steps.
+    pub fn own_loads(&self) -> impl Iterator<Item = (LoadId, &Load, &Step)> {
+        self.steps.iter().filter(|step| step.counts()).flat_map(move |step| {
+            step.outcomes.iter().flat_map(Outcome::load_ids).map(move |id| (id, &self.loads[id], step))
+        })
+    }
+
+    /// Whether two objects were ever loaded at the same time.
+    pub fn together(&self, a: ObjectId, b: ObjectId) -> bool {
+        self.objects[a.min(b)].unloaded_before.is_none_or(|end| a.max(b) < end)
+    }
+}
