@@ -2,13 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use schemars::JsonSchema;
-use serde::Serialize;
-
 use super::Finding;
 use crate::text::numbers;
 
-#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Default)]
 pub struct Changes {
     /// The old target, in words.
     pub old: String,
@@ -20,12 +17,12 @@ pub struct Changes {
     pub floors: Vec<Change>,
 }
 
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug)]
 pub struct Change {
     pub name: String,
-    /// Null for what is added.
+    /// `None` for what is added.
     pub old: Option<String>,
-    /// Null for what is dropped.
+    /// `None` for what is dropped.
     pub new: Option<String>,
 }
 

@@ -1,15 +1,17 @@
-//! What a run has to say, in the shape that `--format json` prints.
+//! What a run has to say.
 
 mod changes;
 
 use std::fmt;
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use changes::{Change, Changes};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+use crate::loader::LoadKind;
+
+/// A baseline stores it by its name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Severity {
     Note,
@@ -28,7 +30,7 @@ impl fmt::Display for Severity {
 }
 
 /// One cause, with all that it affects.
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug)]
 pub struct Finding {
     pub rule: &'static str,
     pub severity: Severity,
@@ -57,7 +59,6 @@ pub struct Finding {
     pub search: Vec<SearchStep>,
     /// Where wheels were linted as several installations, the ones that have it.
     pub builds: Vec<String>,
-    #[serde(skip)]
     pub identity: Identity,
 }
 
@@ -74,30 +75,50 @@ impl Finding {
     }
 }
 
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug)]
 pub struct Link {
     pub name: String,
-    /// How the link before it leads here: `entry`, `import`, `needed`, `dlopen`, `preload`, or `alone` for a
-    /// library that nothing loads.
-    pub kind: &'static str,
+    pub kind: LinkKind,
     pub fails: bool,
 }
 
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+/// How the link before leads to this one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LinkKind {
+    /// It is the first.
+    Entry,
+    Import,
+    Load(LoadKind),
+    /// A library that nothing loads is opened on its own.
+    Alone,
+}
+
+impl LinkKind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Entry => "entry",
+            Self::Import => "import",
+            Self::Load(kind) => kind.name(),
+            Self::Alone => "alone",
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
 pub struct Detail {
     pub label: &'static str,
     pub text: String,
 }
 
 /// One place where a library was looked for.
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug)]
 pub struct SearchStep {
     pub stage: String,
     pub path: String,
     pub result: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Fix {
     /// A command or an instruction.
     pub text: String,
@@ -105,7 +126,7 @@ pub struct Fix {
     pub checked: bool,
 }
 
-#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Default)]
 pub struct Report {
     /// What was read, in words.
     pub target: String,
@@ -123,7 +144,6 @@ pub struct Report {
     /// The configured ignores, and the entries of the baseline, that match nothing.
     pub unused_ignores: Vec<String>,
     /// For `diff`, whose `findings` are the new ones.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub changes: Option<Changes>,
 }
 

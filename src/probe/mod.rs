@@ -17,8 +17,6 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail, ensure};
-use schemars::JsonSchema;
-use serde::Serialize;
 
 pub use namespace::{ENTER, enter};
 pub use unpack::{ScanAndUnpack, build_root};
@@ -34,15 +32,13 @@ use crate::text::from_path;
 /// Where the probe's own files appear inside an image.
 const KIT: &str = "/.layoutlint";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Status {
     Passed,
     Failed,
     Skipped,
 }
 
-#[derive(Serialize, JsonSchema)]
 pub struct Check {
     pub entry: String,
     pub name: String,
@@ -52,16 +48,15 @@ pub struct Check {
 }
 
 /// The run and the prediction differ.
-#[derive(Serialize, JsonSchema)]
 pub struct Disagreement {
     pub entry: String,
     pub name: String,
-    /// The file, or null for a load that fails.
+    /// The file, or `None` for a load that fails.
     pub predicted: Option<String>,
     pub actual: Option<String>,
 }
 
-#[derive(Default, Serialize, JsonSchema)]
+#[derive(Default)]
 pub struct Probed {
     /// What was run, in words.
     pub target: String,

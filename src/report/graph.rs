@@ -1,9 +1,6 @@
-//! Who loads what, as a tree, as JSON and for Graphviz.
+//! Who loads what, as a tree and for Graphviz.
 
 use std::collections::BTreeSet;
-
-use schemars::JsonSchema;
-use serde::Serialize;
 
 use super::style::{BAD, BOLD, DIM, LABEL, PLAIN, paint};
 use crate::loader::{Load, LoadId, LoadKind, Stage};
@@ -13,12 +10,11 @@ use crate::rules::stage_name;
 use crate::simulate::{Action, Evidence, Host, Trace};
 use crate::text::printable;
 
-#[derive(Default, Serialize, JsonSchema)]
+#[derive(Default)]
 pub struct Graph {
     pub processes: Vec<Process>,
 }
 
-#[derive(Serialize, JsonSchema)]
 pub struct Process {
     /// A program's or library's path, or `import` and a module.
     pub entry: String,
@@ -26,25 +22,45 @@ pub struct Process {
     pub loads: Vec<Edge>,
 }
 
-#[derive(Serialize, JsonSchema)]
 pub struct Edge {
     /// The file that asks.
     pub from: String,
     pub name: String,
-    /// `needed`, `dlopen` or `preload`.
-    pub kind: &'static str,
-    /// The loaded file with links followed, or null where the load fails. A library that is assumed, and is not in the
+    pub kind: LoadKind,
+    /// The loaded file with links followed, or `None` where the load fails. A library that is assumed, and is not in the
     /// target, starts with `(system)`, `(driver)` or `(host)`.
     pub resolved: Option<String>,
     /// The stage of the search that found it.
     pub via: Option<String>,
-    /// How a `dlopen` is known: `note`, `catalog`, `call-site`, `strings`, `import`, or `alone` for a file that nothing loads.
-    pub source: Option<&'static str>,
+    pub source: Option<Source>,
     /// The load that brought the asker in.
-    #[serde(skip)]
     parent: Option<usize>,
-    #[serde(skip)]
-    pub repeated: bool,
+    repeated: bool,
+}
+
+/// How a `dlopen` is known.
+#[derive(Clone, Copy)]
+pub enum Source {
+    Note,
+    Catalog,
+    CallSite,
+    Strings,
+    Import,
+    /// Nothing loads the file, so it is opened on its own.
+    Alone,
+}
+
+impl Source {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Note => "note",
+            Self::Catalog => "catalog",
+            Self::CallSite => "call-site",
+            Self::Strings => "strings",
+            Self::Import => "import",
+            Self::Alone => "alone",
+        }
+    }
 }
 
 impl Graph {
@@ -79,7 +95,7 @@ impl Graph {
         {
             let from = if edge.parent.is_none() { &process.entry } else { &edge.from };
             let to = edge.resolved.as_ref().unwrap_or(&edge.name);
-            let dashed = if edge.kind == "needed" { "solid" } else { "dashed" };
+            let dashed = if edge.kind == LoadKind::Needed { "solid" } else { "dashed" };
             let colour = if edge.resolved.is_some() { "black" } else { "red" };
             lines.insert(format!("  {} [label={}, color={colour}];\n", quote(to), quote(paths::file_name(to))));
             lines.extend(
@@ -93,11 +109,11 @@ impl Graph {
 impl Edge {
     fn line(&self) -> String {
         let kind = match (self.kind, self.source) {
-            ("needed", _) | (_, Some("alone")) => String::new(),
-            (_, Some("import")) => paint(LABEL, "import "),
-            (kind, _) => paint(LABEL, &format!("{kind} ")),
+            (LoadKind::Needed, _) | (_, Some(Source::Alone)) => String::new(),
+            (_, Some(Source::Import)) => paint(LABEL, "import "),
+            (kind, _) => paint(LABEL, &format!("{} ", kind.name())),
         };
-        let known = self.source.filter(|source| !matches!(*source, "import" | "alone"));
+        let known = self.source.filter(|source| !matches!(source, Source::Import | Source::Alone)).map(Source::name);
         let how: Vec<&str> = self.via.as_deref().filter(|via| *via != "path").into_iter().chain(known).collect();
         let how = if how.is_empty() { String::new() } else { paint(DIM, &format!(" [{}]", how.join(", "))) };
         match &self.resolved {
@@ -116,7 +132,7 @@ fn edges(target: &Target, trace: &Trace) -> Vec<Edge> {
         let edge = interpreter.map(|name| Edge {
             from: target.show(path),
             name: name.to_string(),
-            kind: "needed",
+            kind: LoadKind::Needed,
             resolved,
             via,
             source,
@@ -129,17 +145,17 @@ fn edges(target: &Target, trace: &Trace) -> Vec<Edge> {
         let step = trace.step_of(at).filter(|_| load.kind == LoadKind::Dlopen);
         let action = step.map(|step| &step.action);
         let source = step.and_then(|step| match (&step.action, step.context.evidence) {
-            (Action::Import(_), _) => Some("import"),
-            (Action::Open, _) => Some("alone"),
-            (_, Evidence::Note) => Some("note"),
-            (_, Evidence::Catalog | Evidence::CatalogGuess) => Some("catalog"),
-            (_, Evidence::CallSite) => Some("call-site"),
-            (_, Evidence::Strings) => Some("strings"),
+            (Action::Import(_), _) => Some(Source::Import),
+            (Action::Open, _) => Some(Source::Alone),
+            (_, Evidence::Note) => Some(Source::Note),
+            (_, Evidence::Catalog | Evidence::CatalogGuess) => Some(Source::Catalog),
+            (_, Evidence::CallSite) => Some(Source::CallSite),
+            (_, Evidence::Strings) => Some(Source::Strings),
             (_, Evidence::Execution) => None,
         });
         let (from, kind) = match action {
-            Some(Action::Preload(file, _)) => (&**file, "preload"),
-            _ => (&*trace.objects[load.from].path, load.kind.name()),
+            Some(Action::Preload(file, _)) => (&**file, LoadKind::Preload),
+            _ => (&*trace.objects[load.from].path, load.kind),
         };
         Edge {
             from: target.show(from),

@@ -50,7 +50,7 @@ fn result(finding: &Finding, uri: &str) -> Value {
     json!({
         "ruleId": finding.rule,
         "ruleIndex": rules::ALL.iter().position(|rule| rule.name == finding.rule),
-        "level": finding.severity,
+        "level": finding.severity.to_string(),
         "message": message(&body(finding)),
         "locations": [{
             "physicalLocation": {

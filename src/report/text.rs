@@ -1,7 +1,8 @@
 //! Findings for people to read.
 
 use super::style::{self, BOLD, DIM, GOOD, labelled, paint};
-use crate::finding::{Finding, Report, Severity};
+use crate::finding::{Finding, Link, LinkKind, Report, Severity};
+use crate::loader::LoadKind;
 use crate::text::{count, printable};
 
 pub fn render(report: &Report, show_notes: bool) -> String {
@@ -68,9 +69,9 @@ pub fn lines(finding: &Finding) -> Vec<(&'static str, String)> {
     lines.extend((!finding.builds.is_empty()).then(|| ("builds", crate::text::list(&finding.builds, 6))));
     let others = finding.entries.len().saturating_sub(1);
     if finding.chain.len() > 1 || others > 0 {
-        let link = |link: &crate::finding::Link| match link.kind {
-            "dlopen" | "preload" => format!("{} {}", link.kind, link.name),
-            "alone" => format!("opening {}", link.name),
+        let link = |link: &Link| match link.kind {
+            LinkKind::Load(LoadKind::Dlopen | LoadKind::Preload) => format!("{} {}", link.kind.name(), link.name),
+            LinkKind::Alone => format!("opening {}", link.name),
             _ => link.name.clone(),
         };
         let more = if others > 0 { format!("   (and {})", count(others, "other entry point")) } else { String::new() };

@@ -1,7 +1,7 @@
 //! Puts loads, searches and files into words.
 
 use crate::elf::{Libc, SearchTag};
-use crate::finding::{Link, SearchStep};
+use crate::finding::{Link, LinkKind, SearchStep};
 use crate::loader::{Load, LoadId, LoadKind, ObjectId, Stage, Verdict, search_entries};
 use crate::model::Target;
 use crate::simulate::{Action, Trace, cuda_of};
@@ -19,10 +19,10 @@ pub fn chain(trace: &Trace, load: Option<LoadId>) -> Vec<Link> {
         let load = &trace.loads[at];
         let action = trace.step_of(at).map(|step| &step.action).filter(|_| load.kind == LoadKind::Dlopen);
         let (kind, name) = match action {
-            Some(Action::Import(module)) => ("import", module.as_str()),
-            Some(Action::Open) => ("alone", paths::file_name(&load.name)),
-            Some(Action::Preload(..)) => ("preload", paths::file_name(&load.name)),
-            _ => (load.kind.name(), paths::file_name(&load.name)),
+            Some(Action::Import(module)) => (LinkKind::Import, module.as_str()),
+            Some(Action::Open) => (LinkKind::Alone, paths::file_name(&load.name)),
+            Some(Action::Preload(..)) => (LinkKind::Load(LoadKind::Preload), paths::file_name(&load.name)),
+            _ => (LinkKind::Load(load.kind), paths::file_name(&load.name)),
         };
         // A library that is judged alone is its own entry point.
         if action != Some(&Action::Open) || !trace.entry.imports.is_empty() {
@@ -30,7 +30,7 @@ pub fn chain(trace: &Trace, load: Option<LoadId>) -> Vec<Link> {
         }
         next = trace.objects[load.from].load.filter(|_| matches!(action, None | Some(Action::Plugin)));
     }
-    links.push(Link { name: trace.entry.name.to_string(), kind: "entry", fails: links.is_empty() });
+    links.push(Link { name: trace.entry.name.to_string(), kind: LinkKind::Entry, fails: links.is_empty() });
     links.reverse();
     links
 }

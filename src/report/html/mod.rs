@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 
 use super::text::{gaps, lines, scope, verdict};
 use crate::diagnose::Diagnosis;
-use crate::finding::{Finding, Report, Severity};
+use crate::finding::{Finding, Link, LinkKind, Report, Severity};
 use crate::loader::Stage;
 use crate::paths;
 use crate::rules::{self, Rule};
@@ -80,15 +80,15 @@ fn escape(text: &str) -> String {
 }
 
 fn chain(finding: &Finding) -> String {
-    let link = |link: &crate::finding::Link| {
-        let edge = if link.kind == "entry" {
+    let link = |link: &Link| {
+        let edge = if link.kind == LinkKind::Entry {
             String::new()
         } else {
-            format!("<span class=\"edge\">{}{}</span>", if link.fails { "&#10007; " } else { "" }, link.kind)
+            format!("<span class=\"edge\">{}{}</span>", if link.fails { "&#10007; " } else { "" }, link.kind.name())
         };
         format!(
             "<li class=\"{}{}\">{edge}<code>{}</code></li>",
-            link.kind,
+            link.kind.name(),
             if link.fails { " fails" } else { "" },
             escape(&link.name)
         )

@@ -1,4 +1,10 @@
-//! JSON, with the version of its schema.
+//! JSON of schema 1. Its types are apart from the inner ones, so that those can change while the output stays.
+//!
+//! The names and comments of these types are part of the schemas under `docs/schema`.
+
+mod graph;
+mod lint;
+mod probe;
 
 use anyhow::Result;
 use schemars::JsonSchema;
@@ -6,16 +12,25 @@ use serde::Serialize;
 
 use crate::text::is_unprintable;
 
+/// What a command prints with `--format json`.
+pub trait Document {
+    type Body<'a>: Serialize + JsonSchema
+    where
+        Self: 'a;
+
+    fn body(&self) -> Self::Body<'_>;
+}
+
 #[derive(Serialize, JsonSchema)]
-pub struct Versioned<T> {
+struct Versioned<T> {
     /// Later releases add fields without changing this number.
     schema: u32,
     #[serde(flatten)]
     body: T,
 }
 
-pub fn render<T: Serialize>(body: &T) -> Result<String> {
-    plain(&Versioned { schema: 1, body })
+pub fn render(document: &impl Document) -> Result<String> {
+    plain(&Versioned { schema: 1, body: document.body() })
 }
 
 /// Escapes what JSON allows but a terminal or a CI log would act on.
@@ -35,9 +50,9 @@ mod tests {
     use super::*;
 
     /// `UPDATE_SCHEMAS=1 cargo test` rewrites the files.
-    fn check<T: JsonSchema>(name: &str) {
+    fn check<T: Document>(name: &str) {
         let generator = schemars::generate::SchemaSettings::default().for_serialize().into_generator();
-        let mut schema = generator.into_root_schema_for::<Versioned<T>>();
+        let mut schema = generator.into_root_schema_for::<Versioned<T::Body<'_>>>();
         schema.insert("title".to_owned(), format!("layoutlint {name}").into());
         let path = format!("{}/docs/schema/{name}.json", env!("CARGO_MANIFEST_DIR"));
         if std::env::var_os("UPDATE_SCHEMAS").is_some() {
