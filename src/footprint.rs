@@ -82,6 +82,10 @@ impl Changes {
         self.0.insert(fact.hashed());
     }
 
+    pub fn has(&self, fact: Fact) -> bool {
+        self.0.contains(&fact.hashed())
+    }
+
     pub fn extend(&mut self, other: &Self) {
         self.0.extend(&other.0);
     }

@@ -91,9 +91,11 @@ impl Edited {
         Some(())
     }
 
-    /// Makes `copy` belong to the package of `original`.
+    /// Makes `copy` belong to the package of `original`, unless a package lists that path already.
     pub fn share_owner(&mut self, original: &str, copy: &str) {
-        Arc::make_mut(&mut self.target.packages).share_owner(original, copy);
+        if self.target.owner(copy).is_none() {
+            Arc::make_mut(&mut self.target.packages).share_owner(original, copy);
+        }
     }
 
     /// Adds a requirement to the package with this METADATA.

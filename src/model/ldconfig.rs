@@ -97,17 +97,13 @@ impl Edited {
             }
         }
         // A name that the cache now gives from the default folder in which it was found anyway loads as before.
+        // Any other change of its entry counts: even one that leads nowhere is the cause that a finding gives.
         let answer = |cache: &LdCache, name: &str| {
-            let by_default = system.default_folders.iter().map(|folder| paths::join(folder, name));
-            cache
-                .get(name)
-                .map(str::to_owned)
-                .into_iter()
-                .chain(by_default)
-                .find(|path| before.tree.node(path).is_some())
+            let mut by_default = system.default_folders.iter().map(|folder| paths::join(folder, name));
+            cache.get(name).map(str::to_owned).or_else(|| by_default.find(|path| before.tree.entry(path).is_some()))
         };
         for name in cache.names().chain(system.cache.names()) {
-            if cache.get(name) != system.cache.get(name) && answer(&cache, name) != answer(&system.cache, name) {
+            if answer(&cache, name) != answer(&system.cache, name) {
                 self.changes.add(Fact::Name(name));
             }
         }

@@ -22,18 +22,28 @@ pub struct Simulation {
     plans: Vec<Arc<Entry>>,
     /// The traces that were not taken over from another simulation.
     pub fresh: Vec<Arc<Trace>>,
-    /// The entry points of `--entry`.
-    named: Option<Arc<[Arc<Entry>]>>,
+    named: Option<Named>,
     roots: Memo<(), Arc<[Arc<Entry>]>>,
     placements: Placements,
     by_plan: OnceLock<FxHashMap<Arc<Entry>, Arc<Trace>>>,
 }
 
+/// The arguments of `--entry`, and the entry points that they stand for in the unedited target.
+#[derive(Clone)]
+struct Named {
+    names: Arc<[String]>,
+    entries: Arc<[Arc<Entry>]>,
+}
+
+fn shared(entries: Vec<Entry>) -> Arc<[Arc<Entry>]> {
+    entries.into_iter().map(Arc::new).collect()
+}
+
 impl Simulation {
     /// Runs every entry point of the target, or just those `named`.
     pub fn new(simulator: Simulator, named: &[String]) -> Result<Self> {
-        let named = (!named.is_empty()).then(|| roots::named(&simulator.target, named)).transpose()?;
-        let named = named.map(|entries| entries.into_iter().map(Arc::new).collect());
+        let find = || roots::named(&simulator.target, named).map(shared);
+        let named = (!named.is_empty()).then(find).transpose()?.map(|entries| Named { names: named.into(), entries });
         Ok(Self::prepare(simulator, named, Memo::default(), Placements::default()).run(None))
     }
 
@@ -41,13 +51,20 @@ impl Simulation {
     pub fn after(&self, edited: Edited) -> (Self, Changes) {
         let (target, changes) = edited.finish();
         let simulator = self.simulator.after(target, &changes);
-        let next =
-            Self::prepare(simulator, self.named.clone(), self.roots.after(&changes), self.placements.after(&changes));
+        // A placement is kept by its path, at which another library may lie now.
+        let placements =
+            if changes.has(Fact::Binaries) { Placements::default() } else { self.placements.after(&changes) };
+        let next = Self::prepare(simulator, self.named.clone(), self.roots.after(&changes), placements);
         (next.run(Some((self, changes.clone()))), changes)
     }
 
     pub fn target(&self) -> &Target {
         &self.simulator.target
+    }
+
+    /// The process that was started as `entry`.
+    pub fn trace_of(&self, entry: &Entry) -> Option<&Arc<Trace>> {
+        self.by_plan().get(entry)
     }
 
     /// Whether the entry points are all that the target has.
@@ -57,7 +74,7 @@ impl Simulation {
 
     fn prepare(
         simulator: Simulator,
-        named: Option<Arc<[Arc<Entry>]>>,
+        named: Option<Named>,
         roots: Memo<(), Arc<[Arc<Entry>]>>,
         placements: Placements,
     ) -> Self {
@@ -66,15 +83,14 @@ impl Simulation {
     }
 
     fn run(mut self, mut earlier: Option<(&Self, Changes)>) -> Self {
-        let all = || roots::all(self.target()).into_iter().map(Arc::new).collect();
-        let roots = self.named.clone().unwrap_or_else(|| self.roots.get_or(&(), all));
+        let roots = self.roots.get_or(&(), || self.find_roots());
         self.add(&roots, earlier.as_ref(), |simulation, entry| simulation.simulator.run(entry));
         if !self.is_whole() {
             return self;
         }
         // A library that fails alone looks for a program that has what it lacks.
         if let Some((earlier, changes)) = &mut earlier {
-            let replaced = self.fresh.iter().filter_map(|trace| earlier.by_plan().get(&trace.entry));
+            let replaced = self.fresh.iter().filter_map(|trace| earlier.trace_of(&trace.entry));
             let programs = self.fresh.iter().chain(replaced).filter(|old| matches!(old.entry.host, Host::Program(_)));
             programs.flat_map(|trace| &trace.loads).for_each(|load| changes.add(Fact::Users(&load.name)));
         }
@@ -91,6 +107,13 @@ impl Simulation {
             unloaded.take_out(&self.traces[first..]);
         }
         self
+    }
+
+    fn find_roots(&self) -> Arc<[Arc<Entry>]> {
+        let Some(Named { names, entries }) = &self.named else { return shared(roots::all(self.target())) };
+        // An import opens the extensions that its package has. An entry point that an edit takes away stays, and fails.
+        footprint::note(Fact::Binaries);
+        roots::named(self.target(), names).map_or_else(|_| entries.clone(), shared)
     }
 
     fn add(
