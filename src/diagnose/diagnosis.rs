@@ -67,7 +67,9 @@ impl<'a> Diagnosis<'a> {
         let examined: Vec<_> = traces.par_iter().map(|trace| footprint::observe(|| examine(trace))).collect();
         let (mut found, mut twins, mut left, mut footprints) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         for (trace, ((own, own_twins, own_left), footprint)) in traces.iter().zip(examined) {
-            footprints.extend((!own.is_empty() || own_twins.is_some()).then(|| (trace.entry.name.clone(), footprint)));
+            // A failure that is no problem now may become one without its process changing.
+            let is_examined = !own.is_empty() || own_twins.is_some() || trace.failures().next().is_some();
+            footprints.extend(is_examined.then(|| (trace.entry.name.clone(), footprint)));
             found.extend(own);
             twins.extend(own_twins);
             left.extend(own_left);
