@@ -3,6 +3,8 @@
 mod check;
 mod edit;
 mod propose;
+#[cfg(test)]
+mod tests;
 
 pub use check::{Fixer, Item};
 pub use edit::Edit;
