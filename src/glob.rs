@@ -5,6 +5,9 @@ use std::sync::{Arc, OnceLock};
 use globset::{GlobBuilder, GlobMatcher};
 use serde::Deserialize;
 
+/// As long as the longest path. A longer pattern matches nothing: `globset` panics on one that is too large to compile.
+const LONGEST_PATTERN: usize = 4096;
+
 #[derive(Clone, Debug, Deserialize)]
 #[serde(from = "String")]
 pub struct Glob {
@@ -38,6 +41,7 @@ impl Glob {
         name.strip_prefix(start).is_some_and(|rest| match pattern {
             "" => rest.is_empty(),
             "*" => true,
+            _ if pattern.len() > LONGEST_PATTERN => false,
             _ => {
                 let matcher = self.matcher.get_or_init(|| compile().map(|glob| glob.compile_matcher()));
                 matcher.as_ref().is_some_and(|matcher| matcher.is_match(rest))
@@ -46,24 +50,38 @@ impl Glob {
     }
 }
 
-/// Defuses what `globset` reads beyond a shell's wildcards: `{a,b}`, `**` and `[^a]`, and a `[` that nothing closes.
+/// Defuses what `globset` reads beyond a shell's wildcards: `{a,b}`, `**`, and a `[` that nothing closes.
 fn for_globset(pattern: &str) -> String {
     let (mut out, mut rest) = (String::new(), pattern);
     while let Some(first) = rest.chars().next() {
         let class_end = || rest.bytes().skip(2).position(|byte| byte == b']').map(|at| at + 3);
         let (piece, after) = rest.split_at((first == '[').then(class_end).flatten().unwrap_or(first.len_utf8()));
-        match piece {
-            "[" | "{" | "}" => out.extend(["[", piece, "]"]),
-            "*" if out.ends_with('*') => {}
-            "[^]" => out.push('^'),
-            _ => match piece.strip_prefix("[^") {
-                Some(members) => out.extend(["{^,[", members, "}"]),
-                None => out.push_str(piece),
-            },
+        match (piece, piece.strip_prefix('[').and_then(|piece| piece.strip_suffix(']'))) {
+            (_, Some(members)) => out += &class(members),
+            ("[" | "{" | "}", _) => out.extend(["[", piece, "]"]),
+            ("*", _) if out.ends_with('*') => {}
+            _ => out.push_str(piece),
         }
         rest = after;
     }
     out
+}
+
+/// Spells out a `[...]`. Here `^` negates nothing, and a reversed range stands for its two ends; `globset` refuses one.
+fn class(inside: &str) -> String {
+    let (negation, members) = inside.strip_prefix('!').map_or(("", inside), |members| ("!", members));
+    let chars: Vec<char> = members.chars().collect();
+    let ranges = || chars.windows(3).filter(|own| own[1] == '-' && own[0] <= own[2]).map(|own| own[0]..=own[2]);
+    let is_listed = |c| if c == '-' { members.starts_with(c) || members.ends_with(c) } else { members.contains(c) };
+    let has = |c: &char| is_listed(*c) || ranges().any(|range| range.contains(c));
+    // `]` must come first and `-` last. No name holds a NUL, which keeps `!` and `^` from the first place.
+    let mut out = format!("[{negation}{}\0", if has(&']') { "]" } else { "" });
+    out.extend(('\x01'..='\x7f').filter(|c| !matches!(c, ']' | '-')).filter(has));
+    out.extend(chars.iter().filter(|c| !c.is_ascii()));
+    for range in ranges().filter(|range| !range.end().is_ascii()) {
+        out.extend(['\x7f'.max(*range.start()), '-', *range.end()]);
+    }
+    out + if has(&'-') { "-]" } else { "]" }
 }
 
 impl Globs {
@@ -106,6 +124,30 @@ mod tests {
             ("a*b", "a\nb", true),
             ("[]a]x", "]x", true),
         ]);
+    }
+
+    #[test]
+    fn a_class_may_hold_any_character_in_any_place() {
+        holds(&[
+            ("lib[z-a0-9]", "lib5", true),
+            ("lib[z-a]", "libz", true),
+            ("lib[z-a]", "libm", false),
+            ("lib[!z-a]", "libm", true),
+            ("[a-c-e]", "d", true),
+            ("[a-c-e]", "-", false),
+            ("[_.-]", "-", true),
+            ("[^!a]", "b", false),
+            ("[!]", "x", true),
+            ("caf[éè]*", "café.so", true),
+            ("caf[!é]*", "café.so", false),
+            ("caf[a-é]*", "cafe.so", true),
+            ("*é.so", "café.so", true),
+        ]);
+    }
+
+    #[test]
+    fn an_endless_pattern_matches_nothing() {
+        holds(&[(&"?".repeat(1 << 20), "a", false)]);
     }
 
     #[test]
