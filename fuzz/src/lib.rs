@@ -5,6 +5,8 @@
 mod calls;
 #[path = "../../src/elf/mod.rs"]
 mod elf;
+#[path = "../../src/glob.rs"]
+mod glob;
 #[path = "../../src/model/ldcache.rs"]
 mod ldcache;
 #[path = "../../src/limits.rs"]
@@ -98,6 +100,6 @@ pub fn glob(data: &[u8]) {
     let text = text::decode(data);
     assert_eq!(text::encode(&text), data, "names must keep their bytes");
     let (pattern, name) = text.split_once('\n').unwrap_or((&text, &text));
-    let matches = text::matches(pattern, name);
+    let matches = glob::Glob::from(pattern).matches(name);
     assert!(pattern.contains(['*', '?', '[']) || matches == (pattern == name));
 }
