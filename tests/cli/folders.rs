@@ -35,7 +35,7 @@ fn a_folder_that_is_nothing_else_is_a_root_file_system() {
 }
 
 /// A real virtual environment with the wheels installed.
-fn venv(scratch: &Scratch, wheels: &[Wheel]) -> String {
+pub fn venv(scratch: &Scratch, wheels: &[Wheel]) -> String {
     let prefix = scratch.path("venv");
     host::succeed(host::command(host::python()).args(["-m", "venv", "--without-pip", &prefix]));
     let versioned = fs::read_dir(format!("{prefix}/lib")).unwrap().next().unwrap().unwrap().path();
