@@ -1,7 +1,7 @@
 //! The edits that might mend a finding. Whether they do is for the simulator to say.
 
 use super::Edit;
-use crate::elf::SearchTag;
+use crate::elf::{Libc, SearchTag};
 use crate::model::{Kind, LIBRARY_PATH, Manager, Target};
 use crate::paths;
 use crate::rules::{Group, Reach, Remedy};
@@ -141,6 +141,9 @@ fn require(target: &Target, user: &str, file: &str) -> Option<Edit> {
 }
 
 fn ldconfig(target: &Target, folder: &str) -> Option<Edit> {
+    // Without ld.so.conf nothing would read the listing, and making its folders would have every process run again.
+    let system = target.usual_system(Some(Libc::Glibc))?;
+    target.tree.file(&paths::join(paths::parent(&system.cache_path), "ld.so.conf"))?;
     let conf = target.tree.as_real_as_possible("/etc/ld.so.conf.d/layoutlint.conf");
     (!folder.contains(['\n', '#', '=', '\\'])).then(|| Edit::Ldconfig { listing: Some((conf, folder.to_owned())) })
 }
