@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::arch::Arch;
+use super::extension::Extension;
 use super::ldso::Ldso;
 use super::notes::Declared;
 use super::symbols::Symbols;
@@ -32,6 +33,7 @@ pub struct Elf {
     pub executable_stack: bool,
     /// Whether it defines a Python module's init function.
     pub python_module: bool,
+    pub extension: Extension,
     pub build_id: Vec<u8>,
     pub symbols: Arc<Symbols>,
     /// The entries of `.note.dlopen`.

@@ -2,7 +2,9 @@
 
 mod arch;
 mod bytes;
+mod cython;
 mod dynamic;
+mod extension;
 mod facts;
 mod layout;
 mod ldso;
@@ -14,6 +16,7 @@ mod symbols;
 
 pub use arch::Arch;
 pub use bytes::{Bytes, ReadError};
+pub use extension::{Extension, ModuleImport};
 pub use facts::SearchTag;
 pub use facts::{Elf, Kind, Libc, Mention};
 pub use layout::{MAGIC, Plan, SMALL, plan};

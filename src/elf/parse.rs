@@ -13,7 +13,7 @@ use super::facts::{Elf, Kind};
 use super::layout::{Layout, read_header, span};
 use super::strings::{self, Hit, Wanted};
 use super::symbols::Tables;
-use super::{ldso, notes};
+use super::{extension, ldso, notes};
 use crate::text::{Name, decode};
 
 const DT_AUXILIARY: u64 = 0x7fff_fffd;
@@ -107,8 +107,9 @@ fn fill_dynamic(
 
     let tables = Tables::read(layout, dynamic, &names)?;
     elf.symbols = Arc::new(tables.summarize()?);
+    let mut module = None;
     for (name, address) in tables.definitions() {
-        elf.python_module |= name.starts_with(b"PyInit_") || name.starts_with(b"PyModExport_");
+        module = module.or_else(|| extension::initialised_by(name));
         if wanted.values.iter().any(|value| value.as_bytes() == name) {
             match layout.at(address, 4) {
                 Ok(value) => elf.values.push((decode(name), layout.arch.u32(&value, 0))),
@@ -117,9 +118,13 @@ fn fill_dynamic(
             }
         }
     }
+    if let Some(module) = module {
+        elf.python_module = true;
+        elf.extension = extension::read(layout, &tables, &decode(module))?;
+    }
     if elf.soname.as_deref().is_some_and(ldso::is_glibc_loader) {
         elf.ldso = Some(ldso::read(&layout.bytes.get(0, layout.bytes.size().min(ldso::SEARCHED))?));
-    } else if tables.imports_dlopen() {
+    } else if elf.python_module || tables.imports_dlopen() {
         elf.marks = wanted.exports_among(&tables);
         strings::fill(elf, layout, &tables, wanted, streamed)?;
     }

@@ -47,39 +47,73 @@ enum Callee {
     Slot(u64),
 }
 
-/// The use of each address in the sorted `strings` that the code refers to. Large files are not searched, since
-/// their code is not kept while they stream past.
-pub fn classify(layout: &Layout, tables: &Tables, strings: &[u64]) -> Result<FxHashMap<u64, Use>> {
-    let mut uses = FxHashMap::default();
-    let (Some(&lowest), Some(&highest)) = (strings.first(), strings.last()) else { return Ok(uses) };
+/// A reference to a string, and the call that follows it.
+struct Site<'a> {
+    string: u64,
+    /// The address of the call.
+    call: Option<u64>,
+    /// The function, if another file defines it.
+    function: Option<&'a [u8]>,
+}
+
+/// In the order of the code. Large files are not searched, since their code is not kept while they stream past.
+fn sites<'a>(layout: &Layout, tables: &Tables<'a>, is_string: &dyn Fn(u64) -> bool) -> Result<Vec<Site<'a>>> {
+    let mut sites = Vec::new();
     if layout.bytes.size() > SMALL || !layout.arch.is_simulated() {
-        return Ok(uses);
+        return Ok(sites);
     }
-    let is_string = |address: u64| (lowest..=highest).contains(&address) && strings.binary_search(&address).is_ok();
     let slots: FxHashMap<u64, usize> = tables.references.iter().map(|r| (r.address, r.symbol)).collect();
     let x86 = layout.arch == Arch::X86_64;
     for segment in layout.segments(PT_LOAD).filter(|segment| segment.is_executable()).take(8) {
         let bytes = layout.contents(segment)?;
         let code = Code { bytes: &bytes, base: segment.p_vaddr };
-        for (string, after) in if x86 { code.x86_references(&is_string) } else { code.arm_references(&is_string) } {
-            let slot = match if x86 { code.x86_call(after) } else { code.arm_call(after) } {
-                Some(Callee::Slot(slot)) => Some(slot),
-                Some(Callee::Address(address)) => layout.at_most(address, 16).ok().and_then(|bytes| {
+        for (string, after) in if x86 { code.x86_references(is_string) } else { code.arm_references(is_string) } {
+            let call = if x86 { code.x86_call(after) } else { code.arm_call(after) };
+            let slot = match call {
+                Some((_, Callee::Slot(slot))) => Some(slot),
+                Some((_, Callee::Address(address))) => layout.at_most(address, 16).ok().and_then(|bytes| {
                     let stub = Code { bytes: &bytes, base: address };
                     if x86 { stub.x86_stub() } else { stub.arm_stub() }
                 }),
                 None => None,
             };
-            let usage = match slot.and_then(|slot| tables.imported_name(*slots.get(&slot)?)) {
-                Some(name) if is_dlopen(name) => Use::Dlopen,
-                Some(name) if SINKS.iter().any(|sink| sink.as_bytes() == name) => Use::Other,
-                _ => Use::Unknown,
-            };
-            let known = uses.entry(string).or_insert(usage);
-            *known = usage.max(*known);
+            let function = slot.and_then(|slot| tables.imported_name(*slots.get(&slot)?));
+            sites.push(Site { string, call: call.map(|(at, _)| code.address(at)), function });
         }
     }
+    Ok(sites)
+}
+
+/// The use of each address in the sorted `strings` that the code refers to.
+pub fn classify(layout: &Layout, tables: &Tables, strings: &[u64]) -> Result<FxHashMap<u64, Use>> {
+    let mut uses = FxHashMap::default();
+    let (Some(&lowest), Some(&highest)) = (strings.first(), strings.last()) else { return Ok(uses) };
+    let is_string = |address: u64| (lowest..=highest).contains(&address) && strings.binary_search(&address).is_ok();
+    for site in sites(layout, tables, &is_string)? {
+        let usage = match site.function {
+            Some(name) if is_dlopen(name) => Use::Dlopen,
+            Some(name) if SINKS.iter().any(|sink| sink.as_bytes() == name) => Use::Other,
+            _ => Use::Unknown,
+        };
+        let known = uses.entry(site.string).or_insert(usage);
+        *known = usage.max(*known);
+    }
     Ok(uses)
+}
+
+/// For each call of a function that takes one string, the string that the code refers to last before it.
+pub fn first_arguments(
+    layout: &Layout,
+    tables: &Tables,
+    is_function: &dyn Fn(&[u8]) -> bool,
+    is_string: &dyn Fn(u64) -> bool,
+) -> Result<Vec<u64>> {
+    if !tables.references.iter().any(|reference| tables.imported_name(reference.symbol).is_some_and(is_function)) {
+        return Ok(Vec::new());
+    }
+    let mut sites = sites(layout, tables, is_string)?;
+    sites.retain(|site| site.function.is_some_and(is_function));
+    Ok(sites.chunk_by(|a, b| a.call == b.call).filter_map(|call| Some(call.last()?.string)).collect())
 }
 
 struct Code<'a> {
@@ -113,11 +147,11 @@ impl Code<'_> {
     }
 
     /// Bytes that only look like a call almost never aim into the code, so no full decoder is needed.
-    fn x86_call(&self, from: usize) -> Option<Callee> {
+    fn x86_call(&self, from: usize) -> Option<(usize, Callee)> {
         let nearby = |address: &u64| address.wrapping_sub(self.base) < self.bytes.len() as u64;
         (from..from + REACH).find_map(|at| match self.bytes.get(at..at + 2)? {
-            [0xe8 | 0xe9, _] => self.x86_relative(at + 1).filter(nearby).map(Callee::Address),
-            [0xff, 0x15 | 0x25] => self.x86_relative(at + 2).map(Callee::Slot),
+            [0xe8 | 0xe9, _] => self.x86_relative(at + 1).filter(nearby).map(|to| (at, Callee::Address(to))),
+            [0xff, 0x15 | 0x25] => self.x86_relative(at + 2).map(|slot| (at, Callee::Slot(slot))),
             _ => None,
         })
     }
@@ -151,10 +185,10 @@ impl Code<'_> {
     }
 
     /// The next `bl` or `b`.
-    fn arm_call(&self, from: usize) -> Option<Callee> {
+    fn arm_call(&self, from: usize) -> Option<(usize, Callee)> {
         (from..from + REACH).step_by(4).find_map(|at| {
             let branch = self.u32(at).filter(|word| word & 0x7c00_0000 == 0x1400_0000)?;
-            Some(Callee::Address(self.address(at).wrapping_add_signed(((branch << 6) as i32 >> 4).into())))
+            Some((at, Callee::Address(self.address(at).wrapping_add_signed(((branch << 6) as i32 >> 4).into()))))
         })
     }
 
@@ -178,7 +212,7 @@ mod tests {
         let bytes: Vec<u8> = words.iter().flat_map(|word| word.to_le_bytes()).collect();
         let code = Code { bytes: &bytes, base: 0x1000 };
         assert_eq!(code.arm_references(&|address| address == 0x2010), [(0x2010, 8)]);
-        assert!(matches!(code.arm_call(8), Some(Callee::Address(0x100c))));
+        assert!(matches!(code.arm_call(8), Some((8, Callee::Address(0x100c)))));
         assert_eq!(Code { bytes: &bytes[12..], base: 0x100c }.arm_stub(), Some(0x3018));
     }
 }

@@ -128,6 +128,9 @@ pub(super) fn fill(
     elf.marks.extend(marks.iter().map(|hit| decode(&hit.text)));
     elf.marks.sort();
     elf.marks.dedup();
+    if !tables.imports_dlopen() {
+        return Ok(());
+    }
 
     let mut candidates = BTreeMap::new();
     for hit in &names {

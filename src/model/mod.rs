@@ -10,6 +10,7 @@ mod packages;
 mod pythons;
 mod requirements;
 mod spares;
+mod suffixes;
 mod system;
 mod wheels;
 

@@ -4,6 +4,19 @@ use std::fmt;
 
 use crate::elf::{Arch, Libc};
 
+/// The release that brought the stable ABI for free-threaded builds.
+const FIRST_WITH_ABI3T: u32 = 15;
+
+/// As CPython names a platform.
+fn triplet(arch: Arch, libc: Libc) -> String {
+    let libc = if libc == Libc::Musl { "musl" } else { "gnu" };
+    match arch.to_string().as_str() {
+        "i686" => format!("i386-linux-{libc}"),
+        "armv7l" => format!("arm-linux-{libc}eabihf"),
+        machine => format!("{}-linux-{libc}", machine.replace("ppc", "powerpc")),
+    }
+}
+
 /// Python 3.x.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Version {
@@ -17,6 +30,38 @@ impl Version {
         let text = text.trim_start_matches('.');
         let (digits, rest) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
         Some(Self { minor: digits.parse().ok()?, free_threaded: rest.starts_with('t') })
+    }
+
+    /// The suffixes of modules that are built for this Python alone.
+    pub fn own_suffixes(self, arch: Arch, libc: Libc) -> Vec<String> {
+        /// Up to 3.7 the usual build carries the flag of its allocator.
+        const LAST_WITH_PYMALLOC_FLAG: u32 = 7;
+        /// Earlier releases say `gnu` on musl too, unless their distribution patched them.
+        const FIRST_TO_NAME_MUSL: u32 = 11;
+        let flags = match self.free_threaded {
+            true => "t",
+            false if self.minor <= LAST_WITH_PYMALLOC_FLAG => "m",
+            false => "",
+        };
+        let is_either = libc == Libc::Musl && self.minor < FIRST_TO_NAME_MUSL;
+        let libcs = is_either.then_some(Libc::Glibc).into_iter().chain([libc]);
+        libcs.map(|libc| format!(".cpython-3{}{flags}-{}.so", self.minor, triplet(arch, libc))).collect()
+    }
+
+    /// The suffixes that it shares with other Pythons, in the import's order of preference.
+    pub fn shared_suffixes(self, arch: Arch, libc: Libc) -> Vec<String> {
+        let with_triplet = |abi| [format!(".{abi}-{}.so", triplet(arch, libc)), format!(".{abi}.so")];
+        let skipped = usize::from(self.minor < FIRST_WITH_ABI3T);
+        let stable = self.stable_abis().flat_map(|abi| with_triplet(abi).into_iter().skip(skipped));
+        stable.chain([".so".to_owned()]).collect()
+    }
+
+    /// The stable ABIs whose modules it imports.
+    fn stable_abis(self) -> impl Iterator<Item = &'static str> {
+        // Free-threaded builds look for `abi3` until they have a stable ABI of their own.
+        let has_abi3t = self.minor >= FIRST_WITH_ABI3T;
+        let abis = [("abi3", !(self.free_threaded && has_abi3t)), ("abi3t", has_abi3t)];
+        abis.into_iter().filter_map(|(abi, is_served)| is_served.then_some(abi))
     }
 }
 
@@ -107,11 +152,13 @@ impl WheelName {
     }
 }
 
-/// The module that a file such as `_core.cpython-311-x86_64-linux-gnu.so` provides to this Python.
+/// The module that a file such as `_core.cpython-311-x86_64-linux-gnu.so` provides to this Python, on the
+/// platform that it names.
 pub fn module_of_extension(file_name: &str, python: Version) -> Option<&str> {
     let (module, suffix) = file_name.split_once('.')?;
-    let own = || suffix.strip_prefix("cpython-3").and_then(Version::parse) == Some(python) && suffix.ends_with(".so");
-    (matches!(suffix, "so" | "abi3.so") || own()).then_some(module)
+    let own = || suffix.strip_prefix("cpython-3").and_then(Version::parse) == Some(python);
+    let stable = || python.stable_abis().any(|abi| suffix.split(['.', '-']).next() == Some(abi));
+    (suffix == "so" || (suffix.ends_with(".so") && (own() || stable()))).then_some(module)
 }
 
 #[cfg(test)]
@@ -125,6 +172,22 @@ mod tests {
         let platform = name.platform().unwrap();
         assert_eq!((platform.arch, platform.libc), (Arch::AARCH64, Some((Libc::Glibc, 17))));
         assert_eq!(name.exact_python(), Some(Version { minor: 13, free_threaded: true }));
+    }
+
+    #[test]
+    fn suffixes_are_those_of_the_real_builds() {
+        let all = |version, arch, libc| {
+            let python = Version::parse(version).unwrap();
+            [python.own_suffixes(arch, libc), python.shared_suffixes(arch, libc)].concat().join(" ")
+        };
+        assert_eq!(all("13t", Arch::X86_64, Libc::Glibc), ".cpython-313t-x86_64-linux-gnu.so .abi3.so .so");
+        assert_eq!(all("11", Arch::AARCH64, Libc::Musl), ".cpython-311-aarch64-linux-musl.so .abi3.so .so");
+        assert_eq!(
+            all("15", Arch::X86_64, Libc::Glibc),
+            ".cpython-315-x86_64-linux-gnu.so .abi3-x86_64-linux-gnu.so .abi3.so .abi3t-x86_64-linux-gnu.so .abi3t.so .so"
+        );
+        let serves = |file, version| module_of_extension(file, Version::parse(version).unwrap()).is_some();
+        assert!(serves("a.abi3t.so", "15t") && !serves("a.abi3t.so", "14") && !serves("a.abi3.so", "15t"));
     }
 
     #[test]
