@@ -1,9 +1,11 @@
 //! What is known of libraries beyond their bytes, kept as TOML: see `docs/catalog.md`.
 
 mod calls;
+mod numpy;
 mod nvidia;
 mod platform;
 mod probe;
+mod python_api;
 
 use std::collections::BTreeMap;
 
@@ -11,8 +13,10 @@ use anyhow::{Context, Result};
 use serde::Deserialize;
 
 pub use calls::{Argument, Call, CallStep, Returns};
+pub use numpy::Bound;
 pub use platform::{Platforms, Promised, libc_defines};
 pub use probe::DriverProbe;
+pub use python_api::PythonApi;
 
 use crate::glob::{Glob, Globs};
 use crate::text::without_bom;
@@ -48,6 +52,8 @@ pub struct Catalog {
     pub platforms: Platforms,
     #[serde(skip)]
     pub nvidia: nvidia::Nvidia,
+    #[serde(skip)]
+    pub numpy: numpy::NumPy,
 }
 
 /// A library that opens others.
@@ -167,6 +173,7 @@ impl Catalog {
     pub fn built_in() -> Result<Self> {
         let mut catalog =
             Self { platforms: Platforms::built_in()?, nvidia: nvidia::Nvidia::built_in()?, ..Self::default() };
+        catalog.numpy = numpy::NumPy::built_in()?;
         for (name, text) in BUILT_IN {
             catalog.extend(text).with_context(|| format!("the built-in catalog {name}"))?;
         }
@@ -201,7 +208,8 @@ impl Catalog {
     pub fn marks(&self) -> [Vec<String>; 3] {
         let opens = || self.callers.iter().flat_map(|caller| &caller.opens);
         let strings = self.callers.iter().map(|caller| &caller.string).chain(opens().map(|opens| &opens.string));
-        let strings = strings.chain(self.families.iter().map(|family| &family.string)).flatten().cloned().collect();
+        let strings = strings.chain(self.families.iter().map(|family| &family.string)).flatten();
+        let strings = strings.chain(self.numpy.marks()).cloned().collect();
         let exports = opens().filter_map(|opens| opens.export.clone()).collect();
         let values = self.families.iter().flat_map(|family| family.values.clone()).collect();
         [strings, exports, values].map(|mut list: Vec<String>| {

@@ -9,6 +9,7 @@ use serde::Deserialize;
 
 use crate::elf::Libc;
 use crate::glob::Globs;
+use crate::python::Version;
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -37,6 +38,9 @@ pub struct Promised {
     /// The first manylinux that promises it.
     pub since: u64,
     pub musl: bool,
+    /// The release of Python that it stands in for, which lacks parts of the C API.
+    #[serde(skip)]
+    pub python: Option<Version>,
 }
 
 #[derive(Debug, Deserialize)]

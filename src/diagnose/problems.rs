@@ -10,7 +10,7 @@ use super::severity::{self, Effect, Flaw};
 use crate::finding::Severity;
 use crate::loader::{Failure, LoadId, LoadKind, ObjectId};
 use crate::model::{PRELOAD_FILE, Target};
-use crate::simulate::{Action, Evidence, Host, StepId, Subject, Trace};
+use crate::simulate::{Action, Evidence, Host, ImportFailure, StepId, Subject, Trace};
 use crate::text::Name;
 
 #[derive(Clone, Debug)]
@@ -20,6 +20,7 @@ pub enum ProblemKind {
     Versions { provider: ObjectId, versions: Vec<Name> },
     Symbols { symbols: Vec<String>, provider: Option<ObjectId>, deferred: bool },
     ExecutableStack,
+    Import(ImportFailure),
 }
 
 #[derive(Clone)]
@@ -162,7 +163,18 @@ pub fn of_step(target: &Target, trace: &Arc<Trace>, id: StepId) -> Vec<Problem> 
         let severity = severity::of_step(step.context, effect, is_in_doubt(trace, id, &found.0))?;
         Some(problem(trace, Some(id), severity, found))
     };
-    telling.failures.iter().filter_map(describe).filter_map(weigh).collect()
+    telling.failures.iter().filter_map(describe).chain(of_import(trace, id)).filter_map(weigh).collect()
+}
+
+fn of_import(trace: &Trace, step: StepId) -> Option<(Effect, Found)> {
+    let step = &trace.steps[step];
+    let (Action::Import(module), Some(failure)) = (&step.action, &step.import_failure) else { return None };
+    let object = step.outcomes.last()?.object.unwrap_or(ObjectId::PROGRAM);
+    let (effect, path) = match failure {
+        ImportFailure::NoFile { importer } => (Effect::Absent, importer),
+        _ => (Effect::Broken, &trace.objects[object].path),
+    };
+    Some((effect, (ProblemKind::Import(failure.clone()), object, path.clone(), module.as_str().into())))
 }
 
 /// A load that could not be followed may have brought what a later one lacks, if the target has that at all.

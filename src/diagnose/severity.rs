@@ -62,6 +62,8 @@ pub enum Flaw {
     Spare,
     /// A program or library that is damaged, and that nothing asks for.
     Damaged,
+    /// A wheel's program that is no command lacks its execute bit; the code that runs it may set that first.
+    NotExecutable,
     /// Two wheels overwrite each other's file.
     Overwritten,
     /// A file needs more than its wheel's tag promises.
@@ -88,6 +90,7 @@ pub fn of_flaw(flaw: Flaw) -> Severity {
         Flaw::Damaged | Flaw::BeyondObsoleteTag | Flaw::DriverCopy | Flaw::DriverRefused | Flaw::ReleaseByOrder => {
             Warning
         }
+        Flaw::NotExecutable => Warning,
         Flaw::Spare | Flaw::SearchPath => Note,
     }
 }

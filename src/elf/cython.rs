@@ -1,6 +1,8 @@
 //! The table into which Cython, from 3.2 on, packs a module's Python strings: all of them end to end, compressed as a
 //! rule, with their lengths in an array of its own. No symbol marks either, so both are recognised by their content.
 
+use std::io::Read;
+
 use memchr::memmem;
 
 use super::arch::Arch;
@@ -32,8 +34,8 @@ pub fn names(data: &[u8], arch: Arch) -> Vec<String> {
 }
 
 fn inflate(packed: &[u8]) -> Vec<u8> {
-    let mut table = Vec::with_capacity(LARGEST_TABLE);
-    let result = flate2::Decompress::new(true).decompress_vec(packed, &mut table, flate2::FlushDecompress::Finish);
+    let mut table = Vec::new();
+    let result = flate2::bufread::ZlibDecoder::new(packed).take(LARGEST_TABLE as u64).read_to_end(&mut table);
     if result.is_ok() { table } else { Vec::new() }
 }
 

@@ -125,7 +125,9 @@ fn fill_dynamic(
     if elf.soname.as_deref().is_some_and(ldso::is_glibc_loader) {
         elf.ldso = Some(ldso::read(&layout.bytes.get(0, layout.bytes.size().min(ldso::SEARCHED))?));
     } else if elf.python_module || tables.imports_dlopen() {
-        elf.marks = wanted.exports_among(&tables);
+        if tables.imports_dlopen() {
+            elf.marks = wanted.exports_among(&tables);
+        }
         strings::fill(elf, layout, &tables, wanted, streamed)?;
     }
     Ok(())

@@ -69,13 +69,16 @@ impl Strategy {
             (Self::Symlink, Remedy::Reach(reach)) => {
                 link(target, &paths::join(reach.searched.as_ref()?, &reach.name), &reach.file)?
             }
-            (Self::Direct, Remedy::Reach(Reach { module: Some(module), source: Some(source), file, .. })) => {
-                return Some(
-                    [prepend(target, source, format!("import {module}"))?]
-                        .into_iter()
-                        .chain(require(target, source, file))
-                        .collect(),
+            (Self::Direct, Remedy::Reach(Reach { module, source: Some(source), file, .. })) => {
+                return import_first(
+                    target,
+                    &module.clone().or_else(|| package_of(target, source, file))?,
+                    source,
+                    file,
                 );
+            }
+            (Self::Direct, Remedy::Import { module, source, file }) => {
+                return import_first(target, module, source, file);
             }
             (Self::Direct, Remedy::Name { path, file }) if target.kind == Kind::Wheels => {
                 Edit::Copy { from: target.tree.real_path(file)?, to: path.clone() }
@@ -117,6 +120,22 @@ fn prepend(target: &Target, source: &str, line: String) -> Option<Edit> {
     let script =
         target.tree.file(source)?.script().filter(|script| script.problem.is_none() && target.is_reviewed(source))?;
     Some(Edit::Prepend { file: target.tree.real_path(source)?, after_line: script.outline().preamble_lines, line })
+}
+
+fn import_first(target: &Target, module: &str, source: &str, file: &str) -> Option<Vec<Edit>> {
+    Some(
+        [prepend(target, source, format!("import {module}"))?]
+            .into_iter()
+            .chain(require(target, source, file))
+            .collect(),
+    )
+}
+
+/// The Python package that holds `file`, if that is not the one of `source`.
+fn package_of(target: &Target, source: &str, file: &str) -> Option<String> {
+    let python =
+        target.pythons.iter().find(|python| python.site_of(source).is_some() && !target.same_owner(source, file))?;
+    python.import_root(&target.tree, python.site_of(file)?, file)
 }
 
 fn preload(target: &Target, reach: &Reach) -> Option<Vec<Edit>> {

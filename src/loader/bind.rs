@@ -5,7 +5,7 @@ use std::sync::{Arc, RwLock};
 use rustc_hash::FxHashMap;
 
 use super::{Backing, Failure, Object, ObjectId, Outcome, Process};
-use crate::catalog::libc_defines;
+use crate::catalog::{PythonApi, libc_defines};
 use crate::elf::{Import, Libc, Symbols};
 use crate::text::Name;
 
@@ -25,7 +25,8 @@ impl Object {
                 version.file == self.elf.soname || promised.versions.matches(&version.name)
             }
             (Backing::Promised(promised), None) => {
-                (promised.libc && libc_defines(import.name)) || promised.symbols.matches(import.name)
+                let lacks = || promised.python.is_some_and(|python| PythonApi::get().lacks(python, import.name));
+                (promised.libc && libc_defines(import.name)) || (promised.symbols.matches(import.name) && !lacks())
             }
         }
     }

@@ -198,7 +198,7 @@ pub struct Outcome {
 }
 
 impl Outcome {
-    fn new(object: Option<ObjectId>, first: LoadId) -> Self {
+    pub fn new(object: Option<ObjectId>, first: LoadId) -> Self {
         Self { object, failed: object.is_none(), aborts: false, failures: Vec::new(), loads: first..first }
     }
 

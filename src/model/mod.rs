@@ -7,6 +7,7 @@ mod installations;
 mod ldcache;
 mod ldconfig;
 mod packages;
+mod promises;
 mod pythons;
 mod requirements;
 mod spares;

@@ -5,8 +5,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
+use pep440_rs::VersionSpecifiers;
 
 use super::{Baseline, Kind, Package, PackageId, Packages, Python, Settings, Target, pythons};
+use crate::catalog::PythonApi;
 use crate::elf::{Arch, Libc};
 use crate::python::{Metadata, Version, WheelName, module_of_extension};
 use crate::tree::{self, Content, Entry, EntryKind, File, Tree};
@@ -27,6 +29,8 @@ pub struct Wheel {
     pub tags: WheelName,
     pub reviewed: bool,
     requires: Vec<String>,
+    /// `None` where it states none that can be read.
+    requires_python: Option<VersionSpecifiers>,
     entries: Arc<Vec<Entry>>,
 }
 
@@ -49,7 +53,7 @@ impl Wheel {
         };
         let metadata = info_file("METADATA").map(|text| Metadata::parse(&text)).filter(|found| !found.name.is_empty());
         let no_metadata = || format!("{}: it is not a wheel: no .dist-info/METADATA names it", text::from_path(&path));
-        let Metadata { name, version, requires } = metadata.with_context(no_metadata)?;
+        let Metadata { name, version, requires, requires_python } = metadata.with_context(no_metadata)?;
         // Installers go by the file name; the WHEEL file is the fallback for a renamed download.
         let file_name = text::from_path(path.file_name().unwrap_or_default());
         let stated = WheelName::parse(&file_name);
@@ -62,7 +66,15 @@ impl Wheel {
             let wheel = info_file("WHEEL").unwrap_or_default();
             WheelName::from_tags(wheel.lines().filter_map(|line| line.strip_prefix("Tag:")).map(str::trim))
         });
-        Ok(Self { path, name, version, tags, reviewed, requires, entries })
+        let requires_python = requires_python.parse().ok();
+        Ok(Self { path, name, version, tags, reviewed, requires, requires_python, entries })
+    }
+
+    /// Whether `Requires-Python` allows a late patch release of `python`.
+    pub(super) fn allows(&self, python: Version) -> bool {
+        const LATE_PATCH: u64 = 99;
+        let release = pep440_rs::Version::new([3, python.minor.into(), LATE_PATCH]);
+        self.requires_python.as_ref().is_none_or(|specifiers| specifiers.contains(&release))
     }
 
     fn info_folder(&self) -> &str {
@@ -102,7 +114,12 @@ impl Wheel {
     pub fn python_for(wheels: &[Self], preferred: Option<Version>) -> Version {
         let exact = wheels.iter().find_map(|wheel| wheel.tags.exact_python());
         let floor = wheels.iter().filter_map(|wheel| wheel.tags.oldest_python()).max();
-        let open = || preferred.or_else(|| wheels.iter().find_map(Self::python_of_extensions)).unwrap_or(USUAL_PYTHON);
+        let usual = || {
+            let releases = PythonApi::get().releases().iter().copied().filter(|python| !python.free_threaded);
+            let allowed = releases.filter(|python| wheels.iter().all(|wheel| wheel.allows(*python)));
+            allowed.min_by_key(|python| python.minor.abs_diff(USUAL_PYTHON.minor)).unwrap_or(USUAL_PYTHON)
+        };
+        let open = || preferred.or_else(|| wheels.iter().find_map(Self::python_of_extensions)).unwrap_or_else(usual);
         exact.unwrap_or_else(|| floor.map_or_else(open, |floor| floor.max(open())))
     }
 
@@ -148,8 +165,12 @@ impl Target {
         let (arch, libc, minor) = Wheel::platform_for(wheels, settings.arch);
         let mut packages = Packages::clone(&target.packages);
         for wheel in wheels {
-            let metadata =
-                Metadata { name: wheel.name.clone(), version: wheel.version.clone(), requires: wheel.requires.clone() };
+            let metadata = Metadata {
+                name: wheel.name.clone(),
+                version: wheel.version.clone(),
+                requires: wheel.requires.clone(),
+                ..Metadata::default()
+            };
             let package = Package {
                 tags: Some(wheel.tags.clone()),
                 reviewed: wheel.reviewed,

@@ -8,6 +8,7 @@ pub struct Metadata {
     pub version: String,
     /// `Requires-Dist` lines, markers included.
     pub requires: Vec<String>,
+    pub requires_python: String,
 }
 
 impl Metadata {
@@ -25,6 +26,7 @@ impl Metadata {
             name: normalize_name(&all("Name").next().unwrap_or_default()),
             version: all("Version").next().unwrap_or_default(),
             requires: all("Requires-Dist").collect(),
+            requires_python: all("Requires-Python").next().unwrap_or_default(),
         }
     }
 }
@@ -50,8 +52,12 @@ mod tests {
     #[test]
     fn headers_may_be_folded_and_end_in_crlf() {
         let text = "\u{feff}name: My.Pkg\r\nVersion: 1.0\r\nRequires-Dist: a;\r\n extra == 'x'\r\n\r\nRequires-Dist: prose\r\n";
-        let expected =
-            Metadata { name: "my-pkg".into(), version: "1.0".into(), requires: vec!["a; extra == 'x'".into()] };
+        let expected = Metadata {
+            name: "my-pkg".into(),
+            version: "1.0".into(),
+            requires: vec!["a; extra == 'x'".into()],
+            ..Metadata::default()
+        };
         assert_eq!(Metadata::parse(text), expected);
     }
 

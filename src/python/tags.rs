@@ -148,7 +148,24 @@ impl WheelName {
     }
 
     pub fn oldest_python(&self) -> Option<Version> {
-        self.pythons.iter().filter_map(|tag| Version::parse(tag.get(2..)?.strip_prefix('3')?)).min()
+        let oldest = self.pythons.iter().filter_map(|tag| Version::parse(tag.get(2..)?.strip_prefix('3')?)).min()?;
+        Some(Version { free_threaded: oldest.free_threaded || self.abis == ["abi3t"], ..oldest })
+    }
+
+    /// Whether installers accept the tag on `python`. Free-threaded builds count only where a tag names them.
+    pub fn admits(&self, python: Version) -> bool {
+        let fits = |tag: &str, abi: &str| {
+            let stated = tag.get(2..).and_then(|rest| Version::parse(rest.strip_prefix('3')?)).map(|own| own.minor);
+            let is_later = stated.is_none_or(|oldest| oldest <= python.minor);
+            match abi {
+                "abi3" => is_later && !python.free_threaded,
+                "abi3t" => is_later && python.free_threaded && python.minor >= FIRST_WITH_ABI3T,
+                "none" if tag.starts_with("py3") => is_later && !python.free_threaded,
+                "none" => stated == Some(python.minor) && !python.free_threaded,
+                _ => abi.strip_prefix("cp3").and_then(Version::parse) == Some(python),
+            }
+        };
+        self.pythons.iter().any(|tag| self.abis.iter().any(|abi| fits(tag, abi)))
     }
 }
 
@@ -188,6 +205,20 @@ mod tests {
         );
         let serves = |file, version| module_of_extension(file, Version::parse(version).unwrap()).is_some();
         assert!(serves("a.abi3t.so", "15t") && !serves("a.abi3t.so", "14") && !serves("a.abi3.so", "15t"));
+    }
+
+    #[test]
+    fn a_tag_admits_the_pythons_that_installers_accept() {
+        let admitted = |tag: &str| {
+            let (tags, all) = (WheelName::from_tags([tag]), ["9", "13", "13t", "15", "15t"]);
+            all.into_iter().filter(|python| tags.admits(Version::parse(python).unwrap())).collect::<Vec<_>>().join(" ")
+        };
+        assert_eq!(admitted("cp310-abi3-any"), "13 15");
+        assert_eq!(admitted("cp313-cp313t-any"), "13t");
+        assert_eq!(admitted("cp315-abi3.abi3t-any"), "15 15t");
+        assert_eq!(admitted("py2.py3-none-any"), "9 13 15");
+        assert_eq!(admitted("cp39-none-any"), "9");
+        assert_eq!(WheelName::from_tags(["cp315-abi3t-any"]).oldest_python(), Version::parse("15t"));
     }
 
     #[test]

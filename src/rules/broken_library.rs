@@ -1,6 +1,7 @@
 use super::{FindingBuilder, Remedy, describe};
 use crate::diagnose::Flaw;
 use crate::diagnose::{Cause, Diagnosis, Problem};
+use crate::model::{Binary, Target};
 use crate::paths;
 
 /// Files that the loader would pick and fail on, and damaged binaries that nothing asks for.
@@ -54,5 +55,19 @@ pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
                 .detail("cause", defect.clone()),
         );
     }
+    parts.extend(diagnosis.binaries().into_iter().filter_map(|binary| without_execute_bit(target, binary)));
     parts
+}
+
+/// An installer gives a wheel's file the mode that the archive states.
+fn without_execute_bit(target: &Target, binary: &Binary) -> Option<FindingBuilder> {
+    let (path, name) = (&binary.path, paths::file_name(&binary.path));
+    let is_bundled = binary.elf.is_program(name) && target.is_native(binary) && target.wheel_of(path).is_some();
+    if !is_bundled || target.tree.file(path)?.mode & 0o111 != 0 {
+        return None;
+    }
+    let is_command = paths::parent(path) == paths::join(&target.root, "bin");
+    let flaw = if is_command { Flaw::ProgramCannotStart } else { Flaw::NotExecutable };
+    let part = FindingBuilder::of_flaw(flaw, path, format!("{name} is a program without its execute bit"));
+    Some(part.name(name).split_by("mode").advise("run `chmod +x` on it before the wheel is packed".to_owned()))
 }

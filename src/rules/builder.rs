@@ -134,9 +134,15 @@ impl FindingBuilder {
 }
 
 impl Diagnosis<'_> {
-    /// The problems that are not LD_LIBRARY_PATH's doing, which has a rule of its own.
+    /// The problems that are not LD_LIBRARY_PATH's doing, nor that of a wheel for another C library: each has a
+    /// finding of its own.
     pub(super) fn own_problems(&self) -> impl Iterator<Item = &Problem> {
-        self.problems.iter().filter(|problem| !problem.from_library_path)
+        let is_foreign = |problem: &Problem| {
+            let wheel =
+                self.target.wheel_of(&problem.path).or_else(|| self.target.wheel_of(problem.trace.package_file()?));
+            wheel.is_some_and(|wheel| self.target.foreign_libc(wheel).is_some())
+        };
+        self.problems.iter().filter(move |problem| !problem.from_library_path && !is_foreign(problem))
     }
 
     /// Starts a finding for each failed search that `describe` has a message for.

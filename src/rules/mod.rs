@@ -1,7 +1,9 @@
 //! One file a rule: diagnosis in, findings out. A rule's text is its page under `docs/rules`.
 
+mod abi_mismatch;
 mod broken_library;
 mod builder;
+mod cxx;
 mod dangling_symlink;
 mod describe;
 mod driver_too_old;
@@ -12,10 +14,12 @@ mod load_order;
 mod loose_requirement;
 mod missing_interpreter;
 mod missing_library;
+mod missing_module;
 mod missing_plugin;
 mod missing_symbol_version;
 mod missing_symlink;
 mod needs_ld_library_path;
+mod other_pythons;
 mod overridable_library;
 mod remedy;
 mod shadowed_driver;
@@ -59,6 +63,7 @@ pub const ALL: &[Rule] = &[
     rule!("dangling-symlink", dangling_symlink::check),
     rule!("broken-library", broken_library::check),
     rule!("missing-plugin", missing_plugin::check),
+    rule!("missing-module", missing_module::check),
     rule!("stale-ld-cache", stale_ld_cache::check),
     rule!("missing-interpreter", missing_interpreter::check),
     rule!("load-order", load_order::check),
@@ -68,6 +73,7 @@ pub const ALL: &[Rule] = &[
     rule!("version-skew", version_skew::check),
     rule!("missing-symbol-version", missing_symbol_version::check),
     rule!("undefined-symbol", undefined_symbol::check),
+    rule!("abi-mismatch", abi_mismatch::check),
     rule!("file-conflict", file_conflict::check),
     rule!("undeclared-dependency", undeclared_dependency::check),
     rule!("loose-requirement", loose_requirement::check),

@@ -18,6 +18,12 @@ pub enum Remedy {
         file: String,
     },
     Ldconfig,
+    /// `source` should first import `module`, whose package holds `file`.
+    Import {
+        module: String,
+        source: String,
+        file: String,
+    },
     /// LD_LIBRARY_PATH should not give this folder's copy; `asker` has a search path that leads to the right one.
     Unshadow {
         folder: String,

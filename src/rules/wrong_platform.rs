@@ -1,9 +1,10 @@
 use super::{FindingBuilder, describe};
 use crate::diagnose::Flaw;
-use crate::diagnose::{Cause, Diagnosis};
+use crate::diagnose::{Cause, Diagnosis, severity, survives_elsewhere};
 use crate::elf::{Arch, Elf, Libc};
-use crate::model::{Binary, Package, Target};
+use crate::model::{Binary, Package, Target, Wheel};
 use crate::python::Platform;
+use crate::simulate::Trace;
 use crate::{paths, text};
 
 /// Every maintained system has this glibc, so a tag that understates up to here harms nobody.
@@ -28,10 +29,11 @@ pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
         parts.extend(match &wheel {
             _ if reported.iter().any(|file| **file == *binary.path) => None,
             Some((package, Some(tag))) => against_tag(target, binary, package, tag),
-            Some((package, None)) => Some(in_pure_wheel(binary, package)),
+            Some((package, None)) => Some(in_pure_wheel(diagnosis, binary, package)),
             None => against_system(target, binary),
         });
     }
+    parts.extend(target.wheels.iter().filter_map(|wheel| on_other_libc(target, wheel)));
     // The file that asks most of the system speaks for its wheel.
     let asked = |name: &String| Some((target.catalog.platforms.first_with(name)?, name.starts_with("GLIBC_")));
     parts.sort_by_cached_key(|part| std::cmp::Reverse(part.names.iter().filter_map(asked).max()));
@@ -65,14 +67,49 @@ fn against_system(target: &Target, binary: &Binary) -> Option<FindingBuilder> {
     (!is_sibling).then(|| FindingBuilder::of_flaw(flaw, &binary.path, message).name(&built_for))
 }
 
-fn in_pure_wheel(binary: &Binary, package: &Package) -> FindingBuilder {
+fn on_other_libc(target: &Target, wheel: &Wheel) -> Option<FindingBuilder> {
+    let (tagged, own) = (target.foreign_libc(wheel)?, target.pythons.first()?.libc(target)?);
+    let package = target.packages.named(&wheel.name).find(|package| package.tags.is_some())?;
+    let message = format!("{package} is built for {tagged}, and the base image has {own}");
+    let family = if own == Libc::Musl { "musllinux" } else { "manylinux" };
+    let part = FindingBuilder::of_flaw(Flaw::BeyondTag, package.binaries.first().unwrap_or(&package.metadata), message);
+    let part = part
+        .name(&tagged.to_string())
+        .detail("cause", format!("installers refuse its tag {} there", wheel.tags.platform()?.tag));
+    Some(part.advise(format!("use its {family} wheel, or a base with {tagged}")))
+}
+
+fn in_pure_wheel(diagnosis: &Diagnosis, binary: &Binary, package: &Package) -> FindingBuilder {
     let message = format!(
         "{} is tagged for any platform, but {} is built for {}",
         package.name,
         paths::file_name(&binary.path),
         binary.elf.arch
     );
-    FindingBuilder::of_flaw(Flaw::Spare, &binary.path, message).name(&binary.elf.arch.to_string())
+    let target = diagnosis.target;
+    let needing = |trace: &Trace| {
+        let is_needed =
+            |load| trace.step_of(load).is_some_and(|step| step.open.is_none() && severity::is_essential(step));
+        trace.objects.position(|object| object.path == binary.path && object.load.is_some_and(is_needed))
+    };
+    // With builds for several machines, the wheel is tagged so on purpose.
+    let is_for_one = || {
+        package
+            .binaries
+            .iter()
+            .filter_map(|path| target.binaries.at(path))
+            .all(|other| other.elf.arch == binary.elf.arch)
+    };
+    let is_any = package.tags.iter().flat_map(|tags| &tags.platforms).any(|tag| tag == "any");
+    let mut users = diagnosis.traces.iter().filter(|_| is_any).filter_map(|trace| Some((trace, needing(trace)?)));
+    let part = match users.next().filter(|(trace, _)| is_for_one() && !survives_elsewhere(target, trace)) {
+        Some((trace, object)) => FindingBuilder::of_flaw(Flaw::BeyondTag, &binary.path, message)
+            .at_object(trace, object)
+            .detail("then", format!("it installs on every other machine too, where `{}` fails", trace.entry.name))
+            .advise("give the wheel the tag of its platform, as `auditwheel repair` does".to_owned()),
+        None => FindingBuilder::of_flaw(Flaw::Spare, &binary.path, message),
+    };
+    part.name(&binary.elf.arch.to_string())
 }
 
 fn against_tag(target: &Target, binary: &Binary, package: &Package, tag: &Platform) -> Option<FindingBuilder> {

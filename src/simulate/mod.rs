@@ -2,6 +2,7 @@
 
 mod edges;
 mod entry;
+mod import_failure;
 mod imports;
 mod plugins;
 mod recorder;
@@ -13,6 +14,7 @@ mod standalone;
 mod trace;
 
 pub use entry::{Entry, Host, Subject};
+pub use import_failure::{ImportFailure, init_function};
 pub use release::{cuda_of, family_of, release_of};
 pub use simulation::Simulation;
 pub use simulator::Simulator;

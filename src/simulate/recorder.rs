@@ -5,9 +5,11 @@ use std::sync::Arc;
 use index_vec::IndexVec;
 
 use super::entry::Entry;
-use super::trace::{Action, Context, Gap, Step, StepId, Trace};
+use super::import_failure::ImportFailure;
+use super::trace::{Action, Context, Gap, Reliance, Step, StepId, Trace};
 use crate::footprint::Footprint;
 use crate::loader::{Mode, ObjectId, Outcome, Process};
+use crate::model::Python;
 use crate::text::Name;
 
 pub struct Recorder<'t> {
@@ -18,6 +20,8 @@ pub struct Recorder<'t> {
     pub sources: Vec<Name>,
     /// The entry point's open that is under way.
     pub open: Option<usize>,
+    /// The interpreter, where the process is one.
+    pub python: Option<&'t Python>,
 }
 
 /// One `dlopen`, with the names that it tries in turn.
@@ -42,9 +46,10 @@ impl<'t> Recorder<'t> {
             after: None,
             outcomes: vec![start],
             open: None,
+            import_failure: None,
         };
         let (assumptions, gaps, sources) = Default::default();
-        Self { process, steps: vec![start].into(), assumptions, gaps, sources, open: None }
+        Self { process, steps: vec![start].into(), assumptions, gaps, sources, open: None, python: None }
     }
 
     pub fn dlopen(&mut self, Dlopen { action, context, caller, names, mode, goes_on }: Dlopen) -> StepId {
@@ -62,7 +67,35 @@ impl<'t> Recorder<'t> {
                 break;
             }
         }
-        self.steps.push(Step { action, context, caller, names: names.to_vec(), mode, after, outcomes, open: self.open })
+        let import_failure = outcomes.last().and_then(|last| self.import_failure(&action, context, last));
+        let (names, open) = (names.to_vec(), self.open);
+        self.steps.push(Step { action, context, caller, names, mode, after, outcomes, open, import_failure })
+    }
+
+    fn import_failure(&self, action: &Action, context: Context, outcome: &Outcome) -> Option<ImportFailure> {
+        let (Action::Import(module), Some(object), false) = (action, outcome.object, outcome.failed) else {
+            return None;
+        };
+        // A file that no code was seen to import, and that initialises another module, may be a module's library.
+        let is_guess =
+            self.open.is_some() && context.caller != Reliance::Full && self.process.objects[object].elf.python_module;
+        ImportFailure::after_load(&self.process, self.python?, module, object)
+            .filter(|failure| !(is_guess && *failure == ImportFailure::NoInitFunction))
+    }
+
+    /// Records that `importer` asks for a module which has no file.
+    pub fn missing_module(&mut self, module: &str, importer: Name, context: Context) -> StepId {
+        self.steps.push(Step {
+            action: Action::Import(module.to_owned()),
+            context,
+            caller: ObjectId::PROGRAM,
+            names: Vec::new(),
+            mode: Mode::default(),
+            after: self.last_standing(),
+            outcomes: vec![Outcome::new(None, self.process.loads.next_idx())],
+            open: self.open,
+            import_failure: Some(ImportFailure::NoFile { importer }),
+        })
     }
 
     /// The last step that mapped a file which is still loaded.

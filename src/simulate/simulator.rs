@@ -13,6 +13,7 @@ use crate::elf::{Elf, Libc};
 use crate::footprint::{self, Changes};
 use crate::loader::{self, Backing, Mode, ObjectId, Outcome, Process};
 use crate::model::Target;
+use crate::python::Version;
 
 /// A target, with the results that its processes share.
 pub struct Simulator {
@@ -48,6 +49,9 @@ impl Simulator {
         let is_tested = entry.subject == Subject::Process && !matches!(entry.host, Host::Python(_));
         let start_role = if is_tested { Role::Required } else { Role::Setup };
         let mut recorder = Recorder::new(process, start, Context::followed(start_role, Reliance::Full));
+        if let Host::Python(python) = entry.host {
+            recorder.python = Some(&self.target.pythons[python]);
+        }
         let mut explorer = Explorer::new(&self.edges);
         if let Host::Bare(Some(library)) = &entry.host {
             recorder.dlopen(Dlopen {
@@ -84,13 +88,13 @@ impl Simulator {
             None => target.usual_system(libc_of(target, entry))?,
         };
         let (path, elf, backing) = real.unwrap_or_else(|| match entry.host {
-            Host::Python(_) => {
+            Host::Python(python) => {
                 let has = |name: &&str| target.baseline.is_some() || !target.binaries.named(name).is_empty();
                 let needed: Vec<&str> =
                     ["libm.so.6", "libdl.so.2", "libpthread.so.0", "libc.so.6"].into_iter().filter(has).collect();
-                stand_in("python", &needed, &["Py*", "_Py*", "PY_*"])
+                stand_in("python", &needed, &["Py*", "_Py*", "PY_*"], Some(target.pythons[python].version))
             }
-            _ => stand_in("program", &["libc.so.6"], &[]),
+            _ => stand_in("program", &["libc.so.6"], &[], None),
         });
         Some(Process::start(target, &self.loader, system, (&path, elf, backing)))
     }
@@ -102,8 +106,8 @@ fn libc_of(target: &Target, entry: &Entry) -> Option<Libc> {
     target.baseline.as_ref().map(|baseline| baseline.libc).or_else(own)
 }
 
-fn stand_in(name: &str, needed: &[&str], symbols: &[&str]) -> (String, Arc<Elf>, Backing) {
+fn stand_in(name: &str, needed: &[&str], symbols: &[&str], python: Option<Version>) -> (String, Arc<Elf>, Backing) {
     let elf = Elf { needed: needed.iter().map(|name| (*name).into()).collect(), ..Elf::default() };
-    let promised = Promised { symbols: symbols.iter().copied().collect(), ..Promised::default() };
+    let promised = Promised { symbols: symbols.iter().copied().collect(), python, ..Promised::default() };
     (format!("(system)/{name}"), Arc::new(elf), Backing::Promised(Arc::new(promised)))
 }

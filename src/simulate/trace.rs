@@ -5,6 +5,7 @@ use std::sync::Arc;
 use index_vec::IndexVec;
 
 use super::entry::{Entry, Host, Subject};
+use super::import_failure::ImportFailure;
 use crate::footprint::Footprint;
 use crate::loader::{Failure, Load, LoadId, Mode, Object, ObjectId, Outcome};
 use crate::model::System;
@@ -43,6 +44,8 @@ pub struct Step {
     pub outcomes: Vec<Outcome>,
     /// The place among the entry point's opens of the one that it belongs to.
     pub open: Option<usize>,
+    /// Why an import fails that the loader has no part in, or has done its part for.
+    pub import_failure: Option<ImportFailure>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -152,6 +155,10 @@ impl Context {
 
 impl Step {
     pub fn failed(&self) -> bool {
+        self.load_failed() || self.import_failure.is_some()
+    }
+
+    pub fn load_failed(&self) -> bool {
         self.outcomes.last().is_some_and(|outcome| outcome.failed)
     }
 
@@ -181,7 +188,9 @@ impl Trace {
 
     /// How many things go wrong that some use of the entry point would meet.
     pub fn failure_count(&self) -> usize {
-        self.failures().filter(|(step, _)| step.context.reliance() > Reliance::Incidental).count()
+        let imports = self.steps.iter().filter(|step| step.counts() && step.import_failure.is_some());
+        let steps = self.failures().map(|(step, _)| step).chain(imports);
+        steps.filter(|step| step.context.reliance() > Reliance::Incidental).count()
     }
 
     /// A file of the package that the entry point stands for.

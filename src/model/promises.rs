@@ -1,0 +1,28 @@
+//! The Pythons and the C library that an installed wheel says it is for.
+
+use super::{Target, Wheel};
+use crate::catalog::PythonApi;
+use crate::elf::Libc;
+use crate::python::Version;
+
+impl Wheel {
+    /// The releases in the catalog that an installer would install it on.
+    pub fn admitted_pythons(&self) -> Vec<Version> {
+        let releases = PythonApi::get().releases().iter().copied();
+        releases.filter(|python| self.tags.admits(*python) && self.allows(*python)).collect()
+    }
+}
+
+impl Target {
+    /// The wheel that installed a file whose owner is known.
+    pub fn wheel_of(&self, path: &str) -> Option<&Wheel> {
+        let package = self.owner(path).filter(|package| package.tags.is_some())?;
+        self.wheels.iter().find(|wheel| wheel.name == package.name)
+    }
+
+    /// The C library that the wheel is tagged for, if the Python beneath it has the other.
+    pub fn foreign_libc(&self, wheel: &Wheel) -> Option<Libc> {
+        let (tagged, _) = wheel.tags.platform()?.libc?;
+        (self.baseline.is_none() && self.pythons.first()?.libc(self)? != tagged).then_some(tagged)
+    }
+}

@@ -1,0 +1,90 @@
+//! The ways in which the import of an extension module fails although the loader has no complaint.
+
+use crate::catalog::Bound;
+use crate::loader::{ObjectId, Process};
+use crate::model::Python;
+use crate::python::Version;
+use crate::text::Name;
+use crate::{paths, text};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum ImportFailure {
+    /// No file serves this Python. `importer` is the file that asks.
+    NoFile {
+        importer: Name,
+    },
+    NoInitFunction,
+    /// The installed release, whose package starts with the file `installed`, is beyond what the module allows.
+    NumPy {
+        installed: String,
+        bound: Bound,
+        message: String,
+    },
+}
+
+impl ImportFailure {
+    /// The class and the message of what Python raises.
+    pub fn exception(&self, module: &str) -> (&'static str, String) {
+        match self {
+            Self::NoFile { .. } => ("ModuleNotFoundError", format!("No module named '{module}'")),
+            Self::NoInitFunction => {
+                let function = init_function("PyInit", module);
+                ("ImportError", format!("dynamic module does not define module export function ({function})"))
+            }
+            Self::NumPy { message, .. } => ("ImportError", message.clone()),
+        }
+    }
+
+    /// What goes wrong once the file of `module` is loaded as `object`.
+    pub(super) fn after_load(process: &Process, python: &Python, module: &str, object: ObjectId) -> Option<Self> {
+        if !has_init_function(process, python.version, module, object) {
+            return Some(Self::NoInitFunction);
+        }
+        let (target, elf) = (process.target, &process.objects[object].elf);
+        let numpy = Some(&target.catalog.numpy).filter(|numpy| numpy.is_needed_by(elf))?;
+        let mut starts = python.sites.iter().map(|site| format!("{site}/{}/__init__.py", numpy.package));
+        let installed = starts.find(|start| target.tree.file(start).is_some())?;
+        // Debian puts an epoch before the release.
+        let release = text::numbers(target.owner(&installed)?.version.rsplit(':').next()?);
+        let bound = numpy.bound_broken_by(elf, &release).filter(|_| !release.is_empty())?;
+        Some(Self::NumPy { installed, bound, message: numpy.message.clone() })
+    }
+}
+
+/// The name of a module's `PyInit` or `PyModExport` function.
+pub fn init_function(hook: &str, module: &str) -> String {
+    let name = module.rsplit('.').next().unwrap_or_default();
+    match (!name.is_ascii()).then(|| punycode::encode(name)) {
+        Some(Ok(encoded)) => format!("{hook}U_{}", encoded.replace('-', "_")),
+        _ => format!("{hook}_{}", name.replace('-', "_")),
+    }
+}
+
+fn has_init_function(process: &Process, python: Version, module: &str, object: ObjectId) -> bool {
+    const FIRST_WITH_EXPORT_HOOK: u32 = 15;
+    let hooks = std::iter::once("PyInit").chain((python.minor >= FIRST_WITH_EXPORT_HOOK).then_some("PyModExport"));
+    // A module may be registered under another name than that of its file, by which it is initialised.
+    let file = paths::file_name(&process.objects[object].path).split('.').next().unwrap_or_default();
+    let functions: Vec<String> = hooks.flat_map(|hook| [module, file].map(|name| init_function(hook, name))).collect();
+    // `dlsym` searches the file's dependencies too.
+    let mut scope = indexmap::IndexSet::from([object]);
+    (0..)
+        .map_while(|at| {
+            let object = &process.objects[*scope.get_index(at)?];
+            scope.extend(&object.dependencies);
+            Some(object)
+        })
+        .any(|object| functions.iter().any(|function| object.elf.symbols.exports(function)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::init_function;
+
+    #[test]
+    fn names_beyond_ascii_are_spelt_in_punycode() {
+        assert_eq!(init_function("PyInit", "geo._fast"), "PyInit__fast");
+        assert_eq!(init_function("PyInit", "geo.lančmít"), "PyInitU_lanmt_2sa6t");
+        assert_eq!(init_function("PyModExport", "スパム"), "PyModExportU_zck5b2b");
+    }
+}
