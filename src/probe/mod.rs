@@ -6,6 +6,7 @@ mod docker;
 mod namespace;
 mod plan;
 mod protocol;
+mod raised;
 mod records;
 mod script;
 mod unpack;
@@ -149,7 +150,14 @@ impl Probed {
         if !transcript.is_complete {
             bail!("the probe stopped early: {}", records::last_lines(&std::fs::read(&log).unwrap_or_default()));
         }
+        let first = self.checks.len();
         verdict::judge(self, target, &plan, &place, &transcript, &options.driver);
+        if self.checks[first..].iter().all(|check| check.status == Status::Skipped) {
+            let why =
+                if plan.checks.is_empty() { "it has no program or native import" } else { "every check was skipped" };
+            let (entry, name) = (target.label.clone(), "nothing was checked".to_owned());
+            self.checks.push(Check { entry, name, status: Status::Skipped, reason: why.to_owned() });
+        }
         self.target = [self.target.as_str(), &target.label].join("; ").trim_start_matches("; ").to_owned();
         Ok(())
     }

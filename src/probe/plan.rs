@@ -123,7 +123,7 @@ impl<'a> Planner<'a, '_> {
         }
         for (index, step) in trace.steps.iter_enumerated().filter(|(_, step)| !is_isolated(step)) {
             self.expect(id, step, &mut script);
-            if step.action != Action::Start && (!step.failed() || is_essential(step)) {
+            if !step.names.is_empty() && (!step.failed() || is_essential(step)) {
                 let check = self.add(trace, id, self.describe(trace, step), Subject::DirectLoad(index));
                 self.load(direct.begin(check), Purpose::CheckInPlace, trace, step);
                 self.expect(check, step, &mut direct);
@@ -223,7 +223,7 @@ impl<'a> Planner<'a, '_> {
     fn describe(&self, trace: &Trace, step: &Step) -> String {
         // Of alternatives, the name that answers, or else the plain SONAME.
         let names = step.names.iter().map(|name| paths::file_name(name));
-        let answered = names.clone().nth(step.outcomes.len() - 1).filter(|_| !step.failed());
+        let answered = names.clone().nth(step.outcomes.len() - 1).filter(|_| !step.load_failed());
         let name =
             answered.or_else(|| names.min_by_key(|name| (name.ends_with(".so"), name.len()))).unwrap_or_default();
         match &step.action {
@@ -282,7 +282,7 @@ impl<'a> Planner<'a, '_> {
     fn later_checks(&mut self, trace: &'a Arc<Trace>, process: CheckId) -> Script {
         let mut script = Script::default();
         for (index, step) in trace.steps.iter_enumerated() {
-            if is_isolated(step) && step.counts() {
+            if is_isolated(step) && step.counts() && !step.names.is_empty() {
                 let (id, mut inner) = (
                     self.add(trace, process, self.describe(trace, step), Subject::Load(index)),
                     self.prepare(trace, step.after),

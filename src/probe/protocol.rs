@@ -56,7 +56,7 @@ letters! {
         LoadFailed = 'F',
         /// The loader refused what the check stands on. Holds its error.
         MeansFailed = 'N',
-        /// The import failed for a reason other than the loader. Holds the exception.
+        /// The import failed without a word from the loader. Holds the exception, and what the importer blames.
         ImportRaised = 'O',
         /// The check cannot be made. Holds the reason.
         Impossible = 'S',

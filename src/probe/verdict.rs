@@ -4,14 +4,14 @@ use super::Status::{self, Failed, Passed, Skipped};
 use super::plan::{Place, Plan, Planned, Subject};
 use super::protocol::{CheckId, Record};
 use super::records::{CheckLog, Transcript, last_lines};
-use super::{Check, Disagreement, Probed, has_gpu};
+use super::{Check, Disagreement, Probed, has_gpu, raised};
 use crate::catalog::{Call, CallStep, DriverProbe, Returns};
 use crate::diagnose::severity::{self, is_essential};
 use crate::diagnose::{Cause, Effect, Problem, problems_of_step};
 use crate::finding::Severity;
 use crate::loader::{Failure, Stage};
 use crate::model::Target;
-use crate::simulate::{Action, Host, Reliance, Step, StepId, Trace};
+use crate::simulate::{Action, Host, Step, StepId, Trace};
 
 /// What glibc, musl and AddressSanitizer say of a library that must be there when its process starts.
 const START_UP_ONLY: [&str; 3] = ["in static TLS block", "initial-exec TLS", "does not come first"];
@@ -163,11 +163,12 @@ impl Judge<'_> {
             return Some((Passed, String::new()));
         } else if self.log.first(Record::HasCapabilities).is_some() {
             return Some((Skipped, "a program with file capabilities cannot be stopped before main".to_owned()));
-        } else if let Some(error) = self.log.first(Record::ImportRaised) {
-            return Some((
-                Skipped,
-                format!("not the loader's doing, so its native files are loaded directly: {error}"),
-            ));
+        } else if let Some((error, blame)) = self.log.all(&[Record::ImportRaised]).next() {
+            return Some(match raised::is_native(self.target, self.trace(), error, blame) {
+                true if self.trace().entry.is_hosted() => (Skipped, format!("its host does not start: {error}")),
+                true => (Failed, error.to_owned()),
+                false => (Skipped, format!("not the loader's doing, so its native files are loaded directly: {error}")),
+            });
         }
         let error = self.error();
         let is_spare = self.trace().system.is_none()
@@ -272,9 +273,7 @@ impl Judge<'_> {
         }
 
         // A constructor may make a plugin's dlopen, or a deferred call, so any predicted fault explains a failed start.
-        let has_faults = || {
-            trace.system.is_none() || trace.failures().any(|(step, _)| step.context.reliance() > Reliance::Incidental)
-        };
+        let has_faults = || trace.system.is_none() || trace.failure_count() > 0;
         let is_fatal =
             |step: &Step| step.open.is_none() && !matches!(step.action, Action::Plugin) && is_essential(step);
         let (should_fail, may_fail, file) = match self.planned.subject {
@@ -287,8 +286,8 @@ impl Judge<'_> {
                 let is_doubtful =
                     last.is_some_and(|last| last.failures.iter().any(|fault| !matches!(fault, Failure::Load(_))));
                 (
-                    step.failed(),
-                    step.failed() || is_doubtful,
+                    step.load_failed(),
+                    step.load_failed() || is_doubtful,
                     last.and_then(|last| last.object).map(|id| &*trace.objects[id].path),
                 )
             }

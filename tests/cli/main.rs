@@ -14,6 +14,7 @@ mod config;
 mod diff;
 mod discovery;
 mod dist;
+mod extensions;
 mod files;
 mod fix;
 mod folders;

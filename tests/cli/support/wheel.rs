@@ -16,12 +16,14 @@ pub struct Wheel {
     pub tag: String,
     pub requires: Vec<String>,
     pub files: Files,
+    /// Whether it is packed by a tool that drops the execute bits.
+    pub loses_modes: bool,
 }
 
 impl Wheel {
     pub fn new(name: &str, files: Files) -> Self {
         let tag = "cp38-abi3-manylinux_2_34_x86_64".to_owned();
-        Self { name: name.to_owned(), version: "1.0".to_owned(), tag, requires: Vec::new(), files }
+        Self { name: name.to_owned(), version: "1.0".to_owned(), tag, requires: Vec::new(), files, loses_modes: false }
     }
 
     pub fn requiring(mut self, requirement: &str) -> Self {
@@ -45,7 +47,8 @@ impl Wheel {
 
     /// Written field by field, because the `zip` crate refuses to repeat a name.
     pub fn zip(&self) -> Vec<u8> {
-        let members = self.members();
+        let mut members = self.members();
+        members.iter_mut().filter(|_| self.loses_modes).for_each(|member| member.mode &= !0o111);
         let (mut body, mut directory) = (Vec::new(), Vec::new());
         for Member { name, mode, data } in &members {
             let mut encoder = flate2::write::DeflateEncoder::new(Vec::new(), flate2::Compression::fast());
