@@ -10,6 +10,7 @@ mod finding;
 mod fix;
 mod footprint;
 mod glob;
+mod interpret;
 mod limits;
 mod loader;
 mod model;

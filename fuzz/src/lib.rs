@@ -68,8 +68,8 @@ pub fn ldcache(data: &[u8]) {
 }
 
 pub fn python(data: &[u8]) {
-    let script = python::Script::parse(data);
-    script.outline();
+    let script = python::Script::new(data);
+    let _ = script.module();
     script.with_first("import ctypes");
 }
 

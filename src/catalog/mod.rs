@@ -5,6 +5,7 @@ mod numpy;
 mod nvidia;
 mod platform;
 mod probe;
+mod python;
 mod python_api;
 
 use std::collections::BTreeMap;
@@ -16,18 +17,20 @@ pub use calls::{Argument, Call, CallStep, Returns};
 pub use numpy::Bound;
 pub use platform::{Platforms, Promised, libc_defines};
 pub use probe::DriverProbe;
+pub use python::{PythonCatalog, PythonPackage, StandsIn};
 pub use python_api::PythonApi;
 
 use crate::glob::{Glob, Globs};
 use crate::text::without_bom;
 
-const BUILT_IN: [(&str, &str); 7] = [
+const BUILT_IN: [(&str, &str); 8] = [
     ("calls.toml", include_str!("data/calls.toml")),
     ("cuda.toml", include_str!("data/cuda.toml")),
     ("cudnn.toml", include_str!("data/cudnn.toml")),
     ("driver.toml", include_str!("data/driver.toml")),
     ("frameworks.toml", include_str!("data/frameworks.toml")),
     ("hosts.toml", include_str!("data/hosts.toml")),
+    ("packages.toml", include_str!("data/packages.toml")),
     ("providers.toml", include_str!("data/providers.toml")),
 ];
 
@@ -48,6 +51,10 @@ pub struct Catalog {
     pub cuda_releases: Vec<CudaRelease>,
     #[serde(rename = "call")]
     pub calls: Vec<Call>,
+    #[serde(rename = "package")]
+    pub packages: Vec<PythonPackage>,
+    #[serde(skip)]
+    pub python: PythonCatalog,
     #[serde(skip)]
     pub platforms: Platforms,
     #[serde(skip)]
@@ -174,6 +181,7 @@ impl Catalog {
         let mut catalog =
             Self { platforms: Platforms::built_in()?, nvidia: nvidia::Nvidia::built_in()?, ..Self::default() };
         catalog.numpy = numpy::NumPy::built_in()?;
+        catalog.python = PythonCatalog::built_in()?;
         for (name, text) in BUILT_IN {
             catalog.extend(text).with_context(|| format!("the built-in catalog {name}"))?;
         }
@@ -195,6 +203,7 @@ impl Catalog {
         self.callers.splice(..0, new.callers);
         self.families.splice(..0, new.families);
         self.calls.splice(..0, new.calls);
+        self.packages.splice(..0, new.packages);
         self.hosts.splice(..0, new.hosts);
         self.drivers.splice(..0, new.drivers);
         self.providers.splice(..0, new.providers);

@@ -61,7 +61,7 @@ impl Cause {
     }
 
     /// Among alternatives, the lowest explains most.
-    fn rank(&self) -> u8 {
+    pub(super) fn rank(&self) -> u8 {
         match self {
             Self::Broken { .. } => 0,
             Self::Dangling { .. } => 1,
@@ -184,7 +184,7 @@ fn under_another_name(target: &Target, trace: &Trace, load: &Load, usable: &dyn 
 fn unsupplied(target: &Target, trace: &Trace, load: &Load) -> Option<String> {
     let site = target.site.as_ref().filter(|_| target.kind == TargetKind::Wheels)?;
     let askers = [&*trace.objects[load.from].path].into_iter().chain(trace.package_file());
-    let packages = askers.filter_map(|path| target.owner(path)).filter(|package| package.manager == Manager::Pip);
+    let packages = askers.filter_map(|path| target.package_of(path)).filter(|package| package.manager == Manager::Pip);
     let missing: Vec<String> = packages.flat_map(|package| target.unsupplied(package, true)).collect();
     let name = paths::file_name(&load.name);
     let provider = target.catalog.provider_of(name);
@@ -209,11 +209,7 @@ fn unsupplied(target: &Target, trace: &Trace, load: &Load) -> Option<String> {
     };
     let clues: Vec<String> = tops.filter(|_| provider.is_none()).chain([paths::stem(name)]).flat_map(words).collect();
     let alike = || missing.iter().find(|requirement| words(requirement).iter().any(|word| clues.contains(word)));
-    // A search path into another project's folder, which is absent, may be served by any of them or by what they require.
-    let is_foreign = |top: &str| !top.ends_with("libs") && !target.tree.is_folder(&paths::join(site, top));
-    let leads_abroad =
-        provider.is_none() && folders.iter().filter_map(|path| Some(path.split_once('/')?.0)).any(is_foreign);
-    known.or_else(brought).or_else(alike).or(missing.first().filter(|_| leads_abroad)).cloned()
+    known.or_else(brought).or_else(alike).cloned()
 }
 
 /// Whether `file` was evidently installed to serve `asker`.

@@ -10,7 +10,8 @@ use super::severity::{self, Effect, Flaw};
 use crate::finding::Severity;
 use crate::loader::{Failure, LoadId, LoadKind, ObjectId};
 use crate::model::{PRELOAD_FILE, Target};
-use crate::simulate::{Action, Evidence, Host, ImportFailure, StepId, Subject, Trace};
+use crate::paths;
+use crate::simulate::{Action, Evidence, Host, ImportFailure, Raised, StepId, Subject, Trace};
 use crate::text::Name;
 
 #[derive(Clone, Debug)]
@@ -70,6 +71,10 @@ impl Problem {
         }
     }
 
+    pub fn raised(&self) -> Option<&Raised> {
+        self.trace.steps[self.step?].raised.as_deref()
+    }
+
     pub fn cause(&self) -> Option<&Cause> {
         if let ProblemKind::Load { cause, .. } = &self.kind { Some(cause) } else { None }
     }
@@ -112,8 +117,25 @@ pub fn of_trace(target: &Target, trace: &Arc<Trace>) -> Vec<Problem> {
             let found = |name| (ProblemKind::NoInterpreter, ObjectId::PROGRAM, path.clone(), name);
             interpreter.map(|name| problem(trace, None, severity::of_flaw(flaw), found(name))).into_iter().collect()
         }
-        _ => trace.steps.indices().flat_map(|step| of_step(target, trace, step)).collect(),
+        _ => one_for_each_choice(target, trace.steps.indices().flat_map(|step| of_step(target, trace, step)).collect()),
     }
+}
+
+/// Where the code would have been content with any of several loads, the most telling one speaks for all.
+fn one_for_each_choice(target: &Target, mut problems: Vec<Problem>) -> Vec<Problem> {
+    let choice = |problem: &Problem| problem.raised().filter(|raised| raised.is_choice).map(std::ptr::from_ref);
+    let rank = |problem: &Problem| {
+        let (name, has_file) = (paths::file_name(&problem.name), problem.step.is_some_and(|own| problem.trace.steps[own].has_file()));
+        let is_known = target.catalog.provider_of(name).is_some();
+        let is_soname = paths::split_library(name).is_some() && !problem.name.contains(['/', '*']);
+        (!has_file, problem.cause().map_or(0, Cause::rank), !is_known, !is_soname, name.ends_with(".so"), problem.step)
+    };
+    let mut best = FxHashMap::default();
+    for (choice, rank) in problems.iter().filter_map(|problem| Some((choice(problem)?, rank(problem)))) {
+        best.entry(choice).and_modify(|known| *known = rank.min(*known)).or_insert(rank);
+    }
+    problems.retain(|problem| choice(problem).is_none_or(|choice| best.get(&choice).is_some_and(|best| best.5 == problem.step)));
+    problems
 }
 
 /// What is wrong, the object that it is wrong with, the file to blame, and the library.
@@ -171,7 +193,7 @@ fn of_import(trace: &Trace, step: StepId) -> Option<(Effect, Found)> {
     let (Action::Import(module), Some(failure)) = (&step.action, &step.import_failure) else { return None };
     let object = step.outcomes.last()?.object.unwrap_or(ObjectId::PROGRAM);
     let (effect, path) = match failure {
-        ImportFailure::NoFile { importer } => (Effect::Absent, importer),
+        ImportFailure::NoFile { importer } | ImportFailure::NoFunction { importer, .. } => (Effect::Absent, importer),
         _ => (Effect::Broken, &trace.objects[object].path),
     };
     Some((effect, (ProblemKind::Import(failure.clone()), object, path.clone(), module.as_str().into())))
@@ -179,12 +201,16 @@ fn of_import(trace: &Trace, step: StepId) -> Option<(Effect, Found)> {
 
 /// A load that could not be followed may have brought what a later one lacks, if the target has that at all.
 fn is_in_doubt(trace: &Trace, step: StepId, kind: &ProblemKind) -> bool {
-    let could_help = match kind {
-        ProblemKind::Load { load, cause } => cause.file().is_some() && !trace.loads[*load].name.contains('/'),
-        ProblemKind::Versions { .. } | ProblemKind::Symbols { .. } => true,
+    let could_help = |library: Option<&str>| match kind {
+        ProblemKind::Load { load, cause } => {
+            let name = &trace.loads[*load].name;
+            cause.file().is_some() && !name.contains('/') && library.is_none_or(|own| own == paths::stem(name))
+        }
+        ProblemKind::Versions { provider, .. } => library.is_none_or(|own| own == paths::stem(trace.objects[*provider].name())),
+        ProblemKind::Symbols { .. } => true,
         _ => false,
     };
-    could_help && trace.gaps.iter().any(|gap| gap.loads_before.is_some_and(|first| first <= step))
+    trace.gaps.iter().any(|gap| gap.loads_before.is_some_and(|first| first <= step) && could_help(gap.library.as_deref()))
 }
 
 /// The file to blame for a load: not the interpreter that carries it out, but the code or setting that asks.

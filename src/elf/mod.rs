@@ -16,7 +16,6 @@ mod symbols;
 
 pub use arch::Arch;
 pub use bytes::{Bytes, ReadError};
-pub use extension::{Extension, ModuleImport};
 pub use facts::SearchTag;
 pub use facts::{Elf, Kind, Libc, Mention};
 pub use layout::{MAGIC, Plan, SMALL, plan};

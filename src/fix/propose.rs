@@ -118,8 +118,8 @@ fn search_path(target: &Target, reach: &Reach, as_rpath: bool) -> Option<Edit> {
 
 fn prepend(target: &Target, source: &str, line: String) -> Option<Edit> {
     let script =
-        target.tree.file(source)?.script().filter(|script| script.problem.is_none() && target.is_reviewed(source))?;
-    Some(Edit::Prepend { file: target.tree.real_path(source)?, after_line: script.outline().preamble_lines, line })
+        target.tree.file(source)?.script().filter(|_| target.is_reviewed(source))?.module().ok()?;
+    Some(Edit::Prepend { file: target.tree.real_path(source)?, after_line: script.preamble_lines, line })
 }
 
 fn import_first(target: &Target, module: &str, source: &str, file: &str) -> Option<Vec<Edit>> {

@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, RwLock};
 
+use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
 
 use super::{Backing, Failure, Object, ObjectId, Outcome, Process};
@@ -33,6 +34,22 @@ impl Object {
 }
 
 impl Process<'_> {
+    /// Whether `dlsym` may find the name from a handle, or with `None` in the whole process.
+    pub fn dlsym(&self, handle: Option<ObjectId>, name: &str) -> bool {
+        let mut scope: IndexSet<ObjectId> = handle.map_or_else(|| self.global.iter().copied().collect(), |own| [own].into());
+        let mut objects = (0..).map_while(|at| {
+            let object = &self.objects[*scope.get_index(at)?];
+            scope.extend(&object.dependencies);
+            Some(object)
+        });
+        // All of a promised library's functions are not listed.
+        handle.is_some_and(|own| self.objects[own].file().is_none())
+            || objects.any(|object| match &object.backing {
+                Backing::File(_) => object.elf.symbols.exports(name),
+                Backing::Promised(promised) => (promised.libc && libc_defines(name)) || promised.symbols.matches(name),
+            })
+    }
+
     /// Binds the objects of `list` from `first_new` on. Their scope is the global objects, then `list`.
     pub(super) fn bind(&self, list: &[ObjectId], first_new: ObjectId, lazy: bool, outcome: &mut Outcome) {
         for &id in list.iter().filter(|id| **id >= first_new) {

@@ -11,7 +11,7 @@ mod tokens;
 use std::ops::Range;
 use std::sync::Arc;
 
-pub use process::{Process, Shared};
+pub use process::{Checkpoint, Process, Shared};
 pub use tokens::search_entries;
 
 use crate::catalog::Promised;

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use super::bind::Bindings;
 use super::folders::{Folders, SharedFolders};
 use super::search::{Hit, Search};
-use super::{Backing, Failure, Load, LoadId, LoadKind, Mode, Object, ObjectId, Outcome, Stage};
+use super::{Attempt, Verdict, Backing, Failure, Load, LoadId, LoadKind, Mode, Object, ObjectId, Outcome, Stage};
 use crate::catalog::Promised;
 use crate::elf::{Elf, Libc};
 use crate::footprint::{self, Fact};
@@ -168,6 +168,15 @@ impl<'t> Process<'t> {
         }
         outcome.loads.end = self.loads.next_idx();
         outcome
+    }
+
+    /// Records a search that code has made in vain by itself: for a path, or for a name in the cache.
+    pub fn record_miss(&mut self, from: ObjectId, name: &str) -> Outcome {
+        let (stage, path) = if name.contains('/') { (Stage::Path, name) } else { (Stage::Cache, "") };
+        let verdict = if name.contains('/') && self.target.tree.entry(path).is_some() { Verdict::Dangling } else { Verdict::Absent };
+        let attempts = [Attempt { stage, entry: self.system.cache_path.as_str().into(), path: path.to_owned(), verdict }].into();
+        let load = self.loads.push(Load { from, name: name.into(), kind: LoadKind::Dlopen, found: None, failed: true, attempts });
+        Outcome { failures: vec![Failure::Load(load)], loads: load..load + 1, ..Outcome::new(None, load) }
     }
 
     /// From glibc 2.41 the stack is not made executable after start-up. A wheel's tag promises those releases too.

@@ -3,6 +3,7 @@
 mod binaries;
 mod build;
 mod edit;
+mod find_library;
 mod installations;
 mod ldcache;
 mod ldconfig;
@@ -108,6 +109,13 @@ impl Target {
         self.packages.owner(path)
     }
 
+    /// The owner of any file of a Python package: of a source, that of the package that it lies in.
+    pub fn package_of(&self, path: &str) -> Option<&Package> {
+        let folders = std::iter::successors(Some(paths::parent(path)), |own| (own.len() > 1).then(|| paths::parent(own)));
+        let mut starts = folders.filter(|_| path.ends_with(".py")).map(|folder| format!("{folder}/__init__.py"));
+        self.owner(path).or_else(|| starts.find_map(|start| self.owner(&start)))
+    }
+
     /// Whether one package owns both files.
     pub fn same_owner(&self, a: &str, b: &str) -> bool {
         self.owner(a).zip(self.owner(b)).is_some_and(|(a, b)| std::ptr::eq(a, b))
@@ -115,7 +123,7 @@ impl Target {
 
     /// Whether faults of this file alone are the user's business.
     pub fn is_reviewed(&self, path: &str) -> bool {
-        paths::below(path, &self.root).is_some() && self.owner(path).is_none_or(|package| package.reviewed)
+        paths::below(path, &self.root).is_some() && self.package_of(path).is_none_or(|package| package.reviewed)
     }
 
     pub fn variable(&self, name: &str) -> Option<&str> {

@@ -1,146 +1,226 @@
-//! The outline of a module: its imports, its control flow, and the expressions that could name a library.
+//! Python's syntax, reduced to the forms that the interpreter tells apart.
 
-use serde::{Deserialize, Serialize};
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+pub use ustr::Ustr as Symbol;
+
+pub type Block = Box<[Stmt]>;
+
+#[derive(Debug, Default)]
 pub struct Module {
-    pub body: Vec<Stmt>,
+    pub body: Block,
     /// How many lines must stay at the top: opening comments, the docstring and `__future__` imports.
     pub preamble_lines: u32,
-    /// `None` for a function that can have nothing to do with loading.
-    pub functions: Vec<Option<Function>>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Function {
-    pub name: String,
-    /// With their defaults.
-    pub parameters: Vec<(String, Option<Expr>)>,
-    /// `*args`, and how many parameters come before it.
-    pub rest: Option<(String, usize)>,
-    pub body: Vec<Stmt>,
-    /// Whether its own text speaks of loading a library.
-    pub loads: bool,
+#[derive(Debug)]
+pub struct Stmt {
+    pub line: u32,
+    pub kind: StmtKind,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
-pub enum Stmt {
-    Import {
-        module: String,
-        alias: Option<String>,
-    },
-    From {
-        level: u32,
-        module: String,
-        names: Vec<(String, Option<String>)>,
-    },
-    Assign {
-        target: Expr,
-        value: Expr,
-    },
+#[derive(Debug)]
+pub enum StmtKind {
+    /// `import a.b` binds the package `a`, and `import a.b as c` the module itself.
+    Import { module: Symbol, target: Expr, binds_package: bool },
+    /// Without names it is `from module import *`.
+    From { level: u32, module: Symbol, names: Box<[(Symbol, Expr)]> },
+    Assign { targets: Box<[Expr]>, value: Expr },
+    /// `target += value` and its kin.
+    Update(Box<(Expr, Operator, Expr)>),
+    Delete(Expr),
     Expr(Expr),
-    If {
-        test: Expr,
-        then: Vec<Stmt>,
-        otherwise: Vec<Stmt>,
-    },
-    For {
-        target: Expr,
-        items: Expr,
-        body: Vec<Stmt>,
-        otherwise: Vec<Stmt>,
-    },
-    Try {
-        body: Vec<Stmt>,
-        handlers: Vec<Handler>,
-        otherwise: Vec<Stmt>,
-        finally: Vec<Stmt>,
-    },
-    /// An index into [`Module::functions`].
-    Def(u32),
-    Global(Vec<String>),
+    /// A `yield` that is a whole statement or the whole right side of one, which is where a generator can pause.
+    Yield { target: Option<Box<Expr>>, value: Expr },
+    If(Box<If>),
+    Loop(Box<Loop>),
+    Try(Box<Try>),
+    With(Box<With>),
     Return(Expr),
     Raise(Option<Expr>),
     Break,
     Continue,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Handler {
-    /// Empty for a bare `except`.
-    pub classes: Vec<String>,
-    pub name: Option<String>,
-    pub body: Vec<Stmt>,
+#[derive(Debug)]
+pub struct If {
+    pub test: Expr,
+    pub then: Block,
+    pub otherwise: Block,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+/// A `for` has a target, and its head gives the items; the head of a `while` is its condition.
+#[derive(Debug)]
+pub struct Loop {
+    pub target: Option<Expr>,
+    pub head: Expr,
+    pub body: Block,
+    pub otherwise: Block,
+}
+
+#[derive(Debug)]
+pub struct Try {
+    pub body: Block,
+    pub handlers: Box<[Handler]>,
+    pub otherwise: Block,
+    pub finally: Block,
+}
+
+#[derive(Debug)]
+pub struct Handler {
+    /// `None` for a bare `except`.
+    pub classes: Option<Expr>,
+    pub target: Option<Expr>,
+    pub body: Block,
+}
+
+#[derive(Debug)]
+pub struct With {
+    pub manager: Expr,
+    pub target: Option<Expr>,
+    pub body: Block,
+}
+
+#[derive(Debug)]
 pub enum Expr {
     Unknown,
     None,
     Bool(bool),
     Int(i64),
-    Str(String),
+    Float(f64),
+    Str(Symbol),
+    Bytes(Symbol),
     /// An f-string.
-    Join(Vec<Expr>),
-    Name(String),
-    Attribute(Box<Expr>, String),
-    Index(Box<Expr>, Box<Expr>),
-    /// The value, and the bounds of the slice.
-    Slice(Box<[Expr; 3]>),
-    /// A list, tuple or set.
-    List(Vec<Expr>),
+    Join(Box<[Expr]>),
+    Name(Symbol),
+    /// A name that its function declares `global` or `nonlocal`.
+    Global(Symbol),
+    Nonlocal(Symbol),
+    /// A built-in that the lowering itself calls, whatever the module binds to its name.
+    Builtin(Symbol),
+    Attribute(Box<Expr>, Symbol),
+    Index(Box<[Expr; 2]>),
+    /// The value, and the start, end and step of the slice.
+    Slice(Box<[Expr; 4]>),
+    Sequence(SequenceKind, Box<[Expr]>),
     Spread(Box<Expr>),
-    Dict(Vec<(Expr, Expr)>),
+    /// A pair without a key is `**value`.
+    Dict(Box<[(Option<Expr>, Expr)]>),
     Call(Box<Call>),
+    /// The decorator, and what it is applied to.
+    Decorate(Box<[Expr; 2]>),
     Not(Box<Expr>),
+    And(Box<[Expr; 2]>),
+    Or(Box<[Expr; 2]>),
     Binary(Operator, Box<[Expr; 2]>),
     /// The test, then the value if it holds, and if it does not.
     Choice(Box<[Expr; 3]>),
-    /// The element, the loop's target, its items and the condition.
-    Comprehension(Box<[Expr; 4]>),
     /// `target := value`.
     Bind(Box<[Expr; 2]>),
+    /// A `yield` inside a larger expression.
+    Yield(Box<Expr>),
+    Function(Arc<Function>),
+    Class(Box<Class>),
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SequenceKind {
+    List,
+    Tuple,
+    Set,
+}
+
+#[derive(Debug, Default)]
+pub struct Arguments {
+    pub positional: Box<[Expr]>,
+    /// One without a name is `**value`.
+    pub keywords: Box<[(Option<Symbol>, Expr)]>,
+}
+
+#[derive(Debug)]
 pub struct Call {
     pub callee: Expr,
-    pub arguments: Vec<Expr>,
-    pub keywords: Vec<(String, Expr)>,
-    pub line: u32,
+    pub arguments: Arguments,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug)]
+pub struct Class {
+    pub name: Symbol,
+    pub arguments: Arguments,
+    pub body: Block,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Operator {
-    And,
-    Or,
     Add,
+    Subtract,
+    Multiply,
     Divide,
+    FloorDivide,
     Modulo,
+    Power,
+    ShiftLeft,
+    ShiftRight,
     BitOr,
+    BitAnd,
+    BitXor,
     Equal,
     Less,
+    LessOrEqual,
     Greater,
+    GreaterOrEqual,
+    Is,
     In,
+}
+
+#[derive(Debug)]
+pub struct Function {
+    pub name: Symbol,
+    /// With their defaults; those from `positional` on are keyword-only.
+    pub parameters: Box<[(Symbol, Option<Expr>)]>,
+    pub positional: usize,
+    /// `*args` and `**kwargs`.
+    pub rest: Option<Symbol>,
+    pub named_rest: Option<Symbol>,
+    pub is_async: bool,
+    /// Most functions are never called, so the body stays text until one is.
+    pub(super) text: Option<BodyText>,
+    pub(super) body: OnceLock<Result<Body, String>>,
+}
+
+#[derive(Debug)]
+pub(super) struct BodyText {
+    pub source: Arc<str>,
+    pub range: Range<usize>,
+    pub first_line: u32,
+    /// The class whose private names it uses.
+    pub class: Option<Symbol>,
+}
+
+#[derive(Debug)]
+pub struct Body {
+    pub statements: Block,
+    pub is_generator: bool,
 }
 
 impl Module {
     /// The string that follows the string `key` in a top-level table.
     pub fn setting(&self, key: &str) -> Option<&str> {
-        fn strings<'a>(expr: &'a Expr, out: &mut Vec<&'a str>) {
+        fn strings(expr: &Expr, out: &mut Vec<&'static str>) {
             match expr {
-                Expr::Str(text) => out.push(text),
-                Expr::List(items) => items.iter().for_each(|item| strings(item, out)),
-                Expr::Call(call) => call.arguments.iter().for_each(|item| strings(item, out)),
+                Expr::Str(text) => out.push(text.as_str()),
+                Expr::Sequence(_, items) => items.iter().for_each(|item| strings(item, out)),
+                Expr::Call(call) => call.arguments.positional.iter().for_each(|item| strings(item, out)),
                 Expr::Dict(pairs) => {
-                    pairs.iter().flat_map(|(key, value)| [key, value]).for_each(|item| strings(item, out))
+                    pairs.iter().flat_map(|(key, value)| key.iter().chain([value])).for_each(|item| strings(item, out))
                 }
                 _ => {}
             }
         }
         let mut all = Vec::new();
         for statement in &self.body {
-            if let Stmt::Assign { value, .. } = statement {
+            if let StmtKind::Assign { value, .. } = &statement.kind {
                 strings(value, &mut all);
             }
         }

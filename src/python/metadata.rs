@@ -45,6 +45,13 @@ pub fn record_paths(text: &str) -> impl Iterator<Item = String> {
     })
 }
 
+/// The modules of an `entry_points.txt`'s console scripts, but for those that need an extra.
+pub fn console_scripts(text: &str) -> Vec<String> {
+    let lines = without_bom(text).lines().map(str::trim).skip_while(|line| *line != "[console_scripts]").skip(1);
+    let values = lines.take_while(|line| !line.starts_with('[')).filter_map(|line| Some(line.split_once('=')?.1));
+    values.filter(|value| !value.contains('[')).filter_map(|value| Some(value.split(':').next()?.trim().to_owned())).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -59,6 +66,12 @@ mod tests {
             ..Metadata::default()
         };
         assert_eq!(Metadata::parse(text), expected);
+    }
+
+    #[test]
+    fn console_scripts_are_told_from_other_entry_points() {
+        let text = "[plugins]\r\na = a.plugin\r\n[console_scripts]\r\nb = b.cli:main\r\nc = c:main [gui]\r\n\r\n[more]\r\nd = d";
+        assert_eq!(console_scripts(text), ["b.cli"]);
     }
 
     #[test]

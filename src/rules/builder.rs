@@ -68,7 +68,8 @@ impl FindingBuilder {
             }
             _ => part.at_object(trace, problem.object),
         };
-        Self { entries: problem.entries.clone(), ..part }
+        let raised = problem.raised().map(|raised| raised.text.clone());
+        Self { entries: problem.entries.clone(), ..part }.detail("tried", describe::alternatives(target, problem)).detail("then", raised)
     }
 
     /// The same for a problem that the process meets only in a what-if.
@@ -262,7 +263,7 @@ impl Group {
             .chain(identity.names.iter().map(String::as_str))
             .collect::<Vec<_>>()
             .join("\n");
-        let package = target.owner(&lead.path).map(ToString::to_string);
+        let package = target.package_of(&lead.path).map(ToString::to_string);
         Finding {
             rule: self.rule,
             severity: lead.severity,

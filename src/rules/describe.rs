@@ -1,5 +1,8 @@
 //! Puts loads, searches and files into words.
 
+use indexmap::IndexSet;
+
+use crate::diagnose::Problem;
 use crate::elf::{Libc, SearchTag};
 use crate::finding::{Link, LinkKind, SearchStep};
 use crate::loader::{Load, LoadId, LoadKind, ObjectId, Stage, Verdict, search_entries};
@@ -169,6 +172,14 @@ pub fn where_to_get(target: &Target, trace: &Trace, load: &Load) -> Option<Strin
     let offers: Vec<String> =
         [pypi, named(&provider.debian, "Debian"), named(&provider.conda, "conda")].into_iter().flatten().collect();
     Some(format!("{name} comes with {}", offers.join(" or ")))
+}
+
+/// Where any of several loads would have done: all their names.
+pub fn alternatives(target: &Target, problem: &Problem) -> Option<String> {
+    let raised = problem.raised().filter(|raised| raised.is_choice)?;
+    let steps = problem.trace.steps.iter().filter(|step| step.raised.as_deref().is_some_and(|own| std::ptr::eq(own, raised)));
+    let names: IndexSet<String> = steps.flat_map(|step| &step.names).map(|name| target.show(name)).collect();
+    (names.len() > 1).then(|| text::list(&Vec::from_iter(names), 4))
 }
 
 #[cfg(test)]

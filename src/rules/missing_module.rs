@@ -15,10 +15,10 @@ pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
         let part = match failure {
             ImportFailure::NoFile { .. } => without_file(diagnosis, problem, &target.pythons[*python]),
             ImportFailure::NoInitFunction => without_init_function(diagnosis, problem),
-            ImportFailure::NumPy { .. } => return None,
+            ImportFailure::NumPy { .. } | ImportFailure::NoFunction { .. } => return None,
         };
         let (class, raised) = failure.exception(&problem.name);
-        Some(part.name(&problem.name).detail("then", format!("{class}: {raised}")))
+        Some(part.name(&problem.name).detail("then", problem.raised().is_none().then(|| format!("{class}: {raised}"))))
     });
     parts.chain(for_too_few_pythons(diagnosis)).collect()
 }

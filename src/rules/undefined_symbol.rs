@@ -5,7 +5,7 @@ use crate::footprint::{self, Fact};
 use crate::loader::{Object, ObjectId};
 use crate::model::{Manager, Target};
 use crate::python::{Version, module_of_extension};
-use crate::simulate::Host;
+use crate::simulate::{Host, ImportFailure};
 use crate::{paths, text};
 
 /// A few symbols tell the cause as well as thousands.
@@ -21,7 +21,19 @@ pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
         let then = deferred.then(|| "it loads, and the process dies at the first such call".to_owned());
         Some(part.names(symbols).detail("then", then))
     });
-    parts.chain(on_other_pythons(diagnosis)).collect()
+    parts.chain(asked_by_python(diagnosis)).chain(on_other_pythons(diagnosis)).collect()
+}
+
+/// Functions that Python code looks up in a library.
+fn asked_by_python(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
+    let parts = diagnosis.own_problems().filter_map(|problem| {
+        let ProblemKind::Import(ImportFailure::NoFunction { library, .. }) = &problem.kind else { return None };
+        let (name, file) = (problem.name.to_string(), paths::file_name(library));
+        let (message, _) = words(&problem.path, std::slice::from_ref(&name), &format!("{file} lacks"));
+        let part = diagnosis.finding(problem, message).name(&name).detail("found", describe::file(diagnosis.target, library));
+        Some(part.advise(format!("install a release of {file} that has it")))
+    });
+    parts.collect()
 }
 
 /// "X needs Y, which ...", and the symbols where there are several.

@@ -104,7 +104,7 @@ impl Scanner {
         let mut folders = limits::Folders::default();
         let (deliver, parsed) = mpsc::channel();
         rayon::in_place_scope(|scope| {
-            // Parsing Python is ten times slower than inflating it, so other cores take it on.
+            // Packing a source takes longer than inflating it, so other cores take it on.
             let mut read = |index, member: &tar::Member, stream: &mut dyn Read| -> Result<Content> {
                 let (path, size) = (&member.path, member.size);
                 if let Some(loan) = is_parsed(path, size).then(|| self.sources.lend(size + QUEUED)).flatten() {

@@ -38,6 +38,7 @@ fn role(path: &str, size: u64) -> Role {
         "py" if !is_standard_library(path) => Role::Source,
         "METADATA" if folder.ends_with(".dist-info") => Role::Headers,
         "RECORD" | "WHEEL" if folder.ends_with(".dist-info") => Role::Data,
+        "txt" if name == "entry_points.txt" && folder.ends_with(".dist-info") => Role::Data,
         "json" if folder == "conda-meta" => Role::CondaRecord,
         "json" if folder == "env_vars.d" && short => Role::Data,
         "state" if folder == "conda-meta" => Role::Data,
@@ -109,9 +110,7 @@ impl Scanner {
         content.read_exact(&mut bytes)?;
         let (content, weight) = match role {
             Role::Source => {
-                // Tests are half of the source of many a package.
-                let is_test = paths::file_name(path).starts_with("test_");
-                let script = if is_test { Script::deferred(&bytes) } else { Script::parse(&bytes) };
+                let script = Script::new(&bytes);
                 let weight = script.weight();
                 (Content::Python(Arc::new(script)), weight)
             }

@@ -14,6 +14,11 @@ pub enum ImportFailure {
         importer: Name,
     },
     NoInitFunction,
+    /// Python code asks a library for a function that it lacks. The step is named after the function.
+    NoFunction {
+        importer: Name,
+        library: Name,
+    },
     /// The installed release, whose package starts with the file `installed`, is beyond what the module allows.
     NumPy {
         installed: String,
@@ -31,6 +36,7 @@ impl ImportFailure {
                 let function = init_function("PyInit", module);
                 ("ImportError", format!("dynamic module does not define module export function ({function})"))
             }
+            Self::NoFunction { library, .. } => ("AttributeError", format!("{library}: undefined symbol: {module}")),
             Self::NumPy { message, .. } => ("ImportError", message.clone()),
         }
     }
@@ -66,15 +72,7 @@ fn has_init_function(process: &Process, python: Version, module: &str, object: O
     // A module may be registered under another name than that of its file, by which it is initialised.
     let file = paths::file_name(&process.objects[object].path).split('.').next().unwrap_or_default();
     let functions: Vec<String> = hooks.flat_map(|hook| [module, file].map(|name| init_function(hook, name))).collect();
-    // `dlsym` searches the file's dependencies too.
-    let mut scope = indexmap::IndexSet::from([object]);
-    (0..)
-        .map_while(|at| {
-            let object = &process.objects[*scope.get_index(at)?];
-            scope.extend(&object.dependencies);
-            Some(object)
-        })
-        .any(|object| functions.iter().any(|function| object.elf.symbols.exports(function)))
+    functions.iter().any(|function| process.dlsym(Some(object), function))
 }
 
 #[cfg(test)]

@@ -3,8 +3,8 @@
 mod edges;
 mod entry;
 mod import_failure;
-mod imports;
 mod plugins;
+mod python;
 mod recorder;
 mod release;
 mod roots;
@@ -13,9 +13,10 @@ mod simulator;
 mod standalone;
 mod trace;
 
+pub use crate::interpret::Guard;
 pub use entry::{Entry, Host, Subject};
 pub use import_failure::{ImportFailure, init_function};
 pub use release::{cuda_of, family_of, release_of};
 pub use simulation::Simulation;
 pub use simulator::Simulator;
-pub use trace::{Action, Context, Evidence, Guard, Reliance, Role, Step, StepId, Trace};
+pub use trace::{Action, Context, Evidence, Raised, Reliance, Role, Step, StepId, Trace};

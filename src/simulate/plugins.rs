@@ -7,7 +7,8 @@ use rustc_hash::FxHashMap;
 use super::edges::{Edge, Edges};
 use super::entry::Entry;
 use super::recorder::{Dlopen, Recorder};
-use super::trace::{self, Action, Context, Evidence, Guard, Reliance, Role};
+use super::trace::{self, Action, Context, Evidence, Reliance, Role};
+use crate::interpret::Guard;
 use crate::elf::Elf;
 use crate::loader::{Mode, ObjectId};
 use crate::text::Name;
@@ -63,19 +64,8 @@ impl<'t> Explorer<'t> {
 
     /// Opens one of the entry point's files with RTLD_NOW, lets it open its plugins, and forgets it again.
     pub fn open_alone(&mut self, recorder: &mut Recorder, entry: &Entry, index: usize) {
-        let (open, before) = (&entry.opens[index], recorder.process.checkpoint());
-        recorder.open = Some(index);
-        recorder.dlopen(Dlopen {
-            action: open.module.clone().map_or(Action::Open, Action::Import),
-            context: Context::followed(
-                Role::Required,
-                if open.is_product { Reliance::Full } else { Reliance::Partial },
-            ),
-            caller: ObjectId::PROGRAM,
-            names: &[open.path.to_string()],
-            mode: Mode::default(),
-            goes_on: true,
-        });
+        let before = recorder.process.checkpoint();
+        recorder.open_file(entry, index);
         self.explore(recorder, before.first_object);
         recorder.process.rewind(before);
     }

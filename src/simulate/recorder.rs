@@ -6,9 +6,9 @@ use index_vec::IndexVec;
 
 use super::entry::Entry;
 use super::import_failure::ImportFailure;
-use super::trace::{Action, Context, Gap, Reliance, Step, StepId, Trace};
+use super::trace::{Action, Context, Gap, Reliance, Role, Step, StepId, Trace};
 use crate::footprint::Footprint;
-use crate::loader::{Mode, ObjectId, Outcome, Process};
+use crate::loader::{Checkpoint, Mode, ObjectId, Outcome, Process};
 use crate::model::Python;
 use crate::text::Name;
 
@@ -22,6 +22,14 @@ pub struct Recorder<'t> {
     pub open: Option<usize>,
     /// The interpreter, where the process is one.
     pub python: Option<&'t Python>,
+}
+
+/// A state to return to.
+#[derive(Clone, Copy)]
+pub struct Mark {
+    pub process: Checkpoint,
+    pub first_step: StepId,
+    lengths: [usize; 3],
 }
 
 /// One `dlopen`, with the names that it tries in turn.
@@ -47,6 +55,7 @@ impl<'t> Recorder<'t> {
             outcomes: vec![start],
             open: None,
             import_failure: None,
+            raised: None,
         };
         let (assumptions, gaps, sources) = Default::default();
         Self { process, steps: vec![start].into(), assumptions, gaps, sources, open: None, python: None }
@@ -69,7 +78,7 @@ impl<'t> Recorder<'t> {
         }
         let import_failure = outcomes.last().and_then(|last| self.import_failure(&action, context, last));
         let (names, open) = (names.to_vec(), self.open);
-        self.steps.push(Step { action, context, caller, names, mode, after, outcomes, open, import_failure })
+        self.steps.push(Step { action, context, caller, names, mode, after, outcomes, open, import_failure, raised: None })
     }
 
     fn import_failure(&self, action: &Action, context: Context, outcome: &Outcome) -> Option<ImportFailure> {
@@ -83,19 +92,50 @@ impl<'t> Recorder<'t> {
             .filter(|failure| !(is_guess && *failure == ImportFailure::NoInitFunction))
     }
 
-    /// Records that `importer` asks for a module which has no file.
-    pub fn missing_module(&mut self, module: &str, importer: Name, context: Context) -> StepId {
-        self.steps.push(Step {
-            action: Action::Import(module.to_owned()),
-            context,
+    /// Opens one of the entry point's files with RTLD_NOW.
+    pub fn open_file(&mut self, entry: &Entry, index: usize) -> StepId {
+        let open = &entry.opens[index];
+        self.open = Some(index);
+        self.dlopen(Dlopen {
+            action: open.module.clone().map_or(Action::Open, Action::Import),
+            context: Context::followed(Role::Required, if open.is_product { Reliance::Full } else { Reliance::Partial }),
             caller: ObjectId::PROGRAM,
-            names: Vec::new(),
+            names: &[open.path.to_string()],
             mode: Mode::default(),
-            after: self.last_standing(),
-            outcomes: vec![Outcome::new(None, self.process.loads.next_idx())],
-            open: self.open,
-            import_failure: Some(ImportFailure::NoFile { importer }),
+            goes_on: true,
         })
+    }
+
+    /// Records a failure in which the loader has no part.
+    pub fn without_load(&mut self, action: Action, context: Context, failure: ImportFailure) -> StepId {
+        let outcomes = vec![Outcome::new(None, self.process.loads.next_idx())];
+        self.steps.push(Step { outcomes, import_failure: Some(failure), ..self.step(action, context) })
+    }
+
+    /// Records that the code has looked for a library in vain, without the loader.
+    pub fn missed_search(&mut self, action: Action, context: Context, caller: ObjectId, name: &str) -> StepId {
+        let outcomes = vec![self.process.record_miss(caller, name)];
+        self.steps.push(Step { caller, names: vec![name.to_owned()], outcomes, ..self.step(action, context) })
+    }
+
+    fn step(&self, action: Action, context: Context) -> Step {
+        let (names, mode, outcomes, import_failure, raised) = Default::default();
+        let (caller, after, open) = (ObjectId::PROGRAM, self.last_standing(), self.open);
+        Step { action, context, caller, names, mode, after, outcomes, open, import_failure, raised }
+    }
+
+    pub fn mark(&self) -> Mark {
+        let lengths = [self.assumptions.len(), self.gaps.len(), self.sources.len()];
+        Mark { process: self.process.checkpoint(), first_step: self.steps.next_idx(), lengths }
+    }
+
+    /// Returns to `mark`, and drops the record of what came since.
+    pub fn erase(&mut self, Mark { process, first_step, lengths: [assumptions, gaps, sources] }: Mark) {
+        self.process.erase(process);
+        self.steps.truncate(first_step.index());
+        self.assumptions.truncate(assumptions);
+        self.gaps.truncate(gaps);
+        self.sources.truncate(sources);
     }
 
     /// The last step that mapped a file which is still loaded.

@@ -49,7 +49,7 @@ pub fn variables(target: &Target, object: &Object, build_info: Option<&str>) -> 
         common.insert(format!("release{digits}"), dotted(&release[..digits]));
     }
     let info = build_info.and_then(|file| target.tree.file(&paths::join(paths::parent(&object.path), file))?.script());
-    let stated = |key: &str| numbers(info?.outline().setting(key)?).first().copied();
+    let stated = |key: &str| numbers(info?.module().ok()?.setting(key)?).first().copied();
     let nvidia = &target.catalog.nvidia;
     for major in &nvidia.majors {
         let installed =

@@ -1,15 +1,15 @@
 //! Entry points: programs, and the import of each Python package.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, bail};
 
 use super::entry::{Entry, Open};
-use super::{imports, standalone};
+use super::{python, standalone};
 use crate::footprint::{self, Fact};
 use crate::model::{Binary, Package, Python, PythonId, Target};
 use crate::paths;
-use crate::python::{module_of_extension, normalize_name};
+use crate::python::{console_scripts, module_of_extension, normalize_name};
 
 pub fn all(target: &Target) -> Vec<Entry> {
     footprint::note(Fact::Binaries);
@@ -25,9 +25,45 @@ pub fn all(target: &Target) -> Vec<Entry> {
     let mut entries: Vec<Entry> =
         target.binaries.all.iter().filter(is_program).map(|b| Entry::program(target, &b.path)).collect();
     for (index, python) in target.pythons.iter_enumerated() {
-        entries.extend(python.own_sites.iter().flat_map(|site| imports_of(target, index, site)));
+        let first = entries.len();
+        entries.extend(folders_of(target, python).flat_map(|site| imports_of(target, index, site)));
+        let known: BTreeSet<&String> = entries[first..].iter().flat_map(|entry| &entry.imports).collect();
+        let scripts: Vec<String> = scripts_of(target, python).into_iter().filter(|own| !known.contains(own)).collect();
+        entries.extend(scripts.iter().map(|module| Entry::import(index, &[module])));
     }
     entries
+}
+
+/// Its own site-packages, and the folders that their `.pth` files add.
+fn folders_of<'t>(target: &'t Target, python: &'t Python) -> impl Iterator<Item = &'t String> {
+    let is_added = |site: &&String| !target.pythons.iter().any(|any| any.own_sites.contains(site)) && target.is_reviewed(site);
+    python.own_sites.iter().chain(python.sites.iter().filter(is_added))
+}
+
+/// The modules that console scripts start in.
+fn scripts_of(target: &Target, python: &Python) -> BTreeSet<String> {
+    let own = target.packages.iter().filter(|package| package.reviewed && python.own_sites.contains(&package.site));
+    let texts = own.filter_map(|package| target.tree.text(&paths::join(paths::parent(&package.metadata), "entry_points.txt")));
+    texts.flat_map(|text| console_scripts(&text)).collect()
+}
+
+/// The packages below a folder of `sys.path`, through namespace packages, and the modules right in it.
+fn packages_in(target: &Target, site: &str, namespace: &str, found: &mut Vec<String>) {
+    /// As in `google.cloud.storage`; deeper folders without an `__init__` hold data.
+    const DEEPEST_NAMESPACE: usize = 3;
+    let folder = paths::join(site, &namespace.replace('.', "/"));
+    let is_reviewed = |path: &str| target.tree.file(path).is_some() && target.is_reviewed(path);
+    for file in target.tree.names(&folder) {
+        let (name, path) = (file.strip_suffix(".py").unwrap_or(file), paths::join(&folder, file));
+        let (module, start) = (format!("{namespace}{name}"), format!("{path}/__init__.py"));
+        if !name.chars().all(|c| c.is_alphanumeric() || c == '_') || name.starts_with("__") {
+            continue;
+        } else if (name != file && namespace.is_empty() && is_reviewed(&path)) || is_reviewed(&start) {
+            found.push(module);
+        } else if target.tree.is_folder(&path) && target.tree.names_of(&path, "__init__").is_empty() && module.split('.').count() < DEEPEST_NAMESPACE {
+            packages_in(target, site, &format!("{module}."), found);
+        }
+    }
 }
 
 fn extension(target: &Target, python: &Python, site: &str, binary: &Binary) -> Option<Open> {
@@ -42,7 +78,7 @@ fn extension(target: &Target, python: &Python, site: &str, binary: &Binary) -> O
     Some(Open { path: binary.path.clone(), module: is_importable.then_some(module), is_product: bears_its_name })
 }
 
-/// The imports in one site-packages that can lead to native code.
+/// The imports in one folder of `sys.path`, each with its extension modules.
 fn imports_of(target: &Target, index: PythonId, site: &str) -> Vec<Entry> {
     let python = &target.pythons[index];
     let mut roots = BTreeMap::<String, Vec<Open>>::new();
@@ -58,19 +94,9 @@ fn imports_of(target: &Target, index: PythonId, site: &str) -> Vec<Entry> {
             _ => {}
         }
     }
-    // A package without binaries may still load a library through ctypes, or hold one that is no ELF file.
-    for name in target.tree.names(site) {
-        let folder = format!("{site}/{name}");
-        let start = if name.ends_with(".py") { folder.clone() } else { format!("{folder}/__init__.py") };
-        let has_library = || target.tree.names(&folder).any(|file| paths::split_library(file).is_some());
-        let loads = target.tree.file(&start).and_then(|file| file.script()).is_some_and(|script| script.loads);
-        if target.is_reviewed(&start) && (loads || has_library()) {
-            python
-                .import_root(&target.tree, site, &start)
-                .filter(|_| target.tree.file(&start).is_some())
-                .map(|r| roots.entry(r).or_default());
-        }
-    }
+    let mut packages = Vec::new();
+    packages_in(target, site, "", &mut packages);
+    packages.into_iter().for_each(|package| _ = roots.entry(package).or_default());
     // An extension at the top is imported by, or after, its distribution's package.
     for (root, open) in loose {
         match target.owner(&open.path).and_then(|package| package_root(target, site, package)) {
@@ -94,9 +120,9 @@ fn package_root(target: &Target, site: &str, package: &Package) -> Option<String
 /// The entry points of `--entry`.
 pub fn named(target: &Target, names: &[String]) -> Result<Vec<Entry>> {
     let one = |name: &String| {
-        let importer = target.pythons.position(|python| imports::can_import(target, python, name));
+        let importer = target.pythons.position(|own| python::can_import(target, own, name));
         if let Some(index) = importer {
-            let mut all = target.pythons[index].own_sites.iter().flat_map(|site| imports_of(target, index, site));
+            let mut all = folders_of(target, &target.pythons[index]).flat_map(|site| imports_of(target, index, site));
             return Ok(all
                 .find(|entry| entry.imports == [name.as_str()])
                 .unwrap_or_else(|| Entry::import(index, &[name])));

@@ -18,8 +18,8 @@ pub struct Simulation {
     pub simulator: Simulator,
     /// The entry points first, then the libraries that none of them loads.
     pub traces: Vec<Arc<Trace>>,
-    /// What each trace was started as: a library may have ended up in another host.
-    plans: Vec<Arc<Entry>>,
+    /// Each trace, idle ones too, with what it was started as: a library may have ended up in another host.
+    plans: Vec<(Arc<Entry>, Arc<Trace>)>,
     /// The traces that were not taken over from another simulation.
     pub fresh: Vec<Arc<Trace>>,
     named: Option<Named>,
@@ -94,13 +94,13 @@ impl Simulation {
             let programs = self.fresh.iter().chain(replaced).filter(|old| matches!(old.entry.host, Host::Program(_)));
             programs.flat_map(|trace| &trace.loads).for_each(|load| changes.add(Fact::Users(&load.name)));
         }
-        let mut unloaded = Unloaded::new(self.target(), &self.traces);
+        let (mut unloaded, roots) = (Unloaded::new(self.target(), &self.traces), self.traces.len());
         // Libraries that others need wait a round, so that they are judged where they are used.
         for is_last_round in [false, true] {
             let (entries, first) =
                 (unloaded.entries(self.target(), &self.placements, is_last_round), self.traces.len());
             self.add(&entries, earlier.as_ref(), |simulation, entry| {
-                let run = || standalone::run(&simulation.simulator, entry, &simulation.traces[..roots.len()]);
+                let run = || standalone::run(&simulation.simulator, entry, &simulation.traces[..roots]);
                 let (trace, footprint) = footprint::observe(run);
                 Trace { footprint, ..trace }
             });
@@ -131,12 +131,14 @@ impl Simulation {
             entries.iter().zip(&kept).filter(|(_, kept)| kept.is_none()).map(|due| due.0).collect();
         let fresh: Vec<Arc<Trace>> = due.par_iter().with_max_len(1).map(|entry| Arc::new(run(self, entry))).collect();
         let mut next = fresh.iter().cloned();
-        self.traces.extend(kept.into_iter().filter_map(|kept| kept.or_else(|| next.next())));
-        self.plans.extend_from_slice(entries);
+        for (entry, trace) in entries.iter().zip(kept.into_iter().filter_map(|kept| kept.or_else(|| next.next()))) {
+            self.traces.extend((!(self.is_whole() && trace.is_idle())).then(|| trace.clone()));
+            self.plans.push((entry.clone(), trace));
+        }
         self.fresh.extend(fresh);
     }
 
     fn by_plan(&self) -> &FxHashMap<Arc<Entry>, Arc<Trace>> {
-        self.by_plan.get_or_init(|| self.plans.iter().cloned().zip(self.traces.iter().cloned()).collect())
+        self.by_plan.get_or_init(|| self.plans.iter().cloned().collect())
     }
 }

@@ -2,17 +2,20 @@
 
 use std::sync::Arc;
 
+use index_vec::IndexVec;
+
 use super::edges::Edges;
 use super::entry::{Entry, Host, Subject};
-use super::imports;
 use super::plugins::Explorer;
+use super::python;
 use super::recorder::{Dlopen, Recorder};
 use super::trace::{Action, Context, Reliance, Role, Trace};
 use crate::catalog::Promised;
 use crate::elf::{Elf, Libc};
 use crate::footprint::{self, Changes};
 use crate::loader::{self, Backing, Mode, ObjectId, Outcome, Process};
-use crate::model::Target;
+use crate::interpret::python::SharedImports;
+use crate::model::{PythonId, Target};
 use crate::python::Version;
 
 /// A target, with the results that its processes share.
@@ -20,17 +23,20 @@ pub struct Simulator {
     pub target: Target,
     loader: loader::Shared,
     edges: Edges,
+    pub(super) imports: IndexVec<PythonId, SharedImports>,
 }
 
 impl Simulator {
     /// Searches for names that start with `traced` are kept even when they succeed.
     pub fn new(target: Target, traced: Option<&str>) -> Self {
-        Self { target, loader: loader::Shared::tracing(traced), edges: Edges::default() }
+        let imports = target.pythons.iter().map(|_| SharedImports::default()).collect();
+        Self { target, loader: loader::Shared::tracing(traced), edges: Edges::default(), imports }
     }
 
     /// The simulator for an edited copy of the target.
     pub fn after(&self, target: Target, changes: &Changes) -> Self {
-        Self { target, loader: self.loader.after_edit(), edges: self.edges.after(changes) }
+        let imports = self.imports.iter().map(|shared| shared.after(changes)).collect();
+        Self { target, loader: self.loader.after_edit(), edges: self.edges.after(changes), imports }
     }
 
     pub fn run(&self, entry: &Arc<Entry>) -> Trace {
@@ -64,11 +70,18 @@ impl Simulator {
             });
         }
         match entry.host {
-            Host::Python(python) => imports::perform(&mut recorder, &mut explorer, &self.target.pythons[python], entry),
+            Host::Python(python) => python::perform(self, &mut recorder, &mut explorer, python, entry),
             _ if is_tested => explorer.explore(&mut recorder, ObjectId::PROGRAM),
             _ => (0..entry.opens.len()).for_each(|index| explorer.open_alone(&mut recorder, entry, index)),
         }
         recorder.finish(entry.clone())
+    }
+
+    /// An interpreter that has imported nothing.
+    pub(super) fn start_python(&self, python: PythonId) -> Option<Recorder<'_>> {
+        let (process, start) = self.start(&Entry::import(python, &[]))?;
+        let recorder = Recorder::new(process, start, Context::followed(Role::Setup, Reliance::Full));
+        Some(Recorder { python: Some(&self.target.pythons[python]), ..recorder })
     }
 
     fn start(&self, entry: &Entry) -> Option<(Process<'_>, Outcome)> {

@@ -7,6 +7,8 @@ use index_vec::IndexVec;
 use super::entry::{Entry, Host, Subject};
 use super::import_failure::ImportFailure;
 use crate::footprint::Footprint;
+use crate::interpret::Guard;
+use crate::interpret::python::is_standard;
 use crate::loader::{Failure, Load, LoadId, Mode, Object, ObjectId, Outcome};
 use crate::model::System;
 use crate::text::Name;
@@ -46,6 +48,15 @@ pub struct Step {
     pub open: Option<usize>,
     /// Why an import fails that the loader has no part in, or has done its part for.
     pub import_failure: Option<ImportFailure>,
+    /// What the code raises because it has failed, where that is not the loader's own error.
+    pub raised: Option<Arc<Raised>>,
+}
+
+/// An exception that ends an import. All the steps that it is due to share it.
+pub struct Raised {
+    pub text: String,
+    /// Whether any one of those steps would have been enough.
+    pub is_choice: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -104,20 +115,6 @@ pub enum Evidence {
     Strings,
 }
 
-/// What stands between a failure of the load and the end of the process.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Guard {
-    None,
-    /// A condition that could not be decided.
-    Undecided,
-    /// An import whose error the code handles.
-    CaughtImport,
-    /// A call whose error the code handles: one of the places that it tries.
-    CaughtCall,
-    /// The code handles the error, and then gets the same library another way.
-    Recovered,
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Reliance {
     /// It is there for a feature that may never be used.
@@ -133,6 +130,8 @@ pub struct Gap {
     pub text: String,
     /// Where it may have loaded a library: the first step that could find that library loaded.
     pub loads_before: Option<StepId>,
+    /// The stem of that library, where it is known.
+    pub library: Option<String>,
 }
 
 impl Context {
@@ -160,6 +159,11 @@ impl Step {
 
     pub fn load_failed(&self) -> bool {
         self.outcomes.last().is_some_and(|outcome| outcome.failed)
+    }
+
+    /// Whether the file that it asks for is found.
+    pub fn has_file(&self) -> bool {
+        self.outcomes.iter().any(|outcome| outcome.object.is_some())
     }
 
     /// Whether this entry point answers for what comes of it.
@@ -191,6 +195,13 @@ impl Trace {
         let imports = self.steps.iter().filter(|step| step.counts() && step.import_failure.is_some());
         let steps = self.failures().map(|(step, _)| step).chain(imports);
         steps.filter(|step| step.context.reliance() > Reliance::Incidental).count()
+    }
+
+    /// Whether it is an import that reaches no native code but sound parts of the standard library.
+    pub fn is_idle(&self) -> bool {
+        let is_standard = |step: &Step| matches!(&step.action, Action::Import(module) if is_standard(module));
+        let is_idle = |step: &Step| !step.counts() || step.action == Action::Plugin || (is_standard(step) && !step.failed());
+        self.entry.single_import().is_some() && self.gaps.is_empty() && self.steps.iter().all(is_idle)
     }
 
     /// A file of the package that the entry point stands for.

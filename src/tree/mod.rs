@@ -87,7 +87,7 @@ impl File {
     }
 
     pub fn script(&self) -> Option<&Script> {
-        if let Content::Python(script) = self.content() { Some(script.parsed()) } else { None }
+        if let Content::Python(script) = self.content() { Some(script) } else { None }
     }
 
     pub fn data(&self) -> Option<&[u8]> {

@@ -60,7 +60,7 @@ pub fn program(needed: &[&str]) -> Elf {
 }
 
 fn source(text: &str) -> Content {
-    Content::Python(Arc::new(Script::parse(text.as_bytes())))
+    Content::Python(Arc::new(Script::new(text.as_bytes())))
 }
 
 /// Symbol versions, each defined or else needed from a library.

@@ -1,0 +1,6 @@
+//! Follows code without running it, as far as it decides what a process loads.
+
+mod host;
+pub mod python;
+
+pub use host::{Compiled, Guard, Host, Load, LoadFailure, Loaded, Query, Site, Ticket};

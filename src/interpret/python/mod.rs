@@ -1,0 +1,37 @@
+//! Follows a Python import, making the loads that the code would make.
+//!
+//! It is an interpreter whose values may be unknown: what a compiled module or another program gives cannot be told.
+//! `branches` says what becomes of a condition on such a value. The standard library is modelled in Python, in
+//! `stdlib`, on the few primitives of `native::host`.
+
+mod attributes;
+mod blame;
+mod branches;
+mod calls;
+mod classes;
+mod exceptions;
+mod expressions;
+mod heap;
+mod imports;
+mod installation;
+mod items;
+mod iteration;
+mod loads;
+mod machine;
+mod native;
+mod operators;
+mod record;
+mod session;
+mod sharing;
+mod standard;
+mod startup;
+mod statements;
+#[cfg(test)]
+mod tests;
+mod value;
+
+pub use installation::Installation;
+pub use record::{Blame, Crash, Event, Gap, GapKind, Sought};
+pub use session::Session;
+pub use sharing::SharedImports;
+pub use standard::is_standard;

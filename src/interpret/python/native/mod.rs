@@ -1,0 +1,31 @@
+//! The functions and methods that are not written in Python.
+
+mod builtins;
+mod containers;
+mod format;
+mod host;
+mod regex;
+mod text;
+
+pub use builtins::FUNCTIONS as BUILT_IN_FUNCTIONS;
+pub use containers::{CONTAINER_METHODS, OBJECT_METHODS, SEQUENCE_METHODS, SET_METHODS, TABLE_METHODS};
+pub use text::METHODS as TEXT_METHODS;
+
+use super::calls::Arguments;
+use super::machine::{Eval, Machine};
+use super::value::{Family, Symbol, Value};
+
+impl Machine<'_> {
+    pub fn native(&mut self, family: Family, name: Symbol, arguments: Arguments) -> Eval {
+        let name = name.as_str();
+        match family {
+            Family::Builtin => self.built_in_function(name, arguments),
+            Family::Host => self.host_function(name, &arguments),
+            Family::HostModule => Ok(Value::Unknown),
+            Family::Object => self.object_method(name, &arguments),
+            Family::Text => self.text_method(name, &arguments),
+            Family::Sequence => self.list_method(name, &arguments),
+            Family::Table => self.table_method(name, &arguments),
+        }
+    }
+}

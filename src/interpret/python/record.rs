@@ -1,0 +1,91 @@
+//! What following an import has shown.
+
+use super::value::Symbol;
+use crate::interpret::{Guard, Load, LoadFailure, Query, Site, Ticket};
+
+#[derive(Clone, Debug)]
+pub enum Event {
+    /// The file of a module that starts to run.
+    Source(Symbol),
+    Load { load: Load, ticket: Ticket, guard: Guard, result: Result<Symbol, LoadFailure> },
+    Answer(Query, Option<Symbol>),
+    /// Something native that the code looked for in vain, other than by a load.
+    NotFound(Sought, Site),
+    Gap(Gap),
+    Crash(Crash),
+}
+
+/// Something native that code can ask for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sought {
+    /// A file to load, by the name given.
+    Load(Symbol),
+    /// The argument of `find_library`.
+    Library(Symbol),
+    /// The path of a library, or a pattern for it.
+    File(Symbol),
+    /// A function of the library with this path, or of the whole process.
+    Function(Option<Symbol>, Symbol),
+    /// A module of the importer's own package.
+    Module(Symbol),
+}
+
+/// Code that could not be followed.
+#[derive(Clone, Debug)]
+pub struct Gap {
+    pub site: Site,
+    pub kind: GapKind,
+}
+
+#[derive(Clone, Debug)]
+pub enum GapKind {
+    /// A module or function, and why.
+    Unreadable(String),
+    /// A load whose name is not known, with its file name where that is.
+    UnknownLibrary(Option<Symbol>),
+    /// A load that is taken to be made, though the condition around it cannot be decided.
+    AssumedLoad(Symbol),
+    UnknownModule,
+    /// A module that has no file, and that an extension may have registered.
+    FilelessModule(Symbol),
+    /// A statement that runs too long or nests too deeply.
+    TooMuchCode,
+}
+
+/// An exception that nothing handles.
+#[derive(Clone, Debug)]
+pub struct Crash {
+    /// Its class and message.
+    pub exception: String,
+    /// Where it is raised, and the statement of a module that it ends.
+    pub site: Site,
+    pub statement: Site,
+    pub blame: Blame,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Blame {
+    /// Not yet worked out.
+    Open,
+    /// It would be raised even if everything native were there.
+    Nothing,
+    /// With any one of these, it would not be raised.
+    AnyOf(Vec<Sought>),
+    AllOf(Vec<Sought>),
+}
+
+impl Event {
+    /// What it failed to get.
+    pub fn miss(&self) -> Option<Sought> {
+        match self {
+            Self::Load { load, result: Err(_), .. } => Some(Sought::Load(load.name)),
+            Self::NotFound(sought, _) => Some(*sought),
+            _ => None,
+        }
+    }
+
+    /// Whether the import would have ended here, and was followed further only to find more.
+    pub fn is_fatal(&self) -> bool {
+        matches!(self, Self::Crash(_) | Self::Load { result: Err(_), guard: Guard::None, .. })
+    }
+}

@@ -1,0 +1,72 @@
+//! One interpreter, from its start.
+
+use super::calls::Arguments;
+use super::machine::{Exit, IMPORT_STEPS, Machine, State};
+use super::record::{Event, Gap, GapKind};
+use super::sharing::Stage;
+use super::value::{Symbol, Value};
+use super::{Installation, blame};
+use crate::interpret::{Host, Site};
+
+/// Cheap to clone, for following several imports from the same point.
+#[derive(Clone)]
+pub struct Session {
+    state: State,
+    done: Vec<Action>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Action {
+    Import(Symbol),
+    /// Of a function of this module, without arguments, if it has one.
+    Call(Symbol, Symbol),
+}
+
+impl Session {
+    pub fn start(host: &mut dyn Host, python: &Installation) -> Self {
+        Self { state: Machine::at(Some(Stage::Site), host, python).state, done: Vec::new() }
+    }
+
+    pub fn import(&mut self, host: &mut dyn Host, python: &Installation, module: &str) {
+        self.perform(host, python, Action::Import(module.into()));
+    }
+
+    pub fn call(&mut self, host: &mut dyn Host, python: &Installation, module: &str, function: &str) {
+        self.perform(host, python, Action::Call(module.into(), function.into()));
+    }
+
+    fn perform(&mut self, host: &mut dyn Host, python: &Installation, action: Action) {
+        let mut machine = Machine::new(std::mem::take(&mut self.state), host, python);
+        self.done.push(action);
+        machine.perform(action);
+        blame::assign(&mut machine, &self.done);
+        self.state = machine.state;
+    }
+
+    /// All that has happened, in order.
+    pub fn events(&self) -> impl ExactSizeIterator<Item = &Event> + Clone {
+        self.state.events.iter().map(|(_, event)| event)
+    }
+}
+
+impl Machine<'_> {
+    pub fn perform(&mut self, action: Action) {
+        let result = match action {
+            Action::Import(module) => self.import(module),
+            Action::Call(module, function) => match self.import(module).map(|own| self.peek(own.object()?, function)) {
+                Ok(function) => self.call(function.unwrap_or(Value::Inert), Arguments::default()),
+                Err(exit) => Err(exit),
+            },
+        };
+        match result {
+            Err(Exit::Raise(exception)) => drop(self.settle(exception)),
+            Err(Exit::Halt) if self.steps < IMPORT_STEPS => {}
+            Err(Exit::Halt | Exit::Abandon) => {
+                let last = self.events.iter().rev().find_map(|(_, own)| if let Event::Source(file) = own { Some(*file) } else { None });
+                let site = Site { file: last.unwrap_or_default(), line: 0 };
+                self.record(Event::Gap(Gap { site, kind: GapKind::TooMuchCode }));
+            }
+            Ok(_) => {}
+        }
+    }
+}

@@ -1,0 +1,52 @@
+import _host
+from _host import Any
+
+MISSING = object()
+
+
+class Field:
+    def __init__(self, default: Any = MISSING, default_factory: Any = MISSING, init: bool = True, **rest: Any) -> None:
+        _host.open(self).default, self.default_factory, self.init = default, default_factory, init
+
+
+field = Field
+
+
+def fields(thing: Any) -> Any:
+    return tuple(thing.__dataclass_fields__.values())
+
+
+def _initialise(self: Any, *args: Any, **kwargs: Any) -> None:
+    kwargs.update(zip([own.name for own in fields(self) if own.init], args))
+    for own in fields(self):
+        if own.name in kwargs:
+            self.__dict__[own.name] = kwargs[own.name]
+        elif own.default_factory is not MISSING:
+            self.__dict__[own.name] = own.default_factory()
+    if hasattr(self, "__post_init__"):
+        self.__post_init__()
+
+
+def _values(thing: Any) -> Any:
+    return tuple([getattr(thing, own.name) for own in fields(thing)])
+
+
+def dataclass(cls: Any = None, init: bool = True, order: bool = False, **kwargs: Any) -> Any:
+    if cls is None:
+        return lambda cls: dataclass(cls, init, order)
+    namespace = vars(cls)
+    cls.__dataclass_fields__ = known = dict(getattr(cls, "__dataclass_fields__", {}))
+    for name in namespace["__annotations__"]:
+        default = namespace.get(name, MISSING)
+        known[name] = own = default if _host.likely(isinstance(default, Field)) else Field(default)
+        own.name = name
+        if own is default:
+            setattr(cls, name, own.default)
+    if init and not _host.likely("__init__" in namespace):
+        cls.__init__ = _initialise
+    if not _host.likely("__eq__" in namespace):
+        cls.__eq__ = lambda self, other: type(self) is type(other) and _values(self) == _values(other)
+    if order:
+        cls.__lt__ = lambda self, other: _values(self) < _values(other)
+        cls.__le__ = lambda self, other: _values(self) <= _values(other)
+    return cls

@@ -1,0 +1,288 @@
+//! Python's values, as far as they can be known without running anything.
+
+use std::collections::VecDeque;
+use std::hash::BuildHasher;
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use rustc_hash::FxBuildHasher;
+
+pub use crate::python::ir::Symbol;
+use crate::python::ir::Function as Code;
+
+/// Stands in a string for a part that is not known.
+pub const HOLE: char = '\u{fffc}';
+
+/// A name that is interned once.
+macro_rules! name {
+    ($text:literal) => {{
+        static NAME: std::sync::LazyLock<$crate::python::ir::Symbol> = std::sync::LazyLock::new(|| $text.into());
+        *NAME
+    }};
+}
+pub(super) use name;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Value {
+    #[default]
+    Unknown,
+    /// Unknown, but not `None`, and calling it raises nothing: a logger, or a type hint.
+    Inert,
+    None,
+    Bool(bool),
+    Int(i64),
+    Float(f64),
+    Str(Symbol),
+    Bytes(Symbol),
+    Object(Ref),
+    Native(Family, Symbol),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Family {
+    Builtin,
+    /// The module `_host`, on which the models of the standard library stand, and its functions.
+    HostModule,
+    Host,
+    /// Methods, which take their receiver first.
+    Object,
+    Text,
+    Sequence,
+    Table,
+}
+
+/// An object's place: the import that made it, and its number there.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Ref {
+    pub segment: u32,
+    pub index: u32,
+}
+
+/// Equal values have equal keys. Two others collide once in 2^64 pairs, which is taken for never.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Key(pub u64);
+
+impl Key {
+    pub fn of(parts: impl std::hash::Hash) -> Self {
+        Self(FxBuildHasher.hash_one(parts))
+    }
+}
+
+impl From<Symbol> for Key {
+    fn from(name: Symbol) -> Self {
+        Self(name.precomputed_hash())
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub struct Entry {
+    pub key: Value,
+    pub value: Value,
+    /// Otherwise it is the likeliest of several, or may be absent.
+    pub sure: bool,
+}
+
+/// A dictionary, a set or a namespace.
+#[derive(Clone, Default)]
+pub struct Table {
+    pub entries: IndexMap<Key, Entry, FxBuildHasher>,
+    /// It may have more entries than are known.
+    pub open: bool,
+}
+
+#[derive(Clone, Default)]
+pub enum Object {
+    #[default]
+    Free,
+    /// Unless it is `sure`, it may have other items than these.
+    List { items: Vec<Value>, sure: bool },
+    Tuple(Vec<Value>),
+    Set(Table),
+    Dict(Table),
+    /// Another object's attributes, as a dictionary.
+    View(Ref),
+    /// A module is one too. `inner` is the string, list or dictionary of one whose class derives from those.
+    Instance { class: Ref, attributes: Table, inner: Option<Value> },
+    Class(Box<Class>),
+    Function(Box<Function>),
+    /// The variables of one call.
+    Scope { variables: Table, outer: Option<Ref> },
+    Method { receiver: Value, function: Value },
+    Super { class: Ref, receiver: Value },
+    Iterator { items: Ref, next: usize, sure: bool },
+    Generator(Box<Generator>),
+}
+
+#[derive(Clone)]
+pub struct Class {
+    pub name: Symbol,
+    pub metaclass: Ref,
+    /// Its method resolution order, without itself.
+    pub ancestors: Arc<[Ref]>,
+    /// Open where a base or the metaclass is not known.
+    pub attributes: Table,
+}
+
+#[derive(Clone)]
+pub struct Function {
+    pub code: Arc<Code>,
+    pub home: Home,
+    /// For each parameter; empty where none has one.
+    pub defaults: Box<[Option<Value>]>,
+    pub attributes: Table,
+}
+
+/// Where code looks up the names that are not its own.
+#[derive(Clone, Copy, Default)]
+pub struct Home {
+    pub enclosing: Option<Ref>,
+    pub globals: Ref,
+    pub file: Symbol,
+}
+
+#[derive(Clone)]
+pub struct Generator {
+    pub code: Arc<Code>,
+    /// `None` while it runs, and once it has ended.
+    pub frame: Option<Frame>,
+    /// What it has yielded and nobody has taken yet, and whether it surely did.
+    pub ready: VecDeque<(Value, bool)>,
+}
+
+/// One running module body, class body or call.
+#[derive(Clone, Default)]
+pub struct Frame {
+    pub locals: Ref,
+    pub home: Home,
+    /// What the functions defined here have as their enclosing scope.
+    pub closure: Option<Ref>,
+    pub is_captured: bool,
+    pub code: Option<Arc<Code>>,
+    pub line: u32,
+    /// The first argument, for `super()`.
+    pub receiver: Value,
+    /// The nesting levels that `return` and `break` leave.
+    pub level: u32,
+    pub loop_level: u32,
+    /// How many undecided stretches enclosed its start.
+    pub stretches: usize,
+    /// What it may already have returned.
+    pub returned: Option<Value>,
+    /// For a generator: where it paused, innermost first; what it has yielded; and what is sent or thrown in.
+    pub pauses: Vec<Pause>,
+    pub yielded: Vec<(Value, bool)>,
+    pub sent: Option<Result<Value, Ref>>,
+}
+
+/// How far one statement had come when its generator paused.
+#[derive(Clone, Copy)]
+pub enum Pause {
+    Yield,
+    Block(usize),
+    Branch(bool),
+    /// With the iterator of a `for`.
+    Loop(Value),
+    LoopElse,
+    TryBody,
+    /// The handler's place, and the exception.
+    Handler(usize, Ref),
+    TryElse,
+    With(Value),
+}
+
+impl Object {
+    pub fn table(&self) -> Option<&Table> {
+        match self {
+            Self::Set(table) | Self::Dict(table) => Some(table),
+            Self::Instance { attributes: table, .. } | Self::Scope { variables: table, .. } => Some(table),
+            Self::Class(class) => Some(&class.attributes),
+            Self::Function(function) => Some(&function.attributes),
+            _ => None,
+        }
+    }
+
+    pub fn table_mut(&mut self) -> Option<&mut Table> {
+        match self {
+            Self::Set(table) | Self::Dict(table) => Some(table),
+            Self::Instance { attributes: table, .. } | Self::Scope { variables: table, .. } => Some(table),
+            Self::Class(class) => Some(&mut class.attributes),
+            Self::Function(function) => Some(&mut function.attributes),
+            _ => None,
+        }
+    }
+}
+
+impl Table {
+    pub fn get(&self, key: impl Into<Key>) -> Option<&Entry> {
+        self.entries.get(&key.into())
+    }
+
+    pub fn set(&mut self, name: Symbol, value: Value) {
+        self.entries.insert(name.into(), Entry { key: Value::Str(name), value, sure: true });
+    }
+}
+
+impl Value {
+    pub fn is_known(self) -> bool {
+        !matches!(self, Self::Unknown | Self::Inert)
+    }
+
+    pub fn object(self) -> Option<Ref> {
+        if let Self::Object(place) = self { Some(place) } else { None }
+    }
+
+    pub fn int(self) -> Option<i64> {
+        match self {
+            Self::Int(number) => Some(number),
+            Self::Bool(truth) => Some(truth.into()),
+            _ => None,
+        }
+    }
+
+    /// The text of a string or of bytes, with holes where it is not known.
+    pub fn text(self) -> Option<&'static str> {
+        if let Self::Str(text) | Self::Bytes(text) = self { Some(text.as_str()) } else { None }
+    }
+
+    /// The same, where all of it is known.
+    pub fn whole_text(self) -> Option<&'static str> {
+        self.text().filter(|text| !text.contains(HOLE))
+    }
+
+    /// The one value to go on with where it may be either: a path or an object is worth following, a flag is not.
+    pub fn likelier(self, other: Self) -> Self {
+        let worth = |value: Self| match value {
+            Self::Str(text) => u8::from(!text.is_empty()),
+            Self::Object(_) | Self::Native(..) | Self::Bytes(_) => 1,
+            _ => 0,
+        };
+        match (worth(self), worth(other)) {
+            _ if self == other => self,
+            (0, 0) => Self::Unknown,
+            (0, _) => other,
+            _ => self,
+        }
+    }
+}
+
+impl From<Ref> for Value {
+    fn from(place: Ref) -> Self {
+        Self::Object(place)
+    }
+}
+
+impl From<Option<bool>> for Value {
+    fn from(truth: Option<bool>) -> Self {
+        truth.map_or(Self::Unknown, Self::Bool)
+    }
+}
+
+impl Pause {
+    pub fn value(self) -> Option<Value> {
+        match self {
+            Self::Loop(value) | Self::With(value) => Some(value),
+            Self::Handler(_, exception) => Some(exception.into()),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,63 @@
+//! One source file. Most are never imported, so each stays compressed until an import reaches it.
+
+use std::cell::RefCell;
+use std::sync::OnceLock;
+
+use serde::{Deserialize, Serialize};
+
+use super::{ir, parse};
+
+/// The largest sources on PyPI are generated bindings of some ten MiB.
+pub const LARGEST_SOURCE: u64 = 32 << 20;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Script {
+    /// Or why the source was not kept.
+    packed: Result<serde_bytes::ByteBuf, String>,
+    #[serde(skip)]
+    module: OnceLock<Result<ir::Module, String>>,
+}
+
+thread_local! {
+    // A fresh context takes longer to set up than a typical source to compress.
+    static PACKER: RefCell<zstd::bulk::Compressor<'static>> = RefCell::default();
+    static UNPACKER: RefCell<zstd::bulk::Decompressor<'static>> = RefCell::default();
+}
+
+impl Script {
+    pub fn new(source: &[u8]) -> Self {
+        let packed = PACKER.with_borrow_mut(|packer| packer.set_compression_level(1).and_then(|()| packer.compress(source)));
+        let packed = packed.map(|packed| packed.as_slice().to_vec().into()).map_err(|error| error.to_string());
+        Self { packed, module: OnceLock::new() }
+    }
+
+    pub fn refused(why: String) -> Self {
+        Self { packed: Err(why), module: OnceLock::new() }
+    }
+
+    pub fn source(&self) -> Result<String, String> {
+        let packed = self.packed.as_ref()?;
+        let size = zstd::zstd_safe::get_frame_content_size(packed).ok().flatten().unwrap_or(0).min(LARGEST_SOURCE);
+        let bytes = UNPACKER.with_borrow_mut(|unpacker| unpacker.decompress(packed, size as usize));
+        let bytes = bytes.map_err(|error| error.to_string())?;
+        Ok(String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()))
+    }
+
+    /// `Err` says why it cannot be followed.
+    pub fn module(&self) -> Result<&ir::Module, &str> {
+        self.module.get_or_init(|| parse::module(&self.source()?)).as_ref().map_err(String::as_str)
+    }
+
+    /// The same file with `line` after its preamble.
+    pub fn with_first(&self, line: &str) -> Option<Self> {
+        let (source, preamble) = (self.source().ok()?, self.module().ok()?.preamble_lines as usize);
+        let mut lines: Vec<&str> = crate::text::without_bom(&source).lines().collect();
+        lines.insert(preamble.min(lines.len()), line);
+        Some(Self::new(lines.join("\n").as_bytes()))
+    }
+
+    /// The memory that it takes until it is parsed.
+    pub fn weight(&self) -> usize {
+        self.packed.as_ref().map_or(0, |packed| packed.len())
+    }
+}

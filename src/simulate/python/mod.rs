@@ -1,0 +1,73 @@
+//! Runs an entry point in a Python: its imports, and then the extension modules that they do not reach.
+
+mod host;
+mod outcome;
+mod unreached;
+
+use super::entry::{Entry, Subject};
+use super::plugins::Explorer;
+use super::recorder::Recorder;
+use super::simulator::Simulator;
+use super::trace::{Reliance, Role};
+use crate::elf::Libc;
+use crate::interpret::python::{Installation, Session, SharedImports, is_standard};
+use crate::model::{Kind, Python, PythonId, Target};
+use crate::paths;
+use host::Running;
+
+fn installation<'a>(target: &'a Target, python: &'a Python, shared: &'a SharedImports) -> Installation<'a> {
+    let standard = python.dynload.as_deref().map(|folder| paths::parent(paths::parent(paths::parent(folder))));
+    Installation {
+        version: python.version,
+        arch: target.arch,
+        libc: python.libc(target).unwrap_or(Libc::Glibc),
+        prefix: &python.prefix,
+        base_prefix: standard.unwrap_or(&python.prefix).to_owned(),
+        path: &python.sites,
+        sites: python.sites.iter().filter(|site| site.ends_with("-packages")).cloned().collect(),
+        dynload: python.dynload.as_deref(),
+        suffixes: python.extension_suffixes(target),
+        working_folder: &target.working_folder,
+        knows_system: target.baseline.is_none(),
+        lacks_requirements: target.kind == Kind::Wheels && target.lacks_requirements(),
+        catalog: &target.catalog.python,
+        shared,
+    }
+}
+
+/// Whether a module of that name is there, or its package, which may make it at run time.
+pub fn can_import(target: &Target, python: &Python, module: &str) -> bool {
+    let shared = SharedImports::default();
+    let python = installation(target, python, &shared);
+    let is_there = |name| python.locate_dotted(&target.tree, name).is_some();
+    let is_package = |name: &str| python.locate_dotted(&target.tree, name).is_some_and(|own| own.file.is_some() && !own.folders.is_empty());
+    let has_builds = |(package, name): (&str, &str)| {
+        let folders = python.locate_dotted(&target.tree, package).map(|own| own.folders).unwrap_or_default();
+        is_package(package) && folders.iter().any(|folder| !target.tree.names_of(folder, name).is_empty())
+    };
+    is_standard(module) || is_there(module) || module.rsplit_once('.').is_some_and(has_builds)
+}
+
+pub fn perform<'t>(simulator: &'t Simulator, recorder: &mut Recorder<'t>, explorer: &mut Explorer, id: PythonId, entry: &Entry) {
+    let target = &simulator.target;
+    let python = installation(target, &target.pythons[id], &simulator.imports[id]);
+    let first = recorder.process.objects.next_idx();
+    let mut host = Running { recorder, simulator, python: id, reliance: Reliance::Full };
+    let mut session = Session::start(&mut host, &python);
+    // What start-up does is the interpreter's own affair, and ends no import.
+    host.recorder.steps.iter_mut().for_each(|step| step.context.role = Role::Setup);
+    for module in &entry.imports {
+        outcome::record(&mut host, &mut session, |host, session| {
+            session.import(host, &python, module);
+            let known = target.catalog.packages.iter().filter(|package| package.module.matches(module));
+            known.flat_map(|package| &package.calls).for_each(|function| session.call(host, &python, module, function));
+        });
+    }
+    if entry.subject == Subject::Opens {
+        host.recorder.steps.iter_mut().for_each(|step| step.context.role = Role::Setup);
+        (host.recorder.assumptions, host.recorder.gaps) = Default::default();
+    } else {
+        explorer.explore(host.recorder, first);
+    }
+    (0..entry.opens.len()).for_each(|index| unreached::open(&mut host, explorer, &session, &python, entry, index));
+}

@@ -1,0 +1,148 @@
+//! Writes into the trace what came of following an import: what guarded each load, what ended it, and what was unclear.
+
+use std::sync::Arc;
+
+use super::host::Running;
+use crate::interpret::python::{Blame, Crash, Event, Gap, GapKind, Session, Sought};
+use crate::interpret::{Guard, Load, Site};
+use crate::loader::{Object, ObjectId};
+use crate::model::Target;
+use crate::simulate::import_failure::ImportFailure;
+use crate::simulate::trace::{self, Action, Context, Raised, Role, StepId};
+use crate::{paths, text};
+
+pub fn record(host: &mut Running, session: &mut Session, follow: impl FnOnce(&mut Running, &mut Session)) {
+    let (known, first_step, first_source) = (session.events().len(), host.recorder.steps.next_idx(), host.recorder.sources.len());
+    follow(host, session);
+    let (target, mut next_step) = (&host.simulator.target, first_step);
+    for event in session.events().skip(known) {
+        if std::env::var_os("LL_DEBUG").is_some() { eprintln!("{event:?}"); }
+        match event {
+            Event::Source(file) => host.recorder.sources.push(file.as_str().into()),
+            Event::Load { ticket, guard, .. } => {
+                host.recorder.steps[StepId::from_raw(ticket.0)].context.guard = *guard;
+                next_step = StepId::from_raw(ticket.0 + 1);
+            }
+            Event::Gap(gap) => note_gap(host, gap, first_source, next_step),
+            _ => {}
+        }
+    }
+    mark_recovered(host, first_step);
+    let mut blamed = Vec::new();
+    for event in session.events().skip(known) {
+        match event {
+            Event::Crash(crash) => blame(host, session, crash, &mut blamed),
+            Event::Load { load, ticket, result: Err(_), .. } => {
+                let step = &mut host.recorder.steps[StepId::from_raw(ticket.0)];
+                if let Some(symptom) = indispensable(target, host.python, load).filter(|_| step.counts()) {
+                    step.context.guard = Guard::None;
+                    step.raised = symptom.map(|text| Arc::new(Raised { text: text.to_owned(), is_choice: false }));
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+fn place(target: &Target, site: Site) -> String {
+    let file = target.show(&site.file);
+    if site.line == 0 { file } else { format!("{file}:{}", site.line) }
+}
+
+fn note_gap(host: &mut Running, gap: &Gap, first_source: usize, next_step: StepId) {
+    let (target, recorder) = (&host.simulator.target, &mut *host.recorder);
+    let (place, mut library) = (place(target, gap.site), None);
+    // Code that makes no load itself is taken to preload, if anything, for its own package.
+    let folder = recorder.sources.get(first_source).map(|first| paths::parent(first));
+    let is_own = folder.is_some_and(|folder| paths::below(&gap.site.file, folder).is_some());
+    let (text, may_load) = match &gap.kind {
+        GapKind::AssumedLoad(name) => {
+            let name = text::printable(paths::file_name(name));
+            return recorder.assumptions.push(format!("{place} loads {name}, though the condition around it cannot be decided"));
+        }
+        GapKind::Unreadable(why) => (format!("{place} is not followed: {why}"), true),
+        GapKind::UnknownLibrary(None) => (format!("{place} loads a library whose name cannot be worked out"), true),
+        GapKind::UnknownLibrary(Some(name)) => {
+            library = Some(paths::stem(name).to_owned());
+            (format!("{place} loads {name} from a folder that cannot be worked out"), true)
+        }
+        GapKind::UnknownModule => (format!("{place} imports a module whose name cannot be worked out"), is_own),
+        GapKind::FilelessModule(name) => (format!("{place} imports {name}, which has no file; compiled code may supply it"), false),
+        GapKind::TooMuchCode => (format!("{place} runs too much code to be followed to its end"), is_own),
+    };
+    recorder.gaps.push(trace::Gap { text, loads_before: may_load.then_some(next_step), library });
+}
+
+/// A failure that the code went on to mend, by another path or after a preload, is none.
+fn mark_recovered(host: &mut Running, first: StepId) {
+    let (steps, process) = (&mut host.recorder.steps, &host.recorder.process);
+    for step in steps[first..].iter_mut().filter(|step| step.load_failed() && step.context.guard != Guard::None) {
+        let own: Option<ObjectId> = step.outcomes.iter().find_map(|outcome| outcome.object);
+        let is_the_same = |object: &Object| match own {
+            Some(own) => object.path == process.objects[own].path,
+            None => step.names.iter().any(|name| paths::stem(&paths::without_hash(object.name())) == paths::stem(name)),
+        };
+        let mut sound = process.objects.iter_enumerated().filter(|(id, object)| object.is_live() && !object.incomplete && Some(*id) != own);
+        if sound.any(|(_, object)| is_the_same(object)) {
+            step.context.guard = Guard::Recovered;
+        }
+    }
+}
+
+/// Where the catalog says that the code cannot do without this load: what users then see.
+fn indispensable<'t>(target: &'t Target, python: crate::model::PythonId, load: &Load) -> Option<Option<&'t str>> {
+    let site = target.pythons[python].site_of(&load.site.file)?;
+    let module = paths::below(&load.site.file, site)?.trim_end_matches(".py").replace('/', ".");
+    let packages = module.match_indices('.').map(|(at, _)| &module[..at]).chain([&*module]);
+    let known = packages.flat_map(|name| target.catalog.packages.iter().filter(move |package| package.module.matches(name)));
+    known.filter(|package| package.needs.matches(paths::file_name(&load.name))).map(|package| package.symptom.as_deref()).next()
+}
+
+/// Nothing handles the exception, so what it is due to was required after all.
+fn blame(host: &mut Running, session: &Session, crash: &Crash, blamed: &mut Vec<Sought>) {
+    /// Some packages explain at length how to install them; the start says what failed.
+    const LONGEST_QUOTE: usize = 240;
+    let (Blame::AnyOf(causes) | Blame::AllOf(causes)) = &crash.blame else { return };
+    if causes.iter().any(|cause| blamed.contains(cause)) {
+        return;
+    }
+    blamed.extend(causes);
+    let words = crash.exception.split_whitespace().collect::<Vec<_>>().join(" ");
+    let quote = words.char_indices().nth(LONGEST_QUOTE).map_or_else(|| words.clone(), |(cut, _)| format!("{}...", &words[..cut]));
+    let text = format!("{quote} ({})", place(&host.simulator.target, crash.site));
+    let raised = Arc::new(Raised { text, is_choice: matches!(crash.blame, Blame::AnyOf(_)) });
+    for cause in causes {
+        let last = session.events().filter(|event| event.miss() == Some(*cause)).last();
+        let step = match last {
+            Some(Event::Load { ticket, .. }) => Some(StepId::from_raw(ticket.0)),
+            Some(Event::NotFound(sought, site)) => record_miss(host, *sought, *site),
+            _ => None,
+        };
+        if let Some(step) = step.map(|id| &mut host.recorder.steps[id]) {
+            (step.context.guard, step.raised) = (Guard::None, Some(raised.clone()));
+        }
+    }
+}
+
+/// Gives a search that was no load a step of its own.
+fn record_miss(host: &mut Running, sought: Sought, site: Site) -> Option<StepId> {
+    let (target, caller) = (&host.simulator.target, host.ctypes());
+    let (context, file) = (Context::followed(Role::Required, host.reliance), site.file.as_str());
+    let action = Action::Preload(file.into(), site.line);
+    Some(match sought {
+        Sought::Library(name) => host.recorder.missed_search(action, context, caller, &target.likeliest_soname(&name)),
+        Sought::Load(path) | Sought::File(path) => host.recorder.missed_search(action, context, caller, &path),
+        Sought::Function(library, name) => {
+            let failure = ImportFailure::NoFunction { importer: file.into(), library: library?.as_str().into() };
+            host.recorder.without_load(Action::Import(name.to_string()), context, failure)
+        }
+        Sought::Module(name) => match target.awaited_with(file, &name) {
+            Some(requirement) => {
+                let text = format!("{name} should come with {requirement}, which is required but was not given");
+                host.recorder.gaps.push(trace::Gap { text, loads_before: None, library: None });
+                return None;
+            }
+            None => host.recorder.without_load(Action::Import(name.to_string()), context, ImportFailure::NoFile { importer: file.into() }),
+        },
+    })
+}
