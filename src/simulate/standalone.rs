@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::entry::{Entry, Host, Open, Subject};
 use super::simulator::Simulator;
@@ -31,8 +31,9 @@ pub struct Placement {
 
 pub struct Unloaded {
     libraries: Vec<Binary>,
-    /// The imports that load something, and so may be what a library of their package counts on.
-    useful_imports: FxHashSet<(PythonId, String)>,
+    /// The imports that load something, and so may be what a library of their package counts on. Each with
+    /// whether it loads a file of its own package, and so picks which of them are needed.
+    useful_imports: FxHashMap<(PythonId, String), bool>,
 }
 
 impl Unloaded {
@@ -40,7 +41,9 @@ impl Unloaded {
         let useful = |trace: &Arc<Trace>| {
             let (python, module) = trace.entry.single_import()?;
             let is_installed = |path: &str| target.pythons[python].site_of(path).is_some();
-            trace.objects.iter().any(|object| is_installed(&object.path)).then(|| (python, module.to_owned()))
+            let is_own = |path: &str| trace.package_file().is_some_and(|own| target.same_owner(own, path));
+            let mut paths = trace.objects.iter().map(|object| &*object.path);
+            paths.clone().any(is_installed).then(|| ((python, module.to_owned()), paths.any(is_own)))
         };
         let libraries = target.binaries.all.iter().filter(|binary| binary.elf.kind == Kind::Shared).cloned().collect();
         let mut unloaded = Self { libraries, useful_imports: traces.iter().filter_map(useful).collect() };
@@ -68,9 +71,10 @@ impl Unloaded {
         for Placement { alone, root, .. } in left.iter().map(|own| &**own).filter(|own| !wanted.contains(&own.stem)) {
             match (&alone.host, root) {
                 // Importing a package once serves all of its libraries.
-                (Host::Python(python), Some(root)) if self.useful_imports.contains(&(*python, root.clone())) => {
+                (Host::Python(python), Some(root)) if let Some(picks) = self.useful_imports.get(&(*python, root.clone())) => {
                     let group = || Entry { subject: Subject::Opens, ..Entry::import(*python, &[root]) };
-                    shared.entry((*python, root)).or_insert_with(group).opens.extend_from_slice(&alone.opens);
+                    let opens = alone.opens.iter().map(|open| Open { is_product: open.is_product && !picks, ..open.clone() });
+                    shared.entry((*python, root)).or_insert_with(group).opens.extend(opens);
                 }
                 _ => entries.push(alone.clone()),
             }
