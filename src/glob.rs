@@ -85,6 +85,10 @@ fn class(inside: &str) -> String {
 }
 
 impl Globs {
+    pub fn iter(&self) -> impl Iterator<Item = &Glob> {
+        self.0.iter()
+    }
+
     pub fn matches(&self, name: &str) -> bool {
         self.0.iter().any(|glob| glob.matches(name))
     }

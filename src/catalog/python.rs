@@ -19,6 +19,9 @@ pub struct PythonPackage {
     pub needs: Globs,
     /// What users see instead of that failure.
     pub symptom: Option<String>,
+    /// Globs for libraries that lie beside an extension, and that its code opens just before it imports that one.
+    #[serde(default)]
+    pub preloads: Globs,
     /// Functions that its users call after the import, without arguments, to have its libraries opened.
     #[serde(default)]
     pub calls: Vec<String>,

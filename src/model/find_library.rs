@@ -3,6 +3,7 @@
 use super::{LIBRARY_PATH, System, Target};
 use crate::elf::Libc;
 use crate::footprint::{self, Fact};
+use crate::glob::Glob;
 use crate::paths;
 
 /// The majors that are tried against the user's globs; no library on PyPI asks for a higher one by a bare name.
@@ -38,6 +39,8 @@ impl Target {
     pub fn likeliest_soname(&self, name: &str) -> String {
         let plain = format!("lib{name}.so");
         let installed = self.binaries.starting(&plain).map(|(own, _)| own).min_by_key(|own| (*own == plain, own.len()));
-        installed.map(str::to_owned).unwrap_or(plain)
+        let known = self.catalog.providers.iter().flat_map(|provider| provider.libraries.iter()).map(Glob::as_str);
+        let mut known = known.filter(|own| own.starts_with(&plain) && !own.contains('*'));
+        installed.or_else(|| known.next()).unwrap_or(&plain).to_owned()
     }
 }

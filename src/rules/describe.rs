@@ -179,7 +179,10 @@ pub fn alternatives(target: &Target, problem: &Problem) -> Option<String> {
     let raised = problem.raised().filter(|raised| raised.is_choice)?;
     let steps = problem.trace.steps.iter().filter(|step| step.raised.as_deref().is_some_and(|own| std::ptr::eq(own, raised)));
     let names: IndexSet<String> = steps.flat_map(|step| &step.names).map(|name| target.show(name)).collect();
-    (names.len() > 1).then(|| text::list(&Vec::from_iter(names), 4))
+    let mut names = Vec::from_iter(names);
+    // Lists of names often serve all platforms.
+    names.sort_by_key(|name| paths::split_library(paths::file_name(name)).map_or(2, |(_, version)| u8::from(version.is_empty())));
+    (names.len() > 1).then(|| text::list(&names, 4))
 }
 
 #[cfg(test)]

@@ -1,70 +1,94 @@
 //! Finds what an unhandled exception is due to, by following the import again as if a load or a lookup had succeeded.
 
+use indexmap::IndexMap;
+use rustc_hash::FxBuildHasher;
+
 use super::machine::{IMPORT_STEPS, Machine, Pretence};
-use super::record::{Blame, Event, Sought};
+use super::record::{Blame, Crash, Event, Sought};
 use super::session::Action;
 use super::sharing::Stage;
 use crate::interpret::{Guard, Site};
 
-/// The last misses that are tried one by one: of the package itself, whose lists of names run to about twenty, and of
-/// those that it imports, which then have to be run again too.
-const MOST_OWN: usize = 32;
-const MOST_FOREIGN: usize = 4;
+/// The package's own misses that are tried one by one, the last first: as many as take half an import's steps, within
+/// these bounds. Its lists of names run to about ten for each library.
+const OWN_TRIALS: (u64, u64) = (8, 200);
+/// The same for those of the packages that it imports, which then have to be run again too.
+const FOREIGN_TRIALS: usize = 4;
+
+/// Where it is raised, and the statement that it ends.
+type Place = (Site, Site);
+
+fn place(crash: &Crash) -> Place {
+    (crash.site, crash.statement)
+}
 
 /// Settles the blame for each crash that `actions` have led to.
 pub fn assign(machine: &mut Machine, actions: &[Action]) {
     let open = machine.events.iter().enumerate().filter_map(|(at, (_, event))| match event {
-        Event::Crash(crash) if crash.blame == Blame::Open => Some((at, crash.site, crash.statement)),
+        Event::Crash(crash) if crash.blame == Blame::Open => Some((at, place(crash))),
         _ => None,
     });
-    let open: Vec<(usize, Site, Site)> = open.collect();
-    let Some(&(last, _, until)) = open.last() else { return };
-    let misses = |is_own: bool, most: usize| {
-        let mut misses: Vec<(usize, Sought)> = Vec::new();
-        for (at, (segment, event)) in machine.events[..last].iter().enumerate().rev() {
-            // A failure that nothing handles was passed over already.
-            let is_passed_over = matches!(event, Event::Load { guard: Guard::None, .. });
-            let Some(sought) = event.miss().filter(|_| !is_passed_over && (*segment == machine.heap.segment) == is_own) else { continue };
-            let is_full = misses.len() >= most;
-            match misses.iter_mut().find(|(_, known)| *known == sought) {
-                Some((first, _)) => *first = at,
-                None if !is_full && (is_own || matches!(sought, Sought::Load(_) | Sought::Library(_))) => misses.push((at, sought)),
-                None => {}
-            }
-        }
-        misses.into_iter().rev().collect::<Vec<_>>()
+    let open: Vec<(usize, Place)> = open.collect();
+    let Some(&(last, (_, until))) = open.last() else { return };
+    let trials = (IMPORT_STEPS / 2 / machine.steps.max(1)).clamp(OWN_TRIALS.0, OWN_TRIALS.1) as usize;
+    let (own, foreign) = (misses(machine, last, true, trials), misses(machine, last, false, FOREIGN_TRIALS));
+    let mended_by = |these: &[Sought], everything| -> Vec<bool> {
+        let left = crashes(machine, actions, Pretence { these: these.to_vec(), everything, until: Some(until) });
+        open.iter().map(|(_, place)| left.as_ref().is_some_and(|left| !left.contains(place))).collect()
     };
-    let (own, foreign) = (misses(true, MOST_OWN), misses(false, MOST_FOREIGN));
-    let mended_by = |these: Vec<Sought>, everything| -> Vec<bool> {
-        let left = crashes(machine, actions, Pretence { these, everything, until: Some(until) });
-        open.iter().map(|(_, site, _)| left.as_ref().is_some_and(|left| !left.contains(site))).collect()
-    };
-    let by_all = if own.is_empty() { vec![false; open.len()] } else { mended_by(Vec::new(), true) };
+    let by_all = if own.is_empty() { vec![false; open.len()] } else { mended_by(&[], true) };
     let suspects = own.iter().filter(|_| by_all.contains(&true)).chain(foreign.iter().filter(|_| by_all.contains(&false)));
-    let trials: Vec<(usize, Sought, Vec<bool>)> = suspects.map(|&(at, own)| (at, own, mended_by(vec![own], false))).collect();
-    for (place, (at, ..)) in open.iter().enumerate() {
-        let menders = trials.iter().filter(|(first, _, mends)| first < at && mends[place]).map(|(_, sought, _)| *sought);
-        let earlier = || own.iter().filter(|(first, _)| first < at).map(|(_, sought)| *sought).collect::<Vec<_>>();
-        let blame = match menders.collect::<Vec<_>>() {
-            menders if !menders.is_empty() => Blame::AnyOf(menders),
-            _ if by_all[place] && !earlier().is_empty() => Blame::AllOf(earlier()),
-            _ => Blame::Nothing,
-        };
+    let singles: Vec<(Sought, usize, Vec<bool>)> = suspects.map(|&(own, at)| (own, at, mended_by(&[own], false))).collect();
+    let mut has_sought_several = false;
+    let mut blame = |(number, &(at, _)): (usize, &(usize, Place))| {
+        let menders: Vec<Sought> = singles.iter().filter(|(_, first, mends)| *first < at && mends[number]).map(|own| own.0).collect();
+        if !menders.is_empty() {
+            return Blame::AnyOf(menders);
+        } else if !by_all[number] || std::mem::replace(&mut has_sought_several, true) {
+            return Blame::Nothing;
+        }
+        // It takes several. Each is left out in turn, for good if the others are enough.
+        let mut needed: Vec<Sought> = own.iter().filter(|(_, first)| *first < at).map(|(sought, _)| *sought).collect();
+        if needed.is_empty() || !mended_by(&needed, false)[number] {
+            return Blame::Nothing;
+        }
+        for sought in needed.clone().into_iter().rev() {
+            let others: Vec<Sought> = needed.iter().copied().filter(|own| *own != sought).collect();
+            needed = if mended_by(&others, false)[number] { others } else { needed };
+        }
+        Blame::AllOf(needed)
+    };
+    let blames: Vec<Blame> = open.iter().enumerate().map(&mut blame).collect();
+    for ((at, _), blame) in open.iter().zip(blames) {
         if let (_, Event::Crash(crash)) = &mut machine.state.events[*at] {
             crash.blame = blame;
         }
     }
 }
 
+/// The last of what was missed before the event at `end`, each with the place of its first miss.
+fn misses(machine: &Machine, end: usize, is_own: bool, most: usize) -> Vec<(Sought, usize)> {
+    let mut misses = IndexMap::<Sought, usize, FxBuildHasher>::default();
+    for (at, (segment, event)) in machine.events[..end].iter().enumerate() {
+        // A failure that nothing handles was passed over already.
+        let is_passed_over = matches!(event, Event::Load { guard: Guard::None, .. });
+        let is_tried = |sought: &Sought| is_own || matches!(sought, Sought::Load(_) | Sought::Library(_));
+        if let Some(sought) = event.miss().filter(is_tried).filter(|_| !is_passed_over && (*segment == machine.heap.segment) == is_own) {
+            misses.entry(sought).or_insert(at);
+        }
+    }
+    misses.split_off(misses.len().saturating_sub(most)).into_iter().collect()
+}
+
 /// Where exceptions go unhandled under a pretence; `None` where that cannot be followed to its end.
-fn crashes(original: &Machine, actions: &[Action], pretence: Pretence) -> Option<Vec<Site>> {
-    let (mut sites, mut pretence) = (None, Some(pretence));
+fn crashes(original: &Machine, actions: &[Action], pretence: Pretence) -> Option<Vec<Place>> {
+    let (mut places, mut pretence) = (None, Some(pretence));
     original.host.scratch(&mut |host| {
         let mut machine = Machine::at(Some(Stage::Site), host, original.python);
         (machine.subject, machine.pretence) = (original.subject, pretence.take().unwrap_or_default());
         actions.iter().for_each(|action| machine.perform(*action));
-        let all = machine.events.iter().filter_map(|(_, own)| if let Event::Crash(crash) = own { Some(crash.site) } else { None });
-        sites = (machine.steps < IMPORT_STEPS).then(|| all.collect());
+        let all = machine.events.iter().filter_map(|(_, own)| if let Event::Crash(crash) = own { Some(place(crash)) } else { None });
+        places = (machine.steps < IMPORT_STEPS).then(|| all.collect());
     });
-    sites
+    places
 }

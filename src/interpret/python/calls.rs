@@ -180,7 +180,7 @@ impl Machine<'_> {
             let is_again = |frame: &Frame| {
                 frame.stretches < self.stretches.len() && frame.code.as_ref().is_some_and(|own| Arc::ptr_eq(own, &code))
             };
-            if (self.is_guessing_too_long() && !self.can_load(home)) || (!is_model(home.file) && self.frames().any(is_again)) {
+            if (!is_model(home.file) && self.frames().any(is_again)) || self.gives_up_on(home) {
                 return Ok(self.unknown_call(&arguments));
             }
         }

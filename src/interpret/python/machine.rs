@@ -137,6 +137,8 @@ pub struct Machine<'a> {
     pub steps: u64,
     pub statement_ends: u64,
     pub undecided_steps: u64,
+    /// The last statement that has run out of those.
+    pub given_up: Option<Site>,
     pub pretence: Pretence,
     /// The module whose import is being worked out for all processes to share.
     pub subject: Option<Symbol>,
@@ -181,6 +183,7 @@ impl<'a> Machine<'a> {
             steps: 0,
             statement_ends: IMPORT_STEPS,
             undecided_steps: 0,
+            given_up: None,
             pretence: Pretence::default(),
             subject: None,
         }

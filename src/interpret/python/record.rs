@@ -16,7 +16,7 @@ pub enum Event {
 }
 
 /// Something native that code can ask for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Sought {
     /// A file to load, by the name given.
     Load(Symbol),
@@ -50,6 +50,8 @@ pub enum GapKind {
     FilelessModule(Symbol),
     /// A statement that runs too long or nests too deeply.
     TooMuchCode,
+    /// The same for code that may not run at all, and that makes no load itself.
+    TooMuchUndecided,
 }
 
 /// An exception that nothing handles.

@@ -4,7 +4,7 @@ use super::calls::Arguments;
 use super::machine::{Exit, IMPORT_STEPS, Machine, State};
 use super::record::{Event, Gap, GapKind};
 use super::sharing::Stage;
-use super::value::{Symbol, Value};
+use super::value::{Object, Symbol, Value};
 use super::{Installation, blame};
 use crate::interpret::{Host, Site};
 
@@ -41,6 +41,18 @@ impl Session {
         machine.perform(action);
         blame::assign(&mut machine, &self.done);
         self.state = machine.state;
+    }
+
+    /// The functions that a module defines itself and that take no arguments.
+    pub fn plain_functions(&self, module: &str) -> Vec<&'static str> {
+        let heap = &self.state.heap;
+        let module = heap.get(self.state.types.modules).table().and_then(|all| all.get(Symbol::from(module))?.value.object());
+        let is_plain = |value: Value| match value.object().map(|own| heap.get(own)) {
+            Some(Object::Function(own)) => Some(own.home.globals) == module && own.code.parameters.iter().all(|(_, default)| default.is_some()),
+            _ => false,
+        };
+        let entries = module.and_then(|own| heap.get(own).table()).into_iter().flat_map(|table| table.entries.values());
+        entries.filter(|entry| is_plain(entry.value)).filter_map(|entry| entry.key.text()).collect()
     }
 
     /// All that has happened, in order.

@@ -2,8 +2,8 @@
 
 use super::branches::Flow;
 use super::machine::{Eval, Exit, IMPORT_STEPS, Machine, STATEMENT_STEPS, UNDECIDED_STEPS};
-use super::record::GapKind;
-use super::value::{Frame, Object, Pause, Symbol, Value, name};
+use super::record::{Event, Gap, GapKind};
+use super::value::{Frame, Home, Object, Pause, Symbol, Value, name};
 use crate::interpret::Site;
 use crate::python::ir::{Expr, If, Loop, Operator, Stmt, StmtKind};
 
@@ -121,8 +121,14 @@ impl Machine<'_> {
     }
 
     /// Whether more has been spent on code that may not run than its part in the import can be worth.
-    pub fn is_guessing_too_long(&self) -> bool {
-        self.undecided_steps > UNDECIDED_STEPS && !self.stretches.is_empty()
+    /// Code that can make a load itself is always followed.
+    pub fn gives_up_on(&mut self, home: Home) -> bool {
+        let gives_up = self.undecided_steps > UNDECIDED_STEPS && !self.stretches.is_empty() && !self.can_load(home);
+        if let Some(&(_, site)) = self.running.last().filter(|(_, site)| gives_up && self.given_up != Some(*site)) {
+            self.given_up = Some(site);
+            self.record(Event::Gap(Gap { site, kind: GapKind::TooMuchUndecided }));
+        }
+        gives_up
     }
 
     fn repeat(&mut self, repeat: &Loop) -> Eval<Flow> {
@@ -167,13 +173,15 @@ impl Machine<'_> {
                 repeat.target.iter().filter(|_| !is_resumed).try_for_each(|target| machine.assign(target, item))?;
                 machine.pausable(Pause::Loop(iterator), &repeat.body)
             };
-            match self.leavable(|machine| if is_sure { round(machine) } else { machine.maybe(round) })? {
+            // An item that is a guess is likelier there than not.
+            let likely = |machine: &mut Self, is_skipped| if is_skipped { Ok(Flow::Next) } else { round(machine) };
+            match self.leavable(|machine| if is_sure { round(machine) } else { machine.fork(likely) })? {
                 Flow::Next | Flow::Continue => {}
                 flow => return Ok(flow),
             }
             // A `while` that may have ended is not followed round again.
             let may_have_ended = repeat.target.is_none() && (!is_sure || self.stretches.len() > stretches);
-            if may_have_ended || (self.is_guessing_too_long() && !self.can_load(self.frame.home)) {
+            if may_have_ended || self.gives_up_on(self.frame.home) {
                 return Ok(if is_sure { Flow::Break } else { Flow::Next });
             }
         }

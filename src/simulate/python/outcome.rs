@@ -68,6 +68,7 @@ fn note_gap(host: &mut Running, gap: &Gap, first_source: usize, next_step: StepI
         }
         GapKind::UnknownModule => (format!("{place} imports a module whose name cannot be worked out"), is_own),
         GapKind::FilelessModule(name) => (format!("{place} imports {name}, which has no file; compiled code may supply it"), false),
+        GapKind::TooMuchUndecided => (format!("{place} is followed only in part, past conditions that cannot be decided"), false),
         GapKind::TooMuchCode => (format!("{place} runs too much code to be followed to its end"), is_own),
     };
     recorder.gaps.push(trace::Gap { text, loads_before: may_load.then_some(next_step), library });

@@ -6,7 +6,7 @@ __debug__ = True
 _None, _Function, _Method, _Generator, _Module = _host.setting("types")
 object.__new__ = _host.new
 type.__new__ = _host.new_class
-object.__doc__ = _host.inert()
+object.__doc__ = _host.unknown()
 object.__module__ = "builtins"
 NotImplemented, Ellipsis, frozenset = object(), object(), set
 
