@@ -152,6 +152,8 @@ pub struct Driver {
 #[serde(deny_unknown_fields)]
 pub struct Provider {
     pub libraries: Globs,
+    /// What they are called together.
+    pub name: Option<String>,
     pub pypi: Option<String>,
     /// The first CUDA major whose wheel has no `-cuNN` in its name.
     #[serde(rename = "plain-from")]

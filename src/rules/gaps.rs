@@ -55,7 +55,7 @@ pub fn assumptions(diagnosis: &Diagnosis) -> Vec<String> {
     }
     lines.extend(capped(
         traces.iter().flat_map(|trace| &trace.assumptions).collect(),
-        "preloads behind such conditions",
+        "assumptions about Python code",
     ));
     lines
 }

@@ -1,5 +1,7 @@
 //! Finds what an unhandled exception is due to, by following the import again as if a load or a lookup had succeeded.
 
+use std::cmp::Reverse;
+
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
@@ -9,7 +11,7 @@ use super::session::Action;
 use super::sharing::Stage;
 use crate::interpret::{Guard, Site};
 
-/// The package's own misses that are tried one by one, the last first: as many as take half an import's steps, within
+/// The package's own misses that are tried one by one: as many as take half an import's steps, within
 /// these bounds. Its lists of names run to about ten for each library.
 const OWN_TRIALS: (u64, u64) = (8, 200);
 /// The same for those of the packages that it imports, which then have to be run again too.
@@ -29,16 +31,25 @@ pub fn assign(machine: &mut Machine, actions: &[Action]) {
         _ => None,
     });
     let open: Vec<(usize, Place)> = open.collect();
-    let Some(&(last, (_, until))) = open.last() else { return };
-    let trials = (IMPORT_STEPS / 2 / machine.steps.max(1)).clamp(OWN_TRIALS.0, OWN_TRIALS.1) as usize;
-    let (own, foreign) = (misses(machine, last, true, trials), misses(machine, last, false, FOREIGN_TRIALS));
-    let mended_by = |these: &[Sought], everything| -> Vec<bool> {
+    let Some(&(last, (_, end))) = open.last() else { return };
+    let follow = |these: &[Sought], everything, until| {
         let left = crashes(machine, actions, Pretence { these: these.to_vec(), everything, until: Some(until) });
-        open.iter().map(|(_, place)| left.as_ref().is_some_and(|left| !left.contains(place))).collect()
+        let mended = open.iter().map(|(_, place)| left.as_ref().is_some_and(|(left, _)| !left.contains(place))).collect::<Vec<_>>();
+        (mended, left.map_or(IMPORT_STEPS, |(_, steps)| steps))
     };
-    let by_all = if own.is_empty() { vec![false; open.len()] } else { mended_by(&[], true) };
-    let suspects = own.iter().filter(|_| by_all.contains(&true)).chain(foreign.iter().filter(|_| by_all.contains(&false)));
-    let singles: Vec<(Sought, usize, Vec<bool>)> = suspects.map(|&(own, at)| (own, at, mended_by(&[own], false))).collect();
+    let by_all = if misses(machine, last, true, 1).is_empty() { vec![false; open.len()] } else { follow(&[], true, end).0 };
+    // Each trial goes only as far as the last exception that a miss can be behind.
+    let (last_own, (_, until)) = open[by_all.iter().rposition(|mended| *mended).unwrap_or(0)];
+    let trials = by_all.contains(&true).then(|| (IMPORT_STEPS / 2 / follow(&[], false, until).1.max(1)).clamp(OWN_TRIALS.0, OWN_TRIALS.1));
+    let mended_by = |these: &[Sought]| follow(these, false, until).0.iter().zip(&by_all).map(|(own, all)| *own && *all).collect::<Vec<_>>();
+    // The first exception is the one that users see, and the last misses before it are its likeliest causes.
+    let mut own = misses(machine, last_own, true, usize::MAX);
+    own.sort_by_key(|(_, at)| (open.iter().zip(&by_all).position(|((crash, _), mended)| *mended && crash > at), Reverse(*at)));
+    own.truncate(trials.unwrap_or(0) as usize);
+    own.sort_by_key(|(_, at)| *at);
+    let foreign = misses(machine, last, false, if by_all.contains(&false) { FOREIGN_TRIALS } else { 0 });
+    let singles = own.iter().map(|&(own, at)| (own, at, mended_by(&[own])));
+    let singles: Vec<_> = singles.chain(foreign.iter().map(|&(own, at)| (own, at, follow(&[own], false, end).0))).collect();
     let mut has_sought_several = false;
     let mut blame = |(number, &(at, _)): (usize, &(usize, Place))| {
         let menders: Vec<Sought> = singles.iter().filter(|(_, first, mends)| *first < at && mends[number]).map(|own| own.0).collect();
@@ -49,12 +60,12 @@ pub fn assign(machine: &mut Machine, actions: &[Action]) {
         }
         // It takes several. Each is left out in turn, for good if the others are enough.
         let mut needed: Vec<Sought> = own.iter().filter(|(_, first)| *first < at).map(|(sought, _)| *sought).collect();
-        if needed.is_empty() || !mended_by(&needed, false)[number] {
+        if needed.is_empty() || !mended_by(&needed)[number] {
             return Blame::Nothing;
         }
         for sought in needed.clone().into_iter().rev() {
             let others: Vec<Sought> = needed.iter().copied().filter(|own| *own != sought).collect();
-            needed = if mended_by(&others, false)[number] { others } else { needed };
+            needed = if mended_by(&others)[number] { others } else { needed };
         }
         Blame::AllOf(needed)
     };
@@ -80,15 +91,15 @@ fn misses(machine: &Machine, end: usize, is_own: bool, most: usize) -> Vec<(Soug
     misses.split_off(misses.len().saturating_sub(most)).into_iter().collect()
 }
 
-/// Where exceptions go unhandled under a pretence; `None` where that cannot be followed to its end.
-fn crashes(original: &Machine, actions: &[Action], pretence: Pretence) -> Option<Vec<Place>> {
+/// Where exceptions go unhandled under a pretence, and the steps taken; `None` where that cannot be followed to its end.
+fn crashes(original: &Machine, actions: &[Action], pretence: Pretence) -> Option<(Vec<Place>, u64)> {
     let (mut places, mut pretence) = (None, Some(pretence));
     original.host.scratch(&mut |host| {
         let mut machine = Machine::at(Some(Stage::Site), host, original.python);
         (machine.subject, machine.pretence) = (original.subject, pretence.take().unwrap_or_default());
         actions.iter().for_each(|action| machine.perform(*action));
         let all = machine.events.iter().filter_map(|(_, own)| if let Event::Crash(crash) = own { Some(place(crash)) } else { None });
-        places = (machine.steps < IMPORT_STEPS).then(|| all.collect());
+        places = (machine.steps < IMPORT_STEPS).then(|| (all.collect(), machine.steps));
     });
     places
 }

@@ -85,10 +85,7 @@ impl Machine<'_> {
             if class == base || self.ancestors(class).contains(&base) {
                 return Some(true);
             }
-            // A class that is known cannot be among another's unknown bases, unless it is a built-in one.
-            let is_abstract = self.peek(base, name!("_is_abstract")).is_some();
-            let may_derive = self.is_open(class) && base.segment == self.types.object.segment;
-            (!is_abstract && !may_derive).then_some(false)
+            (self.peek(base, name!("_is_abstract")).is_none() && !self.is_open(class)).then_some(false)
         };
         match self.sequence(bases) {
             Some((items, _)) => any(items.iter().map(|item| match self.sequence(*item) {

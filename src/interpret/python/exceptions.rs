@@ -63,7 +63,7 @@ impl Machine<'_> {
         let is_fatal = !self.is_guess && !self.is_undecided() && self.catcher(self.builtin(class), false).is_none();
         if is_fatal && (cause.is_some() || self.events.iter().any(|(_, event)| event.miss().is_some())) {
             let blame = cause.map_or(Blame::Open, |cause| Blame::AnyOf(vec![cause]));
-            self.crash(format!("{class}: {message}"), self.site(), blame);
+            self.crash(format!("{class}: {message}"), self.site(), false, blame);
         }
         if cause.is_some() && !self.is_guess && self.catcher(self.builtin(class), false).is_some() {
             let exception = self.exception(class, text);
@@ -72,13 +72,13 @@ impl Machine<'_> {
         self.fail(class, text)
     }
 
-    fn crash(&mut self, exception: String, site: Site, blame: Blame) {
+    fn crash(&mut self, exception: String, site: Site, is_refusal: bool, blame: Blame) {
         /// One missing library can fail a thousand statements, which all say the same.
         const MOST_CRASHES: usize = 24;
         let statement = self.running.last().map_or(site, |(_, statement)| *statement);
         let crashes = self.events.iter().filter(|(segment, event)| *segment == self.heap.segment && matches!(event, Event::Crash(_)));
         if crashes.count() < MOST_CRASHES {
-            self.record(Event::Crash(Crash { exception, site, statement, blame }));
+            self.record(Event::Crash(Crash { exception, site, statement, is_refusal, blame }));
         }
     }
 
@@ -92,8 +92,9 @@ impl Machine<'_> {
         let file = self.peek(exception, name!(".file")).and_then(Value::text).unwrap_or_default().into();
         let line = self.peek(exception, name!(".line")).and_then(Value::int).unwrap_or(0) as u32;
         let message = self.display(exception.into()).unwrap_or_default().replace(HOLE, "...");
+        let is_refusal = [name!("ImportError"), name!("OSError")].iter().any(|own| self.is_instance(exception.into(), self.builtin(*own)) == Some(true));
         let class = class.map_or(name!("Exception"), |class| self.class_name(class));
-        self.crash(format!("{class}: {}", message.trim()), Site { file, line }, Blame::Open);
+        self.crash(format!("{class}: {}", message.trim()), Site { file, line }, is_refusal, Blame::Open);
         Ok(())
     }
 

@@ -106,6 +106,7 @@ impl Machine<'_> {
         }
         match self.peek(self.types.builtins, name) {
             Some(value) => Ok(value),
+            None if name == name!("__spec__") && self.is_module(globals.into()) => self.attribute(globals.into(), name),
             None if self.is_open(globals) || self.is_open(self.frame.locals) => Ok(Value::Unknown),
             None => self.stumble(name!("NameError"), &format!("name '{name}' is not defined"), None),
         }

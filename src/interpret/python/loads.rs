@@ -4,7 +4,7 @@ use super::imports::{absolute_name, top_of};
 use super::machine::{Eval, Machine};
 use super::record::{Event, GapKind, Sought};
 use super::standard;
-use super::value::{HOLE, Ref, Symbol, Value, name};
+use super::value::{HOLE, Object, Ref, Symbol, Value, name};
 use crate::catalog::StandsIn;
 use crate::interpret::{Compiled, Guard, Load, Loaded, Query};
 use crate::paths;
@@ -98,6 +98,14 @@ impl Machine<'_> {
         self.registrars.extend(may_register.then(|| Symbol::from(top_of(&name))));
         if let Some(stand_in) = self.python.catalog.stand_in(&name).filter(|own| own.when == StandsIn::Compiled) {
             self.run_model(module, name, stand_in.module())?;
+        }
+        // A source beside it is most likely what it was compiled from.
+        let source = paths::file_name(&file).split_once('.').map(|(own, _)| paths::join(paths::parent(&file), &format!("{own}.py")));
+        if let Some(source) = source.filter(|source| self.host.files().file(source).is_some()) {
+            let copy = self.instance(self.types.module, None);
+            let attributes = self.add(Object::View(module));
+            self.update_table(copy, attributes.into())?;
+            self.perhaps(|machine| machine.detached(|own| own.run_file(copy, name, Symbol::from(&source))).map(|()| Value::None))?;
         }
         let package = self.peek(module, name!("__package__")).and_then(Value::text).unwrap_or_default();
         for (import, is_certain) in imports.iter() {

@@ -62,6 +62,8 @@ pub struct Crash {
     /// Where it is raised, and the statement of a module that it ends.
     pub site: Site,
     pub statement: Site,
+    /// Whether it is an ImportError or an OSError, by which code says that it cannot run here.
+    pub is_refusal: bool,
     pub blame: Blame,
 }
 

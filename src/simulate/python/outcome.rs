@@ -68,10 +68,18 @@ fn note_gap(host: &mut Running, gap: &Gap, first_source: usize, next_step: StepI
         }
         GapKind::UnknownModule => (format!("{place} imports a module whose name cannot be worked out"), is_own),
         GapKind::FilelessModule(name) => (format!("{place} imports {name}, which has no file; compiled code may supply it"), false),
-        GapKind::TooMuchUndecided => (format!("{place} is followed only in part, past conditions that cannot be decided"), false),
+        GapKind::TooMuchUndecided => return assume_no_load(host, gap.site),
         GapKind::TooMuchCode => (format!("{place} runs too much code to be followed to its end"), is_own),
     };
     recorder.gaps.push(trace::Gap { text, loads_before: may_load.then_some(next_step), library });
+}
+
+/// For a statement that makes no load as far as it was followed.
+fn assume_no_load(host: &mut Running, site: Site) {
+    let target = &host.simulator.target;
+    let folder = target.pythons[host.python].site_of(&site.file);
+    let package = folder.and_then(|folder| paths::below(&site.file, folder)?.split('/').next()).unwrap_or(&site.file);
+    host.recorder.assumptions.push(format!("{package} loads nothing in the statements that could be followed only in part"));
 }
 
 /// A failure that the code went on to mend, by another path or after a preload, is none.
@@ -103,14 +111,23 @@ fn indispensable<'t>(target: &'t Target, python: crate::model::PythonId, load: &
 fn blame(host: &mut Running, session: &Session, crash: &Crash, blamed: &mut Vec<Sought>) {
     /// Some packages explain at length how to install them; the start says what failed.
     const LONGEST_QUOTE: usize = 240;
-    let (Blame::AnyOf(causes) | Blame::AllOf(causes)) = &crash.blame else { return };
+    let words = crash.exception.split_whitespace().collect::<Vec<_>>().join(" ");
+    let quote = words.char_indices().nth(LONGEST_QUOTE).map_or_else(|| words.clone(), |(cut, _)| format!("{}...", &words[..cut]));
+    let text = format!("{quote} ({})", place(&host.simulator.target, crash.site));
+    let (Blame::AnyOf(causes) | Blame::AllOf(causes)) = &crash.blame else {
+        // After a failure, others follow from it. And what is not a refusal is most often a value that was not known.
+        let is_first = !session.events().take_while(|own| !matches!(own, Event::Crash(own) if std::ptr::eq(own, crash))).any(Event::is_fatal);
+        let text = format!("an import ends in {text}, for no reason that concerns native code");
+        return match (is_first, crash.is_refusal) {
+            (true, true) => host.recorder.gaps.push(trace::Gap { text, loads_before: None, library: None }),
+            (true, false) => assume_no_load(host, crash.statement),
+            (false, _) => {}
+        };
+    };
     if causes.iter().any(|cause| blamed.contains(cause)) {
         return;
     }
     blamed.extend(causes);
-    let words = crash.exception.split_whitespace().collect::<Vec<_>>().join(" ");
-    let quote = words.char_indices().nth(LONGEST_QUOTE).map_or_else(|| words.clone(), |(cut, _)| format!("{}...", &words[..cut]));
-    let text = format!("{quote} ({})", place(&host.simulator.target, crash.site));
     let raised = Arc::new(Raised { text, is_choice: matches!(crash.blame, Blame::AnyOf(_)) });
     for cause in causes {
         let last = session.events().filter(|event| event.miss() == Some(*cause)).last();

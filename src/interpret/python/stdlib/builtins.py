@@ -11,7 +11,7 @@ object.__module__ = "builtins"
 NotImplemented, Ellipsis, frozenset = object(), object(), set
 
 for _name in """aiter anext ascii bin breakpoint bytearray complex copyright credits divmod hash help hex id input
-    license memoryview oct pow round slice __build_class__""".split():
+    license memoryview oct pow round slice __annotations__ __build_class__ __builtins__ __cached__ __loader__""".split():
     globals()[_name] = _host.unknown()
 for _name in "__code__ __defaults__ __kwdefaults__ __annotations__ __closure__ __type_params__".split():
     setattr(_Function, _name, _host.unknown())

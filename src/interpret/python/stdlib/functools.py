@@ -3,7 +3,7 @@ from _host import Any
 
 
 def update_wrapper(wrapper: Any, wrapped: Any, *args: Any, **kwargs: Any) -> Any:
-    wrapper.__name__, wrapper.__wrapped__ = wrapped.__name__, wrapped
+    wrapper.__name__, wrapper.__wrapped__ = getattr(wrapped, "__name__", ""), wrapped
     return wrapper
 
 
@@ -35,6 +35,20 @@ def cache(function: Any) -> Any:
 
 def lru_cache(maxsize: Any = None, typed: bool = False) -> Any:
     return cache(maxsize) if _host.likely(callable(maxsize)) else cache
+
+
+def singledispatch(function: Any) -> Any:
+    """Which function serves is not known once one is registered, most often by its annotation."""
+
+    def dispatch(*args: Any, **kwargs: Any) -> Any:
+        return dispatch.chosen(*args, **kwargs)
+
+    def register(*args: Any) -> Any:
+        dispatch.chosen = _host.unknown()
+        return _host.unknown()
+
+    dispatch.chosen, dispatch.register = function, register
+    return _host.open(update_wrapper(dispatch, function))
 
 
 class cached_property:

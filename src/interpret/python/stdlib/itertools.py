@@ -1,11 +1,13 @@
 from _host import Any
 
 
-def chain(*sources: Any) -> Any:
-    return (item for source in sources for item in source)
+class chain:
+    def __new__(cls, *sources: Any) -> Any:
+        return cls.from_iterable(sources)
 
-
-chain.from_iterable = lambda sources: (item for source in sources for item in source)
+    @staticmethod
+    def from_iterable(sources: Any) -> Any:
+        return (item for source in sources for item in source)
 
 
 def product(*sources: Any, repeat: int = 1) -> Any:
