@@ -32,16 +32,16 @@ pub fn assign(machine: &mut Machine, actions: &[Action]) {
     });
     let open: Vec<(usize, Place)> = open.collect();
     let Some(&(last, (_, end))) = open.last() else { return };
-    let follow = |these: &[Sought], everything, until| {
-        let left = crashes(machine, actions, Pretence { these: these.to_vec(), everything, until: Some(until) });
+    let follow = |these: &[Sought], all_but: Option<&[Sought]>, until| {
+        let left = crashes(machine, actions, Pretence { these: these.to_vec(), all_but: all_but.map(Vec::from), until: Some(until) });
         let mended = open.iter().map(|(_, place)| left.as_ref().is_some_and(|(left, _)| !left.contains(place))).collect::<Vec<_>>();
         (mended, left.map_or(IMPORT_STEPS, |(_, steps)| steps))
     };
-    let by_all = if misses(machine, last, true, 1).is_empty() { vec![false; open.len()] } else { follow(&[], true, end).0 };
+    let by_all = if misses(machine, last, true, 1).is_empty() { vec![false; open.len()] } else { follow(&[], Some(&[]), end).0 };
     // Each trial goes only as far as the last exception that a miss can be behind.
     let (last_own, (_, until)) = open[by_all.iter().rposition(|mended| *mended).unwrap_or(0)];
-    let trials = by_all.contains(&true).then(|| (IMPORT_STEPS / 2 / follow(&[], false, until).1.max(1)).clamp(OWN_TRIALS.0, OWN_TRIALS.1));
-    let mended_by = |these: &[Sought]| follow(these, false, until).0.iter().zip(&by_all).map(|(own, all)| *own && *all).collect::<Vec<_>>();
+    let trials = by_all.contains(&true).then(|| (IMPORT_STEPS / 2 / follow(&[], None, until).1.max(1)).clamp(OWN_TRIALS.0, OWN_TRIALS.1));
+    let mended_by = |these: &[Sought]| follow(these, None, until).0.iter().zip(&by_all).map(|(own, all)| *own && *all).collect::<Vec<_>>();
     // The first exception is the one that users see, and the last misses before it are its likeliest causes.
     let mut own = misses(machine, last_own, true, usize::MAX);
     own.sort_by_key(|(_, at)| (open.iter().zip(&by_all).position(|((crash, _), mended)| *mended && crash > at), Reverse(*at)));
@@ -49,7 +49,7 @@ pub fn assign(machine: &mut Machine, actions: &[Action]) {
     own.sort_by_key(|(_, at)| *at);
     let foreign = misses(machine, last, false, if by_all.contains(&false) { FOREIGN_TRIALS } else { 0 });
     let singles = own.iter().map(|&(own, at)| (own, at, mended_by(&[own])));
-    let singles: Vec<_> = singles.chain(foreign.iter().map(|&(own, at)| (own, at, follow(&[own], false, end).0))).collect();
+    let singles: Vec<_> = singles.chain(foreign.iter().map(|&(own, at)| (own, at, follow(&[own], None, end).0))).collect();
     let mut has_sought_several = false;
     let mut blame = |(number, &(at, _)): (usize, &(usize, Place))| {
         let menders: Vec<Sought> = singles.iter().filter(|(_, first, mends)| *first < at && mends[number]).map(|own| own.0).collect();
@@ -58,16 +58,16 @@ pub fn assign(machine: &mut Machine, actions: &[Action]) {
         } else if !by_all[number] || std::mem::replace(&mut has_sought_several, true) {
             return Blame::Nothing;
         }
-        // It takes several. Each is left out in turn, for good if the others are enough.
-        let mut needed: Vec<Sought> = own.iter().filter(|(_, first)| *first < at).map(|(sought, _)| *sought).collect();
-        if needed.is_empty() || !mended_by(&needed)[number] {
-            return Blame::Nothing;
+        // It takes several, some of which may not have been tried yet. Each is left to fail in turn, for good if the
+        // others are enough.
+        let (mut spared, mut needed) = (Vec::new(), Vec::new());
+        for (sought, _) in own.iter().rev().filter(|(_, first)| *first < at) {
+            spared.push(*sought);
+            if !follow(&[], Some(&spared), until).0[number] {
+                needed.splice(..0, spared.pop());
+            }
         }
-        for sought in needed.clone().into_iter().rev() {
-            let others: Vec<Sought> = needed.iter().copied().filter(|own| *own != sought).collect();
-            needed = if mended_by(&others)[number] { others } else { needed };
-        }
-        Blame::AllOf(needed)
+        if needed.is_empty() { Blame::Nothing } else { Blame::AllOf(needed) }
     };
     let blames: Vec<Blame> = open.iter().enumerate().map(&mut blame).collect();
     for ((at, _), blame) in open.iter().zip(blames) {

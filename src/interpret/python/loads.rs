@@ -15,7 +15,7 @@ const RTLD_GLOBAL: i64 = 0x100;
 
 impl Machine<'_> {
     pub fn pretends(&self, sought: Sought) -> bool {
-        self.pretence.everything || self.pretence.these.contains(&sought)
+        self.pretence.all_but.as_ref().is_some_and(|but| !but.contains(&sought)) || self.pretence.these.contains(&sought)
     }
 
     pub fn ask(&mut self, query: Query) -> Option<Symbol> {

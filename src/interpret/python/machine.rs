@@ -110,7 +110,8 @@ pub struct Catcher {
 #[derive(Default)]
 pub struct Pretence {
     pub these: Vec<Sought>,
-    pub everything: bool,
+    /// Everything, but for those listed.
+    pub all_but: Option<Vec<Sought>>,
     /// The statement after which the answer is known.
     pub until: Option<Site>,
 }
