@@ -21,7 +21,7 @@ pub const NESTING: usize = 8;
 pub const MANIFEST: u64 = 16 << 20;
 /// One file of package metadata or loader configuration.
 pub const METADATA: u64 = 64 << 20;
-/// All such files, and the outlines of all Python sources, of one run.
+/// All such files, and all Python sources, compressed, of one run.
 pub const KEPT_BYTES: u64 = 512 << 20;
 /// One file, unpacked.
 pub const FILE: u64 = 64 << 30;

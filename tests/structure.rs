@@ -35,16 +35,6 @@ const ORDER: &[&str] = &[
     "cli",
 ];
 
-/// The files that do use one another. A ring that is undone leaves this list, and none joins it.
-const KNOWN_RINGS: &[&str] = &[
-    "loader::bind",
-    "loader::process",
-    "loader::search",
-    "simulate::imports::calls",
-    "simulate::imports::library",
-    "simulate::imports::methods",
-];
-
 /// From the crate's root.
 type Route = Vec<String>;
 
@@ -151,8 +141,8 @@ fn a_module_uses_only_those_before_it() {
 }
 
 #[test]
-fn the_files_of_a_folder_make_no_new_ring() {
-    assert_eq!(Vec::from_iter(Sources::read().in_rings()), KNOWN_RINGS);
+fn the_files_of_a_folder_make_no_ring() {
+    assert_eq!(Sources::read().in_rings(), BTreeSet::new());
 }
 
 #[test]

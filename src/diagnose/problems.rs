@@ -125,7 +125,8 @@ pub fn of_trace(target: &Target, trace: &Arc<Trace>) -> Vec<Problem> {
 fn one_for_each_choice(target: &Target, mut problems: Vec<Problem>) -> Vec<Problem> {
     let choice = |problem: &Problem| problem.raised().filter(|raised| raised.is_choice).map(std::ptr::from_ref);
     let rank = |problem: &Problem| {
-        let (name, has_file) = (paths::file_name(&problem.name), problem.step.is_some_and(|own| problem.trace.steps[own].has_file()));
+        let (name, has_file) =
+            (paths::file_name(&problem.name), problem.step.is_some_and(|own| problem.trace.steps[own].has_file()));
         let is_known = target.catalog.provider_of(name).is_some();
         let is_soname = paths::split_library(name).is_some() && !problem.name.contains(['/', '*']);
         (!has_file, problem.cause().map_or(0, Cause::rank), !is_known, !is_soname, name.ends_with(".so"), problem.step)
@@ -134,7 +135,9 @@ fn one_for_each_choice(target: &Target, mut problems: Vec<Problem>) -> Vec<Probl
     for (choice, rank) in problems.iter().filter_map(|problem| Some((choice(problem)?, rank(problem)))) {
         best.entry(choice).and_modify(|known| *known = rank.min(*known)).or_insert(rank);
     }
-    problems.retain(|problem| choice(problem).is_none_or(|choice| best.get(&choice).is_some_and(|best| best.5 == problem.step)));
+    problems.retain(|problem| {
+        choice(problem).is_none_or(|choice| best.get(&choice).is_some_and(|best| best.5 == problem.step))
+    });
     problems
 }
 
@@ -206,11 +209,16 @@ fn is_in_doubt(trace: &Trace, step: StepId, kind: &ProblemKind) -> bool {
             let name = &trace.loads[*load].name;
             cause.file().is_some() && !name.contains('/') && library.is_none_or(|own| own == paths::stem(name))
         }
-        ProblemKind::Versions { provider, .. } => library.is_none_or(|own| own == paths::stem(trace.objects[*provider].name())),
+        ProblemKind::Versions { provider, .. } => {
+            library.is_none_or(|own| own == paths::stem(trace.objects[*provider].name()))
+        }
         ProblemKind::Symbols { .. } => true,
         _ => false,
     };
-    trace.gaps.iter().any(|gap| gap.loads_before.is_some_and(|first| first <= step) && could_help(gap.library.as_deref()))
+    trace
+        .gaps
+        .iter()
+        .any(|gap| gap.loads_before.is_some_and(|first| first <= step) && could_help(gap.library.as_deref()))
 }
 
 /// The file to blame for a load: not the interpreter that carries it out, but the code or setting that asks.

@@ -117,8 +117,7 @@ fn search_path(target: &Target, reach: &Reach, as_rpath: bool) -> Option<Edit> {
 }
 
 fn prepend(target: &Target, source: &str, line: String) -> Option<Edit> {
-    let script =
-        target.tree.file(source)?.script().filter(|_| target.is_reviewed(source))?.module().ok()?;
+    let script = target.tree.file(source)?.script().filter(|_| target.is_reviewed(source))?.module().ok()?;
     Some(Edit::Prepend { file: target.tree.real_path(source)?, after_line: script.preamble_lines, line })
 }
 

@@ -1,21 +1,13 @@
 //! Checks that newly loaded objects find their symbol versions and their symbols.
 
-use std::sync::{Arc, RwLock};
+use std::sync::Arc;
 
 use indexmap::IndexSet;
-use rustc_hash::FxHashMap;
 
 use super::{Backing, Failure, Object, ObjectId, Outcome, Process};
 use crate::catalog::{PythonApi, libc_defines};
-use crate::elf::{Import, Libc, Symbols};
+use crate::elf::{Import, Libc};
 use crate::text::Name;
-
-/// What a library's own dependencies leave unbound is the same in every process, so it is worked out once.
-#[derive(Default)]
-pub struct Bindings(RwLock<FxHashMap<Vec<usize>, Remembered>>);
-
-/// The tables are held so that the addresses in the key stay theirs.
-type Remembered = (Arc<[u32]>, Vec<Arc<Symbols>>);
 
 impl Object {
     fn defines(&self, import: &Import, libc: Libc) -> bool {
@@ -36,7 +28,8 @@ impl Object {
 impl Process<'_> {
     /// Whether `dlsym` may find the name from a handle, or with `None` in the whole process.
     pub fn dlsym(&self, handle: Option<ObjectId>, name: &str) -> bool {
-        let mut scope: IndexSet<ObjectId> = handle.map_or_else(|| self.global.iter().copied().collect(), |own| [own].into());
+        let mut scope: IndexSet<ObjectId> =
+            handle.map_or_else(|| self.global.iter().copied().collect(), |own| [own].into());
         let mut objects = (0..).map_while(|at| {
             let object = &self.objects[*scope.get_index(at)?];
             scope.extend(&object.dependencies);

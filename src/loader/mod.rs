@@ -6,12 +6,14 @@ mod glibc;
 mod musl;
 mod process;
 mod search;
+mod state;
 mod tokens;
 
 use std::ops::Range;
 use std::sync::Arc;
 
-pub use process::{Checkpoint, Process, Shared};
+pub use process::Checkpoint;
+pub use state::{Process, Shared};
 pub use tokens::search_entries;
 
 use crate::catalog::Promised;

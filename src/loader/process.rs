@@ -6,10 +6,9 @@ use std::sync::Arc;
 use index_vec::IndexVec;
 use rustc_hash::FxHashMap;
 
-use super::bind::Bindings;
-use super::folders::{Folders, SharedFolders};
 use super::search::{Hit, Search};
-use super::{Attempt, Verdict, Backing, Failure, Load, LoadId, LoadKind, Mode, Object, ObjectId, Outcome, Stage};
+use super::state::{Process, Shared};
+use super::{Attempt, Backing, Failure, Load, LoadId, LoadKind, Mode, Object, ObjectId, Outcome, Stage, Verdict};
 use crate::catalog::Promised;
 use crate::elf::{Elf, Libc};
 use crate::footprint::{self, Fact};
@@ -21,47 +20,6 @@ use crate::tree::File;
 const SETUID_OR_SETGID: u32 = 0o6000;
 
 const PROGRAM: ObjectId = ObjectId::PROGRAM;
-
-/// What the processes of one target share.
-#[derive(Default)]
-pub struct Shared {
-    pub(super) bindings: Arc<Bindings>,
-    pub(super) folders: SharedFolders,
-    /// Loads of names that start with this keep their attempts even when they succeed.
-    traced: Option<Name>,
-}
-
-impl Shared {
-    pub fn tracing(traced: Option<&str>) -> Self {
-        Self { traced: traced.map(Into::into), ..Self::default() }
-    }
-
-    /// What still holds for an edited target.
-    pub fn after_edit(&self) -> Self {
-        Self { bindings: self.bindings.clone(), traced: self.traced.clone(), ..Self::default() }
-    }
-}
-
-pub struct Process<'t> {
-    pub target: &'t Target,
-    pub system: Arc<System>,
-    pub objects: IndexVec<ObjectId, Object>,
-    pub loads: IndexVec<LoadId, Load>,
-    pub(super) shared: &'t Shared,
-    /// The folders of each object's search path, once it has been used.
-    pub(super) folders: RefCell<FxHashMap<ObjectId, Arc<Folders>>>,
-    /// The objects whose symbols all can see, in order.
-    pub(super) global: Vec<ObjectId>,
-    names: FxHashMap<Name, ObjectId>,
-    /// The keys of `names`, in the order that they were added.
-    journal: Vec<Name>,
-    inodes: FxHashMap<usize, ObjectId>,
-    /// The loader's own object.
-    pub(super) ldso: ObjectId,
-    pub(super) secure: bool,
-    /// glibc cannot tell that the folder `/` exists, unless its first look there is a hit.
-    pub(super) root_exists: Option<bool>,
-}
 
 /// A state to return to.
 #[derive(Clone, Copy)]
@@ -173,9 +131,21 @@ impl<'t> Process<'t> {
     /// Records a search that code has made in vain by itself: for a path, or for a name in the cache.
     pub fn record_miss(&mut self, from: ObjectId, name: &str) -> Outcome {
         let (stage, path) = if name.contains('/') { (Stage::Path, name) } else { (Stage::Cache, "") };
-        let verdict = if name.contains('/') && self.target.tree.entry(path).is_some() { Verdict::Dangling } else { Verdict::Absent };
-        let attempts = [Attempt { stage, entry: self.system.cache_path.as_str().into(), path: path.to_owned(), verdict }].into();
-        let load = self.loads.push(Load { from, name: name.into(), kind: LoadKind::Dlopen, found: None, failed: true, attempts });
+        let verdict = if name.contains('/') && self.target.tree.entry(path).is_some() {
+            Verdict::Dangling
+        } else {
+            Verdict::Absent
+        };
+        let attempts =
+            [Attempt { stage, entry: self.system.cache_path.as_str().into(), path: path.to_owned(), verdict }].into();
+        let load = self.loads.push(Load {
+            from,
+            name: name.into(),
+            kind: LoadKind::Dlopen,
+            found: None,
+            failed: true,
+            attempts,
+        });
         Outcome { failures: vec![Failure::Load(load)], loads: load..load + 1, ..Outcome::new(None, load) }
     }
 

@@ -19,18 +19,36 @@ impl Target {
             Some(elf.soname.as_deref().unwrap_or(paths::file_name(path)).to_owned())
         };
         // The cache lists the highest release first.
-        let cached = || system.cache.names().filter(|own| own.starts_with(&start)).max_by_key(|own| crate::text::numbers(own)).map(str::to_owned);
-        let folders = || self.variable(LIBRARY_PATH).unwrap_or_default().split(':').map(str::to_owned).chain(system.default_folders.clone());
+        let cached = || {
+            system
+                .cache
+                .names()
+                .filter(|own| own.starts_with(&start))
+                .max_by_key(|own| crate::text::numbers(own))
+                .map(str::to_owned)
+        };
+        let folders = || {
+            self.variable(LIBRARY_PATH)
+                .unwrap_or_default()
+                .split(':')
+                .map(str::to_owned)
+                .chain(system.default_folders.clone())
+        };
         let in_folders = || match system.libc {
             // Alpine's Python looks through the loader's folders itself.
-            Libc::Musl => folders().find_map(|folder| self.tree.glob(&format!("{folder}/{plain}*")).iter().find_map(|own| soname(own))),
-            Libc::Glibc => self.find_program("ld").and_then(|_| folders().find_map(|folder| soname(&paths::join(&folder, &plain)))),
+            Libc::Musl => folders()
+                .find_map(|folder| self.tree.glob(&format!("{folder}/{plain}*")).iter().find_map(|own| soname(own))),
+            Libc::Glibc => {
+                self.find_program("ld").and_then(|_| folders().find_map(|folder| soname(&paths::join(&folder, &plain))))
+            }
         };
         let promised = || {
-            let names = self.baseline.iter().flat_map(|baseline| &baseline.libraries).flat_map(|library| &library.names);
+            let mut names =
+                self.baseline.iter().flat_map(|baseline| &baseline.libraries).flat_map(|library| &library.names);
             let majors = (1..MAJORS).chain([0]).map(|major| format!("{plain}.{major}")).chain([plain.clone()]);
-            let mut from_host = majors.filter(|own| self.provided.matches(own) || self.catalog.driver_of(own).is_some());
-            names.filter(|own| own.starts_with(&start)).cloned().next().or_else(|| from_host.next())
+            let mut from_host =
+                majors.filter(|own| self.provided.matches(own) || self.catalog.driver_of(own).is_some());
+            names.find(|own| own.starts_with(&start)).cloned().or_else(|| from_host.next())
         };
         cached().or_else(in_folders).or_else(promised)
     }

@@ -111,7 +111,8 @@ impl Target {
 
     /// The owner of any file of a Python package: of a source, that of the package that it lies in.
     pub fn package_of(&self, path: &str) -> Option<&Package> {
-        let folders = std::iter::successors(Some(paths::parent(path)), |own| (own.len() > 1).then(|| paths::parent(own)));
+        let folders =
+            std::iter::successors(Some(paths::parent(path)), |own| (own.len() > 1).then(|| paths::parent(own)));
         let mut starts = folders.filter(|_| path.ends_with(".py")).map(|folder| format!("{folder}/__init__.py"));
         self.owner(path).or_else(|| starts.find_map(|start| self.owner(&start)))
     }

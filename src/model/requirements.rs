@@ -76,7 +76,8 @@ impl Target {
 
     /// Whether any Python package lacks something that it requires.
     pub fn lacks_requirements(&self) -> bool {
-        let mut all = self.packages.iter().filter(|package| package.tags.is_some()).flat_map(|own| self.requirements(own, &[]));
+        let mut all =
+            self.packages.iter().filter(|package| package.tags.is_some()).flat_map(|own| self.requirements(own, &[]));
         all.any(|requirement| self.packages.named(requirement.name.as_ref()).next().is_none())
     }
 
@@ -84,7 +85,9 @@ impl Target {
     pub fn awaited_with(&self, importer: &str, module: &str) -> Option<String> {
         let package = self.package_of(importer).filter(|package| package.tags.is_some())?;
         let top = crate::python::normalize_name(module.split('.').next()?);
-        self.unsupplied(package, false).into_iter().find(|name| name.starts_with(&top) || name.starts_with(&package.name))
+        self.unsupplied(package, false)
+            .into_iter()
+            .find(|name| name.starts_with(&top) || name.starts_with(&package.name))
     }
 
     /// The part of the closure that is not installed.

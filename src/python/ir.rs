@@ -23,16 +23,30 @@ pub struct Stmt {
 #[derive(Debug)]
 pub enum StmtKind {
     /// `import a.b` binds the package `a`, and `import a.b as c` the module itself.
-    Import { module: Symbol, target: Expr, binds_package: bool },
+    Import {
+        module: Symbol,
+        target: Expr,
+        binds_package: bool,
+    },
     /// Without names it is `from module import *`.
-    From { level: u32, module: Symbol, names: Box<[(Symbol, Expr)]> },
-    Assign { targets: Box<[Expr]>, value: Expr },
+    From {
+        level: u32,
+        module: Symbol,
+        names: Box<[(Symbol, Expr)]>,
+    },
+    Assign {
+        targets: Box<[Expr]>,
+        value: Expr,
+    },
     /// `target += value` and its kin.
     Update(Box<(Expr, Operator, Expr)>),
     Delete(Expr),
     Expr(Expr),
     /// A `yield` that is a whole statement or the whole right side of one, which is where a generator can pause.
-    Yield { target: Option<Box<Expr>>, value: Expr },
+    Yield {
+        target: Option<Box<Expr>>,
+        value: Expr,
+    },
     If(Box<If>),
     Loop(Box<Loop>),
     Try(Box<Try>),

@@ -49,7 +49,10 @@ pub fn record_paths(text: &str) -> impl Iterator<Item = String> {
 pub fn console_scripts(text: &str) -> Vec<String> {
     let lines = without_bom(text).lines().map(str::trim).skip_while(|line| *line != "[console_scripts]").skip(1);
     let values = lines.take_while(|line| !line.starts_with('[')).filter_map(|line| Some(line.split_once('=')?.1));
-    values.filter(|value| !value.contains('[')).filter_map(|value| Some(value.split(':').next()?.trim().to_owned())).collect()
+    values
+        .filter(|value| !value.contains('['))
+        .filter_map(|value| Some(value.split(':').next()?.trim().to_owned()))
+        .collect()
 }
 
 #[cfg(test)]

@@ -79,7 +79,8 @@ mod tests {
 
     #[test]
     fn a_body_is_parsed_when_it_is_asked_for_and_keeps_its_line_numbers() {
-        let parsed = module("'''Doc.\n'''\ndef good():\n    '''Doc.'''\n    yield 1\ndef bad():\n    print 'x'\n").unwrap();
+        let parsed =
+            module("'''Doc.\n'''\ndef good():\n    '''Doc.'''\n    yield 1\ndef bad():\n    print 'x'\n").unwrap();
         let bodies: Vec<_> = (parsed.body.iter())
             .map(|statement| match &statement.kind {
                 StmtKind::Assign { value: Expr::Function(function), .. } => function.body(),

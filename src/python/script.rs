@@ -26,7 +26,8 @@ thread_local! {
 
 impl Script {
     pub fn new(source: &[u8]) -> Self {
-        let packed = PACKER.with_borrow_mut(|packer| packer.set_compression_level(1).and_then(|()| packer.compress(source)));
+        let packed =
+            PACKER.with_borrow_mut(|packer| packer.set_compression_level(1).and_then(|()| packer.compress(source)));
         let packed = packed.map(|packed| packed.as_slice().to_vec().into()).map_err(|error| error.to_string());
         Self { packed, module: OnceLock::new() }
     }

@@ -26,7 +26,8 @@ fn string_end(source: &[u8], start: usize) -> Option<usize> {
     let mut at = start + width;
     loop {
         let rest = source.get(at..)?;
-        at += if width == 3 { memchr::memchr2(quote, b'\\', rest) } else { memchr::memchr3(quote, b'\\', b'\n', rest) }?;
+        at +=
+            if width == 3 { memchr::memchr2(quote, b'\\', rest) } else { memchr::memchr3(quote, b'\\', b'\n', rest) }?;
         match source[at] {
             b'\\' => at += if source[at..].starts_with(b"\\\r\n") { 3 } else { 2 },
             b'\n' => return None,
@@ -77,7 +78,13 @@ pub fn of(source: &str) -> Option<Skeleton> {
         let (code, count) = (source.get(line.code.clone())?, breaks(at..line.end));
         if line.first_string_end == Some(line.code.end) {
             let filler = "\n".repeat(breaks(line.code.clone()));
-            skeleton.text.extend([source.get(at..line.code.start)?, "'''", &filler, "'''", source.get(line.code.end..line.end)?]);
+            skeleton.text.extend([
+                source.get(at..line.code.start)?,
+                "'''",
+                &filler,
+                "'''",
+                source.get(line.code.end..line.end)?,
+            ]);
         } else {
             skeleton.text.push_str(source.get(at..line.end)?);
         }
@@ -97,7 +104,11 @@ pub fn of(source: &str) -> Option<Skeleton> {
         }
         if end > at {
             let count = breaks(at..end);
-            skeleton.text.extend([source.get(line.code.start - line.indent..line.code.start)?, " ...", &"\n".repeat(count)]);
+            skeleton.text.extend([
+                source.get(line.code.start - line.indent..line.code.start)?,
+                " ...",
+                &"\n".repeat(count),
+            ]);
             skeleton.bodies.push((number, at..end));
             (at, number) = (end, number + count as u32);
         }
@@ -110,11 +121,17 @@ mod tests {
     #[test]
     fn bodies_and_docstrings_go_and_line_numbers_stay() {
         let body = "    s = '''\ndef no():\n'''\n# note\n    return (1,\n2)\n";
-        let source = format!("r'''About\nit.'''\nclass A:\n  def f(a={{1: 2}},\n    b=3):  # why:\n{body}\n  def g(): pass\nx = 1");
+        let source = format!(
+            "r'''About\nit.'''\nclass A:\n  def f(a={{1: 2}},\n    b=3):  # why:\n{body}\n  def g(): pass\nx = 1"
+        );
         let skeleton = super::of(&source).unwrap();
-        let expected = "'''\n'''\nclass A:\n  def f(a={1: 2},\n    b=3):  # why:\n   ...\n\n\n\n\n\n\n  def g(): pass\nx = 1";
+        let expected =
+            "'''\n'''\nclass A:\n  def f(a={1: 2},\n    b=3):  # why:\n   ...\n\n\n\n\n\n\n  def g(): pass\nx = 1";
         assert_eq!(skeleton.text, expected);
-        assert_eq!(skeleton.bodies.iter().map(|(line, at)| (*line, &source[at.clone()])).collect::<Vec<_>>(), [(6, body)]);
+        assert_eq!(
+            skeleton.bodies.iter().map(|(line, at)| (*line, &source[at.clone()])).collect::<Vec<_>>(),
+            [(6, body)]
+        );
     }
 
     #[test]

@@ -69,7 +69,9 @@ impl FindingBuilder {
             _ => part.at_object(trace, problem.object),
         };
         let raised = problem.raised().map(|raised| raised.text.clone());
-        Self { entries: problem.entries.clone(), ..part }.detail("tried", describe::alternatives(target, problem)).detail("then", raised)
+        Self { entries: problem.entries.clone(), ..part }
+            .detail("tried", describe::alternatives(target, problem))
+            .detail("then", raised)
     }
 
     /// The same for a problem that the process meets only in a what-if.

@@ -177,11 +177,14 @@ pub fn where_to_get(target: &Target, trace: &Trace, load: &Load) -> Option<Strin
 /// Where any of several loads would have done: all their names.
 pub fn alternatives(target: &Target, problem: &Problem) -> Option<String> {
     let raised = problem.raised().filter(|raised| raised.is_choice)?;
-    let steps = problem.trace.steps.iter().filter(|step| step.raised.as_deref().is_some_and(|own| std::ptr::eq(own, raised)));
+    let steps =
+        problem.trace.steps.iter().filter(|step| step.raised.as_deref().is_some_and(|own| std::ptr::eq(own, raised)));
     let names: IndexSet<String> = steps.flat_map(|step| &step.names).map(|name| target.show(name)).collect();
     let mut names: Vec<String> = names.into_iter().filter(|name| !name.starts_with("liblib")).collect();
     // Lists of names often serve all platforms.
-    names.sort_by_key(|name| paths::split_library(paths::file_name(name)).map_or(2, |(_, version)| u8::from(version.is_empty())));
+    names.sort_by_key(|name| {
+        paths::split_library(paths::file_name(name)).map_or(2, |(_, version)| u8::from(version.is_empty()))
+    });
     (names.len() > 1).then(|| text::list(&names, 4))
 }
 

@@ -53,10 +53,7 @@ pub fn assumptions(diagnosis: &Diagnosis) -> Vec<String> {
             "nothing runs ldconfig at start; NVIDIA's container hooks do, but not every platform uses them".to_owned(),
         );
     }
-    lines.extend(capped(
-        traces.iter().flat_map(|trace| &trace.assumptions).collect(),
-        "assumptions about Python code",
-    ));
+    lines.extend(capped(traces.iter().flat_map(|trace| &trace.assumptions).collect(), "assumptions about Python code"));
     lines
 }
 

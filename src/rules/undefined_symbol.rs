@@ -30,7 +30,8 @@ fn asked_by_python(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
         let ProblemKind::Import(ImportFailure::NoFunction { library, .. }) = &problem.kind else { return None };
         let (name, file) = (problem.name.to_string(), paths::file_name(library));
         let (message, _) = words(&problem.path, std::slice::from_ref(&name), &format!("{file} lacks"));
-        let part = diagnosis.finding(problem, message).name(&name).detail("found", describe::file(diagnosis.target, library));
+        let part =
+            diagnosis.finding(problem, message).name(&name).detail("found", describe::file(diagnosis.target, library));
         Some(part.advise(format!("install a release of {file} that has it")))
     });
     parts.collect()

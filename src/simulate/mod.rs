@@ -3,6 +3,7 @@
 mod edges;
 mod entry;
 mod import_failure;
+mod platform;
 mod plugins;
 mod python;
 mod recorder;

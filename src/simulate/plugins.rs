@@ -8,8 +8,8 @@ use super::edges::{Edge, Edges};
 use super::entry::Entry;
 use super::recorder::{Dlopen, Recorder};
 use super::trace::{self, Action, Context, Evidence, Reliance, Role};
-use crate::interpret::Guard;
 use crate::elf::Elf;
+use crate::interpret::Guard;
 use crate::loader::{Mode, ObjectId};
 use crate::text::Name;
 

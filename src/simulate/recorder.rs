@@ -78,7 +78,18 @@ impl<'t> Recorder<'t> {
         }
         let import_failure = outcomes.last().and_then(|last| self.import_failure(&action, context, last));
         let (names, open) = (names.to_vec(), self.open);
-        self.steps.push(Step { action, context, caller, names, mode, after, outcomes, open, import_failure, raised: None })
+        self.steps.push(Step {
+            action,
+            context,
+            caller,
+            names,
+            mode,
+            after,
+            outcomes,
+            open,
+            import_failure,
+            raised: None,
+        })
     }
 
     fn import_failure(&self, action: &Action, context: Context, outcome: &Outcome) -> Option<ImportFailure> {
@@ -98,7 +109,10 @@ impl<'t> Recorder<'t> {
         self.open = Some(index);
         self.dlopen(Dlopen {
             action: open.module.clone().map_or(Action::Open, Action::Import),
-            context: Context::followed(Role::Required, if open.is_product { Reliance::Full } else { Reliance::Partial }),
+            context: Context::followed(
+                Role::Required,
+                if open.is_product { Reliance::Full } else { Reliance::Partial },
+            ),
             caller: ObjectId::PROGRAM,
             names: &[open.path.to_string()],
             mode: Mode::default(),

@@ -36,14 +36,16 @@ pub fn all(target: &Target) -> Vec<Entry> {
 
 /// Its own site-packages, and the folders that their `.pth` files add.
 fn folders_of<'t>(target: &'t Target, python: &'t Python) -> impl Iterator<Item = &'t String> {
-    let is_added = |site: &&String| !target.pythons.iter().any(|any| any.own_sites.contains(site)) && target.is_reviewed(site);
+    let is_added =
+        |site: &&String| !target.pythons.iter().any(|any| any.own_sites.contains(site)) && target.is_reviewed(site);
     python.own_sites.iter().chain(python.sites.iter().filter(is_added))
 }
 
 /// The modules that console scripts start in.
 fn scripts_of(target: &Target, python: &Python) -> BTreeSet<String> {
     let own = target.packages.iter().filter(|package| package.reviewed && python.own_sites.contains(&package.site));
-    let texts = own.filter_map(|package| target.tree.text(&paths::join(paths::parent(&package.metadata), "entry_points.txt")));
+    let texts =
+        own.filter_map(|package| target.tree.text(&paths::join(paths::parent(&package.metadata), "entry_points.txt")));
     texts.flat_map(|text| console_scripts(&text)).collect()
 }
 
@@ -60,7 +62,10 @@ fn packages_in(target: &Target, site: &str, namespace: &str, found: &mut Vec<Str
             continue;
         } else if (name != file && namespace.is_empty() && is_reviewed(&path)) || is_reviewed(&start) {
             found.push(module);
-        } else if target.tree.is_folder(&path) && target.tree.names_of(&path, "__init__").is_empty() && module.split('.').count() < DEEPEST_NAMESPACE {
+        } else if target.tree.is_folder(&path)
+            && target.tree.names_of(&path, "__init__").is_empty()
+            && module.split('.').count() < DEEPEST_NAMESPACE
+        {
             packages_in(target, site, &format!("{module}."), found);
         }
     }

@@ -71,9 +71,12 @@ impl Unloaded {
         for Placement { alone, root, .. } in left.iter().map(|own| &**own).filter(|own| !wanted.contains(&own.stem)) {
             match (&alone.host, root) {
                 // Importing a package once serves all of its libraries.
-                (Host::Python(python), Some(root)) if let Some(picks) = self.useful_imports.get(&(*python, root.clone())) => {
+                (Host::Python(python), Some(root))
+                    if let Some(picks) = self.useful_imports.get(&(*python, root.clone())) =>
+                {
                     let group = || Entry { subject: Subject::Opens, ..Entry::import(*python, &[root]) };
-                    let opens = alone.opens.iter().map(|open| Open { is_product: open.is_product && !picks, ..open.clone() });
+                    let opens =
+                        alone.opens.iter().map(|open| Open { is_product: open.is_product && !picks, ..open.clone() });
                     shared.entry((*python, root)).or_insert_with(group).opens.extend(opens);
                 }
                 _ => entries.push(alone.clone()),

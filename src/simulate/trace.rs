@@ -200,7 +200,8 @@ impl Trace {
     /// Whether it is an import that reaches no native code but sound parts of the standard library.
     pub fn is_idle(&self) -> bool {
         let is_standard = |step: &Step| matches!(&step.action, Action::Import(module) if is_standard(module));
-        let is_idle = |step: &Step| !step.counts() || step.action == Action::Plugin || (is_standard(step) && !step.failed());
+        let is_idle =
+            |step: &Step| !step.counts() || step.action == Action::Plugin || (is_standard(step) && !step.failed());
         self.entry.single_import().is_some() && self.gaps.is_empty() && self.steps.iter().all(is_idle)
     }
 

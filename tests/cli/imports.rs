@@ -91,7 +91,8 @@ fn an_undecided_condition_is_assumed_and_an_unknown_name_unchecked() {
     report.assert_clean();
     assert!(format!("{:?}", report.assumptions).contains("press/__init__.py:4"), "{report:#?}");
 
-    let report = judged("ctypes.CDLL(eval('QUILL'))\nfrom . import _core", "import press", true);
+    let report =
+        judged("import json; ctypes.CDLL(json.loads(json.dumps(QUILL)))\nfrom . import _core", "import press", true);
     assert!(report.findings.iter().all(|finding| finding.severity != Severity::Error), "{}", report.summary());
     assert!(format!("{:?}", report.unchecked).contains("press/__init__.py:4"), "{report:#?}");
 }

@@ -157,7 +157,7 @@ fn python_that_grows_values_forever_ends() {
 #[test]
 fn python_that_is_too_large_or_too_deep_is_not_followed() {
     require!(Compiler);
-    assert!(follow(&"x = 1\n".repeat(200_000)).contains("limit of 1 MiB"));
+    assert!(follow(&"#".repeat(33 << 20)).contains("limit of 32 MiB"));
     for link in ["(", "-", "lambda a,b:", "lambda a={1:1},b=", "(')',", "f(a,b)**"] {
         assert!(follow(&format!("x = {}1", link.repeat(200_000 / link.len()))).contains("nested too deeply"), "{link}");
     }

@@ -258,8 +258,8 @@ fn after_an_import_error_of_another_kind_the_native_files_are_loaded_directly() 
 #[test]
 fn a_file_other_than_the_predicted_one_is_a_disagreement() {
     require!(Compiler, Python);
-    // The linter does not follow `exec`, so it misses the preload.
-    let init = "exec(\"import ctypes; ctypes.CDLL(__path__[0] + '/other/libquill.so.2')\")\nfrom . import _core\n";
+    // The linter does not know what `codecs` gives, so it misses the preload.
+    let init = "import codecs, ctypes\nctypes.CDLL(__path__[0] + codecs.decode(b'/other/libquill.so.2'))\nfrom . import _core\n";
     let files = Files::new()
         .file("press/__init__.py", init)
         .file("press/_core.abi3.so", Elf::needing(&[LIBRARY]).runpath("$ORIGIN/lib").module("_core"))

@@ -86,8 +86,12 @@ impl Machine<'_> {
         let Some((hook, receiver)) = hook.filter(|_| unknown.is_none() || self.is_module(instance.into())) else {
             return Ok(unknown);
         };
-        let arguments = Arguments { positional: receiver.into_iter().chain([Value::Str(name)]).collect(), ..Arguments::default() };
-        Ok(self.catching(name!("AttributeError"), |machine| machine.call(hook, arguments))?.map(|value| (value, None)).or(unknown))
+        let arguments =
+            Arguments { positional: receiver.into_iter().chain([Value::Str(name)]).collect(), ..Arguments::default() };
+        Ok(self
+            .catching(name!("AttributeError"), |machine| machine.call(hook, arguments))?
+            .map(|value| (value, None))
+            .or(unknown))
     }
 
     /// Runs `work` as within a `try` for a built-in class; `None` where that is raised.
@@ -157,7 +161,9 @@ impl Machine<'_> {
 
     /// A method that is looked up in the class alone, as those of operators are.
     pub fn special(&mut self, owner: Value, name: Symbol) -> Eval<Option<Unbound>> {
-        let Some(class) = self.class_of(owner) else { return Ok(Some((if owner == Value::Inert { owner } else { Value::Unknown }, None))) };
+        let Some(class) = self.class_of(owner) else {
+            return Ok(Some((if owner == Value::Inert { owner } else { Value::Unknown }, None)));
+        };
         self.inherited(class, name, None).map(|found| self.describe(found, Some(owner), class)).transpose()
     }
 
@@ -185,7 +191,8 @@ impl Machine<'_> {
                 } else if let Some(found) = self.special(class.into(), name)?.or(own.map(|own| (own, None))) {
                     return Ok(Some(found));
                 }
-                let ask = |machine: &mut Self| machine.call_special(class.into(), name!("__getattr__"), &[Value::Str(name)]);
+                let ask =
+                    |machine: &mut Self| machine.call_special(class.into(), name!("__getattr__"), &[Value::Str(name)]);
                 return Ok(self.catching(name!("AttributeError"), ask)?.flatten().map(|value| (value, None)));
             }
         };
@@ -203,7 +210,9 @@ impl Machine<'_> {
     pub fn set_attribute(&mut self, owner: Value, name: Symbol, value: Value) -> Eval<()> {
         let hook = self.class_of(owner).and_then(|class| self.inherited(class, name!("__setattr__"), None));
         match hook {
-            Some(Value::Object(_)) => self.call_special(owner, name!("__setattr__"), &[Value::Str(name), value]).map(drop),
+            Some(Value::Object(_)) => {
+                self.call_special(owner, name!("__setattr__"), &[Value::Str(name), value]).map(drop)
+            }
             _ => self.store_attribute(owner, name, value),
         }
     }
@@ -212,7 +221,8 @@ impl Machine<'_> {
     pub fn store_attribute(&mut self, owner: Value, name: Symbol, value: Value) -> Eval<()> {
         let (Some(place), Some(class)) = (owner.object(), self.class_of(owner)) else { return Ok(()) };
         let is_guess = self.is_guess;
-        let descriptor = self.inherited(class, name, None).filter(|own| matches!(self.object(*own), Some(Object::Instance { .. })));
+        let descriptor =
+            self.inherited(class, name, None).filter(|own| matches!(self.object(*own), Some(Object::Instance { .. })));
         self.is_guess = is_guess;
         if let Some(descriptor) = descriptor
             && let Some((Value::Object(_), _)) = self.special(descriptor, name!("__set__"))?

@@ -6,9 +6,8 @@ use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
 use super::machine::{IMPORT_STEPS, Machine, Pretence};
-use super::record::{Blame, Crash, Event, Sought};
-use super::session::Action;
-use super::sharing::Stage;
+use super::record::{Action, Blame, Crash, Event, Sought};
+use super::snapshot::Stage;
 use crate::interpret::{Guard, Site};
 
 /// The package's own misses that are tried one by one: as many as take half an import's steps, within
@@ -33,26 +32,42 @@ pub fn assign(machine: &mut Machine, actions: &[Action]) {
     let open: Vec<(usize, Place)> = open.collect();
     let Some(&(last, (_, end))) = open.last() else { return };
     let follow = |these: &[Sought], all_but: Option<&[Sought]>, until| {
-        let left = crashes(machine, actions, Pretence { these: these.to_vec(), all_but: all_but.map(Vec::from), until: Some(until) });
-        let mended = open.iter().map(|(_, place)| left.as_ref().is_some_and(|(left, _)| !left.contains(place))).collect::<Vec<_>>();
+        let left = crashes(
+            machine,
+            actions,
+            Pretence { these: these.to_vec(), all_but: all_but.map(Vec::from), until: Some(until) },
+        );
+        let mended = open
+            .iter()
+            .map(|(_, place)| left.as_ref().is_some_and(|(left, _)| !left.contains(place)))
+            .collect::<Vec<_>>();
         (mended, left.map_or(IMPORT_STEPS, |(_, steps)| steps))
     };
-    let by_all = if misses(machine, last, true, 1).is_empty() { vec![false; open.len()] } else { follow(&[], Some(&[]), end).0 };
+    let by_all =
+        if misses(machine, last, true, 1).is_empty() { vec![false; open.len()] } else { follow(&[], Some(&[]), end).0 };
     // Each trial goes only as far as the last exception that a miss can be behind.
     let (last_own, (_, until)) = open[by_all.iter().rposition(|mended| *mended).unwrap_or(0)];
-    let trials = by_all.contains(&true).then(|| (IMPORT_STEPS / 2 / follow(&[], None, until).1.max(1)).clamp(OWN_TRIALS.0, OWN_TRIALS.1));
-    let mended_by = |these: &[Sought]| follow(these, None, until).0.iter().zip(&by_all).map(|(own, all)| *own && *all).collect::<Vec<_>>();
+    let trials = by_all
+        .contains(&true)
+        .then(|| (IMPORT_STEPS / 2 / follow(&[], None, until).1.max(1)).clamp(OWN_TRIALS.0, OWN_TRIALS.1));
+    let mended_by = |these: &[Sought]| {
+        follow(these, None, until).0.iter().zip(&by_all).map(|(own, all)| *own && *all).collect::<Vec<_>>()
+    };
     // The first exception is the one that users see, and the last misses before it are its likeliest causes.
     let mut own = misses(machine, last_own, true, usize::MAX);
-    own.sort_by_key(|(_, at)| (open.iter().zip(&by_all).position(|((crash, _), mended)| *mended && crash > at), Reverse(*at)));
+    own.sort_by_key(|(_, at)| {
+        (open.iter().zip(&by_all).position(|((crash, _), mended)| *mended && crash > at), Reverse(*at))
+    });
     own.truncate(trials.unwrap_or(0) as usize);
     own.sort_by_key(|(_, at)| *at);
     let foreign = misses(machine, last, false, if by_all.contains(&false) { FOREIGN_TRIALS } else { 0 });
     let singles = own.iter().map(|&(own, at)| (own, at, mended_by(&[own])));
-    let singles: Vec<_> = singles.chain(foreign.iter().map(|&(own, at)| (own, at, follow(&[own], None, end).0))).collect();
+    let singles: Vec<_> =
+        singles.chain(foreign.iter().map(|&(own, at)| (own, at, follow(&[own], None, end).0))).collect();
     let mut has_sought_several = false;
     let mut blame = |(number, &(at, _)): (usize, &(usize, Place))| {
-        let menders: Vec<Sought> = singles.iter().filter(|(_, first, mends)| *first < at && mends[number]).map(|own| own.0).collect();
+        let menders: Vec<Sought> =
+            singles.iter().filter(|(_, first, mends)| *first < at && mends[number]).map(|own| own.0).collect();
         if !menders.is_empty() {
             return Blame::AnyOf(menders);
         } else if !by_all[number] || std::mem::replace(&mut has_sought_several, true) {
@@ -84,7 +99,9 @@ fn misses(machine: &Machine, end: usize, is_own: bool, most: usize) -> Vec<(Soug
         // A failure that nothing handles was passed over already.
         let is_passed_over = matches!(event, Event::Load { guard: Guard::None, .. });
         let is_tried = |sought: &Sought| is_own || matches!(sought, Sought::Load(_) | Sought::Library(_));
-        if let Some(sought) = event.miss().filter(is_tried).filter(|_| !is_passed_over && (*segment == machine.heap.segment) == is_own) {
+        if let Some(sought) =
+            event.miss().filter(is_tried).filter(|_| !is_passed_over && (*segment == machine.heap.segment) == is_own)
+        {
             misses.entry(sought).or_insert(at);
         }
     }
@@ -98,7 +115,10 @@ fn crashes(original: &Machine, actions: &[Action], pretence: Pretence) -> Option
         let mut machine = Machine::at(Some(Stage::Site), host, original.python);
         (machine.subject, machine.pretence) = (original.subject, pretence.take().unwrap_or_default());
         actions.iter().for_each(|action| machine.perform(*action));
-        let all = machine.events.iter().filter_map(|(_, own)| if let Event::Crash(crash) = own { Some(place(crash)) } else { None });
+        let all = machine
+            .events
+            .iter()
+            .filter_map(|(_, own)| if let Event::Crash(crash) = own { Some(place(crash)) } else { None });
         places = (machine.steps < IMPORT_STEPS).then(|| (all.collect(), machine.steps));
     });
     places

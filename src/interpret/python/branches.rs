@@ -122,14 +122,18 @@ impl Machine<'_> {
                     // Its variables end with it.
                     let (gone, kept) = if leaves == *a { (&mut *usual, &*other) } else { (&mut *other, &*usual) };
                     gone.retain(|(table, _), _| *table != self.frame.locals);
-                    gone.extend(kept.iter().filter(|((table, _), _)| *table == self.frame.locals).map(|(at, own)| (*at, *own)));
+                    gone.extend(
+                        kept.iter().filter(|((table, _), _)| *table == self.frame.locals).map(|(at, own)| (*at, *own)),
+                    );
                 }
                 self.join(usual, other);
                 if self.target(stays) != self.target(leaves) {
                     may_leave = may_leave.into_iter().chain([self.target(leaves)]).min();
                 }
                 Ok(match (*a, *b) {
-                    (Flow::Return(a, a_sure), Flow::Return(b, b_sure)) => Flow::Return(a.likelier(b), a == b && a_sure && b_sure),
+                    (Flow::Return(a, a_sure), Flow::Return(b, b_sure)) => {
+                        Flow::Return(a.likelier(b), a == b && a_sure && b_sure)
+                    }
                     _ => stays,
                 })
             }

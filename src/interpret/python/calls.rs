@@ -60,7 +60,8 @@ impl Machine<'_> {
                 _ if all.open => drop(self.evaluate(expr)?),
                 _ => all.positional.push(self.evaluate(expr)?),
             }
-            (first..all.positional.len()).for_each(|place| all.guesses |= u32::from(self.is_guess) << place.min(OTHERS));
+            (first..all.positional.len())
+                .for_each(|place| all.guesses |= u32::from(self.is_guess) << place.min(OTHERS));
         }
         self.is_guess = false;
         for (name, expr) in &given.keywords {
@@ -69,7 +70,8 @@ impl Machine<'_> {
                 (Some(name), _) => all.keywords.push((*name, value)),
                 (None, Some(table)) => {
                     self.is_guess |= table.entries.values().any(|entry| !entry.sure);
-                    all.keywords.extend(table.entries.values().filter_map(|own| Some((own.key.text()?.into(), own.value))));
+                    all.keywords
+                        .extend(table.entries.values().filter_map(|own| Some((own.key.text()?.into(), own.value))));
                     all.open |= table.open;
                 }
                 (None, None) => all.open = true,
@@ -130,7 +132,9 @@ impl Machine<'_> {
             }
             Object::Class(_) => self.deeper(|machine| machine.call_class(place, arguments)),
             _ => match self.special(callee, name!("__call__"))? {
-                Some((function, Some(receiver))) => self.deeper(|own| own.call(function, arguments.with_first(receiver))),
+                Some((function, Some(receiver))) => {
+                    self.deeper(|own| own.call(function, arguments.with_first(receiver)))
+                }
                 Some((function, None)) => self.deeper(|machine| machine.call(function, arguments)),
                 None => Ok(self.unknown_call(&arguments)),
             },
@@ -189,13 +193,17 @@ impl Machine<'_> {
             Ok(_) => return Ok(Value::Unknown),
             Err(why) => {
                 let site = crate::interpret::Site { file: home.file, line: 0 };
-                self.record(super::record::Event::Gap(super::record::Gap { site, kind: GapKind::Unreadable(why.to_owned()) }));
+                self.record(super::record::Event::Gap(super::record::Gap {
+                    site,
+                    kind: GapKind::Unreadable(why.to_owned()),
+                }));
                 return Ok(self.unknown_call(&arguments));
             }
         };
         let (receiver, variables) = (arguments.at(0), self.bind_parameters(place, &code, arguments));
         let locals = self.heap.add(Object::Scope { variables, outer: home.enclosing });
-        let frame = Frame { locals, home, closure: Some(locals), code: Some(code.clone()), receiver, ..Frame::default() };
+        let frame =
+            Frame { locals, home, closure: Some(locals), code: Some(code.clone()), receiver, ..Frame::default() };
         if body.is_generator {
             let generator = Generator { code: code.clone(), frame: Some(frame), ready: Default::default() };
             return Ok(self.add(Object::Generator(Box::new(generator))).into());
@@ -224,9 +232,12 @@ impl Machine<'_> {
         let mut variables = Table::default();
         variables.entries.reserve(code.parameters.len() + 4);
         let mut bind = |name: Symbol, value: Value, is_guess: bool| {
-            variables.entries.insert(name.into(), Entry { key: Value::Str(name), value, sure: !is_guess || !value.is_known() });
+            variables
+                .entries
+                .insert(name.into(), Entry { key: Value::Str(name), value, sure: !is_guess || !value.is_known() });
         };
-        let defaults = if let Object::Function(function) = self.heap.get(function) { &function.defaults[..] } else { &[] };
+        let defaults =
+            if let Object::Function(function) = self.heap.get(function) { &function.defaults[..] } else { &[] };
         for (place, (name, _)) in code.parameters.iter().enumerate() {
             if let Some(value) = arguments.positional.get(place).filter(|_| place < code.positional) {
                 bind(*name, *value, arguments.is_guess(place));
@@ -239,11 +250,17 @@ impl Machine<'_> {
         if let Some(name) = code.rest {
             let rest = arguments.positional.get(code.positional..).unwrap_or_default().to_vec();
             let is_guess = (0..rest.len()).any(|place| arguments.is_guess(code.positional + place));
-            bind(name, if arguments.open && rest.is_empty() { Value::Unknown } else { self.tuple(rest) }, is_guess || arguments.open);
+            bind(
+                name,
+                if arguments.open && rest.is_empty() { Value::Unknown } else { self.tuple(rest) },
+                is_guess || arguments.open,
+            );
         }
         if let Some(name) = code.named_rest {
             let (mut named, sure) = (Table { open: arguments.open, ..Table::default() }, !arguments.is_guess(OTHERS));
-            let entry = |(name, value): &(Symbol, Value)| ((*name).into(), Entry { key: Value::Str(*name), value: *value, sure });
+            let entry = |(name, value): &(Symbol, Value)| {
+                ((*name).into(), Entry { key: Value::Str(*name), value: *value, sure })
+            };
             named.entries.extend(arguments.keywords.iter().map(entry));
             bind(name, self.add(Object::Dict(named)).into(), false);
         }

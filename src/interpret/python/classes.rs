@@ -99,7 +99,10 @@ impl Machine<'_> {
     /// Whether each of `classes` derives from `base`.
     pub fn is_only_subclasses(&self, classes: Value, base: Value) -> bool {
         let own = [classes];
-        self.sequence(classes).map_or(&own[..], |(items, _)| items).iter().all(|own| self.is_subclass(*own, base) == Some(true))
+        self.sequence(classes)
+            .map_or(&own[..], |(items, _)| items)
+            .iter()
+            .all(|own| self.is_subclass(*own, base) == Some(true))
     }
 
     pub fn is_instance(&self, value: Value, classes: Value) -> Option<bool> {
@@ -112,26 +115,39 @@ impl Machine<'_> {
 
     pub fn class_statement(&mut self, class: &ir::Class) -> Eval {
         let mut arguments = self.arguments(&class.arguments)?;
-        let given = arguments.keywords.iter().position(|(name, _)| *name == "metaclass").map(|at| arguments.keywords.remove(at).1);
+        let given = arguments
+            .keywords
+            .iter()
+            .position(|(name, _)| *name == "metaclass")
+            .map(|at| arguments.keywords.remove(at).1);
         let inherited = arguments.positional.iter().filter_map(|base| self.class_of(self.as_class(*base)?.into()));
         let most_derived = |a: Ref, b: Ref| if self.ancestors(b).contains(&a) { b } else { a };
-        let metaclass = given.and_then(|own| self.as_class(own)).into_iter().chain(inherited).fold(self.types.class, most_derived);
+        let metaclass =
+            given.and_then(|own| self.as_class(own)).into_iter().chain(inherited).fold(self.types.class, most_derived);
         let is_open = arguments.open || given.is_some_and(|own| self.as_class(own).is_none());
 
         // The methods find their class in this scope, and their other names past the class's own.
         let cell = self.add(Object::Scope { variables: Table::default(), outer: self.frame.closure });
-        let (mut namespace, annotations) = (Table { open: is_open, ..Table::default() }, self.add(Object::Dict(Table::default())));
+        let (mut namespace, annotations) =
+            (Table { open: is_open, ..Table::default() }, self.add(Object::Dict(Table::default())));
         namespace.set(name!("__module__"), self.peek(self.frame.home.globals, name!("__name__")).unwrap_or_default());
         namespace.set(name!("__annotations__"), annotations.into());
         namespace.set(name!("__classcell__"), cell.into());
-        let (locals, home) = (self.add(Object::Dict(namespace)), Home { enclosing: self.frame.closure, ..self.frame.home });
+        let (locals, home) =
+            (self.add(Object::Dict(namespace)), Home { enclosing: self.frame.closure, ..self.frame.home });
         self.frame.is_captured = true;
-        self.in_frame(Frame { locals, home, closure: Some(cell), ..Frame::default() }, |machine| machine.block(&class.body)).0?;
+        self.in_frame(Frame { locals, home, closure: Some(cell), ..Frame::default() }, |machine| {
+            machine.block(&class.body)
+        })
+        .0?;
 
         self.is_guess = false;
         let bases = self.tuple(std::mem::take(&mut arguments.positional));
         let parts = vec![Value::Str(class.name), bases, locals.into()];
-        let made = self.call(metaclass.into(), Arguments { positional: parts.clone(), keywords: arguments.keywords, ..Arguments::default() })?;
+        let made = self.call(
+            metaclass.into(),
+            Arguments { positional: parts.clone(), keywords: arguments.keywords, ..Arguments::default() },
+        )?;
         // A metaclass that could not be followed most likely makes a class with this body.
         let made = if made.is_known() { made } else { self.new_class(metaclass, &Arguments::of(&parts), true)? };
         self.is_guess = false;
@@ -146,16 +162,22 @@ impl Machine<'_> {
         let given = self.sequence(bases).map(|(items, _)| items);
         let known: Vec<Ref> = given.unwrap_or_default().iter().filter_map(|base| self.as_class(*base)).collect();
         // A type hint as a base adds nothing that an import could miss.
-        let lacks_base = given.is_none_or(|all| all.iter().any(|base| *base != Value::Inert && self.as_class(*base).is_none()));
+        let lacks_base =
+            given.is_none_or(|all| all.iter().any(|base| *base != Value::Inert && self.as_class(*base).is_none()));
         attributes.open |= is_open || lacks_base || namespace.is_none() || known.iter().any(|base| self.is_open(*base));
         attributes.set(name!("__bases__"), bases);
-        let orders: Vec<Vec<Ref>> = known.iter().map(|base| self.order_of(*base)).chain([known.clone(), vec![self.types.object]]).collect();
+        let orders: Vec<Vec<Ref>> =
+            known.iter().map(|base| self.order_of(*base)).chain([known.clone(), vec![self.types.object]]).collect();
         let ancestors = linearize(orders.iter().map(Vec::as_slice).collect());
         self.charge(ancestors.len() * orders.iter().map(Vec::len).sum::<usize>() + attributes.entries.len() * 8);
-        let cell = attributes.entries.shift_remove(&super::value::Key::from(name!("__classcell__"))).and_then(|own| own.value.object());
+        let cell = attributes
+            .entries
+            .shift_remove(&super::value::Key::from(name!("__classcell__")))
+            .and_then(|own| own.value.object());
         let described: Vec<_> = attributes.entries.values().map(|entry| (entry.key, entry.value)).collect();
         let name = arguments.at(0).text().unwrap_or_default().into();
-        let class = self.add(Object::Class(Box::new(Class { name, metaclass, ancestors: ancestors.into(), attributes })));
+        let class =
+            self.add(Object::Class(Box::new(Class { name, metaclass, ancestors: ancestors.into(), attributes })));
         cell.into_iter().for_each(|cell| self.set_variable(cell, name!("__class__"), class.into()));
 
         for (name, value) in described {

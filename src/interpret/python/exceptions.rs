@@ -29,7 +29,9 @@ impl Machine<'_> {
             self.set(exception, name!(".line"), Value::Int(site.line.into()));
             if let Some(&earlier) = self.handling.last().filter(|earlier| **earlier != exception) {
                 self.set(exception, name!("__context__"), earlier.into());
-                self.peek(earlier, name!(".event")).into_iter().for_each(|event| self.set(exception, name!(".event"), event));
+                self.peek(earlier, name!(".event"))
+                    .into_iter()
+                    .for_each(|event| self.set(exception, name!(".event"), event));
             }
         }
         self.is_guess = is_guess;
@@ -76,7 +78,10 @@ impl Machine<'_> {
         /// One missing library can fail a thousand statements, which all say the same.
         const MOST_CRASHES: usize = 24;
         let statement = self.running.last().map_or(site, |(_, statement)| *statement);
-        let crashes = self.events.iter().filter(|(segment, event)| *segment == self.heap.segment && matches!(event, Event::Crash(_)));
+        let crashes = self
+            .events
+            .iter()
+            .filter(|(segment, event)| *segment == self.heap.segment && matches!(event, Event::Crash(_)));
         if crashes.count() < MOST_CRASHES {
             self.record(Event::Crash(Crash { exception, site, statement, is_refusal, blame }));
         }
@@ -92,7 +97,9 @@ impl Machine<'_> {
         let file = self.peek(exception, name!(".file")).and_then(Value::text).unwrap_or_default().into();
         let line = self.peek(exception, name!(".line")).and_then(Value::int).unwrap_or(0) as u32;
         let message = self.display(exception.into()).unwrap_or_default().replace(HOLE, "...");
-        let is_refusal = [name!("ImportError"), name!("OSError")].iter().any(|own| self.is_instance(exception.into(), self.builtin(*own)) == Some(true));
+        let is_refusal = [name!("ImportError"), name!("OSError")]
+            .iter()
+            .any(|own| self.is_instance(exception.into(), self.builtin(*own)) == Some(true));
         let class = class.map_or(name!("Exception"), |class| self.class_name(class));
         self.crash(format!("{class}: {}", message.trim()), Site { file, line }, is_refusal, Blame::Open);
         Ok(())
@@ -187,7 +194,9 @@ impl Machine<'_> {
                 other => Ok(other),
             },
             // The body has left its function or loop, and the handler may not.
-            _ => self.fork(|machine, raises| if raises { machine.handle(statement, place, exception) } else { Ok(flow) }),
+            _ => {
+                self.fork(|machine, raises| if raises { machine.handle(statement, place, exception) } else { Ok(flow) })
+            }
         }
     }
 

@@ -33,13 +33,18 @@ impl Machine<'_> {
             Expr::Attribute(owner, name) => self.evaluate(owner).and_then(|owner| self.attribute(owner, *name))?,
             Expr::Call(call) => self.call_expression(call)?,
             Expr::Decorate(pair) => {
-                let ((decorator, is_sure), inner) = (self.surely(|own| own.evaluate(&pair[0]))?, self.evaluate(&pair[1])?);
+                let ((decorator, is_sure), inner) =
+                    (self.surely(|own| own.evaluate(&pair[0]))?, self.evaluate(&pair[1])?);
                 self.decorate(decorator, is_sure, inner)?
             }
             Expr::Index(pair) => self.evaluate_each(pair).and_then(|[container, index]| self.item(container, index))?,
-            Expr::Slice(parts) => self.evaluate_each(parts).and_then(|[whole, bounds @ ..]| self.slice(whole, bounds))?,
+            Expr::Slice(parts) => {
+                self.evaluate_each(parts).and_then(|[whole, bounds @ ..]| self.slice(whole, bounds))?
+            }
             Expr::Binary(operator, pair) => self.evaluate_each(pair).and_then(|[a, b]| self.binary(*operator, a, b))?,
-            Expr::Not(operand) => self.evaluate(operand).and_then(|value| self.truth(value))?.map(|truth| !truth).into(),
+            Expr::Not(operand) => {
+                self.evaluate(operand).and_then(|value| self.truth(value))?.map(|truth| !truth).into()
+            }
             Expr::And(pair) => self.logic(false, pair)?,
             Expr::Or(pair) => self.logic(true, pair)?,
             Expr::Choice(parts) => self.choice(parts)?,
@@ -195,7 +200,8 @@ impl Machine<'_> {
         let (mut defaults, is_guess) = (Vec::new(), self.is_guess);
         if code.parameters.iter().any(|(_, default)| default.is_some()) {
             for (_, default) in &code.parameters {
-                let value = default.as_ref().map(|default| self.surely(|machine| machine.evaluate(default))).transpose()?;
+                let value =
+                    default.as_ref().map(|default| self.surely(|machine| machine.evaluate(default))).transpose()?;
                 defaults.push(value.map(|(value, is_sure)| if is_sure { value } else { Value::Unknown }));
             }
         }

@@ -41,7 +41,7 @@ impl FrozenHeap {
     }
 
     pub fn get(&self, place: Ref) -> &Object {
-        self.changed.get(&place).map_or_else(|| self.original(place), |changed| changed)
+        self.changed.get(&place).map_or_else(|| self.original(place), Arc::as_ref)
     }
 }
 
@@ -96,7 +96,8 @@ impl Heap {
                 references(&self.own[place.index as usize], &mut due);
             }
         }
-        let live = self.own.into_iter().zip(is_live).map(|(object, is_live)| if is_live { object } else { Object::Free });
+        let live =
+            self.own.into_iter().zip(is_live).map(|(object, is_live)| if is_live { object } else { Object::Free });
         self.linked.segments.insert(self.segment, live.collect());
         self.linked
     }
@@ -140,7 +141,9 @@ fn references(object: &Object, out: &mut Vec<Value>) {
         Object::List { items, .. } | Object::Tuple(items) => out.extend(items),
         Object::View(place) | Object::Iterator { items: place, .. } => places(&[Some(*place)]),
         Object::Instance { class, inner, .. } => places(&[Some(*class), inner.and_then(Value::object)]),
-        Object::Class(class) => out.extend(class.ancestors.iter().chain([&class.metaclass]).map(|own| Value::Object(*own))),
+        Object::Class(class) => {
+            out.extend(class.ancestors.iter().chain([&class.metaclass]).map(|own| Value::Object(*own)))
+        }
         Object::Function(function) => {
             places(&[function.home.enclosing, Some(function.home.globals)]);
             out.extend(function.defaults.iter().flatten());

@@ -39,7 +39,10 @@ enum Found {
 impl Machine<'_> {
     /// Imports a dotted name with its packages, and returns the module itself.
     pub fn import(&mut self, name: Symbol) -> Eval {
-        if LOADERS.contains(&top_of(&name)) && self.frame.home.globals != Ref::default() && !self.can_load(self.frame.home) {
+        if LOADERS.contains(&top_of(&name))
+            && self.frame.home.globals != Ref::default()
+            && !self.can_load(self.frame.home)
+        {
             self.detached(|machine| machine.set(machine.frame.home.globals, name!(".can_load"), Value::None));
         }
         match self.peek(self.types.modules, name) {
@@ -47,7 +50,9 @@ impl Machine<'_> {
             Some(module) => Ok(module),
             None if name == "_host" && is_model(self.frame.home.file) => Ok(Value::Native(Family::HostModule, name)),
             None if name.is_empty() || name.contains(HOLE) || name.len() > crate::limits::PATH => Ok(Value::Unknown),
-            None => self.detached(|machine| machine.deeper(|machine| machine.import_anew(name, true))).map(Option::unwrap_or_default),
+            None => self
+                .detached(|machine| machine.deeper(|machine| machine.import_anew(name, true)))
+                .map(Option::unwrap_or_default),
         }
     }
 
@@ -65,7 +70,8 @@ impl Machine<'_> {
 
     /// Unless it `must_exist`, a module that is not there gives `None`.
     fn import_anew(&mut self, name: Symbol, must_exist: bool) -> Eval<Option<Value>> {
-        let (package, own_name) = name.rsplit_once('.').map_or((None, name.as_str()), |(package, own)| (Some(package), own));
+        let (package, own_name) =
+            name.rsplit_once('.').map_or((None, name.as_str()), |(package, own)| (Some(package), own));
         let parent = package.map(|package| self.import(package.into())).transpose()?;
         if let Some(module) = self.peek(self.types.modules, name) {
             return Ok(Some(module));
@@ -85,7 +91,13 @@ impl Machine<'_> {
         Ok(Some(module))
     }
 
-    fn import_installed(&mut self, name: Symbol, own_name: &str, parent: Option<Value>, must_exist: bool) -> Eval<Option<Value>> {
+    fn import_installed(
+        &mut self,
+        name: Symbol,
+        own_name: &str,
+        parent: Option<Value>,
+        must_exist: bool,
+    ) -> Eval<Option<Value>> {
         let path = match parent {
             Some(parent) => parent.object().and_then(|parent| self.peek(parent, name!("__path__"))),
             None => self.peek(self.types.sys, name!("path")),
@@ -103,19 +115,29 @@ impl Machine<'_> {
         Ok(Some(match found {
             Found::File(location) => {
                 // Other processes import the same package, but not the same modules of one that is under way.
-                let is_whole = parent.is_none_or(|parent| parent.object().is_some_and(|own| self.peek(own, name!(".is_namespace")).is_some()));
-                match (is_whole && location.file.is_some()).then(|| self.import_shared(name, location.file.as_deref())).flatten() {
+                let is_whole = parent.is_none_or(|parent| {
+                    parent.object().is_some_and(|own| self.peek(own, name!(".is_namespace")).is_some())
+                });
+                match (is_whole && location.file.is_some())
+                    .then(|| self.import_shared(name, location.file.as_deref()))
+                    .flatten()
+                {
                     Some(module) => module,
                     None => self.import_located(name, &location)?,
                 }
             }
             Found::Spec(spec) => {
-                let load = self.import(name!("importlib.util")).and_then(|util| self.attribute(util, name!("_load")))?;
+                let load =
+                    self.import(name!("importlib.util")).and_then(|util| self.attribute(util, name!("_load")))?;
                 self.call(load, Arguments::of(&[spec]))?
             }
             Found::Nothing(_) if !must_exist => return Ok(None),
             // A module that is not known may have any others.
-            Found::Nothing(_) if path.is_none() && parent.is_some_and(|own| own.object().is_none_or(|own| self.is_open(own))) => Value::Unknown,
+            Found::Nothing(_)
+                if path.is_none() && parent.is_some_and(|own| own.object().is_none_or(|own| self.is_open(own))) =>
+            {
+                Value::Unknown
+            }
             Found::Nothing(is_doubtful) => self.absent(name, path, is_doubtful)?,
         }))
     }
@@ -137,7 +159,9 @@ impl Machine<'_> {
             }
             let arguments = [Value::Str(name), if has_parent { path } else { Value::None }, Value::None];
             let ask = |machine: &mut Self| match machine.find_attribute(finder, name!("find_spec"))? {
-                Some((hook, receiver)) => machine.call(hook, Arguments::of(&[receiver.as_slice(), &arguments].concat())),
+                Some((hook, receiver)) => {
+                    machine.call(hook, Arguments::of(&[receiver.as_slice(), &arguments].concat()))
+                }
                 None => Ok(Value::None),
             };
             match self.surely(ask)? {
@@ -178,10 +202,14 @@ impl Machine<'_> {
         if self.has_misnamed_extension(path, own_name) {
             return true;
         }
-        let importer = self.frames().find(|frame| !is_model(frame.home.file)).and_then(|own| self.peek(own.home.globals, name!("__name__")));
+        let importer = self
+            .frames()
+            .find(|frame| !is_model(frame.home.file))
+            .and_then(|own| self.peek(own.home.globals, name!("__name__")));
         let parent = self.peek(self.types.modules, Symbol::from(package)).and_then(Value::object);
         let is_regular = parent.is_some_and(|own| self.peek(own, name!(".is_namespace")).is_none());
-        let is_own = is_regular && importer.and_then(Value::text).is_some_and(|importer| top_of(importer) == top_of(&name));
+        let is_own =
+            is_regular && importer.and_then(Value::text).is_some_and(|importer| top_of(importer) == top_of(&name));
         if is_own && self.registrars.iter().any(|registrar| *registrar == top_of(&name)) {
             if self.catcher(self.builtin(name!("ModuleNotFoundError")), true).is_none() && !self.is_undecided() {
                 self.gap(GapKind::FilelessModule(name));
@@ -279,7 +307,11 @@ impl Machine<'_> {
 
     pub fn import_from(&mut self, level: u32, module: Symbol, names: &[(Symbol, Expr)]) -> Eval<()> {
         let package = self.peek(self.frame.home.globals, name!("__package__")).and_then(Value::whole_text);
-        let name = if level == 0 { module } else { package.map(|own| absolute_name(own, level as usize, &module)).unwrap_or_default() };
+        let name = if level == 0 {
+            module
+        } else {
+            package.map(|own| absolute_name(own, level as usize, &module)).unwrap_or_default()
+        };
         let source = self.import(name)?;
         if names.is_empty() {
             return self.import_all(source, name);
@@ -305,7 +337,10 @@ impl Machine<'_> {
         let child = Symbol::from(&format!("{module}.{name}"));
         let import = |machine: &mut Self| machine.deeper(|machine| machine.import_anew(child, false));
         let path = source.object().and_then(|source| self.peek(source, name!("__path__")));
-        match (self.peek(self.types.modules, child).map_or_else(|| self.detached(import), |known| Ok(Some(known)))?, attribute) {
+        match (
+            self.peek(self.types.modules, child).map_or_else(|| self.detached(import), |known| Ok(Some(known)))?,
+            attribute,
+        ) {
             (Some(child), _) => Ok(child),
             (None, Some(unknown)) if !self.has_misnamed_extension(path, &name) => Ok(unknown),
             _ if path.is_some() && self.is_own_module(child, path) => self.absent(child, path, false),
@@ -314,10 +349,17 @@ impl Machine<'_> {
     }
 
     fn import_all(&mut self, source: Value, module: Symbol) -> Eval<()> {
-        let (Some(table), target) = (source.object(), self.frame.locals) else { return Ok(self.open(self.frame.locals)) };
-        let listed = self.peek(table, name!("__all__")).map(|all| self.surely(|machine| machine.collect(all))).transpose()?;
-        let is_whole = listed.as_ref().is_some_and(|(names, is_sure)| *is_sure && names.iter().all(|name| name.whole_text().is_some()));
-        let mut names: Vec<Symbol> = listed.iter().flat_map(|(names, _)| names).filter_map(|name| Some(name.whole_text()?.into())).collect();
+        let (Some(table), target) = (source.object(), self.frame.locals) else {
+            self.open(self.frame.locals);
+            return Ok(());
+        };
+        let listed =
+            self.peek(table, name!("__all__")).map(|all| self.surely(|machine| machine.collect(all))).transpose()?;
+        let is_whole = listed
+            .as_ref()
+            .is_some_and(|(names, is_sure)| *is_sure && names.iter().all(|name| name.whole_text().is_some()));
+        let mut names: Vec<Symbol> =
+            listed.iter().flat_map(|(names, _)| names).filter_map(|name| Some(name.whole_text()?.into())).collect();
         if !is_whole {
             let public = self.entries(table, |entry| entry.key).0.into_iter().filter_map(Value::text);
             names.extend(public.filter(|name| !name.starts_with('_')).map(Symbol::from));
@@ -328,7 +370,11 @@ impl Machine<'_> {
             self.is_guess = false;
             // A name that is listed and not there is no module that was left out.
             let is_there = self.peek(table, name).is_some();
-            let value = if is_there { Some(self.member(source, module, name)?) } else { self.listed_member(source, module, name)? };
+            let value = if is_there {
+                Some(self.member(source, module, name)?)
+            } else {
+                self.listed_member(source, module, name)?
+            };
             self.set_variable(target, name, value.unwrap_or_default());
         }
         self.peek(table, name!(".can_load")).into_iter().for_each(|mark| self.set(target, name!(".can_load"), mark));
@@ -354,7 +400,8 @@ impl Machine<'_> {
     /// Whether the folders hold an extension of that name, which then is for another Python.
     fn has_misnamed_extension(&self, path: Option<Value>, name: &str) -> bool {
         let folders = path.and_then(|path| self.sequence(path)).map(|(items, _)| items).unwrap_or_default();
-        let mut namesakes = folders.iter().filter_map(|folder| folder.text()).flat_map(|own| self.host.files().names_of(own, name));
+        let mut namesakes =
+            folders.iter().filter_map(|folder| folder.text()).flat_map(|own| self.host.files().names_of(own, name));
         namesakes.any(|file| file.ends_with(".so") && file.contains(".cpython-"))
     }
 }

@@ -42,7 +42,9 @@ impl Installation<'_> {
     fn module_file(&self, tree: &Tree, folder: &str, name: &str) -> Option<String> {
         let files = tree.names_of(folder, name);
         let mut suffixes = self.suffixes.iter().map(String::as_str).chain([".py", ".pyc"]);
-        suffixes.find_map(|suffix| files.iter().find(|file| file[name.len()..] == *suffix)).map(|file| paths::join(folder, file))
+        suffixes
+            .find_map(|suffix| files.iter().find(|file| file[name.len()..] == *suffix))
+            .map(|file| paths::join(folder, file))
     }
 
     /// Without running any of its packages.

@@ -13,7 +13,9 @@ pub fn position(index: i64, length: usize) -> Option<usize> {
 fn bound(value: Value, default: usize, length: usize) -> Option<usize> {
     match value {
         Value::None => Some(default),
-        _ => value.int().map(|at| if at < 0 { length.saturating_sub(at.unsigned_abs() as usize) } else { length.min(at as usize) }),
+        _ => value
+            .int()
+            .map(|at| if at < 0 { length.saturating_sub(at.unsigned_abs() as usize) } else { length.min(at as usize) }),
     }
 }
 
@@ -50,7 +52,9 @@ impl Machine<'_> {
                 return Ok(result);
             } else if let Some(class) = self.as_class(container) {
                 // A generic class stands for each of its specialisations.
-                let Some(hook @ Value::Object(_)) = self.inherited(class, name!("__class_getitem__"), None) else { return Ok(container) };
+                let Some(hook @ Value::Object(_)) = self.inherited(class, name!("__class_getitem__"), None) else {
+                    return Ok(container);
+                };
                 let function = hook.object().and_then(|own| self.peek(own, name!("__func__"))).unwrap_or(hook);
                 return self.call(function, Arguments::of(&[container, index]));
             }
@@ -93,8 +97,13 @@ impl Machine<'_> {
 
     pub fn store_item(&mut self, container: Value, index: Value, value: Value) -> Eval<()> {
         match self.object(container) {
-            Some(Object::Instance { .. }) => self.call_special(container, name!("__setitem__"), &[index, value]).map(drop),
-            _ => Ok(self.store_plain_item(container, index, value)),
+            Some(Object::Instance { .. }) => {
+                self.call_special(container, name!("__setitem__"), &[index, value]).map(drop)
+            }
+            _ => {
+                self.store_plain_item(container, index, value);
+                Ok(())
+            }
         }
     }
 
@@ -137,16 +146,23 @@ impl Machine<'_> {
         let is_guess = self.is_guess;
         if let Some(source) = self.container(more).and_then(|own| self.heap.get(own).table()) {
             let (entries, is_open): (Vec<_>, _) = (source.entries.values().copied().collect(), source.open);
-            for entry in entries.into_iter().filter(|entry| !entry.key.text().is_some_and(|key| key.starts_with(".can_"))) {
+            for entry in
+                entries.into_iter().filter(|entry| !entry.key.text().is_some_and(|key| key.starts_with(".can_")))
+            {
                 self.is_guess = is_guess || !entry.sure;
                 self.set_item(table, entry.key, entry.value);
             }
             is_open.then(|| self.open(table));
-        } else if let (Some(Object::Instance { .. }), Some(pairs)) = (self.object(more).cloned(), self.call_special(more, name!("items"), &[])?) {
+        } else if let (Some(Object::Instance { .. }), Some(pairs)) =
+            (self.object(more).cloned(), self.call_special(more, name!("items"), &[])?)
+        {
             self.deeper(|machine| machine.update_table(table, pairs))?;
         } else {
             let pairs = self.iterator(more)?;
-            while let (Some(pair), is_sure) = { self.is_guess = false; self.surely(|machine| machine.next_item(pairs))? } {
+            while let (Some(pair), is_sure) = {
+                self.is_guess = false;
+                self.surely(|machine| machine.next_item(pairs))?
+            } {
                 self.step()?;
                 self.is_guess = is_guess || !is_sure;
                 match self.sequence(pair) {

@@ -12,7 +12,11 @@ impl Machine<'_> {
             && let Some((Value::Object(_), _)) = self.special(value, name!("__iter__"))?
         {
             let own = self.call_special(value, name!("__iter__"), &[])?.unwrap_or_default();
-            return if matches!(self.object(own), Some(Object::Instance { .. })) { Ok(own) } else { self.plain_iterator(own) };
+            return if matches!(self.object(own), Some(Object::Instance { .. })) {
+                Ok(own)
+            } else {
+                self.plain_iterator(own)
+            };
         }
         self.plain_iterator(value)
     }
@@ -46,7 +50,10 @@ impl Machine<'_> {
     pub fn entries(&self, table: Ref, part: impl Fn(&super::value::Entry) -> Value) -> (Vec<Value>, bool) {
         let Some(own) = self.heap.get(table).table() else { return (Vec::new(), false) };
         let is_namespace = !matches!(self.heap.get(table), Object::Dict(_) | Object::Set(_));
-        let visible = own.entries.values().filter(|entry| !(is_namespace && entry.key.text().is_some_and(|key| key.starts_with('.'))));
+        let visible = own
+            .entries
+            .values()
+            .filter(|entry| !(is_namespace && entry.key.text().is_some_and(|key| key.starts_with('.'))));
         let is_sure = !own.open && own.entries.values().all(|entry| entry.sure);
         (visible.map(part).chain(own.open.then_some(Value::Unknown)).collect(), is_sure)
     }
@@ -56,16 +63,20 @@ impl Machine<'_> {
         let Some(place) = iterator.object() else { return Ok(None) };
         match self.heap.get(place) {
             &Object::Iterator { items, next, sure } => {
-                let (item, is_sure) = self.sequence(items.into()).map_or((None, true), |(all, sure)| (all.get(next).copied(), sure));
+                let (item, is_sure) =
+                    self.sequence(items.into()).map_or((None, true), |(all, sure)| (all.get(next).copied(), sure));
                 *self.heap.get_mut(place) = Object::Iterator { items, next: next + 1, sure };
                 self.is_guess |= !(sure && is_sure);
                 Ok(item)
             }
             Object::Generator(_) => self.resume(place, Ok(Value::None)),
             _ => {
-                let next = self.catching(name!("StopIteration"), |machine| machine.call_special(iterator, name!("__next__"), &[]))?;
+                let next = self.catching(name!("StopIteration"), |machine| {
+                    machine.call_special(iterator, name!("__next__"), &[])
+                })?;
                 // One whose items are not known would never end.
-                let is_over = next.flatten() == Some(Value::Unknown) && self.peek(place, name!(".gave_unknown")).is_some();
+                let is_over =
+                    next.flatten() == Some(Value::Unknown) && self.peek(place, name!(".gave_unknown")).is_some();
                 if next.flatten() == Some(Value::Unknown) {
                     self.set(place, name!(".gave_unknown"), Value::None);
                     self.is_guess = true;

@@ -15,7 +15,8 @@ const RTLD_GLOBAL: i64 = 0x100;
 
 impl Machine<'_> {
     pub fn pretends(&self, sought: Sought) -> bool {
-        self.pretence.all_but.as_ref().is_some_and(|but| !but.contains(&sought)) || self.pretence.these.contains(&sought)
+        self.pretence.all_but.as_ref().is_some_and(|but| !but.contains(&sought))
+            || self.pretence.these.contains(&sought)
     }
 
     pub fn ask(&mut self, query: Query) -> Option<Symbol> {
@@ -52,7 +53,12 @@ impl Machine<'_> {
         let goes_on = is_pretended || (guard == Guard::None && load.flags & RTLD_NOLOAD == 0);
         let (ticket, result) = self.host.load(&load, goes_on);
         let (event, failure) = (self.events.len() as i64, result.as_ref().err().copied());
-        self.record(Event::Load { load, ticket, guard, result: result.as_ref().map(|loaded| loaded.path).map_err(|own| *own) });
+        self.record(Event::Load {
+            load,
+            ticket,
+            guard,
+            result: result.as_ref().map(|loaded| loaded.path).map_err(|own| *own),
+        });
         if guard != Guard::None && load.module.is_none() && result.is_ok() && (self.is_undecided() || self.is_guess) {
             self.gap(GapKind::AssumedLoad(load.name));
         }
@@ -74,20 +80,28 @@ impl Machine<'_> {
             self.unseen_raises += 1;
             return Ok(Value::Unknown);
         };
-        let load = Load { name: whole.into(), flags: flags.int().unwrap_or(RTLD_NOW | RTLD_GLOBAL), module: None, site: self.site() };
+        let load = Load {
+            name: whole.into(),
+            flags: flags.int().unwrap_or(RTLD_NOW | RTLD_GLOBAL),
+            module: None,
+            site: self.site(),
+        };
         Ok(self.load(load, false)?.map_or(Value::Unknown, |loaded| Value::Str(loaded.path)))
     }
 
     /// `dlsym` in the library with this path, or with `None` in the whole process.
     pub fn look_up_function(&mut self, library: Value, name: Value) -> Eval {
-        let (Some(name), true) = (name.whole_text().map(Symbol::from), library.is_known()) else { return Ok(Value::Unknown) };
+        let (Some(name), true) = (name.whole_text().map(Symbol::from), library.is_known()) else {
+            return Ok(Value::Unknown);
+        };
         let library = library.text().map(Symbol::from);
         let sought = Sought::Function(library, name);
-        if self.ask(Query::Defines(library, name)).is_some() || self.miss(sought, "").is_some() {
+        if self.ask(Query::Defines(library, name)).is_some() || (library.is_some() && self.miss(sought, "").is_some()) {
             return Ok(Value::None);
         }
         // A process that lacks a function has usually failed to find the library for it, which is then the cause.
-        let message = format!("{}: undefined symbol: {name}", library.map_or("python", |path| paths::file_name(path.as_str())));
+        let message =
+            format!("{}: undefined symbol: {name}", library.map_or("python", |path| paths::file_name(path.as_str())));
         self.stumble(name!("AttributeError"), &message, library.map(|_| sought))
     }
 
@@ -100,12 +114,16 @@ impl Machine<'_> {
             self.run_model(module, name, stand_in.module())?;
         }
         // A source beside it is most likely what it was compiled from.
-        let source = paths::file_name(&file).split_once('.').map(|(own, _)| paths::join(paths::parent(&file), &format!("{own}.py")));
+        let source = paths::file_name(&file)
+            .split_once('.')
+            .map(|(own, _)| paths::join(paths::parent(&file), &format!("{own}.py")));
         if let Some(source) = source.filter(|source| self.host.files().file(source).is_some()) {
             let copy = self.instance(self.types.module, None);
             let attributes = self.add(Object::View(module));
             self.update_table(copy, attributes.into())?;
-            self.perhaps(|machine| machine.detached(|own| own.run_file(copy, name, Symbol::from(&source))).map(|()| Value::None))?;
+            self.perhaps(|machine| {
+                machine.detached(|own| own.run_file(copy, name, Symbol::from(&source))).map(|()| Value::None)
+            })?;
         }
         let package = self.peek(module, name!("__package__")).and_then(Value::text).unwrap_or_default();
         for (import, is_certain) in imports.iter() {
@@ -113,7 +131,9 @@ impl Machine<'_> {
             let import = absolute_name(package, import.len() - relative.len(), relative);
             if *is_certain {
                 self.import_if_there(import)?;
-            } else if self.peek(self.types.modules, import).is_none() && self.python.locate_dotted(self.host.files(), &import).is_some_and(|own| own.file.is_some()) {
+            } else if self.peek(self.types.modules, import).is_none()
+                && self.python.locate_dotted(self.host.files(), &import).is_some_and(|own| own.file.is_some())
+            {
                 self.import_perhaps(import)?;
             }
         }
@@ -124,10 +144,17 @@ impl Machine<'_> {
     pub fn load_standard_parts(&mut self, name: Symbol) -> Eval<()> {
         let Some(folder) = self.python.dynload else { return Ok(()) };
         for (part, is_required) in standard::native_parts(&name) {
-            let Some(file) = self.python.locate(self.host.files(), &[folder], part).and_then(|found| found.file) else { continue };
+            let Some(file) = self.python.locate(self.host.files(), &[folder], part).and_then(|found| found.file) else {
+                continue;
+            };
             let mark = Symbol::from(&format!(".loaded {part}"));
             if self.peek(self.types.sys, mark).is_none() {
-                let load = Load { name: file.into(), flags: self.dlopen_flags(), module: Some(part.into()), site: self.site() };
+                let load = Load {
+                    name: file.into(),
+                    flags: self.dlopen_flags(),
+                    module: Some(part.into()),
+                    site: self.site(),
+                };
                 self.load(load, !is_required)?.into_iter().for_each(|_| self.set(self.types.sys, mark, Value::None));
             }
         }

@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
+use super::Installation;
 use super::heap::Heap;
 use super::record::{Event, Gap, GapKind, Sought};
-use super::value::{Entry, Frame, HOLE, Key, Object, Ref, Symbol, Table, Value, name};
-use super::Installation;
+use super::value::{Entry, Frame, HOLE, Key, Object, Ref, Symbol, Table, Types, Value, name};
 use crate::interpret::{Host, Site};
 
 /// Steps for one package's import, without the packages that it shares. TensorFlow takes a fifth of this.
@@ -35,35 +35,6 @@ pub enum Exit {
 }
 
 pub type Eval<T = Value> = Result<T, Exit>;
-
-/// The objects that the interpreter itself knows.
-#[derive(Default)]
-pub struct Types {
-    /// `type`.
-    pub class: Ref,
-    pub object: Ref,
-    pub none: Ref,
-    pub bool: Ref,
-    pub int: Ref,
-    pub float: Ref,
-    pub str: Ref,
-    pub bytes: Ref,
-    pub tuple: Ref,
-    pub list: Ref,
-    pub set: Ref,
-    pub dict: Ref,
-    pub function: Ref,
-    pub method: Ref,
-    pub generator: Ref,
-    pub module: Ref,
-    /// The classes whose call is a native function, with its name.
-    pub constructors: Vec<(Ref, Symbol)>,
-    pub builtins: Ref,
-    pub sys: Ref,
-    /// `sys.modules`, and the variables that the code has set or, with `None`, removed.
-    pub modules: Ref,
-    pub environ: Ref,
-}
 
 /// What lasts from one import to the next.
 #[derive(Clone, Default)]
@@ -228,7 +199,8 @@ impl<'a> Machine<'a> {
             let module = self.peek(frame.home.globals, name!("__name__")).and_then(Value::text);
             frame.code.is_some() && module.is_some_and(|module| self.python.catalog.load_helpers.matches(module))
         };
-        let own = self.frames().find(|frame| !frame.home.file.is_empty() && !is_model(frame.home.file) && !is_helper(frame));
+        let own =
+            self.frames().find(|frame| !frame.home.file.is_empty() && !is_model(frame.home.file) && !is_helper(frame));
         own.map_or(Site { file: Symbol::default(), line: 0 }, |frame| Site { file: frame.home.file, line: frame.line })
     }
 
@@ -348,7 +320,9 @@ impl<'a> Machine<'a> {
         let is_journaled = self.stretches.last().is_some_and(|last| self.heap.is_older_than(place, last.clock));
         let Some(table) = self.state.heap.get_mut(place).table_mut() else { return };
         let old = match entry {
-            Some(_) if table.entries.len() >= MOST_ITEMS && !table.entries.contains_key(&key) => return table.open = true,
+            Some(_) if table.entries.len() >= MOST_ITEMS && !table.entries.contains_key(&key) => {
+                return table.open = true;
+            }
             Some(entry) => table.entries.insert(key, entry),
             None => table.entries.shift_remove(&key),
         };
@@ -398,7 +372,8 @@ impl<'a> Machine<'a> {
     /// The items of a list that is about to change. One that an undecided stretch changes is no longer sure.
     pub fn list_mut(&mut self, list: Value) -> Option<&mut Vec<Value>> {
         let place = self.plain(list).object()?;
-        let is_doubtful = self.is_guess || self.stretches.last().is_some_and(|last| self.heap.is_older_than(place, last.clock));
+        let is_doubtful =
+            self.is_guess || self.stretches.last().is_some_and(|last| self.heap.is_older_than(place, last.clock));
         let Object::List { items, sure } = self.state.heap.get_mut(place) else { return None };
         *sure &= !is_doubtful && items.len() < MOST_ITEMS;
         (items.len() < MOST_ITEMS).then_some(items)

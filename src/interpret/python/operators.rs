@@ -75,7 +75,9 @@ impl Machine<'_> {
             Value::None => false,
             Value::Int(number) => number != 0,
             Value::Float(number) => number != 0.0,
-            Value::Str(text) | Value::Bytes(text) if !text.is_empty() && text.chars().all(|c| c == HOLE) => return Ok(None),
+            Value::Str(text) | Value::Bytes(text) if !text.is_empty() && text.chars().all(|c| c == HOLE) => {
+                return Ok(None);
+            }
             Value::Str(text) | Value::Bytes(text) => !text.is_empty(),
             Value::Native(..) => true,
             Value::Object(place) => match self.heap.get(place) {
@@ -126,7 +128,9 @@ impl Machine<'_> {
                         Some(result) if result != self.builtin(name!("NotImplemented")) => return Ok(result),
                         _ => {}
                     },
-                    Some((Value::Unknown, _)) if own.is_known() && self.plain(own) == own && left != right => return Ok(Value::Unknown),
+                    Some((Value::Unknown, _)) if own.is_known() && self.plain(own) == own && left != right => {
+                        return Ok(Value::Unknown);
+                    }
                     _ => {}
                 }
             }
@@ -157,9 +161,9 @@ impl Machine<'_> {
     pub fn equals(&mut self, left: Value, right: Value) -> Eval<Option<bool>> {
         match (left, right) {
             (Value::Object(a), Value::Object(b)) if a == b => Ok(Some(true)),
-            (Value::Object(_), _) | (_, Value::Object(_)) => {
-                self.deeper(|machine| machine.binary(Operator::Equal, left, right).and_then(|answer| machine.truth(answer)))
-            }
+            (Value::Object(_), _) | (_, Value::Object(_)) => self.deeper(|machine| {
+                machine.binary(Operator::Equal, left, right).and_then(|answer| machine.truth(answer))
+            }),
             _ => self.plain_equals(left, right),
         }
     }
@@ -205,7 +209,8 @@ impl Machine<'_> {
             match self.equals(*a, *b)? {
                 Some(true) => {}
                 Some(false) => {
-                    let is_less = self.deeper(|machine| machine.binary(Operator::Less, *a, *b).and_then(|own| machine.truth(own)))?;
+                    let is_less = self
+                        .deeper(|machine| machine.binary(Operator::Less, *a, *b).and_then(|own| machine.truth(own)))?;
                     return Ok(is_less.map(|is_less| if is_less { Ordering::Less } else { Ordering::Greater }));
                 }
                 None => return Ok(None),
@@ -219,7 +224,9 @@ impl Machine<'_> {
             return Ok(result);
         }
         let piece = |value: Value| value.text().map(String::from).or((!value.is_known()).then(|| HOLE.into()));
-        let times = |count: Value, length: usize, most| count.int().map(|own| own.max(0) as usize).filter(|own| own.saturating_mul(length) <= most);
+        let times = |count: Value, length: usize, most| {
+            count.int().map(|own| own.max(0) as usize).filter(|own| own.saturating_mul(length) <= most)
+        };
         let kind = match self.object(left) {
             Some(Object::List { .. }) => Some(SequenceKind::List),
             Some(Object::Tuple(_)) => Some(SequenceKind::Tuple),
@@ -231,9 +238,8 @@ impl Machine<'_> {
                 None => Value::Unknown,
             },
             (Operator::Modulo, Some(template), _) => self.percent_format(template, right)?,
-            (Operator::Multiply, Some(text), _) => {
-                times(right, text.len(), LONGEST_TEXT).map_or(Value::Unknown, |count| self.text_like(left, &text.repeat(count)))
-            }
+            (Operator::Multiply, Some(text), _) => times(right, text.len(), LONGEST_TEXT)
+                .map_or(Value::Unknown, |count| self.text_like(left, &text.repeat(count))),
             (Operator::Add, _, Some(kind)) => {
                 let items = [self.collect(left)?, self.collect(right)?].concat();
                 self.container_of(kind, items)
@@ -244,10 +250,13 @@ impl Machine<'_> {
             }
             (Operator::Multiply, _, Some(kind)) => {
                 let items = self.collect(left)?;
-                times(right, items.len(), MOST_ITEMS).map_or(Value::Unknown, |count| self.container_of(kind, items.repeat(count)))
+                times(right, items.len(), MOST_ITEMS)
+                    .map_or(Value::Unknown, |count| self.container_of(kind, items.repeat(count)))
             }
             // Sets and dictionaries have their operators among their methods.
-            _ if self.container(left).is_some() => self.call_special(left, methods(operator)[0], &[right])?.unwrap_or_default(),
+            _ if self.container(left).is_some() => {
+                self.call_special(left, methods(operator)[0], &[right])?.unwrap_or_default()
+            }
             (Operator::BitOr, ..) if self.as_class(left).is_some() => {
                 let other = if right == Value::None { self.types.none.into() } else { right };
                 self.tuple(vec![left, other])

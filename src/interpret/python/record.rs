@@ -3,11 +3,26 @@
 use super::value::Symbol;
 use crate::interpret::{Guard, Load, LoadFailure, Query, Site, Ticket};
 
+/// What an interpreter is asked to do.
+#[derive(Clone, Copy)]
+pub enum Action {
+    Import(Symbol),
+    /// `from package import name`.
+    From(Symbol, Symbol),
+    /// Of a function of this module, without arguments, if it has one.
+    Call(Symbol, Symbol),
+}
+
 #[derive(Clone, Debug)]
 pub enum Event {
     /// The file of a module that starts to run.
     Source(Symbol),
-    Load { load: Load, ticket: Ticket, guard: Guard, result: Result<Symbol, LoadFailure> },
+    Load {
+        load: Load,
+        ticket: Ticket,
+        guard: Guard,
+        result: Result<Symbol, LoadFailure>,
+    },
     Answer(Query, Option<Symbol>),
     /// Something native that the code looked for in vain, other than by a load.
     NotFound(Sought, Site),

@@ -2,8 +2,8 @@
 
 use super::calls::Arguments;
 use super::machine::{Exit, IMPORT_STEPS, Machine, State};
-use super::record::{Event, Gap, GapKind};
-use super::sharing::Stage;
+use super::record::{Action, Event, Gap, GapKind};
+use super::snapshot::Stage;
 use super::value::{Object, Symbol, Value};
 use super::{Installation, blame};
 use crate::interpret::{Host, Site};
@@ -15,13 +15,6 @@ pub struct Session {
     done: Vec<Action>,
 }
 
-#[derive(Clone, Copy)]
-pub enum Action {
-    Import(Symbol),
-    /// Of a function of this module, without arguments, if it has one.
-    Call(Symbol, Symbol),
-}
-
 impl Session {
     pub fn start(host: &mut dyn Host, python: &Installation) -> Self {
         Self { state: Machine::at(Some(Stage::Site), host, python).state, done: Vec::new() }
@@ -29,6 +22,10 @@ impl Session {
 
     pub fn import(&mut self, host: &mut dyn Host, python: &Installation, module: &str) {
         self.perform(host, python, Action::Import(module.into()));
+    }
+
+    pub fn import_from(&mut self, host: &mut dyn Host, python: &Installation, package: &str, name: &str) {
+        self.perform(host, python, Action::From(package.into(), name.into()));
     }
 
     pub fn call(&mut self, host: &mut dyn Host, python: &Installation, module: &str, function: &str) {
@@ -46,13 +43,23 @@ impl Session {
     /// The functions that a module defines itself and that take no arguments.
     pub fn plain_functions(&self, module: &str) -> Vec<&'static str> {
         let heap = &self.state.heap;
-        let module = heap.get(self.state.types.modules).table().and_then(|all| all.get(Symbol::from(module))?.value.object());
+        let module =
+            heap.get(self.state.types.modules).table().and_then(|all| all.get(Symbol::from(module))?.value.object());
         let is_plain = |value: Value| match value.object().map(|own| heap.get(own)) {
-            Some(Object::Function(own)) => Some(own.home.globals) == module && own.code.parameters.iter().all(|(_, default)| default.is_some()),
+            Some(Object::Function(own)) => {
+                Some(own.home.globals) == module && own.code.parameters.iter().all(|(_, default)| default.is_some())
+            }
             _ => false,
         };
         let entries = module.and_then(|own| heap.get(own).table()).into_iter().flat_map(|table| table.entries.values());
         entries.filter(|entry| is_plain(entry.value)).filter_map(|entry| entry.key.text()).collect()
+    }
+
+    /// Whether the code has set this variable for the programs that it starts.
+    pub fn has_set(&self, variable: &str) -> bool {
+        let own =
+            self.state.heap.get(self.state.types.environ).table().and_then(|table| table.get(Symbol::from(variable)));
+        own.is_some_and(|entry| entry.value != Value::None)
     }
 
     /// All that has happened, in order.
@@ -65,6 +72,7 @@ impl Machine<'_> {
     pub fn perform(&mut self, action: Action) {
         let result = match action {
             Action::Import(module) => self.import(module),
+            Action::From(package, name) => self.import(package).and_then(|own| self.member(own, package, name)),
             Action::Call(module, function) => match self.import(module).map(|own| self.peek(own.object()?, function)) {
                 Ok(function) => self.call(function.unwrap_or(Value::Inert), Arguments::default()),
                 Err(exit) => Err(exit),
@@ -74,7 +82,11 @@ impl Machine<'_> {
             Err(Exit::Raise(exception)) => drop(self.settle(exception)),
             Err(Exit::Halt) if self.steps < IMPORT_STEPS => {}
             Err(Exit::Halt | Exit::Abandon) => {
-                let last = self.events.iter().rev().find_map(|(_, own)| if let Event::Source(file) = own { Some(*file) } else { None });
+                let last = self
+                    .events
+                    .iter()
+                    .rev()
+                    .find_map(|(_, own)| if let Event::Source(file) = own { Some(*file) } else { None });
                 let site = Site { file: last.unwrap_or_default(), line: 0 };
                 self.record(Event::Gap(Gap { site, kind: GapKind::TooMuchCode }));
             }

@@ -3,84 +3,15 @@
 //! Taking it over makes the same loads again. If one comes out otherwise, or the importer has changed anything that the
 //! import has read, the package is run where it is imported.
 
-use std::sync::{Arc, Condvar, Mutex};
-use std::thread::ThreadId;
+use std::sync::Arc;
 
-use rustc_hash::{FxHashMap, FxHashSet};
-
-use super::heap::FrozenHeap;
 use super::loads::RTLD_NOW;
-use super::machine::{Machine, State, Types};
-use super::record::Event;
-use super::session::Action;
-use super::standard;
+use super::machine::{Machine, State};
+use super::record::{Action, Event};
+use super::snapshot::{Snapshot, Stage};
 use super::value::{Symbol, Value, name};
-use super::{Installation, blame};
-use crate::footprint::{Changes, Memo};
+use super::{Installation, blame, standard};
 use crate::interpret::{Guard, Host};
-
-/// The state that an import leaves.
-pub struct Snapshot {
-    heap: FrozenHeap,
-    types: Arc<Types>,
-    events: Vec<(u32, Event)>,
-    variables_read: FxHashSet<Symbol>,
-    modules_missed: FxHashSet<Symbol>,
-    registrars: Vec<Symbol>,
-    first_path: Option<Arc<[Value]>>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Stage {
-    /// The built-ins and `sys`.
-    Core,
-    /// With the `.pth` files run.
-    Site,
-    Module(Symbol),
-}
-
-/// The imports of one interpreter.
-#[derive(Default)]
-pub struct SharedImports {
-    snapshots: Memo<Stage, Arc<Snapshot>>,
-    work: Mutex<Work>,
-    finished: Condvar,
-}
-
-#[derive(Default)]
-struct Work {
-    workers: FxHashMap<Stage, ThreadId>,
-    waiting: FxHashMap<ThreadId, Stage>,
-}
-
-impl SharedImports {
-    pub fn after(&self, changes: &Changes) -> Self {
-        Self { snapshots: self.snapshots.after(changes), ..Self::default() }
-    }
-
-    /// `None` where it is being worked out and is itself waiting for the one that asks: packages that import each other.
-    fn get(&self, stage: Stage, work_out: impl FnOnce() -> Snapshot) -> Option<Arc<Snapshot>> {
-        let (this, mut work) = (std::thread::current().id(), self.work.lock().ok()?);
-        while let Some(&worker) = work.workers.get(&stage) {
-            let mut chain = std::iter::successors(Some(worker), |own| work.workers.get(work.waiting.get(own)?).copied());
-            if chain.any(|own| own == this) {
-                return None;
-            }
-            work.waiting.insert(this, stage);
-            work = self.finished.wait(work).ok()?;
-            work.waiting.remove(&this);
-        }
-        if let Some(known) = self.snapshots.get(&stage) {
-            return Some(known);
-        }
-        work.workers.insert(stage, this);
-        drop(work);
-        let snapshot = self.snapshots.get_or(&stage, || Arc::new(work_out()));
-        self.work.lock().ok()?.workers.remove(&stage);
-        self.finished.notify_all();
-        Some(snapshot)
-    }
-}
 
 fn snapshot(stage: Stage, host: &dyn Host, python: &Installation) -> Option<Arc<Snapshot>> {
     python.shared.get(stage, || {
@@ -103,10 +34,10 @@ fn snapshot(stage: Stage, host: &dyn Host, python: &Installation) -> Option<Arc<
             }
             state = machine.state;
         });
-        let State { heap, types, events, variables_read, modules_missed, registrars, first_path, .. } = state;
+        let State { heap, types, events, variables_read, modules_missed, failures, registrars, first_path, .. } = state;
         let core = [types.builtins, types.sys, types.none, types.function, types.method, types.generator];
         let heap = heap.freeze(core.map(Value::from));
-        Snapshot { heap, types, events, variables_read, modules_missed, registrars, first_path }
+        Snapshot { heap, types, events, variables_read, modules_missed, failures, registrars, first_path }
     })
 }
 
@@ -138,26 +69,43 @@ impl<'a> Machine<'a> {
         }
         let theirs = snapshot(Stage::Module(name), self.host, self.python)?;
         let module = theirs.heap.get(self.types.modules).table()?.get(name)?.value;
-        let first_source = theirs.events.iter().any(|(_, own)| matches!(own, Event::Source(source) if Some(source.as_str()) == file));
-        (is_model || (first_source && self.is_independent(&theirs))).then(|| self.take_over(&theirs, !is_model))?.then_some(module)
+        let first_source =
+            theirs.events.iter().any(|(_, own)| matches!(own, Event::Source(source) if Some(source.as_str()) == file));
+        (is_model || (first_source && self.is_independent(&theirs)))
+            .then(|| self.take_over(&theirs, !is_model))?
+            .then_some(module)
     }
 
     /// Whether modules are found and loaded as they would be in a new process. Folders added last hide nothing.
     fn is_as_at_start(&self) -> bool {
         let path = self.peek(self.types.sys, name!("path")).and_then(|path| self.sequence(path));
-        path.zip(self.first_path.as_ref()).is_some_and(|((now, _), first)| now.starts_with(first)) && self.dlopen_flags() == RTLD_NOW
+        path.zip(self.first_path.as_ref()).is_some_and(|((now, _), first)| now.starts_with(first))
+            && self.dlopen_flags() == RTLD_NOW
     }
 
     /// Whether nothing that this process has done could have changed the other import.
     fn is_independent(&self, theirs: &Snapshot) -> bool {
-        let their = |table, name: Symbol| theirs.heap.get(table).table().and_then(|own| own.get(name)).map(|own| own.value);
+        let their =
+            |table, name: Symbol| theirs.heap.get(table).table().and_then(|own| own.get(name)).map(|own| own.value);
         let (modules, environ) = (self.types.modules, self.types.environ);
-        let new = || theirs.events.iter().filter(|(segment, _)| !self.heap.has_linked(*segment)).map(|(_, event)| event);
+        let new =
+            || theirs.events.iter().filter(|(segment, _)| !self.heap.has_linked(*segment)).map(|(_, event)| event);
         let may_handle = !self.catchers.is_empty() || self.is_undecided();
-        !(self.running.iter().any(|(running, _)| their(modules, *running).is_some())
-            || theirs.modules_missed.iter().any(|name| self.peek(modules, *name).is_some() && their(modules, *name).is_none())
-            || theirs.variables_read.iter().any(|name| self.peek(environ, *name).is_some_and(|own| Some(own) != their(environ, *name)))
-            || new().any(|event| (may_handle && event.is_fatal()) || event.miss().is_some_and(|own| self.pretence.these.contains(&own))))
+        !(self
+            .running
+            .iter()
+            .any(|(running, _)| their(modules, *running).is_some() || theirs.failures.contains(running))
+            || theirs
+                .modules_missed
+                .iter()
+                .any(|name| self.peek(modules, *name).is_some() && their(modules, *name).is_none())
+            || theirs
+                .variables_read
+                .iter()
+                .any(|name| self.peek(environ, *name).is_some_and(|own| Some(own) != their(environ, *name)))
+            || new().any(|event| {
+                (may_handle && event.is_fatal()) || event.miss().is_some_and(|own| self.pretence.these.contains(&own))
+            }))
     }
 
     /// Makes the other import's loads here. Where it `must_agree` and one comes out otherwise, nothing is taken over.
@@ -186,7 +134,10 @@ impl<'a> Machine<'a> {
         state.heap.link(&theirs.heap);
         state.variables_read.extend(&theirs.variables_read);
         state.modules_missed.extend(&theirs.modules_missed);
-        state.registrars.extend(theirs.registrars.iter().filter(|own| !state.registrars.contains(own)).collect::<Vec<_>>());
+        state.failures.extend(theirs.failures.iter().filter(|own| !state.failures.contains(own)).collect::<Vec<_>>());
+        state
+            .registrars
+            .extend(theirs.registrars.iter().filter(|own| !state.registrars.contains(own)).collect::<Vec<_>>());
         true
     }
 }

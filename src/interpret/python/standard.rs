@@ -61,7 +61,8 @@ const ALIASES: [(&str, &str); 4] = [
 ];
 
 /// Modules whose functions neither fail nor decide anything that an import loads.
-const INERT: [&str; 8] = ["__future__", "atexit", "gettext", "logging", "textwrap", "threading", "traceback", "warnings"];
+const INERT: [&str; 8] =
+    ["__future__", "atexit", "gettext", "logging", "textwrap", "threading", "traceback", "warnings"];
 
 pub fn model(name: &str) -> Option<&'static Module> {
     static PARSED: [OnceLock<Module>; MODELS.len()] = [const { OnceLock::new() }; MODELS.len()];
@@ -80,7 +81,10 @@ pub fn is_inert(name: &str) -> bool {
 /// By module, its native parts.
 static MODULES: LazyLock<FxHashMap<&str, &str>> = LazyLock::new(|| {
     let lines = include_str!("standard.txt").lines().filter(|line| !line.starts_with('#'));
-    lines.filter_map(|line| line.split_once(':')).flat_map(|(parts, names)| names.split_whitespace().map(move |name| (name, parts))).collect()
+    lines
+        .filter_map(|line| line.split_once(':'))
+        .flat_map(|(parts, names)| names.split_whitespace().map(move |name| (name, parts)))
+        .collect()
 });
 
 /// Whether the dotted name lies in the standard library.

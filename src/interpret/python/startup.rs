@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::machine::{Eval, Machine, Types};
+use super::machine::{Eval, Machine};
 use super::native;
-use super::value::{Class, Family, Object, Ref, Symbol, Table, Value, name};
+use super::value::{Class, Family, Object, Ref, Symbol, Table, Types, Value, name};
 
 impl Types {
     /// The native function that makes a value of a built-in class.
@@ -21,7 +21,12 @@ impl Machine<'_> {
         }
         // The class of classes is the first to be made.
         let metaclass = Ref { segment: self.heap.segment, index: 0 };
-        self.add(Object::Class(Box::new(Class { name: name.into(), metaclass, ancestors: ancestors.into(), attributes })))
+        self.add(Object::Class(Box::new(Class {
+            name: name.into(),
+            metaclass,
+            ancestors: ancestors.into(),
+            attributes,
+        })))
     }
 
     fn native_classes(&mut self) -> Types {
@@ -51,7 +56,8 @@ impl Machine<'_> {
         };
         types.bool = self.native_class("bool", &[types.int, object], &[]);
         let Types { int, float, str, bytes, tuple, list, set, dict, bool, .. } = types;
-        types.constructors = [class, int, float, str, bytes, tuple, list, set, dict, bool].map(|own| (own, self.class_name(own))).into();
+        types.constructors =
+            [class, int, float, str, bytes, tuple, list, set, dict, bool].map(|own| (own, self.class_name(own))).into();
         [types.modules, types.environ] = [(); 2].map(|()| self.add(Object::Dict(Table::default())));
         [types.builtins, types.sys] = [(); 2].map(|()| self.instance(types.module, None));
         types

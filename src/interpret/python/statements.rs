@@ -10,14 +10,16 @@ use crate::python::ir::{Expr, If, Loop, Operator, Stmt, StmtKind};
 impl Machine<'_> {
     /// Runs a module's body in `frame`. Each statement has a budget of its own.
     pub fn module_body(&mut self, module: Symbol, frame: Frame, body: &[Stmt]) -> Eval<()> {
-        let outer = (self.statement_ends.saturating_sub(self.steps), self.undecided_steps, self.unseen_raises, self.is_guess);
+        let outer =
+            (self.statement_ends.saturating_sub(self.steps), self.undecided_steps, self.unseen_raises, self.is_guess);
         let (file, globals) = (frame.home.file, frame.home.globals);
         self.running.push((module, Site { file, line: 0 }));
         let result = self.in_frame(frame, |machine| {
             for statement in body {
                 let site = Site { file, line: statement.line };
                 machine.running.last_mut().into_iter().for_each(|(_, own)| *own = site);
-                (machine.statement_ends, machine.undecided_steps) = (IMPORT_STEPS.min(machine.steps + STATEMENT_STEPS), 0);
+                (machine.statement_ends, machine.undecided_steps) =
+                    (IMPORT_STEPS.min(machine.steps + STATEMENT_STEPS), 0);
                 let flow = machine.statement(statement);
                 let may_not_be_reached = !machine.stretches.is_empty();
                 match flow {
@@ -113,7 +115,8 @@ impl Machine<'_> {
             Some(Pause::Branch(truth)) => Some(truth),
             _ => self.condition(test)?,
         };
-        let run = |machine: &mut Self, truth| machine.pausable(Pause::Branch(truth), if truth { then } else { otherwise });
+        let run =
+            |machine: &mut Self, truth| machine.pausable(Pause::Branch(truth), if truth { then } else { otherwise });
         match truth {
             Some(truth) => crate::python::with_stack(|| run(self, truth)),
             None => crate::python::with_stack(|| self.fork(run)),
@@ -192,11 +195,15 @@ impl Machine<'_> {
             Expr::Name(name) => self.set_variable(self.frame.locals, *name, value),
             Expr::Global(name) => self.set_variable(self.frame.home.globals, *name, value),
             Expr::Nonlocal(name) => {
-                let outer = |scope: &_| if let Object::Scope { outer, .. } = self.heap.get(*scope) { *outer } else { None };
-                let owner = std::iter::successors(self.frame.home.enclosing, outer).find(|own| self.peek(*own, *name).is_some());
+                let outer =
+                    |scope: &_| if let Object::Scope { outer, .. } = self.heap.get(*scope) { *outer } else { None };
+                let owner = std::iter::successors(self.frame.home.enclosing, outer)
+                    .find(|own| self.peek(*own, *name).is_some());
                 self.set_variable(owner.or(self.frame.home.enclosing).unwrap_or(self.frame.home.globals), *name, value);
             }
-            Expr::Attribute(owner, name) => self.evaluate(owner).and_then(|owner| self.set_attribute(owner, *name, value))?,
+            Expr::Attribute(owner, name) => {
+                self.evaluate(owner).and_then(|owner| self.set_attribute(owner, *name, value))?
+            }
             Expr::Index(pair) => {
                 let (container, index) = (self.evaluate(&pair[0])?, self.evaluate(&pair[1])?);
                 self.store_item(container, index, value)?;
@@ -219,7 +226,10 @@ impl Machine<'_> {
             items.insert(star, self.list(rest));
         }
         if items.len() != targets.len() {
-            items = vec![if value.is_known() { self.fail(name!("ValueError"), Value::Unknown)? } else { value }; targets.len()];
+            items = vec![
+                if value.is_known() { self.fail(name!("ValueError"), Value::Unknown)? } else { value };
+                targets.len()
+            ];
         }
         targets.iter().zip(items).try_for_each(|(target, item)| match target {
             Expr::Spread(inner) => self.assign(inner, item),

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
-pub use crate::python::ir::Symbol;
 use crate::python::ir::Function as Code;
+pub use crate::python::ir::Symbol;
 
 /// Stands in a string for a part that is not known.
 pub const HOLE: char = '\u{fffc}';
@@ -95,21 +95,41 @@ pub enum Object {
     #[default]
     Free,
     /// Unless it is `sure`, it may have other items than these.
-    List { items: Vec<Value>, sure: bool },
+    List {
+        items: Vec<Value>,
+        sure: bool,
+    },
     Tuple(Vec<Value>),
     Set(Table),
     Dict(Table),
     /// Another object's attributes, as a dictionary.
     View(Ref),
     /// A module is one too. `inner` is the string, list or dictionary of one whose class derives from those.
-    Instance { class: Ref, attributes: Table, inner: Option<Value> },
+    Instance {
+        class: Ref,
+        attributes: Table,
+        inner: Option<Value>,
+    },
     Class(Box<Class>),
     Function(Box<Function>),
     /// The variables of one call.
-    Scope { variables: Table, outer: Option<Ref> },
-    Method { receiver: Value, function: Value },
-    Super { class: Ref, receiver: Value },
-    Iterator { items: Ref, next: usize, sure: bool },
+    Scope {
+        variables: Table,
+        outer: Option<Ref>,
+    },
+    Method {
+        receiver: Value,
+        function: Value,
+    },
+    Super {
+        class: Ref,
+        receiver: Value,
+    },
+    Iterator {
+        items: Ref,
+        next: usize,
+        sure: bool,
+    },
     Generator(Box<Generator>),
 }
 
@@ -188,6 +208,35 @@ pub enum Pause {
     Handler(usize, Ref),
     TryElse,
     With(Value),
+}
+
+/// The objects that the interpreter itself knows.
+#[derive(Default)]
+pub struct Types {
+    /// `type`.
+    pub class: Ref,
+    pub object: Ref,
+    pub none: Ref,
+    pub bool: Ref,
+    pub int: Ref,
+    pub float: Ref,
+    pub str: Ref,
+    pub bytes: Ref,
+    pub tuple: Ref,
+    pub list: Ref,
+    pub set: Ref,
+    pub dict: Ref,
+    pub function: Ref,
+    pub method: Ref,
+    pub generator: Ref,
+    pub module: Ref,
+    /// The classes whose call is a native function, with its name.
+    pub constructors: Vec<(Ref, Symbol)>,
+    pub builtins: Ref,
+    pub sys: Ref,
+    /// `sys.modules`, and the variables that the code has set or, with `None`, removed.
+    pub modules: Ref,
+    pub environ: Ref,
 }
 
 impl Object {

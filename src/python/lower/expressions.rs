@@ -6,7 +6,9 @@ use ruff_python_ast as ast;
 use ruff_text_size::Ranged;
 
 use super::{Lowering, Scope, builtin, call};
-use crate::python::ir::{Arguments, Block, Body, Call, Expr, Function, If, Loop, Operator, SequenceKind, Stmt, StmtKind};
+use crate::python::ir::{
+    Arguments, Block, Body, Call, Expr, Function, If, Loop, Operator, SequenceKind, Stmt, StmtKind,
+};
 
 /// Longer literals are embedded data, which names no file.
 const LONGEST_LITERAL: usize = 16 << 10;
@@ -67,7 +69,9 @@ impl Lowering<'_> {
                 ast::Number::Float(number) => Expr::Float(*number),
                 ast::Number::Complex { .. } => return None,
             },
-            E::StringLiteral(literal) if literal.value.len() <= LONGEST_LITERAL => Expr::Str(literal.value.to_str().into()),
+            E::StringLiteral(literal) if literal.value.len() <= LONGEST_LITERAL => {
+                Expr::Str(literal.value.to_str().into())
+            }
             E::BytesLiteral(literal) if literal.value.len() <= LONGEST_LITERAL => {
                 Expr::Bytes(String::from_utf8(literal.value.bytes().collect()).ok()?.into())
             }
@@ -89,7 +93,9 @@ impl Lowering<'_> {
                 let pair = |item: &ast::DictItem| (item.key.as_ref().map(|key| self.expr(key)), self.expr(&item.value));
                 Expr::Dict(dict.items.iter().map(pair).collect())
             }
-            E::Call(own) => Expr::Call(Box::new(Call { callee: self.expr(&own.func), arguments: self.arguments(&own.arguments) })),
+            E::Call(own) => {
+                Expr::Call(Box::new(Call { callee: self.expr(&own.func), arguments: self.arguments(&own.arguments) }))
+            }
             E::UnaryOp(unary) => match (unary.op, self.expr(&unary.operand)) {
                 (ast::UnaryOp::Not, operand) => Expr::Not(Box::new(operand)),
                 (ast::UnaryOp::UAdd, operand) => operand,
@@ -97,10 +103,14 @@ impl Lowering<'_> {
                 (ast::UnaryOp::USub, operand) => builtin("_negate", [operand, Expr::Int(0)]),
                 (ast::UnaryOp::Invert, operand) => builtin("_negate", [operand, Expr::Int(-1)]),
             },
-            E::BinOp(pair) => Expr::Binary(operator(pair.op)?, Box::new([self.expr(&pair.left), self.expr(&pair.right)])),
+            E::BinOp(pair) => {
+                Expr::Binary(operator(pair.op)?, Box::new([self.expr(&pair.left), self.expr(&pair.right)]))
+            }
             E::BoolOp(own) => chain(self.all(&own.values).into(), if own.op.is_and() { Expr::And } else { Expr::Or }),
             E::Compare(comparison) => self.comparison(comparison),
-            E::If(choice) => Expr::Choice(Box::new([&choice.test, &choice.body, &choice.orelse].map(|own| self.expr(own)))),
+            E::If(choice) => {
+                Expr::Choice(Box::new([&choice.test, &choice.body, &choice.orelse].map(|own| self.expr(own))))
+            }
             E::Named(named) => {
                 let target = match self.expr(&named.target) {
                     Expr::Name(name) if self.scope.is_comprehension => Expr::Nonlocal(name),
@@ -117,7 +127,8 @@ impl Lowering<'_> {
                 Expr::Yield(Box::new(Expr::Spread(Box::new(self.expr(&inner.value)))))
             }
             E::Lambda(lambda) => {
-                let (mut function, line) = (self.signature("<lambda>", lambda.parameters.as_deref()), self.line_at(lambda.start()));
+                let (mut function, line) =
+                    (self.signature("<lambda>", lambda.parameters.as_deref()), self.line_at(lambda.start()));
                 let kind = StmtKind::Return(self.within(Scope::default(), |lowering| lowering.expr(&lambda.body)).0);
                 function.body = Ok(Body { statements: [Stmt { line, kind }].into(), is_generator: false }).into();
                 Expr::Function(Arc::new(function))
@@ -141,7 +152,9 @@ impl Lowering<'_> {
         let named = parameters.iter().flat_map(|all| all.iter_non_variadic_params());
         Function {
             name: name.into(),
-            parameters: named.map(|own| (self.symbol(own.name()), own.default().map(|value| self.expr(value)))).collect(),
+            parameters: named
+                .map(|own| (self.symbol(own.name()), own.default().map(|value| self.expr(value))))
+                .collect(),
             positional: parameters.map_or(0, |all| all.posonlyargs.len() + all.args.len()),
             rest: parameters.and_then(|all| Some(self.symbol(&all.vararg.as_ref()?.name))),
             named_rest: parameters.and_then(|all| Some(self.symbol(&all.kwarg.as_ref()?.name))),
@@ -230,7 +243,9 @@ impl Lowering<'_> {
             (value, _) => value,
         };
         match &field.format_spec {
-            Some(spec) => builtin("format", [value, Expr::Join(spec.elements.iter().map(|own| self.field(own)).collect())]),
+            Some(spec) => {
+                builtin("format", [value, Expr::Join(spec.elements.iter().map(|own| self.field(own)).collect())])
+            }
             None => value,
         }
     }

@@ -15,12 +15,15 @@ use super::ir::{Arguments, Body, Call, Expr, Symbol};
 /// `elif`, `+` or `.` counts as a level here.
 const DEEPEST: u32 = 400;
 
+/// A body's first line, and its place in the source.
+type Cut = (u32, Range<usize>);
+
 pub struct Lowering<'a> {
     text: &'a str,
     breaks: Vec<usize>,
     first_line: u32,
     /// The whole source, and the bodies that were cut out of `text`.
-    bodies: Option<(&'a Arc<str>, &'a [(u32, Range<usize>)])>,
+    bodies: Option<(&'a Arc<str>, &'a [Cut])>,
     class: Option<Symbol>,
     scope: Scope,
     depth: u32,
@@ -42,7 +45,7 @@ impl<'a> Lowering<'a> {
         Self { text, breaks, first_line, bodies: None, class, scope: Scope::default(), depth: 0, is_too_deep: false }
     }
 
-    pub fn with_bodies(self, source: &'a Arc<str>, bodies: &'a [(u32, Range<usize>)]) -> Self {
+    pub fn with_bodies(self, source: &'a Arc<str>, bodies: &'a [Cut]) -> Self {
         Self { bodies: Some((source, bodies)), ..self }
     }
 

@@ -53,7 +53,8 @@ impl Lowering<'_> {
             }
             S::ImportFrom(from) => {
                 let names = from.names.iter().filter(|alias| &alias.name != "*");
-                let names = names.map(|own| (own.name.as_str().into(), self.name(own.asname.as_ref().unwrap_or(&own.name))));
+                let names =
+                    names.map(|own| (own.name.as_str().into(), self.name(own.asname.as_ref().unwrap_or(&own.name))));
                 match from.is_lazy {
                     true => names.for_each(|(_, target)| emit(assign(target, Expr::Unknown))),
                     false => {
@@ -90,8 +91,12 @@ impl Lowering<'_> {
                 }
                 value => emit(StmtKind::Expr(self.expr(value))),
             },
-            S::If(own) => emit(branch(self.expr(&own.test), self.block(&own.body), self.clauses(&own.elif_else_clauses))),
-            S::For(ast::StmtFor { target, iter, body, orelse, .. }) => emit(self.repeat(Some(target), iter, body, orelse)),
+            S::If(own) => {
+                emit(branch(self.expr(&own.test), self.block(&own.body), self.clauses(&own.elif_else_clauses)))
+            }
+            S::For(ast::StmtFor { target, iter, body, orelse, .. }) => {
+                emit(self.repeat(Some(target), iter, body, orelse))
+            }
             S::While(ast::StmtWhile { test, body, orelse, .. }) => emit(self.repeat(None, test, body, orelse)),
             S::Match(own) => {
                 emit(assign(Expr::Name(SUBJECT.into()), self.expr(&own.subject)));
@@ -142,7 +147,13 @@ impl Lowering<'_> {
         StmtKind::Yield { target: target.map(|target| Box::new(self.expr(target))), value: self.optional(&inner.value) }
     }
 
-    fn repeat(&mut self, target: Option<&ast::Expr>, head: &ast::Expr, body: &[ast::Stmt], rest: &[ast::Stmt]) -> StmtKind {
+    fn repeat(
+        &mut self,
+        target: Option<&ast::Expr>,
+        head: &ast::Expr,
+        body: &[ast::Stmt],
+        rest: &[ast::Stmt],
+    ) -> StmtKind {
         let (target, head) = (target.map(|target| self.expr(target)), self.expr(head));
         StmtKind::Loop(Box::new(Loop { target, head, body: self.block(body), otherwise: self.block(rest) }))
     }
@@ -161,7 +172,8 @@ impl Lowering<'_> {
         if let Some(guard) = &case.guard {
             test = Expr::And(Box::new([test, self.expr(guard)]));
         }
-        let (then, otherwise) = (self.block(&case.body), self.deeper(|lowering| lowering.cases(rest)).unwrap_or_default());
+        let (then, otherwise) =
+            (self.block(&case.body), self.deeper(|lowering| lowering.cases(rest)).unwrap_or_default());
         [Stmt { line: self.line_at(case.start()), kind: branch(test, then, otherwise) }].into()
     }
 
@@ -193,7 +205,8 @@ impl Lowering<'_> {
 
     fn with(&mut self, items: &[ast::WithItem], body: &[ast::Stmt], line: u32) -> Block {
         let Some((item, rest)) = items.split_first() else { return self.block(body) };
-        let (manager, target) = (self.expr(&item.context_expr), item.optional_vars.as_deref().map(|own| self.expr(own)));
+        let (manager, target) =
+            (self.expr(&item.context_expr), item.optional_vars.as_deref().map(|own| self.expr(own)));
         let body = self.deeper(|lowering| lowering.with(rest, body, line)).unwrap_or_default();
         [Stmt { line, kind: StmtKind::With(Box::new(With { manager, target, body })) }].into()
     }

@@ -5,14 +5,14 @@ use crate::loader::{Failure, Mode, ObjectId, Outcome};
 use crate::model::PythonId;
 use crate::paths;
 use crate::python::ir::Symbol;
+use crate::simulate::platform::Platform;
 use crate::simulate::recorder::{Dlopen, Recorder};
-use crate::simulate::simulator::Simulator;
 use crate::simulate::trace::{Action, Context, Reliance, Role};
 use crate::tree::Tree;
 
 pub struct Running<'r, 't> {
     pub recorder: &'r mut Recorder<'t>,
-    pub simulator: &'t Simulator,
+    pub platform: Platform<'t>,
     pub python: PythonId,
     /// How far the entry point relies on the code that runs now.
     pub reliance: Reliance,
@@ -62,11 +62,11 @@ impl Running<'_, '_> {
 
 impl Host for Running<'_, '_> {
     fn files(&self) -> &Tree {
-        &self.simulator.target.tree
+        &self.platform.target.tree
     }
 
     fn variable(&self, name: &str) -> Option<&str> {
-        self.simulator.target.variable(name)
+        self.platform.target.variable(name)
     }
 
     fn load(&mut self, load: &Load, goes_on: bool) -> (Ticket, Result<Loaded, LoadFailure>) {
@@ -75,7 +75,8 @@ impl Host for Running<'_, '_> {
             None => (Action::Preload(load.site.file.as_str().into(), load.site.line), self.ctypes()),
         };
         let (context, mode) = (Context::followed(Role::Required, self.reliance), Mode::from_flags(load.flags));
-        let id = self.recorder.dlopen(Dlopen { action, context, caller, names: &[load.name.to_string()], mode, goes_on });
+        let id =
+            self.recorder.dlopen(Dlopen { action, context, caller, names: &[load.name.to_string()], mode, goes_on });
         let step = &self.recorder.steps[id];
         let result = match (&step.import_failure, &step.outcomes[..]) {
             (Some(failure), _) => {
@@ -114,7 +115,7 @@ impl Host for Running<'_, '_> {
     }
 
     fn scratch(&self, work: &mut dyn FnMut(&mut dyn Host)) {
-        if let Some(mut recorder) = self.simulator.start_python(self.python) {
+        if let Some(mut recorder) = self.platform.start_python(self.python) {
             work(&mut Running { recorder: &mut recorder, reliance: Reliance::Full, ..*self });
         }
     }

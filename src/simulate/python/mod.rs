@@ -5,13 +5,13 @@ mod outcome;
 mod unreached;
 
 use super::entry::{Entry, Subject};
+use super::platform::Platform;
 use super::plugins::Explorer;
 use super::recorder::Recorder;
-use super::simulator::Simulator;
-use super::trace::{Reliance, Role};
+use super::trace::{Gap, Reliance, Role, StepId};
 use crate::elf::Libc;
 use crate::interpret::python::{Installation, Session, SharedImports, is_standard};
-use crate::model::{Kind, Python, PythonId, Target};
+use crate::model::{Kind, LIBRARY_PATH, Python, PythonId, Target};
 use crate::paths;
 use host::Running;
 
@@ -40,7 +40,9 @@ pub fn can_import(target: &Target, python: &Python, module: &str) -> bool {
     let shared = SharedImports::default();
     let python = installation(target, python, &shared);
     let is_there = |name| python.locate_dotted(&target.tree, name).is_some();
-    let is_package = |name: &str| python.locate_dotted(&target.tree, name).is_some_and(|own| own.file.is_some() && !own.folders.is_empty());
+    let is_package = |name: &str| {
+        python.locate_dotted(&target.tree, name).is_some_and(|own| own.file.is_some() && !own.folders.is_empty())
+    };
     let has_builds = |(package, name): (&str, &str)| {
         let folders = python.locate_dotted(&target.tree, package).map(|own| own.folders).unwrap_or_default();
         is_package(package) && folders.iter().any(|folder| !target.tree.names_of(folder, name).is_empty())
@@ -48,11 +50,17 @@ pub fn can_import(target: &Target, python: &Python, module: &str) -> bool {
     is_standard(module) || is_there(module) || module.rsplit_once('.').is_some_and(has_builds)
 }
 
-pub fn perform<'t>(simulator: &'t Simulator, recorder: &mut Recorder<'t>, explorer: &mut Explorer, id: PythonId, entry: &Entry) {
-    let target = &simulator.target;
-    let python = installation(target, &target.pythons[id], &simulator.imports[id]);
+pub fn perform<'t>(
+    platform: Platform<'t>,
+    recorder: &mut Recorder<'t>,
+    explorer: &mut Explorer,
+    id: PythonId,
+    entry: &Entry,
+) {
+    let target = platform.target;
+    let python = installation(target, &target.pythons[id], &platform.imports[id]);
     let first = recorder.process.objects.next_idx();
-    let mut host = Running { recorder, simulator, python: id, reliance: Reliance::Full };
+    let mut host = Running { recorder, platform, python: id, reliance: Reliance::Full };
     let mut session = Session::start(&mut host, &python);
     // What start-up does is the interpreter's own affair, and ends no import.
     host.recorder.steps.iter_mut().for_each(|step| step.context.role = Role::Setup);
@@ -70,4 +78,17 @@ pub fn perform<'t>(simulator: &'t Simulator, recorder: &mut Recorder<'t>, explor
         explorer.explore(host.recorder, first);
     }
     (0..entry.opens.len()).for_each(|index| unreached::open(&mut host, explorer, &session, &python, entry, index));
+}
+
+/// For a program within a Python package whose import sets LD_LIBRARY_PATH: the package may start it with that.
+pub fn started_by_package(platform: Platform, program: &str) -> Option<Gap> {
+    let target = platform.target;
+    let (id, own) = target.pythons.iter_enumerated().find(|(_, python)| python.site_of(program).is_some())?;
+    let root = own.import_root(&target.tree, own.site_of(program)?, program)?;
+    let (python, mut recorder) = (installation(target, own, &platform.imports[id]), platform.start_python(id)?);
+    let mut host = Running { recorder: &mut recorder, platform, python: id, reliance: Reliance::Full };
+    let mut session = Session::start(&mut host, &python);
+    session.import(&mut host, &python, &root);
+    let text = format!("{root} sets {LIBRARY_PATH} for the programs that it starts, and they are judged without it");
+    session.has_set(LIBRARY_PATH).then_some(Gap { text, loads_before: Some(StepId::new(0)), library: None })
 }

@@ -12,11 +12,11 @@ use crate::simulate::trace::{self, Action, Context, Raised, Role, StepId};
 use crate::{paths, text};
 
 pub fn record(host: &mut Running, session: &mut Session, follow: impl FnOnce(&mut Running, &mut Session)) {
-    let (known, first_step, first_source) = (session.events().len(), host.recorder.steps.next_idx(), host.recorder.sources.len());
+    let (known, first_step, first_source) =
+        (session.events().len(), host.recorder.steps.next_idx(), host.recorder.sources.len());
     follow(host, session);
-    let (target, mut next_step) = (&host.simulator.target, first_step);
+    let (target, mut next_step) = (host.platform.target, first_step);
     for event in session.events().skip(known) {
-        if std::env::var_os("LL_DEBUG").is_some() { eprintln!("{event:?}"); }
         match event {
             Event::Source(file) => host.recorder.sources.push(file.as_str().into()),
             Event::Load { ticket, guard, .. } => {
@@ -50,7 +50,7 @@ fn place(target: &Target, site: Site) -> String {
 }
 
 fn note_gap(host: &mut Running, gap: &Gap, first_source: usize, next_step: StepId) {
-    let (target, recorder) = (&host.simulator.target, &mut *host.recorder);
+    let (target, recorder) = (host.platform.target, &mut *host.recorder);
     let (place, mut library) = (place(target, gap.site), None);
     // Code that makes no load itself is taken to preload, if anything, for its own package.
     let folder = recorder.sources.get(first_source).map(|first| paths::parent(first));
@@ -58,7 +58,9 @@ fn note_gap(host: &mut Running, gap: &Gap, first_source: usize, next_step: StepI
     let (text, may_load) = match &gap.kind {
         GapKind::AssumedLoad(name) => {
             let name = text::printable(paths::file_name(name));
-            return recorder.assumptions.push(format!("{place} loads {name}, though the condition around it cannot be decided"));
+            return recorder
+                .assumptions
+                .push(format!("{place} loads {name}, though the condition around it cannot be decided"));
         }
         GapKind::Unreadable(why) => (format!("{place} is not followed: {why}"), true),
         GapKind::UnknownLibrary(None) => (format!("{place} loads a library whose name cannot be worked out"), true),
@@ -67,7 +69,9 @@ fn note_gap(host: &mut Running, gap: &Gap, first_source: usize, next_step: StepI
             (format!("{place} loads {name} from a folder that cannot be worked out"), true)
         }
         GapKind::UnknownModule => (format!("{place} imports a module whose name cannot be worked out"), is_own),
-        GapKind::FilelessModule(name) => (format!("{place} imports {name}, which has no file; compiled code may supply it"), false),
+        GapKind::FilelessModule(name) => {
+            (format!("{place} imports {name}, which has no file; compiled code may supply it"), false)
+        }
         GapKind::TooMuchUndecided => return assume_no_load(host, gap.site),
         GapKind::TooMuchCode => (format!("{place} runs too much code to be followed to its end"), is_own),
     };
@@ -76,10 +80,12 @@ fn note_gap(host: &mut Running, gap: &Gap, first_source: usize, next_step: StepI
 
 /// For a statement that makes no load as far as it was followed.
 fn assume_no_load(host: &mut Running, site: Site) {
-    let target = &host.simulator.target;
+    let target = host.platform.target;
     let folder = target.pythons[host.python].site_of(&site.file);
     let package = folder.and_then(|folder| paths::below(&site.file, folder)?.split('/').next()).unwrap_or(&site.file);
-    host.recorder.assumptions.push(format!("{package} loads nothing in the statements that could be followed only in part"));
+    host.recorder
+        .assumptions
+        .push(format!("{package} loads nothing in the statements that could be followed only in part"));
 }
 
 /// A failure that the code went on to mend, by another path or after a preload, is none.
@@ -91,7 +97,10 @@ fn mark_recovered(host: &mut Running, first: StepId) {
             Some(own) => object.path == process.objects[own].path,
             None => step.names.iter().any(|name| paths::stem(&paths::without_hash(object.name())) == paths::stem(name)),
         };
-        let mut sound = process.objects.iter_enumerated().filter(|(id, object)| object.is_live() && !object.incomplete && Some(*id) != own);
+        let mut sound = process
+            .objects
+            .iter_enumerated()
+            .filter(|(id, object)| object.is_live() && !object.incomplete && Some(*id) != own);
         if sound.any(|(_, object)| is_the_same(object)) {
             step.context.guard = Guard::Recovered;
         }
@@ -103,8 +112,12 @@ fn indispensable<'t>(target: &'t Target, python: crate::model::PythonId, load: &
     let site = target.pythons[python].site_of(&load.site.file)?;
     let module = paths::below(&load.site.file, site)?.trim_end_matches(".py").replace('/', ".");
     let packages = module.match_indices('.').map(|(at, _)| &module[..at]).chain([&*module]);
-    let known = packages.flat_map(|name| target.catalog.packages.iter().filter(move |package| package.module.matches(name)));
-    known.filter(|package| package.needs.matches(paths::file_name(&load.name))).map(|package| package.symptom.as_deref()).next()
+    let known =
+        packages.flat_map(|name| target.catalog.packages.iter().filter(move |package| package.module.matches(name)));
+    known
+        .filter(|package| package.needs.matches(paths::file_name(&load.name)))
+        .map(|package| package.symptom.as_deref())
+        .next()
 }
 
 /// Nothing handles the exception, so what it is due to was required after all.
@@ -112,11 +125,17 @@ fn blame(host: &mut Running, session: &Session, crash: &Crash, blamed: &mut Vec<
     /// Some packages explain at length how to install them; the start says what failed.
     const LONGEST_QUOTE: usize = 240;
     let words = crash.exception.split_whitespace().collect::<Vec<_>>().join(" ");
-    let quote = words.char_indices().nth(LONGEST_QUOTE).map_or_else(|| words.clone(), |(cut, _)| format!("{}...", &words[..cut]));
-    let text = format!("{quote} ({})", place(&host.simulator.target, crash.site));
+    let quote = words
+        .char_indices()
+        .nth(LONGEST_QUOTE)
+        .map_or_else(|| words.clone(), |(cut, _)| format!("{}...", &words[..cut]));
+    let text = format!("{quote} ({})", place(host.platform.target, crash.site));
     let (Blame::AnyOf(causes) | Blame::AllOf(causes)) = &crash.blame else {
         // After a failure, others follow from it. And what is not a refusal is most often a value that was not known.
-        let is_first = !session.events().take_while(|own| !matches!(own, Event::Crash(own) if std::ptr::eq(own, crash))).any(Event::is_fatal);
+        let is_first = !session
+            .events()
+            .take_while(|own| !matches!(own, Event::Crash(own) if std::ptr::eq(own, crash)))
+            .any(Event::is_fatal);
         let text = format!("an import ends in {text}, for no reason that concerns native code");
         return match (is_first, crash.is_refusal) {
             (true, true) => host.recorder.gaps.push(trace::Gap { text, loads_before: None, library: None }),
@@ -144,7 +163,7 @@ fn blame(host: &mut Running, session: &Session, crash: &Crash, blamed: &mut Vec<
 
 /// Gives a search that was no load a step of its own.
 fn record_miss(host: &mut Running, sought: Sought, site: Site) -> Option<StepId> {
-    let (target, caller) = (&host.simulator.target, host.ctypes());
+    let (target, caller) = (host.platform.target, host.ctypes());
     let (context, file) = (Context::followed(Role::Required, host.reliance), site.file.as_str());
     let action = Action::Preload(file.into(), site.line);
     Some(match sought {
@@ -160,7 +179,11 @@ fn record_miss(host: &mut Running, sought: Sought, site: Site) -> Option<StepId>
                 host.recorder.gaps.push(trace::Gap { text, loads_before: None, library: None });
                 return None;
             }
-            None => host.recorder.without_load(Action::Import(name.to_string()), context, ImportFailure::NoFile { importer: file.into() }),
+            None => host.recorder.without_load(
+                Action::Import(name.to_string()),
+                context,
+                ImportFailure::NoFile { importer: file.into() },
+            ),
         },
     })
 }

@@ -17,26 +17,44 @@ const MOST_FUNCTIONS: usize = 32;
 
 /// Opens the file on its own. Where that fails for something that a preload could bring, it is judged after the module
 /// that imports it instead.
-pub fn open(host: &mut Running, explorer: &mut Explorer, session: &Session, python: &Installation, entry: &Entry, index: usize) {
+pub fn open(
+    host: &mut Running,
+    explorer: &mut Explorer,
+    session: &Session,
+    python: &Installation,
+    entry: &Entry,
+    index: usize,
+) {
     let (open, before) = (&entry.opens[index], host.recorder.mark());
     if host.recorder.process.loaded(&open.path).is_some() {
         return;
     }
     let step = host.recorder.open_file(entry, index);
-    let (needs_preload, preloads) = (could_be_mended(host, &host.recorder.steps[step]), known_preloads(host, step, entry));
+    let (needs_preload, preloads) =
+        (could_be_mended(host, &host.recorder.steps[step]), known_preloads(host, step, entry));
     host.recorder.erase(before);
     if let Some(module) = open.module.as_deref().filter(|_| needs_preload && preloads.is_empty()) {
         host.reliance = if open.is_product { Reliance::Full } else { Reliance::Partial };
-        let is_own = |step: &Step| matches!(step.action, Action::Import(_)) && step.names.iter().any(|name| **name == *open.path);
+        let is_own = |step: &Step| {
+            matches!(step.action, Action::Import(_)) && step.names.iter().any(|name| **name == *open.path)
+        };
         let is_reached = |host: &Running| host.recorder.steps[before.first_step..].iter().any(is_own);
-        for importer in importers(&host.simulator.target, &open.path, module).iter().map(String::as_str).chain([module]) {
+        for importer in importers(host.platform.target, &open.path, module).iter().map(String::as_str).chain([module]) {
             let mut session = session.clone();
-            outcome::record(host, &mut session, |host, session| session.import(host, python, importer));
+            outcome::record(host, &mut session, |host, session| {
+                match module.rsplit_once('.').filter(|_| importer == module) {
+                    // A package may import its modules only when they are asked for.
+                    Some((package, name)) => session.import_from(host, python, package, name),
+                    None => session.import(host, python, importer),
+                }
+            });
             // An import may wait in a function until it is needed.
             for function in session.plain_functions(importer).into_iter().take(MOST_FUNCTIONS) {
                 let (mark, was_reached) = (host.recorder.mark(), is_reached(host));
                 if !was_reached {
-                    outcome::record(host, &mut session.clone(), |host, session| session.call(host, python, importer, function));
+                    outcome::record(host, &mut session.clone(), |host, session| {
+                        session.call(host, python, importer, function)
+                    });
                     (!is_reached(host)).then(|| host.recorder.erase(mark));
                 }
             }
@@ -53,7 +71,14 @@ pub fn open(host: &mut Running, explorer: &mut Explorer, session: &Session, pyth
     }
     for library in preloads {
         let (context, mode) = (Context::followed(Role::Required, Reliance::Partial), Mode::default());
-        host.recorder.dlopen(Dlopen { action: Action::Open, context, caller: ObjectId::PROGRAM, names: &[library], mode, goes_on: true });
+        host.recorder.dlopen(Dlopen {
+            action: Action::Open,
+            context,
+            caller: ObjectId::PROGRAM,
+            names: &[library],
+            mode,
+            goes_on: true,
+        });
     }
     explorer.open_alone(host.recorder, entry, index);
     host.recorder.process.rewind(before.process);
@@ -61,11 +86,18 @@ pub fn open(host: &mut Running, explorer: &mut Explorer, session: &Session, pyth
 
 /// The files beside an extension that it lacks, and that the catalog says are opened before it is imported.
 fn known_preloads(host: &Running, step: StepId, entry: &Entry) -> Vec<String> {
-    let (target, step) = (&host.simulator.target, &host.recorder.steps[step]);
-    let known: Vec<_> = target.catalog.packages.iter().filter(|own| entry.imports.iter().any(|name| own.module.matches(name))).collect();
+    let (target, step) = (host.platform.target, &host.recorder.steps[step]);
+    let known: Vec<_> = target
+        .catalog
+        .packages
+        .iter()
+        .filter(|own| entry.imports.iter().any(|name| own.module.matches(name)))
+        .collect();
     let loads = step.outcomes.iter().flat_map(Outcome::load_ids).map(|load| &host.recorder.process.loads[load]);
     let lacking = loads.filter(|load| load.found.is_none() && known.iter().any(|own| own.preloads.matches(&load.name)));
-    lacking.filter_map(|load| target.tree.real_path(&paths::join(paths::parent(step.names.first()?), &load.name))).collect()
+    lacking
+        .filter_map(|load| target.tree.real_path(&paths::join(paths::parent(step.names.first()?), &load.name)))
+        .collect()
 }
 
 fn could_be_mended(host: &Running, step: &Step) -> bool {
@@ -79,18 +111,24 @@ fn could_be_mended(host: &Running, step: &Step) -> bool {
 
 /// The modules of its top-level package that name it. Following them tells whether they import it.
 fn importers(target: &Target, file: &str, module: &str) -> Vec<String> {
-    let Some((top, name)) = module.split_once('.').map(|(top, _)| top).zip(module.rsplit('.').next()) else { return Vec::new() };
+    let Some((top, name)) = module.split_once('.').map(|(top, _)| top).zip(module.rsplit('.').next()) else {
+        return Vec::new();
+    };
     let site = module.split('.').fold(file, |path, _| paths::parent(path));
     // Those that name it in an import statement come first, and of those the nearest.
     let rank = |path: String| {
         let source = target.tree.file(&path)?.script()?.source().ok()?;
-        let has_word = |line: &&str| line.contains(name) && line.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == name);
+        let has_word = |line: &&str| {
+            line.contains(name) && line.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == name)
+        };
         let is_mention = source.lines().filter(has_word).map(|line| !line.contains("import")).min()?;
         let shared = paths::components(&path).zip(paths::components(file)).take_while(|(a, b)| a == b).count();
         Some((is_mention, std::cmp::Reverse(shared), paths::components(&path).count(), path))
     };
     let mut sources: Vec<_> = target.tree.glob(&format!("{site}/{top}/**/*.py")).into_iter().filter_map(rank).collect();
     sources.sort();
-    let module_of = |path: String| Some(paths::below(&path, site)?.strip_suffix(".py")?.trim_end_matches("/__init__").replace('/', "."));
+    let module_of = |path: String| {
+        Some(paths::below(&path, site)?.strip_suffix(".py")?.trim_end_matches("/__init__").replace('/', "."))
+    };
     sources.into_iter().filter_map(|(.., path)| module_of(path)).take(MOST_IMPORTERS).collect()
 }

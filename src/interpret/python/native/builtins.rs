@@ -25,7 +25,10 @@ impl Machine<'_> {
                 }
                 Value::None
             }
-            "delattr" => first.object().zip(attribute).map_or(Value::None, |(owner, own)| (self.remove(owner, own.into()), Value::None).1),
+            "delattr" => first
+                .object()
+                .zip(attribute)
+                .map_or(Value::None, |(owner, own)| (self.remove(owner, own.into()), Value::None).1),
             "len" => self.call_special(first, name!("__len__"), &[])?.unwrap_or_default(),
             "iter" if given == 1 => self.iterator(first)?,
             "next" if first.is_known() => match (self.next_item(first)?, given) {
@@ -36,7 +39,10 @@ impl Machine<'_> {
             "callable" => match self.object(first) {
                 Some(Object::Function(_) | Object::Method { .. } | Object::Class(_)) => Value::Bool(true),
                 _ if matches!(first, Value::Native(..)) => Value::Bool(true),
-                _ => self.special(first, name!("__call__"))?.map_or(Some(false), |(own, _)| own.is_known().then_some(true)).into(),
+                _ => self
+                    .special(first, name!("__call__"))?
+                    .map_or(Some(false), |(own, _)| own.is_known().then_some(true))
+                    .into(),
             },
             "repr" => self.represent(first).map(|text| self.str(&text))?,
             "format" => self.format_value(first, second.text().unwrap_or_default()).map(|text| self.str(&text))?,
@@ -53,12 +59,21 @@ impl Machine<'_> {
                 None => Value::Unknown,
             },
             "super" => {
-                let (class, receiver) = if given == 0 { (self.local(name!("__class__")), self.frame.receiver) } else { (Some(first), second) };
-                class.and_then(|class| self.as_class(class)).map_or(Value::Unknown, |class| self.add(Object::Super { class, receiver }).into())
+                let (class, receiver) = if given == 0 {
+                    (self.local(name!("__class__")), self.frame.receiver)
+                } else {
+                    (Some(first), second)
+                };
+                class
+                    .and_then(|class| self.as_class(class))
+                    .map_or(Value::Unknown, |class| self.add(Object::Super { class, receiver }).into())
             }
             "exec" | "eval" => self.execute(name == "eval", &arguments)?,
             "__import__" => self.import_function(&arguments)?,
-            "ord" => first.whole_text().and_then(|text| text.chars().next()).map_or(Value::Unknown, |c| Value::Int(u32::from(c).into())),
+            "ord" => first
+                .whole_text()
+                .and_then(|text| text.chars().next())
+                .map_or(Value::Unknown, |c| Value::Int(u32::from(c).into())),
             "chr" => {
                 let c = first.int().and_then(|number| char::from_u32(number.try_into().ok()?));
                 c.map_or(Value::Unknown, |c| self.str(c.encode_utf8(&mut [0; 4])))
@@ -75,14 +90,20 @@ impl Machine<'_> {
             "type" if arguments.positional.len() == 3 => self.new_class(self.types.class, arguments, false)?,
             "type" => self.class_of(first).map_or(Value::Unknown, Value::from),
             "str" if is_empty => Value::Str(Symbol::default()),
-            "str" if arguments.get(1, "encoding").is_some() => plain.text().map_or(Value::Unknown, |text| self.str(text)),
+            "str" if arguments.get(1, "encoding").is_some() => {
+                plain.text().map_or(Value::Unknown, |text| self.str(text))
+            }
             "str" => self.display(first).map(|text| self.str(&text))?,
             "bytes" => plain.text().or(is_empty.then_some("")).map_or(Value::Unknown, |text| Value::Bytes(text.into())),
             "bool" => if is_empty { Some(false) } else { self.truth(first)? }.into(),
             "int" | "float" if is_empty => Value::Int(0),
             "int" | "float" => match (plain, plain.whole_text().map(str::trim)) {
                 (_, Some(text)) => {
-                    let radix = arguments.get(1, "base").and_then(Value::int).filter(|radix| (2..=36).contains(radix)).unwrap_or(10);
+                    let radix = arguments
+                        .get(1, "base")
+                        .and_then(Value::int)
+                        .filter(|radix| (2..=36).contains(radix))
+                        .unwrap_or(10);
                     let int = || i64::from_str_radix(text.trim_start_matches("0x"), radix as u32).ok().map(Value::Int);
                     match if class == "int" { int() } else { text.parse().ok().map(Value::Float) } {
                         Some(number) => number,
@@ -92,11 +113,14 @@ impl Machine<'_> {
                 (Value::Float(number), _) if class == "int" => Value::Int(number as i64),
                 (Value::Float(_), _) => plain,
                 (Value::None, _) => self.fail(name!("TypeError"), plain)?,
-                _ => plain.int().map_or(Value::Unknown, |number| if class == "int" { Value::Int(number) } else { Value::Float(number as f64) }),
+                _ => plain.int().map_or(Value::Unknown, |number| {
+                    if class == "int" { Value::Int(number) } else { Value::Float(number as f64) }
+                }),
             },
             "list" | "_list" => {
                 let outer = self.is_guess;
-                let (items, sure) = if is_empty { (Vec::new(), true) } else { self.surely(|machine| machine.collect(first))? };
+                let (items, sure) =
+                    if is_empty { (Vec::new(), true) } else { self.surely(|machine| machine.collect(first))? };
                 // The list itself says how sure it is.
                 self.is_guess = outer;
                 self.charge(size_of_val(&items[..]));
@@ -125,13 +149,17 @@ impl Machine<'_> {
             None if only_asks => Value::Bool(false),
             None => arguments.at(2),
             // A table's own entry is there, whatever it holds.
-            Some((value, _)) if only_asks => (value.is_known() || owner.object().and_then(|own| self.peek(own, name)).is_some()).then_some(true).into(),
+            Some((value, _)) if only_asks => (value.is_known()
+                || owner.object().and_then(|own| self.peek(own, name)).is_some())
+            .then_some(true)
+            .into(),
             Some(found) => self.bound(found),
         })
     }
 
     fn range(&mut self, arguments: &Arguments) -> Option<Value> {
-        let numbers: Vec<i64> = arguments.positional.iter().map(|number| self.plain(*number).int()).collect::<Option<_>>()?;
+        let numbers: Vec<i64> =
+            arguments.positional.iter().map(|number| self.plain(*number).int()).collect::<Option<_>>()?;
         let (start, end, step) = match numbers[..] {
             [end] => (0, end, 1),
             [start, end] => (start, end, 1),
@@ -140,7 +168,8 @@ impl Machine<'_> {
         };
         // Longer ones fill tables, and try no libraries.
         let count = (end.checked_sub(start)? / step).max(0) as usize;
-        let all = std::iter::successors(Some(start), |at| at.checked_add(step)).take_while(|at| if step > 0 { *at < end } else { *at > end });
+        let all = std::iter::successors(Some(start), |at| at.checked_add(step))
+            .take_while(|at| if step > 0 { *at < end } else { *at > end });
         (count <= MOST_ITEMS / 100).then(|| self.tuple(all.map(Value::Int).collect()))
     }
 
@@ -167,7 +196,8 @@ impl Machine<'_> {
     }
 
     fn directory(&mut self, owner: crate::interpret::python::value::Ref) -> Value {
-        let class = self.as_class(owner.into()).or(self.class_of(owner.into()).filter(|class| *class != self.types.module));
+        let class =
+            self.as_class(owner.into()).or(self.class_of(owner.into()).filter(|class| *class != self.types.module));
         let tables = class.map(|class| self.order_of(class)).unwrap_or_default().into_iter().chain([owner]);
         let (mut items, mut sure) = (Vec::new(), true);
         for (names, is_sure) in tables.map(|table| self.entries(table, |entry| entry.key)) {
@@ -182,12 +212,16 @@ impl Machine<'_> {
 
     /// `compile` gives its source back, so a string is all that there is to run.
     fn execute(&mut self, is_expression: bool, arguments: &Arguments) -> Eval {
-        let table = |place, keyword| arguments.get(place, keyword).filter(|own| *own != Value::None).map(|own| self.container(own));
+        let table = |place, keyword| {
+            arguments.get(place, keyword).filter(|own| *own != Value::None).map(|own| self.container(own))
+        };
         let globals = table(1, "globals").unwrap_or(Some(self.frame.home.globals));
         let locals = table(2, "locals").or(table(1, "globals")).unwrap_or(Some(self.frame.locals));
-        let source = self.plain(arguments.at(0)).whole_text().map(|text| if is_expression { text.trim() } else { text });
+        let source =
+            self.plain(arguments.at(0)).whole_text().map(|text| if is_expression { text.trim() } else { text });
         self.charge(source.map_or(0, str::len));
-        let (Some(Ok(module)), Some(globals), Some(locals)) = (source.map(crate::python::parse), globals, locals) else {
+        let (Some(Ok(module)), Some(globals), Some(locals)) = (source.map(crate::python::parse), globals, locals)
+        else {
             locals.into_iter().filter(|_| !is_expression).for_each(|locals| self.open(locals));
             return Ok(self.unknown_call(&Arguments::default()));
         };
@@ -214,10 +248,19 @@ impl Machine<'_> {
             true => self.perhaps(|machine| machine.import(name)).inspect(|_| self.is_guess = true)?.unwrap_or_default(),
             false => self.import(name)?,
         };
-        let members = arguments.get(3, "fromlist").filter(|own| *own != Value::None).map_or(Ok(Vec::new()), |own| self.collect(own))?;
-        for member in members.iter().filter_map(|member| member.whole_text()).filter(|member| !matches!(*member, "*" | "")) {
+        let members = arguments
+            .get(3, "fromlist")
+            .filter(|own| *own != Value::None)
+            .map_or(Ok(Vec::new()), |own| self.collect(own))?;
+        for member in
+            members.iter().filter_map(|member| member.whole_text()).filter(|member| !matches!(*member, "*" | ""))
+        {
             self.listed_member(module, name, member.into())?;
         }
-        if members.is_empty() && level == 0 && module.is_known() { self.import(top_of(&name).into()) } else { Ok(module) }
+        if members.is_empty() && level == 0 && module.is_known() {
+            self.import(top_of(&name).into())
+        } else {
+            Ok(module)
+        }
     }
 }

@@ -29,7 +29,9 @@ impl Machine<'_> {
             "__contains__" => self.plain_contains(self.plain(own), first)?.into(),
             "__getitem__" => self.plain_item(own, first)?,
             "__str__" if self.plain(own).text().is_some() => self.plain(own),
-            "__getattribute__" => first.whole_text().map_or(Ok(Value::Unknown), |name| self.attribute(own, name.into()))?,
+            "__getattribute__" => {
+                first.whole_text().map_or(Ok(Value::Unknown), |name| self.attribute(own, name.into()))?
+            }
             "__setattr__" => {
                 match first.whole_text() {
                     Some(name) => self.store_attribute(own, name.into(), arguments.at(2))?,
@@ -52,7 +54,10 @@ impl Machine<'_> {
         };
         self.charge(size_of_val(&new[..]));
         if let Some(items) = self.list_mut(list) {
-            let place = first.int().filter(|_| name == "insert").map(|at| if at < 0 { position(at, items.len()).unwrap_or(0) } else { at as usize });
+            let place = first
+                .int()
+                .filter(|_| name == "insert")
+                .map(|at| if at < 0 { position(at, items.len()).unwrap_or(0) } else { at as usize });
             let place = place.unwrap_or(usize::MAX).min(items.len());
             items.splice(place..place, new);
         }
@@ -74,13 +79,17 @@ impl Machine<'_> {
             "get" => return Ok(self.look_up(table, key).or(arguments.get(2, "default")).unwrap_or(Value::None)),
             "keys" => {
                 let own = self.heap.get(table).table().cloned().unwrap_or_default();
-                let entries = own.entries.into_iter().filter(|(_, entry)| !entry.key.text().is_some_and(|key| key.starts_with(".can_")));
+                let entries = own
+                    .entries
+                    .into_iter()
+                    .filter(|(_, entry)| !entry.key.text().is_some_and(|key| key.starts_with(".can_")));
                 let keys = Table { entries: entries.collect(), open: own.open };
                 self.charge(keys.entries.len() * size_of::<Value>());
                 return Ok(self.add(Object::Set(keys)).into());
             }
             "values" | "items" => {
-                let ((keys, sure), (mut items, _)) = (self.entries(table, |entry| entry.key), self.entries(table, |entry| entry.value));
+                let ((keys, sure), (mut items, _)) =
+                    (self.entries(table, |entry| entry.key), self.entries(table, |entry| entry.value));
                 if name == "items" {
                     items = keys.into_iter().zip(items).map(|(key, value)| self.tuple(vec![key, value])).collect();
                 }

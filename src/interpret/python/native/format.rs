@@ -25,14 +25,21 @@ impl Machine<'_> {
             Value::Int(number) => number.to_string(),
             Value::Float(number) => format!("{number:?}"),
             Value::Str(text) if !text.contains(['\'', '\\', '\n']) => format!("'{text}'"),
-            Value::Object(_) if let Some((items, true)) = self.sequence(value) && items.len() <= 32 => {
+            Value::Object(_)
+                if let Some((items, true)) = self.sequence(value)
+                    && items.len() <= 32 =>
+            {
                 let (items, is_list) = (items.to_vec(), self.class_of(value) == Some(self.types.list));
                 let is_flat = |item: &Value| self.sequence(*item).is_none();
                 if !items.iter().all(is_flat) {
                     return Ok(HOLE.into());
                 }
                 let inner = items.iter().map(|item| self.represent(*item)).collect::<Eval<Vec<_>>>()?.join(", ");
-                if is_list { format!("[{inner}]") } else { format!("({inner}{})", if items.len() == 1 { "," } else { "" }) }
+                if is_list {
+                    format!("[{inner}]")
+                } else {
+                    format!("({inner}{})", if items.len() == 1 { "," } else { "" })
+                }
             }
             _ => HOLE.into(),
         })
@@ -42,7 +49,9 @@ impl Machine<'_> {
     pub(super) fn format_value(&mut self, value: Value, spec: &str) -> Eval<String> {
         let padded = spec.strip_prefix('0').and_then(|width| width.trim_end_matches('d').parse::<u8>().ok());
         match (spec, self.plain(value).int(), padded) {
-            ("" | "s", ..) | ("d" | "i" | "u", Some(_), _) => self.display(if spec.len() == 1 && spec != "s" { self.plain(value) } else { value }),
+            ("" | "s", ..) | ("d" | "i" | "u", Some(_), _) => {
+                self.display(if spec.len() == 1 && spec != "s" { self.plain(value) } else { value })
+            }
             ("r", ..) => self.represent(value),
             (_, Some(number), Some(width)) => Ok(format!("{number:00$}", usize::from(width))),
             _ => Ok(HOLE.into()),
@@ -50,7 +59,8 @@ impl Machine<'_> {
     }
 
     pub fn percent_format(&mut self, template: &str, given: Value) -> Eval {
-        let listed = if let Some(Object::Tuple(items)) = self.object(self.plain(given)) { items.clone() } else { vec![given] };
+        let listed =
+            if let Some(Object::Tuple(items)) = self.object(self.plain(given)) { items.clone() } else { vec![given] };
         let (mut values, mut text, mut rest) = (listed.into_iter(), String::new(), template);
         while let Some((before, mut field)) = rest.split_once('%').filter(|_| text.len() <= LONGEST_TEXT) {
             text += before;
@@ -84,7 +94,11 @@ impl Machine<'_> {
             let mut parts = field.split_inclusive(['.', '[']).map(|part| part.trim_end_matches(['.', '[']));
             let first = parts.next().unwrap_or_default();
             next += usize::from(first.is_empty());
-            let place = if first.is_empty() { next } else { first.parse::<u16>().map_or(usize::MAX, |own| usize::from(own) + 1) };
+            let place = if first.is_empty() {
+                next
+            } else {
+                first.parse::<u16>().map_or(usize::MAX, |own| usize::from(own) + 1)
+            };
             let mut value = arguments.get(place, first).unwrap_or_default();
             for part in parts {
                 value = match part.strip_suffix(']') {

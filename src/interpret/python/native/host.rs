@@ -36,15 +36,27 @@ impl Machine<'_> {
             "new" => self.as_class(first).map_or(Value::Unknown, |own| self.instance(own, None).into()),
             "text" => Value::Str(self.plain(first).text().map_or_else(|| HOLE.to_string().into(), Symbol::from)),
             "plain" => self.plain(first),
-            "open" => (first.object().into_iter().for_each(|owner| self.open(self.container(first).unwrap_or(owner))), first).1,
+            "open" => {
+                (first.object().into_iter().for_each(|owner| self.open(self.container(first).unwrap_or(owner))), first)
+                    .1
+            }
             "bind" => self.bound((first, Some(second))),
-            "instance" => self.as_class(first).map_or(Value::Unknown, |own| self.instance(own, arguments.positional.get(1).copied()).into()),
+            "instance" => self
+                .as_class(first)
+                .map_or(Value::Unknown, |own| self.instance(own, arguments.positional.get(1).copied()).into()),
             "new_class" => match self.as_class(first) {
-                Some(metaclass) => self.new_class(metaclass, &Arguments { positional: arguments.positional[1..].into(), ..arguments.clone() }, false)?,
+                Some(metaclass) => self.new_class(
+                    metaclass,
+                    &Arguments { positional: arguments.positional[1..].into(), ..arguments.clone() },
+                    false,
+                )?,
                 None => Value::Unknown,
             },
             "instantiate" => match self.as_class(first) {
-                Some(class) => self.instantiate(class, Arguments { positional: arguments.positional[1..].into(), ..arguments.clone() })?,
+                Some(class) => self.instantiate(
+                    class,
+                    Arguments { positional: arguments.positional[1..].into(), ..arguments.clone() },
+                )?,
                 None => Value::Unknown,
             },
             "resume" => {
@@ -54,15 +66,23 @@ impl Machine<'_> {
             }
             "search" => self.search(arguments).unwrap_or_default(),
             "globals_of_caller" => {
-                let frame = self.frames().filter(|frame| !is_model(frame.home.file)).nth(first.int().unwrap_or(i64::MAX) as usize);
-                frame.map(|frame| frame.home.globals).filter(|own| own.segment != 0).map_or(Value::Unknown, |own| self.add(Object::View(own)).into())
+                let frame = self
+                    .frames()
+                    .filter(|frame| !is_model(frame.home.file))
+                    .nth(first.int().unwrap_or(i64::MAX) as usize);
+                frame
+                    .map(|frame| frame.home.globals)
+                    .filter(|own| own.segment != 0)
+                    .map_or(Value::Unknown, |own| self.add(Object::View(own)).into())
             }
             "setting" => self.setting(text.unwrap_or_default()),
             "variable" => text.map_or(Value::Unknown, |name| self.variable_of_process(name.into())),
             "is_standard" => text.map(standard::is_standard).into(),
             "locate" => self.locate(first, second).unwrap_or_default(),
             "run" => match (first.object(), second.whole_text(), arguments.at(2).whole_text()) {
-                (Some(module), Some(name), Some(file)) => self.detached(|own| own.run_file(module, name.into(), file.into())).map(|()| Value::None)?,
+                (Some(module), Some(name), Some(file)) => {
+                    self.detached(|own| own.run_file(module, name.into(), file.into())).map(|()| Value::None)?
+                }
                 (module, ..) => {
                     module.into_iter().for_each(|module| self.open(module));
                     self.gap(crate::interpret::python::record::GapKind::UnknownModule);
@@ -99,7 +119,8 @@ impl Machine<'_> {
             "suffixes" => self.strs(&python.suffixes),
             "lacks_requirements" => Value::Bool(python.lacks_requirements),
             "types" => {
-                let types = [self.types.none, self.types.function, self.types.method, self.types.generator, self.types.module];
+                let types =
+                    [self.types.none, self.types.function, self.types.method, self.types.generator, self.types.module];
                 self.tuple(types.map(Value::from).into())
             }
             _ => Value::Unknown,
@@ -109,7 +130,9 @@ impl Machine<'_> {
     fn variable_of_process(&mut self, name: Symbol) -> Value {
         self.variables_read.insert(name);
         let unset = if SESSION_VARIABLES.contains(&name.as_str()) { Value::Unknown } else { Value::None };
-        self.read(self.types.environ, name).or_else(|| Some(Value::Str(self.host.variable(&name)?.into()))).unwrap_or(unset)
+        self.read(self.types.environ, name)
+            .or_else(|| Some(Value::Str(self.host.variable(&name)?.into())))
+            .unwrap_or(unset)
     }
 
     /// For a module's last name and a list of folders: `None`, or its file and its folders.
@@ -141,7 +164,9 @@ impl Machine<'_> {
             _ if given.is_empty() && function == "kind" => Value::None,
             "kind" => match tree.node(&path) {
                 Some(node) => Value::Str(if node.is_folder() { name!("folder") } else { name!("file") }),
-                None if is_library => self.miss(Sought::File(path.as_str().into()), given).map_or(Value::None, |_| Value::Str(name!("file"))),
+                None if is_library => self
+                    .miss(Sought::File(path.as_str().into()), given)
+                    .map_or(Value::None, |_| Value::Str(name!("file"))),
                 None => is_known.then_some(Value::None)?,
             },
             "link" => match tree.entry(&path).map(|found| found.node.kind.clone()) {
@@ -155,7 +180,8 @@ impl Machine<'_> {
             "glob" if is_known => {
                 let (found, cut) = (tree.glob(&path), path.len() - given.len());
                 self.charge(LOOK * if path.contains("**") { 1000 } else { 10 });
-                let pretended = (found.is_empty() && is_library).then(|| self.miss(Sought::File(path.as_str().into()), &given.replace(['*', '?'], "")));
+                let pretended = (found.is_empty() && is_library)
+                    .then(|| self.miss(Sought::File(path.as_str().into()), &given.replace(['*', '?'], "")));
                 match pretended.flatten() {
                     Some(file) => self.list(vec![file]),
                     None => self.strs(found.iter().map(|own| own.get(cut..).unwrap_or(own))),

@@ -24,7 +24,12 @@ fn compile(pattern: String, flags: i64) -> Option<Regex> {
     let build = |(pattern, _): &(String, i64)| {
         let has = |flag| flags & flag != 0;
         // Possessive repeats and ASCII groups differ from plain ones only in speed, for what imports match.
-        let pattern = pattern.replace(r"\Z", r"\z").replace("(?a:", "(?:").replace("*+", "*").replace("?+", "?").replace("]++", "]+");
+        let pattern = pattern
+            .replace(r"\Z", r"\z")
+            .replace("(?a:", "(?:")
+            .replace("*+", "*")
+            .replace("?+", "?")
+            .replace("]++", "]+");
         let mut builder = RegexBuilder::new(&pattern);
         builder.case_insensitive(has(IGNORECASE)).multi_line(has(MULTILINE)).dot_matches_new_line(has(DOTALL));
         builder.ignore_whitespace(has(VERBOSE)).size_limit(MOST_WORK).build().ok()
@@ -37,17 +42,22 @@ impl Machine<'_> {
     /// each group with a dictionary of the groups' numbers.
     pub(super) fn search(&mut self, arguments: &Arguments) -> Option<Value> {
         let (pattern, text) = (arguments.at(0).whole_text()?, self.plain(arguments.at(2)).whole_text()?);
-        let (flags, start, mode) = (self.plain(arguments.at(1)).int()?, arguments.at(3).int()? as usize, arguments.at(4).text()?);
+        let (flags, start, mode) =
+            (self.plain(arguments.at(1)).int()?, arguments.at(3).int()? as usize, arguments.at(4).text()?);
         if !text.is_ascii() || start > text.len() || pattern.len() * text.len() > MOST_WORK {
             return None;
         }
         self.charge(pattern.len() + pattern.len() * text.len() / 256);
         // A verbose pattern may end in a comment.
         let end = if flags & 64 != 0 || pattern.starts_with("(?x") { "\n" } else { "" };
-        let regex = compile(if mode == "fullmatch" { format!(r"(?:{pattern}{end})\z") } else { pattern.to_owned() }, flags)?;
-        let found = regex.captures_at(text, start).filter(|all| mode == "search" || all.get(0).is_some_and(|own| own.start() == start));
+        let regex =
+            compile(if mode == "fullmatch" { format!(r"(?:{pattern}{end})\z") } else { pattern.to_owned() }, flags)?;
+        let found = regex
+            .captures_at(text, start)
+            .filter(|all| mode == "search" || all.get(0).is_some_and(|own| own.start() == start));
         let Some(found) = found else { return Some(Value::None) };
-        let mut span = |own: regex_lite::Match| self.tuple(vec![Value::Int(own.start() as i64), Value::Int(own.end() as i64)]);
+        let mut span =
+            |own: regex_lite::Match| self.tuple(vec![Value::Int(own.start() as i64), Value::Int(own.end() as i64)]);
         let spans = found.iter().map(|group| group.map_or(Value::None, &mut span)).collect();
         let mut names = Table::default();
         for (number, name) in (0..).zip(regex.capture_names()) {

@@ -69,7 +69,8 @@ fn transform(name: &str, text: &str, first: Option<&str>, arguments: &Arguments)
         "replace" => {
             let (old, new) = (first?, arguments.at(2).text()?);
             let count = arguments.get(3, "count").map_or(Some(-1), Value::int)? as usize;
-            (text.matches(old).count().saturating_mul(new.len()) <= LONGEST_TEXT).then(|| text.replacen(old, new, count))
+            (text.matches(old).count().saturating_mul(new.len()) <= LONGEST_TEXT)
+                .then(|| text.replacen(old, new, count))
         }
         _ => None,
     }
@@ -91,9 +92,11 @@ impl Machine<'_> {
             "startswith" | "endswith" if arguments.positional.len() == 2 => {
                 let options = self.sequence(argument).map_or(vec![argument], |(items, _)| items.to_vec());
                 let is_start = name == "startswith";
-                let known = if is_start { text.split(HOLE).next() } else { text.rsplit(HOLE).next() }.unwrap_or_default();
+                let known =
+                    if is_start { text.split(HOLE).next() } else { text.rsplit(HOLE).next() }.unwrap_or_default();
                 let fits = |a: &str, b: &str| if is_start { a.starts_with(b) } else { a.ends_with(b) };
-                let one = |option: &str| Some(fits(known, option)).filter(|fit| *fit || !has_hole || !fits(option, known));
+                let one =
+                    |option: &str| Some(fits(known, option)).filter(|fit| *fit || !has_hole || !fits(option, known));
                 any(options.iter().map(|option| one(option.whole_text()?))).into()
             }
             "join" => {
@@ -116,21 +119,31 @@ impl Machine<'_> {
 
     fn take_apart(&mut self, name: &str, own: Value, first: Option<&str>, arguments: &Arguments) -> Eval {
         let text = own.text().unwrap_or_default();
-        let pieces = |machine: &mut Self, pieces: Vec<&str>| pieces.into_iter().map(|piece| machine.text_like(own, piece)).collect();
+        let pieces = |machine: &mut Self, pieces: Vec<&str>| {
+            pieces.into_iter().map(|piece| machine.text_like(own, piece)).collect()
+        };
         Ok(match (name, first.filter(|first| !first.is_empty())) {
             ("splitlines", _) => {
                 let lines = pieces(self, text.lines().collect());
                 self.list(lines)
             }
             ("split" | "rsplit", _) => {
-                let separator = arguments.get(1, "sep").filter(|own| *own != Value::None).map(|own| own.whole_text().filter(|own| !own.is_empty()));
+                let separator = arguments
+                    .get(1, "sep")
+                    .filter(|own| *own != Value::None)
+                    .map(|own| own.whole_text().filter(|own| !own.is_empty()));
                 let most = arguments.get(2, "maxsplit").map_or(Some(-1), Value::int);
                 let (Some(most), false) = (most, separator == Some(None)) else { return Ok(Value::Unknown) };
-                let words = pieces(self, split(text, separator.flatten(), (most as usize).saturating_add(1), name == "rsplit"));
+                let words =
+                    pieces(self, split(text, separator.flatten(), (most as usize).saturating_add(1), name == "rsplit"));
                 self.list(words)
             }
             ("partition" | "rpartition", Some(separator)) => {
-                let (found, none) = if name == "partition" { (text.split_once(separator), [text, "", ""]) } else { (text.rsplit_once(separator), ["", "", text]) };
+                let (found, none) = if name == "partition" {
+                    (text.split_once(separator), [text, "", ""])
+                } else {
+                    (text.rsplit_once(separator), ["", "", text])
+                };
                 let parts = pieces(self, found.map_or(none, |(before, after)| [before, separator, after]).into());
                 self.tuple(parts)
             }

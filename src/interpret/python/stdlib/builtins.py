@@ -1,8 +1,7 @@
 import _host
 from _host import Any
 
-__name__ = "builtins"
-__debug__ = True
+globals()["__debug__"] = True
 _None, _Function, _Method, _Generator, _Module = _host.setting("types")
 object.__new__ = _host.new
 type.__new__ = _host.new_class
@@ -11,7 +10,8 @@ object.__module__ = "builtins"
 NotImplemented, Ellipsis, frozenset = object(), object(), set
 
 for _name in """aiter anext ascii bin breakpoint bytearray complex copyright credits divmod hash help hex id input
-    license memoryview oct pow round slice __annotations__ __build_class__ __builtins__ __cached__ __loader__""".split():
+    license memoryview oct pow round slice
+    __annotations__ __build_class__ __builtins__ __cached__ __loader__""".split():
     globals()[_name] = _host.unknown()
 for _name in "__code__ __defaults__ __kwdefaults__ __annotations__ __closure__ __type_params__".split():
     setattr(_Function, _name, _host.unknown())

@@ -1,0 +1,213 @@
+//! Python's semantics. Each expected value is what CPython 3.11 prints.
+
+use super::loads;
+
+fn check(cases: &[(&str, &str)]) {
+    for (source, expected) in cases {
+        assert_eq!(loads(&[("app.py", &format!("{source}\nctypes.CDLL(repr(x))"))]), [*expected], "{source}");
+    }
+}
+
+#[test]
+fn classes_have_methods_properties_and_an_order_of_bases() {
+    check(&[
+        (
+            "\
+class A:
+    def f(self): return 'a'
+class B(A):
+    def f(self): return 'b' + super().f()
+class C(A):
+    def f(self): return 'c' + super().f()
+class D(B, C): pass
+x = D().f()",
+            "'bca'",
+        ),
+        (
+            "\
+class A:
+    @property
+    def p(self): return self.__own
+    @p.setter
+    def p(self, v): self.__own = v + '!'
+a = A(); a.p = 'v'; x = a.p, a._A__own",
+            "('v!', 'v!')",
+        ),
+        (
+            "\
+class A:
+    @classmethod
+    def c(cls): return cls.__name__
+    @staticmethod
+    def s(v): return v
+class B(A): pass
+x = B.c(), B().s(1)",
+            "('B', 1)",
+        ),
+        (
+            "\
+class M(type):
+    def __call__(cls): return cls.__name__
+class A(metaclass=M): pass
+x = A()",
+            "'A'",
+        ),
+        (
+            "\
+class A:
+    def __getattr__(self, n): return n * 2
+x = A().ab, hasattr(A, 'ab')",
+            "('abab', False)",
+        ),
+    ]);
+}
+
+#[test]
+fn functions_close_over_variables_and_are_decorated() {
+    check(&[
+        (
+            "\
+def counter():
+    n = 0
+    def step():
+        nonlocal n
+        n += 1
+        return n
+    return step
+s = counter(); s(); x = s()",
+            "2",
+        ),
+        (
+            "\
+import functools
+def twice(f):
+    @functools.wraps(f)
+    def g(*a, **k): return f(*a, **k) * 2
+    return g
+@twice
+def f(a, b='b', *, c): return a + b + c
+x = f('a', c='c'), f.__name__",
+            "('abcabc', 'f')",
+        ),
+        (
+            "\
+import functools
+n = []
+@functools.lru_cache(maxsize=None)
+def f(): n.append(1)
+f(); f(); x = len(n), functools.partial(max, 1)(5)",
+            "(1, 5)",
+        ),
+    ]);
+}
+
+#[test]
+fn generators_run_only_as_far_as_they_are_asked() {
+    check(&[
+        (
+            "\
+log = []
+def g():
+    for i in range(5):
+        log.append(i)
+        yield i
+for v in g():
+    if v == 1: break
+x = log",
+            "[0, 1]",
+        ),
+        (
+            "\
+def g():
+    yield 1
+    yield from (2, 3)
+x = [a * b for a, b in zip(g(), g()) if a != 2]",
+            "[1, 9]",
+        ),
+        (
+            "\
+for v in 'ab':
+    if v == 'c': break
+else:
+    x = next((c for c in 'xyz' if c > 'x'), None)",
+            "'y'",
+        ),
+    ]);
+}
+
+#[test]
+fn exceptions_pass_through_handlers_and_managers() {
+    check(&[
+        (
+            "\
+x = []
+try:
+    try: {}['k']
+    except ValueError: x.append('wrong')
+    finally: x.append('finally')
+except LookupError: x.append('outer')",
+            "['finally', 'outer']",
+        ),
+        (
+            "\
+import contextlib
+x = []
+@contextlib.contextmanager
+def m():
+    try: yield 'in'
+    except OSError as e: x.append(str(e))
+with m() as v:
+    x.append(v)
+    raise FileNotFoundError('gone')
+with contextlib.suppress(ValueError): x.append(int('no'))",
+            "['in', 'gone']",
+        ),
+    ]);
+}
+
+#[test]
+fn the_standard_library_computes_names() {
+    check(&[
+        (
+            "\
+x = os.path.normpath(os.path.join('/a/b', '..', 'c')), os.path.splitext('l.so.1')[0], os.path.dirname('/a')",
+            "('/a/c', 'l.so', '/')",
+        ),
+        (
+            "\
+from pathlib import Path
+p = Path('/a/b/c.so')
+x = str(p.parents[1] / 'lib'), p.with_suffix('.x').name",
+            "('/a/lib', 'c.x')",
+        ),
+        (
+            "\
+import re
+x = re.match(r'lib(?P<n>\\w+)\\.so', 'libz.so.1').group('n'), re.sub(r'\\d+', 'N', 'a12b3'), '%s-%02d' % ('a', 1)",
+            "('z', 'aNbN', 'a-01')",
+        ),
+        (
+            "\
+import collections, dataclasses, enum
+P = collections.namedtuple('P', 'a b')
+@dataclasses.dataclass
+class D:
+    n: str = 'd'
+class E(enum.Enum):
+    A = 'a'
+x = P(1, b=2).b, D().n, E('a').name",
+            "(2, 'd', 'A')",
+        ),
+        (
+            "\
+import copy
+a = {'k': []}; b = copy.deepcopy(a); b['k'].append(1); x = len(a['k']), sorted({'b': 1, 'a': 2}, reverse=True)[0]",
+            "(0, 'b')",
+        ),
+        (
+            "\
+x = sys.version_info >= (3, 8), sys.platform, hasattr(os, 'add_dll_directory'), getattr(sys, 'frozen', 0), os.getenv('UNSET')",
+            "(True, 'linux', False, 0, None)",
+        ),
+    ]);
+}

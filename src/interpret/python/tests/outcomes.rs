@@ -1,0 +1,71 @@
+//! What an import's end is put down to, and what is said of code that cannot be followed.
+
+use super::{follow, loads};
+use crate::interpret::python::{Blame, Event, GapKind, Sought};
+
+fn blames(source: &str) -> Vec<Blame> {
+    let events = follow(&[("app/__init__.py", source), ("/lib/libthere.so", "")]);
+    events
+        .into_iter()
+        .filter_map(|event| if let Event::Crash(crash) = event { Some(crash.blame) } else { None })
+        .collect()
+}
+
+fn load(name: &str) -> Sought {
+    Sought::Load(name.into())
+}
+
+const TRY: &str = "def attempt(name):\n    try: return ctypes.CDLL(name)\n    except OSError: return None\n";
+
+#[test]
+fn any_of_several_names_would_do_and_an_unrelated_miss_would_not() {
+    let source =
+        format!("{TRY}attempt('libother.so')\nif not (attempt('liba.so') or attempt('libb.so')): raise ImportError");
+    assert_eq!(blames(&source), [Blame::AnyOf(vec![load("liba.so"), load("libb.so")])]);
+    assert_eq!(blames(&format!("{TRY}attempt('liba.so')\nraise ImportError")), [Blame::Nothing]);
+    assert_eq!(blames(&format!("{TRY}if not (attempt('liba.so') or attempt('libthere.so')): raise ImportError")), []);
+}
+
+#[test]
+fn a_library_is_blamed_though_the_next_one_would_fail_too() {
+    let source = format!(
+        "{TRY}attempt('libother.so')\nfor name in ('liba.so', 'libb.so'):\n    if not attempt(name): raise OSError"
+    );
+    assert_eq!(blames(&source), [Blame::AllOf(vec![load("liba.so")])]);
+}
+
+#[test]
+fn code_that_goes_on_without_its_library_stumbles_later() {
+    let library = Blame::AnyOf(vec![Sought::Library("a".into())]);
+    assert_eq!(blames("ctypes.CDLL(ctypes.util.find_library('a')).known"), [library]);
+    assert_eq!(blames(&format!("{TRY}attempt('liba.so').known")), [Blame::AnyOf(vec![load("liba.so")])]);
+    let function = Sought::Function(Some("/lib/libthere.so".into()), "newer".into());
+    assert_eq!(
+        blames("lib = ctypes.CDLL('libthere.so')\nlib.known\nlib.newer").last(),
+        Some(&Blame::AnyOf(vec![function]))
+    );
+    assert_eq!(blames("hasattr(ctypes.CDLL('libthere.so'), 'newer')"), []);
+}
+
+#[test]
+fn only_a_packages_own_module_must_be_there() {
+    assert_eq!(blames("from . import _core"), [Blame::AnyOf(vec![Sought::Module("app._core".into())])]);
+    assert_eq!(blames("import requests"), []);
+}
+
+#[test]
+fn a_statement_without_an_end_is_listed_and_the_next_is_followed() {
+    for endless in ["while True: pass", "def f(): f()\nf()", "s = ['a']\nwhile s: s = [s, s]"] {
+        let source = format!("{endless}\nctypes.CDLL('liba.so')");
+        let is_gap = |event: &Event| matches!(event, Event::Gap(gap) if matches!(gap.kind, GapKind::TooMuchCode));
+        assert!(follow(&[("app.py", &source)]).iter().any(is_gap), "{endless}");
+        assert_eq!(loads(&[("app.py", &source)]), ["liba.so"], "{endless}");
+    }
+}
+
+#[test]
+fn a_load_from_an_unknown_folder_keeps_its_file_name() {
+    let events = follow(&[("app.py", "import tool\nctypes.CDLL(os.path.join(tool.folder(), 'liba.so'))")]);
+    let is_it = |event: &Event| matches!(event, Event::Gap(gap) if matches!(gap.kind, GapKind::UnknownLibrary(Some(name)) if name == "liba.so"));
+    assert!(events.iter().any(is_it), "{events:?}");
+}

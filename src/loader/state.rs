@@ -1,0 +1,61 @@
+//! What a simulated process holds.
+
+use std::cell::RefCell;
+use std::sync::{Arc, RwLock};
+
+use index_vec::IndexVec;
+use rustc_hash::FxHashMap;
+
+use super::folders::{Folders, SharedFolders};
+use super::{Load, LoadId, Object, ObjectId};
+use crate::elf::Symbols;
+use crate::model::{System, Target};
+use crate::text::Name;
+
+/// What a library's own dependencies leave unbound is the same in every process, so it is worked out once.
+#[derive(Default)]
+pub struct Bindings(pub(super) RwLock<FxHashMap<Vec<usize>, Remembered>>);
+
+/// The tables are held so that the addresses in the key stay theirs.
+type Remembered = (Arc<[u32]>, Vec<Arc<Symbols>>);
+
+/// What the processes of one target share.
+#[derive(Default)]
+pub struct Shared {
+    pub(super) bindings: Arc<Bindings>,
+    pub(super) folders: SharedFolders,
+    /// Loads of names that start with this keep their attempts even when they succeed.
+    pub(super) traced: Option<Name>,
+}
+
+impl Shared {
+    pub fn tracing(traced: Option<&str>) -> Self {
+        Self { traced: traced.map(Into::into), ..Self::default() }
+    }
+
+    /// What still holds for an edited target.
+    pub fn after_edit(&self) -> Self {
+        Self { bindings: self.bindings.clone(), traced: self.traced.clone(), ..Self::default() }
+    }
+}
+
+pub struct Process<'t> {
+    pub target: &'t Target,
+    pub system: Arc<System>,
+    pub objects: IndexVec<ObjectId, Object>,
+    pub loads: IndexVec<LoadId, Load>,
+    pub(super) shared: &'t Shared,
+    /// The folders of each object's search path, once it has been used.
+    pub(super) folders: RefCell<FxHashMap<ObjectId, Arc<Folders>>>,
+    /// The objects whose symbols all can see, in order.
+    pub(super) global: Vec<ObjectId>,
+    pub(super) names: FxHashMap<Name, ObjectId>,
+    /// The keys of `names`, in the order that they were added.
+    pub(super) journal: Vec<Name>,
+    pub(super) inodes: FxHashMap<usize, ObjectId>,
+    /// The loader's own object.
+    pub(super) ldso: ObjectId,
+    pub(super) secure: bool,
+    /// glibc cannot tell that the folder `/` exists, unless its first look there is a hit.
+    pub(super) root_exists: Option<bool>,
+}
