@@ -82,9 +82,10 @@ impl Python {
         let mut sites = Vec::new();
         if setting("include-system-site-packages").is_some_and(|value| value.eq_ignore_ascii_case("true")) {
             sites.extend(libraries.iter().filter_map(|library| tree.real_path(&format!("{library}/site-packages"))));
-            sites.extend(
-                real.filter(|path| path.starts_with("/usr/bin/")).map(|_| "/usr/lib/python3/dist-packages".to_owned()),
-            );
+            let debian =
+                [format!("/usr/local/lib/python{version}/dist-packages"), "/usr/lib/python3/dist-packages".to_owned()];
+            sites
+                .extend(debian.into_iter().filter(|_| real.as_ref().is_some_and(|path| path.starts_with("/usr/bin/"))));
         }
         Self { executable, version, prefix: prefix.to_owned(), sites, own_sites: Vec::new(), dynload }
     }

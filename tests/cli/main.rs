@@ -28,6 +28,7 @@ mod logins;
 mod names;
 mod nvidia;
 mod options;
+mod packages;
 mod probe;
 mod probe_calls;
 mod probe_images;

@@ -1,0 +1,139 @@
+//! Which imports are entry points, what ends one, and what the catalog adds for single packages.
+
+use crate::support::Scratch;
+use crate::support::elf::Elf;
+use crate::support::files::Files;
+use crate::support::linter::{Linter, Report, Severity, layoutlint};
+use crate::support::sample::{self, LIBRARY};
+use crate::support::wheel::Wheel;
+
+const START: &str = "import ctypes, ctypes.util, os\nHERE = os.path.dirname(__file__)\n";
+const NEEDS_QUILL: &str = "import ctypes\nctypes.CDLL('libquill.so.2')\n";
+
+fn linter(scratch: &Scratch, name: &str, files: Files) -> Linter {
+    layoutlint(&["wheel", &Wheel::new(name, files).write(scratch)])
+}
+
+fn lint(name: &str, files: Files) -> Report {
+    linter(&Scratch::new(), name, files).report()
+}
+
+fn package(name: &str, code: &str) -> Files {
+    Files::new().file(&format!("{name}/__init__.py"), format!("{START}{code}\n"))
+}
+
+/// The extension finds its library only once that is loaded.
+fn with_extension(files: Files, folder: &str, library: &str) -> Files {
+    files
+        .file(&format!("{folder}/_late.abi3.so"), Elf::needing(&[library]).module("_late"))
+        .file(&format!("{folder}/{library}"), Elf::default().library(library))
+}
+
+#[test]
+fn pure_packages_scripts_and_added_folders_are_entry_points() {
+    let script = package("press", "")
+        .file("press/cli.py", NEEDS_QUILL)
+        .file("press-1.0.dist-info/entry_points.txt", "[console_scripts]\npress = press.cli:main\n");
+    for files in [
+        package("press", "from . import deep").file("press/deep.py", NEEDS_QUILL),
+        Files::new().file("space/press/__init__.py", NEEDS_QUILL),
+        Files::new().file("press.pth", "more.d\n").file("more.d/press.py", NEEDS_QUILL),
+        script,
+    ] {
+        assert_eq!(lint("press", files).assert_only("missing-library", LIBRARY).severity, Severity::Error);
+    }
+    assert!(lint("press", package("press", "").file("press/cli.py", NEEDS_QUILL)).findings.is_empty());
+}
+
+#[test]
+fn a_refusal_is_quoted_with_the_package_that_has_the_library() {
+    let scratch = Scratch::new();
+    let code = "if not ctypes.util.find_library('zbar'): raise RuntimeError('no scanner here')";
+    let command = linter(&scratch, "press", package("press", code));
+    command.run().exits(1).prints(&[
+        "libzbar.so.0",
+        "RuntimeError: no scanner here (press/__init__.py:3)",
+        "libzbar0 (Debian)",
+    ]);
+    let settings = scratch.folder("settings", &Files::new().file("own.toml", "provided = ['libzbar.so.0']"));
+    assert!(command.args(&["--config", &format!("{settings}/own.toml")]).report().findings.is_empty());
+}
+
+#[test]
+fn back_ends_that_all_fail_are_one_error_and_one_that_loads_is_enough() {
+    require!(Compiler);
+    let code = "for name in ('libnib.so.1', HERE + '/libquill.so.2'):
+    try: ctypes.CDLL(name); break
+    except OSError: pass
+else: raise ImportError('no back end')";
+    assert_eq!(
+        lint("press", package("press", code)).assert_only("missing-library", "libnib.so.1").severity,
+        Severity::Error
+    );
+    lint("press", package("press", code).file("press/libquill.so.2", sample::library())).assert_clean();
+}
+
+#[test]
+fn a_function_that_the_library_lacks_is_an_undefined_symbol() {
+    require!(Compiler);
+    let files = package("press", "ctypes.CDLL(HERE + '/libquill.so.2').quill_newer.restype = None");
+    let report = lint("press", files.file("press/libquill.so.2", sample::library()));
+    assert_eq!(report.assert_only("undefined-symbol", "quill_newer").severity, Severity::Error);
+}
+
+#[test]
+fn a_refusal_for_no_native_reason_is_unchecked() {
+    let report = lint("press", package("press", "raise ImportError('Windows only')"));
+    assert!(report.findings.is_empty() && format!("{:?}", report.unchecked).contains("Windows only"), "{report:#?}");
+}
+
+#[test]
+fn an_unreached_extension_is_judged_after_the_code_that_imports_it() {
+    require!(Compiler);
+    let with = |code: &str| {
+        with_extension(package("press", ""), "press", LIBRARY).file("press/extra.py", format!("{START}{code}"))
+    };
+    let preload = "ctypes.CDLL(HERE + '/libquill.so.2')";
+    lint("press", with(&format!("{preload}\nfrom . import _late"))).assert_clean();
+    lint("press", with(&format!("def start():\n    {preload}\n    from . import _late"))).assert_clean();
+    let late = lint("press", with(&format!("from . import _late\n{preload}")));
+    assert_eq!(late.assert_only("unreachable-library", LIBRARY).severity, Severity::Warning);
+}
+
+#[test]
+fn a_program_may_get_its_libraries_from_the_variable_that_its_package_sets() {
+    require!(Compiler);
+    let severity = |code| {
+        let files = package("press", code)
+            .file("press/tool", sample::program())
+            .file("press/lib/libquill.so.2", sample::library());
+        lint("press", files).assert_only("unreachable-library", LIBRARY).severity
+    };
+    assert_eq!(
+        ["", "os.environ['LD_LIBRARY_PATH'] = HERE + '/lib'"].map(severity),
+        [Severity::Error, Severity::Warning]
+    );
+}
+
+#[test]
+fn torchvision_cannot_do_without_the_library_whose_failure_it_swallows() {
+    require!(Compiler);
+    let severity = |name: &str| {
+        let files = package(name, "try: ctypes.CDLL(HERE + '/_C.so')\nexcept OSError: pass");
+        let files = files.file(&format!("{name}/_C.so"), Elf::needing(&[LIBRARY]).library("_C.so"));
+        lint(name, files).assert_only("missing-library", LIBRARY).severity
+    };
+    assert_eq!(["torchvision", "press"].map(severity), [Severity::Error, Severity::Warning]);
+}
+
+#[test]
+fn rapids_opens_its_libraries_in_a_call_and_torchaudio_before_a_late_import() {
+    require!(Compiler);
+    let code = "def load_library(): ctypes.CDLL('libquill.so.2')";
+    lint("librmm", package("librmm", code)).assert_only("missing-library", LIBRARY);
+    assert!(lint("press", package("press", code)).findings.is_empty());
+
+    let of = |name| lint(name, with_extension(package(name, ""), name, "libtorio_ffmpeg6.so"));
+    of("torio").assert_clean();
+    of("press").assert_only("unreachable-library", "libtorio_ffmpeg6.so");
+}
