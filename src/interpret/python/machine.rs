@@ -11,7 +11,7 @@ use super::record::{Event, Gap, GapKind, Sought};
 use super::value::{Entry, Frame, HOLE, Key, Object, Ref, Symbol, Table, Types, Value, name};
 use crate::interpret::{Host, Site};
 
-/// Steps for one package's import, without the packages that it shares. TensorFlow takes a fifth of this.
+/// Steps for one package's import, without the packages that it shares. PyTorch takes a fifth of this.
 pub const IMPORT_STEPS: u64 = 60_000_000;
 /// Steps for one statement of a module, without the modules that it imports. More than this builds a table.
 pub const STATEMENT_STEPS: u64 = 3_000_000;
@@ -107,6 +107,8 @@ pub struct Machine<'a> {
     /// Counts the things that may have raised an exception which was not followed.
     pub unseen_raises: u64,
     pub steps: u64,
+    /// What `steps` was when it was last held against the limits.
+    last_step: u64,
     pub statement_ends: u64,
     pub undecided_steps: u64,
     /// The last statement that has run out of those.
@@ -153,6 +155,7 @@ impl<'a> Machine<'a> {
             is_guess: false,
             unseen_raises: 0,
             steps: 0,
+            last_step: 0,
             statement_ends: IMPORT_STEPS,
             undecided_steps: 0,
             given_up: None,
@@ -164,7 +167,8 @@ impl<'a> Machine<'a> {
     #[inline]
     pub fn step(&mut self) -> Eval<()> {
         self.steps += 1;
-        self.undecided_steps += u64::from(!self.stretches.is_empty());
+        let since_last = self.steps - std::mem::replace(&mut self.last_step, self.steps);
+        self.undecided_steps += if self.stretches.is_empty() { 0 } else { since_last };
         if self.steps < self.statement_ends {
             return Ok(());
         }
