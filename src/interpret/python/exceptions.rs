@@ -100,6 +100,13 @@ impl Machine<'_> {
         let is_refusal = [name!("ImportError"), name!("OSError")]
             .iter()
             .any(|own| self.is_instance(exception.into(), self.builtin(*own)) == Some(true));
+        let lacks_module = |own: Value| self.is_instance(own, self.builtin(name!("ModuleNotFoundError"))) == Some(true);
+        let has_miss =
+            self.events.iter().any(|(segment, event)| *segment == self.heap.segment && event.miss().is_some());
+        // A Python requirement that is not installed is not this tool's business.
+        if !has_miss && self.peek(exception, name!("__context__")).is_some_and(lacks_module) {
+            return Ok(());
+        }
         let class = class.map_or(name!("Exception"), |class| self.class_name(class));
         self.crash(format!("{class}: {}", message.trim()), Site { file, line }, is_refusal, Blame::Open);
         Ok(())

@@ -20,9 +20,15 @@ pub struct Heap {
 
 #[derive(Clone, Default)]
 pub struct FrozenHeap {
-    segments: FxHashMap<u32, Arc<[Object]>>,
+    segments: FxHashMap<u32, Arc<Segment>>,
     /// The objects of those segments that have been changed since they were frozen.
     changed: FxHashMap<Ref, Arc<Object>>,
+}
+
+/// The objects of one import that are still reachable, and for each number its place among them.
+struct Segment {
+    places: Vec<u32>,
+    objects: Vec<Object>,
 }
 
 static NOTHING: Object = Object::Free;
@@ -36,8 +42,9 @@ impl Default for Heap {
 }
 
 impl FrozenHeap {
-    fn original(&self, place: Ref) -> &Object {
-        self.segments.get(&place.segment).and_then(|segment| segment.get(place.index as usize)).unwrap_or(&NOTHING)
+    fn original<'a>(&'a self, place: Ref) -> &'a Object {
+        let find = |segment: &'a Arc<Segment>| segment.objects.get(*segment.places.get(place.index as usize)? as usize);
+        self.segments.get(&place.segment).and_then(find).unwrap_or(&NOTHING)
     }
 
     pub fn get(&self, place: Ref) -> &Object {
@@ -96,9 +103,12 @@ impl Heap {
                 references(&self.own[place.index as usize], &mut due);
             }
         }
-        let live =
-            self.own.into_iter().zip(is_live).map(|(object, is_live)| if is_live { object } else { Object::Free });
-        self.linked.segments.insert(self.segment, live.collect());
+        let (mut count, mut next) = (0.., is_live.iter());
+        let places =
+            is_live.iter().map(|is_live| is_live.then(|| count.next()).flatten().unwrap_or(u32::MAX)).collect();
+        self.own.retain(|_| next.next() == Some(&true));
+        self.own.shrink_to_fit();
+        self.linked.segments.insert(self.segment, Arc::new(Segment { places, objects: self.own }));
         self.linked
     }
 

@@ -11,12 +11,14 @@ use super::record::{Event, Gap, GapKind, Sought};
 use super::value::{Entry, Frame, HOLE, Key, Object, Ref, Symbol, Table, Types, Value, name};
 use crate::interpret::{Host, Site};
 
-/// Steps for one package's import, without the packages that it shares. PyTorch takes a fifth of this.
+/// Steps for one package's import, without the packages that it shares. PyTorch takes an eighth of this.
 pub const IMPORT_STEPS: u64 = 60_000_000;
 /// Steps for one statement of a module, without the modules that it imports. More than this builds a table.
 pub const STATEMENT_STEPS: u64 = 3_000_000;
-/// Steps for one statement of a module within functions that may not be called at all.
-pub const UNDECIDED_STEPS: u64 = 20_000;
+/// Steps for one statement of a module within functions that may not be called at all: at first, and once a package's
+/// import has taken `LARGE_IMPORT` steps. Such a package registers thousands of operators, each with a long way to go.
+pub const UNDECIDED_STEPS: [u64; 2] = [20_000, 1_000];
+pub const LARGE_IMPORT: u64 = 2_000_000;
 /// Calls and imports within each other; Python's own limit is 1,000, and real imports stay under 150.
 pub const DEEPEST: usize = 300;
 /// Longer strings and lists name no library, and a loop could double them without end.

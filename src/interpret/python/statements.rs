@@ -1,7 +1,7 @@
 //! Statements and loops.
 
 use super::branches::Flow;
-use super::machine::{Eval, Exit, IMPORT_STEPS, Machine, STATEMENT_STEPS, UNDECIDED_STEPS};
+use super::machine::{Eval, Exit, IMPORT_STEPS, LARGE_IMPORT, Machine, STATEMENT_STEPS, UNDECIDED_STEPS};
 use super::record::{Event, Gap, GapKind};
 use super::value::{Frame, Home, Object, Pause, Symbol, Value, name};
 use crate::interpret::Site;
@@ -126,7 +126,9 @@ impl Machine<'_> {
     /// Whether more has been spent on code that may not run than its part in the import can be worth.
     /// Code that can make a load itself is always followed.
     pub fn gives_up_on(&mut self, home: Home) -> bool {
-        let gives_up = self.undecided_steps > UNDECIDED_STEPS && !self.stretches.is_empty() && !self.can_load(home);
+        let gives_up = self.undecided_steps > UNDECIDED_STEPS[usize::from(self.steps > LARGE_IMPORT)]
+            && !self.stretches.is_empty()
+            && !self.can_load(home);
         if let Some(&(_, site)) = self.running.last().filter(|(_, site)| gives_up && self.given_up != Some(*site)) {
             self.given_up = Some(site);
             self.record(Event::Gap(Gap { site, kind: GapKind::TooMuchUndecided }));

@@ -322,17 +322,29 @@ def enumerate(items: Any, start: int = 0) -> Any:
 
 
 def zip(*sources: Any, strict: bool = False) -> Any:
-    iterators = [iter(source) for source in sources[1:]]
-    for first in sources[0] if sources else ():
-        row = [first]
-        for iterator in iterators:
-            row.append(next(iterator, Ellipsis))
-            if _host.likely(row[-1] is Ellipsis):
-                return
-        yield tuple(row)
+    if _host.likely(len(sources) != 2):
+        if not _host.likely(sources[1:]):
+            return _ones(*sources)
+        return ((first, *rest) for first, rest in _pairs(sources[0], zip(*sources[1:])))
+    return _pairs(*sources)
+
+
+def _ones(items: Any = ()) -> Any:
+    return ((item,) for item in items)
+
+
+def _pairs(firsts: Any, seconds: Any) -> Any:
+    seconds = iter(seconds)
+    for first in firsts:
+        second = next(seconds, Ellipsis)
+        if _host.likely(second is Ellipsis):
+            return
+        yield first, second
 
 
 def map(function: Any, *sources: Any) -> Any:
+    if _host.likely(len(sources) == 1):
+        return (function(item) for item in sources[0])
     return (function(*row) for row in zip(*sources))
 
 

@@ -17,12 +17,10 @@ def fields(thing: Any) -> Any:
 
 
 def _initialise(self: Any, *args: Any, **kwargs: Any) -> None:
-    kwargs.update(zip([own.name for own in fields(self) if own.init], args))
-    for own in fields(self):
-        if own.name in kwargs:
-            self.__dict__[own.name] = kwargs[own.name]
-        elif own.default_factory is not MISSING:
-            self.__dict__[own.name] = own.default_factory()
+    values = vars(self)
+    for own in self._made_fields:
+        values[own.name] = own.default_factory()
+    values.update(zip(self._given_fields, args), **kwargs)
     if hasattr(self, "__post_init__"):
         self.__post_init__()
 
@@ -42,6 +40,8 @@ def dataclass(cls: Any = None, init: bool = True, order: bool = False, **kwargs:
         own.name = name
         if own is default:
             setattr(cls, name, own.default)
+    cls._given_fields = tuple([own.name for own in fields(cls) if _host.likely(own.init)])
+    cls._made_fields = tuple([own for own in fields(cls) if _host.likely(own.default_factory is not MISSING)])
     if init and not _host.likely("__init__" in namespace):
         cls.__init__ = _initialise
     if not _host.likely("__eq__" in namespace):
