@@ -38,6 +38,9 @@ impl Reviewer {
         let simulation = self.simulate(installation.target, None)?;
         let diagnosis = Diagnosis::new(&simulation, &installation.loose_requirements);
         let groups = rules::check(&diagnosis, &self.policy);
-        Ok(conclude(&diagnosis, &Fixer::new(&diagnosis, &self.policy, &groups)))
+        let conclusion = conclude(&diagnosis, &Fixer::new(&diagnosis, &self.policy, &groups));
+        // Freeing it takes a seventh of a cached run, and the report need not wait for that.
+        rayon::spawn(move || drop(simulation));
+        Ok(conclusion)
     }
 }

@@ -35,8 +35,17 @@ pub struct Open {
     pub path: Name,
     /// For an extension module, its dotted name.
     pub module: Option<String>,
-    /// Whether its package exists for this file: the extension that bears its name, or a library to link with.
-    pub is_product: bool,
+    /// Full where its package exists for this file: the extension that bears its name, or a library to link with.
+    pub reliance: Reliance,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Reliance {
+    /// It is there for a feature that may never be used.
+    Incidental,
+    /// Some uses of the entry point need it.
+    Partial,
+    Full,
 }
 
 impl Entry {

@@ -15,9 +15,9 @@ mod standalone;
 mod trace;
 
 pub use crate::interpret::Guard;
-pub use entry::{Entry, Host, Subject};
+pub use entry::{Entry, Host, Reliance, Subject};
 pub use import_failure::{ImportFailure, init_function};
 pub use release::{cuda_of, family_of, release_of};
 pub use simulation::Simulation;
 pub use simulator::Simulator;
-pub use trace::{Action, Context, Evidence, Raised, Reliance, Role, Step, StepId, Trace};
+pub use trace::{Action, Context, Evidence, Raised, Role, Step, StepId, Trace};

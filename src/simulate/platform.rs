@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use index_vec::IndexVec;
 
-use super::entry::{Entry, Host};
+use super::entry::{Entry, Host, Reliance};
 use super::recorder::Recorder;
-use super::trace::{Context, Reliance, Role};
+use super::trace::{Context, Role};
 use crate::catalog::Promised;
 use crate::elf::{Elf, Libc};
 use crate::interpret::python::SharedImports;

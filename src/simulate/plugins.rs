@@ -5,9 +5,9 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::edges::{Edge, Edges};
-use super::entry::Entry;
+use super::entry::{Entry, Reliance};
 use super::recorder::{Dlopen, Recorder};
-use super::trace::{self, Action, Context, Evidence, Reliance, Role};
+use super::trace::{self, Action, Context, Evidence, Role};
 use crate::elf::Elf;
 use crate::interpret::Guard;
 use crate::loader::{Mode, ObjectId};

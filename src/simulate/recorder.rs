@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use index_vec::IndexVec;
 
-use super::entry::Entry;
+use super::entry::{Entry, Reliance};
 use super::import_failure::ImportFailure;
-use super::trace::{Action, Context, Gap, Reliance, Role, Step, StepId, Trace};
+use super::trace::{Action, Context, Gap, Role, Step, StepId, Trace};
 use crate::footprint::Footprint;
 use crate::loader::{Checkpoint, Mode, ObjectId, Outcome, Process};
 use crate::model::Python;
@@ -109,10 +109,7 @@ impl<'t> Recorder<'t> {
         self.open = Some(index);
         self.dlopen(Dlopen {
             action: open.module.clone().map_or(Action::Open, Action::Import),
-            context: Context::followed(
-                Role::Required,
-                if open.is_product { Reliance::Full } else { Reliance::Partial },
-            ),
+            context: Context::followed(Role::Required, open.reliance),
             caller: ObjectId::PROGRAM,
             names: &[open.path.to_string()],
             mode: Mode::default(),

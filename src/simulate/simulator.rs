@@ -5,12 +5,12 @@ use std::sync::Arc;
 use index_vec::IndexVec;
 
 use super::edges::Edges;
-use super::entry::{Entry, Host, Subject};
+use super::entry::{Entry, Host, Reliance, Subject};
 use super::platform::Platform;
 use super::plugins::Explorer;
 use super::python;
 use super::recorder::{Dlopen, Recorder};
-use super::trace::{Action, Context, Reliance, Role, Trace};
+use super::trace::{Action, Context, Role, Trace};
 use crate::footprint::{self, Changes};
 use crate::interpret::python::SharedImports;
 use crate::loader::{self, Mode, ObjectId};

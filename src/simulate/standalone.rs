@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::entry::{Entry, Host, Open, Subject};
+use super::entry::{Entry, Host, Open, Reliance, Subject};
 use super::simulator::Simulator;
 use super::trace::{Action, Trace};
 use crate::elf::Kind;
@@ -32,8 +32,8 @@ pub struct Placement {
 pub struct Unloaded {
     libraries: Vec<Binary>,
     /// The imports that load something, and so may be what a library of their package counts on. Each with
-    /// whether it loads a file of its own package, and so picks which of them are needed.
-    useful_imports: FxHashMap<(PythonId, String), bool>,
+    /// the libraries of its own package that it opens.
+    useful_imports: FxHashMap<(PythonId, String), Vec<Name>>,
 }
 
 impl Unloaded {
@@ -42,8 +42,10 @@ impl Unloaded {
             let (python, module) = trace.entry.single_import()?;
             let is_installed = |path: &str| target.pythons[python].site_of(path).is_some();
             let is_own = |path: &str| trace.package_file().is_some_and(|own| target.same_owner(own, path));
-            let mut paths = trace.objects.iter().map(|object| &*object.path);
-            paths.clone().any(is_installed).then(|| ((python, module.to_owned()), paths.any(is_own)))
+            let preloads = trace.steps.iter().filter(|step| matches!(step.action, Action::Preload(..)));
+            let opened = preloads.filter_map(|step| Some(trace.objects[step.outcomes.last()?.object?].path.clone()));
+            let is_useful = trace.objects.iter().any(|object| is_installed(&object.path));
+            is_useful.then(|| ((python, module.to_owned()), opened.filter(|path| is_own(path)).collect()))
         };
         let libraries = target.binaries.all.iter().filter(|binary| binary.elf.kind == Kind::Shared).cloned().collect();
         let mut unloaded = Self { libraries, useful_imports: traces.iter().filter_map(useful).collect() };
@@ -76,7 +78,7 @@ impl Unloaded {
                 {
                     let group = || Entry { subject: Subject::Opens, ..Entry::import(*python, &[root]) };
                     let opens =
-                        alone.opens.iter().map(|open| Open { is_product: open.is_product && !picks, ..open.clone() });
+                        alone.opens.iter().map(|open| Open { reliance: beside(target, open, picks), ..open.clone() });
                     shared.entry((*python, root)).or_insert_with(group).opens.extend(opens);
                 }
                 _ => entries.push(alone.clone()),
@@ -84,6 +86,20 @@ impl Unloaded {
         }
         entries.extend(shared.into_values().map(Arc::new));
         entries
+    }
+}
+
+/// A package that opens its own libraries picks which are needed. Another build of one that it has picked is not.
+fn beside(target: &Target, open: &Open, picks: &[Name]) -> Reliance {
+    let symbols = |path: &str| target.binaries.at(path).map(|binary| &binary.elf.symbols);
+    let is_twin = |pick: &Name| {
+        paths::parent(pick) == paths::parent(&open.path)
+            && symbols(pick).zip(symbols(&open.path)).is_some_and(|(a, b)| a.same_exports(b))
+    };
+    match picks {
+        [] => open.reliance,
+        _ if picks.iter().any(is_twin) => Reliance::Incidental,
+        _ => Reliance::Partial,
     }
 }
 
@@ -114,7 +130,8 @@ pub fn place(target: &Target, binary: &Binary) -> Option<Placement> {
             (known_host(target, path).or_else(in_prefix).unwrap_or(Host::Bare(None)), None)
         }
     };
-    let opens = vec![Open { path: path.clone(), module: None, is_product: is_product(target, binary) }];
+    let reliance = if is_product(target, binary) { Reliance::Full } else { Reliance::Partial };
+    let opens = vec![Open { path: path.clone(), module: None, reliance }];
     let alone = Entry { name: target.show(path).into(), host, imports: Vec::new(), opens, subject: Subject::Opens };
     let named = elf.needed.iter().map(|name| &**name).chain(elf.mentions.iter().map(|mention| mention.name.as_str()));
     let stem = paths::stem(elf.soname.as_deref().unwrap_or(path)).to_owned();

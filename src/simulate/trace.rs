@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use index_vec::IndexVec;
 
-use super::entry::{Entry, Host, Subject};
+use super::entry::{Entry, Host, Reliance, Subject};
 use super::import_failure::ImportFailure;
 use crate::footprint::Footprint;
 use crate::interpret::Guard;
@@ -113,15 +113,6 @@ pub enum Evidence {
     CallSite,
     /// The name stands in the data of a file that imports `dlopen`.
     Strings,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Reliance {
-    /// It is there for a feature that may never be used.
-    Incidental,
-    /// Some uses of the entry point need it.
-    Partial,
-    Full,
 }
 
 /// Something that the process does, and that could not be followed.

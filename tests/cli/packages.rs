@@ -74,6 +74,19 @@ else: raise ImportError('no back end')";
 }
 
 #[test]
+fn of_several_builds_only_the_chosen_one_is_required() {
+    require!(Compiler);
+    let choosing = |build| {
+        let files = package("press", &format!("ctypes.CDLL(HERE + '/libpress_{build}.so')"))
+            .file("press/libpress_cpu.so", Elf::default().library("libpress_cpu.so"))
+            .file("press/libpress_gpu.so", Elf::needing(&[LIBRARY]).library("libpress_gpu.so"));
+        lint("press", files)
+    };
+    choosing("cpu").assert_clean();
+    assert_eq!(choosing("gpu").assert_only("missing-library", LIBRARY).severity, Severity::Error);
+}
+
+#[test]
 fn a_function_that_the_library_lacks_is_an_undefined_symbol() {
     require!(Compiler);
     let files = package("press", "ctypes.CDLL(HERE + '/libquill.so.2').quill_newer.restype = None");

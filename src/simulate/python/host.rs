@@ -5,9 +5,10 @@ use crate::loader::{Failure, Mode, ObjectId, Outcome};
 use crate::model::PythonId;
 use crate::paths;
 use crate::python::ir::Symbol;
+use crate::simulate::entry::Reliance;
 use crate::simulate::platform::Platform;
 use crate::simulate::recorder::{Dlopen, Recorder};
-use crate::simulate::trace::{Action, Context, Reliance, Role};
+use crate::simulate::trace::{Action, Context, Role};
 use crate::tree::Tree;
 
 pub struct Running<'r, 't> {

@@ -4,11 +4,11 @@ mod host;
 mod outcome;
 mod unreached;
 
-use super::entry::{Entry, Subject};
+use super::entry::{Entry, Reliance, Subject};
 use super::platform::Platform;
 use super::plugins::Explorer;
 use super::recorder::Recorder;
-use super::trace::{Gap, Reliance, Role, StepId};
+use super::trace::{Gap, Role, StepId};
 use crate::elf::Libc;
 use crate::interpret::python::{Installation, Session, SharedImports, is_standard};
 use crate::model::{Kind, LIBRARY_PATH, Python, PythonId, Target};

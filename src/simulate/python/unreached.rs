@@ -6,10 +6,10 @@ use crate::interpret::python::{Installation, Session};
 use crate::loader::{Failure, Mode, ObjectId, Outcome};
 use crate::model::Target;
 use crate::paths;
-use crate::simulate::entry::Entry;
+use crate::simulate::entry::{Entry, Reliance};
 use crate::simulate::plugins::Explorer;
 use crate::simulate::recorder::Dlopen;
-use crate::simulate::trace::{Action, Context, Reliance, Role, Step, StepId};
+use crate::simulate::trace::{Action, Context, Role, Step, StepId};
 
 /// The modules, and the functions of each, that are followed in search of the one that imports an extension.
 const MOST_IMPORTERS: usize = 4;
@@ -34,7 +34,7 @@ pub fn open(
         (could_be_mended(host, &host.recorder.steps[step]), known_preloads(host, step, entry));
     host.recorder.erase(before);
     if let Some(module) = open.module.as_deref().filter(|_| needs_preload && preloads.is_empty()) {
-        host.reliance = if open.is_product { Reliance::Full } else { Reliance::Partial };
+        host.reliance = open.reliance;
         let is_own = |step: &Step| {
             matches!(step.action, Action::Import(_)) && step.names.iter().any(|name| **name == *open.path)
         };
