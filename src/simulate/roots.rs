@@ -5,13 +5,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Result, bail};
 
 use super::entry::{Entry, Open, Reliance};
+use super::platform::Platform;
 use super::{python, standalone};
 use crate::footprint::{self, Fact};
 use crate::model::{Binary, Package, Python, PythonId, Target};
 use crate::paths;
 use crate::python::{console_scripts, module_of_extension, normalize_name};
 
-pub fn all(target: &Target) -> Vec<Entry> {
+pub fn all(platform: Platform) -> Vec<Entry> {
+    let target = platform.target;
     footprint::note(Fact::Binaries);
     let is_program = |binary: &&Binary| {
         // A wheel's tag rules out the other C library, whatever the machine has.
@@ -26,7 +28,7 @@ pub fn all(target: &Target) -> Vec<Entry> {
         target.binaries.all.iter().filter(is_program).map(|b| Entry::program(target, &b.path)).collect();
     for (index, python) in target.pythons.iter_enumerated() {
         let first = entries.len();
-        entries.extend(folders_of(target, python).flat_map(|site| imports_of(target, index, site)));
+        entries.extend(folders_of(platform, index).iter().flat_map(|site| imports_of(target, index, site)));
         let known: BTreeSet<&String> = entries[first..].iter().flat_map(|entry| &entry.imports).collect();
         let scripts: Vec<String> = scripts_of(target, python).into_iter().filter(|own| !known.contains(own)).collect();
         entries.extend(scripts.iter().map(|module| Entry::import(index, &[module])));
@@ -35,10 +37,16 @@ pub fn all(target: &Target) -> Vec<Entry> {
 }
 
 /// Its own site-packages, and the folders that their `.pth` files add.
-fn folders_of<'t>(target: &'t Target, python: &'t Python) -> impl Iterator<Item = &'t String> {
+fn folders_of(platform: Platform, id: PythonId) -> Vec<String> {
+    let target = platform.target;
     let is_added =
-        |site: &&String| !target.pythons.iter().any(|any| any.own_sites.contains(site)) && target.is_reviewed(site);
-    python.own_sites.iter().chain(python.sites.iter().filter(is_added))
+        |site: &String| !target.pythons.iter().any(|any| any.own_sites.contains(site)) && target.is_reviewed(site);
+    target.pythons[id]
+        .own_sites
+        .iter()
+        .cloned()
+        .chain(python::search_path(platform, id).into_iter().filter(is_added))
+        .collect()
 }
 
 /// The modules that console scripts start in.
@@ -124,11 +132,12 @@ fn package_root(target: &Target, site: &str, package: &Package) -> Option<String
 }
 
 /// The entry points of `--entry`.
-pub fn named(target: &Target, names: &[String]) -> Result<Vec<Entry>> {
+pub fn named(platform: Platform, names: &[String]) -> Result<Vec<Entry>> {
+    let target = platform.target;
     let one = |name: &String| {
-        let importer = target.pythons.position(|own| python::can_import(target, own, name));
+        let importer = target.pythons.indices().find(|id| python::can_import(platform, *id, name));
         if let Some(index) = importer {
-            let mut all = folders_of(target, &target.pythons[index]).flat_map(|site| imports_of(target, index, site));
+            let mut all = folders_of(platform, index).into_iter().flat_map(|site| imports_of(target, index, &site));
             return Ok(all
                 .find(|entry| entry.imports == [name.as_str()])
                 .unwrap_or_else(|| Entry::import(index, &[name])));

@@ -42,7 +42,7 @@ fn shared(entries: Vec<Entry>) -> Arc<[Arc<Entry>]> {
 impl Simulation {
     /// Runs every entry point of the target, or just those `named`.
     pub fn new(simulator: Simulator, named: &[String]) -> Result<Self> {
-        let find = || roots::named(&simulator.target, named).map(shared);
+        let find = || roots::named(simulator.platform(), named).map(shared);
         let named = (!named.is_empty()).then(find).transpose()?.map(|entries| Named { names: named.into(), entries });
         Ok(Self::prepare(simulator, named, Memo::default(), Placements::default()).run(None))
     }
@@ -110,10 +110,10 @@ impl Simulation {
     }
 
     fn find_roots(&self) -> Arc<[Arc<Entry>]> {
-        let Some(Named { names, entries }) = &self.named else { return shared(roots::all(self.target())) };
+        let Some(Named { names, entries }) = &self.named else { return shared(roots::all(self.simulator.platform())) };
         // An import opens the extensions that its package has. An entry point that an edit takes away stays, and fails.
         footprint::note(Fact::Binaries);
-        roots::named(self.target(), names).map_or_else(|_| entries.clone(), shared)
+        roots::named(self.simulator.platform(), names).map_or_else(|_| entries.clone(), shared)
     }
 
     fn add(

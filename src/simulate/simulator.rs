@@ -78,7 +78,7 @@ impl Simulator {
         recorder.finish(entry.clone())
     }
 
-    fn platform(&self) -> Platform<'_> {
+    pub(super) fn platform(&self) -> Platform<'_> {
         Platform { target: &self.target, loader: &self.loader, imports: &self.imports }
     }
 }

@@ -38,6 +38,9 @@ fn pure_packages_scripts_and_added_folders_are_entry_points() {
         package("press", "from . import deep").file("press/deep.py", NEEDS_QUILL),
         Files::new().file("space/press/__init__.py", NEEDS_QUILL),
         Files::new().file("press.pth", "more.d\n").file("more.d/press.py", NEEDS_QUILL),
+        Files::new()
+            .file("press.pth", "import sys; sys.path.append(sitedir + '/more.d')\n")
+            .file("more.d/press.py", NEEDS_QUILL),
         script,
     ] {
         assert_eq!(lint("press", files).assert_only("missing-library", LIBRARY).severity, Severity::Error);

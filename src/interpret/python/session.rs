@@ -55,6 +55,11 @@ impl Session {
         entries.filter(|entry| is_plain(entry.value)).filter_map(|entry| entry.key.text()).collect()
     }
 
+    /// The known folders of `sys.path`, as start-up has left it.
+    pub fn first_path(&self) -> impl Iterator<Item = &'static str> {
+        self.state.first_path.iter().flat_map(|path| path.iter()).filter_map(|folder| folder.whole_text())
+    }
+
     /// Whether the code has set this variable for the programs that it starts.
     pub fn has_set(&self, variable: &str) -> bool {
         let own =

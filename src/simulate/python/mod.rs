@@ -4,6 +4,8 @@ mod host;
 mod outcome;
 mod unreached;
 
+use indexmap::IndexSet;
+
 use super::entry::{Entry, Reliance, Subject};
 use super::platform::Platform;
 use super::plugins::Explorer;
@@ -35,10 +37,22 @@ fn installation<'a>(target: &'a Target, python: &'a Python, shared: &'a SharedIm
     }
 }
 
+/// `sys.path` without the standard library, with the folders that the code in `.pth` files adds.
+pub fn search_path(platform: Platform, id: PythonId) -> Vec<String> {
+    let (target, own) = (platform.target, &platform.target.pythons[id]);
+    let mut folders: IndexSet<String> = own.sites.iter().cloned().collect();
+    if let Some(mut recorder) = platform.start_python(id) {
+        let mut host = Running { recorder: &mut recorder, platform, python: id, reliance: Reliance::Full };
+        let session = Session::start(&mut host, &installation(target, own, &platform.imports[id]));
+        folders.extend(session.first_path().filter_map(|folder| target.tree.real_path(&target.absolute(folder))));
+    }
+    folders.into_iter().collect()
+}
+
 /// Whether a module of that name is there, or its package, which may make it at run time.
-pub fn can_import(target: &Target, python: &Python, module: &str) -> bool {
-    let shared = SharedImports::default();
-    let python = installation(target, python, &shared);
+pub fn can_import(platform: Platform, id: PythonId, module: &str) -> bool {
+    let (target, path) = (platform.target, search_path(platform, id));
+    let python = Installation { path: &path, ..installation(target, &target.pythons[id], &platform.imports[id]) };
     let is_there = |name| python.locate_dotted(&target.tree, name).is_some();
     let is_package = |name: &str| {
         python.locate_dotted(&target.tree, name).is_some_and(|own| own.file.is_some() && !own.folders.is_empty())
