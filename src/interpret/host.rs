@@ -10,6 +10,8 @@ pub trait Host {
 
     fn variable(&self, name: &str) -> Option<&str>;
 
+    fn variable_names(&self) -> Vec<&str>;
+
     /// With `goes_on`, what a failed load has mapped stays, so that the failures behind the first are seen too.
     fn load(&mut self, load: &Load, goes_on: bool) -> (Ticket, Result<Loaded, LoadFailure>);
 

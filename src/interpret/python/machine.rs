@@ -28,6 +28,9 @@ pub const MOST_ITEMS: usize = 100_000;
 const BYTES_PER_STEP: usize = 2;
 const STEPS_PER_OBJECT: u64 = 16;
 
+/// Among the variables that were read, it stands for a look at all of them.
+pub const EVERY_VARIABLE: &str = "=";
+
 pub enum Exit {
     Raise(Ref),
     /// The module's statement is given up.

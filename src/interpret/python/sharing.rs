@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use super::loads::RTLD_NOW;
-use super::machine::{Machine, State};
+use super::machine::{EVERY_VARIABLE, Machine, State};
 use super::record::{Action, Event};
 use super::snapshot::{Snapshot, Stage};
 use super::value::{Symbol, Value, name};
@@ -90,6 +90,9 @@ impl<'a> Machine<'a> {
         let (modules, environ) = (self.types.modules, self.types.environ);
         let new =
             || theirs.events.iter().filter(|(segment, _)| !self.heap.has_linked(*segment)).map(|(_, event)| event);
+        let set_here = self.heap.get(environ).table().into_iter().flat_map(|table| table.entries.values());
+        let set_here = set_here.filter_map(|entry| Some((Symbol::from(entry.key.text()?), entry.value)));
+        let has_read = |name| [name, EVERY_VARIABLE.into()].iter().any(|own| theirs.variables_read.contains(own));
         let may_handle = !self.catchers.is_empty() || self.is_undecided();
         !(self
             .running
@@ -99,10 +102,7 @@ impl<'a> Machine<'a> {
                 .modules_missed
                 .iter()
                 .any(|name| self.peek(modules, *name).is_some() && their(modules, *name).is_none())
-            || theirs
-                .variables_read
-                .iter()
-                .any(|name| self.peek(environ, *name).is_some_and(|own| Some(own) != their(environ, *name)))
+            || set_here.filter(|(name, _)| has_read(*name)).any(|(name, own)| Some(own) != their(environ, name))
             || new().any(|event| {
                 (may_handle && event.is_fatal()) || event.miss().is_some_and(|own| self.pretence.these.contains(&own))
             }))

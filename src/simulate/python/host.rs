@@ -2,7 +2,7 @@
 
 use crate::interpret::{Compiled, Host, Load, LoadFailure, Loaded, Query, Ticket};
 use crate::loader::{Failure, Mode, ObjectId, Outcome};
-use crate::model::PythonId;
+use crate::model::{LIBRARY_PATH, PythonId};
 use crate::paths;
 use crate::python::ir::Symbol;
 use crate::simulate::entry::Reliance;
@@ -68,6 +68,11 @@ impl Host for Running<'_, '_> {
 
     fn variable(&self, name: &str) -> Option<&str> {
         self.platform.target.variable(name)
+    }
+
+    fn variable_names(&self) -> Vec<&str> {
+        // A fix may add this one.
+        self.platform.target.env.keys().map(String::as_str).chain([LIBRARY_PATH]).collect()
     }
 
     fn load(&mut self, load: &Load, goes_on: bool) -> (Ticket, Result<Loaded, LoadFailure>) {

@@ -2,11 +2,12 @@
 
 use crate::interpret::Query;
 use crate::interpret::python::calls::Arguments;
-use crate::interpret::python::machine::{Eval, Machine, is_model};
+use crate::interpret::python::machine::{EVERY_VARIABLE, Eval, Machine, is_model};
 use crate::interpret::python::record::Sought;
 use crate::interpret::python::standard;
 use crate::interpret::python::value::{HOLE, Object, Symbol, Value, name};
 use crate::paths;
+use crate::python::ir::SequenceKind;
 use crate::tree::{Content, Kind};
 
 /// What lies there depends on the machine that runs the process.
@@ -77,6 +78,12 @@ impl Machine<'_> {
             }
             "setting" => self.setting(text.unwrap_or_default()),
             "variable" => text.map_or(Value::Unknown, |name| self.variable_of_process(name.into())),
+            "variable_names" => {
+                self.variables_read.insert(EVERY_VARIABLE.into());
+                let mut names = self.entries(self.types.environ, |entry| entry.key).0;
+                names.extend(self.host.variable_names().into_iter().map(|name| Value::Str(name.into())));
+                self.container_of(SequenceKind::Set, names)
+            }
             "is_standard" => text.map(standard::is_standard).into(),
             "locate" => self.locate(first, second).unwrap_or_default(),
             "run" => match (first.object(), second.whole_text(), arguments.at(2).whole_text()) {

@@ -61,10 +61,17 @@ class _Environ:
     def update(self, *args: Any, **kwargs: Any) -> None:
         sys._environ.update(*args, **kwargs)
 
-    def keys(self) -> Any:
-        return self
+    def copy(self) -> Any:
+        return {name: self[name] for name in _host.variable_names() if name in self}
 
-    copy = items = values = __iter__ = __len__ = _host.unknown()
+    def __iter__(self) -> Any:
+        return iter(self.copy())
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.copy(), name)
+
+    def items(self) -> Any:
+        return self.copy().items()
 
 
 environ = _Environ()

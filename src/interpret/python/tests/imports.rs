@@ -41,6 +41,11 @@ fn a_shared_import_is_run_anew_where_the_importer_has_changed_what_it_reads() {
     let core = ("core.py", "ctypes.CDLL(os.environ.get('PICK', 'libusual.so'))");
     assert_eq!(loads(&[core, ("app.py", "import core")]), ["libusual.so"]);
     assert_eq!(loads(&[core, ("app.py", "os.environ['PICK'] = 'libother.so'\nimport core")]), ["libother.so"]);
+    let listing = ("core.py", "for name, value in os.environ.items(): ctypes.CDLL(value)");
+    assert_eq!(
+        loads(&[listing, ("app.py", "os.environ['PICK'] = 'libother.so'\nimport core")]),
+        ["libother.so", "yes"]
+    );
 }
 
 #[test]

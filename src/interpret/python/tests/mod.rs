@@ -34,6 +34,10 @@ impl Host for Fake {
         (name == "SET").then_some("yes")
     }
 
+    fn variable_names(&self) -> Vec<&str> {
+        vec!["SET"]
+    }
+
     fn load(&mut self, load: &Load, _: bool) -> (Ticket, Result<Loaded, LoadFailure>) {
         let path = self.tree.real_path(&crate::paths::join("/lib", &load.name)).map(|own| Symbol::from(&own));
         self.loaded.extend(path);
