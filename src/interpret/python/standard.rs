@@ -46,6 +46,7 @@ const MODELS: &[(&str, &str)] = &models! {
     "shutil" => "shutil",
     "site" => "site",
     "struct" => "struct",
+    "subprocess" => "subprocess",
     "sys" => "sys",
     "sysconfig" => "sysconfig",
     "types" => "types",

@@ -50,6 +50,13 @@ cdll, pydll, c_void_p = LibraryLoader(CDLL), LibraryLoader(PyDLL), type("c_void_
 c_voidp, __all__ = c_void_p, _host.unknown()
 
 
+def CFUNCTYPE(*types: Any, **kwargs: Any) -> Any:
+    def prototype(source: Any = None, *flags: Any) -> Any:
+        return source[1][source[0]] if _host.likely(isinstance(source, tuple)) else _host.open(_CFuncPtr())
+
+    return _host.open(prototype)
+
+
 def _dlopen(name: Any, mode: int = DEFAULT_MODE) -> Any:
     return CDLL(name, mode)._handle
 

@@ -60,6 +60,12 @@ fn the_catalogs_stand_ins_load_as_their_packages_do() {
     assert_eq!(of("import cffi\ncffi.FFI().dlopen('z')"), ["libz.so.1"]);
     assert_eq!(of("import _cffi_backend\n_cffi_backend.FFI('m').dlopen('z')"), ["z"]);
     assert_eq!(of("import torch\ntorch.ops.load_library(here + '/ops.so')"), ["ops.so"]);
+    assert_eq!(of("import pkg_resources as r\nctypes.CDLL(r.resource_filename('app', 'a.so'))"), ["a.so"]);
+    assert_eq!(of("import importlib_resources as r\nctypes.CDLL(r.files('app') / 'a.so')"), ["a.so"]);
+    assert_eq!(
+        of("import importlib_metadata as m\ntry: m.version('a')\nexcept ImportError: ctypes.CDLL('a.so')"),
+        ["a.so"]
+    );
     let twice = "from cuda.pathfinder import load_nvidia_dynamic_lib as load\nload('nvrtc'); load('nvrtc')";
     assert_eq!(of(twice), ["nvidia/nvrtc/lib/libnvrtc.so.12"]);
 }

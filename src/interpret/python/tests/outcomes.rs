@@ -48,6 +48,17 @@ fn code_that_goes_on_without_its_library_stumbles_later() {
 }
 
 #[test]
+fn a_fallback_through_a_program_that_is_absent_does_not_save_the_import() {
+    let source = "import subprocess
+path = ctypes.util.find_library('a')
+if not path:
+    try: path = subprocess.check_output(['/bin/a-config', '--lib']).decode()
+    except OSError: pass
+ctypes.CFUNCTYPE(None)(('known', ctypes.CDLL(path)))";
+    assert_eq!(blames(source), [Blame::AnyOf(vec![Sought::Library("a".into())])]);
+}
+
+#[test]
 fn only_a_packages_own_module_must_be_there() {
     assert_eq!(blames("from . import _core"), [Blame::AnyOf(vec![Sought::Module("app._core".into())])]);
     assert_eq!(blames("import requests"), []);

@@ -1,0 +1,15 @@
+import shutil
+
+import _host
+from _host import Any
+
+
+def run(args: Any, *rest: Any, shell: bool = False, **kwargs: Any) -> Any:
+    """What a program gives is not known, but one that is not there cannot be started."""
+    program = _host.unless_guessed(args if _host.likely(isinstance(args, str)) else args[0])
+    if _host.likely(not shell and "env" not in kwargs and isinstance(program, str) and shutil.which(program) is None):
+        raise FileNotFoundError(f"[Errno 2] No such file or directory: '{program}'")
+    return _host.unknown()()
+
+
+call = check_call = check_output = run
