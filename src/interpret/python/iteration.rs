@@ -23,6 +23,9 @@ impl Machine<'_> {
 
     pub fn plain_iterator(&mut self, value: Value) -> Eval {
         let value = self.plain(value);
+        if value == Value::None {
+            self.stumble(name!("TypeError"), "'NoneType' object is not iterable", None)?;
+        }
         let (items, is_sure) = match (value, self.object(value)) {
             (_, Some(Object::Iterator { .. } | Object::Generator(_))) if !self.is_guess => return Ok(value),
             (_, Some(Object::Iterator { .. } | Object::Generator(_))) => {

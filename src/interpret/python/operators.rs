@@ -222,6 +222,11 @@ impl Machine<'_> {
     fn arithmetic(&mut self, operator: Operator, left: Value, right: Value) -> Eval {
         if let Some(result) = numbers(operator, left, right) {
             return Ok(result);
+        } else if [left, right].contains(&Value::None)
+            && operator != Operator::BitOr
+            && !(operator == Operator::Modulo && left != Value::None)
+        {
+            return self.stumble(name!("TypeError"), "unsupported operand type: 'NoneType'", None);
         }
         let piece = |value: Value| value.text().map(String::from).or((!value.is_known()).then(|| HOLE.into()));
         let times = |count: Value, length: usize, most| {

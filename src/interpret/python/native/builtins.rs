@@ -29,6 +29,9 @@ impl Machine<'_> {
                 .object()
                 .zip(attribute)
                 .map_or(Value::None, |(owner, own)| (self.remove(owner, own.into()), Value::None).1),
+            "len" if first == Value::None => {
+                self.stumble(name!("TypeError"), "object of type 'NoneType' has no len()", None)?
+            }
             "len" => self.call_special(first, name!("__len__"), &[])?.unwrap_or_default(),
             "iter" if given == 1 => self.iterator(first)?,
             "next" if first.is_known() => match (self.next_item(first)?, given) {

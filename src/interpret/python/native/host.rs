@@ -13,7 +13,7 @@ use crate::tree::{Content, Kind};
 /// What lies there depends on the machine that runs the process.
 const LIVE_FOLDERS: [&str; 5] = ["/dev", "/proc", "/run", "/sys", "/tmp"];
 /// Whoever starts the process sets these.
-const SESSION_VARIABLES: [&str; 7] = ["HOME", "LANG", "PATH", "PWD", "SHELL", "TERM", "USER"];
+const SESSION_VARIABLES: [&str; 6] = ["LANG", "PATH", "PWD", "SHELL", "TERM", "USER"];
 
 impl Machine<'_> {
     pub(super) fn host_function(&mut self, name: &str, arguments: &Arguments) -> Eval {
@@ -136,7 +136,12 @@ impl Machine<'_> {
 
     fn variable_of_process(&mut self, name: Symbol) -> Value {
         self.variables_read.insert(name);
-        let unset = if SESSION_VARIABLES.contains(&name.as_str()) { Value::Unknown } else { Value::None };
+        let unset = match name.as_str() {
+            // What an image installs in a home, it installs in this one.
+            "HOME" => Value::Str(name!("/root")),
+            name if SESSION_VARIABLES.contains(&name) => Value::Unknown,
+            _ => Value::None,
+        };
         self.read(self.types.environ, name)
             .or_else(|| Some(Value::Str(self.host.variable(&name)?.into())))
             .unwrap_or(unset)

@@ -26,6 +26,8 @@ argv, warnoptions, builtin_module_names = ["-c"], [], ("builtins", "posix", "sys
 path, meta_path, path_hooks, path_importer_cache = _host.setting("path"), [_host.path_finder], [], {}
 stdin = stdout = stderr = __stdin__ = __stdout__ = __stderr__ = audit = setrecursionlimit = _host.inert()
 _dlopen_flags = 2
+# As under `python -c`, it has no file.
+globals()["modules"]["__main__"] = _host.setting("types")[-1]("__main__")
 
 
 def getdlopenflags() -> int:

@@ -59,6 +59,14 @@ ctypes.CFUNCTYPE(None)(('known', ctypes.CDLL(path)))";
 }
 
 #[test]
+fn places_that_depend_on_an_unset_variable_the_home_or_the_script_hold_nothing() {
+    for place in ["os.getenv('UNSET') + '/liba.so'", "os.path.expanduser('~/a')", "sys.modules['__main__'].__file__"] {
+        let source = format!("try: ctypes.CDLL({place})\nexcept Exception: ctypes.CDLL('liba.so')");
+        assert_eq!(loads(&[("app.py", &source)]).last().map(String::as_str), Some("liba.so"), "{place}");
+    }
+}
+
+#[test]
 fn only_a_packages_own_module_must_be_there() {
     assert_eq!(blames("from . import _core"), [Blame::AnyOf(vec![Sought::Module("app._core".into())])]);
     assert_eq!(blames("import requests"), []);
