@@ -142,7 +142,9 @@ impl Machine<'_> {
 
     /// Loads the native parts of a standard module. One that has no file is built in.
     pub fn load_standard_parts(&mut self, name: Symbol) -> Eval<()> {
-        let Some(folder) = self.python.dynload else { return Ok(()) };
+        // A model is shared without them, since its importer has loaded them.
+        let is_shared_model = self.subject.is_some_and(|subject| standard::is_standard(&subject));
+        let Some(folder) = self.python.dynload.filter(|_| !is_shared_model) else { return Ok(()) };
         for (part, is_required) in standard::native_parts(&name) {
             let Some(file) = self.python.locate(self.host.files(), &[folder], part).and_then(|found| found.file) else {
                 continue;

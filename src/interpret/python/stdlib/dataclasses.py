@@ -18,6 +18,7 @@ def fields(thing: Any) -> Any:
 
 def _initialise(self: Any, *args: Any, **kwargs: Any) -> None:
     values = vars(self)
+    values.update(self._default_fields)
     for own in self._made_fields:
         values[own.name] = own.default_factory()
     values.update(zip(self._given_fields, args), **kwargs)
@@ -42,6 +43,7 @@ def dataclass(cls: Any = None, init: bool = True, order: bool = False, **kwargs:
             setattr(cls, name, own.default)
     cls._given_fields = tuple([own.name for own in fields(cls) if _host.likely(own.init)])
     cls._made_fields = tuple([own for own in fields(cls) if _host.likely(own.default_factory is not MISSING)])
+    cls._default_fields = {own.name: own.default for own in fields(cls) if not _host.likely(own.default is MISSING)}
     if init and not _host.likely("__init__" in namespace):
         cls.__init__ = _initialise
     if not _host.likely("__eq__" in namespace):

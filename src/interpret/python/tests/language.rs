@@ -195,7 +195,7 @@ class D:
     n: str = 'd'
 class E(enum.Enum):
     A = 'a'
-x = P(1, b=2).b, D().n, E('a').name",
+x = P(1, b=2).b, vars(D())['n'], E('a').name",
             "(2, 'd', 'A')",
         ),
         (
