@@ -17,8 +17,8 @@ pub const IMPORT_STEPS: u64 = 60_000_000;
 pub const STATEMENT_STEPS: u64 = 3_000_000;
 /// Steps for one statement of a module within functions that may not be called at all: at first, and once a package's
 /// import has taken `LARGE_IMPORT` steps. Such a package registers thousands of operators, each with a long way to go.
-pub const UNDECIDED_STEPS: [u64; 2] = [20_000, 1_000];
-pub const LARGE_IMPORT: u64 = 2_000_000;
+pub const UNDECIDED_STEPS: [u64; 2] = [20_000, 500];
+pub const LARGE_IMPORT: u64 = 1_000_000;
 /// Calls and imports within each other; Python's own limit is 1,000, and real imports stay under 150.
 pub const DEEPEST: usize = 300;
 /// Longer strings and lists name no library, and a loop could double them without end.
