@@ -62,7 +62,7 @@ impl<'t> Recorder<'t> {
     }
 
     pub fn dlopen(&mut self, Dlopen { action, context, caller, names, mode, goes_on }: Dlopen) -> StepId {
-        let after = self.last_standing();
+        let step = self.step(action, context);
         let mut outcomes = Vec::new();
         for name in names {
             let before = self.process.checkpoint();
@@ -76,20 +76,8 @@ impl<'t> Recorder<'t> {
                 break;
             }
         }
-        let import_failure = outcomes.last().and_then(|last| self.import_failure(&action, context, last));
-        let (names, open) = (names.to_vec(), self.open);
-        self.steps.push(Step {
-            action,
-            context,
-            caller,
-            names,
-            mode,
-            after,
-            outcomes,
-            open,
-            import_failure,
-            raised: None,
-        })
+        let import_failure = outcomes.last().and_then(|last| self.import_failure(&step.action, context, last));
+        self.steps.push(Step { caller, names: names.to_vec(), mode, outcomes, import_failure, ..step })
     }
 
     fn import_failure(&self, action: &Action, context: Context, outcome: &Outcome) -> Option<ImportFailure> {

@@ -53,15 +53,12 @@ pub fn search_path(platform: Platform, id: PythonId) -> Vec<String> {
 pub fn can_import(platform: Platform, id: PythonId, module: &str) -> bool {
     let (target, path) = (platform.target, search_path(platform, id));
     let python = Installation { path: &path, ..installation(target, &target.pythons[id], &platform.imports[id]) };
-    let is_there = |name| python.locate_dotted(&target.tree, name).is_some();
-    let is_package = |name: &str| {
-        python.locate_dotted(&target.tree, name).is_some_and(|own| own.file.is_some() && !own.folders.is_empty())
+    let locate = |name| python.locate_dotted(&target.tree, name);
+    let has_builds = |(package, name)| {
+        let folders = locate(package).filter(|own| own.file.is_some()).map(|own| own.folders).unwrap_or_default();
+        folders.iter().any(|folder| !target.tree.names_of(folder, name).is_empty())
     };
-    let has_builds = |(package, name): (&str, &str)| {
-        let folders = python.locate_dotted(&target.tree, package).map(|own| own.folders).unwrap_or_default();
-        is_package(package) && folders.iter().any(|folder| !target.tree.names_of(folder, name).is_empty())
-    };
-    is_standard(module) || is_there(module) || module.rsplit_once('.').is_some_and(has_builds)
+    is_standard(module) || locate(module).is_some() || module.rsplit_once('.').is_some_and(has_builds)
 }
 
 pub fn perform<'t>(
