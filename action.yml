@@ -26,6 +26,8 @@ inputs:
     description: The platform to take from a multi-platform image, such as linux/arm64
   driver:
     description: The oldest NVIDIA driver that must work, such as 535
+  gpu:
+    description: The GPUs that must work, one per line, such as t4, RTX 5090, 8.6 or gfx942
   plain-http:
     description: Talk to the registry without TLS
     default: "false"
@@ -108,6 +110,7 @@ runs:
         INPUT_ENV: ${{ inputs.env }}
         INPUT_PLATFORM: ${{ inputs.platform }}
         INPUT_DRIVER: ${{ inputs.driver }}
+        INPUT_GPU: ${{ inputs.gpu }}
         INPUT_PLAIN_HTTP: ${{ inputs.plain-http }}
         INPUT_IGNORE: ${{ inputs.ignore }}
         INPUT_CONFIG: ${{ inputs.config }}

@@ -6,8 +6,9 @@ use std::io;
 use std::path::Path;
 use std::process::Command;
 
-const SCANNER: [&str; 9] = [
+const SCANNER: [&str; 10] = [
     "src/elf",
+    "src/gpu",
     "src/python",
     "src/scan",
     "src/source",

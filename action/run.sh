@@ -107,7 +107,7 @@ read_inputs() {
     if [[ $command == image ]] && ((${#both_options[@]})); then
         give_up 'with, base, resolve and extra go with wheels only'
     fi
-    pass both_options list entry env
+    pass both_options list entry env gpu
     pass both_options single platform driver config
     if is_on plain-http; then both_options+=(--plain-http); fi
 

@@ -10,6 +10,7 @@ mod finding;
 mod fix;
 mod footprint;
 mod glob;
+mod gpu;
 mod interpret;
 mod limits;
 mod loader;

@@ -14,6 +14,7 @@ const ORDER: &[&str] = &[
     "glob",
     "footprint",
     "scratch",
+    "gpu",
     "elf",
     "python",
     "catalog",

@@ -1,6 +1,8 @@
 //! What is known of libraries beyond their bytes, kept as TOML: see `docs/catalog.md`.
 
 mod calls;
+mod device_code;
+mod gpus;
 mod numpy;
 mod nvidia;
 mod platform;
@@ -14,6 +16,8 @@ use anyhow::{Context, Result};
 use serde::Deserialize;
 
 pub use calls::{Argument, Call, CallStep, Returns};
+pub use device_code::KernelUse;
+pub use gpus::{Gpu, GpuArch};
 pub use numpy::Bound;
 pub use platform::{Platforms, Promised, libc_defines};
 pub use probe::DriverProbe;
@@ -23,13 +27,15 @@ pub use python_api::PythonApi;
 use crate::glob::{Glob, Globs};
 use crate::text::without_bom;
 
-const BUILT_IN: [(&str, &str); 8] = [
+const BUILT_IN: &[(&str, &str)] = &[
     ("calls.toml", include_str!("data/calls.toml")),
     ("cuda.toml", include_str!("data/cuda.toml")),
     ("cudnn.toml", include_str!("data/cudnn.toml")),
     ("driver.toml", include_str!("data/driver.toml")),
     ("frameworks.toml", include_str!("data/frameworks.toml")),
+    ("gpus.toml", include_str!("data/gpus.toml")),
     ("hosts.toml", include_str!("data/hosts.toml")),
+    ("kernels.toml", include_str!("data/kernels.toml")),
     ("packages.toml", include_str!("data/packages.toml")),
     ("providers.toml", include_str!("data/providers.toml")),
 ];
@@ -53,6 +59,11 @@ pub struct Catalog {
     pub calls: Vec<Call>,
     #[serde(rename = "package")]
     pub packages: Vec<PythonPackage>,
+    #[serde(rename = "gpu")]
+    pub gpus: Vec<Gpu>,
+    kernels: Vec<device_code::Kernels>,
+    #[serde(skip)]
+    pub device_code: device_code::DeviceCodeRules,
     #[serde(skip)]
     pub python: PythonCatalog,
     #[serde(skip)]
@@ -183,6 +194,7 @@ impl Catalog {
         let mut catalog =
             Self { platforms: Platforms::built_in()?, nvidia: nvidia::Nvidia::built_in()?, ..Self::default() };
         catalog.numpy = numpy::NumPy::built_in()?;
+        catalog.device_code = device_code::DeviceCodeRules::built_in()?;
         catalog.python = PythonCatalog::built_in()?;
         for (name, text) in BUILT_IN {
             catalog.extend(text).with_context(|| format!("the built-in catalog {name}"))?;
@@ -206,6 +218,8 @@ impl Catalog {
         self.families.splice(..0, new.families);
         self.calls.splice(..0, new.calls);
         self.packages.splice(..0, new.packages);
+        self.gpus.splice(..0, new.gpus);
+        self.kernels.splice(..0, new.kernels);
         self.hosts.splice(..0, new.hosts);
         self.drivers.splice(..0, new.drivers);
         self.providers.splice(..0, new.providers);
@@ -236,6 +250,11 @@ impl Catalog {
 
     pub fn driver_of(&self, name: &str) -> Option<&Driver> {
         self.drivers.iter().find(|driver| driver.libraries.matches(name))
+    }
+
+    pub fn kernel_use(&self, name: &str) -> Option<KernelUse> {
+        let listed = self.kernels.iter().find(|kernels| kernels.library.matches(name)).map(|kernels| kernels.usage);
+        listed.or_else(|| self.driver_of(name).map(|_| KernelUse::Never))
     }
 
     pub fn provider_of(&self, name: &str) -> Option<&Provider> {

@@ -31,7 +31,20 @@ pub struct DriverFiles {
 pub struct ContainerVariables {
     pub capabilities: String,
     pub default_capabilities: String,
+    pub requirements: Globs,
+    pub other_variables: Globs,
+    pub no_requirements: String,
     pub requirement: String,
+    pub release: String,
+    pub devices: String,
+    pub mounted_at: Mount,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Mount {
+    pub platform: String,
+    pub folder: String,
 }
 
 #[derive(Debug, Default, Deserialize)]

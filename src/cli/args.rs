@@ -12,6 +12,7 @@ Examples:
   layoutlint wheel dist/*.whl --resolve    check wheels, with their requirements, before they are published
   layoutlint image pytorch:2.6-cu118       check an image from the local engine or a registry
   layoutlint env                           check the active venv or conda environment
+  layoutlint support wheels/               list the GPUs and drivers that it has code for
   layoutlint why libnvrtc.so.12 wheels/    see every search for one library
 
 Exit status: 0 nothing at or above --fail-on, 1 findings, 2 could not do the job.";
@@ -96,6 +97,16 @@ pub enum Command {
         install: Install,
         #[command(flatten)]
         options: Lint,
+    },
+    /// List the GPUs that a target has code for, with the drivers, glibc and Pythons that it needs
+    #[command(
+        after_help = "Examples:\n  layoutlint support app:1.5\n  layoutlint support dist/ --resolve --format markdown >> NOTES.md"
+    )]
+    Support {
+        #[command(flatten)]
+        any: AnyTarget,
+        #[arg(long, value_enum, default_value_t = SupportFormat::Text)]
+        format: SupportFormat,
     },
     /// Print the checked fixes as a shell script. This changes nothing itself
     #[command(
@@ -225,6 +236,9 @@ pub struct Common {
     /// The oldest NVIDIA driver that must work, such as 535 or 535.104.05
     #[arg(long, value_name = "VERSION", value_parser = version)]
     pub driver: Option<String>,
+    /// A GPU that must work: a name such as t4, "RTX 5090" or mi300x, or 8.6, sm_120 or gfx942
+    #[arg(long, value_name = "GPU", value_delimiter = ',')]
+    pub gpu: Vec<String>,
     /// How many files to read at once [default: one for each core]
     #[arg(long, short, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=512))]
     pub jobs: Option<u16>,
@@ -285,6 +299,13 @@ pub enum Runner {
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum ProbeFormat {
+    Text,
+    Json,
+    Markdown,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum SupportFormat {
     Text,
     Json,
     Markdown,

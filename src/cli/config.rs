@@ -7,7 +7,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::Deserialize;
 
 use super::args::{self, FailOn};
-use crate::catalog::Catalog;
+use crate::catalog::{Catalog, Gpu};
 use crate::policy::{Ignore, Level};
 use crate::rules::Rule;
 use crate::text::{self, from_path};
@@ -21,6 +21,8 @@ pub struct Config {
     catalog: Vec<PathBuf>,
     #[serde(deserialize_with = "text_or_whole_number")]
     pub driver: Option<String>,
+    #[serde(deserialize_with = "one_or_more")]
+    gpu: Vec<String>,
     pub fail_on: Option<FailOn>,
     pub rules: BTreeMap<String, Level>,
     pub ignore: Vec<Ignore>,
@@ -35,6 +37,19 @@ fn text_or_whole_number<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Re
         toml::Value::String(text) => Ok(Some(text)),
         toml::Value::Integer(number) => Ok(Some(number.to_string())),
         _ => Err(serde::de::Error::custom("expected a version in quotes, such as \"535.104\"")),
+    }
+}
+
+/// A capability has one decimal, so it may go without quotes.
+fn one_or_more<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+    let one = |value| match value {
+        toml::Value::String(text) => Ok(text),
+        toml::Value::Integer(_) | toml::Value::Float(_) => Ok(value.to_string()),
+        _ => Err(serde::de::Error::custom("expected a list of GPUs, such as [\"t4\", \"RTX 5090\"]")),
+    };
+    match toml::Value::deserialize(deserializer)? {
+        toml::Value::Array(values) => values.into_iter().map(one).collect(),
+        value => Ok(vec![one(value)?]),
     }
 }
 
@@ -144,6 +159,15 @@ impl Config {
             Some(Err(why)) => bail!("driver: {why}"),
             _ => Ok(()),
         }
+    }
+
+    /// The GPUs that are `named`, or else its own.
+    pub fn gpus(&self, named: &[String], catalog: &Catalog) -> Result<Vec<Gpu>> {
+        let (names, source) = match self.consulted.last().filter(|_| named.is_empty()) {
+            Some(file) => (&self.gpu[..], from_path(file)),
+            None => (named, "--gpu".to_owned()),
+        };
+        names.iter().map(|name| catalog.gpu_named(name)).collect::<Result<_>>().context(source)
     }
 
     /// The built-in catalog with the user's entries.

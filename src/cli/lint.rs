@@ -53,7 +53,9 @@ pub fn diff([old, new]: [&Path; 2], install: &Install, options: &Lint) -> Result
     let (had, has) = (Baseline::of(&old.findings), Baseline::of(&new.findings));
     old.findings.retain(|finding| !has.knows(finding) && finding.severity > Severity::Note);
     new.findings.retain(|finding| !had.knows(finding));
-    new.changes = Some(Changes { old: old.target, mended: old.findings, ..after.changes_since(&before) });
+    let mut changes = Changes { old: old.target, mended: old.findings, ..after.changes_since(&before) };
+    changes.compare_gpus(&old.support, &new.support);
+    new.changes = Some(changes);
     linter.finish(new)
 }
 

@@ -21,7 +21,7 @@ use crate::fix::Edit;
 use crate::pipeline::{Input, Install};
 use crate::report::{self, graph::Graph};
 use crate::rules::{self, Rule};
-use args::{AnyTarget, Cli, Command, Common, FixFormat, GraphFormat};
+use args::{AnyTarget, Cli, Command, Common, FixFormat, GraphFormat, SupportFormat};
 use output::Outputs;
 use setup::Setup;
 
@@ -56,9 +56,11 @@ impl Command {
             | Self::Env { options, .. }
             | Self::Rootfs { options, .. }
             | Self::Diff { options, .. } => Some(&options.common),
-            Self::Graph { any, .. } | Self::Why { any, .. } | Self::Fix { any, .. } | Self::Probe { any, .. } => {
-                Some(&any.common)
-            }
+            Self::Graph { any, .. }
+            | Self::Support { any, .. }
+            | Self::Why { any, .. }
+            | Self::Fix { any, .. }
+            | Self::Probe { any, .. } => Some(&any.common),
             Self::Explain { .. } | Self::Completions { .. } => None,
         }
     }
@@ -75,6 +77,7 @@ fn run(command: Command) -> Result<bool> {
         Command::Env { prefix, options } => lint::run(Input::environment(prefix.as_deref())?, &nothing_more, &options),
         Command::Rootfs { dir, options } => lint::run(Input::rootfs(&dir)?, &nothing_more, &options),
         Command::Graph { any, format } => graph(&any, format).map(|()| true),
+        Command::Support { any, format } => support(&any, format).map(|()| true),
         Command::Why { name, any } => why(&name, &any).map(|()| true),
         Command::Probe { any, arguments } => probe::run(&any, &arguments),
         Command::Diff { old, new, install, options } => lint::diff([&old, &new], &install.settings(), &options),
@@ -101,6 +104,16 @@ fn graph(any: &AnyTarget, format: GraphFormat) -> Result<()> {
         GraphFormat::Text => Ok(graph.text()),
         GraphFormat::Json => report::json::render(&graph),
         GraphFormat::Dot => Ok(graph.dot()),
+    })
+}
+
+fn support(any: &AnyTarget, format: SupportFormat) -> Result<()> {
+    let (setup, input, output) = prepare(any, &[])?;
+    let support = setup.pipeline.support(&input, &any.install.settings())?;
+    output.write(|()| match format {
+        SupportFormat::Text => Ok(report::support::render(&support)),
+        SupportFormat::Json => report::json::render(&support),
+        SupportFormat::Markdown => Ok(report::markdown::render_support(&support)),
     })
 }
 

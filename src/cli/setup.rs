@@ -50,6 +50,7 @@ impl Setup {
     pub fn new(options: &Common, ignored: &[String]) -> Result<Self> {
         let config = Config::find(options.config.as_deref())?;
         let (catalog, config_files) = (config.catalog()?, config.files());
+        let gpus = config.gpus(&options.gpu, &catalog)?.into();
         let arch = |platform: &String| {
             let name = platform.strip_prefix("linux/").unwrap_or(platform).split('/').next().unwrap_or_default();
             Arch::named(name).with_context(|| format!("--platform {platform}: expected linux/amd64 or linux/arm64"))
@@ -72,6 +73,7 @@ impl Setup {
             env: options.env.clone(),
             provided: config.provided.into_iter().collect(),
             driver: options.driver.as_ref().or(config.driver.as_ref()).map(String::as_str).map(text::numbers),
+            gpus,
             arch,
             python: None,
         };

@@ -13,7 +13,7 @@ use crate::finding::Finding;
 use crate::footprint::{self, Footprint};
 use crate::model::{Binary, Target};
 use crate::simulate::{Simulation, Trace};
-use crate::text::Name;
+use crate::text::{Name, numbers};
 
 pub struct Diagnosis<'a> {
     pub simulation: &'a Simulation,
@@ -122,6 +122,13 @@ impl<'a> Diagnosis<'a> {
         // They lie in the target's order.
         binaries.sort_unstable_by_key(|binary| std::ptr::from_ref(*binary));
         binaries
+    }
+
+    /// The newest glibc release that a symbol of those binaries asks for.
+    pub fn glibc_floor(&self) -> Option<Vec<u64>> {
+        let versions = self.binaries().into_iter().flat_map(|binary| binary.elf.symbols.needed_versions());
+        let names = versions.filter(|(_, version)| !version.weak).map(|(_, version)| &version.name);
+        names.filter(|name| name.starts_with("GLIBC_2.")).map(|name| numbers(name)).max()
     }
 
     /// The pair that this process is one of.

@@ -2,6 +2,7 @@
 
 mod cause;
 mod diagnosis;
+pub mod gpu;
 mod library_path;
 mod orders;
 mod other_machine;

@@ -78,6 +78,20 @@ pub enum Flaw {
     DriverCopy,
     /// The container runtime would refuse the image for the stated driver.
     DriverRefused,
+    /// A library that is needed cannot run on a stated GPU, or with the stated driver.
+    KernelsUnusable,
+    /// The same for some of its kernels, or for a library that only some uses need.
+    SomeKernelsUnusable,
+    /// It runs on a stated GPU only once the driver has compiled it.
+    KernelsCompiledLate,
+    /// A GPU stack aborts for want of a file.
+    RuntimeFileAborts,
+    /// A GPU stack that is used fails for want of a file, once it compiles or looks up certain kernels.
+    RuntimeFileWanted,
+    /// The same for a stack that only came along with another package.
+    RuntimeFileIdle,
+    /// One platform puts the driver where the image does not look.
+    DriverOutOfSight,
     /// An import gets another release of a library after another import.
     ReleaseByOrder,
     /// A search path entry that depends on the working folder, or on the machine that built the file.
@@ -85,13 +99,13 @@ pub enum Flaw {
 }
 
 pub fn of_flaw(flaw: Flaw) -> Severity {
+    use Flaw::*;
     match flaw {
-        Flaw::ProgramCannotStart | Flaw::Overwritten | Flaw::BeyondTag | Flaw::SplitFamily | Flaw::DriverStub => Error,
-        Flaw::Damaged | Flaw::BeyondObsoleteTag | Flaw::DriverCopy | Flaw::DriverRefused | Flaw::ReleaseByOrder => {
-            Warning
-        }
-        Flaw::NotExecutable => Warning,
-        Flaw::Spare | Flaw::SearchPath => Note,
+        ProgramCannotStart | Overwritten | BeyondTag | SplitFamily | DriverStub => Error,
+        KernelsUnusable | RuntimeFileAborts => Error,
+        Damaged | BeyondObsoleteTag | DriverCopy | DriverRefused | ReleaseByOrder | NotExecutable => Warning,
+        SomeKernelsUnusable | RuntimeFileWanted => Warning,
+        Spare | SearchPath | KernelsCompiledLate | RuntimeFileIdle | DriverOutOfSight => Note,
     }
 }
 

@@ -10,6 +10,7 @@ use super::extension::Extension;
 use super::ldso::Ldso;
 use super::notes::Declared;
 use super::symbols::Symbols;
+use crate::gpu::DeviceCode;
 use crate::text::Name;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -44,6 +45,7 @@ pub struct Elf {
     pub marks: Vec<String>,
     /// The `Wanted` exported 32-bit variables.
     pub values: Vec<(String, u32)>,
+    pub device_code: Option<Box<DeviceCode>>,
     /// Present in glibc's own loader.
     pub ldso: Option<Ldso>,
 }

@@ -10,6 +10,7 @@ use goblin::elf::section_header::{SHT_PROGBITS, SectionHeader};
 
 use super::arch::Arch;
 use super::bytes::{Bytes, ReadError, Result, short_string_at};
+use crate::text::decode;
 
 pub const MAGIC: &[u8] = b"\x7fELF";
 
@@ -85,39 +86,46 @@ impl<'a> Layout<'a> {
 
     /// The file ranges of read-only data: the `.rodata` sections or, without section headers, whole segments.
     pub fn read_only_data(&self) -> Result<Vec<Range<u64>>> {
-        let mut ranges = match self.rodata_sections() {
-            Ok(sections) if !sections.is_empty() => sections,
-            Ok(_) | Err(ReadError::Malformed(_)) => {
-                self.segments(PT_LOAD).filter(|s| !s.is_write()).map(span).collect()
-            }
-            Err(other) => return Err(other),
+        let is_rodata = |(name, section): &(String, SectionHeader)| {
+            section.sh_type == SHT_PROGBITS && (name.starts_with(".rodata") || name == ".lrodata")
         };
-        // Without overlaps, no byte is searched twice, however many headers name it.
-        ranges.sort_by_key(|range| range.start);
-        let mut done = 0;
-        for range in &mut ranges {
-            *range = range.start.max(done)..range.end.min(self.bytes.size());
-            done = done.max(range.end);
+        let rodata = self.sections()?.into_iter().filter(is_rodata);
+        let mut ranges: Vec<_> = rodata.map(|(_, s)| s.sh_offset..s.sh_offset.saturating_add(s.sh_size)).collect();
+        if ranges.is_empty() {
+            ranges.extend(self.segments(PT_LOAD).filter(|s| !s.is_write()).map(span));
         }
+        ranges.sort_by_key(|range| range.start);
+        self.separate(ranges.iter_mut());
         ranges.retain(|range| !range.is_empty());
         Ok(ranges)
     }
 
-    fn rodata_sections(&self) -> Result<Vec<Range<u64>>> {
-        let (ctx, count) = (context(self.arch), usize::from(self.header.e_shnum));
-        if count == 0 {
-            return Ok(Vec::new());
+    /// Cuts sorted ranges to the file and takes out their overlaps, so that no byte is searched twice, however many
+    /// headers name it.
+    pub fn separate<'r>(&self, ranges: impl Iterator<Item = &'r mut Range<u64>>) {
+        let mut done = 0;
+        for range in ranges {
+            let start = range.start.max(done).min(self.bytes.size());
+            *range = start..range.end.clamp(start, self.bytes.size());
+            done = range.end;
         }
-        let table = self.bytes.get(self.header.e_shoff, (SectionHeader::size(ctx) * count) as u64)?;
+    }
+
+    /// Each with the start of its name. No loader reads them, so damaged ones are as good as none.
+    pub fn sections(&self) -> Result<Vec<(String, SectionHeader)>> {
+        let (ctx, count) = (context(self.arch), usize::from(self.header.e_shnum));
         let damaged = || ReadError::Malformed("its section headers are damaged");
-        let sections = SectionHeader::parse_from(&table, 0, count, ctx).map_err(|_| damaged())?;
-        let names = sections.get(usize::from(self.header.e_shstrndx)).ok_or_else(damaged)?;
-        let names = self.bytes.get(names.sh_offset, names.sh_size)?;
-        let is_rodata = |section: &&SectionHeader| {
-            let name = short_string_at(&names, section.sh_name as u64, 16);
-            section.sh_type == SHT_PROGBITS && (name.starts_with(b".rodata") || name == b".lrodata")
+        let read = || {
+            let table = self.bytes.get(self.header.e_shoff, (SectionHeader::size(ctx) * count) as u64)?;
+            let sections = SectionHeader::parse_from(&table, 0, count, ctx).map_err(|_| damaged())?;
+            let names = sections.get(usize::from(self.header.e_shstrndx)).ok_or_else(damaged)?;
+            let names = self.bytes.get(names.sh_offset, names.sh_size)?;
+            Ok(sections.into_iter().map(|own| (decode(short_string_at(&names, own.sh_name as u64, 32)), own)).collect())
         };
-        Ok(sections.iter().filter(is_rodata).map(|s| s.sh_offset..s.sh_offset.saturating_add(s.sh_size)).collect())
+        match (count > 0).then(read) {
+            None | Some(Err(ReadError::Malformed(_))) => Ok(Vec::new()),
+            Some(sections) => sections,
+        }
     }
 }
 

@@ -3,6 +3,7 @@
 mod arch;
 mod bytes;
 mod cython;
+mod device;
 mod dynamic;
 mod extension;
 mod facts;
@@ -20,6 +21,6 @@ pub use facts::SearchTag;
 pub use facts::{Elf, Kind, Libc, Mention};
 pub use layout::{MAGIC, Plan, SMALL, plan};
 pub use notes::Priority;
-pub use parse::parse;
-pub use strings::{Finder, Hit, Wanted};
+pub use parse::{Streamed, parse};
+pub use strings::{Finder, Wanted};
 pub use symbols::{Import, Symbols};

@@ -13,7 +13,8 @@ use super::facts::{Elf, Kind};
 use super::layout::{Layout, read_header, span};
 use super::strings::{self, Hit, Wanted};
 use super::symbols::Tables;
-use super::{extension, ldso, notes};
+use super::{device, extension, ldso, notes};
+use crate::gpu::Found;
 use crate::text::{Name, decode};
 
 const DT_AUXILIARY: u64 = 0x7fff_fffd;
@@ -22,10 +23,14 @@ const EM_CUDA: u16 = 190;
 const EM_INTEL_GPU: u16 = 205;
 const EM_AMDGPU: u16 = 224;
 
+/// What was found in a file while it went past, where it cannot be searched any more.
+pub struct Streamed {
+    pub strings: Vec<Hit>,
+    pub device_code: Found,
+}
+
 /// Damage becomes the result's `defect`; only a range that was not kept, or failed I/O, is an error.
-///
-/// `streamed` holds the strings found while the file went past, where it cannot be searched any more.
-pub fn parse(bytes: &dyn Bytes, wanted: &Wanted, streamed: Option<Vec<Hit>>) -> Result<Elf> {
+pub fn parse(bytes: &dyn Bytes, wanted: &Wanted, streamed: Option<Streamed>) -> Result<Elf> {
     let mut elf = Elf::default();
     match fill(&mut elf, bytes, wanted, streamed) {
         Ok(()) => {}
@@ -35,7 +40,7 @@ pub fn parse(bytes: &dyn Bytes, wanted: &Wanted, streamed: Option<Vec<Hit>>) -> 
     Ok(elf)
 }
 
-fn fill(elf: &mut Elf, bytes: &dyn Bytes, wanted: &Wanted, streamed: Option<Vec<Hit>>) -> Result<()> {
+fn fill(elf: &mut Elf, bytes: &dyn Bytes, wanted: &Wanted, streamed: Option<Streamed>) -> Result<()> {
     let (arch, header) = read_header(&bytes.get(0, bytes.size().min(64))?)?;
     elf.arch = arch;
     elf.odd_header = odd_header(&header).map(str::to_owned);
@@ -62,10 +67,12 @@ fn fill(elf: &mut Elf, bytes: &dyn Bytes, wanted: &Wanted, streamed: Option<Vec<
     let stack = layout.segments(PT_GNU_STACK).last();
     elf.executable_stack = stack.map_or(arch == Arch::X86_64, |segment| segment.is_executable());
     (elf.build_id, elf.declared) = notes::read(&layout)?;
+    let (strings, device_code) = streamed.map(|own| (own.strings, own.device_code)).unzip();
+    elf.device_code = device::read(&layout, device_code)?;
     match dynamic {
         Some(segment) => {
             let dynamic = Dynamic::read(&layout.contents(segment)?, arch)?;
-            fill_dynamic(elf, &layout, &dynamic, wanted, streamed)
+            fill_dynamic(elf, &layout, &dynamic, wanted, strings)
         }
         None if elf.kind == Kind::Shared => Err(ReadError::Malformed("it has no dynamic section")),
         None => Ok(()),

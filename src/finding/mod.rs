@@ -1,12 +1,14 @@
 //! What a run has to say.
 
 mod changes;
+mod support;
 
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
 pub use changes::{Change, Changes};
+pub use support::{Code, GpuSupport, Support};
 
 use crate::loader::LoadKind;
 
@@ -143,8 +145,20 @@ pub struct Report {
     pub in_baseline: usize,
     /// The configured ignores, and the entries of the baseline, that match nothing.
     pub unused_ignores: Vec<String>,
+    pub support: Support,
     /// For `diff`, whose `findings` are the new ones.
     pub changes: Option<Changes>,
+}
+
+fn join_targets(own: &mut String, other: String) {
+    if !own.split("; ").any(|known| known == other) {
+        *own = if own.is_empty() { other } else { format!("{own}; {other}") };
+    }
+}
+
+fn add_lines(own: &mut Vec<String>, mut new: Vec<String>) {
+    new.retain(|line| !own.contains(line));
+    own.extend(new);
 }
 
 impl Report {
@@ -154,10 +168,7 @@ impl Report {
 
     /// Adds the report of another installation.
     pub fn merge(&mut self, other: Self) {
-        if !self.target.split("; ").any(|own| own == other.target) {
-            self.target =
-                if self.target.is_empty() { other.target } else { format!("{}; {}", self.target, other.target) };
-        }
+        join_targets(&mut self.target, other.target);
         for finding in other.findings {
             match self
                 .findings
@@ -168,10 +179,9 @@ impl Report {
                 None => self.findings.push(finding),
             }
         }
-        for (own, new) in [(&mut self.assumptions, other.assumptions), (&mut self.unchecked, other.unchecked)] {
-            let new: Vec<String> = new.into_iter().filter(|line| !own.contains(line)).collect();
-            own.extend(new);
-        }
+        add_lines(&mut self.assumptions, other.assumptions);
+        add_lines(&mut self.unchecked, other.unchecked);
+        self.support.merge(other.support);
         self.elf_files += other.elf_files;
         self.processes += other.processes;
         self.sort();

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 
 use super::{Binaries, Kind, Packages, Target, pythons};
-use crate::catalog::Catalog;
+use crate::catalog::{Catalog, Gpu};
 use crate::elf::Arch;
 use crate::paths;
 use crate::text::{count, list};
@@ -20,6 +20,7 @@ pub struct Settings {
     pub env: Vec<(String, String)>,
     pub provided: crate::glob::Globs,
     pub driver: Option<Vec<u64>>,
+    pub gpus: Arc<[Gpu]>,
     pub arch: Option<Arch>,
     /// For wheels that suit any Python.
     pub python: Option<crate::python::Version>,
@@ -44,6 +45,7 @@ impl Target {
             catalog: settings.catalog.clone(),
             provided: settings.provided.clone(),
             driver: settings.driver.clone(),
+            gpus: settings.gpus.clone(),
             binaries: Arc::default(),
             packages: Arc::default(),
             pythons: Arc::default(),

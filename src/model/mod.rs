@@ -30,7 +30,7 @@ pub use pythons::{Python, PythonId};
 pub use system::{PRELOAD_FILE, System};
 pub use wheels::{Conflict, Wheel};
 
-use crate::catalog::{Catalog, Promised};
+use crate::catalog::{Catalog, Gpu, Promised};
 use crate::elf::{Arch, Libc};
 use crate::footprint::{self, Fact};
 use crate::glob::Globs;
@@ -81,6 +81,8 @@ pub struct Target {
     pub provided: Globs,
     /// The version of the GPU driver on the user's machines.
     pub driver: Option<Vec<u64>>,
+    /// The GPUs that must work.
+    pub gpus: Arc<[Gpu]>,
     pub binaries: Arc<Binaries>,
     pub packages: Arc<Packages>,
     pub pythons: Arc<IndexVec<PythonId, Python>>,

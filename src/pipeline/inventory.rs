@@ -7,7 +7,7 @@ use crate::finding::{Change, Changes};
 use crate::loader::Stage;
 use crate::paths;
 use crate::simulate::{family_of, release_of};
-use crate::text::{dotted, numbers};
+use crate::text::dotted;
 
 /// What is compared of one target.
 #[derive(Default)]
@@ -23,12 +23,7 @@ impl Inventory {
             let known = self.floors.entry(name.to_owned()).or_default();
             *known = floor.max(std::mem::take(known));
         };
-        for binary in diagnosis.binaries() {
-            let versions = binary.elf.symbols.needed_versions().filter(|(_, version)| !version.weak);
-            versions
-                .filter_map(|(_, version)| version.name.strip_prefix("GLIBC_2."))
-                .for_each(|rest| raise("glibc", numbers(&format!("2.{rest}"))));
-        }
+        diagnosis.glibc_floor().into_iter().for_each(|floor| raise("glibc", floor));
         for trace in &diagnosis.traces {
             let found =
                 trace.own_loads().filter_map(|(_, load, _)| load.found).filter(|(_, stage)| *stage != Stage::Loaded);

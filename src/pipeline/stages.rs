@@ -6,8 +6,8 @@ use super::input::{Input, Install};
 use super::open::Opener;
 use super::review::{Installation, Reviewer};
 use super::wheels;
-use crate::diagnose::Diagnosis;
-use crate::finding::{Finding, Report};
+use crate::diagnose::{Diagnosis, gpu};
+use crate::finding::{Finding, Report, Support};
 use crate::fix::{Edit, Item};
 use crate::model::Target;
 use crate::rules;
@@ -62,6 +62,15 @@ impl Pipeline {
             })?);
         }
         Ok(report)
+    }
+
+    pub fn support(&self, input: &Input, install: &Install) -> Result<Support> {
+        let mut support = Support::default();
+        self.simulate(input, install, None, |simulation| {
+            support.merge(gpu::support(&Diagnosis::new(simulation, &[])));
+            Ok(())
+        })?;
+        Ok(support)
     }
 
     /// The target, and for each of its findings the best fix that `can_do` accepts.

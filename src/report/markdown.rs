@@ -1,7 +1,8 @@
 //! Markdown, for a step summary or a comment.
 
+use super::support;
 use super::text::{lines, scope, verdict};
-use crate::finding::{Finding, Report, Severity};
+use crate::finding::{Finding, Report, Severity, Support};
 use crate::text::{count, printable};
 
 /// A step summary may have 1 MiB.
@@ -29,11 +30,38 @@ pub fn render(report: &Report) -> String {
     let changes = report.changes.iter().flat_map(|changes| changes.lines());
     let gaps = super::text::gaps(report).map(|(label, text)| (label, text.clone()));
     blocks.extend(changes.chain(gaps).map(|(label, text)| format!("- {label}: {}\n", code(&text))));
+    if !report.support.gpus.is_empty() {
+        blocks.push(format!("\n### GPUs that it has code for\n\n{}", support_body(&report.support)));
+    }
     if !notes.is_empty() {
         let sections: String = notes.iter().take(50).map(|finding| section(finding)).collect();
         blocks.push(format!("\n<details><summary>{}</summary>\n\n{sections}</details>\n", count(notes.len(), "note")));
     }
     within_limit(blocks)
+}
+
+pub fn render_support(support: &Support) -> String {
+    format!("### What {} has code for\n\n{}", code(&support.target), support_body(support))
+}
+
+/// Words and numbers stand as they are, which reads better in release notes.
+fn prose(text: &str) -> String {
+    let is_plain = text.chars().all(|c| c.is_ascii_alphanumeric() || " ,._".contains(c)) && !text.contains(" _");
+    if is_plain && !text.starts_with('_') && !text.contains("www.") { text.to_owned() } else { code(text) }
+}
+
+fn support_body(support: &Support) -> String {
+    // In a table, a bar ends the cell even inside a code span.
+    let row =
+        |cells: [String; 5]| format!("| {} |\n", cells.map(|cell| prose(&cell.replace('|', "\u{a6}"))).join(" | "));
+    let mut out = String::new();
+    if !support.gpus.is_empty() {
+        let rows: String = support.gpus.iter().map(support::cells).map(row).collect();
+        out =
+            format!("{}|---|---|---|---|---|\n{rows}\n{}\n\n", row(support::HEADINGS.map(Into::into)), support::LEGEND);
+    }
+    out.extend(support::facts(support).iter().map(|(label, text)| format!("- {label}: {}\n", prose(text))));
+    out
 }
 
 pub fn within_limit(blocks: Vec<String>) -> String {

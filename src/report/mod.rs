@@ -9,5 +9,6 @@ pub mod probe;
 pub mod sarif;
 pub mod script;
 mod style;
+pub mod support;
 pub mod text;
 pub mod why;

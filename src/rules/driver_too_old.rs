@@ -1,16 +1,28 @@
-use super::FindingBuilder;
-use crate::diagnose::Diagnosis;
-use crate::diagnose::{Effect, Flaw};
-use crate::finding::Severity;
+use super::{FindingBuilder, device_code, driver_requirement};
+use crate::catalog::{Gpu, GpuArch};
+use crate::diagnose::gpu::{Fit, Floor, Libraries, Library, Need, Reason, is_older};
+use crate::diagnose::{Diagnosis, Effect};
+use crate::finding::{Code, Severity};
 use crate::model::Target;
 use crate::paths;
 use crate::simulate::{family_of, release_of};
 use crate::text::{dotted, numbers};
 
-/// CUDA releases that need a newer driver than `--driver`.
+/// What needs a newer driver than `--driver`.
 pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
+    let Some(driver) = &diagnosis.target.driver else { return Vec::new() };
+    let has_error = |parts: &[FindingBuilder]| parts.iter().any(|part| part.severity == Severity::Error);
+    let mut parts = of_cuda_libraries(diagnosis, driver);
+    parts.extend(of_device_code(diagnosis, driver, has_error(&parts)));
+    if !has_error(&parts) {
+        parts.extend(driver_requirement::unmet(diagnosis.target, driver));
+    }
+    parts
+}
+
+/// The toolkit's own libraries tell their release by their names.
+fn of_cuda_libraries(diagnosis: &Diagnosis, driver: &[u64]) -> Vec<FindingBuilder> {
     let (target, mut parts) = (diagnosis.target, Vec::new());
-    let Some(driver) = &target.driver else { return parts };
     for trace in &diagnosis.traces {
         for (_, load, step) in trace.own_loads() {
             let Some((id, object)) = load.found.map(|(id, _)| (id, &trace.objects[id])) else { continue };
@@ -19,14 +31,14 @@ pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
                 release_of(target, object).filter(|_| family_of(target, object).is_some_and(|family| family.toolkit));
             let own = minor.and_then(|release| Some((*release.get(1)?, cuda.drivers.get(*release.get(1)? as usize)?)));
             let (effect, message) = match own {
-                _ if is_older(driver, &cuda.driver) => (
+                _ if is_older(driver, &numbers(&cuda.driver)) => (
                     Effect::Broken,
                     format!("CUDA {} needs driver {} or newer, not {}", cuda.major, cuda.driver, dotted(driver)),
                 ),
-                Some((minor, own)) if is_older(driver, own) => (
+                Some((minor, own)) if is_older(driver, &numbers(own)) => (
                     Effect::Latent,
                     format!(
-                        "driver {} traces CUDA {}.{minor} but cannot compile its PTX, which takes {own}",
+                        "driver {} runs CUDA {}.{minor} but cannot compile its PTX, which takes {own}",
                         dotted(driver),
                         cuda.major
                     ),
@@ -38,27 +50,99 @@ pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
             parts.extend(part.map(|part| part.at_object(trace, id).name(object.name())));
         }
     }
-    if !parts.iter().any(|part| part.severity == Severity::Error) {
-        parts.extend(against_requirement(target, driver));
-    }
     parts
 }
 
-/// `--driver 525` stands for the whole branch.
-fn is_older(driver: &[u64], needed: &str) -> bool {
-    driver.iter().lt(numbers(needed).iter().take(driver.len()))
+/// With `is_major_told`, there is an error for the CUDA major already.
+fn of_device_code(diagnosis: &Diagnosis, driver: &[u64], is_major_told: bool) -> Vec<FindingBuilder> {
+    let (target, libraries) = (diagnosis.target, Libraries::of(diagnosis.simulation));
+    let is_new = |floor: &Floor| !(is_major_told && matches!(floor.reason, Reason::Cuda(_)));
+    let stated: Vec<&Gpu> = target.gpus.iter().filter(|gpu| matches!(gpu.arch, GpuArch::Nvidia(_))).collect();
+    let mut found: Vec<(&Library, Floor, Need, Option<&Gpu>)> = Vec::new();
+    for gpu in stated {
+        // No machine has a GPU with a driver that does not know it.
+        let own = gpu.driver.as_deref().map(numbers).filter(|own| is_older(driver, own));
+        let beyond = beyond(&libraries, gpu, own.as_deref().unwrap_or(driver));
+        found.extend(beyond.into_iter().map(|(library, floor, need)| {
+            let gpu = matches!(floor.reason, Reason::Ptx(_)).then_some(gpu);
+            (library, floor, need, gpu)
+        }));
+    }
+    if target.gpus.is_empty() {
+        found.extend(
+            on_every_gpu(target, &libraries, driver)
+                .into_iter()
+                .map(|(library, floor, need)| (library, floor, need, None)),
+        );
+    }
+    let mut causes = std::collections::BTreeMap::<String, Vec<(&Library, FindingBuilder)>>::new();
+    for (library, floor, need, gpu) in found.into_iter().filter(|(_, floor, ..)| is_new(floor)) {
+        let (cause, part) = finding(target, library, (&floor, driver), need, gpu);
+        let parts = causes.entry(cause).or_default();
+        parts.extend((!parts.iter().any(|(known, _)| std::ptr::eq(*known, library))).then_some((library, part)));
+    }
+    causes.into_values().flat_map(device_code::one_for_each_cause).collect()
 }
 
-/// The container runtime refuses an image whose requirement on the driver holds in none of its alternatives.
-fn against_requirement(target: &Target, driver: &[u64]) -> Option<FindingBuilder> {
-    let variable = &target.catalog.nvidia.container.requirement;
-    let value = target.variable(variable)?;
-    let release = numbers(value.split([' ', ',']).find_map(|term| term.strip_prefix("cuda>="))?);
-    let needed = target.catalog.cuda(*release.first()?)?.drivers.get(*release.get(1)? as usize)?;
-    let is_excepted = value.contains(&format!("driver>={},", driver.first()?));
+/// The libraries whose code for this GPU the driver does not load.
+fn beyond<'l, 'a>(libraries: &'l Libraries<'a>, gpu: &Gpu, driver: &[u64]) -> Vec<(&'l Library<'a>, Floor, Need)> {
+    let unmet = |fit: &Fit, at: usize| {
+        fit.floors[at].clone().filter(|floor| fit.code != Code::None && is_older(driver, &floor.driver))
+    };
+    let failing = libraries.failing(gpu, |fit| unmet(fit, 1).is_some()).into_iter();
+    let weigh = |(library, fit, need)| match unmet(&fit, 0) {
+        Some(floor) => Some((library, floor, need)),
+        None => Some((library, unmet(&fit, 1)?, Need::Partial)),
+    };
+    failing.filter_map(weigh).collect()
+}
+
+/// Where no GPU is stated: the least that holds on each GPU that a library has code for.
+fn on_every_gpu<'l, 'a>(
+    target: &Target,
+    libraries: &'l Libraries<'a>,
+    driver: &[u64],
+) -> Vec<(&'l Library<'a>, Floor, Need)> {
+    let gpus = target.catalog.gpus.iter().filter(|gpu| matches!(gpu.arch, GpuArch::Nvidia(_)));
+    let each: Vec<_> = gpus.map(|gpu| (gpu, beyond(libraries, gpu, driver))).collect();
+    let least = |library: &'l Library<'a>| {
+        let served = each.iter().filter(|(gpu, _)| libraries.fit(library, gpu).code != Code::None);
+        let found = served.map(|(_, beyond)| beyond.iter().find(|(own, ..)| std::ptr::eq(*own, library)));
+        found.collect::<Option<Vec<_>>>()?.into_iter().min_by_key(|(_, floor, need)| (*need, floor)).cloned()
+    };
+    libraries.all().filter_map(least).collect()
+}
+
+/// The cause in a word, and the finding.
+fn finding(
+    target: &Target,
+    library: &Library,
+    (floor, driver): (&Floor, &[u64]),
+    need: Need,
+    gpu: Option<&Gpu>,
+) -> (String, FindingBuilder) {
+    let (cause, why, then, advice) = match floor.reason {
+        Reason::Cuda(major) => (
+            format!("cuda{major}"),
+            format!("is built with CUDA {major}"),
+            "CUDA driver version is insufficient for CUDA runtime version",
+            Some(format!("use a build for CUDA {}", major.saturating_sub(1))),
+        ),
+        Reason::Zstd => (
+            "zstd".to_owned(),
+            "has device code compressed with zstd".to_owned(),
+            "device kernel image is invalid",
+            Some("build it with nvcc --compress-mode=speed, which uses LZ4".to_owned()),
+        ),
+        Reason::Ptx([major, minor]) => (
+            gpu.map_or_else(|| "ptx".to_owned(), |gpu| format!("ptx for {}", gpu.arch)),
+            format!("has only PTX {major}.{minor}{}", gpu.map(|gpu| format!(" for {gpu}")).unwrap_or_default()),
+            "the provided PTX was compiled with an unsupported toolchain",
+            gpu.map(|gpu| device_code::how_to_add(target, library, gpu)),
+        ),
+    };
     let message =
-        format!("the image asks for CUDA {}, which takes driver {needed}, not {}", dotted(&release), dotted(driver));
-    (is_older(driver, needed) && !is_excepted).then(|| {
-        FindingBuilder::of_flaw(Flaw::DriverRefused, variable, message).name(&format!("cuda>={}", dotted(&release)))
-    })
+        format!("{} {why}, which needs driver {} or newer, not {}", library.name(), floor.text, dotted(driver));
+    let part = device_code::finding(library, need.flaw(), message).detail("then", then.to_owned());
+    (cause.clone(), part.name(&cause).split_by(&cause).advise(advice.filter(|_| library.usage.is_none())))
 }

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::diagnose::gpu::Libraries;
 use crate::diagnose::{Cause, Diagnosis};
 use crate::elf::Kind;
 use crate::loader::{Load, LoadKind, Stage};
@@ -71,6 +72,16 @@ pub fn unchecked(diagnosis: &Diagnosis) -> Vec<String> {
         lines.push(format!(
             "{names} should come with {requirement}, which is required but was not given: use --resolve or --with"
         ));
+    }
+
+    if !target.gpus.is_empty() {
+        let libraries = Libraries::of(diagnosis.simulation);
+        let (unread, is_bare) = (libraries.unchecked(), libraries.all().next().is_none());
+        lines.extend(
+            (is_bare && unread.is_empty())
+                .then(|| "no file that is loaded holds device code, so no GPU was checked".to_owned()),
+        );
+        lines.extend(unread);
     }
 
     let binaries = diagnosis.binaries();

@@ -6,6 +6,8 @@ mod builder;
 mod cxx;
 mod dangling_symlink;
 mod describe;
+mod device_code;
+mod driver_requirement;
 mod driver_too_old;
 mod executable_stack;
 mod file_conflict;
@@ -29,6 +31,7 @@ mod undeclared_dependency;
 mod undefined_symbol;
 mod unreachable_library;
 mod unsafe_search_path;
+mod unsupported_gpu;
 mod version_skew;
 mod wrong_platform;
 
@@ -38,7 +41,7 @@ pub use builder::{FindingBuilder, Group};
 pub use describe::{file, looks, stage_name};
 pub use remedy::{Reach, Remedy};
 
-use crate::diagnose::Diagnosis;
+use crate::diagnose::{Diagnosis, gpu};
 use crate::finding::{Finding, Report};
 use crate::policy::Policy;
 use crate::text;
@@ -82,6 +85,7 @@ pub const ALL: &[Rule] = &[
     rule!("unsafe-search-path", unsafe_search_path::check),
     rule!("shadowed-driver", shadowed_driver::check),
     rule!("driver-too-old", driver_too_old::check),
+    rule!("unsupported-gpu", unsupported_gpu::check),
 ];
 
 impl Rule {
@@ -122,6 +126,7 @@ pub fn report(diagnosis: &Diagnosis, findings: Vec<Finding>) -> Report {
         unchecked: gaps::unchecked(diagnosis),
         elf_files: target.binaries.count,
         processes: diagnosis.traces.len(),
+        support: gpu::support(diagnosis),
         ..Report::default()
     };
     report.sort();

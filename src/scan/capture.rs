@@ -2,18 +2,16 @@
 
 use std::borrow::Cow;
 use std::fs::File;
-use std::io::{self, Read};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::sync::LazyLock;
 
 use anyhow::{Context, Result};
 
-use super::Scanner;
 use super::budget::{Budget, Loan};
-use crate::elf::{self, Bytes, Elf, Finder, Plan, ReadError};
+use crate::elf::{self, Bytes, ReadError};
 
-const PIECE: usize = 256 << 10;
+pub const PIECE: usize = 256 << 10;
 static ZEROS: LazyLock<Vec<u8>> = LazyLock::new(|| vec![0; PIECE]);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -44,7 +42,7 @@ impl<'a> Capture<'a> {
         Self { size, ranges: std::iter::once(0..size).collect(), store: Store::Disk(file) }
     }
 
-    fn new(budget: &'a Budget, size: u64, ranges: Vec<Range<u64>>) -> Result<Self> {
+    pub fn new(budget: &'a Budget, size: u64, ranges: Vec<Range<u64>>) -> Result<Self> {
         let total: u64 = ranges.iter().map(|range| range.end - range.start).sum();
         // A small file is no larger than the buffer that it came in.
         let loan = (total <= elf::SMALL * 5 / 4).then(|| budget.lend(if total <= PIECE as u64 { 0 } else { total }));
@@ -58,7 +56,7 @@ impl<'a> Capture<'a> {
         Ok(Self { size, ranges, store })
     }
 
-    fn keep(&mut self, offset: u64, piece: &[u8]) -> Result<()> {
+    pub fn keep(&mut self, offset: u64, piece: &[u8]) -> Result<()> {
         for (index, range) in self.ranges.iter().enumerate() {
             let (start, end) = (range.start.max(offset), range.end.min(offset + piece.len() as u64));
             if start < end {
@@ -93,43 +91,6 @@ impl Bytes for Capture<'_> {
                 file.read_exact_at(&mut bytes, offset).map_err(ReadError::Io)?;
                 Ok(Cow::Owned(bytes))
             }
-        }
-    }
-}
-
-impl Scanner {
-    /// Reads a whole ELF file from `content`. `None` means that a table lay outside the windows.
-    pub(super) fn stream_elf(&self, content: &mut dyn Read, size: u64, keep: Keep) -> Result<Option<Elf>> {
-        let mut buffer = vec![0; size.min(PIECE as u64) as usize];
-        let mut read = |buffer: &mut [u8]| {
-            content.read_exact(buffer).map_err(|error| match error.kind() {
-                io::ErrorKind::UnexpectedEof => io::Error::other("it is cut off"),
-                _ => error,
-            })
-        };
-        read(&mut buffer)?;
-        let plan = if size > elf::SMALL && keep == Keep::Windows { elf::plan(&buffer, size) } else { Plan::Everything };
-        let (ranges, mut finder) = match plan {
-            Plan::Ranges(ranges) => (ranges, Some(Finder::new(&self.wanted, 0))),
-            Plan::Everything => (std::iter::once(0..size).collect(), None),
-        };
-        let mut capture = Capture::new(&self.binaries, size, ranges)?;
-        let mut offset = 0;
-        while !buffer.is_empty() {
-            capture.keep(offset, &buffer)?;
-            finder.iter_mut().for_each(|finder| finder.feed(&buffer));
-            offset += buffer.len() as u64;
-            buffer.truncate((size - offset).min(PIECE as u64) as usize);
-            read(&mut buffer)?;
-        }
-        self.parse_elf(&capture, finder.map(Finder::finish))
-    }
-
-    pub(super) fn parse_elf(&self, capture: &Capture, streamed: Option<Vec<elf::Hit>>) -> Result<Option<Elf>> {
-        match elf::parse(capture, &self.wanted, streamed) {
-            Ok(elf) => Ok(Some(elf)),
-            Err(ReadError::Io(error)) => Err(error.into()),
-            Err(_) => Ok(None),
         }
     }
 }

@@ -123,6 +123,7 @@ impl Layout {
             env: self.env.clone().into_iter().collect(),
             provided: Default::default(),
             driver: None,
+            gpus: Default::default(),
             arch: Some(Arch::X86_64),
             python: None,
         };

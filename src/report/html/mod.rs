@@ -6,9 +6,10 @@ use base64::Engine;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
+use super::support;
 use super::text::{gaps, lines, scope, verdict};
 use crate::diagnose::Diagnosis;
-use crate::finding::{Finding, Link, LinkKind, Report, Severity};
+use crate::finding::{Finding, Link, LinkKind, Report, Severity, Support};
 use crate::loader::Stage;
 use crate::paths;
 use crate::rules::{self, Rule};
@@ -140,6 +141,25 @@ fn section(finding: &Finding, open: bool) -> String {
     )
 }
 
+fn gpus(support: &Support) -> String {
+    if support.gpus.is_empty() {
+        return String::new();
+    }
+    let row = |tag: &str, cells: [String; 5]| {
+        format!("<tr>{}</tr>", cells.map(|cell| format!("<{tag}>{}</{tag}>", escape(&cell))).concat())
+    };
+    let rows: String = support.gpus.iter().map(|gpu| row("td", support::cells(gpu))).collect();
+    let facts: String = support::facts(support)
+        .iter()
+        .map(|(label, text)| format!("<dt>{label}</dt><dd>{}</dd>", escape(text)))
+        .collect();
+    format!(
+        "<h2>GPUs that it has code for</h2>\n<table><caption>{}</caption>{}{rows}</table>\n<dl class=\"gaps\">{facts}</dl>\n",
+        support::LEGEND,
+        row("th", support::HEADINGS.map(Into::into)),
+    )
+}
+
 pub fn render(report: &Report, libraries: &Libraries) -> String {
     let findings = report.findings.iter().enumerate();
     let findings: String =
@@ -155,6 +175,7 @@ pub fn render(report: &Report, libraries: &Libraries) -> String {
         style = include_str!("style.css"),
         findings = findings,
         rest = rest,
+        gpus = gpus(&report.support),
         libraries = libraries.json(),
         script = SCRIPT,
         script_hash = script_hash,

@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Document;
+use super::support::Code;
 use crate::finding;
 
 #[derive(Serialize, JsonSchema)]
@@ -100,8 +101,18 @@ struct Changes<'a> {
     mended: Vec<Finding<'a>>,
     /// Libraries that are added, dropped, or answered by another file or release.
     libraries: Vec<Change<'a>>,
-    /// The lowest `glibc` and `CUDA` that will do, where they have moved.
+    /// The lowest `glibc`, `CUDA` and `driver` that will do, where they have moved. A GPU whose driver has moved
+    /// further has a floor of its own, such as `sm_120 driver`.
     floors: Vec<Change<'a>>,
+    /// The GPUs that have other code than before.
+    gpus: Vec<GpuChange>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct GpuChange {
+    arch: String,
+    old: Code,
+    new: Code,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -175,11 +186,17 @@ impl<'a> Changes<'a> {
             old: change.old.as_deref(),
             new: change.new.as_deref(),
         };
+        let gpu = |(gpu, [old, new]): &(finding::GpuSupport, [finding::Code; 2])| GpuChange {
+            arch: gpu.arch.to_string(),
+            old: (*old).into(),
+            new: (*new).into(),
+        };
         Self {
             old: &changes.old,
             mended: changes.mended.iter().map(Finding::of).collect(),
             libraries: changes.libraries.iter().map(change).collect(),
             floors: changes.floors.iter().map(change).collect(),
+            gpus: changes.gpus.iter().map(gpu).collect(),
         }
     }
 }

@@ -5,6 +5,7 @@
 mod graph;
 mod lint;
 mod probe;
+mod support;
 
 use anyhow::Result;
 use schemars::JsonSchema;
@@ -66,5 +67,6 @@ mod tests {
         check::<crate::finding::Report>("lint");
         check::<crate::report::graph::Graph>("graph");
         check::<crate::probe::Probed>("probe");
+        check::<crate::finding::Support>("support");
     }
 }

@@ -1,0 +1,201 @@
+//! GPUs, and the names that users know them by.
+
+use std::fmt;
+
+use anyhow::{Result, bail};
+use serde::Deserialize;
+
+use super::Catalog;
+use crate::gpu::{Capability, Processor, Vendor};
+use crate::text;
+
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(try_from = "String")]
+pub enum GpuArch {
+    /// `sm_86`.
+    Nvidia(Capability),
+    /// `gfx90a`, or `gfx90a:xnack+`.
+    Amd(Processor),
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Gpu {
+    pub arch: GpuArch,
+    /// The best known, for tables.
+    #[serde(default)]
+    pub names: Vec<String>,
+    #[serde(default)]
+    geforce: Vec<String>,
+    #[serde(default)]
+    also: Vec<String>,
+    /// The first toolkit that builds for it, and the last major.
+    pub cuda: Option<String>,
+    pub last_cuda: Option<u64>,
+    /// No older driver knows it.
+    pub driver: Option<String>,
+    /// Part of an Arm system, and served by no SASS but its own.
+    #[serde(default)]
+    pub integrated: bool,
+    /// The toolkit from which an integrated GPU takes the SASS of its major, as others do.
+    pub shares_from: Option<String>,
+    /// The model that the user has named.
+    #[serde(skip)]
+    model: Option<String>,
+}
+
+impl GpuArch {
+    pub fn vendor(&self) -> Vendor {
+        if matches!(self, Self::Nvidia(_)) { Vendor::Nvidia } else { Vendor::Amd }
+    }
+
+    /// Oldest first, as far as numbers tell.
+    pub fn rank(&self) -> (Vendor, u64, String) {
+        let number = match self {
+            Self::Nvidia(capability) => capability.0.into(),
+            Self::Amd(processor) => u64::from_str_radix(processor.name.trim_start_matches("gfx"), 16).unwrap_or(0),
+        };
+        (self.vendor(), number, self.to_string())
+    }
+}
+
+impl TryFrom<String> for GpuArch {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let digits = ["sm_", "sm", "compute_"].iter().find_map(|start| text.strip_prefix(start));
+        let capability = digits.and_then(|digits| digits.trim_end_matches(['a', 'f']).parse().ok());
+        let nvidia =
+            capability.filter(|number| (30..1000).contains(number)).map(|number| Self::Nvidia(Capability(number)));
+        let is_one_gpu = |processor: &Processor| {
+            let digits = processor.name.trim_start_matches("gfx");
+            matches!(digits.len(), 3 | 4) && digits.bytes().all(|digit| digit.is_ascii_hexdigit())
+        };
+        let amd = || Processor::parse(&text).filter(is_one_gpu).map(Self::Amd);
+        nvidia.or_else(amd).ok_or_else(|| format!("`{text}` is no architecture such as sm_86 or gfx942"))
+    }
+}
+
+impl fmt::Display for GpuArch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Nvidia(capability) => write!(f, "sm_{}", capability.0),
+            Self::Amd(processor) => processor.fmt(f),
+        }
+    }
+}
+
+impl Gpu {
+    fn models(&self) -> impl Iterator<Item = &String> {
+        self.names.iter().chain(&self.geforce).chain(&self.also)
+    }
+
+    pub fn is_geforce(&self) -> bool {
+        self.model.as_ref().is_some_and(|model| self.geforce.contains(model))
+    }
+}
+
+/// As `sm_120 (RTX 5090)`.
+impl fmt::Display for Gpu {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.model.clone().unwrap_or_else(|| self.names.join(", ")) {
+            names if names.is_empty() => self.arch.fmt(f),
+            names => write!(f, "{} ({names})", self.arch),
+        }
+    }
+}
+
+impl Catalog {
+    /// An architecture that the catalog lacks is judged by the general rules.
+    pub fn gpu(&self, arch: GpuArch) -> Gpu {
+        let is_it = |known: &&Gpu| match (&known.arch, &arch) {
+            (GpuArch::Amd(known), GpuArch::Amd(wanted)) => known.name == wanted.name,
+            (known, wanted) => known == wanted,
+        };
+        match self.gpus.iter().find(is_it) {
+            Some(known) => Gpu { arch, ..known.clone() },
+            None => {
+                let (names, geforce, also, cuda, last_cuda, driver, integrated, shares_from, model) =
+                    Default::default();
+                Gpu { arch, names, geforce, also, cuda, last_cuda, driver, integrated, shares_from, model }
+            }
+        }
+    }
+
+    /// From a name as `nvidia-smi` or a cloud's price list has it, a compute capability or an architecture.
+    pub fn gpu_named(&self, name: &str) -> Result<Gpu> {
+        let typed = name.trim().to_lowercase();
+        if let Ok(arch) = GpuArch::try_from(typed.clone()) {
+            return Ok(self.gpu(arch));
+        }
+        let has_number = |gpu: &&Gpu| matches!(gpu.arch, GpuArch::Nvidia(own) if [own.dotted(), own.0.to_string()].contains(&typed.trim_end_matches(['a', 'f']).to_owned()));
+        if let Some(gpu) = self.gpus.iter().find(has_number) {
+            return Ok(gpu.clone());
+        }
+        let noise = regex_lite::Regex::new(&self.device_code.noise)?;
+        let key = |name: &str| {
+            let words = name.to_lowercase().replace(|c: char| !c.is_alphanumeric(), " ");
+            noise.replace_all(&words, "").replace(' ', "")
+        };
+        let models = self.gpus.iter().flat_map(|gpu| gpu.models().map(move |model| (key(model), model, gpu)));
+        let (models, wanted): (Vec<_>, _) = (models.collect(), key(name));
+        let with_key = |wanted: &str| models.iter().find(|(key, ..)| key == wanted);
+        if let Some((_, model, gpu)) = with_key(&wanted) {
+            return Ok(Gpu { model: Some((*model).clone()), ..(*gpu).clone() });
+        }
+        const FORMS: &str = "a name such as t4 or \"RTX 5090\", a compute capability such as 8.6, or sm_120 or gfx942";
+        if typed.contains('.') && typed.parse::<f32>().is_ok() {
+            bail!("no known GPU has the compute capability {typed}; write a new one as sm_{}", typed.replace('.', ""));
+        }
+        match text::closest(&wanted, models.iter().map(|(key, ..)| key.as_str())).and_then(with_key) {
+            Some((_, model, _)) => bail!("there is no GPU `{name}` in the catalog; did you mean `{model}`?"),
+            None => bail!("there is no GPU `{name}` in the catalog; expected {FORMS}"),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_are_taken_as_tools_and_price_lists_write_them() {
+        let catalog = Catalog::built_in().unwrap();
+        for (arch, names) in [
+            ("sm_70", &["Tesla V100-SXM2-16GB", "v100", "7.0", "70"][..]),
+            ("sm_75", &["nvidia-tesla-t4", "Quadro RTX 6000", "GeForce GTX 1660 SUPER", "NVIDIA TITAN RTX"]),
+            ("sm_80", &["A100-SXM4-40GB", "NVIDIA A100 80GB PCIe", "a100_80g"]),
+            ("sm_86", &["NVIDIA A10G", "NVIDIA RTX A6000", "rtx3080ti", "3090", "SM_86"]),
+            ("sm_87", &["Orin", "Jetson AGX Orin"]),
+            ("sm_89", &["NVIDIA RTX 6000 Ada Generation", "NVIDIA GeForce RTX 4090 Laptop GPU", "l40s"]),
+            ("sm_90", &["NVIDIA H100 80GB HBM3", "NVIDIA H100 NVL", "GH200 480GB", "sm_90a", "9.0a", " h200 "]),
+            ("sm_120", &["RTX 5090", "NVIDIA RTX PRO 6000 Blackwell Max-Q Workstation Edition", "12.0"]),
+            ("sm_130", &["sm_130"]),
+            ("gfx942", &["AMD Instinct MI300X", "mi325x"]),
+            ("gfx1100", &["Radeon RX 7900 XTX", "7900xt"]),
+            ("gfx90a:xnack+", &["gfx90a:xnack+"]),
+        ] {
+            for name in names {
+                assert_eq!(catalog.gpu_named(name).unwrap().arch.to_string(), arch, "{name}");
+            }
+        }
+    }
+
+    #[test]
+    fn no_model_is_mistaken_for_another() {
+        let catalog = Catalog::built_in().unwrap();
+        for gpu in &catalog.gpus {
+            gpu.models().for_each(|model| assert_eq!(catalog.gpu_named(model).unwrap().arch, gpu.arch, "{model}"));
+        }
+    }
+
+    #[test]
+    fn what_is_no_gpu_is_refused_with_the_likely_one() {
+        let refusal = |name| Catalog::built_in().unwrap().gpu_named(name).unwrap_err().to_string();
+        assert!(refusal("mi300z").contains("did you mean `MI300"));
+        assert!(refusal("12.8").contains("no known GPU has the compute capability 12.8"));
+        for name in ["", "all", "nvidia", "gfx", "gfx11-generic", "sm_8"] {
+            assert!(refusal(name).starts_with("there is no GPU"), "{name}");
+        }
+    }
+}

@@ -1,0 +1,9 @@
+//! Which GPUs and drivers the libraries of a target have code for.
+
+mod fit;
+mod libraries;
+mod support;
+
+pub use fit::{Fit, Floor, Reason, is_older, serves};
+pub use libraries::{Libraries, Library, Need};
+pub use support::support;

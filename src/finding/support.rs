@@ -1,0 +1,75 @@
+//! The GPUs that a target has code for, and what it needs of the machine.
+
+use std::fmt;
+
+use crate::catalog::GpuArch;
+use crate::python::Version;
+use crate::text::numbers;
+
+/// What there is for a GPU, from worst to best.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Code {
+    None,
+    /// PTX or SPIR-V, which is compiled when it is first used.
+    Jit,
+    Native,
+}
+
+#[derive(Clone, Debug)]
+pub struct GpuSupport {
+    pub arch: GpuArch,
+    pub names: Vec<String>,
+    pub code: Code,
+    /// The oldest NVIDIA driver that loads the code.
+    pub driver: Option<String>,
+    /// The file that sets the driver, unless the GPU itself does; then those that have nothing better than `code`.
+    pub limited_by: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Support {
+    /// What was read, in words.
+    pub target: String,
+    /// Empty for a target without device code.
+    pub gpus: Vec<GpuSupport>,
+    pub glibc: Option<Vec<u64>>,
+    pub pythons: Vec<Version>,
+    pub unchecked: Vec<String>,
+}
+
+impl fmt::Display for Code {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::None => "none",
+            Self::Jit => "JIT",
+            Self::Native => "native",
+        })
+    }
+}
+
+impl GpuSupport {
+    pub fn driver_numbers(&self) -> Vec<u64> {
+        self.driver.as_deref().map(numbers).unwrap_or_default()
+    }
+}
+
+impl Support {
+    /// Adds another build. The result holds for both, and lists the Pythons of either.
+    pub fn merge(&mut self, other: Self) {
+        super::join_targets(&mut self.target, other.target);
+        for new in other.gpus {
+            let rank = |row: &GpuSupport| (std::cmp::Reverse(row.code), row.driver_numbers());
+            match self.gpus.iter_mut().find(|own| own.arch == new.arch) {
+                Some(own) if rank(&new) > rank(own) => *own = new,
+                Some(_) => {}
+                None => self.gpus.push(new),
+            }
+        }
+        self.gpus.sort_by_cached_key(|row| row.arch.rank());
+        self.glibc = self.glibc.take().max(other.glibc);
+        self.pythons.extend(other.pythons);
+        self.pythons.sort();
+        self.pythons.dedup();
+        super::add_lines(&mut self.unchecked, other.unchecked);
+    }
+}

@@ -1,0 +1,81 @@
+//! Searches a file for device code, and skips the payloads of what it finds.
+
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use aho_corasick::{AhoCorasick, MatchKind};
+use indexmap::IndexSet;
+
+use super::code::Image;
+use super::source::{Reading, Source};
+use super::{fatbin, offload};
+
+/// cuFFT has 17,608 fat binaries.
+pub(super) const MOST_MATCHES: usize = 200_000;
+/// In all distinct sets of one file. cuBLASLt has a few hundred.
+pub(super) const MOST_IMAGES: usize = 20_000;
+
+static MAGICS: LazyLock<Option<AhoCorasick>> = LazyLock::new(|| {
+    let magics = [fatbin::MAGIC, offload::PLAIN].into_iter().chain(offload::COMPRESSED);
+    AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(magics).ok()
+});
+
+/// The fat binaries and bundles of a file, before its sections are known.
+#[derive(Default)]
+pub struct Found {
+    /// In the file's order, each with its place in `sets`.
+    pub(super) ranges: Vec<(Range<u64>, usize)>,
+    pub(super) sets: IndexSet<Vec<Image>>,
+    matches: usize,
+    images: usize,
+}
+
+impl Found {
+    /// `range` lies after those searched before.
+    pub fn search<S: Source>(&mut self, source: &mut S, range: Range<u64>) -> Result<(), S::Error> {
+        /// The next one usually follows at once, so little is asked for at first.
+        const FIRST_STEP: usize = 64;
+        const LONGEST_STEP: usize = 128 << 10;
+        let (mut at, mut step) = (range.start, FIRST_STEP);
+        while at < range.end && !self.is_over_limit() {
+            let ahead = source.ahead(at, step)?;
+            let piece = &ahead[..ahead.len().min((range.end - at) as usize)];
+            let Some(found) = MAGICS.as_ref().and_then(|magics| magics.find(piece)) else {
+                if piece.len() < step {
+                    break;
+                }
+                (at, step) = (at + (piece.len() - offload::PLAIN.len()) as u64, LONGEST_STEP.min(step * 8));
+                continue;
+            };
+            let start = at + found.start() as u64;
+            let reading = match found.pattern().as_usize() {
+                0 => fatbin::read(source, start, range.end)?,
+                1 => offload::read_plain(source, start, range.end)?,
+                _ => offload::read_compressed(source, start, range.end)?,
+            };
+            self.matches += 1;
+            step = FIRST_STEP;
+            at = match reading {
+                Reading::Nothing(next) => next,
+                Reading::Whole(end, images) => {
+                    self.add(start..end, images);
+                    end
+                }
+            };
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, range: Range<u64>, mut images: Vec<Image>) {
+        images.sort();
+        images.dedup();
+        let count = images.len();
+        let (set, is_new) = self.sets.insert_full(images);
+        self.images += if is_new { count } else { 0 };
+        self.ranges.push((range, set));
+    }
+
+    pub(super) fn is_over_limit(&self) -> bool {
+        self.matches > MOST_MATCHES || self.images > MOST_IMAGES
+    }
+}

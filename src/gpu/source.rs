@@ -1,0 +1,31 @@
+//! How the parsers read a file: forwards only, so that it may be a stream.
+
+pub trait Source {
+    type Error;
+
+    /// The bytes from `offset` on: at least `wanted` unless the file ends first, and perhaps more. No call asks for
+    /// an offset before that of the last.
+    fn ahead(&mut self, offset: u64, wanted: usize) -> Result<&[u8], Self::Error>;
+}
+
+impl Source for &[u8] {
+    type Error = std::convert::Infallible;
+
+    fn ahead(&mut self, offset: u64, _: usize) -> Result<&[u8], Self::Error> {
+        Ok(self.get(offset as usize..).unwrap_or_default())
+    }
+}
+
+/// A little-endian number of `size` bytes. Beyond the end of `data` it is zero.
+pub(super) fn number(data: &[u8], at: usize, size: usize) -> u64 {
+    let bytes = data.get(at..at + size).unwrap_or_default();
+    bytes.iter().rev().fold(0, |number, byte| number << 8 | u64::from(*byte))
+}
+
+/// What came of reading at a magic number.
+pub(super) enum Reading {
+    /// It ends at this offset. Without images, it holds no kernel that a driver could run.
+    Whole(u64, Vec<super::code::Image>),
+    /// It is none, or damaged. The search goes on from this offset.
+    Nothing(u64),
+}

@@ -1,0 +1,75 @@
+//! What a target has code for, as `docs/schema/support.json` describes it.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::Document;
+use crate::finding;
+use crate::text::dotted;
+
+#[derive(Serialize, JsonSchema)]
+pub struct Support<'a> {
+    /// What was read, in words.
+    target: &'a str,
+    /// Empty for a target without device code.
+    gpus: Vec<Gpu<'a>>,
+    /// The oldest glibc that will do, or null if none is needed.
+    glibc: Option<String>,
+    /// The Pythons that the wheels install on, or that the target has.
+    pythons: Vec<String>,
+    /// What could not be judged.
+    unchecked: &'a [String],
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Gpu<'a> {
+    /// Such as `sm_90` or `gfx942`.
+    arch: String,
+    /// Its best-known models.
+    names: &'a [String],
+    status: Code,
+    /// The oldest NVIDIA driver that loads the code. Null without code, for AMD, and where nothing tells.
+    driver: Option<&'a str>,
+    /// The file that sets the driver, unless the GPU itself does; then those that have nothing better than `status`.
+    limited_by: &'a [String],
+}
+
+/// `jit` is PTX or SPIR-V, which is compiled when it is first used.
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Code {
+    Native,
+    Jit,
+    None,
+}
+
+impl From<finding::Code> for Code {
+    fn from(code: finding::Code) -> Self {
+        match code {
+            finding::Code::Native => Self::Native,
+            finding::Code::Jit => Self::Jit,
+            finding::Code::None => Self::None,
+        }
+    }
+}
+
+impl Document for finding::Support {
+    type Body<'a> = Support<'a>;
+
+    fn body<'a>(&'a self) -> Support<'a> {
+        let gpu = |row: &'a finding::GpuSupport| Gpu {
+            arch: row.arch.to_string(),
+            names: &row.names,
+            status: row.code.into(),
+            driver: row.driver.as_deref(),
+            limited_by: &row.limited_by,
+        };
+        Support {
+            target: &self.target,
+            gpus: self.gpus.iter().map(gpu).collect(),
+            glibc: self.glibc.as_deref().map(dotted),
+            pythons: self.pythons.iter().map(ToString::to_string).collect(),
+            unchecked: &self.unchecked,
+        }
+    }
+}

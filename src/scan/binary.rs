@@ -1,0 +1,90 @@
+//! Reads an ELF file that streams past once, for all that look at its bytes.
+
+use std::io::{self, Read};
+
+use anyhow::Result;
+
+use super::Scanner;
+use super::capture::{Capture, Keep, PIECE};
+use crate::elf::{self, Elf, Finder, Plan, ReadError, Streamed};
+use crate::gpu::{Found, Source};
+
+/// The search for device code pulls the stream along; the others are handed each piece as it is read.
+struct Pass<'a, 's> {
+    content: &'a mut dyn Read,
+    size: u64,
+    /// Its first `filled` bytes are the last that were read, up to the offset `done`.
+    buffer: Vec<u8>,
+    filled: usize,
+    done: u64,
+    capture: Capture<'s>,
+    finder: Option<Finder<'s>>,
+}
+
+fn read(content: &mut dyn Read, buffer: &mut [u8]) -> io::Result<()> {
+    content.read_exact(buffer).map_err(|error| match error.kind() {
+        io::ErrorKind::UnexpectedEof => io::Error::other("it is cut off"),
+        _ => error,
+    })
+}
+
+impl Pass<'_, '_> {
+    /// Hands on the `length` bytes after those that are filled.
+    fn observe(&mut self, length: usize) -> Result<()> {
+        let piece = &self.buffer[self.filled..][..length];
+        self.capture.keep(self.done, piece)?;
+        self.finder.iter_mut().for_each(|finder| finder.feed(piece));
+        (self.filled, self.done) = (self.filled + length, self.done + length as u64);
+        Ok(())
+    }
+
+    fn held_from(&self, offset: u64) -> usize {
+        self.filled.min(self.done.saturating_sub(offset) as usize)
+    }
+}
+
+impl Source for Pass<'_, '_> {
+    type Error = anyhow::Error;
+
+    fn ahead(&mut self, offset: u64, wanted: usize) -> Result<&[u8]> {
+        while self.done < self.size.min(offset + wanted as u64) {
+            let (kept, length) = (self.held_from(offset), PIECE.min((self.size - self.done) as usize));
+            self.buffer.copy_within(self.filled - kept..self.filled, 0);
+            self.buffer.resize(self.buffer.len().max(kept + length), 0);
+            self.filled = kept;
+            read(self.content, &mut self.buffer[kept..][..length])?;
+            self.observe(length)?;
+        }
+        Ok(&self.buffer[self.filled - self.held_from(offset)..self.filled])
+    }
+}
+
+impl Scanner {
+    /// Reads a whole ELF file from `content`. `None` means that a table lay outside the windows.
+    pub(super) fn stream_elf(&self, content: &mut dyn Read, size: u64, keep: Keep) -> Result<Option<Elf>> {
+        let mut buffer = vec![0; size.min(PIECE as u64) as usize];
+        read(content, &mut buffer)?;
+        let plan = if size > elf::SMALL && keep == Keep::Windows { elf::plan(&buffer, size) } else { Plan::Everything };
+        let (ranges, finder) = match plan {
+            Plan::Ranges(ranges) => (ranges, Some(Finder::new(&self.wanted, 0))),
+            Plan::Everything => (std::iter::once(0..size).collect(), None),
+        };
+        let (capture, first) = (Capture::new(&self.binaries, size, ranges)?, buffer.len());
+        let mut pass = Pass { content, size, buffer, filled: 0, done: 0, capture, finder };
+        pass.observe(first)?;
+        let mut device_code = Found::default();
+        if pass.finder.is_some() {
+            device_code.search(&mut pass, 0..size)?;
+        }
+        pass.ahead(size, 0)?;
+        self.parse_elf(&pass.capture, pass.finder.map(|finder| Streamed { strings: finder.finish(), device_code }))
+    }
+
+    pub(super) fn parse_elf(&self, capture: &Capture, streamed: Option<Streamed>) -> Result<Option<Elf>> {
+        match elf::parse(capture, &self.wanted, streamed) {
+            Ok(elf) => Ok(Some(elf)),
+            Err(ReadError::Io(error)) => Err(error.into()),
+            Err(_) => Ok(None),
+        }
+    }
+}
