@@ -47,6 +47,8 @@ pub enum Argument {
     Address(String),
     Text(String),
     Floats(Vec<f32>),
+    /// These bytes of a file. The language has no spelling for it.
+    File(String, std::ops::Range<u64>),
 }
 
 fn floats(text: &str) -> Result<Vec<f32>> {

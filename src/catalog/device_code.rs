@@ -27,14 +27,14 @@ pub struct DeviceCodeRules {
 struct SassFormat {
     format: [u16; 2],
     below: u32,
-    cuda: String,
+    pub cuda: String,
 }
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct PtxIsa {
     pub isa: [u16; 2],
-    cuda: String,
+    pub cuda: String,
     pub driver: String,
 }
 

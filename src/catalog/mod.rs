@@ -9,6 +9,7 @@ mod platform;
 mod probe;
 mod python;
 mod python_api;
+mod runtime_files;
 
 use std::collections::BTreeMap;
 
@@ -23,6 +24,7 @@ pub use platform::{Platforms, Promised, libc_defines};
 pub use probe::DriverProbe;
 pub use python::{PythonCatalog, PythonPackage, StandsIn};
 pub use python_api::PythonApi;
+pub use runtime_files::{RuntimeFile, Stack};
 
 use crate::glob::{Glob, Globs};
 use crate::text::without_bom;
@@ -36,8 +38,10 @@ const BUILT_IN: &[(&str, &str)] = &[
     ("gpus.toml", include_str!("data/gpus.toml")),
     ("hosts.toml", include_str!("data/hosts.toml")),
     ("kernels.toml", include_str!("data/kernels.toml")),
+    ("mkl.toml", include_str!("data/mkl.toml")),
     ("packages.toml", include_str!("data/packages.toml")),
     ("providers.toml", include_str!("data/providers.toml")),
+    ("rocm.toml", include_str!("data/rocm.toml")),
 ];
 
 #[derive(Debug, Default, Deserialize)]
@@ -72,6 +76,8 @@ pub struct Catalog {
     pub nvidia: nvidia::Nvidia,
     #[serde(skip)]
     pub numpy: numpy::NumPy,
+    #[serde(skip)]
+    pub stacks: Vec<Stack>,
 }
 
 /// A library that opens others.
@@ -195,6 +201,7 @@ impl Catalog {
             Self { platforms: Platforms::built_in()?, nvidia: nvidia::Nvidia::built_in()?, ..Self::default() };
         catalog.numpy = numpy::NumPy::built_in()?;
         catalog.device_code = device_code::DeviceCodeRules::built_in()?;
+        catalog.stacks = runtime_files::built_in()?;
         catalog.python = PythonCatalog::built_in()?;
         for (name, text) in BUILT_IN {
             catalog.extend(text).with_context(|| format!("the built-in catalog {name}"))?;

@@ -3,12 +3,13 @@
 use anyhow::{Context, Result};
 use serde::Deserialize;
 
-use crate::glob::Globs;
+use crate::glob::{Glob, Globs};
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Nvidia {
     pub toolkit_variables: Vec<String>,
+    pub moved: Option<Moved>,
     pub driver: DriverFiles,
     pub container: ContainerVariables,
     pub release: ReleaseClues,
@@ -16,10 +17,18 @@ pub struct Nvidia {
     pub majors: Vec<MajorVariable>,
 }
 
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Moved {
+    pub from: Glob,
+    pub to: Glob,
+    pub why: String,
+}
+
 #[derive(Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct DriverFiles {
-    pub main: Option<crate::glob::Glob>,
+    pub main: Option<Glob>,
     pub users: Vec<String>,
     pub symbols: Globs,
     pub stubs: Globs,

@@ -18,8 +18,17 @@ pub struct DriverProbe {
     pub library: String,
     /// The steps ahead of every call that needs a GPU.
     pub start: Vec<CallStep>,
-    /// A machine that has any of these files has a GPU.
-    pub control_devices: Vec<String>,
+    /// A machine that has this file has a GPU.
+    pub control_device: String,
+    /// So does one that has this file, if its driver library lies below `shared_home`.
+    pub shared_device: String,
+    pub shared_home: std::path::PathBuf,
+    pub late_device: LateDevice,
+    pub usual_folders: Vec<String>,
+    pub compat_folder: String,
+    pub compat_note: String,
+    pub describe: Vec<CallStep>,
+    pub load_code: ReturnCodes,
     /// How the names in `/dev` start that an image needs in order to use it.
     pub device_prefixes: Vec<String>,
     /// The variable with which users choose among their GPUs.
@@ -35,6 +44,13 @@ pub struct DriverProbe {
 pub struct ReturnCodes {
     pub function: String,
     codes: Vec<i32>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct LateDevice {
+    pub path: String,
+    pub made_by: Vec<String>,
 }
 
 impl DriverProbe {
@@ -65,7 +81,7 @@ mod tests {
         assert!(makes(&driver.start[0], &driver.no_device));
         assert!(catalog.calls.iter().flat_map(|call| &call.steps).any(|step| makes(step, &driver.no_driver)));
         assert!(driver.no_device.include("100") && !driver.no_device.include("10"));
-        for device in &driver.control_devices {
+        for device in [&driver.control_device, &driver.shared_device, &driver.late_device.path] {
             assert!(
                 driver.device_prefixes.iter().any(|prefix| device.starts_with(&format!("/dev/{prefix}"))),
                 "{device}"

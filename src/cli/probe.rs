@@ -9,7 +9,7 @@ use super::output::Outputs;
 use super::setup::Setup;
 use crate::catalog::DriverProbe;
 use crate::pipeline::Input;
-use crate::probe::{self, Options, Probed, Status};
+use crate::probe::{self, HostDriver, Options, Probed, Status};
 use crate::report;
 use crate::text::from_path;
 
@@ -17,12 +17,15 @@ use crate::text::from_path;
 pub fn run(any: &AnyTarget, arguments: &ProbeArgs) -> Result<bool> {
     let input = Input::detect(&any.targets)?;
     let docker = arguments.runner == Runner::Docker;
+    let (mut setup, install) = (Setup::new(&any.common, &[])?, any.install.settings());
+    let driver = DriverProbe::built_in()?;
     let options = Options {
         docker,
         gpus: arguments.gpus.clone(),
         timeout: arguments.timeout,
         require_gpu: arguments.require_gpu,
-        driver: DriverProbe::built_in()?,
+        host: HostDriver::find(&setup.pipeline.opener.settings.catalog, &driver),
+        driver,
     };
     let has_root = matches!(input, Input::Image(_) | Input::RootFs(_)) || any.install.base.is_some();
     ensure!(has_root || !docker, "--runner docker needs an image: name one, or put one beneath the wheels with --base");
@@ -33,7 +36,6 @@ pub fn run(any: &AnyTarget, arguments: &ProbeArgs) -> Result<bool> {
     // The running system needs no entering, which lets a stage of an image's own build probe it.
     let is_here = |folder: &Path| folder.canonicalize().is_ok_and(|real| real == Path::new("/"));
     let in_place = !docker && matches!(&input, Input::RootFs(folder) if is_here(folder));
-    let (mut setup, install) = (Setup::new(&any.common, &[])?, any.install.settings());
     let reads = setup.reads(std::slice::from_ref(&input), &install)?;
     let mut outputs = Outputs::check((arguments.format, any.common.output.as_deref()), &arguments.also, &reads)?;
     if has_root && !in_place {

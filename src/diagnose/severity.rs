@@ -76,6 +76,8 @@ pub enum Flaw {
     DriverStub,
     /// A real driver library that fits only some hosts stands in for theirs.
     DriverCopy,
+    /// The same under another name, so that no setting can bring the host's back.
+    DriverBundled,
     /// The container runtime would refuse the image for the stated driver.
     DriverRefused,
     /// A library that is needed cannot run on a stated GPU, or with the stated driver.
@@ -102,7 +104,7 @@ pub fn of_flaw(flaw: Flaw) -> Severity {
     use Flaw::*;
     match flaw {
         ProgramCannotStart | Overwritten | BeyondTag | SplitFamily | DriverStub => Error,
-        KernelsUnusable | RuntimeFileAborts => Error,
+        DriverBundled | KernelsUnusable | RuntimeFileAborts => Error,
         Damaged | BeyondObsoleteTag | DriverCopy | DriverRefused | ReleaseByOrder | NotExecutable => Warning,
         SomeKernelsUnusable | RuntimeFileWanted => Warning,
         Spare | SearchPath | KernelsCompiledLate | RuntimeFileIdle | DriverOutOfSight => Note,

@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, ensure};
 
 use super::records::last_lines;
-use super::{KIT, Options, Root, has_gpu};
+use super::{KIT, Options, Root};
 use crate::scratch::Scratch;
 use crate::text::from_path;
 
@@ -48,7 +48,7 @@ pub fn command(
         "--no-healthcheck",
         "--log-driver=none",
     ]);
-    if let Some(gpus) = options.gpus.as_deref().or((has_gpu(&options.driver) || options.require_gpu).then_some("all")) {
+    if let Some(gpus) = options.gpus.as_deref().or((options.host.has_gpu || options.require_gpu).then_some("all")) {
         command.arg(format!("--gpus={gpus}"));
     }
     for (from, to) in mounts {

@@ -2,7 +2,9 @@
 //!
 //! This is the one part of layoutlint that runs a target's code.
 
+mod device_code;
 mod docker;
+mod driver;
 mod namespace;
 mod plan;
 mod protocol;
@@ -19,6 +21,7 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail, ensure};
 
+pub use driver::HostDriver;
 pub use namespace::{ENTER, enter};
 pub use unpack::{ScanAndUnpack, build_root};
 pub use venv::host_python;
@@ -81,11 +84,7 @@ pub struct Options {
     pub timeout: u32,
     pub require_gpu: bool,
     pub driver: DriverProbe,
-}
-
-/// Whether this machine has one of the driver's devices.
-fn has_gpu(driver: &DriverProbe) -> bool {
-    driver.control_devices.iter().any(|device| Path::new(device).exists())
+    pub host: HostDriver,
 }
 
 /// Fails early, before an image is unpacked, where the runner cannot work.
@@ -119,7 +118,7 @@ impl Probed {
             kit: if root.is_some() { KIT.to_owned() } else { from_path(&kit) },
             moved: python.as_ref().filter(|_| root.is_none()).map(|_| (target.root.clone(), from_path(&prefix))),
             python,
-            driver_folder: (root.is_some() && !options.docker && has_gpu(&options.driver)).then_some(namespace::DRIVER),
+            driver_folders: driver_folders(target, root, scratch.path(), options)?,
             inherits: root.is_none(),
         };
         let plan = plan::Plan::new(target, traces, &place, options);
@@ -131,9 +130,7 @@ impl Probed {
         let mut command = match root {
             None => Command::new(kit.join("supervisor")),
             Some(root) if options.docker => docker::command(root, &mounts, options, &mut docker_cleanup)?,
-            Some(Root::Folder(folder)) => {
-                namespace::command(folder, scratch.path(), &mounts, &target.catalog, &options.driver)?
-            }
+            Some(Root::Folder(folder)) => namespace::command(folder, scratch.path(), &mounts, options)?,
             Some(Root::Engine(_)) => bail!("an image that was not unpacked needs --runner docker"),
         };
         let log = scratch.path().join("stderr");
@@ -151,7 +148,7 @@ impl Probed {
             bail!("the probe stopped early: {}", records::last_lines(&std::fs::read(&log).unwrap_or_default()));
         }
         let first = self.checks.len();
-        verdict::judge(self, target, &plan, &place, &transcript, &options.driver);
+        verdict::judge(self, target, &plan, &place, &transcript, options);
         if self.checks[first..].iter().all(|check| check.status == Status::Skipped) {
             let why =
                 if plan.checks.is_empty() { "it has no program or native import" } else { "every check was skipped" };
@@ -161,6 +158,25 @@ impl Probed {
         self.target = [self.target.as_str(), &target.label].join("; ").trim_start_matches("; ").to_owned();
         Ok(())
     }
+}
+
+/// What the processes must search, after their own LD_LIBRARY_PATH, to find the driver. An engine brings it itself.
+fn driver_folders(target: &Target, root: Option<&Root>, scratch: &Path, options: &Options) -> Result<Vec<String>> {
+    let (host, probe) = (&options.host, &options.driver);
+    Ok(match root {
+        Some(Root::Folder(folder)) if host.has_gpu && !options.docker => {
+            let is_preferred = |real: &String| host.yields_to(probe, &folder.join(real.trim_start_matches('/')));
+            let compat = target.tree.real_path(&probe.compat_folder).filter(is_preferred);
+            compat.into_iter().chain([namespace::DRIVER.to_owned()]).collect()
+        }
+        None if host.has_gpu && !host.is_cached => {
+            let links = scratch.join("driver");
+            std::fs::create_dir(&links)?;
+            host.libraries.iter().try_for_each(|(name, file)| std::os::unix::fs::symlink(file, links.join(name)))?;
+            vec![from_path(links)]
+        }
+        _ => Vec::new(),
+    })
 }
 
 fn write_kit(kit: &Path, files: &[(String, Vec<u8>)]) -> std::io::Result<()> {

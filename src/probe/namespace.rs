@@ -15,10 +15,8 @@ use rustix::mount::{MountFlags, MountPropagationFlags, mount, mount_bind_recursi
 use rustix::process::{Signal, getgid, getuid, set_parent_process_death_signal};
 use rustix::thread::UnshareFlags;
 
-use super::{KIT, has_gpu, records};
-use crate::catalog::{Catalog, DriverProbe};
-use crate::elf::Arch;
-use crate::model::LdCache;
+use super::{KIT, Options, records};
+use crate::catalog::DriverProbe;
 use crate::text::from_path;
 
 /// The first argument of the run that enters the namespaces.
@@ -44,19 +42,13 @@ pub fn check() -> Result<()> {
 }
 
 /// The command that runs the supervisor in `root`, with each of `mounts` at its place.
-pub fn command(
-    root: &Path,
-    scratch: &Path,
-    mounts: &[(PathBuf, String)],
-    catalog: &Catalog,
-    driver: &DriverProbe,
-) -> Result<Command> {
+pub fn command(root: &Path, scratch: &Path, mounts: &[(PathBuf, String)], options: &Options) -> Result<Command> {
     let stage = scratch.join("stage");
     fs::create_dir(&stage)?;
     let mut command = again("outer")?;
     command.arg(root.canonicalize()?).arg(stage);
-    let libraries = if has_gpu(driver) { host_driver(catalog) } else { Vec::new() };
-    for (from, to) in mounts.iter().cloned().chain(libraries).chain(devices(driver)?) {
+    options.host.make_devices(&options.driver);
+    for (from, to) in mounts.iter().cloned().chain(host_driver(options)).chain(devices(&options.driver)?) {
         command.arg(from).arg(to);
     }
     Ok(command)
@@ -72,20 +64,11 @@ fn devices(driver: &DriverProbe) -> Result<Vec<(PathBuf, String)>> {
     Ok(wanted.map(|device| (device.path(), from_path(device.path()))).collect())
 }
 
-/// The driver's libraries, under their SONAMEs and under the file names by which they open each other.
-fn host_driver(catalog: &Catalog) -> Vec<(PathBuf, String)> {
-    let cache = fs::read("/etc/ld.so.cache").ok().and_then(|bytes| LdCache::parse(&bytes, Arch::host()));
-    let mut libraries = std::collections::BTreeMap::new();
-    for path in
-        cache.iter().flat_map(LdCache::paths).filter(|path| catalog.driver_of(crate::paths::file_name(path)).is_some())
-    {
-        let Ok(real) = Path::new(path).canonicalize() else { continue };
-        libraries.extend(
-            [path.to_owned(), from_path(&real)]
-                .map(|name| (format!("{DRIVER}/{}", crate::paths::file_name(&name)), real.clone())),
-        );
-    }
-    libraries.into_iter().map(|(to, from)| (from, to)).collect()
+/// The driver's libraries and, under WSL, the store that they open the rest of it from.
+fn host_driver(Options { host, driver, .. }: &Options) -> Vec<(PathBuf, String)> {
+    let libraries = host.libraries.iter().map(|(name, file)| (file.clone(), format!("{DRIVER}/{name}")));
+    let store = driver.shared_home.is_dir().then(|| (driver.shared_home.clone(), from_path(&driver.shared_home)));
+    libraries.chain(store).filter(|_| host.has_gpu).collect()
 }
 
 /// Runs one stage; returns whether it succeeded.
@@ -158,9 +141,17 @@ fn assemble(root: &Path, new_root: &Path, mounts: &[OsString]) -> Result<()> {
     if !root.join("tmp").read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
         fs::create_dir(new_root.join("tmp"))?;
     }
-    for entry in root.read_dir()? {
-        let (entry, place) = entry.map(|entry| (entry.path(), new_root.join(entry.file_name())))?;
+    let points = mounts.chunks_exact(2).map(|pair| from_path(&pair[1])).filter(|to| !to.starts_with("/dev/"));
+    fill(root, new_root, &points.map(|to| new_root.join(to.trim_start_matches('/'))).collect::<Vec<_>>())
+}
+
+/// Shows the entries of `folder` in `view`, around the mount `points` that are there already.
+fn fill(folder: &Path, view: &Path, points: &[PathBuf]) -> Result<()> {
+    for entry in folder.read_dir()? {
+        let (entry, place) = entry.map(|entry| (entry.path(), view.join(entry.file_name())))?;
+        let leads_to_one = !points.contains(&place) && points.iter().any(|point| point.starts_with(&place));
         match entry.read_link() {
+            Err(_) if leads_to_one && entry.is_dir() => fill(&entry, &place, points)?,
             _ if place.symlink_metadata().is_ok() => {}
             Ok(target) => symlink(target, place)?,
             Err(_) => bind(&entry, &place, true)?,

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::Options;
+use super::device_code::Samples;
 use super::protocol::CheckId;
 use super::script::{Purpose, Script};
 use crate::catalog::Call;
@@ -23,7 +24,7 @@ pub struct Place {
     pub moved: Option<(String, String)>,
     /// The interpreter of a throw-away environment, as simulated.
     pub python: Option<String>,
-    pub driver_folder: Option<&'static str>,
+    pub driver_folders: Vec<String>,
     /// Whether the processes run on this machine, and so need its HOME and its choice of GPUs.
     pub inherits: bool,
 }
@@ -46,6 +47,8 @@ pub enum Subject<'a> {
     DirectLoad(StepId),
     Call(&'a Call),
     Driver,
+    /// The driver is handed a sample of each kind of fat binary in a library.
+    DeviceCode(Samples<'a>),
     Impossible(&'static str),
 }
 
@@ -73,13 +76,16 @@ struct Planner<'a, 'p> {
     /// The libraries whose calls are planned already.
     called: BTreeSet<&'a str>,
     driver_tried: bool,
+    /// The libraries whose device code is still to be tried.
+    samples: Vec<Samples<'a>>,
 }
 
 impl<'a> Plan<'a> {
     pub fn new(target: &'a Target, traces: &'a [Arc<Trace>], place: &Place, options: &Options) -> Self {
         let plan = Plan { checks: Vec::new(), files: Vec::new() };
         let (processes, called) = Default::default();
-        let mut planner = Planner { target, place, options, plan, processes, called, driver_tried: false };
+        let samples = if options.host.has_gpu { Samples::of(target, traces) } else { Vec::new() };
+        let mut planner = Planner { target, place, options, plan, processes, called, driver_tried: false, samples };
         // Where one import contains another, the inner one is the library's own home.
         let mut order: Vec<&Arc<Trace>> = traces.iter().collect();
         order.sort_by_key(|trace| (trace.entry.is_hosted(), trace.sources.len()));
@@ -151,7 +157,7 @@ impl<'a> Planner<'a, '_> {
             environment.extend(std::env::var_os(name).map(|value| (name.to_owned(), text::from_path(value))));
         }
         environment.entry("HOME".to_owned()).or_insert_with(|| "/tmp".to_owned());
-        if let Some(folder) = self.place.driver_folder {
+        for folder in &self.place.driver_folders {
             environment
                 .entry(LIBRARY_PATH.to_owned())
                 .and_modify(|list| *list = format!("{list}:{folder}"))
@@ -306,6 +312,19 @@ impl<'a> Planner<'a, '_> {
                     calls.for_each(|call| self.call(&mut script, trace, process, call, ready.clone()));
                 }
             }
+        }
+        for samples in self.samples.extract_if(.., |own| Arc::ptr_eq(own.trace, trace)).collect::<Vec<_>>() {
+            self.try_driver(&mut script, trace, process);
+            let (driver, mut inner) = (&self.options.driver, self.prepare(trace, None));
+            inner.use_driver(&driver.library);
+            let loads = samples.steps(&self.place.real(samples.path), driver);
+            inner.calls(driver.start.iter().chain(&driver.describe).chain(&loads));
+            let name = format!("device code of {}", paths::file_name(samples.path));
+            script.isolate(
+                self.add(trace, process, name, Subject::DeviceCode(samples)),
+                self.options.timeout,
+                inner.pass(),
+            );
         }
         if self.options.require_gpu && !trace.steps.iter().any(|step| is_essential(step) && step.failed()) {
             self.try_driver(&mut script, trace, process);

@@ -130,6 +130,8 @@ letters! {
         Text = 't',
         /// The address of these bytes, which are given in hex.
         Bytes = 'x',
+        /// The address of a part of a file: its offset, its size and the path, with a space between each.
+        File = 'f',
     }
 }
 

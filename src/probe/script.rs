@@ -1,6 +1,7 @@
 //! Writes what `inside/agent.c` and `inside/supervisor.c` read: words that each end in NUL.
 
 use std::fmt::Display;
+use std::ops::Range;
 
 use super::protocol::{CheckId, Operand, Operation};
 use crate::catalog::{Argument, CallStep, Returns};
@@ -86,6 +87,9 @@ impl Script {
                 Argument::Value(name) => format!("{}{}", Operand::Value, slot(name)),
                 Argument::Address(name) => format!("{}{}", Operand::Address, slot(name)),
                 Argument::Text(text) => format!("{}{text}", Operand::Text),
+                Argument::File(path, Range { start, end }) => {
+                    format!("{}{start} {} {path}", Operand::File, end - start)
+                }
                 Argument::Floats(values) => {
                     format!(
                         "{}{}",

@@ -1,10 +1,11 @@
 //! Decides what each check's records mean, and where they contradict the prediction.
 
 use super::Status::{self, Failed, Passed, Skipped};
+use super::device_code::{Comparison, Samples};
 use super::plan::{Place, Plan, Planned, Subject};
 use super::protocol::{CheckId, Record};
 use super::records::{CheckLog, Transcript, last_lines};
-use super::{Check, Disagreement, Probed, has_gpu, raised};
+use super::{Check, Disagreement, Options, Probed, raised};
 use crate::catalog::{Call, CallStep, DriverProbe, Returns};
 use crate::diagnose::severity::{self, is_essential};
 use crate::diagnose::{Cause, Effect, Problem, problems_of_step};
@@ -23,13 +24,13 @@ pub fn judge(
     plan: &Plan,
     place: &Place,
     transcript: &Transcript,
-    driver: &DriverProbe,
+    options: &Options,
 ) {
-    let silence = CheckLog::default();
+    let (silence, driver, has_gpu) = (CheckLog::default(), &options.driver, options.host.has_gpu);
     let log = |id: CheckId| transcript.checks.get(&id).unwrap_or(&silence);
     for (id, planned) in plan.checks.iter().enumerate() {
         let (own, process) = (log(CheckId(id)), log(planned.process));
-        let judge = Judge { target, driver, planned, log: own, process };
+        let judge = Judge { target, driver, has_gpu, planned, log: own, process };
         let has_begun = own.has(&[Record::Began, Record::Passed, Record::LoadFailed]);
         let verdict = match &planned.subject {
             Subject::Impossible(why) => Some((Skipped, (*why).to_owned())),
@@ -47,10 +48,11 @@ pub fn judge(
             }
             Subject::Load(step) | Subject::DirectLoad(step) => Some(judge.load(*step)),
             Subject::Call(call) => Some(match judge.call(Some(call)) {
-                (Failed, why) if call.driver && !has_gpu(driver) => (Skipped, format!("no GPU driver: {why}")),
+                (Failed, why) if call.driver && !has_gpu => (Skipped, format!("no GPU driver: {why}")),
                 verdict => verdict,
             }),
             Subject::Driver => Some(judge.call(None)),
+            Subject::DeviceCode(samples) => Some(judge.device_code(samples, &mut probed.disagreements)),
         };
         let Some((status, reason)) = verdict else { continue };
         probed.gpu |=
@@ -96,6 +98,7 @@ fn death(log: &CheckLog, during: &CheckLog) -> String {
 struct Judge<'a> {
     target: &'a Target,
     driver: &'a DriverProbe,
+    has_gpu: bool,
     planned: &'a Planned<'a>,
     log: &'a CheckLog,
     process: &'a CheckLog,
@@ -209,14 +212,14 @@ impl Judge<'_> {
     fn call(&self, call: Option<&Call>) -> (Status, String) {
         let (log, driver) = (self.log, self.driver);
         let no_gpu = match (log.first(Record::DriverMissing), log.all(&[Record::CallFailed]).next()) {
-            (Some(error), _) if has_gpu(driver) => {
+            (Some(error), _) if self.has_gpu => {
                 return (Failed, format!("this machine has a GPU, but its driver does not load: {error}"));
             }
             (None, Some((code, function))) if function == driver.no_device.function => {
-                driver.no_device.include(code) || !has_gpu(driver)
+                driver.no_device.include(code) || !self.has_gpu
             }
             (None, Some((code, function))) if function == driver.no_driver.function => {
-                driver.no_driver.include(code) && !has_gpu(driver)
+                driver.no_driver.include(code) && !self.has_gpu
             }
             (error, _) => error.is_some() || log.first(Record::NotExported) == Some(&driver.no_device.function),
         };
@@ -228,6 +231,20 @@ impl Judge<'_> {
             _ if log.first(Record::Passed).is_none() => (Failed, self.death()),
             _ => self.compare(call.map_or(&[], |call| &call.steps)),
         }
+    }
+
+    fn device_code(&self, samples: &Samples, disagreements: &mut Vec<Disagreement>) -> (Status, String) {
+        let values = self.log.all(&[Record::Value, Record::Returned]).filter_map(|(value, _)| value.parse().ok());
+        let (verdict, values) = (self.call(None), values.collect::<Vec<_>>());
+        let compared = samples.compare(self.target, self.driver, &values).filter(|_| verdict.0 == Passed);
+        let Some(Comparison { status, reason, surprises }) = compared else { return verdict };
+        disagreements.extend(surprises.into_iter().map(|(held, fits)| Disagreement {
+            entry: self.trace().entry.name.to_string(),
+            name: self.planned.name.clone(),
+            predicted: fits.then(|| held.clone()),
+            actual: (!fits).then_some(held),
+        }));
+        (status, reason)
     }
 
     fn compare(&self, steps: &[CallStep]) -> (Status, String) {

@@ -131,6 +131,13 @@ pub fn why_unreachable(target: &Target, trace: &Trace, load: &Load, file: &str) 
         attempt.verdict == Verdict::NoFolder
             && matches!(attempt.stage, Stage::Rpath(id) | Stage::Runpath(id) if id == load.from)
     });
+    let moved = target.catalog.nvidia.moved.as_ref().filter(|moved| moved.to.matches(&folder));
+    let is_old_place = |attempt: &&crate::loader::Attempt| {
+        moved.is_some_and(|moved| moved.from.matches(&paths::normalize(paths::parent(&attempt.path))))
+    };
+    if let Some((moved, attempt)) = moved.zip(dead.clone().find(is_old_place)) {
+        return format!("it searches {}, but {} {}", attempt.entry, moved.why, target.show(&folder));
+    }
     let mistake = dead
         .map(|attempt| (likeness(&paths::normalize(paths::parent(&attempt.path)), &folder), attempt))
         .filter(|(score, _)| *score > NEARLY_RIGHT)

@@ -1,9 +1,6 @@
-use super::{FindingBuilder, describe};
-use crate::diagnose::Effect;
+use super::{FindingBuilder, describe, host_driver};
 use crate::diagnose::{Cause, Diagnosis};
-use crate::loader::{LoadKind, Stage};
-use crate::model::Kind;
-use crate::paths;
+use crate::loader::LoadKind;
 use crate::simulate::Action;
 
 /// Needed or preloaded libraries that are nowhere in the target.
@@ -27,34 +24,6 @@ pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
             lacks_requirements.then(|| "if one of the wheel's requirements brings it, add --resolve".to_owned());
         Some(part.advise(describe::where_to_get(target, search.trace, load).or(resolve)))
     });
-    parts.extend(beyond_capabilities(diagnosis));
-    parts
-}
-
-/// Driver libraries that the container runtime brings only to an image that asks for them.
-fn beyond_capabilities(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
-    let (target, mut parts) = (diagnosis.target, Vec::new());
-    let container = &target.catalog.nvidia.container;
-    let variable = &container.capabilities;
-    let granted = target.variable(variable).unwrap_or(&container.default_capabilities);
-    let granted: Vec<&str> = granted.split(',').map(str::trim).collect();
-    for trace in diagnosis.traces.iter().filter(|_| target.kind == Kind::Image && !granted.contains(&"all")) {
-        for (at, load, step) in trace.own_loads().filter(|(_, load, _)| load.kind == LoadKind::Needed) {
-            let from_host =
-                load.found.filter(|(_, stage)| *stage == Stage::Driver).and(target.catalog.driver_of(&load.name));
-            if let Some(driver) = from_host.filter(|driver| !granted.contains(&driver.capability.as_str())) {
-                let (path, capability) = (&trace.objects[load.from].path, &driver.capability);
-                let message = format!(
-                    "{} needs {}, which the image does not ask the driver for",
-                    paths::file_name(path),
-                    load.name
-                );
-                parts.extend(FindingBuilder::of_step(step, Effect::Fragile, path, message).map(|part| {
-                    let part = part.at_load(target, trace, at).name(&load.name).split_by(variable);
-                    part.advise(format!("add {capability} to {variable}"))
-                }));
-            }
-        }
-    }
+    parts.extend(host_driver::beyond_capabilities(diagnosis));
     parts
 }

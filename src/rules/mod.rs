@@ -12,12 +12,14 @@ mod driver_too_old;
 mod executable_stack;
 mod file_conflict;
 mod gaps;
+mod host_driver;
 mod load_order;
 mod loose_requirement;
 mod missing_interpreter;
 mod missing_library;
 mod missing_module;
 mod missing_plugin;
+mod missing_runtime_file;
 mod missing_symbol_version;
 mod missing_symlink;
 mod needs_ld_library_path;
@@ -86,6 +88,7 @@ pub const ALL: &[Rule] = &[
     rule!("shadowed-driver", shadowed_driver::check),
     rule!("driver-too-old", driver_too_old::check),
     rule!("unsupported-gpu", unsupported_gpu::check),
+    rule!("missing-runtime-file", missing_runtime_file::check),
 ];
 
 impl Rule {

@@ -16,7 +16,8 @@ pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
                 continue;
             };
             let object = &trace.objects[id];
-            if object.file().is_none() || target.catalog.driver_of(&load.name).is_none() {
+            let plain = paths::without_hash(&load.name);
+            if object.file().is_none() || target.catalog.driver_of(&plain).is_none() {
                 continue;
             }
             let (known, as_found) = (&target.catalog.nvidia.driver, paths::join(&object.origin, &load.name));
@@ -38,6 +39,14 @@ pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
                 ),
                 () => continue,
             };
+            if plain != *load.name {
+                let message = format!("{} is a bundled copy of the host's driver library", load.name);
+                let part =
+                    FindingBuilder::of_flaw(Flaw::DriverBundled, &object.path, message).at_load(target, trace, at);
+                let advice = format!("repair the wheel with --exclude '{}.so*'", paths::stem(&plain));
+                parts.push(part.name(&load.name).detail("then", effect.to_owned()).advise(advice));
+                continue;
+            }
             let part = FindingBuilder::of_flaw(flaw, &object.path, format!("{what} outranks the host's {}", load.name))
                 .at_load(target, trace, at);
             let cause = format!(

@@ -1,10 +1,10 @@
-use super::{FindingBuilder, Reach, Remedy, describe};
+use super::{FindingBuilder, Reach, Remedy, describe, host_driver};
 use crate::diagnose::{Cause, Diagnosis};
 
 /// Libraries that are in the target, off the search path of the file that asks for them.
 pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
     let target = diagnosis.target;
-    diagnosis.failed_searches(|search| {
+    let mut parts = diagnosis.failed_searches(|search| {
         let (Cause::Unreachable { file }, (asker, name)) = (search.cause, search.names()) else { return None };
         let part = search.finding(format!("{asker} cannot reach {name}, which is installed"));
         let cause = describe::why_unreachable(target, search.trace, &search.trace.loads[search.load], file);
@@ -13,5 +13,7 @@ pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
                 .detail("cause", cause)
                 .remedy(Remedy::Reach(Reach::new(search.trace, search.load, file))),
         )
-    })
+    });
+    parts.extend(host_driver::out_of_sight(diagnosis));
+    parts
 }

@@ -144,7 +144,9 @@ fn from_catalog(target: &Target, object: &Object, caller: &Caller, opens: &Opens
     let edge = |mention: &str| {
         let templates = if opens.names.is_empty() { &["{name}".to_owned()][..] } else { &opens.names };
         let mut names: Vec<String> = Vec::new();
-        for template in templates.iter().map(|template| template.replace("{name}", mention)) {
+        let suffix = paths::split_library(mention).map_or("", |(_, suffix)| suffix);
+        for template in templates.iter().map(|template| template.replace("{name}", mention).replace("{suffix}", suffix))
+        {
             for set in &variables {
                 let name =
                     set.iter().fold(template.clone(), |name, (key, value)| name.replace(&format!("{{{key}}}"), value));

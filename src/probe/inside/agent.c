@@ -114,6 +114,16 @@ static void which(const char *name) {
 
 static word_t *slot(const char *index) { return (word_t *)(slots + strtoul(index, 0, 10) % SLOTS * SLOT_SIZE); }
 
+static char *part_of_file(char *text) {
+    long offset = strtoul(text, &text, 10), size = strtoul(text, &text, 10), done = 0, count;
+    char *part = calloc(size + 1, 1);
+    int file = open(text + 1, 0);
+    lseek(file, offset, 0);
+    while ((count = read(file, part + done, size - done)) > 0) done += count;
+    if (done < size) record(RECORD_IMPOSSIBLE, "its file cannot be read", ""), _exit(0);
+    return close(file), part;
+}
+
 static word_t argument(void) {
     char *text = word(), *bytes = text + 1;
     switch (*text) {
@@ -121,6 +131,7 @@ static word_t argument(void) {
     case OPERAND_VALUE: return *slot(bytes);
     case OPERAND_ADDRESS: return (word_t)slot(bytes);
     case OPERAND_TEXT: return (word_t)bytes;
+    case OPERAND_FILE: return (word_t)part_of_file(bytes);
     }
     /* OPERAND_BYTES */
     char *out = calloc(strlen(bytes) + 1, 1), pair[3] = {0};

@@ -46,4 +46,5 @@ enum operand {
     OPERAND_ADDRESS = '&',
     OPERAND_TEXT = 't',
     OPERAND_BYTES = 'x',
+    OPERAND_FILE = 'f',
 };
