@@ -7,6 +7,8 @@ mod calls;
 mod elf;
 #[path = "../../src/glob.rs"]
 mod glob;
+#[path = "../../src/gpu/mod.rs"]
+mod gpu;
 #[path = "../../src/model/ldcache.rs"]
 mod ldcache;
 #[path = "../../src/limits.rs"]
@@ -39,6 +41,14 @@ pub fn elf(data: &[u8]) {
     for import in file.symbols.imports() {
         file.symbols.defines(&import);
     }
+}
+
+/// Serves both parsers: the corpus decides which magic numbers the input holds.
+pub fn device_code(mut data: &[u8]) {
+    let (mut found, range) = (gpu::Found::default(), 0..data.len() as u64);
+    let Ok(()) = found.search(&mut data, range.clone());
+    let code = gpu::assign(&found, &[gpu::Section { name: ".nv_fatbin".into(), range: range.clone(), alignment: 8 }]);
+    assert!(code.iter().flat_map(|code| &code.units).all(|unit| unit.smallest.end <= range.end));
 }
 
 pub fn tar(data: &[u8]) {

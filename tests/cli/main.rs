@@ -19,6 +19,7 @@ mod files;
 mod fix;
 mod folders;
 mod formats;
+mod gpus;
 mod html;
 mod images;
 mod imports;

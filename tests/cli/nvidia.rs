@@ -94,3 +94,28 @@ fn env_takes_the_toolkits_variables_from_the_shell() {
         assert_eq!(is_loaded, is_taken, "{variable}: {graph:?}");
     }
 }
+
+#[test]
+fn a_gpu_image_is_told_of_the_folder_where_gke_mounts_the_driver() {
+    require!(Compiler);
+    let scratch = Scratch::new();
+    let notes = |env: &[_]| image_needing("libcuda.so.1", env, &scratch).report().findings.len();
+    let (devices, path) = (("NVIDIA_VISIBLE_DEVICES", "all"), ("LD_LIBRARY_PATH", "/usr/local/nvidia/lib64"));
+    assert_eq!([notes(&[]), notes(&[devices]), notes(&[devices, path])], [0, 1, 0]);
+}
+
+#[test]
+fn a_program_that_opens_the_video_encoder_needs_that_capability() {
+    require!(Compiler);
+    let scratch = Scratch::new();
+    let lint = |capabilities: &str| {
+        let program = Elf { dlopen: vec![vec!["libnvidia-encode.so.1".to_owned()]], ..Elf::default() }.program();
+        let mut image =
+            Image::new(&["/usr/bin/encode"]).layer(Files::new().file("usr/bin/encode", program).with_parents());
+        image.env.insert("NVIDIA_VISIBLE_DEVICES".to_owned(), "all".to_owned());
+        image.env.insert("NVIDIA_DRIVER_CAPABILITIES".to_owned(), capabilities.to_owned());
+        layoutlint(&["image", &image.layout(&scratch)]).report()
+    };
+    lint("compute").assert_only("missing-library", "libnvidia-encode.so.1");
+    lint("compute,video").assert_clean();
+}

@@ -16,6 +16,7 @@
 #[allow(dead_code, reason = "the rest serves the other test binary")]
 mod support;
 
+mod cuobjdump;
 mod store;
 
 use std::collections::{BTreeMap, BTreeSet};

@@ -24,6 +24,7 @@ pub struct Elf {
     pub uses: BTreeMap<String, Vec<String>>,
     pub dlopen: Vec<Vec<String>>,
     pub dlopen_note: Option<String>,
+    pub device_code: Vec<String>,
     pub source: String,
     pub flags: Vec<String>,
     pub machine: Option<u16>,
@@ -70,7 +71,7 @@ impl Elf {
     fn compile(&self, kind: Kind) -> Vec<u8> {
         let work = tempfile::tempdir().unwrap();
         let work = work.path();
-        fs::write(work.join("unit.c"), self.c_text(kind)).unwrap();
+        fs::write(work.join("unit.c"), self.c_text(kind) + &self.fat_binaries()).unwrap();
         let mut cc = host::command("cc");
         cc.current_dir(work).args(["-O1", "-fPIC", "-pipe", "-o", "out", "unit.c", "-Wl,--no-as-needed"]);
         match kind {
@@ -88,6 +89,23 @@ impl Elf {
         }
         host::succeed(cc.args(&self.flags));
         fs::read(work.join("out")).unwrap()
+    }
+
+    /// NVIDIA's headers around a few bytes each. PTX is of ISA 8.8.
+    fn fat_binaries(&self) -> String {
+        let entry = |name: &str| {
+            let (kind, capability) = name.split_once('_').unwrap();
+            let (kind, version) = if kind == "sm" { (2, "7, 1") } else { (1, "8, 8") };
+            format!(
+                ".short {kind}, 257; .long 64; .quad 8, 0; .short {version}; .long {capability}; .quad 0, 17, 0, 0, 0;"
+            )
+        };
+        let one = |images: &String| {
+            let entries: Vec<String> = images.split(' ').map(entry).collect();
+            let header = format!(".long 0xba55ed50; .short 1, 16; .quad {};", entries.len() * 72);
+            format!("\n__asm__(\".pushsection .nv_fatbin, \\\"a\\\"; {header} {} .popsection\");", entries.concat())
+        };
+        self.device_code.iter().map(one).collect()
     }
 
     /// Link-time stand-ins for the needed libraries: they leave DT_NEEDED entries and version needs behind.
