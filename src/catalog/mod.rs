@@ -6,7 +6,9 @@ mod gpus;
 mod numpy;
 mod nvidia;
 mod platform;
+mod plugin_lists;
 mod probe;
+mod programs;
 mod python;
 mod python_api;
 mod runtime_files;
@@ -21,7 +23,9 @@ pub use device_code::KernelUse;
 pub use gpus::{Gpu, GpuArch};
 pub use numpy::Bound;
 pub use platform::{Platforms, Promised, libc_defines};
+pub use plugin_lists::{ListFormat, PluginList};
 pub use probe::DriverProbe;
+pub use programs::Programs;
 pub use python::{PythonCatalog, PythonPackage, StandsIn};
 pub use python_api::PythonApi;
 pub use runtime_files::{RuntimeFile, Stack};
@@ -78,6 +82,10 @@ pub struct Catalog {
     pub numpy: numpy::NumPy,
     #[serde(skip)]
     pub stacks: Vec<Stack>,
+    #[serde(skip)]
+    pub programs: Programs,
+    #[serde(skip)]
+    pub plugin_lists: Vec<PluginList>,
 }
 
 /// A library that opens others.
@@ -151,9 +159,21 @@ pub struct Family {
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Host {
+    #[serde(default)]
     pub plugins: Globs,
-    /// Alternatives. `$ORIGIN` is the plugin's folder.
+    /// A library that exports one of these, or needs one of those, is its plugin wherever it lies.
+    #[serde(default)]
+    pub exports: Vec<String>,
+    #[serde(default)]
+    pub needs: Globs,
+    /// Alternatives. `$ORIGIN` is the plugin's folder, and one that starts with `*/` may lie anywhere.
     pub host: Vec<String>,
+    /// Folders, from the host's `$ORIGIN`, whose libraries it opens by path before a plugin that needs them.
+    #[serde(default)]
+    pub lends: Vec<String>,
+    /// It refuses a plugin whose bytes have changed.
+    #[serde(default)]
+    pub checksums: bool,
 }
 
 /// Libraries that NVIDIA's container runtime brings in from the host.
@@ -202,6 +222,7 @@ impl Catalog {
         catalog.numpy = numpy::NumPy::built_in()?;
         catalog.device_code = device_code::DeviceCodeRules::built_in()?;
         catalog.stacks = runtime_files::built_in()?;
+        (catalog.programs, catalog.plugin_lists) = (Programs::built_in()?, plugin_lists::built_in()?);
         catalog.python = PythonCatalog::built_in()?;
         for (name, text) in BUILT_IN {
             catalog.extend(text).with_context(|| format!("the built-in catalog {name}"))?;
@@ -278,6 +299,14 @@ impl Catalog {
         let has_it = |release: &&CudaRelease| release.sonames.get(stem).is_some_and(|known| known == version);
         let mut releases = self.cuda_releases.iter().filter(has_it);
         releases.next().filter(|_| releases.next().is_none())
+    }
+}
+
+impl Host {
+    pub fn loads(&self, path: &str, elf: &crate::elf::Elf) -> bool {
+        self.plugins.matches(path)
+            || elf.needed.iter().any(|name| self.needs.matches(name))
+            || self.exports.iter().any(|name| elf.symbols.exports(name))
     }
 }
 

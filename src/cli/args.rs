@@ -32,7 +32,7 @@ pub enum Command {
         after_help = "Examples:\n  layoutlint image pytorch:2.6-cu118\n  docker save app | layoutlint image - --driver 535"
     )]
     Image {
-        /// An OCI layout (DIR or DIR:TAG), an archive (- for stdin), or a name in the local engine or a registry
+        /// An OCI layout (DIR or DIR:TAG), an archive (- for stdin), a root folder, or a name in the local engine or a registry
         ///
         /// A path that exists wins, then the Docker or Podman engine, then the registry. The prefixes oci:,
         /// docker-archive:, docker-daemon: and docker:// force one.
@@ -110,7 +110,7 @@ pub enum Command {
     },
     /// Print the checked fixes as a shell script. This changes nothing itself
     #[command(
-        after_help = "Examples:\n  layoutlint fix .venv > fix.sh && sh fix.sh .venv\n  layoutlint fix app:1.5 --format dockerfile >> Dockerfile"
+        after_help = "Examples:\n  layoutlint fix .venv > fix.sh && sh fix.sh .venv\n  layoutlint fix app:1.5 --format dockerfile > Dockerfile.fixed"
     )]
     Fix {
         #[command(flatten)]

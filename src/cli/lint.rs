@@ -47,7 +47,9 @@ pub fn diff([old, new]: [&Path; 2], install: &Install, options: &Lint) -> Result
     let [old, new] = inputs.map(|input| {
         let mut inventory = Inventory::default();
         let install = if matches!(input, Input::Wheels(_)) || !has_wheels { install } else { &nothing_more };
-        linter.judge(&input, install, |diagnosis| inventory.add(diagnosis)).map(|report| (report, inventory))
+        let report = linter.judge(&input, install, |diagnosis| inventory.add(diagnosis));
+        linter.setup.pipeline.opener.settings.expects_command = inventory.has_command;
+        report.map(|report| (report, inventory))
     });
     let ((mut old, before), (mut new, after)) = (old?, new?);
     let (had, has) = (Baseline::of(&old.findings), Baseline::of(&new.findings));

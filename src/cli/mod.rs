@@ -133,7 +133,7 @@ fn fix(any: &AnyTarget, format: FixFormat, ignored: &[String]) -> Result<()> {
     let (target, items) = setup.pipeline.fix(&input, &any.install.settings(), can_do)?;
     output.write(|()| match format {
         FixFormat::Sh => Ok(report::script::shell(&target, &items)),
-        FixFormat::Dockerfile => Ok(report::script::dockerfile(&target, &items)),
+        FixFormat::Dockerfile => Ok(report::dockerfile::render(&target, &items)),
     })
 }
 

@@ -53,7 +53,7 @@ pub fn run(any: &AnyTarget, arguments: &ProbeArgs) -> Result<bool> {
     let mut probed = Probed::default();
     setup.pipeline.simulate(&input, &install, None, |simulation| {
         let root = setup.pipeline.opener.root().filter(|_| !in_place);
-        probed.add(simulation.target(), &simulation.traces, root.as_deref(), &options)
+        probed.add(simulation, root.as_deref(), &options)
     })?;
     let lacks_gpu = options.require_gpu && !probed.gpu;
     if lacks_gpu {

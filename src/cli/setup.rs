@@ -75,6 +75,7 @@ impl Setup {
             driver: options.driver.as_ref().or(config.driver.as_ref()).map(String::as_str).map(text::numbers),
             gpus,
             arch,
+            expects_command: false,
             python: None,
         };
         let announce = move |work: Option<&str>| match work {

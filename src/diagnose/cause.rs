@@ -99,6 +99,9 @@ fn of_load(target: &Target, trace: &Trace, load: &Load) -> Cause {
     if let Some(attempt) = load.attempts.iter().find(is_bad_link) {
         return Cause::Dangling { link: at(attempt) };
     }
+    if let Some(attempt) = with(|verdict| matches!(verdict, Verdict::Denied(_))) {
+        return Cause::Unreachable { file: at(attempt) };
+    }
     let libc = trace.system.as_ref().map(|system| system.libc);
     let usable = |path: &str| is_usable(target, path, libc);
     if let Some(file) = under_another_name(target, trace, load, &usable) {

@@ -111,6 +111,11 @@ impl<'a> Diagnosis<'a> {
         }
     }
 
+    /// Whether it speaks of the target as a whole.
+    pub fn is_whole(&self) -> bool {
+        self.files.is_none()
+    }
+
     /// The binaries whose own flaws belong in the report.
     pub fn binaries(&self) -> Vec<&'a Binary> {
         let all = &self.target.binaries;

@@ -1,4 +1,4 @@
-//! The what-if without LD_LIBRARY_PATH.
+//! The what-if without LD_LIBRARY_PATH. What a program's own script puts there stays.
 
 use std::sync::Arc;
 
@@ -28,7 +28,7 @@ pub struct Displaced {
 
 pub fn without_it(simulator: &Simulator) -> Simulator {
     let mut edited = simulator.target.edit();
-    edited.set_variable(LIBRARY_PATH, String::new());
+    edited.set_variable(LIBRARY_PATH, simulator.target.scripted_folders.join(":"));
     let (target, changes) = edited.finish();
     simulator.after(target, &changes)
 }

@@ -99,8 +99,10 @@ pub fn merge(all: impl IntoIterator<Item = Problem>) -> Vec<Problem> {
         };
         let mut entries = std::mem::take(&mut known.entries);
         entries.extend((entries.last() != Some(&problem.trace.entry.name)).then(|| problem.trace.entry.name.clone()));
-        // Of equal witnesses, the import that takes the shortest way there tells it best.
-        let rank = |problem: &Problem| (problem.severity, std::cmp::Reverse(problem.trace.sources.len()));
+        // Of equal witnesses, the one that matters most, or the import that takes the shortest way there tells it best.
+        let rank = |problem: &Problem| {
+            (problem.severity, problem.trace.standing, std::cmp::Reverse(problem.trace.sources.len()))
+        };
         if rank(&problem) > rank(known) {
             *known = problem;
         }

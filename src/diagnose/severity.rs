@@ -28,6 +28,7 @@ pub fn of_step(context: Context, effect: Effect, in_doubt: bool) -> Option<Sever
         (_, Guard::CaughtCall) => [Some(Warning), Some(Note), None],
         (Role::Required, _) => [Some(Error), Some(Error), Some(Error)],
         (Role::IfInstalled, _) => [Some(Error), Some(Error), None],
+        (Role::Configured, _) => [Some(Warning), Some(Warning), Some(Warning)],
         (Role::Recommended, _) => [Some(Warning), Some(Warning), Some(Note)],
         (Role::Unstated, _) => [Some(Warning), Some(Warning), None],
         (Role::Optional, _) => [Some(Note), Some(Note), None],
@@ -127,6 +128,7 @@ mod tests {
         let of = |role| row(Context { role, ..REQUIRED });
         assert_eq!(of(Role::Required), [Some(Error); 3]);
         assert_eq!(of(Role::IfInstalled), [Some(Error), Some(Error), None]);
+        assert_eq!(of(Role::Configured), [Some(Warning); 3]);
         assert_eq!(of(Role::Recommended), [Some(Warning), Some(Warning), Some(Note)]);
         assert_eq!(of(Role::Unstated), [Some(Warning), Some(Warning), None]);
         assert_eq!(of(Role::Optional), [Some(Note), Some(Note), None]);

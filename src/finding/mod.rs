@@ -11,6 +11,7 @@ pub use changes::{Change, Changes};
 pub use support::{Code, GpuSupport, Support};
 
 use crate::loader::LoadKind;
+use crate::simulate::Standing;
 
 /// A baseline stores it by its name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -36,6 +37,7 @@ impl fmt::Display for Severity {
 pub struct Finding {
     pub rule: &'static str,
     pub severity: Severity,
+    pub standing: Standing,
     /// The file at fault, or the one that asks.
     pub path: String,
     /// The libraries, symbols, versions or interpreter that this cause leaves wanting.
@@ -126,6 +128,8 @@ pub struct Fix {
     pub text: String,
     /// With it applied to the simulated target, the finding goes and no other appears.
     pub checked: bool,
+    /// The text's parts, where it has several.
+    pub steps: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -133,6 +137,8 @@ pub struct Report {
     /// What was read, in words.
     pub target: String,
     pub findings: Vec<Finding>,
+    /// The folder of an environment.
+    pub prefix: Option<String>,
     /// What was taken to be so without proof.
     pub assumptions: Vec<String>,
     /// What could not be judged.
@@ -169,6 +175,7 @@ impl Report {
     /// Adds the report of another installation.
     pub fn merge(&mut self, other: Self) {
         join_targets(&mut self.target, other.target);
+        self.prefix = other.prefix;
         for finding in other.findings {
             match self
                 .findings
@@ -189,7 +196,9 @@ impl Report {
 
     pub fn sort(&mut self) {
         self.findings.sort_by(|a, b| {
-            b.severity.cmp(&a.severity).then_with(|| (a.rule, &a.path, &a.names).cmp(&(b.rule, &b.path, &b.names)))
+            (b.severity, b.standing)
+                .cmp(&(a.severity, a.standing))
+                .then_with(|| (a.rule, &a.path, &a.names).cmp(&(b.rule, &b.path, &b.names)))
         });
     }
 }

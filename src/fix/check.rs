@@ -111,7 +111,7 @@ impl<'a> Fixer<'a> {
 
     /// The findings, with the checked fixes ahead of any advice.
     pub fn findings_with_fixes(&self, is_shown: impl Fn(&Finding) -> bool + Sync) -> Vec<Finding> {
-        let describe = |edits: Vec<Edit>| Fix { text: edit::describe(self.simulation.target(), &edits), checked: true };
+        let describe = |edits: Vec<Edit>| edit::describe(self.simulation.target(), &edits);
         let one = |(place, (finding, _)): (usize, &(Finding, &Group))| {
             let mut finding = finding.clone();
             if finding.severity > Severity::Note && is_shown(&finding) {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crate::elf::Elf;
+use crate::finding::Fix;
 use crate::loader::search_entries;
 use crate::model::{Edited, LIBRARY_PATH, Target};
 use crate::paths;
@@ -51,6 +52,10 @@ pub enum Edit {
     ClearStack {
         file: String,
     },
+    /// Lets everyone read and run the file, or enter the folder.
+    Permit {
+        path: String,
+    },
 }
 
 const ASIDE: &str = "broken-";
@@ -81,6 +86,7 @@ impl Edit {
                 (elf.rpath, elf.runpath) = if *force_rpath { (list, None) } else { (None, list) };
             }),
             Self::ClearStack { file } => change_elf(edited, file, |elf| elf.executable_stack = false),
+            Self::Permit { path } => edited.permit(path),
             Self::Symlink { link, target } => edited.put(link, Some(Kind::Link(target.as_str().into()))),
             Self::Copy { from, to } => {
                 let file = tree.file(from)?;
@@ -102,15 +108,11 @@ impl Edit {
             }
             Self::Require { metadata, requirement, .. } => edited.require(metadata, requirement),
             Self::LibraryPath { without } => {
-                edited.set_variable(LIBRARY_PATH, Self::library_path_without(edited.target(), &[without]));
+                let entries = edited.target().variable(LIBRARY_PATH).unwrap_or_default().split([':', ';']);
+                edited.set_variable(LIBRARY_PATH, entries.filter(|own| own != without).collect::<Vec<_>>().join(":"));
                 Some(())
             }
         }
-    }
-
-    pub fn library_path_without(target: &Target, dropped: &[&str]) -> String {
-        let entries = target.variable(LIBRARY_PATH).unwrap_or_default().split([':', ';']);
-        entries.filter(|own| !dropped.contains(own)).collect::<Vec<_>>().join(":")
     }
 
     /// Where `SetAside` puts the file: under a name that no loader and no `ldconfig` looks at.
@@ -150,6 +152,7 @@ impl Edit {
             }
             Self::Ldconfig { listing: None } => "ldconfig".to_owned(),
             Self::ClearStack { file } => format!("patchelf --clear-execstack {}", path(file)),
+            Self::Permit { path: own } => format!("chmod a+rx {}", path(own)),
             Self::Prepend { .. } | Self::Require { .. } | Self::LibraryPath { .. } => return None,
         })
     }
@@ -166,12 +169,12 @@ impl Edit {
     }
 }
 
-pub fn describe(target: &Target, edits: &[Edit]) -> String {
-    /// More would not fit a line; `layoutlint fix` prints them all.
-    const SHOWN: usize = 2;
-    let shown: Vec<String> = edits.iter().take(SHOWN).map(|edit| edit.describe(target)).collect();
-    match edits.len().saturating_sub(SHOWN) {
-        0 => shown.join("; "),
-        more => format!("{}; and {} of the kind", shown.join("; "), count(more, "more change")),
-    }
+pub fn describe(target: &Target, edits: &[Edit]) -> Fix {
+    /// `layoutlint fix` prints them all.
+    const SHOWN: usize = 3;
+    let mut steps: Vec<String> = edits.iter().take(SHOWN).map(|edit| edit.describe(target)).collect();
+    steps.extend(
+        (edits.len() > SHOWN).then(|| format!("and {} of the kind", count(edits.len() - SHOWN, "more change"))),
+    );
+    Fix { text: steps.join("; "), checked: true, steps }
 }

@@ -2,9 +2,10 @@
 
 use super::Edit;
 use crate::elf::{Libc, SearchTag};
-use crate::model::{Kind, LIBRARY_PATH, Manager, Target};
+use crate::model::{Kind, Manager, Target};
 use crate::paths;
 use crate::rules::{Group, Reach, Remedy};
+use crate::tree::READ;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Strategy {
@@ -48,9 +49,11 @@ impl Strategy {
         }
         // What lies outside the target, such as an environment's machine, is not its owner's to change.
         let is_inside = |edit: &Edit| match edit {
+            Edit::SearchPath { file, .. } | Edit::ClearStack { file } if is_checksummed(target, file) => false,
             Edit::SearchPath { file, .. }
             | Edit::ClearStack { file }
             | Edit::SetAside { file }
+            | Edit::Permit { path: file }
             | Edit::Prepend { file, .. } => paths::below(file, &target.root).is_some(),
             Edit::Symlink { link: path, .. } | Edit::Copy { to: path, .. } => {
                 paths::below(path, &target.root).is_some()
@@ -85,6 +88,7 @@ impl Strategy {
             }
             (Self::Direct, Remedy::Name { path, file }) => link(target, path, file)?,
             (Self::Direct, Remedy::Remove { file }) => Edit::SetAside { file: file.clone() },
+            (Self::Direct, Remedy::Permit { path }) => return permit(target, path),
             (Self::Direct, Remedy::Ldconfig) => Edit::Ldconfig { listing: None },
             (Self::Direct, Remedy::ClearStack { file }) => Edit::ClearStack { file: file.clone() },
             (Self::Direct, Remedy::Require { user, file }) => require(target, user, file)?,
@@ -92,7 +96,7 @@ impl Strategy {
                 Edit::SearchPath { file: file.clone(), entry: None, force_rpath: true }
             }
             (Self::Environment, Remedy::Unshadow { folder, .. }) => {
-                let mut entries = target.variable(LIBRARY_PATH)?.split([':', ';']);
+                let mut entries = target.stated_library_path().into_iter();
                 let entry = entries
                     .find(|entry| target.tree.real_path(&target.absolute(entry)) == target.tree.real_path(folder))?;
                 Edit::LibraryPath { without: entry.to_owned() }
@@ -101,6 +105,22 @@ impl Strategy {
         };
         Some(vec![edit])
     }
+}
+
+fn is_checksummed(target: &Target, file: &str) -> bool {
+    let elf = target.tree.file(file).and_then(|file| file.elf());
+    elf.is_some_and(|elf| target.catalog.hosts.iter().any(|host| host.checksums && host.loads(file, elf)))
+}
+
+/// Opens all that is in the user's way to `path`, or else `path` itself.
+fn permit(target: &Target, path: &str) -> Option<Vec<Edit>> {
+    let (mut edited, mut edits) = (target.edit(), Vec::new());
+    while let Some(obstacle) = target.user.as_ref().and_then(|user| edited.target().tree.obstacle(user, path, READ)) {
+        edited.permit(&obstacle)?;
+        edits.push(Edit::Permit { path: obstacle });
+    }
+    edits.extend(edits.is_empty().then(|| target.tree.real_path(path)).flatten().map(|path| Edit::Permit { path }));
+    Some(edits)
 }
 
 fn search_path(target: &Target, reach: &Reach, as_rpath: bool) -> Option<Edit> {

@@ -5,13 +5,17 @@ use std::sync::Arc;
 use crate::python::ir::Symbol;
 use crate::tree::Tree;
 
-pub trait Host {
+/// What any code can look at.
+pub trait Surroundings {
     fn files(&self) -> &Tree;
 
     fn variable(&self, name: &str) -> Option<&str>;
 
     fn variable_names(&self) -> Vec<&str>;
+}
 
+/// A shell loads nothing itself; Python does.
+pub trait Host: Surroundings {
     /// With `goes_on`, what a failed load has mapped stays, so that the failures behind the first are seen too.
     fn load(&mut self, load: &Load, goes_on: bool) -> (Ticket, Result<Loaded, LoadFailure>);
 

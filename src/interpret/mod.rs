@@ -2,5 +2,6 @@
 
 mod host;
 pub mod python;
+pub mod shell;
 
-pub use host::{Compiled, Guard, Host, Load, LoadFailure, Loaded, Query, Site, Ticket};
+pub use host::{Compiled, Guard, Host, Load, LoadFailure, Loaded, Query, Site, Surroundings, Ticket};

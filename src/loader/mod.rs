@@ -121,6 +121,8 @@ pub enum Verdict {
     Dangling,
     /// Passed over: another class or machine.
     Foreign,
+    /// Passed over: this file or folder is closed to the user.
+    Denied(String),
     /// Opening it failed in a way that ends this list.
     Blocked(&'static str),
     /// The loader takes this file and fails on it.
@@ -147,6 +149,15 @@ pub struct Load {
     pub failed: bool,
     /// Kept where nothing was found, and for the name that is being traced.
     pub attempts: Box<[Attempt]>,
+}
+
+impl Load {
+    /// The file or folder that has kept the user from a candidate.
+    pub fn obstacle(&self) -> Option<&str> {
+        self.attempts
+            .iter()
+            .find_map(|attempt| if let Verdict::Denied(path) = &attempt.verdict { Some(&**path) } else { None })
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -15,7 +15,7 @@ use crate::footprint::{self, Fact};
 use crate::model::{System, Target};
 use crate::paths;
 use crate::text::Name;
-use crate::tree::File;
+use crate::tree::{File, User};
 
 const SETUID_OR_SETGID: u32 = 0o6000;
 
@@ -35,7 +35,7 @@ impl<'t> Process<'t> {
     pub fn start(
         target: &'t Target,
         shared: &'t Shared,
-        system: Arc<System>,
+        (system, user): (Arc<System>, Option<&'t User>),
         (path, elf, backing): (&str, Arc<Elf>, Backing),
     ) -> (Self, Outcome) {
         let secure = matches!(&backing, Backing::File(file) if file.mode & SETUID_OR_SETGID != 0);
@@ -44,6 +44,7 @@ impl<'t> Process<'t> {
             system,
             objects: IndexVec::new(),
             loads: IndexVec::new(),
+            user,
             shared,
             folders: RefCell::default(),
             global: Vec::new(),
@@ -155,7 +156,11 @@ impl<'t> Process<'t> {
             let object = &self.objects[id];
             object.elf.executable_stack && object.load.is_none_or(|load| self.started_with(load))
         });
-        if self.system.libc == Libc::Glibc && !is_executable {
+        const ALWAYS: u64 = 2;
+        if self.system.libc == Libc::Glibc
+            && !is_executable
+            && self.target.tunable("glibc.rtld.execstack") != Some(ALWAYS)
+        {
             for (id, _) in self.objects_from(first_new).filter(|(_, object)| object.elf.executable_stack) {
                 outcome.failed |= self.system.release.is_some_and(|release| release >= 41);
                 outcome.failures.push(Failure::ExecutableStack(id));

@@ -7,7 +7,7 @@ use crate::catalog::Promised;
 use crate::elf::{Elf, Kind, Libc};
 use crate::paths;
 use crate::text::{self, Name};
-use crate::tree::{Content, File, PathError};
+use crate::tree::{Content, File, PathError, READ};
 
 pub enum Hit {
     Loaded(ObjectId),
@@ -74,6 +74,11 @@ impl<'p, 't> Search<'p, 't> {
             Err(PathError::Loop) => (Verdict::Blocked("a loop of links"), Opened::Error(PathError::Loop)),
             Err(PathError::NotAFolder) => {
                 (Verdict::Blocked("a file where a folder should be"), Opened::Error(PathError::NotAFolder))
+            }
+            Ok(_)
+                if let Some(obstacle) = self.process.user.and_then(|user| target.tree.obstacle(user, &path, READ)) =>
+            {
+                (Verdict::Denied(obstacle), Opened::Next)
             }
             Ok(found) => match found.node.file().map(|file| (file, self.inspect(file))) {
                 None => (Verdict::Unusable("it is a folder".to_owned()), Opened::Fatal),

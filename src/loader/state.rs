@@ -11,6 +11,7 @@ use super::{Load, LoadId, Object, ObjectId};
 use crate::elf::Symbols;
 use crate::model::{System, Target};
 use crate::text::Name;
+use crate::tree::User;
 
 /// What a library's own dependencies leave unbound is the same in every process, so it is worked out once.
 #[derive(Default)]
@@ -44,6 +45,7 @@ pub struct Process<'t> {
     pub system: Arc<System>,
     pub objects: IndexVec<ObjectId, Object>,
     pub loads: IndexVec<LoadId, Load>,
+    pub(super) user: Option<&'t User>,
     pub(super) shared: &'t Shared,
     /// The folders of each object's search path, once it has been used.
     pub(super) folders: RefCell<FxHashMap<ObjectId, Arc<Folders>>>,

@@ -30,6 +30,10 @@ pub struct Binaries {
     pub(super) paths: Arc<FxHashSet<String>>,
     pub(super) python_folders: Vec<String>,
     pub conda_prefixes: Vec<String>,
+    /// The folders of Julia's JLL packages.
+    pub(super) jll_folders: Vec<String>,
+    /// The executable files that start with `#!`.
+    pub scripts: Arc<Vec<String>>,
     pub(super) unreadable: Vec<String>,
     /// The binaries that have several paths.
     hard_linked: Arc<FxHashSet<usize>>,
@@ -79,6 +83,11 @@ impl Binaries {
                     match name {
                         "site-packages" | "dist-packages" | "lib-dynload" => found.python_folders.push(path.to_owned()),
                         "conda-meta" => found.conda_prefixes.push(paths::parent(path).to_owned()),
+                        _ if paths::parent(path).ends_with("_jll")
+                            && tree.is_folder(&format!("{path}/src/wrappers")) =>
+                        {
+                            found.jll_folders.push(path.to_owned())
+                        }
                         _ => {}
                     }
                 }
@@ -98,6 +107,9 @@ impl Binaries {
                                 .filter(|soname| ***soname != *name)
                                 .for_each(|soname| found.name(soname, path));
                         }
+                    }
+                    Content::Data(text) if text.starts_with(b"#!") && file.is_executable() => {
+                        Arc::make_mut(&mut found.scripts).push(path.to_owned())
                     }
                     Content::Unreadable(why) if file.mode & 0o111 != 0 || paths::split_library(name).is_some() => {
                         fatal.get_or_insert_with(|| format!("cannot read {path}: {why}"));

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 
-use super::{Binaries, Kind, Packages, Target, pythons};
+use super::{Binaries, Kind, Packages, Target, USUAL_PATH, pythons};
 use crate::catalog::{Catalog, Gpu};
 use crate::elf::Arch;
 use crate::paths;
@@ -22,6 +22,7 @@ pub struct Settings {
     pub driver: Option<Vec<u64>>,
     pub gpus: Arc<[Gpu]>,
     pub arch: Option<Arch>,
+    pub expects_command: bool,
     /// For wheels that suit any Python.
     pub python: Option<crate::python::Version>,
 }
@@ -40,7 +41,12 @@ impl Target {
             root: "/".to_owned(),
             site: None,
             steps: Vec::new(),
-            command: None,
+            command: Default::default(),
+            expects_command: settings.expects_command,
+            user: None,
+            scripted_folders: Vec::new(),
+            has_unknown_folders: false,
+            reference: None,
             baseline: None,
             catalog: settings.catalog.clone(),
             provided: settings.provided.clone(),
@@ -68,12 +74,12 @@ impl Target {
         let pythons = pythons::find(&self, &binaries.python_folders);
         self.packages = Arc::new(Packages::find(&self.tree, &self.root, &binaries, &pythons));
         (self.binaries, self.pythons) = (Arc::new(binaries), Arc::new(pythons.into()));
-        self.command = self.command.take().and_then(|name| self.find_program(&name));
         self.check_arch()
     }
 
     pub(super) fn apply(&mut self, settings: &Settings) {
         self.env.extend(settings.env.iter().cloned());
+        self.command.variables = self.env.clone();
     }
 
     pub(super) fn find_binaries(&mut self) -> Result<Binaries> {
@@ -98,15 +104,18 @@ impl Target {
 
     /// The real path of what a shell would run for `name`.
     pub fn find_program(&self, name: &str) -> Option<String> {
-        const USUAL: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
-        let folders = if name.contains('/') { "" } else { self.variable("PATH").unwrap_or(USUAL) };
+        let folders = if name.contains('/') { "" } else { self.variable("PATH").unwrap_or(USUAL_PATH) };
         let mut candidates = folders.split(':').map(|folder| self.absolute(&paths::join(folder, name)));
         candidates.find(|path| self.tree.file(path).is_some()).and_then(|path| self.tree.real_path(&path))
     }
 
     /// Whether users run the program by name, or the image starts it.
     pub fn is_command(&self, path: &str) -> bool {
-        self.command.as_deref() == Some(path) || self.find_program(paths::file_name(path)).as_deref() == Some(path)
+        self.is_started(path) || self.find_program(paths::file_name(path)).is_some_and(|found| found == path)
+    }
+
+    pub fn is_started(&self, path: &str) -> bool {
+        self.command.words.first().and_then(|name| self.find_program(name)).is_some_and(|found| found == path)
     }
 
     /// The variables that `conda activate` would set.

@@ -37,16 +37,36 @@ impl Edited {
     /// An empty value unsets it.
     pub fn set_variable(&mut self, name: &str, value: String) {
         self.changes.add(Fact::Variable(name));
+        if name == "PYTHONPATH" {
+            let target = &self.target;
+            let folders = value.split(':').filter_map(|folder| target.tree.real_path(&target.absolute(folder)));
+            let folders: Vec<String> = folders.filter(|_| !value.is_empty()).collect();
+            for python in Arc::make_mut(&mut self.target.pythons) {
+                python.sites.retain(|site| !folders.contains(site));
+                python.sites.splice(..0, folders.clone());
+            }
+        }
         self.target.env.insert(name.to_owned(), value);
+    }
+
+    /// What `chmod a+rx` does to the real `path`.
+    pub fn permit(&mut self, path: &str) -> Option<()> {
+        let node = self.target.tree.node(path)?.clone();
+        if let Some(file) = node.file() {
+            self.put(path, Some(tree::Kind::File(File::new(file.size, file.mode | 0o555, file.content().clone()))))?;
+        }
+        self.changes.add(Fact::Name(paths::file_name(path)));
+        self.target.tree.set_access(path, tree::Access { mode: node.access.mode | 0o555, ..node.access })
     }
 
     /// Gives the file at the real `path` other bytes. Other hard links keep the old ones, as they do after patchelf.
     pub fn rewrite(&mut self, path: &str, content: Content) -> Option<()> {
         let found = self.target.tree.entry(path)?;
-        let (old, layer) = (found.node.file()?.clone(), found.node.layer);
+        let (old, layer, access) = (found.node.file()?.clone(), found.node.layer, found.node.access);
         let new = File::new(old.size, old.mode, content);
         self.changes.add(old.content_fact());
         self.target.tree.insert(path, tree::Kind::File(new.clone()), layer);
+        self.target.tree.set_access(path, access);
         self.target.systems.forget();
         self.files.push(path.to_owned());
         match (old.elf(), new.elf()) {

@@ -2,9 +2,11 @@
 
 mod binaries;
 mod build;
+mod command;
 mod edit;
 mod find_library;
 mod installations;
+mod julia;
 mod ldcache;
 mod ldconfig;
 mod packages;
@@ -23,7 +25,9 @@ use index_vec::IndexVec;
 
 pub use binaries::{Binaries, Binary};
 pub use build::Settings;
+pub use command::{Command, USUAL_PATH};
 pub use edit::Edited;
+pub use julia::Jll;
 pub use ldcache::LdCache;
 pub use packages::{Manager, Package, PackageId, Packages};
 pub use pythons::{Python, PythonId};
@@ -35,7 +39,7 @@ use crate::elf::{Arch, Libc};
 use crate::footprint::{self, Fact};
 use crate::glob::Globs;
 use crate::paths;
-use crate::tree::Tree;
+use crate::tree::{Tree, User};
 
 pub const LIBRARY_PATH: &str = "LD_LIBRARY_PATH";
 
@@ -73,8 +77,17 @@ pub struct Target {
     pub site: Option<String>,
     /// The build step behind each layer.
     pub steps: Vec<String>,
-    /// The program that an image starts.
-    pub command: Option<String>,
+    pub command: Command,
+    /// For the new side of a `diff`: the old one had a command.
+    pub expects_command: bool,
+    /// Whom an image's processes run as; `None` is root.
+    pub user: Option<User>,
+    /// The entries that a start-up script adds to LD_LIBRARY_PATH for every process. `env` has them already.
+    pub scripted_folders: Vec<String>,
+    /// That script may add others, which cannot be worked out.
+    pub has_unknown_folders: bool,
+    /// What the engine or registry calls the image.
+    pub reference: Option<String>,
     pub baseline: Option<Baseline>,
     pub catalog: Arc<Catalog>,
     /// Globs for libraries that the user says the machine provides.
@@ -132,6 +145,13 @@ impl Target {
     pub fn variable(&self, name: &str) -> Option<&str> {
         footprint::note(Fact::Variable(name));
         self.env.get(name).map(String::as_str).filter(|value| !value.is_empty())
+    }
+
+    /// A number in GLIBC_TUNABLES, where the last setting counts.
+    pub fn tunable(&self, name: &str) -> Option<u64> {
+        let mut pairs = self.variable("GLIBC_TUNABLES")?.rsplit(':').filter_map(|pair| pair.split_once('='));
+        let value = pairs.find(|(own, _)| *own == name)?.1;
+        value.strip_prefix("0x").map_or_else(|| value.parse(), |hex| u64::from_str_radix(hex, 16)).ok()
     }
 
     /// A path as the process would open it.

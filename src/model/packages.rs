@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Binaries, Python};
 use crate::paths;
-use crate::python::{Metadata, WheelName, record_paths};
+use crate::python::{ConsoleScript, Metadata, WheelName, console_scripts, record_paths};
 use crate::tree::Tree;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,6 +59,12 @@ impl Package {
             metadata: format!("{site}/{info_folder}/METADATA"),
             ..Self::new(metadata.name, metadata.version, Manager::Pip)
         }
+    }
+
+    pub fn console_scripts(&self, tree: &Tree) -> Vec<ConsoleScript> {
+        let listing =
+            (self.manager == Manager::Pip).then(|| paths::join(paths::parent(&self.metadata), "entry_points.txt"));
+        listing.and_then(|path| tree.text(&path)).map(|text| console_scripts(&text)).unwrap_or_default()
     }
 }
 

@@ -40,6 +40,12 @@ pub(super) fn interpreter(tree: &Tree, prefix: &str, version: Version) -> Option
     names.iter().map(|name| paths::join(prefix, &format!("bin/{name}"))).find(is_program)
 }
 
+/// A value in the text of `pyvenv.cfg`.
+fn venv_setting<'a>(settings: &'a str, key: &str) -> Option<&'a str> {
+    let mut pairs = settings.lines().filter_map(|line| line.split_once('='));
+    pairs.find(|(own, _)| own.trim() == key).map(|(_, value)| value.trim())
+}
+
 impl Python {
     /// The folder of `sys.path` that holds `path`.
     pub fn site_of(&self, path: &str) -> Option<&str> {
@@ -64,13 +70,7 @@ impl Python {
 
     pub(super) fn new(tree: &Tree, prefix: &str, version: Version, executable: Option<String>) -> Self {
         let settings = tree.text(&paths::join(prefix, "pyvenv.cfg")).unwrap_or_default();
-        let setting = |key: &str| {
-            settings
-                .lines()
-                .filter_map(|line| line.split_once('='))
-                .find(|(k, _)| k.trim() == key)
-                .map(|(_, v)| v.trim())
-        };
+        let setting = |key| venv_setting(&settings, key);
         let real = executable.as_deref().and_then(|path| tree.real_path(path));
         let homes = real.as_deref().map(paths::parent).into_iter().chain(setting("home"));
         let libraries: Vec<String> = homes

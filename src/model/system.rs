@@ -61,7 +61,9 @@ impl Target {
     pub fn usual_system(&self, libc: Option<Libc>) -> Option<Arc<System>> {
         let candidates =
             [Libc::Glibc, Libc::Musl].into_iter().filter(|candidate| libc.is_none_or(|own| own == *candidate));
-        candidates.into_iter().find_map(|libc| self.system(&usual_interpreter(libc, self.arch)))
+        candidates.into_iter().find_map(|own| {
+            self.system(&usual_interpreter(own, self.arch)).filter(|system| libc.is_some() || system.libc == own)
+        })
     }
 
     fn read_system(&self, interpreter: &str) -> Option<System> {
@@ -87,6 +89,14 @@ impl Target {
             let folders = listed.as_deref().unwrap_or("/lib:/usr/local/lib:/usr/lib").split([':', '\n']);
             let default_folders = folders.filter(|folder| !folder.is_empty()).map(Into::into).collect();
             return Some(System { libc: Libc::Musl, default_folders, ..system });
+        }
+        // Alpine's gcompat puts a stub here, which runs musl's loader with its own library preloaded.
+        let shim = || {
+            ["/lib/libgcompat.so.0", "/usr/lib/libgcompat.so.0"].into_iter().find(|own| self.tree.file(own).is_some())
+        };
+        if let Some(shim) = elf.ldso.is_none().then(shim).flatten() {
+            let musl = self.read_system(&usual_interpreter(Libc::Musl, self.arch))?;
+            return Some(System { preloads: vec![shim.to_owned()], ..musl });
         }
         let facts = elf.ldso.clone().unwrap_or_default();
         (system.release, system.default_folders) = (facts.release, facts.default_folders);

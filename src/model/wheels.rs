@@ -150,7 +150,14 @@ impl Target {
             2,
         );
         let mut target = match base {
-            Some(base) => Self { kind: Kind::Wheels, label, command: None, ..base.clone() },
+            Some(base) => Self {
+                kind: Kind::Wheels,
+                label,
+                command: Default::default(),
+                user: None,
+                expects_command: false,
+                ..base.clone()
+            },
             None => Self::new(Kind::Wheels, label, Tree::default(), settings),
         };
         target.apply(settings);

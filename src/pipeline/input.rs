@@ -49,6 +49,10 @@ fn is_environment(folder: &Path) -> bool {
     folder.join("pyvenv.cfg").is_file() || folder.join("conda-meta").is_dir()
 }
 
+fn has_system(folder: &Path) -> bool {
+    ["usr", "lib", "etc"].iter().any(|name| folder.join(name).is_dir())
+}
+
 fn is_named_wheel(path: &Path) -> bool {
     path.extension().is_some_and(|suffix| suffix.eq_ignore_ascii_case("whl"))
 }
@@ -152,9 +156,7 @@ impl ImageSource {
             match path.metadata() {
                 Ok(meta) if meta.is_dir() && is_layout(&path) => return Ok(Some(Self::Layout(path, tag))),
                 Ok(meta) if meta.is_dir() && tag.is_none() => {
-                    bail!(
-                        "{name}: it is not an OCI layout, having no index.json; `layoutlint rootfs` takes an unpacked image"
-                    )
+                    bail!("{name}: it is neither an OCI layout, having no index.json, nor a root file system")
                 }
                 Ok(_) if is_zip(&path) => {
                     bail!("{name}: it is a zip archive, not an image; `layoutlint wheel` takes wheels")
@@ -172,7 +174,11 @@ impl ImageSource {
 
 impl Input {
     pub fn image(argument: &Path) -> Result<Self> {
-        ImageSource::find(argument).map(Self::Image)
+        if has_system(argument) && !is_layout(argument) {
+            Self::rootfs(argument)
+        } else {
+            ImageSource::find(argument).map(Self::Image)
+        }
     }
 
     pub fn wheels(paths: &[PathBuf]) -> Result<Self> {
@@ -213,11 +219,10 @@ impl Input {
 
     pub fn detect(paths: &[PathBuf]) -> Result<Self> {
         let [path] = paths else { return Self::wheels(paths) };
-        let has_system = || ["usr", "lib", "etc"].iter().any(|name| path.join(name).is_dir());
         match path.is_dir() {
             true if is_layout(path) => Self::image(path),
             true if is_environment(path) => Self::environment(Some(path)),
-            true if !has_system() && !wheels_in(path)?.is_empty() => Self::wheels(paths),
+            true if !has_system(path) && !wheels_in(path)?.is_empty() => Self::wheels(paths),
             true => Self::rootfs(path),
             false if is_named_wheel(path) || is_zip(path) => Self::wheels(paths),
             false => Self::image(path),

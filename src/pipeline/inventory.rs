@@ -12,6 +12,7 @@ use crate::text::dotted;
 /// What is compared of one target.
 #[derive(Default)]
 pub struct Inventory {
+    pub has_command: bool,
     libraries: BTreeMap<String, BTreeSet<String>>,
     floors: BTreeMap<String, Vec<u64>>,
 }
@@ -19,6 +20,7 @@ pub struct Inventory {
 impl Inventory {
     pub fn add(&mut self, diagnosis: &Diagnosis) {
         let target = diagnosis.target;
+        self.has_command |= !target.command.words.is_empty();
         let mut raise = |name: &str, floor: Vec<u64>| {
             let known = self.floors.entry(name.to_owned()).or_default();
             *known = floor.max(std::mem::take(known));

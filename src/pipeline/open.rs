@@ -11,6 +11,7 @@ use crate::model::{Kind, Settings, Target};
 use crate::probe::{Root, ScanAndUnpack, build_root};
 use crate::scan::{self, Scanner};
 use crate::scratch::Scratch;
+use crate::simulate;
 use crate::source::{Consumer, Image, Network, Request};
 use crate::text::from_path;
 use crate::tree::{Entry, Tree};
@@ -120,10 +121,17 @@ impl Opener {
         let mut target = Target::new(Kind::Image, label.clone(), tree, &self.settings);
         target.env = image.config.variables().map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
         target.working_folder = crate::paths::normalize(image.config.working_folder());
-        target.command = image.config.command().next().cloned();
+        target.command.words = image.config.command().cloned().collect();
+        target.command.entry_point = image.config.entry_point_words();
+        target.run_as(image.config.user());
+        if let ImageSource::Named { name, .. } = source {
+            target.reference = Some(name.clone());
+        }
         target.arch = Arch::named(&image.config.architecture()).unwrap_or_default();
         target.steps = image.config.steps();
-        target.survey(&self.settings).context(label)
+        let mut target = target.survey(&self.settings).context(label)?;
+        simulate::enter(&mut target);
+        Ok(target)
     }
 
     pub(super) fn rootfs(&self, folder: &Path) -> Result<Target> {
@@ -164,7 +172,9 @@ impl Opener {
             .any(|name| name == "LD_LIBRARY_PATH");
         said.extend(is_unset.then(|| "LD_LIBRARY_PATH is unset, as in this shell".to_owned()));
         target.assumptions = said;
-        target.survey(&self.settings)
+        let mut target = target.survey(&self.settings)?;
+        simulate::activate(&mut target, &self.settings.env.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>());
+        Ok(target)
     }
 
     pub(super) fn base(&self, base: &Path, arch: Option<Arch>) -> Result<Target> {

@@ -9,6 +9,7 @@ use super::records::last_lines;
 use super::{KIT, Options, Root};
 use crate::scratch::Scratch;
 use crate::text::from_path;
+use crate::tree::User;
 
 pub fn check() -> Result<()> {
     const OTHER: &str = "--runner namespaces needs no engine";
@@ -23,6 +24,7 @@ pub fn check() -> Result<()> {
 /// What must be removed afterwards is added to `cleanup`.
 pub fn command(
     root: &Root,
+    user: Option<&User>,
     mounts: &[(PathBuf, String)],
     options: &Options,
     cleanup: &mut Vec<Scratch>,
@@ -50,6 +52,9 @@ pub fn command(
     ]);
     if let Some(gpus) = options.gpus.as_deref().or((options.host.has_gpu || options.require_gpu).then_some("all")) {
         command.arg(format!("--gpus={gpus}"));
+    }
+    if let (Root::Folder(_), Some(user)) = (root, user) {
+        command.arg(format!("--user={}:{}", user.id, user.groups.first().unwrap_or(&0)));
     }
     for (from, to) in mounts {
         command

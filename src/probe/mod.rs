@@ -2,6 +2,7 @@
 //!
 //! This is the one part of layoutlint that runs a target's code.
 
+mod command;
 mod device_code;
 mod docker;
 mod driver;
@@ -30,7 +31,7 @@ use crate::catalog::DriverProbe;
 use crate::elf::Arch;
 use crate::model::{Kind, Target};
 use crate::scratch::Scratch;
-use crate::simulate::Trace;
+use crate::simulate::Simulation;
 use crate::text::from_path;
 
 /// Where the probe's own files appear inside an image.
@@ -98,13 +99,8 @@ impl Probed {
     }
 
     /// Probes one target and adds what came of it. Without a `root` it runs on this machine.
-    pub fn add(
-        &mut self,
-        target: &Target,
-        traces: &[std::sync::Arc<Trace>],
-        root: Option<&Root>,
-        options: &Options,
-    ) -> Result<()> {
+    pub fn add(&mut self, simulation: &Simulation, root: Option<&Root>, options: &Options) -> Result<()> {
+        let (target, traces, run) = (simulation.target(), &simulation.traces, simulation.command());
         ensure!(
             target.arch == Arch::host(),
             "{} is for {}, and only an {0} machine can run it",
@@ -121,7 +117,20 @@ impl Probed {
             driver_folders: driver_folders(target, root, scratch.path(), options)?,
             inherits: root.is_none(),
         };
-        let plan = plan::Plan::new(target, traces, &place, options);
+        let mut plan = plan::Plan::new(target, traces, &place, options);
+        // It comes last, since its scripts may leave files behind.
+        let (start, id) = (
+            simulation.is_whole().then_some(command::Start { target, run: &run.0, traces }),
+            protocol::CheckId(plan.checks.len()),
+        );
+        let script = start
+            .as_ref()
+            .and_then(|own| own.plan(id, &place.kit, options.timeout, &place.driver_folders, &mut plan.processes));
+        plan.files.extend(script.map(|script| (id.to_string(), script.0)));
+        plan.files.push(("plan".to_owned(), plan.processes.0.clone()));
+        if let (Some(Root::Folder(folder)), Some(user)) = (root, &target.user) {
+            unpack::restrict(&target.tree, user, folder, options.docker)?;
+        }
         write_kit(&kit, &plan.files).with_context(|| format!("cannot write to {}", from_path(&kit)))?;
 
         let mut mounts = vec![(kit.clone(), KIT.to_owned())];
@@ -129,8 +138,12 @@ impl Probed {
         let mut docker_cleanup = Vec::new();
         let mut command = match root {
             None => Command::new(kit.join("supervisor")),
-            Some(root) if options.docker => docker::command(root, &mounts, options, &mut docker_cleanup)?,
-            Some(Root::Folder(folder)) => namespace::command(folder, scratch.path(), &mounts, options)?,
+            Some(root) if options.docker => {
+                docker::command(root, target.user.as_ref(), &mounts, options, &mut docker_cleanup)?
+            }
+            Some(Root::Folder(folder)) => {
+                namespace::command(folder, target.user.as_ref(), scratch.path(), &mounts, options)?
+            }
             Some(Root::Engine(_)) => bail!("an image that was not unpacked needs --runner docker"),
         };
         let log = scratch.path().join("stderr");
@@ -148,6 +161,12 @@ impl Probed {
             bail!("the probe stopped early: {}", records::last_lines(&std::fs::read(&log).unwrap_or_default()));
         }
         let first = self.checks.len();
+        if let Some((check, disagreement)) = start
+            .and_then(|own| own.judge(transcript.checks.get(&id).filter(|log| log.has(&[protocol::Record::Began]))))
+        {
+            self.checks.push(check);
+            self.disagreements.extend(disagreement);
+        }
         verdict::judge(self, target, &plan, &place, &transcript, options);
         if self.checks[first..].iter().all(|check| check.status == Status::Skipped) {
             let why =

@@ -13,11 +13,12 @@ use anyhow::{Context, Result, ensure};
 use rustix::fs::StatVfsMountFlags;
 use rustix::mount::{MountFlags, MountPropagationFlags, mount, mount_bind_recursive, mount_change, mount_remount};
 use rustix::process::{Signal, getgid, getuid, set_parent_process_death_signal};
-use rustix::thread::UnshareFlags;
+use rustix::thread::{self, CapabilitySet, CapabilitySets, UnshareFlags};
 
 use super::{KIT, Options, records};
 use crate::catalog::DriverProbe;
 use crate::text::from_path;
+use crate::tree::User;
 
 /// The first argument of the run that enters the namespaces.
 pub const ENTER: &str = "--enter-namespaces";
@@ -42,11 +43,18 @@ pub fn check() -> Result<()> {
 }
 
 /// The command that runs the supervisor in `root`, with each of `mounts` at its place.
-pub fn command(root: &Path, scratch: &Path, mounts: &[(PathBuf, String)], options: &Options) -> Result<Command> {
+pub fn command(
+    root: &Path,
+    user: Option<&User>,
+    scratch: &Path,
+    mounts: &[(PathBuf, String)],
+    options: &Options,
+) -> Result<Command> {
     let stage = scratch.join("stage");
     fs::create_dir(&stage)?;
     let mut command = again("outer")?;
-    command.arg(root.canonicalize()?).arg(stage);
+    let (user, group) = user.map_or((0, 0), |user| (user.id, user.groups.first().copied().unwrap_or(0)));
+    command.args([user, group].map(|id| id.to_string())).arg(root.canonicalize()?).arg(stage);
     options.host.make_devices(&options.driver);
     for (from, to) in mounts.iter().cloned().chain(host_driver(options)).chain(devices(&options.driver)?) {
         command.arg(from).arg(to);
@@ -80,15 +88,19 @@ pub fn enter(arguments: &[OsString]) -> Result<bool> {
         assemble(Path::new(root), Path::new(new_root), mounts)?;
         rustix::process::chroot(new_root).context("cannot enter the image")?;
         std::env::set_current_dir("/")?;
+        thread::clear_ambient_capability_set()?;
         return Err(Command::new(format!("{KIT}/supervisor")).arg(plan).env_clear().exec())
             .context("cannot start the supervisor");
     }
-    unshare()?;
+    let (ids, rest) =
+        rest.split_first_chunk().map_or((["0".into(), "0".into()], rest), |(ids, rest)| (ids.clone(), rest));
+    unshare(ids.map(from_path))?;
     // The new process is the first of its PID namespace, and takes all others with it when it ends.
     Ok(stage == "check" || again("inner")?.args(rest).status()?.success())
 }
 
-fn unshare() -> Result<()> {
+/// This process becomes the user and the group with these numbers.
+fn unshare([new_user, new_group]: [String; 2]) -> Result<()> {
     let (user, group) = (getuid().as_raw(), getgid().as_raw());
     let flags = UnshareFlags::NEWUSER
         | UnshareFlags::NEWNS
@@ -98,10 +110,21 @@ fn unshare() -> Result<()> {
     // SAFETY: what makes unshare unsafe is separating file descriptor tables between threads, which these flags do not.
     #[expect(unsafe_code)]
     unsafe { rustix::thread::unshare_unsafe(flags) }.context("unshare")?;
-    for (file, text) in
-        [("setgroups", "deny".to_owned()), ("uid_map", format!("0 {user} 1")), ("gid_map", format!("0 {group} 1"))]
-    {
+    for (file, text) in [
+        ("setgroups", "deny".to_owned()),
+        ("uid_map", format!("{new_user} {user} 1")),
+        ("gid_map", format!("{new_group} {group} 1")),
+    ] {
         fs::write(format!("/proc/self/{file}"), text).context(file)?;
+    }
+    // Any user but root would lose the right to mount when it starts the inner stage.
+    let wanted = [CapabilitySet::SYS_ADMIN, CapabilitySet::SYS_CHROOT];
+    thread::set_capabilities(
+        None,
+        CapabilitySets { inheritable: wanted[0] | wanted[1], ..thread::capabilities(None)? },
+    )?;
+    for capability in wanted.into_iter().filter(|_| new_user != "0") {
+        thread::configure_capability_in_ambient_set(capability, true).context("cannot become the image's user")?;
     }
     mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC).context("mount")
 }

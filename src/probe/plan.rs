@@ -65,6 +65,8 @@ pub struct Planned<'a> {
 pub struct Plan<'a> {
     pub checks: Vec<Planned<'a>>,
     pub files: Vec<(String, Vec<u8>)>,
+    /// What the supervisor reads.
+    pub processes: Script,
 }
 
 struct Planner<'a, 'p> {
@@ -72,7 +74,6 @@ struct Planner<'a, 'p> {
     place: &'p Place,
     options: &'p Options,
     plan: Plan<'a>,
-    processes: Script,
     /// The libraries whose calls are planned already.
     called: BTreeSet<&'a str>,
     driver_tried: bool,
@@ -82,15 +83,14 @@ struct Planner<'a, 'p> {
 
 impl<'a> Plan<'a> {
     pub fn new(target: &'a Target, traces: &'a [Arc<Trace>], place: &Place, options: &Options) -> Self {
-        let plan = Plan { checks: Vec::new(), files: Vec::new() };
-        let (processes, called) = Default::default();
+        let plan = Plan { checks: Vec::new(), files: Vec::new(), processes: Script::default() };
+        let called = BTreeSet::new();
         let samples = if options.host.has_gpu { Samples::of(target, traces) } else { Vec::new() };
-        let mut planner = Planner { target, place, options, plan, processes, called, driver_tried: false, samples };
+        let mut planner = Planner { target, place, options, plan, called, driver_tried: false, samples };
         // Where one import contains another, the inner one is the library's own home.
         let mut order: Vec<&Arc<Trace>> = traces.iter().collect();
         order.sort_by_key(|trace| (trace.entry.is_hosted(), trace.sources.len()));
         order.into_iter().for_each(|trace| planner.process(trace));
-        planner.plan.files.push(("plan".to_owned(), planner.processes.0));
         planner.plan
     }
 }
@@ -109,7 +109,7 @@ impl<'a> Planner<'a, '_> {
     fn process(&mut self, trace: &'a Arc<Trace>) {
         let (id, kit) = (CheckId(self.plan.checks.len()), &self.place.kit);
         let name = if trace.entry.imports.is_empty() { "start" } else { "import" }.to_owned();
-        let mut environment = self.environment();
+        let mut environment = self.environment(trace);
         let script_file = |suffix: &str| format!("{kit}/{id}{suffix}");
         let arguments = match self.command(trace, id, &mut environment) {
             Ok(arguments) => arguments,
@@ -144,12 +144,15 @@ impl<'a> Planner<'a, '_> {
         let isolated = self.plan.checks[id.0..].iter().filter(|check| !matches!(check.subject, Subject::DirectLoad(_)));
         let in_all = self.options.timeout.saturating_mul(u32::try_from(isolated.count()).unwrap_or(u32::MAX));
         let is_preloaded = matches!(trace.entry.host, Host::Program(_));
-        self.processes.word(id).word(self.options.timeout).word(in_all).word(u8::from(is_preloaded));
-        self.processes.word(&self.target.working_folder).words(&arguments).words(&variables);
+        self.plan.processes.word(id).word(self.options.timeout).word(in_all).word(u8::from(is_preloaded));
+        let folder =
+            trace.entry.setting.as_ref().and_then(|own| own.folder.as_ref()).unwrap_or(&self.target.working_folder);
+        self.plan.processes.word(self.place.real(folder)).words(&arguments).words(&variables);
     }
 
-    fn environment(&self) -> BTreeMap<String, String> {
+    fn environment(&self, trace: &Trace) -> BTreeMap<String, String> {
         let mut environment = self.target.env.clone();
+        environment.extend(trace.entry.setting.iter().flat_map(|own| own.variables.clone()));
         environment.retain(|_, value| !value.is_empty());
         for name in
             ["HOME", "PATH", &self.options.driver.selection_variable].into_iter().filter(|_| self.place.inherits)
@@ -179,9 +182,13 @@ impl<'a> Planner<'a, '_> {
             Some(release) => release < 34,
             None => system.libc == Libc::Glibc && target.baseline.is_some(),
         };
+        if target.user.is_some() && trace.entry.user(target).is_none() {
+            return Err("it is closed to the image's user");
+        }
+        let stated = environment.get("LD_PRELOAD").cloned();
         let mut preload = |own: Option<&str>| {
             let libdl = trace.system.as_deref().is_some_and(has_libdl_apart).then_some("libdl.so.2");
-            let list: Vec<&str> = own.into_iter().chain(target.variable("LD_PRELOAD")).chain(libdl).collect();
+            let list: Vec<&str> = own.into_iter().chain(stated.as_deref()).chain(libdl).collect();
             environment.insert("LD_PRELOAD".to_owned(), list.join(":"));
         };
         match &trace.entry.host {

@@ -6,6 +6,7 @@ use std::io::{self, BufReader, Read};
 use super::protocol::{CheckId, Record};
 use crate::text::decode;
 
+const SIGALRM: i32 = 14;
 const START: u8 = 0x1e;
 const END: u8 = 0x1d;
 const SEPARATOR: char = '\x1f';
@@ -51,6 +52,23 @@ pub fn last_lines(printed: &[u8]) -> String {
     let text = decode(printed);
     let lines: Vec<&str> = text.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
     lines[lines.len().saturating_sub(2)..].join(" ")
+}
+
+/// How a process ended that did not report, with the last that it printed `during` a check.
+pub fn death(log: &CheckLog, during: &CheckLog) -> String {
+    let status: i32 = log.first(Record::Exited).and_then(|status| status.parse().ok()).unwrap_or(0);
+    let how = match (log.first(Record::ExecFailed), status & 0x7f) {
+        (Some("2"), _) => return "cannot execute: the program or its interpreter does not exist".to_owned(),
+        (Some(code), _) => {
+            return format!("cannot execute: {}", std::io::Error::from_raw_os_error(code.parse().unwrap_or(0)).kind());
+        }
+        (_, signal) if signal == SIGALRM || log.first(Record::TimedOut).is_some() => "timed out".to_owned(),
+        (_, 0) => format!("exit status {}", status >> 8),
+        (_, signal) => format!("killed by {}", signal_hook::low_level::signal_name(signal).unwrap_or("a signal")),
+    };
+    Some(last_lines(&during.printed))
+        .filter(|words| !words.is_empty())
+        .map_or(how.clone(), |words| format!("{words} ({how})"))
 }
 
 pub fn read(output: impl Read) -> io::Result<Transcript> {

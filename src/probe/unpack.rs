@@ -5,7 +5,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Seek};
-use std::os::unix::fs::{OpenOptionsExt, symlink};
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt, symlink};
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -16,7 +16,7 @@ use anyhow::{Context, Result};
 use crate::scan::Scanner;
 use crate::source::{Blob, Consumer, Slice, tar, unpacked};
 use crate::text::{self, from_path};
-use crate::tree::{Content, Entry, EntryKind, Kind, Tree};
+use crate::tree::{Content, EXECUTE, Entry, EntryKind, Kind, READ, Tree, User};
 
 type Entries = Arc<Vec<Entry>>;
 
@@ -52,7 +52,7 @@ impl<'a> ScanAndUnpack<'a> {
                         }
                     }
                 };
-                entries.push(Entry { path: member.path.into(), kind });
+                entries.push(Entry { access: member.access(), path: member.path.into(), kind });
             }
             Ok(Arc::new(entries))
         })
@@ -110,6 +110,29 @@ pub fn build_root(tree: &Tree, store: &Path, root: &Path) -> Result<()> {
             result = made.with_context(|| format!("cannot unpack {path} to {}", from_path(root)));
         }
         result.is_ok()
+    });
+    result
+}
+
+/// Takes from the folder that [`build_root`] has made what the image keeps from `user`. One account owns all of it, and
+/// must still be able to remove it, and with `stays_readable` to read it.
+pub fn restrict(tree: &Tree, user: &User, root: &Path, stays_readable: bool) -> Result<()> {
+    let mut result = Ok(());
+    tree.visit("/", &mut |path, node| {
+        let (place, granted) = (root.join(text::to_path(&path[1..])), node.access.granted(user));
+        let set = |mode| fs::set_permissions(&place, fs::Permissions::from_mode(mode));
+        let done = match &node.kind {
+            Kind::Folder(_) if granted & EXECUTE == 0 => {
+                fs::remove_dir_all(&place).and_then(|()| fs::create_dir(&place)).and_then(|()| set(0o400))
+            }
+            Kind::File(_) if granted & (READ | EXECUTE) == 0 => set(if stays_readable { 0o600 } else { 0 }),
+            Kind::File(file) if file.is_executable() && granted & EXECUTE == 0 => set(0o644),
+            _ => return true,
+        };
+        if result.is_ok() {
+            result = done.with_context(|| format!("cannot set the mode of {}", from_path(&place)));
+        }
+        false
     });
     result
 }

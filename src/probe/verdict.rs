@@ -4,7 +4,7 @@ use super::Status::{self, Failed, Passed, Skipped};
 use super::device_code::{Comparison, Samples};
 use super::plan::{Place, Plan, Planned, Subject};
 use super::protocol::{CheckId, Record};
-use super::records::{CheckLog, Transcript, last_lines};
+use super::records::{CheckLog, Transcript, death};
 use super::{Check, Disagreement, Options, Probed, raised};
 use crate::catalog::{Call, CallStep, DriverProbe, Returns};
 use crate::diagnose::severity::{self, is_essential};
@@ -12,11 +12,10 @@ use crate::diagnose::{Cause, Effect, Problem, problems_of_step};
 use crate::finding::Severity;
 use crate::loader::{Failure, Stage};
 use crate::model::Target;
-use crate::simulate::{Action, Host, Step, StepId, Trace};
+use crate::simulate::{Action, Host, Reliance, Step, StepId, Trace};
 
 /// What glibc, musl and AddressSanitizer say of a library that must be there when its process starts.
 const START_UP_ONLY: [&str; 3] = ["in static TLS block", "initial-exec TLS", "does not come first"];
-const SIGALRM: i32 = 14;
 
 pub fn judge(
     probed: &mut Probed,
@@ -76,23 +75,6 @@ pub fn judge(
             });
         }
     }
-}
-
-/// How a process ended that did not report, with the last that it printed `during` a check.
-fn death(log: &CheckLog, during: &CheckLog) -> String {
-    let status: i32 = log.first(Record::Exited).and_then(|status| status.parse().ok()).unwrap_or(0);
-    let how = match (log.first(Record::ExecFailed), status & 0x7f) {
-        (Some("2"), _) => return "cannot execute: the program or its interpreter does not exist".to_owned(),
-        (Some(code), _) => {
-            return format!("cannot execute: {}", std::io::Error::from_raw_os_error(code.parse().unwrap_or(0)).kind());
-        }
-        (_, signal) if signal == SIGALRM || log.first(Record::TimedOut).is_some() => "timed out".to_owned(),
-        (_, 0) => format!("exit status {}", status >> 8),
-        (_, signal) => format!("killed by {}", signal_hook::low_level::signal_name(signal).unwrap_or("a signal")),
-    };
-    Some(last_lines(&during.printed))
-        .filter(|words| !words.is_empty())
-        .map_or(how.clone(), |words| format!("{words} ({how})"))
 }
 
 struct Judge<'a> {
@@ -202,6 +184,9 @@ impl Judge<'_> {
             Some(excuse) => (Skipped, excuse),
             None if step.action == Action::Open && is_unversioned && !is_reported => {
                 (Skipped, format!("it needs a host that is not known: {error}"))
+            }
+            None if self.trace().entry.is_hosted() && step.context.reliance() < Reliance::Full => {
+                (Skipped, format!("nothing was seen to load it: {error}"))
             }
             None if is_reported || is_required => (Failed, error),
             None => (Skipped, format!("optional: {error}")),

@@ -46,13 +46,22 @@ pub fn record_paths(text: &str) -> impl Iterator<Item = String> {
 }
 
 /// The modules of an `entry_points.txt`'s console scripts, but for those that need an extra.
-pub fn console_scripts(text: &str) -> Vec<String> {
+pub fn console_scripts(text: &str) -> Vec<ConsoleScript> {
     let lines = without_bom(text).lines().map(str::trim).skip_while(|line| *line != "[console_scripts]").skip(1);
-    let values = lines.take_while(|line| !line.starts_with('[')).filter_map(|line| Some(line.split_once('=')?.1));
-    values
-        .filter(|value| !value.contains('['))
-        .filter_map(|value| Some(value.split(':').next()?.trim().to_owned()))
-        .collect()
+    let pairs = lines.take_while(|line| !line.starts_with('[')).filter_map(|line| line.split_once('='));
+    let script = |(name, value): (&str, &str)| {
+        let (module, function) = value.split_once(':').unwrap_or((value, ""));
+        let [name, module, function] = [name, module, function].map(|part| part.trim().to_owned());
+        ConsoleScript { name, module, function }
+    };
+    pairs.filter(|(_, value)| !value.contains('[')).map(script).collect()
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct ConsoleScript {
+    pub name: String,
+    pub module: String,
+    pub function: String,
 }
 
 #[cfg(test)]
@@ -74,7 +83,10 @@ mod tests {
     #[test]
     fn console_scripts_are_told_from_other_entry_points() {
         let text = "[plugins]\r\na = a.plugin\r\n[console_scripts]\r\nb = b.cli:main\r\nc = c:main [gui]\r\n\r\n[more]\r\nd = d";
-        assert_eq!(console_scripts(text), ["b.cli"]);
+        assert_eq!(
+            console_scripts(text),
+            [ConsoleScript { name: "b".into(), module: "b.cli".into(), function: "main".into() }]
+        );
     }
 
     #[test]

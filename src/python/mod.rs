@@ -9,7 +9,7 @@ mod script;
 mod skeleton;
 mod tags;
 
-pub use metadata::{Metadata, console_scripts, normalize_name, record_paths};
+pub use metadata::{ConsoleScript, Metadata, console_scripts, normalize_name, record_paths};
 pub use parse::module as parse;
 pub use script::{LARGEST_SOURCE, Script};
 pub use tags::{Platform, Version, WheelName, module_of_extension};

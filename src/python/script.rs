@@ -49,6 +49,18 @@ impl Script {
         self.module.get_or_init(|| parse::module(&self.source()?)).as_ref().map_err(String::as_str)
     }
 
+    /// The modules that it imports at its top level, outside any condition or handler.
+    pub fn plain_imports(&self) -> Vec<String> {
+        let imported =
+            self.module().into_iter().flat_map(|module| module.body.iter()).filter_map(|own| match &own.kind {
+                ir::StmtKind::Import { module, .. } | ir::StmtKind::From { level: 0, module, .. } => {
+                    Some(module.to_string())
+                }
+                _ => None,
+            });
+        imported.collect()
+    }
+
     /// The same file with `line` after its preamble.
     pub fn with_first(&self, line: &str) -> Option<Self> {
         let (source, preamble) = (self.source().ok()?, self.module().ok()?.preamble_lines as usize);

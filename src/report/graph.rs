@@ -148,7 +148,7 @@ fn edges(target: &Target, trace: &Trace) -> Vec<Edge> {
             (Action::Import(_), _) => Some(Source::Import),
             (Action::Open, _) => Some(Source::Alone),
             (_, Evidence::Note) => Some(Source::Note),
-            (_, Evidence::Catalog | Evidence::CatalogGuess) => Some(Source::Catalog),
+            (_, Evidence::Catalog | Evidence::Configuration | Evidence::CatalogGuess) => Some(Source::Catalog),
             (_, Evidence::CallSite) => Some(Source::CallSite),
             (_, Evidence::Strings) => Some(Source::Strings),
             (_, Evidence::Execution) => None,

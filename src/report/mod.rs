@@ -1,5 +1,6 @@
 //! One file a format.
 
+pub mod dockerfile;
 pub mod github;
 pub mod graph;
 pub mod html;

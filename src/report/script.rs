@@ -1,20 +1,19 @@
-//! The checked fixes, as a shell script or as lines for a Dockerfile.
+//! The checked fixes, as a shell script.
 
 use crate::fix::{Edit, Item};
 use crate::model::{Kind, Target};
 use crate::paths;
-use crate::text::{is_unprintable, printable, shell_quote};
+use crate::text::{printable, shell_quote};
 
 const FUNCTIONS: &str = include_str!("fixes.sh");
-const SITE: &str = r#"cd "$(python3 -c 'import sysconfig; print(sysconfig.get_path("platlib"))')""#;
 
-fn comment(text: &str) -> String {
+pub(super) fn comment(text: &str) -> String {
     // A Dockerfile would join the next line to one that ends in a backslash.
     format!("# {}\n", printable(text).trim_end_matches(['\\', ' ']))
 }
 
 /// The definitions of the functions that `calls` use.
-fn functions(calls: &str) -> String {
+pub(super) fn functions(calls: &str) -> String {
     let blocks = FUNCTIONS.split("\n\n").skip(1);
     let is_used = |block: &&str| {
         block[2..].split([' ', '.']).next().is_some_and(|name| calls.lines().any(|call| call.starts_with(name)))
@@ -24,7 +23,7 @@ fn functions(calls: &str) -> String {
 }
 
 /// The lines that make one edit below `$root`, and that can be run twice.
-fn calls(target: &Target, edit: &Edit) -> Option<String> {
+pub(super) fn calls(target: &Target, edit: &Edit) -> Option<String> {
     let base = target.site.as_ref().unwrap_or(&target.root);
     let path = |path: &str| format!("\"$root\"/{}", shell_quote(&paths::relative(base, path)));
     Some(match edit {
@@ -49,12 +48,13 @@ fn calls(target: &Target, edit: &Edit) -> Option<String> {
             format!("add_line {} 1 {}\n", path(metadata), shell_quote(&format!("Requires-Dist: {requirement}")))
         }
         Edit::ClearStack { file } => format!("clear_stack {}\n", path(file)),
+        Edit::Permit { path: own } => format!("chmod a+rx {}\n", path(own)),
         Edit::LibraryPath { .. } => return None,
     })
 }
 
 /// Each finding as a comment, followed by what `lines` makes of its edits.
-fn body(target: &Target, items: &[Item], lines: impl Fn(&Edit) -> Option<String>) -> String {
+pub(super) fn body(target: &Target, items: &[Item], lines: impl Fn(&Edit) -> Option<String>) -> String {
     let mut out = String::new();
     for Item { finding, edits } in items {
         out += &comment(&format!("{}[{}]: {}", finding.severity, finding.rule, finding.message));
@@ -86,56 +86,4 @@ pub fn shell(target: &Target, items: &[Item]) -> String {
     );
     let start = "set -eu\nroot=$(CDPATH='' cd -- \"${1:?usage: sh SCRIPT ROOT}\" && pwd)\nroot=${root%/}\n";
     format!("#!/bin/sh\n{heading}{usage}# shellcheck disable=SC2016\n{start}{adjust}\n{functions}{body}")
-}
-
-pub fn dockerfile(target: &Target, items: &[Item]) -> String {
-    let edits = || items.iter().flat_map(|item| &item.edits);
-    let dropped: Vec<&str> = edits()
-        .filter_map(|edit| if let Edit::LibraryPath { without } = edit { Some(without.as_str()) } else { None })
-        .collect();
-    let line = |edit: &Edit| {
-        if let Edit::LibraryPath { .. } = edit {
-            // Each ENV replaces the one before, so each leaves out all that has to go.
-            let value = Edit::library_path_without(target, &dropped);
-            let escaped = value.replace('\\', "\\\\").replace('"', "\\\"").replace('$', "\\$");
-            return (!value.contains(is_unprintable)).then(|| format!("ENV LD_LIBRARY_PATH=\"{escaped}\"\n"));
-        }
-        let enter = if target.kind == Kind::Wheels { format!("{SITE} && ") } else { String::new() };
-        let is_simple = match edit {
-            // The folder of a listing may not exist, and few images have a patchelf that clears the stack.
-            Edit::ClearStack { .. } | Edit::Ldconfig { listing: Some(_) } => false,
-            // The one command spells out the old list, and would undo what another line adds to it.
-            Edit::SearchPath { file, entry: None, .. } => !edits()
-                .any(|other| matches!(other, Edit::SearchPath { file: same, entry: Some(_), .. } if same == file)),
-            _ => true,
-        };
-        if let Some(command) =
-            edit.command(target).filter(|command| is_simple && !command.contains('\n') && !command.contains("<<"))
-        {
-            return Some(format!("RUN {enter}{command}\n"));
-        }
-        let (calls, root) = (
-            calls(target, edit)?,
-            if enter.is_empty() { shell_quote(target.root.trim_end_matches('/')) } else { "$PWD".to_owned() },
-        );
-        let needed: String = functions(&calls)
-            .lines()
-            .filter(|line| !line.is_empty() && !line.starts_with('#'))
-            .map(|line| format!("{}\n", line.trim()))
-            .collect();
-        let script = serde_json::Value::from(format!("{enter}root={root}\n{needed}{calls}"));
-        Some(format!("{}RUN [\"/bin/sh\", \"-euc\", {script}]\n", comment(&edit.describe(target))))
-    };
-    let needs_patchelf = edits().any(|edit| matches!(edit, Edit::SearchPath { .. }));
-    let needs = if needs_patchelf {
-        "These lines need root, and patchelf 0.14 or later in the image."
-    } else {
-        "These lines need root."
-    };
-    format!(
-        "{}{}\n{}",
-        comment(&format!("Fixes for {}, checked together.", target.label)),
-        comment(needs),
-        body(target, items, line)
-    )
 }

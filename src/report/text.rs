@@ -7,7 +7,7 @@ use crate::text::{count, printable};
 
 pub fn render(report: &Report, show_notes: bool) -> String {
     let shown = report.findings.iter().filter(|finding| show_notes || finding.severity > Severity::Note);
-    let mut out: String = shown.map(|finding| render_finding(finding) + "\n").collect();
+    let mut out: String = shown.map(|finding| render_finding(finding, report.prefix.as_deref()) + "\n").collect();
     let changes = report.changes.iter().flat_map(|changes| changes.lines());
     let lines = changes.chain(gaps(report).map(|(label, text)| (label, text.clone())));
     out.extend(
@@ -53,9 +53,14 @@ pub fn scope(report: &Report) -> String {
     format!("{}: {}, {}", report.target, count(report.elf_files, "binary"), count(report.processes, "process"))
 }
 
-pub fn render_finding(finding: &Finding) -> String {
+/// Paths within `prefix` are shown relative to it, but for those in a fix, which is there to be pasted.
+fn render_finding(finding: &Finding, prefix: Option<&str>) -> String {
     let heading = paint(style::of(finding.severity), &format!("{}[{}]", finding.severity, finding.rule));
-    let lines: String = lines(finding).iter().map(|(label, text)| labelled(label, text)).collect();
+    let shorten = |label: &str, text: &str| match prefix.filter(|_| !matches!(label, "fix" | "or" | "hint" | "next")) {
+        Some(prefix) => format!(" {text}").replace(&format!(" {prefix}/"), " ")[1..].to_owned(),
+        None => text.to_owned(),
+    };
+    let lines: String = lines(finding).iter().map(|(label, text)| labelled(label, &shorten(label, text))).collect();
     format!("{heading}{}\n{lines}", paint(BOLD, &format!(": {}", finding.message)))
 }
 
@@ -79,10 +84,16 @@ pub fn lines(finding: &Finding) -> Vec<(&'static str, String)> {
     }
     lines.extend(finding.details.iter().map(|detail| (detail.label, detail.text.clone())));
     for (at, fix) in finding.fixes.iter().take(MOST_FIXES).enumerate() {
-        lines.push(match fix.checked {
-            true => (if at == 0 { "fix" } else { "or" }, format!("{}   (checked)", fix.text)),
-            false => ("hint", fix.text.clone()),
-        });
+        let label = match fix.checked {
+            true if at == 0 => "fix",
+            true => "or",
+            false => "hint",
+        };
+        let steps = if fix.steps.is_empty() { std::slice::from_ref(&fix.text) } else { &fix.steps };
+        for (step, number) in steps.iter().zip(1..) {
+            let end = if fix.checked && number == steps.len() { "   (checked)" } else { "" };
+            lines.push((if number == 1 { label } else { "next" }, format!("{step}{end}")));
+        }
     }
     lines
 }

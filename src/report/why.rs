@@ -1,7 +1,9 @@
 //! Every search for one library, stage by stage.
 
+use indexmap::{IndexMap, IndexSet};
+
 use super::style::{BOLD, DIM, GOOD, labelled, paint};
-use crate::loader::{Load, Stage};
+use crate::loader::{Load, ObjectId, Stage};
 use crate::model::Target;
 use crate::rules::looks;
 use crate::simulate::Trace;
@@ -13,24 +15,36 @@ fn is_asked(load: &Load, name: &str) -> bool {
 }
 
 pub fn render(target: &Target, traces: &[std::sync::Arc<Trace>], name: &str) -> String {
-    // Searches that read the same are shown once, with all their entry points.
-    let mut blocks: Vec<(String, Vec<&str>)> = Vec::new();
-    let mut places = rustc_hash::FxHashMap::default();
+    // Searches that read the same are shown once, with all who make them and all their entry points.
+    let mut blocks = IndexMap::<(String, String), [IndexSet<String>; 2]>::new();
     for trace in traces {
         for load in trace.loads.iter().filter(|load| is_asked(load, name)) {
-            let block = search(target, trace, load);
-            let place = *places.entry(block.clone()).or_insert(blocks.len());
-            match blocks.get_mut(place) {
-                Some((_, entries)) if entries.last() == Some(&&*trace.entry.name) => {}
-                Some((_, entries)) => entries.push(&trace.entry.name),
-                None => blocks.push((block, vec![&trace.entry.name])),
-            }
+            let asker = &trace.objects[load.from];
+            let (how, asker) = match (asker.file(), trace.entry.imports.is_empty()) {
+                (Some(_), _) => (load.kind.name(), target.show(&asker.path)),
+                (None, _) if load.from != ObjectId::PROGRAM => {
+                    (load.kind.name(), format!("the system's {}", asker.name()))
+                }
+                (None, true) => ("opened on its own", String::new()),
+                (None, false) => (load.kind.name(), "Python".to_owned()),
+            };
+            let [askers, entries] = blocks
+                .entry((format!("{} ({how})", target.show(&load.name)), search(target, trace, load)))
+                .or_default();
+            askers.extend((!asker.is_empty()).then_some(asker));
+            entries.insert(trace.entry.name.to_string());
         }
     }
-    let mut out: String = blocks
-        .iter()
-        .map(|(block, entries)| format!("{block}{}\n", labelled("when", &text::list(entries, 3))))
-        .collect();
+    let mut out = String::new();
+    for ((wanted, search), lists) in &blocks {
+        let [askers, entries] = lists.each_ref().map(|list| list.iter().collect::<Vec<_>>());
+        let heading = match askers.len() {
+            0 => wanted.clone(),
+            1 => format!("{} asks for {wanted}", askers[0]),
+            _ => format!("{} ask for {wanted}", text::list(&askers, 2)),
+        };
+        out += &format!("{}\n{search}{}\n", paint(BOLD, &heading), labelled("when", &text::list(&entries, 3)));
+    }
     if blocks.is_empty() {
         let asked = traces.iter().flat_map(|trace| &trace.loads).map(|load| paths::file_name(&load.name));
         let close = text::closest(name, asked).map(|close| format!("; did you mean {close}?")).unwrap_or_default();
@@ -46,13 +60,7 @@ pub fn render(target: &Target, traces: &[std::sync::Arc<Trace>], name: &str) -> 
 }
 
 fn search(target: &Target, trace: &Trace, load: &Load) -> String {
-    let heading = format!(
-        "{} asks for {} ({})",
-        target.show(&trace.objects[load.from].path),
-        target.show(&load.name),
-        load.kind.name()
-    );
-    let mut out = paint(BOLD, &heading) + "\n";
+    let mut out = String::new();
     let looks = looks(target, trace, load);
     let width = looks.iter().map(|look| look.stage.len()).max().unwrap_or(0);
     for look in &looks {

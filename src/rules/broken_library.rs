@@ -45,7 +45,7 @@ pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
         let is_used = paths::split_library(name).is_some() || is_executable;
         let is_native = binary.elf.arch == target.arch || binary.elf.arch == Default::default();
         let flaw = match is_used && is_native {
-            _ if target.command.as_deref() == Some(&binary.path) => Flaw::ProgramCannotStart,
+            _ if target.is_started(&binary.path) => Flaw::ProgramCannotStart,
             true => Flaw::Damaged,
             false => Flaw::Spare,
         };

@@ -6,10 +6,11 @@ use rustc_hash::FxHashMap;
 
 use super::{Remedy, describe};
 use crate::diagnose::{Cause, Diagnosis, Effect, Flaw, Problem, ProblemKind, severity};
-use crate::finding::{Detail, Finding, Fix, Identity, Link, SearchStep, Severity};
+use crate::finding::{Detail, Finding, Fix, Identity, Link, LinkKind, SearchStep, Severity};
+use crate::interpret::shell::Refusal;
 use crate::loader::{LoadId, ObjectId};
 use crate::model::Target;
-use crate::simulate::{Step, Trace};
+use crate::simulate::{Context, Reliance, Role, Standing, Step, Trace};
 use crate::source::Digest;
 use crate::text::Name;
 use crate::{paths, text};
@@ -23,6 +24,7 @@ pub struct FindingBuilder {
     /// Parts of one package are joined unless this differs.
     split: String,
     entries: Vec<Name>,
+    standing: Standing,
     chain: Vec<Link>,
     details: Vec<Detail>,
     search: Vec<SearchStep>,
@@ -45,6 +47,7 @@ impl FindingBuilder {
             search,
             fixes,
             remedy: None,
+            standing: Standing::default(),
         }
     }
 
@@ -56,6 +59,29 @@ impl FindingBuilder {
     /// For what a step that succeeds has got wrong; `None` where this entry point does not answer for the step.
     pub fn of_step(step: &Step, effect: Effect, path: &str, message: String) -> Option<Self> {
         Some(Self::new(severity::of_step(step.context, effect, false)?, path, message))
+    }
+
+    /// For what the image's command cannot start; `None` where its script only tries.
+    pub fn of_refusal(target: &Target, refusal: &Refusal, message: String) -> Option<Self> {
+        let context = Context { guard: refusal.guard, ..Context::followed(Role::Required, Reliance::Full) };
+        let path = refusal.site.as_ref().map_or(&refusal.name, |(script, _)| script);
+        let part = Self::new(severity::of_step(context, Effect::Absent, false)?, path, message).name(&refusal.name);
+        let command = target.command.words.first().cloned().unwrap_or_default();
+        let site = refusal.site.iter().map(|(script, line)| (format!("{script}:{line}"), LinkKind::Import));
+        let chain = [(command.clone(), LinkKind::Entry)].into_iter().chain(site).map(|(name, kind)| Link {
+            name,
+            kind,
+            fails: false,
+        });
+        Some(Self { entries: vec![command.into()], chain: chain.collect(), standing: Standing::Command, ..part })
+    }
+
+    pub fn at_path(self, path: &str) -> Self {
+        Self { path: path.to_owned(), ..self }
+    }
+
+    pub fn without_entries(self) -> Self {
+        Self { entries: Vec::new(), chain: Vec::new(), standing: Standing::default(), ..self }
     }
 
     /// Starts from a problem, with its entry points, its chain and its search.
@@ -80,14 +106,14 @@ impl FindingBuilder {
     }
 
     pub fn at_load(mut self, target: &Target, trace: &Trace, load: LoadId) -> Self {
-        self.entries = vec![trace.entry.name.clone()];
+        (self.entries, self.standing) = (vec![trace.entry.name.clone()], trace.standing);
         (self.chain, self.search) =
             (describe::chain(trace, Some(load)), describe::looks(target, trace, &trace.loads[load]));
         self
     }
 
     pub fn at_object(mut self, trace: &Trace, object: ObjectId) -> Self {
-        self.entries = vec![trace.entry.name.clone()];
+        (self.entries, self.standing) = (vec![trace.entry.name.clone()], trace.standing);
         self.chain = describe::chain(trace, trace.objects.get(object).and_then(|object| object.load));
         self
     }
@@ -116,13 +142,13 @@ impl FindingBuilder {
 
     /// Something to do that has not been checked.
     pub fn advise(mut self, text: impl Into<Option<String>>) -> Self {
-        self.fixes.extend(text.into().map(|text| Fix { text, checked: false }));
+        self.fixes.extend(text.into().map(|text| Fix { text, checked: false, steps: Vec::new() }));
         self
     }
 
     /// Something to do that has been tried.
     pub fn checked(mut self, text: String) -> Self {
-        self.fixes.push(Fix { text, checked: true });
+        self.fixes.push(Fix { text, checked: true, steps: Vec::new() });
         self
     }
 
@@ -208,6 +234,19 @@ pub fn group(target: &Target, rule: &'static str, parts: Vec<FindingBuilder>) ->
         }
     }
     groups
+        .iter_mut()
+        .filter(|group| !group.parts[0].search.is_empty())
+        .for_each(|group| put_weightiest_first(&mut group.parts));
+    groups
+}
+
+/// The library that most of the parts want, in the entry point that matters most.
+fn put_weightiest_first(parts: &mut [FindingBuilder]) {
+    let mut wanted = FxHashMap::<Option<String>, usize>::default();
+    parts.iter().for_each(|part| *wanted.entry(part.names.first().cloned()).or_default() += 1);
+    parts.sort_by_cached_key(|part| {
+        std::cmp::Reverse((wanted.get(&part.names.first().cloned()).copied(), part.standing))
+    });
 }
 
 fn distinct<T: Clone + Ord>(items: impl Iterator<Item = T>) -> Vec<T> {
@@ -269,6 +308,7 @@ impl Group {
         Finding {
             rule: self.rule,
             severity: lead.severity,
+            standing: self.parts.iter().map(|part| part.standing).max().unwrap_or_default(),
             path: target.show(&lead.path),
             message: lead.message.clone(),
             entries: distinct(self.parts.iter().flat_map(|part| part.entries.iter().map(ToString::to_string))),

@@ -74,6 +74,7 @@ pub fn looks(target: &Target, trace: &Trace, load: &Load) -> Vec<SearchStep> {
             Verdict::NoFolder => "no such folder".to_owned(),
             Verdict::Dangling => "a link to nothing".to_owned(),
             Verdict::Foreign => "for another machine".to_owned(),
+            Verdict::Denied(_) => "permission denied".to_owned(),
             Verdict::Blocked(why) => (*why).to_owned(),
             Verdict::Unusable(why) => format!("fatal: {why}"),
         },
@@ -115,7 +116,9 @@ pub fn why_unreachable(target: &Target, trace: &Trace, load: &Load, file: &str) 
     let loader_of = |id: &ObjectId| trace.objects[*id].load.map(|load| trace.loads[load].from);
     let ancestor = std::iter::successors(loader_of(&load.from), loader_of).find_map(leads_there);
 
-    if load.name.contains('/') {
+    if let Some((user, obstacle)) = target.user.as_ref().zip(load.obstacle()) {
+        return target.tree.denial(user, obstacle);
+    } else if load.name.contains('/') {
         return format!("it asks for the path {}", target.show(&load.name));
     } else if let Some(blocked) = load.attempts.iter().find(|attempt| matches!(attempt.verdict, Verdict::Blocked(_))) {
         return format!("the search path ends early at {}, which cannot be opened", target.show(&blocked.path));

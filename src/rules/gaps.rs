@@ -61,6 +61,9 @@ pub fn assumptions(diagnosis: &Diagnosis) -> Vec<String> {
 pub fn unchecked(diagnosis: &Diagnosis) -> Vec<String> {
     let target = diagnosis.target;
     let mut lines = target.unchecked.clone();
+    if diagnosis.simulation.is_whole() {
+        lines.extend(capped(diagnosis.simulation.command().0.gaps.iter().collect(), "places in start-up scripts"));
+    }
     let mut awaited = BTreeMap::<&str, BTreeSet<&str>>::new();
     for problem in &diagnosis.problems {
         if let Some(Cause::Unsupplied { requirement }) = problem.cause() {

@@ -1,7 +1,7 @@
 use super::{FindingBuilder, describe};
 use crate::diagnose::{Cause, Diagnosis};
 use crate::loader::LoadKind;
-use crate::simulate::{Action, Evidence};
+use crate::simulate::{Action, Evidence, list_naming};
 
 /// Libraries that a file is known to `dlopen`, and that are nowhere in the target.
 pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
@@ -13,14 +13,14 @@ pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
             .step_of(search.load)
             .filter(|step| step.action == Action::Plugin && load.kind == LoadKind::Dlopen)?;
         let (asker, name) = search.names();
-        let known = if step.context.evidence == Evidence::Note {
-            "its .note.dlopen declares it"
-        } else {
-            "it is one of a set that is opened at run time"
+        let known = match step.context.evidence {
+            Evidence::Note => Some("its .note.dlopen declares it".to_owned()),
+            Evidence::Configuration => list_naming(target, search.trace.objects.iter(), &load.name),
+            _ => Some("it is one of a set that is opened at run time".to_owned()),
         };
         let part = search
             .finding(format!("{asker} opens {name}, which is not installed"))
-            .detail("cause", known.to_owned())
+            .detail("cause", known)
             .detail("near", near.as_ref().map(|file| describe::file(target, file)));
         Some(part.advise(describe::where_to_get(target, search.trace, load)))
     })

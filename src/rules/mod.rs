@@ -3,6 +3,7 @@
 mod abi_mismatch;
 mod broken_library;
 mod builder;
+mod cannot_start;
 mod cxx;
 mod dangling_symlink;
 mod describe;
@@ -45,6 +46,7 @@ pub use remedy::{Reach, Remedy};
 
 use crate::diagnose::{Diagnosis, gpu};
 use crate::finding::{Finding, Report};
+use crate::model::Kind;
 use crate::policy::Policy;
 use crate::text;
 
@@ -70,6 +72,7 @@ pub const ALL: &[Rule] = &[
     rule!("missing-plugin", missing_plugin::check),
     rule!("missing-module", missing_module::check),
     rule!("stale-ld-cache", stale_ld_cache::check),
+    rule!("cannot-start", cannot_start::check),
     rule!("missing-interpreter", missing_interpreter::check),
     rule!("load-order", load_order::check),
     rule!("needs-ld-library-path", needs_ld_library_path::check),
@@ -125,6 +128,7 @@ pub fn report(diagnosis: &Diagnosis, findings: Vec<Finding>) -> Report {
     let mut report = Report {
         target: target.label.clone(),
         findings,
+        prefix: (target.kind == Kind::Environment).then(|| target.root.clone()),
         assumptions: gaps::assumptions(diagnosis),
         unchecked: gaps::unchecked(diagnosis),
         elf_files: target.binaries.count,

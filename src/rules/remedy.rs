@@ -32,6 +32,10 @@ pub enum Remedy {
     ClearStack {
         file: String,
     },
+    /// The image's user should be able to read and run it.
+    Permit {
+        path: String,
+    },
     /// The wheel that holds `user` should require the one that holds `file`.
     Require {
         user: String,

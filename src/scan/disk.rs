@@ -25,7 +25,7 @@ struct Mount {
 /// Links are followed inside the tree, never on disk, so none leads out of `root`.
 pub fn mount(scanner: &Arc<Scanner>, root: &Path) -> Tree {
     let mount = Arc::new(Mount { scanner: scanner.clone(), root: root.to_owned(), linked: Mutex::default() });
-    Tree::new(Node { kind: mount.folder(String::new()), layer: 0 })
+    Tree::new(Node::new(mount.folder(String::new()), 0))
 }
 
 /// Reads everything below `folder` in parallel, but for Python sources, of which few are ever imported.
@@ -72,7 +72,7 @@ impl Mount {
                 },
                 _ => Kind::File(opaque.clone()),
             };
-            listing.entries.insert(name.into(), Node { kind, layer: 0 });
+            listing.entries.insert(name.into(), Node::new(kind, 0));
         }
         Ok(listing)
     }
@@ -101,7 +101,7 @@ impl Mount {
             return Ok(Content::Elf(Arc::new(elf.context("it changed while it was being read")?)));
         }
         file.rewind()?;
-        self.scanner.other(path, size, &mut file)
+        self.scanner.other(path, size, &magic, &mut file)
     }
 }
 

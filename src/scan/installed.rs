@@ -28,6 +28,7 @@ pub fn installed(scanner: &Arc<Scanner>, prefix: &Path) -> Vec<ScannedWheel> {
                 paths::below(&path, site).map_or_else(|| format!("{DATA_FOLDER}{path}"), |below| format!("/{below}"));
             Some(Entry {
                 path: path.into(),
+                access: Default::default(),
                 kind: EntryKind::File { size: file.size, mode: file.mode, content: file.content().clone() },
             })
         });

@@ -12,7 +12,7 @@ use super::member::is_parsed;
 use crate::limits;
 use crate::source::tar::{self, Kind};
 use crate::source::{Blob, Consumer, Digest, Slice, unpacked};
-use crate::tree::{Content, Entry, EntryKind};
+use crate::tree::{Access, Content, Entry, EntryKind};
 
 /// What a waiting source takes besides its text.
 const QUEUED: u64 = 1 << 10;
@@ -65,6 +65,12 @@ fn blame_digest(layer: &mut Blob, error: anyhow::Error) -> anyhow::Error {
     match layer.open().ok().and_then(drain).map(|wrong| wrong.to_string()) {
         Some(wrong) if !format!("{error:#}").contains(&wrong) => error.context(wrong),
         _ => error,
+    }
+}
+
+impl tar::Member {
+    pub fn access(&self) -> Access {
+        Access { mode: (self.mode & 0o7777) as u16, owner: self.owner[0], group: self.owner[1] }
     }
 }
 
@@ -133,7 +139,7 @@ impl Scanner {
                     Kind::Special => file(Content::Opaque),
                     Kind::File => file(read(index, member, stream)?),
                 };
-                entries.push(Entry { path: member.path.as_str().into(), kind });
+                entries.push(Entry { path: member.path.as_str().into(), kind, access: member.access() });
                 Ok(())
             })
         })?;

@@ -15,6 +15,8 @@ use crate::{elf, limits, paths};
 
 /// Enough of a false library to tell a linker script from a link stored as text.
 const SAMPLE: u64 = 256;
+/// Longer ones are installers with a payload. Only their first line is kept.
+const LARGEST_SCRIPT: u64 = 256 << 10;
 
 /// What a file that is not ELF is, judged by its path.
 #[derive(PartialEq, Eq)]
@@ -27,6 +29,10 @@ enum Role {
     CondaRecord,
     DpkgStatus,
     NamedLikeLibrary,
+    /// It starts with `#!`.
+    Script,
+    /// A shell may be told to read it, or a library its plugins from it.
+    Settings,
     Nothing,
 }
 
@@ -50,14 +56,25 @@ fn role(path: &str, size: u64) -> Role {
         _ if matches!(name, "ld.so.cache" | "ld.so.preload" | "pyvenv.cfg") => Role::Data,
         "path" if name.starts_with("ld-musl-") => Role::Data,
         _ if paths::split_library(name).is_some() => Role::NamedLikeLibrary,
+        "toml" if name == "Artifacts.toml" && size <= LARGEST_SCRIPT => Role::Data,
+        "jl" if folder == "wrappers" && short => Role::Data,
+        "json" if matches!(folder, "icd.d" | "egl_vendor.d") && short => Role::Data,
+        _ if name.starts_with("gconv-modules") && !name.ends_with(".cache") && size <= LARGEST_SCRIPT => Role::Data,
+        "sh" | "bash" | "env" | "cnf" | "icd" | "bashrc" | "profile" | "bash_profile" if short => Role::Settings,
+        _ if size <= 16 << 10 && !name.contains('.') && is_among_settings(path) => Role::Settings,
         _ => Role::Nothing,
     }
+}
+
+/// Where files without a suffix are read with `.`, as `bin/activate` and R's `etc/ldpaths` are. Passwords are left alone.
+fn is_among_settings(path: &str) -> bool {
+    (path.contains("/etc/") || paths::parent(path).ends_with("/bin")) && !path.contains("shadow")
 }
 
 /// Whether the content of a file that is not ELF matters, judged by its path in the target.
 pub fn is_read(path: &str, size: u64) -> bool {
     match role(path, size) {
-        Role::Nothing => false,
+        Role::Nothing | Role::Settings => false,
         // No loader asks for `libz.so.1.txt`.
         Role::NamedLikeLibrary => path.ends_with(".so") || path.ends_with(|last: char| last.is_ascii_digit()),
         _ => true,
@@ -87,15 +104,19 @@ impl Scanner {
         let mut magic = [0; 4];
         let magic = &mut magic[..size.min(4) as usize];
         content.read_exact(magic)?;
-        let mut whole = Read::chain(&*magic, content);
+        let magic = &*magic;
+        let mut whole = Read::chain(magic, content);
         if magic == elf::MAGIC {
             return Ok(self.stream_elf(&mut whole, size, keep)?.map(|elf| Content::Elf(Arc::new(elf))));
         }
-        self.other(path, size, &mut whole).map(Some)
+        self.other(path, size, magic, &mut whole).map(Some)
     }
 
-    pub(super) fn other(&self, path: &str, size: u64, content: &mut dyn Read) -> Result<Content> {
-        let role = role(path, size);
+    pub(super) fn other(&self, path: &str, size: u64, magic: &[u8], content: &mut dyn Read) -> Result<Content> {
+        let role = match role(path, size) {
+            Role::Nothing | Role::Settings if magic.starts_with(b"#!") || magic == b"\xef\xbb\xbf#" => Role::Script,
+            role => role,
+        };
         let wanted = match role {
             Role::Nothing => return Ok(Content::Opaque),
             Role::Source if size > python::LARGEST_SOURCE => {
@@ -103,12 +124,16 @@ impl Scanner {
                 return Ok(Content::Python(Arc::new(Script::refused(format!("it is over the limit of {limit} MiB")))));
             }
             Role::NamedLikeLibrary => size.min(SAMPLE),
+            Role::Script if size > LARGEST_SCRIPT => SAMPLE,
             _ => size,
         };
         ensure!(wanted <= limits::METADATA, "it is over the limit of {} MiB for metadata", limits::METADATA >> 20);
         let mut bytes = vec![0; wanted as usize];
         content.read_exact(&mut bytes)?;
         let (content, weight) = match role {
+            Role::Settings if bytes.contains(&0) || memchr::memmem::find(&bytes, b"PRIVATE KEY").is_some() => {
+                return Ok(Content::Opaque);
+            }
             Role::Source => {
                 let script = Script::new(&bytes);
                 let weight = script.weight();
@@ -137,6 +162,11 @@ fn reduce(role: &Role, mut bytes: Vec<u8>) -> Vec<u8> {
             let end = lines().take_while(|line| !matches!(*line, b"\n" | b"\r\n")).map(<[u8]>::len).sum();
             bytes.truncate(end);
             bytes
+        }
+        Role::Script => {
+            let first = lines().next().unwrap_or_default();
+            let is_followed = [&b"sh"[..], b"python"].iter().any(|name| memchr::memmem::find(first, name).is_some());
+            if is_followed { bytes } else { first.to_vec() }
         }
         Role::DpkgStatus => lines()
             .filter(|line| line.starts_with(b"Package:") || line.starts_with(b"Version:"))

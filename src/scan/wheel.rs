@@ -87,7 +87,7 @@ impl Scanner {
             self.progress.advance(member.packed_size);
             // Installers write a symlink entry as a text file.
             let kind = EntryKind::File { size: member.size, mode: member.mode & 0o777, content };
-            let _ = slot.set(Entry { path: path.into(), kind });
+            let _ = slot.set(Entry { path: path.into(), kind, access: Default::default() });
             anyhow::Ok(())
         })?;
         Ok(slots.into_iter().map(|slots| slots.into_iter().filter_map(OnceLock::into_inner).collect()).collect())

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::release;
 use super::trace::{Evidence, Role};
+use super::{plugin_lists, release};
 use crate::catalog::{Caller, Opens, PluginNeed};
 use crate::elf::{Mention, Priority};
 use crate::footprint::{self, Changes, Memo};
@@ -18,6 +18,8 @@ pub struct Edge {
     pub names: Vec<String>,
     pub role: Role,
     pub evidence: Evidence,
+    /// The C library makes the call, not the file itself.
+    pub by_libc: bool,
 }
 
 /// The edges worked out so far, by real path.
@@ -46,7 +48,7 @@ fn edges(target: &Target, object: &Object) -> Vec<Edge> {
             Priority::Recommended => Role::Recommended,
             Priority::Suggested => Role::Optional,
         };
-        Edge { names: entry.soname.clone(), role, evidence: Evidence::Note }
+        Edge { names: entry.soname.clone(), role, evidence: Evidence::Note, by_libc: false }
     });
     let mut edges: Vec<Edge> = declared.collect();
 
@@ -64,6 +66,13 @@ fn edges(target: &Target, object: &Object) -> Vec<Edge> {
         }
     }
 
+    edges.extend(plugin_lists::of(target, object).into_iter().map(|own| Edge {
+        names: own.names,
+        role: own.role,
+        evidence: Evidence::Configuration,
+        by_libc: own.by_libc,
+    }));
+
     // Names with one stem are taken for alternatives, the most exact first.
     let mut stems = BTreeMap::<&str, Vec<&Mention>>::new();
     for mention in &elf.mentions {
@@ -74,11 +83,18 @@ fn edges(target: &Target, object: &Object) -> Vec<Edge> {
             stems.entry(stem).or_default().push(mention);
         }
     }
-    edges.extend(stems.into_iter().filter_map(|(stem, mentions)| discovered(target, &callers, stem, &mentions)));
+    edges
+        .extend(stems.into_iter().filter_map(|(stem, mentions)| discovered(target, object, &callers, stem, &mentions)));
     edges
 }
 
-fn discovered(target: &Target, callers: &[&Caller], stem: &str, mentions: &[&Mention]) -> Option<Edge> {
+fn discovered(
+    target: &Target,
+    object: &Object,
+    callers: &[&Caller],
+    stem: &str,
+    mentions: &[&Mention],
+) -> Option<Edge> {
     let installed = || target.binaries.starting(&format!("{stem}.so")).map(|(name, _)| name);
     let mut names: Vec<String> = Vec::new();
     // A path whose folder is filled in later, or is not there, is the tail of one that cannot be known.
@@ -111,7 +127,14 @@ fn discovered(target: &Target, callers: &[&Caller], stem: &str, mentions: &[&Men
     } else {
         Role::Unstated
     };
-    Some(Edge { names, role, evidence })
+    // A file that asks where it lies may look for its plugins there.
+    let is_below = |path: &&String| paths::below(path, paths::parent(&object.path)).is_some();
+    let own: Vec<String> =
+        names.iter().filter_map(|name| target.binaries.named(name).iter().find(is_below).cloned()).collect();
+    if !own.is_empty() && !is_driver && object.elf.symbols.imports().any(|import| import.name == "dladdr") {
+        names.extend(own);
+    }
+    Some(Edge { names, role, evidence, by_libc: false })
 }
 
 fn from_catalog(target: &Target, object: &Object, caller: &Caller, opens: &Opens) -> Vec<Edge> {
@@ -150,12 +173,16 @@ fn from_catalog(target: &Target, object: &Object, caller: &Caller, opens: &Opens
             for set in &variables {
                 let name =
                     set.iter().fold(template.clone(), |name, (key, value)| name.replace(&format!("{{{key}}}"), value));
+                let name = match name.strip_prefix("$ORIGIN/") {
+                    Some(rest) => paths::normalize(&paths::join(paths::parent(&object.path), rest)),
+                    None => name,
+                };
                 if !name.contains('{') && !names.contains(&name) {
                     names.push(name);
                 }
             }
         }
-        (!names.is_empty()).then_some(Edge { names, role, evidence })
+        (!names.is_empty()).then_some(Edge { names, role, evidence, by_libc: false })
     };
     mentioned.into_iter().filter_map(edge).collect()
 }

@@ -1,7 +1,11 @@
 //! What a simulated process is asked to do.
 
-use crate::model::{PythonId, Target};
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use crate::model::{Manager, PythonId, Target};
 use crate::text::Name;
+use crate::tree::{EXECUTE, READ, User};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Entry {
@@ -10,6 +14,33 @@ pub struct Entry {
     pub imports: Vec<String>,
     pub opens: Vec<Open>,
     pub subject: Subject,
+    /// What the host has opened by path before any of the opens.
+    pub preloads: Vec<String>,
+    pub setting: Option<Arc<Setting>>,
+    /// The image's own command ends in it.
+    pub is_command: bool,
+}
+
+/// How the script that starts a process makes it differ from the target's others.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Setting {
+    /// An empty value unsets the variable.
+    pub variables: BTreeMap<String, String>,
+    pub folder: Option<String>,
+    /// LD_LIBRARY_PATH may have further entries, which cannot be worked out.
+    pub has_unknown_folders: bool,
+}
+
+/// How much an entry point matters to whoever ships the target.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Standing {
+    /// A library of a system package that nothing loads.
+    UnusedSystem,
+    Unused,
+    SystemProgram,
+    #[default]
+    Application,
+    Command,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -27,6 +58,8 @@ pub enum Subject {
     Process,
     /// The opens alone. The host and its imports have an entry point of their own.
     Opens,
+    /// The same, but those that it fully relies on stay open for the next.
+    Series,
 }
 
 /// A file that is opened once the host is up, each on its own.
@@ -49,30 +82,58 @@ pub enum Reliance {
 }
 
 impl Entry {
+    pub fn new(name: Name, host: Host, subject: Subject) -> Self {
+        let (imports, opens, preloads, setting, is_command) = Default::default();
+        Self { name, host, imports, opens, subject, preloads, setting, is_command }
+    }
+
     pub fn program(target: &Target, path: &Name) -> Self {
-        let (name, host) = (target.show(path).into(), Host::Program(path.clone()));
-        Self { name, host, imports: Vec::new(), opens: Vec::new(), subject: Subject::Process }
+        Self::new(target.show(path).into(), Host::Program(path.clone()), Subject::Process)
     }
 
     pub fn import(python: PythonId, modules: &[&str]) -> Self {
-        Self {
-            name: format!("import {}", modules.join(", ")).into(),
-            host: Host::Python(python),
-            imports: modules.iter().map(|module| (*module).to_owned()).collect(),
-            opens: Vec::new(),
-            subject: Subject::Process,
+        let own = Self::new(format!("import {}", modules.join(", ")).into(), Host::Python(python), Subject::Process);
+        Self { imports: modules.iter().map(|module| (*module).to_owned()).collect(), ..own }
+    }
+
+    /// The program or library that it is there to test.
+    fn file(&self) -> Option<&str> {
+        match &self.host {
+            Host::Program(path) if !self.is_hosted() => Some(path),
+            _ => self.opens.first().filter(|_| self.imports.is_empty()).map(|open| &*open.path),
+        }
+    }
+
+    /// The image's user. What that user cannot start is there for root, which is `None`.
+    pub fn user<'t>(&self, target: &'t Target) -> Option<&'t User> {
+        let wanted = if self.is_hosted() { READ } else { EXECUTE };
+        target
+            .user
+            .as_ref()
+            .filter(|user| self.file().is_none_or(|file| target.tree.obstacle(user, file, wanted).is_none()))
+    }
+
+    pub fn standing(&self, target: &Target) -> Standing {
+        let is_system =
+            self.file().and_then(|file| target.owner(file)).is_some_and(|own| own.manager == Manager::System);
+        match (self.subject == Subject::Opens, is_system) {
+            _ if self.is_command => Standing::Command,
+            (false, false) => Standing::Application,
+            (false, true) => Standing::SystemProgram,
+            (true, false) => Standing::Unused,
+            (true, true) => Standing::UnusedSystem,
         }
     }
 
     /// Whether its host only sets the stage for its opens.
     pub fn is_hosted(&self) -> bool {
-        self.subject == Subject::Opens
+        self.subject != Subject::Process
     }
 
     /// The interpreter and the module, where it is the import of one module.
     pub fn single_import(&self) -> Option<(PythonId, &str)> {
         match (&self.host, &self.imports[..], self.subject) {
-            (Host::Python(python), [module], Subject::Process) => Some((*python, module)),
+            (Host::Python(python), [module], Subject::Process) if !self.is_command => Some((*python, module)),
             _ => None,
         }
     }

@@ -1,9 +1,14 @@
 //! Chooses the entry points, and runs each into a trace.
 
+mod command;
 mod edges;
 mod entry;
+mod hosts;
 mod import_failure;
+mod julia;
+mod launch;
 mod platform;
+mod plugin_lists;
 mod plugins;
 mod python;
 mod recorder;
@@ -13,10 +18,13 @@ mod simulation;
 mod simulator;
 mod standalone;
 mod trace;
+mod wrappers;
 
 pub use crate::interpret::Guard;
-pub use entry::{Entry, Host, Reliance, Subject};
+pub use command::{activate, enter, start};
+pub use entry::{Entry, Host, Reliance, Standing, Subject};
 pub use import_failure::{ImportFailure, init_function};
+pub use plugin_lists::list_naming;
 pub use release::{cuda_of, family_of, release_of};
 pub use simulation::Simulation;
 pub use simulator::Simulator;

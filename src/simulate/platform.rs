@@ -55,7 +55,7 @@ impl<'t> Platform<'t> {
             }
             _ => stand_in("program", &["libc.so.6"], &[], None),
         });
-        Some(Process::start(target, self.loader, system, (&path, elf, backing)))
+        Some(Process::start(target, self.loader, (system, entry.user(target)), (&path, elf, backing)))
     }
 }
 

@@ -39,7 +39,8 @@ impl<'t> Explorer<'t> {
         let (mut callers, mut id) = (Vec::new(), first);
         while let Some(object) = recorder.process.objects.get(id) {
             let elf = &object.elf;
-            let may_open = !(elf.declared.is_empty() && elf.mentions.is_empty() && elf.marks.is_empty());
+            let may_open = !(elf.declared.is_empty() && elf.mentions.is_empty() && elf.marks.is_empty())
+                || super::plugin_lists::may_apply(recorder.process.target, object);
             if may_open && object.is_live() && self.is_unexplored(recorder, id) {
                 let edges = self.edges.of(recorder.process.target, object);
                 edges.iter().filter(is_for_good).for_each(|edge| open_plugin(recorder, id, edge));
@@ -70,6 +71,19 @@ impl<'t> Explorer<'t> {
         recorder.process.rewind(before);
     }
 
+    /// Opens the files in order. Those that the entry point relies on stay; the others are tried after them.
+    pub fn open_series(&mut self, recorder: &mut Recorder, entry: &Entry) {
+        let (first, kept) =
+            (recorder.process.objects.next_idx(), entry.opens.partition_point(|own| own.reliance == Reliance::Full));
+        (0..kept).for_each(|index| _ = recorder.open_file(entry, index));
+        self.explore(recorder, first);
+        for index in kept..entry.opens.len() {
+            if !recorder.process.objects.iter().any(|object| object.path == entry.opens[index].path) {
+                self.open_alone(recorder, entry, index);
+            }
+        }
+    }
+
     /// Whether its calls are still to be made: a file counts anew under another `$ORIGIN`, or where it is relied on more.
     fn is_unexplored(&mut self, recorder: &Recorder, id: ObjectId) -> bool {
         let (object, now) = (&recorder.process.objects[id], Some(reliance_on(recorder, id)));
@@ -93,5 +107,6 @@ fn open_plugin(recorder: &mut Recorder, caller: ObjectId, edge: &Edge) {
     let global = matches!(edge.evidence, Evidence::Catalog | Evidence::CatalogGuess);
     let mode = Mode { lazy: edge.evidence != Evidence::Note, global, ..Mode::default() };
     let context = context(edge, reliance_on(recorder, caller));
+    let caller = edge.by_libc.then(|| recorder.process.loaded("libc.so.6")).flatten().unwrap_or(caller);
     recorder.dlopen(Dlopen { action: Action::Plugin, context, caller, names: &edge.names, mode, goes_on: false });
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use index_vec::IndexVec;
 
-use super::entry::{Entry, Reliance};
+use super::entry::{Entry, Reliance, Subject};
 use super::import_failure::ImportFailure;
 use super::trace::{Action, Context, Gap, Role, Step, StepId, Trace};
 use crate::footprint::Footprint;
@@ -91,7 +91,7 @@ impl<'t> Recorder<'t> {
             .filter(|failure| !(is_guess && *failure == ImportFailure::NoInitFunction))
     }
 
-    /// Opens one of the entry point's files with RTLD_NOW.
+    /// Opens one of the entry point's files with RTLD_NOW, or in a series with RTLD_LAZY.
     pub fn open_file(&mut self, entry: &Entry, index: usize) -> StepId {
         let open = &entry.opens[index];
         self.open = Some(index);
@@ -100,7 +100,7 @@ impl<'t> Recorder<'t> {
             context: Context::followed(Role::Required, open.reliance),
             caller: ObjectId::PROGRAM,
             names: &[open.path.to_string()],
-            mode: Mode::default(),
+            mode: Mode { lazy: entry.subject == Subject::Series, ..Mode::default() },
             goes_on: true,
         })
     }
@@ -149,11 +149,12 @@ impl<'t> Recorder<'t> {
     }
 
     pub fn finish(self, entry: Arc<Entry>) -> Trace {
+        let standing = entry.standing(self.process.target);
         let Self { process: Process { system, mut objects, mut loads, .. }, steps, assumptions, gaps, sources, .. } =
             self;
         objects.shrink_to_fit();
         loads.shrink_to_fit();
         let (system, footprint) = (Some(system), Footprint::default());
-        Trace { entry, system, objects, loads, steps, assumptions, gaps, sources, footprint }
+        Trace { entry, standing, system, objects, loads, steps, assumptions, gaps, sources, footprint }
     }
 }

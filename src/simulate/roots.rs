@@ -6,11 +6,11 @@ use anyhow::{Result, bail};
 
 use super::entry::{Entry, Open, Reliance};
 use super::platform::Platform;
-use super::{python, standalone};
+use super::{julia, python, standalone};
 use crate::footprint::{self, Fact};
 use crate::model::{Binary, Package, Python, PythonId, Target};
 use crate::paths;
-use crate::python::{console_scripts, module_of_extension, normalize_name};
+use crate::python::{module_of_extension, normalize_name};
 
 pub fn all(platform: Platform) -> Vec<Entry> {
     let target = platform.target;
@@ -33,6 +33,7 @@ pub fn all(platform: Platform) -> Vec<Entry> {
         let scripts: Vec<String> = scripts_of(target, python).into_iter().filter(|own| !known.contains(own)).collect();
         entries.extend(scripts.iter().map(|module| Entry::import(index, &[module])));
     }
+    julia::add(target, &mut entries);
     entries
 }
 
@@ -52,9 +53,7 @@ fn folders_of(platform: Platform, id: PythonId) -> Vec<String> {
 /// The modules that console scripts start in.
 fn scripts_of(target: &Target, python: &Python) -> BTreeSet<String> {
     let own = target.packages.iter().filter(|package| package.reviewed && python.own_sites.contains(&package.site));
-    let texts =
-        own.filter_map(|package| target.tree.text(&paths::join(paths::parent(&package.metadata), "entry_points.txt")));
-    texts.flat_map(|text| console_scripts(&text)).collect()
+    own.flat_map(|package| package.console_scripts(&target.tree)).map(|script| script.module).collect()
 }
 
 /// The packages below a folder of `sys.path`, through namespace packages, and the modules right in it.
@@ -135,7 +134,7 @@ fn package_root(target: &Target, site: &str, package: &Package) -> Option<String
 pub fn named(platform: Platform, names: &[String]) -> Result<Vec<Entry>> {
     let target = platform.target;
     let one = |name: &String| {
-        let importer = target.pythons.indices().find(|id| python::can_import(platform, *id, name));
+        let importer = target.pythons.indices().find(|id| python::can_import_with(platform, *id, &[], name));
         if let Some(index) = importer {
             let mut all = folders_of(platform, index).into_iter().flat_map(|site| imports_of(target, index, &site));
             return Ok(all

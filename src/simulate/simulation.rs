@@ -7,11 +7,13 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::entry::{Entry, Host};
-use super::roots;
 use super::simulator::Simulator;
 use super::standalone::{self, Placements, Unloaded};
 use super::trace::Trace;
+use super::wrappers::{self, Wrapped};
+use super::{launch, roots};
 use crate::footprint::{self, Changes, Fact, Memo};
+use crate::interpret::shell::Run;
 use crate::model::{Edited, Target};
 
 pub struct Simulation {
@@ -23,9 +25,17 @@ pub struct Simulation {
     /// The traces that were not taken over from another simulation.
     pub fresh: Vec<Arc<Trace>>,
     named: Option<Named>,
+    known: Known,
+    by_plan: OnceLock<FxHashMap<Arc<Entry>, Arc<Trace>>>,
+}
+
+/// What is worked out once for all processes.
+#[derive(Default)]
+struct Known {
+    command: Memo<(), Arc<(Run, Vec<Entry>)>>,
     roots: Memo<(), Arc<[Arc<Entry>]>>,
     placements: Placements,
-    by_plan: OnceLock<FxHashMap<Arc<Entry>, Arc<Trace>>>,
+    wrapped: Wrapped,
 }
 
 /// The arguments of `--entry`, and the entry points that they stand for in the unedited target.
@@ -44,17 +54,23 @@ impl Simulation {
     pub fn new(simulator: Simulator, named: &[String]) -> Result<Self> {
         let find = || roots::named(simulator.platform(), named).map(shared);
         let named = (!named.is_empty()).then(find).transpose()?.map(|entries| Named { names: named.into(), entries });
-        Ok(Self::prepare(simulator, named, Memo::default(), Placements::default()).run(None))
+        Ok(Self::prepare(simulator, named, Known::default()).run(None))
     }
 
     /// The simulation of an edited copy of the target. A process that looked at nothing that changed is not run again.
     pub fn after(&self, edited: Edited) -> (Self, Changes) {
         let (target, changes) = edited.finish();
         let simulator = self.simulator.after(target, &changes);
+        let Known { command, roots, placements, wrapped } = &self.known;
         // A placement is kept by its path, at which another library may lie now.
-        let placements =
-            if changes.has(Fact::Binaries) { Placements::default() } else { self.placements.after(&changes) };
-        let next = Self::prepare(simulator, self.named.clone(), self.roots.after(&changes), placements);
+        let placements = if changes.has(Fact::Binaries) { Placements::default() } else { placements.after(&changes) };
+        let known = Known {
+            command: command.after(&changes),
+            roots: roots.after(&changes),
+            placements,
+            wrapped: wrapped.after(&changes),
+        };
+        let next = Self::prepare(simulator, self.named.clone(), known);
         (next.run(Some((self, changes.clone()))), changes)
     }
 
@@ -72,19 +88,19 @@ impl Simulation {
         self.named.is_none()
     }
 
-    fn prepare(
-        simulator: Simulator,
-        named: Option<Named>,
-        roots: Memo<(), Arc<[Arc<Entry>]>>,
-        placements: Placements,
-    ) -> Self {
+    /// What the image's command does, and the imports that it ends in.
+    pub fn command(&self) -> Arc<(Run, Vec<Entry>)> {
+        self.known.command.get_or(&(), || Arc::new(launch::command(self.simulator.platform())))
+    }
+
+    fn prepare(simulator: Simulator, named: Option<Named>, known: Known) -> Self {
         let (traces, plans, fresh, by_plan) = Default::default();
-        Self { simulator, traces, plans, fresh, named, roots, placements, by_plan }
+        Self { simulator, traces, plans, fresh, named, known, by_plan }
     }
 
     fn run(mut self, mut earlier: Option<(&Self, Changes)>) -> Self {
-        let roots = self.roots.get_or(&(), || self.find_roots());
-        self.add(&roots, earlier.as_ref(), |simulation, entry| simulation.simulator.run(entry));
+        let roots = self.known.roots.get_or(&(), || self.find_roots());
+        self.add(&roots, earlier.as_ref(), |own, entry| wrappers::run(&own.simulator, &own.known.wrapped, entry));
         if !self.is_whole() {
             return self;
         }
@@ -98,11 +114,9 @@ impl Simulation {
         // Libraries that others need wait a round, so that they are judged where they are used.
         for is_last_round in [false, true] {
             let (entries, first) =
-                (unloaded.entries(self.target(), &self.placements, is_last_round), self.traces.len());
+                (unloaded.entries(self.target(), &self.known.placements, is_last_round), self.traces.len());
             self.add(&entries, earlier.as_ref(), |simulation, entry| {
-                let run = || standalone::run(&simulation.simulator, entry, &simulation.traces[..roots]);
-                let (trace, footprint) = footprint::observe(run);
-                Trace { footprint, ..trace }
+                standalone::run(&simulation.simulator, entry, &simulation.traces[..roots])
             });
             unloaded.take_out(&self.traces[first..]);
         }
@@ -110,10 +124,17 @@ impl Simulation {
     }
 
     fn find_roots(&self) -> Arc<[Arc<Entry>]> {
-        let Some(Named { names, entries }) = &self.named else { return shared(roots::all(self.simulator.platform())) };
-        // An import opens the extensions that its package has. An entry point that an edit takes away stays, and fails.
-        footprint::note(Fact::Binaries);
-        roots::named(self.simulator.platform(), names).map_or_else(|_| entries.clone(), shared)
+        let (platform, command) = (self.simulator.platform(), self.command());
+        let mut entries = match &self.named {
+            None => [command.1.clone(), roots::all(platform)].concat(),
+            Some(Named { names, entries }) => {
+                // An import opens the extensions that its package has. An entry point that an edit takes away stays, and fails.
+                footprint::note(Fact::Binaries);
+                roots::named(platform, names).unwrap_or_else(|_| entries.iter().map(|own| Entry::clone(own)).collect())
+            }
+        };
+        launch::apply(self.target(), &command.0, &mut entries);
+        shared(entries)
     }
 
     fn add(
@@ -129,7 +150,11 @@ impl Simulation {
         let kept: Vec<Option<Arc<Trace>>> = entries.iter().map(keep).collect();
         let due: Vec<&Arc<Entry>> =
             entries.iter().zip(&kept).filter(|(_, kept)| kept.is_none()).map(|due| due.0).collect();
-        let fresh: Vec<Arc<Trace>> = due.par_iter().with_max_len(1).map(|entry| Arc::new(run(self, entry))).collect();
+        let observed = |entry: &&Arc<Entry>| {
+            let (trace, footprint) = footprint::observe(|| run(self, entry));
+            Arc::new(Trace { footprint, ..trace })
+        };
+        let fresh: Vec<Arc<Trace>> = due.par_iter().with_max_len(1).map(observed).collect();
         let mut next = fresh.iter().cloned();
         for (entry, trace) in entries.iter().zip(kept.into_iter().filter_map(|kept| kept.or_else(|| next.next()))) {
             self.traces.extend((!(self.is_whole() && trace.is_idle())).then(|| trace.clone()));

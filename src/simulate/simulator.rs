@@ -1,20 +1,21 @@
 //! Performs one entry point.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use index_vec::IndexVec;
+use rustc_hash::FxHashMap;
 
 use super::edges::Edges;
-use super::entry::{Entry, Host, Reliance, Subject};
+use super::entry::{Entry, Host, Reliance, Setting, Subject};
 use super::platform::Platform;
 use super::plugins::Explorer;
 use super::python;
 use super::recorder::{Dlopen, Recorder};
-use super::trace::{Action, Context, Role, Trace};
+use super::trace::{Action, Context, Gap, Role, StepId, Trace};
 use crate::footprint::{self, Changes};
 use crate::interpret::python::SharedImports;
 use crate::loader::{self, Mode, ObjectId};
-use crate::model::{PythonId, Target};
+use crate::model::{LIBRARY_PATH, PythonId, Target};
 
 /// A target, with the results that its processes share.
 pub struct Simulator {
@@ -22,32 +23,88 @@ pub struct Simulator {
     loader: loader::Shared,
     edges: Edges,
     imports: IndexVec<PythonId, SharedImports>,
+    /// For the processes that a script starts in its own way.
+    variants: Mutex<FxHashMap<Arc<Setting>, Arc<Self>>>,
 }
 
 impl Simulator {
     /// Searches for names that start with `traced` are kept even when they succeed.
     pub fn new(target: Target, traced: Option<&str>) -> Self {
         let imports = target.pythons.iter().map(|_| SharedImports::default()).collect();
-        Self { target, loader: loader::Shared::tracing(traced), edges: Edges::default(), imports }
+        Self {
+            target,
+            loader: loader::Shared::tracing(traced),
+            edges: Edges::default(),
+            imports,
+            variants: Mutex::default(),
+        }
     }
 
     /// The simulator for an edited copy of the target.
     pub fn after(&self, target: Target, changes: &Changes) -> Self {
         let imports = self.imports.iter().map(|shared| shared.after(changes)).collect();
-        Self { target, loader: self.loader.after_edit(), edges: self.edges.after(changes), imports }
+        Self {
+            target,
+            loader: self.loader.after_edit(),
+            edges: self.edges.after(changes),
+            imports,
+            variants: Mutex::default(),
+        }
     }
 
     pub fn run(&self, entry: &Arc<Entry>) -> Trace {
-        let (trace, footprint) = footprint::observe(|| self.perform(entry));
+        let (trace, footprint) = footprint::observe(|| match &entry.setting {
+            Some(setting) => self.variant(setting).perform(entry),
+            None => self.perform(entry),
+        });
         footprint.note();
         Trace { footprint, ..trace }
+    }
+
+    fn variant(&self, setting: &Arc<Setting>) -> Arc<Self> {
+        let make = || {
+            let mut edited = self.target.edit();
+            // What the script has passed on from outside is gone where a what-if takes it away.
+            let has =
+                |list: Option<&String>, folder: &str| list.is_some_and(|list| list.split(':').any(|own| own == folder));
+            let stays = |folder: &&str| {
+                !has(self.target.command.variables.get(LIBRARY_PATH), folder)
+                    || has(self.target.env.get(LIBRARY_PATH), folder)
+            };
+            for (name, value) in &setting.variables {
+                let parts = value.split(':').filter(|part| name != LIBRARY_PATH || stays(part));
+                edited.set_variable(name, parts.collect::<Vec<_>>().join(":"));
+            }
+            let (mut target, changes) = edited.finish();
+            target.has_unknown_folders |= setting.has_unknown_folders;
+            setting.folder.iter().for_each(|folder| target.working_folder.clone_from(folder));
+            let variant = self.after(target, &changes);
+            // No footprint says which results rest on `sys.path` or the working folder.
+            match setting.folder.is_some() || setting.variables.contains_key("PYTHONPATH") {
+                true => Self { loader: variant.loader, ..Self::new(variant.target, None) },
+                false => variant,
+            }
+        };
+        let mut known = self.variants.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+        known.entry(setting.clone()).or_insert_with(|| Arc::new(footprint::observe(make).0)).clone()
     }
 
     fn perform(&self, entry: &Arc<Entry>) -> Trace {
         let Some((process, start)) = self.platform().start(entry) else {
             let (objects, loads, steps, assumptions, gaps, sources, footprint) = Default::default();
-            let entry = entry.clone();
-            return Trace { entry, system: None, objects, loads, steps, assumptions, gaps, sources, footprint };
+            let (standing, entry) = (entry.standing(&self.target), entry.clone());
+            return Trace {
+                entry,
+                standing,
+                system: None,
+                objects,
+                loads,
+                steps,
+                assumptions,
+                gaps,
+                sources,
+                footprint,
+            };
         };
         // An interpreter is an entry point of its own.
         let is_tested = entry.subject == Subject::Process && !matches!(entry.host, Host::Python(_));
@@ -56,24 +113,27 @@ impl Simulator {
         if let Host::Python(python) = entry.host {
             recorder.python = Some(&self.target.pythons[python]);
         }
-        if let (Host::Program(path), true) = (&entry.host, recorder.steps[0].failed()) {
-            recorder.gaps.extend(python::started_by_package(self.platform(), path));
-        }
         let mut explorer = Explorer::new(&self.edges);
-        if let Host::Bare(Some(library)) = &entry.host {
+        let host = if let Host::Bare(library) = &entry.host { library.as_ref() } else { None };
+        for library in host.into_iter().chain(&entry.preloads) {
             recorder.dlopen(Dlopen {
                 action: Action::Open,
                 context: Context::followed(Role::Setup, Reliance::Full),
                 caller: ObjectId::PROGRAM,
                 names: std::slice::from_ref(library),
-                mode: Mode { global: true, ..Mode::default() },
+                mode: Mode { global: true, lazy: Some(library) != host, ..Mode::default() },
                 goes_on: true,
             });
         }
         match entry.host {
             Host::Python(python) => python::perform(self.platform(), &mut recorder, &mut explorer, python, entry),
             _ if is_tested => explorer.explore(&mut recorder, ObjectId::PROGRAM),
+            _ if entry.subject == Subject::Series => explorer.open_series(&mut recorder, entry),
             _ => (0..entry.opens.len()).for_each(|index| explorer.open_alone(&mut recorder, entry, index)),
+        }
+        if self.target.has_unknown_folders && recorder.steps.iter().any(|step| step.counts() && step.load_failed()) {
+            let text = format!("a start-up script may add folders to {LIBRARY_PATH} that cannot be worked out");
+            recorder.gaps.push(Gap { text, loads_before: Some(StepId::new(0)), library: None });
         }
         recorder.finish(entry.clone())
     }

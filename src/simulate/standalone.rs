@@ -6,6 +6,7 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::entry::{Entry, Host, Open, Reliance, Subject};
+use super::hosts;
 use super::simulator::Simulator;
 use super::trace::{Action, Trace};
 use crate::elf::Kind;
@@ -120,6 +121,7 @@ pub fn place(target: &Target, binary: &Binary) -> Option<Placement> {
     }
     let holds =
         |python: &Python| python.own_sites.iter().chain(&python.dynload).any(|site| paths::below(path, site).is_some());
+    let mut preloads = Vec::new();
     let (host, root) = match find(&holds).or_else(|| find(&suits).filter(|_| elf.python_module)) {
         Some(id) => {
             let python = &target.pythons[id];
@@ -127,12 +129,18 @@ pub fn place(target: &Target, binary: &Binary) -> Option<Placement> {
         }
         None => {
             let in_prefix = || find(&|python| is_in_own_prefix(python, path)).map(Host::Python);
-            (known_host(target, path).or_else(in_prefix).unwrap_or(Host::Bare(None)), None)
+            let hosting = hosts::of(target, binary);
+            preloads.extend(hosting.iter().flat_map(|own| own.preloads(target, &[path.to_string()])));
+            (hosting.map(|own| own.host).or_else(in_prefix).unwrap_or(Host::Bare(None)), None)
         }
     };
-    let reliance = if is_product(target, binary) { Reliance::Full } else { Reliance::Partial };
+    let reliance = match () {
+        () if hosts::is_orphan(target, binary) => Reliance::Incidental,
+        () if is_product(target, binary) => Reliance::Full,
+        () => Reliance::Partial,
+    };
     let opens = vec![Open { path: path.clone(), module: None, reliance }];
-    let alone = Entry { name: target.show(path).into(), host, imports: Vec::new(), opens, subject: Subject::Opens };
+    let alone = Entry { opens, preloads, ..Entry::new(target.show(path).into(), host, Subject::Opens) };
     let named = elf.needed.iter().map(|name| &**name).chain(elf.mentions.iter().map(|mention| mention.name.as_str()));
     let stem = paths::stem(elf.soname.as_deref().unwrap_or(path)).to_owned();
     Some(Placement { alone: Arc::new(alone), root, stem, wants: named.map(paths::stem).map(Into::into).collect() })
@@ -165,23 +173,19 @@ fn is_in_own_prefix(python: &Python, path: &str) -> bool {
     python.executable.is_some() && !is_system && paths::parent(path) == paths::join(&python.prefix, "lib")
 }
 
-fn known_host(target: &Target, plugin: &str) -> Option<Host> {
-    let hosts = target.catalog.hosts.iter().filter(|host| host.plugins.matches(plugin));
-    hosts.flat_map(|host| &host.host).find_map(|host| {
-        if !host.contains('/') {
-            return (!target.binaries.named(host).is_empty()).then(|| Host::Bare(Some(host.clone())));
-        }
-        let path = target.tree.real_path(&host.replace("$ORIGIN", paths::parent(plugin)))?;
-        let is_program = target.tree.file(&path)?.elf()?.is_program(paths::file_name(&path));
-        Some(if is_program { Host::Program(path.into()) } else { Host::Bare(Some(path)) })
-    })
-}
-
 /// A library that fails alone may be a plugin of one of `programs`, which has loaded what it lacks.
 pub fn run(simulator: &Simulator, entry: &Arc<Entry>, programs: &[Arc<Trace>]) -> Trace {
-    let alone = simulator.run(entry);
-    let host = likely_host(&simulator.target, &alone, programs);
-    let hosted = host.map(|host| simulator.run(&Arc::new(Entry { host, ..Entry::clone(entry) })));
+    // A host is started as it is when it is an entry point itself.
+    let run_in = |host: &Host| {
+        let own = programs
+            .iter()
+            .filter(|_| *host != Host::Bare(None))
+            .find(|own| own.entry.host == *host && (!own.entry.is_command || own.entry.imports.is_empty()));
+        let setting = own.and_then(|own| own.entry.setting.clone());
+        simulator.run(&Arc::new(Entry { host: host.clone(), setting, ..Entry::clone(entry) }))
+    };
+    let alone = run_in(&entry.host);
+    let hosted = likely_host(&simulator.target, &alone, programs).as_ref().map(run_in);
     hosted.filter(|hosted| hosted.failure_count() < alone.failure_count()).unwrap_or(alone)
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use index_vec::IndexVec;
 
-use super::entry::{Entry, Host, Reliance, Subject};
+use super::entry::{Entry, Host, Reliance, Standing, Subject};
 use super::import_failure::ImportFailure;
 use crate::footprint::Footprint;
 use crate::interpret::Guard;
@@ -20,6 +20,7 @@ index_vec::define_index_type! {
 
 pub struct Trace {
     pub entry: Arc<Entry>,
+    pub standing: Standing,
     /// `None` where the program's interpreter is missing, so that nothing was loaded.
     pub system: Option<Arc<System>>,
     pub objects: IndexVec<ObjectId, Object>,
@@ -91,6 +92,8 @@ pub enum Role {
     Required,
     /// The caller needs it for its main work, but users may have left it out.
     IfInstalled,
+    /// Configuration names it, and some uses fail without it.
+    Configured,
     /// The caller does without it, but is meant to have it.
     Recommended,
     /// Nothing tells how much the caller needs it.
@@ -107,6 +110,8 @@ pub enum Evidence {
     /// The caller's `.note.dlopen`.
     Note,
     Catalog,
+    /// A list of plugins that the caller is known to read.
+    Configuration,
     /// The catalog, with a name that is right only for one of the CUDA releases that the caller may be built for.
     CatalogGuess,
     /// The caller's code passes the name to `dlopen`.

@@ -67,6 +67,15 @@ impl Config {
         self.0.config().iter().flat_map(|settings| settings.entrypoint().iter().chain(settings.cmd())).flatten()
     }
 
+    /// How many of those are the entry point's.
+    pub fn entry_point_words(&self) -> usize {
+        self.0.config().iter().flat_map(|settings| settings.entrypoint()).flatten().count()
+    }
+
+    pub fn user(&self) -> &str {
+        self.0.config().as_ref().and_then(|settings| settings.user().as_deref()).unwrap_or_default()
+    }
+
     /// The digest of each layer's plain tar stream.
     pub fn diff_ids(&self) -> &[String] {
         self.0.rootfs().diff_ids()

@@ -29,6 +29,8 @@ pub struct Member {
     pub mode: u32,
     pub size: u64,
     pub modified: u64,
+    /// The user and the group.
+    pub owner: [u32; 2],
     /// Where its bytes start in the archive.
     pub offset: u64,
 }
@@ -83,6 +85,7 @@ struct Extended {
     link: Option<Vec<u8>>,
     size: Option<u64>,
     real_size: Option<u64>,
+    owner: [Option<u64>; 2],
     /// Offsets and lengths in turn.
     map: Vec<u64>,
     map_in_data: bool,
@@ -216,7 +219,9 @@ impl<R: Input> Reader<R> {
         self.stored = extended.map.chunks_exact(2).map(|part| part[0]..part[0].saturating_add(part[1])).collect();
         self.content = 0..size;
         let (mode, modified) = (header.mode().unwrap_or(0o644), header.mtime().unwrap_or(0));
-        Ok(Member { path, kind, mode, size, modified, offset })
+        let id = |extended: Option<u64>, own: io::Result<u64>| extended.or(own.ok()).unwrap_or(0) as u32;
+        let owner = [id(extended.owner[0], header.uid()), id(extended.owner[1], header.gid())];
+        Ok(Member { path, kind, mode, size, modified, owner, offset })
     }
 
     /// PAX 1.0 keeps the map ahead of the data, one number a line, with the count first.
@@ -249,6 +254,8 @@ impl Extended {
                 "path" => self.path = Some(field.value_bytes().to_vec()),
                 "linkpath" => self.link = Some(field.value_bytes().to_vec()),
                 "size" => self.size = numbers().pop(),
+                "uid" => self.owner[0] = numbers().pop(),
+                "gid" => self.owner[1] = numbers().pop(),
                 "GNU.sparse.name" => sparse_name = Some(field.value_bytes().to_vec()),
                 "GNU.sparse.realsize" | "GNU.sparse.size" => self.real_size = numbers().pop(),
                 "GNU.sparse.map" | "GNU.sparse.offset" | "GNU.sparse.numbytes" if self.map.len() < 1 << 20 => {

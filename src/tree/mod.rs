@@ -1,5 +1,6 @@
 //! A target's files, without their bytes. A tree is cheap to clone and edit, which is how what-ifs are asked.
 
+mod access;
 mod stack;
 mod walk;
 
@@ -8,6 +9,7 @@ use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
 
+pub use access::{Access, EXECUTE, READ, User};
 pub use stack::{Entry, EntryKind};
 pub use walk::PathError;
 
@@ -25,7 +27,8 @@ pub enum Content {
     Opaque,
     Elf(Arc<Elf>),
     Python(Arc<Script>),
-    /// Configuration or package metadata, or the start of a file that is named like a library and is none.
+    /// Configuration, package metadata or a script; or just the start of a script in another language, or of a file
+    /// that is named like a library and is none.
     Data(Arc<[u8]>),
     Unreadable(Name),
 }
@@ -94,6 +97,10 @@ impl File {
         if let Content::Data(data) = self.content() { Some(data) } else { None }
     }
 
+    pub fn is_executable(&self) -> bool {
+        self.mode & 0o111 != 0
+    }
+
     /// Whether two files are copies of one build, even if their search paths were rewritten.
     pub fn same_build(&self, other: &Self) -> bool {
         match (self.elf(), other.elf()) {
@@ -123,11 +130,16 @@ pub struct Node {
     pub kind: Kind,
     /// The layer that put it there, counted from 1; 0 outside images.
     pub layer: u16,
+    pub access: Access,
 }
 
 impl Node {
+    pub fn new(kind: Kind, layer: u16) -> Self {
+        Self { kind, layer, access: Access::default() }
+    }
+
     fn folder(layer: u16) -> Self {
-        Self { kind: Kind::Folder(Arc::new(Lazy::ready(Listing::default()))), layer }
+        Self::new(Kind::Folder(Arc::new(Lazy::ready(Listing::default()))), layer)
     }
 
     pub fn listing(&self) -> Option<&Listing> {
@@ -186,7 +198,7 @@ impl Tree {
     /// Puts `kind` at a path without links in it, and returns what stood there.
     pub fn insert(&mut self, path: &str, kind: Kind, layer: u16) -> Option<Node> {
         let name = Some(paths::file_name(path)).filter(|name| !name.is_empty())?;
-        self.make_folder(paths::parent(path), layer)?.insert(name.into(), Node { kind, layer })
+        self.make_folder(paths::parent(path), layer)?.insert(name.into(), Node::new(kind, layer))
     }
 
     pub fn remove(&mut self, path: &str) -> Option<()> {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Content, File, Kind, Node, Tree};
+use super::{Access, Content, File, Kind, Node, Tree};
 use crate::paths;
 use crate::text::Name;
 
@@ -16,6 +16,7 @@ const OPAQUE: &str = ".wh..wh..opq";
 pub struct Entry {
     pub path: Box<str>,
     pub kind: EntryKind,
+    pub access: Access,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -44,15 +45,18 @@ impl Tree {
         }
 
         // Most files hold nothing of interest, and share one record.
-        let opaque = File::new(1, 0, Content::Opaque);
+        let opaque = [0, 0o755].map(|mode| File::new(1, mode, Content::Opaque));
         for entry in entries.iter().filter(|entry| !paths::file_name(&entry.path).starts_with(WHITEOUT)) {
             let path = self.through_own_links(&entry.path, layer);
             let kind = match &entry.kind {
                 EntryKind::Folder => {
                     self.make_folder(&path, layer);
+                    self.set_access(&path, entry.access);
                     continue;
                 }
-                EntryKind::File { content: Content::Opaque, .. } => Kind::File(opaque.clone()),
+                EntryKind::File { content: Content::Opaque, mode, .. } => {
+                    Kind::File(opaque[usize::from(mode & 0o111 != 0)].clone())
+                }
                 EntryKind::File { size, mode, content } => Kind::File(File::new(*size, *mode, content.clone())),
                 EntryKind::Symlink(target) => Kind::Link(target.clone()),
                 EntryKind::HardLink(target) => match self.entry(target).or_else(|| lower.entry(target)) {
@@ -60,7 +64,14 @@ impl Tree {
                     _ => continue,
                 },
             };
-            if let Some(old) = self.insert(&path, kind, layer).filter(|old| old.is_folder() && old.layer != layer) {
+            let old = self.insert(&path, kind, layer);
+            // Of a file that all may read and none may run, the owner does not matter.
+            if entry.access.mode & 0o044 != 0o044
+                || (entry.access.mode & 0o111 != 0 && entry.access != Access::default())
+            {
+                self.set_access(&path, entry.access);
+            }
+            if let Some(old) = old.filter(|old| old.is_folder() && old.layer != layer) {
                 Arc::make_mut(&mut self.removed).push((path, old, layer));
             }
         }
@@ -71,7 +82,7 @@ impl Tree {
         let mut node = &self.root;
         for name in paths::components(paths::parent(path)) {
             match node.listing().and_then(|listing| listing.entries.get(name)) {
-                Some(Node { kind: Kind::Link(_), layer: made_in }) if *made_in == layer => {
+                Some(Node { kind: Kind::Link(_), layer: made_in, .. }) if *made_in == layer => {
                     return paths::join(&self.as_real_as_possible(paths::parent(path)), paths::file_name(path));
                 }
                 Some(child) => node = child,

@@ -119,6 +119,7 @@ impl Layout {
     pub fn target(&self) -> Target {
         static CATALOG: LazyLock<Arc<Catalog>> = LazyLock::new(|| Arc::new(Catalog::built_in().unwrap()));
         let settings = Settings {
+            expects_command: false,
             catalog: CATALOG.clone(),
             env: self.env.clone().into_iter().collect(),
             provided: Default::default(),

@@ -60,11 +60,12 @@ impl Session {
         self.state.first_path.iter().flat_map(|path| path.iter()).filter_map(|folder| folder.whole_text())
     }
 
-    /// Whether the code has set this variable for the programs that it starts.
-    pub fn has_set(&self, variable: &str) -> bool {
-        let own =
-            self.state.heap.get(self.state.types.environ).table().and_then(|table| table.get(Symbol::from(variable)));
-        own.is_some_and(|entry| entry.value != Value::None)
+    /// What the code has set this variable to for the programs that it starts. The inner `None` is not known.
+    pub fn given_to_children(&self, variable: &str) -> Option<Option<String>> {
+        let table = self.state.heap.get(self.state.types.environ).table()?;
+        // The models of `os` and `subprocess` keep what an `env` argument holds under a name that no variable can have.
+        let entry = table.get(Symbol::from(&format!("={variable}"))).or_else(|| table.get(Symbol::from(variable)))?;
+        (entry.value != Value::None).then(|| entry.value.whole_text().map(str::to_owned))
     }
 
     /// All that has happened, in order.

@@ -15,7 +15,7 @@ struct link { word_t base; const char *name; };
 
 void *dlopen(const char *, int), *dlsym(void *, const char *), *calloc(word_t, word_t), *memmem(const void *, word_t, const void *, word_t);
 void *memcpy(void *, const void *, word_t), _exit(int);
-char *dlerror(void), *getenv(const char *), *realpath(const char *, char *);
+char *strstr(const char *, const char *), *dlerror(void), *getenv(const char *), *realpath(const char *, char *);
 int dlinfo(void *, int, void *), dl_iterate_phdr(int (*)(struct object *, word_t, void *), void *);
 int open(const char *, int, ...), close(int), fork(void), waitpid(int, int *, int), unsetenv(const char *);
 int strcmp(const char *, const char *), snprintf(char *, word_t, const char *, ...);
@@ -223,12 +223,20 @@ static void perform(void) {
     _exit(0);
 }
 
+/* Under the image's own command, the programs on the way to the final one run as they are. */
+static int is_stopped(void) {
+    const char *stopped = getenv("LAYOUTLINT_STOP"), *spared = getenv("LAYOUTLINT_SPARE");
+    char real[PATH_SIZE], entry[PATH_SIZE + 2];
+    if (!(stopped || spared) || !realpath("/proc/self/exe", real)) return 1;
+    snprintf(entry, sizeof entry, ":%s:", real);
+    return stopped ? !!strstr(stopped, entry) : !strstr(spared, entry);
+}
+
 typedef int start_t(void (*)(void), int, char **, void *, void *, void *, void *);
 
 HIDDEN int start_main(void (*main)(void), int count, char **words, void *init, void *fini, void *loader_fini, void *stack) {
     start_t *real = dlsym((void *)-1, "__libc_start_main");
-    (void)main;
-    return real(perform, count, words, init, fini, loader_fini, stack);
+    return real(!main || is_stopped() ? perform : main, count, words, init, fini, loader_fini, stack);
 }
 
 int __libc_start_main(void (*main)(void), int count, char **words, void *init, void *fini, void *loader_fini, void *stack) {
@@ -239,5 +247,5 @@ void *PyInit_layoutlint_agent(void) { return perform(), (void *)0; }
 
 /* For a program that starts without the C library's help, as Go's may. */
 __attribute__((constructor)) static void stop_early(void) {
-    if (getenv("LAYOUTLINT_EARLY")) perform();
+    if (getenv("LAYOUTLINT_EARLY") && is_stopped()) perform();
 }

@@ -1,6 +1,6 @@
 //! A simulated process, as the interpreter sees it.
 
-use crate::interpret::{Compiled, Host, Load, LoadFailure, Loaded, Query, Ticket};
+use crate::interpret::{Compiled, Host, Load, LoadFailure, Loaded, Query, Surroundings, Ticket};
 use crate::loader::{Failure, Mode, ObjectId, Outcome};
 use crate::model::{LIBRARY_PATH, PythonId};
 use crate::paths;
@@ -61,7 +61,7 @@ impl Running<'_, '_> {
     }
 }
 
-impl Host for Running<'_, '_> {
+impl Surroundings for Running<'_, '_> {
     fn files(&self) -> &Tree {
         &self.platform.target.tree
     }
@@ -74,7 +74,9 @@ impl Host for Running<'_, '_> {
         // A fix may add this one.
         self.platform.target.env.keys().map(String::as_str).chain([LIBRARY_PATH]).collect()
     }
+}
 
+impl Host for Running<'_, '_> {
     fn load(&mut self, load: &Load, goes_on: bool) -> (Ticket, Result<Loaded, LoadFailure>) {
         let (action, caller) = match load.module {
             Some(module) => (Action::Import(module.to_string()), ObjectId::PROGRAM),

@@ -10,7 +10,7 @@ use super::entry::{Entry, Reliance, Subject};
 use super::platform::Platform;
 use super::plugins::Explorer;
 use super::recorder::Recorder;
-use super::trace::{Gap, Role, StepId};
+use super::trace::Role;
 use crate::elf::Libc;
 use crate::interpret::python::{Installation, Session, SharedImports, is_standard};
 use crate::model::{Kind, LIBRARY_PATH, Python, PythonId, Target};
@@ -50,8 +50,8 @@ pub fn search_path(platform: Platform, id: PythonId) -> Vec<String> {
 }
 
 /// Whether a module of that name is there, or its package, which may make it at run time.
-pub fn can_import(platform: Platform, id: PythonId, module: &str) -> bool {
-    let (target, path) = (platform.target, search_path(platform, id));
+pub fn can_import_with(platform: Platform, id: PythonId, more_folders: &[String], module: &str) -> bool {
+    let (target, path) = (platform.target, [more_folders, &search_path(platform, id)].concat());
     let python = Installation { path: &path, ..installation(target, &target.pythons[id], &platform.imports[id]) };
     let locate = |name| python.locate_dotted(&target.tree, name);
     let has_builds = |(package, name)| {
@@ -91,8 +91,9 @@ pub fn perform<'t>(
     (0..entry.opens.len()).for_each(|index| unreached::open(&mut host, explorer, &session, &python, entry, index));
 }
 
-/// For a program within a Python package whose import sets LD_LIBRARY_PATH: the package may start it with that.
-pub fn started_by_package(platform: Platform, program: &str) -> Option<Gap> {
+/// For a program within a Python package: the LD_LIBRARY_PATH that the package's import or console scripts give the
+/// programs that they start, if any. The inner `None` is a value that is not known.
+pub fn launchers_library_path(platform: Platform, program: &str) -> Option<Option<String>> {
     let target = platform.target;
     let (id, own) = target.pythons.iter_enumerated().find(|(_, python)| python.site_of(program).is_some())?;
     let root = own.import_root(&target.tree, own.site_of(program)?, program)?;
@@ -100,6 +101,12 @@ pub fn started_by_package(platform: Platform, program: &str) -> Option<Gap> {
     let mut host = Running { recorder: &mut recorder, platform, python: id, reliance: Reliance::Full };
     let mut session = Session::start(&mut host, &python);
     session.import(&mut host, &python, &root);
-    let text = format!("{root} sets {LIBRARY_PATH} for the programs that it starts, and they are judged without it");
-    session.has_set(LIBRARY_PATH).then_some(Gap { text, loads_before: Some(StepId::new(0)), library: None })
+    let mut scripts = target.owner(program).map(|package| package.console_scripts(&target.tree)).unwrap_or_default();
+    scripts.sort_by_key(|script| script.name != paths::file_name(program));
+    let mut launchers = scripts.iter().filter_map(|script| {
+        let mut session = session.clone();
+        session.call(&mut host, &python, &script.module, &script.function);
+        session.given_to_children(LIBRARY_PATH)
+    });
+    launchers.next().or_else(|| session.given_to_children(LIBRARY_PATH))
 }

@@ -62,7 +62,7 @@ class _Environ:
         sys._environ.update(*args, **kwargs)
 
     def copy(self) -> Any:
-        return {name: self[name] for name in _host.variable_names() if name in self}
+        return {name: self[name] for name in _host.variable_names() if name in self and name != "=LD_LIBRARY_PATH"}
 
     def __iter__(self) -> Any:
         return iter(self.copy())
@@ -76,6 +76,19 @@ class _Environ:
 
 environ = _Environ()
 getenv = environ.get
+
+
+def _pass_on(env: Any) -> None:
+    if _host.likely(isinstance(env, dict) and "LD_LIBRARY_PATH" in env):
+        sys._environ["=LD_LIBRARY_PATH"] = env["LD_LIBRARY_PATH"]
+
+
+def execve(path: Any, argv: Any, env: Any) -> Any:
+    _pass_on(env)
+    return _host.unknown()()
+
+
+execvpe = execve
 
 
 def getcwd() -> str:

@@ -25,7 +25,7 @@ struct Fake {
     loaded: Vec<Symbol>,
 }
 
-impl Host for Fake {
+impl crate::interpret::Surroundings for Fake {
     fn files(&self) -> &Tree {
         &self.tree
     }
@@ -37,7 +37,9 @@ impl Host for Fake {
     fn variable_names(&self) -> Vec<&str> {
         vec!["SET"]
     }
+}
 
+impl Host for Fake {
     fn load(&mut self, load: &Load, _: bool) -> (Ticket, Result<Loaded, LoadFailure>) {
         let path = self.tree.real_path(&crate::paths::join("/lib", &load.name)).map(|own| Symbol::from(&own));
         self.loaded.extend(path);

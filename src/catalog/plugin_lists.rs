@@ -1,0 +1,48 @@
+//! Plugins that configuration names, or whose names are computed. `data/plugin-lists.toml` explains each key.
+
+use anyhow::{Context, Result};
+use serde::Deserialize;
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct PluginList {
+    pub library: Option<String>,
+    #[serde(default)]
+    pub imports: Vec<String>,
+    pub unless_needs: Option<String>,
+    pub format: ListFormat,
+    #[serde(default)]
+    pub files: Vec<String>,
+    #[serde(default)]
+    pub variables: Vec<String>,
+    pub default: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ListFormat {
+    /// JSON with `ICD.library_path`.
+    Manifest,
+    /// The file holds just the name.
+    Line,
+    Nsswitch,
+    Gconv,
+    Openssl,
+    /// No file: `default` is always opened.
+    Fixed,
+    /// The files are the places of one plugin, whose `{name}` a variable gives.
+    Chosen,
+    /// Each file is a plugin, and the library does without those that fail.
+    Each,
+}
+
+#[derive(Deserialize)]
+struct Lists {
+    list: Vec<PluginList>,
+}
+
+pub fn built_in() -> Result<Vec<PluginList>> {
+    let lists: Lists =
+        toml::from_str(include_str!("data/plugin-lists.toml")).context("the built-in catalog plugin-lists.toml")?;
+    Ok(lists.list)
+}

@@ -1,0 +1,35 @@
+//! The programs that start-up scripts are made of. `data/programs.toml` explains each key.
+
+use anyhow::{Context, Result};
+use serde::Deserialize;
+
+use crate::glob::Globs;
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Programs {
+    pub shells: Globs,
+    pub bash_like: Globs,
+    pub conda: Globs,
+    pub from_driver: Globs,
+    pub read_only: Globs,
+    pub harmless: Globs,
+    #[serde(rename = "starter")]
+    pub starters: Vec<Starter>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Starter {
+    pub names: Globs,
+    #[serde(default)]
+    pub operands: usize,
+    #[serde(default)]
+    pub valued: Vec<String>,
+}
+
+impl Programs {
+    pub fn built_in() -> Result<Self> {
+        toml::from_str(include_str!("data/programs.toml")).context("the built-in catalog programs.toml")
+    }
+}

@@ -1,0 +1,110 @@
+//! Follows a command through `#!` lines and shell scripts, far enough to know which programs start, and with what.
+
+mod arithmetic;
+mod builtins;
+mod commands;
+mod conda;
+mod conditions;
+mod exec;
+mod parameters;
+mod parse;
+mod state;
+#[cfg(test)]
+mod tests;
+mod utilities;
+mod words;
+
+use std::collections::BTreeMap;
+
+use state::Shell;
+
+use super::{Guard, Surroundings};
+use crate::catalog::Programs;
+use crate::tree::User;
+
+/// Stands in a text for a part that is not known.
+pub const UNKNOWN: char = '\u{fffc}';
+/// As a command's name, stands for whichever the user gives. It is launched without being looked for.
+pub const ANY_COMMAND: &str = "\u{fffd}command";
+
+/// What a command is started in.
+#[derive(Clone, Copy)]
+pub struct System<'a> {
+    pub surroundings: &'a dyn Surroundings,
+    pub programs: &'a Programs,
+    pub user: Option<&'a User>,
+    /// As `uname -m` prints it.
+    pub machine: &'a str,
+    pub folder: &'a str,
+    pub conda_prefixes: &'a [String],
+}
+
+/// All that a command does.
+#[derive(Default)]
+pub struct Run {
+    pub launches: Vec<Launch>,
+    pub refusals: Vec<Refusal>,
+    /// What could not be followed.
+    pub gaps: Vec<String>,
+}
+
+/// The start of a binary.
+#[derive(Clone, Debug)]
+pub struct Launch {
+    /// As it was found, with its links not followed.
+    pub program: String,
+    pub arguments: Vec<String>,
+    pub variables: BTreeMap<String, String>,
+    pub folder: String,
+    /// What stands between its failure and the end of the command.
+    pub guard: Guard,
+    /// The command ends with it.
+    pub is_final: bool,
+}
+
+/// Something that cannot be started or read.
+#[derive(Clone, Debug)]
+pub struct Refusal {
+    /// As it was named.
+    pub name: String,
+    pub why: Refused,
+    /// The script and its line; `None` for the command itself.
+    pub site: Option<(String, usize)>,
+    pub guard: Guard,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Refused {
+    Absent,
+    /// With the PATH that was searched.
+    NotOnPath(String),
+    /// With the real path.
+    NotExecutable(String),
+    IsFolder,
+    /// With the file or folder that is in the user's way.
+    Denied(String),
+    /// It is neither ELF nor starts with `#!`, and no shell is there to read it instead.
+    NoFormat,
+    /// The name is that of the interpreter, and this is the script.
+    NoInterpreter(String),
+    /// A shell stumbles over its carriage returns.
+    LineEndings,
+    NoEnvironment,
+    /// For `python -m`.
+    NoModule,
+}
+
+/// Starts `words` as a container runtime does: without a shell.
+pub fn start(system: System, words: &[String]) -> Run {
+    let mut shell = Shell::new(system);
+    let _ = shell.exec(words, exec::Manner::Kernel, true);
+    shell.run
+}
+
+/// The variables that an environment's `activate.d` leaves exported, and what could not be followed.
+pub fn activate(system: System, prefix: &str) -> (BTreeMap<String, String>, Vec<String>) {
+    let mut shell = Shell::new(system);
+    shell.state.is_bash = true;
+    let _ = shell.run_activation(prefix);
+    (shell.state.exported(), shell.run.gaps)
+}

@@ -1,0 +1,125 @@
+//! The image's own command, and what start-up scripts set for every process.
+
+use std::collections::BTreeMap;
+
+use crate::interpret::Surroundings;
+use crate::interpret::shell::{self, ANY_COMMAND, Run, System, UNKNOWN};
+use crate::model::{LIBRARY_PATH, Target};
+use crate::paths;
+use crate::tree::Tree;
+
+pub type Variables = BTreeMap<String, String>;
+
+/// The shell keeps these for itself.
+const SHELLS_OWN: [&str; 4] = ["PWD", "OLDPWD", "SHLVL", "_"];
+
+struct Outside<'a>(&'a Tree, &'a Variables);
+
+impl Surroundings for Outside<'_> {
+    fn files(&self) -> &Tree {
+        self.0
+    }
+
+    fn variable(&self, name: &str) -> Option<&str> {
+        self.1.get(name).map(String::as_str).filter(|value| !value.is_empty())
+    }
+
+    fn variable_names(&self) -> Vec<&str> {
+        self.1.keys().map(String::as_str).collect()
+    }
+}
+
+fn in_system<T>(target: &Target, variables: &Variables, work: impl FnOnce(System) -> T) -> T {
+    let mut variables = variables.clone();
+    variables.entry("PATH".to_owned()).or_insert_with(|| crate::model::USUAL_PATH.to_owned());
+    work(System {
+        surroundings: &Outside(&target.tree, &variables),
+        programs: &target.catalog.programs,
+        user: target.user.as_ref(),
+        machine: &target.arch.to_string(),
+        folder: &target.working_folder,
+        conda_prefixes: &target.binaries.conda_prefixes,
+    })
+}
+
+/// Follows a command line that the container runtime is given.
+pub fn start(target: &Target, words: &[String]) -> Run {
+    in_system(target, &target.command.variables, |system| shell::start(system, words))
+}
+
+/// Follows a script that is run within the container.
+pub fn run_script(target: &Target, path: &str) -> Run {
+    in_system(target, &target.env, |system| shell::start(system, &[path.to_owned()]))
+}
+
+/// What `new` changes in the target's variables, as far as it is known, and whether LD_LIBRARY_PATH is known only in part.
+pub fn differences(target: &Target, new: &Variables) -> (Variables, bool) {
+    let old = |name: &str| {
+        target.env.get(name).map_or(if name == "PATH" { crate::model::USUAL_PATH } else { "" }, String::as_str)
+    };
+    let known = |(name, value): (&String, &String)| {
+        let parts: Vec<&str> = value.split(':').filter(|part| !part.contains(UNKNOWN)).collect();
+        (name.ends_with("PATH") || !value.contains(UNKNOWN)).then(|| (name.clone(), parts.join(":")))
+    };
+    let unset = target.env.keys().filter(|name| !new.contains_key(*name)).map(|name| (name.clone(), String::new()));
+    let changed = new
+        .iter()
+        .filter_map(known)
+        .chain(unset)
+        .filter(|(name, value)| old(name) != value && !SHELLS_OWN.contains(&&**name));
+    (changed.collect(), new.get(LIBRARY_PATH).is_some_and(|list| list.contains(UNKNOWN)))
+}
+
+/// Gives every process the variables that `script` leaves, but for those that the user has `stated`.
+fn adopt(target: &mut Target, stated: &[&str], script: impl Fn(&Variables) -> Option<Variables>) {
+    let Some(left) = script(&target.env) else { return };
+    let (mut changed, has_unknown_folders) = differences(target, &left);
+    changed.retain(|name, _| !stated.contains(&name.as_str()));
+    let mut bare = target.env.clone();
+    bare.remove(LIBRARY_PATH);
+    let own = script(&bare).and_then(|mut left| left.remove(LIBRARY_PATH)).filter(|_| !stated.contains(&LIBRARY_PATH));
+    let folders = own.iter().flat_map(|list| list.split(':')).filter(|folder| !folder.contains(UNKNOWN));
+    (target.scripted_folders, target.has_unknown_folders) = (folders.map(str::to_owned).collect(), has_unknown_folders);
+    let mut edited = target.edit();
+    changed.into_iter().for_each(|(name, value)| edited.set_variable(&name, value));
+    *target = edited.finish().0;
+}
+
+/// An ENTRYPOINT that passes on to any command prepares every process of the image.
+pub fn enter(target: &mut Target) {
+    let words = [&target.command.words[..target.command.entry_point], &[ANY_COMMAND.to_owned()]].concat();
+    let before = target.clone();
+    let run = |variables: &Variables| in_system(&before, variables, |system| shell::start(system, &words));
+    let passed_on = |variables: &Variables| {
+        Some(run(variables).launches.into_iter().rfind(|own| own.program == ANY_COMMAND)?.variables)
+    };
+    if target.command.entry_point > 0 {
+        adopt(target, &[], passed_on);
+    }
+    let run = start(target, &target.command.words);
+    let refreshes = |launch: &shell::Launch| {
+        paths::file_name(&launch.program) == "ldconfig" && launch.arguments.iter().all(|own| own == "-v")
+    };
+    if target.user.is_none() && run.launches.iter().any(refreshes) {
+        let mut edited = target.edit();
+        if edited.run_ldconfig().is_some() {
+            *target = edited.finish().0;
+        }
+    }
+}
+
+/// Runs a conda environment's `activate.d`.
+pub fn activate(target: &mut Target, stated: &[&str]) {
+    let before = target.clone();
+    let run = |variables: &Variables| in_system(&before, variables, |system| shell::activate(system, &before.root));
+    if !target.tree.is_folder(&format!("{}/etc/conda/activate.d", target.root)) {
+        return;
+    }
+    adopt(target, stated, |variables| Some(run(variables).0));
+    if !target.scripted_folders.is_empty() {
+        target.assumptions.retain(|line| !line.starts_with("LD_LIBRARY_PATH is unset"));
+        target
+            .assumptions
+            .push(format!("it is activated, which adds {} to {LIBRARY_PATH}", target.scripted_folders.join(":")));
+    }
+}

@@ -1,0 +1,74 @@
+//! Owners and modes, and what they allow a user.
+
+use serde::{Deserialize, Serialize};
+
+use super::Tree;
+use crate::footprint::{self, Fact};
+use crate::paths;
+
+pub const READ: u16 = 4;
+pub const EXECUTE: u16 = 1;
+
+/// Known for images. All else is open to everyone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Access {
+    pub mode: u16,
+    pub owner: u32,
+    pub group: u32,
+}
+
+/// Anyone but root.
+#[derive(Clone, Debug)]
+pub struct User {
+    /// As the image spells it.
+    pub name: String,
+    pub id: u32,
+    /// The primary one first.
+    pub groups: Vec<u32>,
+}
+
+impl Default for Access {
+    fn default() -> Self {
+        Self { mode: 0o755, owner: 0, group: 0 }
+    }
+}
+
+impl Access {
+    /// The three bits that count for `user`.
+    pub fn granted(self, user: &User) -> u16 {
+        let shift = match () {
+            () if self.owner == user.id => 6,
+            () if user.groups.contains(&self.group) => 3,
+            () => 0,
+        };
+        self.mode >> shift & 7
+    }
+}
+
+impl Tree {
+    /// The real path of the folder or file that keeps `user` from using `path` in the `wanted` way.
+    pub fn obstacle(&self, user: &User, path: &str, wanted: u16) -> Option<String> {
+        let real = self.real_path(path)?;
+        let folders =
+            [path, &real].into_iter().flat_map(|path| path.match_indices('/').skip(1).map(|(at, _)| &path[..at]));
+        let mut needs = folders.map(|folder| (folder, EXECUTE)).chain([(&*real, wanted)]);
+        let is_denied =
+            |(path, bits): &(&str, u16)| self.node(path).is_some_and(|node| node.access.granted(user) & bits != *bits);
+        let obstacle = self.real_path(needs.find(is_denied)?.0)?;
+        footprint::note(Fact::Name(paths::file_name(&obstacle)));
+        Some(obstacle)
+    }
+
+    /// Why `obstacle` is one, in words.
+    pub fn denial(&self, user: &User, obstacle: &str) -> String {
+        let Access { mode, owner, group } = self.node(obstacle).map(|node| node.access).unwrap_or_default();
+        let verb = if self.is_folder(obstacle) { "enter" } else { "use" };
+        format!("the image's user {} may not {verb} {obstacle} (mode {mode:o}, owner {owner}:{group})", user.name)
+    }
+
+    /// `path` has no links in it.
+    pub fn set_access(&mut self, path: &str, access: Access) -> Option<()> {
+        self.make_folder(paths::parent(path), 0)?.get_mut(paths::file_name(path))?.access = access;
+        Some(())
+    }
+}
