@@ -11,7 +11,7 @@ use crate::finding::Severity;
 use crate::loader::{Failure, LoadId, LoadKind, ObjectId};
 use crate::model::{PRELOAD_FILE, Target};
 use crate::paths;
-use crate::simulate::{Action, Evidence, Host, ImportFailure, Raised, StepId, Subject, Trace};
+use crate::simulate::{Action, Evidence, Host, ImportFailure, Raised, Reliance, Standing, StepId, Subject, Trace};
 use crate::text::Name;
 
 #[derive(Clone, Debug)]
@@ -238,7 +238,17 @@ fn asker(trace: &Trace, action: &Action, load: LoadId) -> Name {
 
 fn effect_of(target: &Target, trace: &Trace, load: LoadId, cause: &Cause) -> Effect {
     let load = &trace.loads[load];
+    let is_plugin =
+        trace.standing == Standing::UnusedSystem && trace.entry.opens.iter().all(|open| open.reliance < Reliance::Full);
     match (load.kind, cause) {
+        (LoadKind::Needed, Cause::Absent { .. }) if is_plugin && !target.packages.lists(&load.name) => {
+            Effect::AsPackaged
+        }
+        (_, Cause::Unreachable { file })
+            if is_plugin && load.obstacle().is_none() && target.same_owner(&trace.objects[load.from].path, file) =>
+        {
+            Effect::AsPackaged
+        }
         (LoadKind::Preload, _) => Effect::Fragile,
         (LoadKind::Needed, _) => Effect::Broken,
         (LoadKind::Dlopen, Cause::Absent { .. } | Cause::Foreign { .. } | Cause::Unsupplied { .. }) => Effect::Absent,

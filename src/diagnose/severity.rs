@@ -19,6 +19,8 @@ pub enum Effect {
     Fragile,
     /// It works here, and would not on a newer system or with another LD_LIBRARY_PATH.
     Latent,
+    /// A distribution ships its plugin so: it leaves the dependency to users, or the plugin's host brings it.
+    AsPackaged,
 }
 
 /// `None` is nothing to report. With `in_doubt`, code that could not be followed may have prevented it.
@@ -40,6 +42,7 @@ pub fn of_step(context: Context, effect: Effect, in_doubt: bool) -> Option<Sever
         Effect::Absent => absent?,
         Effect::Fragile => broken?.min(Warning),
         Effect::Latent => Note,
+        Effect::AsPackaged => unreachable?.min(Note),
     };
     let most = match context.reliance() {
         Reliance::Incidental => Note,

@@ -90,6 +90,11 @@ impl Packages {
         Some(&self.all[*self.owners.get(path)?])
     }
 
+    /// Whether any package's record has a library of this name, be the file there or not.
+    pub fn lists(&self, name: &str) -> bool {
+        self.owners.keys().any(|path| paths::file_name(path) == name)
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = &Package> {
         self.all.iter().map(|package| &**package)
     }

@@ -57,7 +57,9 @@ impl Hosting {
             for name in target.tree.file(&path).and_then(|file| file.elf()).iter().flat_map(|elf| &elf.needed) {
                 let within =
                     |folder: &str| Some(paths::join(folder, name)).filter(|own| target.tree.file(own).is_some());
-                match within(paths::parent(&path)) {
+                match within(paths::parent(&path))
+                    .filter(|own| plugins.contains(own) || !self.lent.iter().any(|lent| lent == paths::parent(own)))
+                {
                     Some(sibling) => drop(queue.insert(sibling)),
                     None => lent
                         .extend(self.lent.iter().find_map(|folder| within(folder)).filter(|own| !lent.contains(own))),

@@ -67,7 +67,7 @@ fn run_twice(script: &str, root: &str) {
 /// Runs each `RUN` line as a builder would, with `shell` as /bin/sh, and returns what `ENV` lines set.
 fn build(dockerfile: &str, shell: impl Fn() -> Command) -> Env {
     let mut env = Env::new();
-    for line in dockerfile.lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
+    for line in dockerfile.replace(" \\\n", " ").lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
         match line.split_once(' ').unwrap() {
             ("RUN", command) => match serde_json::from_str::<Vec<String>>(command) {
                 Ok(words) => host::succeed(shell().args(&words[1..])),
@@ -185,7 +185,7 @@ fn the_dockerfile_lines_mend_each_recipe_of_wheels() {
             return;
         }
         let lines = fix(&[twin.targets(), twin.args.clone()].concat(), "dockerfile");
-        if !has_commands(recipe, &lines) {
+        if !has_commands(recipe, &fix(&[twin.targets(), twin.args.clone()].concat(), "sh")) {
             return;
         }
         let (scratch, site) = (Scratch::new(), twin.materialise());

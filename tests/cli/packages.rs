@@ -119,16 +119,20 @@ fn an_unreached_extension_is_judged_after_the_code_that_imports_it() {
 #[test]
 fn a_program_may_get_its_libraries_from_the_variable_that_its_package_sets() {
     require!(Compiler);
-    let severity = |code| {
-        let files = package("press", code)
-            .file("press/tool", sample::program())
-            .file("press/lib/libquill.so.2", sample::library());
-        lint("press", files).assert_only("unreachable-library", LIBRARY).severity
+    let with = |code| {
+        lint(
+            "press",
+            package("press", code)
+                .file("press/tool", sample::program())
+                .file("press/lib/libquill.so.2", sample::library()),
+        )
     };
+    let severity = |code| with(code).assert_only("unreachable-library", LIBRARY).severity;
     assert_eq!(
-        ["", "os.environ['LD_LIBRARY_PATH'] = HERE + '/lib'"].map(severity),
+        ["", "os.environ['LD_LIBRARY_PATH'] = os.popen('x').read()"].map(severity),
         [Severity::Error, Severity::Warning]
     );
+    with("os.environ['LD_LIBRARY_PATH'] = HERE + '/lib'").assert_clean();
 }
 
 #[test]

@@ -11,10 +11,12 @@ use std::process::Command;
 use std::sync::{Mutex, MutexGuard};
 
 use support::Scratch;
+use support::elf::Elf;
+use support::files::Files;
 use support::image::Image;
 use support::linter::{Report, layoutlint};
 use support::oci::Packed;
-use support::sample::{LIBRARY, broken_image, healthy_image};
+use support::sample::{LIBRARY, PROGRAM, broken_image, healthy_image};
 
 fn docker(args: &[&str]) -> String {
     let output = Command::new("docker").args(args).output().expect("docker is installed");
@@ -110,4 +112,36 @@ fn the_docker_runner_probes_a_layout() {
     for (image, code, words) in cases() {
         probe_leaves_nothing(&image.layout(&scratch), code, &words);
     }
+}
+
+/// Builds what `fix` prints for the image, and runs the result.
+fn build_and_run(broken: &Loaded, context: &Scratch, workshop: &str) -> String {
+    let lines = layoutlint(&["fix", "--format=dockerfile", &broken.argument()]).run().exits(0).stdout;
+    assert!(lines.contains(" AS layoutlint-fixes"), "{lines}");
+    let mended = Loaded(broken.0.replace(":latest", ":mended"));
+    let folder =
+        context.folder("context", &Files::new().file("Dockerfile", lines.replace("debian:stable-slim", workshop)));
+    docker(&["build", "--network=none", "--force-rm", "--tag", &mended.0, &folder]);
+    docker(&["run", "--rm", "--network=none", &mended.0]);
+    layoutlint(&["image", &mended.argument()]).report().assert_clean();
+    docker(&["inspect", "--format", "{{.Config.User}}", &mended.0])
+}
+
+/// `.ci/docker` makes the image that `LAYOUTLINT_DEBIAN` names. Its apt finds patchelf in a folder of its own.
+#[test]
+#[ignore = "needs a Docker engine"]
+fn the_dockerfile_builds_as_printed_for_a_user_and_without_a_shell() {
+    require!(Compiler);
+    let (_turn, scratch) = (take_turn(), Scratch::new());
+    let debian = std::env::var("LAYOUTLINT_DEBIAN").expect("LAYOUTLINT_DEBIAN names an image");
+    let files = Files::new()
+        .file(&PROGRAM[1..], Elf::needing(&[LIBRARY]).program())
+        .file(&format!("opt/quill/{LIBRARY}"), support::sample::library());
+    let shell_less = Loaded::new(&Image::new(&[PROGRAM]).layer(files.clone().with_parents()), &scratch);
+    assert_eq!(build_and_run(&shell_less, &scratch, &debian), "\n");
+
+    let steps = format!("FROM {debian}\nCOPY opt /opt\nUSER nobody\nCMD [\"{PROGRAM}\"]\n");
+    let as_user = Loaded(shell_less.0.replace("-test-", "-user-"));
+    docker(&["build", "--force-rm", "--tag", &as_user.0, &scratch.folder("context", &files.file("Dockerfile", steps))]);
+    assert_eq!(build_and_run(&as_user, &scratch, &debian), "nobody\n");
 }

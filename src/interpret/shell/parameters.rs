@@ -154,10 +154,10 @@ impl Shell<'_> {
                     _ => None,
                 }
             }
-            Expr::LowercasePattern { parameter, indirect, pattern: None } => {
+            Expr::LowercasePattern { parameter, indirect, pattern } if pattern.iter().all(String::is_empty) => {
                 Some(self.known(parameter, *indirect)?.to_lowercase())
             }
-            Expr::UppercasePattern { parameter, indirect, pattern: None } => {
+            Expr::UppercasePattern { parameter, indirect, pattern } if pattern.iter().all(String::is_empty) => {
                 Some(self.known(parameter, *indirect)?.to_uppercase())
             }
             _ => None,

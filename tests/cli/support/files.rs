@@ -125,7 +125,7 @@ impl Files {
 }
 
 pub fn mode(content: &[u8]) -> u32 {
-    if content.starts_with(b"\x7fELF") { 0o755 } else { 0o644 }
+    if content.starts_with(b"\x7fELF") || content.starts_with(b"#!") { 0o755 } else { 0o644 }
 }
 
 fn remove(path: &Path) {

@@ -21,6 +21,7 @@ pub enum Need {
     Sandbox,
     Python,
     Patchelf,
+    PlainShell,
     Pip,
     Uv,
     #[allow(dead_code, reason = "it serves the corpus")]
@@ -36,6 +37,9 @@ impl Need {
             Self::Sandbox => (*SANDBOX, "`bwrap`, user namespaces and `ldconfig`"),
             Self::Python => (PYTHON.is_some(), "`python3`"),
             Self::Patchelf => (on_path("patchelf").is_some(), "`patchelf`"),
+            Self::PlainShell => {
+                (Path::new("/bin/sh").canonicalize().is_ok_and(|own| own.ends_with("dash")), "dash as /bin/sh")
+            }
             Self::Pip => (*PIP, "`python3` with pip"),
             Self::Uv => (PYTHON.is_some() && on_path("uv").is_some(), "`python3` and `uv`"),
             Self::Mmdebstrap => (*MMDEBSTRAP, "`mmdebstrap`, run as root on x86-64"),

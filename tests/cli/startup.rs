@@ -1,0 +1,202 @@
+//! The image's command, its user and its scripts. The probe runs each for real, and must agree.
+
+use serde_json::{Value, json};
+
+use crate::support::Scratch;
+use crate::support::elf::Elf;
+use crate::support::files::Files;
+use crate::support::image::Image;
+use crate::support::linter::{Report, Severity, layoutlint};
+use crate::support::oci::Packed;
+use crate::support::sample::{self, LIBRARY, PROGRAM};
+
+/// A shell, and a program whose library lies in /opt/quill, where it does not look.
+fn astray() -> Files {
+    Files::new()
+        .file("bin/sh", std::fs::read("/bin/sh").unwrap())
+        .file(&PROGRAM[1..], Elf::needing(&[LIBRARY]).program())
+        .file(&format!("opt/quill/{LIBRARY}"), sample::library())
+}
+
+fn packed(files: Files, settings: Value) -> Packed {
+    let mut packed = Packed::new(&Image::new(&[PROGRAM]).layer(files.with_parents()));
+    packed.config["config"] = settings;
+    packed
+}
+
+#[track_caller]
+fn lint_and_probe(image: &Packed) -> Report {
+    let scratch = Scratch::new();
+    let layout = image.layout(&scratch);
+    let report = layoutlint(&["image", &layout]).report();
+    let fails = report.findings.iter().any(|finding| finding.severity == Severity::Error);
+    layoutlint(&["probe", "--all", &layout])
+        .run()
+        .exits(fails.into())
+        .prints(&["start the command", " 0 disagreements"]);
+    report
+}
+
+fn started_by(script: &str) -> Packed {
+    packed(astray().file("start", script), json!({ "Entrypoint": ["/start"], "Cmd": [PROGRAM] }))
+}
+
+#[test]
+fn a_path_that_the_start_up_script_sets_is_no_finding() {
+    require!(Compiler, Sandbox, PlainShell);
+    for body in [
+        "for d in /opt/q*; do export LD_LIBRARY_PATH=$d; done\nexec \"$@\"",
+        "cd /opt/press/bin && LD_LIBRARY_PATH=../../quill exec ./typeset",
+    ] {
+        lint_and_probe(&started_by(&format!("#!/bin/sh\n{body}\n"))).assert_clean();
+    }
+    lint_and_probe(&started_by("#!/bin/sh\nLD_LIBRARY_PATH=/opt/quill\nexec \"$@\"\n"))
+        .assert_only("unreachable-library", LIBRARY);
+}
+
+#[test]
+fn a_script_that_cannot_start_is_told_by_its_cause() {
+    require!(Compiler, Sandbox, PlainShell);
+    let start = |script: &str| {
+        packed(
+            Files::new().file("bin/sh", std::fs::read("/bin/sh").unwrap()).file("start", script),
+            json!({ "Cmd": ["/start"] }),
+        )
+    };
+    for (script, rule, name) in [
+        ("#!/bin/sh\r\ntrue\r\n", "missing-interpreter", "/bin/sh"),
+        ("#!/bin/bash\ntrue\n", "missing-interpreter", "/bin/bash"),
+        ("true\n", "cannot-start", "/start"),
+        ("#!/bin/sh\nexec serve\n", "cannot-start", "serve"),
+    ] {
+        assert_eq!(lint_and_probe(&start(script)).assert_only(rule, name).severity, Severity::Error);
+    }
+}
+
+#[test]
+fn the_images_user_needs_leave_to_enter_a_folder() {
+    require!(Compiler, Sandbox);
+    let files = astray().file(&PROGRAM[1..], Elf::needing(&[LIBRARY]).runpath("/opt/quill").program());
+    let image = Image::new(&[PROGRAM]).layer(files.with_parents());
+    let mut header = tar::Header::new_gnu();
+    header.set_entry_type(tar::EntryType::Directory);
+    header.set_size(0);
+    header.set_mode(0o750);
+    header.set_uid(0);
+    header.set_gid(7);
+    let mut closed = tar::Builder::new(Vec::new());
+    closed.append_data(&mut header, "opt/quill/", &[][..]).unwrap();
+    let tars: Vec<_> = image.layers.iter().map(Files::tar).chain([closed.into_inner().unwrap()]).collect();
+    let run_as = |user: &str| {
+        let mut packed = Packed::from_tars(&image, tars.clone());
+        packed.config["config"]["User"] = user.into();
+        packed
+    };
+    lint_and_probe(&run_as("1000:1000")).assert_only("unreachable-library", LIBRARY);
+    lint_and_probe(&run_as("1000:7")).assert_clean();
+    let scratch = Scratch::new();
+    let lines = layoutlint(&["fix", "--format=dockerfile", &run_as("1000").layout(&scratch)]).run();
+    lines.prints(&["USER 0\nRUN chmod a+rx /opt/quill\nUSER 1000\n"]);
+    layoutlint(&["image", &run_as("nemo").layout(&scratch)]).report().assert_only("cannot-start", "nemo");
+}
+
+#[test]
+fn a_wrapper_speaks_for_its_program() {
+    require!(Compiler);
+    let wrapper = "#!/bin/sh\nLD_LIBRARY_PATH=${0%/*}/../opt/quill exec /opt/press/bin/typeset \"$@\"\n";
+    let (scratch, image) =
+        (Scratch::new(), Image::new(&["/bin/sh"]).layer(astray().file("bin/typeset", wrapper).with_parents()));
+    layoutlint(&["image", &image.root(&scratch)]).report().assert_clean();
+}
+
+#[test]
+fn a_python_launcher_speaks_for_its_program() {
+    require!(Compiler);
+    let lint = |folder: &str| {
+        let launcher = format!(
+            "import os\ndef main():\n    here = os.path.dirname(__file__)\n    os.execve(here + '/run', [], dict(os.environ, LD_LIBRARY_PATH=here + '/{folder}'))\n"
+        );
+        let files = Files::new()
+            .file("press/__init__.py", launcher)
+            .file("press/run", Elf::needing(&[LIBRARY]).program())
+            .file(&format!("press/lib/{LIBRARY}"), sample::library())
+            .file("press-1.0.dist-info/entry_points.txt", "[console_scripts]\npress = press:main\n");
+        let scratch = Scratch::new();
+        layoutlint(&["wheel", &crate::support::wheel::Wheel::new("press", files).write(&scratch)]).report()
+    };
+    lint("lib").assert_clean();
+    lint("lib64").assert_only("unreachable-library", LIBRARY);
+}
+
+fn with_python(files: Files) -> Files {
+    files
+        .file("usr/bin/python3.11", Elf::default().program())
+        .file("usr/lib/python3.11/site-packages/press-1.0.dist-info/METADATA", "Name: press\nVersion: 1.0\n")
+        .file(
+            "usr/lib/python3.11/site-packages/press-1.0.dist-info/entry_points.txt",
+            "[console_scripts]\npress = press:main\n",
+        )
+}
+
+#[test]
+fn the_module_that_python_is_to_run_is_followed() {
+    require!(Compiler);
+    let lint = |arguments: &[&str]| {
+        let files =
+            Files::new().file("app/serve.py", "import ctypes\nctypes.CDLL('libgone.so.1')\n").file("app/idle.py", "");
+        let (scratch, words) = (Scratch::new(), [&["python3.11"], arguments].concat());
+        layoutlint(&[
+            "image",
+            &packed(with_python(files), json!({ "Cmd": words, "WorkingDir": "/app" })).layout(&scratch),
+        ])
+        .report()
+    };
+    for arguments in [&["-um", "serve"][..], &["serve.py"], &["-c", "import serve"]] {
+        lint(arguments).assert_only("missing-library", "libgone.so.1");
+    }
+    lint(&["-m", "idle"]).assert_clean();
+    lint(&["-m", "server"]).assert_only("cannot-start", "server");
+}
+
+#[test]
+fn venvs_and_console_scripts_need_their_python() {
+    require!(Compiler);
+    let lint = |files: Files| {
+        let scratch = Scratch::new();
+        layoutlint(&["image", &packed(with_python(files), json!({})).layout(&scratch)]).report()
+    };
+    let venv = |version: &str, python: &str| {
+        let files = Files::new().file("venv/pyvenv.cfg", "home = /usr/bin\n").symlink("venv/bin/python", python);
+        lint(files.folder(&format!("venv/lib/python{version}/site-packages/")))
+    };
+    venv("3.11", "/usr/bin/python3.11").assert_clean();
+    venv("3.11", "/usr/local/bin/python3.11").assert_only("missing-interpreter", "python3.11");
+    venv("3.10", "/usr/bin/python3.11").assert_only("missing-interpreter", "python3.10");
+    lint(Files::new().file("usr/bin/press", "#!/usr/bin/python3.11\n")).assert_clean();
+    lint(Files::new().file("usr/bin/press", "#!/build/bin/python\n"))
+        .assert_only("missing-interpreter", "/build/bin/python");
+}
+
+#[test]
+fn a_release_may_not_lose_its_command() {
+    require!(Compiler);
+    let (scratch, files) = (Scratch::new(), Files::new().file(&PROGRAM[1..], Elf::default().program()));
+    let [with, without] =
+        [json!({ "Cmd": [PROGRAM] }), json!({})].map(|own| packed(files.clone(), own).layout(&scratch));
+    layoutlint(&["diff", &with, &without]).report().assert_only("cannot-start", "ENTRYPOINT");
+    layoutlint(&["diff", &without, &with]).report().assert_clean();
+}
+
+#[test]
+fn an_environment_is_activated_and_its_paths_are_relative() {
+    require!(Compiler);
+    let (scratch, files) = (Scratch::new(), astray().folder("conda-meta/"));
+    layoutlint(&["env", &scratch.folder("env", &files)])
+        .run()
+        .exits(1)
+        .prints(&["in      opt/press/bin/typeset", "found   opt/quill/"]);
+    let files = files.file("etc/conda/activate.d/quill.sh", "export LD_LIBRARY_PATH=$CONDA_PREFIX/opt/quill\n");
+    let prefix = scratch.folder("env", &files);
+    layoutlint(&["env", &prefix]).report().assert_clean();
+    layoutlint(&["env", &prefix, "--env=LD_LIBRARY_PATH="]).report().assert_only("unreachable-library", LIBRARY);
+}
