@@ -85,6 +85,10 @@ fn class(inside: &str) -> String {
 }
 
 impl Globs {
+    pub fn is_empty(&self) -> bool {
+        self.iter().next().is_none()
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = &Glob> {
         self.0.iter()
     }

@@ -46,6 +46,7 @@ const BUILT_IN: &[(&str, &str)] = &[
     ("packages.toml", include_str!("data/packages.toml")),
     ("providers.toml", include_str!("data/providers.toml")),
     ("rocm.toml", include_str!("data/rocm.toml")),
+    ("runtimes.toml", include_str!("data/runtimes.toml")),
 ];
 
 #[derive(Debug, Default, Deserialize)]
@@ -70,6 +71,10 @@ pub struct Catalog {
     #[serde(rename = "gpu")]
     pub gpus: Vec<Gpu>,
     kernels: Vec<device_code::Kernels>,
+    #[serde(rename = "runtime")]
+    pub runtimes: Vec<Runtime>,
+    /// Globs for the libraries of which healthy processes hold several builds.
+    coexist: Vec<Glob>,
     #[serde(skip)]
     pub device_code: device_code::DeviceCodeRules,
     #[serde(skip)]
@@ -153,6 +158,24 @@ pub struct Family {
     /// Whether its release is the CUDA toolkit's.
     #[serde(default)]
     pub toolkit: bool,
+}
+
+/// Libraries of which a process must hold only one.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Runtime {
+    pub name: String,
+    /// Globs for their SONAMEs or file names, without a repair tool's hash.
+    pub libraries: Globs,
+    /// A symbol that they must export.
+    pub export: Option<String>,
+    /// If given, they clash only with the libraries of these SONAMEs.
+    #[serde(default)]
+    pub against: Globs,
+    /// A variable with which users have made their choice.
+    pub unless: Option<String>,
+    /// What comes of it.
+    pub then: String,
 }
 
 /// A program or library that loads plugins, and lends them its symbols and loaded libraries.
@@ -248,6 +271,8 @@ impl Catalog {
         self.packages.splice(..0, new.packages);
         self.gpus.splice(..0, new.gpus);
         self.kernels.splice(..0, new.kernels);
+        self.runtimes.splice(..0, new.runtimes);
+        self.coexist.extend(new.coexist);
         self.hosts.splice(..0, new.hosts);
         self.drivers.splice(..0, new.drivers);
         self.providers.splice(..0, new.providers);
@@ -274,6 +299,10 @@ impl Catalog {
 
     pub fn family_of(&self, name: &str) -> Option<&Family> {
         self.families.iter().find(|family| family.members.matches(name))
+    }
+
+    pub fn may_coexist(&self, name: &str) -> bool {
+        self.coexist.iter().any(|glob| glob.matches(name))
     }
 
     pub fn driver_of(&self, name: &str) -> Option<&Driver> {

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use rustc_hash::FxHashSet;
 use serde::Deserialize;
 
-use crate::elf::Libc;
+use crate::elf::{Arch, Libc};
 use crate::glob::Globs;
 use crate::python::Version;
 
@@ -16,9 +16,9 @@ use crate::python::Version;
 pub struct Platforms {
     #[serde(rename = "library")]
     libraries: Vec<Promised>,
-    /// Oldest first.
+    /// For each machine, oldest first.
     #[serde(rename = "manylinux")]
-    baselines: Vec<Baseline>,
+    baselines: BTreeMap<String, Vec<Baseline>>,
     /// The minor number of the glibc release that brought each version without a number.
     #[serde(rename = "named-versions")]
     pub named_versions: BTreeMap<String, u64>,
@@ -65,7 +65,7 @@ impl Platforms {
     }
 
     /// The oldest `manylinux_2_N` with a version such as `GLIBCXX_3.4.30`; `u64::MAX` where none has it.
-    pub fn first_with(&self, version: &str) -> Option<u64> {
+    pub fn first_with(&self, arch: Arch, version: &str) -> Option<u64> {
         if let Some(minor) = self.named_versions.get(version) {
             return Some(*minor);
         }
@@ -75,8 +75,9 @@ impl Platforms {
             return number.get(1).copied();
         }
         let newest = |baseline: &Baseline| baseline.versions.get(family).map(|newest| crate::text::numbers(newest));
-        newest(self.baselines.last()?)?;
-        let first = self.baselines.iter().find(|baseline| newest(baseline).is_some_and(|newest| newest >= number));
+        let baselines = self.baselines.get(&arch.to_string()).or(self.baselines.get("x86_64"))?;
+        newest(baselines.last()?)?;
+        let first = baselines.iter().find(|baseline| newest(baseline).is_some_and(|newest| newest >= number));
         Some(first.map_or(u64::MAX, |baseline| baseline.glibc))
     }
 }
@@ -95,7 +96,12 @@ mod tests {
     #[test]
     fn versions_map_to_the_first_tag_that_has_them() {
         let platforms = super::Platforms::built_in().unwrap();
-        let first = |version| platforms.first_with(version);
+        let first = |version| platforms.first_with(super::Arch::X86_64, version);
+        let on_arm = |version| platforms.first_with(super::Arch::AARCH64, version);
+        assert_eq!(
+            [first("GCC_11.0"), on_arm("GCC_11.0"), first("GLIBCXX_3.4.24"), on_arm("GLIBCXX_3.4.24")],
+            [35, 34, 27, 26].map(Some)
+        );
         assert_eq!([first("GLIBC_2.2.5"), first("GLIBCXX_3.4.21"), first("GLIBCXX_3.4.30")], [2, 24, 35].map(Some));
         assert_eq!((first("GLIBCXX_3.4.99"), first("OPENSSL_3.0.0")), (Some(u64::MAX), None));
     }

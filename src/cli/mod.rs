@@ -129,7 +129,7 @@ fn why(name: &str, any: &AnyTarget) -> Result<()> {
 fn fix(any: &AnyTarget, format: FixFormat, ignored: &[String]) -> Result<()> {
     let (setup, input, output) = prepare(any, ignored)?;
     // A script cannot change the variables of the processes that come after it.
-    let can_do = |edit: &Edit| format == FixFormat::Dockerfile || !matches!(edit, Edit::LibraryPath { .. });
+    let can_do = |edit: &Edit| format == FixFormat::Dockerfile || !edit.is_of_variable();
     let (target, items) = setup.pipeline.fix(&input, &any.install.settings(), can_do)?;
     output.write(|()| match format {
         FixFormat::Sh => Ok(report::script::shell(&target, &items)),

@@ -7,6 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::library_path::{self, Twins};
 use super::orders::{self, OrderConflict};
+use super::pairs::{self, Pair};
 use super::problems::{self, Problem, ProblemKind};
 use super::refine;
 use crate::finding::Finding;
@@ -25,6 +26,8 @@ pub struct Diagnosis<'a> {
     pub twins: Vec<Twins>,
     pub bare_problems: Vec<Problem>,
     pub order_conflicts: Vec<OrderConflict>,
+    /// The packages that were imported together, in a diagnosis of the whole.
+    pub pairs: Vec<Pair>,
     pub loose_requirements: &'a [LooseRequirement],
     /// The files whose own flaws it speaks of; `None` for all that are under review.
     files: Option<FxHashSet<Name>>,
@@ -51,7 +54,8 @@ impl<'a> Diagnosis<'a> {
             traces.flat_map(|trace| &trace.objects).map(|object| object.path.clone()).chain(programs).collect()
         };
         let files = (!simulation.is_whole()).then(touched);
-        Self { loose_requirements, ..Self::of_part(simulation, simulation.traces.clone(), files) }
+        let pairs = if simulation.is_whole() { pairs::try_likely(simulation) } else { Vec::new() };
+        Self { loose_requirements, pairs, ..Self::of_part(simulation, simulation.traces.clone(), files) }
     }
 
     pub(super) fn of_part(simulation: &'a Simulation, traces: Vec<Arc<Trace>>, files: Option<FxHashSet<Name>>) -> Self {
@@ -104,6 +108,7 @@ impl<'a> Diagnosis<'a> {
             twins,
             bare_problems,
             order_conflicts,
+            pairs: Vec::new(),
             loose_requirements: &[],
             files,
             footprints,

@@ -1,11 +1,13 @@
 //! Reads traces: what went wrong, why, and how much it matters.
 
+pub mod bindings;
 mod cause;
 mod diagnosis;
 pub mod gpu;
 mod library_path;
 mod orders;
 mod other_machine;
+mod pairs;
 mod problems;
 mod refine;
 pub mod severity;
@@ -16,6 +18,6 @@ pub use diagnosis::{Diagnosis, LooseRequirement};
 pub use library_path::{Displaced, Twins};
 pub use orders::OrderConflict;
 pub use other_machine::survives_elsewhere;
-pub use problems::{Problem, ProblemKind, of_step as problems_of_step};
+pub use problems::{Problem, ProblemKind, of_step as problems_of_step, of_trace as problems_of_trace};
 pub use severity::{Effect, Flaw};
 pub use what_if::{Dependencies, WhatIf};

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::cause::{self, Cause};
 use super::severity::{self, Effect, Flaw};
 use crate::finding::Severity;
-use crate::loader::{Failure, LoadId, LoadKind, ObjectId};
+use crate::loader::{Failure, LoadId, LoadKind, ObjectId, Spent};
 use crate::model::{PRELOAD_FILE, Target};
 use crate::paths;
 use crate::simulate::{Action, Evidence, Host, ImportFailure, Raised, Reliance, Standing, StepId, Subject, Trace};
@@ -21,6 +21,7 @@ pub enum ProblemKind {
     Versions { provider: ObjectId, versions: Vec<Name> },
     Symbols { symbols: Vec<String>, provider: Option<ObjectId>, deferred: bool },
     ExecutableStack,
+    StaticTls { left: u64, spent: Vec<Spent> },
     Import(ImportFailure),
 }
 
@@ -178,6 +179,9 @@ pub fn of_step(target: &Target, trace: &Arc<Trace>, id: StepId) -> Vec<Problem> 
                 let may_never_happen = *deferred && *object != ObjectId::PROGRAM && provider.is_none();
                 let kind = ProblemKind::Symbols { symbols, provider, deferred: *deferred };
                 (if may_never_happen { Effect::Fragile } else { Effect::Broken }, of_object(kind, *object, ""))
+            }
+            Failure::StaticTls { object, left, spent } => {
+                (Effect::Broken, of_object(ProblemKind::StaticTls { left: *left, spent: spent.clone() }, *object, ""))
             }
             Failure::ExecutableStack(object) => {
                 let meets_new_glibc = telling.failed || target.baseline.is_some();

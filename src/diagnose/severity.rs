@@ -98,6 +98,10 @@ pub enum Flaw {
     RuntimeFileIdle,
     /// One platform puts the driver where the image does not look.
     DriverOutOfSight,
+    /// A file that is needed does not load on some of the machines that its target is for.
+    SomeMachines,
+    /// Two packages that nothing was seen to import together bring runtimes that must be alone.
+    RuntimesApart,
     /// An import gets another release of a library after another import.
     ReleaseByOrder,
     /// A search path entry that depends on the working folder, or on the machine that built the file.
@@ -110,7 +114,7 @@ pub fn of_flaw(flaw: Flaw) -> Severity {
         ProgramCannotStart | Overwritten | BeyondTag | SplitFamily | DriverStub => Error,
         DriverBundled | KernelsUnusable | RuntimeFileAborts => Error,
         Damaged | BeyondObsoleteTag | DriverCopy | DriverRefused | ReleaseByOrder | NotExecutable => Warning,
-        SomeKernelsUnusable | RuntimeFileWanted => Warning,
+        SomeKernelsUnusable | RuntimeFileWanted | SomeMachines | RuntimesApart => Warning,
         Spare | SearchPath | KernelsCompiledLate | RuntimeFileIdle | DriverOutOfSight => Note,
     }
 }

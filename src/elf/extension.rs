@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::bytes::{Result, short_string_at};
 use super::layout::{Layout, SMALL};
-use super::symbols::Tables;
+use super::tables::Tables;
 use super::{cython, sites};
 
 /// The lower-case identifiers of all but the very largest Cython modules fit.

@@ -32,6 +32,11 @@ pub struct Elf {
     pub no_default_folders: bool,
     pub no_dlopen: bool,
     pub executable_stack: bool,
+    /// Its segments cannot be mapped where pages have 64 KiB.
+    pub needs_small_pages: bool,
+    /// The x86-64 level that `.note.gnu.property` asks for, from 2 on.
+    pub isa_level: Option<u8>,
+    pub tls: Option<Tls>,
     /// Whether it defines a Python module's init function.
     pub python_module: bool,
     pub extension: Extension,
@@ -58,6 +63,16 @@ pub enum Kind {
     Shared,
     /// An object file, a core dump, separate debug information or code for a GPU.
     Inert,
+}
+
+/// A block of thread-local variables.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Tls {
+    pub size: u32,
+    /// A power of two.
+    pub align: u32,
+    /// How far its first byte lies beyond such a boundary.
+    pub first_byte: u32,
 }
 
 /// A string that may be given to `dlopen`, or a template for one.

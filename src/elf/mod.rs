@@ -14,10 +14,12 @@ mod parse;
 mod sites;
 mod strings;
 mod symbols;
+mod tables;
 
 pub use arch::Arch;
 pub use bytes::{Bytes, ReadError};
 pub use facts::SearchTag;
+pub use facts::Tls;
 pub use facts::{Elf, Kind, Libc, Mention};
 pub use layout::{MAGIC, Plan, SMALL, plan};
 pub use notes::Priority;

@@ -4,15 +4,15 @@ use std::sync::Arc;
 
 use goblin::elf::dynamic::*;
 use goblin::elf::header::{self, Header};
-use goblin::elf::program_header::{PT_DYNAMIC, PT_GNU_STACK, PT_INTERP, PT_LOAD};
+use goblin::elf::program_header::{PT_DYNAMIC, PT_GNU_STACK, PT_INTERP, PT_LOAD, PT_TLS};
 
 use super::arch::Arch;
 use super::bytes::{Bytes, ReadError, Result, string_at};
 use super::dynamic::Dynamic;
-use super::facts::{Elf, Kind};
+use super::facts::{Elf, Kind, Tls};
 use super::layout::{Layout, read_header, span};
 use super::strings::{self, Hit, Wanted};
-use super::symbols::Tables;
+use super::tables::Tables;
 use super::{device, extension, ldso, notes};
 use crate::gpu::Found;
 use crate::text::{Name, decode};
@@ -66,7 +66,18 @@ fn fill(elf: &mut Elf, bytes: &dyn Bytes, wanted: &Wanted, streamed: Option<Stre
     }
     let stack = layout.segments(PT_GNU_STACK).last();
     elf.executable_stack = stack.map_or(arch == Arch::X86_64, |segment| segment.is_executable());
-    (elf.build_id, elf.declared) = notes::read(&layout)?;
+    const LARGE_PAGE: u64 = 64 << 10;
+    elf.needs_small_pages =
+        layout.segments(PT_LOAD).any(|own| (own.p_vaddr.wrapping_sub(own.p_offset) | own.p_align) % LARGE_PAGE != 0);
+    elf.tls = layout.segments(PT_TLS).filter(|own| own.p_memsz > 0).last().map(|own| {
+        let align = own.p_align.clamp(1, 1 << 30).next_power_of_two();
+        Tls {
+            size: own.p_memsz.try_into().unwrap_or(u32::MAX),
+            align: align as u32,
+            first_byte: (own.p_vaddr % align) as u32,
+        }
+    });
+    notes::Notes { build_id: elf.build_id, declared: elf.declared, isa_level: elf.isa_level } = notes::read(&layout)?;
     let (strings, device_code) = streamed.map(|own| (own.strings, own.device_code)).unzip();
     elf.device_code = device::read(&layout, device_code)?;
     match dynamic {
@@ -113,7 +124,7 @@ fn fill_dynamic(
     }
 
     let tables = Tables::read(layout, dynamic, &names)?;
-    elf.symbols = Arc::new(tables.summarize()?);
+    elf.symbols = Arc::new(tables.summarize(dynamic.get(DT_SYMBOLIC).is_some() || dynamic.has(DT_FLAGS, DF_SYMBOLIC))?);
     let mut module = None;
     for (name, address) in tables.definitions() {
         module = module.or_else(|| extension::initialised_by(name));

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use super::arch::Arch;
 use super::bytes::Result;
 use super::layout::{Layout, SMALL};
-use super::symbols::{Tables, is_dlopen};
+use super::tables::{Tables, is_dlopen};
 
 /// Ordered by weight: of several uses the greatest counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

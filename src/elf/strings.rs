@@ -8,7 +8,7 @@ use super::bytes::Result;
 use super::facts::{Elf, Mention};
 use super::layout::Layout;
 use super::sites::{self, Use};
-use super::symbols::Tables;
+use super::tables::Tables;
 use crate::text::decode;
 
 /// How far a string is followed to either side of a match.

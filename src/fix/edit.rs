@@ -52,6 +52,11 @@ pub enum Edit {
     ClearStack {
         file: String,
     },
+    /// Adds an item to a variable's list, which has colons between.
+    Variable {
+        name: &'static str,
+        item: String,
+    },
     /// Lets everyone read and run the file, or enter the folder.
     Permit {
         path: String,
@@ -87,6 +92,11 @@ impl Edit {
             }),
             Self::ClearStack { file } => change_elf(edited, file, |elf| elf.executable_stack = false),
             Self::Permit { path } => edited.permit(path),
+            Self::Variable { name, item } => {
+                let list = edited.target().variable(name).map_or_else(|| item.clone(), |old| format!("{old}:{item}"));
+                edited.set_variable(name, list);
+                Some(())
+            }
             Self::Symlink { link, target } => edited.put(link, Some(Kind::Link(target.as_str().into()))),
             Self::Copy { from, to } => {
                 let file = tree.file(from)?;
@@ -113,6 +123,11 @@ impl Edit {
                 Some(())
             }
         }
+    }
+
+    /// Whether it changes the processes' variables, and no file.
+    pub fn is_of_variable(&self) -> bool {
+        matches!(self, Self::LibraryPath { .. } | Self::Variable { .. })
     }
 
     /// Where `SetAside` puts the file: under a name that no loader and no `ldconfig` looks at.
@@ -153,7 +168,9 @@ impl Edit {
             Self::Ldconfig { listing: None } => "ldconfig".to_owned(),
             Self::ClearStack { file } => format!("patchelf --clear-execstack {}", path(file)),
             Self::Permit { path: own } => format!("chmod a+rx {}", path(own)),
-            Self::Prepend { .. } | Self::Require { .. } | Self::LibraryPath { .. } => return None,
+            Self::Prepend { .. } | Self::Require { .. } | Self::LibraryPath { .. } | Self::Variable { .. } => {
+                return None;
+            }
         })
     }
 
@@ -164,6 +181,7 @@ impl Edit {
             Self::LibraryPath { without } => {
                 format!("take {} out of LD_LIBRARY_PATH", if without.is_empty() { "the empty entry" } else { without })
             }
+            Self::Variable { name, item } => format!("add {} to {name}", target.show(item)),
             _ => self.command(target).unwrap_or_default(),
         }
     }

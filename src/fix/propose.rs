@@ -2,6 +2,7 @@
 
 use super::Edit;
 use crate::elf::{Libc, SearchTag};
+use crate::loader::{FIRST_WITH_TLS_TUNABLES, OPTIONAL_TLS, USUAL_OPTIONAL_TLS};
 use crate::model::{Kind, Manager, Target};
 use crate::paths;
 use crate::rules::{Group, Reach, Remedy};
@@ -59,7 +60,7 @@ impl Strategy {
                 paths::below(path, &target.root).is_some()
             }
             Edit::Ldconfig { .. } => matches!(target.kind, Kind::Image | Kind::RootFs),
-            Edit::Require { .. } | Edit::LibraryPath { .. } => true,
+            Edit::Require { .. } | Edit::LibraryPath { .. } | Edit::Variable { .. } => true,
         };
         all.iter().all(is_inside).then_some(all)
     }
@@ -89,6 +90,18 @@ impl Strategy {
             (Self::Direct, Remedy::Name { path, file }) => link(target, path, file)?,
             (Self::Direct, Remedy::Remove { file }) => Edit::SetAside { file: file.clone() },
             (Self::Direct, Remedy::Permit { path }) => return permit(target, path),
+            (Self::Direct, Remedy::TlsRoom { bytes, .. }) => {
+                target.usual_system(None)?.release.filter(|release| *release >= FIRST_WITH_TLS_TUNABLES)?;
+                let room = target
+                    .tunable(OPTIONAL_TLS)
+                    .unwrap_or(USUAL_OPTIONAL_TLS)
+                    .saturating_add(*bytes)
+                    .checked_next_power_of_two()?;
+                Edit::Variable { name: "GLIBC_TUNABLES", item: format!("{OPTIONAL_TLS}={room}") }
+            }
+            (Self::Preload, Remedy::TlsRoom { file, .. }) if !file.contains([':', ' ']) => {
+                Edit::Variable { name: "LD_PRELOAD", item: file.clone() }
+            }
             (Self::Direct, Remedy::Ldconfig) => Edit::Ldconfig { listing: None },
             (Self::Direct, Remedy::ClearStack { file }) => Edit::ClearStack { file: file.clone() },
             (Self::Direct, Remedy::Require { user, file }) => require(target, user, file)?,

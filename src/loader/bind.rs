@@ -71,7 +71,7 @@ impl Process<'_> {
     }
 
     /// An object never satisfies its own import, which matters for a program's copy relocations.
-    fn definer(&self, importer: ObjectId, import: &Import, list: &[ObjectId]) -> Option<ObjectId> {
+    pub(super) fn definer(&self, importer: ObjectId, import: &Import, list: &[ObjectId]) -> Option<ObjectId> {
         let mut scope = self.global.iter().chain(list).copied();
         scope.find(|id| *id != importer && self.objects[*id].defines(import, self.system.libc))
     }

@@ -7,13 +7,15 @@ mod musl;
 mod process;
 mod search;
 mod state;
+mod tls;
 mod tokens;
 
 use std::ops::Range;
 use std::sync::Arc;
 
 pub use process::Checkpoint;
-pub use state::{Process, Shared};
+pub use state::{Process, Shared, Spent};
+pub use tls::{FIRST_WITH_TLS_TUNABLES, OPTIONAL_TLS, USUAL_OPTIONAL_TLS};
 pub use tokens::search_entries;
 
 use crate::catalog::Promised;
@@ -175,25 +177,38 @@ pub enum Failure {
         deferred: bool,
     },
     ExecutableStack(ObjectId),
+    /// The object's thread-local variables do not fit into the bytes that are left.
+    StaticTls {
+        object: ObjectId,
+        left: u64,
+        spent: Vec<Spent>,
+    },
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Mode {
     pub global: bool,
     pub lazy: bool,
+    /// RTLD_DEEPBIND. It decides who answers a symbol, never whether anyone does.
+    pub deep: bool,
     pub only_if_loaded: bool,
+    /// The load stands in for a program that links with the library, so it spends no spare static TLS.
+    pub is_linked: bool,
 }
 
 impl Mode {
     pub fn from_flags(flags: i64) -> Self {
         const RTLD_LAZY: i64 = 1;
         const RTLD_NOLOAD: i64 = 4;
+        const RTLD_DEEPBIND: i64 = 8;
         const RTLD_GLOBAL: i64 = 0x100;
         // With both RTLD_LAZY and RTLD_NOW, as ctypes may pass, the loaders go by the first.
         Self {
             global: flags & RTLD_GLOBAL != 0,
             lazy: flags & RTLD_LAZY != 0,
+            deep: flags & RTLD_DEEPBIND != 0,
             only_if_loaded: flags & RTLD_NOLOAD != 0,
+            is_linked: false,
         }
     }
 }

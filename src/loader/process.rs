@@ -28,6 +28,7 @@ pub struct Checkpoint {
     first_load: LoadId,
     global: usize,
     journal: usize,
+    tls: usize,
 }
 
 impl<'t> Process<'t> {
@@ -52,6 +53,7 @@ impl<'t> Process<'t> {
             journal: Vec::new(),
             inodes: FxHashMap::default(),
             ldso: PROGRAM,
+            tls: Default::default(),
             secure,
             root_exists: None,
         };
@@ -74,6 +76,7 @@ impl<'t> Process<'t> {
             list.push(process.ldso);
         }
         process.global.clone_from(&list);
+        process.lay_out_tls();
         let lazy = process.system.libc == Libc::Glibc && target.variable("LD_BIND_NOW").is_none();
         process.bind(&list, PROGRAM, lazy, &mut outcome);
         outcome.loads.end = process.loads.next_idx();
@@ -113,6 +116,9 @@ impl<'t> Process<'t> {
             let lazy = mode.lazy && self.target.variable("LD_BIND_NOW").is_none();
             self.bind(&list, first_new, lazy, &mut outcome);
             self.check_stack(first_new, &mut outcome);
+            if !mode.is_linked {
+                self.spend_tls(&list, first_new, &mut outcome);
+            }
             if mode.global {
                 list.retain(|id| !self.global.contains(id));
                 self.global.append(&mut list);
@@ -325,6 +331,7 @@ impl<'t> Process<'t> {
             first_load: self.loads.next_idx(),
             global: self.global.len(),
             journal: self.journal.len(),
+            tls: self.tls.spent.len(),
         }
     }
 
@@ -351,6 +358,7 @@ impl<'t> Process<'t> {
             self.names.remove(&name);
         }
         self.global.truncate(checkpoint.global);
+        self.tls.spent.truncate(checkpoint.tls);
         let end = self.objects.next_idx();
         for object in self.objects[checkpoint.first_object..].iter_mut().filter(|object| object.is_live()) {
             object.unloaded_before = Some(end);

@@ -57,7 +57,29 @@ pub struct Process<'t> {
     pub(super) inodes: FxHashMap<usize, ObjectId>,
     /// The loader's own object.
     pub(super) ldso: ObjectId,
+    pub(super) tls: StaticTls,
     pub(super) secure: bool,
     /// glibc cannot tell that the folder `/` exists, unless its first look there is a hit.
     pub(super) root_exists: Option<bool>,
 }
+
+/// Spare static TLS that one object has taken.
+#[derive(Clone, Copy, Debug)]
+pub struct Spent {
+    pub object: ObjectId,
+    pub bytes: u64,
+    /// A TLS descriptor took it, and could have done without.
+    pub is_optional: bool,
+}
+
+#[derive(Default)]
+pub struct StaticTls {
+    /// The objects before this one were there at the start.
+    pub(super) first_late: usize,
+    pub(super) start: u64,
+    pub(super) size: u64,
+    pub(super) align: u64,
+    pub(super) optional: u64,
+    pub spent: Vec<Spent>,
+}
+

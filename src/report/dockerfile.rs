@@ -1,10 +1,10 @@
 //! The checked fixes, and the packages that are missing, as a Dockerfile or as lines for one.
 
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
 
 use super::script::{body, calls, comment, functions};
 use crate::fix::{Edit, Item};
-use crate::model::{Kind, Target};
+use crate::model::{Kind, LIBRARY_PATH, Target};
 use crate::paths;
 use crate::text::{is_unprintable, shell_quote};
 
@@ -109,7 +109,7 @@ fn changed(target: &Target, edit: &Edit) -> Vec<String> {
         Edit::Ldconfig { listing } => {
             listing.iter().map(|(conf, _)| conf.clone()).chain(["/etc/ld.so.cache".to_owned()]).collect()
         }
-        Edit::SetAside { .. } | Edit::LibraryPath { .. } => Vec::new(),
+        Edit::SetAside { .. } | Edit::LibraryPath { .. } | Edit::Variable { .. } => Vec::new(),
     }
 }
 
@@ -146,15 +146,24 @@ fn in_stage(target: &Target, edits: &[&Edit], installer: Option<Installer>) -> S
     )
 }
 
-fn library_path(target: &Target, edits: &[&Edit]) -> Option<String> {
-    let dropped: Vec<&str> = edits
-        .iter()
-        .filter_map(|edit| if let Edit::LibraryPath { without } = edit { Some(&**without) } else { None })
-        .collect();
-    let value =
-        target.stated_library_path().into_iter().filter(|own| !dropped.contains(own)).collect::<Vec<_>>().join(":");
-    let escaped = value.replace('\\', "\\\\").replace('"', "\\\"").replace('$', "\\$");
-    (!dropped.is_empty() && !value.contains(is_unprintable)).then(|| format!("ENV LD_LIBRARY_PATH=\"{escaped}\"\n"))
+fn variables(target: &Target, edits: &[&Edit]) -> String {
+    let mut lists = IndexMap::<&str, Vec<&str>>::new();
+    for edit in edits {
+        match edit {
+            Edit::LibraryPath { without } => {
+                lists.entry(LIBRARY_PATH).or_insert_with(|| target.stated_library_path()).retain(|own| own != without)
+            }
+            Edit::Variable { name, item } => {
+                lists.entry(name).or_insert_with(|| target.variable(name).into_iter().collect()).push(item)
+            }
+            _ => {}
+        }
+    }
+    let line = |(name, list): (&str, Vec<&str>)| {
+        let escaped = list.join(":").replace('\\', "\\\\").replace('"', "\\\"").replace('$', "\\$");
+        (!escaped.contains(is_unprintable)).then(|| format!("ENV {name}=\"{escaped}\"\n"))
+    };
+    lists.into_iter().filter_map(line).collect()
 }
 
 pub fn render(target: &Target, items: &[Item]) -> String {
@@ -168,13 +177,17 @@ pub fn render(target: &Target, items: &[Item]) -> String {
         absent.flat_map(|item| &item.finding.names).filter_map(|name| installer?.package(target, name)).collect();
     let mut packages: Vec<String> = packages.into_iter().collect();
 
-    // COPY cannot take a file away.
-    let is_possible = |edit: &Edit| has_shell || !matches!(edit, Edit::SetAside { .. });
-    let (variables, edits): (Vec<&Edit>, Vec<&Edit>) = items
+    // COPY cannot take a file away, and ENV cannot ask where wheels are installed.
+    let is_possible = |edit: &Edit| match edit {
+        Edit::SetAside { .. } => has_shell,
+        Edit::Variable { item, .. } => target.show(item) == *item,
+        _ => true,
+    };
+    let (settings, edits): (Vec<&Edit>, Vec<&Edit>) = items
         .iter()
         .flat_map(|item| &item.edits)
         .filter(|edit| is_possible(edit))
-        .partition(|edit| matches!(edit, Edit::LibraryPath { .. }));
+        .partition(|edit| edit.is_of_variable());
     let lacks_patchelf = edits.iter().any(|edit| matches!(edit, Edit::SearchPath { .. })) && !has(target, "patchelf");
     // Lines that are appended have no name for the image, so they bring patchelf into the image itself if they can.
     let needs_stage =
@@ -204,7 +217,7 @@ pub fn render(target: &Target, items: &[Item]) -> String {
         body(target, items, |edit| is_possible(edit).then(|| comment(&format!("  {}", edit.describe(target)))));
     let stage = (!staged.is_empty()).then(|| in_stage(target, &staged, installer));
     let lines: String =
-        [stage, installs, Some(steps), library_path(target, &variables)].into_iter().flatten().collect();
+        [stage, installs, Some(steps), Some(variables(target, &settings))].into_iter().flatten().collect();
     let heading = comment(&format!("Fixes for {}, checked together.", target.label));
     format!("{heading}{}\n{listing}\n{lines}", comment(usage)).trim_end().to_owned() + "\n"
 }

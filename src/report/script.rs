@@ -49,7 +49,7 @@ pub(super) fn calls(target: &Target, edit: &Edit) -> Option<String> {
         }
         Edit::ClearStack { file } => format!("clear_stack {}\n", path(file)),
         Edit::Permit { path: own } => format!("chmod a+rx {}\n", path(own)),
-        Edit::LibraryPath { .. } => return None,
+        Edit::LibraryPath { .. } | Edit::Variable { .. } => return None,
     })
 }
 

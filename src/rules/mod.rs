@@ -10,12 +10,14 @@ mod describe;
 mod device_code;
 mod driver_requirement;
 mod driver_too_old;
+mod duplicate_library;
 mod executable_stack;
 mod file_conflict;
 mod gaps;
 mod host_driver;
 mod load_order;
 mod loose_requirement;
+mod machine;
 mod missing_interpreter;
 mod missing_library;
 mod missing_module;
@@ -30,6 +32,8 @@ mod remedy;
 mod shadowed_driver;
 mod shadowed_library;
 mod stale_ld_cache;
+mod static_tls;
+mod symbol_clash;
 mod undeclared_dependency;
 mod undefined_symbol;
 mod unreachable_library;
@@ -81,6 +85,9 @@ pub const ALL: &[Rule] = &[
     rule!("version-skew", version_skew::check),
     rule!("missing-symbol-version", missing_symbol_version::check),
     rule!("undefined-symbol", undefined_symbol::check),
+    rule!("static-tls", static_tls::check),
+    rule!("duplicate-library", duplicate_library::check),
+    rule!("symbol-clash", symbol_clash::check),
     rule!("abi-mismatch", abi_mismatch::check),
     rule!("file-conflict", file_conflict::check),
     rule!("undeclared-dependency", undeclared_dependency::check),

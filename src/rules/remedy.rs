@@ -36,6 +36,11 @@ pub enum Remedy {
     Permit {
         path: String,
     },
+    /// The file should have this much static TLS.
+    TlsRoom {
+        file: String,
+        bytes: u64,
+    },
     /// The wheel that holds `user` should require the one that holds `file`.
     Require {
         user: String,

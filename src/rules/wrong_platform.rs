@@ -35,7 +35,8 @@ pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
     }
     parts.extend(target.wheels.iter().filter_map(|wheel| on_other_libc(target, wheel)));
     // The file that asks most of the system speaks for its wheel.
-    let asked = |name: &String| Some((target.catalog.platforms.first_with(name)?, name.starts_with("GLIBC_")));
+    let asked =
+        |name: &String| Some((target.catalog.platforms.first_with(target.arch, name)?, name.starts_with("GLIBC_")));
     parts.sort_by_cached_key(|part| std::cmp::Reverse(part.names.iter().filter_map(asked).max()));
     let mut advised = std::collections::BTreeSet::new();
     for part in &mut parts {
@@ -43,6 +44,7 @@ pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
             part.fixes.clear();
         }
     }
+    parts.extend(super::machine::check(diagnosis));
     parts
 }
 
@@ -135,7 +137,7 @@ fn against_tag(target: &Target, binary: &Binary, package: &Package, tag: &Platfo
     };
     let needed = binary.elf.symbols.needed_versions().filter(|(file, version)| !version.weak && from_system(file));
     let mut newer: Vec<(u64, &str)> = needed
-        .filter_map(|(_, v)| Some((platforms.first_with(&v.name)?, &*v.name)))
+        .filter_map(|(_, v)| Some((platforms.first_with(tag.arch, &v.name)?, &*v.name)))
         .filter(|(first, _)| *first > promised)
         .collect();
     newer.sort_by_key(|(first, name)| std::cmp::Reverse((*first, text::numbers(name))));

@@ -100,7 +100,11 @@ impl<'t> Recorder<'t> {
             context: Context::followed(Role::Required, open.reliance),
             caller: ObjectId::PROGRAM,
             names: &[open.path.to_string()],
-            mode: Mode { lazy: entry.subject == Subject::Series, ..Mode::default() },
+            mode: Mode {
+                lazy: entry.subject == Subject::Series,
+                is_linked: open.module.is_none() && entry.subject != Subject::Series,
+                ..Mode::default()
+            },
             goes_on: true,
         })
     }

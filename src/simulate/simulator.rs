@@ -121,7 +121,7 @@ impl Simulator {
                 context: Context::followed(Role::Setup, Reliance::Full),
                 caller: ObjectId::PROGRAM,
                 names: std::slice::from_ref(library),
-                mode: Mode { global: true, lazy: Some(library) != host, ..Mode::default() },
+                mode: Mode { global: true, is_linked: true, lazy: Some(library) != host, ..Mode::default() },
                 goes_on: true,
             });
         }

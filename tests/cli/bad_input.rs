@@ -26,7 +26,7 @@ pub fn refuses(run: Run, words: &[&str]) {
 
 /// An image of this one layer, with right digests.
 pub fn image_of(layer: Vec<u8>) -> Packed {
-    Packed::from_tars(&Image { layers: Vec::new(), ..Image::new(&["/bin/true"]) }, vec![layer])
+    Packed::from_tars(&Image { layers: Vec::new(), ..Image::new(&[""; 0]) }, vec![layer])
 }
 
 /// Bytes that do not compress.

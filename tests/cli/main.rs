@@ -8,6 +8,7 @@ mod action;
 mod bad_input;
 mod baseline;
 mod cache;
+mod clashes;
 mod commands;
 mod compression;
 mod config;

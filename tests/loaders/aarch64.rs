@@ -1,4 +1,4 @@
-//! An aarch64 root is simulated on any host. Nothing here is run, so the loader is a stand-in with the right strings.
+//! What the comparison under qemu leaves out, or needs tools for. Nothing here is run, so the loader is a stand-in.
 
 use tempfile::TempDir;
 

@@ -5,7 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use crate::host::Host;
-use crate::layout::inside;
+use crate::layout::{Layout, Step, inside};
 use crate::real::{Dlopen, Outcome, Started};
 use crate::simulator::{Finding, Kind, Load, Prediction};
 
@@ -40,9 +40,9 @@ impl Seen<'_> {
 }
 
 /// Fails with the first difference.
-pub fn compare(host: &Host, root: &Path, seen: Seen, prediction: &Prediction) -> Result<(), String> {
+pub fn compare(host: &Host, layout: &Layout, root: &Path, seen: Seen, prediction: &Prediction) -> Result<(), String> {
     foreseen(host, root, seen, prediction)?;
-    match problems(prediction).find(|finding| !is_warranted(finding, seen, prediction)) {
+    match problems(prediction).find(|finding| !is_warranted(finding, layout, seen, prediction)) {
         Some(Finding { severity, rule, names, .. }) => {
             Err(format!("nothing warrants {severity}[{rule}] for {names:?}"))
         }
@@ -83,7 +83,7 @@ fn foreseen(host: &Host, root: &Path, seen: Seen, prediction: &Prediction) -> Re
 }
 
 /// Whether the real runs show a reason for an error or a warning.
-fn is_warranted(finding: &Finding, seen: Seen, prediction: &Prediction) -> bool {
+fn is_warranted(finding: &Finding, layout: &Layout, seen: Seen, prediction: &Prediction) -> bool {
     let rule = finding.rule.as_str();
     if [SHADOWED, NEEDS_LIBRARY_PATH].contains(&rule) && seen.without_library_path.is_none() {
         return false;
@@ -98,7 +98,12 @@ fn is_warranted(finding: &Finding, seen: Seen, prediction: &Prediction) -> bool 
     let mut hidden = needs_of_failed_plugins(prediction).filter(|load| is_named_in(&load.name));
     let is_on_library_path = |load: &Load| load.via.as_deref() == Some("LD_LIBRARY_PATH");
     match rule {
-        UNDEFINED_SYMBOL | MISSING_VERSION => failed.any(Dlopen::failed_on_a_symbol),
+        UNDEFINED_SYMBOL | MISSING_VERSION => {
+            failed.any(|dlopen| dlopen.failed_on_a_symbol() || dlopen.failed_on_tls())
+        }
+        // The loader names only the first of a plugin's faults.
+        "static-tls" => failed.any(|dlopen| dlopen.failed_on_tls() || dlopen.failed_on_a_symbol()),
+        "duplicate-library" => !is_error && holds_two_with_one_soname(finding, run, layout),
         SHADOWED => {
             (seen.library_path_matters() || hidden.any(is_on_library_path)) && (!is_error || failed.next().is_some())
         }
@@ -113,6 +118,17 @@ fn is_warranted(finding: &Finding, seen: Seen, prediction: &Prediction) -> bool 
         }
         _ => false,
     }
+}
+
+fn holds_two_with_one_soname(finding: &Finding, run: &Started, layout: &Layout) -> bool {
+    let step_at = |path: &String| layout.steps.iter().rfind(|(own, _)| own == path).map(|(_, step)| step);
+    let soname = |path| match step_at(path)
+        .and_then(|step| if let Step::HardLink(first) = step { step_at(first) } else { Some(step) })
+    {
+        Some(Step::Elf(object)) => object.soname.as_ref(),
+        _ => None,
+    };
+    finding.names.iter().all(|name| run.loaded.iter().filter(|path| soname(path) == Some(name)).count() > 1)
 }
 
 /// Of a plugin that fails, dlerror shows only the first fault. The rest of its dependencies are taken as predicted.

@@ -1,7 +1,7 @@
 //! Writes an `Object` as a runnable ELF file.
 //!
 //! A linker would cost several processes a file and refuses some of what the test wants, such as RPATH beside RUNPATH.
-//! File offsets equal addresses. The code is always x86-64, since files for other machines are never run.
+//! File offsets equal addresses.
 
 use crate::object::{Binding, Import, Machine, Object};
 use crate::symbols::{Strings, Tables};
@@ -24,6 +24,7 @@ const DATA: u64 = 0x3000;
 /// Every exported variable is this one word.
 pub const VARIABLE: u64 = DATA;
 const GOT: u64 = DATA + 0x10;
+const TLS_SLOT: u64 = DATA + 0xf0;
 const PLT_GOT: u64 = DATA + 0x100;
 const DYNAMIC: u64 = DATA + 0x200;
 
@@ -47,13 +48,13 @@ pub fn write(object: &Object) -> Vec<u8> {
     let mut dynamic = names_and_flags(object, &mut strings);
     let calls: Vec<&Import> = object.imports.iter().filter(|import| import.binding == Binding::Call).collect();
     let (eager, lazy) = relocations(object, &tables);
-    let text = code(&calls);
+    let text = if object.machine == Machine::X86_64 { code(&calls) } else { aarch64_code(&calls) };
 
     let mut file = File::new();
     let dynstr = file.table(".dynstr", 3, &strings.bytes, (0, 0, 0));
     let dynsym = file.table(".dynsym", 11, &tables.symbols, (DYNSTR_SECTION, 1, 24));
     file.section(".text", 1, 6, TEXT, &text, (0, 0, 0));
-    file.section(".data", 1, 3, DATA, &data(calls.len()), (0, 0, 0));
+    file.section(".data", 1, 3, DATA, &data(object.machine, calls.len()), (0, 0, 0));
     dynamic.extend([(5, dynstr), (10, strings.bytes.len() as u64), (6, dynsym), (11, 24)]); // STRTAB STRSZ SYMTAB SYMENT
     dynamic.push(if object.sysv_hash {
         (4, file.table(".hash", 5, &tables.hash, (DYNSYM_SECTION, 0, 4)))
@@ -95,13 +96,14 @@ pub fn write(object: &Object) -> Vec<u8> {
         segment(3, 4, file.table(".interp", 1, &bytes, (0, 0, 0)), bytes.len(), 1) // PT_INTERP
     });
     let mut segments = vec![
-        segment(1, 4, 0, file.next_table as usize, 0x1000), // PT_LOAD
-        segment(1, 5, TEXT, text.len(), 0x1000),
-        segment(1, 6, DATA, (DYNAMIC - DATA) as usize + dynamic.len(), 0x1000),
+        segment(1, 4, 0, file.next_table as usize, 0x1_0000), // PT_LOAD
+        segment(1, 5, TEXT, text.len(), 0x1_0000),
+        segment(1, 6, DATA, (DYNAMIC - DATA) as usize + dynamic.len(), 0x1_0000),
         segment(2, 6, DYNAMIC, dynamic.len(), 8), // PT_DYNAMIC
         segment(0x6474_e551, 6, 0, 0, 16),        // PT_GNU_STACK
     ];
     segments.extend(notes);
+    segments.extend(object.tls.map(|tls| le![7u32, 4u32, DATA, DATA, DATA, 0u64, tls.size, tls.align])); // PT_TLS
     if let Some(interpreter) = interpreter {
         let headers = segment(6, 4, 64, 56 * (segments.len() + 2), 8); // PT_PHDR
         segments.splice(0..0, [headers, interpreter]);
@@ -150,6 +152,10 @@ fn relocations(object: &Object, tables: &Tables) -> (Vec<u8>, Vec<u8>) {
             Binding::Data | Binding::Weak => eager.extend(le![slot(index), glob_dat, symbol, 0u64]),
         }
     }
+    if let Some(tls) = object.tls {
+        let kinds: [u32; 2] = if object.machine == Machine::X86_64 { [18, 36] } else { [1030, 1031] };
+        eager.extend(le![TLS_SLOT, kinds[usize::from(tls.is_descriptor)], 0u32, 0u64]);
+    }
     (eager, lazy)
 }
 
@@ -161,11 +167,11 @@ fn plt_slot(call: usize) -> u64 {
     PLT_GOT + 8 * (call as u64 + 3)
 }
 
-/// Until it is bound, each PLT slot points at the second instruction of its entry.
-fn data(calls: usize) -> Vec<u8> {
+/// Until it is bound, each PLT slot points at the second instruction of its entry, or on aarch64 at the first entry.
+fn data(machine: Machine, calls: usize) -> Vec<u8> {
     let mut bytes = vec![0; (PLT_GOT - DATA) as usize];
     bytes.extend(le![DYNAMIC, 0u64, 0u64]);
-    bytes.extend((0..calls).flat_map(|call| le![plt_entry(call) + 6]));
+    bytes.extend((0..calls).flat_map(|call| le![if machine == Machine::X86_64 { plt_entry(call) + 6 } else { PLT }]));
     bytes
 }
 
@@ -202,9 +208,47 @@ fn code(calls: &[&Import]) -> Vec<u8> {
     code.0
 }
 
+fn aarch64_code(calls: &[&Import]) -> Vec<u8> {
+    let (enter, leave) = (le![0xa9bf_7bfdu32], le![0xa8c1_7bfdu32, 0xd65f_03c0u32]); // stp x29, x30; ldp x29, x30; ret
+    let entry = |name| calls.iter().position(|import| import.name == name).map(plt_entry);
+    let mut code = Code(Vec::new());
+    if let Some(dlopen) = entry("dlopen") {
+        code.at(OPEN_PLUGIN).put(&enter).branch(dlopen).put(&leave);
+    }
+    code.at(FUNCTION).put(&leave[4..]);
+    if let Some(start) = entry(ORACLE_START) {
+        code.at(START).put(&le![0x9100_03e0u32]).branch(start); // mov x0, sp
+    }
+    code.at(CALL_IMPORTS).put(&enter);
+    for (call, _) in
+        calls.iter().enumerate().filter(|(_, import)| import.name != "dlopen" && import.name != ORACLE_START)
+    {
+        code.branch(plt_entry(call));
+    }
+    code.put(&leave).at(PLT).put(&le![0xa9bf_7bf0u32]).jump_through(PLT_GOT + 16); // stp x16, x30
+    for call in 0..calls.len() {
+        code.at(plt_entry(call)).jump_through(plt_slot(call));
+    }
+    code.0
+}
+
 struct Code(Vec<u8>);
 
 impl Code {
+    fn words_to(&self, target: u64) -> u32 {
+        ((target - TEXT - self.0.len() as u64) / 4) as u32
+    }
+
+    /// aarch64's `bl`, forwards.
+    fn branch(&mut self, target: u64) -> &mut Self {
+        self.put(&le![0x9400_0000 | self.words_to(target)])
+    }
+
+    /// `adr x16, slot; ldr x17, [x16]; br x17`
+    fn jump_through(&mut self, slot: u64) -> &mut Self {
+        self.put(&le![0x1000_0010 | self.words_to(slot) << 5, 0xf940_0211u32, 0xd61f_0220u32])
+    }
+
     fn at(&mut self, address: u64) -> &mut Self {
         let offset = (address - TEXT) as usize;
         assert!(self.0.len() <= offset, "code overruns {address:#x}");

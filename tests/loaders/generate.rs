@@ -3,10 +3,10 @@
 use crate::dice::Dice;
 use crate::elf::ORACLE_START;
 use crate::folders::{Folders, route, split};
-use crate::host::{Host, Libc, ORACLE};
+use crate::host::{AARCH64_INTERPRETER, Host, Libc, ORACLE};
 use crate::layout::{ENTRY, Layout, Step};
 use crate::library::Library;
-use crate::object::{Import, Machine, Object, VersionNeed};
+use crate::object::{Import, Machine, Object, Tls, VersionNeed};
 
 pub fn generate(host: &Host, seed: u64) -> Layout {
     let mut dice = Dice::new(seed);
@@ -21,11 +21,54 @@ pub fn generate(host: &Host, seed: u64) -> Layout {
     let mut generator = Generator { libc: host.libc, dice, layout, folders, libraries, uses_dlopen };
     generator.program();
     match host.libc {
+        // The host's ldconfig passes over files for another machine.
+        Libc::Glibc if host.machine == Machine::Aarch64 => generator.copies(),
         Libc::Glibc => generator.copies_and_cache(),
         Libc::Musl => generator.copies_and_path_file(),
     }
     generator.overrides();
-    generator.layout
+    let mut layout = generator.layout;
+    add_tls(&mut Dice::new(!seed), host, &mut layout);
+    if host.machine == Machine::Aarch64 {
+        turn_to_aarch64(&mut layout);
+    }
+    layout
+}
+
+fn objects(layout: &mut Layout) -> impl Iterator<Item = &mut Object> {
+    layout
+        .steps
+        .iter_mut()
+        .filter_map(|(_, step)| if let Step::Elf(object) = step { Some(&mut **object) } else { None })
+}
+
+/// Sizes of which two or three outgrow the spare room, and some that only just do or do not.
+fn add_tls(dice: &mut Dice, host: &Host, layout: &mut Layout) {
+    let odds = dice.pick(&[0, 40, 90]);
+    for object in objects(layout) {
+        let (least, most) = dice.pick(&[(1, 100), (200, 900), (200, 900), (1600, 1760)]);
+        let (size, align) = (dice.between(least, most) as u64, dice.pick(&[1, 8, 16, 16, 32, 64, 128]));
+        object.tls = dice.chance(odds).then(|| Tls { size, align, is_descriptor: dice.chance(35) });
+    }
+    if host.libc == Libc::Glibc && dice.chance(20) {
+        let tunable = dice.pick(&[
+            "glibc.rtld.nns=1",
+            "glibc.rtld.nns=6",
+            "glibc.rtld.optional_static_tls=0",
+            "glibc.rtld.optional_static_tls=0x400",
+        ]);
+        layout.env.insert("GLIBC_TUNABLES", tunable.to_owned());
+    }
+}
+
+/// The two machines change places, so that a file for another machine stays one.
+fn turn_to_aarch64(layout: &mut Layout) {
+    for object in objects(layout) {
+        object.machine = if object.machine == Machine::X86_64 { Machine::Aarch64 } else { Machine::X86_64 };
+        object.interpreter.iter_mut().for_each(|path| *path = AARCH64_INTERPRETER.to_owned());
+        let needs = object.imports.iter_mut().filter_map(|import| import.need.as_mut());
+        needs.filter(|need| need.version == "GLIBC_2.2.5").for_each(|need| need.version = "GLIBC_2.17".to_owned());
+    }
 }
 
 fn libraries(dice: &mut Dice, folders: &Folders) -> Vec<Library> {

@@ -7,8 +7,14 @@ use std::sync::RwLock;
 
 use tempfile::TempDir;
 
+use crate::object::Machine;
+
 /// Where each layout holds the library built from `oracle.c`.
 pub const ORACLE: &str = "/oracle/oracle.so";
+
+pub const AARCH64_INTERPRETER: &str = "/lib/ld-linux-aarch64.so.1";
+/// Where an aarch64 layout holds the emulator.
+pub const QEMU: &str = "/oracle/qemu";
 
 /// Held shared to start a process and exclusively to write a program. A child forked in mid-write would keep the
 /// file open for a moment, and executing it then fails with "Text file busy".
@@ -38,6 +44,7 @@ impl Libc {
 
 pub struct Host {
     pub libc: Libc,
+    pub machine: Machine,
     /// The built-in folder that holds libc.
     pub system_folder: String,
     /// The files that every layout needs: the path in the layout, and a copy in the temp folder.
@@ -47,7 +54,7 @@ pub struct Host {
 
 impl Host {
     /// Fails with the reason why this machine cannot run the loader.
-    pub fn prepare(libc: Libc) -> Result<Self, String> {
+    pub fn prepare(libc: Libc, machine: Machine) -> Result<Self, String> {
         if !cfg!(target_arch = "x86_64") {
             return Err("the generated programs are for x86-64".to_owned());
         }
@@ -56,27 +63,39 @@ impl Host {
         let oracle = copies.path().join("oracle.so");
         let source = copies.path().join("oracle.c");
         fs::write(&source, include_str!("oracle.c")).unwrap();
-        let compiler = if libc == Libc::Glibc { "cc" } else { "musl-gcc" };
+        let compiler = match (libc, machine) {
+            (_, Machine::Aarch64) => "aarch64-linux-gnu-gcc",
+            (Libc::Glibc, _) => "cc",
+            (Libc::Musl, _) => "musl-gcc",
+        };
         succeed(Command::new(compiler).args(["-shared", "-fPIC", "-O1", "-o"]).arg(&oracle).arg(&source))?;
 
         let mut system_folder = "/lib".to_owned();
-        let mut borrowed = vec![libc.interpreter().to_owned()];
-        if libc == Libc::Glibc {
+        let in_place = |path: &str| (path.to_owned(), path.to_owned());
+        let mut borrowed = vec![in_place(libc.interpreter())];
+        if machine == Machine::Aarch64 {
+            system_folder = "/lib/aarch64-linux-gnu".to_owned();
+            borrowed = vec![
+                (AARCH64_INTERPRETER.to_owned(), format!("/usr/aarch64-linux-gnu{AARCH64_INTERPRETER}")),
+                (format!("{system_folder}/libc.so.6"), "/usr/aarch64-linux-gnu/lib/libc.so.6".to_owned()),
+                (QEMU.to_owned(), "/usr/bin/qemu-aarch64-static".to_owned()),
+            ];
+        } else if libc == Libc::Glibc {
             ldconfig(copies.path(), &["-N"])?;
             let list =
                 succeed(Command::new(libc.interpreter()).env_clear().args(["--inhibit-cache", "--list"]).arg(&oracle))?;
             let folder = list.split_whitespace().find_map(|word| word.strip_suffix("/libc.so.6"));
             system_folder = folder.ok_or("libc.so.6 is in no built-in folder")?.to_owned();
-            borrowed.push(format!("{system_folder}/libc.so.6"));
+            borrowed.push(in_place(&format!("{system_folder}/libc.so.6")));
         }
         let mut files = vec![(ORACLE.to_owned(), oracle)];
-        for path in borrowed {
+        for (path, source) in borrowed {
             let copy = copies.path().join(Path::new(&path).file_name().unwrap());
             let _no_forks = FORKS.write();
-            fs::copy(&path, &copy).map_err(|error| format!("cannot copy {path}: {error}"))?;
+            fs::copy(&source, &copy).map_err(|error| format!("cannot copy {source}: {error}"))?;
             files.push((path, copy));
         }
-        Ok(Self { libc, system_folder, files, _copies: copies })
+        Ok(Self { libc, machine, system_folder, files, _copies: copies })
     }
 }
 

@@ -1,7 +1,7 @@
 //! Checks the simulator against the real glibc and musl loaders on random root file systems.
 //!
-//! `cargo test --test loaders -- --nocapture` prints the tally. It needs bwrap, user namespaces, cc and musl-gcc;
-//! without them it says so and passes, unless `CI` is set.
+//! `cargo test --test loaders -- --nocapture` prints the tally. It needs bwrap, user namespaces, cc and musl-gcc,
+//! and for aarch64 Debian's cross compiler and qemu-user-static; without them it says so and passes, unless `CI` is set.
 //!
 //! | Variable             | Meaning                                                      |
 //! |----------------------|--------------------------------------------------------------|
@@ -35,6 +35,7 @@ use tempfile::TempDir;
 
 use crate::compare::Seen;
 use crate::host::{Host, Libc};
+use crate::object::Machine;
 
 /// How many disagreements are described, and how many get at least a line.
 const SHOWN_IN_FULL: usize = 3;
@@ -48,12 +49,17 @@ const RARE: [u64; 3] = [
 
 #[test]
 fn agrees_with_glibc() {
-    agrees_with(Libc::Glibc);
+    agrees_with(Libc::Glibc, Machine::X86_64);
+}
+
+#[test]
+fn agrees_with_glibc_on_aarch64() {
+    agrees_with(Libc::Glibc, Machine::Aarch64);
 }
 
 #[test]
 fn agrees_with_musl() {
-    agrees_with(Libc::Musl);
+    agrees_with(Libc::Musl, Machine::X86_64);
 }
 
 struct Trial {
@@ -66,8 +72,8 @@ struct Disagreement {
     details: String,
 }
 
-fn agrees_with(libc: Libc) {
-    let host = match Host::prepare(libc) {
+fn agrees_with(libc: Libc, machine: Machine) {
+    let host = match Host::prepare(libc, machine) {
         Ok(host) => host,
         Err(reason) if env::var_os("CI").is_some() => panic!("cannot run the {libc:?} loader: {reason}"),
         Err(reason) => return eprintln!("skipped: cannot run the {libc:?} loader: {reason}"),
@@ -82,7 +88,11 @@ fn agrees_with(libc: Libc) {
     let disagreements: Vec<_> = trials.iter().filter_map(|trial| trial.disagreement.as_ref()).collect();
     let mut lines: Vec<_> = disagreements.iter().take(SHOWN_IN_FULL).map(|found| found.details.clone()).collect();
     lines.extend(disagreements.iter().take(LISTED).map(|found| found.summary.clone()));
-    lines.push(format!("{libc:?}: agreed on {} of {}", trials.len() - disagreements.len(), trials.len()));
+    lines.push(format!(
+        "{libc:?} on {machine:?}: agreed on {} of {}",
+        trials.len() - disagreements.len(),
+        trials.len()
+    ));
     let mut outcomes = BTreeMap::<_, usize>::new();
     for trial in &trials {
         *outcomes.entry(trial.outcome).or_default() += 1;
@@ -101,7 +111,7 @@ fn trial(host: &Host, seed: u64) -> Trial {
     let bare = env.remove("LD_LIBRARY_PATH").map(|_| real::run(host.libc, &env, root.path()));
     let seen = Seen { outcome: &run.outcome, without_library_path: bare.as_ref().map(|bare| &bare.outcome) };
     let (verdict, predicted) = match simulator::predict(&layout, root.path()) {
-        Ok(prediction) => (compare::compare(host, root.path(), seen, &prediction), prediction.to_string()),
+        Ok(prediction) => (compare::compare(host, &layout, root.path(), seen, &prediction), prediction.to_string()),
         Err(error) => (Err("layoutlint gave no answer".to_owned()), error),
     };
     let disagreement = verdict.err().map(|difference| {

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Machine {
     #[default]
     X86_64,
@@ -30,6 +30,15 @@ pub struct Object {
     /// Each plugin is a list of alternative names, tried in order.
     pub plugins: Vec<Vec<String>>,
     pub rodata: Vec<u8>,
+    pub tls: Option<Tls>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Tls {
+    pub size: u64,
+    pub align: u64,
+    /// Whether a TLS descriptor refers to it, in place of an initial-exec relocation.
+    pub is_descriptor: bool,
 }
 
 #[derive(Clone)]
@@ -101,6 +110,7 @@ impl fmt::Display for Object {
         let lists = [
             ("needs", self.needed.clone()),
             ("dlopens", self.plugins.iter().map(|names| names.join(" or ")).collect()),
+            ("tls", self.tls.iter().map(|tls| format!("{tls:?}")).collect()),
             ("versions", self.versions.clone()),
             ("exports", exports.collect()),
             ("imports", imports.collect()),

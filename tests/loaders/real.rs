@@ -31,6 +31,10 @@ pub struct Dlopen {
 }
 
 impl Dlopen {
+    pub fn failed_on_tls(&self) -> bool {
+        self.error.as_ref().is_some_and(|error| error.contains(" TLS "))
+    }
+
     pub fn failed_on_a_symbol(&self) -> bool {
         matches!(self.error.as_deref().and_then(failure), Some(Outcome::NoVersion(_) | Outcome::NoSymbol(_)))
     }
@@ -56,6 +60,7 @@ impl Outcome {
             Self::Started(run) if run.dlopens.iter().any(Dlopen::failed_on_a_symbol) => {
                 "started, a dlopen failed on a symbol"
             }
+            Self::Started(run) if run.dlopens.iter().any(Dlopen::failed_on_tls) => "started, a dlopen failed on TLS",
             Self::Started(_) => "started, a dlopen failed",
             Self::NoLibrary(_) => "failed on a library",
             Self::NoVersion(_) => "failed on a version",
@@ -67,7 +72,10 @@ impl Outcome {
 }
 
 pub fn run(libc: Libc, env: &Env, root: &Path) -> Run {
-    let output = host::output(sandbox(env, root).arg(ENTRY)).unwrap();
+    let output = host::output(
+        sandbox(env, root).args(crate::layout::inside(root, host::QEMU).exists().then_some(host::QEMU)).arg(ENTRY),
+    )
+    .unwrap();
     let (stdout, stderr) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
     let outcome = if output.status.success() && stdout.ends_with("done\n") {
         let ignored_preloads = match libc {

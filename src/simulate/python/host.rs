@@ -47,6 +47,9 @@ impl Running<'_, '_> {
                 format!("{}: undefined symbol: {}", path(object), first.map_or("", |import| import.name))
             }
             Some(Failure::ExecutableStack(object)) => format!("{}: cannot enable executable stack", path(object)),
+            Some(Failure::StaticTls { object, .. }) => {
+                format!("{}: cannot allocate memory in static TLS block", path(object))
+            }
             None => format!("{name}: it is not loaded"),
         }
     }

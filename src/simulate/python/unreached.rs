@@ -105,7 +105,7 @@ fn could_be_mended(host: &Running, step: &Step) -> bool {
     step.outcomes.iter().flat_map(|outcome| &outcome.failures).any(|failure| match failure {
         Failure::Load(load) => !process.target.binaries.named(paths::file_name(&process.loads[*load].name)).is_empty(),
         Failure::Versions { .. } | Failure::Symbols { .. } => true,
-        Failure::ExecutableStack(_) => false,
+        Failure::ExecutableStack(_) | Failure::StaticTls { .. } => false,
     })
 }
 
