@@ -39,6 +39,9 @@ inputs:
     description: A file of accepted findings
   fail-on:
     description: "`error`, `warning`, `note` or `never`, in place of the configured level or `error`"
+  strict:
+    description: Also fail if anything is unchecked
+    default: "false"
   notes:
     description: Show and annotate notes instead of counting them
     default: "false"
@@ -76,6 +79,9 @@ outputs:
   notes:
     description: The number of notes
     value: ${{ steps.layoutlint.outputs.notes }}
+  unchecked:
+    description: The number of things that could not be checked
+    value: ${{ steps.layoutlint.outputs.unchecked }}
   json:
     description: The path of the JSON report
     value: ${{ steps.layoutlint.outputs.json }}
@@ -116,6 +122,7 @@ runs:
         INPUT_CONFIG: ${{ inputs.config }}
         INPUT_BASELINE: ${{ inputs.baseline }}
         INPUT_FAIL_ON: ${{ inputs.fail-on }}
+        INPUT_STRICT: ${{ inputs.strict }}
         INPUT_NOTES: ${{ inputs.notes }}
         INPUT_ANCHOR: ${{ inputs.anchor }}
         INPUT_SARIF: ${{ inputs.sarif }}

@@ -113,6 +113,7 @@ read_inputs() {
 
     pass lint_options list ignore
     pass lint_options single baseline fail-on anchor
+    if is_on strict; then lint_options+=(--strict); fi
     if is_on notes; then lint_options+=(--notes); fi
     single sarif
     case ${value,,} in
@@ -222,6 +223,7 @@ lint() {
     for severity in error warning note; do
         output "${severity}s" "$(count report severity "$severity")"
     done
+    output unchecked "$(grep -ac '^unchecked: ' "$work/annotations" || true)"
     output json "$work/report.json"
     output markdown "$work/report.md"
     output sarif "$sarif"

@@ -47,3 +47,6 @@ impl Folders {
         Ok(())
     }
 }
+
+/// The bytes of one requirement or marker. Their parser recurses, and real ones are far shorter.
+pub const REQUIREMENT: usize = 2000;

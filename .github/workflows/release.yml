@@ -57,7 +57,7 @@ jobs:
           binary: ./layoutlint
       - if: matrix.arch == 'x86_64'
         run: maturin sdist --out dist
-      - uses: actions/upload-artifact@ea165f8d65b6e75b540449e92b4886f43607fa02 # v4.6.2
+      - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         with:
           name: ${{ matrix.arch }}
           path: dist
@@ -72,7 +72,7 @@ jobs:
     permissions:
       contents: write # to create the release
     steps:
-      - uses: actions/download-artifact@d3f86a106a0bac45b974a628896c90dbdf5c8093 # v4.3.0
+      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with:
           merge-multiple: true
       - run: sha256sum layoutlint-* > SHA256SUMS

@@ -1,5 +1,6 @@
 //! What is known of libraries beyond their bytes, kept as TOML: see `docs/catalog.md`.
 
+mod backends;
 mod calls;
 mod device_code;
 mod gpus;
@@ -89,6 +90,8 @@ pub struct Catalog {
     pub stacks: Vec<Stack>,
     #[serde(skip)]
     pub programs: Programs,
+    #[serde(skip)]
+    pub backends: Vec<backends::Backend>,
     #[serde(skip)]
     pub plugin_lists: Vec<PluginList>,
 }
@@ -246,6 +249,7 @@ impl Catalog {
         catalog.device_code = device_code::DeviceCodeRules::built_in()?;
         catalog.stacks = runtime_files::built_in()?;
         (catalog.programs, catalog.plugin_lists) = (Programs::built_in()?, plugin_lists::built_in()?);
+        catalog.backends = backends::Backend::built_in()?;
         catalog.python = PythonCatalog::built_in()?;
         for (name, text) in BUILT_IN {
             catalog.extend(text).with_context(|| format!("the built-in catalog {name}"))?;

@@ -5,11 +5,12 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::finding::Severity;
-use crate::pipeline;
+use crate::python::Version;
 
 const EXAMPLES: &str = "\
 Examples:
   layoutlint wheel dist/*.whl --resolve    check wheels, with their requirements, before they are published
+  layoutlint wheel -r requirements.txt     check what a requirements file or a lock file installs
   layoutlint image pytorch:2.6-cu118       check an image from the local engine or a registry
   layoutlint env                           check the active venv or conda environment
   layoutlint support wheels/               list the GPUs and drivers that it has code for
@@ -42,12 +43,14 @@ pub enum Command {
     },
     /// Lint wheels, installed together
     #[command(
-        after_help = "Examples:\n  layoutlint wheel dist/*.whl --resolve\n  layoutlint wheel dist/ --with deps/ --base debian:12"
+        after_help = "Examples:\n  layoutlint wheel dist/*.whl --resolve\n  layoutlint wheel dist/ --with deps/ --base debian:12\n  layoutlint wheel -r uv.lock --python 3.12\n  layoutlint wheel --package torch==2.6.0"
     )]
     Wheel {
         /// Wheels, or folders of them
-        #[arg(required = true, value_name = "WHEEL")]
+        #[arg(required_unless_present_any = PUBLISHED, value_name = "WHEEL")]
         wheels: Vec<PathBuf>,
+        #[command(flatten)]
+        published: Published,
         #[command(flatten)]
         install: Install,
         #[command(flatten)]
@@ -87,12 +90,17 @@ pub enum Command {
         any: AnyTarget,
     },
     /// Show what a release changes; only new findings fail it
-    #[command(after_help = "Example:\n  layoutlint diff app:1.4 app:1.5")]
+    #[command(
+        after_help = "Examples:\n  layoutlint diff app:1.4 app:1.5\n  layoutlint diff --package app dist/ --resolve\n  layoutlint diff -r old.txt -r new.txt"
+    )]
     Diff {
-        /// An image, an environment, a root file system, a wheel or a folder of wheels
-        old: PathBuf,
-        /// The same for the new release
-        new: PathBuf,
+        /// The old release, then the new: an image, an environment, a root file system, a wheel or a folder of wheels
+        ///
+        /// -r or --package may stand in the place of either.
+        #[arg(value_name = "RELEASE", required_unless_present_any = PUBLISHED)]
+        sides: Vec<PathBuf>,
+        #[command(flatten)]
+        published: Published,
         #[command(flatten)]
         install: Install,
         #[command(flatten)]
@@ -121,6 +129,20 @@ pub enum Command {
         #[arg(long, value_name = "RULE", value_delimiter = ',')]
         ignore: Vec<String>,
     },
+    /// Write new wheels with the checked fixes applied, and lint them again
+    #[command(after_help = "Example:\n  layoutlint repair dist/*.whl --resolve --wheel-dir wheelhouse")]
+    Repair {
+        /// Wheels, or folders of them. They are not changed
+        #[arg(required = true, value_name = "WHEEL")]
+        wheels: Vec<PathBuf>,
+        /// The folder for the new wheels
+        #[arg(long, short, value_name = "DIR")]
+        wheel_dir: PathBuf,
+        #[command(flatten)]
+        install: Install,
+        #[command(flatten)]
+        options: Lint,
+    },
     /// Run the loads for real, under the target's own loader. This runs the target's code
     #[command(
         after_help = "Examples:\n  layoutlint probe dist/ --resolve\n  layoutlint probe app:1.5 --runner docker --require-gpu"
@@ -144,12 +166,28 @@ pub enum Command {
 #[derive(Args)]
 pub struct AnyTarget {
     /// An image, an environment, a root file system, or wheels
-    #[arg(required = true, value_name = "TARGET")]
+    #[arg(required_unless_present_any = PUBLISHED, value_name = "TARGET")]
     pub targets: Vec<PathBuf>,
+    #[command(flatten)]
+    pub published: Published,
     #[command(flatten)]
     pub install: Install,
     #[command(flatten)]
     pub common: Common,
+}
+
+/// The ids of its arguments.
+pub const PUBLISHED: [&str; 2] = ["requirements", "package"];
+
+#[derive(Args, Default)]
+#[command(next_help_heading = "Wheels")]
+pub struct Published {
+    /// A requirements file, pylock.toml or uv.lock; all that it installs is under review
+    #[arg(long, short, alias = "requirement", value_name = "FILE")]
+    pub requirements: Vec<PathBuf>,
+    /// A published wheel, such as torch==2.6.0, with its requirements
+    #[arg(long, value_name = "REQUIREMENT")]
+    pub package: Vec<String>,
 }
 
 #[derive(Args)]
@@ -165,18 +203,11 @@ pub struct Install {
     #[arg(long, value_enum, value_name = "VERSIONS", num_args = 0..=1, require_equals = true, default_missing_value = "highest")]
     pub resolve: Option<Resolution>,
     /// Also fetch the requirements of this extra
-    #[arg(long, value_name = "NAME", requires = "resolve", value_delimiter = ',')]
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
     pub extra: Vec<String>,
-}
-
-impl Install {
-    pub fn settings(&self) -> pipeline::Install {
-        let resolve = self.resolve.map(|resolution| match resolution {
-            Resolution::Highest => pipeline::Resolution::Highest,
-            Resolution::Lowest => pipeline::Resolution::Lowest,
-        });
-        pipeline::Install { with: self.with.clone(), base: self.base.clone(), resolve, extras: self.extra.clone() }
-    }
+    /// The Python to install for, where no wheel's tag says, such as 3.12 or 3.14t
+    #[arg(long, value_name = "VERSION", value_parser = python)]
+    pub python: Option<Version>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -199,6 +230,9 @@ pub struct Lint {
     /// Exit with 1 if a finding is at least this severe [default: error]
     #[arg(long, value_enum, value_name = "LEVEL")]
     pub fail_on: Option<FailOn>,
+    /// Also exit with 1 if anything is unchecked
+    #[arg(long)]
+    pub strict: bool,
     /// Leave out the findings that this baseline accepts
     #[arg(long, value_name = "FILE")]
     pub baseline: Option<PathBuf>,
@@ -346,6 +380,14 @@ fn format_and_file<T: ValueEnum>(text: &str) -> Result<(T, PathBuf), String> {
 fn variable(text: &str) -> Result<(String, String), &'static str> {
     let (name, value) = text.split_once('=').filter(|(name, _)| !name.is_empty()).ok_or("expected KEY=VALUE")?;
     Ok((name.to_owned(), value.to_owned()))
+}
+
+fn python(text: &str) -> Result<Version, &'static str> {
+    let rest = text
+        .strip_prefix("3.")
+        .filter(|rest| rest.trim_end_matches('t').split('.').all(|part| part.parse::<u8>().is_ok()));
+    let version = rest.and_then(Version::parse).ok_or("expected a Python such as 3.12 or 3.14t")?;
+    Ok(Version { free_threaded: text.ends_with('t'), ..version })
 }
 
 pub fn version(text: &str) -> Result<String, &'static str> {

@@ -6,8 +6,8 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::config::read_text;
 use crate::finding::{Finding, Severity};
+use crate::source::read_text;
 use crate::text::from_path;
 
 const VERSION: u32 = 1;

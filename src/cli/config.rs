@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::Deserialize;
 
-use super::args::{self, FailOn};
+use super::args::{self, FailOn, Resolution};
 use crate::catalog::{Catalog, Gpu};
 use crate::policy::{Ignore, Level};
 use crate::rules::Rule;
+use crate::source::read_text;
 use crate::text::{self, from_path};
 
 #[derive(Default, Deserialize)]
@@ -24,6 +25,14 @@ pub struct Config {
     #[serde(deserialize_with = "one_or_more")]
     gpu: Vec<String>,
     pub fail_on: Option<FailOn>,
+    pub strict: bool,
+    /// Relative to the configuration file.
+    pub baseline: Option<PathBuf>,
+    #[serde(deserialize_with = "switch_or_versions")]
+    pub resolve: Option<Resolution>,
+    pub extras: Vec<String>,
+    /// A path relative to the configuration file, if there is one; else an image's name.
+    pub base: Option<PathBuf>,
     pub rules: BTreeMap<String, Level>,
     pub ignore: Vec<Ignore>,
     /// The files that were looked into to find it.
@@ -53,6 +62,14 @@ fn one_or_more<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<
     }
 }
 
+fn switch_or_versions<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<Resolution>, D::Error> {
+    match toml::Value::deserialize(deserializer)? {
+        toml::Value::Boolean(is_on) => Ok(is_on.then_some(Resolution::Highest)),
+        toml::Value::String(text) if let Ok(versions) = clap::ValueEnum::from_str(&text, false) => Ok(Some(versions)),
+        _ => Err(serde::de::Error::custom("expected true, false, \"highest\" or \"lowest\"")),
+    }
+}
+
 #[derive(Deserialize)]
 struct PyProject {
     tool: Option<Tools>,
@@ -61,17 +78,6 @@ struct PyProject {
 #[derive(Deserialize)]
 struct Tools {
     layoutlint: Option<Config>,
-}
-
-/// A file that a person has written, with or without a byte-order mark.
-pub fn read_text(path: &Path) -> Result<String> {
-    let read = || {
-        ensure!(!path.is_dir(), "it is a folder");
-        let bytes = crate::source::read_small(std::fs::File::open(path)?)?;
-        ensure!(!matches!(bytes[..], [0xff, 0xfe, ..] | [0xfe, 0xff, ..]), "it is saved as UTF-16; save it as UTF-8");
-        Ok(text::without_bom(&String::from_utf8(bytes).ok().context("it is not UTF-8; save it as UTF-8")?).to_owned())
-    };
-    read().with_context(|| from_path(path))
 }
 
 /// One line with the place, and for an unknown word the one that was probably meant.
@@ -133,7 +139,9 @@ impl Config {
             };
             let Some(mut config) = config.map_err(|error| explain(&error, &text))? else { return Ok(None) };
             config.check()?;
-            config.catalog.iter_mut().for_each(|file| *file = path.with_file_name("").join(&file));
+            let beside = |file: &PathBuf| path.with_file_name("").join(file);
+            let base = config.base.iter_mut().filter(|base| beside(base).exists());
+            config.catalog.iter_mut().chain(&mut config.baseline).chain(base).for_each(|file| *file = beside(file));
             anyhow::Ok(Some(config))
         };
         parse().with_context(|| from_path(path))

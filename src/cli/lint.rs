@@ -4,14 +4,14 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 
-use super::args::{FailOn, Format, Lint};
+use super::args::{self, FailOn, Format, Lint, Published};
 use super::baseline::Baseline;
 use super::output::Outputs;
 use super::reads::Reads;
 use super::setup::Setup;
 use crate::diagnose::Diagnosis;
 use crate::finding::{Changes, Report, Severity};
-use crate::pipeline::{Input, Install, Inventory};
+use crate::pipeline::{Input, Install, Inventory, Resolution};
 use crate::report;
 use crate::report::html::Libraries;
 use crate::text::from_path;
@@ -23,8 +23,8 @@ enum Product {
     Baseline,
 }
 
-struct Linter<'a> {
-    setup: Setup,
+pub struct Linter<'a> {
+    pub setup: Setup,
     options: &'a Lint,
     outputs: Outputs<Product>,
     baseline: Baseline,
@@ -33,21 +33,30 @@ struct Linter<'a> {
 }
 
 /// Returns whether the result is clean.
-pub fn run(input: Input, install: &Install, options: &Lint) -> Result<bool> {
-    let mut linter = Linter::new(std::slice::from_ref(&input), install, options)?;
-    let report = linter.judge(&input, install, |_| {})?;
+pub fn run(input: Input, wheels: Option<(&args::Install, &Published)>, options: &Lint) -> Result<bool> {
+    let setup = Setup::new(&options.common, wheels.map(|(install, _)| install), &options.ignore)?;
+    let install = wheels.map(|(install, published)| setup.install(&input, install, published)).unwrap_or_default();
+    let mut linter = Linter::new(&setup.reads([(&input, &install)])?, setup, options)?;
+    let report = linter.judge(&input, &install, |_| {})?;
     linter.finish(report)
 }
 
-/// Only findings that `old` does not have count.
-pub fn diff([old, new]: [&Path; 2], install: &Install, options: &Lint) -> Result<bool> {
-    let inputs = [Input::detect(&[old.to_owned()])?, Input::detect(&[new.to_owned()])?];
-    let (mut linter, nothing_more) = (Linter::new(&inputs, install, options)?, Install::default());
-    let has_wheels = inputs.iter().any(|input| matches!(input, Input::Wheels(_)));
-    let [old, new] = inputs.map(|input| {
+/// Only findings that the old side lacks count.
+pub fn diff([old, new]: [(Input, Published); 2], install: &args::Install, options: &Lint) -> Result<bool> {
+    let setup = Setup::new(&options.common, Some(install), &options.ignore)?;
+    let has_wheels = [&old, &new].iter().any(|(input, _)| matches!(input, Input::Wheels(_)));
+    let has_fetched = [&old, &new].iter().any(|(_, own)| !own.requirements.is_empty() || !own.package.is_empty());
+    let sides = [old, new].map(|(input, published)| {
+        let mut install = setup.install(&input, install, &published);
+        // Like is compared with like: a published side comes with its requirements.
+        install.resolve = install.resolve.or(has_fetched.then_some(Resolution::Highest));
+        let is_apart = has_wheels && !matches!(input, Input::Wheels(_));
+        (input, if is_apart { Install::default() } else { install })
+    });
+    let mut linter = Linter::new(&setup.reads(sides.iter().map(|(input, install)| (input, install)))?, setup, options)?;
+    let [old, new] = sides.map(|(input, install)| {
         let mut inventory = Inventory::default();
-        let install = if matches!(input, Input::Wheels(_)) || !has_wheels { install } else { &nothing_more };
-        let report = linter.judge(&input, install, |diagnosis| inventory.add(diagnosis));
+        let report = linter.judge(&input, &install, |diagnosis| inventory.add(diagnosis));
         linter.setup.pipeline.opener.settings.expects_command = inventory.has_command;
         report.map(|report| (report, inventory))
     });
@@ -62,10 +71,10 @@ pub fn diff([old, new]: [&Path; 2], install: &Install, options: &Lint) -> Result
 }
 
 /// The baseline comes last, so that no run that fails has replaced it.
-fn check_outputs(options: &Lint, reads: &Reads) -> Result<Outputs<Product>> {
+fn check_outputs(options: &Lint, baseline: Option<&Path>, reads: &Reads) -> Result<Outputs<Product>> {
     let also: Vec<_> = options.also.iter().map(|(format, file)| (Product::Report(*format), file.clone())).collect();
     let main = (Product::Report(options.format), options.common.output.as_deref());
-    let mut outputs = Outputs::check(main, &also, &reads.clone().with(&options.baseline, "its baseline"))?;
+    let mut outputs = Outputs::check(main, &also, &reads.clone().with(baseline, "its baseline"))?;
     if let Some(path) = &options.write_baseline {
         outputs.add(Product::Baseline, Some(path), reads)?;
         ensure!(
@@ -78,15 +87,14 @@ fn check_outputs(options: &Lint, reads: &Reads) -> Result<Outputs<Product>> {
 }
 
 impl<'a> Linter<'a> {
-    fn new(inputs: &[Input], install: &Install, options: &'a Lint) -> Result<Self> {
-        let setup = Setup::new(&options.common, &options.ignore)?;
-        let outputs = check_outputs(options, &setup.reads(inputs, install)?)?;
-        let baseline =
-            options.baseline.as_deref().filter(|_| options.write_baseline.is_none()).map(Baseline::read).transpose()?;
+    pub fn new(reads: &Reads, setup: Setup, options: &'a Lint) -> Result<Self> {
+        let file = options.baseline.as_deref().or(setup.config.baseline.as_deref());
+        let outputs = check_outputs(options, file, reads)?;
+        let baseline = file.filter(|_| options.write_baseline.is_none()).map(Baseline::read).transpose()?;
         Ok(Self { setup, options, outputs, baseline: baseline.unwrap_or_default(), libraries: Libraries::default() })
     }
 
-    fn judge(&mut self, input: &Input, install: &Install, mut inspect: impl FnMut(&Diagnosis)) -> Result<Report> {
+    pub fn judge(&mut self, input: &Input, install: &Install, mut inspect: impl FnMut(&Diagnosis)) -> Result<Report> {
         let wants_page =
             self.options.format == Format::Html || self.options.also.iter().any(|(format, _)| *format == Format::Html);
         self.libraries = Libraries::default();
@@ -99,7 +107,7 @@ impl<'a> Linter<'a> {
         self.setup.pipeline.lint(input, install, |finding| !self.baseline.knows(finding), inspect)
     }
 
-    fn finish(mut self, mut report: Report) -> Result<bool> {
+    pub fn finish(mut self, mut report: Report) -> Result<bool> {
         let options = self.options;
         report.unused_ignores = self.setup.pipeline.reviewer.policy.unused();
         if options.write_baseline.is_some() {
@@ -110,7 +118,8 @@ impl<'a> Linter<'a> {
         report.findings.retain(|finding| !self.baseline.knows(finding));
         report.in_baseline = all - report.findings.len();
 
-        let fail_on = options.fail_on.or(self.setup.fail_on).unwrap_or(FailOn::Error);
+        report.is_strict = options.strict || self.setup.config.strict;
+        let fail_on = options.fail_on.or(self.setup.config.fail_on).unwrap_or(FailOn::Error);
         let notes = options.notes || fail_on.is_met_by(Severity::Note);
         let usual = || {
             ["pyproject.toml", "Dockerfile", "setup.py", "README.md"].into_iter().find(|name| Path::new(name).is_file())
@@ -127,6 +136,6 @@ impl<'a> Linter<'a> {
                 Product::Baseline => report::json::plain(&self.baseline)?,
             })
         })?;
-        Ok(!report.findings.iter().any(|finding| fail_on.is_met_by(finding.severity)))
+        Ok(!report.fails_on_unchecked() && !report.findings.iter().any(|finding| fail_on.is_met_by(finding.severity)))
     }
 }

@@ -6,7 +6,6 @@ use anyhow::{Result, ensure};
 
 use super::args::{AnyTarget, ProbeArgs, ProbeFormat, Runner};
 use super::output::Outputs;
-use super::setup::Setup;
 use crate::catalog::DriverProbe;
 use crate::pipeline::Input;
 use crate::probe::{self, HostDriver, Options, Probed, Status};
@@ -15,9 +14,8 @@ use crate::text::from_path;
 
 /// Returns whether no check failed.
 pub fn run(any: &AnyTarget, arguments: &ProbeArgs) -> Result<bool> {
-    let input = Input::detect(&any.targets)?;
+    let (mut setup, input, install) = any.open(&[])?;
     let docker = arguments.runner == Runner::Docker;
-    let (mut setup, install) = (Setup::new(&any.common, &[])?, any.install.settings());
     let driver = DriverProbe::built_in()?;
     let options = Options {
         docker,
@@ -27,7 +25,7 @@ pub fn run(any: &AnyTarget, arguments: &ProbeArgs) -> Result<bool> {
         host: HostDriver::find(&setup.pipeline.opener.settings.catalog, &driver),
         driver,
     };
-    let has_root = matches!(input, Input::Image(_) | Input::RootFs(_)) || any.install.base.is_some();
+    let has_root = matches!(input, Input::Image(_) | Input::RootFs(_)) || install.base.is_some();
     ensure!(has_root || !docker, "--runner docker needs an image: name one, or put one beneath the wheels with --base");
     ensure!(
         docker || options.gpus.is_none(),
@@ -36,7 +34,7 @@ pub fn run(any: &AnyTarget, arguments: &ProbeArgs) -> Result<bool> {
     // The running system needs no entering, which lets a stage of an image's own build probe it.
     let is_here = |folder: &Path| folder.canonicalize().is_ok_and(|real| real == Path::new("/"));
     let in_place = !docker && matches!(&input, Input::RootFs(folder) if is_here(folder));
-    let reads = setup.reads(std::slice::from_ref(&input), &install)?;
+    let reads = setup.reads([(&input, &install)])?;
     let mut outputs = Outputs::check((arguments.format, any.common.output.as_deref()), &arguments.also, &reads)?;
     if has_root && !in_place {
         probe::check_runner(&options)?;
@@ -46,15 +44,13 @@ pub fn run(any: &AnyTarget, arguments: &ProbeArgs) -> Result<bool> {
         // They stand for the image's ENV; --env comes later, and wins.
         opener.settings.env.splice(..0, std::env::vars_os().map(|(name, value)| (from_path(name), from_path(value))));
     }
-    opener.prepare_to_probe(
-        docker,
-        (!has_root).then(|| probe::host_python("python3")).flatten().map(|(_, version)| version),
-    );
+    opener.prepare_to_probe(docker, !has_root);
     let mut probed = Probed::default();
     setup.pipeline.simulate(&input, &install, None, |simulation| {
         let root = setup.pipeline.opener.root().filter(|_| !in_place);
         probed.add(simulation, root.as_deref(), &options)
     })?;
+    probed.check_any_ran()?;
     let lacks_gpu = options.require_gpu && !probed.gpu;
     if lacks_gpu {
         outputs.spare_existing_files();

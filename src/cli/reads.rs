@@ -9,6 +9,7 @@ use walkdir::WalkDir;
 
 use crate::pipeline::{ImageSource, Input, Install, wheel_files};
 use crate::scan;
+use crate::source::Listing;
 use crate::text::from_path;
 
 #[derive(Clone, Default)]
@@ -32,23 +33,23 @@ pub fn is_same_file(a: &Metadata, b: &Metadata) -> bool {
 }
 
 impl Reads {
-    pub fn new(configuration: &[PathBuf], inputs: &[Input], install: &Install) -> Result<Self> {
-        let mut reads = Self::default().with(configuration, "configuration");
-        for input in inputs {
-            reads = reads.with_input(input);
+    pub fn with_target(self, input: &Input, install: &Install) -> Result<Self> {
+        let mut reads = self.with_input(input);
+        if !matches!(input, Input::Wheels(_)) {
+            return Ok(reads);
         }
-        if inputs.iter().any(|input| matches!(input, Input::Wheels(_))) {
-            reads = reads.with(wheel_files(&install.with)?, "a wheel");
-            if let Some(base) = &install.base {
-                reads = reads.with_input(&Input::base(base)?);
-            }
-            if install.resolve.is_some() {
-                let here = std::env::current_dir().unwrap_or_default();
-                let own =
-                    here.ancestors().flat_map(|folder| ["pyproject.toml", "uv.toml"].map(|name| folder.join(name)));
-                let named = ["UV_CONFIG_FILE", "PIP_CONFIG_FILE"].into_iter().filter_map(std::env::var_os);
-                reads = reads.with(own.chain(named.map(PathBuf::from)), "the resolver's configuration");
-            }
+        reads = reads.with(wheel_files(&install.with)?, "a wheel");
+        if let Some(base) = &install.base {
+            reads = reads.with_input(&Input::base(base)?);
+        }
+        for file in &install.listings {
+            reads = reads.with(Listing::files(file)?, "requirements");
+        }
+        if install.resolve.is_some() || install.has_published() {
+            let here = std::env::current_dir().unwrap_or_default();
+            let own = here.ancestors().flat_map(|folder| ["pyproject.toml", "uv.toml"].map(|name| folder.join(name)));
+            let named = ["UV_CONFIG_FILE", "PIP_CONFIG_FILE"].into_iter().filter_map(std::env::var_os);
+            reads = reads.with(own.chain(named.map(PathBuf::from)), "the resolver's configuration");
         }
         Ok(reads)
     }

@@ -1,18 +1,19 @@
 //! Builds the pipeline from the options, the configuration and the environment.
 
+use std::mem::take;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use super::args::{Common, FailOn};
+use super::args::{self, Common, Published};
 use super::config::Config;
 use super::progress;
 use super::reads::Reads;
 use crate::elf::Arch;
 use crate::model::Settings;
-use crate::pipeline::{Access, Input, Install, Opener, Pipeline, Reviewer};
+use crate::pipeline::{Access, Input, Install, Opener, Pipeline, Resolution, Reviewer};
 use crate::policy::{Level, Policy};
 use crate::rules::Rule;
 use crate::scan::{Cache, Scanner};
@@ -25,8 +26,8 @@ const TIMEOUT_SECONDS: u64 = 60;
 
 pub struct Setup {
     pub pipeline: Pipeline,
-    pub fail_on: Option<FailOn>,
-    config_files: Vec<PathBuf>,
+    /// Without what the pipeline has taken of it.
+    pub config: Config,
 }
 
 /// A whole number from the environment.
@@ -47,16 +48,16 @@ fn cache_folder() -> Option<PathBuf> {
 
 impl Setup {
     /// `ignored` are rules to leave out.
-    pub fn new(options: &Common, ignored: &[String]) -> Result<Self> {
-        let config = Config::find(options.config.as_deref())?;
-        let (catalog, config_files) = (config.catalog()?, config.files());
+    pub fn new(options: &Common, install: Option<&args::Install>, ignored: &[String]) -> Result<Self> {
+        let mut config = Config::find(options.config.as_deref())?;
+        let catalog = config.catalog()?;
         let gpus = config.gpus(&options.gpu, &catalog)?.into();
         let arch = |platform: &String| {
             let name = platform.strip_prefix("linux/").unwrap_or(platform).split('/').next().unwrap_or_default();
             Arch::named(name).with_context(|| format!("--platform {platform}: expected linux/amd64 or linux/arm64"))
         };
         let arch = options.platform.as_ref().map(arch).transpose()?;
-        let mut policy = Policy { levels: config.rules, ignores: config.ignore };
+        let mut policy = Policy { levels: take(&mut config.rules), ignores: take(&mut config.ignore) };
         for name in ignored {
             policy.levels.insert(Rule::named(name)?.name.to_owned(), Level::Off);
         }
@@ -71,28 +72,49 @@ impl Setup {
         let settings = Settings {
             catalog: Arc::new(catalog),
             env: options.env.clone(),
-            provided: config.provided.into_iter().collect(),
+            provided: take(&mut config.provided).into_iter().collect(),
             driver: options.driver.as_ref().or(config.driver.as_ref()).map(String::as_str).map(text::numbers),
             gpus,
             arch,
             expects_command: false,
-            python: None,
+            python: install.and_then(|install| install.python),
+            own_python: None,
+            own_glibc: None,
         };
         let announce = move |work: Option<&str>| match work {
             Some(work) => bar.set_message(work.to_owned()),
             None => bar.finish_and_clear(),
         };
         let opener = Opener::new(settings, scanner, access, Box::new(announce));
-        let entries = if options.entry.is_empty() { config.entries } else { options.entry.clone() };
-        Ok(Self {
-            pipeline: Pipeline { opener, reviewer: Reviewer { entries, policy } },
-            fail_on: config.fail_on,
-            config_files,
-        })
+        let entries = if options.entry.is_empty() { take(&mut config.entries) } else { options.entry.clone() };
+        Ok(Self { pipeline: Pipeline { opener, reviewer: Reviewer { entries, policy } }, config })
+    }
+
+    /// What goes with `input`. The configuration speaks only of wheels, and only where the options are silent.
+    pub fn install(&self, input: &Input, options: &args::Install, published: &Published) -> Install {
+        let config = Some(&self.config).filter(|_| matches!(input, Input::Wheels(_)));
+        // It describes the project's own wheels, and not what a file or a name installs.
+        let own = config.filter(|_| {
+            matches!(input, Input::Wheels(files) if !files.is_empty()) && published.requirements.is_empty()
+        });
+        let resolve = options.resolve.or(own.and_then(|config| config.resolve)).map(|versions| match versions {
+            args::Resolution::Highest => Resolution::Highest,
+            args::Resolution::Lowest => Resolution::Lowest,
+        });
+        let extras = own.filter(|_| options.extra.is_empty() && resolve.is_some()).map(|config| &config.extras);
+        Install {
+            with: options.with.clone(),
+            base: options.base.clone().or_else(|| config?.base.clone()),
+            resolve,
+            extras: extras.unwrap_or(&options.extra).clone(),
+            listings: published.requirements.clone(),
+            packages: published.package.clone(),
+        }
     }
 
     /// The files that opening `inputs` will read.
-    pub fn reads(&self, inputs: &[Input], install: &Install) -> Result<Reads> {
-        Reads::new(&self.config_files, inputs, install)
+    pub fn reads<'a>(&self, inputs: impl IntoIterator<Item = (&'a Input, &'a Install)>) -> Result<Reads> {
+        let reads = Reads::default().with(self.config.files(), "configuration");
+        inputs.into_iter().try_fold(reads, |reads, (input, install)| reads.with_target(input, install))
     }
 }

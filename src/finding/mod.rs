@@ -152,6 +152,12 @@ pub struct Report {
     /// The configured ignores, and the entries of the baseline, that match nothing.
     pub unused_ignores: Vec<String>,
     pub support: Support,
+    /// The wheels' files, each with the Python and machine that it was checked for.
+    pub builds: Vec<String>,
+    /// Whether what is unchecked fails the run.
+    pub is_strict: bool,
+    /// What `repair` did, with a label for each line.
+    pub repairs: Vec<(&'static str, String)>,
     /// For `diff`, whose `findings` are the new ones.
     pub changes: Option<Changes>,
 }
@@ -172,6 +178,10 @@ impl Report {
         self.findings.iter().filter(|finding| finding.severity == severity).count()
     }
 
+    pub fn fails_on_unchecked(&self) -> bool {
+        self.is_strict && !self.unchecked.is_empty()
+    }
+
     /// Adds the report of another installation.
     pub fn merge(&mut self, other: Self) {
         join_targets(&mut self.target, other.target);
@@ -188,6 +198,7 @@ impl Report {
         }
         add_lines(&mut self.assumptions, other.assumptions);
         add_lines(&mut self.unchecked, other.unchecked);
+        add_lines(&mut self.builds, other.builds);
         self.support.merge(other.support);
         self.elf_files += other.elf_files;
         self.processes += other.processes;

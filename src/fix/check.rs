@@ -3,6 +3,7 @@
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::backend;
 use super::edit::{self, Edit};
 use super::propose::Strategy;
 use crate::diagnose::{Dependencies, Diagnosis, WhatIf};
@@ -89,8 +90,13 @@ impl<'a> Fixer<'a> {
                 return Some(edits);
             }
             let target = trial.what_if.simulation.target();
-            let more =
-                trial.spoilers.iter().map(|group| strategy.edits(target, group).filter(|_| strategy.may_go_on()));
+            let requirements = |group| {
+                Strategy::Direct
+                    .edits(target, group)
+                    .filter(|own| own.iter().all(|edit| matches!(edit, Edit::Require { .. })))
+            };
+            let follow = |group| strategy.edits(target, group).or_else(|| requirements(group));
+            let more = trial.spoilers.iter().map(|group| follow(group).filter(|_| strategy.may_go_on()));
             let more: Vec<Edit> =
                 more.collect::<Option<Vec<_>>>()?.concat().into_iter().filter(|edit| !edits.contains(edit)).collect();
             edits.extend(Some(more).filter(|more| !more.is_empty())?);
@@ -111,17 +117,28 @@ impl<'a> Fixer<'a> {
 
     /// The findings, with the checked fixes ahead of any advice.
     pub fn findings_with_fixes(&self, is_shown: impl Fn(&Finding) -> bool + Sync) -> Vec<Finding> {
-        let describe = |edits: Vec<Edit>| edit::describe(self.simulation.target(), &edits);
+        let target = self.simulation.target();
         let one = |(place, (finding, _)): (usize, &(Finding, &Group))| {
+            let is_wanted = finding.severity > Severity::Note && is_shown(finding);
+            is_wanted.then(|| self.checked(place).collect()).unwrap_or_default()
+        };
+        let checked: Vec<Vec<Vec<Edit>>> = self.findings.par_iter().enumerate().with_max_len(1).map(one).collect();
+        let best: Vec<&Edit> = checked.iter().filter_map(|fixes| fixes.first()).flatten().collect();
+        let with_fixes = |((finding, group), checked): (&(Finding, &Group), &Vec<Vec<Edit>>)| {
             let mut finding = finding.clone();
-            if finding.severity > Severity::Note && is_shown(&finding) {
-                let checked: Vec<Fix> = self.checked(place).map(describe).collect();
-                finding.fixes.retain(|advice| !checked.iter().any(|fix| fix.text == advice.text));
-                finding.fixes.splice(..0, checked);
-            }
+            let fixes: Vec<Fix> = checked.iter().map(|edits| edit::describe(target, edits)).collect();
+            finding.fixes.retain(|advice| !fixes.iter().any(|fix| fix.text == advice.text));
+            finding.fixes.splice(..0, fixes);
+            let in_build = backend::advice(target, group, checked.first().map_or(&[][..], Vec::as_slice), &best);
+            let at = finding.fixes.len().min(1);
+            finding.fixes.splice(at..at, in_build);
             finding
         };
-        self.findings.par_iter().enumerate().with_max_len(1).map(one).collect()
+        self.findings.iter().zip(&checked).map(with_fixes).collect()
+    }
+
+    pub(super) fn groups(&self) -> impl Iterator<Item = &Group> {
+        self.findings.iter().map(|(_, group)| *group)
     }
 
     /// For each error and warning, the best fix that `can_do` accepts and that also holds beside those before it.

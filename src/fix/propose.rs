@@ -136,11 +136,20 @@ fn permit(target: &Target, path: &str) -> Option<Vec<Edit>> {
     Some(edits)
 }
 
+/// A way from a wheel's scripts or data into site-packages names one Python's folder.
+fn suits_every_python(target: &Target, file: &str, way: &str) -> bool {
+    let tags = target.package_of(file).and_then(|package| package.tags.as_ref());
+    let own_folder = target.site.as_deref().map(|site| paths::file_name(paths::parent(site)));
+    tags.is_none_or(|tags| tags.exact_python().is_some()) || paths::components(way).all(|part| Some(part) != own_folder)
+}
+
 fn search_path(target: &Target, reach: &Reach, as_rpath: bool) -> Option<Edit> {
     let has_rpath = matches!(target.tree.file(&reach.asker)?.elf()?.search_path(), Some((SearchTag::Rpath, _)));
     let way = paths::relative(&target.tree.real_path(&reach.origin)?, paths::parent(&reach.file));
-    let is_possible =
-        paths::file_name(&reach.file) == reach.name && !way.contains([':', '$', '\n']) && !(as_rpath && has_rpath);
+    let is_possible = paths::file_name(&reach.file) == reach.name
+        && !way.contains([':', '$', '\n'])
+        && !(as_rpath && has_rpath)
+        && suits_every_python(target, &reach.asker, &way);
     let entry = if way.is_empty() { "$ORIGIN".to_owned() } else { format!("$ORIGIN/{way}") };
     is_possible.then(|| Edit::SearchPath {
         file: reach.asker.clone(),
@@ -173,7 +182,8 @@ fn package_of(target: &Target, source: &str, file: &str) -> Option<String> {
 fn preload(target: &Target, reach: &Reach) -> Option<Vec<Edit>> {
     let source = reach.source.as_ref()?;
     let way = paths::relative(paths::parent(&target.tree.real_path(source)?), &reach.file);
-    let is_plain = way.chars().all(|c| matches!(c, ' '..='~') && c != '"' && c != '\\');
+    let is_plain = way.chars().all(|c| matches!(c, ' '..='~') && c != '"' && c != '\\')
+        && suits_every_python(target, source, &way);
     let line = is_plain
         .then(|| format!("import ctypes, os; ctypes.CDLL(os.path.join(os.path.dirname(__file__), \"{way}\"))"))?;
     Some([prepend(target, source, line)?].into_iter().chain(require(target, source, &reach.file)).collect())

@@ -82,4 +82,3 @@ pub struct StaticTls {
     pub(super) optional: u64,
     pub spent: Vec<Spent>,
 }
-

@@ -23,8 +23,11 @@ pub struct Settings {
     pub gpus: Arc<[Gpu]>,
     pub arch: Option<Arch>,
     pub expects_command: bool,
-    /// For wheels that suit any Python.
+    /// For wheels that suit several Pythons.
     pub python: Option<crate::python::Version>,
+    /// The Python and the glibc of this machine, where the wheels are to run on it.
+    pub own_python: Option<crate::python::Version>,
+    pub own_glibc: Option<u64>,
 }
 
 impl Target {

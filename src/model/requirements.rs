@@ -3,13 +3,10 @@
 use std::collections::BTreeSet;
 use std::str::FromStr;
 
-use pep508_rs::{MarkerEnvironment, MarkerEnvironmentBuilder, Requirement, VerbatimUrl};
+use pep508_rs::{MarkerEnvironment, Requirement, VerbatimUrl};
 
 use super::{Package, Target};
 use crate::footprint::{self, Fact};
-
-/// The marker parser recurses, so a line far longer than any real one is passed over.
-const LONGEST_LINE: usize = 2000;
 
 impl Package {
     /// The extras that have requirements.
@@ -24,22 +21,7 @@ impl Package {
 impl Target {
     fn markers(&self, package: &Package) -> Option<MarkerEnvironment> {
         let python = self.pythons.iter().find(|python| python.own_sites.contains(&package.site))?;
-        let (short, machine) = (format!("3.{}", python.version.minor), self.arch.to_string());
-        let full = format!("{short}.0");
-        let builder = MarkerEnvironmentBuilder {
-            implementation_name: "cpython",
-            implementation_version: &full,
-            os_name: "posix",
-            platform_machine: &machine,
-            platform_python_implementation: "CPython",
-            platform_release: "",
-            platform_system: "Linux",
-            platform_version: "",
-            python_full_version: &full,
-            python_version: &short,
-            sys_platform: "linux",
-        };
-        builder.try_into().ok()
+        python.version.markers(self.arch)
     }
 
     /// The requirements that hold here, with those of `extras`.
@@ -47,7 +29,7 @@ impl Target {
         footprint::note(Fact::Requirements(&package.name));
         let Some(markers) = self.markers(package) else { return Vec::new() };
         let extras: Vec<_> = extras.iter().filter_map(|extra| extra.parse().ok()).collect();
-        let lines = package.requires.iter().filter(|line| line.len() < LONGEST_LINE);
+        let lines = package.requires.iter().filter(|line| line.len() < crate::limits::REQUIREMENT);
         lines
             .filter_map(|line| {
                 Requirement::from_str(line).ok().filter(|requirement| requirement.evaluate_markers(&markers, &extras))
@@ -57,9 +39,22 @@ impl Target {
 
     /// The names of `package` and of all that it requires, directly or not, installed or not. With `extras`, every extra of its own counts.
     pub fn closure(&self, package: &Package, extras: bool) -> BTreeSet<String> {
+        self.closure_with(package, if extras { package.extras().collect() } else { Vec::new() })
+    }
+
+    /// The extra of a wheel under review that brings in `name`, where no wheel requires it without one.
+    pub fn extra_for(&self, name: &str) -> Option<String> {
+        let wheels = || self.packages.iter().filter(|package| package.tags.is_some() && package.reviewed);
+        let brings = |package, extras| self.closure_with(package, extras).contains(name);
+        let mut extras = wheels().flat_map(|package| package.extras().map(move |extra| (package, extra)));
+        let (_, extra) = extras.find(|(package, extra)| brings(package, vec![extra.clone()]))?;
+        (!wheels().any(|package| brings(package, Vec::new()))).then_some(extra)
+    }
+
+    fn closure_with(&self, package: &Package, extras: Vec<String>) -> BTreeSet<String> {
         let mut names = BTreeSet::from([package.name.clone()]);
         let mut seen = BTreeSet::new();
-        let mut queue = vec![(package, if extras { package.extras().collect() } else { Vec::new() })];
+        let mut queue = vec![(package, extras)];
         while let Some((package, extras)) = queue.pop() {
             for requirement in self.requirements(package, &extras) {
                 let name = requirement.name.to_string();

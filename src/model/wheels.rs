@@ -28,6 +28,9 @@ pub struct Wheel {
     pub version: String,
     pub tags: WheelName,
     pub reviewed: bool,
+    pub is_fetched: bool,
+    /// The tool that wrote it, as its WHEEL file says.
+    pub generator: String,
     requires: Vec<String>,
     /// `None` where it states none that can be read.
     requires_python: Option<VersionSpecifiers>,
@@ -53,7 +56,7 @@ impl Wheel {
         };
         let metadata = info_file("METADATA").map(|text| Metadata::parse(&text)).filter(|found| !found.name.is_empty());
         let no_metadata = || format!("{}: it is not a wheel: no .dist-info/METADATA names it", text::from_path(&path));
-        let Metadata { name, version, requires, requires_python } = metadata.with_context(no_metadata)?;
+        let Metadata { name, version, mut requires, requires_python } = metadata.with_context(no_metadata)?;
         // Installers go by the file name; the WHEEL file is the fallback for a renamed download.
         let file_name = text::from_path(path.file_name().unwrap_or_default());
         let stated = WheelName::parse(&file_name);
@@ -62,22 +65,40 @@ impl Wheel {
         if stated.is_some() && !projects.any(|project| crate::python::normalize_name(project) == name) {
             bail!("{}: its file name is not that of {name}, which its METADATA names", text::from_path(&path));
         }
-        let tags = stated.unwrap_or_else(|| {
-            let wheel = info_file("WHEEL").unwrap_or_default();
-            WheelName::from_tags(wheel.lines().filter_map(|line| line.strip_prefix("Tag:")).map(str::trim))
-        });
+        let wheel = info_file("WHEEL").unwrap_or_default();
+        let field = |key| wheel.lines().filter_map(move |line| line.strip_prefix(key)).map(str::trim);
+        let (tags, generator) =
+            (stated.unwrap_or_else(|| WheelName::from_tags(field("Tag:"))), field("Generator:").collect());
+        let properties =
+            info_file("variant.json").and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default();
+        for line in requires.iter_mut().filter(|line| line.contains("variant_")) {
+            *line = crate::python::for_variant(line, tags.variant.as_deref().unwrap_or_default(), &properties);
+        }
         let requires_python = requires_python.parse().ok();
-        Ok(Self { path, name, version, tags, reviewed, requires, requires_python, entries })
+        Ok(Self {
+            path,
+            name,
+            version,
+            tags,
+            reviewed,
+            is_fetched: false,
+            generator,
+            requires,
+            requires_python,
+            entries,
+        })
     }
 
     /// Whether `Requires-Python` allows a late patch release of `python`.
     pub(super) fn allows(&self, python: Version) -> bool {
-        const LATE_PATCH: u64 = 99;
-        let release = pep440_rs::Version::new([3, python.minor.into(), LATE_PATCH]);
-        self.requires_python.as_ref().is_none_or(|specifiers| specifiers.contains(&release))
+        self.requires_python.as_ref().is_none_or(|specifiers| specifiers.contains(&python.latest_patch()))
     }
 
-    fn info_folder(&self) -> &str {
+    pub fn file_name(&self) -> String {
+        text::from_path(self.path.file_name().unwrap_or_default())
+    }
+
+    pub fn info_folder(&self) -> &str {
         let mut tops = self.entries.iter().filter_map(|entry| entry.path[1..].strip_suffix("/METADATA"));
         tops.rfind(|top| top.ends_with(".dist-info") && !top.contains('/')).unwrap_or_default()
     }
@@ -161,7 +182,10 @@ impl Target {
             None => Self::new(Kind::Wheels, label, Tree::default(), settings),
         };
         target.apply(settings);
-        let version = Wheel::python_for(wheels, base.and_then(Self::usual_python).or(settings.python));
+        let version = {
+            let own = settings.own_python.filter(|python| wheels.iter().all(|wheel| wheel.allows(*python)));
+            Wheel::python_for(wheels, settings.python.or_else(|| base.and_then(Self::usual_python)).or(own))
+        };
         let site = format!("{PREFIX}/lib/python{version}/site-packages");
         (target.root, target.site) = (PREFIX.to_owned(), Some(site.clone()));
         target.wheels = wheels.into();

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::source::{Reference, Slice, is_layout};
-use crate::text::{from_path, to_path};
+use crate::text::{from_path, shell_quote, to_path};
 
 pub enum Input {
     Image(ImageSource),
@@ -15,13 +15,24 @@ pub enum Input {
 }
 
 /// What is installed with wheels, and beneath them.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Install {
     /// Wheels, or folders of them, that are not under review.
     pub with: Vec<PathBuf>,
     pub base: Option<PathBuf>,
     pub resolve: Option<Resolution>,
     pub extras: Vec<String>,
+    /// Requirements files or a lock file. All that they install is under review.
+    pub listings: Vec<PathBuf>,
+    /// Requirements on published wheels that are under review.
+    pub packages: Vec<String>,
+}
+
+impl Install {
+    /// Whether it names wheels to review, besides any that are given as files.
+    pub fn has_published(&self) -> bool {
+        !self.listings.is_empty() || !self.packages.is_empty()
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -72,6 +83,27 @@ fn wheels_in(folder: &Path) -> Result<Vec<PathBuf>> {
     wheels.retain(|path| is_named_wheel(path));
     wheels.sort();
     Ok(wheels)
+}
+
+/// Tells what to type, where a requirements file, a lock file or a requirement stands for a target.
+fn refuse_requirements(path: &Path, wants_wheel: bool) -> Result<()> {
+    let text = from_path(path);
+    let typed = shell_quote(&text);
+    let is_listing =
+        path.extension().is_some_and(|suffix| ["txt", "in", "toml", "lock"].iter().any(|own| suffix == *own));
+    ensure!(!(is_listing && path.is_file()), "{text}: it is no wheel; to check what it installs, type -r {typed}");
+    let requirement =
+        (text.len() < crate::limits::REQUIREMENT).then(|| text.parse::<pep508_rs::Requirement>().ok()).flatten();
+    let is_meant = |own: pep508_rs::Requirement| {
+        !path.exists()
+            && !is_spelt_as_path(&text)
+            && (wants_wheel || text.contains(['=', '<', '>']) || !own.extras.is_empty())
+    };
+    ensure!(
+        !requirement.is_some_and(is_meant),
+        "{text}: no such file or folder; for a published wheel, type --package {typed}"
+    );
+    Ok(())
 }
 
 /// The wheels among `paths` and in the folders among them, each once. `dist/*` also brings source archives.
@@ -182,6 +214,7 @@ impl Input {
     }
 
     pub fn wheels(paths: &[PathBuf]) -> Result<Self> {
+        paths.iter().try_for_each(|path| refuse_requirements(path, true))?;
         wheel_files(paths).map(Self::Wheels)
     }
 
@@ -219,6 +252,7 @@ impl Input {
 
     pub fn detect(paths: &[PathBuf]) -> Result<Self> {
         let [path] = paths else { return Self::wheels(paths) };
+        refuse_requirements(path, false)?;
         match path.is_dir() {
             true if is_layout(path) => Self::image(path),
             true if is_environment(path) => Self::environment(Some(path)),

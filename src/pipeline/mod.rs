@@ -3,7 +3,9 @@
 mod images;
 mod input;
 mod inventory;
+mod lowest;
 mod open;
+mod repair;
 mod resolve;
 mod review;
 mod stages;

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use super::input::{ImageSource, Input};
 use crate::elf::Arch;
 use crate::model::{Kind, Settings, Target};
-use crate::probe::{Root, ScanAndUnpack, build_root};
+use crate::probe::{Root, ScanAndUnpack, build_root, host_glibc, host_python};
 use crate::scan::{self, Scanner};
 use crate::scratch::Scratch;
 use crate::simulate;
@@ -59,9 +59,13 @@ impl Opener {
         Self { settings, scanner: Arc::new(scanner), announce, access, scratch, probing, root }
     }
 
-    /// From now on images are unpacked as they are read, and wheels that suit any Python get this one.
-    pub fn prepare_to_probe(&mut self, with_docker: bool, python: Option<crate::python::Version>) {
-        (self.probing, self.settings.python) = (Some(with_docker), python);
+    /// From now on images are unpacked as they are read, and wheels are chosen for the machine that will run them.
+    pub fn prepare_to_probe(&mut self, with_docker: bool, is_on_this_machine: bool) {
+        self.probing = Some(with_docker);
+        if is_on_this_machine {
+            self.settings.own_python = host_python("python3").map(|(_, version)| version);
+            self.settings.own_glibc = host_glibc();
+        }
     }
 
     /// What holds the files of the last image or root file system.

@@ -20,9 +20,11 @@ pub struct Pipeline {
 }
 
 impl Pipeline {
-    fn open(&self, input: &Input, install: &Install) -> Result<Vec<Installation>> {
+    pub(super) fn open(&self, input: &Input, install: &Install) -> Result<Vec<Installation>> {
         let is_plain = install.with.is_empty() && install.base.is_none() && install.resolve.is_none();
         ensure!(is_plain || matches!(input, Input::Wheels(_)), "--with, --base and --resolve go with wheels only");
+        let is_of_wheels = install.has_published() || !install.extras.is_empty();
+        ensure!(!is_of_wheels || matches!(input, Input::Wheels(_)), "-r, --package and --extra go with wheels only");
         let opener = &self.opener;
         let one = |target: Result<Target>| Ok(vec![target?.into()]);
         let installations = match input {

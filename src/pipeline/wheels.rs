@@ -5,13 +5,13 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 
-use super::input::{Install, wheel_files};
+use super::input::{Install, Resolution, wheel_files};
 use super::open::Opener;
-use super::resolve;
 use super::review::{Installation, Reviewer};
+use super::{lowest, resolve};
 use crate::elf::Arch;
 use crate::model::{Target, Wheel};
-use crate::text::{self, from_path};
+use crate::text;
 
 fn read(opener: &Opener, files: &[PathBuf], reviewed: usize) -> Result<Vec<Wheel>> {
     let scanned = opener.scanner.wheels(files)?.into_iter().enumerate();
@@ -24,14 +24,26 @@ pub fn install(
     files: &[PathBuf],
     install: &Install,
 ) -> Result<Vec<Installation>> {
+    ensure!(
+        install.listings.is_empty() || install.resolve != Some(Resolution::Lowest),
+        "--resolve=lowest tries the bounds of a wheel, so it cannot go with -r"
+    );
+    ensure!(
+        install.extras.is_empty() || install.resolve.is_some() || install.has_published(),
+        "--extra goes with --resolve"
+    );
     let all = wheel_files(&[files, &install.with].concat())?;
     let (wheels, foreign): (Vec<_>, Vec<_>) =
         read(opener, &all, files.len())?.into_iter().partition(|wheel| wheel.tags.is_for_linux());
-    let file_name = |wheel: &Wheel| from_path(wheel.path.file_name().unwrap_or_default());
+    let file_name = |wheel: &Wheel| wheel.file_name();
     let foreign = text::list(&foreign.iter().map(file_name).collect::<Vec<_>>(), 3);
-    ensure!(wheels.iter().any(|wheel| wheel.reviewed), "{foreign}: only wheels for Linux can be linted");
+    ensure!(
+        files.is_empty() || wheels.iter().any(|wheel| wheel.reviewed),
+        "{foreign}: only wheels for Linux can be linted"
+    );
     let is_simulated = |set: &Vec<Wheel>| Wheel::platform_for(set, None).0.is_none_or(Arch::is_simulated);
-    let (sets, others): (Vec<_>, Vec<_>) = Wheel::installations(&wheels).into_iter().partition(is_simulated);
+    let sets = if files.is_empty() { vec![wheels.clone()] } else { Wheel::installations(&wheels) };
+    let (sets, others): (Vec<_>, Vec<_>) = sets.into_iter().partition(is_simulated);
     let others: Vec<String> =
         others.iter().flatten().filter(|wheel| wheel.tags.platform().is_some()).map(file_name).collect();
     ensure!(!sets.is_empty(), "{}: only the loaders of x86_64 and aarch64 are simulated", text::list(&others, 3));
@@ -43,9 +55,13 @@ pub fn install(
             bases.insert(arch, opener.base(base, arch)?);
         }
         let alone = Target::from_wheels(set, bases.get(&arch), &opener.settings)?;
-        let mut installation = match install.resolve {
-            Some(_) => resolve::resolve(opener, reviewer, set, alone, bases.get(&arch), install)?,
-            None => alone.into(),
+        let resolved = match install.resolve.is_some() || install.has_published() {
+            true => resolve::resolve(opener, set, alone, bases.get(&arch), install)?,
+            false => (alone, None),
+        };
+        let mut installation = match (resolved, install.resolve) {
+            ((target, Some(resolving)), Some(Resolution::Lowest)) => lowest::try_oldest(&resolving, reviewer, target)?,
+            ((target, _), _) => target.into(),
         };
         let target = &mut installation.target;
         let is_in_all = |wheel: &&Wheel| sets.iter().all(|set| set.iter().any(|other| other.path == wheel.path));

@@ -25,7 +25,7 @@ use anyhow::{Context, Result, bail, ensure};
 pub use driver::HostDriver;
 pub use namespace::{ENTER, enter};
 pub use unpack::{ScanAndUnpack, build_root};
-pub use venv::host_python;
+pub use venv::{host_glibc, host_python};
 
 use crate::catalog::DriverProbe;
 use crate::elf::Arch;
@@ -36,6 +36,9 @@ use crate::text::from_path;
 
 /// Where the probe's own files appear inside an image.
 const KIT: &str = "/.layoutlint";
+
+/// The name of the check that stands for a build or a target of which nothing ran.
+pub const NOTHING_CHECKED: &str = "nothing was checked";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Status {
@@ -93,7 +96,21 @@ pub fn check_runner(options: &Options) -> Result<()> {
     if options.docker { docker::check() } else { namespace::check() }
 }
 
+/// Fails where this machine cannot run the target. For wheels it returns their Python.
+fn can_run(target: &Target, has_root: bool) -> Result<Option<PathBuf>> {
+    ensure!(target.arch == Arch::host(), "{} is for {}, and only an {1} machine can run it", target.label, target.arch);
+    (target.kind == Kind::Wheels).then(|| venv::interpreter(target, has_root)).transpose()
+}
+
 impl Probed {
+    /// Fails where every build was skipped.
+    pub fn check_any_ran(&self) -> Result<()> {
+        match self.checks.first().filter(|_| self.target.is_empty()) {
+            Some(first) => bail!("no build can run here: {}", first.reason),
+            None => Ok(()),
+        }
+    }
+
     pub fn count(&self, status: Status) -> usize {
         self.checks.iter().filter(|check| check.status == status).count()
     }
@@ -101,15 +118,18 @@ impl Probed {
     /// Probes one target and adds what came of it. Without a `root` it runs on this machine.
     pub fn add(&mut self, simulation: &Simulation, root: Option<&Root>, options: &Options) -> Result<()> {
         let (target, traces, run) = (simulation.target(), &simulation.traces, simulation.command());
-        ensure!(
-            target.arch == Arch::host(),
-            "{} is for {}, and only an {0} machine can run it",
-            target.label,
-            target.arch
-        );
+        let interpreter = match can_run(target, root.is_some()) {
+            Ok(interpreter) => interpreter,
+            Err(why) => {
+                let Some(entry) = target.build.clone() else { return Err(why) };
+                let name = NOTHING_CHECKED.to_owned();
+                self.checks.push(Check { entry, name, status: Status::Skipped, reason: why.to_string() });
+                return Ok(());
+            }
+        };
         let scratch = Scratch::folder()?;
         let (kit, prefix) = (scratch.path().join("kit"), scratch.path().join("venv"));
-        let python = (target.kind == Kind::Wheels).then(|| venv::build(target, &prefix, root.is_some())).transpose()?;
+        let python = interpreter.map(|real| venv::build(target, &prefix, &real)).transpose()?;
         let place = plan::Place {
             kit: if root.is_some() { KIT.to_owned() } else { from_path(&kit) },
             moved: python.as_ref().filter(|_| root.is_none()).map(|_| (target.root.clone(), from_path(&prefix))),
@@ -171,10 +191,12 @@ impl Probed {
         if self.checks[first..].iter().all(|check| check.status == Status::Skipped) {
             let why =
                 if plan.checks.is_empty() { "it has no program or native import" } else { "every check was skipped" };
-            let (entry, name) = (target.label.clone(), "nothing was checked".to_owned());
+            let (entry, name) = (target.label.clone(), NOTHING_CHECKED.to_owned());
             self.checks.push(Check { entry, name, status: Status::Skipped, reason: why.to_owned() });
         }
-        self.target = [self.target.as_str(), &target.label].join("; ").trim_start_matches("; ").to_owned();
+        if !self.target.split("; ").any(|known| known == target.label) {
+            self.target = [self.target.as_str(), &target.label].join("; ").trim_start_matches("; ").to_owned();
+        }
         Ok(())
     }
 }

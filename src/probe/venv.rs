@@ -27,6 +27,12 @@ pub fn host_python(command: &str) -> Option<(PathBuf, Version)> {
     Some((to_path(path).canonicalize().ok()?, Version::parse(version)?))
 }
 
+/// The minor release of this machine's glibc.
+pub fn host_glibc() -> Option<u64> {
+    let output = Command::new("getconf").arg("GNU_LIBC_VERSION").output().ok()?;
+    crate::text::decode(&output.stdout).trim().strip_prefix("glibc 2.")?.split('.').next()?.parse().ok()
+}
+
 fn find_python(version: Version) -> Result<PathBuf> {
     let from_uv = || {
         let output = Command::new("uv").args(["python", "find", "--no-project", &version.to_string()]).output().ok()?;
@@ -44,9 +50,9 @@ fn find_python(version: Version) -> Result<PathBuf> {
     found.find(|(_, own)| *own == version).map(|(path, _)| path).with_context(missing)
 }
 
-/// Builds the environment in the new folder `prefix`, and returns its interpreter's path in the target.
-pub fn build(target: &Target, prefix: &Path, on_base: bool) -> Result<String> {
-    let (python, site) = target.pythons.first().zip(target.site.as_ref()).context("there are no wheels")?;
+/// The real interpreter for the wheels, on this machine or in their base. It fails where they cannot run there.
+pub fn interpreter(target: &Target, on_base: bool) -> Result<PathBuf> {
+    let python = target.pythons.first().context("there are no wheels")?;
     let interpreter = match on_base {
         true => {
             let real = python.executable.as_deref().and_then(|path| target.tree.real_path(path));
@@ -59,7 +65,12 @@ pub fn build(target: &Target, prefix: &Path, on_base: bool) -> Result<String> {
         system.is_some(),
         "this machine lacks the C library that the wheels are for; --base IMAGE probes them on an image"
     );
+    Ok(interpreter)
+}
 
+/// Builds the environment in the new folder `prefix`, and returns its interpreter's path in the target.
+pub fn build(target: &Target, prefix: &Path, interpreter: &Path) -> Result<String> {
+    let site = target.site.as_ref().context("there are no wheels")?;
     // Of two files at one path the later stays, and a file never stands where another needs a folder.
     let mut files = BTreeMap::new();
     for (index, wheel) in target.wheels.iter().enumerate() {
@@ -105,7 +116,7 @@ pub fn build(target: &Target, prefix: &Path, on_base: bool) -> Result<String> {
     let finish = || {
         fs::write(prefix.join("pyvenv.cfg"), format!("home = {home}\ninclude-system-site-packages = false\n"))?;
         let _ = fs::remove_file(prefix.join("bin/python"));
-        symlink(&interpreter, prefix.join("bin/python"))
+        symlink(interpreter, prefix.join("bin/python"))
     };
     finish().with_context(|| from_path(prefix))?;
     Ok(paths::join(&target.root, "bin/python"))

@@ -2,6 +2,7 @@
 
 pub mod ir;
 mod lower;
+mod machine;
 mod metadata;
 mod nesting;
 mod parse;
@@ -9,6 +10,7 @@ mod script;
 mod skeleton;
 mod tags;
 
+pub use machine::{Machine, for_variant, settle_sets};
 pub use metadata::{ConsoleScript, Metadata, console_scripts, normalize_name, record_paths};
 pub use parse::module as parse;
 pub use script::{LARGEST_SOURCE, Script};

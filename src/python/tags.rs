@@ -104,18 +104,22 @@ pub struct WheelName {
     pub pythons: Vec<String>,
     pub abis: Vec<String>,
     pub platforms: Vec<String>,
+    /// The label of a variant wheel, such as `cu12`.
+    pub variant: Option<String>,
 }
 
 impl WheelName {
-    /// Reads `NAME-VERSION[-BUILD]-PYTHON-ABI-PLATFORM.whl`, also as a browser renames it: `... (1).whl`.
+    /// Reads `NAME-VERSION[-BUILD]-PYTHON-ABI-PLATFORM[-VARIANT].whl`, also as a browser renames it: `... (1).whl`.
     pub fn parse(file_name: &str) -> Option<Self> {
         let name = file_name.to_lowercase();
         let name = name.strip_suffix(".whl")?.split([' ', '(']).next()?;
-        let parts: Vec<&str> = name.split('-').collect();
+        let mut parts: Vec<&str> = name.split('-').collect();
+        let has_build = parts.get(2)?.starts_with(|c: char| c.is_ascii_digit());
+        let variant = (parts.len() == 6 + usize::from(has_build)).then(|| parts.pop()).flatten().map(str::to_owned);
         let tags = Self::from_tags([parts.get(parts.len().checked_sub(3)?..)?.join("-").as_str()]);
         let is_python =
             |tag: &String| tag.ends_with(|c: char| c.is_ascii_digit()) && tag.starts_with(char::is_alphabetic);
-        (matches!(parts.len(), 5 | 6) && tags.pythons.iter().all(is_python)).then_some(tags)
+        (matches!(parts.len(), 5 | 6) && tags.pythons.iter().all(is_python)).then_some(Self { variant, ..tags })
     }
 
     /// From tags such as `py2.py3-none-any`.
@@ -226,5 +230,13 @@ mod tests {
         let name = WheelName::parse("a-1-cp39-abi3-musllinux_1_2_x86_64.whl").unwrap();
         assert_eq!((name.exact_python(), name.oldest_python().map(|python| python.minor)), (None, Some(9)));
         assert_eq!(WheelName::parse("download.whl"), None);
+    }
+
+    #[test]
+    fn a_variant_label_follows_the_platform() {
+        for file in ["a-1-cp312-cp312-linux_x86_64-cu12.whl", "a-1-2b-cp312-cp312-linux_x86_64-cu12.whl"] {
+            let name = WheelName::parse(file).unwrap();
+            assert_eq!((name.variant.as_deref(), &name.platforms[..]), (Some("cu12"), &["linux_x86_64".into()][..]));
+        }
     }
 }

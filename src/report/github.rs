@@ -18,16 +18,23 @@ fn property(text: &str) -> String {
 pub fn render(report: &Report, anchor: Option<&str>, show_notes: bool) -> String {
     let place = anchor.map(|file| format!("file={},line=1,", property(file))).unwrap_or_default();
     let (mut out, mut left_out) = (String::new(), 0);
+    // One annotation, and the first of its kind, so that findings leave room for it.
+    let gap = (!report.unchecked.is_empty()).then_some(if report.is_strict { "error" } else { "warning" });
+    if let Some(command) = gap {
+        let lines: Vec<_> = report.unchecked.iter().map(|text| printable(text)).collect();
+        out += &format!("::{command} {place}title=layoutlint unchecked::{}\n", data(&lines.join("\n")));
+    }
     let kinds = [(Severity::Error, "error"), (Severity::Warning, "warning"), (Severity::Note, "notice")];
     for (severity, command) in kinds.into_iter().filter(|(severity, _)| show_notes || *severity > Severity::Note) {
-        for finding in report.findings.iter().filter(|finding| finding.severity == severity).take(MOST_OF_A_KIND) {
+        let room = MOST_OF_A_KIND - usize::from(gap == Some(command));
+        for finding in report.findings.iter().filter(|finding| finding.severity == severity).take(room) {
             out += &format!(
                 "::{command} {place}title={}::{}\n",
                 property(&format!("layoutlint {}", finding.rule)),
                 data(&body(finding))
             );
         }
-        left_out += report.count(severity).saturating_sub(MOST_OF_A_KIND);
+        left_out += report.count(severity).saturating_sub(room);
     }
     out.extend(report.unchecked.iter().map(|text| format!("unchecked: {}\n", printable(text))));
     let rest =

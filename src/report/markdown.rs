@@ -30,6 +30,8 @@ pub fn render(report: &Report) -> String {
     let changes = report.changes.iter().flat_map(|changes| changes.lines());
     let gaps = super::text::gaps(report).map(|(label, text)| (label, text.clone()));
     blocks.extend(changes.chain(gaps).map(|(label, text)| format!("- {label}: {}\n", code(&text))));
+    blocks.extend((!report.builds.is_empty()).then(|| "\n### Builds that were checked\n\n".to_owned()));
+    blocks.extend(report.builds.iter().map(|build| format!("- {}\n", code(build))));
     if !report.support.gpus.is_empty() {
         blocks.push(format!("\n### GPUs that it has code for\n\n{}", support_body(&report.support)));
     }
@@ -83,11 +85,10 @@ pub fn render_probe(probed: &crate::probe::Probed) -> String {
         format!("- failed: {}: {}\n", code(&format!("{}: {}", check.entry, check.name)), code(&check.reason))
     }));
     blocks.extend(
-        probed
-            .disagreements
-            .iter()
-            .map(|each| format!("- differs: {}\n", code(&format!("{}: {}", each.entry, each.name)))),
+        probed.disagreements.iter().map(|each| format!("- differs: {}\n", code(&super::probe::disagreement(each)))),
     );
+    let unrun = probed.checks.iter().filter(|check| check.name == crate::probe::NOTHING_CHECKED);
+    blocks.extend(unrun.map(|check| format!("- skipped: {}: {}\n", code(&check.entry), code(&check.reason))));
     blocks.extend((!probed.gpu).then(|| "- No check ran on a GPU.\n".to_owned()));
     within_limit(blocks)
 }

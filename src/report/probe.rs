@@ -2,7 +2,7 @@
 
 use super::style::{self, BOLD, DIM, GOOD, PLAIN, labelled, paint};
 use crate::finding::Severity;
-use crate::probe::{Check, Probed, Status};
+use crate::probe::{Check, Disagreement, Probed, Status};
 use crate::text::count;
 
 /// Loads that pass, and optional ones that do not, are many; unless `all` is asked for, they are only counted.
@@ -37,17 +37,17 @@ pub fn render(probed: &Probed, all: bool) -> String {
         };
     }
     for each in &probed.disagreements {
-        out += &format!(
-            "{} {}\n",
-            paint(style::of(Severity::Warning), "differs"),
-            paint(BOLD, &format!("{}: {}", each.entry, each.name))
-        );
-        out += &labelled("linter", each.predicted.as_deref().unwrap_or("it fails"));
-        out += &labelled("loader", each.actual.as_deref().unwrap_or("it fails"));
+        out += &format!("{} {}\n", paint(style::of(Severity::Warning), "differs"), paint(PLAIN, &disagreement(each)));
     }
     let colour = if probed.count(Status::Failed) > 0 { style::of(Severity::Error) } else { GOOD.bold() };
     let hint = if all { "" } else { " (--all lists every check)" };
     format!("{out}\n{}{}\n", paint(colour, &verdict(probed)), paint(DIM, &format!("{hint} in {}", probed.target)))
+}
+
+pub fn disagreement(Disagreement { entry, name, predicted, actual }: &Disagreement) -> String {
+    let expected = predicted.as_ref().map_or_else(|| "to fail".to_owned(), |what| format!("to give {what}"));
+    let real = actual.as_ref().map_or_else(|| "failed".to_owned(), |what| format!("gave {what}"));
+    format!("in {entry}, the linter expected {name} {expected}, but it {real}")
 }
 
 pub fn verdict(probed: &Probed) -> String {

@@ -59,6 +59,7 @@ fn result(finding: &Finding, uri: &str) -> Value {
             },
             "logicalLocations": [{ "fullyQualifiedName": printable(&finding.path), "kind": "module" }],
         }],
-        "partialFingerprints": { "primaryLocationLineHash": format!("{}:1", finding.fingerprint) },
+        // The uploader adds `primaryLocationLineHash`, and complains of one that it did not compute.
+        "partialFingerprints": { "layoutlint/v1": finding.fingerprint },
     })
 }

@@ -14,6 +14,7 @@ pub fn render(report: &Report, show_notes: bool) -> String {
         lines.map(|(label, text)| format!("{} {}\n", paint(DIM, &format!("{label}:")), paint(style::PLAIN, &text))),
     );
     let worst = report.findings.iter().map(|finding| finding.severity).max().filter(|worst| *worst > Severity::Note);
+    let worst = if report.fails_on_unchecked() { Some(Severity::Error) } else { worst };
     let hint = if !show_notes && report.count(Severity::Note) > 0 { " (see --notes)" } else { "" };
     let verdict = paint(worst.map_or(GOOD.bold(), style::of), &verdict(report));
     out + &format!("{verdict}{}\n", paint(DIM, &format!("{hint} in {}", scope(report))))
@@ -23,7 +24,8 @@ pub fn render(report: &Report, show_notes: bool) -> String {
 pub fn gaps(report: &Report) -> impl Iterator<Item = (&'static str, &String)> {
     let lists =
         [("assumed", &report.assumptions), ("unchecked", &report.unchecked), ("unused", &report.unused_ignores)];
-    lists.into_iter().flat_map(|(label, lines)| lines.iter().map(move |line| (label, line)))
+    let gaps = lists.into_iter().flat_map(|(label, lines)| lines.iter().map(move |line| (label, line)));
+    gaps.chain(report.repairs.iter().map(|(label, line)| (*label, line)))
 }
 
 /// A finding as plain lines, for formats that frame it themselves.
@@ -46,6 +48,9 @@ pub fn verdict(report: &Report) -> String {
         );
     }
     parts.extend((report.in_baseline > 0).then(|| format!("{} in the baseline", report.in_baseline)));
+    parts.extend(
+        report.fails_on_unchecked().then(|| format!("{} unchecked, which --strict fails", report.unchecked.len())),
+    );
     parts.join(", ")
 }
 
@@ -85,14 +90,15 @@ pub fn lines(finding: &Finding) -> Vec<(&'static str, String)> {
     lines.extend(finding.details.iter().map(|detail| (detail.label, detail.text.clone())));
     for (at, fix) in finding.fixes.iter().take(MOST_FIXES).enumerate() {
         let label = match fix.checked {
-            true if at == 0 => "fix",
+            true if at == 0 || !finding.fixes[at - 1].checked => "fix",
             true => "or",
             false => "hint",
         };
         let steps = if fix.steps.is_empty() { std::slice::from_ref(&fix.text) } else { &fix.steps };
         for (step, number) in steps.iter().zip(1..) {
             let end = if fix.checked && number == steps.len() { "   (checked)" } else { "" };
-            lines.push((if number == 1 { label } else { "next" }, format!("{step}{end}")));
+            let (next, step) = step.strip_prefix("or ").map_or(("next", step.as_str()), |other| ("or", other));
+            lines.push((if number == 1 { label } else { next }, format!("{step}{end}")));
         }
     }
     lines

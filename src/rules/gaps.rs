@@ -72,9 +72,14 @@ pub fn unchecked(diagnosis: &Diagnosis) -> Vec<String> {
     }
     for (requirement, names) in awaited {
         let names = text::list(&names.into_iter().collect::<Vec<_>>(), 6);
-        lines.push(format!(
-            "{names} should come with {requirement}, which is required but was not given: use --resolve or --with"
-        ));
+        lines.push(match target.extra_for(requirement) {
+            Some(extra) => format!(
+                "{names} should come with {requirement}, which only an extra requires: use --resolve --extra {extra}"
+            ),
+            None => format!(
+                "{names} should come with {requirement}, which is required but was not given: use --resolve or --with"
+            ),
+        });
     }
 
     if !target.gpus.is_empty() {

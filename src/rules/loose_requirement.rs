@@ -1,4 +1,4 @@
-use super::FindingBuilder;
+use super::{FindingBuilder, Remedy};
 use crate::diagnose::Diagnosis;
 use crate::paths;
 
@@ -18,6 +18,7 @@ pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
         .names(&finding.names)
         .split_by(name)
         .detail("then", finding.message.clone())
+        .remedy(Remedy::Bound { name: name.clone(), version: loose.bound.clone() })
         .checked(format!("require {name}>={}", loose.bound))
     });
     parts.collect()

@@ -132,6 +132,8 @@ pub fn check(diagnosis: &Diagnosis, policy: &Policy) -> Vec<Group> {
 
 pub fn report(diagnosis: &Diagnosis, findings: Vec<Finding>) -> Report {
     let target = diagnosis.target;
+    let given = target.wheels.iter().filter(|wheel| wheel.reviewed && !wheel.is_fetched);
+    let builds = given.filter_map(|wheel| Some((wheel, target.pythons.first()?)));
     let mut report = Report {
         target: target.label.clone(),
         findings,
@@ -141,6 +143,9 @@ pub fn report(diagnosis: &Diagnosis, findings: Vec<Finding>) -> Report {
         elf_files: target.binaries.count,
         processes: diagnosis.traces.len(),
         support: gpu::support(diagnosis),
+        builds: builds
+            .map(|(wheel, python)| format!("{} on Python {}, {}", wheel.file_name(), python.version, target.arch))
+            .collect(),
         ..Report::default()
     };
     report.sort();

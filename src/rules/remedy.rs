@@ -41,6 +41,19 @@ pub enum Remedy {
         file: String,
         bytes: u64,
     },
+    /// The part's file should not search there.
+    DropEntry {
+        entry: String,
+    },
+    /// The wheel of the part's file should be tagged for glibc 2.`minor`.
+    Retag {
+        minor: u64,
+    },
+    /// The wheels under review should require at least this version.
+    Bound {
+        name: String,
+        version: String,
+    },
     /// The wheel that holds `user` should require the one that holds `file`.
     Require {
         user: String,

@@ -43,7 +43,7 @@ fn finding(target: &Target, trace: &Trace, capture: &Capture, start: &str) -> Op
         [only] if capture.count == 1 => format!("its own {only}"),
         _ => format!("{} of its own functions", capture.count),
     };
-    let message = format!("{start}{own} calls {what} in {}", target.show(&captor.path));
+    let message = format!("{start}{own} calls {what} in {theirs}");
     let part = FindingBuilder::of_step(trace.step_of(victim.load?)?, Effect::Fragile, &victim.path, message)?
         .at_object(trace, capture.victim);
     let is_start_up = capture.captor == ObjectId::PROGRAM
@@ -54,7 +54,7 @@ fn finding(target: &Target, trace: &Trace, capture: &Capture, start: &str) -> Op
     Some(
         part.name(&paths::without_hash(theirs))
             .names(names)
-            .split_by(&captor.path)
+            .split_by(target.owner(&captor.path).map_or(&captor.path, |package| &package.name))
             .detail("gets", describe::file(target, &captor.path))
             .detail("such as", (capture.count > 1 && !readable.is_empty()).then(|| text::list(&readable, 3)))
             .detail("cause", format!("{cause}, so its definitions come first"))

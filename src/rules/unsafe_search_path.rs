@@ -1,4 +1,4 @@
-use super::FindingBuilder;
+use super::{FindingBuilder, Remedy};
 use crate::diagnose::Diagnosis;
 use crate::diagnose::Flaw;
 use crate::loader::search_entries;
@@ -12,11 +12,9 @@ pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
         let Some((tag, list)) = binary.elf.search_path() else { continue };
         for (entry, flaw) in search_entries(list).filter_map(|entry| Some((entry, flaw(target, entry)?))) {
             let message = format!("the {tag} of {} has {flaw}", paths::file_name(&binary.path));
-            parts.push(FindingBuilder::of_flaw(Flaw::SearchPath, &binary.path, message).name(if entry.is_empty() {
-                "(empty)"
-            } else {
-                entry
-            }));
+            let part = FindingBuilder::of_flaw(Flaw::SearchPath, &binary.path, message);
+            let part = part.name(if entry.is_empty() { "(empty)" } else { entry });
+            parts.push(part.remedy(Remedy::DropEntry { entry: entry.to_owned() }));
         }
     }
     parts

@@ -1,4 +1,4 @@
-use super::{FindingBuilder, describe};
+use super::{FindingBuilder, Remedy, describe};
 use crate::diagnose::Flaw;
 use crate::diagnose::{Cause, Diagnosis, severity, survives_elsewhere};
 use crate::elf::{Arch, Elf, Libc};
@@ -146,5 +146,6 @@ fn against_tag(target: &Target, binary: &Binary, package: &Package, tag: &Platfo
     let advice = (first != u64::MAX)
         .then(|| format!("tag the wheel manylinux_2_{first}_{}, or build it on an older system", tag.arch));
     let message = format!("{name} needs {newest}, which {} does not promise", tag.tag);
-    Some(FindingBuilder::of_flaw(flaw, &binary.path, message).name(newest).split_by("versions").advise(advice))
+    let part = FindingBuilder::of_flaw(flaw, &binary.path, message).name(newest).split_by("versions");
+    Some(part.remedy(advice.as_ref().map(|_| Remedy::Retag { minor: first })).advise(advice))
 }

@@ -45,6 +45,7 @@ fn role(path: &str, size: u64) -> Role {
         "METADATA" if folder.ends_with(".dist-info") => Role::Headers,
         "RECORD" | "WHEEL" if folder.ends_with(".dist-info") => Role::Data,
         "txt" if name == "entry_points.txt" && folder.ends_with(".dist-info") => Role::Data,
+        "json" if name == "variant.json" && folder.ends_with(".dist-info") => Role::Data,
         "json" if folder == "conda-meta" => Role::CondaRecord,
         "json" if folder == "env_vars.d" && short => Role::Data,
         "state" if folder == "conda-meta" => Role::Data,

@@ -2,7 +2,7 @@
 
 use std::io::Read;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::digest::{Digest, Verified};
 use super::slice::Slice;
@@ -60,4 +60,16 @@ pub fn read_small(stream: impl Read) -> Result<Vec<u8>> {
         bail!("it is over the limit of {} MiB for metadata", limits::MANIFEST >> 20);
     }
     Ok(bytes)
+}
+
+/// A file that a person has written.
+pub fn read_text(path: &std::path::Path) -> Result<String> {
+    let read = || {
+        ensure!(!path.is_dir(), "it is a folder");
+        let bytes = read_small(std::fs::File::open(path)?)?;
+        let (text, _, is_damaged) = encoding_rs::UTF_8.decode(&bytes);
+        ensure!(!is_damaged && !text.contains('\0'), "it is not UTF-8; save it as UTF-8");
+        Ok(text.into_owned())
+    };
+    read().with_context(|| crate::text::from_path(path))
 }

@@ -67,7 +67,8 @@ fn sarif_has_all_that_code_scanning_requires() {
         let place = &result["locations"][0]["physicalLocation"];
         assert_eq!(place["artifactLocation"]["uri"], "my%20images/Dockerfile");
         assert_eq!(["startLine", "startColumn", "endLine", "endColumn"].map(|key| &place["region"][key]), [1; 4]);
-        fingerprints.insert(result["partialFingerprints"]["primaryLocationLineHash"].as_str().unwrap());
+        fingerprints.insert(result["partialFingerprints"]["layoutlint/v1"].as_str().unwrap());
+        assert!(result["partialFingerprints"]["primaryLocationLineHash"].is_null());
     }
     assert_eq!(fingerprints.len(), 3);
 }

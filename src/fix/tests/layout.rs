@@ -127,6 +127,8 @@ impl Layout {
             gpus: Default::default(),
             arch: Some(Arch::X86_64),
             python: None,
+            own_python: None,
+            own_glibc: None,
         };
         let mut target = Target::new(self.kind, String::new(), self.tree.clone(), &settings);
         if self.kind != Kind::Image {

@@ -167,7 +167,7 @@ impl Machine<'_> {
         self.inherited(class, name, None).map(|found| self.describe(found, Some(owner), class)).transpose()
     }
 
-    fn of_class(&mut self, owner: Value, name: Symbol) -> Eval<Option<Unbound>> {
+    pub(super) fn of_class(&mut self, owner: Value, name: Symbol) -> Eval<Option<Unbound>> {
         if name == name!("__class__") {
             return Ok(Some((self.class_of(owner).map_or(Value::Unknown, Value::from), None)));
         }

@@ -99,7 +99,11 @@ impl Machine<'_> {
         must_exist: bool,
     ) -> Eval<Option<Value>> {
         let path = match parent {
-            Some(parent) => parent.object().and_then(|parent| self.peek(parent, name!("__path__"))),
+            // A lazy package may have it from its class.
+            Some(parent) => match parent.object().map(|own| self.peek(own, name!("__path__"))) {
+                Some(None) => self.of_class(parent, name!("__path__"))?.map(|own| own.0).filter(|own| own.is_known()),
+                own => own.flatten(),
+            },
             None => self.peek(self.types.sys, name!("path")),
         };
         let found = self.find(name, own_name, path, parent.is_some())?;

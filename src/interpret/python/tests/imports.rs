@@ -37,6 +37,16 @@ sys.meta_path.append(Finder())";
 }
 
 #[test]
+fn a_package_may_have_its_path_from_its_class() {
+    let app = "import types
+class Lazy(types.ModuleType):
+    __path__ = [here + '/parts']
+sys.modules['lazy'] = Lazy('lazy')
+import lazy.part";
+    assert_eq!(loads(&[("app.py", app), ("parts/part.py", "ctypes.CDLL('libpart.so')")]), ["libpart.so"]);
+}
+
+#[test]
 fn a_shared_import_is_run_anew_where_the_importer_has_changed_what_it_reads() {
     let core = ("core.py", "ctypes.CDLL(os.environ.get('PICK', 'libusual.so'))");
     assert_eq!(loads(&[core, ("app.py", "import core")]), ["libusual.so"]);
