@@ -160,6 +160,26 @@ fn healthy_wheels_pass() {
 }
 
 #[test]
+fn what_is_unchecked_is_annotated_and_fails_a_strict_step() {
+    require!(Compiler);
+    let job = Job::new(&[("dist", sample::importing_wheel().requiring("quill"))]);
+    for (strict, code, command) in [("false", 0, "::warning "), ("true", 1, "::error ")] {
+        let step = job.lint(&[("wheels", "dist"), ("strict", strict)]).exits(code);
+        assert_eq!(["errors", "unchecked"].map(|name| &step.outputs[name]), ["0", "1"]);
+        assert!(matches!(step.commands()[..], [line] if line.starts_with(command) && line.contains(LIBRARY)));
+    }
+    assert_eq!(Job::healthy().lint(&[("wheels", "dist"), ("strict", "true")]).exits(0).outputs["unchecked"], "0");
+}
+
+#[test]
+fn the_summary_lists_the_builds() {
+    require!(Compiler);
+    let build = |python: &str| Wheel { tag: format!("{python}-{python}-linux_x86_64"), ..sample::library_wheel() };
+    let step = Job::new(&[("dist", build("cp311")), ("dist", build("cp312"))]).lint(&[("wheels", "dist")]).exits(0);
+    assert!(["cp311-cp311", "cp312-cp312"].iter().all(|tag| step.summary.contains(tag)), "{}", step.summary);
+}
+
+#[test]
 fn an_image_is_linted_with_the_options_given() {
     require!(Compiler);
     let job = Job::new(&[]);

@@ -91,13 +91,13 @@ fn mistakes_are_named_with_what_was_meant() {
 }
 
 #[test]
-fn files_saved_on_windows_are_read_or_refused_plainly() {
+fn files_saved_on_windows_are_read() {
     require!(Compiler);
     let scratch = Scratch::new();
     broken(&scratch, &format!("\u{feff}{}", OFF.replace('\n', "\r\n"))).run().exits(0);
     let wide: Vec<u8> = format!("\u{feff}{OFF}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     let wheel = sample::importing_wheel().write(&scratch);
-    layoutlint(&["wheel", &wheel, "--config", &scratch.file("layoutlint.toml", &wide)]).run().gives_up_on("UTF-16");
+    layoutlint(&["wheel", &wheel, "--config", &scratch.file("layoutlint.toml", &wide)]).run().exits(0);
 }
 
 #[test]
@@ -161,4 +161,38 @@ fn a_catalog_beside_the_file_adds_plugins_even_to_a_cached_scan() {
     linter.clone().report().assert_clean();
     with(catalog).report().assert_only("missing-plugin", "libnib.so.1");
     with(&catalog.replace("opens", "open")).run().gives_up_on("quill.toml: line 3: unknown key `open`");
+}
+
+#[test]
+fn strict_fails_on_what_is_unchecked_whatever_else_is_allowed() {
+    require!(Compiler);
+    let (scratch, slim) = (Scratch::new(), sample::importing_wheel().requiring("quill"));
+    lint(&scratch, &slim, "").run().exits(0).prints(&["in what was checked"]);
+    lint(&scratch, &slim, "").args(&["--strict", "--fail-on=never"]).run().exits(1).prints(&["--strict"]);
+    let strict = lint(&scratch, &slim, "strict = true");
+    strict.run().exits(1);
+    strict.args(&["--with", &sample::library_wheel().write(&scratch)]).run().exits(0);
+}
+
+#[test]
+fn its_baseline_and_base_lie_beside_the_file() {
+    require!(Compiler);
+    let scratch = Scratch::new();
+    let settings = "baseline = 'accepted.json'\nbase = 'system'";
+    let system = Files(
+        sample::healthy_image()
+            .layout_files()
+            .0
+            .into_iter()
+            .map(|(path, node)| (format!("system/{path}"), node))
+            .collect(),
+    );
+    let folder = scratch.folder("project", &system.file("own.toml", settings));
+    let wheel = sample::importing_wheel().write(&scratch);
+    let linter = layoutlint(&["wheel", &wheel, "--config", &format!("{folder}/own.toml")]);
+    linter.run().gives_up_on("accepted.json");
+    linter.clone().args(&["--write-baseline", &format!("{folder}/accepted.json")]).run().exits(0);
+    linter.run().exits(0).prints(&["baseline"]);
+    std::fs::write(format!("{folder}/system/index.json"), "{").unwrap();
+    linter.run().gives_up_on("index.json");
 }

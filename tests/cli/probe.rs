@@ -269,3 +269,13 @@ fn a_file_other_than_the_predicted_one_is_a_disagreement() {
     let command = layoutlint(&["probe", &Wheel::new("press", files).write(&scratch)]);
     command.run().exits(0).prints(&["differs", "press/lib/libquill.so.2", "press/other/libquill.so.2"]);
 }
+
+#[test]
+fn a_build_whose_python_is_absent_is_skipped_by_name() {
+    require!(Compiler, Python);
+    let (scratch, here) = (Scratch::new(), sample::package("press", &Elf::default()));
+    let future = Wheel { tag: "cp329-cp329-manylinux_2_34_x86_64".to_owned(), ..here.clone() }.write(&scratch);
+    let probe = |wheels: &[&str]| layoutlint(&["probe"]).args(wheels).env("UV_PYTHON_DOWNLOADS", "never").run();
+    probe(&[&here.write(&scratch), &future]).exits(0).prints(&["import press", "cp329-cp329", "skipped"]);
+    probe(&[&future]).gives_up_on("3.29");
+}

@@ -5,29 +5,10 @@ use std::path::Path;
 use crate::support::elf::Elf;
 use crate::support::files::Files;
 use crate::support::home::{Home, Tool};
-use crate::support::linter::{Linter, Report};
+use crate::support::index::{assert_complete, kit, lint, press, quill, releases};
 use crate::support::oci::gzip;
-use crate::support::sample::{LIBRARY, package};
 use crate::support::wheel::Wheel;
-
-/// Makes a test for each tool of each function named.
-macro_rules! with_each_tool {
-    ($($name:ident),+ $(,)?) => {$(
-        mod $name {
-            #[test]
-            fn pip() {
-                require!(Compiler, Pip);
-                super::$name(super::Tool::Pip);
-            }
-
-            #[test]
-            fn uv() {
-                require!(Compiler, Uv);
-                super::$name(super::Tool::Uv);
-            }
-        }
-    )+};
-}
+use crate::support::{Scratch, host, sample};
 
 with_each_tool!(
     the_newest_requirements_are_fetched_with_their_own,
@@ -40,41 +21,11 @@ with_each_tool!(
     lowest_says_when_no_old_version_can_be_installed,
     a_source_archive_is_never_built,
     the_tools_own_settings_make_it_write_nothing_in_the_checkout,
+    markers_are_those_of_the_wheels_python_at_every_depth,
+    the_glibc_is_that_of_the_base,
+    a_python_release_stands_for_its_latest_patch,
+    the_configuration_resolves_and_the_options_outrank_it,
 );
-
-/// Calls `quill_flush`.
-fn press(requirement: &str) -> Wheel {
-    let uses = [(LIBRARY.to_owned(), vec!["quill_flush".to_owned()])].into();
-    package("press", &Elf { uses, ..Elf::default() }.runpath("$ORIGIN/../quill")).requiring(requirement)
-}
-
-fn quill(version: &str, function: &str) -> Wheel {
-    let library = Elf { defines: vec![function.to_owned()], ..Elf::default() }.library(LIBRARY);
-    Wheel {
-        version: version.to_owned(),
-        ..Wheel::new("quill", Files::new().file(&format!("quill/{LIBRARY}"), library))
-    }
-}
-
-fn kit(requirement: &str) -> Wheel {
-    Wheel::new("print-kit", Files::new().file("kit.py", "")).requiring(requirement)
-}
-
-/// `quill_flush` came in 1.4.
-fn releases() -> Vec<Wheel> {
-    let old = ["0.9", "1.0", "1.2"].map(|version| quill(version, "quill_open"));
-    old.into_iter().chain(["1.4", "1.10", "2.0"].map(|version| quill(version, "quill_flush"))).collect()
-}
-
-fn lint(home: &Home, wheel: &Wheel, options: &[&str]) -> Linter {
-    home.layoutlint(&["wheel", &home.write(&format!("dist/{}", wheel.file_name()), wheel.zip())]).args(options)
-}
-
-#[track_caller]
-fn assert_complete(report: &Report) {
-    report.assert_clean();
-    assert!(report.unchecked.is_empty(), "{:?}", report.unchecked);
-}
 
 fn the_newest_requirements_are_fetched_with_their_own(tool: Tool) {
     let (home, wheel) = (Home::with_index(tool, &[releases(), vec![kit("quill")]].concat()), press("Print_Kit"));
@@ -178,6 +129,51 @@ fn the_tools_own_settings_make_it_write_nothing_in_the_checkout(tool: Tool) {
         linter.report().assert_only("loose-requirement", "quill");
         assert_eq!(std::fs::read_to_string(pins).unwrap(), "precious==1.0\n");
         assert!(!Path::new(&home.path("vendor")).exists());
+    }
+}
+
+fn markers_are_those_of_the_wheels_python_at_every_depth(tool: Tool) {
+    let kit = Wheel { tag: "py3-none-any".to_owned(), ..kit("quill<1.4; python_version >= '3.14'") };
+    let home = Home::with_index(tool, &[releases(), vec![kit.requiring("absent; python_version < '3.14'")]].concat());
+    let wheel = Wheel { tag: "cp314-abi3-manylinux_2_34_x86_64".to_owned(), ..press("print-kit") };
+    lint(&home, &wheel, &["--resolve"]).report().assert_only("undefined-symbol", "quill_flush");
+}
+
+fn the_glibc_is_that_of_the_base(tool: Tool) {
+    let tag = format!("cp38-abi3-manylinux_2_{}_x86_64", host::glibc_minor() + 1);
+    let home = Home::with_index(tool, &[quill("1.4", "quill_flush"), Wheel { tag, ..quill("2.0", "quill_open") }]);
+    let (scratch, python) = (Scratch::new(), Files::new().file("usr/bin/python3.11", Elf::default().program()));
+    let base = sample::healthy_image().layer(python.file("usr/lib/python3.11/os.py", "")).layout(&scratch);
+    lint(&home, &press("quill"), &["--resolve", "--base", &base]).report().assert_clean();
+}
+
+fn a_python_release_stands_for_its_latest_patch(tool: Tool) {
+    let newest = Wheel { headers: vec!["Requires-Python: >=3.11.4".to_owned()], ..quill("2.0", "quill_flush") };
+    let too_new = Wheel { headers: vec!["Requires-Python: >=3.12".to_owned()], ..quill("2.1", "quill_open") };
+    let home = Home::with_index(tool, &[quill("1.0", "quill_open"), newest, too_new]);
+    let wheel = Wheel { tag: "cp311-cp311-manylinux_2_34_x86_64".to_owned(), ..press("quill") };
+    assert_complete(&lint(&home, &wheel, &["--resolve"]).report());
+}
+
+fn the_configuration_resolves_and_the_options_outrank_it(tool: Tool) {
+    let home = Home::with_index(tool, &releases()[2..4]);
+    let wheel = press("quill<1.4; extra == 'old'").requiring("quill>=1.4; extra == 'new'");
+    lint(&home, &wheel, &["--resolve"]).run().prints(&["--extra"]);
+    home.write("layoutlint.toml", "resolve = true\nextras = ['old']\nstrict = true\n");
+    lint(&home, &wheel, &[]).report().assert_only("undefined-symbol", "quill_flush");
+    assert_complete(&lint(&home, &wheel, &["--extra=new"]).report());
+}
+
+#[test]
+fn a_checkouts_uv_settings_give_its_index_and_not_its_versions() {
+    require!(Compiler, Uv);
+    let home = Home::with_index(Tool::Uv, &[quill("1.4", "quill_flush"), quill("2.0", "quill_open")]);
+    for key in ["constraint-dependencies", "override-dependencies"] {
+        let settings = format!("[tool.uv]\nno-index = true\nfind-links = ['../index']\n{key} = ['quill<2']\n");
+        home.write("checkout/pyproject.toml", format!("[project]\nname = 'press'\nversion = '1'\n{settings}"));
+        let linter = lint(&home, &press("quill"), &["--resolve"]).without("UV_CONFIG_FILE");
+        std::fs::remove_file(home.path("uv.toml")).ok();
+        linter.confined_to(&home.path("checkout")).report().assert_only("undefined-symbol", "quill_flush");
     }
 }
 

@@ -163,3 +163,11 @@ fn a_wheel_that_is_not_a_zip_is_refused() {
     let name = "press-1.0-py3-none-any.whl";
     layoutlint(&["wheel", &scratch.file(name, b"<html>Not Found</html>")]).run().gives_up_on(name);
 }
+
+#[test]
+fn a_variant_wheel_is_read() {
+    require!(Compiler);
+    let (scratch, wheel) = (Scratch::new(), sample::importing_wheel());
+    let file = scratch.file(&wheel.file_name().replace(".whl", "-cu128.whl"), &wheel.zip());
+    layoutlint(&["wheel", &file]).report().assert_only("missing-library", LIBRARY);
+}

@@ -1,7 +1,7 @@
 //! Tests against a real Docker engine, which `.ci/docker` runs. They pull nothing.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::print_stderr)]
 
-#[allow(dead_code)]
+#[allow(dead_code, unused_macros)]
 #[macro_use]
 #[path = "../cli/support/mod.rs"]
 mod support;

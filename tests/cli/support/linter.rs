@@ -32,6 +32,11 @@ impl Linter {
         self
     }
 
+    pub fn without(mut self, key: &str) -> Self {
+        self.env.retain(|(own, _)| own != key);
+        self
+    }
+
     /// The bytes arrive through a pipe, which cannot be rewound.
     pub fn stdin(self, stdin: Vec<u8>) -> Self {
         Self { stdin, ..self }

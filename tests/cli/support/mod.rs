@@ -2,6 +2,8 @@
 
 #[macro_use]
 pub mod host;
+#[macro_use]
+pub mod index;
 
 pub mod confined;
 pub mod elf;

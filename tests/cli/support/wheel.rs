@@ -15,6 +15,9 @@ pub struct Wheel {
     pub version: String,
     pub tag: String,
     pub requires: Vec<String>,
+    /// Further lines of METADATA.
+    pub headers: Vec<String>,
+    pub generator: &'static str,
     pub files: Files,
     /// Whether it is packed by a tool that drops the execute bits.
     pub loses_modes: bool,
@@ -23,7 +26,16 @@ pub struct Wheel {
 impl Wheel {
     pub fn new(name: &str, files: Files) -> Self {
         let tag = "cp38-abi3-manylinux_2_34_x86_64".to_owned();
-        Self { name: name.to_owned(), version: "1.0".to_owned(), tag, requires: Vec::new(), files, loses_modes: false }
+        Self {
+            name: name.to_owned(),
+            version: "1.0".to_owned(),
+            tag,
+            requires: Vec::new(),
+            headers: Vec::new(),
+            generator: "tests",
+            files,
+            loses_modes: false,
+        }
     }
 
     pub fn requiring(mut self, requirement: &str) -> Self {
@@ -81,7 +93,9 @@ impl Wheel {
         let info = format!("{}.dist-info", self.stem());
         let mut metadata = format!("Metadata-Version: 2.3\nName: {}\nVersion: {}\n", self.name, self.version);
         metadata.extend(self.requires.iter().map(|requirement| format!("Requires-Dist: {requirement}\n")));
-        let wheel = format!("Wheel-Version: 1.0\nGenerator: tests\nRoot-Is-Purelib: false\nTag: {}\n", self.tag);
+        metadata.extend(self.headers.iter().map(|line| format!("{line}\n")));
+        let Self { generator, tag, .. } = self;
+        let wheel = format!("Wheel-Version: 1.0\nGenerator: {generator}\nRoot-Is-Purelib: false\nTag: {tag}\n");
         let files =
             self.files.clone().file(&format!("{info}/METADATA"), metadata).file(&format!("{info}/WHEEL"), wheel);
 
