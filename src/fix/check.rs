@@ -120,7 +120,7 @@ impl<'a> Fixer<'a> {
         let target = self.simulation.target();
         let one = |(place, (finding, _)): (usize, &(Finding, &Group))| {
             let is_wanted = finding.severity > Severity::Note && is_shown(finding);
-            is_wanted.then(|| self.checked(place).collect()).unwrap_or_default()
+            if is_wanted { self.checked(place).collect() } else { Vec::new() }
         };
         let checked: Vec<Vec<Vec<Edit>>> = self.findings.par_iter().enumerate().with_max_len(1).map(one).collect();
         let best: Vec<&Edit> = checked.iter().filter_map(|fixes| fixes.first()).flatten().collect();

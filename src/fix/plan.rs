@@ -89,10 +89,10 @@ impl Plans {
         edits.iter().for_each(|edit| self.add_edit(target, edit));
         for part in fixer.groups().flat_map(|group| &group.parts) {
             match (&part.remedy, part.remedy.as_ref().and_then(|_| member(target, &part.path))) {
-                (Some(Remedy::DropEntry { entry }), Some((wheel, name))) => {
-                    if !(entry.starts_with('/') && needs_the_host(diagnosis, &part.path, &edits)) {
-                        self.plan(wheel).members.entry(name).or_default().dropped.insert(entry.clone());
-                    }
+                (Some(Remedy::DropEntry { entry }), Some((wheel, name)))
+                    if !(entry.starts_with('/') && needs_the_host(diagnosis, &part.path, &edits)) =>
+                {
+                    self.plan(wheel).members.entry(name).or_default().dropped.insert(entry.clone());
                 }
                 (Some(Remedy::Retag { minor }), Some((wheel, _))) if part.severity > Severity::Note => {
                     let plan = self.plan(wheel);

@@ -93,8 +93,7 @@ impl<'a> Releases<'a> {
     /// `None` where it is pinned.
     fn allowed(resolving: &'a Resolving, target: &Target, supplier: &'a Wheel) -> Result<Option<Self>> {
         let of = |package| target.requirements(package, if package.reviewed { resolving.extras } else { &[] });
-        let requirements =
-            target.packages.iter().flat_map(|package| of(package)).filter(|own| own.name.as_ref() == supplier.name);
+        let requirements = target.packages.iter().flat_map(of).filter(|own| own.name.as_ref() == supplier.name);
         let ranges = requirements.filter_map(|requirement| match requirement.version_or_url? {
             VersionOrUrl::VersionSpecifier(range) => Some(range),
             VersionOrUrl::Url(_) => None,
