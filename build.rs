@@ -1,14 +1,15 @@
-//! Builds the two small programs that the probe runs inside a target, and fingerprints the code that turns bytes into
-//! facts, so that the cache never serves another scanner's results.
+//! Builds the parts that are written in C, and fingerprints the code that turns bytes into facts, so that the cache never
+//! serves another scanner's results.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 use std::path::Path;
 use std::process::Command;
 
-const SCANNER: [&str; 10] = [
+const SCANNER: [&str; 11] = [
     "src/elf",
     "src/gpu",
+    "src/inflate",
     "src/python",
     "src/scan",
     "src/source",
@@ -53,7 +54,16 @@ fn build_probe(out: &Path) -> io::Result<()> {
     compile(&sources.join("agent.c"), "agent.so", flags, &[&out.join("libc.so.6")])
 }
 
+fn keep_nss_out() {
+    let setting = |name: &str| std::env::var(format!("CARGO_CFG_TARGET_{name}")).unwrap_or_default();
+    if setting("ENV") == "gnu" && setting("FEATURE").contains("crt-static") {
+        println!("cargo::rerun-if-changed=src/nss.c");
+        cc::Build::new().file("src/nss.c").link_lib_modifier("+whole-archive").compile("nonss");
+    }
+}
+
 fn main() -> io::Result<()> {
+    keep_nss_out();
     build_probe(Path::new(&std::env::var_os("OUT_DIR").unwrap_or_default()))?;
     let mut hasher = DefaultHasher::new();
     for path in SCANNER.iter().map(Path::new).filter(|path| path.exists()) {

@@ -2,6 +2,7 @@
 //!
 //! `docs/code.md` is the map of these modules.
 
+mod budget;
 mod catalog;
 mod cli;
 mod diagnose;
@@ -11,11 +12,13 @@ mod fix;
 mod footprint;
 mod glob;
 mod gpu;
+mod inflate;
 mod interpret;
 mod limits;
 mod loader;
 mod model;
 mod paths;
+mod pipe;
 mod pipeline;
 mod policy;
 mod probe;

@@ -1,6 +1,8 @@
 //! One function for each fuzz target. The linter has no library, so its modules are included by path.
 #![allow(dead_code, unused_imports)]
 
+#[path = "../../src/budget.rs"]
+mod budget;
 #[path = "../../src/catalog/calls.rs"]
 mod calls;
 #[path = "../../src/elf/mod.rs"]
@@ -9,12 +11,16 @@ mod elf;
 mod glob;
 #[path = "../../src/gpu/mod.rs"]
 mod gpu;
+#[path = "../../src/inflate/mod.rs"]
+mod inflate;
 #[path = "../../src/model/ldcache.rs"]
 mod ldcache;
 #[path = "../../src/limits.rs"]
 mod limits;
 #[path = "../../src/paths.rs"]
 mod paths;
+#[path = "../../src/pipe.rs"]
+mod pipe;
 #[path = "../../src/python/mod.rs"]
 mod python;
 #[path = "../../src/text.rs"]
@@ -23,7 +29,6 @@ mod text;
 #[path = "../../src/source"]
 mod source {
     pub mod digest;
-    pub mod pipe;
     pub mod reference;
     pub mod slice;
     pub mod tar;
@@ -69,6 +74,34 @@ pub fn tar(data: &[u8]) {
             Err(_) => break,
         }
     }
+}
+
+/// The size of a chunk, and a stream: gzip if it starts so. zlib-rs must come to the same.
+pub fn inflate(data: &[u8]) {
+    use inflate::{Format, Inflate};
+    let [size, stream @ ..] = data else { return };
+    let format = if stream.starts_with(&[0x1f, 0x8b]) { Format::Gzip } else { Format::Deflate };
+    let all = |reader: &mut dyn Read| {
+        let mut bytes = Vec::new();
+        reader.read_to_end(&mut bytes).ok().map(|_| bytes)
+    };
+    let size = 16 + 4 * usize::from(*size);
+    let own = std::thread::scope(|scope| all(&mut Inflate::in_chunks(scope, stream, format, size).unwrap()));
+    let (mut rest, mut theirs) = (stream, Some(Vec::new()));
+    while let Some(mut bytes) = theirs.take() {
+        let member = match format {
+            Format::Gzip => all(&mut flate2::bufread::GzDecoder::new(&mut rest)),
+            Format::Deflate => all(&mut flate2::bufread::DeflateDecoder::new(&mut rest)),
+        };
+        theirs = member.map(|mut member| {
+            bytes.append(&mut member);
+            bytes
+        });
+        if format == Format::Deflate || rest.iter().all(|byte| *byte == 0) {
+            break;
+        }
+    }
+    assert!(own == theirs, "{:?} bytes against {:?}", own.map(|own| own.len()), theirs.map(|own| own.len()));
 }
 
 pub fn ldcache(data: &[u8]) {

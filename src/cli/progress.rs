@@ -1,5 +1,6 @@
 //! A progress bar on stderr, where that is a terminal.
 
+use std::io::Write;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
@@ -15,6 +16,11 @@ pub fn bar() -> ProgressBar {
         bar.enable_steady_tick(Duration::from_millis(120));
     }
     bar
+}
+
+/// Writes a line to stderr, above the bar.
+pub fn teller(bar: ProgressBar) -> Box<dyn Fn(&str) + Send + Sync> {
+    Box::new(move |line| drop(bar.suspend(|| writeln!(std::io::stderr(), "layoutlint: {line}"))))
 }
 
 impl Progress for ProgressBar {

@@ -63,11 +63,11 @@ impl Setup {
         }
         let limit = setting("LAYOUTLINT_CACHE_MIB", CACHE_MIB)?.saturating_mul(1 << 20);
         let timeout = Duration::from_secs(setting("LAYOUTLINT_TIMEOUT", TIMEOUT_SECONDS)?.clamp(1, 86_400));
-        let access =
-            Access { platform: options.platform.clone(), network: Network { plain_http: options.plain_http, timeout } };
+        let bar = progress::bar();
+        let network = Network { plain_http: options.plain_http, timeout, tell: progress::teller(bar.clone()) };
+        let access = Access { platform: options.platform.clone(), network };
         let cache =
             cache_folder().filter(|_| !options.no_cache).map(|folder| Cache::new(folder, limit, &catalog.marks()));
-        let bar = progress::bar();
         let scanner = Scanner::new(catalog.marks(), cache, Box::new(bar.clone()))?;
         let settings = Settings {
             catalog: Arc::new(catalog),

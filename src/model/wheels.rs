@@ -54,6 +54,17 @@ impl Wheel {
                 _ => None,
             })
         };
+        let backslashed = |suffixes: &[&str]| {
+            let mut names = entries.iter().map(|entry| &entry.path[1..]).filter(|name| name.contains('\\'));
+            match names.find(|name| suffixes.iter().any(|suffix| name.ends_with(suffix))) {
+                Some(name) => bail!(
+                    "{}: {name} has backslashes in place of slashes, which make no folders on Linux",
+                    text::from_path(&path)
+                ),
+                None => Ok(()),
+            }
+        };
+        backslashed(&[".dist-info\\METADATA"])?;
         let metadata = info_file("METADATA").map(|text| Metadata::parse(&text)).filter(|found| !found.name.is_empty());
         let no_metadata = || format!("{}: it is not a wheel: no .dist-info/METADATA names it", text::from_path(&path));
         let Metadata { name, version, mut requires, requires_python } = metadata.with_context(no_metadata)?;
@@ -69,6 +80,7 @@ impl Wheel {
         let field = |key| wheel.lines().filter_map(move |line| line.strip_prefix(key)).map(str::trim);
         let (tags, generator) =
             (stated.unwrap_or_else(|| WheelName::from_tags(field("Tag:"))), field("Generator:").collect());
+        backslashed(if tags.is_for_linux() { &[".py", ".so"] } else { &[] })?;
         let properties =
             info_file("variant.json").and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default();
         for line in requires.iter_mut().filter(|line| line.contains("variant_")) {

@@ -5,7 +5,7 @@ use std::io::IsTerminal;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::input::{ImageSource, Registry};
-use crate::source::{self, Consumer, Engine, Image, Network, Request, Slice};
+use crate::source::{self, Consumer, Image, Lookup, Network, Request, Slice};
 use crate::text::from_path;
 
 impl ImageSource {
@@ -13,7 +13,7 @@ impl ImageSource {
     pub fn read<C: Consumer>(
         &self,
         request: Request,
-        network: Network,
+        network: &Network,
         consumer: &C,
     ) -> Result<(String, Image<C::Output>)> {
         let tag = if let Self::Layout(_, tag) | Self::Archive(_, tag) = self { tag.as_deref() } else { None };
@@ -34,25 +34,23 @@ impl ImageSource {
                 ("stdin".to_owned(), "archive", source::read_stream(std::io::stdin(), &request, consumer))
             }
             Self::Named { name, reference, engine, registry } => {
-                let engines = if *engine { Engine::candidates(network.timeout) } else { Vec::new() };
-                let mut obstacle = engines.is_empty().then(|| "no Docker or Podman engine was found".to_owned());
-                let mut ask = |engine: &Engine| {
-                    engine.find(name, &request).unwrap_or_else(|error| {
-                        obstacle = Some(format!("{error:#}"));
-                        None
-                    })
+                let local = engine.then(|| source::look_up(name, &request, network.timeout));
+                let obstacle = match &local {
+                    Some(Err(error)) => format!("{error:#}"),
+                    Some(Ok(Lookup::NoEngine)) => "no Docker or Podman engine was found".to_owned(),
+                    _ => "the local engine has no such image".to_owned(),
                 };
-                let local = engines.iter().find_map(|engine| Some((engine, ask(engine)?)));
-                let obstacle = obstacle.unwrap_or_else(|| "the local engine has no such image".to_owned());
                 match (local, registry) {
-                    (Some((engine, found)), _) => {
-                        (name.clone(), "local engine", engine.read(found, &request, consumer))
-                    }
-                    (None, Registry::Forbidden) => bail!("{name}: {obstacle}"),
-                    (None, Registry::Mistyped) => {
+                    (Some(Ok(Lookup::Found(held))), _) => (name.clone(), "local engine", held.read(&request, consumer)),
+                    (_, Registry::Forbidden) => bail!("{name}: {obstacle}"),
+                    (_, Registry::Mistyped) => {
                         bail!("{name}: no such file or folder; docker://{name} would name an image in a registry")
                     }
-                    (None, Registry::Allowed) => {
+                    // The registry's tag may be another image than the one just built; a digest cannot be.
+                    (Some(Err(_)), _) if reference.digest.is_none() => {
+                        bail!("{name}: {obstacle}; docker://{name} would take the registry's image instead")
+                    }
+                    (_, Registry::Allowed) => {
                         let pulled = source::pull(reference, network, &request, consumer);
                         let explain =
                             |error| if *engine { anyhow::anyhow!("{error:#} (and {obstacle})") } else { error };

@@ -96,7 +96,7 @@ impl Opener {
     ) -> Result<(String, Image<C::Output>)> {
         let preferred = arch.unwrap_or_else(Arch::host).image_name();
         let request = Request { tag: None, platform: self.access.platform.as_deref(), preferred };
-        source.read(request, self.access.network, consumer)
+        source.read(request, &self.access.network, consumer)
     }
 
     /// Reads the image, and for the probe also makes it ready to run.

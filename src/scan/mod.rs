@@ -1,7 +1,6 @@
 //! One parallel pass over each stream, from bytes to the facts that the rest works on.
 
 mod binary;
-mod budget;
 mod cache;
 mod capture;
 mod disk;
@@ -19,8 +18,8 @@ pub use disk::{mount, prefetch};
 pub use installed::{DATA_FOLDER, installed};
 pub use member::is_read;
 
+use crate::budget::Budget;
 use crate::elf::Wanted;
-use budget::Budget;
 
 /// Told of the stored bytes that will be read, and of those that have been.
 pub trait Progress: Send + Sync {

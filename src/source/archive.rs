@@ -24,6 +24,8 @@ enum Item<T> {
     /// In a file that can be read at will.
     Stored(Slice),
     Small(Vec<u8>),
+    /// Neither a layer nor small, as an attestation may be. It streamed past with this limit.
+    Large(u64),
     /// A layer that has streamed past, with its digest and whether it was a plain tar.
     Consumed(Mutex<Result<T>>, Digest, bool),
 }
@@ -67,7 +69,9 @@ pub fn read_stream<C: Consumer>(stream: impl Read + Send, request: &Request, con
             let item = match link(&member) {
                 Some(link) => link,
                 None if matches!(member.kind, Kind::File) => {
-                    take(&mut reader, &member, consumer).with_context(|| member.path[1..].to_owned())?
+                    // Many large ones must not crowd out the manifests.
+                    let limit = if kept < limits::METADATA / 2 { limits::MANIFEST } else { 1 << 20 };
+                    take(&mut reader, &member, limit, consumer).with_context(|| member.path[1..].to_owned())?
                 }
                 None => continue,
             };
@@ -96,14 +100,19 @@ fn named_digest(path: &str, plain: bool) -> Option<Digest> {
     Digest::from_blob_path(path.trim_start_matches('/')).or_else(packed)
 }
 
-fn take<C: Consumer>(content: &mut (impl Read + Send), member: &tar::Member, consumer: &C) -> Result<Item<C::Output>> {
+fn take<C: Consumer>(
+    content: &mut (impl Read + Send),
+    member: &tar::Member,
+    limit: u64,
+    consumer: &C,
+) -> Result<Item<C::Output>> {
     let mut head = Vec::new();
     content.take(512).read_to_end(&mut head)?;
     let plain = Compression::sniff(&head) == Compression::None;
     let is_layer = !plain || head.is_empty() || tar::looks_like_tar(&head);
     let whole = Cursor::new(head).chain(content);
     if !is_layer {
-        return read_small(whole).map(Item::Small);
+        return if member.size > limit { Ok(Item::Large(limit)) } else { read_small(whole).map(Item::Small) };
     }
     consumer.expect(member.size);
     let mut hashed = Verified::new(whole, None);
@@ -133,6 +142,7 @@ impl<C: Consumer> Archive<'_, C> {
         match self.item(name)?.1 {
             Item::Stored(file) => Blob::local(file.clone(), digest).read_small(),
             Item::Small(bytes) => read_small(Verified::new(&bytes[..], digest)),
+            Item::Large(limit) => bail!("{name} is over the limit of {} MiB for metadata", limit >> 20),
             _ => bail!("{name} is not JSON"),
         }
     }
@@ -160,17 +170,34 @@ impl<C: Consumer> Archive<'_, C> {
 
     fn read(&self, request: &Request) -> Result<Image<C::Output>> {
         let has = |name: &str| self.items.contains_key(name);
-        // `docker save` writes both; its index may list platforms whose blobs it left out.
-        if has("/manifest.json") && !(has("/index.json") && request.platform.is_some()) {
-            self.read_docker(request)
-        } else if has("/index.json") {
-            image::read(self, &self.small("index.json", None)?, request, self.consumer)
-        } else {
-            bail!("it is not an OCI or docker archive: it has neither index.json nor manifest.json")
+        let indexed = || image::choose(self, &self.small("index.json", None)?, request);
+        if !has("/manifest.json") {
+            ensure!(
+                has("/index.json"),
+                "it is not an OCI or docker archive: it has neither index.json nor manifest.json"
+            );
+            return indexed()?.consume(self, self.consumer);
         }
+        // `docker save` writes both. manifest.json has one platform; the index may list some whose blobs it left out.
+        let Image { digest, config, layers: names } = self.choose_docker(request)?;
+        if has("/index.json") && !request.is_met_by(&config) {
+            match indexed() {
+                Ok(other) if request.is_met_by(&other.config) => return other.consume(self, self.consumer),
+                Err(error) if request.platform.is_some() => return Err(error),
+                _ => {}
+            }
+        }
+        request.check_platform(&config)?;
+        let size = |name| if let Ok((_, Item::Stored(file))) = self.item(name) { file.size() } else { 0 };
+        let sized: Vec<_> = names.iter().map(|name| (name, size(name))).collect();
+        let layers = image::consume_all(&sized, self.consumer, |name, _| {
+            self.consume(name, names.iter().position(|other| other == *name).and_then(|at| config.diff_ids().get(at)))
+        })?;
+        Ok(Image { digest, config, layers })
     }
 
-    fn read_docker(&self, request: &Request) -> Result<Image<C::Output>> {
+    /// Its layers are given by name.
+    fn choose_docker(&self, request: &Request) -> Result<Image<String>> {
         let listed: Vec<DockerManifest> = json::parse(&self.small("manifest.json", None)?).context("manifest.json")?;
         let tags: Vec<&String> = listed.iter().flat_map(|image| image.repo_tags.iter().flatten()).collect();
         let manifest = match (request.tag, &listed[..]) {
@@ -187,14 +214,11 @@ impl<C: Consumer> Archive<'_, C> {
         let name = &manifest.config;
         let bytes = self.small(name, named_digest(name, false)).with_context(|| format!("configuration {name}"))?;
         let config = Config::parse(&bytes).with_context(|| format!("configuration {name}"))?;
-        request.check_platform(&config)?;
-        let names = manifest.layers.as_deref().unwrap_or_default();
-        let size = |name| if let Ok((_, Item::Stored(file))) = self.item(name) { file.size() } else { 0 };
-        let sized: Vec<_> = names.iter().map(|name| (name, size(name))).collect();
-        let layers = image::consume_all(&sized, self.consumer, |name, _| {
-            self.consume(name, names.iter().position(|other| other == *name).and_then(|at| config.diff_ids().get(at)))
-        })?;
-        Ok(Image { digest: Digest::of(&bytes).to_string(), config, layers })
+        Ok(Image {
+            digest: Digest::of(&bytes).to_string(),
+            config,
+            layers: manifest.layers.clone().unwrap_or_default(),
+        })
     }
 }
 

@@ -1,6 +1,7 @@
 //! Answers a registry's challenge with the user's Docker or Podman login.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 use base64::Engine;
@@ -10,6 +11,7 @@ use url::Url;
 use super::blob::read_small;
 use super::http::{Client, Get};
 use super::reference::Reference;
+use super::variable::{docker_folder, folder, variable};
 
 /// The login for a registry, or what stood in the way of reading one.
 pub struct Login {
@@ -18,19 +20,30 @@ pub struct Login {
     obstacle: Option<String>,
 }
 
+/// In the order of containers-auth.json(5).
+fn podman_files() -> Vec<PathBuf> {
+    if let Some(file) = variable("REGISTRY_AUTH_FILE") {
+        return vec![file.into()];
+    }
+    let own = format!("/run/containers/{}", rustix::process::getuid().as_raw());
+    let session = variable("XDG_RUNTIME_DIR").map_or(own, |folder| format!("{folder}/containers"));
+    let lasting = folder("XDG_CONFIG_HOME", ".config").map(|folder| folder.join("containers"));
+    [session.into()].into_iter().chain(lasting).map(|folder: PathBuf| folder.join("auth.json")).collect()
+}
+
 impl Login {
     pub fn find(reference: &Reference) -> Self {
         let mut obstacle = None;
-        let (docker, podman) = (reference.logins(), [reference.namespaces(), reference.logins()].concat());
-        let readers = [docker_credential::get_credential, docker_credential::get_podman_credential];
-        for (read, servers) in readers.into_iter().zip([docker, podman]) {
+        let podman = [reference.namespaces(), reference.logins()].concat();
+        let docker = docker_folder().map(|folder| (folder.join("config.json"), reference.logins()));
+        for (file, servers) in docker.into_iter().chain(podman_files().into_iter().map(|file| (file, podman.clone()))) {
+            let Ok(logins) = std::fs::read(file) else { continue };
             for server in servers {
-                match read(&server) {
+                match docker_credential::get_credential_from_reader(&logins[..], &server) {
                     Ok(credential) => return Self { credential: Some(credential), obstacle: None },
                     Err(
-                        CredentialRetrievalError::NoCredentialConfigured | CredentialRetrievalError::ConfigNotFound,
+                        CredentialRetrievalError::NoCredentialConfigured | CredentialRetrievalError::ConfigReadError,
                     ) => {}
-                    Err(CredentialRetrievalError::ConfigReadError) => {}
                     Err(CredentialRetrievalError::HelperFailure { helper, .. }) => {
                         obstacle = Some(format!("the credential helper {helper} gave no login"));
                     }

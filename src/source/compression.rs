@@ -3,10 +3,11 @@
 use std::io::{self, BufRead, Read};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 
-use super::pipe::Pipe;
+use crate::inflate::{Format, Inflate};
 use crate::limits;
+use crate::pipe::Pipe;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Compression {
@@ -28,13 +29,26 @@ impl Compression {
     }
 }
 
-/// Calls `each` with the size of every read.
-pub struct Counted<R, F>(pub R, pub F);
+/// Calls `each` with the size of every read. An error from it ends the stream.
+struct Counted<R, F>(R, F);
 
 impl<R: Read, F: FnMut(u64) -> io::Result<()>> Read for Counted<R, F> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.0.read(buffer)?;
         self.1(count as u64).map(|()| count)
+    }
+}
+
+impl<R: BufRead, F: FnMut(u64) -> io::Result<()>> BufRead for Counted<R, F> {
+    fn fill_buf(&mut self) -> io::Result<&[u8]> {
+        self.1(0)?;
+        self.0.fill_buf()
+    }
+
+    fn consume(&mut self, count: usize) {
+        // The next `fill_buf` asks again.
+        let _ = self.1(count as u64);
+        self.0.consume(count);
     }
 }
 
@@ -52,9 +66,9 @@ impl<R: Read> Read for Whole<R> {
 
 /// Hands the unpacked stream to `work`, then drains it, so that checksums at its end are seen.
 ///
-/// Fetching and hashing, inflating, and `work` each have a thread: one huge gzip layer is the usual case.
+/// Other threads fetch, hash and decode it: one huge layer is the usual case.
 pub fn unpacked<T>(
-    stream: impl Read + Send,
+    mut stream: impl Read + Send,
     progress: &(dyn Fn(u64) + Sync),
     work: impl FnOnce(&mut (dyn BufRead + Send)) -> Result<T>,
 ) -> Result<T> {
@@ -73,16 +87,23 @@ pub fn unpacked<T>(
             false => Ok(()),
         }
     };
+    let mut head = Vec::new();
+    stream.by_ref().take(8).read_to_end(&mut head)?;
+    ensure!(!head.is_empty(), "it is empty");
+    let raw = Counted(head.as_slice().chain(stream), count_input);
     std::thread::scope(|scope| {
-        let mut raw = Pipe::spawn(scope, Counted(stream, count_input))?;
-        let mut plain = match Compression::sniff(raw.fill_buf()?) {
-            Compression::None => raw,
-            Compression::Gzip => {
-                Pipe::spawn(scope, Counted(Whole(flate2::bufread::MultiGzDecoder::new(raw)), check_output))?
+        let plain: Box<dyn BufRead + Send> = match Compression::sniff(&head) {
+            Compression::None => Box::new(Pipe::spawn(scope, raw)?),
+            Compression::Gzip => Box::new(Inflate::spawn(scope, raw, Format::Gzip)?),
+            Compression::Zstd => {
+                let mut decoder = zstd::Decoder::with_buffer(Pipe::spawn(scope, raw)?)?;
+                // As `zstd --long=31` writes. The default stops at 128 MiB.
+                decoder.window_log_max(31)?;
+                Box::new(Pipe::spawn(scope, Whole(decoder))?)
             }
-            Compression::Zstd => Pipe::spawn(scope, Counted(Whole(zstd::Decoder::with_buffer(raw)?), check_output))?,
             Compression::Unsupported(kind) => bail!("it is compressed with {kind}; only gzip and zstd are read"),
         };
+        let mut plain = Counted(plain, check_output);
         let result = work(&mut plain)?;
         io::copy(&mut plain, &mut io::sink())?;
         Ok(result)

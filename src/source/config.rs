@@ -1,7 +1,7 @@
 //! An image's configuration: what its processes start with, and how its layers came about.
 
 use anyhow::Result;
-use oci_spec::image::{ImageConfiguration, Os};
+use oci_spec::image::{ImageConfiguration, Os, Platform};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -17,7 +17,13 @@ impl Config {
 
     /// From an engine's answer to `inspect`, which has the same facts under other names.
     pub fn from_inspected(mut image: Value) -> Result<Self> {
-        for (from, to) in [("Architecture", "architecture"), ("Os", "os"), ("Config", "config"), ("RootFS", "rootfs")] {
+        for (from, to) in [
+            ("Architecture", "architecture"),
+            ("Os", "os"),
+            ("Variant", "variant"),
+            ("Config", "config"),
+            ("RootFS", "rootfs"),
+        ] {
             json::rename(&mut image, from, to);
         }
         if let Some(rootfs) = image.get_mut("rootfs") {
@@ -51,6 +57,12 @@ impl Config {
     /// An image that does not say is taken to be for Linux.
     pub fn os(&self) -> &Os {
         if *self.0.os() == Os::from("") { &Os::Linux } else { self.0.os() }
+    }
+
+    pub fn platform(&self) -> Platform {
+        let (mut platform, variant) = (Platform::default(), self.0.variant().clone().filter(|own| !own.is_empty()));
+        platform.set_os(self.os().clone()).set_architecture(self.0.architecture().clone()).set_variant(variant);
+        platform
     }
 
     pub fn variables(&self) -> impl Iterator<Item = (&str, &str)> {

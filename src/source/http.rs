@@ -2,23 +2,53 @@
 //!
 //! No error from here holds more of a URL than its host, since redirects carry signed queries.
 
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use ureq::config::ConfigBuilder;
 use ureq::tls::{RootCerts, TlsConfig};
+use ureq::typestate::AgentScope;
 use ureq::{Agent, Body, Proxy};
 use url::{Host, Url};
 
+use super::proxy;
+
 pub type Response = ureq::http::Response<Body>;
 
+/// In a row.
 pub const ATTEMPTS: u32 = 5;
 const MOST_REDIRECTS: usize = 10;
 const LONGEST_WAIT: Duration = Duration::from_secs(120);
 
-pub struct Client {
-    proxied: Agent,
-    direct: Agent,
-    plain_http: bool,
+pub struct Network {
+    pub plain_http: bool,
+    /// For each wait for the other side, and for the whole of anything but a layer.
+    pub timeout: Duration,
+    /// Tells the user why nothing moves.
+    pub tell: Box<dyn Fn(&str) + Send + Sync>,
+}
+
+pub struct Client<'a> {
+    agent: Agent,
+    network: &'a Network,
+}
+
+/// How many more tries one download has, whatever goes wrong with it.
+pub struct Retries(AtomicU32);
+
+impl Retries {
+    pub fn new() -> Self {
+        Self(10.into())
+    }
+
+    pub fn take(&self) -> bool {
+        self.0.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_ok()
+    }
+
+    pub fn grant(&self) {
+        self.0.fetch_add(1, Relaxed);
+    }
 }
 
 #[derive(Default)]
@@ -28,6 +58,21 @@ pub struct Get<'a> {
     pub headers: &'a [(&'a str, &'a str)],
     /// Makes it a POST.
     pub form: Option<&'a [(&'a str, &'a str)]>,
+    pub is_layer: bool,
+    pub retries: Option<&'a Retries>,
+}
+
+/// With no proxy, no redirects, and `timeout` for each wait.
+pub fn settings(timeout: Duration) -> ConfigBuilder<AgentScope> {
+    Agent::config_builder()
+        .http_status_as_error(false)
+        .max_redirects(0)
+        .proxy(None)
+        .user_agent(concat!("layoutlint/", env!("CARGO_PKG_VERSION")))
+        .timeout_resolve(Some(timeout))
+        .timeout_connect(Some(timeout))
+        .timeout_per_read(Some(timeout))
+        .timeout_per_write(Some(timeout))
 }
 
 pub fn is_loopback(url: &Url) -> bool {
@@ -47,22 +92,10 @@ pub fn back_off(attempt: u32) -> Duration {
     Duration::from_millis(250 << attempt)
 }
 
-impl Client {
-    /// `timeout` bounds each wait for the other side, not a whole download.
-    pub fn new(plain_http: bool, timeout: Duration) -> Self {
-        let agent = |proxy| {
-            let config = Agent::config_builder()
-                .http_status_as_error(false)
-                .max_redirects(0)
-                .user_agent(concat!("layoutlint/", env!("CARGO_PKG_VERSION")))
-                .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build())
-                .timeout_resolve(Some(timeout))
-                .timeout_connect(Some(timeout))
-                .timeout_per_read(Some(timeout))
-                .timeout_per_write(Some(timeout));
-            config.proxy(proxy).build().new_agent()
-        };
-        Self { proxied: agent(Proxy::try_from_env()), direct: agent(None), plain_http }
+impl<'a> Client<'a> {
+    pub fn new(network: &'a Network) -> Self {
+        let tls = TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build();
+        Self { agent: settings(network.timeout).tls_config(tls).build().new_agent(), network }
     }
 
     /// Follows redirects, and returns the response with whether it came from the first URL's origin.
@@ -81,11 +114,12 @@ impl Client {
 
     fn with_retries(&self, url: &Url, request: &Get, is_home: bool) -> Result<Response> {
         let host = url.host_str().unwrap_or_default();
-        let is_allowed = url.scheme() == "https" || (url.scheme() == "http" && (self.plain_http || is_loopback(url)));
+        let is_allowed =
+            url.scheme() == "https" || (url.scheme() == "http" && (self.network.plain_http || is_loopback(url)));
         ensure!(is_allowed, "it refers to {host} without TLS; --plain-http allows that");
-        let mut attempt = 0;
+        let (proxy, mut attempt) = (if is_loopback(url) { None } else { proxy::for_url(url)? }, 0);
         loop {
-            let result = self.once(url, request, is_home);
+            let result = self.once(url, request, is_home, proxy.clone());
             let wait = match &result {
                 Ok(response) if matches!(response.status().as_u16(), 408 | 429 | 500 | 502 | 503 | 504) => {
                     Some(retry_after(response).unwrap_or(back_off(attempt)))
@@ -94,22 +128,31 @@ impl Client {
                 _ => None,
             };
             attempt += 1;
-            match wait.filter(|wait| attempt < ATTEMPTS && *wait <= LONGEST_WAIT) {
-                Some(wait) => std::thread::sleep(wait),
-                None => return result.map_err(|error| anyhow!("cannot reach {host}: {}", describe(&error))),
+            let may_wait = |wait: &Duration| attempt < ATTEMPTS && *wait <= LONGEST_WAIT;
+            let Some(wait) = wait.filter(|wait| may_wait(wait) && request.retries.is_none_or(Retries::take)) else {
+                return result.map_err(|error| anyhow!("cannot reach {host}: {}", describe(&error)));
+            };
+            if let Some(response) = result.ok().filter(|own| retry_after(own).is_some() && !wait.is_zero()) {
+                let (status, seconds) = (response.status().as_u16(), wait.as_secs_f32().ceil());
+                (self.network.tell)(&format!("{host} answers with status {status}; waiting {seconds} s, as it asks"));
             }
+            std::thread::sleep(wait);
         }
     }
 
-    pub fn once(&self, url: &Url, request: &Get, is_home: bool) -> Result<Response, ureq::Error> {
-        let agent = if is_loopback(url) { &self.direct } else { &self.proxied };
+    pub fn once(&self, url: &Url, request: &Get, is_home: bool, proxy: Option<Proxy>) -> Result<Response, ureq::Error> {
+        let (agent, deadline) = (&self.agent, (!request.is_layer).then_some(self.network.timeout));
         let authorization = request.authorization.filter(|_| is_home).map(|value| ("authorization", value));
         let headers = request.headers.iter().copied().chain(authorization);
         match request.form.filter(|_| is_home) {
             Some(form) => {
-                headers.fold(agent.post(url.as_str()), |call, (k, v)| call.header(k, v)).send_form(form.iter().copied())
+                let call = agent.post(url.as_str()).config().proxy(proxy).timeout_global(deadline).build();
+                headers.fold(call, |call, (name, value)| call.header(name, value)).send_form(form.iter().copied())
             }
-            None => headers.fold(agent.get(url.as_str()), |call, (name, value)| call.header(name, value)).call(),
+            None => {
+                let call = agent.get(url.as_str()).config().proxy(proxy).timeout_global(deadline).build();
+                headers.fold(call, |call, (name, value)| call.header(name, value)).call()
+            }
         }
     }
 }

@@ -54,13 +54,8 @@ pub trait Store<T>: Sync {
     fn layer(&self, digest: &Digest, size: u64) -> Result<T>;
 }
 
-/// Follows `root`, an index or a manifest, down to one image and consumes its layers.
-pub fn read<C: Consumer>(
-    store: &dyn Store<C::Output>,
-    root: &[u8],
-    request: &Request,
-    consumer: &C,
-) -> Result<Image<C::Output>> {
+/// Follows `root`, an index or a manifest, down to one image, whose layers are given by digest and size.
+pub fn choose<T>(store: &dyn Store<T>, root: &[u8], request: &Request) -> Result<Image<(Digest, u64)>> {
     let digest_of = |descriptor: &Descriptor| Digest::parse(descriptor.digest().as_ref());
     let (mut document, mut digest) = (Document::parse(root)?, Digest::of(root));
     for depth in 0.. {
@@ -81,8 +76,14 @@ pub fn read<C: Consumer>(
     request.check_platform(&config)?;
     let layers: Vec<_> =
         manifest.layers().iter().map(|layer| Ok((digest_of(layer)?, layer.size()))).collect::<Result<_>>()?;
-    let layers = consume_all(&layers, consumer, |digest, size| store.layer(digest, size))?;
     Ok(Image { digest: digest.to_string(), config, layers })
+}
+
+impl Image<(Digest, u64)> {
+    pub fn consume<C: Consumer>(self, store: &dyn Store<C::Output>, consumer: &C) -> Result<Image<C::Output>> {
+        let layers = consume_all(&self.layers, consumer, |digest, size| store.layer(digest, size))?;
+        Ok(Image { digest: self.digest, config: self.config, layers })
+    }
 }
 
 /// Reads each distinct layer once, in parallel and largest first.
@@ -91,7 +92,7 @@ pub fn consume_all<K: Clone + PartialEq + Sync + std::fmt::Display, C: Consumer>
     consumer: &C,
     read: impl Fn(&K, u64) -> Result<C::Output> + Sync,
 ) -> Result<Vec<C::Output>> {
-    /// Each holds two pipes, so this bounds memory on machines with many cores.
+    /// Each holds buffers and threads, so this bounds memory on machines with many cores.
     const AT_ONCE: usize = 6;
     ensure!(layers.len() <= limits::LAYERS, "it has more than the limit of {} layers", limits::LAYERS);
     let first_like = |index: usize| layers.iter().position(|layer| layer.0 == layers[index].0).unwrap_or(index);

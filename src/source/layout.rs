@@ -42,5 +42,6 @@ pub fn read_layout<C: Consumer>(folder: &Path, request: &Request, consumer: &C) 
         let index = Blob::local(Slice::open(&folder.join("index.json"))?, None).read_small()?;
         json::parse::<serde::de::IgnoredAny>(&index).map(|_| index)
     };
-    image::read(&Layout { folder, consumer }, &read_index().context("index.json")?, request, consumer)
+    let layout = Layout { folder, consumer };
+    image::choose(&layout, &read_index().context("index.json")?, request)?.consume(&layout, consumer)
 }

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail, ensure};
 use oci_spec::image::{
-    ANNOTATION_REF_NAME, Descriptor, Digest, ImageIndex, ImageManifest, Os, Platform, SCHEMA_VERSION,
+    ANNOTATION_REF_NAME, Arch, Descriptor, Digest, ImageIndex, ImageManifest, Os, Platform, SCHEMA_VERSION,
 };
 use serde_json::{Value, json};
 
@@ -71,15 +71,15 @@ pub fn answers_to(name: &str, tag: &str) -> bool {
     name.strip_suffix(tag).is_some_and(|rest| rest.is_empty() || rest.ends_with([':', '/']))
 }
 
-fn is_platform(platform: &Platform, wanted: &str) -> bool {
-    let mut parts = wanted.strip_prefix("linux/").unwrap_or(wanted).split('/');
-    let architecture = match parts.next() {
-        Some("x86_64") => "amd64",
-        Some("aarch64") => "arm64",
-        other => other.unwrap_or_default(),
-    };
-    let variant_fits = parts.next().zip(platform.variant().as_deref()).is_none_or(|(wanted, own)| wanted == own);
-    *platform.os() == Os::Linux && *platform.architecture() == architecture.into() && variant_fits
+fn level(platform: &Platform) -> Vec<u64> {
+    let base = if *platform.architecture() == Arch::ARM64 { 8 } else { 1 };
+    platform.variant().as_deref().filter(|own| !own.is_empty()).map_or_else(|| vec![base], text::numbers)
+}
+
+/// As in containerd, a machine of one variant also runs the images for those below it.
+fn runs_on(image: &Platform, machine: &Platform) -> bool {
+    let is_low_enough = machine.variant().is_none() || level(image) <= level(machine);
+    *image.os() == Os::Linux && image.architecture() == machine.architecture() && is_low_enough
 }
 
 fn spell(platform: &Platform) -> String {
@@ -88,12 +88,30 @@ fn spell(platform: &Platform) -> String {
 }
 
 impl Request<'_> {
+    /// The platform that is asked for, or else the preferred one.
+    pub fn wanted(&self) -> Platform {
+        let text = self.platform.unwrap_or(self.preferred);
+        let mut parts = text.strip_prefix("linux/").unwrap_or(text).split('/');
+        let architecture = match parts.next() {
+            Some("x86_64") => "amd64",
+            Some("aarch64") => "arm64",
+            other => other.unwrap_or_default(),
+        };
+        let mut wanted = Platform::default();
+        wanted.set_os(Os::Linux).set_architecture(architecture.into()).set_variant(parts.next().map(Into::into));
+        wanted
+    }
+
+    pub fn is_met_by(&self, config: &Config) -> bool {
+        runs_on(&config.platform(), &self.wanted())
+    }
+
     pub fn check_platform(&self, config: &Config) -> Result<()> {
         ensure!(*config.os() == Os::Linux, "it is an image for {}, and only Linux is supported", config.os());
-        let mut own = Platform::default();
-        own.set_os(Os::Linux).set_architecture(config.architecture().as_str().into());
         match self.platform {
-            Some(wanted) if !is_platform(&own, wanted) => bail!("it has no {wanted} image, only {}", spell(&own)),
+            Some(wanted) if !self.is_met_by(config) => {
+                bail!("it has no {wanted} image, only {}", spell(&config.platform()))
+            }
             _ => Ok(()),
         }
     }
@@ -123,9 +141,12 @@ pub fn choose_tag(listed: Vec<Descriptor>, tag: Option<&str>) -> Result<Vec<Desc
 pub fn choose_platform(mut listed: Vec<Descriptor>, request: &Request) -> Result<Descriptor> {
     // Attestations are listed as unknown/unknown.
     listed.retain(|entry| entry.platform().as_ref().is_none_or(|platform| *platform.os() != Os::from("unknown")));
-    let wanted = request.platform.unwrap_or(request.preferred);
-    let exact =
-        listed.iter().find(|entry| entry.platform().as_ref().is_some_and(|platform| is_platform(platform, wanted)));
+    let (wanted, machine) = (request.platform.unwrap_or(request.preferred), request.wanted());
+    let fit = listed.iter().filter_map(|entry| Some((entry, entry.platform().as_ref()?)));
+    let fit = fit.filter(|(_, own)| runs_on(own, &machine)).map(|(entry, own)| (entry, level(own)));
+    // The nearest to the variant that is named, or else the most basic.
+    let exact = fit.min_by(|(_, a), (_, b)| if machine.variant().is_some() { b.cmp(a) } else { a.cmp(b) });
+    let exact = exact.map(|(entry, _)| entry);
     let unlabelled = || listed.iter().find(|entry| entry.platform().is_none());
     let only = || listed.first().filter(|_| listed.len() == 1 && request.platform.is_none());
     let offered: Vec<String> = listed.iter().filter_map(|entry| entry.platform().as_ref().map(spell)).collect();

@@ -2,7 +2,6 @@
 
 use std::io::{self, Read};
 use std::sync::{LazyLock, Mutex, OnceLock};
-use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
 use oci_spec::image::{MediaType, ToDockerV2S2};
@@ -11,7 +10,7 @@ use url::Url;
 use super::auth::Login;
 use super::blob::{Blob, read_small};
 use super::digest::{Digest, Verified};
-use super::http::{self, Client, Get, Response};
+use super::http::{self, Client, Get, Network, Response, Retries};
 use super::image::{self, Consumer, Image, Store};
 use super::manifest::Request;
 use super::reference::Reference;
@@ -23,14 +22,11 @@ static MANIFEST_TYPES: LazyLock<String> = LazyLock::new(|| {
     oci.iter().map(MediaType::as_ref).chain(docker).collect::<Vec<_>>().join(", ")
 });
 
-#[derive(Clone, Copy)]
-pub struct Network {
-    pub plain_http: bool,
-    pub timeout: Duration,
-}
+/// A download earns one more retry each time that it gets this much further.
+const RETRY_EARNED: u64 = 16 << 20;
 
 struct Registry<'a, C> {
-    client: Client,
+    client: Client<'a>,
     base: Url,
     reference: &'a Reference,
     login: OnceLock<Login>,
@@ -40,16 +36,16 @@ struct Registry<'a, C> {
 
 pub fn pull<C: Consumer>(
     reference: &Reference,
-    network: Network,
+    network: &Network,
     request: &Request,
     consumer: &C,
 ) -> Result<Image<C::Output>> {
-    let client = Client::new(network.plain_http, network.timeout);
+    let client = Client::new(network);
     let base = base_url(&client, reference, network.plain_http)?;
     let registry =
         Registry { client, base, reference, login: OnceLock::new(), authorization: Mutex::default(), consumer };
     let root = registry.document("manifests", &reference.version(), reference.digest.clone())?;
-    image::read(&registry, &root, request, consumer)
+    image::choose(&registry, &root, request)?.consume(&registry, consumer)
 }
 
 /// TLS, unless the user says otherwise or a registry on this machine does not speak it.
@@ -58,7 +54,7 @@ fn base_url(client: &Client, reference: &Reference, plain_http: bool) -> Result<
         Url::parse(&format!("{scheme}://{}/v2/", reference.host())).context("its registry's host name is not valid")
     };
     let secure = with("https")?;
-    let speaks_tls = || match client.once(&secure, &Get::default(), true) {
+    let speaks_tls = || match client.once(&secure, &Get::default(), true, None) {
         Ok(_) => true,
         Err(error) => http::describe(&error).contains("certificate"),
     };
@@ -66,9 +62,9 @@ fn base_url(client: &Client, reference: &Reference, plain_http: bool) -> Result<
 }
 
 impl<C> Registry<'_, C> {
-    fn get(&self, kind: &str, name: &str, headers: &[(&str, &str)]) -> Result<Response> {
+    fn get(&self, kind: &str, name: &str, request: &Get) -> Result<Response> {
         let url = self.base.join(&format!("{}/{kind}/{name}", self.reference.repository()))?;
-        let send = |authorization: Option<&str>| self.client.get(&url, &Get { authorization, headers, form: None });
+        let send = |authorization: Option<&str>| self.client.get(&url, &Get { authorization, ..*request });
         let known = self.authorization.lock().ok().and_then(|known| known.clone());
         let (mut response, is_home) = send(known.as_deref())?;
         let login = || self.login.get_or_init(|| Login::find(self.reference));
@@ -113,9 +109,7 @@ impl<C: Consumer> Store<C::Output> for Registry<'_, C> {
     }
 
     fn layer(&self, digest: &Digest, size: u64) -> Result<C::Output> {
-        let open = || {
-            Ok(Box::new(Download::start(self, "blobs", digest.to_string(), Some(size).filter(|size| *size > 0))?) as _)
-        };
+        let open = || Ok(Box::new(Download::start(self, "blobs", digest.to_string(), Some(size))?) as _);
         self.consumer.consume(Blob::once(size, Some(digest.clone()), open))
     }
 }
@@ -125,16 +119,19 @@ struct Download<'r, 'a, C> {
     registry: &'r Registry<'a, C>,
     kind: &'r str,
     name: String,
+    /// A layer's, which is 0 where its manifest does not say.
     size: Option<u64>,
     position: u64,
     body: Box<dyn Read + Send>,
     /// Breaks since the last progress.
     breaks: u32,
+    retries: Retries,
 }
 
 impl<'r, 'a, C> Download<'r, 'a, C> {
     fn start(registry: &'r Registry<'a, C>, kind: &'r str, name: String, size: Option<u64>) -> Result<Self> {
-        let mut download = Self { registry, kind, name, size, position: 0, body: Box::new(io::empty()), breaks: 0 };
+        let (body, retries) = (Box::new(io::empty()), Retries::new());
+        let mut download = Self { registry, kind, name, size, position: 0, body, breaks: 0, retries };
         download.connect()?;
         Ok(download)
     }
@@ -143,7 +140,9 @@ impl<'r, 'a, C> Download<'r, 'a, C> {
         let range = format!("bytes={}-", self.position);
         let mut headers = vec![("accept", if self.kind == "manifests" { MANIFEST_TYPES.as_str() } else { "*/*" })];
         headers.extend((self.position > 0).then_some(("range", range.as_str())));
-        let response = self.registry.get(self.kind, &self.name, &headers)?;
+        let (is_layer, retries) = (self.size.is_some(), Some(&self.retries));
+        let request = Get { headers: &headers, is_layer, retries, ..Get::default() };
+        let response = self.registry.get(self.kind, &self.name, &request)?;
         // A server may ignore the range and start over.
         let stated =
             http::header(&response, "content-range").and_then(|range| crate::text::numbers(range).first().copied());
@@ -172,16 +171,19 @@ impl<C> Read for Download<'_, '_, C> {
                 Ok(0) if !buffer.is_empty() && self.size.is_some_and(|size| self.position < size) => {
                     io::ErrorKind::UnexpectedEof.into()
                 }
-                Ok(count) if self.size.is_some_and(|size| self.position + count as u64 > size) => {
+                Ok(count) if self.size.is_some_and(|size| size > 0 && self.position + count as u64 > size) => {
                     return Err(io::Error::other("the registry sends more than the manifest says"));
                 }
                 Ok(count) => {
+                    if self.position % RETRY_EARNED + count as u64 >= RETRY_EARNED {
+                        self.retries.grant();
+                    }
                     (self.position, self.breaks) = (self.position + count as u64, 0);
                     return Ok(count);
                 }
                 Err(error) => error,
             };
-            if self.breaks + 1 >= http::ATTEMPTS {
+            if self.breaks + 1 >= http::ATTEMPTS || !self.retries.take() {
                 return Err(io::Error::other(anyhow!(
                     "the download keeps breaking off at byte {}: {error}",
                     self.position

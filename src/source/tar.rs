@@ -8,8 +8,8 @@ use std::ops::Range;
 use anyhow::{Context, Result, bail, ensure};
 use tar::{EntryType, GnuExtSparseHeader, GnuSparseHeader, Header, PaxExtensions};
 
-use super::pipe::fill;
 use super::slice::Slice;
+use crate::pipe::fill;
 use crate::{limits, paths, text};
 
 const BLOCK: u64 = 512;
@@ -142,7 +142,7 @@ impl<R: Input> Reader<R> {
         let mut block = [0; BLOCK as usize];
         let length = fill(&mut self.input, &mut block)?;
         if block.iter().all(|byte| *byte == 0) {
-            return Ok(None);
+            return self.check_rest().map(|()| None);
         }
         match (length == block.len(), is_sound(&block)) {
             (true, true) => {}
@@ -153,6 +153,16 @@ impl<R: Input> Reader<R> {
         self.position = self.end + padding + BLOCK;
         self.end = self.position;
         Ok(Some(block))
+    }
+
+    /// Engines stop at the end mark, so files that were appended after it are silently lost.
+    fn check_rest(&mut self) -> Result<()> {
+        let mut rest = [0; 32 << 10];
+        while let length @ 1.. = fill(&mut self.input, &mut rest)? {
+            let is_padding = rest[..length].iter().fold(0, |all, byte| all | byte) == 0;
+            ensure!(is_padding, "data follows the tar's end mark, where an engine would stop reading");
+        }
+        Ok(())
     }
 
     fn raw(&mut self, buffer: &mut [u8]) -> io::Result<()> {

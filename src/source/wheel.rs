@@ -8,8 +8,12 @@ use flate2::CrcReader;
 use zip::{CompressionMethod, ZipArchive};
 
 use super::slice::Slice;
+use crate::inflate::{Format, Inflate};
 use crate::limits::{self, Folders};
 use crate::text;
+
+/// A member that is smaller than this, as it is stored, is done before threads and their buffers have paid off.
+const WORTH_THREADS: u64 = 8 << 20;
 
 pub struct Wheel {
     file: Slice,
@@ -108,22 +112,25 @@ impl Wheel {
 
     /// Hands a member's content to `work`, then reads the rest and checks its size and CRC.
     pub fn with_member<T>(&self, member: &Member, work: impl FnOnce(&mut dyn Read) -> Result<T>) -> Result<T> {
-        let read = || {
+        let read = std::thread::scope(|scope| {
             let header = self.file.part(member.header, 30).head(30)?;
             let &[b'P', b'K', 3, 4, .., a, b, c, d] = &header[..] else { bail!("its header is damaged") };
             let start =
                 member.header + 30 + u64::from(u16::from_le_bytes([a, b])) + u64::from(u16::from_le_bytes([c, d]));
-            let capacity = member.packed_size.clamp(1, 256 << 10) as usize;
-            let packed = BufReader::with_capacity(capacity, self.file.part(start, member.packed_size));
-            let plain: Box<dyn Read> =
-                if member.deflated { Box::new(flate2::bufread::DeflateDecoder::new(packed)) } else { Box::new(packed) };
+            let packed = self.file.part(start, member.packed_size);
+            let buffered = |packed| BufReader::with_capacity(member.packed_size.clamp(1, 256 << 10) as usize, packed);
+            let plain: Box<dyn Read> = match (member.deflated, member.packed_size) {
+                (false, _) => Box::new(buffered(packed)),
+                (true, ..WORTH_THREADS) => Box::new(flate2::bufread::DeflateDecoder::new(buffered(packed))),
+                (true, _) => Box::new(Inflate::spawn(scope, packed, Format::Deflate)?),
+            };
             let mut content = CrcReader::new(plain).take(member.size);
             let result = work(&mut content)?;
             io::copy(&mut content, &mut io::sink())?;
             ensure!(content.limit() == 0, "it is shorter than the archive says");
             ensure!(content.get_ref().crc().sum() == member.crc, "it is damaged: its checksum is wrong");
             Ok(result)
-        };
-        read().with_context(|| member.name.clone())
+        });
+        read.with_context(|| member.name.clone())
     }
 }

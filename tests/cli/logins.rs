@@ -77,6 +77,18 @@ fn podmans_login_is_used_where_docker_has_none() {
 }
 
 #[test]
+fn podmans_login_is_found_for_the_session_and_in_the_home() {
+    require!(Compiler);
+    let registry = private();
+    for file in ["run/containers/auth.json", ".config/containers/auth.json"] {
+        let home = Home::new();
+        home.write("run/containers/auth.json", login("other.invalid", "another").to_string());
+        home.write(file, login(&registry.address, PASSWORD).to_string());
+        home.image(&registry.image()).without("REGISTRY_AUTH_FILE").run().exits(0);
+    }
+}
+
+#[test]
 fn podmans_login_for_a_namespace_wins_over_that_for_its_registry() {
     require!(Compiler);
     let (home, registry) = (Home::new(), private());

@@ -33,6 +33,7 @@ mod names;
 mod nvidia;
 mod options;
 mod packages;
+mod platforms;
 mod probe;
 mod probe_calls;
 mod probe_images;

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 use serde_json::json;
 
 use crate::support::home::Home;
+use crate::support::host;
 use crate::support::http::{Reply, Server};
 use crate::support::image::Image;
 use crate::support::oci::Packed;
@@ -25,7 +26,7 @@ impl Engine {
             let held = held.lock().unwrap();
             let Some(image) = held.as_ref() else { return Reply::status(404) };
             let (config, id) = (&image.config, digest(image.config.to_string().as_bytes()));
-            if request.path == format!("/images/{id}/get") {
+            if request.path.starts_with(&format!("/images/{id}/get")) {
                 return Reply::new(200, image.new_docker_archive().tar());
             }
             let inspected = json!({
@@ -51,7 +52,7 @@ fn a_path_wins_over_the_engine_which_wins_over_the_registry() {
     let (home, registry) = (Home::new(), Repository::holding(&healthy_image()).serve());
     let (engine, name) = (Engine::start(&home, None), registry.image());
     home.image(&name).run().exits(0).prints(&["(registry"]);
-    assert_eq!(engine.server.requests("")[0].path, format!("/images/{name}/json"));
+    assert_eq!(engine.server.requests("")[1].path, format!("/images/{name}/json"));
     let pulled = registry.requests("").len();
 
     *engine.image.lock().unwrap() = Some(Packed::new(&broken_image()));
@@ -115,12 +116,50 @@ fn the_engines_image_for_another_platform_is_passed_over() {
 }
 
 #[test]
-fn an_engine_that_fails_is_mentioned_only_if_the_registry_fails_too() {
+fn an_engine_that_cannot_be_asked_does_not_leave_a_tag_to_the_registry() {
     require!(Compiler);
-    let (home, registry) = (Home::new(), Repository::holding(&healthy_image()).serve());
+    let (home, repository) = (Home::new(), Repository::holding(&healthy_image()));
+    let (digest, registry) = (repository.tags["1"].clone(), repository.serve());
     Server::on_socket(&home.path("engine.sock"), |_| Reply::status(500));
-    assert_eq!(home.image(&registry.image()).run().exits(0).stderr, "");
-    home.image(&registry.name(":2")).run().gives_up_on("engine.sock: it answers with status 500");
+    let (plain, lint) = (Server::start(|_| Reply::status(404)), || home.image(&registry.image()));
+    home.program("ssh", "echo 'me@builder: Permission denied (publickey).' >&2; exit 255");
+    lint().run().gives_up_on("engine.sock: it answers with status 500; docker://");
+    lint().env("DOCKER_HOST", "ssh://me@builder.invalid").run().gives_up_on("Permission denied (publickey)");
+    lint()
+        .env("DOCKER_HOST", &format!("tcp://{}", plain.address))
+        .env("DOCKER_TLS_VERIFY", "1")
+        .run()
+        .gives_up_on("the engine at");
+    lint().env("DOCKER_HOST", "fd://").run().gives_up_on("fd:// is not supported");
+    lint().without("DOCKER_HOST").env("DOCKER_CONTEXT", "gone").run().gives_up_on("`gone` does not exist");
+    assert!(registry.requests("").is_empty());
+    home.image(&registry.name(&format!("@{digest}"))).run().exits(0).prints(&["(registry"]);
+    lint().env("DOCKER_HOST", &format!("tcp://{}", plain.address)).run().exits(0).prints(&["(registry"]);
+}
+
+#[test]
+fn an_engine_is_reached_through_ssh() {
+    require!(Compiler, Python);
+    let home = Home::new();
+    let _engine = Engine::start(&home, Some(&broken_image()));
+    let relay = "import os, shutil, socket, sys; s = socket.socket(socket.AF_UNIX); s.connect('engine.sock'); \
+        s.sendall(os.read(0, 9999)); shutil.copyfileobj(s.makefile('rb'), sys.stdout.buffer)";
+    home.program("ssh", &format!("echo \"$*\" >asked; exec '{}' -c \"{relay}\"", host::python()));
+    let linter = home.image("docker-daemon:press").env("DOCKER_HOST", "ssh://me@builder.invalid:2222/run/own.sock");
+    linter.report().assert_only("missing-library", LIBRARY);
+    let asked = std::fs::read_to_string(home.path("asked")).unwrap().replace('\'', "");
+    assert_eq!(asked, "-T -l me -p 2222 -- builder.invalid docker --host=unix:///run/own.sock system dial-stdio\n");
+}
+
+#[test]
+fn the_engine_is_asked_for_the_platform() {
+    require!(Compiler);
+    let home = Home::new();
+    let engine = Engine::start(&home, Some(&healthy_image()));
+    home.image("docker-daemon:press").args(&["--platform=linux/amd64/v3"]).report().assert_clean();
+    let asked = |path| serde_json::from_str(&engine.server.requests(path)[0].field("platform").unwrap()).ok();
+    assert_eq!(asked("/json"), Some(json!({ "os": "linux", "architecture": "amd64", "variant": "v3" })));
+    assert_eq!(asked("/get"), Some(json!({ "os": "linux", "architecture": "amd64" })));
 }
 
 #[test]

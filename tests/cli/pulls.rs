@@ -171,6 +171,33 @@ fn a_registry_that_stays_silent_is_given_up() {
 }
 
 #[test]
+fn a_wait_that_the_registry_asks_for_is_announced() {
+    require!(Compiler);
+    let registry = faulty(|all, request| match request.repeat {
+        0 => Reply::status(429).header("Retry-After", "1"),
+        _ => all.answer(request),
+    });
+    assert!(Home::new().image(&registry.image()).run().exits(0).stderr.contains("status 429; waiting 1 s"));
+}
+
+#[test]
+fn the_attempts_at_one_download_are_bounded_as_a_whole() {
+    require!(Compiler);
+    let registry = faulty(|all, request| match request.repeat % 3 {
+        1 => Reply::status(503).header("Retry-After", "0"),
+        _ => all.answer(request).one_byte(),
+    });
+    Home::new().image(&registry.image()).run().exits(2);
+    assert_eq!(top_requests(&registry).len(), 11);
+}
+
+#[test]
+fn a_manifest_that_trickles_in_meets_its_deadline() {
+    let registry = Server::start(|_| Reply::new(200, vec![b' '; 1 << 20]).trickle());
+    Home::new().image(&registry.image()).env("LAYOUTLINT_TIMEOUT", "1").run().gives_up_on("time");
+}
+
+#[test]
 fn a_loop_of_redirects_ends() {
     let registry = Server::start(|request| Reply::status(307).header("Location", &request.path));
     Home::new().image(&registry.image()).run().gives_up_on("redirects more than");
@@ -203,6 +230,18 @@ fn a_remote_registry_gets_tls_and_a_proxys_login_is_not_shown() {
     let requests = proxy.requests("");
     assert!(requests.iter().all(|request| request.path == "registry.invalid:443"), "{requests:?}");
     assert!(requests[0].header("proxy-authorization").unwrap().ends_with(&encoded(&password)));
+}
+
+#[test]
+fn the_schemes_own_proxy_wins_over_the_one_for_all() {
+    require!(Compiler);
+    let (home, own, other) = (Home::new(), proxy(407), proxy(200));
+    let url = |proxy: &Server, scheme| format!("{scheme}://{}", proxy.address);
+    let linter = home.image("registry.invalid/press:1").env("ALL_PROXY", &url(&other, "socks5"));
+    let linter = linter.env("HTTP_PROXY", &url(&other, "http")).env("NO_PROXY", "other.invalid");
+    linter.clone().env("https_proxy", &url(&own, "http")).run().gives_up_on("407");
+    linter.env("HTTPS_PROXY", "http://me:s3cret@").run().hides(&["s3cret"]).gives_up_on("HTTPS_PROXY is not");
+    assert!(other.requests("").is_empty());
 }
 
 #[test]

@@ -171,3 +171,13 @@ fn a_variant_wheel_is_read() {
     let file = scratch.file(&wheel.file_name().replace(".whl", "-cu128.whl"), &wheel.zip());
     layoutlint(&["wheel", &file]).report().assert_only("missing-library", LIBRARY);
 }
+
+#[test]
+fn backslashes_in_names_are_named_as_the_cause() {
+    let scratch = Scratch::new();
+    let lint =
+        |name: &str| layoutlint(&["wheel", &Wheel::new("press", Files::new().file(name, "")).write(&scratch)]).run();
+    lint("press\\__init__.py").gives_up_on("backslashes");
+    lint("press-1.0.dist-info\\METADATA").gives_up_on("backslashes");
+    lint("press/units/a\\x2db.service").exits(0);
+}

@@ -13,7 +13,7 @@
 
 #[macro_use]
 #[path = "../cli/support/mod.rs"]
-#[allow(dead_code, reason = "the rest serves the other test binary")]
+#[allow(dead_code, unused_macros, reason = "the rest serves the other test binary")]
 mod support;
 
 mod cuobjdump;

@@ -36,12 +36,13 @@ pub struct Reply {
     body: Vec<u8>,
     sent: usize,
     stalls: bool,
+    trickles: bool,
 }
 
 impl Reply {
     pub fn new(status: u16, body: impl AsRef<[u8]>) -> Self {
         let body = body.as_ref().to_vec();
-        Self { status, headers: String::new(), sent: body.len(), body, stalls: false }
+        Self { status, headers: String::new(), sent: body.len(), body, stalls: false, trickles: false }
     }
 
     pub fn status(status: u16) -> Self {
@@ -55,6 +56,16 @@ impl Reply {
     /// Promises the whole body, and hangs up half-way.
     pub fn cut(self) -> Self {
         Self { sent: self.body.len() / 2, ..self }
+    }
+
+    /// Sends the body a byte at a time, ten a second.
+    pub fn trickle(self) -> Self {
+        Self { trickles: true, ..self }
+    }
+
+    /// Hangs up after one byte of the body.
+    pub fn one_byte(self) -> Self {
+        Self { sent: 1, ..self }
     }
 
     /// Falls silent half-way, until the client hangs up.
@@ -112,7 +123,7 @@ impl Server {
             return stream.get_mut().write_all(b"HTTP/1.1 400 Bad Request\r\n\r\n");
         }
         let request = self.read(&mut stream)?;
-        let Reply { status, headers, body, sent, stalls } = (self.handler)(&request);
+        let Reply { status, headers, body, sent, stalls, trickles } = (self.handler)(&request);
         // As a proxy, it plays the far end of the tunnel too.
         if request.method == "CONNECT" && status == 200 {
             stream.get_mut().write_all(b"HTTP/1.1 200 OK\r\n\r\n")?;
@@ -120,7 +131,12 @@ impl Server {
         }
         let head =
             format!("HTTP/1.1 {status} -\r\nConnection: close\r\nContent-Length: {}\r\n{headers}\r\n", body.len());
-        stream.get_mut().write_all(&[head.as_bytes(), &body[..sent]].concat())?;
+        let (at_once, slowly) = body[..sent].split_at(if trickles { 0 } else { sent });
+        stream.get_mut().write_all(&[head.as_bytes(), at_once].concat())?;
+        for byte in slowly {
+            thread::sleep(std::time::Duration::from_millis(100));
+            stream.get_mut().write_all(&[*byte])?;
+        }
         if stalls {
             io::copy(&mut stream, &mut io::sink())?;
         }

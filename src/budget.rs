@@ -10,12 +10,12 @@ pub struct Budget {
 pub struct Loan<'a>(&'a Budget, u64);
 
 impl Budget {
-    pub fn new(bytes: u64) -> Self {
-        Self { left: bytes.into() }
+    pub const fn new(amount: u64) -> Self {
+        Self { left: AtomicU64::new(amount) }
     }
 
-    pub fn lend(&self, bytes: u64) -> Option<Loan<'_>> {
-        self.left.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(bytes)).ok().map(|_| Loan(self, bytes))
+    pub fn lend(&self, amount: u64) -> Option<Loan<'_>> {
+        self.left.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(amount)).ok().map(|_| Loan(self, amount))
     }
 }
 

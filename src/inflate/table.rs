@@ -1,0 +1,204 @@
+//! A block's Huffman codes as a state machine: each entry says what to emit, and which table reads the next bits.
+//!
+//! Literals, lengths, distances and long codes are all the same step, so the decoder has no branch to mispredict.
+
+use super::tokens::zeroed;
+
+/// A run of entries, indexed by the next bits under `mask`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Table {
+    pub start: u16,
+    pub mask: u16,
+}
+
+/// Plain bytes, so that a table of them can be had zeroed and untouched.
+#[derive(Clone, Copy)]
+pub struct Entry<'a>(&'a Fields);
+
+type Fields = [u8; 8];
+
+impl Entry<'_> {
+    /// How many bits it takes. At most 21 for a distance, which never follows another, and else at most 10.
+    pub fn bits(self) -> u8 {
+        self.0[0]
+    }
+
+    /// A literal, a length less 3, or an index into [`DISTANCE_CODES`].
+    pub fn byte(self) -> u8 {
+        self.0[1]
+    }
+
+    /// How many bytes and matches it adds: each none or one.
+    pub fn adds(self) -> (usize, usize) {
+        (self.0[2].into(), self.0[3].into())
+    }
+
+    pub fn next(self) -> Table {
+        let pairs = self.0.as_chunks().0;
+        Table { start: u16::from_le_bytes(pairs[2]), mask: u16::from_le_bytes(pairs[3]) }
+    }
+}
+
+pub const LITERALS: Table = Table { start: 0, mask: (1 << 10) - 1 };
+const DISTANCES: Table = Table { start: 1024, mask: (1 << 8) - 1 };
+/// The code that a block's header is written in. It is gone before the literals' table takes its place.
+pub const CODE_LENGTHS: Table = Table { start: 0, mask: (1 << 7) - 1 };
+/// Where the tables for the extra bits of lengths start: one entry for each length.
+const EXTRA_BITS: u16 = 1280;
+/// These two lead to themselves, and are the only ones with an empty mask.
+pub const BLOCK_END: Table = Table { start: 1536, mask: 0 };
+const INVALID: Table = Table { start: 1537, mask: 0 };
+/// Tables for the rest of long codes. zlib's `enough` bounds them at 310 entries for literals, and 146 for distances.
+const LONG_LITERALS: u16 = 1538;
+const LONG_DISTANCES: u16 = LONG_LITERALS + 310;
+/// Only the first 2,000 are used. With room for any start and mask, a look-up needs no check of its bounds.
+const ENTRIES: usize = 1 << 17;
+
+const LONGEST_CODE: u32 = 15;
+const END_SYMBOL: usize = 256;
+
+/// How to get a distance from the bits that its entry was looked up by.
+#[derive(Clone, Copy)]
+pub struct DistanceCode {
+    pub base: u16,
+    pub mask: u16,
+    pub shift: u32,
+}
+
+const fn distance_bits(symbol: u16) -> u16 {
+    (symbol / 2).saturating_sub(1)
+}
+
+/// By the symbol in the low five bits, and the length of its code less 1 in the others.
+pub const DISTANCE_CODES: [DistanceCode; 256] = {
+    let (mut codes, mut byte) = ([DistanceCode { base: 0, mask: 0, shift: 0 }; 256], 0);
+    while byte < 256 {
+        let (symbol, extra) = (byte % 32, distance_bits(byte % 32));
+        let base = 1 + if symbol < 2 { symbol } else { (2 + symbol % 2) << extra };
+        codes[byte as usize] = DistanceCode { base, mask: (1 << extra) - 1, shift: byte as u32 / 32 + 1 };
+        byte += 1;
+    }
+    codes
+};
+
+fn fields(bits: u8, byte: u16, adds: [u8; 2], next: Table) -> Fields {
+    let ([a, b], [c, d]) = (next.start.to_le_bytes(), next.mask.to_le_bytes());
+    [bits, byte as u8, adds[0], adds[1], a, b, c, d]
+}
+
+fn jump(bits: u8, next: Table) -> Fields {
+    fields(bits, 0, [0, 0], next)
+}
+
+fn emit(bits: u8, byte: u16, next: Table) -> Fields {
+    fields(bits, byte, [1, 0], next)
+}
+
+/// For a length's symbol less 257: the shortest length less 3, and the number of extra bits.
+fn length_code(index: u16) -> (u16, u16) {
+    match index {
+        0..8 => (index, 0),
+        28 => (255, 0),
+        _ => ((4 + index % 4) << (index / 4 - 1), index / 4 - 1),
+    }
+}
+
+fn literal_entry(symbol: u16, bits: u8) -> Fields {
+    match symbol {
+        0..256 => emit(bits, symbol, LITERALS),
+        256 => jump(bits, BLOCK_END),
+        257..286 => match length_code(symbol - 257) {
+            (length, 0) => emit(bits, length, DISTANCES),
+            (length, extra) => jump(bits, Table { start: EXTRA_BITS + length, mask: (1 << extra) - 1 }),
+        },
+        _ => jump(bits, INVALID),
+    }
+}
+
+fn distance_entry(symbol: u16, bits: u8) -> Fields {
+    let (all_bits, code) = (bits + distance_bits(symbol) as u8, symbol + 32 * (u16::from(bits) - 1));
+    if symbol < 30 { fields(all_bits, code, [1, 1], LITERALS) } else { jump(bits, INVALID) }
+}
+
+pub struct Tables(Box<[Fields; ENTRIES]>);
+
+impl Tables {
+    pub fn new() -> Self {
+        let mut entries: Box<[Fields; ENTRIES]> = zeroed();
+        entries[usize::from(INVALID.start)] = jump(0, INVALID);
+        entries[usize::from(BLOCK_END.start)] = jump(0, BLOCK_END);
+        for (first, extra) in (8..28).map(length_code) {
+            for length in first..first + (1 << extra) {
+                entries[usize::from(EXTRA_BITS + length)] = emit(extra as u8, length, DISTANCES);
+            }
+        }
+        Self(entries)
+    }
+
+    #[inline(always)]
+    pub fn entry(&self, table: Table, bits: u64) -> Entry<'_> {
+        Entry(&self.0[usize::from(table.start)..][bits as usize & usize::from(table.mask)])
+    }
+
+    pub fn set_code_lengths(&mut self, lengths: &[u8]) -> Option<()> {
+        let is_complete = self.fill(CODE_LENGTHS, 0, lengths, |symbol, bits| emit(bits, symbol, CODE_LENGTHS))?;
+        is_complete.then_some(())
+    }
+
+    /// `None` where the lengths make no code that zlib would take.
+    pub fn set(&mut self, literals: &[u8], distances: &[u8]) -> Option<()> {
+        literals.get(END_SYMBOL).filter(|length| **length > 0)?;
+        self.fill(DISTANCES, LONG_DISTANCES, distances, distance_entry)?;
+        self.fill(LITERALS, LONG_LITERALS, literals, literal_entry).map(drop)
+    }
+
+    pub fn set_fixed(&mut self) -> Option<()> {
+        let length = |symbol| match symbol {
+            144..256 => 9,
+            256..280 => 7,
+            _ => 8,
+        };
+        self.set(&std::array::from_fn::<u8, 288, _>(length), &[5; 32])
+    }
+
+    /// Returns whether the code is complete. One that is not may have a single symbol of one bit, or none.
+    fn fill(&mut self, root: Table, mut spare: u16, lengths: &[u8], entry: impl Fn(u16, u8) -> Fields) -> Option<bool> {
+        let mut counts = [0; 16];
+        lengths.iter().for_each(|length| counts[usize::from(length & 15)] += 1);
+        // The space that the codes take, with each as long as the longest. It is also where the last one ends.
+        let mut code: usize = (1..16).map(|length| counts[length] << (LONGEST_CODE as usize - length)).sum();
+        let (is_complete, used) = (code == 1 << LONGEST_CODE, lengths.len() - counts[0]);
+        if !is_complete {
+            (used <= 1 && used == counts[1]).then_some(())?;
+            self.0[root.start.into()..][..=root.mask.into()].fill(jump(0, INVALID));
+        }
+        let (mut sorted, mut places) = ([0; 288], [0; 16]);
+        (1..16).for_each(|length| places[length] = places[length - 1] + counts[length - 1]);
+        for (length, symbol) in lengths.iter().zip(0u16..) {
+            let place = &mut places[usize::from(length & 15)];
+            sorted[*place] = symbol;
+            *place += 1;
+        }
+        // Longest first, so the first code with a prefix tells how large that prefix's table is.
+        let (root_bits, mut long) = (root.mask.count_ones() as u8, None);
+        for &symbol in sorted[counts[0]..lengths.len()].iter().rev() {
+            let length = lengths[usize::from(symbol)];
+            code -= 1 << (LONGEST_CODE - u32::from(length));
+            let bits = (code as u16).reverse_bits() >> 1;
+            let (table, first, length) = match long {
+                _ if length <= root_bits => (root, bits, length),
+                Some((prefix, table)) if prefix == bits & root.mask => (table, bits >> root_bits, length - root_bits),
+                _ => {
+                    let table = Table { start: spare, mask: (1 << (length - root_bits)) - 1 };
+                    self.0[usize::from(root.start + (bits & root.mask))] = jump(root_bits, table);
+                    (spare, long) = (spare + table.mask + 1, Some((bits & root.mask, table)));
+                    (table, bits >> root_bits, length - root_bits)
+                }
+            };
+            let (entries, entry) =
+                (self.0.get_mut(table.start.into()..=(table.start + table.mask).into())?, entry(symbol, length));
+            entries[first.into()..].iter_mut().step_by(1 << length).for_each(|own| *own = entry);
+        }
+        Some(is_complete)
+    }
+}

@@ -1,0 +1,125 @@
+//! The threads that read chunks in turn, and decode each from the first block that they can find in it.
+
+use std::io::{self, Read};
+use std::sync::mpsc::{Receiver, Sender, channel};
+use std::sync::{Arc, Mutex};
+use std::thread::Scope;
+
+use super::Format;
+use super::chunk::{Chunk, Chunks};
+use super::decoder::Decoder;
+use super::tokens::Tokens;
+use crate::budget::{Budget, Loan};
+
+/// Copying matches and scanning cannot be shared out, so more workers than this would only wait.
+const MOST_WORKERS: usize = 6;
+/// Jobs that a stream may always have. Any more come from [`SPARE_JOBS`], so memory does not grow with the cores.
+const OWN_JOBS: usize = 3;
+static SPARE_JOBS: Budget = Budget::new(16);
+
+/// A chunk, and what was decoded of it.
+pub struct Job {
+    pub chunk: Chunk,
+    /// The block that `tokens` start at. It is a guess until the stream is decoded up to there.
+    pub start: Option<usize>,
+    pub tokens: Tokens,
+    /// As it was after the last of them.
+    pub decoder: Decoder,
+    _loan: Option<Loan<'static>>,
+}
+
+impl Job {
+    fn guess(&mut self) {
+        /// What a false start is charged at least, in bits.
+        const ATTEMPT: usize = 1 << 10;
+        let mut allowance = self.chunk.length * 8;
+        self.start = None;
+        for start in self.chunk.candidates() {
+            self.decoder.start_at_block(start);
+            if self.decoder.run(&self.chunk, None, &mut self.tokens).is_ok() {
+                self.start = Some(start);
+                return;
+            }
+            let Some(left) = allowance.checked_sub(ATTEMPT.max(self.decoder.position - start)) else { return };
+            allowance = left;
+        }
+    }
+}
+
+type Promise = Receiver<io::Result<Job>>;
+
+/// What a worker holds while it reads.
+struct Feed<R> {
+    chunks: Chunks<R>,
+    format: Format,
+    promises: Sender<Promise>,
+    spent: Receiver<Job>,
+    jobs: usize,
+    most_jobs: usize,
+}
+
+impl<R: Read> Feed<R> {
+    fn idle_job(&mut self) -> Option<Job> {
+        if let Ok(job) = self.spent.try_recv() {
+            return Some(job);
+        }
+        let loan = (OWN_JOBS..self.most_jobs).contains(&self.jobs).then(|| SPARE_JOBS.lend(1)).flatten();
+        if loan.is_none() && self.jobs >= OWN_JOBS {
+            return self.spent.recv().ok();
+        }
+        self.jobs += 1;
+        let (tokens, decoder) = (Tokens::new(), Decoder::new(self.format));
+        Some(Job { chunk: Chunk::default(), start: None, tokens, decoder, _loan: loan })
+    }
+
+    /// The next job, and where to deliver it.
+    fn next(&mut self) -> Option<(io::Result<Job>, Sender<io::Result<Job>>)> {
+        let (mut job, (deliver, promise)) = (self.idle_job()?, channel());
+        self.promises.send(promise).ok()?;
+        Some((self.chunks.read(&mut job.chunk).map(|()| job), deliver))
+    }
+}
+
+fn work(feed: &Mutex<Option<Feed<impl Read>>>) -> Option<()> {
+    loop {
+        let mut feed = feed.lock().ok()?;
+        let (mut job, deliver) = feed.as_mut()?.next()?;
+        feed.take_if(|_| job.as_ref().map_or(true, |job| job.chunk.is_last));
+        drop(feed);
+        job.iter_mut().for_each(Job::guess);
+        deliver.send(job).ok()?;
+    }
+}
+
+/// The threads end with the stream, at its first error, or when this is dropped.
+pub struct Workers {
+    promises: Receiver<Promise>,
+    spent: Sender<Job>,
+}
+
+impl Workers {
+    pub fn spawn<'scope>(
+        scope: &'scope Scope<'scope, '_>,
+        chunks: Chunks<impl Read + Send + 'scope>,
+        format: Format,
+    ) -> io::Result<Self> {
+        // With one, nothing would be decoded while a download is waited for.
+        let count = rayon::current_num_threads().clamp(2, MOST_WORKERS);
+        let ((promised, promises), (spent, reuse)) = (channel(), channel());
+        let feed = Feed { chunks, format, promises: promised, spent: reuse, jobs: 0, most_jobs: 2 * count + 2 };
+        for feed in std::iter::repeat_n(Arc::new(Mutex::new(Some(feed))), count) {
+            std::thread::Builder::new().spawn_scoped(scope, move || work(&feed))?;
+        }
+        Ok(Self { promises, spent })
+    }
+
+    /// The job for the next chunk.
+    pub fn next(&self) -> io::Result<Job> {
+        let job = self.promises.recv().and_then(|promise| promise.recv());
+        job.map_err(|_| io::Error::other("reading has already failed"))?
+    }
+
+    pub fn reuse(&self, job: Job) {
+        let _ = self.spent.send(job);
+    }
+}

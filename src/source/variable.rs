@@ -1,0 +1,17 @@
+//! Settings that other tools' variables hold.
+
+use std::path::PathBuf;
+
+/// An empty one counts as unset.
+pub fn variable(name: &str) -> Option<String> {
+    std::env::var_os(name).filter(|value| !value.is_empty()).map(crate::text::from_path)
+}
+
+/// The folder that `name` holds, or else `usual` in the user's home.
+pub fn folder(name: &str, usual: &str) -> Option<PathBuf> {
+    variable(name).map(|own| crate::text::to_path(&own)).or_else(|| Some(std::env::home_dir()?.join(usual)))
+}
+
+pub fn docker_folder() -> Option<PathBuf> {
+    folder("DOCKER_CONFIG", ".docker")
+}
