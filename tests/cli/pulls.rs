@@ -1,5 +1,9 @@
 //! Pulling from a registry that is open to all, and from one that misbehaves.
 
+use std::io::{self, Read, Write};
+use std::net::{Shutdown, TcpListener, TcpStream};
+use std::thread;
+
 use serde_json::Value;
 
 use crate::support::Scratch;
@@ -218,6 +222,27 @@ fn a_proxy_carries_the_pull_and_resolves_the_name() {
     let linter = home.image("registry.invalid/press:1").env("HTTP_PROXY", &format!("http://{}", proxy.address));
     linter.args(&["--plain-http"]).report().assert_clean();
     assert!(!proxy.requests("registry.invalid:80").is_empty());
+}
+
+#[test]
+fn a_socks_proxy_carries_the_pull() {
+    require!(Compiler);
+    let (home, registry, socks) = (Home::new(), proxy(200), TcpListener::bind("127.0.0.1:0").unwrap());
+    let (url, far_end) = (format!("socks5h://{}", socks.local_addr().unwrap()), registry.address.clone());
+    thread::spawn(move || {
+        for mut client in socks.incoming().flatten() {
+            // The greeting, and then the request to connect.
+            for answer in [&[5, 0][..], &[5, 0, 0, 1, 0, 0, 0, 0, 0, 0]] {
+                assert!(client.read(&mut [0; 256]).unwrap() > 0);
+                client.write_all(answer).unwrap();
+            }
+            let server = TcpStream::connect(&far_end).unwrap();
+            for (mut from, mut to) in [(client.try_clone().unwrap(), server.try_clone().unwrap()), (server, client)] {
+                thread::spawn(move || io::copy(&mut from, &mut to).and_then(|_| to.shutdown(Shutdown::Write)));
+            }
+        }
+    });
+    home.image("registry.invalid/press:1").env("ALL_PROXY", &url).args(&["--plain-http"]).report().assert_clean();
 }
 
 #[test]

@@ -7,12 +7,14 @@
 mod support;
 
 use std::collections::BTreeSet;
-use std::process::Command;
+use std::io::{BufRead, BufReader};
+use std::process::{Command, Stdio};
 use std::sync::{Mutex, MutexGuard};
 
 use support::Scratch;
 use support::elf::Elf;
 use support::files::Files;
+use support::home::Home;
 use support::image::Image;
 use support::linter::{Report, layoutlint};
 use support::oci::Packed;
@@ -80,6 +82,36 @@ fn an_image_in_the_engine_has_the_findings_of_its_layout() {
             assert_eq!(from_engine.elf_files, from_layout.elf_files);
         }
     }
+}
+
+/// As GitLab's docker-in-docker sets it up. socat stands before the engine, and lets in only a client with a certificate.
+#[test]
+#[ignore = "needs a Docker engine"]
+fn an_engine_is_reached_over_tls() {
+    require!(Compiler);
+    let (_turn, scratch, home) = (take_turn(), Scratch::new(), Home::new());
+    let loaded = Loaded::new(&healthy_image(), &scratch);
+    home.certify(&["server", "cert"]);
+    let listen = "OPENSSL-LISTEN:0,bind=127.0.0.1,fork,cafile=ca.pem,cert=server.pem,key=server.key";
+    let mut socat = Command::new("socat");
+    socat.current_dir(home.path("")).args(["-d", "-d", listen, "UNIX-CONNECT:/var/run/docker.sock"]);
+    let mut socat = socat.stderr(Stdio::piped()).spawn().expect("socat is installed");
+    let mut log = BufReader::new(socat.stderr.take().unwrap()).lines().map(Result::unwrap);
+    let listening = log.find(|line| line.contains("listening on")).unwrap();
+    let linter = home
+        .image(&loaded.argument())
+        .env("DOCKER_HOST", &format!("tcp://{}", listening.rsplit(' ').next().unwrap()))
+        .env("DOCKER_TLS_VERIFY", "1")
+        .env("DOCKER_CERT_PATH", &home.path(""));
+    let without_key = linter.clone().run();
+    std::fs::rename(home.path("cert.key"), home.path("key.pem")).unwrap();
+    let with_key = linter.clone().run();
+    home.certify(&[]);
+    let with_other_authority = linter.run();
+    socat.kill().and_then(|()| socat.wait()).unwrap();
+    without_key.gives_up_on("the engine at tcp://127.0.0.1");
+    with_key.exits(0).prints(&["no problems"]);
+    with_other_authority.gives_up_on("certificate");
 }
 
 fn probe_leaves_nothing(target: &str, code: i32, words: &str) {

@@ -39,7 +39,7 @@ impl Daemon {
                 config["auth"] = json!({ "htpasswd": { "realm": "works", "path": path } });
             }
             Access::Tls => {
-                certify(&folder);
+                folder.certify(&["own"]);
                 config["http"]["tls"] = json!({ "certificate": folder.path("own.pem"), "key": folder.path("own.key") });
             }
         }
@@ -98,17 +98,4 @@ fn store(folder: &Home, repository: &Repository) {
     for (tag, digest) in &repository.tags {
         link(format!("_manifests/tags/{tag}/current"), digest);
     }
-}
-
-/// Makes an authority, and a certificate from it for 127.0.0.1.
-fn certify(folder: &Home) {
-    let request = |arguments: &str| {
-        let common = "req -x509 -days 2 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256".split(' ');
-        host::succeed(host::command("openssl").current_dir(folder.path("")).args(common).args(arguments.split(' ')));
-    };
-    request("-subj /CN=authority -keyout ca.key -out ca.pem");
-    request(
-        "-subj /CN=registry -keyout own.key -out own.pem -CA ca.pem -CAkey ca.key \
-         -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=critical,CA:FALSE",
-    );
 }

@@ -73,6 +73,19 @@ impl Home {
         self.write(".docker/config.json", config.to_string());
     }
 
+    /// Makes an authority, `ca.pem`, and for each name a `NAME.pem` from it for 127.0.0.1, with its `NAME.key`.
+    pub fn certify(&self, names: &[&str]) {
+        let request = |name: &str, rest: &str| {
+            let key = "-nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256";
+            let arguments =
+                format!("req -x509 -days 2 {key} -subj /CN={name} -keyout {name}.key -out {name}.pem {rest}");
+            host::succeed(host::command("openssl").current_dir(self.path("")).args(arguments.split_whitespace()));
+        };
+        request("ca", "");
+        let extensions = "-addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=critical,CA:FALSE";
+        names.iter().for_each(|name| request(name, &format!("-CA ca.pem -CAkey ca.key {extensions}")));
+    }
+
     /// Puts a shell script on PATH.
     pub fn program(&self, name: &str, script: &str) {
         let path = self.write(&format!("bin/{name}"), format!("#!/bin/sh\n{script}\n"));
