@@ -42,6 +42,11 @@ pub fn below<'a>(path: &'a str, folder: &str) -> Option<&'a str> {
     path.strip_prefix(folder.trim_end_matches('/'))?.strip_prefix('/')
 }
 
+/// Whether `path` is one of `folders`, or below one.
+pub fn is_within(path: &str, folders: &[String]) -> bool {
+    folders.iter().any(|folder| path == folder || below(path, folder).is_some())
+}
+
 /// The way from the folder `from` to `to`; empty where they are the same.
 pub fn relative(from: &str, to: &str) -> String {
     let [up, down] = after_shared(from, to);

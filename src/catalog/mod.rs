@@ -26,7 +26,7 @@ pub use numpy::Bound;
 pub use platform::{Platforms, Promised, libc_defines};
 pub use plugin_lists::{ListFormat, PluginList};
 pub use probe::DriverProbe;
-pub use programs::Programs;
+pub use programs::{Programs, Starter};
 pub use python::{PythonCatalog, PythonPackage, StandsIn};
 pub use python_api::PythonApi;
 pub use runtime_files::{RuntimeFile, Stack};

@@ -14,18 +14,32 @@ pub struct Programs {
     pub from_driver: Globs,
     pub read_only: Globs,
     pub harmless: Globs,
+    pub permitting: Globs,
+    #[serde(rename = "by-product")]
+    pub by_products: Vec<ByProduct>,
     #[serde(rename = "starter")]
     pub starters: Vec<Starter>,
 }
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
+pub struct ByProduct {
+    pub package: String,
+    pub names: Globs,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Starter {
     pub names: Globs,
     #[serde(default)]
     pub operands: usize,
     #[serde(default)]
     pub valued: Vec<String>,
+    #[serde(default)]
+    pub user_operand: bool,
+    #[serde(default)]
+    pub user_options: Vec<String>,
 }
 
 impl Programs {

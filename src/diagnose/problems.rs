@@ -244,8 +244,17 @@ fn effect_of(target: &Target, trace: &Trace, load: LoadId, cause: &Cause) -> Eff
     let load = &trace.loads[load];
     let is_plugin =
         trace.standing == Standing::UnusedSystem && trace.entry.opens.iter().all(|open| open.reliance < Reliance::Full);
+    let is_by_product = || match &trace.entry.host {
+        Host::Program(path) if !trace.entry.is_command => target.owner(path).is_some_and(|package| {
+            let mut listed = target.catalog.programs.by_products.iter();
+            listed.any(|own| own.package == package.name && own.names.matches(crate::paths::file_name(path)))
+        }),
+        _ => false,
+    };
     match (load.kind, cause) {
-        (LoadKind::Needed, Cause::Absent { .. }) if is_plugin && !target.packages.lists(&load.name) => {
+        (LoadKind::Needed, Cause::Absent { .. })
+            if (is_plugin || is_by_product()) && !target.packages.lists(&load.name) =>
+        {
             Effect::AsPackaged
         }
         (_, Cause::Unreachable { file })

@@ -36,7 +36,7 @@ impl<'t> Process<'t> {
     pub fn start(
         target: &'t Target,
         shared: &'t Shared,
-        (system, user): (Arc<System>, Option<&'t User>),
+        (system, user): (Arc<System>, Option<Arc<User>>),
         (path, elf, backing): (&str, Arc<Elf>, Backing),
     ) -> (Self, Outcome) {
         let secure = matches!(&backing, Backing::File(file) if file.mode & SETUID_OR_SETGID != 0);

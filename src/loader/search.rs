@@ -76,7 +76,8 @@ impl<'p, 't> Search<'p, 't> {
                 (Verdict::Blocked("a file where a folder should be"), Opened::Error(PathError::NotAFolder))
             }
             Ok(_)
-                if let Some(obstacle) = self.process.user.and_then(|user| target.tree.obstacle(user, &path, READ)) =>
+                if let Some(obstacle) =
+                    self.process.user.as_ref().and_then(|user| target.tree.obstacle(user, &path, READ)) =>
             {
                 (Verdict::Denied(obstacle), Opened::Next)
             }

@@ -45,7 +45,7 @@ pub struct Process<'t> {
     pub system: Arc<System>,
     pub objects: IndexVec<ObjectId, Object>,
     pub loads: IndexVec<LoadId, Load>,
-    pub(super) user: Option<&'t User>,
+    pub(super) user: Option<Arc<User>>,
     pub(super) shared: &'t Shared,
     /// The folders of each object's search path, once it has been used.
     pub(super) folders: RefCell<FxHashMap<ObjectId, Arc<Folders>>>,

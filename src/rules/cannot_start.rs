@@ -31,8 +31,8 @@ fn finding(target: &Target, refusal: &Refusal) -> Option<FindingBuilder> {
         Refused::NotOnPath(list) => ("is not on PATH", Some(format!("PATH is {list}")), None),
         Refused::NotExecutable(path) => ("is not executable", Some(format!("{path} has no execute bit")), permit(path)),
         Refused::IsFolder => ("is a folder", None, None),
-        Refused::Denied(path) => {
-            ("is closed to the image's user", Some(target.tree.denial(target.user.as_ref()?, path)), permit(path))
+        Refused::Denied(path, user) => {
+            ("is closed to the image's user", Some(target.tree.denial(user, path)), permit(path))
         }
         Refused::NoFormat => ("is neither a program nor a script with a #! line", starts_with_mark(target, name), None),
         Refused::LineEndings => ("has Windows line endings", None, None),

@@ -116,7 +116,7 @@ pub fn why_unreachable(target: &Target, trace: &Trace, load: &Load, file: &str) 
     let loader_of = |id: &ObjectId| trace.objects[*id].load.map(|load| trace.loads[load].from);
     let ancestor = std::iter::successors(loader_of(&load.from), loader_of).find_map(leads_there);
 
-    if let Some((user, obstacle)) = target.user.as_ref().zip(load.obstacle()) {
+    if let Some((user, obstacle)) = trace.entry.user(target).zip(load.obstacle()) {
         return target.tree.denial(user, obstacle);
     } else if load.name.contains('/') {
         return format!("it asks for the path {}", target.show(&load.name));

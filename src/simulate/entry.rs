@@ -27,6 +27,8 @@ pub struct Setting {
     /// An empty value unsets the variable.
     pub variables: BTreeMap<String, String>,
     pub folder: Option<String>,
+    /// Where the script has switched to another, or changed owners or modes.
+    pub user: Option<User>,
     /// LD_LIBRARY_PATH may have further entries, which cannot be worked out.
     pub has_unknown_folders: bool,
 }
@@ -105,12 +107,10 @@ impl Entry {
     }
 
     /// The image's user. What that user cannot start is there for root, which is `None`.
-    pub fn user<'t>(&self, target: &'t Target) -> Option<&'t User> {
+    pub fn user<'t>(&'t self, target: &'t Target) -> Option<&'t User> {
         let wanted = if self.is_hosted() { READ } else { EXECUTE };
-        target
-            .user
-            .as_ref()
-            .filter(|user| self.file().is_none_or(|file| target.tree.obstacle(user, file, wanted).is_none()))
+        let user = self.setting.as_ref().and_then(|own| own.user.as_ref()).or(target.user.as_ref());
+        user.filter(|user| self.file().is_none_or(|file| target.tree.obstacle(user, file, wanted).is_none()))
     }
 
     pub fn standing(&self, target: &Target) -> Standing {

@@ -21,7 +21,10 @@ enum Main<'a> {
 pub fn setting(target: &Target, launch: &Launch) -> Option<Arc<Setting>> {
     let (variables, has_unknown_folders) = command::differences(target, &launch.variables);
     let folder = Some(launch.folder.clone()).filter(|own| *own != target.working_folder && !own.contains(UNKNOWN));
-    Some(Setting { variables, folder, has_unknown_folders }).filter(|own| *own != Setting::default()).map(Arc::new)
+    let user = launch.user.clone().filter(|_| launch.user != target.user);
+    Some(Setting { variables, folder, user, has_unknown_folders })
+        .filter(|own| *own != Setting::default())
+        .map(Arc::new)
 }
 
 fn python_of(target: &Target, program: &str) -> Option<PythonId> {

@@ -55,7 +55,12 @@ impl<'t> Platform<'t> {
             }
             _ => stand_in("program", &["libc.so.6"], &[], None),
         });
-        Some(Process::start(target, self.loader, (system, entry.user(target)), (&path, elf, backing)))
+        Some(Process::start(
+            target,
+            self.loader,
+            (system, entry.user(target).cloned().map(Arc::new)),
+            (&path, elf, backing),
+        ))
     }
 }
 

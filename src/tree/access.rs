@@ -18,13 +18,16 @@ pub struct Access {
 }
 
 /// Anyone but root.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct User {
     /// As the image spells it.
     pub name: String,
     pub id: u32,
     /// The primary one first.
     pub groups: Vec<u32>,
+    pub home: String,
+    /// Real paths whose owners or modes a script has changed. They and all below them are taken to be open.
+    pub opened: Vec<String>,
 }
 
 impl Default for Access {
@@ -52,8 +55,11 @@ impl Tree {
         let folders =
             [path, &real].into_iter().flat_map(|path| path.match_indices('/').skip(1).map(|(at, _)| &path[..at]));
         let mut needs = folders.map(|folder| (folder, EXECUTE)).chain([(&*real, wanted)]);
-        let is_denied =
-            |(path, bits): &(&str, u16)| self.node(path).is_some_and(|node| node.access.granted(user) & bits != *bits);
+        let is_denied = |(path, bits): &(&str, u16)| {
+            self.resolve(path).is_ok_and(|found| {
+                found.node.access.granted(user) & bits != *bits && !paths::is_within(&found.path, &user.opened)
+            })
+        };
         let obstacle = self.real_path(needs.find(is_denied)?.0)?;
         footprint::note(Fact::Name(paths::file_name(&obstacle)));
         Some(obstacle)
@@ -63,7 +69,7 @@ impl Tree {
     pub fn denial(&self, user: &User, obstacle: &str) -> String {
         let Access { mode, owner, group } = self.node(obstacle).map(|node| node.access).unwrap_or_default();
         let verb = if self.is_folder(obstacle) { "enter" } else { "use" };
-        format!("the image's user {} may not {verb} {obstacle} (mode {mode:o}, owner {owner}:{group})", user.name)
+        format!("the user {} may not {verb} {obstacle} (mode {mode:o}, owner {owner}:{group})", user.name)
     }
 
     /// `path` has no links in it.

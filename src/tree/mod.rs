@@ -1,6 +1,7 @@
 //! A target's files, without their bytes. A tree is cheap to clone and edit, which is how what-ifs are asked.
 
 mod access;
+mod accounts;
 mod stack;
 mod walk;
 

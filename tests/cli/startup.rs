@@ -73,10 +73,8 @@ fn a_script_that_cannot_start_is_told_by_its_cause() {
     }
 }
 
-#[test]
-fn the_images_user_needs_leave_to_enter_a_folder() {
-    require!(Compiler, Sandbox);
-    let files = astray().file(&PROGRAM[1..], Elf::needing(&[LIBRARY]).runpath("/opt/quill").program());
+/// Only root and the group 7 may enter /opt/quill.
+fn with_closed_folder(files: Files) -> Packed {
     let image = Image::new(&[PROGRAM]).layer(files.with_parents());
     let mut header = tar::Header::new_gnu();
     header.set_entry_type(tar::EntryType::Directory);
@@ -87,8 +85,15 @@ fn the_images_user_needs_leave_to_enter_a_folder() {
     let mut closed = tar::Builder::new(Vec::new());
     closed.append_data(&mut header, "opt/quill/", &[][..]).unwrap();
     let tars: Vec<_> = image.layers.iter().map(Files::tar).chain([closed.into_inner().unwrap()]).collect();
+    Packed::from_tars(&image, tars)
+}
+
+#[test]
+fn the_images_user_needs_leave_to_enter_a_folder() {
+    require!(Compiler, Sandbox);
+    let files = astray().file(&PROGRAM[1..], Elf::needing(&[LIBRARY]).runpath("/opt/quill").program());
     let run_as = |user: &str| {
-        let mut packed = Packed::from_tars(&image, tars.clone());
+        let mut packed = with_closed_folder(files.clone());
         packed.config["config"]["User"] = user.into();
         packed
     };
@@ -98,6 +103,37 @@ fn the_images_user_needs_leave_to_enter_a_folder() {
     let lines = layoutlint(&["fix", "--format=dockerfile", &run_as("1000").layout(&scratch)]).run();
     lines.prints(&["USER 0\nRUN chmod a+rx /opt/quill\nUSER 1000\n"]);
     layoutlint(&["image", &run_as("nemo").layout(&scratch)]).report().assert_only("cannot-start", "nemo");
+}
+
+#[test]
+fn a_script_can_switch_the_user_and_open_its_way() {
+    require!(Compiler, PlainShell);
+    let lint = |preparation: &str| {
+        let idle = || Elf::needing(&[]).program();
+        let files = astray().file(&PROGRAM[1..], Elf::needing(&[LIBRARY]).runpath("/opt/quill").program());
+        let files = files.file("bin/gosu", idle()).file("bin/chown", idle());
+        let script = format!("#!/bin/sh\n{preparation}\nexec gosu 1000:1000 \"$@\"\n");
+        let mut packed = with_closed_folder(files.file("start", script));
+        packed.config["config"] = json!({ "Entrypoint": ["/start"], "Cmd": [PROGRAM] });
+        layoutlint(&["image", &packed.layout(&Scratch::new())]).report()
+    };
+    assert_eq!(lint("").assert_only("unreachable-library", LIBRARY).severity, Severity::Error);
+    lint("chown -R 1000 /opt").assert_clean();
+}
+
+#[test]
+fn a_program_that_only_came_with_a_library_may_lack_the_systems_own() {
+    require!(Compiler);
+    let lint = |command: &str| {
+        let record = json!({ "name": "tk", "version": "8.6.13", "files": ["bin/wish8.6"] }).to_string();
+        let files = Files::new()
+            .file("bin/sh", std::fs::read("/bin/sh").unwrap())
+            .file("opt/conda/bin/wish8.6", Elf::needing(&[LIBRARY]).program())
+            .file("opt/conda/conda-meta/tk-8.6.13-0.json", record);
+        layoutlint(&["image", &packed(files, json!({ "Cmd": [command] })).layout(&Scratch::new())]).report()
+    };
+    assert_eq!(lint("/bin/sh").findings[0].severity, Severity::Note);
+    assert_eq!(lint("/opt/conda/bin/wish8.6").findings[0].severity, Severity::Error);
 }
 
 #[test]

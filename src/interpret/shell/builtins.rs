@@ -53,6 +53,7 @@ impl Shell<'_> {
                 operands(arguments).for_each(|name| drop(self.state.functions.remove(name)))
             }
             "unset" => operands(arguments).for_each(|name| drop(self.state.variables.remove(name))),
+            "read" if self.read_line(arguments).is_some() => {}
             "read" | "getopts" | "mapfile" | "readarray" | "let" => {
                 let names = operands(arguments)
                     .filter_map(|word| word.split(['=', '+']).next())
@@ -96,6 +97,23 @@ impl Shell<'_> {
             _ => return None,
         }
         Some(Ok(()))
+    }
+
+    /// `read NAME`, from a pipe whose text is known.
+    fn read_line(&mut self, arguments: &[String]) -> Option<()> {
+        let input = self.state.input.take()?;
+        let name = match arguments {
+            [option, name] if option == "-r" => name,
+            [name] if !name.starts_with('-') && !input.contains('\\') => name,
+            _ => return None,
+        };
+        let (line, rest) = input.split_once('\n').map_or((&*input, None), |(line, rest)| (line, Some(rest)));
+        let separators = self.state.get("IFS").unwrap_or_default();
+        let value = line.trim_matches(|c: char| c.is_ascii_whitespace() && separators.contains(c)).to_owned();
+        self.state.set(name, value);
+        (self.state.status, self.state.input) =
+            (status(Some(rest.is_some())), Some(rest.unwrap_or_default().to_owned()));
+        Some(())
     }
 
     /// Code that could not be followed has run in this shell, and may have added to the search paths.
@@ -213,8 +231,8 @@ impl Shell<'_> {
         let mut on_path = folders.filter(|own| !own.is_empty()).map(|folder| paths::join(folder, name));
         let path = on_path.find(|path| files.file(path).is_some()).unwrap_or_else(|| self.state.absolute(name));
         let ends_shell = !self.state.is_bash;
-        if let Some(obstacle) = self.system.user.and_then(|user| files.obstacle(user, &path, READ)) {
-            return self.refuse(name, Refused::Denied(obstacle), ends_shell);
+        if let Some(denial) = self.denial(&path, READ) {
+            return self.refuse(name, denial, ends_shell);
         } else if self.exists(&path, |_| true) == Some(false) {
             return self.refuse(name, Refused::Absent, ends_shell);
         }

@@ -10,7 +10,7 @@ use brush_parser::ast::{
 
 use super::UNKNOWN;
 use super::exec::Manner;
-use super::state::{Flow, Jump, Shell, is_known, status};
+use super::state::{Flow, Jump, LONGEST, Shell, is_known, status};
 
 /// A loop that turns more often waits for something, or never ends.
 const MOST_TURNS: usize = 200;
@@ -29,7 +29,7 @@ impl Shell<'_> {
     }
 
     /// In a process whose failure and output are lost.
-    fn apart(&mut self, work: impl FnOnce(&mut Self) -> Flow) -> Flow {
+    pub fn apart(&mut self, work: impl FnOnce(&mut Self) -> Flow) -> Flow {
         let output = self.state.output.take();
         let flow = self.subshell(false, |shell| {
             shell.state.is_survived = true;
@@ -71,10 +71,24 @@ impl Shell<'_> {
                 self.state.status = status(self.state.status.map(|status| status != 0));
             }
             [command] => self.command(command, is_last)?,
-            commands => {
-                commands.iter().try_for_each(|command| self.apart(|shell| shell.command(command, false)))?;
-                self.state.print(&UNKNOWN.to_string());
-                self.state.status = None;
+            [] => {}
+            [earlier @ .., last] => {
+                let (outer, mut input) = (self.state.output.take(), self.state.input.take());
+                for command in earlier {
+                    self.state.output = Some(String::new());
+                    self.subshell(false, |shell| {
+                        (shell.state.is_survived, shell.state.input) = (true, input);
+                        shell.command(command, false)
+                    })?;
+                    input = self.state.output.take().filter(|text| is_known(text) && text.len() < LONGEST);
+                }
+                self.state.output = outer;
+                self.subshell(false, |shell| {
+                    shell.state.input = input;
+                    shell.state.is_tested |= pipeline.bang;
+                    shell.command(last, false)
+                })?;
+                self.state.status = status(self.state.status.map(|status| (status == 0) != pipeline.bang));
             }
         }
         Ok(())
@@ -107,17 +121,21 @@ impl Shell<'_> {
         redirects: impl Iterator<Item = &'r IoRedirect>,
         work: impl FnOnce(&mut Self) -> Flow,
     ) -> Flow {
-        let mut is_diverted = false;
+        let (mut is_diverted, mut reads_elsewhere) = (false, false);
         for redirect in redirects {
+            reads_elsewhere |= matches!(redirect, IoRedirect::HereDocument(..) | IoRedirect::HereString(..));
             let IoRedirect::File(descriptor, kind, target) = redirect else { continue };
             let is_output = !matches!(kind, IoFileRedirectKind::Read | IoFileRedirectKind::DuplicateInput);
+            reads_elsewhere |= !is_output;
             is_diverted |= is_output && descriptor.is_none_or(|own| own == 1);
             let is_file = is_output && !matches!(kind, IoFileRedirectKind::DuplicateOutput);
             self.may_have_written |= is_file && !target.to_string().starts_with("/dev/");
         }
         let output = self.state.output.take_if(|_| is_diverted);
+        let input = self.state.input.take_if(|_| reads_elsewhere);
         let flow = work(self);
         self.state.output = output.or(self.state.output.take());
+        self.state.input = input.or(self.state.input.take());
         flow
     }
 

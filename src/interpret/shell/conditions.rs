@@ -39,7 +39,7 @@ impl Shell<'_> {
 
     fn unary(&self, predicate: &Unary, operand: &str) -> Option<bool> {
         let (files, path) = (self.system.surroundings.files(), self.state.absolute(operand));
-        let may = |wanted| self.system.user.is_none_or(|user| files.obstacle(user, &path, wanted).is_none());
+        let may = |wanted| self.denial(&path, wanted).is_none();
         match predicate {
             Unary::StringHasZeroLength => is_empty(operand),
             Unary::StringHasNonZeroLength => is_empty(operand).map(|is_empty| !is_empty),

@@ -2,10 +2,14 @@
 
 use std::rc::Rc;
 
+use super::builtins::operands;
 use super::state::{Flow, Shell, State, is_known};
 use super::{ANY_COMMAND, Launch, Refused, UNKNOWN};
+use crate::catalog::Starter;
 use crate::paths;
-use crate::tree::{Content, EXECUTE, File, READ};
+use crate::tree::{Content, EXECUTE, File, READ, User};
+
+const NOBODY: u32 = 65534;
 
 /// What the C library searches where PATH is unset.
 const DEFAULT_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
@@ -40,9 +44,11 @@ impl Shell<'_> {
         let found = files.resolve(&path).map_err(|_| Refused::Absent)?;
         let file = found.node.file().ok_or(Refused::IsFolder)?;
         let wanted = if file.elf().is_some() { EXECUTE } else { EXECUTE | READ };
-        match self.system.user.and_then(|user| files.obstacle(user, &path, wanted)) {
-            _ if !file.is_executable() => Err(Refused::NotExecutable(found.path)),
-            Some(obstacle) => Err(Refused::Denied(obstacle)),
+        match self.denial(&path, wanted) {
+            _ if !file.is_executable() && !paths::is_within(&found.path, &self.opened) => {
+                Err(Refused::NotExecutable(found.path))
+            }
+            Some(denial) => Err(denial),
             None => Ok(path),
         }
     }
@@ -84,7 +90,7 @@ impl Shell<'_> {
         }
     }
 
-    fn ran_unknown(&mut self) {
+    pub fn ran_unknown(&mut self) {
         self.state.print(&UNKNOWN.to_string());
         self.state.status = None;
     }
@@ -128,6 +134,7 @@ impl Shell<'_> {
             arguments: arguments.to_vec(),
             variables,
             folder,
+            user: self.user(),
             guard,
             is_final,
         });
@@ -142,17 +149,14 @@ impl Shell<'_> {
         } else if name == "env" {
             self.env(arguments, is_last)
         } else if let Some(starter) = programs.starters.iter().find(|starter| starter.names.matches(name)) {
-            let mut rest = arguments;
-            while let Some(option) = rest.first().filter(|word| word.starts_with('-')) {
-                rest = rest.get(1 + usize::from(starter.valued.contains(option))..).unwrap_or_default();
-            }
-            self.exec(rest.get(starter.operands..).unwrap_or_default(), Manner::Shell, is_last)
+            self.pass_on(starter, arguments, is_last)
+        } else if name == "find" {
+            self.find_files(arguments)
         } else if let Some(flow) = self.conda(name, arguments, is_last) {
             flow
         } else {
             if !self.utility(name, arguments) {
-                self.may_have_written |= !programs.read_only.matches(name);
-                self.may_have_installed |= !programs.read_only.matches(name) && !programs.harmless.matches(name);
+                self.note_changes(name, arguments);
                 self.ran_unknown();
             }
             Ok(())
@@ -161,6 +165,46 @@ impl Shell<'_> {
             self.run.launches[launches].is_final = false;
         }
         flow
+    }
+
+    /// What a program that is not followed may have done to the files.
+    fn note_changes(&mut self, name: &str, arguments: &[String]) {
+        let (programs, files) = (self.system.programs, self.system.surroundings.files());
+        if programs.permitting.matches(name) {
+            operands(arguments).for_each(|path| self.open(path));
+        } else if !programs.read_only.matches(name) {
+            let is_program = |path| files.file(&self.state.absolute(path)).is_some_and(|file| file.is_executable());
+            self.may_have_installed |= !programs.harmless.matches(name) || operands(arguments).any(is_program);
+            self.may_have_written = true;
+        }
+    }
+
+    fn open(&mut self, path: &str) {
+        let real = self.system.surroundings.files().real_path(&self.state.absolute(path));
+        let real = real.or_else(|| (!is_known(path)).then(|| "/".to_owned()));
+        self.opened.extend(real.filter(|real| !paths::is_within(real, &self.opened)));
+    }
+
+    fn pass_on(&mut self, starter: &Starter, mut rest: &[String], is_last: bool) -> Flow {
+        let mut user = None;
+        while let Some(word) = rest.first().filter(|word| word.starts_with('-')) {
+            let (option, attached) = word.split_once('=').map_or((&**word, None), |(name, own)| (name, Some(own)));
+            let names_user = starter.user_options.iter().any(|own| own == option);
+            let takes_next = attached.is_none() && (names_user || starter.valued.contains(word));
+            user = if names_user { attached.or(rest.get(1).map(String::as_str)) } else { user };
+            rest = rest.get(1 + usize::from(takes_next)..).unwrap_or_default();
+        }
+        if let Some(name) = user.or(rest.first().filter(|_| starter.user_operand).map(String::as_str)) {
+            let account = self.system.surroundings.files().account(name).ok();
+            // The script may have made the account, and then its rights are not known.
+            let stranger = || {
+                self.open("/");
+                let (name, home) = (name.to_owned(), UNKNOWN.to_string());
+                Some(User { name, id: NOBODY, groups: Vec::new(), home, opened: Vec::new() })
+            };
+            self.state.user = account.unwrap_or_else(stranger).map(Rc::new);
+        }
+        self.exec(rest.get(starter.operands..).unwrap_or_default(), Manner::Shell, is_last)
     }
 
     fn env(&mut self, mut arguments: &[String], is_last: bool) -> Flow {
@@ -232,8 +276,8 @@ impl Shell<'_> {
         let path = self.state.absolute(first);
         let path = if files.file(&path).is_some() { path } else { self.find(first).ok().flatten().unwrap_or(path) };
         (self.state.name, self.state.arguments) = (first.clone(), rest.to_vec());
-        match (files.file(&path), self.system.user.and_then(|user| files.obstacle(user, &path, READ))) {
-            (_, Some(obstacle)) => self.refuse(first, Refused::Denied(obstacle), is_last),
+        match (files.file(&path), self.denial(&path, READ)) {
+            (_, Some(denial)) => self.refuse(first, denial, is_last),
             (None, _) if is_known(&path) => self.refuse(first, Refused::Absent, is_last),
             (Some(file), _)
                 if let Some(text) =

@@ -6,6 +6,7 @@ mod commands;
 mod conda;
 mod conditions;
 mod exec;
+mod find;
 mod parameters;
 mod parse;
 mod state;
@@ -56,6 +57,7 @@ pub struct Launch {
     pub arguments: Vec<String>,
     pub variables: BTreeMap<String, String>,
     pub folder: String,
+    pub user: Option<User>,
     /// What stands between its failure and the end of the command.
     pub guard: Guard,
     /// The command ends with it.
@@ -82,7 +84,7 @@ pub enum Refused {
     NotExecutable(String),
     IsFolder,
     /// With the file or folder that is in the user's way.
-    Denied(String),
+    Denied(String, User),
     /// It is neither ELF nor starts with `#!`, and no shell is there to read it instead.
     NoFormat,
     /// The name is that of the interpreter, and this is the script.

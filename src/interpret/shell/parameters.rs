@@ -16,7 +16,7 @@ impl Shell<'_> {
             (_, Some(variable)) => variable.values.clone(),
             ("BASH_SOURCE", _) if state.is_bash => state.site.iter().map(|(file, _)| file.clone()).collect(),
             ("BASH" | "BASH_VERSION", _) if state.is_bash => vec![format!("5{UNKNOWN}")],
-            ("UID" | "EUID", _) if state.is_bash => vec![self.system.user.map_or(0, |user| user.id).to_string()],
+            ("UID" | "EUID", _) if state.is_bash => vec![self.user_id()],
             ("OSTYPE", _) if state.is_bash => vec!["linux-gnu".to_owned()],
             ("OPTIND", _) => vec!["1".to_owned()],
             (

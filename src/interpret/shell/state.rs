@@ -8,6 +8,7 @@ use brush_parser::ast::CompoundCommand;
 use super::{Refusal, Refused, Run, System, UNKNOWN};
 use crate::interpret::Guard;
 use crate::paths;
+use crate::tree::User;
 
 /// Commands of one run. A start-up script takes hundreds.
 const MOST_STEPS: usize = 20_000;
@@ -54,6 +55,10 @@ pub struct State {
     pub status: Status,
     /// What has been printed, within `$(...)`.
     pub output: Option<String>,
+    /// What is left to read from a pipe, where that is known.
+    pub input: Option<String>,
+    /// `None` is root.
+    pub user: Option<Rc<User>>,
     pub exits_on_error: bool,
     pub exports_all: bool,
     pub drops_unmatched: bool,
@@ -75,6 +80,8 @@ pub struct Shell<'a> {
     /// Whether something has run that may have made files, or even installed programs.
     pub may_have_written: bool,
     pub may_have_installed: bool,
+    /// The real paths that were given to `chmod` and its kin.
+    pub opened: Vec<String>,
     steps: usize,
     depth: usize,
 }
@@ -153,6 +160,7 @@ impl State {
         if self.output != other.output {
             self.output = Some(UNKNOWN.to_string());
         }
+        self.input.take_if(|own| Some(&*own) != other.input.as_ref());
         self.status = self.status.filter(|_| self.status == other.status);
         self.functions.extend(other.functions);
     }
@@ -160,7 +168,8 @@ impl State {
 
 impl<'a> Shell<'a> {
     pub fn new(system: System<'a>) -> Self {
-        let mut state = State { folder: system.folder.to_owned(), status: Some(0), ..State::default() };
+        let user = system.user.cloned().map(Rc::new);
+        let mut state = State { folder: system.folder.to_owned(), user, status: Some(0), ..State::default() };
         for name in system.surroundings.variable_names() {
             system.surroundings.variable(name).into_iter().for_each(|value| state.export(name, value.to_owned()));
         }
@@ -170,9 +179,24 @@ impl<'a> Shell<'a> {
             run: Run::default(),
             may_have_written: false,
             may_have_installed: false,
+            opened: Vec::new(),
             steps: 0,
             depth: 0,
         }
+    }
+
+    pub fn user(&self) -> Option<User> {
+        self.state.user.as_deref().map(|user| User { opened: self.opened.clone(), ..user.clone() })
+    }
+
+    pub fn user_id(&self) -> String {
+        self.state.user.as_ref().map_or(0, |user| user.id).to_string()
+    }
+
+    /// What keeps this shell's user from using `path` in the `wanted` way.
+    pub fn denial(&self, path: &str, wanted: u16) -> Option<Refused> {
+        let user = self.user()?;
+        Some(Refused::Denied(self.system.surroundings.files().obstacle(&user, path, wanted)?, user))
     }
 
     /// Counts one step, and runs `work` one level deeper.

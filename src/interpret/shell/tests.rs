@@ -31,7 +31,9 @@ const FILES: [(&str, &str); 3] = [
 fn follow(root: &str, script: &str) -> Run {
     let mut tree = Tree::default();
     let binary = || Kind::File(File::new(1, 0o755, Content::Elf(Default::default())));
-    for name in "dash bash env dirname basename readlink uname cat printenv curl mkdir".split(' ') {
+    for name in
+        "dash bash env dirname basename readlink uname cat printenv curl mkdir find sort gosu id chown sed".split(' ')
+    {
         tree.insert(&format!("/usr/bin/{name}"), binary(), 0);
     }
     for (path, text) in FILES.into_iter().chain([("app/bin/run", script)]) {
@@ -95,6 +97,9 @@ fn posix_scripts_give_what_dash_and_bash_give() {
         r#"R=a; (R=b; exit 0); R=c true; set -- x "$@"; shift 2; R="$R$1$(uname -m)$(cat app/lib/x)""#,
         r#"N=R; eval "$N=\"\$GIVEN\""; command -v nothing >/dev/null || R="$R $(command -v cat)""#,
         r#"case "$2" in one|*' 'w*) R=$(printf '%s-%s\n' a b);; *) R=no;; esac; exec env R="$R!" printenv R"#,
+        r#"R=$(find app/ -follow -type f -name '*.sh' -print | sort -V | while read -r f; do printf '%s,' "$f"; done)"#,
+        r#"if find app -mindepth 2 -type d -print -quit | read v; then R=no; else R=$(find app/lib -maxdepth 0)$v; fi"#,
+        r#"R=$(printf ' a \nb' | { read -r x; IFS= read -r y || echo "[$x][$y]"; }); ! echo | read x; R=$R$?"#,
         "cat >/dev/null <<END\nR=no\nEND\nR=one\\\ntwo",
     ] {
         ["dash", "bash"].into_iter().for_each(|shell| agrees(shell, body));
@@ -128,6 +133,21 @@ fn an_absent_program_is_fatal_only_where_it_ends_the_script() {
     assert_eq!(guards("curl -O x; exec gone"), [Guard::Undecided]);
     assert_eq!(guards("if [ -e /dev/x ]; then exec cat; fi; exec gone"), [Guard::Undecided]);
     assert_eq!(guards("set -e; nvidia-smi; cat"), []);
+    assert_eq!(guards("set -e; echo gone | while read -r f; do $f; done; cat"), [Guard::None]);
+    assert_eq!(guards("sed -i s/a/b/ /etc/x; find . -exec chown 7 {} +; exec gone"), [Guard::None]);
+    assert_eq!(guards("sed -i s/a/b/ app/etc/one.sh; exec gone"), [Guard::Undecided]);
+    assert_eq!(guards("find . -exec curl {} +; exec gone"), [Guard::Undecided]);
+}
+
+#[test]
+fn a_script_that_starts_itself_as_another_user_is_followed_to_its_end() {
+    for (name, id) in [("7:7", 7), ("made_at_run_time", 65534)] {
+        let body = format!("#!/usr/bin/dash\n[ $(id -u) = 0 ] && exec gosu {name} $0\nexec printenv");
+        let run = follow("/r", &body);
+        let last = run.launches.last().unwrap();
+        assert_eq!((&*last.program, last.user.as_ref().map(|user| user.id)), ("/usr/bin/printenv", Some(id)));
+        assert_eq!(run.gaps, [""; 0]);
+    }
 }
 
 #[test]

@@ -54,7 +54,16 @@ impl Shell<'_> {
             }
             ("uname", None | Some("-s")) => line("Linux"),
             ("uname", Some("-m")) | ("arch", None) => line(self.system.machine),
-            ("id", Some("-u")) if first.is_none() => line(&self.system.user.map_or(0, |user| user.id).to_string()),
+            ("id", Some("-u")) if first.is_none() => line(&self.user_id()),
+            ("id", Some("-un" | "-nu")) | ("whoami", None) if self.state.user.is_none() && first.is_none() => {
+                line("root")
+            }
+            // No verdict turns on the order, so that of bytes stands for those of versions, numbers and locales.
+            ("sort", None | Some("-V" | "-n")) if let (None, Some(input)) = (first, self.state.input.take()) => {
+                let mut lines: Vec<&str> = input.split_inclusive('\n').collect();
+                lines.sort_unstable();
+                Some(lines.concat())
+            }
             ("cat", None) if let (1, Some(text)) = (arguments.len(), files.text(&path)) => Some(text),
             ("which", None) if let Some(wanted) = first => {
                 self.locate(wanted, true);

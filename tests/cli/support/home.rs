@@ -74,6 +74,7 @@ impl Home {
     }
 
     /// Makes an authority, `ca.pem`, and for each name a `NAME.pem` from it for 127.0.0.1, with its `NAME.key`.
+    #[allow(dead_code, reason = "it serves the tests with a server or an engine")]
     pub fn certify(&self, names: &[&str]) {
         let request = |name: &str, rest: &str| {
             let key = "-nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256";
