@@ -9,6 +9,11 @@ impl Tree {
         fields.filter(|own| own.len() > 3).collect()
     }
 
+    /// By name or number.
+    pub fn has_account(&self, wanted: &str) -> bool {
+        self.records("/etc/passwd").iter().any(|own| own[0] == wanted || own[2] == wanted)
+    }
+
     /// Takes `USER` or `USER:GROUP`, by name or number, as a container runtime does. Root is `None`. The error has the
     /// part that is not defined, unless a list that was not read may have it.
     pub fn account(&self, spelt: &str) -> Result<Option<User>, Option<String>> {

@@ -77,7 +77,9 @@ impl Shell<'_> {
                     self.lose_track("what it evaluates is not known");
                 } else {
                     let site = self.state.site.clone();
-                    let flow = self.run_text(&text, is_last);
+                    // So that its commands are told by the line of the `eval`.
+                    let above = "\n".repeat(site.as_ref().map_or(0, |(_, line)| line.saturating_sub(1)));
+                    let flow = self.run_text(&(above + &text), is_last);
                     self.state.site = site;
                     return Some(flow);
                 }

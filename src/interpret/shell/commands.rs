@@ -10,7 +10,7 @@ use brush_parser::ast::{
 
 use super::UNKNOWN;
 use super::exec::Manner;
-use super::state::{Flow, Jump, LONGEST, Shell, is_known, status};
+use super::state::{Flow, Jump, LONGEST, MOST_FIELDS, Shell, is_known, status};
 
 /// A loop that turns more often waits for something, or never ends.
 const MOST_TURNS: usize = 200;
@@ -263,7 +263,7 @@ impl Shell<'_> {
             }
             (_, AssignmentValue::Array(items)) => {
                 let new: Vec<String> = items.iter().flat_map(|(_, word)| self.fields(&word.value)).collect();
-                self.state.variable(name).values = old.into_iter().chain(new).take(super::words::MOST_FIELDS).collect();
+                self.state.variable(name).values = old.into_iter().chain(new).take(MOST_FIELDS).collect();
             }
         }
     }

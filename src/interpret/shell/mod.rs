@@ -1,6 +1,7 @@
 //! Follows a command through `#!` lines and shell scripts, far enough to know which programs start, and with what.
 
 mod arithmetic;
+mod braces;
 mod builtins;
 mod commands;
 mod conda;

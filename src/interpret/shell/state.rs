@@ -17,6 +17,7 @@ const MOST_DEPTH: usize = 64;
 
 /// A longer value is not known.
 pub const LONGEST: usize = 16 << 10;
+pub const MOST_FIELDS: usize = 2000;
 
 /// An exit status, where it is known.
 pub type Status = Option<u8>;

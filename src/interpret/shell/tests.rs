@@ -112,6 +112,7 @@ fn bashs_additions_give_what_bash_gives() {
         r#"A=(x "y z"); A+=(w); for a in "${A[@]}"; do R+="[$a]"; done; R+=${#A[@]}${A[1]}"#,
         r#"if [[ $GIVEN == a* && ! -z $1 && ":$PATH:" != *":/opt:"* ]]; then R=${GIVEN/ /_}${1:1:1}${1^^}; fi"#,
         r#"source app/etc/one.sh 7; N=ONE; R=$(dirname "${BASH_SOURCE[0]}")${!N}$1"#,
+        r#"for f in {app,}/{l*,e{t,x}c}/x "{a,b}" {} {a} ${GIVEN}{1..2} '{'a,b}; do R="$R[$f]"; done"#,
         r#"shopt -s nullglob; R=x; for f in none/*; do R=no; done; declare -x R="$R$((2 * 3))""#,
     ] {
         agrees("bash", body);

@@ -64,6 +64,7 @@ impl Shell<'_> {
                 lines.sort_unstable();
                 Some(lines.concat())
             }
+            ("getent", None) if matches!(arguments, [list, key] if list == "passwd" && files.has_account(key)) => None,
             ("cat", None) if let (1, Some(text)) = (arguments.len(), files.text(&path)) => Some(text),
             ("which", None) if let Some(wanted) = first => {
                 self.locate(wanted, true);

@@ -2,12 +2,10 @@
 
 use brush_parser::word::{self, TildeExpr, WordPiece, WordPieceWithSource};
 
-use super::state::{LONGEST, Shell, is_known};
-use super::{UNKNOWN, parse};
+use super::state::{LONGEST, MOST_FIELDS, Shell, is_known};
+use super::{UNKNOWN, braces, parse};
 use crate::glob::Glob;
 use crate::paths;
-
-pub const MOST_FIELDS: usize = 2000;
 
 #[derive(Default)]
 struct Field {
@@ -147,8 +145,10 @@ impl Shell<'_> {
     pub fn fields(&mut self, word: &str) -> Vec<String> {
         let mut fields =
             Fields { separators: Some(self.state.get("IFS").unwrap_or(" \t\n").to_owned()), ..Fields::default() };
-        self.expand_into(&mut fields, word, false);
-        fields.end_field();
+        for word in if self.state.is_bash { braces::expand(word) } else { vec![word.to_owned()] } {
+            self.expand_into(&mut fields, &word, false);
+            fields.end_field();
+        }
         fields.done.into_iter().flat_map(|field| self.glob(field)).take(MOST_FIELDS).collect()
     }
 
