@@ -1,24 +1,9 @@
-//! Builds the parts that are written in C, and fingerprints the code that turns bytes into facts, so that the cache never
-//! serves another scanner's results.
+//! Builds the parts that are written in C, and fingerprints the code, so that the cache never serves another build's results.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 use std::path::Path;
 use std::process::Command;
-
-const SCANNER: [&str; 11] = [
-    "src/elf",
-    "src/gpu",
-    "src/inflate",
-    "src/python",
-    "src/scan",
-    "src/source",
-    "src/tree",
-    "src/limits.rs",
-    "src/paths.rs",
-    "src/text.rs",
-    "Cargo.lock",
-];
 
 fn hash(path: &Path, hasher: &mut DefaultHasher) -> io::Result<()> {
     if !path.is_dir() {
@@ -46,7 +31,6 @@ fn build_probe(out: &Path) -> io::Result<()> {
         if command.status()?.success() { Ok(()) } else { Err(io::Error::other(format!("cannot compile {output}"))) }
     };
     let (sources, empty) = (Path::new("src/probe/inside"), out.join("empty.c"));
-    println!("cargo::rerun-if-changed={}", sources.display());
     std::fs::write(&empty, "")?;
     compile(&empty, "libc.so.6", "-shared -Wl,-soname,libc.so.6", &[])?;
     compile(&sources.join("supervisor.c"), "supervisor", "-static -fno-pie -no-pie", &[])?;
@@ -54,22 +38,23 @@ fn build_probe(out: &Path) -> io::Result<()> {
     compile(&sources.join("agent.c"), "agent.so", flags, &[&out.join("libc.so.6")])
 }
 
-fn keep_nss_out() {
+/// Constructors that configure glibc, which Rust could call only in `unsafe`.
+fn configure_glibc() {
     let setting = |name: &str| std::env::var(format!("CARGO_CFG_TARGET_{name}")).unwrap_or_default();
-    if setting("ENV") == "gnu" && setting("FEATURE").contains("crt-static") {
-        println!("cargo::rerun-if-changed=src/nss.c");
-        cc::Build::new().file("src/nss.c").link_lib_modifier("+whole-archive").compile("nonss");
+    if setting("ENV") == "gnu" {
+        let nss = setting("FEATURE").contains("crt-static").then_some("src/nss.c");
+        cc::Build::new().file("src/malloc.c").files(nss).link_lib_modifier("+whole-archive").compile("constructors");
     }
 }
 
 fn main() -> io::Result<()> {
-    keep_nss_out();
+    configure_glibc();
     build_probe(Path::new(&std::env::var_os("OUT_DIR").unwrap_or_default()))?;
     let mut hasher = DefaultHasher::new();
-    for path in SCANNER.iter().map(Path::new).filter(|path| path.exists()) {
+    for path in ["src", "Cargo.lock"].map(Path::new).into_iter().filter(|path| path.exists()) {
         println!("cargo::rerun-if-changed={}", path.display());
         hash(path, &mut hasher)?;
     }
-    println!("cargo::rustc-env=SCANNER_FINGERPRINT={:016x}", hasher.finish());
+    println!("cargo::rustc-env=BUILD_FINGERPRINT={:016x}", hasher.finish());
     Ok(())
 }

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use crate::finding::Severity;
 use crate::glob::Glob;
 
-#[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Level {
     Off,
@@ -17,7 +17,7 @@ pub enum Level {
     Error,
 }
 
-#[derive(Deserialize)]
+#[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Ignore {
     pub rule: Option<String>,
@@ -29,7 +29,7 @@ pub struct Ignore {
     used: AtomicBool,
 }
 
-#[derive(Default)]
+#[derive(Debug, Default)]
 pub struct Policy {
     pub levels: BTreeMap<String, Level>,
     pub ignores: Vec<Ignore>,

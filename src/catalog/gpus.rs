@@ -3,14 +3,14 @@
 use std::fmt;
 
 use anyhow::{Result, bail};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::Catalog;
 use crate::gpu::{Capability, Processor, Vendor};
 use crate::text;
 
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
-#[serde(try_from = "String")]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
 pub enum GpuArch {
     /// `sm_86`.
     Nvidia(Capability),
@@ -73,6 +73,12 @@ impl TryFrom<String> for GpuArch {
         };
         let amd = || Processor::parse(&text).filter(is_one_gpu).map(Self::Amd);
         nvidia.or_else(amd).ok_or_else(|| format!("`{text}` is no architecture such as sm_86 or gfx942"))
+    }
+}
+
+impl From<GpuArch> for String {
+    fn from(arch: GpuArch) -> Self {
+        arch.to_string()
     }
 }
 

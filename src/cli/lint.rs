@@ -10,7 +10,7 @@ use super::output::Outputs;
 use super::reads::Reads;
 use super::setup::Setup;
 use crate::diagnose::Diagnosis;
-use crate::finding::{Changes, Report, Severity};
+use crate::finding::{Changes, Finding, Report, Severity};
 use crate::pipeline::{Input, Install, Inventory, Resolution};
 use crate::report;
 use crate::report::html::Libraries;
@@ -37,7 +37,7 @@ pub fn run(input: Input, wheels: Option<(&args::Install, &Published)>, options: 
     let setup = Setup::new(&options.common, wheels.map(|(install, _)| install), &options.ignore)?;
     let install = wheels.map(|(install, published)| setup.install(&input, install, published)).unwrap_or_default();
     let mut linter = Linter::new(&setup.reads([(&input, &install)])?, setup, options)?;
-    let report = linter.judge(&input, &install, |_| {})?;
+    let report = linter.judge(&input, &install, None)?;
     linter.finish(report)
 }
 
@@ -56,7 +56,7 @@ pub fn diff([old, new]: [(Input, Published); 2], install: &args::Install, option
     let mut linter = Linter::new(&setup.reads(sides.iter().map(|(input, install)| (input, install)))?, setup, options)?;
     let [old, new] = sides.map(|(input, install)| {
         let mut inventory = Inventory::default();
-        let report = linter.judge(&input, &install, |diagnosis| inventory.add(diagnosis));
+        let report = linter.judge(&input, &install, Some(&mut inventory));
         linter.setup.pipeline.opener.settings.expects_command = inventory.has_command;
         report.map(|report| (report, inventory))
     });
@@ -94,22 +94,23 @@ impl<'a> Linter<'a> {
         Ok(Self { setup, options, outputs, baseline: baseline.unwrap_or_default(), libraries: Libraries::default() })
     }
 
-    pub fn judge(&mut self, input: &Input, install: &Install, mut inspect: impl FnMut(&Diagnosis)) -> Result<Report> {
+    pub fn judge(&mut self, input: &Input, install: &Install, mut inventory: Option<&mut Inventory>) -> Result<Report> {
         let wants_page =
             self.options.format == Format::Html || self.options.also.iter().any(|(format, _)| *format == Format::Html);
         self.libraries = Libraries::default();
-        let inspect = |diagnosis: &Diagnosis| {
-            inspect(diagnosis);
+        let is_inspected = wants_page || inventory.is_some();
+        let mut inspect = |diagnosis: &Diagnosis| {
+            inventory.iter_mut().for_each(|inventory| inventory.add(diagnosis));
             if wants_page {
                 self.libraries.add(diagnosis);
             }
         };
-        self.setup.pipeline.lint(input, install, |finding| !self.baseline.knows(finding), inspect)
+        let is_shown = |finding: &Finding| !self.baseline.knows(finding);
+        self.setup.pipeline.lint(input, install, is_shown, if is_inspected { Some(&mut inspect) } else { None })
     }
 
     pub fn finish(mut self, mut report: Report) -> Result<bool> {
         let options = self.options;
-        report.unused_ignores = self.setup.pipeline.reviewer.policy.unused();
         if options.write_baseline.is_some() {
             self.baseline = Baseline::of(&report.findings);
         }

@@ -56,7 +56,7 @@ pub fn run(wheels: &[PathBuf], folder: &Path, install: &args::Install, options: 
     let mut linter = Linter::new(&reads, setup, options)?;
     let repaired = linter.setup.pipeline.repair(files, &install)?;
     let places = places(&repaired.wheels, folder, &reads)?;
-    let mut report = linter.judge(&Input::Wheels(repaired.wheels.clone()), &install, |_| {})?;
+    let mut report = linter.judge(&Input::Wheels(repaired.wheels.clone()), &install, None)?;
     let before = Baseline::of(&repaired.before);
     let is_worse = report.findings.iter().any(|finding| finding.severity == Severity::Error && !before.knows(finding));
     report.repairs = repaired.changes.into_iter().map(|change| ("changed", change)).collect();

@@ -5,7 +5,7 @@ mod support;
 
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 pub use changes::{Change, Changes};
 pub use support::{Code, GpuSupport, Support};
@@ -32,10 +32,18 @@ impl fmt::Display for Severity {
     }
 }
 
+/// One of the program's own words. Under this name, serde does not try to borrow it from its input.
+type Word = &'static str;
+
+fn interned<'de, D: Deserializer<'de>>(input: D) -> Result<Word, D::Error> {
+    Ok(ustr::ustr(&String::deserialize(input)?).as_str())
+}
+
 /// One cause, with all that it affects.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Finding {
-    pub rule: &'static str,
+    #[serde(deserialize_with = "interned")]
+    pub rule: Word,
     pub severity: Severity,
     pub standing: Standing,
     /// The file at fault, or the one that asks.
@@ -67,7 +75,7 @@ pub struct Finding {
 }
 
 /// What a finding is known by from one release to the next.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Identity {
     pub owner: String,
     pub names: std::collections::BTreeSet<String>,
@@ -79,7 +87,7 @@ impl Finding {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Link {
     pub name: String,
     pub kind: LinkKind,
@@ -87,7 +95,7 @@ pub struct Link {
 }
 
 /// How the link before leads to this one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum LinkKind {
     /// It is the first.
     Entry,
@@ -108,21 +116,22 @@ impl LinkKind {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Detail {
-    pub label: &'static str,
+    #[serde(deserialize_with = "interned")]
+    pub label: Word,
     pub text: String,
 }
 
 /// One place where a library was looked for.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SearchStep {
     pub stage: String,
     pub path: String,
     pub result: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Fix {
     /// A command or an instruction.
     pub text: String,
@@ -132,7 +141,7 @@ pub struct Fix {
     pub steps: Vec<String>,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Report {
     /// What was read, in words.
     pub target: String,
@@ -157,8 +166,10 @@ pub struct Report {
     /// Whether what is unchecked fails the run.
     pub is_strict: bool,
     /// What `repair` did, with a label for each line.
-    pub repairs: Vec<(&'static str, String)>,
+    #[serde(skip)]
+    pub repairs: Vec<(Word, String)>,
     /// For `diff`, whose `findings` are the new ones.
+    #[serde(skip)]
     pub changes: Option<Changes>,
 }
 

@@ -2,12 +2,14 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 use crate::catalog::GpuArch;
 use crate::python::Version;
 use crate::text::numbers;
 
 /// What there is for a GPU, from worst to best.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Code {
     None,
     /// PTX or SPIR-V, which is compiled when it is first used.
@@ -15,7 +17,7 @@ pub enum Code {
     Native,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct GpuSupport {
     pub arch: GpuArch,
     pub names: Vec<String>,
@@ -26,7 +28,7 @@ pub struct GpuSupport {
     pub limited_by: Vec<String>,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Support {
     /// What was read, in words.
     pub target: String,

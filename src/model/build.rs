@@ -13,7 +13,7 @@ use crate::text::{count, list};
 use crate::tree::Tree;
 
 /// What the user says of the target.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct Settings {
     pub catalog: Arc<Catalog>,
     /// An empty value unsets the variable.

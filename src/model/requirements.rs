@@ -69,6 +69,15 @@ impl Target {
         names
     }
 
+    /// Whether another package in its site-packages requires it.
+    pub fn is_dependency(&self, package: &Package) -> bool {
+        let first = package.name.split('-').next().unwrap_or_default();
+        let may_name = |line: &String| line.get(..first.len()).is_some_and(|own| own.eq_ignore_ascii_case(first));
+        let others = self.packages.iter().filter(|other| other.site == package.site && other.name != package.name);
+        let candidates = others.filter(|other| other.requires.iter().any(may_name));
+        candidates.flat_map(|other| self.requirements(other, &[])).any(|own| own.name.as_ref() == package.name)
+    }
+
     /// Whether any Python package lacks something that it requires.
     pub fn lacks_requirements(&self) -> bool {
         let mut all =

@@ -42,6 +42,7 @@ pub enum Resolution {
     Lowest,
 }
 
+#[derive(Debug)]
 pub enum ImageSource {
     Layout(PathBuf, Option<String>),
     Archive(PathBuf, Option<String>),
@@ -49,6 +50,7 @@ pub enum ImageSource {
     Named { name: String, reference: Reference, engine: bool, registry: Registry },
 }
 
+#[derive(Debug)]
 pub enum Registry {
     Allowed,
     Forbidden,

@@ -5,6 +5,7 @@ mod input;
 mod inventory;
 mod lowest;
 mod open;
+mod recall;
 mod repair;
 mod resolve;
 mod review;

@@ -25,6 +25,8 @@ pub struct Access {
     pub network: Network,
 }
 
+type Scanned = Image<Arc<Vec<Entry>>>;
+
 /// Told of the work under way, and with `None` that the reading is over.
 type Announce = Box<dyn Fn(Option<&str>) + Send + Sync>;
 
@@ -49,7 +51,7 @@ fn stack(layers: Vec<Arc<Vec<Entry>>>) -> Tree {
 impl Drop for Opener {
     fn drop(&mut self) {
         (self.announce)(None);
-        self.scanner.trim_cache();
+        self.scanner.cache().into_iter().for_each(scan::Cache::trim);
     }
 }
 
@@ -100,7 +102,7 @@ impl Opener {
     }
 
     /// Reads the image, and for the probe also makes it ready to run.
-    fn scan_image(&self, source: &ImageSource, arch: Option<Arch>) -> Result<(String, Image<Arc<Vec<Entry>>>)> {
+    pub(super) fn scan_image(&self, source: &ImageSource, arch: Option<Arch>) -> Result<(String, Scanned)> {
         let Some(with_docker) = self.probing else { return self.read_image(source, arch, &*self.scanner) };
         let local = source
             .in_engine()
@@ -121,6 +123,10 @@ impl Opener {
 
     pub(super) fn image(&self, source: &ImageSource, arch: Option<Arch>) -> Result<Target> {
         let (label, image) = self.scan_image(source, arch)?;
+        self.stack_image(source, label, image)
+    }
+
+    pub(super) fn stack_image(&self, source: &ImageSource, label: String, image: Scanned) -> Result<Target> {
         let tree = stack(image.layers);
         let mut target = Target::new(Kind::Image, label.clone(), tree, &self.settings);
         target.env = image.config.variables().map(|(name, value)| (name.to_owned(), value.to_owned())).collect();

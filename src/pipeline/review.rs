@@ -21,6 +21,7 @@ impl From<Target> for Installation {
     }
 }
 
+#[derive(Debug)]
 pub struct Reviewer {
     /// The only entry points to judge; all where there are none.
     pub entries: Vec<String>,

@@ -19,12 +19,17 @@ pub struct Pipeline {
     pub reviewer: Reviewer,
 }
 
+fn check(input: &Input, install: &Install) -> Result<()> {
+    let is_plain = install.with.is_empty() && install.base.is_none() && install.resolve.is_none();
+    ensure!(is_plain || matches!(input, Input::Wheels(_)), "--with, --base and --resolve go with wheels only");
+    let is_of_wheels = install.has_published() || !install.extras.is_empty();
+    ensure!(!is_of_wheels || matches!(input, Input::Wheels(_)), "-r, --package and --extra go with wheels only");
+    Ok(())
+}
+
 impl Pipeline {
     pub(super) fn open(&self, input: &Input, install: &Install) -> Result<Vec<Installation>> {
-        let is_plain = install.with.is_empty() && install.base.is_none() && install.resolve.is_none();
-        ensure!(is_plain || matches!(input, Input::Wheels(_)), "--with, --base and --resolve go with wheels only");
-        let is_of_wheels = install.has_published() || !install.extras.is_empty();
-        ensure!(!is_of_wheels || matches!(input, Input::Wheels(_)), "-r, --package and --extra go with wheels only");
+        check(input, install)?;
         let opener = &self.opener;
         let one = |target: Result<Target>| Ok(vec![target?.into()]);
         let installations = match input {
@@ -48,22 +53,32 @@ impl Pipeline {
         self.open(input, install)?.into_iter().try_for_each(|each| visit(&self.reviewer.simulate(each.target, traced)?))
     }
 
-    /// Fixes are checked for the findings that will be shown.
+    /// Fixes are checked for the findings that will be shown. Without `inspect`, an image's report may come from the cache.
     pub fn lint(
         &self,
         input: &Input,
         install: &Install,
         is_shown: impl Fn(&Finding) -> bool + Sync,
-        mut inspect: impl FnMut(&Diagnosis),
+        mut inspect: Option<&mut dyn FnMut(&Diagnosis)>,
     ) -> Result<Report> {
-        let mut report = Report::default();
-        for installation in self.open(input, install)? {
-            report.merge(self.reviewer.review(installation, |diagnosis, fixer| {
-                inspect(diagnosis);
-                rules::report(diagnosis, fixer.findings_with_fixes(&is_shown))
-            })?);
+        let cache = self.opener.scanner.cache().filter(|_| inspect.is_none());
+        let mut judge = |installations: Vec<Installation>| {
+            let mut report = Report::default();
+            for installation in installations {
+                report.merge(self.reviewer.review(installation, |diagnosis, fixer| {
+                    inspect.iter_mut().for_each(|inspect| inspect(diagnosis));
+                    rules::report(diagnosis, fixer.findings_with_fixes(&is_shown))
+                })?);
+            }
+            Ok(Report { unused_ignores: self.reviewer.policy.unused(), ..report })
+        };
+        match (input, cache) {
+            (Input::Image(source), Some(cache)) => {
+                check(input, install)?;
+                self.recall(cache, source, &is_shown, |target| judge(vec![target.into()]))
+            }
+            _ => judge(self.open(input, install)?),
         }
-        Ok(report)
     }
 
     pub fn support(&self, input: &Input, install: &Install) -> Result<Support> {

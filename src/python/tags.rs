@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 use crate::elf::{Arch, Libc};
 
 /// The release that brought the stable ABI for free-threaded builds.
@@ -18,7 +20,7 @@ fn triplet(arch: Arch, libc: Libc) -> String {
 }
 
 /// Python 3.x.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Version {
     pub minor: u32,
     pub free_threaded: bool,

@@ -1,4 +1,4 @@
-//! Keeps scan results on disk. Any trouble is a miss: the cache can make a run faster, never different.
+//! Keeps scan results and reports on disk. Any trouble is a miss: the cache can make a run faster, never different.
 
 use std::fs::{self, File};
 use std::io::Write;
@@ -23,7 +23,7 @@ pub struct Cache {
 
 impl Cache {
     pub fn new(folder: PathBuf, limit: u64, marks: &[Vec<String>]) -> Self {
-        Self { folder, limit, scanner: format!("{} {marks:?}", env!("SCANNER_FINGERPRINT")) }
+        Self { folder, limit, scanner: format!("{} {marks:?}", env!("BUILD_FINGERPRINT")) }
     }
 
     fn name(&self, kind: &str, key: &str) -> String {
@@ -53,6 +53,11 @@ impl Cache {
             Ok(())
         };
         let _ = write();
+    }
+
+    /// Stands for `value` in a key.
+    pub fn key_of<T: Serialize>(value: &T) -> Option<String> {
+        Some(Digest::of(&postcard::to_stdvec(value).ok()?).to_string())
     }
 
     /// The digest of a local file, which is hashed only if it has changed since it was last seen.

@@ -54,7 +54,7 @@ impl Scanner {
         })
     }
 
-    pub fn trim_cache(&self) {
-        self.cache.iter().for_each(Cache::trim);
+    pub fn cache(&self) -> Option<&Cache> {
+        self.cache.as_ref()
     }
 }

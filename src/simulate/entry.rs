@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use crate::model::{Manager, PythonId, Target};
 use crate::text::Name;
 use crate::tree::{EXECUTE, READ, User};
@@ -34,7 +36,7 @@ pub struct Setting {
 }
 
 /// How much an entry point matters to whoever ships the target.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Standing {
     /// A library of a system package that nothing loads.
     UnusedSystem,

@@ -12,7 +12,7 @@ use super::trace::{Action, Trace};
 use crate::elf::Kind;
 use crate::footprint::{self, Fact, Memo};
 use crate::loader::{Failure, Stage};
-use crate::model::{Binary, Manager, Package, Python, PythonId, Target};
+use crate::model::{self, Binary, Manager, Package, Python, PythonId, Target};
 use crate::paths;
 use crate::python::Version;
 use crate::text::Name;
@@ -146,19 +146,20 @@ pub fn place(target: &Target, binary: &Binary) -> Option<Placement> {
     Some(Placement { alone: Arc::new(alone), root, stem, wants: named.map(paths::stem).map(Into::into).collect() })
 }
 
-/// A package that ships only libraries is there for those that others link with, unlike its plugins.
+/// A package that ships only libraries is there for those that others link with, unlike its plugins. One that pip
+/// installed for another package is there for what that package loads.
 fn is_product(target: &Target, binary: &Binary) -> bool {
     let folder = paths::parent(&binary.path);
     let is_library = |path: &String| {
         target.binaries.at(path).is_none_or(|own| !own.elf.python_module && !own.elf.is_program(paths::file_name(path)))
     };
     let is_linkable = |package: &Package| match package.manager {
-        Manager::Pip => true,
+        Manager::Pip => target.kind == model::Kind::Wheels || !target.is_dependency(package),
         Manager::Conda => target.binaries.conda_prefixes.iter().any(|prefix| paths::join(prefix, "lib") == folder),
         Manager::System => is_system_folder(target, folder),
     };
     let is_public = paths::file_name(&binary.path).starts_with("lib") && binary.elf.soname.is_some();
-    is_public && target.owner(&binary.path).is_some_and(|own| is_linkable(own) && own.binaries.iter().all(is_library))
+    is_public && target.owner(&binary.path).is_some_and(|own| own.binaries.iter().all(is_library) && is_linkable(own))
 }
 
 /// Whether the real path is one of the loader's built-in folders.

@@ -1,17 +1,20 @@
 //! The cache may make a run faster, never different.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use crate::support::Scratch;
+use crate::support::elf::Elf;
+use crate::support::image::Image;
 use crate::support::files::Files;
 use crate::support::home::Home;
 use crate::support::http::Server;
 use crate::support::linter::Linter;
 use crate::support::oci::{Packed, blob_path};
 use crate::support::registry::{Repository, packed, top_digest};
-use crate::support::sample::{self, LIBRARY, broken_image, healthy_image};
+use crate::support::sample::{self, LIBRARY, PROGRAM, broken_image, healthy_image};
 use crate::support::wheel::Wheel;
 
 fn entries(home: &Home) -> Vec<PathBuf> {
@@ -57,6 +60,41 @@ fn a_rebuilt_image_costs_only_its_configuration_and_new_layer() {
     home.image(&registry.image()).report().assert_clean();
     let new = registry.requests("/blobs/").split_off(before);
     assert!(new.len() <= 2 && new.last().unwrap().path.ends_with(&top_digest(&rebuilt)), "{new:?}");
+}
+
+#[test]
+fn a_kept_report_serves_only_the_same_image_options_configuration_and_baseline() {
+    require!(Compiler);
+    let (home, scratch) = (Home::new(), Scratch::new());
+    let program = Elf { device_code: vec!["sm_80".to_owned()], ..Elf::needing(&[LIBRARY]) }.program();
+    let image = Image::new(&[PROGRAM]).layer(Files::new().file(&PROGRAM[1..], program).with_parents());
+    let layout = image.layer(sample::library_layer()).layout(&scratch);
+    let baseline = home.path("baseline.json");
+    home.image(&layout).args(&["--no-cache", "--write-baseline", &baseline]).run().exits(0);
+    let config = |name: &str| home.write(name, format!("[[ignore]]\nname = '{name}*'\nreason = 'known'"));
+    let (used, unused) = (config("libquill"), config("libink"));
+    let provided = home.write("provided.toml", "provided = ['libquill*']");
+    let options: [&[&str]; 8] = [
+        &["--baseline", &baseline],
+        &[],
+        &["--env", "LD_LIBRARY_PATH=/opt/press/lib"],
+        &["--env", "LD_LIBRARY_PATH=/opt/press/lib", "--gpu", "t4"],
+        &["--ignore", "unreachable-library"],
+        &["--config", &used],
+        &["--config", &unused],
+        &["--config", &provided],
+    ];
+    let mut seen = BTreeSet::new();
+    for own in options {
+        let run = |more: &[&str]| home.image(&layout).args(own).args(&["--format=json"]).args(more).run().stdout;
+        let fresh = run(&["--no-cache"]);
+        assert_eq!([&run(&[]), &run(&[])], [&fresh; 2], "{own:?}");
+        seen.insert(fresh);
+    }
+    assert!(seen.len() >= 6, "the options changed too little to show anything");
+    let mended = Packed::new(&healthy_image()).layout(&scratch);
+    assert_eq!(mended, layout);
+    home.image(&mended).report().assert_clean();
 }
 
 #[test]

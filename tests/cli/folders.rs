@@ -4,7 +4,7 @@ use std::fs;
 
 use crate::support::elf::Elf;
 use crate::support::files::Files;
-use crate::support::linter::layoutlint;
+use crate::support::linter::{Severity, layoutlint};
 use crate::support::sample::{self, LIBRARY, LIBRARY_PATH, PROGRAM};
 use crate::support::wheel::Wheel;
 use crate::support::{Scratch, host};
@@ -79,4 +79,20 @@ fn env_takes_the_callers_library_path_and_says_so() {
     let report = layoutlint(&["env", &prefix]).env("LD_LIBRARY_PATH", &extra).report();
     report.assert_only("needs-ld-library-path", LIBRARY);
     assert!(report.assumptions.iter().any(|text| text.to_string().contains("LD_LIBRARY_PATH")), "{report:?}");
+}
+
+#[test]
+fn a_library_that_nothing_loads_is_an_error_only_in_a_package_installed_for_itself() {
+    require!(Compiler, Python);
+    let library = Elf::needing(&["libink.so.1"]).library("libspare.so.1");
+    let spare = || Wheel::new("spare_parts", Files::new().file("spare_parts/lib/libspare.so.1", &library));
+    for (requirement, severity) in [
+        ("Spare_Parts>=1", Severity::Warning),
+        ("spare-parts; extra == 'all'", Severity::Error),
+        ("spare-wheels", Severity::Error),
+    ] {
+        let (scratch, user) = (Scratch::new(), sample::library_wheel().requiring(requirement));
+        let report = layoutlint(&["env", &venv(&scratch, &[user, spare()])]).report();
+        assert_eq!(report.assert_only("missing-library", "libink").severity, severity, "{requirement}");
+    }
 }
