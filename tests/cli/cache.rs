@@ -7,10 +7,10 @@ use std::time::{Duration, SystemTime};
 
 use crate::support::Scratch;
 use crate::support::elf::Elf;
-use crate::support::image::Image;
 use crate::support::files::Files;
 use crate::support::home::Home;
 use crate::support::http::Server;
+use crate::support::image::Image;
 use crate::support::linter::Linter;
 use crate::support::oci::{Packed, blob_path};
 use crate::support::registry::{Repository, packed, top_digest};
