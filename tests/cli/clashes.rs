@@ -33,6 +33,8 @@ fn the_captured_calls_are_those_that_the_real_loader_binds_elsewhere() {
         "void strong(void) {} __attribute__((weak)) void feeble(void) {} void kept(void) {} void unused(void) {}";
     let calls = "void strong(void) {} __attribute__((weak)) void feeble(void) {} __attribute__((visibility(\"protected\"))) void kept(void) {}
         void unused(void) {} void alone(void) {} void run(void) { strong(); feeble(); kept(); alone(); }";
+    let pattern =
+        regex::Regex::new(r"liblens\.so \[0\] to [!-~]*libprism\.so \[0\]: normal symbol `([a-z]+)'").unwrap();
     for (mode, is_captured) in [("os.RTLD_NOW", true), ("os.RTLD_DEEPBIND", false)] {
         let wheels = [
             opening("prism", "libprism.so", "os.RTLD_GLOBAL", defines, &[]),
@@ -43,8 +45,6 @@ fn the_captured_calls_are_those_that_the_real_loader_binds_elsewhere() {
         let really = |code: &str| -> BTreeSet<String> {
             let log =
                 loader::run_python(&site, code, &Env::from([("LD_DEBUG".to_owned(), "bindings".to_owned())])).stderr;
-            let pattern =
-                regex::Regex::new(r"liblens\.so \[0\] to [!-~]*libprism\.so \[0\]: normal symbol `([a-z]+)'").unwrap();
             pattern.captures_iter(&String::from_utf8_lossy(&log)).map(|found| found[1].to_owned()).collect()
         };
         assert!(really("import lens, prism").is_empty());

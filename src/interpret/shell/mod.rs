@@ -85,7 +85,7 @@ pub enum Refused {
     NotExecutable(String),
     IsFolder,
     /// With the file or folder that is in the user's way.
-    Denied(String, User),
+    Denied(String, Box<User>),
     /// It is neither ELF nor starts with `#!`, and no shell is there to read it instead.
     NoFormat,
     /// The name is that of the interpreter, and this is the script.

@@ -197,7 +197,7 @@ impl<'a> Shell<'a> {
     /// What keeps this shell's user from using `path` in the `wanted` way.
     pub fn denial(&self, path: &str, wanted: u16) -> Option<Refused> {
         let user = self.user()?;
-        Some(Refused::Denied(self.system.surroundings.files().obstacle(&user, path, wanted)?, user))
+        Some(Refused::Denied(self.system.surroundings.files().obstacle(&user, path, wanted)?, user.into()))
     }
 
     /// Counts one step, and runs `work` one level deeper.

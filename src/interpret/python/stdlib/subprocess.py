@@ -10,7 +10,7 @@ def run(args: Any, *rest: Any, shell: bool = False, **kwargs: Any) -> Any:
     program = _host.unless_guessed(args if _host.likely(isinstance(args, str)) else args[0])
     if _host.likely(not shell and "env" not in kwargs and isinstance(program, str) and shutil.which(program) is None):
         raise FileNotFoundError(f"[Errno 2] No such file or directory: '{program}'")
-    os._pass_on(kwargs.get("env"))  # type: ignore[attr-defined]
+    os._pass_on(kwargs.get("env"))
     return _host.unknown()()
 
 
