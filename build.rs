@@ -30,12 +30,13 @@ fn build_probe(out: &Path) -> io::Result<()> {
             .arg(out.join(output));
         if command.status()?.success() { Ok(()) } else { Err(io::Error::other(format!("cannot compile {output}"))) }
     };
-    let (sources, empty) = (Path::new("src/probe/inside"), out.join("empty.c"));
+    // Under its own name, Cargo would put the stand-in on the library path of the tests.
+    let (sources, empty, stand_in) = (Path::new("src/probe/inside"), out.join("empty.c"), "stand-in.so");
     std::fs::write(&empty, "")?;
-    compile(&empty, "libc.so.6", "-shared -Wl,-soname,libc.so.6", &[])?;
+    compile(&empty, stand_in, "-shared -Wl,-soname,libc.so.6", &[])?;
     compile(&sources.join("supervisor.c"), "supervisor", "-static -fno-pie -no-pie", &[])?;
     let flags = "-shared -fPIC -Wl,-e,begin -Wl,--no-as-needed -Wl,--hash-style=both";
-    compile(&sources.join("agent.c"), "agent.so", flags, &[&out.join("libc.so.6")])
+    compile(&sources.join("agent.c"), "agent.so", flags, &[&out.join(stand_in)])
 }
 
 /// Constructors that configure glibc, which Rust could call only in `unsafe`.

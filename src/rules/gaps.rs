@@ -7,6 +7,7 @@ use crate::diagnose::{Cause, Diagnosis};
 use crate::elf::Kind;
 use crate::loader::{Load, LoadKind, Stage};
 use crate::model::Binary;
+use crate::simulate::Trace;
 use crate::{paths, text};
 
 /// Lines about single Python files, after which the rest are only counted.
@@ -115,9 +116,17 @@ pub fn unchecked(diagnosis: &Diagnosis) -> Vec<String> {
     lines.extend(
         (!apart.is_empty()).then(|| format!("the dlmopen calls of {} are treated as dlopen", text::list(&apart, 3))),
     );
-    lines.extend(capped(
-        diagnosis.traces.iter().flat_map(|trace| &trace.gaps).map(|gap| &gap.text).collect(),
-        "places in Python code",
-    ));
+    let open = diagnosis.traces.iter().filter(|trace| !trace.gaps.is_empty() && !is_covered(diagnosis, trace));
+    lines.extend(capped(open.flat_map(|trace| &trace.gaps).map(|gap| &gap.text).collect(), "places in Python code"));
     lines
+}
+
+/// Whether another import was followed to its end through the same modules and into their package's native code.
+/// Some packages refuse to be imported except by their front end.
+fn is_covered(diagnosis: &Diagnosis, trace: &Trace) -> bool {
+    let Some(file) = trace.entry.single_import().and(trace.package_file()) else { return false };
+    diagnosis.traces.iter().filter(|other| other.gaps.is_empty()).any(|other| {
+        trace.sources.iter().all(|source| other.sources.contains(source))
+            && other.objects.iter().any(|object| diagnosis.target.same_owner(file, &object.path))
+    })
 }

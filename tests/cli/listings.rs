@@ -143,6 +143,11 @@ fn a_mistake_is_named_with_its_file_and_line() {
         ("r.txt", "# none\n", "lists no requirement"),
         ("pylock.toml", "lock-version = '2.0'", "pylock.toml: its format is newer"),
         ("pylock.toml", "\n[[packages]\n", "pylock.toml: line 2"),
+        (
+            "PYLOCK.TOML",
+            "lock-version = '1.0'\n[[packages]]\nversion = '1'",
+            "PYLOCK.TOML: a package has the invalid name",
+        ),
         ("poetry.lock", "[metadata]\nlock-version = '2.1'", "neither a pylock.toml nor a uv.lock"),
     ];
     for (name, text, culprit) in cases {

@@ -104,6 +104,20 @@ fn a_refusal_for_no_native_reason_is_unchecked() {
 }
 
 #[test]
+fn a_back_end_that_only_its_front_end_may_import_is_checked_through_it() {
+    require!(Compiler);
+    let guard =
+        "import sys\nif 'front' not in sys.modules:\n    raise ImportError('import front first')\nfrom . import _core";
+    for (code, unchecked) in [("import back", 0), ("pass", 1)] {
+        let scratch = Scratch::new();
+        let back =
+            Wheel::new("back", package("back", guard).file("back/_core.abi3.so", Elf::default().module("_core")));
+        let report = linter(&scratch, "front", package("front", code)).args(&[back.write(&scratch)]).report();
+        assert_eq!((report.problems().len(), report.unchecked.len()), (0, unchecked), "{report:#?}");
+    }
+}
+
+#[test]
 fn an_unreached_extension_is_judged_after_the_code_that_imports_it() {
     require!(Compiler);
     let with = |code: &str| {

@@ -106,8 +106,8 @@ pub fn read(file: &Path, text: &str, machine: &Machine, extras: &[String]) -> Re
     }
     let mut listing = Listing { is_lock: true, ..Listing::default() };
     for package in packages.into_iter().filter(|package| !package.source.contains_key("virtual")) {
-        let name =
-            package.name.parse::<pep508_rs::PackageName>().ok().context("a package has no valid name")?.to_string();
+        let name = package.name.parse::<pep508_rs::PackageName>().ok().filter(|_| !package.name.is_empty());
+        let name = name.with_context(|| format!("a package has the invalid name \"{}\"", package.name))?.to_string();
         match package.wheel(&file.with_file_name(""), machine) {
             Some(wheel) => listing.requirements.push((name.clone(), format!("{name} @ {wheel}"))),
             None => listing.wheelless.push(name),

@@ -27,7 +27,7 @@ pub struct Listing {
 }
 
 fn is_lock(file: &Path) -> bool {
-    file.extension().is_some_and(|suffix| suffix == "toml" || suffix == "lock")
+    file.extension().is_some_and(|suffix| suffix.eq_ignore_ascii_case("toml") || suffix.eq_ignore_ascii_case("lock"))
 }
 
 impl Listing {
