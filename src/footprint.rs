@@ -22,6 +22,8 @@ pub enum Fact<'a> {
     Variable(&'a str),
     /// What the package of this name requires.
     Requirements(&'a str),
+    /// Which packages require the one of this name.
+    Dependents(&'a str),
     /// Which ELF files there are.
     Binaries,
     /// Which programs load a library of this name.

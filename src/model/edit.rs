@@ -124,6 +124,9 @@ impl Edited {
         let package = Arc::make_mut(packages.find(|package| package.metadata == metadata)?);
         package.requires.push(requirement.to_owned());
         self.changes.add(Fact::Requirements(&package.name));
+        if let Ok(required) = requirement.parse::<pep508_rs::Requirement>() {
+            self.changes.add(Fact::Dependents(required.name.as_ref()));
+        }
         Some(())
     }
 

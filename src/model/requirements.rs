@@ -71,6 +71,7 @@ impl Target {
 
     /// Whether another package in its site-packages requires it.
     pub fn is_dependency(&self, package: &Package) -> bool {
+        footprint::note(Fact::Dependents(&package.name));
         let first = package.name.split('-').next().unwrap_or_default();
         let may_name = |line: &String| line.get(..first.len()).is_some_and(|own| own.eq_ignore_ascii_case(first));
         let others = self.packages.iter().filter(|other| other.site == package.site && other.name != package.name);
