@@ -7,7 +7,7 @@ use crate::diagnose::{Cause, Diagnosis};
 use crate::elf::Kind;
 use crate::loader::{Load, LoadKind, Stage};
 use crate::model::Binary;
-use crate::simulate::Trace;
+use crate::simulate::{Subject, Trace};
 use crate::{paths, text};
 
 /// Lines about single Python files, after which the rest are only counted.
@@ -121,12 +121,17 @@ pub fn unchecked(diagnosis: &Diagnosis) -> Vec<String> {
     lines
 }
 
-/// Whether another import was followed to its end through the same modules and into their package's native code.
-/// Some packages refuse to be imported except by their front end.
+/// Whether another package's import was followed to its end through the same modules and into their package's native
+/// code. Some packages refuse to be imported except by their front end.
 fn is_covered(diagnosis: &Diagnosis, trace: &Trace) -> bool {
     let Some(file) = trace.entry.single_import().and(trace.package_file()) else { return false };
-    diagnosis.traces.iter().filter(|other| other.gaps.is_empty()).any(|other| {
-        trace.sources.iter().all(|source| other.sources.contains(source))
-            && other.objects.iter().any(|object| diagnosis.target.same_owner(file, &object.path))
-    })
+    let is_own = |path: &str| diagnosis.target.same_owner(file, path);
+    // A process that only opens files keeps no gaps of the imports before.
+    let is_whole = |other: &&Trace| other.entry.subject == Subject::Process && other.gaps.is_empty();
+    trace.gaps.iter().all(|gap| gap.loads_before.is_none())
+        && diagnosis.traces.iter().filter(is_whole).any(|other| {
+            other.package_file().is_some_and(|path| !is_own(path))
+                && trace.sources.iter().all(|source| other.sources.contains(source))
+                && other.objects.iter().any(|object| is_own(&object.path))
+        })
 }

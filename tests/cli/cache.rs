@@ -93,8 +93,9 @@ fn a_kept_report_serves_only_the_same_image_options_configuration_and_baseline()
     }
     assert!(seen.len() >= 6, "the options changed too little to show anything");
     let mended = Packed::new(&healthy_image()).layout(&scratch);
-    assert_eq!(mended, layout);
-    home.image(&mended).report().assert_clean();
+    fs::remove_dir_all(&layout).unwrap();
+    fs::rename(mended, &layout).unwrap();
+    home.image(&layout).report().assert_clean();
 }
 
 #[test]

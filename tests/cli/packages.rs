@@ -115,6 +115,11 @@ fn a_back_end_that_only_its_front_end_may_import_is_checked_through_it() {
         let report = linter(&scratch, "front", package("front", code)).args(&[back.write(&scratch)]).report();
         assert_eq!((report.problems().len(), report.unchecked.len()), (0, unchecked), "{report:#?}");
     }
+    let scratch = Scratch::new();
+    let unknown = "import ctypes, json\nctypes.CDLL(json.loads('null'))\nfrom . import _core";
+    let back = Wheel::new("back", package("back", unknown).file("back/_core.abi3.so", Elf::default().module("_core")));
+    let report = linter(&scratch, "front", package("front", "import back")).args(&[back.write(&scratch)]).report();
+    assert!(format!("{:?}", report.unchecked).contains("back/__init__.py:2"), "{report:#?}");
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use brush_parser::ast::Assignment;
 
 use super::exec::Manner;
-use super::state::{Flow, Jump, Shell, is_known, status};
+use super::state::{Flow, Jump, Shell, is_known, operands, status};
 use super::{Refused, UNKNOWN};
 use crate::paths;
 use crate::tree::READ;
@@ -11,10 +11,6 @@ use crate::tree::READ;
 /// They change nothing that a program could see.
 const IDLE: [&str; 12] =
     [":", "true", "trap", "umask", "ulimit", "hash", "alias", "unalias", "wait", "complete", "disown", "kill"];
-
-pub fn operands(arguments: &[String]) -> impl Iterator<Item = &str> + Clone {
-    arguments.iter().map(String::as_str).filter(|word| !word.starts_with('-'))
-}
 
 fn has_option(arguments: &[String], letter: char) -> bool {
     arguments.iter().take_while(|word| word.starts_with('-')).any(|word| word.contains(letter))

@@ -1,9 +1,8 @@
 //! `conda activate` and `conda run`, which ask conda's own Python what to do.
 
 use super::Refused;
-use super::builtins::operands;
 use super::exec::Manner;
-use super::state::{Flow, Shell, is_known};
+use super::state::{Flow, Shell, is_known, operands};
 use crate::paths;
 
 impl Shell<'_> {

@@ -2,8 +2,7 @@
 
 use std::rc::Rc;
 
-use super::builtins::operands;
-use super::state::{Flow, Shell, State, is_known};
+use super::state::{Flow, Shell, State, is_known, operands};
 use super::{ANY_COMMAND, Launch, Refused, UNKNOWN};
 use crate::catalog::Starter;
 use crate::paths;

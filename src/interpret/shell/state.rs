@@ -91,6 +91,10 @@ pub fn is_known(text: &str) -> bool {
     !text.contains(UNKNOWN)
 }
 
+pub fn operands(arguments: &[String]) -> impl Iterator<Item = &str> + Clone {
+    arguments.iter().map(String::as_str).filter(|word| !word.starts_with('-'))
+}
+
 pub fn status(holds: Option<bool>) -> Status {
     holds.map(|holds| u8::from(!holds))
 }

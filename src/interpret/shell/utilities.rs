@@ -1,8 +1,7 @@
 //! The programs with which scripts work out paths.
 
 use super::UNKNOWN;
-use super::builtins::operands;
-use super::state::{Shell, is_known};
+use super::state::{Shell, is_known, operands};
 use crate::paths;
 use crate::tree::Kind;
 
