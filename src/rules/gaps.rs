@@ -127,9 +127,10 @@ fn is_covered(diagnosis: &Diagnosis, trace: &Trace) -> bool {
     let Some(file) = trace.entry.single_import().and(trace.package_file()) else { return false };
     let is_own = |path: &str| diagnosis.target.same_owner(file, path);
     // A process that only opens files keeps no gaps of the imports before.
-    let is_whole = |other: &&Trace| other.entry.subject == Subject::Process && other.gaps.is_empty();
+    let mut whole =
+        diagnosis.traces.iter().filter(|other| other.entry.subject == Subject::Process && other.gaps.is_empty());
     trace.gaps.iter().all(|gap| gap.loads_before.is_none())
-        && diagnosis.traces.iter().filter(is_whole).any(|other| {
+        && whole.any(|other| {
             other.package_file().is_some_and(|path| !is_own(path))
                 && trace.sources.iter().all(|source| other.sources.contains(source))
                 && other.objects.iter().any(|object| is_own(&object.path))
