@@ -119,7 +119,7 @@ fn a_back_end_that_only_its_front_end_may_import_is_checked_through_it() {
     let unknown = "import ctypes, json\nctypes.CDLL(json.loads('null'))\nfrom . import _core";
     let back = Wheel::new("back", package("back", unknown).file("back/_core.abi3.so", Elf::default().module("_core")));
     let report = linter(&scratch, "front", package("front", "import back")).args(&[back.write(&scratch)]).report();
-    assert!(format!("{:?}", report.unchecked).contains("back/__init__.py:2"), "{report:#?}");
+    assert!(format!("{:?}", report.unchecked).contains("back/__init__.py:4"), "{report:#?}");
 }
 
 #[test]
