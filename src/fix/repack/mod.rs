@@ -8,8 +8,8 @@ use std::io::{self, BufReader, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use aws_lc_rs::digest::{self, SHA256};
 use base64::Engine;
-use sha2::{Digest, Sha256};
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
@@ -18,8 +18,7 @@ use crate::paths;
 use crate::text::{self, from_path};
 
 /// Hashes and counts what is written to it, for RECORD.
-#[derive(Default)]
-struct Recorder(Sha256, u64);
+struct Recorder(digest::Context, u64);
 
 impl Write for Recorder {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
@@ -34,9 +33,9 @@ impl Write for Recorder {
 }
 
 fn record_line(name: &str, mut content: impl io::Read) -> io::Result<String> {
-    let mut recorder = Recorder::default();
+    let mut recorder = Recorder(digest::Context::new(&SHA256), 0);
     io::copy(&mut content, &mut recorder)?;
-    let hash = base64::engine::general_purpose::URL_SAFE_NO_PAD.encode(recorder.0.finalize());
+    let hash = base64::engine::general_purpose::URL_SAFE_NO_PAD.encode(recorder.0.finish());
     Ok(format!("{},sha256={hash},{}\n", csv_field(name), recorder.1))
 }
 

@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use aws_lc_rs::digest::{SHA256, digest};
 use base64::Engine;
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 
 use super::support;
 use super::text::{gaps, lines, scope, verdict};
@@ -167,7 +167,7 @@ pub fn render(report: &Report, libraries: &Libraries) -> String {
     let changes = report.changes.iter().flat_map(|changes| changes.lines());
     let rest = changes.chain(gaps(report).map(|(label, text)| (label, text.clone())));
     let rest: String = rest.map(|(label, text)| format!("<dt>{label}</dt><dd>{}</dd>", escape(&text))).collect();
-    let script_hash = base64::engine::general_purpose::STANDARD.encode(Sha256::digest(SCRIPT));
+    let script_hash = base64::engine::general_purpose::STANDARD.encode(digest(&SHA256, SCRIPT.as_bytes()));
     format!(
         include_str!("page.html"),
         verdict = escape(&verdict(report)),
