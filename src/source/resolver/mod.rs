@@ -247,6 +247,8 @@ impl Resolver {
         let resolution = if end == End::Lowest { "--resolution=lowest" } else { "--resolution=highest" };
         let mut compile =
             self.for_wheels(&["compile", "--no-deps", "--no-header", "--no-annotate", "--upgrade", resolution]);
+        // Or else uv would try to download a Python of that version, at each call.
+        compile.arg("--no-python-downloads");
         // Or else uv would replace the `output-file` of its configuration.
         compile.args(["--prerelease=disallow", "--output-file"]).arg(self.own.join("pinned.txt"));
         match self.run(compile.arg(self.write("wanted.txt", &format!("{name}{range}\n"))?)) {
