@@ -5,7 +5,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::{FindingBuilder, describe};
 use crate::catalog::Runtime;
 use crate::diagnose::{Diagnosis, Effect, Flaw};
-use crate::loader::{Object, ObjectId};
+use crate::loader::{Object, ObjectId, Outcome};
 use crate::model::Target;
 use crate::paths;
 use crate::simulate::{Action, Evidence, Step, Trace};
@@ -39,10 +39,14 @@ fn step_of(trace: &Trace, id: ObjectId) -> Option<&Step> {
 
 /// Not merely by a guess, nor because each library is opened once.
 fn is_loaded_for_real(trace: &Trace, id: ObjectId) -> bool {
+    // The step may have gone on to another name.
+    let has_dropped_it =
+        |outcome: &Outcome| outcome.failed && trace.objects[id].load.is_some_and(|load| outcome.loads.contains(&load));
     step_of(trace, id).is_some_and(|step| {
         let is_alone = step.open.is_some_and(|open| trace.entry.opens[open].module.is_none());
         step.counts()
             && !step.load_failed()
+            && !step.outcomes.iter().any(has_dropped_it)
             && !is_alone
             && step.action != Action::Open
             && !matches!(step.context.evidence, Evidence::Strings | Evidence::CallSite)

@@ -121,12 +121,14 @@ fn is_warranted(finding: &Finding, layout: &Layout, seen: Seen, prediction: &Pre
 }
 
 fn holds_two_with_one_soname(finding: &Finding, run: &Started, layout: &Layout) -> bool {
-    let step_at = |path: &String| layout.steps.iter().rfind(|(own, _)| own == path).map(|(_, step)| step);
-    let soname = |path| match step_at(path)
-        .and_then(|step| if let Step::HardLink(first) = step { step_at(first) } else { Some(step) })
-    {
-        Some(Step::Elf(object)) => object.soname.as_ref(),
-        _ => None,
+    // A hard link outlives the name that it was made from.
+    let last_at = |path: &String, end: usize| layout.steps[..end].iter().rposition(|(own, _)| own == path);
+    let soname = |path| {
+        let mut at = last_at(path, layout.steps.len())?;
+        while let Step::HardLink(first) = &layout.steps[at].1 {
+            at = last_at(first, at)?;
+        }
+        if let Step::Elf(object) = &layout.steps[at].1 { object.soname.as_ref() } else { None }
     };
     finding.names.iter().all(|name| run.loaded.iter().filter(|path| soname(path) == Some(name)).count() > 1)
 }

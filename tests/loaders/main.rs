@@ -40,11 +40,12 @@ use crate::object::Machine;
 /// How many disagreements are described, and how many get at least a line.
 const SHOWN_IN_FULL: usize = 3;
 const LISTED: usize = 40;
-/// Seeds that every short run includes, for what they show under glibc.
-const RARE: [u64; 3] = [
-    317,  // A `-z nodlopen` library is opened when it is loaded already.
-    1401, // Without LD_LIBRARY_PATH, the process does not get as far as its symbol fault.
-    5621, // The first of two alternatives aborts the loader.
+/// Seeds that every short run includes, for what they show under glibc or musl.
+const RARE: [u64; 4] = [
+    317,   // A `-z nodlopen` library is opened when it is loaded already.
+    1401,  // Without LD_LIBRARY_PATH, the process does not get as far as its symbol fault.
+    5621,  // The first of two alternatives aborts the loader.
+    10256, // Under musl, an alternative that fails has brought a second copy of a library.
 ];
 
 #[test]
