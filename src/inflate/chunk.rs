@@ -41,7 +41,7 @@ impl<R: Read> Chunks<R> {
 
 /// The eight bytes from `at`.
 #[inline(always)]
-pub fn word(bytes: &[u8], at: usize) -> u64 {
+fn word(bytes: &[u8], at: usize) -> u64 {
     bytes.get(at..).and_then(<[u8]>::first_chunk).map_or(0, |own| u64::from_le_bytes(*own))
 }
 

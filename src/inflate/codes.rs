@@ -1,69 +1,64 @@
 //! The loop that most of the time goes to: a block's Huffman codes, into tokens.
 
-use super::chunk::{Chunk, word};
+use super::chunk::Chunk;
 use super::table::{Entry, LITERALS, Table, Tables};
 use super::tokens::{Bytes, Cursor, Matches, Tokens};
 
 #[derive(Clone, Copy)]
 struct Run<'a> {
-    /// `count` of them come from before the byte `at`. The others are right too, but for zeros that were shifted in.
-    bits: u64,
-    count: usize,
-    at: usize,
-    table: Table,
-    /// The table's, for these bits.
+    /// In bits.
+    position: usize,
+    /// For the bits from there.
     entry: Entry<'a>,
     end: Cursor,
 }
 
 impl<'a> Run<'a> {
+    /// Returns the next bits and their table. It always writes two bytes and a match, and moves past only what is meant.
     #[inline(always)]
-    fn refill(&mut self, word: u64) {
-        self.bits |= word << self.count;
-        (self.at, self.count) = (self.at + (self.count ^ 63) / 8, self.count | 56);
+    fn step(&mut self, bits: u64, tables: &'a Tables, bytes: &mut Bytes, matches: &mut Matches) -> (u64, Table) {
+        let Self { position, entry, end } = *self;
+        // In this order the loads that the next step waits for come first.
+        let (taken, next) = (entry.bits(), entry.next());
+        let bits = bits.rotate_right(taken.into());
+        (self.position, self.entry) = (position + usize::from(taken), tables.entry(next, bits));
+        let (adds, pair) = (entry.adds(), entry.bytes());
+        bytes[end.byte..][..2].copy_from_slice(&pair);
+        self.end = Cursor { byte: end.byte + adds.0, matched: end.matched + adds.1 };
+        // The rotation has left what was taken at the top.
+        matches[end.matched] = bits.to_le_bytes();
+        matches[end.matched][..4].copy_from_slice(&(self.end.byte as u32).to_le_bytes());
+        (bits, next)
     }
 
-    /// It always writes a byte and a match, and moves past only those that are meant.
-    #[inline(always)]
-    fn step(&mut self, tables: &'a Tables, bytes: &mut Bytes, matches: &mut Matches) {
-        let (entry, end) = (self.entry, self.end);
-        bytes[end.byte] = entry.byte();
-        matches[end.matched] = [self.bits as u32, end.byte as u32];
-        self.end = Cursor { byte: end.byte + entry.adds().0, matched: end.matched + entry.adds().1 };
-        (self.bits, self.count) = (self.bits >> entry.bits(), self.count - usize::from(entry.bits()));
-        (self.table, self.entry) = (entry.next(), tables.entry(entry.next(), self.bits));
-    }
-
-    /// A function of its own, so that all that it uses fits the registers.
+    /// A function of its own, so that all that it uses fits the registers. Two blocks at once do not, and are no faster.
     #[inline(never)]
-    fn in_bulk(self, input: &[u8], tables: &'a Tables, bytes: &mut Bytes, matches: &mut Matches) -> Self {
-        let mut run = self;
-        // Three steps take at most 52 bits, which leaves enough of 64 to look up the fourth.
-        while let Some(word) = input.get(run.at..).and_then(<[u8]>::first_chunk)
+    fn in_bulk(self, input: &[u8], tables: &'a Tables, bytes: &mut Bytes, matches: &mut Matches) -> (Self, Table) {
+        let (mut run, mut table) = (self, LITERALS);
+        while let Some(word) = input.get(run.position / 8..run.position / 8 + 8).and_then(<[u8]>::first_chunk)
             && run.end.has_room()
-            && run.table.mask != 0
+            && table.mask != 0
         {
-            run.refill(u64::from_le_bytes(*word));
-            run.step(tables, bytes, matches);
-            run.step(tables, bytes, matches);
-            run.step(tables, bytes, matches);
+            // Two steps take at most 46 bits, which leaves enough of 57 to look up the third.
+            let bits = u64::from_le_bytes(*word) >> (run.position % 8);
+            let (bits, _) = run.step(bits, tables, bytes, matches);
+            (_, table) = run.step(bits, tables, bytes, matches);
         }
-        run
+        (run, table)
     }
 }
 
 /// Decodes some of a block from the bit `position`, and never half of a match. Returns the table that is to be read next.
 pub fn decode(chunk: &Chunk, position: &mut usize, tables: &Tables, tokens: &mut Tokens) -> Table {
-    let (bits, count, at) = (chunk.bits(*position), 56 - *position % 8, *position / 8 + 7);
-    let run = Run { bits, count, at, table: LITERALS, entry: tables.entry(LITERALS, bits), end: tokens.end };
-    let mut run = run.in_bulk(&chunk.bytes[..chunk.length], tables, &mut tokens.bytes, &mut tokens.matches);
-    while run.table.mask != 0 {
-        run.refill(word(&chunk.bytes, run.at));
-        run.step(tables, &mut tokens.bytes, &mut tokens.matches);
-        if run.table == LITERALS {
+    let run = Run { position: *position, entry: tables.entry(LITERALS, chunk.bits(*position)), end: tokens.end };
+    let (mut run, mut table) =
+        run.in_bulk(&chunk.bytes[..chunk.length], tables, &mut tokens.bytes, &mut tokens.matches);
+    while table.mask != 0 {
+        (_, table) = run.step(chunk.bits(run.position), tables, &mut tokens.bytes, &mut tokens.matches);
+        if table == LITERALS {
             break;
         }
     }
-    (*position, tokens.end) = (run.at * 8 - run.count, run.end);
-    run.table
+    (*position, tokens.end) = (run.position, run.end);
+    table
 }

@@ -191,7 +191,7 @@ impl Decoder {
         while done < lengths.len() {
             let entry = self.tables.entry(CODE_LENGTHS, chunk.bits(self.position));
             self.position += usize::from(entry.bits());
-            let (length, count) = match entry.byte() {
+            let (length, count) = match entry.bytes()[0] {
                 16 => (lengths[done.checked_sub(1)?], 3 + self.take(chunk, 2)),
                 17 => (0, 3 + self.take(chunk, 3)),
                 18 => (0, 11 + self.take(chunk, 7)),

@@ -1,6 +1,7 @@
 //! A block's Huffman codes as a state machine: each entry says what to emit, and which table reads the next bits.
 //!
 //! Literals, lengths, distances and long codes are all the same step, so the decoder has no branch to mispredict.
+//! Each step waits for the one before, so two short codes in a row are one entry.
 
 use super::tokens::zeroed;
 
@@ -18,19 +19,20 @@ pub struct Entry<'a>(&'a Fields);
 type Fields = [u8; 8];
 
 impl Entry<'_> {
-    /// How many bits it takes. At most 21 for a distance, which never follows another, and else at most 10.
+    /// How many bits it takes: at most 10 of codes, and then at most 13 extra bits of a distance.
     pub fn bits(self) -> u8 {
         self.0[0]
     }
 
-    /// A literal, a length less 3, or an index into [`DISTANCE_CODES`].
-    pub fn byte(self) -> u8 {
-        self.0[1]
+    /// How many of its bytes count, and how many matches they end.
+    pub fn adds(self) -> (usize, usize) {
+        let adds = usize::from(self.0[1]);
+        (adds % 4, adds / 4)
     }
 
-    /// How many bytes and matches it adds: each none or one.
-    pub fn adds(self) -> (usize, usize) {
-        (self.0[2].into(), self.0[3].into())
+    /// Each is a literal, a length less 3, or an index into [`DISTANCE_CODES`].
+    pub fn bytes(self) -> [u8; 2] {
+        self.0.as_chunks().0[1]
     }
 
     pub fn next(self) -> Table {
@@ -39,6 +41,7 @@ impl Entry<'_> {
     }
 }
 
+/// With 11 bits more codes pair up, but making the table takes as long as that saves.
 pub const LITERALS: Table = Table { start: 0, mask: (1 << 10) - 1 };
 const DISTANCES: Table = Table { start: 1024, mask: (1 << 8) - 1 };
 /// The code that a block's header is written in. It is gone before the literals' table takes its place.
@@ -57,41 +60,28 @@ const ENTRIES: usize = 1 << 17;
 const LONGEST_CODE: u32 = 15;
 const END_SYMBOL: usize = 256;
 
-/// How to get a distance from the bits that its entry was looked up by.
-#[derive(Clone, Copy)]
-pub struct DistanceCode {
-    pub base: u16,
-    pub mask: u16,
-    pub shift: u32,
-}
-
-const fn distance_bits(symbol: u16) -> u16 {
-    (symbol / 2).saturating_sub(1)
-}
-
-/// By the symbol in the low five bits, and the length of its code less 1 in the others.
-pub const DISTANCE_CODES: [DistanceCode; 256] = {
-    let (mut codes, mut byte) = ([DistanceCode { base: 0, mask: 0, shift: 0 }; 256], 0);
-    while byte < 256 {
-        let (symbol, extra) = (byte % 32, distance_bits(byte % 32));
-        let base = 1 + if symbol < 2 { symbol } else { (2 + symbol % 2) << extra };
-        codes[byte as usize] = DistanceCode { base, mask: (1 << extra) - 1, shift: byte as u32 / 32 + 1 };
-        byte += 1;
+/// By a distance's symbol: the shortest distance, and the number of extra bits.
+pub const DISTANCE_CODES: [(u16, u8); 32] = {
+    let (mut codes, mut symbol) = ([(0, 0); 32], 0u16);
+    while symbol < 32 {
+        let extra = (symbol / 2).saturating_sub(1);
+        codes[symbol as usize] = (1 + if symbol < 2 { symbol } else { (2 + symbol % 2) << extra }, extra as u8);
+        symbol += 1;
     }
     codes
 };
 
-fn fields(bits: u8, byte: u16, adds: [u8; 2], next: Table) -> Fields {
+fn fields(bits: u8, (adds, matches): (u8, u8), bytes: [u8; 2], next: Table) -> Fields {
     let ([a, b], [c, d]) = (next.start.to_le_bytes(), next.mask.to_le_bytes());
-    [bits, byte as u8, adds[0], adds[1], a, b, c, d]
+    [bits, adds + 4 * matches, bytes[0], bytes[1], a, b, c, d]
 }
 
 fn jump(bits: u8, next: Table) -> Fields {
-    fields(bits, 0, [0, 0], next)
+    fields(bits, (0, 0), [0, 0], next)
 }
 
 fn emit(bits: u8, byte: u16, next: Table) -> Fields {
-    fields(bits, byte, [1, 0], next)
+    fields(bits, (1, 0), [byte as u8, 0], next)
 }
 
 /// For a length's symbol less 257: the shortest length less 3, and the number of extra bits.
@@ -116,8 +106,8 @@ fn literal_entry(symbol: u16, bits: u8) -> Fields {
 }
 
 fn distance_entry(symbol: u16, bits: u8) -> Fields {
-    let (all_bits, code) = (bits + distance_bits(symbol) as u8, symbol + 32 * (u16::from(bits) - 1));
-    if symbol < 30 { fields(all_bits, code, [1, 1], LITERALS) } else { jump(bits, INVALID) }
+    let all_bits = bits + DISTANCE_CODES[usize::from(symbol)].1;
+    if symbol < 30 { fields(all_bits, (1, 1), [symbol as u8, 0], LITERALS) } else { jump(bits, INVALID) }
 }
 
 pub struct Tables(Box<[Fields; ENTRIES]>);
@@ -149,7 +139,24 @@ impl Tables {
     pub fn set(&mut self, literals: &[u8], distances: &[u8]) -> Option<()> {
         literals.get(END_SYMBOL).filter(|length| **length > 0)?;
         self.fill(DISTANCES, LONG_DISTANCES, distances, distance_entry)?;
-        self.fill(LITERALS, LONG_LITERALS, literals, literal_entry).map(drop)
+        self.fill(LITERALS, LONG_LITERALS, literals, literal_entry)?;
+        self.join_pairs();
+        Some(())
+    }
+
+    /// Makes one entry of a literal or a length and what follows it, wherever the index holds both codes whole.
+    fn join_pairs(&mut self) {
+        // Downwards, so that the second is not yet a pair.
+        for index in (0..=usize::from(LITERALS.mask)).rev() {
+            let first = Entry(&self.0[index]);
+            let second = self.entry(first.next(), (index >> first.bits()) as u64);
+            let (bits, bytes) = (first.bits() + second.bits(), [first.bytes()[0], second.bytes()[0]]);
+            let matches = second.adds().1 as u8;
+            let code_bits = bits - matches * DISTANCE_CODES[usize::from(bytes[1] % 32)].1;
+            if (first.adds().0 + second.adds().0 == 2) & (code_bits <= LITERALS.mask.count_ones() as u8) {
+                self.0[index] = fields(bits, (2, matches), bytes, second.next());
+            }
+        }
     }
 
     pub fn set_fixed(&mut self) -> Option<()> {
@@ -165,13 +172,10 @@ impl Tables {
     fn fill(&mut self, root: Table, mut spare: u16, lengths: &[u8], entry: impl Fn(u16, u8) -> Fields) -> Option<bool> {
         let mut counts = [0; 16];
         lengths.iter().for_each(|length| counts[usize::from(length & 15)] += 1);
-        // The space that the codes take, with each as long as the longest. It is also where the last one ends.
-        let mut code: usize = (1..16).map(|length| counts[length] << (LONGEST_CODE as usize - length)).sum();
-        let (is_complete, used) = (code == 1 << LONGEST_CODE, lengths.len() - counts[0]);
-        if !is_complete {
-            (used <= 1 && used == counts[1]).then_some(())?;
-            self.0[root.start.into()..][..=root.mask.into()].fill(jump(0, INVALID));
-        }
+        // The space that the codes take, with each as long as the longest.
+        let space: usize = (1..16).map(|length| counts[length] << (LONGEST_CODE as usize - length)).sum();
+        let (is_complete, used) = (space == 1 << LONGEST_CODE, lengths.len() - counts[0]);
+        (is_complete || used <= 1 && used == counts[1]).then_some(())?;
         let (mut sorted, mut places) = ([0; 288], [0; 16]);
         (1..16).for_each(|length| places[length] = places[length - 1] + counts[length - 1]);
         for (length, symbol) in lengths.iter().zip(0u16..) {
@@ -179,22 +183,28 @@ impl Tables {
             sorted[*place] = symbol;
             *place += 1;
         }
+        let index = |code: usize| (code as u16).reverse_bits() >> 1;
+        // Shortest first. The table doubles with each length, so that a symbol is written only once.
+        let (root_bits, entries, mut code) = (root.mask.count_ones() as u8, &mut self.0[root.start.into()..], 0);
+        entries[0] = jump(0, INVALID);
+        for length in 1..=usize::from(root_bits) {
+            entries.copy_within(..1 << (length - 1), 1 << (length - 1));
+            for &symbol in &sorted[places[length - 1]..places[length]] {
+                entries[usize::from(index(code))] = entry(symbol, length as u8);
+                code += 1 << (LONGEST_CODE as usize - length);
+            }
+        }
         // Longest first, so the first code with a prefix tells how large that prefix's table is.
-        let (root_bits, mut long) = (root.mask.count_ones() as u8, None);
-        for &symbol in sorted[counts[0]..lengths.len()].iter().rev() {
+        let (mut code, mut table, mut prefix) = (space, root, None);
+        for &symbol in sorted[places[usize::from(root_bits)]..lengths.len()].iter().rev() {
             let length = lengths[usize::from(symbol)];
             code -= 1 << (LONGEST_CODE - u32::from(length));
-            let bits = (code as u16).reverse_bits() >> 1;
-            let (table, first, length) = match long {
-                _ if length <= root_bits => (root, bits, length),
-                Some((prefix, table)) if prefix == bits & root.mask => (table, bits >> root_bits, length - root_bits),
-                _ => {
-                    let table = Table { start: spare, mask: (1 << (length - root_bits)) - 1 };
-                    self.0[usize::from(root.start + (bits & root.mask))] = jump(root_bits, table);
-                    (spare, long) = (spare + table.mask + 1, Some((bits & root.mask, table)));
-                    (table, bits >> root_bits, length - root_bits)
-                }
-            };
+            let (own_prefix, first, length) = (index(code) & root.mask, index(code) >> root_bits, length - root_bits);
+            if prefix.replace(own_prefix) != Some(own_prefix) {
+                table = Table { start: spare, mask: (1 << length) - 1 };
+                self.0[usize::from(root.start + own_prefix)] = jump(root_bits, table);
+                spare += table.mask + 1;
+            }
             let (entries, entry) =
                 (self.0.get_mut(table.start.into()..=(table.start + table.mask).into())?, entry(symbol, length));
             entries[first.into()..].iter_mut().step_by(1 << length).for_each(|own| *own = entry);

@@ -47,6 +47,66 @@ fn deflate(dice: &mut fastrand::Rng, bytes: &[u8]) -> Vec<u8> {
     encoder.finish().unwrap()
 }
 
+fn packed(bits: &str) -> Vec<u8> {
+    bits.as_bytes().chunks(8).map(|bits| bits.iter().rev().fold(0, |byte, bit| byte << 1 | (bit - b'0'))).collect()
+}
+
+fn field(value: usize, width: usize) -> String {
+    (0..width).map(|bit| if value >> bit & 1 == 1 { '1' } else { '0' }).collect()
+}
+
+/// A complete code of any shape for the symbols `used`, each as its bits. The other symbols' are empty.
+fn any_code(dice: &mut fastrand::Rng, symbols: usize, used: &[usize]) -> Vec<String> {
+    let mut lengths = vec![0];
+    while lengths.len() < used.len() {
+        let leaf = dice.usize(..lengths.len());
+        if lengths[leaf] < 15 {
+            lengths[leaf] += 1;
+            lengths.push(lengths[leaf]);
+        }
+    }
+    dice.shuffle(&mut lengths);
+    let mut leaves: Vec<(usize, usize)> = lengths.into_iter().zip(used.iter().copied()).collect();
+    leaves.sort();
+    let (mut codes, mut next) = (vec![String::new(); symbols], 0);
+    for (length, symbol) in leaves {
+        codes[symbol] = format!("{:0length$b}", next >> (15 - length));
+        next += 1 << (15 - length);
+    }
+    codes
+}
+
+#[test]
+fn codes_that_no_encoder_would_choose_give_what_they_do_in_zlib() {
+    for seed in 0..60 {
+        let dice = &mut fastrand::Rng::with_seed(seed);
+        let used: Vec<_> = (256 - dice.usize(..40)..dice.usize(258..=286)).collect();
+        let (literals, nearest) = (any_code(dice, 286, &used), dice.usize(..29));
+        let distances = any_code(dice, 30, &Vec::from_iter(nearest..30));
+        // A final dynamic block, whose header gives each length from 0 to 15 a code of four bits.
+        let mut bits = "101".to_owned() + &field(29, 5) + &field(29, 5) + "1111" + &"000".repeat(3) + &"001".repeat(16);
+        bits.extend(literals.iter().chain(&distances).map(|code| format!("{:04b}", code.len())));
+        for _ in 0..2000 {
+            let (symbol, distance) = (used[dice.usize(..used.len())], dice.usize(nearest..30));
+            if symbol != 256 {
+                bits += &literals[symbol];
+            }
+            if symbol > 256 {
+                bits += &field(dice.usize(..), symbol.saturating_sub(261) / 4 % 6);
+                bits += &(distances[distance].clone() + &field(dice.usize(..), (distance / 2).saturating_sub(1)));
+            }
+        }
+        // A stored block comes first, for the farthest match to reach.
+        let mut stream = vec![0, 0x00, 0x80, 0xff, 0x7f];
+        stream.extend((0..0x8000).map(|_| dice.u8(..)).chain(packed(&(bits + &literals[256]))));
+        let mut theirs = Vec::new();
+        flate2::bufread::DeflateDecoder::new(&stream[..]).read_to_end(&mut theirs).unwrap();
+        for size in [dice.usize(50..2000), CHUNK] {
+            assert!(inflate(&stream, Format::Deflate, size).unwrap() == theirs, "seed {seed}, chunks of {size}");
+        }
+    }
+}
+
 #[test]
 fn a_sound_stream_gives_its_bytes_wherever_it_is_cut_into_chunks() {
     for seed in 0..30 {
@@ -112,9 +172,7 @@ fn a_chunk_may_hold_more_tokens_than_there_is_room_for() {
     // One fixed block: a literal, then matches of three bytes at distance 1, which take 12 bits each.
     let (matches, mut bits) = (600_000, "110".to_owned() + "00110000");
     bits += &("000000100000".repeat(matches) + "0000000");
-    let byte = |bits: &[u8]| bits.iter().rev().fold(0, |byte, bit| byte << 1 | (bit - b'0'));
-    let stream: Vec<u8> = bits.as_bytes().chunks(8).map(byte).collect();
-    assert!(inflate(&stream, Format::Deflate, 1 << 20).unwrap() == vec![0; 1 + 3 * matches]);
+    assert!(inflate(&packed(&bits), Format::Deflate, 1 << 20).unwrap() == vec![0; 1 + 3 * matches]);
 }
 
 #[test]

@@ -21,10 +21,10 @@ pub struct Trailer {
     pub size: u32,
 }
 
-/// Literals, and for each match its length less 3 and its distance code.
+/// Literals, and for each match its length less 3 and its distance's symbol.
 pub type Bytes = [u8; BYTES + SLACK];
-/// The bits that the distance is read from, and the place of its code among the bytes.
-pub type Matches = [[u32; 2]; MATCHES + SLACK];
+/// Little-endian words: in the low half where a match ends among the bytes, and at the top its distance's extra bits.
+pub type Matches = [[u8; 8]; MATCHES + SLACK];
 
 pub struct Tokens {
     pub bytes: Box<Bytes>,

@@ -10,7 +10,7 @@ const HISTORY: usize = 32 << 10;
 /// Small enough to be still in the cache when its reader comes to it.
 const FULL: usize = HISTORY + (256 << 10);
 /// A copy of up to this many bytes copies just so many, which needs no loop. What is too much is overwritten next.
-const WIDE: usize = 32;
+const WIDE: usize = 16;
 const LONGEST_MATCH: usize = 258;
 
 pub struct Window {
@@ -38,8 +38,9 @@ impl Window {
         let (out, bytes, oldest) = (&mut *self.bytes, &*tokens.bytes, self.oldest);
         let (mut from, mut to, mut literals_end) = (cursor.byte, self.filled, end.byte);
         let mut matches = &tokens.matches[cursor.matched..end.matched];
-        while let [[bits, code_at], rest @ ..] = matches {
-            let length_at = *code_at as usize - 1;
+        while let [word, rest @ ..] = matches {
+            let word = u64::from_le_bytes(*word);
+            let length_at = word as u32 as usize - 2;
             let literals = length_at - from;
             if to + literals > FULL {
                 literals_end = length_at;
@@ -50,8 +51,9 @@ impl Window {
                 false => copy_literals(&mut out[to..to + literals], &bytes[from..length_at]),
             }
             to += literals;
-            let (length, code) = (usize::from(bytes[length_at]) + 3, DISTANCE_CODES[usize::from(bytes[length_at + 1])]);
-            let distance = usize::from(code.base) + usize::from((bits >> code.shift) as u16 & code.mask);
+            let (length, symbol) = (usize::from(bytes[length_at]) + 3, usize::from(bytes[length_at + 1] % 32));
+            let (shortest, extra) = DISTANCE_CODES[symbol];
+            let distance = usize::from(shortest) + (word >> 32 << extra >> 32) as usize;
             if distance > to - oldest {
                 return Err(Damage::Invalid("a match starts before the data does"));
             }
