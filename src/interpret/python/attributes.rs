@@ -151,7 +151,8 @@ impl Machine<'_> {
             (Value::Native(..), _) | (_, Some(Object::Function(_))) => (value, instance),
             (_, Some(Object::Instance { class: own, .. })) => match self.inherited(*own, name!("__get__"), None) {
                 Some(getter @ Value::Object(_)) => {
-                    (self.call(getter, Arguments::of(&[value, instance.unwrap_or(Value::None), class.into()]))?, None)
+                    let arguments = Arguments::of(&[value, instance.unwrap_or(Value::None), class.into()]);
+                    (self.deeper(|machine| machine.call(getter, arguments))?, None)
                 }
                 _ => (value, None),
             },

@@ -116,7 +116,7 @@ impl Machine<'_> {
             Value::Object(place) => place,
             Value::Native(family, name) => {
                 let outer = std::mem::replace(&mut self.is_guess, arguments.guesses != 0);
-                let result = self.native(family, name, arguments);
+                let result = self.deeper(|machine| machine.native(family, name, arguments));
                 self.is_guess = outer || (self.is_guess && !matches!(result, Ok(Value::Unknown)));
                 return result;
             }

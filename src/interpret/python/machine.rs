@@ -1,14 +1,11 @@
 //! The state of the interpreter, and the operations on objects that everything else stands on.
 
 use std::ops::{Deref, DerefMut};
-use std::sync::Arc;
-
-use rustc_hash::FxHashSet;
 
 use super::Installation;
-use super::heap::Heap;
 use super::record::{Event, Gap, GapKind, Sought};
-use super::value::{Entry, Frame, HOLE, Key, Object, Ref, Symbol, Table, Types, Value, name};
+use super::snapshot::State;
+use super::value::{Entry, Frame, HOLE, Key, Object, Ref, Symbol, Table, Value, name};
 use crate::interpret::{Host, Site};
 
 /// Steps for one package's import, without the packages that it shares. PyTorch takes an eighth of this.
@@ -40,24 +37,6 @@ pub enum Exit {
 }
 
 pub type Eval<T = Value> = Result<T, Exit>;
-
-/// What lasts from one import to the next.
-#[derive(Clone, Default)]
-pub struct State {
-    pub heap: Heap,
-    pub types: Arc<Types>,
-    /// Each with the segment of the import that it happened in.
-    pub events: Vec<(u32, Event)>,
-    /// The variables that were read, and the modules that were looked for in `sys.modules` in vain.
-    pub variables_read: FxHashSet<Symbol>,
-    pub modules_missed: FxHashSet<Symbol>,
-    /// The modules that have failed, once for each time.
-    pub failures: Vec<Symbol>,
-    /// The top-level packages that have loaded an extension which may register modules.
-    pub registrars: Vec<Symbol>,
-    /// `sys.path` as start-up has left it; `None` during start-up.
-    pub first_path: Option<Arc<[Value]>>,
-}
 
 /// A stretch of code that may not run, and whose writes can therefore be undone.
 pub struct Stretch {

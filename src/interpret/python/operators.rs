@@ -35,13 +35,14 @@ fn float(value: Value) -> Option<f64> {
 }
 
 fn integers(operator: Operator, a: i64, b: i64) -> Option<i64> {
-    let floor = || Some(a.checked_div(b)? - i64::from(a.checked_rem(b)? != 0 && (a < 0) != (b < 0)));
+    // Python rounds a quotient down, and Rust towards zero.
+    let rounded_up = || Some(a.checked_rem(b)? != 0 && (a < 0) != (b < 0));
     match operator {
         Operator::Add => a.checked_add(b),
         Operator::Subtract => a.checked_sub(b),
         Operator::Multiply => a.checked_mul(b),
-        Operator::FloorDivide => floor(),
-        Operator::Modulo => a.checked_sub(floor()?.checked_mul(b)?),
+        Operator::FloorDivide => Some(a.checked_div(b)? - i64::from(rounded_up()?)),
+        Operator::Modulo => Some(a.checked_rem(b)? + if rounded_up()? { b } else { 0 }),
         Operator::Power => a.checked_pow(b.try_into().ok()?),
         Operator::ShiftLeft => a.checked_mul(2_i64.checked_pow(b.try_into().ok()?)?),
         Operator::ShiftRight => a.checked_shr(b.try_into().ok()?),

@@ -1,9 +1,9 @@
 //! One interpreter, from its start.
 
 use super::calls::Arguments;
-use super::machine::{Exit, IMPORT_STEPS, Machine, State};
+use super::machine::{Exit, IMPORT_STEPS, Machine};
 use super::record::{Action, Event, Gap, GapKind};
-use super::snapshot::Stage;
+use super::snapshot::{Stage, State};
 use super::value::{Object, Symbol, Value};
 use super::{Installation, blame};
 use crate::interpret::{Host, Site};

@@ -6,9 +6,9 @@
 use std::sync::Arc;
 
 use super::loads::RTLD_NOW;
-use super::machine::{EVERY_VARIABLE, Machine, State};
+use super::machine::{EVERY_VARIABLE, Machine};
 use super::record::{Action, Event};
-use super::snapshot::{Snapshot, Stage};
+use super::snapshot::{Snapshot, Stage, State};
 use super::value::{Symbol, Value, name};
 use super::{Installation, blame, standard};
 use crate::interpret::{Guard, Host};
@@ -34,7 +34,7 @@ fn snapshot(stage: Stage, host: &dyn Host, python: &Installation) -> Option<Arc<
             }
             state = machine.state;
         });
-        let State { heap, types, events, variables_read, modules_missed, failures, registrars, first_path, .. } = state;
+        let State { heap, types, events, variables_read, modules_missed, failures, registrars, first_path } = state;
         let core = [types.builtins, types.sys, types.none, types.function, types.method, types.generator];
         let heap = heap.freeze(core.map(Value::from));
         Snapshot { heap, types, events, variables_read, modules_missed, failures, registrars, first_path }

@@ -5,22 +5,31 @@ use std::thread::ThreadId;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::heap::FrozenHeap;
+use super::heap::{FrozenHeap, Heap};
 use super::record::Event;
 use super::value::{Symbol, Types, Value};
 use crate::footprint::{Changes, Memo};
 
-/// The state that an import leaves.
-pub struct Snapshot {
-    pub heap: FrozenHeap,
+/// What lasts from one import to the next.
+#[derive(Clone, Default)]
+pub struct State<H = Heap> {
+    pub heap: H,
     pub types: Arc<Types>,
+    /// Each with the segment of the import that it happened in.
     pub events: Vec<(u32, Event)>,
+    /// The variables that were read, and the modules that were looked for in `sys.modules` in vain.
     pub variables_read: FxHashSet<Symbol>,
     pub modules_missed: FxHashSet<Symbol>,
+    /// The modules that have failed, once for each time.
     pub failures: Vec<Symbol>,
+    /// The top-level packages that have loaded an extension which may register modules.
     pub registrars: Vec<Symbol>,
+    /// `sys.path` as start-up has left it; `None` during start-up.
     pub first_path: Option<Arc<[Value]>>,
 }
+
+/// The state that an import leaves.
+pub type Snapshot = State<FrozenHeap>;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Stage {

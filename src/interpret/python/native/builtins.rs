@@ -10,6 +10,19 @@ use crate::python::ir::{Operator, SequenceKind, StmtKind};
 pub const FUNCTIONS: &str = "__import__ _list _negate callable chr delattr dir eval exec format getattr globals hasattr \
     isinstance issubclass iter len locals next ord range repr setattr sorted super vars";
 
+/// `None` where `int` would raise.
+fn integer(text: &str, base: i64) -> Option<Value> {
+    let text = text.to_ascii_lowercase();
+    let (sign, unsigned) = text.split_at(usize::from(text.starts_with(['-', '+'])));
+    let prefixed = [("0x", 16), ("0o", 8), ("0b", 2)]
+        .into_iter()
+        .find_map(|(prefix, own)| Some((unsigned.strip_prefix(prefix).filter(|_| base == 0 || base == own)?, own)));
+    let (digits, base) = prefixed.unwrap_or((unsigned, if base == 0 { 10 } else { base }));
+    let radix = u32::try_from(base).ok().filter(|radix| (2..=36).contains(radix))?;
+    let is_number = !digits.is_empty() && digits.chars().all(|digit| digit.is_digit(radix));
+    is_number.then(|| i64::from_str_radix(&format!("{sign}{digits}"), radix).map_or(Value::Unknown, Value::Int))
+}
+
 impl Machine<'_> {
     pub(super) fn built_in_function(&mut self, name: &str, arguments: Arguments) -> Eval {
         let (first, second, given) = (arguments.at(0), arguments.at(1), arguments.positional.len());
@@ -102,12 +115,8 @@ impl Machine<'_> {
             "int" | "float" if is_empty => Value::Int(0),
             "int" | "float" => match (plain, plain.whole_text().map(str::trim)) {
                 (_, Some(text)) => {
-                    let radix = arguments
-                        .get(1, "base")
-                        .and_then(Value::int)
-                        .filter(|radix| (2..=36).contains(radix))
-                        .unwrap_or(10);
-                    let int = || i64::from_str_radix(text.trim_start_matches("0x"), radix as u32).ok().map(Value::Int);
+                    let (text, base) = (text.replace('_', ""), arguments.get(1, "base").map_or(Some(10), Value::int));
+                    let int = || base.map_or(Some(Value::Unknown), |base| integer(&text, base));
                     match if class == "int" { int() } else { text.parse().ok().map(Value::Float) } {
                         Some(number) => number,
                         None => self.fail(name!("ValueError"), plain)?,
@@ -170,7 +179,7 @@ impl Machine<'_> {
             _ => return None,
         };
         // Longer ones fill tables, and try no libraries.
-        let count = (end.checked_sub(start)? / step).max(0) as usize;
+        let count = end.checked_sub(start)?.checked_div(step)?.max(0) as usize;
         let all = std::iter::successors(Some(start), |at| at.checked_add(step))
             .take_while(|at| if step > 0 { *at < end } else { *at > end });
         (count <= MOST_ITEMS / 100).then(|| self.tuple(all.map(Value::Int).collect()))

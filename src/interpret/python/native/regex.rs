@@ -16,21 +16,30 @@ thread_local! {
     static COMPILED: RefCell<FxHashMap<(String, i64), Option<Regex>>> = RefCell::default();
 }
 
+const IGNORECASE: i64 = 2;
+const MULTILINE: i64 = 8;
+const DOTALL: i64 = 16;
+const VERBOSE: i64 = 64;
+
+/// Possessive repeats and ASCII groups become plain ones, which differ only in speed for what imports match.
+fn translate(pattern: &str) -> String {
+    let (mut out, mut rest, mut is_in_class, mut is_after_repeat) = (String::new(), pattern.chars(), false, false);
+    while let Some(c) = rest.next() {
+        match c {
+            '\\' => out.extend([c].into_iter().chain(rest.next().map(|own| if own == 'Z' { 'z' } else { own }))),
+            '+' if is_after_repeat => {}
+            _ => out.push(c),
+        }
+        is_in_class = c == '[' || (is_in_class && c != ']');
+        is_after_repeat = !is_in_class && matches!(c, '*' | '+' | '?');
+    }
+    out.replace("(?a:", "(?:")
+}
+
 fn compile(pattern: String, flags: i64) -> Option<Regex> {
-    const IGNORECASE: i64 = 2;
-    const MULTILINE: i64 = 8;
-    const DOTALL: i64 = 16;
-    const VERBOSE: i64 = 64;
     let build = |(pattern, _): &(String, i64)| {
         let has = |flag| flags & flag != 0;
-        // Possessive repeats and ASCII groups differ from plain ones only in speed, for what imports match.
-        let pattern = pattern
-            .replace(r"\Z", r"\z")
-            .replace("(?a:", "(?:")
-            .replace("*+", "*")
-            .replace("?+", "?")
-            .replace("]++", "]+");
-        let mut builder = RegexBuilder::new(&pattern);
+        let mut builder = RegexBuilder::new(&translate(pattern));
         builder.case_insensitive(has(IGNORECASE)).multi_line(has(MULTILINE)).dot_matches_new_line(has(DOTALL));
         builder.ignore_whitespace(has(VERBOSE)).size_limit(MOST_WORK).build().ok()
     };
@@ -47,9 +56,13 @@ impl Machine<'_> {
         if !text.is_ascii() || start > text.len() || pattern.len() * text.len() > MOST_WORK {
             return None;
         }
+        // Python's `$` also matches before a last line break.
+        if text.ends_with('\n') && pattern.contains('$') && flags & MULTILINE == 0 {
+            return None;
+        }
         self.charge(pattern.len() + pattern.len() * text.len() / 256);
         // A verbose pattern may end in a comment.
-        let end = if flags & 64 != 0 || pattern.starts_with("(?x") { "\n" } else { "" };
+        let end = if flags & VERBOSE != 0 || pattern.starts_with("(?x") { "\n" } else { "" };
         let regex =
             compile(if mode == "fullmatch" { format!(r"(?:{pattern}{end})\z") } else { pattern.to_owned() }, flags)?;
         let found = regex

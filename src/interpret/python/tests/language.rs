@@ -211,3 +211,35 @@ x = sys.version_info >= (3, 8), sys.platform, hasattr(os, 'add_dll_directory'), 
         ),
     ]);
 }
+
+#[test]
+fn integer_division_rounds_down() {
+    check(&[
+        ("x = -7 // 2, 7 // -2, -7 // -2, -7 % 2, 7 % -2, -8 % 2", "(-4, -4, 3, 1, -1, 0)"),
+        ("import sys\nx = (-sys.maxsize - 1) % 255", "127"),
+    ]);
+}
+
+#[test]
+fn int_reads_prefixes_and_separators() {
+    check(&[
+        ("x = int('0x100', 0), int('-0b11', 2), int('0b11', 16), int(' 1_000 ')", "(256, -3, 2833, 1000)"),
+        ("try: x = int('0x10')\nexcept ValueError: x = 'no'", "'no'"),
+        ("try: x = 'big'; int('9' * 20)\nexcept ValueError: x = 'no'", "'big'"),
+    ]);
+}
+
+#[test]
+fn a_plus_after_a_literal_star_is_no_possessive_repeat() {
+    let source = r"x = [re.match(p, '**+a').group() for p in ('[*+]+', r'\*+', r'\W++a\Z')]";
+    check(&[(&format!("import re\n{source}"), "['**+', '**', '**+a']")]);
+}
+
+#[test]
+fn overflows_and_endless_descriptors_end_only_their_statement() {
+    check(&[
+        ("import sys\nrange(0, -sys.maxsize - 1, -1)\nx = 1", "1"),
+        ("class A: __getattr__ = object.__getattribute__\nhasattr(A(), 'y')\nx = 1", "1"),
+        ("class D: pass\nd = D()\nD.__get__ = D.__call__ = d\ntry: d()\nexcept RecursionError: pass\nx = 1", "1"),
+    ]);
+}
