@@ -1,6 +1,6 @@
 //! The tools that build wheels.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde::Deserialize;
 
 #[derive(Debug, Deserialize)]
@@ -15,11 +15,11 @@ pub struct Backend {
 impl Backend {
     pub(super) fn built_in() -> Result<Vec<Self>> {
         #[derive(Deserialize)]
+        #[serde(deny_unknown_fields)]
         struct File {
             backend: Vec<Backend>,
         }
-        let file: File =
-            toml::from_str(include_str!("data/backends.toml")).context("the built-in catalog backends.toml")?;
+        let file: File = built_in!("backends.toml")?;
         Ok(file.backend)
     }
 

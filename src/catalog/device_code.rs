@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde::Deserialize;
 
 use crate::glob::Globs;
@@ -67,7 +67,7 @@ pub enum KernelUse {
 
 impl DeviceCodeRules {
     pub fn built_in() -> Result<Self> {
-        toml::from_str(include_str!("data/device-code.toml")).context("the built-in catalog device-code.toml")
+        built_in!("device-code.toml")
     }
 
     /// For an ISA that is newer than the table, the table's last.

@@ -1,5 +1,15 @@
 //! What is known of libraries beyond their bytes, kept as TOML: see `docs/catalog.md`.
 
+/// Parses a file of `data/`.
+macro_rules! built_in {
+    ($name:literal) => {
+        anyhow::Context::context(
+            toml::from_str(include_str!(concat!("data/", $name))),
+            concat!("the built-in catalog ", $name),
+        )
+    };
+}
+
 mod backends;
 mod calls;
 mod device_code;
@@ -32,7 +42,6 @@ pub use python_api::PythonApi;
 pub use runtime_files::{RuntimeFile, Stack};
 
 use crate::glob::{Glob, Globs};
-use crate::text::without_bom;
 
 const BUILT_IN: &[(&str, &str)] = &[
     ("calls.toml", include_str!("data/calls.toml")),
@@ -259,7 +268,7 @@ impl Catalog {
 
     /// Adds the entries of a TOML file, ahead of those already known.
     pub fn extend(&mut self, text: &str) -> Result<()> {
-        let new: Self = toml::from_str(without_bom(text))?;
+        let new: Self = toml::from_str(text)?;
         for caller in &new.callers {
             for opens in &caller.opens {
                 let library = &caller.library;

@@ -1,6 +1,6 @@
 //! Which releases of NumPy serve an extension module.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde::Deserialize;
 
 use crate::elf::Elf;
@@ -45,7 +45,7 @@ impl std::fmt::Display for Bound {
 
 impl NumPy {
     pub fn built_in() -> Result<Self> {
-        toml::from_str(include_str!("data/numpy.toml")).context("the built-in catalog numpy.toml")
+        built_in!("numpy.toml")
     }
 
     pub(super) fn marks(&self) -> impl Iterator<Item = &String> {

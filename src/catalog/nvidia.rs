@@ -1,6 +1,6 @@
 //! NVIDIA's conventions. `data/nvidia.toml` explains each key.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde::Deserialize;
 
 use crate::glob::{Glob, Globs};
@@ -74,7 +74,7 @@ pub struct MajorVariable {
 
 impl Nvidia {
     pub fn built_in() -> Result<Self> {
-        toml::from_str(include_str!("data/nvidia.toml")).context("the built-in catalog nvidia.toml")
+        built_in!("nvidia.toml")
     }
 }
 

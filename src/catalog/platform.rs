@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use rustc_hash::FxHashSet;
 use serde::Deserialize;
 
@@ -53,7 +53,7 @@ struct Baseline {
 
 impl Platforms {
     pub fn built_in() -> Result<Self> {
-        toml::from_str(include_str!("data/platforms.toml")).context("the built-in catalog platforms.toml")
+        built_in!("platforms.toml")
     }
 
     pub fn promised(&self, libc: Libc, minor: u64) -> impl Iterator<Item = &Promised> {

@@ -1,6 +1,6 @@
 //! Plugins that configuration names, or whose names are computed. `data/plugin-lists.toml` explains each key.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde::Deserialize;
 
 #[derive(Debug, Deserialize)]
@@ -37,12 +37,12 @@ pub enum ListFormat {
 }
 
 #[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
 struct Lists {
     list: Vec<PluginList>,
 }
 
 pub fn built_in() -> Result<Vec<PluginList>> {
-    let lists: Lists =
-        toml::from_str(include_str!("data/plugin-lists.toml")).context("the built-in catalog plugin-lists.toml")?;
+    let lists: Lists = built_in!("plugin-lists.toml")?;
     Ok(lists.list)
 }

@@ -1,6 +1,6 @@
 //! What the probe knows of the GPU driver.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde::Deserialize;
 
 use super::calls::CallStep;
@@ -55,8 +55,7 @@ pub struct LateDevice {
 
 impl DriverProbe {
     pub fn built_in() -> Result<Self> {
-        let file: ProbeFile =
-            toml::from_str(include_str!("data/probe.toml")).context("the built-in catalog probe.toml")?;
+        let file: ProbeFile = built_in!("probe.toml")?;
         Ok(file.gpu_driver)
     }
 }

@@ -1,6 +1,6 @@
 //! The programs that start-up scripts are made of. `data/programs.toml` explains each key.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde::Deserialize;
 
 use crate::glob::Globs;
@@ -39,11 +39,13 @@ pub struct Starter {
     #[serde(default)]
     pub user_operand: bool,
     #[serde(default)]
+    pub sets_home: bool,
+    #[serde(default)]
     pub user_options: Vec<String>,
 }
 
 impl Programs {
     pub fn built_in() -> Result<Self> {
-        toml::from_str(include_str!("data/programs.toml")).context("the built-in catalog programs.toml")
+        built_in!("programs.toml")
     }
 }

@@ -60,7 +60,7 @@ pub enum StandsIn {
 
 impl PythonCatalog {
     pub(super) fn built_in() -> Result<Self> {
-        Ok(toml::from_str(include_str!("data/stand-ins.toml"))?)
+        built_in!("stand-ins.toml")
     }
 
     pub fn stand_in(&self, module: &str) -> Option<&StandIn> {

@@ -1,6 +1,6 @@
 //! Files other than libraries that GPU stacks need. `data/runtime-files.toml` explains each key.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde::Deserialize;
 
 use crate::glob::Globs;
@@ -42,6 +42,5 @@ pub(super) fn built_in() -> Result<Vec<Stack>> {
     struct File {
         stack: Vec<Stack>,
     }
-    let file = toml::from_str::<File>(include_str!("data/runtime-files.toml"));
-    Ok(file.context("the built-in catalog runtime-files.toml")?.stack)
+    built_in!("runtime-files.toml").map(|file: File| file.stack)
 }

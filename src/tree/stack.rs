@@ -54,7 +54,7 @@ impl Tree {
                     self.set_access(&path, entry.access);
                     continue;
                 }
-                EntryKind::File { content: Content::Opaque, mode, .. } => {
+                EntryKind::File { content: Content::Opaque, mode, size: 1.. } => {
                     Kind::File(opaque[usize::from(mode & 0o111 != 0)].clone())
                 }
                 EntryKind::File { size, mode, content } => Kind::File(File::new(*size, *mode, content.clone())),

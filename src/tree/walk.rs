@@ -139,7 +139,8 @@ impl Tree {
         paths::normalize(real.as_deref().unwrap_or(path))
     }
 
-    /// The existing paths that match a shell pattern, sorted. `**` stands for any depth of folders.
+    /// The existing paths that match a shell pattern, sorted. `**` stands for any depth of folders, and a closing slash asks
+    /// for folders.
     pub fn glob(&self, pattern: &str) -> Vec<String> {
         /// Links can make `**` match without end.
         const MOST: usize = 100_000;
@@ -167,6 +168,9 @@ impl Tree {
                 }
             }
             found = next;
+        }
+        if pattern.ends_with('/') {
+            return found.into_iter().filter(|path| self.is_folder(path)).map(|path| path + "/").collect();
         }
         found
     }

@@ -13,7 +13,7 @@ const LONGEST: usize = 200;
 impl Shell<'_> {
     pub fn arithmetic(&mut self, source: &str) -> Option<i64> {
         let text =
-            Some(self.text(source)).filter(|text| text.len() <= LONGEST && !super::parse::is_too_nested(text))?;
+            Some(self.text(source)).filter(|text| text.len() <= LONGEST && super::parse::is_within_bounds(text))?;
         self.compute(&brush_parser::arithmetic::parse(text.trim()).ok()?)
     }
 

@@ -10,8 +10,8 @@ const MOST_BRACES: usize = 8;
 
 pub fn expand(text: &str) -> Vec<String> {
     let count = text.matches('{').count() - text.matches("${").count();
-    let is_tried = (1..=MOST_BRACES).contains(&count) && !parse::is_too_nested(text);
-    match is_tried.then(|| word::parse_brace_expansions(text, &parse::options()).ok()).flatten().flatten() {
+    let is_tried = (1..=MOST_BRACES).contains(&count) && parse::is_within_bounds(text);
+    match is_tried.then(|| word::parse_brace_expansions(text, &Default::default()).ok()).flatten().flatten() {
         Some(parts) => product(&parts),
         None => vec![text.to_owned()],
     }

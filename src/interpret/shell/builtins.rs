@@ -9,8 +9,10 @@ use crate::paths;
 use crate::tree::READ;
 
 /// They change nothing that a program could see.
-const IDLE: [&str; 12] =
-    [":", "true", "trap", "umask", "ulimit", "hash", "alias", "unalias", "wait", "complete", "disown", "kill"];
+const IDLE: [&str; 19] = [
+    ":", "true", "trap", "umask", "ulimit", "hash", "alias", "unalias", "wait", "complete", "compgen", "disown",
+    "kill", "fg", "bg", "jobs", "times", "dirs", "enable",
+];
 
 fn has_option(arguments: &[String], letter: char) -> bool {
     arguments.iter().take_while(|word| word.starts_with('-')).any(|word| word.contains(letter))
@@ -87,7 +89,8 @@ impl Shell<'_> {
             }
             "command" if has_option(arguments, 'v') => self.locate(operands(arguments).next()?, true),
             "command" | "builtin" => {
-                return Some(self.without_functions(&arguments[usize::from(first == Some("-p"))..], is_last));
+                let words = &arguments[usize::from(first == Some("-p"))..];
+                return Some(self.step(|shell| shell.without_functions(words, is_last)));
             }
             "test" => self.state.status = status(self.test(arguments)),
             "[" => self.state.status = status(arguments.split_last().and_then(|(_, inner)| self.test(inner))),
@@ -177,7 +180,7 @@ impl Shell<'_> {
                 long if long.starts_with("--") => String::new(),
                 short => short[1..].to_owned(),
             };
-            if let Some((name, rest)) = words.split_first().filter(|_| letters.ends_with('o')) {
+            if let Some((name, rest)) = words.split_first().filter(|_| letters.ends_with(['o', 'O'])) {
                 letters
                     .extend([("errexit", 'e'), ("allexport", 'a')].iter().filter(|own| own.0 == name).map(|own| own.1));
                 words = rest;
@@ -190,7 +193,7 @@ impl Shell<'_> {
         (all, words)
     }
 
-    fn change_folder(&mut self, to: Option<&str>, is_physical: bool) {
+    pub fn change_folder(&mut self, to: Option<&str>, is_physical: bool) {
         let to = match to {
             Some("-") => self.state.get("OLDPWD"),
             to => to.or(self.state.get("HOME")),

@@ -258,7 +258,7 @@ impl Shell<'_> {
         match (&assignment.name, &assignment.value) {
             (AssignmentName::ArrayElementName(..), _) => self.state.set(name, UNKNOWN.to_string()),
             (_, AssignmentValue::Scalar(word)) => {
-                let value = old.concat() + &self.text(&word.value);
+                let value = old.concat() + &self.assigned(&word.value);
                 self.state.set(name, super::words::bounded(value));
             }
             (_, AssignmentValue::Array(items)) => {

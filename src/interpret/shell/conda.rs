@@ -2,8 +2,11 @@
 
 use super::Refused;
 use super::exec::Manner;
-use super::state::{Flow, Shell, is_known, operands};
+use super::state::{Flow, Shell, is_known, operands, split_option};
 use crate::paths;
+
+/// The options of `run` that take a value.
+const VALUED: [&str; 10] = ["-n", "--name", "-p", "--prefix", "--cwd", "-r", "--root-prefix", "-e", "--env", "--label"];
 
 impl Shell<'_> {
     /// `None` for any other command.
@@ -16,18 +19,17 @@ impl Shell<'_> {
             // A hook only defines the function that this stands in for.
             hook if hook == "deactivate" || hook.starts_with("shell") => Ok(()),
             "run" => {
-                let mut wanted = None;
-                while let Some(option) = rest.first().filter(|word| word.starts_with('-')) {
-                    let names_it = matches!(&**option, "-n" | "--name" | "-p" | "--prefix");
-                    wanted = rest
-                        .get(1)
-                        .filter(|_| names_it)
-                        .map(String::as_str)
-                        .or(option.split_once('=').map(|own| own.1))
-                        .or(wanted);
-                    rest = rest.get(1 + usize::from(names_it)..).unwrap_or_default();
+                let (mut wanted, mut folder) = (None, None);
+                while let Some((option, value, next)) = split_option(rest, |own| VALUED.contains(&own)) {
+                    match option {
+                        "-n" | "--name" | "-p" | "--prefix" => wanted = value,
+                        "--cwd" => folder = value,
+                        _ => {}
+                    }
+                    rest = next;
                 }
                 self.subshell(is_last, |shell| {
+                    folder.into_iter().for_each(|folder| shell.change_folder(Some(folder), true));
                     shell.activate(wanted, is_last).and_then(|()| shell.exec(rest, Manner::Shell, is_last))
                 })
             }

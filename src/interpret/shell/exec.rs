@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::state::{Flow, Shell, State, is_known, operands};
+use super::state::{Flow, Shell, State, is_known, operands, split_option};
 use super::{ANY_COMMAND, Launch, Refused, UNKNOWN};
 use crate::catalog::Starter;
 use crate::paths;
@@ -10,7 +10,7 @@ use crate::tree::{Content, EXECUTE, File, READ, User};
 
 const NOBODY: u32 = 65534;
 
-/// What the C library searches where PATH is unset.
+/// What dash and the container engines search where PATH is unset. glibc's `execvp` searches only some of these.
 const DEFAULT_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -107,10 +107,8 @@ impl Shell<'_> {
         // `env` only looks the real interpreter up.
         let through_env =
             argument.as_ref().filter(|own| paths::file_name(&interpreter) == "env" && !own.starts_with('-'));
-        let mut lacking = [(&interpreter, self.check_program(self.state.absolute(&interpreter)).err())].into_iter();
-        let lacking = lacking
-            .find_map(|(name, why)| Some((name, why?)))
-            .or_else(|| Some((through_env?, self.find(through_env?).err()?)));
+        let lacking = self.check_program(self.state.absolute(&interpreter)).err().map(|why| (&interpreter, why));
+        let lacking = lacking.or_else(|| Some((through_env?, self.find(through_env?).err()?)));
         match lacking {
             Some((name, Refused::Absent | Refused::NotOnPath(_))) => {
                 self.refuse(name, Refused::NoInterpreter(path.to_owned()), is_last)
@@ -186,12 +184,10 @@ impl Shell<'_> {
 
     fn pass_on(&mut self, starter: &Starter, mut rest: &[String], is_last: bool) -> Flow {
         let mut user = None;
-        while let Some(word) = rest.first().filter(|word| word.starts_with('-')) {
-            let (option, attached) = word.split_once('=').map_or((&**word, None), |(name, own)| (name, Some(own)));
-            let names_user = starter.user_options.iter().any(|own| own == option);
-            let takes_next = attached.is_none() && (names_user || starter.valued.contains(word));
-            user = if names_user { attached.or(rest.get(1).map(String::as_str)) } else { user };
-            rest = rest.get(1 + usize::from(takes_next)..).unwrap_or_default();
+        let is_among = |options: &[String], option: &str| options.iter().any(|own| own == option);
+        let is_valued = |option: &str| is_among(&starter.user_options, option) || is_among(&starter.valued, option);
+        while let Some((option, value, next)) = split_option(rest, is_valued) {
+            (user, rest) = (if is_among(&starter.user_options, option) { value } else { user }, next);
         }
         if let Some(name) = user.or(rest.first().filter(|_| starter.user_operand).map(String::as_str)) {
             let account = self.system.surroundings.files().account(name).ok();
@@ -203,27 +199,31 @@ impl Shell<'_> {
             };
             self.state.user = account.unwrap_or_else(stranger).map(Rc::new);
         }
+        if starter.sets_home {
+            self.state.export("HOME", self.state.user.as_ref().map_or("/root", |user| &user.home).to_owned());
+        }
         self.exec(rest.get(starter.operands..).unwrap_or_default(), Manner::Shell, is_last)
     }
 
     fn env(&mut self, mut arguments: &[String], is_last: bool) -> Flow {
-        while let Some((word, rest)) = arguments.split_first() {
-            match (&**word, word.split_once('=')) {
-                (split, _) if split.starts_with("-S") => {
-                    let words: Vec<String> =
-                        split[2..].split_whitespace().map(str::to_owned).chain(rest.iter().cloned()).collect();
+        let is_valued = |option: &str| matches!(option, "-S" | "--split-string" | "-u" | "--unset" | "-C" | "--chdir");
+        while let Some((option, value, rest)) = split_option(arguments, is_valued) {
+            match (option, value) {
+                ("-S" | "--split-string", Some(line)) => {
+                    let words: Vec<String> = line.split_whitespace().map(str::to_owned).chain(rest.to_vec()).collect();
                     return self.step(|shell| shell.env(&words, is_last));
                 }
-                ("-i" | "-", _) => self.state.variables.clear(),
-                ("-u", _) => {
-                    self.state.variables.remove(rest.first().map_or("", String::as_str));
-                    arguments = rest;
-                }
-                (option, _) if option.starts_with('-') => {}
-                (_, Some((name, value))) => self.state.export(name, value.to_owned()),
-                _ => return self.exec(arguments, Manner::Shell, is_last),
+                ("-i" | "-" | "--ignore-environment", _) => self.state.variables.clear(),
+                ("-u" | "--unset", Some(name)) => drop(self.state.variables.remove(name)),
+                ("-C" | "--chdir", Some(_)) => self.change_folder(value, true),
+                _ => {}
             }
-            arguments = arguments.get(1..).unwrap_or_default();
+            arguments = rest;
+        }
+        while let Some((word, rest)) = arguments.split_first() {
+            let Some((name, value)) = word.split_once('=') else { return self.exec(arguments, Manner::Shell, is_last) };
+            self.state.export(name, value.to_owned());
+            arguments = rest;
         }
         self.ran_unknown();
         Ok(())

@@ -70,7 +70,7 @@ impl Shell<'_> {
                     (self.look_up(parameter, *indirect), matches!(expression, Expr::UseDefaultValues { .. }));
                 if is_absent(&values, test_type) == is_default {
                     fields.value("", is_quoted);
-                    return self.expand_into(fields, word.as_deref().unwrap_or_default(), is_quoted);
+                    return self.expand_operand(fields, word.as_deref().unwrap_or_default(), is_quoted);
                 }
                 (parameter, if is_default { values } else { Vec::new() })
             }

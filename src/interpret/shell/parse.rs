@@ -1,7 +1,10 @@
 //! Hands text to the parser, within bounds, and runs it.
 
+use std::sync::LazyLock;
+
 use brush_parser::ast::Program;
 use brush_parser::{Parser, ParserOptions};
+use regex_lite::Regex;
 
 use super::Refused;
 use super::state::{Flow, Jump, Shell};
@@ -14,12 +17,16 @@ const STACK: usize = 128 << 20;
 /// The lines of one command, where a script is read command by command.
 const LONGEST_COMMAND: usize = 200;
 
-pub fn options() -> ParserOptions {
-    ParserOptions::default()
+/// The parser panics on a file descriptor, a `~N` or a bound of `{A..B}` that overflows.
+static HUGE_NUMBER: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"\d{10}[<>]|(~|\{|\.\.)[-+]?\d{19}").ok());
+
+/// Whether the parser can be given `text`.
+pub fn is_within_bounds(text: &str) -> bool {
+    !is_too_nested(text) && HUGE_NUMBER.as_ref().is_some_and(|huge| !huge.is_match(text))
 }
 
 /// Quotes are not looked at, so brackets count only within a paragraph.
-pub fn is_too_nested(text: &str) -> bool {
+fn is_too_nested(text: &str) -> bool {
     let mut depth = [0usize; 2];
     text.as_bytes().windows(2).any(|pair| {
         match pair {
@@ -39,8 +46,8 @@ fn program(text: &str) -> Option<Program> {
     let opens =
         |word: &&str| matches!(*word, "{" | "if" | "for" | "while" | "until" | "case" | "!" | "&&" | "||" | "(");
     let compounds = text.split_whitespace().filter(opens).count() + text.matches('(').count();
-    let parse = || Parser::new(text.as_bytes(), &options()).parse_program().ok();
-    (compounds <= MOST_COMPOUNDS && !is_too_nested(text))
+    let parse = || Parser::new(text.as_bytes(), &ParserOptions::default()).parse_program().ok();
+    (compounds <= MOST_COMPOUNDS && is_within_bounds(text))
         .then(|| stacker::maybe_grow(compounds * (32 << 10), STACK, parse))?
 }
 

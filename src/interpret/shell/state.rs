@@ -95,6 +95,17 @@ pub fn operands(arguments: &[String]) -> impl Iterator<Item = &str> + Clone {
     arguments.iter().map(String::as_str).filter(|word| !word.starts_with('-'))
 }
 
+/// The option that `words` start with, its value, and the words that are left.
+pub fn split_option(words: &[String], is_valued: impl Fn(&str) -> bool) -> Option<(&str, Option<&str>, &[String])> {
+    let (word, rest) = words.split_first().filter(|(word, _)| word.starts_with('-'))?;
+    Some(match (word.split_once('='), word.split_at_checked(2), rest) {
+        (_, _, [value, rest @ ..]) if is_valued(word) => (word, Some(value), rest),
+        (_, Some((letter, value)), _) if is_valued(letter) => (letter, Some(value), rest),
+        (Some((option, value)), ..) => (option, Some(value), rest),
+        _ => (word, None, rest),
+    })
+}
+
 pub fn status(holds: Option<bool>) -> Status {
     holds.map(|holds| u8::from(!holds))
 }

@@ -100,6 +100,12 @@ fn posix_scripts_give_what_dash_and_bash_give() {
         r#"R=$(find app/ -follow -type f -name '*.sh' -print | sort -V | while read -r f; do printf '%s,' "$f"; done)"#,
         r#"if find app -mindepth 2 -type d -print -quit | read v; then R=no; else R=$(find app/lib -maxdepth 0)$v; fi"#,
         r#"R=$(printf ' a \nb' | { read -r x; IFS= read -r y || echo "[$x][$y]"; }); ! echo | read x; R=$R$?"#,
+        r#"for w in ${UNSET:-a b} ${UNSET:-"c d" e} "${UNSET:-f g}" ${GIVEN:+-h i}; do R="$R[$w]"; done"#,
+        r#"R=$(echo ./app/l* app/*/ ./*/)"#,
+        r#"HOME=/h; R=a:~/b:"~"/c; R="$R $(echo a:~/b)""#,
+        r#"R=$(printf 'a-10\na-9\nb\n2\na-9.1\n' | sort -V)$(printf '10\n9\n' | sort -n)"#,
+        r#"exec env -C app --unset GIVEN -uPWD bash -O extglob -c 'R=$(cat lib/x)$GIVEN exec printenv R'"#,
+        r#"exec env --ignore-environment --chdir=app /usr/bin/env -S'R=x dash' -c 'R=$R$GIVEN$(cat lib/x) exec printenv R'"#,
         "cat >/dev/null <<END\nR=no\nEND\nR=one\\\ntwo",
     ] {
         ["dash", "bash"].into_iter().for_each(|shell| agrees(shell, body));
@@ -134,6 +140,7 @@ fn an_absent_program_is_fatal_only_where_it_ends_the_script() {
     assert_eq!(guards("curl -O x; exec gone"), [Guard::Undecided]);
     assert_eq!(guards("if [ -e /dev/x ]; then exec cat; fi; exec gone"), [Guard::Undecided]);
     assert_eq!(guards("set -e; nvidia-smi; cat"), []);
+    assert_eq!(guards("set -m; cat & fg %1"), []);
     assert_eq!(guards("set -e; echo gone | while read -r f; do $f; done; cat"), [Guard::None]);
     assert_eq!(guards("sed -i s/a/b/ /etc/x; find . -exec chown 7 {} +; exec gone"), [Guard::None]);
     assert_eq!(guards("sed -i s/a/b/ app/etc/one.sh; exec gone"), [Guard::Undecided]);
@@ -147,7 +154,7 @@ fn a_script_that_starts_itself_as_another_user_is_followed_to_its_end() {
         let run = follow("/r", &body);
         let last = run.launches.last().unwrap();
         assert_eq!((&*last.program, last.user.as_ref().map(|user| user.id)), ("/usr/bin/printenv", Some(id)));
-        assert_eq!(run.gaps, [""; 0]);
+        assert_eq!((last.variables.get("HOME"), run.gaps.len()), (last.user.as_ref().map(|user| &user.home), 0));
     }
 }
 
@@ -155,9 +162,18 @@ fn a_script_that_starts_itself_as_another_user_is_followed_to_its_end() {
 fn what_cannot_be_followed_is_listed_and_ends() {
     let nested = format!("R={}1{}", "$(echo ".repeat(5000), ")".repeat(5000));
     let deep = "if true; then\n".repeat(3000) + "true" + &"\nfi".repeat(3000);
-    for body in
-        ["eval \"$(curl x)\"", "f() { f; f; }; f", "exec \"$(curl x)\"", "[ -n \"$KEY\" ] || exit 1", &nested, &deep]
-    {
+    for body in [
+        "eval \"$(curl x)\"",
+        "f() { f; f; }; f",
+        "exec \"$(curl x)\"",
+        "[ -n \"$KEY\" ] || exit 1",
+        "echo 99999999999>f",
+        "echo ~99999999999999999999",
+        "echo {1..99999999999999999999}",
+        &"command ".repeat(1000),
+        &nested,
+        &deep,
+    ] {
         assert_eq!(follow("/r", &format!("#!/usr/bin/dash\n{body}")).gaps.len(), 1, "{body:.80}");
     }
 }

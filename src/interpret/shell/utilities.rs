@@ -23,6 +23,16 @@ fn printf(format: &str, values: &[String]) -> Option<String> {
     })
 }
 
+/// Runs of digits are compared by their value.
+fn version_order(line: &str) -> Vec<(usize, &[u8])> {
+    let runs = line.as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit());
+    runs.map(|run| match run.iter().position(|byte| *byte != b'0') {
+        _ if !run.iter().all(u8::is_ascii_digit) => (usize::MAX, run),
+        first => first.map_or((0, &[][..]), |first| (run.len() - first, &run[first..])),
+    })
+    .collect()
+}
+
 impl Shell<'_> {
     /// Runs it, or returns false if it is none of them.
     pub fn utility(&mut self, name: &str, arguments: &[String]) -> bool {
@@ -57,10 +67,12 @@ impl Shell<'_> {
             ("id", Some("-un" | "-nu")) | ("whoami", None) if self.state.user.is_none() && first.is_none() => {
                 line("root")
             }
-            // No verdict turns on the order, so that of bytes stands for those of versions, numbers and locales.
-            ("sort", None | Some("-V" | "-n")) if let (None, Some(input)) = (first, self.state.input.take()) => {
+            // The order of bytes stands for that of the locale.
+            ("sort", order @ (None | Some("-V" | "-n")))
+                if let (None, Some(input)) = (first, self.state.input.take()) =>
+            {
                 let mut lines: Vec<&str> = input.split_inclusive('\n').collect();
-                lines.sort_unstable();
+                lines.sort_by_cached_key(|line| (order.map(|_| version_order(line)), *line));
                 Some(lines.concat())
             }
             ("getent", None) if matches!(arguments, [list, key] if list == "passwd" && files.has_account(key)) => None,

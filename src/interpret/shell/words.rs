@@ -1,5 +1,6 @@
 //! Expands words: substitutions, field splitting and globs.
 
+use brush_parser::ParserOptions;
 use brush_parser::word::{self, TildeExpr, WordPiece, WordPieceWithSource};
 
 use super::state::{LONGEST, MOST_FIELDS, Shell, is_known};
@@ -22,6 +23,10 @@ pub struct Fields {
     current: Option<Field>,
     /// `None` where nothing is split, as in an assignment.
     separators: Option<String>,
+    /// Whether plain text is split too, as in the default of `${NAME:-a b}`.
+    splits_text: bool,
+    /// In a variable's new value, `~` is expanded after a colon too.
+    is_assigned: bool,
 }
 
 pub fn bounded(text: String) -> String {
@@ -74,8 +79,16 @@ impl Fields {
 }
 
 impl Shell<'_> {
-    pub fn expand_into(&mut self, fields: &mut Fields, word: &str, is_quoted: bool) {
-        match (!parse::is_too_nested(word)).then(|| word::parse(word, &parse::options()).ok()).flatten() {
+    /// The word within `${...}`, which is split as the parameter's value would be.
+    pub fn expand_operand(&mut self, fields: &mut Fields, word: &str, is_quoted: bool) {
+        let outer = std::mem::replace(&mut fields.splits_text, true);
+        self.expand_into(fields, word, is_quoted);
+        fields.splits_text = outer;
+    }
+
+    fn expand_into(&mut self, fields: &mut Fields, word: &str, is_quoted: bool) {
+        let options = ParserOptions { tilde_expansion_after_colon: fields.is_assigned, ..ParserOptions::default() };
+        match parse::is_within_bounds(word).then(|| word::parse(word, &options).ok()).flatten() {
             Some(pieces) => self.pieces(fields, &pieces, is_quoted),
             None => fields.literal(&UNKNOWN.to_string(), true),
         }
@@ -84,6 +97,7 @@ impl Shell<'_> {
     fn pieces(&mut self, fields: &mut Fields, pieces: &[WordPieceWithSource], is_quoted: bool) {
         for piece in pieces {
             match &piece.piece {
+                WordPiece::Text(text) if fields.splits_text => fields.value(text, is_quoted),
                 WordPiece::Text(text) => fields.literal(text, is_quoted),
                 WordPiece::SingleQuotedText(text) => fields.literal(text, true),
                 WordPiece::AnsiCQuotedText(text) => {
@@ -128,7 +142,15 @@ impl Shell<'_> {
 
     /// One word that is not split.
     pub fn text(&mut self, word: &str) -> String {
-        let mut fields = Fields::default();
+        self.unsplit(Fields::default(), word)
+    }
+
+    /// The right side of an assignment.
+    pub fn assigned(&mut self, word: &str) -> String {
+        self.unsplit(Fields { is_assigned: true, ..Fields::default() }, word)
+    }
+
+    fn unsplit(&mut self, mut fields: Fields, word: &str) -> String {
         self.expand_into(&mut fields, word, false);
         bounded(fields.current.unwrap_or_default().text)
     }
@@ -159,6 +181,7 @@ impl Shell<'_> {
         let found = self.system.surroundings.files().glob(&self.state.absolute(&pattern.replace("**", "*")));
         let as_written = |path: String| match paths::below(&path, &self.state.folder).filter(|_| !text.starts_with('/'))
         {
+            Some(below) if text.starts_with("./") => format!("./{below}"),
             Some(below) => below.to_owned(),
             None => path,
         };
