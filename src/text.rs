@@ -101,6 +101,11 @@ pub fn shell_quote(text: &str) -> String {
     format!("'{}'", text.chars().map(spell).collect::<String>())
 }
 
+/// The first `most` characters, and dots where there are more.
+pub fn shortened(text: &str, most: usize) -> String {
+    text.char_indices().nth(most).map_or_else(|| text.to_owned(), |(at, _)| format!("{}...", &text[..at]))
+}
+
 /// "1 file", "2 files".
 pub fn count(number: usize, noun: &str) -> String {
     match (number, noun.strip_suffix('y')) {

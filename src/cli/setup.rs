@@ -17,8 +17,8 @@ use crate::pipeline::{Access, Input, Install, Opener, Pipeline, Resolution, Revi
 use crate::policy::{Level, Policy};
 use crate::rules::Rule;
 use crate::scan::{Cache, Scanner};
-use crate::source::Network;
-use crate::text::{self, from_path};
+use crate::source::{Network, variable};
+use crate::text::{self, to_path};
 
 /// Holds the facts of some forty GPU images.
 const CACHE_MIB: u64 = 1024;
@@ -32,12 +32,12 @@ pub struct Setup {
 
 /// A whole number from the environment.
 fn setting(name: &str, default: u64) -> Result<u64> {
-    let value = std::env::var_os(name).filter(|value| !value.is_empty()).map(from_path);
-    value.map_or(Ok(default), |value| value.parse().with_context(|| format!("{name}={value}: expected a whole number")))
+    variable(name)
+        .map_or(Ok(default), |value| value.parse().with_context(|| format!("{name}={value}: expected a whole number")))
 }
 
 fn cache_folder() -> Option<PathBuf> {
-    let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let variable = |name| variable(name).map(|own| to_path(&own));
     let usual = || {
         variable("XDG_CACHE_HOME")
             .filter(|path| path.is_absolute())

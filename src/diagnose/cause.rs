@@ -188,12 +188,12 @@ fn unsupplied(target: &Target, trace: &Trace, load: &Load) -> Option<String> {
     let site = target.site.as_ref().filter(|_| target.kind == TargetKind::Wheels)?;
     let askers = [&*trace.objects[load.from].path].into_iter().chain(trace.package_file());
     let packages = askers.filter_map(|path| target.package_of(path)).filter(|package| package.manager == Manager::Pip);
-    let missing: Vec<String> = packages.flat_map(|package| target.unsupplied(package, true)).collect();
+    let missing = |extras| packages.clone().flat_map(move |package| target.unsupplied(package, extras));
     let name = paths::file_name(&load.name);
     let provider = target.catalog.provider_of(name);
-    let known = missing.iter().find(|requirement| provider.is_some_and(|provider| provider.is(requirement)));
+    let known = missing(true).find(|requirement| provider.is_some_and(|provider| provider.is(requirement)));
     let brought =
-        || missing.iter().find(|requirement| provider.is_some_and(|provider| provider.comes_with(requirement)));
+        || missing(true).find(|requirement| provider.is_some_and(|provider| provider.comes_with(requirement)));
 
     // Else go by names: of the library, and of the absent folders in site-packages that were searched for it.
     let absent = load.attempts.iter().filter(|attempt| attempt.verdict == Verdict::NoFolder);
@@ -210,9 +210,12 @@ fn unsupplied(target: &Target, trace: &Trace, load: &Load) -> Option<String> {
             .filter(|word| word.len() > 2)
             .collect()
     };
-    let clues: Vec<String> = tops.filter(|_| provider.is_none()).chain([paths::stem(name)]).flat_map(words).collect();
-    let alike = || missing.iter().find(|requirement| words(requirement).iter().any(|word| clues.contains(word)));
-    known.or_else(brought).or_else(alike).cloned()
+    let alike = |extras, clues: Vec<String>| {
+        missing(extras).find(|requirement| words(requirement).iter().any(|word| clues.contains(word)))
+    };
+    let searched = || alike(true, tops.filter(|_| provider.is_none()).flat_map(words).collect());
+    // Extras list tools for tests and docs, so a mere likeness to one shows nothing.
+    known.or_else(brought).or_else(searched).or_else(|| alike(false, words(paths::stem(name))))
 }
 
 /// Whether `file` was evidently installed to serve `asker`.

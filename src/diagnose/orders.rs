@@ -54,7 +54,7 @@ fn libraries(trace: &Trace) -> impl Iterator<Item = ((PythonId, &str), &Object)>
 }
 
 fn user<'a>(trace: &'a Trace, copy: &'a Object, is_in_scope: bool) -> Option<User<'a>> {
-    trace.step_of(copy.load?).filter(|step| step.counts() && step.open.is_none())?;
+    trace.step_loading(copy).filter(|step| step.counts() && step.open.is_none())?;
     let soname = copy.elf.soname.as_ref()?;
     let askers =
         || trace.objects.iter().filter(|object| object.elf.needed.contains(soname)).map(|own| &own.elf.symbols);

@@ -35,8 +35,7 @@ impl Pair {
 
 /// The files that the import itself leaves loaded.
 fn brought(trace: &Trace) -> impl Iterator<Item = &Object> {
-    let is_imported =
-        |object: &&Object| object.load.and_then(|load| trace.step_of(load)).is_some_and(|step| step.counts());
+    let is_imported = |object: &&Object| trace.step_loading(object).is_some_and(|step| step.counts());
     trace.objects.iter().filter(|object| object.is_live()).filter(is_imported)
 }
 

@@ -11,7 +11,9 @@ use crate::finding::Severity;
 use crate::loader::{Failure, LoadId, LoadKind, ObjectId, Spent};
 use crate::model::{PRELOAD_FILE, Target};
 use crate::paths;
-use crate::simulate::{Action, Evidence, Host, ImportFailure, Raised, Reliance, Standing, StepId, Subject, Trace};
+use crate::simulate::{
+    Action, Evidence, Host, ImportFailure, Raised, Reliance, Risk, Standing, StepId, Subject, Trace,
+};
 use crate::text::Name;
 
 #[derive(Clone, Debug)]
@@ -221,10 +223,9 @@ fn is_in_doubt(trace: &Trace, step: StepId, kind: &ProblemKind) -> bool {
         ProblemKind::Symbols { .. } => true,
         _ => false,
     };
-    trace
-        .gaps
-        .iter()
-        .any(|gap| gap.loads_before.is_some_and(|first| first <= step) && could_help(gap.library.as_deref()))
+    trace.gaps.iter().any(
+        |gap| matches!(&gap.risk, Risk::Load { before, library } if *before <= step && could_help(library.as_deref())),
+    )
 }
 
 /// The file to blame for a load: not the interpreter that carries it out, but the code or setting that asks.

@@ -56,7 +56,7 @@ impl GpuSupport {
 }
 
 impl Support {
-    /// Adds another build. The result holds for both, and lists the Pythons of either.
+    /// Adds another build. A GPU that both list gets the worse row; the Pythons are those of either.
     pub fn merge(&mut self, other: Self) {
         super::join_targets(&mut self.target, other.target);
         for new in other.gpus {

@@ -131,7 +131,10 @@ impl Plans {
             }
             Edit::Prepend { after_line, line, .. } => {
                 let (lines, after) = &mut plan.members.entry(name).or_default().lines;
-                lines.insert(line.clone());
+                // Each goes before the last, as when it was checked.
+                if !lines.contains(line) {
+                    lines.shift_insert(0, line.clone());
+                }
                 *after = *after_line;
             }
             Edit::ClearStack { .. } => plan.members.entry(name).or_default().clears_stack = true,

@@ -10,7 +10,7 @@ use crate::tree::READ;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Strategy {
-    /// The one obvious change, for wants that have one.
+    /// The one obvious change, for remedies that have one.
     Direct,
     /// A search path entry, which keeps the tag that the file has.
     SearchPath,
@@ -37,7 +37,7 @@ impl Strategy {
 
     /// Whether more edits of the kind may follow for what the first ones bring to light.
     pub fn may_go_on(self) -> bool {
-        matches!(self, Self::SearchPath | Self::Rpath | Self::Ldconfig)
+        matches!(self, Self::SearchPath | Self::Rpath | Self::Preload | Self::Ldconfig)
     }
 
     /// The edits for every symptom of a finding; `None` where this strategy has none for one of them.

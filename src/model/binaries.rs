@@ -50,7 +50,7 @@ fn is_dormant(tree: &Tree, path: &str) -> bool {
         "pkgs" => {
             tree.is_folder(&paths::join(paths::parent(path), "conda-meta")) || tree.is_folder(&format!("{path}/cache"))
         }
-        "sysroot" => paths::parent(path).contains("-linux-"),
+        "sysroot" => paths::file_name(paths::parent(path)).contains("-linux-"),
         "uv" | "pip" => paths::parent(path).ends_with("/.cache"),
         _ => path == "/usr/lib/debug",
     }
@@ -111,7 +111,7 @@ impl Binaries {
                     Content::Data(text) if text.starts_with(b"#!") && file.is_executable() => {
                         Arc::make_mut(&mut found.scripts).push(path.to_owned())
                     }
-                    Content::Unreadable(why) if file.mode & 0o111 != 0 || paths::split_library(name).is_some() => {
+                    Content::Unreadable(why) if file.is_executable() || paths::split_library(name).is_some() => {
                         fatal.get_or_insert_with(|| format!("cannot read {path}: {why}"));
                     }
                     Content::Unreadable(why) => found.unreadable.push(format!("{path} ({why})")),

@@ -74,7 +74,7 @@ impl Target {
         if self.arch == Arch::default() {
             self.arch = settings.arch.or_else(|| binaries.commonest_arch()).unwrap_or_else(Arch::host);
         }
-        let pythons = pythons::find(&self, &binaries.python_folders);
+        let pythons = pythons::find(&self, &binaries);
         self.packages = Arc::new(Packages::find(&self.tree, &self.root, &binaries, &pythons));
         (self.binaries, self.pythons) = (Arc::new(binaries), Arc::new(pythons.into()));
         self.check_arch()

@@ -174,10 +174,7 @@ impl Target {
         let step = self.steps.get(usize::from(layer).wrapping_sub(1)).map_or("", String::as_str);
         let words = step.trim_end_matches("# buildkit").split_whitespace();
         let step = words.filter(|word| !matches!(*word, "/bin/sh" | "-c" | "#(nop)")).collect::<Vec<_>>().join(" ");
-        match step.char_indices().nth(LONGEST) {
-            _ if step.is_empty() => format!("layer {layer}"),
-            Some((cut, _)) => format!("layer {layer} ({}...)", &step[..cut]),
-            None => format!("layer {layer} ({step})"),
-        }
+        let step = crate::text::shortened(&step, LONGEST);
+        if step.is_empty() { format!("layer {layer}") } else { format!("layer {layer} ({step})") }
     }
 }

@@ -1,6 +1,7 @@
 //! Finds each Python installation or virtual environment, its interpreter and its module search path.
 
 use super::Target;
+use super::binaries::Binaries;
 use crate::paths;
 use crate::python::{Version, module_of_extension};
 use crate::tree::Tree;
@@ -115,11 +116,11 @@ impl Python {
     }
 }
 
-pub fn find(target: &Target, folders: &[String]) -> Vec<Python> {
+pub fn find(target: &Target, binaries: &Binaries) -> Vec<Python> {
     let tree = &target.tree;
     let mut pythons: Vec<Python> = Vec::new();
     // A user's and /usr/local's folders come before /usr's on sys.path.
-    let mut folders: Vec<&String> = folders.iter().collect();
+    let mut folders: Vec<&String> = binaries.python_folders.iter().collect();
     folders.sort_by_key(|folder| (!folder.contains("/.local/"), !folder.starts_with("/usr/local/")));
     for folder in folders {
         let Some((prefix, version)) = installation(folder) else { continue };
@@ -127,8 +128,9 @@ pub fn find(target: &Target, folders: &[String]) -> Vec<Python> {
         let default = || Version::parse(tree.real_path("/usr/bin/python3")?.strip_prefix("/usr/bin/python3")?);
         let Some(version) = version.or_else(default) else { continue };
         let shared = prefix == "/usr/local" || prefix.ends_with("/.local");
-        let homes = [prefix, "/usr/local", "/usr", "/opt/conda"].into_iter().take(if shared { 4 } else { 1 });
-        let found = homes.into_iter().find_map(|home| Some((home, interpreter(tree, home, version)?)));
+        let others = ["/usr/local", "/usr"].into_iter().chain(binaries.conda_prefixes.iter().map(String::as_str));
+        let mut homes = std::iter::once(prefix).chain(others.filter(|_| shared));
+        let found = homes.find_map(|home| Some((home, interpreter(tree, home, version)?)));
         let (prefix, executable) = found.map_or((prefix, None), |(home, path)| (home, Some(path)));
         let at = pythons.iter().position(|python| python.prefix == prefix && python.version == version);
         let at = at.unwrap_or_else(|| {

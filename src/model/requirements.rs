@@ -12,8 +12,11 @@ impl Package {
     /// The extras that have requirements.
     pub fn extras(&self) -> impl Iterator<Item = String> {
         let markers = self.requires.iter().filter_map(|line| Some(line.split_once(';')?.1));
-        let values =
-            markers.flat_map(|marker| marker.split("extra").skip(1)).filter_map(|rest| rest.split(['"', '\'']).nth(1));
+        let values = markers.flat_map(|marker| {
+            let parts = marker.split(['"', '\'']);
+            let quoted = parts.clone().zip(parts.skip(1)).step_by(2);
+            quoted.filter(|(before, _)| before.contains("extra")).map(|(_, value)| value)
+        });
         values.map(crate::python::normalize_name)
     }
 }
@@ -90,9 +93,9 @@ impl Target {
     pub fn awaited_with(&self, importer: &str, module: &str) -> Option<String> {
         let package = self.package_of(importer).filter(|package| package.tags.is_some())?;
         let top = crate::python::normalize_name(module.split('.').next()?);
-        self.unsupplied(package, false)
-            .into_iter()
-            .find(|name| name.starts_with(&top) || name.starts_with(&package.name))
+        let extends =
+            |name: &str, own: &str| name.strip_prefix(own).is_some_and(|rest| rest.is_empty() || rest.starts_with('-'));
+        self.unsupplied(package, false).into_iter().find(|name| extends(name, &top) || extends(name, &package.name))
     }
 
     /// The part of the closure that is not installed.

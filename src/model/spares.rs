@@ -35,7 +35,7 @@ impl Target {
                 && kind == elf.is_program(name)
                 && (other.elf.arch, other.elf.libc()) != (elf.arch, elf.libc())
         };
-        let is_sample = file.mode & 0o111 == 0 && paths::split_library(name).is_none();
+        let is_sample = !file.is_executable() && paths::split_library(name).is_none();
         let mut namesakes = self.binaries.all.iter().filter(|other| first_word(&other.path) == first_word(path));
         !self.is_command(path) && (is_sample || namesakes.any(is_twin))
     }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::source::{Reference, Slice, is_layout};
+use crate::source::{Reference, Slice, is_layout, may_be_archive, variable};
 use crate::text::{from_path, shell_quote, to_path};
 
 pub enum Input {
@@ -154,17 +154,16 @@ impl ImageSource {
             })
         };
         let absent = |path: &str| format!("{path}: no such file or folder");
-        if text == "-" {
-            return Ok(Self::Stdin);
-        } else if let Some(found) = Self::on_disk(&text)? {
-            return Ok(found);
-        }
+        // A prefix goes before a file that happens to bear its name.
         match text.split_once(':') {
-            Some(("oci" | "oci-archive" | "docker-archive", path)) => {
-                Self::on_disk(path)?.with_context(|| absent(path))
-            }
+            _ if text == "-" => Ok(Self::Stdin),
             Some(("docker-daemon", name)) => named(name, true, Registry::Forbidden),
             Some(("docker", name)) if name.starts_with("//") => named(&name[2..], false, Registry::Allowed),
+            Some(("oci" | "oci-archive" | "docker-archive", path)) => match Self::on_disk(path)? {
+                Some(found) => Ok(found),
+                None => Self::on_disk(&text)?.with_context(|| absent(path)),
+            },
+            _ if let Some(found) = Self::on_disk(&text)? => Ok(found),
             _ if text.contains('@') && !text.starts_with(['.', '/']) => named(&text, true, Registry::Allowed),
             _ if is_spelt_as_path(&text) || Reference::parse(&text).is_err() => bail!(absent(&text)),
             _ => named(&text, true, if is_near_a_path(&text) { Registry::Mistyped } else { Registry::Allowed }),
@@ -192,6 +191,8 @@ impl ImageSource {
                 Ok(meta) if meta.is_dir() && tag.is_none() => {
                     bail!("{name}: it is neither an OCI layout, having no index.json, nor a root file system")
                 }
+                // A program is often built beside the image that is named after it.
+                Ok(meta) if meta.is_file() && tag.is_some() && !is_spelt_as_path(name) && !may_be_archive(&path) => {}
                 Ok(_) if is_zip(&path) => {
                     bail!("{name}: it is a zip archive, not an image; `layoutlint wheel` takes wheels")
                 }
@@ -221,9 +222,8 @@ impl Input {
     }
 
     pub fn environment(prefix: Option<&Path>) -> Result<Self> {
-        let active =
-            || ["VIRTUAL_ENV", "CONDA_PREFIX"].into_iter().filter_map(std::env::var_os).find(|value| !value.is_empty());
-        let prefix = prefix.map(Path::to_owned).or_else(|| active().map(PathBuf::from));
+        let active = || ["VIRTUAL_ENV", "CONDA_PREFIX"].into_iter().find_map(variable);
+        let prefix = prefix.map(Path::to_owned).or_else(|| active().map(|own| to_path(&own)));
         let prefix =
             prefix.context("no environment is active (VIRTUAL_ENV and CONDA_PREFIX are unset); name its folder")?;
         let real = prefix.canonicalize().with_context(|| from_path(&prefix))?;

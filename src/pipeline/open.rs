@@ -153,6 +153,7 @@ impl Opener {
 
     pub(super) fn environment(&self, prefix: &Path) -> Result<Target> {
         let (root, tree) = (from_path(prefix), scan::mount(&self.scanner, Path::new("/")));
+        anyhow::ensure!(tree.is_folder(&root), "folders below /dev, /proc and /sys are not read");
         scan::prefetch(&tree, &root);
         let mut target = Target::new(Kind::Environment, root.clone(), tree, &self.settings);
         target.root = root;

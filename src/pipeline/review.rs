@@ -40,7 +40,7 @@ impl Reviewer {
         let diagnosis = Diagnosis::new(&simulation, &installation.loose_requirements);
         let groups = rules::check(&diagnosis, &self.policy);
         let conclusion = conclude(&diagnosis, &Fixer::new(&diagnosis, &self.policy, &groups));
-        // Freeing it takes a seventh of a cached run, and the report need not wait for that.
+        // The report need not wait for it to be freed.
         rayon::spawn(move || drop(simulation));
         Ok(conclusion)
     }

@@ -33,6 +33,9 @@ pub fn install(
         "--extra goes with --resolve"
     );
     let all = wheel_files(&[files, &install.with].concat())?;
+    if let Some(dropped) = files.iter().find(|file| !all.contains(file)) {
+        anyhow::bail!("{}: a source archive cannot be linted; build a wheel first", text::from_path(dropped));
+    }
     let (wheels, foreign): (Vec<_>, Vec<_>) =
         read(opener, &all, files.len())?.into_iter().partition(|wheel| wheel.tags.is_for_linux());
     let file_name = |wheel: &Wheel| wheel.file_name();

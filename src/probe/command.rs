@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use super::preload::{SETUID_OR_SETGID, append, bypasses_libc_start, has_libdl_apart};
 use super::protocol::{CheckId, Record};
 use super::records::{CheckLog, death};
 use super::script::Script;
@@ -43,9 +44,17 @@ impl Start<'_> {
             .collect()
     }
 
+    /// The command is followed again with something in LD_PRELOAD, since unsetting what was never set leaves no sign.
+    fn keeps_agent(&self) -> bool {
+        let mut variables = self.target.command.variables.clone();
+        append(&mut variables, "LD_PRELOAD", "agent.so");
+        let run = crate::simulate::start_with(self.target, &variables, &self.target.command.words);
+        run.launches.iter().map(|own| &own.program).eq(self.run.launches.iter().map(|own| &own.program))
+            && run.launches.iter().all(|own| own.variables.get("LD_PRELOAD") == variables.get("LD_PRELOAD"))
+    }
+
     /// Why the final program might run on.
     fn obstacle(&self) -> Option<&'static str> {
-        const SETUID_OR_SETGID: u32 = 0o6000;
         let finals = self.programs(|launch| launch.is_final);
         let can_be_stopped = |path: &String| {
             let file =
@@ -53,20 +62,13 @@ impl Start<'_> {
             file.and_then(|file| file.elf())
                 .is_some_and(|elf| elf.interpreter.is_some() && elf.arch == self.target.arch)
         };
-        let keeps_agent =
-            |launch: &Launch| launch.variables.get("LD_PRELOAD") == self.target.command.variables.get("LD_PRELOAD");
-        let clears = |launch: &Launch| {
-            paths::file_name(&launch.program) == "env" && launch.arguments.iter().any(|own| own == "-i" || own == "-")
-        };
         match () {
             () if self.is_refused() => None,
             () if finals.is_empty() || !self.run.gaps.is_empty() => {
                 Some("its start-up script could not be followed to its program")
             }
             () if !finals.iter().all(can_be_stopped) => Some("its program cannot be stopped before main"),
-            () if !self.run.launches.iter().all(|own| keeps_agent(own) && !clears(own)) => {
-                Some("its start-up script changes LD_PRELOAD")
-            }
+            () if !self.keeps_agent() => Some("its start-up script changes LD_PRELOAD"),
             () => None,
         }
     }
@@ -96,15 +98,9 @@ impl Start<'_> {
             .or(on_path.filter(|_| !first.contains('/')))
             .unwrap_or(first.clone());
         variables.entry("HOME".to_owned()).or_insert_with(|| "/root".to_owned());
-        let mut add = |name: &str, item: &str| {
-            _ = variables
-                .entry(name.to_owned())
-                .and_modify(|list| *list = format!("{list}:{item}"))
-                .or_insert(item.to_owned())
-        };
+        let mut add = |name: &str, item: &str| append(&mut variables, name, item);
         add("LD_PRELOAD", &format!("{kit}/agent.so"));
-        // Before glibc 2.34, dlopen is not in libc.
-        if target.usual_system(None).and_then(|system| system.release).is_some_and(|release| release < 34) {
+        if target.usual_system(None).is_some_and(|system| has_libdl_apart(target, &system)) {
             add("LD_PRELOAD", "libdl.so.2");
         }
         driver_folders.iter().for_each(|folder| add("LD_LIBRARY_PATH", folder));
@@ -116,14 +112,7 @@ impl Start<'_> {
             ("LAYOUTLINT_STOP", self.programs(|own| own.is_final))
         };
         add(name, &format!(":{}:", programs.iter().map(String::as_str).collect::<Vec<_>>().join(":")));
-        let is_unusual = |path: &String| {
-            target
-                .tree
-                .file(path)
-                .and_then(|file| file.elf())
-                .is_some_and(|elf| !elf.symbols.imports().any(|own| own.name == "__libc_start_main"))
-        };
-        if programs.iter().any(is_unusual) {
+        if programs.iter().filter_map(|path| target.tree.file(path)?.elf()).any(|elf| bypasses_libc_start(elf)) {
             add("LAYOUTLINT_EARLY", "1");
         }
         let variables: Vec<String> = variables.iter().map(|(name, value)| format!("{name}={value}")).collect();

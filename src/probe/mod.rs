@@ -8,6 +8,7 @@ mod docker;
 mod driver;
 mod namespace;
 mod plan;
+mod preload;
 mod protocol;
 mod raised;
 mod records;

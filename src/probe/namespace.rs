@@ -17,7 +17,9 @@ use rustix::thread::{self, CapabilitySet, CapabilitySets, UnshareFlags};
 
 use super::{KIT, Options, records};
 use crate::catalog::DriverProbe;
-use crate::text::from_path;
+use crate::paths;
+use crate::scratch::make_folders;
+use crate::text::{decode, from_path, to_path};
 use crate::tree::User;
 
 /// The first argument of the run that enters the namespaces.
@@ -129,19 +131,37 @@ fn unshare([new_user, new_group]: [String; 2]) -> Result<()> {
     mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC).context("mount")
 }
 
+/// Makes one mount read-only, but not those within it.
+fn protect(point: &Path) -> std::io::Result<()> {
+    // The flags that the host set are locked, and must be repeated.
+    let set = rustix::fs::statvfs(point)?.f_flag;
+    let locked = StatVfsMountFlags::NOSUID | StatVfsMountFlags::NODEV | StatVfsMountFlags::NOEXEC;
+    let flags = MountFlags::from_bits_truncate((set & locked).bits() as u32) | MountFlags::BIND | MountFlags::RDONLY;
+    Ok(mount_remount(point, flags, "")?)
+}
+
+fn mounts_below(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
+    const ESCAPES: [(&str, &str); 4] = [(r"\040", " "), (r"\011", "\t"), (r"\012", "\n"), (r"\134", r"\")];
+    let table = decode(&fs::read("/proc/self/mountinfo")?);
+    let plain = |point: &str| ESCAPES.iter().fold(point.to_owned(), |text, (escape, own)| text.replace(escape, own));
+    let points = table.lines().filter_map(|line| line.split(' ').nth(4)).map(|point| to_path(&plain(point)));
+    Ok(points.filter(|point| point.starts_with(folder) && point != folder).collect())
+}
+
 fn bind(from: &Path, to: &Path, read_only: bool) -> Result<()> {
     let attach = || -> std::io::Result<()> {
-        fs::create_dir_all(if from.is_dir() { to } else { to.parent().unwrap_or(to) })?;
-        if !from.is_dir() {
+        if from.is_dir() {
+            fs::create_dir(to)?;
+        } else {
             fs::File::create_new(to)?;
         }
         mount_bind_recursive(from, to)?;
-        // The flags that the host set are locked, and must be repeated.
-        let set = rustix::fs::statvfs(to)?.f_flag;
-        let locked = StatVfsMountFlags::NOSUID | StatVfsMountFlags::NODEV | StatVfsMountFlags::NOEXEC;
-        let flags =
-            MountFlags::from_bits_truncate((set & locked).bits() as u32) | MountFlags::BIND | MountFlags::RDONLY;
-        if read_only { Ok(mount_remount(to, flags, "")?) } else { Ok(()) }
+        if read_only {
+            protect(to)?;
+            // This fails for one that is closed to the user or covered by another, and so out of the target's reach too.
+            mounts_below(to)?.iter().for_each(|point| drop(protect(point)));
+        }
+        Ok(())
     };
     attach().with_context(|| format!("cannot mount {}", from_path(from)))
 }
@@ -151,6 +171,7 @@ fn assemble(root: &Path, new_root: &Path, mounts: &[OsString]) -> Result<()> {
     mount("tmpfs", new_root, "tmpfs", MountFlags::empty(), None).context("cannot mount a tmpfs")?;
     for pair in mounts.chunks_exact(2) {
         let (from, to) = (Path::new(&pair[0]), from_path(&pair[1]));
+        make_folders(new_root, Path::new(paths::parent(&to).trim_start_matches('/')))?;
         bind(from, &new_root.join(to.trim_start_matches('/')), !to.starts_with("/dev/"))?;
     }
     let proc = new_root.join("proc");
@@ -159,7 +180,7 @@ fn assemble(root: &Path, new_root: &Path, mounts: &[OsString]) -> Result<()> {
     mount("proc", &proc, "proc", MountFlags::NOSUID | MountFlags::NODEV | MountFlags::NOEXEC, None)
         .or_else(|_| mount_bind_recursive("/proc", &proc))?;
     let _ = bind(Path::new("/sys"), &new_root.join("sys"), true);
-    fs::create_dir_all(new_root.join("dev/shm"))?;
+    make_folders(new_root, Path::new("dev/shm"))?;
     // An empty /tmp is of more use writable.
     if !root.join("tmp").read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
         fs::create_dir(new_root.join("tmp"))?;

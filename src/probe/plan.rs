@@ -5,17 +5,16 @@ use std::sync::Arc;
 
 use super::Options;
 use super::device_code::Samples;
+use super::preload::{SETUID_OR_SETGID, append, bypasses_libc_start, has_libdl_apart};
 use super::protocol::CheckId;
 use super::script::{Purpose, Script};
 use crate::catalog::Call;
 use crate::diagnose::severity::is_essential;
 use crate::elf::{Elf, Libc};
 use crate::loader::{ObjectId, Stage};
-use crate::model::{LIBRARY_PATH, System, Target};
+use crate::model::{LIBRARY_PATH, Target};
 use crate::simulate::{Action, Host, Step, StepId, Trace};
 use crate::{paths, text};
-
-const SETUID_OR_SETGID: u32 = 0o6000;
 
 /// Where things are, as the probed processes see them.
 pub struct Place {
@@ -161,10 +160,7 @@ impl<'a> Planner<'a, '_> {
         }
         environment.entry("HOME".to_owned()).or_insert_with(|| "/tmp".to_owned());
         for folder in &self.place.driver_folders {
-            environment
-                .entry(LIBRARY_PATH.to_owned())
-                .and_modify(|list| *list = format!("{list}:{folder}"))
-                .or_insert(folder.to_owned());
+            append(&mut environment, LIBRARY_PATH, folder);
         }
         environment
     }
@@ -177,17 +173,13 @@ impl<'a> Planner<'a, '_> {
     ) -> Result<Vec<String>, &'static str> {
         let (kit, target) = (&self.place.kit, self.target);
         let agent = format!("{kit}/agent.so");
-        // Before glibc 2.34, dlopen is not in libc.
-        let has_libdl_apart = |system: &System| match system.release {
-            Some(release) => release < 34,
-            None => system.libc == Libc::Glibc && target.baseline.is_some(),
-        };
         if target.user.is_some() && trace.entry.user(target).is_none() {
             return Err("it is closed to the image's user");
         }
         let stated = environment.get("LD_PRELOAD").cloned();
         let mut preload = |own: Option<&str>| {
-            let libdl = trace.system.as_deref().is_some_and(has_libdl_apart).then_some("libdl.so.2");
+            let libdl =
+                trace.system.as_deref().is_some_and(|system| has_libdl_apart(target, system)).then_some("libdl.so.2");
             let list: Vec<&str> = own.into_iter().chain(stated.as_deref()).chain(libdl).collect();
             environment.insert("LD_PRELOAD".to_owned(), list.join(":"));
         };
@@ -208,13 +200,13 @@ impl<'a> Planner<'a, '_> {
                     return Err("its interpreter is neither glibc's nor musl's");
                 } else if file.mode & SETUID_OR_SETGID != 0 {
                     return Err("a setuid or setgid program cannot be stopped before main");
-                } else if file.mode & 0o111 == 0 {
+                } else if !file.is_executable() {
                     return Err("it is not executable");
                 } else if agent.contains([' ', ':']) {
                     return Err("LD_PRELOAD cannot name a temp folder with a space or a colon; set TMPDIR");
                 }
                 preload(Some(&agent));
-                if !elf.symbols.imports().any(|import| import.name == "__libc_start_main") {
+                if bypasses_libc_start(elf) {
                     environment.insert("LAYOUTLINT_EARLY".to_owned(), "1".to_owned());
                 }
                 Ok(vec![self.place.real(path)])

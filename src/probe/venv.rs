@@ -15,13 +15,16 @@ use crate::python::Version;
 use crate::scan::DATA_FOLDER;
 use crate::text::{from_path, to_path};
 use crate::tree::EntryKind;
-use crate::{paths, source};
+use crate::{paths, scratch, source};
 
 /// The real interpreter behind a command, and its version.
 pub fn host_python(command: &str) -> Option<(PathBuf, Version)> {
     const ASK: &str = "import sys; print('%d%s' % (sys.version_info[1], sys.abiflags), sys.executable, end='')";
-    let output =
-        Command::new(command).args(["-I", "-c", ASK]).output().ok().filter(|output| output.status.success())?;
+    let output = Command::new(to_path(command))
+        .args(["-I", "-c", ASK])
+        .output()
+        .ok()
+        .filter(|output| output.status.success())?;
     let answer = crate::text::decode(&output.stdout);
     let (version, path) = answer.split_once(' ')?;
     Some((to_path(path).canonicalize().ok()?, Version::parse(version)?))
@@ -36,7 +39,7 @@ pub fn host_glibc() -> Option<u64> {
 fn find_python(version: Version) -> Result<PathBuf> {
     let from_uv = || {
         let output = Command::new("uv").args(["python", "find", "--no-project", &version.to_string()]).output().ok()?;
-        host_python(String::from_utf8(output.stdout).ok()?.trim_end())
+        host_python(crate::text::decode(&output.stdout).trim_end())
     };
     let mut found = [format!("python{version}"), "python3".to_owned()]
         .into_iter()
@@ -81,12 +84,11 @@ pub fn build(target: &Target, prefix: &Path, interpreter: &Path) -> Result<Strin
         wheel.path.is_file().then(|| source::Wheel::read(source::Wheel::open_file(&wheel.path)?)).transpose()
     };
     let archives: Vec<Option<source::Wheel>> = target.wheels.iter().map(open).collect::<Result<_>>()?;
-    // Made one by one: `create_dir_all` would bring the temp folder back while an interrupt removes it.
     let inside = |path: &str| to_path(paths::below(path, &target.root).unwrap_or_default());
-    let mut folders = BTreeSet::from([PathBuf::new(), PathBuf::from("bin")]);
-    files.keys().for_each(|path| folders.extend(inside(path).ancestors().skip(1).map(Path::to_owned)));
-    for folder in folders.iter().map(|folder| prefix.join(folder)) {
-        fs::create_dir(&folder).with_context(|| from_path(&folder))?;
+    let folders: BTreeSet<_> = files.keys().map(|path| inside(paths::parent(path))).chain(["bin".into()]).collect();
+    fs::create_dir(prefix).with_context(|| from_path(prefix))?;
+    for folder in &folders {
+        scratch::make_folders(prefix, folder).with_context(|| from_path(prefix.join(folder)))?;
     }
     files.par_iter().try_for_each(|(path, (index, member, entry))| {
         let (wheel, place) = (&target.wheels[*index], prefix.join(inside(path)));

@@ -48,7 +48,10 @@ pub fn record_paths(text: &str) -> impl Iterator<Item = String> {
 /// The modules of an `entry_points.txt`'s console scripts, but for those that need an extra.
 pub fn console_scripts(text: &str) -> Vec<ConsoleScript> {
     let lines = without_bom(text).lines().map(str::trim).skip_while(|line| *line != "[console_scripts]").skip(1);
-    let pairs = lines.take_while(|line| !line.starts_with('[')).filter_map(|line| line.split_once('='));
+    let pairs = lines
+        .take_while(|line| !line.starts_with('['))
+        .filter(|line| !line.starts_with('#'))
+        .filter_map(|line| line.split_once('='));
     let script = |(name, value): (&str, &str)| {
         let (module, function) = value.split_once(':').unwrap_or((value, ""));
         let [name, module, function] = [name, module, function].map(|part| part.trim().to_owned());
@@ -82,7 +85,7 @@ mod tests {
 
     #[test]
     fn console_scripts_are_told_from_other_entry_points() {
-        let text = "[plugins]\r\na = a.plugin\r\n[console_scripts]\r\nb = b.cli:main\r\nc = c:main [gui]\r\n\r\n[more]\r\nd = d";
+        let text = "[plugins]\r\na = a.plugin\r\n[console_scripts]\r\n# old = b.gone:main\r\nb = b.cli:main\r\nc = c:main [gui]\r\n\r\n[more]\r\nd = d";
         assert_eq!(
             console_scripts(text),
             [ConsoleScript { name: "b".into(), module: "b.cli".into(), function: "main".into() }]

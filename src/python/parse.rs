@@ -96,5 +96,8 @@ mod tests {
     fn broken_and_bottomless_sources_are_refused() {
         assert!(module("x = 1\nprint 'two'\n").unwrap_err().starts_with("line 2 "));
         assert_eq!(module(&format!("x = {}1", "-".repeat(500_000))).unwrap_err(), "it is nested too deeply");
+        let clauses = " for a in b".repeat(150);
+        assert!(module(&format!("x = [[0{clauses}]{clauses}]")).is_ok());
+        assert!(module(&format!("x = [[[0{clauses}]{clauses}]{clauses}]")).is_err());
     }
 }

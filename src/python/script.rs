@@ -41,7 +41,7 @@ impl Script {
         let size = zstd::zstd_safe::get_frame_content_size(packed).ok().flatten().unwrap_or(0).min(LARGEST_SOURCE);
         let bytes = UNPACKER.with_borrow_mut(|unpacker| unpacker.decompress(packed, size as usize));
         let bytes = bytes.map_err(|error| error.to_string())?;
-        Ok(String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()))
+        Ok(String::from_utf8_lossy(&bytes).into_owned())
     }
 
     /// `Err` says why it cannot be followed.

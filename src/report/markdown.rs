@@ -27,9 +27,7 @@ pub fn render(report: &Report) -> String {
         report.findings.iter().partition(|finding| finding.severity == Severity::Note);
     let mut blocks = vec![format!("## layoutlint: {}\n\n{}\n\n", verdict(report), code(&scope(report)))];
     blocks.extend(others.into_iter().map(section));
-    let changes = report.changes.iter().flat_map(|changes| changes.lines());
-    let gaps = super::text::gaps(report).map(|(label, text)| (label, text.clone()));
-    blocks.extend(changes.chain(gaps).map(|(label, text)| format!("- {label}: {}\n", code(&text))));
+    blocks.extend(super::text::remarks(report).map(|(label, text)| format!("- {label}: {}\n", code(&text))));
     blocks.extend((!report.builds.is_empty()).then(|| "\n### Builds that were checked\n\n".to_owned()));
     blocks.extend(report.builds.iter().map(|build| format!("- {}\n", code(build))));
     if !report.support.gpus.is_empty() {

@@ -43,7 +43,7 @@ pub fn render(report: &Report, anchor: &str) -> Result<String> {
 /// In SARIF's plain text, brackets make links and braces make placeholders.
 fn message(text: &str) -> Value {
     let lines: Vec<String> = text.split('\n').map(|line| printable(line).into_owned()).collect();
-    json!({ "text": lines.join("\n").replace('[', "\\[").replace(']', "\\]").replace('{', "{{").replace('}', "}}") })
+    json!({ "text": lines.join("\n").replace('\\', "\\\\").replace('[', "\\[").replace(']', "\\]").replace('{', "{{").replace('}', "}}") })
 }
 
 fn result(finding: &Finding, uri: &str) -> Value {

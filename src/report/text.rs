@@ -8,8 +8,7 @@ use crate::text::{count, printable};
 pub fn render(report: &Report, show_notes: bool) -> String {
     let shown = report.findings.iter().filter(|finding| show_notes || finding.severity > Severity::Note);
     let mut out: String = shown.map(|finding| render_finding(finding, report.prefix.as_deref()) + "\n").collect();
-    let changes = report.changes.iter().flat_map(|changes| changes.lines());
-    let lines = changes.chain(gaps(report).map(|(label, text)| (label, text.clone())));
+    let lines = remarks(report);
     out.extend(
         lines.map(|(label, text)| format!("{} {}\n", paint(DIM, &format!("{label}:")), paint(style::PLAIN, &text))),
     );
@@ -21,11 +20,13 @@ pub fn render(report: &Report, show_notes: bool) -> String {
 }
 
 /// What the findings do not tell, with a label for each line.
-pub fn gaps(report: &Report) -> impl Iterator<Item = (&'static str, &String)> {
+pub fn remarks(report: &Report) -> impl Iterator<Item = (&'static str, String)> {
+    let changes = report.changes.iter().flat_map(|changes| changes.lines());
     let lists =
         [("assumed", &report.assumptions), ("unchecked", &report.unchecked), ("unused", &report.unused_ignores)];
     let gaps = lists.into_iter().flat_map(|(label, lines)| lines.iter().map(move |line| (label, line)));
-    gaps.chain(report.repairs.iter().map(|(label, line)| (*label, line)))
+    let repairs = report.repairs.iter().map(|(label, line)| (*label, line));
+    changes.chain(gaps.chain(repairs).map(|(label, line)| (label, line.clone())))
 }
 
 /// A finding as plain lines, for formats that frame it themselves.

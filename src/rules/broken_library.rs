@@ -41,7 +41,7 @@ pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
     for binary in diagnosis.binaries().into_iter().filter(|binary| !picked.iter().any(|file| **file == *binary.path)) {
         let (Some(defect), name) = (&binary.elf.defect, paths::file_name(&binary.path)) else { continue };
         // A damaged file that nothing could run or load is most often a test sample.
-        let is_executable = target.tree.file(&binary.path).is_some_and(|file| file.mode & 0o111 != 0);
+        let is_executable = target.tree.file(&binary.path).is_some_and(|file| file.is_executable());
         let is_used = paths::split_library(name).is_some() || is_executable;
         let is_native = binary.elf.arch == target.arch || binary.elf.arch == Default::default();
         let flaw = match is_used && is_native {
@@ -63,7 +63,7 @@ pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
 fn without_execute_bit(target: &Target, binary: &Binary) -> Option<FindingBuilder> {
     let (path, name) = (&binary.path, paths::file_name(&binary.path));
     let is_bundled = binary.elf.is_program(name) && target.is_native(binary) && target.wheel_of(path).is_some();
-    if !is_bundled || target.tree.file(path)?.mode & 0o111 != 0 {
+    if !is_bundled || target.tree.file(path)?.is_executable() {
         return None;
     }
     let is_command = paths::parent(path) == paths::join(&target.root, "bin");

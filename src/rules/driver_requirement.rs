@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use super::FindingBuilder;
 use crate::catalog::{Catalog, Gpu, GpuArch};
 use crate::diagnose::Flaw;
-use crate::diagnose::gpu::is_older;
+use crate::diagnose::gpu::{driver_with, is_older};
 use crate::model::Target;
 use crate::text::{dotted, numbers};
 
@@ -85,12 +85,10 @@ pub fn unmet(target: &Target, driver: &[u64]) -> Vec<FindingBuilder> {
     let mut gpus: Vec<Option<&Gpu>> =
         target.gpus.iter().filter(|gpu| matches!(gpu.arch, GpuArch::Nvidia(_))).map(Some).collect();
     gpus.extend(target.gpus.is_empty().then_some(None));
-    let host = |gpu: Option<&'_ Gpu>| {
-        let own = gpu.and_then(|gpu| gpu.driver.as_deref()).map(numbers).filter(|own| is_older(driver, own));
-        own.unwrap_or_else(|| driver.to_vec())
-    };
     let finding = |(variable, condition): (&str, String)| {
-        let gpu = gpus.iter().find(|gpu| !Host { catalog, driver: host(**gpu), gpu: **gpu }.accepts(&condition))?;
+        let gpu = gpus
+            .iter()
+            .find(|gpu| !Host { catalog, driver: driver_with(**gpu, driver), gpu: **gpu }.accepts(&condition))?;
         let first = condition.split_whitespace().next()?;
         let release = condition.split([' ', ',']).find_map(|term| term.strip_prefix("cuda>=")).map(numbers);
         let needed = release.as_ref().and_then(|own| catalog.cuda(*own.first()?)?.drivers.get(*own.get(1)? as usize));

@@ -1,6 +1,6 @@
 use super::{FindingBuilder, device_code, driver_requirement};
 use crate::catalog::{Gpu, GpuArch};
-use crate::diagnose::gpu::{Fit, Floor, Libraries, Library, Need, Reason, is_older};
+use crate::diagnose::gpu::{Fit, Floor, Libraries, Library, Need, Reason, driver_with, is_older};
 use crate::diagnose::{Diagnosis, Effect};
 use crate::finding::{Code, Severity};
 use crate::model::Target;
@@ -60,9 +60,7 @@ fn of_device_code(diagnosis: &Diagnosis, driver: &[u64], is_major_told: bool) ->
     let stated: Vec<&Gpu> = target.gpus.iter().filter(|gpu| matches!(gpu.arch, GpuArch::Nvidia(_))).collect();
     let mut found: Vec<(&Library, Floor, Need, Option<&Gpu>)> = Vec::new();
     for gpu in stated {
-        // No machine has a GPU with a driver that does not know it.
-        let own = gpu.driver.as_deref().map(numbers).filter(|own| is_older(driver, own));
-        let beyond = beyond(&libraries, gpu, own.as_deref().unwrap_or(driver));
+        let beyond = beyond(&libraries, gpu, &driver_with(Some(gpu), driver));
         found.extend(beyond.into_iter().map(|(library, floor, need)| {
             let gpu = matches!(floor.reason, Reason::Ptx(_)).then_some(gpu);
             (library, floor, need, gpu)

@@ -8,7 +8,7 @@ use crate::diagnose::{Diagnosis, Effect, Flaw};
 use crate::loader::{Object, ObjectId, Outcome};
 use crate::model::Target;
 use crate::paths;
-use crate::simulate::{Action, Evidence, Step, Trace};
+use crate::simulate::{Action, Evidence, Trace};
 use crate::text::Name;
 
 /// Two copies of one library in a process, and two runtimes that must each be alone.
@@ -33,19 +33,14 @@ pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
     parts
 }
 
-fn step_of(trace: &Trace, id: ObjectId) -> Option<&Step> {
-    trace.step_of(trace.objects[id].load?)
-}
-
 /// Not merely by a guess, nor because each library is opened once.
 fn is_loaded_for_real(trace: &Trace, id: ObjectId) -> bool {
-    // The step may have gone on to another name.
+    // A failed attempt keeps nothing, even where the step went on to another name.
     let has_dropped_it =
         |outcome: &Outcome| outcome.failed && trace.objects[id].load.is_some_and(|load| outcome.loads.contains(&load));
-    step_of(trace, id).is_some_and(|step| {
+    trace.step_loading(&trace.objects[id]).is_some_and(|step| {
         let is_alone = step.open.is_some_and(|open| trace.entry.opens[open].module.is_none());
         step.counts()
-            && !step.load_failed()
             && !step.outcomes.iter().any(has_dropped_it)
             && !is_alone
             && step.action != Action::Open
@@ -62,8 +57,10 @@ fn copies(target: &Target, trace: &Trace) -> Vec<FindingBuilder> {
             *earlier = id;
         }
         let first = &trace.objects[*earlier];
-        let is_judged =
-            |id| is_loaded_for_real(trace, id) || step_of(trace, id).is_some_and(|step| step.action == Action::Start);
+        let is_judged = |id| {
+            is_loaded_for_real(trace, id)
+                || trace.step_loading(&trace.objects[id]).is_some_and(|step| step.action == Action::Start)
+        };
         if *earlier == id
             || !is_judged(*earlier)
             || !is_loaded_for_real(trace, id)
@@ -83,8 +80,9 @@ fn copies(target: &Target, trace: &Trace) -> Vec<FindingBuilder> {
             ),
         };
         let message = format!("one process loads two copies of {soname}");
-        let part =
-            step_of(trace, id).and_then(|step| FindingBuilder::of_step(step, Effect::Fragile, &second.path, message));
+        let part = trace
+            .step_loading(second)
+            .and_then(|step| FindingBuilder::of_step(step, Effect::Fragile, &second.path, message));
         parts.extend(part.map(|part| {
             let part = part.at_object(trace, id).name(soname).detail("other", describe::file(target, &first.path));
             part.detail("cause", cause.to_owned())
@@ -143,7 +141,9 @@ fn rivals(diagnosis: &Diagnosis, runtime: &Runtime, held: &[Held]) -> Vec<Findin
                 add(
                     first,
                     second,
-                    step_of(second.trace, second.id)
+                    second
+                        .trace
+                        .step_loading(second.object)
                         .and_then(|step| FindingBuilder::of_step(step, Effect::Fragile, &second.object.path, message)),
                 );
             }

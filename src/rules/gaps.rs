@@ -7,7 +7,7 @@ use crate::diagnose::{Cause, Diagnosis};
 use crate::elf::Kind;
 use crate::loader::{Load, LoadKind, Stage};
 use crate::model::Binary;
-use crate::simulate::{Subject, Trace};
+use crate::simulate::{Risk, Subject, Trace};
 use crate::{paths, text};
 
 /// Lines about single Python files, after which the rest are only counted.
@@ -129,7 +129,7 @@ fn is_covered(diagnosis: &Diagnosis, trace: &Trace) -> bool {
     // A process that only opens files keeps no gaps of the imports before.
     let mut whole =
         diagnosis.traces.iter().filter(|other| other.entry.subject == Subject::Process && other.gaps.is_empty());
-    trace.gaps.iter().all(|gap| gap.loads_before.is_none())
+    trace.gaps.iter().all(|gap| gap.risk == Risk::Refusal)
         && whole.any(|other| {
             other.package_file().is_some_and(|path| !is_own(path))
                 && trace.sources.iter().all(|source| other.sources.contains(source))

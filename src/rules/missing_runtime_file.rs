@@ -50,7 +50,7 @@ fn uses<'a>(diagnosis: &'a Diagnosis, stack: &'a Stack) -> Vec<Use<'a>> {
     let in_trace = |trace: &'a std::sync::Arc<Trace>| {
         let own = trace.objects.iter_enumerated().filter(|(_, object)| candidates.contains(&*object.path));
         own.filter_map(|(id, object)| {
-            let step = trace.step_of(object.load?).filter(|step| step.counts() && !step.failed())?;
+            let step = trace.step_loading(object).filter(|step| step.counts() && !step.failed())?;
             Some(Use { target, stack, trace, id, object, reliance: step.context.reliance() })
         })
     };

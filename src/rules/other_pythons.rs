@@ -40,7 +40,7 @@ pub fn loaded<'a>(diagnosis: &'a Diagnosis) -> Vec<Loaded<'a>> {
         diagnosis.traces.iter().filter(|trace| !admitted.is_empty() && matches!(trace.entry.host, Host::Python(_)))
     {
         for (id, object) in trace.objects.iter_enumerated() {
-            let step = object.load.and_then(|load| trace.step_of(load)).filter(|step| step.counts() && !step.failed());
+            let step = trace.step_loading(object).filter(|step| step.counts() && !step.failed());
             let pythons = target.wheel_of(&object.path).and_then(|wheel| admitted.get(&wheel.name));
             if let Some((step, pythons)) = step.zip(pythons)
                 && files.get(&*object.path).is_none_or(|known| weight(step) > weight(known.step))

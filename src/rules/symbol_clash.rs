@@ -44,7 +44,7 @@ fn finding(target: &Target, trace: &Trace, capture: &Capture, start: &str) -> Op
         _ => format!("{} of its own functions", capture.count),
     };
     let message = format!("{start}{own} calls {what} in {theirs}");
-    let part = FindingBuilder::of_step(trace.step_of(victim.load?)?, Effect::Fragile, &victim.path, message)?
+    let part = FindingBuilder::of_step(trace.step_loading(victim)?, Effect::Fragile, &victim.path, message)?
         .at_object(trace, capture.victim);
     let is_start_up = capture.captor == ObjectId::PROGRAM
         || captor.load.and_then(|load| trace.step_id(load)).is_some_and(|step| step == 0);

@@ -29,7 +29,7 @@ const MOST_SHARED_NAMES: usize = 8;
 
 /// For what is wrong with the step that loads the object.
 fn finding(trace: &Trace, id: ObjectId, effect: Effect, path: &str, message: String) -> Option<FindingBuilder> {
-    let step = trace.step_of(trace.objects[id].load?)?;
+    let step = trace.step_loading(&trace.objects[id])?;
     Some(FindingBuilder::of_step(step, effect, path, message)?.at_object(trace, id))
 }
 
@@ -99,7 +99,7 @@ fn two_majors(target: &Target, trace: &Trace) -> Vec<FindingBuilder> {
         let same_scope = || {
             trace
                 .step_of(first.load.unwrap_or(LoadId::new(0)))
-                .zip(trace.step_of(second.load?))
+                .zip(trace.step_loading(second))
                 .map(|(a, b)| std::ptr::eq(a, b))
         };
         let collide =

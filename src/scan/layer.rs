@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::Scanner;
 use super::capture::Keep;
-use super::member::is_parsed;
+use super::member::is_packed;
 use crate::limits;
 use crate::source::tar::{self, Kind};
 use crate::source::{Blob, Consumer, Digest, Slice, unpacked};
@@ -74,10 +74,6 @@ impl tar::Member {
     }
 }
 
-fn shortened(path: &str) -> String {
-    path.char_indices().nth(300).map_or_else(|| path.to_owned(), |(at, _)| format!("{}...", &path[..at]))
-}
-
 fn fill(entries: &mut [Entry], index: usize, read: Option<Content>) -> Result<()> {
     if let Some(Entry { kind: EntryKind::File { content, .. }, .. }) = entries.get_mut(index) {
         *content = read.context("it changed while it was being read")?;
@@ -113,12 +109,12 @@ impl Scanner {
             // Packing a source takes longer than inflating it, so other cores take it on.
             let mut read = |index, member: &tar::Member, stream: &mut dyn Read| -> Result<Content> {
                 let (path, size) = (&member.path, member.size);
-                if let Some(loan) = is_parsed(path, size).then(|| self.sources.lend(size + QUEUED)).flatten() {
+                if let Some(loan) = is_packed(path, size).then(|| self.sources.lend(size + QUEUED)).flatten() {
                     let (mut source, path, deliver) = (vec![0; size as usize], path.clone(), deliver.clone());
                     stream.read_exact(&mut source)?;
                     scope.spawn(move |_| {
                         let content = self.member(&path, size, &mut &source[..], Keep::Everything);
-                        let _ = deliver.send((index, content.with_context(|| shortened(&path))));
+                        let _ = deliver.send((index, content.with_context(|| crate::text::shortened(&path, 300))));
                         drop(loan);
                     });
                 } else if let Some(content) = self.member(path, size, stream, keep)? {
@@ -156,7 +152,7 @@ impl Scanner {
             let mut reader = tar::Reader::new(plain);
             for index in 0.. {
                 let Some(member) = reader.next_member()? else { break };
-                visit(index, &member, &mut reader).with_context(|| shortened(&member.path))?;
+                visit(index, &member, &mut reader).with_context(|| crate::text::shortened(&member.path, 300))?;
             }
             Ok(())
         })

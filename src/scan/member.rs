@@ -15,7 +15,7 @@ use crate::{elf, limits, paths};
 
 /// Enough of a false library to tell a linker script from a link stored as text.
 const SAMPLE: u64 = 256;
-/// Longer ones are installers with a payload. Only their first line is kept.
+/// Longer ones are installers with a payload. Only their start is kept.
 const LARGEST_SCRIPT: u64 = 256 << 10;
 
 /// What a file that is not ELF is, judged by its path.
@@ -69,7 +69,8 @@ fn role(path: &str, size: u64) -> Role {
 
 /// Where files without a suffix are read with `.`, as `bin/activate` and R's `etc/ldpaths` are. Passwords are left alone.
 fn is_among_settings(path: &str) -> bool {
-    (path.contains("/etc/") || paths::parent(path).ends_with("/bin")) && !path.contains("shadow")
+    let holds_passwords = matches!(paths::file_name(path).trim_end_matches('-'), "shadow" | "gshadow" | "opasswd");
+    (path.contains("/etc/") || paths::parent(path).ends_with("/bin")) && !holds_passwords
 }
 
 /// Whether the content of a file that is not ELF matters, judged by its path in the target.
@@ -82,7 +83,7 @@ pub fn is_read(path: &str, size: u64) -> bool {
     }
 }
 
-pub(super) fn is_parsed(path: &str, size: u64) -> bool {
+pub(super) fn is_packed(path: &str, size: u64) -> bool {
     role(path, size) == Role::Source && size <= python::LARGEST_SOURCE
 }
 

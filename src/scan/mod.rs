@@ -33,7 +33,7 @@ pub struct Scanner {
     cache: Option<Cache>,
     /// For the binaries that are being read; beyond it, their parts go to a temp file.
     binaries: Budget,
-    /// For the Python sources of layers that wait for a free core; beyond it, the layer's own thread parses them.
+    /// For the Python sources of layers that wait for a free core; beyond it, the layer's own thread packs them.
     sources: Budget,
     /// Metadata that stays in memory.
     kept: AtomicU64,

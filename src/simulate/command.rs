@@ -44,7 +44,11 @@ fn in_system<T>(target: &Target, variables: &Variables, work: impl FnOnce(System
 
 /// Follows a command line that the container runtime is given.
 pub fn start(target: &Target, words: &[String]) -> Run {
-    in_system(target, &target.command.variables, |system| shell::start(system, words))
+    start_with(target, &target.command.variables, words)
+}
+
+pub fn start_with(target: &Target, variables: &Variables, words: &[String]) -> Run {
+    in_system(target, variables, |system| shell::start(system, words))
 }
 
 /// Follows a script that is run within the container.

@@ -54,7 +54,9 @@ impl Hosting {
             (indexmap::IndexSet::<String>::from_iter(plugins.iter().cloned()), 0, Vec::new());
         while let Some(path) = queue.get_index(next).filter(|_| !self.lent.is_empty()).cloned() {
             next += 1;
-            for name in target.tree.file(&path).and_then(|file| file.elf()).iter().flat_map(|elf| &elf.needed) {
+            let needed = target.tree.file(&path).and_then(|file| file.elf()).into_iter().flat_map(|elf| &elf.needed);
+            // A path is not searched for.
+            for name in needed.filter(|name| !name.contains('/')) {
                 let within =
                     |folder: &str| Some(paths::join(folder, name)).filter(|own| target.tree.file(own).is_some());
                 match within(paths::parent(&path))

@@ -41,7 +41,7 @@ fn main_of(mut arguments: &[String]) -> Option<Main<'_>> {
     loop {
         let (word, rest) = arguments.split_first().filter(|(word, _)| !word.contains(UNKNOWN) && *word != "-")?;
         let Some(letters) = word.strip_prefix('-') else { return Some(Main::File(word)) };
-        arguments = rest;
+        arguments = if word == "--check-hash-based-pycs" { rest.get(1..)? } else { rest };
         let Some(at) = letters.find(['m', 'c', 'W', 'X']).filter(|_| !letters.starts_with('-')) else { continue };
         let mut value = &letters[at + 1..];
         if value.is_empty() {

@@ -63,7 +63,7 @@ impl<'t> Explorer<'t> {
         }
     }
 
-    /// Opens one of the entry point's files with RTLD_NOW, lets it open its plugins, and forgets it again.
+    /// Opens one of the entry point's files, lets it open its plugins, and forgets it again.
     pub fn open_alone(&mut self, recorder: &mut Recorder, entry: &Entry, index: usize) {
         let before = recorder.process.checkpoint();
         recorder.open_file(entry, index);

@@ -11,7 +11,7 @@ use super::platform::Platform;
 use super::plugins::Explorer;
 use super::python;
 use super::recorder::{Dlopen, Recorder};
-use super::trace::{Action, Context, Gap, Role, StepId, Trace};
+use super::trace::{Action, Context, Gap, Risk, Role, Trace};
 use crate::footprint::{self, Changes};
 use crate::interpret::python::SharedImports;
 use crate::loader::{self, Mode, ObjectId};
@@ -133,7 +133,7 @@ impl Simulator {
         }
         if self.target.has_unknown_folders && recorder.steps.iter().any(|step| step.counts() && step.load_failed()) {
             let text = format!("a start-up script may add folders to {LIBRARY_PATH} that cannot be worked out");
-            recorder.gaps.push(Gap { text, loads_before: Some(StepId::new(0)), library: None });
+            recorder.gaps.push(Gap { text, risk: Risk::ANY_LOAD });
         }
         recorder.finish(entry.clone())
     }

@@ -124,10 +124,27 @@ pub enum Evidence {
 #[derive(Clone)]
 pub struct Gap {
     pub text: String,
-    /// Where it may have loaded a library: the first step that could find that library loaded.
-    pub loads_before: Option<StepId>,
-    /// The stem of that library, where it is known.
-    pub library: Option<String>,
+    pub risk: Risk,
+}
+
+/// What a gap may hide.
+#[derive(Clone, PartialEq, Eq)]
+pub enum Risk {
+    /// Nothing that a later load could use.
+    NoLoad,
+    /// The rest of an import, which the package itself has stopped.
+    Refusal,
+    Load {
+        /// The first step that could find the library loaded.
+        before: StepId,
+        /// Its stem, where that is known.
+        library: Option<String>,
+    },
+}
+
+impl Risk {
+    /// Any library, from the start of the process.
+    pub const ANY_LOAD: Self = Self::Load { before: StepId::from_raw_unchecked(0), library: None };
 }
 
 impl Context {
@@ -217,6 +234,11 @@ impl Trace {
     /// The step that made a load.
     pub fn step_of(&self, load: LoadId) -> Option<&Step> {
         Some(&self.steps[self.step_id(load)?])
+    }
+
+    /// `None` for the program itself.
+    pub fn step_loading(&self, object: &Object) -> Option<&Step> {
+        self.step_of(object.load?)
     }
 
     /// The loads that this entry point answers for, with their steps.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::entry::{Entry, Host, Setting};
 use super::simulator::Simulator;
-use super::trace::{Gap, StepId, Trace};
+use super::trace::{Gap, Risk, Trace};
 use super::{command, launch, python};
 use crate::footprint::{self, Fact, Memo};
 use crate::loader::Failure;
@@ -42,7 +42,7 @@ pub fn run(simulator: &Simulator, known: &Wrapped, entry: &Arc<Entry>) -> Trace 
             .push(Arc::new(Setting { variables: [(LIBRARY_PATH.to_owned(), list)].into(), ..Setting::default() })),
         Some(None) => {
             let text = format!("the package of {} sets {LIBRARY_PATH} for it to what cannot be worked out", entry.name);
-            alone.gaps.push(Gap { text, loads_before: Some(StepId::new(0)), library: None });
+            alone.gaps.push(Gap { text, risk: Risk::ANY_LOAD });
         }
         None => {}
     }

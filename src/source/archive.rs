@@ -100,6 +100,13 @@ fn named_digest(path: &str, plain: bool) -> Option<Digest> {
     Digest::from_blob_path(path.trim_start_matches('/')).or_else(packed)
 }
 
+/// By its first bytes. One that cannot be read may be.
+pub fn may_be_archive(path: &std::path::Path) -> bool {
+    let mut head = Vec::new();
+    let read = std::fs::File::open(path).and_then(|file| file.take(512).read_to_end(&mut head));
+    read.is_err() || Compression::sniff(&head) != Compression::None || tar::looks_like_tar(&head)
+}
+
 fn take<C: Consumer>(
     content: &mut (impl Read + Send),
     member: &tar::Member,
@@ -115,13 +122,13 @@ fn take<C: Consumer>(
         return if member.size > limit { Ok(Item::Large(limit)) } else { read_small(whole).map(Item::Small) };
     }
     consumer.expect(member.size);
-    let mut hashed = Verified::new(whole, None);
     let named = Digest::from_blob_path(&member.path[1..]).filter(Digest::is_sha256);
+    let mut hashed = Verified::new(whole, named.clone());
     let stream: &mut (dyn Read + Send) = &mut hashed;
     let output = consumer.consume(Blob::once(member.size, named, || Ok(Box::new(stream))));
     match hashed.finish() {
         Ok(digest) => Ok(Item::Consumed(Mutex::new(output), digest, plain)),
-        // The archive itself has failed, and the consumer was the first to be told why.
+        // The archive or the digest has failed, and the consumer was the first to be told why.
         Err(later) => Err(output.err().unwrap_or_else(|| later.into())),
     }
 }

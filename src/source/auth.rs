@@ -12,6 +12,7 @@ use super::blob::read_small;
 use super::http::{Client, Get};
 use super::reference::Reference;
 use super::variable::{docker_folder, folder, variable};
+use crate::text::to_path;
 
 /// The login for a registry, or what stood in the way of reading one.
 pub struct Login {
@@ -23,12 +24,12 @@ pub struct Login {
 /// In the order of containers-auth.json(5).
 fn podman_files() -> Vec<PathBuf> {
     if let Some(file) = variable("REGISTRY_AUTH_FILE") {
-        return vec![file.into()];
+        return vec![to_path(&file)];
     }
     let own = format!("/run/containers/{}", rustix::process::getuid().as_raw());
     let session = variable("XDG_RUNTIME_DIR").map_or(own, |folder| format!("{folder}/containers"));
     let lasting = folder("XDG_CONFIG_HOME", ".config").map(|folder| folder.join("containers"));
-    [session.into()].into_iter().chain(lasting).map(|folder: PathBuf| folder.join("auth.json")).collect()
+    [to_path(&session)].into_iter().chain(lasting).map(|folder| folder.join("auth.json")).collect()
 }
 
 impl Login {

@@ -19,7 +19,7 @@ pub struct Blob<'a> {
 pub enum Origin<'a> {
     /// Can be read again.
     File(Slice),
-    /// Opened only if its content is not known already, and at most once.
+    /// Opened only if its content is not known already, and at most once. The stream checks the digest itself.
     Once(Option<Box<dyn FnOnce() -> Result<Stream<'a>> + Send + 'a>>),
 }
 
@@ -37,14 +37,11 @@ impl<'a> Blob<'a> {
     }
 
     pub fn open(&mut self) -> Result<Stream<'a>> {
-        let stream: Stream = match &mut self.origin {
-            Origin::File(file) => Box::new(file.clone()),
-            Origin::Once(open) => open.take().context("it can be read only once")?()?,
-        };
-        Ok(match &self.digest {
-            Some(digest) => Box::new(Verified::new(stream, Some(digest.clone()))),
-            None => stream,
-        })
+        match (&mut self.origin, &self.digest) {
+            (Origin::File(file), None) => Ok(Box::new(file.clone())),
+            (Origin::File(file), digest) => Ok(Box::new(Verified::new(file.clone(), digest.clone()))),
+            (Origin::Once(open), _) => open.take().context("it can be read only once")?(),
+        }
     }
 
     pub fn read_small(mut self) -> Result<Vec<u8>> {

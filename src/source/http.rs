@@ -31,7 +31,7 @@ pub struct Network {
 
 pub struct Client<'a> {
     agent: Agent,
-    network: &'a Network,
+    pub network: &'a Network,
 }
 
 /// How many more tries one download has, whatever goes wrong with it.

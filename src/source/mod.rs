@@ -22,7 +22,7 @@ pub mod tar;
 mod variable;
 mod wheel;
 
-pub use archive::{read_archive, read_stream};
+pub use archive::{may_be_archive, read_archive, read_stream};
 pub use blob::{Blob, read_text};
 pub use compression::unpacked;
 pub use digest::{Digest, Verified};
@@ -36,4 +36,5 @@ pub use reference::Reference;
 pub use registry::pull;
 pub use resolver::{End, Fetched, Resolver};
 pub use slice::Slice;
+pub use variable::variable;
 pub use wheel::Wheel;

@@ -2,6 +2,7 @@
 
 use std::io::{self, Read};
 use std::sync::{LazyLock, Mutex, OnceLock};
+use std::time::Instant;
 
 use anyhow::{Context, Result, anyhow, bail};
 use oci_spec::image::{MediaType, ToDockerV2S2};
@@ -109,7 +110,10 @@ impl<C: Consumer> Store<C::Output> for Registry<'_, C> {
     }
 
     fn layer(&self, digest: &Digest, size: u64) -> Result<C::Output> {
-        let open = || Ok(Box::new(Download::start(self, "blobs", digest.to_string(), Some(size))?) as _);
+        let open = || {
+            let download = Download::start(self, "blobs", digest.to_string(), Some(size))?;
+            Ok(Box::new(Verified::new(download, Some(digest.clone()))) as _)
+        };
         self.consumer.consume(Blob::once(size, Some(digest.clone()), open))
     }
 }
@@ -126,12 +130,14 @@ struct Download<'r, 'a, C> {
     /// Breaks since the last progress.
     breaks: u32,
     retries: Retries,
+    started: Instant,
 }
 
 impl<'r, 'a, C> Download<'r, 'a, C> {
     fn start(registry: &'r Registry<'a, C>, kind: &'r str, name: String, size: Option<u64>) -> Result<Self> {
         let (body, retries) = (Box::new(io::empty()), Retries::new());
-        let mut download = Self { registry, kind, name, size, position: 0, body, breaks: 0, retries };
+        let mut download =
+            Self { registry, kind, name, size, position: 0, body, breaks: 0, retries, started: Instant::now() };
         download.connect()?;
         Ok(download)
     }
@@ -149,18 +155,20 @@ impl<'r, 'a, C> Download<'r, 'a, C> {
         let start = stated.filter(|_| response.status() == 206).unwrap_or(0);
         let skip = self.position.checked_sub(start).context("the registry resumed at the wrong place")?;
         self.body = Box::new(response.into_body().into_reader());
-        if io::copy(&mut self.body.by_ref().take(skip), &mut io::sink()).ok() != Some(skip) {
-            self.body = Box::new(Broken);
+        match io::copy(&mut self.body.by_ref().take(skip), &mut io::sink()) {
+            Ok(skipped) if skipped == skip => {}
+            short => self.body = Box::new(Broken(short.err())),
         }
         Ok(())
     }
 }
 
-struct Broken;
+/// A body that has already failed, or ended too soon.
+struct Broken(Option<io::Error>);
 
 impl Read for Broken {
     fn read(&mut self, _: &mut [u8]) -> io::Result<usize> {
-        Err(io::ErrorKind::UnexpectedEof.into())
+        Err(self.0.take().unwrap_or_else(|| io::ErrorKind::UnexpectedEof.into()))
     }
 }
 
@@ -183,7 +191,9 @@ impl<C> Read for Download<'_, '_, C> {
                 }
                 Err(error) => error,
             };
-            if self.breaks + 1 >= http::ATTEMPTS || !self.retries.take() {
+            if self.size.is_none() && self.started.elapsed() >= self.registry.client.network.timeout {
+                return Err(error);
+            } else if self.breaks + 1 >= http::ATTEMPTS || !self.retries.take() {
                 return Err(io::Error::other(anyhow!(
                     "the download keeps breaking off at byte {}: {error}",
                     self.position

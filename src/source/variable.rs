@@ -1,4 +1,4 @@
-//! Settings that other tools' variables hold.
+//! Settings that environment variables hold.
 
 use std::path::PathBuf;
 

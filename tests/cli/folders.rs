@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use crate::support::confined::{has_namespaces, in_shell};
 use crate::support::elf::Elf;
 use crate::support::files::Files;
 use crate::support::linter::{Severity, layoutlint};
@@ -43,6 +44,14 @@ pub fn venv(scratch: &Scratch, wheels: &[Wheel]) -> String {
         wheel.installed().unpack(&versioned.join("site-packages"));
     }
     prefix
+}
+
+#[test]
+fn an_environment_where_nothing_is_read_is_refused() {
+    let script = r#"mount -t tmpfs none /dev/shm && mkdir -p /dev/shm/venv/conda-meta && exec "$@""#;
+    if has_namespaces() {
+        in_shell(&["unshare", "-rm"], script, &["env", "/dev/shm/venv"]).gives_up_on("below /dev");
+    }
 }
 
 #[test]

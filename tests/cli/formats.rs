@@ -112,7 +112,7 @@ fn outside_code(mut line: &str) -> String {
 fn hostile_names_inject_nothing_in_any_format() {
     require!(Compiler);
     let scratch = Scratch::new();
-    let name = "\x1b[2J\u{9b}\u{202e}\n::error::forged\r##[error]%0A`<img src=x>``[a](b)@all";
+    let name = "\x1b[2J\u{9b}\u{202e}\n::error::forged\r##[error]%0A`<img src=x>``[a](b)\\[c\\](d)@all";
     let program = Elf::needing(&[&format!("lib{name}.so"), LIBRARY]).program();
     let hostile = sample::healthy_image().layer(Files::new().file(&format!("opt/{name}/run"), program));
     let (hostile, healthy) = (hostile.layout(&scratch), sample::healthy_image().layout(&scratch));
@@ -128,7 +128,8 @@ fn hostile_names_inject_nothing_in_any_format() {
         assert!(github.contains("%250A"), "{github}");
         let prose: String = markdown.lines().map(outside_code).collect();
         assert!(!["forged", "<img", "](", "@all"].iter().any(|mark| prose.contains(mark)), "{markdown}");
-        assert!(!sarif(&linter)["runs"][0]["results"][0]["message"]["text"].as_str().unwrap().contains("[a]"));
+        let message = sarif(&linter)["runs"][0]["results"][0]["message"]["text"].as_str().unwrap().replace(r"\\", "");
+        assert!(!message.replace(r"\[", "").contains('['), "{message}");
         assert!(linter.report().findings.iter().any(|finding| finding.concerns(name)), "JSON keeps the name");
     }
 }

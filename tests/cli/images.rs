@@ -5,6 +5,7 @@ use std::fs;
 use serde_json::json;
 
 use crate::support::Scratch;
+use crate::support::home::Home;
 use crate::support::linter::layoutlint;
 use crate::support::oci::{self, Packed, Store, for_platform, tagged};
 use crate::support::sample::{self, LIBRARY, PROGRAM};
@@ -44,6 +45,18 @@ fn a_tag_picks_one_image_of_a_layout() {
     let layout = two_tags(&scratch);
     layoutlint(&["image", &format!("{layout}:stable")]).report().assert_clean();
     layoutlint(&["image", &format!("{layout}:nightly")]).report().assert_only("missing-library", LIBRARY);
+}
+
+#[test]
+fn a_file_that_is_named_like_an_image_or_a_prefix_does_not_take_its_place() {
+    require!(Compiler);
+    let home = Home::new();
+    home.write("app", Elf::default().program());
+    home.image("app:1..5/").run().gives_up_on("app:1..5/: no such file or folder");
+    sample::broken_image().layout_files().unpack(home.path("oci").as_ref());
+    sample::healthy_image().layout_files().unpack(home.path("other").as_ref());
+    home.image("oci:other").report().assert_clean();
+    home.image("oci:oci").report().assert_only("missing-library", LIBRARY);
 }
 
 #[test]

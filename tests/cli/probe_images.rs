@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use rustix::process::{Pid, Signal, kill_process};
 
 use crate::probe::{Probed, on_load};
+use crate::support::confined::{has_namespaces, in_shell};
 use crate::support::elf::Elf;
 use crate::support::files::Files;
 use crate::support::image::Image;
@@ -53,6 +54,22 @@ fn check_libc(base: Files, compiler: &[&str], libdl: &[&str]) {
     probed.has("/app/run: start", "passed", "").has("dlopen libquill", "passed", "").has("version", "passed", "9020");
     assert_eq!(probed.failures(), 0);
     Probed::image(&healthy, &["--entry", "/app/more/libquill.so.2"]).has("load libquill", "passed", "");
+}
+
+#[test]
+fn a_mount_within_a_root_folder_is_read_only_too() {
+    require!(Compiler, Sandbox);
+    let scratch = Scratch::new();
+    let source = r#"int creat(const char *, int);
+        __attribute__((constructor)) static void leave(void) { creat("/var/my data/left", 0600); }"#;
+    let program = Elf { source: source.to_owned(), ..Elf::default() }.program();
+    let files = Files::new().file(&PROGRAM[1..], program).folder("var/my data").with_parents();
+    let root = Image::new(&[PROGRAM]).layer(files).root(&scratch);
+    let script = format!(r#"cd '{root}/var/my data' && mount -t tmpfs none . && "$@" && ls '{root}/var/my data'"#);
+    if has_namespaces() {
+        let arguments = ["probe", &root, "--entry", PROGRAM];
+        in_shell(&["unshare", "-rm"], &script, &arguments).exits(0).prints(&["0 failed"]).hides(&["left"]);
+    }
 }
 
 #[test]

@@ -199,6 +199,7 @@ fn the_attempts_at_one_download_are_bounded_as_a_whole() {
 fn a_manifest_that_trickles_in_meets_its_deadline() {
     let registry = Server::start(|_| Reply::new(200, vec![b' '; 1 << 20]).trickle());
     Home::new().image(&registry.image()).env("LAYOUTLINT_TIMEOUT", "1").run().gives_up_on("time");
+    assert_eq!(registry.requests("manifests").len(), 1);
 }
 
 #[test]

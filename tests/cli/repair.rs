@@ -112,12 +112,14 @@ fn a_wheel_that_it_loads_from_becomes_a_requirement() {
 }
 
 #[test]
-fn another_wheels_fault_is_mended_with_a_preload() {
+fn other_wheels_faults_are_mended_with_preloads_in_their_order() {
     require!(Compiler, Python);
     let scratch = Scratch::new();
     let quill = Files::new().file("quill/lib/libquill.so.2", Elf::needing(&["libink.so.1"]).library(LIBRARY));
-    let ink = Files::new().file("ink/lib/libink.so.1", Elf::default().library("libink.so.1"));
-    let others = [Wheel::new("quill", quill).requiring("ink"), Wheel::new("ink", ink)];
+    let ink = Files::new().file("ink/lib/libink.so.1", Elf::needing(&["libnib.so.1"]).library("libink.so.1"));
+    let nib = Files::new().file("nib/lib/libnib.so.1", Elf::default().library("libnib.so.1"));
+    let others =
+        [Wheel::new("quill", quill).requiring("ink"), Wheel::new("ink", ink).requiring("nib"), Wheel::new("nib", nib)];
     let (linter, folder) = repair(&scratch, &sample::importing_wheel().requiring("quill"), &others);
     linter.run().exits(0).prints(&["press/__init__.py starts with"]);
     let site = Files(others.iter().flat_map(|wheel| wheel.installed().0).collect());

@@ -5,6 +5,7 @@ use std::path::Path;
 use crate::support::elf::Elf;
 use crate::support::files::Files;
 use crate::support::home::{Home, Tool};
+use crate::support::http::{Reply, Server};
 use crate::support::index::{assert_complete, kit, lint, press, quill, releases};
 use crate::support::oci::gzip;
 use crate::support::wheel::Wheel;
@@ -64,11 +65,25 @@ fn an_extra_brings_its_requirements(tool: Tool) {
     assert!(plain.findings.iter().all(|finding| finding.rule != "undefined-symbol"), "{}", plain.summary());
     lint(&home, &wheel, &["--resolve", "--extra=Fine_Print"]).report().assert_only("undefined-symbol", "quill_flush");
     lint(&home, &wheel, &["--resolve", "--extra=bold"]).run().gives_up_on("--extra bold");
+    assert_complete(
+        &lint(&home, &press("quill; extra == 'all-extras'"), &["--resolve", "--extra=all-extras"]).report(),
+    );
 }
 
 fn lowest_finds_the_first_version_that_works(tool: Tool) {
     let run = lint(&Home::with_index(tool, &releases()), &press("quill>=1.0"), &["--resolve=lowest"]).run();
     run.exits(1).prints(&["loose-requirement", "allow quill 1.0,", "quill_flush", "quill>=1.4"]);
+}
+
+#[test]
+fn uv_downloads_no_python_to_pick_a_version() {
+    require!(Compiler, Uv);
+    let (home, mirror) = (Home::with_index(Tool::Uv, &releases()), Server::start(|_| Reply::status(404)));
+    let wheel = Wheel { tag: "cp38-cp38-manylinux_2_17_x86_64".to_owned(), ..press("quill>=1.3") };
+    let url = format!("http://{}", mirror.address);
+    let linter = lint(&home, &wheel, &["--resolve=lowest"]).env("UV_OFFLINE", "0");
+    assert_complete(&linter.env("UV_PYTHON_INSTALL_MIRROR", &url).env("HTTPS_PROXY", &url).report());
+    assert_eq!(mirror.requests("").len(), 0);
 }
 
 fn lowest_keeps_to_the_allowed_range(tool: Tool) {

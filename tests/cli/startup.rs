@@ -55,6 +55,23 @@ fn a_path_that_the_start_up_script_sets_is_no_finding() {
 }
 
 #[test]
+fn an_empty_file_has_no_size() {
+    require!(Compiler, Sandbox, PlainShell);
+    let script =
+        "#!/bin/sh\n[ -s /full.dat ] && [ ! -s /empty.dat ] && export LD_LIBRARY_PATH=/opt/quill\nexec \"$@\"\n";
+    let files = astray().file("start", script).file("full.dat", "text").file("empty.dat", "");
+    lint_and_probe(&packed(files, json!({ "Entrypoint": ["/start"], "Cmd": [PROGRAM] }))).assert_clean();
+}
+
+#[test]
+fn the_probe_starts_no_command_that_would_shed_its_agent() {
+    require!(Compiler, Sandbox, PlainShell);
+    let scratch = Scratch::new();
+    let image = started_by("#!/bin/sh\nunset LD_PRELOAD\nexport LD_LIBRARY_PATH=/opt/quill\nexec \"$@\"\n");
+    layoutlint(&["probe", "--all", &image.layout(&scratch)]).run().exits(0).prints(&["script changes LD_PRELOAD"]);
+}
+
+#[test]
 fn a_script_that_cannot_start_is_told_by_its_cause() {
     require!(Compiler, Sandbox, PlainShell);
     let start = |script: &str| {
@@ -187,7 +204,12 @@ fn the_module_that_python_is_to_run_is_followed() {
         ])
         .report()
     };
-    for arguments in [&["-um", "serve"][..], &["serve.py"], &["-c", "import serve"]] {
+    for arguments in [
+        &["-um", "serve"][..],
+        &["serve.py"],
+        &["--check-hash-based-pycs", "never", "serve.py"],
+        &["-c", "import serve"],
+    ] {
         lint(arguments).assert_only("missing-library", "libgone.so.1");
     }
     lint(&["-m", "idle"]).assert_clean();

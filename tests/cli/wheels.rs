@@ -150,6 +150,31 @@ fn a_library_of_a_required_wheel_that_is_not_supplied_is_unchecked() {
 }
 
 #[test]
+fn a_requirement_that_is_only_named_alike_excuses_nothing() {
+    require!(Compiler);
+    lint(&[package("press", &Elf::needing(&[LIBRARY])).requiring("sphinx-quill; extra == 'docs'")])
+        .assert_only("missing-library", LIBRARY);
+    let geo = || {
+        Wheel::new(
+            "geo",
+            Files::new()
+                .file("geo/__init__.py", "from geo._core import x\n")
+                .file("geo/_other.abi3.so", Elf::default().module("_other")),
+        )
+    };
+    lint(&[geo().requiring("geopy")]).assert_only("missing-module", "geo._core");
+    lint(&[geo().requiring("geo-core")]).assert_clean();
+}
+
+#[test]
+fn a_source_archive_does_not_pass_its_review_on_to_another_wheel() {
+    require!(Compiler);
+    let scratch = Scratch::new();
+    let archive = scratch.file("press-1.0.tar.gz", b"\x1f\x8b");
+    layoutlint(&["wheel", &archive, "--with", &library_wheel().write(&scratch)]).run().gives_up_on("press-1.0.tar.gz");
+}
+
+#[test]
 fn the_gpu_driver_is_assumed_to_come_from_the_host() {
     require!(Compiler);
     let report = lint(&[package("folio", &Elf::needing(&["libcuda.so.1"]))]);

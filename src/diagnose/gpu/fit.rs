@@ -50,6 +50,12 @@ pub fn is_older(driver: &[u64], needed: &[u64]) -> bool {
     driver.iter().lt(needed.iter().take(driver.len()))
 }
 
+/// No machine has a GPU with a driver that does not know it.
+pub fn driver_with(gpu: Option<&Gpu>, driver: &[u64]) -> Vec<u64> {
+    let first = gpu.and_then(|gpu| gpu.driver.as_deref()).map(crate::text::numbers);
+    first.filter(|first| is_older(driver, first)).unwrap_or_else(|| driver.to_vec())
+}
+
 fn amd_fits(catalog: &Catalog, code: &Processor, gpu: &Processor) -> bool {
     let rules = &catalog.device_code;
     let is_for_it = code.name == gpu.name || rules.generic.get(&code.name).is_some_and(|all| all.matches(&gpu.name));

@@ -69,7 +69,8 @@ fn raised(platforms: &str, minor: u64) -> String {
 }
 
 pub fn retag_name(file_name: &str, minor: u64) -> String {
-    let parts = file_name.trim_end_matches(".whl").split('-');
+    // A browser may have added " (1)".
+    let parts = file_name.trim_end_matches(".whl").split([' ', '(']).next().unwrap_or_default().split('-');
     parts
         .enumerate()
         .map(|(at, part)| if at < 4 { part.to_owned() } else { raised(part, minor) })
@@ -103,6 +104,7 @@ mod tests {
     fn every_tag_that_is_too_low_becomes_one() {
         let name = retag_name("a-1-cp39-abi3-manylinux_2_17_x86_64.manylinux2014_x86_64-cu12.whl", 28);
         assert_eq!(name, "a-1-cp39-abi3-manylinux_2_28_x86_64-cu12.whl");
+        assert_eq!(retag_name("a-1-py3-none-manylinux1_x86_64 (1).whl", 28), "a-1-py3-none-manylinux_2_28_x86_64.whl");
         let tags = "Tag: cp39-abi3-manylinux_2_17_x86_64\nTag: cp39-abi3-manylinux2014_x86_64\n";
         assert_eq!(retag(tags, 28), "Tag: cp39-abi3-manylinux_2_28_x86_64\n");
     }

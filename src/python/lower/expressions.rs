@@ -166,7 +166,7 @@ impl Lowering<'_> {
 
     /// Several `elements` are yielded as a tuple.
     fn generator(&mut self, elements: &[&ast::Expr], clauses: &[ast::Comprehension]) -> Option<Expr> {
-        let first = clauses.first().filter(|_| clauses.len() < super::DEEPEST as usize)?;
+        let first = clauses.first()?;
         let (iterable, line) = (self.expr(&first.iter), self.line_at(first.start()));
         let one = |kind| Block::from([Stmt { line, kind }]);
         let lower = |lowering: &mut Self| {
@@ -186,7 +186,8 @@ impl Lowering<'_> {
             }
             body
         };
-        let statements = self.within(Scope { is_comprehension: true, ..Scope::default() }, lower).0;
+        let scope = Scope { is_comprehension: true, ..Scope::default() };
+        let statements = self.deeper_by(clauses.len(), |lowering| lowering.within(scope, lower).0)?;
         let function = Function {
             parameters: [(ITERABLE.into(), None)].into(),
             positional: 1,

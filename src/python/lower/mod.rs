@@ -65,10 +65,16 @@ impl<'a> Lowering<'a> {
     }
 
     fn deeper<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> Option<T> {
-        self.is_too_deep |= self.depth >= DEEPEST;
-        self.depth += 1;
+        self.deeper_by(1, work)
+    }
+
+    /// For what becomes `levels` nodes within each other.
+    fn deeper_by<T>(&mut self, levels: usize, work: impl FnOnce(&mut Self) -> T) -> Option<T> {
+        let outer = self.depth;
+        self.depth = outer.saturating_add(levels.try_into().unwrap_or(u32::MAX));
+        self.is_too_deep |= self.depth > DEEPEST;
         let result = (!self.is_too_deep).then(|| super::with_stack(|| work(self)));
-        self.depth -= 1;
+        self.depth = outer;
         result
     }
 

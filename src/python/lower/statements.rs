@@ -110,17 +110,10 @@ impl Lowering<'_> {
                 finally: self.block(&own.finalbody),
             }))),
             S::FunctionDef(own) => {
-                let function = self.definition(own);
-                emit(assign(self.name(&own.name), self.decorated(&own.decorator_list, function)));
+                emit(assign(self.name(&own.name), self.decorated(&own.decorator_list, |inner| inner.definition(own))));
             }
             S::ClassDef(own) => {
-                let arguments = own.arguments.as_deref().map(|all| self.arguments(all)).unwrap_or_default();
-                let (name, scope) = (own.name.as_str().into(), Scope { is_class: true, ..Scope::default() });
-                let outer = self.class.replace(name);
-                let body = self.within(scope, |lowering| lowering.block(&own.body)).0;
-                self.class = outer;
-                let class = Expr::Class(Box::new(Class { name, arguments, body }));
-                emit(assign(self.name(&own.name), self.decorated(&own.decorator_list, class)));
+                emit(assign(self.name(&own.name), self.decorated(&own.decorator_list, |inner| inner.class(own))));
             }
             S::Global(own) => {
                 let names: Vec<_> = own.names.iter().map(|name| self.symbol(name)).collect();
@@ -216,10 +209,22 @@ impl Lowering<'_> {
         Handler { classes, target: handler.name.as_ref().map(|name| self.name(name)), body: self.block(&handler.body) }
     }
 
-    fn decorated(&mut self, decorators: &[ast::Decorator], inner: Expr) -> Expr {
-        self.is_too_deep |= decorators.len() > super::DEEPEST as usize;
-        let decorators = decorators.iter().rev().take(super::DEEPEST as usize);
-        decorators.fold(inner, |inner, decorator| Expr::Decorate(Box::new([self.expr(&decorator.expression), inner])))
+    fn decorated(&mut self, decorators: &[ast::Decorator], inner: impl FnOnce(&mut Self) -> Expr) -> Expr {
+        let lower = |lowering: &mut Self| {
+            decorators.iter().rev().fold(inner(lowering), |inner, decorator| {
+                Expr::Decorate(Box::new([lowering.expr(&decorator.expression), inner]))
+            })
+        };
+        self.deeper_by(decorators.len(), lower).unwrap_or(Expr::Unknown)
+    }
+
+    fn class(&mut self, class: &ast::StmtClassDef) -> Expr {
+        let arguments = class.arguments.as_deref().map(|all| self.arguments(all)).unwrap_or_default();
+        let (name, scope) = (class.name.as_str().into(), Scope { is_class: true, ..Scope::default() });
+        let outer = self.class.replace(name);
+        let body = self.within(scope, |lowering| lowering.block(&class.body)).0;
+        self.class = outer;
+        Expr::Class(Box::new(Class { name, arguments, body }))
     }
 
     fn definition(&mut self, definition: &ast::StmtFunctionDef) -> Expr {

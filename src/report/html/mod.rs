@@ -7,7 +7,7 @@ use base64::Engine;
 use serde_json::{Value, json};
 
 use super::support;
-use super::text::{gaps, lines, scope, verdict};
+use super::text::{lines, remarks, scope, verdict};
 use crate::diagnose::Diagnosis;
 use crate::finding::{Finding, Link, LinkKind, Report, Severity, Support};
 use crate::loader::Stage;
@@ -164,9 +164,8 @@ pub fn render(report: &Report, libraries: &Libraries) -> String {
     let findings = report.findings.iter().enumerate();
     let findings: String =
         findings.map(|(at, finding)| section(finding, at == 0 && finding.severity > Severity::Note)).collect();
-    let changes = report.changes.iter().flat_map(|changes| changes.lines());
-    let rest = changes.chain(gaps(report).map(|(label, text)| (label, text.clone())));
-    let rest: String = rest.map(|(label, text)| format!("<dt>{label}</dt><dd>{}</dd>", escape(&text))).collect();
+    let rest: String =
+        remarks(report).map(|(label, text)| format!("<dt>{label}</dt><dd>{}</dd>", escape(&text))).collect();
     let script_hash = base64::engine::general_purpose::STANDARD.encode(digest(&SHA256, SCRIPT.as_bytes()));
     format!(
         include_str!("page.html"),

@@ -8,7 +8,7 @@ use crate::interpret::{Guard, Load, Site};
 use crate::loader::{Object, ObjectId};
 use crate::model::Target;
 use crate::simulate::import_failure::ImportFailure;
-use crate::simulate::trace::{self, Action, Context, Raised, Role, StepId};
+use crate::simulate::trace::{self, Action, Context, Raised, Risk, Role, StepId};
 use crate::{paths, text};
 
 pub fn record(host: &mut Running, session: &mut Session, follow: impl FnOnce(&mut Running, &mut Session)) {
@@ -75,7 +75,8 @@ fn note_gap(host: &mut Running, gap: &Gap, first_source: usize, next_step: StepI
         GapKind::TooMuchUndecided => return assume_no_load(host, gap.site),
         GapKind::TooMuchCode => (format!("{place} runs too much code to be followed to its end"), is_own),
     };
-    recorder.gaps.push(trace::Gap { text, loads_before: may_load.then_some(next_step), library });
+    let risk = if may_load { Risk::Load { before: next_step, library } } else { Risk::NoLoad };
+    recorder.gaps.push(trace::Gap { text, risk });
 }
 
 /// For a statement that makes no load as far as it was followed.
@@ -125,10 +126,7 @@ fn blame(host: &mut Running, session: &Session, crash: &Crash, blamed: &mut Vec<
     /// Some packages explain at length how to install them; the start says what failed.
     const LONGEST_QUOTE: usize = 240;
     let words = crash.exception.split_whitespace().collect::<Vec<_>>().join(" ");
-    let quote = words
-        .char_indices()
-        .nth(LONGEST_QUOTE)
-        .map_or_else(|| words.clone(), |(cut, _)| format!("{}...", &words[..cut]));
+    let quote = text::shortened(&words, LONGEST_QUOTE);
     let text = format!("{quote} ({})", place(host.platform.target, crash.site));
     let (Blame::AnyOf(causes) | Blame::AllOf(causes)) = &crash.blame else {
         // After a failure, others follow from it. And what is not a refusal is most often a value that was not known.
@@ -138,7 +136,7 @@ fn blame(host: &mut Running, session: &Session, crash: &Crash, blamed: &mut Vec<
             .any(Event::is_fatal);
         let text = format!("an import ends in {text}, for no reason that concerns native code");
         return match (is_first, crash.is_refusal) {
-            (true, true) => host.recorder.gaps.push(trace::Gap { text, loads_before: None, library: None }),
+            (true, true) => host.recorder.gaps.push(trace::Gap { text, risk: Risk::Refusal }),
             (true, false) => assume_no_load(host, crash.statement),
             (false, _) => {}
         };
@@ -176,7 +174,7 @@ fn record_miss(host: &mut Running, sought: Sought, site: Site) -> Option<StepId>
         Sought::Module(name) => match target.awaited_with(file, &name) {
             Some(requirement) => {
                 let text = format!("{name} should come with {requirement}, which is required but was not given");
-                host.recorder.gaps.push(trace::Gap { text, loads_before: None, library: None });
+                host.recorder.gaps.push(trace::Gap { text, risk: Risk::NoLoad });
                 return None;
             }
             None => host.recorder.without_load(

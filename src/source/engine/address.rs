@@ -38,7 +38,12 @@ impl Address {
     /// The one that the user has chosen, or else the usual sockets.
     pub fn all() -> Result<Vec<Self>> {
         if let Some(host) = variable("DOCKER_HOST").or_else(|| variable("CONTAINER_HOST")) {
-            let folder = || variable("DOCKER_CERT_PATH").map(PathBuf::from).or_else(docker_folder).unwrap_or_default();
+            let folder = || {
+                variable("DOCKER_CERT_PATH")
+                    .map(|own| crate::text::to_path(&own))
+                    .or_else(docker_folder)
+                    .unwrap_or_default()
+            };
             let certificates = variable("DOCKER_TLS_VERIFY").or_else(|| variable("DOCKER_TLS")).map(|_| folder());
             return Ok(vec![Self { host, certificates, is_chosen: true }]);
         }

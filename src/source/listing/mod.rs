@@ -67,7 +67,7 @@ pub fn is_wheel_url(url: &url::Url) -> bool {
     is_file && url.path().ends_with(".whl")
 }
 
-fn file_url(path: &Path) -> Option<url::Url> {
+pub(super) fn file_url(path: &Path) -> Option<url::Url> {
     url::Url::from_file_path(std::path::absolute(path).ok()?).ok()
 }
 

@@ -7,7 +7,6 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail, ensure};
 use pep440_rs::{Version, VersionSpecifiers};
-use url::Url;
 
 use super::listing::{Listing, without_login};
 use crate::elf::Libc;
@@ -154,7 +153,7 @@ impl Resolver {
         folder: &Path,
     ) -> Result<Fetched> {
         let pin = |(name, file): &(&str, &Path)| {
-            let url = Url::from_file_path(std::path::absolute(file).ok()?).ok()?;
+            let url = super::listing::file_url(file)?;
             // Installers go by the file's name, so a renamed wheel is of no use to them.
             let file_name = file.file_name()?.to_str()?;
             let is_plain =
