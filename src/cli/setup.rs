@@ -17,8 +17,8 @@ use crate::pipeline::{Access, Input, Install, Opener, Pipeline, Resolution, Revi
 use crate::policy::{Level, Policy};
 use crate::rules::Rule;
 use crate::scan::{Cache, Scanner};
-use crate::source::{Network, variable};
-use crate::text::{self, to_path};
+use crate::source::{Network, path_variable, variable};
+use crate::text;
 
 /// Holds the facts of some forty GPU images.
 const CACHE_MIB: u64 = 1024;
@@ -37,13 +37,12 @@ fn setting(name: &str, default: u64) -> Result<u64> {
 }
 
 fn cache_folder() -> Option<PathBuf> {
-    let variable = |name| variable(name).map(|own| to_path(&own));
     let usual = || {
-        variable("XDG_CACHE_HOME")
+        path_variable("XDG_CACHE_HOME")
             .filter(|path| path.is_absolute())
             .or_else(|| Some(std::env::home_dir()?.join(".cache")))
     };
-    variable("LAYOUTLINT_CACHE_DIR").or_else(|| Some(usual()?.join("layoutlint")))
+    path_variable("LAYOUTLINT_CACHE_DIR").or_else(|| Some(usual()?.join("layoutlint")))
 }
 
 impl Setup {

@@ -188,12 +188,13 @@ fn unsupplied(target: &Target, trace: &Trace, load: &Load) -> Option<String> {
     let site = target.site.as_ref().filter(|_| target.kind == TargetKind::Wheels)?;
     let askers = [&*trace.objects[load.from].path].into_iter().chain(trace.package_file());
     let packages = askers.filter_map(|path| target.package_of(path)).filter(|package| package.manager == Manager::Pip);
-    let missing = |extras| packages.clone().flat_map(move |package| target.unsupplied(package, extras));
+    let missing = |extras| packages.clone().flat_map(|package| target.unsupplied(package, extras)).collect::<Vec<_>>();
+    let with_extras = missing(true);
     let name = paths::file_name(&load.name);
     let provider = target.catalog.provider_of(name);
-    let known = missing(true).find(|requirement| provider.is_some_and(|provider| provider.is(requirement)));
+    let known = with_extras.iter().find(|requirement| provider.is_some_and(|provider| provider.is(requirement)));
     let brought =
-        || missing(true).find(|requirement| provider.is_some_and(|provider| provider.comes_with(requirement)));
+        || with_extras.iter().find(|requirement| provider.is_some_and(|provider| provider.comes_with(requirement)));
 
     // Else go by names: of the library, and of the absent folders in site-packages that were searched for it.
     let absent = load.attempts.iter().filter(|attempt| attempt.verdict == Verdict::NoFolder);
@@ -210,12 +211,12 @@ fn unsupplied(target: &Target, trace: &Trace, load: &Load) -> Option<String> {
             .filter(|word| word.len() > 2)
             .collect()
     };
-    let alike = |extras, clues: Vec<String>| {
-        missing(extras).find(|requirement| words(requirement).iter().any(|word| clues.contains(word)))
+    let alike = |requirements: &[String], clues: Vec<String>| {
+        requirements.iter().find(|requirement| words(requirement).iter().any(|word| clues.contains(word))).cloned()
     };
-    let searched = || alike(true, tops.filter(|_| provider.is_none()).flat_map(words).collect());
+    let searched = || alike(&with_extras, tops.filter(|_| provider.is_none()).flat_map(words).collect());
     // Extras list tools for tests and docs, so a mere likeness to one shows nothing.
-    known.or_else(brought).or_else(searched).or_else(|| alike(false, words(paths::stem(name))))
+    known.or_else(brought).cloned().or_else(searched).or_else(|| alike(&missing(false), words(paths::stem(name))))
 }
 
 /// Whether `file` was evidently installed to serve `asker`.

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::source::{Reference, Slice, is_layout, may_be_archive, variable};
+use crate::source::{Reference, Slice, is_layout, may_be_archive, path_variable};
 use crate::text::{from_path, shell_quote, to_path};
 
 pub enum Input {
@@ -222,8 +222,8 @@ impl Input {
     }
 
     pub fn environment(prefix: Option<&Path>) -> Result<Self> {
-        let active = || ["VIRTUAL_ENV", "CONDA_PREFIX"].into_iter().find_map(variable);
-        let prefix = prefix.map(Path::to_owned).or_else(|| active().map(|own| to_path(&own)));
+        let active = || ["VIRTUAL_ENV", "CONDA_PREFIX"].into_iter().find_map(path_variable);
+        let prefix = prefix.map(Path::to_owned).or_else(active);
         let prefix =
             prefix.context("no environment is active (VIRTUAL_ENV and CONDA_PREFIX are unset); name its folder")?;
         let real = prefix.canonicalize().with_context(|| from_path(&prefix))?;

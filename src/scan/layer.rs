@@ -12,10 +12,12 @@ use super::member::is_packed;
 use crate::limits;
 use crate::source::tar::{self, Kind};
 use crate::source::{Blob, Consumer, Digest, Slice, unpacked};
+use crate::text::shortened;
 use crate::tree::{Access, Content, Entry, EntryKind};
 
 /// What a waiting source takes besides its text.
 const QUEUED: u64 = 1 << 10;
+const LONGEST_QUOTED_PATH: usize = 300;
 
 impl Consumer for Scanner {
     type Output = Arc<Vec<Entry>>;
@@ -114,7 +116,7 @@ impl Scanner {
                     stream.read_exact(&mut source)?;
                     scope.spawn(move |_| {
                         let content = self.member(&path, size, &mut &source[..], Keep::Everything);
-                        let _ = deliver.send((index, content.with_context(|| crate::text::shortened(&path, 300))));
+                        let _ = deliver.send((index, content.with_context(|| shortened(&path, LONGEST_QUOTED_PATH))));
                         drop(loan);
                     });
                 } else if let Some(content) = self.member(path, size, stream, keep)? {
@@ -152,7 +154,7 @@ impl Scanner {
             let mut reader = tar::Reader::new(plain);
             for index in 0.. {
                 let Some(member) = reader.next_member()? else { break };
-                visit(index, &member, &mut reader).with_context(|| crate::text::shortened(&member.path, 300))?;
+                visit(index, &member, &mut reader).with_context(|| shortened(&member.path, LONGEST_QUOTED_PATH))?;
             }
             Ok(())
         })

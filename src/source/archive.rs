@@ -102,9 +102,8 @@ fn named_digest(path: &str, plain: bool) -> Option<Digest> {
 
 /// By its first bytes. One that cannot be read may be.
 pub fn may_be_archive(path: &std::path::Path) -> bool {
-    let mut head = Vec::new();
-    let read = std::fs::File::open(path).and_then(|file| file.take(512).read_to_end(&mut head));
-    read.is_err() || Compression::sniff(&head) != Compression::None || tar::looks_like_tar(&head)
+    let Ok(head) = Slice::open(path).and_then(|file| file.head(512)) else { return true };
+    Compression::sniff(&head) != Compression::None || tar::looks_like_tar(&head)
 }
 
 fn take<C: Consumer>(

@@ -11,8 +11,7 @@ use url::Url;
 use super::blob::read_small;
 use super::http::{Client, Get};
 use super::reference::Reference;
-use super::variable::{docker_folder, folder, variable};
-use crate::text::to_path;
+use super::variable::{docker_folder, folder, path_variable};
 
 /// The login for a registry, or what stood in the way of reading one.
 pub struct Login {
@@ -23,13 +22,13 @@ pub struct Login {
 
 /// In the order of containers-auth.json(5).
 fn podman_files() -> Vec<PathBuf> {
-    if let Some(file) = variable("REGISTRY_AUTH_FILE") {
-        return vec![to_path(&file)];
+    if let Some(file) = path_variable("REGISTRY_AUTH_FILE") {
+        return vec![file];
     }
     let own = format!("/run/containers/{}", rustix::process::getuid().as_raw());
-    let session = variable("XDG_RUNTIME_DIR").map_or(own, |folder| format!("{folder}/containers"));
+    let session = path_variable("XDG_RUNTIME_DIR").map_or(own.into(), |folder| folder.join("containers"));
     let lasting = folder("XDG_CONFIG_HOME", ".config").map(|folder| folder.join("containers"));
-    [to_path(&session)].into_iter().chain(lasting).map(|folder| folder.join("auth.json")).collect()
+    [session].into_iter().chain(lasting).map(|folder| folder.join("auth.json")).collect()
 }
 
 impl Login {

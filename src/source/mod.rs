@@ -36,5 +36,5 @@ pub use reference::Reference;
 pub use registry::pull;
 pub use resolver::{End, Fetched, Resolver};
 pub use slice::Slice;
-pub use variable::variable;
+pub use variable::{path_variable, variable};
 pub use wheel::Wheel;

@@ -7,9 +7,13 @@ pub fn variable(name: &str) -> Option<String> {
     std::env::var_os(name).filter(|value| !value.is_empty()).map(crate::text::from_path)
 }
 
+pub fn path_variable(name: &str) -> Option<PathBuf> {
+    variable(name).map(|own| crate::text::to_path(&own))
+}
+
 /// The folder that `name` holds, or else `usual` in the user's home.
 pub fn folder(name: &str, usual: &str) -> Option<PathBuf> {
-    variable(name).map(|own| crate::text::to_path(&own)).or_else(|| Some(std::env::home_dir()?.join(usual)))
+    path_variable(name).or_else(|| Some(std::env::home_dir()?.join(usual)))
 }
 
 pub fn docker_folder() -> Option<PathBuf> {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use crate::source::digest::Digest;
-use crate::source::variable::{docker_folder, variable};
+use crate::source::variable::{docker_folder, path_variable, variable};
 
 pub struct Address {
     /// Such as `unix:///run/docker.sock`, `tcp://docker:2376` or `ssh://me@builder`.
@@ -38,12 +38,7 @@ impl Address {
     /// The one that the user has chosen, or else the usual sockets.
     pub fn all() -> Result<Vec<Self>> {
         if let Some(host) = variable("DOCKER_HOST").or_else(|| variable("CONTAINER_HOST")) {
-            let folder = || {
-                variable("DOCKER_CERT_PATH")
-                    .map(|own| crate::text::to_path(&own))
-                    .or_else(docker_folder)
-                    .unwrap_or_default()
-            };
+            let folder = || path_variable("DOCKER_CERT_PATH").or_else(docker_folder).unwrap_or_default();
             let certificates = variable("DOCKER_TLS_VERIFY").or_else(|| variable("DOCKER_TLS")).map(|_| folder());
             return Ok(vec![Self { host, certificates, is_chosen: true }]);
         }
