@@ -27,6 +27,7 @@ mod report;
 mod rules;
 mod scan;
 mod scratch;
+mod secret;
 mod simulate;
 mod source;
 mod text;

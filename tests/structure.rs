@@ -9,6 +9,7 @@ use proc_macro2::{Delimiter, TokenStream, TokenTree};
 /// Each may use only those before it.
 const ORDER: &[&str] = &[
     "text",
+    "secret",
     "paths",
     "limits",
     "glob",

@@ -39,6 +39,7 @@ use crate::elf::{Arch, Libc};
 use crate::footprint::{self, Fact};
 use crate::glob::Globs;
 use crate::paths;
+use crate::secret::Redacted;
 use crate::tree::{Tree, User};
 
 pub const LIBRARY_PATH: &str = "LD_LIBRARY_PATH";
@@ -76,7 +77,7 @@ pub struct Target {
     /// For wheels, the site-packages that paths are shown relative to.
     pub site: Option<String>,
     /// The build step behind each layer.
-    pub steps: Vec<String>,
+    pub steps: Vec<Redacted>,
     pub command: Command,
     /// For the new side of a `diff`: the old one had a command.
     pub expects_command: bool,
@@ -171,9 +172,7 @@ impl Target {
     pub fn layer_name(&self, layer: u16) -> String {
         /// Enough to recognise a Dockerfile line, within one line of a report.
         const LONGEST: usize = 60;
-        let step = self.steps.get(usize::from(layer).wrapping_sub(1)).map_or("", String::as_str);
-        let words = step.trim_end_matches("# buildkit").split_whitespace();
-        let step = words.filter(|word| !matches!(*word, "/bin/sh" | "-c" | "#(nop)")).collect::<Vec<_>>().join(" ");
+        let step = self.steps.get(usize::from(layer).wrapping_sub(1)).map(Redacted::to_string).unwrap_or_default();
         let step = crate::text::shortened(&step, LONGEST);
         if step.is_empty() { format!("layer {layer}") } else { format!("layer {layer} ({step})") }
     }

@@ -6,6 +6,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::json;
+use crate::secret::Redacted;
 
 #[derive(Serialize)]
 pub struct Config(ImageConfiguration);
@@ -76,12 +77,20 @@ impl Config {
 
     /// The words of the entry point, and then those of the command.
     pub fn command(&self) -> impl Iterator<Item = &String> {
-        self.0.config().iter().flat_map(|settings| settings.entrypoint().iter().chain(settings.cmd())).flatten()
+        self.entry_point().iter().chain(self.0.config().iter().flat_map(|settings| settings.cmd()).flatten())
     }
 
     /// How many of those are the entry point's.
     pub fn entry_point_words(&self) -> usize {
-        self.0.config().iter().flat_map(|settings| settings.entrypoint()).flatten().count()
+        self.entry_point().len()
+    }
+
+    /// The engine reads `[""]` as none: that is how an image resets the entry point of its base.
+    fn entry_point(&self) -> &[String] {
+        match self.0.config().as_ref().and_then(|settings| settings.entrypoint().as_deref()) {
+            Some([only]) if only.is_empty() => &[],
+            words => words.unwrap_or_default(),
+        }
     }
 
     pub fn user(&self) -> &str {
@@ -94,9 +103,9 @@ impl Config {
     }
 
     /// The build step behind each layer, where the image tells.
-    pub fn steps(&self) -> Vec<String> {
+    pub fn steps(&self) -> Vec<Redacted> {
         let steps = self.0.history().iter().flatten().filter(|step| step.empty_layer() != Some(true));
-        steps.map(|step| step.created_by().clone().unwrap_or_default()).collect()
+        steps.map(|step| Redacted::build_step(step.created_by().as_deref().unwrap_or_default())).collect()
     }
 }
 
@@ -127,6 +136,15 @@ mod tests {
             let config = Config::from_json(image).unwrap();
             assert_eq!((config.variables().next(), config.os()), (Some(("A", "b")), &Os::Linux));
             assert_eq!(config.command().collect::<Vec<_>>(), ["run"]);
+        }
+    }
+
+    #[test]
+    fn only_a_lone_empty_word_resets_the_entry_point() {
+        for (entry_point, command) in [(json!([""]), &["run"][..]), (json!(["", "a"]), &["", "a", "run"])] {
+            let config = Config::from_json(json!({ "config": { "Entrypoint": entry_point, "Cmd": ["run"] } })).unwrap();
+            assert_eq!(config.command().collect::<Vec<_>>(), command);
+            assert_eq!(config.entry_point_words(), command.len() - 1);
         }
     }
 

@@ -70,7 +70,7 @@ pub fn look_up(name: &str, request: &Request, timeout: Duration) -> Result<Looku
             Ok(None) => result = result.map(|_| Lookup::NoImage),
             Err(error) if is_absent(&error) => {}
             Err(error) => {
-                let place = format!("the engine at {}", super::listing::without_login(&engine.host));
+                let place = format!("the engine at {}", crate::secret::Redacted::new(&engine.host));
                 result = result.and(Err(error.context(place)));
             }
         }
