@@ -9,7 +9,7 @@ use crate::python::Version;
 
 const EXAMPLES: &str = "\
 Examples:
-  layoutlint wheel dist/*.whl --resolve    check wheels, with their requirements, before they are published
+  layoutlint wheel dist/                   check wheels, with their requirements, before they are published
   layoutlint wheel -r requirements.txt     check what a requirements file or a lock file installs
   layoutlint image pytorch:2.6-cu118       check an image from the local engine or a registry
   layoutlint env                           check the active venv or conda environment
@@ -43,7 +43,7 @@ pub enum Command {
     },
     /// Lint wheels, installed together
     #[command(
-        after_help = "Examples:\n  layoutlint wheel dist/*.whl --resolve\n  layoutlint wheel dist/ --with deps/ --base debian:12\n  layoutlint wheel -r uv.lock --python 3.12\n  layoutlint wheel --package torch==2.6.0"
+        after_help = "Examples:\n  layoutlint wheel dist/\n  layoutlint wheel dist/ --with deps/ --base debian:12\n  layoutlint wheel -r uv.lock --python 3.12\n  layoutlint wheel --package torch==2.6.0"
     )]
     Wheel {
         /// Wheels, or folders of them
@@ -91,7 +91,7 @@ pub enum Command {
     },
     /// Show what a release changes; only new findings fail it
     #[command(
-        after_help = "Examples:\n  layoutlint diff app:1.4 app:1.5\n  layoutlint diff --package app dist/ --resolve\n  layoutlint diff -r old.txt -r new.txt"
+        after_help = "Examples:\n  layoutlint diff app:1.4 app:1.5\n  layoutlint diff --package app dist/\n  layoutlint diff -r old.txt -r new.txt"
     )]
     Diff {
         /// The old release, then the new: an image, an environment, a root file system, a wheel or a folder of wheels
@@ -108,7 +108,7 @@ pub enum Command {
     },
     /// List the GPUs that a target has code for, with the drivers, glibc and Pythons that it needs
     #[command(
-        after_help = "Examples:\n  layoutlint support app:1.5\n  layoutlint support dist/ --resolve --format markdown >> NOTES.md"
+        after_help = "Examples:\n  layoutlint support app:1.5\n  layoutlint support dist/ --format markdown >> NOTES.md"
     )]
     Support {
         #[command(flatten)]
@@ -130,7 +130,7 @@ pub enum Command {
         ignore: Vec<String>,
     },
     /// Write new wheels with the checked fixes applied, and lint them again
-    #[command(after_help = "Example:\n  layoutlint repair dist/*.whl --resolve --wheel-dir wheelhouse")]
+    #[command(after_help = "Example:\n  layoutlint repair dist/*.whl --wheel-dir wheelhouse")]
     Repair {
         /// Wheels, or folders of them. They are not changed
         #[arg(required = true, value_name = "WHEEL")]
@@ -145,7 +145,7 @@ pub enum Command {
     },
     /// Run the loads for real, under the target's own loader. This runs the target's code
     #[command(
-        after_help = "Examples:\n  layoutlint probe dist/ --resolve\n  layoutlint probe app:1.5 --runner docker --require-gpu"
+        after_help = "Examples:\n  layoutlint probe dist/\n  layoutlint probe app:1.5 --runner docker --require-gpu"
     )]
     Probe {
         #[command(flatten)]
@@ -199,9 +199,12 @@ pub struct Install {
     /// The system beneath the wheels [default: what their manylinux or musllinux tag promises]
     #[arg(long, value_name = "IMAGE")]
     pub base: Option<PathBuf>,
-    /// Fetch the wheels' requirements with uv or pip; `lowest` also tries the oldest versions that they allow
+    /// Fetch the wheels' requirements with uv or pip, as is the default; `lowest` also tries the oldest versions that they allow
     #[arg(long, value_enum, value_name = "VERSIONS", num_args = 0..=1, require_equals = true, default_missing_value = "highest")]
     pub resolve: Option<Resolution>,
+    /// Do not fetch the wheels' requirements; what they would bring is listed as unchecked [env: LAYOUTLINT_NO_RESOLVE=1]
+    #[arg(long, conflicts_with = "resolve")]
+    pub no_resolve: bool,
     /// Also fetch the requirements of this extra
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     pub extra: Vec<String>,

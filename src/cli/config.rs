@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::Deserialize;
 
-use super::args::{self, FailOn, Resolution};
+use super::args::{self, FailOn};
 use crate::catalog::{Catalog, Gpu};
 use crate::policy::{Ignore, Level};
 use crate::rules::Rule;
@@ -28,8 +28,7 @@ pub struct Config {
     pub strict: bool,
     /// Relative to the configuration file.
     pub baseline: Option<PathBuf>,
-    #[serde(deserialize_with = "switch_or_versions")]
-    pub resolve: Option<Resolution>,
+    pub resolve: Resolve,
     pub extras: Vec<String>,
     /// A path relative to the configuration file, if there is one; else an image's name.
     pub base: Option<PathBuf>,
@@ -62,11 +61,24 @@ fn one_or_more<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<
     }
 }
 
-fn switch_or_versions<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<Resolution>, D::Error> {
-    match toml::Value::deserialize(deserializer)? {
-        toml::Value::Boolean(is_on) => Ok(is_on.then_some(Resolution::Highest)),
-        toml::Value::String(text) if let Ok(versions) = clap::ValueEnum::from_str(&text, false) => Ok(Some(versions)),
-        _ => Err(serde::de::Error::custom("expected true, false, \"highest\" or \"lowest\"")),
+/// Whether the requirements of wheels are fetched, and which versions.
+#[derive(Clone, Copy, Default)]
+pub enum Resolve {
+    Off,
+    #[default]
+    Highest,
+    Lowest,
+}
+
+impl<'de> Deserialize<'de> for Resolve {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        match toml::Value::deserialize(deserializer)? {
+            toml::Value::Boolean(false) => Ok(Self::Off),
+            toml::Value::Boolean(true) => Ok(Self::Highest),
+            toml::Value::String(text) if text == "highest" => Ok(Self::Highest),
+            toml::Value::String(text) if text == "lowest" => Ok(Self::Lowest),
+            _ => Err(serde::de::Error::custom("expected true, false, \"highest\" or \"lowest\"")),
+        }
     }
 }
 

@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 
 use super::args::{self, Common, Published};
-use super::config::Config;
+use super::config::{Config, Resolve};
 use super::progress;
 use super::reads::Reads;
 use crate::elf::Arch;
@@ -28,12 +28,24 @@ pub struct Setup {
     pub pipeline: Pipeline,
     /// Without what the pipeline has taken of it.
     pub config: Config,
+    /// `LAYOUTLINT_NO_RESOLVE`, which outranks the configuration but not the options.
+    no_resolve: bool,
 }
 
 /// A whole number from the environment.
 fn setting(name: &str, default: u64) -> Result<u64> {
     variable(name)
         .map_or(Ok(default), |value| value.parse().with_context(|| format!("{name}={value}: expected a whole number")))
+}
+
+/// A switch from the environment. A word that is neither yes nor no is refused, since it may be meant as either.
+fn switch(name: &str) -> Result<bool> {
+    let value = variable(name).unwrap_or_default();
+    match value.to_lowercase().as_str() {
+        "1" | "true" | "yes" | "on" => Ok(true),
+        "" | "0" | "false" | "no" | "off" => Ok(false),
+        _ => bail!("{name}={value}: expected 1 or 0"),
+    }
 }
 
 fn cache_folder() -> Option<PathBuf> {
@@ -86,29 +98,40 @@ impl Setup {
         };
         let opener = Opener::new(settings, scanner, access, Box::new(announce));
         let entries = if options.entry.is_empty() { take(&mut config.entries) } else { options.entry.clone() };
-        Ok(Self { pipeline: Pipeline { opener, reviewer: Reviewer { entries, policy } }, config })
+        let pipeline = Pipeline { opener, reviewer: Reviewer { entries, policy } };
+        Ok(Self { pipeline, config, no_resolve: switch("LAYOUTLINT_NO_RESOLVE")? })
     }
 
     /// What goes with `input`. The configuration speaks only of wheels, and only where the options are silent.
     pub fn install(&self, input: &Input, options: &args::Install, published: &Published) -> Install {
-        let config = Some(&self.config).filter(|_| matches!(input, Input::Wheels(_)));
-        // It describes the project's own wheels, and not what a file or a name installs.
-        let own = config.filter(|_| {
-            matches!(input, Input::Wheels(files) if !files.is_empty()) && published.requirements.is_empty()
-        });
-        let resolve = options.resolve.or(own.and_then(|config| config.resolve)).map(|versions| match versions {
-            args::Resolution::Highest => Resolution::Highest,
-            args::Resolution::Lowest => Resolution::Lowest,
-        });
-        let extras = own.filter(|_| options.extra.is_empty() && resolve.is_some()).map(|config| &config.extras);
-        Install {
+        let mut install = Install {
             with: options.with.clone(),
-            base: options.base.clone().or_else(|| config?.base.clone()),
-            resolve,
-            extras: extras.unwrap_or(&options.extra).clone(),
+            base: options.base.clone(),
+            resolve: options.resolve.map(|versions| match versions {
+                args::Resolution::Highest => Resolution::Highest,
+                args::Resolution::Lowest => Resolution::Lowest,
+            }),
+            extras: options.extra.clone(),
             listings: published.requirements.clone(),
             packages: published.package.clone(),
+        };
+        let Input::Wheels(files) = input else { return install };
+        install.base = install.base.or_else(|| self.config.base.clone());
+        // The rest describes the project's own wheels, and not what a file or a name installs.
+        if files.is_empty() || !published.requirements.is_empty() {
+            return install;
         }
+        if install.resolve.is_none() && !options.no_resolve && !self.no_resolve {
+            install.resolve = match self.config.resolve {
+                Resolve::Off => None,
+                Resolve::Highest => Some(Resolution::Highest),
+                Resolve::Lowest => Some(Resolution::Lowest),
+            };
+        }
+        if install.extras.is_empty() && install.resolve.is_some() {
+            install.extras.clone_from(&self.config.extras);
+        }
+        install
     }
 
     /// The files that opening `inputs` will read.

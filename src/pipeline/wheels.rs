@@ -30,7 +30,7 @@ pub fn install(
     );
     ensure!(
         install.extras.is_empty() || install.resolve.is_some() || install.has_published(),
-        "--extra goes with --resolve"
+        "--extra names requirements to fetch, so it cannot go with --no-resolve"
     );
     let all = wheel_files(&[files, &install.with].concat())?;
     if let Some(dropped) = files.iter().find(|file| !all.contains(file)) {
@@ -75,7 +75,11 @@ pub fn install(
         target
             .unchecked
             .extend((!unfit.is_empty()).then(|| format!("for another Python or machine: {}", text::list(&unfit, 3))));
-        target.unchecked.extend((!foreign.is_empty()).then(|| format!("not for Linux: {foreign}")));
+        if !foreign.is_empty() {
+            target
+                .assumptions
+                .push(format!("the wheels for other systems work, since only Linux is simulated: {foreign}"));
+        }
         installations.push(installation);
     }
     Ok(installations)

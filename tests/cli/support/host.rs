@@ -103,6 +103,8 @@ pub fn command(program: impl AsRef<std::ffi::OsStr>) -> Command {
             command.env_remove(key);
         }
     }
+    // No test may reach an index by accident. Those that resolve say so, or run with a clean environment.
+    command.env("LAYOUTLINT_NO_RESOLVE", "1");
     command
 }
 
