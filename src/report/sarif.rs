@@ -1,5 +1,7 @@
 //! SARIF 2.1.0, as GitHub's code scanning wants it.
 
+use std::collections::HashMap;
+
 use anyhow::Result;
 use serde_json::{Value, json};
 
@@ -35,7 +37,7 @@ pub fn render(report: &Report, anchor: &str) -> Result<String> {
         "runs": [{
             "tool": { "driver": { "name": "layoutlint", "version": env!("CARGO_PKG_VERSION"), "rules": rules.collect::<Value>() } },
             "invocations": [{ "executionSuccessful": true, "toolExecutionNotifications": notifications.collect::<Value>() }],
-            "results": report.findings.iter().take(MOST_RESULTS).map(|finding| result(finding, &uri)).collect::<Value>(),
+            "results": results(&report.findings, &uri),
         }],
     }))
 }
@@ -46,7 +48,21 @@ fn message(text: &str) -> Value {
     json!({ "text": lines.join("\n").replace('\\', "\\\\").replace('[', "\\[").replace(']', "\\]").replace('{', "{{").replace('}', "}}") })
 }
 
-fn result(finding: &Finding, uri: &str) -> Value {
+/// Code scanning knows an alert by its rule, its file and `primaryLocationLineHash`. Left to itself, the uploader would
+/// give every result the hash of the anchor's first line; one that is given, it keeps.
+fn results(findings: &[Finding], uri: &str) -> Vec<Value> {
+    // Findings that differ only in a version number or a build share a fingerprint. The uploader counts equal lines so too.
+    let mut seen = HashMap::<&str, usize>::new();
+    let mut results = Vec::new();
+    for finding in findings.iter().take(MOST_RESULTS) {
+        let occurrence = seen.entry(&finding.fingerprint).or_default();
+        *occurrence += 1;
+        results.push(result(finding, uri, &format!("{}:{occurrence}", finding.fingerprint)));
+    }
+    results
+}
+
+fn result(finding: &Finding, uri: &str, alert: &str) -> Value {
     json!({
         "ruleId": finding.rule,
         "ruleIndex": rules::ALL.iter().position(|rule| rule.name == finding.rule),
@@ -59,7 +75,6 @@ fn result(finding: &Finding, uri: &str) -> Value {
             },
             "logicalLocations": [{ "fullyQualifiedName": printable(&finding.path), "kind": "module" }],
         }],
-        // The uploader adds `primaryLocationLineHash`, and complains of one that it did not compute.
-        "partialFingerprints": { "layoutlint/v1": finding.fingerprint },
+        "partialFingerprints": { "primaryLocationLineHash": alert, "layoutlint/v1": finding.fingerprint },
     })
 }

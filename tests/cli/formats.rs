@@ -68,9 +68,32 @@ fn sarif_has_all_that_code_scanning_requires() {
         assert_eq!(place["artifactLocation"]["uri"], "my%20images/Dockerfile");
         assert_eq!(["startLine", "startColumn", "endLine", "endColumn"].map(|key| &place["region"][key]), [1; 4]);
         fingerprints.insert(result["partialFingerprints"]["layoutlint/v1"].as_str().unwrap());
-        assert!(result["partialFingerprints"]["primaryLocationLineHash"].is_null());
     }
     assert_eq!(fingerprints.len(), 3);
+}
+
+/// What code scanning tells the alerts of one rule and file apart by, for an image with a broken program in each folder.
+fn alerts(folders: &[&str]) -> HashSet<String> {
+    let program = Elf::needing(&["libink.so.1"]).program();
+    let files = folders.iter().fold(Files::new(), |files, folder| files.file(&format!("opt/{folder}/run"), &program));
+    let scratch = Scratch::new();
+    let log = sarif(&layoutlint(&["image", &sample::healthy_image().layer(files).layout(&scratch)]));
+    let results = log["runs"][0]["results"].as_array().unwrap();
+    assert_eq!(results.len(), folders.len());
+    results
+        .iter()
+        .map(|result| result["partialFingerprints"]["primaryLocationLineHash"].as_str().unwrap().into())
+        .collect()
+}
+
+#[test]
+fn two_findings_are_two_alerts_and_each_outlives_the_other() {
+    require!(Compiler);
+    let both = alerts(&["bind", "fold"]);
+    assert_eq!(both.len(), 2);
+    assert_eq!(both, &alerts(&["bind"]) | &alerts(&["fold"]));
+    // These two have one fingerprint.
+    assert_eq!(alerts(&["fold-1.2", "fold-1.3"]).len(), 2);
 }
 
 #[test]
