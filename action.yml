@@ -5,53 +5,54 @@ branding:
   color: green
 
 inputs:
+  # Most workflows need only these
   wheels:
     description: Wheels, folders of them or globs, one per line. Give this or `image`
   image:
     description: An image in the runner's engine or a registry, an OCI layout or an archive
+  strict:
+    description: Also fail if anything is unchecked
+    default: "false"
+  probe:
+    description: Also run the loads for real. This runs the target's code
+    default: "false"
+  # What is installed with wheels
+  resolve:
+    description: "The wheels' requirements are fetched unless this is `false`; `lowest` also tries the oldest versions that they allow"
+  extra:
+    description: Extras whose requirements are fetched too, one per line
   with:
     description: Wheels, folders or globs that are installed too but are not under review, one per line
   base:
     description: The image beneath the wheels, in place of what their tag promises
-  resolve:
-    description: "`true` fetches the wheels' requirements; `lowest` also tries the oldest versions that they allow"
-    default: "false"
-  extra:
-    description: Extras whose requirements `resolve` also fetches, one per line
-  entry:
-    description: The only programs, libraries or Python modules to judge, one per line
-  env:
-    description: KEY=VALUE for the target's processes, one per line
-  platform:
-    description: The platform to take from a multi-platform image, such as linux/arm64
-  driver:
-    description: The oldest NVIDIA driver that must work, such as 535
+  # Where it must work
   gpu:
     description: The GPUs that must work, one per line, such as t4, RTX 5090, 8.6 or gfx942
-  plain-http:
-    description: Talk to the registry without TLS
-    default: "false"
-  ignore:
-    description: Rules to leave out, one per line
+  driver:
+    description: The oldest NVIDIA driver that must work, such as 535
+  platform:
+    description: The platform to take from a multi-platform image, such as linux/arm64
+  env:
+    description: KEY=VALUE for the target's processes, one per line
+  entry:
+    description: The only programs, libraries or Python modules to judge, one per line
+  # What fails the step, and what is reported
   config:
     description: The configuration file, in place of layoutlint.toml or pyproject.toml
   baseline:
     description: A file of accepted findings
+  ignore:
+    description: Rules to leave out, one per line
   fail-on:
     description: "`error`, `warning`, `note` or `never`, in place of the configured level or `error`"
-  strict:
-    description: Also fail if anything is unchecked
-    default: "false"
   notes:
     description: Show and annotate notes instead of counting them
     default: "false"
-  anchor:
-    description: The tracked file that annotations and SARIF results point at
   sarif:
     description: A file to write SARIF to, or `true` for a temporary one. The action does not upload it
-  probe:
-    description: Also run the loads for real. This runs the target's code
-    default: "false"
+  anchor:
+    description: The tracked file that annotations and SARIF results point at
+  # Probe and registry
   require-gpu:
     description: Probe, and fail where the GPU checks cannot run
     default: "false"
@@ -59,6 +60,10 @@ inputs:
     description: How the probe enters an image, `namespaces` or `docker`
   gpus:
     description: The probe's `docker run --gpus`
+  plain-http:
+    description: Talk to the registry without TLS
+    default: "false"
+  # Which layoutlint runs
   version:
     description: The release to install, in place of the action's own; `source` builds the action's checkout
   sha256:

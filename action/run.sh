@@ -92,7 +92,7 @@ read_inputs() {
         ((${#targets[@]} == 0)) || give_up 'give wheels or image, not both; base puts an image beneath wheels'
         targets=("$value") command=image
     fi
-    ((${#targets[@]})) || give_up 'give wheels or image'
+    ((${#targets[@]})) || give_up 'give wheels or image, such as "wheels: dist"'
 
     pass both_options files with
     pass both_options single base
@@ -101,12 +101,13 @@ read_inputs() {
     case ${value,,} in
     true | highest) both_options+=(--resolve) ;;
     lowest) both_options+=(--resolve=lowest) ;;
-    false | '') ;;
+    false | '') ;; # Unset, it leaves the choice to the configuration, and the linter fetches by default.
     *) give_up "resolve: expected true, false, highest or lowest, got '$value'" ;;
     esac
     if [[ $command == image ]] && ((${#both_options[@]})); then
         give_up 'with, base, resolve and extra go with wheels only'
     fi
+    if [[ $command == wheel && ${value,,} == false ]]; then both_options+=(--no-resolve); fi
     pass both_options list entry env gpu
     pass both_options single platform driver config
     if is_on plain-http; then both_options+=(--plain-http); fi
@@ -190,17 +191,28 @@ install() {
     fi
 }
 
+# name_inputs FILE [SEPARATOR]: rewrites a report for a reader who has inputs, and no flags.
+name_inputs() {
+    [[ -f $1 ]] || return 0
+    SEPARATOR=${2:-} LC_ALL=C awk -f "$checkout/action/name-inputs.awk" <"$1" >"$work/rewritten"
+    cat "$work/rewritten" >"$1"
+}
+
 # run NAME ARGUMENTS...: writes $work/NAME.{txt,json,md}, publishes them, and raises `status`.
 run() {
     local stem=$work/$1 own=0
     "$layoutlint" "$2" "--output=$stem.txt" "--also=json=$stem.json" "--also=markdown=$stem.md" "${@:3}" \
         "${both_options[@]}" -- "${targets[@]}" 2>"$work/stderr" || own=$?
+    name_inputs "$stem.txt"
+    name_inputs "$stem.md"
+    name_inputs "$work/stderr"
     if [[ -f $stem.txt ]]; then
         show "$stem.txt"
         cat "$stem.md" >>"${GITHUB_STEP_SUMMARY:-/dev/null}"
     fi
     if ((own > 1)); then
-        annotate error "layoutlint $2 ended with status $own. $(<"$work/stderr")"
+        # The argument parser's closing advice is about a command line that the user never wrote.
+        annotate error "layoutlint $2 ended with status $own. $(grep -av "^Usage: \|^For more information, try" "$work/stderr")"
         printf '\n## layoutlint %s could not do the job\n\nThe log has the cause.\n' "$2" >>"${GITHUB_STEP_SUMMARY:-/dev/null}"
         own=2
     elif [[ -s $work/stderr ]]; then
@@ -217,6 +229,8 @@ count() {
 lint() {
     run report "$command" "--also=github=$work/annotations" "${lint_options[@]}"
     ((status < 2)) || return 0
+    name_inputs "$work/annotations" %0A
+    name_inputs "$sarif" '\n'
     # The other lines repeat the text report.
     grep -a '^::' "$work/annotations" || true
     local severity

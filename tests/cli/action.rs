@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 
+use crate::support::elf::Elf;
 use crate::support::files::Files;
 use crate::support::linter::Run;
 use crate::support::sample::{self, LIBRARY};
@@ -79,6 +80,12 @@ impl Job {
         bash.env("GITHUB_OUTPUT", &outputs).env("GITHUB_STEP_SUMMARY", &summary);
         bash.env("RUNNER_TEMP", self.scratch.folder("runner temp", &Files::new()));
         bash.env("LAYOUTLINT_CACHE_DIR", self.scratch.path("cache"));
+        // The workspace's folder `index` is the only source of packages.
+        let index = self.workspace.join("index");
+        bash.envs([("PIP_FIND_LINKS", &index), ("UV_FIND_LINKS", &index)]).env("PIP_CONFIG_FILE", "/dev/null");
+        bash.envs(
+            ["PIP_NO_INDEX", "PIP_DISABLE_PIP_VERSION_CHECK", "UV_OFFLINE", "UV_NO_CONFIG"].map(|name| (name, "1")),
+        );
         bash.envs(std::env::var_os("HOME").map(|home| ("HOME", home)));
         if let Some(server) = &self.server {
             bash.env("GITHUB_SERVER_URL", server).env("ACTION_REPOSITORY", "acme/layoutlint");
@@ -164,11 +171,70 @@ fn what_is_unchecked_is_annotated_and_fails_a_strict_step() {
     require!(Compiler);
     let job = Job::new(&[("dist", sample::importing_wheel().requiring("quill"))]);
     for (strict, code, command) in [("false", 0, "::warning "), ("true", 1, "::error ")] {
-        let step = job.lint(&[("wheels", "dist"), ("strict", strict)]).exits(code);
+        let step = job.lint(&[("wheels", "dist"), ("resolve", "false"), ("strict", strict)]).exits(code);
         assert_eq!(["errors", "unchecked"].map(|name| &step.outputs[name]), ["0", "1"]);
         assert!(matches!(step.commands()[..], [line] if line.starts_with(command) && line.contains(LIBRARY)));
     }
     assert_eq!(Job::healthy().lint(&[("wheels", "dist"), ("strict", "true")]).exits(0).outputs["unchecked"], "0");
+}
+
+/// `press` requires `quill`, which only the index has, and cannot reach its library.
+fn slim() -> Job {
+    let press = sample::package("press", &Elf::needing(&[LIBRARY])).requiring("quill");
+    Job::new(&[("dist", press), ("index", sample::library_wheel())])
+}
+
+#[test]
+fn the_path_alone_fetches_the_requirements() {
+    require!(Compiler, Python);
+    let manifest = fs::read_to_string(format!("{CHECKOUT}/action.yml")).unwrap();
+    let input = manifest.split("\n  resolve:\n").nth(1).unwrap();
+    assert!(!input.lines().take_while(|line| line.starts_with("    ")).any(|line| line.contains("default:")));
+
+    let job = slim();
+    job.lint(&[("wheels", "dist")]).exits(1).run.prints(&["unreachable-library"]);
+    job.lint(&[("wheels", "dist"), ("resolve", "false")]).exits(0);
+    fs::write(job.workspace.join("layoutlint.toml"), "resolve = false").unwrap();
+    job.lint(&[("wheels", "dist")]).exits(0);
+    job.lint(&[("wheels", "dist"), ("resolve", "true")]).exits(1);
+}
+
+#[test]
+fn messages_name_inputs_and_no_flags() {
+    require!(Compiler, Python);
+    let inputs = [("wheels", "dist"), ("resolve", "false"), ("strict", "true"), ("sarif", "true")];
+    let job = slim();
+    let step = job.lint(&inputs).exits(1);
+    let sarif: serde_json::Value = serde_json::from_slice(&fs::read(&step.outputs["sarif"]).unwrap()).unwrap();
+    let gaps = sarif["runs"][0]["invocations"].to_string();
+    for text in [&step.run.stdout, &step.summary, &step.commands().concat(), &gaps] {
+        assert!(text.contains("'with'") && !text.contains(" --") && !text.contains("(--"), "{text}");
+    }
+    assert!(step.summary.contains("which 'strict: true' fails") && step.summary.contains("('base: IMAGE' puts"));
+
+    job.lint(&[("wheels", "dist"), ("fail-on", "fatal")]).gives_up_on("for 'fail-on'");
+    job.lint(&[("wheels", "dist"), ("resolve", "false"), ("entry", "gone")]).gives_up_on("'entry: gone'");
+    let probing = [("wheels", "dist"), ("probe", "true"), ("runner", "docker")];
+    Job::healthy().lint(&probing).exits(2).run.prints(&["'runner: docker' needs an image"]);
+}
+
+fn with_inputs_named(report: &str) -> String {
+    let scratch = Scratch::new();
+    let mut awk = host::command("awk");
+    awk.args(["-f", &format!("{CHECKOUT}/action/name-inputs.awk"), &scratch.file("report", report.as_bytes())]);
+    String::from_utf8(awk.env("SEPARATOR", "%0A").output().unwrap().stdout).unwrap()
+}
+
+#[test]
+fn the_linters_own_flags_are_renamed_and_those_that_it_quotes_are_kept() {
+    assert_eq!(
+        with_inputs_named("error: no quill; --no-resolve lints without it, as does --with or --extra gpu\n"),
+        "error: no quill; 'resolve: false' lints without it, as does 'with' or 'extra: gpu'\n"
+    );
+    let report = "  in      /app/run (layer 2: RUN ./configure --with x --strict)\n\
+        - in: ` /app/run (RUN make --env a) `\n\
+        ::error title=layoutlint missing-library::run needs a--base%0Ain: RUN make --base 1%0Ahint: nvcc --driver-mode\n";
+    assert_eq!(with_inputs_named(report), report);
 }
 
 #[test]
@@ -189,6 +255,7 @@ fn an_image_is_linted_with_the_options_given() {
     let env = ("env", "A=b c\nLD_LIBRARY_PATH=/mnt/my extra\n");
     lint(&[("platform", "linux/amd64"), ("driver", "535"), ("entry", sample::PROGRAM)]).exits(1);
     assert_eq!(lint(&[env]).exits(0).outputs["warnings"], "1");
+    lint(&[env, ("resolve", "false")]).exits(0);
     lint(&[env, ("fail-on", "warning")]).exits(1);
     assert_eq!(lint(&[("fail-on", "never")]).exits(0).outputs["errors"], "1");
     lint(&[("ignore", "load-order\nunreachable-library")]).exits(0);
