@@ -14,7 +14,6 @@ pub struct NumPy {
     gives_up: String,
     oldest: String,
     pub message: String,
-    pub errors: Vec<String>,
     #[serde(rename = "abi")]
     abis: Vec<Abi>,
 }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 
 use super::args::{AnyTarget, ProbeArgs, ProbeFormat, Runner};
 use super::output::Outputs;
@@ -52,7 +52,8 @@ pub fn run(any: &AnyTarget, arguments: &ProbeArgs) -> Result<bool> {
     })?;
     probed.check_any_ran()?;
     let lacks_gpu = options.require_gpu && !probed.gpu;
-    if lacks_gpu {
+    let nothing_ran = probed.why_nothing_ran();
+    if lacks_gpu || nothing_ran.is_some() {
         outputs.spare_existing_files();
     }
     outputs.write(|format| match format {
@@ -60,6 +61,9 @@ pub fn run(any: &AnyTarget, arguments: &ProbeArgs) -> Result<bool> {
         ProbeFormat::Json => Ok(report::json::render(&probed)?),
         ProbeFormat::Markdown => Ok(report::markdown::render_probe(&probed)),
     })?;
+    if let Some(why) = nothing_ran {
+        bail!("the probe could run no check: {why}");
+    }
     ensure!(!lacks_gpu, "--require-gpu: no GPU's driver could be initialised, so the GPU checks did not run");
     Ok(probed.count(Status::Failed) == 0)
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::preload::{SETUID_OR_SETGID, append, bypasses_libc_start, has_libdl_apart};
 use super::protocol::{CheckId, Record};
 use super::records::{CheckLog, death};
-use super::script::Script;
+use super::script::{Process, Script};
 use super::{Check, Disagreement, Status};
 use crate::interpret::Guard;
 use crate::interpret::shell::{Launch, Refused, Run};
@@ -116,14 +116,16 @@ impl Start<'_> {
             add("LAYOUTLINT_EARLY", "1");
         }
         let variables: Vec<String> = variables.iter().map(|(name, value)| format!("{name}={value}")).collect();
-        processes
-            .word(id)
-            .word(seconds)
-            .word(seconds)
-            .word(1)
-            .word(&target.working_folder)
-            .words(&words)
-            .words(&variables);
+        processes.process(&Process {
+            id,
+            seconds_to_start: seconds,
+            seconds_in_all: seconds,
+            preloads_agent: true,
+            is_repeat: false,
+            folder: target.working_folder.clone(),
+            arguments: words,
+            variables,
+        });
         let mut script = Script::default();
         script.begin(id).pass();
         Some(script)

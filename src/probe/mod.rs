@@ -20,6 +20,7 @@ mod verdict;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 
@@ -32,7 +33,7 @@ use crate::catalog::DriverProbe;
 use crate::elf::Arch;
 use crate::model::{Kind, Target};
 use crate::scratch::Scratch;
-use crate::simulate::Simulation;
+use crate::simulate::{Simulation, Trace};
 use crate::text::from_path;
 
 /// Where the probe's own files appear inside an image.
@@ -112,13 +113,29 @@ impl Probed {
         }
     }
 
+    /// Why no check passed or failed, if none did.
+    pub fn why_nothing_ran(&self) -> Option<String> {
+        if self.count(Status::Skipped) < self.checks.len() {
+            return None;
+        }
+        let first = self.checks.first();
+        Some(
+            first.map_or_else(
+                || "there is nothing to run".to_owned(),
+                |check| format!("{}: {}", check.entry, check.reason),
+            ),
+        )
+    }
+
     pub fn count(&self, status: Status) -> usize {
         self.checks.iter().filter(|check| check.status == status).count()
     }
 
     /// Probes one target and adds what came of it. Without a `root` it runs on this machine.
     pub fn add(&mut self, simulation: &Simulation, root: Option<&Root>, options: &Options) -> Result<()> {
-        let (target, traces, run) = (simulation.target(), &simulation.traces, simulation.command());
+        let target = simulation.target();
+        let traces = &traces_to_run(simulation);
+        let run = simulation.command();
         let interpreter = match can_run(target, root.is_some()) {
             Ok(interpreter) => interpreter,
             Err(why) => {
@@ -190,8 +207,7 @@ impl Probed {
         }
         verdict::judge(self, target, &plan, &place, &transcript, options);
         if self.checks[first..].iter().all(|check| check.status == Status::Skipped) {
-            let why =
-                if plan.checks.is_empty() { "it has no program or native import" } else { "every check was skipped" };
+            let why = if plan.checks.is_empty() { "it has no program or import" } else { "every check was skipped" };
             let (entry, name) = (target.label.clone(), NOTHING_CHECKED.to_owned());
             self.checks.push(Check { entry, name, status: Status::Skipped, reason: why.to_owned() });
         }
@@ -200,6 +216,14 @@ impl Probed {
         }
         Ok(())
     }
+}
+
+/// An import with no native part is run where it is the point of the target: in a wheel, or as an image's command.
+fn traces_to_run(simulation: &Simulation) -> Vec<Arc<Trace>> {
+    let is_wheels = simulation.target().kind == Kind::Wheels;
+    let idle = simulation.idle_traces().filter(|trace| !trace.entry.imports.is_empty() && !trace.entry.is_hosted());
+    let wanted = idle.filter(|trace| is_wheels || trace.entry.is_command);
+    simulation.traces.iter().chain(wanted).cloned().collect()
 }
 
 /// What the processes must search, after their own LD_LIBRARY_PATH, to find the driver. An engine brings it itself.

@@ -7,12 +7,13 @@ use super::Options;
 use super::device_code::Samples;
 use super::preload::{SETUID_OR_SETGID, append, bypasses_libc_start, has_libdl_apart};
 use super::protocol::CheckId;
-use super::script::{Purpose, Script};
+use super::script::{Process, Purpose, Script};
 use crate::catalog::Call;
 use crate::diagnose::severity::is_essential;
 use crate::elf::{Elf, Libc};
 use crate::loader::{ObjectId, Stage};
 use crate::model::{LIBRARY_PATH, Target};
+use crate::python::ConsoleScript;
 use crate::simulate::{Action, Host, Step, StepId, Trace};
 use crate::{paths, text};
 
@@ -41,14 +42,26 @@ impl Place {
 pub enum Subject<'a> {
     /// The start of the program, with the imports.
     Entry,
+    /// The function that a console script names is looked up, after the import of its module.
+    ConsoleScript,
     Load(StepId),
-    /// A load of the import, made directly because the import failed for another reason.
+    /// A load of the import, made directly because the import raised for another reason.
     DirectLoad(StepId),
     Call(&'a Call),
     Driver,
     /// The driver is handed a sample of each kind of fat binary in a library.
     DeviceCode(Samples<'a>),
     Impossible(&'static str),
+}
+
+impl Subject<'_> {
+    fn uses_gpu_driver(&self) -> bool {
+        match self {
+            Self::Call(call) => call.gpu || call.driver,
+            Self::Driver | Self::DeviceCode(_) => true,
+            _ => false,
+        }
+    }
 }
 
 pub struct Planned<'a> {
@@ -99,7 +112,25 @@ fn is_isolated(step: &Step) -> bool {
     step.open.is_some() || matches!(step.action, Action::Plugin | Action::Open)
 }
 
+/// The console scripts that start in the module which the process imports.
+fn console_scripts(target: &Target, trace: &Trace) -> Vec<ConsoleScript> {
+    let Some((python, module)) = trace.entry.single_import() else { return Vec::new() };
+    let sites = &target.pythons[python].own_sites;
+    let packages = target.packages.iter().filter(|package| package.reviewed && sites.contains(&package.site));
+    let scripts = packages.flat_map(|package| package.console_scripts(&target.tree));
+    scripts.filter(|script| script.module == module).collect()
+}
+
 impl<'a> Planner<'a, '_> {
+    /// Makes `inner` the check `id`, apart from the others.
+    fn isolate(&self, script: &mut Script, id: CheckId, inner: &Script) {
+        if self.plan.checks[id.0].subject.uses_gpu_driver() {
+            script.isolate_gpu(&self.options.driver.library, id, self.options.timeout, inner);
+        } else {
+            script.isolate(id, self.options.timeout, inner);
+        }
+    }
+
     fn add(&mut self, trace: &'a Arc<Trace>, process: CheckId, name: String, subject: Subject<'a>) -> CheckId {
         self.plan.checks.push(Planned { trace, name, subject, process, expected: BTreeMap::new() });
         CheckId(self.plan.checks.len() - 1)
@@ -110,7 +141,7 @@ impl<'a> Planner<'a, '_> {
         let name = if trace.entry.imports.is_empty() { "start" } else { "import" }.to_owned();
         let mut environment = self.environment(trace);
         let script_file = |suffix: &str| format!("{kit}/{id}{suffix}");
-        let arguments = match self.command(trace, id, &mut environment) {
+        let mut arguments = match self.command(trace, id, &mut environment) {
             Ok(arguments) => arguments,
             Err(why) => {
                 self.add(trace, id, name, Subject::Impossible(why));
@@ -119,6 +150,10 @@ impl<'a> Planner<'a, '_> {
         };
         environment.insert("LAYOUTLINT_SCRIPT".to_owned(), script_file(""));
         self.add(trace, id, name, Subject::Entry);
+        for ConsoleScript { name, module, function } in console_scripts(self.target, trace) {
+            let check = self.add(trace, id, format!("script {name}"), Subject::ConsoleScript);
+            arguments.push(format!("{check}:{module}:{function}"));
+        }
 
         let (mut script, mut direct) = (Script::default(), Script::default());
         let is_python = matches!(trace.entry.host, Host::Python(_));
@@ -142,11 +177,23 @@ impl<'a> Planner<'a, '_> {
         // Each check has its own timer. This one is for a start that disarms its timer and then hangs.
         let isolated = self.plan.checks[id.0..].iter().filter(|check| !matches!(check.subject, Subject::DirectLoad(_)));
         let in_all = self.options.timeout.saturating_mul(u32::try_from(isolated.count()).unwrap_or(u32::MAX));
-        let is_preloaded = matches!(trace.entry.host, Host::Program(_));
-        self.plan.processes.word(id).word(self.options.timeout).word(in_all).word(u8::from(is_preloaded));
-        let folder =
-            trace.entry.setting.as_ref().and_then(|own| own.folder.as_ref()).unwrap_or(&self.target.working_folder);
-        self.plan.processes.word(self.place.real(folder)).words(&arguments).words(&variables);
+        let folder = trace.entry.setting.as_ref().and_then(|setting| setting.folder.as_ref());
+        let process = Process {
+            id,
+            seconds_to_start: self.options.timeout,
+            seconds_in_all: in_all,
+            preloads_agent: matches!(trace.entry.host, Host::Program(_)),
+            is_repeat: false,
+            folder: self.place.real(folder.unwrap_or(&self.target.working_folder)),
+            arguments,
+            variables,
+        };
+        self.plan.processes.process(&process);
+        for (index, check) in self.plan.checks.iter().enumerate().skip(id.0) {
+            if check.subject.uses_gpu_driver() {
+                self.plan.processes.process(&process.repeated_for(CheckId(index)));
+            }
+        }
     }
 
     fn environment(&self, trace: &Trace) -> BTreeMap<String, String> {
@@ -294,7 +341,7 @@ impl<'a> Planner<'a, '_> {
                 );
                 self.load(&mut inner, Purpose::Check, trace, step);
                 self.expect(id, step, &mut inner);
-                script.isolate(id, self.options.timeout, &inner);
+                self.isolate(&mut script, id, &inner);
             }
             let loads =
                 step.outcomes.last().filter(|last| !last.failed && step.counts()).map(|last| last.loads.clone());
@@ -319,11 +366,8 @@ impl<'a> Planner<'a, '_> {
             let loads = samples.steps(&self.place.real(samples.path), driver);
             inner.calls(driver.start.iter().chain(&driver.describe).chain(&loads));
             let name = format!("device code of {}", paths::file_name(samples.path));
-            script.isolate(
-                self.add(trace, process, name, Subject::DeviceCode(samples)),
-                self.options.timeout,
-                inner.pass(),
-            );
+            let id = self.add(trace, process, name, Subject::DeviceCode(samples));
+            self.isolate(&mut script, id, inner.pass());
         }
         if self.options.require_gpu && !trace.steps.iter().any(|step| is_essential(step) && step.failed()) {
             self.try_driver(&mut script, trace, process);
@@ -344,11 +388,8 @@ impl<'a> Planner<'a, '_> {
             inner.use_driver(&self.options.driver.library);
         }
         inner.calls(self.options.driver.start.iter().filter(|_| call.gpu).chain(&call.steps));
-        script.isolate(
-            self.add(trace, process, call.name.clone(), Subject::Call(call)),
-            self.options.timeout,
-            inner.pass(),
-        );
+        let id = self.add(trace, process, call.name.clone(), Subject::Call(call));
+        self.isolate(script, id, inner.pass());
     }
 
     fn try_driver(&mut self, script: &mut Script, trace: &'a Arc<Trace>, process: CheckId) {
@@ -356,11 +397,8 @@ impl<'a> Planner<'a, '_> {
             let mut inner = self.prepare(trace, None);
             inner.use_driver(&self.options.driver.library);
             inner.calls(self.options.driver.start.iter());
-            script.isolate(
-                self.add(trace, process, "initialise the GPU driver".to_owned(), Subject::Driver),
-                self.options.timeout,
-                inner.pass(),
-            );
+            let id = self.add(trace, process, "initialise the GPU driver".to_owned(), Subject::Driver);
+            self.isolate(script, id, inner.pass());
         }
     }
 }

@@ -56,7 +56,8 @@ letters! {
         LoadFailed = 'F',
         /// The loader refused what the check stands on. Holds its error.
         MeansFailed = 'N',
-        /// The import failed without a word from the loader. Holds the exception, and what the importer blames.
+        /// An import, or a script's load, raised without a word from the loader. Holds the exception, and what the
+        /// importer blames.
         ImportRaised = 'O',
         /// The check cannot be made. Holds the reason.
         Impossible = 'S',
@@ -90,6 +91,9 @@ letters! {
     Operation {
         /// Runs part of the script in a child. Takes the check, its seconds and the part's size in bytes.
         Isolate = 'i',
+        /// The same for a check that uses the GPU driver, whose name it takes first. If the driver is loaded already,
+        /// the check is left for a process of its own.
+        IsolateGpu = 'g',
         /// Takes the check that the following records belong to.
         Begin = 'b',
         /// Reports [`Record::Ready`].
@@ -166,7 +170,7 @@ mod tests {
         assert_eq!(constants(header, "OPERATION"), spelt("OPERATION", Operation::LETTERS));
         assert_eq!(constants(header, "OPERAND"), spelt("OPERAND", Operand::LETTERS));
         let python = constants(include_str!("inside/importer.py"), "RECORD");
-        assert!(python.len() == 3 && python.iter().all(|constant| records.contains(constant)), "{python:?}");
+        assert!(python.len() == 4 && python.iter().all(|constant| records.contains(constant)), "{python:?}");
     }
 
     #[test]

@@ -1,41 +1,30 @@
-//! Whether an import that raised, without a word from the loader, failed for a native reason.
+//! What it means that an import, or the load of a console script, raised without a word from the loader.
 
-use std::sync::Arc;
-
-use crate::diagnose::{Cause, Problem, problems_of_step};
-use crate::finding::Severity;
+use super::Status;
 use crate::model::Target;
-use crate::simulate::{Action, Step, Trace};
+use crate::simulate::Entry;
 
-/// The importer saw that one of the package's own modules or libraries is wanting.
-const BLAME_PACKAGE: &str = "package";
-/// It saw that a module of another package is.
-const BLAME_REQUIREMENT: &str = "requirement";
-/// What Python raises for a load that fails, and so what packages raise in its place.
-const LOAD_ERRORS: [&str; 2] = ["ImportError:", "OSError:"];
+/// The importer saw that a module is absent.
+const BLAME_MODULE: &str = "module";
+/// The code read `sys.argv`, and then gave up.
+const BLAME_ARGUMENTS: &str = "arguments";
+/// The code ended the process with status 0.
+const BLAME_DONE: &str = "done";
 
-pub fn is_native(target: &Target, trace: &Arc<Trace>, error: &str, blame: &str) -> bool {
-    let numpy = &target.catalog.numpy;
-    // The same words are raised where NumPy is absent.
-    let has_numpy = || target.packages.iter().any(|package| package.name.ends_with(&numpy.package));
-    let is_numpys = || numpy.errors.iter().any(|words| error.contains(words)) && has_numpy();
-    // An error of another class may have come before the predicted load, which is then tried directly.
-    let explains = |step: &Step| {
-        let could_raise_it = step.import_failure.is_some() || LOAD_ERRORS.iter().any(|class| error.starts_with(class));
-        could_raise_it && step.failed() && step.open.is_none() && step.action != Action::Plugin
-    };
-    let is_fatal = |problem: Problem| {
-        problem.severity == Severity::Error && !matches!(problem.cause(), Some(Cause::Unsupplied { .. }))
-    };
-    let steps = trace.steps.indices().filter(|step| explains(&trace.steps[*step]));
+/// Every exception fails, but for the ways in which a program that is imported, and so run, ends by its own choice.
+pub fn verdict(target: &Target, entry: &Entry, error: &str, blame: &str) -> (Status, String) {
+    if entry.is_hosted() {
+        return (Status::Skipped, format!("its host does not start: {error}"));
+    }
     match blame {
-        BLAME_PACKAGE => true,
-        // What is absent may be a dependency's own module, which only the prediction can tell.
-        BLAME_REQUIREMENT => steps.map(|step| &trace.steps[step]).any(|step| match &step.action {
-            Action::Import(module) => step.import_failure.is_some() && error.contains(&format!("'{module}'")),
-            _ => false,
-        }),
-        _ => is_numpys() || steps.flat_map(|step| problems_of_step(target, trace, step)).any(is_fatal),
+        BLAME_DONE if entry.is_command => (Status::Passed, String::new()),
+        BLAME_ARGUMENTS if entry.is_command => {
+            (Status::Skipped, format!("it wants its arguments, which the probe does not give: {error}"))
+        }
+        BLAME_MODULE if target.lacks_requirements() => {
+            (Status::Failed, format!("{error}; not all of the wheels' requirements were installed"))
+        }
+        _ => (Status::Failed, error.to_owned()),
     }
 }
 
@@ -46,7 +35,8 @@ mod tests {
     #[test]
     fn the_importer_uses_the_same_words() {
         let importer = include_str!("inside/importer.py");
-        assert!(importer.contains(&format!("BLAME_PACKAGE = {BLAME_PACKAGE:?}")));
-        assert!(importer.contains(&format!("BLAME_REQUIREMENT = {BLAME_REQUIREMENT:?}")));
+        assert!(importer.contains(&format!("BLAME_MODULE = {BLAME_MODULE:?}")));
+        assert!(importer.contains(&format!("BLAME_ARGUMENTS = {BLAME_ARGUMENTS:?}")));
+        assert!(importer.contains(&format!("BLAME_DONE = {BLAME_DONE:?}")));
     }
 }

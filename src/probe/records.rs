@@ -42,6 +42,11 @@ impl CheckLog {
         self.records.iter().find(|(own, ..)| *own == kind).map(|(_, first, _)| first.as_str())
     }
 
+    pub fn timed_out(&self) -> bool {
+        let status = self.first(Record::Exited).and_then(|status| status.parse::<i32>().ok());
+        self.has(&[Record::TimedOut]) || status.is_some_and(|status| status & 0x7f == SIGALRM)
+    }
+
     pub fn has(&self, kinds: &[Record]) -> bool {
         self.all(kinds).next().is_some()
     }
@@ -62,7 +67,7 @@ pub fn death(log: &CheckLog, during: &CheckLog) -> String {
         (Some(code), _) => {
             return format!("cannot execute: {}", std::io::Error::from_raw_os_error(code.parse().unwrap_or(0)).kind());
         }
-        (_, signal) if signal == SIGALRM || log.first(Record::TimedOut).is_some() => "timed out".to_owned(),
+        _ if log.timed_out() => "timed out".to_owned(),
         (_, 0) => format!("exit status {}", status >> 8),
         (_, signal) => format!("killed by {}", signal_hook::low_level::signal_name(signal).unwrap_or("a signal")),
     };

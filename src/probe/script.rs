@@ -20,7 +20,37 @@ pub enum Purpose {
     CheckInPlace,
 }
 
+/// A process for the supervisor to start.
+#[derive(Clone)]
+pub struct Process {
+    pub id: CheckId,
+    pub seconds_to_start: u32,
+    pub seconds_in_all: u32,
+    pub preloads_agent: bool,
+    /// It is started only if the last process that is no repeat has left checks for processes of their own.
+    pub is_repeat: bool,
+    pub folder: String,
+    pub arguments: Vec<String>,
+    pub variables: Vec<String>,
+}
+
+impl Process {
+    /// The same start or import, followed by the one check `id`, which is made without a fork.
+    pub fn repeated_for(&self, id: CheckId) -> Self {
+        let mut repeat = Self { id, is_repeat: true, ..self.clone() };
+        repeat.seconds_in_all = self.seconds_to_start.saturating_mul(2);
+        repeat.variables.push(format!("LAYOUTLINT_ONLY={id}"));
+        repeat
+    }
+}
+
 impl Script {
+    pub fn process(&mut self, process: &Process) {
+        self.word(process.id).word(process.seconds_to_start).word(process.seconds_in_all);
+        self.word(u8::from(process.preloads_agent)).word(u8::from(process.is_repeat));
+        self.word(&process.folder).words(&process.arguments).words(&process.variables);
+    }
+
     pub fn word(&mut self, word: impl Display) -> &mut Self {
         self.0.extend(encode(&word.to_string()).into_iter().filter(|byte| *byte != 0).chain([0]));
         self
@@ -33,6 +63,11 @@ impl Script {
     /// Runs `inner` as the check `id`, in a child process.
     pub fn isolate(&mut self, id: CheckId, seconds: u32, inner: &Self) {
         self.word(Operation::Isolate).word(id).word(seconds).word(inner.0.len()).0.extend(&inner.0);
+    }
+
+    /// The same for a check that uses the GPU driver, the library `driver`.
+    pub fn isolate_gpu(&mut self, driver: &str, id: CheckId, seconds: u32, inner: &Self) {
+        self.word(Operation::IsolateGpu).word(driver).word(id).word(seconds).word(inner.0.len()).0.extend(&inner.0);
     }
 
     /// What follows belongs to the check `id`.

@@ -34,6 +34,8 @@ pub fn judge(
         let verdict = match &planned.subject {
             Subject::Impossible(why) => Some((Skipped, (*why).to_owned())),
             Subject::Entry => judge.entry(),
+            // Its module's import has the verdict.
+            Subject::ConsoleScript if !process.has(&[Record::Passed]) => None,
             Subject::DirectLoad(_) if process.first(Record::ImportRaised).is_none() => None,
             // A process that did not come up has its one failure already.
             _ if !has_begun && !process.has(&[Record::Passed, Record::ImportRaised]) => None,
@@ -45,6 +47,7 @@ pub fn judge(
                     .map_or_else(|| judge.death(), str::to_owned);
                 Some((Skipped, format!("what it stands on does not load: {why}")))
             }
+            Subject::ConsoleScript => judge.entry(),
             Subject::Load(step) | Subject::DirectLoad(step) => Some(judge.load(*step)),
             Subject::Call(call) => Some(match judge.call(Some(call)) {
                 (Failed, why) if call.driver && !has_gpu => (Skipped, format!("no GPU driver: {why}")),
@@ -149,11 +152,11 @@ impl Judge<'_> {
         } else if self.log.first(Record::HasCapabilities).is_some() {
             return Some((Skipped, "a program with file capabilities cannot be stopped before main".to_owned()));
         } else if let Some((error, blame)) = self.log.all(&[Record::ImportRaised]).next() {
-            return Some(match raised::is_native(self.target, self.trace(), error, blame) {
-                true if self.trace().entry.is_hosted() => (Skipped, format!("its host does not start: {error}")),
-                true => (Failed, error.to_owned()),
-                false => (Skipped, format!("not the loader's doing, so its native files are loaded directly: {error}")),
-            });
+            return Some(raised::verdict(self.target, &self.trace().entry, error, blame));
+        }
+        let entry = &self.trace().entry;
+        if entry.is_command && !entry.imports.is_empty() && self.log.timed_out() {
+            return Some((Skipped, "it still ran at the time-out, as a server without a main guard does".to_owned()));
         }
         let error = self.error();
         let is_spare = self.trace().system.is_none()
@@ -307,8 +310,11 @@ impl Judge<'_> {
         found
     }
 
-    /// A crash or a constructor's own complaint says nothing about which file is loaded.
+    /// An exception, a crash or a constructor's own complaint says nothing about which file is loaded.
     fn is_loader_error(&self) -> bool {
+        if self.log.has(&[Record::ImportRaised]) {
+            return false;
+        }
         let error = self.error();
         self.log.first(Record::LoadFailed).is_some()
             || ["error while loading", "Error loading shared", "Error relocating", "not found"]

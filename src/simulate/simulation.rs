@@ -83,6 +83,11 @@ impl Simulation {
         self.by_plan().get(entry)
     }
 
+    /// The processes that `traces` leaves out, because they load nothing.
+    pub fn idle_traces(&self) -> impl Iterator<Item = &Arc<Trace>> {
+        self.plans.iter().map(|(_, trace)| trace).filter(|trace| self.is_whole() && trace.is_idle())
+    }
+
     /// Whether the entry points are all that the target has.
     pub fn is_whole(&self) -> bool {
         self.named.is_none()

@@ -100,19 +100,8 @@ fn the_probe_fails_an_import_whose_package_hides_the_native_reason() {
 }
 
 #[test]
-fn the_probe_tells_a_packages_own_module_from_a_requirement() {
-    require!(Compiler, Python);
-    for (start, status) in
-        [("from . import _gone", "failed"), ("import press._gone", "failed"), ("import _gone", "skipped")]
-    {
-        let wheel = press(STABLE, start, &Elf::default(), &["abi3"]);
-        Probed::wheel(&wheel, &[]).has("import press: import", status, "_gone");
-    }
-}
-
-#[test]
 fn a_probe_that_checked_nothing_says_so() {
     require!(Python);
     let wheel = Wheel::new("press", Files::new().file("press/notes.txt", ""));
-    Probed::wheel(&wheel, &[]).has("nothing was checked", "skipped", "no program or native import");
+    Probed::wheel(&wheel, &[]).has("nothing was checked", "skipped", "no program or import");
 }

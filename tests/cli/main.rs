@@ -37,6 +37,7 @@ mod platforms;
 mod probe;
 mod probe_calls;
 mod probe_images;
+mod probe_imports;
 mod pulls;
 mod recipes;
 mod repair;

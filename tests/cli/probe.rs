@@ -35,7 +35,8 @@ impl Probed {
     pub fn by(command: Linter) -> Self {
         let run = command.args(&["--format", "json"]).run();
         let probed: Self = run.json();
-        run.exits(i32::from(probed.failures() > 0));
+        let any_ran = probed.checks.iter().any(|check| check.status != "skipped");
+        run.exits(if any_ran { i32::from(probed.failures() > 0) } else { 2 });
         probed
     }
 
@@ -248,10 +249,11 @@ fn after_an_import_error_of_another_kind_the_native_files_are_loaded_directly() 
         let files = Files::new()
             .file("press/__init__.py", "int('licence')\nfrom . import _core\n")
             .file("press/_core.abi3.so", core.module("_core"));
-        Probed::wheel(&Wheel::new("press", files), &[])
-            .has("import press: import", "skipped", "not the loader's doing")
-            .has("import press: import", "skipped", "ValueError")
-            .has("load press._core", status, words);
+        Probed::wheel(&Wheel::new("press", files), &[]).has("import press: import", "failed", "ValueError").has(
+            "load press._core",
+            status,
+            words,
+        );
     }
 }
 

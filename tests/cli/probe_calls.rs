@@ -6,12 +6,17 @@ use crate::support::elf::Elf;
 use crate::support::files::Files;
 use crate::support::image::Image;
 use crate::support::linter::layoutlint;
+use crate::support::wheel::Wheel;
 
-/// 201 is the driver's error for a call without a context.
+/// 201 is the driver's error for a call without a context, and 3 for one in a child that was forked after its start.
 const DRIVER: &str = "
 void *malloc(unsigned long), *memcpy(void *, const void *, unsigned long);
-static int primary, is_current;
-int cuInit(unsigned flags) { return flags ? 1 : INIT; }
+int getpid(void);
+static int primary, is_current, started_in;
+int cuInit(unsigned flags) {
+    if (!started_in) started_in = getpid();
+    return flags ? 1 : started_in != getpid() ? 3 : INIT;
+}
 int cuDeviceGet(int *device, int ordinal) { *device = ordinal + 7; return 0; }
 int cuDevicePrimaryCtxRetain(void **context, int device) { *context = &primary; return device != 7; }
 int cuCtxSetCurrent(void *context) { is_current = context == &primary; return 0; }
@@ -114,6 +119,49 @@ fn a_gpu_call_is_held_to_its_answer() {
     assert!(right.has("initialise the GPU driver", "passed", "").has("cuBLAS norm", "passed", "").gpu);
     Probed::image(&cublas("sum", Some(0)), &[]).has("cuBLAS norm", "failed", "norm is [25.0], and should be [5.0]");
     Probed::image(&cublas("0.0 / 0", Some(0)), &[]).has("cuBLAS norm", "failed", "NaN");
+}
+
+/// A package that starts the driver while it is imported, and then runs `rest`.
+fn starting_cuda(answer: &str, rest: &str) -> Wheel {
+    let built = |source: String, name| Elf { source, ..Elf::default() }.library(name);
+    let start = "import ctypes, os\nassert ctypes.CDLL(__path__[0] + '/libcuda.so.1').cuInit(0) == 0\n\
+        ctypes.CDLL(__path__[0] + '/libcublas.so.12')\n";
+    let files = Files::new()
+        .file("press/__init__.py", format!("{start}{rest}"))
+        .file("press/libcuda.so.1", built(DRIVER.replace("INIT", "0"), "libcuda.so.1"))
+        .file("press/libcublas.so.12", built(CUBLAS.replace("ANSWER", answer), "libcublas.so.12"));
+    Wheel::new("press", files)
+}
+
+#[test]
+fn a_package_that_starts_cuda_on_import_passes_the_gpu_checks() {
+    require!(Compiler, Python);
+    for rest in ["", "os.environ.clear()"] {
+        let probed = Probed::wheel(&starting_cuda("root", rest), &["--require-gpu"]);
+        probed.has("initialise the GPU driver", "passed", "").has("cuBLAS norm", "passed", "");
+        assert!(probed.has("cuBLAS version", "passed", "12.4.5").gpu && probed.failures() == 0);
+    }
+    Probed::wheel(&starting_cuda("root", "1 / 0"), &[]).has("cuBLAS norm", "passed", "");
+}
+
+#[test]
+fn a_gpu_check_in_a_process_of_its_own_still_fails_alone() {
+    require!(Compiler, Python);
+    for (answer, words) in [("sum", "[25.0]"), ("*(volatile int *)8", "SIGSEGV"), ("({ for (;;) {} 0; })", "timed out")]
+    {
+        let probed = Probed::wheel(&starting_cuda(answer, ""), &["--timeout", "5"]);
+        assert_eq!(probed.has("cuBLAS norm", "failed", words).failures(), 1);
+    }
+}
+
+#[test]
+fn a_program_whose_constructor_starts_cuda_passes_the_gpu_checks() {
+    require!(Compiler, Sandbox);
+    let start = r#"void *dlsym(void *, const char *);
+        ON_LOAD(start) { ((int (*)(unsigned))dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuInit"))(0); }"#;
+    let source = CUBLAS.replace("ANSWER", "root") + start;
+    let probed = Probed::image(&image("libcublas.so.12", &source, Some(0)), &["--require-gpu"]);
+    assert_eq!(probed.has("cuBLAS norm", "passed", "").failures(), 0);
 }
 
 #[test]

@@ -49,6 +49,9 @@ __asm__(".text\ndlopen_through: stp x29, x30, [sp, -16]!\n mov x30, x2\n mov x16
 
 static char *cursor, *end, *slots;
 static const char *current = "0";
+/* In a process that is started again for one check, that check, until it is reached. All before it is reported already. */
+static const char *awaited;
+static int has_left_checks;
 
 static char *word(void) {
     char *first = cursor;
@@ -61,7 +64,7 @@ static word_t number(void) { return strtoul(word(), 0, 10); }
 static void record(enum record kind, const char *first, const char *second) {
     char line[2 * PATH_SIZE];
     int length = snprintf(line, sizeof line, "\036%c\037%s\037%.4000s\037%.4000s\035", kind, current, first, second);
-    write(RECORDS, line, length);
+    if (!awaited) write(RECORDS, line, length);
 }
 
 static void record_number(enum record kind, const char *name, long value) {
@@ -160,17 +163,29 @@ static void show(void) {
     for (word_t count = number(); count--;) record_number(RECORD_VALUE, "", *value++);
 }
 
-/* Runs the next `size` bytes of the script in a child, so that neither its loads nor its death reach the rest. */
-static void isolate(void) {
+/* Runs the next `size` bytes of the script in a child, so that neither its loads nor its death reach the rest.
+ *
+ * A GPU driver that was started before a fork refuses to work in the child. So a check that uses `driver` is left out
+ * if that is loaded. The supervisor starts the process again for it, and it is then made without a fork. */
+static void isolate(const char *driver) {
     const char *id = word();
     unsigned seconds = (unsigned)number();
     word_t size = number();
     int status = 0, child;
     /* The start is over, and with it the time that the supervisor allowed for it. */
     alarm(0);
+    if (awaited && !strcmp(awaited, id)) {
+        awaited = 0, current = id, end = cursor + size;
+        record(RECORD_BEGAN, "0", ""), alarm(seconds);
+        return;
+    }
+    if (awaited || (driver && dlopen(driver, LAZY | NO_LOAD))) {
+        has_left_checks = !awaited, cursor += size;
+        return;
+    }
     current = id, record(RECORD_BEGAN, "0", "");
     if ((child = fork()) == 0) {
-        end = cursor + size;
+        end = cursor + size, has_left_checks = 0;
         /* In case the probe is interrupted, and nobody is left to end this process. */
         alarm(seconds + 10);
         return;
@@ -197,9 +212,11 @@ static void perform(void) {
     cursor = calloc(size + 1, 1), slots = calloc(SLOTS, SLOT_SIZE);
     while ((count = read(file, cursor + done, size - done)) > 0) done += count;
     close(file), unsetenv("LD_PRELOAD");
+    awaited = getenv("LAYOUTLINT_ONLY");
     for (end = cursor + done; cursor < end;) {
         switch (*word()) {
-        case OPERATION_ISOLATE: isolate(); break;
+        case OPERATION_ISOLATE: isolate(0); break;
+        case OPERATION_ISOLATE_GPU: isolate(word()); break;
         case OPERATION_BEGIN: current = word(), record(RECORD_BEGAN, "0", ""); break;
         case OPERATION_READY: record(RECORD_READY, "", ""); break;
         case OPERATION_PASS: record(RECORD_PASSED, "", ""); break;
@@ -220,7 +237,7 @@ static void perform(void) {
         case OPERATION_SHOW: show(); break;
         }
     }
-    _exit(0);
+    _exit(has_left_checks ? EXIT_CHECKS_LEFT : 0);
 }
 
 /* Under the image's own command, the programs on the way to the final one run as they are. */

@@ -1,7 +1,8 @@
 """Performs the import under test in the target's own Python, then hands the process to the agent.
 
 Arguments: the check's id, the agent's path, the script for after a successful import, the script that loads the
-native files directly, and the modules. It imports nothing with a native part before them.
+native files directly, and what to load: each a module, or `CHECK:MODULE:FUNCTION` for a console script. It imports
+nothing with a native part before them.
 """
 
 from __future__ import annotations
@@ -12,6 +13,7 @@ from types import FrameType
 
 RECORDS = 199  # The supervisor opens it, since the import may redirect stdout.
 # The kinds of record; `protocol.rs` says what each means.
+RECORD_BEGAN = "B"
 RECORD_PASSED = "P"
 RECORD_LOAD_FAILED = "F"
 RECORD_IMPORT_RAISED = "O"
@@ -32,9 +34,12 @@ LOADER_ERRORS = (
     "Error relocating",
 )
 # Whom an exception without a word from the loader is put down to; `raised.rs` reads these.
-BLAME_PACKAGE = "package"
-BLAME_REQUIREMENT = "requirement"
+BLAME_MODULE = "module"
+BLAME_ARGUMENTS = "arguments"
+BLAME_DONE = "done"
 LONGEST_CHAIN = 20
+# Set where the process is started again for one later check; the import is reported already.
+ONLY = "LAYOUTLINT_ONLY"
 
 
 def chain(error: BaseException) -> list[BaseException]:
@@ -48,26 +53,45 @@ def chain(error: BaseException) -> list[BaseException]:
     return errors
 
 
+def message(error: BaseException) -> str:
+    try:
+        return str(error)
+    except Exception:  # Its own `__str__` may be at fault.
+        return ""
+
+
 def summary(error: BaseException) -> str:
-    return type(error).__name__ + ": " + str(error).strip().partition("\n")[0]
+    return type(error).__name__ + ": " + message(error).strip().partition("\n")[0]
 
 
 def loader_error(errors: list[BaseException]) -> str:
     """The loader's own message, also where the package has wrapped it in another error."""
-    lines = (line for error in reversed(errors) for line in str(error).splitlines())
+    lines = (line for error in reversed(errors) for line in message(error).splitlines())
     return next((line.strip() for line in lines if any(text in line for text in LOADER_ERRORS)), "")
 
 
-def blame(errors: list[BaseException], modules: tuple[str, ...]) -> str:
-    """Whether a module of the package itself is wanting, or one of another."""
-    for error in errors:
-        if not isinstance(error, ImportError):
-            continue
-        is_own = any(f"{error.name}.".startswith(f"{module}.") for module in modules)
-        if isinstance(error, ModuleNotFoundError) and error.name:
-            return BLAME_PACKAGE if is_own else BLAME_REQUIREMENT
-        if (is_own and "cannot import name" in str(error)) or "module export function" in str(error):
-            return BLAME_PACKAGE
+class Arguments(list):  # type: ignore[type-arg]  # Python 3.8 cannot subscript it.
+    """A `sys.argv` that notes being read, since a program may give up for want of its arguments."""
+
+    was_read = False
+
+    def __getitem__(self, index: object) -> object:  # type: ignore[override]
+        self.was_read = self.was_read or index != 0
+        return super().__getitem__(index)  # type: ignore[call-overload]
+
+    def __len__(self) -> int:
+        self.was_read = True
+        return super().__len__()
+
+
+def blame(errors: list[BaseException], arguments: Arguments) -> str:
+    if any(isinstance(error, ModuleNotFoundError) for error in errors):
+        return BLAME_MODULE
+    error = errors[0]
+    if isinstance(error, SystemExit) and error.code in (None, 0):
+        return BLAME_DONE
+    if isinstance(error, (SystemExit, IndexError)) and arguments.was_read:
+        return BLAME_ARGUMENTS
     return ""
 
 
@@ -119,38 +143,82 @@ def origin(error: BaseException) -> FrameType | None:
     return traceback.tb_frame if traceback else None
 
 
-def explain(error: BaseException, modules: tuple[str, ...], lookups: Lookups) -> tuple[str, str, str]:
-    """The kind of record for a failed import, and its two fields."""
+def explain(error: BaseException, lookups: Lookups, arguments: Arguments) -> tuple[str, str, str]:
+    """The kind of record for an exception, and its two fields."""
     errors = chain(error)
-    refusal, blamed = loader_error(errors), blame(errors, modules)
+    refusal = loader_error(errors)
     if refusal:
         return RECORD_LOAD_FAILED, refusal, ""
     text = summary(error) + (f" (after {summary(errors[-1])})" if len(errors) > 1 else "")
+    blamed = blame(errors, arguments)
     failure = "" if blamed else lookups.failure(errors)
     if not failure:
         return RECORD_IMPORT_RAISED, text, blamed
-    if any(words in failure for words in LOADER_ERRORS):
-        return RECORD_LOAD_FAILED, f"{text} (after {failure})", ""
-    return RECORD_IMPORT_RAISED, f"{text} (after {failure})", BLAME_PACKAGE
+    kind = RECORD_LOAD_FAILED if any(words in failure for words in LOADER_ERRORS) else RECORD_IMPORT_RAISED
+    return kind, f"{text} (after {failure})", ""
 
 
-def main(check: str, agent: str, script: str, direct_script: str, *modules: str) -> None:
-    kind, text, blamed, lookups = RECORD_PASSED, "", "", Lookups()
-    if hasattr(sys, "addaudithook"):  # From Python 3.8 on.
-        sys.addaudithook(lookups.hear)
-    try:
-        for module in modules:
-            __import__(module)
-    except BaseException as error:  # A package may also give up with SystemExit.
-        kind, text, blamed = explain(error, modules, lookups)
-    record = "\037".join([kind, check, text[:2000], blamed])
-    os.write(RECORDS, f"\036{record}\035".encode("utf-8", "replace"))
-    if kind != RECORD_LOAD_FAILED:
+def load_script(module: str, function: str) -> None:
+    """Does what an installer's wrapper does before it calls the function."""
+    names = function.split(".") if function else []
+    found = __import__(module, fromlist=names[:1])
+    for name in names:
+        found = getattr(found, name)
+    if names and not callable(found):
+        raise TypeError(f"{module}:{function} is not callable")
+
+
+class Importer:
+    def __init__(self) -> None:
+        self.only = os.environ.get(ONLY)
+        self.lookups = Lookups()
+        if hasattr(sys, "addaudithook"):  # From Python 3.8 on.
+            sys.addaudithook(self.lookups.hear)
+        # The importer's own arguments are not for the target's code to parse.
+        sys.argv = self.arguments = Arguments(["-c"])
+
+    def record(self, check: str, kind: str, text: str = "", blamed: str = "") -> str:
+        if self.only is None:
+            fields = "\037".join([kind, check, text[:2000], blamed])
+            os.write(RECORDS, f"\036{fields}\035".encode("utf-8", "replace"))
+        return kind
+
+    def check_imports(self, check: str, modules: list[str]) -> str:
+        try:
+            for module in modules:
+                __import__(module)
+        except BaseException as error:  # A package may also give up with SystemExit.
+            return self.record(check, *explain(error, self.lookups, self.arguments))
+        return self.record(check, RECORD_PASSED)
+
+    def check_script(self, check: str, module: str, function: str) -> str:
+        self.record(check, RECORD_BEGAN)
+        try:
+            load_script(module, function)
+        except BaseException as error:
+            return self.record(check, *explain(error, self.lookups, self.arguments))
+        return self.record(check, RECORD_PASSED)
+
+    def hand_over(self, agent: str, script: str) -> None:
         from importlib.machinery import ExtensionFileLoader, ModuleSpec
 
-        os.environ["LAYOUTLINT_SCRIPT"] = script if kind == RECORD_PASSED else direct_script
+        # The import may have cleared the environment.
+        os.environ["LAYOUTLINT_SCRIPT"] = script
+        if self.only is not None:
+            os.environ[ONLY] = self.only
         loader = ExtensionFileLoader("layoutlint_agent", agent)
         loader.create_module(ModuleSpec("layoutlint_agent", loader, origin=agent))
+
+
+def main(check: str, agent: str, script: str, direct_script: str, *wanted: str) -> None:
+    importer = Importer()
+    kind = importer.check_imports(check, [name for name in wanted if ":" not in name])
+    if kind == RECORD_PASSED:
+        for console_script in (name for name in wanted if ":" in name):
+            importer.check_script(*console_script.split(":", 2))
+        importer.hand_over(agent, script)
+    elif kind == RECORD_IMPORT_RAISED:
+        importer.hand_over(agent, direct_script)
     os._exit(0)
 
 

@@ -3,6 +3,9 @@
 /* The supervisor opens this descriptor for the records, since the target's code may redirect stdout. */
 enum { RECORDS = 199 };
 
+/* The agent ends with this status if it has left checks for processes of their own. The supervisor then starts those. */
+enum { EXIT_CHECKS_LEFT = 75 };
+
 enum record {
     RECORD_BEGAN = 'B',
     RECORD_READY = 'A',
@@ -26,6 +29,7 @@ enum record {
 
 enum operation {
     OPERATION_ISOLATE = 'i',
+    OPERATION_ISOLATE_GPU = 'g',
     OPERATION_BEGIN = 'b',
     OPERATION_READY = 'r',
     OPERATION_PASS = 'p',

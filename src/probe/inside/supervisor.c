@@ -1,8 +1,8 @@
 /* Runs a plan of processes inside a target, one after the other, each with a time-out.
  *
  * It is static and uses no C library, so it starts in any image. The plan is a file of NUL-terminated words:
- * for each process its id, the seconds for its start and for all of it, whether the agent is preloaded, its working
- * folder, then the count and words of its arguments and of its environment.
+ * for each process its id, the seconds for its start and for all of it, whether the agent is preloaded, whether it
+ * repeats the process before it, its working folder, then the count and words of its arguments and of its environment.
  * What the processes print is passed on between the records that frame them. */
 #include <asm/unistd.h>
 
@@ -77,7 +77,7 @@ static void become(long id, long seconds, const char *folder) {
     KERNEL(exit_group, 127, 0, 0, 0, 0);
 }
 
-static void await(long id, long child, long seconds) {
+static int await(long id, long child, long seconds) {
     long pause[2] = {0, 200000}, left = seconds * 1000000000;
     int status = 0;
     while (KERNEL(wait4, child, &status, NO_HANG, 0, 0) == 0) {
@@ -93,6 +93,7 @@ static void await(long id, long child, long seconds) {
     }
     KERNEL(kill, -child, SIG_KILL, 0, 0, 0);
     record(RECORD_EXITED, id, status);
+    return status;
 }
 
 /* For any user but root, file capabilities make the loader ignore LD_PRELOAD even where they are not granted. */
@@ -105,10 +106,13 @@ __attribute__((used)) static void start(char **stack) {
     KERNEL(prctl, ON_PARENT_DEATH, SIG_KILL, 0, 0, 0);
     while ((count = KERNEL(read, file, plan + size, PLAN_SIZE - 1 - size, 0, 0)) > 0) size += count;
     KERNEL(close, file, 0, 0, 0, 0);
+    int has_left_checks = 0;
     while (cursor < plan + size) {
-        long id = number(), start_seconds = number(), seconds = number(), is_preloaded = number();
+        long id = number(), start_seconds = number(), seconds = number(), is_preloaded = number(), is_repeat = number();
         const char *folder = word();
         words(arguments), words(environment);
+        if (is_repeat && !has_left_checks) continue;
+        if (!is_repeat) has_left_checks = 0;
         record(RECORD_BEGAN, id, 0);
         if (is_preloaded && ignores_preload(arguments[0])) {
             record(RECORD_HAS_CAPABILITIES, id, 0);
@@ -117,7 +121,7 @@ __attribute__((used)) static void start(char **stack) {
         long child = KERNEL(clone, SIG_CHILD, 0, 0, 0, 0);
         if (child == 0) become(id, start_seconds, folder);
         if (child < 0) record(RECORD_EXEC_FAILED, id, -child);
-        else await(id, child, seconds);
+        else if (await(id, child, seconds) == EXIT_CHECKS_LEFT << 8) has_left_checks = 1;
     }
     if (count == 0) record(RECORD_FINISHED, 0, 0);
     KERNEL(exit_group, count < 0, 0, 0, 0, 0);
