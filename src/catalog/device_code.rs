@@ -13,6 +13,8 @@ use crate::text::numbers;
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct DeviceCodeRules {
     pub(super) noise: String,
+    pub(super) named_in_full: Vec<String>,
+    pub(super) qualifiers: BTreeMap<String, Globs>,
     pub zstd_driver: String,
     sass_formats: Vec<SassFormat>,
     ptx: Vec<PtxIsa>,

@@ -6,6 +6,7 @@ use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 
 use super::Catalog;
+use super::device_code::DeviceCodeRules;
 use crate::gpu::{Capability, Processor, Vendor};
 use crate::text;
 
@@ -138,25 +139,81 @@ impl Catalog {
         if let Some(gpu) = self.gpus.iter().find(has_number) {
             return Ok(gpu.clone());
         }
-        let noise = regex_lite::Regex::new(&self.device_code.noise)?;
-        let key = |name: &str| {
-            let words = name.to_lowercase().replace(|c: char| !c.is_alphanumeric(), " ");
-            noise.replace_all(&words, "").replace(' ', "")
-        };
-        let models = self.gpus.iter().flat_map(|gpu| gpu.models().map(move |model| (key(model), model, gpu)));
-        let (models, wanted): (Vec<_>, _) = (models.collect(), key(name));
-        let with_key = |wanted: &str| models.iter().find(|(key, ..)| key == wanted);
-        if let Some((_, model, gpu)) = with_key(&wanted) {
-            return Ok(Gpu { model: Some((*model).clone()), ..(*gpu).clone() });
+        let spelling = Spelling::new(&self.device_code)?;
+        let wanted = spelling.read(name);
+        let mut models = Vec::new();
+        for gpu in &self.gpus {
+            for model in gpu.models() {
+                let known = spelling.read(model);
+                if known.core == wanted.core && spelling.agrees(&wanted, model, gpu) {
+                    return Ok(Gpu { model: Some(model.clone()), ..gpu.clone() });
+                }
+                models.push((known.core, model));
+            }
         }
         const FORMS: &str = "a name such as t4 or \"RTX 5090\", a compute capability such as 8.6, or sm_120 or gfx942";
         if typed.contains('.') && typed.parse::<f32>().is_ok() {
             bail!("no known GPU has the compute capability {typed}; write a new one as sm_{}", typed.replace('.', ""));
         }
-        match text::closest(&wanted, models.iter().map(|(key, ..)| key.as_str())).and_then(with_key) {
-            Some((_, model, _)) => bail!("there is no GPU `{name}` in the catalog; did you mean `{model}`?"),
-            None => bail!("there is no GPU `{name}` in the catalog; expected {FORMS}"),
+        // Boards of several generations may bear the number, and only the user knows which is meant.
+        let has_number = |core: &String| core.trim_matches(char::is_alphabetic) == wanted.core;
+        let mut likely: Vec<_> = models.iter().filter(|(core, _)| has_number(core) || *core == wanted.core).collect();
+        if likely.is_empty() {
+            let closest = text::closest(&wanted.core, models.iter().map(|(core, _)| core.as_str()));
+            likely.extend(models.iter().find(|(core, _)| Some(core.as_str()) == closest));
         }
+        if likely.is_empty() || wanted.core.is_empty() {
+            bail!("there is no GPU `{name}` in the catalog; expected {FORMS}");
+        }
+        let likely: Vec<String> = likely.iter().map(|(_, model)| format!("`{model}`")).collect();
+        bail!("there is no GPU `{name}` in the catalog; did you mean {}?", likely.join(" or "))
+    }
+}
+
+/// A GPU's name, taken apart.
+struct Name {
+    /// What tells the model, such as `a100` or `pro6000`.
+    core: String,
+    /// Its words for a brand, a series or a generation.
+    qualifiers: Vec<String>,
+}
+
+/// The ways in which one GPU's name may be written.
+struct Spelling<'a> {
+    rules: &'a DeviceCodeRules,
+    noise: regex_lite::Regex,
+}
+
+impl<'a> Spelling<'a> {
+    fn new(rules: &'a DeviceCodeRules) -> Result<Self> {
+        Ok(Self { rules, noise: regex_lite::Regex::new(&rules.noise)? })
+    }
+
+    fn read(&self, text: &str) -> Name {
+        let spaced = text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), " ");
+        let mut name = Name { core: String::new(), qualifiers: Vec::new() };
+        for mut word in self.noise.replace_all(&spaced, "").split_whitespace() {
+            // A series may be written together with the number, as in `rtx3080`.
+            if let Some(qualifier) = self.rules.qualifiers.keys().find(|known| word.starts_with(*known)) {
+                name.qualifiers.push(qualifier.clone());
+                word = &word[qualifier.len()..];
+            }
+            name.core.push_str(word);
+        }
+        name
+    }
+
+    /// Whether no qualifier, typed or left out, makes `typed` another board than `model`.
+    fn agrees(&self, typed: &Name, model: &str, gpu: &Gpu) -> bool {
+        let known = self.read(model);
+        let is_named_in_full = self.rules.named_in_full.iter().any(|full| full == model);
+        if is_named_in_full && !known.qualifiers.iter().all(|word| typed.qualifiers.contains(word)) {
+            return false;
+        }
+        let arch = gpu.arch.to_string();
+        typed.qualifiers.iter().all(|word| {
+            known.qualifiers.contains(word) || self.rules.qualifiers.get(word).is_some_and(|archs| archs.matches(&arch))
+        })
     }
 }
 
@@ -193,6 +250,26 @@ mod tests {
         for gpu in &catalog.gpus {
             gpu.models().for_each(|model| assert_eq!(catalog.gpu_named(model).unwrap().arch, gpu.arch, "{model}"));
         }
+    }
+
+    #[test]
+    fn a_word_that_makes_it_another_board_is_not_dropped() {
+        let catalog = Catalog::built_in().unwrap();
+        for name in [
+            "RTX 6000 Blackwell",
+            "RTX 6000",
+            "Quadro 4000",
+            "GTX 580",
+            "GTX TITAN",
+            "Jetson T2000",
+            "AMD A10",
+            "RX 6800 Mobile",
+            "RX 5090",
+        ] {
+            assert!(catalog.gpu_named(name).is_err(), "{name}");
+        }
+        let refusal = catalog.gpu_named("RTX 6000 Blackwell").unwrap_err().to_string();
+        assert!(refusal.contains("`RTX PRO 6000`"), "{refusal}");
     }
 
     #[test]

@@ -64,6 +64,11 @@ impl Platforms {
         self.libraries.iter().filter(wanted)
     }
 
+    /// Whether the tags say which symbol versions of this library they promise.
+    pub fn has_versions(&self, library: &str) -> bool {
+        self.libraries.iter().any(|known| !known.versions.is_empty() && known.names.iter().any(|name| name == library))
+    }
+
     /// The oldest `manylinux_2_N` with a version such as `GLIBCXX_3.4.30`; `u64::MAX` where none has it.
     pub fn first_with(&self, arch: Arch, version: &str) -> Option<u64> {
         if let Some(minor) = self.named_versions.get(version) {

@@ -42,10 +42,20 @@ impl PythonApi {
         self.groups.get(*self.symbols.get(symbol)?).map(Vec::as_slice)
     }
 
-    /// Whether `python` is known to lack a symbol that another release exports.
+    /// Whether the name is one that only the interpreter would define. Which standard modules are built in is each
+    /// distribution's choice, so their init functions do not count; and PyPy's API has a prefix of its own.
+    pub fn is_reserved(symbol: &str) -> bool {
+        let name = symbol.strip_prefix('_').unwrap_or(symbol);
+        name.starts_with("Py") && !name.starts_with("PyInit_") && !name.starts_with("PyPy")
+    }
+
+    /// Whether `python` is known to lack a symbol of the C API, be it another release's or none's.
     pub fn lacks(&self, python: Version, symbol: &str) -> bool {
-        self.exporters(symbol).is_some_and(|exporters| !exporters.contains(&python))
-            && self.releases().contains(&python)
+        let is_absent = match self.exporters(symbol) {
+            Some(exporters) => !exporters.contains(&python),
+            None => Self::is_reserved(symbol),
+        };
+        is_absent && self.releases().contains(&python)
     }
 }
 
@@ -54,10 +64,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_what_the_table_knows_can_be_lacking() {
+    fn a_release_lacks_what_it_does_not_export_if_the_table_covers_it() {
         let lacks = |release, symbol| PythonApi::get().lacks(Version::parse(release).unwrap(), symbol);
         assert!(lacks("12", "PyLong_AsNativeBytes") && !lacks("13", "PyLong_AsNativeBytes"));
         assert!(lacks("14", "_Py_DecRefShared") && !lacks("14t", "_Py_DecRefShared"));
-        assert!(!lacks("8", "PyLong_AsLong") && !lacks("12", "PyOwn_Function") && !lacks("99", "PyLong_AsLong"));
+        assert!(!lacks("8", "PyLong_AsLong") && !lacks("99", "PyLong_AsLong"));
+        assert!(lacks("12", "PyString_FromString") && !lacks("99", "PyString_FromString"));
+        assert!(!lacks("12", "PyInit__socket") && !lacks("12", "malloc"));
     }
 }

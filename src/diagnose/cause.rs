@@ -1,10 +1,10 @@
 //! Why a search failed.
 
+use super::awaited;
 use crate::elf::{Kind, Libc};
 use crate::loader::{Attempt, Load, LoadId, Stage, Verdict};
-use crate::model::{Kind as TargetKind, Manager, Target};
+use crate::model::{Manager, Target};
 use crate::paths;
-use crate::python::normalize_name;
 use crate::simulate::{Host, Trace};
 
 #[derive(Clone, Debug)]
@@ -117,7 +117,7 @@ fn of_load(target: &Target, trace: &Trace, load: &Load) -> Cause {
         let candidates = candidates.filter(|path| !is_in_another_environment(target, trace, path));
         candidates.max_by_key(|path| (closeness(target, asker, path, name), std::cmp::Reverse(*path))).cloned()
     };
-    let requirement = unsupplied(target, trace, load);
+    let requirement = awaited::requirement_for(target, trace, load);
     // A renamed private copy is not what was meant where a requirement would bring the real one.
     if let Some(file) = elsewhere(name).filter(|file| requirement.is_none() || paths::file_name(file) == name) {
         return Cause::Unreachable { file };
@@ -181,42 +181,6 @@ fn under_another_name(target: &Target, trace: &Trace, load: &Load, usable: &dyn 
         let others = target.tree.names_of(&folder, stem).into_iter();
         others.filter(answers).min_by_key(|other| other.len()).map(|other| paths::join(&folder, other))
     })
-}
-
-/// The requirement, not given on the command line, that would most likely bring the library.
-fn unsupplied(target: &Target, trace: &Trace, load: &Load) -> Option<String> {
-    let site = target.site.as_ref().filter(|_| target.kind == TargetKind::Wheels)?;
-    let askers = [&*trace.objects[load.from].path].into_iter().chain(trace.package_file());
-    let packages = askers.filter_map(|path| target.package_of(path)).filter(|package| package.manager == Manager::Pip);
-    let missing = |extras| packages.clone().flat_map(|package| target.unsupplied(package, extras)).collect::<Vec<_>>();
-    let with_extras = missing(true);
-    let name = paths::file_name(&load.name);
-    let provider = target.catalog.provider_of(name);
-    let known = with_extras.iter().find(|requirement| provider.is_some_and(|provider| provider.is(requirement)));
-    let brought =
-        || with_extras.iter().find(|requirement| provider.is_some_and(|provider| provider.comes_with(requirement)));
-
-    // Else go by names: of the library, and of the absent folders in site-packages that were searched for it.
-    let absent = load.attempts.iter().filter(|attempt| attempt.verdict == Verdict::NoFolder);
-    let folders: Vec<String> =
-        absent.filter_map(|attempt| Some(paths::below(&paths::normalize(&attempt.path), site)?.to_owned())).collect();
-    let tops = folders.iter().filter_map(|path| {
-        let mut ends = path.match_indices('/').map(|(at, _)| &path[..at]);
-        ends.find(|folder| !target.tree.is_folder(&paths::join(site, folder))).map(paths::file_name)
-    });
-    let words = |text: &str| -> Vec<String> {
-        normalize_name(text)
-            .split('-')
-            .map(|word| word.trim_start_matches("lib").to_owned())
-            .filter(|word| word.len() > 2)
-            .collect()
-    };
-    let alike = |requirements: &[String], clues: Vec<String>| {
-        requirements.iter().find(|requirement| words(requirement).iter().any(|word| clues.contains(word))).cloned()
-    };
-    let searched = || alike(&with_extras, tops.filter(|_| provider.is_none()).flat_map(words).collect());
-    // Extras list tools for tests and docs, so a mere likeness to one shows nothing.
-    known.or_else(brought).cloned().or_else(searched).or_else(|| alike(&missing(false), words(paths::stem(name))))
 }
 
 /// Whether `file` was evidently installed to serve `asker`.

@@ -1,5 +1,6 @@
 //! Reads traces: what went wrong, why, and how much it matters.
 
+mod awaited;
 pub mod bindings;
 mod cause;
 mod diagnosis;

@@ -49,14 +49,13 @@ impl Process<'_> {
             let object = &self.objects[id];
             let lacking =
                 if self.system.libc == Libc::Glibc { self.check_versions(id, list, outcome) } else { Vec::new() };
-            // With a library missing, its symbols are too: one cause, already recorded.
-            if object.incomplete || self.objects[ObjectId::PROGRAM].incomplete {
-                continue;
-            }
+            let is_incomplete = object.incomplete || self.objects[ObjectId::PROGRAM].incomplete;
             let (mut now, mut later) = (Vec::new(), Vec::new());
             for &index in self.unbound_by_dependencies(id).iter() {
                 let Some(import) = object.elf.symbols.import(index as usize) else { continue };
-                let explained = import.version.is_some_and(|version| lacking.contains(&version.name));
+                // With a library missing, its symbols are too: one cause, already recorded.
+                let explained = import.version.is_some_and(|version| lacking.contains(&version.name))
+                    || (is_incomplete && self.may_be_in_missing_library(&import, list));
                 if !explained && self.definer(id, &import, list).is_none() {
                     // musl's RTLD_LAZY puts off data as well.
                     let deferred = lazy && !object.elf.bind_now && (import.lazy || self.system.libc == Libc::Musl);
@@ -68,6 +67,23 @@ impl Process<'_> {
                 outcome.failures.push(Failure::Symbols { object: id, imports, deferred });
             }
         }
+    }
+
+    /// Only a symbol that names its home is known to be in no other library: by its version, or by being of the C API.
+    fn may_be_in_missing_library(&self, import: &Import, list: &[ObjectId]) -> bool {
+        if let Some(file) = import.version.and_then(|version| version.file.as_ref()) {
+            // A symbol may have moved into one of its library's dependencies.
+            let home = self.loaded(file).map(|id| &self.objects[id]);
+            return home.is_none_or(|home| home.elf.needed.iter().any(|name| self.loaded(name).is_none()));
+        }
+        let needed = list.iter().flat_map(|id| &self.objects[*id].elf.needed);
+        let lacks_python = needed.filter(|name| name.starts_with("libpython")).any(|name| self.loaded(name).is_none());
+        lacks_python || !self.is_python() || PythonApi::get().exporters(import.name).is_none()
+    }
+
+    fn is_python(&self) -> bool {
+        let program = &self.objects[ObjectId::PROGRAM];
+        !program.incomplete && self.dlsym(None, "Py_Initialize")
     }
 
     /// An object never satisfies its own import, which matters for a program's copy relocations.

@@ -5,7 +5,8 @@ use std::ops::ControlFlow::{self, Break, Continue};
 use super::search::{Hit, Opened, Search};
 use super::tokens::{Tokens, search_entries};
 use super::{ObjectId, Stage, Verdict};
-use crate::model::LIBRARY_PATH;
+use crate::elf::Arch;
+use crate::model::{HWCAPS, LIBRARY_PATH};
 use crate::paths;
 use crate::text::Name;
 use crate::tree::PathError;
@@ -25,7 +26,28 @@ impl Search<'_, '_> {
             let name = self.name.clone();
             return if let Opened::Hit(hit) = self.open(Stage::Path, &name, &name) { Some(hit) } else { None };
         }
-        self.stages().break_value().flatten()
+        if let Break(end) = self.stages() {
+            return end;
+        }
+        // The copy for any CPU is judged where there is one. Without one, the CPU is taken to be new enough.
+        for level in self.hwcaps_levels() {
+            self.hwcaps = Some(level);
+            if let Break(end) = self.stages() {
+                return end;
+            }
+        }
+        None
+    }
+
+    /// The `glibc-hwcaps` subfolders in which the target has the name, for the oldest CPU first.
+    fn hwcaps_levels(&self) -> Vec<&'static str> {
+        const FIRST_WITH_HWCAPS: u64 = 33;
+        let target = self.process.target;
+        if target.arch != Arch::X86_64 || self.process.system.release.is_some_and(|minor| minor < FIRST_WITH_HWCAPS) {
+            return Vec::new();
+        }
+        let copies = target.binaries.named(&self.name);
+        HWCAPS.into_iter().filter(|level| copies.iter().any(|path| paths::parent(path).ends_with(level))).collect()
     }
 
     fn stages(&mut self) -> Step {
@@ -61,7 +83,7 @@ impl Search<'_, '_> {
     }
 
     fn search_path(&mut self, stage: Stage, owner: ObjectId, list: &Name) -> Step {
-        if self.thorough {
+        if self.thorough || self.hwcaps.is_some() {
             return self.list(stage, owner, search_entries(list));
         }
         let process = self.process;
@@ -74,7 +96,11 @@ impl Search<'_, '_> {
     fn cache(&mut self, no_default_folders: bool) -> Step {
         let system = &self.process.system;
         let is_default = |path: &str| system.default_folders.iter().any(|folder| paths::below(path, folder).is_some());
-        match system.cache.get(&self.name).filter(|path| !(no_default_folders && is_default(path))) {
+        let listed = match self.hwcaps {
+            Some(level) => system.cache.get_for(level, &self.name),
+            None => system.cache.get(&self.name),
+        };
+        match listed.filter(|path| !(no_default_folders && is_default(path))) {
             Some(path) => match self.open(Stage::Cache, &system.cache_path, path) {
                 Opened::Hit(hit) => return Break(Some(hit)),
                 Opened::Fatal => return Break(None),
@@ -89,6 +115,10 @@ impl Search<'_, '_> {
         let process = self.process;
         for entry in entries {
             let Some(folder) = self.tokens(owner).expand(entry) else { continue };
+            let folder = match self.hwcaps {
+                Some(level) => paths::join(&folder, level).into(),
+                None => folder,
+            };
             let is_root = !folder.is_empty() && folder.bytes().all(|byte| byte == b'/');
             if is_root && self.root_exists == Some(false) {
                 continue;

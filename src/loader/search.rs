@@ -39,6 +39,8 @@ pub struct Search<'p, 't> {
     pub root_exists: Option<bool>,
     /// Whether even the folders that plainly lack the name are tried, for the record.
     pub thorough: bool,
+    /// The subfolder of each searched folder that is tried, once the folders themselves have failed.
+    pub hwcaps: Option<&'static str>,
     attempts: Vec<Attempt>,
 }
 
@@ -51,6 +53,7 @@ impl<'p, 't> Search<'p, 't> {
             kind,
             root_exists: process.root_exists,
             thorough,
+            hwcaps: None,
             attempts: Vec::new(),
         }
     }

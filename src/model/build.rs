@@ -93,7 +93,7 @@ impl Target {
         }
         if binaries.all.iter().any(|binary| binary.path.contains("/glibc-hwcaps/")) {
             self.assumptions
-                .push("the CPU is a baseline one, so no library in a glibc-hwcaps folder is chosen".to_owned());
+                .push("a library in a glibc-hwcaps folder is chosen only where there is no other copy, and the CPU then runs it".to_owned());
         }
         Ok(binaries)
     }

@@ -23,13 +23,21 @@ impl Target {
     /// Takes the image's USER.
     pub fn run_as(&mut self, spelt: &str) {
         match self.tree.account(spelt) {
-            Ok(None) => {}
-            Ok(Some(user)) => {
-                self.env.entry("HOME".to_owned()).or_insert_with(|| user.home.clone());
-                self.user = Some(user);
-            }
+            Ok(user) => self.user = user,
             Err(undefined) => self.command.unknown_user = undefined,
         }
+        // The runtime fills in a HOME that is unset or empty, for root too.
+        if self.env.get("HOME").is_none_or(String::is_empty) {
+            self.env.insert("HOME".to_owned(), self.tree.home_of(spelt));
+        }
+    }
+
+    /// The file that stands where the working folder, or a folder above it, should be. The runtime makes a working
+    /// folder that is merely absent.
+    pub fn file_in_place_of_working_folder(&self) -> Option<&str> {
+        let folder = self.working_folder.as_str();
+        let ancestors = folder.match_indices('/').skip(1).map(|(end, _)| &folder[..end]);
+        ancestors.chain([folder]).find(|path| self.tree.file(path).is_some())
     }
 
     /// The entries of LD_LIBRARY_PATH that no start-up script has added.

@@ -9,10 +9,9 @@ impl Wheel {
             (Some(own), None) => b.tags.oldest_python().is_none_or(|oldest| oldest.minor <= own.minor),
             (None, _) => true,
         };
-        let platform_fits = self.tags.platform().zip(other.tags.platform()).is_none_or(|(own, theirs)| {
-            own.arch == theirs.arch && own.libc.zip(theirs.libc).is_none_or(|(a, b)| a.0 == b.0)
-        });
-        self.name != other.name && platform_fits && python_fits(self, other) && python_fits(other, self)
+        let arch_fits = self.tags.platform().zip(other.tags.platform()).is_none_or(|(a, b)| a.arch == b.arch);
+        let libc_fits = self.tags.only_libc().zip(other.tags.only_libc()).is_none_or(|(a, b)| a == b);
+        self.name != other.name && arch_fits && libc_fits && python_fits(self, other) && python_fits(other, self)
     }
 
     /// Every wheel under review is in at least one set, with the first build of each other project that fits.

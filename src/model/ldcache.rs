@@ -9,7 +9,10 @@ use crate::text::decode;
 const OLD_MAGIC: &[u8] = b"ld.so-1.7.0";
 const NEW_MAGIC: &[u8] = b"glibc-ld.so.cache1.1";
 
-/// The one path that the cache gives for each name, on a baseline CPU.
+/// The subfolders that glibc searches on x86-64 if the CPU is new enough, for the oldest CPU first.
+pub const HWCAPS: [&str; 3] = ["glibc-hwcaps/x86-64-v2", "glibc-hwcaps/x86-64-v3", "glibc-hwcaps/x86-64-v4"];
+
+/// The one path that the cache gives for each name: on a baseline CPU, and from each of the [`HWCAPS`] subfolders.
 #[derive(Debug, Default)]
 pub struct LdCache(FxHashMap<String, String>);
 
@@ -25,6 +28,10 @@ impl LdCache {
         if self.0.is_empty() { None } else { self.0.get(&key(name)).map(String::as_str) }
     }
 
+    pub fn get_for(&self, level: &str, name: &str) -> Option<&str> {
+        self.get(&format!("{level}/{name}"))
+    }
+
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.paths().map(crate::paths::file_name)
     }
@@ -35,7 +42,9 @@ impl LdCache {
 
     /// The first path offered for a name stays.
     pub fn offer(&mut self, name: &str, path: String) {
-        self.0.entry(key(name)).or_insert(path);
+        let level = HWCAPS.iter().find(|level| crate::paths::parent(&path).ends_with(*level));
+        let name = level.map_or_else(|| name.to_owned(), |level| format!("{level}/{name}"));
+        self.0.entry(key(&name)).or_insert(path);
     }
 
     /// `None` for a corrupt cache, which the loader skips.
@@ -58,7 +67,6 @@ impl LdCache {
         for entry in entries.chunks_exact(size) {
             let needs_hardware = entry.iter().skip(16).any(|byte| *byte != 0);
             if number(entry, 0)? == flags
-                && !needs_hardware
                 && let (Some(name), Some(path)) = (string(number(entry, 4)?), string(number(entry, 8)?))
             {
                 // Entries may share their strings, so the file's size is no bound.
@@ -66,7 +74,9 @@ impl LdCache {
                 if total > limits::MANIFEST {
                     return None;
                 }
-                cache.offer(&name, path);
+                if !needs_hardware || HWCAPS.iter().any(|level| crate::paths::parent(&path).ends_with(level)) {
+                    cache.offer(&name, path);
+                }
             }
         }
         Some(cache)

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::{Edited, LdCache, System, Target};
+use super::{Edited, HWCAPS, LdCache, System, Target};
 use crate::elf::{self, Libc};
 use crate::footprint::Fact;
 use crate::tree::{Kind, Tree};
@@ -83,7 +83,10 @@ impl Edited {
         let before = self.target.clone();
         let system = before.usual_system(Some(Libc::Glibc)).filter(|_| before.baseline.is_none())?;
         let mut cache = LdCache::default();
-        for folder in before.configured_folders(&system) {
+        let mut folders = before.configured_folders(&system);
+        let subfolders = folders.iter().flat_map(|folder| HWCAPS.map(|level| paths::join(folder, level)));
+        folders.extend(subfolders.filter(|folder| before.tree.is_folder(folder)).collect::<Vec<_>>());
+        for folder in folders {
             for (key, file) in before.libraries_in(&folder) {
                 let path = paths::join(&folder, &key);
                 let is_due = before.tree.entry(&path).is_none_or(|found| match &found.node.kind {

@@ -28,7 +28,7 @@ pub use build::Settings;
 pub use command::{Command, USUAL_PATH};
 pub use edit::Edited;
 pub use julia::Jll;
-pub use ldcache::LdCache;
+pub use ldcache::{HWCAPS, LdCache};
 pub use packages::{Manager, Package, PackageId, Packages};
 pub use pythons::{Python, PythonId};
 pub use system::{PRELOAD_FILE, System};

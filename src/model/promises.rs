@@ -22,7 +22,7 @@ impl Target {
 
     /// The C library that the wheel is tagged for, if the Python beneath it has the other.
     pub fn foreign_libc(&self, wheel: &Wheel) -> Option<Libc> {
-        let (tagged, _) = wheel.tags.platform()?.libc?;
+        let tagged = wheel.tags.only_libc()?;
         (self.baseline.is_none() && self.pythons.first()?.libc(self)? != tagged).then_some(tagged)
     }
 }

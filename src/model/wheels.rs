@@ -158,12 +158,11 @@ impl Wheel {
 
     /// The machine, the C library and its minor release that a set of wheels stands on.
     pub fn platform_for(wheels: &[Self], preferred: Option<Arch>) -> (Option<Arch>, Libc, u64) {
-        let platforms: Vec<_> = wheels.iter().filter_map(|wheel| wheel.tags.platform()).collect();
-        let libc = platforms.iter().find_map(|platform| platform.libc).map_or(Libc::Glibc, |(libc, _)| libc);
-        let minors = platforms.iter().filter_map(|platform| platform.libc).filter(|(own, _)| *own == libc);
+        let arch = wheels.iter().find_map(|wheel| wheel.tags.platform()).map(|platform| platform.arch);
+        let libc = wheels.iter().find_map(|wheel| wheel.tags.only_libc()).unwrap_or(Libc::Glibc);
+        let tagged = wheels.iter().filter_map(|wheel| wheel.tags.platform_on(libc)?.libc);
         let floor = if libc == Libc::Glibc { OLDEST_GLIBC } else { 1 };
-        let minor = minors.map(|(_, minor)| minor).fold(floor, u64::max);
-        (platforms.first().map(|platform| platform.arch).or(preferred), libc, minor)
+        (arch.or(preferred), libc, tagged.map(|(_, minor)| minor).fold(floor, u64::max))
     }
 }
 

@@ -31,7 +31,7 @@ pub struct Resolving<'a> {
 fn machine(alone: &Target, base: Option<&Target>, settings: &Settings) -> Result<Machine> {
     let (_, tagged, floor) = Wheel::platform_for(&alone.wheels, None);
     let python = alone.pythons.first().context("there is no Python to resolve for")?;
-    let is_tied = alone.wheels.iter().any(|wheel| wheel.tags.platform().is_some_and(|own| own.libc.is_some()));
+    let is_tied = alone.wheels.iter().any(|wheel| wheel.tags.only_libc().is_some());
     let libc = base.filter(|_| !is_tied).and_then(|_| python.libc(alone)).unwrap_or(tagged);
     let real = base.map_or(settings.own_glibc, |base| base.usual_system(Some(libc))?.release);
     let libc_minor = if libc == Libc::Musl { CURRENT_MUSL } else { real.unwrap_or(CURRENT_GLIBC) };

@@ -136,10 +136,26 @@ impl WheelName {
         name
     }
 
-    /// The Linux tag that promises most.
+    /// The Linux tag that promises most. Of a wheel for both C libraries, that for glibc.
     pub fn platform(&self) -> Option<Platform> {
+        let plain = || self.platforms.iter().find_map(|tag| Platform::parse(tag));
+        self.platform_on(Libc::Glibc).or_else(|| self.platform_on(Libc::Musl)).or_else(plain)
+    }
+
+    /// The tag for the oldest release of this C library.
+    pub fn platform_on(&self, libc: Libc) -> Option<Platform> {
         let linux = self.platforms.iter().filter_map(|tag| Platform::parse(tag));
-        linux.min_by_key(|platform| platform.libc.map_or(u64::MAX, |(_, minor)| minor))
+        let fitting = linux.filter(|platform| platform.libc.is_some_and(|(tagged, _)| tagged == libc));
+        fitting.min_by_key(|platform| platform.libc.map(|(_, minor)| minor))
+    }
+
+    /// The C library that the wheel is tied to, if its tags name just one.
+    pub fn only_libc(&self) -> Option<Libc> {
+        match (self.platform_on(Libc::Glibc), self.platform_on(Libc::Musl)) {
+            (Some(_), None) => Some(Libc::Glibc),
+            (None, Some(_)) => Some(Libc::Musl),
+            _ => None,
+        }
     }
 
     pub fn is_for_linux(&self) -> bool {

@@ -16,6 +16,10 @@ pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
     if let Some(name) = &target.command.unknown_user {
         parts.push(of_setting("USER", format!("the image runs as {name}, which it does not define")).name(name));
     }
+    if let Some(file) = target.file_in_place_of_working_folder() {
+        let message = format!("the image's working folder {} cannot be entered", target.working_folder);
+        parts.push(of_setting("WORKDIR", message).name(file).detail("cause", format!("{file} is a file")));
+    }
     if target.expects_command && target.kind == Kind::Image && target.command.words.is_empty() {
         let message = "the image has no ENTRYPOINT or CMD, and the release before had".to_owned();
         parts.push(of_setting("ENTRYPOINT", message).name("ENTRYPOINT"));
@@ -29,6 +33,11 @@ fn finding(target: &Target, refusal: &Refusal) -> Option<FindingBuilder> {
         Refused::NoInterpreter(_) => return None,
         Refused::Absent => ("does not exist", why_absent(target, name), None),
         Refused::NotOnPath(list) => ("is not on PATH", Some(format!("PATH is {list}")), None),
+        Refused::OnRelativePath(entry) => (
+            "is found through a relative entry of PATH",
+            Some(format!("the container runtime refuses what it finds through `{entry}`; write that entry in full")),
+            None,
+        ),
         Refused::NotExecutable(path) => ("is not executable", Some(format!("{path} has no execute bit")), permit(path)),
         Refused::IsFolder => ("is a folder", None, None),
         Refused::Denied(path, user) => {

@@ -122,8 +122,6 @@ pub fn why_unreachable(target: &Target, trace: &Trace, load: &Load, file: &str) 
         return format!("it asks for the path {}", target.show(&load.name));
     } else if let Some(blocked) = load.attempts.iter().find(|attempt| matches!(attempt.verdict, Verdict::Blocked(_))) {
         return format!("the search path ends early at {}, which cannot be opened", target.show(&blocked.path));
-    } else if folder.contains("/glibc-hwcaps/") {
-        return "that folder is searched only on newer CPUs".to_owned();
     } else if trace.system.as_ref().is_some_and(|system| system.libc == Libc::Musl) && load.kind == LoadKind::Dlopen {
         return "musl's dlopen uses the program's search path, not the caller's".to_owned();
     } else if asker.file().is_none() || load.kind == LoadKind::Preload {

@@ -74,9 +74,9 @@ pub fn unchecked(diagnosis: &Diagnosis) -> Vec<String> {
     for (requirement, names) in awaited {
         let names = text::list(&names.into_iter().collect::<Vec<_>>(), 6);
         lines.push(match target.extra_for(requirement) {
-            Some(extra) => format!(
-                "{names} should come with {requirement}, which only an extra requires: use --resolve --extra {extra}"
-            ),
+            Some(extra) => {
+                format!("{names} should come with {requirement}, which only an extra requires: use --extra {extra}")
+            }
             None => format!(
                 "{names} should come with {requirement}, which is required but was not given: use --resolve or --with"
             ),

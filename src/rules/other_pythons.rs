@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 
 use super::FindingBuilder;
 use crate::diagnose::{Diagnosis, Effect, severity};
-use crate::loader::{Object, ObjectId};
+use crate::loader::{Failure, Object, ObjectId};
 use crate::python::Version;
 use crate::simulate::{Host, Step, Trace};
 use crate::text;
@@ -28,7 +28,13 @@ impl Loaded<'_> {
     }
 }
 
-/// The files that Python loads without a fault, from wheels that admit several releases.
+/// A library that is not found says nothing of the file's other needs, and may be one that a requirement brings.
+fn fails_at_most_for_a_library(step: &Step) -> bool {
+    let mut failures = step.outcomes.last().into_iter().flat_map(|outcome| &outcome.failures);
+    !step.failed() || (step.import_failure.is_none() && failures.all(|failure| matches!(failure, Failure::Load(_))))
+}
+
+/// The files that Python loads without a fault of their own, from wheels that admit several releases.
 pub fn loaded<'a>(diagnosis: &'a Diagnosis) -> Vec<Loaded<'a>> {
     let target = diagnosis.target;
     let reviewed =
@@ -40,7 +46,7 @@ pub fn loaded<'a>(diagnosis: &'a Diagnosis) -> Vec<Loaded<'a>> {
         diagnosis.traces.iter().filter(|trace| !admitted.is_empty() && matches!(trace.entry.host, Host::Python(_)))
     {
         for (id, object) in trace.objects.iter_enumerated() {
-            let step = trace.step_loading(object).filter(|step| step.counts() && !step.failed());
+            let step = trace.step_loading(object).filter(|step| step.counts() && fails_at_most_for_a_library(step));
             let pythons = target.wheel_of(&object.path).and_then(|wheel| admitted.get(&wheel.name));
             if let Some((step, pythons)) = step.zip(pythons)
                 && files.get(&*object.path).is_none_or(|known| weight(step) > weight(known.step))

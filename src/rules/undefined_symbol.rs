@@ -83,7 +83,9 @@ fn on_other_pythons(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
         let is_picked = !is_one_of_several(diagnosis.target, object);
         let pythons: Vec<Version> = loaded.pythons.iter().filter(meets_it).copied().filter(|_| is_picked).collect();
         let libraries = loaded.trace.objects.iter().skip(1).map(|other| &other.elf.symbols);
-        let is_lacking = |name: &&str| pythons.iter().any(|python| api.lacks(*python, name));
+        // What no release exports is lacking in the process itself, and reported there.
+        let is_lacking =
+            |name: &&str| api.exporters(name).is_some() && pythons.iter().any(|python| api.lacks(*python, name));
         let imports = object.elf.symbols.imports().filter(|import| !import.weak).map(|import| import.name);
         let lacking = imports.filter(is_lacking).filter(|name| !libraries.clone().any(|other| other.exports(name)));
         let mut symbols: Vec<String> = lacking.map(str::to_owned).collect();
@@ -122,6 +124,12 @@ fn of_library(
         let part =
             diagnosis.finding(problem, message).detail("lacks", lacks).detail("found", describe::file(target, file));
         return part.remedy(problem.trace.sources.first().map(remedy));
+    }
+    if provider.is_none() && symbols.iter().all(|symbol| PythonApi::is_reserved(symbol)) {
+        let (message, lacks) = words(&problem.path, symbols, "nothing defines");
+        let releases = other_pythons::list(PythonApi::get().releases());
+        let cause = format!("it is named like Python's C API, and none of {releases} exports it all");
+        return diagnosis.finding(problem, message).detail("lacks", lacks).detail("cause", cause);
     }
     let likely = provider.or_else(|| likely_provider(target, problem, symbols));
     let lack =

@@ -9,6 +9,9 @@ use crate::{paths, text};
 
 /// Every maintained system has this glibc, so a tag that understates up to here harms nobody.
 const HARMLESS_GLIBC: u64 = 17;
+/// In the place of the first manylinux that promises a version: none does.
+const NO_TAG: u64 = u64::MAX;
+const PRIVATE_VERSION: &str = "GLIBC_PRIVATE";
 
 /// Architectures, C libraries and symbol versions that contradict the image or a wheel's tag.
 pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
@@ -28,15 +31,20 @@ pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
         let wheel = target.owner(&binary.path).and_then(|package| Some((package, package.tags.as_ref()?.platform())));
         parts.extend(match &wheel {
             _ if reported.iter().any(|file| **file == *binary.path) => None,
-            Some((package, Some(tag))) => against_tag(target, binary, package, tag),
+            Some((package, Some(tag))) => {
+                against_tag(target, binary, package, tag).or_else(|| against_second_tag(target, binary, package))
+            }
             Some((package, None)) => Some(in_pure_wheel(diagnosis, binary, package)),
             None => against_system(target, binary),
         });
     }
     parts.extend(target.wheels.iter().filter_map(|wheel| on_other_libc(target, wheel)));
     // The file that asks most of the system speaks for its wheel.
-    let asked =
-        |name: &String| Some((target.catalog.platforms.first_with(target.arch, name)?, name.starts_with("GLIBC_")));
+    let asked = |name: &String| {
+        let is_glibc = name.starts_with("GLIBC_");
+        let unlisted = if is_glibc && name != PRIVATE_VERSION { Some(NO_TAG) } else { None };
+        Some((target.catalog.platforms.first_with(target.arch, name).or(unlisted)?, is_glibc))
+    };
     parts.sort_by_cached_key(|part| std::cmp::Reverse(part.names.iter().filter_map(asked).max()));
     let mut advised = std::collections::BTreeSet::new();
     for part in &mut parts {
@@ -114,6 +122,15 @@ fn in_pure_wheel(diagnosis: &Diagnosis, binary: &Binary, package: &Package) -> F
     part.name(&binary.elf.arch.to_string())
 }
 
+/// A wheel that is tagged for both C libraries must hold to its musllinux tag too.
+fn against_second_tag(target: &Target, binary: &Binary, package: &Package) -> Option<FindingBuilder> {
+    let tags = package.tags.as_ref()?;
+    if tags.only_libc().is_some() {
+        return None;
+    }
+    against_tag(target, binary, package, &tags.platform_on(Libc::Musl)?)
+}
+
 fn against_tag(target: &Target, binary: &Binary, package: &Package, tag: &Platform) -> Option<FindingBuilder> {
     let name = paths::file_name(&binary.path);
     let wrong = |elf: &Elf| mismatch(elf, tag.arch, |libc| tag.libc.is_none_or(|(promised, _)| promised == libc));
@@ -136,16 +153,38 @@ fn against_tag(target: &Target, binary: &Binary, package: &Package, tag: &Platfo
             && platforms.promised(Libc::Glibc, u64::MAX).any(|library| library.names.iter().any(|name| name == file))
     };
     let needed = binary.elf.symbols.needed_versions().filter(|(file, version)| !version.weak && from_system(file));
-    let mut newer: Vec<(u64, &str)> = needed
-        .filter_map(|(_, v)| Some((platforms.first_with(tag.arch, &v.name)?, &*v.name)))
-        .filter(|(first, _)| *first > promised)
-        .collect();
+    let mut newer: Vec<(u64, &str)> = Vec::new();
+    for (file, version) in needed {
+        let unlisted = if platforms.has_versions(file) { NO_TAG } else { 0 };
+        let first = platforms.first_with(tag.arch, &version.name).unwrap_or(unlisted);
+        if first > promised {
+            newer.push((first, &version.name));
+        }
+    }
+    // Every glibc has this version, so any other fault says more.
+    if newer.iter().any(|(_, name)| *name != PRIVATE_VERSION) {
+        newer.retain(|(_, name)| *name != PRIVATE_VERSION);
+    }
     newer.sort_by_key(|(first, name)| std::cmp::Reverse((*first, text::numbers(name))));
     let (first, newest) = *newer.first()?;
-    let flaw = if first <= HARMLESS_GLIBC { Flaw::BeyondObsoleteTag } else { Flaw::BeyondTag };
-    let advice = (first != u64::MAX)
-        .then(|| format!("tag the wheel manylinux_2_{first}_{}, or build it on an older system", tag.arch));
+    let flaw = if newest == PRIVATE_VERSION {
+        Flaw::SomeMachines
+    } else if first <= HARMLESS_GLIBC {
+        Flaw::BeyondObsoleteTag
+    } else {
+        Flaw::BeyondTag
+    };
     let message = format!("{name} needs {newest}, which {} does not promise", tag.tag);
     let part = FindingBuilder::of_flaw(flaw, &binary.path, message).name(newest).split_by("versions");
-    Some(part.remedy(advice.as_ref().map(|_| Remedy::Retag { minor: first })).advise(advice))
+    if newest == PRIVATE_VERSION {
+        return Some(
+            part.detail("cause", "those symbols are internal to glibc, and change with any release".to_owned()),
+        );
+    }
+    if first == NO_TAG {
+        let part = part.detail("cause", "no manylinux tag lists that version".to_owned());
+        return Some(part.advise("build it on an older system, such as a manylinux image".to_owned()));
+    }
+    let advice = format!("tag the wheel manylinux_2_{first}_{}, or build it on an older system", tag.arch);
+    Some(part.remedy(Some(Remedy::Retag { minor: first })).advise(advice))
 }

@@ -46,7 +46,12 @@ impl ImportFailure {
         if !has_init_function(process, python.version, module, object) {
             return Some(Self::NoInitFunction);
         }
-        let (target, elf) = (process.target, &process.objects[object].elf);
+        Self::against_numpy(process, python, object)
+    }
+
+    pub(super) fn against_numpy(process: &Process, python: &Python, object: ObjectId) -> Option<Self> {
+        let target = process.target;
+        let elf = &process.objects[object].elf;
         let numpy = Some(&target.catalog.numpy).filter(|numpy| numpy.is_needed_by(elf))?;
         let mut starts = python.sites.iter().map(|site| format!("{site}/{}/__init__.py", numpy.package));
         let installed = starts.find(|start| target.tree.file(start).is_some())?;

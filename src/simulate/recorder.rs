@@ -81,9 +81,12 @@ impl<'t> Recorder<'t> {
     }
 
     fn import_failure(&self, action: &Action, context: Context, outcome: &Outcome) -> Option<ImportFailure> {
-        let (Action::Import(module), Some(object), false) = (action, outcome.object, outcome.failed) else {
-            return None;
-        };
+        let Action::Import(module) = action else { return None };
+        let object = outcome.object?;
+        // A library that is not found hides no fault of the module itself, but it may hold the init function.
+        if outcome.failed {
+            return ImportFailure::against_numpy(&self.process, self.python?, object);
+        }
         // A file that no code was seen to import, and that initialises another module, may be a module's library.
         let is_guess =
             self.open.is_some() && context.caller != Reliance::Full && self.process.objects[object].elf.python_module;

@@ -2,39 +2,92 @@
 
 use super::{Tree, User};
 
+const USERS: &str = "/etc/passwd";
+const GROUPS: &str = "/etc/group";
+
+/// One line of either file.
+struct Record {
+    name: String,
+    id: u32,
+    /// A user's primary group, or a group's members.
+    fourth_field: String,
+    home: Option<String>,
+}
+
+impl Record {
+    fn parse(line: &str) -> Option<Self> {
+        let fields: Vec<&str> = line.split(':').collect();
+        Some(Self {
+            name: (*fields.first()?).to_owned(),
+            id: fields.get(2)?.parse().ok()?,
+            fourth_field: (*fields.get(3)?).to_owned(),
+            home: fields.get(5).map(|home| (*home).to_owned()),
+        })
+    }
+}
+
 impl Tree {
-    fn records(&self, file: &str) -> Vec<Vec<String>> {
-        let text = self.text(file).unwrap_or_default();
-        let fields = text.lines().map(|line| line.split(':').map(str::to_owned).collect::<Vec<_>>());
-        fields.filter(|own| own.len() > 3).collect()
+    fn records(&self, file: &str) -> Vec<Record> {
+        self.text(file).unwrap_or_default().lines().filter_map(Record::parse).collect()
+    }
+
+    /// By name or number.
+    fn record(&self, file: &str, wanted: &str) -> Option<Record> {
+        let number = wanted.parse().ok();
+        self.records(file).into_iter().find(|record| record.name == wanted || Some(record.id) == number)
     }
 
     /// By name or number.
     pub fn has_account(&self, wanted: &str) -> bool {
-        self.records("/etc/passwd").iter().any(|own| own[0] == wanted || own[2] == wanted)
+        self.record(USERS, wanted).is_some()
+    }
+
+    /// A number needs no record. A name does, even `root`.
+    fn id_in(&self, file: &str, wanted: &str) -> Result<u32, Option<String>> {
+        if let Ok(number) = wanted.parse() {
+            return Ok(number);
+        }
+        if let Some(record) = self.record(file, wanted) {
+            return Ok(record.id);
+        }
+        let is_unread = self.file(file).is_some_and(|file| file.data().is_none());
+        Err(if is_unread { None } else { Some(wanted.to_owned()) })
+    }
+
+    /// What a container runtime puts in HOME for `USER` or `USER:GROUP`.
+    pub fn home_of(&self, spelt: &str) -> String {
+        let (user, _) = split(spelt);
+        self.record(USERS, user).and_then(|record| record.home).unwrap_or_else(|| "/".to_owned())
     }
 
     /// Takes `USER` or `USER:GROUP`, by name or number, as a container runtime does. Root is `None`. The error has the
     /// part that is not defined, unless a list that was not read may have it.
     pub fn account(&self, spelt: &str) -> Result<Option<User>, Option<String>> {
-        let (name, group) = spelt.split_once(':').unwrap_or((spelt, ""));
-        let (users, groups) = (self.records("/etc/passwd"), self.records("/etc/group"));
-        let find =
-            |all: &'_ [Vec<String>], wanted: &str| all.iter().find(|own| own[0] == wanted || own[2] == wanted).cloned();
-        let number = |all: &[Vec<String>], wanted: &str, file: &str| {
-            let known = matches!(wanted, "" | "root").then_some(0).or(wanted.parse().ok());
-            let is_read = self.file(file).is_none_or(|file| file.data().is_some());
-            known.or_else(|| find(all, wanted)?[2].parse().ok()).ok_or_else(|| is_read.then(|| wanted.to_owned()))
+        let (user, group) = split(spelt);
+        let id = self.id_in(USERS, user)?;
+        let groups = match group {
+            Some(group) => vec![self.id_in(GROUPS, group)?],
+            None => self.groups_of(user),
         };
-        let (id, stated) = (number(&users, name, "/etc/passwd")?, number(&groups, group, "/etc/group")?);
-        let record = find(&users, name);
-        let mut ids = vec![stated];
-        if let Some(record) = record.as_ref().filter(|_| group.is_empty()) {
-            let joined = groups.iter().filter(|group| group[3].split(',').any(|member| member == record[0]));
-            let all = [&record[3]].into_iter().chain(joined.map(|group| &group[2]));
-            ids = all.filter_map(|id| id.parse().ok()).collect();
+        if id == 0 {
+            return Ok(None);
         }
-        let home = record.and_then(|record| record.get(5).cloned()).unwrap_or_else(|| "/".to_owned());
-        Ok((id != 0).then(|| User { name: spelt.to_owned(), id, groups: ids, home, opened: Vec::new() }))
+        Ok(Some(User { name: spelt.to_owned(), id, groups, home: self.home_of(spelt), opened: Vec::new() }))
     }
+
+    /// The primary group first. A user without a record is in root's.
+    fn groups_of(&self, user: &str) -> Vec<u32> {
+        let Some(user) = self.record(USERS, user) else { return vec![0] };
+        let mut joined = self.records(GROUPS);
+        joined.retain(|group| group.fourth_field.split(',').any(|member| member == user.name));
+        let primary = user.fourth_field.parse().ok();
+        primary.into_iter().chain(joined.iter().map(|group| group.id)).collect()
+    }
+}
+
+/// The user, which is number 0 where none is named, and the group.
+fn split(spelt: &str) -> (&str, Option<&str>) {
+    let (user, group) = spelt.split_once(':').unwrap_or((spelt, ""));
+    let user = if user.is_empty() { "0" } else { user };
+    (user, if group.is_empty() { None } else { Some(group) })
 }

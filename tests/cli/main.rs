@@ -46,4 +46,5 @@ mod snapshots;
 mod spares;
 mod startup;
 mod variety;
+mod verdicts;
 mod wheels;

@@ -72,6 +72,26 @@ impl Shell<'_> {
         if is_known(list) && !self.system.programs.from_driver.matches(name) { Err(refusal) } else { Ok(None) }
     }
 
+    /// runc looks the command up with Go's `exec.LookPath`, which refuses a hit that depends on the working folder.
+    pub fn start_as_runtime(&mut self, words: &[String]) -> Flow {
+        if let Some(name) = words.first()
+            && let Some(entry) = self.path_entry_with(name)
+            && !entry.starts_with('/')
+        {
+            return self.refuse(name, Refused::OnRelativePath(entry), true);
+        }
+        self.exec(words, Manner::Kernel, true)
+    }
+
+    /// The first entry of PATH that has the program.
+    fn path_entry_with(&self, name: &str) -> Option<String> {
+        if name.contains('/') {
+            return None;
+        }
+        let has_it = |entry: &&str| self.check_program(self.state.absolute(&paths::join(entry, name))).is_ok();
+        self.state.get("PATH")?.split(':').find(has_it).map(str::to_owned)
+    }
+
     /// This process becomes `words`. With `is_last`, the command ends with it.
     pub fn exec(&mut self, words: &[String], manner: Manner, is_last: bool) -> Flow {
         let Some((name, arguments)) = words.split_first() else { return Ok(()) };

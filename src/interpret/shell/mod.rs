@@ -81,6 +81,8 @@ pub enum Refused {
     Absent,
     /// With the PATH that was searched.
     NotOnPath(String),
+    /// The container runtime finds it through this entry of PATH, which is not absolute.
+    OnRelativePath(String),
     /// With the real path.
     NotExecutable(String),
     IsFolder,
@@ -100,7 +102,7 @@ pub enum Refused {
 /// Starts `words` as a container runtime does: without a shell.
 pub fn start(system: System, words: &[String]) -> Run {
     let mut shell = Shell::new(system);
-    let _ = shell.exec(words, exec::Manner::Kernel, true);
+    let _ = shell.start_as_runtime(words);
     shell.run
 }
 

@@ -90,12 +90,12 @@ impl Host for Running<'_, '_> {
             self.recorder.dlopen(Dlopen { action, context, caller, names: &[load.name.to_string()], mode, goes_on });
         let step = &self.recorder.steps[id];
         let result = match (&step.import_failure, &step.outcomes[..]) {
-            (Some(failure), _) => {
+            (Some(failure), _) if !step.load_failed() => {
                 let (class, message) = failure.exception(&load.module.unwrap_or_default());
                 Err(LoadFailure { class: Some(class), message: message.into() })
             }
             (None, [Outcome { object: Some(object), failed: false, .. }]) => Ok(self.loaded(*object)),
-            (None, outcomes) => {
+            (_, outcomes) => {
                 let message = outcomes.first().map(|outcome| self.message(&load.name, outcome));
                 Err(LoadFailure { class: None, message: message.unwrap_or_default().into() })
             }
