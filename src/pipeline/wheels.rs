@@ -36,13 +36,14 @@ pub fn install(
     if let Some(dropped) = files.iter().find(|file| !all.contains(file)) {
         anyhow::bail!("{}: a source archive cannot be linted; build a wheel first", text::from_path(dropped));
     }
-    let (wheels, foreign): (Vec<_>, Vec<_>) =
-        read(opener, &all, files.len())?.into_iter().partition(|wheel| wheel.tags.is_for_linux());
+    let (wheels, foreign): (Vec<_>, Vec<_>) = read(opener, &all, files.len())?
+        .into_iter()
+        .partition(|wheel| wheel.tags.is_for_linux() && wheel.tags.is_for_cpython());
     let file_name = |wheel: &Wheel| wheel.file_name();
     let foreign = text::list(&foreign.iter().map(file_name).collect::<Vec<_>>(), 3);
     ensure!(
         files.is_empty() || wheels.iter().any(|wheel| wheel.reviewed),
-        "{foreign}: only wheels for Linux can be linted"
+        "{foreign}: only wheels for Linux and CPython can be linted"
     );
     let is_simulated = |set: &Vec<Wheel>| Wheel::platform_for(set, None).0.is_none_or(Arch::is_simulated);
     let sets = if files.is_empty() { vec![wheels.clone()] } else { Wheel::installations(&wheels) };
@@ -76,9 +77,9 @@ pub fn install(
             .unchecked
             .extend((!unfit.is_empty()).then(|| format!("for another Python or machine: {}", text::list(&unfit, 3))));
         if !foreign.is_empty() {
-            target
-                .assumptions
-                .push(format!("the wheels for other systems work, since only Linux is simulated: {foreign}"));
+            target.assumptions.push(format!(
+                "the wheels for other systems work, since only CPython on Linux is simulated: {foreign}"
+            ));
         }
         installations.push(installation);
     }

@@ -162,6 +162,11 @@ impl WheelName {
         self.platforms.is_empty() || self.platforms.iter().any(|tag| tag == "any" || tag.contains("linux"))
     }
 
+    /// PyPy and GraalPy name their modules otherwise, and have C APIs of their own.
+    pub fn is_for_cpython(&self) -> bool {
+        self.pythons.is_empty() || self.pythons.iter().any(|tag| tag.starts_with("cp") || tag.starts_with("py"))
+    }
+
     /// The one Python that the wheel installs on, if it is tied to one.
     pub fn exact_python(&self) -> Option<Version> {
         let versions = |tags: &[String]| tags.iter().find_map(|tag| Version::parse(tag.strip_prefix("cp3")?));

@@ -108,7 +108,13 @@ fn wheels_for_other_systems_do_not_fail_strict() {
     let scratch = Scratch::new();
     let linux = sample::library_wheel().write(&scratch);
     let windows = Wheel { tag: "cp38-abi3-win_amd64".to_owned(), ..sample::library_wheel() }.write(&scratch);
-    layoutlint(&["wheel", &linux, &windows, "--strict"]).run().exits(0).prints(&["assumed", "win_amd64"]);
+    let files = Files::new()
+        .file("quill/__init__.py", "from . import _core")
+        .file("quill/_core.pypy310-pp73-x86_64-linux-gnu.so", Elf::default().module("_core"));
+    let tag = "pp310-pypy310_pp73-manylinux_2_34_x86_64".to_owned();
+    let pypy = Wheel { tag, ..Wheel::new("quill", files) }.write(&scratch);
+    let run = layoutlint(&["wheel", &linux, &windows, &pypy, "--strict"]).run();
+    run.exits(0).prints(&["assumed", "win_amd64", "pypy310"]);
 }
 
 #[test]
