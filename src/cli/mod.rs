@@ -35,7 +35,7 @@ pub fn main() -> ExitCode {
     let result = match arguments.split_first() {
         Some((first, rest)) if first == crate::probe::ENTER => crate::probe::enter(rest),
         _ => {
-            let matches = Cli::command().get_matches();
+            let matches = Cli::command().try_get_matches().unwrap_or_else(|error| terminal::refuse_arguments(error));
             let command = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()).command;
             let jobs = command.common().and_then(|common| common.jobs).map_or(0, usize::from);
             let pool = rayon::ThreadPoolBuilder::new().num_threads(jobs).stack_size(STACK).build();

@@ -4,6 +4,7 @@ use std::io::{self, Write};
 
 use anyhow::{Context, Result};
 
+use crate::secret::Redacted;
 use crate::text::printable;
 
 /// A reader that has closed the pipe has seen enough, which is no error.
@@ -17,7 +18,19 @@ pub fn print(text: &str) -> Result<()> {
 
 pub fn complain(error: &anyhow::Error) {
     let style = anstyle::AnsiColor::Red.on_default().bold();
-    let _ = writeln!(anstream::stderr(), "{style}error{style:#}: {}", printable(&without_codes(&format!("{error:#}"))));
+    // Any argument may be an address that was typed in the wrong place, and errors quote their arguments.
+    let message = Redacted::new(without_codes(&format!("{error:#}"))).to_string();
+    let _ = writeln!(anstream::stderr(), "{style}error{style:#}: {}", printable(&message));
+}
+
+/// Ends the run as clap does, but without a secret of the argument that it quotes.
+pub fn refuse_arguments(mut error: clap::Error) -> ! {
+    let plain = error.to_string();
+    let redacted = Redacted::new(&plain).to_string();
+    if error.use_stderr() && redacted != plain {
+        error = clap::Error::raw(error.kind(), redacted.trim_start_matches("error: "));
+    }
+    error.exit()
 }
 
 /// Drops the "(os error 2)" after each cause that already says it in words.

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{LIBRARY_PATH, Target};
+use crate::secret::Redacted;
 
 /// What a container runtime searches where the image sets no PATH.
 pub const USUAL_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
@@ -20,6 +21,15 @@ pub struct Command {
 }
 
 impl Target {
+    /// The command's program, for a report. Its other words are never shown.
+    pub fn command_name(&self) -> Option<String> {
+        let first = self.command.words.first()?;
+        if self.find_program(first).is_some() {
+            return Some(first.clone());
+        }
+        Some(Redacted::program(first).to_string())
+    }
+
     /// Takes the image's USER.
     pub fn run_as(&mut self, spelt: &str) {
         match self.tree.account(spelt) {

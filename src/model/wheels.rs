@@ -101,9 +101,9 @@ impl Wheel {
         })
     }
 
-    /// Whether `Requires-Python` allows a late patch release of `python`.
+    /// Whether `Requires-Python` allows a patch release of `python`.
     pub(super) fn allows(&self, python: Version) -> bool {
-        self.requires_python.as_ref().is_none_or(|specifiers| specifiers.contains(&python.latest_patch()))
+        self.requires_python.as_ref().is_none_or(|specifiers| python.patch_within(specifiers).is_some())
     }
 
     pub fn file_name(&self) -> String {

@@ -34,7 +34,7 @@ pub struct Opener {
     pub settings: Settings,
     pub(super) scanner: Arc<Scanner>,
     pub(super) announce: Announce,
-    access: Access,
+    pub(super) access: Access,
     /// What has been fetched or unpacked.
     scratch: Mutex<Vec<Scratch>>,
     /// Set for the probe: whether it can run an engine's image without unpacking it.

@@ -56,7 +56,7 @@ pub fn resolve<'a>(
     install: &'a Install,
 ) -> Result<(Target, Option<Resolving<'a>>)> {
     let machine = machine(&alone, base, &opener.settings)?;
-    let mut listing = Listing::read(&install.listings, &machine, &install.extras)?;
+    let mut listing = Listing::read(&install.listings, &machine, &install.extras, &opener.access.network)?;
     ensure!(
         !listing.is_lock || install.packages.is_empty(),
         "a lock file lists all that is installed, so --package cannot go with it"
@@ -86,7 +86,9 @@ pub fn resolve<'a>(
             Err(error) => error,
         };
         let lacking = install.has_published().then(|| resolving.resolver.lacks_wheel(&error, &listing)).flatten();
-        let name = lacking.filter(|name| !listing.wheelless.contains(name) && !is_named(name)).ok_or(error)?;
+        let name = lacking
+            .filter(|name| !listing.wheelless.contains(name) && !is_named(name))
+            .ok_or_else(|| listing.conceal(&error))?;
         listing.leave_out(&name);
         listing.wheelless.push(name);
     };
@@ -96,7 +98,14 @@ pub fn resolve<'a>(
         check_extras(&target, &install.extras)?;
     }
     if given.is_empty() && !install.listings.is_empty() {
-        target.label = text::list(&install.listings.iter().map(from_path).collect::<Vec<_>>(), 2);
+        target.label = text::list(
+            &install
+                .listings
+                .iter()
+                .map(|file| crate::secret::Redacted::new(from_path(file)).to_string())
+                .collect::<Vec<_>>(),
+            2,
+        );
     }
     let (python, arch, count) = (machine.python, machine.arch, text::count(fetched.len(), "wheel"));
     let wheelless = listing

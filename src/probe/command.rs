@@ -132,7 +132,7 @@ impl Start<'_> {
     }
 
     pub fn judge(&self, log: Option<&CheckLog>) -> Option<(Check, Option<Disagreement>)> {
-        let (entry, name) = (self.target.command.words.first()?.clone(), "start the command".to_owned());
+        let (entry, name) = (self.target.command_name()?, "start the command".to_owned());
         let is_foreseen =
             self.is_refused() || self.traces.iter().any(|trace| trace.entry.is_command && trace.failure_count() > 0);
         let lacks_host = |why: &str| {

@@ -22,6 +22,12 @@ impl Version {
         pep440_rs::Version::new([3, self.minor.into(), LATE_PATCH])
     }
 
+    /// The latest of its patch releases that `range` admits: `==3.12.3` means 3.12.
+    pub fn patch_within(self, range: &pep440_rs::VersionSpecifiers) -> Option<pep440_rs::Version> {
+        let mut releases = (0..=LATE_PATCH).rev().map(|patch| pep440_rs::Version::new([3, self.minor.into(), patch]));
+        releases.find(|release| range.contains(release))
+    }
+
     pub fn markers(self, arch: Arch) -> Option<MarkerEnvironment> {
         let full = self.latest_patch().to_string();
         let builder = MarkerEnvironmentBuilder {

@@ -66,7 +66,7 @@ impl FindingBuilder {
         let context = Context { guard: refusal.guard, ..Context::followed(Role::Required, Reliance::Full) };
         let path = refusal.site.as_ref().map_or(&refusal.name, |(script, _)| script);
         let part = Self::new(severity::of_step(context, Effect::Absent, false)?, path, message).name(&refusal.name);
-        let command = target.command.words.first().cloned().unwrap_or_default();
+        let command = target.command_name().unwrap_or_default();
         let site = refusal.site.iter().map(|(script, line)| (format!("{script}:{line}"), LinkKind::Import));
         let chain = [(command.clone(), LinkKind::Entry)].into_iter().chain(site).map(|(name, kind)| Link {
             name,

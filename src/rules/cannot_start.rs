@@ -2,6 +2,7 @@ use super::{FindingBuilder, Remedy};
 use crate::diagnose::{Diagnosis, Flaw};
 use crate::interpret::shell::{Refusal, Refused};
 use crate::model::{Kind, Target};
+use crate::secret::Redacted;
 use crate::{paths, text};
 
 /// What the image's command, or a script on its way, cannot start or read.
@@ -48,11 +49,14 @@ fn finding(target: &Target, refusal: &Refusal) -> Option<FindingBuilder> {
         Refused::NoEnvironment => ("is no conda environment of the image", None, None),
         Refused::NoModule => ("is no module that its Python finds", None, None),
     };
-    let message = match &refusal.site {
-        Some((script, _)) if script != name => format!("{} needs {name}, which {what}", paths::file_name(script)),
-        _ => format!("the image's command needs {name}, which {what}"),
-    };
     let is_absent = matches!(refusal.why, Refused::Absent | Refused::NotOnPath(_));
+    let names_nothing = is_absent || refusal.why == Refused::NoModule;
+    let shown = if names_nothing { Redacted::program(name).to_string() } else { name.clone() };
+    let message = match &refusal.site {
+        Some((script, _)) if script != name => format!("{} needs {shown}, which {what}", paths::file_name(script)),
+        _ => format!("the image's command needs {shown}, which {what}"),
+    };
+    let refusal = &Refusal { name: shown, ..refusal.clone() };
     let part = FindingBuilder::of_refusal(target, refusal, message)?.detail("cause", cause).remedy(remedy);
     let advice = match name.contains(' ') && is_absent && refusal.site.is_none() {
         true => Some("in a JSON list, each word of the command is a string of its own".to_owned()),

@@ -30,6 +30,40 @@ impl Redacted {
         Self { raw: created_by.to_owned(), shown: step::harmless_start(created_by) }
     }
 
+    /// The program that a command names. One that is not found is often a whole command line in a single word.
+    pub fn program(word: &str) -> Self {
+        Self { raw: word.to_owned(), shown: step::harmless_program(word) }
+    }
+
+    /// What serde says of a document. It is shown without the string that it quotes.
+    pub fn parser_error(message: impl Into<String>) -> Self {
+        let raw = message.into();
+        let shown = match (raw.split_once("string \""), raw.rsplit_once('"')) {
+            (Some((before, _)), Some((_, after))) => format!("{before}a string{after}"),
+            _ => raw.clone(),
+        };
+        Self { shown: address::redact_all(&shown), raw }
+    }
+
+    /// The value of an environment variable. It is shown as `${NAME}`.
+    pub fn variable(name: &str, value: &str) -> Self {
+        Self { raw: value.to_owned(), shown: format!("${{{name}}}") }
+    }
+
+    /// As [`Redacted::new`], for text into which `variables` were expanded.
+    pub fn with_variables(text: impl Into<String>, variables: &[Self]) -> Self {
+        /// A shorter value is a version or a user's name, and would match by chance all over the text.
+        const SHORTEST_TOKEN: usize = 8;
+        let raw = text.into();
+        let mut shown = address::redact_all(&raw);
+        for variable in variables.iter().filter(|variable| variable.raw.len() >= SHORTEST_TOKEN) {
+            // The value may be a whole URL, which has lost its login by now.
+            let value = address::redact_all(&variable.raw);
+            shown = shown.replace(&value, &variable.shown);
+        }
+        Self { shown, raw }
+    }
+
     /// The whole text, for the server or the tool that needs it. Never for a message.
     pub fn expose(&self) -> &str {
         &self.raw

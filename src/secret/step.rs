@@ -1,7 +1,9 @@
-//! The part of a build step that is known to be harmless.
+//! The part of a build step or a command that is known to be harmless.
 //!
 //! A secret looks like any other word, so none is searched for. Shown are the instruction, the names of programs, the
 //! paths that are copied or removed, and the packages that are installed. The first other word ends the step.
+
+use super::HIDDEN;
 
 /// Their arguments are paths and modes.
 const FILE_TOOLS: [&str; 14] = [
@@ -50,6 +52,21 @@ pub fn harmless_start(created_by: &str) -> String {
         shown.push("...");
     }
     shown.join(" ")
+}
+
+/// The first word, and those that carry a path with spaces on.
+pub fn harmless_program(program: &str) -> String {
+    let words: Vec<&str> = program.split_inclusive(char::is_whitespace).collect();
+    let first = words.first().copied().unwrap_or_default();
+    if let Some((name, _)) = first.split_once('=').filter(|(name, _)| !name.contains('/')) {
+        return format!("{name}={HIDDEN}");
+    }
+    let plain = words.iter().take_while(|word| is_plain(word.trim_end()) && !word.starts_with('-')).count();
+    let kept = words[..plain].iter().rposition(|word| word.contains('/')).unwrap_or(0) + 1;
+    if kept >= words.len() {
+        return super::address::redact_all(program);
+    }
+    super::address::redact_all(&format!("{}...", words[..kept].concat()))
 }
 
 /// What follows `|2 A=b C=d /bin/sh -c`. The values are not quoted, so without a shell nothing tells where they end.
@@ -146,6 +163,20 @@ fn file_name(path: &str) -> &str {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_program_is_shown_without_what_was_meant_as_its_arguments() {
+        for (program, shown) in [
+            ("serve --token p/w", "serve ..."),
+            ("python /app/main.py pw", "python /app/main.py ..."),
+            ("TOKEN=pw", "TOKEN=***"),
+            ("/opt/my app/run", "/opt/my app/run"),
+            ("/opt/a=b/run\r", "/opt/a=b/run\r"),
+            ("", ""),
+        ] {
+            assert_eq!(harmless_program(program), shown);
+        }
+    }
 
     #[test]
     fn a_step_ends_before_the_first_word_that_may_be_secret() {

@@ -63,10 +63,13 @@ pub fn read_small(stream: impl Read) -> Result<Vec<u8>> {
 pub fn read_text(path: &std::path::Path) -> Result<String> {
     let read = || {
         ensure!(!path.is_dir(), "it is a folder");
-        let bytes = read_small(std::fs::File::open(path)?)?;
-        let (text, _, is_damaged) = encoding_rs::UTF_8.decode(&bytes);
-        ensure!(!is_damaged && !text.contains('\0'), "it is not UTF-8; save it as UTF-8");
-        Ok(text.into_owned())
+        decode_text(&read_small(std::fs::File::open(path)?)?)
     };
     read().with_context(|| crate::text::from_path(path))
+}
+
+pub fn decode_text(bytes: &[u8]) -> Result<String> {
+    let (text, _, is_damaged) = encoding_rs::UTF_8.decode(bytes);
+    ensure!(!is_damaged && !text.contains('\0'), "it is not UTF-8; save it as UTF-8");
+    Ok(text.into_owned())
 }

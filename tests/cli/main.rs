@@ -42,6 +42,7 @@ mod pulls;
 mod recipes;
 mod repair;
 mod resolve;
+mod secrets;
 mod snapshots;
 mod spares;
 mod startup;

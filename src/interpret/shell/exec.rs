@@ -6,6 +6,7 @@ use super::state::{Flow, Shell, State, is_known, operands, split_option};
 use super::{ANY_COMMAND, Launch, Refused, UNKNOWN};
 use crate::catalog::Starter;
 use crate::paths;
+use crate::secret::Redacted;
 use crate::tree::{Content, EXECUTE, File, READ, User};
 
 const NOBODY: u32 = 65534;
@@ -99,7 +100,7 @@ impl Shell<'_> {
             Ok(Some(path)) => self.step(|shell| shell.become_file(&path, arguments, manner, is_last)),
             Ok(None) => {
                 if is_last {
-                    self.gap(&format!("the program {name} is not known"));
+                    self.gap(&format!("the program {} is not known", Redacted::program(name)));
                 }
                 self.may_have_installed |= !self.system.programs.from_driver.matches(name);
                 self.ran_unknown();
@@ -306,7 +307,7 @@ impl Shell<'_> {
                 self.run_text(&text, is_last)
             }
             _ => {
-                self.gap(&format!("the script {first} was not read"));
+                self.gap(&format!("the script {} was not read", Redacted::program(first)));
                 self.ran_unknown();
                 Ok(())
             }

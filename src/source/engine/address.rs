@@ -4,12 +4,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+use crate::secret::Redacted;
 use crate::source::digest::Digest;
 use crate::source::variable::{docker_folder, path_variable, variable};
 
 pub struct Address {
     /// Such as `unix:///run/docker.sock`, `tcp://docker:2376` or `ssh://me@builder`.
-    pub host: String,
+    pub host: Redacted,
     /// Where the host speaks TLS: the folder that may hold `ca.pem`, `cert.pem` and `key.pem`.
     pub certificates: Option<PathBuf>,
     /// Whether the user has named it.
@@ -31,7 +32,7 @@ fn of_context() -> Result<Option<Address>> {
     let host = meta["Endpoints"]["docker"]["Host"].as_str();
     let host = host.with_context(|| format!("the Docker context `{name}` does not exist"))?.to_owned();
     let certificates = Some(folder.join(format!("contexts/tls/{}/docker", id.hex()))).filter(|own| own.is_dir());
-    Ok(Some(Address { host, certificates, is_chosen: true }))
+    Ok(Some(Address { host: host.into(), certificates, is_chosen: true }))
 }
 
 impl Address {
@@ -40,7 +41,7 @@ impl Address {
         if let Some(host) = variable("DOCKER_HOST").or_else(|| variable("CONTAINER_HOST")) {
             let folder = || path_variable("DOCKER_CERT_PATH").or_else(docker_folder).unwrap_or_default();
             let certificates = variable("DOCKER_TLS_VERIFY").or_else(|| variable("DOCKER_TLS")).map(|_| folder());
-            return Ok(vec![Self { host, certificates, is_chosen: true }]);
+            return Ok(vec![Self { host: host.into(), certificates, is_chosen: true }]);
         }
         if let Some(address) = of_context()? {
             return Ok(vec![address]);
@@ -50,7 +51,7 @@ impl Address {
             .flat_map(|dir| ["docker.sock", "podman/podman.sock"].map(|name| format!("{dir}/{name}")));
         let usual =
             ["/var/run/docker.sock".to_owned()].into_iter().chain(own).chain(["/run/podman/podman.sock".to_owned()]);
-        let at = |socket| Self { host: format!("unix://{socket}"), certificates: None, is_chosen: false };
+        let at = |socket| Self { host: format!("unix://{socket}").into(), certificates: None, is_chosen: false };
         Ok(usual.filter(|socket| Path::new(socket).exists()).map(at).collect())
     }
 }

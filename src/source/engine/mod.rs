@@ -61,7 +61,7 @@ pub fn look_up(name: &str, request: &Request, timeout: Duration) -> Result<Looku
     let mut result = Ok(Lookup::NoEngine);
     for engine in Address::all()? {
         let is_absent = |error: &anyhow::Error| match error.downcast_ref().map(std::io::Error::kind) {
-            Some(ErrorKind::NotFound) => engine.host.starts_with("unix:"),
+            Some(ErrorKind::NotFound) => engine.host.expose().starts_with("unix:"),
             Some(ErrorKind::ConnectionRefused) => !engine.is_chosen,
             _ => false,
         };
@@ -70,7 +70,7 @@ pub fn look_up(name: &str, request: &Request, timeout: Duration) -> Result<Looku
             Ok(None) => result = result.map(|_| Lookup::NoImage),
             Err(error) if is_absent(&error) => {}
             Err(error) => {
-                let place = format!("the engine at {}", crate::secret::Redacted::new(&engine.host));
+                let place = format!("the engine at {}", engine.host);
                 result = result.and(Err(error.context(place)));
             }
         }

@@ -21,11 +21,12 @@ type Answer = (u16, Stream<'static>);
 
 /// `timeout` bounds each wait for the engine.
 pub fn get(address: &Address, path: &str, timeout: Duration) -> Result<Answer> {
-    match address.host.split_once("://") {
+    let endpoint = address.host.expose();
+    match endpoint.split_once("://") {
         Some(("unix", socket)) => ask(UnixStream::connect(text::to_path(socket))?, path, timeout),
-        Some(("ssh", _)) => over_ssh(&address.host.parse().context("its address is not valid")?, path, timeout),
+        Some(("ssh", _)) => over_ssh(&endpoint.parse().context("its address is not valid")?, path, timeout),
         Some(("tcp" | "http" | "https", host)) => over_tcp(host, address.certificates.as_deref(), path, timeout),
-        None => over_tcp(&address.host, address.certificates.as_deref(), path, timeout),
+        None => over_tcp(endpoint, address.certificates.as_deref(), path, timeout),
         Some((scheme, _)) => {
             bail!("{scheme}:// is not supported; `docker save NAME | layoutlint image -` works with any")
         }

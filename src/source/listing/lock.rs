@@ -1,27 +1,40 @@
 //! `pylock.toml` and `uv.lock`: the one wheel of each package that the machine gets, with its hash.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use pep508_rs::{ExtraName, MarkerTree};
+use pep440_rs::VersionSpecifiers;
+use pep508_rs::{ExtraName, MarkerEnvironment, MarkerTree};
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 
-use super::{Listing, file_url};
+use super::Listing;
+use super::place::Place;
 use crate::python::{Machine, WheelName, normalize_name, settle_sets};
+use crate::secret::Redacted;
 
 /// uv writes markers of several thousand bytes for projects whose extras conflict.
 const LONGEST_MARKER: usize = 100_000;
 const MOST_BRACKETS: usize = 50;
 
+/// Read first, since other tools' locks use the same keys for other things.
+#[derive(Deserialize)]
+#[serde(rename_all = "kebab-case")]
+struct Format {
+    /// A pylock.toml's.
+    lock_version: Option<String>,
+    /// A uv.lock's.
+    version: Option<u32>,
+}
+
 /// The two formats name most things differently, and so can share a type.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "kebab-case")]
 struct Lock {
-    lock_version: Option<String>,
-    /// uv's.
-    version: Option<u32>,
     requires_python: Option<String>,
+    /// Markers for the machines that it is meant for, of which one must hold.
+    #[serde(alias = "supported-markers")]
+    environments: Vec<String>,
     extras: Vec<String>,
     default_groups: Vec<String>,
     #[serde(alias = "package")]
@@ -47,7 +60,7 @@ struct File {
     #[serde(alias = "filename")]
     name: Option<String>,
     url: Option<String>,
-    path: Option<PathBuf>,
+    path: Option<String>,
     hash: Option<String>,
     hashes: BTreeMap<String, String>,
 }
@@ -63,8 +76,8 @@ struct Edge {
     extra: Vec<String>,
 }
 
-fn holds(marker: Option<&str>, machine: &Machine, extras: &[ExtraName]) -> Result<bool> {
-    let Some((marker, markers)) = marker.zip(machine.python.markers(machine.arch)) else { return Ok(true) };
+fn holds(marker: Option<&str>, markers: &MarkerEnvironment, extras: &[ExtraName]) -> Result<bool> {
+    let Some(marker) = marker else { return Ok(true) };
     let depths = marker.bytes().scan(0usize, |depth, byte| {
         *depth = (*depth + usize::from(byte == b'(')).saturating_sub((byte == b')').into());
         Some(*depth)
@@ -75,31 +88,46 @@ fn holds(marker: Option<&str>, machine: &Machine, extras: &[ExtraName]) -> Resul
     );
     let tree: MarkerTree =
         marker.parse().map_err(|error: pep508_rs::Pep508Error| anyhow!("a marker: {}", error.message))?;
-    Ok(tree.evaluate(&markers, extras))
+    Ok(tree.evaluate(markers, extras))
 }
 
-pub fn read(file: &Path, text: &str, machine: &Machine, extras: &[String]) -> Result<Listing> {
-    let lock: Lock = toml::from_str(text).map_err(|error| {
+fn parse<T: DeserializeOwned>(text: &str) -> Result<T> {
+    // The error's own text would quote the line, with any login in it.
+    toml::from_str(text).map_err(|error| {
         let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
-        anyhow!("line {}: {}", before.matches('\n').count() + 1, error.message().trim())
-    })?;
-    let extras: Vec<String> = extras.iter().map(|extra| normalize_name(extra)).collect();
-    if let Some(range) =
-        lock.requires_python.as_ref().and_then(|text| text.parse::<pep440_rs::VersionSpecifiers>().ok())
-    {
-        let python = machine.python;
-        ensure!(
-            range.contains(&python.latest_patch()),
-            "it is locked for Python {range}, not {python}; --python picks one"
-        );
+        anyhow!("line {}: {}", before.matches('\n').count() + 1, Redacted::parser_error(error.message().trim()))
+    })
+}
+
+fn other_format(file: &Place) -> anyhow::Error {
+    let export = match file.file_name().as_str() {
+        "poetry.lock" => "`poetry export`",
+        "pdm.lock" => "`pdm export`",
+        "Pipfile.lock" => "`pipenv requirements`",
+        _ => "`uv export` or the like",
+    };
+    anyhow!("it is neither a pylock.toml nor a uv.lock; {export} writes a requirements file")
+}
+
+pub fn read(file: &Place, text: &str, machine: &Machine, extras: &[String]) -> Result<Listing> {
+    if text.trim_start().starts_with('{') {
+        return Err(other_format(file));
     }
-    let (packages, offered) = match (&lock.lock_version, lock.version) {
-        (Some(version), _) if version.starts_with("1.") => (lock.by_markers(machine, &extras)?, lock.extras.clone()),
-        (None, Some(1)) => lock.by_graph(machine, &extras)?,
-        (None, None) => {
-            bail!("it is neither a pylock.toml nor a uv.lock; `uv export` or the like writes a requirements file")
-        }
+    let format: Format = parse(text)?;
+    match (&format.lock_version, format.version) {
+        (Some(version), _) if version.split('.').next() == Some("1") => {}
+        (None, Some(1)) => {}
+        (None, None) => return Err(other_format(file)),
         _ => bail!("its format is newer than version 1, which this layoutlint reads"),
+    }
+    let lock: Lock = parse(text)?;
+    let extras: Vec<String> = extras.iter().map(|extra| normalize_name(extra)).collect();
+    let markers = lock.markers(machine)?;
+    let (packages, offered) = match format.lock_version {
+        Some(_) => {
+            (lock.by_markers(&markers, &extras)?, lock.extras.iter().map(|extra| normalize_name(extra)).collect())
+        }
+        None => lock.by_graph(&markers, &extras)?,
     };
     if let Some(extra) = extras.iter().find(|extra| !offered.contains(extra)) {
         bail!("it has no extra {extra}");
@@ -108,7 +136,7 @@ pub fn read(file: &Path, text: &str, machine: &Machine, extras: &[String]) -> Re
     for package in packages.into_iter().filter(|package| !package.source.contains_key("virtual")) {
         let name = package.name.parse::<pep508_rs::PackageName>().ok().filter(|_| !package.name.is_empty());
         let name = name.with_context(|| format!("a package has the invalid name \"{}\"", package.name))?.to_string();
-        match package.wheel(&file.with_file_name(""), machine) {
+        match package.wheel(file, machine) {
             Some(wheel) => listing.requirements.push((name.clone(), format!("{name} @ {wheel}"))),
             None => listing.wheelless.push(name),
         }
@@ -117,7 +145,28 @@ pub fn read(file: &Path, text: &str, machine: &Machine, extras: &[String]) -> Re
 }
 
 impl Lock {
-    fn by_markers(&self, machine: &Machine, extras: &[String]) -> Result<Vec<&Package>> {
+    /// The machine as markers see it, with the latest patch release that the lock admits. Fails if the lock is not
+    /// meant for it.
+    fn markers(&self, machine: &Machine) -> Result<MarkerEnvironment> {
+        let Machine { python, arch, .. } = *machine;
+        let mut markers = python.markers(arch).context("its markers cannot be evaluated")?;
+        if let Some(range) = self.requires_python.as_ref().and_then(|text| text.parse::<VersionSpecifiers>().ok()) {
+            let release = python.patch_within(&range);
+            let release = release
+                .with_context(|| format!("it is locked for Python {range}, not {python}; --python picks one"))?;
+            markers = markers.with_python_full_version(release.clone()).with_implementation_version(release);
+        }
+        for environment in &self.environments {
+            if holds(Some(environment), &markers, &[])? {
+                return Ok(markers);
+            }
+        }
+        let meant = crate::text::list(&self.environments, 3);
+        ensure!(meant.is_empty(), "it is locked for {meant}, not for Python {python} on Linux on {arch}");
+        Ok(markers)
+    }
+
+    fn by_markers(&self, markers: &MarkerEnvironment, extras: &[String]) -> Result<Vec<&Package>> {
         let is_in = |set: &str, member: &str| {
             let chosen = if set == "extras" { extras } else { &self.default_groups };
             chosen.iter().any(|own| normalize_name(own) == normalize_name(member))
@@ -125,13 +174,13 @@ impl Lock {
         let mut chosen = Vec::new();
         for package in &self.packages {
             let marker = package.marker.as_deref().map(|marker| settle_sets(marker, is_in));
-            chosen.extend(holds(marker.as_deref(), machine, &[])?.then_some(package));
+            chosen.extend(holds(marker.as_deref(), markers, &[])?.then_some(package));
         }
         Ok(chosen)
     }
 
     /// What the project needs without its dependency groups, and the extras that it has.
-    fn by_graph(&self, machine: &Machine, extras: &[String]) -> Result<(Vec<&Package>, Vec<String>)> {
+    fn by_graph(&self, markers: &MarkerEnvironment, extras: &[String]) -> Result<(Vec<&Package>, Vec<String>)> {
         let places = |is_meant: &dyn Fn(&Package) -> bool| -> Vec<usize> {
             (0..self.packages.len()).filter(|at| is_meant(&self.packages[*at])).collect()
         };
@@ -158,7 +207,7 @@ impl Lock {
                 extra.as_ref().map_or(Some(&package.dependencies), |extra| package.optional_dependencies.get(extra));
             let is_new = seen.insert((at, extra));
             for edge in edges.filter(|_| is_new).into_iter().flatten() {
-                if holds(edge.marker.as_deref(), machine, &encoded)? {
+                if holds(edge.marker.as_deref(), markers, &encoded)? {
                     let mut named = by_name.get(edge.name.as_str()).into_iter().flatten();
                     let next = named.find(|at| edge.leads_to(&self.packages[**at]));
                     queue.extend(with(
@@ -181,20 +230,25 @@ impl Edge {
 }
 
 impl Package {
+    /// uv's paths start at a local index, or are the package's own source.
+    fn url_of(&self, file: &File, lock: &Place) -> Option<url::Url> {
+        if let Some(url) = &file.url {
+            return url.parse().ok();
+        }
+        let path = match (&file.path, self.source.get("registry")) {
+            (Some(path), Some(index)) if !path.starts_with('/') => &format!("{index}/{path}"),
+            (Some(path), _) => path,
+            (None, _) => self.source.get("path")?,
+        };
+        lock.join(path).ok()?.url()
+    }
+
     /// The URL of its best wheel, followed by the hash.
-    fn wheel(&self, folder: &Path, machine: &Machine) -> Option<String> {
+    fn wheel(&self, lock: &Place, machine: &Machine) -> Option<String> {
         let located = self.wheels.iter().chain(&self.archive).filter_map(|file| {
-            // uv's paths start at a local index, or are the package's own source.
-            let index = self.source.get("registry").map_or_else(|| folder.to_owned(), |index| folder.join(index));
-            let path =
-                file.path.as_ref().map(|path| index.join(path)).or_else(|| Some(folder.join(self.source.get("path")?)));
-            let url = file
-                .url
-                .as_ref()
-                .map_or_else(|| file_url(&path?), |url| url.parse().ok())
-                .filter(super::is_wheel_url)?;
-            let name = file.name.as_deref().unwrap_or_else(|| crate::paths::file_name(url.path()));
-            Some((machine.rank(&WheelName::parse(name).filter(|name| name.variant.is_none())?)?, url, file))
+            let url = self.url_of(file, lock).filter(super::is_wheel_url)?;
+            let name = file.name.clone().unwrap_or_else(|| super::file_name(&url));
+            Some((machine.rank(&WheelName::parse(&name).filter(|name| name.variant.is_none())?)?, url, file))
         });
         let (_, url, file) = located.max_by(|a, b| a.0.cmp(&b.0))?;
         let hashes =

@@ -1,14 +1,21 @@
 //! Requirements files and lock files, as what a resolver is to fetch.
 
+mod lines;
 mod lock;
+mod options;
+mod place;
 mod requirements;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 
+use super::Network;
 use crate::python::Machine;
+use crate::secret::Redacted;
 use crate::text::from_path;
+use lines::Lines;
+use place::Place;
 
 /// Lines are in the syntax of a requirements file, and name nothing that would have to be built.
 #[derive(Clone, Default)]
@@ -24,33 +31,53 @@ pub struct Listing {
     pub wheelless: Vec<String>,
     /// What else it holds that cannot be linted.
     pub unchecked: Vec<String>,
+    /// What each `${NAME}` stood for.
+    pub variables: Vec<Redacted>,
 }
 
-fn is_lock(file: &Path) -> bool {
-    file.extension().is_some_and(|suffix| suffix.eq_ignore_ascii_case("toml") || suffix.eq_ignore_ascii_case("lock"))
+/// Rye's `requirements.lock` is a requirements file, so there the content decides: no requirement starts as TOML or
+/// JSON does.
+fn is_lock(file: &Place, text: &str) -> bool {
+    let name = file.file_name().to_lowercase();
+    let is_structured = text.lines().any(|line| line.trim_start().starts_with(['[', '{']));
+    name.ends_with(".toml") || name == "uv.lock" || (name.ends_with(".lock") && is_structured)
 }
 
 impl Listing {
-    pub fn read(files: &[PathBuf], machine: &Machine, extras: &[String]) -> Result<Self> {
+    /// Each of `files` is a path or a URL.
+    pub fn read(files: &[PathBuf], machine: &Machine, extras: &[String], network: &Network) -> Result<Self> {
         let mut listing = Self::default();
         for file in files {
-            if is_lock(file) {
-                ensure!(
-                    files.len() == 1,
-                    "{}: a lock file lists all that is installed, so it goes alone",
-                    from_path(file)
-                );
-                let text = super::read_text(file)?;
-                return lock::read(file, &text, machine, extras).with_context(|| from_path(file));
+            let file = Place::parse(&from_path(file))?;
+            let text = file.read(network)?;
+            if is_lock(&file, &text) {
+                ensure!(files.len() == 1, "{file}: a lock file lists all that is installed, so it goes alone");
+                return lock::read(&file, &text, machine, extras).with_context(|| file.to_string());
             }
-            requirements::read(file, machine, &mut listing)?;
+            requirements::read(&file, Lines::read(&file, &text, Some(network))?, machine, &mut listing)?;
         }
         Ok(listing)
     }
 
-    /// The file, and those that it includes.
+    /// The file and those that it includes, as far as they are on disk.
     pub fn files(file: &Path) -> Result<Vec<PathBuf>> {
-        if is_lock(file) { Ok(vec![file.to_owned()]) } else { Ok(requirements::Lines::of(file)?.files) }
+        let file = Place::parse(&from_path(file))?;
+        let Some(path) = file.path() else { return Ok(Vec::new()) };
+        let text = super::read_text(path)?;
+        if is_lock(&file, &text) {
+            return Ok(vec![path.to_owned()]);
+        }
+        Ok(Lines::read(&file, &text, None)?.files_on_disk())
+    }
+
+    /// The same error with `${NAME}` in place of each value, since some indexes take a token as part of the path.
+    pub fn conceal(&self, error: &anyhow::Error) -> anyhow::Error {
+        anyhow!(Redacted::with_variables(format!("{error:#}"), &self.variables))
+    }
+
+    fn note_source(&mut self, place: &str) {
+        let place = Redacted::with_variables(place, &self.variables);
+        self.unchecked.push(format!("{place} is installed from source, which is not built"));
     }
 
     pub fn leave_out(&mut self, name: &str) {
@@ -65,6 +92,11 @@ pub fn is_wheel_url(url: &url::Url) -> bool {
         scheme => matches!(scheme, "http" | "https"),
     };
     is_file && url.path().ends_with(".whl")
+}
+
+/// A local version's `+` is often spelt `%2B`.
+fn file_name(url: &url::Url) -> String {
+    percent_encoding::percent_decode_str(crate::paths::file_name(url.path())).decode_utf8_lossy().into_owned()
 }
 
 pub(super) fn file_url(path: &Path) -> Option<url::Url> {

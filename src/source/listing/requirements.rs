@@ -1,138 +1,160 @@
 //! pip's requirements files. They are not handed on as they are, since both resolvers would build what `-e` names.
 
-use std::path::{Path, PathBuf};
-
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use pep508_rs::{Requirement, VerbatimUrl, VersionOrUrl};
 
-use super::{Listing, file_url, is_wheel_url, without_login};
+use super::lines::{Line, Lines, Role, variable_names};
+use super::place::Place;
+use super::{Listing, file_name, is_wheel_url};
 use crate::limits::REQUIREMENT;
 use crate::python::Machine;
-use crate::source::read_text;
-use crate::text::{from_path, to_path};
+use crate::secret::Redacted;
 
-const MOST_FILES: usize = 200;
+const ARCHIVES: [&str; 7] = [".whl", ".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz"];
 
-struct Line {
-    file: PathBuf,
-    number: usize,
-    text: String,
-    is_constraint: bool,
-}
-
-/// Without comments, joined where they are continued, and with other files in place of `-r` and `-c`.
-#[derive(Default)]
-pub struct Lines {
-    pub files: Vec<PathBuf>,
-    all: Vec<Line>,
-}
-
-/// An option and its value, however they are joined: `-rFILE`, `-r FILE` or `--requirement=FILE`.
-fn option(text: &str) -> Option<(&str, &str)> {
-    let end = if text.starts_with("--") { text.find(['=', ' ', '\t']).unwrap_or(text.len()) } else { 2 };
-    let (name, value) = text.split_at_checked(end).filter(|_| text.starts_with('-'))?;
-    Some((name, value.trim_start_matches('=').trim().trim_matches(['"', '\''])))
-}
-
-fn without_comment(line: &str) -> &str {
-    let starts_word = |at: &usize| line[..*at].chars().next_back().is_none_or(char::is_whitespace);
-    &line[..line.match_indices('#').map(|(at, _)| at).find(starts_word).unwrap_or(line.len())]
-}
-
-impl Lines {
-    pub fn of(file: &Path) -> Result<Self> {
-        let mut lines = Self::default();
-        lines.add(file, false)?;
-        Ok(lines)
+pub fn read(file: &Place, lines: Lines, machine: &Machine, listing: &mut Listing) -> Result<()> {
+    ensure!(lines.all.iter().any(|line| line.role == Role::Requirements), "{file}: it lists no requirement");
+    listing.variables.extend(lines.variables);
+    for line in &lines.all {
+        let added = add(line, machine, listing).with_context(|| format!("{}: line {}", line.file, line.number));
+        added.map_err(|error| listing.conceal(&error))?;
     }
-
-    fn add(&mut self, file: &Path, is_constraint: bool) -> Result<()> {
-        ensure!(self.files.len() < MOST_FILES, "files include each other, or more than the limit of {MOST_FILES}");
-        self.files.push(file.to_owned());
-        let (source, mut pending) = (read_text(file)?.replace("\r\n", "\n") + "\n", String::new());
-        for (line, number) in source.split(['\n', '\r']).zip(1..) {
-            let line = without_comment(line).trim_end();
-            pending += line.trim_end_matches('\\');
-            if line.ends_with('\\') {
-                continue;
-            }
-            let text = std::mem::take(&mut pending).trim().to_owned();
-            match option(&text) {
-                Some((name @ ("-r" | "--requirement" | "-c" | "--constraint"), other)) => {
-                    let is_top = self.files.first().is_some_and(|top| top == file);
-                    let added =
-                        self.add(&file.with_file_name("").join(to_path(other)), matches!(name, "-c" | "--constraint"));
-                    match added {
-                        Err(error) if is_top && self.files.len() >= MOST_FILES => {
-                            bail!("{}: {}", from_path(file), error.root_cause())
-                        }
-                        _ => added.with_context(|| format!("{}: line {number}", from_path(file)))?,
-                    }
-                }
-                _ if text.is_empty() => {}
-                _ => self.all.push(Line { file: file.to_owned(), number, text, is_constraint }),
-            }
-        }
-        Ok(())
-    }
-}
-
-pub fn read(file: &Path, machine: &Machine, listing: &mut Listing) -> Result<()> {
-    let lines = Lines::of(file)?.all;
-    ensure!(lines.iter().any(|line| !line.is_constraint), "{}: it lists no requirement", from_path(file));
-    lines.iter().try_for_each(|line| {
-        add(line, machine, listing).with_context(|| format!("{}: line {}", from_path(&line.file), line.number))
-    })
+    Ok(())
 }
 
 fn add(line: &Line, machine: &Machine, listing: &mut Listing) -> Result<()> {
-    let from_source = |what: &str| format!("{} is installed from source, which is not built", without_login(what));
-    match option(&line.text) {
-        Some(("-e" | "--editable", what)) | Some(("--no-binary", what)) => listing.unchecked.push(from_source(what)),
-        Some(("-f" | "--find-links", place)) => {
-            let beside = Some(line.file.with_file_name("").join(to_path(place))).filter(|path| path.exists());
-            let place = beside.and_then(|path| file_url(&path)).map_or_else(|| place.to_owned(), String::from);
-            listing.options.push(format!("--find-links {place}"));
-        }
-        Some((
-            name @ ("-i" | "--index-url" | "--extra-index-url" | "--trusted-host" | "--no-index" | "--pre"),
-            value,
-        )) => {
-            ensure!(!value.contains(char::is_whitespace), "expected one value for {name}");
-            listing.options.push(format!("{name} {value}").trim_end().to_owned());
-        }
-        Some(("--only-binary" | "--prefer-binary" | "--require-hashes" | "--use-feature", _)) => {}
-        Some((name, _)) => bail!("a requirements file has no option {name}"),
-        None => {
-            let mut words = line.text.split(" --");
-            let wanted = words.next().unwrap_or_default().trim();
-            let hashes: String =
-                words.filter(|word| word.starts_with("hash")).map(|hash| format!(" --{}", hash.trim())).collect();
-            ensure!(wanted.len() < REQUIREMENT, "it is over the limit of {REQUIREMENT} bytes");
-            let place = wanted.split([';', '#']).next().unwrap_or_default().trim();
-            let is_file =
-                [".whl", ".tar.gz", ".zip"].iter().any(|suffix| place.ends_with(suffix)) && !place.contains(" @");
-            let (name, is_wheel) = match wanted.parse::<Requirement<VerbatimUrl>>() {
-                Ok(own) if !is_file || own.version_or_url.is_some() => {
-                    if machine.python.markers(machine.arch).is_some_and(|markers| !own.evaluate_markers(&markers, &[]))
-                    {
-                        return Ok(());
-                    }
-                    let is_source = matches!(&own.version_or_url, Some(VersionOrUrl::Url(url)) if !is_wheel_url(url));
-                    (own.name.to_string(), !is_source)
-                }
-                Err(error) if !is_file && !place.contains('/') && !place.starts_with('.') => {
-                    bail!("it is no requirement: {}", error.message)
-                }
-                _ => (String::new(), place.ends_with(".whl") && !place.starts_with("git+") && !to_path(place).is_dir()),
-            };
-            match (is_wheel, line.is_constraint) {
-                (true, true) => listing.constraints.push(wanted.to_owned()),
-                (true, false) => listing.requirements.push((name, format!("{wanted}{hashes}"))),
-                (false, _) if name.is_empty() => listing.unchecked.push(from_source(place)),
-                (false, _) => listing.wheelless.push(name),
+    if !line.words.requirement.is_empty() {
+        return add_requirement(line, machine, listing);
+    }
+    if let Some(project) = line.words.first("--editable") {
+        listing.note_source(project);
+        return Ok(());
+    }
+    // pip reads only the first of a line.
+    if let Some(links) = line.words.first("--find-links") {
+        listing.options.push(format!("--find-links {}", one_word(&links_place(&line.file, links))?));
+    }
+    for setting in &line.words.settings {
+        match setting.name {
+            "--index-url" | "--extra-index-url" | "--trusted-host" => {
+                listing.options.push(format!("{} {}", setting.name, one_word(&setting.value)?));
             }
+            "--no-index" | "--pre" => listing.options.push(setting.name.to_owned()),
+            "--all-releases" if setting.value == ":all:" => listing.options.push("--pre".to_owned()),
+            "--all-releases" | "--only-final" => listing.unchecked.push(format!("{} is not followed", setting.name)),
+            "--no-binary" if setting.value != ":none:" => listing.note_source(&setting.value),
+            _ => {}
         }
     }
     Ok(())
+}
+
+fn one_word(address: &str) -> Result<&str> {
+    ensure!(!address.contains(char::is_whitespace), "an address has a space in it");
+    Ok(address)
+}
+
+/// A folder beside the file comes before one in the working folder.
+fn links_place(file: &Place, links: &str) -> String {
+    let places = [file.join(links), Place::parse(links)].into_iter().flatten();
+    let mut existing = places.filter(|place| place.path().is_some_and(|path| path.exists()));
+    existing.find_map(|place| place.url()).map_or_else(|| links.to_owned(), String::from)
+}
+
+fn add_requirement(line: &Line, machine: &Machine, listing: &mut Listing) -> Result<()> {
+    let spelt = line.words.requirement.as_str();
+    ensure!(spelt.len() < REQUIREMENT, "it is over the limit of {REQUIREMENT} bytes");
+    let wanted = match Location::parse(spelt) {
+        None => spelt.to_owned(),
+        Some(location) if !location.applies_to(machine)? => return Ok(()),
+        Some(location) => match location.as_requirement()? {
+            Some(named) => named,
+            None => {
+                match location.name {
+                    Some(name) => listing.wheelless.push(parse(name)?.name.to_string()),
+                    None => listing.note_source(location.place),
+                }
+                return Ok(());
+            }
+        },
+    };
+    let requirement = parse(&wanted)?;
+    if !applies(&requirement, machine) {
+        return Ok(());
+    }
+    let name = requirement.name.to_string();
+    if matches!(&requirement.version_or_url, Some(VersionOrUrl::Url(url)) if !is_wheel_url(url)) {
+        listing.wheelless.push(name);
+    } else if line.role == Role::Constraints {
+        listing.constraints.push(wanted);
+    } else {
+        let mut line_for_resolver = wanted;
+        for hash in line.words.values("--hash") {
+            ensure!(hash.contains(':') && !hash.contains(char::is_whitespace), "a hash is written as sha256:DIGITS");
+            line_for_resolver += &format!(" --hash={hash}");
+        }
+        listing.requirements.push((name, line_for_resolver));
+    }
+    Ok(())
+}
+
+fn parse(text: &str) -> Result<Requirement<VerbatimUrl>> {
+    text.parse().map_err(|error: pep508_rs::Pep508Error| match variable_names(text).next() {
+        Some(name) => anyhow!("the variable {name} is not set"),
+        None => anyhow!("it is no requirement: {}", Redacted::new(error.message.to_string())),
+    })
+}
+
+fn applies(requirement: &Requirement<VerbatimUrl>, machine: &Machine) -> bool {
+    machine.python.markers(machine.arch).is_none_or(|markers| requirement.evaluate_markers(&markers, &[]))
+}
+
+/// A line that names a file, a folder or a URL, in ways that go beyond the standard's `name @ URL`.
+struct Location<'a> {
+    /// What stands before an `@`.
+    name: Option<&'a str>,
+    place: &'a str,
+    /// With their brackets.
+    extras: &'a str,
+    marker: Option<&'a str>,
+}
+
+impl<'a> Location<'a> {
+    fn parse(line: &'a str) -> Option<Self> {
+        // A URL may hold a semicolon, so there a space must go with the one before a marker.
+        let is_url = line.split(';').next().is_some_and(|start| start.contains("://"));
+        let parts = if is_url { line.split_once("; ").or_else(|| line.split_once(" ;")) } else { line.split_once(';') };
+        let marker = parts.map(|(_, marker)| marker.trim());
+        let wanted = parts.map_or(line, |(wanted, _)| wanted).trim();
+        if let Some((name, place)) = wanted.split_once('@').filter(|(name, _)| !name.contains(['/', ':'])) {
+            return Some(Self { name: Some(name.trim()), place: place.trim(), extras: "", marker });
+        }
+        let start_of_extras = if wanted.ends_with(']') { wanted.rfind('[') } else { None };
+        let (place, extras) = wanted.split_at(start_of_extras.unwrap_or(wanted.len()));
+        let is_archive = ARCHIVES.iter().any(|suffix| place.ends_with(suffix));
+        if is_archive || place.contains('/') || place.starts_with('.') || place.starts_with("file:") {
+            return Some(Self { name: None, place, extras, marker });
+        }
+        None
+    }
+
+    fn applies_to(&self, machine: &Machine) -> Result<bool> {
+        let Some(marker) = self.marker else { return Ok(true) };
+        Ok(applies(&parse(&format!("any; {marker}"))?, machine))
+    }
+
+    /// As `name @ URL`, if it is a wheel. A path starts at the working folder, wherever the file lies.
+    fn as_requirement(&self) -> Result<Option<String>> {
+        let url = match self.place.parse::<url::Url>() {
+            Ok(url) if url.scheme() != "file" || self.place.starts_with("file:/") => Some(url),
+            _ => Place::parse(self.place)?.url(),
+        };
+        let Some(url) = url.filter(is_wheel_url) else { return Ok(None) };
+        if let Some(name) = self.name {
+            return Ok(Some(format!("{name} @ {url}")));
+        }
+        let file = file_name(&url);
+        let Some((name, _)) = file.split_once('-') else { bail!("{file} is not the name of a wheel") };
+        Ok(Some(format!("{name}{} @ {url}", self.extras)))
+    }
 }
