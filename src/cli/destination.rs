@@ -11,11 +11,12 @@ use tempfile::TempPath;
 
 use super::reads::{Reads, is_same_file};
 use super::terminal;
+use super::wheelhouse::future_path;
 use crate::source::Slice;
 use crate::text::from_path;
 
 /// As many as Linux follows.
-const MOST_LINKS: usize = 40;
+pub const MOST_LINKS: usize = 40;
 
 pub struct Destination {
     /// As the user wrote it.
@@ -90,6 +91,25 @@ impl Destination {
             "{}: this run would write it twice, also as {}",
             cannot_write(&self.name),
             from_path(&other.name)
+        );
+        Ok(())
+    }
+
+    /// Fails where it would take the place of a wheel that `repair` writes, or of a folder that is made for it.
+    pub fn check_apart_from_wheel(&self, place: &Path) -> Result<()> {
+        let is_one_inode = match (&self.existing, place.metadata()) {
+            (Some(existing), Ok(wheel)) => is_same_file(existing, &wheel),
+            _ => false,
+        };
+        let is_in_the_way = match &self.kind {
+            Kind::File(real) => place.starts_with(real) || future_path(place).is_ok_and(|end| end == *real),
+            Kind::Stdout | Kind::Stream => false,
+        };
+        ensure!(
+            !is_one_inode && !is_in_the_way,
+            "{}: this run writes the wheel {} there",
+            cannot_write(&self.name),
+            from_path(place)
         );
         Ok(())
     }

@@ -1,6 +1,6 @@
 //! The commands that judge a target: `image`, `wheel`, `env`, `rootfs` and `diff`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
@@ -92,6 +92,10 @@ impl<'a> Linter<'a> {
         let outputs = check_outputs(options, file, reads)?;
         let baseline = file.filter(|_| options.write_baseline.is_none()).map(Baseline::read).transpose()?;
         Ok(Self { setup, options, outputs, baseline: baseline.unwrap_or_default(), libraries: Libraries::default() })
+    }
+
+    pub fn check_apart_from_wheels(&self, places: &[PathBuf]) -> Result<()> {
+        places.iter().try_for_each(|place| self.outputs.check_apart_from_wheel(place))
     }
 
     pub fn judge(&mut self, input: &Input, install: &Install, mut inventory: Option<&mut Inventory>) -> Result<Report> {

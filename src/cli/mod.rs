@@ -12,6 +12,7 @@ mod reads;
 mod repair;
 mod setup;
 mod terminal;
+mod wheelhouse;
 
 use std::path::PathBuf;
 use std::process::ExitCode;

@@ -28,6 +28,10 @@ impl<T: Copy> Outputs<T> {
         Ok(())
     }
 
+    pub fn check_apart_from_wheel(&self, place: &Path) -> Result<()> {
+        self.0.iter().try_for_each(|(_, destination)| destination.check_apart_from_wheel(place))
+    }
+
     /// For a run that has something to show, but will exit with 2.
     pub fn spare_existing_files(&mut self) {
         self.0.retain(|(_, destination)| !destination.replaces_a_file());

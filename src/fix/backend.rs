@@ -21,10 +21,16 @@ fn search_path<'a>(target: &'a Target, edit: &'a Edit) -> Option<(&'a Wheel, &'a
 }
 
 /// For the finding that `edits` mend. The search path is one value for all its wheel's findings, which `all` mend.
-pub fn advice(target: &Target, group: &Group, edits: &[Edit], all: &[&Edit]) -> Option<Fix> {
+pub fn advice(target: &Target, group: &Group, edits: &[Edit], all: &[&[Edit]]) -> Option<Fix> {
     let mut steps = Vec::new();
     if let Some((wheel, ..)) = edits.iter().find_map(|edit| search_path(target, edit)) {
-        let added = || all.iter().filter_map(|edit| search_path(target, edit)).filter(|own| own.0.name == wheel.name);
+        let added = || {
+            all.iter()
+                .copied()
+                .flatten()
+                .filter_map(|edit| search_path(target, edit))
+                .filter(|own| own.0.name == wheel.name)
+        };
         let lists = added().filter_map(|(_, file, _)| Some(target.tree.file(file)?.elf()?.search_path()?.1));
         let kept = lists.flat_map(search_entries).filter(|entry| entry.starts_with('$'));
         let entries: Vec<&str> = kept.chain(added().map(|own| own.2)).collect::<IndexSet<_>>().into_iter().collect();

@@ -49,9 +49,6 @@ pub enum Edit {
     LibraryPath {
         without: String,
     },
-    ClearStack {
-        file: String,
-    },
     /// Adds an item to a variable's list, which has colons between.
     Variable {
         name: &'static str,
@@ -74,6 +71,15 @@ pub fn apply(target: &Target, edits: &[Edit]) -> Option<Edited> {
     Some(edited)
 }
 
+/// Appends those of `more` that `edits` lacks.
+pub fn add_new(edits: &mut Vec<Edit>, more: impl IntoIterator<Item = Edit>) {
+    for edit in more {
+        if !edits.contains(&edit) {
+            edits.push(edit);
+        }
+    }
+}
+
 fn change_elf(edited: &mut Edited, path: &str, change: impl FnOnce(&mut Elf)) -> Option<()> {
     let mut elf = Elf::clone(edited.target().tree.file(path)?.elf()?);
     change(&mut elf);
@@ -90,7 +96,6 @@ impl Edit {
                 let list = Some(entries.join(":").into());
                 (elf.rpath, elf.runpath) = if *force_rpath { (list, None) } else { (None, list) };
             }),
-            Self::ClearStack { file } => change_elf(edited, file, |elf| elf.executable_stack = false),
             Self::Permit { path } => edited.permit(path),
             Self::Variable { name, item } => {
                 let list = edited.target().variable(name).map_or_else(|| item.clone(), |old| format!("{old}:{item}"));
@@ -166,7 +171,6 @@ impl Edit {
                 format!("echo {} >> {} && ldconfig", shell_quote(folder), path(conf))
             }
             Self::Ldconfig { listing: None } => "ldconfig".to_owned(),
-            Self::ClearStack { file } => format!("patchelf --clear-execstack {}", path(file)),
             Self::Permit { path: own } => format!("chmod a+rx {}", path(own)),
             Self::Prepend { .. } | Self::Require { .. } | Self::LibraryPath { .. } | Self::Variable { .. } => {
                 return None;
@@ -187,6 +191,7 @@ impl Edit {
     }
 }
 
+/// As a hint, until a trial has earned it more.
 pub fn describe(target: &Target, edits: &[Edit]) -> Fix {
     /// `layoutlint fix` prints them all.
     const SHOWN: usize = 3;
@@ -194,5 +199,5 @@ pub fn describe(target: &Target, edits: &[Edit]) -> Fix {
     steps.extend(
         (edits.len() > SHOWN).then(|| format!("and {} of the kind", count(edits.len() - SHOWN, "more change"))),
     );
-    Fix { text: steps.join("; "), checked: true, steps }
+    Fix { text: steps.join("; "), checked: false, steps }
 }

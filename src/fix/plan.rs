@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use indexmap::IndexSet;
 
 use super::backend::own_wheel;
+use super::requirement::Required;
 use super::{Edit, Fixer};
 use crate::diagnose::Diagnosis;
 use crate::finding::Severity;
-use crate::loader::{LoadKind, Stage};
 use crate::model::{Target, Wheel};
 use crate::paths;
 use crate::rules::Remedy;
@@ -17,10 +17,8 @@ use crate::rules::Remedy;
 #[derive(Default)]
 pub struct Change {
     pub added: IndexSet<String>,
-    pub dropped: IndexSet<String>,
     /// Whether the search path becomes an RPATH; `None` keeps its tag.
     pub force_rpath: Option<bool>,
-    pub clears_stack: bool,
     /// Lines of Python, and the number of the line that they follow.
     pub lines: (IndexSet<String>, u32),
 }
@@ -30,8 +28,8 @@ pub struct Plan {
     pub members: BTreeMap<String, Change>,
     /// Each new member, with the one that it is a copy of.
     pub copies: BTreeMap<String, String>,
-    /// By project, with the lowest version if it has one.
-    pub requirements: BTreeMap<String, Option<pep440_rs::Version>>,
+    /// By project.
+    pub requirements: BTreeMap<String, Required>,
     /// The minor release of glibc to tag it for.
     pub glibc: Option<u64>,
 }
@@ -50,22 +48,11 @@ fn member<'a>(target: &'a Target, path: &str) -> Option<(&'a Wheel, String)> {
 /// The member that `edit` changes or copies. Nothing is copied from elsewhere, which would be vendoring.
 fn edited<'a>(target: &'a Target, edit: &Edit) -> Option<(&'a Wheel, String)> {
     match edit {
-        Edit::SearchPath { file, .. } | Edit::ClearStack { file } | Edit::Prepend { file, .. } => member(target, file),
+        Edit::SearchPath { file, .. } | Edit::Prepend { file, .. } => member(target, file),
         Edit::Require { metadata, .. } => member(target, metadata),
         Edit::Copy { from, to } if paths::parent(from) == paths::parent(to) => member(target, from),
         _ => None,
     }
-}
-
-/// Whether the file gets a library from outside the wheels and what their tag promises: an absolute entry may lead there.
-fn needs_the_host(diagnosis: &Diagnosis, file: &str, mended: &[Edit]) -> bool {
-    let is_mended = mended.iter().any(|edit| matches!(edit, Edit::SearchPath { file: own, .. } if own == file));
-    diagnosis.traces.iter().any(|trace| {
-        trace.loads.iter().filter(|load| *trace.objects[load.from].path == *file).any(|load| match load.found {
-            Some((_, stage)) => stage == Stage::Provided,
-            None => load.kind == LoadKind::Needed && !is_mended,
-        })
-    })
 }
 
 impl Plans {
@@ -87,31 +74,44 @@ impl Plans {
         let fixes = fixer.script(can_do).into_iter().map(|item| item.edits).filter(|edits| edits.iter().all(can_do));
         let edits: Vec<Edit> = fixes.flatten().collect();
         edits.iter().for_each(|edit| self.add_edit(target, edit));
-        for part in fixer.groups().flat_map(|group| &group.parts) {
-            match (&part.remedy, part.remedy.as_ref().and_then(|_| member(target, &part.path))) {
-                (Some(Remedy::DropEntry { entry }), Some((wheel, name)))
-                    if !(entry.starts_with('/') && needs_the_host(diagnosis, &part.path, &edits)) =>
-                {
-                    self.plan(wheel).members.entry(name).or_default().dropped.insert(entry.clone());
-                }
-                (Some(Remedy::Retag { minor }), Some((wheel, _))) if part.severity > Severity::Note => {
-                    let plan = self.plan(wheel);
-                    plan.glibc = plan.glibc.max(Some(*minor));
-                }
-                (Some(Remedy::Bound { name, version }), at_fault) => {
-                    let is_user = |wheel: &&Wheel| {
-                        let mut packages = target.packages.named(&wheel.name);
-                        wheel.reviewed
-                            && packages.any(|own| own.name != *name && target.closure(own, true).contains(name))
-                    };
-                    let users = target.wheels.iter().filter(is_user);
-                    for wheel in users.filter(|wheel| at_fault.as_ref().is_none_or(|own| own.0.path == wheel.path)) {
-                        let bound = self.plan(wheel).requirements.entry(name.clone()).or_default();
-                        *bound = bound.take().max(version.parse().ok());
+        let parts = fixer.findings().iter().flat_map(|(_, group)| &group.parts);
+        for part in parts.filter(|part| part.severity > Severity::Note) {
+            match &part.remedy {
+                Some(Remedy::Retag { minor }) => {
+                    if let Some(wheel) = own_wheel(target, &part.path) {
+                        let plan = self.plan(wheel);
+                        plan.glibc = plan.glibc.max(Some(*minor));
                     }
                 }
+                Some(Remedy::Bound { name, version }) => self.add_bound(target, &part.path, name, version),
                 _ => {}
             }
+        }
+    }
+
+    /// The wheel of the file at fault gets the bound. Where that is someone else's, each wheel that leads to `name` does.
+    fn add_bound(&mut self, target: &Target, file_at_fault: &str, name: &str, version: &str) {
+        let at_fault = own_wheel(target, file_at_fault);
+        for wheel in target.wheels.iter().filter(|wheel| wheel.reviewed && wheel.name != name) {
+            let is_user =
+                target.packages.named(&wheel.name).any(|package| target.closure(package, true).contains(name));
+            if is_user && at_fault.is_none_or(|at_fault| at_fault.path == wheel.path) {
+                self.plan(wheel).require(target, name, version.parse().ok());
+            }
+        }
+    }
+
+    /// Gives each wheel of one release the requirements that any of them gets. uv reads one wheel's metadata for all.
+    pub fn share_requirements(&mut self, release: &[PathBuf]) {
+        let mut shared = BTreeMap::<String, Required>::new();
+        for (name, required) in release.iter().filter_map(|wheel| self.of(wheel)).flat_map(|plan| &plan.requirements) {
+            shared.entry(name.clone()).or_default().merge(required);
+        }
+        if shared.is_empty() {
+            return;
+        }
+        for wheel in release {
+            self.0.entry(wheel.clone()).or_default().requirements = shared.clone();
         }
     }
 
@@ -119,7 +119,7 @@ impl Plans {
         let Some((wheel, name)) = edited(target, edit) else { return };
         let plan = self.plan(wheel);
         match edit {
-            Edit::Require { requirement, .. } => drop(plan.requirements.entry(requirement.clone()).or_default()),
+            Edit::Require { requirement, .. } => plan.require(target, requirement, None),
             Edit::Copy { to, .. } => {
                 let copy = format!("{}{}", &name[..name.len() - paths::file_name(&name).len()], paths::file_name(to));
                 plan.copies.insert(copy, name);
@@ -137,28 +137,33 @@ impl Plans {
                 }
                 *after = *after_line;
             }
-            Edit::ClearStack { .. } => plan.members.entry(name).or_default().clears_stack = true,
             _ => {}
         }
     }
 }
 
 impl Plan {
+    fn require(&mut self, target: &Target, name: &str, lowest: Option<pep440_rs::Version>) {
+        let required = Required { lowest, machines: [target.arch.to_string()].into() };
+        self.requirements.entry(name.to_owned()).or_default().merge(&required);
+    }
+
     /// Each change in words.
     pub fn describe(&self) -> Vec<String> {
         let mut lines = Vec::new();
         for (name, change) in &self.members {
             lines.extend(change.added.iter().map(|entry| format!("{name} searches {entry}")));
-            let shown = |entry: &String| if entry.is_empty() { "the working folder".to_owned() } else { entry.clone() };
-            lines.extend(change.dropped.iter().map(|entry| format!("{name} no longer searches {}", shown(entry))));
             let becomes_rpath = change.added.is_empty() && change.force_rpath == Some(true);
             lines.extend(becomes_rpath.then(|| format!("{name} has an RPATH in place of its RUNPATH")));
-            lines.extend(change.clears_stack.then(|| format!("{name} no longer asks for an executable stack")));
             lines.extend(change.lines.0.iter().map(|line| format!("{name} starts with: {line}")));
         }
         lines.extend(self.copies.iter().map(|(copy, original)| format!("{copy} is a copy of {original}")));
-        let bound = |version: &Option<_>| version.as_ref().map(|version| format!(">={version}")).unwrap_or_default();
-        lines.extend(self.requirements.iter().map(|(name, version)| format!("it requires {name}{}", bound(version))));
+        for (name, required) in &self.requirements {
+            match &required.lowest {
+                Some(version) => lines.push(format!("it requires {name}>={version}")),
+                None => lines.extend(required.lines(name).iter().map(|line| format!("it requires {line}"))),
+            }
+        }
         lines.extend(self.glibc.map(|minor| format!("it is tagged manylinux_2_{minor}")));
         lines
     }

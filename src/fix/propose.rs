@@ -1,11 +1,11 @@
 //! The edits that might mend a finding. Whether they do is for the simulator to say.
 
-use super::Edit;
+use super::edit::{self, Edit};
 use crate::elf::{Libc, SearchTag};
 use crate::loader::{FIRST_WITH_TLS_TUNABLES, OPTIONAL_TLS, USUAL_OPTIONAL_TLS};
 use crate::model::{Kind, Manager, Target};
 use crate::paths;
-use crate::rules::{Group, Reach, Remedy};
+use crate::rules::{FindingBuilder, Group, Reach, Remedy};
 use crate::tree::READ;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -41,18 +41,15 @@ impl Strategy {
     }
 
     /// The edits for every symptom of a finding; `None` where this strategy has none for one of them.
-    pub fn edits(self, target: &Target, group: &Group) -> Option<Vec<Edit>> {
+    pub fn edits(self, target: &Target, parts: &[FindingBuilder]) -> Option<Vec<Edit>> {
         let mut all = Vec::new();
-        for part in &group.parts {
-            let mut new = self.for_remedy(target, part.remedy.as_ref()?)?;
-            new.retain(|edit| !all.contains(edit));
-            all.append(&mut new);
+        for part in parts {
+            edit::add_new(&mut all, self.for_remedy(target, part.remedy.as_ref()?)?);
         }
         // What lies outside the target, such as an environment's machine, is not its owner's to change.
         let is_inside = |edit: &Edit| match edit {
-            Edit::SearchPath { file, .. } | Edit::ClearStack { file } if is_checksummed(target, file) => false,
+            Edit::SearchPath { file, .. } if is_checksummed(target, file) => false,
             Edit::SearchPath { file, .. }
-            | Edit::ClearStack { file }
             | Edit::SetAside { file }
             | Edit::Permit { path: file }
             | Edit::Prepend { file, .. } => paths::below(file, &target.root).is_some(),
@@ -88,7 +85,9 @@ impl Strategy {
                 Edit::Copy { from: target.tree.real_path(file)?, to: path.clone() }
             }
             (Self::Direct, Remedy::Name { path, file }) => link(target, path, file)?,
-            (Self::Direct, Remedy::Remove { file }) => Edit::SetAside { file: file.clone() },
+            (Self::Direct, Remedy::Remove { file }) if !serves_the_linker(target, file) => {
+                Edit::SetAside { file: file.clone() }
+            }
             (Self::Direct, Remedy::Permit { path }) => return permit(target, path),
             (Self::Direct, Remedy::TlsRoom { bytes, .. }) => {
                 target.usual_system(None)?.release.filter(|release| *release >= FIRST_WITH_TLS_TUNABLES)?;
@@ -103,7 +102,6 @@ impl Strategy {
                 Edit::Variable { name: "LD_PRELOAD", item: file.clone() }
             }
             (Self::Direct, Remedy::Ldconfig) => Edit::Ldconfig { listing: None },
-            (Self::Direct, Remedy::ClearStack { file }) => Edit::ClearStack { file: file.clone() },
             (Self::Direct, Remedy::Require { user, file }) => require(target, user, file)?,
             (Self::Rpath, Remedy::Unshadow { asker: Some(file), .. }) => {
                 Edit::SearchPath { file: file.clone(), entry: None, force_rpath: true }
@@ -123,6 +121,11 @@ impl Strategy {
 fn is_checksummed(target: &Target, file: &str) -> bool {
     let elf = target.tree.file(file).and_then(|file| file.elf());
     elf.is_some_and(|elf| target.catalog.hosts.iter().any(|host| host.checksums && host.loads(file, elf)))
+}
+
+/// The loader fails on a linker script, but compilers need it, and they are not simulated.
+fn serves_the_linker(target: &Target, path: &str) -> bool {
+    target.tree.file(path).and_then(|file| file.data()).is_some_and(|data| crate::loader::is_linker_script(data))
 }
 
 /// Opens all that is in the user's way to `path`, or else `path` itself.
@@ -158,14 +161,27 @@ fn search_path(target: &Target, reach: &Reach, as_rpath: bool) -> Option<Edit> {
     })
 }
 
-fn prepend(target: &Target, source: &str, line: String) -> Option<Edit> {
-    let script = target.tree.file(source)?.script().filter(|_| target.is_reviewed(source))?.module().ok()?;
-    Some(Edit::Prepend { file: target.tree.real_path(source)?, after_line: script.preamble_lines, line })
+/// `imported` are the modules whose names the line binds.
+fn prepend(target: &Target, source: &str, line: String, imported: &[&str]) -> Option<Edit> {
+    if !target.is_reviewed(source) || imported.iter().any(|module| hides_a_submodule(target, source, module)) {
+        return None;
+    }
+    let after_line = target.tree.file(source)?.script()?.preamble_lines()?;
+    Some(Edit::Prepend { file: target.tree.real_path(source)?, after_line, line })
+}
+
+/// Once a package has an attribute `os`, `from . import os` gives that in place of the package's own module.
+fn hides_a_submodule(target: &Target, source: &str, module: &str) -> bool {
+    let name = module.split('.').next().unwrap_or(module);
+    let folder = paths::parent(source);
+    let has_submodule =
+        !target.tree.names_of(folder, name).is_empty() || target.tree.is_folder(&paths::join(folder, name));
+    paths::file_name(source) == "__init__.py" && has_submodule
 }
 
 fn import_first(target: &Target, module: &str, source: &str, file: &str) -> Option<Vec<Edit>> {
     Some(
-        [prepend(target, source, format!("import {module}"))?]
+        [prepend(target, source, format!("import {module}"), &[module])?]
             .into_iter()
             .chain(require(target, source, file))
             .collect(),
@@ -186,7 +202,12 @@ fn preload(target: &Target, reach: &Reach) -> Option<Vec<Edit>> {
         && suits_every_python(target, source, &way);
     let line = is_plain
         .then(|| format!("import ctypes, os; ctypes.CDLL(os.path.join(os.path.dirname(__file__), \"{way}\"))"))?;
-    Some([prepend(target, source, line)?].into_iter().chain(require(target, source, &reach.file)).collect())
+    Some(
+        [prepend(target, source, line, &["ctypes", "os"])?]
+            .into_iter()
+            .chain(require(target, source, &reach.file))
+            .collect(),
+    )
 }
 
 /// Makes the wheel that holds `user` require the one that holds `file`, unless it does.
@@ -209,10 +230,12 @@ fn ldconfig(target: &Target, folder: &str) -> Option<Edit> {
     (!folder.contains(['\n', '#', '=', '\\'])).then(|| Edit::Ldconfig { listing: Some((conf, folder.to_owned())) })
 }
 
-/// A link may take the place of a dead link or of a file that is no library, never of a folder or a binary.
+/// A link may take the place of a dead link or of a file that is no library, never of a folder, a binary or a
+/// linker script.
 fn link(target: &Target, path: &str, file: &str) -> Option<Edit> {
     let folder = target.tree.real_path(paths::parent(path))?;
-    let is_free = target.tree.node(path).is_none_or(|node| node.file().is_some_and(|file| file.data().is_some()));
+    let is_free = target.tree.node(path).is_none_or(|node| node.file().is_some_and(|file| file.data().is_some()))
+        && !serves_the_linker(target, path);
     is_free.then(|| Edit::Symlink {
         link: paths::join(&folder, paths::file_name(path)),
         target: paths::relative(&folder, file),

@@ -16,6 +16,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 pub use process::Checkpoint;
+pub use search::is_linker_script;
 pub use state::{Process, Shared, Spent};
 pub use tls::{FIRST_WITH_TLS_TUNABLES, OPTIONAL_TLS, USUAL_OPTIONAL_TLS};
 pub use tokens::search_entries;

@@ -150,6 +150,12 @@ impl<'p, 't> Search<'p, 't> {
     }
 }
 
+/// Judges by the start of a file that is not ELF.
+pub fn is_linker_script(start: &[u8]) -> bool {
+    let text = text::decode(start);
+    ["GROUP", "INPUT", "ld script"].iter().any(|word| text.contains(word))
+}
+
 fn describe_text(start: &[u8], size: u64) -> String {
     let text = text::decode(start);
     let is_name = size == start.len() as u64 && !text.contains(char::is_whitespace) && text.contains(".so");
@@ -157,9 +163,7 @@ fn describe_text(start: &[u8], size: u64) -> String {
         "" => "it is empty".to_owned(),
         _ if is_name => format!("it is a text file holding `{text}`: a link that was stored as text"),
         _ if text.starts_with("version https://git-lfs") => "it is a Git LFS pointer".to_owned(),
-        _ if ["GROUP", "INPUT", "ld script"].iter().any(|word| text.contains(word)) => {
-            "it is a linker script".to_owned()
-        }
+        _ if is_linker_script(start) => "it is a linker script".to_owned(),
         _ => "it is not an ELF file".to_owned(),
     }
 }

@@ -10,8 +10,6 @@ pub type Block = Box<[Stmt]>;
 #[derive(Debug, Default)]
 pub struct Module {
     pub body: Block,
-    /// How many lines must stay at the top: opening comments, the docstring and `__future__` imports.
-    pub preamble_lines: u32,
 }
 
 #[derive(Debug)]

@@ -6,6 +6,7 @@ mod machine;
 mod metadata;
 mod nesting;
 mod parse;
+mod preamble;
 mod script;
 mod skeleton;
 mod tags;

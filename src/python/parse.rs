@@ -4,7 +4,6 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use ruff_python_ast as ast;
-use ruff_text_size::Ranged;
 
 use super::ir::{Body, Function, Module, Symbol};
 use super::lower::Lowering;
@@ -37,15 +36,7 @@ pub fn module(source: &str) -> Result<Module, String> {
     let lower = |text: &str, bodies: &[(u32, Range<usize>)]| {
         with_tree(text, 1, |statements, breaks| {
             let mut lowering = Lowering::new(text, breaks, 1, None).with_bodies(&source, bodies);
-            let is_preamble = |(at, statement): &(usize, &ast::Stmt)| match statement {
-                ast::Stmt::Expr(expr) => *at == 0 && expr.value.is_string_literal_expr(),
-                ast::Stmt::ImportFrom(from) => from.module.as_ref().is_some_and(|module| module == "__future__"),
-                _ => false,
-            };
-            let comments = || text.lines().take_while(|line| line.starts_with('#')).count() as u32;
-            let preamble = statements.iter().enumerate().take_while(is_preamble).last();
-            let preamble_lines = preamble.map_or_else(comments, |(_, last)| lowering.line_at(last.end()));
-            Ok(Module { body: lowering.body(statements)?.statements, preamble_lines })
+            Ok(Module { body: lowering.body(statements)?.statements })
         })
     };
     let quick = skeleton::of(&source).and_then(|skeleton| lower(&skeleton.text, &skeleton.bodies).ok());
@@ -89,7 +80,6 @@ mod tests {
             .collect();
         assert_eq!(bodies[0].map(|body| (body.is_generator, body.statements[0].line)), Ok((true, 5)));
         assert!(bodies[1].unwrap_err().starts_with("line 7 is not Python 3"));
-        assert_eq!(parsed.preamble_lines, 2);
     }
 
     #[test]

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
 
-use super::{ir, parse};
+use super::{ir, parse, preamble};
 
 /// The largest sources on PyPI are generated bindings of some ten MiB.
 pub const LARGEST_SOURCE: u64 = 32 << 20;
@@ -61,9 +61,15 @@ impl Script {
         imported.collect()
     }
 
+    /// How many lines must stay above a line that is added at the top.
+    pub fn preamble_lines(&self) -> Option<u32> {
+        preamble::lines(&self.source().ok()?)
+    }
+
     /// The same file with `line` after its preamble.
     pub fn with_first(&self, line: &str) -> Option<Self> {
-        let (source, preamble) = (self.source().ok()?, self.module().ok()?.preamble_lines as usize);
+        let source = self.source().ok()?;
+        let preamble = self.preamble_lines()? as usize;
         let mut lines: Vec<&str> = crate::text::without_bom(&source).lines().collect();
         lines.insert(preamble.min(lines.len()), line);
         Some(Self::new(lines.join("\n").as_bytes()))

@@ -68,8 +68,8 @@ fn has(target: &Target, program: &str) -> bool {
 /// One RUN: the `commands`, and then the edits below `root`.
 fn run(target: &Target, mut commands: Vec<String>, edits: &[&Edit], root: &str) -> String {
     let is_simple = |edit: &Edit| match edit {
-        // The folder of a listing may not exist, and few images have a patchelf that clears the stack.
-        Edit::ClearStack { .. } | Edit::Ldconfig { listing: Some(_) } => false,
+        // The folder of a listing may not exist.
+        Edit::Ldconfig { listing: Some(_) } => false,
         // The one command spells out the old list, and would undo what another step adds to it.
         Edit::SearchPath { file, entry: None, .. } => !edits
             .iter()
@@ -102,7 +102,7 @@ fn changed(target: &Target, edit: &Edit) -> Vec<String> {
     match edit {
         Edit::Permit { path } if target.tree.is_folder(path) => vec![paths::parent(path).to_owned()],
         Edit::Symlink { link, .. } => vec![paths::parent(link).to_owned()],
-        Edit::SearchPath { file, .. } | Edit::ClearStack { file } | Edit::Prepend { file, .. } => vec![file.clone()],
+        Edit::SearchPath { file, .. } | Edit::Prepend { file, .. } => vec![file.clone()],
         Edit::Copy { to: file, .. } | Edit::Permit { path: file } | Edit::Require { metadata: file, .. } => {
             vec![file.clone()]
         }
@@ -192,9 +192,8 @@ pub fn render(target: &Target, items: &[Item]) -> String {
     // Lines that are appended have no name for the image, so they bring patchelf into the image itself if they can.
     let needs_stage =
         is_image && (!has_shell || (lacks_patchelf && (target.reference.is_some() || installer.is_none())));
-    let (staged, edits): (Vec<&Edit>, Vec<&Edit>) = edits.into_iter().partition(|edit| {
-        needs_stage && (!has_shell || matches!(edit, Edit::SearchPath { .. } | Edit::ClearStack { .. }))
-    });
+    let (staged, edits): (Vec<&Edit>, Vec<&Edit>) =
+        edits.into_iter().partition(|edit| needs_stage && (!has_shell || matches!(edit, Edit::SearchPath { .. })));
     let installs = (!packages.is_empty()).then(|| comment(&format!("Not checked: installs {}.", packages.join(", "))));
     packages.extend((lacks_patchelf && !needs_stage && installer.is_some()).then(|| "patchelf".to_owned()));
 

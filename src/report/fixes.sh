@@ -22,21 +22,6 @@ add_line() {
     commit "$1"
 }
 
-# clear_stack FILE. patchelf can do this only from 0.18 on, so the flag in PT_GNU_STACK is cleared by hand.
-clear_stack() {
-    at=$(($(od -An -tu8 -j32 -N8 "$1"))) left=$(($(od -An -tu2 -j56 -N2 "$1")))
-    # These offsets are those of a 64-bit little-endian file, read on such a machine.
-    [ $(($(od -An -tu2 -j4 -N2 "$1"))) = 258 ] || left=0
-    while [ "$left" -gt 0 ] && [ $(($(od -An -tu4 -j"$at" -N4 "$1"))) != 1685382481 ]; do at=$((at + 56)) left=$((left - 1)); done
-    copy "$1" "$1"
-    if [ "$left" = 0 ]; then
-        patchelf --clear-execstack "$1.new~"
-    else
-        printf '\006' | dd of="$1.new~" bs=1 seek=$((at + 4)) conv=notrunc 2>/dev/null
-    fi
-    commit "$1"
-}
-
 # refresh_cache ROOT. Changing the root takes privileges, which a user namespace gives.
 refresh_cache() {
     PATH=$PATH:/usr/sbin:/sbin

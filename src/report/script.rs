@@ -47,7 +47,6 @@ pub(super) fn calls(target: &Target, edit: &Edit) -> Option<String> {
         Edit::Require { metadata, requirement, .. } => {
             format!("add_line {} 1 {}\n", path(metadata), shell_quote(&format!("Requires-Dist: {requirement}")))
         }
-        Edit::ClearStack { file } => format!("clear_stack {}\n", path(file)),
         Edit::Permit { path: own } => format!("chmod a+rx {}\n", path(own)),
         Edit::LibraryPath { .. } | Edit::Variable { .. } => return None,
     })
@@ -56,12 +55,13 @@ pub(super) fn calls(target: &Target, edit: &Edit) -> Option<String> {
 /// Each finding as a comment, followed by what `lines` makes of its edits.
 pub(super) fn body(target: &Target, items: &[Item], lines: impl Fn(&Edit) -> Option<String>) -> String {
     let mut out = String::new();
-    for Item { finding, edits } in items {
+    for Item { finding, edits, remark } in items {
         out += &comment(&format!("{}[{}]: {}", finding.severity, finding.rule, finding.message));
         if edits.is_empty() {
             out += &comment("There is no checked fix for this.");
             out.extend(finding.fixes.iter().map(|advice| comment(&format!("Hint: {}", advice.text))));
         }
+        out.extend(remark.iter().map(|remark| comment(&format!("Note: {remark}."))));
         let by_hand = |edit: &Edit| comment(&format!("By hand, and checked: {}", edit.describe(target)));
         out.extend(edits.iter().map(|edit| lines(edit).unwrap_or_else(|| by_hand(edit))));
         out.push('\n');

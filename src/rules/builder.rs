@@ -214,6 +214,7 @@ impl FailedSearch<'_> {
 }
 
 /// The parts of one rule that share a cause. The first speaks for all.
+#[derive(Clone)]
 pub struct Group {
     pub rule: &'static str,
     pub parts: Vec<FindingBuilder>,

@@ -29,9 +29,6 @@ pub enum Remedy {
         folder: String,
         asker: Option<String>,
     },
-    ClearStack {
-        file: String,
-    },
     /// The image's user should be able to read and run it.
     Permit {
         path: String,
@@ -40,10 +37,6 @@ pub enum Remedy {
     TlsRoom {
         file: String,
         bytes: u64,
-    },
-    /// The part's file should not search there.
-    DropEntry {
-        entry: String,
     },
     /// The wheel of the part's file should be tagged for glibc 2.`minor`.
     Retag {

@@ -1,9 +1,11 @@
-use super::{FindingBuilder, Remedy};
+use super::FindingBuilder;
 use crate::diagnose::Diagnosis;
 use crate::diagnose::Flaw;
+use crate::elf::SearchTag;
 use crate::loader::search_entries;
 use crate::model::Target;
 use crate::paths;
+use crate::text::shell_quote;
 
 /// Search path entries that depend on the working folder, or that are left over from the build machine.
 pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
@@ -14,10 +16,22 @@ pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
             let message = format!("the {tag} of {} has {flaw}", paths::file_name(&binary.path));
             let part = FindingBuilder::of_flaw(Flaw::SearchPath, &binary.path, message);
             let part = part.name(if entry.is_empty() { "(empty)" } else { entry });
-            parts.push(part.remedy(Remedy::DropEntry { entry: entry.to_owned() }));
+            parts.push(part.advise(advice(target, &binary.path, tag, list)));
         }
     }
     parts
+}
+
+/// It is never applied: on a machine that has the folder, a `dlopen` or a dependency that inherits the list may use it.
+fn advice(target: &Target, file: &str, tag: SearchTag, list: &str) -> String {
+    let kept: Vec<&str> = search_entries(list).filter(|entry| flaw(target, entry).is_none()).collect();
+    let kept = kept.join(":");
+    let options = match tag {
+        _ if kept.is_empty() => "--remove-rpath".to_owned(),
+        SearchTag::Rpath => format!("--force-rpath --set-rpath {}", shell_quote(&kept)),
+        SearchTag::Runpath => format!("--set-rpath {}", shell_quote(&kept)),
+    };
+    format!("patchelf {options} {}  # only if nothing is loaded from there", shell_quote(&target.show(file)))
 }
 
 fn flaw(target: &Target, entry: &str) -> Option<String> {

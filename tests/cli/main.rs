@@ -41,6 +41,8 @@ mod probe_imports;
 mod pulls;
 mod recipes;
 mod repair;
+mod repair_harm;
+mod repair_places;
 mod resolve;
 mod secrets;
 mod snapshots;

@@ -20,12 +20,12 @@ use crate::support::{Scratch, host};
 with_each_tool!(a_bound_that_is_too_low_is_raised);
 
 /// It finds its library only on the machine that built it.
-fn as_built() -> Wheel {
+pub fn as_built() -> Wheel {
     package("press", &Elf::needing(&[LIBRARY]).runpath("/build/quill/lib")).requiring("quill")
 }
 
 /// The members of a wheel, after checking them against its RECORD.
-fn members(wheel: &str) -> BTreeMap<String, Vec<u8>> {
+pub fn members(wheel: &str) -> BTreeMap<String, Vec<u8>> {
     let mut archive = zip::ZipArchive::new(fs::File::open(wheel).unwrap()).unwrap();
     let mut members = BTreeMap::new();
     for index in 0..archive.len() {
@@ -43,18 +43,18 @@ fn members(wheel: &str) -> BTreeMap<String, Vec<u8>> {
     members
 }
 
-fn text(members: &BTreeMap<String, Vec<u8>>, end: &str) -> String {
+pub fn text(members: &BTreeMap<String, Vec<u8>>, end: &str) -> String {
     String::from_utf8(members.iter().find(|(name, _)| name.ends_with(end)).unwrap().1.clone()).unwrap()
 }
 
-fn only_file(folder: &str) -> String {
+pub fn only_file(folder: &str) -> String {
     let files: Vec<_> = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect();
     assert_eq!(files.len(), 1, "{files:?}");
     files[0].to_str().unwrap().to_owned()
 }
 
 /// The command, and the folder that it writes to.
-fn repair(scratch: &Scratch, wheel: &Wheel, with: &[Wheel]) -> (Linter, String) {
+pub fn repair(scratch: &Scratch, wheel: &Wheel, with: &[Wheel]) -> (Linter, String) {
     let folder = scratch.path("wheelhouse");
     let linter = layoutlint(&["repair", &wheel.write(scratch), "--wheel-dir", &folder]);
     (with.iter().fold(linter, |linter, other| linter.args(&["--with", &other.write(scratch)])), folder)
@@ -66,13 +66,13 @@ fn a_repaired_wheel_imports_and_is_the_same_each_time() {
     let scratch = Scratch::new();
     let written = [(); 2].map(|()| {
         let (linter, folder) = repair(&scratch, &as_built(), &[sample::library_wheel()]);
-        linter.args(&["--strict", "--fail-on=note"]).run().exits(0).prints(&["no longer searches /build/quill/lib"]);
+        linter.args(&["--strict", "--fail-on=warning"]).run().exits(0).prints(&["searches $ORIGIN/../quill/lib"]);
         only_file(&folder)
     });
     assert_eq!(fs::read(&written[0]).unwrap(), fs::read(&written[1]).unwrap());
     let members = members(&written[0]);
     let elf = goblin::elf::Elf::parse(&members["press/_core.abi3.so"]).unwrap();
-    assert_eq!((elf.runpaths, elf.rpaths), (vec!["$ORIGIN/../quill/lib"], vec![]));
+    assert_eq!((elf.runpaths, elf.rpaths), (vec!["/build/quill/lib:$ORIGIN/../quill/lib"], vec![]));
     let site = members.iter().fold(sample::library_wheel().installed(), |files, (name, bytes)| files.file(name, bytes));
     host::succeed(
         host::command(host::python()).args(["-c", "import press"]).current_dir(scratch.folder("site", &site)),
@@ -97,7 +97,9 @@ fn a_healthy_wheel_is_copied_and_what_remains_fails() {
     let scratch = Scratch::new();
     for (wheel, code) in [(sample::library_wheel(), 0), (sample::importing_wheel(), 1)] {
         let (linter, folder) = repair(&scratch, &wheel, &[]);
-        assert_eq!(linter.run().exits(code).stdout.contains("error[missing-library]"), code == 1);
+        let printed = linter.run().exits(code).stdout;
+        assert_eq!(printed.contains("error[missing-library]"), code == 1);
+        assert_eq!(printed.contains(".whl, which is still broken: 1 error\n"), code == 1, "{printed}");
         assert_eq!(fs::read(only_file(&folder)).unwrap(), wheel.zip());
     }
 }
@@ -108,7 +110,8 @@ fn a_wheel_that_it_loads_from_becomes_a_requirement() {
     let scratch = Scratch::new();
     let (linter, folder) = repair(&scratch, &sample::importing_wheel(), &[sample::library_wheel()]);
     linter.args(&["--fail-on=warning"]).run().exits(0);
-    assert!(text(&members(&only_file(&folder)), "/METADATA").ends_with("Requires-Dist: quill\n"));
+    let line = "Requires-Dist: quill; sys_platform == \"linux\" and platform_machine == \"x86_64\"\n";
+    assert!(text(&members(&only_file(&folder)), "/METADATA").ends_with(line));
 }
 
 #[test]
@@ -130,10 +133,10 @@ fn other_wheels_faults_are_mended_with_preloads_in_their_order() {
 }
 
 #[test]
-fn the_stack_flag_and_a_low_tag_are_mended() {
+fn a_low_tag_is_raised() {
     require!(Compiler);
     let source = "#include <dlfcn.h>\nvoid *find(const char *name) { return dlsym(0, name); }".to_owned();
-    let elf = Elf { flags: vec!["-zexecstack".to_owned()], source, ..Elf::default() };
+    let elf = Elf { source, ..Elf::default() };
     let (scratch, tag) = (Scratch::new(), "cp38-abi3-manylinux_2_17_x86_64".to_owned());
     let (linter, folder) = repair(&scratch, &Wheel { tag, ..package("press", &elf) }, &[]);
     linter.args(&["--fail-on=warning"]).run().exits(0);
@@ -141,9 +144,6 @@ fn the_stack_flag_and_a_low_tag_are_mended() {
     assert!(written.ends_with("press-1.0-cp38-abi3-manylinux_2_34_x86_64.whl"), "{written}");
     let members = members(&written);
     assert!(text(&members, "/WHEEL").contains("Tag: cp38-abi3-manylinux_2_34_x86_64"));
-    let headers = goblin::elf::Elf::parse(&members["press/_core.abi3.so"]).unwrap().program_headers;
-    let stack = headers.iter().find(|header| header.p_type == goblin::elf::program_header::PT_GNU_STACK);
-    assert!(!stack.unwrap().is_executable());
 }
 
 fn a_bound_that_is_too_low_is_raised(tool: Tool) {

@@ -7,6 +7,7 @@ use pep440_rs::{Operator, Version, VersionSpecifier};
 use pep508_rs::{Requirement, VersionOrUrl};
 
 use crate::elf::Libc;
+use crate::fix::requirement::Required;
 use crate::python::Platform;
 
 /// The line with its lower bound replaced, if it is a requirement on `name`. Its marker stays as it is written.
@@ -33,7 +34,7 @@ fn bounded(line: &str, name: &str, version: &Version) -> Option<String> {
     Some(format!("Requires-Dist: {requirement}{marker}"))
 }
 
-pub fn require(metadata: &str, requirements: &BTreeMap<String, Option<Version>>) -> String {
+pub fn require(metadata: &str, requirements: &BTreeMap<String, Required>) -> String {
     let end = if metadata.lines().next().is_some_and(|first| metadata[first.len()..].starts_with('\r')) {
         "\r\n"
     } else {
@@ -45,15 +46,21 @@ pub fn require(metadata: &str, requirements: &BTreeMap<String, Option<Version>>)
         .map(str::len)
         .sum();
     let mut lines: Vec<String> = metadata[..headers].lines().map(str::to_owned).collect();
-    for (name, version) in requirements {
+    for (name, required) in requirements {
         let mut is_stated = false;
         for line in &mut lines {
-            if let Some(new) = version.as_ref().and_then(|version| bounded(line, name, version)) {
+            if let Some(new) = required.lowest.as_ref().and_then(|version| bounded(line, name, version)) {
                 (*line, is_stated) = (new, true);
             }
         }
-        let bound = version.as_ref().map(|version| format!(">={version}")).unwrap_or_default();
-        lines.extend((!is_stated).then(|| format!("Requires-Dist: {name}{bound}")));
+        if is_stated {
+            continue;
+        }
+        for line in required.lines(name).iter().map(|value| format!("Requires-Dist: {value}")) {
+            if !lines.contains(&line) {
+                lines.push(line);
+            }
+        }
     }
     lines.join(end) + end + &metadata[headers..]
 }
@@ -95,8 +102,9 @@ mod tests {
     #[test]
     fn a_bound_keeps_the_rest_of_its_line() {
         let old = "Name: a\r\nRequires-Dist: B.c[x] (>=1,<3); os_name == \"posix\"\r\nRequires-Dist: b-c<1; extra == 'old'\r\n\r\nRequires-Dist: b-c\n";
-        let wanted = [("b-c".to_owned(), "2.1".parse().ok()), ("d".to_owned(), None)].into();
-        let new = "Name: a\r\nRequires-Dist: b-c[x]>=2.1,<3; os_name == \"posix\"\r\nRequires-Dist: b-c<1; extra == 'old'\r\nRequires-Dist: d\r\n\r\nRequires-Dist: b-c\n";
+        let from = |lowest| Required { lowest, machines: ["x86_64".to_owned()].into() };
+        let wanted = [("b-c".to_owned(), from("2.1".parse().ok())), ("d".to_owned(), from(None))].into();
+        let new = "Name: a\r\nRequires-Dist: b-c[x]>=2.1,<3; os_name == \"posix\"\r\nRequires-Dist: b-c<1; extra == 'old'\r\nRequires-Dist: d; sys_platform == \"linux\" and platform_machine == \"x86_64\"\r\n\r\nRequires-Dist: b-c\n";
         assert_eq!(require(old, &wanted), new);
     }
 

@@ -8,7 +8,7 @@ use crate::model::{LIBRARY_PATH, Target};
 use crate::paths;
 
 /// How many variants `Edit` has.
-pub const KINDS: usize = 9;
+pub const KINDS: usize = 8;
 
 pub fn arbitrary(rng: &mut Rng, layout: &Layout) -> Option<Edit> {
     let is_elf =
@@ -42,8 +42,7 @@ pub fn arbitrary(rng: &mut Rng, layout: &Layout) -> Option<Edit> {
             metadata: format!("{SITE}/{package}-1.0.dist-info/METADATA"),
             requirement: pick(rng, PACKAGES)?.to_owned(),
         },
-        7 => Edit::LibraryPath { without: pick(rng, layout.env.get(LIBRARY_PATH)?.split(':'))?.to_owned() },
-        _ => Edit::ClearStack { file: binary },
+        _ => Edit::LibraryPath { without: pick(rng, layout.env.get(LIBRARY_PATH)?.split(':'))?.to_owned() },
     })
 }
 

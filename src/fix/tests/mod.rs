@@ -61,7 +61,7 @@ fn stacked_what_ifs_equal_full_runs() {
             let proposed = one_in(rng, 3).then(|| {
                 with_fixer(&simulation, |fixer, findings| {
                     let place = pick(rng, 0..findings.len())?;
-                    pick(rng, fixer.checked(place))
+                    pick(rng, fixer.mends(place).map(|mend| mend.edits))
                 })
             });
             let arbitrary = || (0..rng.usize(1..3)).filter_map(|_| edits::arbitrary(rng, &layout)).collect();
@@ -124,7 +124,7 @@ fn checked_fixes_and_whole_scripts_hold_in_a_full_run() {
                 faults.extend(objection.map(|text| format!("seed {seed}, {:?} {entries:?}, {text}", layout.kind)));
             };
             for (place, finding) in findings.iter().enumerate() {
-                for edits in fixer.checked(place) {
+                for edits in fixer.mends(place).filter(|mend| mend.goal.left.is_empty()).map(|mend| mend.edits) {
                     kinds.extend(edits.iter().map(discriminant));
                     check(&[(finding, &edits)]);
                 }

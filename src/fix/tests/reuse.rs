@@ -56,7 +56,10 @@ fn dlopen_edges_follow_the_names_that_are_installed() {
     let shorter = after(&with, link("/opt/libplugin.so.2", "libother.so.1"));
     assert_eq!(opened(&shorter), ["libplugin.so.2"]);
     // Here the process is run again for another reason, and must not fall back on the first target's edges.
-    let later = after(&shorter, Edit::ClearStack { file: "/usr/bin/host".into() });
+    let later = after(
+        &shorter,
+        Edit::SearchPath { file: "/usr/bin/host".into(), entry: Some("/none".into()), force_rpath: false },
+    );
     assert_eq!(opened(&later), ["libplugin.so.2"]);
     assert_eq!(opened(&after(&later, Edit::SetAside { file: "/opt/libplugin.so.2".into() })), ["libplugin.so.10"]);
 }

@@ -1,0 +1,26 @@
+//! A requirement that `repair` writes into every wheel of a release.
+
+use std::collections::BTreeSet;
+
+use pep440_rs::Version;
+
+#[derive(Clone, Default)]
+pub struct Required {
+    pub lowest: Option<Version>,
+    /// The machines whose Linux builds need it, as `platform_machine` names them.
+    pub machines: BTreeSet<String>,
+}
+
+impl Required {
+    pub fn merge(&mut self, other: &Self) {
+        self.lowest = self.lowest.take().max(other.lowest.clone());
+        self.machines.extend(other.machines.iter().cloned());
+    }
+
+    /// The values of `Requires-Dist` that ask for the project `name` where it is needed, and nowhere else.
+    pub fn lines(&self, name: &str) -> Vec<String> {
+        let bound = self.lowest.as_ref().map(|version| format!(">={version}")).unwrap_or_default();
+        let line = |machine| format!("{name}{bound}; sys_platform == \"linux\" and platform_machine == \"{machine}\"");
+        self.machines.iter().map(line).collect()
+    }
+}
