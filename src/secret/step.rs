@@ -6,10 +6,8 @@
 use super::HIDDEN;
 
 /// Their arguments are paths and modes.
-const FILE_TOOLS: [&str; 14] = [
-    "cd", "chmod", "chown", "cp", "find", "install", "ldconfig", "ln", "mkdir", "mv", "patchelf", "rm", "rmdir",
-    "strip",
-];
+const FILE_TOOLS: [&str; 13] =
+    ["cd", "chmod", "chown", "cp", "install", "ldconfig", "ln", "mkdir", "mv", "patchelf", "rm", "rmdir", "strip"];
 const INSTALLERS: [&str; 13] =
     ["apk", "apt", "apt-get", "conda", "dnf", "mamba", "microdnf", "micromamba", "pip", "pip3", "uv", "yum", "zypper"];
 /// After these, an installer's arguments are packages. After `config` or `publish` they may be a login.
@@ -33,7 +31,10 @@ enum Expect {
 }
 
 pub fn harmless_start(created_by: &str) -> String {
-    let words: Vec<&str> = created_by.trim_end().trim_end_matches("# buildkit").split_whitespace().collect();
+    let step = created_by.trim_end().trim_end_matches("# buildkit").trim();
+    // A second line starts a command of its own, which would pass for more arguments.
+    let first_line = step.lines().next().unwrap_or_default();
+    let words: Vec<&str> = first_line.split_whitespace().collect();
     // The classic builder's form of every instruction but RUN.
     let words = words.strip_prefix(&["/bin/sh", "-c", "#(nop)"]).unwrap_or(&words);
     let mut shown = Vec::new();
@@ -48,7 +49,7 @@ pub fn harmless_start(created_by: &str) -> String {
         }
         command => script(command).is_some_and(|script| show(script, Expect::Program, &mut shown)),
     };
-    if !is_whole {
+    if !is_whole || first_line != step {
         shown.push("...");
     }
     shown.join(" ")
@@ -82,12 +83,14 @@ fn script<'a, 'w>(words: &'a [&'w str]) -> Option<&'a [&'w str]> {
 
 /// What follows `/bin/sh -c`, or `bash -o pipefail -c`.
 fn after_shell<'a, 'w>(words: &'a [&'w str]) -> Option<&'a [&'w str]> {
-    const MOST_WORDS: usize = 8;
-    if !matches!(file_name(words.first()?), "sh" | "ash" | "bash" | "dash" | "zsh") {
+    const MOST_OPTIONS: usize = 8;
+    let (shell, rest) = words.split_first()?;
+    if !matches!(file_name(shell), "sh" | "ash" | "bash" | "dash" | "zsh") {
         return None;
     }
-    let option = words.iter().take(MOST_WORDS).position(|word| word.starts_with('-') && word.ends_with('c'))?;
-    words.get(option + 1..)
+    let mut options = rest.iter().take(MOST_OPTIONS).take_while(|word| word.starts_with('-') || **word == "pipefail");
+    let last = options.position(|word| word.ends_with('c') && !word.starts_with("--"))?;
+    rest.get(last + 1..)
 }
 
 /// Adds words to `shown` while they are harmless, and returns whether all were.
@@ -186,6 +189,8 @@ mod tests {
             ("RUN |2 A=sh -c pw B=pw /bin/sh -c make", "RUN make"),
             ("RUN |1 A=p w make install # buildkit", "RUN ..."),
             ("/bin/sh -c #(nop)  ENV A=pw", "ENV ..."),
+            ("RUN bash login.sh -c pw", "RUN bash ..."),
+            ("RUN /bin/sh -c rm a\nlogin pw", "RUN rm a ..."),
             ("ENV A pw", "ENV ..."),
             ("ARG A=pw", "ARG ..."),
             ("RUN /bin/sh -c A=pw make && ldconfig", "RUN make && ldconfig"),
