@@ -2,6 +2,7 @@
 
 use super::Status;
 use crate::model::Target;
+use crate::python::normalize_name;
 use crate::simulate::Entry;
 
 /// The importer saw that a module is absent.
@@ -21,11 +22,21 @@ pub fn verdict(target: &Target, entry: &Entry, error: &str, blame: &str) -> (Sta
         BLAME_ARGUMENTS if entry.is_command => {
             (Status::Skipped, format!("it wants its arguments, which the probe does not give: {error}"))
         }
-        BLAME_MODULE if target.lacks_requirements() => {
-            (Status::Failed, format!("{error}; not all of the wheels' requirements were installed"))
-        }
+        BLAME_MODULE => (Status::Failed, with_likely_source(target, error)),
         _ => (Status::Failed, error.to_owned()),
     }
+}
+
+/// Adds what was left out of the installation, and may have brought the absent module.
+fn with_likely_source(target: &Target, error: &str) -> String {
+    let module = error.rsplit_once("No module named '").and_then(|(_, rest)| rest.split(['.', '\'']).next());
+    if let Some(extra) = module.and_then(|module| target.extra_for(&normalize_name(module))) {
+        return format!("{error}; only the extra {extra} requires it");
+    }
+    if target.lacks_requirements() {
+        return format!("{error}; not all of the wheels' requirements were installed");
+    }
+    error.to_owned()
 }
 
 #[cfg(test)]

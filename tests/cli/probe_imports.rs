@@ -47,6 +47,9 @@ fn an_absent_module_says_if_requirements_were_left_out() {
     require!(Python);
     let wheel = press("import quill").requiring("quill");
     Probed::wheel(&wheel, &["--no-resolve"]).has("import press", "failed", "requirements were installed");
+    let mut optional = press("import quill.pens").requiring("quill; extra == 'ink'");
+    optional.headers.push("Provides-Extra: ink".to_owned());
+    Probed::wheel(&optional, &[]).has("import press", "failed", "only the extra ink requires it");
 }
 
 #[test]
