@@ -20,10 +20,10 @@ function quotes_others(line) {
     return line ~ /^(  [a-z]|- [a-z]|[a-z]+( [a-z]+)?: )/
 }
 
-# The word after a flag is its value if it is a placeholder or a number, or if the flag is always shown with one.
+# The word after a flag is its value if it is a placeholder, a number or a runner, or a name that ends the clause.
 function value_after(flag, rest) {
-    if (flag ~ /^--(extra|entry|runner)$/ && rest !~ /^ (and|or|go|goes) /) match(rest, /^ [^ ,;:)'"`]+/)
-    else match(rest, /^ ([A-Z][A-Z=]+|[0-9]+)/)
+    if (flag ~ /^--(extra|entry)$/ && rest ~ /^ [^ ,;:)'"`]+($|[,;:)"]| `)/) match(rest, /^ [^ ,;:)'"`]+/)
+    else match(rest, /^ ([A-Z][A-Z=]+|[0-9]+|docker|namespaces)/)
     return RSTART ? substr(rest, 2, RLENGTH - 1) : ""
 }
 

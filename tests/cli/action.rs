@@ -212,6 +212,8 @@ fn messages_name_inputs_and_no_flags() {
     }
     assert!(step.summary.contains("which 'strict: true' fails") && step.summary.contains("('base: IMAGE' puts"));
 
+    let contrary = [("wheels", "dist"), ("resolve", "false"), ("extra", "gpu")];
+    job.lint(&contrary).gives_up_on("'extra' names requirements to fetch, so it cannot go with 'resolve: false'");
     job.lint(&[("wheels", "dist"), ("fail-on", "fatal")]).gives_up_on("for 'fail-on'");
     job.lint(&[("wheels", "dist"), ("resolve", "false"), ("entry", "gone")]).gives_up_on("'entry: gone'");
     let probing = [("wheels", "dist"), ("probe", "true"), ("runner", "docker")];
