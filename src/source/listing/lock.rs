@@ -110,6 +110,7 @@ fn other_format(file: &Place) -> anyhow::Error {
 }
 
 pub fn read(file: &Place, text: &str, machine: &Machine, extras: &[String]) -> Result<Listing> {
+    ensure!(!text.trim().is_empty(), "it is empty");
     if text.trim_start().starts_with('{') {
         return Err(other_format(file));
     }
@@ -134,7 +135,8 @@ pub fn read(file: &Place, text: &str, machine: &Machine, extras: &[String]) -> R
     }
     let mut listing = Listing { is_lock: true, ..Listing::default() };
     for package in packages.into_iter().filter(|package| !package.source.contains_key("virtual")) {
-        let name = package.name.parse::<pep508_rs::PackageName>().ok().filter(|_| !package.name.is_empty());
+        ensure!(!package.name.is_empty(), "a package has no name");
+        let name = package.name.parse::<pep508_rs::PackageName>().ok();
         let name = name.with_context(|| format!("a package has the invalid name \"{}\"", package.name))?.to_string();
         match package.wheel(file, machine) {
             Some(wheel) => listing.requirements.push((name.clone(), format!("{name} @ {wheel}"))),
