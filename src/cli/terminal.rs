@@ -3,8 +3,9 @@
 use std::io::{self, Write};
 
 use anyhow::{Context, Result};
+use clap::error::{ContextKind, ContextValue, ErrorKind};
 
-use crate::secret::Redacted;
+use crate::secret::{HIDDEN, Redacted};
 use crate::text::printable;
 
 /// A reader that has closed the pipe has seen enough, which is no error.
@@ -25,6 +26,10 @@ pub fn complain(error: &anyhow::Error) {
 
 /// Ends the run as clap does, but without a secret of the argument that it quotes.
 pub fn refuse_arguments(mut error: clap::Error) -> ! {
+    let is_variable = error.get(ContextKind::InvalidArg).is_some_and(|option| option.to_string().starts_with("--env "));
+    if is_variable && error.kind() == ErrorKind::ValueValidation {
+        error.insert(ContextKind::InvalidValue, ContextValue::String(HIDDEN.to_owned()));
+    }
     let plain = error.to_string();
     let redacted = Redacted::new(&plain).to_string();
     if error.use_stderr() && redacted != plain {

@@ -8,7 +8,7 @@ use std::fmt;
 use serde::{Serialize, Serializer};
 
 /// What stands for a part that is left out.
-const HIDDEN: &str = "***";
+pub const HIDDEN: &str = "***";
 
 /// `Display`, `Debug` and `Serialize` all give the harmless part. Only [`Redacted::expose`] gives the rest.
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]

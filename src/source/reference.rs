@@ -45,7 +45,7 @@ impl Reference {
         let (name, digest) = text.split_once('@').map_or((text, None), |(name, digest)| (name, Some(digest)));
         // Not shown in the message: it may be a password.
         ensure!(
-            digest.is_none_or(|digest| digest.starts_with("sha")),
+            digest.is_none_or(|digest| digest.starts_with("sha") && !digest.contains(['@', '/'])),
             "only a digest may follow the `@` in an image's name"
         );
         let parse = |name: &str| parse_tagged(name).with_context(|| what_is_wrong(name));
@@ -139,7 +139,16 @@ mod tests {
 
     #[test]
     fn what_could_escape_a_url_is_refused() {
-        for name in ["a/../b", "a?b", "Upper", "a:b c", "a@sha256:zz", "user:secret@host.example/a", "a//b"] {
+        for name in [
+            "a/../b",
+            "a?b",
+            "Upper",
+            "a:b c",
+            "a@sha256:zz",
+            "user:secret@host.example/a",
+            "a//b",
+            "user:a@sha-secret@host.example/a",
+        ] {
             assert!(!Reference::parse(name).unwrap_err().to_string().contains("secret"), "{name}");
         }
     }

@@ -71,6 +71,7 @@ fn an_address_in_the_wrong_place_is_quoted_without_them() {
         let run = home.layoutlint(place).args(&[&address]).run().exits(2).hides(&[SECRET]);
         assert!(run.stderr.contains("https://host.test/a?***"), "{}", run.stderr);
     }
+    home.layoutlint(&["rootfs", ".", "--env", SECRET]).run().hides(&[SECRET]).gives_up_on("expected KEY=VALUE");
     home.write("pylock.toml", format!("lock-version = '1.0'\n[[packages]]\nwheels = '{SECRET}'"));
     home.layoutlint(&["wheel", "-r", "pylock.toml"]).run().hides(&[SECRET]).gives_up_on("pylock.toml: line 3");
 }

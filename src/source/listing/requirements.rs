@@ -145,6 +145,9 @@ impl<'a> Location<'a> {
 
     /// As `name @ URL`, if it is a wheel. A path starts at the working folder, wherever the file lies.
     fn as_requirement(&self) -> Result<Option<String>> {
+        if self.name.is_some() && self.place.contains("://") {
+            one_word(self.place)?;
+        }
         let url = match self.place.parse::<url::Url>() {
             Ok(url) if url.scheme() != "file" || self.place.starts_with("file:/") => Some(url),
             _ => Place::parse(self.place)?.url(),
