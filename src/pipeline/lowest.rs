@@ -11,62 +11,104 @@ use super::review::{Installation, Reviewer};
 use crate::diagnose::LooseRequirement;
 use crate::finding::{Finding, Severity};
 use crate::model::{Manager, Target, Wheel};
-use crate::source::{End, Listing};
+use crate::source::End;
 
 /// A release whose own requirements cannot be met is one that nobody gets; so many of those in a row end the search.
 const MOST_UNINSTALLABLE: usize = 8;
 
-/// The errors and warnings of a target, and the wheels whose libraries its entry points load.
-fn lint(reviewer: &Reviewer, target: &Target) -> Result<(Vec<Finding>, BTreeSet<String>)> {
+struct Outcome {
+    /// The errors and warnings.
+    findings: Vec<Finding>,
+    /// The wheels whose libraries the entry points load.
+    suppliers: BTreeSet<String>,
+}
+
+fn lint(reviewer: &Reviewer, target: &Target) -> Result<Outcome> {
     reviewer.review(target.clone().into(), |diagnosis, fixer| {
         let objects = diagnosis.traces.iter().flat_map(|trace| &trace.objects);
         let owners = objects.filter(|object| !object.elf.python_module).filter_map(|object| target.owner(&object.path));
         let suppliers = owners.filter(|package| package.manager == Manager::Pip).map(|package| package.name.clone());
         let mut findings = fixer.findings_with_fixes(|_| false);
         findings.retain(|finding| finding.severity > Severity::Note);
-        (findings, suppliers.collect())
+        Outcome { findings, suppliers: suppliers.collect() }
     })
+}
+
+/// Installs other releases in place of the resolved ones.
+struct Trials<'a> {
+    resolving: &'a Resolving<'a>,
+    reviewer: &'a Reviewer,
+    resolved: &'a [Wheel],
+    /// What is wrong with the resolved ones already.
+    known: &'a [Finding],
+}
+
+/// What came of the oldest release that can be installed.
+enum Oldest {
+    Works,
+    Uninstallable,
+    Fails(Box<LooseRequirement>),
+}
+
+impl Trials<'_> {
+    /// The worst finding that this release brings. It is an error if it cannot be installed.
+    fn new_finding(&self, name: &str, version: &Version) -> Result<Option<Finding>> {
+        let mut wheels = self.resolving.fetch_release(name, version)?;
+        wheels.retain(|new| !self.resolved.iter().any(|old| old.reviewed && old.name == new.name));
+        let kept = self.resolved.iter().filter(|old| !wheels.iter().any(|new| new.name == old.name));
+        let kept: Vec<Wheel> = kept.cloned().collect();
+        wheels.extend(kept);
+        let mut findings = lint(self.reviewer, &self.resolving.install(&wheels)?)?.findings;
+        findings.retain(|new| !self.known.iter().any(|old| old.fingerprint == new.fingerprint));
+        Ok(findings.into_iter().max_by_key(|finding| finding.severity))
+    }
+
+    fn try_oldest(&self, releases: &Releases) -> Result<Oldest> {
+        let mut uninstallable: Option<Version> = None;
+        for _ in 0..MOST_UNINSTALLABLE {
+            let Some(version) = releases.at(End::Lowest, uninstallable.clone().map(above))? else { break };
+            match self.new_finding(releases.name, &version) {
+                Ok(None) => return Ok(Oldest::Works),
+                Ok(Some(finding)) => {
+                    let name = releases.name.to_owned();
+                    let oldest = version.to_string();
+                    let bound = self.first_that_works(releases, version)?.to_string();
+                    return Ok(Oldest::Fails(Box::new(LooseRequirement { name, oldest, bound, finding })));
+                }
+                Err(_) => uninstallable = Some(version),
+            }
+        }
+        Ok(if uninstallable.is_some() { Oldest::Uninstallable } else { Oldest::Works })
+    }
+
+    /// Bisects between a release that fails and the resolved one.
+    fn first_that_works(&self, releases: &Releases, mut bad: Version) -> Result<Version> {
+        let mut good = releases.newest.clone();
+        while let Some(middle) = releases.between(&bad, &good)? {
+            if matches!(self.new_finding(releases.name, &middle), Ok(None)) {
+                good = middle;
+            } else {
+                bad = middle;
+            }
+        }
+        Ok(good)
+    }
 }
 
 /// Lowers one supplier at a time, so that each fault has one culprit.
 pub fn try_oldest(resolving: &Resolving, reviewer: &Reviewer, mut target: Target) -> Result<Installation> {
-    let ((known, suppliers), fetched) = (lint(reviewer, &target)?, resolving.fetched(&target));
-    let (mut loose_requirements, mut untried) = (Vec::new(), Vec::new());
-    for supplier in fetched.iter().filter(|wheel| !wheel.reviewed && suppliers.contains(&wheel.name)) {
+    let newest = lint(reviewer, &target)?;
+    let trials = Trials { resolving, reviewer, resolved: resolving.fetched(&target), known: &newest.findings };
+    let mut loose_requirements = Vec::new();
+    let mut untried = Vec::new();
+    for supplier in trials.resolved.iter().filter(|wheel| !wheel.reviewed && newest.suppliers.contains(&wheel.name)) {
         let Some(releases) = Releases::allowed(resolving, &target, supplier)? else { continue };
-        let attempt = |version: &Version| -> Result<Option<Finding>> {
-            let mut wheels = resolving.fetch(&[format!("{}=={version}", supplier.name)], &Listing::default())?;
-            wheels.retain(|new| !fetched.iter().any(|old| old.reviewed && old.name == new.name));
-            let kept: Vec<Wheel> =
-                fetched.iter().filter(|old| !wheels.iter().any(|new| new.name == old.name)).cloned().collect();
-            wheels.extend(kept);
-            let found = lint(reviewer, &resolving.install(&wheels)?)?.0.into_iter();
-            Ok(found
-                .filter(|new| !known.iter().any(|old| old.fingerprint == new.fingerprint))
-                .max_by_key(|new| new.severity))
-        };
-        let (mut last, mut outcome) = (None::<Version>, None);
-        for _ in 0..MOST_UNINSTALLABLE {
-            let Some(version) = releases.at(End::Lowest, last.iter().cloned().map(above))? else { break };
-            outcome = attempt(last.insert(version)).ok();
-            if outcome.is_some() {
-                break;
+        match trials.try_oldest(&releases)? {
+            Oldest::Works => {}
+            Oldest::Uninstallable => {
+                untried.push(format!("the oldest allowed versions of {}, which could not be installed", supplier.name));
             }
-        }
-        match (last, outcome) {
-            (Some(_), None) => {
-                untried.push(format!("the oldest allowed versions of {}, which could not be installed", supplier.name))
-            }
-            (Some(oldest), Some(Some(finding))) => {
-                let (mut bad, mut good) = (oldest.clone(), releases.newest.clone());
-                while let Some(middle) = releases.between(&bad, &good)? {
-                    let side = if matches!(attempt(&middle), Ok(None)) { &mut good } else { &mut bad };
-                    *side = middle;
-                }
-                let (oldest, bound) = (oldest.to_string(), good.to_string());
-                loose_requirements.push(LooseRequirement { name: supplier.name.clone(), oldest, bound, finding });
-            }
-            _ => {}
+            Oldest::Fails(loose) => loose_requirements.push(*loose),
         }
     }
     target.unchecked.extend(untried);
@@ -93,7 +135,8 @@ impl<'a> Releases<'a> {
     /// `None` where it is pinned.
     fn allowed(resolving: &'a Resolving, target: &Target, supplier: &'a Wheel) -> Result<Option<Self>> {
         let of = |package| target.requirements(package, if package.reviewed { resolving.extras } else { &[] });
-        let requirements = target.packages.iter().flat_map(of).filter(|own| own.name.as_ref() == supplier.name);
+        let requirements =
+            target.packages.iter().flat_map(of).filter(|requirement| requirement.name.as_ref() == supplier.name);
         let ranges = requirements.filter_map(|requirement| match requirement.version_or_url? {
             VersionOrUrl::VersionSpecifier(range) => Some(range),
             VersionOrUrl::Url(_) => None,
@@ -105,7 +148,10 @@ impl<'a> Releases<'a> {
             .without_local();
         let range: Vec<VersionSpecifier> = ranges.flatten().chain([below(&newest)]).collect();
         let is_pinned = range.iter().any(|term| matches!(term.operator(), Operator::Equal | Operator::ExactEqual));
-        Ok((!is_pinned).then_some(Self { resolving, name: &supplier.name, range, newest }))
+        if is_pinned {
+            return Ok(None);
+        }
+        Ok(Some(Self { resolving, name: &supplier.name, range, newest }))
     }
 
     fn at(&self, end: End, more: impl IntoIterator<Item = VersionSpecifier>) -> Result<Option<Version>> {

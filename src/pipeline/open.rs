@@ -1,7 +1,7 @@
 //! Makes a target of an image, a root file system or an environment.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use anyhow::{Context, Result};
 
@@ -37,6 +37,7 @@ pub struct Opener {
     pub(super) access: Access,
     /// What has been fetched or unpacked.
     scratch: Mutex<Vec<Scratch>>,
+    run_cache: OnceLock<PathBuf>,
     /// Set for the probe: whether it can run an engine's image without unpacking it.
     probing: Option<bool>,
     root: Mutex<Option<Arc<Root>>>,
@@ -57,8 +58,8 @@ impl Drop for Opener {
 
 impl Opener {
     pub fn new(settings: Settings, scanner: Scanner, access: Access, announce: Announce) -> Self {
-        let (scratch, probing, root) = Default::default();
-        Self { settings, scanner: Arc::new(scanner), announce, access, scratch, probing, root }
+        let (scratch, run_cache, probing, root) = Default::default();
+        Self { settings, scanner: Arc::new(scanner), announce, access, scratch, run_cache, probing, root }
     }
 
     /// From now on images are unpacked as they are read, and wheels are chosen for the machine that will run them.
@@ -87,6 +88,15 @@ impl Opener {
         let path = folder.path().to_owned();
         self.scratch.lock().map(|mut all| all.push(folder)).ok().context("cannot keep a temp folder")?;
         Ok(path)
+    }
+
+    /// The one folder in which all installations of the run keep what they fetch.
+    pub(super) fn run_cache(&self) -> Result<PathBuf> {
+        if let Some(folder) = self.run_cache.get() {
+            return Ok(folder.clone());
+        }
+        let folder = self.scratch_folder()?;
+        Ok(self.run_cache.get_or_init(|| folder).clone())
     }
 
     /// Returns the image with the name that it goes by.

@@ -3,14 +3,16 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use pep440_rs::Version;
 use pep508_rs::{Requirement, VersionOrUrl};
 
 use super::input::Install;
 use super::open::Opener;
 use crate::elf::Libc;
-use crate::model::{Settings, Target, Wheel};
+use crate::model::{Package, Settings, Target, Wheel};
 use crate::python::{Machine, normalize_name};
-use crate::source::{Fetched, Listing, Resolver, is_wheel_url};
+use crate::secret::Redacted;
+use crate::source::{Fetched, Folders, Given, Listing, Resolver, is_wheel_url};
 use crate::text::{self, from_path};
 use crate::{limits, scan};
 
@@ -26,25 +28,55 @@ pub struct Resolving<'a> {
     base: Option<&'a Target>,
     given: &'a [Wheel],
     pub extras: &'a [String],
+    /// The projects that are published only as source, and so are left out.
+    wheelless: Vec<String>,
+}
+
+/// What the given wheels require of others.
+#[derive(Default)]
+struct Wanted {
+    requirements: Vec<Requirement>,
+    /// Notes on those that the resolver must not be given.
+    skipped: Vec<String>,
 }
 
 fn machine(alone: &Target, base: Option<&Target>, settings: &Settings) -> Result<Machine> {
     let (_, tagged, floor) = Wheel::platform_for(&alone.wheels, None);
     let python = alone.pythons.first().context("there is no Python to resolve for")?;
     let is_tied = alone.wheels.iter().any(|wheel| wheel.tags.only_libc().is_some());
-    let libc = base.filter(|_| !is_tied).and_then(|_| python.libc(alone)).unwrap_or(tagged);
+    let libc = if base.is_some() && !is_tied { python.libc(alone).unwrap_or(tagged) } else { tagged };
     let real = base.map_or(settings.own_glibc, |base| base.usual_system(Some(libc))?.release);
     let libc_minor = if libc == Libc::Musl { CURRENT_MUSL } else { real.unwrap_or(CURRENT_GLIBC) };
     Ok(Machine { python: python.version, arch: alone.arch, libc, libc_minor: libc_minor.max(floor) })
 }
 
-fn parse(package: &String) -> Result<Requirement> {
+fn is_from_source(requirement: &Requirement) -> bool {
+    matches!(&requirement.version_or_url, Some(VersionOrUrl::Url(url)) if !is_wheel_url(url))
+}
+
+/// What `--package` names, with the extras that `--extra` adds.
+fn parse_package(package: &str, extras: &[String]) -> Result<Requirement> {
     ensure!(package.len() < limits::REQUIREMENT, "--package: it is over the limit of {} bytes", limits::REQUIREMENT);
-    let requirement: Requirement =
-        package.parse().map_err(|error: pep508_rs::Pep508Error| anyhow!("--package {package}: {}", error.message))?;
-    let is_source = matches!(&requirement.version_or_url, Some(VersionOrUrl::Url(url)) if !is_wheel_url(url));
-    ensure!(!is_source, "--package {}: its URL is not that of a wheel, and nothing is built", requirement.name);
+    let mut requirement: Requirement = package.parse().map_err(|error: pep508_rs::Pep508Error| {
+        anyhow!("--package {}: {}", Redacted::new(package), Redacted::new(error.message.to_string()))
+    })?;
+    let name = &requirement.name;
+    ensure!(!is_from_source(&requirement), "--package {name}: its URL is not that of a wheel, and nothing is built");
+    requirement.extras.extend(extras.iter().filter_map(|extra| extra.parse().ok()));
     Ok(requirement)
+}
+
+fn names(requirements: &[Requirement], name: &str) -> bool {
+    requirements.iter().any(|requirement| requirement.name.as_ref() == name)
+}
+
+/// `-r` and `--package` leave nothing to check without a fetch, so there the option is no way out.
+fn with_way_out(error: anyhow::Error, install: &Install) -> anyhow::Error {
+    if install.has_published() {
+        return error;
+    }
+    let cause = format!("{error:#}");
+    anyhow!("{}; to check the wheels without their requirements, use --no-resolve", cause.trim_end_matches('.'))
 }
 
 /// The target of `given` with its requirements, and what fetched them. `alone` is its target without them.
@@ -61,108 +93,126 @@ pub fn resolve<'a>(
         !listing.is_lock || install.packages.is_empty(),
         "a lock file lists all that is installed, so --package cannot go with it"
     );
-    let (mut requirements, skipped) =
-        if listing.is_lock { Default::default() } else { wanted(&alone, &install.extras) };
-    if requirements.is_empty() && !install.has_published() {
+    let wanted = if listing.is_lock { Wanted::default() } else { Wanted::by(&alone, &install.extras) };
+    if wanted.requirements.is_empty() && !install.has_published() {
         check_extras(&alone, &install.extras)?;
-        alone.unchecked.extend(skipped);
+        alone.unchecked.extend(wanted.skipped);
         return Ok((alone, None));
     }
-    let mut named: Vec<Requirement> = install.packages.iter().map(parse).collect::<Result<_>>()?;
-    named.iter_mut().for_each(|own| own.extras.extend(install.extras.iter().filter_map(|extra| extra.parse().ok())));
-    requirements.extend(named.iter().map(ToString::to_string));
-    let is_named = |name: &str| named.iter().any(|own| own.name.as_ref() == name);
+    let packages = install.packages.iter().map(|package| parse_package(package, &install.extras));
+    let packages: Vec<Requirement> = packages.collect::<Result<_>>()?;
     for wheel in given {
         listing.leave_out(&wheel.name);
         listing.wheelless.retain(|name| *name != wheel.name);
     }
 
-    let resolver = Resolver::find(machine, opener.scratch_folder()?)?;
+    let folders = Folders { work: opener.scratch_folder()?, run_cache: opener.run_cache()? };
+    let resolver = Resolver::find(machine, &listing, folders).map_err(|error| with_way_out(error, install))?;
     let settings = Settings { python: Some(machine.python), arch: Some(machine.arch), ..opener.settings.clone() };
-    let resolving = Resolving { opener, resolver, settings, base, given, extras: &install.extras };
-    let mut fetched = loop {
-        let error = match resolving.fetch(&requirements, &listing) {
-            Ok(fetched) => break fetched,
-            Err(error) => error,
-        };
-        let lacking = install.has_published().then(|| resolving.resolver.lacks_wheel(&error, &listing)).flatten();
-        let name = lacking
-            .filter(|name| !listing.wheelless.contains(name) && !is_named(name))
-            .ok_or_else(|| listing.conceal(&error))?;
-        listing.leave_out(&name);
-        listing.wheelless.push(name);
-    };
-    fetched.iter_mut().for_each(|wheel| wheel.reviewed = !install.listings.is_empty() || is_named(&wheel.name));
+    let mut resolving =
+        Resolving { opener, resolver, settings, base, given, extras: &install.extras, wheelless: Vec::new() };
+    let fetched = resolving.fetch_all_with_wheels(&wanted.requirements, &packages, &mut listing);
+    let mut fetched = fetched.map_err(|error| with_way_out(listing.conceal(&error), install))?;
+    resolving.wheelless.clone_from(&listing.wheelless);
+    for wheel in &mut fetched {
+        wheel.reviewed = !install.listings.is_empty() || names(&packages, &wheel.name);
+    }
+
     let mut target = resolving.install(&fetched)?;
     if !listing.is_lock {
         check_extras(&target, &install.extras)?;
     }
     if given.is_empty() && !install.listings.is_empty() {
-        target.label = text::list(
-            &install
-                .listings
-                .iter()
-                .map(|file| crate::secret::Redacted::new(from_path(file)).to_string())
-                .collect::<Vec<_>>(),
-            2,
-        );
+        let files: Vec<_> = install.listings.iter().map(|file| Redacted::new(from_path(file)).to_string()).collect();
+        target.label = text::list(&files, 2);
     }
-    let (python, arch, count) = (machine.python, machine.arch, text::count(fetched.len(), "wheel"));
-    let wheelless = listing
-        .wheelless
-        .iter()
-        .map(|name| format!("{name} has no wheel for Python {python} on {arch}, and is not built"));
-    target.unchecked.extend(skipped.into_iter().chain(listing.unchecked).chain(wheelless));
+    let platform = format!("Python {} on {}", machine.python, machine.arch);
+    let wheelless =
+        listing.wheelless.iter().map(|name| format!("{name} has no wheel for {platform}, and is not built"));
+    target.unchecked.extend(wanted.skipped.into_iter().chain(listing.unchecked).chain(wheelless));
     let done = if listing.is_lock { "fetched the lock's" } else { "resolved the requirements to" };
-    target.assumptions.push(format!("{} {done} {count}, for Python {python} on {arch}", resolving.resolver.name()));
+    let count = text::count(fetched.len(), "wheel");
+    target.assumptions.push(format!("{} {done} {count}, for {platform}", resolving.resolver.name()));
     Ok((target, Some(resolving)))
 }
 
 fn check_extras(target: &Target, extras: &[String]) -> Result<()> {
-    let offered =
-        || target.packages.iter().filter(|own| own.tags.is_some() && own.reviewed).flat_map(|own| own.extras());
-    extras.iter().try_for_each(|extra| {
+    let reviewed = target.packages.iter().filter(|package| package.tags.is_some() && package.reviewed);
+    let offered: Vec<_> = reviewed.flat_map(Package::extras).collect();
+    for extra in extras {
         ensure!(
-            offered().any(|own| own == normalize_name(extra)),
+            offered.contains(&normalize_name(extra)),
             "--extra {extra}: no wheel under review has requirements for this extra"
         );
-        Ok(())
-    })
+    }
+    Ok(())
 }
 
-/// The requirements to hand to the resolver, and notes on those that it must not be given.
-fn wanted(target: &Target, extras: &[String]) -> (Vec<String>, Vec<String>) {
-    let wheels = || target.packages.iter().filter(|package| package.tags.is_some());
-    let mut queue: Vec<_> =
-        wheels().map(|package| (package, if package.reviewed { extras.to_vec() } else { Vec::new() })).collect();
-    let (mut seen, mut requirements, mut skipped) = (BTreeSet::new(), BTreeSet::new(), Vec::new());
-    while let Some((package, extras)) = queue.pop() {
-        for mut requirement in target.requirements(package, &extras) {
-            let its_extras: Vec<String> = requirement.extras.iter().map(ToString::to_string).collect();
-            match (wheels().find(|given| given.name == requirement.name.as_ref()), &requirement.version_or_url) {
-                (Some(given), _) if seen.insert((&given.name, its_extras.clone())) => queue.push((given, its_extras)),
-                (Some(_), _) => {}
-                (None, Some(VersionOrUrl::Url(url))) if !is_wheel_url(url) => {
-                    skipped.push(format!(
-                        "{} requires {} from source, which is not built",
-                        package.name, requirement.name
-                    ));
-                }
-                (None, _) => {
+impl Wanted {
+    fn by(target: &Target, extras: &[String]) -> Self {
+        let wheels: Vec<&Package> = target.packages.iter().filter(|package| package.tags.is_some()).collect();
+        let mut queue: Vec<(&Package, Vec<String>)> = wheels
+            .iter()
+            .map(|&package| (package, if package.reviewed { extras.to_vec() } else { Vec::new() }))
+            .collect();
+        let mut seen = BTreeSet::new();
+        let mut wanted = Self::default();
+        while let Some((package, extras)) = queue.pop() {
+            for mut requirement in target.requirements(package, &extras) {
+                let name = requirement.name.to_string();
+                if let Some(given) = wheels.iter().find(|given| given.name == name) {
+                    let its_extras: Vec<String> = requirement.extras.iter().map(ToString::to_string).collect();
+                    if seen.insert((name, its_extras.clone())) {
+                        queue.push((given, its_extras));
+                    }
+                } else if is_from_source(&requirement) {
+                    wanted.skipped.push(format!("{} requires {name} from source, which is not built", package.name));
+                } else {
                     // It may name an extra, which the resolver knows nothing of.
                     requirement.marker = Default::default();
-                    requirements.insert(requirement.to_string());
+                    wanted.requirements.push(requirement);
                 }
             }
         }
+        wanted.requirements.sort_by_cached_key(ToString::to_string);
+        wanted.requirements.dedup();
+        wanted
     }
-    (requirements.into_iter().collect(), skipped)
 }
 
 impl Resolving<'_> {
-    pub fn fetch(&self, requirements: &[String], listing: &Listing) -> Result<Vec<Wheel>> {
+    /// Moves each project that turns out to have only a source archive to the listing's `wheelless`. One of `packages`
+    /// is what the user asked about, so there that is an error.
+    fn fetch_all_with_wheels(
+        &self,
+        requirements: &[Requirement],
+        packages: &[Requirement],
+        listing: &mut Listing,
+    ) -> Result<Vec<Wheel>> {
+        let all = [requirements, packages].concat();
+        loop {
+            let error = match self.fetch(&all, listing) {
+                Ok(fetched) => return Ok(fetched),
+                Err(error) => error,
+            };
+            let Some(name) = self.resolver.lacks_wheel(&error) else { return Err(error) };
+            if listing.wheelless.contains(&name) || names(packages, &name) {
+                return Err(error);
+            }
+            listing.leave_out(&name);
+            listing.wheelless.push(name);
+        }
+    }
+
+    /// One release, with all that it requires.
+    pub fn fetch_release(&self, name: &str, version: &Version) -> Result<Vec<Wheel>> {
+        let pin: Requirement = format!("{name}=={version}").parse()?;
+        self.fetch(&[pin], &Listing { wheelless: self.wheelless.clone(), ..Listing::default() })
+    }
+
+    fn fetch(&self, requirements: &[Requirement], listing: &Listing) -> Result<Vec<Wheel>> {
         (self.opener.announce)(Some(&format!("resolving with {}", self.resolver.name())));
-        let given: Vec<_> = self.given.iter().map(|wheel| (wheel.name.as_str(), wheel.path.as_path())).collect();
+        let given: Vec<_> = self.given.iter().map(|wheel| Given { name: &wheel.name, file: &wheel.path }).collect();
         let fetched = self.resolver.fetch(requirements, listing, &given, &self.opener.scratch_folder()?)?;
         (self.opener.announce)(Some("reading"));
         let scanned = match fetched {

@@ -34,7 +34,7 @@ pub use listing::{Listing, is_wheel_url};
 pub use manifest::Request;
 pub use reference::Reference;
 pub use registry::pull;
-pub use resolver::{End, Fetched, Resolver};
+pub use resolver::{End, Fetched, Folders, Given, Resolver};
 pub use slice::Slice;
 pub use variable::{path_variable, variable};
 pub use wheel::Wheel;

@@ -25,6 +25,7 @@ mod hosts;
 mod html;
 mod images;
 mod imports;
+mod indexes;
 mod layers;
 mod limits;
 mod listings;

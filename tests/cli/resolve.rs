@@ -118,7 +118,12 @@ fn a_source_archive_is_never_built(tool: Tool) {
     project(folder).unpack(home.path("").as_ref());
 
     assert_complete(&lint(&home, &press("quill"), &["--resolve"]).report());
-    lint(&home, &press("quill>=3"), &["--resolve"]).run().gives_up_on("cannot resolve");
+    home.write(&format!("index/{}", kit("quill>=3").file_name()), kit("quill>=3").zip());
+    for requirement in ["quill>=3", "print-kit"] {
+        let linter = lint(&home, &press(requirement), &["--resolve"]);
+        linter.run().exits(0).prints(&["quill has no wheel"]);
+        linter.args(&["--strict"]).run().exits(1);
+    }
     let setup = Files::new().file("quill-2.0/setup.py", format!("open({:?}, 'w')\n", home.path("built")));
     for source in [&archive, &home.write("quill-2.0.tar.gz", gzip(&setup.tar()))] {
         let kit = kit(&format!("quill @ file://{source}"));
@@ -180,23 +185,11 @@ fn the_configuration_resolves_and_the_options_outrank_it(tool: Tool) {
 }
 
 #[test]
-fn a_checkouts_uv_settings_give_its_index_and_not_its_versions() {
-    require!(Compiler, Uv);
-    let home = Home::with_index(Tool::Uv, &[quill("1.4", "quill_flush"), quill("2.0", "quill_open")]);
-    for key in ["constraint-dependencies", "override-dependencies"] {
-        let settings = format!("[tool.uv]\nno-index = true\nfind-links = ['../index']\n{key} = ['quill<2']\n");
-        home.write("checkout/pyproject.toml", format!("[project]\nname = 'press'\nversion = '1'\n{settings}"));
-        let linter = lint(&home, &press("quill"), &["--resolve"]).without("UV_CONFIG_FILE");
-        std::fs::remove_file(home.path("uv.toml")).ok();
-        linter.confined_to(&home.path("checkout")).report().assert_only("undefined-symbol", "quill_flush");
-    }
-}
-
-#[test]
 fn a_requirement_that_is_given_needs_no_resolver() {
     require!(Compiler);
     let (home, given) = (Home::new(), quill("1.4", "quill_flush"));
     lint(&home, &press("quill"), &["--resolve"]).run().gives_up_on("needs uv or pip");
+    lint(&home, &press("quill"), &[]).run().gives_up_on("--no-resolve");
     let given = home.write(&given.file_name(), given.zip());
     assert_complete(&lint(&home, &press("quill"), &["--resolve", "--with", &given]).report());
 }

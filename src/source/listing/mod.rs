@@ -23,7 +23,7 @@ pub struct Listing {
     /// Each with its project's name, where the line has one.
     pub requirements: Vec<(String, String)>,
     pub constraints: Vec<String>,
-    /// The lines that choose indexes.
+    /// The options that choose indexes, pre-releases and the checking of hashes, one a line.
     pub options: Vec<String>,
     /// It lists all that is installed, so no requirement is followed.
     pub is_lock: bool,
@@ -99,14 +99,6 @@ fn file_name(url: &url::Url) -> String {
     percent_encoding::percent_decode_str(crate::paths::file_name(url.path())).decode_utf8_lossy().into_owned()
 }
 
-pub(super) fn file_url(path: &Path) -> Option<url::Url> {
+fn file_url(path: &Path) -> Option<url::Url> {
     url::Url::from_file_path(std::path::absolute(path).ok()?).ok()
-}
-
-/// An index's URL may hold a login.
-pub(super) fn without_login(word: &str) -> String {
-    match word.split_once("://").and_then(|(scheme, rest)| Some((scheme, rest.rsplit_once('@')?.1))) {
-        Some((scheme, rest)) => format!("{scheme}://{rest}"),
-        None => word.to_owned(),
-    }
 }

@@ -39,7 +39,9 @@ fn add(line: &Line, machine: &Machine, listing: &mut Listing) -> Result<()> {
             "--index-url" | "--extra-index-url" | "--trusted-host" => {
                 listing.options.push(format!("{} {}", setting.name, one_word(&setting.value)?));
             }
-            "--no-index" | "--pre" => listing.options.push(setting.name.to_owned()),
+            "--no-index" | "--pre" | "--require-hashes" | "--no-require-hashes" => {
+                listing.options.push(setting.name.to_owned());
+            }
             "--all-releases" if setting.value == ":all:" => listing.options.push("--pre".to_owned()),
             "--all-releases" | "--only-final" => listing.unchecked.push(format!("{} is not followed", setting.name)),
             "--no-binary" if setting.value != ":none:" => listing.note_source(&setting.value),
