@@ -1,9 +1,9 @@
-//! What an edit takes away from a process without bringing a new error or warning.
+//! What an edit takes from a process, or spoils in it, without bringing a new error or warning.
 
 use rustc_hash::FxHashSet;
 
 use super::Edit;
-use crate::elf::SearchTag;
+use crate::elf::{Elf, Libc, SearchTag};
 use crate::loader::{Load, Object, ObjectId};
 use crate::paths;
 use crate::simulate::{Simulation, Trace};
@@ -11,7 +11,8 @@ use crate::simulate::{Simulation, Trace};
 /// Says what no longer works in `after`, which is `before` with `edits`.
 pub fn of(before: &Simulation, after: &Simulation, edits: &[Edit]) -> Option<String> {
     after.fresh.iter().find_map(|trace| {
-        let lost = before.trace_of(&trace.entry).and_then(|old| lost_library(old, trace));
+        let old = before.trace_of(&trace.entry);
+        let lost = old.and_then(|old| lost_library(old, trace).or_else(|| second_c_library(old, trace)));
         lost.or_else(|| lost_inheritance(before, trace, edits))
     })
 }
@@ -23,6 +24,26 @@ fn lost_library(old: &Trace, new: &Trace) -> Option<String> {
     let mut requests = new.loads.iter().map(|load| Request::of(new, load));
     let lost = requests.find(|request| was_loaded.contains(request) && !is_loaded.contains(request))?;
     Some(format!("{} would no longer load {}", paths::file_name(lost.asker), lost.name))
+}
+
+/// The loader maps the other C library without complaint, but never starts it, so calls into it may crash.
+fn second_c_library(old: &Trace, new: &Trace) -> Option<String> {
+    let running = new.system.as_ref()?.libc;
+    let mut added = new.objects.iter().filter(|object| c_library(&object.elf).is_some_and(|libc| libc != running));
+    let other = added.find(|object| old.objects.iter().all(|known| known.path != object.path))?;
+    Some(format!("{} is another C library than the process's {running}", other.path))
+}
+
+/// Which C library the file is, if it is one.
+fn c_library(elf: &Elf) -> Option<Libc> {
+    if !elf.symbols.exports("__libc_start_main") {
+        return None;
+    }
+    if elf.soname.as_deref() == Some("libc.so.6") {
+        return Some(Libc::Glibc);
+    }
+    // A library that wraps the function needs a C library itself.
+    elf.needed.is_empty().then_some(Libc::Musl)
 }
 
 #[derive(PartialEq, Eq, Hash)]

@@ -238,3 +238,19 @@ fn glibc_is_not_offered_to_a_file_that_was_linked_with_musl() {
     assert!(!run.stdout.contains("(checked)"), "{}", run.stdout);
     assert_eq!(commands(&layoutlint(&["fix", &root]).run().stdout), [""; 0]);
 }
+
+#[test]
+fn musl_is_not_brought_into_a_process_of_glibc() {
+    require!(Compiler);
+    let source = "int __libc_start_main(void) { return 0; }".to_owned();
+    let musl = Elf { source, flags: vec!["-nostdlib".to_owned()], ..Elf::default() };
+    let files = Files::new()
+        .file(&PROGRAM[1..], sample::program())
+        .file(&sample::LIBRARY_PATH[1..], Elf::needing(&["libc.musl-x86_64.so.1"]).library(LIBRARY))
+        .file("opt/musl/libc.musl-x86_64.so.1", musl.library("libc.musl-x86_64.so.1"));
+    let scratch = Scratch::new();
+    let root = Image::new(&[PROGRAM]).layer(files.with_parents()).root(&scratch);
+    let run = layoutlint(&["rootfs", &root]).run().exits(1).prints(&["is another C library"]);
+    assert!(!run.stdout.contains("(checked)"), "{}", run.stdout);
+    assert_eq!(commands(&layoutlint(&["fix", &root]).run().stdout), [""; 0]);
+}
