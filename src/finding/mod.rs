@@ -135,7 +135,7 @@ pub struct SearchStep {
 pub struct Fix {
     /// A command or an instruction.
     pub text: String,
-    /// With it applied to the simulated target, the finding goes and no other appears.
+    /// With it applied to the simulated target, the finding goes, no other appears, and its entry points work.
     pub checked: bool,
     /// The text's parts, where it has several.
     pub steps: Vec<String>,

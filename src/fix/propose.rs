@@ -2,7 +2,7 @@
 
 use super::edit::{self, Edit};
 use crate::elf::{Libc, SearchTag};
-use crate::loader::{FIRST_WITH_TLS_TUNABLES, OPTIONAL_TLS, USUAL_OPTIONAL_TLS};
+use crate::loader::{FIRST_WITH_TLS_TUNABLES, OPTIONAL_TLS, USUAL_OPTIONAL_TLS, is_linker_script};
 use crate::model::{Kind, Manager, Target};
 use crate::paths;
 use crate::rules::{FindingBuilder, Group, Reach, Remedy};
@@ -125,7 +125,7 @@ fn is_checksummed(target: &Target, file: &str) -> bool {
 
 /// The loader fails on a linker script, but compilers need it, and they are not simulated.
 fn serves_the_linker(target: &Target, path: &str) -> bool {
-    target.tree.file(path).and_then(|file| file.data()).is_some_and(|data| crate::loader::is_linker_script(data))
+    target.tree.file(path).and_then(|file| file.data()).is_some_and(is_linker_script)
 }
 
 /// Opens all that is in the user's way to `path`, or else `path` itself.

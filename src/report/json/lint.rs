@@ -89,7 +89,7 @@ struct SearchStep<'a> {
 struct Fix<'a> {
     /// A command or an instruction.
     text: &'a str,
-    /// With it applied to the simulated target, the finding goes and no other appears.
+    /// With it applied to the simulated target, the finding goes, no other appears, and its entry points work.
     checked: bool,
 }
 
