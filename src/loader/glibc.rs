@@ -116,7 +116,7 @@ impl Search<'_, '_> {
         for entry in entries {
             let Some(folder) = self.tokens(owner).expand(entry) else { continue };
             let folder = match self.hwcaps {
-                Some(level) => paths::join(&folder, level).into(),
+                Some(level) => paths::join(&folder, level),
                 None => folder,
             };
             let is_root = !folder.is_empty() && folder.bytes().all(|byte| byte == b'/');
