@@ -147,6 +147,7 @@ fn one_hash_requires_all(tool: Tool) {
     }
     home.write("r.txt", pinned(&working()));
     assert_complete(&lint(&home, &press("quill>=1"), &["-r", "r.txt"]).report());
+    lint(&home, &press("quill>=2"), &["-r", "r.txt"]).run().gives_up_on("cannot resolve");
 }
 
 fn a_second_run_downloads_nothing(tool: Tool) {

@@ -109,7 +109,17 @@ impl Resolver {
 
     fn place(&self, order: &Order, folder: &Path) -> Result<()> {
         for batch in &order.batches {
-            let result = self.tool.run(&mut self.fetching(order, batch, folder)?);
+            let mut command = self.fetching(order, batch, folder)?;
+            if order.requires_hashes && self.tool.installer == Installer::Pip {
+                command.arg("--require-hashes");
+            } else if order.requires_hashes {
+                // In this mode uv refuses a constraint that is no pin, so it is a pass of its own, without them.
+                let mut check = self.fetching(order, batch, folder)?;
+                self.tool.run(check.args(["--require-hashes", "--dry-run", "--"]).args(&batch.named))?;
+            }
+            command.args(self.tool.indexes.constraints.iter().map(|file| format!("--constraint={}", file.expose())));
+            command.arg("--constraint").arg(self.tool.write("constraints.txt", &order.constraints.join("\n"))?);
+            let result = self.tool.run(command.arg("--").args(&batch.named));
             let would_build = std::fs::remove_file(self.tool.folders.work.join("refused")).is_ok();
             ensure!(!would_build, "pip cannot resolve the requirements: one of them would have to be built");
             result?;
@@ -117,6 +127,7 @@ impl Resolver {
         Ok(())
     }
 
+    /// The command for the batch's lines, without constraints.
     fn fetching(&self, order: &Order, batch: &Batch, folder: &Path) -> Result<Command> {
         let tool = &self.tool;
         let excludes = tool.write("excludes.txt", &order.excluded.join("\n"))?;
@@ -138,16 +149,10 @@ impl Resolver {
         if order.is_lock {
             command.arg("--no-deps");
         }
-        if order.requires_hashes {
-            command.arg("--require-hashes");
-        }
         if order.allows_prereleases {
             command.arg("--pre");
         }
-        command.args(tool.indexes.constraints.iter().map(|file| format!("--constraint={}", file.expose())));
-        command.arg("--constraint").arg(tool.write("constraints.txt", &order.constraints.join("\n"))?);
         command.arg("--requirement").arg(tool.write("listed.txt", &batch.lines.join("\n"))?);
-        command.arg("--").args(&batch.named);
         Ok(command)
     }
 
