@@ -1,9 +1,9 @@
 //! One place that a result goes to, checked before the work starts.
 
 use std::fs::{File, Metadata, Permissions};
-use std::io::Write;
+use std::io::{ErrorKind, Write};
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use rustix::fs::{Access, access};
@@ -11,12 +11,11 @@ use tempfile::TempPath;
 
 use super::reads::{Reads, is_same_file};
 use super::terminal;
-use super::wheelhouse::future_path;
 use crate::source::Slice;
 use crate::text::from_path;
 
 /// As many as Linux follows.
-pub const MOST_LINKS: usize = 40;
+const MOST_LINKS: usize = 40;
 
 pub struct Destination {
     /// As the user wrote it.
@@ -172,4 +171,33 @@ fn follow_links(name: &Path) -> Result<PathBuf> {
         }
     }
     bail!("it is a link that leads nowhere")
+}
+
+/// What `name` will stand for once its absent folders are made. Links are followed as the kernel follows them.
+pub fn future_path(name: &Path) -> Result<PathBuf> {
+    let mut real = PathBuf::new();
+    let mut rest = std::path::absolute(name)?;
+    let mut links = 0;
+    loop {
+        let mut components = rest.components();
+        let Some(first) = components.next() else { return Ok(real) };
+        let mut next = components.as_path().to_owned();
+        match first {
+            Component::CurDir => {}
+            Component::ParentDir => drop(real.pop()),
+            _ => real.push(first),
+        }
+        match real.read_link() {
+            Ok(target) => {
+                links += 1;
+                ensure!(links <= MOST_LINKS, "it leads into a loop of links");
+                real.pop();
+                next = target.join(next);
+            }
+            // It is no link, or is not there yet.
+            Err(error) if matches!(error.kind(), ErrorKind::InvalidInput | ErrorKind::NotFound) => {}
+            Err(error) => return Err(error.into()),
+        }
+        rest = next;
+    }
 }

@@ -1,15 +1,14 @@
 //! The folder that `repair` writes to. Each wheel's place is judged by the file that it will be.
 
 use std::fs::{File, Permissions};
-use std::io::ErrorKind;
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use rustix::fs::{Access, access};
 use tempfile::TempPath;
 
-use super::destination::MOST_LINKS;
+use super::destination::future_path;
 use super::reads::Reads;
 use crate::text::from_path;
 
@@ -81,33 +80,4 @@ fn check_place(place: &Path, taken: &[PathBuf], reads: &Reads) -> Result<()> {
     }
     ensure!(file.is_file(), "it exists and is not a file");
     Ok(())
-}
-
-/// What `name` will stand for once its absent folders are made. Links are followed as the kernel follows them.
-pub fn future_path(name: &Path) -> Result<PathBuf> {
-    let mut real = PathBuf::new();
-    let mut rest = std::path::absolute(name)?;
-    let mut links = 0;
-    loop {
-        let mut components = rest.components();
-        let Some(first) = components.next() else { return Ok(real) };
-        let mut next = components.as_path().to_owned();
-        match first {
-            Component::CurDir => {}
-            Component::ParentDir => drop(real.pop()),
-            _ => real.push(first),
-        }
-        match real.read_link() {
-            Ok(target) => {
-                links += 1;
-                ensure!(links <= MOST_LINKS, "it leads into a loop of links");
-                real.pop();
-                next = target.join(next);
-            }
-            // It is no link, or is not there yet.
-            Err(error) if matches!(error.kind(), ErrorKind::InvalidInput | ErrorKind::NotFound) => {}
-            Err(error) => return Err(error.into()),
-        }
-        rest = next;
-    }
 }

@@ -32,14 +32,14 @@ fn dist(wheels: &[Wheel]) -> (Home, Vec<String>) {
 }
 
 #[test]
-fn builds_of_one_project_do_not_conflict_and_other_systems_go_unchecked() {
+fn builds_of_one_project_do_not_conflict_and_other_systems_are_assumed() {
     require!(Compiler);
     let (home, paths) = dist(&[press(OLD), press(NEW), library_wheel(), hollow("press", ARM), hollow("press", MAC)]);
     for linter in [home.layoutlint(&["wheel", "dist"]), home.layoutlint(&["wheel"]).args(&paths)] {
         let report = linter.report();
         report.assert_clean();
-        let unchecked = format!("{:?}", report.unchecked);
-        assert!(report.unchecked.len() == 1 && unchecked.contains(MAC), "{unchecked}");
+        assert!(report.unchecked.is_empty(), "{:?}", report.unchecked);
+        assert!(format!("{:?}", report.assumptions).contains(MAC), "{:?}", report.assumptions);
     }
 }
 
