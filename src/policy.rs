@@ -5,8 +5,9 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use serde::Deserialize;
 
-use crate::finding::Severity;
+use crate::gap::{self, Gap};
 use crate::glob::Glob;
+use crate::judge::Severity;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -69,6 +70,26 @@ impl Policy {
             Some(Level::Error) => Some(Severity::Error),
             None => Some(severity),
         }
+    }
+
+    /// Only an ignore that says `rule = "unchecked"` accepts gaps. Its name may match their kind, or all their names.
+    pub fn accepts_gap(&self, gap: &Gap) -> bool {
+        let path = gap.subject.path.as_deref();
+        let mut waiting: Vec<&String> = gap.subject.names.iter().collect();
+        let mut is_accepted = false;
+        for ignore in self.ignores.iter().filter(|ignore| ignore.rule.as_deref() == Some(gap::RULE)) {
+            if ignore.path.as_ref().is_some_and(|glob| !path.is_some_and(|path| glob.matches(path))) {
+                continue;
+            }
+            let is_for_all = ignore.name.as_ref().is_none_or(|glob| glob.matches(gap.kind.name()));
+            let matches = |name: &String| ignore.name.as_ref().is_some_and(|glob| glob.matches(name));
+            if is_for_all || gap.subject.names.iter().any(matches) {
+                ignore.used.store(true, Relaxed);
+                waiting.retain(|name| !matches(name));
+                is_accepted |= is_for_all || waiting.is_empty();
+            }
+        }
+        is_accepted
     }
 
     /// The ignores that have matched nothing so far, in words.

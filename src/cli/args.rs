@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
-use crate::finding::Severity;
+use crate::judge::Severity;
 use crate::python::Version;
 
 const EXAMPLES: &str = "\
@@ -367,7 +367,7 @@ pub enum FailOn {
 impl FailOn {
     pub fn is_met_by(self, severity: Severity) -> bool {
         match self {
-            Self::Error => severity == Severity::Error,
+            Self::Error => severity.is_error(),
             Self::Warning => severity >= Severity::Warning,
             Self::Note => true,
             Self::Never => false,

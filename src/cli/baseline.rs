@@ -1,4 +1,4 @@
-//! Findings that a project has accepted for now.
+//! Findings and gaps that a project has accepted for now.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -6,7 +6,9 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use crate::finding::{Finding, Severity};
+use crate::finding::{Finding, Identity, ListedGap, Report};
+use crate::gap;
+use crate::judge::Severity;
 use crate::source::read_text;
 use crate::text::from_path;
 
@@ -29,16 +31,40 @@ struct Accepted {
     fingerprint: String,
 }
 
+impl Accepted {
+    fn new(rule: &str, severity: Severity, identity: &Identity, fingerprint: &str) -> Self {
+        Self {
+            rule: rule.to_owned(),
+            owner: identity.owner.clone(),
+            severity,
+            names: identity.names.clone(),
+            fingerprint: fingerprint.to_owned(),
+        }
+    }
+
+    fn of_finding(finding: &Finding) -> Self {
+        Self::new(finding.rule, finding.severity, &finding.identity, &finding.fingerprint)
+    }
+
+    /// A gap has no severity, and the format asks for one.
+    fn of_gap(listed: &ListedGap) -> Self {
+        Self::new(gap::RULE, Severity::Note, &listed.identity, &listed.fingerprint)
+    }
+}
+
 impl Baseline {
     pub fn of(findings: &[Finding]) -> Self {
-        let accept = |finding: &Finding| Accepted {
-            rule: finding.rule.to_owned(),
-            owner: finding.identity.owner.clone(),
-            severity: finding.severity,
-            names: finding.identity.names.clone(),
-            fingerprint: finding.fingerprint.clone(),
-        };
-        Self { version: VERSION, findings: findings.iter().map(accept).collect::<BTreeSet<_>>().into_iter().collect() }
+        Self::of_accepted(findings.iter().map(Accepted::of_finding).collect())
+    }
+
+    /// Gaps that `--strict` does not count come and go with other projects' releases, so they are left out.
+    pub fn of_report(report: &Report) -> Self {
+        let findings = report.findings.iter().map(Accepted::of_finding);
+        Self::of_accepted(findings.chain(report.counted_gaps().map(Accepted::of_gap)).collect())
+    }
+
+    fn of_accepted(accepted: BTreeSet<Accepted>) -> Self {
+        Self { version: VERSION, findings: accepted.into_iter().collect() }
     }
 
     pub fn read(path: &Path) -> Result<Self> {
@@ -57,25 +83,31 @@ impl Baseline {
         parse().with_context(|| from_path(path))
     }
 
-    /// A line on the accepted findings that are gone, if any are.
-    pub fn stale(&self, findings: &[Finding]) -> Option<String> {
-        let is_there =
-            |known: &&Accepted| findings.iter().any(|now| known.rule == now.rule && known.owner == now.identity.owner);
-        let gone = self.findings.iter().filter(|known| !is_there(known)).count();
-        (gone > 0).then(|| {
-            format!(
-                "the baseline has {} that this run does not; --write-baseline drops them",
-                crate::text::count(gone, "finding")
-            )
-        })
+    /// A line on the accepted findings and gaps that are gone, if any are.
+    pub fn stale(&self, report: &Report) -> Option<String> {
+        let findings = report.findings.iter().map(|finding| (finding.rule, finding.identity.owner.as_str()));
+        let gaps = report.gaps.iter().map(|listed| (gap::RULE, listed.identity.owner.as_str()));
+        let present: BTreeSet<(&str, &str)> = findings.chain(gaps).collect();
+        let gone = self.findings.iter().filter(|known| !present.contains(&(&known.rule, &known.owner))).count();
+        if gone == 0 {
+            return None;
+        }
+        let gone = crate::text::count(gone, "finding");
+        Some(format!("the baseline has {gone} that this run does not; --write-baseline drops them"))
     }
 
     /// A finding that has been partly mended is still known; one that has grown or become worse is not.
     pub fn knows(&self, finding: &Finding) -> bool {
-        let alike = self.findings.iter().filter(|known| {
-            known.rule == finding.rule && known.owner == finding.identity.owner && known.severity >= finding.severity
-        });
-        let names: BTreeSet<&String> = alike.clone().flat_map(|known| &known.names).collect();
-        alike.count() > 0 && finding.identity.names.iter().all(|name| names.contains(name))
+        self.covers(finding.rule, finding.severity, &finding.identity)
+    }
+
+    pub fn knows_gap(&self, listed: &ListedGap) -> bool {
+        self.covers(gap::RULE, Severity::Note, &listed.identity)
+    }
+
+    fn covers(&self, rule: &str, severity: Severity, identity: &Identity) -> bool {
+        let mut alike: Vec<&Accepted> = self.findings.iter().filter(|known| known.rule == rule).collect();
+        alike.retain(|known| known.owner == identity.owner && known.severity >= severity);
+        !alike.is_empty() && identity.names.iter().all(|name| alike.iter().any(|known| known.names.contains(name)))
     }
 }

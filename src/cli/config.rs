@@ -160,7 +160,8 @@ impl Config {
     }
 
     fn check(&self) -> Result<()> {
-        let named = self.ignore.iter().filter_map(|ignore| ignore.rule.as_ref());
+        let named =
+            self.ignore.iter().filter_map(|ignore| ignore.rule.as_ref()).filter(|name| *name != crate::gap::RULE);
         self.rules.keys().chain(named).try_for_each(|name| Rule::named(name).map(drop))?;
         for ignore in &self.ignore {
             ensure!(

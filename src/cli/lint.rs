@@ -10,7 +10,8 @@ use super::output::Outputs;
 use super::reads::Reads;
 use super::setup::Setup;
 use crate::diagnose::Diagnosis;
-use crate::finding::{Changes, Finding, Report, Severity};
+use crate::finding::{Changes, Finding, Report};
+use crate::judge::Severity;
 use crate::pipeline::{Input, Install, Inventory, Resolution};
 use crate::report;
 use crate::report::html::Libraries;
@@ -62,7 +63,7 @@ pub fn diff([old, new]: [(Input, Published); 2], install: &args::Install, option
     });
     let ((mut old, before), (mut new, after)) = (old?, new?);
     let (had, has) = (Baseline::of(&old.findings), Baseline::of(&new.findings));
-    old.findings.retain(|finding| !has.knows(finding) && finding.severity > Severity::Note);
+    old.findings.retain(|finding| !has.knows(finding) && finding.severity.is_problem());
     new.findings.retain(|finding| !had.knows(finding));
     let mut changes = Changes { old: old.target, mended: old.findings, ..after.changes_since(&before) };
     changes.compare_gpus(&old.support, &new.support);
@@ -116,12 +117,15 @@ impl<'a> Linter<'a> {
     pub fn finish(mut self, mut report: Report) -> Result<bool> {
         let options = self.options;
         if options.write_baseline.is_some() {
-            self.baseline = Baseline::of(&report.findings);
+            self.baseline = Baseline::of_report(&report);
         }
-        report.unused_ignores.extend(self.baseline.stale(&report.findings).filter(|_| report.changes.is_none()));
+        report.unused_ignores.extend(self.baseline.stale(&report).filter(|_| report.changes.is_none()));
         let all = report.findings.len();
         report.findings.retain(|finding| !self.baseline.knows(finding));
         report.in_baseline = all - report.findings.len();
+        let all_gaps = report.gaps.len();
+        report.gaps.retain(|listed| !self.baseline.knows_gap(listed));
+        report.gaps_in_baseline = all_gaps - report.gaps.len();
 
         report.is_strict = options.strict || self.setup.config.strict;
         let fail_on = options.fail_on.or(self.setup.config.fail_on).unwrap_or(FailOn::Error);

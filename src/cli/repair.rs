@@ -10,7 +10,6 @@ use super::baseline::Baseline;
 use super::lint::Linter;
 use super::setup::Setup;
 use super::wheelhouse::Wheelhouse;
-use crate::finding::Severity;
 use crate::pipeline::Input;
 use crate::text::count;
 
@@ -32,7 +31,7 @@ pub fn run(wheels: &[PathBuf], folder: &Path, install: &args::Install, options: 
 
     let mut report = linter.judge(&Input::Wheels(repaired.wheels.clone()), &install, None)?;
     let before = Baseline::of(&repaired.before);
-    let is_worse = report.findings.iter().any(|finding| finding.severity == Severity::Error && !before.knows(finding));
+    let is_worse = report.findings.iter().any(|finding| finding.severity.is_error() && !before.knows(finding));
     report.repairs = repaired.changes.into_iter().map(|change| ("changed", change)).collect();
     if is_worse {
         let reason = "with these changes there is an error that the wheels did not have";

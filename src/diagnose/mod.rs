@@ -1,4 +1,4 @@
-//! Reads traces: what went wrong, why, and how much it matters.
+//! Reads traces: what went wrong, and why.
 
 mod awaited;
 pub mod bindings;
@@ -11,7 +11,6 @@ mod other_machine;
 mod pairs;
 mod problems;
 mod refine;
-pub mod severity;
 mod what_if;
 
 pub use cause::Cause;
@@ -20,5 +19,4 @@ pub use library_path::{Displaced, Twins};
 pub use orders::OrderConflict;
 pub use other_machine::survives_elsewhere;
 pub use problems::{Problem, ProblemKind, of_step as problems_of_step, of_trace as problems_of_trace};
-pub use severity::{Effect, Flaw};
 pub use what_if::{Dependencies, WhatIf};

@@ -8,7 +8,6 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::problems::{self, Problem, ProblemKey, ProblemKind};
 use crate::elf::Import;
-use crate::finding::Severity;
 use crate::footprint::{self, Footprint};
 use crate::loader::Object;
 use crate::model::{PythonId, Target};
@@ -133,7 +132,7 @@ fn conflict(
     let is_new = |problem: &Problem| {
         let is_binding = matches!(problem.kind, ProblemKind::Versions { .. } | ProblemKind::Symbols { .. });
         let needs_it = || trace.objects[problem.object].elf.needed.iter().any(|name| **name == *soname);
-        is_binding && problem.severity > Severity::Note && !known.contains(&problem.key()) && needs_it()
+        is_binding && problem.severity.is_problem() && !known.contains(&problem.key()) && needs_it()
     };
     let problem = problems::merge(problems::of_trace(target, &trace)).into_iter().find(is_new);
     let is_displaced = !trace.objects.iter().any(|object| object.path == wanted.object.path);

@@ -1,7 +1,7 @@
 //! What becomes of an import on a machine of another architecture, for wheels that install on any.
 
-use super::severity::is_essential;
 use crate::elf::Arch;
+use crate::judge::is_essential;
 use crate::model::Target;
 use crate::simulate::{Entry, Simulator, Trace};
 

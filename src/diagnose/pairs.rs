@@ -61,7 +61,7 @@ fn by_symbols<'a>(simulation: &'a Simulation, imports: &[(&'a str, &'a Trace)]) 
 fn by_tls<'a>(imports: &[(&'a str, &'a Trace)]) -> Vec<[&'a str; 2]> {
     let mut spenders = BTreeMap::new();
     for (module, trace) in imports.iter().filter(|(_, trace)| {
-        !trace.steps.iter().any(|step| step.open.is_none() && step.failed() && super::severity::is_essential(step))
+        !trace.steps.iter().any(|step| step.open.is_none() && step.failed() && crate::judge::is_essential(step))
     }) {
         let block = |own: &'a Object| {
             let uses = &own.elf.symbols.tls_uses;

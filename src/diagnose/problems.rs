@@ -6,8 +6,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::cause::{self, Cause};
-use super::severity::{self, Effect, Flaw};
-use crate::finding::Severity;
+use crate::judge::{Effect, Facts, Severity, StepFacts, judge};
 use crate::loader::{Failure, LoadId, LoadKind, ObjectId, Spent};
 use crate::model::{PRELOAD_FILE, Target};
 use crate::paths;
@@ -34,6 +33,8 @@ pub struct Problem {
     pub path: Name,
     /// The library that it asks for, where it is one.
     pub name: Name,
+    pub facts: Facts,
+    /// What the judge makes of the facts, by which the process that speaks for it is chosen.
     pub severity: Severity,
     /// The process in which it weighs most; `step`, `object` and the ids in `kind` belong to that one.
     pub trace: Arc<Trace>,
@@ -82,12 +83,12 @@ impl Problem {
         if let ProblemKind::Load { cause, .. } = &self.kind { Some(cause) } else { None }
     }
 
-    /// Its severity where the process works as it is configured, and meets this only when that changes.
-    pub fn as_fragile(&self) -> Severity {
-        let context = self.step.map(|step| self.trace.steps[step].context);
-        context
-            .and_then(|own| severity::of_step(own, Effect::Fragile, false))
-            .map_or(self.severity, |most| most.min(self.severity))
+    /// Its facts where the process works as it is configured, and meets this only when that changes.
+    pub fn facts_if_avoided(&self) -> Facts {
+        match self.facts {
+            Facts::Step(step) => Facts::Step(StepFacts { is_avoided: true, ..step }),
+            _ => self.facts.clone(),
+        }
     }
 }
 
@@ -118,9 +119,9 @@ pub fn of_trace(target: &Target, trace: &Arc<Trace>) -> Vec<Problem> {
     match (&trace.system, &trace.entry.host) {
         (None, Host::Program(path)) if trace.entry.subject == Subject::Process => {
             let interpreter = target.tree.file(path).and_then(|file| file.elf()?.interpreter.clone());
-            let flaw = if target.is_spare(path) { Flaw::Spare } else { Flaw::ProgramCannotStart };
+            let facts = Facts::NoLoader { is_spare: target.is_spare(path) };
             let found = |name| (ProblemKind::NoInterpreter, ObjectId::PROGRAM, path.clone(), name);
-            interpreter.map(|name| problem(trace, None, severity::of_flaw(flaw), found(name))).into_iter().collect()
+            interpreter.and_then(|name| problem(trace, None, facts, found(name))).into_iter().collect()
         }
         _ => one_for_each_choice(target, trace.steps.indices().flat_map(|step| of_step(target, trace, step)).collect()),
     }
@@ -149,9 +150,26 @@ fn one_for_each_choice(target: &Target, mut problems: Vec<Problem>) -> Vec<Probl
 /// What is wrong, the object that it is wrong with, the file to blame, and the library.
 type Found = (ProblemKind, ObjectId, Name, Name);
 
-fn problem(trace: &Arc<Trace>, step: Option<StepId>, severity: Severity, (kind, object, path, name): Found) -> Problem {
+fn problem(
+    trace: &Arc<Trace>,
+    step: Option<StepId>,
+    facts: Facts,
+    (kind, object, path, name): Found,
+) -> Option<Problem> {
+    let severity = judge(&facts)?.severity;
     let entries = vec![trace.entry.name.clone()];
-    Problem { kind, path, name, severity, trace: trace.clone(), step, object, entries, from_library_path: false }
+    Some(Problem {
+        kind,
+        path,
+        name,
+        facts,
+        severity,
+        trace: trace.clone(),
+        step,
+        object,
+        entries,
+        from_library_path: false,
+    })
 }
 
 pub fn of_step(target: &Target, trace: &Arc<Trace>, id: StepId) -> Vec<Problem> {
@@ -180,7 +198,10 @@ pub fn of_step(target: &Target, trace: &Arc<Trace>, id: StepId) -> Vec<Problem> 
                 // A library's unversioned call may be for a host that brings the symbol, and never be made in this one.
                 let may_never_happen = *deferred && *object != ObjectId::PROGRAM && provider.is_none();
                 let kind = ProblemKind::Symbols { symbols, provider, deferred: *deferred };
-                (if may_never_happen { Effect::Fragile } else { Effect::Broken }, of_object(kind, *object, ""))
+                (
+                    if may_never_happen { Effect::UnboundUntilCalled } else { Effect::Broken },
+                    of_object(kind, *object, ""),
+                )
             }
             Failure::StaticTls { object, left, spent } => {
                 (Effect::Broken, of_object(ProblemKind::StaticTls { left: *left, spent: spent.clone() }, *object, ""))
@@ -193,8 +214,8 @@ pub fn of_step(target: &Target, trace: &Arc<Trace>, id: StepId) -> Vec<Problem> 
         })
     };
     let weigh = |(effect, found): (Effect, Found)| {
-        let severity = severity::of_step(step.context, effect, is_in_doubt(trace, id, &found.0))?;
-        Some(problem(trace, Some(id), severity, found))
+        let is_in_doubt = is_in_doubt(trace, id, &found.0);
+        problem(trace, Some(id), Facts::Step(StepFacts { is_in_doubt, ..StepFacts::new(step.context, effect) }), found)
     };
     telling.failures.iter().filter_map(describe).chain(of_import(trace, id)).filter_map(weigh).collect()
 }
@@ -243,8 +264,8 @@ fn asker(trace: &Trace, action: &Action, load: LoadId) -> Name {
 
 fn effect_of(target: &Target, trace: &Trace, load: LoadId, cause: &Cause) -> Effect {
     let load = &trace.loads[load];
-    let is_plugin =
-        trace.standing == Standing::UnusedSystem && trace.entry.opens.iter().all(|open| open.reliance < Reliance::Full);
+    let is_plugin = trace.standing == Standing::UnusedSystem
+        && trace.entry.opens.iter().all(|open| open.purpose.reliance() < Reliance::Full);
     let is_by_product = || match &trace.entry.host {
         Host::Program(path) if !trace.entry.is_command => target.owner(path).is_some_and(|package| {
             let mut listed = target.catalog.programs.by_products.iter();
@@ -263,7 +284,7 @@ fn effect_of(target: &Target, trace: &Trace, load: LoadId, cause: &Cause) -> Eff
         {
             Effect::AsPackaged
         }
-        (LoadKind::Preload, _) => Effect::Fragile,
+        (LoadKind::Preload, _) => Effect::PreloadSkipped,
         (LoadKind::Needed, _) => Effect::Broken,
         (LoadKind::Dlopen, Cause::Absent { .. } | Cause::Foreign { .. } | Cause::Unsupplied { .. }) => Effect::Absent,
         (LoadKind::Dlopen, _) => match cause.file() {

@@ -1,36 +1,20 @@
 //! What a run has to say.
 
 mod changes;
+mod listed;
 mod support;
 
-use std::fmt;
+use std::collections::BTreeSet;
 
 use serde::{Deserialize, Deserializer, Serialize};
 
 pub use changes::{Change, Changes};
+pub use listed::{ListedAssumption, ListedGap};
 pub use support::{Code, GpuSupport, Support};
 
+use crate::judge::{Severity, Verdict};
 use crate::loader::LoadKind;
 use crate::simulate::Standing;
-
-/// A baseline stores it by its name.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Severity {
-    Note,
-    Warning,
-    Error,
-}
-
-impl fmt::Display for Severity {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Note => "note",
-            Self::Warning => "warning",
-            Self::Error => "error",
-        })
-    }
-}
 
 /// One of the program's own words. Under this name, serde does not try to borrow it from its input.
 type Word = &'static str;
@@ -45,6 +29,10 @@ pub struct Finding {
     #[serde(deserialize_with = "interned")]
     pub rule: Word,
     pub severity: Severity,
+    /// The same severity, with its reasons.
+    pub verdict: Verdict,
+    /// For an image with a command: whether the command was seen to come to it.
+    pub is_reached_by_command: Option<bool>,
     pub standing: Standing,
     /// The file at fault, or the one that asks.
     pub path: String,
@@ -78,7 +66,7 @@ pub struct Finding {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Identity {
     pub owner: String,
-    pub names: std::collections::BTreeSet<String>,
+    pub names: BTreeSet<String>,
 }
 
 impl Finding {
@@ -149,9 +137,11 @@ pub struct Report {
     /// The folder of an environment.
     pub prefix: Option<String>,
     /// What was taken to be so without proof.
-    pub assumptions: Vec<String>,
+    pub assumptions: Vec<ListedAssumption>,
     /// What could not be judged.
-    pub unchecked: Vec<String>,
+    pub gaps: Vec<ListedGap>,
+    /// How many gaps are left out because the baseline has them.
+    pub gaps_in_baseline: usize,
     /// How many ELF files were read.
     pub elf_files: usize,
     /// How many processes were simulated.
@@ -179,7 +169,7 @@ fn join_targets(own: &mut String, other: String) {
     }
 }
 
-fn add_lines(own: &mut Vec<String>, mut new: Vec<String>) {
+fn add_lines<T: PartialEq>(own: &mut Vec<T>, mut new: Vec<T>) {
     new.retain(|line| !own.contains(line));
     own.extend(new);
 }
@@ -189,8 +179,13 @@ impl Report {
         self.findings.iter().filter(|finding| finding.severity == severity).count()
     }
 
+    /// The gaps that `--strict` counts.
+    pub fn counted_gaps(&self) -> impl Iterator<Item = &ListedGap> {
+        self.gaps.iter().filter(|listed| listed.counts)
+    }
+
     pub fn fails_on_unchecked(&self) -> bool {
-        self.is_strict && !self.unchecked.is_empty()
+        self.is_strict && self.counted_gaps().next().is_some()
     }
 
     /// Adds the report of another installation.
@@ -207,8 +202,12 @@ impl Report {
                 None => self.findings.push(finding),
             }
         }
-        add_lines(&mut self.assumptions, other.assumptions);
-        add_lines(&mut self.unchecked, other.unchecked);
+        let known: BTreeSet<_> = self.assumptions.iter().map(|listed| listed.assumption.clone()).collect();
+        self.assumptions.extend(other.assumptions.into_iter().filter(|listed| !known.contains(&listed.assumption)));
+        self.gaps.extend(other.gaps);
+        // Of a gap that two installations share, the copy that counts is kept.
+        self.gaps.sort_by(|a, b| a.gap.cmp(&b.gap).then(b.counts.cmp(&a.counts)));
+        self.gaps.dedup_by(|a, b| a.gap == b.gap);
         add_lines(&mut self.builds, other.builds);
         self.support.merge(other.support);
         self.elf_files += other.elf_files;

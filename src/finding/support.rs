@@ -5,6 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::catalog::GpuArch;
+use crate::gap::Gap;
 use crate::python::Version;
 use crate::text::numbers;
 
@@ -36,7 +37,7 @@ pub struct Support {
     pub gpus: Vec<GpuSupport>,
     pub glibc: Option<Vec<u64>>,
     pub pythons: Vec<Version>,
-    pub unchecked: Vec<String>,
+    pub gaps: Vec<Gap>,
 }
 
 impl fmt::Display for Code {
@@ -72,6 +73,6 @@ impl Support {
         self.pythons.extend(other.pythons);
         self.pythons.sort();
         self.pythons.dedup();
-        super::add_lines(&mut self.unchecked, other.unchecked);
+        super::add_lines(&mut self.gaps, other.gaps);
     }
 }

@@ -8,7 +8,7 @@ use super::edit::{self, Edit};
 use super::propose::Strategy;
 use super::trial::{Bench, Goal, Mend, Start};
 use crate::diagnose::{Dependencies, Diagnosis};
-use crate::finding::{Finding, Fix, Severity};
+use crate::finding::{Finding, Fix};
 use crate::model::Target;
 use crate::policy::Policy;
 use crate::rules::{FindingBuilder, Group};
@@ -102,12 +102,13 @@ impl<'a> Fixer<'a> {
     /// The findings, with the checked fixes ahead of any advice.
     pub fn findings_with_fixes(&self, is_shown: impl Fn(&Finding) -> bool + Sync) -> Vec<Finding> {
         let places = || self.0.findings.par_iter().enumerate().with_max_len(1);
-        let offers: Vec<Vec<Mend>> =
-            places()
-                .map(|(place, (finding, _))| {
-                    if finding.severity > Severity::Note && is_shown(finding) { self.offers(place) } else { Vec::new() }
-                })
-                .collect();
+        let offers: Vec<Vec<Mend>> = places()
+            .map(
+                |(place, (finding, _))| {
+                    if finding.severity.is_problem() && is_shown(finding) { self.offers(place) } else { Vec::new() }
+                },
+            )
+            .collect();
         let best: Vec<&[Edit]> = offers.iter().map(|mends| best_edits(mends)).collect();
         places().map(|(place, _)| self.with_fixes(place, &offers[place], &best)).collect()
     }
@@ -146,7 +147,7 @@ impl<'a> Fixer<'a> {
     fn works_with_the_other_fixes(&self, mend: &Mend, best: &[&[Edit]]) -> bool {
         let mut edits = mend.edits.clone();
         for (place, (other, _)) in self.0.findings.iter().enumerate() {
-            if place != mend.goal.place && other.severity == Severity::Error && mend.goal.shares_an_entry_with(other) {
+            if place != mend.goal.place && other.severity.is_error() && mend.goal.shares_an_entry_with(other) {
                 edit::add_new(&mut edits, best[place].iter().cloned());
             }
         }
@@ -161,7 +162,7 @@ impl<'a> Fixer<'a> {
     pub fn script(&self, can_do: impl Fn(&Edit) -> bool) -> Vec<Item> {
         let mut progress =
             Progress { simulation: None, dependencies: self.0.dependencies.clone(), mended: FxHashSet::default() };
-        let grave = self.0.findings.iter().take_while(|(finding, _)| finding.severity > Severity::Note);
+        let grave = self.0.findings.iter().take_while(|(finding, _)| finding.severity.is_problem());
         (0..grave.count()).map(|place| self.item(place, &mut progress, &can_do)).collect()
     }
 

@@ -9,7 +9,6 @@ use super::backend::own_wheel;
 use super::requirement::Required;
 use super::{Edit, Fixer};
 use crate::diagnose::Diagnosis;
-use crate::finding::Severity;
 use crate::model::{Target, Wheel};
 use crate::paths;
 use crate::rules::Remedy;
@@ -74,8 +73,8 @@ impl Plans {
         let fixes = fixer.script(can_do).into_iter().map(|item| item.edits).filter(|edits| edits.iter().all(can_do));
         let edits: Vec<Edit> = fixes.flatten().collect();
         edits.iter().for_each(|edit| self.add_edit(target, edit));
-        let parts = fixer.findings().iter().flat_map(|(_, group)| &group.parts);
-        for part in parts.filter(|part| part.severity > Severity::Note) {
+        let groups = fixer.findings().iter().map(|(_, group)| group).filter(|group| group.severity().is_problem());
+        for part in groups.flat_map(|group| &group.parts) {
             match &part.remedy {
                 Some(Remedy::Retag { minor }) => {
                     if let Some(wheel) = own_wheel(target, &part.path) {

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use super::Fixer;
 use super::backend::own_wheel;
 use crate::diagnose::Diagnosis;
-use crate::finding::{Finding, Severity};
+use crate::finding::Finding;
 use crate::model::Wheel;
 use crate::rules::Group;
 
@@ -14,7 +14,7 @@ use crate::rules::Group;
 pub fn errors_by_wheel(diagnosis: &Diagnosis, fixer: &Fixer) -> BTreeMap<PathBuf, Vec<String>> {
     let given = diagnosis.target.wheels.iter().filter(|wheel| wheel.reviewed && !wheel.is_fetched);
     let mut errors: BTreeMap<PathBuf, Vec<String>> = given.map(|wheel| (wheel.path.clone(), Vec::new())).collect();
-    for (finding, group) in fixer.findings().iter().filter(|(finding, _)| finding.severity == Severity::Error) {
+    for (finding, group) in fixer.findings().iter().filter(|(finding, _)| finding.severity.is_error()) {
         let broken = broken_by(diagnosis, finding, group);
         for (file, messages) in &mut errors {
             // An error that points at no wheel is one of the installation as a whole.

@@ -6,7 +6,7 @@ use super::edit::{self, Edit};
 use super::harm;
 use super::propose::Strategy;
 use crate::diagnose::{Cause, Dependencies, Diagnosis, WhatIf};
-use crate::finding::{Finding, Severity};
+use crate::finding::Finding;
 use crate::model::Target;
 use crate::policy::Policy;
 use crate::rules::{self, FindingBuilder, Group};
@@ -78,13 +78,13 @@ impl Goal {
 
     /// The error that one of its entry points ends in. A library that waits for a requirement has no finding.
     fn failure(&self, diagnosis: &Diagnosis, groups: &[Group]) -> Option<String> {
-        let errors = groups.iter().filter(|group| group.severity() == Severity::Error);
+        let errors = groups.iter().filter(|group| group.severity().is_error());
         let mut errors = errors.map(|group| group.finding(diagnosis.target));
         if let Some(error) = errors.find(|error| self.shares_an_entry_with(error)) {
             return Some(error.message);
         }
         let waiting = diagnosis.problems.iter().find(|problem| {
-            problem.severity == Severity::Error
+            problem.severity.is_error()
                 && matches!(problem.cause(), Some(Cause::Unsupplied { .. }))
                 && problem.entries.iter().any(|entry| self.entries.iter().any(|wanted| **wanted == **entry))
         })?;
@@ -125,7 +125,7 @@ impl<'a> Bench<'a> {
         let is_mended = |place| place == goal.place || start.mended.contains(&place);
         groups.retain(|group| {
             !group.parts.is_empty()
-                && group.severity() > Severity::Note
+                && group.severity().is_problem()
                 && self.is_objection(&group.finding(diagnosis.target), is_mended)
         });
         let dependencies = Dependencies::of(&diagnosis);

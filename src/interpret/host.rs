@@ -94,6 +94,4 @@ pub enum Guard {
     CaughtImport,
     /// A call whose error the code handles: one of the places that it tries.
     CaughtCall,
-    /// The code handles the error, and then gets the same library another way.
-    Recovered,
 }

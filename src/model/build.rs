@@ -8,8 +8,8 @@ use anyhow::{Result, bail};
 use super::{Binaries, Kind, Packages, Target, USUAL_PATH, pythons};
 use crate::catalog::{Catalog, Gpu};
 use crate::elf::Arch;
+use crate::gap::{Assumption, AssumptionKind, Gap, GapKind, Subject};
 use crate::paths;
-use crate::text::{count, list};
 use crate::tree::Tree;
 
 /// What the user says of the target.
@@ -61,7 +61,7 @@ impl Target {
             wheels: Arc::default(),
             conflicts: Vec::new(),
             assumptions: Vec::new(),
-            unchecked: Vec::new(),
+            gaps: Vec::new(),
             fresh_cache: None,
             systems: Default::default(),
         }
@@ -87,13 +87,9 @@ impl Target {
 
     pub(super) fn find_binaries(&mut self) -> Result<Binaries> {
         let binaries = Binaries::find(&self.tree, &self.root)?;
-        if !binaries.unreadable.is_empty() {
-            let paths = count(binaries.unreadable.len(), "path");
-            self.unchecked.push(format!("{paths} could not be read: {}", list(&binaries.unreadable, 3)));
-        }
+        self.gaps.extend(binaries.unreadable.iter().map(|path| Gap::new(GapKind::Unreadable, Subject::file(path))));
         if binaries.all.iter().any(|binary| binary.path.contains("/glibc-hwcaps/")) {
-            self.assumptions
-                .push("a library in a glibc-hwcaps folder is chosen only where there is no other copy, and the CPU then runs it".to_owned());
+            self.assumptions.push(Assumption::new(AssumptionKind::Hwcaps, Subject::default()));
         }
         Ok(binaries)
     }

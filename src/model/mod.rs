@@ -37,6 +37,7 @@ pub use wheels::{Conflict, Wheel};
 use crate::catalog::{Catalog, Gpu, Promised};
 use crate::elf::{Arch, Libc};
 use crate::footprint::{self, Fact};
+use crate::gap::{Assumption, Gap};
 use crate::glob::Globs;
 use crate::paths;
 use crate::secret::Redacted;
@@ -103,8 +104,8 @@ pub struct Target {
     /// The wheels that were installed, in order.
     pub wheels: Arc<[Wheel]>,
     pub conflicts: Vec<Conflict>,
-    pub assumptions: Vec<String>,
-    pub unchecked: Vec<String>,
+    pub assumptions: Vec<Assumption>,
+    pub gaps: Vec<Gap>,
     /// Stands in for `ld.so.cache` after a simulated `ldconfig`.
     fresh_cache: Option<Arc<LdCache>>,
     systems: system::Systems,

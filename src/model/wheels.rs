@@ -10,6 +10,7 @@ use pep440_rs::VersionSpecifiers;
 use super::{Baseline, Kind, Package, PackageId, Packages, Python, Settings, Target, pythons};
 use crate::catalog::PythonApi;
 use crate::elf::{Arch, Libc};
+use crate::gap::{Assumption, AssumptionKind, Subject};
 use crate::python::{Metadata, Version, WheelName, module_of_extension};
 use crate::tree::{self, Content, Entry, EntryKind, File, Tree};
 use crate::{paths, text};
@@ -229,7 +230,7 @@ impl Target {
             let homes = usual.iter().map(|path| paths::parent(paths::parent(path)));
             let mut homes = homes.chain(base.pythons.iter().map(|python| python.prefix.as_str()));
             executable = homes.find_map(|home| pythons::interpreter(&base.tree, home, version));
-            target.assumptions.push(format!("the system beneath is {}", base.label));
+            target.assumptions.push(Assumption::new(AssumptionKind::BaseImage, Subject::named(&base.label)));
             target.binaries = Arc::new(super::Binaries::find(&target.tree, "/")?);
         } else {
             target.arch = arch.or_else(|| own.commonest_arch()).unwrap_or_else(Arch::host);
@@ -245,8 +246,7 @@ impl Target {
     fn stand_on(&mut self, libc: Libc, minor: u64) {
         let name = if libc == Libc::Glibc { format!("manylinux_2_{minor}") } else { format!("musllinux_1_{minor}") };
         let libraries = self.catalog.platforms.promised(libc, minor).cloned().map(Arc::new).collect();
-        self.assumptions
-            .push(format!("the system has just what {name} promises (--base IMAGE puts a real one beneath)"));
+        self.assumptions.push(Assumption::new(AssumptionKind::TagPromise, Subject::named(&name)));
         self.baseline = Some(Baseline { name, libc, libraries });
     }
 

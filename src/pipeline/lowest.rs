@@ -9,7 +9,8 @@ use pep508_rs::VersionOrUrl;
 use super::resolve::Resolving;
 use super::review::{Installation, Reviewer};
 use crate::diagnose::LooseRequirement;
-use crate::finding::{Finding, Severity};
+use crate::finding::Finding;
+use crate::gap::{Gap, GapKind, Subject};
 use crate::model::{Manager, Target, Wheel};
 use crate::source::End;
 
@@ -29,7 +30,7 @@ fn lint(reviewer: &Reviewer, target: &Target) -> Result<Outcome> {
         let owners = objects.filter(|object| !object.elf.python_module).filter_map(|object| target.owner(&object.path));
         let suppliers = owners.filter(|package| package.manager == Manager::Pip).map(|package| package.name.clone());
         let mut findings = fixer.findings_with_fixes(|_| false);
-        findings.retain(|finding| finding.severity > Severity::Note);
+        findings.retain(|finding| finding.severity.is_problem());
         Outcome { findings, suppliers: suppliers.collect() }
     })
 }
@@ -106,12 +107,12 @@ pub fn try_oldest(resolving: &Resolving, reviewer: &Reviewer, mut target: Target
         match trials.try_oldest(&releases)? {
             Oldest::Works => {}
             Oldest::Uninstallable => {
-                untried.push(format!("the oldest allowed versions of {}, which could not be installed", supplier.name));
+                untried.push(Gap::new(GapKind::OldestUntried, Subject::named(&supplier.name)));
             }
             Oldest::Fails(loose) => loose_requirements.push(*loose),
         }
     }
-    target.unchecked.extend(untried);
+    target.gaps.extend(untried);
     Ok(Installation { target, loose_requirements })
 }
 

@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 
 use super::input::{ImageSource, Input};
 use crate::elf::Arch;
+use crate::gap::{Assumption, AssumptionKind, Subject};
 use crate::model::{Kind, Settings, Target};
 use crate::probe::{Root, ScanAndUnpack, build_root, host_glibc, host_python};
 use crate::scan::{self, Scanner};
@@ -172,14 +173,13 @@ impl Opener {
         let inherited: Vec<&str> = INHERITED.into_iter().chain(toolkit).collect();
         let shell = inherited.iter().filter_map(|name| Some(((*name).to_owned(), from_path(std::env::var_os(name)?))));
         let mut said = Vec::new();
-        for (source, variables) in
-            [("this shell", shell.collect()), ("conda's saved variables", target.conda_variables())]
-        {
+        for (is_saved, variables) in [(false, shell.collect()), (true, target.conda_variables())] {
             for (name, value) in variables.into_iter().filter(|(name, _)| inherited.contains(&name.as_str())) {
                 let is_overridden = self.settings.env.iter().any(|(own, _)| *own == name);
-                said.extend(
-                    (name.starts_with("LD_") && !is_overridden).then(|| format!("{name}={value}, from {source}")),
-                );
+                if name.starts_with("LD_") && !is_overridden {
+                    let kind = AssumptionKind::Inherited { value: value.clone(), is_saved };
+                    said.push(Assumption::new(kind, Subject::named(&name)));
+                }
                 target.env.insert(name, value);
             }
         }
@@ -191,7 +191,9 @@ impl Opener {
             .keys()
             .chain(self.settings.env.iter().map(|(name, _)| name))
             .any(|name| name == "LD_LIBRARY_PATH");
-        said.extend(is_unset.then(|| "LD_LIBRARY_PATH is unset, as in this shell".to_owned()));
+        if is_unset {
+            said.push(Assumption::new(AssumptionKind::NoLibraryPath, Subject::default()));
+        }
         target.assumptions = said;
         let mut target = target.survey(&self.settings)?;
         simulate::activate(&mut target, &self.settings.env.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>());

@@ -9,6 +9,7 @@ use pep508_rs::{Requirement, VersionOrUrl};
 use super::input::Install;
 use super::open::Opener;
 use crate::elf::Libc;
+use crate::gap::{Assumption, AssumptionKind, Gap, GapKind, Subject};
 use crate::model::{Package, Settings, Target, Wheel};
 use crate::python::{Machine, normalize_name};
 use crate::secret::Redacted;
@@ -37,7 +38,7 @@ pub struct Resolving<'a> {
 struct Wanted {
     requirements: Vec<Requirement>,
     /// Notes on those that the resolver must not be given.
-    skipped: Vec<String>,
+    skipped: Vec<Gap>,
 }
 
 fn machine(alone: &Target, base: Option<&Target>, settings: &Settings) -> Result<Machine> {
@@ -96,7 +97,7 @@ pub fn resolve<'a>(
     let wanted = if listing.is_lock { Wanted::default() } else { Wanted::by(&alone, &install.extras) };
     if wanted.requirements.is_empty() && !install.has_published() {
         check_extras(&alone, &install.extras)?;
-        alone.unchecked.extend(wanted.skipped);
+        alone.gaps.extend(wanted.skipped);
         return Ok((alone, None));
     }
     let packages = install.packages.iter().map(|package| parse_package(package, &install.extras));
@@ -127,12 +128,13 @@ pub fn resolve<'a>(
         target.label = text::list(&files, 2);
     }
     let platform = format!("Python {} on {}", machine.python, machine.arch);
-    let wheelless =
-        listing.wheelless.iter().map(|name| format!("{name} has no wheel for {platform}, and is not built"));
-    target.unchecked.extend(wanted.skipped.into_iter().chain(listing.unchecked).chain(wheelless));
-    let done = if listing.is_lock { "fetched the lock's" } else { "resolved the requirements to" };
-    let count = text::count(fetched.len(), "wheel");
-    target.assumptions.push(format!("{} {done} {count}, for {platform}", resolving.resolver.name()));
+    target.gaps.extend(wanted.skipped);
+    target.gaps.extend(listing.gaps);
+    for name in &listing.wheelless {
+        target.gaps.push(Gap::new(GapKind::NoWheel { platform: platform.clone() }, Subject::named(name)));
+    }
+    let resolved = AssumptionKind::Resolved { wheels: fetched.len(), platform, is_lock: listing.is_lock };
+    target.assumptions.push(Assumption::new(resolved, Subject::named(&resolving.resolver.name())));
     Ok((target, Some(resolving)))
 }
 
@@ -166,7 +168,8 @@ impl Wanted {
                         queue.push((given, its_extras));
                     }
                 } else if is_from_source(&requirement) {
-                    wanted.skipped.push(format!("{} requires {name} from source, which is not built", package.name));
+                    let kind = GapKind::FromSource { required_by: Some(package.name.clone()) };
+                    wanted.skipped.push(Gap::new(kind, Subject::named(name.as_ref())));
                 } else {
                     // It may name an extra, which the resolver knows nothing of.
                     requirement.marker = Default::default();

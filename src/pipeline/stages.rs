@@ -70,6 +70,7 @@ impl Pipeline {
                     rules::report(diagnosis, fixer.findings_with_fixes(&is_shown))
                 })?);
             }
+            report.gaps.retain(|listed| !self.reviewer.policy.accepts_gap(&listed.gap));
             Ok(Report { unused_ignores: self.reviewer.policy.unused(), ..report })
         };
         match (input, cache) {

@@ -10,6 +10,7 @@ use super::open::Opener;
 use super::review::{Installation, Reviewer};
 use super::{lowest, resolve};
 use crate::elf::Arch;
+use crate::gap::{Assumption, AssumptionKind, Gap, GapKind, Subject};
 use crate::model::{Target, Wheel};
 use crate::text;
 
@@ -40,10 +41,11 @@ pub fn install(
         .into_iter()
         .partition(|wheel| wheel.tags.is_for_linux() && wheel.tags.is_for_cpython());
     let file_name = |wheel: &Wheel| wheel.file_name();
-    let foreign = text::list(&foreign.iter().map(file_name).collect::<Vec<_>>(), 3);
+    let foreign: Vec<String> = foreign.iter().map(file_name).collect();
     ensure!(
         files.is_empty() || wheels.iter().any(|wheel| wheel.reviewed),
-        "{foreign}: only wheels for Linux and CPython can be linted"
+        "{}: only wheels for Linux and CPython can be linted",
+        text::list(&foreign, 3)
     );
     let is_simulated = |set: &Vec<Wheel>| Wheel::platform_for(set, None).0.is_none_or(Arch::is_simulated);
     let sets = if files.is_empty() { vec![wheels.clone()] } else { Wheel::installations(&wheels) };
@@ -73,13 +75,11 @@ pub fn install(
         let unfit =
             wheels.iter().filter(|wheel| !sets.iter().flatten().any(|used| used.name == wheel.name)).map(file_name);
         let unfit: Vec<String> = unfit.chain(others.iter().cloned()).collect::<BTreeSet<_>>().into_iter().collect();
-        target
-            .unchecked
-            .extend((!unfit.is_empty()).then(|| format!("for another Python or machine: {}", text::list(&unfit, 3))));
+        if !unfit.is_empty() {
+            target.gaps.push(Gap::new(GapKind::OtherBuilds, Subject::all_named(unfit)));
+        }
         if !foreign.is_empty() {
-            target.assumptions.push(format!(
-                "the wheels for other systems work, since only CPython on Linux is simulated: {foreign}"
-            ));
+            target.assumptions.push(Assumption::new(AssumptionKind::OtherSystems, Subject::all_named(&foreign)));
         }
         installations.push(installation);
     }

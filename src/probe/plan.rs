@@ -9,8 +9,8 @@ use super::preload::{SETUID_OR_SETGID, append, bypasses_libc_start, has_libdl_ap
 use super::protocol::CheckId;
 use super::script::{Process, Purpose, Script};
 use crate::catalog::Call;
-use crate::diagnose::severity::is_essential;
 use crate::elf::{Elf, Libc};
+use crate::judge::is_essential;
 use crate::loader::{ObjectId, Stage};
 use crate::model::{LIBRARY_PATH, Target};
 use crate::python::ConsoleScript;

@@ -7,9 +7,9 @@ use super::protocol::{CheckId, Record};
 use super::records::{CheckLog, Transcript, death};
 use super::{Check, Disagreement, Options, Probed, raised};
 use crate::catalog::{Call, CallStep, DriverProbe, Returns};
-use crate::diagnose::severity::{self, is_essential};
-use crate::diagnose::{Cause, Effect, Problem, problems_of_step};
-use crate::finding::Severity;
+use crate::diagnose::{Cause, Problem, problems_of_step};
+use crate::judge::is_essential;
+use crate::judge::{self, Effect};
 use crate::loader::{Failure, Stage};
 use crate::model::Target;
 use crate::simulate::{Action, Host, Reliance, Step, StepId, Trace};
@@ -178,9 +178,8 @@ impl Judge<'_> {
         }
         let error = self.error();
         let problems = problems_of_step(self.target, self.trace(), id);
-        let is_reported = problems.iter().any(|problem| problem.severity > Severity::Note);
-        let is_required = severity::of_step(step.context, Effect::Absent, false) == Some(Severity::Error)
-            || (is_essential(step) && !step.failed());
+        let is_reported = problems.iter().any(|problem| problem.severity.is_problem());
+        let is_required = judge::fails_with(step, Effect::Absent) || (is_essential(step) && !step.failed());
         let is_unversioned =
             (error.contains("undefined symbol") && !error.contains(", version")) || error.contains("symbol not found");
         match self.excuse(&error) {

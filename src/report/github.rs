@@ -1,7 +1,9 @@
 //! Workflow commands, which GitHub shows as annotations.
 
+use super::remarks;
 use super::text::{body, verdict};
-use crate::finding::{Report, Severity};
+use crate::finding::Report;
+use crate::judge::Severity;
 use crate::text::{count, printable};
 
 /// GitHub shows no more of each kind for one step.
@@ -19,13 +21,14 @@ pub fn render(report: &Report, anchor: Option<&str>, show_notes: bool) -> String
     let place = anchor.map(|file| format!("file={},line=1,", property(file))).unwrap_or_default();
     let (mut out, mut left_out) = (String::new(), 0);
     // One annotation, and the first of its kind, so that findings leave room for it.
-    let gap = (!report.unchecked.is_empty()).then_some(if report.is_strict { "error" } else { "warning" });
+    let counted = remarks::counted(report);
+    let gap = (!counted.is_empty()).then_some(if report.is_strict { "error" } else { "warning" });
     if let Some(command) = gap {
-        let lines: Vec<_> = report.unchecked.iter().map(|text| printable(text)).collect();
+        let lines: Vec<_> = counted.iter().map(|text| printable(text)).collect();
         out += &format!("::{command} {place}title=layoutlint unchecked::{}\n", data(&lines.join("\n")));
     }
     let kinds = [(Severity::Error, "error"), (Severity::Warning, "warning"), (Severity::Note, "notice")];
-    for (severity, command) in kinds.into_iter().filter(|(severity, _)| show_notes || *severity > Severity::Note) {
+    for (severity, command) in kinds.into_iter().filter(|(severity, _)| show_notes || severity.is_problem()) {
         let room = MOST_OF_A_KIND - usize::from(gap == Some(command));
         for finding in report.findings.iter().filter(|finding| finding.severity == severity).take(room) {
             out += &format!(
@@ -36,7 +39,7 @@ pub fn render(report: &Report, anchor: Option<&str>, show_notes: bool) -> String
         }
         left_out += report.count(severity).saturating_sub(room);
     }
-    out.extend(report.unchecked.iter().map(|text| format!("unchecked: {}\n", printable(text))));
+    out.extend(counted.iter().map(|text| format!("unchecked: {}\n", printable(text))));
     let rest =
         if left_out > 0 { format!("; no room to annotate {}", count(left_out, "more finding")) } else { String::new() };
     out + &format!("layoutlint: {}{rest}\n", verdict(report))

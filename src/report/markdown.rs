@@ -2,7 +2,8 @@
 
 use super::support;
 use super::text::{lines, scope, verdict};
-use crate::finding::{Finding, Report, Severity, Support};
+use crate::finding::{Finding, Report, Support};
+use crate::judge::Severity;
 use crate::text::{count, printable};
 
 /// A step summary may have 1 MiB.
@@ -27,7 +28,10 @@ pub fn render(report: &Report) -> String {
         report.findings.iter().partition(|finding| finding.severity == Severity::Note);
     let mut blocks = vec![format!("## layoutlint: {}\n\n{}\n\n", verdict(report), code(&scope(report)))];
     blocks.extend(others.into_iter().map(section));
-    blocks.extend(super::text::remarks(report).map(|(label, text)| format!("- {label}: {}\n", code(&text))));
+    blocks.extend(
+        super::text::remarks(report, super::remarks::Extent::Brief)
+            .map(|(label, text)| format!("- {label}: {}\n", code(&text))),
+    );
     blocks.extend((!report.builds.is_empty()).then(|| "\n### Builds that were checked\n\n".to_owned()));
     blocks.extend(report.builds.iter().map(|build| format!("- {}\n", code(build))));
     if !report.support.gpus.is_empty() {

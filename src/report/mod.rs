@@ -7,6 +7,7 @@ pub mod html;
 pub mod json;
 pub mod markdown;
 pub mod probe;
+mod remarks;
 pub mod sarif;
 pub mod script;
 mod style;

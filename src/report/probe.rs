@@ -1,7 +1,7 @@
 //! The probe's checks for people to read.
 
 use super::style::{self, BOLD, DIM, GOOD, PLAIN, labelled, paint};
-use crate::finding::Severity;
+use crate::judge::Severity;
 use crate::probe::{Check, Disagreement, Probed, Status};
 use crate::text::count;
 

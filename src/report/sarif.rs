@@ -27,9 +27,8 @@ pub fn render(report: &Report, anchor: &str) -> Result<String> {
         .into_iter()
         .map(|b| if is_plain(b) { char::from(b).to_string() } else { format!("%{b:02X}") })
         .collect();
-    let notifications = report
-        .unchecked
-        .iter()
+    let notifications = super::remarks::unchecked(report, super::remarks::Extent::Full)
+        .into_iter()
         .map(|text| json!({ "level": "note", "message": message(&format!("unchecked: {text}")) }));
     super::json::plain(&json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",

@@ -2,7 +2,7 @@
 
 use anstyle::{AnsiColor, Style};
 
-use crate::finding::Severity;
+use crate::judge::Severity;
 use crate::text::printable;
 
 pub const PLAIN: Style = Style::new();

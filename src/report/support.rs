@@ -21,11 +21,11 @@ pub fn cells(row: &GpuSupport) -> [String; 5] {
 pub fn facts(support: &Support) -> Vec<(&'static str, String)> {
     let pythons: Vec<String> = support.pythons.iter().map(ToString::to_string).collect();
     let mut lines = Vec::new();
-    let is_bare = support.gpus.is_empty() && support.unchecked.is_empty();
+    let is_bare = support.gpus.is_empty() && support.gaps.is_empty();
     lines.extend(is_bare.then(|| ("GPUs", "no file that is loaded holds device code".to_owned())));
     lines.extend(support.glibc.iter().map(|floor| ("glibc", format!("{} or later", dotted(floor)))));
     lines.extend((!pythons.is_empty()).then(|| ("Python", pythons.join(", "))));
-    lines.extend(support.unchecked.iter().map(|line| ("unchecked", line.clone())));
+    lines.extend(super::remarks::gap_lines(&support.gaps).into_iter().map(|line| ("unchecked", line)));
     lines
 }
 

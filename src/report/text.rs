@@ -1,14 +1,16 @@
 //! Findings for people to read.
 
+use super::remarks::{self, Extent};
 use super::style::{self, BOLD, DIM, GOOD, labelled, paint};
-use crate::finding::{Finding, Link, LinkKind, Report, Severity};
+use crate::finding::{Finding, Link, LinkKind, Report};
+use crate::judge::Severity;
 use crate::loader::LoadKind;
 use crate::text::{count, printable};
 
 pub fn render(report: &Report, show_notes: bool) -> String {
-    let shown = report.findings.iter().filter(|finding| show_notes || finding.severity > Severity::Note);
+    let shown = report.findings.iter().filter(|finding| show_notes || finding.severity.is_problem());
     let mut out: String = shown.map(|finding| render_finding(finding, report.prefix.as_deref()) + "\n").collect();
-    let lines = remarks(report);
+    let lines = remarks(report, if show_notes { Extent::Full } else { Extent::Brief });
     out.extend(
         lines.map(|(label, text)| format!("{} {}\n", paint(DIM, &format!("{label}:")), paint(style::PLAIN, &text))),
     );
@@ -20,13 +22,13 @@ pub fn render(report: &Report, show_notes: bool) -> String {
 }
 
 /// What the findings do not tell, with a label for each line.
-pub fn remarks(report: &Report) -> impl Iterator<Item = (&'static str, String)> {
-    let changes = report.changes.iter().flat_map(|changes| changes.lines());
-    let lists =
-        [("assumed", &report.assumptions), ("unchecked", &report.unchecked), ("unused", &report.unused_ignores)];
-    let gaps = lists.into_iter().flat_map(|(label, lines)| lines.iter().map(move |line| (label, line)));
-    let repairs = report.repairs.iter().map(|(label, line)| (*label, line));
-    changes.chain(gaps.chain(repairs).map(|(label, line)| (label, line.clone())))
+pub fn remarks(report: &Report, extent: Extent) -> impl Iterator<Item = (&'static str, String)> {
+    let mut lines: Vec<_> = report.changes.iter().flat_map(|changes| changes.lines()).collect();
+    lines.extend(remarks::assumed(report, extent).into_iter().map(|line| ("assumed", line)));
+    lines.extend(remarks::unchecked(report, extent).into_iter().map(|line| ("unchecked", line)));
+    lines.extend(report.unused_ignores.iter().map(|line| ("unused", line.clone())));
+    lines.extend(report.repairs.iter().cloned());
+    lines.into_iter()
 }
 
 /// A finding as plain lines, for formats that frame it themselves.
@@ -43,14 +45,17 @@ pub fn verdict(report: &Report) -> String {
     let mut parts: Vec<String> =
         counts.iter().filter(|(n, _)| *n > 0).map(|(n, severity)| count(*n, &format!("{new}{severity}"))).collect();
     if counts[0].0 + counts[1].0 == 0 {
-        parts.insert(
-            0,
-            format!("no {new}problems{}", if report.unchecked.is_empty() { "" } else { " in what was checked" }),
-        );
+        parts
+            .insert(0, format!("no {new}problems{}", if report.gaps.is_empty() { "" } else { " in what was checked" }));
     }
-    parts.extend((report.in_baseline > 0).then(|| format!("{} in the baseline", report.in_baseline)));
+    let accepted = report.in_baseline + report.gaps_in_baseline;
+    if accepted > 0 {
+        parts.push(format!("{accepted} in the baseline"));
+    }
     parts.extend(
-        report.fails_on_unchecked().then(|| format!("{} unchecked, which --strict fails", report.unchecked.len())),
+        report
+            .fails_on_unchecked()
+            .then(|| format!("{} unchecked, which --strict fails", report.counted_gaps().count())),
     );
     parts.join(", ")
 }
@@ -89,6 +94,15 @@ pub fn lines(finding: &Finding) -> Vec<(&'static str, String)> {
         lines.push(("when", finding.chain.iter().map(link).collect::<Vec<_>>().join(" > ") + &more));
     }
     lines.extend(finding.details.iter().map(|detail| (detail.label, detail.text.clone())));
+    if let Some(is_reached) = finding.is_reached_by_command {
+        lines.push(("command", if is_reached { "reaches it" } else { "was not seen to reach it" }.to_owned()));
+    }
+    let reasons = finding.verdict.explanation().join("; ");
+    if !reasons.is_empty() {
+        let severity = finding.severity;
+        let lead = if finding.verdict.is_configured { severity.to_string() } else { format!("only a {severity}") };
+        lines.push(("level", format!("{lead}, as {reasons}")));
+    }
     for (at, fix) in finding.fixes.iter().take(MOST_FIXES).enumerate() {
         let label = match fix.checked {
             true if at == 0 || !finding.fixes[at - 1].checked => "fix",

@@ -30,9 +30,9 @@ pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
     let mut worst = FxHashMap::default();
     let owner = |part: &FindingBuilder| target.owner(&part.path).map(|package| &package.name);
     for part in &parts {
-        let known = worst.entry(owner(part)).or_insert(part.severity);
-        *known = part.severity.max(*known);
+        let known = worst.entry(owner(part)).or_insert(part.severity());
+        *known = part.severity().max(*known);
     }
-    parts.retain(|part| owner(part).is_none() || worst.get(&owner(part)) == Some(&part.severity));
+    parts.retain(|part| owner(part).is_none() || worst.get(&owner(part)) == Some(&part.severity()));
     parts
 }

@@ -1,6 +1,6 @@
 use super::{FindingBuilder, Remedy, describe};
-use crate::diagnose::Flaw;
 use crate::diagnose::{Cause, Diagnosis, Problem};
+use crate::judge::Facts;
 use crate::model::{Binary, Target};
 use crate::paths;
 
@@ -44,13 +44,9 @@ pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
         let is_executable = target.tree.file(&binary.path).is_some_and(|file| file.is_executable());
         let is_used = paths::split_library(name).is_some() || is_executable;
         let is_native = binary.elf.arch == target.arch || binary.elf.arch == Default::default();
-        let flaw = match is_used && is_native {
-            _ if target.is_started(&binary.path) => Flaw::ProgramCannotStart,
-            true => Flaw::Damaged,
-            false => Flaw::Spare,
-        };
+        let facts = Facts::Damaged { is_started: target.is_started(&binary.path), could_be_used: is_used && is_native };
         parts.push(
-            FindingBuilder::of_flaw(flaw, &binary.path, format!("{name} is damaged"))
+            FindingBuilder::new(facts, &binary.path, format!("{name} is damaged"))
                 .name(name)
                 .detail("cause", defect.clone()),
         );
@@ -67,7 +63,7 @@ fn without_execute_bit(target: &Target, binary: &Binary) -> Option<FindingBuilde
         return None;
     }
     let is_command = paths::parent(path) == paths::join(&target.root, "bin");
-    let flaw = if is_command { Flaw::ProgramCannotStart } else { Flaw::NotExecutable };
-    let part = FindingBuilder::of_flaw(flaw, path, format!("{name} is a program without its execute bit"));
+    let facts = Facts::NoExecuteBit { is_command };
+    let part = FindingBuilder::new(facts, path, format!("{name} is a program without its execute bit"));
     Some(part.name(name).split_by("mode").advise("run `chmod +x` on it before the wheel is packed".to_owned()))
 }

@@ -2,22 +2,23 @@
 
 use std::collections::BTreeSet;
 
+use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 
-use super::{Remedy, describe};
-use crate::diagnose::{Cause, Diagnosis, Effect, Flaw, Problem, ProblemKind, severity};
-use crate::finding::{Detail, Finding, Fix, Identity, Link, LinkKind, SearchStep, Severity};
+use super::{Remedy, describe, identity};
+use crate::diagnose::{Cause, Diagnosis, Problem, ProblemKind};
+use crate::finding::{Detail, Finding, Fix, Link, LinkKind, SearchStep};
 use crate::interpret::shell::Refusal;
+use crate::judge::{Effect, Facts, Severity, StepFacts, Verdict, judge};
 use crate::loader::{LoadId, ObjectId};
 use crate::model::Target;
-use crate::simulate::{Context, Reliance, Role, Standing, Step, Trace};
-use crate::source::Digest;
+use crate::simulate::{Context, Purpose, Role, Standing, Step, Trace};
 use crate::text::Name;
 use crate::{paths, text};
 
 #[derive(Clone)]
 pub struct FindingBuilder {
-    pub severity: Severity,
+    facts: Facts,
     pub path: String,
     pub names: Vec<String>,
     message: String,
@@ -33,10 +34,10 @@ pub struct FindingBuilder {
 }
 
 impl FindingBuilder {
-    pub fn new(severity: Severity, path: &str, message: String) -> Self {
+    pub fn new(facts: Facts, path: &str, message: String) -> Self {
         let (names, split, entries, chain, details, search, fixes) = Default::default();
         Self {
-            severity,
+            facts,
             path: path.to_owned(),
             message,
             names,
@@ -51,21 +52,26 @@ impl FindingBuilder {
         }
     }
 
-    /// For a flaw of a file or a setting.
-    pub fn of_flaw(flaw: Flaw, path: &str, message: String) -> Self {
-        Self::new(severity::of_flaw(flaw), path, message)
+    /// What the judge makes of its facts; `None` where there is nothing to report.
+    pub fn verdict(&self) -> Option<Verdict> {
+        judge(&self.facts)
+    }
+
+    pub fn severity(&self) -> Option<Severity> {
+        Some(self.verdict()?.severity)
     }
 
     /// For what a step that succeeds has got wrong; `None` where this entry point does not answer for the step.
     pub fn of_step(step: &Step, effect: Effect, path: &str, message: String) -> Option<Self> {
-        Some(Self::new(severity::of_step(step.context, effect, false)?, path, message))
+        let part = Self::new(Facts::Step(StepFacts::new(step.context, effect)), path, message);
+        part.severity().and(Some(part))
     }
 
-    /// For what the image's command cannot start; `None` where its script only tries.
-    pub fn of_refusal(target: &Target, refusal: &Refusal, message: String) -> Option<Self> {
-        let context = Context { guard: refusal.guard, ..Context::followed(Role::Required, Reliance::Full) };
+    /// For what the image's command cannot start.
+    pub fn of_refusal(target: &Target, refusal: &Refusal, message: String) -> Self {
+        let context = Context { guard: refusal.guard, ..Context::followed(Role::Required, Purpose::EntryPoint) };
         let path = refusal.site.as_ref().map_or(&refusal.name, |(script, _)| script);
-        let part = Self::new(severity::of_step(context, Effect::Absent, false)?, path, message).name(&refusal.name);
+        let part = Self::new(Facts::Step(StepFacts::new(context, Effect::Absent)), path, message).name(&refusal.name);
         let command = target.command_name().unwrap_or_default();
         let site = refusal.site.iter().map(|(script, line)| (format!("{script}:{line}"), LinkKind::Import));
         let chain = [(command.clone(), LinkKind::Entry)].into_iter().chain(site).map(|(name, kind)| Link {
@@ -73,7 +79,12 @@ impl FindingBuilder {
             kind,
             fails: false,
         });
-        Some(Self { entries: vec![command.into()], chain: chain.collect(), standing: Standing::Command, ..part })
+        Self { entries: vec![command.into()], chain: chain.collect(), standing: Standing::Command, ..part }
+    }
+
+    /// For a setting that the image's command cannot do without.
+    pub fn of_command(self) -> Self {
+        Self { standing: Standing::Command, ..self }
     }
 
     pub fn at_path(self, path: &str) -> Self {
@@ -86,7 +97,7 @@ impl FindingBuilder {
 
     /// Starts from a problem, with its entry points, its chain and its search.
     pub fn of(target: &Target, problem: &Problem, message: String) -> Self {
-        let (trace, part) = (&problem.trace, Self::new(problem.severity, &problem.path, message));
+        let (trace, part) = (&problem.trace, Self::new(problem.facts.clone(), &problem.path, message));
         let part = match &problem.kind {
             ProblemKind::Load { load, cause } => {
                 let folder = cause.file().map(paths::parent).unwrap_or_default();
@@ -102,7 +113,7 @@ impl FindingBuilder {
 
     /// The same for a problem that the process meets only in a what-if.
     pub fn of_fragile(target: &Target, problem: &Problem, message: String) -> Self {
-        Self { severity: problem.as_fragile(), ..Self::of(target, problem, message) }
+        Self { facts: problem.facts_if_avoided(), ..Self::of(target, problem, message) }
     }
 
     pub fn at_load(mut self, target: &Target, trace: &Trace, load: LoadId) -> Self {
@@ -218,34 +229,52 @@ impl FailedSearch<'_> {
 pub struct Group {
     pub rule: &'static str,
     pub parts: Vec<FindingBuilder>,
+    /// That of its first part.
+    verdict: Verdict,
     /// The package, or else the folder.
     owner: String,
 }
 
-pub fn group(target: &Target, rule: &'static str, parts: Vec<FindingBuilder>) -> Vec<Group> {
-    let (mut groups, mut places) = (Vec::<Group>::new(), FxHashMap::default());
-    for part in parts {
-        let folder =
-            || target.show(Some(paths::parent(&part.path)).filter(|folder| !folder.is_empty()).unwrap_or(&part.path));
-        let owner = target.owner(&part.path).map_or_else(folder, |package| package.name.clone());
-        let place = *places.entry((part.severity, owner.clone(), part.split.clone())).or_insert(groups.len());
-        match groups.get_mut(place) {
-            Some(group) => group.parts.push(part),
-            None => groups.push(Group { rule, parts: vec![part], owner }),
-        }
+/// A part that the judge and the policy have let through.
+pub struct Judged {
+    pub part: FindingBuilder,
+    pub verdict: Verdict,
+}
+
+pub fn group(target: &Target, rule: &'static str, parts: Vec<Judged>) -> Vec<Group> {
+    let mut by_cause = IndexMap::<(Severity, String, String), Vec<Judged>>::new();
+    for judged in parts {
+        let key = (judged.verdict.severity, owner_name(target, &judged.part.path), judged.part.split.clone());
+        by_cause.entry(key).or_default().push(judged);
     }
-    groups
-        .iter_mut()
-        .filter(|group| !group.parts[0].search.is_empty())
-        .for_each(|group| put_weightiest_first(&mut group.parts));
+    let mut groups = Vec::new();
+    for ((_, owner, _), mut members) in by_cause {
+        if members.first().is_some_and(|first| !first.part.search.is_empty()) {
+            put_weightiest_first(&mut members);
+        }
+        let Some(verdict) = members.first().map(|lead| lead.verdict.clone()) else { continue };
+        let parts = members.into_iter().map(|member| member.part).collect();
+        groups.push(Group { rule, parts, verdict, owner });
+    }
     groups
 }
 
+/// The package of a file, or else its folder.
+fn owner_name(target: &Target, path: &str) -> String {
+    if let Some(package) = target.owner(path) {
+        return package.name.clone();
+    }
+    let folder = paths::parent(path);
+    target.show(if folder.is_empty() { path } else { folder })
+}
+
 /// The library that most of the parts want, in the entry point that matters most.
-fn put_weightiest_first(parts: &mut [FindingBuilder]) {
+fn put_weightiest_first(members: &mut [Judged]) {
     let mut wanted = FxHashMap::<Option<String>, usize>::default();
-    parts.iter().for_each(|part| *wanted.entry(part.names.first().cloned()).or_default() += 1);
-    parts.sort_by_cached_key(|part| {
+    for member in members.iter() {
+        *wanted.entry(member.part.names.first().cloned()).or_default() += 1;
+    }
+    members.sort_by_cached_key(|Judged { part, .. }| {
         std::cmp::Reverse((wanted.get(&part.names.first().cloned()).copied(), part.standing))
     });
 }
@@ -255,30 +284,9 @@ fn distinct<T: Clone + Ord>(items: impl Iterator<Item = T>) -> Vec<T> {
     items.filter(|item| seen.insert(item.clone())).collect()
 }
 
-/// Text without what changes from one release to the next: hashes, and numbers that are not inside a word.
-fn without_versions(text: &str) -> String {
-    let part = |part: &str| {
-        let part = paths::without_hash(part);
-        let words = part.split(['.', '-', '_', '+']).filter(|word| !word.starts_with(|c: char| c.is_ascii_digit()));
-        words.collect::<Vec<_>>().join(".")
-    };
-    text.split('/').map(part).collect::<Vec<_>>().join("/")
-}
-
-/// A library's major and a symbol's version are kept: another one is another fault.
-fn stable_name(name: &str) -> String {
-    match paths::split_library(name) {
-        Some((stem, version)) => {
-            format!("{}.so{}", without_versions(stem), version.split('.').take(2).collect::<Vec<_>>().join("."))
-        }
-        None if name.contains('/') => without_versions(name),
-        None => name.to_owned(),
-    }
-}
-
 impl Group {
     pub fn severity(&self) -> Severity {
-        self.parts[0].severity
+        self.verdict.severity
     }
 
     pub fn finding(&self, target: &Target) -> Finding {
@@ -296,25 +304,19 @@ impl Group {
             let others: Vec<&str> = files[1..].iter().map(|file| paths::file_name(file)).collect();
             details.push(Detail { label: "also in", text: text::list(&others, 4) });
         }
-        let identity = Identity {
-            owner: without_versions(&self.owner),
-            names: names.iter().map(|name| stable_name(name)).collect(),
-        };
-        let stable = [self.rule, &lead.severity.to_string(), &identity.owner]
-            .into_iter()
-            .chain(identity.names.iter().map(String::as_str))
-            .collect::<Vec<_>>()
-            .join("\n");
+        let identity = identity::identity(&self.owner, names.iter().map(String::as_str));
         let package = target.package_of(&lead.path).map(ToString::to_string);
         Finding {
             rule: self.rule,
-            severity: lead.severity,
+            severity: self.severity(),
+            verdict: self.verdict.clone(),
+            is_reached_by_command: None,
             standing: self.parts.iter().map(|part| part.standing).max().unwrap_or_default(),
             path: target.show(&lead.path),
             message: lead.message.clone(),
             entries: distinct(self.parts.iter().flat_map(|part| part.entries.iter().map(ToString::to_string))),
             fixes: distinct(self.parts.iter().flat_map(|part| part.fixes.iter().cloned())),
-            fingerprint: Digest::of(stable.as_bytes()).hex()[..16].to_owned(),
+            fingerprint: identity::fingerprint(self.rule, &self.severity().to_string(), &identity),
             layer: target.layer_of(&lead.path),
             chain: lead.chain.clone(),
             search: lead.search.clone(),
@@ -324,27 +326,6 @@ impl Group {
             files,
             package,
             details,
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::stable_name;
-
-    #[test]
-    fn fingerprints_ignore_releases_and_hashes() {
-        assert_eq!(stable_name("/opt/app-1.2/libgomp-a34b3233.so.1.0"), "/opt/app/libgomp.so.1");
-        assert_eq!(
-            stable_name("_core.cpython-311-x86_64-linux-gnu.so"),
-            stable_name("_core.cpython-312-x86_64-linux-gnu.so")
-        );
-    }
-
-    #[test]
-    fn fingerprints_tell_majors_and_symbol_versions_apart() {
-        for (a, b) in [("libc10.so", "libc.so"), ("libz.so.1", "libz.so.2"), ("GLIBCXX_3.4.30", "GLIBCXX_3.4.32")] {
-            assert_ne!(stable_name(a), stable_name(b));
         }
     }
 }

@@ -1,6 +1,7 @@
 use super::{FindingBuilder, Remedy};
-use crate::diagnose::{Diagnosis, Flaw};
+use crate::diagnose::Diagnosis;
 use crate::interpret::shell::{Refusal, Refused};
+use crate::judge::Facts;
 use crate::model::{Kind, Target};
 use crate::secret::Redacted;
 use crate::{paths, text};
@@ -11,7 +12,7 @@ pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
     if !diagnosis.simulation.is_whole() {
         return Vec::new();
     }
-    let of_setting = |name: &str, message: String| FindingBuilder::of_flaw(Flaw::ProgramCannotStart, name, message);
+    let of_setting = |name: &str, message: String| FindingBuilder::new(Facts::CannotStart, name, message).of_command();
     let mut parts: Vec<FindingBuilder> =
         command.0.refusals.iter().filter_map(|refusal| finding(target, refusal)).collect();
     if let Some(name) = &target.command.unknown_user {
@@ -57,7 +58,7 @@ fn finding(target: &Target, refusal: &Refusal) -> Option<FindingBuilder> {
         _ => format!("the image's command needs {shown}, which {what}"),
     };
     let refusal = &Refusal { name: shown, ..refusal.clone() };
-    let part = FindingBuilder::of_refusal(target, refusal, message)?.detail("cause", cause).remedy(remedy);
+    let part = FindingBuilder::of_refusal(target, refusal, message).detail("cause", cause).remedy(remedy);
     let advice = match name.contains(' ') && is_absent && refusal.site.is_none() {
         true => Some("in a JSON list, each word of the command is a string of its own".to_owned()),
         false => (refusal.why == Refused::LineEndings).then(|| "save it with LF line endings".to_owned()),

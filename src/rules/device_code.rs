@@ -4,18 +4,19 @@ use std::collections::BTreeSet;
 
 use super::FindingBuilder;
 use crate::catalog::{Gpu, GpuArch};
-use crate::diagnose::Flaw;
-use crate::diagnose::gpu::Library;
+use crate::diagnose::gpu::{Library, Need};
 use crate::gpu::{Capability, Image, Suffix, Vendor};
+use crate::judge::{Facts, KernelShortfall};
 use crate::model::Target;
 use crate::text;
 
 /// Starts a finding about one library on one GPU.
-pub fn finding(library: &Library, flaw: Flaw, message: String) -> FindingBuilder {
+pub fn finding(library: &Library, shortfall: KernelShortfall, need: Need, message: String) -> FindingBuilder {
+    let facts = Facts::Kernels { shortfall, is_needed: need == Need::Full };
     let mut held: Vec<String> =
         library.code.images().collect::<BTreeSet<_>>().iter().map(ToString::to_string).collect();
     held.dedup();
-    let part = FindingBuilder::of_flaw(flaw, &library.object.path, message).at_object(library.trace, library.id);
+    let part = FindingBuilder::new(facts, &library.object.path, message).at_object(library.trace, library.id);
     part.detail("holds", held.join(" "))
 }
 
@@ -24,7 +25,7 @@ pub fn finding(library: &Library, flaw: Flaw, message: String) -> FindingBuilder
 pub fn one_for_each_cause(mut parts: Vec<(&Library, FindingBuilder)>) -> Vec<FindingBuilder> {
     let size = |library: &Library| library.object.file().map(|file| file.size);
     parts.sort_by_key(|(library, part)| {
-        (std::cmp::Reverse(part.severity), library.usage.is_some(), std::cmp::Reverse(size(library)))
+        (std::cmp::Reverse(part.severity()), library.usage.is_some(), std::cmp::Reverse(size(library)))
     });
     let mut parts = parts.into_iter();
     let Some((_, lead)) = parts.next() else { return Vec::new() };

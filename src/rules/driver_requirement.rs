@@ -4,8 +4,8 @@ use std::cmp::Ordering;
 
 use super::FindingBuilder;
 use crate::catalog::{Catalog, Gpu, GpuArch};
-use crate::diagnose::Flaw;
 use crate::diagnose::gpu::{driver_with, is_older};
+use crate::judge::Facts;
 use crate::model::Target;
 use crate::text::{dotted, numbers};
 
@@ -104,7 +104,7 @@ pub fn unmet(target: &Target, driver: &[u64]) -> Vec<FindingBuilder> {
             None => format!("the image asks for {first}, which does not hold with driver {}{on}", dotted(driver)),
         };
         let name = release.map_or_else(|| first.to_owned(), |release| format!("cuda>={}", dotted(&release)));
-        let part = FindingBuilder::of_flaw(Flaw::DriverRefused, variable, message).name(&name);
+        let part = FindingBuilder::new(Facts::DriverRefused, variable, message).name(&name);
         Some(part.detail("then", "NVIDIA's container runtime may refuse to start it".to_owned()))
     };
     conditions(target).into_iter().filter_map(finding).collect()

@@ -1,8 +1,9 @@
 use super::{FindingBuilder, device_code, driver_requirement};
 use crate::catalog::{Gpu, GpuArch};
+use crate::diagnose::Diagnosis;
 use crate::diagnose::gpu::{Fit, Floor, Libraries, Library, Need, Reason, driver_with, is_older};
-use crate::diagnose::{Diagnosis, Effect};
-use crate::finding::{Code, Severity};
+use crate::finding::Code;
+use crate::judge::{Effect, KernelShortfall, Severity};
 use crate::model::Target;
 use crate::paths;
 use crate::simulate::{family_of, release_of};
@@ -11,7 +12,7 @@ use crate::text::{dotted, numbers};
 /// What needs a newer driver than `--driver`.
 pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
     let Some(driver) = &diagnosis.target.driver else { return Vec::new() };
-    let has_error = |parts: &[FindingBuilder]| parts.iter().any(|part| part.severity == Severity::Error);
+    let has_error = |parts: &[FindingBuilder]| parts.iter().any(|part| part.severity().is_some_and(Severity::is_error));
     let mut parts = of_cuda_libraries(diagnosis, driver);
     parts.extend(of_device_code(diagnosis, driver, has_error(&parts)));
     if !has_error(&parts) {
@@ -141,6 +142,6 @@ fn finding(
     };
     let message =
         format!("{} {why}, which needs driver {} or newer, not {}", library.name(), floor.text, dotted(driver));
-    let part = device_code::finding(library, need.flaw(), message).detail("then", then.to_owned());
+    let part = device_code::finding(library, KernelShortfall::All, need, message).detail("then", then.to_owned());
     (cause.clone(), part.name(&cause).split_by(&cause).advise(advice.filter(|_| library.usage.is_none())))
 }

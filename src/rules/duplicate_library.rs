@@ -4,7 +4,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{FindingBuilder, describe};
 use crate::catalog::Runtime;
-use crate::diagnose::{Diagnosis, Effect, Flaw};
+use crate::diagnose::Diagnosis;
+use crate::judge::{Effect, Facts};
 use crate::loader::{Object, ObjectId, Outcome};
 use crate::model::Target;
 use crate::paths;
@@ -165,7 +166,7 @@ fn rivals(diagnosis: &Diagnosis, runtime: &Runtime, held: &[Held]) -> Vec<Findin
         let (a, b) = (&first.trace.entry, &second.trace.entry);
         if clash(first, second) && a.host == b.host && a.name != b.name {
             let message = format!("`{}` and `{}` each bring their own {}", a.name, b.name, runtime.name);
-            add(first, second, Some(FindingBuilder::of_flaw(Flaw::RuntimesApart, &second.object.path, message)));
+            add(first, second, Some(FindingBuilder::new(Facts::RuntimesApart, &second.object.path, message)));
         }
     }
     parts

@@ -1,6 +1,6 @@
 use super::FindingBuilder;
 use crate::diagnose::Diagnosis;
-use crate::diagnose::Flaw;
+use crate::judge::Facts;
 use crate::paths;
 
 /// Two wheels that install different native files at one path.
@@ -9,8 +9,8 @@ pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
     let parts = target.conflicts.iter().filter_map(|conflict| {
         let ([first, second], name) =
             (conflict.packages.map(|index| &target.packages.all[index]), paths::file_name(&conflict.path));
-        let part = FindingBuilder::of_flaw(
-            Flaw::Overwritten,
+        let part = FindingBuilder::new(
+            Facts::Overwritten,
             &conflict.path,
             format!("{first} and {second} each install their own {name}"),
         )

@@ -1,138 +1,163 @@
-//! What a run took for granted, and what it could not judge.
+//! Collects what a run could not judge, and tells which of it is the user's own.
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::identity;
+use super::reach::CommandReach;
 use crate::diagnose::gpu::Libraries;
 use crate::diagnose::{Cause, Diagnosis};
 use crate::elf::Kind;
-use crate::loader::{Load, LoadKind, Stage};
-use crate::model::Binary;
-use crate::simulate::{Risk, Subject, Trace};
-use crate::{paths, text};
+use crate::finding::ListedGap;
+use crate::gap::{self, Gap, GapKind, Subject};
+use crate::model::{Binary, Target};
+use crate::paths;
+use crate::simulate::{self, Risk, Trace};
 
-/// Lines about single Python files, after which the rest are only counted.
-const MOST_LINES: usize = 12;
-
-fn capped(lines: BTreeSet<&String>, rest: &str) -> Vec<String> {
-    let more = (lines.len() > MOST_LINES).then(|| format!("{} more {rest}", lines.len() - MOST_LINES));
-    lines.into_iter().take(MOST_LINES).cloned().chain(more).collect()
+/// Where a gap was met.
+#[derive(Default)]
+struct Sighting {
+    entries: BTreeSet<String>,
+    counts: bool,
 }
 
-pub fn assumptions(diagnosis: &Diagnosis) -> Vec<String> {
-    let (target, traces) = (diagnosis.target, &diagnosis.traces);
-    let mut lines = target.assumptions.clone();
-    let driver = &target.catalog.nvidia.driver;
-    let has_cuda = driver
-        .users
-        .iter()
-        .any(|start| target.binaries.starting(start).any(|(name, _)| target.catalog.family_of(name).is_some()));
-    for (stage, source) in [(Stage::Driver, "the host's GPU driver"), (Stage::Provided, "the host, as configured,")] {
-        let loads =
-            traces.iter().flat_map(|trace| &trace.loads).filter(|load| load.found.is_some_and(|(_, own)| own == stage));
-        // The driver's graphics and tooling libraries are only ever tried.
-        let matters = |load: &&Load| {
-            load.kind == LoadKind::Needed
-                || stage == Stage::Provided
-                || (has_cuda && driver.main.iter().any(|main| main.matches(&load.name)))
-        };
-        let names: Vec<&str> =
-            loads.filter(matters).map(|load| &*load.name).collect::<BTreeSet<_>>().into_iter().collect();
-        lines.extend((!names.is_empty()).then(|| format!("{source} provides {}", text::list(&names, 6))));
+type Sightings = BTreeMap<Gap, Sighting>;
+
+pub fn list(diagnosis: &Diagnosis, reach: Option<&CommandReach>) -> Vec<ListedGap> {
+    let mut sightings = Sightings::new();
+    for gap in of_the_run(diagnosis) {
+        sightings.entry(gap).or_default().counts = true;
     }
-    for python in target.pythons.iter().filter(|python| python.executable.is_none() && target.baseline.is_none()) {
-        lines.push(format!(
-            "an ordinary Python {} imports the packages, though the target has none for them",
-            python.version
-        ));
+    for gap in diagnosis.binaries().into_iter().flat_map(|binary| of_binary(diagnosis.target, binary)) {
+        let path = gap.subject.path.as_deref().unwrap_or_default();
+        let counts = reach.is_none_or(|reach| reach.has_file(path));
+        sightings.entry(gap).or_default().counts = counts;
     }
-    let guessed = traces.iter().filter_map(|trace| trace.system.as_ref()).find(|system| system.guessed);
-    lines.extend(
-        guessed
-            .map(|system| format!("{} searches {} by default", system.interpreter, system.default_folders.join(":"))),
-    );
-    if diagnosis.problems.iter().any(|problem| matches!(problem.cause(), Some(Cause::StaleCache { .. }))) {
-        lines.push(
-            "nothing runs ldconfig at start; NVIDIA's container hooks do, but not every platform uses them".to_owned(),
-        );
+    add_processes(diagnosis, reach, &mut sightings);
+    let mut listed: Vec<ListedGap> = Vec::new();
+    let mut repeats = BTreeMap::new();
+    for (gap, sighting) in sightings {
+        listed.push(list_one(diagnosis.target, gap, sighting, &mut repeats));
     }
-    lines.extend(capped(traces.iter().flat_map(|trace| &trace.assumptions).collect(), "assumptions about Python code"));
-    lines
+    listed
 }
 
-pub fn unchecked(diagnosis: &Diagnosis) -> Vec<String> {
+/// The gaps that concern the target as a whole.
+fn of_the_run(diagnosis: &Diagnosis) -> Vec<Gap> {
     let target = diagnosis.target;
-    let mut lines = target.unchecked.clone();
+    let mut gaps = target.gaps.clone();
     if diagnosis.simulation.is_whole() {
-        lines.extend(capped(diagnosis.simulation.command().0.gaps.iter().collect(), "places in start-up scripts"));
+        gaps.extend(diagnosis.simulation.command().0.gaps.iter().cloned());
     }
-    let mut awaited = BTreeMap::<&str, BTreeSet<&str>>::new();
-    for problem in &diagnosis.problems {
-        if let Some(Cause::Unsupplied { requirement }) = problem.cause() {
-            awaited.entry(requirement).or_default().insert(paths::file_name(&problem.name));
-        }
-    }
-    for (requirement, names) in awaited {
-        let names = text::list(&names.into_iter().collect::<Vec<_>>(), 6);
-        lines.push(match target.extra_for(requirement) {
-            Some(extra) => {
-                format!("{names} should come with {requirement}, which only an extra requires: use --extra {extra}")
-            }
-            None => format!(
-                "{names} should come with {requirement}, which is required but was not given: use --resolve or --with"
-            ),
-        });
-    }
-
+    gaps.extend(awaited_libraries(diagnosis));
     if !target.gpus.is_empty() {
         let libraries = Libraries::of(diagnosis.simulation);
-        let (unread, is_bare) = (libraries.unchecked(), libraries.all().next().is_none());
-        lines.extend(
-            (is_bare && unread.is_empty())
-                .then(|| "no file that is loaded holds device code, so no GPU was checked".to_owned()),
-        );
-        lines.extend(unread);
+        let unread = libraries.gaps();
+        if unread.is_empty() && libraries.all().next().is_none() {
+            gaps.push(Gap::new(GapKind::NoDeviceCode, Subject::default()));
+        }
+        gaps.extend(unread);
     }
+    gaps
+}
 
-    let binaries = diagnosis.binaries();
-    let libraries = || binaries.iter().copied().filter(|binary| binary.elf.kind == Kind::Shared);
-    if target.usual_system(None).is_none() && libraries().next().is_some() {
-        lines.push(format!(
-            "{} cannot be judged, since the target has no C library",
-            text::count(libraries().count(), "library")
-        ));
+fn awaited_libraries(diagnosis: &Diagnosis) -> Vec<Gap> {
+    let mut by_requirement = BTreeMap::<&str, BTreeSet<&str>>::new();
+    for problem in &diagnosis.problems {
+        if let Some(Cause::Unsupplied { requirement }) = problem.cause() {
+            by_requirement.entry(requirement).or_default().insert(paths::file_name(&problem.name));
+        }
     }
-    let narrow = binaries.iter().filter(|binary| !binary.elf.arch.wide && !binary.elf.needed.is_empty()).count();
-    lines
-        .extend((narrow > 0).then(|| format!("the loads of {} are not simulated", text::count(narrow, "32-bit file"))));
-    let uses_namespaces = |binary: &&Binary| {
-        let imports = |name| binary.elf.symbols.imports().any(|import| import.name == name);
-        imports("dlmopen") && !imports("dlopen")
-    };
-    let apart: Vec<&str> = libraries()
-        .filter(|b| !b.elf.mentions.is_empty())
-        .filter(uses_namespaces)
-        .map(|b| paths::file_name(&b.path))
-        .collect();
-    lines.extend(
-        (!apart.is_empty()).then(|| format!("the dlmopen calls of {} are treated as dlopen", text::list(&apart, 3))),
-    );
-    let open = diagnosis.traces.iter().filter(|trace| !trace.gaps.is_empty() && !is_covered(diagnosis, trace));
-    lines.extend(capped(open.flat_map(|trace| &trace.gaps).map(|gap| &gap.text).collect(), "places in Python code"));
-    lines
+    let mut gaps = Vec::new();
+    for (requirement, names) in by_requirement {
+        let extra = diagnosis.target.extra_for(requirement);
+        gaps.push(Gap::new(GapKind::Awaited { requirement: requirement.to_owned(), extra }, Subject::all_named(names)));
+    }
+    gaps
+}
+
+fn of_binary(target: &Target, binary: &Binary) -> Vec<Gap> {
+    let elf = &binary.elf;
+    let is_library = elf.kind == Kind::Shared;
+    let mut kinds = Vec::new();
+    if is_library && target.usual_system(None).is_none() {
+        kinds.push(GapKind::NoCLibrary);
+    }
+    if !elf.arch.wide && !elf.needed.is_empty() {
+        kinds.push(GapKind::NarrowFile);
+    }
+    if is_library && !elf.mentions.is_empty() && imports(binary, "dlmopen") && !imports(binary, "dlopen") {
+        kinds.push(GapKind::Namespaces);
+    }
+    kinds.into_iter().map(|kind| Gap::new(kind, Subject::file(&binary.path))).collect()
+}
+
+fn imports(binary: &Binary, symbol: &str) -> bool {
+    binary.elf.symbols.imports().any(|import| import.name == symbol)
+}
+
+fn add_processes(diagnosis: &Diagnosis, reach: Option<&CommandReach>, sightings: &mut Sightings) {
+    for trace in &diagnosis.traces {
+        if trace.gaps.is_empty() || is_covered(diagnosis, trace) {
+            continue;
+        }
+        for met in &trace.gaps {
+            let sighting = sightings.entry(met.gap.clone()).or_default();
+            sighting.entries.insert(trace.entry.name.to_string());
+            sighting.counts |= match reach {
+                Some(reach) => reach.has_entry(&trace.entry.name),
+                None => is_under_review(diagnosis.target, &met.gap),
+            };
+        }
+    }
+}
+
+/// A gap inside a requirement is that project's, unless the import of the user's own code ends there.
+fn is_under_review(target: &Target, gap: &Gap) -> bool {
+    let ends_import = matches!(gap.kind, GapKind::ImportRefused { .. });
+    ends_import || gap.subject.path.as_ref().is_none_or(|path| target.is_reviewed(path))
 }
 
 /// Whether another package's import was followed to its end through the same modules and into their package's native
 /// code. Some packages refuse to be imported except by their front end.
 fn is_covered(diagnosis: &Diagnosis, trace: &Trace) -> bool {
     let Some(file) = trace.entry.single_import().and(trace.package_file()) else { return false };
-    let is_own = |path: &str| diagnosis.target.same_owner(file, path);
+    if trace.gaps.iter().any(|met| met.risk != Risk::Refusal) {
+        return false;
+    }
+    diagnosis.traces.iter().any(|other| is_front_end(diagnosis.target, other, trace, file))
+}
+
+/// `file` stands for the package that `refused` imports.
+fn is_front_end(target: &Target, other: &Trace, refused: &Trace, file: &str) -> bool {
     // A process that only opens files keeps no gaps of the imports before.
-    let mut whole =
-        diagnosis.traces.iter().filter(|other| other.entry.subject == Subject::Process && other.gaps.is_empty());
-    trace.gaps.iter().all(|gap| gap.risk == Risk::Refusal)
-        && whole.any(|other| {
-            other.package_file().is_some_and(|path| !is_own(path))
-                && trace.sources.iter().all(|source| other.sources.contains(source))
-                && other.objects.iter().any(|object| is_own(&object.path))
-        })
+    let is_whole = other.entry.subject == simulate::Subject::Process && other.gaps.is_empty();
+    is_whole
+        && other.package_file().is_some_and(|path| !target.same_owner(file, path))
+        && refused.sources.iter().all(|source| other.sources.contains(source))
+        && other.objects.iter().any(|object| target.same_owner(file, &object.path))
+}
+
+/// A line number changes with every edit, so it is no part of a fingerprint. `repeats` numbers the gaps that are
+/// alike without it, so that accepting one does not accept the next that is added to its file.
+fn list_one(target: &Target, mut gap: Gap, sighting: Sighting, repeats: &mut BTreeMap<String, usize>) -> ListedGap {
+    let path = gap.subject.path.as_deref();
+    let package = path.and_then(|path| target.package_of(path)).map(|package| package.name.clone());
+    gap.subject.path = path.map(|path| target.show(path));
+    let kind = gap.kind.name();
+    let names = gap.subject.names.iter().map(String::as_str).chain([kind]);
+    let mut identity = identity::identity(gap.subject.path.as_deref().unwrap_or(kind), names);
+    let seen = repeats.entry(identity::fingerprint(gap::RULE, kind, &identity)).or_default();
+    *seen += 1;
+    if *seen > 1 {
+        identity.names.insert(format!("{kind} {seen}"));
+    }
+    let fingerprint = identity::fingerprint(gap::RULE, kind, &identity);
+    ListedGap {
+        gap,
+        entries: sighting.entries.into_iter().collect(),
+        package,
+        counts: sighting.counts,
+        identity,
+        fingerprint,
+    }
 }

@@ -1,11 +1,12 @@
 //! What an image must do to get the host's GPU driver.
 
 use super::FindingBuilder;
-use crate::diagnose::{Diagnosis, Effect, Flaw, severity};
+use crate::diagnose::Diagnosis;
+use crate::judge::Facts;
 use crate::loader::{Load, LoadKind, ObjectId, Stage};
 use crate::model::{Kind, LIBRARY_PATH, Target};
 use crate::paths;
-use crate::simulate::{Context, Evidence, Role, Step};
+use crate::simulate::{Evidence, Step};
 
 fn is_for_gpus(target: &Target) -> bool {
     let devices = target.variable(&target.catalog.nvidia.container.devices);
@@ -31,18 +32,14 @@ pub fn beyond_capabilities(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
                 load.found.filter(|(_, stage)| *stage == Stage::Driver).and(target.catalog.driver_of(&load.name));
             if let Some(driver) = from_host.filter(|driver| !granted.contains(&driver.capability.as_str())) {
                 let (path, capability) = (&trace.objects[load.from].path, &driver.capability);
-                let role = if load.kind == LoadKind::Needed { step.context.role } else { Role::Unstated };
-                let context = Context { role, ..step.context };
+                let facts = Facts::DriverNotGranted { context: step.context, is_linked: load.kind == LoadKind::Needed };
                 let message = format!(
                     "{} needs {}, which the image does not ask the driver for",
                     paths::file_name(path),
                     load.name
                 );
-                parts.extend(severity::of_step(context, Effect::Fragile, false).map(|severity| {
-                    let part = FindingBuilder::new(severity, path, message);
-                    let part = part.at_load(target, trace, at).name(&load.name).split_by(variable);
-                    part.advise(format!("add {capability} to {variable}"))
-                }));
+                let part = FindingBuilder::new(facts, path, message).at_load(target, trace, at);
+                parts.push(part.name(&load.name).split_by(variable).advise(format!("add {capability} to {variable}")));
             }
         }
     }
@@ -66,7 +63,7 @@ pub fn out_of_sight(diagnosis: &Diagnosis) -> Option<FindingBuilder> {
                 && !trace.objects[load.from].elf.search_path().is_some_and(|(_, list)| lists_it(list))
         })?;
         let message = format!("nothing searches {}, where {} mounts {}", mount.folder, mount.platform, load.name);
-        let part = FindingBuilder::of_flaw(Flaw::DriverOutOfSight, LIBRARY_PATH, message).at_load(target, trace, at);
+        let part = FindingBuilder::new(Facts::DriverOutOfSight, LIBRARY_PATH, message).at_load(target, trace, at);
         Some(part.name(&load.name).advise(format!("to run there, add {} to {LIBRARY_PATH}", mount.folder)))
     })
 }

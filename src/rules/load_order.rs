@@ -1,6 +1,6 @@
 use super::{FindingBuilder, Reach, Remedy, describe};
-use crate::diagnose::Flaw;
 use crate::diagnose::{Cause, Diagnosis, OrderConflict};
+use crate::judge::Facts;
 use crate::text;
 
 /// Imports that load, or load the right copy, only after or before an unrelated import.
@@ -29,7 +29,7 @@ fn of_conflict(diagnosis: &Diagnosis, conflict: &OrderConflict) -> FindingBuilde
         }
         None => {
             let message = format!("`import {second}` gets another release of {soname} after `import {first}`");
-            FindingBuilder::of_flaw(Flaw::ReleaseByOrder, &conflict.wanted, message)
+            FindingBuilder::new(Facts::ReleaseByOrder, &conflict.wanted, message)
                 .at_object(&conflict.trace, crate::loader::ObjectId::PROGRAM)
         }
     };

@@ -1,5 +1,6 @@
 use super::{FindingBuilder, Remedy};
 use crate::diagnose::Diagnosis;
+use crate::judge::Facts;
 use crate::paths;
 
 /// Requirements whose oldest allowed version cannot be loaded with. `--resolve=lowest` has tried them.
@@ -9,7 +10,7 @@ pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
         let (name, finding) = (&loose.name, &loose.finding);
         let path = paths::normalize(&paths::join(target.site.as_deref().unwrap_or_default(), &finding.path));
         FindingBuilder::new(
-            finding.severity,
+            Facts::Reproduced(finding.verdict.clone()),
             &path,
             format!("the requirements allow {name} {}, which does not work", loose.oldest),
         )

@@ -1,8 +1,9 @@
 //! The part of `wrong-platform` for files that load on only some machines of their architecture.
 
 use super::FindingBuilder;
-use crate::diagnose::{Diagnosis, Flaw, severity};
+use crate::diagnose::Diagnosis;
 use crate::elf::Arch;
+use crate::judge::{self, Facts, MachineFeature};
 use crate::model::Binary;
 use crate::paths;
 
@@ -34,7 +35,7 @@ fn of(diagnosis: &Diagnosis, Binary { path, elf }: &Binary) -> Option<FindingBui
         None => return None,
     };
     let needing = diagnosis.traces.iter().find_map(|trace| {
-        let is_needed = |load| trace.step_of(load).is_some_and(severity::is_essential);
+        let is_needed = |load| trace.step_of(load).is_some_and(judge::is_essential);
         Some((
             trace,
             trace
@@ -42,14 +43,9 @@ fn of(diagnosis: &Diagnosis, Binary { path, elf }: &Binary) -> Option<FindingBui
                 .position(|object| object.path == *path && object.load.map_or(!trace.entry.is_hosted(), is_needed))?,
         ))
     });
-    // Every x86-64 CPU that is still sold has level 2.
-    let flaw = match needing {
-        Some(_) if tag().is_some() && elf.isa_level != Some(2) => Flaw::BeyondTag,
-        Some(_) => Flaw::SomeMachines,
-        None if elf.isa_level.is_none() && tag().is_some() => Flaw::SomeMachines,
-        None => Flaw::Spare,
-    };
-    let part = FindingBuilder::of_flaw(flaw, path, message);
+    let feature = elf.isa_level.map_or(MachineFeature::SmallPages, MachineFeature::CpuLevel);
+    let facts = Facts::NeedsMachine { feature, is_needed: needing.is_some(), has_tag: tag().is_some() };
+    let part = FindingBuilder::new(facts, path, message);
     let part = if let Some((trace, object)) = needing { part.at_object(trace, object) } else { part };
     Some(part.name(&wanted).split_by("machine").detail("then", then.to_owned()).advise(advice.to_owned()))
 }

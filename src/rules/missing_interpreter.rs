@@ -1,7 +1,8 @@
 use super::FindingBuilder;
-use crate::diagnose::{Diagnosis, Flaw, ProblemKind};
+use crate::diagnose::{Diagnosis, ProblemKind};
 use crate::interpret::Guard;
 use crate::interpret::shell::{Refusal, Refused};
+use crate::judge::Facts;
 use crate::model::{Kind, Python, Target};
 use crate::python::Version;
 use crate::{paths, simulate};
@@ -33,7 +34,7 @@ fn of_script(target: &Target, refusal: &Refusal) -> Option<FindingBuilder> {
         None if name.contains('/') => "its #! line names it, and there is no such file".to_owned(),
         None => "its #! line has `env` look for it, and it is not on PATH".to_owned(),
     };
-    let part = FindingBuilder::of_refusal(target, &Refusal { name: name.to_owned(), ..refusal.clone() }, message)?;
+    let part = FindingBuilder::of_refusal(target, &Refusal { name: name.to_owned(), ..refusal.clone() }, message);
     Some(part.at_path(script).detail("cause", cause).advise(is_crlf.then(|| "save it with LF line endings".to_owned())))
 }
 
@@ -55,8 +56,7 @@ fn of_venv(target: &Target, python: &Python) -> Option<FindingBuilder> {
         }
     };
     let message = format!("the venv {} has lost its Python {}", python.prefix, python.version);
-    let part =
-        FindingBuilder::of_flaw(Flaw::ProgramCannotStart, &link, message).name(&format!("python{}", python.version));
+    let part = FindingBuilder::new(Facts::CannotStart, &link, message).name(&format!("python{}", python.version));
     Some(
         part.detail("cause", cause)
             .advise("make the venv with the Python that it will run with, at the path where it will be".to_owned()),

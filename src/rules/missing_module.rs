@@ -1,5 +1,6 @@
 use super::{FindingBuilder, describe, other_pythons};
-use crate::diagnose::{Diagnosis, Effect, Problem, ProblemKind};
+use crate::diagnose::{Diagnosis, Problem, ProblemKind};
+use crate::judge::Effect;
 use crate::model::{Python, Target};
 use crate::python::{Version, module_of_extension};
 use crate::simulate::{Host, ImportFailure, init_function};
@@ -79,8 +80,7 @@ fn for_too_few_pythons(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
         let (name, _) = file.split_once('.').filter(|_| loaded.object().elf.python_module)?;
         let (served, unserved): (Vec<Version>, Vec<Version>) =
             loaded.pythons.iter().partition(|python| is_served(target, paths::parent(path), name, **python));
-        // A wheel with builds for several Pythons is most often only older than the newest ones.
-        let effect = if served.len() > 1 { Effect::Fragile } else { Effect::Broken };
+        let effect = if served.len() > 1 { Effect::OtherPythonsUnserved } else { Effect::Broken };
         let message = format!(
             "{name} is there only for Python {}, and the wheel also installs on {}",
             other_pythons::list(&served),

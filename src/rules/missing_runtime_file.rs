@@ -2,8 +2,9 @@ use std::collections::BTreeSet;
 
 use super::FindingBuilder;
 use crate::catalog::{RuntimeFile, Stack};
-use crate::diagnose::{Diagnosis, Flaw};
+use crate::diagnose::Diagnosis;
 use crate::gpu::Vendor;
+use crate::judge::Facts;
 use crate::loader::Object;
 use crate::model::{Package, Python, Target};
 use crate::simulate::{Host, Reliance, Trace};
@@ -122,18 +123,15 @@ impl Use<'_> {
         {
             return None;
         }
-        let flaw = match () {
-            () if self.reliance == Reliance::Incidental || self.only_came_along() => Flaw::RuntimeFileIdle,
-            () if file.aborts && self.reliance == Reliance::Full => Flaw::RuntimeFileAborts,
-            () => Flaw::RuntimeFileWanted,
-        };
+        let facts =
+            Facts::RuntimeFile { reliance: self.reliance, aborts: file.aborts, came_along: self.only_came_along() };
         let wanted = gpu.map_or_else(|| file.name.clone(), |gpu| format!("{} for {gpu}", file.name));
         let on_path = (!programs.is_empty()).then(|| format!("PATH, for {}", programs.join(" or ")));
         let places = if stack.roots.is_empty() { &paths } else { &roots };
         let places: Vec<String> =
             on_path.into_iter().chain(places.iter().map(|own| target.show(&paths::normalize(own)))).collect();
         let message = format!("{} needs {wanted}, and finds none", stack.name);
-        let part = FindingBuilder::of_flaw(flaw, &self.object.path, message).at_object(self.trace, self.id);
+        let part = FindingBuilder::new(facts, &self.object.path, message).at_object(self.trace, self.id);
         let part = part.name(&wanted).split_by(&file.name).detail("looked", text::list(&places, 4));
         Some(part.detail("then", file.then.clone()).advise(self.expand(&file.fix, gpu).pop()))
     }

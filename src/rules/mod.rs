@@ -1,6 +1,7 @@
 //! One file a rule: diagnosis in, findings out. A rule's text is its page under `docs/rules`.
 
 mod abi_mismatch;
+mod assumptions;
 mod broken_library;
 mod builder;
 mod cannot_start;
@@ -15,6 +16,7 @@ mod executable_stack;
 mod file_conflict;
 mod gaps;
 mod host_driver;
+mod identity;
 mod load_order;
 mod loose_requirement;
 mod machine;
@@ -28,6 +30,7 @@ mod missing_symlink;
 mod needs_ld_library_path;
 mod other_pythons;
 mod overridable_library;
+mod reach;
 mod remedy;
 mod shadowed_driver;
 mod shadowed_library;
@@ -120,17 +123,24 @@ pub fn check(diagnosis: &Diagnosis, policy: &Policy) -> Vec<Group> {
     let target = diagnosis.target;
     let groups = ALL.iter().flat_map(|rule| {
         let each_name = matches!(rule.name, "undefined-symbol" | "missing-symbol-version");
-        let mut parts = (rule.check)(diagnosis);
-        parts.retain_mut(|part| {
-            let severity = policy.weigh(rule.name, &target.show(&part.path), &part.names, each_name, part.severity);
-            severity.map(|severity| part.severity = severity).is_some()
-        });
+        let mut parts = Vec::new();
+        for part in (rule.check)(diagnosis) {
+            let Some(verdict) = part.verdict() else { continue };
+            let path = target.show(&part.path);
+            if let Some(severity) = policy.weigh(rule.name, &path, &part.names, each_name, verdict.severity) {
+                parts.push(builder::Judged { part, verdict: verdict.at_level(severity) });
+            }
+        }
         builder::group(target, rule.name, parts)
     });
     groups.collect()
 }
 
-pub fn report(diagnosis: &Diagnosis, findings: Vec<Finding>) -> Report {
+pub fn report(diagnosis: &Diagnosis, mut findings: Vec<Finding>) -> Report {
+    let reach = reach::CommandReach::of(diagnosis);
+    for finding in &mut findings {
+        finding.is_reached_by_command = reach.as_ref().map(|reach| reach.has_finding(finding));
+    }
     let target = diagnosis.target;
     let given = target.wheels.iter().filter(|wheel| wheel.reviewed && !wheel.is_fetched);
     let builds = given.filter_map(|wheel| Some((wheel, target.pythons.first()?)));
@@ -138,8 +148,8 @@ pub fn report(diagnosis: &Diagnosis, findings: Vec<Finding>) -> Report {
         target: target.label.clone(),
         findings,
         prefix: (target.kind == Kind::Environment).then(|| target.root.clone()),
-        assumptions: gaps::assumptions(diagnosis),
-        unchecked: gaps::unchecked(diagnosis),
+        assumptions: assumptions::list(diagnosis),
+        gaps: gaps::list(diagnosis, reach.as_ref()),
         elf_files: target.binaries.count,
         processes: diagnosis.traces.len(),
         support: gpu::support(diagnosis),

@@ -3,7 +3,8 @@
 use indexmap::IndexMap;
 
 use super::FindingBuilder;
-use crate::diagnose::{Diagnosis, Effect, severity};
+use crate::diagnose::Diagnosis;
+use crate::judge::{self, Effect};
 use crate::loader::{Failure, Object, ObjectId};
 use crate::python::Version;
 use crate::simulate::{Host, Step, Trace};
@@ -40,7 +41,7 @@ pub fn loaded<'a>(diagnosis: &'a Diagnosis) -> Vec<Loaded<'a>> {
     let reviewed =
         target.wheels.iter().filter(|wheel| wheel.reviewed).map(|wheel| (&wheel.name, wheel.admitted_pythons()));
     let admitted: IndexMap<_, _> = reviewed.filter(|(_, pythons)| pythons.len() > 1).collect();
-    let weight = |step: &Step| severity::of_step(step.context, Effect::Broken, false);
+    let weight = |step: &Step| judge::severity_with(step, Effect::Broken);
     let mut files = IndexMap::<&str, Loaded>::new();
     for trace in
         diagnosis.traces.iter().filter(|trace| !admitted.is_empty() && matches!(trace.entry.host, Host::Python(_)))

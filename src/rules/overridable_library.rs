@@ -1,6 +1,6 @@
 use super::FindingBuilder;
 use crate::diagnose::Diagnosis;
-use crate::diagnose::Effect;
+use crate::judge::Effect;
 use crate::loader::Stage;
 use crate::paths;
 use crate::simulate::family_of;

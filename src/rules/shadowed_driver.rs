@@ -1,7 +1,7 @@
 use super::{FindingBuilder, Remedy, describe};
 use crate::diagnose::Diagnosis;
-use crate::diagnose::Flaw;
 use crate::glob::Globs;
+use crate::judge::{DriverCopy, Facts};
 use crate::loader::Stage;
 use crate::model::Kind;
 use crate::paths;
@@ -25,29 +25,30 @@ pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
             // A machine's own driver is where it belongs.
             let is_shipped = target.kind == Kind::Image
                 || (target.root != "/" && paths::below(&object.path, &target.root).is_some());
-            let (what, flaw, effect) = match () {
+            let (what, copy, effect) = match () {
                 () if is_among(&known.stubs) => {
-                    ("a link-time stub", Flaw::DriverStub, "every CUDA call fails, as if there were no GPU")
+                    ("a link-time stub", DriverCopy::Stub, "every CUDA call fails, as if there were no GPU")
                 }
                 () if is_among(&known.compat) => {
-                    ("a compat library", Flaw::DriverCopy, "on a newer driver, CUDA fails with error 803")
+                    ("a compat library", DriverCopy::Compat, "on a newer driver, CUDA fails with error 803")
                 }
                 () if is_shipped => (
                     "a baked-in copy",
-                    Flaw::DriverCopy,
+                    DriverCopy::BakedIn,
                     "it works only where the host's kernel module has the very same version",
                 ),
                 () => continue,
             };
-            if plain != *load.name {
+            let is_renamed = plain != *load.name;
+            let facts = Facts::DriverShadowed { copy, is_renamed };
+            if is_renamed {
                 let message = format!("{} is a bundled copy of the host's driver library", load.name);
-                let part =
-                    FindingBuilder::of_flaw(Flaw::DriverBundled, &object.path, message).at_load(target, trace, at);
+                let part = FindingBuilder::new(facts, &object.path, message).at_load(target, trace, at);
                 let advice = format!("repair the wheel with --exclude '{}.so*'", paths::stem(&plain));
                 parts.push(part.name(&load.name).detail("then", effect.to_owned()).advise(advice));
                 continue;
             }
-            let part = FindingBuilder::of_flaw(flaw, &object.path, format!("{what} outranks the host's {}", load.name))
+            let part = FindingBuilder::new(facts, &object.path, format!("{what} outranks the host's {}", load.name))
                 .at_load(target, trace, at);
             let cause = format!(
                 "{} finds it through {}",

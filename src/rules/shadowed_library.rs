@@ -1,7 +1,7 @@
 use super::{FindingBuilder, Remedy, describe};
+use crate::diagnose::Twins;
 use crate::diagnose::{Cause, Diagnosis, Displaced, Problem, ProblemKind};
-use crate::diagnose::{Effect, Flaw, Twins, severity};
-use crate::finding::Severity;
+use crate::judge::{Effect, Facts, StepFacts};
 use crate::loader::ObjectId;
 use crate::simulate::{Trace, family_of, release_of};
 use crate::{paths, text};
@@ -73,7 +73,7 @@ fn breakage(
         ProblemKind::Load { .. } => format!("{asker} cannot find {}", problem.name),
         _ => format!("{asker} cannot be loaded"),
     };
-    let part = displacement(diagnosis, trace, bare, culprit?, Some(problem.severity))?;
+    let part = displacement(diagnosis, trace, bare, culprit?, Some(problem))?;
     Some(part.names(problem.lacking()).detail("then", effect))
 }
 
@@ -82,7 +82,7 @@ fn displacement(
     trace: &Trace,
     bare: &Trace,
     each: &Displaced,
-    breaks: Option<Severity>,
+    breaks: Option<&Problem>,
 ) -> Option<FindingBuilder> {
     let (target, load) = (diagnosis.target, &trace.loads[each.load]);
     let (asker, got, usual) = (&trace.objects[load.from], &trace.objects[each.got], &bare.objects[each.usual]);
@@ -93,12 +93,15 @@ fn displacement(
             .map(|numbers| numbers.into_iter().take(family.map_or(3, |f| f.digits)).collect::<Vec<_>>())
     };
     let split = family.filter(|_| release(got).is_none() || release(got) != release(usual));
-    let silently = || severity::of_step(trace.step_of(each.load)?.context, Effect::Fragile, false);
-    let severity = split.map(|_| severity::of_flaw(Flaw::SplitFamily)).or(breaks).or_else(silently)?;
+    let step = match breaks.map(|problem| &problem.facts) {
+        Some(Facts::Step(step)) => *step,
+        _ => StepFacts::new(trace.step_of(each.load)?.context, Effect::Fragile),
+    };
+    let facts = Facts::Displaced { step, splits_family: split.is_some() };
     // A system library that is displaced for many programs is one fault, of the file that displaces it.
     let path = if each.shipped { &asker.path } else { &got.path };
     let message = format!("LD_LIBRARY_PATH gives {} another {}", paths::file_name(&asker.path), load.name);
-    let part = FindingBuilder::new(severity, path, message)
+    let part = FindingBuilder::new(facts, path, message)
         .at_load(target, trace, each.load)
         .name(&load.name)
         .split_by(paths::parent(&got.path))

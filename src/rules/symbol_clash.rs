@@ -1,8 +1,9 @@
 use rustc_hash::FxHashSet;
 
 use super::{FindingBuilder, cxx, describe};
+use crate::diagnose::Diagnosis;
 use crate::diagnose::bindings::{self, Capture};
-use crate::diagnose::{Diagnosis, Effect};
+use crate::judge::Effect;
 use crate::loader::ObjectId;
 use crate::model::Target;
 use crate::simulate::Trace;

@@ -2,7 +2,7 @@ use std::cell::LazyCell;
 
 use super::{FindingBuilder, Remedy, describe};
 use crate::diagnose::Diagnosis;
-use crate::diagnose::Effect;
+use crate::judge::Effect;
 use crate::loader::{LoadKind, Stage};
 use crate::model::Manager;
 use crate::paths;
@@ -18,7 +18,7 @@ pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
         for (at, load, step) in trace.own_loads() {
             let Some((id, stage)) = load.found else { continue };
             let asker = match (&step.action, load.kind) {
-                (Action::Preload(file, _), LoadKind::Dlopen) if step.context.guard != Guard::CaughtCall => {
+                (Action::Preload(file, _), LoadKind::Dlopen) if step.context.protection() != Guard::CaughtCall => {
                     trace.package_file().unwrap_or(file)
                 }
                 (Action::Plugin, _) | (_, LoadKind::Dlopen | LoadKind::Preload) => continue,

@@ -1,7 +1,8 @@
 use super::{FindingBuilder, Remedy, cxx, describe, other_pythons};
 use crate::catalog::PythonApi;
-use crate::diagnose::{Diagnosis, Effect, Problem, ProblemKind};
+use crate::diagnose::{Diagnosis, Problem, ProblemKind};
 use crate::footprint::{self, Fact};
+use crate::judge::Effect;
 use crate::loader::{Object, ObjectId};
 use crate::model::{Manager, Target};
 use crate::python::{Version, module_of_extension};

@@ -1,7 +1,7 @@
 use super::FindingBuilder;
 use crate::diagnose::Diagnosis;
-use crate::diagnose::Flaw;
 use crate::elf::SearchTag;
+use crate::judge::Facts;
 use crate::loader::search_entries;
 use crate::model::Target;
 use crate::paths;
@@ -14,7 +14,7 @@ pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
         let Some((tag, list)) = binary.elf.search_path() else { continue };
         for (entry, flaw) in search_entries(list).filter_map(|entry| Some((entry, flaw(target, entry)?))) {
             let message = format!("the {tag} of {} has {flaw}", paths::file_name(&binary.path));
-            let part = FindingBuilder::of_flaw(Flaw::SearchPath, &binary.path, message);
+            let part = FindingBuilder::new(Facts::UnsafeSearchPath, &binary.path, message);
             let part = part.name(if entry.is_empty() { "(empty)" } else { entry });
             parts.push(part.advise(advice(target, &binary.path, tag, list)));
         }

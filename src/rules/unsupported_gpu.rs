@@ -1,9 +1,10 @@
 use super::{FindingBuilder, device_code};
 use crate::catalog::Gpu;
-use crate::diagnose::gpu::{Fit, Libraries, Library, Need};
-use crate::diagnose::{Diagnosis, Flaw};
+use crate::diagnose::Diagnosis;
+use crate::diagnose::gpu::{Fit, Libraries, Library};
 use crate::finding::Code;
 use crate::gpu::Vendor;
+use crate::judge::KernelShortfall;
 use crate::model::Target;
 
 /// Libraries that have no code for a GPU of `--gpu`, or only some, or only PTX.
@@ -17,8 +18,8 @@ pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
 }
 
 fn on_one<'a>(target: &Target, libraries: &'a Libraries, gpu: &Gpu) -> Vec<FindingBuilder> {
-    let finding = |library: &'a Library, flaw, message: String, then: &str| {
-        let part = device_code::finding(library, flaw, message).detail("then", then.to_owned());
+    let finding = |library: &'a Library, shortfall, need, message: String, then: &str| {
+        let part = device_code::finding(library, shortfall, need, message).detail("then", then.to_owned());
         let arch = gpu.arch.to_string();
         (library, part.name(&arch).split_by(&arch).advise(device_code::how_to_add(target, library, gpu)))
     };
@@ -32,21 +33,23 @@ fn on_one<'a>(target: &Target, libraries: &'a Libraries, gpu: &Gpu) -> Vec<Findi
         lacking.push(match () {
             () if fit.is_doubtful => finding(
                 library,
-                Need::Partial.flaw(),
+                KernelShortfall::Disputed,
+                need,
                 message,
                 "with this CUDA, reports differ on whether code for other GPUs of its major loads",
             ),
-            () if library.is_for(gpu.arch.vendor()) => finding(library, need.flaw(), message, symptom),
-            () => finding(library, need.flaw(), message, "it finds no GPU"),
+            () if library.is_for(gpu.arch.vendor()) => finding(library, KernelShortfall::All, need, message, symptom),
+            () => finding(library, KernelShortfall::All, need, message, "it finds no GPU"),
         });
     }
     let has_gaps = |fit: &Fit| fit.code != Code::None && fit.lacking > 0;
-    for (library, fit, _) in libraries.failing(gpu, has_gaps) {
+    for (library, fit, need) in libraries.failing(gpu, has_gaps) {
         let message =
             format!("{} has no code for {gpu} in {} of its {} sets of kernels", library.name(), fit.lacking, fit.total);
         lacking.push(finding(
             library,
-            Need::Partial.flaw(),
+            KernelShortfall::Some,
+            need,
             message,
             &format!("if one of those is launched: {symptom}"),
         ));
@@ -54,7 +57,7 @@ fn on_one<'a>(target: &Target, libraries: &'a Libraries, gpu: &Gpu) -> Vec<Findi
     if !lacking.is_empty() {
         return device_code::one_for_each_cause(lacking);
     }
-    let compiled = libraries.failing(gpu, |fit| fit.code == Code::Jit).into_iter().map(|(library, fit, _)| {
+    let compiled = libraries.failing(gpu, |fit| fit.code == Code::Jit).into_iter().map(|(library, fit, need)| {
         let part = if (1..fit.total).contains(&fit.compiled) {
             format!(" in {} of its {} sets of kernels", fit.compiled, fit.total)
         } else {
@@ -63,7 +66,8 @@ fn on_one<'a>(target: &Target, libraries: &'a Libraries, gpu: &Gpu) -> Vec<Findi
         let message = format!("{} has only {portable} for {gpu}{part}", library.name());
         finding(
             library,
-            Flaw::KernelsCompiledLate,
+            KernelShortfall::CompiledLate,
+            need,
             message,
             "the kernels are compiled when they are first used, which can take minutes",
         )

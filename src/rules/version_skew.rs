@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 
 use super::{FindingBuilder, describe};
 use crate::diagnose::Diagnosis;
-use crate::diagnose::Effect;
+use crate::judge::Effect;
 use crate::loader::{LoadId, ObjectId};
 use crate::model::Target;
 use crate::paths;

@@ -1,14 +1,12 @@
 use super::{FindingBuilder, Remedy, describe};
-use crate::diagnose::Flaw;
-use crate::diagnose::{Cause, Diagnosis, severity, survives_elsewhere};
+use crate::diagnose::{Cause, Diagnosis, survives_elsewhere};
 use crate::elf::{Arch, Elf, Libc};
+use crate::judge::{self, Facts};
 use crate::model::{Binary, Package, Target, Wheel};
 use crate::python::Platform;
 use crate::simulate::Trace;
 use crate::{paths, text};
 
-/// Every maintained system has this glibc, so a tag that understates up to here harms nobody.
-const HARMLESS_GLIBC: u64 = 17;
 /// In the place of the first manylinux that promises a version: none does.
 const NO_TAG: u64 = u64::MAX;
 const PRIVATE_VERSION: &str = "GLIBC_PRIVATE";
@@ -72,9 +70,9 @@ fn against_system(target: &Target, binary: &Binary) -> Option<FindingBuilder> {
     // A 64-bit kernel runs its 32-bit sibling's programs, given their loader.
     let is_sibling = elf.arch.is_narrow_sibling_of(target.arch)
         && elf.interpreter.as_ref().is_none_or(|path| target.tree.file(path).is_some());
-    let flaw = if is_program && target.is_command(&binary.path) { Flaw::ProgramCannotStart } else { Flaw::Spare };
+    let facts = Facts::ForeignBuild { is_command: is_program && target.is_command(&binary.path) };
     let message = format!("{name} is built for {built_for}, which this {} system does not run", target.arch);
-    (!is_sibling).then(|| FindingBuilder::of_flaw(flaw, &binary.path, message).name(&built_for))
+    (!is_sibling).then(|| FindingBuilder::new(facts, &binary.path, message).name(&built_for))
 }
 
 fn on_other_libc(target: &Target, wheel: &Wheel) -> Option<FindingBuilder> {
@@ -82,7 +80,11 @@ fn on_other_libc(target: &Target, wheel: &Wheel) -> Option<FindingBuilder> {
     let package = target.packages.named(&wheel.name).find(|package| package.tags.is_some())?;
     let message = format!("{package} is built for {tagged}, and the base image has {own}");
     let family = if own == Libc::Musl { "musllinux" } else { "manylinux" };
-    let part = FindingBuilder::of_flaw(Flaw::BeyondTag, package.binaries.first().unwrap_or(&package.metadata), message);
+    let part = FindingBuilder::new(
+        Facts::ContradictsTag { is_spare: false },
+        package.binaries.first().unwrap_or(&package.metadata),
+        message,
+    );
     let part = part
         .name(&tagged.to_string())
         .detail("cause", format!("installers refuse its tag {} there", wheel.tags.platform()?.tag));
@@ -98,8 +100,7 @@ fn in_pure_wheel(diagnosis: &Diagnosis, binary: &Binary, package: &Package) -> F
     );
     let target = diagnosis.target;
     let needing = |trace: &Trace| {
-        let is_needed =
-            |load| trace.step_of(load).is_some_and(|step| step.open.is_none() && severity::is_essential(step));
+        let is_needed = |load| trace.step_of(load).is_some_and(|step| step.open.is_none() && judge::is_essential(step));
         trace.objects.position(|object| object.path == binary.path && object.load.is_some_and(is_needed))
     };
     // With builds for several machines, the wheel is tagged so on purpose.
@@ -113,11 +114,15 @@ fn in_pure_wheel(diagnosis: &Diagnosis, binary: &Binary, package: &Package) -> F
     let is_any = package.tags.iter().flat_map(|tags| &tags.platforms).any(|tag| tag == "any");
     let mut users = diagnosis.traces.iter().filter(|_| is_any).filter_map(|trace| Some((trace, needing(trace)?)));
     let part = match users.next().filter(|(trace, _)| is_for_one() && !survives_elsewhere(target, trace)) {
-        Some((trace, object)) => FindingBuilder::of_flaw(Flaw::BeyondTag, &binary.path, message)
-            .at_object(trace, object)
-            .detail("then", format!("it installs on every other machine too, where `{}` fails", trace.entry.name))
-            .advise("give the wheel the tag of its platform, as `auditwheel repair` does".to_owned()),
-        None => FindingBuilder::of_flaw(Flaw::Spare, &binary.path, message),
+        Some((trace, object)) => {
+            FindingBuilder::new(Facts::BinaryForAnyPlatform { import_fails_elsewhere: true }, &binary.path, message)
+                .at_object(trace, object)
+                .detail("then", format!("it installs on every other machine too, where `{}` fails", trace.entry.name))
+                .advise("give the wheel the tag of its platform, as `auditwheel repair` does".to_owned())
+        }
+        None => {
+            FindingBuilder::new(Facts::BinaryForAnyPlatform { import_fails_elsewhere: false }, &binary.path, message)
+        }
     };
     part.name(&binary.elf.arch.to_string())
 }
@@ -140,10 +145,7 @@ fn against_tag(target: &Target, binary: &Binary, package: &Package, tag: &Platfo
         let is_spare =
             !binary.elf.python_module && others.any(|elf| wrong(elf).is_none()) && target.is_spare(&binary.path);
         let message = format!("{name} is built for {built_for}, and the wheel is tagged {}", tag.tag);
-        return Some(
-            FindingBuilder::of_flaw(if is_spare { Flaw::Spare } else { Flaw::BeyondTag }, &binary.path, message)
-                .name(&built_for),
-        );
+        return Some(FindingBuilder::new(Facts::ContradictsTag { is_spare }, &binary.path, message).name(&built_for));
     }
     let (Libc::Glibc, promised) = tag.libc? else { return None };
     let platforms = &target.catalog.platforms;
@@ -167,15 +169,10 @@ fn against_tag(target: &Target, binary: &Binary, package: &Package, tag: &Platfo
     }
     newer.sort_by_key(|(first, name)| std::cmp::Reverse((*first, text::numbers(name))));
     let (first, newest) = *newer.first()?;
-    let flaw = if newest == PRIVATE_VERSION {
-        Flaw::SomeMachines
-    } else if first <= HARMLESS_GLIBC {
-        Flaw::BeyondObsoleteTag
-    } else {
-        Flaw::BeyondTag
-    };
+    let facts =
+        if newest == PRIVATE_VERSION { Facts::PrivateSymbols } else { Facts::NewerThanTag { first_glibc: first } };
     let message = format!("{name} needs {newest}, which {} does not promise", tag.tag);
-    let part = FindingBuilder::of_flaw(flaw, &binary.path, message).name(newest).split_by("versions");
+    let part = FindingBuilder::new(facts, &binary.path, message).name(newest).split_by("versions");
     if newest == PRIVATE_VERSION {
         return Some(
             part.detail("cause", "those symbols are internal to glibc, and change with any release".to_owned()),

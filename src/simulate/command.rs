@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use crate::gap::{Assumption, AssumptionKind, Subject};
 use crate::interpret::Surroundings;
 use crate::interpret::shell::{self, ANY_COMMAND, Run, System, UNKNOWN};
 use crate::model::{LIBRARY_PATH, Target};
@@ -121,9 +122,9 @@ pub fn activate(target: &mut Target, stated: &[&str]) {
     }
     adopt(target, stated, |variables| Some(run(variables).0));
     if !target.scripted_folders.is_empty() {
-        target.assumptions.retain(|line| !line.starts_with("LD_LIBRARY_PATH is unset"));
+        target.assumptions.retain(|assumption| assumption.kind != AssumptionKind::NoLibraryPath);
         target
             .assumptions
-            .push(format!("it is activated, which adds {} to {LIBRARY_PATH}", target.scripted_folders.join(":")));
+            .push(Assumption::new(AssumptionKind::Activated, Subject::all_named(&target.scripted_folders)));
     }
 }

@@ -72,8 +72,43 @@ pub struct Open {
     pub path: Name,
     /// For an extension module, its dotted name.
     pub module: Option<String>,
-    /// Full where its package exists for this file: the extension that bears its name, or a library to link with.
-    pub reliance: Reliance,
+    pub purpose: Purpose,
+}
+
+/// Why a piece of code runs, or a file is opened, in a simulated process.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Purpose {
+    /// The program or the import itself comes to it, or the user has named it.
+    EntryPoint,
+    /// An extension module that bears the name of its package.
+    NamesakeModule,
+    /// A library that others link with, of a package that ships only libraries.
+    PublicLibrary,
+    /// Another extension module, which the package's import does not load.
+    OtherModule,
+    /// It is imported or preloaded on the way to such a module.
+    LeadsToModule,
+    /// A library that no process loads.
+    UnusedLibrary,
+    /// The same in a package that opens others of its libraries.
+    NotPicked,
+    /// The same where the package opens another build of this one.
+    OtherBuild,
+    /// A plugin whose host is not installed, or a file that its package does not offer.
+    WithoutHost,
+    /// Native code opens it, on which the entry point relies this far.
+    Plugin(Reliance),
+}
+
+impl Purpose {
+    pub fn reliance(self) -> Reliance {
+        match self {
+            Self::EntryPoint | Self::NamesakeModule | Self::PublicLibrary => Reliance::Full,
+            Self::OtherModule | Self::LeadsToModule | Self::UnusedLibrary | Self::NotPicked => Reliance::Partial,
+            Self::OtherBuild | Self::WithoutHost => Reliance::Incidental,
+            Self::Plugin(reliance) => reliance,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

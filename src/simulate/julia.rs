@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use indexmap::IndexSet;
 
-use super::entry::{Entry, Host, Open, Reliance, Setting, Subject};
+use super::entry::{Entry, Host, Open, Purpose, Setting, Subject};
 use super::hosts;
 use crate::model::{Binary, Jll, LIBRARY_PATH, Target};
 use crate::paths;
@@ -47,11 +47,14 @@ pub fn add(target: &Target, entries: &mut Vec<Entry>) {
         }
         let mut preloads = hosting.as_ref().map(|own| own.preloads(target, &files)).unwrap_or_default();
         preloads.extend(files.drain(..files.len() - jll.products.len()));
-        let products =
-            jll.products.iter().map(|path| Open { path: path.as_str().into(), module: None, reliance: Reliance::Full });
+        let products = jll.products.iter().map(|path| Open {
+            path: path.as_str().into(),
+            module: None,
+            purpose: Purpose::EntryPoint,
+        });
         let others = own.iter().filter(|binary| !binary.elf.is_program(paths::file_name(&binary.path)));
         let others =
-            others.map(|binary| Open { path: binary.path.clone(), module: None, reliance: Reliance::Incidental });
+            others.map(|binary| Open { path: binary.path.clone(), module: None, purpose: Purpose::WithoutHost });
         let entry = Entry::new(
             format!("using {}", jll.name).into(),
             hosting.map_or(Host::Bare(None), |own| own.host),

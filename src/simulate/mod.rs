@@ -22,10 +22,12 @@ mod wrappers;
 
 pub use crate::interpret::Guard;
 pub use command::{activate, enter, start, start_with};
-pub use entry::{Entry, Host, Reliance, Standing, Subject};
+pub use entry::{Entry, Host, Purpose, Reliance, Standing, Subject};
 pub use import_failure::{ImportFailure, init_function};
 pub use plugin_lists::list_naming;
 pub use release::{cuda_of, family_of, release_of};
 pub use simulation::Simulation;
 pub use simulator::Simulator;
+#[cfg(test)]
+pub use trace::Aftermath;
 pub use trace::{Action, Context, Evidence, Raised, Risk, Role, Step, StepId, Trace};

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use index_vec::IndexVec;
 
-use super::entry::{Entry, Host, Reliance};
+use super::entry::{Entry, Host, Purpose};
 use super::recorder::Recorder;
 use super::trace::{Context, Role};
 use crate::catalog::Promised;
@@ -26,7 +26,7 @@ impl<'t> Platform<'t> {
     /// An interpreter that has imported nothing.
     pub fn start_python(self, python: PythonId) -> Option<Recorder<'t>> {
         let (process, start) = self.start(&Entry::import(python, &[]))?;
-        let recorder = Recorder::new(process, start, Context::followed(Role::Setup, Reliance::Full));
+        let recorder = Recorder::new(process, start, Context::followed(Role::Setup, Purpose::EntryPoint));
         Some(Recorder { python: Some(&self.target.pythons[python]), ..recorder })
     }
 

@@ -5,11 +5,10 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::edges::{Edge, Edges};
-use super::entry::{Entry, Reliance};
+use super::entry::{Entry, Purpose, Reliance};
 use super::recorder::{Dlopen, Recorder};
 use super::trace::{self, Action, Context, Evidence, Role};
 use crate::elf::Elf;
-use crate::interpret::Guard;
 use crate::loader::{Mode, ObjectId};
 use crate::text::Name;
 
@@ -73,8 +72,10 @@ impl<'t> Explorer<'t> {
 
     /// Opens the files in order. Those that the entry point relies on stay; the others are tried after them.
     pub fn open_series(&mut self, recorder: &mut Recorder, entry: &Entry) {
-        let (first, kept) =
-            (recorder.process.objects.next_idx(), entry.opens.partition_point(|own| own.reliance == Reliance::Full));
+        let (first, kept) = (
+            recorder.process.objects.next_idx(),
+            entry.opens.partition_point(|own| own.purpose.reliance() == Reliance::Full),
+        );
         (0..kept).for_each(|index| _ = recorder.open_file(entry, index));
         self.explore(recorder, first);
         for index in kept..entry.opens.len() {
@@ -99,7 +100,7 @@ impl<'t> Explorer<'t> {
 }
 
 fn context(edge: &Edge, caller: Reliance) -> Context {
-    Context { role: edge.role, evidence: edge.evidence, guard: Guard::None, caller }
+    Context { evidence: edge.evidence, ..Context::followed(edge.role, Purpose::Plugin(caller)) }
 }
 
 fn open_plugin(recorder: &mut Recorder, caller: ObjectId, edge: &Edge) {

@@ -6,8 +6,9 @@ use index_vec::IndexVec;
 
 use super::entry::{Entry, Reliance, Subject};
 use super::import_failure::ImportFailure;
-use super::trace::{Action, Context, Gap, Role, Step, StepId, Trace};
+use super::trace::{Action, Context, MetGap, Role, Step, StepId, Trace};
 use crate::footprint::Footprint;
+use crate::gap::Assumption;
 use crate::loader::{Checkpoint, Mode, ObjectId, Outcome, Process};
 use crate::model::Python;
 use crate::text::Name;
@@ -15,8 +16,8 @@ use crate::text::Name;
 pub struct Recorder<'t> {
     pub process: Process<'t>,
     pub steps: IndexVec<StepId, Step>,
-    pub assumptions: Vec<String>,
-    pub gaps: Vec<Gap>,
+    pub assumptions: Vec<Assumption>,
+    pub gaps: Vec<MetGap>,
     pub sources: Vec<Name>,
     /// The entry point's open that is under way.
     pub open: Option<usize>,
@@ -88,8 +89,9 @@ impl<'t> Recorder<'t> {
             return ImportFailure::against_numpy(&self.process, self.python?, object);
         }
         // A file that no code was seen to import, and that initialises another module, may be a module's library.
-        let is_guess =
-            self.open.is_some() && context.caller != Reliance::Full && self.process.objects[object].elf.python_module;
+        let is_guess = self.open.is_some()
+            && context.caller.reliance() != Reliance::Full
+            && self.process.objects[object].elf.python_module;
         ImportFailure::after_load(&self.process, self.python?, module, object)
             .filter(|failure| !(is_guess && *failure == ImportFailure::NoInitFunction))
     }
@@ -100,7 +102,7 @@ impl<'t> Recorder<'t> {
         self.open = Some(index);
         self.dlopen(Dlopen {
             action: open.module.clone().map_or(Action::Open, Action::Import),
-            context: Context::followed(Role::Required, open.reliance),
+            context: Context::followed(Role::Required, open.purpose),
             caller: ObjectId::PROGRAM,
             names: &[open.path.to_string()],
             mode: Mode {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, bail};
 
-use super::entry::{Entry, Open, Reliance};
+use super::entry::{Entry, Open, Purpose};
 use super::platform::Platform;
 use super::{julia, python, standalone};
 use crate::footprint::{self, Fact};
@@ -86,9 +86,9 @@ fn extension(target: &Target, python: &Python, site: &str, binary: &Binary) -> O
     let top = module.split_once('.').map(|(top, _)| normalize_name(top));
     let bears_its_name =
         top == Some(own_name.clone()) || target.owner(&binary.path).is_some_and(|p| p.name == own_name);
-    let reliance = if bears_its_name { Reliance::Full } else { Reliance::Partial };
+    let purpose = if bears_its_name { Purpose::NamesakeModule } else { Purpose::OtherModule };
     let is_importable = !paths::parent(below).contains(['.', '-']);
-    Some(Open { path: binary.path.clone(), module: is_importable.then_some(module), reliance })
+    Some(Open { path: binary.path.clone(), module: is_importable.then_some(module), purpose })
 }
 
 /// The imports in one folder of `sys.path`, each with its extension modules.
@@ -156,7 +156,7 @@ pub fn named(platform: Platform, names: &[String]) -> Result<Vec<Entry>> {
             bail!("--entry {name}: it is an extension module for a Python that the target does not have");
         };
         let mut entry = Entry::clone(&placement.alone);
-        entry.opens.iter_mut().for_each(|open| open.reliance = Reliance::Full);
+        entry.opens.iter_mut().for_each(|open| open.purpose = Purpose::EntryPoint);
         Ok(entry)
     };
     names.iter().map(one).collect()

@@ -6,13 +6,14 @@ use index_vec::IndexVec;
 use rustc_hash::FxHashMap;
 
 use super::edges::Edges;
-use super::entry::{Entry, Host, Reliance, Setting, Subject};
+use super::entry::{Entry, Host, Purpose, Setting, Subject};
 use super::platform::Platform;
 use super::plugins::Explorer;
 use super::python;
 use super::recorder::{Dlopen, Recorder};
-use super::trace::{Action, Context, Gap, Risk, Role, Trace};
+use super::trace::{Action, Context, MetGap, Risk, Role, Trace};
 use crate::footprint::{self, Changes};
+use crate::gap::{self, Gap, GapKind};
 use crate::interpret::python::SharedImports;
 use crate::loader::{self, Mode, ObjectId};
 use crate::model::{LIBRARY_PATH, PythonId, Target};
@@ -109,7 +110,7 @@ impl Simulator {
         // An interpreter is an entry point of its own.
         let is_tested = entry.subject == Subject::Process && !matches!(entry.host, Host::Python(_));
         let start_role = if is_tested { Role::Required } else { Role::Setup };
-        let mut recorder = Recorder::new(process, start, Context::followed(start_role, Reliance::Full));
+        let mut recorder = Recorder::new(process, start, Context::followed(start_role, Purpose::EntryPoint));
         if let Host::Python(python) = entry.host {
             recorder.python = Some(&self.target.pythons[python]);
         }
@@ -118,7 +119,7 @@ impl Simulator {
         for library in host.into_iter().chain(&entry.preloads) {
             recorder.dlopen(Dlopen {
                 action: Action::Open,
-                context: Context::followed(Role::Setup, Reliance::Full),
+                context: Context::followed(Role::Setup, Purpose::EntryPoint),
                 caller: ObjectId::PROGRAM,
                 names: std::slice::from_ref(library),
                 mode: Mode { global: true, is_linked: true, lazy: Some(library) != host, ..Mode::default() },
@@ -132,8 +133,8 @@ impl Simulator {
             _ => (0..entry.opens.len()).for_each(|index| explorer.open_alone(&mut recorder, entry, index)),
         }
         if self.target.has_unknown_folders && recorder.steps.iter().any(|step| step.counts() && step.load_failed()) {
-            let text = format!("a start-up script may add folders to {LIBRARY_PATH} that cannot be worked out");
-            recorder.gaps.push(Gap { text, risk: Risk::ANY_LOAD });
+            let gap = Gap::new(GapKind::UnknownLibraryPath, gap::Subject::default());
+            recorder.gaps.push(MetGap { gap, risk: Risk::ANY_LOAD });
         }
         recorder.finish(entry.clone())
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::entry::{Entry, Host, Open, Reliance, Subject};
+use super::entry::{Entry, Host, Open, Purpose, Subject};
 use super::hosts;
 use super::simulator::Simulator;
 use super::trace::{Action, Trace};
@@ -79,7 +79,7 @@ impl Unloaded {
                 {
                     let group = || Entry { subject: Subject::Opens, ..Entry::import(*python, &[root]) };
                     let opens =
-                        alone.opens.iter().map(|open| Open { reliance: beside(target, open, picks), ..open.clone() });
+                        alone.opens.iter().map(|open| Open { purpose: beside(target, open, picks), ..open.clone() });
                     shared.entry((*python, root)).or_insert_with(group).opens.extend(opens);
                 }
                 _ => entries.push(alone.clone()),
@@ -91,16 +91,16 @@ impl Unloaded {
 }
 
 /// A package that opens its own libraries picks which are needed. Another build of one that it has picked is not.
-fn beside(target: &Target, open: &Open, picks: &[Name]) -> Reliance {
+fn beside(target: &Target, open: &Open, picks: &[Name]) -> Purpose {
     let symbols = |path: &str| target.binaries.at(path).map(|binary| &binary.elf.symbols);
     let is_twin = |pick: &Name| {
         paths::parent(pick) == paths::parent(&open.path)
             && symbols(pick).zip(symbols(&open.path)).is_some_and(|(a, b)| a.same_exports(b))
     };
     match picks {
-        [] => open.reliance,
-        _ if picks.iter().any(is_twin) => Reliance::Incidental,
-        _ => Reliance::Partial,
+        [] => open.purpose,
+        _ if picks.iter().any(is_twin) => Purpose::OtherBuild,
+        _ => Purpose::NotPicked,
     }
 }
 
@@ -134,12 +134,14 @@ pub fn place(target: &Target, binary: &Binary) -> Option<Placement> {
             (hosting.map(|own| own.host).or_else(in_prefix).unwrap_or(Host::Bare(None)), None)
         }
     };
-    let reliance = match () {
-        () if hosts::is_orphan(target, binary) => Reliance::Incidental,
-        () if is_product(target, binary) => Reliance::Full,
-        () => Reliance::Partial,
+    let purpose = if hosts::is_orphan(target, binary) {
+        Purpose::WithoutHost
+    } else if is_product(target, binary) {
+        Purpose::PublicLibrary
+    } else {
+        Purpose::UnusedLibrary
     };
-    let opens = vec![Open { path: path.clone(), module: None, reliance }];
+    let opens = vec![Open { path: path.clone(), module: None, purpose }];
     let alone = Entry { opens, preloads, ..Entry::new(target.show(path).into(), host, Subject::Opens) };
     let named = elf.needed.iter().map(|name| &**name).chain(elf.mentions.iter().map(|mention| mention.name.as_str()));
     let stem = paths::stem(elf.soname.as_deref().unwrap_or(path)).to_owned();

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use index_vec::IndexVec;
 
-use super::entry::{Entry, Host, Reliance, Standing, Subject};
+use super::entry::{Entry, Host, Purpose, Reliance, Standing, Subject};
 use super::import_failure::ImportFailure;
 use crate::footprint::Footprint;
+use crate::gap::{Assumption, Gap};
 use crate::interpret::Guard;
 use crate::interpret::python::is_standard;
 use crate::loader::{Failure, Load, LoadId, Mode, Object, ObjectId, Outcome};
@@ -26,8 +27,8 @@ pub struct Trace {
     pub objects: IndexVec<ObjectId, Object>,
     pub loads: IndexVec<LoadId, Load>,
     pub steps: IndexVec<StepId, Step>,
-    pub assumptions: Vec<String>,
-    pub gaps: Vec<Gap>,
+    pub assumptions: Vec<Assumption>,
+    pub gaps: Vec<MetGap>,
     /// The modules' files, in the order of their import.
     pub sources: Vec<Name>,
     pub footprint: Footprint,
@@ -73,14 +74,29 @@ pub enum Action {
     Open,
 }
 
-/// The circumstances of a step, from which `diagnose` tells how much its failure matters.
+/// The circumstances of a step, from which `judge` tells how much its failure matters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Context {
     pub role: Role,
     pub evidence: Evidence,
+    /// What stands around the step in the code.
     pub guard: Guard,
-    /// How far the entry point relies on the code that makes the step.
-    pub caller: Reliance,
+    pub aftermath: Aftermath,
+    /// Why the code that makes the step runs.
+    pub caller: Purpose,
+}
+
+/// What follows once the code has handled a step's failure.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Aftermath {
+    /// Nothing that was seen.
+    None,
+    /// It gets the same library another way.
+    Recovered,
+    /// It raises an exception that nothing handles, and would not have if the step had succeeded.
+    Raises,
+    /// The catalog knows that it cannot work.
+    KnownToFail,
 }
 
 /// What a load is for.
@@ -122,8 +138,8 @@ pub enum Evidence {
 
 /// Something that the process does, and that could not be followed.
 #[derive(Clone)]
-pub struct Gap {
-    pub text: String,
+pub struct MetGap {
+    pub gap: Gap,
     pub risk: Risk,
 }
 
@@ -148,19 +164,33 @@ impl Risk {
 }
 
 impl Context {
-    pub const fn followed(role: Role, caller: Reliance) -> Self {
-        Self { role, evidence: Evidence::Execution, guard: Guard::None, caller }
+    pub const fn followed(role: Role, caller: Purpose) -> Self {
+        Self { role, evidence: Evidence::Execution, guard: Guard::None, aftermath: Aftermath::None, caller }
+    }
+
+    /// The guard, unless the import fails in spite of it.
+    pub fn protection(self) -> Guard {
+        match self.aftermath {
+            Aftermath::Raises | Aftermath::KnownToFail => Guard::None,
+            Aftermath::None | Aftermath::Recovered => self.guard,
+        }
+    }
+
+    /// Whether this entry point answers for what comes of the step.
+    pub fn counts(self) -> bool {
+        self.role != Role::Setup && self.aftermath != Aftermath::Recovered
     }
 
     /// How far the entry point relies on what the step loads.
     pub fn reliance(self) -> Reliance {
         let is_sure = self.evidence != Evidence::CatalogGuess;
+        let caller = self.caller.reliance();
         match self.role {
             // What a GPU library needs for its main work is needed wherever that library is of any use.
-            Role::IfInstalled if is_sure && self.caller == Reliance::Partial => Reliance::Full,
-            Role::Setup | Role::Required | Role::IfInstalled if is_sure => self.caller,
+            Role::IfInstalled if is_sure && caller == Reliance::Partial => Reliance::Full,
+            Role::Setup | Role::Required | Role::IfInstalled if is_sure => caller,
             Role::Optional => Reliance::Incidental,
-            _ => self.caller.min(Reliance::Partial),
+            _ => caller.min(Reliance::Partial),
         }
     }
 }
@@ -181,7 +211,7 @@ impl Step {
 
     /// Whether this entry point answers for what comes of it.
     pub fn counts(&self) -> bool {
-        self.context.role != Role::Setup && self.context.guard != Guard::Recovered
+        self.context.counts()
     }
 
     fn first_load(&self) -> Option<LoadId> {

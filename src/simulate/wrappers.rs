@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use super::entry::{Entry, Host, Setting};
 use super::simulator::Simulator;
-use super::trace::{Gap, Risk, Trace};
+use super::trace::{MetGap, Risk, Trace};
 use super::{command, launch, python};
 use crate::footprint::{self, Fact, Memo};
+use crate::gap::{Gap, GapKind, Subject};
 use crate::loader::Failure;
 use crate::model::{LIBRARY_PATH, Target};
 use crate::paths;
@@ -41,8 +42,8 @@ pub fn run(simulator: &Simulator, known: &Wrapped, entry: &Arc<Entry>) -> Trace 
         Some(Some(list)) => settings
             .push(Arc::new(Setting { variables: [(LIBRARY_PATH.to_owned(), list)].into(), ..Setting::default() })),
         Some(None) => {
-            let text = format!("the package of {} sets {LIBRARY_PATH} for it to what cannot be worked out", entry.name);
-            alone.gaps.push(Gap { text, risk: Risk::ANY_LOAD });
+            let gap = Gap::new(GapKind::UnknownLibraryPath, Subject::file(path));
+            alone.gaps.push(MetGap { gap, risk: Risk::ANY_LOAD });
         }
         None => {}
     }

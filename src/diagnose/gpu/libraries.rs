@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use super::fit::Fit;
 use crate::catalog::{Gpu, KernelUse};
-use crate::diagnose::severity::Flaw;
 use crate::finding::Code;
+use crate::gap::{Gap, GapKind, Subject};
 use crate::gpu::{DeviceCode, Image, Placement, Vendor};
 use crate::loader::{Object, ObjectId};
 use crate::model::Target;
@@ -48,14 +48,8 @@ fn reliance_on(target: &Target, trace: &Trace, object: &Object) -> Option<Relian
     let is_idle = trace.entry.imports.is_empty()
         && step.open.is_none()
         && !trace.package_file().is_some_and(|own| target.is_command(own));
-    let most = if step.context.guard == Guard::None && !is_idle { Reliance::Full } else { Reliance::Partial };
+    let most = if step.context.protection() == Guard::None && !is_idle { Reliance::Full } else { Reliance::Partial };
     Some(step.context.reliance().min(most))
-}
-
-impl Need {
-    pub fn flaw(self) -> Flaw {
-        if self == Self::Full { Flaw::KernelsUnusable } else { Flaw::SomeKernelsUnusable }
-    }
 }
 
 impl<'a> Libraries<'a> {
@@ -144,13 +138,13 @@ impl<'a> Libraries<'a> {
         failing
     }
 
-    pub fn unchecked(&self) -> Vec<String> {
-        let mut by_reason = BTreeMap::<&str, Vec<&str>>::new();
-        self.unread.iter().for_each(|(path, why)| by_reason.entry(why).or_default().push(paths::file_name(path)));
-        let line = |(why, names): (&str, Vec<&str>)| {
-            format!("the device code of {} is not known: {why}", crate::text::list(&names, 4))
-        };
-        by_reason.into_iter().map(line).collect()
+    pub fn gaps(&self) -> Vec<Gap> {
+        let mut gaps = Vec::new();
+        for (path, why) in &self.unread {
+            gaps.push(Gap::new(GapKind::DeviceCodeUnread { why: (*why).to_owned() }, Subject::file(path)));
+        }
+        gaps.sort();
+        gaps
     }
 }
 

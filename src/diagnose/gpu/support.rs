@@ -8,12 +8,13 @@ use crate::catalog::{Gpu, GpuArch};
 use crate::diagnose::{Cause, Diagnosis};
 use crate::elf::{Arch, Libc};
 use crate::finding::{Code, GpuSupport, Support};
+use crate::gap::{Gap, GapKind, Subject};
 use crate::gpu::{Image, Processor};
 use crate::model::{Kind, Target};
+use crate::paths;
 use crate::python::Version;
 use crate::simulate::Reliance;
 use crate::text::numbers;
-use crate::{paths, text};
 
 pub fn support(diagnosis: &Diagnosis) -> Support {
     let (target, libraries) = (diagnosis.target, Libraries::of(diagnosis.simulation));
@@ -23,8 +24,12 @@ pub fn support(diagnosis: &Diagnosis) -> Support {
         gpus.extend(candidates(target, &libraries).iter().map(|gpu| row(target, &libraries, runtime.as_ref(), gpu)));
         gpus = worth_listing(target, &libraries, gpus);
     }
-    let unchecked = libraries.unchecked().into_iter().chain(not_given(diagnosis)).collect();
-    Support { target: target.label.clone(), gpus, glibc: glibc(diagnosis), pythons: pythons(target), unchecked }
+    let mut gaps = libraries.gaps();
+    for gap in &mut gaps {
+        gap.subject.path = gap.subject.path.as_deref().map(|path| target.show(path));
+    }
+    gaps.extend(not_given(diagnosis));
+    Support { target: target.label.clone(), gpus, glibc: glibc(diagnosis), pythons: pythons(target), gaps }
 }
 
 /// The GPUs of the catalog, and any other that the user or the code names.
@@ -106,15 +111,16 @@ fn runtime_floor(diagnosis: &Diagnosis) -> Option<(Floor, String)> {
 }
 
 /// Libraries of requirements that were not given may set limits of their own.
-fn not_given(diagnosis: &Diagnosis) -> Option<String> {
+fn not_given(diagnosis: &Diagnosis) -> Option<Gap> {
     let awaited = diagnosis.problems.iter().filter_map(|problem| match problem.cause()? {
         Cause::Unsupplied { requirement } => Some(requirement),
         _ => None,
     });
-    let awaited: Vec<&String> = awaited.collect::<BTreeSet<_>>().into_iter().collect();
-    let names = text::list(&awaited, 4);
-    (!awaited.is_empty())
-        .then(|| format!("requirements that were not given may set further limits ({names}): use --resolve or --with"))
+    let awaited: BTreeSet<&String> = awaited.collect();
+    if awaited.is_empty() {
+        return None;
+    }
+    Some(Gap::new(GapKind::AwaitedLimits, Subject::all_named(awaited)))
 }
 
 /// The newest release that a symbol asks for, or that an installer would by a wheel's tag.

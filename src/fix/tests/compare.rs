@@ -23,7 +23,9 @@ pub fn lines(simulation: &Simulation, after_ldconfig: bool) -> Vec<String> {
         lines.push(format!("{finding:?}"));
     }
     let report = rules::report(&diagnosis, Vec::new());
-    lines.into_iter().chain(report.unchecked).chain(report.assumptions).collect()
+    lines.extend(report.gaps.iter().map(|gap| format!("{gap:?}")));
+    lines.extend(report.assumptions.iter().map(|assumption| format!("{assumption:?}")));
+    lines
 }
 
 fn binaries(target: &Target) -> Vec<String> {

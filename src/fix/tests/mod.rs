@@ -15,7 +15,7 @@ use fastrand::Rng;
 
 use super::{Edit, Fixer, edit};
 use crate::diagnose::Diagnosis;
-use crate::finding::{Finding, Severity};
+use crate::finding::Finding;
 use crate::policy::Policy;
 use crate::rules;
 use crate::simulate::{Simulation, Simulator};
@@ -45,7 +45,7 @@ fn with_fixer<T>(simulation: &Simulation, work: impl FnOnce(&Fixer, Vec<Finding>
     let groups = rules::check(&diagnosis, &policy);
     let fixer = Fixer::new(&diagnosis, &policy, &groups);
     let mut findings = fixer.findings_with_fixes(|_| false);
-    findings.retain(|finding| finding.severity > Severity::Note);
+    findings.retain(|finding| finding.severity.is_problem());
     work(&fixer, findings)
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::branches::Flow;
 use super::machine::{DEEPEST, Eval, Exit, Machine, is_model};
-use super::record::GapKind;
+use super::record::UnfollowedKind;
 use super::value::{Entry, Frame, Generator, Home, Object, Ref, Symbol, Table, Value, name};
 use crate::python::ir::{self, Expr};
 
@@ -193,9 +193,9 @@ impl Machine<'_> {
             Ok(_) => return Ok(Value::Unknown),
             Err(why) => {
                 let site = crate::interpret::Site { file: home.file, line: 0 };
-                self.record(super::record::Event::Gap(super::record::Gap {
+                self.record(super::record::Event::Gap(super::record::Unfollowed {
                     site,
-                    kind: GapKind::Unreadable(why.to_owned()),
+                    kind: UnfollowedKind::Unreadable(why.to_owned()),
                 }));
                 return Ok(self.unknown_call(&arguments));
             }

@@ -4,7 +4,7 @@ use super::branches::Flow;
 use super::calls::Arguments;
 use super::installation::Location;
 use super::machine::{Eval, Exit, Machine, is_model};
-use super::record::{Event, Gap, GapKind, Sought};
+use super::record::{Event, Sought, Unfollowed, UnfollowedKind};
 use super::standard;
 use super::value::{Family, Frame, HOLE, Home, Ref, Symbol, Value, name};
 use crate::catalog::StandsIn;
@@ -216,7 +216,7 @@ impl Machine<'_> {
             is_regular && importer.and_then(Value::text).is_some_and(|importer| top_of(importer) == top_of(&name));
         if is_own && self.registrars.iter().any(|registrar| *registrar == top_of(&name)) {
             if self.catcher(self.builtin(name!("ModuleNotFoundError")), true).is_none() && !self.is_undecided() {
-                self.gap(GapKind::FilelessModule(name));
+                self.gap(UnfollowedKind::FilelessModule(name));
             }
             return false;
         }
@@ -304,7 +304,10 @@ impl Machine<'_> {
             Some(_) => "it has no source",
             None => return self.fail(name!("FileNotFoundError"), Value::Str(file)).map(drop),
         };
-        self.record(Event::Gap(Gap { site: Site { file, line: 0 }, kind: GapKind::Unreadable(why.to_owned()) }));
+        self.record(Event::Gap(Unfollowed {
+            site: Site { file, line: 0 },
+            kind: UnfollowedKind::Unreadable(why.to_owned()),
+        }));
         self.open(module);
         Ok(())
     }

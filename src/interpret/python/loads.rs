@@ -2,7 +2,7 @@
 
 use super::imports::{absolute_name, top_of};
 use super::machine::{Eval, Machine};
-use super::record::{Event, GapKind, Sought};
+use super::record::{Event, Sought, UnfollowedKind};
 use super::standard;
 use super::value::{HOLE, Object, Ref, Symbol, Value, name};
 use crate::catalog::StandsIn;
@@ -60,7 +60,7 @@ impl Machine<'_> {
             result: result.as_ref().map(|loaded| loaded.path).map_err(|own| *own),
         });
         if guard != Guard::None && load.module.is_none() && result.is_ok() && (self.is_undecided() || self.is_guess) {
-            self.gap(GapKind::AssumedLoad(load.name));
+            self.gap(UnfollowedKind::AssumedLoad(load.name));
         }
         let Some(failure) = failure.filter(|_| !goes_on && !is_optional) else { return Ok(result.ok()) };
         if guard == Guard::Undecided && !self.is_undecided() {
@@ -76,7 +76,7 @@ impl Machine<'_> {
     pub fn load_library(&mut self, name: Value, flags: Value) -> Eval {
         let Some(whole) = name.whole_text() else {
             let file = name.text().map(paths::file_name).filter(|file| !file.contains(HOLE));
-            self.gap(GapKind::UnknownLibrary(file.map(Symbol::from)));
+            self.gap(UnfollowedKind::UnknownLibrary(file.map(Symbol::from)));
             self.unseen_raises += 1;
             return Ok(Value::Unknown);
         };

@@ -3,7 +3,7 @@
 use std::ops::{Deref, DerefMut};
 
 use super::Installation;
-use super::record::{Event, Gap, GapKind, Sought};
+use super::record::{Event, Sought, Unfollowed, UnfollowedKind};
 use super::snapshot::State;
 use super::value::{Entry, Frame, HOLE, Key, Object, Ref, Symbol, Table, Value, name};
 use crate::interpret::{Host, Site};
@@ -197,8 +197,8 @@ impl<'a> Machine<'a> {
         self.state.events.push((self.state.heap.segment, event));
     }
 
-    pub fn gap(&mut self, kind: GapKind) {
-        self.record(Event::Gap(Gap { site: self.site(), kind }));
+    pub fn gap(&mut self, kind: UnfollowedKind) {
+        self.record(Event::Gap(Unfollowed { site: self.site(), kind }));
     }
 
     pub fn add(&mut self, object: Object) -> Ref {

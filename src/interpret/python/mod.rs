@@ -32,7 +32,7 @@ mod tests;
 mod value;
 
 pub use installation::Installation;
-pub use record::{Blame, Crash, Event, Gap, GapKind, Sought};
+pub use record::{Blame, Crash, Event, Sought, Unfollowed, UnfollowedKind};
 pub use session::Session;
 pub use snapshot::SharedImports;
 pub use standard::is_standard;

@@ -26,7 +26,7 @@ pub enum Event {
     Answer(Query, Option<Symbol>),
     /// Something native that the code looked for in vain, other than by a load.
     NotFound(Sought, Site),
-    Gap(Gap),
+    Gap(Unfollowed),
     Crash(Crash),
 }
 
@@ -47,13 +47,13 @@ pub enum Sought {
 
 /// Code that could not be followed.
 #[derive(Clone, Debug)]
-pub struct Gap {
+pub struct Unfollowed {
     pub site: Site,
-    pub kind: GapKind,
+    pub kind: UnfollowedKind,
 }
 
 #[derive(Clone, Debug)]
-pub enum GapKind {
+pub enum UnfollowedKind {
     /// A module or function, and why.
     Unreadable(String),
     /// A load whose name is not known, with its file name where that is.

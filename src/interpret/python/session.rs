@@ -2,7 +2,7 @@
 
 use super::calls::Arguments;
 use super::machine::{Exit, IMPORT_STEPS, Machine};
-use super::record::{Action, Event, Gap, GapKind};
+use super::record::{Action, Event, Unfollowed, UnfollowedKind};
 use super::snapshot::{Stage, State};
 use super::value::{Object, Symbol, Value};
 use super::{Installation, blame};
@@ -94,7 +94,7 @@ impl Machine<'_> {
                     .rev()
                     .find_map(|(_, own)| if let Event::Source(file) = own { Some(*file) } else { None });
                 let site = Site { file: last.unwrap_or_default(), line: 0 };
-                self.record(Event::Gap(Gap { site, kind: GapKind::TooMuchCode }));
+                self.record(Event::Gap(Unfollowed { site, kind: UnfollowedKind::TooMuchCode }));
             }
             Ok(_) => {}
         }

@@ -2,7 +2,7 @@
 
 use super::branches::Flow;
 use super::machine::{Eval, Exit, IMPORT_STEPS, LARGE_IMPORT, Machine, STATEMENT_STEPS, UNDECIDED_STEPS};
-use super::record::{Event, Gap, GapKind};
+use super::record::{Event, Unfollowed, UnfollowedKind};
 use super::value::{Frame, Home, Object, Pause, Symbol, Value, name};
 use crate::interpret::Site;
 use crate::python::ir::{Expr, If, Loop, Operator, Stmt, StmtKind};
@@ -28,7 +28,7 @@ impl Machine<'_> {
                     Err(Exit::Raise(exception)) => machine.settle(exception).map(|()| machine.open(globals))?,
                     Err(Exit::Abandon) => {
                         machine.frame.line = statement.line;
-                        machine.gap(GapKind::TooMuchCode);
+                        machine.gap(UnfollowedKind::TooMuchCode);
                         machine.open(globals);
                     }
                     Err(Exit::Halt) => return Err(Exit::Halt),
@@ -131,7 +131,7 @@ impl Machine<'_> {
             && !self.can_load(home);
         if let Some(&(_, site)) = self.running.last().filter(|(_, site)| gives_up && self.given_up != Some(*site)) {
             self.given_up = Some(site);
-            self.record(Event::Gap(Gap { site, kind: GapKind::TooMuchUndecided }));
+            self.record(Event::Gap(Unfollowed { site, kind: UnfollowedKind::TooMuchUndecided }));
         }
         gives_up
     }

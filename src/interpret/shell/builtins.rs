@@ -5,6 +5,7 @@ use brush_parser::ast::Assignment;
 use super::exec::Manner;
 use super::state::{Flow, Jump, Shell, is_known, operands, status};
 use super::{Refused, UNKNOWN};
+use crate::gap::GapKind;
 use crate::paths;
 use crate::tree::READ;
 
@@ -72,7 +73,7 @@ impl Shell<'_> {
             "eval" => {
                 let text = arguments.join(" ");
                 if text.trim_start().starts_with(UNKNOWN) {
-                    self.lose_track("what it evaluates is not known");
+                    self.lose_track(GapKind::UnknownEval, None);
                 } else {
                     let site = self.state.site.clone();
                     // So that its commands are told by the line of the `eval`.
@@ -118,8 +119,8 @@ impl Shell<'_> {
     }
 
     /// Code that could not be followed has run in this shell, and may have added to the search paths.
-    fn lose_track(&mut self, why: &str) {
-        self.gap(why);
+    fn lose_track(&mut self, kind: GapKind, name: Option<&str>) {
+        self.gap(kind, name);
         for name in ["PATH", "LD_LIBRARY_PATH"] {
             let list = self.state.get(name).map(|list| format!("{list}:")).unwrap_or_default();
             self.state.export(name, format!("{list}{UNKNOWN}"));
@@ -147,7 +148,7 @@ impl Shell<'_> {
             if is_known(&name) {
                 self.state.variable(&name).is_exported |= exports;
             } else {
-                self.lose_track("what it exports is not known");
+                self.lose_track(GapKind::UnknownExport, None);
             }
         }
         plain.for_each(|(name, value)| value.into_iter().for_each(|value| self.state.set(name, value.to_owned())));
@@ -238,7 +239,7 @@ impl Shell<'_> {
             return self.refuse(name, Refused::Absent, ends_shell);
         }
         let Some(text) = files.text(&path) else {
-            self.lose_track(&format!("what it reads from {name} is not known"));
+            self.lose_track(GapKind::UnknownSource, Some(name));
             return Ok(());
         };
         let outer = (!arguments.is_empty()).then(|| std::mem::replace(&mut self.state.arguments, arguments.to_vec()));

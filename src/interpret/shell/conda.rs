@@ -3,6 +3,7 @@
 use super::Refused;
 use super::exec::Manner;
 use super::state::{Flow, Shell, is_known, operands, split_option};
+use crate::gap::GapKind;
 use crate::paths;
 
 /// The options of `run` that take a value.
@@ -49,7 +50,7 @@ impl Shell<'_> {
             if is_known(wanted) && wanted != "base" {
                 return self.refuse(wanted, Refused::NoEnvironment, ends_shell);
             }
-            self.gap("the environment that it activates is not known");
+            self.gap(GapKind::UnknownEnvironment, None);
             return Ok(());
         };
         let path = format!("{prefix}/bin:{}", self.state.get("PATH").unwrap_or_default());

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use super::state::{Flow, Shell, State, is_known, operands, split_option};
 use super::{ANY_COMMAND, Launch, Refused, UNKNOWN};
 use crate::catalog::Starter;
+use crate::gap::GapKind;
 use crate::paths;
 use crate::secret::Redacted;
 use crate::tree::{Content, EXECUTE, File, READ, User};
@@ -100,7 +101,7 @@ impl Shell<'_> {
             Ok(Some(path)) => self.step(|shell| shell.become_file(&path, arguments, manner, is_last)),
             Ok(None) => {
                 if is_last {
-                    self.gap(&format!("the program {} is not known", Redacted::program(name)));
+                    self.gap(GapKind::UnknownProgram, Some(&Redacted::program(name).to_string()));
                 }
                 self.may_have_installed |= !self.system.programs.from_driver.matches(name);
                 self.ran_unknown();
@@ -307,7 +308,7 @@ impl Shell<'_> {
                 self.run_text(&text, is_last)
             }
             _ => {
-                self.gap(&format!("the script {} was not read", Redacted::program(first)));
+                self.gap(GapKind::ScriptUnread, Some(&Redacted::program(first).to_string()));
                 self.ran_unknown();
                 Ok(())
             }

@@ -22,6 +22,7 @@ use state::Shell;
 
 use super::{Guard, Surroundings};
 use crate::catalog::Programs;
+use crate::gap::Gap;
 use crate::tree::User;
 
 /// Stands in a text for a part that is not known.
@@ -47,7 +48,7 @@ pub struct Run {
     pub launches: Vec<Launch>,
     pub refusals: Vec<Refusal>,
     /// What could not be followed.
-    pub gaps: Vec<String>,
+    pub gaps: Vec<Gap>,
 }
 
 /// The start of a binary.
@@ -107,7 +108,7 @@ pub fn start(system: System, words: &[String]) -> Run {
 }
 
 /// The variables that an environment's `activate.d` leaves exported, and what could not be followed.
-pub fn activate(system: System, prefix: &str) -> (BTreeMap<String, String>, Vec<String>) {
+pub fn activate(system: System, prefix: &str) -> (BTreeMap<String, String>, Vec<Gap>) {
     let mut shell = Shell::new(system);
     shell.state.is_bash = true;
     let _ = shell.run_activation(prefix);

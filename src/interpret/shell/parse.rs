@@ -8,6 +8,7 @@ use regex_lite::Regex;
 
 use super::Refused;
 use super::state::{Flow, Jump, Shell};
+use crate::gap::GapKind;
 
 /// The parser backtracks at each level of brackets.
 const MOST_BRACKETS: usize = 8;
@@ -72,7 +73,7 @@ impl Shell<'_> {
             Some((file, _)) if pending.contains("\r\n") => {
                 return self.refuse(&file.clone(), Refused::LineEndings, true).and(Err(Jump::Exit));
             }
-            _ => self.gap("what follows cannot be parsed"),
+            _ => self.gap(GapKind::ScriptUnparsable, None),
         }
         (self.state.is_undecided, self.state.status) = (true, None);
         Ok(())

@@ -6,6 +6,7 @@ use std::rc::Rc;
 use brush_parser::ast::CompoundCommand;
 
 use super::{Refusal, Refused, Run, System, UNKNOWN};
+use crate::gap::{Gap, GapKind, Subject};
 use crate::interpret::Guard;
 use crate::paths;
 use crate::tree::User;
@@ -220,7 +221,7 @@ impl<'a> Shell<'a> {
         self.steps += 1;
         if self.steps > MOST_STEPS || self.depth >= MOST_DEPTH {
             if std::mem::replace(&mut self.steps, 2 * MOST_STEPS) < 2 * MOST_STEPS {
-                self.gap("it takes too many steps to follow");
+                self.gap(GapKind::ScriptTooLong, None);
             }
             return Err(Jump::GiveUp);
         }
@@ -230,11 +231,17 @@ impl<'a> Shell<'a> {
         flow
     }
 
-    pub fn gap(&mut self, what: &str) {
-        let place =
-            self.state.site.as_ref().map_or_else(|| "the command".to_owned(), |(file, line)| format!("{file}:{line}"));
-        let text = format!("{place}: {}", what.replace(UNKNOWN, "?"));
-        self.run.gaps.extend((!self.run.gaps.contains(&text)).then_some(text));
+    /// Notes what could not be followed at the present line. `name` is what the kind speaks of.
+    pub fn gap(&mut self, kind: GapKind, name: Option<&str>) {
+        let mut subject = match &self.state.site {
+            Some((file, line)) => Subject::at(file, u32::try_from(*line).unwrap_or(u32::MAX)),
+            None => Subject::default(),
+        };
+        subject.names.extend(name.map(|name| name.replace(UNKNOWN, "?")));
+        let gap = Gap::new(kind, subject);
+        if !self.run.gaps.contains(&gap) {
+            self.run.gaps.push(gap);
+        }
     }
 
     /// What stands between a failure here and the end of the command. With `ends_shell` this shell does not survive it.
@@ -301,7 +308,7 @@ impl<'a> Shell<'a> {
         if self.state.is_tested || self.state.is_survived || self.state.is_undecided || self.state.output.is_some() {
             return Err(Jump::Exit);
         }
-        self.gap("it ends here in failure, unless a variable, an argument or a mount is given at run time");
+        self.gap(GapKind::ScriptNeedsInput, None);
         self.state.is_undecided = true;
         Ok(())
     }

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::support;
 use super::text::{lines, remarks, scope, verdict};
 use crate::diagnose::Diagnosis;
-use crate::finding::{Finding, Link, LinkKind, Report, Severity, Support};
+use crate::finding::{Finding, Link, LinkKind, Report, Support};
 use crate::loader::Stage;
 use crate::paths;
 use crate::rules::{self, Rule};
@@ -163,9 +163,10 @@ fn gpus(support: &Support) -> String {
 pub fn render(report: &Report, libraries: &Libraries) -> String {
     let findings = report.findings.iter().enumerate();
     let findings: String =
-        findings.map(|(at, finding)| section(finding, at == 0 && finding.severity > Severity::Note)).collect();
-    let rest: String =
-        remarks(report).map(|(label, text)| format!("<dt>{label}</dt><dd>{}</dd>", escape(&text))).collect();
+        findings.map(|(at, finding)| section(finding, at == 0 && finding.severity.is_problem())).collect();
+    let rest: String = remarks(report, super::remarks::Extent::Full)
+        .map(|(label, text)| format!("<dt>{label}</dt><dd>{}</dd>", escape(&text)))
+        .collect();
     let script_hash = base64::engine::general_purpose::STANDARD.encode(digest(&SHA256, SCRIPT.as_bytes()));
     format!(
         include_str!("page.html"),

@@ -4,8 +4,10 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Document;
+use super::remarks::{Assumption, Gap};
 use super::support::Code;
-use crate::finding;
+use crate::report::remarks::{self, Extent};
+use crate::{finding, judge};
 
 #[derive(Serialize, JsonSchema)]
 pub struct Report<'a> {
@@ -13,9 +15,13 @@ pub struct Report<'a> {
     target: &'a str,
     findings: Vec<Finding<'a>>,
     /// What was taken to be so without proof.
-    assumptions: &'a [String],
+    assumptions: Vec<String>,
+    /// The same, in parts.
+    assumed: Vec<Assumption<'a>>,
     /// What could not be judged.
-    unchecked: &'a [String],
+    unchecked: Vec<String>,
+    /// The same, in parts, and with each file on its own.
+    gaps: Vec<Gap<'a>>,
     /// How many ELF files were read.
     elf_files: usize,
     /// How many processes were simulated.
@@ -34,6 +40,10 @@ pub struct Report<'a> {
 struct Finding<'a> {
     rule: &'static str,
     severity: Severity,
+    /// Why it is no error, or that the configuration has set its level.
+    reasons: Vec<&'static str>,
+    /// For an image with a command: whether the command was seen to come to it.
+    reached_by_command: Option<bool>,
     /// The file at fault, or the one that asks.
     path: &'a str,
     /// The libraries, symbols, versions or interpreter that this cause leaves wanting.
@@ -139,8 +149,10 @@ impl Document for finding::Report {
         Report {
             target: &self.target,
             findings: self.findings.iter().map(Finding::of).collect(),
-            assumptions: &self.assumptions,
-            unchecked: &self.unchecked,
+            assumptions: remarks::assumed(self, Extent::Full),
+            assumed: self.assumptions.iter().map(Assumption::of).collect(),
+            unchecked: remarks::unchecked(self, Extent::Full),
+            gaps: self.gaps.iter().map(Gap::of).collect(),
             elf_files: self.elf_files,
             processes: self.processes,
             in_baseline: self.in_baseline,
@@ -158,10 +170,12 @@ impl<'a> Finding<'a> {
         Self {
             rule: finding.rule,
             severity: match finding.severity {
-                finding::Severity::Note => Severity::Note,
-                finding::Severity::Warning => Severity::Warning,
-                finding::Severity::Error => Severity::Error,
+                judge::Severity::Note => Severity::Note,
+                judge::Severity::Warning => Severity::Warning,
+                judge::Severity::Error => Severity::Error,
             },
+            reasons: finding.verdict.explanation(),
+            reached_by_command: finding.is_reached_by_command,
             path: &finding.path,
             names: &finding.names,
             message: &finding.message,

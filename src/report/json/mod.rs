@@ -5,6 +5,7 @@
 mod graph;
 mod lint;
 mod probe;
+mod remarks;
 mod support;
 
 use anyhow::Result;

@@ -18,7 +18,7 @@ pub struct Support<'a> {
     /// The Pythons that the wheels install on, or that the target has.
     pythons: Vec<String>,
     /// What could not be judged.
-    unchecked: &'a [String],
+    unchecked: Vec<String>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -69,7 +69,7 @@ impl Document for finding::Support {
             gpus: self.gpus.iter().map(gpu).collect(),
             glibc: self.glibc.as_deref().map(dotted),
             pythons: self.pythons.iter().map(ToString::to_string).collect(),
-            unchecked: &self.unchecked,
+            unchecked: crate::report::remarks::gap_lines(&self.gaps),
         }
     }
 }

@@ -5,7 +5,7 @@ use crate::loader::{Failure, Mode, ObjectId, Outcome};
 use crate::model::{LIBRARY_PATH, PythonId};
 use crate::paths;
 use crate::python::ir::Symbol;
-use crate::simulate::entry::Reliance;
+use crate::simulate::entry::Purpose;
 use crate::simulate::platform::Platform;
 use crate::simulate::recorder::{Dlopen, Recorder};
 use crate::simulate::trace::{Action, Context, Role};
@@ -15,8 +15,8 @@ pub struct Running<'r, 't> {
     pub recorder: &'r mut Recorder<'t>,
     pub platform: Platform<'t>,
     pub python: PythonId,
-    /// How far the entry point relies on the code that runs now.
-    pub reliance: Reliance,
+    /// Why the code runs that runs now.
+    pub purpose: Purpose,
 }
 
 impl Running<'_, '_> {
@@ -85,7 +85,7 @@ impl Host for Running<'_, '_> {
             Some(module) => (Action::Import(module.to_string()), ObjectId::PROGRAM),
             None => (Action::Preload(load.site.file.as_str().into(), load.site.line), self.ctypes()),
         };
-        let (context, mode) = (Context::followed(Role::Required, self.reliance), Mode::from_flags(load.flags));
+        let (context, mode) = (Context::followed(Role::Required, self.purpose), Mode::from_flags(load.flags));
         let id =
             self.recorder.dlopen(Dlopen { action, context, caller, names: &[load.name.to_string()], mode, goes_on });
         let step = &self.recorder.steps[id];
@@ -127,7 +127,7 @@ impl Host for Running<'_, '_> {
 
     fn scratch(&self, work: &mut dyn FnMut(&mut dyn Host)) {
         if let Some(mut recorder) = self.platform.start_python(self.python) {
-            work(&mut Running { recorder: &mut recorder, reliance: Reliance::Full, ..*self });
+            work(&mut Running { recorder: &mut recorder, purpose: Purpose::EntryPoint, ..*self });
         }
     }
 }

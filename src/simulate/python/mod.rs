@@ -6,7 +6,7 @@ mod unreached;
 
 use indexmap::IndexSet;
 
-use super::entry::{Entry, Reliance, Subject};
+use super::entry::{Entry, Purpose, Subject};
 use super::platform::Platform;
 use super::plugins::Explorer;
 use super::recorder::Recorder;
@@ -42,7 +42,7 @@ pub fn search_path(platform: Platform, id: PythonId) -> Vec<String> {
     let (target, own) = (platform.target, &platform.target.pythons[id]);
     let mut folders: IndexSet<String> = own.sites.iter().cloned().collect();
     if let Some(mut recorder) = platform.start_python(id) {
-        let mut host = Running { recorder: &mut recorder, platform, python: id, reliance: Reliance::Full };
+        let mut host = Running { recorder: &mut recorder, platform, python: id, purpose: Purpose::EntryPoint };
         let session = Session::start(&mut host, &installation(target, own, &platform.imports[id]));
         folders.extend(session.first_path().filter_map(|folder| target.tree.real_path(&target.absolute(folder))));
     }
@@ -71,7 +71,7 @@ pub fn perform<'t>(
     let target = platform.target;
     let python = installation(target, &target.pythons[id], &platform.imports[id]);
     let first = recorder.process.objects.next_idx();
-    let mut host = Running { recorder, platform, python: id, reliance: Reliance::Full };
+    let mut host = Running { recorder, platform, python: id, purpose: Purpose::EntryPoint };
     let mut session = Session::start(&mut host, &python);
     // What start-up does is the interpreter's own affair, and ends no import.
     host.recorder.steps.iter_mut().for_each(|step| step.context.role = Role::Setup);
@@ -98,7 +98,7 @@ pub fn launchers_library_path(platform: Platform, program: &str) -> Option<Optio
     let (id, own) = target.pythons.iter_enumerated().find(|(_, python)| python.site_of(program).is_some())?;
     let root = own.import_root(&target.tree, own.site_of(program)?, program)?;
     let (python, mut recorder) = (installation(target, own, &platform.imports[id]), platform.start_python(id)?);
-    let mut host = Running { recorder: &mut recorder, platform, python: id, reliance: Reliance::Full };
+    let mut host = Running { recorder: &mut recorder, platform, python: id, purpose: Purpose::EntryPoint };
     let mut session = Session::start(&mut host, &python);
     session.import(&mut host, &python, &root);
     let mut scripts = target.owner(program).map(|package| package.console_scripts(&target.tree)).unwrap_or_default();

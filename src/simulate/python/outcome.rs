@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use super::host::Running;
-use crate::interpret::python::{Blame, Crash, Event, Gap, GapKind, Session, Sought};
+use crate::gap::{Assumption, AssumptionKind, Gap, GapKind, Subject};
+use crate::interpret::python::{Blame, Crash, Event, Session, Sought, Unfollowed, UnfollowedKind};
 use crate::interpret::{Guard, Load, Site};
 use crate::loader::{Object, ObjectId};
 use crate::model::Target;
 use crate::simulate::import_failure::ImportFailure;
-use crate::simulate::trace::{self, Action, Context, Raised, Risk, Role, StepId};
+use crate::simulate::trace::{Action, Aftermath, Context, MetGap, Raised, Risk, Role, StepId};
 use crate::{paths, text};
 
 pub fn record(host: &mut Running, session: &mut Session, follow: impl FnOnce(&mut Running, &mut Session)) {
@@ -35,7 +36,7 @@ pub fn record(host: &mut Running, session: &mut Session, follow: impl FnOnce(&mu
             Event::Load { load, ticket, result: Err(_), .. } => {
                 let step = &mut host.recorder.steps[StepId::from_raw(ticket.0)];
                 if let Some(symptom) = indispensable(target, host.python, load).filter(|_| step.counts()) {
-                    step.context.guard = Guard::None;
+                    step.context.aftermath = Aftermath::KnownToFail;
                     step.raised = symptom.map(|text| Arc::new(Raised { text: text.to_owned(), is_choice: false }));
                 }
             }
@@ -49,34 +50,34 @@ fn place(target: &Target, site: Site) -> String {
     if site.line == 0 { file } else { format!("{file}:{}", site.line) }
 }
 
-fn note_gap(host: &mut Running, gap: &Gap, first_source: usize, next_step: StepId) {
-    let (target, recorder) = (host.platform.target, &mut *host.recorder);
-    let (place, mut library) = (place(target, gap.site), None);
+fn note_gap(host: &mut Running, unfollowed: &Unfollowed, first_source: usize, next_step: StepId) {
+    let site = unfollowed.site;
+    let subject = Subject::at(&site.file, site.line);
     // Code that makes no load itself is taken to preload, if anything, for its own package.
-    let folder = recorder.sources.get(first_source).map(|first| paths::parent(first));
-    let is_own = folder.is_some_and(|folder| paths::below(&gap.site.file, folder).is_some());
-    let (text, may_load) = match &gap.kind {
-        GapKind::AssumedLoad(name) => {
-            let name = text::printable(paths::file_name(name));
-            return recorder
-                .assumptions
-                .push(format!("{place} loads {name}, though the condition around it cannot be decided"));
+    let folder = host.recorder.sources.get(first_source).map(|first| paths::parent(first));
+    let is_in_own_package = folder.is_some_and(|folder| paths::below(&site.file, folder).is_some());
+    let any_load = Risk::Load { before: next_step, library: None };
+    let own_load = if is_in_own_package { any_load.clone() } else { Risk::NoLoad };
+    let (gap, risk) = match &unfollowed.kind {
+        UnfollowedKind::AssumedLoad(name) => {
+            let subject = subject.with_name(paths::file_name(name));
+            host.recorder.assumptions.push(Assumption::new(AssumptionKind::UndecidedLoad, subject));
+            return;
         }
-        GapKind::Unreadable(why) => (format!("{place} is not followed: {why}"), true),
-        GapKind::UnknownLibrary(None) => (format!("{place} loads a library whose name cannot be worked out"), true),
-        GapKind::UnknownLibrary(Some(name)) => {
-            library = Some(paths::stem(name).to_owned());
-            (format!("{place} loads {name} from a folder that cannot be worked out"), true)
+        UnfollowedKind::TooMuchUndecided => return assume_no_load(host, site),
+        UnfollowedKind::Unreadable(why) => (Gap::new(GapKind::CodeUnreadable { why: why.clone() }, subject), any_load),
+        UnfollowedKind::UnknownLibrary(None) => (Gap::new(GapKind::UnknownLibrary, subject), any_load),
+        UnfollowedKind::UnknownLibrary(Some(name)) => {
+            let risk = Risk::Load { before: next_step, library: Some(paths::stem(name).to_owned()) };
+            (Gap::new(GapKind::UnknownLibrary, subject.with_name(name)), risk)
         }
-        GapKind::UnknownModule => (format!("{place} imports a module whose name cannot be worked out"), is_own),
-        GapKind::FilelessModule(name) => {
-            (format!("{place} imports {name}, which has no file; compiled code may supply it"), false)
+        UnfollowedKind::UnknownModule => (Gap::new(GapKind::UnknownModule, subject), own_load),
+        UnfollowedKind::FilelessModule(name) => {
+            (Gap::new(GapKind::FilelessModule, subject.with_name(name)), Risk::NoLoad)
         }
-        GapKind::TooMuchUndecided => return assume_no_load(host, gap.site),
-        GapKind::TooMuchCode => (format!("{place} runs too much code to be followed to its end"), is_own),
+        UnfollowedKind::TooMuchCode => (Gap::new(GapKind::TooMuchCode, subject), own_load),
     };
-    let risk = if may_load { Risk::Load { before: next_step, library } } else { Risk::NoLoad };
-    recorder.gaps.push(trace::Gap { text, risk });
+    host.recorder.gaps.push(MetGap { gap, risk });
 }
 
 /// For a statement that makes no load as far as it was followed.
@@ -84,9 +85,7 @@ fn assume_no_load(host: &mut Running, site: Site) {
     let target = host.platform.target;
     let folder = target.pythons[host.python].site_of(&site.file);
     let package = folder.and_then(|folder| paths::below(&site.file, folder)?.split('/').next()).unwrap_or(&site.file);
-    host.recorder
-        .assumptions
-        .push(format!("{package} loads nothing in the statements that could be followed only in part"));
+    host.recorder.assumptions.push(Assumption::new(AssumptionKind::NoHiddenLoad, Subject::named(package)));
 }
 
 /// A failure that the code went on to mend, by another path or after a preload, is none.
@@ -103,7 +102,7 @@ fn mark_recovered(host: &mut Running, first: StepId) {
             .iter_enumerated()
             .filter(|(id, object)| object.is_live() && !object.incomplete && Some(*id) != own);
         if sound.any(|(_, object)| is_the_same(object)) {
-            step.context.guard = Guard::Recovered;
+            step.context.aftermath = Aftermath::Recovered;
         }
     }
 }
@@ -134,9 +133,12 @@ fn blame(host: &mut Running, session: &Session, crash: &Crash, blamed: &mut Vec<
             .events()
             .take_while(|own| !matches!(own, Event::Crash(own) if std::ptr::eq(own, crash)))
             .any(Event::is_fatal);
-        let text = format!("an import ends in {text}, for no reason that concerns native code");
+        let gap = Gap::new(
+            GapKind::ImportRefused { exception: quote.to_string() },
+            Subject::at(&crash.site.file, crash.site.line),
+        );
         return match (is_first, crash.is_refusal) {
-            (true, true) => host.recorder.gaps.push(trace::Gap { text, risk: Risk::Refusal }),
+            (true, true) => host.recorder.gaps.push(MetGap { gap, risk: Risk::Refusal }),
             (true, false) => assume_no_load(host, crash.statement),
             (false, _) => {}
         };
@@ -154,7 +156,8 @@ fn blame(host: &mut Running, session: &Session, crash: &Crash, blamed: &mut Vec<
             _ => None,
         };
         if let Some(step) = step.map(|id| &mut host.recorder.steps[id]) {
-            (step.context.guard, step.raised) = (Guard::None, Some(raised.clone()));
+            step.context.aftermath = Aftermath::Raises;
+            step.raised = Some(raised.clone());
         }
     }
 }
@@ -162,7 +165,7 @@ fn blame(host: &mut Running, session: &Session, crash: &Crash, blamed: &mut Vec<
 /// Gives a search that was no load a step of its own.
 fn record_miss(host: &mut Running, sought: Sought, site: Site) -> Option<StepId> {
     let (target, caller) = (host.platform.target, host.ctypes());
-    let (context, file) = (Context::followed(Role::Required, host.reliance), site.file.as_str());
+    let (context, file) = (Context::followed(Role::Required, host.purpose), site.file.as_str());
     let action = Action::Preload(file.into(), site.line);
     Some(match sought {
         Sought::Library(name) => host.recorder.missed_search(action, context, caller, &target.likeliest_soname(&name)),
@@ -173,8 +176,8 @@ fn record_miss(host: &mut Running, sought: Sought, site: Site) -> Option<StepId>
         }
         Sought::Module(name) => match target.awaited_with(file, &name) {
             Some(requirement) => {
-                let text = format!("{name} should come with {requirement}, which is required but was not given");
-                host.recorder.gaps.push(trace::Gap { text, risk: Risk::NoLoad });
+                let gap = Gap::new(GapKind::Awaited { requirement, extra: None }, Subject::named(&name));
+                host.recorder.gaps.push(MetGap { gap, risk: Risk::NoLoad });
                 return None;
             }
             None => host.recorder.without_load(

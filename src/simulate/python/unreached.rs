@@ -6,7 +6,7 @@ use crate::interpret::python::{Installation, Session};
 use crate::loader::{Failure, Mode, ObjectId, Outcome};
 use crate::model::Target;
 use crate::paths;
-use crate::simulate::entry::{Entry, Reliance};
+use crate::simulate::entry::{Entry, Purpose};
 use crate::simulate::plugins::Explorer;
 use crate::simulate::recorder::Dlopen;
 use crate::simulate::trace::{Action, Context, Role, Step, StepId};
@@ -34,7 +34,7 @@ pub fn open(
         (could_be_mended(host, &host.recorder.steps[step]), known_preloads(host, step, entry));
     host.recorder.erase(before);
     if let Some(module) = open.module.as_deref().filter(|_| needs_preload && preloads.is_empty()) {
-        host.reliance = open.reliance;
+        host.purpose = open.purpose;
         let is_own = |step: &Step| {
             matches!(step.action, Action::Import(_)) && step.names.iter().any(|name| **name == *open.path)
         };
@@ -61,7 +61,7 @@ pub fn open(
             if is_reached(host) {
                 // The importer's other loads are optional, like the importer.
                 for step in host.recorder.steps[before.first_step..].iter_mut().filter(|step| !is_own(step)) {
-                    step.context.caller = Reliance::Partial;
+                    step.context.caller = Purpose::LeadsToModule;
                 }
                 explorer.explore(host.recorder, before.process.first_object);
                 return host.recorder.process.rewind(before.process);
@@ -70,7 +70,7 @@ pub fn open(
         }
     }
     for library in preloads {
-        let (context, mode) = (Context::followed(Role::Required, Reliance::Partial), Mode::default());
+        let (context, mode) = (Context::followed(Role::Required, Purpose::LeadsToModule), Mode::default());
         host.recorder.dlopen(Dlopen {
             action: Action::Open,
             context,

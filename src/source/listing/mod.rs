@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, ensure};
 
 use super::Network;
+use crate::gap::{Gap, GapKind, Subject};
 use crate::python::Machine;
 use crate::secret::Redacted;
 use crate::text::from_path;
@@ -30,7 +31,7 @@ pub struct Listing {
     /// The projects that have no wheel, which are left out.
     pub wheelless: Vec<String>,
     /// What else it holds that cannot be linted.
-    pub unchecked: Vec<String>,
+    pub gaps: Vec<Gap>,
     /// What each `${NAME}` stood for.
     pub variables: Vec<Redacted>,
 }
@@ -77,7 +78,7 @@ impl Listing {
 
     fn note_source(&mut self, place: &str) {
         let place = Redacted::with_variables(place, &self.variables);
-        self.unchecked.push(format!("{place} is installed from source, which is not built"));
+        self.gaps.push(Gap::new(GapKind::FromSource { required_by: None }, Subject::named(&place.to_string())));
     }
 
     pub fn leave_out(&mut self, name: &str) {

@@ -6,6 +6,7 @@ use pep508_rs::{Requirement, VerbatimUrl, VersionOrUrl};
 use super::lines::{Line, Lines, Role, variable_names};
 use super::place::Place;
 use super::{Listing, file_name, is_wheel_url};
+use crate::gap::{Gap, GapKind, Subject};
 use crate::limits::REQUIREMENT;
 use crate::python::Machine;
 use crate::secret::Redacted;
@@ -43,7 +44,9 @@ fn add(line: &Line, machine: &Machine, listing: &mut Listing) -> Result<()> {
                 listing.options.push(setting.name.to_owned());
             }
             "--all-releases" if setting.value == ":all:" => listing.options.push("--pre".to_owned()),
-            "--all-releases" | "--only-final" => listing.unchecked.push(format!("{} is not followed", setting.name)),
+            "--all-releases" | "--only-final" => {
+                listing.gaps.push(Gap::new(GapKind::OptionNotFollowed, Subject::named(setting.name)))
+            }
             "--no-binary" if setting.value != ":none:" => listing.note_source(&setting.value),
             _ => {}
         }

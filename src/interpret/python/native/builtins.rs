@@ -3,7 +3,7 @@
 use crate::interpret::python::calls::Arguments;
 use crate::interpret::python::imports::{absolute_name, top_of};
 use crate::interpret::python::machine::{Eval, MOST_ITEMS, Machine};
-use crate::interpret::python::record::GapKind;
+use crate::interpret::python::record::UnfollowedKind;
 use crate::interpret::python::value::{Frame, HOLE, Home, Object, Symbol, Table, Value, name};
 use crate::python::ir::{Operator, SequenceKind, StmtKind};
 
@@ -253,7 +253,7 @@ impl Machine<'_> {
         let level = arguments.get(4, "level").and_then(Value::int).unwrap_or(0).max(0) as usize;
         let name = given.text().map(|name| absolute_name(package.unwrap_or_default(), level, name));
         let Some(name) = name.filter(|name| !name.contains(HOLE)) else {
-            (!self.is_undecided()).then(|| self.gap(GapKind::UnknownModule));
+            (!self.is_undecided()).then(|| self.gap(UnfollowedKind::UnknownModule));
             return Ok(self.unknown_call(arguments));
         };
         let module = match std::mem::take(&mut self.is_guess) {

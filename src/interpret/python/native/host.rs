@@ -92,7 +92,7 @@ impl Machine<'_> {
                 }
                 (module, ..) => {
                     module.into_iter().for_each(|module| self.open(module));
-                    self.gap(crate::interpret::python::record::GapKind::UnknownModule);
+                    self.gap(crate::interpret::python::record::UnfollowedKind::UnknownModule);
                     Value::Unknown
                 }
             },

@@ -1,7 +1,7 @@
 //! What an import's end is put down to, and what is said of code that cannot be followed.
 
 use super::{follow, loads};
-use crate::interpret::python::{Blame, Event, GapKind, Sought};
+use crate::interpret::python::{Blame, Event, Sought, UnfollowedKind};
 
 fn blames(source: &str) -> Vec<Blame> {
     let events = follow(&[("app/__init__.py", source), ("/lib/libthere.so", "")]);
@@ -76,7 +76,8 @@ fn only_a_packages_own_module_must_be_there() {
 fn a_statement_without_an_end_is_listed_and_the_next_is_followed() {
     for endless in ["while True: pass", "def f(): f()\nf()", "s = ['a']\nwhile s: s = [s, s]"] {
         let source = format!("{endless}\nctypes.CDLL('liba.so')");
-        let is_gap = |event: &Event| matches!(event, Event::Gap(gap) if matches!(gap.kind, GapKind::TooMuchCode));
+        let is_gap =
+            |event: &Event| matches!(event, Event::Gap(gap) if matches!(gap.kind, UnfollowedKind::TooMuchCode));
         assert!(follow(&[("app.py", &source)]).iter().any(is_gap), "{endless}");
         assert_eq!(loads(&[("app.py", &source)]), ["liba.so"], "{endless}");
     }
@@ -85,6 +86,6 @@ fn a_statement_without_an_end_is_listed_and_the_next_is_followed() {
 #[test]
 fn a_load_from_an_unknown_folder_keeps_its_file_name() {
     let events = follow(&[("app.py", "import tool\nctypes.CDLL(os.path.join(tool.folder(), 'liba.so'))")]);
-    let is_it = |event: &Event| matches!(event, Event::Gap(gap) if matches!(gap.kind, GapKind::UnknownLibrary(Some(name)) if name == "liba.so"));
+    let is_it = |event: &Event| matches!(event, Event::Gap(gap) if matches!(gap.kind, UnfollowedKind::UnknownLibrary(Some(name)) if name == "liba.so"));
     assert!(events.iter().any(is_it), "{events:?}");
 }

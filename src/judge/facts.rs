@@ -1,0 +1,132 @@
+//! What the simulation and the rules can state about a fault. None of it says how much the fault matters.
+
+use super::verdict::Verdict;
+use crate::simulate::{Context, Reliance};
+
+#[derive(Clone, Debug)]
+pub enum Facts {
+    /// A step of a process goes wrong.
+    Step(StepFacts),
+    /// LD_LIBRARY_PATH answers the step with another file. With `splits_family`, that file must be of one release with
+    /// its caller, and is not.
+    Displaced { step: StepFacts, splits_family: bool },
+    /// The step asks for a part of the GPU driver that the image does not ask the container runtime for.
+    DriverNotGranted { context: Context, is_linked: bool },
+    /// It is the fault of another installation, which has been judged there.
+    Reproduced(Verdict),
+
+    /// The image's settings, or a venv's link to its Python, let nothing start.
+    CannotStart,
+    /// A program's dynamic loader is absent. A spare is a build for another system, beside one that fits.
+    NoLoader { is_spare: bool },
+    /// A binary is cut off or garbled. It could be used if it is for this machine, and executable or named as a library.
+    Damaged { is_started: bool, could_be_used: bool },
+    /// A program in a wheel lacks its execute bit.
+    NoExecuteBit { is_command: bool },
+    /// Two wheels overwrite each other's file.
+    Overwritten,
+    /// A search path entry depends on the working folder, or on the machine that built the file.
+    UnsafeSearchPath,
+
+    /// A file of an image is built for another architecture or C library.
+    ForeignBuild { is_command: bool },
+    /// The same in a wheel, against its tag.
+    ContradictsTag { is_spare: bool },
+    /// A wheel that is tagged for any platform holds a binary.
+    BinaryForAnyPlatform { import_fails_elsewhere: bool },
+    /// A file needs a symbol version that only `manylinux_2_{first_glibc}` and later promise.
+    NewerThanTag { first_glibc: u64 },
+    /// A wheel's file uses glibc's internal symbols.
+    PrivateSymbols,
+    /// A file loads on only some machines of its architecture. It is needed if an entry point fails without it.
+    NeedsMachine { feature: MachineFeature, is_needed: bool, has_tag: bool },
+
+    /// Two packages that nothing was seen to import together bring runtimes that must be alone.
+    RuntimesApart,
+    /// An import gets another release of a library after another import.
+    ReleaseByOrder,
+
+    /// A file of the target answers in place of the host's GPU driver. If it is renamed, no setting can undo that.
+    DriverShadowed { copy: DriverCopy, is_renamed: bool },
+    /// The image states conditions on the driver that the user's does not meet.
+    DriverRefused,
+    /// One platform puts the driver where the image does not look.
+    DriverOutOfSight,
+    /// Device code does not serve a stated GPU or driver. The library is needed if a process cannot do without it, or
+    /// its package has nothing else.
+    Kernels { shortfall: KernelShortfall, is_needed: bool },
+    /// A GPU stack lacks a file that is no library. It came along if only a package that seldom calls it requires it.
+    RuntimeFile { reliance: Reliance, aborts: bool, came_along: bool },
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct StepFacts {
+    pub context: Context,
+    pub effect: Effect,
+    /// Code that could not be followed may have prevented it.
+    pub is_in_doubt: bool,
+    /// The process meets it only without LD_LIBRARY_PATH, or in another order of imports.
+    pub is_avoided: bool,
+}
+
+/// The way in which a step goes wrong.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effect {
+    /// The file is found and does not load, or the process gets a wrong one.
+    Broken,
+    /// The file is installed, and the search does not lead to it.
+    Unreachable,
+    /// The same for a file that nothing ties to the caller.
+    Unrelated,
+    /// The file is not installed.
+    Absent,
+    /// The loader complains of a preload, and goes on without it.
+    PreloadSkipped,
+    /// A library's unversioned function is unbound. It may be for a host that brings it, and never be called here.
+    UnboundUntilCalled,
+    /// A module is built for several Pythons, and the wheel installs on more.
+    OtherPythonsUnserved,
+    /// The container runtime brings the library only if it is asked to.
+    NotGranted,
+    /// The load succeeds, but with a second copy, another package's code, or a package that nobody promised.
+    Fragile,
+    /// It works here, and would not on a newer system or with another LD_LIBRARY_PATH.
+    Latent,
+    /// A distribution ships the file so: it leaves the dependency to users, or the file's host brings it.
+    AsPackaged,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum MachineFeature {
+    /// The N of x86-64-vN.
+    CpuLevel(u8),
+    /// Pages of less than 64 KiB.
+    SmallPages,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DriverCopy {
+    /// It is for linking only.
+    Stub,
+    /// From a forward-compatibility package.
+    Compat,
+    BakedIn,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum KernelShortfall {
+    /// They run once the driver has compiled them.
+    CompiledLate,
+    /// Nothing fits by the documents, but reports differ.
+    Disputed,
+    /// Some of them do not run.
+    Some,
+    /// None of them runs.
+    All,
+}
+
+impl StepFacts {
+    pub fn new(context: Context, effect: Effect) -> Self {
+        Self { context, effect, is_in_doubt: false, is_avoided: false }
+    }
+}

@@ -1,0 +1,56 @@
+//! What an image's command comes to.
+
+use rustc_hash::FxHashSet;
+
+use crate::diagnose::Diagnosis;
+use crate::finding::Finding;
+use crate::model::Kind;
+use crate::simulate::{Host, Standing};
+
+pub struct CommandReach {
+    /// The entry points that the command starts, directly or through its scripts.
+    entries: FxHashSet<String>,
+    /// The binaries and Python sources of those processes.
+    files: FxHashSet<String>,
+}
+
+impl CommandReach {
+    /// `None` where there is no command to ask: the target has none, or the user has named the entry points.
+    pub fn of(diagnosis: &Diagnosis) -> Option<Self> {
+        let target = diagnosis.target;
+        if target.kind != Kind::Image || target.command.words.is_empty() || !diagnosis.simulation.is_whole() {
+            return None;
+        }
+        let command = diagnosis.simulation.command();
+        let programs = command.0.launches.iter().filter_map(|launch| target.tree.real_path(&launch.program));
+        let mut reach = Self { entries: FxHashSet::default(), files: programs.collect() };
+        for trace in &diagnosis.traces {
+            let is_launched = matches!(&trace.entry.host, Host::Program(path) if reach.files.contains(&**path));
+            if trace.entry.is_command || (is_launched && !trace.entry.is_hosted()) {
+                reach.entries.insert(trace.entry.name.to_string());
+                reach.files.extend(trace.objects.iter().map(|object| object.path.to_string()));
+                reach.files.extend(trace.sources.iter().map(ToString::to_string));
+            }
+        }
+        Some(reach)
+    }
+
+    pub fn has_entry(&self, name: &str) -> bool {
+        self.entries.contains(name)
+    }
+
+    pub fn has_file(&self, path: &str) -> bool {
+        self.files.contains(path)
+    }
+
+    /// A finding without an entry point is about a file alone.
+    pub fn has_finding(&self, finding: &Finding) -> bool {
+        if finding.standing == Standing::Command {
+            return true;
+        }
+        if finding.entries.is_empty() {
+            return finding.files.iter().any(|path| self.has_file(path));
+        }
+        finding.entries.iter().any(|name| self.has_entry(name))
+    }
+}
