@@ -45,7 +45,7 @@ pub struct Footprint(Arc<[u64]>);
 
 /// The facts that edits have changed.
 #[derive(Clone, Default)]
-pub struct Changes(FxHashSet<u64>);
+pub struct ChangedFacts(FxHashSet<u64>);
 
 thread_local! {
     static OBSERVER: RefCell<Option<FxHashSet<u64>>> = const { RefCell::new(None) };
@@ -70,7 +70,7 @@ impl Footprint {
         OBSERVER.with_borrow_mut(|seen| seen.as_mut().map(|seen| seen.extend(self.0.iter())));
     }
 
-    pub fn meets(&self, changes: &Changes) -> bool {
+    pub fn meets(&self, changes: &ChangedFacts) -> bool {
         if changes.0.len() * 4 < self.0.len() {
             changes.0.iter().any(|fact| self.0.binary_search(fact).is_ok())
         } else {
@@ -79,7 +79,7 @@ impl Footprint {
     }
 }
 
-impl Changes {
+impl ChangedFacts {
     pub fn add(&mut self, fact: Fact) {
         self.0.insert(fact.hashed());
     }
@@ -99,7 +99,7 @@ type Table<K, V> = RwLock<FxHashMap<K, (V, Footprint)>>;
 pub struct Memo<K, V> {
     own: Arc<Table<K, V>>,
     /// The results for the unedited target, and all that has changed since.
-    original: Option<(Arc<Table<K, V>>, Changes)>,
+    original: Option<(Arc<Table<K, V>>, ChangedFacts)>,
 }
 
 impl<K, V> Default for Memo<K, V> {
@@ -109,14 +109,14 @@ impl<K, V> Default for Memo<K, V> {
 }
 
 impl<K: Hash + Eq + Clone, V: Clone> Memo<K, V> {
-    pub fn after(&self, changes: &Changes) -> Self {
-        let (table, mut all) = self.original.clone().unwrap_or_else(|| (self.own.clone(), Changes::default()));
+    pub fn after(&self, changes: &ChangedFacts) -> Self {
+        let (table, mut all) = self.original.clone().unwrap_or_else(|| (self.own.clone(), ChangedFacts::default()));
         all.extend(changes);
         Self { own: Arc::default(), original: Some((table, all)) }
     }
 
     pub fn get(&self, key: &K) -> Option<V> {
-        let find = |table: &Table<K, V>, changes: Option<&Changes>| {
+        let find = |table: &Table<K, V>, changes: Option<&ChangedFacts>| {
             let table = table.read().ok()?;
             let (value, footprint) = table.get(key).filter(|(_, own)| !changes.is_some_and(|all| own.meets(all)))?;
             footprint.note();
@@ -142,8 +142,8 @@ impl<K: Hash + Eq + Clone, V: Clone> Memo<K, V> {
 mod tests {
     use super::*;
 
-    fn changed(fact: Fact) -> Changes {
-        let mut changes = Changes::default();
+    fn changed(fact: Fact) -> ChangedFacts {
+        let mut changes = ChangedFacts::default();
         changes.add(fact);
         changes
     }

@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde::Deserialize;
 
 use crate::glob::Globs;
-use crate::gpu::Image;
+use crate::gpu::CodeImage;
 use crate::text::numbers;
 
 #[derive(Debug, Default, Deserialize)]
@@ -78,13 +78,13 @@ impl DeviceCodeRules {
     }
 
     /// The oldest CUDA release that can have made the image, where that shows.
-    pub fn toolkit_of(&self, image: &Image) -> Option<Vec<u64>> {
+    pub fn toolkit_of(&self, image: &CodeImage) -> Option<Vec<u64>> {
         let cuda = match image {
-            Image::Ptx { isa, .. } => &self.ptx(*isa)?.cuda,
-            Image::Sass { capability, format, .. } => {
+            CodeImage::Ptx { isa, .. } => &self.ptx(*isa)?.cuda,
+            CodeImage::Sass { capability, format, .. } => {
                 &self.sass_formats.iter().find(|known| known.format == *format && capability.0 < known.below)?.cuda
             }
-            Image::Amd(_) | Image::SpirV => return None,
+            CodeImage::Amd(_) | CodeImage::SpirV => return None,
         };
         Some(numbers(cuda))
     }

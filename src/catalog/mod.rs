@@ -67,7 +67,7 @@ pub struct Catalog {
     #[serde(rename = "family")]
     pub families: Vec<Family>,
     #[serde(rename = "host")]
-    pub hosts: Vec<Host>,
+    pub hosts: Vec<PluginHost>,
     #[serde(rename = "driver")]
     pub drivers: Vec<Driver>,
     #[serde(rename = "provider")]
@@ -193,7 +193,7 @@ pub struct Runtime {
 /// A program or library that loads plugins, and lends them its symbols and loaded libraries.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Host {
+pub struct PluginHost {
     #[serde(default)]
     pub plugins: Globs,
     /// A library that exports one of these, or needs one of those, is its plugin wherever it lies.
@@ -344,7 +344,7 @@ impl Catalog {
     }
 }
 
-impl Host {
+impl PluginHost {
     pub fn loads(&self, path: &str, elf: &crate::elf::Elf) -> bool {
         self.plugins.matches(path)
             || elf.needed.iter().any(|name| self.needs.matches(name))

@@ -18,7 +18,7 @@ pub struct Platforms {
     libraries: Vec<Promised>,
     /// For each machine, oldest first.
     #[serde(rename = "manylinux")]
-    baselines: BTreeMap<String, Vec<Baseline>>,
+    baselines: BTreeMap<String, Vec<ManylinuxPolicy>>,
     /// The minor number of the glibc release that brought each version without a number.
     #[serde(rename = "named-versions")]
     pub named_versions: BTreeMap<String, u64>,
@@ -45,7 +45,7 @@ pub struct Promised {
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Baseline {
+struct ManylinuxPolicy {
     glibc: u64,
     /// The newest version of each family.
     versions: BTreeMap<String, String>,
@@ -79,7 +79,7 @@ impl Platforms {
         if family == "GLIBC" {
             return number.get(1).copied();
         }
-        let newest = |baseline: &Baseline| baseline.versions.get(family).map(|newest| crate::text::numbers(newest));
+        let newest = |baseline: &ManylinuxPolicy| baseline.versions.get(family).map(|newest| crate::text::numbers(newest));
         let baselines = self.baselines.get(&arch.to_string()).or(self.baselines.get("x86_64"))?;
         newest(baselines.last()?)?;
         let first = baselines.iter().find(|baseline| newest(baseline).is_some_and(|newest| newest >= number));

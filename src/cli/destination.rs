@@ -20,12 +20,12 @@ const MOST_LINKS: usize = 40;
 pub struct Destination {
     /// As the user wrote it.
     name: PathBuf,
-    kind: Kind,
+    kind: Sink,
     /// What is there before the run.
     existing: Option<Metadata>,
 }
 
-enum Kind {
+enum Sink {
     Stdout,
     /// A device, a pipe or an open descriptor such as `/dev/stdout`, which is written in place.
     Stream,
@@ -45,7 +45,7 @@ impl Destination {
         match name.filter(|name| name.as_os_str() != "-") {
             Some(name) => Self::check_path(name, reads).with_context(|| cannot_write(name)),
             None => {
-                Ok(Self { name: "stdout".into(), kind: Kind::Stdout, existing: std::fs::metadata("/dev/stdout").ok() })
+                Ok(Self { name: "stdout".into(), kind: Sink::Stdout, existing: std::fs::metadata("/dev/stdout").ok() })
             }
         }
     }
@@ -74,15 +74,15 @@ impl Destination {
         if let Some(folder) = real.parent().filter(|_| !is_stream) {
             access(folder, Access::WRITE_OK).with_context(|| format!("its folder {}", from_path(folder)))?;
         }
-        Ok(Self { name: name.to_owned(), kind: if is_stream { Kind::Stream } else { Kind::File(real) }, existing })
+        Ok(Self { name: name.to_owned(), kind: if is_stream { Sink::Stream } else { Sink::File(real) }, existing })
     }
 
     /// Fails where one result would take the place of the other. A stream takes several in turn.
     pub fn check_apart_from(&self, other: &Self) -> Result<()> {
         let is_one_inode = self.existing.as_ref().zip(other.existing.as_ref()).is_some_and(|(a, b)| is_same_file(a, b));
         let collides = match (&self.kind, &other.kind) {
-            (Kind::File(a), Kind::File(b)) => is_one_inode || a == b,
-            (Kind::File(_), _) | (_, Kind::File(_)) => is_one_inode,
+            (Sink::File(a), Sink::File(b)) => is_one_inode || a == b,
+            (Sink::File(_), _) | (_, Sink::File(_)) => is_one_inode,
             _ => false,
         };
         ensure!(
@@ -101,8 +101,8 @@ impl Destination {
             _ => false,
         };
         let is_in_the_way = match &self.kind {
-            Kind::File(real) => place.starts_with(real) || future_path(place).is_ok_and(|end| end == *real),
-            Kind::Stdout | Kind::Stream => false,
+            Sink::File(real) => place.starts_with(real) || future_path(place).is_ok_and(|end| end == *real),
+            Sink::Stdout | Sink::Stream => false,
         };
         ensure!(
             !is_one_inode && !is_in_the_way,
@@ -114,12 +114,12 @@ impl Destination {
     }
 
     pub fn replaces_a_file(&self) -> bool {
-        matches!(self.kind, Kind::File(_)) && self.existing.is_some()
+        matches!(self.kind, Sink::File(_)) && self.existing.is_some()
     }
 
     /// Writes a file's new content beside it.
     pub fn stage(&self, text: String) -> Result<Staged<'_>> {
-        let Kind::File(real) = &self.kind else { return Ok(Staged::Stream { to: self, text }) };
+        let Sink::File(real) = &self.kind else { return Ok(Staged::Stream { to: self, text }) };
         let write = || -> std::io::Result<TempPath> {
             let mut temp = tempfile::Builder::new()
                 .prefix(".layoutlint-")
@@ -136,7 +136,7 @@ impl Destination {
 impl Staged<'_> {
     pub fn deliver(self) -> Result<()> {
         match self {
-            Self::Stream { to: Destination { kind: Kind::Stdout, .. }, text } => terminal::print(&text),
+            Self::Stream { to: Destination { kind: Sink::Stdout, .. }, text } => terminal::print(&text),
             // Appended, since the descriptor may be a log that the shell opened with `>>`.
             Self::Stream { to, text } => File::options()
                 .append(true)

@@ -13,7 +13,7 @@ use super::progress;
 use super::reads::Reads;
 use crate::elf::Arch;
 use crate::model::Settings;
-use crate::pipeline::{Access, Input, Install, Opener, Pipeline, Resolution, Reviewer};
+use crate::pipeline::{ImageAccess, Input, Install, Opener, Pipeline, Resolution, Reviewer};
 use crate::policy::{Level, Policy};
 use crate::rules::Rule;
 use crate::scan::{Cache, Scanner};
@@ -76,7 +76,7 @@ impl Setup {
         let timeout = Duration::from_secs(setting("LAYOUTLINT_TIMEOUT", TIMEOUT_SECONDS)?.clamp(1, 86_400));
         let bar = progress::bar();
         let network = Network { plain_http: options.plain_http, timeout, tell: progress::teller(bar.clone()) };
-        let access = Access { platform: options.platform.clone(), network };
+        let access = ImageAccess { platform: options.platform.clone(), network };
         let cache =
             cache_folder().filter(|_| !options.no_cache).map(|folder| Cache::new(folder, limit, &catalog.marks()));
         let scanner = Scanner::new(catalog.marks(), cache, Box::new(bar.clone()))?;

@@ -5,8 +5,8 @@
 use pep440_rs::Operator;
 use pep508_rs::VersionOrUrl;
 
-use crate::loader::{Load, Verdict};
-use crate::model::{Kind, Manager, Package, Target};
+use crate::loader::{Load, AttemptResult};
+use crate::model::{TargetKind, Manager, Package, Target};
 use crate::paths;
 use crate::python::normalize_name;
 use crate::simulate::Trace;
@@ -16,7 +16,7 @@ const SHORTEST_WORD: usize = 3;
 
 /// The absent requirement that would most likely bring the library.
 pub fn requirement_for(target: &Target, trace: &Trace, load: &Load) -> Option<String> {
-    if target.kind != Kind::Wheels {
+    if target.kind != TargetKind::Wheels {
         return None;
     }
     let askers = [&*trace.objects[load.from].path].into_iter().chain(trace.package_file());
@@ -42,7 +42,7 @@ pub fn requirement_for(target: &Target, trace: &Trace, load: &Load) -> Option<St
 /// A requirement after which an absent folder is named, in which the library was looked for.
 fn by_search_path(target: &Target, packages: &[&Package], load: &Load) -> Option<String> {
     let site = target.site.as_ref()?;
-    let searched = load.attempts.iter().filter(|attempt| attempt.verdict == Verdict::NoFolder);
+    let searched = load.attempts.iter().filter(|attempt| attempt.verdict == AttemptResult::NoFolder);
     let folders: Vec<String> =
         searched.filter_map(|attempt| first_absent_folder(target, site, &attempt.path)).collect();
     packages.iter().find_map(|package| {

@@ -1,8 +1,8 @@
 //! Why a search failed.
 
 use super::awaited;
-use crate::elf::{Kind, Libc};
-use crate::loader::{Attempt, Load, LoadId, Stage, Verdict};
+use crate::elf::{ElfKind, Libc};
+use crate::loader::{Attempt, Load, LoadId, Stage, AttemptResult};
 use crate::model::{Manager, Target};
 use crate::paths;
 use crate::simulate::{Host, Trace};
@@ -89,17 +89,17 @@ fn of_load(target: &Target, trace: &Trace, load: &Load) -> Cause {
     let name = paths::file_name(&load.name);
     let at =
         |attempt: &Attempt| target.tree.entry(&attempt.path).map_or_else(|| attempt.path.clone(), |found| found.path);
-    let with = |wanted: fn(&Verdict) -> bool| load.attempts.iter().find(|attempt| wanted(&attempt.verdict));
-    if let Some(attempt @ Attempt { verdict: Verdict::Unusable(why), .. }) = load.attempts.last() {
+    let with = |wanted: fn(&AttemptResult) -> bool| load.attempts.iter().find(|attempt| wanted(&attempt.verdict));
+    if let Some(attempt @ Attempt { verdict: AttemptResult::Unusable(why), .. }) = load.attempts.last() {
         return Cause::Broken { file: at(attempt), why: why.clone() };
     }
     let is_bad_link = |attempt: &&Attempt| {
-        matches!(attempt.verdict, Verdict::Dangling | Verdict::Blocked(_)) && target.tree.entry(&attempt.path).is_some()
+        matches!(attempt.verdict, AttemptResult::Dangling | AttemptResult::Blocked(_)) && target.tree.entry(&attempt.path).is_some()
     };
     if let Some(attempt) = load.attempts.iter().find(is_bad_link) {
         return Cause::Dangling { link: at(attempt) };
     }
-    if let Some(attempt) = with(|verdict| matches!(verdict, Verdict::Denied(_))) {
+    if let Some(attempt) = with(|verdict| matches!(verdict, AttemptResult::Denied(_))) {
         return Cause::Unreachable { file: at(attempt) };
     }
     let libc = trace.system.as_ref().map(|system| system.libc);
@@ -122,7 +122,7 @@ fn of_load(target: &Target, trace: &Trace, load: &Load) -> Cause {
     if let Some(file) = elsewhere(name).filter(|file| requirement.is_none() || paths::file_name(file) == name) {
         return Cause::Unreachable { file };
     }
-    if let Some(attempt) = with(|verdict| *verdict == Verdict::Foreign) {
+    if let Some(attempt) = with(|verdict| *verdict == AttemptResult::Foreign) {
         return Cause::Foreign { file: at(attempt) };
     }
     if let Some(requirement) = requirement {
@@ -138,7 +138,7 @@ fn of_load(target: &Target, trace: &Trace, load: &Load) -> Cause {
 fn is_usable(target: &Target, path: &str, libc: Option<Libc>) -> bool {
     target.tree.file(path).and_then(|file| file.elf()).is_some_and(|elf| {
         let same_libc = elf.libc().zip(libc).is_none_or(|(own, wanted)| own == wanted);
-        elf.arch == target.arch && elf.kind == Kind::Shared && elf.defect.is_none() && same_libc
+        elf.arch == target.arch && elf.kind == ElfKind::Shared && elf.defect.is_none() && same_libc
     })
 }
 
@@ -163,7 +163,7 @@ fn under_another_name(target: &Target, trace: &Trace, load: &Load, usable: &dyn 
     let name = paths::file_name(&load.name);
     let (stem, _) = paths::split_library(name)?;
     let searched =
-        load.attempts.iter().filter(|attempt| attempt.verdict == Verdict::Absent && !attempt.path.is_empty());
+        load.attempts.iter().filter(|attempt| attempt.verdict == AttemptResult::Absent && !attempt.path.is_empty());
     let mut folders: Vec<String> = searched.map(|attempt| paths::parent(&attempt.path).to_owned()).collect();
     if let Some(system) =
         trace.system.as_ref().filter(|_| load.attempts.iter().any(|attempt| attempt.stage == Stage::Cache))

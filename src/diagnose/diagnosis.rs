@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::library_path::{self, Twins};
+use super::library_path::{self, LibraryPathComparison};
 use super::orders::{self, OrderConflict};
 use super::pairs::{self, Pair};
 use super::problems::{self, Problem, ProblemKind};
@@ -23,7 +23,7 @@ pub struct Diagnosis<'a> {
     pub traces: Vec<Arc<Trace>>,
     pub problems: Vec<Problem>,
     /// For each process that LD_LIBRARY_PATH answers, and the problems that they meet without it.
-    pub twins: Vec<Twins>,
+    pub twins: Vec<LibraryPathComparison>,
     pub bare_problems: Vec<Problem>,
     pub order_conflicts: Vec<OrderConflict>,
     /// The packages that were imported together, in a diagnosis of the whole.
@@ -64,7 +64,7 @@ impl<'a> Diagnosis<'a> {
         let examine = |trace: &Arc<Trace>| {
             let bare =
                 library_path::is_used_by(trace).then(|| bare.get_or_init(|| library_path::without_it(simulator)));
-            let twins = bare.map(|bare| Twins::new(bare, trace));
+            let twins = bare.map(|bare| LibraryPathComparison::new(bare, trace));
             let left = bare.zip(twins.as_ref()).map(|(bare, twins)| problems::of_trace(&bare.target, &twins.bare));
             (problems::of_trace(target, trace), twins, left.unwrap_or_default())
         };
@@ -78,7 +78,7 @@ impl<'a> Diagnosis<'a> {
             twins.extend(own_twins);
             left.extend(own_left);
         }
-        let addresses = |own: &Twins| [&own.configured, &own.bare].map(|trace| Arc::as_ptr(trace) as usize);
+        let addresses = |own: &LibraryPathComparison| [&own.configured, &own.bare].map(|trace| Arc::as_ptr(trace) as usize);
         let twin_places: FxHashMap<usize, usize> =
             twins.iter().enumerate().flat_map(|(at, own)| addresses(own).map(|address| (address, at))).collect();
         let bare_problems = problems::merge(left);
@@ -142,7 +142,7 @@ impl<'a> Diagnosis<'a> {
     }
 
     /// The pair that this process is one of.
-    pub fn twins_of(&self, trace: &Trace) -> Option<&Twins> {
+    pub fn twins_of(&self, trace: &Trace) -> Option<&LibraryPathComparison> {
         self.twins.get(*self.twin_places.get(&(std::ptr::from_ref(trace) as usize))?)
     }
 }

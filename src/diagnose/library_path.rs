@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use super::cause::Cause;
 use super::problems::Problem;
-use crate::loader::{Load, LoadId, ObjectId, Stage, Verdict};
+use crate::loader::{Load, LoadId, ObjectId, Stage, AttemptResult};
 use crate::model::{LIBRARY_PATH, Target};
 use crate::paths;
 use crate::simulate::{Simulator, Trace};
 
 /// One entry point as it is configured, and without LD_LIBRARY_PATH.
-pub struct Twins {
+pub struct LibraryPathComparison {
     pub configured: Arc<Trace>,
     pub bare: Arc<Trace>,
     pub displaced: Vec<Displaced>,
@@ -36,12 +36,12 @@ pub fn without_it(simulator: &Simulator) -> Simulator {
 /// Whether the variable answers any of the process's searches.
 pub fn is_used_by(trace: &Trace) -> bool {
     trace.loads.iter().any(|load| {
-        let stopped = load.attempts.last().filter(|last| matches!(last.verdict, Verdict::Unusable(_)));
+        let stopped = load.attempts.last().filter(|last| matches!(last.verdict, AttemptResult::Unusable(_)));
         load.found.map(|(_, stage)| stage).or(stopped.map(|last| last.stage)) == Some(Stage::LibraryPath)
     })
 }
 
-impl Twins {
+impl LibraryPathComparison {
     pub fn new(bare: &Simulator, configured: &Arc<Trace>) -> Self {
         let trace = Arc::new(bare.run(&configured.entry));
         Self { displaced: displaced(&bare.target, configured, &trace), configured: configured.clone(), bare: trace }

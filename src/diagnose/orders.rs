@@ -11,7 +11,7 @@ use crate::elf::Import;
 use crate::footprint::{self, Footprint};
 use crate::loader::Object;
 use crate::model::{PythonId, Target};
-use crate::simulate::{Entry, Simulation, Trace, release_of};
+use crate::simulate::{EntryPoint, Simulation, Trace, release_of};
 use crate::text::Name;
 
 /// Pairs of imports tried for each pair of copies. Further ones would only repeat the finding.
@@ -113,10 +113,10 @@ pub fn conflicts(
     }
     let try_out = |((python, soname), copies, modules): ((PythonId, &str), [&Copy; 2], [&str; 2])| {
         let (conflict, footprint) = footprint::observe(|| {
-            let trace = Arc::new(simulation.simulator.run(&Arc::new(Entry::import(python, &modules))));
+            let trace = Arc::new(simulation.simulator.run(&Arc::new(EntryPoint::import(python, &modules))));
             conflict(target, trace, soname, copies, known)
         });
-        (conflict, (Entry::import(python, &modules[1..]).name, footprint))
+        (conflict, (EntryPoint::import(python, &modules[1..]).name, footprint))
     };
     let (conflicts, footprints): (Vec<_>, Vec<_>) = trials.into_par_iter().map(try_out).unzip();
     (conflicts.into_iter().flatten().collect(), footprints)

@@ -3,14 +3,14 @@
 use crate::elf::Arch;
 use crate::judge::is_essential;
 use crate::model::Target;
-use crate::simulate::{Entry, Simulator, Trace};
+use crate::simulate::{EntryPoint, Simulator, Trace};
 
 /// Whether the entry point, which needs a binary here, is seen to do without it elsewhere. A base image is for one
 /// machine, so nothing is seen there.
 pub fn survives_elsewhere(target: &Target, trace: &Trace) -> bool {
     let mut elsewhere = target.clone();
     elsewhere.arch = if target.arch == Arch::X86_64 { Arch::AARCH64 } else { Arch::X86_64 };
-    let entry = Entry { opens: Vec::new(), ..(*trace.entry).clone() };
+    let entry = EntryPoint { opens: Vec::new(), ..(*trace.entry).clone() };
     let run = || Simulator::new(elsewhere, None).run(&entry.into());
     target.baseline.is_some() && !run().steps.iter().any(|step| step.failed() && is_essential(step))
 }

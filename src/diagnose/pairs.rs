@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use super::bindings;
 use crate::loader::Object;
 use crate::model::PythonId;
-use crate::simulate::{Entry, Simulation, Trace};
+use crate::simulate::{EntryPoint, Simulation, Trace};
 
 /// Each is two imports, and the first few tell of every clash that an installation is likely to have.
 const MOST_PAIRS: usize = 16;
@@ -98,7 +98,7 @@ pub fn try_likely(simulation: &Simulation) -> Vec<Pair> {
         pairs.extend(likely.filter(|[first, second]| first != second).map(|modules| (*python, modules)));
     }
     let run =
-        |python, modules: [&str; 2]| Arc::new(simulation.simulator.run(&Arc::new(Entry::import(python, &modules))));
+        |python, modules: [&str; 2]| Arc::new(simulation.simulator.run(&Arc::new(EntryPoint::import(python, &modules))));
     let pairs: Vec<_> = pairs.into_iter().take(MOST_PAIRS).collect();
     pairs
         .into_par_iter()

@@ -11,7 +11,7 @@ use crate::loader::{Failure, LoadId, LoadKind, ObjectId, Spent};
 use crate::model::{PRELOAD_FILE, Target};
 use crate::paths;
 use crate::simulate::{
-    Action, Evidence, Host, ImportFailure, Raised, Reliance, Risk, Standing, StepId, Subject, Trace,
+    Action, Evidence, Host, ImportFailure, Raised, Reliance, Risk, Priority, StepId, Focus, Trace,
 };
 use crate::text::Name;
 
@@ -105,7 +105,7 @@ pub fn merge(all: impl IntoIterator<Item = Problem>) -> Vec<Problem> {
         entries.extend((entries.last() != Some(&problem.trace.entry.name)).then(|| problem.trace.entry.name.clone()));
         // Of equal witnesses, the one that matters most, or the import that takes the shortest way there tells it best.
         let rank = |problem: &Problem| {
-            (problem.severity, problem.trace.standing, std::cmp::Reverse(problem.trace.sources.len()))
+            (problem.severity, problem.trace.priority, std::cmp::Reverse(problem.trace.sources.len()))
         };
         if rank(&problem) > rank(known) {
             *known = problem;
@@ -117,7 +117,7 @@ pub fn merge(all: impl IntoIterator<Item = Problem>) -> Vec<Problem> {
 
 pub fn of_trace(target: &Target, trace: &Arc<Trace>) -> Vec<Problem> {
     match (&trace.system, &trace.entry.host) {
-        (None, Host::Program(path)) if trace.entry.subject == Subject::Process => {
+        (None, Host::Program(path)) if trace.entry.subject == Focus::Process => {
             let interpreter = target.tree.file(path).and_then(|file| file.elf()?.interpreter.clone());
             let facts = Facts::NoLoader { is_spare: target.is_spare(path) };
             let found = |name| (ProblemKind::NoInterpreter, ObjectId::PROGRAM, path.clone(), name);
@@ -264,7 +264,7 @@ fn asker(trace: &Trace, action: &Action, load: LoadId) -> Name {
 
 fn effect_of(target: &Target, trace: &Trace, load: LoadId, cause: &Cause) -> Effect {
     let load = &trace.loads[load];
-    let is_plugin = trace.standing == Standing::UnusedSystem
+    let is_plugin = trace.priority == Priority::UnusedSystem
         && trace.entry.opens.iter().all(|open| open.purpose.reliance() < Reliance::Full);
     let is_by_product = || match &trace.entry.host {
         Host::Program(path) if !trace.entry.is_command => target.owner(path).is_some_and(|package| {

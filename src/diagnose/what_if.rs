@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::cause::Cause;
 use super::diagnosis::Diagnosis;
 use super::problems::Problem;
-use crate::footprint::{self, Changes, Fact, Footprint};
+use crate::footprint::{self, ChangedFacts, Fact, Footprint};
 use crate::model::Edited;
 use crate::simulate::{Simulation, Trace};
 use crate::text::Name;
@@ -64,7 +64,7 @@ impl Dependencies {
 
 pub struct WhatIf {
     pub simulation: Simulation,
-    changes: Changes,
+    changes: ChangedFacts,
     files: Vec<Name>,
     /// The files that an import which is run again loads, or did before.
     imported: FxHashSet<Name>,

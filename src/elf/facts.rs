@@ -16,7 +16,7 @@ use crate::text::Name;
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Elf {
     pub arch: Arch,
-    pub kind: Kind,
+    pub kind: ElfKind,
     /// Why no loader could map this file.
     pub defect: Option<String>,
     /// Why glibc refuses the header, which musl does not look at.
@@ -56,7 +56,7 @@ pub struct Elf {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Kind {
+pub enum ElfKind {
     /// Linked at a fixed address, or marked as a position-independent executable.
     Executable,
     #[default]
@@ -111,7 +111,7 @@ impl Elf {
     /// Whether people run the file. libc has an interpreter too, and older linkers did not mark executables.
     pub fn is_program(&self, file_name: &str) -> bool {
         let unmarked = self.interpreter.is_some() && self.soname.is_none() && !file_name.contains(".so");
-        self.kind == Kind::Executable || (self.kind == Kind::Shared && unmarked)
+        self.kind == ElfKind::Executable || (self.kind == ElfKind::Shared && unmarked)
     }
 
     /// The search path that counts: a RUNPATH turns off the same file's RPATH.

@@ -20,7 +20,7 @@ pub use arch::Arch;
 pub use bytes::{Bytes, ReadError};
 pub use facts::SearchTag;
 pub use facts::Tls;
-pub use facts::{Elf, Kind, Libc, Mention};
+pub use facts::{Elf, ElfKind, Libc, Mention};
 pub use layout::{MAGIC, Plan, SMALL, plan};
 pub use notes::Priority;
 pub use parse::{Streamed, parse};

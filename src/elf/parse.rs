@@ -9,7 +9,7 @@ use goblin::elf::program_header::{PT_DYNAMIC, PT_GNU_STACK, PT_INTERP, PT_LOAD, 
 use super::arch::Arch;
 use super::bytes::{Bytes, ReadError, Result, string_at};
 use super::dynamic::Dynamic;
-use super::facts::{Elf, Kind, Tls};
+use super::facts::{Elf, ElfKind, Tls};
 use super::layout::{Layout, read_header, span};
 use super::strings::{self, Hit, Wanted};
 use super::tables::Tables;
@@ -45,19 +45,19 @@ fn fill(elf: &mut Elf, bytes: &dyn Bytes, wanted: &Wanted, streamed: Option<Stre
     elf.arch = arch;
     elf.odd_header = odd_header(&header).map(str::to_owned);
     elf.kind = match header.e_type {
-        _ if matches!(arch.machine, EM_CUDA | EM_INTEL_GPU | EM_AMDGPU | header::EM_BPF) => Kind::Inert,
-        header::ET_EXEC => Kind::Executable,
-        header::ET_DYN => Kind::Shared,
-        _ => Kind::Inert,
+        _ if matches!(arch.machine, EM_CUDA | EM_INTEL_GPU | EM_AMDGPU | header::EM_BPF) => ElfKind::Inert,
+        header::ET_EXEC => ElfKind::Executable,
+        header::ET_DYN => ElfKind::Shared,
+        _ => ElfKind::Inert,
     };
-    if elf.kind == Kind::Inert {
+    if elf.kind == ElfKind::Inert {
         return Ok(());
     }
     let layout = Layout::read(bytes, arch, header)?;
     let dynamic = layout.segments(PT_DYNAMIC).last();
     let no_code = layout.segments(PT_LOAD).any(|s| s.is_executable() && s.p_filesz == 0 && s.p_memsz > 0);
     if dynamic.map_or(no_code, |segment| segment.p_filesz == 0) {
-        elf.kind = Kind::Inert;
+        elf.kind = ElfKind::Inert;
         return Ok(());
     }
     check_segments(&layout)?;
@@ -85,7 +85,7 @@ fn fill(elf: &mut Elf, bytes: &dyn Bytes, wanted: &Wanted, streamed: Option<Stre
             let dynamic = Dynamic::read(&layout.contents(segment)?, arch)?;
             fill_dynamic(elf, &layout, &dynamic, wanted, strings)
         }
-        None if elf.kind == Kind::Shared => Err(ReadError::Malformed("it has no dynamic section")),
+        None if elf.kind == ElfKind::Shared => Err(ReadError::Malformed("it has no dynamic section")),
         None => Ok(()),
     }
 }
@@ -120,7 +120,7 @@ fn fill_dynamic(
     elf.no_default_folders = dynamic.has(DT_FLAGS_1, DF_1_NODEFLIB);
     elf.no_dlopen = dynamic.has(DT_FLAGS_1, DF_1_NOOPEN);
     if dynamic.has(DT_FLAGS_1, DF_1_PIE) {
-        elf.kind = Kind::Executable;
+        elf.kind = ElfKind::Executable;
     }
 
     let tables = Tables::read(layout, dynamic, &names)?;

@@ -22,7 +22,7 @@ pub struct Symbols {
     pub(super) imports: Vec<PackedImport>,
     pub(super) import_names: String,
     /// Sorted by index.
-    pub(super) versions: Vec<Version>,
+    pub(super) versions: Vec<SymbolVersion>,
     pub has_version_table: bool,
     /// In the order of their first relocation.
     pub tls_uses: Vec<TlsUse>,
@@ -46,7 +46,7 @@ pub(super) struct PackedImport {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Version {
+pub struct SymbolVersion {
     pub(super) index: u16,
     pub name: Name,
     /// The library that must define it; `None` where this file defines it.
@@ -57,7 +57,7 @@ pub struct Version {
 #[derive(Clone, Copy, Debug)]
 pub struct Import<'a> {
     pub name: &'a str,
-    pub version: Option<&'a Version>,
+    pub version: Option<&'a SymbolVersion>,
     /// Used only for calls through the PLT, so that lazy binding can put it off.
     pub lazy: bool,
     pub weak: bool,
@@ -93,13 +93,13 @@ impl Symbols {
         })
     }
 
-    fn version(&self, versym: u16) -> Option<&Version> {
+    fn version(&self, versym: u16) -> Option<&SymbolVersion> {
         let at = self.versions.binary_search_by_key(&(versym & !HIDDEN), |version| version.index).ok()?;
         self.versions.get(at)
     }
 
     /// Each needed version, with the library that must define it.
-    pub fn needed_versions(&self) -> impl Iterator<Item = (&Name, &Version)> {
+    pub fn needed_versions(&self) -> impl Iterator<Item = (&Name, &SymbolVersion)> {
         self.versions.iter().filter_map(|version| Some((version.file.as_ref()?, version)))
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Code, Finding, GpuSupport, Support};
+use super::{GpuCode, Finding, GpuSupport, Support};
 use crate::text::numbers;
 
 #[derive(Clone, Debug, Default)]
@@ -16,7 +16,7 @@ pub struct Changes {
     /// The lowest `glibc`, `CUDA` and `driver` that will do, where they have moved.
     pub floors: Vec<Change>,
     /// The GPUs that have other code than before.
-    pub gpus: Vec<(GpuSupport, [Code; 2])>,
+    pub gpus: Vec<(GpuSupport, [GpuCode; 2])>,
 }
 
 #[derive(Clone, Debug)]
@@ -36,7 +36,7 @@ impl Changes {
         let mut drivers = Vec::new();
         for row in all {
             let sides = [old, new].map(|side| side.gpus.iter().find(|own| own.arch == row.arch));
-            let code = sides.map(|side| side.map_or(Code::None, |own| own.code));
+            let code = sides.map(|side| side.map_or(GpuCode::None, |own| own.code));
             self.gpus.extend((code[0] != code[1]).then(|| (row.clone(), code)));
             if let [Some(old), Some(new)] = sides.map(|side| side.and_then(|own| own.driver.as_ref())) {
                 drivers.push((&row.arch, [old, new]));
@@ -57,7 +57,7 @@ impl Changes {
             self.mended.iter().map(|finding| ("mended", format!("{}: {}", finding.rule, finding.message))).collect();
         for (gpu, [old, new]) in &self.gpus {
             let names = if gpu.names.is_empty() { String::new() } else { format!(" ({})", gpu.names.join(", ")) };
-            let code = if [old, new].contains(&&Code::None) {
+            let code = if [old, new].contains(&&GpuCode::None) {
                 format!("{} code", old.max(new))
             } else {
                 "native code, beyond JIT,".to_owned()

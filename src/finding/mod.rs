@@ -10,11 +10,11 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 pub use changes::{Change, Changes};
 pub use listed::{ListedAssumption, ListedGap};
-pub use support::{Code, GpuSupport, Support};
+pub use support::{GpuCode, GpuSupport, Support};
 
 use crate::judge::{Severity, Verdict};
 use crate::loader::LoadKind;
-use crate::simulate::Standing;
+use crate::simulate::Priority;
 
 /// One of the program's own words. Under this name, serde does not try to borrow it from its input.
 type Word = &'static str;
@@ -33,7 +33,7 @@ pub struct Finding {
     pub verdict: Verdict,
     /// For an image with a command: whether the command was seen to come to it.
     pub is_reached_by_command: Option<bool>,
-    pub standing: Standing,
+    pub priority: Priority,
     /// The file at fault, or the one that asks.
     pub path: String,
     /// The libraries, symbols, versions or interpreter that this cause leaves wanting.
@@ -217,8 +217,8 @@ impl Report {
 
     pub fn sort(&mut self) {
         self.findings.sort_by(|a, b| {
-            (b.severity, b.standing)
-                .cmp(&(a.severity, a.standing))
+            (b.severity, b.priority)
+                .cmp(&(a.severity, a.priority))
                 .then_with(|| (a.rule, &a.path, &a.names).cmp(&(b.rule, &b.path, &b.names)))
         });
     }

@@ -11,7 +11,7 @@ use crate::text::numbers;
 
 /// What there is for a GPU, from worst to best.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Code {
+pub enum GpuCode {
     None,
     /// PTX or SPIR-V, which is compiled when it is first used.
     Jit,
@@ -22,7 +22,7 @@ pub enum Code {
 pub struct GpuSupport {
     pub arch: GpuArch,
     pub names: Vec<String>,
-    pub code: Code,
+    pub code: GpuCode,
     /// The oldest NVIDIA driver that loads the code.
     pub driver: Option<String>,
     /// The file that sets the driver, unless the GPU itself does; then those that have nothing better than `code`.
@@ -40,7 +40,7 @@ pub struct Support {
     pub gaps: Vec<Gap>,
 }
 
-impl fmt::Display for Code {
+impl fmt::Display for GpuCode {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {
             Self::None => "none",

@@ -8,7 +8,7 @@ use crate::loader::search_entries;
 use crate::model::{Edited, LIBRARY_PATH, Target};
 use crate::paths;
 use crate::text::{count, shell_quote};
-use crate::tree::{Content, File, Kind};
+use crate::tree::{Content, File, NodeKind};
 
 /// Every path is real, but for its last part.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -102,12 +102,12 @@ impl Edit {
                 edited.set_variable(name, list);
                 Some(())
             }
-            Self::Symlink { link, target } => edited.put(link, Some(Kind::Link(target.as_str().into()))),
+            Self::Symlink { link, target } => edited.put(link, Some(NodeKind::Link(target.as_str().into()))),
             Self::Copy { from, to } => {
                 let file = tree.file(from)?;
                 let copy = File::new(file.size, file.mode, Content::Elf(Arc::new(Elf::clone(file.elf()?))));
                 edited.share_owner(from, to);
-                edited.put(to, Some(Kind::File(copy)))
+                edited.put(to, Some(NodeKind::File(copy)))
             }
             // An earlier fix of the same script may have moved it.
             Self::SetAside { file } if tree.entry(file).is_none() => Some(()),
@@ -115,7 +115,7 @@ impl Edit {
             Self::Ldconfig { listing: None } => Some(()),
             Self::Ldconfig { listing: Some((conf, folder)) } => {
                 let text = crate::text::encode(&(tree.text(conf).unwrap_or_default() + folder + "\n"));
-                edited.put(conf, Some(Kind::File(File::new(0, 0o644, Content::Data(text.into())))))
+                edited.put(conf, Some(NodeKind::File(File::new(0, 0o644, Content::Data(text.into())))))
             }
             Self::Prepend { file, line, .. } => {
                 let script = tree.file(file)?.script()?.with_first(line)?;

@@ -3,7 +3,7 @@
 use super::edit::{self, Edit};
 use crate::elf::{Libc, SearchTag};
 use crate::loader::{FIRST_WITH_TLS_TUNABLES, OPTIONAL_TLS, USUAL_OPTIONAL_TLS, is_linker_script};
-use crate::model::{Kind, Manager, Target};
+use crate::model::{TargetKind, Manager, Target};
 use crate::paths;
 use crate::rules::{FindingBuilder, Group, Reach, Remedy};
 use crate::tree::READ;
@@ -56,7 +56,7 @@ impl Strategy {
             Edit::Symlink { link: path, .. } | Edit::Copy { to: path, .. } => {
                 paths::below(path, &target.root).is_some()
             }
-            Edit::Ldconfig { .. } => matches!(target.kind, Kind::Image | Kind::RootFs),
+            Edit::Ldconfig { .. } => matches!(target.kind, TargetKind::Image | TargetKind::RootFs),
             Edit::Require { .. } | Edit::LibraryPath { .. } | Edit::Variable { .. } => true,
         };
         all.iter().all(is_inside).then_some(all)
@@ -81,7 +81,7 @@ impl Strategy {
             (Self::Direct, Remedy::Import { module, source, file }) => {
                 return import_first(target, module, source, file);
             }
-            (Self::Direct, Remedy::Name { path, file }) if target.kind == Kind::Wheels => {
+            (Self::Direct, Remedy::Name { path, file }) if target.kind == TargetKind::Wheels => {
                 Edit::Copy { from: target.tree.real_path(file)?, to: path.clone() }
             }
             (Self::Direct, Remedy::Name { path, file }) => link(target, path, file)?,

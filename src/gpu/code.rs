@@ -16,15 +16,15 @@ pub struct DeviceCode {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Unit {
     /// Builds of the same kernels, of which the driver takes one.
-    pub images: Vec<Image>,
-    pub placement: Placement,
+    pub images: Vec<CodeImage>,
+    pub placement: Embedding,
     pub count: usize,
     /// Where the smallest of them lies in the file.
     pub smallest: Range<u64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Placement {
+pub enum Embedding {
     /// `.nv_fatbin` or `.hip_fatbin`: the runtime is told of it when the file is loaded.
     Registered,
     /// `__nv_relfatbin`: what a registered unit was linked from, and can be linked from again.
@@ -34,7 +34,7 @@ pub enum Placement {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub enum Image {
+pub enum CodeImage {
     /// `sm_90a`: machine code. Its format is 1.7 from CUDA 11 and 12, and 1.8 from CUDA 13 or for 10.0 and up.
     Sass { capability: Capability, suffix: Suffix, format: [u16; 2], zstd: bool },
     /// `compute_90`: text that the driver compiles, if it knows the ISA version.
@@ -74,7 +74,7 @@ pub enum Vendor {
 }
 
 impl DeviceCode {
-    pub fn images(&self) -> impl Iterator<Item = &Image> {
+    pub fn images(&self) -> impl Iterator<Item = &CodeImage> {
         self.units.iter().flat_map(|unit| &unit.images)
     }
 
@@ -83,7 +83,7 @@ impl DeviceCode {
     }
 }
 
-impl Image {
+impl CodeImage {
     pub fn vendor(&self) -> Vendor {
         match self {
             Self::Sass { .. } | Self::Ptx { .. } => Vendor::Nvidia,
@@ -139,7 +139,7 @@ impl fmt::Display for Suffix {
     }
 }
 
-impl fmt::Display for Image {
+impl fmt::Display for CodeImage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Sass { capability, suffix, .. } => write!(f, "sm_{}{suffix}", capability.0),

@@ -2,7 +2,7 @@
 //!
 //! A header of 16 bytes ends in the size of the entries that follow. Each entry is a header and a payload.
 
-use super::code::{Capability, Image, Suffix};
+use super::code::{Capability, CodeImage, Suffix};
 use super::source::{Reading, Source, number};
 
 /// The magic number, version 1 and the header's size.
@@ -21,9 +21,9 @@ const ZSTD: u64 = 0x8000;
 const ARCHITECTURE: u64 = 0x10_0000;
 const FAMILY: u64 = 0x20_0000;
 
-struct Entry {
+struct FatbinEntry {
     /// `None` for LTO-IR and other kinds that the driver does not run.
-    image: Option<Image>,
+    image: Option<CodeImage>,
     flags: u64,
     header: u64,
     /// The payload with its padding, without it if it is compressed, and decompressed.
@@ -32,7 +32,7 @@ struct Entry {
     unpacked: u64,
 }
 
-impl Entry {
+impl FatbinEntry {
     fn parse(bytes: &[u8]) -> Self {
         let field = |at, size| number(bytes, at, size);
         let (flags, padded) = (field(40, 8), field(8, 8));
@@ -44,8 +44,8 @@ impl Entry {
         let (capability, zstd) = (Capability(field(28, 4) as u32), flags & ZSTD != 0);
         let version = [field(26, 2) as u16, field(24, 2) as u16];
         let image = match field(0, 2) {
-            PTX => Some(Image::Ptx { capability, suffix, isa: version, zstd }),
-            SASS => Some(Image::Sass { capability, suffix, format: version, zstd }),
+            PTX => Some(CodeImage::Ptx { capability, suffix, isa: version, zstd }),
+            SASS => Some(CodeImage::Sass { capability, suffix, format: version, zstd }),
             _ => None,
         };
         let (packed, unpacked) =
@@ -82,10 +82,10 @@ pub fn read<S: Source>(source: &mut S, start: u64, limit: u64) -> Result<Reading
         if at == end {
             return Ok(Reading::Whole(end, if is_empty == Some(true) { Vec::new() } else { images }));
         }
-        let entry = Entry::parse(source.ahead(at, SMALLEST_ENTRY as usize)?);
+        let entry = FatbinEntry::parse(source.ahead(at, SMALLEST_ENTRY as usize)?);
         let next = (at + entry.header).checked_add(entry.padded);
         let Some(next) = next.filter(|next| *next <= end && entry.header >= SMALLEST_ENTRY) else { break };
-        if matches!(entry.image, Some(Image::Sass { .. })) && is_empty != Some(false) {
+        if matches!(entry.image, Some(CodeImage::Sass { .. })) && is_empty != Some(false) {
             is_empty = Some(entry.is_empty(source, at + entry.header)?);
         }
         images.extend(entry.image);

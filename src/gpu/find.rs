@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use aho_corasick::{AhoCorasick, MatchKind};
 use indexmap::IndexSet;
 
-use super::code::Image;
+use super::code::CodeImage;
 use super::source::{Reading, Source};
 use super::{fatbin, offload};
 
@@ -25,7 +25,7 @@ static MAGICS: LazyLock<Option<AhoCorasick>> = LazyLock::new(|| {
 pub struct Found {
     /// In the file's order, each with its place in `sets`.
     pub(super) ranges: Vec<(Range<u64>, usize)>,
-    pub(super) sets: IndexSet<Vec<Image>>,
+    pub(super) sets: IndexSet<Vec<CodeImage>>,
     matches: usize,
     images: usize,
 }
@@ -66,7 +66,7 @@ impl Found {
         Ok(())
     }
 
-    fn add(&mut self, range: Range<u64>, mut images: Vec<Image>) {
+    fn add(&mut self, range: Range<u64>, mut images: Vec<CodeImage>) {
         images.sort();
         images.dedup();
         let count = images.len();

@@ -2,7 +2,7 @@
 
 use std::io::Read;
 
-use super::code::{Image, Processor};
+use super::code::{CodeImage, Processor};
 use super::source::{Reading, Source, number};
 
 pub const PLAIN: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
@@ -20,7 +20,7 @@ const ZSTD: u64 = 1;
 
 /// The size of a bundle, and its images. After the magic come a count and, for each entry, an offset, a size and
 /// an id with its length.
-fn list(bundle: &[u8]) -> Option<(u64, Vec<Image>)> {
+fn list(bundle: &[u8]) -> Option<(u64, Vec<CodeImage>)> {
     let bundle = &bundle[..bundle.len().min(LARGEST_LIST)];
     let count = number(bundle.strip_prefix(PLAIN)?, 0, 8);
     let (mut rest, mut end, mut images) = (bundle.get(PLAIN.len() + 8..)?, 0, Vec::new());
@@ -34,13 +34,13 @@ fn list(bundle: &[u8]) -> Option<(u64, Vec<Image>)> {
         if kind != "host" && size > 0 {
             let is_portable = target.ends_with("amdgcnspirv");
             let processor = || Processor::parse(&target[target.find("-gfx")? + 1..]);
-            images.push(if is_portable { Image::SpirV } else { Image::Amd(processor()?) });
+            images.push(if is_portable { CodeImage::SpirV } else { CodeImage::Amd(processor()?) });
         }
     }
     (count > 0).then_some((end.max((bundle.len() - rest.len()) as u64), images))
 }
 
-fn reading(found: Option<(u64, Vec<Image>)>, start: u64, limit: u64) -> Reading {
+fn reading(found: Option<(u64, Vec<CodeImage>)>, start: u64, limit: u64) -> Reading {
     match found {
         Some((size, images)) if size <= limit - start => Reading::Whole(start + size, images),
         _ => Reading::Nothing(start + 1),

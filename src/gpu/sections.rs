@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::code::{DeviceCode, Placement, Unit};
+use super::code::{DeviceCode, Embedding, Unit};
 use super::find::{Found, MOST_IMAGES, MOST_MATCHES};
 
 /// A part of a file that may hold device code.
@@ -21,11 +21,11 @@ const RELOCATABLE: &str = "__nv_relfatbin";
 const HIP_RECORDS: &str = ".hipFatBinSegment";
 
 impl Section {
-    fn placement(&self) -> Placement {
+    fn placement(&self) -> Embedding {
         match self.name.as_str() {
-            name if name.is_empty() || CODE.contains(&name) => Placement::Registered,
-            RELOCATABLE => Placement::Relocatable,
-            _ => Placement::Data,
+            name if name.is_empty() || CODE.contains(&name) => Embedding::Registered,
+            RELOCATABLE => Embedding::Relocatable,
+            _ => Embedding::Data,
         }
     }
 
@@ -46,7 +46,7 @@ pub fn assign(found: &Found, sections: &[Section]) -> Option<DeviceCode> {
         let (ranges, placement) =
             (&found.ranges[place(section.range.start)..place(section.range.end)], section.placement());
         has_hip |= section.name == CODE[1] && !ranges.is_empty();
-        if placement != Placement::Data && !section.name.is_empty() && section.has_gap(ranges) {
+        if placement != Embedding::Data && !section.name.is_empty() && section.has_gap(ranges) {
             unread = Some(format!("its section {} is damaged, or in a format that is not known", section.name));
         }
         for (range, images) in ranges.iter().map(|(range, set)| (range, &found.sets[*set])) {

@@ -25,7 +25,7 @@ pub(super) fn number(data: &[u8], at: usize, size: usize) -> u64 {
 /// What came of reading at a magic number.
 pub(super) enum Reading {
     /// It ends at this offset. Without images, it holds no kernel that a driver could run.
-    Whole(u64, Vec<super::code::Image>),
+    Whole(u64, Vec<super::code::CodeImage>),
     /// It is none, or damaged. The search goes on from this offset.
     Nothing(u64),
 }

@@ -61,7 +61,7 @@ fn entries_keep_their_suffix_isa_and_compression_and_lto_is_passed_over() {
     ];
     let code = read(&[(".nv_fatbin", &fatbin(&entries))]).unwrap();
     assert_eq!(names(&code), ["sm_90a", "compute_120f"]);
-    assert!(matches!(code.units[0].images[1], Image::Ptx { isa: [8, 8], zstd: true, .. }));
+    assert!(matches!(code.units[0].images[1], CodeImage::Ptx { isa: [8, 8], zstd: true, .. }));
 }
 
 #[test]
@@ -70,7 +70,7 @@ fn equal_fat_binaries_are_counted_and_each_section_gives_its_placement() {
     let data = [&filler[..], &fatbin(&[sass(75)]), &filler].concat();
     let code = read(&[(".nv_fatbin", &one.repeat(3)), ("__nv_relfatbin", &one), (".rodata", &data)]).unwrap();
     let units: Vec<_> = code.units.iter().map(|unit| (unit.placement, unit.count)).collect();
-    assert_eq!(units, [(Placement::Registered, 3), (Placement::Relocatable, 1), (Placement::Data, 1)]);
+    assert_eq!(units, [(Embedding::Registered, 3), (Embedding::Relocatable, 1), (Embedding::Data, 1)]);
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! The loop that most of the time goes to: a block's Huffman codes, into tokens.
 
 use super::chunk::Chunk;
-use super::table::{Entry, LITERALS, Table, Tables};
+use super::table::{TableEntry, LITERALS, Table, Tables};
 use super::tokens::{Bytes, Cursor, Matches, Tokens};
 
 #[derive(Clone, Copy)]
@@ -9,7 +9,7 @@ struct Run<'a> {
     /// In bits.
     position: usize,
     /// For the bits from there.
-    entry: Entry<'a>,
+    entry: TableEntry<'a>,
     end: Cursor,
 }
 

@@ -14,11 +14,11 @@ pub struct Table {
 
 /// Plain bytes, so that a table of them can be had zeroed and untouched.
 #[derive(Clone, Copy)]
-pub struct Entry<'a>(&'a Fields);
+pub struct TableEntry<'a>(&'a Fields);
 
 type Fields = [u8; 8];
 
-impl Entry<'_> {
+impl TableEntry<'_> {
     /// How many bits it takes: at most 10 of codes, and then at most 13 extra bits of a distance.
     pub fn bits(self) -> u8 {
         self.0[0]
@@ -126,8 +126,8 @@ impl Tables {
     }
 
     #[inline(always)]
-    pub fn entry(&self, table: Table, bits: u64) -> Entry<'_> {
-        Entry(&self.0[usize::from(table.start)..][bits as usize & usize::from(table.mask)])
+    pub fn entry(&self, table: Table, bits: u64) -> TableEntry<'_> {
+        TableEntry(&self.0[usize::from(table.start)..][bits as usize & usize::from(table.mask)])
     }
 
     pub fn set_code_lengths(&mut self, lengths: &[u8]) -> Option<()> {
@@ -148,7 +148,7 @@ impl Tables {
     fn join_pairs(&mut self) {
         // Downwards, so that the second is not yet a pair.
         for index in (0..=usize::from(LITERALS.mask)).rev() {
-            let first = Entry(&self.0[index]);
+            let first = TableEntry(&self.0[index]);
             let second = self.entry(first.next(), (index >> first.bits()) as u64);
             let (bits, bytes) = (first.bits() + second.bits(), [first.bytes()[0], second.bytes()[0]]);
             let matches = second.adds().1 as u8;

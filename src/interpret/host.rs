@@ -15,18 +15,18 @@ pub trait Surroundings {
 }
 
 /// A shell loads nothing itself; Python does.
-pub trait Host: Surroundings {
+pub trait HostProcess: Surroundings {
     /// With `goes_on`, what a failed load has mapped stays, so that the failures behind the first are seen too.
-    fn load(&mut self, load: &Load, goes_on: bool) -> (Ticket, Result<Loaded, LoadFailure>);
+    fn load(&mut self, load: &LoadRequest, goes_on: bool) -> (Ticket, Result<Loaded, LoadFailure>);
 
     /// `None` is no.
     fn ask(&mut self, query: Query) -> Option<Symbol>;
 
     /// Runs `work`, and takes back its loads, as if they had never been made, unless it returns true.
-    fn attempt(&mut self, work: &mut dyn FnMut(&mut dyn Host) -> bool) -> bool;
+    fn attempt(&mut self, work: &mut dyn FnMut(&mut dyn HostProcess) -> bool) -> bool;
 
     /// Runs `work` in a new process of the same program, of which no record is kept.
-    fn scratch(&self, work: &mut dyn FnMut(&mut dyn Host));
+    fn scratch(&self, work: &mut dyn FnMut(&mut dyn HostProcess));
 }
 
 /// The host's name for a load that it has made.
@@ -40,7 +40,7 @@ pub struct Site {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Load {
+pub struct LoadRequest {
     pub name: Symbol,
     /// As for `dlopen`.
     pub flags: i64,

@@ -4,7 +4,7 @@ use std::ops::ControlFlow::{self, Break, Continue};
 
 use super::search::{Hit, Opened, Search};
 use super::tokens::{Tokens, search_entries};
-use super::{ObjectId, Stage, Verdict};
+use super::{ObjectId, Stage, AttemptResult};
 use crate::elf::Arch;
 use crate::model::{HWCAPS, LIBRARY_PATH};
 use crate::paths;
@@ -106,7 +106,7 @@ impl Search<'_, '_> {
                 Opened::Fatal => return Break(None),
                 Opened::Next | Opened::Error(_) => {}
             },
-            None => self.record(Stage::Cache, &system.cache_path, String::new(), Verdict::Absent),
+            None => self.record(Stage::Cache, &system.cache_path, String::new(), AttemptResult::Absent),
         }
         Continue(())
     }

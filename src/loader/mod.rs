@@ -119,7 +119,7 @@ pub enum Stage {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Verdict {
+pub enum AttemptResult {
     Found,
     Absent,
     NoFolder,
@@ -140,7 +140,7 @@ pub struct Attempt {
     /// The search path's entry as written.
     pub entry: Name,
     pub path: String,
-    pub verdict: Verdict,
+    pub verdict: AttemptResult,
 }
 
 /// One request for a name.
@@ -161,7 +161,7 @@ impl Load {
     pub fn obstacle(&self) -> Option<&str> {
         self.attempts
             .iter()
-            .find_map(|attempt| if let Verdict::Denied(path) = &attempt.verdict { Some(&**path) } else { None })
+            .find_map(|attempt| if let AttemptResult::Denied(path) = &attempt.verdict { Some(&**path) } else { None })
     }
 }
 

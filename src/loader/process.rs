@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::search::{Hit, Search};
 use super::state::{Process, Shared};
-use super::{Attempt, Backing, Failure, Load, LoadId, LoadKind, Mode, Object, ObjectId, Outcome, Stage, Verdict};
+use super::{Attempt, Backing, Failure, Load, LoadId, LoadKind, Mode, Object, ObjectId, Outcome, Stage, AttemptResult};
 use crate::catalog::Promised;
 use crate::elf::{Elf, Libc};
 use crate::footprint::{self, Fact};
@@ -139,9 +139,9 @@ impl<'t> Process<'t> {
     pub fn record_miss(&mut self, from: ObjectId, name: &str) -> Outcome {
         let (stage, path) = if name.contains('/') { (Stage::Path, name) } else { (Stage::Cache, "") };
         let verdict = if name.contains('/') && self.target.tree.entry(path).is_some() {
-            Verdict::Dangling
+            AttemptResult::Dangling
         } else {
-            Verdict::Absent
+            AttemptResult::Absent
         };
         let attempts =
             [Attempt { stage, entry: self.system.cache_path.as_str().into(), path: path.to_owned(), verdict }].into();

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::{Attempt, LoadKind, ObjectId, Process, Stage, Verdict};
+use super::{Attempt, LoadKind, ObjectId, Process, Stage, AttemptResult};
 use crate::catalog::Promised;
-use crate::elf::{Elf, Kind, Libc};
+use crate::elf::{Elf, ElfKind, Libc};
 use crate::paths;
 use crate::text::{self, Name};
 use crate::tree::{Content, File, PathError, READ};
@@ -62,7 +62,7 @@ impl<'p, 't> Search<'p, 't> {
         (self.attempts, self.name, self.root_exists)
     }
 
-    pub fn record(&mut self, stage: Stage, entry: &str, path: String, verdict: Verdict) {
+    pub fn record(&mut self, stage: Stage, entry: &str, path: String, verdict: AttemptResult) {
         self.attempts.push(Attempt { stage, entry: entry.into(), path, verdict });
     }
 
@@ -71,26 +71,26 @@ impl<'p, 't> Search<'p, 't> {
         let target = self.process.target;
         let path = target.absolute(path);
         let (verdict, opened) = match target.tree.resolve(&path) {
-            Err(PathError::Absent) if !target.tree.is_folder(paths::parent(&path)) => (Verdict::NoFolder, Opened::Next),
-            Err(PathError::Absent) if target.tree.entry(&path).is_some() => (Verdict::Dangling, Opened::Next),
-            Err(PathError::Absent) => (Verdict::Absent, Opened::Next),
-            Err(PathError::Loop) => (Verdict::Blocked("a loop of links"), Opened::Error(PathError::Loop)),
+            Err(PathError::Absent) if !target.tree.is_folder(paths::parent(&path)) => (AttemptResult::NoFolder, Opened::Next),
+            Err(PathError::Absent) if target.tree.entry(&path).is_some() => (AttemptResult::Dangling, Opened::Next),
+            Err(PathError::Absent) => (AttemptResult::Absent, Opened::Next),
+            Err(PathError::Loop) => (AttemptResult::Blocked("a loop of links"), Opened::Error(PathError::Loop)),
             Err(PathError::NotAFolder) => {
-                (Verdict::Blocked("a file where a folder should be"), Opened::Error(PathError::NotAFolder))
+                (AttemptResult::Blocked("a file where a folder should be"), Opened::Error(PathError::NotAFolder))
             }
             Ok(_)
                 if let Some(obstacle) =
                     self.process.user.as_ref().and_then(|user| target.tree.obstacle(user, &path, READ)) =>
             {
-                (Verdict::Denied(obstacle), Opened::Next)
+                (AttemptResult::Denied(obstacle), Opened::Next)
             }
             Ok(found) => match found.node.file().map(|file| (file, self.inspect(file))) {
-                None => (Verdict::Unusable("it is a folder".to_owned()), Opened::Fatal),
-                Some((_, Err(Verdict::Foreign))) => (Verdict::Foreign, Opened::Next),
+                None => (AttemptResult::Unusable("it is a folder".to_owned()), Opened::Fatal),
+                Some((_, Err(AttemptResult::Foreign))) => (AttemptResult::Foreign, Opened::Next),
                 Some((_, Err(verdict))) => (verdict, Opened::Fatal),
                 Some((file, Ok(elf))) => {
                     let hit = Hit::File { stage, path: path.clone(), real: found.path, file: file.clone(), elf };
-                    (Verdict::Found, Opened::Hit(hit))
+                    (AttemptResult::Found, Opened::Hit(hit))
                 }
             },
         };
@@ -98,8 +98,8 @@ impl<'p, 't> Search<'p, 't> {
         opened
     }
 
-    fn inspect(&self, file: &File) -> Result<Arc<Elf>, Verdict> {
-        let refuse = |why: &str| Err(Verdict::Unusable(why.to_owned()));
+    fn inspect(&self, file: &File) -> Result<Arc<Elf>, AttemptResult> {
+        let refuse = |why: &str| Err(AttemptResult::Unusable(why.to_owned()));
         let elf = match file.content() {
             Content::Elf(elf) => elf,
             Content::Data(start) => return refuse(&describe_text(start, file.size)),
@@ -109,13 +109,13 @@ impl<'p, 't> Search<'p, 't> {
         let (arch, glibc) = (self.process.target.arch, self.process.system.libc == Libc::Glibc);
         let has_header = elf.arch != Default::default();
         match (&elf.defect, &elf.odd_header) {
-            _ if glibc && has_header && elf.arch.wide != arch.wide => Err(Verdict::Foreign),
-            _ if glibc && has_header && elf.arch.machine != arch.machine => Err(Verdict::Foreign),
+            _ if glibc && has_header && elf.arch.wide != arch.wide => Err(AttemptResult::Foreign),
+            _ if glibc && has_header && elf.arch.machine != arch.machine => Err(AttemptResult::Foreign),
             (_, Some(odd)) if glibc => refuse(odd),
             _ if has_header && elf.arch != arch => refuse(&format!("it is built for {}", elf.arch)),
             (Some(defect), _) => refuse(defect),
-            _ if elf.kind == Kind::Inert => refuse("it is an object file or holds only debug information"),
-            _ if glibc && elf.kind == Kind::Executable => refuse("it is a program, not a library"),
+            _ if elf.kind == ElfKind::Inert => refuse("it is an object file or holds only debug information"),
+            _ if glibc && elf.kind == ElfKind::Executable => refuse("it is a program, not a library"),
             _ if glibc && elf.no_dlopen && self.is_under_dlopen() && self.process.mapped(file).is_none() => {
                 refuse("it is linked with -z nodlopen")
             }
@@ -130,7 +130,7 @@ impl<'p, 't> Search<'p, 't> {
     /// After a search that found nothing: what the platform's tag, the GPU driver or the user's own word supplies.
     pub fn outside_the_target(&mut self) -> Option<Hit> {
         let (target, name) = (self.process.target, self.name.clone());
-        if self.attempts.iter().any(|attempt| matches!(attempt.verdict, Verdict::Unusable(_))) {
+        if self.attempts.iter().any(|attempt| matches!(attempt.verdict, AttemptResult::Unusable(_))) {
             return None;
         }
         let defining = |symbols| Arc::new(Promised { names: vec![name.to_string()], symbols, ..Promised::default() });
@@ -145,7 +145,7 @@ impl<'p, 't> Search<'p, 't> {
         } else {
             return None;
         };
-        self.record(stage, "", name.to_string(), Verdict::Found);
+        self.record(stage, "", name.to_string(), AttemptResult::Found);
         Some(Hit::Promised(stage, library))
     }
 }

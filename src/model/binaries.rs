@@ -10,7 +10,7 @@ use crate::elf::{self, Arch, Elf};
 use crate::footprint::{self, Fact};
 use crate::paths;
 use crate::text::Name;
-use crate::tree::{Content, Kind, Node, Tree};
+use crate::tree::{Content, NodeKind, Node, Tree};
 
 #[derive(Clone)]
 pub struct Binary {
@@ -72,8 +72,8 @@ impl Binaries {
         tree.visit(root, &mut |path, node| {
             let name = paths::file_name(path);
             match &node.kind {
-                Kind::Folder(_) if is_dormant(tree, path) => return false,
-                Kind::Folder(_) => {
+                NodeKind::Folder(_) if is_dormant(tree, path) => return false,
+                NodeKind::Folder(_) => {
                     match node.listing().and_then(|listing| listing.error.as_ref()) {
                         Some(why) if root == "/" && may_be_private(path) => {
                             found.unreadable.push(format!("{path} ({why})"))
@@ -91,12 +91,12 @@ impl Binaries {
                         _ => {}
                     }
                 }
-                Kind::Link(_) if paths::split_library(name).is_some() => found.name(name, path),
-                Kind::File(file) if !name.ends_with(".py") => match file.content() {
+                NodeKind::Link(_) if paths::split_library(name).is_some() => found.name(name, path),
+                NodeKind::File(file) if !name.ends_with(".py") => match file.content() {
                     Content::Elf(elf) => {
                         let is_new = inodes.insert(Arc::as_ptr(file));
                         found.count += usize::from(is_new);
-                        if elf.kind != elf::Kind::Inert {
+                        if elf.kind != elf::ElfKind::Inert {
                             found.all.extend(is_new.then(|| Binary { path: path.into(), elf: elf.clone() }));
                             Arc::make_mut(&mut found.hard_linked)
                                 .extend((!is_new).then_some(Arc::as_ptr(elf) as usize));

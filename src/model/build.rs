@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 
-use super::{Binaries, Kind, Packages, Target, USUAL_PATH, pythons};
+use super::{Binaries, TargetKind, Packages, Target, USUAL_PATH, pythons};
 use crate::catalog::{Catalog, Gpu};
 use crate::elf::Arch;
 use crate::gap::{Assumption, AssumptionKind, Gap, GapKind, Subject};
@@ -32,7 +32,7 @@ pub struct Settings {
 
 impl Target {
     /// A target that has not yet been looked into: see [`Self::survey`].
-    pub fn new(kind: Kind, label: String, tree: Tree, settings: &Settings) -> Self {
+    pub fn new(kind: TargetKind, label: String, tree: Tree, settings: &Settings) -> Self {
         Self {
             kind,
             label,

@@ -2,22 +2,22 @@
 
 use std::sync::Arc;
 
-use super::{Binaries, Kind, Target};
-use crate::footprint::{Changes, Fact};
+use super::{Binaries, TargetKind, Target};
+use crate::footprint::{ChangedFacts, Fact};
 use crate::paths;
 use crate::tree::{self, Content, File};
 
 /// An edited copy of a target.
 pub struct Edited {
     pub(super) target: Target,
-    pub(super) changes: Changes,
+    pub(super) changes: ChangedFacts,
     /// The paths that were written to.
     files: Vec<String>,
 }
 
 impl Target {
     pub fn edit(&self) -> Edited {
-        Edited { target: self.clone(), changes: Changes::default(), files: Vec::new() }
+        Edited { target: self.clone(), changes: ChangedFacts::default(), files: Vec::new() }
     }
 }
 
@@ -30,7 +30,7 @@ impl Edited {
         &self.files
     }
 
-    pub fn finish(self) -> (Target, Changes) {
+    pub fn finish(self) -> (Target, ChangedFacts) {
         (self.target, self.changes)
     }
 
@@ -53,7 +53,7 @@ impl Edited {
     pub fn permit(&mut self, path: &str) -> Option<()> {
         let node = self.target.tree.node(path)?.clone();
         if let Some(file) = node.file() {
-            self.put(path, Some(tree::Kind::File(File::new(file.size, file.mode | 0o555, file.content().clone()))))?;
+            self.put(path, Some(tree::NodeKind::File(File::new(file.size, file.mode | 0o555, file.content().clone()))))?;
         }
         self.changes.add(Fact::Name(paths::file_name(path)));
         self.target.tree.set_access(path, tree::Access { mode: node.access.mode | 0o555, ..node.access })
@@ -65,7 +65,7 @@ impl Edited {
         let (old, layer, access) = (found.node.file()?.clone(), found.node.layer, found.node.access);
         let new = File::new(old.size, old.mode, content);
         self.changes.add(old.content_fact());
-        self.target.tree.insert(path, tree::Kind::File(new.clone()), layer);
+        self.target.tree.insert(path, tree::NodeKind::File(new.clone()), layer);
         self.target.tree.set_access(path, access);
         self.target.systems.forget();
         self.files.push(path.to_owned());
@@ -80,7 +80,7 @@ impl Edited {
     }
 
     /// Puts `kind` at `path`, or with `None` removes what is there. Only the last part of the path may be a link.
-    pub fn put(&mut self, path: &str, kind: Option<tree::Kind>) -> Option<()> {
+    pub fn put(&mut self, path: &str, kind: Option<tree::NodeKind>) -> Option<()> {
         let tree = &mut self.target.tree;
         let mut new = path;
         loop {
@@ -100,13 +100,13 @@ impl Edited {
         self.files.push(path.to_owned());
         let kinds = old.iter().map(|old| &old.kind).chain(&kind);
         let binaries: Vec<_> =
-            kinds.filter_map(|kind| if let tree::Kind::File(file) = kind { file.elf() } else { None }).collect();
+            kinds.filter_map(|kind| if let tree::NodeKind::File(file) = kind { file.elf() } else { None }).collect();
         binaries.iter().flat_map(|elf| &elf.soname).for_each(|soname| self.changes.add(Fact::Name(soname)));
         if !binaries.is_empty() {
             return self.find_binaries();
         }
         if paths::below(path, self.surveyed()).is_some() {
-            Arc::make_mut(&mut self.target.binaries).set_link(path, matches!(kind, Some(tree::Kind::Link(_))));
+            Arc::make_mut(&mut self.target.binaries).set_link(path, matches!(kind, Some(tree::NodeKind::Link(_))));
         }
         Some(())
     }
@@ -132,7 +132,7 @@ impl Edited {
 
     /// The folder whose binaries the target lists.
     fn surveyed(&self) -> &str {
-        if self.target.kind == Kind::Environment { &self.target.root } else { "/" }
+        if self.target.kind == TargetKind::Environment { &self.target.root } else { "/" }
     }
 
     fn find_binaries(&mut self) -> Option<()> {

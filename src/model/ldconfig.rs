@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::{Edited, HWCAPS, LdCache, System, Target};
 use crate::elf::{self, Libc};
 use crate::footprint::Fact;
-use crate::tree::{Kind, Tree};
+use crate::tree::{NodeKind, Tree};
 use crate::{limits, paths, text};
 
 fn read_conf(tree: &Tree, file: &str, depth: usize, seen: &mut Vec<String>, folders: &mut Vec<String>) {
@@ -63,10 +63,10 @@ impl Target {
         for name in self.tree.names(folder).filter(|name| is_considered(name)) {
             let path = paths::join(folder, name);
             let usable =
-                |elf: &&Arc<elf::Elf>| elf.arch == self.arch && elf.kind == elf::Kind::Shared && elf.defect.is_none();
+                |elf: &&Arc<elf::Elf>| elf.arch == self.arch && elf.kind == elf::ElfKind::Shared && elf.defect.is_none();
             let Some(elf) = self.tree.file(&path).and_then(|file| file.elf()).filter(usable) else { continue };
             let soname = elf.soname.as_deref().filter(|soname| !soname.contains('/')).unwrap_or(name);
-            let is_link = self.tree.entry(&path).is_some_and(|found| matches!(found.node.kind, Kind::Link(_)));
+            let is_link = self.tree.entry(&path).is_some_and(|found| matches!(found.node.kind, NodeKind::Link(_)));
             let keeps_its_name = is_link && (name == soname || (name.ends_with(".so") && soname.starts_with(name)));
             let rank = (!keeps_its_name, text::numbers(name), name);
             let slot =
@@ -90,11 +90,11 @@ impl Edited {
             for (key, file) in before.libraries_in(&folder) {
                 let path = paths::join(&folder, &key);
                 let is_due = before.tree.entry(&path).is_none_or(|found| match &found.node.kind {
-                    Kind::Link(now) => **now != *file,
+                    NodeKind::Link(now) => **now != *file,
                     _ => false,
                 });
                 if key != file && is_due {
-                    self.put(&paths::join(&before.tree.real_path(&folder)?, &key), Some(Kind::Link(file.into())))?;
+                    self.put(&paths::join(&before.tree.real_path(&folder)?, &key), Some(NodeKind::Link(file.into())))?;
                 }
                 cache.offer(&key, path);
             }

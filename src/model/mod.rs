@@ -46,7 +46,7 @@ use crate::tree::{Tree, User};
 pub const LIBRARY_PATH: &str = "LD_LIBRARY_PATH";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum TargetKind {
     Image,
     Wheels,
     Environment,
@@ -55,7 +55,7 @@ pub enum Kind {
 
 /// The libraries that a wheel's tag promises, which stand in for a system.
 #[derive(Clone)]
-pub struct Baseline {
+pub struct TagPromise {
     pub name: String,
     pub libc: Libc,
     pub libraries: Vec<Arc<Promised>>,
@@ -64,7 +64,7 @@ pub struct Baseline {
 /// Cheap to clone: a what-if is an edited copy.
 #[derive(Clone)]
 pub struct Target {
-    pub kind: Kind,
+    pub kind: TargetKind,
     /// What was read, in words.
     pub label: String,
     /// Tells this installation from the others that the same wheels make.
@@ -90,7 +90,7 @@ pub struct Target {
     pub has_unknown_folders: bool,
     /// What the engine or registry calls the image.
     pub reference: Option<String>,
-    pub baseline: Option<Baseline>,
+    pub baseline: Option<TagPromise>,
     pub catalog: Arc<Catalog>,
     /// Globs for libraries that the user says the machine provides.
     pub provided: Globs,

@@ -7,12 +7,12 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use pep440_rs::VersionSpecifiers;
 
-use super::{Baseline, Kind, Package, PackageId, Packages, Python, Settings, Target, pythons};
+use super::{TagPromise, TargetKind, Package, PackageId, Packages, Python, Settings, Target, pythons};
 use crate::catalog::PythonApi;
 use crate::elf::{Arch, Libc};
 use crate::gap::{Assumption, AssumptionKind, Subject};
 use crate::python::{Metadata, Version, WheelName, module_of_extension};
-use crate::tree::{self, Content, Entry, EntryKind, File, Tree};
+use crate::tree::{self, Content, ScannedEntry, EntryKind, File, Tree};
 use crate::{paths, text};
 
 /// Where the wheels go. Paths are shown relative to its site-packages, so the name never shows.
@@ -35,7 +35,7 @@ pub struct Wheel {
     requires: Vec<String>,
     /// `None` where it states none that can be read.
     requires_python: Option<VersionSpecifiers>,
-    entries: Arc<Vec<Entry>>,
+    entries: Arc<Vec<ScannedEntry>>,
 }
 
 /// Two wheels that put different native files at one path.
@@ -46,7 +46,7 @@ pub struct Conflict {
 }
 
 impl Wheel {
-    pub fn new(path: PathBuf, entries: Arc<Vec<Entry>>, reviewed: bool) -> Result<Self> {
+    pub fn new(path: PathBuf, entries: Arc<Vec<ScannedEntry>>, reviewed: bool) -> Result<Self> {
         let info_file = |wanted: &str| {
             entries.iter().rev().find_map(|entry| match (entry.path[1..].split_once(".dist-info/"), &entry.kind) {
                 (Some((top, name)), EntryKind::File { content: Content::Data(data), .. }) => {
@@ -121,7 +121,7 @@ impl Wheel {
     }
 
     /// Each file, and where it is installed.
-    pub fn files<'a>(&'a self, site: &'a str) -> impl Iterator<Item = (String, &'a Entry)> {
+    pub fn files<'a>(&'a self, site: &'a str) -> impl Iterator<Item = (String, &'a ScannedEntry)> {
         self.entries.iter().map(move |entry| {
             let data = entry.path[1..].split_once(".data/").filter(|(top, _)| !top.contains('/') && top.contains('-'));
             let path = match data.and_then(|(_, rest)| rest.split_once('/')) {
@@ -184,14 +184,14 @@ impl Target {
         );
         let mut target = match base {
             Some(base) => Self {
-                kind: Kind::Wheels,
+                kind: TargetKind::Wheels,
                 label,
                 command: Default::default(),
                 user: None,
                 expects_command: false,
                 ..base.clone()
             },
-            None => Self::new(Kind::Wheels, label, Tree::default(), settings),
+            None => Self::new(TargetKind::Wheels, label, Tree::default(), settings),
         };
         target.apply(settings);
         let version = {
@@ -247,13 +247,13 @@ impl Target {
         let name = if libc == Libc::Glibc { format!("manylinux_2_{minor}") } else { format!("musllinux_1_{minor}") };
         let libraries = self.catalog.platforms.promised(libc, minor).cloned().map(Arc::new).collect();
         self.assumptions.push(Assumption::new(AssumptionKind::TagPromise, Subject::named(&name)));
-        self.baseline = Some(Baseline { name, libc, libraries });
+        self.baseline = Some(TagPromise { name, libc, libraries });
     }
 
     /// Of two files at one path the later stays.
     fn install(&mut self, wheels: &[Wheel], site: &str, first_package: PackageId) {
         let mut natives = BTreeMap::<String, (usize, Arc<File>)>::new();
-        self.tree.insert(&format!("{PREFIX}/pyvenv.cfg"), tree::Kind::File(File::new(0, 0o644, Content::Opaque)), 0);
+        self.tree.insert(&format!("{PREFIX}/pyvenv.cfg"), tree::NodeKind::File(File::new(0, 0o644, Content::Opaque)), 0);
         for (index, wheel) in wheels.iter().enumerate() {
             for (path, entry) in wheel.files(site) {
                 let EntryKind::File { size, mode, content } = &entry.kind else { continue };
@@ -266,7 +266,7 @@ impl Target {
                     let packages = [earlier, index].map(|index| first_package + index);
                     self.conflicts.push(Conflict { path: path.clone(), packages });
                 }
-                self.tree.insert(&path, tree::Kind::File(file), 0);
+                self.tree.insert(&path, tree::NodeKind::File(file), 0);
             }
         }
     }

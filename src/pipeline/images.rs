@@ -5,7 +5,7 @@ use std::io::IsTerminal;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::input::{ImageSource, Registry};
-use crate::source::{self, Consumer, Image, Lookup, Network, Request, Slice};
+use crate::source::{self, Consumer, Image, EngineAnswer, Network, Request, Slice};
 use crate::text::from_path;
 
 impl ImageSource {
@@ -37,11 +37,11 @@ impl ImageSource {
                 let local = engine.then(|| source::look_up(name, &request, network.timeout));
                 let obstacle = match &local {
                     Some(Err(error)) => format!("{error:#}"),
-                    Some(Ok(Lookup::NoEngine)) => "no Docker or Podman engine was found".to_owned(),
+                    Some(Ok(EngineAnswer::NoEngine)) => "no Docker or Podman engine was found".to_owned(),
                     _ => "the local engine has no such image".to_owned(),
                 };
                 match (local, registry) {
-                    (Some(Ok(Lookup::Found(held))), _) => (name.clone(), "local engine", held.read(&request, consumer)),
+                    (Some(Ok(EngineAnswer::Found(held))), _) => (name.clone(), "local engine", held.read(&request, consumer)),
                     (_, Registry::Forbidden) => bail!("{name}: {obstacle}"),
                     (_, Registry::Mistyped) => {
                         bail!("{name}: no such file or folder; docker://{name} would name an image in a registry")

@@ -14,6 +14,6 @@ mod wheels;
 
 pub use input::{ImageSource, Input, Install, Resolution, wheel_files};
 pub use inventory::Inventory;
-pub use open::{Access, Opener};
+pub use open::{ImageAccess, Opener};
 pub use review::Reviewer;
 pub use stages::Pipeline;

@@ -8,25 +8,25 @@ use anyhow::{Context, Result};
 use super::input::{ImageSource, Input};
 use crate::elf::Arch;
 use crate::gap::{Assumption, AssumptionKind, Subject};
-use crate::model::{Kind, Settings, Target};
+use crate::model::{TargetKind, Settings, Target};
 use crate::probe::{Root, ScanAndUnpack, build_root, host_glibc, host_python};
 use crate::scan::{self, Scanner};
 use crate::scratch::Scratch;
 use crate::simulate;
 use crate::source::{Consumer, Image, Network, Request};
 use crate::text::from_path;
-use crate::tree::{Entry, Tree};
+use crate::tree::{ScannedEntry, Tree};
 
 /// The variables of the calling shell that an environment's processes are given, besides the toolkit's.
 const INHERITED: [&str; 5] = ["LD_LIBRARY_PATH", "LD_PRELOAD", "LD_BIND_NOW", "PYTHONPATH", "CONDA_PREFIX"];
 
 /// How images are got.
-pub struct Access {
+pub struct ImageAccess {
     pub platform: Option<String>,
     pub network: Network,
 }
 
-type Scanned = Image<Arc<Vec<Entry>>>;
+type Scanned = Image<Arc<Vec<ScannedEntry>>>;
 
 /// Told of the work under way, and with `None` that the reading is over.
 type Announce = Box<dyn Fn(Option<&str>) + Send + Sync>;
@@ -35,7 +35,7 @@ pub struct Opener {
     pub settings: Settings,
     pub(super) scanner: Arc<Scanner>,
     pub(super) announce: Announce,
-    pub(super) access: Access,
+    pub(super) access: ImageAccess,
     /// What has been fetched or unpacked.
     scratch: Mutex<Vec<Scratch>>,
     run_cache: OnceLock<PathBuf>,
@@ -44,7 +44,7 @@ pub struct Opener {
     root: Mutex<Option<Arc<Root>>>,
 }
 
-fn stack(layers: Vec<Arc<Vec<Entry>>>) -> Tree {
+fn stack(layers: Vec<Arc<Vec<ScannedEntry>>>) -> Tree {
     let mut tree = Tree::default();
     layers.into_iter().zip(1..).for_each(|(entries, layer)| tree.stack(&entries, layer));
     tree
@@ -58,7 +58,7 @@ impl Drop for Opener {
 }
 
 impl Opener {
-    pub fn new(settings: Settings, scanner: Scanner, access: Access, announce: Announce) -> Self {
+    pub fn new(settings: Settings, scanner: Scanner, access: ImageAccess, announce: Announce) -> Self {
         let (scratch, run_cache, probing, root) = Default::default();
         Self { settings, scanner: Arc::new(scanner), announce, access, scratch, run_cache, probing, root }
     }
@@ -139,7 +139,7 @@ impl Opener {
 
     pub(super) fn stack_image(&self, source: &ImageSource, label: String, image: Scanned) -> Result<Target> {
         let tree = stack(image.layers);
-        let mut target = Target::new(Kind::Image, label.clone(), tree, &self.settings);
+        let mut target = Target::new(TargetKind::Image, label.clone(), tree, &self.settings);
         target.env = image.config.variables().map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
         target.working_folder = crate::paths::normalize(image.config.working_folder());
         target.command.words = image.config.command().cloned().collect();
@@ -159,14 +159,14 @@ impl Opener {
         self.set_root(Root::Folder(folder.to_owned()));
         let tree = scan::mount(&self.scanner, folder);
         scan::prefetch(&tree, "/");
-        Target::new(Kind::RootFs, from_path(folder), tree, &self.settings).survey(&self.settings)
+        Target::new(TargetKind::RootFs, from_path(folder), tree, &self.settings).survey(&self.settings)
     }
 
     pub(super) fn environment(&self, prefix: &Path) -> Result<Target> {
         let (root, tree) = (from_path(prefix), scan::mount(&self.scanner, Path::new("/")));
         anyhow::ensure!(tree.is_folder(&root), "folders below /dev, /proc and /sys are not read");
         scan::prefetch(&tree, &root);
-        let mut target = Target::new(Kind::Environment, root.clone(), tree, &self.settings);
+        let mut target = Target::new(TargetKind::Environment, root.clone(), tree, &self.settings);
         target.root = root;
         target.working_folder = std::env::current_dir().map_or_else(|_| "/".to_owned(), from_path);
         let toolkit = self.settings.catalog.nvidia.toolkit_variables.iter().map(String::as_str);

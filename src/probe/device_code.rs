@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Status;
 use crate::catalog::{Argument, CallStep, DriverProbe, GpuArch, Returns};
 use crate::diagnose::gpu::{Libraries, Reason, serves};
-use crate::gpu::{Capability, Placement, Unit, Vendor};
+use crate::gpu::{Capability, Embedding, Unit, Vendor};
 use crate::model::Target;
 use crate::simulate::Trace;
 use crate::text::numbers;
@@ -34,7 +34,7 @@ impl<'a> Samples<'a> {
         let libraries = Libraries::new(target, traces);
         let samples = libraries.all().filter(|library| library.is_for(Vendor::Nvidia)).map(|library| {
             let all = &library.code.units;
-            let mut units: Vec<&Unit> = all.iter().filter(|unit| unit.placement == Placement::Registered).collect();
+            let mut units: Vec<&Unit> = all.iter().filter(|unit| unit.placement == Embedding::Registered).collect();
             units.sort_by_key(|unit| std::cmp::Reverse(unit.count));
             units.truncate(MOST_SAMPLES);
             let (is_decisive, toolkit) = (library.is_required() && units.len() == all.len(), library.toolkit.clone());

@@ -31,7 +31,7 @@ pub use venv::{host_glibc, host_python};
 
 use crate::catalog::DriverProbe;
 use crate::elf::Arch;
-use crate::model::{Kind, Target};
+use crate::model::{TargetKind, Target};
 use crate::scratch::Scratch;
 use crate::simulate::{Simulation, Trace};
 use crate::text::from_path;
@@ -101,7 +101,7 @@ pub fn check_runner(options: &Options) -> Result<()> {
 /// Fails where this machine cannot run the target. For wheels it returns their Python.
 fn can_run(target: &Target, has_root: bool) -> Result<Option<PathBuf>> {
     ensure!(target.arch == Arch::host(), "{} is for {}, and only an {1} machine can run it", target.label, target.arch);
-    (target.kind == Kind::Wheels).then(|| venv::interpreter(target, has_root)).transpose()
+    (target.kind == TargetKind::Wheels).then(|| venv::interpreter(target, has_root)).transpose()
 }
 
 impl Probed {
@@ -220,7 +220,7 @@ impl Probed {
 
 /// An import with no native part is run where it is the point of the target: in a wheel, or as an image's command.
 fn traces_to_run(simulation: &Simulation) -> Vec<Arc<Trace>> {
-    let is_wheels = simulation.target().kind == Kind::Wheels;
+    let is_wheels = simulation.target().kind == TargetKind::Wheels;
     let idle = simulation.idle_traces().filter(|trace| !trace.entry.imports.is_empty() && !trace.entry.is_hosted());
     let wanted = idle.filter(|trace| is_wheels || trace.entry.is_command);
     simulation.traces.iter().chain(wanted).cloned().collect()

@@ -3,7 +3,7 @@
 use super::Status;
 use crate::model::Target;
 use crate::python::normalize_name;
-use crate::simulate::Entry;
+use crate::simulate::EntryPoint;
 
 /// The importer saw that a module is absent.
 const BLAME_MODULE: &str = "module";
@@ -13,7 +13,7 @@ const BLAME_ARGUMENTS: &str = "arguments";
 const BLAME_DONE: &str = "done";
 
 /// Every exception fails, but for the ways in which a program that is imported, and so run, ends by its own choice.
-pub fn verdict(target: &Target, entry: &Entry, error: &str, blame: &str) -> (Status, String) {
+pub fn verdict(target: &Target, entry: &EntryPoint, error: &str, blame: &str) -> (Status, String) {
     if entry.is_hosted() {
         return (Status::Skipped, format!("its host does not start: {error}"));
     }

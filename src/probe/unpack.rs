@@ -16,9 +16,9 @@ use anyhow::{Context, Result};
 use crate::scan::Scanner;
 use crate::source::{Blob, Consumer, Slice, tar, unpacked};
 use crate::text::{self, from_path};
-use crate::tree::{Content, EXECUTE, Entry, EntryKind, Kind, READ, Tree, User};
+use crate::tree::{Content, EXECUTE, ScannedEntry, EntryKind, NodeKind, READ, Tree, User};
 
-type Entries = Arc<Vec<Entry>>;
+type Entries = Arc<Vec<ScannedEntry>>;
 
 /// Gives each layer's facts, and its entries with the number of the stored file as their content.
 pub struct ScanAndUnpack<'a> {
@@ -37,10 +37,10 @@ impl<'a> ScanAndUnpack<'a> {
             let (mut reader, mut entries) = (tar::Reader::new(plain), Vec::new());
             while let Some(member) = reader.next_member()? {
                 let kind = match &member.kind {
-                    tar::Kind::Folder => EntryKind::Folder,
-                    tar::Kind::Symlink(target) => EntryKind::Symlink(target.as_str().into()),
-                    tar::Kind::HardLink(target) => EntryKind::HardLink(target.as_str().into()),
-                    tar::Kind::File | tar::Kind::Special => {
+                    tar::MemberKind::Folder => EntryKind::Folder,
+                    tar::MemberKind::Symlink(target) => EntryKind::Symlink(target.as_str().into()),
+                    tar::MemberKind::HardLink(target) => EntryKind::HardLink(target.as_str().into()),
+                    tar::MemberKind::File | tar::MemberKind::Special => {
                         let number = self.files.fetch_add(1, Relaxed).to_string();
                         let stored = self.store_file(&number, &member, &mut reader);
                         stored
@@ -52,7 +52,7 @@ impl<'a> ScanAndUnpack<'a> {
                         }
                     }
                 };
-                entries.push(Entry { access: member.access(), path: member.path.into(), kind });
+                entries.push(ScannedEntry { access: member.access(), path: member.path.into(), kind });
             }
             Ok(Arc::new(entries))
         })
@@ -101,10 +101,10 @@ pub fn build_root(tree: &Tree, store: &Path, root: &Path) -> Result<()> {
     tree.visit("/", &mut |path, node| {
         let place = root.join(text::to_path(&path[1..]));
         let made = match &node.kind {
-            Kind::Folder(_) => fs::create_dir(&place),
-            Kind::Link(target) if target.is_empty() => Ok(()),
-            Kind::Link(target) => symlink(text::to_path(target), &place),
-            Kind::File(file) => fs::hard_link(store.join(text::decode(file.data().unwrap_or_default())), &place),
+            NodeKind::Folder(_) => fs::create_dir(&place),
+            NodeKind::Link(target) if target.is_empty() => Ok(()),
+            NodeKind::Link(target) => symlink(text::to_path(target), &place),
+            NodeKind::File(file) => fs::hard_link(store.join(text::decode(file.data().unwrap_or_default())), &place),
         };
         if result.is_ok() {
             result = made.with_context(|| format!("cannot unpack {path} to {}", from_path(root)));
@@ -122,11 +122,11 @@ pub fn restrict(tree: &Tree, user: &User, root: &Path, stays_readable: bool) -> 
         let (place, granted) = (root.join(text::to_path(&path[1..])), node.access.granted(user));
         let set = |mode| fs::set_permissions(&place, fs::Permissions::from_mode(mode));
         let done = match &node.kind {
-            Kind::Folder(_) if granted & EXECUTE == 0 => {
+            NodeKind::Folder(_) if granted & EXECUTE == 0 => {
                 fs::remove_dir_all(&place).and_then(|()| fs::create_dir(&place)).and_then(|()| set(0o400))
             }
-            Kind::File(_) if granted & (READ | EXECUTE) == 0 => set(if stays_readable { 0o600 } else { 0 }),
-            Kind::File(file) if file.is_executable() && granted & EXECUTE == 0 => set(0o644),
+            NodeKind::File(_) if granted & (READ | EXECUTE) == 0 => set(if stays_readable { 0o600 } else { 0 }),
+            NodeKind::File(file) if file.is_executable() && granted & EXECUTE == 0 => set(0o644),
             _ => return true,
         };
         if result.is_ok() {

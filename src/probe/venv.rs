@@ -81,9 +81,9 @@ pub fn build(target: &Target, prefix: &Path, interpreter: &Path) -> Result<Strin
     }
     files.retain(|path, _| target.tree.file(path).is_some());
     let open = |wheel: &Wheel| {
-        wheel.path.is_file().then(|| source::Wheel::read(source::Wheel::open_file(&wheel.path)?)).transpose()
+        wheel.path.is_file().then(|| source::WheelArchive::read(source::WheelArchive::open_file(&wheel.path)?)).transpose()
     };
-    let archives: Vec<Option<source::Wheel>> = target.wheels.iter().map(open).collect::<Result<_>>()?;
+    let archives: Vec<Option<source::WheelArchive>> = target.wheels.iter().map(open).collect::<Result<_>>()?;
     let inside = |path: &str| to_path(paths::below(path, &target.root).unwrap_or_default());
     let folders: BTreeSet<_> = files.keys().map(|path| inside(paths::parent(path))).chain(["bin".into()]).collect();
     fs::create_dir(prefix).with_context(|| from_path(prefix))?;

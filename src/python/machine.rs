@@ -52,7 +52,7 @@ impl Machine {
     pub fn rank(&self, wheel: &WheelName) -> Option<impl Ord + use<>> {
         let with_gil = Version { free_threaded: false, ..self.python };
         let fits = wheel.admits(self.python) || (wheel.abis == ["none"] && wheel.admits(with_gil));
-        let of_tag = |tag: &String| match super::Platform::parse(tag) {
+        let of_tag = |tag: &String| match super::PlatformTag::parse(tag) {
             None => (tag == "any").then_some(0),
             Some(own) if own.arch != self.arch => None,
             Some(own) => own

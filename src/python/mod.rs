@@ -15,7 +15,7 @@ pub use machine::{Machine, for_variant, settle_sets};
 pub use metadata::{ConsoleScript, Metadata, console_scripts, normalize_name, record_paths};
 pub use parse::module as parse;
 pub use script::{LARGEST_SOURCE, Script};
-pub use tags::{Platform, Version, WheelName, module_of_extension};
+pub use tags::{PlatformTag, Version, WheelName, module_of_extension};
 
 /// Runs one level of a recursion over Python's syntax or calls, on more stack if this thread's is nearly used up.
 pub fn with_stack<T>(work: impl FnOnce() -> T) -> T {

@@ -74,14 +74,14 @@ impl fmt::Display for Version {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Platform {
+pub struct PlatformTag {
     pub tag: String,
     pub arch: Arch,
     /// The C library and the minor number of its oldest release; `None` for plain `linux_*`.
     pub libc: Option<(Libc, u64)>,
 }
 
-impl Platform {
+impl PlatformTag {
     pub fn parse(tag: &str) -> Option<Self> {
         let (family, rest) = tag.split_once('_')?;
         let numbered = |libc| {
@@ -137,14 +137,14 @@ impl WheelName {
     }
 
     /// The Linux tag that promises most. Of a wheel for both C libraries, that for glibc.
-    pub fn platform(&self) -> Option<Platform> {
-        let plain = || self.platforms.iter().find_map(|tag| Platform::parse(tag));
+    pub fn platform(&self) -> Option<PlatformTag> {
+        let plain = || self.platforms.iter().find_map(|tag| PlatformTag::parse(tag));
         self.platform_on(Libc::Glibc).or_else(|| self.platform_on(Libc::Musl)).or_else(plain)
     }
 
     /// The tag for the oldest release of this C library.
-    pub fn platform_on(&self, libc: Libc) -> Option<Platform> {
-        let linux = self.platforms.iter().filter_map(|tag| Platform::parse(tag));
+    pub fn platform_on(&self, libc: Libc) -> Option<PlatformTag> {
+        let linux = self.platforms.iter().filter_map(|tag| PlatformTag::parse(tag));
         let fitting = linux.filter(|platform| platform.libc.is_some_and(|(tagged, _)| tagged == libc));
         fitting.min_by_key(|platform| platform.libc.map(|(_, minor)| minor))
     }

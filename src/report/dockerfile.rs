@@ -4,7 +4,7 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::script::{body, calls, comment, functions};
 use crate::fix::{Edit, Item};
-use crate::model::{Kind, LIBRARY_PATH, Target};
+use crate::model::{TargetKind, LIBRARY_PATH, Target};
 use crate::paths;
 use crate::text::{is_unprintable, shell_quote};
 
@@ -76,7 +76,7 @@ fn run(target: &Target, mut commands: Vec<String>, edits: &[&Edit], root: &str) 
             .any(|other| matches!(other, Edit::SearchPath { file: same, entry: Some(_), .. } if same == file)),
         _ => root.is_empty(),
     };
-    commands.extend((target.kind == Kind::Wheels && !edits.is_empty()).then(|| SITE.to_owned()));
+    commands.extend((target.kind == TargetKind::Wheels && !edits.is_empty()).then(|| SITE.to_owned()));
     let simple =
         |edit: &&Edit| edit.command(target).filter(|own| is_simple(edit) && !own.contains('\n') && !own.contains("<<"));
     if let Some(steps) = edits.iter().map(simple).collect::<Option<IndexSet<_>>>().filter(|_| root.is_empty()) {
@@ -84,7 +84,7 @@ fn run(target: &Target, mut commands: Vec<String>, edits: &[&Edit], root: &str) 
         return if commands.is_empty() { String::new() } else { format!("RUN {}\n", commands.join(" \\\n && ")) };
     }
     let calls: String = edits.iter().filter_map(|edit| calls(target, edit)).collect();
-    let root = if target.kind == Kind::Wheels {
+    let root = if target.kind == TargetKind::Wheels {
         "$PWD".to_owned()
     } else {
         shell_quote(&format!("{root}{}", target.root.trim_end_matches('/')))
@@ -167,9 +167,9 @@ fn variables(target: &Target, edits: &[&Edit]) -> String {
 }
 
 pub fn render(target: &Target, items: &[Item]) -> String {
-    let is_image = target.kind == Kind::Image;
+    let is_image = target.kind == TargetKind::Image;
     let has_shell = !is_image || target.tree.file("/bin/sh").is_some();
-    let installer = Installer::of(target).filter(|_| has_shell && target.kind != Kind::Environment);
+    let installer = Installer::of(target).filter(|_| has_shell && target.kind != TargetKind::Environment);
     let absent = items
         .iter()
         .filter(|item| item.edits.is_empty() && matches!(item.finding.rule, "missing-library" | "missing-plugin"));

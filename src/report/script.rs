@@ -1,7 +1,7 @@
 //! The checked fixes, as a shell script.
 
 use crate::fix::{Edit, Item};
-use crate::model::{Kind, Target};
+use crate::model::{TargetKind, Target};
 use crate::paths;
 use crate::text::{printable, shell_quote};
 
@@ -71,12 +71,12 @@ pub(super) fn body(target: &Target, items: &[Item], lines: impl Fn(&Edit) -> Opt
 
 pub fn shell(target: &Target, items: &[Item]) -> String {
     let (meaning, adjust) = match target.kind {
-        Kind::Wheels => ("the site-packages that holds the wheels", String::new()),
-        Kind::Environment => (
+        TargetKind::Wheels => ("the site-packages that holds the wheels", String::new()),
+        TargetKind::Environment => (
             "the environment's folder, or the root that holds it",
             format!("[ ! -d \"$root\"{0} ] || root=$root{0}\n", shell_quote(&target.root)),
         ),
-        Kind::Image | Kind::RootFs => ("the root of the file system", String::new()),
+        TargetKind::Image | TargetKind::RootFs => ("the root of the file system", String::new()),
     };
     let body = body(target, items, |edit| calls(target, edit));
     let functions = if items.iter().all(|item| item.edits.is_empty()) { String::new() } else { functions(&body) };

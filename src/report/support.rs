@@ -1,7 +1,7 @@
 //! The table of GPUs as text, and its cells for the other formats.
 
 use super::style::{BAD, BOLD, DIM, GOOD, PLAIN, paint};
-use crate::finding::{Code, GpuSupport, Support};
+use crate::finding::{GpuCode, GpuSupport, Support};
 use crate::paths;
 use crate::text::{dotted, printable};
 
@@ -51,9 +51,9 @@ pub fn render(support: &Support) -> String {
                 row,
                 PLAIN,
                 match gpu.code {
-                    Code::Native => GOOD,
-                    Code::Jit => PLAIN,
-                    Code::None => BAD,
+                    GpuCode::Native => GOOD,
+                    GpuCode::Jit => PLAIN,
+                    GpuCode::None => BAD,
                 },
             );
         }

@@ -12,7 +12,7 @@ use crate::interpret::shell::Refusal;
 use crate::judge::{Effect, Facts, Severity, StepFacts, Verdict, judge};
 use crate::loader::{LoadId, ObjectId};
 use crate::model::Target;
-use crate::simulate::{Context, Purpose, Role, Standing, Step, Trace};
+use crate::simulate::{Context, Purpose, Role, Priority, Step, Trace};
 use crate::text::Name;
 use crate::{paths, text};
 
@@ -25,7 +25,7 @@ pub struct FindingBuilder {
     /// Parts of one package are joined unless this differs.
     split: String,
     entries: Vec<Name>,
-    standing: Standing,
+    priority: Priority,
     chain: Vec<Link>,
     details: Vec<Detail>,
     search: Vec<SearchStep>,
@@ -48,7 +48,7 @@ impl FindingBuilder {
             search,
             fixes,
             remedy: None,
-            standing: Standing::default(),
+            priority: Priority::default(),
         }
     }
 
@@ -79,12 +79,12 @@ impl FindingBuilder {
             kind,
             fails: false,
         });
-        Self { entries: vec![command.into()], chain: chain.collect(), standing: Standing::Command, ..part }
+        Self { entries: vec![command.into()], chain: chain.collect(), priority: Priority::Command, ..part }
     }
 
     /// For a setting that the image's command cannot do without.
     pub fn of_command(self) -> Self {
-        Self { standing: Standing::Command, ..self }
+        Self { priority: Priority::Command, ..self }
     }
 
     pub fn at_path(self, path: &str) -> Self {
@@ -92,7 +92,7 @@ impl FindingBuilder {
     }
 
     pub fn without_entries(self) -> Self {
-        Self { entries: Vec::new(), chain: Vec::new(), standing: Standing::default(), ..self }
+        Self { entries: Vec::new(), chain: Vec::new(), priority: Priority::default(), ..self }
     }
 
     /// Starts from a problem, with its entry points, its chain and its search.
@@ -117,14 +117,14 @@ impl FindingBuilder {
     }
 
     pub fn at_load(mut self, target: &Target, trace: &Trace, load: LoadId) -> Self {
-        (self.entries, self.standing) = (vec![trace.entry.name.clone()], trace.standing);
+        (self.entries, self.priority) = (vec![trace.entry.name.clone()], trace.priority);
         (self.chain, self.search) =
             (describe::chain(trace, Some(load)), describe::looks(target, trace, &trace.loads[load]));
         self
     }
 
     pub fn at_object(mut self, trace: &Trace, object: ObjectId) -> Self {
-        (self.entries, self.standing) = (vec![trace.entry.name.clone()], trace.standing);
+        (self.entries, self.priority) = (vec![trace.entry.name.clone()], trace.priority);
         self.chain = describe::chain(trace, trace.objects.get(object).and_then(|object| object.load));
         self
     }
@@ -275,7 +275,7 @@ fn put_weightiest_first(members: &mut [Judged]) {
         *wanted.entry(member.part.names.first().cloned()).or_default() += 1;
     }
     members.sort_by_cached_key(|Judged { part, .. }| {
-        std::cmp::Reverse((wanted.get(&part.names.first().cloned()).copied(), part.standing))
+        std::cmp::Reverse((wanted.get(&part.names.first().cloned()).copied(), part.priority))
     });
 }
 
@@ -311,7 +311,7 @@ impl Group {
             severity: self.severity(),
             verdict: self.verdict.clone(),
             is_reached_by_command: None,
-            standing: self.parts.iter().map(|part| part.standing).max().unwrap_or_default(),
+            priority: self.parts.iter().map(|part| part.priority).max().unwrap_or_default(),
             path: target.show(&lead.path),
             message: lead.message.clone(),
             entries: distinct(self.parts.iter().flat_map(|part| part.entries.iter().map(ToString::to_string))),

@@ -2,7 +2,7 @@ use super::{FindingBuilder, Remedy};
 use crate::diagnose::Diagnosis;
 use crate::interpret::shell::{Refusal, Refused};
 use crate::judge::Facts;
-use crate::model::{Kind, Target};
+use crate::model::{TargetKind, Target};
 use crate::secret::Redacted;
 use crate::{paths, text};
 
@@ -22,7 +22,7 @@ pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
         let message = format!("the image's working folder {} cannot be entered", target.working_folder);
         parts.push(of_setting("WORKDIR", message).name(file).detail("cause", format!("{file} is a file")));
     }
-    if target.expects_command && target.kind == Kind::Image && target.command.words.is_empty() {
+    if target.expects_command && target.kind == TargetKind::Image && target.command.words.is_empty() {
         let message = "the image has no ENTRYPOINT or CMD, and the release before had".to_owned();
         parts.push(of_setting("ENTRYPOINT", message).name("ENTRYPOINT"));
     }

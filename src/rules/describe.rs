@@ -5,7 +5,7 @@ use indexmap::IndexSet;
 use crate::diagnose::Problem;
 use crate::elf::{Libc, SearchTag};
 use crate::finding::{Link, LinkKind, SearchStep};
-use crate::loader::{Load, LoadId, LoadKind, ObjectId, Stage, Verdict, search_entries};
+use crate::loader::{Load, LoadId, LoadKind, ObjectId, Stage, AttemptResult, search_entries};
 use crate::model::Target;
 use crate::simulate::{Action, Trace, cuda_of};
 use crate::{paths, text};
@@ -68,15 +68,15 @@ pub fn looks(target: &Target, trace: &Trace, load: &Load) -> Vec<SearchStep> {
             false => load.name.to_string(),
         },
         result: match &attempt.verdict {
-            Verdict::Found => "found".to_owned(),
-            Verdict::Absent if attempt.path.is_empty() => "not listed".to_owned(),
-            Verdict::Absent => "no such file".to_owned(),
-            Verdict::NoFolder => "no such folder".to_owned(),
-            Verdict::Dangling => "a link to nothing".to_owned(),
-            Verdict::Foreign => "for another machine".to_owned(),
-            Verdict::Denied(_) => "permission denied".to_owned(),
-            Verdict::Blocked(why) => (*why).to_owned(),
-            Verdict::Unusable(why) => format!("fatal: {why}"),
+            AttemptResult::Found => "found".to_owned(),
+            AttemptResult::Absent if attempt.path.is_empty() => "not listed".to_owned(),
+            AttemptResult::Absent => "no such file".to_owned(),
+            AttemptResult::NoFolder => "no such folder".to_owned(),
+            AttemptResult::Dangling => "a link to nothing".to_owned(),
+            AttemptResult::Foreign => "for another machine".to_owned(),
+            AttemptResult::Denied(_) => "permission denied".to_owned(),
+            AttemptResult::Blocked(why) => (*why).to_owned(),
+            AttemptResult::Unusable(why) => format!("fatal: {why}"),
         },
     };
     // Where /usr is merged, two folders are one.
@@ -120,7 +120,7 @@ pub fn why_unreachable(target: &Target, trace: &Trace, load: &Load, file: &str) 
         return target.tree.denial(user, obstacle);
     } else if load.name.contains('/') {
         return format!("it asks for the path {}", target.show(&load.name));
-    } else if let Some(blocked) = load.attempts.iter().find(|attempt| matches!(attempt.verdict, Verdict::Blocked(_))) {
+    } else if let Some(blocked) = load.attempts.iter().find(|attempt| matches!(attempt.verdict, AttemptResult::Blocked(_))) {
         return format!("the search path ends early at {}, which cannot be opened", target.show(&blocked.path));
     } else if trace.system.as_ref().is_some_and(|system| system.libc == Libc::Musl) && load.kind == LoadKind::Dlopen {
         return "musl's dlopen uses the program's search path, not the caller's".to_owned();
@@ -129,7 +129,7 @@ pub fn why_unreachable(target: &Target, trace: &Trace, load: &Load, file: &str) 
     }
     // Of the entries that lead nowhere, one that is nearly right is most likely the mistake.
     let dead = load.attempts.iter().filter(|attempt| {
-        attempt.verdict == Verdict::NoFolder
+        attempt.verdict == AttemptResult::NoFolder
             && matches!(attempt.stage, Stage::Rpath(id) | Stage::Runpath(id) if id == load.from)
     });
     let moved = target.catalog.nvidia.moved.as_ref().filter(|moved| moved.to.matches(&folder));

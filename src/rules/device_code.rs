@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::FindingBuilder;
 use crate::catalog::{Gpu, GpuArch};
 use crate::diagnose::gpu::{Library, Need};
-use crate::gpu::{Capability, Image, Suffix, Vendor};
+use crate::gpu::{Capability, CodeImage, Suffix, Vendor};
 use crate::judge::{Facts, KernelShortfall};
 use crate::model::Target;
 use crate::text;
@@ -38,9 +38,9 @@ pub fn one_for_each_cause(mut parts: Vec<(&Library, FindingBuilder)>) -> Vec<Fin
 /// What the library is built for today, and the GPU: each capability, and whether it has SASS and PTX.
 fn capabilities(library: &Library, new: Capability) -> Vec<(Capability, Suffix, [bool; 2])> {
     let targets = library.code.images().filter_map(|image| match *image {
-        Image::Sass { capability, suffix, .. } => Some((capability, suffix, 0)),
-        Image::Ptx { capability, suffix, .. } => Some((capability, suffix, 1)),
-        Image::Amd(_) | Image::SpirV => None,
+        CodeImage::Sass { capability, suffix, .. } => Some((capability, suffix, 0)),
+        CodeImage::Ptx { capability, suffix, .. } => Some((capability, suffix, 1)),
+        CodeImage::Amd(_) | CodeImage::SpirV => None,
     });
     let mut kinds = std::collections::BTreeMap::<_, [bool; 2]>::new();
     for (capability, suffix, kind) in targets.chain([(new, Suffix::None, 0)]) {

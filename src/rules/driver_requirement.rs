@@ -10,7 +10,7 @@ use crate::model::Target;
 use crate::text::{dotted, numbers};
 
 /// A machine, as far as the user has described it.
-struct Host<'a> {
+struct GpuMachine<'a> {
     catalog: &'a Catalog,
     driver: Vec<u64>,
     gpu: Option<&'a Gpu>,
@@ -23,7 +23,7 @@ fn compare(a: &[u64], b: &[u64]) -> Ordering {
     padded(a).cmp(&padded(b))
 }
 
-impl Host<'_> {
+impl GpuMachine<'_> {
     /// The newest CUDA release that came with this driver or an older one.
     fn cuda(&self) -> Option<Vec<u64>> {
         let releases = self.catalog.cuda_releases.iter().flat_map(|cuda| {
@@ -88,7 +88,7 @@ pub fn unmet(target: &Target, driver: &[u64]) -> Vec<FindingBuilder> {
     let finding = |(variable, condition): (&str, String)| {
         let gpu = gpus
             .iter()
-            .find(|gpu| !Host { catalog, driver: driver_with(**gpu, driver), gpu: **gpu }.accepts(&condition))?;
+            .find(|gpu| !GpuMachine { catalog, driver: driver_with(**gpu, driver), gpu: **gpu }.accepts(&condition))?;
         let first = condition.split_whitespace().next()?;
         let release = condition.split([' ', ',']).find_map(|term| term.strip_prefix("cuda>=")).map(numbers);
         let needed = release.as_ref().and_then(|own| catalog.cuda(*own.first()?)?.drivers.get(*own.get(1)? as usize));
@@ -119,7 +119,7 @@ mod tests {
         let catalog = Catalog::built_in().unwrap();
         let accepts = |condition, driver, gpu: &str| {
             let gpu = catalog.gpu_named(gpu).ok();
-            Host { catalog: &catalog, driver: numbers(driver), gpu: gpu.as_ref() }.accepts(condition)
+            GpuMachine { catalog: &catalog, driver: numbers(driver), gpu: gpu.as_ref() }.accepts(condition)
         };
         let image = "cuda>=12.8 brand=tesla,driver>=535,driver<536";
         assert!(accepts(image, "570", "") && accepts(image, "535.104.05", "") && accepts(image, "535", "t4"));

@@ -2,7 +2,7 @@ use super::{FindingBuilder, device_code, driver_requirement};
 use crate::catalog::{Gpu, GpuArch};
 use crate::diagnose::Diagnosis;
 use crate::diagnose::gpu::{Fit, Floor, Libraries, Library, Need, Reason, driver_with, is_older};
-use crate::finding::Code;
+use crate::finding::GpuCode;
 use crate::judge::{Effect, KernelShortfall, Severity};
 use crate::model::Target;
 use crate::paths;
@@ -86,7 +86,7 @@ fn of_device_code(diagnosis: &Diagnosis, driver: &[u64], is_major_told: bool) ->
 /// The libraries whose code for this GPU the driver does not load.
 fn beyond<'l, 'a>(libraries: &'l Libraries<'a>, gpu: &Gpu, driver: &[u64]) -> Vec<(&'l Library<'a>, Floor, Need)> {
     let unmet = |fit: &Fit, at: usize| {
-        fit.floors[at].clone().filter(|floor| fit.code != Code::None && is_older(driver, &floor.driver))
+        fit.floors[at].clone().filter(|floor| fit.code != GpuCode::None && is_older(driver, &floor.driver))
     };
     let failing = libraries.failing(gpu, |fit| unmet(fit, 1).is_some()).into_iter();
     let weigh = |(library, fit, need)| match unmet(&fit, 0) {
@@ -105,7 +105,7 @@ fn on_every_gpu<'l, 'a>(
     let gpus = target.catalog.gpus.iter().filter(|gpu| matches!(gpu.arch, GpuArch::Nvidia(_)));
     let each: Vec<_> = gpus.map(|gpu| (gpu, beyond(libraries, gpu, driver))).collect();
     let least = |library: &'l Library<'a>| {
-        let served = each.iter().filter(|(gpu, _)| libraries.fit(library, gpu).code != Code::None);
+        let served = each.iter().filter(|(gpu, _)| libraries.fit(library, gpu).code != GpuCode::None);
         let found = served.map(|(_, beyond)| beyond.iter().find(|(own, ..)| std::ptr::eq(*own, library)));
         found.collect::<Option<Vec<_>>>()?.into_iter().min_by_key(|(_, floor, need)| (*need, floor)).cloned()
     };

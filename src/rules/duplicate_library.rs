@@ -17,7 +17,7 @@ pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
     let target = diagnosis.target;
     let mut parts: Vec<FindingBuilder> = diagnosis.traces.iter().flat_map(|trace| copies(target, trace)).collect();
     let mut traces: Vec<&Trace> = diagnosis.traces.iter().map(|trace| &**trace).collect();
-    traces.sort_by_key(|trace| (std::cmp::Reverse(trace.standing), trace.sources.len()));
+    traces.sort_by_key(|trace| (std::cmp::Reverse(trace.priority), trace.sources.len()));
     let (mut known, mut held) = (FxHashMap::<&Name, Vec<usize>>::default(), BTreeMap::<usize, Vec<Held>>::new());
     for trace in traces {
         for (id, object) in trace.objects.iter_enumerated().filter(|(id, _)| is_loaded_for_real(trace, *id)) {

@@ -6,7 +6,7 @@ use super::identity;
 use super::reach::CommandReach;
 use crate::diagnose::gpu::Libraries;
 use crate::diagnose::{Cause, Diagnosis};
-use crate::elf::Kind;
+use crate::elf::ElfKind;
 use crate::finding::ListedGap;
 use crate::gap::{self, Gap, GapKind, Subject};
 use crate::model::{Binary, Target};
@@ -77,7 +77,7 @@ fn awaited_libraries(diagnosis: &Diagnosis) -> Vec<Gap> {
 
 fn of_binary(target: &Target, binary: &Binary) -> Vec<Gap> {
     let elf = &binary.elf;
-    let is_library = elf.kind == Kind::Shared;
+    let is_library = elf.kind == ElfKind::Shared;
     let mut kinds = Vec::new();
     if is_library && target.usual_system(None).is_none() {
         kinds.push(GapKind::NoCLibrary);
@@ -130,7 +130,7 @@ fn is_covered(diagnosis: &Diagnosis, trace: &Trace) -> bool {
 /// `file` stands for the package that `refused` imports.
 fn is_front_end(target: &Target, other: &Trace, refused: &Trace, file: &str) -> bool {
     // A process that only opens files keeps no gaps of the imports before.
-    let is_whole = other.entry.subject == simulate::Subject::Process && other.gaps.is_empty();
+    let is_whole = other.entry.subject == simulate::Focus::Process && other.gaps.is_empty();
     is_whole
         && other.package_file().is_some_and(|path| !target.same_owner(file, path))
         && refused.sources.iter().all(|source| other.sources.contains(source))

@@ -4,13 +4,13 @@ use super::FindingBuilder;
 use crate::diagnose::Diagnosis;
 use crate::judge::Facts;
 use crate::loader::{Load, LoadKind, ObjectId, Stage};
-use crate::model::{Kind, LIBRARY_PATH, Target};
+use crate::model::{TargetKind, LIBRARY_PATH, Target};
 use crate::paths;
 use crate::simulate::{Evidence, Step};
 
 fn is_for_gpus(target: &Target) -> bool {
     let devices = target.variable(&target.catalog.nvidia.container.devices);
-    target.kind == Kind::Image && devices.is_some_and(|devices| devices != "void")
+    target.kind == TargetKind::Image && devices.is_some_and(|devices| devices != "void")
 }
 
 /// Libraries try the driver's parts for features that few use. A GPU image's own program opens what it is there for.
@@ -26,7 +26,7 @@ pub fn beyond_capabilities(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
     let variable = &container.capabilities;
     let granted = target.variable(variable).unwrap_or(&container.default_capabilities);
     let granted: Vec<&str> = granted.split(',').map(str::trim).collect();
-    for trace in diagnosis.traces.iter().filter(|_| target.kind == Kind::Image && !granted.contains(&"all")) {
+    for trace in diagnosis.traces.iter().filter(|_| target.kind == TargetKind::Image && !granted.contains(&"all")) {
         for (at, load, step) in trace.own_loads().filter(|(_, load, step)| is_meant(target, load, step)) {
             let from_host =
                 load.found.filter(|(_, stage)| *stage == Stage::Driver).and(target.catalog.driver_of(&load.name));

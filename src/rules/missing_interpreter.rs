@@ -3,7 +3,7 @@ use crate::diagnose::{Diagnosis, ProblemKind};
 use crate::interpret::Guard;
 use crate::interpret::shell::{Refusal, Refused};
 use crate::judge::Facts;
-use crate::model::{Kind, Python, Target};
+use crate::model::{TargetKind, Python, Target};
 use crate::python::Version;
 use crate::{paths, simulate};
 
@@ -13,7 +13,7 @@ pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
     if diagnosis.simulation.is_whole() {
         parts.extend(diagnosis.simulation.command().0.refusals.iter().filter_map(|refusal| of_script(target, refusal)));
     }
-    for python in target.pythons.iter().filter(|_| diagnosis.is_whole() && target.kind != Kind::Wheels) {
+    for python in target.pythons.iter().filter(|_| diagnosis.is_whole() && target.kind != TargetKind::Wheels) {
         match of_venv(target, python) {
             Some(part) => parts.push(part),
             None => parts.extend(of_console_scripts(target, python)),

@@ -53,7 +53,7 @@ pub use remedy::{Reach, Remedy};
 
 use crate::diagnose::{Diagnosis, gpu};
 use crate::finding::{Finding, Report};
-use crate::model::Kind;
+use crate::model::TargetKind;
 use crate::policy::Policy;
 use crate::text;
 
@@ -147,7 +147,7 @@ pub fn report(diagnosis: &Diagnosis, mut findings: Vec<Finding>) -> Report {
     let mut report = Report {
         target: target.label.clone(),
         findings,
-        prefix: (target.kind == Kind::Environment).then(|| target.root.clone()),
+        prefix: (target.kind == TargetKind::Environment).then(|| target.root.clone()),
         assumptions: assumptions::list(diagnosis),
         gaps: gaps::list(diagnosis, reach.as_ref()),
         elf_files: target.binaries.count,

@@ -4,8 +4,8 @@ use rustc_hash::FxHashSet;
 
 use crate::diagnose::Diagnosis;
 use crate::finding::Finding;
-use crate::model::Kind;
-use crate::simulate::{Host, Standing};
+use crate::model::TargetKind;
+use crate::simulate::{Host, Priority};
 
 pub struct CommandReach {
     /// The entry points that the command starts, directly or through its scripts.
@@ -18,7 +18,7 @@ impl CommandReach {
     /// `None` where there is no command to ask: the target has none, or the user has named the entry points.
     pub fn of(diagnosis: &Diagnosis) -> Option<Self> {
         let target = diagnosis.target;
-        if target.kind != Kind::Image || target.command.words.is_empty() || !diagnosis.simulation.is_whole() {
+        if target.kind != TargetKind::Image || target.command.words.is_empty() || !diagnosis.simulation.is_whole() {
             return None;
         }
         let command = diagnosis.simulation.command();
@@ -45,7 +45,7 @@ impl CommandReach {
 
     /// A finding without an entry point is about a file alone.
     pub fn has_finding(&self, finding: &Finding) -> bool {
-        if finding.standing == Standing::Command {
+        if finding.priority == Priority::Command {
             return true;
         }
         if finding.entries.is_empty() {

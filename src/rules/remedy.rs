@@ -1,7 +1,7 @@
 //! What would have to be different for a symptom to go. `fix` turns this into edits.
 
 use crate::elf::Libc;
-use crate::loader::{LoadId, LoadKind, ObjectId, Verdict};
+use crate::loader::{LoadId, LoadKind, ObjectId, AttemptResult};
 use crate::paths;
 use crate::simulate::Trace;
 
@@ -77,7 +77,7 @@ impl Reach {
             load.kind == LoadKind::Dlopen && trace.system.as_ref().is_some_and(|system| system.libc == Libc::Musl);
         let asker = &trace.objects[if is_musl_dlopen { ObjectId::PROGRAM } else { load.from }];
         let searched =
-            load.attempts.iter().find(|attempt| attempt.verdict == Verdict::Absent && !attempt.path.is_empty());
+            load.attempts.iter().find(|attempt| attempt.verdict == AttemptResult::Absent && !attempt.path.is_empty());
         Self {
             name: paths::file_name(&load.name).to_owned(),
             file: file.to_owned(),

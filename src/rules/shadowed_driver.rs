@@ -3,7 +3,7 @@ use crate::diagnose::Diagnosis;
 use crate::glob::Globs;
 use crate::judge::{DriverCopy, Facts};
 use crate::loader::Stage;
-use crate::model::Kind;
+use crate::model::TargetKind;
 use crate::paths;
 
 /// Requests for a GPU driver library that a file of the target answers, ahead of the host's.
@@ -23,7 +23,7 @@ pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
             let (known, as_found) = (&target.catalog.nvidia.driver, paths::join(&object.origin, &load.name));
             let is_among = |places: &Globs| places.matches(&object.path) || places.matches(&as_found);
             // A machine's own driver is where it belongs.
-            let is_shipped = target.kind == Kind::Image
+            let is_shipped = target.kind == TargetKind::Image
                 || (target.root != "/" && paths::below(&object.path, &target.root).is_some());
             let (what, copy, effect) = match () {
                 () if is_among(&known.stubs) => {

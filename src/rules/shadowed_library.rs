@@ -1,5 +1,5 @@
 use super::{FindingBuilder, Remedy, describe};
-use crate::diagnose::Twins;
+use crate::diagnose::LibraryPathComparison;
 use crate::diagnose::{Cause, Diagnosis, Displaced, Problem, ProblemKind};
 use crate::judge::{Effect, Facts, StepFacts};
 use crate::loader::ObjectId;
@@ -10,7 +10,7 @@ use crate::{paths, text};
 pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
     let mut parts = Vec::new();
     let caused: Vec<&Problem> = diagnosis.problems.iter().filter(|problem| problem.from_library_path).collect();
-    for Twins { configured: trace, bare, displaced } in &diagnosis.twins {
+    for LibraryPathComparison { configured: trace, bare, displaced } in &diagnosis.twins {
         let broken = caused.iter().filter(|problem| std::sync::Arc::ptr_eq(&problem.trace, trace));
         let mut blamed = Vec::new();
         for problem in broken {

@@ -13,7 +13,7 @@ use crate::{paths, text};
 pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
     let (target, mut seen, mut parts) = (diagnosis.target, FxHashSet::default(), Vec::new());
     let mut traces: Vec<&Trace> = diagnosis.traces.iter().map(|trace| &**trace).collect();
-    traces.sort_by_key(|trace| (std::cmp::Reverse(trace.standing), trace.sources.len()));
+    traces.sort_by_key(|trace| (std::cmp::Reverse(trace.priority), trace.sources.len()));
     for trace in traces {
         let captures = bindings::captures(target, trace, |victim, captor| seen.insert((&victim.path, &captor.path)));
         parts.extend(captures.iter().filter_map(|capture| finding(target, trace, capture, "")));

@@ -2,7 +2,7 @@ use super::{FindingBuilder, device_code};
 use crate::catalog::Gpu;
 use crate::diagnose::Diagnosis;
 use crate::diagnose::gpu::{Fit, Libraries, Library};
-use crate::finding::Code;
+use crate::finding::GpuCode;
 use crate::gpu::Vendor;
 use crate::judge::KernelShortfall;
 use crate::model::Target;
@@ -28,7 +28,7 @@ fn on_one<'a>(target: &Target, libraries: &'a Libraries, gpu: &Gpu) -> Vec<Findi
         Vendor::Amd => ("hipErrorNoBinaryForGpu, or invalid device function", "SPIR-V"),
     };
     let mut lacking = Vec::new();
-    for (library, fit, need) in libraries.failing(gpu, |fit| fit.code == Code::None) {
+    for (library, fit, need) in libraries.failing(gpu, |fit| fit.code == GpuCode::None) {
         let message = format!("{} has no code for {gpu}", library.name());
         lacking.push(match () {
             () if fit.is_doubtful => finding(
@@ -42,7 +42,7 @@ fn on_one<'a>(target: &Target, libraries: &'a Libraries, gpu: &Gpu) -> Vec<Findi
             () => finding(library, KernelShortfall::All, need, message, "it finds no GPU"),
         });
     }
-    let has_gaps = |fit: &Fit| fit.code != Code::None && fit.lacking > 0;
+    let has_gaps = |fit: &Fit| fit.code != GpuCode::None && fit.lacking > 0;
     for (library, fit, need) in libraries.failing(gpu, has_gaps) {
         let message =
             format!("{} has no code for {gpu} in {} of its {} sets of kernels", library.name(), fit.lacking, fit.total);
@@ -57,7 +57,7 @@ fn on_one<'a>(target: &Target, libraries: &'a Libraries, gpu: &Gpu) -> Vec<Findi
     if !lacking.is_empty() {
         return device_code::one_for_each_cause(lacking);
     }
-    let compiled = libraries.failing(gpu, |fit| fit.code == Code::Jit).into_iter().map(|(library, fit, need)| {
+    let compiled = libraries.failing(gpu, |fit| fit.code == GpuCode::Jit).into_iter().map(|(library, fit, need)| {
         let part = if (1..fit.total).contains(&fit.compiled) {
             format!(" in {} of its {} sets of kernels", fit.compiled, fit.total)
         } else {

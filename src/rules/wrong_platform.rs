@@ -3,7 +3,7 @@ use crate::diagnose::{Cause, Diagnosis, survives_elsewhere};
 use crate::elf::{Arch, Elf, Libc};
 use crate::judge::{self, Facts};
 use crate::model::{Binary, Package, Target, Wheel};
-use crate::python::Platform;
+use crate::python::PlatformTag;
 use crate::simulate::Trace;
 use crate::{paths, text};
 
@@ -136,7 +136,7 @@ fn against_second_tag(target: &Target, binary: &Binary, package: &Package) -> Op
     against_tag(target, binary, package, &tags.platform_on(Libc::Musl)?)
 }
 
-fn against_tag(target: &Target, binary: &Binary, package: &Package, tag: &Platform) -> Option<FindingBuilder> {
+fn against_tag(target: &Target, binary: &Binary, package: &Package, tag: &PlatformTag) -> Option<FindingBuilder> {
     let name = paths::file_name(&binary.path);
     let wrong = |elf: &Elf| mismatch(elf, tag.arch, |libc| tag.libc.is_none_or(|(promised, _)| promised == libc));
     if let Some(built_for) = wrong(&binary.elf) {

@@ -12,7 +12,7 @@ use rayon::prelude::*;
 
 use super::Scanner;
 use super::capture::Capture;
-use crate::tree::{Content, File, Kind, Lazy, Listing, Node, Tree};
+use crate::tree::{Content, File, NodeKind, Lazy, Folder, Node, Tree};
 use crate::{elf, paths, text};
 
 struct Mount {
@@ -33,8 +33,8 @@ pub fn prefetch(tree: &Tree, folder: &str) {
     fn below(node: &Node) {
         let entries = node.listing().map(|listing| &listing.entries);
         entries.into_par_iter().flatten().for_each(|(name, child)| match &child.kind {
-            Kind::Folder(_) => below(child),
-            Kind::File(file) if !name.ends_with(".py") => drop(file.content()),
+            NodeKind::Folder(_) => below(child),
+            NodeKind::File(file) if !name.ends_with(".py") => drop(file.content()),
             _ => {}
         });
     }
@@ -46,18 +46,18 @@ impl Mount {
         self.root.join(text::to_path(path.trim_start_matches('/')))
     }
 
-    fn folder(self: &Arc<Self>, path: String) -> Kind {
+    fn folder(self: &Arc<Self>, path: String) -> NodeKind {
         let mount = self.clone();
-        Kind::Folder(Arc::new(Lazy::later(move || match path.as_str() {
-            "/proc" | "/sys" | "/dev" => Listing::default(),
+        NodeKind::Folder(Arc::new(Lazy::later(move || match path.as_str() {
+            "/proc" | "/sys" | "/dev" => Folder::default(),
             path => {
-                mount.list(path).unwrap_or_else(|e| Listing { error: Some(e.to_string().into()), ..Listing::default() })
+                mount.list(path).unwrap_or_else(|e| Folder { error: Some(e.to_string().into()), ..Folder::default() })
             }
         })))
     }
 
-    fn list(self: &Arc<Self>, folder: &str) -> std::io::Result<Listing> {
-        let mut listing = Listing::default();
+    fn list(self: &Arc<Self>, folder: &str) -> std::io::Result<Folder> {
+        let mut listing = Folder::default();
         let opaque = File::new(1, 0, Content::Opaque);
         for entry in fs::read_dir(self.on_disk(folder))? {
             let entry = entry?;
@@ -65,12 +65,12 @@ impl Mount {
             let path = format!("{folder}/{name}");
             let kind = match entry.file_type()? {
                 kind if kind.is_dir() => self.folder(path),
-                kind if kind.is_symlink() => Kind::Link(text::from_path(fs::read_link(entry.path())?).into()),
+                kind if kind.is_symlink() => NodeKind::Link(text::from_path(fs::read_link(entry.path())?).into()),
                 kind if kind.is_file() && !is_plain(&name) => match entry.metadata() {
                     Err(gone) if gone.kind() == std::io::ErrorKind::NotFound => continue,
-                    meta => Kind::File(self.file(path, &meta?)),
+                    meta => NodeKind::File(self.file(path, &meta?)),
                 },
-                _ => Kind::File(opaque.clone()),
+                _ => NodeKind::File(opaque.clone()),
             };
             listing.entries.insert(name.into(), Node::new(kind, 0));
         }

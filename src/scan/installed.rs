@@ -9,7 +9,7 @@ use super::Scanner;
 use super::disk::mount;
 use super::wheel::ScannedWheel;
 use crate::python::record_paths;
-use crate::tree::{Entry, EntryKind};
+use crate::tree::{ScannedEntry, EntryKind};
 use crate::{paths, text};
 
 /// Stands for the prefix in an entry's path, as a wheel's own data folder does.
@@ -26,7 +26,7 @@ pub fn installed(scanner: &Arc<Scanner>, prefix: &Path) -> Vec<ScannedWheel> {
             let file = tree.file(&path)?;
             let path =
                 paths::below(&path, site).map_or_else(|| format!("{DATA_FOLDER}{path}"), |below| format!("/{below}"));
-            Some(Entry {
+            Some(ScannedEntry {
                 path: path.into(),
                 access: Default::default(),
                 kind: EntryKind::File { size: file.size, mode: file.mode, content: file.content().clone() },

@@ -10,17 +10,17 @@ use super::Scanner;
 use super::capture::Keep;
 use super::member::is_packed;
 use crate::limits;
-use crate::source::tar::{self, Kind};
+use crate::source::tar::{self, MemberKind};
 use crate::source::{Blob, Consumer, Digest, Slice, unpacked};
 use crate::text::shortened;
-use crate::tree::{Access, Content, Entry, EntryKind};
+use crate::tree::{Access, Content, ScannedEntry, EntryKind};
 
 /// What a waiting source takes besides its text.
 const QUEUED: u64 = 1 << 10;
 const LONGEST_QUOTED_PATH: usize = 300;
 
 impl Consumer for Scanner {
-    type Output = Arc<Vec<Entry>>;
+    type Output = Arc<Vec<ScannedEntry>>;
 
     fn expect(&self, bytes: u64) {
         self.progress.expect(bytes);
@@ -76,19 +76,19 @@ impl tar::Member {
     }
 }
 
-fn fill(entries: &mut [Entry], index: usize, read: Option<Content>) -> Result<()> {
-    if let Some(Entry { kind: EntryKind::File { content, .. }, .. }) = entries.get_mut(index) {
+fn fill(entries: &mut [ScannedEntry], index: usize, read: Option<Content>) -> Result<()> {
+    if let Some(ScannedEntry { kind: EntryKind::File { content, .. }, .. }) = entries.get_mut(index) {
         *content = read.context("it changed while it was being read")?;
     }
     Ok(())
 }
 
 impl Scanner {
-    fn scan_layer(&self, layer: &mut Blob) -> Result<Arc<Vec<Entry>>> {
+    fn scan_layer(&self, layer: &mut Blob) -> Result<Arc<Vec<ScannedEntry>>> {
         self.entries(layer).map(Arc::new).map_err(|error| blame_digest(layer, error))
     }
 
-    fn entries(&self, layer: &mut Blob) -> Result<Vec<Entry>> {
+    fn entries(&self, layer: &mut Blob) -> Result<Vec<ScannedEntry>> {
         let (mut entries, missed) = self.first_pass(layer)?;
         if !missed.is_empty() {
             self.progress.expect(layer.size);
@@ -102,7 +102,7 @@ impl Scanner {
     }
 
     /// The entries, and the indexes of the binaries that must be read again.
-    fn first_pass(&self, layer: &mut Blob) -> Result<(Vec<Entry>, BTreeSet<usize>)> {
+    fn first_pass(&self, layer: &mut Blob) -> Result<(Vec<ScannedEntry>, BTreeSet<usize>)> {
         let keep = if layer.file().is_some() { Keep::Windows } else { Keep::Everything };
         let (mut entries, mut missed) = (Vec::new(), BTreeSet::new());
         let mut folders = limits::Folders::default();
@@ -131,13 +131,13 @@ impl Scanner {
                 ensure!(index < limits::ENTRIES, "the layer has more than the limit of {} entries", limits::ENTRIES);
                 let file = |content| EntryKind::File { size: member.size, mode: member.mode, content };
                 let kind = match &member.kind {
-                    Kind::Folder => EntryKind::Folder,
-                    Kind::Symlink(target) => EntryKind::Symlink(target.as_str().into()),
-                    Kind::HardLink(target) => EntryKind::HardLink(target.as_str().into()),
-                    Kind::Special => file(Content::Opaque),
-                    Kind::File => file(read(index, member, stream)?),
+                    MemberKind::Folder => EntryKind::Folder,
+                    MemberKind::Symlink(target) => EntryKind::Symlink(target.as_str().into()),
+                    MemberKind::HardLink(target) => EntryKind::HardLink(target.as_str().into()),
+                    MemberKind::Special => file(Content::Opaque),
+                    MemberKind::File => file(read(index, member, stream)?),
                 };
-                entries.push(Entry { path: member.path.as_str().into(), kind, access: member.access() });
+                entries.push(ScannedEntry { path: member.path.as_str().into(), kind, access: member.access() });
                 Ok(())
             })
         })?;

@@ -8,21 +8,21 @@ use rayon::prelude::*;
 
 use super::Scanner;
 use super::capture::Keep;
-use crate::source::Wheel;
-use crate::tree::{Content, Entry, EntryKind};
+use crate::source::WheelArchive;
+use crate::tree::{Content, ScannedEntry, EntryKind};
 use crate::{paths, text};
 
 #[derive(Clone)]
 pub struct ScannedWheel {
     pub path: PathBuf,
     /// Paths are normalised, with the top of the archive as their root.
-    pub entries: Arc<Vec<Entry>>,
+    pub entries: Arc<Vec<ScannedEntry>>,
 }
 
 enum Opened {
-    Known(Vec<Entry>),
+    Known(Vec<ScannedEntry>),
     /// With its digest, where there is a cache.
-    New(Wheel, Option<String>),
+    New(WheelArchive, Option<String>),
 }
 
 impl Scanner {
@@ -50,17 +50,17 @@ impl Scanner {
     }
 
     fn open(&self, path: &Path) -> Result<Opened> {
-        let file = Wheel::open_file(path)?;
+        let file = WheelArchive::open_file(path)?;
         let digest =
             self.cache.as_ref().map(|cache| cache.digest_of(&file)).transpose()?.map(|digest| digest.to_string());
         match self.cache.as_ref().zip(digest.as_ref()).and_then(|(cache, digest)| cache.get("wheel", digest)) {
             Some(entries) => Ok(Opened::Known(entries)),
-            None => Ok(Opened::New(Wheel::read(file)?, digest)),
+            None => Ok(Opened::New(WheelArchive::read(file)?, digest)),
         }
     }
 
-    fn members(&self, wheels: &[(&Path, &Wheel)]) -> Result<Vec<Vec<Entry>>> {
-        let slots: Vec<Vec<OnceLock<Entry>>> =
+    fn members(&self, wheels: &[(&Path, &WheelArchive)]) -> Result<Vec<Vec<ScannedEntry>>> {
+        let slots: Vec<Vec<OnceLock<ScannedEntry>>> =
             wheels.iter().map(|(_, wheel)| wheel.members.iter().map(|_| OnceLock::new()).collect()).collect();
         let mut jobs = Vec::new();
         for ((path, wheel), slots) in wheels.iter().zip(&slots) {
@@ -87,7 +87,7 @@ impl Scanner {
             self.progress.advance(member.packed_size);
             // Installers write a symlink entry as a text file.
             let kind = EntryKind::File { size: member.size, mode: member.mode & 0o777, content };
-            let _ = slot.set(Entry { path: path.into(), kind, access: Default::default() });
+            let _ = slot.set(ScannedEntry { path: path.into(), kind, access: Default::default() });
             anyhow::Ok(())
         })?;
         Ok(slots.into_iter().map(|slots| slots.into_iter().filter_map(OnceLock::into_inner).collect()).collect())

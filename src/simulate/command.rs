@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::gap::{Assumption, AssumptionKind, Subject};
 use crate::interpret::Surroundings;
-use crate::interpret::shell::{self, ANY_COMMAND, Run, System, UNKNOWN};
+use crate::interpret::shell::{self, ANY_COMMAND, Run, ShellContext, UNKNOWN};
 use crate::model::{LIBRARY_PATH, Target};
 use crate::paths;
 use crate::tree::Tree;
@@ -30,10 +30,10 @@ impl Surroundings for Outside<'_> {
     }
 }
 
-fn in_system<T>(target: &Target, variables: &Variables, work: impl FnOnce(System) -> T) -> T {
+fn in_system<T>(target: &Target, variables: &Variables, work: impl FnOnce(ShellContext) -> T) -> T {
     let mut variables = variables.clone();
     variables.entry("PATH".to_owned()).or_insert_with(|| crate::model::USUAL_PATH.to_owned());
-    work(System {
+    work(ShellContext {
         surroundings: &Outside(&target.tree, &variables),
         programs: &target.catalog.programs,
         user: target.user.as_ref(),

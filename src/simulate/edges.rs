@@ -7,9 +7,9 @@ use super::trace::{Evidence, Role};
 use super::{plugin_lists, release};
 use crate::catalog::{Caller, Opens, PluginNeed};
 use crate::elf::{Mention, Priority};
-use crate::footprint::{self, Changes, Memo};
+use crate::footprint::{self, ChangedFacts, Memo};
 use crate::loader::Object;
-use crate::model::{Kind, Target};
+use crate::model::{TargetKind, Target};
 use crate::paths;
 use crate::text::Name;
 
@@ -35,7 +35,7 @@ impl Edges {
         })
     }
 
-    pub fn after(&self, changes: &Changes) -> Self {
+    pub fn after(&self, changes: &ChangedFacts) -> Self {
         Self(self.0.after(changes))
     }
 }
@@ -116,7 +116,7 @@ fn discovered(
     names.dedup();
     let is_driver = names.iter().any(|name| target.catalog.driver_of(name).is_some());
     // Of an environment's machine only the prefix has been listed.
-    if names.is_empty() || !(is_driver || installed().next().is_some() || target.kind == Kind::Environment) {
+    if names.is_empty() || !(is_driver || installed().next().is_some() || target.kind == TargetKind::Environment) {
         return None;
     }
     let optional = callers.iter().any(|caller| names.iter().any(|name| caller.optional.matches(name)));

@@ -10,12 +10,12 @@ use crate::text::Name;
 use crate::tree::{EXECUTE, READ, User};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Entry {
+pub struct EntryPoint {
     pub name: Name,
     pub host: Host,
     pub imports: Vec<String>,
     pub opens: Vec<Open>,
-    pub subject: Subject,
+    pub subject: Focus,
     /// What the host has opened by path before any of the opens.
     pub preloads: Vec<String>,
     pub setting: Option<Arc<Setting>>,
@@ -37,7 +37,7 @@ pub struct Setting {
 
 /// How much an entry point matters to whoever ships the target.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Standing {
+pub enum Priority {
     /// A library of a system package that nothing loads.
     UnusedSystem,
     Unused,
@@ -57,7 +57,7 @@ pub enum Host {
 
 /// What an entry point is there to test.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Subject {
+pub enum Focus {
     /// The program or the imports, and then the opens.
     Process,
     /// The opens alone. The host and its imports have an entry point of their own.
@@ -120,18 +120,18 @@ pub enum Reliance {
     Full,
 }
 
-impl Entry {
-    pub fn new(name: Name, host: Host, subject: Subject) -> Self {
+impl EntryPoint {
+    pub fn new(name: Name, host: Host, subject: Focus) -> Self {
         let (imports, opens, preloads, setting, is_command) = Default::default();
         Self { name, host, imports, opens, subject, preloads, setting, is_command }
     }
 
     pub fn program(target: &Target, path: &Name) -> Self {
-        Self::new(target.show(path).into(), Host::Program(path.clone()), Subject::Process)
+        Self::new(target.show(path).into(), Host::Program(path.clone()), Focus::Process)
     }
 
     pub fn import(python: PythonId, modules: &[&str]) -> Self {
-        let own = Self::new(format!("import {}", modules.join(", ")).into(), Host::Python(python), Subject::Process);
+        let own = Self::new(format!("import {}", modules.join(", ")).into(), Host::Python(python), Focus::Process);
         Self { imports: modules.iter().map(|module| (*module).to_owned()).collect(), ..own }
     }
 
@@ -150,27 +150,27 @@ impl Entry {
         user.filter(|user| self.file().is_none_or(|file| target.tree.obstacle(user, file, wanted).is_none()))
     }
 
-    pub fn standing(&self, target: &Target) -> Standing {
+    pub fn priority(&self, target: &Target) -> Priority {
         let is_system =
             self.file().and_then(|file| target.owner(file)).is_some_and(|own| own.manager == Manager::System);
-        match (self.subject == Subject::Opens, is_system) {
-            _ if self.is_command => Standing::Command,
-            (false, false) => Standing::Application,
-            (false, true) => Standing::SystemProgram,
-            (true, false) => Standing::Unused,
-            (true, true) => Standing::UnusedSystem,
+        match (self.subject == Focus::Opens, is_system) {
+            _ if self.is_command => Priority::Command,
+            (false, false) => Priority::Application,
+            (false, true) => Priority::SystemProgram,
+            (true, false) => Priority::Unused,
+            (true, true) => Priority::UnusedSystem,
         }
     }
 
     /// Whether its host only sets the stage for its opens.
     pub fn is_hosted(&self) -> bool {
-        self.subject != Subject::Process
+        self.subject != Focus::Process
     }
 
     /// The interpreter and the module, where it is the import of one module.
     pub fn single_import(&self) -> Option<(PythonId, &str)> {
         match (&self.host, &self.imports[..], self.subject) {
-            (Host::Python(python), [module], Subject::Process) if !self.is_command => Some((*python, module)),
+            (Host::Python(python), [module], Focus::Process) if !self.is_command => Some((*python, module)),
             _ => None,
         }
     }

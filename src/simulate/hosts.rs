@@ -12,7 +12,7 @@ pub struct Hosting {
     pub lent: Vec<String>,
 }
 
-fn find(target: &Target, known: &catalog::Host, name: &str, plugin: &str) -> Option<Hosting> {
+fn find(target: &Target, known: &catalog::PluginHost, name: &str, plugin: &str) -> Option<Hosting> {
     if !name.contains('/') {
         return (!target.binaries.named(name).is_empty())
             .then(|| Hosting { host: Host::Bare(Some(name.to_owned())), lent: Vec::new() });

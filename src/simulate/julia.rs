@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use indexmap::IndexSet;
 
-use super::entry::{Entry, Host, Open, Purpose, Setting, Subject};
+use super::entry::{EntryPoint, Host, Open, Purpose, Setting, Focus};
 use super::hosts;
 use crate::model::{Binary, Jll, LIBRARY_PATH, Target};
 use crate::paths;
@@ -21,7 +21,7 @@ fn opened<'a>(all: &'a [Jll], jll: &'a Jll, seen: &mut Vec<&'a str>, files: &mut
 }
 
 /// Adds one entry point for each package, and gives an artifact's programs the search path that its wrapper does.
-pub fn add(target: &Target, entries: &mut Vec<Entry>) {
+pub fn add(target: &Target, entries: &mut Vec<EntryPoint>) {
     let all = target.jlls();
     for jll in all.iter().filter(|jll| target.is_reviewed(&jll.artifact)) {
         let mut files = Vec::new();
@@ -55,11 +55,11 @@ pub fn add(target: &Target, entries: &mut Vec<Entry>) {
         let others = own.iter().filter(|binary| !binary.elf.is_program(paths::file_name(&binary.path)));
         let others =
             others.map(|binary| Open { path: binary.path.clone(), module: None, purpose: Purpose::WithoutHost });
-        let entry = Entry::new(
+        let entry = EntryPoint::new(
             format!("using {}", jll.name).into(),
             hosting.map_or(Host::Bare(None), |own| own.host),
-            Subject::Series,
+            Focus::Series,
         );
-        entries.push(Entry { preloads, opens: products.chain(others).collect(), ..entry });
+        entries.push(EntryPoint { preloads, opens: products.chain(others).collect(), ..entry });
     }
 }

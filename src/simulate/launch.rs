@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::command;
-use super::entry::{Entry, Host, Setting};
-use super::platform::Platform;
+use super::entry::{EntryPoint, Host, Setting};
+use super::platform::SimulatorView;
 use super::python;
 use crate::interpret::shell::{Launch, Refusal, Refused, Run, UNKNOWN};
 use crate::model::{LIBRARY_PATH, PythonId, Target};
@@ -57,7 +57,7 @@ fn main_of(mut arguments: &[String]) -> Option<Main<'_>> {
 }
 
 /// The imports of a Python that is started, or why it has nothing to run.
-fn in_python(platform: Platform, launch: &Launch) -> Option<Result<Entry, Refusal>> {
+fn in_python(platform: SimulatorView, launch: &Launch) -> Option<Result<EntryPoint, Refusal>> {
     let target = platform.target;
     let (id, main) = (python_of(target, &launch.program)?, main_of(&launch.arguments)?);
     let mut setting = setting(target, launch).map(Arc::unwrap_or_clone).unwrap_or_default();
@@ -98,12 +98,12 @@ fn in_python(platform: Platform, launch: &Launch) -> Option<Result<Entry, Refusa
         }
     };
     setting.variables.insert("PYTHONPATH".to_owned(), path.join(":"));
-    let entry = Entry { name: format!("python {shown}").into(), imports, ..Entry::import(id, &[]) };
-    Some(Ok(Entry { setting: Some(Arc::new(setting)), is_command: true, ..entry }))
+    let entry = EntryPoint { name: format!("python {shown}").into(), imports, ..EntryPoint::import(id, &[]) };
+    Some(Ok(EntryPoint { setting: Some(Arc::new(setting)), is_command: true, ..entry }))
 }
 
 /// Follows the image's command, as far as into the module that its Python is to run.
-pub fn command(platform: Platform) -> (Run, Vec<Entry>) {
+pub fn command(platform: SimulatorView) -> (Run, Vec<EntryPoint>) {
     let mut run = command::start(platform.target, &platform.target.command.words);
     let mut entries = Vec::new();
     for launch in run.launches.iter().filter(|launch| launch.is_final) {
@@ -117,7 +117,7 @@ pub fn command(platform: Platform) -> (Run, Vec<Entry>) {
 }
 
 /// Gives each entry point that the command starts the variables that it gets there, and puts the command's own first.
-pub fn apply(target: &Target, run: &Run, entries: &mut [Entry]) {
+pub fn apply(target: &Target, run: &Run, entries: &mut [EntryPoint]) {
     let mut launches: Vec<&Launch> = run.launches.iter().collect();
     launches.sort_by_key(|launch| launch.is_final);
     for launch in launches {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use index_vec::IndexVec;
 
-use super::entry::{Entry, Host, Purpose};
+use super::entry::{EntryPoint, Host, Purpose};
 use super::recorder::Recorder;
 use super::trace::{Context, Role};
 use crate::catalog::Promised;
@@ -16,21 +16,21 @@ use crate::python::Version;
 
 /// A target, with what its processes share.
 #[derive(Clone, Copy)]
-pub struct Platform<'t> {
+pub struct SimulatorView<'t> {
     pub target: &'t Target,
     pub loader: &'t loader::Shared,
     pub imports: &'t IndexVec<PythonId, SharedImports>,
 }
 
-impl<'t> Platform<'t> {
+impl<'t> SimulatorView<'t> {
     /// An interpreter that has imported nothing.
     pub fn start_python(self, python: PythonId) -> Option<Recorder<'t>> {
-        let (process, start) = self.start(&Entry::import(python, &[]))?;
+        let (process, start) = self.start(&EntryPoint::import(python, &[]))?;
         let recorder = Recorder::new(process, start, Context::followed(Role::Setup, Purpose::EntryPoint));
         Some(Recorder { python: Some(&self.target.pythons[python]), ..recorder })
     }
 
-    pub fn start(self, entry: &Entry) -> Option<(Process<'t>, Outcome)> {
+    pub fn start(self, entry: &EntryPoint) -> Option<(Process<'t>, Outcome)> {
         let target = self.target;
         let path = match &entry.host {
             Host::Program(path) => Some(&**path),
@@ -65,7 +65,7 @@ impl<'t> Platform<'t> {
 }
 
 /// The C library that the entry point's own files are built for.
-fn libc_of(target: &Target, entry: &Entry) -> Option<Libc> {
+fn libc_of(target: &Target, entry: &EntryPoint) -> Option<Libc> {
     let own = || entry.opens.iter().find_map(|open| target.tree.file(&open.path)?.elf()?.libc());
     target.baseline.as_ref().map(|baseline| baseline.libc).or_else(own)
 }

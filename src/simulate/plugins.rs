@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::edges::{Edge, Edges};
-use super::entry::{Entry, Purpose, Reliance};
+use super::entry::{EntryPoint, Purpose, Reliance};
 use super::recorder::{Dlopen, Recorder};
 use super::trace::{self, Action, Context, Evidence, Role};
 use crate::elf::Elf;
@@ -63,7 +63,7 @@ impl<'t> Explorer<'t> {
     }
 
     /// Opens one of the entry point's files, lets it open its plugins, and forgets it again.
-    pub fn open_alone(&mut self, recorder: &mut Recorder, entry: &Entry, index: usize) {
+    pub fn open_alone(&mut self, recorder: &mut Recorder, entry: &EntryPoint, index: usize) {
         let before = recorder.process.checkpoint();
         recorder.open_file(entry, index);
         self.explore(recorder, before.first_object);
@@ -71,7 +71,7 @@ impl<'t> Explorer<'t> {
     }
 
     /// Opens the files in order. Those that the entry point relies on stay; the others are tried after them.
-    pub fn open_series(&mut self, recorder: &mut Recorder, entry: &Entry) {
+    pub fn open_series(&mut self, recorder: &mut Recorder, entry: &EntryPoint) {
         let (first, kept) = (
             recorder.process.objects.next_idx(),
             entry.opens.partition_point(|own| own.purpose.reliance() == Reliance::Full),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use index_vec::IndexVec;
 
-use super::entry::{Entry, Reliance, Subject};
+use super::entry::{EntryPoint, Reliance, Focus};
 use super::import_failure::ImportFailure;
 use super::trace::{Action, Context, MetGap, Role, Step, StepId, Trace};
 use crate::footprint::Footprint;
@@ -97,7 +97,7 @@ impl<'t> Recorder<'t> {
     }
 
     /// Opens one of the entry point's files with RTLD_NOW, or in a series with RTLD_LAZY.
-    pub fn open_file(&mut self, entry: &Entry, index: usize) -> StepId {
+    pub fn open_file(&mut self, entry: &EntryPoint, index: usize) -> StepId {
         let open = &entry.opens[index];
         self.open = Some(index);
         self.dlopen(Dlopen {
@@ -106,8 +106,8 @@ impl<'t> Recorder<'t> {
             caller: ObjectId::PROGRAM,
             names: &[open.path.to_string()],
             mode: Mode {
-                lazy: entry.subject == Subject::Series,
-                is_linked: open.module.is_none() && entry.subject != Subject::Series,
+                lazy: entry.subject == Focus::Series,
+                is_linked: open.module.is_none() && entry.subject != Focus::Series,
                 ..Mode::default()
             },
             goes_on: true,
@@ -157,13 +157,13 @@ impl<'t> Recorder<'t> {
             .find(|id| stands(&self.steps[*id]))
     }
 
-    pub fn finish(self, entry: Arc<Entry>) -> Trace {
-        let standing = entry.standing(self.process.target);
+    pub fn finish(self, entry: Arc<EntryPoint>) -> Trace {
+        let priority = entry.priority(self.process.target);
         let Self { process: Process { system, mut objects, mut loads, .. }, steps, assumptions, gaps, sources, .. } =
             self;
         objects.shrink_to_fit();
         loads.shrink_to_fit();
         let (system, footprint) = (Some(system), Footprint::default());
-        Trace { entry, standing, system, objects, loads, steps, assumptions, gaps, sources, footprint }
+        Trace { entry, priority, system, objects, loads, steps, assumptions, gaps, sources, footprint }
     }
 }

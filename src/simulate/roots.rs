@@ -4,15 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, bail};
 
-use super::entry::{Entry, Open, Purpose};
-use super::platform::Platform;
+use super::entry::{EntryPoint, Open, Purpose};
+use super::platform::SimulatorView;
 use super::{julia, python, standalone};
 use crate::footprint::{self, Fact};
 use crate::model::{Binary, Package, Python, PythonId, Target};
 use crate::paths;
 use crate::python::{module_of_extension, normalize_name};
 
-pub fn all(platform: Platform) -> Vec<Entry> {
+pub fn all(platform: SimulatorView) -> Vec<EntryPoint> {
     let target = platform.target;
     footprint::note(Fact::Binaries);
     let is_program = |binary: &&Binary| {
@@ -24,21 +24,21 @@ pub fn all(platform: Platform) -> Vec<Entry> {
             && binary.elf.is_program(paths::file_name(&binary.path))
             && !foreign
     };
-    let mut entries: Vec<Entry> =
-        target.binaries.all.iter().filter(is_program).map(|b| Entry::program(target, &b.path)).collect();
+    let mut entries: Vec<EntryPoint> =
+        target.binaries.all.iter().filter(is_program).map(|b| EntryPoint::program(target, &b.path)).collect();
     for (index, python) in target.pythons.iter_enumerated() {
         let first = entries.len();
         entries.extend(folders_of(platform, index).iter().flat_map(|site| imports_of(target, index, site)));
         let known: BTreeSet<&String> = entries[first..].iter().flat_map(|entry| &entry.imports).collect();
         let scripts: Vec<String> = scripts_of(target, python).into_iter().filter(|own| !known.contains(own)).collect();
-        entries.extend(scripts.iter().map(|module| Entry::import(index, &[module])));
+        entries.extend(scripts.iter().map(|module| EntryPoint::import(index, &[module])));
     }
     julia::add(target, &mut entries);
     entries
 }
 
 /// Its own site-packages, and the folders that their `.pth` files add.
-fn folders_of(platform: Platform, id: PythonId) -> Vec<String> {
+fn folders_of(platform: SimulatorView, id: PythonId) -> Vec<String> {
     let target = platform.target;
     let is_added =
         |site: &String| !target.pythons.iter().any(|any| any.own_sites.contains(site)) && target.is_reviewed(site);
@@ -92,7 +92,7 @@ fn extension(target: &Target, python: &Python, site: &str, binary: &Binary) -> O
 }
 
 /// The imports in one folder of `sys.path`, each with its extension modules.
-fn imports_of(target: &Target, index: PythonId, site: &str) -> Vec<Entry> {
+fn imports_of(target: &Target, index: PythonId, site: &str) -> Vec<EntryPoint> {
     let python = &target.pythons[index];
     let mut roots = BTreeMap::<String, Vec<Open>>::new();
     let mut loose = Vec::new();
@@ -117,7 +117,7 @@ fn imports_of(target: &Target, index: PythonId, site: &str) -> Vec<Entry> {
             None => drop(roots.entry(root).or_default()),
         }
     }
-    roots.into_iter().map(|(root, opens)| Entry { opens, ..Entry::import(index, &[&root]) }).collect()
+    roots.into_iter().map(|(root, opens)| EntryPoint { opens, ..EntryPoint::import(index, &[&root]) }).collect()
 }
 
 /// A distribution's own top-level package or module, by preference the one that bears its name.
@@ -131,7 +131,7 @@ fn package_root(target: &Target, site: &str, package: &Package) -> Option<String
 }
 
 /// The entry points of `--entry`.
-pub fn named(platform: Platform, names: &[String]) -> Result<Vec<Entry>> {
+pub fn named(platform: SimulatorView, names: &[String]) -> Result<Vec<EntryPoint>> {
     let target = platform.target;
     let one = |name: &String| {
         let importer = target.pythons.indices().find(|id| python::can_import_with(platform, *id, &[], name));
@@ -139,7 +139,7 @@ pub fn named(platform: Platform, names: &[String]) -> Result<Vec<Entry>> {
             let mut all = folders_of(platform, index).into_iter().flat_map(|site| imports_of(target, index, &site));
             return Ok(all
                 .find(|entry| entry.imports == [name.as_str()])
-                .unwrap_or_else(|| Entry::import(index, &[name])));
+                .unwrap_or_else(|| EntryPoint::import(index, &[name])));
         }
         let folders = target.site.iter().chain([&target.root]);
         let mut candidates = folders.filter_map(|folder| target.tree.real_path(&paths::join(folder, name)));
@@ -150,12 +150,12 @@ pub fn named(platform: Platform, names: &[String]) -> Result<Vec<Entry>> {
             bail!("--entry {name}: it is not an ELF file; name the program or module that it starts");
         };
         if elf.is_program(paths::file_name(&path)) {
-            return Ok(Entry::program(target, &path.into()));
+            return Ok(EntryPoint::program(target, &path.into()));
         }
         let Some(placement) = standalone::place(target, &Binary { path: path.into(), elf: elf.clone() }) else {
             bail!("--entry {name}: it is an extension module for a Python that the target does not have");
         };
-        let mut entry = Entry::clone(&placement.alone);
+        let mut entry = EntryPoint::clone(&placement.alone);
         entry.opens.iter_mut().for_each(|open| open.purpose = Purpose::EntryPoint);
         Ok(entry)
     };

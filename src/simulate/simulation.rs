@@ -6,13 +6,13 @@ use anyhow::Result;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use super::entry::{Entry, Host};
+use super::entry::{EntryPoint, Host};
 use super::simulator::Simulator;
 use super::standalone::{self, Placements, Unloaded};
 use super::trace::Trace;
 use super::wrappers::{self, Wrapped};
 use super::{launch, roots};
-use crate::footprint::{self, Changes, Fact, Memo};
+use crate::footprint::{self, ChangedFacts, Fact, Memo};
 use crate::interpret::shell::Run;
 use crate::model::{Edited, Target};
 
@@ -21,19 +21,19 @@ pub struct Simulation {
     /// The entry points first, then the libraries that none of them loads.
     pub traces: Vec<Arc<Trace>>,
     /// Each trace, idle ones too, with what it was started as: a library may have ended up in another host.
-    plans: Vec<(Arc<Entry>, Arc<Trace>)>,
+    plans: Vec<(Arc<EntryPoint>, Arc<Trace>)>,
     /// The traces that were not taken over from another simulation.
     pub fresh: Vec<Arc<Trace>>,
     named: Option<Named>,
     known: Known,
-    by_plan: OnceLock<FxHashMap<Arc<Entry>, Arc<Trace>>>,
+    by_plan: OnceLock<FxHashMap<Arc<EntryPoint>, Arc<Trace>>>,
 }
 
 /// What is worked out once for all processes.
 #[derive(Default)]
 struct Known {
-    command: Memo<(), Arc<(Run, Vec<Entry>)>>,
-    roots: Memo<(), Arc<[Arc<Entry>]>>,
+    command: Memo<(), Arc<(Run, Vec<EntryPoint>)>>,
+    roots: Memo<(), Arc<[Arc<EntryPoint>]>>,
     placements: Placements,
     wrapped: Wrapped,
 }
@@ -42,10 +42,10 @@ struct Known {
 #[derive(Clone)]
 struct Named {
     names: Arc<[String]>,
-    entries: Arc<[Arc<Entry>]>,
+    entries: Arc<[Arc<EntryPoint>]>,
 }
 
-fn shared(entries: Vec<Entry>) -> Arc<[Arc<Entry>]> {
+fn shared(entries: Vec<EntryPoint>) -> Arc<[Arc<EntryPoint>]> {
     entries.into_iter().map(Arc::new).collect()
 }
 
@@ -58,7 +58,7 @@ impl Simulation {
     }
 
     /// The simulation of an edited copy of the target. A process that looked at nothing that changed is not run again.
-    pub fn after(&self, edited: Edited) -> (Self, Changes) {
+    pub fn after(&self, edited: Edited) -> (Self, ChangedFacts) {
         let (target, changes) = edited.finish();
         let simulator = self.simulator.after(target, &changes);
         let Known { command, roots, placements, wrapped } = &self.known;
@@ -79,7 +79,7 @@ impl Simulation {
     }
 
     /// The process that was started as `entry`.
-    pub fn trace_of(&self, entry: &Entry) -> Option<&Arc<Trace>> {
+    pub fn trace_of(&self, entry: &EntryPoint) -> Option<&Arc<Trace>> {
         self.by_plan().get(entry)
     }
 
@@ -94,7 +94,7 @@ impl Simulation {
     }
 
     /// What the image's command does, and the imports that it ends in.
-    pub fn command(&self) -> Arc<(Run, Vec<Entry>)> {
+    pub fn command(&self) -> Arc<(Run, Vec<EntryPoint>)> {
         self.known.command.get_or(&(), || Arc::new(launch::command(self.simulator.platform())))
     }
 
@@ -103,7 +103,7 @@ impl Simulation {
         Self { simulator, traces, plans, fresh, named, known, by_plan }
     }
 
-    fn run(mut self, mut earlier: Option<(&Self, Changes)>) -> Self {
+    fn run(mut self, mut earlier: Option<(&Self, ChangedFacts)>) -> Self {
         let roots = self.known.roots.get_or(&(), || self.find_roots());
         self.add(&roots, earlier.as_ref(), |own, entry| wrappers::run(&own.simulator, &own.known.wrapped, entry));
         if !self.is_whole() {
@@ -128,14 +128,14 @@ impl Simulation {
         self
     }
 
-    fn find_roots(&self) -> Arc<[Arc<Entry>]> {
+    fn find_roots(&self) -> Arc<[Arc<EntryPoint>]> {
         let (platform, command) = (self.simulator.platform(), self.command());
         let mut entries = match &self.named {
             None => [command.1.clone(), roots::all(platform)].concat(),
             Some(Named { names, entries }) => {
                 // An import opens the extensions that its package has. An entry point that an edit takes away stays, and fails.
                 footprint::note(Fact::Binaries);
-                roots::named(platform, names).unwrap_or_else(|_| entries.iter().map(|own| Entry::clone(own)).collect())
+                roots::named(platform, names).unwrap_or_else(|_| entries.iter().map(|own| EntryPoint::clone(own)).collect())
             }
         };
         launch::apply(self.target(), &command.0, &mut entries);
@@ -144,18 +144,18 @@ impl Simulation {
 
     fn add(
         &mut self,
-        entries: &[Arc<Entry>],
-        earlier: Option<&(&Self, Changes)>,
-        run: impl Fn(&Self, &Arc<Entry>) -> Trace + Sync,
+        entries: &[Arc<EntryPoint>],
+        earlier: Option<&(&Self, ChangedFacts)>,
+        run: impl Fn(&Self, &Arc<EntryPoint>) -> Trace + Sync,
     ) {
         let keep = |entry| {
             let (earlier, changes) = earlier?;
             earlier.by_plan().get(entry).filter(|trace| !trace.footprint.meets(changes)).cloned()
         };
         let kept: Vec<Option<Arc<Trace>>> = entries.iter().map(keep).collect();
-        let due: Vec<&Arc<Entry>> =
+        let due: Vec<&Arc<EntryPoint>> =
             entries.iter().zip(&kept).filter(|(_, kept)| kept.is_none()).map(|due| due.0).collect();
-        let observed = |entry: &&Arc<Entry>| {
+        let observed = |entry: &&Arc<EntryPoint>| {
             let (trace, footprint) = footprint::observe(|| run(self, entry));
             Arc::new(Trace { footprint, ..trace })
         };
@@ -168,7 +168,7 @@ impl Simulation {
         self.fresh.extend(fresh);
     }
 
-    fn by_plan(&self) -> &FxHashMap<Arc<Entry>, Arc<Trace>> {
+    fn by_plan(&self) -> &FxHashMap<Arc<EntryPoint>, Arc<Trace>> {
         self.by_plan.get_or_init(|| self.plans.iter().cloned().collect())
     }
 }

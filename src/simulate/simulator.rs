@@ -6,13 +6,13 @@ use index_vec::IndexVec;
 use rustc_hash::FxHashMap;
 
 use super::edges::Edges;
-use super::entry::{Entry, Host, Purpose, Setting, Subject};
-use super::platform::Platform;
+use super::entry::{EntryPoint, Host, Purpose, Setting, Focus};
+use super::platform::SimulatorView;
 use super::plugins::Explorer;
 use super::python;
 use super::recorder::{Dlopen, Recorder};
 use super::trace::{Action, Context, MetGap, Risk, Role, Trace};
-use crate::footprint::{self, Changes};
+use crate::footprint::{self, ChangedFacts};
 use crate::gap::{self, Gap, GapKind};
 use crate::interpret::python::SharedImports;
 use crate::loader::{self, Mode, ObjectId};
@@ -42,7 +42,7 @@ impl Simulator {
     }
 
     /// The simulator for an edited copy of the target.
-    pub fn after(&self, target: Target, changes: &Changes) -> Self {
+    pub fn after(&self, target: Target, changes: &ChangedFacts) -> Self {
         let imports = self.imports.iter().map(|shared| shared.after(changes)).collect();
         Self {
             target,
@@ -53,7 +53,7 @@ impl Simulator {
         }
     }
 
-    pub fn run(&self, entry: &Arc<Entry>) -> Trace {
+    pub fn run(&self, entry: &Arc<EntryPoint>) -> Trace {
         let (trace, footprint) = footprint::observe(|| match &entry.setting {
             Some(setting) => self.variant(setting).perform(entry),
             None => self.perform(entry),
@@ -90,13 +90,13 @@ impl Simulator {
         known.entry(setting.clone()).or_insert_with(|| Arc::new(footprint::observe(make).0)).clone()
     }
 
-    fn perform(&self, entry: &Arc<Entry>) -> Trace {
+    fn perform(&self, entry: &Arc<EntryPoint>) -> Trace {
         let Some((process, start)) = self.platform().start(entry) else {
             let (objects, loads, steps, assumptions, gaps, sources, footprint) = Default::default();
-            let (standing, entry) = (entry.standing(&self.target), entry.clone());
+            let (priority, entry) = (entry.priority(&self.target), entry.clone());
             return Trace {
                 entry,
-                standing,
+                priority,
                 system: None,
                 objects,
                 loads,
@@ -108,7 +108,7 @@ impl Simulator {
             };
         };
         // An interpreter is an entry point of its own.
-        let is_tested = entry.subject == Subject::Process && !matches!(entry.host, Host::Python(_));
+        let is_tested = entry.subject == Focus::Process && !matches!(entry.host, Host::Python(_));
         let start_role = if is_tested { Role::Required } else { Role::Setup };
         let mut recorder = Recorder::new(process, start, Context::followed(start_role, Purpose::EntryPoint));
         if let Host::Python(python) = entry.host {
@@ -129,7 +129,7 @@ impl Simulator {
         match entry.host {
             Host::Python(python) => python::perform(self.platform(), &mut recorder, &mut explorer, python, entry),
             _ if is_tested => explorer.explore(&mut recorder, ObjectId::PROGRAM),
-            _ if entry.subject == Subject::Series => explorer.open_series(&mut recorder, entry),
+            _ if entry.subject == Focus::Series => explorer.open_series(&mut recorder, entry),
             _ => (0..entry.opens.len()).for_each(|index| explorer.open_alone(&mut recorder, entry, index)),
         }
         if self.target.has_unknown_folders && recorder.steps.iter().any(|step| step.counts() && step.load_failed()) {
@@ -139,7 +139,7 @@ impl Simulator {
         recorder.finish(entry.clone())
     }
 
-    pub(super) fn platform(&self) -> Platform<'_> {
-        Platform { target: &self.target, loader: &self.loader, imports: &self.imports }
+    pub(super) fn platform(&self) -> SimulatorView<'_> {
+        SimulatorView { target: &self.target, loader: &self.loader, imports: &self.imports }
     }
 }

@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::entry::{Entry, Host, Open, Purpose, Subject};
+use super::entry::{EntryPoint, Host, Open, Purpose, Focus};
 use super::hosts;
 use super::simulator::Simulator;
 use super::trace::{Action, Trace};
-use crate::elf::Kind;
+use crate::elf::ElfKind;
 use crate::footprint::{self, Fact, Memo};
 use crate::loader::{Failure, Stage};
 use crate::model::{self, Binary, Manager, Package, Python, PythonId, Target};
@@ -22,7 +22,7 @@ pub type Placements = Memo<Name, Option<Arc<Placement>>>;
 
 /// Where a library belongs.
 pub struct Placement {
-    pub alone: Arc<Entry>,
+    pub alone: Arc<EntryPoint>,
     /// The module that users import to reach it.
     root: Option<String>,
     /// The stem of its own name, and those of the libraries that it needs or mentions.
@@ -48,7 +48,7 @@ impl Unloaded {
             let is_useful = trace.objects.iter().any(|object| is_installed(&object.path));
             is_useful.then(|| ((python, module.to_owned()), opened.filter(|path| is_own(path)).collect()))
         };
-        let libraries = target.binaries.all.iter().filter(|binary| binary.elf.kind == Kind::Shared).cloned().collect();
+        let libraries = target.binaries.all.iter().filter(|binary| binary.elf.kind == ElfKind::Shared).cloned().collect();
         let mut unloaded = Self { libraries, useful_imports: traces.iter().filter_map(useful).collect() };
         unloaded.take_out(traces);
         unloaded
@@ -63,7 +63,7 @@ impl Unloaded {
     }
 
     /// Before the last round, the libraries that another of them names are left out.
-    pub fn entries(&self, target: &Target, placements: &Placements, is_last_round: bool) -> Vec<Arc<Entry>> {
+    pub fn entries(&self, target: &Target, placements: &Placements, is_last_round: bool) -> Vec<Arc<EntryPoint>> {
         let place = |binary: &Binary| {
             placements
                 .get_or(&binary.path, || is_loadable(target, binary).then(|| place(target, binary))?.map(Arc::new))
@@ -77,7 +77,7 @@ impl Unloaded {
                 (Host::Python(python), Some(root))
                     if let Some(picks) = self.useful_imports.get(&(*python, root.clone())) =>
                 {
-                    let group = || Entry { subject: Subject::Opens, ..Entry::import(*python, &[root]) };
+                    let group = || EntryPoint { subject: Focus::Opens, ..EntryPoint::import(*python, &[root]) };
                     let opens =
                         alone.opens.iter().map(|open| Open { purpose: beside(target, open, picks), ..open.clone() });
                     shared.entry((*python, root)).or_insert_with(group).opens.extend(opens);
@@ -142,7 +142,7 @@ pub fn place(target: &Target, binary: &Binary) -> Option<Placement> {
         Purpose::UnusedLibrary
     };
     let opens = vec![Open { path: path.clone(), module: None, purpose }];
-    let alone = Entry { opens, preloads, ..Entry::new(target.show(path).into(), host, Subject::Opens) };
+    let alone = EntryPoint { opens, preloads, ..EntryPoint::new(target.show(path).into(), host, Focus::Opens) };
     let named = elf.needed.iter().map(|name| &**name).chain(elf.mentions.iter().map(|mention| mention.name.as_str()));
     let stem = paths::stem(elf.soname.as_deref().unwrap_or(path)).to_owned();
     Some(Placement { alone: Arc::new(alone), root, stem, wants: named.map(paths::stem).map(Into::into).collect() })
@@ -156,7 +156,7 @@ fn is_product(target: &Target, binary: &Binary) -> bool {
         target.binaries.at(path).is_none_or(|own| !own.elf.python_module && !own.elf.is_program(paths::file_name(path)))
     };
     let is_linkable = |package: &Package| match package.manager {
-        Manager::Pip => target.kind == model::Kind::Wheels || !target.is_dependency(package),
+        Manager::Pip => target.kind == model::TargetKind::Wheels || !target.is_dependency(package),
         Manager::Conda => target.binaries.conda_prefixes.iter().any(|prefix| paths::join(prefix, "lib") == folder),
         Manager::System => is_system_folder(target, folder),
     };
@@ -177,7 +177,7 @@ fn is_in_own_prefix(python: &Python, path: &str) -> bool {
 }
 
 /// A library that fails alone may be a plugin of one of `programs`, which has loaded what it lacks.
-pub fn run(simulator: &Simulator, entry: &Arc<Entry>, programs: &[Arc<Trace>]) -> Trace {
+pub fn run(simulator: &Simulator, entry: &Arc<EntryPoint>, programs: &[Arc<Trace>]) -> Trace {
     // A host is started as it is when it is an entry point itself.
     let run_in = |host: &Host| {
         let own = programs
@@ -185,7 +185,7 @@ pub fn run(simulator: &Simulator, entry: &Arc<Entry>, programs: &[Arc<Trace>]) -
             .filter(|_| *host != Host::Bare(None))
             .find(|own| own.entry.host == *host && (!own.entry.is_command || own.entry.imports.is_empty()));
         let setting = own.and_then(|own| own.entry.setting.clone());
-        simulator.run(&Arc::new(Entry { host: host.clone(), setting, ..Entry::clone(entry) }))
+        simulator.run(&Arc::new(EntryPoint { host: host.clone(), setting, ..EntryPoint::clone(entry) }))
     };
     let alone = run_in(&entry.host);
     let hosted = likely_host(&simulator.target, &alone, programs).as_ref().map(run_in);

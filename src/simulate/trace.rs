@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use index_vec::IndexVec;
 
-use super::entry::{Entry, Host, Purpose, Reliance, Standing, Subject};
+use super::entry::{EntryPoint, Host, Purpose, Reliance, Priority, Focus};
 use super::import_failure::ImportFailure;
 use crate::footprint::Footprint;
 use crate::gap::{Assumption, Gap};
@@ -20,8 +20,8 @@ index_vec::define_index_type! {
 }
 
 pub struct Trace {
-    pub entry: Arc<Entry>,
-    pub standing: Standing,
+    pub entry: Arc<EntryPoint>,
+    pub priority: Priority,
     /// `None` where the program's interpreter is missing, so that nothing was loaded.
     pub system: Option<Arc<System>>,
     pub objects: IndexVec<ObjectId, Object>,
@@ -251,7 +251,7 @@ impl Trace {
     /// A file of the package that the entry point stands for.
     pub fn package_file(&self) -> Option<&str> {
         match &self.entry.host {
-            Host::Program(path) if self.entry.subject == Subject::Process => Some(path),
+            Host::Program(path) if self.entry.subject == Focus::Process => Some(path),
             _ if self.entry.imports.is_empty() => self.entry.opens.first().map(|open| &*open.path),
             _ => self.sources.first().map(|source| &**source),
         }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::entry::{Entry, Host, Setting};
+use super::entry::{EntryPoint, Host, Setting};
 use super::simulator::Simulator;
 use super::trace::{MetGap, Risk, Trace};
 use super::{command, launch, python};
@@ -23,7 +23,7 @@ fn wrapped(target: &Target) -> Arc<[(String, Arc<Setting>)]> {
 }
 
 /// Runs the entry point as it is, and if it then lacks something that is installed, as its wrapper would.
-pub fn run(simulator: &Simulator, known: &Wrapped, entry: &Arc<Entry>) -> Trace {
+pub fn run(simulator: &Simulator, known: &Wrapped, entry: &Arc<EntryPoint>) -> Trace {
     let (target, mut alone) = (&simulator.target, simulator.run(entry));
     let may_help = |failure: &Failure| match failure {
         Failure::Load(load) => !target.binaries.named(paths::file_name(&alone.loads[*load].name)).is_empty(),
@@ -48,6 +48,6 @@ pub fn run(simulator: &Simulator, known: &Wrapped, entry: &Arc<Entry>) -> Trace 
         None => {}
     }
     let mut trials =
-        settings.into_iter().map(|own| simulator.run(&Arc::new(Entry { setting: Some(own), ..Entry::clone(entry) })));
+        settings.into_iter().map(|own| simulator.run(&Arc::new(EntryPoint { setting: Some(own), ..EntryPoint::clone(entry) })));
     trials.find(|trial| trial.failure_count() < alone.failure_count()).unwrap_or(alone)
 }

@@ -16,7 +16,7 @@ use super::image::{self, Consumer, Image, Store};
 use super::json;
 use super::manifest::{Request, answers_to};
 use super::slice::Slice;
-use super::tar::{self, Kind};
+use super::tar::{self, MemberKind};
 use crate::{limits, paths, text};
 
 enum Item<T> {
@@ -68,7 +68,7 @@ pub fn read_stream<C: Consumer>(stream: impl Read + Send, request: &Request, con
         while let Some(member) = reader.next_member()? {
             let item = match link(&member) {
                 Some(link) => link,
-                None if matches!(member.kind, Kind::File) => {
+                None if matches!(member.kind, MemberKind::File) => {
                     // Many large ones must not crowd out the manifests.
                     let limit = if kept < limits::METADATA / 2 { limits::MANIFEST } else { 1 << 20 };
                     take(&mut reader, &member, limit, consumer).with_context(|| member.path[1..].to_owned())?
@@ -87,8 +87,8 @@ pub fn read_stream<C: Consumer>(stream: impl Read + Send, request: &Request, con
 
 fn link<T>(member: &tar::Member) -> Option<Item<T>> {
     match &member.kind {
-        Kind::Symlink(target) => Some(Item::Link(paths::normalize(&paths::join(paths::parent(&member.path), target)))),
-        Kind::HardLink(target) => Some(Item::Link(target.clone())),
+        MemberKind::Symlink(target) => Some(Item::Link(paths::normalize(&paths::join(paths::parent(&member.path), target)))),
+        MemberKind::HardLink(target) => Some(Item::Link(target.clone())),
         _ => None,
     }
 }

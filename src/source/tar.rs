@@ -14,7 +14,7 @@ use crate::{limits, paths, text};
 
 const BLOCK: u64 = 512;
 
-pub enum Kind {
+pub enum MemberKind {
     File,
     Folder,
     Symlink(String),
@@ -25,7 +25,7 @@ pub enum Kind {
 pub struct Member {
     /// Absolute and normalised, so `..` cannot leave the archive.
     pub path: String,
-    pub kind: Kind,
+    pub kind: MemberKind,
     pub mode: u32,
     pub size: u64,
     pub modified: u64,
@@ -198,14 +198,14 @@ impl<R: Input> Reader<R> {
             limits::NAME_BYTES >> 20
         );
         let kind = match header.entry_type() {
-            EntryType::Directory => Kind::Folder,
-            EntryType::Symlink => Kind::Symlink(link),
-            EntryType::Link => Kind::HardLink(paths::normalize(&link)),
-            EntryType::Char | EntryType::Block | EntryType::Fifo => Kind::Special,
-            _ if name.ends_with(b"/") => Kind::Folder,
-            _ => Kind::File,
+            EntryType::Directory => MemberKind::Folder,
+            EntryType::Symlink => MemberKind::Symlink(link),
+            EntryType::Link => MemberKind::HardLink(paths::normalize(&link)),
+            EntryType::Char | EntryType::Block | EntryType::Fifo => MemberKind::Special,
+            _ if name.ends_with(b"/") => MemberKind::Folder,
+            _ => MemberKind::File,
         };
-        let stored = if matches!(kind, Kind::File) { stored } else { 0 };
+        let stored = if matches!(kind, MemberKind::File) { stored } else { 0 };
         if let Some(gnu) = header.as_gnu().filter(|_| header.entry_type() == EntryType::GNUSparse) {
             extended.real_size = Some(gnu.real_size()?);
             extended.add_gnu_map(&gnu.sparse)?;

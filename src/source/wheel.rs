@@ -15,7 +15,7 @@ use crate::text;
 /// A member that is smaller than this, as it is stored, is done before threads and their buffers have paid off.
 const WORTH_THREADS: u64 = 8 << 20;
 
-pub struct Wheel {
+pub struct WheelArchive {
     file: Slice,
     /// In the archive's order, duplicates included.
     pub members: Vec<Member>,
@@ -39,7 +39,7 @@ fn stated_entries(file: &Slice) -> io::Result<u64> {
     Ok(count.map_or(0, |count| u64::from_le_bytes(*count)))
 }
 
-impl Wheel {
+impl WheelArchive {
     pub fn open_file(path: &Path) -> Result<Slice> {
         let file = Slice::open(path)?;
         let head = file.head(256)?;

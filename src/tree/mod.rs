@@ -11,7 +11,7 @@ use std::sync::{Arc, OnceLock};
 use serde::{Deserialize, Serialize};
 
 pub use access::{Access, EXECUTE, READ, User};
-pub use stack::{Entry, EntryKind};
+pub use stack::{ScannedEntry, EntryKind};
 pub use walk::PathError;
 
 use crate::elf::Elf;
@@ -113,46 +113,46 @@ impl File {
 }
 
 #[derive(Clone, Default)]
-pub struct Listing {
+pub struct Folder {
     pub entries: BTreeMap<Box<str>, Node>,
     /// Why the folder could not be listed.
     pub error: Option<Name>,
 }
 
 #[derive(Clone)]
-pub enum Kind {
-    Folder(Arc<Lazy<Listing>>),
+pub enum NodeKind {
+    Folder(Arc<Lazy<Folder>>),
     File(Arc<File>),
     Link(Name),
 }
 
 #[derive(Clone)]
 pub struct Node {
-    pub kind: Kind,
+    pub kind: NodeKind,
     /// The layer that put it there, counted from 1; 0 outside images.
     pub layer: u16,
     pub access: Access,
 }
 
 impl Node {
-    pub fn new(kind: Kind, layer: u16) -> Self {
+    pub fn new(kind: NodeKind, layer: u16) -> Self {
         Self { kind, layer, access: Access::default() }
     }
 
     fn folder(layer: u16) -> Self {
-        Self::new(Kind::Folder(Arc::new(Lazy::ready(Listing::default()))), layer)
+        Self::new(NodeKind::Folder(Arc::new(Lazy::ready(Folder::default()))), layer)
     }
 
-    pub fn listing(&self) -> Option<&Listing> {
-        if let Kind::Folder(listing) = &self.kind { Some(listing.get()) } else { None }
+    pub fn listing(&self) -> Option<&Folder> {
+        if let NodeKind::Folder(listing) = &self.kind { Some(listing.get()) } else { None }
     }
 
     pub fn file(&self) -> Option<&Arc<File>> {
-        if let Kind::File(file) = &self.kind { Some(file) } else { None }
+        if let NodeKind::File(file) = &self.kind { Some(file) } else { None }
     }
 
     pub fn is_folder(&self) -> bool {
-        matches!(self.kind, Kind::Folder(_))
+        matches!(self.kind, NodeKind::Folder(_))
     }
 
     /// The entries of this node, which becomes a folder if it is none.
@@ -160,7 +160,7 @@ impl Node {
         if !self.is_folder() {
             *self = Self::folder(layer);
         }
-        let Kind::Folder(listing) = &mut self.kind else { return None };
+        let NodeKind::Folder(listing) = &mut self.kind else { return None };
         listing.get();
         Arc::make_mut(listing).value.get_mut().map(|listing| &mut listing.entries)
     }
@@ -197,7 +197,7 @@ impl Tree {
     }
 
     /// Puts `kind` at a path without links in it, and returns what stood there.
-    pub fn insert(&mut self, path: &str, kind: Kind, layer: u16) -> Option<Node> {
+    pub fn insert(&mut self, path: &str, kind: NodeKind, layer: u16) -> Option<Node> {
         let name = Some(paths::file_name(path)).filter(|name| !name.is_empty())?;
         self.make_folder(paths::parent(path), layer)?.insert(name.into(), Node::new(kind, layer))
     }

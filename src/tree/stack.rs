@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Access, Content, File, Kind, Node, Tree};
+use super::{Access, Content, File, NodeKind, Node, Tree};
 use crate::paths;
 use crate::text::Name;
 
@@ -13,7 +13,7 @@ const OPAQUE: &str = ".wh..wh..opq";
 
 /// One member of a layer or a wheel.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Entry {
+pub struct ScannedEntry {
     pub path: Box<str>,
     pub kind: EntryKind,
     pub access: Access,
@@ -29,7 +29,7 @@ pub enum EntryKind {
 
 impl Tree {
     /// Lays `entries`, whose paths are normalised, over the tree.
-    pub fn stack(&mut self, entries: &[Entry], layer: u16) {
+    pub fn stack(&mut self, entries: &[ScannedEntry], layer: u16) {
         let lower = self.clone();
         // Markers hide lower layers only, wherever they stand in the archive.
         for entry in entries {
@@ -55,10 +55,10 @@ impl Tree {
                     continue;
                 }
                 EntryKind::File { content: Content::Opaque, mode, size: 1.. } => {
-                    Kind::File(opaque[usize::from(mode & 0o111 != 0)].clone())
+                    NodeKind::File(opaque[usize::from(mode & 0o111 != 0)].clone())
                 }
-                EntryKind::File { size, mode, content } => Kind::File(File::new(*size, *mode, content.clone())),
-                EntryKind::Symlink(target) => Kind::Link(target.clone()),
+                EntryKind::File { size, mode, content } => NodeKind::File(File::new(*size, *mode, content.clone())),
+                EntryKind::Symlink(target) => NodeKind::Link(target.clone()),
                 EntryKind::HardLink(target) => match self.entry(target).or_else(|| lower.entry(target)) {
                     Some(found) if !found.node.is_folder() => found.node.kind.clone(),
                     _ => continue,
@@ -82,7 +82,7 @@ impl Tree {
         let mut node = &self.root;
         for name in paths::components(paths::parent(path)) {
             match node.listing().and_then(|listing| listing.entries.get(name)) {
-                Some(Node { kind: Kind::Link(_), layer: made_in, .. }) if *made_in == layer => {
+                Some(Node { kind: NodeKind::Link(_), layer: made_in, .. }) if *made_in == layer => {
                     return paths::join(&self.as_real_as_possible(paths::parent(path)), paths::file_name(path));
                 }
                 Some(child) => node = child,

@@ -3,7 +3,7 @@
 use std::ops::Bound;
 use std::sync::Arc;
 
-use super::{File, Kind, Node, Tree};
+use super::{File, NodeKind, Node, Tree};
 use crate::footprint::{self, Fact};
 use crate::glob::Glob;
 use crate::{limits, paths, text};
@@ -46,7 +46,7 @@ impl Tree {
                     }
                     let node = node.ok_or(PathError::Absent)?;
                     match &node.kind {
-                        Kind::Link(target) if follow_last || rest.is_some() || !suspended.is_empty() => {
+                        NodeKind::Link(target) if follow_last || rest.is_some() || !suspended.is_empty() => {
                             links += 1;
                             if links > MOST_LINKS {
                                 return Err(PathError::Loop);
@@ -125,7 +125,7 @@ impl Tree {
         let mut end = None;
         for _ in 0..MOST_LINKS {
             let Some(found) = self.entry(end.as_deref().unwrap_or(path)) else { break };
-            let Kind::Link(target) = &found.node.kind else { break };
+            let NodeKind::Link(target) = &found.node.kind else { break };
             end = Some(paths::join(paths::parent(&found.path), target));
         }
         end.map(|end| self.as_real_as_possible(&end))
@@ -183,9 +183,9 @@ mod tests {
 
     fn tree() -> Tree {
         let mut tree = Tree::default();
-        tree.insert("/usr/lib/a/libx.so.1", Kind::File(File::new(0, 0, Content::Opaque)), 0);
+        tree.insert("/usr/lib/a/libx.so.1", NodeKind::File(File::new(0, 0, Content::Opaque)), 0);
         for (path, target) in [("/lib", "usr/lib/a"), ("/loop", "loop"), ("/usr/lib/a/gone", "../../../../opt/x")] {
-            tree.insert(path, Kind::Link(target.into()), 0);
+            tree.insert(path, NodeKind::Link(target.into()), 0);
         }
         tree
     }

@@ -1,8 +1,8 @@
 //! What a driver makes of one file's device code on one GPU.
 
 use crate::catalog::{Catalog, Gpu, GpuArch};
-use crate::finding::Code;
-use crate::gpu::{DeviceCode, Image, Placement, Processor, Suffix, Unit};
+use crate::finding::GpuCode;
+use crate::gpu::{DeviceCode, CodeImage, Embedding, Processor, Suffix, Unit};
 use crate::text::numbers;
 
 /// The oldest driver that will do.
@@ -25,7 +25,7 @@ pub enum Reason {
 
 #[derive(Clone, Debug)]
 pub struct Fit {
-    pub code: Code,
+    pub code: GpuCode,
     /// Below the first, none of its kernels load. From the second on, all do that fit.
     pub floors: [Option<Floor>; 2],
     /// How many of its fat binaries have nothing for the GPU, how many only PTX, and how many count.
@@ -37,7 +37,7 @@ pub struct Fit {
 }
 
 /// How one fat binary is loaded.
-type Way = (Code, Option<Floor>);
+type Way = (GpuCode, Option<Floor>);
 
 impl Floor {
     pub fn new(text: &str, reason: Reason) -> Self {
@@ -64,11 +64,11 @@ fn amd_fits(catalog: &Catalog, code: &Processor, gpu: &Processor) -> bool {
 }
 
 /// `toolkit` is the oldest CUDA release that can have built the image.
-fn fits(catalog: &Catalog, image: &Image, gpu: &Gpu, toolkit: &[u64]) -> bool {
+fn fits(catalog: &Catalog, image: &CodeImage, gpu: &Gpu, toolkit: &[u64]) -> bool {
     match (image, &gpu.arch) {
-        (Image::SpirV, GpuArch::Amd(_)) => true,
-        (Image::Amd(code), GpuArch::Amd(own)) => amd_fits(catalog, code, own),
-        (Image::Sass { capability, suffix, .. } | Image::Ptx { capability, suffix, .. }, GpuArch::Nvidia(own)) => {
+        (CodeImage::SpirV, GpuArch::Amd(_)) => true,
+        (CodeImage::Amd(code), GpuArch::Amd(own)) => amd_fits(catalog, code, own),
+        (CodeImage::Sass { capability, suffix, .. } | CodeImage::Ptx { capability, suffix, .. }, GpuArch::Nvidia(own)) => {
             let in_family = capability.major() == own.major() && capability < own;
             let is_shared = || {
                 let is_for_integrated =
@@ -80,7 +80,7 @@ fn fits(catalog: &Catalog, image: &Image, gpu: &Gpu, toolkit: &[u64]) -> bool {
             capability == own
                 || match (image, suffix) {
                     (_, Suffix::Architecture) => false,
-                    (Image::Sass { .. }, _) => in_family && is_shared(),
+                    (CodeImage::Sass { .. }, _) => in_family && is_shared(),
                     (_, Suffix::Family) => in_family,
                     (_, Suffix::None) => capability < own,
                 }
@@ -92,16 +92,16 @@ fn fits(catalog: &Catalog, image: &Image, gpu: &Gpu, toolkit: &[u64]) -> bool {
 /// The driver takes machine code where any fits, and of either kind that for the nearest GPU.
 pub fn serves(catalog: &Catalog, unit: &Unit, gpu: &Gpu, toolkit: &[u64]) -> Option<Way> {
     let rules = &catalog.device_code;
-    let way = |image: &Image| {
+    let way = |image: &CodeImage| {
         let zstd = |is_used: bool| is_used.then(|| Floor::new(&rules.zstd_driver, Reason::Zstd));
         match *image {
-            Image::Sass { capability, zstd: is_used, .. } => (Code::Native, Some(capability), zstd(is_used)),
-            Image::Ptx { capability, isa, zstd: is_used, .. } => {
+            CodeImage::Sass { capability, zstd: is_used, .. } => (GpuCode::Native, Some(capability), zstd(is_used)),
+            CodeImage::Ptx { capability, isa, zstd: is_used, .. } => {
                 let ptx = rules.ptx(isa).map(|known| Floor::new(&known.driver, Reason::Ptx(isa)));
-                (Code::Jit, Some(capability), ptx.max(zstd(is_used)))
+                (GpuCode::Jit, Some(capability), ptx.max(zstd(is_used)))
             }
-            Image::Amd(_) => (Code::Native, None, None),
-            Image::SpirV => (Code::Jit, None, None),
+            CodeImage::Amd(_) => (GpuCode::Native, None, None),
+            CodeImage::SpirV => (GpuCode::Jit, None, None),
         }
     };
     let best = unit.images.iter().filter(|image| fits(catalog, image, gpu, toolkit)).map(way).max();
@@ -114,38 +114,38 @@ impl Fit {
         let serves = |unit: &Unit| serves(catalog, unit, gpu, toolkit);
         let placed = |placement| code.units.iter().filter(move |unit| unit.placement == placement);
         // The driver links the objects again only if every one of them has code that fits.
-        let objects: Option<Vec<Way>> = placed(Placement::Relocatable).map(serves).collect();
-        let relinked = objects.and_then(|ways| ways.into_iter().map(|(_, floor)| (Code::Jit, floor)).max());
+        let objects: Option<Vec<Way>> = placed(Embedding::Relocatable).map(serves).collect();
+        let relinked = objects.and_then(|ways| ways.into_iter().map(|(_, floor)| (GpuCode::Jit, floor)).max());
         let registered: Vec<(&Unit, Option<Way>)> =
-            placed(Placement::Registered).map(|unit| (unit, serves(unit).or_else(|| relinked.clone()))).collect();
+            placed(Embedding::Registered).map(|unit| (unit, serves(unit).or_else(|| relinked.clone()))).collect();
         let all =
-            registered.iter().filter_map(|(_, way)| way.clone()).chain(placed(Placement::Data).filter_map(serves));
+            registered.iter().filter_map(|(_, way)| way.clone()).chain(placed(Embedding::Data).filter_map(serves));
         let best = all.max_by_key(|(code, floor)| (*code, std::cmp::Reverse(floor.clone())));
 
         let counts = |(unit, way): &&(&Unit, Option<Way>)| {
-            !picks && (way.is_some() || !unit.images.iter().all(Image::is_specific))
+            !picks && (way.is_some() || !unit.images.iter().all(CodeImage::is_specific))
         };
         let counted = || registered.iter().filter(counts);
-        let count = |wanted: Option<Code>| {
+        let count = |wanted: Option<GpuCode>| {
             counted().filter(|(_, way)| way.as_ref().map(|way| way.0) == wanted).map(|(unit, _)| unit.count).sum()
         };
         let (lacking, compiled, native): (usize, usize, usize) =
-            (count(None), count(Some(Code::Jit)), count(Some(Code::Native)));
+            (count(None), count(Some(GpuCode::Jit)), count(Some(GpuCode::Native)));
         let major =
             toolkit.first().filter(|_| matches!(gpu.arch, GpuArch::Nvidia(_))).and_then(|major| catalog.cuda(*major));
-        let (best, lowest) = best.unwrap_or((Code::None, None));
+        let (best, lowest) = best.unwrap_or((GpuCode::None, None));
         let lowest = lowest.max(major.map(|cuda| Floor::new(&cuda.driver, Reason::Cuda(cuda.major))));
         let highest = counted().filter_map(|(_, way)| way.as_ref()?.1.clone()).max().max(lowest.clone());
         let would_share = |from: Vec<u64>| {
             from.first() == toolkit.first() && code.images().any(|image| fits(catalog, image, gpu, &from))
         };
         Self {
-            code: if compiled > 0 { Code::Jit } else { best },
+            code: if compiled > 0 { GpuCode::Jit } else { best },
             floors: [lowest, highest],
             lacking,
             compiled,
             total: lacking + compiled + native,
-            is_doubtful: best == Code::None && gpu.shares_from.as_deref().map(numbers).is_some_and(would_share),
+            is_doubtful: best == GpuCode::None && gpu.shares_from.as_deref().map(numbers).is_some_and(would_share),
         }
     }
 }

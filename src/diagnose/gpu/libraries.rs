@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use super::fit::Fit;
 use crate::catalog::{Gpu, KernelUse};
-use crate::finding::Code;
+use crate::finding::GpuCode;
 use crate::gap::{Gap, GapKind, Subject};
-use crate::gpu::{DeviceCode, Image, Placement, Vendor};
+use crate::gpu::{DeviceCode, CodeImage, Embedding, Vendor};
 use crate::loader::{Object, ObjectId};
 use crate::model::Target;
 use crate::paths;
@@ -123,7 +123,7 @@ impl<'a> Libraries<'a> {
     pub fn failing(&self, gpu: &Gpu, fails: impl Fn(&Fit) -> bool) -> Vec<(&Library<'a>, Fit, Need)> {
         let mut failing = Vec::new();
         for package in self.fits(gpu) {
-            let working = || package.iter().filter(|(_, fit)| fit.code != Code::None && !fails(fit));
+            let working = || package.iter().filter(|(_, fit)| fit.code != GpuCode::None && !fails(fit));
             for (library, fit) in package.iter().filter(|(_, fit)| fails(fit)) {
                 let need = match () {
                     () if library.is_required() || working().next().is_none() => Need::Full,
@@ -164,8 +164,8 @@ impl Library<'_> {
 
     /// Whether it is made for single GPUs, so that its package calls it only on those.
     fn is_specialised(&self) -> bool {
-        let is_by_hand = self.code.units.iter().all(|unit| unit.placement == Placement::Data);
-        self.code.images().all(Image::is_specific) || (is_by_hand && self.usage.is_none())
+        let is_by_hand = self.code.units.iter().all(|unit| unit.placement == Embedding::Data);
+        self.code.images().all(CodeImage::is_specific) || (is_by_hand && self.usage.is_none())
     }
 
     /// Whether the two are alternatives, of which the package loads one: most of what they export is the same.

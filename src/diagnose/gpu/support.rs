@@ -7,10 +7,10 @@ use super::libraries::{Libraries, Library};
 use crate::catalog::{Gpu, GpuArch};
 use crate::diagnose::{Cause, Diagnosis};
 use crate::elf::{Arch, Libc};
-use crate::finding::{Code, GpuSupport, Support};
+use crate::finding::{GpuCode, GpuSupport, Support};
 use crate::gap::{Gap, GapKind, Subject};
-use crate::gpu::{Image, Processor};
-use crate::model::{Kind, Target};
+use crate::gpu::{CodeImage, Processor};
+use crate::model::{TargetKind, Target};
 use crate::paths;
 use crate::python::Version;
 use crate::simulate::Reliance;
@@ -35,8 +35,8 @@ pub fn support(diagnosis: &Diagnosis) -> Support {
 /// The GPUs of the catalog, and any other that the user or the code names.
 fn candidates(target: &Target, libraries: &Libraries) -> Vec<Gpu> {
     let held = libraries.all().flat_map(|library| library.code.images()).filter_map(|image| match image {
-        Image::Sass { capability, .. } => Some(GpuArch::Nvidia(*capability)),
-        Image::Amd(Processor { name, .. }) => GpuArch::try_from(name.clone()).ok(),
+        CodeImage::Sass { capability, .. } => Some(GpuArch::Nvidia(*capability)),
+        CodeImage::Amd(Processor { name, .. }) => GpuArch::try_from(name.clone()).ok(),
         _ => None,
     });
     let known = target.catalog.gpus.iter().chain(&*target.gpus).map(|gpu| gpu.arch.clone());
@@ -50,13 +50,13 @@ fn candidates(target: &Target, libraries: &Libraries) -> Vec<Gpu> {
 /// Leaves out a vendor that the target is not meant for, and the GPUs without a name that it has no code for.
 fn worth_listing(target: &Target, libraries: &Libraries, mut rows: Vec<GpuSupport>) -> Vec<GpuSupport> {
     let mut vendors: BTreeSet<_> =
-        rows.iter().filter(|row| row.code != Code::None).map(|row| row.arch.vendor()).collect();
+        rows.iter().filter(|row| row.code != GpuCode::None).map(|row| row.arch.vendor()).collect();
     if vendors.is_empty() {
-        vendors.extend(libraries.all().flat_map(|library| library.code.images()).map(Image::vendor));
+        vendors.extend(libraries.all().flat_map(|library| library.code.images()).map(CodeImage::vendor));
     }
     rows.retain(|row| {
         let is_of_interest =
-            vendors.contains(&row.arch.vendor()) && (row.code == Code::Native || !row.names.is_empty());
+            vendors.contains(&row.arch.vendor()) && (row.code == GpuCode::Native || !row.names.is_empty());
         is_of_interest || target.gpus.iter().any(|asked| asked.arch == row.arch)
     });
     rows
@@ -74,16 +74,16 @@ fn row(target: &Target, libraries: &Libraries, runtime: Option<&(Floor, String)>
     deciding.sort_by_key(|(library, _)| {
         (library.usage.is_some(), std::cmp::Reverse(library.object.file().map(|file| file.size)))
     });
-    let code = deciding.iter().map(|(_, fit)| fit.code).min().unwrap_or(Code::None);
+    let code = deciding.iter().map(|(_, fit)| fit.code).min().unwrap_or(GpuCode::None);
     let shown = |library: &Library| target.show(&library.object.path);
-    let limiting = deciding.iter().filter(|(_, fit)| fit.code == code && code != Code::Native);
+    let limiting = deciding.iter().filter(|(_, fit)| fit.code == code && code != GpuCode::Native);
     let mut limited_by: Vec<String> = limiting.map(|(library, _)| shown(library)).collect();
 
     let mut floors: Vec<(Floor, String)> =
         deciding.iter().filter_map(|(library, fit)| Some((fit.floors[1].clone()?, shown(library)))).collect();
     floors.extend(runtime.cloned());
     floors.sort_by(|a, b| b.0.driver.cmp(&a.0.driver));
-    let is_needed = code != Code::None && matches!(gpu.arch, GpuArch::Nvidia(_));
+    let is_needed = code != GpuCode::None && matches!(gpu.arch, GpuArch::Nvidia(_));
     let floor = floors.into_iter().next().filter(|_| is_needed);
     let driver = match (floor, gpu.driver.as_ref().filter(|_| is_needed)) {
         (Some((floor, file)), own) if own.is_none_or(|own| numbers(own) <= floor.driver) => {
@@ -136,7 +136,7 @@ fn glibc(diagnosis: &Diagnosis) -> Option<Vec<u64>> {
 fn pythons(target: &Target) -> Vec<Version> {
     let admitted = target.wheels.iter().map(|wheel| BTreeSet::from_iter(wheel.admitted_pythons()));
     let versions = match target.kind {
-        Kind::Wheels => admitted.reduce(|all, own| &all & &own).unwrap_or_default(),
+        TargetKind::Wheels => admitted.reduce(|all, own| &all & &own).unwrap_or_default(),
         _ => target.pythons.iter().map(|python| python.version).collect(),
     };
     versions.into_iter().collect()

@@ -8,7 +8,7 @@ use pep508_rs::{Requirement, VersionOrUrl};
 
 use crate::elf::Libc;
 use crate::fix::requirement::Required;
-use crate::python::Platform;
+use crate::python::PlatformTag;
 
 /// The line with its lower bound replaced, if it is a requirement on `name`. Its marker stays as it is written.
 fn bounded(line: &str, name: &str, version: &Version) -> Option<String> {
@@ -66,8 +66,8 @@ pub fn require(metadata: &str, requirements: &BTreeMap<String, Required>) -> Str
 }
 
 fn raised(platforms: &str, minor: u64) -> String {
-    let one = |tag: &str| match Platform::parse(tag) {
-        Some(Platform { libc: Some((Libc::Glibc, own)), arch, .. }) if own < minor => {
+    let one = |tag: &str| match PlatformTag::parse(tag) {
+        Some(PlatformTag { libc: Some((Libc::Glibc, own)), arch, .. }) if own < minor => {
             format!("manylinux_2_{minor}_{arch}")
         }
         _ => tag.to_owned(),

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::catalog::Catalog;
 use crate::elf::{self, Arch, Elf, Libc, Mention, Symbols};
-use crate::model::{Baseline, Kind, LIBRARY_PATH, Settings, Target};
+use crate::model::{TagPromise, TargetKind, LIBRARY_PATH, Settings, Target};
 use crate::paths;
 use crate::python::Script;
 use crate::tree::{self, Content, File, Tree};
@@ -33,7 +33,7 @@ const LIBRARIES: [&str; 8] = [
 /// All that a target is made from.
 #[derive(Clone)]
 pub struct Layout {
-    pub kind: Kind,
+    pub kind: TargetKind,
     pub tree: Tree,
     pub env: BTreeMap<String, String>,
 }
@@ -56,7 +56,7 @@ pub fn library(name: &str, needed: &[&str]) -> Elf {
 }
 
 pub fn program(needed: &[&str]) -> Elf {
-    Elf { kind: elf::Kind::Executable, interpreter: Some(LOADER.into()), soname: None, ..library("", needed) }
+    Elf { kind: elf::ElfKind::Executable, interpreter: Some(LOADER.into()), soname: None, ..library("", needed) }
 }
 
 fn source(text: &str) -> Content {
@@ -74,9 +74,9 @@ fn versions(all: &[(&str, Option<&str>)]) -> Arc<Symbols> {
 
 impl Layout {
     /// Just the C library, where the kind has one.
-    pub fn new(kind: Kind) -> Self {
+    pub fn new(kind: TargetKind) -> Self {
         let mut layout = Self { kind, tree: Tree::default(), env: BTreeMap::new() };
-        if kind != Kind::Wheels {
+        if kind != TargetKind::Wheels {
             let mut loader = library(paths::file_name(LOADER), &[]);
             let facts = loader.ldso.get_or_insert_default();
             (facts.release, facts.default_folders) = (Some(41), vec!["/lib64".into(), "/usr/lib64".into()]);
@@ -89,7 +89,7 @@ impl Layout {
     }
 
     pub fn random(rng: &mut Rng) -> Self {
-        let mut layout = Self::new([Kind::Image, Kind::Image, Kind::Wheels, Kind::Environment][rng.usize(..4)]);
+        let mut layout = Self::new([TargetKind::Image, TargetKind::Image, TargetKind::Wheels, TargetKind::Environment][rng.usize(..4)]);
         for _ in 0..rng.usize(6..16) {
             layout.add_library(rng);
         }
@@ -99,7 +99,7 @@ impl Layout {
             layout.elf(&format!("{folder}/tool{number}"), elf);
         }
         PACKAGES.iter().for_each(|name| layout.add_package(rng, name));
-        if layout.kind != Kind::Wheels {
+        if layout.kind != TargetKind::Wheels {
             let rpath = one_in(rng, 2).then(|| "$ORIGIN/../lib".into());
             layout.elf(&format!("{PREFIX}/bin/python3.12"), Elf { rpath, ..program(&["libc.so.6"]) });
             layout.link("/opt/current", "app");
@@ -131,12 +131,12 @@ impl Layout {
             own_glibc: None,
         };
         let mut target = Target::new(self.kind, String::new(), self.tree.clone(), &settings);
-        if self.kind != Kind::Image {
+        if self.kind != TargetKind::Image {
             target.root = PREFIX.to_owned();
         }
-        if self.kind == Kind::Wheels {
+        if self.kind == TargetKind::Wheels {
             let libraries = CATALOG.platforms.promised(Libc::Glibc, 28).cloned().map(Arc::new).collect();
-            target.baseline = Some(Baseline { name: "manylinux_2_28".to_owned(), libc: Libc::Glibc, libraries });
+            target.baseline = Some(TagPromise { name: "manylinux_2_28".to_owned(), libc: Libc::Glibc, libraries });
             target.site = Some(SITE.to_owned());
         }
         target.survey(&settings).unwrap()
@@ -162,7 +162,7 @@ impl Layout {
     pub fn any_folder(&self, rng: &mut Rng) -> String {
         const OUTSIDE: [&str; 6] =
             ["/lib64", "/usr/lib64", "/usr/local/lib", "/opt/app/lib", "/opt/app/lib/plugins", "/opt/other/lib"];
-        match rng.u8(..if self.kind == Kind::Wheels { 4 } else { 9 }) {
+        match rng.u8(..if self.kind == TargetKind::Wheels { 4 } else { 9 }) {
             0 => format!("{PREFIX}/lib"),
             1..4 => format!("{SITE}/{}/lib", PACKAGES[rng.usize(..PACKAGES.len())]),
             _ => OUTSIDE[rng.usize(..OUTSIDE.len())].to_owned(),
@@ -182,7 +182,7 @@ impl Layout {
     fn put(&mut self, path: &str, content: Content) {
         // Files of one size and without a build id would pass for copies of one build.
         let size = self.paths().len() as u64;
-        self.tree.insert(path, tree::Kind::File(File::new(size, 0o755, content)), 0);
+        self.tree.insert(path, tree::NodeKind::File(File::new(size, 0o755, content)), 0);
     }
 
     pub fn elf(&mut self, path: &str, elf: Elf) {
@@ -198,7 +198,7 @@ impl Layout {
     }
 
     pub fn link(&mut self, path: &str, target: &str) {
-        self.tree.insert(path, tree::Kind::Link(target.into()), 0);
+        self.tree.insert(path, tree::NodeKind::Link(target.into()), 0);
     }
 
     /// Writes `ld.so.cache`, in its old layout.
@@ -253,7 +253,7 @@ impl Layout {
             12 | 13 => {
                 self.elf(&path, elf);
                 let (twin, inode) = (paths::join(&self.any_folder(rng), name), self.tree.file(&path).unwrap().clone());
-                self.tree.insert(&twin, tree::Kind::File(inode), 0);
+                self.tree.insert(&twin, tree::NodeKind::File(inode), 0);
             }
             _ => self.elf(&path, elf),
         }

@@ -4,7 +4,7 @@ use super::full_run;
 use super::layout::{Layout, library, program};
 use crate::elf::{Elf, Mention};
 use crate::fix::{Edit, edit};
-use crate::model::Kind;
+use crate::model::TargetKind;
 use crate::simulate::Simulation;
 
 fn after(simulation: &Simulation, edit: Edit) -> Simulation {
@@ -17,7 +17,7 @@ fn link(link: &str, target: &str) -> Edit {
 
 #[test]
 fn only_the_process_that_an_edit_touches_is_run_again() {
-    let mut layout = Layout::new(Kind::Image);
+    let mut layout = Layout::new(TargetKind::Image);
     for number in 0..20 {
         let name = format!("libown{number}.so.1");
         layout.elf(&format!("/usr/bin/tool{number}"), program(&[&name, "libc.so.6"]));
@@ -41,7 +41,7 @@ fn only_the_process_that_an_edit_touches_is_run_again() {
 
 #[test]
 fn dlopen_edges_follow_the_names_that_are_installed() {
-    let mut layout = Layout::new(Kind::Image);
+    let mut layout = Layout::new(TargetKind::Image);
     let mentions = vec![Mention { name: "libplugin.so.%d".to_owned(), called: true }];
     layout.elf("/usr/bin/host", program(&["libhost.so.1"]));
     layout.elf("/usr/lib64/libhost.so.1", Elf { mentions, ..library("libhost.so.1", &[]) });

@@ -1,13 +1,13 @@
 //! Looking up and setting attributes, with descriptors and inheritance.
 
 use super::calls::Arguments;
-use super::machine::{Eval, Machine};
+use super::machine::{Eval, Interpreter};
 use super::value::{Family, Object, Ref, Symbol, Value, name};
 
 /// A function, and the receiver that it would be bound to.
 pub type Unbound = (Value, Option<Value>);
 
-impl Machine<'_> {
+impl Interpreter<'_> {
     pub fn attribute(&mut self, owner: Value, name: Symbol) -> Eval {
         self.method(owner, name).map(|found| self.bound(found))
     }

@@ -5,8 +5,8 @@ use std::cmp::Reverse;
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
-use super::machine::{IMPORT_STEPS, Machine, Pretence};
-use super::record::{Action, Blame, Crash, Event, Sought};
+use super::machine::{IMPORT_STEPS, Interpreter, Hypothesis};
+use super::record::{Request, Blame, Crash, Event, Lookup};
 use super::snapshot::Stage;
 use crate::interpret::{Guard, Site};
 
@@ -24,18 +24,18 @@ fn place(crash: &Crash) -> Place {
 }
 
 /// Settles the blame for each crash that `actions` have led to.
-pub fn assign(machine: &mut Machine, actions: &[Action]) {
+pub fn assign(machine: &mut Interpreter, actions: &[Request]) {
     let open = machine.events.iter().enumerate().filter_map(|(at, (_, event))| match event {
         Event::Crash(crash) if crash.blame == Blame::Open => Some((at, place(crash))),
         _ => None,
     });
     let open: Vec<(usize, Place)> = open.collect();
     let Some(&(last, (_, end))) = open.last() else { return };
-    let follow = |these: &[Sought], all_but: Option<&[Sought]>, until| {
+    let follow = |these: &[Lookup], all_but: Option<&[Lookup]>, until| {
         let left = crashes(
             machine,
             actions,
-            Pretence { these: these.to_vec(), all_but: all_but.map(Vec::from), until: Some(until) },
+            Hypothesis { these: these.to_vec(), all_but: all_but.map(Vec::from), until: Some(until) },
         );
         let mended = open
             .iter()
@@ -50,7 +50,7 @@ pub fn assign(machine: &mut Machine, actions: &[Action]) {
     let trials = by_all
         .contains(&true)
         .then(|| (IMPORT_STEPS / 2 / follow(&[], None, until).1.max(1)).clamp(OWN_TRIALS.0, OWN_TRIALS.1));
-    let mended_by = |these: &[Sought]| {
+    let mended_by = |these: &[Lookup]| {
         follow(these, None, until).0.iter().zip(&by_all).map(|(own, all)| *own && *all).collect::<Vec<_>>()
     };
     // The first exception is the one that users see, and the last misses before it are its likeliest causes.
@@ -66,7 +66,7 @@ pub fn assign(machine: &mut Machine, actions: &[Action]) {
         singles.chain(foreign.iter().map(|&(own, at)| (own, at, follow(&[own], None, end).0))).collect();
     let mut has_sought_several = false;
     let mut blame = |(number, &(at, _)): (usize, &(usize, Place))| {
-        let menders: Vec<Sought> =
+        let menders: Vec<Lookup> =
             singles.iter().filter(|(_, first, mends)| *first < at && mends[number]).map(|own| own.0).collect();
         if !menders.is_empty() {
             return Blame::AnyOf(menders);
@@ -93,12 +93,12 @@ pub fn assign(machine: &mut Machine, actions: &[Action]) {
 }
 
 /// The last of what was missed before the event at `end`, each with the place of its first miss.
-fn misses(machine: &Machine, end: usize, is_own: bool, most: usize) -> Vec<(Sought, usize)> {
-    let mut misses = IndexMap::<Sought, usize, FxBuildHasher>::default();
+fn misses(machine: &Interpreter, end: usize, is_own: bool, most: usize) -> Vec<(Lookup, usize)> {
+    let mut misses = IndexMap::<Lookup, usize, FxBuildHasher>::default();
     for (at, (segment, event)) in machine.events[..end].iter().enumerate() {
         // A failure that nothing handles was passed over already.
         let is_passed_over = matches!(event, Event::Load { guard: Guard::None, .. });
-        let is_tried = |sought: &Sought| is_own || matches!(sought, Sought::Load(_) | Sought::Library(_));
+        let is_tried = |sought: &Lookup| is_own || matches!(sought, Lookup::Load(_) | Lookup::Library(_));
         if let Some(sought) =
             event.miss().filter(is_tried).filter(|_| !is_passed_over && (*segment == machine.heap.segment) == is_own)
         {
@@ -109,11 +109,11 @@ fn misses(machine: &Machine, end: usize, is_own: bool, most: usize) -> Vec<(Soug
 }
 
 /// Where exceptions go unhandled under a pretence, and the steps taken; `None` where that cannot be followed to its end.
-fn crashes(original: &Machine, actions: &[Action], pretence: Pretence) -> Option<(Vec<Place>, u64)> {
-    let (mut places, mut pretence) = (None, Some(pretence));
+fn crashes(original: &Interpreter, actions: &[Request], hypothesis: Hypothesis) -> Option<(Vec<Place>, u64)> {
+    let (mut places, mut hypothesis) = (None, Some(hypothesis));
     original.host.scratch(&mut |host| {
-        let mut machine = Machine::at(Some(Stage::Site), host, original.python);
-        (machine.subject, machine.pretence) = (original.subject, pretence.take().unwrap_or_default());
+        let mut machine = Interpreter::at(Some(Stage::Site), host, original.python);
+        (machine.subject, machine.hypothesis) = (original.subject, hypothesis.take().unwrap_or_default());
         actions.iter().for_each(|action| machine.perform(*action));
         let all = machine
             .events

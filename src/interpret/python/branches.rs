@@ -6,8 +6,8 @@
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
-use super::machine::{Eval, Exit, Machine, Stretch, Write};
-use super::value::{Entry, Key, Ref, Value};
+use super::machine::{Eval, Exit, Interpreter, Stretch, Write};
+use super::value::{DictEntry, Key, Ref, Value};
 
 /// How a statement ends, other than by an exception.
 #[derive(Clone, Copy, PartialEq)]
@@ -31,19 +31,19 @@ struct Side {
     may_leave: Option<u32>,
 }
 
-fn merge(usual: Option<Entry>, other: Option<Entry>, is_variable: bool) -> Option<Entry> {
+fn merge(usual: Option<DictEntry>, other: Option<DictEntry>, is_variable: bool) -> Option<DictEntry> {
     match (usual, other) {
-        (Some(a), Some(b)) if a.value == b.value => Some(Entry { sure: a.sure && b.sure, ..a }),
+        (Some(a), Some(b)) if a.value == b.value => Some(DictEntry { sure: a.sure && b.sure, ..a }),
         (Some(a), Some(b)) => {
             let value = a.value.likelier(b.value);
-            Some(Entry { value, sure: value == Value::Unknown, ..a })
+            Some(DictEntry { value, sure: value == Value::Unknown, ..a })
         }
         // Code that reads a variable is on the path that has set it.
-        (a, b) => a.or(b).map(|entry| Entry { sure: entry.sure && is_variable, ..entry }),
+        (a, b) => a.or(b).map(|entry| DictEntry { sure: entry.sure && is_variable, ..entry }),
     }
 }
 
-impl Machine<'_> {
+impl Interpreter<'_> {
     fn begin_stretch(&mut self, until: Option<u32>) {
         self.heap.clock += 1;
         self.stretches.push(Stretch { first_write: self.journal.len(), clock: self.heap.clock, until });

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use super::branches::Flow;
-use super::machine::{DEEPEST, Eval, Exit, Machine, is_model};
+use super::machine::{DEEPEST, Eval, Exit, Interpreter, is_model};
 use super::record::UnfollowedKind;
-use super::value::{Entry, Frame, Generator, Home, Object, Ref, Symbol, Table, Value, name};
+use super::value::{DictEntry, Frame, Generator, Home, Object, Ref, Symbol, Table, Value, name};
 use crate::python::ir::{self, Expr};
 
 #[derive(Clone, Default)]
@@ -45,7 +45,7 @@ impl Arguments {
     }
 }
 
-impl Machine<'_> {
+impl Interpreter<'_> {
     pub fn arguments(&mut self, given: &ir::Arguments) -> Eval<Arguments> {
         let mut all = Arguments { positional: Vec::with_capacity(given.positional.len() + 1), ..Arguments::default() };
         let outer = self.is_guess;
@@ -214,7 +214,7 @@ impl Machine<'_> {
         if !frame.is_captured && self.stretches.len() <= stretches {
             self.heap.release(locals);
         } else {
-            self.charge(size_of::<Object>() + code.parameters.len() * size_of::<Entry>());
+            self.charge(size_of::<Object>() + code.parameters.len() * size_of::<DictEntry>());
         }
         let (value, is_sure) = match (flow, frame.returned) {
             (Ok(Flow::Return(value, is_sure)), None) => (value, is_sure),
@@ -234,7 +234,7 @@ impl Machine<'_> {
         let mut bind = |name: Symbol, value: Value, is_guess: bool| {
             variables
                 .entries
-                .insert(name.into(), Entry { key: Value::Str(name), value, sure: !is_guess || !value.is_known() });
+                .insert(name.into(), DictEntry { key: Value::Str(name), value, sure: !is_guess || !value.is_known() });
         };
         let defaults =
             if let Object::Function(function) = self.heap.get(function) { &function.defaults[..] } else { &[] };
@@ -259,7 +259,7 @@ impl Machine<'_> {
         if let Some(name) = code.named_rest {
             let (mut named, sure) = (Table { open: arguments.open, ..Table::default() }, !arguments.is_guess(OTHERS));
             let entry = |(name, value): &(Symbol, Value)| {
-                ((*name).into(), Entry { key: Value::Str(*name), value: *value, sure })
+                ((*name).into(), DictEntry { key: Value::Str(*name), value: *value, sure })
             };
             named.entries.extend(arguments.keywords.iter().map(entry));
             bind(name, self.add(Object::Dict(named)).into(), false);

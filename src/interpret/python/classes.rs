@@ -1,7 +1,7 @@
 //! Making classes and their instances, and telling which class a value has.
 
 use super::calls::Arguments;
-use super::machine::{Eval, Machine};
+use super::machine::{Eval, Interpreter};
 use super::value::{Class, Family, Frame, Home, Object, Ref, Symbol, Table, Value, name};
 use crate::python::ir;
 
@@ -30,7 +30,7 @@ fn linearize(mut orders: Vec<&[Ref]>) -> Vec<Ref> {
     merged
 }
 
-impl Machine<'_> {
+impl Interpreter<'_> {
     pub fn as_class(&self, value: Value) -> Option<Ref> {
         value.object().filter(|place| matches!(self.heap.get(*place), Object::Class(_)))
     }

@@ -2,13 +2,13 @@
 
 use super::branches::Flow;
 use super::calls::Arguments;
-use super::machine::{Catcher, Eval, Exit, Machine};
-use super::record::{Blame, Crash, Event, Sought};
+use super::machine::{Catcher, Eval, Exit, Interpreter};
+use super::record::{Blame, Crash, Event, Lookup};
 use super::value::{HOLE, Pause, Ref, Symbol, Value, name};
 use crate::interpret::{Guard, Site};
 use crate::python::ir::{Expr, Try, With};
 
-impl Machine<'_> {
+impl Interpreter<'_> {
     pub fn builtin(&self, name: Symbol) -> Value {
         self.peek(self.types.builtins, name).unwrap_or_default()
     }
@@ -60,7 +60,7 @@ impl Machine<'_> {
     }
 
     /// The same for an error that is typical of code which goes on without something that it needs.
-    pub fn stumble(&mut self, class: Symbol, message: &str, cause: Option<Sought>) -> Eval {
+    pub fn stumble(&mut self, class: Symbol, message: &str, cause: Option<Lookup>) -> Eval {
         let text = self.str(message);
         let is_fatal = !self.is_guess && !self.is_undecided() && self.catcher(self.builtin(class), false).is_none();
         if is_fatal && (cause.is_some() || self.events.iter().any(|(_, event)| event.miss().is_some())) {

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use super::branches::Flow;
-use super::machine::{Eval, LONGEST_TEXT, Machine};
+use super::machine::{Eval, LONGEST_TEXT, Interpreter};
 use super::value::{Function, Home, Object, Symbol, Table, Value, name};
 use crate::python::ir::{self, Expr, SequenceKind};
 
-impl Machine<'_> {
+impl Interpreter<'_> {
     #[inline]
     pub fn evaluate(&mut self, expr: &Expr) -> Eval {
         self.steps += 1;

@@ -3,8 +3,8 @@
 use super::branches::Flow;
 use super::calls::Arguments;
 use super::installation::Location;
-use super::machine::{Eval, Exit, Machine, is_model};
-use super::record::{Event, Sought, Unfollowed, UnfollowedKind};
+use super::machine::{Eval, Exit, Interpreter, is_model};
+use super::record::{Event, Lookup, Unfollowed, UnfollowedKind};
 use super::standard;
 use super::value::{Family, Frame, HOLE, Home, Ref, Symbol, Value, name};
 use crate::catalog::StandsIn;
@@ -36,7 +36,7 @@ enum Found {
     Nothing(bool),
 }
 
-impl Machine<'_> {
+impl Interpreter<'_> {
     /// Imports a dotted name with its packages, and returns the module itself.
     pub fn import(&mut self, name: Symbol) -> Eval {
         if LOADERS.contains(&top_of(&name))
@@ -185,11 +185,11 @@ impl Machine<'_> {
         if is_doubtful || !self.is_own_module(name, path) {
             let message = self.str(&message);
             return self.fail_to_import(name, message);
-        } else if self.pretends(Sought::Module(name)) {
+        } else if self.pretends(Lookup::Module(name)) {
             return Ok(Value::Unknown);
         }
-        self.record(Event::NotFound(Sought::Module(name), self.site()));
-        self.stumble(name!("ModuleNotFoundError"), &message, Some(Sought::Module(name)))
+        self.record(Event::NotFound(Lookup::Module(name), self.site()));
+        self.stumble(name!("ModuleNotFoundError"), &message, Some(Lookup::Module(name)))
     }
 
     fn fail_to_import(&mut self, name: Symbol, message: Value) -> Eval {

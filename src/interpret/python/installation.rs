@@ -7,7 +7,7 @@ use crate::paths;
 use crate::python::Version;
 use crate::tree::Tree;
 
-pub struct Installation<'a> {
+pub struct PythonInstallation<'a> {
     pub version: Version,
     pub arch: Arch,
     pub libc: Libc,
@@ -37,7 +37,7 @@ pub struct Location {
     pub folders: Vec<String>,
 }
 
-impl Installation<'_> {
+impl PythonInstallation<'_> {
     /// An extension beats a source file of the same name.
     fn module_file(&self, tree: &Tree, folder: &str, name: &str) -> Option<String> {
         let files = tree.names_of(folder, name);

@@ -1,7 +1,7 @@
 //! Subscripts and slices.
 
 use super::calls::Arguments;
-use super::machine::{Eval, Machine};
+use super::machine::{Eval, Interpreter};
 use super::value::{Object, Ref, Value, name};
 
 pub fn position(index: i64, length: usize) -> Option<usize> {
@@ -28,7 +28,7 @@ fn sliced<T: Copy>(items: &[T], [start, end, step]: [Value; 3]) -> Option<Vec<T>
     (step > 0).then(|| items[start..end.max(start)].iter().step_by(step as usize).copied().collect())
 }
 
-impl Machine<'_> {
+impl Interpreter<'_> {
     /// A dictionary's value; `Unknown` where it may have one, and `None` where it surely has none.
     pub fn look_up(&mut self, table: Ref, key: Value) -> Option<Value> {
         let is_empty = || self.heap.get(table).table().is_some_and(|own| own.entries.is_empty() && !own.open);

@@ -1,11 +1,11 @@
 //! Iterators and generators.
 
 use super::branches::Flow;
-use super::machine::{Eval, Exit, MOST_ITEMS, Machine};
+use super::machine::{Eval, Exit, MOST_ITEMS, Interpreter};
 use super::value::{Object, Pause, Ref, Value, name};
 use crate::python::ir::Expr;
 
-impl Machine<'_> {
+impl Interpreter<'_> {
     /// What is not known is taken to give one item, perhaps.
     pub fn iterator(&mut self, value: Value) -> Eval {
         if let Some(Object::Instance { .. } | Object::Class(_)) = self.object(value)
@@ -50,7 +50,7 @@ impl Machine<'_> {
     }
 
     /// One value for each entry that the code can see, and whether there are surely just those.
-    pub fn entries(&self, table: Ref, part: impl Fn(&super::value::Entry) -> Value) -> (Vec<Value>, bool) {
+    pub fn entries(&self, table: Ref, part: impl Fn(&super::value::DictEntry) -> Value) -> (Vec<Value>, bool) {
         let Some(own) = self.heap.get(table).table() else { return (Vec::new(), false) };
         let is_namespace = !matches!(self.heap.get(table), Object::Dict(_) | Object::Set(_));
         let visible = own

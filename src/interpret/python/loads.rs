@@ -1,22 +1,22 @@
 //! The loads that code makes, and the other things native that it looks for.
 
 use super::imports::{absolute_name, top_of};
-use super::machine::{Eval, Machine};
-use super::record::{Event, Sought, UnfollowedKind};
+use super::machine::{Eval, Interpreter};
+use super::record::{Event, Lookup, UnfollowedKind};
 use super::standard;
 use super::value::{HOLE, Object, Ref, Symbol, Value, name};
 use crate::catalog::StandsIn;
-use crate::interpret::{Compiled, Guard, Load, Loaded, Query};
+use crate::interpret::{Compiled, Guard, LoadRequest, Loaded, Query};
 use crate::paths;
 
 pub const RTLD_NOW: i64 = 2;
 const RTLD_NOLOAD: i64 = 4;
 const RTLD_GLOBAL: i64 = 0x100;
 
-impl Machine<'_> {
-    pub fn pretends(&self, sought: Sought) -> bool {
-        self.pretence.all_but.as_ref().is_some_and(|but| !but.contains(&sought))
-            || self.pretence.these.contains(&sought)
+impl Interpreter<'_> {
+    pub fn pretends(&self, sought: Lookup) -> bool {
+        self.hypothesis.all_but.as_ref().is_some_and(|but| !but.contains(&sought))
+            || self.hypothesis.these.contains(&sought)
     }
 
     pub fn ask(&mut self, query: Query) -> Option<Symbol> {
@@ -26,9 +26,9 @@ impl Machine<'_> {
     }
 
     /// Records that a search for a library has failed. Where its success is pretended, so is that of loading `found`.
-    pub fn miss(&mut self, sought: Sought, found: &str) -> Option<Value> {
+    pub fn miss(&mut self, sought: Lookup, found: &str) -> Option<Value> {
         if self.pretends(sought) {
-            self.pretence.these.push(Sought::Load(found.into()));
+            self.hypothesis.these.push(Lookup::Load(found.into()));
             return Some(self.str(found));
         }
         self.record(Event::NotFound(sought, self.site()));
@@ -41,7 +41,7 @@ impl Machine<'_> {
     }
 
     /// A failure that nothing could handle raises nothing, so that the failures behind it are found too; it gives `None`.
-    fn load(&mut self, load: Load, is_optional: bool) -> Eval<Option<Loaded>> {
+    fn load(&mut self, load: LoadRequest, is_optional: bool) -> Eval<Option<Loaded>> {
         let class = if load.module.is_some() { name!("ImportError") } else { name!("OSError") };
         let guard = match (self.catcher(self.builtin(class), false).is_some() || is_optional, load.module) {
             (true, Some(_)) => Guard::CaughtImport,
@@ -49,7 +49,7 @@ impl Machine<'_> {
             (false, _) if self.is_undecided() || self.is_guess => Guard::Undecided,
             (false, _) => Guard::None,
         };
-        let is_pretended = self.pretends(Sought::Load(load.name));
+        let is_pretended = self.pretends(Lookup::Load(load.name));
         let goes_on = is_pretended || (guard == Guard::None && load.flags & RTLD_NOLOAD == 0);
         let (ticket, result) = self.host.load(&load, goes_on);
         let (event, failure) = (self.events.len() as i64, result.as_ref().err().copied());
@@ -80,7 +80,7 @@ impl Machine<'_> {
             self.unseen_raises += 1;
             return Ok(Value::Unknown);
         };
-        let load = Load {
+        let load = LoadRequest {
             name: whole.into(),
             flags: flags.int().unwrap_or(RTLD_NOW | RTLD_GLOBAL),
             module: None,
@@ -95,7 +95,7 @@ impl Machine<'_> {
             return Ok(Value::Unknown);
         };
         let library = library.text().map(Symbol::from);
-        let sought = Sought::Function(library, name);
+        let sought = Lookup::Function(library, name);
         if self.ask(Query::Defines(library, name)).is_some() || (library.is_some() && self.miss(sought, "").is_some()) {
             return Ok(Value::None);
         }
@@ -107,7 +107,7 @@ impl Machine<'_> {
 
     pub fn load_extension(&mut self, module: Ref, name: Symbol, file: Symbol) -> Eval<()> {
         self.open(module);
-        let load = Load { name: file, flags: self.dlopen_flags(), module: Some(name), site: self.site() };
+        let load = LoadRequest { name: file, flags: self.dlopen_flags(), module: Some(name), site: self.site() };
         let Compiled { imports, may_register } = self.load(load, false)?.map(|own| own.compiled).unwrap_or_default();
         self.registrars.extend(may_register.then(|| Symbol::from(top_of(&name))));
         if let Some(stand_in) = self.python.catalog.stand_in(&name).filter(|own| own.when == StandsIn::Compiled) {
@@ -151,7 +151,7 @@ impl Machine<'_> {
             };
             let mark = Symbol::from(&format!(".loaded {part}"));
             if self.peek(self.types.sys, mark).is_none() {
-                let load = Load {
+                let load = LoadRequest {
                     name: file.into(),
                     flags: self.dlopen_flags(),
                     module: Some(part.into()),

@@ -2,11 +2,11 @@
 
 use std::ops::{Deref, DerefMut};
 
-use super::Installation;
-use super::record::{Event, Sought, Unfollowed, UnfollowedKind};
+use super::PythonInstallation;
+use super::record::{Event, Lookup, Unfollowed, UnfollowedKind};
 use super::snapshot::State;
-use super::value::{Entry, Frame, HOLE, Key, Object, Ref, Symbol, Table, Value, name};
-use crate::interpret::{Host, Site};
+use super::value::{DictEntry, Frame, HOLE, Key, Object, Ref, Symbol, Table, Value, name};
+use crate::interpret::{HostProcess, Site};
 
 /// Steps for one package's import, without the packages that it shares. PyTorch takes an eighth of this.
 pub const IMPORT_STEPS: u64 = 60_000_000;
@@ -50,7 +50,7 @@ pub struct Stretch {
 pub struct Write {
     pub table: Ref,
     pub key: Key,
-    pub entry: Option<Entry>,
+    pub entry: Option<DictEntry>,
     pub is_variable: bool,
 }
 
@@ -63,18 +63,18 @@ pub struct Catcher {
 
 /// What is taken to succeed, to see whether an exception then goes away.
 #[derive(Default)]
-pub struct Pretence {
-    pub these: Vec<Sought>,
+pub struct Hypothesis {
+    pub these: Vec<Lookup>,
     /// Everything, but for those listed.
-    pub all_but: Option<Vec<Sought>>,
+    pub all_but: Option<Vec<Lookup>>,
     /// The statement after which the answer is known.
     pub until: Option<Site>,
 }
 
-pub struct Machine<'a> {
+pub struct Interpreter<'a> {
     pub state: State,
-    pub host: &'a mut dyn Host,
-    pub python: &'a Installation<'a>,
+    pub host: &'a mut dyn HostProcess,
+    pub python: &'a PythonInstallation<'a>,
     pub frame: Frame,
     pub callers: Vec<Frame>,
     /// The modules that are running, outermost first, each with the statement that it is at.
@@ -97,12 +97,12 @@ pub struct Machine<'a> {
     pub undecided_steps: u64,
     /// The last statement that has run out of those.
     pub given_up: Option<Site>,
-    pub pretence: Pretence,
+    pub hypothesis: Hypothesis,
     /// The module whose import is being worked out for all processes to share.
     pub subject: Option<Symbol>,
 }
 
-impl Deref for Machine<'_> {
+impl Deref for Interpreter<'_> {
     type Target = State;
 
     fn deref(&self) -> &State {
@@ -110,7 +110,7 @@ impl Deref for Machine<'_> {
     }
 }
 
-impl DerefMut for Machine<'_> {
+impl DerefMut for Interpreter<'_> {
     fn deref_mut(&mut self) -> &mut State {
         &mut self.state
     }
@@ -121,8 +121,8 @@ pub fn is_model(file: Symbol) -> bool {
     file.starts_with('<')
 }
 
-impl<'a> Machine<'a> {
-    pub fn new(state: State, host: &'a mut dyn Host, python: &'a Installation<'a>) -> Self {
+impl<'a> Interpreter<'a> {
+    pub fn new(state: State, host: &'a mut dyn HostProcess, python: &'a PythonInstallation<'a>) -> Self {
         Self {
             state,
             host,
@@ -143,7 +143,7 @@ impl<'a> Machine<'a> {
             statement_ends: IMPORT_STEPS,
             undecided_steps: 0,
             given_up: None,
-            pretence: Pretence::default(),
+            hypothesis: Hypothesis::default(),
             subject: None,
         }
     }
@@ -262,7 +262,7 @@ impl<'a> Machine<'a> {
     pub fn key(&self, value: Value) -> Option<Key> {
         /// Keys are tuples of tuples at most.
         const DEEPEST_KEY: u32 = 4;
-        fn key(machine: &Machine, value: Value, depth: u32) -> Option<Key> {
+        fn key(machine: &Interpreter, value: Value, depth: u32) -> Option<Key> {
             Some(match machine.plain(value) {
                 Value::Unknown | Value::Inert => return None,
                 Value::Str(text) => (!text.contains(HOLE)).then(|| text.into())?,
@@ -322,19 +322,19 @@ impl<'a> Machine<'a> {
 
     /// Sets an attribute, as sure as what is being evaluated.
     pub fn set(&mut self, table: Ref, name: Symbol, value: Value) {
-        let entry = Entry { key: Value::Str(name), value, sure: !self.is_guess };
+        let entry = DictEntry { key: Value::Str(name), value, sure: !self.is_guess };
         self.write(Write { table, key: name.into(), entry: Some(entry), is_variable: false });
     }
 
     pub fn set_variable(&mut self, table: Ref, name: Symbol, value: Value) {
-        let entry = Entry { key: Value::Str(name), value, sure: !self.is_guess || value == Value::Unknown };
+        let entry = DictEntry { key: Value::Str(name), value, sure: !self.is_guess || value == Value::Unknown };
         self.write(Write { table, key: name.into(), entry: Some(entry), is_variable: true });
     }
 
     pub fn set_item(&mut self, table: Ref, key: Value, value: Value) {
         match self.key(key) {
             Some(hashed) => {
-                let entry = Some(Entry { key, value, sure: !self.is_guess });
+                let entry = Some(DictEntry { key, value, sure: !self.is_guess });
                 self.write(Write { table, key: hashed, entry, is_variable: false });
             }
             None => self.open(table),

@@ -31,8 +31,8 @@ mod statements;
 mod tests;
 mod value;
 
-pub use installation::Installation;
-pub use record::{Blame, Crash, Event, Sought, Unfollowed, UnfollowedKind};
+pub use installation::PythonInstallation;
+pub use record::{Blame, Crash, Event, Lookup, Unfollowed, UnfollowedKind};
 pub use session::Session;
 pub use snapshot::SharedImports;
 pub use standard::is_standard;

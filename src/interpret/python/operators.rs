@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use super::classes::any;
-use super::machine::{Eval, LONGEST_TEXT, MOST_ITEMS, Machine};
+use super::machine::{Eval, LONGEST_TEXT, MOST_ITEMS, Interpreter};
 use super::value::{HOLE, Object, Symbol, Value, name};
 use crate::python::ir::{Operator, SequenceKind};
 
@@ -68,7 +68,7 @@ fn numbers(operator: Operator, left: Value, right: Value) -> Option<Value> {
     result.is_finite().then_some(Value::Float(result))
 }
 
-impl Machine<'_> {
+impl Interpreter<'_> {
     pub fn truth(&mut self, value: Value) -> Eval<Option<bool>> {
         Ok(Some(match value {
             Value::Bool(truth) => truth,

@@ -1,11 +1,11 @@
 //! What following an import has shown.
 
 use super::value::Symbol;
-use crate::interpret::{Guard, Load, LoadFailure, Query, Site, Ticket};
+use crate::interpret::{Guard, LoadRequest, LoadFailure, Query, Site, Ticket};
 
 /// What an interpreter is asked to do.
 #[derive(Clone, Copy)]
-pub enum Action {
+pub enum Request {
     Import(Symbol),
     /// `from package import name`.
     From(Symbol, Symbol),
@@ -18,21 +18,21 @@ pub enum Event {
     /// The file of a module that starts to run.
     Source(Symbol),
     Load {
-        load: Load,
+        load: LoadRequest,
         ticket: Ticket,
         guard: Guard,
         result: Result<Symbol, LoadFailure>,
     },
     Answer(Query, Option<Symbol>),
     /// Something native that the code looked for in vain, other than by a load.
-    NotFound(Sought, Site),
+    NotFound(Lookup, Site),
     Gap(Unfollowed),
     Crash(Crash),
 }
 
 /// Something native that code can ask for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Sought {
+pub enum Lookup {
     /// A file to load, by the name given.
     Load(Symbol),
     /// The argument of `find_library`.
@@ -89,15 +89,15 @@ pub enum Blame {
     /// It would be raised even if everything native were there.
     Nothing,
     /// With any one of these, it would not be raised.
-    AnyOf(Vec<Sought>),
-    AllOf(Vec<Sought>),
+    AnyOf(Vec<Lookup>),
+    AllOf(Vec<Lookup>),
 }
 
 impl Event {
     /// What it failed to get.
-    pub fn miss(&self) -> Option<Sought> {
+    pub fn miss(&self) -> Option<Lookup> {
         match self {
-            Self::Load { load, result: Err(_), .. } => Some(Sought::Load(load.name)),
+            Self::Load { load, result: Err(_), .. } => Some(Lookup::Load(load.name)),
             Self::NotFound(sought, _) => Some(*sought),
             _ => None,
         }

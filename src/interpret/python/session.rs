@@ -1,39 +1,39 @@
 //! One interpreter, from its start.
 
 use super::calls::Arguments;
-use super::machine::{Exit, IMPORT_STEPS, Machine};
-use super::record::{Action, Event, Unfollowed, UnfollowedKind};
+use super::machine::{Exit, IMPORT_STEPS, Interpreter};
+use super::record::{Request, Event, Unfollowed, UnfollowedKind};
 use super::snapshot::{Stage, State};
 use super::value::{Object, Symbol, Value};
-use super::{Installation, blame};
-use crate::interpret::{Host, Site};
+use super::{PythonInstallation, blame};
+use crate::interpret::{HostProcess, Site};
 
 /// Cheap to clone, for following several imports from the same point.
 #[derive(Clone)]
 pub struct Session {
     state: State,
-    done: Vec<Action>,
+    done: Vec<Request>,
 }
 
 impl Session {
-    pub fn start(host: &mut dyn Host, python: &Installation) -> Self {
-        Self { state: Machine::at(Some(Stage::Site), host, python).state, done: Vec::new() }
+    pub fn start(host: &mut dyn HostProcess, python: &PythonInstallation) -> Self {
+        Self { state: Interpreter::at(Some(Stage::Site), host, python).state, done: Vec::new() }
     }
 
-    pub fn import(&mut self, host: &mut dyn Host, python: &Installation, module: &str) {
-        self.perform(host, python, Action::Import(module.into()));
+    pub fn import(&mut self, host: &mut dyn HostProcess, python: &PythonInstallation, module: &str) {
+        self.perform(host, python, Request::Import(module.into()));
     }
 
-    pub fn import_from(&mut self, host: &mut dyn Host, python: &Installation, package: &str, name: &str) {
-        self.perform(host, python, Action::From(package.into(), name.into()));
+    pub fn import_from(&mut self, host: &mut dyn HostProcess, python: &PythonInstallation, package: &str, name: &str) {
+        self.perform(host, python, Request::From(package.into(), name.into()));
     }
 
-    pub fn call(&mut self, host: &mut dyn Host, python: &Installation, module: &str, function: &str) {
-        self.perform(host, python, Action::Call(module.into(), function.into()));
+    pub fn call(&mut self, host: &mut dyn HostProcess, python: &PythonInstallation, module: &str, function: &str) {
+        self.perform(host, python, Request::Call(module.into(), function.into()));
     }
 
-    fn perform(&mut self, host: &mut dyn Host, python: &Installation, action: Action) {
-        let mut machine = Machine::new(std::mem::take(&mut self.state), host, python);
+    fn perform(&mut self, host: &mut dyn HostProcess, python: &PythonInstallation, action: Request) {
+        let mut machine = Interpreter::new(std::mem::take(&mut self.state), host, python);
         self.done.push(action);
         machine.perform(action);
         blame::assign(&mut machine, &self.done);
@@ -74,12 +74,12 @@ impl Session {
     }
 }
 
-impl Machine<'_> {
-    pub fn perform(&mut self, action: Action) {
+impl Interpreter<'_> {
+    pub fn perform(&mut self, action: Request) {
         let result = match action {
-            Action::Import(module) => self.import(module),
-            Action::From(package, name) => self.import(package).and_then(|own| self.member(own, package, name)),
-            Action::Call(module, function) => match self.import(module).map(|own| self.peek(own.object()?, function)) {
+            Request::Import(module) => self.import(module),
+            Request::From(package, name) => self.import(package).and_then(|own| self.member(own, package, name)),
+            Request::Call(module, function) => match self.import(module).map(|own| self.peek(own.object()?, function)) {
                 Ok(function) => self.call(function.unwrap_or(Value::Inert), Arguments::default()),
                 Err(exit) => Err(exit),
             },

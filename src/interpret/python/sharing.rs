@@ -6,14 +6,14 @@
 use std::sync::Arc;
 
 use super::loads::RTLD_NOW;
-use super::machine::{EVERY_VARIABLE, Machine};
-use super::record::{Action, Event};
+use super::machine::{EVERY_VARIABLE, Interpreter};
+use super::record::{Request, Event};
 use super::snapshot::{Snapshot, Stage, State};
 use super::value::{Symbol, Value, name};
-use super::{Installation, blame, standard};
-use crate::interpret::{Guard, Host};
+use super::{PythonInstallation, blame, standard};
+use crate::interpret::{Guard, HostProcess};
 
-fn snapshot(stage: Stage, host: &dyn Host, python: &Installation) -> Option<Arc<Snapshot>> {
+fn snapshot(stage: Stage, host: &dyn HostProcess, python: &PythonInstallation) -> Option<Arc<Snapshot>> {
     python.shared.get(stage, || {
         let mut state = State::default();
         host.scratch(&mut |host| {
@@ -22,14 +22,14 @@ fn snapshot(stage: Stage, host: &dyn Host, python: &Installation) -> Option<Arc<
                 Stage::Module(name) if !standard::is_standard(&name) => Some(Stage::Site),
                 _ => Some(Stage::Core),
             };
-            let mut machine = Machine::at(before, host, python);
+            let mut machine = Interpreter::at(before, host, python);
             match stage {
                 Stage::Core => drop(machine.start_up()),
                 Stage::Site => machine.run_site(),
                 Stage::Module(name) => {
                     machine.subject = Some(name);
-                    machine.perform(Action::Import(name));
-                    blame::assign(&mut machine, &[Action::Import(name)]);
+                    machine.perform(Request::Import(name));
+                    blame::assign(&mut machine, &[Request::Import(name)]);
                 }
             }
             state = machine.state;
@@ -41,9 +41,9 @@ fn snapshot(stage: Stage, host: &dyn Host, python: &Installation) -> Option<Arc<
     })
 }
 
-impl<'a> Machine<'a> {
+impl<'a> Interpreter<'a> {
     /// An interpreter that has come as far as `stage`.
-    pub fn at(stage: Option<Stage>, host: &'a mut dyn Host, python: &'a Installation<'a>) -> Self {
+    pub fn at(stage: Option<Stage>, host: &'a mut dyn HostProcess, python: &'a PythonInstallation<'a>) -> Self {
         let start = stage.and_then(|stage| snapshot(stage, host, python));
         let mut machine = Self::new(State::default(), host, python);
         if let Some(start) = start {
@@ -104,7 +104,7 @@ impl<'a> Machine<'a> {
                 .any(|name| self.peek(modules, *name).is_some() && their(modules, *name).is_none())
             || set_here.filter(|(name, _)| has_read(*name)).any(|(name, own)| Some(own) != their(environ, name))
             || new().any(|event| {
-                (may_handle && event.is_fatal()) || event.miss().is_some_and(|own| self.pretence.these.contains(&own))
+                (may_handle && event.is_fatal()) || event.miss().is_some_and(|own| self.hypothesis.these.contains(&own))
             }))
     }
 
@@ -112,7 +112,7 @@ impl<'a> Machine<'a> {
     fn take_over(&mut self, theirs: &Snapshot, must_agree: bool) -> bool {
         let new = theirs.events.iter().filter(|(segment, _)| !self.state.heap.has_linked(*segment));
         let (mut events, is_undecided): (Vec<_>, _) = (new.cloned().collect(), self.is_undecided());
-        let mut repeat = |host: &mut dyn Host| {
+        let mut repeat = |host: &mut dyn HostProcess| {
             let mut agrees = |event: &mut Event| match event {
                 Event::Load { load, ticket, guard, result } => {
                     let now;

@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::heap::{FrozenHeap, Heap};
 use super::record::Event;
 use super::value::{Symbol, Types, Value};
-use crate::footprint::{Changes, Memo};
+use crate::footprint::{ChangedFacts, Memo};
 
 /// What lasts from one import to the next.
 #[derive(Clone, Default)]
@@ -55,7 +55,7 @@ struct Work {
 }
 
 impl SharedImports {
-    pub fn after(&self, changes: &Changes) -> Self {
+    pub fn after(&self, changes: &ChangedFacts) -> Self {
         Self { snapshots: self.snapshots.after(changes), ..Self::default() }
     }
 

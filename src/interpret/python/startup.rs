@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::machine::{Eval, Machine};
+use super::machine::{Eval, Interpreter};
 use super::native;
 use super::value::{Class, Family, Object, Ref, Symbol, Table, Types, Value, name};
 
@@ -13,7 +13,7 @@ impl Types {
     }
 }
 
-impl Machine<'_> {
+impl Interpreter<'_> {
     fn native_class(&mut self, name: &str, ancestors: &[Ref], methods: &[(Family, &str)]) -> Ref {
         let mut attributes = Table::default();
         for (family, names) in methods {

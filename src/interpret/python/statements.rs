@@ -1,13 +1,13 @@
 //! Statements and loops.
 
 use super::branches::Flow;
-use super::machine::{Eval, Exit, IMPORT_STEPS, LARGE_IMPORT, Machine, STATEMENT_STEPS, UNDECIDED_STEPS};
+use super::machine::{Eval, Exit, IMPORT_STEPS, LARGE_IMPORT, Interpreter, STATEMENT_STEPS, UNDECIDED_STEPS};
 use super::record::{Event, Unfollowed, UnfollowedKind};
 use super::value::{Frame, Home, Object, Pause, Symbol, Value, name};
 use crate::interpret::Site;
 use crate::python::ir::{Expr, If, Loop, Operator, Stmt, StmtKind};
 
-impl Machine<'_> {
+impl Interpreter<'_> {
     /// Runs a module's body in `frame`. Each statement has a budget of its own.
     pub fn module_body(&mut self, module: Symbol, frame: Frame, body: &[Stmt]) -> Eval<()> {
         let outer =
@@ -35,7 +35,7 @@ impl Machine<'_> {
                 }
                 // A handler outside the module would undo the whole import, so the rest of it counts as certain.
                 machine.leave(0);
-                if machine.pretence.until == Some(site) {
+                if machine.hypothesis.until == Some(site) {
                     return Err(Exit::Halt);
                 }
             }

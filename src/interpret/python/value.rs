@@ -75,7 +75,7 @@ impl From<Symbol> for Key {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub struct Entry {
+pub struct DictEntry {
     pub key: Value,
     pub value: Value,
     /// Otherwise it is the likeliest of several, or may be absent.
@@ -85,7 +85,7 @@ pub struct Entry {
 /// A dictionary, a set or a namespace.
 #[derive(Clone, Default)]
 pub struct Table {
-    pub entries: IndexMap<Key, Entry, FxBuildHasher>,
+    pub entries: IndexMap<Key, DictEntry, FxBuildHasher>,
     /// It may have more entries than are known.
     pub open: bool,
 }
@@ -262,12 +262,12 @@ impl Object {
 }
 
 impl Table {
-    pub fn get(&self, key: impl Into<Key>) -> Option<&Entry> {
+    pub fn get(&self, key: impl Into<Key>) -> Option<&DictEntry> {
         self.entries.get(&key.into())
     }
 
     pub fn set(&mut self, name: Symbol, value: Value) {
-        self.entries.insert(name.into(), Entry { key: Value::Str(name), value, sure: true });
+        self.entries.insert(name.into(), DictEntry { key: Value::Str(name), value, sure: true });
     }
 }
 

@@ -5,7 +5,7 @@ use brush_parser::ast::{BinaryPredicate as Binary, ExtendedTestExpr, TestExpr, U
 use super::UNKNOWN;
 use super::state::{Shell, is_known};
 use crate::paths;
-use crate::tree::{EXECUTE, Kind, Node, READ};
+use crate::tree::{EXECUTE, NodeKind, Node, READ};
 
 /// The parser backtracks at each parenthesis and negation.
 const MOST_WORDS: usize = 32;
@@ -55,7 +55,7 @@ impl Shell<'_> {
                 self.exists(operand, |node| node.file().is_none_or(|file| file.is_executable()) && may(EXECUTE))
             }
             Unary::FileExistsAndIsSymlink => {
-                is_known(&path).then(|| files.entry(&path).is_some_and(|own| matches!(own.node.kind, Kind::Link(_))))
+                is_known(&path).then(|| files.entry(&path).is_some_and(|own| matches!(own.node.kind, NodeKind::Link(_))))
             }
             Unary::FdIsOpenTerminal | Unary::ShellOptionEnabled | Unary::ShellVariableIsSetAndNameRef => None,
             _ => self.exists(operand, |_| true).filter(|exists| !exists),

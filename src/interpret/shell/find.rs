@@ -4,7 +4,7 @@ use super::exec::Manner;
 use super::state::{Flow, LONGEST, Shell, is_known};
 use crate::glob::Glob;
 use crate::paths;
-use crate::tree::Kind;
+use crate::tree::NodeKind;
 
 /// More entries than this are no folder of settings.
 const MOST_ENTRIES: usize = 500;
@@ -79,7 +79,7 @@ impl Shell<'_> {
             let absolute = self.state.absolute(&path);
             let follows = search.follows || path.ends_with('/');
             let node = if follows { files.node(&absolute)? } else { files.entry(&absolute)?.node };
-            let is_wanted = |folders: bool| if folders { node.is_folder() } else { matches!(node.kind, Kind::File(_)) };
+            let is_wanted = |folders: bool| if folders { node.is_folder() } else { matches!(node.kind, NodeKind::File(_)) };
             let has_name = |glob: &Glob| glob.matches(paths::file_name(path.trim_end_matches('/')));
             if depth >= search.least_depth
                 && search.wants_folders.is_none_or(is_wanted)

@@ -32,7 +32,7 @@ pub const ANY_COMMAND: &str = "\u{fffd}command";
 
 /// What a command is started in.
 #[derive(Clone, Copy)]
-pub struct System<'a> {
+pub struct ShellContext<'a> {
     pub surroundings: &'a dyn Surroundings,
     pub programs: &'a Programs,
     pub user: Option<&'a User>,
@@ -101,14 +101,14 @@ pub enum Refused {
 }
 
 /// Starts `words` as a container runtime does: without a shell.
-pub fn start(system: System, words: &[String]) -> Run {
+pub fn start(system: ShellContext, words: &[String]) -> Run {
     let mut shell = Shell::new(system);
     let _ = shell.start_as_runtime(words);
     shell.run
 }
 
 /// The variables that an environment's `activate.d` leaves exported, and what could not be followed.
-pub fn activate(system: System, prefix: &str) -> (BTreeMap<String, String>, Vec<Gap>) {
+pub fn activate(system: ShellContext, prefix: &str) -> (BTreeMap<String, String>, Vec<Gap>) {
     let mut shell = Shell::new(system);
     shell.state.is_bash = true;
     let _ = shell.run_activation(prefix);

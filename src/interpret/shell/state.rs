@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use brush_parser::ast::CompoundCommand;
 
-use super::{Refusal, Refused, Run, System, UNKNOWN};
+use super::{Refusal, Refused, Run, ShellContext, UNKNOWN};
 use crate::gap::{Gap, GapKind, Subject};
 use crate::interpret::Guard;
 use crate::paths;
@@ -76,7 +76,7 @@ pub struct State {
 }
 
 pub struct Shell<'a> {
-    pub system: System<'a>,
+    pub system: ShellContext<'a>,
     pub state: State,
     pub run: Run,
     /// Whether something has run that may have made files, or even installed programs.
@@ -184,7 +184,7 @@ impl State {
 }
 
 impl<'a> Shell<'a> {
-    pub fn new(system: System<'a>) -> Self {
+    pub fn new(system: ShellContext<'a>) -> Self {
         let user = system.user.cloned().map(Rc::new);
         let mut state = State { folder: system.folder.to_owned(), user, status: Some(0), ..State::default() };
         for name in system.surroundings.variable_names() {

@@ -3,7 +3,7 @@
 use std::os::unix::fs::PermissionsExt;
 
 use super::*;
-use crate::tree::{Content, File, Kind, Tree};
+use crate::tree::{Content, File, NodeKind, Tree};
 
 struct Picture(Tree);
 
@@ -30,7 +30,7 @@ const FILES: [(&str, &str); 3] = [
 /// Follows `ROOT/link one "two words"`, where the link leads to the script.
 fn follow(root: &str, script: &str) -> Run {
     let mut tree = Tree::default();
-    let binary = || Kind::File(File::new(1, 0o755, Content::Elf(Default::default())));
+    let binary = || NodeKind::File(File::new(1, 0o755, Content::Elf(Default::default())));
     for name in
         "dash bash env dirname basename readlink uname cat printenv curl mkdir find sort gosu id chown sed".split(' ')
     {
@@ -39,13 +39,13 @@ fn follow(root: &str, script: &str) -> Run {
     for (path, text) in FILES.into_iter().chain([("app/bin/run", script)]) {
         tree.insert(
             &format!("{root}/{path}"),
-            Kind::File(File::new(text.len() as u64, 0o755, Content::Data(text.as_bytes().into()))),
+            NodeKind::File(File::new(text.len() as u64, 0o755, Content::Data(text.as_bytes().into()))),
             0,
         );
     }
-    tree.insert(&format!("{root}/link"), Kind::Link("app/bin/run".into()), 0);
+    tree.insert(&format!("{root}/link"), NodeKind::Link("app/bin/run".into()), 0);
     let (surroundings, programs) = (&Picture(tree), &Programs::built_in().unwrap());
-    let system = System {
+    let system = ShellContext {
         surroundings,
         programs,
         user: None,

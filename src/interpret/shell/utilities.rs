@@ -3,7 +3,7 @@
 use super::UNKNOWN;
 use super::state::{Shell, is_known, operands};
 use crate::paths;
-use crate::tree::Kind;
+use crate::tree::NodeKind;
 
 fn dirname(path: &str) -> &str {
     match path.trim_end_matches('/').rsplit_once('/') {
@@ -54,7 +54,7 @@ impl Shell<'_> {
             ("pwd" | "realpath", _) | ("readlink", Some("-f" | "-e" | "-m")) => line(&files.as_real_as_possible(&path)),
             ("readlink", None | Some("--")) if is_known(&path) => {
                 match files.entry(&path).map(|found| &found.node.kind) {
-                    Some(Kind::Link(target)) => line(target),
+                    Some(NodeKind::Link(target)) => line(target),
                     _ => {
                         self.state.status = Some(1);
                         Some(String::new())

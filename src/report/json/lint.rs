@@ -200,7 +200,7 @@ impl<'a> Changes<'a> {
             old: change.old.as_deref(),
             new: change.new.as_deref(),
         };
-        let gpu = |(gpu, [old, new]): &(finding::GpuSupport, [finding::Code; 2])| GpuChange {
+        let gpu = |(gpu, [old, new]): &(finding::GpuSupport, [finding::GpuCode; 2])| GpuChange {
             arch: gpu.arch.to_string(),
             old: (*old).into(),
             new: (*new).into(),

@@ -43,12 +43,12 @@ pub enum Code {
     None,
 }
 
-impl From<finding::Code> for Code {
-    fn from(code: finding::Code) -> Self {
+impl From<finding::GpuCode> for Code {
+    fn from(code: finding::GpuCode) -> Self {
         match code {
-            finding::Code::Native => Self::Native,
-            finding::Code::Jit => Self::Jit,
-            finding::Code::None => Self::None,
+            finding::GpuCode::Native => Self::Native,
+            finding::GpuCode::Jit => Self::Jit,
+            finding::GpuCode::None => Self::None,
         }
     }
 }

@@ -1,19 +1,19 @@
 //! A simulated process, as the interpreter sees it.
 
-use crate::interpret::{Compiled, Host, Load, LoadFailure, Loaded, Query, Surroundings, Ticket};
+use crate::interpret::{Compiled, HostProcess, LoadRequest, LoadFailure, Loaded, Query, Surroundings, Ticket};
 use crate::loader::{Failure, Mode, ObjectId, Outcome};
 use crate::model::{LIBRARY_PATH, PythonId};
 use crate::paths;
 use crate::python::ir::Symbol;
 use crate::simulate::entry::Purpose;
-use crate::simulate::platform::Platform;
+use crate::simulate::platform::SimulatorView;
 use crate::simulate::recorder::{Dlopen, Recorder};
 use crate::simulate::trace::{Action, Context, Role};
 use crate::tree::Tree;
 
 pub struct Running<'r, 't> {
     pub recorder: &'r mut Recorder<'t>,
-    pub platform: Platform<'t>,
+    pub platform: SimulatorView<'t>,
     pub python: PythonId,
     /// Why the code runs that runs now.
     pub purpose: Purpose,
@@ -79,8 +79,8 @@ impl Surroundings for Running<'_, '_> {
     }
 }
 
-impl Host for Running<'_, '_> {
-    fn load(&mut self, load: &Load, goes_on: bool) -> (Ticket, Result<Loaded, LoadFailure>) {
+impl HostProcess for Running<'_, '_> {
+    fn load(&mut self, load: &LoadRequest, goes_on: bool) -> (Ticket, Result<Loaded, LoadFailure>) {
         let (action, caller) = match load.module {
             Some(module) => (Action::Import(module.to_string()), ObjectId::PROGRAM),
             None => (Action::Preload(load.site.file.as_str().into(), load.site.line), self.ctypes()),
@@ -116,7 +116,7 @@ impl Host for Running<'_, '_> {
         }
     }
 
-    fn attempt(&mut self, work: &mut dyn FnMut(&mut dyn Host) -> bool) -> bool {
+    fn attempt(&mut self, work: &mut dyn FnMut(&mut dyn HostProcess) -> bool) -> bool {
         let before = self.recorder.mark();
         let holds = work(self);
         if !holds {
@@ -125,7 +125,7 @@ impl Host for Running<'_, '_> {
         holds
     }
 
-    fn scratch(&self, work: &mut dyn FnMut(&mut dyn Host)) {
+    fn scratch(&self, work: &mut dyn FnMut(&mut dyn HostProcess)) {
         if let Some(mut recorder) = self.platform.start_python(self.python) {
             work(&mut Running { recorder: &mut recorder, purpose: Purpose::EntryPoint, ..*self });
         }

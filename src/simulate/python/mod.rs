@@ -6,20 +6,20 @@ mod unreached;
 
 use indexmap::IndexSet;
 
-use super::entry::{Entry, Purpose, Subject};
-use super::platform::Platform;
+use super::entry::{EntryPoint, Purpose, Focus};
+use super::platform::SimulatorView;
 use super::plugins::Explorer;
 use super::recorder::Recorder;
 use super::trace::Role;
 use crate::elf::Libc;
-use crate::interpret::python::{Installation, Session, SharedImports, is_standard};
-use crate::model::{Kind, LIBRARY_PATH, Python, PythonId, Target};
+use crate::interpret::python::{PythonInstallation, Session, SharedImports, is_standard};
+use crate::model::{TargetKind, LIBRARY_PATH, Python, PythonId, Target};
 use crate::paths;
 use host::Running;
 
-fn installation<'a>(target: &'a Target, python: &'a Python, shared: &'a SharedImports) -> Installation<'a> {
+fn installation<'a>(target: &'a Target, python: &'a Python, shared: &'a SharedImports) -> PythonInstallation<'a> {
     let standard = python.dynload.as_deref().map(|folder| paths::parent(paths::parent(paths::parent(folder))));
-    Installation {
+    PythonInstallation {
         version: python.version,
         arch: target.arch,
         libc: python.libc(target).unwrap_or(Libc::Glibc),
@@ -31,14 +31,14 @@ fn installation<'a>(target: &'a Target, python: &'a Python, shared: &'a SharedIm
         suffixes: python.extension_suffixes(target),
         working_folder: &target.working_folder,
         knows_system: target.baseline.is_none(),
-        lacks_requirements: target.kind == Kind::Wheels && target.lacks_requirements(),
+        lacks_requirements: target.kind == TargetKind::Wheels && target.lacks_requirements(),
         catalog: &target.catalog.python,
         shared,
     }
 }
 
 /// `sys.path` without the standard library, with the folders that the code in `.pth` files adds.
-pub fn search_path(platform: Platform, id: PythonId) -> Vec<String> {
+pub fn search_path(platform: SimulatorView, id: PythonId) -> Vec<String> {
     let (target, own) = (platform.target, &platform.target.pythons[id]);
     let mut folders: IndexSet<String> = own.sites.iter().cloned().collect();
     if let Some(mut recorder) = platform.start_python(id) {
@@ -50,9 +50,9 @@ pub fn search_path(platform: Platform, id: PythonId) -> Vec<String> {
 }
 
 /// Whether a module of that name is there, or its package, which may make it at run time.
-pub fn can_import_with(platform: Platform, id: PythonId, more_folders: &[String], module: &str) -> bool {
+pub fn can_import_with(platform: SimulatorView, id: PythonId, more_folders: &[String], module: &str) -> bool {
     let (target, path) = (platform.target, [more_folders, &search_path(platform, id)].concat());
-    let python = Installation { path: &path, ..installation(target, &target.pythons[id], &platform.imports[id]) };
+    let python = PythonInstallation { path: &path, ..installation(target, &target.pythons[id], &platform.imports[id]) };
     let locate = |name| python.locate_dotted(&target.tree, name);
     let has_builds = |(package, name)| {
         let folders = locate(package).filter(|own| own.file.is_some()).map(|own| own.folders).unwrap_or_default();
@@ -62,11 +62,11 @@ pub fn can_import_with(platform: Platform, id: PythonId, more_folders: &[String]
 }
 
 pub fn perform<'t>(
-    platform: Platform<'t>,
+    platform: SimulatorView<'t>,
     recorder: &mut Recorder<'t>,
     explorer: &mut Explorer,
     id: PythonId,
-    entry: &Entry,
+    entry: &EntryPoint,
 ) {
     let target = platform.target;
     let python = installation(target, &target.pythons[id], &platform.imports[id]);
@@ -82,7 +82,7 @@ pub fn perform<'t>(
             known.flat_map(|package| &package.calls).for_each(|function| session.call(host, &python, module, function));
         });
     }
-    if entry.subject == Subject::Opens {
+    if entry.subject == Focus::Opens {
         host.recorder.steps.iter_mut().for_each(|step| step.context.role = Role::Setup);
         (host.recorder.assumptions, host.recorder.gaps) = Default::default();
     } else {
@@ -93,7 +93,7 @@ pub fn perform<'t>(
 
 /// For a program within a Python package: the LD_LIBRARY_PATH that the package's import or console scripts give the
 /// programs that they start, if any. The inner `None` is a value that is not known.
-pub fn launchers_library_path(platform: Platform, program: &str) -> Option<Option<String>> {
+pub fn launchers_library_path(platform: SimulatorView, program: &str) -> Option<Option<String>> {
     let target = platform.target;
     let (id, own) = target.pythons.iter_enumerated().find(|(_, python)| python.site_of(program).is_some())?;
     let root = own.import_root(&target.tree, own.site_of(program)?, program)?;

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::host::Running;
 use crate::gap::{Assumption, AssumptionKind, Gap, GapKind, Subject};
-use crate::interpret::python::{Blame, Crash, Event, Session, Sought, Unfollowed, UnfollowedKind};
-use crate::interpret::{Guard, Load, Site};
+use crate::interpret::python::{Blame, Crash, Event, Session, Lookup, Unfollowed, UnfollowedKind};
+use crate::interpret::{Guard, LoadRequest, Site};
 use crate::loader::{Object, ObjectId};
 use crate::model::Target;
 use crate::simulate::import_failure::ImportFailure;
@@ -108,7 +108,7 @@ fn mark_recovered(host: &mut Running, first: StepId) {
 }
 
 /// Where the catalog says that the code cannot do without this load: what users then see.
-fn indispensable<'t>(target: &'t Target, python: crate::model::PythonId, load: &Load) -> Option<Option<&'t str>> {
+fn indispensable<'t>(target: &'t Target, python: crate::model::PythonId, load: &LoadRequest) -> Option<Option<&'t str>> {
     let site = target.pythons[python].site_of(&load.site.file)?;
     let module = paths::below(&load.site.file, site)?.trim_end_matches(".py").replace('/', ".");
     let packages = module.match_indices('.').map(|(at, _)| &module[..at]).chain([&*module]);
@@ -121,7 +121,7 @@ fn indispensable<'t>(target: &'t Target, python: crate::model::PythonId, load: &
 }
 
 /// Nothing handles the exception, so what it is due to was required after all.
-fn blame(host: &mut Running, session: &Session, crash: &Crash, blamed: &mut Vec<Sought>) {
+fn blame(host: &mut Running, session: &Session, crash: &Crash, blamed: &mut Vec<Lookup>) {
     /// Some packages explain at length how to install them; the start says what failed.
     const LONGEST_QUOTE: usize = 240;
     let words = crash.exception.split_whitespace().collect::<Vec<_>>().join(" ");
@@ -163,18 +163,18 @@ fn blame(host: &mut Running, session: &Session, crash: &Crash, blamed: &mut Vec<
 }
 
 /// Gives a search that was no load a step of its own.
-fn record_miss(host: &mut Running, sought: Sought, site: Site) -> Option<StepId> {
+fn record_miss(host: &mut Running, sought: Lookup, site: Site) -> Option<StepId> {
     let (target, caller) = (host.platform.target, host.ctypes());
     let (context, file) = (Context::followed(Role::Required, host.purpose), site.file.as_str());
     let action = Action::Preload(file.into(), site.line);
     Some(match sought {
-        Sought::Library(name) => host.recorder.missed_search(action, context, caller, &target.likeliest_soname(&name)),
-        Sought::Load(path) | Sought::File(path) => host.recorder.missed_search(action, context, caller, &path),
-        Sought::Function(library, name) => {
+        Lookup::Library(name) => host.recorder.missed_search(action, context, caller, &target.likeliest_soname(&name)),
+        Lookup::Load(path) | Lookup::File(path) => host.recorder.missed_search(action, context, caller, &path),
+        Lookup::Function(library, name) => {
             let failure = ImportFailure::NoFunction { importer: file.into(), library: library?.as_str().into() };
             host.recorder.without_load(Action::Import(name.to_string()), context, failure)
         }
-        Sought::Module(name) => match target.awaited_with(file, &name) {
+        Lookup::Module(name) => match target.awaited_with(file, &name) {
             Some(requirement) => {
                 let gap = Gap::new(GapKind::Awaited { requirement, extra: None }, Subject::named(&name));
                 host.recorder.gaps.push(MetGap { gap, risk: Risk::NoLoad });

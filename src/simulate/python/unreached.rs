@@ -2,11 +2,11 @@
 
 use super::host::Running;
 use super::outcome;
-use crate::interpret::python::{Installation, Session};
+use crate::interpret::python::{PythonInstallation, Session};
 use crate::loader::{Failure, Mode, ObjectId, Outcome};
 use crate::model::Target;
 use crate::paths;
-use crate::simulate::entry::{Entry, Purpose};
+use crate::simulate::entry::{EntryPoint, Purpose};
 use crate::simulate::plugins::Explorer;
 use crate::simulate::recorder::Dlopen;
 use crate::simulate::trace::{Action, Context, Role, Step, StepId};
@@ -21,8 +21,8 @@ pub fn open(
     host: &mut Running,
     explorer: &mut Explorer,
     session: &Session,
-    python: &Installation,
-    entry: &Entry,
+    python: &PythonInstallation,
+    entry: &EntryPoint,
     index: usize,
 ) {
     let (open, before) = (&entry.opens[index], host.recorder.mark());
@@ -85,7 +85,7 @@ pub fn open(
 }
 
 /// The files beside an extension that it lacks, and that the catalog says are opened before it is imported.
-fn known_preloads(host: &Running, step: StepId, entry: &Entry) -> Vec<String> {
+fn known_preloads(host: &Running, step: StepId, entry: &EntryPoint) -> Vec<String> {
     let (target, step) = (host.platform.target, &host.recorder.steps[step]);
     let known: Vec<_> = target
         .catalog

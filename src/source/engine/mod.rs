@@ -28,7 +28,7 @@ pub struct Held {
     inspected: Config,
 }
 
-pub enum Lookup {
+pub enum EngineAnswer {
     Found(Box<Held>),
     NoImage,
     NoEngine,
@@ -57,8 +57,8 @@ fn inspect(engine: &Address, name: &str, request: &Request, timeout: Duration) -
 }
 
 /// Fails where none has the image and one could not be asked. `name` must be a valid reference or an image id.
-pub fn look_up(name: &str, request: &Request, timeout: Duration) -> Result<Lookup> {
-    let mut result = Ok(Lookup::NoEngine);
+pub fn look_up(name: &str, request: &Request, timeout: Duration) -> Result<EngineAnswer> {
+    let mut result = Ok(EngineAnswer::NoEngine);
     for engine in Address::all()? {
         let is_absent = |error: &anyhow::Error| match error.downcast_ref().map(std::io::Error::kind) {
             Some(ErrorKind::NotFound) => engine.host.expose().starts_with("unix:"),
@@ -66,8 +66,8 @@ pub fn look_up(name: &str, request: &Request, timeout: Duration) -> Result<Looku
             _ => false,
         };
         match inspect(&engine, name, request, timeout) {
-            Ok(Some((id, inspected))) => return Ok(Lookup::Found(Box::new(Held { engine, id, inspected }))),
-            Ok(None) => result = result.map(|_| Lookup::NoImage),
+            Ok(Some((id, inspected))) => return Ok(EngineAnswer::Found(Box::new(Held { engine, id, inspected }))),
+            Ok(None) => result = result.map(|_| EngineAnswer::NoImage),
             Err(error) if is_absent(&error) => {}
             Err(error) => {
                 let place = format!("the engine at {}", engine.host);

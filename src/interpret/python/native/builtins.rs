@@ -2,7 +2,7 @@
 
 use crate::interpret::python::calls::Arguments;
 use crate::interpret::python::imports::{absolute_name, top_of};
-use crate::interpret::python::machine::{Eval, MOST_ITEMS, Machine};
+use crate::interpret::python::machine::{Eval, MOST_ITEMS, Interpreter};
 use crate::interpret::python::record::UnfollowedKind;
 use crate::interpret::python::value::{Frame, HOLE, Home, Object, Symbol, Table, Value, name};
 use crate::python::ir::{Operator, SequenceKind, StmtKind};
@@ -23,7 +23,7 @@ fn integer(text: &str, base: i64) -> Option<Value> {
     is_number.then(|| i64::from_str_radix(&format!("{sign}{digits}"), radix).map_or(Value::Unknown, Value::Int))
 }
 
-impl Machine<'_> {
+impl Interpreter<'_> {
     pub(super) fn built_in_function(&mut self, name: &str, arguments: Arguments) -> Eval {
         let (first, second, given) = (arguments.at(0), arguments.at(1), arguments.positional.len());
         let attribute = self.plain(second).whole_text().map(Symbol::from);

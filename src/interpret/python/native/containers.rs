@@ -2,7 +2,7 @@
 
 use crate::interpret::python::calls::Arguments;
 use crate::interpret::python::items::position;
-use crate::interpret::python::machine::{Eval, Machine};
+use crate::interpret::python::machine::{Eval, Interpreter};
 use crate::interpret::python::value::{Object, Symbol, Table, Value, name};
 use crate::python::ir::Operator;
 
@@ -13,7 +13,7 @@ pub const SEQUENCE_METHODS: &str = "append extend insert pop __setitem__ __delit
 pub const SET_METHODS: &str = "add discard";
 pub const TABLE_METHODS: &str = "get keys values items update __setitem__ __delitem__";
 
-impl Machine<'_> {
+impl Interpreter<'_> {
     pub(super) fn object_method(&mut self, name: &str, arguments: &Arguments) -> Eval {
         let (own, first) = (arguments.at(0), arguments.at(1));
         let mut compare = |operator| self.plain_binary(operator, self.plain(own), self.plain(first));

@@ -1,10 +1,10 @@
 //! Values as text. A part that is not known becomes a hole.
 
 use crate::interpret::python::calls::Arguments;
-use crate::interpret::python::machine::{Eval, LONGEST_TEXT, Machine};
+use crate::interpret::python::machine::{Eval, LONGEST_TEXT, Interpreter};
 use crate::interpret::python::value::{HOLE, Object, Value, name};
 
-impl Machine<'_> {
+impl Interpreter<'_> {
     /// `str`.
     pub fn display(&mut self, value: Value) -> Eval<String> {
         if let Some(Object::Instance { .. }) = self.object(value)

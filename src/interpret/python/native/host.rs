@@ -2,20 +2,20 @@
 
 use crate::interpret::Query;
 use crate::interpret::python::calls::Arguments;
-use crate::interpret::python::machine::{EVERY_VARIABLE, Eval, Machine, is_model};
-use crate::interpret::python::record::Sought;
+use crate::interpret::python::machine::{EVERY_VARIABLE, Eval, Interpreter, is_model};
+use crate::interpret::python::record::Lookup;
 use crate::interpret::python::standard;
 use crate::interpret::python::value::{HOLE, Object, Symbol, Value, name};
 use crate::paths;
 use crate::python::ir::SequenceKind;
-use crate::tree::{Content, Kind};
+use crate::tree::{Content, NodeKind};
 
 /// What lies there depends on the machine that runs the process.
 const LIVE_FOLDERS: [&str; 5] = ["/dev", "/proc", "/run", "/sys", "/tmp"];
 /// Whoever starts the process sets these.
 const SESSION_VARIABLES: [&str; 6] = ["LANG", "PATH", "PWD", "SHELL", "TERM", "USER"];
 
-impl Machine<'_> {
+impl Interpreter<'_> {
     pub(super) fn host_function(&mut self, name: &str, arguments: &Arguments) -> Eval {
         let (first, second) = (arguments.at(0), arguments.at(1));
         let text = self.plain(first).whole_text();
@@ -101,7 +101,7 @@ impl Machine<'_> {
             "find_library" => match text.map(Symbol::from) {
                 Some(name) => match self.ask(Query::Cached(name)) {
                     Some(found) => Value::Str(found),
-                    None => self.miss(Sought::Library(name), &format!("lib{name}.so")).unwrap_or(Value::None),
+                    None => self.miss(Lookup::Library(name), &format!("lib{name}.so")).unwrap_or(Value::None),
                 },
                 None => Value::Unknown,
             },
@@ -177,12 +177,12 @@ impl Machine<'_> {
             "kind" => match tree.node(&path) {
                 Some(node) => Value::Str(if node.is_folder() { name!("folder") } else { name!("file") }),
                 None if is_library => self
-                    .miss(Sought::File(path.as_str().into()), given)
+                    .miss(Lookup::File(path.as_str().into()), given)
                     .map_or(Value::None, |_| Value::Str(name!("file"))),
                 None => is_known.then_some(Value::None)?,
             },
             "link" => match tree.entry(&path).map(|found| found.node.kind.clone()) {
-                Some(Kind::Link(target)) => self.str(&target),
+                Some(NodeKind::Link(target)) => self.str(&target),
                 _ => is_known.then_some(Value::None)?,
             },
             "names" if is_known => {
@@ -193,7 +193,7 @@ impl Machine<'_> {
                 let (found, cut) = (tree.glob(&path), path.len() - given.len());
                 self.charge(LOOK * if path.contains("**") { 1000 } else { 10 });
                 let pretended = (found.is_empty() && is_library)
-                    .then(|| self.miss(Sought::File(path.as_str().into()), &given.replace(['*', '?'], "")));
+                    .then(|| self.miss(Lookup::File(path.as_str().into()), &given.replace(['*', '?'], "")));
                 match pretended.flatten() {
                     Some(file) => self.list(vec![file]),
                     None => self.strs(found.iter().map(|own| own.get(cut..).unwrap_or(own))),

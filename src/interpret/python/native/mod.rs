@@ -12,10 +12,10 @@ pub use containers::{CONTAINER_METHODS, OBJECT_METHODS, SEQUENCE_METHODS, SET_ME
 pub use text::METHODS as TEXT_METHODS;
 
 use super::calls::Arguments;
-use super::machine::{Eval, Machine};
+use super::machine::{Eval, Interpreter};
 use super::value::{Family, Symbol, Value};
 
-impl Machine<'_> {
+impl Interpreter<'_> {
     pub fn native(&mut self, family: Family, name: Symbol, arguments: Arguments) -> Eval {
         let name = name.as_str();
         match family {

@@ -6,7 +6,7 @@ use regex_lite::{Regex, RegexBuilder};
 use rustc_hash::FxHashMap;
 
 use crate::interpret::python::calls::Arguments;
-use crate::interpret::python::machine::Machine;
+use crate::interpret::python::machine::Interpreter;
 use crate::interpret::python::value::{Object, Table, Value};
 
 /// Searching takes the product of the two lengths, and versions and file names are short.
@@ -46,7 +46,7 @@ fn compile(pattern: String, flags: i64) -> Option<Regex> {
     COMPILED.with_borrow_mut(|all| all.entry((pattern, flags)).or_insert_with_key(build).clone())
 }
 
-impl Machine<'_> {
+impl Interpreter<'_> {
     /// For a pattern, its flags, a text, where to start, and "search", "match" or "fullmatch": `None`, or the span of
     /// each group with a dictionary of the groups' numbers.
     pub(super) fn search(&mut self, arguments: &Arguments) -> Option<Value> {

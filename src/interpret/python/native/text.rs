@@ -2,7 +2,7 @@
 
 use crate::interpret::python::calls::Arguments;
 use crate::interpret::python::classes::any;
-use crate::interpret::python::machine::{Eval, LONGEST_TEXT, Machine};
+use crate::interpret::python::machine::{Eval, LONGEST_TEXT, Interpreter};
 use crate::interpret::python::value::{HOLE, Value, name};
 
 /// Those that have no case below give an unknown value.
@@ -76,7 +76,7 @@ fn transform(name: &str, text: &str, first: Option<&str>, arguments: &Arguments)
     }
 }
 
-impl Machine<'_> {
+impl Interpreter<'_> {
     pub(super) fn text_method(&mut self, name: &str, arguments: &Arguments) -> Eval {
         let (own, argument) = (self.plain(arguments.at(0)), self.plain(arguments.at(1)));
         let (Some(text), first) = (own.text(), argument.whole_text()) else { return Ok(Value::Unknown) };

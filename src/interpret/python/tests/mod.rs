@@ -6,13 +6,13 @@ mod outcomes;
 
 use std::sync::Arc;
 
-use super::{Event, Installation, Session, SharedImports};
+use super::{Event, PythonInstallation, Session, SharedImports};
 use crate::catalog::Catalog;
 use crate::elf::{Arch, Libc};
-use crate::interpret::{Compiled, Host, Load, LoadFailure, Loaded, Query, Ticket};
+use crate::interpret::{Compiled, HostProcess, LoadRequest, LoadFailure, Loaded, Query, Ticket};
 use crate::python::ir::Symbol;
 use crate::python::{Script, Version};
-use crate::tree::{Content, File, Kind, Tree};
+use crate::tree::{Content, File, NodeKind, Tree};
 
 const SITE: &str = "/site";
 /// What every source of these tests starts with.
@@ -39,8 +39,8 @@ impl crate::interpret::Surroundings for Fake {
     }
 }
 
-impl Host for Fake {
-    fn load(&mut self, load: &Load, _: bool) -> (Ticket, Result<Loaded, LoadFailure>) {
+impl HostProcess for Fake {
+    fn load(&mut self, load: &LoadRequest, _: bool) -> (Ticket, Result<Loaded, LoadFailure>) {
         let path = self.tree.real_path(&crate::paths::join("/lib", &load.name)).map(|own| Symbol::from(&own));
         self.loaded.extend(path);
         let failure = LoadFailure { class: None, message: format!("{}: not there", load.name).into() };
@@ -58,12 +58,12 @@ impl Host for Fake {
         }
     }
 
-    fn attempt(&mut self, work: &mut dyn FnMut(&mut dyn Host) -> bool) -> bool {
+    fn attempt(&mut self, work: &mut dyn FnMut(&mut dyn HostProcess) -> bool) -> bool {
         let mut copy = self.clone();
         work(&mut copy).then(|| *self = copy).is_some()
     }
 
-    fn scratch(&self, work: &mut dyn FnMut(&mut dyn Host)) {
+    fn scratch(&self, work: &mut dyn FnMut(&mut dyn HostProcess)) {
         work(&mut Self { tree: self.tree.clone(), loaded: Vec::new() });
     }
 }
@@ -76,9 +76,9 @@ fn follow(files: &[(&str, &str)]) -> Vec<Event> {
             true => Content::Python(Arc::new(Script::new(format!("{PREAMBLE}\n{text}").as_bytes()))),
             false => Content::Data(text.as_bytes().into()),
         };
-        tree.insert(&crate::paths::join(SITE, path), Kind::File(File::new(0, 0o644, content)), 0);
+        tree.insert(&crate::paths::join(SITE, path), NodeKind::File(File::new(0, 0o644, content)), 0);
     }
-    let python = Installation {
+    let python = PythonInstallation {
         version: Version { minor: 11, free_threaded: false },
         arch: Arch::X86_64,
         libc: Libc::Glibc,

@@ -1,7 +1,7 @@
 //! What an import's end is put down to, and what is said of code that cannot be followed.
 
 use super::{follow, loads};
-use crate::interpret::python::{Blame, Event, Sought, UnfollowedKind};
+use crate::interpret::python::{Blame, Event, Lookup, UnfollowedKind};
 
 fn blames(source: &str) -> Vec<Blame> {
     let events = follow(&[("app/__init__.py", source), ("/lib/libthere.so", "")]);
@@ -11,8 +11,8 @@ fn blames(source: &str) -> Vec<Blame> {
         .collect()
 }
 
-fn load(name: &str) -> Sought {
-    Sought::Load(name.into())
+fn load(name: &str) -> Lookup {
+    Lookup::Load(name.into())
 }
 
 const TRY: &str = "def attempt(name):\n    try: return ctypes.CDLL(name)\n    except OSError: return None\n";
@@ -36,10 +36,10 @@ fn a_library_is_blamed_though_the_next_one_would_fail_too() {
 
 #[test]
 fn code_that_goes_on_without_its_library_stumbles_later() {
-    let library = Blame::AnyOf(vec![Sought::Library("a".into())]);
+    let library = Blame::AnyOf(vec![Lookup::Library("a".into())]);
     assert_eq!(blames("ctypes.CDLL(ctypes.util.find_library('a')).known"), [library]);
     assert_eq!(blames(&format!("{TRY}attempt('liba.so').known")), [Blame::AnyOf(vec![load("liba.so")])]);
-    let function = Sought::Function(Some("/lib/libthere.so".into()), "newer".into());
+    let function = Lookup::Function(Some("/lib/libthere.so".into()), "newer".into());
     assert_eq!(
         blames("lib = ctypes.CDLL('libthere.so')\nlib.known\nlib.newer").last(),
         Some(&Blame::AnyOf(vec![function]))
@@ -55,7 +55,7 @@ if not path:
     try: path = subprocess.check_output(['/bin/a-config', '--lib']).decode()
     except OSError: pass
 ctypes.CFUNCTYPE(None)(('known', ctypes.CDLL(path)))";
-    assert_eq!(blames(source), [Blame::AnyOf(vec![Sought::Library("a".into())])]);
+    assert_eq!(blames(source), [Blame::AnyOf(vec![Lookup::Library("a".into())])]);
 }
 
 #[test]
@@ -68,7 +68,7 @@ fn places_that_depend_on_an_unset_variable_the_home_or_the_script_hold_nothing()
 
 #[test]
 fn only_a_packages_own_module_must_be_there() {
-    assert_eq!(blames("from . import _core"), [Blame::AnyOf(vec![Sought::Module("app._core".into())])]);
+    assert_eq!(blames("from . import _core"), [Blame::AnyOf(vec![Lookup::Module("app._core".into())])]);
     assert_eq!(blames("import requests"), []);
 }
 
