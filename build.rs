@@ -43,8 +43,12 @@ fn build_probe(out: &Path) -> io::Result<()> {
 fn configure_glibc() {
     let setting = |name: &str| std::env::var(format!("CARGO_CFG_TARGET_{name}")).unwrap_or_default();
     if setting("ENV") == "gnu" {
-        let nss = setting("FEATURE").contains("crt-static").then_some("src/nss.c");
-        cc::Build::new().file("src/malloc.c").files(nss).link_lib_modifier("+whole-archive").compile("constructors");
+        let nss = setting("FEATURE").contains("crt-static").then_some("src/cli/glibc/nss.c");
+        cc::Build::new()
+            .file("src/cli/glibc/malloc.c")
+            .files(nss)
+            .link_lib_modifier("+whole-archive")
+            .compile("constructors");
     }
 }
 

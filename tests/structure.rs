@@ -8,15 +8,7 @@ use proc_macro2::{Delimiter, TokenStream, TokenTree};
 
 /// Each may use only those before it.
 const ORDER: &[&str] = &[
-    "text",
-    "secret",
-    "paths",
-    "limits",
-    "glob",
-    "footprint",
-    "scratch",
-    "budget",
-    "pipe",
+    "base",
     "inflate",
     "gpu",
     "elf",
@@ -33,7 +25,6 @@ const ORDER: &[&str] = &[
     "judge",
     "finding",
     "diagnose",
-    "policy",
     "rules",
     "fix",
     "probe",
@@ -54,7 +45,7 @@ impl Sources {
         let files = walkdir::WalkDir::new(&root).into_iter().map(|entry| entry.unwrap().into_path());
         Self::of(files.filter_map(|file| {
             let name = file.strip_prefix(&root).unwrap().to_str()?.strip_suffix(".rs")?;
-            (name != "main").then(|| (name.to_owned(), std::fs::read_to_string(&file).unwrap()))
+            (name != "main" && name != "lib").then(|| (name.to_owned(), std::fs::read_to_string(&file).unwrap()))
         }))
     }
 
@@ -153,9 +144,27 @@ fn the_files_of_a_folder_make_no_ring() {
 }
 
 #[test]
+fn only_the_judge_names_a_severity() {
+    // These show severities, or read the levels that users set.
+    let exempt = [&["judge"][..], &["report"], &["cli"], &["rules", "policy"]];
+    let mut naming = BTreeSet::new();
+    for (module, paths) in Sources::read().0 {
+        let is_exempt =
+            exempt.iter().any(|start| module.iter().zip(*start).filter(|(a, b)| a == b).count() == start.len());
+        let names_one = paths.iter().any(
+            |path| matches!(&path[..], [.., of, level] if of == "Severity" && level.starts_with(char::is_uppercase)),
+        );
+        if names_one && !is_exempt && !module.iter().any(|name| name == "tests") {
+            naming.insert(module.join("::"));
+        }
+    }
+    assert_eq!(naming, BTreeSet::new());
+}
+
+#[test]
 fn an_arrow_is_seen_however_it_is_written() {
     let files = [
-        ("text", "// crate::cli::x\nuse crate::{text, tree::{self, Tree}}; mod tests { use super::*; }"),
+        ("base", "// crate::cli::x\nuse crate::{base, tree::{self, Tree}}; mod tests { use super::*; }"),
         ("extra", ""),
         ("elf/mod", "pub use a::{A, Other}; pub struct Own;"),
         ("elf/a", "fn f() { format!(\"{}\", super::b::name(super::super::rules::ALL)); }"),
@@ -165,7 +174,7 @@ fn an_arrow_is_seen_however_it_is_written() {
         ("elf/d", "use super::{A, Own}; impl A {}"),
     ];
     let sources = Sources::of(files.map(|(name, text)| (name.to_owned(), text.to_owned())));
-    let expected = ["elf::a uses rules", "extra has no place in the order", "text uses tree"];
+    let expected = ["base uses tree", "elf::a uses rules", "extra has no place in the order"];
     assert_eq!(Vec::from_iter(sources.against_the_order()), expected);
     assert_eq!(Vec::from_iter(sources.in_rings()), ["elf::a", "elf::b", "elf::c"]);
 }

@@ -9,7 +9,7 @@ const MOST_ARGUMENTS: usize = 16;
 #[serde(deny_unknown_fields)]
 pub struct Call {
     pub name: String,
-    pub library: crate::glob::Globs,
+    pub library: crate::base::glob::Globs,
     #[serde(default)]
     pub gpu: bool,
     /// Some releases fail it without a GPU driver.

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use serde::Deserialize;
 
-use crate::glob::Globs;
+use crate::base::glob::Globs;
+use crate::base::text::numbers;
 use crate::gpu::CodeImage;
-use crate::text::numbers;
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]

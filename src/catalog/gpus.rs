@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::Catalog;
 use super::device_code::DeviceCodeRules;
+use crate::base::text;
 use crate::gpu::{Capability, Processor, Vendor};
-use crate::text;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]

@@ -41,7 +41,7 @@ pub use python::{PythonCatalog, PythonPackage, StandsIn};
 pub use python_api::PythonApi;
 pub use runtime_files::{RuntimeFile, Stack};
 
-use crate::glob::{Glob, Globs};
+use crate::base::glob::{Glob, Globs};
 
 const BUILT_IN: &[(&str, &str)] = &[
     ("calls.toml", include_str!("data/calls.toml")),

@@ -3,8 +3,8 @@
 use anyhow::Result;
 use serde::Deserialize;
 
+use crate::base::text;
 use crate::elf::Elf;
-use crate::text;
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]

@@ -7,8 +7,8 @@ use anyhow::Result;
 use rustc_hash::FxHashSet;
 use serde::Deserialize;
 
+use crate::base::glob::Globs;
 use crate::elf::{Arch, Libc};
-use crate::glob::Globs;
 use crate::python::Version;
 
 #[derive(Debug, Default, Deserialize)]
@@ -75,11 +75,12 @@ impl Platforms {
             return Some(*minor);
         }
         let (family, number) = version.rsplit_once('_')?;
-        let number = Some(crate::text::numbers(number)).filter(|number| !number.is_empty())?;
+        let number = Some(crate::base::text::numbers(number)).filter(|number| !number.is_empty())?;
         if family == "GLIBC" {
             return number.get(1).copied();
         }
-        let newest = |baseline: &ManylinuxPolicy| baseline.versions.get(family).map(|newest| crate::text::numbers(newest));
+        let newest =
+            |baseline: &ManylinuxPolicy| baseline.versions.get(family).map(|newest| crate::base::text::numbers(newest));
         let baselines = self.baselines.get(&arch.to_string()).or(self.baselines.get("x86_64"))?;
         newest(baselines.last()?)?;
         let first = baselines.iter().find(|baseline| newest(baseline).is_some_and(|newest| newest >= number));

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use anyhow::Result;
 use serde::Deserialize;
 
-use crate::glob::Globs;
+use crate::base::glob::Globs;
 use crate::python::ir::Module;
 
 /// What a package's import does not show.

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde::Deserialize;
 
-use crate::glob::Globs;
+use crate::base::glob::Globs;
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
@@ -11,7 +11,7 @@ pub struct Stack {
     pub name: String,
     pub library: Globs,
     #[serde(default)]
-    pub with: Vec<crate::glob::Glob>,
+    pub with: Vec<crate::base::glob::Glob>,
     #[serde(default)]
     pub comes_with: Globs,
     #[serde(default)]

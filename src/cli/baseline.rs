@@ -6,11 +6,11 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
+use crate::base::text::from_path;
 use crate::finding::{Finding, Identity, ListedGap, Report};
 use crate::gap;
 use crate::judge::Severity;
 use crate::source::read_text;
-use crate::text::from_path;
 
 const VERSION: u32 = 1;
 
@@ -92,7 +92,7 @@ impl Baseline {
         if gone == 0 {
             return None;
         }
-        let gone = crate::text::count(gone, "finding");
+        let gone = crate::base::text::count(gone, "finding");
         Some(format!("the baseline has {gone} that this run does not; --write-baseline drops them"))
     }
 

@@ -7,11 +7,11 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::Deserialize;
 
 use super::args::{self, FailOn};
+use crate::base::text::{self, from_path};
 use crate::catalog::{Catalog, Gpu};
-use crate::policy::{Ignore, Level};
 use crate::rules::Rule;
+use crate::rules::{Ignore, Level};
 use crate::source::read_text;
-use crate::text::{self, from_path};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]

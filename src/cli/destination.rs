@@ -11,8 +11,8 @@ use tempfile::TempPath;
 
 use super::reads::{Reads, is_same_file};
 use super::terminal;
+use crate::base::text::from_path;
 use crate::source::Slice;
-use crate::text::from_path;
 
 /// As many as Linux follows.
 const MOST_LINKS: usize = 40;

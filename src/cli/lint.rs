@@ -9,13 +9,13 @@ use super::baseline::Baseline;
 use super::output::Outputs;
 use super::reads::Reads;
 use super::setup::Setup;
+use crate::base::text::from_path;
 use crate::diagnose::Diagnosis;
 use crate::finding::{Changes, Finding, Report};
 use crate::judge::Severity;
 use crate::pipeline::{Input, Install, Inventory, Resolution};
 use crate::report;
 use crate::report::html::Libraries;
-use crate::text::from_path;
 
 /// What a lint writes.
 #[derive(Clone, Copy)]

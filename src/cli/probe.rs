@@ -6,11 +6,11 @@ use anyhow::{Result, bail, ensure};
 
 use super::args::{AnyTarget, ProbeArgs, ProbeFormat, Runner};
 use super::output::Outputs;
+use crate::base::text::from_path;
 use crate::catalog::DriverProbe;
 use crate::pipeline::Input;
 use crate::probe::{self, HostDriver, Options, Probed, Status};
 use crate::report;
-use crate::text::from_path;
 
 /// Returns whether no check failed.
 pub fn run(any: &AnyTarget, arguments: &ProbeArgs) -> Result<bool> {

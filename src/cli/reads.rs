@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use walkdir::WalkDir;
 
+use crate::base::text::from_path;
 use crate::pipeline::{ImageSource, Input, Install, wheel_files};
 use crate::scan;
 use crate::source::Listing;
-use crate::text::from_path;
 
 #[derive(Clone, Default)]
 pub struct Reads {

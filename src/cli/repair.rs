@@ -10,8 +10,8 @@ use super::baseline::Baseline;
 use super::lint::Linter;
 use super::setup::Setup;
 use super::wheelhouse::Wheelhouse;
+use crate::base::text::count;
 use crate::pipeline::Input;
-use crate::text::count;
 
 /// Returns whether the new wheels are clean.
 pub fn run(wheels: &[PathBuf], folder: &Path, install: &args::Install, options: &Lint) -> Result<bool> {

@@ -11,14 +11,14 @@ use super::args::{self, Common, Published};
 use super::config::{Config, Resolve};
 use super::progress;
 use super::reads::Reads;
+use crate::base::text;
 use crate::elf::Arch;
 use crate::model::Settings;
 use crate::pipeline::{ImageAccess, Input, Install, Opener, Pipeline, Resolution, Reviewer};
-use crate::policy::{Level, Policy};
 use crate::rules::Rule;
+use crate::rules::{Level, Policy};
 use crate::scan::{Cache, Scanner};
 use crate::source::{Network, path_variable, variable};
-use crate::text;
 
 /// Holds the facts of some forty GPU images.
 const CACHE_MIB: u64 = 1024;

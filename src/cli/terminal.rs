@@ -5,8 +5,8 @@ use std::io::{self, Write};
 use anyhow::{Context, Result};
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 
-use crate::secret::{HIDDEN, Redacted};
-use crate::text::printable;
+use crate::base::secret::{HIDDEN, Redacted};
+use crate::base::text::printable;
 
 /// A reader that has closed the pipe has seen enough, which is no error.
 pub fn print(text: &str) -> Result<()> {

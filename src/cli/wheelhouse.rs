@@ -10,7 +10,7 @@ use tempfile::TempPath;
 
 use super::destination::future_path;
 use super::reads::Reads;
-use crate::text::from_path;
+use crate::base::text::from_path;
 
 pub struct Wheelhouse {
     /// As the user wrote it.

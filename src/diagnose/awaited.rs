@@ -5,9 +5,9 @@
 use pep440_rs::Operator;
 use pep508_rs::VersionOrUrl;
 
-use crate::loader::{Load, AttemptResult};
-use crate::model::{TargetKind, Manager, Package, Target};
-use crate::paths;
+use crate::base::paths;
+use crate::loader::{AttemptResult, Load};
+use crate::model::{Manager, Package, Target, TargetKind};
 use crate::python::normalize_name;
 use crate::simulate::Trace;
 
@@ -24,7 +24,8 @@ pub fn requirement_for(target: &Target, trace: &Trace, load: &Load) -> Option<St
     packages.retain(|package| package.manager == Manager::Pip);
     let library = paths::file_name(&load.name);
     if let Some(provider) = target.catalog.provider_of(library) {
-        let absent: Vec<String> = packages.iter().flat_map(|package| target.unsupplied(package, true)).collect();
+        let absent: Vec<String> =
+            packages.iter().flat_map(|package| target.requirements().unsupplied(package, true)).collect();
         let known = absent.iter().find(|name| provider.is(name));
         if let Some(name) = known.or_else(|| absent.iter().find(|name| provider.comes_with(name))) {
             return Some(name.clone());
@@ -34,19 +35,19 @@ pub fn requirement_for(target: &Target, trace: &Trace, load: &Load) -> Option<St
     }
     // Extras list tools for tests and docs, so a mere likeness to one shows nothing.
     packages.iter().find_map(|package| {
-        let mut absent = target.unsupplied(package, false).into_iter();
+        let mut absent = target.requirements().unsupplied(package, false).into_iter();
         absent.find(|requirement| is_named_after(target, paths::stem(library), requirement, package))
     })
 }
 
 /// A requirement after which an absent folder is named, in which the library was looked for.
 fn by_search_path(target: &Target, packages: &[&Package], load: &Load) -> Option<String> {
-    let site = target.site.as_ref()?;
+    let site = target.scope.site.as_ref()?;
     let searched = load.attempts.iter().filter(|attempt| attempt.verdict == AttemptResult::NoFolder);
     let folders: Vec<String> =
         searched.filter_map(|attempt| first_absent_folder(target, site, &attempt.path)).collect();
     packages.iter().find_map(|package| {
-        let mut absent = target.unsupplied(package, true).into_iter();
+        let mut absent = target.requirements().unsupplied(package, true).into_iter();
         absent.find(|requirement| folders.iter().any(|folder| is_named_after(target, folder, requirement, package)))
     })
 }
@@ -90,7 +91,7 @@ fn is_part_of_release(target: &Target, requirement: &str, package: &Package) -> 
         return true;
     }
     let Ok(version) = package.version.parse::<pep440_rs::Version>() else { return false };
-    target.requirements(package, &[]).iter().filter(|stated| stated.name.as_ref() == requirement).any(|stated| {
+    target.requirements().of(package, &[]).iter().filter(|stated| stated.name.as_ref() == requirement).any(|stated| {
         let Some(VersionOrUrl::VersionSpecifier(range)) = &stated.version_or_url else { return false };
         let is_pinned = range.iter().any(|term| matches!(term.operator(), Operator::Equal | Operator::EqualStar));
         is_pinned && range.contains(&version)

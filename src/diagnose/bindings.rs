@@ -2,10 +2,10 @@
 
 use indexmap::IndexSet;
 
+use crate::base::paths;
 use crate::elf::{Import, Libc};
 use crate::loader::{LoadKind, Object, ObjectId};
 use crate::model::{Manager, Target};
-use crate::paths;
 use crate::simulate::{Action, Evidence, Step, Trace};
 
 /// Calls of `victim` that go to `captor`.

@@ -1,10 +1,10 @@
 //! Why a search failed.
 
 use super::awaited;
+use crate::base::paths;
 use crate::elf::{ElfKind, Libc};
-use crate::loader::{Attempt, Load, LoadId, Stage, AttemptResult};
+use crate::loader::{Attempt, AttemptResult, Load, LoadId, Stage};
 use crate::model::{Manager, Target};
-use crate::paths;
 use crate::simulate::{Host, Trace};
 
 #[derive(Clone, Debug)]
@@ -94,7 +94,8 @@ fn of_load(target: &Target, trace: &Trace, load: &Load) -> Cause {
         return Cause::Broken { file: at(attempt), why: why.clone() };
     }
     let is_bad_link = |attempt: &&Attempt| {
-        matches!(attempt.verdict, AttemptResult::Dangling | AttemptResult::Blocked(_)) && target.tree.entry(&attempt.path).is_some()
+        matches!(attempt.verdict, AttemptResult::Dangling | AttemptResult::Blocked(_))
+            && target.tree.entry(&attempt.path).is_some()
     };
     if let Some(attempt) = load.attempts.iter().find(is_bad_link) {
         return Cause::Dangling { link: at(attempt) };
@@ -168,7 +169,7 @@ fn under_another_name(target: &Target, trace: &Trace, load: &Load, usable: &dyn 
     if let Some(system) =
         trace.system.as_ref().filter(|_| load.attempts.iter().any(|attempt| attempt.stage == Stage::Cache))
     {
-        folders.extend(target.configured_folders(system));
+        folders.extend(target.loaders().configured_folders(system));
     }
     folders.iter().filter_map(|folder| target.tree.real_path(folder)).find_map(|folder| {
         let answers = |other: &&str| {
@@ -187,7 +188,7 @@ fn under_another_name(target: &Target, trace: &Trace, load: &Load, usable: &dyn 
 pub fn is_meant_for(target: &Target, asker: &str, file: &str) -> bool {
     match (target.owner(asker), target.owner(file)) {
         (Some(a), Some(b)) if a.manager == Manager::Pip && b.manager == Manager::Pip => {
-            target.closure(a, false).contains(&b.name)
+            target.requirements().closure(a, false).contains(&b.name)
         }
         (Some(a), Some(b)) => std::ptr::eq(a, b),
         (None, None) => true,

@@ -10,11 +10,11 @@ use super::orders::{self, OrderConflict};
 use super::pairs::{self, Pair};
 use super::problems::{self, Problem, ProblemKind};
 use super::refine;
+use crate::base::footprint::{self, Footprint};
+use crate::base::text::{Name, numbers};
 use crate::finding::Finding;
-use crate::footprint::{self, Footprint};
 use crate::model::{Binary, Target};
 use crate::simulate::{Simulation, Trace};
-use crate::text::{Name, numbers};
 
 pub struct Diagnosis<'a> {
     pub simulation: &'a Simulation,
@@ -78,7 +78,8 @@ impl<'a> Diagnosis<'a> {
             twins.extend(own_twins);
             left.extend(own_left);
         }
-        let addresses = |own: &LibraryPathComparison| [&own.configured, &own.bare].map(|trace| Arc::as_ptr(trace) as usize);
+        let addresses =
+            |own: &LibraryPathComparison| [&own.configured, &own.bare].map(|trace| Arc::as_ptr(trace) as usize);
         let twin_places: FxHashMap<usize, usize> =
             twins.iter().enumerate().flat_map(|(at, own)| addresses(own).map(|address| (address, at))).collect();
         let bare_problems = problems::merge(left);

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use super::cause::Cause;
 use super::problems::Problem;
-use crate::loader::{Load, LoadId, ObjectId, Stage, AttemptResult};
+use crate::base::paths;
+use crate::loader::{AttemptResult, Load, LoadId, ObjectId, Stage};
 use crate::model::{LIBRARY_PATH, Target};
-use crate::paths;
 use crate::simulate::{Simulator, Trace};
 
 /// One entry point as it is configured, and without LD_LIBRARY_PATH.
@@ -28,7 +28,7 @@ pub struct Displaced {
 
 pub fn without_it(simulator: &Simulator) -> Simulator {
     let mut edited = simulator.target.edit();
-    edited.set_variable(LIBRARY_PATH, simulator.target.scripted_folders.join(":"));
+    edited.set_variable(LIBRARY_PATH, simulator.target.startup.scripted_folders.join(":"));
     let (target, changes) = edited.finish();
     simulator.after(target, &changes)
 }

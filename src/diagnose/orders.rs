@@ -7,12 +7,12 @@ use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::problems::{self, Problem, ProblemKey, ProblemKind};
+use crate::base::footprint::{self, Footprint};
+use crate::base::text::Name;
 use crate::elf::Import;
-use crate::footprint::{self, Footprint};
 use crate::loader::Object;
 use crate::model::{PythonId, Target};
 use crate::simulate::{EntryPoint, Simulation, Trace, release_of};
-use crate::text::Name;
 
 /// Pairs of imports tried for each pair of copies. Further ones would only repeat the finding.
 const MOST_TRIES: usize = 4;

@@ -12,5 +12,5 @@ pub fn survives_elsewhere(target: &Target, trace: &Trace) -> bool {
     elsewhere.arch = if target.arch == Arch::X86_64 { Arch::AARCH64 } else { Arch::X86_64 };
     let entry = EntryPoint { opens: Vec::new(), ..(*trace.entry).clone() };
     let run = || Simulator::new(elsewhere, None).run(&entry.into());
-    target.baseline.is_some() && !run().steps.iter().any(|step| step.failed() && is_essential(step))
+    target.machine.promise.is_some() && !run().steps.iter().any(|step| step.failed() && is_essential(step))
 }

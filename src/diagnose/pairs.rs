@@ -97,8 +97,9 @@ pub fn try_likely(simulation: &Simulation) -> Vec<Pair> {
         let likely = by_tls(imports).into_iter().chain(by_symbols(simulation, imports));
         pairs.extend(likely.filter(|[first, second]| first != second).map(|modules| (*python, modules)));
     }
-    let run =
-        |python, modules: [&str; 2]| Arc::new(simulation.simulator.run(&Arc::new(EntryPoint::import(python, &modules))));
+    let run = |python, modules: [&str; 2]| {
+        Arc::new(simulation.simulator.run(&Arc::new(EntryPoint::import(python, &modules))))
+    };
     let pairs: Vec<_> = pairs.into_iter().take(MOST_PAIRS).collect();
     pairs
         .into_par_iter()

@@ -6,14 +6,12 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::cause::{self, Cause};
+use crate::base::paths;
+use crate::base::text::Name;
 use crate::judge::{Effect, Facts, Severity, StepFacts, judge};
 use crate::loader::{Failure, LoadId, LoadKind, ObjectId, Spent};
 use crate::model::{PRELOAD_FILE, Target};
-use crate::paths;
-use crate::simulate::{
-    Action, Evidence, Host, ImportFailure, Raised, Reliance, Risk, Priority, StepId, Focus, Trace,
-};
-use crate::text::Name;
+use crate::simulate::{Action, Evidence, Focus, Host, ImportFailure, Priority, Raised, Reliance, Risk, StepId, Trace};
 
 #[derive(Clone, Debug)]
 pub enum ProblemKind {
@@ -119,7 +117,7 @@ pub fn of_trace(target: &Target, trace: &Arc<Trace>) -> Vec<Problem> {
     match (&trace.system, &trace.entry.host) {
         (None, Host::Program(path)) if trace.entry.subject == Focus::Process => {
             let interpreter = target.tree.file(path).and_then(|file| file.elf()?.interpreter.clone());
-            let facts = Facts::NoLoader { is_spare: target.is_spare(path) };
+            let facts = Facts::NoLoader { is_spare: target.builds().is_spare(path) };
             let found = |name| (ProblemKind::NoInterpreter, ObjectId::PROGRAM, path.clone(), name);
             interpreter.and_then(|name| problem(trace, None, facts, found(name))).into_iter().collect()
         }
@@ -207,7 +205,7 @@ pub fn of_step(target: &Target, trace: &Arc<Trace>, id: StepId) -> Vec<Problem> 
                 (Effect::Broken, of_object(ProblemKind::StaticTls { left: *left, spent: spent.clone() }, *object, ""))
             }
             Failure::ExecutableStack(object) => {
-                let meets_new_glibc = telling.failed || target.baseline.is_some();
+                let meets_new_glibc = telling.failed || target.machine.promise.is_some();
                 let effect = if meets_new_glibc { Effect::Broken } else { Effect::Latent };
                 (effect, of_object(ProblemKind::ExecutableStack, *object, ""))
             }
@@ -269,7 +267,7 @@ fn effect_of(target: &Target, trace: &Trace, load: LoadId, cause: &Cause) -> Eff
     let is_by_product = || match &trace.entry.host {
         Host::Program(path) if !trace.entry.is_command => target.owner(path).is_some_and(|package| {
             let mut listed = target.catalog.programs.by_products.iter();
-            listed.any(|own| own.package == package.name && own.names.matches(crate::paths::file_name(path)))
+            listed.any(|own| own.package == package.name && own.names.matches(crate::base::paths::file_name(path)))
         }),
         _ => false,
     };

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use super::cause::Cause;
 use super::problems::{self, Problem, ProblemKind};
+use crate::base::paths;
 use crate::loader::LoadKind;
 use crate::model::Target;
-use crate::paths;
 use crate::simulate::{Simulator, Trace};
 
 /// A library that another package's import loads is not out of reach, only asked for too early.
@@ -49,7 +49,7 @@ pub fn may_be_stale_cache(target: &Target, problem: &Problem) -> bool {
 /// `fresh` is the target after `ldconfig`.
 pub fn by_stale_cache(fresh: &Simulator, problem: &Problem) -> Option<Cause> {
     let target = &fresh.target;
-    let file = target.tree.real_path(target.usual_system(None)?.cache.get(&problem.name)?)?;
+    let file = target.tree.real_path(target.loaders().usual_system(None)?.cache.get(&problem.name)?)?;
     let again = problems::of_trace(target, &Arc::new(fresh.run(&problem.trace.entry)));
     (!again.iter().any(|other| other.key() == problem.key())).then_some(Cause::StaleCache { file })
 }

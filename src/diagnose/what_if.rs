@@ -7,10 +7,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::cause::Cause;
 use super::diagnosis::Diagnosis;
 use super::problems::Problem;
-use crate::footprint::{self, ChangedFacts, Fact, Footprint};
+use crate::base::footprint::{self, ChangedFacts, Fact, Footprint};
+use crate::base::text::Name;
 use crate::model::Edited;
 use crate::simulate::{Simulation, Trace};
-use crate::text::Name;
 
 /// What a diagnosis rests on, beyond its processes.
 #[derive(Clone)]
@@ -87,7 +87,8 @@ impl WhatIf {
         let (traces, mut known) = (if is_any { &self.simulation.traces[..] } else { &[] }, FxHashMap::default());
         traces.iter().filter(move |trace| {
             trace.package_file().and_then(|file| target.owner(file)).is_some_and(|package| {
-                let is_touched = || footprint::observe(|| target.closure(package, true)).1.meets(&self.changes);
+                let is_touched =
+                    || footprint::observe(|| target.requirements().closure(package, true)).1.meets(&self.changes);
                 *known.entry(std::ptr::from_ref(package)).or_insert_with(is_touched)
             })
         })

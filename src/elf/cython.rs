@@ -104,7 +104,7 @@ fn cut_names(table: &[u8], data: &[u8], arch: Arch) -> Option<Vec<String>> {
             .max_by_key(|(score, _)| *score)
             .filter(|best| best.0 >= FEWEST_SPECIAL)
     })?;
-    Some(best.1.into_iter().map(crate::text::decode).collect())
+    Some(best.1.into_iter().map(crate::base::text::decode).collect())
 }
 
 #[cfg(test)]

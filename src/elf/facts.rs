@@ -10,8 +10,8 @@ use super::extension::Extension;
 use super::ldso::Ldso;
 use super::notes::Declared;
 use super::symbols::Symbols;
+use crate::base::text::Name;
 use crate::gpu::DeviceCode;
-use crate::text::Name;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Elf {
@@ -122,7 +122,7 @@ impl Elf {
 
     /// The C library that the file was linked with, where it shows.
     pub fn libc(&self) -> Option<Libc> {
-        self.interpreter.iter().chain(&self.needed).find_map(|name| match crate::paths::file_name(name) {
+        self.interpreter.iter().chain(&self.needed).find_map(|name| match crate::base::paths::file_name(name) {
             name if name.starts_with("ld-musl-") || name.starts_with("libc.musl-") => Some(Libc::Musl),
             name if name.starts_with("ld-linux") || name == "libc.so.6" => Some(Libc::Glibc),
             _ => None,

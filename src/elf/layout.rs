@@ -10,7 +10,7 @@ use goblin::elf::section_header::{SHT_PROGBITS, SectionHeader};
 
 use super::arch::Arch;
 use super::bytes::{Bytes, ReadError, Result, short_string_at};
-use crate::text::decode;
+use crate::base::text::decode;
 
 pub const MAGIC: &[u8] = b"\x7fELF";
 

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::text::numbers;
+use crate::base::text::numbers;
 
 /// How much of the file is searched. A whole loader has about 250 KiB, and its debug information comes last.
 pub const SEARCHED: u64 = 2 << 20;

@@ -14,8 +14,8 @@ use super::layout::{Layout, read_header, span};
 use super::strings::{self, Hit, Wanted};
 use super::tables::Tables;
 use super::{device, extension, ldso, notes};
+use crate::base::text::{Name, decode};
 use crate::gpu::Found;
-use crate::text::{Name, decode};
 
 const DT_AUXILIARY: u64 = 0x7fff_fffd;
 const DT_FILTER: u64 = 0x7fff_ffff;

@@ -9,7 +9,7 @@ use super::facts::{Elf, Mention};
 use super::layout::Layout;
 use super::sites::{self, Use};
 use super::tables::Tables;
-use crate::text::decode;
+use crate::base::text::decode;
 
 /// How far a string is followed to either side of a match.
 const REACH: usize = 256;

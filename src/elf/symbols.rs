@@ -4,7 +4,7 @@ use std::hash::Hasher;
 
 use serde::{Deserialize, Serialize};
 
-use crate::text::Name;
+use crate::base::text::Name;
 
 pub(super) const HIDDEN: u16 = 0x8000;
 /// The low bits of a packed export hold its DT_VERSYM entry and this flag, and the rest the hash of its name.

@@ -10,8 +10,8 @@ use super::arch::Arch;
 use super::bytes::{ReadError, Result, short_string_at};
 use super::dynamic::Dynamic;
 use super::layout::Layout;
-use super::symbols::{HIDDEN, PackedImport, Symbols, TlsUse, SymbolVersion, WEAK, hash};
-use crate::text::{Name, decode};
+use super::symbols::{HIDDEN, PackedImport, SymbolVersion, Symbols, TlsUse, WEAK, hash};
+use crate::base::text::{Name, decode};
 
 const LONGEST_NAME: usize = 1 << 16;
 /// A large C++ library calls tens of thousands of its own functions, and their names would fill the memory.
@@ -157,8 +157,12 @@ impl<'a> Tables<'a> {
         import_names.shrink_to_fit();
 
         let name = |offset: u32| Name::from(decode(short_string_at(self.names, offset.into(), 1024)));
-        let version =
-            |&(index, own, file, weak): &RawVersion| SymbolVersion { index, name: name(own), file: file.map(name), weak };
+        let version = |&(index, own, file, weak): &RawVersion| SymbolVersion {
+            index,
+            name: name(own),
+            file: file.map(name),
+            weak,
+        };
         let mut versions: Vec<_> = self.versions.iter().map(version).collect();
         versions.sort_by_key(|version| version.index);
         let tls_use = |&(index, is_descriptor): &(usize, bool)| {

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::{GpuCode, Finding, GpuSupport, Support};
-use crate::text::numbers;
+use super::{Finding, GpuCode, GpuSupport, Support};
+use crate::base::text::numbers;
 
 #[derive(Clone, Debug, Default)]
 pub struct Changes {
@@ -93,7 +93,7 @@ impl Changes {
                     "from {} to {}: {}",
                     from.trim_end_matches(')'),
                     to.trim_end_matches(')'),
-                    crate::text::list(names, 4)
+                    crate::base::text::list(names, 4)
                 ),
             )
         });

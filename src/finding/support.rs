@@ -4,10 +4,10 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::base::text::numbers;
 use crate::catalog::GpuArch;
 use crate::gap::Gap;
 use crate::python::Version;
-use crate::text::numbers;
 
 /// What there is for a GPU, from worst to best.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

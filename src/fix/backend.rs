@@ -10,8 +10,8 @@ use crate::rules::{Group, Remedy};
 
 /// The wheel under review that installs `file`. A fetched one is someone else's to build.
 pub(super) fn own_wheel<'a>(target: &'a Target, file: &str) -> Option<&'a Wheel> {
-    let site = target.site.as_deref()?;
-    let mut own = target.wheels.iter().rev().filter(|wheel| wheel.reviewed && !wheel.is_fetched);
+    let site = target.scope.site.as_deref()?;
+    let mut own = target.provenance.wheels.iter().rev().filter(|wheel| wheel.reviewed && !wheel.is_fetched);
     own.find(|wheel| wheel.files(site).any(|(path, _)| path == file))
 }
 

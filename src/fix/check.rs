@@ -7,13 +7,13 @@ use super::backend;
 use super::edit::{self, Edit};
 use super::propose::Strategy;
 use super::trial::{Bench, Goal, Mend, Start};
+use crate::base::{paths, text};
 use crate::diagnose::{Dependencies, Diagnosis};
 use crate::finding::{Finding, Fix};
 use crate::model::Target;
-use crate::policy::Policy;
+use crate::rules::Policy;
 use crate::rules::{FindingBuilder, Group};
 use crate::simulate::Simulation;
-use crate::{paths, text};
 
 pub struct Fixer<'a>(Bench<'a>);
 

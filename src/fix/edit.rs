@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
+use crate::base::paths;
+use crate::base::text::{count, shell_quote};
 use crate::elf::Elf;
 use crate::finding::Fix;
 use crate::loader::search_entries;
 use crate::model::{Edited, LIBRARY_PATH, Target};
-use crate::paths;
-use crate::text::{count, shell_quote};
 use crate::tree::{Content, File, NodeKind};
 
 /// Every path is real, but for its last part.
@@ -98,7 +98,8 @@ impl Edit {
             }),
             Self::Permit { path } => edited.permit(path),
             Self::Variable { name, item } => {
-                let list = edited.target().variable(name).map_or_else(|| item.clone(), |old| format!("{old}:{item}"));
+                let list =
+                    edited.target().variables.get(name).map_or_else(|| item.clone(), |old| format!("{old}:{item}"));
                 edited.set_variable(name, list);
                 Some(())
             }
@@ -114,7 +115,7 @@ impl Edit {
             Self::SetAside { file } => edited.put(file, None),
             Self::Ldconfig { listing: None } => Some(()),
             Self::Ldconfig { listing: Some((conf, folder)) } => {
-                let text = crate::text::encode(&(tree.text(conf).unwrap_or_default() + folder + "\n"));
+                let text = crate::base::text::encode(&(tree.text(conf).unwrap_or_default() + folder + "\n"));
                 edited.put(conf, Some(NodeKind::File(File::new(0, 0o644, Content::Data(text.into())))))
             }
             Self::Prepend { file, line, .. } => {
@@ -123,7 +124,7 @@ impl Edit {
             }
             Self::Require { metadata, requirement, .. } => edited.require(metadata, requirement),
             Self::LibraryPath { without } => {
-                let entries = edited.target().variable(LIBRARY_PATH).unwrap_or_default().split([':', ';']);
+                let entries = edited.target().variables.get(LIBRARY_PATH).unwrap_or_default().split([':', ';']);
                 edited.set_variable(LIBRARY_PATH, entries.filter(|own| own != without).collect::<Vec<_>>().join(":"));
                 Some(())
             }

@@ -3,9 +3,9 @@
 use rustc_hash::FxHashSet;
 
 use super::Edit;
+use crate::base::paths;
 use crate::elf::{Elf, Libc, SearchTag};
 use crate::loader::{Load, Object, ObjectId};
-use crate::paths;
 use crate::simulate::{Simulation, Trace};
 
 /// Says what no longer works in `after`, which is `before` with `edits`.

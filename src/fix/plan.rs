@@ -8,9 +8,9 @@ use indexmap::IndexSet;
 use super::backend::own_wheel;
 use super::requirement::Required;
 use super::{Edit, Fixer};
+use crate::base::paths;
 use crate::diagnose::Diagnosis;
 use crate::model::{Target, Wheel};
-use crate::paths;
 use crate::rules::Remedy;
 
 #[derive(Default)]
@@ -40,7 +40,7 @@ pub struct Plans(BTreeMap<PathBuf, Plan>);
 /// The wheel under review that installs `path`, and the member's name.
 fn member<'a>(target: &'a Target, path: &str) -> Option<(&'a Wheel, String)> {
     let wheel = own_wheel(target, path)?;
-    let (_, entry) = wheel.files(target.site.as_deref()?).filter(|(own, _)| own == path).last()?;
+    let (_, entry) = wheel.files(target.scope.site.as_deref()?).filter(|(own, _)| own == path).last()?;
     Some((wheel, entry.path[1..].to_owned()))
 }
 
@@ -91,9 +91,11 @@ impl Plans {
     /// The wheel of the file at fault gets the bound. Where that is someone else's, each wheel that leads to `name` does.
     fn add_bound(&mut self, target: &Target, file_at_fault: &str, name: &str, version: &str) {
         let at_fault = own_wheel(target, file_at_fault);
-        for wheel in target.wheels.iter().filter(|wheel| wheel.reviewed && wheel.name != name) {
-            let is_user =
-                target.packages.named(&wheel.name).any(|package| target.closure(package, true).contains(name));
+        for wheel in target.provenance.wheels.iter().filter(|wheel| wheel.reviewed && wheel.name != name) {
+            let is_user = target
+                .packages
+                .named(&wheel.name)
+                .any(|package| target.requirements().closure(package, true).contains(name));
             if is_user && at_fault.is_none_or(|at_fault| at_fault.path == wheel.path) {
                 self.plan(wheel).require(target, name, version.parse().ok());
             }

@@ -1,10 +1,10 @@
 //! The edits that might mend a finding. Whether they do is for the simulator to say.
 
 use super::edit::{self, Edit};
+use crate::base::paths;
 use crate::elf::{Libc, SearchTag};
 use crate::loader::{FIRST_WITH_TLS_TUNABLES, OPTIONAL_TLS, USUAL_OPTIONAL_TLS, is_linker_script};
-use crate::model::{TargetKind, Manager, Target};
-use crate::paths;
+use crate::model::{Manager, Target, TargetKind};
 use crate::rules::{FindingBuilder, Group, Reach, Remedy};
 use crate::tree::READ;
 
@@ -52,9 +52,9 @@ impl Strategy {
             Edit::SearchPath { file, .. }
             | Edit::SetAside { file }
             | Edit::Permit { path: file }
-            | Edit::Prepend { file, .. } => paths::below(file, &target.root).is_some(),
+            | Edit::Prepend { file, .. } => paths::below(file, &target.scope.root).is_some(),
             Edit::Symlink { link: path, .. } | Edit::Copy { to: path, .. } => {
-                paths::below(path, &target.root).is_some()
+                paths::below(path, &target.scope.root).is_some()
             }
             Edit::Ldconfig { .. } => matches!(target.kind, TargetKind::Image | TargetKind::RootFs),
             Edit::Require { .. } | Edit::LibraryPath { .. } | Edit::Variable { .. } => true,
@@ -90,8 +90,9 @@ impl Strategy {
             }
             (Self::Direct, Remedy::Permit { path }) => return permit(target, path),
             (Self::Direct, Remedy::TlsRoom { bytes, .. }) => {
-                target.usual_system(None)?.release.filter(|release| *release >= FIRST_WITH_TLS_TUNABLES)?;
+                target.loaders().usual_system(None)?.release.filter(|release| *release >= FIRST_WITH_TLS_TUNABLES)?;
                 let room = target
+                    .variables
                     .tunable(OPTIONAL_TLS)
                     .unwrap_or(USUAL_OPTIONAL_TLS)
                     .saturating_add(*bytes)
@@ -131,7 +132,9 @@ fn serves_the_linker(target: &Target, path: &str) -> bool {
 /// Opens all that is in the user's way to `path`, or else `path` itself.
 fn permit(target: &Target, path: &str) -> Option<Vec<Edit>> {
     let (mut edited, mut edits) = (target.edit(), Vec::new());
-    while let Some(obstacle) = target.user.as_ref().and_then(|user| edited.target().tree.obstacle(user, path, READ)) {
+    while let Some(obstacle) =
+        target.startup.user.as_ref().and_then(|user| edited.target().tree.obstacle(user, path, READ))
+    {
         edited.permit(&obstacle)?;
         edits.push(Edit::Permit { path: obstacle });
     }
@@ -142,7 +145,7 @@ fn permit(target: &Target, path: &str) -> Option<Vec<Edit>> {
 /// A way from a wheel's scripts or data into site-packages names one Python's folder.
 fn suits_every_python(target: &Target, file: &str, way: &str) -> bool {
     let tags = target.package_of(file).and_then(|package| package.tags.as_ref());
-    let own_folder = target.site.as_deref().map(|site| paths::file_name(paths::parent(site)));
+    let own_folder = target.scope.site.as_deref().map(|site| paths::file_name(paths::parent(site)));
     tags.is_none_or(|tags| tags.exact_python().is_some()) || paths::components(way).all(|part| Some(part) != own_folder)
 }
 
@@ -214,7 +217,7 @@ fn preload(target: &Target, reach: &Reach) -> Option<Vec<Edit>> {
 fn require(target: &Target, user: &str, file: &str) -> Option<Edit> {
     let wheel_of = |path| target.owner(path).filter(|package| package.manager == Manager::Pip);
     let (user, provider) = (wheel_of(user)?, wheel_of(file)?);
-    let is_new = !target.closure(user, true).contains(&provider.name);
+    let is_new = !target.requirements().closure(user, true).contains(&provider.name);
     is_new.then(|| Edit::Require {
         package: user.name.clone(),
         metadata: user.metadata.clone(),
@@ -224,7 +227,7 @@ fn require(target: &Target, user: &str, file: &str) -> Option<Edit> {
 
 fn ldconfig(target: &Target, folder: &str) -> Option<Edit> {
     // Without ld.so.conf nothing would read the listing, and making its folders would have every process run again.
-    let system = target.usual_system(Some(Libc::Glibc))?;
+    let system = target.loaders().usual_system(Some(Libc::Glibc))?;
     target.tree.file(&paths::join(paths::parent(&system.cache_path), "ld.so.conf"))?;
     let conf = target.tree.as_real_as_possible("/etc/ld.so.conf.d/layoutlint.conf");
     (!folder.contains(['\n', '#', '=', '\\'])).then(|| Edit::Ldconfig { listing: Some((conf, folder.to_owned())) })

@@ -12,7 +12,7 @@ use crate::rules::Group;
 
 /// The messages of each wheel's errors, by its file. A sound wheel has an empty list.
 pub fn errors_by_wheel(diagnosis: &Diagnosis, fixer: &Fixer) -> BTreeMap<PathBuf, Vec<String>> {
-    let given = diagnosis.target.wheels.iter().filter(|wheel| wheel.reviewed && !wheel.is_fetched);
+    let given = diagnosis.target.provenance.wheels.iter().filter(|wheel| wheel.reviewed && !wheel.is_fetched);
     let mut errors: BTreeMap<PathBuf, Vec<String>> = given.map(|wheel| (wheel.path.clone(), Vec::new())).collect();
     for (finding, group) in fixer.findings().iter().filter(|(finding, _)| finding.severity.is_error()) {
         let broken = broken_by(diagnosis, finding, group);

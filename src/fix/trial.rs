@@ -8,7 +8,7 @@ use super::propose::Strategy;
 use crate::diagnose::{Cause, Dependencies, Diagnosis, WhatIf};
 use crate::finding::Finding;
 use crate::model::Target;
-use crate::policy::Policy;
+use crate::rules::Policy;
 use crate::rules::{self, FindingBuilder, Group};
 use crate::simulate::Simulation;
 

@@ -9,7 +9,7 @@ mod source;
 #[cfg(test)]
 mod tests;
 
-pub use code::{Capability, DeviceCode, CodeImage, Embedding, Processor, Suffix, Unit, Vendor};
+pub use code::{Capability, CodeImage, DeviceCode, Embedding, Processor, Suffix, Unit, Vendor};
 pub use find::Found;
 pub use sections::{Section, assign};
 pub use source::Source;

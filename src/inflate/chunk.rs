@@ -31,7 +31,7 @@ impl<R: Read> Chunks<R> {
             chunk.bytes = vec![0; whole + OVERLAP];
         }
         chunk.bytes[..kept].copy_from_slice(&self.overlap);
-        let length = kept + crate::pipe::fill(&mut self.source, &mut chunk.bytes[kept..whole])?;
+        let length = kept + crate::base::pipe::fill(&mut self.source, &mut chunk.bytes[kept..whole])?;
         chunk.bytes[length..length + OVERLAP].fill(0);
         chunk.bytes[self.size..whole].clone_into(&mut self.overlap);
         (chunk.is_last, chunk.length) = if length < whole { (true, length) } else { (false, self.size) };

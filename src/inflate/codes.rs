@@ -1,7 +1,7 @@
 //! The loop that most of the time goes to: a block's Huffman codes, into tokens.
 
 use super::chunk::Chunk;
-use super::table::{TableEntry, LITERALS, Table, Tables};
+use super::table::{LITERALS, Table, TableEntry, Tables};
 use super::tokens::{Bytes, Cursor, Matches, Tokens};
 
 #[derive(Clone, Copy)]

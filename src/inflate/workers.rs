@@ -9,7 +9,7 @@ use super::Format;
 use super::chunk::{Chunk, Chunks};
 use super::decoder::Decoder;
 use super::tokens::Tokens;
-use crate::budget::{Budget, Loan};
+use crate::base::budget::{Budget, Loan};
 
 /// Copying matches and scanning cannot be shared out, so more workers than this would only wait.
 const MOST_WORKERS: usize = 6;

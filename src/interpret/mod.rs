@@ -4,4 +4,4 @@ mod host;
 pub mod python;
 pub mod shell;
 
-pub use host::{Compiled, Guard, HostProcess, LoadRequest, LoadFailure, Loaded, Query, Site, Surroundings, Ticket};
+pub use host::{Compiled, Guard, HostProcess, LoadFailure, LoadRequest, Loaded, Query, Site, Surroundings, Ticket};

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use indexmap::IndexSet;
 
 use super::{Backing, Failure, Object, ObjectId, Outcome, Process};
+use crate::base::text::Name;
 use crate::catalog::{PythonApi, libc_defines};
 use crate::elf::{Import, Libc};
-use crate::text::Name;
 
 impl Object {
     fn defines(&self, import: &Import, libc: Libc) -> bool {

@@ -5,9 +5,9 @@ use std::sync::{Arc, RwLock};
 use rustc_hash::FxHashMap;
 
 use super::tokens::{Tokens, search_entries};
-use crate::footprint::Memo;
+use crate::base::footprint::Memo;
+use crate::base::text::Name;
 use crate::model::Target;
-use crate::text::Name;
 use crate::tree::{Node, PathError};
 
 /// By the search path, its `$ORIGIN`, its `$LIB`, and whether the process is setuid and the path its program's.

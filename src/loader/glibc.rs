@@ -4,11 +4,11 @@ use std::ops::ControlFlow::{self, Break, Continue};
 
 use super::search::{Hit, Opened, Search};
 use super::tokens::{Tokens, search_entries};
-use super::{ObjectId, Stage, AttemptResult};
+use super::{AttemptResult, ObjectId, Stage};
+use crate::base::paths;
+use crate::base::text::Name;
 use crate::elf::Arch;
 use crate::model::{HWCAPS, LIBRARY_PATH};
-use crate::paths;
-use crate::text::Name;
 use crate::tree::PathError;
 
 /// `Break` ends the search, with or without a file.
@@ -66,13 +66,13 @@ impl Search<'_, '_> {
                 }
             }
         }
-        if let Some(value) = process.target.variable(LIBRARY_PATH).filter(|_| !process.secure) {
+        if let Some(value) = process.target.variables.get(LIBRARY_PATH).filter(|_| !process.secure) {
             self.list(Stage::LibraryPath, ObjectId::PROGRAM, value.split([':', ';']))?;
         }
         if let Some(runpath) = &requester.runpath {
             self.search_path(Stage::Runpath(self.from), self.from, runpath)?;
         }
-        if process.target.baseline.is_some() {
+        if process.target.machine.promise.is_some() {
             return Continue(());
         }
         self.cache(requester.no_default_folders)?;

@@ -21,10 +21,10 @@ pub use state::{Process, Shared, Spent};
 pub use tls::{FIRST_WITH_TLS_TUNABLES, OPTIONAL_TLS, USUAL_OPTIONAL_TLS};
 pub use tokens::search_entries;
 
+use crate::base::paths;
+use crate::base::text::Name;
 use crate::catalog::Promised;
 use crate::elf::Elf;
-use crate::paths;
-use crate::text::Name;
 use crate::tree::File;
 
 index_vec::define_index_type! {

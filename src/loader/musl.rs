@@ -36,7 +36,7 @@ impl Search<'_, '_> {
 
     fn musl_stages(&mut self) -> ControlFlow<Option<Hit>> {
         let process = self.process;
-        if let Some(value) = process.target.variable(LIBRARY_PATH).filter(|_| !process.secure) {
+        if let Some(value) = process.target.variables.get(LIBRARY_PATH).filter(|_| !process.secure) {
             self.musl_list(Stage::LibraryPath, value, None)?;
         }
         let requester = match self.kind {

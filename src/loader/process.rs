@@ -8,13 +8,13 @@ use rustc_hash::FxHashMap;
 
 use super::search::{Hit, Search};
 use super::state::{Process, Shared};
-use super::{Attempt, Backing, Failure, Load, LoadId, LoadKind, Mode, Object, ObjectId, Outcome, Stage, AttemptResult};
+use super::{Attempt, AttemptResult, Backing, Failure, Load, LoadId, LoadKind, Mode, Object, ObjectId, Outcome, Stage};
+use crate::base::footprint::{self, Fact};
+use crate::base::paths;
+use crate::base::text::Name;
 use crate::catalog::Promised;
 use crate::elf::{Elf, Libc};
-use crate::footprint::{self, Fact};
 use crate::model::{System, Target};
-use crate::paths;
-use crate::text::Name;
 use crate::tree::{File, User};
 
 const SETUID_OR_SETGID: u32 = 0o6000;
@@ -77,7 +77,7 @@ impl<'t> Process<'t> {
         }
         process.global.clone_from(&list);
         process.lay_out_tls();
-        let lazy = process.system.libc == Libc::Glibc && target.variable("LD_BIND_NOW").is_none();
+        let lazy = process.system.libc == Libc::Glibc && target.variables.get("LD_BIND_NOW").is_none();
         process.bind(&list, PROGRAM, lazy, &mut outcome);
         outcome.loads.end = process.loads.next_idx();
         (process, outcome)
@@ -99,7 +99,7 @@ impl<'t> Process<'t> {
     }
 
     fn preloads(&self) -> Vec<String> {
-        let variable = self.target.variable("LD_PRELOAD").unwrap_or_default().split([' ', ':']);
+        let variable = self.target.variables.get("LD_PRELOAD").unwrap_or_default().split([' ', ':']);
         // A setuid program takes only setuid libraries from the built-in folders, which no real system has.
         let variable = variable.filter(|name| !name.is_empty() && !self.secure).map(str::to_owned);
         variable.chain(self.system.preloads.iter().cloned()).collect()
@@ -113,7 +113,7 @@ impl<'t> Process<'t> {
         if let Some(root) = object {
             let mut list = vec![root];
             self.load_dependencies(&mut list, first_new, &mut outcome);
-            let lazy = mode.lazy && self.target.variable("LD_BIND_NOW").is_none();
+            let lazy = mode.lazy && self.target.variables.get("LD_BIND_NOW").is_none();
             self.bind(&list, first_new, lazy, &mut outcome);
             self.check_stack(first_new, &mut outcome);
             if !mode.is_linked {
@@ -165,7 +165,7 @@ impl<'t> Process<'t> {
         const ALWAYS: u64 = 2;
         if self.system.libc == Libc::Glibc
             && !is_executable
-            && self.target.tunable("glibc.rtld.execstack") != Some(ALWAYS)
+            && self.target.variables.tunable("glibc.rtld.execstack") != Some(ALWAYS)
         {
             for (id, _) in self.objects_from(first_new).filter(|(_, object)| object.elf.executable_stack) {
                 outcome.failed |= self.system.release.is_some_and(|release| release >= 41);

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use super::{Attempt, LoadKind, ObjectId, Process, Stage, AttemptResult};
+use super::{Attempt, AttemptResult, LoadKind, ObjectId, Process, Stage};
+use crate::base::paths;
+use crate::base::text::{self, Name};
 use crate::catalog::Promised;
 use crate::elf::{Elf, ElfKind, Libc};
-use crate::paths;
-use crate::text::{self, Name};
 use crate::tree::{Content, File, PathError, READ};
 
 pub enum Hit {
@@ -71,7 +71,9 @@ impl<'p, 't> Search<'p, 't> {
         let target = self.process.target;
         let path = target.absolute(path);
         let (verdict, opened) = match target.tree.resolve(&path) {
-            Err(PathError::Absent) if !target.tree.is_folder(paths::parent(&path)) => (AttemptResult::NoFolder, Opened::Next),
+            Err(PathError::Absent) if !target.tree.is_folder(paths::parent(&path)) => {
+                (AttemptResult::NoFolder, Opened::Next)
+            }
             Err(PathError::Absent) if target.tree.entry(&path).is_some() => (AttemptResult::Dangling, Opened::Next),
             Err(PathError::Absent) => (AttemptResult::Absent, Opened::Next),
             Err(PathError::Loop) => (AttemptResult::Blocked("a loop of links"), Opened::Error(PathError::Loop)),
@@ -134,13 +136,13 @@ impl<'p, 't> Search<'p, 't> {
             return None;
         }
         let defining = |symbols| Arc::new(Promised { names: vec![name.to_string()], symbols, ..Promised::default() });
-        let mut promised = target.baseline.iter().flat_map(|baseline| &baseline.libraries);
+        let mut promised = target.machine.promise.iter().flat_map(|baseline| &baseline.libraries);
         let (stage, library) = if let Some(library) = promised.find(|library| library.names.iter().any(|n| *n == *name))
         {
             (Stage::Baseline, library.clone())
         } else if target.catalog.driver_of(&name).is_some() {
             (Stage::Driver, defining(target.catalog.nvidia.driver.symbols.clone()))
-        } else if target.provided.matches(&name) {
+        } else if target.machine.provided.matches(&name) {
             (Stage::Provided, defining(["*"].into_iter().collect()))
         } else {
             return None;

@@ -8,9 +8,9 @@ use rustc_hash::FxHashMap;
 
 use super::folders::{Folders, SharedFolders};
 use super::{Load, LoadId, Object, ObjectId};
+use crate::base::text::Name;
 use crate::elf::Symbols;
 use crate::model::{System, Target};
-use crate::text::Name;
 use crate::tree::User;
 
 /// What a library's own dependencies leave unbound is the same in every process, so it is worked out once.

@@ -30,7 +30,7 @@ impl Process<'_> {
         if release < FIRST_WITH_TLS_TUNABLES {
             return (USUAL_SURPLUS, USUAL_SURPLUS * 2);
         }
-        let tunable = |name| self.target.tunable(name).filter(|_| !self.secure);
+        let tunable = |name| self.target.variables.tunable(name).filter(|_| !self.secure);
         let namespaces = tunable("glibc.rtld.nns").filter(|count| (1..=16).contains(count)).unwrap_or(4);
         let optional = tunable(OPTIONAL_TLS).unwrap_or(USUAL_OPTIONAL_TLS).min(u32::MAX.into());
         // 2.34 sets less aside for each namespace's libc, and adds a constant that keeps the usual total.

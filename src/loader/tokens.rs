@@ -1,7 +1,7 @@
 //! glibc's `$ORIGIN`, `$LIB` and `$PLATFORM`.
 
+use crate::base::paths;
 use crate::elf::Arch;
-use crate::paths;
 
 /// The entries of an RPATH or RUNPATH. An empty one is the working folder, but a wholly empty list has none.
 pub fn search_entries(list: &str) -> impl Iterator<Item = &str> {
@@ -50,7 +50,7 @@ impl Tokens<'_> {
                 out.push('$');
                 token
             };
-            if out.len() > crate::limits::PATH {
+            if out.len() > crate::base::limits::PATH {
                 return None;
             }
         }

@@ -6,11 +6,11 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 use rustc_hash::FxHashSet;
 
+use crate::base::footprint::{self, Fact};
+use crate::base::paths;
+use crate::base::text::Name;
 use crate::elf::{self, Arch, Elf};
-use crate::footprint::{self, Fact};
-use crate::paths;
-use crate::text::Name;
-use crate::tree::{Content, NodeKind, Node, Tree};
+use crate::tree::{Content, Node, NodeKind, Tree};
 
 #[derive(Clone)]
 pub struct Binary {

@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 
-use super::{Binaries, TargetKind, Packages, Target, USUAL_PATH, pythons};
+use super::target::{Provenance, Scope, Startup, UserMachine};
+use super::{Binaries, Packages, Target, TargetKind, pythons};
 use crate::catalog::{Catalog, Gpu};
 use crate::elf::Arch;
 use crate::gap::{Assumption, AssumptionKind, Gap, GapKind, Subject};
-use crate::paths;
 use crate::tree::Tree;
 
 /// What the user says of the target.
@@ -18,7 +18,7 @@ pub struct Settings {
     pub catalog: Arc<Catalog>,
     /// An empty value unsets the variable.
     pub env: Vec<(String, String)>,
-    pub provided: crate::glob::Globs,
+    pub provided: crate::base::glob::Globs,
     pub driver: Option<Vec<u64>>,
     pub gpus: Arc<[Gpu]>,
     pub arch: Option<Arch>,
@@ -35,35 +35,27 @@ impl Target {
     pub fn new(kind: TargetKind, label: String, tree: Tree, settings: &Settings) -> Self {
         Self {
             kind,
-            label,
-            build: None,
-            tree,
             arch: Arch::default(),
-            env: BTreeMap::new(),
-            working_folder: "/".to_owned(),
-            root: "/".to_owned(),
-            site: None,
-            steps: Vec::new(),
-            command: Default::default(),
-            expects_command: settings.expects_command,
-            user: None,
-            scripted_folders: Vec::new(),
-            has_unknown_folders: false,
-            reference: None,
-            baseline: None,
             catalog: settings.catalog.clone(),
-            provided: settings.provided.clone(),
-            driver: settings.driver.clone(),
-            gpus: settings.gpus.clone(),
+            tree,
             binaries: Arc::default(),
             packages: Arc::default(),
             pythons: Arc::default(),
-            wheels: Arc::default(),
-            conflicts: Vec::new(),
-            assumptions: Vec::new(),
-            gaps: Vec::new(),
-            fresh_cache: None,
-            systems: Default::default(),
+            variables: Default::default(),
+            scope: Scope { root: "/".to_owned(), site: None },
+            provenance: Provenance { label, ..Provenance::default() },
+            startup: Startup {
+                expects_command: settings.expects_command,
+                working_folder: "/".to_owned(),
+                ..Startup::default()
+            },
+            machine: UserMachine {
+                promise: None,
+                provided: settings.provided.clone(),
+                driver: settings.driver.clone(),
+                gpus: settings.gpus.clone(),
+            },
+            loader_state: Default::default(),
         }
     }
 
@@ -75,21 +67,23 @@ impl Target {
             self.arch = settings.arch.or_else(|| binaries.commonest_arch()).unwrap_or_else(Arch::host);
         }
         let pythons = pythons::find(&self, &binaries);
-        self.packages = Arc::new(Packages::find(&self.tree, &self.root, &binaries, &pythons));
+        self.packages = Arc::new(Packages::find(&self.tree, &self.scope.root, &binaries, &pythons));
         (self.binaries, self.pythons) = (Arc::new(binaries), Arc::new(pythons.into()));
         self.check_arch()
     }
 
     pub(super) fn apply(&mut self, settings: &Settings) {
-        self.env.extend(settings.env.iter().cloned());
-        self.command.variables = self.env.clone();
+        self.variables.extend(settings.env.iter().cloned());
+        self.startup.command.variables = self.variables.all().clone();
     }
 
     pub(super) fn find_binaries(&mut self) -> Result<Binaries> {
-        let binaries = Binaries::find(&self.tree, &self.root)?;
-        self.gaps.extend(binaries.unreadable.iter().map(|path| Gap::new(GapKind::Unreadable, Subject::file(path))));
+        let binaries = Binaries::find(&self.tree, &self.scope.root)?;
+        self.provenance
+            .gaps
+            .extend(binaries.unreadable.iter().map(|path| Gap::new(GapKind::Unreadable, Subject::file(path))));
         if binaries.all.iter().any(|binary| binary.path.contains("/glibc-hwcaps/")) {
-            self.assumptions.push(Assumption::new(AssumptionKind::Hwcaps, Subject::default()));
+            self.provenance.assumptions.push(Assumption::new(AssumptionKind::Hwcaps, Subject::default()));
         }
         Ok(binaries)
     }
@@ -101,26 +95,10 @@ impl Target {
         Ok(self)
     }
 
-    /// The real path of what a shell would run for `name`.
-    pub fn find_program(&self, name: &str) -> Option<String> {
-        let folders = if name.contains('/') { "" } else { self.variable("PATH").unwrap_or(USUAL_PATH) };
-        let mut candidates = folders.split(':').map(|folder| self.absolute(&paths::join(folder, name)));
-        candidates.find(|path| self.tree.file(path).is_some()).and_then(|path| self.tree.real_path(&path))
-    }
-
-    /// Whether users run the program by name, or the image starts it.
-    pub fn is_command(&self, path: &str) -> bool {
-        self.is_started(path) || self.find_program(paths::file_name(path)).is_some_and(|found| found == path)
-    }
-
-    pub fn is_started(&self, path: &str) -> bool {
-        self.command.words.first().and_then(|name| self.find_program(name)).is_some_and(|found| found == path)
-    }
-
     /// The variables that `conda activate` would set.
     pub fn conda_variables(&self) -> BTreeMap<String, String> {
-        let mut files = self.tree.glob(&format!("{}/etc/conda/env_vars.d/*.json", self.root));
-        files.push(format!("{}/conda-meta/state", self.root));
+        let mut files = self.tree.glob(&format!("{}/etc/conda/env_vars.d/*.json", self.scope.root));
+        files.push(format!("{}/conda-meta/state", self.scope.root));
         let mut variables = BTreeMap::new();
         for json in files.iter().filter_map(|file| self.tree.text(file)) {
             let json: serde_json::Value = serde_json::from_str(&json).unwrap_or_default();

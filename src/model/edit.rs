@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::{Binaries, TargetKind, Target};
-use crate::footprint::{ChangedFacts, Fact};
-use crate::paths;
+use super::{Binaries, Target, TargetKind};
+use crate::base::footprint::{ChangedFacts, Fact};
+use crate::base::paths;
 use crate::tree::{self, Content, File};
 
 /// An edited copy of a target.
@@ -46,14 +46,17 @@ impl Edited {
                 python.sites.splice(..0, folders.clone());
             }
         }
-        self.target.env.insert(name.to_owned(), value);
+        self.target.variables.set(name.to_owned(), value);
     }
 
     /// What `chmod a+rx` does to the real `path`.
     pub fn permit(&mut self, path: &str) -> Option<()> {
         let node = self.target.tree.node(path)?.clone();
         if let Some(file) = node.file() {
-            self.put(path, Some(tree::NodeKind::File(File::new(file.size, file.mode | 0o555, file.content().clone()))))?;
+            self.put(
+                path,
+                Some(tree::NodeKind::File(File::new(file.size, file.mode | 0o555, file.content().clone()))),
+            )?;
         }
         self.changes.add(Fact::Name(paths::file_name(path)));
         self.target.tree.set_access(path, tree::Access { mode: node.access.mode | 0o555, ..node.access })
@@ -67,7 +70,7 @@ impl Edited {
         self.changes.add(old.content_fact());
         self.target.tree.insert(path, tree::NodeKind::File(new.clone()), layer);
         self.target.tree.set_access(path, access);
-        self.target.systems.forget();
+        self.target.loader_state.systems.forget();
         self.files.push(path.to_owned());
         match (old.elf(), new.elf()) {
             (None, None) => Some(()),
@@ -96,7 +99,7 @@ impl Edited {
             Some(kind) => drop(tree.insert(path, kind.clone(), old.as_ref().map_or(0, |old| old.layer))),
             None => tree.remove(path)?,
         }
-        self.target.systems.forget();
+        self.target.loader_state.systems.forget();
         self.files.push(path.to_owned());
         let kinds = old.iter().map(|old| &old.kind).chain(&kind);
         let binaries: Vec<_> =
@@ -132,7 +135,7 @@ impl Edited {
 
     /// The folder whose binaries the target lists.
     fn surveyed(&self) -> &str {
-        if self.target.kind == TargetKind::Environment { &self.target.root } else { "/" }
+        if self.target.kind == TargetKind::Environment { &self.target.scope.root } else { "/" }
     }
 
     fn find_binaries(&mut self) -> Option<()> {

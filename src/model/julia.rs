@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::Target;
+use crate::base::{paths, text};
 use crate::elf::Libc;
-use crate::{paths, text};
 
 pub struct Jll {
     /// With its `_jll`.
@@ -21,7 +21,7 @@ impl Target {
     /// Those whose artifact for this machine is installed.
     pub fn jlls(&self) -> Vec<Jll> {
         let depot = |folder: &'_ String| paths::parent(paths::parent(paths::parent(folder))).to_owned();
-        let listed = self.variable("JULIA_DEPOT_PATH").unwrap_or_default().split(':').map(str::to_owned);
+        let listed = self.variables.get("JULIA_DEPOT_PATH").unwrap_or_default().split(':').map(str::to_owned);
         let mut depots: Vec<String> =
             listed.filter(|own| !own.is_empty()).chain(self.binaries.jll_folders.iter().map(depot)).collect();
         depots.dedup();
@@ -29,7 +29,7 @@ impl Target {
     }
 
     fn jll(&self, folder: &str, depots: &[String]) -> Option<Jll> {
-        let is_musl = self.usual_system(None)?.libc == Libc::Musl;
+        let is_musl = self.loaders().usual_system(None)?.libc == Libc::Musl;
         let (libc, start) = if is_musl { ("musl", "musl") } else { ("glibc", "gnu") };
         let start = format!("{}-linux-{start}", self.arch);
         let artifacts: toml::Table = self.tree.text(&format!("{folder}/Artifacts.toml"))?.parse().ok()?;

@@ -2,9 +2,9 @@
 
 use rustc_hash::FxHashMap;
 
+use crate::base::limits;
+use crate::base::text::decode;
 use crate::elf::Arch;
-use crate::limits;
-use crate::text::decode;
 
 const OLD_MAGIC: &[u8] = b"ld.so-1.7.0";
 const NEW_MAGIC: &[u8] = b"glibc-ld.so.cache1.1";
@@ -33,7 +33,7 @@ impl LdCache {
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.paths().map(crate::paths::file_name)
+        self.paths().map(crate::base::paths::file_name)
     }
 
     pub fn paths(&self) -> impl Iterator<Item = &str> {
@@ -42,7 +42,7 @@ impl LdCache {
 
     /// The first path offered for a name stays.
     pub fn offer(&mut self, name: &str, path: String) {
-        let level = HWCAPS.iter().find(|level| crate::paths::parent(&path).ends_with(*level));
+        let level = HWCAPS.iter().find(|level| crate::base::paths::parent(&path).ends_with(*level));
         let name = level.map_or_else(|| name.to_owned(), |level| format!("{level}/{name}"));
         self.0.entry(key(&name)).or_insert(path);
     }
@@ -74,7 +74,7 @@ impl LdCache {
                 if total > limits::MANIFEST {
                     return None;
                 }
-                if !needs_hardware || HWCAPS.iter().any(|level| crate::paths::parent(&path).ends_with(level)) {
+                if !needs_hardware || HWCAPS.iter().any(|level| crate::base::paths::parent(&path).ends_with(level)) {
                     cache.offer(&name, path);
                 }
             }

@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::{Edited, HWCAPS, LdCache, System, Target};
+use super::system::Loaders;
+use super::{Edited, HWCAPS, LdCache, System};
+use crate::base::footprint::Fact;
+use crate::base::{limits, paths, text};
 use crate::elf::{self, Libc};
-use crate::footprint::Fact;
 use crate::tree::{NodeKind, Tree};
-use crate::{limits, paths, text};
 
 fn read_conf(tree: &Tree, file: &str, depth: usize, seen: &mut Vec<String>, folders: &mut Vec<String>) {
     if depth > limits::NESTING || seen.iter().any(|earlier| earlier == file) {
@@ -37,12 +38,12 @@ fn is_considered(name: &str) -> bool {
     is_library || name.starts_with("ld.so.") || name.starts_with("ld64.so.")
 }
 
-impl Target {
+impl Loaders<'_> {
     /// The folders that `ldconfig` reads, in order.
     pub fn configured_folders(&self, system: &System) -> Vec<String> {
         let mut folders = Vec::new();
         read_conf(
-            &self.tree,
+            &self.target.tree,
             &paths::join(paths::parent(&system.cache_path), "ld.so.conf"),
             0,
             &mut Vec::new(),
@@ -51,7 +52,7 @@ impl Target {
         folders.extend(system.default_folders.iter().cloned());
         let mut seen = Vec::new();
         folders.retain(|folder| {
-            let real = self.tree.real_path(folder).filter(|real| !seen.contains(real));
+            let real = self.target.tree.real_path(folder).filter(|real| !seen.contains(real));
             real.map(|real| seen.push(real)).is_some()
         });
         folders
@@ -60,13 +61,15 @@ impl Target {
     /// For each SONAME in a folder, the file with the highest number. A real file beats a link.
     fn libraries_in(&self, folder: &str) -> BTreeMap<String, &str> {
         let mut best = BTreeMap::<String, (bool, Vec<u64>, &str)>::new();
-        for name in self.tree.names(folder).filter(|name| is_considered(name)) {
+        for name in self.target.tree.names(folder).filter(|name| is_considered(name)) {
             let path = paths::join(folder, name);
-            let usable =
-                |elf: &&Arc<elf::Elf>| elf.arch == self.arch && elf.kind == elf::ElfKind::Shared && elf.defect.is_none();
-            let Some(elf) = self.tree.file(&path).and_then(|file| file.elf()).filter(usable) else { continue };
+            let usable = |elf: &&Arc<elf::Elf>| {
+                elf.arch == self.target.arch && elf.kind == elf::ElfKind::Shared && elf.defect.is_none()
+            };
+            let Some(elf) = self.target.tree.file(&path).and_then(|file| file.elf()).filter(usable) else { continue };
             let soname = elf.soname.as_deref().filter(|soname| !soname.contains('/')).unwrap_or(name);
-            let is_link = self.tree.entry(&path).is_some_and(|found| matches!(found.node.kind, NodeKind::Link(_)));
+            let is_link =
+                self.target.tree.entry(&path).is_some_and(|found| matches!(found.node.kind, NodeKind::Link(_)));
             let keeps_its_name = is_link && (name == soname || (name.ends_with(".so") && soname.starts_with(name)));
             let rank = (!keeps_its_name, text::numbers(name), name);
             let slot =
@@ -81,13 +84,13 @@ impl Edited {
     /// `None` where the target has no glibc of its own.
     pub fn run_ldconfig(&mut self) -> Option<()> {
         let before = self.target.clone();
-        let system = before.usual_system(Some(Libc::Glibc)).filter(|_| before.baseline.is_none())?;
+        let system = before.loaders().usual_system(Some(Libc::Glibc)).filter(|_| before.machine.promise.is_none())?;
         let mut cache = LdCache::default();
-        let mut folders = before.configured_folders(&system);
+        let mut folders = before.loaders().configured_folders(&system);
         let subfolders = folders.iter().flat_map(|folder| HWCAPS.map(|level| paths::join(folder, level)));
         folders.extend(subfolders.filter(|folder| before.tree.is_folder(folder)).collect::<Vec<_>>());
         for folder in folders {
-            for (key, file) in before.libraries_in(&folder) {
+            for (key, file) in before.loaders().libraries_in(&folder) {
                 let path = paths::join(&folder, &key);
                 let is_due = before.tree.entry(&path).is_none_or(|found| match &found.node.kind {
                     NodeKind::Link(now) => **now != *file,
@@ -110,8 +113,8 @@ impl Edited {
                 self.changes.add(Fact::Name(name));
             }
         }
-        self.target.fresh_cache = Some(Arc::new(cache));
-        self.target.systems.forget();
+        self.target.loader_state.fresh_cache = Some(Arc::new(cache));
+        self.target.loader_state.systems.forget();
         Some(())
     }
 }

@@ -7,7 +7,7 @@ use index_vec::IndexVec;
 use rustc_hash::FxHashMap;
 
 use super::{Binaries, Python};
-use crate::paths;
+use crate::base::paths;
 use crate::python::{ConsoleScript, Metadata, WheelName, console_scripts, record_paths};
 use crate::tree::Tree;
 

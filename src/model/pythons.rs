@@ -2,7 +2,7 @@
 
 use super::Target;
 use super::binaries::Binaries;
-use crate::paths;
+use crate::base::paths;
 use crate::python::{Version, module_of_extension};
 use crate::tree::Tree;
 
@@ -95,7 +95,7 @@ impl Python {
     pub(super) fn complete(&mut self, target: &Target) {
         let tree = &target.tree;
         let mut sites: Vec<String> =
-            target.variable("PYTHONPATH").unwrap_or_default().split(':').map(Into::into).collect();
+            target.variables.get("PYTHONPATH").unwrap_or_default().split(':').map(Into::into).collect();
         for site in &self.own_sites {
             sites.push(site.clone());
             for text in
@@ -143,11 +143,11 @@ pub fn find(target: &Target, binaries: &Binaries) -> Vec<Python> {
     }
     pythons.iter_mut().for_each(|python| python.complete(target));
     // What PYTHONPATH adds belongs to the Python that the target would start.
-    let usual = target.find_program("python3");
+    let usual = target.programs().find("python3");
     let is_usual = |python: &&mut Python| python.executable.as_deref().and_then(|path| tree.real_path(path)) == usual;
     let owned: Vec<String> = pythons.iter().flat_map(|python| python.own_sites.clone()).collect();
     if let Some(python) = pythons.iter_mut().find(is_usual) {
-        let is_extra = |site: &&String| !owned.contains(site) && paths::below(site, &target.root).is_some();
+        let is_extra = |site: &&String| !owned.contains(site) && paths::below(site, &target.scope.root).is_some();
         python.own_sites.extend(python.sites.iter().filter(is_extra).cloned());
     }
     pythons

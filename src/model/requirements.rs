@@ -6,7 +6,7 @@ use std::str::FromStr;
 use pep508_rs::{MarkerEnvironment, Requirement, VerbatimUrl};
 
 use super::{Package, Target};
-use crate::footprint::{self, Fact};
+use crate::base::footprint::{self, Fact};
 
 impl Package {
     /// The extras that have requirements.
@@ -21,18 +21,30 @@ impl Package {
     }
 }
 
+/// What a target's Python packages require of each other.
+#[derive(Clone, Copy)]
+pub struct Requirements<'t> {
+    pub(super) target: &'t Target,
+}
+
 impl Target {
+    pub fn requirements(&self) -> Requirements<'_> {
+        Requirements { target: self }
+    }
+}
+
+impl Requirements<'_> {
     fn markers(&self, package: &Package) -> Option<MarkerEnvironment> {
-        let python = self.pythons.iter().find(|python| python.own_sites.contains(&package.site))?;
-        python.version.markers(self.arch)
+        let python = self.target.pythons.iter().find(|python| python.own_sites.contains(&package.site))?;
+        python.version.markers(self.target.arch)
     }
 
     /// The requirements that hold here, with those of `extras`.
-    pub fn requirements(&self, package: &Package, extras: &[String]) -> Vec<Requirement<VerbatimUrl>> {
+    pub fn of(&self, package: &Package, extras: &[String]) -> Vec<Requirement<VerbatimUrl>> {
         footprint::note(Fact::Requirements(&package.name));
         let Some(markers) = self.markers(package) else { return Vec::new() };
         let extras: Vec<_> = extras.iter().filter_map(|extra| extra.parse().ok()).collect();
-        let lines = package.requires.iter().filter(|line| line.len() < crate::limits::REQUIREMENT);
+        let lines = package.requires.iter().filter(|line| line.len() < crate::base::limits::REQUIREMENT);
         lines
             .filter_map(|line| {
                 Requirement::from_str(line).ok().filter(|requirement| requirement.evaluate_markers(&markers, &extras))
@@ -47,7 +59,7 @@ impl Target {
 
     /// The extra of a wheel under review that brings in `name`, where no wheel requires it without one.
     pub fn extra_for(&self, name: &str) -> Option<String> {
-        let wheels = || self.packages.iter().filter(|package| package.tags.is_some() && package.reviewed);
+        let wheels = || self.target.packages.iter().filter(|package| package.tags.is_some() && package.reviewed);
         let brings = |package, extras| self.closure_with(package, extras).contains(name);
         let mut extras = wheels().flat_map(|package| package.extras().map(move |extra| (package, extra)));
         let (_, extra) = extras.find(|(package, extra)| brings(package, vec![extra.clone()]))?;
@@ -59,9 +71,10 @@ impl Target {
         let mut seen = BTreeSet::new();
         let mut queue = vec![(package, extras)];
         while let Some((package, extras)) = queue.pop() {
-            for requirement in self.requirements(package, &extras) {
+            for requirement in self.of(package, &extras) {
                 let name = requirement.name.to_string();
-                let installed = self.packages.iter().filter(|other| other.name == name && other.site == package.site);
+                let installed =
+                    self.target.packages.iter().filter(|other| other.name == name && other.site == package.site);
                 let extras: Vec<String> = requirement.extras.iter().map(ToString::to_string).collect();
                 names.insert(name.clone());
                 if seen.insert((name.clone(), extras.clone())) {
@@ -77,21 +90,22 @@ impl Target {
         footprint::note(Fact::Dependents(&package.name));
         let first = package.name.split('-').next().unwrap_or_default();
         let may_name = |line: &String| line.get(..first.len()).is_some_and(|own| own.eq_ignore_ascii_case(first));
-        let others = self.packages.iter().filter(|other| other.site == package.site && other.name != package.name);
+        let others =
+            self.target.packages.iter().filter(|other| other.site == package.site && other.name != package.name);
         let candidates = others.filter(|other| other.requires.iter().any(may_name));
-        candidates.flat_map(|other| self.requirements(other, &[])).any(|own| own.name.as_ref() == package.name)
+        candidates.flat_map(|other| self.of(other, &[])).any(|own| own.name.as_ref() == package.name)
     }
 
     /// Whether any Python package lacks something that it requires.
     pub fn lacks_requirements(&self) -> bool {
         let mut all =
-            self.packages.iter().filter(|package| package.tags.is_some()).flat_map(|own| self.requirements(own, &[]));
-        all.any(|requirement| self.packages.named(requirement.name.as_ref()).next().is_none())
+            self.target.packages.iter().filter(|package| package.tags.is_some()).flat_map(|own| self.of(own, &[]));
+        all.any(|requirement| self.target.packages.named(requirement.name.as_ref()).next().is_none())
     }
 
     /// The absent requirement of a wheel that bears the name of `module`'s package, and so may add modules to it.
     pub fn awaited_with(&self, importer: &str, module: &str) -> Option<String> {
-        let package = self.package_of(importer).filter(|package| package.tags.is_some())?;
+        let package = self.target.package_of(importer).filter(|package| package.tags.is_some())?;
         let top = crate::python::normalize_name(module.split('.').next()?);
         let extends =
             |name: &str, own: &str| name.strip_prefix(own).is_some_and(|rest| rest.is_empty() || rest.starts_with('-'));
@@ -100,6 +114,9 @@ impl Target {
 
     /// The part of the closure that is not installed.
     pub fn unsupplied(&self, package: &Package, extras: bool) -> Vec<String> {
-        self.closure(package, extras).into_iter().filter(|name| self.packages.named(name).next().is_none()).collect()
+        self.closure(package, extras)
+            .into_iter()
+            .filter(|name| self.target.packages.named(name).next().is_none())
+            .collect()
     }
 }

@@ -6,8 +6,8 @@ use crate::elf::Libc;
 impl Python {
     pub fn libc(&self, target: &Target) -> Option<Libc> {
         let program = self.executable.as_ref().and_then(|path| target.tree.file(path)?.elf()?.libc());
-        let promised = target.baseline.as_ref().map(|baseline| baseline.libc);
-        program.or(promised).or_else(|| Some(target.usual_system(None)?.libc))
+        let promised = target.machine.promise.as_ref().map(|baseline| baseline.libc);
+        program.or(promised).or_else(|| Some(target.loaders().usual_system(None)?.libc))
     }
 
     /// `importlib.machinery.EXTENSION_SUFFIXES`, in the import's order of preference.

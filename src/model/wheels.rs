@@ -7,13 +7,13 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use pep440_rs::VersionSpecifiers;
 
-use super::{TagPromise, TargetKind, Package, PackageId, Packages, Python, Settings, Target, pythons};
+use super::{Package, PackageId, Packages, Python, Settings, TagPromise, Target, TargetKind, pythons};
+use crate::base::{paths, text};
 use crate::catalog::PythonApi;
 use crate::elf::{Arch, Libc};
 use crate::gap::{Assumption, AssumptionKind, Subject};
 use crate::python::{Metadata, Version, WheelName, module_of_extension};
-use crate::tree::{self, Content, ScannedEntry, EntryKind, File, Tree};
-use crate::{paths, text};
+use crate::tree::{self, Content, EntryKind, File, ScannedEntry, Tree};
 
 /// Where the wheels go. Paths are shown relative to its site-packages, so the name never shows.
 const PREFIX: &str = "/layoutlint-venv";
@@ -170,7 +170,7 @@ impl Wheel {
 impl Target {
     /// The version of the Python that the target would start.
     pub fn usual_python(&self) -> Option<Version> {
-        let usual = self.find_program("python3");
+        let usual = self.programs().find("python3");
         let runs = |python: &&Python| python.executable.as_deref().and_then(|path| self.tree.real_path(path)) == usual;
         self.pythons.iter().find(runs).or(self.pythons.first()).map(|python| python.version)
     }
@@ -183,14 +183,7 @@ impl Target {
             2,
         );
         let mut target = match base {
-            Some(base) => Self {
-                kind: TargetKind::Wheels,
-                label,
-                command: Default::default(),
-                user: None,
-                expects_command: false,
-                ..base.clone()
-            },
+            Some(base) => base.beneath_wheels(label),
             None => Self::new(TargetKind::Wheels, label, Tree::default(), settings),
         };
         target.apply(settings);
@@ -199,8 +192,8 @@ impl Target {
             Wheel::python_for(wheels, settings.python.or_else(|| base.and_then(Self::usual_python)).or(own))
         };
         let site = format!("{PREFIX}/lib/python{version}/site-packages");
-        (target.root, target.site) = (PREFIX.to_owned(), Some(site.clone()));
-        target.wheels = wheels.into();
+        (target.scope.root, target.scope.site) = (PREFIX.to_owned(), Some(site.clone()));
+        target.provenance.wheels = wheels.into();
         let first_package = target.packages.all.next_idx();
         target.install(wheels, &site, first_package);
 
@@ -226,11 +219,14 @@ impl Target {
             if let Some(arch) = arch.filter(|arch| *arch != base.arch) {
                 bail!("the wheels are for {arch}, and the base image is for {}", base.arch);
             }
-            let usual = base.find_program("python3");
+            let usual = base.programs().find("python3");
             let homes = usual.iter().map(|path| paths::parent(paths::parent(path)));
             let mut homes = homes.chain(base.pythons.iter().map(|python| python.prefix.as_str()));
             executable = homes.find_map(|home| pythons::interpreter(&base.tree, home, version));
-            target.assumptions.push(Assumption::new(AssumptionKind::BaseImage, Subject::named(&base.label)));
+            target
+                .provenance
+                .assumptions
+                .push(Assumption::new(AssumptionKind::BaseImage, Subject::named(&base.provenance.label)));
             target.binaries = Arc::new(super::Binaries::find(&target.tree, "/")?);
         } else {
             target.arch = arch.or_else(|| own.commonest_arch()).unwrap_or_else(Arch::host);
@@ -243,17 +239,32 @@ impl Target {
         target.check_arch()
     }
 
+    /// The image as a system for wheels, without its own command and user.
+    fn beneath_wheels(&self, label: String) -> Self {
+        let mut target = self.clone();
+        target.kind = TargetKind::Wheels;
+        target.provenance.label = label;
+        target.startup.command = Default::default();
+        target.startup.user = None;
+        target.startup.expects_command = false;
+        target
+    }
+
     fn stand_on(&mut self, libc: Libc, minor: u64) {
         let name = if libc == Libc::Glibc { format!("manylinux_2_{minor}") } else { format!("musllinux_1_{minor}") };
         let libraries = self.catalog.platforms.promised(libc, minor).cloned().map(Arc::new).collect();
-        self.assumptions.push(Assumption::new(AssumptionKind::TagPromise, Subject::named(&name)));
-        self.baseline = Some(TagPromise { name, libc, libraries });
+        self.provenance.assumptions.push(Assumption::new(AssumptionKind::TagPromise, Subject::named(&name)));
+        self.machine.promise = Some(TagPromise { name, libc, libraries });
     }
 
     /// Of two files at one path the later stays.
     fn install(&mut self, wheels: &[Wheel], site: &str, first_package: PackageId) {
         let mut natives = BTreeMap::<String, (usize, Arc<File>)>::new();
-        self.tree.insert(&format!("{PREFIX}/pyvenv.cfg"), tree::NodeKind::File(File::new(0, 0o644, Content::Opaque)), 0);
+        self.tree.insert(
+            &format!("{PREFIX}/pyvenv.cfg"),
+            tree::NodeKind::File(File::new(0, 0o644, Content::Opaque)),
+            0,
+        );
         for (index, wheel) in wheels.iter().enumerate() {
             for (path, entry) in wheel.files(site) {
                 let EntryKind::File { size, mode, content } = &entry.kind else { continue };
@@ -264,7 +275,7 @@ impl Target {
                     && !(other.size == file.size && other.same_build(&file))
                 {
                     let packages = [earlier, index].map(|index| first_package + index);
-                    self.conflicts.push(Conflict { path: path.clone(), packages });
+                    self.provenance.conflicts.push(Conflict { path: path.clone(), packages });
                 }
                 self.tree.insert(&path, tree::NodeKind::File(file), 0);
             }

@@ -5,8 +5,8 @@ use std::io::IsTerminal;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::input::{ImageSource, Registry};
-use crate::source::{self, Consumer, Image, EngineAnswer, Network, Request, Slice};
-use crate::text::from_path;
+use crate::base::text::from_path;
+use crate::source::{self, Consumer, EngineAnswer, Image, Network, Request, Slice};
 
 impl ImageSource {
     /// Returns the image with a label that says which source and digest were used.
@@ -41,7 +41,9 @@ impl ImageSource {
                     _ => "the local engine has no such image".to_owned(),
                 };
                 match (local, registry) {
-                    (Some(Ok(EngineAnswer::Found(held))), _) => (name.clone(), "local engine", held.read(&request, consumer)),
+                    (Some(Ok(EngineAnswer::Found(held))), _) => {
+                        (name.clone(), "local engine", held.read(&request, consumer))
+                    }
                     (_, Registry::Forbidden) => bail!("{name}: {obstacle}"),
                     (_, Registry::Mistyped) => {
                         bail!("{name}: no such file or folder; docker://{name} would name an image in a registry")

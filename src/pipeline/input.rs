@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
+use crate::base::text::{from_path, shell_quote, to_path};
 use crate::source::{Reference, Slice, is_layout, may_be_archive, path_variable};
-use crate::text::{from_path, shell_quote, to_path};
 
 pub enum Input {
     Image(ImageSource),
@@ -95,7 +95,7 @@ fn refuse_requirements(path: &Path, wants_wheel: bool) -> Result<()> {
         path.extension().is_some_and(|suffix| ["txt", "in", "toml", "lock"].iter().any(|own| suffix == *own));
     ensure!(!(is_listing && path.is_file()), "{text}: it is no wheel; to check what it installs, type -r {typed}");
     let requirement =
-        (text.len() < crate::limits::REQUIREMENT).then(|| text.parse::<pep508_rs::Requirement>().ok()).flatten();
+        (text.len() < crate::base::limits::REQUIREMENT).then(|| text.parse::<pep508_rs::Requirement>().ok()).flatten();
     let is_meant = |own: pep508_rs::Requirement| {
         !path.exists()
             && !is_spelt_as_path(&text)
@@ -125,14 +125,14 @@ pub fn wheel_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
 }
 
 fn is_spelt_as_path(text: &str) -> bool {
-    let file = crate::paths::file_name(text).split(':').next().unwrap_or_default().to_lowercase();
+    let file = crate::base::paths::file_name(text).split(':').next().unwrap_or_default().to_lowercase();
     text.starts_with(['.', '/', '~'])
         || [".tar", ".gz", ".tgz", ".zst", ".oci", ".whl", ".zip"].iter().any(|end| file.ends_with(end))
 }
 
 /// Whether the name lies in a folder that exists and has no tag, or nearly spells an image that is on disk.
 fn is_near_a_path(text: &str) -> bool {
-    let (folder, file) = (crate::paths::parent(text), crate::paths::file_name(text));
+    let (folder, file) = (crate::base::paths::parent(text), crate::base::paths::file_name(text));
     let Ok(entries) = to_path(if folder.is_empty() { "." } else { folder }).read_dir() else { return false };
     let wanted = file.split(':').next().unwrap_or_default();
     let is_meant = |entry: std::fs::DirEntry| {

@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::base::paths;
+use crate::base::text::dotted;
 use crate::diagnose::Diagnosis;
 use crate::finding::{Change, Changes};
 use crate::loader::Stage;
-use crate::paths;
 use crate::simulate::{family_of, release_of};
-use crate::text::dotted;
 
 /// What is compared of one target.
 #[derive(Default)]
@@ -20,7 +20,7 @@ pub struct Inventory {
 impl Inventory {
     pub fn add(&mut self, diagnosis: &Diagnosis) {
         let target = diagnosis.target;
-        self.has_command |= !target.command.words.is_empty();
+        self.has_command |= !target.startup.command.words.is_empty();
         let mut raise = |name: &str, floor: Vec<u64>| {
             let known = self.floors.entry(name.to_owned()).or_default();
             *known = floor.max(std::mem::take(known));

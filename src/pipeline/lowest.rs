@@ -112,7 +112,7 @@ pub fn try_oldest(resolving: &Resolving, reviewer: &Reviewer, mut target: Target
             Oldest::Fails(loose) => loose_requirements.push(*loose),
         }
     }
-    target.gaps.extend(untried);
+    target.provenance.gaps.extend(untried);
     Ok(Installation { target, loose_requirements })
 }
 
@@ -135,7 +135,7 @@ struct Releases<'a> {
 impl<'a> Releases<'a> {
     /// `None` where it is pinned.
     fn allowed(resolving: &'a Resolving, target: &Target, supplier: &'a Wheel) -> Result<Option<Self>> {
-        let of = |package| target.requirements(package, if package.reviewed { resolving.extras } else { &[] });
+        let of = |package| target.requirements().of(package, if package.reviewed { resolving.extras } else { &[] });
         let requirements =
             target.packages.iter().flat_map(of).filter(|requirement| requirement.name.as_ref() == supplier.name);
         let ranges = requirements.filter_map(|requirement| match requirement.version_or_url? {

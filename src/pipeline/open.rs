@@ -6,15 +6,15 @@ use std::sync::{Arc, Mutex, OnceLock};
 use anyhow::{Context, Result};
 
 use super::input::{ImageSource, Input};
+use crate::base::scratch::Scratch;
+use crate::base::text::from_path;
 use crate::elf::Arch;
 use crate::gap::{Assumption, AssumptionKind, Subject};
-use crate::model::{TargetKind, Settings, Target};
+use crate::model::{Settings, Target, TargetKind};
 use crate::probe::{Root, ScanAndUnpack, build_root, host_glibc, host_python};
 use crate::scan::{self, Scanner};
-use crate::scratch::Scratch;
 use crate::simulate;
 use crate::source::{Consumer, Image, Network, Request};
-use crate::text::from_path;
 use crate::tree::{ScannedEntry, Tree};
 
 /// The variables of the calling shell that an environment's processes are given, besides the toolkit's.
@@ -140,16 +140,16 @@ impl Opener {
     pub(super) fn stack_image(&self, source: &ImageSource, label: String, image: Scanned) -> Result<Target> {
         let tree = stack(image.layers);
         let mut target = Target::new(TargetKind::Image, label.clone(), tree, &self.settings);
-        target.env = image.config.variables().map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
-        target.working_folder = crate::paths::normalize(image.config.working_folder());
-        target.command.words = image.config.command().cloned().collect();
-        target.command.entry_point = image.config.entry_point_words();
+        target.variables.extend(image.config.variables().map(|(name, value)| (name.to_owned(), value.to_owned())));
+        target.startup.working_folder = crate::base::paths::normalize(image.config.working_folder());
+        target.startup.command.words = image.config.command().cloned().collect();
+        target.startup.command.entry_point = image.config.entry_point_words();
         target.run_as(image.config.user());
         if let ImageSource::Named { name, .. } = source {
-            target.reference = Some(name.clone());
+            target.provenance.reference = Some(name.clone());
         }
         target.arch = Arch::named(&image.config.architecture()).unwrap_or_default();
-        target.steps = image.config.steps();
+        target.provenance.steps = image.config.steps();
         let mut target = target.survey(&self.settings).context(label)?;
         simulate::enter(&mut target);
         Ok(target)
@@ -167,8 +167,8 @@ impl Opener {
         anyhow::ensure!(tree.is_folder(&root), "folders below /dev, /proc and /sys are not read");
         scan::prefetch(&tree, &root);
         let mut target = Target::new(TargetKind::Environment, root.clone(), tree, &self.settings);
-        target.root = root;
-        target.working_folder = std::env::current_dir().map_or_else(|_| "/".to_owned(), from_path);
+        target.scope.root = root;
+        target.startup.working_folder = std::env::current_dir().map_or_else(|_| "/".to_owned(), from_path);
         let toolkit = self.settings.catalog.nvidia.toolkit_variables.iter().map(String::as_str);
         let inherited: Vec<&str> = INHERITED.into_iter().chain(toolkit).collect();
         let shell = inherited.iter().filter_map(|name| Some(((*name).to_owned(), from_path(std::env::var_os(name)?))));
@@ -180,21 +180,22 @@ impl Opener {
                     let kind = AssumptionKind::Inherited { value: value.clone(), is_saved };
                     said.push(Assumption::new(kind, Subject::named(&name)));
                 }
-                target.env.insert(name, value);
+                target.variables.set(name, value);
             }
         }
         if prefix.join("conda-meta").is_dir() {
-            target.env.insert("CONDA_PREFIX".to_owned(), target.root.clone());
+            target.variables.set("CONDA_PREFIX".to_owned(), target.scope.root.clone());
         }
         let is_unset = !target
-            .env
+            .variables
+            .all()
             .keys()
             .chain(self.settings.env.iter().map(|(name, _)| name))
             .any(|name| name == "LD_LIBRARY_PATH");
         if is_unset {
             said.push(Assumption::new(AssumptionKind::NoLibraryPath, Subject::default()));
         }
-        target.assumptions = said;
+        target.provenance.assumptions = said;
         let mut target = target.survey(&self.settings)?;
         simulate::activate(&mut target, &self.settings.env.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>());
         Ok(target)

@@ -8,14 +8,15 @@ use pep508_rs::{Requirement, VersionOrUrl};
 
 use super::input::Install;
 use super::open::Opener;
+use crate::base::limits;
+use crate::base::secret::Redacted;
+use crate::base::text::{self, from_path};
 use crate::elf::Libc;
 use crate::gap::{Assumption, AssumptionKind, Gap, GapKind, Subject};
 use crate::model::{Package, Settings, Target, Wheel};
 use crate::python::{Machine, normalize_name};
-use crate::secret::Redacted;
+use crate::scan;
 use crate::source::{Fetched, Folders, Given, Listing, Resolver, is_wheel_url};
-use crate::text::{self, from_path};
-use crate::{limits, scan};
 
 /// What users' machines are taken to run, where nothing says: they get the newest wheels, not the oldest.
 const CURRENT_GLIBC: u64 = 39;
@@ -42,11 +43,11 @@ struct Wanted {
 }
 
 fn machine(alone: &Target, base: Option<&Target>, settings: &Settings) -> Result<Machine> {
-    let (_, tagged, floor) = Wheel::platform_for(&alone.wheels, None);
+    let (_, tagged, floor) = Wheel::platform_for(&alone.provenance.wheels, None);
     let python = alone.pythons.first().context("there is no Python to resolve for")?;
-    let is_tied = alone.wheels.iter().any(|wheel| wheel.tags.only_libc().is_some());
+    let is_tied = alone.provenance.wheels.iter().any(|wheel| wheel.tags.only_libc().is_some());
     let libc = if base.is_some() && !is_tied { python.libc(alone).unwrap_or(tagged) } else { tagged };
-    let real = base.map_or(settings.own_glibc, |base| base.usual_system(Some(libc))?.release);
+    let real = base.map_or(settings.own_glibc, |base| base.loaders().usual_system(Some(libc))?.release);
     let libc_minor = if libc == Libc::Musl { CURRENT_MUSL } else { real.unwrap_or(CURRENT_GLIBC) };
     Ok(Machine { python: python.version, arch: alone.arch, libc, libc_minor: libc_minor.max(floor) })
 }
@@ -97,7 +98,7 @@ pub fn resolve<'a>(
     let wanted = if listing.is_lock { Wanted::default() } else { Wanted::by(&alone, &install.extras) };
     if wanted.requirements.is_empty() && !install.has_published() {
         check_extras(&alone, &install.extras)?;
-        alone.gaps.extend(wanted.skipped);
+        alone.provenance.gaps.extend(wanted.skipped);
         return Ok((alone, None));
     }
     let packages = install.packages.iter().map(|package| parse_package(package, &install.extras));
@@ -125,16 +126,16 @@ pub fn resolve<'a>(
     }
     if given.is_empty() && !install.listings.is_empty() {
         let files: Vec<_> = install.listings.iter().map(|file| Redacted::new(from_path(file)).to_string()).collect();
-        target.label = text::list(&files, 2);
+        target.provenance.label = text::list(&files, 2);
     }
     let platform = format!("Python {} on {}", machine.python, machine.arch);
-    target.gaps.extend(wanted.skipped);
-    target.gaps.extend(listing.gaps);
+    target.provenance.gaps.extend(wanted.skipped);
+    target.provenance.gaps.extend(listing.gaps);
     for name in &listing.wheelless {
-        target.gaps.push(Gap::new(GapKind::NoWheel { platform: platform.clone() }, Subject::named(name)));
+        target.provenance.gaps.push(Gap::new(GapKind::NoWheel { platform: platform.clone() }, Subject::named(name)));
     }
     let resolved = AssumptionKind::Resolved { wheels: fetched.len(), platform, is_lock: listing.is_lock };
-    target.assumptions.push(Assumption::new(resolved, Subject::named(&resolving.resolver.name())));
+    target.provenance.assumptions.push(Assumption::new(resolved, Subject::named(&resolving.resolver.name())));
     Ok((target, Some(resolving)))
 }
 
@@ -160,7 +161,7 @@ impl Wanted {
         let mut seen = BTreeSet::new();
         let mut wanted = Self::default();
         while let Some((package, extras)) = queue.pop() {
-            for mut requirement in target.requirements(package, &extras) {
+            for mut requirement in target.requirements().of(package, &extras) {
                 let name = requirement.name.to_string();
                 if let Some(given) = wheels.iter().find(|given| given.name == name) {
                     let its_extras: Vec<String> = requirement.extras.iter().map(ToString::to_string).collect();
@@ -231,7 +232,7 @@ impl Resolving<'_> {
 
     /// Those of the target's wheels that were not given.
     pub fn fetched<'t>(&self, target: &'t Target) -> &'t [Wheel] {
-        target.wheels.get(self.given.len()..).unwrap_or_default()
+        target.provenance.wheels.get(self.given.len()..).unwrap_or_default()
     }
 
     pub fn install(&self, fetched: &[Wheel]) -> Result<Target> {

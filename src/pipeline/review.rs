@@ -5,8 +5,8 @@ use anyhow::Result;
 use crate::diagnose::{Diagnosis, LooseRequirement};
 use crate::fix::Fixer;
 use crate::model::Target;
-use crate::policy::Policy;
 use crate::rules;
+use crate::rules::Policy;
 use crate::simulate::{Simulation, Simulator};
 
 /// A target, with what was learnt of it while it was put together.

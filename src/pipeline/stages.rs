@@ -6,13 +6,13 @@ use super::input::{Input, Install};
 use super::open::Opener;
 use super::review::{Installation, Reviewer};
 use super::wheels;
+use crate::base::text::from_path;
 use crate::diagnose::{Diagnosis, gpu};
 use crate::finding::{Finding, Report, Support};
 use crate::fix::{Edit, Item};
 use crate::model::Target;
 use crate::rules;
 use crate::simulate::Simulation;
-use crate::text::from_path;
 
 pub struct Pipeline {
     pub opener: Opener,

@@ -9,10 +9,10 @@ use super::input::{Install, Resolution, wheel_files};
 use super::open::Opener;
 use super::review::{Installation, Reviewer};
 use super::{lowest, resolve};
+use crate::base::text;
 use crate::elf::Arch;
 use crate::gap::{Assumption, AssumptionKind, Gap, GapKind, Subject};
 use crate::model::{Target, Wheel};
-use crate::text;
 
 fn read(opener: &Opener, files: &[PathBuf], reviewed: usize) -> Result<Vec<Wheel>> {
     let scanned = opener.scanner.wheels(files)?.into_iter().enumerate();
@@ -71,15 +71,18 @@ pub fn install(
         };
         let target = &mut installation.target;
         let is_in_all = |wheel: &&Wheel| sets.iter().all(|set| set.iter().any(|other| other.path == wheel.path));
-        target.build = set.iter().find(|wheel| wheel.reviewed && !is_in_all(wheel)).map(file_name);
+        target.provenance.build = set.iter().find(|wheel| wheel.reviewed && !is_in_all(wheel)).map(file_name);
         let unfit =
             wheels.iter().filter(|wheel| !sets.iter().flatten().any(|used| used.name == wheel.name)).map(file_name);
         let unfit: Vec<String> = unfit.chain(others.iter().cloned()).collect::<BTreeSet<_>>().into_iter().collect();
         if !unfit.is_empty() {
-            target.gaps.push(Gap::new(GapKind::OtherBuilds, Subject::all_named(unfit)));
+            target.provenance.gaps.push(Gap::new(GapKind::OtherBuilds, Subject::all_named(unfit)));
         }
         if !foreign.is_empty() {
-            target.assumptions.push(Assumption::new(AssumptionKind::OtherSystems, Subject::all_named(&foreign)));
+            target
+                .provenance
+                .assumptions
+                .push(Assumption::new(AssumptionKind::OtherSystems, Subject::all_named(&foreign)));
         }
         installations.push(installation);
     }

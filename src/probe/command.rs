@@ -8,10 +8,10 @@ use super::protocol::{CheckId, Record};
 use super::records::{CheckLog, death};
 use super::script::{Process, Script};
 use super::{Check, Disagreement, Status};
+use crate::base::paths;
 use crate::interpret::Guard;
 use crate::interpret::shell::{Launch, Refused, Run};
 use crate::model::{Target, USUAL_PATH};
-use crate::paths;
 use crate::simulate::Trace;
 
 /// A shell's statuses for what it cannot execute or find; the loader's is the second too.
@@ -46,9 +46,9 @@ impl Start<'_> {
 
     /// The command is followed again with something in LD_PRELOAD, since unsetting what was never set leaves no sign.
     fn keeps_agent(&self) -> bool {
-        let mut variables = self.target.command.variables.clone();
+        let mut variables = self.target.startup.command.variables.clone();
         append(&mut variables, "LD_PRELOAD", "agent.so");
-        let run = crate::simulate::start_with(self.target, &variables, &self.target.command.words);
+        let run = crate::simulate::start_with(self.target, &variables, &self.target.startup.command.words);
         run.launches.iter().map(|own| &own.program).eq(self.run.launches.iter().map(|own| &own.program))
             && run.launches.iter().all(|own| own.variables.get("LD_PRELOAD") == variables.get("LD_PRELOAD"))
     }
@@ -82,9 +82,9 @@ impl Start<'_> {
         driver_folders: &[String],
         processes: &mut Script,
     ) -> Option<Script> {
-        let (target, mut words) = (self.target, self.target.command.words.clone());
+        let (target, mut words) = (self.target, self.target.startup.command.words.clone());
         let first = words.first_mut().filter(|_| self.obstacle().is_none())?;
-        let mut variables = target.command.variables.clone();
+        let mut variables = target.startup.command.variables.clone();
         variables.retain(|_, value| !value.is_empty());
         let path = variables.entry("PATH".to_owned()).or_insert_with(|| USUAL_PATH.to_owned()).clone();
         let on_path =
@@ -100,7 +100,7 @@ impl Start<'_> {
         variables.entry("HOME".to_owned()).or_insert_with(|| "/root".to_owned());
         let mut add = |name: &str, item: &str| append(&mut variables, name, item);
         add("LD_PRELOAD", &format!("{kit}/agent.so"));
-        if target.usual_system(None).is_some_and(|system| has_libdl_apart(target, &system)) {
+        if target.loaders().usual_system(None).is_some_and(|system| has_libdl_apart(target, &system)) {
             add("LD_PRELOAD", "libdl.so.2");
         }
         driver_folders.iter().for_each(|folder| add("LD_LIBRARY_PATH", folder));
@@ -122,7 +122,7 @@ impl Start<'_> {
             seconds_in_all: seconds,
             preloads_agent: true,
             is_repeat: false,
-            folder: target.working_folder.clone(),
+            folder: target.startup.working_folder.clone(),
             arguments: words,
             variables,
         });
@@ -139,7 +139,7 @@ impl Start<'_> {
             why.split([' ', ':']).any(|word| {
                 self.target.catalog.driver_of(word).is_some()
                     || self.target.catalog.programs.from_driver.matches(word)
-                    || self.target.provided.matches(word)
+                    || self.target.machine.provided.matches(word)
             })
         };
         let (status, reason) = match (log, self.obstacle()) {

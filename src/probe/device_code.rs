@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use super::Status;
+use crate::base::text::numbers;
 use crate::catalog::{Argument, CallStep, DriverProbe, GpuArch, Returns};
 use crate::diagnose::gpu::{Libraries, Reason, serves};
 use crate::gpu::{Capability, Embedding, Unit, Vendor};
 use crate::model::Target;
 use crate::simulate::Trace;
-use crate::text::numbers;
 
 /// Of one library. Each may have to be compiled.
 const MOST_SAMPLES: usize = 8;

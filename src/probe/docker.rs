@@ -7,8 +7,8 @@ use anyhow::{Context, Result, ensure};
 
 use super::records::last_lines;
 use super::{KIT, Options, Root};
-use crate::scratch::Scratch;
-use crate::text::from_path;
+use crate::base::scratch::Scratch;
+use crate::base::text::from_path;
 use crate::tree::User;
 
 pub fn check() -> Result<()> {

@@ -5,11 +5,11 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use crate::base::paths;
+use crate::base::text::{from_path, numbers};
 use crate::catalog::{Catalog, DriverProbe};
 use crate::elf::Arch;
 use crate::model::{LIBRARY_PATH, LdCache};
-use crate::paths;
-use crate::text::{from_path, numbers};
 
 #[derive(Default)]
 pub struct HostDriver {

@@ -29,12 +29,12 @@ pub use namespace::{ENTER, enter};
 pub use unpack::{ScanAndUnpack, build_root};
 pub use venv::{host_glibc, host_python};
 
+use crate::base::scratch::Scratch;
+use crate::base::text::from_path;
 use crate::catalog::DriverProbe;
 use crate::elf::Arch;
-use crate::model::{TargetKind, Target};
-use crate::scratch::Scratch;
+use crate::model::{Target, TargetKind};
 use crate::simulate::{Simulation, Trace};
-use crate::text::from_path;
 
 /// Where the probe's own files appear inside an image.
 const KIT: &str = "/.layoutlint";
@@ -100,7 +100,12 @@ pub fn check_runner(options: &Options) -> Result<()> {
 
 /// Fails where this machine cannot run the target. For wheels it returns their Python.
 fn can_run(target: &Target, has_root: bool) -> Result<Option<PathBuf>> {
-    ensure!(target.arch == Arch::host(), "{} is for {}, and only an {1} machine can run it", target.label, target.arch);
+    ensure!(
+        target.arch == Arch::host(),
+        "{} is for {}, and only an {1} machine can run it",
+        target.provenance.label,
+        target.arch
+    );
     (target.kind == TargetKind::Wheels).then(|| venv::interpreter(target, has_root)).transpose()
 }
 
@@ -139,7 +144,7 @@ impl Probed {
         let interpreter = match can_run(target, root.is_some()) {
             Ok(interpreter) => interpreter,
             Err(why) => {
-                let Some(entry) = target.build.clone() else { return Err(why) };
+                let Some(entry) = target.provenance.build.clone() else { return Err(why) };
                 let name = NOTHING_CHECKED.to_owned();
                 self.checks.push(Check { entry, name, status: Status::Skipped, reason: why.to_string() });
                 return Ok(());
@@ -150,7 +155,7 @@ impl Probed {
         let python = interpreter.map(|real| venv::build(target, &prefix, &real)).transpose()?;
         let place = plan::Place {
             kit: if root.is_some() { KIT.to_owned() } else { from_path(&kit) },
-            moved: python.as_ref().filter(|_| root.is_none()).map(|_| (target.root.clone(), from_path(&prefix))),
+            moved: python.as_ref().filter(|_| root.is_none()).map(|_| (target.scope.root.clone(), from_path(&prefix))),
             python,
             driver_folders: driver_folders(target, root, scratch.path(), options)?,
             inherits: root.is_none(),
@@ -158,7 +163,7 @@ impl Probed {
         let mut plan = plan::Plan::new(target, traces, &place, options);
         // It comes last, since its scripts may leave files behind.
         let (start, id) = (
-            simulation.is_whole().then_some(command::Start { target, run: &run.0, traces }),
+            simulation.is_whole().then_some(command::Start { target, run: &run.run, traces }),
             protocol::CheckId(plan.checks.len()),
         );
         let script = start
@@ -166,21 +171,21 @@ impl Probed {
             .and_then(|own| own.plan(id, &place.kit, options.timeout, &place.driver_folders, &mut plan.processes));
         plan.files.extend(script.map(|script| (id.to_string(), script.0)));
         plan.files.push(("plan".to_owned(), plan.processes.0.clone()));
-        if let (Some(Root::Folder(folder)), Some(user)) = (root, &target.user) {
+        if let (Some(Root::Folder(folder)), Some(user)) = (root, &target.startup.user) {
             unpack::restrict(&target.tree, user, folder, options.docker)?;
         }
         write_kit(&kit, &plan.files).with_context(|| format!("cannot write to {}", from_path(&kit)))?;
 
         let mut mounts = vec![(kit.clone(), KIT.to_owned())];
-        mounts.extend(place.python.as_ref().map(|_| (prefix, target.root.clone())));
+        mounts.extend(place.python.as_ref().map(|_| (prefix, target.scope.root.clone())));
         let mut docker_cleanup = Vec::new();
         let mut command = match root {
             None => Command::new(kit.join("supervisor")),
             Some(root) if options.docker => {
-                docker::command(root, target.user.as_ref(), &mounts, options, &mut docker_cleanup)?
+                docker::command(root, target.startup.user.as_ref(), &mounts, options, &mut docker_cleanup)?
             }
             Some(Root::Folder(folder)) => {
-                namespace::command(folder, target.user.as_ref(), scratch.path(), &mounts, options)?
+                namespace::command(folder, target.startup.user.as_ref(), scratch.path(), &mounts, options)?
             }
             Some(Root::Engine(_)) => bail!("an image that was not unpacked needs --runner docker"),
         };
@@ -208,11 +213,12 @@ impl Probed {
         verdict::judge(self, target, &plan, &place, &transcript, options);
         if self.checks[first..].iter().all(|check| check.status == Status::Skipped) {
             let why = if plan.checks.is_empty() { "it has no program or import" } else { "every check was skipped" };
-            let (entry, name) = (target.label.clone(), NOTHING_CHECKED.to_owned());
+            let (entry, name) = (target.provenance.label.clone(), NOTHING_CHECKED.to_owned());
             self.checks.push(Check { entry, name, status: Status::Skipped, reason: why.to_owned() });
         }
-        if !self.target.split("; ").any(|known| known == target.label) {
-            self.target = [self.target.as_str(), &target.label].join("; ").trim_start_matches("; ").to_owned();
+        if !self.target.split("; ").any(|known| known == target.provenance.label) {
+            self.target =
+                [self.target.as_str(), &target.provenance.label].join("; ").trim_start_matches("; ").to_owned();
         }
         Ok(())
     }

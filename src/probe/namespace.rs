@@ -16,10 +16,10 @@ use rustix::process::{Signal, getgid, getuid, set_parent_process_death_signal};
 use rustix::thread::{self, CapabilitySet, CapabilitySets, UnshareFlags};
 
 use super::{KIT, Options, records};
+use crate::base::paths;
+use crate::base::scratch::make_folders;
+use crate::base::text::{decode, from_path, to_path};
 use crate::catalog::DriverProbe;
-use crate::paths;
-use crate::scratch::make_folders;
-use crate::text::{decode, from_path, to_path};
 use crate::tree::User;
 
 /// The first argument of the run that enters the namespaces.

@@ -8,6 +8,7 @@ use super::device_code::Samples;
 use super::preload::{SETUID_OR_SETGID, append, bypasses_libc_start, has_libdl_apart};
 use super::protocol::CheckId;
 use super::script::{Process, Purpose, Script};
+use crate::base::{paths, text};
 use crate::catalog::Call;
 use crate::elf::{Elf, Libc};
 use crate::judge::is_essential;
@@ -15,7 +16,6 @@ use crate::loader::{ObjectId, Stage};
 use crate::model::{LIBRARY_PATH, Target};
 use crate::python::ConsoleScript;
 use crate::simulate::{Action, Host, Step, StepId, Trace};
-use crate::{paths, text};
 
 /// Where things are, as the probed processes see them.
 pub struct Place {
@@ -184,7 +184,7 @@ impl<'a> Planner<'a, '_> {
             seconds_in_all: in_all,
             preloads_agent: matches!(trace.entry.host, Host::Program(_)),
             is_repeat: false,
-            folder: self.place.real(folder.unwrap_or(&self.target.working_folder)),
+            folder: self.place.real(folder.unwrap_or(&self.target.startup.working_folder)),
             arguments,
             variables,
         };
@@ -197,7 +197,7 @@ impl<'a> Planner<'a, '_> {
     }
 
     fn environment(&self, trace: &Trace) -> BTreeMap<String, String> {
-        let mut environment = self.target.env.clone();
+        let mut environment = self.target.variables.all().clone();
         environment.extend(trace.entry.setting.iter().flat_map(|own| own.variables.clone()));
         environment.retain(|_, value| !value.is_empty());
         for name in
@@ -220,7 +220,7 @@ impl<'a> Planner<'a, '_> {
     ) -> Result<Vec<String>, &'static str> {
         let (kit, target) = (&self.place.kit, self.target);
         let agent = format!("{kit}/agent.so");
-        if target.user.is_some() && trace.entry.user(target).is_none() {
+        if target.startup.user.is_some() && trace.entry.user(target).is_none() {
             return Err("it is closed to the image's user");
         }
         let stated = environment.get("LD_PRELOAD").cloned();

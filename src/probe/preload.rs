@@ -17,7 +17,7 @@ pub fn append(variables: &mut BTreeMap<String, String>, name: &str, item: &str) 
 pub fn has_libdl_apart(target: &Target, system: &System) -> bool {
     match system.release {
         Some(release) => release < 34,
-        None => system.libc == Libc::Glibc && target.baseline.is_some(),
+        None => system.libc == Libc::Glibc && target.machine.promise.is_some(),
     }
 }
 

@@ -30,10 +30,10 @@ pub fn verdict(target: &Target, entry: &EntryPoint, error: &str, blame: &str) ->
 /// Adds what was left out of the installation, and may have brought the absent module.
 fn with_likely_source(target: &Target, error: &str) -> String {
     let module = error.rsplit_once("No module named '").and_then(|(_, rest)| rest.split(['.', '\'']).next());
-    if let Some(extra) = module.and_then(|module| target.extra_for(&normalize_name(module))) {
+    if let Some(extra) = module.and_then(|module| target.requirements().extra_for(&normalize_name(module))) {
         return format!("{error}; only the extra {extra} requires it");
     }
-    if target.lacks_requirements() {
+    if target.requirements().lacks_requirements() {
         return format!("{error}; not all of the wheels' requirements were installed");
     }
     error.to_owned()

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::io::{self, BufReader, Read};
 
 use super::protocol::{CheckId, Record};
-use crate::text::decode;
+use crate::base::text::decode;
 
 const SIGALRM: i32 = 14;
 const START: u8 = 0x1e;

@@ -4,9 +4,9 @@ use std::fmt::Display;
 use std::ops::Range;
 
 use super::protocol::{CheckId, Operand, Operation};
+use crate::base::text::encode;
 use crate::catalog::{Argument, CallStep, Returns};
 use crate::loader::Mode;
-use crate::text::encode;
 
 #[derive(Clone, Default)]
 pub struct Script(pub Vec<u8>);

@@ -13,10 +13,10 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::{Context, Result};
 
+use crate::base::text::{self, from_path};
 use crate::scan::Scanner;
 use crate::source::{Blob, Consumer, Slice, tar, unpacked};
-use crate::text::{self, from_path};
-use crate::tree::{Content, EXECUTE, ScannedEntry, EntryKind, NodeKind, READ, Tree, User};
+use crate::tree::{Content, EXECUTE, EntryKind, NodeKind, READ, ScannedEntry, Tree, User};
 
 type Entries = Arc<Vec<ScannedEntry>>;
 

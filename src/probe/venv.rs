@@ -10,12 +10,13 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 
+use crate::base::text::{from_path, to_path};
+use crate::base::{paths, scratch};
 use crate::model::{Target, Wheel};
 use crate::python::Version;
 use crate::scan::DATA_FOLDER;
-use crate::text::{from_path, to_path};
+use crate::source;
 use crate::tree::EntryKind;
-use crate::{paths, scratch, source};
 
 /// The real interpreter behind a command, and its version.
 pub fn host_python(command: &str) -> Option<(PathBuf, Version)> {
@@ -25,7 +26,7 @@ pub fn host_python(command: &str) -> Option<(PathBuf, Version)> {
         .output()
         .ok()
         .filter(|output| output.status.success())?;
-    let answer = crate::text::decode(&output.stdout);
+    let answer = crate::base::text::decode(&output.stdout);
     let (version, path) = answer.split_once(' ')?;
     Some((to_path(path).canonicalize().ok()?, Version::parse(version)?))
 }
@@ -33,13 +34,13 @@ pub fn host_python(command: &str) -> Option<(PathBuf, Version)> {
 /// The minor release of this machine's glibc.
 pub fn host_glibc() -> Option<u64> {
     let output = Command::new("getconf").arg("GNU_LIBC_VERSION").output().ok()?;
-    crate::text::decode(&output.stdout).trim().strip_prefix("glibc 2.")?.split('.').next()?.parse().ok()
+    crate::base::text::decode(&output.stdout).trim().strip_prefix("glibc 2.")?.split('.').next()?.parse().ok()
 }
 
 fn find_python(version: Version) -> Result<PathBuf> {
     let from_uv = || {
         let output = Command::new("uv").args(["python", "find", "--no-project", &version.to_string()]).output().ok()?;
-        host_python(crate::text::decode(&output.stdout).trim_end())
+        host_python(crate::base::text::decode(&output.stdout).trim_end())
     };
     let mut found = [format!("python{version}"), "python3".to_owned()]
         .into_iter()
@@ -63,7 +64,8 @@ pub fn interpreter(target: &Target, on_base: bool) -> Result<PathBuf> {
         }
         false => find_python(python.version)?,
     };
-    let system = target.usual_system(None).filter(|system| on_base || Path::new(&system.interpreter).exists());
+    let system =
+        target.loaders().usual_system(None).filter(|system| on_base || Path::new(&system.interpreter).exists());
     ensure!(
         system.is_some(),
         "this machine lacks the C library that the wheels are for; --base IMAGE probes them on an image"
@@ -73,25 +75,30 @@ pub fn interpreter(target: &Target, on_base: bool) -> Result<PathBuf> {
 
 /// Builds the environment in the new folder `prefix`, and returns its interpreter's path in the target.
 pub fn build(target: &Target, prefix: &Path, interpreter: &Path) -> Result<String> {
-    let site = target.site.as_ref().context("there are no wheels")?;
+    let site = target.scope.site.as_ref().context("there are no wheels")?;
     // Of two files at one path the later stays, and a file never stands where another needs a folder.
     let mut files = BTreeMap::new();
-    for (index, wheel) in target.wheels.iter().enumerate() {
+    for (index, wheel) in target.provenance.wheels.iter().enumerate() {
         files.extend(wheel.files(site).enumerate().map(|(member, (path, entry))| (path, (index, member, entry))));
     }
     files.retain(|path, _| target.tree.file(path).is_some());
     let open = |wheel: &Wheel| {
-        wheel.path.is_file().then(|| source::WheelArchive::read(source::WheelArchive::open_file(&wheel.path)?)).transpose()
+        wheel
+            .path
+            .is_file()
+            .then(|| source::WheelArchive::read(source::WheelArchive::open_file(&wheel.path)?))
+            .transpose()
     };
-    let archives: Vec<Option<source::WheelArchive>> = target.wheels.iter().map(open).collect::<Result<_>>()?;
-    let inside = |path: &str| to_path(paths::below(path, &target.root).unwrap_or_default());
+    let archives: Vec<Option<source::WheelArchive>> =
+        target.provenance.wheels.iter().map(open).collect::<Result<_>>()?;
+    let inside = |path: &str| to_path(paths::below(path, &target.scope.root).unwrap_or_default());
     let folders: BTreeSet<_> = files.keys().map(|path| inside(paths::parent(path))).chain(["bin".into()]).collect();
     fs::create_dir(prefix).with_context(|| from_path(prefix))?;
     for folder in &folders {
         scratch::make_folders(prefix, folder).with_context(|| from_path(prefix.join(folder)))?;
     }
     files.par_iter().try_for_each(|(path, (index, member, entry))| {
-        let (wheel, place) = (&target.wheels[*index], prefix.join(inside(path)));
+        let (wheel, place) = (&target.provenance.wheels[*index], prefix.join(inside(path)));
         let write = || -> Result<()> {
             let Some(archive) = &archives[*index] else {
                 let from = match entry.path.strip_prefix(DATA_FOLDER) {
@@ -121,5 +128,5 @@ pub fn build(target: &Target, prefix: &Path, interpreter: &Path) -> Result<Strin
         symlink(interpreter, prefix.join("bin/python"))
     };
     finish().with_context(|| from_path(prefix))?;
-    Ok(paths::join(&target.root, "bin/python"))
+    Ok(paths::join(&target.scope.root, "bin/python"))
 }

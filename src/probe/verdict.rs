@@ -61,7 +61,7 @@ pub fn judge(
             matches!(planned.subject, Subject::Driver | Subject::Call(Call { gpu: true, .. })) && status == Passed;
         probed.disagreements.extend(judge.disagreements(place, status));
         let reason = place.simulated(&reason);
-        let reason = target.site.as_ref().map_or(reason.clone(), |site| reason.replace(&format!("{site}/"), ""));
+        let reason = target.scope.site.as_ref().map_or(reason.clone(), |site| reason.replace(&format!("{site}/"), ""));
         // A stand-in for a host is not itself under test.
         let is_known = || {
             probed.checks.iter().any(|check| *check.entry == *planned.trace.entry.name && check.name == planned.name)
@@ -106,7 +106,7 @@ impl Judge<'_> {
         let tried =
             if let Subject::Load(step) = self.planned.subject { &self.trace().steps[step].names[..] } else { &[] };
         let is_absent = |error: &str| {
-            let is_about = |name: &String| error.contains(&format!("{}:", crate::paths::file_name(name)));
+            let is_about = |name: &String| error.contains(&format!("{}:", crate::base::paths::file_name(name)));
             error.contains("No such file") && (tried.is_empty() || tried.iter().any(is_about))
         };
         let telling = errors()
@@ -160,7 +160,7 @@ impl Judge<'_> {
         }
         let error = self.error();
         let is_spare = self.trace().system.is_none()
-            && matches!(&self.trace().entry.host, Host::Program(path) if self.target.is_spare(path));
+            && matches!(&self.trace().entry.host, Host::Program(path) if self.target.builds().is_spare(path));
         Some(match self.excuse(&error) {
             Some(excuse) => (Skipped, excuse),
             None if self.trace().entry.is_hosted() => (Skipped, format!("its host does not start: {error}")),

@@ -1,6 +1,6 @@
 //! The METADATA and RECORD files of a distribution.
 
-use crate::text::without_bom;
+use crate::base::text::without_bom;
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Metadata {

@@ -32,7 +32,7 @@ fn with_tree<T>(
 }
 
 pub fn module(source: &str) -> Result<Module, String> {
-    let source: Arc<str> = crate::text::without_bom(source).into();
+    let source: Arc<str> = crate::base::text::without_bom(source).into();
     let lower = |text: &str, bodies: &[(u32, Range<usize>)]| {
         with_tree(text, 1, |statements, breaks| {
             let mut lowering = Lowering::new(text, breaks, 1, None).with_bodies(&source, bodies);

@@ -9,7 +9,7 @@ use super::nesting;
 /// How many lines must stay at the top: opening comments, the docstring, the `__future__` imports, and all that shares
 /// a logical line with them. `None` where the source does not parse, or the place is not after a line feed.
 pub fn lines(source: &str) -> Option<u32> {
-    let source = crate::text::without_bom(source);
+    let source = crate::base::text::without_bom(source);
     if nesting::is_too_nested(source) {
         return None;
     }

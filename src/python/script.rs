@@ -70,7 +70,7 @@ impl Script {
     pub fn with_first(&self, line: &str) -> Option<Self> {
         let source = self.source().ok()?;
         let preamble = self.preamble_lines()? as usize;
-        let mut lines: Vec<&str> = crate::text::without_bom(&source).lines().collect();
+        let mut lines: Vec<&str> = crate::base::text::without_bom(&source).lines().collect();
         lines.insert(preamble.min(lines.len()), line);
         Some(Self::new(lines.join("\n").as_bytes()))
     }

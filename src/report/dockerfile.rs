@@ -3,10 +3,10 @@
 use indexmap::{IndexMap, IndexSet};
 
 use super::script::{body, calls, comment, functions};
+use crate::base::paths;
+use crate::base::text::{is_unprintable, shell_quote};
 use crate::fix::{Edit, Item};
-use crate::model::{TargetKind, LIBRARY_PATH, Target};
-use crate::paths;
-use crate::text::{is_unprintable, shell_quote};
+use crate::model::{LIBRARY_PATH, Target, TargetKind};
 
 const SITE: &str = r#"cd "$(python3 -c 'import sysconfig; print(sysconfig.get_path("platlib"))')""#;
 /// Where the changes are made for an image that has no shell or no package manager.
@@ -62,7 +62,7 @@ fn has(target: &Target, program: &str) -> bool {
     ["/usr/bin", "/bin", "/sbin", "/usr/local/bin"]
         .iter()
         .any(|folder| target.tree.file(&paths::join(folder, program)).is_some())
-        || target.find_program(program).is_some()
+        || target.programs().find(program).is_some()
 }
 
 /// One RUN: the `commands`, and then the edits below `root`.
@@ -87,7 +87,7 @@ fn run(target: &Target, mut commands: Vec<String>, edits: &[&Edit], root: &str) 
     let root = if target.kind == TargetKind::Wheels {
         "$PWD".to_owned()
     } else {
-        shell_quote(&format!("{root}{}", target.root.trim_end_matches('/')))
+        shell_quote(&format!("{root}{}", target.scope.root.trim_end_matches('/')))
     };
     let functions = functions(&calls);
     let needed =
@@ -115,7 +115,7 @@ fn changed(target: &Target, edit: &Edit) -> Vec<String> {
 
 /// Makes the edits in a build stage, and starts the final stage with their files.
 fn in_stage(target: &Target, edits: &[&Edit], installer: Option<Installer>) -> String {
-    let (argument, image) = match target.reference.as_deref() {
+    let (argument, image) = match target.provenance.reference.as_deref() {
         Some(name) => (String::new(), name),
         None => (comment("Build it with --build-arg IMAGE=NAME.") + "ARG IMAGE\n", "${IMAGE}"),
     };
@@ -154,7 +154,7 @@ fn variables(target: &Target, edits: &[&Edit]) -> String {
                 lists.entry(LIBRARY_PATH).or_insert_with(|| target.stated_library_path()).retain(|own| own != without)
             }
             Edit::Variable { name, item } => {
-                lists.entry(name).or_insert_with(|| target.variable(name).into_iter().collect()).push(item)
+                lists.entry(name).or_insert_with(|| target.variables.get(name).into_iter().collect()).push(item)
             }
             _ => {}
         }
@@ -191,7 +191,7 @@ pub fn render(target: &Target, items: &[Item]) -> String {
     let lacks_patchelf = edits.iter().any(|edit| matches!(edit, Edit::SearchPath { .. })) && !has(target, "patchelf");
     // Lines that are appended have no name for the image, so they bring patchelf into the image itself if they can.
     let needs_stage =
-        is_image && (!has_shell || (lacks_patchelf && (target.reference.is_some() || installer.is_none())));
+        is_image && (!has_shell || (lacks_patchelf && (target.provenance.reference.is_some() || installer.is_none())));
     let (staged, edits): (Vec<&Edit>, Vec<&Edit>) =
         edits.into_iter().partition(|edit| needs_stage && (!has_shell || matches!(edit, Edit::SearchPath { .. })));
     let installs = (!packages.is_empty()).then(|| comment(&format!("Not checked: installs {}.", packages.join(", "))));
@@ -200,7 +200,7 @@ pub fn render(target: &Target, items: &[Item]) -> String {
     let commands = installer.filter(|_| !packages.is_empty()).map(|own| own.install(&packages)).unwrap_or_default();
     let steps = match (
         run(target, commands, &edits, ""),
-        target.user.as_ref().filter(|user| !user.name.contains(is_unprintable)),
+        target.startup.user.as_ref().filter(|user| !user.name.contains(is_unprintable)),
     ) {
         (steps, Some(user)) if !steps.is_empty() => format!("USER 0\n{steps}USER {}\n", user.name),
         (steps, _) => steps,
@@ -217,6 +217,6 @@ pub fn render(target: &Target, items: &[Item]) -> String {
     let stage = (!staged.is_empty()).then(|| in_stage(target, &staged, installer));
     let lines: String =
         [stage, installs, Some(steps), Some(variables(target, &settings))].into_iter().flatten().collect();
-    let heading = comment(&format!("Fixes for {}, checked together.", target.label));
+    let heading = comment(&format!("Fixes for {}, checked together.", target.provenance.label));
     format!("{heading}{}\n{listing}\n{lines}", comment(usage)).trim_end().to_owned() + "\n"
 }

@@ -2,9 +2,9 @@
 
 use super::remarks;
 use super::text::{body, verdict};
+use crate::base::text::{count, printable};
 use crate::finding::Report;
 use crate::judge::Severity;
-use crate::text::{count, printable};
 
 /// GitHub shows no more of each kind for one step.
 const MOST_OF_A_KIND: usize = 10;

@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 
 use super::style::{BAD, BOLD, DIM, LABEL, PLAIN, paint};
+use crate::base::paths;
+use crate::base::text::printable;
 use crate::loader::{Load, LoadId, LoadKind, Stage};
 use crate::model::Target;
-use crate::paths;
 use crate::rules::stage_name;
 use crate::simulate::{Action, Evidence, Host, Trace};
-use crate::text::printable;
 
 #[derive(Default)]
 pub struct Graph {

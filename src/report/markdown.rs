@@ -2,9 +2,9 @@
 
 use super::support;
 use super::text::{lines, scope, verdict};
+use crate::base::text::{count, printable};
 use crate::finding::{Finding, Report, Support};
 use crate::judge::Severity;
-use crate::text::{count, printable};
 
 /// A step summary may have 1 MiB.
 const LONGEST: usize = 800 << 10;

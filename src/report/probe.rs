@@ -1,9 +1,9 @@
 //! The probe's checks for people to read.
 
 use super::style::{self, BOLD, DIM, GOOD, PLAIN, labelled, paint};
+use crate::base::text::count;
 use crate::judge::Severity;
 use crate::probe::{Check, Disagreement, Probed, Status};
-use crate::text::count;
 
 /// Loads that pass, and optional ones that do not, are many; unless `all` is asked for, they are only counted.
 fn is_routine(check: &Check) -> bool {

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use crate::base::{paths, text};
 use crate::finding::{ListedGap, Report};
 use crate::gap::{Assumption, AssumptionKind, Gap, GapKind, Subject};
-use crate::{paths, text};
 
 /// Lines on the gaps that count, after which the rest are only numbered.
 const MOST_LINES: usize = 12;

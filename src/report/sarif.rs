@@ -6,9 +6,9 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::text::body;
+use crate::base::text::{encode, printable};
 use crate::finding::{Finding, Report};
 use crate::rules;
-use crate::text::{encode, printable};
 
 const MOST_RESULTS: usize = 25_000;
 

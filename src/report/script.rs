@@ -1,9 +1,9 @@
 //! The checked fixes, as a shell script.
 
+use crate::base::paths;
+use crate::base::text::{printable, shell_quote};
 use crate::fix::{Edit, Item};
-use crate::model::{TargetKind, Target};
-use crate::paths;
-use crate::text::{printable, shell_quote};
+use crate::model::{Target, TargetKind};
 
 const FUNCTIONS: &str = include_str!("fixes.sh");
 
@@ -24,7 +24,7 @@ pub(super) fn functions(calls: &str) -> String {
 
 /// The lines that make one edit below `$root`, and that can be run twice.
 pub(super) fn calls(target: &Target, edit: &Edit) -> Option<String> {
-    let base = target.site.as_ref().unwrap_or(&target.root);
+    let base = target.scope.site.as_ref().unwrap_or(&target.scope.root);
     let path = |path: &str| format!("\"$root\"/{}", shell_quote(&paths::relative(base, path)));
     Some(match edit {
         Edit::SearchPath { file, entry, force_rpath } => {
@@ -74,14 +74,14 @@ pub fn shell(target: &Target, items: &[Item]) -> String {
         TargetKind::Wheels => ("the site-packages that holds the wheels", String::new()),
         TargetKind::Environment => (
             "the environment's folder, or the root that holds it",
-            format!("[ ! -d \"$root\"{0} ] || root=$root{0}\n", shell_quote(&target.root)),
+            format!("[ ! -d \"$root\"{0} ] || root=$root{0}\n", shell_quote(&target.scope.root)),
         ),
         TargetKind::Image | TargetKind::RootFs => ("the root of the file system", String::new()),
     };
     let body = body(target, items, |edit| calls(target, edit));
     let functions = if items.iter().all(|item| item.edits.is_empty()) { String::new() } else { functions(&body) };
     let (heading, usage) = (
-        comment(&format!("Fixes for {}, checked together.", target.label)),
+        comment(&format!("Fixes for {}, checked together.", target.provenance.label)),
         comment(&format!("The argument is {meaning}.")),
     );
     let start = "set -eu\nroot=$(CDPATH='' cd -- \"${1:?usage: sh SCRIPT ROOT}\" && pwd)\nroot=${root%/}\n";

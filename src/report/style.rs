@@ -2,8 +2,8 @@
 
 use anstyle::{AnsiColor, Style};
 
+use crate::base::text::printable;
 use crate::judge::Severity;
-use crate::text::printable;
 
 pub const PLAIN: Style = Style::new();
 pub const BOLD: Style = Style::new().bold();

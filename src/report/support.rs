@@ -1,9 +1,9 @@
 //! The table of GPUs as text, and its cells for the other formats.
 
 use super::style::{BAD, BOLD, DIM, GOOD, PLAIN, paint};
+use crate::base::paths;
+use crate::base::text::{dotted, printable};
 use crate::finding::{GpuCode, GpuSupport, Support};
-use crate::paths;
-use crate::text::{dotted, printable};
 
 pub const HEADINGS: [&str; 5] = ["GPU", "Models", "Code", "Driver", "Limited by"];
 pub const LEGEND: &str = "Native is machine code. JIT is compiled when it is first used. Having code for a GPU does not prove that it works there.";

@@ -2,10 +2,10 @@
 
 use super::remarks::{self, Extent};
 use super::style::{self, BOLD, DIM, GOOD, labelled, paint};
+use crate::base::text::{count, printable};
 use crate::finding::{Finding, Link, LinkKind, Report};
 use crate::judge::Severity;
 use crate::loader::LoadKind;
-use crate::text::{count, printable};
 
 pub fn render(report: &Report, show_notes: bool) -> String {
     let shown = report.findings.iter().filter(|finding| show_notes || finding.severity.is_problem());
@@ -82,7 +82,7 @@ pub fn lines(finding: &Finding) -> Vec<(&'static str, String)> {
     let place =
         if origin.is_empty() { finding.path.clone() } else { format!("{} ({})", finding.path, origin.join(", ")) };
     let mut lines = vec![("in", place)];
-    lines.extend((!finding.builds.is_empty()).then(|| ("builds", crate::text::list(&finding.builds, 6))));
+    lines.extend((!finding.builds.is_empty()).then(|| ("builds", crate::base::text::list(&finding.builds, 6))));
     let others = finding.entries.len().saturating_sub(1);
     if finding.chain.len() > 1 || others > 0 {
         let link = |link: &Link| match link.kind {

@@ -3,11 +3,11 @@
 use indexmap::{IndexMap, IndexSet};
 
 use super::style::{BOLD, DIM, GOOD, labelled, paint};
+use crate::base::{paths, text};
 use crate::loader::{Load, ObjectId, Stage};
 use crate::model::Target;
 use crate::rules::looks;
 use crate::simulate::Trace;
-use crate::{paths, text};
 
 /// `libz` and `libz.so` both stand for `libz.so.1`.
 fn is_asked(load: &Load, name: &str) -> bool {
@@ -48,7 +48,7 @@ pub fn render(target: &Target, traces: &[std::sync::Arc<Trace>], name: &str) -> 
     if blocks.is_empty() {
         let asked = traces.iter().flat_map(|trace| &trace.loads).map(|load| paths::file_name(&load.name));
         let close = text::closest(name, asked).map(|close| format!("; did you mean {close}?")).unwrap_or_default();
-        out += &(paint(BOLD, &format!("nothing in {} asks for {name}{close}", target.label)) + "\n");
+        out += &(paint(BOLD, &format!("nothing in {} asks for {name}{close}", target.provenance.label)) + "\n");
     }
     let copies: std::collections::BTreeSet<&String> =
         target.binaries.starting(name).flat_map(|(_, paths)| paths).collect();

@@ -1,10 +1,10 @@
 use rustc_hash::FxHashMap;
 
 use super::FindingBuilder;
+use crate::base::{paths, text};
 use crate::catalog::Bound;
 use crate::diagnose::{Diagnosis, ProblemKind};
 use crate::simulate::ImportFailure;
-use crate::{paths, text};
 
 /// Extension modules that the installed NumPy does not serve.
 pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {

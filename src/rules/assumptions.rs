@@ -11,7 +11,7 @@ use crate::model::Target;
 
 pub fn list(diagnosis: &Diagnosis) -> Vec<ListedAssumption> {
     let target = diagnosis.target;
-    let mut all = target.assumptions.clone();
+    let mut all = target.provenance.assumptions.clone();
     all.extend(from_the_host(diagnosis));
     all.extend(of_the_system(diagnosis));
     let of_code: BTreeSet<&Assumption> = diagnosis.traces.iter().flat_map(|trace| &trace.assumptions).collect();
@@ -67,7 +67,7 @@ fn of_the_system(diagnosis: &Diagnosis) -> Vec<Assumption> {
     let target = diagnosis.target;
     let mut assumptions = Vec::new();
     for python in target.pythons.iter() {
-        if python.executable.is_none() && target.baseline.is_none() {
+        if python.executable.is_none() && target.machine.promise.is_none() {
             assumptions
                 .push(Assumption::new(AssumptionKind::OrdinaryPython, Subject::named(&python.version.to_string())));
         }

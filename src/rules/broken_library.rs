@@ -1,8 +1,8 @@
 use super::{FindingBuilder, Remedy, describe};
+use crate::base::paths;
 use crate::diagnose::{Cause, Diagnosis, Problem};
 use crate::judge::Facts;
 use crate::model::{Binary, Target};
-use crate::paths;
 
 /// Files that the loader would pick and fail on, and damaged binaries that nothing asks for.
 pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
@@ -44,7 +44,10 @@ pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
         let is_executable = target.tree.file(&binary.path).is_some_and(|file| file.is_executable());
         let is_used = paths::split_library(name).is_some() || is_executable;
         let is_native = binary.elf.arch == target.arch || binary.elf.arch == Default::default();
-        let facts = Facts::Damaged { is_started: target.is_started(&binary.path), could_be_used: is_used && is_native };
+        let facts = Facts::Damaged {
+            is_started: target.programs().is_started(&binary.path),
+            could_be_used: is_used && is_native,
+        };
         parts.push(
             FindingBuilder::new(facts, &binary.path, format!("{name} is damaged"))
                 .name(name)
@@ -58,11 +61,12 @@ pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
 /// An installer gives a wheel's file the mode that the archive states.
 fn without_execute_bit(target: &Target, binary: &Binary) -> Option<FindingBuilder> {
     let (path, name) = (&binary.path, paths::file_name(&binary.path));
-    let is_bundled = binary.elf.is_program(name) && target.is_native(binary) && target.wheel_of(path).is_some();
+    let is_bundled =
+        binary.elf.is_program(name) && target.builds().is_native(binary) && target.wheel_of(path).is_some();
     if !is_bundled || target.tree.file(path)?.is_executable() {
         return None;
     }
-    let is_command = paths::parent(path) == paths::join(&target.root, "bin");
+    let is_command = paths::parent(path) == paths::join(&target.scope.root, "bin");
     let facts = Facts::NoExecuteBit { is_command };
     let part = FindingBuilder::new(facts, path, format!("{name} is a program without its execute bit"));
     Some(part.name(name).split_by("mode").advise("run `chmod +x` on it before the wheel is packed".to_owned()))

@@ -6,15 +6,15 @@ use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 
 use super::{Remedy, describe, identity};
+use crate::base::text::Name;
+use crate::base::{paths, text};
 use crate::diagnose::{Cause, Diagnosis, Problem, ProblemKind};
 use crate::finding::{Detail, Finding, Fix, Link, LinkKind, SearchStep};
 use crate::interpret::shell::Refusal;
 use crate::judge::{Effect, Facts, Severity, StepFacts, Verdict, judge};
 use crate::loader::{LoadId, ObjectId};
 use crate::model::Target;
-use crate::simulate::{Context, Purpose, Role, Priority, Step, Trace};
-use crate::text::Name;
-use crate::{paths, text};
+use crate::simulate::{Context, Priority, Purpose, Role, Step, Trace};
 
 #[derive(Clone)]
 pub struct FindingBuilder {
@@ -317,10 +317,10 @@ impl Group {
             entries: distinct(self.parts.iter().flat_map(|part| part.entries.iter().map(ToString::to_string))),
             fixes: distinct(self.parts.iter().flat_map(|part| part.fixes.iter().cloned())),
             fingerprint: identity::fingerprint(self.rule, &self.severity().to_string(), &identity),
-            layer: target.layer_of(&lead.path),
+            layer: target.layers().of(&lead.path),
             chain: lead.chain.clone(),
             search: lead.search.clone(),
-            builds: target.build.iter().cloned().collect(),
+            builds: target.provenance.build.iter().cloned().collect(),
             identity,
             names,
             files,

@@ -1,10 +1,10 @@
 use super::{FindingBuilder, Remedy};
+use crate::base::secret::Redacted;
+use crate::base::{paths, text};
 use crate::diagnose::Diagnosis;
 use crate::interpret::shell::{Refusal, Refused};
 use crate::judge::Facts;
-use crate::model::{TargetKind, Target};
-use crate::secret::Redacted;
-use crate::{paths, text};
+use crate::model::{Target, TargetKind};
 
 /// What the image's command, or a script on its way, cannot start or read.
 pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
@@ -14,15 +14,15 @@ pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
     }
     let of_setting = |name: &str, message: String| FindingBuilder::new(Facts::CannotStart, name, message).of_command();
     let mut parts: Vec<FindingBuilder> =
-        command.0.refusals.iter().filter_map(|refusal| finding(target, refusal)).collect();
-    if let Some(name) = &target.command.unknown_user {
+        command.run.refusals.iter().filter_map(|refusal| finding(target, refusal)).collect();
+    if let Some(name) = &target.startup.command.unknown_user {
         parts.push(of_setting("USER", format!("the image runs as {name}, which it does not define")).name(name));
     }
     if let Some(file) = target.file_in_place_of_working_folder() {
-        let message = format!("the image's working folder {} cannot be entered", target.working_folder);
+        let message = format!("the image's working folder {} cannot be entered", target.startup.working_folder);
         parts.push(of_setting("WORKDIR", message).name(file).detail("cause", format!("{file} is a file")));
     }
-    if target.expects_command && target.kind == TargetKind::Image && target.command.words.is_empty() {
+    if target.startup.expects_command && target.kind == TargetKind::Image && target.startup.command.words.is_empty() {
         let message = "the image has no ENTRYPOINT or CMD, and the release before had".to_owned();
         parts.push(of_setting("ENTRYPOINT", message).name("ENTRYPOINT"));
     }
@@ -72,7 +72,7 @@ fn why_absent(target: &Target, name: &str) -> Option<String> {
         target
             .tree
             .removed_named(paths::file_name(name))
-            .map(|(path, layer)| format!("{} removed {path}", target.layer_name(layer)))
+            .map(|(path, layer)| format!("{} removed {path}", target.layers().name(layer)))
     };
     target
         .tree

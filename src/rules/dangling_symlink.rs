@@ -8,7 +8,7 @@ pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
         let (Cause::Dangling { link }, (asker, name)) = (search.cause, search.names()) else { return None };
         let end = target.tree.link_end(link)?;
         let cause = match target.tree.removed_by(&end) {
-            Some(layer) => format!("it leads to {end}, which {} removed", target.layer_name(layer)),
+            Some(layer) => format!("it leads to {end}, which {} removed", target.layers().name(layer)),
             None if target.tree.entry(&end).is_some() => "it leads into a loop of links".to_owned(),
             None => format!("it leads to {}, which does not exist", target.show(&end)),
         };

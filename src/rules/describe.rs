@@ -2,13 +2,13 @@
 
 use indexmap::IndexSet;
 
+use crate::base::{paths, text};
 use crate::diagnose::Problem;
 use crate::elf::{Libc, SearchTag};
 use crate::finding::{Link, LinkKind, SearchStep};
-use crate::loader::{Load, LoadId, LoadKind, ObjectId, Stage, AttemptResult, search_entries};
+use crate::loader::{AttemptResult, Load, LoadId, LoadKind, ObjectId, Stage, search_entries};
 use crate::model::Target;
 use crate::simulate::{Action, Trace, cuda_of};
-use crate::{paths, text};
 
 /// A renamed folder keeps over half of its path: `nvrtc/lib` for `cuda_nvrtc/lib`.
 const NEARLY_RIGHT: f64 = 0.5;
@@ -89,7 +89,7 @@ pub fn looks(target: &Target, trace: &Trace, load: &Load) -> Vec<SearchStep> {
 pub fn file(target: &Target, path: &str) -> String {
     let real = target.tree.real_path(path).unwrap_or_default();
     let owner = target.owner(path).or_else(|| target.owner(&real)).map(ToString::to_string);
-    let origin: Vec<String> = owner.into_iter().chain(target.layer_of(path)).collect();
+    let origin: Vec<String> = owner.into_iter().chain(target.layers().of(path)).collect();
     if origin.is_empty() { target.show(path) } else { format!("{} ({})", target.show(path), origin.join(", ")) }
 }
 
@@ -99,7 +99,7 @@ pub fn searched(target: &Target, trace: &Trace, load: &Load) -> String {
         load.attempts.iter().map(|attempt| stage_name(trace, load.from, attempt.stage)).collect();
     stages.dedup();
     let stages = stages.into_iter().map(|stage| stage.replace("default folder", "the default folders"));
-    let promised = target.baseline.as_ref().map(|baseline| format!("what {} promises", baseline.name));
+    let promised = target.machine.promise.as_ref().map(|baseline| format!("what {} promises", baseline.name));
     text::list(&stages.chain(promised).collect::<Vec<_>>(), 6)
 }
 
@@ -120,7 +120,9 @@ pub fn why_unreachable(target: &Target, trace: &Trace, load: &Load, file: &str) 
         return target.tree.denial(user, obstacle);
     } else if load.name.contains('/') {
         return format!("it asks for the path {}", target.show(&load.name));
-    } else if let Some(blocked) = load.attempts.iter().find(|attempt| matches!(attempt.verdict, AttemptResult::Blocked(_))) {
+    } else if let Some(blocked) =
+        load.attempts.iter().find(|attempt| matches!(attempt.verdict, AttemptResult::Blocked(_)))
+    {
         return format!("the search path ends early at {}, which cannot be opened", target.show(&blocked.path));
     } else if trace.system.as_ref().is_some_and(|system| system.libc == Libc::Musl) && load.kind == LoadKind::Dlopen {
         return "musl's dlopen uses the program's search path, not the caller's".to_owned();

@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 
 use super::FindingBuilder;
+use crate::base::text;
 use crate::catalog::{Gpu, GpuArch};
 use crate::diagnose::gpu::{Library, Need};
 use crate::gpu::{Capability, CodeImage, Suffix, Vendor};
 use crate::judge::{Facts, KernelShortfall};
 use crate::model::Target;
-use crate::text;
 
 /// Starts a finding about one library on one GPU.
 pub fn finding(library: &Library, shortfall: KernelShortfall, need: Need, message: String) -> FindingBuilder {

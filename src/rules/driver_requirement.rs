@@ -3,11 +3,11 @@
 use std::cmp::Ordering;
 
 use super::FindingBuilder;
+use crate::base::text::{dotted, numbers};
 use crate::catalog::{Catalog, Gpu, GpuArch};
 use crate::diagnose::gpu::{driver_with, is_older};
 use crate::judge::Facts;
 use crate::model::Target;
-use crate::text::{dotted, numbers};
 
 /// A machine, as far as the user has described it.
 struct GpuMachine<'a> {
@@ -67,14 +67,23 @@ impl GpuMachine<'_> {
 fn conditions(target: &Target) -> Vec<(&str, String)> {
     let container = &target.catalog.nvidia.container;
     if target
-        .variable(&container.no_requirements)
+        .variables
+        .get(&container.no_requirements)
         .is_some_and(|value| ["1", "t", "true"].contains(&&*value.to_lowercase()))
     {
         return Vec::new();
     }
     let is_condition = |name: &str| container.requirements.matches(name) && !container.other_variables.matches(name);
-    let stated = target.env.iter().filter(|(name, _)| is_condition(name)).map(|(name, value)| (&**name, value.clone()));
-    let release = target.variable(&container.release).filter(|_| !target.env.contains_key(&container.requirement));
+    let stated = target
+        .variables
+        .all()
+        .iter()
+        .filter(|(name, _)| is_condition(name))
+        .map(|(name, value)| (&**name, value.clone()));
+    let release = target
+        .variables
+        .get(&container.release)
+        .filter(|_| !target.variables.all().contains_key(&container.requirement));
     let implied =
         release.map(numbers).map(|own| (&*container.release, format!("cuda>={}", dotted(&own[..own.len().min(2)]))));
     stated.chain(implied).collect()
@@ -83,8 +92,8 @@ fn conditions(target: &Target) -> Vec<(&str, String)> {
 pub fn unmet(target: &Target, driver: &[u64]) -> Vec<FindingBuilder> {
     let catalog = &*target.catalog;
     let mut gpus: Vec<Option<&Gpu>> =
-        target.gpus.iter().filter(|gpu| matches!(gpu.arch, GpuArch::Nvidia(_))).map(Some).collect();
-    gpus.extend(target.gpus.is_empty().then_some(None));
+        target.machine.gpus.iter().filter(|gpu| matches!(gpu.arch, GpuArch::Nvidia(_))).map(Some).collect();
+    gpus.extend(target.machine.gpus.is_empty().then_some(None));
     let finding = |(variable, condition): (&str, String)| {
         let gpu = gpus
             .iter()

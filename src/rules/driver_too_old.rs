@@ -1,17 +1,17 @@
 use super::{FindingBuilder, device_code, driver_requirement};
+use crate::base::paths;
+use crate::base::text::{dotted, numbers};
 use crate::catalog::{Gpu, GpuArch};
 use crate::diagnose::Diagnosis;
 use crate::diagnose::gpu::{Fit, Floor, Libraries, Library, Need, Reason, driver_with, is_older};
 use crate::finding::GpuCode;
 use crate::judge::{Effect, KernelShortfall, Severity};
 use crate::model::Target;
-use crate::paths;
 use crate::simulate::{family_of, release_of};
-use crate::text::{dotted, numbers};
 
 /// What needs a newer driver than `--driver`.
 pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
-    let Some(driver) = &diagnosis.target.driver else { return Vec::new() };
+    let Some(driver) = &diagnosis.target.machine.driver else { return Vec::new() };
     let has_error = |parts: &[FindingBuilder]| parts.iter().any(|part| part.severity().is_some_and(Severity::is_error));
     let mut parts = of_cuda_libraries(diagnosis, driver);
     parts.extend(of_device_code(diagnosis, driver, has_error(&parts)));
@@ -58,7 +58,7 @@ fn of_cuda_libraries(diagnosis: &Diagnosis, driver: &[u64]) -> Vec<FindingBuilde
 fn of_device_code(diagnosis: &Diagnosis, driver: &[u64], is_major_told: bool) -> Vec<FindingBuilder> {
     let (target, libraries) = (diagnosis.target, Libraries::of(diagnosis.simulation));
     let is_new = |floor: &Floor| !(is_major_told && matches!(floor.reason, Reason::Cuda(_)));
-    let stated: Vec<&Gpu> = target.gpus.iter().filter(|gpu| matches!(gpu.arch, GpuArch::Nvidia(_))).collect();
+    let stated: Vec<&Gpu> = target.machine.gpus.iter().filter(|gpu| matches!(gpu.arch, GpuArch::Nvidia(_))).collect();
     let mut found: Vec<(&Library, Floor, Need, Option<&Gpu>)> = Vec::new();
     for gpu in stated {
         let beyond = beyond(&libraries, gpu, &driver_with(Some(gpu), driver));
@@ -67,7 +67,7 @@ fn of_device_code(diagnosis: &Diagnosis, driver: &[u64], is_major_told: bool) ->
             (library, floor, need, gpu)
         }));
     }
-    if target.gpus.is_empty() {
+    if target.machine.gpus.is_empty() {
         found.extend(
             on_every_gpu(target, &libraries, driver)
                 .into_iter()

@@ -3,14 +3,14 @@ use std::collections::BTreeMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{FindingBuilder, describe};
+use crate::base::paths;
+use crate::base::text::Name;
 use crate::catalog::Runtime;
 use crate::diagnose::Diagnosis;
 use crate::judge::{Effect, Facts};
 use crate::loader::{Object, ObjectId, Outcome};
 use crate::model::Target;
-use crate::paths;
 use crate::simulate::{Action, Evidence, Trace};
-use crate::text::Name;
 
 /// Two copies of one library in a process, and two runtimes that must each be alone.
 pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
@@ -107,7 +107,7 @@ fn is_member(runtime: &Runtime, object: &Object) -> bool {
 }
 
 fn is_part(target: &Target, runtime: &Runtime, object: &Object) -> bool {
-    let is_settled = || runtime.unless.as_ref().is_some_and(|name| target.variable(name).is_some());
+    let is_settled = || runtime.unless.as_ref().is_some_and(|name| target.variables.get(name).is_some());
     object.file().is_some() && (is_member(runtime, object) || runtime.against.matches(object.name())) && !is_settled()
 }
 

@@ -1,7 +1,7 @@
 use super::FindingBuilder;
+use crate::base::paths;
+use crate::base::text::shell_quote;
 use crate::diagnose::{Diagnosis, ProblemKind};
-use crate::paths;
-use crate::text::shell_quote;
 
 /// Libraries that are opened after start-up and ask for an executable stack.
 ///

@@ -1,12 +1,12 @@
 use super::FindingBuilder;
+use crate::base::paths;
 use crate::diagnose::Diagnosis;
 use crate::judge::Facts;
-use crate::paths;
 
 /// Two wheels that install different native files at one path.
 pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
     let target = diagnosis.target;
-    let parts = target.conflicts.iter().filter_map(|conflict| {
+    let parts = target.provenance.conflicts.iter().filter_map(|conflict| {
         let ([first, second], name) =
             (conflict.packages.map(|index| &target.packages.all[index]), paths::file_name(&conflict.path));
         let part = FindingBuilder::new(

@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::identity;
 use super::reach::CommandReach;
+use crate::base::paths;
 use crate::diagnose::gpu::Libraries;
 use crate::diagnose::{Cause, Diagnosis};
 use crate::elf::ElfKind;
 use crate::finding::ListedGap;
 use crate::gap::{self, Gap, GapKind, Subject};
 use crate::model::{Binary, Target};
-use crate::paths;
 use crate::simulate::{self, Risk, Trace};
 
 /// Where a gap was met.
@@ -44,12 +44,12 @@ pub fn list(diagnosis: &Diagnosis, reach: Option<&CommandReach>) -> Vec<ListedGa
 /// The gaps that concern the target as a whole.
 fn of_the_run(diagnosis: &Diagnosis) -> Vec<Gap> {
     let target = diagnosis.target;
-    let mut gaps = target.gaps.clone();
+    let mut gaps = target.provenance.gaps.clone();
     if diagnosis.simulation.is_whole() {
-        gaps.extend(diagnosis.simulation.command().0.gaps.iter().cloned());
+        gaps.extend(diagnosis.simulation.command().run.gaps.iter().cloned());
     }
     gaps.extend(awaited_libraries(diagnosis));
-    if !target.gpus.is_empty() {
+    if !target.machine.gpus.is_empty() {
         let libraries = Libraries::of(diagnosis.simulation);
         let unread = libraries.gaps();
         if unread.is_empty() && libraries.all().next().is_none() {
@@ -69,7 +69,7 @@ fn awaited_libraries(diagnosis: &Diagnosis) -> Vec<Gap> {
     }
     let mut gaps = Vec::new();
     for (requirement, names) in by_requirement {
-        let extra = diagnosis.target.extra_for(requirement);
+        let extra = diagnosis.target.requirements().extra_for(requirement);
         gaps.push(Gap::new(GapKind::Awaited { requirement: requirement.to_owned(), extra }, Subject::all_named(names)));
     }
     gaps
@@ -79,7 +79,7 @@ fn of_binary(target: &Target, binary: &Binary) -> Vec<Gap> {
     let elf = &binary.elf;
     let is_library = elf.kind == ElfKind::Shared;
     let mut kinds = Vec::new();
-    if is_library && target.usual_system(None).is_none() {
+    if is_library && target.loaders().usual_system(None).is_none() {
         kinds.push(GapKind::NoCLibrary);
     }
     if !elf.arch.wide && !elf.needed.is_empty() {

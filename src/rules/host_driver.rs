@@ -1,15 +1,15 @@
 //! What an image must do to get the host's GPU driver.
 
 use super::FindingBuilder;
+use crate::base::paths;
 use crate::diagnose::Diagnosis;
 use crate::judge::Facts;
 use crate::loader::{Load, LoadKind, ObjectId, Stage};
-use crate::model::{TargetKind, LIBRARY_PATH, Target};
-use crate::paths;
+use crate::model::{LIBRARY_PATH, Target, TargetKind};
 use crate::simulate::{Evidence, Step};
 
 fn is_for_gpus(target: &Target) -> bool {
-    let devices = target.variable(&target.catalog.nvidia.container.devices);
+    let devices = target.variables.get(&target.catalog.nvidia.container.devices);
     target.kind == TargetKind::Image && devices.is_some_and(|devices| devices != "void")
 }
 
@@ -24,7 +24,7 @@ pub fn beyond_capabilities(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
     let (target, mut parts) = (diagnosis.target, Vec::new());
     let container = &target.catalog.nvidia.container;
     let variable = &container.capabilities;
-    let granted = target.variable(variable).unwrap_or(&container.default_capabilities);
+    let granted = target.variables.get(variable).unwrap_or(&container.default_capabilities);
     let granted: Vec<&str> = granted.split(',').map(str::trim).collect();
     for trace in diagnosis.traces.iter().filter(|_| target.kind == TargetKind::Image && !granted.contains(&"all")) {
         for (at, load, step) in trace.own_loads().filter(|(_, load, step)| is_meant(target, load, step)) {
@@ -51,7 +51,7 @@ pub fn out_of_sight(diagnosis: &Diagnosis) -> Option<FindingBuilder> {
     let (target, nvidia) = (diagnosis.target, &diagnosis.target.catalog.nvidia);
     let mount = &nvidia.container.mounted_at;
     let lists_it = |list: &str| list.split(':').any(|folder| paths::normalize(folder) == mount.folder);
-    if !is_for_gpus(target) || target.variable(LIBRARY_PATH).is_some_and(lists_it) {
+    if !is_for_gpus(target) || target.variables.get(LIBRARY_PATH).is_some_and(lists_it) {
         return None;
     }
     diagnosis.traces.iter().find_map(|trace| {

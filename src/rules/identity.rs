@@ -1,7 +1,7 @@
 //! What a finding or a gap is known by from one release to the next.
 
+use crate::base::paths;
 use crate::finding::Identity;
-use crate::paths;
 use crate::source::Digest;
 
 const FINGERPRINT_DIGITS: usize = 16;

@@ -1,7 +1,7 @@
 use super::{FindingBuilder, Reach, Remedy, describe};
+use crate::base::text;
 use crate::diagnose::{Cause, Diagnosis, OrderConflict};
 use crate::judge::Facts;
-use crate::text;
 
 /// Imports that load, or load the right copy, only after or before an unrelated import.
 pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {

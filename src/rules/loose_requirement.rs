@@ -1,14 +1,14 @@
 use super::{FindingBuilder, Remedy};
+use crate::base::paths;
 use crate::diagnose::Diagnosis;
 use crate::judge::Facts;
-use crate::paths;
 
 /// Requirements whose oldest allowed version cannot be loaded with. `--resolve=lowest` has tried them.
 pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
     let target = diagnosis.target;
     let parts = diagnosis.loose_requirements.iter().map(|loose| {
         let (name, finding) = (&loose.name, &loose.finding);
-        let path = paths::normalize(&paths::join(target.site.as_deref().unwrap_or_default(), &finding.path));
+        let path = paths::normalize(&paths::join(target.scope.site.as_deref().unwrap_or_default(), &finding.path));
         FindingBuilder::new(
             Facts::Reproduced(finding.verdict.clone()),
             &path,

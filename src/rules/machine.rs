@@ -1,17 +1,17 @@
 //! The part of `wrong-platform` for files that load on only some machines of their architecture.
 
 use super::FindingBuilder;
+use crate::base::paths;
 use crate::diagnose::Diagnosis;
 use crate::elf::Arch;
 use crate::judge::{self, Facts, MachineFeature};
 use crate::model::Binary;
-use crate::paths;
 
 pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
     diagnosis
         .binaries()
         .into_iter()
-        .filter(|binary| diagnosis.target.is_native(binary))
+        .filter(|binary| diagnosis.target.builds().is_native(binary))
         .filter_map(|binary| of(diagnosis, binary))
         .collect()
 }

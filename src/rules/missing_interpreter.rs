@@ -1,17 +1,20 @@
 use super::FindingBuilder;
+use crate::base::paths;
 use crate::diagnose::{Diagnosis, ProblemKind};
 use crate::interpret::Guard;
 use crate::interpret::shell::{Refusal, Refused};
 use crate::judge::Facts;
-use crate::model::{TargetKind, Python, Target};
+use crate::model::{Python, Target, TargetKind};
 use crate::python::Version;
-use crate::{paths, simulate};
+use crate::simulate;
 
 /// Programs, scripts and venvs whose interpreter is not in the target.
 pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
     let (target, mut parts) = (diagnosis.target, of_programs(diagnosis));
     if diagnosis.simulation.is_whole() {
-        parts.extend(diagnosis.simulation.command().0.refusals.iter().filter_map(|refusal| of_script(target, refusal)));
+        parts.extend(
+            diagnosis.simulation.command().run.refusals.iter().filter_map(|refusal| of_script(target, refusal)),
+        );
     }
     for python in target.pythons.iter().filter(|_| diagnosis.is_whole() && target.kind != TargetKind::Wheels) {
         match of_venv(target, python) {
@@ -91,7 +94,7 @@ fn of_programs(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
     let parts = missing.map(|problem| {
         let (name, own) =
             (paths::file_name(&problem.path), target.tree.file(&problem.path).and_then(|file| file.elf()?.libc()));
-        let cause = match (own, target.usual_system(None)) {
+        let cause = match (own, target.loaders().usual_system(None)) {
             (Some(own), Some(system)) if own != system.libc => {
                 format!("it is built for {own}, and the system has {}", system.libc)
             }

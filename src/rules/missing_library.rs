@@ -17,9 +17,9 @@ pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
             .finding(format!("{asker} needs {name}, which is not installed"))
             .detail("looked", describe::searched(target, search.trace, load))
             .detail("near", near.as_ref().map(|file| describe::file(target, file)))
-            .detail("cause", removed.map(|(path, layer)| format!("{} removed {path}", target.layer_name(layer))));
+            .detail("cause", removed.map(|(path, layer)| format!("{} removed {path}", target.layers().name(layer))));
         let wheel = target.owner(&search.problem.path).filter(|package| package.tags.is_some());
-        let lacks_requirements = wheel.is_some_and(|wheel| !target.unsupplied(wheel, false).is_empty());
+        let lacks_requirements = wheel.is_some_and(|wheel| !target.requirements().unsupplied(wheel, false).is_empty());
         let resolve =
             lacks_requirements.then(|| "if one of the wheel's requirements brings it, add --resolve".to_owned());
         Some(part.advise(describe::where_to_get(target, search.trace, load).or(resolve)))

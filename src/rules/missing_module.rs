@@ -1,10 +1,10 @@
 use super::{FindingBuilder, describe, other_pythons};
+use crate::base::{paths, text};
 use crate::diagnose::{Diagnosis, Problem, ProblemKind};
 use crate::judge::Effect;
 use crate::model::{Python, Target};
 use crate::python::{Version, module_of_extension};
 use crate::simulate::{Host, ImportFailure, init_function};
-use crate::{paths, text};
 
 /// Imports of a package's own modules for which no file serves this Python, or another that its wheel admits.
 pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {

@@ -1,6 +1,7 @@
 use std::collections::BTreeSet;
 
 use super::FindingBuilder;
+use crate::base::{paths, text};
 use crate::catalog::{RuntimeFile, Stack};
 use crate::diagnose::Diagnosis;
 use crate::gpu::Vendor;
@@ -8,7 +9,6 @@ use crate::judge::Facts;
 use crate::loader::Object;
 use crate::model::{Package, Python, Target};
 use crate::simulate::{Host, Reliance, Trace};
-use crate::{paths, text};
 
 /// Compilers, headers and data that a loaded GPU stack looks for in vain.
 pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
@@ -37,12 +37,12 @@ struct Use<'a> {
 
 fn uses<'a>(diagnosis: &'a Diagnosis, stack: &'a Stack) -> Vec<Use<'a>> {
     let target = diagnosis.target;
-    let is_installed = |glob: &crate::glob::Glob| {
+    let is_installed = |glob: &crate::base::glob::Glob| {
         target.binaries.starting(paths::stem(glob.as_str())).any(|(name, _)| glob.matches(name))
     };
     let is_its =
         |path: &str| stack.library.matches(&paths::without_hash(paths::file_name(path))) || stack.library.matches(path);
-    let is_unknown = stack.on_machine && target.baseline.is_some();
+    let is_unknown = stack.on_machine && target.machine.promise.is_some();
     if is_unknown || !(stack.with.is_empty() || stack.with.iter().any(is_installed)) {
         return Vec::new();
     }
@@ -61,7 +61,7 @@ fn uses<'a>(diagnosis: &'a Diagnosis, stack: &'a Stack) -> Vec<Use<'a>> {
 /// The processors that the file must be there for; `None` for any.
 fn gpus(target: &Target, file: &RuntimeFile) -> Vec<Option<String>> {
     let is_per_gpu = file.paths.iter().any(|path| path.contains("{gfx}"));
-    let stated = target.gpus.iter().filter(|gpu| is_per_gpu && gpu.arch.vendor() == Vendor::Amd);
+    let stated = target.machine.gpus.iter().filter(|gpu| is_per_gpu && gpu.arch.vendor() == Vendor::Amd);
     let stated: Vec<_> = stated.map(|gpu| gpu.arch.to_string().split(':').next().map(str::to_owned)).collect();
     if stated.is_empty() { vec![None] } else { stated }
 }
@@ -76,7 +76,7 @@ impl Use<'_> {
         let mut text = template.replace("$ORIGIN", &self.object.origin).replace("{gfx}", gpu.unwrap_or("gfx*"));
         if let Some(reference) = template.strip_prefix("${").and_then(|rest| rest.strip_suffix('}')) {
             let (name, flag) = reference.split_once(':').unwrap_or((reference, ""));
-            let words = self.target.variable(name).into_iter().flat_map(str::split_whitespace);
+            let words = self.target.variables.get(name).into_iter().flat_map(str::split_whitespace);
             return words.filter_map(|word| word.strip_prefix(flag)).take(1).map(str::to_owned).collect();
         }
         let Some(python) = self.python() else { return Vec::from_iter((!text.contains('{')).then_some(text)) };
@@ -103,7 +103,7 @@ impl Use<'_> {
         let Some(own) = self.target.owner(&self.object.path) else { return false };
         let requires = |package: &&Package| {
             let may = package.requires.iter().any(|line| line.to_lowercase().replace('_', "-").starts_with(&own.name));
-            may && self.target.requirements(package, &[]).iter().any(|required| required.name.as_ref() == own.name)
+            may && self.target.requirements().of(package, &[]).iter().any(|required| required.name.as_ref() == own.name)
         };
         let users: Vec<&Package> = self.target.packages.iter().filter(requires).collect();
         let brings_it = |package: &Package| self.stack.comes_with.matches(&package.name);
@@ -119,7 +119,8 @@ impl Use<'_> {
             false => roots.iter().map(|root| paths::join(&target.absolute(root), path)).collect(),
         };
         let is_there = |pattern: String| target.tree.glob(&pattern).iter().any(|path| target.tree.file(path).is_some());
-        if paths.iter().flat_map(below).any(is_there) || programs.iter().any(|name| target.find_program(name).is_some())
+        if paths.iter().flat_map(below).any(is_there)
+            || programs.iter().any(|name| target.programs().find(name).is_some())
         {
             return None;
         }

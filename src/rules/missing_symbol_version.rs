@@ -1,6 +1,6 @@
 use super::{FindingBuilder, describe};
+use crate::base::{paths, text};
 use crate::diagnose::{Diagnosis, ProblemKind};
-use crate::{paths, text};
 
 /// The library that was chosen lacks a version that is needed of it.
 pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {

@@ -1,9 +1,9 @@
 use super::builder::FailedSearch;
 use super::{FindingBuilder, Remedy, describe};
+use crate::base::paths;
 use crate::diagnose::{Cause, Diagnosis};
 use crate::loader::LoadKind;
 use crate::model::Target;
-use crate::paths;
 
 /// The name by which a file that was linked with musl's own toolchain needs its C library.
 const MUSL: &str = "libc.so";

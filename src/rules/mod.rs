@@ -30,6 +30,7 @@ mod missing_symlink;
 mod needs_ld_library_path;
 mod other_pythons;
 mod overridable_library;
+mod policy;
 mod reach;
 mod remedy;
 mod shadowed_driver;
@@ -49,13 +50,13 @@ use anyhow::{Result, bail};
 
 pub use builder::{FindingBuilder, Group};
 pub use describe::{file, looks, stage_name};
+pub use policy::{Ignore, Level, Policy};
 pub use remedy::{Reach, Remedy};
 
+use crate::base::text;
 use crate::diagnose::{Diagnosis, gpu};
 use crate::finding::{Finding, Report};
 use crate::model::TargetKind;
-use crate::policy::Policy;
-use crate::text;
 
 pub struct Rule {
     pub name: &'static str,
@@ -142,12 +143,12 @@ pub fn report(diagnosis: &Diagnosis, mut findings: Vec<Finding>) -> Report {
         finding.is_reached_by_command = reach.as_ref().map(|reach| reach.has_finding(finding));
     }
     let target = diagnosis.target;
-    let given = target.wheels.iter().filter(|wheel| wheel.reviewed && !wheel.is_fetched);
+    let given = target.provenance.wheels.iter().filter(|wheel| wheel.reviewed && !wheel.is_fetched);
     let builds = given.filter_map(|wheel| Some((wheel, target.pythons.first()?)));
     let mut report = Report {
-        target: target.label.clone(),
+        target: target.provenance.label.clone(),
         findings,
-        prefix: (target.kind == TargetKind::Environment).then(|| target.root.clone()),
+        prefix: (target.kind == TargetKind::Environment).then(|| target.scope.root.clone()),
         assumptions: assumptions::list(diagnosis),
         gaps: gaps::list(diagnosis, reach.as_ref()),
         elf_files: target.binaries.count,

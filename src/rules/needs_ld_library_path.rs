@@ -1,9 +1,9 @@
 use rustc_hash::FxHashSet;
 
 use super::{FindingBuilder, Reach, Remedy, describe};
+use crate::base::paths;
 use crate::diagnose::{Diagnosis, Problem, ProblemKind};
 use crate::loader::Stage;
-use crate::paths;
 
 /// Loads that succeed as configured and fail once LD_LIBRARY_PATH is unset.
 pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {

@@ -3,12 +3,12 @@
 use indexmap::IndexMap;
 
 use super::FindingBuilder;
+use crate::base::text;
 use crate::diagnose::Diagnosis;
 use crate::judge::{self, Effect};
 use crate::loader::{Failure, Object, ObjectId};
 use crate::python::Version;
 use crate::simulate::{Host, Step, Trace};
-use crate::text;
 
 /// A file of a wheel under review, in the process that relies on it most.
 pub struct Loaded<'a> {
@@ -38,8 +38,12 @@ fn fails_at_most_for_a_library(step: &Step) -> bool {
 /// The files that Python loads without a fault of their own, from wheels that admit several releases.
 pub fn loaded<'a>(diagnosis: &'a Diagnosis) -> Vec<Loaded<'a>> {
     let target = diagnosis.target;
-    let reviewed =
-        target.wheels.iter().filter(|wheel| wheel.reviewed).map(|wheel| (&wheel.name, wheel.admitted_pythons()));
+    let reviewed = target
+        .provenance
+        .wheels
+        .iter()
+        .filter(|wheel| wheel.reviewed)
+        .map(|wheel| (&wheel.name, wheel.admitted_pythons()));
     let admitted: IndexMap<_, _> = reviewed.filter(|(_, pythons)| pythons.len() > 1).collect();
     let weight = |step: &Step| judge::severity_with(step, Effect::Broken);
     let mut files = IndexMap::<&str, Loaded>::new();

@@ -1,8 +1,8 @@
 use super::FindingBuilder;
+use crate::base::paths;
 use crate::diagnose::Diagnosis;
 use crate::judge::Effect;
 use crate::loader::Stage;
-use crate::paths;
 use crate::simulate::family_of;
 
 /// Members of a family that find each other through a RUNPATH, which any LD_LIBRARY_PATH outranks.

@@ -18,11 +18,14 @@ impl CommandReach {
     /// `None` where there is no command to ask: the target has none, or the user has named the entry points.
     pub fn of(diagnosis: &Diagnosis) -> Option<Self> {
         let target = diagnosis.target;
-        if target.kind != TargetKind::Image || target.command.words.is_empty() || !diagnosis.simulation.is_whole() {
+        if target.kind != TargetKind::Image
+            || target.startup.command.words.is_empty()
+            || !diagnosis.simulation.is_whole()
+        {
             return None;
         }
         let command = diagnosis.simulation.command();
-        let programs = command.0.launches.iter().filter_map(|launch| target.tree.real_path(&launch.program));
+        let programs = command.run.launches.iter().filter_map(|launch| target.tree.real_path(&launch.program));
         let mut reach = Self { entries: FxHashSet::default(), files: programs.collect() };
         for trace in &diagnosis.traces {
             let is_launched = matches!(&trace.entry.host, Host::Program(path) if reach.files.contains(&**path));

@@ -1,8 +1,8 @@
 //! What would have to be different for a symptom to go. `fix` turns this into edits.
 
+use crate::base::paths;
 use crate::elf::Libc;
-use crate::loader::{LoadId, LoadKind, ObjectId, AttemptResult};
-use crate::paths;
+use crate::loader::{AttemptResult, LoadId, LoadKind, ObjectId};
 use crate::simulate::Trace;
 
 #[derive(Clone)]

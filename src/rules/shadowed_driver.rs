@@ -1,10 +1,10 @@
 use super::{FindingBuilder, Remedy, describe};
+use crate::base::glob::Globs;
+use crate::base::paths;
 use crate::diagnose::Diagnosis;
-use crate::glob::Globs;
 use crate::judge::{DriverCopy, Facts};
 use crate::loader::Stage;
 use crate::model::TargetKind;
-use crate::paths;
 
 /// Requests for a GPU driver library that a file of the target answers, ahead of the host's.
 pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
@@ -24,7 +24,7 @@ pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
             let is_among = |places: &Globs| places.matches(&object.path) || places.matches(&as_found);
             // A machine's own driver is where it belongs.
             let is_shipped = target.kind == TargetKind::Image
-                || (target.root != "/" && paths::below(&object.path, &target.root).is_some());
+                || (target.scope.root != "/" && paths::below(&object.path, &target.scope.root).is_some());
             let (what, copy, effect) = match () {
                 () if is_among(&known.stubs) => {
                     ("a link-time stub", DriverCopy::Stub, "every CUDA call fails, as if there were no GPU")

@@ -1,10 +1,10 @@
 use super::{FindingBuilder, Remedy, describe};
+use crate::base::{paths, text};
 use crate::diagnose::LibraryPathComparison;
 use crate::diagnose::{Cause, Diagnosis, Displaced, Problem, ProblemKind};
 use crate::judge::{Effect, Facts, StepFacts};
 use crate::loader::ObjectId;
 use crate::simulate::{Trace, family_of, release_of};
-use crate::{paths, text};
 
 /// LD_LIBRARY_PATH displaces the copy shipped with the file that asks, or breaks a process that works without it.
 pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {

@@ -7,7 +7,7 @@ pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
     diagnosis.failed_searches(|search| {
         let (Cause::StaleCache { file }, (asker, name)) = (search.cause, search.names()) else { return None };
         let cache = &search.trace.system.as_ref()?.cache_path;
-        let cause = match (target.tree.file(cache), target.layer_of(cache)) {
+        let cause = match (target.tree.file(cache), target.layers().of(cache)) {
             (None, _) => format!("there is no {cache}"),
             (_, Some(layer)) => format!("{cache} was last written in {layer}"),
             _ => format!("{cache} was written before it came"),

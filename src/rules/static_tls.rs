@@ -1,9 +1,9 @@
 use super::{FindingBuilder, Remedy};
+use crate::base::{paths, text};
 use crate::diagnose::{Diagnosis, Problem, ProblemKind, problems_of_trace};
 use crate::elf::Libc;
 use crate::loader::Spent;
 use crate::model::Target;
-use crate::{paths, text};
 
 /// Libraries whose thread-local variables find no room when they are opened.
 pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {

@@ -1,13 +1,13 @@
 use rustc_hash::FxHashSet;
 
 use super::{FindingBuilder, cxx, describe};
+use crate::base::{paths, text};
 use crate::diagnose::Diagnosis;
 use crate::diagnose::bindings::{self, Capture};
 use crate::judge::Effect;
 use crate::loader::ObjectId;
 use crate::model::Target;
 use crate::simulate::Trace;
-use crate::{paths, text};
 
 /// Libraries whose calls to their own functions go to another package's build.
 pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {

@@ -1,11 +1,11 @@
 use std::cell::LazyCell;
 
 use super::{FindingBuilder, Remedy, describe};
+use crate::base::paths;
 use crate::diagnose::Diagnosis;
 use crate::judge::Effect;
 use crate::loader::{LoadKind, Stage};
 use crate::model::Manager;
-use crate::paths;
 use crate::simulate::{Action, Guard};
 
 /// Libraries that an entry point takes from a wheel outside the closure of its package's requirements.
@@ -14,7 +14,7 @@ pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
     let wheel_of = |path: &str| target.owner(path).filter(|package| package.manager == Manager::Pip);
     for trace in &diagnosis.traces {
         let Some(own) = trace.package_file().and_then(wheel_of).filter(|package| package.reviewed) else { continue };
-        let closure = LazyCell::new(|| target.closure(own, true));
+        let closure = LazyCell::new(|| target.requirements().closure(own, true));
         for (at, load, step) in trace.own_loads() {
             let Some((id, stage)) = load.found else { continue };
             let asker = match (&step.action, load.kind) {

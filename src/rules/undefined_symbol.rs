@@ -1,13 +1,13 @@
 use super::{FindingBuilder, Remedy, cxx, describe, other_pythons};
+use crate::base::footprint::{self, Fact};
+use crate::base::{paths, text};
 use crate::catalog::PythonApi;
 use crate::diagnose::{Diagnosis, Problem, ProblemKind};
-use crate::footprint::{self, Fact};
 use crate::judge::Effect;
 use crate::loader::{Object, ObjectId};
 use crate::model::{Manager, Target};
 use crate::python::{Version, module_of_extension};
 use crate::simulate::{Host, ImportFailure};
-use crate::{paths, text};
 
 /// A few symbols tell the cause as well as thousands.
 const MOST_EXAMINED: usize = 16;

@@ -1,11 +1,11 @@
 use super::FindingBuilder;
+use crate::base::paths;
+use crate::base::text::shell_quote;
 use crate::diagnose::Diagnosis;
 use crate::elf::SearchTag;
 use crate::judge::Facts;
 use crate::loader::search_entries;
 use crate::model::Target;
-use crate::paths;
-use crate::text::shell_quote;
 
 /// Search path entries that depend on the working folder, or that are left over from the build machine.
 pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {

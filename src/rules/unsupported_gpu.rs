@@ -10,11 +10,11 @@ use crate::model::Target;
 /// Libraries that have no code for a GPU of `--gpu`, or only some, or only PTX.
 pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
     let target = diagnosis.target;
-    if target.gpus.is_empty() {
+    if target.machine.gpus.is_empty() {
         return Vec::new();
     }
     let libraries = Libraries::of(diagnosis.simulation);
-    target.gpus.iter().flat_map(|gpu| on_one(target, &libraries, gpu)).collect()
+    target.machine.gpus.iter().flat_map(|gpu| on_one(target, &libraries, gpu)).collect()
 }
 
 fn on_one<'a>(target: &Target, libraries: &'a Libraries, gpu: &Gpu) -> Vec<FindingBuilder> {

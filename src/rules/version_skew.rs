@@ -1,13 +1,13 @@
 use std::collections::BTreeMap;
 
 use super::{FindingBuilder, describe};
+use crate::base::paths;
+use crate::base::text::{dotted, numbers};
 use crate::diagnose::Diagnosis;
 use crate::judge::Effect;
 use crate::loader::{LoadId, ObjectId};
 use crate::model::Target;
-use crate::paths;
 use crate::simulate::{Trace, family_of, release_of};
-use crate::text::{dotted, numbers};
 
 /// Processes that mix releases of a family, or hold two majors of one library.
 pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {

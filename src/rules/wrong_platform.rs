@@ -1,11 +1,11 @@
 use super::{FindingBuilder, Remedy, describe};
+use crate::base::{paths, text};
 use crate::diagnose::{Cause, Diagnosis, survives_elsewhere};
 use crate::elf::{Arch, Elf, Libc};
 use crate::judge::{self, Facts};
 use crate::model::{Binary, Package, Target, Wheel};
 use crate::python::PlatformTag;
 use crate::simulate::Trace;
-use crate::{paths, text};
 
 /// In the place of the first manylinux that promises a version: none does.
 const NO_TAG: u64 = u64::MAX;
@@ -36,7 +36,7 @@ pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
             None => against_system(target, binary),
         });
     }
-    parts.extend(target.wheels.iter().filter_map(|wheel| on_other_libc(target, wheel)));
+    parts.extend(target.provenance.wheels.iter().filter_map(|wheel| on_other_libc(target, wheel)));
     // The file that asks most of the system speaks for its wheel.
     let asked = |name: &String| {
         let is_glibc = name.starts_with("GLIBC_");
@@ -65,12 +65,14 @@ fn against_system(target: &Target, binary: &Binary) -> Option<FindingBuilder> {
     let is_program = elf.is_program(name);
     // A program that lacks its C library is `missing-interpreter`.
     let built_for = mismatch(elf, target.arch, |libc| {
-        is_program || target.usual_system(None).is_none() || target.usual_system(Some(libc)).is_some()
+        is_program
+            || target.loaders().usual_system(None).is_none()
+            || target.loaders().usual_system(Some(libc)).is_some()
     })?;
     // A 64-bit kernel runs its 32-bit sibling's programs, given their loader.
     let is_sibling = elf.arch.is_narrow_sibling_of(target.arch)
         && elf.interpreter.as_ref().is_none_or(|path| target.tree.file(path).is_some());
-    let facts = Facts::ForeignBuild { is_command: is_program && target.is_command(&binary.path) };
+    let facts = Facts::ForeignBuild { is_command: is_program && target.programs().is_command(&binary.path) };
     let message = format!("{name} is built for {built_for}, which this {} system does not run", target.arch);
     (!is_sibling).then(|| FindingBuilder::new(facts, &binary.path, message).name(&built_for))
 }
@@ -142,15 +144,17 @@ fn against_tag(target: &Target, binary: &Binary, package: &Package, tag: &Platfo
     if let Some(built_for) = wrong(&binary.elf) {
         // Beside builds that fit, one that does not is a spare for another system, unless Python would import it.
         let mut others = package.binaries.iter().filter_map(|path| target.tree.file(path)?.elf());
-        let is_spare =
-            !binary.elf.python_module && others.any(|elf| wrong(elf).is_none()) && target.is_spare(&binary.path);
+        let is_spare = !binary.elf.python_module
+            && others.any(|elf| wrong(elf).is_none())
+            && target.builds().is_spare(&binary.path);
         let message = format!("{name} is built for {built_for}, and the wheel is tagged {}", tag.tag);
         return Some(FindingBuilder::new(Facts::ContradictsTag { is_spare }, &binary.path, message).name(&built_for));
     }
     let (Libc::Glibc, promised) = tag.libc? else { return None };
     let platforms = &target.catalog.platforms;
     let from_system = |file: &str| {
-        let is_bundled = target.binaries.named(file).iter().any(|path| paths::below(path, &target.root).is_some());
+        let is_bundled =
+            target.binaries.named(file).iter().any(|path| paths::below(path, &target.scope.root).is_some());
         !is_bundled
             && platforms.promised(Libc::Glibc, u64::MAX).any(|library| library.names.iter().any(|name| name == file))
     };

@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 
 use anyhow::{Context, Result};
 
-use crate::budget::{Budget, Loan};
+use crate::base::budget::{Budget, Loan};
 use crate::elf::{self, Bytes, ReadError};
 
 pub const PIECE: usize = 256 << 10;

@@ -12,8 +12,9 @@ use rayon::prelude::*;
 
 use super::Scanner;
 use super::capture::Capture;
-use crate::tree::{Content, File, NodeKind, Lazy, Folder, Node, Tree};
-use crate::{elf, paths, text};
+use crate::base::{paths, text};
+use crate::elf;
+use crate::tree::{Content, File, Folder, Lazy, Node, NodeKind, Tree};
 
 struct Mount {
     scanner: Arc<Scanner>,

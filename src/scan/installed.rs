@@ -8,9 +8,9 @@ use rayon::prelude::*;
 use super::Scanner;
 use super::disk::mount;
 use super::wheel::ScannedWheel;
+use crate::base::{paths, text};
 use crate::python::record_paths;
-use crate::tree::{ScannedEntry, EntryKind};
-use crate::{paths, text};
+use crate::tree::{EntryKind, ScannedEntry};
 
 /// Stands for the prefix in an entry's path, as a wheel's own data folder does.
 pub const DATA_FOLDER: &str = "/installed-0.data/data";

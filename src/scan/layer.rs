@@ -9,11 +9,11 @@ use anyhow::{Context, Result, ensure};
 use super::Scanner;
 use super::capture::Keep;
 use super::member::is_packed;
-use crate::limits;
+use crate::base::limits;
+use crate::base::text::shortened;
 use crate::source::tar::{self, MemberKind};
 use crate::source::{Blob, Consumer, Digest, Slice, unpacked};
-use crate::text::shortened;
-use crate::tree::{Access, Content, ScannedEntry, EntryKind};
+use crate::tree::{Access, Content, EntryKind, ScannedEntry};
 
 /// What a waiting source takes besides its text.
 const QUEUED: u64 = 1 << 10;

@@ -9,9 +9,10 @@ use serde::{Deserialize, Serialize};
 
 use super::Scanner;
 use super::capture::Keep;
+use crate::base::{limits, paths};
+use crate::elf;
 use crate::python::{self, Script};
 use crate::tree::Content;
-use crate::{elf, limits, paths};
 
 /// Enough of a false library to tell a linker script from a link stored as text.
 const SAMPLE: u64 = 256;

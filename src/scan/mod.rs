@@ -18,7 +18,7 @@ pub use disk::{mount, prefetch};
 pub use installed::{DATA_FOLDER, installed};
 pub use member::is_read;
 
-use crate::budget::Budget;
+use crate::base::budget::Budget;
 use crate::elf::Wanted;
 
 /// Told of the stored bytes that will be read, and of those that have been.

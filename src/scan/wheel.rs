@@ -8,9 +8,9 @@ use rayon::prelude::*;
 
 use super::Scanner;
 use super::capture::Keep;
+use crate::base::{paths, text};
 use crate::source::WheelArchive;
-use crate::tree::{Content, ScannedEntry, EntryKind};
-use crate::{paths, text};
+use crate::tree::{Content, EntryKind, ScannedEntry};
 
 #[derive(Clone)]
 pub struct ScannedWheel {

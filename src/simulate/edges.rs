@@ -5,13 +5,13 @@ use std::sync::Arc;
 
 use super::trace::{Evidence, Role};
 use super::{plugin_lists, release};
+use crate::base::footprint::{self, ChangedFacts, Memo};
+use crate::base::paths;
+use crate::base::text::Name;
 use crate::catalog::{Caller, Opens, PluginNeed};
 use crate::elf::{Mention, Priority};
-use crate::footprint::{self, ChangedFacts, Memo};
 use crate::loader::Object;
-use crate::model::{TargetKind, Target};
-use crate::paths;
-use crate::text::Name;
+use crate::model::{Target, TargetKind};
 
 pub struct Edge {
     /// Tried in this order.

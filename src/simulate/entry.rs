@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::base::text::Name;
 use crate::model::{Manager, PythonId, Target};
-use crate::text::Name;
 use crate::tree::{EXECUTE, READ, User};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -146,7 +146,7 @@ impl EntryPoint {
     /// The image's user. What that user cannot start is there for root, which is `None`.
     pub fn user<'t>(&'t self, target: &'t Target) -> Option<&'t User> {
         let wanted = if self.is_hosted() { READ } else { EXECUTE };
-        let user = self.setting.as_ref().and_then(|own| own.user.as_ref()).or(target.user.as_ref());
+        let user = self.setting.as_ref().and_then(|own| own.user.as_ref()).or(target.startup.user.as_ref());
         user.filter(|user| self.file().is_none_or(|file| target.tree.obstacle(user, file, wanted).is_none()))
     }
 

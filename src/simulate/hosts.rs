@@ -1,10 +1,10 @@
 //! The programs and libraries that the catalog knows to load a plugin, and what they have loaded by then.
 
 use super::entry::Host;
+use crate::base::glob::Glob;
+use crate::base::paths;
 use crate::catalog;
-use crate::glob::Glob;
 use crate::model::{Binary, Target};
-use crate::paths;
 
 pub struct Hosting {
     pub host: Host,

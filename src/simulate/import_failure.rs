@@ -1,11 +1,11 @@
 //! The ways in which the import of an extension module fails although the loader has no complaint.
 
+use crate::base::text::Name;
+use crate::base::{paths, text};
 use crate::catalog::Bound;
 use crate::loader::{ObjectId, Process};
 use crate::model::Python;
 use crate::python::Version;
-use crate::text::Name;
-use crate::{paths, text};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum ImportFailure {

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use indexmap::IndexSet;
 
-use super::entry::{EntryPoint, Host, Open, Purpose, Setting, Focus};
+use super::entry::{EntryPoint, Focus, Host, Open, Purpose, Setting};
 use super::hosts;
+use crate::base::paths;
 use crate::model::{Binary, Jll, LIBRARY_PATH, Target};
-use crate::paths;
 
 /// What is open by the time that `jll` is initialised, its own libraries last.
 fn opened<'a>(all: &'a [Jll], jll: &'a Jll, seen: &mut Vec<&'a str>, files: &mut Vec<String>) {
@@ -26,7 +26,8 @@ pub fn add(target: &Target, entries: &mut Vec<EntryPoint>) {
     for jll in all.iter().filter(|jll| target.is_reviewed(&jll.artifact)) {
         let mut files = Vec::new();
         opened(&all, jll, &mut Vec::new(), &mut files);
-        let is_own = |binary: &&Binary| paths::below(&binary.path, &jll.artifact).is_some() && target.is_native(binary);
+        let is_own =
+            |binary: &&Binary| paths::below(&binary.path, &jll.artifact).is_some() && target.builds().is_native(binary);
         let own: Vec<&Binary> = target.binaries.all.iter().filter(is_own).collect();
         let hosting = own.iter().find_map(|binary| hosts::of(target, binary));
         let folders: IndexSet<&str> = files
@@ -35,7 +36,7 @@ pub fn add(target: &Target, entries: &mut Vec<EntryPoint>) {
             .map(|file| paths::parent(file))
             .chain(hosting.iter().flat_map(|own| &own.lent).map(String::as_str))
             .collect();
-        let list = folders.into_iter().chain(target.variable(LIBRARY_PATH)).collect::<Vec<_>>().join(":");
+        let list = folders.into_iter().chain(target.variables.get(LIBRARY_PATH)).collect::<Vec<_>>().join(":");
         let setting = Arc::new(Setting { variables: [(LIBRARY_PATH.to_owned(), list)].into(), ..Setting::default() });
         for entry in entries.iter_mut().filter(|entry| entry.setting.is_none() && !entry.is_command) {
             if matches!(&entry.host, Host::Program(path) if paths::below(path, &jll.artifact).is_some()) {

@@ -6,10 +6,17 @@ use super::command;
 use super::entry::{EntryPoint, Host, Setting};
 use super::platform::SimulatorView;
 use super::python;
+use crate::base::paths;
 use crate::interpret::shell::{Launch, Refusal, Refused, Run, UNKNOWN};
 use crate::model::{LIBRARY_PATH, PythonId, Target};
-use crate::paths;
 use crate::python::Script;
+
+/// What the image's command does.
+pub struct FollowedCommand {
+    pub run: Run,
+    /// The imports that it ends in.
+    pub entries: Vec<EntryPoint>,
+}
 
 /// What a Python is told to run.
 enum Main<'a> {
@@ -20,8 +27,9 @@ enum Main<'a> {
 
 pub fn setting(target: &Target, launch: &Launch) -> Option<Arc<Setting>> {
     let (variables, has_unknown_folders) = command::differences(target, &launch.variables);
-    let folder = Some(launch.folder.clone()).filter(|own| *own != target.working_folder && !own.contains(UNKNOWN));
-    let user = launch.user.clone().filter(|_| launch.user != target.user);
+    let folder =
+        Some(launch.folder.clone()).filter(|own| *own != target.startup.working_folder && !own.contains(UNKNOWN));
+    let user = launch.user.clone().filter(|_| launch.user != target.startup.user);
     Some(Setting { variables, folder, user, has_unknown_folders })
         .filter(|own| *own != Setting::default())
         .map(Arc::new)
@@ -103,8 +111,8 @@ fn in_python(platform: SimulatorView, launch: &Launch) -> Option<Result<EntryPoi
 }
 
 /// Follows the image's command, as far as into the module that its Python is to run.
-pub fn command(platform: SimulatorView) -> (Run, Vec<EntryPoint>) {
-    let mut run = command::start(platform.target, &platform.target.command.words);
+pub fn command(platform: SimulatorView) -> FollowedCommand {
+    let mut run = command::start(platform.target, &platform.target.startup.command.words);
     let mut entries = Vec::new();
     for launch in run.launches.iter().filter(|launch| launch.is_final) {
         match in_python(platform, launch) {
@@ -113,7 +121,7 @@ pub fn command(platform: SimulatorView) -> (Run, Vec<EntryPoint>) {
             None => {}
         }
     }
-    (run, entries)
+    FollowedCommand { run, entries }
 }
 
 /// Gives each entry point that the command starts the variables that it gets there, and puts the command's own first.

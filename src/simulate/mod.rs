@@ -22,7 +22,7 @@ mod wrappers;
 
 pub use crate::interpret::Guard;
 pub use command::{activate, enter, start, start_with};
-pub use entry::{EntryPoint, Host, Purpose, Reliance, Priority, Focus};
+pub use entry::{EntryPoint, Focus, Host, Priority, Purpose, Reliance};
 pub use import_failure::{ImportFailure, init_function};
 pub use plugin_lists::list_naming;
 pub use release::{cuda_of, family_of, release_of};

@@ -43,12 +43,12 @@ impl<'t> SimulatorView<'t> {
             Some((found.path, file.elf()?.clone(), Backing::File(file.clone())))
         });
         let system = match real.as_ref().and_then(|(_, elf, _)| elf.interpreter.as_ref()) {
-            Some(interpreter) => target.system(interpreter)?,
-            None => target.usual_system(libc_of(target, entry))?,
+            Some(interpreter) => target.loaders().system(interpreter)?,
+            None => target.loaders().usual_system(libc_of(target, entry))?,
         };
         let (path, elf, backing) = real.unwrap_or_else(|| match entry.host {
             Host::Python(python) => {
-                let has = |name: &&str| target.baseline.is_some() || !target.binaries.named(name).is_empty();
+                let has = |name: &&str| target.machine.promise.is_some() || !target.binaries.named(name).is_empty();
                 let needed: Vec<&str> =
                     ["libm.so.6", "libdl.so.2", "libpthread.so.0", "libc.so.6"].into_iter().filter(has).collect();
                 stand_in("python", &needed, &["Py*", "_Py*", "PY_*"], Some(target.pythons[python].version))
@@ -67,7 +67,7 @@ impl<'t> SimulatorView<'t> {
 /// The C library that the entry point's own files are built for.
 fn libc_of(target: &Target, entry: &EntryPoint) -> Option<Libc> {
     let own = || entry.opens.iter().find_map(|open| target.tree.file(&open.path)?.elf()?.libc());
-    target.baseline.as_ref().map(|baseline| baseline.libc).or_else(own)
+    target.machine.promise.as_ref().map(|baseline| baseline.libc).or_else(own)
 }
 
 fn stand_in(name: &str, needed: &[&str], symbols: &[&str], python: Option<Version>) -> (String, Arc<Elf>, Backing) {

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use super::trace::Role;
+use crate::base::paths;
 use crate::catalog::{ListFormat, PluginList};
 use crate::elf::Libc;
 use crate::loader::Object;
 use crate::model::Target;
-use crate::paths;
 
 /// One plugin, with the names that would do.
 pub struct Listed {
@@ -32,8 +32,9 @@ pub fn may_apply(target: &Target, object: &Object) -> bool {
 
 pub fn of(target: &Target, object: &Object) -> Vec<Listed> {
     let elf = &object.elf;
-    let is_program =
-        elf.is_program(paths::file_name(&object.path)) && elf.libc() == Some(Libc::Glibc) && target.baseline.is_none();
+    let is_program = elf.is_program(paths::file_name(&object.path))
+        && elf.libc() == Some(Libc::Glibc)
+        && target.machine.promise.is_none();
     let applies = |list: &&PluginList| match &list.library {
         Some(start) => {
             object.name().starts_with(start)
@@ -62,12 +63,13 @@ struct Reader<'a> {
 
 impl Reader<'_> {
     fn variable(&self) -> Option<(&str, &str)> {
-        self.list.variables.iter().find_map(|name| Some((name.as_str(), self.target.variable(name)?)))
+        self.list.variables.iter().find_map(|name| Some((name.as_str(), self.target.variables.get(name)?)))
     }
 
     fn origin(&self) -> String {
         let libc = || {
             self.target
+                .loaders()
                 .usual_system(Some(Libc::Glibc))?
                 .default_folders
                 .iter()
@@ -84,7 +86,8 @@ impl Reader<'_> {
         let expand = |pattern: &String| match pattern.strip_prefix("${").and_then(|rest| rest.split_once('}')) {
             Some((name, rest)) => self
                 .target
-                .variable(name)
+                .variables
+                .get(name)
                 .iter()
                 .flat_map(|list| list.split(':'))
                 .map(|own| self.target.absolute(own) + rest)
@@ -154,7 +157,7 @@ impl Reader<'_> {
     }
 
     fn manifest(&self, file: &str, text: &str) -> Option<Listed> {
-        let json: serde_json::Value = serde_json::from_str(crate::text::without_bom(text)).ok()?;
+        let json: serde_json::Value = serde_json::from_str(crate::base::text::without_bom(text)).ok()?;
         let name = json["ICD"]["library_path"].as_str()?;
         // Multiarch systems keep one manifest for each machine, named after it.
         let machine = file.rsplit('.').nth(1).and_then(crate::elf::Arch::named);
@@ -173,7 +176,7 @@ impl Reader<'_> {
         let mut lines = text.lines().filter_map(|line| line.split('#').next()?.split_once(':'));
         let (_, line) = lines.find(|(database, _)| Some(database.trim()) == self.list.default.as_deref())?;
         let services: Vec<&str> = line.split_whitespace().filter(|word| !word.contains(['[', ']', '='])).collect();
-        let release = self.target.usual_system(Some(Libc::Glibc))?.release;
+        let release = self.target.loaders().usual_system(Some(Libc::Glibc))?.release;
         let has_own = release.is_none_or(|own| own >= FIRST_WITH_BUILT_IN_SERVICES)
             && services.iter().any(|own| matches!(*own, "files" | "dns"));
         (!has_own && !services.is_empty())
@@ -201,7 +204,8 @@ impl Reader<'_> {
         let listing = values.get(&("", "openssl_conf")).and_then(|start| values.get(&(*start, "providers")));
         let folder = self
             .target
-            .variable("OPENSSL_MODULES")
+            .variables
+            .get("OPENSSL_MODULES")
             .map_or_else(|| format!("{}/ossl-modules", self.origin()), str::to_owned);
         let active = values.iter().filter(|((section, name), own)| {
             Some(section) == listing

@@ -8,9 +8,9 @@ use super::edges::{Edge, Edges};
 use super::entry::{EntryPoint, Purpose, Reliance};
 use super::recorder::{Dlopen, Recorder};
 use super::trace::{self, Action, Context, Evidence, Role};
+use crate::base::text::Name;
 use crate::elf::Elf;
 use crate::loader::{Mode, ObjectId};
-use crate::text::Name;
 
 pub struct Explorer<'t> {
     edges: &'t Edges,

@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use index_vec::IndexVec;
 
-use super::entry::{EntryPoint, Reliance, Focus};
+use super::entry::{EntryPoint, Focus, Reliance};
 use super::import_failure::ImportFailure;
 use super::trace::{Action, Context, MetGap, Role, Step, StepId, Trace};
-use crate::footprint::Footprint;
+use crate::base::footprint::Footprint;
+use crate::base::text::Name;
 use crate::gap::Assumption;
 use crate::loader::{Checkpoint, Mode, ObjectId, Outcome, Process};
 use crate::model::Python;
-use crate::text::Name;
 
 pub struct Recorder<'t> {
     pub process: Process<'t>,

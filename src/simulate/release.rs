@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use crate::base::footprint::{self, Fact};
+use crate::base::paths;
+use crate::base::text::{dotted, numbers};
 use crate::catalog::{CudaRelease, Family};
 use crate::elf::Elf;
-use crate::footprint::{self, Fact};
 use crate::loader::Object;
 use crate::model::Target;
-use crate::paths;
-use crate::text::{dotted, numbers};
 
 pub fn family_of<'t>(target: &'t Target, object: &Object) -> Option<&'t Family> {
     let name = object.name();

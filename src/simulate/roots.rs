@@ -7,9 +7,9 @@ use anyhow::{Result, bail};
 use super::entry::{EntryPoint, Open, Purpose};
 use super::platform::SimulatorView;
 use super::{julia, python, standalone};
-use crate::footprint::{self, Fact};
+use crate::base::footprint::{self, Fact};
+use crate::base::paths;
 use crate::model::{Binary, Package, Python, PythonId, Target};
-use crate::paths;
 use crate::python::{module_of_extension, normalize_name};
 
 pub fn all(platform: SimulatorView) -> Vec<EntryPoint> {
@@ -18,8 +18,8 @@ pub fn all(platform: SimulatorView) -> Vec<EntryPoint> {
     let is_program = |binary: &&Binary| {
         // A wheel's tag rules out the other C library, whatever the machine has.
         let foreign =
-            target.baseline.as_ref().zip(binary.elf.libc()).is_some_and(|(baseline, own)| baseline.libc != own);
-        target.is_native(binary)
+            target.machine.promise.as_ref().zip(binary.elf.libc()).is_some_and(|(baseline, own)| baseline.libc != own);
+        target.builds().is_native(binary)
             && binary.elf.interpreter.is_some()
             && binary.elf.is_program(paths::file_name(&binary.path))
             && !foreign
@@ -98,7 +98,7 @@ fn imports_of(target: &Target, index: PythonId, site: &str) -> Vec<EntryPoint> {
     let mut loose = Vec::new();
     let in_site = |binary: &&Binary| paths::below(&binary.path, site).is_some() && target.is_reviewed(&binary.path);
     for binary in target.binaries.all.iter().filter(in_site) {
-        let open = extension(target, python, site, binary).filter(|_| target.is_native(binary));
+        let open = extension(target, python, site, binary).filter(|_| target.builds().is_native(binary));
         match (python.import_root(&target.tree, site, &binary.path), open) {
             (Some(root), Some(open)) if open.module.as_ref() == Some(&root) => loose.push((root, open)),
             (Some(root), open) if target.tree.is_folder(&format!("{site}/{}", root.replace('.', "/"))) => {
@@ -141,9 +141,9 @@ pub fn named(platform: SimulatorView, names: &[String]) -> Result<Vec<EntryPoint
                 .find(|entry| entry.imports == [name.as_str()])
                 .unwrap_or_else(|| EntryPoint::import(index, &[name])));
         }
-        let folders = target.site.iter().chain([&target.root]);
+        let folders = target.scope.site.iter().chain([&target.scope.root]);
         let mut candidates = folders.filter_map(|folder| target.tree.real_path(&paths::join(folder, name)));
-        let Some(path) = candidates.next().or_else(|| target.find_program(name)) else {
+        let Some(path) = candidates.next().or_else(|| target.programs().find(name)) else {
             bail!("--entry {name}: the target has no such file, program or Python module");
         };
         let Some(elf) = target.tree.file(&path).and_then(|file| file.elf()) else {

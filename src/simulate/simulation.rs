@@ -7,13 +7,13 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::entry::{EntryPoint, Host};
+use super::launch::FollowedCommand;
 use super::simulator::Simulator;
 use super::standalone::{self, Placements, Unloaded};
 use super::trace::Trace;
 use super::wrappers::{self, Wrapped};
 use super::{launch, roots};
-use crate::footprint::{self, ChangedFacts, Fact, Memo};
-use crate::interpret::shell::Run;
+use crate::base::footprint::{self, ChangedFacts, Fact, Memo};
 use crate::model::{Edited, Target};
 
 pub struct Simulation {
@@ -32,7 +32,7 @@ pub struct Simulation {
 /// What is worked out once for all processes.
 #[derive(Default)]
 struct Known {
-    command: Memo<(), Arc<(Run, Vec<EntryPoint>)>>,
+    command: Memo<(), Arc<FollowedCommand>>,
     roots: Memo<(), Arc<[Arc<EntryPoint>]>>,
     placements: Placements,
     wrapped: Wrapped,
@@ -94,7 +94,7 @@ impl Simulation {
     }
 
     /// What the image's command does, and the imports that it ends in.
-    pub fn command(&self) -> Arc<(Run, Vec<EntryPoint>)> {
+    pub fn command(&self) -> Arc<FollowedCommand> {
         self.known.command.get_or(&(), || Arc::new(launch::command(self.simulator.platform())))
     }
 
@@ -131,14 +131,15 @@ impl Simulation {
     fn find_roots(&self) -> Arc<[Arc<EntryPoint>]> {
         let (platform, command) = (self.simulator.platform(), self.command());
         let mut entries = match &self.named {
-            None => [command.1.clone(), roots::all(platform)].concat(),
+            None => [command.entries.clone(), roots::all(platform)].concat(),
             Some(Named { names, entries }) => {
                 // An import opens the extensions that its package has. An entry point that an edit takes away stays, and fails.
                 footprint::note(Fact::Binaries);
-                roots::named(platform, names).unwrap_or_else(|_| entries.iter().map(|own| EntryPoint::clone(own)).collect())
+                roots::named(platform, names)
+                    .unwrap_or_else(|_| entries.iter().map(|own| EntryPoint::clone(own)).collect())
             }
         };
-        launch::apply(self.target(), &command.0, &mut entries);
+        launch::apply(self.target(), &command.run, &mut entries);
         shared(entries)
     }
 

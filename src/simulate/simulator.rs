@@ -6,13 +6,13 @@ use index_vec::IndexVec;
 use rustc_hash::FxHashMap;
 
 use super::edges::Edges;
-use super::entry::{EntryPoint, Host, Purpose, Setting, Focus};
+use super::entry::{EntryPoint, Focus, Host, Purpose, Setting};
 use super::platform::SimulatorView;
 use super::plugins::Explorer;
 use super::python;
 use super::recorder::{Dlopen, Recorder};
 use super::trace::{Action, Context, MetGap, Risk, Role, Trace};
-use crate::footprint::{self, ChangedFacts};
+use crate::base::footprint::{self, ChangedFacts};
 use crate::gap::{self, Gap, GapKind};
 use crate::interpret::python::SharedImports;
 use crate::loader::{self, Mode, ObjectId};
@@ -69,16 +69,16 @@ impl Simulator {
             let has =
                 |list: Option<&String>, folder: &str| list.is_some_and(|list| list.split(':').any(|own| own == folder));
             let stays = |folder: &&str| {
-                !has(self.target.command.variables.get(LIBRARY_PATH), folder)
-                    || has(self.target.env.get(LIBRARY_PATH), folder)
+                !has(self.target.startup.command.variables.get(LIBRARY_PATH), folder)
+                    || has(self.target.variables.all().get(LIBRARY_PATH), folder)
             };
             for (name, value) in &setting.variables {
                 let parts = value.split(':').filter(|part| name != LIBRARY_PATH || stays(part));
                 edited.set_variable(name, parts.collect::<Vec<_>>().join(":"));
             }
             let (mut target, changes) = edited.finish();
-            target.has_unknown_folders |= setting.has_unknown_folders;
-            setting.folder.iter().for_each(|folder| target.working_folder.clone_from(folder));
+            target.startup.has_unknown_folders |= setting.has_unknown_folders;
+            setting.folder.iter().for_each(|folder| target.startup.working_folder.clone_from(folder));
             let variant = self.after(target, &changes);
             // No footprint says which results rest on `sys.path` or the working folder.
             match setting.folder.is_some() || setting.variables.contains_key("PYTHONPATH") {
@@ -132,7 +132,9 @@ impl Simulator {
             _ if entry.subject == Focus::Series => explorer.open_series(&mut recorder, entry),
             _ => (0..entry.opens.len()).for_each(|index| explorer.open_alone(&mut recorder, entry, index)),
         }
-        if self.target.has_unknown_folders && recorder.steps.iter().any(|step| step.counts() && step.load_failed()) {
+        if self.target.startup.has_unknown_folders
+            && recorder.steps.iter().any(|step| step.counts() && step.load_failed())
+        {
             let gap = Gap::new(GapKind::UnknownLibraryPath, gap::Subject::default());
             recorder.gaps.push(MetGap { gap, risk: Risk::ANY_LOAD });
         }

@@ -5,17 +5,17 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::entry::{EntryPoint, Host, Open, Purpose, Focus};
+use super::entry::{EntryPoint, Focus, Host, Open, Purpose};
 use super::hosts;
 use super::simulator::Simulator;
 use super::trace::{Action, Trace};
+use crate::base::footprint::{self, Fact, Memo};
+use crate::base::paths;
+use crate::base::text::Name;
 use crate::elf::ElfKind;
-use crate::footprint::{self, Fact, Memo};
 use crate::loader::{Failure, Stage};
 use crate::model::{self, Binary, Manager, Package, Python, PythonId, Target};
-use crate::paths;
 use crate::python::Version;
-use crate::text::Name;
 
 /// By the library's path; `None` for one that the target cannot load.
 pub type Placements = Memo<Name, Option<Arc<Placement>>>;
@@ -48,7 +48,8 @@ impl Unloaded {
             let is_useful = trace.objects.iter().any(|object| is_installed(&object.path));
             is_useful.then(|| ((python, module.to_owned()), opened.filter(|path| is_own(path)).collect()))
         };
-        let libraries = target.binaries.all.iter().filter(|binary| binary.elf.kind == ElfKind::Shared).cloned().collect();
+        let libraries =
+            target.binaries.all.iter().filter(|binary| binary.elf.kind == ElfKind::Shared).cloned().collect();
         let mut unloaded = Self { libraries, useful_imports: traces.iter().filter_map(useful).collect() };
         unloaded.take_out(traces);
         unloaded
@@ -107,7 +108,7 @@ fn beside(target: &Target, open: &Open, picks: &[Name]) -> Purpose {
 fn is_loadable(target: &Target, binary: &Binary) -> bool {
     let Binary { path, elf } = binary;
     let is_library = !elf.is_program(paths::file_name(path)) && elf.ldso.is_none();
-    is_library && target.is_native(binary) && target.usual_system(elf.libc()).is_some()
+    is_library && target.builds().is_native(binary) && target.loaders().usual_system(elf.libc()).is_some()
 }
 
 /// `None` for an extension module of a Python that the target does not have.
@@ -156,7 +157,7 @@ fn is_product(target: &Target, binary: &Binary) -> bool {
         target.binaries.at(path).is_none_or(|own| !own.elf.python_module && !own.elf.is_program(paths::file_name(path)))
     };
     let is_linkable = |package: &Package| match package.manager {
-        Manager::Pip => target.kind == model::TargetKind::Wheels || !target.is_dependency(package),
+        Manager::Pip => target.kind == model::TargetKind::Wheels || !target.requirements().is_dependency(package),
         Manager::Conda => target.binaries.conda_prefixes.iter().any(|prefix| paths::join(prefix, "lib") == folder),
         Manager::System => is_system_folder(target, folder),
     };
@@ -167,7 +168,7 @@ fn is_product(target: &Target, binary: &Binary) -> bool {
 /// Whether the real path is one of the loader's built-in folders.
 fn is_system_folder(target: &Target, folder: &str) -> bool {
     let is_it = |own: &String| target.tree.real_path(own).as_deref() == Some(folder);
-    target.usual_system(None).is_some_and(|system| system.default_folders.iter().any(is_it))
+    target.loaders().usual_system(None).is_some_and(|system| system.default_folders.iter().any(is_it))
 }
 
 /// The libraries of a conda environment are there for its Python, whose RPATH they may count on.

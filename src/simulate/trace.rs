@@ -4,15 +4,15 @@ use std::sync::Arc;
 
 use index_vec::IndexVec;
 
-use super::entry::{EntryPoint, Host, Purpose, Reliance, Priority, Focus};
+use super::entry::{EntryPoint, Focus, Host, Priority, Purpose, Reliance};
 use super::import_failure::ImportFailure;
-use crate::footprint::Footprint;
+use crate::base::footprint::Footprint;
+use crate::base::text::Name;
 use crate::gap::{Assumption, Gap};
 use crate::interpret::Guard;
 use crate::interpret::python::is_standard;
 use crate::loader::{Failure, Load, LoadId, Mode, Object, ObjectId, Outcome};
 use crate::model::System;
-use crate::text::Name;
 
 index_vec::define_index_type! {
     /// One of a trace's steps, in order.

@@ -6,11 +6,11 @@ use super::entry::{EntryPoint, Host, Setting};
 use super::simulator::Simulator;
 use super::trace::{MetGap, Risk, Trace};
 use super::{command, launch, python};
-use crate::footprint::{self, Fact, Memo};
+use crate::base::footprint::{self, Fact, Memo};
+use crate::base::paths;
 use crate::gap::{Gap, GapKind, Subject};
 use crate::loader::Failure;
 use crate::model::{LIBRARY_PATH, Target};
-use crate::paths;
 
 /// The programs that some script starts with another LD_LIBRARY_PATH, by their real paths.
 pub type Wrapped = Memo<(), Arc<[(String, Arc<Setting>)]>>;
@@ -47,7 +47,8 @@ pub fn run(simulator: &Simulator, known: &Wrapped, entry: &Arc<EntryPoint>) -> T
         }
         None => {}
     }
-    let mut trials =
-        settings.into_iter().map(|own| simulator.run(&Arc::new(EntryPoint { setting: Some(own), ..EntryPoint::clone(entry) })));
+    let mut trials = settings
+        .into_iter()
+        .map(|own| simulator.run(&Arc::new(EntryPoint { setting: Some(own), ..EntryPoint::clone(entry) })));
     trials.find(|trial| trial.failure_count() < alone.failure_count()).unwrap_or(alone)
 }

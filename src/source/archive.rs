@@ -17,7 +17,7 @@ use super::json;
 use super::manifest::{Request, answers_to};
 use super::slice::Slice;
 use super::tar::{self, MemberKind};
-use crate::{limits, paths, text};
+use crate::base::{limits, paths, text};
 
 enum Item<T> {
     Link(String),
@@ -87,7 +87,9 @@ pub fn read_stream<C: Consumer>(stream: impl Read + Send, request: &Request, con
 
 fn link<T>(member: &tar::Member) -> Option<Item<T>> {
     match &member.kind {
-        MemberKind::Symlink(target) => Some(Item::Link(paths::normalize(&paths::join(paths::parent(&member.path), target)))),
+        MemberKind::Symlink(target) => {
+            Some(Item::Link(paths::normalize(&paths::join(paths::parent(&member.path), target))))
+        }
         MemberKind::HardLink(target) => Some(Item::Link(target.clone())),
         _ => None,
     }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::digest::{Digest, Verified};
 use super::slice::Slice;
-use crate::limits;
+use crate::base::limits;
 
 pub type Stream<'a> = Box<dyn Read + Send + 'a>;
 
@@ -65,7 +65,7 @@ pub fn read_text(path: &std::path::Path) -> Result<String> {
         ensure!(!path.is_dir(), "it is a folder");
         decode_text(&read_small(std::fs::File::open(path)?)?)
     };
-    read().with_context(|| crate::text::from_path(path))
+    read().with_context(|| crate::base::text::from_path(path))
 }
 
 pub fn decode_text(bytes: &[u8]) -> Result<String> {

@@ -5,9 +5,9 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use anyhow::{Result, bail, ensure};
 
+use crate::base::limits;
+use crate::base::pipe::Pipe;
 use crate::inflate::{Format, Inflate};
-use crate::limits;
-use crate::pipe::Pipe;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Compression {

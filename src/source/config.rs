@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::json;
-use crate::secret::Redacted;
+use crate::base::secret::Redacted;
 
 #[derive(Serialize)]
 pub struct Config(ImageConfiguration);

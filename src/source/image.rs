@@ -10,7 +10,7 @@ use super::blob::Blob;
 use super::config::Config;
 use super::digest::Digest;
 use super::manifest::{Document, Request, choose_platform, choose_tag};
-use crate::limits;
+use crate::base::limits;
 
 /// Turns a layer's stream into whatever the caller needs of it.
 pub trait Consumer: Sync {

@@ -5,7 +5,7 @@ use anyhow::{Result, anyhow, ensure};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::secret::Redacted;
+use crate::base::secret::Redacted;
 
 /// In memory a value may take a hundred times the room of its text.
 const MOST_VALUES: usize = 200_000;

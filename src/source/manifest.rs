@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::config::Config;
 use super::json;
-use crate::text;
+use crate::base::text;
 
 pub struct Request<'a> {
     pub tag: Option<&'a str>,

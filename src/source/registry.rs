@@ -150,8 +150,8 @@ impl<'r, 'a, C> Download<'r, 'a, C> {
         let request = Get { headers: &headers, is_layer, retries, ..Get::default() };
         let response = self.registry.get(self.kind, &self.name, &request)?;
         // A server may ignore the range and start over.
-        let stated =
-            http::header(&response, "content-range").and_then(|range| crate::text::numbers(range).first().copied());
+        let stated = http::header(&response, "content-range")
+            .and_then(|range| crate::base::text::numbers(range).first().copied());
         let start = stated.filter(|_| response.status() == 206).unwrap_or(0);
         let skip = self.position.checked_sub(start).context("the registry resumed at the wrong place")?;
         self.body = Box::new(response.into_body().into_reader());

@@ -9,8 +9,8 @@ use anyhow::{Context, Result, bail, ensure};
 use tar::{EntryType, GnuExtSparseHeader, GnuSparseHeader, Header, PaxExtensions};
 
 use super::slice::Slice;
-use crate::pipe::fill;
-use crate::{limits, paths, text};
+use crate::base::pipe::fill;
+use crate::base::{limits, paths, text};
 
 const BLOCK: u64 = 512;
 

@@ -4,11 +4,11 @@ use std::path::PathBuf;
 
 /// An empty one counts as unset.
 pub fn variable(name: &str) -> Option<String> {
-    std::env::var_os(name).filter(|value| !value.is_empty()).map(crate::text::from_path)
+    std::env::var_os(name).filter(|value| !value.is_empty()).map(crate::base::text::from_path)
 }
 
 pub fn path_variable(name: &str) -> Option<PathBuf> {
-    variable(name).map(|own| crate::text::to_path(&own))
+    variable(name).map(|own| crate::base::text::to_path(&own))
 }
 
 /// The folder that `name` holds, or else `usual` in the user's home.

@@ -8,9 +8,9 @@ use flate2::CrcReader;
 use zip::{CompressionMethod, ZipArchive};
 
 use super::slice::Slice;
+use crate::base::limits::{self, Folders};
+use crate::base::text;
 use crate::inflate::{Format, Inflate};
-use crate::limits::{self, Folders};
-use crate::text;
 
 /// A member that is smaller than this, as it is stored, is done before threads and their buffers have paid off.
 const WORTH_THREADS: u64 = 8 << 20;

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::Tree;
-use crate::footprint::{self, Fact};
-use crate::paths;
+use crate::base::footprint::{self, Fact};
+use crate::base::paths;
 
 pub const READ: u16 = 4;
 pub const EXECUTE: u16 = 1;

@@ -11,14 +11,14 @@ use std::sync::{Arc, OnceLock};
 use serde::{Deserialize, Serialize};
 
 pub use access::{Access, EXECUTE, READ, User};
-pub use stack::{ScannedEntry, EntryKind};
+pub use stack::{EntryKind, ScannedEntry};
 pub use walk::PathError;
 
+use crate::base::footprint::{self, Fact};
+use crate::base::paths;
+use crate::base::text::Name;
 use crate::elf::Elf;
-use crate::footprint::{self, Fact};
-use crate::paths;
 use crate::python::Script;
-use crate::text::Name;
 
 /// What was learnt from a file's bytes.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

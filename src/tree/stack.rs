@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Access, Content, File, NodeKind, Node, Tree};
-use crate::paths;
-use crate::text::Name;
+use super::{Access, Content, File, Node, NodeKind, Tree};
+use crate::base::paths;
+use crate::base::text::Name;
 
 const WHITEOUT: &str = ".wh.";
 const OPAQUE: &str = ".wh..wh..opq";

@@ -3,10 +3,10 @@
 use std::ops::Bound;
 use std::sync::Arc;
 
-use super::{File, NodeKind, Node, Tree};
-use crate::footprint::{self, Fact};
-use crate::glob::Glob;
-use crate::{limits, paths, text};
+use super::{File, Node, NodeKind, Tree};
+use crate::base::footprint::{self, Fact};
+use crate::base::glob::Glob;
+use crate::base::{limits, paths, text};
 
 /// As in Linux.
 const MOST_LINKS: u32 = 40;

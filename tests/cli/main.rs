@@ -20,6 +20,7 @@ mod files;
 mod fix;
 mod folders;
 mod formats;
+mod gaps;
 mod gpus;
 mod hosts;
 mod html;

@@ -1,9 +1,9 @@
 //! What a driver makes of one file's device code on one GPU.
 
+use crate::base::text::numbers;
 use crate::catalog::{Catalog, Gpu, GpuArch};
 use crate::finding::GpuCode;
-use crate::gpu::{DeviceCode, CodeImage, Embedding, Processor, Suffix, Unit};
-use crate::text::numbers;
+use crate::gpu::{CodeImage, DeviceCode, Embedding, Processor, Suffix, Unit};
 
 /// The oldest driver that will do.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -52,7 +52,7 @@ pub fn is_older(driver: &[u64], needed: &[u64]) -> bool {
 
 /// No machine has a GPU with a driver that does not know it.
 pub fn driver_with(gpu: Option<&Gpu>, driver: &[u64]) -> Vec<u64> {
-    let first = gpu.and_then(|gpu| gpu.driver.as_deref()).map(crate::text::numbers);
+    let first = gpu.and_then(|gpu| gpu.driver.as_deref()).map(crate::base::text::numbers);
     first.filter(|first| is_older(driver, first)).unwrap_or_else(|| driver.to_vec())
 }
 
@@ -68,7 +68,10 @@ fn fits(catalog: &Catalog, image: &CodeImage, gpu: &Gpu, toolkit: &[u64]) -> boo
     match (image, &gpu.arch) {
         (CodeImage::SpirV, GpuArch::Amd(_)) => true,
         (CodeImage::Amd(code), GpuArch::Amd(own)) => amd_fits(catalog, code, own),
-        (CodeImage::Sass { capability, suffix, .. } | CodeImage::Ptx { capability, suffix, .. }, GpuArch::Nvidia(own)) => {
+        (
+            CodeImage::Sass { capability, suffix, .. } | CodeImage::Ptx { capability, suffix, .. },
+            GpuArch::Nvidia(own),
+        ) => {
             let in_family = capability.major() == own.major() && capability < own;
             let is_shared = || {
                 let is_for_integrated =

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::fit::Fit;
+use crate::base::paths;
 use crate::catalog::{Gpu, KernelUse};
 use crate::finding::GpuCode;
 use crate::gap::{Gap, GapKind, Subject};
-use crate::gpu::{DeviceCode, CodeImage, Embedding, Vendor};
+use crate::gpu::{CodeImage, DeviceCode, Embedding, Vendor};
 use crate::loader::{Object, ObjectId};
 use crate::model::Target;
-use crate::paths;
 use crate::simulate::{Guard, Reliance, Simulation, Trace, cuda_of};
 
 /// A library or a program, in the process that relies on it most.
@@ -47,7 +47,7 @@ fn reliance_on(target: &Target, trace: &Trace, object: &Object) -> Option<Relian
     // Toolkits come with demos and profilers that nobody starts.
     let is_idle = trace.entry.imports.is_empty()
         && step.open.is_none()
-        && !trace.package_file().is_some_and(|own| target.is_command(own));
+        && !trace.package_file().is_some_and(|own| target.programs().is_command(own));
     let most = if step.context.protection() == Guard::None && !is_idle { Reliance::Full } else { Reliance::Partial };
     Some(step.context.reliance().min(most))
 }

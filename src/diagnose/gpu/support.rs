@@ -4,17 +4,17 @@ use std::collections::BTreeSet;
 
 use super::fit::{Fit, Floor, Reason};
 use super::libraries::{Libraries, Library};
+use crate::base::paths;
+use crate::base::text::numbers;
 use crate::catalog::{Gpu, GpuArch};
 use crate::diagnose::{Cause, Diagnosis};
 use crate::elf::{Arch, Libc};
 use crate::finding::{GpuCode, GpuSupport, Support};
 use crate::gap::{Gap, GapKind, Subject};
 use crate::gpu::{CodeImage, Processor};
-use crate::model::{TargetKind, Target};
-use crate::paths;
+use crate::model::{Target, TargetKind};
 use crate::python::Version;
 use crate::simulate::Reliance;
-use crate::text::numbers;
 
 pub fn support(diagnosis: &Diagnosis) -> Support {
     let (target, libraries) = (diagnosis.target, Libraries::of(diagnosis.simulation));
@@ -29,7 +29,7 @@ pub fn support(diagnosis: &Diagnosis) -> Support {
         gap.subject.path = gap.subject.path.as_deref().map(|path| target.show(path));
     }
     gaps.extend(not_given(diagnosis));
-    Support { target: target.label.clone(), gpus, glibc: glibc(diagnosis), pythons: pythons(target), gaps }
+    Support { target: target.provenance.label.clone(), gpus, glibc: glibc(diagnosis), pythons: pythons(target), gaps }
 }
 
 /// The GPUs of the catalog, and any other that the user or the code names.
@@ -39,7 +39,7 @@ fn candidates(target: &Target, libraries: &Libraries) -> Vec<Gpu> {
         CodeImage::Amd(Processor { name, .. }) => GpuArch::try_from(name.clone()).ok(),
         _ => None,
     });
-    let known = target.catalog.gpus.iter().chain(&*target.gpus).map(|gpu| gpu.arch.clone());
+    let known = target.catalog.gpus.iter().chain(&*target.machine.gpus).map(|gpu| gpu.arch.clone());
     let mut all: Vec<GpuArch> = known.chain(held).collect();
     all.sort_by_cached_key(GpuArch::rank);
     all.dedup();
@@ -57,7 +57,7 @@ fn worth_listing(target: &Target, libraries: &Libraries, mut rows: Vec<GpuSuppor
     rows.retain(|row| {
         let is_of_interest =
             vendors.contains(&row.arch.vendor()) && (row.code == GpuCode::Native || !row.names.is_empty());
-        is_of_interest || target.gpus.iter().any(|asked| asked.arch == row.arch)
+        is_of_interest || target.machine.gpus.iter().any(|asked| asked.arch == row.arch)
     });
     rows
 }
@@ -126,7 +126,7 @@ fn not_given(diagnosis: &Diagnosis) -> Option<Gap> {
 /// The newest release that a symbol asks for, or that an installer would by a wheel's tag.
 fn glibc(diagnosis: &Diagnosis) -> Option<Vec<u64>> {
     let target = diagnosis.target;
-    let by_tags = target.wheels.iter().filter_map(|wheel| match wheel.tags.platform()?.libc? {
+    let by_tags = target.provenance.wheels.iter().filter_map(|wheel| match wheel.tags.platform()?.libc? {
         (Libc::Glibc, minor) => Some(vec![2, minor]),
         (Libc::Musl, _) => None,
     });
@@ -134,7 +134,7 @@ fn glibc(diagnosis: &Diagnosis) -> Option<Vec<u64>> {
 }
 
 fn pythons(target: &Target) -> Vec<Version> {
-    let admitted = target.wheels.iter().map(|wheel| BTreeSet::from_iter(wheel.admitted_pythons()));
+    let admitted = target.provenance.wheels.iter().map(|wheel| BTreeSet::from_iter(wheel.admitted_pythons()));
     let versions = match target.kind {
         TargetKind::Wheels => admitted.reduce(|all, own| &all & &own).unwrap_or_default(),
         _ => target.pythons.iter().map(|python| python.version).collect(),

@@ -6,9 +6,9 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, ensure};
 use indexmap::IndexSet;
 
+use crate::base::text;
 use crate::fix::plan::Change;
 use crate::loader::search_entries;
-use crate::text;
 
 fn patchelf(file: &Path, arguments: &[&str]) -> Result<()> {
     let output = Command::new("patchelf")

@@ -15,7 +15,7 @@ fn bounded(line: &str, name: &str, version: &Version) -> Option<String> {
     let value = line.split_once(':').filter(|(key, _)| key.eq_ignore_ascii_case("Requires-Dist"))?.1;
     let (wanted, marker) = value.split_at(value.find(';').unwrap_or(value.len()));
     let mut requirement: Requirement =
-        Some(wanted.trim()).filter(|own| own.len() < crate::limits::REQUIREMENT)?.parse().ok()?;
+        Some(wanted.trim()).filter(|own| own.len() < crate::base::limits::REQUIREMENT)?.parse().ok()?;
     let is_lower =
         |term: &VersionSpecifier| matches!(term.operator(), Operator::GreaterThan | Operator::GreaterThanEqual);
     let old: Vec<VersionSpecifier> = match requirement.version_or_url.take() {

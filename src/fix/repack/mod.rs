@@ -14,8 +14,8 @@ use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
 use super::plan::Plan;
-use crate::paths;
-use crate::text::{self, from_path};
+use crate::base::paths;
+use crate::base::text::{self, from_path};
 
 /// Hashes and counts what is written to it, for RECORD.
 struct Recorder(digest::Context, u64);

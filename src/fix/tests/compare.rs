@@ -5,8 +5,8 @@ use std::sync::Arc;
 use crate::diagnose::Diagnosis;
 use crate::loader::Stage;
 use crate::model::Target;
-use crate::policy::Policy;
 use crate::rules;
+use crate::rules::Policy;
 use crate::simulate::{Simulation, Trace};
 
 /// A process that finds through a fresh cache the file that it found in a default folder, or the reverse, is not run

@@ -3,9 +3,9 @@
 use fastrand::Rng;
 
 use super::layout::{Layout, PACKAGES, SITE, any_name, one_in, pick};
+use crate::base::paths;
 use crate::fix::Edit;
 use crate::model::{LIBRARY_PATH, Target};
-use crate::paths;
 
 /// How many variants `Edit` has.
 pub const KINDS: usize = 8;
@@ -49,7 +49,7 @@ pub fn arbitrary(rng: &mut Rng, layout: &Layout) -> Option<Edit> {
 impl Layout {
     /// The files of `edited`, and in them what a what-if keeps only in memory: requirements, owners and the cache.
     pub fn after(&self, edits: &[Edit], edited: &Target) -> Self {
-        let mut next = Self { kind: self.kind, tree: edited.tree.clone(), env: edited.env.clone() };
+        let mut next = Self { kind: self.kind, tree: edited.tree.clone(), env: edited.variables.all().clone() };
         for path in self.paths().iter().filter(|path| path.contains(".dist-info/")) {
             next.tree.insert(path, self.tree.node(path).unwrap().kind.clone(), 0);
         }
@@ -72,7 +72,7 @@ impl Layout {
                 _ => {}
             }
         }
-        if let Some(system) = edited.usual_system(None).filter(|_| edited.baseline.is_none()) {
+        if let Some(system) = edited.loaders().usual_system(None).filter(|_| edited.machine.promise.is_none()) {
             next.cache(system.cache.paths());
         }
         next

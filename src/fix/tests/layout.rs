@@ -6,10 +6,10 @@ use std::sync::{Arc, LazyLock};
 use fastrand::Rng;
 use serde_json::json;
 
+use crate::base::paths;
 use crate::catalog::Catalog;
 use crate::elf::{self, Arch, Elf, Libc, Mention, Symbols};
-use crate::model::{TagPromise, TargetKind, LIBRARY_PATH, Settings, Target};
-use crate::paths;
+use crate::model::{LIBRARY_PATH, Settings, TagPromise, Target, TargetKind};
 use crate::python::Script;
 use crate::tree::{self, Content, File, Tree};
 
@@ -89,7 +89,9 @@ impl Layout {
     }
 
     pub fn random(rng: &mut Rng) -> Self {
-        let mut layout = Self::new([TargetKind::Image, TargetKind::Image, TargetKind::Wheels, TargetKind::Environment][rng.usize(..4)]);
+        let mut layout = Self::new(
+            [TargetKind::Image, TargetKind::Image, TargetKind::Wheels, TargetKind::Environment][rng.usize(..4)],
+        );
         for _ in 0..rng.usize(6..16) {
             layout.add_library(rng);
         }
@@ -132,12 +134,13 @@ impl Layout {
         };
         let mut target = Target::new(self.kind, String::new(), self.tree.clone(), &settings);
         if self.kind != TargetKind::Image {
-            target.root = PREFIX.to_owned();
+            target.scope.root = PREFIX.to_owned();
         }
         if self.kind == TargetKind::Wheels {
             let libraries = CATALOG.platforms.promised(Libc::Glibc, 28).cloned().map(Arc::new).collect();
-            target.baseline = Some(TagPromise { name: "manylinux_2_28".to_owned(), libc: Libc::Glibc, libraries });
-            target.site = Some(SITE.to_owned());
+            target.machine.promise =
+                Some(TagPromise { name: "manylinux_2_28".to_owned(), libc: Libc::Glibc, libraries });
+            target.scope.site = Some(SITE.to_owned());
         }
         target.survey(&settings).unwrap()
     }

@@ -16,8 +16,8 @@ use fastrand::Rng;
 use super::{Edit, Fixer, edit};
 use crate::diagnose::Diagnosis;
 use crate::finding::Finding;
-use crate::policy::Policy;
 use crate::rules;
+use crate::rules::Policy;
 use crate::simulate::{Simulation, Simulator};
 use layout::{Layout, PACKAGES, one_in, pick};
 

@@ -5,8 +5,8 @@ use std::cmp::Reverse;
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
-use super::machine::{IMPORT_STEPS, Interpreter, Hypothesis};
-use super::record::{Request, Blame, Crash, Event, Lookup};
+use super::machine::{Hypothesis, IMPORT_STEPS, Interpreter};
+use super::record::{Blame, Crash, Event, Lookup, Request};
 use super::snapshot::Stage;
 use crate::interpret::{Guard, Site};
 

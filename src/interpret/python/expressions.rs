@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::branches::Flow;
-use super::machine::{Eval, LONGEST_TEXT, Interpreter};
+use super::machine::{Eval, Interpreter, LONGEST_TEXT};
 use super::value::{Function, Home, Object, Symbol, Table, Value, name};
 use crate::python::ir::{self, Expr, SequenceKind};
 

@@ -49,7 +49,9 @@ impl Interpreter<'_> {
             Some(Value::None) => self.fail(name!("ModuleNotFoundError"), Value::Str(name)),
             Some(module) => Ok(module),
             None if name == "_host" && is_model(self.frame.home.file) => Ok(Value::Native(Family::HostModule, name)),
-            None if name.is_empty() || name.contains(HOLE) || name.len() > crate::limits::PATH => Ok(Value::Unknown),
+            None if name.is_empty() || name.contains(HOLE) || name.len() > crate::base::limits::PATH => {
+                Ok(Value::Unknown)
+            }
             None => self
                 .detached(|machine| machine.deeper(|machine| machine.import_anew(name, true)))
                 .map(Option::unwrap_or_default),

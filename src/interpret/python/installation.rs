@@ -1,9 +1,9 @@
 //! The Python that runs an import, and where it finds modules.
 
 use super::SharedImports;
+use crate::base::paths;
 use crate::catalog::PythonCatalog;
 use crate::elf::{Arch, Libc};
-use crate::paths;
 use crate::python::Version;
 use crate::tree::Tree;
 

@@ -1,7 +1,7 @@
 //! Iterators and generators.
 
 use super::branches::Flow;
-use super::machine::{Eval, Exit, MOST_ITEMS, Interpreter};
+use super::machine::{Eval, Exit, Interpreter, MOST_ITEMS};
 use super::value::{Object, Pause, Ref, Value, name};
 use crate::python::ir::Expr;
 

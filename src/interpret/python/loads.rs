@@ -5,9 +5,9 @@ use super::machine::{Eval, Interpreter};
 use super::record::{Event, Lookup, UnfollowedKind};
 use super::standard;
 use super::value::{HOLE, Object, Ref, Symbol, Value, name};
+use crate::base::paths;
 use crate::catalog::StandsIn;
 use crate::interpret::{Compiled, Guard, LoadRequest, Loaded, Query};
-use crate::paths;
 
 pub const RTLD_NOW: i64 = 2;
 const RTLD_NOLOAD: i64 = 4;

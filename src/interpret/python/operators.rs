@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use super::classes::any;
-use super::machine::{Eval, LONGEST_TEXT, MOST_ITEMS, Interpreter};
+use super::machine::{Eval, Interpreter, LONGEST_TEXT, MOST_ITEMS};
 use super::value::{HOLE, Object, Symbol, Value, name};
 use crate::python::ir::{Operator, SequenceKind};
 

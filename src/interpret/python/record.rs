@@ -1,7 +1,7 @@
 //! What following an import has shown.
 
 use super::value::Symbol;
-use crate::interpret::{Guard, LoadRequest, LoadFailure, Query, Site, Ticket};
+use crate::interpret::{Guard, LoadFailure, LoadRequest, Query, Site, Ticket};
 
 /// What an interpreter is asked to do.
 #[derive(Clone, Copy)]

@@ -2,7 +2,7 @@
 
 use super::calls::Arguments;
 use super::machine::{Exit, IMPORT_STEPS, Interpreter};
-use super::record::{Request, Event, Unfollowed, UnfollowedKind};
+use super::record::{Event, Request, Unfollowed, UnfollowedKind};
 use super::snapshot::{Stage, State};
 use super::value::{Object, Symbol, Value};
 use super::{PythonInstallation, blame};
@@ -79,10 +79,12 @@ impl Interpreter<'_> {
         let result = match action {
             Request::Import(module) => self.import(module),
             Request::From(package, name) => self.import(package).and_then(|own| self.member(own, package, name)),
-            Request::Call(module, function) => match self.import(module).map(|own| self.peek(own.object()?, function)) {
-                Ok(function) => self.call(function.unwrap_or(Value::Inert), Arguments::default()),
-                Err(exit) => Err(exit),
-            },
+            Request::Call(module, function) => {
+                match self.import(module).map(|own| self.peek(own.object()?, function)) {
+                    Ok(function) => self.call(function.unwrap_or(Value::Inert), Arguments::default()),
+                    Err(exit) => Err(exit),
+                }
+            }
         };
         match result {
             Err(Exit::Raise(exception)) => drop(self.settle(exception)),

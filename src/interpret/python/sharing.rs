@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::loads::RTLD_NOW;
 use super::machine::{EVERY_VARIABLE, Interpreter};
-use super::record::{Request, Event};
+use super::record::{Event, Request};
 use super::snapshot::{Snapshot, Stage, State};
 use super::value::{Symbol, Value, name};
 use super::{PythonInstallation, blame, standard};

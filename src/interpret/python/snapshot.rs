@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::heap::{FrozenHeap, Heap};
 use super::record::Event;
 use super::value::{Symbol, Types, Value};
-use crate::footprint::{ChangedFacts, Memo};
+use crate::base::footprint::{ChangedFacts, Memo};
 
 /// What lasts from one import to the next.
 #[derive(Clone, Default)]

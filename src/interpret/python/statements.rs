@@ -1,7 +1,7 @@
 //! Statements and loops.
 
 use super::branches::Flow;
-use super::machine::{Eval, Exit, IMPORT_STEPS, LARGE_IMPORT, Interpreter, STATEMENT_STEPS, UNDECIDED_STEPS};
+use super::machine::{Eval, Exit, IMPORT_STEPS, Interpreter, LARGE_IMPORT, STATEMENT_STEPS, UNDECIDED_STEPS};
 use super::record::{Event, Unfollowed, UnfollowedKind};
 use super::value::{Frame, Home, Object, Pause, Symbol, Value, name};
 use crate::interpret::Site;

@@ -5,8 +5,8 @@ use brush_parser::ast::Assignment;
 use super::exec::Manner;
 use super::state::{Flow, Jump, Shell, is_known, operands, status};
 use super::{Refused, UNKNOWN};
+use crate::base::paths;
 use crate::gap::GapKind;
-use crate::paths;
 use crate::tree::READ;
 
 /// They change nothing that a program could see.

@@ -3,8 +3,8 @@
 use super::Refused;
 use super::exec::Manner;
 use super::state::{Flow, Shell, is_known, operands, split_option};
+use crate::base::paths;
 use crate::gap::GapKind;
-use crate::paths;
 
 /// The options of `run` that take a value.
 const VALUED: [&str; 10] = ["-n", "--name", "-p", "--prefix", "--cwd", "-r", "--root-prefix", "-e", "--env", "--label"];

@@ -4,8 +4,8 @@ use brush_parser::ast::{BinaryPredicate as Binary, ExtendedTestExpr, TestExpr, U
 
 use super::UNKNOWN;
 use super::state::{Shell, is_known};
-use crate::paths;
-use crate::tree::{EXECUTE, NodeKind, Node, READ};
+use crate::base::paths;
+use crate::tree::{EXECUTE, Node, NodeKind, READ};
 
 /// The parser backtracks at each parenthesis and negation.
 const MOST_WORDS: usize = 32;
@@ -54,9 +54,8 @@ impl Shell<'_> {
             Unary::FileExistsAndIsExecutable => {
                 self.exists(operand, |node| node.file().is_none_or(|file| file.is_executable()) && may(EXECUTE))
             }
-            Unary::FileExistsAndIsSymlink => {
-                is_known(&path).then(|| files.entry(&path).is_some_and(|own| matches!(own.node.kind, NodeKind::Link(_))))
-            }
+            Unary::FileExistsAndIsSymlink => is_known(&path)
+                .then(|| files.entry(&path).is_some_and(|own| matches!(own.node.kind, NodeKind::Link(_)))),
             Unary::FdIsOpenTerminal | Unary::ShellOptionEnabled | Unary::ShellVariableIsSetAndNameRef => None,
             _ => self.exists(operand, |_| true).filter(|exists| !exists),
         }

@@ -4,10 +4,10 @@ use std::rc::Rc;
 
 use super::state::{Flow, Shell, State, is_known, operands, split_option};
 use super::{ANY_COMMAND, Launch, Refused, UNKNOWN};
+use crate::base::paths;
+use crate::base::secret::Redacted;
 use crate::catalog::Starter;
 use crate::gap::GapKind;
-use crate::paths;
-use crate::secret::Redacted;
 use crate::tree::{Content, EXECUTE, File, READ, User};
 
 const NOBODY: u32 = 65534;
@@ -33,7 +33,7 @@ fn interpreter_line(file: &File) -> Option<(String, Option<String>)> {
 
 fn text_of(file: &File) -> Option<String> {
     match file.content() {
-        Content::Data(bytes) => Some(crate::text::decode(bytes)),
+        Content::Data(bytes) => Some(crate::base::text::decode(bytes)),
         Content::Python(script) => script.source().ok(),
         _ => None,
     }

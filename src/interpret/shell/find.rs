@@ -2,8 +2,8 @@
 
 use super::exec::Manner;
 use super::state::{Flow, LONGEST, Shell, is_known};
-use crate::glob::Glob;
-use crate::paths;
+use crate::base::glob::Glob;
+use crate::base::paths;
 use crate::tree::NodeKind;
 
 /// More entries than this are no folder of settings.
@@ -79,7 +79,8 @@ impl Shell<'_> {
             let absolute = self.state.absolute(&path);
             let follows = search.follows || path.ends_with('/');
             let node = if follows { files.node(&absolute)? } else { files.entry(&absolute)?.node };
-            let is_wanted = |folders: bool| if folders { node.is_folder() } else { matches!(node.kind, NodeKind::File(_)) };
+            let is_wanted =
+                |folders: bool| if folders { node.is_folder() } else { matches!(node.kind, NodeKind::File(_)) };
             let has_name = |glob: &Glob| glob.matches(paths::file_name(path.trim_end_matches('/')));
             if depth >= search.least_depth
                 && search.wants_folders.is_none_or(is_wanted)

@@ -6,9 +6,9 @@ use std::rc::Rc;
 use brush_parser::ast::CompoundCommand;
 
 use super::{Refusal, Refused, Run, ShellContext, UNKNOWN};
+use crate::base::paths;
 use crate::gap::{Gap, GapKind, Subject};
 use crate::interpret::Guard;
-use crate::paths;
 use crate::tree::User;
 
 /// Commands of one run. A start-up script takes hundreds.

@@ -2,7 +2,7 @@
 
 use super::UNKNOWN;
 use super::state::{Shell, is_known, operands};
-use crate::paths;
+use crate::base::paths;
 use crate::tree::NodeKind;
 
 fn dirname(path: &str) -> &str {

@@ -5,8 +5,8 @@ use brush_parser::word::{self, TildeExpr, WordPiece, WordPieceWithSource};
 
 use super::state::{LONGEST, MOST_FIELDS, Shell, is_known};
 use super::{UNKNOWN, braces, parse};
-use crate::glob::Glob;
-use crate::paths;
+use crate::base::glob::Glob;
+use crate::base::paths;
 
 #[derive(Default)]
 struct Field {

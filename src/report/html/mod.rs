@@ -8,12 +8,12 @@ use serde_json::{Value, json};
 
 use super::support;
 use super::text::{lines, remarks, scope, verdict};
+use crate::base::paths;
+use crate::base::text::printable;
 use crate::diagnose::Diagnosis;
 use crate::finding::{Finding, Link, LinkKind, Report, Support};
 use crate::loader::Stage;
-use crate::paths;
 use crate::rules::{self, Rule};
-use crate::text::printable;
 
 const SCRIPT: &str = include_str!("search.js");
 
@@ -125,7 +125,7 @@ fn section(finding: &Finding, open: bool) -> String {
     };
     let facts: String = lines(finding).iter().filter(|(label, _)| *label != "when").map(fact).collect();
     let entries = if finding.entries.len() > 1 {
-        fact(&("met by", crate::text::list(&finding.entries, 8)))
+        fact(&("met by", crate::base::text::list(&finding.entries, 8)))
     } else {
         String::new()
     };

@@ -12,7 +12,7 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::text::is_unprintable;
+use crate::base::text::is_unprintable;
 
 /// What a command prints with `--format json`.
 pub trait Document {

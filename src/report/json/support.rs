@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Document;
+use crate::base::text::dotted;
 use crate::finding;
-use crate::text::dotted;
 
 #[derive(Serialize, JsonSchema)]
 pub struct Support<'a> {

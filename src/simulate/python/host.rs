@@ -1,9 +1,9 @@
 //! A simulated process, as the interpreter sees it.
 
-use crate::interpret::{Compiled, HostProcess, LoadRequest, LoadFailure, Loaded, Query, Surroundings, Ticket};
+use crate::base::paths;
+use crate::interpret::{Compiled, HostProcess, LoadFailure, LoadRequest, Loaded, Query, Surroundings, Ticket};
 use crate::loader::{Failure, Mode, ObjectId, Outcome};
 use crate::model::{LIBRARY_PATH, PythonId};
-use crate::paths;
 use crate::python::ir::Symbol;
 use crate::simulate::entry::Purpose;
 use crate::simulate::platform::SimulatorView;
@@ -70,12 +70,12 @@ impl Surroundings for Running<'_, '_> {
     }
 
     fn variable(&self, name: &str) -> Option<&str> {
-        self.platform.target.variable(name)
+        self.platform.target.variables.get(name)
     }
 
     fn variable_names(&self) -> Vec<&str> {
         // A fix may add this one.
-        self.platform.target.env.keys().map(String::as_str).chain([LIBRARY_PATH]).collect()
+        self.platform.target.variables.all().keys().map(String::as_str).chain([LIBRARY_PATH]).collect()
     }
 }
 
@@ -110,7 +110,9 @@ impl HostProcess for Running<'_, '_> {
                 let handle = library.and_then(|wanted| self.live().rfind(|(_, path)| wanted == *path));
                 process.dlsym(handle.map(|(id, _)| id), &name).then_some(yes)
             }
-            Query::Cached(name) => process.target.find_library(&process.system, &name).map(|own| Symbol::from(&own)),
+            Query::Cached(name) => {
+                process.target.loaders().find_library(&process.system, &name).map(|own| Symbol::from(&own))
+            }
             Query::IsMapped(part) => self.live().any(|(_, path)| path.contains(&*part)).then_some(yes),
             Query::Mapped => Some(self.live().map(|(_, path)| path).collect::<Vec<_>>().join("\n").into()),
         }

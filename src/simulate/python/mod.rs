@@ -6,15 +6,15 @@ mod unreached;
 
 use indexmap::IndexSet;
 
-use super::entry::{EntryPoint, Purpose, Focus};
+use super::entry::{EntryPoint, Focus, Purpose};
 use super::platform::SimulatorView;
 use super::plugins::Explorer;
 use super::recorder::Recorder;
 use super::trace::Role;
+use crate::base::paths;
 use crate::elf::Libc;
 use crate::interpret::python::{PythonInstallation, Session, SharedImports, is_standard};
-use crate::model::{TargetKind, LIBRARY_PATH, Python, PythonId, Target};
-use crate::paths;
+use crate::model::{LIBRARY_PATH, Python, PythonId, Target, TargetKind};
 use host::Running;
 
 fn installation<'a>(target: &'a Target, python: &'a Python, shared: &'a SharedImports) -> PythonInstallation<'a> {
@@ -29,9 +29,9 @@ fn installation<'a>(target: &'a Target, python: &'a Python, shared: &'a SharedIm
         sites: python.sites.iter().filter(|site| site.ends_with("-packages")).cloned().collect(),
         dynload: python.dynload.as_deref(),
         suffixes: python.extension_suffixes(target),
-        working_folder: &target.working_folder,
-        knows_system: target.baseline.is_none(),
-        lacks_requirements: target.kind == TargetKind::Wheels && target.lacks_requirements(),
+        working_folder: &target.startup.working_folder,
+        knows_system: target.machine.promise.is_none(),
+        lacks_requirements: target.kind == TargetKind::Wheels && target.requirements().lacks_requirements(),
         catalog: &target.catalog.python,
         shared,
     }

@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use super::host::Running;
+use crate::base::{paths, text};
 use crate::gap::{Assumption, AssumptionKind, Gap, GapKind, Subject};
-use crate::interpret::python::{Blame, Crash, Event, Session, Lookup, Unfollowed, UnfollowedKind};
+use crate::interpret::python::{Blame, Crash, Event, Lookup, Session, Unfollowed, UnfollowedKind};
 use crate::interpret::{Guard, LoadRequest, Site};
 use crate::loader::{Object, ObjectId};
 use crate::model::Target;
 use crate::simulate::import_failure::ImportFailure;
 use crate::simulate::trace::{Action, Aftermath, Context, MetGap, Raised, Risk, Role, StepId};
-use crate::{paths, text};
 
 pub fn record(host: &mut Running, session: &mut Session, follow: impl FnOnce(&mut Running, &mut Session)) {
     let (known, first_step, first_source) =
@@ -108,7 +108,11 @@ fn mark_recovered(host: &mut Running, first: StepId) {
 }
 
 /// Where the catalog says that the code cannot do without this load: what users then see.
-fn indispensable<'t>(target: &'t Target, python: crate::model::PythonId, load: &LoadRequest) -> Option<Option<&'t str>> {
+fn indispensable<'t>(
+    target: &'t Target,
+    python: crate::model::PythonId,
+    load: &LoadRequest,
+) -> Option<Option<&'t str>> {
     let site = target.pythons[python].site_of(&load.site.file)?;
     let module = paths::below(&load.site.file, site)?.trim_end_matches(".py").replace('/', ".");
     let packages = module.match_indices('.').map(|(at, _)| &module[..at]).chain([&*module]);
@@ -168,13 +172,15 @@ fn record_miss(host: &mut Running, sought: Lookup, site: Site) -> Option<StepId>
     let (context, file) = (Context::followed(Role::Required, host.purpose), site.file.as_str());
     let action = Action::Preload(file.into(), site.line);
     Some(match sought {
-        Lookup::Library(name) => host.recorder.missed_search(action, context, caller, &target.likeliest_soname(&name)),
+        Lookup::Library(name) => {
+            host.recorder.missed_search(action, context, caller, &target.loaders().likeliest_soname(&name))
+        }
         Lookup::Load(path) | Lookup::File(path) => host.recorder.missed_search(action, context, caller, &path),
         Lookup::Function(library, name) => {
             let failure = ImportFailure::NoFunction { importer: file.into(), library: library?.as_str().into() };
             host.recorder.without_load(Action::Import(name.to_string()), context, failure)
         }
-        Lookup::Module(name) => match target.awaited_with(file, &name) {
+        Lookup::Module(name) => match target.requirements().awaited_with(file, &name) {
             Some(requirement) => {
                 let gap = Gap::new(GapKind::Awaited { requirement, extra: None }, Subject::named(&name));
                 host.recorder.gaps.push(MetGap { gap, risk: Risk::NoLoad });

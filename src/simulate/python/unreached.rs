@@ -2,10 +2,10 @@
 
 use super::host::Running;
 use super::outcome;
+use crate::base::paths;
 use crate::interpret::python::{PythonInstallation, Session};
 use crate::loader::{Failure, Mode, ObjectId, Outcome};
 use crate::model::Target;
-use crate::paths;
 use crate::simulate::entry::{EntryPoint, Purpose};
 use crate::simulate::plugins::Explorer;
 use crate::simulate::recorder::Dlopen;

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use crate::secret::Redacted;
+use crate::base::secret::Redacted;
 use crate::source::digest::Digest;
 use crate::source::variable::{docker_folder, path_variable, variable};
 

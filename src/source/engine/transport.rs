@@ -12,9 +12,9 @@ use ureq::tls::{Certificate, ClientCert, PemItem, PrivateKey, RootCerts, TlsConf
 use url::Url;
 
 use super::address::Address;
+use crate::base::text::{self, from_path};
 use crate::source::blob::Stream;
 use crate::source::http;
-use crate::text::{self, from_path};
 
 /// The status and the body.
 type Answer = (u16, Stream<'static>);

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::options::{Words, word_starting_with};
 use super::place::Place;
-use crate::secret::Redacted;
+use crate::base::secret::Redacted;
 use crate::source::{Network, read_text, variable};
 
 const MOST_FILES: usize = 200;

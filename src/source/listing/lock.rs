@@ -10,8 +10,8 @@ use serde::de::DeserializeOwned;
 
 use super::Listing;
 use super::place::Place;
+use crate::base::secret::Redacted;
 use crate::python::{Machine, WheelName, normalize_name, settle_sets};
-use crate::secret::Redacted;
 
 /// uv writes markers of several thousand bytes for projects whose extras conflict.
 const LONGEST_MARKER: usize = 100_000;
@@ -163,7 +163,7 @@ impl Lock {
                 return Ok(markers);
             }
         }
-        let meant = crate::text::list(&self.environments, 3);
+        let meant = crate::base::text::list(&self.environments, 3);
         ensure!(meant.is_empty(), "it is locked for {meant}, not for Python {python} on Linux on {arch}");
         Ok(markers)
     }

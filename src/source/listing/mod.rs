@@ -11,10 +11,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, ensure};
 
 use super::Network;
+use crate::base::secret::Redacted;
+use crate::base::text::from_path;
 use crate::gap::{Gap, GapKind, Subject};
 use crate::python::Machine;
-use crate::secret::Redacted;
-use crate::text::from_path;
 use lines::Lines;
 use place::Place;
 
@@ -97,7 +97,7 @@ pub fn is_wheel_url(url: &url::Url) -> bool {
 
 /// A local version's `+` is often spelt `%2B`.
 fn file_name(url: &url::Url) -> String {
-    percent_encoding::percent_decode_str(crate::paths::file_name(url.path())).decode_utf8_lossy().into_owned()
+    percent_encoding::percent_decode_str(crate::base::paths::file_name(url.path())).decode_utf8_lossy().into_owned()
 }
 
 fn file_url(path: &Path) -> Option<url::Url> {

@@ -8,10 +8,10 @@ use base64::Engine;
 use percent_encoding::percent_decode_str;
 use url::Url;
 
-use crate::secret::Redacted;
+use crate::base::secret::Redacted;
+use crate::base::text::{from_path, to_path};
 use crate::source::blob::{decode_text, read_small};
 use crate::source::http::{self, Client, Get, Network};
-use crate::text::{from_path, to_path};
 
 #[derive(Clone, PartialEq, Eq)]
 pub enum Place {

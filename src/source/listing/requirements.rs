@@ -6,10 +6,10 @@ use pep508_rs::{Requirement, VerbatimUrl, VersionOrUrl};
 use super::lines::{Line, Lines, Role, variable_names};
 use super::place::Place;
 use super::{Listing, file_name, is_wheel_url};
+use crate::base::limits::REQUIREMENT;
+use crate::base::secret::Redacted;
 use crate::gap::{Gap, GapKind, Subject};
-use crate::limits::REQUIREMENT;
 use crate::python::Machine;
-use crate::secret::Redacted;
 
 const ARCHIVES: [&str; 7] = [".whl", ".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz"];
 

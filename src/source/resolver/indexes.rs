@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use toml::{Table, Value};
 use url::Url;
 
-use crate::secret::Redacted;
-use crate::text::to_path;
+use crate::base::secret::Redacted;
+use crate::base::text::to_path;
 
 /// uv's name for pip's way with several indexes: the best version of any.
 pub const BEST_OF_ALL: &str = "unsafe-best-match";
@@ -65,7 +65,7 @@ pub fn file(place: &str, start: &Path) -> Redacted {
     if place.contains("://") {
         return Redacted::new(place);
     }
-    Redacted::new(crate::text::from_path(absolute(place, start)))
+    Redacted::new(crate::base::text::from_path(absolute(place, start)))
 }
 
 /// How both tools spell a switch that is on.

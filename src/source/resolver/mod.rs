@@ -21,8 +21,8 @@ use self::order::{Batch, Order};
 pub use self::tool::Folders;
 use self::tool::{Complaint, Installer, Tool};
 use super::listing::Listing;
+use crate::base::text::from_path;
 use crate::python::{Machine, Metadata, normalize_name};
-use crate::text::from_path;
 
 /// How often uv is asked again after it took a release that is not for this Python. Each time may be a download.
 const MOST_ATTEMPTS: usize = 40;

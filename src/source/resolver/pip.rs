@@ -7,10 +7,10 @@ use anyhow::{Context, Result};
 use url::Url;
 
 use super::indexes::{FIRST_INDEX, Index, Indexes};
+use crate::base::text::from_path;
 use crate::elf::Libc;
 use crate::python::Machine;
 use crate::source::{Slice, Verified, variable};
-use crate::text::from_path;
 
 /// The address, with the login that uv's variables hold for an index of that name.
 fn with_login(index: &Index) -> String {

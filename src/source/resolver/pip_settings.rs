@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::checkout::Checkout;
 use super::indexes::{Access, Index, Indexes, absolute, address, file, is_on};
-use crate::secret::Redacted;
+use crate::base::secret::Redacted;
 use crate::source::variable::folder;
 use crate::source::{path_variable, read_text, variable};
 

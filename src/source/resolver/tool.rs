@@ -11,9 +11,9 @@ use super::checkout::{Checkout, joined};
 use super::indexes::{Indexes, is_absent};
 use super::uv_settings::UvSettings;
 use super::{pip, pip_settings, uv};
+use crate::base::secret::Redacted;
+use crate::base::text::from_path;
 use crate::python::Machine;
-use crate::secret::Redacted;
-use crate::text::from_path;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Installer {

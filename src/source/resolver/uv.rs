@@ -9,10 +9,10 @@ use toml::{Table, Value};
 
 use super::indexes::{self, BEST_OF_ALL, Index, Indexes};
 use super::uv_settings::{VARIABLES, is_set};
+use crate::base::text::from_path;
 use crate::elf::Libc;
 use crate::python::{Machine, Metadata};
 use crate::source::{read_text, variable};
-use crate::text::from_path;
 
 /// The settings that say where and how to write, and with which Python.
 const OVERRIDDEN: [&str; 7] = ["compile-bytecode", "link-mode", "output-file", "prefix", "python", "system", "target"];

@@ -6,9 +6,9 @@ use anyhow::{Result, anyhow};
 use toml::{Table, Value};
 
 use super::indexes::{Access, FIRST_INDEX, Index, Indexes, absolute, address, file, is_on};
+use crate::base::text::from_path;
 use crate::source::variable::folder;
 use crate::source::{path_variable, read_text, variable};
-use crate::text::from_path;
 
 /// The variables that [`UvSettings`] stands for, so that uv must not read them again.
 pub const VARIABLES: [&str; 10] = [

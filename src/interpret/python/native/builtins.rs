@@ -2,7 +2,7 @@
 
 use crate::interpret::python::calls::Arguments;
 use crate::interpret::python::imports::{absolute_name, top_of};
-use crate::interpret::python::machine::{Eval, MOST_ITEMS, Interpreter};
+use crate::interpret::python::machine::{Eval, Interpreter, MOST_ITEMS};
 use crate::interpret::python::record::UnfollowedKind;
 use crate::interpret::python::value::{Frame, HOLE, Home, Object, Symbol, Table, Value, name};
 use crate::python::ir::{Operator, SequenceKind, StmtKind};

@@ -1,7 +1,7 @@
 //! Values as text. A part that is not known becomes a hole.
 
 use crate::interpret::python::calls::Arguments;
-use crate::interpret::python::machine::{Eval, LONGEST_TEXT, Interpreter};
+use crate::interpret::python::machine::{Eval, Interpreter, LONGEST_TEXT};
 use crate::interpret::python::value::{HOLE, Object, Value, name};
 
 impl Interpreter<'_> {

@@ -1,12 +1,12 @@
 //! The module `_host`: the primitives on which the models of the standard library stand.
 
+use crate::base::paths;
 use crate::interpret::Query;
 use crate::interpret::python::calls::Arguments;
 use crate::interpret::python::machine::{EVERY_VARIABLE, Eval, Interpreter, is_model};
 use crate::interpret::python::record::Lookup;
 use crate::interpret::python::standard;
 use crate::interpret::python::value::{HOLE, Object, Symbol, Value, name};
-use crate::paths;
 use crate::python::ir::SequenceKind;
 use crate::tree::{Content, NodeKind};
 
@@ -162,7 +162,8 @@ impl Interpreter<'_> {
     fn file_function(&mut self, function: &str, given: &str) -> Option<Value> {
         /// A walk through folders takes as long as this many bytes do to make.
         const LOOK: usize = 64;
-        let path = paths::join(self.python.working_folder, Some(given).filter(|own| own.len() <= crate::limits::PATH)?);
+        let path =
+            paths::join(self.python.working_folder, Some(given).filter(|own| own.len() <= crate::base::limits::PATH)?);
         let is_library = paths::split_library(paths::file_name(&path).trim_end_matches('*')).is_some();
         let is_within = |folder: &str| path == folder || paths::below(&paths::normalize(&path), folder).is_some();
         let is_known = self.python.path.iter().any(|folder| is_within(folder))
@@ -201,7 +202,7 @@ impl Interpreter<'_> {
             }
             "read" => match tree.file(&path)?.content().clone() {
                 Content::Python(script) => self.str(&script.source().ok()?),
-                Content::Data(bytes) if !is_library => self.str(&crate::text::decode(&bytes)),
+                Content::Data(bytes) if !is_library => self.str(&crate::base::text::decode(&bytes)),
                 _ => return None,
             },
             _ => return None,

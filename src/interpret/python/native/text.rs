@@ -2,7 +2,7 @@
 
 use crate::interpret::python::calls::Arguments;
 use crate::interpret::python::classes::any;
-use crate::interpret::python::machine::{Eval, LONGEST_TEXT, Interpreter};
+use crate::interpret::python::machine::{Eval, Interpreter, LONGEST_TEXT};
 use crate::interpret::python::value::{HOLE, Value, name};
 
 /// Those that have no case below give an unknown value.

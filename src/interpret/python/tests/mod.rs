@@ -9,7 +9,7 @@ use std::sync::Arc;
 use super::{Event, PythonInstallation, Session, SharedImports};
 use crate::catalog::Catalog;
 use crate::elf::{Arch, Libc};
-use crate::interpret::{Compiled, HostProcess, LoadRequest, LoadFailure, Loaded, Query, Ticket};
+use crate::interpret::{Compiled, HostProcess, LoadFailure, LoadRequest, Loaded, Query, Ticket};
 use crate::python::ir::Symbol;
 use crate::python::{Script, Version};
 use crate::tree::{Content, File, NodeKind, Tree};
@@ -41,7 +41,7 @@ impl crate::interpret::Surroundings for Fake {
 
 impl HostProcess for Fake {
     fn load(&mut self, load: &LoadRequest, _: bool) -> (Ticket, Result<Loaded, LoadFailure>) {
-        let path = self.tree.real_path(&crate::paths::join("/lib", &load.name)).map(|own| Symbol::from(&own));
+        let path = self.tree.real_path(&crate::base::paths::join("/lib", &load.name)).map(|own| Symbol::from(&own));
         self.loaded.extend(path);
         let failure = LoadFailure { class: None, message: format!("{}: not there", load.name).into() };
         (Ticket(0), path.map(|path| Loaded { path, compiled: Compiled::default() }).ok_or(failure))
@@ -76,7 +76,7 @@ fn follow(files: &[(&str, &str)]) -> Vec<Event> {
             true => Content::Python(Arc::new(Script::new(format!("{PREAMBLE}\n{text}").as_bytes()))),
             false => Content::Data(text.as_bytes().into()),
         };
-        tree.insert(&crate::paths::join(SITE, path), NodeKind::File(File::new(0, 0o644, content)), 0);
+        tree.insert(&crate::base::paths::join(SITE, path), NodeKind::File(File::new(0, 0o644, content)), 0);
     }
     let python = PythonInstallation {
         version: Version { minor: 11, free_threaded: false },

@@ -4,7 +4,7 @@ use std::hash::BuildHasher;
 
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
-use crate::paths;
+use crate::base::paths;
 
 /// Members of one layer, archive or wheel.
 pub const ENTRIES: usize = 2_000_000;

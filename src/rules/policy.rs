@@ -5,8 +5,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use serde::Deserialize;
 
+use crate::base::glob::Glob;
 use crate::gap::{self, Gap};
-use crate::glob::Glob;
 use crate::judge::Severity;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]

@@ -1,0 +1,11 @@
+//! What every stage uses: names and paths, bounds on input, temp files, and the sharing of memory and threads.
+
+pub mod budget;
+pub mod footprint;
+pub mod glob;
+pub mod limits;
+pub mod paths;
+pub mod pipe;
+pub mod scratch;
+pub mod secret;
+pub mod text;

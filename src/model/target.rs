@@ -1,0 +1,156 @@
+//! One image, installation of wheels, environment or root file system, as every later stage sees it.
+//!
+//! What it holds is in its fields. Questions that take more than one of them go through a view, such as
+//! [`Target::loaders`] or [`Target::requirements`], each in a file of its own.
+
+use std::sync::Arc;
+
+use index_vec::IndexVec;
+
+use super::binaries::Binaries;
+use super::packages::{Package, Packages};
+use super::pythons::{Python, PythonId};
+use super::variables::Variables;
+use super::{Command, Conflict, LdCache, Wheel, system};
+use crate::base::glob::Globs;
+use crate::base::paths;
+use crate::base::secret::Redacted;
+use crate::catalog::{Catalog, Gpu, Promised};
+use crate::elf::{Arch, Libc};
+use crate::gap::{Assumption, Gap};
+use crate::tree::{Tree, User};
+
+/// Cheap to clone: a what-if is an edited copy.
+#[derive(Clone)]
+pub struct Target {
+    pub kind: TargetKind,
+    pub arch: Arch,
+    pub catalog: Arc<Catalog>,
+    pub tree: Tree,
+    pub binaries: Arc<Binaries>,
+    pub packages: Arc<Packages>,
+    pub pythons: Arc<IndexVec<PythonId, Python>>,
+    pub variables: Variables,
+    pub scope: Scope,
+    pub provenance: Provenance,
+    pub startup: Startup,
+    pub machine: UserMachine,
+    pub(super) loader_state: LoaderState,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TargetKind {
+    Image,
+    Wheels,
+    Environment,
+    RootFs,
+}
+
+/// The part of the tree that is under review.
+#[derive(Clone)]
+pub struct Scope {
+    /// `/`, or an environment's prefix.
+    pub root: String,
+    /// For wheels, the site-packages that paths are shown relative to.
+    pub site: Option<String>,
+}
+
+/// Where the target came from, and what was learnt while it was put together.
+#[derive(Clone, Default)]
+pub struct Provenance {
+    /// What was read, in words.
+    pub label: String,
+    /// Tells this installation from the others that the same wheels make.
+    pub build: Option<String>,
+    /// What the engine or registry calls the image.
+    pub reference: Option<String>,
+    /// The build step behind each layer.
+    pub steps: Vec<Redacted>,
+    /// The wheels that were installed, in order.
+    pub wheels: Arc<[Wheel]>,
+    pub conflicts: Vec<Conflict>,
+    pub assumptions: Vec<Assumption>,
+    pub gaps: Vec<Gap>,
+}
+
+/// How the target's processes are started.
+#[derive(Clone, Default)]
+pub struct Startup {
+    pub command: Command,
+    /// For the new side of a `diff`: the old one had a command.
+    pub expects_command: bool,
+    /// Whom an image's processes run as; `None` is root.
+    pub user: Option<User>,
+    pub working_folder: String,
+    /// The entries that a start-up script adds to LD_LIBRARY_PATH for every process. The variable has them already.
+    pub scripted_folders: Vec<String>,
+    /// That script may add others, which cannot be worked out.
+    pub has_unknown_folders: bool,
+}
+
+/// What is known of the machines that the target will run on.
+#[derive(Clone)]
+pub struct UserMachine {
+    /// For wheels without a base image.
+    pub promise: Option<TagPromise>,
+    /// Globs for libraries that the user says the machine provides.
+    pub provided: Globs,
+    /// The version of the GPU driver.
+    pub driver: Option<Vec<u64>>,
+    /// The GPUs that must work.
+    pub gpus: Arc<[Gpu]>,
+}
+
+/// The libraries that a wheel's tag promises, which stand in for a system.
+#[derive(Clone)]
+pub struct TagPromise {
+    pub name: String,
+    pub libc: Libc,
+    pub libraries: Vec<Arc<Promised>>,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct LoaderState {
+    /// Stands in for `ld.so.cache` after a simulated `ldconfig`.
+    pub fresh_cache: Option<Arc<LdCache>>,
+    pub systems: system::Systems,
+}
+
+impl Target {
+    /// A path as the user knows it.
+    pub fn show(&self, path: &str) -> String {
+        match &self.scope.site {
+            Some(site) if paths::below(path, &self.scope.root).is_some() || path == self.scope.root => {
+                Some(paths::relative(site, path)).filter(|shown| !shown.is_empty()).unwrap_or_else(|| ".".to_owned())
+            }
+            _ => path.to_owned(),
+        }
+    }
+
+    pub fn owner(&self, path: &str) -> Option<&Package> {
+        self.packages.owner(path)
+    }
+
+    /// The owner of any file of a Python package: of a source, that of the package that it lies in.
+    pub fn package_of(&self, path: &str) -> Option<&Package> {
+        let folders =
+            std::iter::successors(Some(paths::parent(path)), |own| (own.len() > 1).then(|| paths::parent(own)));
+        let mut starts = folders.filter(|_| path.ends_with(".py")).map(|folder| format!("{folder}/__init__.py"));
+        self.owner(path).or_else(|| starts.find_map(|start| self.owner(&start)))
+    }
+
+    /// Whether one package owns both files.
+    pub fn same_owner(&self, a: &str, b: &str) -> bool {
+        self.owner(a).zip(self.owner(b)).is_some_and(|(a, b)| std::ptr::eq(a, b))
+    }
+
+    /// Whether faults of this file alone are the user's business.
+    pub fn is_reviewed(&self, path: &str) -> bool {
+        paths::below(path, &self.scope.root).is_some() && self.package_of(path).is_none_or(|package| package.reviewed)
+    }
+
+    /// A path as the process would open it.
+    pub fn absolute(&self, path: &str) -> String {
+        paths::join(&self.startup.working_folder, path)
+    }
+}
