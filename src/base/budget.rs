@@ -11,11 +11,16 @@ pub struct Loan<'a>(&'a Budget, u64);
 
 impl Budget {
     pub const fn new(amount: u64) -> Self {
-        Self { left: AtomicU64::new(amount) }
+        Self {
+            left: AtomicU64::new(amount),
+        }
     }
 
     pub fn lend(&self, amount: u64) -> Option<Loan<'_>> {
-        self.left.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(amount)).ok().map(|_| Loan(self, amount))
+        self.left
+            .fetch_update(Relaxed, Relaxed, |left| left.checked_sub(amount))
+            .ok()
+            .map(|_| Loan(self, amount))
     }
 }
 

@@ -34,7 +34,9 @@ impl Fact<'_> {
     /// A collision only causes needless work.
     fn hashed(self) -> u64 {
         match self {
-            Self::Name(name) => FxBuildHasher.hash_one(Fact::Name(name.split('.').next().unwrap_or(name))),
+            Self::Name(name) => {
+                FxBuildHasher.hash_one(Fact::Name(name.split('.').next().unwrap_or(name)))
+            }
             fact => FxBuildHasher.hash_one(fact),
         }
     }
@@ -72,7 +74,10 @@ impl Footprint {
 
     pub fn meets(&self, changes: &ChangedFacts) -> bool {
         if changes.0.len() * 4 < self.0.len() {
-            changes.0.iter().any(|fact| self.0.binary_search(fact).is_ok())
+            changes
+                .0
+                .iter()
+                .any(|fact| self.0.binary_search(fact).is_ok())
         } else {
             self.0.iter().any(|fact| changes.0.contains(fact))
         }
@@ -104,25 +109,39 @@ pub struct Memo<K, V> {
 
 impl<K, V> Default for Memo<K, V> {
     fn default() -> Self {
-        Self { own: Arc::default(), original: None }
+        Self {
+            own: Arc::default(),
+            original: None,
+        }
     }
 }
 
 impl<K: Hash + Eq + Clone, V: Clone> Memo<K, V> {
     pub fn after(&self, changes: &ChangedFacts) -> Self {
-        let (table, mut all) = self.original.clone().unwrap_or_else(|| (self.own.clone(), ChangedFacts::default()));
+        let (table, mut all) = self
+            .original
+            .clone()
+            .unwrap_or_else(|| (self.own.clone(), ChangedFacts::default()));
         all.extend(changes);
-        Self { own: Arc::default(), original: Some((table, all)) }
+        Self {
+            own: Arc::default(),
+            original: Some((table, all)),
+        }
     }
 
     pub fn get(&self, key: &K) -> Option<V> {
         let find = |table: &Table<K, V>, changes: Option<&ChangedFacts>| {
             let table = table.read().ok()?;
-            let (value, footprint) = table.get(key).filter(|(_, own)| !changes.is_some_and(|all| own.meets(all)))?;
+            let (value, footprint) = table
+                .get(key)
+                .filter(|(_, own)| !changes.is_some_and(|all| own.meets(all)))?;
             footprint.note();
             Some(value.clone())
         };
-        let inherited = self.original.as_ref().and_then(|(table, changes)| find(table, Some(changes)));
+        let inherited = self
+            .original
+            .as_ref()
+            .and_then(|(table, changes)| find(table, Some(changes)));
         inherited.or_else(|| find(&self.own, None))
     }
 
@@ -167,6 +186,12 @@ mod tests {
         assert!(value == 1 && footprint.meets(&changed(Fact::Name("a"))));
         let other = memo.after(&changed(Fact::Name("b")));
         assert_eq!(other.get(&0), Some(1));
-        assert_eq!(other.after(&changed(Fact::Name("a"))).after(&changed(Fact::Name("b"))).get(&0), None);
+        assert_eq!(
+            other
+                .after(&changed(Fact::Name("a")))
+                .after(&changed(Fact::Name("b")))
+                .get(&0),
+            None
+        );
     }
 }

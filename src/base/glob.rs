@@ -26,7 +26,11 @@ pub struct Globs(Vec<Glob>);
 impl<T: Into<String>> From<T> for Glob {
     fn from(text: T) -> Self {
         let text = text.into();
-        Self { literal: text.find(['*', '?', '[']).unwrap_or(text.len()), text, matcher: Arc::default() }
+        Self {
+            literal: text.find(['*', '?', '[']).unwrap_or(text.len()),
+            text,
+            matcher: Arc::default(),
+        }
     }
 }
 
@@ -37,14 +41,23 @@ impl Glob {
 
     pub fn matches(&self, name: &str) -> bool {
         let (start, pattern) = self.text.split_at(self.literal);
-        let compile = || GlobBuilder::new(&for_globset(pattern)).backslash_escape(false).build().ok();
+        let compile = || {
+            GlobBuilder::new(&for_globset(pattern))
+                .backslash_escape(false)
+                .build()
+                .ok()
+        };
         name.strip_prefix(start).is_some_and(|rest| match pattern {
             "" => rest.is_empty(),
             "*" => true,
             _ if pattern.len() > LONGEST_PATTERN => false,
             _ => {
-                let matcher = self.matcher.get_or_init(|| compile().map(|glob| glob.compile_matcher()));
-                matcher.as_ref().is_some_and(|matcher| matcher.is_match(rest))
+                let matcher = self
+                    .matcher
+                    .get_or_init(|| compile().map(|glob| glob.compile_matcher()));
+                matcher
+                    .as_ref()
+                    .is_some_and(|matcher| matcher.is_match(rest))
             }
         })
     }
@@ -54,9 +67,24 @@ impl Glob {
 fn for_globset(pattern: &str) -> String {
     let (mut out, mut rest) = (String::new(), pattern);
     while let Some(first) = rest.chars().next() {
-        let class_end = || rest.bytes().skip(2).position(|byte| byte == b']').map(|at| at + 3);
-        let (piece, after) = rest.split_at((first == '[').then(class_end).flatten().unwrap_or(first.len_utf8()));
-        match (piece, piece.strip_prefix('[').and_then(|piece| piece.strip_suffix(']'))) {
+        let class_end = || {
+            rest.bytes()
+                .skip(2)
+                .position(|byte| byte == b']')
+                .map(|at| at + 3)
+        };
+        let (piece, after) = rest.split_at(
+            (first == '[')
+                .then(class_end)
+                .flatten()
+                .unwrap_or(first.len_utf8()),
+        );
+        match (
+            piece,
+            piece
+                .strip_prefix('[')
+                .and_then(|piece| piece.strip_suffix(']')),
+        ) {
             (_, Some(members)) => out += &class(members),
             ("[" | "{" | "}", _) => out.extend(["[", piece, "]"]),
             ("*", _) if out.ends_with('*') => {}
@@ -69,14 +97,31 @@ fn for_globset(pattern: &str) -> String {
 
 /// Spells out a `[...]`. Here `^` negates nothing, and a reversed range stands for its two ends; `globset` refuses one.
 fn class(inside: &str) -> String {
-    let (negation, members) = inside.strip_prefix('!').map_or(("", inside), |members| ("!", members));
+    let (negation, members) = inside
+        .strip_prefix('!')
+        .map_or(("", inside), |members| ("!", members));
     let chars: Vec<char> = members.chars().collect();
-    let ranges = || chars.windows(3).filter(|own| own[1] == '-' && own[0] <= own[2]).map(|own| own[0]..=own[2]);
-    let is_listed = |c| if c == '-' { members.starts_with(c) || members.ends_with(c) } else { members.contains(c) };
+    let ranges = || {
+        chars
+            .windows(3)
+            .filter(|own| own[1] == '-' && own[0] <= own[2])
+            .map(|own| own[0]..=own[2])
+    };
+    let is_listed = |c| {
+        if c == '-' {
+            members.starts_with(c) || members.ends_with(c)
+        } else {
+            members.contains(c)
+        }
+    };
     let has = |c: &char| is_listed(*c) || ranges().any(|range| range.contains(c));
     // `]` must come first and `-` last. No name holds a NUL, which keeps `!` and `^` from the first place.
     let mut out = format!("[{negation}{}\0", if has(&']') { "]" } else { "" });
-    out.extend(('\x01'..='\x7f').filter(|c| !matches!(c, ']' | '-')).filter(has));
+    out.extend(
+        ('\x01'..='\x7f')
+            .filter(|c| !matches!(c, ']' | '-'))
+            .filter(has),
+    );
     out.extend(chars.iter().filter(|c| !c.is_ascii()));
     for range in ranges().filter(|range| !range.end().is_ascii()) {
         out.extend(['\x7f'.max(*range.start()), '-', *range.end()]);
@@ -106,7 +151,14 @@ impl<T: Into<Glob>> FromIterator<T> for Globs {
 
 impl std::fmt::Display for Globs {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.0.iter().map(Glob::as_str).collect::<Vec<_>>().join(", "))
+        f.write_str(
+            &self
+                .0
+                .iter()
+                .map(Glob::as_str)
+                .collect::<Vec<_>>()
+                .join(", "),
+        )
     }
 }
 
@@ -116,7 +168,11 @@ mod tests {
 
     fn holds(cases: &[(&str, &str, bool)]) {
         for (pattern, name, expected) in cases {
-            assert_eq!(Glob::from(*pattern).matches(name), *expected, "{pattern} against {name}");
+            assert_eq!(
+                Glob::from(*pattern).matches(name),
+                *expected,
+                "{pattern} against {name}"
+            );
         }
     }
 

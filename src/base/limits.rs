@@ -43,7 +43,10 @@ impl Folders {
         while folder.len() > 1 && self.0.insert(FxBuildHasher.hash_one(folder)) {
             folder = paths::parent(folder);
         }
-        anyhow::ensure!(self.0.len() <= FOLDERS, "it has more than the limit of {FOLDERS} folders");
+        anyhow::ensure!(
+            self.0.len() <= FOLDERS,
+            "it has more than the limit of {FOLDERS} folders"
+        );
         Ok(())
     }
 }

@@ -21,7 +21,8 @@ pub fn file_name(path: &str) -> &str {
 }
 
 pub fn components(path: &str) -> impl DoubleEndedIterator<Item = &str> {
-    path.split('/').filter(|part| !part.is_empty() && *part != ".")
+    path.split('/')
+        .filter(|part| !part.is_empty() && *part != ".")
 }
 
 /// An absolute path without `.`, `..` or doubled slashes. `..` stops at the root.
@@ -39,29 +40,41 @@ pub fn normalize(path: &str) -> String {
 
 /// What follows `folder` in `path`.
 pub fn below<'a>(path: &'a str, folder: &str) -> Option<&'a str> {
-    path.strip_prefix(folder.trim_end_matches('/'))?.strip_prefix('/')
+    path.strip_prefix(folder.trim_end_matches('/'))?
+        .strip_prefix('/')
 }
 
 /// Whether `path` is one of `folders`, or below one.
 pub fn is_within(path: &str, folders: &[String]) -> bool {
-    folders.iter().any(|folder| path == folder || below(path, folder).is_some())
+    folders
+        .iter()
+        .any(|folder| path == folder || below(path, folder).is_some())
 }
 
 /// The way from the folder `from` to `to`; empty where they are the same.
 pub fn relative(from: &str, to: &str) -> String {
     let [up, down] = after_shared(from, to);
-    up.iter().map(|_| "..").chain(down).collect::<Vec<_>>().join("/")
+    up.iter()
+        .map(|_| "..")
+        .chain(down)
+        .collect::<Vec<_>>()
+        .join("/")
 }
 
 /// The components of two paths that follow those they share.
 pub fn after_shared<'a>(a: &'a str, b: &'a str) -> [Vec<&'a str>; 2] {
-    let shared = components(a).zip(components(b)).take_while(|(a, b)| a == b).count();
+    let shared = components(a)
+        .zip(components(b))
+        .take_while(|(a, b)| a == b)
+        .count();
     [a, b].map(|path| components(path).skip(shared).collect())
 }
 
 /// Splits `libz.so.1.3` into `libz` and `.1.3`.
 pub fn split_library(name: &str) -> Option<(&str, &str)> {
-    let at = name.find(".so.").or_else(|| name.strip_suffix(".so").map(str::len))?;
+    let at = name
+        .find(".so.")
+        .or_else(|| name.strip_suffix(".so").map(str::len))?;
     Some((&name[..at], &name[at + 3..]))
 }
 
@@ -93,14 +106,23 @@ mod tests {
 
     #[test]
     fn relative_paths_climb_then_descend() {
-        assert_eq!(relative("/site/cudnn/lib", "/site/nvrtc/lib"), "../../nvrtc/lib");
+        assert_eq!(
+            relative("/site/cudnn/lib", "/site/nvrtc/lib"),
+            "../../nvrtc/lib"
+        );
         assert_eq!(relative("/a", "/a"), "");
     }
 
     #[test]
     fn library_names_lose_versions_and_hashes() {
         assert_eq!(stem("/lib/libpython3.11.so.1.0"), "libpython3.11");
-        assert_eq!(without_hash("libgfortran-040039e1-0352e75f.so.5"), "libgfortran.so.5");
-        assert_eq!(without_hash("libnvrtc-builtins.so.12.4"), "libnvrtc-builtins.so.12.4");
+        assert_eq!(
+            without_hash("libgfortran-040039e1-0352e75f.so.5"),
+            "libgfortran.so.5"
+        );
+        assert_eq!(
+            without_hash("libnvrtc-builtins.so.12.4"),
+            "libnvrtc-builtins.so.12.4"
+        );
     }
 }

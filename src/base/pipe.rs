@@ -17,7 +17,10 @@ pub struct Pipe {
 
 impl Pipe {
     /// The thread ends with the stream, at its first error, or when the pipe is dropped.
-    pub fn spawn<'scope>(scope: &'scope Scope<'scope, '_>, mut source: impl Read + Send + 'scope) -> io::Result<Self> {
+    pub fn spawn<'scope>(
+        scope: &'scope Scope<'scope, '_>,
+        mut source: impl Read + Send + 'scope,
+    ) -> io::Result<Self> {
         let ((deliver, full), (spent, reuse)) = (sync_channel(AHEAD), channel::<Vec<u8>>());
         std::thread::Builder::new().spawn_scoped(scope, move || {
             loop {
@@ -30,7 +33,13 @@ impl Pipe {
                 }
             }
         })?;
-        Ok(Self { full, spent, buffer: Vec::new(), unread: 0..0, ended: false })
+        Ok(Self {
+            full,
+            spent,
+            buffer: Vec::new(),
+            unread: 0..0,
+            ended: false,
+        })
     }
 }
 
@@ -51,7 +60,10 @@ pub fn fill(source: &mut (impl Read + ?Sized), buffer: &mut [u8]) -> io::Result<
 impl BufRead for Pipe {
     fn fill_buf(&mut self) -> io::Result<&[u8]> {
         if self.unread.is_empty() && !self.ended {
-            let (buffer, length) = self.full.recv().map_err(|_| io::Error::other("reading has already failed"))??;
+            let (buffer, length) = self
+                .full
+                .recv()
+                .map_err(|_| io::Error::other("reading has already failed"))??;
             let _ = self.spent.send(std::mem::replace(&mut self.buffer, buffer));
             (self.unread, self.ended) = (0..length, length == 0);
         }

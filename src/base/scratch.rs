@@ -23,15 +23,24 @@ pub struct Scratch(Resource);
 impl Scratch {
     pub fn folder() -> Result<Self> {
         let mut pending = pending();
-        let made =
-            tempfile::Builder::new().prefix("layoutlint-").tempdir().and_then(|folder| folder.keep().canonicalize());
-        let path =
-            made.with_context(|| format!("cannot write to the temp folder {}", std::env::temp_dir().display()))?;
+        let made = tempfile::Builder::new()
+            .prefix("layoutlint-")
+            .tempdir()
+            .and_then(|folder| folder.keep().canonicalize());
+        let path = made.with_context(|| {
+            format!(
+                "cannot write to the temp folder {}",
+                std::env::temp_dir().display()
+            )
+        })?;
         Ok(Self::register(Resource::Folder(path), &mut pending))
     }
 
     pub fn docker(removal: &[&str]) -> Self {
-        Self::register(Resource::Docker(removal.iter().map(|word| (*word).to_owned()).collect()), &mut pending())
+        Self::register(
+            Resource::Docker(removal.iter().map(|word| (*word).to_owned()).collect()),
+            &mut pending(),
+        )
     }
 
     fn register(resource: Resource, pending: &mut Vec<Resource>) -> Self {
@@ -40,7 +49,11 @@ impl Scratch {
     }
 
     pub fn path(&self) -> &Path {
-        if let Resource::Folder(path) = &self.0 { path } else { Path::new("") }
+        if let Resource::Folder(path) = &self.0 {
+            path
+        } else {
+            Path::new("")
+        }
     }
 }
 
@@ -59,12 +72,20 @@ impl Resource {
             // Renamed first, so that threads still at work cannot fill it again.
             Self::Folder(path) => {
                 let doomed = path.with_extension("gone");
-                let path = if std::fs::rename(path, &doomed).is_ok() { &doomed } else { path };
+                let path = if std::fs::rename(path, &doomed).is_ok() {
+                    &doomed
+                } else {
+                    path
+                };
                 let _ = std::fs::remove_dir_all(path).or_else(|_| std::fs::remove_dir_all(path));
             }
-            Self::Docker(removal) => {
-                drop(Command::new("docker").args(removal).stdout(Stdio::null()).stderr(Stdio::null()).status())
-            }
+            Self::Docker(removal) => drop(
+                Command::new("docker")
+                    .args(removal)
+                    .stdout(Stdio::null())
+                    .stderr(Stdio::null())
+                    .status(),
+            ),
         }
     }
 }
@@ -73,7 +94,9 @@ impl Resource {
 fn pending() -> MutexGuard<'static, Vec<Resource>> {
     static STARTED: Once = Once::new();
     STARTED.call_once(|| {
-        let Ok(mut signals) = signal_hook::iterator::Signals::new([SIGINT, SIGTERM, SIGHUP]) else { return };
+        let Ok(mut signals) = signal_hook::iterator::Signals::new([SIGINT, SIGTERM, SIGHUP]) else {
+            return;
+        };
         let _ = std::thread::Builder::new().spawn(move || {
             // The lock is held to the end, so that no other thread gets past its own clean-up.
             if let (Some(signal), Ok(all)) = (signals.forever().next(), PENDING.lock()) {
@@ -90,7 +113,8 @@ pub fn make_folders(base: &Path, relative: &Path) -> io::Result<()> {
     let mut folder = base.to_owned();
     relative.components().try_for_each(|name| {
         folder.push(name);
-        std::fs::create_dir(&folder).or_else(|error| if folder.is_dir() { Ok(()) } else { Err(error) })
+        std::fs::create_dir(&folder)
+            .or_else(|error| if folder.is_dir() { Ok(()) } else { Err(error) })
     })
 }
 

@@ -15,7 +15,9 @@ const RAW_BYTE: u32 = 0x10_FE00;
 
 /// The byte that `c` stands for, if it came from text that is not UTF-8.
 pub fn raw_byte(c: char) -> Option<u8> {
-    u32::from(c).checked_sub(RAW_BYTE).and_then(|byte| u8::try_from(byte).ok())
+    u32::from(c)
+        .checked_sub(RAW_BYTE)
+        .and_then(|byte| u8::try_from(byte).ok())
 }
 
 /// Turns any bytes into a string from which [`encode`] gets them back.
@@ -28,7 +30,12 @@ pub fn decode(bytes: &[u8]) -> String {
         } else {
             for c in chunk.valid().chars() {
                 match raw_byte(c) {
-                    Some(_) => text.extend(c.encode_utf8(&mut [0; 4]).as_bytes().iter().filter_map(stand_in)),
+                    Some(_) => text.extend(
+                        c.encode_utf8(&mut [0; 4])
+                            .as_bytes()
+                            .iter()
+                            .filter_map(stand_in),
+                    ),
                     None => text.push(c),
                 }
             }
@@ -64,7 +71,9 @@ pub fn without_bom(text: &str) -> &str {
 
 /// Whether `c` could move a cursor, end a line or reorder what a reader sees.
 pub fn is_unprintable(c: char) -> bool {
-    c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}') || raw_byte(c).is_some()
+    c.is_control()
+        || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+        || raw_byte(c).is_some()
 }
 
 /// Spells out control characters and raw bytes, and defuses `##[`, which a CI log reads as a command anywhere in a line.
@@ -85,13 +94,20 @@ pub fn printable(text: &str) -> Cow<'_, str> {
 
 /// One word for a POSIX shell. What cannot be printed is spelt with `printf`, except a newline, which `$( )` would drop.
 pub fn shell_quote(text: &str) -> String {
-    if !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "/._-+".contains(c)) {
+    if !text.is_empty()
+        && text
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "/._-+".contains(c))
+    {
         return text.to_owned();
     }
     let spell = |c: char| match c {
         '\'' => "'\\''".to_owned(),
         c if c != '\n' && is_unprintable(c) => {
-            let octal: String = encode(c.encode_utf8(&mut [0; 4])).iter().map(|byte| format!("\\{byte:03o}")).collect();
+            let octal: String = encode(c.encode_utf8(&mut [0; 4]))
+                .iter()
+                .map(|byte| format!("\\{byte:03o}"))
+                .collect();
             format!("'\"$(printf '{octal}')\"'")
         }
         // The empty quotes keep a CI log from reading the next line as a command.
@@ -103,7 +119,9 @@ pub fn shell_quote(text: &str) -> String {
 
 /// The first `most` characters, and dots where there are more.
 pub fn shortened(text: &str, most: usize) -> String {
-    text.char_indices().nth(most).map_or_else(|| text.to_owned(), |(at, _)| format!("{}...", &text[..at]))
+    text.char_indices()
+        .nth(most)
+        .map_or_else(|| text.to_owned(), |(at, _)| format!("{}...", &text[..at]))
 }
 
 /// "1 file", "2 files".
@@ -118,7 +136,11 @@ pub fn count(number: usize, noun: &str) -> String {
 
 /// "a", "a and b", "a, b and 3 more".
 pub fn list<T: AsRef<str>>(items: &[T], most: usize) -> String {
-    let mut shown: Vec<String> = items.iter().take(most).map(|item| item.as_ref().to_owned()).collect();
+    let mut shown: Vec<String> = items
+        .iter()
+        .take(most)
+        .map(|item| item.as_ref().to_owned())
+        .collect();
     if items.len() > most {
         shown.push(format!("{} more", items.len() - most));
     }
@@ -132,17 +154,28 @@ pub fn list<T: AsRef<str>>(items: &[T], most: usize) -> String {
 pub fn closest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     /// Jaro-Winkler gives one slip in a short word about 0.85, and unrelated words up to 0.7.
     const ALIKE: f64 = 0.8;
-    let scored = candidates.into_iter().map(|candidate| (strsim::jaro_winkler(word, candidate), candidate));
-    scored.filter(|(score, _)| *score > ALIKE).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, candidate)| candidate)
+    let scored = candidates
+        .into_iter()
+        .map(|candidate| (strsim::jaro_winkler(word, candidate), candidate));
+    scored
+        .filter(|(score, _)| *score > ALIKE)
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .map(|(_, candidate)| candidate)
 }
 
 /// The runs of digits in `text`: what versions are compared by.
 pub fn numbers(text: &str) -> Vec<u64> {
-    text.split(|c: char| !c.is_ascii_digit()).filter_map(|run| run.parse().ok()).collect()
+    text.split(|c: char| !c.is_ascii_digit())
+        .filter_map(|run| run.parse().ok())
+        .collect()
 }
 
 pub fn dotted(numbers: &[u64]) -> String {
-    numbers.iter().map(u64::to_string).collect::<Vec<_>>().join(".")
+    numbers
+        .iter()
+        .map(u64::to_string)
+        .collect::<Vec<_>>()
+        .join(".")
 }
 
 #[cfg(test)]
@@ -151,14 +184,23 @@ mod tests {
 
     #[test]
     fn any_bytes_survive_a_round_trip() {
-        for bytes in [&b"plain"[..], b"caf\xe9", "café".as_bytes(), "\u{10fe41}".as_bytes(), b"\xff\xfe/a"] {
+        for bytes in [
+            &b"plain"[..],
+            b"caf\xe9",
+            "café".as_bytes(),
+            "\u{10fe41}".as_bytes(),
+            b"\xff\xfe/a",
+        ] {
             assert_eq!(encode(&decode(bytes)), bytes);
         }
     }
 
     #[test]
     fn control_characters_are_spelled_out() {
-        assert_eq!(printable(&decode(b"a\x1b[2J\n\xff##[error]")), "a\\u{1b}[2J\\n\\xff##\\[error]");
+        assert_eq!(
+            printable(&decode(b"a\x1b[2J\n\xff##[error]")),
+            "a\\u{1b}[2J\\n\\xff##\\[error]"
+        );
     }
 
     #[test]

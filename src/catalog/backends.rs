@@ -29,8 +29,13 @@ impl Backend {
 
     /// The ways to give a library this search path.
     pub fn search_path(&self, entries: &[&str]) -> Vec<String> {
-        let written = entries.iter().map(|entry| self.entry.as_deref().unwrap_or("{}").replace("{}", entry));
+        let written = entries
+            .iter()
+            .map(|entry| self.entry.as_deref().unwrap_or("{}").replace("{}", entry));
         let value = written.collect::<Vec<_>>().join(&self.separator);
-        self.search_path.iter().map(|line| line.replace("{}", &value)).collect()
+        self.search_path
+            .iter()
+            .map(|line| line.replace("{}", &value))
+            .collect()
     }
 }

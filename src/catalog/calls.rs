@@ -52,18 +52,32 @@ pub enum Argument {
 }
 
 fn floats(text: &str) -> Result<Vec<f32>> {
-    let inner = text.strip_prefix('[').and_then(|text| text.strip_suffix(']')).context("expected numbers in [ ]")?;
-    Ok(inner.split_whitespace().map(str::parse).collect::<Result<_, _>>()?)
+    let inner = text
+        .strip_prefix('[')
+        .and_then(|text| text.strip_suffix(']'))
+        .context("expected numbers in [ ]")?;
+    Ok(inner
+        .split_whitespace()
+        .map(str::parse)
+        .collect::<Result<_, _>>()?)
 }
 
 fn variable(text: &str) -> Result<String> {
-    ensure!(!text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_'), "`{text}` is not a name");
+    ensure!(
+        !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_'),
+        "`{text}` is not a name"
+    );
     Ok(text.to_owned())
 }
 
 fn argument(text: &str) -> Result<Argument> {
     Ok(match text.chars().next() {
-        Some('\'') => Argument::Text(text[1..].strip_suffix('\'').context("a quote is not closed")?.to_owned()),
+        Some('\'') => Argument::Text(
+            text[1..]
+                .strip_suffix('\'')
+                .context("a quote is not closed")?
+                .to_owned(),
+        ),
         Some('[') => Argument::Floats(floats(text)?),
         Some('&') => Argument::Address(variable(&text[1..])?),
         Some('0'..='9') => Argument::Number(text.parse()?),
@@ -72,34 +86,57 @@ fn argument(text: &str) -> Result<Argument> {
 }
 
 fn call(text: &str, result: Returns) -> Result<CallStep> {
-    let (names, rest) =
-        text.strip_suffix(')').and_then(|text| text.split_once('(')).context("expected name(arguments)")?;
+    let (names, rest) = text
+        .strip_suffix(')')
+        .and_then(|text| text.split_once('('))
+        .context("expected name(arguments)")?;
     let mut quoted = false;
     let words = rest.split(|c| {
         quoted ^= c == '\'';
         c == ',' && !quoted
     });
-    let arguments: Vec<_> =
-        words.map(str::trim).filter(|word| !word.is_empty()).map(argument).collect::<Result<_>>()?;
-    ensure!(arguments.len() <= MOST_ARGUMENTS, "a call takes at most {MOST_ARGUMENTS} arguments");
-    Ok(CallStep::Call { names: names.split('|').map(variable).collect::<Result<_>>()?, arguments, result })
+    let arguments: Vec<_> = words
+        .map(str::trim)
+        .filter(|word| !word.is_empty())
+        .map(argument)
+        .collect::<Result<_>>()?;
+    ensure!(
+        arguments.len() <= MOST_ARGUMENTS,
+        "a call takes at most {MOST_ARGUMENTS} arguments"
+    );
+    Ok(CallStep::Call {
+        names: names.split('|').map(variable).collect::<Result<_>>()?,
+        arguments,
+        result,
+    })
 }
 
 impl TryFrom<String> for CallStep {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        let parse = || match text.split_once(' ').filter(|(first, _)| !first.contains('(')) {
+        let parse = || match text
+            .split_once(' ')
+            .filter(|(first, _)| !first.contains('('))
+        {
             Some(("show", rest)) if rest.contains('(') => call(rest, Returns::Shown),
-            Some(("show", rest)) => Ok(Self::Show(rest.split_whitespace().map(variable).collect::<Result<_>>()?)),
+            Some(("show", rest)) => Ok(Self::Show(
+                rest.split_whitespace()
+                    .map(variable)
+                    .collect::<Result<_>>()?,
+            )),
             Some(("expect", rest)) => {
-                let (name, values) = rest.split_once(' ').context("expected a name and numbers")?;
+                let (name, values) = rest
+                    .split_once(' ')
+                    .context("expected a name and numbers")?;
                 Ok(Self::Expect(variable(name)?, floats(values)?))
             }
-            Some((name, rest)) => match (name, rest.strip_prefix("= ").context("expected ` = `")?) {
-                ("_", rest) => call(rest, Returns::Anything),
-                (name, value) => Ok(Self::Set(variable(name)?, argument(value)?)),
-            },
+            Some((name, rest)) => {
+                match (name, rest.strip_prefix("= ").context("expected ` = `")?) {
+                    ("_", rest) => call(rest, Returns::Anything),
+                    (name, value) => Ok(Self::Set(variable(name)?, argument(value)?)),
+                }
+            }
             None => call(&text, Returns::Zero),
         };
         parse().map_err(|error| format!("the step `{text}`: {error}"))
@@ -112,10 +149,24 @@ mod tests {
 
     #[test]
     fn commas_inside_text_do_not_split_arguments() {
-        let arguments =
-            vec![Argument::Address("p".into()), Argument::Text("a, b".into()), Argument::Floats(vec![1.0, -2.0])];
-        let expected = CallStep::Call { names: vec!["f".into(), "g".into()], arguments, result: Returns::Zero };
-        assert_eq!(CallStep::try_from("f|g(&p, 'a, b', [1 -2])".to_owned()), Ok(expected));
-        assert!(CallStep::try_from("f(".to_owned()).unwrap_err().contains("name(arguments)"));
+        let arguments = vec![
+            Argument::Address("p".into()),
+            Argument::Text("a, b".into()),
+            Argument::Floats(vec![1.0, -2.0]),
+        ];
+        let expected = CallStep::Call {
+            names: vec!["f".into(), "g".into()],
+            arguments,
+            result: Returns::Zero,
+        };
+        assert_eq!(
+            CallStep::try_from("f|g(&p, 'a, b', [1 -2])".to_owned()),
+            Ok(expected)
+        );
+        assert!(
+            CallStep::try_from("f(".to_owned())
+                .unwrap_err()
+                .contains("name(arguments)")
+        );
     }
 }

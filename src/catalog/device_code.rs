@@ -81,8 +81,14 @@ impl DeviceCodeRules {
     pub fn toolkit_of(&self, image: &CodeImage) -> Option<Vec<u64>> {
         let cuda = match image {
             CodeImage::Ptx { isa, .. } => &self.ptx(*isa)?.cuda,
-            CodeImage::Sass { capability, format, .. } => {
-                &self.sass_formats.iter().find(|known| known.format == *format && capability.0 < known.below)?.cuda
+            CodeImage::Sass {
+                capability, format, ..
+            } => {
+                &self
+                    .sass_formats
+                    .iter()
+                    .find(|known| known.format == *format && capability.0 < known.below)?
+                    .cuda
             }
             CodeImage::Amd(_) | CodeImage::SpirV => return None,
         };

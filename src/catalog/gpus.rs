@@ -47,14 +47,20 @@ pub struct Gpu {
 
 impl GpuArch {
     pub fn vendor(&self) -> Vendor {
-        if matches!(self, Self::Nvidia(_)) { Vendor::Nvidia } else { Vendor::Amd }
+        if matches!(self, Self::Nvidia(_)) {
+            Vendor::Nvidia
+        } else {
+            Vendor::Amd
+        }
     }
 
     /// Oldest first, as far as numbers tell.
     pub fn rank(&self) -> (Vendor, u64, String) {
         let number = match self {
             Self::Nvidia(capability) => capability.0.into(),
-            Self::Amd(processor) => u64::from_str_radix(processor.name.trim_start_matches("gfx"), 16).unwrap_or(0),
+            Self::Amd(processor) => {
+                u64::from_str_radix(processor.name.trim_start_matches("gfx"), 16).unwrap_or(0)
+            }
         };
         (self.vendor(), number, self.to_string())
     }
@@ -64,16 +70,21 @@ impl TryFrom<String> for GpuArch {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        let digits = ["sm_", "sm", "compute_"].iter().find_map(|start| text.strip_prefix(start));
+        let digits = ["sm_", "sm", "compute_"]
+            .iter()
+            .find_map(|start| text.strip_prefix(start));
         let capability = digits.and_then(|digits| digits.trim_end_matches(['a', 'f']).parse().ok());
-        let nvidia =
-            capability.filter(|number| (30..1000).contains(number)).map(|number| Self::Nvidia(Capability(number)));
+        let nvidia = capability
+            .filter(|number| (30..1000).contains(number))
+            .map(|number| Self::Nvidia(Capability(number)));
         let is_one_gpu = |processor: &Processor| {
             let digits = processor.name.trim_start_matches("gfx");
             matches!(digits.len(), 3 | 4) && digits.bytes().all(|digit| digit.is_ascii_hexdigit())
         };
         let amd = || Processor::parse(&text).filter(is_one_gpu).map(Self::Amd);
-        nvidia.or_else(amd).ok_or_else(|| format!("`{text}` is no architecture such as sm_86 or gfx942"))
+        nvidia
+            .or_else(amd)
+            .ok_or_else(|| format!("`{text}` is no architecture such as sm_86 or gfx942"))
     }
 }
 
@@ -98,7 +109,9 @@ impl Gpu {
     }
 
     pub fn is_geforce(&self) -> bool {
-        self.model.as_ref().is_some_and(|model| self.geforce.contains(model))
+        self.model
+            .as_ref()
+            .is_some_and(|model| self.geforce.contains(model))
     }
 }
 
@@ -120,11 +133,25 @@ impl Catalog {
             (known, wanted) => known == wanted,
         };
         match self.gpus.iter().find(is_it) {
-            Some(known) => Gpu { arch, ..known.clone() },
+            Some(known) => Gpu {
+                arch,
+                ..known.clone()
+            },
             None => {
                 let (names, geforce, also, cuda, last_cuda, driver, integrated, shares_from, model) =
                     Default::default();
-                Gpu { arch, names, geforce, also, cuda, last_cuda, driver, integrated, shares_from, model }
+                Gpu {
+                    arch,
+                    names,
+                    geforce,
+                    also,
+                    cuda,
+                    last_cuda,
+                    driver,
+                    integrated,
+                    shares_from,
+                    model,
+                }
             }
         }
     }
@@ -146,27 +173,46 @@ impl Catalog {
             for model in gpu.models() {
                 let known = spelling.read(model);
                 if known.core == wanted.core && spelling.agrees(&wanted, model, gpu) {
-                    return Ok(Gpu { model: Some(model.clone()), ..gpu.clone() });
+                    return Ok(Gpu {
+                        model: Some(model.clone()),
+                        ..gpu.clone()
+                    });
                 }
                 models.push((known.core, model));
             }
         }
         const FORMS: &str = "a name such as t4 or \"RTX 5090\", a compute capability such as 8.6, or sm_120 or gfx942";
         if typed.contains('.') && typed.parse::<f32>().is_ok() {
-            bail!("no known GPU has the compute capability {typed}; write a new one as sm_{}", typed.replace('.', ""));
+            bail!(
+                "no known GPU has the compute capability {typed}; write a new one as sm_{}",
+                typed.replace('.', "")
+            );
         }
         // Boards of several generations may bear the number, and only the user knows which is meant.
         let has_number = |core: &String| core.trim_matches(char::is_alphabetic) == wanted.core;
-        let mut likely: Vec<_> = models.iter().filter(|(core, _)| has_number(core) || *core == wanted.core).collect();
+        let mut likely: Vec<_> = models
+            .iter()
+            .filter(|(core, _)| has_number(core) || *core == wanted.core)
+            .collect();
         if likely.is_empty() {
             let closest = text::closest(&wanted.core, models.iter().map(|(core, _)| core.as_str()));
-            likely.extend(models.iter().find(|(core, _)| Some(core.as_str()) == closest));
+            likely.extend(
+                models
+                    .iter()
+                    .find(|(core, _)| Some(core.as_str()) == closest),
+            );
         }
         if likely.is_empty() || wanted.core.is_empty() {
             bail!("there is no GPU `{name}` in the catalog; expected {FORMS}");
         }
-        let likely: Vec<String> = likely.iter().map(|(_, model)| format!("`{model}`")).collect();
-        bail!("there is no GPU `{name}` in the catalog; did you mean {}?", likely.join(" or "))
+        let likely: Vec<String> = likely
+            .iter()
+            .map(|(_, model)| format!("`{model}`"))
+            .collect();
+        bail!(
+            "there is no GPU `{name}` in the catalog; did you mean {}?",
+            likely.join(" or ")
+        )
     }
 }
 
@@ -186,15 +232,28 @@ struct Spelling<'a> {
 
 impl<'a> Spelling<'a> {
     fn new(rules: &'a DeviceCodeRules) -> Result<Self> {
-        Ok(Self { rules, noise: regex_lite::Regex::new(&rules.noise)? })
+        Ok(Self {
+            rules,
+            noise: regex_lite::Regex::new(&rules.noise)?,
+        })
     }
 
     fn read(&self, text: &str) -> Name {
-        let spaced = text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), " ");
-        let mut name = Name { core: String::new(), qualifiers: Vec::new() };
+        let spaced = text
+            .to_lowercase()
+            .replace(|c: char| !c.is_alphanumeric(), " ");
+        let mut name = Name {
+            core: String::new(),
+            qualifiers: Vec::new(),
+        };
         for mut word in self.noise.replace_all(&spaced, "").split_whitespace() {
             // A series may be written together with the number, as in `rtx3080`.
-            if let Some(qualifier) = self.rules.qualifiers.keys().find(|known| word.starts_with(*known)) {
+            if let Some(qualifier) = self
+                .rules
+                .qualifiers
+                .keys()
+                .find(|known| word.starts_with(*known))
+            {
                 name.qualifiers.push(qualifier.clone());
                 word = &word[qualifier.len()..];
             }
@@ -207,12 +266,22 @@ impl<'a> Spelling<'a> {
     fn agrees(&self, typed: &Name, model: &str, gpu: &Gpu) -> bool {
         let known = self.read(model);
         let is_named_in_full = self.rules.named_in_full.iter().any(|full| full == model);
-        if is_named_in_full && !known.qualifiers.iter().all(|word| typed.qualifiers.contains(word)) {
+        if is_named_in_full
+            && !known
+                .qualifiers
+                .iter()
+                .all(|word| typed.qualifiers.contains(word))
+        {
             return false;
         }
         let arch = gpu.arch.to_string();
         typed.qualifiers.iter().all(|word| {
-            known.qualifiers.contains(word) || self.rules.qualifiers.get(word).is_some_and(|archs| archs.matches(&arch))
+            known.qualifiers.contains(word)
+                || self
+                    .rules
+                    .qualifiers
+                    .get(word)
+                    .is_some_and(|archs| archs.matches(&arch))
         })
     }
 }
@@ -226,20 +295,68 @@ mod tests {
         let catalog = Catalog::built_in().unwrap();
         for (arch, names) in [
             ("sm_70", &["Tesla V100-SXM2-16GB", "v100", "7.0", "70"][..]),
-            ("sm_75", &["nvidia-tesla-t4", "Quadro RTX 6000", "GeForce GTX 1660 SUPER", "NVIDIA TITAN RTX"]),
-            ("sm_80", &["A100-SXM4-40GB", "NVIDIA A100 80GB PCIe", "a100_80g"]),
-            ("sm_86", &["NVIDIA A10G", "NVIDIA RTX A6000", "rtx3080ti", "3090", "SM_86"]),
+            (
+                "sm_75",
+                &[
+                    "nvidia-tesla-t4",
+                    "Quadro RTX 6000",
+                    "GeForce GTX 1660 SUPER",
+                    "NVIDIA TITAN RTX",
+                ],
+            ),
+            (
+                "sm_80",
+                &["A100-SXM4-40GB", "NVIDIA A100 80GB PCIe", "a100_80g"],
+            ),
+            (
+                "sm_86",
+                &[
+                    "NVIDIA A10G",
+                    "NVIDIA RTX A6000",
+                    "rtx3080ti",
+                    "3090",
+                    "SM_86",
+                ],
+            ),
             ("sm_87", &["Orin", "Jetson AGX Orin"]),
-            ("sm_89", &["NVIDIA RTX 6000 Ada Generation", "NVIDIA GeForce RTX 4090 Laptop GPU", "l40s"]),
-            ("sm_90", &["NVIDIA H100 80GB HBM3", "NVIDIA H100 NVL", "GH200 480GB", "sm_90a", "9.0a", " h200 "]),
-            ("sm_120", &["RTX 5090", "NVIDIA RTX PRO 6000 Blackwell Max-Q Workstation Edition", "12.0"]),
+            (
+                "sm_89",
+                &[
+                    "NVIDIA RTX 6000 Ada Generation",
+                    "NVIDIA GeForce RTX 4090 Laptop GPU",
+                    "l40s",
+                ],
+            ),
+            (
+                "sm_90",
+                &[
+                    "NVIDIA H100 80GB HBM3",
+                    "NVIDIA H100 NVL",
+                    "GH200 480GB",
+                    "sm_90a",
+                    "9.0a",
+                    " h200 ",
+                ],
+            ),
+            (
+                "sm_120",
+                &[
+                    "RTX 5090",
+                    "NVIDIA RTX PRO 6000 Blackwell Max-Q Workstation Edition",
+                    "12.0",
+                ],
+            ),
             ("sm_130", &["sm_130"]),
             ("gfx942", &["AMD Instinct MI300X", "mi325x"]),
             ("gfx1100", &["Radeon RX 7900 XTX", "7900xt"]),
             ("gfx90a:xnack+", &["gfx90a:xnack+"]),
         ] {
             for name in names {
-                assert_eq!(catalog.gpu_named(name).unwrap().arch.to_string(), arch, "{name}");
+                assert_eq!(
+                    catalog.gpu_named(name).unwrap().arch.to_string(),
+                    arch,
+                    "{name}"
+                );
             }
         }
     }
@@ -248,7 +365,9 @@ mod tests {
     fn no_model_is_mistaken_for_another() {
         let catalog = Catalog::built_in().unwrap();
         for gpu in &catalog.gpus {
-            gpu.models().for_each(|model| assert_eq!(catalog.gpu_named(model).unwrap().arch, gpu.arch, "{model}"));
+            gpu.models().for_each(|model| {
+                assert_eq!(catalog.gpu_named(model).unwrap().arch, gpu.arch, "{model}")
+            });
         }
     }
 
@@ -268,13 +387,22 @@ mod tests {
         ] {
             assert!(catalog.gpu_named(name).is_err(), "{name}");
         }
-        let refusal = catalog.gpu_named("RTX 6000 Blackwell").unwrap_err().to_string();
+        let refusal = catalog
+            .gpu_named("RTX 6000 Blackwell")
+            .unwrap_err()
+            .to_string();
         assert!(refusal.contains("`RTX PRO 6000`"), "{refusal}");
     }
 
     #[test]
     fn what_is_no_gpu_is_refused_with_the_likely_one() {
-        let refusal = |name| Catalog::built_in().unwrap().gpu_named(name).unwrap_err().to_string();
+        let refusal = |name| {
+            Catalog::built_in()
+                .unwrap()
+                .gpu_named(name)
+                .unwrap_err()
+                .to_string()
+        };
         assert!(refusal("mi300z").contains("did you mean `MI300"));
         assert!(refusal("12.8").contains("no known GPU has the compute capability 12.8"));
         for name in ["", "all", "nvidia", "gfx", "gfx11-generic", "sm_8"] {

@@ -252,16 +252,22 @@ pub struct CudaRelease {
 
 impl Catalog {
     pub fn built_in() -> Result<Self> {
-        let mut catalog =
-            Self { platforms: Platforms::built_in()?, nvidia: nvidia::Nvidia::built_in()?, ..Self::default() };
+        let mut catalog = Self {
+            platforms: Platforms::built_in()?,
+            nvidia: nvidia::Nvidia::built_in()?,
+            ..Self::default()
+        };
         catalog.numpy = numpy::NumPy::built_in()?;
         catalog.device_code = device_code::DeviceCodeRules::built_in()?;
         catalog.stacks = runtime_files::built_in()?;
-        (catalog.programs, catalog.plugin_lists) = (Programs::built_in()?, plugin_lists::built_in()?);
+        (catalog.programs, catalog.plugin_lists) =
+            (Programs::built_in()?, plugin_lists::built_in()?);
         catalog.backends = backends::Backend::built_in()?;
         catalog.python = PythonCatalog::built_in()?;
         for (name, text) in BUILT_IN {
-            catalog.extend(text).with_context(|| format!("the built-in catalog {name}"))?;
+            catalog
+                .extend(text)
+                .with_context(|| format!("the built-in catalog {name}"))?;
         }
         Ok(catalog)
     }
@@ -272,10 +278,17 @@ impl Catalog {
         for caller in &new.callers {
             for opens in &caller.opens {
                 let library = &caller.library;
-                let marked = opens.mention.is_some() || opens.export.is_some() || opens.string.is_some();
-                anyhow::ensure!(marked, "an `opens` of {library} needs a `mention`, an `export` or a `string`");
+                let marked =
+                    opens.mention.is_some() || opens.export.is_some() || opens.string.is_some();
+                anyhow::ensure!(
+                    marked,
+                    "an `opens` of {library} needs a `mention`, an `export` or a `string`"
+                );
                 let named = opens.mention.is_some() || !opens.names.is_empty();
-                anyhow::ensure!(named, "an `opens` of {library} needs `names` or a `mention`");
+                anyhow::ensure!(
+                    named,
+                    "an `opens` of {library} needs `names` or a `mention`"
+                );
             }
         }
         self.callers.splice(..0, new.callers);
@@ -291,18 +304,31 @@ impl Catalog {
         self.providers.splice(..0, new.providers);
         self.cuda_releases.splice(..0, new.cuda_releases);
         let [strings, exports, _] = self.marks();
-        anyhow::ensure!(!strings.iter().chain(&exports).any(String::is_empty), "a `string` or `export` is empty");
+        anyhow::ensure!(
+            !strings.iter().chain(&exports).any(String::is_empty),
+            "a `string` or `export` is empty"
+        );
         Ok(())
     }
 
     /// The strings, parts of exported names, and variables that the scanner must look for.
     pub fn marks(&self) -> [Vec<String>; 3] {
         let opens = || self.callers.iter().flat_map(|caller| &caller.opens);
-        let strings = self.callers.iter().map(|caller| &caller.string).chain(opens().map(|opens| &opens.string));
-        let strings = strings.chain(self.families.iter().map(|family| &family.string)).flatten();
+        let strings = self
+            .callers
+            .iter()
+            .map(|caller| &caller.string)
+            .chain(opens().map(|opens| &opens.string));
+        let strings = strings
+            .chain(self.families.iter().map(|family| &family.string))
+            .flatten();
         let strings = strings.chain(self.numpy.marks()).cloned().collect();
         let exports = opens().filter_map(|opens| opens.export.clone()).collect();
-        let values = self.families.iter().flat_map(|family| family.values.clone()).collect();
+        let values = self
+            .families
+            .iter()
+            .flat_map(|family| family.values.clone())
+            .collect();
         [strings, exports, values].map(|mut list: Vec<String>| {
             list.sort();
             list.dedup();
@@ -311,7 +337,9 @@ impl Catalog {
     }
 
     pub fn family_of(&self, name: &str) -> Option<&Family> {
-        self.families.iter().find(|family| family.members.matches(name))
+        self.families
+            .iter()
+            .find(|family| family.members.matches(name))
     }
 
     pub fn may_coexist(&self, name: &str) -> bool {
@@ -319,26 +347,41 @@ impl Catalog {
     }
 
     pub fn driver_of(&self, name: &str) -> Option<&Driver> {
-        self.drivers.iter().find(|driver| driver.libraries.matches(name))
+        self.drivers
+            .iter()
+            .find(|driver| driver.libraries.matches(name))
     }
 
     pub fn kernel_use(&self, name: &str) -> Option<KernelUse> {
-        let listed = self.kernels.iter().find(|kernels| kernels.library.matches(name)).map(|kernels| kernels.usage);
+        let listed = self
+            .kernels
+            .iter()
+            .find(|kernels| kernels.library.matches(name))
+            .map(|kernels| kernels.usage);
         listed.or_else(|| self.driver_of(name).map(|_| KernelUse::Never))
     }
 
     pub fn provider_of(&self, name: &str) -> Option<&Provider> {
-        self.providers.iter().find(|provider| provider.libraries.matches(name))
+        self.providers
+            .iter()
+            .find(|provider| provider.libraries.matches(name))
     }
 
     pub fn cuda(&self, major: u64) -> Option<&CudaRelease> {
-        self.cuda_releases.iter().find(|release| release.major == major)
+        self.cuda_releases
+            .iter()
+            .find(|release| release.major == major)
     }
 
     /// The CUDA major that a SONAME such as `libcufft.so.11` belongs to, where only one has it.
     pub fn cuda_of(&self, soname: &str) -> Option<&CudaRelease> {
         let (stem, version) = soname.strip_prefix("lib")?.split_once(".so.")?;
-        let has_it = |release: &&CudaRelease| release.sonames.get(stem).is_some_and(|known| known == version);
+        let has_it = |release: &&CudaRelease| {
+            release
+                .sonames
+                .get(stem)
+                .is_some_and(|known| known == version)
+        };
         let mut releases = self.cuda_releases.iter().filter(has_it);
         releases.next().filter(|_| releases.next().is_none())
     }
@@ -355,15 +398,25 @@ impl PluginHost {
 impl Provider {
     /// Whether the wheel `name` holds these libraries.
     pub fn is(&self, name: &str) -> bool {
-        let spellings = |pypi: &String| [pypi.replace("{cuda}", "[0-9][0-9]"), pypi.replace("-cu{cuda}", "")];
-        self.pypi.iter().flat_map(spellings).any(|pattern| Glob::from(pattern).matches(name))
+        let spellings = |pypi: &String| {
+            [
+                pypi.replace("{cuda}", "[0-9][0-9]"),
+                pypi.replace("-cu{cuda}", ""),
+            ]
+        };
+        self.pypi
+            .iter()
+            .flat_map(spellings)
+            .any(|pattern| Glob::from(pattern).matches(name))
     }
 
     /// The wheel that holds these libraries for a CUDA major; `*` stands for one that is not known.
     pub fn pypi_name(&self, cuda: Option<u64>) -> Option<String> {
         let pypi = self.pypi.as_ref()?;
         Some(match cuda {
-            Some(major) if self.plain_from.is_some_and(|first| major >= first) => pypi.replace("-cu{cuda}", ""),
+            Some(major) if self.plain_from.is_some_and(|first| major >= first) => {
+                pypi.replace("-cu{cuda}", "")
+            }
             Some(major) => pypi.replace("{cuda}", &major.to_string()),
             None => pypi.replace("{cuda}", "*"),
         })
@@ -389,13 +442,24 @@ mod tests {
     #[test]
     fn an_edge_without_a_mark_is_refused() {
         let text = "[[caller]]\nlibrary = ['liba.so']\nopens = [{ names = ['libb.so'], need = 'required' }]";
-        assert!(Catalog::default().extend(text).unwrap_err().to_string().contains("needs a `mention`"));
+        assert!(
+            Catalog::default()
+                .extend(text)
+                .unwrap_err()
+                .to_string()
+                .contains("needs a `mention`")
+        );
     }
 
     #[test]
     fn a_soname_that_two_releases_share_tells_nothing() {
         let catalog = Catalog::built_in().unwrap();
-        assert_eq!(catalog.cuda_of("libcufft.so.11").map(|release| release.major), Some(12));
+        assert_eq!(
+            catalog
+                .cuda_of("libcufft.so.11")
+                .map(|release| release.major),
+            Some(12)
+        );
         assert!(catalog.cuda_of("libcusolver.so.11").is_none());
     }
 }

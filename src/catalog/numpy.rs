@@ -48,7 +48,9 @@ impl NumPy {
     }
 
     pub(super) fn marks(&self) -> impl Iterator<Item = &String> {
-        let fixed = [&self.imports_api, &self.gives_up, &self.oldest].into_iter().filter(|mark| !mark.is_empty());
+        let fixed = [&self.imports_api, &self.gives_up, &self.oldest]
+            .into_iter()
+            .filter(|mark| !mark.is_empty());
         fixed.chain(self.abis.iter().map(|abi| &abi.mark))
     }
 
@@ -61,10 +63,17 @@ impl NumPy {
         let built = self.abis.iter().position(|abi| holds(elf, &abi.mark))?;
         // Nothing is known of a major release beyond the newest in the table.
         let next = built.checked_sub(1).map(|newer| self.abis[newer].major);
-        let too_new = next.filter(|next| release.first() >= Some(next)).map(Bound::Below);
-        let oldest = elf.marks.iter().filter_map(|mark| mark.strip_prefix(&self.oldest)?.split_once(')'));
+        let too_new = next
+            .filter(|next| release.first() >= Some(next))
+            .map(Bound::Below);
+        let oldest = elf
+            .marks
+            .iter()
+            .filter_map(|mark| mark.strip_prefix(&self.oldest)?.split_once(')'));
         let oldest = oldest.map(|(release, _)| text::numbers(release)).max();
-        too_new.or(oldest.filter(|oldest| release < &oldest[..]).map(Bound::AtLeast))
+        too_new.or(oldest
+            .filter(|oldest| release < &oldest[..])
+            .map(Bound::AtLeast))
     }
 }
 

@@ -80,11 +80,28 @@ impl Nvidia {
 
 impl ReleaseClues {
     /// The CUDA majors that a package's name, version and requirements suggest, the most direct first.
-    pub fn majors<'a>(&'a self, name: &'a str, version: &'a str, requires: &'a [String]) -> impl Iterator<Item = u64> {
-        let required = requires.iter().filter(|line| self.requirements.matches(line));
+    pub fn majors<'a>(
+        &'a self,
+        name: &'a str,
+        version: &'a str,
+        requires: &'a [String],
+    ) -> impl Iterator<Item = u64> {
+        let required = requires
+            .iter()
+            .filter(|line| self.requirements.matches(line));
         let required = required.flat_map(|line| line.split(['-', '<', '>', '=', ' ']));
-        let words = name.split('-').chain(version.split(['+', '-'])).chain(required);
-        words.filter_map(|word| self.words.iter().find_map(|start| word.strip_prefix(start))?.get(..2)?.parse().ok())
+        let words = name
+            .split('-')
+            .chain(version.split(['+', '-']))
+            .chain(required);
+        words.filter_map(|word| {
+            self.words
+                .iter()
+                .find_map(|start| word.strip_prefix(start))?
+                .get(..2)?
+                .parse()
+                .ok()
+        })
     }
 }
 
@@ -95,19 +112,31 @@ mod tests {
     #[test]
     fn a_package_tells_its_cuda_by_its_name_its_version_or_a_requirement_on_nvidia() {
         let clues = Nvidia::built_in().unwrap().release;
-        let first = |name, version, line: &str| clues.majors(name, version, &[line.to_owned()]).next();
+        let first =
+            |name, version, line: &str| clues.majors(name, version, &[line.to_owned()]).next();
         assert_eq!(first("cupy-cuda11x", "1", "numpy"), Some(11));
         assert_eq!(first("torch", "2.6.0+cu118", "numpy"), Some(11));
-        assert_eq!(first("torch", "2.6.0", "nvidia-cublas-cu12==12.4"), Some(12));
+        assert_eq!(
+            first("torch", "2.6.0", "nvidia-cublas-cu12==12.4"),
+            Some(12)
+        );
         assert_eq!(first("torch", "2.6.0", "other-cu12"), None);
     }
 
     #[test]
     fn only_the_toolkits_libraries_are_stubs() {
         let driver = Nvidia::built_in().unwrap().driver;
-        assert!(driver.stubs.matches("/usr/local/cuda/lib64/stubs/libcuda.so"));
+        assert!(
+            driver
+                .stubs
+                .matches("/usr/local/cuda/lib64/stubs/libcuda.so")
+        );
         assert!(!driver.stubs.matches("/opt/grpc/stubs/libgreeter.so"));
-        assert!(driver.compat.matches("/usr/local/cuda-12.4/compat/libcuda.so.1"));
+        assert!(
+            driver
+                .compat
+                .matches("/usr/local/cuda-12.4/compat/libcuda.so.1")
+        );
         assert!(driver.main.unwrap().matches("libcuda.so.1") && driver.symbols.matches("cuInit"));
     }
 }

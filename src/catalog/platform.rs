@@ -66,7 +66,9 @@ impl Platforms {
 
     /// Whether the tags say which symbol versions of this library they promise.
     pub fn has_versions(&self, library: &str) -> bool {
-        self.libraries.iter().any(|known| !known.versions.is_empty() && known.names.iter().any(|name| name == library))
+        self.libraries.iter().any(|known| {
+            !known.versions.is_empty() && known.names.iter().any(|name| name == library)
+        })
     }
 
     /// The oldest `manylinux_2_N` with a version such as `GLIBCXX_3.4.30`; `u64::MAX` where none has it.
@@ -75,15 +77,25 @@ impl Platforms {
             return Some(*minor);
         }
         let (family, number) = version.rsplit_once('_')?;
-        let number = Some(crate::base::text::numbers(number)).filter(|number| !number.is_empty())?;
+        let number =
+            Some(crate::base::text::numbers(number)).filter(|number| !number.is_empty())?;
         if family == "GLIBC" {
             return number.get(1).copied();
         }
-        let newest =
-            |baseline: &ManylinuxPolicy| baseline.versions.get(family).map(|newest| crate::base::text::numbers(newest));
-        let baselines = self.baselines.get(&arch.to_string()).or(self.baselines.get("x86_64"))?;
+        let newest = |baseline: &ManylinuxPolicy| {
+            baseline
+                .versions
+                .get(family)
+                .map(|newest| crate::base::text::numbers(newest))
+        };
+        let baselines = self
+            .baselines
+            .get(&arch.to_string())
+            .or(self.baselines.get("x86_64"))?;
         newest(baselines.last()?)?;
-        let first = baselines.iter().find(|baseline| newest(baseline).is_some_and(|newest| newest >= number));
+        let first = baselines
+            .iter()
+            .find(|baseline| newest(baseline).is_some_and(|newest| newest >= number));
         Some(first.map_or(u64::MAX, |baseline| baseline.glibc))
     }
 }
@@ -91,7 +103,9 @@ impl Platforms {
 /// Whether glibc or musl exports `symbol`.
 pub fn libc_defines(symbol: &str) -> bool {
     static NAMES: LazyLock<FxHashSet<&str>> = LazyLock::new(|| {
-        let lines = include_str!("data/libc-symbols.txt").lines().filter(|line| !line.starts_with('#'));
+        let lines = include_str!("data/libc-symbols.txt")
+            .lines()
+            .filter(|line| !line.starts_with('#'));
         lines.flat_map(str::split_ascii_whitespace).collect()
     });
     NAMES.contains(symbol)
@@ -105,10 +119,25 @@ mod tests {
         let first = |version| platforms.first_with(super::Arch::X86_64, version);
         let on_arm = |version| platforms.first_with(super::Arch::AARCH64, version);
         assert_eq!(
-            [first("GCC_11.0"), on_arm("GCC_11.0"), first("GLIBCXX_3.4.24"), on_arm("GLIBCXX_3.4.24")],
+            [
+                first("GCC_11.0"),
+                on_arm("GCC_11.0"),
+                first("GLIBCXX_3.4.24"),
+                on_arm("GLIBCXX_3.4.24")
+            ],
             [35, 34, 27, 26].map(Some)
         );
-        assert_eq!([first("GLIBC_2.2.5"), first("GLIBCXX_3.4.21"), first("GLIBCXX_3.4.30")], [2, 24, 35].map(Some));
-        assert_eq!((first("GLIBCXX_3.4.99"), first("OPENSSL_3.0.0")), (Some(u64::MAX), None));
+        assert_eq!(
+            [
+                first("GLIBC_2.2.5"),
+                first("GLIBCXX_3.4.21"),
+                first("GLIBCXX_3.4.30")
+            ],
+            [2, 24, 35].map(Some)
+        );
+        assert_eq!(
+            (first("GLIBCXX_3.4.99"), first("OPENSSL_3.0.0")),
+            (Some(u64::MAX), None)
+        );
     }
 }

@@ -74,15 +74,31 @@ mod tests {
 
     #[test]
     fn the_driver_agrees_with_the_rest_of_the_catalog() {
-        let (driver, catalog) = (DriverProbe::built_in().unwrap(), Catalog::built_in().unwrap());
+        let (driver, catalog) = (
+            DriverProbe::built_in().unwrap(),
+            Catalog::built_in().unwrap(),
+        );
         let makes = |step: &CallStep, codes: &ReturnCodes| matches!(step, CallStep::Call { names, .. } if names.contains(&codes.function));
         assert!(catalog.driver_of(&driver.library).is_some());
         assert!(makes(&driver.start[0], &driver.no_device));
-        assert!(catalog.calls.iter().flat_map(|call| &call.steps).any(|step| makes(step, &driver.no_driver)));
+        assert!(
+            catalog
+                .calls
+                .iter()
+                .flat_map(|call| &call.steps)
+                .any(|step| makes(step, &driver.no_driver))
+        );
         assert!(driver.no_device.include("100") && !driver.no_device.include("10"));
-        for device in [&driver.control_device, &driver.shared_device, &driver.late_device.path] {
+        for device in [
+            &driver.control_device,
+            &driver.shared_device,
+            &driver.late_device.path,
+        ] {
             assert!(
-                driver.device_prefixes.iter().any(|prefix| device.starts_with(&format!("/dev/{prefix}"))),
+                driver
+                    .device_prefixes
+                    .iter()
+                    .any(|prefix| device.starts_with(&format!("/dev/{prefix}"))),
                 "{device}"
             );
         }

@@ -70,7 +70,9 @@ impl PythonCatalog {
 
 impl StandIn {
     pub fn module(&self) -> Option<&Module> {
-        self.parsed.get_or_init(|| crate::python::parse(&self.source).ok()).as_ref()
+        self.parsed
+            .get_or_init(|| crate::python::parse(&self.source).ok())
+            .as_ref()
     }
 }
 
@@ -79,7 +81,12 @@ mod tests {
     #[test]
     fn every_stand_in_is_python() {
         for stand_in in super::PythonCatalog::built_in().unwrap().stand_ins {
-            assert_eq!(ruff_python_parser::parse_module(&stand_in.source).err(), None, "{}", stand_in.module);
+            assert_eq!(
+                ruff_python_parser::parse_module(&stand_in.source).err(),
+                None,
+                "{}",
+                stand_in.module
+            );
         }
     }
 }

@@ -15,7 +15,8 @@ pub struct PythonApi {
 
 impl PythonApi {
     pub fn get() -> &'static Self {
-        static TABLE: LazyLock<PythonApi> = LazyLock::new(|| PythonApi::parse(include_str!("data/python-api.txt")));
+        static TABLE: LazyLock<PythonApi> =
+            LazyLock::new(|| PythonApi::parse(include_str!("data/python-api.txt")));
         &TABLE
     }
 
@@ -23,10 +24,15 @@ impl PythonApi {
         let mut api = Self::default();
         for line in text.lines().filter(|line| !line.starts_with('#')) {
             match line.strip_prefix('[') {
-                Some(list) => {
-                    api.groups.push(list.split(' ').filter_map(|name| Version::parse(name.get(1..)?)).collect())
-                }
-                None => api.symbols.extend(line.split(' ').map(|symbol| (symbol, api.groups.len().saturating_sub(1)))),
+                Some(list) => api.groups.push(
+                    list.split(' ')
+                        .filter_map(|name| Version::parse(name.get(1..)?))
+                        .collect(),
+                ),
+                None => api.symbols.extend(
+                    line.split(' ')
+                        .map(|symbol| (symbol, api.groups.len().saturating_sub(1))),
+                ),
             }
         }
         api
@@ -39,7 +45,9 @@ impl PythonApi {
 
     /// `None` for a symbol that no covered release has.
     pub fn exporters(&self, symbol: &str) -> Option<&[Version]> {
-        self.groups.get(*self.symbols.get(symbol)?).map(Vec::as_slice)
+        self.groups
+            .get(*self.symbols.get(symbol)?)
+            .map(Vec::as_slice)
     }
 
     /// Whether the name is one that only the interpreter would define. Which standard modules are built in is each
@@ -65,7 +73,8 @@ mod tests {
 
     #[test]
     fn a_release_lacks_what_it_does_not_export_if_the_table_covers_it() {
-        let lacks = |release, symbol| PythonApi::get().lacks(Version::parse(release).unwrap(), symbol);
+        let lacks =
+            |release, symbol| PythonApi::get().lacks(Version::parse(release).unwrap(), symbol);
         assert!(lacks("12", "PyLong_AsNativeBytes") && !lacks("13", "PyLong_AsNativeBytes"));
         assert!(lacks("14", "_Py_DecRefShared") && !lacks("14t", "_Py_DecRefShared"));
         assert!(!lacks("8", "PyLong_AsLong") && !lacks("99", "PyLong_AsLong"));

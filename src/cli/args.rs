@@ -57,7 +57,9 @@ pub enum Command {
         options: Lint,
     },
     /// Lint a venv or conda environment on this machine
-    #[command(after_help = "Examples:\n  layoutlint env\n  layoutlint env /opt/conda --env LD_LIBRARY_PATH=")]
+    #[command(
+        after_help = "Examples:\n  layoutlint env\n  layoutlint env /opt/conda --env LD_LIBRARY_PATH="
+    )]
     Env {
         /// The environment's folder [default: the active one]
         prefix: Option<PathBuf>,
@@ -65,7 +67,9 @@ pub enum Command {
         options: Lint,
     },
     /// Lint an unpacked root file system
-    #[command(after_help = "Examples:\n  layoutlint rootfs ./unpacked --entry /app/bin/server\n  layoutlint rootfs /")]
+    #[command(
+        after_help = "Examples:\n  layoutlint rootfs ./unpacked --entry /app/bin/server\n  layoutlint rootfs /"
+    )]
     Rootfs {
         dir: PathBuf,
         #[command(flatten)]
@@ -82,7 +86,9 @@ pub enum Command {
         format: GraphFormat,
     },
     /// Show every search for one library, stage by stage
-    #[command(after_help = "Examples:\n  layoutlint why libnvrtc.so.12 wheels/\n  layoutlint why libssl app:1.5")]
+    #[command(
+        after_help = "Examples:\n  layoutlint why libnvrtc.so.12 wheels/\n  layoutlint why libssl app:1.5"
+    )]
     Why {
         /// A library's name, or the start of it
         name: String,
@@ -376,24 +382,42 @@ impl FailOn {
 }
 
 fn format_and_file<T: ValueEnum>(text: &str) -> Result<(T, PathBuf), String> {
-    let (format, file) = text.split_once('=').filter(|(_, file)| !file.is_empty()).ok_or("expected FORMAT=FILE")?;
-    Ok((T::from_str(format, false).map_err(|_| format!("there is no format `{format}`"))?, file.into()))
+    let (format, file) = text
+        .split_once('=')
+        .filter(|(_, file)| !file.is_empty())
+        .ok_or("expected FORMAT=FILE")?;
+    Ok((
+        T::from_str(format, false).map_err(|_| format!("there is no format `{format}`"))?,
+        file.into(),
+    ))
 }
 
 fn variable(text: &str) -> Result<(String, String), &'static str> {
-    let (name, value) = text.split_once('=').filter(|(name, _)| !name.is_empty()).ok_or("expected KEY=VALUE")?;
+    let (name, value) = text
+        .split_once('=')
+        .filter(|(name, _)| !name.is_empty())
+        .ok_or("expected KEY=VALUE")?;
     Ok((name.to_owned(), value.to_owned()))
 }
 
 fn python(text: &str) -> Result<Version, &'static str> {
-    let rest = text
-        .strip_prefix("3.")
-        .filter(|rest| rest.trim_end_matches('t').split('.').all(|part| part.parse::<u8>().is_ok()));
-    let version = rest.and_then(Version::parse).ok_or("expected a Python such as 3.12 or 3.14t")?;
-    Ok(Version { free_threaded: text.ends_with('t'), ..version })
+    let rest = text.strip_prefix("3.").filter(|rest| {
+        rest.trim_end_matches('t')
+            .split('.')
+            .all(|part| part.parse::<u8>().is_ok())
+    });
+    let version = rest
+        .and_then(Version::parse)
+        .ok_or("expected a Python such as 3.12 or 3.14t")?;
+    Ok(Version {
+        free_threaded: text.ends_with('t'),
+        ..version
+    })
 }
 
 pub fn version(text: &str) -> Result<String, &'static str> {
     let is_dotted = text.split('.').all(|part| part.parse::<u32>().is_ok());
-    is_dotted.then(|| text.to_owned()).ok_or("expected a driver version such as 535 or 535.104.05")
+    is_dotted
+        .then(|| text.to_owned())
+        .ok_or("expected a driver version such as 535 or 535.104.05")
 }

@@ -43,12 +43,22 @@ impl Accepted {
     }
 
     fn of_finding(finding: &Finding) -> Self {
-        Self::new(finding.rule, finding.severity, &finding.identity, &finding.fingerprint)
+        Self::new(
+            finding.rule,
+            finding.severity,
+            &finding.identity,
+            &finding.fingerprint,
+        )
     }
 
     /// A gap has no severity, and the format asks for one.
     fn of_gap(listed: &ListedGap) -> Self {
-        Self::new(gap::RULE, Severity::Note, &listed.identity, &listed.fingerprint)
+        Self::new(
+            gap::RULE,
+            Severity::Note,
+            &listed.identity,
+            &listed.fingerprint,
+        )
     }
 }
 
@@ -60,11 +70,18 @@ impl Baseline {
     /// Gaps that `--strict` does not count come and go with other projects' releases, so they are left out.
     pub fn of_report(report: &Report) -> Self {
         let findings = report.findings.iter().map(Accepted::of_finding);
-        Self::of_accepted(findings.chain(report.counted_gaps().map(Accepted::of_gap)).collect())
+        Self::of_accepted(
+            findings
+                .chain(report.counted_gaps().map(Accepted::of_gap))
+                .collect(),
+        )
     }
 
     fn of_accepted(accepted: BTreeSet<Accepted>) -> Self {
-        Self { version: VERSION, findings: accepted.into_iter().collect() }
+        Self {
+            version: VERSION,
+            findings: accepted.into_iter().collect(),
+        }
     }
 
     pub fn read(path: &Path) -> Result<Self> {
@@ -85,15 +102,27 @@ impl Baseline {
 
     /// A line on the accepted findings and gaps that are gone, if any are.
     pub fn stale(&self, report: &Report) -> Option<String> {
-        let findings = report.findings.iter().map(|finding| (finding.rule, finding.identity.owner.as_str()));
-        let gaps = report.gaps.iter().map(|listed| (gap::RULE, listed.identity.owner.as_str()));
+        let findings = report
+            .findings
+            .iter()
+            .map(|finding| (finding.rule, finding.identity.owner.as_str()));
+        let gaps = report
+            .gaps
+            .iter()
+            .map(|listed| (gap::RULE, listed.identity.owner.as_str()));
         let present: BTreeSet<(&str, &str)> = findings.chain(gaps).collect();
-        let gone = self.findings.iter().filter(|known| !present.contains(&(&known.rule, &known.owner))).count();
+        let gone = self
+            .findings
+            .iter()
+            .filter(|known| !present.contains(&(&known.rule, &known.owner)))
+            .count();
         if gone == 0 {
             return None;
         }
         let gone = crate::base::text::count(gone, "finding");
-        Some(format!("the baseline has {gone} that this run does not; --write-baseline drops them"))
+        Some(format!(
+            "the baseline has {gone} that this run does not; --write-baseline drops them"
+        ))
     }
 
     /// A finding that has been partly mended is still known; one that has grown or become worse is not.
@@ -106,8 +135,16 @@ impl Baseline {
     }
 
     fn covers(&self, rule: &str, severity: Severity, identity: &Identity) -> bool {
-        let mut alike: Vec<&Accepted> = self.findings.iter().filter(|known| known.rule == rule).collect();
+        let mut alike: Vec<&Accepted> = self
+            .findings
+            .iter()
+            .filter(|known| known.rule == rule)
+            .collect();
         alike.retain(|known| known.owner == identity.owner && known.severity >= severity);
-        !alike.is_empty() && identity.names.iter().all(|name| alike.iter().any(|known| known.names.contains(name)))
+        !alike.is_empty()
+            && identity
+                .names
+                .iter()
+                .all(|name| alike.iter().any(|known| known.names.contains(name)))
     }
 }

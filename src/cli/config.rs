@@ -40,11 +40,15 @@ pub struct Config {
 }
 
 /// `535.10` would arrive as 535.1, so only a whole number may go without quotes.
-fn text_or_whole_number<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+fn text_or_whole_number<'de, D: serde::Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<String>, D::Error> {
     match toml::Value::deserialize(deserializer)? {
         toml::Value::String(text) => Ok(Some(text)),
         toml::Value::Integer(number) => Ok(Some(number.to_string())),
-        _ => Err(serde::de::Error::custom("expected a version in quotes, such as \"535.104\"")),
+        _ => Err(serde::de::Error::custom(
+            "expected a version in quotes, such as \"535.104\"",
+        )),
     }
 }
 
@@ -53,7 +57,9 @@ fn one_or_more<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<
     let one = |value| match value {
         toml::Value::String(text) => Ok(text),
         toml::Value::Integer(_) | toml::Value::Float(_) => Ok(value.to_string()),
-        _ => Err(serde::de::Error::custom("expected a list of GPUs, such as [\"t4\", \"RTX 5090\"]")),
+        _ => Err(serde::de::Error::custom(
+            "expected a list of GPUs, such as [\"t4\", \"RTX 5090\"]",
+        )),
     };
     match toml::Value::deserialize(deserializer)? {
         toml::Value::Array(values) => values.into_iter().map(one).collect(),
@@ -77,7 +83,9 @@ impl<'de> Deserialize<'de> for Resolve {
             toml::Value::Boolean(true) => Ok(Self::Highest),
             toml::Value::String(text) if text == "highest" => Ok(Self::Highest),
             toml::Value::String(text) if text == "lowest" => Ok(Self::Lowest),
-            _ => Err(serde::de::Error::custom("expected true, false, \"highest\" or \"lowest\"")),
+            _ => Err(serde::de::Error::custom(
+                "expected true, false, \"highest\" or \"lowest\"",
+            )),
         }
     }
 }
@@ -94,10 +102,23 @@ struct Tools {
 
 /// One line with the place, and for an unknown word the one that was probably meant.
 fn explain(error: &toml::de::Error, text: &str) -> anyhow::Error {
-    let line = error.span().map_or(1, |span| text.bytes().take(span.start).filter(|byte| *byte == b'\n').count() + 1);
-    let message =
-        error.message().trim().replace("unknown field", "unknown key").replace("missing field", "missing key");
-    let mut quoted = message.split('`').skip(1).step_by(2).filter(|_| message.starts_with("unknown"));
+    let line = error.span().map_or(1, |span| {
+        text.bytes()
+            .take(span.start)
+            .filter(|byte| *byte == b'\n')
+            .count()
+            + 1
+    });
+    let message = error
+        .message()
+        .trim()
+        .replace("unknown field", "unknown key")
+        .replace("missing field", "missing key");
+    let mut quoted = message
+        .split('`')
+        .skip(1)
+        .step_by(2)
+        .filter(|_| message.starts_with("unknown"));
     match (quoted.next(), message.split_once(',')) {
         (Some(word), Some((start, _))) if let Some(close) = text::closest(word, quoted) => {
             anyhow!("line {line}: {start}; did you mean `{close}`?")
@@ -110,12 +131,18 @@ impl Config {
     /// The named file, or else the nearest one from the working folder up to the top of its repository.
     pub fn find(named: Option<&Path>) -> Result<Self> {
         if let Some(path) = named {
-            let config =
-                Self::read(path)?.with_context(|| format!("{}: it has no [tool.layoutlint]", from_path(path)))?;
-            return Ok(Self { consulted: vec![path.to_owned()], ..config });
+            let config = Self::read(path)?
+                .with_context(|| format!("{}: it has no [tool.layoutlint]", from_path(path)))?;
+            return Ok(Self {
+                consulted: vec![path.to_owned()],
+                ..config
+            });
         }
         let start = std::env::current_dir().unwrap_or_default();
-        let depth = start.ancestors().position(|folder| folder.join(".git").exists()).unwrap_or(0);
+        let depth = start
+            .ancestors()
+            .position(|folder| folder.join(".git").exists())
+            .unwrap_or(0);
         let mut consulted = Vec::new();
         for path in start
             .ancestors()
@@ -125,12 +152,23 @@ impl Config {
             consulted.push(path.clone());
             // Another tool's pyproject.toml is not this one's to find fault with.
             let is_ours = !path.ends_with("pyproject.toml")
-                || std::fs::read(&path).is_ok_and(|bytes| text::decode(&bytes).contains("layoutlint"));
-            if let Some(config) = (path.is_file() && is_ours).then(|| Self::read(&path)).transpose()?.flatten() {
-                return Ok(Self { consulted, ..config });
+                || std::fs::read(&path)
+                    .is_ok_and(|bytes| text::decode(&bytes).contains("layoutlint"));
+            if let Some(config) = (path.is_file() && is_ours)
+                .then(|| Self::read(&path))
+                .transpose()?
+                .flatten()
+            {
+                return Ok(Self {
+                    consulted,
+                    ..config
+                });
             }
         }
-        Ok(Self { consulted, ..Self::default() })
+        Ok(Self {
+            consulted,
+            ..Self::default()
+        })
     }
 
     /// The files that it and its catalog are read from.
@@ -142,27 +180,41 @@ impl Config {
         let text = read_text(path)?;
         let parse = || {
             let config = match path.ends_with("pyproject.toml")
-                || text.lines().any(|line| line.trim_start_matches([' ', '[']).starts_with("tool.layoutlint"))
-            {
-                true => {
-                    toml::from_str::<PyProject>(&text).map(|project| project.tool.and_then(|tools| tools.layoutlint))
-                }
+                || text.lines().any(|line| {
+                    line.trim_start_matches([' ', '['])
+                        .starts_with("tool.layoutlint")
+                }) {
+                true => toml::from_str::<PyProject>(&text)
+                    .map(|project| project.tool.and_then(|tools| tools.layoutlint)),
                 false => toml::from_str(&text).map(Some),
             };
-            let Some(mut config) = config.map_err(|error| explain(&error, &text))? else { return Ok(None) };
+            let Some(mut config) = config.map_err(|error| explain(&error, &text))? else {
+                return Ok(None);
+            };
             config.check()?;
             let beside = |file: &PathBuf| path.with_file_name("").join(file);
             let base = config.base.iter_mut().filter(|base| beside(base).exists());
-            config.catalog.iter_mut().chain(&mut config.baseline).chain(base).for_each(|file| *file = beside(file));
+            config
+                .catalog
+                .iter_mut()
+                .chain(&mut config.baseline)
+                .chain(base)
+                .for_each(|file| *file = beside(file));
             anyhow::Ok(Some(config))
         };
         parse().with_context(|| from_path(path))
     }
 
     fn check(&self) -> Result<()> {
-        let named =
-            self.ignore.iter().filter_map(|ignore| ignore.rule.as_ref()).filter(|name| *name != crate::gap::RULE);
-        self.rules.keys().chain(named).try_for_each(|name| Rule::named(name).map(drop))?;
+        let named = self
+            .ignore
+            .iter()
+            .filter_map(|ignore| ignore.rule.as_ref())
+            .filter(|name| *name != crate::gap::RULE);
+        self.rules
+            .keys()
+            .chain(named)
+            .try_for_each(|name| Rule::named(name).map(drop))?;
         for ignore in &self.ignore {
             ensure!(
                 ignore.rule.is_some() || ignore.path.is_some() || ignore.name.is_some(),
@@ -188,7 +240,11 @@ impl Config {
             Some(file) => (&self.gpu[..], from_path(file)),
             None => (named, "--gpu".to_owned()),
         };
-        names.iter().map(|name| catalog.gpu_named(name)).collect::<Result<_>>().context(source)
+        names
+            .iter()
+            .map(|name| catalog.gpu_named(name))
+            .collect::<Result<_>>()
+            .context(source)
     }
 
     /// The built-in catalog with the user's entries.
@@ -196,9 +252,15 @@ impl Config {
         let mut catalog = Catalog::built_in()?;
         for path in &self.catalog {
             let text = read_text(path)?;
-            let tidy =
-                |error: anyhow::Error| error.downcast().map_or_else(|other| other, |error| explain(&error, &text));
-            catalog.extend(&text).map_err(tidy).with_context(|| from_path(path))?;
+            let tidy = |error: anyhow::Error| {
+                error
+                    .downcast()
+                    .map_or_else(|other| other, |error| explain(&error, &text))
+            };
+            catalog
+                .extend(&text)
+                .map_err(tidy)
+                .with_context(|| from_path(path))?;
         }
         Ok(catalog)
     }

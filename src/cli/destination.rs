@@ -35,8 +35,15 @@ enum Sink {
 
 /// A result that is ready to be delivered. Dropping it leaves no trace.
 pub enum Staged<'a> {
-    Stream { to: &'a Destination, text: String },
-    File { to: &'a Destination, temp: TempPath, real: &'a Path },
+    Stream {
+        to: &'a Destination,
+        text: String,
+    },
+    File {
+        to: &'a Destination,
+        temp: TempPath,
+        real: &'a Path,
+    },
 }
 
 impl Destination {
@@ -44,9 +51,11 @@ impl Destination {
     pub fn check(name: Option<&Path>, reads: &Reads) -> Result<Self> {
         match name.filter(|name| name.as_os_str() != "-") {
             Some(name) => Self::check_path(name, reads).with_context(|| cannot_write(name)),
-            None => {
-                Ok(Self { name: "stdout".into(), kind: Sink::Stdout, existing: std::fs::metadata("/dev/stdout").ok() })
-            }
+            None => Ok(Self {
+                name: "stdout".into(),
+                kind: Sink::Stdout,
+                existing: std::fs::metadata("/dev/stdout").ok(),
+            }),
         }
     }
 
@@ -55,9 +64,13 @@ impl Destination {
             Err(error) if error.kind() == std::io::ErrorKind::NotFound => None,
             found => Some(found?),
         };
-        ensure!(!name.is_dir() && !from_path(name).ends_with('/'), "it is a folder");
+        ensure!(
+            !name.is_dir() && !from_path(name).ends_with('/'),
+            "it is a folder"
+        );
         let real = follow_links(name)?;
-        let is_stream = real.starts_with("/proc") || existing.as_ref().is_some_and(|file| !file.is_file());
+        let is_stream =
+            real.starts_with("/proc") || existing.as_ref().is_some_and(|file| !file.is_file());
         if let Some(file) = existing.as_ref().filter(|file| file.is_file()) {
             if let Some(role) = reads.role_of(&real, file) {
                 bail!("this run reads it as {role}, so it is left as it is");
@@ -66,20 +79,36 @@ impl Destination {
             ensure!(!file.permissions().readonly(), "it is read-only");
             // `--output dist/*.whl` is an easy slip.
             let is_binary = !is_stream && Slice::open(name)?.head(1024)?.contains(&0);
-            ensure!(!is_binary, "it exists and is not a report, so it is left as it is");
+            ensure!(
+                !is_binary,
+                "it exists and is not a report, so it is left as it is"
+            );
         }
         if is_stream || existing.is_some() {
             access(name, Access::WRITE_OK)?;
         }
         if let Some(folder) = real.parent().filter(|_| !is_stream) {
-            access(folder, Access::WRITE_OK).with_context(|| format!("its folder {}", from_path(folder)))?;
+            access(folder, Access::WRITE_OK)
+                .with_context(|| format!("its folder {}", from_path(folder)))?;
         }
-        Ok(Self { name: name.to_owned(), kind: if is_stream { Sink::Stream } else { Sink::File(real) }, existing })
+        Ok(Self {
+            name: name.to_owned(),
+            kind: if is_stream {
+                Sink::Stream
+            } else {
+                Sink::File(real)
+            },
+            existing,
+        })
     }
 
     /// Fails where one result would take the place of the other. A stream takes several in turn.
     pub fn check_apart_from(&self, other: &Self) -> Result<()> {
-        let is_one_inode = self.existing.as_ref().zip(other.existing.as_ref()).is_some_and(|(a, b)| is_same_file(a, b));
+        let is_one_inode = self
+            .existing
+            .as_ref()
+            .zip(other.existing.as_ref())
+            .is_some_and(|(a, b)| is_same_file(a, b));
         let collides = match (&self.kind, &other.kind) {
             (Sink::File(a), Sink::File(b)) => is_one_inode || a == b,
             (Sink::File(_), _) | (_, Sink::File(_)) => is_one_inode,
@@ -101,7 +130,9 @@ impl Destination {
             _ => false,
         };
         let is_in_the_way = match &self.kind {
-            Sink::File(real) => place.starts_with(real) || future_path(place).is_ok_and(|end| end == *real),
+            Sink::File(real) => {
+                place.starts_with(real) || future_path(place).is_ok_and(|end| end == *real)
+            }
             Sink::Stdout | Sink::Stream => false,
         };
         ensure!(
@@ -119,33 +150,48 @@ impl Destination {
 
     /// Writes a file's new content beside it.
     pub fn stage(&self, text: String) -> Result<Staged<'_>> {
-        let Sink::File(real) = &self.kind else { return Ok(Staged::Stream { to: self, text }) };
+        let Sink::File(real) = &self.kind else {
+            return Ok(Staged::Stream { to: self, text });
+        };
         let write = || -> std::io::Result<TempPath> {
             let mut temp = tempfile::Builder::new()
                 .prefix(".layoutlint-")
                 .permissions(Permissions::from_mode(0o666))
                 .tempfile_in(real.parent().unwrap_or(real))?;
-            self.existing.iter().try_for_each(|old| temp.as_file().set_permissions(old.permissions()))?;
-            temp.as_file_mut().write_all(without_colours(&text).as_bytes())?;
+            self.existing
+                .iter()
+                .try_for_each(|old| temp.as_file().set_permissions(old.permissions()))?;
+            temp.as_file_mut()
+                .write_all(without_colours(&text).as_bytes())?;
             Ok(temp.into_temp_path())
         };
-        Ok(Staged::File { to: self, temp: write().with_context(|| cannot_write(&self.name))?, real })
+        Ok(Staged::File {
+            to: self,
+            temp: write().with_context(|| cannot_write(&self.name))?,
+            real,
+        })
     }
 }
 
 impl Staged<'_> {
     pub fn deliver(self) -> Result<()> {
         match self {
-            Self::Stream { to: Destination { kind: Sink::Stdout, .. }, text } => terminal::print(&text),
+            Self::Stream {
+                to: Destination {
+                    kind: Sink::Stdout, ..
+                },
+                text,
+            } => terminal::print(&text),
             // Appended, since the descriptor may be a log that the shell opened with `>>`.
             Self::Stream { to, text } => File::options()
                 .append(true)
                 .open(&to.name)
                 .and_then(|mut stream| stream.write_all(without_colours(&text).as_bytes()))
                 .with_context(|| cannot_write(&to.name)),
-            Self::File { to, temp, real } => {
-                temp.persist(real).map_err(|failure| failure.error).with_context(|| cannot_write(&to.name))
-            }
+            Self::File { to, temp, real } => temp
+                .persist(real)
+                .map_err(|failure| failure.error)
+                .with_context(|| cannot_write(&to.name)),
         }
     }
 }
@@ -162,8 +208,13 @@ fn without_colours(text: &str) -> String {
 fn follow_links(name: &Path) -> Result<PathBuf> {
     let mut path = std::path::absolute(name)?;
     for _ in 0..=MOST_LINKS {
-        let (folder, file) = path.parent().zip(path.file_name()).context("it is a folder")?;
-        let folder = folder.canonicalize().with_context(|| format!("its folder {}", from_path(folder)))?;
+        let (folder, file) = path
+            .parent()
+            .zip(path.file_name())
+            .context("it is a folder")?;
+        let folder = folder
+            .canonicalize()
+            .with_context(|| format!("its folder {}", from_path(folder)))?;
         let real = folder.join(file);
         match real.read_link() {
             Ok(next) if !folder.starts_with("/proc") => path = folder.join(next),
@@ -180,7 +231,9 @@ pub fn future_path(name: &Path) -> Result<PathBuf> {
     let mut links = 0;
     loop {
         let mut components = rest.components();
-        let Some(first) = components.next() else { return Ok(real) };
+        let Some(first) = components.next() else {
+            return Ok(real);
+        };
         let mut next = components.as_path().to_owned();
         match first {
             Component::CurDir => {}
@@ -195,7 +248,8 @@ pub fn future_path(name: &Path) -> Result<PathBuf> {
                 next = target.join(next);
             }
             // It is no link, or is not there yet.
-            Err(error) if matches!(error.kind(), ErrorKind::InvalidInput | ErrorKind::NotFound) => {}
+            Err(error) if matches!(error.kind(), ErrorKind::InvalidInput | ErrorKind::NotFound) => {
+            }
             Err(error) => return Err(error.into()),
         }
         rest = next;

@@ -26,30 +26,46 @@ pub fn run(any: &AnyTarget, arguments: &ProbeArgs) -> Result<bool> {
         driver,
     };
     let has_root = matches!(input, Input::Image(_) | Input::RootFs(_)) || install.base.is_some();
-    ensure!(has_root || !docker, "--runner docker needs an image: name one, or put one beneath the wheels with --base");
+    ensure!(
+        has_root || !docker,
+        "--runner docker needs an image: name one, or put one beneath the wheels with --base"
+    );
     ensure!(
         docker || options.gpus.is_none(),
         "--gpus goes with --runner docker; otherwise CUDA_VISIBLE_DEVICES chooses"
     );
     // The running system needs no entering, which lets a stage of an image's own build probe it.
-    let is_here = |folder: &Path| folder.canonicalize().is_ok_and(|real| real == Path::new("/"));
+    let is_here = |folder: &Path| {
+        folder
+            .canonicalize()
+            .is_ok_and(|real| real == Path::new("/"))
+    };
     let in_place = !docker && matches!(&input, Input::RootFs(folder) if is_here(folder));
     let reads = setup.reads([(&input, &install)])?;
-    let mut outputs = Outputs::check((arguments.format, any.common.output.as_deref()), &arguments.also, &reads)?;
+    let mut outputs = Outputs::check(
+        (arguments.format, any.common.output.as_deref()),
+        &arguments.also,
+        &reads,
+    )?;
     if has_root && !in_place {
         probe::check_runner(&options)?;
     }
     let opener = &mut setup.pipeline.opener;
     if in_place {
         // They stand for the image's ENV; --env comes later, and wins.
-        opener.settings.env.splice(..0, std::env::vars_os().map(|(name, value)| (from_path(name), from_path(value))));
+        opener.settings.env.splice(
+            ..0,
+            std::env::vars_os().map(|(name, value)| (from_path(name), from_path(value))),
+        );
     }
     opener.prepare_to_probe(docker, !has_root);
     let mut probed = Probed::default();
-    setup.pipeline.simulate(&input, &install, None, |simulation| {
-        let root = setup.pipeline.opener.root().filter(|_| !in_place);
-        probed.add(simulation, root.as_deref(), &options)
-    })?;
+    setup
+        .pipeline
+        .simulate(&input, &install, None, |simulation| {
+            let root = setup.pipeline.opener.root().filter(|_| !in_place);
+            probed.add(simulation, root.as_deref(), &options)
+        })?;
     probed.check_any_ran()?;
     let lacks_gpu = options.require_gpu && !probed.gpu;
     let nothing_ran = probed.why_nothing_ran();
@@ -64,6 +80,9 @@ pub fn run(any: &AnyTarget, arguments: &ProbeArgs) -> Result<bool> {
     if let Some(why) = nothing_ran {
         bail!("the probe could run no check: {why}");
     }
-    ensure!(!lacks_gpu, "--require-gpu: no GPU's driver could be initialised, so the GPU checks did not run");
+    ensure!(
+        !lacks_gpu,
+        "--require-gpu: no GPU's driver could be initialised, so the GPU checks did not run"
+    );
     Ok(probed.count(Status::Failed) == 0)
 }

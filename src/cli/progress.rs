@@ -8,10 +8,12 @@ use indicatif::{ProgressBar, ProgressStyle};
 use crate::scan::Progress;
 
 pub fn bar() -> ProgressBar {
-    let style =
-        ProgressStyle::with_template("{spinner} {msg} {wide_bar:.cyan/dim} {bytes}/{total_bytes}, {bytes_per_sec}");
-    let bar =
-        ProgressBar::new(0).with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar())).with_message("reading");
+    let style = ProgressStyle::with_template(
+        "{spinner} {msg} {wide_bar:.cyan/dim} {bytes}/{total_bytes}, {bytes_per_sec}",
+    );
+    let bar = ProgressBar::new(0)
+        .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
+        .with_message("reading");
     if !bar.is_hidden() {
         bar.enable_steady_tick(Duration::from_millis(120));
     }

@@ -47,24 +47,36 @@ impl Reads {
         }
         if install.resolve.is_some() || install.has_published() {
             let here = std::env::current_dir().unwrap_or_default();
-            let own = here.ancestors().flat_map(|folder| ["pyproject.toml", "uv.toml"].map(|name| folder.join(name)));
-            let named = ["UV_CONFIG_FILE", "PIP_CONFIG_FILE"].into_iter().filter_map(std::env::var_os);
-            reads = reads.with(own.chain(named.map(PathBuf::from)), "the resolver's configuration");
+            let own = here
+                .ancestors()
+                .flat_map(|folder| ["pyproject.toml", "uv.toml"].map(|name| folder.join(name)));
+            let named = ["UV_CONFIG_FILE", "PIP_CONFIG_FILE"]
+                .into_iter()
+                .filter_map(std::env::var_os);
+            reads = reads.with(
+                own.chain(named.map(PathBuf::from)),
+                "the resolver's configuration",
+            );
         }
         Ok(reads)
     }
 
     pub fn with(mut self, files: impl IntoIterator<Item: AsRef<Path>>, role: &'static str) -> Self {
-        self.files.extend(files.into_iter().map(|file| (file.as_ref().to_owned(), role)));
+        self.files.extend(
+            files
+                .into_iter()
+                .map(|file| (file.as_ref().to_owned(), role)),
+        );
         self
     }
 
     fn with_input(self, input: &Input) -> Self {
         match input {
             Input::Wheels(files) => self.with(files, "a wheel"),
-            Input::Image(ImageSource::Layout(folder, _)) => {
-                self.with(["index.json", "oci-layout", "blobs"].map(|name| folder.join(name)), "part of an OCI layout")
-            }
+            Input::Image(ImageSource::Layout(folder, _)) => self.with(
+                ["index.json", "oci-layout", "blobs"].map(|name| folder.join(name)),
+                "part of an OCI layout",
+            ),
             Input::Image(ImageSource::Archive(file, _)) => self.with([file], "an image's archive"),
             Input::Image(ImageSource::Stdin) => self.with(["/dev/stdin"], "an image's archive"),
             Input::Image(ImageSource::Named { .. }) => self,
@@ -74,19 +86,25 @@ impl Reads {
     }
 
     fn with_tree(mut self, root: &Path, folder: &Path) -> Self {
-        let [root, folder] = [root, folder].map(|path| path.canonicalize().unwrap_or_else(|_| path.to_owned()));
+        let [root, folder] =
+            [root, folder].map(|path| path.canonicalize().unwrap_or_else(|_| path.to_owned()));
         self.trees.push(TreeOnDisk { root, folder });
         self
     }
 
     /// What the run reads this existing file as, under any of its names. `real` has no link in it.
     pub fn role_of(&self, real: &Path, file: &Metadata) -> Option<String> {
-        let named =
-            self.files.iter().find(|(path, _)| names_of(file, WalkDir::new(path).follow_links(true)).any(|_| true));
+        let named = self
+            .files
+            .iter()
+            .find(|(path, _)| names_of(file, WalkDir::new(path).follow_links(true)).any(|_| true));
         let in_tree = || self.trees.iter().find(|tree| tree.reads(real, file));
-        named
-            .map(|(_, role)| (*role).to_owned())
-            .or_else(|| Some(format!("part of the target {}", from_path(&in_tree()?.folder))))
+        named.map(|(_, role)| (*role).to_owned()).or_else(|| {
+            Some(format!(
+                "part of the target {}",
+                from_path(&in_tree()?.folder)
+            ))
+        })
     }
 }
 
@@ -103,5 +121,7 @@ impl TreeOnDisk {
 
 fn names_of(file: &Metadata, among: WalkDir) -> impl Iterator<Item = PathBuf> {
     let entries = among.into_iter().flatten();
-    entries.filter(|entry| entry.metadata().is_ok_and(|own| is_same_file(&own, file))).map(|entry| entry.into_path())
+    entries
+        .filter(|entry| entry.metadata().is_ok_and(|own| is_same_file(&own, file)))
+        .map(|entry| entry.into_path())
 }

@@ -14,9 +14,20 @@ use crate::base::text::count;
 use crate::pipeline::Input;
 
 /// Returns whether the new wheels are clean.
-pub fn run(wheels: &[PathBuf], folder: &Path, install: &args::Install, options: &Lint) -> Result<bool> {
-    let (input, setup) = (Input::wheels(wheels)?, Setup::new(&options.common, Some(install), &options.ignore)?);
-    let (Input::Wheels(files), install) = (&input, setup.install(&input, install, &Published::default())) else {
+pub fn run(
+    wheels: &[PathBuf],
+    folder: &Path,
+    install: &args::Install,
+    options: &Lint,
+) -> Result<bool> {
+    let (input, setup) = (
+        Input::wheels(wheels)?,
+        Setup::new(&options.common, Some(install), &options.ignore)?,
+    );
+    let (Input::Wheels(files), install) = (
+        &input,
+        setup.install(&input, install, &Published::default()),
+    ) else {
         bail!("only wheels can be repaired");
     };
     let reads = setup.reads([(&input, &install)])?;
@@ -31,15 +42,25 @@ pub fn run(wheels: &[PathBuf], folder: &Path, install: &args::Install, options: 
 
     let mut report = linter.judge(&Input::Wheels(repaired.wheels.clone()), &install, None)?;
     let before = Baseline::of(&repaired.before);
-    let is_worse = report.findings.iter().any(|finding| finding.severity.is_error() && !before.knows(finding));
-    report.repairs = repaired.changes.into_iter().map(|change| ("changed", change)).collect();
+    let is_worse = report
+        .findings
+        .iter()
+        .any(|finding| finding.severity.is_error() && !before.knows(finding));
+    report.repairs = repaired
+        .changes
+        .into_iter()
+        .map(|change| ("changed", change))
+        .collect();
     if is_worse {
         let reason = "with these changes there is an error that the wheels did not have";
         report.repairs.push(("not written", reason.to_owned()));
     } else {
         wheelhouse.deliver(&repaired.wheels, &places)?;
         for (wheel, place) in repaired.wheels.iter().zip(&places) {
-            report.repairs.push(("wrote", wheelhouse.show(place) + &state(repaired.errors.get(wheel))));
+            report.repairs.push((
+                "wrote",
+                wheelhouse.show(place) + &state(repaired.errors.get(wheel)),
+            ));
         }
     }
     Ok(linter.finish(report)? && !is_worse)

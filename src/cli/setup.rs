@@ -34,8 +34,11 @@ pub struct Setup {
 
 /// A whole number from the environment.
 fn setting(name: &str, default: u64) -> Result<u64> {
-    variable(name)
-        .map_or(Ok(default), |value| value.parse().with_context(|| format!("{name}={value}: expected a whole number")))
+    variable(name).map_or(Ok(default), |value| {
+        value
+            .parse()
+            .with_context(|| format!("{name}={value}: expected a whole number"))
+    })
 }
 
 /// A switch from the environment. A word that is neither yes nor no is refused, since it may be meant as either.
@@ -59,32 +62,62 @@ fn cache_folder() -> Option<PathBuf> {
 
 impl Setup {
     /// `ignored` are rules to leave out.
-    pub fn new(options: &Common, install: Option<&args::Install>, ignored: &[String]) -> Result<Self> {
+    pub fn new(
+        options: &Common,
+        install: Option<&args::Install>,
+        ignored: &[String],
+    ) -> Result<Self> {
         let mut config = Config::find(options.config.as_deref())?;
         let catalog = config.catalog()?;
         let gpus = config.gpus(&options.gpu, &catalog)?.into();
         let arch = |platform: &String| {
-            let name = platform.strip_prefix("linux/").unwrap_or(platform).split('/').next().unwrap_or_default();
-            Arch::named(name).with_context(|| format!("--platform {platform}: expected linux/amd64 or linux/arm64"))
+            let name = platform
+                .strip_prefix("linux/")
+                .unwrap_or(platform)
+                .split('/')
+                .next()
+                .unwrap_or_default();
+            Arch::named(name).with_context(|| {
+                format!("--platform {platform}: expected linux/amd64 or linux/arm64")
+            })
         };
         let arch = options.platform.as_ref().map(arch).transpose()?;
-        let mut policy = Policy { levels: take(&mut config.rules), ignores: take(&mut config.ignore) };
+        let mut policy = Policy {
+            levels: take(&mut config.rules),
+            ignores: take(&mut config.ignore),
+        };
         for name in ignored {
-            policy.levels.insert(Rule::named(name)?.name.to_owned(), Level::Off);
+            policy
+                .levels
+                .insert(Rule::named(name)?.name.to_owned(), Level::Off);
         }
         let limit = setting("LAYOUTLINT_CACHE_MIB", CACHE_MIB)?.saturating_mul(1 << 20);
-        let timeout = Duration::from_secs(setting("LAYOUTLINT_TIMEOUT", TIMEOUT_SECONDS)?.clamp(1, 86_400));
+        let timeout =
+            Duration::from_secs(setting("LAYOUTLINT_TIMEOUT", TIMEOUT_SECONDS)?.clamp(1, 86_400));
         let bar = progress::bar();
-        let network = Network { plain_http: options.plain_http, timeout, tell: progress::teller(bar.clone()) };
-        let access = ImageAccess { platform: options.platform.clone(), network };
-        let cache =
-            cache_folder().filter(|_| !options.no_cache).map(|folder| Cache::new(folder, limit, &catalog.marks()));
+        let network = Network {
+            plain_http: options.plain_http,
+            timeout,
+            tell: progress::teller(bar.clone()),
+        };
+        let access = ImageAccess {
+            platform: options.platform.clone(),
+            network,
+        };
+        let cache = cache_folder()
+            .filter(|_| !options.no_cache)
+            .map(|folder| Cache::new(folder, limit, &catalog.marks()));
         let scanner = Scanner::new(catalog.marks(), cache, Box::new(bar.clone()))?;
         let settings = Settings {
             catalog: Arc::new(catalog),
             env: options.env.clone(),
             provided: take(&mut config.provided).into_iter().collect(),
-            driver: options.driver.as_ref().or(config.driver.as_ref()).map(String::as_str).map(text::numbers),
+            driver: options
+                .driver
+                .as_ref()
+                .or(config.driver.as_ref())
+                .map(String::as_str)
+                .map(text::numbers),
             gpus,
             arch,
             expects_command: false,
@@ -97,13 +130,29 @@ impl Setup {
             None => bar.finish_and_clear(),
         };
         let opener = Opener::new(settings, scanner, access, Box::new(announce));
-        let entries = if options.entry.is_empty() { take(&mut config.entries) } else { options.entry.clone() };
-        let pipeline = Pipeline { opener, reviewer: Reviewer { entries, policy } };
-        Ok(Self { pipeline, config, no_resolve: switch("LAYOUTLINT_NO_RESOLVE")? })
+        let entries = if options.entry.is_empty() {
+            take(&mut config.entries)
+        } else {
+            options.entry.clone()
+        };
+        let pipeline = Pipeline {
+            opener,
+            reviewer: Reviewer { entries, policy },
+        };
+        Ok(Self {
+            pipeline,
+            config,
+            no_resolve: switch("LAYOUTLINT_NO_RESOLVE")?,
+        })
     }
 
     /// What goes with `input`. The configuration speaks only of wheels, and only where the options are silent.
-    pub fn install(&self, input: &Input, options: &args::Install, published: &Published) -> Install {
+    pub fn install(
+        &self,
+        input: &Input,
+        options: &args::Install,
+        published: &Published,
+    ) -> Install {
         let mut install = Install {
             with: options.with.clone(),
             base: options.base.clone(),
@@ -115,7 +164,9 @@ impl Setup {
             listings: published.requirements.clone(),
             packages: published.package.clone(),
         };
-        let Input::Wheels(files) = input else { return install };
+        let Input::Wheels(files) = input else {
+            return install;
+        };
         install.base = install.base.or_else(|| self.config.base.clone());
         // The rest describes the project's own wheels, and not what a file or a name installs.
         if files.is_empty() || !published.requirements.is_empty() {
@@ -135,8 +186,15 @@ impl Setup {
     }
 
     /// The files that opening `inputs` will read.
-    pub fn reads<'a>(&self, inputs: impl IntoIterator<Item = (&'a Input, &'a Install)>) -> Result<Reads> {
+    pub fn reads<'a>(
+        &self,
+        inputs: impl IntoIterator<Item = (&'a Input, &'a Install)>,
+    ) -> Result<Reads> {
         let reads = Reads::default().with(self.config.files(), "configuration");
-        inputs.into_iter().try_fold(reads, |reads, (input, install)| reads.with_target(input, install))
+        inputs
+            .into_iter()
+            .try_fold(reads, |reads, (input, install)| {
+                reads.with_target(input, install)
+            })
     }
 }

@@ -11,7 +11,10 @@ use crate::base::text::printable;
 /// A reader that has closed the pipe has seen enough, which is no error.
 pub fn print(text: &str) -> Result<()> {
     let mut stdout = anstream::stdout().lock();
-    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+    match stdout
+        .write_all(text.as_bytes())
+        .and_then(|()| stdout.flush())
+    {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         result => result.context("cannot write to stdout"),
     }
@@ -21,14 +24,23 @@ pub fn complain(error: &anyhow::Error) {
     let style = anstyle::AnsiColor::Red.on_default().bold();
     // Any argument may be an address that was typed in the wrong place, and errors quote their arguments.
     let message = Redacted::new(without_codes(&format!("{error:#}"))).to_string();
-    let _ = writeln!(anstream::stderr(), "{style}error{style:#}: {}", printable(&message));
+    let _ = writeln!(
+        anstream::stderr(),
+        "{style}error{style:#}: {}",
+        printable(&message)
+    );
 }
 
 /// Ends the run as clap does, but without a secret of the argument that it quotes.
 pub fn refuse_arguments(mut error: clap::Error) -> ! {
-    let is_variable = error.get(ContextKind::InvalidArg).is_some_and(|option| option.to_string().starts_with("--env "));
+    let is_variable = error
+        .get(ContextKind::InvalidArg)
+        .is_some_and(|option| option.to_string().starts_with("--env "));
     if is_variable && error.kind() == ErrorKind::ValueValidation {
-        error.insert(ContextKind::InvalidValue, ContextValue::String(HIDDEN.to_owned()));
+        error.insert(
+            ContextKind::InvalidValue,
+            ContextValue::String(HIDDEN.to_owned()),
+        );
     }
     let plain = error.to_string();
     let redacted = Redacted::new(&plain).to_string();
@@ -42,5 +54,7 @@ pub fn refuse_arguments(mut error: clap::Error) -> ! {
 fn without_codes(message: &str) -> String {
     let mut parts = message.split(" (os error ");
     let first = parts.next().unwrap_or_default().to_owned();
-    parts.fold(first, |text, part| text + part.split_once(')').map_or(part, |(_, rest)| rest))
+    parts.fold(first, |text, part| {
+        text + part.split_once(')').map_or(part, |(_, rest)| rest)
+    })
 }

@@ -21,8 +21,12 @@ pub struct Wheelhouse {
 
 impl Wheelhouse {
     pub fn check(name: &Path) -> Result<Self> {
-        let real = writable_folder(name).with_context(|| format!("--wheel-dir {}", from_path(name)))?;
-        Ok(Self { name: name.to_owned(), real })
+        let real =
+            writable_folder(name).with_context(|| format!("--wheel-dir {}", from_path(name)))?;
+        Ok(Self {
+            name: name.to_owned(),
+            real,
+        })
     }
 
     /// Where each wheel goes.
@@ -30,7 +34,8 @@ impl Wheelhouse {
         let mut places = Vec::new();
         for wheel in wheels {
             let place = self.real.join(wheel.file_name().unwrap_or_default());
-            check_place(&place, &places, reads).with_context(|| format!("cannot write {}", from_path(&place)))?;
+            check_place(&place, &places, reads)
+                .with_context(|| format!("cannot write {}", from_path(&place)))?;
             places.push(place);
         }
         Ok(places)
@@ -42,14 +47,19 @@ impl Wheelhouse {
         std::fs::create_dir_all(&self.real).with_context(cannot_write)?;
         let staged: Result<Vec<TempPath>> = wheels.iter().map(|wheel| self.stage(wheel)).collect();
         for (temp, place) in staged.with_context(cannot_write)?.into_iter().zip(places) {
-            temp.persist(place).map_err(|failure| failure.error).with_context(cannot_write)?;
+            temp.persist(place)
+                .map_err(|failure| failure.error)
+                .with_context(cannot_write)?;
         }
         Ok(())
     }
 
     fn stage(&self, wheel: &Path) -> Result<TempPath> {
         let mode = Permissions::from_mode(0o666);
-        let mut temp = tempfile::Builder::new().prefix(".layoutlint-").permissions(mode).tempfile_in(&self.real)?;
+        let mut temp = tempfile::Builder::new()
+            .prefix(".layoutlint-")
+            .permissions(mode)
+            .tempfile_in(&self.real)?;
         std::io::copy(&mut File::open(wheel)?, temp.as_file_mut())?;
         Ok(temp.into_temp_path())
     }
@@ -66,15 +76,23 @@ impl Wheelhouse {
 
 fn writable_folder(name: &Path) -> Result<PathBuf> {
     let real = future_path(name)?;
-    let existing = real.ancestors().find(|folder| folder.exists()).unwrap_or(&real);
+    let existing = real
+        .ancestors()
+        .find(|folder| folder.exists())
+        .unwrap_or(&real);
     ensure!(existing.is_dir(), "it is not a folder");
     access(existing, Access::WRITE_OK)?;
     Ok(real)
 }
 
 fn check_place(place: &Path, taken: &[PathBuf], reads: &Reads) -> Result<()> {
-    ensure!(taken.iter().all(|other| other != place), "two of the wheels would have this name");
-    let Ok(file) = place.metadata() else { return Ok(()) };
+    ensure!(
+        taken.iter().all(|other| other != place),
+        "two of the wheels would have this name"
+    );
+    let Ok(file) = place.metadata() else {
+        return Ok(());
+    };
     if let Some(role) = reads.role_of(place, &file) {
         bail!("this run reads it as {role}; give --wheel-dir another folder");
     }

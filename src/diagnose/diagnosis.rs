@@ -50,56 +50,104 @@ impl<'a> Diagnosis<'a> {
     pub fn new(simulation: &'a Simulation, loose_requirements: &'a [LooseRequirement]) -> Self {
         let touched = || {
             let traces = simulation.traces.iter();
-            let programs = traces.clone().filter_map(|trace| trace.package_file()).map(Name::from);
-            traces.flat_map(|trace| &trace.objects).map(|object| object.path.clone()).chain(programs).collect()
+            let programs = traces
+                .clone()
+                .filter_map(|trace| trace.package_file())
+                .map(Name::from);
+            traces
+                .flat_map(|trace| &trace.objects)
+                .map(|object| object.path.clone())
+                .chain(programs)
+                .collect()
         };
         let files = (!simulation.is_whole()).then(touched);
-        let pairs = if simulation.is_whole() { pairs::try_likely(simulation) } else { Vec::new() };
-        Self { loose_requirements, pairs, ..Self::of_part(simulation, simulation.traces.clone(), files) }
+        let pairs = if simulation.is_whole() {
+            pairs::try_likely(simulation)
+        } else {
+            Vec::new()
+        };
+        Self {
+            loose_requirements,
+            pairs,
+            ..Self::of_part(simulation, simulation.traces.clone(), files)
+        }
     }
 
-    pub(super) fn of_part(simulation: &'a Simulation, traces: Vec<Arc<Trace>>, files: Option<FxHashSet<Name>>) -> Self {
+    pub(super) fn of_part(
+        simulation: &'a Simulation,
+        traces: Vec<Arc<Trace>>,
+        files: Option<FxHashSet<Name>>,
+    ) -> Self {
         let (simulator, target) = (&simulation.simulator, simulation.target());
         let (bare, fresh) = (OnceLock::new(), OnceLock::new());
         let examine = |trace: &Arc<Trace>| {
-            let bare =
-                library_path::is_used_by(trace).then(|| bare.get_or_init(|| library_path::without_it(simulator)));
+            let bare = library_path::is_used_by(trace)
+                .then(|| bare.get_or_init(|| library_path::without_it(simulator)));
             let twins = bare.map(|bare| LibraryPathComparison::new(bare, trace));
-            let left = bare.zip(twins.as_ref()).map(|(bare, twins)| problems::of_trace(&bare.target, &twins.bare));
-            (problems::of_trace(target, trace), twins, left.unwrap_or_default())
+            let left = bare
+                .zip(twins.as_ref())
+                .map(|(bare, twins)| problems::of_trace(&bare.target, &twins.bare));
+            (
+                problems::of_trace(target, trace),
+                twins,
+                left.unwrap_or_default(),
+            )
         };
-        let examined: Vec<_> = traces.par_iter().map(|trace| footprint::observe(|| examine(trace))).collect();
-        let (mut found, mut twins, mut left, mut footprints) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        let examined: Vec<_> = traces
+            .par_iter()
+            .map(|trace| footprint::observe(|| examine(trace)))
+            .collect();
+        let (mut found, mut twins, mut left, mut footprints) =
+            (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         for (trace, ((own, own_twins, own_left), footprint)) in traces.iter().zip(examined) {
             // A failure that is no problem now may become one without its process changing.
-            let is_examined = !own.is_empty() || own_twins.is_some() || trace.failures().next().is_some();
+            let is_examined =
+                !own.is_empty() || own_twins.is_some() || trace.failures().next().is_some();
             footprints.extend(is_examined.then(|| (trace.entry.name.clone(), footprint)));
             found.extend(own);
             twins.extend(own_twins);
             left.extend(own_left);
         }
-        let addresses =
-            |own: &LibraryPathComparison| [&own.configured, &own.bare].map(|trace| Arc::as_ptr(trace) as usize);
-        let twin_places: FxHashMap<usize, usize> =
-            twins.iter().enumerate().flat_map(|(at, own)| addresses(own).map(|address| (address, at))).collect();
+        let addresses = |own: &LibraryPathComparison| {
+            [&own.configured, &own.bare].map(|trace| Arc::as_ptr(trace) as usize)
+        };
+        let twin_places: FxHashMap<usize, usize> = twins
+            .iter()
+            .enumerate()
+            .flat_map(|(at, own)| addresses(own).map(|address| (address, at)))
+            .collect();
         let bare_problems = problems::merge(left);
         let still: FxHashSet<_> = bare_problems.iter().map(Problem::key).collect();
         let refine = |mut problem: Problem| {
             let by_cache = || {
-                let fresh = || fresh.get_or_init(|| refine::after_ldconfig(simulator)).as_ref();
-                refine::by_stale_cache(refine::may_be_stale_cache(target, &problem).then(fresh)??, &problem)
+                let fresh = || {
+                    fresh
+                        .get_or_init(|| refine::after_ldconfig(simulator))
+                        .as_ref()
+                };
+                refine::by_stale_cache(
+                    refine::may_be_stale_cache(target, &problem).then(fresh)??,
+                    &problem,
+                )
             };
-            let better = refine::by_import_order(target, &simulation.traces, &problem).or_else(by_cache);
+            let better =
+                refine::by_import_order(target, &simulation.traces, &problem).or_else(by_cache);
             if let (ProblemKind::Load { cause, .. }, Some(better)) = (&mut problem.kind, better) {
                 *cause = better;
             }
-            let own = twin_places.get(&(Arc::as_ptr(&problem.trace) as usize)).map(|at| &twins[*at]);
-            problem.from_library_path = own.is_some_and(|own| !still.contains(&problem.key()) && own.explain(&problem));
+            let own = twin_places
+                .get(&(Arc::as_ptr(&problem.trace) as usize))
+                .map(|at| &twins[*at]);
+            problem.from_library_path =
+                own.is_some_and(|own| !still.contains(&problem.key()) && own.explain(&problem));
             problem
         };
         let problems: Vec<Problem> = problems::merge(found).into_par_iter().map(refine).collect();
-        let (order_conflicts, trials) =
-            orders::conflicts(simulation, &traces, &problems.iter().map(Problem::key).collect());
+        let (order_conflicts, trials) = orders::conflicts(
+            simulation,
+            &traces,
+            &problems.iter().map(Problem::key).collect(),
+        );
         footprints.extend(trials);
         Self {
             simulation,
@@ -137,13 +185,25 @@ impl<'a> Diagnosis<'a> {
 
     /// The newest glibc release that a symbol of those binaries asks for.
     pub fn glibc_floor(&self) -> Option<Vec<u64>> {
-        let versions = self.binaries().into_iter().flat_map(|binary| binary.elf.symbols.needed_versions());
-        let names = versions.filter(|(_, version)| !version.weak).map(|(_, version)| &version.name);
-        names.filter(|name| name.starts_with("GLIBC_2.")).map(|name| numbers(name)).max()
+        let versions = self
+            .binaries()
+            .into_iter()
+            .flat_map(|binary| binary.elf.symbols.needed_versions());
+        let names = versions
+            .filter(|(_, version)| !version.weak)
+            .map(|(_, version)| &version.name);
+        names
+            .filter(|name| name.starts_with("GLIBC_2."))
+            .map(|name| numbers(name))
+            .max()
     }
 
     /// The pair that this process is one of.
     pub fn twins_of(&self, trace: &Trace) -> Option<&LibraryPathComparison> {
-        self.twins.get(*self.twin_places.get(&(std::ptr::from_ref(trace) as usize))?)
+        self.twins.get(
+            *self
+                .twin_places
+                .get(&(std::ptr::from_ref(trace) as usize))?,
+        )
     }
 }

@@ -18,5 +18,7 @@ pub use diagnosis::{Diagnosis, LooseRequirement};
 pub use library_path::{Displaced, LibraryPathComparison};
 pub use orders::OrderConflict;
 pub use other_machine::survives_elsewhere;
-pub use problems::{Problem, ProblemKind, of_step as problems_of_step, of_trace as problems_of_trace};
+pub use problems::{
+    Problem, ProblemKind, of_step as problems_of_step, of_trace as problems_of_trace,
+};
 pub use what_if::{Dependencies, WhatIf};

@@ -9,8 +9,19 @@ use crate::simulate::{EntryPoint, Simulator, Trace};
 /// machine, so nothing is seen there.
 pub fn survives_elsewhere(target: &Target, trace: &Trace) -> bool {
     let mut elsewhere = target.clone();
-    elsewhere.arch = if target.arch == Arch::X86_64 { Arch::AARCH64 } else { Arch::X86_64 };
-    let entry = EntryPoint { opens: Vec::new(), ..(*trace.entry).clone() };
+    elsewhere.arch = if target.arch == Arch::X86_64 {
+        Arch::AARCH64
+    } else {
+        Arch::X86_64
+    };
+    let entry = EntryPoint {
+        opens: Vec::new(),
+        ..(*trace.entry).clone()
+    };
     let run = || Simulator::new(elsewhere, None).run(&entry.into());
-    target.machine.promise.is_some() && !run().steps.iter().any(|step| step.failed() && is_essential(step))
+    target.machine.promise.is_some()
+        && !run()
+            .steps
+            .iter()
+            .any(|step| step.failed() && is_essential(step))
 }

@@ -24,7 +24,10 @@ pub trait Bytes {
     fn range(&self, offset: u64, length: usize) -> Result<Cow<'_, [u8]>>;
 
     fn get(&self, offset: u64, length: u64) -> Result<Cow<'_, [u8]>> {
-        if offset.checked_add(length).is_none_or(|end| end > self.size()) {
+        if offset
+            .checked_add(length)
+            .is_none_or(|end| end > self.size())
+        {
             return Err(ReadError::Malformed("it is cut off"));
         }
         if length > LARGEST_TABLE {
@@ -50,7 +53,11 @@ impl Bytes for &[u8] {
 /// Numbers in a file's own byte order. Beyond the end of `data` they read as zero.
 impl Arch {
     fn number<const N: usize>(self, data: &[u8], at: usize) -> [u8; N] {
-        let mut bytes: [u8; N] = data.get(at..).and_then(<[u8]>::first_chunk).copied().unwrap_or([0; N]);
+        let mut bytes: [u8; N] = data
+            .get(at..)
+            .and_then(<[u8]>::first_chunk)
+            .copied()
+            .unwrap_or([0; N]);
         if self.big_endian {
             bytes.reverse();
         }
@@ -67,7 +74,11 @@ impl Arch {
 
     /// The `index`th address-sized number.
     pub(super) fn word(self, data: &[u8], index: usize) -> u64 {
-        if self.wide { u64::from_le_bytes(self.number(data, index * 8)) } else { self.u32(data, index * 4).into() }
+        if self.wide {
+            u64::from_le_bytes(self.number(data, index * 8))
+        } else {
+            self.u32(data, index * 4).into()
+        }
     }
 
     pub(super) fn word_size(self) -> usize {

@@ -24,18 +24,25 @@ const LONGEST_NAME: usize = 255;
 pub fn names(data: &[u8], arch: Arch) -> Vec<String> {
     let cut = |table: &[u8]| cut_names(table, data, arch);
     let found = if memmem::find(data, LZSS_MARK).is_some() {
-        let starts = (0..data.len()).filter(|at| (at % 8 == 0 || data[at - 1] == 0) && starts_lzss_text(&data[*at..]));
-        starts.take(MOST_TRIES).find_map(|at| cut(&unpack_lzss(&data[at..], LARGEST_TABLE)))
+        let starts = (0..data.len())
+            .filter(|at| (at % 8 == 0 || data[at - 1] == 0) && starts_lzss_text(&data[*at..]));
+        starts
+            .take(MOST_TRIES)
+            .find_map(|at| cut(&unpack_lzss(&data[at..], LARGEST_TABLE)))
     } else {
         // The header of a zlib stream at the highest level.
-        memmem::find_iter(data, b"\x78\xda").take(MOST_TRIES).find_map(|at| cut(&inflate(&data[at..])))
+        memmem::find_iter(data, b"\x78\xda")
+            .take(MOST_TRIES)
+            .find_map(|at| cut(&inflate(&data[at..])))
     };
     found.or_else(|| cut(data)).unwrap_or_default()
 }
 
 fn inflate(packed: &[u8]) -> Vec<u8> {
     let mut table = Vec::new();
-    let result = flate2::bufread::ZlibDecoder::new(packed).take(LARGEST_TABLE as u64).read_to_end(&mut table);
+    let result = flate2::bufread::ZlibDecoder::new(packed)
+        .take(LARGEST_TABLE as u64)
+        .read_to_end(&mut table);
     if result.is_ok() { table } else { Vec::new() }
 }
 
@@ -44,7 +51,12 @@ fn starts_lzss_text(packed: &[u8]) -> bool {
     const SAMPLE: usize = 64;
     let is_text = |byte: &&u8| byte.is_ascii_graphic() || byte.is_ascii_whitespace();
     matches!(packed, [flags, _, _, third, ..] if flags & 7 == 7 && is_text(&third))
-        && unpack_lzss(packed, SAMPLE).iter().take(SAMPLE).filter(is_text).count() >= SAMPLE * 7 / 8
+        && unpack_lzss(packed, SAMPLE)
+            .iter()
+            .take(SAMPLE)
+            .filter(is_text)
+            .count()
+            >= SAMPLE * 7 / 8
 }
 
 /// Each bit of a flag byte, lowest first, announces a literal (1) or a copy of earlier output (0). The stream has no
@@ -85,21 +97,34 @@ fn cut_names(table: &[u8], data: &[u8], arch: Arch) -> Option<Vec<String>> {
     let length = |index: usize| arch.u32(data, index * 4) as usize;
     let is_name = |name: &&[u8]| {
         (1..=LONGEST_NAME).contains(&name.len())
-            && name.iter().all(|byte| byte.is_ascii_alphanumeric() || b"_.<>".contains(byte) || !byte.is_ascii())
+            && name.iter().all(|byte| {
+                byte.is_ascii_alphanumeric() || b"_.<>".contains(byte) || !byte.is_ascii()
+            })
     };
     let cut = |anchor: usize, index: usize| {
         let (mut before, mut after) = table.split_at(anchor);
-        let earlier = (0..index).rev().map_while(|index| before.split_off(before.len().checked_sub(length(index))?..));
+        let earlier = (0..index)
+            .rev()
+            .map_while(|index| before.split_off(before.len().checked_sub(length(index))?..));
         let later = (index..).map_while(|index| after.split_off(..length(index)));
         let earlier = earlier.take_while(is_name).take(MOST_NAMES);
-        earlier.chain(later.take_while(is_name).take(MOST_NAMES)).collect::<Vec<_>>()
+        earlier
+            .chain(later.take_while(is_name).take(MOST_NAMES))
+            .collect::<Vec<_>>()
     };
-    let special =
-        |names: &[&[u8]]| names.iter().filter(|name| name.starts_with(b"__") && name.ends_with(b"__")).count();
-    let anchors = memmem::find_iter(table, ANCHOR).filter(|at| table.get(at + ANCHOR.len()) != Some(&0));
+    let special = |names: &[&[u8]]| {
+        names
+            .iter()
+            .filter(|name| name.starts_with(b"__") && name.ends_with(b"__"))
+            .count()
+    };
+    let anchors =
+        memmem::find_iter(table, ANCHOR).filter(|at| table.get(at + ANCHOR.len()) != Some(&0));
     let best = anchors.take(MOST_TRIES).find_map(|anchor| {
         let indexes = (0..data.len() / 4).filter(|index| length(*index) == ANCHOR.len());
-        let cuts = indexes.take(MOST_LENGTH_TRIES).map(|index| cut(anchor, index));
+        let cuts = indexes
+            .take(MOST_LENGTH_TRIES)
+            .map(|index| cut(anchor, index));
         cuts.map(|names| (special(&names), names))
             .max_by_key(|(score, _)| *score)
             .filter(|best| best.0 >= FEWEST_SPECIAL)
@@ -113,23 +138,39 @@ mod tests {
 
     use super::*;
 
-    const NAMES: [&str; 8] =
-        ["PIL", "__main__", "__module__", "__name__", "__test__", "calendar", "geo._internal", "vectors"];
+    const NAMES: [&str; 8] = [
+        "PIL",
+        "__main__",
+        "__module__",
+        "__name__",
+        "__test__",
+        "calendar",
+        "geo._internal",
+        "vectors",
+    ];
 
     /// Other data, the packed table, and its lengths.
     fn module(pack: impl Fn(&[u8]) -> Vec<u8>) -> Vec<u8> {
-        let strings: Vec<&str> = ["A docstring, which is no name."].into_iter().chain(NAMES).collect();
+        let strings: Vec<&str> = ["A docstring, which is no name."]
+            .into_iter()
+            .chain(NAMES)
+            .collect();
         let mut data = b"\x08\0\0\0\x08\0\0\0\x03\0\0\0\0\0\0\0".to_vec();
         data.extend(pack(strings.concat().as_bytes()));
         data.resize(data.len().next_multiple_of(32) + 32, 0);
-        data.extend(strings.iter().flat_map(|string| (string.len() as u32).to_le_bytes()));
+        data.extend(
+            strings
+                .iter()
+                .flat_map(|string| (string.len() as u32).to_le_bytes()),
+        );
         data
     }
 
     #[test]
     fn a_table_is_read_however_it_is_packed() {
         let zlib = |table: &[u8]| {
-            let mut encoder = flate2::write::ZlibEncoder::new(Vec::new(), flate2::Compression::best());
+            let mut encoder =
+                flate2::write::ZlibEncoder::new(Vec::new(), flate2::Compression::best());
             encoder.write_all(table).unwrap();
             encoder.finish().unwrap()
         };
@@ -145,8 +186,14 @@ mod tests {
     #[test]
     fn lzss_has_three_forms_of_copy() {
         let text: Vec<u8> = (0..=255).chain(0..=255).collect();
-        let mut packed: Vec<u8> = text.chunks(8).flat_map(|group| [&[0xff], group].concat()).collect();
+        let mut packed: Vec<u8> = text
+            .chunks(8)
+            .flat_map(|group| [&[0xff], group].concat())
+            .collect();
         packed.extend([0, 2, 1, 0x81, 0x20, 0x80, 0x82, 0]);
-        assert_eq!(unpack_lzss(&packed, 1000)[512..], [250, 251, 252, 253, 0, 1, 2, 132, 133, 134]);
+        assert_eq!(
+            unpack_lzss(&packed, 1000)[512..],
+            [250, 251, 252, 253, 0, 1, 2, 132, 133, 134]
+        );
     }
 }

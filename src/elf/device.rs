@@ -24,8 +24,13 @@ impl Source for Pages<'_> {
         if left == 0 {
             return Ok(&[]);
         }
-        if offset < self.start || offset + left.min(wanted as u64) > self.start + self.held.len() as u64 {
-            (self.start, self.held) = (offset, self.bytes.get(offset, left.min(wanted.max(4096) as u64))?);
+        if offset < self.start
+            || offset + left.min(wanted as u64) > self.start + self.held.len() as u64
+        {
+            (self.start, self.held) = (
+                offset,
+                self.bytes.get(offset, left.min(wanted.max(4096) as u64))?,
+            );
         }
         Ok(&self.held[(offset - self.start) as usize..])
     }
@@ -37,9 +42,17 @@ pub fn read(layout: &Layout, streamed: Option<Found>) -> Result<Option<Box<Devic
     let found = match streamed {
         Some(found) => found,
         None => {
-            let (mut found, mut pages) =
-                (Found::default(), Pages { bytes: layout.bytes, start: 0, held: (&[]).into() });
-            sections.iter().try_for_each(|section| found.search(&mut pages, section.range.clone()))?;
+            let (mut found, mut pages) = (
+                Found::default(),
+                Pages {
+                    bytes: layout.bytes,
+                    start: 0,
+                    held: (&[]).into(),
+                },
+            );
+            sections
+                .iter()
+                .try_for_each(|section| found.search(&mut pages, section.range.clone()))?;
             found
         }
     };
@@ -49,11 +62,17 @@ pub fn read(layout: &Layout, streamed: Option<Found>) -> Result<Option<Box<Devic
 /// What is mapped and is no machine code or, without section headers, whole segments.
 fn data_sections(layout: &Layout) -> Result<Vec<Section>> {
     let named = layout.sections()?;
-    let data = named.iter().filter(|(_, own)| own.sh_type == SHT_PROGBITS && own.is_alloc() && !own.is_executable());
+    let data = named
+        .iter()
+        .filter(|(_, own)| own.sh_type == SHT_PROGBITS && own.is_alloc() && !own.is_executable());
     let mut sections: Vec<Section> = data
         .map(|(name, own)| {
             let range = own.sh_offset..own.sh_offset.saturating_add(own.sh_size);
-            Section { name: name.clone(), range, alignment: own.sh_addralign }
+            Section {
+                name: name.clone(),
+                range,
+                alignment: own.sh_addralign,
+            }
         })
         .collect();
     if named.is_empty() {

@@ -12,10 +12,17 @@ pub struct Dynamic(Vec<(u64, u64)>);
 
 impl Dynamic {
     pub fn read(data: &[u8], arch: Arch) -> Result<Self> {
-        let entries = data.chunks_exact(2 * arch.word_size()).map(|entry| (arch.word(entry, 0), arch.word(entry, 1)));
-        let entries: Vec<_> = entries.take_while(|(tag, _)| *tag != DT_NULL).take(MOST_DYNAMIC_ENTRIES + 1).collect();
+        let entries = data
+            .chunks_exact(2 * arch.word_size())
+            .map(|entry| (arch.word(entry, 0), arch.word(entry, 1)));
+        let entries: Vec<_> = entries
+            .take_while(|(tag, _)| *tag != DT_NULL)
+            .take(MOST_DYNAMIC_ENTRIES + 1)
+            .collect();
         if entries.len() > MOST_DYNAMIC_ENTRIES {
-            return Err(ReadError::Malformed("its dynamic table has over 10,000 entries"));
+            return Err(ReadError::Malformed(
+                "its dynamic table has over 10,000 entries",
+            ));
         }
         Ok(Self(entries))
     }
@@ -26,7 +33,10 @@ impl Dynamic {
 
     /// Of repeated tags the last counts.
     pub fn get(&self, tag: u64) -> Option<u64> {
-        self.0.iter().rfind(|entry| entry.0 == tag).map(|entry| entry.1)
+        self.0
+            .iter()
+            .rfind(|entry| entry.0 == tag)
+            .map(|entry| entry.1)
     }
 
     pub fn has(&self, tag: u64, flag: u64) -> bool {

@@ -110,23 +110,32 @@ impl fmt::Display for SearchTag {
 impl Elf {
     /// Whether people run the file. libc has an interpreter too, and older linkers did not mark executables.
     pub fn is_program(&self, file_name: &str) -> bool {
-        let unmarked = self.interpreter.is_some() && self.soname.is_none() && !file_name.contains(".so");
+        let unmarked =
+            self.interpreter.is_some() && self.soname.is_none() && !file_name.contains(".so");
         self.kind == ElfKind::Executable || (self.kind == ElfKind::Shared && unmarked)
     }
 
     /// The search path that counts: a RUNPATH turns off the same file's RPATH.
     pub fn search_path(&self) -> Option<(SearchTag, &str)> {
-        let runpath = self.runpath.as_deref().map(|path| (SearchTag::Runpath, path));
+        let runpath = self
+            .runpath
+            .as_deref()
+            .map(|path| (SearchTag::Runpath, path));
         runpath.or(self.rpath.as_deref().map(|path| (SearchTag::Rpath, path)))
     }
 
     /// The C library that the file was linked with, where it shows.
     pub fn libc(&self) -> Option<Libc> {
-        self.interpreter.iter().chain(&self.needed).find_map(|name| match crate::base::paths::file_name(name) {
-            name if name.starts_with("ld-musl-") || name.starts_with("libc.musl-") => Some(Libc::Musl),
-            name if name.starts_with("ld-linux") || name == "libc.so.6" => Some(Libc::Glibc),
-            _ => None,
-        })
+        self.interpreter
+            .iter()
+            .chain(&self.needed)
+            .find_map(|name| match crate::base::paths::file_name(name) {
+                name if name.starts_with("ld-musl-") || name.starts_with("libc.musl-") => {
+                    Some(Libc::Musl)
+                }
+                name if name.starts_with("ld-linux") || name == "libc.so.6" => Some(Libc::Glibc),
+                _ => None,
+            })
     }
 }
 
@@ -138,6 +147,10 @@ pub enum Libc {
 
 impl fmt::Display for Libc {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(if *self == Self::Glibc { "glibc" } else { "musl" })
+        f.write_str(if *self == Self::Glibc {
+            "glibc"
+        } else {
+            "musl"
+        })
     }
 }

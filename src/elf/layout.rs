@@ -26,31 +26,62 @@ pub struct Layout<'a> {
 
 /// Reads the header alone, which is all that a loader sees of a file for another machine.
 pub fn read_header(head: &[u8]) -> Result<(Arch, Header)> {
-    let header = goblin::elf::Elf::parse_header(head).map_err(|_| ReadError::Malformed("its ELF header is damaged"))?;
+    let header = goblin::elf::Elf::parse_header(head)
+        .map_err(|_| ReadError::Malformed("its ELF header is damaged"))?;
     let wide = header.e_ident[header::EI_CLASS] == header::ELFCLASS64;
     let big_endian = header.e_ident[header::EI_DATA] == header::ELFDATA2MSB;
-    Ok((Arch { machine: header.e_machine, wide, big_endian }, header))
+    Ok((
+        Arch {
+            machine: header.e_machine,
+            wide,
+            big_endian,
+        },
+        header,
+    ))
 }
 
 fn context(arch: Arch) -> Ctx {
-    let container = if arch.wide { Container::Big } else { Container::Little };
-    Ctx::new(container, if arch.big_endian { Endian::Big } else { Endian::Little })
+    let container = if arch.wide {
+        Container::Big
+    } else {
+        Container::Little
+    };
+    Ctx::new(
+        container,
+        if arch.big_endian {
+            Endian::Big
+        } else {
+            Endian::Little
+        },
+    )
 }
 
 impl<'a> Layout<'a> {
     pub fn read(bytes: &'a dyn Bytes, arch: Arch, header: Header) -> Result<Self> {
-        let (size, count) = (ProgramHeader::size(context(arch)), usize::from(header.e_phnum));
+        let (size, count) = (
+            ProgramHeader::size(context(arch)),
+            usize::from(header.e_phnum),
+        );
         if usize::from(header.e_phentsize) != size {
-            return Err(ReadError::Malformed("its program headers have the wrong size"));
+            return Err(ReadError::Malformed(
+                "its program headers have the wrong size",
+            ));
         }
         let table = bytes.get(header.e_phoff, (size * count) as u64)?;
         let segments = ProgramHeader::parse(&table, 0, count, context(arch))
             .map_err(|_| ReadError::Malformed("its program headers are damaged"))?;
-        Ok(Self { bytes, arch, header, segments })
+        Ok(Self {
+            bytes,
+            arch,
+            header,
+            segments,
+        })
     }
 
     pub fn segments(&self, kind: u32) -> impl Iterator<Item = &ProgramHeader> {
-        self.segments.iter().filter(move |segment| segment.p_type == kind)
+        self.segments
+            .iter()
+            .filter(move |segment| segment.p_type == kind)
     }
 
     pub fn contents(&self, segment: &ProgramHeader) -> Result<Cow<'a, [u8]>> {
@@ -60,10 +91,14 @@ impl<'a> Layout<'a> {
     /// The file offset of an address, and how many bytes of its segment follow.
     fn locate(&self, address: u64) -> Result<(u64, u64)> {
         let within = |segment: &ProgramHeader| {
-            let skip = address.checked_sub(segment.p_vaddr).filter(|skip| *skip < segment.p_filesz)?;
+            let skip = address
+                .checked_sub(segment.p_vaddr)
+                .filter(|skip| *skip < segment.p_filesz)?;
             Some((segment.p_offset.checked_add(skip)?, segment.p_filesz - skip))
         };
-        self.segments(PT_LOAD).find_map(within).ok_or(ReadError::Malformed("a table lies outside its segments"))
+        self.segments(PT_LOAD)
+            .find_map(within)
+            .ok_or(ReadError::Malformed("a table lies outside its segments"))
     }
 
     pub fn at(&self, address: u64, length: u64) -> Result<Cow<'a, [u8]>> {
@@ -80,7 +115,9 @@ impl<'a> Layout<'a> {
     }
 
     pub fn address_of(&self, offset: u64) -> Option<u64> {
-        let segment = self.segments(PT_LOAD).find(|segment| span(segment).contains(&offset))?;
+        let segment = self
+            .segments(PT_LOAD)
+            .find(|segment| span(segment).contains(&offset))?;
         segment.p_vaddr.checked_add(offset - segment.p_offset)
     }
 
@@ -90,7 +127,9 @@ impl<'a> Layout<'a> {
             section.sh_type == SHT_PROGBITS && (name.starts_with(".rodata") || name == ".lrodata")
         };
         let rodata = self.sections()?.into_iter().filter(is_rodata);
-        let mut ranges: Vec<_> = rodata.map(|(_, s)| s.sh_offset..s.sh_offset.saturating_add(s.sh_size)).collect();
+        let mut ranges: Vec<_> = rodata
+            .map(|(_, s)| s.sh_offset..s.sh_offset.saturating_add(s.sh_size))
+            .collect();
         if ranges.is_empty() {
             ranges.extend(self.segments(PT_LOAD).filter(|s| !s.is_write()).map(span));
         }
@@ -116,11 +155,20 @@ impl<'a> Layout<'a> {
         let (ctx, count) = (context(self.arch), usize::from(self.header.e_shnum));
         let damaged = || ReadError::Malformed("its section headers are damaged");
         let read = || {
-            let table = self.bytes.get(self.header.e_shoff, (SectionHeader::size(ctx) * count) as u64)?;
-            let sections = SectionHeader::parse_from(&table, 0, count, ctx).map_err(|_| damaged())?;
-            let names = sections.get(usize::from(self.header.e_shstrndx)).ok_or_else(damaged)?;
+            let table = self.bytes.get(
+                self.header.e_shoff,
+                (SectionHeader::size(ctx) * count) as u64,
+            )?;
+            let sections =
+                SectionHeader::parse_from(&table, 0, count, ctx).map_err(|_| damaged())?;
+            let names = sections
+                .get(usize::from(self.header.e_shstrndx))
+                .ok_or_else(damaged)?;
             let names = self.bytes.get(names.sh_offset, names.sh_size)?;
-            Ok(sections.into_iter().map(|own| (decode(short_string_at(&names, own.sh_name as u64, 32)), own)).collect())
+            Ok(sections
+                .into_iter()
+                .map(|own| (decode(short_string_at(&names, own.sh_name as u64, 32)), own))
+                .collect())
         };
         match (count > 0).then(read) {
             None | Some(Err(ReadError::Malformed(_))) => Ok(Vec::new()),
@@ -145,15 +193,27 @@ pub fn plan(head: &[u8], size: u64) -> Plan {
     const WINDOW: u64 = SMALL / 2;
     const LARGEST_EXTRA: u64 = 1 << 20;
     let mut ranges = vec![0..WINDOW.min(size), size.saturating_sub(WINDOW)..size];
-    let Ok((arch, header)) = read_header(head) else { return Plan::Ranges(ranges) };
+    let Ok((arch, header)) = read_header(head) else {
+        return Plan::Ranges(ranges);
+    };
     if header.e_phnum > 0 {
-        let Ok(layout) = Layout::read(&head, arch, header) else { return Plan::Everything };
-        let is_go = memchr::memmem::find(&head[..head.len().min(4096)], b"\x04\0\0\0Go\0\0").is_some();
+        let Ok(layout) = Layout::read(&head, arch, header) else {
+            return Plan::Everything;
+        };
+        let is_go =
+            memchr::memmem::find(&head[..head.len().min(4096)], b"\x04\0\0\0Go\0\0").is_some();
         if is_go && layout.segments(PT_DYNAMIC).next().is_some() {
             return Plan::Everything;
         }
-        let extras = [PT_DYNAMIC, PT_INTERP, PT_NOTE].into_iter().flat_map(|kind| layout.segments(kind));
-        ranges.extend(extras.filter(|segment| segment.p_filesz <= LARGEST_EXTRA).take(8).map(span));
+        let extras = [PT_DYNAMIC, PT_INTERP, PT_NOTE]
+            .into_iter()
+            .flat_map(|kind| layout.segments(kind));
+        ranges.extend(
+            extras
+                .filter(|segment| segment.p_filesz <= LARGEST_EXTRA)
+                .take(8)
+                .map(span),
+        );
         // The section names usually stand just before the section headers.
         ranges.push(header.e_shoff.saturating_sub(1 << 16)..header.e_shoff.saturating_add(1 << 16));
     }

@@ -24,23 +24,46 @@ pub fn is_glibc_loader(soname: &str) -> bool {
 pub fn read(file: &[u8]) -> Ldso {
     // Bytes of a table may stand right before the first folder, with no NUL between.
     fn printable_tail(run: &[u8]) -> &str {
-        let start = run.iter().rposition(|byte| !matches!(byte, b' '..=b'~' | b'\n')).map_or(0, |at| at + 1);
+        let start = run
+            .iter()
+            .rposition(|byte| !matches!(byte, b' '..=b'~' | b'\n'))
+            .map_or(0, |at| at + 1);
         str::from_utf8(&run[start..]).unwrap_or_default()
     }
     let strings: Vec<&str> = file.split(|byte| *byte == 0).map(printable_tail).collect();
-    let is_folder = |text: &str| text.starts_with('/') && text.ends_with('/') && text.contains("lib");
-    let runs = strings.chunk_by(|a, b| is_folder(a) && is_folder(b)).filter(|run| is_folder(run[0]));
+    let is_folder =
+        |text: &str| text.starts_with('/') && text.ends_with('/') && text.contains("lib");
+    let runs = strings
+        .chunk_by(|a, b| is_folder(a) && is_folder(b))
+        .filter(|run| is_folder(run[0]));
     let folders = runs.max_by_key(|run| run.len()).unwrap_or_default();
-    let default_folders: Vec<String> = folders.iter().map(|folder| folder.trim_end_matches('/').to_owned()).collect();
+    let default_folders: Vec<String> = folders
+        .iter()
+        .map(|folder| folder.trim_end_matches('/').to_owned())
+        .collect();
 
     // The linker merges "lib64" into the tail of a longer string, so `$LIB` is derived: it is the first folder's end.
-    let lib = default_folders.first().and_then(|first| first.find("/lib").map(|at| first[at + 1..].to_owned()));
-    let banner = strings.iter().find_map(|text| text.split_once(" release version 2.").map(|(_, minor)| minor));
-    let newest_node =
-        || strings.iter().filter_map(|text| numbers(text.strip_prefix("GLIBC_2.")?).first().copied()).max();
+    let lib = default_folders
+        .first()
+        .and_then(|first| first.find("/lib").map(|at| first[at + 1..].to_owned()));
+    let banner = strings.iter().find_map(|text| {
+        text.split_once(" release version 2.")
+            .map(|(_, minor)| minor)
+    });
+    let newest_node = || {
+        strings
+            .iter()
+            .filter_map(|text| numbers(text.strip_prefix("GLIBC_2.")?).first().copied())
+            .max()
+    };
     Ldso {
-        release: banner.and_then(|minor| numbers(minor).first().copied()).or_else(newest_node),
-        cache: strings.iter().find(|s| s.starts_with('/') && s.ends_with("/ld.so.cache")).map(|s| (*s).to_owned()),
+        release: banner
+            .and_then(|minor| numbers(minor).first().copied())
+            .or_else(newest_node),
+        cache: strings
+            .iter()
+            .find(|s| s.starts_with('/') && s.ends_with("/ld.so.cache"))
+            .map(|s| (*s).to_owned()),
         default_folders,
         lib,
     }
@@ -53,7 +76,10 @@ mod tests {
         let file = b"/var/lib/\0x\0\x07/lib64/\0/usr/lib64/\0\0/etc/ld.so.cache\0ld.so (GNU libc) stable release version 2.28.\n\0";
         let facts = super::read(file);
         assert_eq!(facts.default_folders, ["/lib64", "/usr/lib64"]);
-        assert_eq!((facts.release, facts.lib.as_deref()), (Some(28), Some("lib64")));
+        assert_eq!(
+            (facts.release, facts.lib.as_deref()),
+            (Some(28), Some("lib64"))
+        );
         assert_eq!(facts.cache.as_deref(), Some("/etc/ld.so.cache"));
     }
 }

@@ -57,28 +57,64 @@ struct Site<'a> {
 }
 
 /// In the order of the code. Large files are not searched, since their code is not kept while they stream past.
-fn sites<'a>(layout: &Layout, tables: &Tables<'a>, is_string: &dyn Fn(u64) -> bool) -> Result<Vec<Site<'a>>> {
+fn sites<'a>(
+    layout: &Layout,
+    tables: &Tables<'a>,
+    is_string: &dyn Fn(u64) -> bool,
+) -> Result<Vec<Site<'a>>> {
     let mut sites = Vec::new();
     if layout.bytes.size() > SMALL || !layout.arch.is_simulated() {
         return Ok(sites);
     }
-    let slots: FxHashMap<u64, usize> = tables.references.iter().map(|r| (r.address, r.symbol)).collect();
+    let slots: FxHashMap<u64, usize> = tables
+        .references
+        .iter()
+        .map(|r| (r.address, r.symbol))
+        .collect();
     let x86 = layout.arch == Arch::X86_64;
-    for segment in layout.segments(PT_LOAD).filter(|segment| segment.is_executable()).take(8) {
+    for segment in layout
+        .segments(PT_LOAD)
+        .filter(|segment| segment.is_executable())
+        .take(8)
+    {
         let bytes = layout.contents(segment)?;
-        let code = Code { bytes: &bytes, base: segment.p_vaddr };
-        for (string, after) in if x86 { code.x86_references(is_string) } else { code.arm_references(is_string) } {
-            let call = if x86 { code.x86_call(after) } else { code.arm_call(after) };
+        let code = Code {
+            bytes: &bytes,
+            base: segment.p_vaddr,
+        };
+        for (string, after) in if x86 {
+            code.x86_references(is_string)
+        } else {
+            code.arm_references(is_string)
+        } {
+            let call = if x86 {
+                code.x86_call(after)
+            } else {
+                code.arm_call(after)
+            };
             let slot = match call {
                 Some((_, Callee::Slot(slot))) => Some(slot),
-                Some((_, Callee::Address(address))) => layout.at_most(address, 16).ok().and_then(|bytes| {
-                    let stub = Code { bytes: &bytes, base: address };
-                    if x86 { stub.x86_stub() } else { stub.arm_stub() }
-                }),
+                Some((_, Callee::Address(address))) => {
+                    layout.at_most(address, 16).ok().and_then(|bytes| {
+                        let stub = Code {
+                            bytes: &bytes,
+                            base: address,
+                        };
+                        if x86 {
+                            stub.x86_stub()
+                        } else {
+                            stub.arm_stub()
+                        }
+                    })
+                }
                 None => None,
             };
             let function = slot.and_then(|slot| tables.imported_name(*slots.get(&slot)?));
-            sites.push(Site { string, call: call.map(|(at, _)| code.address(at)), function });
+            sites.push(Site {
+                string,
+                call: call.map(|(at, _)| code.address(at)),
+                function,
+            });
         }
     }
     Ok(sites)
@@ -87,8 +123,12 @@ fn sites<'a>(layout: &Layout, tables: &Tables<'a>, is_string: &dyn Fn(u64) -> bo
 /// The use of each address in the sorted `strings` that the code refers to.
 pub fn classify(layout: &Layout, tables: &Tables, strings: &[u64]) -> Result<FxHashMap<u64, Use>> {
     let mut uses = FxHashMap::default();
-    let (Some(&lowest), Some(&highest)) = (strings.first(), strings.last()) else { return Ok(uses) };
-    let is_string = |address: u64| (lowest..=highest).contains(&address) && strings.binary_search(&address).is_ok();
+    let (Some(&lowest), Some(&highest)) = (strings.first(), strings.last()) else {
+        return Ok(uses);
+    };
+    let is_string = |address: u64| {
+        (lowest..=highest).contains(&address) && strings.binary_search(&address).is_ok()
+    };
     for site in sites(layout, tables, &is_string)? {
         let usage = match site.function {
             Some(name) if is_dlopen(name) => Use::Dlopen,
@@ -108,12 +148,19 @@ pub fn first_arguments(
     is_function: &dyn Fn(&[u8]) -> bool,
     is_string: &dyn Fn(u64) -> bool,
 ) -> Result<Vec<u64>> {
-    if !tables.references.iter().any(|reference| tables.imported_name(reference.symbol).is_some_and(is_function)) {
+    if !tables.references.iter().any(|reference| {
+        tables
+            .imported_name(reference.symbol)
+            .is_some_and(is_function)
+    }) {
         return Ok(Vec::new());
     }
     let mut sites = sites(layout, tables, is_string)?;
     sites.retain(|site| site.function.is_some_and(is_function));
-    Ok(sites.chunk_by(|a, b| a.call == b.call).filter_map(|call| Some(call.last()?.string)).collect())
+    Ok(sites
+        .chunk_by(|a, b| a.call == b.call)
+        .filter_map(|call| Some(call.last()?.string))
+        .collect())
 }
 
 struct Code<'a> {
@@ -132,13 +179,18 @@ impl Code<'_> {
 
     /// The target of the 32-bit displacement at `at`, which ends its instruction.
     fn x86_relative(&self, at: usize) -> Option<u64> {
-        Some(self.address(at + 4).wrapping_add_signed((self.u32(at)? as i32).into()))
+        Some(
+            self.address(at + 4)
+                .wrapping_add_signed((self.u32(at)? as i32).into()),
+        )
     }
 
     /// `lea reg, [rip + string]`, and `mov edi/esi, string` in code linked at a fixed address.
     fn x86_references(&self, is_string: &dyn Fn(u64) -> bool) -> Vec<(u64, usize)> {
         let reference = |at: usize| match self.bytes[at] {
-            0x8d if self.bytes.get(at + 1)? & 0xc7 == 5 => Some((self.x86_relative(at + 2)?, at + 6)),
+            0x8d if self.bytes.get(at + 1)? & 0xc7 == 5 => {
+                Some((self.x86_relative(at + 2)?, at + 6))
+            }
             0xbe | 0xbf if self.base >= 0x40_0000 => Some((self.u32(at + 1)?.into(), at + 5)),
             _ => None,
         };
@@ -150,24 +202,41 @@ impl Code<'_> {
     fn x86_call(&self, from: usize) -> Option<(usize, Callee)> {
         let nearby = |address: &u64| address.wrapping_sub(self.base) < self.bytes.len() as u64;
         (from..from + REACH).find_map(|at| match self.bytes.get(at..at + 2)? {
-            [0xe8 | 0xe9, _] => self.x86_relative(at + 1).filter(nearby).map(|to| (at, Callee::Address(to))),
-            [0xff, 0x15 | 0x25] => self.x86_relative(at + 2).map(|slot| (at, Callee::Slot(slot))),
+            [0xe8 | 0xe9, _] => self
+                .x86_relative(at + 1)
+                .filter(nearby)
+                .map(|to| (at, Callee::Address(to))),
+            [0xff, 0x15 | 0x25] => self
+                .x86_relative(at + 2)
+                .map(|slot| (at, Callee::Slot(slot))),
             _ => None,
         })
     }
 
     /// The slot that a PLT entry jumps through, after an optional `endbr64` and `bnd`.
     fn x86_stub(&self) -> Option<u64> {
-        let mut at = if self.bytes.starts_with(&[0xf3, 0x0f, 0x1e, 0xfa]) { 4 } else { 0 };
+        let mut at = if self.bytes.starts_with(&[0xf3, 0x0f, 0x1e, 0xfa]) {
+            4
+        } else {
+            0
+        };
         at += usize::from(self.bytes.get(at) == Some(&0xf2));
-        self.bytes.get(at..)?.starts_with(&[0xff, 0x25]).then(|| self.x86_relative(at + 2))?
+        self.bytes
+            .get(at..)?
+            .starts_with(&[0xff, 0x25])
+            .then(|| self.x86_relative(at + 2))?
     }
 
     /// The register and page of an `adrp`.
     fn arm_page(&self, at: usize) -> Option<(usize, u64)> {
-        let word = self.u32(at).filter(|word| word & 0x9f00_0000 == 0x9000_0000)?;
+        let word = self
+            .u32(at)
+            .filter(|word| word & 0x9f00_0000 == 0x9000_0000)?;
         let pages = (((word >> 5 & 0x7_ffff) << 2 | word >> 29 & 3) << 11) as i32 >> 11;
-        Some(((word & 31) as usize, (self.address(at) & !0xfff).wrapping_add_signed(i64::from(pages) << 12)))
+        Some((
+            (word & 31) as usize,
+            (self.address(at) & !0xfff).wrapping_add_signed(i64::from(pages) << 12),
+        ))
     }
 
     /// `adrp` followed by `add`.
@@ -176,8 +245,12 @@ impl Code<'_> {
         for at in (0..self.bytes.len()).step_by(4) {
             if let Some((register, page)) = self.arm_page(at) {
                 pages[register] = page;
-            } else if let Some(add) = self.u32(at).filter(|word| word & 0xffc0_0000 == 0x9100_0000) {
-                let address = pages[(add >> 5 & 31) as usize].wrapping_add((add >> 10 & 0xfff).into());
+            } else if let Some(add) = self
+                .u32(at)
+                .filter(|word| word & 0xffc0_0000 == 0x9100_0000)
+            {
+                let address =
+                    pages[(add >> 5 & 31) as usize].wrapping_add((add >> 10 & 0xfff).into());
                 found.extend(is_string(address).then_some((address, at + 4)));
             }
         }
@@ -187,8 +260,16 @@ impl Code<'_> {
     /// The next `bl` or `b`.
     fn arm_call(&self, from: usize) -> Option<(usize, Callee)> {
         (from..from + REACH).step_by(4).find_map(|at| {
-            let branch = self.u32(at).filter(|word| word & 0x7c00_0000 == 0x1400_0000)?;
-            Some((at, Callee::Address(self.address(at).wrapping_add_signed(((branch << 6) as i32 >> 4).into()))))
+            let branch = self
+                .u32(at)
+                .filter(|word| word & 0x7c00_0000 == 0x1400_0000)?;
+            Some((
+                at,
+                Callee::Address(
+                    self.address(at)
+                        .wrapping_add_signed(((branch << 6) as i32 >> 4).into()),
+                ),
+            ))
         })
     }
 
@@ -196,7 +277,9 @@ impl Code<'_> {
     fn arm_stub(&self) -> Option<u64> {
         let at = if self.u32(0)? == 0xd503_245f { 4 } else { 0 };
         let (_, page) = self.arm_page(at)?;
-        let load = self.u32(at + 4).filter(|word| word & 0xffc0_0000 == 0xf940_0000)?;
+        let load = self
+            .u32(at + 4)
+            .filter(|word| word & 0xffc0_0000 == 0xf940_0000)?;
         Some(page.wrapping_add(u64::from(load >> 10 & 0xfff) * 8))
     }
 }
@@ -208,11 +291,33 @@ mod tests {
     #[test]
     fn arm_code_is_followed_from_string_to_slot() {
         // adrp x0, +1 page; add x0, x0, #0x10; bl +4; adrp x16, +2 pages; ldr x17, [x16, #0x18]
-        let words: [u32; 5] = [0xb000_0000, 0x9100_4000, 0x9400_0001, 0xd000_0010, 0xf940_0e11];
+        let words: [u32; 5] = [
+            0xb000_0000,
+            0x9100_4000,
+            0x9400_0001,
+            0xd000_0010,
+            0xf940_0e11,
+        ];
         let bytes: Vec<u8> = words.iter().flat_map(|word| word.to_le_bytes()).collect();
-        let code = Code { bytes: &bytes, base: 0x1000 };
-        assert_eq!(code.arm_references(&|address| address == 0x2010), [(0x2010, 8)]);
-        assert!(matches!(code.arm_call(8), Some((8, Callee::Address(0x100c)))));
-        assert_eq!(Code { bytes: &bytes[12..], base: 0x100c }.arm_stub(), Some(0x3018));
+        let code = Code {
+            bytes: &bytes,
+            base: 0x1000,
+        };
+        assert_eq!(
+            code.arm_references(&|address| address == 0x2010),
+            [(0x2010, 8)]
+        );
+        assert!(matches!(
+            code.arm_call(8),
+            Some((8, Callee::Address(0x100c)))
+        ));
+        assert_eq!(
+            Code {
+                bytes: &bytes[12..],
+                base: 0x100c
+            }
+            .arm_stub(),
+            Some(0x3018)
+        );
     }
 }

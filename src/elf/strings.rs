@@ -24,15 +24,27 @@ pub struct Wanted {
 }
 
 impl Wanted {
-    pub fn new(strings: &[String], exports: &[String], values: Vec<String>) -> anyhow::Result<Self> {
+    pub fn new(
+        strings: &[String],
+        exports: &[String],
+        values: Vec<String>,
+    ) -> anyhow::Result<Self> {
         let patterns = std::iter::once(".so").chain(strings.iter().map(String::as_str));
         // Only with a leftmost kind of match does the crate search with vector instructions.
-        let strings = AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(patterns)?;
-        Ok(Self { strings, exports: AhoCorasick::new(exports)?, values })
+        let strings = AhoCorasick::builder()
+            .match_kind(MatchKind::LeftmostFirst)
+            .build(patterns)?;
+        Ok(Self {
+            strings,
+            exports: AhoCorasick::new(exports)?,
+            values,
+        })
     }
 
     pub(super) fn exports_among(&self, tables: &Tables) -> Vec<String> {
-        let marked = tables.definitions().filter(|(name, _)| self.exports.is_match(name));
+        let marked = tables
+            .definitions()
+            .filter(|(name, _)| self.exports.is_match(name));
         marked.take(200).map(|(name, _)| decode(name)).collect()
     }
 }
@@ -55,7 +67,13 @@ pub struct Finder<'a> {
 
 impl<'a> Finder<'a> {
     pub fn new(wanted: &'a Wanted, position: u64) -> Self {
-        Self { wanted, carry: Vec::new(), searched: 0, position, hits: Vec::new() }
+        Self {
+            wanted,
+            carry: Vec::new(),
+            searched: 0,
+            position,
+            hits: Vec::new(),
+        }
     }
 
     pub fn feed(&mut self, piece: &[u8]) {
@@ -77,26 +95,53 @@ impl<'a> Finder<'a> {
 
     pub fn finish(mut self) -> Vec<Hit> {
         let rest = std::mem::take(&mut self.carry);
-        self.search(&rest, self.position - rest.len() as u64, self.searched, rest.len());
+        self.search(
+            &rest,
+            self.position - rest.len() as u64,
+            self.searched,
+            rest.len(),
+        );
         self.hits
     }
 
     /// Records the matches that start in `from..to`.
     fn search(&mut self, data: &[u8], base: u64, from: usize, to: usize) {
         let printable = |byte: &&u8| matches!(**byte, b' '..=b'~');
-        for found in self.wanted.strings.find_iter(&data[from..data.len().min(to + REACH)]) {
+        for found in self
+            .wanted
+            .strings
+            .find_iter(&data[from..data.len().min(to + REACH)])
+        {
             let at = from + found.start();
             if at >= to || self.hits.len() >= MOST_HITS {
                 break;
             }
             let is_mark = found.pattern().as_usize() > 0;
-            let end = at + data[at..].iter().take(REACH - 1).take_while(printable).count();
-            let is_name = || data.get(end) == Some(&0) && matches!(data.get(at + 3), Some(0 | b'.' | b'%'));
+            let end = at
+                + data[at..]
+                    .iter()
+                    .take(REACH - 1)
+                    .take_while(printable)
+                    .count();
+            let is_name =
+                || data.get(end) == Some(&0) && matches!(data.get(at + 3), Some(0 | b'.' | b'%'));
             if is_mark || is_name() {
-                let before =
-                    if is_mark { 0 } else { data[..at].iter().rev().take(REACH).take_while(printable).count() };
+                let before = if is_mark {
+                    0
+                } else {
+                    data[..at]
+                        .iter()
+                        .rev()
+                        .take(REACH)
+                        .take_while(printable)
+                        .count()
+                };
                 let start = at - before;
-                self.hits.push(Hit { offset: base + start as u64, text: data[start..end].to_vec(), is_mark });
+                self.hits.push(Hit {
+                    offset: base + start as u64,
+                    text: data[start..end].to_vec(),
+                    is_mark,
+                });
             }
         }
     }
@@ -114,14 +159,23 @@ pub(super) fn fill(
     let ranges = layout.read_only_data()?;
     let mut hits = Vec::new();
     if let Some(streamed) = streamed {
-        hits.extend(streamed.into_iter().filter(|hit| ranges.iter().any(|range| range.contains(&hit.offset))));
+        hits.extend(
+            streamed
+                .into_iter()
+                .filter(|hit| ranges.iter().any(|range| range.contains(&hit.offset))),
+        );
     } else {
         for range in ranges {
             let mut finder = Finder::new(wanted, range.start);
             for offset in range.clone().step_by(PIECE as usize) {
                 finder.feed(&layout.bytes.get(offset, PIECE.min(range.end - offset))?);
             }
-            hits.extend(finder.finish().into_iter().take(MOST_HITS.saturating_sub(hits.len())));
+            hits.extend(
+                finder
+                    .finish()
+                    .into_iter()
+                    .take(MOST_HITS.saturating_sub(hits.len())),
+            );
         }
     }
     let (marks, names): (Vec<_>, Vec<_>) = hits.into_iter().partition(|hit| hit.is_mark);
@@ -135,14 +189,27 @@ pub(super) fn fill(
     let mut candidates = BTreeMap::new();
     for hit in &names {
         for (skip, alone) in starts(&hit.text) {
-            candidates.extend(layout.address_of(hit.offset + skip as u64).map(|at| (at, (&hit.text[skip..], alone))));
+            candidates.extend(
+                layout
+                    .address_of(hit.offset + skip as u64)
+                    .map(|at| (at, (&hit.text[skip..], alone))),
+            );
         }
     }
-    let uses = sites::classify(layout, tables, &candidates.keys().copied().collect::<Vec<_>>())?;
+    let uses = sites::classify(
+        layout,
+        tables,
+        &candidates.keys().copied().collect::<Vec<_>>(),
+    )?;
     for (address, (name, alone)) in candidates {
         let (name, usage) = (decode(name), uses.get(&address).copied());
         let called = usage == Some(Use::Dlopen);
-        let is_own = elf.soname.iter().chain(&elf.needed).chain(&elf.interpreter).any(|own| **own == name);
+        let is_own = elf
+            .soname
+            .iter()
+            .chain(&elf.needed)
+            .chain(&elf.interpreter)
+            .any(|own| **own == name);
         if !is_own && (called || (alone && usage != Some(Use::Other))) {
             match elf.mentions.iter_mut().find(|mention| mention.name == name) {
                 Some(earlier) => earlier.called |= called,
@@ -158,8 +225,15 @@ pub(super) fn fill(
 /// A name can follow a few bytes of other data, or be the tail of a sentence that the linker merged it with.
 fn starts(run: &[u8]) -> Vec<(usize, bool)> {
     let in_name = |byte: &u8| byte.is_ascii_alphanumeric() || b"._-+/%${}".contains(byte);
-    let word = run.iter().rposition(|byte| !in_name(byte)).map_or(0, |at| at + 1);
-    if !run[word..].windows(3).skip(1).any(|window| window == b".so") {
+    let word = run
+        .iter()
+        .rposition(|byte| !in_name(byte))
+        .map_or(0, |at| at + 1);
+    if !run[word..]
+        .windows(3)
+        .skip(1)
+        .any(|window| window == b".so")
+    {
         return Vec::new();
     }
     let libraries = memchr::memmem::find_iter(&run[word..], b"lib").map(|at| word + at);
@@ -190,11 +264,21 @@ mod tests {
         let search = |size: usize| {
             let mut finder = Finder::new(&wanted, 0);
             data.chunks(size).for_each(|piece| finder.feed(piece));
-            finder.finish().into_iter().map(|hit| (hit.offset, hit.text)).collect::<Vec<_>>()
+            finder
+                .finish()
+                .into_iter()
+                .map(|hit| (hit.offset, hit.text))
+                .collect::<Vec<_>>()
         };
         let whole = search(data.len());
         assert_eq!(whole.len(), 80);
-        assert_eq!(whole[..2], [(0, b"lib0.so.1".to_vec()), (19, b"NCCL version 2.0".to_vec())]);
+        assert_eq!(
+            whole[..2],
+            [
+                (0, b"lib0.so.1".to_vec()),
+                (19, b"NCCL version 2.0".to_vec())
+            ]
+        );
         for size in [1, 7, 255, 256, 511, 512, 513, 1000] {
             assert_eq!(search(size), whole, "pieces of {size}");
         }

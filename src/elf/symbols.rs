@@ -72,7 +72,10 @@ pub(super) fn hash(name: &[u8]) -> u64 {
 
 fn with_hash(sorted: &[u64], packed: u64) -> &[u64] {
     let rest = &sorted[sorted.partition_point(|own| *own < packed & !LOW_BITS)..];
-    &rest[..rest.iter().take_while(|own| (*own ^ packed) & !LOW_BITS == 0).count()]
+    &rest[..rest
+        .iter()
+        .take_while(|own| (*own ^ packed) & !LOW_BITS == 0)
+        .count()]
 }
 
 impl Symbols {
@@ -82,8 +85,12 @@ impl Symbols {
 
     pub fn import(&self, index: usize) -> Option<Import<'_>> {
         let packed = self.imports.get(index)?;
-        let start = index.checked_sub(1).map_or(0, |before| self.imports[before].name_end);
-        let name = self.import_names.get(start as usize..packed.name_end as usize)?;
+        let start = index
+            .checked_sub(1)
+            .map_or(0, |before| self.imports[before].name_end);
+        let name = self
+            .import_names
+            .get(start as usize..packed.name_end as usize)?;
         Some(Import {
             name,
             version: self.version(packed.version),
@@ -94,31 +101,42 @@ impl Symbols {
     }
 
     fn version(&self, versym: u16) -> Option<&SymbolVersion> {
-        let at = self.versions.binary_search_by_key(&(versym & !HIDDEN), |version| version.index).ok()?;
+        let at = self
+            .versions
+            .binary_search_by_key(&(versym & !HIDDEN), |version| version.index)
+            .ok()?;
         self.versions.get(at)
     }
 
     /// Each needed version, with the library that must define it.
     pub fn needed_versions(&self) -> impl Iterator<Item = (&Name, &SymbolVersion)> {
-        self.versions.iter().filter_map(|version| Some((version.file.as_ref()?, version)))
+        self.versions
+            .iter()
+            .filter_map(|version| Some((version.file.as_ref()?, version)))
     }
 
     pub fn defined_versions(&self) -> impl Iterator<Item = &Name> {
-        self.versions.iter().filter(|version| version.file.is_none()).map(|version| &version.name)
+        self.versions
+            .iter()
+            .filter(|version| version.file.is_none())
+            .map(|version| &version.name)
     }
 
     fn versyms(&self, hash: u64) -> impl Iterator<Item = u16> {
-        with_hash(&self.exports, hash).iter().map(|export| *export as u16)
+        with_hash(&self.exports, hash)
+            .iter()
+            .map(|export| *export as u16)
     }
 
     /// glibc: a versioned reference takes that version or an unversioned definition; an unversioned one takes the
     /// base or oldest version, else the default.
     pub fn defines(&self, import: &Import) -> bool {
-        self.versyms(import.hash).any(|versym| match (import.version, self.version(versym)) {
-            (Some(wanted), Some(defined)) => wanted.name == defined.name,
-            (Some(_), None) => versym & HIDDEN == 0,
-            (None, _) => versym & HIDDEN == 0 || versym & !HIDDEN <= 2,
-        })
+        self.versyms(import.hash)
+            .any(|versym| match (import.version, self.version(versym)) {
+                (Some(wanted), Some(defined)) => wanted.name == defined.name,
+                (Some(_), None) => versym & HIDDEN == 0,
+                (None, _) => versym & HIDDEN == 0 || versym & !HIDDEN <= 2,
+            })
     }
 
     /// musl: versions are ignored, and only default definitions are seen.
@@ -146,7 +164,11 @@ impl Symbols {
         let mut calls: Vec<Import> = if self.own_calls.len() <= other.exports.len() {
             self.own_calls
                 .iter()
-                .filter(|own| with_hash(&other.exports, **own).iter().any(|export| export & WEAK == 0))
+                .filter(|own| {
+                    with_hash(&other.exports, **own)
+                        .iter()
+                        .any(|export| export & WEAK == 0)
+                })
                 .map(call)
                 .collect()
         } else {
@@ -160,7 +182,12 @@ impl Symbols {
         };
         calls.dedup_by_key(|call| call.hash);
         calls.retain(|call| other.defines(call));
-        for name in self.own_call_names.iter().filter(|_| !calls.is_empty()).collect::<Vec<_>>() {
+        for name in self
+            .own_call_names
+            .iter()
+            .filter(|_| !calls.is_empty())
+            .collect::<Vec<_>>()
+        {
             if let Ok(at) = calls.binary_search_by_key(&hash(name.as_bytes()), |call| call.hash) {
                 calls[at].name = name;
             }

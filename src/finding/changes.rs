@@ -37,37 +37,66 @@ impl Changes {
         for row in all {
             let sides = [old, new].map(|side| side.gpus.iter().find(|own| own.arch == row.arch));
             let code = sides.map(|side| side.map_or(GpuCode::None, |own| own.code));
-            self.gpus.extend((code[0] != code[1]).then(|| (row.clone(), code)));
-            if let [Some(old), Some(new)] = sides.map(|side| side.and_then(|own| own.driver.as_ref())) {
+            self.gpus
+                .extend((code[0] != code[1]).then(|| (row.clone(), code)));
+            if let [Some(old), Some(new)] =
+                sides.map(|side| side.and_then(|own| own.driver.as_ref()))
+            {
                 drivers.push((&row.arch, [old, new]));
             }
         }
         // Of the GPUs that both have code for: the lowest floor, then each GPU whose own has moved beyond that.
-        let lowest = [0, 1].map(|side| drivers.iter().map(|(_, own)| own[side]).min_by_key(|own| numbers(own)));
-        let change =
-            |name: String, [old, new]: [Option<&String>; 2]| Change { name, old: old.cloned(), new: new.cloned() };
-        self.floors.extend((lowest[0] != lowest[1]).then(|| change("driver".to_owned(), lowest)));
-        let apart = drivers.iter().filter(|(_, [old, new])| old != new && Some(*new) != lowest[1]);
-        self.floors.extend(apart.map(|(arch, own)| change(format!("{arch} driver"), own.map(Some))));
+        let lowest = [0, 1].map(|side| {
+            drivers
+                .iter()
+                .map(|(_, own)| own[side])
+                .min_by_key(|own| numbers(own))
+        });
+        let change = |name: String, [old, new]: [Option<&String>; 2]| Change {
+            name,
+            old: old.cloned(),
+            new: new.cloned(),
+        };
+        self.floors
+            .extend((lowest[0] != lowest[1]).then(|| change("driver".to_owned(), lowest)));
+        let apart = drivers
+            .iter()
+            .filter(|(_, [old, new])| old != new && Some(*new) != lowest[1]);
+        self.floors
+            .extend(apart.map(|(arch, own)| change(format!("{arch} driver"), own.map(Some))));
     }
 
     /// Each change with a label, the weightiest first.
     pub fn lines(&self) -> Vec<(&'static str, String)> {
-        let mut lines: Vec<_> =
-            self.mended.iter().map(|finding| ("mended", format!("{}: {}", finding.rule, finding.message))).collect();
+        let mut lines: Vec<_> = self
+            .mended
+            .iter()
+            .map(|finding| ("mended", format!("{}: {}", finding.rule, finding.message)))
+            .collect();
         for (gpu, [old, new]) in &self.gpus {
-            let names = if gpu.names.is_empty() { String::new() } else { format!(" ({})", gpu.names.join(", ")) };
+            let names = if gpu.names.is_empty() {
+                String::new()
+            } else {
+                format!(" ({})", gpu.names.join(", "))
+            };
             let code = if [old, new].contains(&&GpuCode::None) {
                 format!("{} code", old.max(new))
             } else {
                 "native code, beyond JIT,".to_owned()
             };
-            lines.push((if new > old { "gained" } else { "lost" }, format!("{code} for {}{names}", gpu.arch)));
+            lines.push((
+                if new > old { "gained" } else { "lost" },
+                format!("{code} for {}{names}", gpu.arch),
+            ));
         }
         for Change { name, old, new } in &self.floors {
             let [from, to] = [old, new].map(|floor| floor.as_deref().unwrap_or("none"));
             lines.push((
-                if numbers(to) > numbers(from) { "raised" } else { "lowered" },
+                if numbers(to) > numbers(from) {
+                    "raised"
+                } else {
+                    "lowered"
+                },
                 format!("the {name} floor, from {from} to {to}"),
             ));
         }
@@ -77,7 +106,9 @@ impl Changes {
         for Change { name, old, new } in &self.libraries {
             match (old, new) {
                 (Some(old), Some(new)) => match (old.rsplit_once(" ("), new.rsplit_once(" (")) {
-                    (Some((a, from)), Some((b, to))) if a == b => upgrades.entry((from, to)).or_default().push(name),
+                    (Some((a, from)), Some((b, to))) if a == b => {
+                        upgrades.entry((from, to)).or_default().push(name)
+                    }
                     _ => libraries.push(("moved", format!("{name}: from {old} to {new}"))),
                 },
                 (None, Some(file)) => libraries.push(("added", format!("{name}: {file}"))),

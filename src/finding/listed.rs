@@ -29,6 +29,9 @@ pub struct ListedAssumption {
 impl ListedGap {
     /// Its package, or else its file.
     pub fn home(&self) -> &str {
-        self.package.as_deref().or(self.gap.subject.path.as_deref()).unwrap_or("other programs")
+        self.package
+            .as_deref()
+            .or(self.gap.subject.path.as_deref())
+            .unwrap_or("other programs")
     }
 }

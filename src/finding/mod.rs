@@ -165,7 +165,11 @@ pub struct Report {
 
 fn join_targets(own: &mut String, other: String) {
     if !own.split("; ").any(|known| known == other) {
-        *own = if own.is_empty() { other } else { format!("{own}; {other}") };
+        *own = if own.is_empty() {
+            other
+        } else {
+            format!("{own}; {other}")
+        };
     }
 }
 
@@ -176,7 +180,10 @@ fn add_lines<T: PartialEq>(own: &mut Vec<T>, mut new: Vec<T>) {
 
 impl Report {
     pub fn count(&self, severity: Severity) -> usize {
-        self.findings.iter().filter(|finding| finding.severity == severity).count()
+        self.findings
+            .iter()
+            .filter(|finding| finding.severity == severity)
+            .count()
     }
 
     /// The gaps that `--strict` counts.
@@ -193,20 +200,28 @@ impl Report {
         join_targets(&mut self.target, other.target);
         self.prefix = other.prefix;
         for finding in other.findings {
-            match self
-                .findings
-                .iter_mut()
-                .find(|own| !finding.builds.is_empty() && own.is_same(&finding) && own.builds != finding.builds)
-            {
+            match self.findings.iter_mut().find(|own| {
+                !finding.builds.is_empty() && own.is_same(&finding) && own.builds != finding.builds
+            }) {
                 Some(own) => own.builds.extend(finding.builds),
                 None => self.findings.push(finding),
             }
         }
-        let known: BTreeSet<_> = self.assumptions.iter().map(|listed| listed.assumption.clone()).collect();
-        self.assumptions.extend(other.assumptions.into_iter().filter(|listed| !known.contains(&listed.assumption)));
+        let known: BTreeSet<_> = self
+            .assumptions
+            .iter()
+            .map(|listed| listed.assumption.clone())
+            .collect();
+        self.assumptions.extend(
+            other
+                .assumptions
+                .into_iter()
+                .filter(|listed| !known.contains(&listed.assumption)),
+        );
         self.gaps.extend(other.gaps);
         // Of a gap that two installations share, the copy that counts is kept.
-        self.gaps.sort_by(|a, b| a.gap.cmp(&b.gap).then(b.counts.cmp(&a.counts)));
+        self.gaps
+            .sort_by(|a, b| a.gap.cmp(&b.gap).then(b.counts.cmp(&a.counts)));
         self.gaps.dedup_by(|a, b| a.gap == b.gap);
         add_lines(&mut self.builds, other.builds);
         self.support.merge(other.support);

@@ -53,7 +53,15 @@ impl<'a> Fixer<'a> {
     fn whole_mends(&self, place: usize) -> impl Iterator<Item = Mend> {
         let (finding, group) = &self.0.findings[place];
         self.by_each_strategy(group, move |strategy| {
-            self.0.mend(Goal { place, entries: finding.entries.clone(), left: Vec::new() }, group, strategy)
+            self.0.mend(
+                Goal {
+                    place,
+                    entries: finding.entries.clone(),
+                    left: Vec::new(),
+                },
+                group,
+                strategy,
+            )
         })
     }
 
@@ -63,26 +71,43 @@ impl<'a> Fixer<'a> {
         let group = self.0.findings[place].1;
         self.by_each_strategy(group, move |strategy| {
             let mut libraries = group.clone();
-            let left: Vec<_> = libraries.parts.extract_if(.., |part| is_in_program(self.target(), part)).collect();
+            let left: Vec<_> = libraries
+                .parts
+                .extract_if(.., |part| is_in_program(self.target(), part))
+                .collect();
             if left.is_empty() || libraries.parts.is_empty() {
                 return None;
             }
             let entries = libraries.finding(self.target()).entries;
-            self.0.mend(Goal { place, entries, left }, &libraries, strategy)
+            self.0.mend(
+                Goal {
+                    place,
+                    entries,
+                    left,
+                },
+                &libraries,
+                strategy,
+            )
         })
     }
 
-    fn by_each_strategy(&self, group: &Group, mend: impl Fn(Strategy) -> Option<Mend>) -> impl Iterator<Item = Mend> {
+    fn by_each_strategy(
+        &self,
+        group: &Group,
+        mend: impl Fn(Strategy) -> Option<Mend>,
+    ) -> impl Iterator<Item = Mend> {
         let mut has_search_path = false;
-        Strategy::in_order(self.target(), group).into_iter().filter_map(move |strategy| {
-            // Where a RUNPATH works, it is enough.
-            if strategy == Strategy::Rpath && has_search_path {
-                return None;
-            }
-            let mend = mend(strategy)?;
-            has_search_path |= strategy == Strategy::SearchPath && mend.harm.is_none();
-            Some(mend)
-        })
+        Strategy::in_order(self.target(), group)
+            .into_iter()
+            .filter_map(move |strategy| {
+                // Where a RUNPATH works, it is enough.
+                if strategy == Strategy::Rpath && has_search_path {
+                    return None;
+                }
+                let mend = mend(strategy)?;
+                has_search_path |= strategy == Strategy::SearchPath && mend.harm.is_none();
+                Some(mend)
+            })
     }
 
     /// The mends to show, best first: the harmless ones, or else the best of the others.
@@ -103,14 +128,18 @@ impl<'a> Fixer<'a> {
     pub fn findings_with_fixes(&self, is_shown: impl Fn(&Finding) -> bool + Sync) -> Vec<Finding> {
         let places = || self.0.findings.par_iter().enumerate().with_max_len(1);
         let offers: Vec<Vec<Mend>> = places()
-            .map(
-                |(place, (finding, _))| {
-                    if finding.severity.is_problem() && is_shown(finding) { self.offers(place) } else { Vec::new() }
-                },
-            )
+            .map(|(place, (finding, _))| {
+                if finding.severity.is_problem() && is_shown(finding) {
+                    self.offers(place)
+                } else {
+                    Vec::new()
+                }
+            })
             .collect();
         let best: Vec<&[Edit]> = offers.iter().map(|mends| best_edits(mends)).collect();
-        places().map(|(place, _)| self.with_fixes(place, &offers[place], &best)).collect()
+        places()
+            .map(|(place, _)| self.with_fixes(place, &offers[place], &best))
+            .collect()
     }
 
     /// `best` has the edits of each finding's best fix.
@@ -119,7 +148,9 @@ impl<'a> Fixer<'a> {
         let mut fixes: Vec<Fix> = mends.iter().map(|mend| self.fix(mend, best)).collect();
         fixes.sort_by_key(|fix| !fix.checked);
         let mut finding = finding.clone();
-        finding.fixes.retain(|advice| !fixes.iter().any(|fix| fix.text == advice.text));
+        finding
+            .fixes
+            .retain(|advice| !fixes.iter().any(|fix| fix.text == advice.text));
         finding.fixes.splice(..0, fixes);
         let in_build = backend::advice(self.target(), group, best[place], best);
         let at = finding.fixes.len().min(1);
@@ -140,14 +171,24 @@ impl<'a> Fixer<'a> {
             }
             remarks.push("with the fixes of this entry point's other errors".to_owned());
         }
-        let fix = Fix { checked: true, ..fix };
-        if remarks.is_empty() { fix } else { with_remark(fix, &remarks.join(", and ")) }
+        let fix = Fix {
+            checked: true,
+            ..fix
+        };
+        if remarks.is_empty() {
+            fix
+        } else {
+            with_remark(fix, &remarks.join(", and "))
+        }
     }
 
     fn works_with_the_other_fixes(&self, mend: &Mend, best: &[&[Edit]]) -> bool {
         let mut edits = mend.edits.clone();
         for (place, (other, _)) in self.0.findings.iter().enumerate() {
-            if place != mend.goal.place && other.severity.is_error() && mend.goal.shares_an_entry_with(other) {
+            if place != mend.goal.place
+                && other.severity.is_error()
+                && mend.goal.shares_an_entry_with(other)
+            {
                 edit::add_new(&mut edits, best[place].iter().cloned());
             }
         }
@@ -155,15 +196,26 @@ impl<'a> Fixer<'a> {
             return false;
         }
         let trial = self.0.try_alone(&edits, &mend.goal);
-        trial.is_some_and(|trial| trial.objections.is_empty() && trial.harm.is_none() && trial.failure.is_none())
+        trial.is_some_and(|trial| {
+            trial.objections.is_empty() && trial.harm.is_none() && trial.failure.is_none()
+        })
     }
 
     /// For each error and warning, the best harmless fix that `can_do` accepts and that holds beside those before it.
     pub fn script(&self, can_do: impl Fn(&Edit) -> bool) -> Vec<Item> {
-        let mut progress =
-            Progress { simulation: None, dependencies: self.0.dependencies.clone(), mended: FxHashSet::default() };
-        let grave = self.0.findings.iter().take_while(|(finding, _)| finding.severity.is_problem());
-        (0..grave.count()).map(|place| self.item(place, &mut progress, &can_do)).collect()
+        let mut progress = Progress {
+            simulation: None,
+            dependencies: self.0.dependencies.clone(),
+            mended: FxHashSet::default(),
+        };
+        let grave = self
+            .0
+            .findings
+            .iter()
+            .take_while(|(finding, _)| finding.severity.is_problem());
+        (0..grave.count())
+            .map(|place| self.item(place, &mut progress, &can_do))
+            .collect()
     }
 
     fn item(&self, place: usize, progress: &mut Progress, can_do: impl Fn(&Edit) -> bool) -> Item {
@@ -175,12 +227,17 @@ impl<'a> Fixer<'a> {
                 dependencies: &progress.dependencies,
                 mended: &progress.mended,
             };
-            let Some(trial) = self.0.try_on(start, &mend.edits, &mend.goal) else { continue };
+            let Some(trial) = self.0.try_on(start, &mend.edits, &mend.goal) else {
+                continue;
+            };
             if !trial.objections.is_empty() {
                 continue;
             }
             if let Some(harm) = mend.harm.as_ref().or(trial.harm.as_ref()) {
-                finding.fixes.push(with_remark(edit::describe(self.target(), &mend.edits), &format!("but {harm}")));
+                finding.fixes.push(with_remark(
+                    edit::describe(self.target(), &mend.edits),
+                    &format!("but {harm}"),
+                ));
                 continue;
             }
             // What the script cannot do is only told of, so nothing later may count on it.
@@ -193,17 +250,32 @@ impl<'a> Fixer<'a> {
             if mend.goal.left.is_empty() {
                 progress.mended.insert(place);
             }
-            return Item { finding, remark: what_is_left(&mend.goal), edits: mend.edits };
+            return Item {
+                finding,
+                remark: what_is_left(&mend.goal),
+                edits: mend.edits,
+            };
         }
         match by_hand {
-            Some(mend) => Item { finding, remark: what_is_left(&mend.goal), edits: mend.edits },
-            None => Item { finding, remark: None, edits: Vec::new() },
+            Some(mend) => Item {
+                finding,
+                remark: what_is_left(&mend.goal),
+                edits: mend.edits,
+            },
+            None => Item {
+                finding,
+                remark: None,
+                edits: Vec::new(),
+            },
         }
     }
 }
 
 fn best_edits(mends: &[Mend]) -> &[Edit] {
-    mends.iter().find(|mend| mend.harm.is_none()).map_or(&[], |mend| &mend.edits)
+    mends
+        .iter()
+        .find(|mend| mend.harm.is_none())
+        .map_or(&[], |mend| &mend.edits)
 }
 
 fn is_in_program(target: &Target, part: &FindingBuilder) -> bool {
@@ -215,7 +287,11 @@ fn what_is_left(goal: &Goal) -> Option<String> {
     if goal.left.is_empty() {
         return None;
     }
-    let mut files: Vec<&str> = goal.left.iter().map(|part| paths::file_name(&part.path)).collect();
+    let mut files: Vec<&str> = goal
+        .left
+        .iter()
+        .map(|part| paths::file_name(&part.path))
+        .collect();
     files.sort_unstable();
     files.dedup();
     Some(format!("this does not mend {}", text::list(&files, 3)))
@@ -226,5 +302,8 @@ fn with_remark(mut fix: Fix, remark: &str) -> Fix {
     if let Some(last) = fix.steps.last_mut() {
         *last = format!("{last}  # {}", text::printable(remark));
     }
-    Fix { text: fix.steps.join("; "), ..fix }
+    Fix {
+        text: fix.steps.join("; "),
+        ..fix
+    }
 }

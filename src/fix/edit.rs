@@ -65,7 +65,10 @@ const ASIDE: &str = "broken-";
 pub fn apply(target: &Target, edits: &[Edit]) -> Option<Edited> {
     let mut edited = target.edit();
     edits.iter().try_for_each(|edit| edit.apply(&mut edited))?;
-    if edits.iter().any(|edit| matches!(edit, Edit::Ldconfig { .. })) {
+    if edits
+        .iter()
+        .any(|edit| matches!(edit, Edit::Ldconfig { .. }))
+    {
         edited.run_ldconfig()?;
     }
     Some(edited)
@@ -90,23 +93,41 @@ impl Edit {
     fn apply(&self, edited: &mut Edited) -> Option<()> {
         let tree = &edited.target().tree;
         match self {
-            Self::SearchPath { file, entry, force_rpath } => change_elf(edited, file, |elf| {
-                let mut entries: Vec<&str> = search_entries(elf.search_path().map_or("", |(_, list)| list)).collect();
+            Self::SearchPath {
+                file,
+                entry,
+                force_rpath,
+            } => change_elf(edited, file, |elf| {
+                let mut entries: Vec<&str> =
+                    search_entries(elf.search_path().map_or("", |(_, list)| list)).collect();
                 entries.extend(entry.as_deref().filter(|entry| !entries.contains(entry)));
                 let list = Some(entries.join(":").into());
-                (elf.rpath, elf.runpath) = if *force_rpath { (list, None) } else { (None, list) };
+                (elf.rpath, elf.runpath) = if *force_rpath {
+                    (list, None)
+                } else {
+                    (None, list)
+                };
             }),
             Self::Permit { path } => edited.permit(path),
             Self::Variable { name, item } => {
-                let list =
-                    edited.target().variables.get(name).map_or_else(|| item.clone(), |old| format!("{old}:{item}"));
+                let list = edited
+                    .target()
+                    .variables
+                    .get(name)
+                    .map_or_else(|| item.clone(), |old| format!("{old}:{item}"));
                 edited.set_variable(name, list);
                 Some(())
             }
-            Self::Symlink { link, target } => edited.put(link, Some(NodeKind::Link(target.as_str().into()))),
+            Self::Symlink { link, target } => {
+                edited.put(link, Some(NodeKind::Link(target.as_str().into())))
+            }
             Self::Copy { from, to } => {
                 let file = tree.file(from)?;
-                let copy = File::new(file.size, file.mode, Content::Elf(Arc::new(Elf::clone(file.elf()?))));
+                let copy = File::new(
+                    file.size,
+                    file.mode,
+                    Content::Elf(Arc::new(Elf::clone(file.elf()?))),
+                );
                 edited.share_owner(from, to);
                 edited.put(to, Some(NodeKind::File(copy)))
             }
@@ -114,18 +135,44 @@ impl Edit {
             Self::SetAside { file } if tree.entry(file).is_none() => Some(()),
             Self::SetAside { file } => edited.put(file, None),
             Self::Ldconfig { listing: None } => Some(()),
-            Self::Ldconfig { listing: Some((conf, folder)) } => {
-                let text = crate::base::text::encode(&(tree.text(conf).unwrap_or_default() + folder + "\n"));
-                edited.put(conf, Some(NodeKind::File(File::new(0, 0o644, Content::Data(text.into())))))
+            Self::Ldconfig {
+                listing: Some((conf, folder)),
+            } => {
+                let text = crate::base::text::encode(
+                    &(tree.text(conf).unwrap_or_default() + folder + "\n"),
+                );
+                edited.put(
+                    conf,
+                    Some(NodeKind::File(File::new(
+                        0,
+                        0o644,
+                        Content::Data(text.into()),
+                    ))),
+                )
             }
             Self::Prepend { file, line, .. } => {
                 let script = tree.file(file)?.script()?.with_first(line)?;
                 edited.rewrite(file, Content::Python(Arc::new(script)))
             }
-            Self::Require { metadata, requirement, .. } => edited.require(metadata, requirement),
+            Self::Require {
+                metadata,
+                requirement,
+                ..
+            } => edited.require(metadata, requirement),
             Self::LibraryPath { without } => {
-                let entries = edited.target().variables.get(LIBRARY_PATH).unwrap_or_default().split([':', ';']);
-                edited.set_variable(LIBRARY_PATH, entries.filter(|own| own != without).collect::<Vec<_>>().join(":"));
+                let entries = edited
+                    .target()
+                    .variables
+                    .get(LIBRARY_PATH)
+                    .unwrap_or_default()
+                    .split([':', ';']);
+                edited.set_variable(
+                    LIBRARY_PATH,
+                    entries
+                        .filter(|own| own != without)
+                        .collect::<Vec<_>>()
+                        .join(":"),
+                );
                 Some(())
             }
         }
@@ -138,7 +185,10 @@ impl Edit {
 
     /// Where `SetAside` puts the file: under a name that no loader and no `ldconfig` looks at.
     pub fn aside(file: &str) -> String {
-        paths::join(paths::parent(file), &format!("{ASIDE}{}", paths::file_name(file).replace(".so", "-so")))
+        paths::join(
+            paths::parent(file),
+            &format!("{ASIDE}{}", paths::file_name(file).replace(".so", "-so")),
+        )
     }
 
     /// One command that does it, where there is one.
@@ -148,7 +198,11 @@ impl Edit {
             shown => shell_quote(&shown),
         };
         Some(match self {
-            Self::SearchPath { file, entry: Some(entry), force_rpath } => {
+            Self::SearchPath {
+                file,
+                entry: Some(entry),
+                force_rpath,
+            } => {
                 format!(
                     "patchelf{} --add-rpath {} {}",
                     if *force_rpath { " --force-rpath" } else { "" },
@@ -158,7 +212,11 @@ impl Edit {
             }
             Self::SearchPath { file, .. } => {
                 let list = target.tree.file(file)?.elf()?.search_path()?.1;
-                format!("patchelf --force-rpath --set-rpath {} {}", shell_quote(list), path(file))
+                format!(
+                    "patchelf --force-rpath --set-rpath {} {}",
+                    shell_quote(list),
+                    path(file)
+                )
             }
             Self::Symlink { link, target } => format!(
                 "ln -sfn {}{} {}",
@@ -168,12 +226,17 @@ impl Edit {
             ),
             Self::Copy { from, to } => format!("cp {} {}", path(from), path(to)),
             Self::SetAside { file } => format!("mv {} {}", path(file), path(&Self::aside(file))),
-            Self::Ldconfig { listing: Some((conf, folder)) } => {
+            Self::Ldconfig {
+                listing: Some((conf, folder)),
+            } => {
                 format!("echo {} >> {} && ldconfig", shell_quote(folder), path(conf))
             }
             Self::Ldconfig { listing: None } => "ldconfig".to_owned(),
             Self::Permit { path: own } => format!("chmod a+rx {}", path(own)),
-            Self::Prepend { .. } | Self::Require { .. } | Self::LibraryPath { .. } | Self::Variable { .. } => {
+            Self::Prepend { .. }
+            | Self::Require { .. }
+            | Self::LibraryPath { .. }
+            | Self::Variable { .. } => {
                 return None;
             }
         })
@@ -182,9 +245,20 @@ impl Edit {
     pub fn describe(&self, target: &Target) -> String {
         match self {
             Self::Prepend { file, line, .. } => format!("start {} with: {line}", target.show(file)),
-            Self::Require { package, requirement, .. } => format!("add {requirement} to the requirements of {package}"),
+            Self::Require {
+                package,
+                requirement,
+                ..
+            } => format!("add {requirement} to the requirements of {package}"),
             Self::LibraryPath { without } => {
-                format!("take {} out of LD_LIBRARY_PATH", if without.is_empty() { "the empty entry" } else { without })
+                format!(
+                    "take {} out of LD_LIBRARY_PATH",
+                    if without.is_empty() {
+                        "the empty entry"
+                    } else {
+                        without
+                    }
+                )
             }
             Self::Variable { name, item } => format!("add {} to {name}", target.show(item)),
             _ => self.command(target).unwrap_or_default(),
@@ -196,9 +270,20 @@ impl Edit {
 pub fn describe(target: &Target, edits: &[Edit]) -> Fix {
     /// `layoutlint fix` prints them all.
     const SHOWN: usize = 3;
-    let mut steps: Vec<String> = edits.iter().take(SHOWN).map(|edit| edit.describe(target)).collect();
-    steps.extend(
-        (edits.len() > SHOWN).then(|| format!("and {} of the kind", count(edits.len() - SHOWN, "more change"))),
-    );
-    Fix { text: steps.join("; "), checked: false, steps }
+    let mut steps: Vec<String> = edits
+        .iter()
+        .take(SHOWN)
+        .map(|edit| edit.describe(target))
+        .collect();
+    steps.extend((edits.len() > SHOWN).then(|| {
+        format!(
+            "and {} of the kind",
+            count(edits.len() - SHOWN, "more change")
+        )
+    }));
+    Fix {
+        text: steps.join("; "),
+        checked: false,
+        steps,
+    }
 }

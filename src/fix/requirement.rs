@@ -19,8 +19,16 @@ impl Required {
 
     /// The values of `Requires-Dist` that ask for the project `name` where it is needed, and nowhere else.
     pub fn lines(&self, name: &str) -> Vec<String> {
-        let bound = self.lowest.as_ref().map(|version| format!(">={version}")).unwrap_or_default();
-        let line = |machine| format!("{name}{bound}; sys_platform == \"linux\" and platform_machine == \"{machine}\"");
+        let bound = self
+            .lowest
+            .as_ref()
+            .map(|version| format!(">={version}"))
+            .unwrap_or_default();
+        let line = |machine| {
+            format!(
+                "{name}{bound}; sys_platform == \"linux\" and platform_machine == \"{machine}\""
+            )
+        };
         self.machines.iter().map(line).collect()
     }
 }

@@ -69,11 +69,16 @@ pub struct Start<'a> {
 
 impl Goal {
     fn leaves(&self, part: &FindingBuilder) -> bool {
-        self.left.iter().any(|left| left.path == part.path && left.names == part.names)
+        self.left
+            .iter()
+            .any(|left| left.path == part.path && left.names == part.names)
     }
 
     pub fn shares_an_entry_with(&self, finding: &Finding) -> bool {
-        finding.entries.iter().any(|entry| self.entries.contains(entry))
+        finding
+            .entries
+            .iter()
+            .any(|entry| self.entries.contains(entry))
     }
 
     /// The error that one of its entry points ends in. A library that waits for a requirement has no finding.
@@ -86,35 +91,60 @@ impl Goal {
         let waiting = diagnosis.problems.iter().find(|problem| {
             problem.severity.is_error()
                 && matches!(problem.cause(), Some(Cause::Unsupplied { .. }))
-                && problem.entries.iter().any(|entry| self.entries.iter().any(|wanted| **wanted == **entry))
+                && problem
+                    .entries
+                    .iter()
+                    .any(|entry| self.entries.iter().any(|wanted| **wanted == **entry))
         })?;
-        Some(format!("{} waits for a requirement that was not given", waiting.name))
+        Some(format!(
+            "{} waits for a requirement that was not given",
+            waiting.name
+        ))
     }
 }
 
 impl<'a> Bench<'a> {
     pub fn new(diagnosis: &'a Diagnosis<'a>, policy: &'a Policy, groups: &'a [Group]) -> Self {
-        let mut findings: Vec<_> = groups.iter().map(|group| (group.finding(diagnosis.target), group)).collect();
+        let mut findings: Vec<_> = groups
+            .iter()
+            .map(|group| (group.finding(diagnosis.target), group))
+            .collect();
         findings.sort_by_key(|(finding, _)| std::cmp::Reverse(finding.severity));
         let mut alike = FxHashMap::<_, Vec<usize>>::default();
         for (at, (finding, _)) in findings.iter().enumerate() {
-            alike.entry((finding.rule, finding.identity.owner.clone())).or_default().push(at);
+            alike
+                .entry((finding.rule, finding.identity.owner.clone()))
+                .or_default()
+                .push(at);
         }
-        Self { simulation: diagnosis.simulation, dependencies: Dependencies::of(diagnosis), policy, findings, alike }
+        Self {
+            simulation: diagnosis.simulation,
+            dependencies: Dependencies::of(diagnosis),
+            policy,
+            findings,
+            alike,
+        }
     }
 
     /// Applies `edits` to the target as it stands.
     pub fn try_alone(&self, edits: &[Edit], goal: &Goal) -> Option<Trial> {
         let mended = FxHashSet::default();
         self.try_on(
-            Start { simulation: self.simulation, dependencies: &self.dependencies, mended: &mended },
+            Start {
+                simulation: self.simulation,
+                dependencies: &self.dependencies,
+                mended: &mended,
+            },
             edits,
             goal,
         )
     }
 
     pub fn try_on(&self, start: Start, edits: &[Edit], goal: &Goal) -> Option<Trial> {
-        let what_if = WhatIf::new(start.simulation, edit::apply(start.simulation.target(), edits)?);
+        let what_if = WhatIf::new(
+            start.simulation,
+            edit::apply(start.simulation.target(), edits)?,
+        );
         let diagnosis = what_if.diagnose(start.dependencies, &goal.entries);
         let mut groups = rules::check(&diagnosis, self.policy);
         let failure = goal.failure(&diagnosis, &groups);
@@ -130,19 +160,34 @@ impl<'a> Bench<'a> {
         });
         let dependencies = Dependencies::of(&diagnosis);
         let harm = harm::of(start.simulation, &what_if.simulation, edits);
-        Some(Trial { what_if, dependencies, objections: groups, harm, failure })
+        Some(Trial {
+            what_if,
+            dependencies,
+            objections: groups,
+            harm,
+            failure,
+        })
     }
 
     /// Whether `finding` is new, or is what is left of one that should be mended.
     fn is_objection(&self, finding: &Finding, is_mended: impl Fn(usize) -> bool) -> bool {
-        let places = self.alike.get(&(finding.rule, finding.identity.owner.clone())).map_or(&[][..], Vec::as_slice);
-        let alike = || places.iter().map(|place| (*place, &self.findings[*place].0));
+        let places = self
+            .alike
+            .get(&(finding.rule, finding.identity.owner.clone()))
+            .map_or(&[][..], Vec::as_slice);
+        let alike = || {
+            places
+                .iter()
+                .map(|place| (*place, &self.findings[*place].0))
+        };
         let lingers = alike().any(|(place, old)| {
             is_mended(place)
                 && old.severity == finding.severity
                 && finding.names.iter().any(|name| old.names.contains(name))
         });
-        let was_there = |name| alike().any(|(_, old)| old.severity >= finding.severity && old.names.contains(name));
+        let was_there = |name| {
+            alike().any(|(_, old)| old.severity >= finding.severity && old.names.contains(name))
+        };
         lingers || !finding.names.iter().all(was_there)
     }
 
@@ -152,14 +197,22 @@ impl<'a> Bench<'a> {
         for _ in 0..MOST_ROUNDS {
             let trial = self.try_alone(&edits, &goal)?;
             if trial.objections.is_empty() {
-                return Some(Mend { goal, edits, harm: trial.harm, failure: trial.failure });
+                return Some(Mend {
+                    goal,
+                    edits,
+                    harm: trial.harm,
+                    failure: trial.failure,
+                });
             }
             if !strategy.may_go_on() {
                 return None;
             }
             let known = edits.len();
             for objection in &trial.objections {
-                edit::add_new(&mut edits, follow_up(trial.what_if.simulation.target(), objection, strategy)?);
+                edit::add_new(
+                    &mut edits,
+                    follow_up(trial.what_if.simulation.target(), objection, strategy)?,
+                );
             }
             if edits.len() == known {
                 return None;
@@ -175,5 +228,8 @@ fn follow_up(target: &Target, objection: &Group, strategy: Strategy) -> Option<V
         return Some(edits);
     }
     let edits = Strategy::Direct.edits(target, &objection.parts)?;
-    edits.iter().all(|edit| matches!(edit, Edit::Require { .. })).then_some(edits)
+    edits
+        .iter()
+        .all(|edit| matches!(edit, Edit::Require { .. }))
+        .then_some(edits)
 }

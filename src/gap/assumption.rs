@@ -17,7 +17,11 @@ pub enum AssumptionKind {
     /// The named image lies beneath the wheels.
     BaseImage,
     /// The named tool chose the requirements.
-    Resolved { wheels: usize, platform: String, is_lock: bool },
+    Resolved {
+        wheels: usize,
+        platform: String,
+        is_lock: bool,
+    },
     /// The named wheels are for other systems, and work.
     OtherSystems,
     /// An environment's processes get the named variable from the calling shell, or from conda's saved ones.

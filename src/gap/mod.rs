@@ -141,12 +141,18 @@ impl GapKind {
 
 impl Subject {
     pub fn file(path: &str) -> Self {
-        Self { path: Some(path.to_owned()), ..Self::default() }
+        Self {
+            path: Some(path.to_owned()),
+            ..Self::default()
+        }
     }
 
     /// Line 0 stands for the whole file.
     pub fn at(path: &str, line: u32) -> Self {
-        Self { line: (line > 0).then_some(line), ..Self::file(path) }
+        Self {
+            line: (line > 0).then_some(line),
+            ..Self::file(path)
+        }
     }
 
     pub fn named(name: &str) -> Self {
@@ -154,7 +160,10 @@ impl Subject {
     }
 
     pub fn all_named<T: ToString>(names: impl IntoIterator<Item = T>) -> Self {
-        Self { names: names.into_iter().map(|name| name.to_string()).collect(), ..Self::default() }
+        Self {
+            names: names.into_iter().map(|name| name.to_string()).collect(),
+            ..Self::default()
+        }
     }
 
     pub fn with_name(mut self, name: &str) -> Self {

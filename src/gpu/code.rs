@@ -36,9 +36,19 @@ pub enum Embedding {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum CodeImage {
     /// `sm_90a`: machine code. Its format is 1.7 from CUDA 11 and 12, and 1.8 from CUDA 13 or for 10.0 and up.
-    Sass { capability: Capability, suffix: Suffix, format: [u16; 2], zstd: bool },
+    Sass {
+        capability: Capability,
+        suffix: Suffix,
+        format: [u16; 2],
+        zstd: bool,
+    },
     /// `compute_90`: text that the driver compiles, if it knows the ISA version.
-    Ptx { capability: Capability, suffix: Suffix, isa: [u16; 2], zstd: bool },
+    Ptx {
+        capability: Capability,
+        suffix: Suffix,
+        isa: [u16; 2],
+        zstd: bool,
+    },
     /// `gfx90a:xnack-`.
     Amd(Processor),
     /// `amdgcnspirv`: compiled for whichever AMD GPU is there.
@@ -110,22 +120,41 @@ impl Capability {
 impl Processor {
     pub fn parse(id: &str) -> Option<Self> {
         let mut parts = id.split(':');
-        let is_name = |name: &&str| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
-        let name = parts.next().filter(is_name).filter(|name| name.starts_with("gfx"))?.to_owned();
-        let feature =
-            |text: &str| Some((text.strip_suffix(['+', '-']).filter(is_name)?.to_owned(), text.ends_with('+')));
-        Some(Self { name, features: parts.map(feature).collect::<Option<_>>()? })
+        let is_name = |name: &&str| {
+            name.bytes()
+                .all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
+        };
+        let name = parts
+            .next()
+            .filter(is_name)
+            .filter(|name| name.starts_with("gfx"))?
+            .to_owned();
+        let feature = |text: &str| {
+            Some((
+                text.strip_suffix(['+', '-']).filter(is_name)?.to_owned(),
+                text.ends_with('+'),
+            ))
+        };
+        Some(Self {
+            name,
+            features: parts.map(feature).collect::<Option<_>>()?,
+        })
     }
 
     pub fn feature(&self, name: &str) -> Option<bool> {
-        self.features.iter().find(|(own, _)| own == name).map(|(_, is_on)| *is_on)
+        self.features
+            .iter()
+            .find(|(own, _)| own == name)
+            .map(|(_, is_on)| *is_on)
     }
 }
 
 impl fmt::Display for Processor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.name)?;
-        self.features.iter().try_for_each(|(name, is_on)| write!(f, ":{name}{}", if *is_on { '+' } else { '-' }))
+        self.features
+            .iter()
+            .try_for_each(|(name, is_on)| write!(f, ":{name}{}", if *is_on { '+' } else { '-' }))
     }
 }
 
@@ -142,8 +171,12 @@ impl fmt::Display for Suffix {
 impl fmt::Display for CodeImage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Sass { capability, suffix, .. } => write!(f, "sm_{}{suffix}", capability.0),
-            Self::Ptx { capability, suffix, .. } => write!(f, "compute_{}{suffix}", capability.0),
+            Self::Sass {
+                capability, suffix, ..
+            } => write!(f, "sm_{}{suffix}", capability.0),
+            Self::Ptx {
+                capability, suffix, ..
+            } => write!(f, "compute_{}{suffix}", capability.0),
             Self::Amd(processor) => processor.fmt(f),
             Self::SpirV => f.write_str("amdgcnspirv"),
         }

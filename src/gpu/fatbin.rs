@@ -44,13 +44,33 @@ impl FatbinEntry {
         let (capability, zstd) = (Capability(field(28, 4) as u32), flags & ZSTD != 0);
         let version = [field(26, 2) as u16, field(24, 2) as u16];
         let image = match field(0, 2) {
-            PTX => Some(CodeImage::Ptx { capability, suffix, isa: version, zstd }),
-            SASS => Some(CodeImage::Sass { capability, suffix, format: version, zstd }),
+            PTX => Some(CodeImage::Ptx {
+                capability,
+                suffix,
+                isa: version,
+                zstd,
+            }),
+            SASS => Some(CodeImage::Sass {
+                capability,
+                suffix,
+                format: version,
+                zstd,
+            }),
             _ => None,
         };
-        let (packed, unpacked) =
-            if flags & (LZ4 | ZSTD) == 0 { (padded, padded) } else { (field(16, 4), field(56, 8)) };
-        Self { image, flags, header: field(4, 4), padded, packed, unpacked }
+        let (packed, unpacked) = if flags & (LZ4 | ZSTD) == 0 {
+            (padded, padded)
+        } else {
+            (field(16, 4), field(56, 8))
+        };
+        Self {
+            image,
+            flags,
+            header: field(4, 4),
+            padded,
+            packed,
+            unpacked,
+        }
     }
 
     /// nvcc's link step adds a cubin without code, for its default architecture unless it is told another.
@@ -58,17 +78,23 @@ impl FatbinEntry {
         if self.unpacked > LARGEST_EMPTY || self.packed > self.padded.min(LARGEST_EMPTY) {
             return Ok(false);
         }
-        let Some(packed) = source.ahead(payload, self.packed as usize)?.get(..self.packed as usize) else {
+        let Some(packed) = source
+            .ahead(payload, self.packed as usize)?
+            .get(..self.packed as usize)
+        else {
             return Ok(false);
         };
         let cubin = match self.flags {
-            flags if flags & ZSTD != 0 => zstd::bulk::decompress(packed, self.unpacked as usize).ok(),
+            flags if flags & ZSTD != 0 => {
+                zstd::bulk::decompress(packed, self.unpacked as usize).ok()
+            }
             flags if flags & LZ4 != 0 => lz4_flex::decompress(packed, self.unpacked as usize).ok(),
             _ => Some(packed.to_vec()),
         };
         // Each function has a section of its own.
-        Ok(cubin
-            .is_some_and(|cubin| cubin.starts_with(b"\x7fELF") && memchr::memmem::find(&cubin, b".text.").is_none()))
+        Ok(cubin.is_some_and(|cubin| {
+            cubin.starts_with(b"\x7fELF") && memchr::memmem::find(&cubin, b".text.").is_none()
+        }))
     }
 }
 
@@ -76,15 +102,26 @@ impl FatbinEntry {
 pub fn read<S: Source>(source: &mut S, start: u64, limit: u64) -> Result<Reading, S::Error> {
     let mut at = start + HEADER;
     let end = at.checked_add(number(source.ahead(start, HEADER as usize)?, 8, 8));
-    let Some(end) = end.filter(|end| *end <= limit) else { return Ok(Reading::Nothing(start + 1)) };
+    let Some(end) = end.filter(|end| *end <= limit) else {
+        return Ok(Reading::Nothing(start + 1));
+    };
     let (mut images, mut is_empty) = (Vec::new(), None);
     for _ in 0..MOST_ENTRIES {
         if at == end {
-            return Ok(Reading::Whole(end, if is_empty == Some(true) { Vec::new() } else { images }));
+            return Ok(Reading::Whole(
+                end,
+                if is_empty == Some(true) {
+                    Vec::new()
+                } else {
+                    images
+                },
+            ));
         }
         let entry = FatbinEntry::parse(source.ahead(at, SMALLEST_ENTRY as usize)?);
         let next = (at + entry.header).checked_add(entry.padded);
-        let Some(next) = next.filter(|next| *next <= end && entry.header >= SMALLEST_ENTRY) else { break };
+        let Some(next) = next.filter(|next| *next <= end && entry.header >= SMALLEST_ENTRY) else {
+            break;
+        };
         if matches!(entry.image, Some(CodeImage::Sass { .. })) && is_empty != Some(false) {
             is_empty = Some(entry.is_empty(source, at + entry.header)?);
         }

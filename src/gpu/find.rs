@@ -16,8 +16,13 @@ pub(super) const MOST_MATCHES: usize = 200_000;
 pub(super) const MOST_IMAGES: usize = 20_000;
 
 static MAGICS: LazyLock<Option<AhoCorasick>> = LazyLock::new(|| {
-    let magics = [fatbin::MAGIC, offload::PLAIN].into_iter().chain(offload::COMPRESSED);
-    AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(magics).ok()
+    let magics = [fatbin::MAGIC, offload::PLAIN]
+        .into_iter()
+        .chain(offload::COMPRESSED);
+    AhoCorasick::builder()
+        .match_kind(MatchKind::LeftmostFirst)
+        .build(magics)
+        .ok()
 });
 
 /// The fat binaries and bundles of a file, before its sections are known.
@@ -44,7 +49,10 @@ impl Found {
                 if piece.len() < step {
                     break;
                 }
-                (at, step) = (at + (piece.len() - offload::PLAIN.len()) as u64, LONGEST_STEP.min(step * 8));
+                (at, step) = (
+                    at + (piece.len() - offload::PLAIN.len()) as u64,
+                    LONGEST_STEP.min(step * 8),
+                );
                 continue;
             };
             let start = at + found.start() as u64;

@@ -34,7 +34,11 @@ fn list(bundle: &[u8]) -> Option<(u64, Vec<CodeImage>)> {
         if kind != "host" && size > 0 {
             let is_portable = target.ends_with("amdgcnspirv");
             let processor = || Processor::parse(&target[target.find("-gfx")? + 1..]);
-            images.push(if is_portable { CodeImage::SpirV } else { CodeImage::Amd(processor()?) });
+            images.push(if is_portable {
+                CodeImage::SpirV
+            } else {
+                CodeImage::Amd(processor()?)
+            });
         }
     }
     (count > 0).then_some((end.max((bundle.len() - rest.len()) as u64), images))
@@ -48,18 +52,34 @@ fn reading(found: Option<(u64, Vec<CodeImage>)>, start: u64, limit: u64) -> Read
 }
 
 pub fn read_plain<S: Source>(source: &mut S, start: u64, limit: u64) -> Result<Reading, S::Error> {
-    Ok(reading(list(source.ahead(start, LARGEST_LIST)?), start, limit))
+    Ok(reading(
+        list(source.ahead(start, LARGEST_LIST)?),
+        start,
+        limit,
+    ))
 }
 
 /// The list is inside the compressed data, at its start, and no more than that is decoded.
-pub fn read_compressed<S: Source>(source: &mut S, start: u64, limit: u64) -> Result<Reading, S::Error> {
+pub fn read_compressed<S: Source>(
+    source: &mut S,
+    start: u64,
+    limit: u64,
+) -> Result<Reading, S::Error> {
     let head = source.ahead(start, 16)?;
-    let (header, width) = if head.starts_with(COMPRESSED[0]) { (24, 4) } else { (32, 8) };
+    let (header, width) = if head.starts_with(COMPRESSED[0]) {
+        (24, 4)
+    } else {
+        (32, 8)
+    };
     let (method, size) = (number(head, 6, 2), number(head, 8, width));
     let wanted = size.min(header + FIRST_BLOCK) as usize;
-    let packed = source.ahead(start, wanted)?.get(header as usize..wanted).unwrap_or_default();
+    let packed = source
+        .ahead(start, wanted)?
+        .get(header as usize..wanted)
+        .unwrap_or_default();
     let mut plain = Vec::new();
-    let mut decode = |decoder: &mut dyn Read| decoder.take(LARGEST_LIST as u64).read_to_end(&mut plain);
+    let mut decode =
+        |decoder: &mut dyn Read| decoder.take(LARGEST_LIST as u64).read_to_end(&mut plain);
     // The data is cut short on purpose. What was decoded before the error stays, and `list` judges that.
     let _ = match method {
         ZLIB => decode(&mut flate2::bufread::ZlibDecoder::new(packed)),
@@ -69,5 +89,9 @@ pub fn read_compressed<S: Source>(source: &mut S, start: u64, limit: u64) -> Res
         }),
         _ => Ok(0),
     };
-    Ok(reading(list(&plain).map(|(_, images)| (size, images)), start, limit))
+    Ok(reading(
+        list(&plain).map(|(_, images)| (size, images)),
+        start,
+        limit,
+    ))
 }

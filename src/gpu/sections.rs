@@ -31,10 +31,16 @@ impl Section {
 
     /// Whether `ranges` leave more of it than padding.
     fn has_gap(&self, ranges: &[(Range<u64>, usize)]) -> bool {
-        let ends = [self.range.start].into_iter().chain(ranges.iter().map(|(range, _)| range.end));
-        let starts = ranges.iter().map(|(range, _)| range.start).chain([self.range.end]);
+        let ends = [self.range.start]
+            .into_iter()
+            .chain(ranges.iter().map(|(range, _)| range.end));
+        let starts = ranges
+            .iter()
+            .map(|(range, _)| range.start)
+            .chain([self.range.end]);
         // A compiler may end its data with a NUL, and then align what follows.
-        ends.zip(starts).any(|(end, start)| start.saturating_sub(end) > self.alignment.max(16))
+        ends.zip(starts)
+            .any(|(end, start)| start.saturating_sub(end) > self.alignment.max(16))
     }
 }
 
@@ -42,15 +48,29 @@ impl Section {
 pub fn assign(found: &Found, sections: &[Section]) -> Option<DeviceCode> {
     let (mut units, mut unread, mut has_hip) = (BTreeMap::<_, Unit>::new(), None, false);
     for section in sections {
-        let place = |offset| found.ranges.partition_point(|(range, _)| range.start < offset);
-        let (ranges, placement) =
-            (&found.ranges[place(section.range.start)..place(section.range.end)], section.placement());
+        let place = |offset| {
+            found
+                .ranges
+                .partition_point(|(range, _)| range.start < offset)
+        };
+        let (ranges, placement) = (
+            &found.ranges[place(section.range.start)..place(section.range.end)],
+            section.placement(),
+        );
         has_hip |= section.name == CODE[1] && !ranges.is_empty();
         if placement != Embedding::Data && !section.name.is_empty() && section.has_gap(ranges) {
-            unread = Some(format!("its section {} is damaged, or in a format that is not known", section.name));
+            unread = Some(format!(
+                "its section {} is damaged, or in a format that is not known",
+                section.name
+            ));
         }
         for (range, images) in ranges.iter().map(|(range, set)| (range, &found.sets[*set])) {
-            let new = || Unit { images: images.clone(), placement, count: 0, smallest: range.clone() };
+            let new = || Unit {
+                images: images.clone(),
+                placement,
+                count: 0,
+                smallest: range.clone(),
+            };
             let unit = units.entry((placement, images)).or_insert_with(new);
             unit.count += 1;
             if range.end - range.start < unit.smallest.end - unit.smallest.start {
@@ -59,10 +79,18 @@ pub fn assign(found: &Found, sections: &[Section]) -> Option<DeviceCode> {
         }
     }
     if found.is_over_limit() {
-        unread = Some(format!("it is over the limit of {MOST_MATCHES} fat binaries or {MOST_IMAGES} kinds of image"));
+        unread = Some(format!(
+            "it is over the limit of {MOST_MATCHES} fat binaries or {MOST_IMAGES} kinds of image"
+        ));
     } else if !has_hip && sections.iter().any(|section| section.name == HIP_RECORDS) {
-        unread = Some("it is in another file, such as a .kpack archive, or in a format that is not known".to_owned());
+        unread = Some(
+            "it is in another file, such as a .kpack archive, or in a format that is not known"
+                .to_owned(),
+        );
     }
-    let units: Vec<Unit> = units.into_values().filter(|unit| !unit.images.is_empty()).collect();
+    let units: Vec<Unit> = units
+        .into_values()
+        .filter(|unit| !unit.images.is_empty())
+        .collect();
     (!units.is_empty() || unread.is_some()).then_some(DeviceCode { units, unread })
 }

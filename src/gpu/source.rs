@@ -19,7 +19,10 @@ impl Source for &[u8] {
 /// A little-endian number of `size` bytes. Beyond the end of `data` it is zero.
 pub(super) fn number(data: &[u8], at: usize, size: usize) -> u64 {
     let bytes = data.get(at..at + size).unwrap_or_default();
-    bytes.iter().rev().fold(0, |number, byte| number << 8 | u64::from(*byte))
+    bytes
+        .iter()
+        .rev()
+        .fold(0, |number, byte| number << 8 | u64::from(*byte))
 }
 
 /// What came of reading at a magic number.

@@ -22,7 +22,11 @@ pub struct Chunks<R> {
 
 impl<R: Read> Chunks<R> {
     pub fn new(source: R, size: usize) -> Self {
-        Self { source, size, overlap: Vec::new() }
+        Self {
+            source,
+            size,
+            overlap: Vec::new(),
+        }
     }
 
     pub fn read(&mut self, chunk: &mut Chunk) -> io::Result<()> {
@@ -31,10 +35,15 @@ impl<R: Read> Chunks<R> {
             chunk.bytes = vec![0; whole + OVERLAP];
         }
         chunk.bytes[..kept].copy_from_slice(&self.overlap);
-        let length = kept + crate::base::pipe::fill(&mut self.source, &mut chunk.bytes[kept..whole])?;
+        let length =
+            kept + crate::base::pipe::fill(&mut self.source, &mut chunk.bytes[kept..whole])?;
         chunk.bytes[length..length + OVERLAP].fill(0);
         chunk.bytes[self.size..whole].clone_into(&mut self.overlap);
-        (chunk.is_last, chunk.length) = if length < whole { (true, length) } else { (false, self.size) };
+        (chunk.is_last, chunk.length) = if length < whole {
+            (true, length)
+        } else {
+            (false, self.size)
+        };
         Ok(())
     }
 }
@@ -42,15 +51,19 @@ impl<R: Read> Chunks<R> {
 /// The eight bytes from `at`.
 #[inline(always)]
 fn word(bytes: &[u8], at: usize) -> u64 {
-    bytes.get(at..).and_then(<[u8]>::first_chunk).map_or(0, |own| u64::from_le_bytes(*own))
+    bytes
+        .get(at..)
+        .and_then(<[u8]>::first_chunk)
+        .map_or(0, |own| u64::from_le_bytes(*own))
 }
 
 /// By three lengths of the header's own code: the share of all codes that they take, in 128ths.
 const SHARES: [u8; 512] = {
     let (mut shares, mut lengths) = ([0; 512], 0);
     while lengths < 512 {
-        shares[lengths] =
-            (128 >> (lengths & 7) & 127) + (128 >> (lengths >> 3 & 7) & 127) + (128 >> (lengths >> 6) & 127);
+        shares[lengths] = (128 >> (lengths & 7) & 127)
+            + (128 >> (lengths >> 3 & 7) & 127)
+            + (128 >> (lengths >> 6) & 127);
         lengths += 1;
     }
     shares
@@ -64,7 +77,11 @@ impl Chunk {
 
     /// A stored block's header may lie anywhere in the padding before its length, so it is known by the last place.
     pub fn block_id(&self, position: usize) -> usize {
-        if self.bits(position) & 7 == 0 { (position + 3).next_multiple_of(8) - 3 } else { position }
+        if self.bits(position) & 7 == 0 {
+            (position + 3).next_multiple_of(8) - 3
+        } else {
+            position
+        }
     }
 
     /// The ids of all that look like a stored or a dynamic block other than the final one, in rising order.
@@ -73,7 +90,8 @@ impl Chunk {
         (0..self.length).step_by(STEP).flat_map(move |at| {
             let bits = word(&self.bytes, at);
             let is_over_29 = |field: u32| (bits & bits >> 1 & bits >> 2 & bits >> 3) >> (field + 1);
-            let mut dynamic = (!bits & !(bits >> 1) & bits >> 2 & !is_over_29(3) & !is_over_29(8)) as u32;
+            let mut dynamic =
+                (!bits & !(bits >> 1) & bits >> 2 & !is_over_29(3) & !is_over_29(8)) as u32;
             let mut found = 0u32;
             while dynamic != 0 {
                 let bit = dynamic.trailing_zeros();
@@ -82,17 +100,23 @@ impl Chunk {
             }
             for byte in 0..STEP {
                 let header = bits >> (8 * byte);
-                found |=
-                    u32::from(header & 0xe0 == 0 && (header >> 8 ^ header >> 24) as u16 == u16::MAX) << (8 * byte + 5);
+                found |= u32::from(
+                    header & 0xe0 == 0 && (header >> 8 ^ header >> 24) as u16 == u16::MAX,
+                ) << (8 * byte + 5);
             }
-            let rest = std::iter::successors(Some(found), |found| Some(found & found.wrapping_sub(1)));
-            rest.take_while(|found| *found != 0).map(move |found| at * 8 + found.trailing_zeros() as usize)
+            let rest =
+                std::iter::successors(Some(found), |found| Some(found & found.wrapping_sub(1)));
+            rest.take_while(|found| *found != 0)
+                .map(move |found| at * 8 + found.trailing_zeros() as usize)
         })
     }
 
     fn has_complete_code(&self, position: usize) -> bool {
         let count = (self.bits(position + 13) & 15) + 4;
         let lengths = self.bits(position + 17) & ((1 << (3 * count)) - 1);
-        (0..7).map(|group| u32::from(SHARES[(lengths >> (9 * group)) as usize & 511])).sum::<u32>() == 128
+        (0..7)
+            .map(|group| u32::from(SHARES[(lengths >> (9 * group)) as usize & 511]))
+            .sum::<u32>()
+            == 128
     }
 }

@@ -46,9 +46,21 @@ pub struct Decoder {
 
 impl Decoder {
     pub fn new(format: Format) -> Self {
-        let state = if format == Format::Gzip { State::Member } else { State::Block };
+        let state = if format == Format::Gzip {
+            State::Member
+        } else {
+            State::Block
+        };
         let (tables, header) = (Tables::new(), Crc::new());
-        Self { format, state, position: 0, is_final_block: false, tables, has_fixed_tables: false, header }
+        Self {
+            format,
+            state,
+            position: 0,
+            is_final_block: false,
+            tables,
+            has_fixed_tables: false,
+            header,
+        }
     }
 
     pub fn start_at_block(&mut self, position: usize) {
@@ -69,11 +81,19 @@ impl Decoder {
     }
 
     pub fn may_end(&self) -> bool {
-        matches!(self.state, State::AfterMember | State::Padding | State::Done)
+        matches!(
+            self.state,
+            State::AfterMember | State::Padding | State::Done
+        )
     }
 
     /// Decodes until the chunk ends, `tokens` is full or the block `until` is reached.
-    pub fn run(&mut self, chunk: &Chunk, until: Option<usize>, tokens: &mut Tokens) -> Result<(), Damage> {
+    pub fn run(
+        &mut self,
+        chunk: &Chunk,
+        until: Option<usize>,
+        tokens: &mut Tokens,
+    ) -> Result<(), Damage> {
         tokens.clear();
         while !self.is_past(chunk) && tokens.end.has_room() && !self.is_at_block(chunk, until) {
             let state = self.step(chunk, tokens);
@@ -107,8 +127,12 @@ impl Decoder {
                 self.header.reset();
                 match *self.header_bytes(chunk, 10) {
                     [0x1f, 0x8b, 8, flags @ 0..32, ..] => Ok(State::Fields { flags, skip: 0 }),
-                    _ if self.state == State::Member => Err(Damage::Invalid("its gzip header is not valid")),
-                    _ => Err(Damage::Invalid("other data follows the end of its gzip stream")),
+                    _ if self.state == State::Member => {
+                        Err(Damage::Invalid("its gzip header is not valid"))
+                    }
+                    _ => Err(Damage::Invalid(
+                        "other data follows the end of its gzip stream",
+                    )),
                 }
             }
             State::Fields { flags, skip } => self.field(chunk, flags, skip),
@@ -116,24 +140,36 @@ impl Decoder {
             State::Stored { left } => {
                 let count = tokens.add_literals(&rest[..left.min(rest.len())]);
                 self.position += count * 8;
-                Ok(if count < left { State::Stored { left: left - count } } else { self.after_block() })
+                Ok(if count < left {
+                    State::Stored { left: left - count }
+                } else {
+                    self.after_block()
+                })
             }
             State::Codes => match codes::decode(chunk, &mut self.position, &self.tables, tokens) {
                 LITERALS => Ok(State::Codes),
                 BLOCK_END => Ok(self.after_block()),
-                _ => Err(Damage::Invalid("it holds a code that its block does not define")),
+                _ => Err(Damage::Invalid(
+                    "it holds a code that its block does not define",
+                )),
             },
             State::Trailer => {
                 self.position = self.position.next_multiple_of(8);
                 let [crc, size] = [(); 2].map(|()| self.take(chunk, 32) as u32);
-                tokens.trailers.push_back(Trailer { at: tokens.end, crc, size });
+                tokens.trailers.push_back(Trailer {
+                    at: tokens.end,
+                    crc,
+                    size,
+                });
                 Ok(State::AfterMember)
             }
             State::Padding if rest.iter().all(|byte| *byte == 0) => {
                 self.position += rest.len() * 8;
                 Ok(State::Padding)
             }
-            State::Padding | State::Done => Err(Damage::Invalid("other data follows the end of its gzip stream")),
+            State::Padding | State::Done => Err(Damage::Invalid(
+                "other data follows the end of its gzip stream",
+            )),
         }
     }
 
@@ -146,14 +182,23 @@ impl Decoder {
 
     fn field(&mut self, chunk: &Chunk, flags: u8, skip: usize) -> Result<State, Damage> {
         let rest = &chunk.bytes[self.position / 8..chunk.length];
-        let next = [HAS_EXTRA, HAS_NAME, HAS_COMMENT, HAS_CRC].into_iter().find(|flag| flags & flag != 0);
+        let next = [HAS_EXTRA, HAS_NAME, HAS_COMMENT, HAS_CRC]
+            .into_iter()
+            .find(|flag| flags & flag != 0);
         let (count, flags, skip) = match next {
             _ if skip > 0 => (skip.min(rest.len()), flags, skip.saturating_sub(rest.len())),
             None => return Ok(State::Block),
-            Some(HAS_EXTRA) => (2, flags ^ HAS_EXTRA, usize::from(chunk.bits(self.position) as u16)),
-            Some(HAS_CRC) if self.take(chunk, 16) as u16 == self.header.sum() as u16 => return Ok(State::Block),
+            Some(HAS_EXTRA) => (
+                2,
+                flags ^ HAS_EXTRA,
+                usize::from(chunk.bits(self.position) as u16),
+            ),
+            Some(HAS_CRC) if self.take(chunk, 16) as u16 == self.header.sum() as u16 => {
+                return Ok(State::Block);
+            }
             Some(HAS_CRC) => return Err(Damage::Invalid("its gzip header's checksum is wrong")),
-            Some(text) => memchr::memchr(0, rest).map_or((rest.len(), flags, 0), |end| (end + 1, flags ^ text, 0)),
+            Some(text) => memchr::memchr(0, rest)
+                .map_or((rest.len(), flags, 0), |end| (end + 1, flags ^ text, 0)),
         };
         self.header_bytes(chunk, count);
         Ok(State::Fields { flags, skip })
@@ -165,8 +210,13 @@ impl Decoder {
             0 => {
                 self.position = self.position.next_multiple_of(8);
                 let (left, complement) = (self.take(chunk, 16), self.take(chunk, 16));
-                (left ^ complement == 0xffff)
-                    .then(|| if left > 0 { State::Stored { left } } else { self.after_block() })
+                (left ^ complement == 0xffff).then(|| {
+                    if left > 0 {
+                        State::Stored { left }
+                    } else {
+                        self.after_block()
+                    }
+                })
             }
             1 if std::mem::replace(&mut self.has_fixed_tables, true) => Some(State::Codes),
             1 => self.tables.set_fixed().map(|()| State::Codes),
@@ -177,7 +227,9 @@ impl Decoder {
     }
 
     fn dynamic_tables(&mut self, chunk: &Chunk) -> Option<()> {
-        const ORDER: [usize; 19] = [16, 17, 18, 0, 8, 7, 9, 6, 10, 5, 11, 4, 12, 3, 13, 2, 14, 1, 15];
+        const ORDER: [usize; 19] = [
+            16, 17, 18, 0, 8, 7, 9, 6, 10, 5, 11, 4, 12, 3, 13, 2, 14, 1, 15,
+        ];
         self.has_fixed_tables = false;
         let (literals, distances) = (self.take(chunk, 5) + 257, self.take(chunk, 5) + 1);
         (literals <= 286 && distances <= 30).then_some(())?;

@@ -51,7 +51,9 @@ impl From<Damage> for io::Error {
     fn from(damage: Damage) -> Self {
         match damage {
             Damage::CutOff => Self::other("it is cut off"),
-            Damage::Invalid(why) => Self::new(io::ErrorKind::InvalidData, format!("it is corrupt: {why}")),
+            Damage::Invalid(why) => {
+                Self::new(io::ErrorKind::InvalidData, format!("it is corrupt: {why}"))
+            }
         }
     }
 }
@@ -71,7 +73,11 @@ pub struct Inflate {
 }
 
 impl Inflate {
-    pub fn spawn<'s>(scope: &'s Scope<'s, '_>, source: impl Read + Send + 's, format: Format) -> io::Result<Self> {
+    pub fn spawn<'s>(
+        scope: &'s Scope<'s, '_>,
+        source: impl Read + Send + 's,
+        format: Format,
+    ) -> io::Result<Self> {
         Self::in_chunks(scope, source, format, CHUNK)
     }
 
@@ -96,11 +102,21 @@ impl Inflate {
     }
 
     fn replay(&mut self) -> Result<(), Damage> {
-        let end = self.tokens.trailers.front().map_or(self.tokens.end, |trailer| trailer.at);
+        let end = self
+            .tokens
+            .trailers
+            .front()
+            .map_or(self.tokens.end, |trailer| trailer.at);
         self.unread = self.window.replay(&self.tokens, &mut self.replayed, end)?;
-        let Some(crc) = &mut self.crc else { return Ok(()) };
+        let Some(crc) = &mut self.crc else {
+            return Ok(());
+        };
         crc.update(&self.window.bytes[self.unread.clone()]);
-        if let Some(trailer) = self.tokens.trailers.pop_front_if(|trailer| trailer.at == self.replayed) {
+        if let Some(trailer) = self
+            .tokens
+            .trailers
+            .pop_front_if(|trailer| trailer.at == self.replayed)
+        {
             if (trailer.crc, trailer.size) != (crc.sum(), crc.amount()) {
                 return Err(Damage::Invalid("its checksum is wrong"));
             }
@@ -114,7 +130,9 @@ impl Inflate {
     fn advance(&mut self) -> io::Result<bool> {
         let result = match &mut self.job {
             _ if let Some(damage) = self.damage => return Err(damage.into()),
-            _ if self.replayed != self.tokens.end || !self.tokens.trailers.is_empty() => self.replay(),
+            _ if self.replayed != self.tokens.end || !self.tokens.trailers.is_empty() => {
+                self.replay()
+            }
             Some(job) if !self.decoder.is_past(&job.chunk) => {
                 self.replayed = Cursor::default();
                 if self.decoder.is_at_block(&job.chunk, job.start) {

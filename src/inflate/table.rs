@@ -37,20 +37,38 @@ impl TableEntry<'_> {
 
     pub fn next(self) -> Table {
         let pairs = self.0.as_chunks().0;
-        Table { start: u16::from_le_bytes(pairs[2]), mask: u16::from_le_bytes(pairs[3]) }
+        Table {
+            start: u16::from_le_bytes(pairs[2]),
+            mask: u16::from_le_bytes(pairs[3]),
+        }
     }
 }
 
 /// With 11 bits more codes pair up, but making the table takes as long as that saves.
-pub const LITERALS: Table = Table { start: 0, mask: (1 << 10) - 1 };
-const DISTANCES: Table = Table { start: 1024, mask: (1 << 8) - 1 };
+pub const LITERALS: Table = Table {
+    start: 0,
+    mask: (1 << 10) - 1,
+};
+const DISTANCES: Table = Table {
+    start: 1024,
+    mask: (1 << 8) - 1,
+};
 /// The code that a block's header is written in. It is gone before the literals' table takes its place.
-pub const CODE_LENGTHS: Table = Table { start: 0, mask: (1 << 7) - 1 };
+pub const CODE_LENGTHS: Table = Table {
+    start: 0,
+    mask: (1 << 7) - 1,
+};
 /// Where the tables for the extra bits of lengths start: one entry for each length.
 const EXTRA_BITS: u16 = 1280;
 /// These two lead to themselves, and are the only ones with an empty mask.
-pub const BLOCK_END: Table = Table { start: 1536, mask: 0 };
-const INVALID: Table = Table { start: 1537, mask: 0 };
+pub const BLOCK_END: Table = Table {
+    start: 1536,
+    mask: 0,
+};
+const INVALID: Table = Table {
+    start: 1537,
+    mask: 0,
+};
 /// Tables for the rest of long codes. zlib's `enough` bounds them at 310 entries for literals, and 146 for distances.
 const LONG_LITERALS: u16 = 1538;
 const LONG_DISTANCES: u16 = LONG_LITERALS + 310;
@@ -65,7 +83,14 @@ pub const DISTANCE_CODES: [(u16, u8); 32] = {
     let (mut codes, mut symbol) = ([(0, 0); 32], 0u16);
     while symbol < 32 {
         let extra = (symbol / 2).saturating_sub(1);
-        codes[symbol as usize] = (1 + if symbol < 2 { symbol } else { (2 + symbol % 2) << extra }, extra as u8);
+        codes[symbol as usize] = (
+            1 + if symbol < 2 {
+                symbol
+            } else {
+                (2 + symbol % 2) << extra
+            },
+            extra as u8,
+        );
         symbol += 1;
     }
     codes
@@ -99,7 +124,13 @@ fn literal_entry(symbol: u16, bits: u8) -> Fields {
         256 => jump(bits, BLOCK_END),
         257..286 => match length_code(symbol - 257) {
             (length, 0) => emit(bits, length, DISTANCES),
-            (length, extra) => jump(bits, Table { start: EXTRA_BITS + length, mask: (1 << extra) - 1 }),
+            (length, extra) => jump(
+                bits,
+                Table {
+                    start: EXTRA_BITS + length,
+                    mask: (1 << extra) - 1,
+                },
+            ),
         },
         _ => jump(bits, INVALID),
     }
@@ -107,7 +138,11 @@ fn literal_entry(symbol: u16, bits: u8) -> Fields {
 
 fn distance_entry(symbol: u16, bits: u8) -> Fields {
     let all_bits = bits + DISTANCE_CODES[usize::from(symbol)].1;
-    if symbol < 30 { fields(all_bits, (1, 1), [symbol as u8, 0], LITERALS) } else { jump(bits, INVALID) }
+    if symbol < 30 {
+        fields(all_bits, (1, 1), [symbol as u8, 0], LITERALS)
+    } else {
+        jump(bits, INVALID)
+    }
 }
 
 pub struct Tables(Box<[Fields; ENTRIES]>);
@@ -131,7 +166,9 @@ impl Tables {
     }
 
     pub fn set_code_lengths(&mut self, lengths: &[u8]) -> Option<()> {
-        let is_complete = self.fill(CODE_LENGTHS, 0, lengths, |symbol, bits| emit(bits, symbol, CODE_LENGTHS))?;
+        let is_complete = self.fill(CODE_LENGTHS, 0, lengths, |symbol, bits| {
+            emit(bits, symbol, CODE_LENGTHS)
+        })?;
         is_complete.then_some(())
     }
 
@@ -150,10 +187,15 @@ impl Tables {
         for index in (0..=usize::from(LITERALS.mask)).rev() {
             let first = TableEntry(&self.0[index]);
             let second = self.entry(first.next(), (index >> first.bits()) as u64);
-            let (bits, bytes) = (first.bits() + second.bits(), [first.bytes()[0], second.bytes()[0]]);
+            let (bits, bytes) = (
+                first.bits() + second.bits(),
+                [first.bytes()[0], second.bytes()[0]],
+            );
             let matches = second.adds().1 as u8;
             let code_bits = bits - matches * DISTANCE_CODES[usize::from(bytes[1] % 32)].1;
-            if (first.adds().0 + second.adds().0 == 2) & (code_bits <= LITERALS.mask.count_ones() as u8) {
+            if (first.adds().0 + second.adds().0 == 2)
+                & (code_bits <= LITERALS.mask.count_ones() as u8)
+            {
                 self.0[index] = fields(bits, (2, matches), bytes, second.next());
             }
         }
@@ -169,11 +211,21 @@ impl Tables {
     }
 
     /// Returns whether the code is complete. One that is not may have a single symbol of one bit, or none.
-    fn fill(&mut self, root: Table, mut spare: u16, lengths: &[u8], entry: impl Fn(u16, u8) -> Fields) -> Option<bool> {
+    fn fill(
+        &mut self,
+        root: Table,
+        mut spare: u16,
+        lengths: &[u8],
+        entry: impl Fn(u16, u8) -> Fields,
+    ) -> Option<bool> {
         let mut counts = [0; 16];
-        lengths.iter().for_each(|length| counts[usize::from(length & 15)] += 1);
+        lengths
+            .iter()
+            .for_each(|length| counts[usize::from(length & 15)] += 1);
         // The space that the codes take, with each as long as the longest.
-        let space: usize = (1..16).map(|length| counts[length] << (LONGEST_CODE as usize - length)).sum();
+        let space: usize = (1..16)
+            .map(|length| counts[length] << (LONGEST_CODE as usize - length))
+            .sum();
         let (is_complete, used) = (space == 1 << LONGEST_CODE, lengths.len() - counts[0]);
         (is_complete || used <= 1 && used == counts[1]).then_some(())?;
         let (mut sorted, mut places) = ([0; 288], [0; 16]);
@@ -185,7 +237,11 @@ impl Tables {
         }
         let index = |code: usize| (code as u16).reverse_bits() >> 1;
         // Shortest first. The table doubles with each length, so that a symbol is written only once.
-        let (root_bits, entries, mut code) = (root.mask.count_ones() as u8, &mut self.0[root.start.into()..], 0);
+        let (root_bits, entries, mut code) = (
+            root.mask.count_ones() as u8,
+            &mut self.0[root.start.into()..],
+            0,
+        );
         entries[0] = jump(0, INVALID);
         for length in 1..=usize::from(root_bits) {
             entries.copy_within(..1 << (length - 1), 1 << (length - 1));
@@ -196,18 +252,34 @@ impl Tables {
         }
         // Longest first, so the first code with a prefix tells how large that prefix's table is.
         let (mut code, mut table, mut prefix) = (space, root, None);
-        for &symbol in sorted[places[usize::from(root_bits)]..lengths.len()].iter().rev() {
+        for &symbol in sorted[places[usize::from(root_bits)]..lengths.len()]
+            .iter()
+            .rev()
+        {
             let length = lengths[usize::from(symbol)];
             code -= 1 << (LONGEST_CODE - u32::from(length));
-            let (own_prefix, first, length) = (index(code) & root.mask, index(code) >> root_bits, length - root_bits);
+            let (own_prefix, first, length) = (
+                index(code) & root.mask,
+                index(code) >> root_bits,
+                length - root_bits,
+            );
             if prefix.replace(own_prefix) != Some(own_prefix) {
-                table = Table { start: spare, mask: (1 << length) - 1 };
+                table = Table {
+                    start: spare,
+                    mask: (1 << length) - 1,
+                };
                 self.0[usize::from(root.start + own_prefix)] = jump(root_bits, table);
                 spare += table.mask + 1;
             }
-            let (entries, entry) =
-                (self.0.get_mut(table.start.into()..=(table.start + table.mask).into())?, entry(symbol, length));
-            entries[first.into()..].iter_mut().step_by(1 << length).for_each(|own| *own = entry);
+            let (entries, entry) = (
+                self.0
+                    .get_mut(table.start.into()..=(table.start + table.mask).into())?,
+                entry(symbol, length),
+            );
+            entries[first.into()..]
+                .iter_mut()
+                .step_by(1 << length)
+                .for_each(|own| *own = entry);
         }
         Some(is_complete)
     }

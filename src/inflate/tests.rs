@@ -9,7 +9,9 @@ use super::*;
 
 fn inflate(stream: &[u8], format: Format, size: usize) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    std::thread::scope(|scope| Inflate::in_chunks(scope, stream, format, size)?.read_to_end(&mut bytes))?;
+    std::thread::scope(|scope| {
+        Inflate::in_chunks(scope, stream, format, size)?.read_to_end(&mut bytes)
+    })?;
     Ok(bytes)
 }
 
@@ -42,17 +44,29 @@ fn content(dice: &mut fastrand::Rng, length: usize) -> Vec<u8> {
 fn deflate(dice: &mut fastrand::Rng, bytes: &[u8]) -> Vec<u8> {
     let mut encoder = DeflateEncoder::new(Vec::new(), Compression::new(dice.u32(..10)));
     for piece in bytes.chunks(100 << dice.usize(..12)) {
-        encoder.write_all(piece).and_then(|()| encoder.flush()).unwrap();
+        encoder
+            .write_all(piece)
+            .and_then(|()| encoder.flush())
+            .unwrap();
     }
     encoder.finish().unwrap()
 }
 
 fn packed(bits: &str) -> Vec<u8> {
-    bits.as_bytes().chunks(8).map(|bits| bits.iter().rev().fold(0, |byte, bit| byte << 1 | (bit - b'0'))).collect()
+    bits.as_bytes()
+        .chunks(8)
+        .map(|bits| {
+            bits.iter()
+                .rev()
+                .fold(0, |byte, bit| byte << 1 | (bit - b'0'))
+        })
+        .collect()
 }
 
 fn field(value: usize, width: usize) -> String {
-    (0..width).map(|bit| if value >> bit & 1 == 1 { '1' } else { '0' }).collect()
+    (0..width)
+        .map(|bit| if value >> bit & 1 == 1 { '1' } else { '0' })
+        .collect()
 }
 
 /// A complete code of any shape for the symbols `used`, each as its bits. The other symbols' are empty.
@@ -84,8 +98,18 @@ fn codes_that_no_encoder_would_choose_give_what_they_do_in_zlib() {
         let (literals, nearest) = (any_code(dice, 286, &used), dice.usize(..29));
         let distances = any_code(dice, 30, &Vec::from_iter(nearest..30));
         // A final dynamic block, whose header gives each length from 0 to 15 a code of four bits.
-        let mut bits = "101".to_owned() + &field(29, 5) + &field(29, 5) + "1111" + &"000".repeat(3) + &"001".repeat(16);
-        bits.extend(literals.iter().chain(&distances).map(|code| format!("{:04b}", code.len())));
+        let mut bits = "101".to_owned()
+            + &field(29, 5)
+            + &field(29, 5)
+            + "1111"
+            + &"000".repeat(3)
+            + &"001".repeat(16);
+        bits.extend(
+            literals
+                .iter()
+                .chain(&distances)
+                .map(|code| format!("{:04b}", code.len())),
+        );
         for _ in 0..2000 {
             let (symbol, distance) = (used[dice.usize(..used.len())], dice.usize(nearest..30));
             if symbol != 256 {
@@ -93,16 +117,26 @@ fn codes_that_no_encoder_would_choose_give_what_they_do_in_zlib() {
             }
             if symbol > 256 {
                 bits += &field(dice.usize(..), symbol.saturating_sub(261) / 4 % 6);
-                bits += &(distances[distance].clone() + &field(dice.usize(..), (distance / 2).saturating_sub(1)));
+                bits += &(distances[distance].clone()
+                    + &field(dice.usize(..), (distance / 2).saturating_sub(1)));
             }
         }
         // A stored block comes first, for the farthest match to reach.
         let mut stream = vec![0, 0x00, 0x80, 0xff, 0x7f];
-        stream.extend((0..0x8000).map(|_| dice.u8(..)).chain(packed(&(bits + &literals[256]))));
+        stream.extend(
+            (0..0x8000)
+                .map(|_| dice.u8(..))
+                .chain(packed(&(bits + &literals[256]))),
+        );
         let mut theirs = Vec::new();
-        flate2::bufread::DeflateDecoder::new(&stream[..]).read_to_end(&mut theirs).unwrap();
+        flate2::bufread::DeflateDecoder::new(&stream[..])
+            .read_to_end(&mut theirs)
+            .unwrap();
         for size in [dice.usize(50..2000), CHUNK] {
-            assert!(inflate(&stream, Format::Deflate, size).unwrap() == theirs, "seed {seed}, chunks of {size}");
+            assert!(
+                inflate(&stream, Format::Deflate, size).unwrap() == theirs,
+                "seed {seed}, chunks of {size}"
+            );
         }
     }
 }
@@ -114,7 +148,10 @@ fn a_sound_stream_gives_its_bytes_wherever_it_is_cut_into_chunks() {
         let bytes = content(dice, 600 << (seed % 11));
         let stream = deflate(dice, &bytes);
         for size in [dice.usize(50..2000), dice.usize(2000..60_000), CHUNK] {
-            assert!(inflate(&stream, Format::Deflate, size).unwrap() == bytes, "seed {seed}, chunks of {size}");
+            assert!(
+                inflate(&stream, Format::Deflate, size).unwrap() == bytes,
+                "seed {seed}, chunks of {size}"
+            );
         }
     }
 }
@@ -126,16 +163,25 @@ fn a_damaged_stream_fares_as_it_does_in_zlib() {
         let dice = &mut fastrand::Rng::with_seed(seed);
         let bytes = content(dice, 3000);
         let mut stream = deflate(dice, &bytes);
-        let at = dice.usize(..stream.len().min(if seed % 2 == 0 { 80 } else { usize::MAX }));
+        let at = dice.usize(
+            ..stream
+                .len()
+                .min(if seed % 2 == 0 { 80 } else { usize::MAX }),
+        );
         if seed % 5 == 0 {
             stream.truncate(at)
         } else {
             stream[at] ^= 1 << dice.u8(..8)
         }
         let mut theirs = Vec::new();
-        let is_sound = flate2::bufread::DeflateDecoder::new(&stream[..]).read_to_end(&mut theirs).is_ok();
+        let is_sound = flate2::bufread::DeflateDecoder::new(&stream[..])
+            .read_to_end(&mut theirs)
+            .is_ok();
         let own = inflate(&stream, Format::Deflate, dice.usize(100..3000)).ok();
-        assert!(own == (is_sound && !stream.is_empty()).then_some(theirs), "seed {seed}");
+        assert!(
+            own == (is_sound && !stream.is_empty()).then_some(theirs),
+            "seed {seed}"
+        );
         refused += usize::from(own.is_none());
     }
     assert!((100..390).contains(&refused), "{refused}");
@@ -152,8 +198,10 @@ fn workers_find_the_blocks_that_the_reader_comes_to() {
         while reader.advance().unwrap() {
             let job = reader.job.as_ref().unwrap();
             chunks += usize::from(last.replace(job.chunk.bits(0)) != Some(job.chunk.bits(0)));
-            joined +=
-                usize::from(reader.replayed == reader.tokens.end && reader.decoder.is_at_block(&job.chunk, job.start));
+            joined += usize::from(
+                reader.replayed == reader.tokens.end
+                    && reader.decoder.is_at_block(&job.chunk, job.start),
+            );
         }
     });
     assert!(chunks > 4 && joined >= chunks - 1, "{joined} of {chunks}");
@@ -188,9 +236,19 @@ fn gzip_has_any_number_of_members_with_any_header_and_then_zeros() {
     let mut crc = Crc::new();
     crc.update(&checked[..10]);
     checked.splice(10..10, (crc.sum() as u16).to_le_bytes());
-    let stream = [gzip(b"first ", 0), gzip(b"", 6), named.finish().unwrap(), checked, vec![0; 4000]].concat();
+    let stream = [
+        gzip(b"first ", 0),
+        gzip(b"", 6),
+        named.finish().unwrap(),
+        checked,
+        vec![0; 4000],
+    ]
+    .concat();
     for size in [17, 1000, CHUNK] {
-        assert_eq!(inflate(&stream, Format::Gzip, size).unwrap(), b"first named checked");
+        assert_eq!(
+            inflate(&stream, Format::Gzip, size).unwrap(),
+            b"first named checked"
+        );
     }
 }
 
@@ -209,8 +267,13 @@ fn what_is_wrong_with_gzip_is_named() {
         ([&sound[..], b"other data"].concat(), "other data follows"),
         ([&sound[..], b"\0\0", &sound].concat(), "other data follows"),
     ];
-    for (stream, words) in cases.into_iter().chain((0..sound.len()).map(|end| (sound[..end].to_vec(), "cut off"))) {
-        let error = inflate(&stream, Format::Gzip, CHUNK).unwrap_err().to_string();
+    for (stream, words) in cases
+        .into_iter()
+        .chain((0..sound.len()).map(|end| (sound[..end].to_vec(), "cut off")))
+    {
+        let error = inflate(&stream, Format::Gzip, CHUNK)
+            .unwrap_err()
+            .to_string();
         assert!(error.contains(words), "{stream:?}: {error}");
     }
 }

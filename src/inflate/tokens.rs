@@ -34,9 +34,15 @@ pub struct Tokens {
 }
 
 /// Unlike `Box::new`, it does not pass through the stack or touch the memory.
-#[expect(clippy::expect_used, reason = "the vector is made with the array's length")]
+#[expect(
+    clippy::expect_used,
+    reason = "the vector is made with the array's length"
+)]
 pub fn zeroed<T: Copy + Default, const N: usize>() -> Box<[T; N]> {
-    vec![T::default(); N].try_into().ok().expect("the lengths are equal")
+    vec![T::default(); N]
+        .try_into()
+        .ok()
+        .expect("the lengths are equal")
 }
 
 impl Cursor {
@@ -48,7 +54,12 @@ impl Cursor {
 
 impl Tokens {
     pub fn new() -> Self {
-        Self { bytes: zeroed(), matches: zeroed(), end: Cursor::default(), trailers: Default::default() }
+        Self {
+            bytes: zeroed(),
+            matches: zeroed(),
+            end: Cursor::default(),
+            trailers: Default::default(),
+        }
     }
 
     pub fn clear(&mut self) {

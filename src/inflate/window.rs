@@ -22,7 +22,11 @@ pub struct Window {
 
 impl Window {
     pub fn new() -> Self {
-        Self { bytes: zeroed(), filled: 0, oldest: 0 }
+        Self {
+            bytes: zeroed(),
+            filled: 0,
+            oldest: 0,
+        }
     }
 
     pub fn forget(&mut self) {
@@ -30,10 +34,17 @@ impl Window {
     }
 
     /// Moves `cursor` towards `end`, and returns where the new bytes are.
-    pub fn replay(&mut self, tokens: &Tokens, cursor: &mut Cursor, end: Cursor) -> Result<Range<usize>, Damage> {
+    pub fn replay(
+        &mut self,
+        tokens: &Tokens,
+        cursor: &mut Cursor,
+        end: Cursor,
+    ) -> Result<Range<usize>, Damage> {
         if self.filled >= FULL {
-            self.bytes.copy_within(self.filled - HISTORY..self.filled, 0);
-            (self.oldest, self.filled) = (self.oldest.saturating_sub(self.filled - HISTORY), HISTORY);
+            self.bytes
+                .copy_within(self.filled - HISTORY..self.filled, 0);
+            (self.oldest, self.filled) =
+                (self.oldest.saturating_sub(self.filled - HISTORY), HISTORY);
         }
         let (out, bytes, oldest) = (&mut *self.bytes, &*tokens.bytes, self.oldest);
         let (mut from, mut to, mut literals_end) = (cursor.byte, self.filled, end.byte);
@@ -51,7 +62,10 @@ impl Window {
                 false => copy_literals(&mut out[to..to + literals], &bytes[from..length_at]),
             }
             to += literals;
-            let (length, symbol) = (usize::from(bytes[length_at]) + 3, usize::from(bytes[length_at + 1] % 32));
+            let (length, symbol) = (
+                usize::from(bytes[length_at]) + 3,
+                usize::from(bytes[length_at + 1] % 32),
+            );
             let (shortest, extra) = DISTANCE_CODES[symbol];
             let distance = usize::from(shortest) + (word >> 32 << extra >> 32) as usize;
             if distance > to - oldest {
@@ -65,7 +79,10 @@ impl Window {
         }
         let literals = (literals_end - from).min(FULL.saturating_sub(to));
         out[to..to + literals].copy_from_slice(&bytes[from..from + literals]);
-        *cursor = Cursor { byte: from + literals, matched: end.matched - matches.len() };
+        *cursor = Cursor {
+            byte: from + literals,
+            matched: end.matched - matches.len(),
+        };
         Ok(std::mem::replace(&mut self.filled, to + literals)..to + literals)
     }
 }

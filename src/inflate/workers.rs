@@ -36,11 +36,18 @@ impl Job {
         self.start = None;
         for start in self.chunk.candidates() {
             self.decoder.start_at_block(start);
-            if self.decoder.run(&self.chunk, None, &mut self.tokens).is_ok() {
+            if self
+                .decoder
+                .run(&self.chunk, None, &mut self.tokens)
+                .is_ok()
+            {
                 self.start = Some(start);
                 return;
             }
-            let Some(left) = allowance.checked_sub(ATTEMPT.max(self.decoder.position - start)) else { return };
+            let Some(left) = allowance.checked_sub(ATTEMPT.max(self.decoder.position - start))
+            else {
+                return;
+            };
             allowance = left;
         }
     }
@@ -63,13 +70,22 @@ impl<R: Read> Feed<R> {
         if let Ok(job) = self.spent.try_recv() {
             return Some(job);
         }
-        let loan = (OWN_JOBS..self.most_jobs).contains(&self.jobs).then(|| SPARE_JOBS.lend(1)).flatten();
+        let loan = (OWN_JOBS..self.most_jobs)
+            .contains(&self.jobs)
+            .then(|| SPARE_JOBS.lend(1))
+            .flatten();
         if loan.is_none() && self.jobs >= OWN_JOBS {
             return self.spent.recv().ok();
         }
         self.jobs += 1;
         let (tokens, decoder) = (Tokens::new(), Decoder::new(self.format));
-        Some(Job { chunk: Chunk::default(), start: None, tokens, decoder, _loan: loan })
+        Some(Job {
+            chunk: Chunk::default(),
+            start: None,
+            tokens,
+            decoder,
+            _loan: loan,
+        })
     }
 
     /// The next job, and where to deliver it.
@@ -106,7 +122,14 @@ impl Workers {
         // With one, nothing would be decoded while a download is waited for.
         let count = rayon::current_num_threads().clamp(2, MOST_WORKERS);
         let ((promised, promises), (spent, reuse)) = (channel(), channel());
-        let feed = Feed { chunks, format, promises: promised, spent: reuse, jobs: 0, most_jobs: 2 * count + 2 };
+        let feed = Feed {
+            chunks,
+            format,
+            promises: promised,
+            spent: reuse,
+            jobs: 0,
+            most_jobs: 2 * count + 2,
+        };
         for feed in std::iter::repeat_n(Arc::new(Mutex::new(Some(feed))), count) {
             std::thread::Builder::new().spawn_scoped(scope, move || work(&feed))?;
         }

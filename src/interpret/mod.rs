@@ -4,4 +4,7 @@ mod host;
 pub mod python;
 pub mod shell;
 
-pub use host::{Compiled, Guard, HostProcess, LoadFailure, LoadRequest, Loaded, Query, Site, Surroundings, Ticket};
+pub use host::{
+    Compiled, Guard, HostProcess, LoadFailure, LoadRequest, Loaded, Query, Site, Surroundings,
+    Ticket,
+};

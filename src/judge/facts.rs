@@ -9,7 +9,10 @@ pub enum Facts {
     Step(StepFacts),
     /// LD_LIBRARY_PATH answers the step with another file. With `splits_family`, that file must be of one release with
     /// its caller, and is not.
-    Displaced { step: StepFacts, splits_family: bool },
+    Displaced {
+        step: StepFacts,
+        splits_family: bool,
+    },
     /// The step asks for a part of the GPU driver that the image does not ask the container runtime for.
     DriverNotGranted { context: Context, is_linked: bool },
     /// It is the fault of another installation, which has been judged there.
@@ -20,7 +23,10 @@ pub enum Facts {
     /// A program's dynamic loader is absent. A spare is a build for another system, beside one that fits.
     NoLoader { is_spare: bool },
     /// A binary is cut off or garbled. It could be used if it is for this machine, and executable or named as a library.
-    Damaged { is_started: bool, could_be_used: bool },
+    Damaged {
+        is_started: bool,
+        could_be_used: bool,
+    },
     /// A program in a wheel lacks its execute bit.
     NoExecuteBit { is_command: bool },
     /// Two wheels overwrite each other's file.
@@ -39,7 +45,11 @@ pub enum Facts {
     /// A wheel's file uses glibc's internal symbols.
     PrivateSymbols,
     /// A file loads on only some machines of its architecture. It is needed if an entry point fails without it.
-    NeedsMachine { feature: MachineFeature, is_needed: bool, has_tag: bool },
+    NeedsMachine {
+        feature: MachineFeature,
+        is_needed: bool,
+        has_tag: bool,
+    },
 
     /// Two packages that nothing was seen to import together bring runtimes that must be alone.
     RuntimesApart,
@@ -54,9 +64,16 @@ pub enum Facts {
     DriverOutOfSight,
     /// Device code does not serve a stated GPU or driver. The library is needed if a process cannot do without it, or
     /// its package has nothing else.
-    Kernels { shortfall: KernelShortfall, is_needed: bool },
+    Kernels {
+        shortfall: KernelShortfall,
+        is_needed: bool,
+    },
     /// A GPU stack lacks a file that is no library. It came along if only a package that seldom calls it requires it.
-    RuntimeFile { reliance: Reliance, aborts: bool, came_along: bool },
+    RuntimeFile {
+        reliance: Reliance,
+        aborts: bool,
+        came_along: bool,
+    },
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -127,6 +144,11 @@ pub enum KernelShortfall {
 
 impl StepFacts {
     pub fn new(context: Context, effect: Effect) -> Self {
-        Self { context, effect, is_in_doubt: false, is_avoided: false }
+        Self {
+            context,
+            effect,
+            is_in_doubt: false,
+            is_avoided: false,
+        }
     }
 }

@@ -27,12 +27,22 @@ const UNIVERSAL_CPU_LEVEL: u8 = 2;
 pub fn judge(facts: &Facts) -> Option<Verdict> {
     let reasons = match facts {
         Facts::Step(step) => step_reasons(step)?,
-        Facts::Displaced { splits_family: true, .. } => Vec::new(),
+        Facts::Displaced {
+            splits_family: true,
+            ..
+        } => Vec::new(),
         Facts::Displaced { step, .. } => step_reasons(step)?,
         Facts::DriverNotGranted { context, is_linked } => {
             // A program's own `dlopen` of the driver is meant, whatever the catalog says of that library in general.
-            let role = if *is_linked { context.role } else { Role::Unstated };
-            step_reasons(&StepFacts::new(Context { role, ..*context }, Effect::NotGranted))?
+            let role = if *is_linked {
+                context.role
+            } else {
+                Role::Unstated
+            };
+            step_reasons(&StepFacts::new(
+                Context { role, ..*context },
+                Effect::NotGranted,
+            ))?
         }
         Facts::Reproduced(verdict) => return Some(verdict.clone()),
         _ => Vec::from_iter(file_reason(facts)),
@@ -77,7 +87,10 @@ fn step_reasons(step: &StepFacts) -> Option<Vec<Reason>> {
 
 fn may_be_absent(context: Context) -> bool {
     context.protection() == Guard::CaughtCall
-        || matches!(context.role, Role::IfInstalled | Role::Unstated | Role::Optional)
+        || matches!(
+            context.role,
+            Role::IfInstalled | Role::Unstated | Role::Optional
+        )
 }
 
 fn effect_reason(effect: Effect, evidence: Evidence) -> Option<Reason> {
@@ -98,7 +111,9 @@ fn guard_reason(guard: Guard, effect: Effect) -> Option<Reason> {
     match guard {
         Guard::None => None,
         Guard::Undecided => Some(Reason::ConditionUndecided),
-        Guard::CaughtCall if matches!(effect, Effect::Unreachable | Effect::Unrelated) => Some(Reason::OnlyTried),
+        Guard::CaughtCall if matches!(effect, Effect::Unreachable | Effect::Unrelated) => {
+            Some(Reason::OnlyTried)
+        }
         Guard::CaughtCall | Guard::CaughtImport => Some(Reason::FailureIsHandled),
     }
 }
@@ -125,7 +140,9 @@ fn reliance_reason(context: Context) -> Option<Reason> {
         Purpose::NotPicked => Some(Reason::PackagePicksOthers),
         Purpose::Plugin(Reliance::Partial) => Some(Reason::CallerNotAlwaysUsed),
         Purpose::OtherBuild => Some(Reason::OtherBuildIsPicked),
-        Purpose::WithoutHost | Purpose::Plugin(Reliance::Incidental) => Some(Reason::FeatureMayBeUnused),
+        Purpose::WithoutHost | Purpose::Plugin(Reliance::Incidental) => {
+            Some(Reason::FeatureMayBeUnused)
+        }
         _ if context.evidence == Evidence::CatalogGuess => Some(Reason::NameIsInferred),
         _ => None,
     }
@@ -134,24 +151,52 @@ fn reliance_reason(context: Context) -> Option<Reason> {
 /// For what is wrong with a file or a setting, whichever process meets it.
 fn file_reason(facts: &Facts) -> Option<Reason> {
     match *facts {
-        Facts::NoLoader { is_spare: true } | Facts::ContradictsTag { is_spare: true } => Some(Reason::Spare),
-        Facts::ForeignBuild { is_command: false } => Some(Reason::NothingRunsIt),
-        Facts::BinaryForAnyPlatform { import_fails_elsewhere: false } => Some(Reason::NothingRunsIt),
-        Facts::Damaged { is_started: false, could_be_used: true } => Some(Reason::NothingLoadsIt),
-        Facts::Damaged { is_started: false, could_be_used: false } => Some(Reason::NothingRunsIt),
-        Facts::NoExecuteBit { is_command: false } => Some(Reason::ModeMayBeSet),
-        Facts::NewerThanTag { first_glibc } if first_glibc <= UNIVERSAL_GLIBC => Some(Reason::EverySystemHasIt),
-        Facts::PrivateSymbols => Some(Reason::SomeMachinesOnly),
-        Facts::NeedsMachine { feature, is_needed, has_tag } => machine_reason(feature, is_needed, has_tag),
-        Facts::DriverShadowed { copy: DriverCopy::Compat | DriverCopy::BakedIn, is_renamed: false } => {
-            Some(Reason::FitsSomeHosts)
+        Facts::NoLoader { is_spare: true } | Facts::ContradictsTag { is_spare: true } => {
+            Some(Reason::Spare)
         }
+        Facts::ForeignBuild { is_command: false } => Some(Reason::NothingRunsIt),
+        Facts::BinaryForAnyPlatform {
+            import_fails_elsewhere: false,
+        } => Some(Reason::NothingRunsIt),
+        Facts::Damaged {
+            is_started: false,
+            could_be_used: true,
+        } => Some(Reason::NothingLoadsIt),
+        Facts::Damaged {
+            is_started: false,
+            could_be_used: false,
+        } => Some(Reason::NothingRunsIt),
+        Facts::NoExecuteBit { is_command: false } => Some(Reason::ModeMayBeSet),
+        Facts::NewerThanTag { first_glibc } if first_glibc <= UNIVERSAL_GLIBC => {
+            Some(Reason::EverySystemHasIt)
+        }
+        Facts::PrivateSymbols => Some(Reason::SomeMachinesOnly),
+        Facts::NeedsMachine {
+            feature,
+            is_needed,
+            has_tag,
+        } => machine_reason(feature, is_needed, has_tag),
+        Facts::DriverShadowed {
+            copy: DriverCopy::Compat | DriverCopy::BakedIn,
+            is_renamed: false,
+        } => Some(Reason::FitsSomeHosts),
         Facts::DriverRefused => Some(Reason::RuntimeMayAccept),
         Facts::DriverOutOfSight => Some(Reason::OnlyElsewhere),
-        Facts::Kernels { shortfall, is_needed } => kernel_reason(shortfall, is_needed),
-        Facts::RuntimeFile { reliance: Reliance::Incidental, .. } => Some(Reason::FeatureMayBeUnused),
-        Facts::RuntimeFile { came_along: true, .. } => Some(Reason::CameAlong),
-        Facts::RuntimeFile { reliance: Reliance::Partial, .. } => Some(Reason::CallerNotAlwaysUsed),
+        Facts::Kernels {
+            shortfall,
+            is_needed,
+        } => kernel_reason(shortfall, is_needed),
+        Facts::RuntimeFile {
+            reliance: Reliance::Incidental,
+            ..
+        } => Some(Reason::FeatureMayBeUnused),
+        Facts::RuntimeFile {
+            came_along: true, ..
+        } => Some(Reason::CameAlong),
+        Facts::RuntimeFile {
+            reliance: Reliance::Partial,
+            ..
+        } => Some(Reason::CallerNotAlwaysUsed),
         Facts::RuntimeFile { aborts: false, .. } => Some(Reason::SomeUsesOnly),
         Facts::RuntimesApart => Some(Reason::NotSeenTogether),
         Facts::ReleaseByOrder => Some(Reason::LoadsToday),
@@ -163,7 +208,11 @@ fn file_reason(facts: &Facts) -> Option<Reason> {
 fn machine_reason(feature: MachineFeature, is_needed: bool, has_tag: bool) -> Option<Reason> {
     if !is_needed {
         let breaks_promise = has_tag && feature == MachineFeature::SmallPages;
-        return Some(if breaks_promise { Reason::NotNeededAtStart } else { Reason::NothingRunsIt });
+        return Some(if breaks_promise {
+            Reason::NotNeededAtStart
+        } else {
+            Reason::NothingRunsIt
+        });
     }
     if !has_tag {
         return Some(Reason::SomeMachinesOnly);

@@ -19,7 +19,10 @@ fn the_role_sets_the_row() {
     assert_eq!(of(Role::Required), [Some(Error); 3]);
     assert_eq!(of(Role::IfInstalled), [Some(Error), Some(Error), None]);
     assert_eq!(of(Role::Configured), [Some(Warning); 3]);
-    assert_eq!(of(Role::Recommended), [Some(Warning), Some(Warning), Some(Note)]);
+    assert_eq!(
+        of(Role::Recommended),
+        [Some(Warning), Some(Warning), Some(Note)]
+    );
     assert_eq!(of(Role::Unstated), [Some(Warning), Some(Warning), None]);
     assert_eq!(of(Role::Optional), [Some(Note), Some(Note), None]);
     assert_eq!(of(Role::Setup), [None; 3]);
@@ -35,7 +38,13 @@ fn what_is_survived_is_at_most_a_warning_and_what_is_tried_a_note() {
 
 #[test]
 fn what_follows_a_handled_failure_outranks_its_guard() {
-    let of = |aftermath| row(Context { guard: Guard::CaughtCall, aftermath, ..REQUIRED });
+    let of = |aftermath| {
+        row(Context {
+            guard: Guard::CaughtCall,
+            aftermath,
+            ..REQUIRED
+        })
+    };
     assert_eq!(of(Aftermath::Recovered), [None; 3]);
     assert_eq!(of(Aftermath::Raises), [Some(Error); 3]);
     assert_eq!(of(Aftermath::KnownToFail), [Some(Error); 3]);
@@ -43,7 +52,12 @@ fn what_follows_a_handled_failure_outranks_its_guard() {
 
 #[test]
 fn a_plugin_matters_no_more_than_its_caller_unless_it_is_for_the_main_work() {
-    let of = |role, caller| severity(Context::followed(role, Purpose::Plugin(caller)), Effect::Broken);
+    let of = |role, caller| {
+        severity(
+            Context::followed(role, Purpose::Plugin(caller)),
+            Effect::Broken,
+        )
+    };
     assert_eq!(of(Role::Required, Reliance::Partial), Some(Warning));
     assert_eq!(of(Role::Required, Reliance::Incidental), Some(Note));
     assert_eq!(of(Role::IfInstalled, Reliance::Partial), Some(Error));
@@ -52,11 +66,32 @@ fn a_plugin_matters_no_more_than_its_caller_unless_it_is_for_the_main_work() {
 
 #[test]
 fn weak_evidence_and_doubt_lower_a_finding() {
-    assert_eq!(row(Context { evidence: Evidence::CatalogGuess, ..REQUIRED }), [Some(Warning); 3]);
-    let in_doubt = StepFacts { is_in_doubt: true, ..StepFacts::new(REQUIRED, Effect::Unreachable) };
+    assert_eq!(
+        row(Context {
+            evidence: Evidence::CatalogGuess,
+            ..REQUIRED
+        }),
+        [Some(Warning); 3]
+    );
+    let in_doubt = StepFacts {
+        is_in_doubt: true,
+        ..StepFacts::new(REQUIRED, Effect::Unreachable)
+    };
     assert_eq!(judge(&Facts::Step(in_doubt)).unwrap().severity, Warning);
-    let by = |evidence| severity(Context { role: Role::Unstated, evidence, ..REQUIRED }, Effect::Unrelated);
-    assert_eq!([by(Evidence::Strings), by(Evidence::CallSite)], [Some(Note), Some(Warning)]);
+    let by = |evidence| {
+        severity(
+            Context {
+                role: Role::Unstated,
+                evidence,
+                ..REQUIRED
+            },
+            Effect::Unrelated,
+        )
+    };
+    assert_eq!(
+        [by(Evidence::Strings), by(Evidence::CallSite)],
+        [Some(Note), Some(Warning)]
+    );
 }
 
 #[test]
@@ -67,8 +102,19 @@ fn what_works_today_is_never_an_error() {
 
 #[test]
 fn a_verdict_keeps_just_the_reasons_that_set_its_severity() {
-    let context = Context { guard: Guard::CaughtImport, caller: Purpose::OtherModule, ..REQUIRED };
-    let reasons = |effect| judge(&Facts::Step(StepFacts::new(context, effect))).unwrap().reasons;
-    assert_eq!(reasons(Effect::Broken), [Reason::FailureIsHandled, Reason::ModuleNotImported]);
+    let context = Context {
+        guard: Guard::CaughtImport,
+        caller: Purpose::OtherModule,
+        ..REQUIRED
+    };
+    let reasons = |effect| {
+        judge(&Facts::Step(StepFacts::new(context, effect)))
+            .unwrap()
+            .reasons
+    };
+    assert_eq!(
+        reasons(Effect::Broken),
+        [Reason::FailureIsHandled, Reason::ModuleNotImported]
+    );
     assert_eq!(reasons(Effect::Latent), [Reason::OnlyElsewhere]);
 }

@@ -16,10 +16,18 @@ pub struct Verdict {
 
 impl Verdict {
     pub(super) fn from_reasons(mut reasons: Vec<Reason>) -> Self {
-        let severity = reasons.iter().map(|reason| reason.ceiling()).min().unwrap_or(Severity::Error);
+        let severity = reasons
+            .iter()
+            .map(|reason| reason.ceiling())
+            .min()
+            .unwrap_or(Severity::Error);
         reasons.retain(|reason| reason.ceiling() == severity);
         reasons.dedup();
-        Self { severity, reasons, is_configured: false }
+        Self {
+            severity,
+            reasons,
+            is_configured: false,
+        }
     }
 
     /// The verdict under a level that the user has set for the whole rule.
@@ -27,7 +35,11 @@ impl Verdict {
         if severity == self.severity {
             return self;
         }
-        Self { severity, reasons: Vec::new(), is_configured: true }
+        Self {
+            severity,
+            reasons: Vec::new(),
+            is_configured: true,
+        }
     }
 
     /// Why it has this severity, unless it is a plain error.

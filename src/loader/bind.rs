@@ -11,15 +11,25 @@ use crate::elf::{Import, Libc};
 
 impl Object {
     fn defines(&self, import: &Import, libc: Libc) -> bool {
-        match (&self.backing, import.version.filter(|_| libc == Libc::Glibc)) {
-            (Backing::File(_), _) if libc == Libc::Musl => self.elf.symbols.defines_by_default(import),
+        match (
+            &self.backing,
+            import.version.filter(|_| libc == Libc::Glibc),
+        ) {
+            (Backing::File(_), _) if libc == Libc::Musl => {
+                self.elf.symbols.defines_by_default(import)
+            }
             (Backing::File(_), _) => self.elf.symbols.defines(import),
             (Backing::Promised(promised), Some(version)) => {
                 version.file == self.elf.soname || promised.versions.matches(&version.name)
             }
             (Backing::Promised(promised), None) => {
-                let lacks = || promised.python.is_some_and(|python| PythonApi::get().lacks(python, import.name));
-                (promised.libc && libc_defines(import.name)) || (promised.symbols.matches(import.name) && !lacks())
+                let lacks = || {
+                    promised
+                        .python
+                        .is_some_and(|python| PythonApi::get().lacks(python, import.name))
+                };
+                (promised.libc && libc_defines(import.name))
+                    || (promised.symbols.matches(import.name) && !lacks())
             }
         }
     }
@@ -39,32 +49,56 @@ impl Process<'_> {
         handle.is_some_and(|own| self.objects[own].file().is_none())
             || objects.any(|object| match &object.backing {
                 Backing::File(_) => object.elf.symbols.exports(name),
-                Backing::Promised(promised) => (promised.libc && libc_defines(name)) || promised.symbols.matches(name),
+                Backing::Promised(promised) => {
+                    (promised.libc && libc_defines(name)) || promised.symbols.matches(name)
+                }
             })
     }
 
     /// Binds the objects of `list` from `first_new` on. Their scope is the global objects, then `list`.
-    pub(super) fn bind(&self, list: &[ObjectId], first_new: ObjectId, lazy: bool, outcome: &mut Outcome) {
+    pub(super) fn bind(
+        &self,
+        list: &[ObjectId],
+        first_new: ObjectId,
+        lazy: bool,
+        outcome: &mut Outcome,
+    ) {
         for &id in list.iter().filter(|id| **id >= first_new) {
             let object = &self.objects[id];
-            let lacking =
-                if self.system.libc == Libc::Glibc { self.check_versions(id, list, outcome) } else { Vec::new() };
+            let lacking = if self.system.libc == Libc::Glibc {
+                self.check_versions(id, list, outcome)
+            } else {
+                Vec::new()
+            };
             let is_incomplete = object.incomplete || self.objects[ObjectId::PROGRAM].incomplete;
             let (mut now, mut later) = (Vec::new(), Vec::new());
             for &index in self.unbound_by_dependencies(id).iter() {
-                let Some(import) = object.elf.symbols.import(index as usize) else { continue };
+                let Some(import) = object.elf.symbols.import(index as usize) else {
+                    continue;
+                };
                 // With a library missing, its symbols are too: one cause, already recorded.
-                let explained = import.version.is_some_and(|version| lacking.contains(&version.name))
+                let explained = import
+                    .version
+                    .is_some_and(|version| lacking.contains(&version.name))
                     || (is_incomplete && self.may_be_in_missing_library(&import, list));
                 if !explained && self.definer(id, &import, list).is_none() {
                     // musl's RTLD_LAZY puts off data as well.
-                    let deferred = lazy && !object.elf.bind_now && (import.lazy || self.system.libc == Libc::Musl);
+                    let deferred = lazy
+                        && !object.elf.bind_now
+                        && (import.lazy || self.system.libc == Libc::Musl);
                     if deferred { &mut later } else { &mut now }.push(index);
                 }
             }
             outcome.failed |= !now.is_empty();
-            for (imports, deferred) in [(now, false), (later, true)].into_iter().filter(|(list, _)| !list.is_empty()) {
-                outcome.failures.push(Failure::Symbols { object: id, imports, deferred });
+            for (imports, deferred) in [(now, false), (later, true)]
+                .into_iter()
+                .filter(|(list, _)| !list.is_empty())
+            {
+                outcome.failures.push(Failure::Symbols {
+                    object: id,
+                    imports,
+                    deferred,
+                });
             }
         }
     }
@@ -74,10 +108,17 @@ impl Process<'_> {
         if let Some(file) = import.version.and_then(|version| version.file.as_ref()) {
             // A symbol may have moved into one of its library's dependencies.
             let home = self.loaded(file).map(|id| &self.objects[id]);
-            return home.is_none_or(|home| home.elf.needed.iter().any(|name| self.loaded(name).is_none()));
+            return home.is_none_or(|home| {
+                home.elf
+                    .needed
+                    .iter()
+                    .any(|name| self.loaded(name).is_none())
+            });
         }
         let needed = list.iter().flat_map(|id| &self.objects[*id].elf.needed);
-        let lacks_python = needed.filter(|name| name.starts_with("libpython")).any(|name| self.loaded(name).is_none());
+        let lacks_python = needed
+            .filter(|name| name.starts_with("libpython"))
+            .any(|name| self.loaded(name).is_none());
         lacks_python || !self.is_python() || PythonApi::get().exporters(import.name).is_none()
     }
 
@@ -87,23 +128,49 @@ impl Process<'_> {
     }
 
     /// An object never satisfies its own import, which matters for a program's copy relocations.
-    pub(super) fn definer(&self, importer: ObjectId, import: &Import, list: &[ObjectId]) -> Option<ObjectId> {
+    pub(super) fn definer(
+        &self,
+        importer: ObjectId,
+        import: &Import,
+        list: &[ObjectId],
+    ) -> Option<ObjectId> {
         let mut scope = self.global.iter().chain(list).copied();
         scope.find(|id| *id != importer && self.objects[*id].defines(import, self.system.libc))
     }
 
     fn unbound_by_dependencies(&self, id: ObjectId) -> Arc<[u32]> {
         let (object, libc) = (&self.objects[id], self.system.libc);
-        let dependencies = object.dependencies.iter().filter(|other| **other != id).map(|other| &self.objects[*other]);
-        let files: Vec<&Object> = dependencies.filter(|other| other.file().is_some()).collect();
-        let tables = || std::iter::once(object).chain(files.iter().copied()).map(|each| &each.elf.symbols);
-        let key: Vec<usize> = tables().map(|symbols| Arc::as_ptr(symbols) as usize).chain([libc as usize]).collect();
-        if let Some(known) = self.shared.bindings.0.read().ok().and_then(|memo| Some(memo.get(&key)?.0.clone())) {
+        let dependencies = object
+            .dependencies
+            .iter()
+            .filter(|other| **other != id)
+            .map(|other| &self.objects[*other]);
+        let files: Vec<&Object> = dependencies
+            .filter(|other| other.file().is_some())
+            .collect();
+        let tables = || {
+            std::iter::once(object)
+                .chain(files.iter().copied())
+                .map(|each| &each.elf.symbols)
+        };
+        let key: Vec<usize> = tables()
+            .map(|symbols| Arc::as_ptr(symbols) as usize)
+            .chain([libc as usize])
+            .collect();
+        if let Some(known) = self
+            .shared
+            .bindings
+            .0
+            .read()
+            .ok()
+            .and_then(|memo| Some(memo.get(&key)?.0.clone()))
+        {
             return known;
         }
         let imports = (0..).zip(object.elf.symbols.imports());
-        let unbound =
-            imports.filter(|(_, import)| !import.weak && !files.iter().any(|other| other.defines(import, libc)));
+        let unbound = imports.filter(|(_, import)| {
+            !import.weak && !files.iter().any(|other| other.defines(import, libc))
+        });
         let unbound: Arc<[u32]> = unbound.map(|(index, _)| index).collect();
         if let (Some(_), Ok(mut memo)) = (object.file(), self.shared.bindings.0.write()) {
             memo.insert(key, (unbound.clone(), tables().cloned().collect()));
@@ -116,7 +183,10 @@ impl Process<'_> {
         let symbols = &self.objects[id].elf.symbols;
         let mut lacking: Vec<(ObjectId, Name)> = Vec::new();
         for (file, version) in symbols.needed_versions() {
-            let Some(provider) = self.loaded(file).filter(|provider| self.objects[*provider].file().is_some()) else {
+            let Some(provider) = self
+                .loaded(file)
+                .filter(|provider| self.objects[*provider].file().is_some())
+            else {
                 continue;
             };
             let offered = &self.objects[provider].elf.symbols;
@@ -128,7 +198,8 @@ impl Process<'_> {
                     import.version.is_some_and(|own| std::ptr::eq(own, version))
                         && self.definer(id, &import, list) == Some(provider)
                 };
-                let asserts = !offered.has_version_table && self.system.release.is_none_or(|release| release < 41);
+                let asserts = !offered.has_version_table
+                    && self.system.release.is_none_or(|release| release < 41);
                 let aborts = asserts && symbols.imports().any(binds_there);
                 outcome.aborts |= aborts;
                 aborts
@@ -137,7 +208,11 @@ impl Process<'_> {
         }
         for group in lacking.chunk_by(|a, b| a.0 == b.0) {
             let versions = group.iter().map(|(_, version)| version.clone()).collect();
-            outcome.failures.push(Failure::Versions { object: id, provider: group[0].0, versions });
+            outcome.failures.push(Failure::Versions {
+                object: id,
+                provider: group[0].0,
+                versions,
+            });
             outcome.failed = true;
         }
         lacking.into_iter().map(|(_, version)| version).collect()

@@ -29,15 +29,30 @@ enum Folder {
 
 impl SharedFolders {
     pub fn of(&self, target: &Target, list: &Name, tokens: &Tokens) -> Arc<Folders> {
-        let folder = |entry: &str| match tokens.expand(entry).map(|path| target.tree.resolve(&target.absolute(&path))) {
+        let folder = |entry: &str| match tokens
+            .expand(entry)
+            .map(|path| target.tree.resolve(&target.absolute(&path)))
+        {
             None | Some(Err(PathError::Absent)) => Folder::Absent,
-            Some(Ok(found)) if found.node.is_folder() && found.path != "/" => Folder::Listed(found.node.clone()),
+            Some(Ok(found)) if found.node.is_folder() && found.path != "/" => {
+                Folder::Listed(found.node.clone())
+            }
             Some(_) => Folder::Odd,
         };
-        let key = (list.clone(), tokens.origin.into(), tokens.lib.into(), [tokens.secure, tokens.trusted.is_some()]);
+        let key = (
+            list.clone(),
+            tokens.origin.into(),
+            tokens.lib.into(),
+            [tokens.secure, tokens.trusted.is_some()],
+        );
         self.0.get_or(&key, || {
-            let entries = search_entries(list).map(|entry| (entry.into(), folder(entry))).collect();
-            Arc::new(Folders { entries, firsts: RwLock::default() })
+            let entries = search_entries(list)
+                .map(|entry| (entry.into(), folder(entry)))
+                .collect();
+            Arc::new(Folders {
+                entries,
+                firsts: RwLock::default(),
+            })
         })
     }
 }
@@ -45,16 +60,29 @@ impl SharedFolders {
 impl Folders {
     /// The entries as written, from the first that may have `name` on.
     pub fn entries_worth_trying(&self, name: &Name) -> impl Iterator<Item = &str> + use<'_> {
-        let known = self.firsts.read().ok().and_then(|firsts| firsts.get(name).copied());
+        let known = self
+            .firsts
+            .read()
+            .ok()
+            .and_then(|firsts| firsts.get(name).copied());
         let first = known.unwrap_or_else(|| {
             let lacks_it = |(_, folder): &&(_, Folder)| match folder {
                 Folder::Absent => true,
-                Folder::Listed(node) => node.listing().is_some_and(|listing| !listing.entries.contains_key(&**name)),
+                Folder::Listed(node) => node
+                    .listing()
+                    .is_some_and(|listing| !listing.entries.contains_key(&**name)),
                 Folder::Odd => false,
             };
             let is_plain = !matches!(&**name, "" | "." | "..");
-            let first = self.entries.iter().take_while(|entry| is_plain && lacks_it(entry)).count();
-            self.firsts.write().iter_mut().for_each(|firsts| _ = firsts.insert(name.clone(), first));
+            let first = self
+                .entries
+                .iter()
+                .take_while(|entry| is_plain && lacks_it(entry))
+                .count();
+            self.firsts
+                .write()
+                .iter_mut()
+                .for_each(|firsts| _ = firsts.insert(name.clone(), first));
             first
         });
         self.entries[first..].iter().map(|(entry, _)| &**entry)

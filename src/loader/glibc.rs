@@ -17,14 +17,22 @@ type Step = ControlFlow<Option<Hit>>;
 impl Search<'_, '_> {
     pub fn glibc(&mut self) -> Option<Hit> {
         if self.name.contains('$') {
-            self.name = self.tokens(self.from).expand(&self.name).filter(|_| !self.process.secure)?.into();
+            self.name = self
+                .tokens(self.from)
+                .expand(&self.name)
+                .filter(|_| !self.process.secure)?
+                .into();
         }
         if let Some(id) = self.process.loaded(&self.name) {
             return Some(Hit::Loaded(id));
         }
         if self.name.contains('/') {
             let name = self.name.clone();
-            return if let Opened::Hit(hit) = self.open(Stage::Path, &name, &name) { Some(hit) } else { None };
+            return if let Opened::Hit(hit) = self.open(Stage::Path, &name, &name) {
+                Some(hit)
+            } else {
+                None
+            };
         }
         if let Break(end) = self.stages() {
             return end;
@@ -43,11 +51,24 @@ impl Search<'_, '_> {
     fn hwcaps_levels(&self) -> Vec<&'static str> {
         const FIRST_WITH_HWCAPS: u64 = 33;
         let target = self.process.target;
-        if target.arch != Arch::X86_64 || self.process.system.release.is_some_and(|minor| minor < FIRST_WITH_HWCAPS) {
+        if target.arch != Arch::X86_64
+            || self
+                .process
+                .system
+                .release
+                .is_some_and(|minor| minor < FIRST_WITH_HWCAPS)
+        {
             return Vec::new();
         }
         let copies = target.binaries.named(&self.name);
-        HWCAPS.into_iter().filter(|level| copies.iter().any(|path| paths::parent(path).ends_with(level))).collect()
+        HWCAPS
+            .into_iter()
+            .filter(|level| {
+                copies
+                    .iter()
+                    .any(|path| paths::parent(path).ends_with(level))
+            })
+            .collect()
     }
 
     fn stages(&mut self) -> Step {
@@ -66,8 +87,17 @@ impl Search<'_, '_> {
                 }
             }
         }
-        if let Some(value) = process.target.variables.get(LIBRARY_PATH).filter(|_| !process.secure) {
-            self.list(Stage::LibraryPath, ObjectId::PROGRAM, value.split([':', ';']))?;
+        if let Some(value) = process
+            .target
+            .variables
+            .get(LIBRARY_PATH)
+            .filter(|_| !process.secure)
+        {
+            self.list(
+                Stage::LibraryPath,
+                ObjectId::PROGRAM,
+                value.split([':', ';']),
+            )?;
         }
         if let Some(runpath) = &requester.runpath {
             self.search_path(Stage::Runpath(self.from), self.from, runpath)?;
@@ -79,7 +109,11 @@ impl Search<'_, '_> {
         if requester.no_default_folders {
             return Continue(());
         }
-        self.list(Stage::Default, ObjectId::PROGRAM, process.system.default_folders.iter().map(String::as_str))
+        self.list(
+            Stage::Default,
+            ObjectId::PROGRAM,
+            process.system.default_folders.iter().map(String::as_str),
+        )
     }
 
     fn search_path(&mut self, stage: Stage, owner: ObjectId, list: &Name) -> Step {
@@ -87,15 +121,30 @@ impl Search<'_, '_> {
             return self.list(stage, owner, search_entries(list));
         }
         let process = self.process;
-        let read = || process.shared.folders.of(process.target, list, &self.tokens(owner));
-        let folders = process.folders.borrow_mut().entry(owner).or_insert_with(read).clone();
+        let read = || {
+            process
+                .shared
+                .folders
+                .of(process.target, list, &self.tokens(owner))
+        };
+        let folders = process
+            .folders
+            .borrow_mut()
+            .entry(owner)
+            .or_insert_with(read)
+            .clone();
         self.list(stage, owner, folders.entries_worth_trying(&self.name))
     }
 
     /// The cache gives at most one path.
     fn cache(&mut self, no_default_folders: bool) -> Step {
         let system = &self.process.system;
-        let is_default = |path: &str| system.default_folders.iter().any(|folder| paths::below(path, folder).is_some());
+        let is_default = |path: &str| {
+            system
+                .default_folders
+                .iter()
+                .any(|folder| paths::below(path, folder).is_some())
+        };
         let listed = match self.hwcaps {
             Some(level) => system.cache.get_for(level, &self.name),
             None => system.cache.get(&self.name),
@@ -106,15 +155,27 @@ impl Search<'_, '_> {
                 Opened::Fatal => return Break(None),
                 Opened::Next | Opened::Error(_) => {}
             },
-            None => self.record(Stage::Cache, &system.cache_path, String::new(), AttemptResult::Absent),
+            None => self.record(
+                Stage::Cache,
+                &system.cache_path,
+                String::new(),
+                AttemptResult::Absent,
+            ),
         }
         Continue(())
     }
 
-    fn list<'e>(&mut self, stage: Stage, owner: ObjectId, entries: impl Iterator<Item = &'e str>) -> Step {
+    fn list<'e>(
+        &mut self,
+        stage: Stage,
+        owner: ObjectId,
+        entries: impl Iterator<Item = &'e str>,
+    ) -> Step {
         let process = self.process;
         for entry in entries {
-            let Some(folder) = self.tokens(owner).expand(entry) else { continue };
+            let Some(folder) = self.tokens(owner).expand(entry) else {
+                continue;
+            };
             let folder = match self.hwcaps {
                 Some(level) => paths::join(&folder, level),
                 None => folder,
@@ -125,16 +186,19 @@ impl Search<'_, '_> {
             }
             let opened = self.open(stage, entry, &paths::join(&folder, &self.name));
             if is_root {
-                self.root_exists.get_or_insert(matches!(opened, Opened::Hit(_)));
+                self.root_exists
+                    .get_or_insert(matches!(opened, Opened::Hit(_)));
             }
             match opened {
                 Opened::Hit(hit) => return Break(Some(hit)),
                 Opened::Fatal => return Break(None),
                 Opened::Next => {}
-                Opened::Error(PathError::NotAFolder) if process.system.release.is_none_or(|release| release >= 39) => {}
+                Opened::Error(PathError::NotAFolder)
+                    if process.system.release.is_none_or(|release| release >= 39) => {}
                 // Only an error within a folder that exists ends the list, and a relative one is never checked.
                 Opened::Error(_) if is_root && self.root_exists == Some(false) => {}
-                Opened::Error(_) if folder.starts_with('/') && !process.target.tree.is_folder(&folder) => {}
+                Opened::Error(_)
+                    if folder.starts_with('/') && !process.target.tree.is_folder(&folder) => {}
                 Opened::Error(_) => break,
             }
         }

@@ -72,7 +72,11 @@ pub enum Backing {
 
 impl Object {
     pub fn file(&self) -> Option<&Arc<File>> {
-        if let Backing::File(file) = &self.backing { Some(file) } else { None }
+        if let Backing::File(file) = &self.backing {
+            Some(file)
+        } else {
+            None
+        }
     }
 
     pub fn is_live(&self) -> bool {
@@ -81,7 +85,10 @@ impl Object {
 
     /// Its SONAME, or else its file name.
     pub fn name(&self) -> &str {
-        self.elf.soname.as_deref().unwrap_or_else(|| paths::file_name(&self.path))
+        self.elf
+            .soname
+            .as_deref()
+            .unwrap_or_else(|| paths::file_name(&self.path))
     }
 }
 
@@ -159,9 +166,13 @@ pub struct Load {
 impl Load {
     /// The file or folder that has kept the user from a candidate.
     pub fn obstacle(&self) -> Option<&str> {
-        self.attempts
-            .iter()
-            .find_map(|attempt| if let AttemptResult::Denied(path) = &attempt.verdict { Some(&**path) } else { None })
+        self.attempts.iter().find_map(|attempt| {
+            if let AttemptResult::Denied(path) = &attempt.verdict {
+                Some(&**path)
+            } else {
+                None
+            }
+        })
     }
 }
 
@@ -230,7 +241,13 @@ pub struct Outcome {
 
 impl Outcome {
     pub fn new(object: Option<ObjectId>, first: LoadId) -> Self {
-        Self { object, failed: object.is_none(), aborts: false, failures: Vec::new(), loads: first..first }
+        Self {
+            object,
+            failed: object.is_none(),
+            aborts: false,
+            failures: Vec::new(),
+            loads: first..first,
+        }
     }
 
     pub fn load_ids(&self) -> impl Iterator<Item = LoadId> + use<> {

@@ -9,7 +9,15 @@ use crate::model::LIBRARY_PATH;
 use crate::tree::PathError;
 
 /// Names that start with one of these mean musl itself.
-const BUILT_IN: [&str; 7] = ["libc.", "libpthread.", "librt.", "libm.", "libdl.", "libutil.", "libxnet."];
+const BUILT_IN: [&str; 7] = [
+    "libc.",
+    "libpthread.",
+    "librt.",
+    "libm.",
+    "libdl.",
+    "libutil.",
+    "libxnet.",
+];
 
 impl Search<'_, '_> {
     pub fn musl(&mut self) -> Option<Hit> {
@@ -27,7 +35,9 @@ impl Search<'_, '_> {
         };
         // A file that looks like another C library is taken for musl too.
         match &hit {
-            Hit::File { elf, .. } if elf.symbols.exports("__libc_start_main") && elf.symbols.exports("stdin") => {
+            Hit::File { elf, .. }
+                if elf.symbols.exports("__libc_start_main") && elf.symbols.exports("stdin") =>
+            {
                 Some(Hit::Loaded(process.ldso))
             }
             _ => Some(hit),
@@ -36,7 +46,12 @@ impl Search<'_, '_> {
 
     fn musl_stages(&mut self) -> ControlFlow<Option<Hit>> {
         let process = self.process;
-        if let Some(value) = process.target.variables.get(LIBRARY_PATH).filter(|_| !process.secure) {
+        if let Some(value) = process
+            .target
+            .variables
+            .get(LIBRARY_PATH)
+            .filter(|_| !process.secure)
+        {
             self.musl_list(Stage::LibraryPath, value, None)?;
         }
         let requester = match self.kind {
@@ -46,21 +61,49 @@ impl Search<'_, '_> {
         };
         for owner in std::iter::successors(requester, |id| process.objects[*id].parent) {
             let object = &process.objects[owner];
-            let Some((tag, list)) = object.elf.search_path() else { continue };
+            let Some((tag, list)) = object.elf.search_path() else {
+                continue;
+            };
             // Any other token voids the whole list, as does $ORIGIN in a setuid program.
-            let known = list.split('$').skip(1).all(|rest| rest.starts_with("ORIGIN") || rest.starts_with("{ORIGIN}"));
+            let known = list
+                .split('$')
+                .skip(1)
+                .all(|rest| rest.starts_with("ORIGIN") || rest.starts_with("{ORIGIN}"));
             if known && !(process.secure && owner == ObjectId::PROGRAM && list.contains('$')) {
-                let stage = if tag == SearchTag::Rpath { Stage::Rpath(owner) } else { Stage::Runpath(owner) };
-                self.musl_list(stage, list, Some(if &*object.origin == "/" { "" } else { &object.origin }))?;
+                let stage = if tag == SearchTag::Rpath {
+                    Stage::Rpath(owner)
+                } else {
+                    Stage::Runpath(owner)
+                };
+                self.musl_list(
+                    stage,
+                    list,
+                    Some(if &*object.origin == "/" {
+                        ""
+                    } else {
+                        &object.origin
+                    }),
+                )?;
             }
         }
-        self.musl_list(Stage::Default, &process.system.default_folders.join(":"), None)
+        self.musl_list(
+            Stage::Default,
+            &process.system.default_folders.join(":"),
+            None,
+        )
     }
 
     /// The first file that opens is final.
-    fn musl_list(&mut self, stage: Stage, list: &str, origin: Option<&str>) -> ControlFlow<Option<Hit>> {
+    fn musl_list(
+        &mut self,
+        stage: Stage,
+        list: &str,
+        origin: Option<&str>,
+    ) -> ControlFlow<Option<Hit>> {
         for entry in list.split([':', '\n']) {
-            let folder = origin.map_or(entry.to_owned(), |to| entry.replace("${ORIGIN}", to).replace("$ORIGIN", to));
+            let folder = origin.map_or(entry.to_owned(), |to| {
+                entry.replace("${ORIGIN}", to).replace("$ORIGIN", to)
+            });
             if folder.is_empty() {
                 continue;
             }

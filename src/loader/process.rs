@@ -8,7 +8,10 @@ use rustc_hash::FxHashMap;
 
 use super::search::{Hit, Search};
 use super::state::{Process, Shared};
-use super::{Attempt, AttemptResult, Backing, Failure, Load, LoadId, LoadKind, Mode, Object, ObjectId, Outcome, Stage};
+use super::{
+    Attempt, AttemptResult, Backing, Failure, Load, LoadId, LoadKind, Mode, Object, ObjectId,
+    Outcome, Stage,
+};
 use crate::base::footprint::{self, Fact};
 use crate::base::paths;
 use crate::base::text::Name;
@@ -68,7 +71,9 @@ impl<'t> Process<'t> {
             match process.request(PROGRAM, name.into(), LoadKind::Preload, false) {
                 Some(id) if !list.contains(&id) => list.push(id),
                 Some(_) => {}
-                None => outcome.failures.push(Failure::Load(process.loads.last_idx())),
+                None => outcome
+                    .failures
+                    .push(Failure::Load(process.loads.last_idx())),
             }
         }
         process.load_dependencies(&mut list, PROGRAM, &mut outcome);
@@ -77,7 +82,8 @@ impl<'t> Process<'t> {
         }
         process.global.clone_from(&list);
         process.lay_out_tls();
-        let lazy = process.system.libc == Libc::Glibc && target.variables.get("LD_BIND_NOW").is_none();
+        let lazy =
+            process.system.libc == Libc::Glibc && target.variables.get("LD_BIND_NOW").is_none();
         process.bind(&list, PROGRAM, lazy, &mut outcome);
         outcome.loads.end = process.loads.next_idx();
         (process, outcome)
@@ -85,24 +91,57 @@ impl<'t> Process<'t> {
 
     fn add_ldso(&mut self) {
         let interpreter = self.system.interpreter.clone();
-        let on_disk = self.target.tree.resolve(&self.target.absolute(&interpreter)).ok();
-        let on_disk =
-            on_disk.and_then(|found| Some((found.node.file()?.elf()?.clone(), found.node.file()?.clone(), found.path)));
+        let on_disk = self
+            .target
+            .tree
+            .resolve(&self.target.absolute(&interpreter))
+            .ok();
+        let on_disk = on_disk.and_then(|found| {
+            Some((
+                found.node.file()?.elf()?.clone(),
+                found.node.file()?.clone(),
+                found.path,
+            ))
+        });
         self.ldso = match on_disk {
-            Some((elf, file, path)) => self.add(&path, paths::parent(&interpreter), elf, Backing::File(file), None),
+            Some((elf, file, path)) => self.add(
+                &path,
+                paths::parent(&interpreter),
+                elf,
+                Backing::File(file),
+                None,
+            ),
             None => {
-                let libc = Promised { libc: true, versions: ["GLIBC_*"].into_iter().collect(), ..Promised::default() };
-                self.add_promised(Stage::Baseline, paths::file_name(&interpreter), Arc::new(libc), None)
+                let libc = Promised {
+                    libc: true,
+                    versions: ["GLIBC_*"].into_iter().collect(),
+                    ..Promised::default()
+                };
+                self.add_promised(
+                    Stage::Baseline,
+                    paths::file_name(&interpreter),
+                    Arc::new(libc),
+                    None,
+                )
             }
         };
         self.name(interpreter.into(), self.ldso);
     }
 
     fn preloads(&self) -> Vec<String> {
-        let variable = self.target.variables.get("LD_PRELOAD").unwrap_or_default().split([' ', ':']);
+        let variable = self
+            .target
+            .variables
+            .get("LD_PRELOAD")
+            .unwrap_or_default()
+            .split([' ', ':']);
         // A setuid program takes only setuid libraries from the built-in folders, which no real system has.
-        let variable = variable.filter(|name| !name.is_empty() && !self.secure).map(str::to_owned);
-        variable.chain(self.system.preloads.iter().cloned()).collect()
+        let variable = variable
+            .filter(|name| !name.is_empty() && !self.secure)
+            .map(str::to_owned);
+        variable
+            .chain(self.system.preloads.iter().cloned())
+            .collect()
     }
 
     /// Opens `name` from code in `caller`. What a failed call loaded stays until [`Self::unload`].
@@ -137,14 +176,23 @@ impl<'t> Process<'t> {
 
     /// Records a search that code has made in vain by itself: for a path, or for a name in the cache.
     pub fn record_miss(&mut self, from: ObjectId, name: &str) -> Outcome {
-        let (stage, path) = if name.contains('/') { (Stage::Path, name) } else { (Stage::Cache, "") };
+        let (stage, path) = if name.contains('/') {
+            (Stage::Path, name)
+        } else {
+            (Stage::Cache, "")
+        };
         let verdict = if name.contains('/') && self.target.tree.entry(path).is_some() {
             AttemptResult::Dangling
         } else {
             AttemptResult::Absent
         };
-        let attempts =
-            [Attempt { stage, entry: self.system.cache_path.as_str().into(), path: path.to_owned(), verdict }].into();
+        let attempts = [Attempt {
+            stage,
+            entry: self.system.cache_path.as_str().into(),
+            path: path.to_owned(),
+            verdict,
+        }]
+        .into();
         let load = self.loads.push(Load {
             from,
             name: name.into(),
@@ -153,21 +201,33 @@ impl<'t> Process<'t> {
             failed: true,
             attempts,
         });
-        Outcome { failures: vec![Failure::Load(load)], loads: load..load + 1, ..Outcome::new(None, load) }
+        Outcome {
+            failures: vec![Failure::Load(load)],
+            loads: load..load + 1,
+            ..Outcome::new(None, load)
+        }
     }
 
     /// From glibc 2.41 the stack is not made executable after start-up. A wheel's tag promises those releases too.
     fn check_stack(&self, first_new: ObjectId, outcome: &mut Outcome) {
-        let is_executable = self.global.iter().take_while(|id| **id < first_new).any(|&id| {
-            let object = &self.objects[id];
-            object.elf.executable_stack && object.load.is_none_or(|load| self.started_with(load))
-        });
+        let is_executable = self
+            .global
+            .iter()
+            .take_while(|id| **id < first_new)
+            .any(|&id| {
+                let object = &self.objects[id];
+                object.elf.executable_stack
+                    && object.load.is_none_or(|load| self.started_with(load))
+            });
         const ALWAYS: u64 = 2;
         if self.system.libc == Libc::Glibc
             && !is_executable
             && self.target.variables.tunable("glibc.rtld.execstack") != Some(ALWAYS)
         {
-            for (id, _) in self.objects_from(first_new).filter(|(_, object)| object.elf.executable_stack) {
+            for (id, _) in self
+                .objects_from(first_new)
+                .filter(|(_, object)| object.elf.executable_stack)
+            {
                 outcome.failed |= self.system.release.is_some_and(|release| release >= 41);
                 outcome.failures.push(Failure::ExecutableStack(id));
             }
@@ -175,11 +235,18 @@ impl<'t> Process<'t> {
     }
 
     fn started_with(&self, load: LoadId) -> bool {
-        self.loads[..=load].iter().all(|earlier| earlier.kind != LoadKind::Dlopen)
+        self.loads[..=load]
+            .iter()
+            .all(|earlier| earlier.kind != LoadKind::Dlopen)
     }
 
     /// Extends `list` breadth-first. Objects from `first_new` on have not had their dependencies loaded yet.
-    fn load_dependencies(&mut self, list: &mut Vec<ObjectId>, first_new: ObjectId, outcome: &mut Outcome) {
+    fn load_dependencies(
+        &mut self,
+        list: &mut Vec<ObjectId>,
+        first_new: ObjectId,
+        outcome: &mut Outcome,
+    ) {
         let mut listed: IndexVec<ObjectId, bool> = vec![false; self.objects.len()].into();
         list.iter().for_each(|id| listed[*id] = true);
         let (mut next, mut incomplete) = (0, false);
@@ -187,9 +254,16 @@ impl<'t> Process<'t> {
             next += 1;
             if id >= first_new {
                 let elf = self.objects[id].elf.clone();
-                let filters = if self.system.libc == Libc::Glibc { &elf.filters[..] } else { &[] };
-                for (name, required) in
-                    elf.needed.iter().map(|name| (name, true)).chain(filters.iter().map(|(n, r)| (n, *r)))
+                let filters = if self.system.libc == Libc::Glibc {
+                    &elf.filters[..]
+                } else {
+                    &[]
+                };
+                for (name, required) in elf
+                    .needed
+                    .iter()
+                    .map(|name| (name, true))
+                    .chain(filters.iter().map(|(n, r)| (n, *r)))
                 {
                     match self.request(id, name.clone(), LoadKind::Needed, false) {
                         Some(dependency) => self.objects[id].dependencies.push(dependency),
@@ -204,15 +278,30 @@ impl<'t> Process<'t> {
             incomplete |= self.objects[id].incomplete;
             listed.resize(self.objects.len(), false);
             let dependencies = self.objects[id].dependencies.iter();
-            list.extend(dependencies.filter(|dependency| !std::mem::replace(&mut listed[**dependency], true)));
+            list.extend(
+                dependencies
+                    .filter(|dependency| !std::mem::replace(&mut listed[**dependency], true)),
+            );
         }
-        self.objects[first_new..].iter_mut().for_each(|object| object.incomplete = incomplete);
+        self.objects[first_new..]
+            .iter_mut()
+            .for_each(|object| object.incomplete = incomplete);
     }
 
     /// Finds `name` for `from`, maps it if it is new, and records the load.
-    fn request(&mut self, from: ObjectId, name: Name, kind: LoadKind, only_if_loaded: bool) -> Option<ObjectId> {
+    fn request(
+        &mut self,
+        from: ObjectId,
+        name: Name,
+        kind: LoadKind,
+        only_if_loaded: bool,
+    ) -> Option<ObjectId> {
         footprint::note(Fact::Name(paths::file_name(&name)));
-        let is_traced = self.shared.traced.as_deref().is_some_and(|traced| paths::file_name(&name).starts_with(traced));
+        let is_traced = self
+            .shared
+            .traced
+            .as_deref()
+            .is_some_and(|traced| paths::file_name(&name).starts_with(traced));
         let search = |thorough| {
             let mut search = Search::new(self, from, &name, kind, thorough);
             let hit = match self.system.libc {
@@ -222,13 +311,21 @@ impl<'t> Process<'t> {
             (hit.or_else(|| search.outside_the_target()), search.finish())
         };
         // Where it is not found, every look is worth recording.
-        let quick = (!is_traced && !only_if_loaded).then(|| search(false)).filter(|(hit, _)| hit.is_some());
+        let quick = (!is_traced && !only_if_loaded)
+            .then(|| search(false))
+            .filter(|(hit, _)| hit.is_some());
         let (hit, (attempts, asked, root_exists)) = quick.unwrap_or_else(|| search(true));
         self.root_exists = root_exists;
         let found = match hit {
             Some(Hit::Loaded(id)) => Some((id, Stage::Loaded)),
             Some(Hit::File { file, .. }) if only_if_loaded && self.mapped(&file).is_none() => None,
-            Some(Hit::File { stage, path, real, file, elf }) => {
+            Some(Hit::File {
+                stage,
+                path,
+                real,
+                file,
+                elf,
+            }) => {
                 let known = self.mapped(&file);
                 let id = known.unwrap_or_else(|| {
                     // glibc gives a dlopened object no parent; musl hangs it on the program, and a preload on nothing.
@@ -237,20 +334,38 @@ impl<'t> Process<'t> {
                         (Libc::Musl, LoadKind::Dlopen) => Some(PROGRAM),
                         _ => Some(from),
                     };
-                    let id = self.add(&real, paths::parent(&path), elf, Backing::File(file), parent);
+                    let id = self.add(
+                        &real,
+                        paths::parent(&path),
+                        elf,
+                        Backing::File(file),
+                        parent,
+                    );
                     self.objects[id].load = Some(self.loads.next_idx());
                     id
                 });
                 self.remember(id, asked, known.is_none().then_some(&path), stage);
                 Some((id, stage))
             }
-            Some(Hit::Promised(stage, promised)) if !only_if_loaded => {
-                Some((self.add_promised(stage, &asked, promised, Some(self.loads.next_idx())), stage))
-            }
+            Some(Hit::Promised(stage, promised)) if !only_if_loaded => Some((
+                self.add_promised(stage, &asked, promised, Some(self.loads.next_idx())),
+                stage,
+            )),
             _ => None,
         };
-        let attempts = if found.is_none() || is_traced { attempts.into() } else { Box::default() };
-        self.loads.push(Load { from, name, kind, found, failed: found.is_none(), attempts });
+        let attempts = if found.is_none() || is_traced {
+            attempts.into()
+        } else {
+            Box::default()
+        };
+        self.loads.push(Load {
+            from,
+            name,
+            kind,
+            found,
+            failed: found.is_none(),
+            attempts,
+        });
         found.map(|(id, _)| id)
     }
 
@@ -258,20 +373,36 @@ impl<'t> Process<'t> {
     fn remember(&mut self, id: ObjectId, asked: Name, new_path: Option<&String>, stage: Stage) {
         if self.system.libc == Libc::Glibc {
             self.name(asked, id);
-            new_path.into_iter().for_each(|path| self.name(path.as_str().into(), id));
+            new_path
+                .into_iter()
+                .for_each(|path| self.name(path.as_str().into(), id));
         } else if stage != Stage::Path && !std::mem::replace(&mut self.objects[id].named, true) {
             // An object that was loaded by path is named after that path, not after this request.
             let first = self.objects[id].load.and_then(|load| self.loads.get(load));
-            self.name(first.map_or(asked, |load| paths::file_name(&load.name).into()), id);
+            self.name(
+                first.map_or(asked, |load| paths::file_name(&load.name).into()),
+                id,
+            );
         }
     }
 
-    fn add(&mut self, path: &str, origin: &str, elf: Arc<Elf>, backing: Backing, parent: Option<ObjectId>) -> ObjectId {
+    fn add(
+        &mut self,
+        path: &str,
+        origin: &str,
+        elf: Arc<Elf>,
+        backing: Backing,
+        parent: Option<ObjectId>,
+    ) -> ObjectId {
         let id = self.objects.next_idx();
         if let Backing::File(file) = &backing {
             self.inodes.insert(Arc::as_ptr(file) as usize, id);
         }
-        if let Some(soname) = elf.soname.clone().filter(|_| self.system.libc == Libc::Glibc) {
+        if let Some(soname) = elf
+            .soname
+            .clone()
+            .filter(|_| self.system.libc == Libc::Glibc)
+        {
             self.name(soname, id);
         }
         self.objects.push(Object {
@@ -289,15 +420,36 @@ impl<'t> Process<'t> {
         id
     }
 
-    fn add_promised(&mut self, stage: Stage, name: &str, promised: Arc<Promised>, load: Option<LoadId>) -> ObjectId {
+    fn add_promised(
+        &mut self,
+        stage: Stage,
+        name: &str,
+        promised: Arc<Promised>,
+        load: Option<LoadId>,
+    ) -> ObjectId {
         let place = match stage {
             Stage::Driver => "(driver)",
             Stage::Provided => "(host)",
             _ => "(system)",
         };
-        let needed = promised.needs.iter().map(|name| name.as_str().into()).collect();
-        let elf = Elf { arch: self.target.arch, soname: Some(name.into()), needed, ..Elf::default() };
-        let id = self.add(&format!("{place}/{name}"), place, Arc::new(elf), Backing::Promised(promised), None);
+        let needed = promised
+            .needs
+            .iter()
+            .map(|name| name.as_str().into())
+            .collect();
+        let elf = Elf {
+            arch: self.target.arch,
+            soname: Some(name.into()),
+            needed,
+            ..Elf::default()
+        };
+        let id = self.add(
+            &format!("{place}/{name}"),
+            place,
+            Arc::new(elf),
+            Backing::Promised(promised),
+            None,
+        );
         self.objects[id].load = load;
         self.name(name.into(), id);
         id
@@ -317,12 +469,17 @@ impl<'t> Process<'t> {
 
     /// The loaded object that is this very file, under whatever name.
     pub(super) fn mapped(&self, file: &File) -> Option<ObjectId> {
-        self.inodes.get(&(std::ptr::from_ref(file) as usize)).copied()
+        self.inodes
+            .get(&(std::ptr::from_ref(file) as usize))
+            .copied()
     }
 
     /// The objects that were mapped from `first` on, unloaded ones too.
     pub fn objects_from(&self, first: ObjectId) -> impl Iterator<Item = (ObjectId, &Object)> {
-        self.objects[first..].iter().enumerate().map(move |(at, object)| (first + at, object))
+        self.objects[first..]
+            .iter()
+            .enumerate()
+            .map(move |(at, object)| (first + at, object))
     }
 
     pub fn checkpoint(&self) -> Checkpoint {
@@ -337,9 +494,12 @@ impl<'t> Process<'t> {
 
     /// Undoes a failed `dlopen`. Names that it gave to older objects stay, as they do in the real loaders.
     pub fn unload(&mut self, checkpoint: Checkpoint) {
-        let older =
-            self.journal[checkpoint.journal..].iter().filter_map(|name| Some((name.clone(), self.loaded(name)?)));
-        let kept: Vec<_> = older.filter(|(_, id)| *id < checkpoint.first_object).collect();
+        let older = self.journal[checkpoint.journal..]
+            .iter()
+            .filter_map(|name| Some((name.clone(), self.loaded(name)?)));
+        let kept: Vec<_> = older
+            .filter(|(_, id)| *id < checkpoint.first_object)
+            .collect();
         self.rewind(checkpoint);
         kept.into_iter().for_each(|(name, id)| self.name(name, id));
     }
@@ -349,7 +509,9 @@ impl<'t> Process<'t> {
         self.rewind(checkpoint);
         self.objects.truncate(checkpoint.first_object.index());
         self.loads.truncate(checkpoint.first_load.index());
-        self.folders.get_mut().retain(|id, _| *id < checkpoint.first_object);
+        self.folders
+            .get_mut()
+            .retain(|id, _| *id < checkpoint.first_object);
     }
 
     /// Returns to `checkpoint` as if nothing since had happened, though the record of it stays.
@@ -360,7 +522,10 @@ impl<'t> Process<'t> {
         self.global.truncate(checkpoint.global);
         self.tls.spent.truncate(checkpoint.tls);
         let end = self.objects.next_idx();
-        for object in self.objects[checkpoint.first_object..].iter_mut().filter(|object| object.is_live()) {
+        for object in self.objects[checkpoint.first_object..]
+            .iter_mut()
+            .filter(|object| object.is_live())
+        {
             object.unloaded_before = Some(end);
             if let Backing::File(file) = &object.backing {
                 self.inodes.remove(&(Arc::as_ptr(file) as usize));

@@ -45,7 +45,13 @@ pub struct Search<'p, 't> {
 }
 
 impl<'p, 't> Search<'p, 't> {
-    pub fn new(process: &'p Process<'t>, from: ObjectId, name: &Name, kind: LoadKind, thorough: bool) -> Self {
+    pub fn new(
+        process: &'p Process<'t>,
+        from: ObjectId,
+        name: &Name,
+        kind: LoadKind,
+        thorough: bool,
+    ) -> Self {
         Self {
             process,
             from,
@@ -63,7 +69,12 @@ impl<'p, 't> Search<'p, 't> {
     }
 
     pub fn record(&mut self, stage: Stage, entry: &str, path: String, verdict: AttemptResult) {
-        self.attempts.push(Attempt { stage, entry: entry.into(), path, verdict });
+        self.attempts.push(Attempt {
+            stage,
+            entry: entry.into(),
+            path,
+            verdict,
+        });
     }
 
     /// Tries `path`, which the search path's `entry` led to.
@@ -74,24 +85,42 @@ impl<'p, 't> Search<'p, 't> {
             Err(PathError::Absent) if !target.tree.is_folder(paths::parent(&path)) => {
                 (AttemptResult::NoFolder, Opened::Next)
             }
-            Err(PathError::Absent) if target.tree.entry(&path).is_some() => (AttemptResult::Dangling, Opened::Next),
-            Err(PathError::Absent) => (AttemptResult::Absent, Opened::Next),
-            Err(PathError::Loop) => (AttemptResult::Blocked("a loop of links"), Opened::Error(PathError::Loop)),
-            Err(PathError::NotAFolder) => {
-                (AttemptResult::Blocked("a file where a folder should be"), Opened::Error(PathError::NotAFolder))
+            Err(PathError::Absent) if target.tree.entry(&path).is_some() => {
+                (AttemptResult::Dangling, Opened::Next)
             }
+            Err(PathError::Absent) => (AttemptResult::Absent, Opened::Next),
+            Err(PathError::Loop) => (
+                AttemptResult::Blocked("a loop of links"),
+                Opened::Error(PathError::Loop),
+            ),
+            Err(PathError::NotAFolder) => (
+                AttemptResult::Blocked("a file where a folder should be"),
+                Opened::Error(PathError::NotAFolder),
+            ),
             Ok(_)
-                if let Some(obstacle) =
-                    self.process.user.as_ref().and_then(|user| target.tree.obstacle(user, &path, READ)) =>
+                if let Some(obstacle) = self
+                    .process
+                    .user
+                    .as_ref()
+                    .and_then(|user| target.tree.obstacle(user, &path, READ)) =>
             {
                 (AttemptResult::Denied(obstacle), Opened::Next)
             }
             Ok(found) => match found.node.file().map(|file| (file, self.inspect(file))) {
-                None => (AttemptResult::Unusable("it is a folder".to_owned()), Opened::Fatal),
+                None => (
+                    AttemptResult::Unusable("it is a folder".to_owned()),
+                    Opened::Fatal,
+                ),
                 Some((_, Err(AttemptResult::Foreign))) => (AttemptResult::Foreign, Opened::Next),
                 Some((_, Err(verdict))) => (verdict, Opened::Fatal),
                 Some((file, Ok(elf))) => {
-                    let hit = Hit::File { stage, path: path.clone(), real: found.path, file: file.clone(), elf };
+                    let hit = Hit::File {
+                        stage,
+                        path: path.clone(),
+                        real: found.path,
+                        file: file.clone(),
+                        elf,
+                    };
                     (AttemptResult::Found, Opened::Hit(hit))
                 }
             },
@@ -108,17 +137,30 @@ impl<'p, 't> Search<'p, 't> {
             Content::Unreadable(why) => return refuse(&format!("it cannot be read: {why}")),
             _ => return refuse("it is not an ELF file"),
         };
-        let (arch, glibc) = (self.process.target.arch, self.process.system.libc == Libc::Glibc);
+        let (arch, glibc) = (
+            self.process.target.arch,
+            self.process.system.libc == Libc::Glibc,
+        );
         let has_header = elf.arch != Default::default();
         match (&elf.defect, &elf.odd_header) {
             _ if glibc && has_header && elf.arch.wide != arch.wide => Err(AttemptResult::Foreign),
-            _ if glibc && has_header && elf.arch.machine != arch.machine => Err(AttemptResult::Foreign),
+            _ if glibc && has_header && elf.arch.machine != arch.machine => {
+                Err(AttemptResult::Foreign)
+            }
             (_, Some(odd)) if glibc => refuse(odd),
             _ if has_header && elf.arch != arch => refuse(&format!("it is built for {}", elf.arch)),
             (Some(defect), _) => refuse(defect),
-            _ if elf.kind == ElfKind::Inert => refuse("it is an object file or holds only debug information"),
-            _ if glibc && elf.kind == ElfKind::Executable => refuse("it is a program, not a library"),
-            _ if glibc && elf.no_dlopen && self.is_under_dlopen() && self.process.mapped(file).is_none() => {
+            _ if elf.kind == ElfKind::Inert => {
+                refuse("it is an object file or holds only debug information")
+            }
+            _ if glibc && elf.kind == ElfKind::Executable => {
+                refuse("it is a program, not a library")
+            }
+            _ if glibc
+                && elf.no_dlopen
+                && self.is_under_dlopen()
+                && self.process.mapped(file).is_none() =>
+            {
                 refuse("it is linked with -z nodlopen")
             }
             _ => Ok(elf.clone()),
@@ -126,22 +168,45 @@ impl<'p, 't> Search<'p, 't> {
     }
 
     fn is_under_dlopen(&self) -> bool {
-        self.kind == LoadKind::Dlopen || self.process.loads.iter().any(|load| load.kind == LoadKind::Dlopen)
+        self.kind == LoadKind::Dlopen
+            || self
+                .process
+                .loads
+                .iter()
+                .any(|load| load.kind == LoadKind::Dlopen)
     }
 
     /// After a search that found nothing: what the platform's tag, the GPU driver or the user's own word supplies.
     pub fn outside_the_target(&mut self) -> Option<Hit> {
         let (target, name) = (self.process.target, self.name.clone());
-        if self.attempts.iter().any(|attempt| matches!(attempt.verdict, AttemptResult::Unusable(_))) {
+        if self
+            .attempts
+            .iter()
+            .any(|attempt| matches!(attempt.verdict, AttemptResult::Unusable(_)))
+        {
             return None;
         }
-        let defining = |symbols| Arc::new(Promised { names: vec![name.to_string()], symbols, ..Promised::default() });
-        let mut promised = target.machine.promise.iter().flat_map(|baseline| &baseline.libraries);
-        let (stage, library) = if let Some(library) = promised.find(|library| library.names.iter().any(|n| *n == *name))
+        let defining = |symbols| {
+            Arc::new(Promised {
+                names: vec![name.to_string()],
+                symbols,
+                ..Promised::default()
+            })
+        };
+        let mut promised = target
+            .machine
+            .promise
+            .iter()
+            .flat_map(|baseline| &baseline.libraries);
+        let (stage, library) = if let Some(library) =
+            promised.find(|library| library.names.iter().any(|n| *n == *name))
         {
             (Stage::Baseline, library.clone())
         } else if target.catalog.driver_of(&name).is_some() {
-            (Stage::Driver, defining(target.catalog.nvidia.driver.symbols.clone()))
+            (
+                Stage::Driver,
+                defining(target.catalog.nvidia.driver.symbols.clone()),
+            )
         } else if target.machine.provided.matches(&name) {
             (Stage::Provided, defining(["*"].into_iter().collect()))
         } else {
@@ -155,15 +220,20 @@ impl<'p, 't> Search<'p, 't> {
 /// Judges by the start of a file that is not ELF.
 pub fn is_linker_script(start: &[u8]) -> bool {
     let text = text::decode(start);
-    ["GROUP", "INPUT", "ld script"].iter().any(|word| text.contains(word))
+    ["GROUP", "INPUT", "ld script"]
+        .iter()
+        .any(|word| text.contains(word))
 }
 
 fn describe_text(start: &[u8], size: u64) -> String {
     let text = text::decode(start);
-    let is_name = size == start.len() as u64 && !text.contains(char::is_whitespace) && text.contains(".so");
+    let is_name =
+        size == start.len() as u64 && !text.contains(char::is_whitespace) && text.contains(".so");
     match text.as_str() {
         "" => "it is empty".to_owned(),
-        _ if is_name => format!("it is a text file holding `{text}`: a link that was stored as text"),
+        _ if is_name => {
+            format!("it is a text file holding `{text}`: a link that was stored as text")
+        }
         _ if text.starts_with("version https://git-lfs") => "it is a Git LFS pointer".to_owned(),
         _ if is_linker_script(start) => "it is a linker script".to_owned(),
         _ => "it is not an ELF file".to_owned(),

@@ -31,12 +31,19 @@ pub struct Shared {
 
 impl Shared {
     pub fn tracing(traced: Option<&str>) -> Self {
-        Self { traced: traced.map(Into::into), ..Self::default() }
+        Self {
+            traced: traced.map(Into::into),
+            ..Self::default()
+        }
     }
 
     /// What still holds for an edited target.
     pub fn after_edit(&self) -> Self {
-        Self { bindings: self.bindings.clone(), traced: self.traced.clone(), ..Self::default() }
+        Self {
+            bindings: self.bindings.clone(),
+            traced: self.traced.clone(),
+            ..Self::default()
+        }
     }
 }
 

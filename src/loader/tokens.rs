@@ -21,9 +21,9 @@ pub struct Tokens<'a> {
 fn after_token<'a>(text: &'a str, name: &str) -> Option<&'a str> {
     match text.strip_prefix('{') {
         Some(inner) => inner.strip_prefix(name)?.strip_prefix('}'),
-        None => {
-            text.strip_prefix(name).filter(|rest| !rest.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_'))
-        }
+        None => text
+            .strip_prefix(name)
+            .filter(|rest| !rest.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_')),
     }
 }
 
@@ -34,7 +34,8 @@ impl Tokens<'_> {
         while let Some((before, token)) = rest.split_once('$') {
             out.push_str(before);
             rest = if let Some(after) = after_token(token, "ORIGIN") {
-                if self.secure && !(out.is_empty() && (after.is_empty() || after.starts_with('/'))) {
+                if self.secure && !(out.is_empty() && (after.is_empty() || after.starts_with('/')))
+                {
                     return None;
                 }
                 used_origin = true;
@@ -57,7 +58,10 @@ impl Tokens<'_> {
         out.push_str(rest);
         if let Some(trusted) = self.trusted.filter(|_| self.secure && used_origin) {
             let plain = paths::normalize(&out) + "/";
-            return trusted.iter().any(|folder| paths::below(&plain, folder).is_some()).then_some(out);
+            return trusted
+                .iter()
+                .any(|folder| paths::below(&plain, folder).is_some())
+                .then_some(out);
         }
         Some(out)
     }
@@ -70,11 +74,22 @@ mod tests {
     #[test]
     fn a_setuid_program_reaches_only_built_in_folders_through_origin() {
         let trusted = vec!["/usr/lib".to_owned()];
-        let tokens =
-            Tokens { origin: "/usr/bin", lib: "lib", arch: Arch::X86_64, secure: true, trusted: Some(&trusted) };
-        assert_eq!(tokens.expand("$ORIGIN/../lib/app").as_deref(), Some("/usr/bin/../lib/app"));
+        let tokens = Tokens {
+            origin: "/usr/bin",
+            lib: "lib",
+            arch: Arch::X86_64,
+            secure: true,
+            trusted: Some(&trusted),
+        };
+        assert_eq!(
+            tokens.expand("$ORIGIN/../lib/app").as_deref(),
+            Some("/usr/bin/../lib/app")
+        );
         assert_eq!(tokens.expand("$ORIGIN/../share"), None);
         assert_eq!(tokens.expand("/usr/lib/$ORIGIN"), None);
-        assert_eq!(tokens.expand("/opt/$ORIGINAL/${LIB}").as_deref(), Some("/opt/$ORIGINAL/lib"));
+        assert_eq!(
+            tokens.expand("/opt/$ORIGINAL/${LIB}").as_deref(),
+            Some("/opt/$ORIGINAL/lib")
+        );
     }
 }

@@ -48,7 +48,8 @@ fn walk_order(a: &str, b: &str) -> std::cmp::Ordering {
 fn is_dormant(tree: &Tree, path: &str) -> bool {
     match paths::file_name(path) {
         "pkgs" => {
-            tree.is_folder(&paths::join(paths::parent(path), "conda-meta")) || tree.is_folder(&format!("{path}/cache"))
+            tree.is_folder(&paths::join(paths::parent(path), "conda-meta"))
+                || tree.is_folder(&format!("{path}/cache"))
         }
         "sysroot" => paths::file_name(paths::parent(path)).contains("-linux-"),
         "uv" | "pip" => paths::parent(path).ends_with("/.cache"),
@@ -58,16 +59,34 @@ fn is_dormant(tree: &Tree, path: &str) -> bool {
 
 /// Where a healthy system keeps folders that only their owner may list.
 fn may_be_private(path: &str) -> bool {
-    let tops = ["boot", "etc", "home", "lost+found", "root", "run", "tmp", "var"];
-    paths::components(path).next().is_some_and(|top| tops.contains(&top))
+    let tops = [
+        "boot",
+        "etc",
+        "home",
+        "lost+found",
+        "root",
+        "run",
+        "tmp",
+        "var",
+    ];
+    paths::components(path)
+        .next()
+        .is_some_and(|top| tops.contains(&top))
 }
 
 impl Binaries {
     pub fn find(tree: &Tree, root: &str) -> Result<Self> {
         let (mut found, mut inodes, mut fatal) = (Self::default(), FxHashSet::default(), None);
-        found.conda_prefixes.extend(tree.is_folder(&paths::join(root, "conda-meta")).then(|| root.to_owned()));
-        let unlisted =
-            |path: &str, node: &Node| Some(format!("cannot list {path}: {}", node.listing()?.error.as_ref()?));
+        found.conda_prefixes.extend(
+            tree.is_folder(&paths::join(root, "conda-meta"))
+                .then(|| root.to_owned()),
+        );
+        let unlisted = |path: &str, node: &Node| {
+            Some(format!(
+                "cannot list {path}: {}",
+                node.listing()?.error.as_ref()?
+            ))
+        };
         fatal = fatal.or(tree.node(root).and_then(|node| unlisted(root, node)));
         tree.visit(root, &mut |path, node| {
             let name = paths::file_name(path);
@@ -81,7 +100,9 @@ impl Binaries {
                         _ => fatal = fatal.take().or_else(|| unlisted(path, node)),
                     }
                     match name {
-                        "site-packages" | "dist-packages" | "lib-dynload" => found.python_folders.push(path.to_owned()),
+                        "site-packages" | "dist-packages" | "lib-dynload" => {
+                            found.python_folders.push(path.to_owned())
+                        }
                         "conda-meta" => found.conda_prefixes.push(paths::parent(path).to_owned()),
                         _ if paths::parent(path).ends_with("_jll")
                             && tree.is_folder(&format!("{path}/src/wrappers")) =>
@@ -97,7 +118,10 @@ impl Binaries {
                         let is_new = inodes.insert(Arc::as_ptr(file));
                         found.count += usize::from(is_new);
                         if elf.kind != elf::ElfKind::Inert {
-                            found.all.extend(is_new.then(|| Binary { path: path.into(), elf: elf.clone() }));
+                            found.all.extend(is_new.then(|| Binary {
+                                path: path.into(),
+                                elf: elf.clone(),
+                            }));
                             Arc::make_mut(&mut found.hard_linked)
                                 .extend((!is_new).then_some(Arc::as_ptr(elf) as usize));
                             Arc::make_mut(&mut found.paths).insert(path.to_owned());
@@ -111,7 +135,9 @@ impl Binaries {
                     Content::Data(text) if text.starts_with(b"#!") && file.is_executable() => {
                         Arc::make_mut(&mut found.scripts).push(path.to_owned())
                     }
-                    Content::Unreadable(why) if file.is_executable() || paths::split_library(name).is_some() => {
+                    Content::Unreadable(why)
+                        if file.is_executable() || paths::split_library(name).is_some() =>
+                    {
                         fatal.get_or_insert_with(|| format!("cannot read {path}: {why}"));
                     }
                     Content::Unreadable(why) => found.unreadable.push(format!("{path} ({why})")),
@@ -129,21 +155,38 @@ impl Binaries {
     }
 
     fn name(&mut self, name: &str, path: &str) {
-        let paths = Arc::make_mut(Arc::make_mut(&mut self.by_name).entry(name.into()).or_default());
-        paths.insert(paths.partition_point(|other| walk_order(other, path).is_lt()), path.to_owned());
+        let paths = Arc::make_mut(
+            Arc::make_mut(&mut self.by_name)
+                .entry(name.into())
+                .or_default(),
+        );
+        paths.insert(
+            paths.partition_point(|other| walk_order(other, path).is_lt()),
+            path.to_owned(),
+        );
     }
 
     pub fn at(&self, path: &str) -> Option<&Binary> {
-        self.all.get(self.all.binary_search_by(|binary| walk_order(&binary.path, path)).ok()?)
+        self.all.get(
+            self.all
+                .binary_search_by(|binary| walk_order(&binary.path, path))
+                .ok()?,
+        )
     }
 
     pub(super) fn is_hard_linked(&self, path: &str) -> bool {
-        self.at(path).is_none_or(|binary| self.hard_linked.contains(&(Arc::as_ptr(&binary.elf) as usize)))
+        self.at(path).is_none_or(|binary| {
+            self.hard_linked
+                .contains(&(Arc::as_ptr(&binary.elf) as usize))
+        })
     }
 
     /// The new file must bear the same names.
     pub(super) fn replace(&mut self, path: &str, elf: Arc<Elf>) {
-        if let Ok(at) = self.all.binary_search_by(|binary| walk_order(&binary.path, path)) {
+        if let Ok(at) = self
+            .all
+            .binary_search_by(|binary| walk_order(&binary.path, path))
+        {
             self.all[at].elf = elf;
         }
     }
@@ -165,11 +208,18 @@ impl Binaries {
     }
 
     /// Every name that starts with `prefix`, with its paths. Only a whole stem is watched for edits.
-    pub fn starting<'a>(&'a self, prefix: &str) -> impl Iterator<Item = (&'a str, &'a [String])> + use<'a> {
+    pub fn starting<'a>(
+        &'a self,
+        prefix: &str,
+    ) -> impl Iterator<Item = (&'a str, &'a [String])> + use<'a> {
         footprint::note(Fact::Name(prefix));
         let prefix = Name::from(prefix);
-        let from = self.by_name.range(prefix.clone()..).take_while(move |(name, _)| name.starts_with(&*prefix));
-        from.filter(|(_, paths)| !paths.is_empty()).map(|(name, paths)| (&**name, &paths[..]))
+        let from = self
+            .by_name
+            .range(prefix.clone()..)
+            .take_while(move |(name, _)| name.starts_with(&*prefix));
+        from.filter(|(_, paths)| !paths.is_empty())
+            .map(|(name, paths)| (&**name, &paths[..]))
     }
 
     pub(super) fn commonest_arch(&self) -> Option<Arch> {
@@ -177,8 +227,15 @@ impl Binaries {
         const LOADER_VOTES: usize = 100;
         let mut counts = BTreeMap::<Arch, usize>::new();
         for binary in self.all.iter().filter(|binary| binary.elf.defect.is_none()) {
-            *counts.entry(binary.elf.arch).or_default() += if binary.elf.ldso.is_some() { LOADER_VOTES } else { 1 };
+            *counts.entry(binary.elf.arch).or_default() += if binary.elf.ldso.is_some() {
+                LOADER_VOTES
+            } else {
+                1
+            };
         }
-        counts.into_iter().max_by_key(|(arch, count)| (*count, arch.wide)).map(|(arch, _)| arch)
+        counts
+            .into_iter()
+            .max_by_key(|(arch, count)| (*count, arch.wide))
+            .map(|(arch, _)| arch)
     }
 }

@@ -42,8 +42,14 @@ impl Target {
             packages: Arc::default(),
             pythons: Arc::default(),
             variables: Default::default(),
-            scope: Scope { root: "/".to_owned(), site: None },
-            provenance: Provenance { label, ..Provenance::default() },
+            scope: Scope {
+                root: "/".to_owned(),
+                site: None,
+            },
+            provenance: Provenance {
+                label,
+                ..Provenance::default()
+            },
             startup: Startup {
                 expects_command: settings.expects_command,
                 working_folder: "/".to_owned(),
@@ -64,10 +70,18 @@ impl Target {
         self.apply(settings);
         let binaries = self.find_binaries()?;
         if self.arch == Arch::default() {
-            self.arch = settings.arch.or_else(|| binaries.commonest_arch()).unwrap_or_else(Arch::host);
+            self.arch = settings
+                .arch
+                .or_else(|| binaries.commonest_arch())
+                .unwrap_or_else(Arch::host);
         }
         let pythons = pythons::find(&self, &binaries);
-        self.packages = Arc::new(Packages::find(&self.tree, &self.scope.root, &binaries, &pythons));
+        self.packages = Arc::new(Packages::find(
+            &self.tree,
+            &self.scope.root,
+            &binaries,
+            &pythons,
+        ));
         (self.binaries, self.pythons) = (Arc::new(binaries), Arc::new(pythons.into()));
         self.check_arch()
     }
@@ -79,31 +93,52 @@ impl Target {
 
     pub(super) fn find_binaries(&mut self) -> Result<Binaries> {
         let binaries = Binaries::find(&self.tree, &self.scope.root)?;
-        self.provenance
-            .gaps
-            .extend(binaries.unreadable.iter().map(|path| Gap::new(GapKind::Unreadable, Subject::file(path))));
-        if binaries.all.iter().any(|binary| binary.path.contains("/glibc-hwcaps/")) {
-            self.provenance.assumptions.push(Assumption::new(AssumptionKind::Hwcaps, Subject::default()));
+        self.provenance.gaps.extend(
+            binaries
+                .unreadable
+                .iter()
+                .map(|path| Gap::new(GapKind::Unreadable, Subject::file(path))),
+        );
+        if binaries
+            .all
+            .iter()
+            .any(|binary| binary.path.contains("/glibc-hwcaps/"))
+        {
+            self.provenance
+                .assumptions
+                .push(Assumption::new(AssumptionKind::Hwcaps, Subject::default()));
         }
         Ok(binaries)
     }
 
     pub(super) fn check_arch(self) -> Result<Self> {
         if !self.arch.is_simulated() {
-            bail!("it is built for {}, and only the loaders of x86_64 and aarch64 are simulated", self.arch);
+            bail!(
+                "it is built for {}, and only the loaders of x86_64 and aarch64 are simulated",
+                self.arch
+            );
         }
         Ok(self)
     }
 
     /// The variables that `conda activate` would set.
     pub fn conda_variables(&self) -> BTreeMap<String, String> {
-        let mut files = self.tree.glob(&format!("{}/etc/conda/env_vars.d/*.json", self.scope.root));
+        let mut files = self
+            .tree
+            .glob(&format!("{}/etc/conda/env_vars.d/*.json", self.scope.root));
         files.push(format!("{}/conda-meta/state", self.scope.root));
         let mut variables = BTreeMap::new();
         for json in files.iter().filter_map(|file| self.tree.text(file)) {
             let json: serde_json::Value = serde_json::from_str(&json).unwrap_or_default();
-            let pairs = json.get("env_vars").unwrap_or(&json).as_object().into_iter().flatten();
-            variables.extend(pairs.filter_map(|(name, value)| Some((name.clone(), value.as_str()?.to_owned()))));
+            let pairs = json
+                .get("env_vars")
+                .unwrap_or(&json)
+                .as_object()
+                .into_iter()
+                .flatten();
+            variables.extend(
+                pairs.filter_map(|(name, value)| Some((name.clone(), value.as_str()?.to_owned()))),
+            );
         }
         variables
     }

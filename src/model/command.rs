@@ -37,8 +37,14 @@ impl Target {
             Err(undefined) => self.startup.command.unknown_user = undefined,
         }
         // The runtime fills in a HOME that is unset or empty, for root too.
-        if self.variables.all().get("HOME").is_none_or(String::is_empty) {
-            self.variables.set("HOME".to_owned(), self.tree.home_of(spelt));
+        if self
+            .variables
+            .all()
+            .get("HOME")
+            .is_none_or(String::is_empty)
+        {
+            self.variables
+                .set("HOME".to_owned(), self.tree.home_of(spelt));
         }
     }
 
@@ -46,13 +52,24 @@ impl Target {
     /// folder that is merely absent.
     pub fn file_in_place_of_working_folder(&self) -> Option<&str> {
         let folder = self.startup.working_folder.as_str();
-        let ancestors = folder.match_indices('/').skip(1).map(|(end, _)| &folder[..end]);
-        ancestors.chain([folder]).find(|path| self.tree.file(path).is_some())
+        let ancestors = folder
+            .match_indices('/')
+            .skip(1)
+            .map(|(end, _)| &folder[..end]);
+        ancestors
+            .chain([folder])
+            .find(|path| self.tree.file(path).is_some())
     }
 
     /// The entries of LD_LIBRARY_PATH that no start-up script has added.
     pub fn stated_library_path(&self) -> Vec<&str> {
-        let entries = self.variables.get(LIBRARY_PATH).into_iter().flat_map(|list| list.split([':', ';']));
-        entries.filter(|entry| !self.startup.scripted_folders.iter().any(|own| own == entry)).collect()
+        let entries = self
+            .variables
+            .get(LIBRARY_PATH)
+            .into_iter()
+            .flat_map(|list| list.split([':', ';']));
+        entries
+            .filter(|entry| !self.startup.scripted_folders.iter().any(|own| own == entry))
+            .collect()
     }
 }

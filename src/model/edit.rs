@@ -17,7 +17,11 @@ pub struct Edited {
 
 impl Target {
     pub fn edit(&self) -> Edited {
-        Edited { target: self.clone(), changes: ChangedFacts::default(), files: Vec::new() }
+        Edited {
+            target: self.clone(),
+            changes: ChangedFacts::default(),
+            files: Vec::new(),
+        }
     }
 }
 
@@ -39,7 +43,9 @@ impl Edited {
         self.changes.add(Fact::Variable(name));
         if name == "PYTHONPATH" {
             let target = &self.target;
-            let folders = value.split(':').filter_map(|folder| target.tree.real_path(&target.absolute(folder)));
+            let folders = value
+                .split(':')
+                .filter_map(|folder| target.tree.real_path(&target.absolute(folder)));
             let folders: Vec<String> = folders.filter(|_| !value.is_empty()).collect();
             for python in Arc::make_mut(&mut self.target.pythons) {
                 python.sites.retain(|site| !folders.contains(site));
@@ -55,20 +61,36 @@ impl Edited {
         if let Some(file) = node.file() {
             self.put(
                 path,
-                Some(tree::NodeKind::File(File::new(file.size, file.mode | 0o555, file.content().clone()))),
+                Some(tree::NodeKind::File(File::new(
+                    file.size,
+                    file.mode | 0o555,
+                    file.content().clone(),
+                ))),
             )?;
         }
         self.changes.add(Fact::Name(paths::file_name(path)));
-        self.target.tree.set_access(path, tree::Access { mode: node.access.mode | 0o555, ..node.access })
+        self.target.tree.set_access(
+            path,
+            tree::Access {
+                mode: node.access.mode | 0o555,
+                ..node.access
+            },
+        )
     }
 
     /// Gives the file at the real `path` other bytes. Other hard links keep the old ones, as they do after patchelf.
     pub fn rewrite(&mut self, path: &str, content: Content) -> Option<()> {
         let found = self.target.tree.entry(path)?;
-        let (old, layer, access) = (found.node.file()?.clone(), found.node.layer, found.node.access);
+        let (old, layer, access) = (
+            found.node.file()?.clone(),
+            found.node.layer,
+            found.node.access,
+        );
         let new = File::new(old.size, old.mode, content);
         self.changes.add(old.content_fact());
-        self.target.tree.insert(path, tree::NodeKind::File(new.clone()), layer);
+        self.target
+            .tree
+            .insert(path, tree::NodeKind::File(new.clone()), layer);
         self.target.tree.set_access(path, access);
         self.target.loader_state.systems.forget();
         self.files.push(path.to_owned());
@@ -96,20 +118,33 @@ impl Edited {
         }
         let old = tree.entry(path).map(|found| found.node.clone());
         match &kind {
-            Some(kind) => drop(tree.insert(path, kind.clone(), old.as_ref().map_or(0, |old| old.layer))),
+            Some(kind) => {
+                drop(tree.insert(path, kind.clone(), old.as_ref().map_or(0, |old| old.layer)))
+            }
             None => tree.remove(path)?,
         }
         self.target.loader_state.systems.forget();
         self.files.push(path.to_owned());
         let kinds = old.iter().map(|old| &old.kind).chain(&kind);
-        let binaries: Vec<_> =
-            kinds.filter_map(|kind| if let tree::NodeKind::File(file) = kind { file.elf() } else { None }).collect();
-        binaries.iter().flat_map(|elf| &elf.soname).for_each(|soname| self.changes.add(Fact::Name(soname)));
+        let binaries: Vec<_> = kinds
+            .filter_map(|kind| {
+                if let tree::NodeKind::File(file) = kind {
+                    file.elf()
+                } else {
+                    None
+                }
+            })
+            .collect();
+        binaries
+            .iter()
+            .flat_map(|elf| &elf.soname)
+            .for_each(|soname| self.changes.add(Fact::Name(soname)));
         if !binaries.is_empty() {
             return self.find_binaries();
         }
         if paths::below(path, self.surveyed()).is_some() {
-            Arc::make_mut(&mut self.target.binaries).set_link(path, matches!(kind, Some(tree::NodeKind::Link(_))));
+            Arc::make_mut(&mut self.target.binaries)
+                .set_link(path, matches!(kind, Some(tree::NodeKind::Link(_))));
         }
         Some(())
     }
@@ -135,7 +170,11 @@ impl Edited {
 
     /// The folder whose binaries the target lists.
     fn surveyed(&self) -> &str {
-        if self.target.kind == TargetKind::Environment { &self.target.scope.root } else { "/" }
+        if self.target.kind == TargetKind::Environment {
+            &self.target.scope.root
+        } else {
+            "/"
+        }
     }
 
     fn find_binaries(&mut self) -> Option<()> {

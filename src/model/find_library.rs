@@ -16,8 +16,18 @@ impl Loaders<'_> {
         let (start, plain) = (format!("lib{name}."), format!("lib{name}.so"));
         footprint::note(Fact::Name(&plain));
         let soname = |path: &str| {
-            let elf = self.target.tree.file(path)?.elf().filter(|elf| elf.arch == self.target.arch)?;
-            Some(elf.soname.as_deref().unwrap_or(paths::file_name(path)).to_owned())
+            let elf = self
+                .target
+                .tree
+                .file(path)?
+                .elf()
+                .filter(|elf| elf.arch == self.target.arch)?;
+            Some(
+                elf.soname
+                    .as_deref()
+                    .unwrap_or(paths::file_name(path))
+                    .to_owned(),
+            )
         };
         // The cache lists the highest release first.
         let cached = || {
@@ -37,17 +47,20 @@ impl Loaders<'_> {
                 .map(str::to_owned)
                 .chain(system.default_folders.clone())
         };
-        let in_folders = || match system.libc {
-            // Alpine's Python looks through the loader's folders itself.
-            Libc::Musl => folders().find_map(|folder| {
-                self.target.tree.glob(&format!("{folder}/{plain}*")).iter().find_map(|own| soname(own))
-            }),
-            Libc::Glibc => self
-                .target
-                .programs()
-                .find("ld")
-                .and_then(|_| folders().find_map(|folder| soname(&paths::join(&folder, &plain)))),
-        };
+        let in_folders =
+            || match system.libc {
+                // Alpine's Python looks through the loader's folders itself.
+                Libc::Musl => folders().find_map(|folder| {
+                    self.target
+                        .tree
+                        .glob(&format!("{folder}/{plain}*"))
+                        .iter()
+                        .find_map(|own| soname(own))
+                }),
+                Libc::Glibc => self.target.programs().find("ld").and_then(|_| {
+                    folders().find_map(|folder| soname(&paths::join(&folder, &plain)))
+                }),
+            };
         let promised = || {
             let mut names = self
                 .target
@@ -56,11 +69,18 @@ impl Loaders<'_> {
                 .iter()
                 .flat_map(|baseline| &baseline.libraries)
                 .flat_map(|library| &library.names);
-            let majors = (1..MAJORS).chain([0]).map(|major| format!("{plain}.{major}")).chain([plain.clone()]);
+            let majors = (1..MAJORS)
+                .chain([0])
+                .map(|major| format!("{plain}.{major}"))
+                .chain([plain.clone()]);
             let mut from_host = majors.filter(|own| {
-                self.target.machine.provided.matches(own) || self.target.catalog.driver_of(own).is_some()
+                self.target.machine.provided.matches(own)
+                    || self.target.catalog.driver_of(own).is_some()
             });
-            names.find(|own| own.starts_with(&start)).cloned().or_else(|| from_host.next())
+            names
+                .find(|own| own.starts_with(&start))
+                .cloned()
+                .or_else(|| from_host.next())
         };
         cached().or_else(in_folders).or_else(promised)
     }
@@ -68,11 +88,23 @@ impl Loaders<'_> {
     /// What a search for `name` that has failed was most likely meant to find.
     pub fn likeliest_soname(&self, name: &str) -> String {
         let plain = format!("lib{name}.so");
-        let installed =
-            self.target.binaries.starting(&plain).map(|(own, _)| own).min_by_key(|own| (*own == plain, own.len()));
-        let known =
-            self.target.catalog.providers.iter().flat_map(|provider| provider.libraries.iter()).map(Glob::as_str);
+        let installed = self
+            .target
+            .binaries
+            .starting(&plain)
+            .map(|(own, _)| own)
+            .min_by_key(|own| (*own == plain, own.len()));
+        let known = self
+            .target
+            .catalog
+            .providers
+            .iter()
+            .flat_map(|provider| provider.libraries.iter())
+            .map(Glob::as_str);
         let mut known = known.filter(|own| own.starts_with(&plain) && !own.contains('*'));
-        installed.or_else(|| known.next()).unwrap_or(&plain).to_owned()
+        installed
+            .or_else(|| known.next())
+            .unwrap_or(&plain)
+            .to_owned()
     }
 }

@@ -37,6 +37,10 @@ impl Layers<'_> {
             .map(Redacted::to_string)
             .unwrap_or_default();
         let step = crate::base::text::shortened(&step, LONGEST);
-        if step.is_empty() { format!("layer {layer}") } else { format!("layer {layer} ({step})") }
+        if step.is_empty() {
+            format!("layer {layer}")
+        } else {
+            format!("layer {layer} ({step})")
+        }
     }
 }

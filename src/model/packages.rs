@@ -62,9 +62,12 @@ impl Package {
     }
 
     pub fn console_scripts(&self, tree: &Tree) -> Vec<ConsoleScript> {
-        let listing =
-            (self.manager == Manager::Pip).then(|| paths::join(paths::parent(&self.metadata), "entry_points.txt"));
-        listing.and_then(|path| tree.text(&path)).map(|text| console_scripts(&text)).unwrap_or_default()
+        let listing = (self.manager == Manager::Pip)
+            .then(|| paths::join(paths::parent(&self.metadata), "entry_points.txt"));
+        listing
+            .and_then(|path| tree.text(&path))
+            .map(|text| console_scripts(&text))
+            .unwrap_or_default()
     }
 }
 
@@ -92,7 +95,9 @@ impl Packages {
 
     /// Whether any package's record has a library of this name, be the file there or not.
     pub fn lists(&self, name: &str) -> bool {
-        self.owners.keys().any(|path| paths::file_name(path) == name)
+        self.owners
+            .keys()
+            .any(|path| paths::file_name(path) == name)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Package> {
@@ -100,7 +105,8 @@ impl Packages {
     }
 
     pub fn named(&self, name: &str) -> impl Iterator<Item = &Package> {
-        self.iter().filter(move |package| package.manager == Manager::Pip && package.name == name)
+        self.iter()
+            .filter(move |package| package.manager == Manager::Pip && package.name == name)
     }
 
     /// Makes `copy` belong to the package of `original`.
@@ -110,7 +116,12 @@ impl Packages {
     }
 
     /// Records a package. Of two that claim a path, the later has it.
-    pub(super) fn add(&mut self, mut package: Package, files: impl Iterator<Item = String>, binaries: &Binaries) {
+    pub(super) fn add(
+        &mut self,
+        mut package: Package,
+        files: impl Iterator<Item = String>,
+        binaries: &Binaries,
+    ) {
         for path in files {
             let (is_binary, name) = (binaries.paths.contains(&path), paths::file_name(&path));
             let starts_package = name == "__init__.py" || paths::parent(&path) == package.site;
@@ -130,13 +141,20 @@ impl Packages {
             packages.read_dpkg(tree, binaries);
             packages.read_apk(tree, binaries);
         }
-        binaries.conda_prefixes.iter().for_each(|prefix| packages.read_conda(tree, prefix, binaries));
+        binaries
+            .conda_prefixes
+            .iter()
+            .for_each(|prefix| packages.read_conda(tree, prefix, binaries));
         for site in pythons.iter().flat_map(|python| &python.own_sites) {
             for info in tree.names(site).filter(|name| name.ends_with(".dist-info")) {
-                let read = |file| tree.text(&format!("{site}/{info}/{file}")).unwrap_or_default();
+                let read = |file| {
+                    tree.text(&format!("{site}/{info}/{file}"))
+                        .unwrap_or_default()
+                };
                 let (metadata, record) = (Metadata::parse(&read("METADATA")), read("RECORD"));
                 if !metadata.name.is_empty() {
-                    let files = record_paths(&record).map(|path| paths::normalize(&paths::join(site, &path)));
+                    let files = record_paths(&record)
+                        .map(|path| paths::normalize(&paths::join(site, &path)));
                     packages.add(Package::python(metadata, site, info), files, binaries);
                 }
             }
@@ -153,41 +171,82 @@ impl Packages {
             .collect();
         let mut folders = FxHashMap::default();
         for list in tree.glob("/var/lib/dpkg/info/*.list") {
-            let name = paths::file_name(&list).trim_end_matches(".list").split(':').next().unwrap_or_default();
+            let name = paths::file_name(&list)
+                .trim_end_matches(".list")
+                .split(':')
+                .next()
+                .unwrap_or_default();
             let version = versions.get(name).copied().unwrap_or_default();
             let text = tree.text(&list).unwrap_or_default();
             // The lists still say /lib where /usr is merged.
-            let files = text.lines().filter(|path| !path.starts_with("/usr/share/")).map(|path| {
-                let folder = paths::parent(path);
-                let real = folders.entry(folder.to_owned()).or_insert_with(|| tree.as_real_as_possible(folder));
-                paths::join(real, paths::file_name(path))
-            });
-            self.add(Package::new(name.to_owned(), version.to_owned(), Manager::System), files, binaries);
+            let files = text
+                .lines()
+                .filter(|path| !path.starts_with("/usr/share/"))
+                .map(|path| {
+                    let folder = paths::parent(path);
+                    let real = folders
+                        .entry(folder.to_owned())
+                        .or_insert_with(|| tree.as_real_as_possible(folder));
+                    paths::join(real, paths::file_name(path))
+                });
+            self.add(
+                Package::new(name.to_owned(), version.to_owned(), Manager::System),
+                files,
+                binaries,
+            );
         }
     }
 
     fn read_apk(&mut self, tree: &Tree, binaries: &Binaries) {
-        for record in tree.text("/lib/apk/db/installed").unwrap_or_default().split("\n\n") {
-            let field = |key| record.lines().find_map(|line| line.strip_prefix(key)).unwrap_or_default().to_owned();
+        for record in tree
+            .text("/lib/apk/db/installed")
+            .unwrap_or_default()
+            .split("\n\n")
+        {
+            let field = |key| {
+                record
+                    .lines()
+                    .find_map(|line| line.strip_prefix(key))
+                    .unwrap_or_default()
+                    .to_owned()
+            };
             let mut folder = String::new();
             let files = record.lines().filter_map(|line| {
                 if let Some(next) = line.strip_prefix("F:") {
                     folder = tree.as_real_as_possible(&paths::join("/", next));
                 }
-                line.strip_prefix("R:").map(|name| paths::join(&folder, name))
+                line.strip_prefix("R:")
+                    .map(|name| paths::join(&folder, name))
             });
-            self.add(Package::new(field("P:"), field("V:"), Manager::System), files, binaries);
+            self.add(
+                Package::new(field("P:"), field("V:"), Manager::System),
+                files,
+                binaries,
+            );
         }
     }
 
     fn read_conda(&mut self, tree: &Tree, prefix: &str, binaries: &Binaries) {
         let folder = paths::join(prefix, "conda-meta");
-        for text in tree.names(&folder).filter_map(|name| tree.text(&paths::join(&folder, name))) {
+        for text in tree
+            .names(&folder)
+            .filter_map(|name| tree.text(&paths::join(&folder, name)))
+        {
             let record: serde_json::Value = serde_json::from_str(&text).unwrap_or_default();
-            if let (Some(name), Some(version)) = (record["name"].as_str(), record["version"].as_str()) {
-                let files = record["files"].as_array().into_iter().flatten().filter_map(|file| file.as_str());
+            if let (Some(name), Some(version)) =
+                (record["name"].as_str(), record["version"].as_str())
+            {
+                let files = record["files"]
+                    .as_array()
+                    .into_iter()
+                    .flatten()
+                    .filter_map(|file| file.as_str());
                 let package = Package::new(name.to_owned(), version.to_owned(), Manager::Conda);
-                self.add(package, files.map(|file| paths::join(prefix, file)), binaries);
+                self.add(
+                    package,
+                    files.map(|file| paths::join(prefix, file)),
+                    binaries,
+                );
             }
         }
     }

@@ -18,17 +18,34 @@ impl Target {
 impl Programs<'_> {
     /// The real path of what a shell would run for `name`.
     pub fn find(&self, name: &str) -> Option<String> {
-        let folders = if name.contains('/') { "" } else { self.target.variables.get("PATH").unwrap_or(USUAL_PATH) };
-        let mut candidates = folders.split(':').map(|folder| self.target.absolute(&paths::join(folder, name)));
-        candidates.find(|path| self.target.tree.file(path).is_some()).and_then(|path| self.target.tree.real_path(&path))
+        let folders = if name.contains('/') {
+            ""
+        } else {
+            self.target.variables.get("PATH").unwrap_or(USUAL_PATH)
+        };
+        let mut candidates = folders
+            .split(':')
+            .map(|folder| self.target.absolute(&paths::join(folder, name)));
+        candidates
+            .find(|path| self.target.tree.file(path).is_some())
+            .and_then(|path| self.target.tree.real_path(&path))
     }
 
     /// Whether users run the program by name, or the image starts it.
     pub fn is_command(&self, path: &str) -> bool {
-        self.is_started(path) || self.find(paths::file_name(path)).is_some_and(|found| found == path)
+        self.is_started(path)
+            || self
+                .find(paths::file_name(path))
+                .is_some_and(|found| found == path)
     }
 
     pub fn is_started(&self, path: &str) -> bool {
-        self.target.startup.command.words.first().and_then(|name| self.find(name)).is_some_and(|found| found == path)
+        self.target
+            .startup
+            .command
+            .words
+            .first()
+            .and_then(|name| self.find(name))
+            .is_some_and(|found| found == path)
     }
 }

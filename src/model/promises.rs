@@ -9,7 +9,9 @@ impl Wheel {
     /// The releases in the catalog that an installer would install it on.
     pub fn admitted_pythons(&self) -> Vec<Version> {
         let releases = PythonApi::get().releases().iter().copied();
-        releases.filter(|python| self.tags.admits(*python) && self.allows(*python)).collect()
+        releases
+            .filter(|python| self.tags.admits(*python) && self.allows(*python))
+            .collect()
     }
 }
 
@@ -17,12 +19,16 @@ impl Target {
     /// The wheel that installed a file whose owner is known.
     pub fn wheel_of(&self, path: &str) -> Option<&Wheel> {
         let package = self.owner(path).filter(|package| package.tags.is_some())?;
-        self.provenance.wheels.iter().find(|wheel| wheel.name == package.name)
+        self.provenance
+            .wheels
+            .iter()
+            .find(|wheel| wheel.name == package.name)
     }
 
     /// The C library that the wheel is tagged for, if the Python beneath it has the other.
     pub fn foreign_libc(&self, wheel: &Wheel) -> Option<Libc> {
         let tagged = wheel.tags.only_libc()?;
-        (self.machine.promise.is_none() && self.pythons.first()?.libc(self)? != tagged).then_some(tagged)
+        (self.machine.promise.is_none() && self.pythons.first()?.libc(self)? != tagged)
+            .then_some(tagged)
     }
 }

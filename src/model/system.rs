@@ -70,15 +70,19 @@ impl Loaders<'_> {
             .loader_state
             .systems
             .0
-            .get_or(&interpreter.to_owned(), || self.read_system(interpreter).map(Arc::new))
+            .get_or(&interpreter.to_owned(), || {
+                self.read_system(interpreter).map(Arc::new)
+            })
     }
 
     /// The loader that a library built for `libc` would meet, or either loader where that is not known.
     pub fn usual_system(&self, libc: Option<Libc>) -> Option<Arc<System>> {
-        let candidates =
-            [Libc::Glibc, Libc::Musl].into_iter().filter(|candidate| libc.is_none_or(|own| own == *candidate));
+        let candidates = [Libc::Glibc, Libc::Musl]
+            .into_iter()
+            .filter(|candidate| libc.is_none_or(|own| own == *candidate));
         candidates.into_iter().find_map(|own| {
-            self.system(&usual_interpreter(own, self.target.arch)).filter(|system| libc.is_some() || system.libc == own)
+            self.system(&usual_interpreter(own, self.target.arch))
+                .filter(|system| libc.is_some() || system.libc == own)
         })
     }
 
@@ -94,19 +98,51 @@ impl Loaders<'_> {
             cache: Arc::default(),
             preloads: Vec::new(),
         };
-        if let Some(baseline) =
-            self.target.machine.promise.as_ref().filter(|b| interpreter == usual_interpreter(b.libc, self.target.arch))
+        if let Some(baseline) = self
+            .target
+            .machine
+            .promise
+            .as_ref()
+            .filter(|b| interpreter == usual_interpreter(b.libc, self.target.arch))
         {
-            return Some(System { libc: baseline.libc, ..system });
+            return Some(System {
+                libc: baseline.libc,
+                ..system
+            });
         }
-        let found = self.target.tree.resolve(&self.target.absolute(interpreter)).ok()?;
-        let elf = found.node.file()?.elf().filter(|elf| elf.arch == self.target.arch && elf.defect.is_none())?;
-        if elf.ldso.is_none() && [interpreter, &found.path].iter().any(|path| path.contains("musl")) {
+        let found = self
+            .target
+            .tree
+            .resolve(&self.target.absolute(interpreter))
+            .ok()?;
+        let elf = found
+            .node
+            .file()?
+            .elf()
+            .filter(|elf| elf.arch == self.target.arch && elf.defect.is_none())?;
+        if elf.ldso.is_none()
+            && [interpreter, &found.path]
+                .iter()
+                .any(|path| path.contains("musl"))
+        {
             let prefix = paths::parent(paths::parent(interpreter));
-            let listed = self.target.tree.text(&paths::join(prefix, &format!("etc/ld-musl-{}.path", self.target.arch)));
-            let folders = listed.as_deref().unwrap_or("/lib:/usr/local/lib:/usr/lib").split([':', '\n']);
-            let default_folders = folders.filter(|folder| !folder.is_empty()).map(Into::into).collect();
-            return Some(System { libc: Libc::Musl, default_folders, ..system });
+            let listed = self.target.tree.text(&paths::join(
+                prefix,
+                &format!("etc/ld-musl-{}.path", self.target.arch),
+            ));
+            let folders = listed
+                .as_deref()
+                .unwrap_or("/lib:/usr/local/lib:/usr/lib")
+                .split([':', '\n']);
+            let default_folders = folders
+                .filter(|folder| !folder.is_empty())
+                .map(Into::into)
+                .collect();
+            return Some(System {
+                libc: Libc::Musl,
+                default_folders,
+                ..system
+            });
         }
         // Alpine's gcompat puts a stub here, which runs musl's loader with its own library preloaded.
         let shim = || {
@@ -116,26 +152,51 @@ impl Loaders<'_> {
         };
         if let Some(shim) = elf.ldso.is_none().then(shim).flatten() {
             let musl = self.read_system(&usual_interpreter(Libc::Musl, self.target.arch))?;
-            return Some(System { preloads: vec![shim.to_owned()], ..musl });
+            return Some(System {
+                preloads: vec![shim.to_owned()],
+                ..musl
+            });
         }
         let facts = elf.ldso.clone().unwrap_or_default();
         (system.release, system.default_folders) = (facts.release, facts.default_folders);
         if system.default_folders.is_empty() {
             let multiarch = format!("/lib/{}-linux-gnu", self.target.arch);
-            let folders =
-                if self.target.tree.is_folder(&multiarch) { vec![&multiarch, "/lib"] } else { vec!["/lib64"] };
-            system.default_folders = folders.iter().flat_map(|lib| [(*lib).to_owned(), format!("/usr{lib}")]).collect();
+            let folders = if self.target.tree.is_folder(&multiarch) {
+                vec![&multiarch, "/lib"]
+            } else {
+                vec!["/lib64"]
+            };
+            system.default_folders = folders
+                .iter()
+                .flat_map(|lib| [(*lib).to_owned(), format!("/usr{lib}")])
+                .collect();
             system.guessed = true;
         }
         system.lib = facts.lib.unwrap_or(system.lib);
         system.cache_path = facts.cache.unwrap_or(system.cache_path);
-        let stored = || LdCache::parse(self.target.tree.file(&system.cache_path)?.data()?, self.target.arch);
-        system.cache =
-            self.target.loader_state.fresh_cache.clone().unwrap_or_else(|| Arc::new(stored().unwrap_or_default()));
+        let stored = || {
+            LdCache::parse(
+                self.target.tree.file(&system.cache_path)?.data()?,
+                self.target.arch,
+            )
+        };
+        system.cache = self
+            .target
+            .loader_state
+            .fresh_cache
+            .clone()
+            .unwrap_or_else(|| Arc::new(stored().unwrap_or_default()));
         let preloads = self.target.tree.text(PRELOAD_FILE).unwrap_or_default();
-        let words =
-            preloads.lines().flat_map(|line| line.split('#').next().unwrap_or_default().split([' ', '\t', ':']));
-        system.preloads = words.filter(|word| !word.is_empty()).map(Into::into).collect();
+        let words = preloads.lines().flat_map(|line| {
+            line.split('#')
+                .next()
+                .unwrap_or_default()
+                .split([' ', '\t', ':'])
+        });
+        system.preloads = words
+            .filter(|word| !word.is_empty())
+            .map(Into::into)
+            .collect();
         Some(system)
     }
 }

@@ -120,8 +120,12 @@ impl Target {
     /// A path as the user knows it.
     pub fn show(&self, path: &str) -> String {
         match &self.scope.site {
-            Some(site) if paths::below(path, &self.scope.root).is_some() || path == self.scope.root => {
-                Some(paths::relative(site, path)).filter(|shown| !shown.is_empty()).unwrap_or_else(|| ".".to_owned())
+            Some(site)
+                if paths::below(path, &self.scope.root).is_some() || path == self.scope.root =>
+            {
+                Some(paths::relative(site, path))
+                    .filter(|shown| !shown.is_empty())
+                    .unwrap_or_else(|| ".".to_owned())
             }
             _ => path.to_owned(),
         }
@@ -133,20 +137,27 @@ impl Target {
 
     /// The owner of any file of a Python package: of a source, that of the package that it lies in.
     pub fn package_of(&self, path: &str) -> Option<&Package> {
-        let folders =
-            std::iter::successors(Some(paths::parent(path)), |own| (own.len() > 1).then(|| paths::parent(own)));
-        let mut starts = folders.filter(|_| path.ends_with(".py")).map(|folder| format!("{folder}/__init__.py"));
-        self.owner(path).or_else(|| starts.find_map(|start| self.owner(&start)))
+        let folders = std::iter::successors(Some(paths::parent(path)), |own| {
+            (own.len() > 1).then(|| paths::parent(own))
+        });
+        let mut starts = folders
+            .filter(|_| path.ends_with(".py"))
+            .map(|folder| format!("{folder}/__init__.py"));
+        self.owner(path)
+            .or_else(|| starts.find_map(|start| self.owner(&start)))
     }
 
     /// Whether one package owns both files.
     pub fn same_owner(&self, a: &str, b: &str) -> bool {
-        self.owner(a).zip(self.owner(b)).is_some_and(|(a, b)| std::ptr::eq(a, b))
+        self.owner(a)
+            .zip(self.owner(b))
+            .is_some_and(|(a, b)| std::ptr::eq(a, b))
     }
 
     /// Whether faults of this file alone are the user's business.
     pub fn is_reviewed(&self, path: &str) -> bool {
-        paths::below(path, &self.scope.root).is_some() && self.package_of(path).is_none_or(|package| package.reviewed)
+        paths::below(path, &self.scope.root).is_some()
+            && self.package_of(path).is_none_or(|package| package.reviewed)
     }
 
     /// A path as the process would open it.

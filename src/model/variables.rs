@@ -13,7 +13,10 @@ pub struct Variables(BTreeMap<String, String>);
 impl Variables {
     pub fn get(&self, name: &str) -> Option<&str> {
         footprint::note(Fact::Variable(name));
-        self.0.get(name).map(String::as_str).filter(|value| !value.is_empty())
+        self.0
+            .get(name)
+            .map(String::as_str)
+            .filter(|value| !value.is_empty())
     }
 
     /// All of them, to start a script with. This notes no read.
@@ -27,7 +30,10 @@ impl Variables {
 
     /// A number in GLIBC_TUNABLES, where the last setting counts.
     pub fn tunable(&self, name: &str) -> Option<u64> {
-        let mut settings = self.get("GLIBC_TUNABLES")?.rsplit(':').filter_map(|setting| setting.split_once('='));
+        let mut settings = self
+            .get("GLIBC_TUNABLES")?
+            .rsplit(':')
+            .filter_map(|setting| setting.split_once('='));
         let (_, value) = settings.find(|(key, _)| *key == name)?;
         match value.strip_prefix("0x") {
             Some(hex) => u64::from_str_radix(hex, 16).ok(),

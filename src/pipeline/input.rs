@@ -47,7 +47,12 @@ pub enum ImageSource {
     Layout(PathBuf, Option<String>),
     Archive(PathBuf, Option<String>),
     Stdin,
-    Named { name: String, reference: Reference, engine: bool, registry: Registry },
+    Named {
+        name: String,
+        reference: Reference,
+        engine: bool,
+        registry: Registry,
+    },
 }
 
 #[derive(Debug)]
@@ -63,11 +68,14 @@ fn is_environment(folder: &Path) -> bool {
 }
 
 fn has_system(folder: &Path) -> bool {
-    ["usr", "lib", "etc"].iter().any(|name| folder.join(name).is_dir())
+    ["usr", "lib", "etc"]
+        .iter()
+        .any(|name| folder.join(name).is_dir())
 }
 
 fn is_named_wheel(path: &Path) -> bool {
-    path.extension().is_some_and(|suffix| suffix.eq_ignore_ascii_case("whl"))
+    path.extension()
+        .is_some_and(|suffix| suffix.eq_ignore_ascii_case("whl"))
 }
 
 fn is_source_archive(path: &Path) -> bool {
@@ -75,12 +83,17 @@ fn is_source_archive(path: &Path) -> bool {
 }
 
 fn is_zip(path: &Path) -> bool {
-    Slice::open(path).and_then(|file| file.head(4)).is_ok_and(|head| head == b"PK\x03\x04")
+    Slice::open(path)
+        .and_then(|file| file.head(4))
+        .is_ok_and(|head| head == b"PK\x03\x04")
 }
 
 fn wheels_in(folder: &Path) -> Result<Vec<PathBuf>> {
-    let entries =
-        folder.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>, _>>());
+    let entries = folder.read_dir().and_then(|entries| {
+        entries
+            .map(|entry| Ok(entry?.path()))
+            .collect::<Result<Vec<_>, _>>()
+    });
     let mut wheels = entries.with_context(|| from_path(folder))?;
     wheels.retain(|path| is_named_wheel(path));
     wheels.sort();
@@ -91,11 +104,18 @@ fn wheels_in(folder: &Path) -> Result<Vec<PathBuf>> {
 fn refuse_requirements(path: &Path, wants_wheel: bool) -> Result<()> {
     let text = from_path(path);
     let typed = shell_quote(&text);
-    let is_listing =
-        path.extension().is_some_and(|suffix| ["txt", "in", "toml", "lock"].iter().any(|own| suffix == *own));
-    ensure!(!(is_listing && path.is_file()), "{text}: it is no wheel; to check what it installs, type -r {typed}");
-    let requirement =
-        (text.len() < crate::base::limits::REQUIREMENT).then(|| text.parse::<pep508_rs::Requirement>().ok()).flatten();
+    let is_listing = path.extension().is_some_and(|suffix| {
+        ["txt", "in", "toml", "lock"]
+            .iter()
+            .any(|own| suffix == *own)
+    });
+    ensure!(
+        !(is_listing && path.is_file()),
+        "{text}: it is no wheel; to check what it installs, type -r {typed}"
+    );
+    let requirement = (text.len() < crate::base::limits::REQUIREMENT)
+        .then(|| text.parse::<pep508_rs::Requirement>().ok())
+        .flatten();
     let is_meant = |own: pep508_rs::Requirement| {
         !path.exists()
             && !is_spelt_as_path(&text)
@@ -114,7 +134,11 @@ pub fn wheel_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
     for path in paths {
         if path.metadata().with_context(|| from_path(path))?.is_dir() {
             let found = wheels_in(path)?;
-            ensure!(!found.is_empty(), "{}: there is no wheel in this folder", from_path(path));
+            ensure!(
+                !found.is_empty(),
+                "{}: there is no wheel in this folder",
+                from_path(path)
+            );
             files.extend(found);
         } else if !(is_source_archive(path) && paths.iter().any(|other| is_named_wheel(other))) {
             files.push(path.clone());
@@ -125,15 +149,26 @@ pub fn wheel_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
 }
 
 fn is_spelt_as_path(text: &str) -> bool {
-    let file = crate::base::paths::file_name(text).split(':').next().unwrap_or_default().to_lowercase();
+    let file = crate::base::paths::file_name(text)
+        .split(':')
+        .next()
+        .unwrap_or_default()
+        .to_lowercase();
     text.starts_with(['.', '/', '~'])
-        || [".tar", ".gz", ".tgz", ".zst", ".oci", ".whl", ".zip"].iter().any(|end| file.ends_with(end))
+        || [".tar", ".gz", ".tgz", ".zst", ".oci", ".whl", ".zip"]
+            .iter()
+            .any(|end| file.ends_with(end))
 }
 
 /// Whether the name lies in a folder that exists and has no tag, or nearly spells an image that is on disk.
 fn is_near_a_path(text: &str) -> bool {
-    let (folder, file) = (crate::base::paths::parent(text), crate::base::paths::file_name(text));
-    let Ok(entries) = to_path(if folder.is_empty() { "." } else { folder }).read_dir() else { return false };
+    let (folder, file) = (
+        crate::base::paths::parent(text),
+        crate::base::paths::file_name(text),
+    );
+    let Ok(entries) = to_path(if folder.is_empty() { "." } else { folder }).read_dir() else {
+        return false;
+    };
     let wanted = file.split(':').next().unwrap_or_default();
     let is_meant = |entry: std::fs::DirEntry| {
         strsim::damerau_levenshtein(&from_path(entry.file_name()), wanted) <= 1 + wanted.len() / 8
@@ -158,21 +193,43 @@ impl ImageSource {
         match text.split_once(':') {
             _ if text == "-" => Ok(Self::Stdin),
             Some(("docker-daemon", name)) => named(name, true, Registry::Forbidden),
-            Some(("docker", name)) if name.starts_with("//") => named(&name[2..], false, Registry::Allowed),
+            Some(("docker", name)) if name.starts_with("//") => {
+                named(&name[2..], false, Registry::Allowed)
+            }
             Some(("oci" | "oci-archive" | "docker-archive", path)) => match Self::on_disk(path)? {
                 Some(found) => Ok(found),
                 None => Self::on_disk(&text)?.with_context(|| absent(path)),
             },
             _ if let Some(found) = Self::on_disk(&text)? => Ok(found),
-            _ if text.contains('@') && !text.starts_with(['.', '/']) => named(&text, true, Registry::Allowed),
-            _ if is_spelt_as_path(&text) || Reference::parse(&text).is_err() => bail!(absent(&text)),
-            _ => named(&text, true, if is_near_a_path(&text) { Registry::Mistyped } else { Registry::Allowed }),
+            _ if text.contains('@') && !text.starts_with(['.', '/']) => {
+                named(&text, true, Registry::Allowed)
+            }
+            _ if is_spelt_as_path(&text) || Reference::parse(&text).is_err() => {
+                bail!(absent(&text))
+            }
+            _ => named(
+                &text,
+                true,
+                if is_near_a_path(&text) {
+                    Registry::Mistyped
+                } else {
+                    Registry::Allowed
+                },
+            ),
         }
     }
 
     /// The same name, to be looked up in the local engine only.
     pub fn in_engine(&self) -> Option<Self> {
-        let Self::Named { name, reference, engine: true, .. } = self else { return None };
+        let Self::Named {
+            name,
+            reference,
+            engine: true,
+            ..
+        } = self
+        else {
+            return None;
+        };
         Some(Self::Named {
             name: name.clone(),
             reference: reference.clone(),
@@ -183,18 +240,30 @@ impl ImageSource {
 
     /// `PATH` or `PATH:TAG`, where both may hold colons.
     fn on_disk(text: &str) -> Result<Option<Self>> {
-        let tagged = text.match_indices(':').map(|(at, _)| (&text[..at], Some(text[at + 1..].to_owned())));
+        let tagged = text
+            .match_indices(':')
+            .map(|(at, _)| (&text[..at], Some(text[at + 1..].to_owned())));
         for (name, tag) in std::iter::once((text, None)).chain(tagged) {
             let path = to_path(name);
             match path.metadata() {
-                Ok(meta) if meta.is_dir() && is_layout(&path) => return Ok(Some(Self::Layout(path, tag))),
+                Ok(meta) if meta.is_dir() && is_layout(&path) => {
+                    return Ok(Some(Self::Layout(path, tag)));
+                }
                 Ok(meta) if meta.is_dir() && tag.is_none() => {
-                    bail!("{name}: it is neither an OCI layout, having no index.json, nor a root file system")
+                    bail!(
+                        "{name}: it is neither an OCI layout, having no index.json, nor a root file system"
+                    )
                 }
                 // A program is often built beside the image that is named after it.
-                Ok(meta) if meta.is_file() && tag.is_some() && !is_spelt_as_path(name) && !may_be_archive(&path) => {}
+                Ok(meta)
+                    if meta.is_file()
+                        && tag.is_some()
+                        && !is_spelt_as_path(name)
+                        && !may_be_archive(&path) => {}
                 Ok(_) if is_zip(&path) => {
-                    bail!("{name}: it is a zip archive, not an image; `layoutlint wheel` takes wheels")
+                    bail!(
+                        "{name}: it is a zip archive, not an image; `layoutlint wheel` takes wheels"
+                    )
                 }
                 Ok(meta) if !meta.is_dir() => return Ok(Some(Self::Archive(path, tag))),
                 Err(error) if error.kind() == std::io::ErrorKind::PermissionDenied => {
@@ -217,15 +286,22 @@ impl Input {
     }
 
     pub fn wheels(paths: &[PathBuf]) -> Result<Self> {
-        paths.iter().try_for_each(|path| refuse_requirements(path, true))?;
+        paths
+            .iter()
+            .try_for_each(|path| refuse_requirements(path, true))?;
         wheel_files(paths).map(Self::Wheels)
     }
 
     pub fn environment(prefix: Option<&Path>) -> Result<Self> {
-        let active = || ["VIRTUAL_ENV", "CONDA_PREFIX"].into_iter().find_map(path_variable);
+        let active = || {
+            ["VIRTUAL_ENV", "CONDA_PREFIX"]
+                .into_iter()
+                .find_map(path_variable)
+        };
         let prefix = prefix.map(Path::to_owned).or_else(active);
-        let prefix =
-            prefix.context("no environment is active (VIRTUAL_ENV and CONDA_PREFIX are unset); name its folder")?;
+        let prefix = prefix.context(
+            "no environment is active (VIRTUAL_ENV and CONDA_PREFIX are unset); name its folder",
+        )?;
         let real = prefix.canonicalize().with_context(|| from_path(&prefix))?;
         let is_one = is_environment(&real) || real.join("bin/python3").exists();
         ensure!(
@@ -238,8 +314,16 @@ impl Input {
 
     pub fn rootfs(folder: &Path) -> Result<Self> {
         let mut entries = folder.read_dir().with_context(|| from_path(folder))?;
-        ensure!(entries.next().is_some(), "{}: the folder is empty", from_path(folder));
-        ensure!(!is_layout(folder), "{}: it is an OCI layout; `layoutlint image` takes those", from_path(folder));
+        ensure!(
+            entries.next().is_some(),
+            "{}: the folder is empty",
+            from_path(folder)
+        );
+        ensure!(
+            !is_layout(folder),
+            "{}: it is an OCI layout; `layoutlint image` takes those",
+            from_path(folder)
+        );
         Ok(Self::RootFs(folder.to_owned()))
     }
 
@@ -253,7 +337,9 @@ impl Input {
     }
 
     pub fn detect(paths: &[PathBuf]) -> Result<Self> {
-        let [path] = paths else { return Self::wheels(paths) };
+        let [path] = paths else {
+            return Self::wheels(paths);
+        };
         refuse_requirements(path, false)?;
         match path.is_dir() {
             true if is_layout(path) => Self::image(path),

@@ -25,12 +25,23 @@ impl Inventory {
             let known = self.floors.entry(name.to_owned()).or_default();
             *known = floor.max(std::mem::take(known));
         };
-        diagnosis.glibc_floor().into_iter().for_each(|floor| raise("glibc", floor));
+        diagnosis
+            .glibc_floor()
+            .into_iter()
+            .for_each(|floor| raise("glibc", floor));
         for trace in &diagnosis.traces {
-            let found =
-                trace.own_loads().filter_map(|(_, load, _)| load.found).filter(|(_, stage)| *stage != Stage::Loaded);
-            for object in found.map(|(id, _)| &trace.objects[id]).filter(|object| !object.elf.python_module) {
-                let (name, release) = (paths::without_hash(object.name()), release_of(target, object));
+            let found = trace
+                .own_loads()
+                .filter_map(|(_, load, _)| load.found)
+                .filter(|(_, stage)| *stage != Stage::Loaded);
+            for object in found
+                .map(|(id, _)| &trace.objects[id])
+                .filter(|object| !object.elf.python_module)
+            {
+                let (name, release) = (
+                    paths::without_hash(object.name()),
+                    release_of(target, object),
+                );
                 if let Some(cuda) = target.catalog.cuda_of(&name) {
                     let is_toolkit = family_of(target, object).is_some_and(|family| family.toolkit);
                     raise(
@@ -43,8 +54,10 @@ impl Inventory {
                             .unwrap_or(vec![cuda.major]),
                     );
                 }
-                let origin =
-                    target.owner(&object.path).map(ToString::to_string).or(release.map(|release| dotted(&release)));
+                let origin = target
+                    .owner(&object.path)
+                    .map(ToString::to_string)
+                    .or(release.map(|release| dotted(&release)));
                 let answer = origin.map_or_else(
                     || target.show(&object.path),
                     |origin| format!("{} ({origin})", target.show(&object.path)),
@@ -62,10 +75,20 @@ impl Inventory {
             show: fn(&T, Option<&T>) -> Option<String>,
         ) -> Vec<Change> {
             let change = |name: &String| {
-                let [old, new] = [(old, new), (new, old)].map(|(own, other)| show(own.get(name)?, other.get(name)));
-                (old != new).then(|| Change { name: name.clone(), old, new })
+                let [old, new] = [(old, new), (new, old)]
+                    .map(|(own, other)| show(own.get(name)?, other.get(name)));
+                (old != new).then(|| Change {
+                    name: name.clone(),
+                    old,
+                    new,
+                })
             };
-            old.keys().chain(new.keys()).collect::<BTreeSet<_>>().into_iter().filter_map(change).collect()
+            old.keys()
+                .chain(new.keys())
+                .collect::<BTreeSet<_>>()
+                .into_iter()
+                .filter_map(change)
+                .collect()
         }
         Changes {
             libraries: compare(&old.libraries, &self.libraries, answers_beyond),

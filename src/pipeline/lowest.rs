@@ -27,11 +27,18 @@ struct Outcome {
 fn lint(reviewer: &Reviewer, target: &Target) -> Result<Outcome> {
     reviewer.review(target.clone().into(), |diagnosis, fixer| {
         let objects = diagnosis.traces.iter().flat_map(|trace| &trace.objects);
-        let owners = objects.filter(|object| !object.elf.python_module).filter_map(|object| target.owner(&object.path));
-        let suppliers = owners.filter(|package| package.manager == Manager::Pip).map(|package| package.name.clone());
+        let owners = objects
+            .filter(|object| !object.elf.python_module)
+            .filter_map(|object| target.owner(&object.path));
+        let suppliers = owners
+            .filter(|package| package.manager == Manager::Pip)
+            .map(|package| package.name.clone());
         let mut findings = fixer.findings_with_fixes(|_| false);
         findings.retain(|finding| finding.severity.is_problem());
-        Outcome { findings, suppliers: suppliers.collect() }
+        Outcome {
+            findings,
+            suppliers: suppliers.collect(),
+        }
     })
 }
 
@@ -55,31 +62,55 @@ impl Trials<'_> {
     /// The worst finding that this release brings. It is an error if it cannot be installed.
     fn new_finding(&self, name: &str, version: &Version) -> Result<Option<Finding>> {
         let mut wheels = self.resolving.fetch_release(name, version)?;
-        wheels.retain(|new| !self.resolved.iter().any(|old| old.reviewed && old.name == new.name));
-        let kept = self.resolved.iter().filter(|old| !wheels.iter().any(|new| new.name == old.name));
+        wheels.retain(|new| {
+            !self
+                .resolved
+                .iter()
+                .any(|old| old.reviewed && old.name == new.name)
+        });
+        let kept = self
+            .resolved
+            .iter()
+            .filter(|old| !wheels.iter().any(|new| new.name == old.name));
         let kept: Vec<Wheel> = kept.cloned().collect();
         wheels.extend(kept);
         let mut findings = lint(self.reviewer, &self.resolving.install(&wheels)?)?.findings;
-        findings.retain(|new| !self.known.iter().any(|old| old.fingerprint == new.fingerprint));
+        findings.retain(|new| {
+            !self
+                .known
+                .iter()
+                .any(|old| old.fingerprint == new.fingerprint)
+        });
         Ok(findings.into_iter().max_by_key(|finding| finding.severity))
     }
 
     fn try_oldest(&self, releases: &Releases) -> Result<Oldest> {
         let mut uninstallable: Option<Version> = None;
         for _ in 0..MOST_UNINSTALLABLE {
-            let Some(version) = releases.at(End::Lowest, uninstallable.clone().map(above))? else { break };
+            let Some(version) = releases.at(End::Lowest, uninstallable.clone().map(above))? else {
+                break;
+            };
             match self.new_finding(releases.name, &version) {
                 Ok(None) => return Ok(Oldest::Works),
                 Ok(Some(finding)) => {
                     let name = releases.name.to_owned();
                     let oldest = version.to_string();
                     let bound = self.first_that_works(releases, version)?.to_string();
-                    return Ok(Oldest::Fails(Box::new(LooseRequirement { name, oldest, bound, finding })));
+                    return Ok(Oldest::Fails(Box::new(LooseRequirement {
+                        name,
+                        oldest,
+                        bound,
+                        finding,
+                    })));
                 }
                 Err(_) => uninstallable = Some(version),
             }
         }
-        Ok(if uninstallable.is_some() { Oldest::Uninstallable } else { Oldest::Works })
+        Ok(if uninstallable.is_some() {
+            Oldest::Uninstallable
+        } else {
+            Oldest::Works
+        })
     }
 
     /// Bisects between a release that fails and the resolved one.
@@ -97,23 +128,44 @@ impl Trials<'_> {
 }
 
 /// Lowers one supplier at a time, so that each fault has one culprit.
-pub fn try_oldest(resolving: &Resolving, reviewer: &Reviewer, mut target: Target) -> Result<Installation> {
+pub fn try_oldest(
+    resolving: &Resolving,
+    reviewer: &Reviewer,
+    mut target: Target,
+) -> Result<Installation> {
     let newest = lint(reviewer, &target)?;
-    let trials = Trials { resolving, reviewer, resolved: resolving.fetched(&target), known: &newest.findings };
+    let trials = Trials {
+        resolving,
+        reviewer,
+        resolved: resolving.fetched(&target),
+        known: &newest.findings,
+    };
     let mut loose_requirements = Vec::new();
     let mut untried = Vec::new();
-    for supplier in trials.resolved.iter().filter(|wheel| !wheel.reviewed && newest.suppliers.contains(&wheel.name)) {
-        let Some(releases) = Releases::allowed(resolving, &target, supplier)? else { continue };
+    for supplier in trials
+        .resolved
+        .iter()
+        .filter(|wheel| !wheel.reviewed && newest.suppliers.contains(&wheel.name))
+    {
+        let Some(releases) = Releases::allowed(resolving, &target, supplier)? else {
+            continue;
+        };
         match trials.try_oldest(&releases)? {
             Oldest::Works => {}
             Oldest::Uninstallable => {
-                untried.push(Gap::new(GapKind::OldestUntried, Subject::named(&supplier.name)));
+                untried.push(Gap::new(
+                    GapKind::OldestUntried,
+                    Subject::named(&supplier.name),
+                ));
             }
             Oldest::Fails(loose) => loose_requirements.push(*loose),
         }
     }
     target.provenance.gaps.extend(untried);
-    Ok(Installation { target, loose_requirements })
+    Ok(Installation {
+        target,
+        loose_requirements,
+    })
 }
 
 fn above(version: Version) -> VersionSpecifier {
@@ -134,10 +186,26 @@ struct Releases<'a> {
 
 impl<'a> Releases<'a> {
     /// `None` where it is pinned.
-    fn allowed(resolving: &'a Resolving, target: &Target, supplier: &'a Wheel) -> Result<Option<Self>> {
-        let of = |package| target.requirements().of(package, if package.reviewed { resolving.extras } else { &[] });
-        let requirements =
-            target.packages.iter().flat_map(of).filter(|requirement| requirement.name.as_ref() == supplier.name);
+    fn allowed(
+        resolving: &'a Resolving,
+        target: &Target,
+        supplier: &'a Wheel,
+    ) -> Result<Option<Self>> {
+        let of = |package| {
+            target.requirements().of(
+                package,
+                if package.reviewed {
+                    resolving.extras
+                } else {
+                    &[]
+                },
+            )
+        };
+        let requirements = target
+            .packages
+            .iter()
+            .flat_map(of)
+            .filter(|requirement| requirement.name.as_ref() == supplier.name);
         let ranges = requirements.filter_map(|requirement| match requirement.version_or_url? {
             VersionOrUrl::VersionSpecifier(range) => Some(range),
             VersionOrUrl::Url(_) => None,
@@ -148,23 +216,45 @@ impl<'a> Releases<'a> {
             .with_context(|| format!("the version of {}", supplier.name))?
             .without_local();
         let range: Vec<VersionSpecifier> = ranges.flatten().chain([below(&newest)]).collect();
-        let is_pinned = range.iter().any(|term| matches!(term.operator(), Operator::Equal | Operator::ExactEqual));
+        let is_pinned = range
+            .iter()
+            .any(|term| matches!(term.operator(), Operator::Equal | Operator::ExactEqual));
         if is_pinned {
             return Ok(None);
         }
-        Ok(Some(Self { resolving, name: &supplier.name, range, newest }))
+        Ok(Some(Self {
+            resolving,
+            name: &supplier.name,
+            range,
+            newest,
+        }))
     }
 
-    fn at(&self, end: End, more: impl IntoIterator<Item = VersionSpecifier>) -> Result<Option<Version>> {
+    fn at(
+        &self,
+        end: End,
+        more: impl IntoIterator<Item = VersionSpecifier>,
+    ) -> Result<Option<Version>> {
         let range: VersionSpecifiers = self.range.iter().cloned().chain(more).collect();
         self.resolving.resolver.version(self.name, &range, end)
     }
 
     /// One near the middle of the two by its number, since the releases between are not known.
     fn between(&self, low: &Version, high: &Version) -> Result<Option<Version>> {
-        let shared = low.release().iter().zip(high.release()).take_while(|(a, b)| a == b).count();
-        let [from, to] = [low, high].map(|version| version.release().get(shared).copied().unwrap_or(0));
-        let middle = high.release().iter().copied().take(shared).chain([from.saturating_add(1).midpoint(to)]);
+        let shared = low
+            .release()
+            .iter()
+            .zip(high.release())
+            .take_while(|(a, b)| a == b)
+            .count();
+        let [from, to] =
+            [low, high].map(|version| version.release().get(shared).copied().unwrap_or(0));
+        let middle = high
+            .release()
+            .iter()
+            .copied()
+            .take(shared)
+            .chain([from.saturating_add(1).midpoint(to)]);
         let from_middle = VersionSpecifier::greater_than_equal_version(Version::new(middle));
         match self.at(End::Lowest, [above(low.clone()), below(high), from_middle])? {
             None => self.at(End::Highest, [above(low.clone()), below(high)]),

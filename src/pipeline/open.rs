@@ -18,7 +18,13 @@ use crate::source::{Consumer, Image, Network, Request};
 use crate::tree::{ScannedEntry, Tree};
 
 /// The variables of the calling shell that an environment's processes are given, besides the toolkit's.
-const INHERITED: [&str; 5] = ["LD_LIBRARY_PATH", "LD_PRELOAD", "LD_BIND_NOW", "PYTHONPATH", "CONDA_PREFIX"];
+const INHERITED: [&str; 5] = [
+    "LD_LIBRARY_PATH",
+    "LD_PRELOAD",
+    "LD_BIND_NOW",
+    "PYTHONPATH",
+    "CONDA_PREFIX",
+];
 
 /// How images are got.
 pub struct ImageAccess {
@@ -46,7 +52,10 @@ pub struct Opener {
 
 fn stack(layers: Vec<Arc<Vec<ScannedEntry>>>) -> Tree {
     let mut tree = Tree::default();
-    layers.into_iter().zip(1..).for_each(|(entries, layer)| tree.stack(&entries, layer));
+    layers
+        .into_iter()
+        .zip(1..)
+        .for_each(|(entries, layer)| tree.stack(&entries, layer));
     tree
 }
 
@@ -58,9 +67,23 @@ impl Drop for Opener {
 }
 
 impl Opener {
-    pub fn new(settings: Settings, scanner: Scanner, access: ImageAccess, announce: Announce) -> Self {
+    pub fn new(
+        settings: Settings,
+        scanner: Scanner,
+        access: ImageAccess,
+        announce: Announce,
+    ) -> Self {
         let (scratch, run_cache, probing, root) = Default::default();
-        Self { settings, scanner: Arc::new(scanner), announce, access, scratch, run_cache, probing, root }
+        Self {
+            settings,
+            scanner: Arc::new(scanner),
+            announce,
+            access,
+            scratch,
+            run_cache,
+            probing,
+            root,
+        }
     }
 
     /// From now on images are unpacked as they are read, and wheels are chosen for the machine that will run them.
@@ -87,7 +110,11 @@ impl Opener {
     pub(super) fn scratch_folder(&self) -> Result<PathBuf> {
         let folder = Scratch::folder()?;
         let path = folder.path().to_owned();
-        self.scratch.lock().map(|mut all| all.push(folder)).ok().context("cannot keep a temp folder")?;
+        self.scratch
+            .lock()
+            .map(|mut all| all.push(folder))
+            .ok()
+            .context("cannot keep a temp folder")?;
         Ok(path)
     }
 
@@ -108,13 +135,23 @@ impl Opener {
         consumer: &C,
     ) -> Result<(String, Image<C::Output>)> {
         let preferred = arch.unwrap_or_else(Arch::host).image_name();
-        let request = Request { tag: None, platform: self.access.platform.as_deref(), preferred };
+        let request = Request {
+            tag: None,
+            platform: self.access.platform.as_deref(),
+            preferred,
+        };
         source.read(request, &self.access.network, consumer)
     }
 
     /// Reads the image, and for the probe also makes it ready to run.
-    pub(super) fn scan_image(&self, source: &ImageSource, arch: Option<Arch>) -> Result<(String, Scanned)> {
-        let Some(with_docker) = self.probing else { return self.read_image(source, arch, &*self.scanner) };
+    pub(super) fn scan_image(
+        &self,
+        source: &ImageSource,
+        arch: Option<Arch>,
+    ) -> Result<(String, Scanned)> {
+        let Some(with_docker) = self.probing else {
+            return self.read_image(source, arch, &*self.scanner);
+        };
         let local = source
             .in_engine()
             .filter(|_| with_docker)
@@ -124,12 +161,25 @@ impl Opener {
             return Ok((label, image));
         }
         let store = self.scratch_folder()?;
-        let (label, Image { digest, config, layers }) =
-            self.read_image(source, arch, &ScanAndUnpack::new(&self.scanner, &store))?;
+        let (
+            label,
+            Image {
+                digest,
+                config,
+                layers,
+            },
+        ) = self.read_image(source, arch, &ScanAndUnpack::new(&self.scanner, &store))?;
         let (layers, stored): (Vec<_>, Vec<_>) = layers.into_iter().unzip();
         build_root(&stack(stored), &store, &store.join("root"))?;
         self.set_root(Root::Folder(store.join("root")));
-        Ok((label, Image { digest, config, layers }))
+        Ok((
+            label,
+            Image {
+                digest,
+                config,
+                layers,
+            },
+        ))
     }
 
     pub(super) fn image(&self, source: &ImageSource, arch: Option<Arch>) -> Result<Target> {
@@ -137,11 +187,22 @@ impl Opener {
         self.stack_image(source, label, image)
     }
 
-    pub(super) fn stack_image(&self, source: &ImageSource, label: String, image: Scanned) -> Result<Target> {
+    pub(super) fn stack_image(
+        &self,
+        source: &ImageSource,
+        label: String,
+        image: Scanned,
+    ) -> Result<Target> {
         let tree = stack(image.layers);
         let mut target = Target::new(TargetKind::Image, label.clone(), tree, &self.settings);
-        target.variables.extend(image.config.variables().map(|(name, value)| (name.to_owned(), value.to_owned())));
-        target.startup.working_folder = crate::base::paths::normalize(image.config.working_folder());
+        target.variables.extend(
+            image
+                .config
+                .variables()
+                .map(|(name, value)| (name.to_owned(), value.to_owned())),
+        );
+        target.startup.working_folder =
+            crate::base::paths::normalize(image.config.working_folder());
         target.startup.command.words = image.config.command().cloned().collect();
         target.startup.command.entry_point = image.config.entry_point_words();
         target.run_as(image.config.user());
@@ -159,32 +220,56 @@ impl Opener {
         self.set_root(Root::Folder(folder.to_owned()));
         let tree = scan::mount(&self.scanner, folder);
         scan::prefetch(&tree, "/");
-        Target::new(TargetKind::RootFs, from_path(folder), tree, &self.settings).survey(&self.settings)
+        Target::new(TargetKind::RootFs, from_path(folder), tree, &self.settings)
+            .survey(&self.settings)
     }
 
     pub(super) fn environment(&self, prefix: &Path) -> Result<Target> {
-        let (root, tree) = (from_path(prefix), scan::mount(&self.scanner, Path::new("/")));
-        anyhow::ensure!(tree.is_folder(&root), "folders below /dev, /proc and /sys are not read");
+        let (root, tree) = (
+            from_path(prefix),
+            scan::mount(&self.scanner, Path::new("/")),
+        );
+        anyhow::ensure!(
+            tree.is_folder(&root),
+            "folders below /dev, /proc and /sys are not read"
+        );
         scan::prefetch(&tree, &root);
         let mut target = Target::new(TargetKind::Environment, root.clone(), tree, &self.settings);
         target.scope.root = root;
-        target.startup.working_folder = std::env::current_dir().map_or_else(|_| "/".to_owned(), from_path);
-        let toolkit = self.settings.catalog.nvidia.toolkit_variables.iter().map(String::as_str);
+        target.startup.working_folder =
+            std::env::current_dir().map_or_else(|_| "/".to_owned(), from_path);
+        let toolkit = self
+            .settings
+            .catalog
+            .nvidia
+            .toolkit_variables
+            .iter()
+            .map(String::as_str);
         let inherited: Vec<&str> = INHERITED.into_iter().chain(toolkit).collect();
-        let shell = inherited.iter().filter_map(|name| Some(((*name).to_owned(), from_path(std::env::var_os(name)?))));
+        let shell = inherited
+            .iter()
+            .filter_map(|name| Some(((*name).to_owned(), from_path(std::env::var_os(name)?))));
         let mut said = Vec::new();
         for (is_saved, variables) in [(false, shell.collect()), (true, target.conda_variables())] {
-            for (name, value) in variables.into_iter().filter(|(name, _)| inherited.contains(&name.as_str())) {
+            for (name, value) in variables
+                .into_iter()
+                .filter(|(name, _)| inherited.contains(&name.as_str()))
+            {
                 let is_overridden = self.settings.env.iter().any(|(own, _)| *own == name);
                 if name.starts_with("LD_") && !is_overridden {
-                    let kind = AssumptionKind::Inherited { value: value.clone(), is_saved };
+                    let kind = AssumptionKind::Inherited {
+                        value: value.clone(),
+                        is_saved,
+                    };
                     said.push(Assumption::new(kind, Subject::named(&name)));
                 }
                 target.variables.set(name, value);
             }
         }
         if prefix.join("conda-meta").is_dir() {
-            target.variables.set("CONDA_PREFIX".to_owned(), target.scope.root.clone());
+            target
+                .variables
+                .set("CONDA_PREFIX".to_owned(), target.scope.root.clone());
         }
         let is_unset = !target
             .variables
@@ -193,11 +278,22 @@ impl Opener {
             .chain(self.settings.env.iter().map(|(name, _)| name))
             .any(|name| name == "LD_LIBRARY_PATH");
         if is_unset {
-            said.push(Assumption::new(AssumptionKind::NoLibraryPath, Subject::default()));
+            said.push(Assumption::new(
+                AssumptionKind::NoLibraryPath,
+                Subject::default(),
+            ));
         }
         target.provenance.assumptions = said;
         let mut target = target.survey(&self.settings)?;
-        simulate::activate(&mut target, &self.settings.env.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>());
+        simulate::activate(
+            &mut target,
+            &self
+                .settings
+                .env
+                .iter()
+                .map(|(name, _)| name.as_str())
+                .collect::<Vec<_>>(),
+        );
         Ok(target)
     }
 

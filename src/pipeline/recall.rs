@@ -26,12 +26,15 @@ impl Pipeline {
         let key = Cache::key_of(&(terms, &label, &image.layers));
         // A finding that a baseline hid had no fixes checked.
         let shown = |report: &Report| report.findings.iter().map(&is_shown).collect::<Vec<_>>();
-        let known = key.as_ref().and_then(|key| cache.get::<(Report, Vec<bool>)>("report", key));
+        let known = key
+            .as_ref()
+            .and_then(|key| cache.get::<(Report, Vec<bool>)>("report", key));
         if let Some((report, _)) = known.filter(|(report, before)| shown(report) == *before) {
             return Ok(report);
         }
         let report = judge(self.opener.stack_image(source, label, image)?)?;
-        key.iter().for_each(|key| cache.put("report", key, &(&report, shown(&report))));
+        key.iter()
+            .for_each(|key| cache.put("report", key, &(&report, shown(&report))));
         Ok(report)
     }
 }

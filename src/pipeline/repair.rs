@@ -38,7 +38,11 @@ impl Pipeline {
     pub fn repair(&self, files: &[PathBuf], install: &Install) -> Result<Repaired> {
         let mut round = self.round(files, install)?;
         let before = std::mem::take(&mut round.findings);
-        let mut repaired = Repaired { wheels: files.to_vec(), before, ..Repaired::default() };
+        let mut repaired = Repaired {
+            wheels: files.to_vec(),
+            before,
+            ..Repaired::default()
+        };
         for _ in 0..MOST_ROUNDS {
             if round.plans.is_empty() {
                 break;
@@ -47,13 +51,18 @@ impl Pipeline {
                 round.plans.share_requirements(&release);
             }
             for wheel in &mut repaired.wheels {
-                let Some(plan) = round.plans.of(wheel) else { continue };
+                let Some(plan) = round.plans.of(wheel) else {
+                    continue;
+                };
                 *wheel = repack(wheel, plan, &self.opener.scratch_folder()?)?;
                 repaired.changes.extend(plan.describe());
             }
             round = self.round(&repaired.wheels, install)?;
         }
-        Ok(Repaired { errors: round.errors, ..repaired })
+        Ok(Repaired {
+            errors: round.errors,
+            ..repaired
+        })
     }
 
     fn round(&self, files: &[PathBuf], install: &Install) -> Result<Round> {
@@ -75,7 +84,10 @@ impl Pipeline {
         let mut releases = BTreeMap::<_, Vec<PathBuf>>::new();
         for scanned in self.opener.scanner.wheels(files)? {
             let wheel = Wheel::new(scanned.path, scanned.entries, true)?;
-            releases.entry((wheel.name, wheel.version)).or_default().push(wheel.path);
+            releases
+                .entry((wheel.name, wheel.version))
+                .or_default()
+                .push(wheel.path);
         }
         Ok(releases.into_values().collect())
     }

@@ -44,12 +44,34 @@ struct Wanted {
 
 fn machine(alone: &Target, base: Option<&Target>, settings: &Settings) -> Result<Machine> {
     let (_, tagged, floor) = Wheel::platform_for(&alone.provenance.wheels, None);
-    let python = alone.pythons.first().context("there is no Python to resolve for")?;
-    let is_tied = alone.provenance.wheels.iter().any(|wheel| wheel.tags.only_libc().is_some());
-    let libc = if base.is_some() && !is_tied { python.libc(alone).unwrap_or(tagged) } else { tagged };
-    let real = base.map_or(settings.own_glibc, |base| base.loaders().usual_system(Some(libc))?.release);
-    let libc_minor = if libc == Libc::Musl { CURRENT_MUSL } else { real.unwrap_or(CURRENT_GLIBC) };
-    Ok(Machine { python: python.version, arch: alone.arch, libc, libc_minor: libc_minor.max(floor) })
+    let python = alone
+        .pythons
+        .first()
+        .context("there is no Python to resolve for")?;
+    let is_tied = alone
+        .provenance
+        .wheels
+        .iter()
+        .any(|wheel| wheel.tags.only_libc().is_some());
+    let libc = if base.is_some() && !is_tied {
+        python.libc(alone).unwrap_or(tagged)
+    } else {
+        tagged
+    };
+    let real = base.map_or(settings.own_glibc, |base| {
+        base.loaders().usual_system(Some(libc))?.release
+    });
+    let libc_minor = if libc == Libc::Musl {
+        CURRENT_MUSL
+    } else {
+        real.unwrap_or(CURRENT_GLIBC)
+    };
+    Ok(Machine {
+        python: python.version,
+        arch: alone.arch,
+        libc,
+        libc_minor: libc_minor.max(floor),
+    })
 }
 
 fn is_from_source(requirement: &Requirement) -> bool {
@@ -58,18 +80,34 @@ fn is_from_source(requirement: &Requirement) -> bool {
 
 /// What `--package` names, with the extras that `--extra` adds.
 fn parse_package(package: &str, extras: &[String]) -> Result<Requirement> {
-    ensure!(package.len() < limits::REQUIREMENT, "--package: it is over the limit of {} bytes", limits::REQUIREMENT);
-    let mut requirement: Requirement = package.parse().map_err(|error: pep508_rs::Pep508Error| {
-        anyhow!("--package {}: {}", Redacted::new(package), Redacted::new(error.message.to_string()))
-    })?;
+    ensure!(
+        package.len() < limits::REQUIREMENT,
+        "--package: it is over the limit of {} bytes",
+        limits::REQUIREMENT
+    );
+    let mut requirement: Requirement =
+        package.parse().map_err(|error: pep508_rs::Pep508Error| {
+            anyhow!(
+                "--package {}: {}",
+                Redacted::new(package),
+                Redacted::new(error.message.to_string())
+            )
+        })?;
     let name = &requirement.name;
-    ensure!(!is_from_source(&requirement), "--package {name}: its URL is not that of a wheel, and nothing is built");
-    requirement.extras.extend(extras.iter().filter_map(|extra| extra.parse().ok()));
+    ensure!(
+        !is_from_source(&requirement),
+        "--package {name}: its URL is not that of a wheel, and nothing is built"
+    );
+    requirement
+        .extras
+        .extend(extras.iter().filter_map(|extra| extra.parse().ok()));
     Ok(requirement)
 }
 
 fn names(requirements: &[Requirement], name: &str) -> bool {
-    requirements.iter().any(|requirement| requirement.name.as_ref() == name)
+    requirements
+        .iter()
+        .any(|requirement| requirement.name.as_ref() == name)
 }
 
 /// `-r` and `--package` leave nothing to check without a fetch, so there the option is no way out.
@@ -78,7 +116,10 @@ fn with_way_out(error: anyhow::Error, install: &Install) -> anyhow::Error {
         return error;
     }
     let cause = format!("{error:#}");
-    anyhow!("{}; to check the wheels without their requirements, use --no-resolve", cause.trim_end_matches('.'))
+    anyhow!(
+        "{}; to check the wheels without their requirements, use --no-resolve",
+        cause.trim_end_matches('.')
+    )
 }
 
 /// The target of `given` with its requirements, and what fetched them. `alone` is its target without them.
@@ -90,29 +131,56 @@ pub fn resolve<'a>(
     install: &'a Install,
 ) -> Result<(Target, Option<Resolving<'a>>)> {
     let machine = machine(&alone, base, &opener.settings)?;
-    let mut listing = Listing::read(&install.listings, &machine, &install.extras, &opener.access.network)?;
+    let mut listing = Listing::read(
+        &install.listings,
+        &machine,
+        &install.extras,
+        &opener.access.network,
+    )?;
     ensure!(
         !listing.is_lock || install.packages.is_empty(),
         "a lock file lists all that is installed, so --package cannot go with it"
     );
-    let wanted = if listing.is_lock { Wanted::default() } else { Wanted::by(&alone, &install.extras) };
+    let wanted = if listing.is_lock {
+        Wanted::default()
+    } else {
+        Wanted::by(&alone, &install.extras)
+    };
     if wanted.requirements.is_empty() && !install.has_published() {
         check_extras(&alone, &install.extras)?;
         alone.provenance.gaps.extend(wanted.skipped);
         return Ok((alone, None));
     }
-    let packages = install.packages.iter().map(|package| parse_package(package, &install.extras));
+    let packages = install
+        .packages
+        .iter()
+        .map(|package| parse_package(package, &install.extras));
     let packages: Vec<Requirement> = packages.collect::<Result<_>>()?;
     for wheel in given {
         listing.leave_out(&wheel.name);
         listing.wheelless.retain(|name| *name != wheel.name);
     }
 
-    let folders = Folders { work: opener.scratch_folder()?, run_cache: opener.run_cache()? };
-    let resolver = Resolver::find(machine, &listing, folders).map_err(|error| with_way_out(error, install))?;
-    let settings = Settings { python: Some(machine.python), arch: Some(machine.arch), ..opener.settings.clone() };
-    let mut resolving =
-        Resolving { opener, resolver, settings, base, given, extras: &install.extras, wheelless: Vec::new() };
+    let folders = Folders {
+        work: opener.scratch_folder()?,
+        run_cache: opener.run_cache()?,
+    };
+    let resolver =
+        Resolver::find(machine, &listing, folders).map_err(|error| with_way_out(error, install))?;
+    let settings = Settings {
+        python: Some(machine.python),
+        arch: Some(machine.arch),
+        ..opener.settings.clone()
+    };
+    let mut resolving = Resolving {
+        opener,
+        resolver,
+        settings,
+        base,
+        given,
+        extras: &install.extras,
+        wheelless: Vec::new(),
+    };
     let fetched = resolving.fetch_all_with_wheels(&wanted.requirements, &packages, &mut listing);
     let mut fetched = fetched.map_err(|error| with_way_out(listing.conceal(&error), install))?;
     resolving.wheelless.clone_from(&listing.wheelless);
@@ -125,22 +193,41 @@ pub fn resolve<'a>(
         check_extras(&target, &install.extras)?;
     }
     if given.is_empty() && !install.listings.is_empty() {
-        let files: Vec<_> = install.listings.iter().map(|file| Redacted::new(from_path(file)).to_string()).collect();
+        let files: Vec<_> = install
+            .listings
+            .iter()
+            .map(|file| Redacted::new(from_path(file)).to_string())
+            .collect();
         target.provenance.label = text::list(&files, 2);
     }
     let platform = format!("Python {} on {}", machine.python, machine.arch);
     target.provenance.gaps.extend(wanted.skipped);
     target.provenance.gaps.extend(listing.gaps);
     for name in &listing.wheelless {
-        target.provenance.gaps.push(Gap::new(GapKind::NoWheel { platform: platform.clone() }, Subject::named(name)));
+        target.provenance.gaps.push(Gap::new(
+            GapKind::NoWheel {
+                platform: platform.clone(),
+            },
+            Subject::named(name),
+        ));
     }
-    let resolved = AssumptionKind::Resolved { wheels: fetched.len(), platform, is_lock: listing.is_lock };
-    target.provenance.assumptions.push(Assumption::new(resolved, Subject::named(&resolving.resolver.name())));
+    let resolved = AssumptionKind::Resolved {
+        wheels: fetched.len(),
+        platform,
+        is_lock: listing.is_lock,
+    };
+    target.provenance.assumptions.push(Assumption::new(
+        resolved,
+        Subject::named(&resolving.resolver.name()),
+    ));
     Ok((target, Some(resolving)))
 }
 
 fn check_extras(target: &Target, extras: &[String]) -> Result<()> {
-    let reviewed = target.packages.iter().filter(|package| package.tags.is_some() && package.reviewed);
+    let reviewed = target
+        .packages
+        .iter()
+        .filter(|package| package.tags.is_some() && package.reviewed);
     let offered: Vec<_> = reviewed.flat_map(Package::extras).collect();
     for extra in extras {
         ensure!(
@@ -153,10 +240,23 @@ fn check_extras(target: &Target, extras: &[String]) -> Result<()> {
 
 impl Wanted {
     fn by(target: &Target, extras: &[String]) -> Self {
-        let wheels: Vec<&Package> = target.packages.iter().filter(|package| package.tags.is_some()).collect();
+        let wheels: Vec<&Package> = target
+            .packages
+            .iter()
+            .filter(|package| package.tags.is_some())
+            .collect();
         let mut queue: Vec<(&Package, Vec<String>)> = wheels
             .iter()
-            .map(|&package| (package, if package.reviewed { extras.to_vec() } else { Vec::new() }))
+            .map(|&package| {
+                (
+                    package,
+                    if package.reviewed {
+                        extras.to_vec()
+                    } else {
+                        Vec::new()
+                    },
+                )
+            })
             .collect();
         let mut seen = BTreeSet::new();
         let mut wanted = Self::default();
@@ -164,13 +264,18 @@ impl Wanted {
             for mut requirement in target.requirements().of(package, &extras) {
                 let name = requirement.name.to_string();
                 if let Some(given) = wheels.iter().find(|given| given.name == name) {
-                    let its_extras: Vec<String> = requirement.extras.iter().map(ToString::to_string).collect();
+                    let its_extras: Vec<String> =
+                        requirement.extras.iter().map(ToString::to_string).collect();
                     if seen.insert((name, its_extras.clone())) {
                         queue.push((given, its_extras));
                     }
                 } else if is_from_source(&requirement) {
-                    let kind = GapKind::FromSource { required_by: Some(package.name.clone()) };
-                    wanted.skipped.push(Gap::new(kind, Subject::named(name.as_ref())));
+                    let kind = GapKind::FromSource {
+                        required_by: Some(package.name.clone()),
+                    };
+                    wanted
+                        .skipped
+                        .push(Gap::new(kind, Subject::named(name.as_ref())));
                 } else {
                     // It may name an extra, which the resolver knows nothing of.
                     requirement.marker = Default::default();
@@ -199,7 +304,9 @@ impl Resolving<'_> {
                 Ok(fetched) => return Ok(fetched),
                 Err(error) => error,
             };
-            let Some(name) = self.resolver.lacks_wheel(&error) else { return Err(error) };
+            let Some(name) = self.resolver.lacks_wheel(&error) else {
+                return Err(error);
+            };
             if listing.wheelless.contains(&name) || names(packages, &name) {
                 return Err(error);
             }
@@ -211,20 +318,40 @@ impl Resolving<'_> {
     /// One release, with all that it requires.
     pub fn fetch_release(&self, name: &str, version: &Version) -> Result<Vec<Wheel>> {
         let pin: Requirement = format!("{name}=={version}").parse()?;
-        self.fetch(&[pin], &Listing { wheelless: self.wheelless.clone(), ..Listing::default() })
+        self.fetch(
+            &[pin],
+            &Listing {
+                wheelless: self.wheelless.clone(),
+                ..Listing::default()
+            },
+        )
     }
 
     fn fetch(&self, requirements: &[Requirement], listing: &Listing) -> Result<Vec<Wheel>> {
         (self.opener.announce)(Some(&format!("resolving with {}", self.resolver.name())));
-        let given: Vec<_> = self.given.iter().map(|wheel| Given { name: &wheel.name, file: &wheel.path }).collect();
-        let fetched = self.resolver.fetch(requirements, listing, &given, &self.opener.scratch_folder()?)?;
+        let given: Vec<_> = self
+            .given
+            .iter()
+            .map(|wheel| Given {
+                name: &wheel.name,
+                file: &wheel.path,
+            })
+            .collect();
+        let fetched = self.resolver.fetch(
+            requirements,
+            listing,
+            &given,
+            &self.opener.scratch_folder()?,
+        )?;
         (self.opener.announce)(Some("reading"));
         let scanned = match fetched {
             Fetched::Wheels(files) => self.opener.scanner.wheels(&files)?,
             Fetched::Prefix(prefix) => scan::installed(&self.opener.scanner, &prefix),
         };
-        let mut wheels: Vec<Wheel> =
-            scanned.into_iter().map(|wheel| Wheel::new(wheel.path, wheel.entries, false)).collect::<Result<_>>()?;
+        let mut wheels: Vec<Wheel> = scanned
+            .into_iter()
+            .map(|wheel| Wheel::new(wheel.path, wheel.entries, false))
+            .collect::<Result<_>>()?;
         wheels.retain(|wheel| !self.given.iter().any(|given| given.name == wheel.name));
         wheels.iter_mut().for_each(|wheel| wheel.is_fetched = true);
         Ok(wheels)
@@ -232,7 +359,11 @@ impl Resolving<'_> {
 
     /// Those of the target's wheels that were not given.
     pub fn fetched<'t>(&self, target: &'t Target) -> &'t [Wheel] {
-        target.provenance.wheels.get(self.given.len()..).unwrap_or_default()
+        target
+            .provenance
+            .wheels
+            .get(self.given.len()..)
+            .unwrap_or_default()
     }
 
     pub fn install(&self, fetched: &[Wheel]) -> Result<Target> {

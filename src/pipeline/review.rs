@@ -17,7 +17,10 @@ pub struct Installation {
 
 impl From<Target> for Installation {
     fn from(target: Target) -> Self {
-        Self { target, loose_requirements: Vec::new() }
+        Self {
+            target,
+            loose_requirements: Vec::new(),
+        }
     }
 }
 
@@ -35,7 +38,11 @@ impl Reviewer {
     }
 
     /// Hands the diagnosis and its findings to `conclude`, which checks as many fixes as it needs.
-    pub fn review<T>(&self, installation: Installation, conclude: impl FnOnce(&Diagnosis, &Fixer) -> T) -> Result<T> {
+    pub fn review<T>(
+        &self,
+        installation: Installation,
+        conclude: impl FnOnce(&Diagnosis, &Fixer) -> T,
+    ) -> Result<T> {
         let simulation = self.simulate(installation.target, None)?;
         let diagnosis = Diagnosis::new(&simulation, &installation.loose_requirements);
         let groups = rules::check(&diagnosis, &self.policy);

@@ -21,9 +21,15 @@ pub struct Pipeline {
 
 fn check(input: &Input, install: &Install) -> Result<()> {
     let is_plain = install.with.is_empty() && install.base.is_none() && install.resolve.is_none();
-    ensure!(is_plain || matches!(input, Input::Wheels(_)), "--with, --base and --resolve go with wheels only");
+    ensure!(
+        is_plain || matches!(input, Input::Wheels(_)),
+        "--with, --base and --resolve go with wheels only"
+    );
     let is_of_wheels = install.has_published() || !install.extras.is_empty();
-    ensure!(!is_of_wheels || matches!(input, Input::Wheels(_)), "-r, --package and --extra go with wheels only");
+    ensure!(
+        !is_of_wheels || matches!(input, Input::Wheels(_)),
+        "-r, --package and --extra go with wheels only"
+    );
     Ok(())
 }
 
@@ -35,7 +41,9 @@ impl Pipeline {
         let installations = match input {
             Input::Image(source) => one(opener.image(source, None)),
             Input::Wheels(files) => wheels::install(opener, &self.reviewer, files, install),
-            Input::Environment(prefix) => one(opener.environment(prefix).with_context(|| from_path(prefix))),
+            Input::Environment(prefix) => one(opener
+                .environment(prefix)
+                .with_context(|| from_path(prefix))),
             Input::RootFs(folder) => one(opener.rootfs(folder).with_context(|| from_path(folder))),
         };
         (opener.announce)(None);
@@ -50,7 +58,9 @@ impl Pipeline {
         traced: Option<&str>,
         mut visit: impl FnMut(&Simulation) -> Result<()>,
     ) -> Result<()> {
-        self.open(input, install)?.into_iter().try_for_each(|each| visit(&self.reviewer.simulate(each.target, traced)?))
+        self.open(input, install)?
+            .into_iter()
+            .try_for_each(|each| visit(&self.reviewer.simulate(each.target, traced)?))
     }
 
     /// Fixes are checked for the findings that will be shown. Without `inspect`, an image's report may come from the cache.
@@ -70,13 +80,20 @@ impl Pipeline {
                     rules::report(diagnosis, fixer.findings_with_fixes(&is_shown))
                 })?);
             }
-            report.gaps.retain(|listed| !self.reviewer.policy.accepts_gap(&listed.gap));
-            Ok(Report { unused_ignores: self.reviewer.policy.unused(), ..report })
+            report
+                .gaps
+                .retain(|listed| !self.reviewer.policy.accepts_gap(&listed.gap));
+            Ok(Report {
+                unused_ignores: self.reviewer.policy.unused(),
+                ..report
+            })
         };
         match (input, cache) {
             (Input::Image(source), Some(cache)) => {
                 check(input, install)?;
-                self.recall(cache, source, &is_shown, |target| judge(vec![target.into()]))
+                self.recall(cache, source, &is_shown, |target| {
+                    judge(vec![target.into()])
+                })
             }
             _ => judge(self.open(input, install)?),
         }
@@ -92,12 +109,19 @@ impl Pipeline {
     }
 
     /// The target, and for each of its findings the best fix that `can_do` accepts.
-    pub fn fix(&self, input: &Input, install: &Install, can_do: impl Fn(&Edit) -> bool) -> Result<(Target, Vec<Item>)> {
+    pub fn fix(
+        &self,
+        input: &Input,
+        install: &Install,
+        can_do: impl Fn(&Edit) -> bool,
+    ) -> Result<(Target, Vec<Item>)> {
         let Ok([installation]) = <[Installation; 1]>::try_from(self.open(input, install)?) else {
             bail!(
                 "these wheels make several installations, and a script mends one; name the wheels of one Python and platform"
             );
         };
-        self.reviewer.review(installation, |diagnosis, fixer| (diagnosis.target.clone(), fixer.script(can_do)))
+        self.reviewer.review(installation, |diagnosis, fixer| {
+            (diagnosis.target.clone(), fixer.script(can_do))
+        })
     }
 }

@@ -17,7 +17,11 @@ pub fn check() -> Result<()> {
         .arg("version")
         .output()
         .with_context(|| format!("{OTHER}, and this one cannot run `docker`"))?;
-    ensure!(output.status.success(), "Docker is not available ({}); {OTHER}", last_lines(&output.stderr));
+    ensure!(
+        output.status.success(),
+        "Docker is not available ({}); {OTHER}",
+        last_lines(&output.stderr)
+    );
     Ok(())
 }
 
@@ -29,8 +33,12 @@ pub fn command(
     options: &Options,
     cleanup: &mut Vec<Scratch>,
 ) -> Result<Command> {
-    let unique =
-        mounts.first().and_then(|(kit, _)| kit.parent()?.file_name()).map(from_path).unwrap_or_default().to_lowercase();
+    let unique = mounts
+        .first()
+        .and_then(|(kit, _)| kit.parent()?.file_name())
+        .map(from_path)
+        .unwrap_or_default()
+        .to_lowercase();
     cleanup.push(Scratch::docker(&["rm", "--force", &unique]));
     let image = match root {
         Root::Engine(id) => id.clone(),
@@ -50,17 +58,29 @@ pub fn command(
         "--no-healthcheck",
         "--log-driver=none",
     ]);
-    if let Some(gpus) = options.gpus.as_deref().or((options.host.has_gpu || options.require_gpu).then_some("all")) {
+    if let Some(gpus) = options
+        .gpus
+        .as_deref()
+        .or((options.host.has_gpu || options.require_gpu).then_some("all"))
+    {
         command.arg(format!("--gpus={gpus}"));
     }
     if let (Root::Folder(_), Some(user)) = (root, user) {
-        command.arg(format!("--user={}:{}", user.id, user.groups.first().unwrap_or(&0)));
+        command.arg(format!(
+            "--user={}:{}",
+            user.id,
+            user.groups.first().unwrap_or(&0)
+        ));
     }
     for (from, to) in mounts {
-        command
-            .arg(format!("--mount=type=bind,\"source={}\",target={to},readonly", from_path(from).replace('"', "\"\"")));
+        command.arg(format!(
+            "--mount=type=bind,\"source={}\",target={to},readonly",
+            from_path(from).replace('"', "\"\"")
+        ));
     }
-    command.arg(format!("--entrypoint={KIT}/supervisor")).arg(image);
+    command
+        .arg(format!("--entrypoint={KIT}/supervisor"))
+        .arg(image);
     Ok(command)
 }
 
@@ -72,13 +92,20 @@ fn import(folder: &Path, name: &str) -> Result<()> {
         .stdout(Stdio::null())
         .stderr(Stdio::piped())
         .spawn()?;
-    let mut archive =
-        tar::Builder::new(std::io::BufWriter::new(docker.stdin.take().context("cannot write to docker")?));
+    let mut archive = tar::Builder::new(std::io::BufWriter::new(
+        docker.stdin.take().context("cannot write to docker")?,
+    ));
     archive.follow_symlinks(false);
     archive.sparse(false);
-    let sent = archive.append_dir_all(".", folder).and_then(|()| archive.finish());
+    let sent = archive
+        .append_dir_all(".", folder)
+        .and_then(|()| archive.finish());
     drop(archive);
     let output = docker.wait_with_output()?;
-    ensure!(output.status.success(), "docker import failed: {}", last_lines(&output.stderr));
+    ensure!(
+        output.status.success(),
+        "docker import failed: {}",
+        last_lines(&output.stderr)
+    );
     sent.with_context(|| from_path(folder))
 }

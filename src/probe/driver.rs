@@ -23,10 +23,22 @@ pub struct HostDriver {
 
 impl HostDriver {
     pub fn find(catalog: &Catalog, probe: &DriverProbe) -> Self {
-        let cache = fs::read("/etc/ld.so.cache").ok().and_then(|bytes| LdCache::parse(&bytes, Arch::host()));
-        let cached: Vec<PathBuf> = cache.iter().flat_map(LdCache::paths).map(PathBuf::from).collect();
+        let cache = fs::read("/etc/ld.so.cache")
+            .ok()
+            .and_then(|bytes| LdCache::parse(&bytes, Arch::host()));
+        let cached: Vec<PathBuf> = cache
+            .iter()
+            .flat_map(LdCache::paths)
+            .map(PathBuf::from)
+            .collect();
         let listed = std::env::var_os(LIBRARY_PATH).unwrap_or_default();
-        Self::among(catalog, probe, std::env::split_paths(&listed).collect(), cached, |path| Path::new(path).exists())
+        Self::among(
+            catalog,
+            probe,
+            std::env::split_paths(&listed).collect(),
+            cached,
+            |path| Path::new(path).exists(),
+        )
     }
 
     /// The loader's order: the folders of LD_LIBRARY_PATH, then the cache.
@@ -37,46 +49,84 @@ impl HostDriver {
         cached: Vec<PathBuf>,
         has_device: impl Fn(&str) -> bool,
     ) -> Self {
-        let files = |folder: &PathBuf| folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+        let files = |folder: &PathBuf| {
+            folder
+                .read_dir()
+                .into_iter()
+                .flatten()
+                .flatten()
+                .map(|entry| entry.path())
+        };
         let usual: Vec<PathBuf> = probe.usual_folders.iter().map(PathBuf::from).collect();
         let mut libraries = BTreeMap::new();
-        for path in listed.iter().flat_map(files).chain(cached.iter().cloned()).chain(usual.iter().flat_map(files)) {
+        for path in listed
+            .iter()
+            .flat_map(files)
+            .chain(cached.iter().cloned())
+            .chain(usual.iter().flat_map(files))
+        {
             let shown = from_path(&path);
             let is_driver = catalog.driver_of(paths::file_name(&shown)).is_some();
-            let real = || path.canonicalize().ok().filter(|_| !catalog.nvidia.driver.stubs.matches(&shown));
-            let Some(real) = is_driver.then(real).flatten() else { continue };
+            let real = || {
+                path.canonicalize()
+                    .ok()
+                    .filter(|_| !catalog.nvidia.driver.stubs.matches(&shown))
+            };
+            let Some(real) = is_driver.then(real).flatten() else {
+                continue;
+            };
             for name in [shown.clone(), from_path(&real)] {
-                libraries.entry(paths::file_name(&name).to_owned()).or_insert_with(|| real.clone());
+                libraries
+                    .entry(paths::file_name(&name).to_owned())
+                    .or_insert_with(|| real.clone());
             }
         }
         let main = libraries.get(&probe.library);
-        let is_cached =
-            cached.iter().any(|path| path.ends_with(&probe.library) && path.canonicalize().ok().as_ref() == main);
-        let is_shared =
-            has_device(&probe.shared_device) && main.is_some_and(|main| main.starts_with(&probe.shared_home));
-        Self { has_gpu: has_device(&probe.control_device) || is_shared, is_cached, libraries }
+        let is_cached = cached.iter().any(|path| {
+            path.ends_with(&probe.library) && path.canonicalize().ok().as_ref() == main
+        });
+        let is_shared = has_device(&probe.shared_device)
+            && main.is_some_and(|main| main.starts_with(&probe.shared_home));
+        Self {
+            has_gpu: has_device(&probe.control_device) || is_shared,
+            is_cached,
+            libraries,
+        }
     }
 
     /// The driver's own library makes its last device on first use, through a setuid helper that cannot work from
     /// inside a namespace. If this fails too, the check of the driver says so.
     pub fn make_devices(&self, probe: &DriverProbe) {
         let (device, exists) = (&probe.late_device, |path| Path::new(path).exists());
-        if let ([program, arguments @ ..], true) =
-            (&device.made_by[..], exists(&probe.control_device) && !exists(&device.path))
-        {
-            let _ = Command::new(program).args(arguments).stdout(Stdio::null()).stderr(Stdio::null()).status();
+        if let ([program, arguments @ ..], true) = (
+            &device.made_by[..],
+            exists(&probe.control_device) && !exists(&device.path),
+        ) {
+            let _ = Command::new(program)
+                .args(arguments)
+                .stdout(Stdio::null())
+                .stderr(Stdio::null())
+                .status();
         }
     }
 
     /// Whether NVIDIA's container runtime would put the image's own, newer driver library in `folder` first.
     pub fn yields_to(&self, probe: &DriverProbe, folder: &Path) -> bool {
         let start = probe.library.trim_end_matches(|c: char| c.is_ascii_digit());
-        let version = |name: &str| Some(numbers(name.strip_prefix(start)?)).filter(|version| version.len() > 1);
-        let host = self.libraries.get(&probe.library).and_then(|real| version(&from_path(real.file_name()?)));
+        let version = |name: &str| {
+            Some(numbers(name.strip_prefix(start)?)).filter(|version| version.len() > 1)
+        };
+        let host = self
+            .libraries
+            .get(&probe.library)
+            .and_then(|real| version(&from_path(real.file_name()?)));
         let files = folder.read_dir().into_iter().flatten().flatten();
-        let copies: Vec<_> =
-            files.filter_map(|file| Some((version(&from_path(file.file_name()))?, file.path()))).collect();
-        let (Some(host), [(own, path)]) = (host, &copies[..]) else { return false };
+        let copies: Vec<_> = files
+            .filter_map(|file| Some((version(&from_path(file.file_name()))?, file.path())))
+            .collect();
+        let (Some(host), [(own, path)]) = (host, &copies[..]) else {
+            return false;
+        };
         match served_branches(path, &probe.compat_note) {
             Some(branches) => branches.contains(&host[0]) && *own > host,
             None => own[0] > host[0],
@@ -88,8 +138,14 @@ impl HostDriver {
 fn served_branches(library: &Path, section: &str) -> Option<Vec<u64>> {
     let bytes = fs::read(library).ok()?;
     let elf = goblin::elf::Elf::parse(&bytes).ok()?;
-    let note = elf.iter_note_sections(&bytes, Some(section))?.next()?.ok()?;
-    let json = serde_json::Deserializer::from_slice(note.desc).into_iter::<serde_json::Value>().next()?.ok()?;
+    let note = elf
+        .iter_note_sections(&bytes, Some(section))?
+        .next()?
+        .ok()?;
+    let json = serde_json::Deserializer::from_slice(note.desc)
+        .into_iter::<serde_json::Value>()
+        .next()?
+        .ok()?;
     serde_json::from_value(json.get("Driver")?.clone()).ok()
 }
 
@@ -100,27 +156,51 @@ mod tests {
     fn install(folder: &Path, version: &str) -> PathBuf {
         fs::create_dir_all(folder).unwrap();
         fs::write(folder.join(format!("libcuda.so.{version}")), "").unwrap();
-        std::os::unix::fs::symlink(format!("libcuda.so.{version}"), folder.join("libcuda.so.1")).unwrap();
+        std::os::unix::fs::symlink(format!("libcuda.so.{version}"), folder.join("libcuda.so.1"))
+            .unwrap();
         folder.to_owned()
     }
 
-    fn find(listed: Vec<PathBuf>, cached: Vec<PathBuf>, shared_home: &Path, device: &str) -> HostDriver {
+    fn find(
+        listed: Vec<PathBuf>,
+        cached: Vec<PathBuf>,
+        shared_home: &Path,
+        device: &str,
+    ) -> HostDriver {
         let probe = DriverProbe {
             usual_folders: Vec::new(),
             shared_home: shared_home.into(),
             ..DriverProbe::built_in().unwrap()
         };
-        HostDriver::among(&Catalog::built_in().unwrap(), &probe, listed, cached, |path| path == device)
+        HostDriver::among(
+            &Catalog::built_in().unwrap(),
+            &probe,
+            listed,
+            cached,
+            |path| path == device,
+        )
     }
 
     #[test]
     fn the_library_path_goes_before_the_cache_and_a_stub_is_no_driver() {
         let temp = tempfile::tempdir().unwrap();
         let at = |name: &str, version| install(&temp.path().join(name), version);
-        let (stubs, own, system) = (at("stubs", "9.9"), at("own", "570.26"), at("system", "535.1"));
+        let (stubs, own, system) = (
+            at("stubs", "9.9"),
+            at("own", "570.26"),
+            at("system", "535.1"),
+        );
         let cached = vec![system.join("libcuda.so.1")];
-        let found = find(vec![stubs, own.clone()], cached.clone(), Path::new("/none"), "/dev/nvidiactl");
-        assert_eq!(found.libraries["libcuda.so.1"], own.join("libcuda.so.570.26"));
+        let found = find(
+            vec![stubs, own.clone()],
+            cached.clone(),
+            Path::new("/none"),
+            "/dev/nvidiactl",
+        );
+        assert_eq!(
+            found.libraries["libcuda.so.1"],
+            own.join("libcuda.so.570.26")
+        );
         assert!(found.has_gpu && !found.is_cached);
         assert!(find(Vec::new(), cached, Path::new("/none"), "/dev/nvidiactl").is_cached);
     }
@@ -128,16 +208,35 @@ mod tests {
     #[test]
     fn the_device_of_wsl_counts_only_with_nvidias_library_from_windows() {
         let temp = tempfile::tempdir().unwrap();
-        let (wsl, other) = (install(&temp.path().join("wsl/lib"), "1.1"), install(&temp.path().join("usr"), "535.1"));
-        let has_gpu = |listed| find(listed, Vec::new(), &temp.path().join("wsl"), "/dev/dxg").has_gpu;
-        assert_eq!([has_gpu(vec![]), has_gpu(vec![other]), has_gpu(vec![wsl])], [false, false, true]);
+        let (wsl, other) = (
+            install(&temp.path().join("wsl/lib"), "1.1"),
+            install(&temp.path().join("usr"), "535.1"),
+        );
+        let has_gpu =
+            |listed| find(listed, Vec::new(), &temp.path().join("wsl"), "/dev/dxg").has_gpu;
+        assert_eq!(
+            [has_gpu(vec![]), has_gpu(vec![other]), has_gpu(vec![wsl])],
+            [false, false, true]
+        );
     }
 
     #[test]
     fn a_compat_library_goes_first_only_where_it_is_newer() {
-        let (temp, probe) = (tempfile::tempdir().unwrap(), DriverProbe::built_in().unwrap());
-        let host = find(vec![install(&temp.path().join("host"), "550.54.14")], Vec::new(), Path::new("/none"), "");
-        let yields = |version| host.yields_to(&probe, &install(&temp.path().join(version), version));
-        assert_eq!(["535.1.2", "550.90.07", "570.26"].map(yields), [false, false, true]);
+        let (temp, probe) = (
+            tempfile::tempdir().unwrap(),
+            DriverProbe::built_in().unwrap(),
+        );
+        let host = find(
+            vec![install(&temp.path().join("host"), "550.54.14")],
+            Vec::new(),
+            Path::new("/none"),
+            "",
+        );
+        let yields =
+            |version| host.yields_to(&probe, &install(&temp.path().join(version), version));
+        assert_eq!(
+            ["535.1.2", "550.90.07", "570.26"].map(yields),
+            [false, false, true]
+        );
     }
 }

@@ -11,7 +11,9 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use rustix::fs::StatVfsMountFlags;
-use rustix::mount::{MountFlags, MountPropagationFlags, mount, mount_bind_recursive, mount_change, mount_remount};
+use rustix::mount::{
+    MountFlags, MountPropagationFlags, mount, mount_bind_recursive, mount_change, mount_remount,
+};
 use rustix::process::{Signal, getgid, getuid, set_parent_process_death_signal};
 use rustix::thread::{self, CapabilitySet, CapabilitySets, UnshareFlags};
 
@@ -28,7 +30,8 @@ pub const ENTER: &str = "--enter-namespaces";
 pub const DRIVER: &str = "/.layoutlint-driver";
 
 fn again(stage: &str) -> Result<Command> {
-    let mut command = Command::new(std::env::current_exe().context("cannot find layoutlint's own file")?);
+    let mut command =
+        Command::new(std::env::current_exe().context("cannot find layoutlint's own file")?);
     command.args([ENTER, stage]);
     Ok(command)
 }
@@ -55,10 +58,20 @@ pub fn command(
     let stage = scratch.join("stage");
     fs::create_dir(&stage)?;
     let mut command = again("outer")?;
-    let (user, group) = user.map_or((0, 0), |user| (user.id, user.groups.first().copied().unwrap_or(0)));
-    command.args([user, group].map(|id| id.to_string())).arg(root.canonicalize()?).arg(stage);
+    let (user, group) = user.map_or((0, 0), |user| {
+        (user.id, user.groups.first().copied().unwrap_or(0))
+    });
+    command
+        .args([user, group].map(|id| id.to_string()))
+        .arg(root.canonicalize()?)
+        .arg(stage);
     options.host.make_devices(&options.driver);
-    for (from, to) in mounts.iter().cloned().chain(host_driver(options)).chain(devices(&options.driver)?) {
+    for (from, to) in mounts
+        .iter()
+        .cloned()
+        .chain(host_driver(options))
+        .chain(devices(&options.driver)?)
+    {
         command.arg(from).arg(to);
     }
     Ok(command)
@@ -68,16 +81,30 @@ pub fn command(
 fn devices(driver: &DriverProbe) -> Result<Vec<(PathBuf, String)>> {
     let is_wanted = |name: &str| {
         ["null", "zero", "random", "urandom"].contains(&name)
-            || driver.device_prefixes.iter().any(|prefix| name.starts_with(prefix))
+            || driver
+                .device_prefixes
+                .iter()
+                .any(|prefix| name.starts_with(prefix))
     };
-    let wanted = Path::new("/dev").read_dir()?.flatten().filter(|device| is_wanted(&from_path(device.file_name())));
-    Ok(wanted.map(|device| (device.path(), from_path(device.path()))).collect())
+    let wanted = Path::new("/dev")
+        .read_dir()?
+        .flatten()
+        .filter(|device| is_wanted(&from_path(device.file_name())));
+    Ok(wanted
+        .map(|device| (device.path(), from_path(device.path())))
+        .collect())
 }
 
 /// The driver's libraries and, under WSL, the store that they open the rest of it from.
 fn host_driver(Options { host, driver, .. }: &Options) -> Vec<(PathBuf, String)> {
-    let libraries = host.libraries.iter().map(|(name, file)| (file.clone(), format!("{DRIVER}/{name}")));
-    let store = driver.shared_home.is_dir().then(|| (driver.shared_home.clone(), from_path(&driver.shared_home)));
+    let libraries = host
+        .libraries
+        .iter()
+        .map(|(name, file)| (file.clone(), format!("{DRIVER}/{name}")));
+    let store = driver
+        .shared_home
+        .is_dir()
+        .then(|| (driver.shared_home.clone(), from_path(&driver.shared_home)));
     libraries.chain(store).filter(|_| host.has_gpu).collect()
 }
 
@@ -86,16 +113,24 @@ pub fn enter(arguments: &[OsString]) -> Result<bool> {
     let (stage, rest) = arguments.split_first().context("no stage is named")?;
     set_parent_process_death_signal(Some(Signal::KILL))?;
     if stage == "inner" {
-        let [root, new_root, mounts @ .., plan] = rest else { anyhow::bail!("arguments are missing") };
+        let [root, new_root, mounts @ .., plan] = rest else {
+            anyhow::bail!("arguments are missing")
+        };
         assemble(Path::new(root), Path::new(new_root), mounts)?;
         rustix::process::chroot(new_root).context("cannot enter the image")?;
         std::env::set_current_dir("/")?;
         thread::clear_ambient_capability_set()?;
-        return Err(Command::new(format!("{KIT}/supervisor")).arg(plan).env_clear().exec())
-            .context("cannot start the supervisor");
+        return Err(Command::new(format!("{KIT}/supervisor"))
+            .arg(plan)
+            .env_clear()
+            .exec())
+        .context("cannot start the supervisor");
     }
-    let (ids, rest) =
-        rest.split_first_chunk().map_or((["0".into(), "0".into()], rest), |(ids, rest)| (ids.clone(), rest));
+    let (ids, rest) = rest
+        .split_first_chunk()
+        .map_or((["0".into(), "0".into()], rest), |(ids, rest)| {
+            (ids.clone(), rest)
+        });
     unshare(ids.map(from_path))?;
     // The new process is the first of its PID namespace, and takes all others with it when it ends.
     Ok(stage == "check" || again("inner")?.args(rest).status()?.success())
@@ -123,12 +158,20 @@ fn unshare([new_user, new_group]: [String; 2]) -> Result<()> {
     let wanted = [CapabilitySet::SYS_ADMIN, CapabilitySet::SYS_CHROOT];
     thread::set_capabilities(
         None,
-        CapabilitySets { inheritable: wanted[0] | wanted[1], ..thread::capabilities(None)? },
+        CapabilitySets {
+            inheritable: wanted[0] | wanted[1],
+            ..thread::capabilities(None)?
+        },
     )?;
     for capability in wanted.into_iter().filter(|_| new_user != "0") {
-        thread::configure_capability_in_ambient_set(capability, true).context("cannot become the image's user")?;
+        thread::configure_capability_in_ambient_set(capability, true)
+            .context("cannot become the image's user")?;
     }
-    mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC).context("mount")
+    mount_change(
+        "/",
+        MountPropagationFlags::PRIVATE | MountPropagationFlags::REC,
+    )
+    .context("mount")
 }
 
 /// Makes one mount read-only, but not those within it.
@@ -136,16 +179,34 @@ fn protect(point: &Path) -> std::io::Result<()> {
     // The flags that the host set are locked, and must be repeated.
     let set = rustix::fs::statvfs(point)?.f_flag;
     let locked = StatVfsMountFlags::NOSUID | StatVfsMountFlags::NODEV | StatVfsMountFlags::NOEXEC;
-    let flags = MountFlags::from_bits_truncate((set & locked).bits() as u32) | MountFlags::BIND | MountFlags::RDONLY;
+    let flags = MountFlags::from_bits_truncate((set & locked).bits() as u32)
+        | MountFlags::BIND
+        | MountFlags::RDONLY;
     Ok(mount_remount(point, flags, "")?)
 }
 
 fn mounts_below(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
-    const ESCAPES: [(&str, &str); 4] = [(r"\040", " "), (r"\011", "\t"), (r"\012", "\n"), (r"\134", r"\")];
+    const ESCAPES: [(&str, &str); 4] = [
+        (r"\040", " "),
+        (r"\011", "\t"),
+        (r"\012", "\n"),
+        (r"\134", r"\"),
+    ];
     let table = decode(&fs::read("/proc/self/mountinfo")?);
-    let plain = |point: &str| ESCAPES.iter().fold(point.to_owned(), |text, (escape, own)| text.replace(escape, own));
-    let points = table.lines().filter_map(|line| line.split(' ').nth(4)).map(|point| to_path(&plain(point)));
-    Ok(points.filter(|point| point.starts_with(folder) && point != folder).collect())
+    let plain = |point: &str| {
+        ESCAPES
+            .iter()
+            .fold(point.to_owned(), |text, (escape, own)| {
+                text.replace(escape, own)
+            })
+    };
+    let points = table
+        .lines()
+        .filter_map(|line| line.split(' ').nth(4))
+        .map(|point| to_path(&plain(point)));
+    Ok(points
+        .filter(|point| point.starts_with(folder) && point != folder)
+        .collect())
 }
 
 fn bind(from: &Path, to: &Path, read_only: bool) -> Result<()> {
@@ -159,7 +220,9 @@ fn bind(from: &Path, to: &Path, read_only: bool) -> Result<()> {
         if read_only {
             protect(to)?;
             // This fails for one that is closed to the user or covered by another, and so out of the target's reach too.
-            mounts_below(to)?.iter().for_each(|point| drop(protect(point)));
+            mounts_below(to)?
+                .iter()
+                .for_each(|point| drop(protect(point)));
         }
         Ok(())
     };
@@ -171,29 +234,56 @@ fn assemble(root: &Path, new_root: &Path, mounts: &[OsString]) -> Result<()> {
     mount("tmpfs", new_root, "tmpfs", MountFlags::empty(), None).context("cannot mount a tmpfs")?;
     for pair in mounts.chunks_exact(2) {
         let (from, to) = (Path::new(&pair[0]), from_path(&pair[1]));
-        make_folders(new_root, Path::new(paths::parent(&to).trim_start_matches('/')))?;
-        bind(from, &new_root.join(to.trim_start_matches('/')), !to.starts_with("/dev/"))?;
+        make_folders(
+            new_root,
+            Path::new(paths::parent(&to).trim_start_matches('/')),
+        )?;
+        bind(
+            from,
+            &new_root.join(to.trim_start_matches('/')),
+            !to.starts_with("/dev/"),
+        )?;
     }
     let proc = new_root.join("proc");
     fs::create_dir(&proc)?;
     // Inside a container, a fresh /proc may be refused.
-    mount("proc", &proc, "proc", MountFlags::NOSUID | MountFlags::NODEV | MountFlags::NOEXEC, None)
-        .or_else(|_| mount_bind_recursive("/proc", &proc))?;
+    mount(
+        "proc",
+        &proc,
+        "proc",
+        MountFlags::NOSUID | MountFlags::NODEV | MountFlags::NOEXEC,
+        None,
+    )
+    .or_else(|_| mount_bind_recursive("/proc", &proc))?;
     let _ = bind(Path::new("/sys"), &new_root.join("sys"), true);
     make_folders(new_root, Path::new("dev/shm"))?;
     // An empty /tmp is of more use writable.
-    if !root.join("tmp").read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
+    if !root
+        .join("tmp")
+        .read_dir()
+        .is_ok_and(|mut entries| entries.next().is_some())
+    {
         fs::create_dir(new_root.join("tmp"))?;
     }
-    let points = mounts.chunks_exact(2).map(|pair| from_path(&pair[1])).filter(|to| !to.starts_with("/dev/"));
-    fill(root, new_root, &points.map(|to| new_root.join(to.trim_start_matches('/'))).collect::<Vec<_>>())
+    let points = mounts
+        .chunks_exact(2)
+        .map(|pair| from_path(&pair[1]))
+        .filter(|to| !to.starts_with("/dev/"));
+    fill(
+        root,
+        new_root,
+        &points
+            .map(|to| new_root.join(to.trim_start_matches('/')))
+            .collect::<Vec<_>>(),
+    )
 }
 
 /// Shows the entries of `folder` in `view`, around the mount `points` that are there already.
 fn fill(folder: &Path, view: &Path, points: &[PathBuf]) -> Result<()> {
     for entry in folder.read_dir()? {
         let (entry, place) = entry.map(|entry| (entry.path(), view.join(entry.file_name())))?;
-        let leads_to_one = !points.contains(&place) && points.iter().any(|point| point.starts_with(&place));
+        let leads_to_one =
+            !points.contains(&place) && points.iter().any(|point| point.starts_with(&place));
         match entry.read_link() {
             Err(_) if leads_to_one && entry.is_dir() => fill(&entry, &place, points)?,
             _ if place.symlink_metadata().is_ok() => {}

@@ -142,7 +142,10 @@ letters! {
 impl Record {
     pub fn parse(text: &str) -> Option<Self> {
         let wanted: char = text.parse().ok()?;
-        Self::LETTERS.iter().find(|(_, letter)| *letter == wanted).map(|(record, _)| *record)
+        Self::LETTERS
+            .iter()
+            .find(|(_, letter)| *letter == wanted)
+            .map(|(record, _)| *record)
     }
 }
 
@@ -154,23 +157,42 @@ mod tests {
     fn spelt(prefix: &str, letters: &[(impl fmt::Debug, char)]) -> Vec<String> {
         letters
             .iter()
-            .map(|(name, letter)| format!("{prefix}{}={letter}", format!("{name:?}").to_uppercase()))
+            .map(|(name, letter)| {
+                format!("{prefix}{}={letter}", format!("{name:?}").to_uppercase())
+            })
             .collect()
     }
 
     fn constants(source: &str, prefix: &str) -> Vec<String> {
-        let lines = source.lines().map(str::trim).filter(|line| line.starts_with(&format!("{prefix}_")));
-        lines.map(|line| line.replace(['_', ' ', ',', '\'', '"'], "")).collect()
+        let lines = source
+            .lines()
+            .map(str::trim)
+            .filter(|line| line.starts_with(&format!("{prefix}_")));
+        lines
+            .map(|line| line.replace(['_', ' ', ',', '\'', '"'], ""))
+            .collect()
     }
 
     #[test]
     fn the_c_and_python_sides_use_the_same_letters() {
-        let (header, records) = (include_str!("inside/protocol.h"), spelt("RECORD", Record::LETTERS));
+        let (header, records) = (
+            include_str!("inside/protocol.h"),
+            spelt("RECORD", Record::LETTERS),
+        );
         assert_eq!(constants(header, "RECORD"), records);
-        assert_eq!(constants(header, "OPERATION"), spelt("OPERATION", Operation::LETTERS));
-        assert_eq!(constants(header, "OPERAND"), spelt("OPERAND", Operand::LETTERS));
+        assert_eq!(
+            constants(header, "OPERATION"),
+            spelt("OPERATION", Operation::LETTERS)
+        );
+        assert_eq!(
+            constants(header, "OPERAND"),
+            spelt("OPERAND", Operand::LETTERS)
+        );
         let python = constants(include_str!("inside/importer.py"), "RECORD");
-        assert!(python.len() == 4 && python.iter().all(|constant| records.contains(constant)), "{python:?}");
+        assert!(
+            python.len() == 4 && python.iter().all(|constant| records.contains(constant)),
+            "{python:?}"
+        );
     }
 
     #[test]

@@ -19,9 +19,10 @@ pub fn verdict(target: &Target, entry: &EntryPoint, error: &str, blame: &str) ->
     }
     match blame {
         BLAME_DONE if entry.is_command => (Status::Passed, String::new()),
-        BLAME_ARGUMENTS if entry.is_command => {
-            (Status::Skipped, format!("it wants its arguments, which the probe does not give: {error}"))
-        }
+        BLAME_ARGUMENTS if entry.is_command => (
+            Status::Skipped,
+            format!("it wants its arguments, which the probe does not give: {error}"),
+        ),
         BLAME_MODULE => (Status::Failed, with_likely_source(target, error)),
         _ => (Status::Failed, error.to_owned()),
     }
@@ -29,8 +30,12 @@ pub fn verdict(target: &Target, entry: &EntryPoint, error: &str, blame: &str) ->
 
 /// Adds what was left out of the installation, and may have brought the absent module.
 fn with_likely_source(target: &Target, error: &str) -> String {
-    let module = error.rsplit_once("No module named '").and_then(|(_, rest)| rest.split(['.', '\'']).next());
-    if let Some(extra) = module.and_then(|module| target.requirements().extra_for(&normalize_name(module))) {
+    let module = error
+        .rsplit_once("No module named '")
+        .and_then(|(_, rest)| rest.split(['.', '\'']).next());
+    if let Some(extra) =
+        module.and_then(|module| target.requirements().extra_for(&normalize_name(module)))
+    {
         return format!("{error}; only the extra {extra} requires it");
     }
     if target.requirements().lacks_requirements() {

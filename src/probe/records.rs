@@ -39,11 +39,16 @@ impl CheckLog {
 
     /// The first field of the first record of this kind.
     pub fn first(&self, kind: Record) -> Option<&str> {
-        self.records.iter().find(|(own, ..)| *own == kind).map(|(_, first, _)| first.as_str())
+        self.records
+            .iter()
+            .find(|(own, ..)| *own == kind)
+            .map(|(_, first, _)| first.as_str())
     }
 
     pub fn timed_out(&self) -> bool {
-        let status = self.first(Record::Exited).and_then(|status| status.parse::<i32>().ok());
+        let status = self
+            .first(Record::Exited)
+            .and_then(|status| status.parse::<i32>().ok());
         self.has(&[Record::TimedOut]) || status.is_some_and(|status| status & 0x7f == SIGALRM)
     }
 
@@ -55,21 +60,36 @@ impl CheckLog {
 /// The last two lines that are not blank, as one.
 pub fn last_lines(printed: &[u8]) -> String {
     let text = decode(printed);
-    let lines: Vec<&str> = text.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
+    let lines: Vec<&str> = text
+        .lines()
+        .map(str::trim)
+        .filter(|line| !line.is_empty())
+        .collect();
     lines[lines.len().saturating_sub(2)..].join(" ")
 }
 
 /// How a process ended that did not report, with the last that it printed `during` a check.
 pub fn death(log: &CheckLog, during: &CheckLog) -> String {
-    let status: i32 = log.first(Record::Exited).and_then(|status| status.parse().ok()).unwrap_or(0);
+    let status: i32 = log
+        .first(Record::Exited)
+        .and_then(|status| status.parse().ok())
+        .unwrap_or(0);
     let how = match (log.first(Record::ExecFailed), status & 0x7f) {
-        (Some("2"), _) => return "cannot execute: the program or its interpreter does not exist".to_owned(),
+        (Some("2"), _) => {
+            return "cannot execute: the program or its interpreter does not exist".to_owned();
+        }
         (Some(code), _) => {
-            return format!("cannot execute: {}", std::io::Error::from_raw_os_error(code.parse().unwrap_or(0)).kind());
+            return format!(
+                "cannot execute: {}",
+                std::io::Error::from_raw_os_error(code.parse().unwrap_or(0)).kind()
+            );
         }
         _ if log.timed_out() => "timed out".to_owned(),
         (_, 0) => format!("exit status {}", status >> 8),
-        (_, signal) => format!("killed by {}", signal_hook::low_level::signal_name(signal).unwrap_or("a signal")),
+        (_, signal) => format!(
+            "killed by {}",
+            signal_hook::low_level::signal_name(signal).unwrap_or("a signal")
+        ),
     };
     Some(last_lines(&during.printed))
         .filter(|words| !words.is_empty())

@@ -37,7 +37,11 @@ pub struct Process {
 impl Process {
     /// The same start or import, followed by the one check `id`, which is made without a fork.
     pub fn repeated_for(&self, id: CheckId) -> Self {
-        let mut repeat = Self { id, is_repeat: true, ..self.clone() };
+        let mut repeat = Self {
+            id,
+            is_repeat: true,
+            ..self.clone()
+        };
         repeat.seconds_in_all = self.seconds_to_start.saturating_mul(2);
         repeat.variables.push(format!("LAYOUTLINT_ONLY={id}"));
         repeat
@@ -46,28 +50,51 @@ impl Process {
 
 impl Script {
     pub fn process(&mut self, process: &Process) {
-        self.word(process.id).word(process.seconds_to_start).word(process.seconds_in_all);
-        self.word(u8::from(process.preloads_agent)).word(u8::from(process.is_repeat));
-        self.word(&process.folder).words(&process.arguments).words(&process.variables);
+        self.word(process.id)
+            .word(process.seconds_to_start)
+            .word(process.seconds_in_all);
+        self.word(u8::from(process.preloads_agent))
+            .word(u8::from(process.is_repeat));
+        self.word(&process.folder)
+            .words(&process.arguments)
+            .words(&process.variables);
     }
 
     pub fn word(&mut self, word: impl Display) -> &mut Self {
-        self.0.extend(encode(&word.to_string()).into_iter().filter(|byte| *byte != 0).chain([0]));
+        self.0.extend(
+            encode(&word.to_string())
+                .into_iter()
+                .filter(|byte| *byte != 0)
+                .chain([0]),
+        );
         self
     }
 
     pub fn words<T: Display>(&mut self, words: &[T]) -> &mut Self {
-        words.iter().fold(self.word(words.len()), |script, word| script.word(word))
+        words
+            .iter()
+            .fold(self.word(words.len()), |script, word| script.word(word))
     }
 
     /// Runs `inner` as the check `id`, in a child process.
     pub fn isolate(&mut self, id: CheckId, seconds: u32, inner: &Self) {
-        self.word(Operation::Isolate).word(id).word(seconds).word(inner.0.len()).0.extend(&inner.0);
+        self.word(Operation::Isolate)
+            .word(id)
+            .word(seconds)
+            .word(inner.0.len())
+            .0
+            .extend(&inner.0);
     }
 
     /// The same for a check that uses the GPU driver, the library `driver`.
     pub fn isolate_gpu(&mut self, driver: &str, id: CheckId, seconds: u32, inner: &Self) {
-        self.word(Operation::IsolateGpu).word(driver).word(id).word(seconds).word(inner.0.len()).0.extend(&inner.0);
+        self.word(Operation::IsolateGpu)
+            .word(driver)
+            .word(id)
+            .word(seconds)
+            .word(inner.0.len())
+            .0
+            .extend(&inner.0);
     }
 
     /// What follows belongs to the check `id`.
@@ -114,7 +141,10 @@ impl Script {
         let mut variables: Vec<&str> = Vec::new();
         let mut slot = |name: &'a str| {
             variables.extend((!variables.contains(&name)).then_some(name));
-            variables.iter().position(|known| *known == name).unwrap_or(0)
+            variables
+                .iter()
+                .position(|known| *known == name)
+                .unwrap_or(0)
         };
         for step in steps {
             let mut encode = |argument: &'a Argument| match argument {
@@ -129,14 +159,26 @@ impl Script {
                     format!(
                         "{}{}",
                         Operand::Bytes,
-                        hex::encode(values.iter().flat_map(|v| v.to_ne_bytes()).collect::<Vec<_>>())
+                        hex::encode(
+                            values
+                                .iter()
+                                .flat_map(|v| v.to_ne_bytes())
+                                .collect::<Vec<_>>()
+                        )
                     )
                 }
             };
             match step {
-                CallStep::Call { names, arguments, result } => {
+                CallStep::Call {
+                    names,
+                    arguments,
+                    result,
+                } => {
                     let arguments: Vec<String> = arguments.iter().map(encode).collect();
-                    self.word(Operation::Call).word(u8::from(*result == Returns::Zero)).words(names).words(&arguments);
+                    self.word(Operation::Call)
+                        .word(u8::from(*result == Returns::Zero))
+                        .words(names)
+                        .words(&arguments);
                 }
                 CallStep::Set(name, value) => {
                     let value = encode(value);
@@ -148,7 +190,9 @@ impl Script {
                     }
                 }
                 CallStep::Expect(name, values) => {
-                    self.word(Operation::Show).word(slot(name)).word(values.len());
+                    self.word(Operation::Show)
+                        .word(slot(name))
+                        .word(values.len());
                 }
             }
         }

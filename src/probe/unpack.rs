@@ -29,7 +29,11 @@ pub struct ScanAndUnpack<'a> {
 
 impl<'a> ScanAndUnpack<'a> {
     pub fn new(scanner: &'a Scanner, store: &'a Path) -> Self {
-        Self { scanner, store, files: AtomicU64::new(0) }
+        Self {
+            scanner,
+            store,
+            files: AtomicU64::new(0),
+        }
     }
 
     fn store_layer(&self, layer: Slice) -> Result<Entries> {
@@ -39,12 +43,15 @@ impl<'a> ScanAndUnpack<'a> {
                 let kind = match &member.kind {
                     tar::MemberKind::Folder => EntryKind::Folder,
                     tar::MemberKind::Symlink(target) => EntryKind::Symlink(target.as_str().into()),
-                    tar::MemberKind::HardLink(target) => EntryKind::HardLink(target.as_str().into()),
+                    tar::MemberKind::HardLink(target) => {
+                        EntryKind::HardLink(target.as_str().into())
+                    }
                     tar::MemberKind::File | tar::MemberKind::Special => {
                         let number = self.files.fetch_add(1, Relaxed).to_string();
                         let stored = self.store_file(&number, &member, &mut reader);
-                        stored
-                            .with_context(|| format!("cannot unpack {} to {}", member.path, from_path(self.store)))?;
+                        stored.with_context(|| {
+                            format!("cannot unpack {} to {}", member.path, from_path(self.store))
+                        })?;
                         EntryKind::File {
                             size: member.size,
                             mode: member.mode,
@@ -52,14 +59,23 @@ impl<'a> ScanAndUnpack<'a> {
                         }
                     }
                 };
-                entries.push(ScannedEntry { access: member.access(), path: member.path.into(), kind });
+                entries.push(ScannedEntry {
+                    access: member.access(),
+                    path: member.path.into(),
+                    kind,
+                });
             }
             Ok(Arc::new(entries))
         })
     }
 
     /// Owners, devices and setuid bits are left out. The time stays, or Python would find its .pyc files stale.
-    fn store_file(&self, number: &str, member: &tar::Member, content: &mut dyn io::Read) -> io::Result<()> {
+    fn store_file(
+        &self,
+        number: &str,
+        member: &tar::Member,
+        content: &mut dyn io::Read,
+    ) -> io::Result<()> {
         let file = File::options()
             .write(true)
             .create_new(true)
@@ -68,7 +84,9 @@ impl<'a> ScanAndUnpack<'a> {
         let mut writer = io::BufWriter::with_capacity(member.size.clamp(1, 1 << 20) as usize, file);
         io::copy(content, &mut writer)?;
         let file = writer.into_inner()?;
-        UNIX_EPOCH.checked_add(Duration::from_secs(member.modified)).map_or(Ok(()), |time| file.set_modified(time))
+        UNIX_EPOCH
+            .checked_add(Duration::from_secs(member.modified))
+            .map_or(Ok(()), |time| file.set_modified(time))
     }
 }
 
@@ -90,7 +108,9 @@ impl Consumer for ScanAndUnpack<'_> {
                 Slice::whole(spool)?
             }
         };
-        let facts = self.scanner.consume(Blob::local(file.clone(), layer.digest))?;
+        let facts = self
+            .scanner
+            .consume(Blob::local(file.clone(), layer.digest))?;
         Ok((facts, self.store_layer(file)?))
     }
 }
@@ -104,7 +124,10 @@ pub fn build_root(tree: &Tree, store: &Path, root: &Path) -> Result<()> {
             NodeKind::Folder(_) => fs::create_dir(&place),
             NodeKind::Link(target) if target.is_empty() => Ok(()),
             NodeKind::Link(target) => symlink(text::to_path(target), &place),
-            NodeKind::File(file) => fs::hard_link(store.join(text::decode(file.data().unwrap_or_default())), &place),
+            NodeKind::File(file) => fs::hard_link(
+                store.join(text::decode(file.data().unwrap_or_default())),
+                &place,
+            ),
         };
         if result.is_ok() {
             result = made.with_context(|| format!("cannot unpack {path} to {}", from_path(root)));
@@ -119,13 +142,18 @@ pub fn build_root(tree: &Tree, store: &Path, root: &Path) -> Result<()> {
 pub fn restrict(tree: &Tree, user: &User, root: &Path, stays_readable: bool) -> Result<()> {
     let mut result = Ok(());
     tree.visit("/", &mut |path, node| {
-        let (place, granted) = (root.join(text::to_path(&path[1..])), node.access.granted(user));
+        let (place, granted) = (
+            root.join(text::to_path(&path[1..])),
+            node.access.granted(user),
+        );
         let set = |mode| fs::set_permissions(&place, fs::Permissions::from_mode(mode));
         let done = match &node.kind {
-            NodeKind::Folder(_) if granted & EXECUTE == 0 => {
-                fs::remove_dir_all(&place).and_then(|()| fs::create_dir(&place)).and_then(|()| set(0o400))
+            NodeKind::Folder(_) if granted & EXECUTE == 0 => fs::remove_dir_all(&place)
+                .and_then(|()| fs::create_dir(&place))
+                .and_then(|()| set(0o400)),
+            NodeKind::File(_) if granted & (READ | EXECUTE) == 0 => {
+                set(if stays_readable { 0o600 } else { 0 })
             }
-            NodeKind::File(_) if granted & (READ | EXECUTE) == 0 => set(if stays_readable { 0o600 } else { 0 }),
             NodeKind::File(file) if file.is_executable() && granted & EXECUTE == 0 => set(0o644),
             _ => return true,
         };

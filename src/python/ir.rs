@@ -223,10 +223,15 @@ impl Module {
             match expr {
                 Expr::Str(text) => out.push(text.as_str()),
                 Expr::Sequence(_, items) => items.iter().for_each(|item| strings(item, out)),
-                Expr::Call(call) => call.arguments.positional.iter().for_each(|item| strings(item, out)),
-                Expr::Dict(pairs) => {
-                    pairs.iter().flat_map(|(key, value)| key.iter().chain([value])).for_each(|item| strings(item, out))
-                }
+                Expr::Call(call) => call
+                    .arguments
+                    .positional
+                    .iter()
+                    .for_each(|item| strings(item, out)),
+                Expr::Dict(pairs) => pairs
+                    .iter()
+                    .flat_map(|(key, value)| key.iter().chain([value]))
+                    .for_each(|item| strings(item, out)),
                 _ => {}
             }
         }
@@ -236,6 +241,8 @@ impl Module {
                 strings(value, &mut all);
             }
         }
-        all.windows(2).find(|pair| pair[0] == key).map(|pair| pair[1])
+        all.windows(2)
+            .find(|pair| pair[0] == key)
+            .map(|pair| pair[1])
     }
 }

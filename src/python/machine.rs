@@ -24,7 +24,9 @@ impl Version {
 
     /// The latest of its patch releases that `range` admits: `==3.12.3` means 3.12.
     pub fn patch_within(self, range: &pep440_rs::VersionSpecifiers) -> Option<pep440_rs::Version> {
-        let mut releases = (0..=LATE_PATCH).rev().map(|patch| pep440_rs::Version::new([3, self.minor.into(), patch]));
+        let mut releases = (0..=LATE_PATCH)
+            .rev()
+            .map(|patch| pep440_rs::Version::new([3, self.minor.into(), patch]));
         releases.find(|release| range.contains(release))
     }
 
@@ -50,17 +52,30 @@ impl Version {
 impl Machine {
     /// How well a wheel suits it, if it does: installers take the greatest.
     pub fn rank(&self, wheel: &WheelName) -> Option<impl Ord + use<>> {
-        let with_gil = Version { free_threaded: false, ..self.python };
+        let with_gil = Version {
+            free_threaded: false,
+            ..self.python
+        };
         let fits = wheel.admits(self.python) || (wheel.abis == ["none"] && wheel.admits(with_gil));
         let of_tag = |tag: &String| match super::PlatformTag::parse(tag) {
             None => (tag == "any").then_some(0),
             Some(own) if own.arch != self.arch => None,
-            Some(own) => own
-                .libc
-                .map_or(Some(1), |(libc, minor)| (libc == self.libc && minor <= self.libc_minor).then_some(2 + minor)),
+            Some(own) => own.libc.map_or(Some(1), |(libc, minor)| {
+                (libc == self.libc && minor <= self.libc_minor).then_some(2 + minor)
+            }),
         };
-        let platform = wheel.platforms.iter().filter_map(of_tag).max().filter(|_| fits)?;
-        Some((platform > 0, wheel.exact_python().is_some(), wheel.oldest_python(), platform))
+        let platform = wheel
+            .platforms
+            .iter()
+            .filter_map(of_tag)
+            .max()
+            .filter(|_| fits)?;
+        Some((
+            platform > 0,
+            wheel.exact_python().is_some(),
+            wheel.oldest_python(),
+            platform,
+        ))
     }
 }
 
@@ -71,13 +86,19 @@ pub fn settle_sets(marker: &str, holds: impl Fn(&str, &str) -> bool) -> String {
         r#"["']([^"']*)["']\s*(not\s+)?in\s+(extras|dependency_groups|variant_[a-z]+)"#,
         r#"|(variant_label)\s*([=!])=\s*["']([^"']*)["']"#
     );
-    let Ok(tests) = regex_lite::Regex::new(TESTS) else { return marker.to_owned() };
+    let Ok(tests) = regex_lite::Regex::new(TESTS) else {
+        return marker.to_owned();
+    };
     let settle = |test: &regex_lite::Captures| {
         let is_true = match test.get(3) {
             Some(set) => holds(set.as_str(), &test[1]) != test.get(2).is_some(),
             None => holds(&test[4], &test[6]) == (&test[5] == "="),
         };
-        if is_true { "os_name == 'posix'" } else { "os_name != 'posix'" }
+        if is_true {
+            "os_name == 'posix'"
+        } else {
+            "os_name != 'posix'"
+        }
     };
     tests.replace_all(marker, settle).into_owned()
 }
@@ -85,14 +106,17 @@ pub fn settle_sets(marker: &str, holds: impl Fn(&str, &str) -> bool) -> String {
 /// A requirement of the variant wheel with this label. `properties` is its `variant.json`.
 pub fn for_variant(requirement: &str, label: &str, properties: &serde_json::Value) -> String {
     settle_sets(requirement, |set, member| {
-        let (own, parts) = (&properties["variants"][label], member.split("::").map(str::trim).collect::<Vec<_>>());
+        let (own, parts) = (
+            &properties["variants"][label],
+            member.split("::").map(str::trim).collect::<Vec<_>>(),
+        );
         match (set, &parts[..]) {
             ("variant_label", _) => member == label,
             ("variant_namespaces", [space]) => !own[space].is_null(),
             ("variant_features", [space, feature]) => !own[space][feature].is_null(),
-            ("variant_properties", [space, feature, value]) => {
-                own[space][feature].as_array().is_some_and(|values| values.iter().any(|own| own == value))
-            }
+            ("variant_properties", [space, feature, value]) => own[space][feature]
+                .as_array()
+                .is_some_and(|values| values.iter().any(|own| own == value)),
             _ => false,
         }
     })
@@ -104,8 +128,16 @@ mod tests {
 
     #[test]
     fn the_best_wheel_is_the_one_that_installers_take() {
-        let python = Version { minor: 12, free_threaded: false };
-        let machine = Machine { python, arch: Arch::X86_64, libc: Libc::Glibc, libc_minor: 31 };
+        let python = Version {
+            minor: 12,
+            free_threaded: false,
+        };
+        let machine = Machine {
+            python,
+            arch: Arch::X86_64,
+            libc: Libc::Glibc,
+            libc_minor: 31,
+        };
         let rank = |tag: &str| machine.rank(&WheelName::from_tags([tag]));
         let rising = [
             "py3-none-any",
@@ -113,10 +145,16 @@ mod tests {
             "cp312-cp312-manylinux2014_x86_64",
             "cp312-cp312-manylinux_2_28_x86_64",
         ];
-        assert!(rank(rising[0]).is_some() && rising.windows(2).all(|pair| rank(pair[0]) < rank(pair[1])));
-        for unfit in
-            ["cp311-cp311-any", "py3-none-manylinux_2_34_x86_64", "py3-none-musllinux_1_2_x86_64", "py3-none-win_amd64"]
-        {
+        assert!(
+            rank(rising[0]).is_some()
+                && rising.windows(2).all(|pair| rank(pair[0]) < rank(pair[1]))
+        );
+        for unfit in [
+            "cp311-cp311-any",
+            "py3-none-manylinux_2_34_x86_64",
+            "py3-none-musllinux_1_2_x86_64",
+            "py3-none-win_amd64",
+        ] {
             assert!(rank(unfit).is_none(), "{unfit}");
         }
     }

@@ -13,8 +13,16 @@ const MOST_DEFAULTS: usize = 16;
 
 /// The parser recurses for brackets and for operators that group to the right, with kilobytes of stack each time.
 pub fn is_too_nested(source: &str) -> bool {
-    let has_many_lambdas = || memchr::memmem::find_iter(source.as_bytes(), "lambda").nth(MOST_DEFAULTS).is_some();
-    if source.len() > 100 << 10 || has_many_lambdas() { tokens_nest_deeply(source) } else { bytes_nest_deeply(source) }
+    let has_many_lambdas = || {
+        memchr::memmem::find_iter(source.as_bytes(), "lambda")
+            .nth(MOST_DEFAULTS)
+            .is_some()
+    };
+    if source.len() > 100 << 10 || has_many_lambdas() {
+        tokens_nest_deeply(source)
+    } else {
+        bytes_nest_deeply(source)
+    }
 }
 
 fn tokens_nest_deeply(source: &str) -> bool {
@@ -37,9 +45,15 @@ fn tokens_nest_deeply(source: &str) -> bool {
                 lambdas.push(open.len());
             }
             T::Colon if in_parameters => drop(lambdas.pop()),
-            T::Minus | T::Plus | T::Tilde | T::Not | T::Await | T::Yield | T::Star | T::DoubleStar | T::Else => {
-                depth += 1
-            }
+            T::Minus
+            | T::Plus
+            | T::Tilde
+            | T::Not
+            | T::Await
+            | T::Yield
+            | T::Star
+            | T::DoubleStar
+            | T::Else => depth += 1,
             _ => {}
         }
     }
@@ -68,7 +82,10 @@ pub fn discard(mut module: ModModule, source_length: usize) {
         return;
     }
     let cutter = Cutter::default();
-    module.body.iter_mut().for_each(|statement| cutter.visit_stmt(statement));
+    module
+        .body
+        .iter_mut()
+        .for_each(|statement| cutter.visit_stmt(statement));
     let next = || cutter.pieces.borrow_mut().pop();
     while let Some(mut piece) = next() {
         cutter.visit_expr(&mut piece);
@@ -89,7 +106,10 @@ impl Transformer for Cutter {
             walk_expr(self, expr);
             self.depth.set(depth);
         } else {
-            self.pieces.borrow_mut().push(std::mem::replace(expr, Expr::NoneLiteral(ExprNoneLiteral::default())));
+            self.pieces.borrow_mut().push(std::mem::replace(
+                expr,
+                Expr::NoneLiteral(ExprNoneLiteral::default()),
+            ));
         }
     }
 }
@@ -101,6 +121,9 @@ mod tests {
     #[test]
     fn lambdas_count_only_within_the_parameters_of_others() {
         assert!(is_too_nested(&"lambda a={1: 1}, b=".repeat(20)));
-        assert!(!is_too_nested(&format!("[{}]", "lambda a, b=lambda: 1: a, ".repeat(10_000))));
+        assert!(!is_too_nested(&format!(
+            "[{}]",
+            "lambda a, b=lambda: 1: a, ".repeat(10_000)
+        )));
     }
 }

@@ -26,19 +26,34 @@ thread_local! {
 
 impl Script {
     pub fn new(source: &[u8]) -> Self {
-        let packed =
-            PACKER.with_borrow_mut(|packer| packer.set_compression_level(1).and_then(|()| packer.compress(source)));
-        let packed = packed.map(|packed| packed.as_slice().to_vec().into()).map_err(|error| error.to_string());
-        Self { packed, module: OnceLock::new() }
+        let packed = PACKER.with_borrow_mut(|packer| {
+            packer
+                .set_compression_level(1)
+                .and_then(|()| packer.compress(source))
+        });
+        let packed = packed
+            .map(|packed| packed.as_slice().to_vec().into())
+            .map_err(|error| error.to_string());
+        Self {
+            packed,
+            module: OnceLock::new(),
+        }
     }
 
     pub fn refused(why: String) -> Self {
-        Self { packed: Err(why), module: OnceLock::new() }
+        Self {
+            packed: Err(why),
+            module: OnceLock::new(),
+        }
     }
 
     pub fn source(&self) -> Result<String, String> {
         let packed = self.packed.as_ref()?;
-        let size = zstd::zstd_safe::get_frame_content_size(packed).ok().flatten().unwrap_or(0).min(LARGEST_SOURCE);
+        let size = zstd::zstd_safe::get_frame_content_size(packed)
+            .ok()
+            .flatten()
+            .unwrap_or(0)
+            .min(LARGEST_SOURCE);
         let bytes = UNPACKER.with_borrow_mut(|unpacker| unpacker.decompress(packed, size as usize));
         let bytes = bytes.map_err(|error| error.to_string())?;
         Ok(String::from_utf8_lossy(&bytes).into_owned())
@@ -46,16 +61,23 @@ impl Script {
 
     /// `Err` says why it cannot be followed.
     pub fn module(&self) -> Result<&ir::Module, &str> {
-        self.module.get_or_init(|| parse::module(&self.source()?)).as_ref().map_err(String::as_str)
+        self.module
+            .get_or_init(|| parse::module(&self.source()?))
+            .as_ref()
+            .map_err(String::as_str)
     }
 
     /// The modules that it imports at its top level, outside any condition or handler.
     pub fn plain_imports(&self) -> Vec<String> {
-        let imported =
-            self.module().into_iter().flat_map(|module| module.body.iter()).filter_map(|own| match &own.kind {
-                ir::StmtKind::Import { module, .. } | ir::StmtKind::From { level: 0, module, .. } => {
-                    Some(module.to_string())
-                }
+        let imported = self
+            .module()
+            .into_iter()
+            .flat_map(|module| module.body.iter())
+            .filter_map(|own| match &own.kind {
+                ir::StmtKind::Import { module, .. }
+                | ir::StmtKind::From {
+                    level: 0, module, ..
+                } => Some(module.to_string()),
                 _ => None,
             });
         imported.collect()

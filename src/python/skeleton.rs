@@ -22,14 +22,27 @@ struct Line {
 /// The end of the string whose opening quote is at `start`.
 fn string_end(source: &[u8], start: usize) -> Option<usize> {
     let quote = source[start];
-    let width = if source[start..].starts_with(&[quote; 3]) { 3 } else { 1 };
+    let width = if source[start..].starts_with(&[quote; 3]) {
+        3
+    } else {
+        1
+    };
     let mut at = start + width;
     loop {
         let rest = source.get(at..)?;
-        at +=
-            if width == 3 { memchr::memchr2(quote, b'\\', rest) } else { memchr::memchr3(quote, b'\\', b'\n', rest) }?;
+        at += if width == 3 {
+            memchr::memchr2(quote, b'\\', rest)
+        } else {
+            memchr::memchr3(quote, b'\\', b'\n', rest)
+        }?;
         match source[at] {
-            b'\\' => at += if source[at..].starts_with(b"\\\r\n") { 3 } else { 2 },
+            b'\\' => {
+                at += if source[at..].starts_with(b"\\\r\n") {
+                    3
+                } else {
+                    2
+                }
+            }
             b'\n' => return None,
             _ if source[at..].starts_with(&[quote; 3][..width]) => return Some(at + width),
             _ => at += 1,
@@ -39,7 +52,10 @@ fn string_end(source: &[u8], start: usize) -> Option<usize> {
 
 /// `None` for what only the real lexer can take apart, such as quotes within an f-string's own fields.
 fn line_at(source: &[u8], start: usize) -> Option<Line> {
-    let indent = source[start..].iter().take_while(|byte| matches!(byte, b' ' | b'\t')).count();
+    let indent = source[start..]
+        .iter()
+        .take_while(|byte| matches!(byte, b' ' | b'\t'))
+        .count();
     let first = start + indent;
     let (mut at, mut last, mut depth, mut first_string_end) = (first, first, 0_usize, None);
     while let Some(&byte) = source.get(at) {
@@ -53,7 +69,11 @@ fn line_at(source: &[u8], start: usize) -> Option<Line> {
                 at += memchr::memchr(b'\n', &source[at..]).unwrap_or(source.len() - at);
                 continue;
             }
-            b'\\' => at = source.len().min(at + if source.get(at) == Some(&b'\r') { 2 } else { 1 }),
+            b'\\' => {
+                at = source
+                    .len()
+                    .min(at + if source.get(at) == Some(&b'\r') { 2 } else { 1 })
+            }
             b'(' | b'[' | b'{' => depth += 1,
             b')' | b']' | b'}' => depth = depth.checked_sub(1)?,
             b'"' | b'\'' => {
@@ -65,12 +85,20 @@ fn line_at(source: &[u8], start: usize) -> Option<Line> {
         }
         last = at;
     }
-    (depth == 0).then_some(Line { end: at, indent, code: first..last, first_string_end })
+    (depth == 0).then_some(Line {
+        end: at,
+        indent,
+        code: first..last,
+        first_string_end,
+    })
 }
 
 pub fn of(source: &str) -> Option<Skeleton> {
     let bytes = source.as_bytes();
-    let mut skeleton = Skeleton { text: String::with_capacity(source.len() / 3), bodies: Vec::new() };
+    let mut skeleton = Skeleton {
+        text: String::with_capacity(source.len() / 3),
+        bodies: Vec::new(),
+    };
     let (mut at, mut number) = (0, 1);
     let breaks = |range: Range<usize>| memchr::memchr_iter(b'\n', &bytes[range]).count();
     while at < bytes.len() {
@@ -125,11 +153,14 @@ mod tests {
             "r'''About\nit.'''\nclass A:\n  def f(a={{1: 2}},\n    b=3):  # why:\n{body}\n  def g(): pass\nx = 1"
         );
         let skeleton = super::of(&source).unwrap();
-        let expected =
-            "'''\n'''\nclass A:\n  def f(a={1: 2},\n    b=3):  # why:\n   ...\n\n\n\n\n\n\n  def g(): pass\nx = 1";
+        let expected = "'''\n'''\nclass A:\n  def f(a={1: 2},\n    b=3):  # why:\n   ...\n\n\n\n\n\n\n  def g(): pass\nx = 1";
         assert_eq!(skeleton.text, expected);
         assert_eq!(
-            skeleton.bodies.iter().map(|(line, at)| (*line, &source[at.clone()])).collect::<Vec<_>>(),
+            skeleton
+                .bodies
+                .iter()
+                .map(|(line, at)| (*line, &source[at.clone()]))
+                .collect::<Vec<_>>(),
             [(6, body)]
         );
     }

@@ -30,8 +30,14 @@ impl Version {
     /// Reads what follows the `3` of `cp311`, `python3.13t` or `cpython-37m-x86_64`.
     pub fn parse(text: &str) -> Option<Self> {
         let text = text.trim_start_matches('.');
-        let (digits, rest) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
-        Some(Self { minor: digits.parse().ok()?, free_threaded: rest.starts_with('t') })
+        let (digits, rest) = text.split_at(
+            text.find(|c: char| !c.is_ascii_digit())
+                .unwrap_or(text.len()),
+        );
+        Some(Self {
+            minor: digits.parse().ok()?,
+            free_threaded: rest.starts_with('t'),
+        })
     }
 
     /// The suffixes of modules that are built for this Python alone.
@@ -47,14 +53,23 @@ impl Version {
         };
         let is_either = libc == Libc::Musl && self.minor < FIRST_TO_NAME_MUSL;
         let libcs = is_either.then_some(Libc::Glibc).into_iter().chain([libc]);
-        libcs.map(|libc| format!(".cpython-3{}{flags}-{}.so", self.minor, triplet(arch, libc))).collect()
+        libcs
+            .map(|libc| format!(".cpython-3{}{flags}-{}.so", self.minor, triplet(arch, libc)))
+            .collect()
     }
 
     /// The suffixes that it shares with other Pythons, in the import's order of preference.
     pub fn shared_suffixes(self, arch: Arch, libc: Libc) -> Vec<String> {
-        let with_triplet = |abi| [format!(".{abi}-{}.so", triplet(arch, libc)), format!(".{abi}.so")];
+        let with_triplet = |abi| {
+            [
+                format!(".{abi}-{}.so", triplet(arch, libc)),
+                format!(".{abi}.so"),
+            ]
+        };
         let skipped = usize::from(self.minor < FIRST_WITH_ABI3T);
-        let stable = self.stable_abis().flat_map(|abi| with_triplet(abi).into_iter().skip(skipped));
+        let stable = self
+            .stable_abis()
+            .flat_map(|abi| with_triplet(abi).into_iter().skip(skipped));
         stable.chain([".so".to_owned()]).collect()
     }
 
@@ -62,14 +77,23 @@ impl Version {
     fn stable_abis(self) -> impl Iterator<Item = &'static str> {
         // Free-threaded builds look for `abi3` until they have a stable ABI of their own.
         let has_abi3t = self.minor >= FIRST_WITH_ABI3T;
-        let abis = [("abi3", !(self.free_threaded && has_abi3t)), ("abi3t", has_abi3t)];
-        abis.into_iter().filter_map(|(abi, is_served)| is_served.then_some(abi))
+        let abis = [
+            ("abi3", !(self.free_threaded && has_abi3t)),
+            ("abi3t", has_abi3t),
+        ];
+        abis.into_iter()
+            .filter_map(|(abi, is_served)| is_served.then_some(abi))
     }
 }
 
 impl fmt::Display for Version {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "3.{}{}", self.minor, if self.free_threaded { "t" } else { "" })
+        write!(
+            f,
+            "3.{}{}",
+            self.minor,
+            if self.free_threaded { "t" } else { "" }
+        )
     }
 }
 
@@ -97,7 +121,11 @@ impl PlatformTag {
             "musllinux" => numbered(Libc::Musl)?,
             _ => return None,
         };
-        Some(Self { tag: tag.to_owned(), arch: Arch::named(arch)?, libc })
+        Some(Self {
+            tag: tag.to_owned(),
+            arch: Arch::named(arch)?,
+            libc,
+        })
     }
 }
 
@@ -117,18 +145,25 @@ impl WheelName {
         let name = name.strip_suffix(".whl")?.split([' ', '(']).next()?;
         let mut parts: Vec<&str> = name.split('-').collect();
         let has_build = parts.get(2)?.starts_with(|c: char| c.is_ascii_digit());
-        let variant = (parts.len() == 6 + usize::from(has_build)).then(|| parts.pop()).flatten().map(str::to_owned);
+        let variant = (parts.len() == 6 + usize::from(has_build))
+            .then(|| parts.pop())
+            .flatten()
+            .map(str::to_owned);
         let tags = Self::from_tags([parts.get(parts.len().checked_sub(3)?..)?.join("-").as_str()]);
-        let is_python =
-            |tag: &String| tag.ends_with(|c: char| c.is_ascii_digit()) && tag.starts_with(char::is_alphabetic);
-        (matches!(parts.len(), 5 | 6) && tags.pythons.iter().all(is_python)).then_some(Self { variant, ..tags })
+        let is_python = |tag: &String| {
+            tag.ends_with(|c: char| c.is_ascii_digit()) && tag.starts_with(char::is_alphabetic)
+        };
+        (matches!(parts.len(), 5 | 6) && tags.pythons.iter().all(is_python))
+            .then_some(Self { variant, ..tags })
     }
 
     /// From tags such as `py2.py3-none-any`.
     pub fn from_tags<'a>(tags: impl IntoIterator<Item = &'a str>) -> Self {
         let mut name = Self::default();
         for tag in tags {
-            for (list, part) in [&mut name.pythons, &mut name.abis, &mut name.platforms].into_iter().zip(tag.split('-'))
+            for (list, part) in [&mut name.pythons, &mut name.abis, &mut name.platforms]
+                .into_iter()
+                .zip(tag.split('-'))
             {
                 list.extend(part.split('.').map(str::to_owned));
             }
@@ -138,14 +173,24 @@ impl WheelName {
 
     /// The Linux tag that promises most. Of a wheel for both C libraries, that for glibc.
     pub fn platform(&self) -> Option<PlatformTag> {
-        let plain = || self.platforms.iter().find_map(|tag| PlatformTag::parse(tag));
-        self.platform_on(Libc::Glibc).or_else(|| self.platform_on(Libc::Musl)).or_else(plain)
+        let plain = || {
+            self.platforms
+                .iter()
+                .find_map(|tag| PlatformTag::parse(tag))
+        };
+        self.platform_on(Libc::Glibc)
+            .or_else(|| self.platform_on(Libc::Musl))
+            .or_else(plain)
     }
 
     /// The tag for the oldest release of this C library.
     pub fn platform_on(&self, libc: Libc) -> Option<PlatformTag> {
-        let linux = self.platforms.iter().filter_map(|tag| PlatformTag::parse(tag));
-        let fitting = linux.filter(|platform| platform.libc.is_some_and(|(tagged, _)| tagged == libc));
+        let linux = self
+            .platforms
+            .iter()
+            .filter_map(|tag| PlatformTag::parse(tag));
+        let fitting =
+            linux.filter(|platform| platform.libc.is_some_and(|(tagged, _)| tagged == libc));
         fitting.min_by_key(|platform| platform.libc.map(|(_, minor)| minor))
     }
 
@@ -159,30 +204,52 @@ impl WheelName {
     }
 
     pub fn is_for_linux(&self) -> bool {
-        self.platforms.is_empty() || self.platforms.iter().any(|tag| tag == "any" || tag.contains("linux"))
+        self.platforms.is_empty()
+            || self
+                .platforms
+                .iter()
+                .any(|tag| tag == "any" || tag.contains("linux"))
     }
 
     /// PyPy and GraalPy name their modules otherwise, and have C APIs of their own.
     pub fn is_for_cpython(&self) -> bool {
-        self.pythons.is_empty() || self.pythons.iter().any(|tag| tag.starts_with("cp") || tag.starts_with("py"))
+        self.pythons.is_empty()
+            || self
+                .pythons
+                .iter()
+                .any(|tag| tag.starts_with("cp") || tag.starts_with("py"))
     }
 
     /// The one Python that the wheel installs on, if it is tied to one.
     pub fn exact_python(&self) -> Option<Version> {
-        let versions = |tags: &[String]| tags.iter().find_map(|tag| Version::parse(tag.strip_prefix("cp3")?));
+        let versions = |tags: &[String]| {
+            tags.iter()
+                .find_map(|tag| Version::parse(tag.strip_prefix("cp3")?))
+        };
         let is_stable = self.abis.iter().any(|abi| abi.starts_with("abi3"));
-        versions(&self.abis).or_else(|| versions(&self.pythons).filter(|_| !is_stable && self.pythons.len() == 1))
+        versions(&self.abis)
+            .or_else(|| versions(&self.pythons).filter(|_| !is_stable && self.pythons.len() == 1))
     }
 
     pub fn oldest_python(&self) -> Option<Version> {
-        let oldest = self.pythons.iter().filter_map(|tag| Version::parse(tag.get(2..)?.strip_prefix('3')?)).min()?;
-        Some(Version { free_threaded: oldest.free_threaded || self.abis == ["abi3t"], ..oldest })
+        let oldest = self
+            .pythons
+            .iter()
+            .filter_map(|tag| Version::parse(tag.get(2..)?.strip_prefix('3')?))
+            .min()?;
+        Some(Version {
+            free_threaded: oldest.free_threaded || self.abis == ["abi3t"],
+            ..oldest
+        })
     }
 
     /// Whether installers accept the tag on `python`. Free-threaded builds count only where a tag names them.
     pub fn admits(&self, python: Version) -> bool {
         let fits = |tag: &str, abi: &str| {
-            let stated = tag.get(2..).and_then(|rest| Version::parse(rest.strip_prefix('3')?)).map(|own| own.minor);
+            let stated = tag
+                .get(2..)
+                .and_then(|rest| Version::parse(rest.strip_prefix('3')?))
+                .map(|own| own.minor);
             let is_later = stated.is_none_or(|oldest| oldest <= python.minor);
             match abi {
                 "abi3" => is_later && !python.free_threaded,
@@ -192,7 +259,9 @@ impl WheelName {
                 _ => abi.strip_prefix("cp3").and_then(Version::parse) == Some(python),
             }
         };
-        self.pythons.iter().any(|tag| self.abis.iter().any(|abi| fits(tag, abi)))
+        self.pythons
+            .iter()
+            .any(|tag| self.abis.iter().any(|abi| fits(tag, abi)))
     }
 }
 
@@ -201,7 +270,11 @@ impl WheelName {
 pub fn module_of_extension(file_name: &str, python: Version) -> Option<&str> {
     let (module, suffix) = file_name.split_once('.')?;
     let own = || suffix.strip_prefix("cpython-3").and_then(Version::parse) == Some(python);
-    let stable = || python.stable_abis().any(|abi| suffix.split(['.', '-']).next() == Some(abi));
+    let stable = || {
+        python
+            .stable_abis()
+            .any(|abi| suffix.split(['.', '-']).next() == Some(abi))
+    };
     (suffix == "so" || (suffix.ends_with(".so") && (own() || stable()))).then_some(module)
 }
 
@@ -211,55 +284,100 @@ mod tests {
 
     #[test]
     fn the_oldest_of_several_tags_is_the_promise() {
-        let name =
-            WheelName::parse("A-1.0-2-cp313-cp313t-manylinux_2_28_aarch64.manylinux2014_aarch64 (1).WHL").unwrap();
+        let name = WheelName::parse(
+            "A-1.0-2-cp313-cp313t-manylinux_2_28_aarch64.manylinux2014_aarch64 (1).WHL",
+        )
+        .unwrap();
         let platform = name.platform().unwrap();
-        assert_eq!((platform.arch, platform.libc), (Arch::AARCH64, Some((Libc::Glibc, 17))));
-        assert_eq!(name.exact_python(), Some(Version { minor: 13, free_threaded: true }));
+        assert_eq!(
+            (platform.arch, platform.libc),
+            (Arch::AARCH64, Some((Libc::Glibc, 17)))
+        );
+        assert_eq!(
+            name.exact_python(),
+            Some(Version {
+                minor: 13,
+                free_threaded: true
+            })
+        );
     }
 
     #[test]
     fn suffixes_are_those_of_the_real_builds() {
         let all = |version, arch, libc| {
             let python = Version::parse(version).unwrap();
-            [python.own_suffixes(arch, libc), python.shared_suffixes(arch, libc)].concat().join(" ")
+            [
+                python.own_suffixes(arch, libc),
+                python.shared_suffixes(arch, libc),
+            ]
+            .concat()
+            .join(" ")
         };
-        assert_eq!(all("13t", Arch::X86_64, Libc::Glibc), ".cpython-313t-x86_64-linux-gnu.so .abi3.so .so");
-        assert_eq!(all("11", Arch::AARCH64, Libc::Musl), ".cpython-311-aarch64-linux-musl.so .abi3.so .so");
+        assert_eq!(
+            all("13t", Arch::X86_64, Libc::Glibc),
+            ".cpython-313t-x86_64-linux-gnu.so .abi3.so .so"
+        );
+        assert_eq!(
+            all("11", Arch::AARCH64, Libc::Musl),
+            ".cpython-311-aarch64-linux-musl.so .abi3.so .so"
+        );
         assert_eq!(
             all("15", Arch::X86_64, Libc::Glibc),
             ".cpython-315-x86_64-linux-gnu.so .abi3-x86_64-linux-gnu.so .abi3.so .abi3t-x86_64-linux-gnu.so .abi3t.so .so"
         );
-        let serves = |file, version| module_of_extension(file, Version::parse(version).unwrap()).is_some();
-        assert!(serves("a.abi3t.so", "15t") && !serves("a.abi3t.so", "14") && !serves("a.abi3.so", "15t"));
+        let serves =
+            |file, version| module_of_extension(file, Version::parse(version).unwrap()).is_some();
+        assert!(
+            serves("a.abi3t.so", "15t")
+                && !serves("a.abi3t.so", "14")
+                && !serves("a.abi3.so", "15t")
+        );
     }
 
     #[test]
     fn a_tag_admits_the_pythons_that_installers_accept() {
         let admitted = |tag: &str| {
             let (tags, all) = (WheelName::from_tags([tag]), ["9", "13", "13t", "15", "15t"]);
-            all.into_iter().filter(|python| tags.admits(Version::parse(python).unwrap())).collect::<Vec<_>>().join(" ")
+            all.into_iter()
+                .filter(|python| tags.admits(Version::parse(python).unwrap()))
+                .collect::<Vec<_>>()
+                .join(" ")
         };
         assert_eq!(admitted("cp310-abi3-any"), "13 15");
         assert_eq!(admitted("cp313-cp313t-any"), "13t");
         assert_eq!(admitted("cp315-abi3.abi3t-any"), "15 15t");
         assert_eq!(admitted("py2.py3-none-any"), "9 13 15");
         assert_eq!(admitted("cp39-none-any"), "9");
-        assert_eq!(WheelName::from_tags(["cp315-abi3t-any"]).oldest_python(), Version::parse("15t"));
+        assert_eq!(
+            WheelName::from_tags(["cp315-abi3t-any"]).oldest_python(),
+            Version::parse("15t")
+        );
     }
 
     #[test]
     fn the_stable_abi_sets_only_a_floor() {
         let name = WheelName::parse("a-1-cp39-abi3-musllinux_1_2_x86_64.whl").unwrap();
-        assert_eq!((name.exact_python(), name.oldest_python().map(|python| python.minor)), (None, Some(9)));
+        assert_eq!(
+            (
+                name.exact_python(),
+                name.oldest_python().map(|python| python.minor)
+            ),
+            (None, Some(9))
+        );
         assert_eq!(WheelName::parse("download.whl"), None);
     }
 
     #[test]
     fn a_variant_label_follows_the_platform() {
-        for file in ["a-1-cp312-cp312-linux_x86_64-cu12.whl", "a-1-2b-cp312-cp312-linux_x86_64-cu12.whl"] {
+        for file in [
+            "a-1-cp312-cp312-linux_x86_64-cu12.whl",
+            "a-1-2b-cp312-cp312-linux_x86_64-cu12.whl",
+        ] {
             let name = WheelName::parse(file).unwrap();
-            assert_eq!((name.variant.as_deref(), &name.platforms[..]), (Some("cu12"), &["linux_x86_64".into()][..]));
+            assert_eq!(
+                (name.variant.as_deref(), &name.platforms[..]),
+                (Some("cu12"), &["linux_x86_64".into()][..])
+            );
         }
     }
 }

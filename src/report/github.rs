@@ -10,27 +10,48 @@ use crate::judge::Severity;
 const MOST_OF_A_KIND: usize = 10;
 
 fn data(text: &str) -> String {
-    text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A")
+    text.replace('%', "%25")
+        .replace('\r', "%0D")
+        .replace('\n', "%0A")
 }
 
 fn property(text: &str) -> String {
-    data(&printable(text)).replace(':', "%3A").replace(',', "%2C")
+    data(&printable(text))
+        .replace(':', "%3A")
+        .replace(',', "%2C")
 }
 
 pub fn render(report: &Report, anchor: Option<&str>, show_notes: bool) -> String {
-    let place = anchor.map(|file| format!("file={},line=1,", property(file))).unwrap_or_default();
+    let place = anchor
+        .map(|file| format!("file={},line=1,", property(file)))
+        .unwrap_or_default();
     let (mut out, mut left_out) = (String::new(), 0);
     // One annotation, and the first of its kind, so that findings leave room for it.
     let counted = remarks::counted(report);
     let gap = (!counted.is_empty()).then_some(if report.is_strict { "error" } else { "warning" });
     if let Some(command) = gap {
         let lines: Vec<_> = counted.iter().map(|text| printable(text)).collect();
-        out += &format!("::{command} {place}title=layoutlint unchecked::{}\n", data(&lines.join("\n")));
+        out += &format!(
+            "::{command} {place}title=layoutlint unchecked::{}\n",
+            data(&lines.join("\n"))
+        );
     }
-    let kinds = [(Severity::Error, "error"), (Severity::Warning, "warning"), (Severity::Note, "notice")];
-    for (severity, command) in kinds.into_iter().filter(|(severity, _)| show_notes || severity.is_problem()) {
+    let kinds = [
+        (Severity::Error, "error"),
+        (Severity::Warning, "warning"),
+        (Severity::Note, "notice"),
+    ];
+    for (severity, command) in kinds
+        .into_iter()
+        .filter(|(severity, _)| show_notes || severity.is_problem())
+    {
         let room = MOST_OF_A_KIND - usize::from(gap == Some(command));
-        for finding in report.findings.iter().filter(|finding| finding.severity == severity).take(room) {
+        for finding in report
+            .findings
+            .iter()
+            .filter(|finding| finding.severity == severity)
+            .take(room)
+        {
             out += &format!(
                 "::{command} {place}title={}::{}\n",
                 property(&format!("layoutlint {}", finding.rule)),
@@ -39,8 +60,15 @@ pub fn render(report: &Report, anchor: Option<&str>, show_notes: bool) -> String
         }
         left_out += report.count(severity).saturating_sub(room);
     }
-    out.extend(counted.iter().map(|text| format!("unchecked: {}\n", printable(text))));
-    let rest =
-        if left_out > 0 { format!("; no room to annotate {}", count(left_out, "more finding")) } else { String::new() };
+    out.extend(
+        counted
+            .iter()
+            .map(|text| format!("unchecked: {}\n", printable(text))),
+    );
+    let rest = if left_out > 0 {
+        format!("; no room to annotate {}", count(left_out, "more finding"))
+    } else {
+        String::new()
+    };
     out + &format!("layoutlint: {}{rest}\n", verdict(report))
 }

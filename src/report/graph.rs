@@ -65,9 +65,10 @@ impl Source {
 
 impl Graph {
     pub fn add(&mut self, target: &Target, traces: &[std::sync::Arc<Trace>]) {
-        self.processes.extend(
-            traces.iter().map(|trace| Process { entry: trace.entry.name.to_string(), loads: edges(target, trace) }),
-        );
+        self.processes.extend(traces.iter().map(|trace| Process {
+            entry: trace.entry.name.to_string(),
+            loads: edges(target, trace),
+        }));
     }
 
     pub fn text(&self) -> String {
@@ -75,34 +76,79 @@ impl Graph {
         for process in &self.processes {
             out += &(paint(BOLD, &process.entry) + "\n");
             let mut children = vec![Vec::new(); process.loads.len() + 1];
-            for (at, edge) in process.loads.iter().enumerate().filter(|(_, edge)| !edge.repeated) {
+            for (at, edge) in process
+                .loads
+                .iter()
+                .enumerate()
+                .filter(|(_, edge)| !edge.repeated)
+            {
                 children[edge.parent.map_or(0, |parent| parent + 1)].push(at);
             }
-            let mut stack: Vec<(usize, usize)> = children[0].iter().rev().map(|at| (*at, 1)).collect();
+            let mut stack: Vec<(usize, usize)> =
+                children[0].iter().rev().map(|at| (*at, 1)).collect();
             while let Some((at, depth)) = stack.pop() {
-                out += &format!("{}{}\n", "  ".repeat(depth.min(40)), process.loads[at].line());
-                stack.extend(children[at + 1].iter().rev().map(|child| (*child, depth + 1)));
+                out += &format!(
+                    "{}{}\n",
+                    "  ".repeat(depth.min(40)),
+                    process.loads[at].line()
+                );
+                stack.extend(
+                    children[at + 1]
+                        .iter()
+                        .rev()
+                        .map(|child| (*child, depth + 1)),
+                );
             }
         }
         out
     }
 
     pub fn dot(&self) -> String {
-        let quote = |text: &str| format!("\"{}\"", printable(text).replace('\\', "\\\\").replace('"', "\\\""));
+        let quote = |text: &str| {
+            format!(
+                "\"{}\"",
+                printable(text).replace('\\', "\\\\").replace('"', "\\\"")
+            )
+        };
         let mut lines = BTreeSet::new();
-        for (process, edge) in
-            self.processes.iter().flat_map(|process| process.loads.iter().map(move |edge| (process, edge)))
+        for (process, edge) in self
+            .processes
+            .iter()
+            .flat_map(|process| process.loads.iter().map(move |edge| (process, edge)))
         {
-            let from = if edge.parent.is_none() { &process.entry } else { &edge.from };
+            let from = if edge.parent.is_none() {
+                &process.entry
+            } else {
+                &edge.from
+            };
             let to = edge.resolved.as_ref().unwrap_or(&edge.name);
-            let dashed = if edge.kind == LoadKind::Needed { "solid" } else { "dashed" };
-            let colour = if edge.resolved.is_some() { "black" } else { "red" };
-            lines.insert(format!("  {} [label={}, color={colour}];\n", quote(to), quote(paths::file_name(to))));
-            lines.extend(
-                (from != to).then(|| format!("  {} -> {} [style={dashed}, color={colour}];\n", quote(from), quote(to))),
-            );
+            let dashed = if edge.kind == LoadKind::Needed {
+                "solid"
+            } else {
+                "dashed"
+            };
+            let colour = if edge.resolved.is_some() {
+                "black"
+            } else {
+                "red"
+            };
+            lines.insert(format!(
+                "  {} [label={}, color={colour}];\n",
+                quote(to),
+                quote(paths::file_name(to))
+            ));
+            lines.extend((from != to).then(|| {
+                format!(
+                    "  {} -> {} [style={dashed}, color={colour}];\n",
+                    quote(from),
+                    quote(to)
+                )
+            }));
         }
-        format!("digraph loads {{\n  rankdir=LR;\n  node [shape=box];\n{}}}\n", lines.into_iter().collect::<String>())
+        format!(
+            "digraph loads {{\n  rankdir=LR;\n  node [shape=box];\n{}}}\n",
+            lines.into_iter().collect::<String>()
+        )
     }
 }
 
@@ -113,21 +159,46 @@ impl Edge {
             (_, Some(Source::Import)) => paint(LABEL, "import "),
             (kind, _) => paint(LABEL, &format!("{} ", kind.name())),
         };
-        let known = self.source.filter(|source| !matches!(source, Source::Import | Source::Alone)).map(Source::name);
-        let how: Vec<&str> = self.via.as_deref().filter(|via| *via != "path").into_iter().chain(known).collect();
-        let how = if how.is_empty() { String::new() } else { paint(DIM, &format!(" [{}]", how.join(", "))) };
+        let known = self
+            .source
+            .filter(|source| !matches!(source, Source::Import | Source::Alone))
+            .map(Source::name);
+        let how: Vec<&str> = self
+            .via
+            .as_deref()
+            .filter(|via| *via != "path")
+            .into_iter()
+            .chain(known)
+            .collect();
+        let how = if how.is_empty() {
+            String::new()
+        } else {
+            paint(DIM, &format!(" [{}]", how.join(", ")))
+        };
         match &self.resolved {
             Some(path) if *path == self.name => format!("{kind}{}{how}", paint(PLAIN, path)),
-            Some(path) => format!("{kind}{}{how}", paint(PLAIN, &format!("{} => {path}", self.name))),
-            None if self.via.is_some() => format!("{kind}{}{how}", paint(BAD, &format!("{} => fails", self.name))),
-            None => format!("{kind}{}{how}", paint(BAD, &format!("{} => not found", self.name))),
+            Some(path) => format!(
+                "{kind}{}{how}",
+                paint(PLAIN, &format!("{} => {path}", self.name))
+            ),
+            None if self.via.is_some() => format!(
+                "{kind}{}{how}",
+                paint(BAD, &format!("{} => fails", self.name))
+            ),
+            None => format!(
+                "{kind}{}{how}",
+                paint(BAD, &format!("{} => not found", self.name))
+            ),
         }
     }
 }
 
 fn edges(target: &Target, trace: &Trace) -> Vec<Edge> {
     if let (None, Host::Program(path)) = (&trace.system, &trace.entry.host) {
-        let interpreter = target.tree.file(path).and_then(|file| file.elf()?.interpreter.clone());
+        let interpreter = target
+            .tree
+            .file(path)
+            .and_then(|file| file.elf()?.interpreter.clone());
         let (resolved, via, source, parent, repeated) = Default::default();
         let edge = interpreter.map(|name| Edge {
             from: target.show(path),
@@ -148,7 +219,9 @@ fn edges(target: &Target, trace: &Trace) -> Vec<Edge> {
             (Action::Import(_), _) => Some(Source::Import),
             (Action::Open, _) => Some(Source::Alone),
             (_, Evidence::Note) => Some(Source::Note),
-            (_, Evidence::Catalog | Evidence::Configuration | Evidence::CatalogGuess) => Some(Source::Catalog),
+            (_, Evidence::Catalog | Evidence::Configuration | Evidence::CatalogGuess) => {
+                Some(Source::Catalog)
+            }
             (_, Evidence::CallSite) => Some(Source::CallSite),
             (_, Evidence::Strings) => Some(Source::Strings),
             (_, Evidence::Execution) => None,
@@ -161,14 +234,20 @@ fn edges(target: &Target, trace: &Trace) -> Vec<Edge> {
             from: target.show(from),
             name: target.show(&load.name),
             kind,
-            resolved: load.found.filter(|_| !load.failed).map(|(id, _)| target.show(&trace.objects[id].path)),
-            via: load.found.map(|(_, stage)| stage_name(trace, load.from, stage)),
+            resolved: load
+                .found
+                .filter(|_| !load.failed)
+                .map(|(id, _)| target.show(&trace.objects[id].path)),
+            via: load
+                .found
+                .map(|(_, stage)| stage_name(trace, load.from, stage)),
             source,
             parent: trace.objects[load.from]
                 .load
                 .map(LoadId::index)
                 .filter(|_| matches!(action, None | Some(Action::Plugin))),
-            repeated: load.found.is_some_and(|(_, stage)| stage == Stage::Loaded) && load.kind == LoadKind::Needed,
+            repeated: load.found.is_some_and(|(_, stage)| stage == Stage::Loaded)
+                && load.kind == LoadKind::Needed,
         }
     };
     trace.loads.iter_enumerated().map(edge).collect()

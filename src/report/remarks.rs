@@ -18,7 +18,9 @@ pub enum Extent {
 
 pub fn assumed(report: &Report, extent: Extent) -> Vec<String> {
     let all = report.assumptions.iter().map(|listed| &listed.assumption);
-    all.filter(|assumption| extent == Extent::Full || !assumption.kind.is_about_code()).map(assumption_words).collect()
+    all.filter(|assumption| extent == Extent::Full || !assumption.kind.is_about_code())
+        .map(assumption_words)
+        .collect()
 }
 
 pub fn unchecked(report: &Report, extent: Extent) -> Vec<String> {
@@ -46,7 +48,10 @@ pub fn counted(report: &Report) -> Vec<String> {
 fn summary(gaps: &[&ListedGap]) -> String {
     let homes: BTreeSet<&str> = gaps.iter().map(|listed| listed.home()).collect();
     let homes = text::list(&Vec::from_iter(homes), 3);
-    format!("{} in {homes}, which --strict does not count (see --notes)", text::count(gaps.len(), "place"))
+    format!(
+        "{} in {homes}, which --strict does not count (see --notes)",
+        text::count(gaps.len(), "place")
+    )
 }
 
 /// One line for each gap, but one for all the files that share theirs.
@@ -60,11 +65,17 @@ pub fn gap_lines<'a>(gaps: impl IntoIterator<Item = &'a Gap>) -> Vec<String> {
 
 fn is_of_whole_file(kind: &GapKind) -> bool {
     use GapKind::{DeviceCodeUnread, Namespaces, NarrowFile, NoCLibrary, Unreadable};
-    matches!(kind, Unreadable | DeviceCodeUnread { .. } | NoCLibrary | NarrowFile | Namespaces)
+    matches!(
+        kind,
+        Unreadable | DeviceCodeUnread { .. } | NoCLibrary | NarrowFile | Namespaces
+    )
 }
 
 fn run_words(gaps: &[&Gap]) -> Option<String> {
-    let files: Vec<&str> = gaps.iter().filter_map(|gap| gap.subject.path.as_deref()).collect();
+    let files: Vec<&str> = gaps
+        .iter()
+        .filter_map(|gap| gap.subject.path.as_deref())
+        .collect();
     Some(words(gaps.first()?, &files))
 }
 
@@ -79,64 +90,118 @@ fn words(gap: &Gap, files: &[&str]) -> String {
     let file_names: Vec<&str> = files.iter().map(|path| paths::file_name(path)).collect();
     match &gap.kind {
         GapKind::Unreadable => {
-            format!("{} could not be read: {}", text::count(files.len(), "path"), text::list(files, 3))
+            format!(
+                "{} could not be read: {}",
+                text::count(files.len(), "path"),
+                text::list(files, 3)
+            )
         }
-        GapKind::FromSource { required_by: None } => format!("{names} is installed from source, which is not built"),
-        GapKind::FromSource { required_by: Some(package) } => {
+        GapKind::FromSource { required_by: None } => {
+            format!("{names} is installed from source, which is not built")
+        }
+        GapKind::FromSource {
+            required_by: Some(package),
+        } => {
             format!("{package} requires {names} from source, which is not built")
         }
-        GapKind::NoWheel { platform } => format!("{names} has no wheel for {platform}, and is not built"),
-        GapKind::OptionNotFollowed => format!("{names} is not followed"),
-        GapKind::OldestUntried => format!("the oldest allowed versions of {names}, which could not be installed"),
-        GapKind::OtherBuilds => format!("for another Python or machine: {}", text::list(&gap.subject.names, 3)),
-        GapKind::Awaited { requirement, extra: Some(extra) } => {
-            format!("{names} should come with {requirement}, which only an extra requires: use --extra {extra}")
+        GapKind::NoWheel { platform } => {
+            format!("{names} has no wheel for {platform}, and is not built")
         }
-        GapKind::Awaited { requirement, extra: None } => format!(
+        GapKind::OptionNotFollowed => format!("{names} is not followed"),
+        GapKind::OldestUntried => {
+            format!("the oldest allowed versions of {names}, which could not be installed")
+        }
+        GapKind::OtherBuilds => format!(
+            "for another Python or machine: {}",
+            text::list(&gap.subject.names, 3)
+        ),
+        GapKind::Awaited {
+            requirement,
+            extra: Some(extra),
+        } => {
+            format!(
+                "{names} should come with {requirement}, which only an extra requires: use --extra {extra}"
+            )
+        }
+        GapKind::Awaited {
+            requirement,
+            extra: None,
+        } => format!(
             "{names} should come with {requirement}, which is required but was not given: use --resolve or --with"
         ),
         GapKind::AwaitedLimits => {
-            format!("requirements that were not given may set further limits ({names}): use --resolve or --with")
+            format!(
+                "requirements that were not given may set further limits ({names}): use --resolve or --with"
+            )
         }
 
         GapKind::ScriptTooLong => format!("{place}: it takes too many steps to follow"),
         GapKind::ScriptUnparsable => format!("{place}: what follows cannot be parsed"),
         GapKind::ScriptUnread => format!("{place}: the script {names} was not read"),
         GapKind::ScriptNeedsInput => {
-            format!("{place}: it ends here in failure, unless a variable, an argument or a mount is given at run time")
+            format!(
+                "{place}: it ends here in failure, unless a variable, an argument or a mount is given at run time"
+            )
         }
         GapKind::UnknownProgram => format!("{place}: the program {names} is not known"),
-        GapKind::UnknownEnvironment => format!("{place}: the environment that it activates is not known"),
+        GapKind::UnknownEnvironment => {
+            format!("{place}: the environment that it activates is not known")
+        }
         GapKind::UnknownEval => format!("{place}: what it evaluates is not known"),
         GapKind::UnknownExport => format!("{place}: what it exports is not known"),
         GapKind::UnknownSource => format!("{place}: what it reads from {names} is not known"),
         GapKind::UnknownLibraryPath if files.is_empty() => {
-            "a start-up script may add folders to LD_LIBRARY_PATH that cannot be worked out".to_owned()
+            "a start-up script may add folders to LD_LIBRARY_PATH that cannot be worked out"
+                .to_owned()
         }
         GapKind::UnknownLibraryPath => {
-            format!("the package of {place} sets LD_LIBRARY_PATH for it to what cannot be worked out")
+            format!(
+                "the package of {place} sets LD_LIBRARY_PATH for it to what cannot be worked out"
+            )
         }
 
-        GapKind::NoDeviceCode => "no file that is loaded holds device code, so no GPU was checked".to_owned(),
+        GapKind::NoDeviceCode => {
+            "no file that is loaded holds device code, so no GPU was checked".to_owned()
+        }
         GapKind::DeviceCodeUnread { why } => {
-            format!("the device code of {} is not known: {why}", text::list(&file_names, 4))
+            format!(
+                "the device code of {} is not known: {why}",
+                text::list(&file_names, 4)
+            )
         }
         GapKind::NoCLibrary => {
-            format!("{} cannot be judged, since the target has no C library", text::count(files.len(), "library"))
+            format!(
+                "{} cannot be judged, since the target has no C library",
+                text::count(files.len(), "library")
+            )
         }
-        GapKind::NarrowFile => format!("the loads of {} are not simulated", text::count(files.len(), "32-bit file")),
-        GapKind::Namespaces => format!("the dlmopen calls of {} are treated as dlopen", text::list(&file_names, 3)),
+        GapKind::NarrowFile => format!(
+            "the loads of {} are not simulated",
+            text::count(files.len(), "32-bit file")
+        ),
+        GapKind::Namespaces => format!(
+            "the dlmopen calls of {} are treated as dlopen",
+            text::list(&file_names, 3)
+        ),
 
         GapKind::CodeUnreadable { why } => format!("{place} is not followed: {why}"),
         GapKind::UnknownLibrary if names.is_empty() => {
             format!("{place} loads a library whose name cannot be worked out")
         }
-        GapKind::UnknownLibrary => format!("{place} loads {names} from a folder that cannot be worked out"),
-        GapKind::UnknownModule => format!("{place} imports a module whose name cannot be worked out"),
-        GapKind::FilelessModule => format!("{place} imports {names}, which has no file; compiled code may supply it"),
+        GapKind::UnknownLibrary => {
+            format!("{place} loads {names} from a folder that cannot be worked out")
+        }
+        GapKind::UnknownModule => {
+            format!("{place} imports a module whose name cannot be worked out")
+        }
+        GapKind::FilelessModule => {
+            format!("{place} imports {names}, which has no file; compiled code may supply it")
+        }
         GapKind::TooMuchCode => format!("{place} runs too much code to be followed to its end"),
         GapKind::ImportRefused { exception } => {
-            format!("an import ends in {exception} ({place}), for no reason that concerns native code")
+            format!(
+                "an import ends in {exception} ({place}), for no reason that concerns native code"
+            )
         }
     }
 }

@@ -25,7 +25,13 @@ pub fn render(report: &Report, anchor: &str) -> Result<String> {
     let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"/-._~".contains(&byte);
     let uri: String = encode(anchor)
         .into_iter()
-        .map(|b| if is_plain(b) { char::from(b).to_string() } else { format!("%{b:02X}") })
+        .map(|b| {
+            if is_plain(b) {
+                char::from(b).to_string()
+            } else {
+                format!("%{b:02X}")
+            }
+        })
         .collect();
     let notifications = super::remarks::unchecked(report, super::remarks::Extent::Full)
         .into_iter()
@@ -43,7 +49,10 @@ pub fn render(report: &Report, anchor: &str) -> Result<String> {
 
 /// In SARIF's plain text, brackets make links and braces make placeholders.
 fn message(text: &str) -> Value {
-    let lines: Vec<String> = text.split('\n').map(|line| printable(line).into_owned()).collect();
+    let lines: Vec<String> = text
+        .split('\n')
+        .map(|line| printable(line).into_owned())
+        .collect();
     json!({ "text": lines.join("\n").replace('\\', "\\\\").replace('[', "\\[").replace(']', "\\]").replace('{', "{{").replace('}', "}}") })
 }
 
@@ -56,7 +65,11 @@ fn results(findings: &[Finding], uri: &str) -> Vec<Value> {
     for finding in findings.iter().take(MOST_RESULTS) {
         let occurrence = seen.entry(&finding.fingerprint).or_default();
         *occurrence += 1;
-        results.push(result(finding, uri, &format!("{}:{occurrence}", finding.fingerprint)));
+        results.push(result(
+            finding,
+            uri,
+            &format!("{}:{occurrence}", finding.fingerprint),
+        ));
     }
     results
 }

@@ -27,5 +27,9 @@ pub fn paint(style: Style, text: &str) -> String {
 
 /// An indented line with a label in the margin.
 pub fn labelled(label: &str, text: &str) -> String {
-    format!("  {} {}\n", paint(LABEL, &format!("{label:<7}")), paint(PLAIN, text))
+    format!(
+        "  {} {}\n",
+        paint(LABEL, &format!("{label:<7}")),
+        paint(PLAIN, text)
+    )
 }

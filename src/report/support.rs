@@ -14,7 +14,13 @@ pub fn cells(row: &GpuSupport) -> [String; 5] {
         [only] => paths::file_name(only).to_owned(),
         [first, rest @ ..] => format!("{} and {} more", paths::file_name(first), rest.len()),
     };
-    [row.arch.to_string(), row.names.join(", "), row.code.to_string(), row.driver.clone().unwrap_or_default(), limit]
+    [
+        row.arch.to_string(),
+        row.names.join(", "),
+        row.code.to_string(),
+        row.driver.clone().unwrap_or_default(),
+        limit,
+    ]
 }
 
 /// The lines below the table, each with a label.
@@ -22,23 +28,49 @@ pub fn facts(support: &Support) -> Vec<(&'static str, String)> {
     let pythons: Vec<String> = support.pythons.iter().map(ToString::to_string).collect();
     let mut lines = Vec::new();
     let is_bare = support.gpus.is_empty() && support.gaps.is_empty();
-    lines.extend(is_bare.then(|| ("GPUs", "no file that is loaded holds device code".to_owned())));
-    lines.extend(support.glibc.iter().map(|floor| ("glibc", format!("{} or later", dotted(floor)))));
+    lines.extend(is_bare.then(|| {
+        (
+            "GPUs",
+            "no file that is loaded holds device code".to_owned(),
+        )
+    }));
+    lines.extend(
+        support
+            .glibc
+            .iter()
+            .map(|floor| ("glibc", format!("{} or later", dotted(floor)))),
+    );
     lines.extend((!pythons.is_empty()).then(|| ("Python", pythons.join(", "))));
-    lines.extend(super::remarks::gap_lines(&support.gaps).into_iter().map(|line| ("unchecked", line)));
+    lines.extend(
+        super::remarks::gap_lines(&support.gaps)
+            .into_iter()
+            .map(|line| ("unchecked", line)),
+    );
     lines
 }
 
 pub fn render(support: &Support) -> String {
-    let rows: Vec<[String; 5]> =
-        support.gpus.iter().map(|row| cells(row).map(|cell| printable(&cell).into())).collect();
+    let rows: Vec<[String; 5]> = support
+        .gpus
+        .iter()
+        .map(|row| cells(row).map(|cell| printable(&cell).into()))
+        .collect();
     let headings = HEADINGS.map(str::to_owned);
-    let width =
-        |column: usize| rows.iter().chain([&headings]).map(|row| row[column].chars().count()).max().unwrap_or(0);
+    let width = |column: usize| {
+        rows.iter()
+            .chain([&headings])
+            .map(|row| row[column].chars().count())
+            .max()
+            .unwrap_or(0)
+    };
     let line = |row: &[String; 5], style, code_style| {
         let used = row.iter().rposition(|cell| !cell.is_empty()).unwrap_or(0);
         let cell = |at: usize| {
-            let padded = if at == used { row[at].clone() } else { format!("{:1$}  ", row[at], width(at)) };
+            let padded = if at == used {
+                row[at].clone()
+            } else {
+                format!("{:1$}  ", row[at], width(at))
+            };
             paint(if at == 2 { code_style } else { style }, &padded)
         };
         (0..=used).map(cell).collect::<String>() + "\n"
@@ -59,10 +91,12 @@ pub fn render(support: &Support) -> String {
         }
         out += &format!("\n{}\n", paint(DIM, LEGEND));
     }
-    out.extend(
-        facts(support)
-            .iter()
-            .map(|(label, text)| format!("{} {}\n", paint(DIM, &format!("{label}:")), paint(PLAIN, text))),
-    );
+    out.extend(facts(support).iter().map(|(label, text)| {
+        format!(
+            "{} {}\n",
+            paint(DIM, &format!("{label}:")),
+            paint(PLAIN, text)
+        )
+    }));
     out
 }

@@ -10,19 +10,41 @@ use crate::simulate::ImportFailure;
 pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
     let target = diagnosis.target;
     let parts = diagnosis.own_problems().filter_map(|problem| {
-        let ProblemKind::Import(failure @ ImportFailure::NumPy { installed, bound, .. }) = &problem.kind else {
+        let ProblemKind::Import(
+            failure @ ImportFailure::NumPy {
+                installed, bound, ..
+            },
+        ) = &problem.kind
+        else {
             return None;
         };
-        let (file, package) = (paths::file_name(&problem.path), &target.catalog.numpy.package);
+        let (file, package) = (
+            paths::file_name(&problem.path),
+            &target.catalog.numpy.package,
+        );
         let installed = target.owner(installed)?;
         let (built_for, rebuild) = match bound {
-            Bound::Below(major) => (format!("{}.x", major.saturating_sub(1)), format!("{major} or later")),
-            Bound::AtLeast(oldest) => (format!("{} or later", text::dotted(oldest)), installed.version.clone()),
+            Bound::Below(major) => (
+                format!("{}.x", major.saturating_sub(1)),
+                format!("{major} or later"),
+            ),
+            Bound::AtLeast(oldest) => (
+                format!("{} or later", text::dotted(oldest)),
+                installed.version.clone(),
+            ),
         };
         let (class, raised) = failure.exception(&problem.name);
-        let message = format!("{file} is built for {package} {built_for}, and {} is installed", installed.version);
-        let part = diagnosis.finding(problem, message).name(&problem.name).name(package);
-        let part = part.detail("then", format!("{class}: {raised}")).advise(format!("require {package}{bound}"));
+        let message = format!(
+            "{file} is built for {package} {built_for}, and {} is installed",
+            installed.version
+        );
+        let part = diagnosis
+            .finding(problem, message)
+            .name(&problem.name)
+            .name(package);
+        let part = part
+            .detail("then", format!("{class}: {raised}"))
+            .advise(format!("require {package}{bound}"));
         Some(part.advise(format!("build it against {package} {rebuild}")))
     });
     let mut parts: Vec<FindingBuilder> = parts.collect();

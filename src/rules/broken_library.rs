@@ -8,7 +8,9 @@ use crate::model::{Binary, Target};
 pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
     let target = diagnosis.target;
     let mut parts = diagnosis.failed_searches(|search| {
-        let (Cause::Broken { file, why }, (asker, name)) = (search.cause, search.names()) else { return None };
+        let (Cause::Broken { file, why }, (asker, name)) = (search.cause, search.names()) else {
+            return None;
+        };
         let message = if asker == name {
             format!("{name} cannot be loaded")
         } else {
@@ -21,7 +23,10 @@ pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
             .map(|text| paths::join(paths::parent(file), &text))
             .filter(|path| target.tree.file(path).is_some());
         let remedy = match meant.and_then(|path| target.tree.real_path(&path)) {
-            Some(meant) => Remedy::Name { path: file.clone(), file: meant },
+            Some(meant) => Remedy::Name {
+                path: file.clone(),
+                file: meant,
+            },
             None => Remedy::Remove { file: file.clone() },
         };
         Some(
@@ -38,10 +43,19 @@ pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
         .filter_map(Problem::cause)
         .filter_map(|cause| target.tree.real_path(cause.file()?))
         .collect();
-    for binary in diagnosis.binaries().into_iter().filter(|binary| !picked.iter().any(|file| **file == *binary.path)) {
-        let (Some(defect), name) = (&binary.elf.defect, paths::file_name(&binary.path)) else { continue };
+    for binary in diagnosis
+        .binaries()
+        .into_iter()
+        .filter(|binary| !picked.iter().any(|file| **file == *binary.path))
+    {
+        let (Some(defect), name) = (&binary.elf.defect, paths::file_name(&binary.path)) else {
+            continue;
+        };
         // A damaged file that nothing could run or load is most often a test sample.
-        let is_executable = target.tree.file(&binary.path).is_some_and(|file| file.is_executable());
+        let is_executable = target
+            .tree
+            .file(&binary.path)
+            .is_some_and(|file| file.is_executable());
         let is_used = paths::split_library(name).is_some() || is_executable;
         let is_native = binary.elf.arch == target.arch || binary.elf.arch == Default::default();
         let facts = Facts::Damaged {
@@ -54,20 +68,34 @@ pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
                 .detail("cause", defect.clone()),
         );
     }
-    parts.extend(diagnosis.binaries().into_iter().filter_map(|binary| without_execute_bit(target, binary)));
+    parts.extend(
+        diagnosis
+            .binaries()
+            .into_iter()
+            .filter_map(|binary| without_execute_bit(target, binary)),
+    );
     parts
 }
 
 /// An installer gives a wheel's file the mode that the archive states.
 fn without_execute_bit(target: &Target, binary: &Binary) -> Option<FindingBuilder> {
     let (path, name) = (&binary.path, paths::file_name(&binary.path));
-    let is_bundled =
-        binary.elf.is_program(name) && target.builds().is_native(binary) && target.wheel_of(path).is_some();
+    let is_bundled = binary.elf.is_program(name)
+        && target.builds().is_native(binary)
+        && target.wheel_of(path).is_some();
     if !is_bundled || target.tree.file(path)?.is_executable() {
         return None;
     }
     let is_command = paths::parent(path) == paths::join(&target.scope.root, "bin");
     let facts = Facts::NoExecuteBit { is_command };
-    let part = FindingBuilder::new(facts, path, format!("{name} is a program without its execute bit"));
-    Some(part.name(name).split_by("mode").advise("run `chmod +x` on it before the wheel is packed".to_owned()))
+    let part = FindingBuilder::new(
+        facts,
+        path,
+        format!("{name} is a program without its execute bit"),
+    );
+    Some(
+        part.name(name)
+            .split_by("mode")
+            .advise("run `chmod +x` on it before the wheel is packed".to_owned()),
+    )
 }

@@ -11,12 +11,26 @@ use crate::judge::{Facts, KernelShortfall};
 use crate::model::Target;
 
 /// Starts a finding about one library on one GPU.
-pub fn finding(library: &Library, shortfall: KernelShortfall, need: Need, message: String) -> FindingBuilder {
-    let facts = Facts::Kernels { shortfall, is_needed: need == Need::Full };
-    let mut held: Vec<String> =
-        library.code.images().collect::<BTreeSet<_>>().iter().map(ToString::to_string).collect();
+pub fn finding(
+    library: &Library,
+    shortfall: KernelShortfall,
+    need: Need,
+    message: String,
+) -> FindingBuilder {
+    let facts = Facts::Kernels {
+        shortfall,
+        is_needed: need == Need::Full,
+    };
+    let mut held: Vec<String> = library
+        .code
+        .images()
+        .collect::<BTreeSet<_>>()
+        .iter()
+        .map(ToString::to_string)
+        .collect();
     held.dedup();
-    let part = FindingBuilder::new(facts, &library.object.path, message).at_object(library.trace, library.id);
+    let part = FindingBuilder::new(facts, &library.object.path, message)
+        .at_object(library.trace, library.id);
     part.detail("holds", held.join(" "))
 }
 
@@ -25,40 +39,69 @@ pub fn finding(library: &Library, shortfall: KernelShortfall, need: Need, messag
 pub fn one_for_each_cause(mut parts: Vec<(&Library, FindingBuilder)>) -> Vec<FindingBuilder> {
     let size = |library: &Library| library.object.file().map(|file| file.size);
     parts.sort_by_key(|(library, part)| {
-        (std::cmp::Reverse(part.severity()), library.usage.is_some(), std::cmp::Reverse(size(library)))
+        (
+            std::cmp::Reverse(part.severity()),
+            library.usage.is_some(),
+            std::cmp::Reverse(size(library)),
+        )
     });
     let mut parts = parts.into_iter();
-    let Some((_, lead)) = parts.next() else { return Vec::new() };
-    let (beneath, others): (Vec<_>, Vec<_>) = parts.partition(|(library, _)| library.usage.is_some());
+    let Some((_, lead)) = parts.next() else {
+        return Vec::new();
+    };
+    let (beneath, others): (Vec<_>, Vec<_>) =
+        parts.partition(|(library, _)| library.usage.is_some());
     let beneath: Vec<&str> = beneath.iter().map(|(library, _)| library.name()).collect();
-    let lead = lead.detail("so do", (!beneath.is_empty()).then(|| text::list(&beneath, 4)));
-    [lead].into_iter().chain(others.into_iter().map(|(_, part)| part)).collect()
+    let lead = lead.detail(
+        "so do",
+        (!beneath.is_empty()).then(|| text::list(&beneath, 4)),
+    );
+    [lead]
+        .into_iter()
+        .chain(others.into_iter().map(|(_, part)| part))
+        .collect()
 }
 
 /// What the library is built for today, and the GPU: each capability, and whether it has SASS and PTX.
 fn capabilities(library: &Library, new: Capability) -> Vec<(Capability, Suffix, [bool; 2])> {
     let targets = library.code.images().filter_map(|image| match *image {
-        CodeImage::Sass { capability, suffix, .. } => Some((capability, suffix, 0)),
-        CodeImage::Ptx { capability, suffix, .. } => Some((capability, suffix, 1)),
+        CodeImage::Sass {
+            capability, suffix, ..
+        } => Some((capability, suffix, 0)),
+        CodeImage::Ptx {
+            capability, suffix, ..
+        } => Some((capability, suffix, 1)),
         CodeImage::Amd(_) | CodeImage::SpirV => None,
     });
     let mut kinds = std::collections::BTreeMap::<_, [bool; 2]>::new();
     for (capability, suffix, kind) in targets.chain([(new, Suffix::None, 0)]) {
         kinds.entry((capability, suffix)).or_default()[kind] = true;
     }
-    kinds.into_iter().map(|((capability, suffix), kinds)| (capability, suffix, kinds)).collect()
+    kinds
+        .into_iter()
+        .map(|((capability, suffix), kinds)| (capability, suffix, kinds))
+        .collect()
 }
 
 /// The setting that adds machine code for the GPU to the library's build, or the release that has it.
 pub fn how_to_add(target: &Target, library: &Library, gpu: &Gpu) -> String {
     if !library.is_for(gpu.arch.vendor()) {
-        return format!("install a build for {}", if gpu.arch.vendor() == Vendor::Amd { "ROCm" } else { "CUDA" });
+        return format!(
+            "install a build for {}",
+            if gpu.arch.vendor() == Vendor::Amd {
+                "ROCm"
+            } else {
+                "CUDA"
+            }
+        );
     }
     let toolkit = match (gpu.last_cuda, &gpu.cuda) {
         (Some(last), _) if library.toolkit.first().is_some_and(|own| *own > last) => {
             format!("; no CUDA after {last} builds for it")
         }
-        (_, Some(first)) if !library.toolkit.is_empty() && library.toolkit < text::numbers(first) => {
+        (_, Some(first))
+            if !library.toolkit.is_empty() && library.toolkit < text::numbers(first) =>
+        {
             format!("; that takes CUDA {first} or later")
         }
         _ => String::new(),
@@ -67,7 +110,12 @@ pub fn how_to_add(target: &Target, library: &Library, gpu: &Gpu) -> String {
         return format!("install a release that has code for {}{toolkit}", gpu.arch);
     }
     let links = || library.object.elf.needed.iter().map(|name| &**name);
-    let build = target.catalog.device_code.builds.iter().find(|build| links().any(|name| build.links.matches(name)));
+    let build = target
+        .catalog
+        .device_code
+        .builds
+        .iter()
+        .find(|build| links().any(|name| build.links.matches(name)));
     let setting = match &gpu.arch {
         GpuArch::Nvidia(new) => {
             let list = |spell: &dyn Fn(Capability, Suffix, [bool; 2]) -> String| {
@@ -77,8 +125,9 @@ pub fn how_to_add(target: &Target, library: &Library, gpu: &Gpu) -> String {
                     .collect::<Vec<_>>()
                     .join(";")
             };
-            let torch =
-                list(&|own, suffix, [_, ptx]| format!("{}{suffix}{}", own.dotted(), if ptx { "+PTX" } else { "" }));
+            let torch = list(&|own, suffix, [_, ptx]| {
+                format!("{}{suffix}{}", own.dotted(), if ptx { "+PTX" } else { "" })
+            });
             let cmake = list(&|own, suffix, kinds| match kinds {
                 [true, true] => format!("{}{suffix}", own.0),
                 [true, false] => format!("{}{suffix}-real", own.0),
@@ -95,10 +144,23 @@ pub fn how_to_add(target: &Target, library: &Library, gpu: &Gpu) -> String {
             )
         }
         GpuArch::Amd(new) => {
-            let held = library.code.images().filter(|image| image.vendor() == Vendor::Amd).map(ToString::to_string);
-            let list = held.chain([new.to_string()]).collect::<BTreeSet<_>>().into_iter().collect::<Vec<_>>().join(";");
+            let held = library
+                .code
+                .images()
+                .filter(|image| image.vendor() == Vendor::Amd)
+                .map(ToString::to_string);
+            let list = held
+                .chain([new.to_string()])
+                .collect::<BTreeSet<_>>()
+                .into_iter()
+                .collect::<Vec<_>>()
+                .join(";");
             build.map_or_else(
-                || format!("CMAKE_HIP_ARCHITECTURES=\"{list}\", or add --offload-arch={new} to hipcc"),
+                || {
+                    format!(
+                        "CMAKE_HIP_ARCHITECTURES=\"{list}\", or add --offload-arch={new} to hipcc"
+                    )
+                },
                 |build| format!("{}=\"{list}\"", build.amd),
             )
         }

@@ -18,8 +18,11 @@ struct GpuMachine<'a> {
 
 /// Trailing zeros do not count.
 fn compare(a: &[u64], b: &[u64]) -> Ordering {
-    let padded =
-        |own: &[u64]| (0..a.len().max(b.len())).map(|at| own.get(at).copied().unwrap_or(0)).collect::<Vec<_>>();
+    let padded = |own: &[u64]| {
+        (0..a.len().max(b.len()))
+            .map(|at| own.get(at).copied().unwrap_or(0))
+            .collect::<Vec<_>>()
+    };
     padded(a).cmp(&padded(b))
 }
 
@@ -27,7 +30,9 @@ impl GpuMachine<'_> {
     /// The newest CUDA release that came with this driver or an older one.
     fn cuda(&self) -> Option<Vec<u64>> {
         let releases = self.catalog.cuda_releases.iter().flat_map(|cuda| {
-            let known = (0..).zip(&cuda.drivers).filter(|(_, own)| !is_older(&self.driver, &numbers(own)));
+            let known = (0..)
+                .zip(&cuda.drivers)
+                .filter(|(_, own)| !is_older(&self.driver, &numbers(own)));
             known.map(|(minor, _)| vec![cuda.major, minor])
         });
         releases.max()
@@ -41,8 +46,18 @@ impl GpuMachine<'_> {
         let order = match (key.to_lowercase().as_str(), self.gpu) {
             ("cuda", _) => compare(&self.cuda().unwrap_or_default(), &wanted),
             ("driver", _) => compare(&self.driver, &wanted[..wanted.len().min(self.driver.len())]),
-            ("arch", Some(Gpu { arch: GpuArch::Nvidia(own), .. })) => compare(&numbers(&own.dotted()), &wanted),
-            ("brand", Some(gpu)) if gpu.is_geforce() && !value.to_lowercase().starts_with("geforce") => Ordering::Less,
+            (
+                "arch",
+                Some(Gpu {
+                    arch: GpuArch::Nvidia(own),
+                    ..
+                }),
+            ) => compare(&numbers(&own.dotted()), &wanted),
+            ("brand", Some(gpu))
+                if gpu.is_geforce() && !value.to_lowercase().starts_with("geforce") =>
+            {
+                Ordering::Less
+            }
             _ => return true,
         };
         match &rest[..rest.len() - value.len()] {
@@ -59,7 +74,8 @@ impl GpuMachine<'_> {
     /// A space is "or", and a comma, which binds tighter, is "and".
     fn accepts(&self, condition: &str) -> bool {
         let mut alternatives = condition.split_whitespace().peekable();
-        alternatives.peek().is_none() || alternatives.any(|terms| terms.split(',').all(|term| self.meets(term)))
+        alternatives.peek().is_none()
+            || alternatives.any(|terms| terms.split(',').all(|term| self.meets(term)))
     }
 }
 
@@ -73,7 +89,9 @@ fn conditions(target: &Target) -> Vec<(&str, String)> {
     {
         return Vec::new();
     }
-    let is_condition = |name: &str| container.requirements.matches(name) && !container.other_variables.matches(name);
+    let is_condition = |name: &str| {
+        container.requirements.matches(name) && !container.other_variables.matches(name)
+    };
     let stated = target
         .variables
         .all()
@@ -84,25 +102,51 @@ fn conditions(target: &Target) -> Vec<(&str, String)> {
         .variables
         .get(&container.release)
         .filter(|_| !target.variables.all().contains_key(&container.requirement));
-    let implied =
-        release.map(numbers).map(|own| (&*container.release, format!("cuda>={}", dotted(&own[..own.len().min(2)]))));
+    let implied = release.map(numbers).map(|own| {
+        (
+            &*container.release,
+            format!("cuda>={}", dotted(&own[..own.len().min(2)])),
+        )
+    });
     stated.chain(implied).collect()
 }
 
 pub fn unmet(target: &Target, driver: &[u64]) -> Vec<FindingBuilder> {
     let catalog = &*target.catalog;
-    let mut gpus: Vec<Option<&Gpu>> =
-        target.machine.gpus.iter().filter(|gpu| matches!(gpu.arch, GpuArch::Nvidia(_))).map(Some).collect();
+    let mut gpus: Vec<Option<&Gpu>> = target
+        .machine
+        .gpus
+        .iter()
+        .filter(|gpu| matches!(gpu.arch, GpuArch::Nvidia(_)))
+        .map(Some)
+        .collect();
     gpus.extend(target.machine.gpus.is_empty().then_some(None));
     let finding = |(variable, condition): (&str, String)| {
-        let gpu = gpus
-            .iter()
-            .find(|gpu| !GpuMachine { catalog, driver: driver_with(**gpu, driver), gpu: **gpu }.accepts(&condition))?;
+        let gpu = gpus.iter().find(|gpu| {
+            !GpuMachine {
+                catalog,
+                driver: driver_with(**gpu, driver),
+                gpu: **gpu,
+            }
+            .accepts(&condition)
+        })?;
         let first = condition.split_whitespace().next()?;
-        let release = condition.split([' ', ',']).find_map(|term| term.strip_prefix("cuda>=")).map(numbers);
-        let needed = release.as_ref().and_then(|own| catalog.cuda(*own.first()?)?.drivers.get(*own.get(1)? as usize));
+        let release = condition
+            .split([' ', ','])
+            .find_map(|term| term.strip_prefix("cuda>="))
+            .map(numbers);
+        let needed = release.as_ref().and_then(|own| {
+            catalog
+                .cuda(*own.first()?)?
+                .drivers
+                .get(*own.get(1)? as usize)
+        });
         let on = gpu.map(|gpu| format!(" on {gpu}")).unwrap_or_default();
-        let message = match release.as_ref().zip(needed).filter(|(_, needed)| is_older(driver, &numbers(needed))) {
+        let message = match release
+            .as_ref()
+            .zip(needed)
+            .filter(|(_, needed)| is_older(driver, &numbers(needed)))
+        {
             Some((release, needed)) => {
                 format!(
                     "the image asks for CUDA {}, which takes driver {needed}, not {}{on}",
@@ -110,11 +154,20 @@ pub fn unmet(target: &Target, driver: &[u64]) -> Vec<FindingBuilder> {
                     dotted(driver)
                 )
             }
-            None => format!("the image asks for {first}, which does not hold with driver {}{on}", dotted(driver)),
+            None => format!(
+                "the image asks for {first}, which does not hold with driver {}{on}",
+                dotted(driver)
+            ),
         };
-        let name = release.map_or_else(|| first.to_owned(), |release| format!("cuda>={}", dotted(&release)));
+        let name = release.map_or_else(
+            || first.to_owned(),
+            |release| format!("cuda>={}", dotted(&release)),
+        );
         let part = FindingBuilder::new(Facts::DriverRefused, variable, message).name(&name);
-        Some(part.detail("then", "NVIDIA's container runtime may refuse to start it".to_owned()))
+        Some(part.detail(
+            "then",
+            "NVIDIA's container runtime may refuse to start it".to_owned(),
+        ))
     };
     conditions(target).into_iter().filter_map(finding).collect()
 }
@@ -128,14 +181,29 @@ mod tests {
         let catalog = Catalog::built_in().unwrap();
         let accepts = |condition, driver, gpu: &str| {
             let gpu = catalog.gpu_named(gpu).ok();
-            GpuMachine { catalog: &catalog, driver: numbers(driver), gpu: gpu.as_ref() }.accepts(condition)
+            GpuMachine {
+                catalog: &catalog,
+                driver: numbers(driver),
+                gpu: gpu.as_ref(),
+            }
+            .accepts(condition)
         };
         let image = "cuda>=12.8 brand=tesla,driver>=535,driver<536";
-        assert!(accepts(image, "570", "") && accepts(image, "535.104.05", "") && accepts(image, "535", "t4"));
-        assert!(!accepts(image, "550", "") && !accepts(image, "535", "RTX 4090"));
-        assert!(accepts("", "470", "") && accepts("CUDA=12", "525", "") && !accepts("cuda!=12.0.0", "525", ""));
         assert!(
-            accepts("arch>=8.0", "550", "") && accepts("arch>=8.0", "550", "l4") && !accepts("arch>=8.0", "550", "t4")
+            accepts(image, "570", "")
+                && accepts(image, "535.104.05", "")
+                && accepts(image, "535", "t4")
+        );
+        assert!(!accepts(image, "550", "") && !accepts(image, "535", "RTX 4090"));
+        assert!(
+            accepts("", "470", "")
+                && accepts("CUDA=12", "525", "")
+                && !accepts("cuda!=12.0.0", "525", "")
+        );
+        assert!(
+            accepts("arch>=8.0", "550", "")
+                && accepts("arch>=8.0", "550", "l4")
+                && !accepts("arch>=8.0", "550", "t4")
         );
     }
 }

@@ -11,8 +11,14 @@ use crate::simulate::{family_of, release_of};
 
 /// What needs a newer driver than `--driver`.
 pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
-    let Some(driver) = &diagnosis.target.machine.driver else { return Vec::new() };
-    let has_error = |parts: &[FindingBuilder]| parts.iter().any(|part| part.severity().is_some_and(Severity::is_error));
+    let Some(driver) = &diagnosis.target.machine.driver else {
+        return Vec::new();
+    };
+    let has_error = |parts: &[FindingBuilder]| {
+        parts
+            .iter()
+            .any(|part| part.severity().is_some_and(Severity::is_error))
+    };
     let mut parts = of_cuda_libraries(diagnosis, driver);
     parts.extend(of_device_code(diagnosis, driver, has_error(&parts)));
     if !has_error(&parts) {
@@ -26,15 +32,29 @@ fn of_cuda_libraries(diagnosis: &Diagnosis, driver: &[u64]) -> Vec<FindingBuilde
     let (target, mut parts) = (diagnosis.target, Vec::new());
     for trace in &diagnosis.traces {
         for (_, load, step) in trace.own_loads() {
-            let Some((id, object)) = load.found.map(|(id, _)| (id, &trace.objects[id])) else { continue };
-            let Some(cuda) = target.catalog.cuda_of(&paths::without_hash(object.name())) else { continue };
-            let minor =
-                release_of(target, object).filter(|_| family_of(target, object).is_some_and(|family| family.toolkit));
-            let own = minor.and_then(|release| Some((*release.get(1)?, cuda.drivers.get(*release.get(1)? as usize)?)));
+            let Some((id, object)) = load.found.map(|(id, _)| (id, &trace.objects[id])) else {
+                continue;
+            };
+            let Some(cuda) = target.catalog.cuda_of(&paths::without_hash(object.name())) else {
+                continue;
+            };
+            let minor = release_of(target, object)
+                .filter(|_| family_of(target, object).is_some_and(|family| family.toolkit));
+            let own = minor.and_then(|release| {
+                Some((
+                    *release.get(1)?,
+                    cuda.drivers.get(*release.get(1)? as usize)?,
+                ))
+            });
             let (effect, message) = match own {
                 _ if is_older(driver, &numbers(&cuda.driver)) => (
                     Effect::Broken,
-                    format!("CUDA {} needs driver {} or newer, not {}", cuda.major, cuda.driver, dotted(driver)),
+                    format!(
+                        "CUDA {} needs driver {} or newer, not {}",
+                        cuda.major,
+                        cuda.driver,
+                        dotted(driver)
+                    ),
                 ),
                 Some((minor, own)) if is_older(driver, &numbers(own)) => (
                     Effect::Latent,
@@ -47,7 +67,12 @@ fn of_cuda_libraries(diagnosis: &Diagnosis, driver: &[u64]) -> Vec<FindingBuilde
                 _ => continue,
             };
             // One driver is one cause, so it is blamed on the entry point's package.
-            let part = FindingBuilder::of_step(step, effect, trace.package_file().unwrap_or(&object.path), message);
+            let part = FindingBuilder::of_step(
+                step,
+                effect,
+                trace.package_file().unwrap_or(&object.path),
+                message,
+            );
             parts.extend(part.map(|part| part.at_object(trace, id).name(object.name())));
         }
     }
@@ -55,10 +80,19 @@ fn of_cuda_libraries(diagnosis: &Diagnosis, driver: &[u64]) -> Vec<FindingBuilde
 }
 
 /// With `is_major_told`, there is an error for the CUDA major already.
-fn of_device_code(diagnosis: &Diagnosis, driver: &[u64], is_major_told: bool) -> Vec<FindingBuilder> {
+fn of_device_code(
+    diagnosis: &Diagnosis,
+    driver: &[u64],
+    is_major_told: bool,
+) -> Vec<FindingBuilder> {
     let (target, libraries) = (diagnosis.target, Libraries::of(diagnosis.simulation));
     let is_new = |floor: &Floor| !(is_major_told && matches!(floor.reason, Reason::Cuda(_)));
-    let stated: Vec<&Gpu> = target.machine.gpus.iter().filter(|gpu| matches!(gpu.arch, GpuArch::Nvidia(_))).collect();
+    let stated: Vec<&Gpu> = target
+        .machine
+        .gpus
+        .iter()
+        .filter(|gpu| matches!(gpu.arch, GpuArch::Nvidia(_)))
+        .collect();
     let mut found: Vec<(&Library, Floor, Need, Option<&Gpu>)> = Vec::new();
     for gpu in stated {
         let beyond = beyond(&libraries, gpu, &driver_with(Some(gpu), driver));
@@ -78,17 +112,31 @@ fn of_device_code(diagnosis: &Diagnosis, driver: &[u64], is_major_told: bool) ->
     for (library, floor, need, gpu) in found.into_iter().filter(|(_, floor, ..)| is_new(floor)) {
         let (cause, part) = finding(target, library, (&floor, driver), need, gpu);
         let parts = causes.entry(cause).or_default();
-        parts.extend((!parts.iter().any(|(known, _)| std::ptr::eq(*known, library))).then_some((library, part)));
+        parts.extend(
+            (!parts.iter().any(|(known, _)| std::ptr::eq(*known, library)))
+                .then_some((library, part)),
+        );
     }
-    causes.into_values().flat_map(device_code::one_for_each_cause).collect()
+    causes
+        .into_values()
+        .flat_map(device_code::one_for_each_cause)
+        .collect()
 }
 
 /// The libraries whose code for this GPU the driver does not load.
-fn beyond<'l, 'a>(libraries: &'l Libraries<'a>, gpu: &Gpu, driver: &[u64]) -> Vec<(&'l Library<'a>, Floor, Need)> {
+fn beyond<'l, 'a>(
+    libraries: &'l Libraries<'a>,
+    gpu: &Gpu,
+    driver: &[u64],
+) -> Vec<(&'l Library<'a>, Floor, Need)> {
     let unmet = |fit: &Fit, at: usize| {
-        fit.floors[at].clone().filter(|floor| fit.code != GpuCode::None && is_older(driver, &floor.driver))
+        fit.floors[at]
+            .clone()
+            .filter(|floor| fit.code != GpuCode::None && is_older(driver, &floor.driver))
     };
-    let failing = libraries.failing(gpu, |fit| unmet(fit, 1).is_some()).into_iter();
+    let failing = libraries
+        .failing(gpu, |fit| unmet(fit, 1).is_some())
+        .into_iter();
     let weigh = |(library, fit, need)| match unmet(&fit, 0) {
         Some(floor) => Some((library, floor, need)),
         None => Some((library, unmet(&fit, 1)?, Need::Partial)),
@@ -102,12 +150,25 @@ fn on_every_gpu<'l, 'a>(
     libraries: &'l Libraries<'a>,
     driver: &[u64],
 ) -> Vec<(&'l Library<'a>, Floor, Need)> {
-    let gpus = target.catalog.gpus.iter().filter(|gpu| matches!(gpu.arch, GpuArch::Nvidia(_)));
-    let each: Vec<_> = gpus.map(|gpu| (gpu, beyond(libraries, gpu, driver))).collect();
+    let gpus = target
+        .catalog
+        .gpus
+        .iter()
+        .filter(|gpu| matches!(gpu.arch, GpuArch::Nvidia(_)));
+    let each: Vec<_> = gpus
+        .map(|gpu| (gpu, beyond(libraries, gpu, driver)))
+        .collect();
     let least = |library: &'l Library<'a>| {
-        let served = each.iter().filter(|(gpu, _)| libraries.fit(library, gpu).code != GpuCode::None);
-        let found = served.map(|(_, beyond)| beyond.iter().find(|(own, ..)| std::ptr::eq(*own, library)));
-        found.collect::<Option<Vec<_>>>()?.into_iter().min_by_key(|(_, floor, need)| (*need, floor)).cloned()
+        let served = each
+            .iter()
+            .filter(|(gpu, _)| libraries.fit(library, gpu).code != GpuCode::None);
+        let found =
+            served.map(|(_, beyond)| beyond.iter().find(|(own, ..)| std::ptr::eq(*own, library)));
+        found
+            .collect::<Option<Vec<_>>>()?
+            .into_iter()
+            .min_by_key(|(_, floor, need)| (*need, floor))
+            .cloned()
     };
     libraries.all().filter_map(least).collect()
 }
@@ -135,13 +196,26 @@ fn finding(
         ),
         Reason::Ptx([major, minor]) => (
             gpu.map_or_else(|| "ptx".to_owned(), |gpu| format!("ptx for {}", gpu.arch)),
-            format!("has only PTX {major}.{minor}{}", gpu.map(|gpu| format!(" for {gpu}")).unwrap_or_default()),
+            format!(
+                "has only PTX {major}.{minor}{}",
+                gpu.map(|gpu| format!(" for {gpu}")).unwrap_or_default()
+            ),
             "the provided PTX was compiled with an unsupported toolchain",
             gpu.map(|gpu| device_code::how_to_add(target, library, gpu)),
         ),
     };
-    let message =
-        format!("{} {why}, which needs driver {} or newer, not {}", library.name(), floor.text, dotted(driver));
-    let part = device_code::finding(library, KernelShortfall::All, need, message).detail("then", then.to_owned());
-    (cause.clone(), part.name(&cause).split_by(&cause).advise(advice.filter(|_| library.usage.is_none())))
+    let message = format!(
+        "{} {why}, which needs driver {} or newer, not {}",
+        library.name(),
+        floor.text,
+        dotted(driver)
+    );
+    let part = device_code::finding(library, KernelShortfall::All, need, message)
+        .detail("then", then.to_owned());
+    (
+        cause.clone(),
+        part.name(&cause)
+            .split_by(&cause)
+            .advise(advice.filter(|_| library.usage.is_none())),
+    )
 }

@@ -7,7 +7,10 @@ use crate::source::Digest;
 const FINGERPRINT_DIGITS: usize = 16;
 
 pub fn identity<'a>(owner: &str, names: impl IntoIterator<Item = &'a str>) -> Identity {
-    Identity { owner: without_versions(owner), names: names.into_iter().map(stable_name).collect() }
+    Identity {
+        owner: without_versions(owner),
+        names: names.into_iter().map(stable_name).collect(),
+    }
 }
 
 /// Users store fingerprints, so what goes into one must never change.
@@ -21,7 +24,9 @@ pub fn fingerprint(rule: &str, class: &str, identity: &Identity) -> String {
 fn without_versions(text: &str) -> String {
     let part = |part: &str| {
         let part = paths::without_hash(part);
-        let words = part.split(['.', '-', '_', '+']).filter(|word| !word.starts_with(|c: char| c.is_ascii_digit()));
+        let words = part
+            .split(['.', '-', '_', '+'])
+            .filter(|word| !word.starts_with(|c: char| c.is_ascii_digit()));
         words.collect::<Vec<_>>().join(".")
     };
     text.split('/').map(part).collect::<Vec<_>>().join("/")
@@ -31,7 +36,11 @@ fn without_versions(text: &str) -> String {
 fn stable_name(name: &str) -> String {
     match paths::split_library(name) {
         Some((stem, version)) => {
-            format!("{}.so{}", without_versions(stem), version.split('.').take(2).collect::<Vec<_>>().join("."))
+            format!(
+                "{}.so{}",
+                without_versions(stem),
+                version.split('.').take(2).collect::<Vec<_>>().join(".")
+            )
         }
         None if name.contains('/') => without_versions(name),
         None => name.to_owned(),
@@ -44,7 +53,10 @@ mod tests {
 
     #[test]
     fn fingerprints_ignore_releases_and_hashes() {
-        assert_eq!(stable_name("/opt/app-1.2/libgomp-a34b3233.so.1.0"), "/opt/app/libgomp.so.1");
+        assert_eq!(
+            stable_name("/opt/app-1.2/libgomp-a34b3233.so.1.0"),
+            "/opt/app/libgomp.so.1"
+        );
         assert_eq!(
             stable_name("_core.cpython-311-x86_64-linux-gnu.so"),
             stable_name("_core.cpython-312-x86_64-linux-gnu.so")
@@ -53,7 +65,11 @@ mod tests {
 
     #[test]
     fn fingerprints_tell_majors_and_symbol_versions_apart() {
-        for (a, b) in [("libc10.so", "libc.so"), ("libz.so.1", "libz.so.2"), ("GLIBCXX_3.4.30", "GLIBCXX_3.4.32")] {
+        for (a, b) in [
+            ("libc10.so", "libc.so"),
+            ("libz.so.1", "libz.so.2"),
+            ("GLIBCXX_3.4.30", "GLIBCXX_3.4.32"),
+        ] {
             assert_ne!(stable_name(a), stable_name(b));
         }
     }

@@ -22,7 +22,10 @@ fn of(diagnosis: &Diagnosis, Binary { path, elf }: &Binary) -> Option<FindingBui
     let (wanted, message, then, advice) = match elf.isa_level {
         Some(level) => (
             format!("x86-64-v{level}"),
-            format!("{name} needs an x86-64-v{level} CPU, which {} does not promise", tag()?.tag),
+            format!(
+                "{name} needs an x86-64-v{level} CPU, which {} does not promise",
+                tag()?.tag
+            ),
             "on an older CPU, glibc 2.33 and later refuse it: CPU ISA level is lower than required",
             "build it with -march=x86-64, and choose faster code at run time",
         ),
@@ -38,14 +41,29 @@ fn of(diagnosis: &Diagnosis, Binary { path, elf }: &Binary) -> Option<FindingBui
         let is_needed = |load| trace.step_of(load).is_some_and(judge::is_essential);
         Some((
             trace,
-            trace
-                .objects
-                .position(|object| object.path == *path && object.load.map_or(!trace.entry.is_hosted(), is_needed))?,
+            trace.objects.position(|object| {
+                object.path == *path && object.load.map_or(!trace.entry.is_hosted(), is_needed)
+            })?,
         ))
     });
-    let feature = elf.isa_level.map_or(MachineFeature::SmallPages, MachineFeature::CpuLevel);
-    let facts = Facts::NeedsMachine { feature, is_needed: needing.is_some(), has_tag: tag().is_some() };
+    let feature = elf
+        .isa_level
+        .map_or(MachineFeature::SmallPages, MachineFeature::CpuLevel);
+    let facts = Facts::NeedsMachine {
+        feature,
+        is_needed: needing.is_some(),
+        has_tag: tag().is_some(),
+    };
     let part = FindingBuilder::new(facts, path, message);
-    let part = if let Some((trace, object)) = needing { part.at_object(trace, object) } else { part };
-    Some(part.name(&wanted).split_by("machine").detail("then", then.to_owned()).advise(advice.to_owned()))
+    let part = if let Some((trace, object)) = needing {
+        part.at_object(trace, object)
+    } else {
+        part
+    };
+    Some(
+        part.name(&wanted)
+            .split_by("machine")
+            .detail("then", then.to_owned())
+            .advise(advice.to_owned()),
+    )
 }

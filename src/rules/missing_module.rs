@@ -10,16 +10,28 @@ use crate::simulate::{Host, ImportFailure, init_function};
 pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
     let target = diagnosis.target;
     let parts = diagnosis.own_problems().filter_map(|problem| {
-        let (ProblemKind::Import(failure), Host::Python(python)) = (&problem.kind, &problem.trace.entry.host) else {
+        let (ProblemKind::Import(failure), Host::Python(python)) =
+            (&problem.kind, &problem.trace.entry.host)
+        else {
             return None;
         };
         let part = match failure {
-            ImportFailure::NoFile { .. } => without_file(diagnosis, problem, &target.pythons[*python]),
+            ImportFailure::NoFile { .. } => {
+                without_file(diagnosis, problem, &target.pythons[*python])
+            }
             ImportFailure::NoInitFunction => without_init_function(diagnosis, problem),
             ImportFailure::NumPy { .. } | ImportFailure::NoFunction { .. } => return None,
         };
         let (class, raised) = failure.exception(&problem.name);
-        Some(part.name(&problem.name).detail("then", problem.raised().is_none().then(|| format!("{class}: {raised}"))))
+        Some(
+            part.name(&problem.name).detail(
+                "then",
+                problem
+                    .raised()
+                    .is_none()
+                    .then(|| format!("{class}: {raised}")),
+            ),
+        )
     });
     parts.chain(for_too_few_pythons(diagnosis)).collect()
 }
@@ -27,32 +39,64 @@ pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
 fn without_file(diagnosis: &Diagnosis, problem: &Problem, python: &Python) -> FindingBuilder {
     let (target, module) = (diagnosis.target, &*problem.name);
     let (package, name) = module.rsplit_once('.').unwrap_or(("", module));
-    let folders = python.sites.iter().map(|site| paths::join(site, &package.replace('.', "/")));
+    let folders = python
+        .sites
+        .iter()
+        .map(|site| paths::join(site, &package.replace('.', "/")));
     let builds = |folder: String| {
         let files = target.tree.names_of(&folder, name).into_iter();
-        files.filter_map(|file| Some((paths::join(&folder, file), named_for(file)?))).collect::<Vec<_>>()
+        files
+            .filter_map(|file| Some((paths::join(&folder, file), named_for(file)?)))
+            .collect::<Vec<_>>()
     };
     let builds: Vec<(String, String)> = folders.flat_map(builds).collect();
     let Some((file, _)) = builds.first() else {
-        let message = format!("{} imports {module}, which is not installed", paths::file_name(&problem.path));
-        return diagnosis.finding(problem, message).advise("have the build put the module into the package".to_owned());
+        let message = format!(
+            "{} imports {module}, which is not installed",
+            paths::file_name(&problem.path)
+        );
+        return diagnosis
+            .finding(problem, message)
+            .advise("have the build put the module into the package".to_owned());
     };
     let others: Vec<&str> = builds.iter().map(|(_, other)| other.as_str()).collect();
     diagnosis
-        .finding(problem, format!("{module} is there only for {}", text::list(&others, 3)))
+        .finding(
+            problem,
+            format!("{module} is there only for {}", text::list(&others, 3)),
+        )
         .detail("found", describe::file(target, file))
-        .detail("looked", format!("for {name} with {}", text::list(&python.extension_suffixes(target), 4)))
-        .advise(format!("build it for the Python {} that imports it", python.version))
+        .detail(
+            "looked",
+            format!(
+                "for {name} with {}",
+                text::list(&python.extension_suffixes(target), 4)
+            ),
+        )
+        .advise(format!(
+            "build it for the Python {} that imports it",
+            python.version
+        ))
 }
 
 /// The Python that the suffix of a compiled module stands for, in words.
 fn named_for(file: &str) -> Option<String> {
     let (_, suffix) = file.split_once('.')?;
-    let tag = suffix.strip_suffix(".so").or_else(|| suffix.strip_suffix(".pyd"));
-    let version = |tag: &str| Version::parse(tag.strip_prefix("cpython-3").or_else(|| tag.strip_prefix("cp3"))?);
+    let tag = suffix
+        .strip_suffix(".so")
+        .or_else(|| suffix.strip_suffix(".pyd"));
+    let version = |tag: &str| {
+        Version::parse(
+            tag.strip_prefix("cpython-3")
+                .or_else(|| tag.strip_prefix("cp3"))?,
+        )
+    };
     Some(match (tag, tag.and_then(version)) {
         (Some(tag), Some(version)) => {
-            let platform = tag.trim_start_matches("cpython-").split_once('-').map(|(_, rest)| format!(" on {rest}"));
+            let platform = tag
+                .trim_start_matches("cpython-")
+                .split_once('-')
+                .map(|(_, rest)| format!(" on {rest}"));
             format!("Python {version}{}", platform.unwrap_or_default())
         }
         (None, _) if suffix == "pyd" => "Windows".to_owned(),
@@ -61,14 +105,22 @@ fn named_for(file: &str) -> Option<String> {
 }
 
 fn without_init_function(diagnosis: &Diagnosis, problem: &Problem) -> FindingBuilder {
-    let (elf, function) = (&problem.trace.objects[problem.object].elf, init_function("PyInit", &problem.name));
+    let (elf, function) = (
+        &problem.trace.objects[problem.object].elf,
+        init_function("PyInit", &problem.name),
+    );
     let hook = init_function("PyModExport", &problem.name);
     let cause = match elf.python_module {
-        true if elf.symbols.exports(&hook) => format!("it has only {hook}, which Python calls from 3.15 on"),
+        true if elf.symbols.exports(&hook) => {
+            format!("it has only {hook}, which Python calls from 3.15 on")
+        }
         true => "it is built as a module of another name".to_owned(),
         false => "it exports no module's init function".to_owned(),
     };
-    let message = format!("{} lacks its init function {function}", paths::file_name(&problem.path));
+    let message = format!(
+        "{} lacks its init function {function}",
+        paths::file_name(&problem.path)
+    );
     diagnosis.finding(problem, message).detail("cause", cause)
 }
 
@@ -93,6 +145,8 @@ fn for_too_few_pythons(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
 }
 
 fn is_served(target: &Target, folder: &str, name: &str, python: Version) -> bool {
-    let serves = |file: &str| file.strip_suffix(".py") == Some(name) || module_of_extension(file, python).is_some();
+    let serves = |file: &str| {
+        file.strip_suffix(".py") == Some(name) || module_of_extension(file, python).is_some()
+    };
     target.tree.names_of(folder, name).into_iter().any(serves)
 }

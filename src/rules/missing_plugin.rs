@@ -7,7 +7,10 @@ use crate::simulate::{Action, Evidence, list_naming};
 pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
     let target = diagnosis.target;
     diagnosis.failed_searches(|search| {
-        let (Cause::Absent { near }, load) = (search.cause, &search.trace.loads[search.load]) else { return None };
+        let (Cause::Absent { near }, load) = (search.cause, &search.trace.loads[search.load])
+        else {
+            return None;
+        };
         let step = search
             .trace
             .step_of(search.load)
@@ -21,7 +24,10 @@ pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
         let part = search
             .finding(format!("{asker} opens {name}, which is not installed"))
             .detail("cause", known)
-            .detail("near", near.as_ref().map(|file| describe::file(target, file)));
+            .detail(
+                "near",
+                near.as_ref().map(|file| describe::file(target, file)),
+            );
         Some(part.advise(describe::where_to_get(target, search.trace, load)))
     })
 }

@@ -15,15 +15,22 @@ pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
 }
 
 fn finding(target: &Target, search: &FailedSearch) -> Option<FindingBuilder> {
-    let Cause::OtherName { file } = search.cause else { return None };
+    let Cause::OtherName { file } = search.cause else {
+        return None;
+    };
     let (asker, name) = search.names();
     let other_name = paths::file_name(file);
-    let part = search.finding(format!("{asker} asks for {name}, which is there only as {other_name}"));
+    let part = search.finding(format!(
+        "{asker} asks for {name}, which is there only as {other_name}"
+    ));
     let part = part.detail("found", describe::file(target, file));
 
     // A linker records the SONAME. A file with another one is another library, and its symbols may match in name alone.
     let is_linked = search.trace.loads[search.load].kind == LoadKind::Needed;
-    let soname = target.tree.file(file).and_then(|file| file.elf()?.soname.as_deref());
+    let soname = target
+        .tree
+        .file(file)
+        .and_then(|file| file.elf()?.soname.as_deref());
     Some(match soname {
         Some(GLIBC) if is_linked && name == MUSL => part
             .detail("cause", format!("{asker} was linked with musl, and glibc cannot stand in for that"))

@@ -67,7 +67,11 @@ pub struct Rule {
 
 macro_rules! rule {
     ($name:literal, $check:path) => {
-        Rule { name: $name, text: include_str!(concat!("../../docs/rules/", $name, ".md")), check: $check }
+        Rule {
+            name: $name,
+            text: include_str!(concat!("../../docs/rules/", $name, ".md")),
+            check: $check,
+        }
     };
 }
 
@@ -107,7 +111,10 @@ pub const ALL: &[Rule] = &[
 
 impl Rule {
     pub fn named(name: &str) -> Result<&'static Self> {
-        match (ALL.iter().find(|rule| rule.name == name), text::closest(name, ALL.iter().map(|rule| rule.name))) {
+        match (
+            ALL.iter().find(|rule| rule.name == name),
+            text::closest(name, ALL.iter().map(|rule| rule.name)),
+        ) {
             (Some(rule), _) => Ok(rule),
             (None, Some(close)) => bail!("there is no rule `{name}`; did you mean `{close}`?"),
             (None, None) => bail!("there is no rule `{name}`; `layoutlint explain` lists them"),
@@ -126,10 +133,17 @@ pub fn check(diagnosis: &Diagnosis, policy: &Policy) -> Vec<Group> {
         let each_name = matches!(rule.name, "undefined-symbol" | "missing-symbol-version");
         let mut parts = Vec::new();
         for part in (rule.check)(diagnosis) {
-            let Some(verdict) = part.verdict() else { continue };
+            let Some(verdict) = part.verdict() else {
+                continue;
+            };
             let path = target.show(&part.path);
-            if let Some(severity) = policy.weigh(rule.name, &path, &part.names, each_name, verdict.severity) {
-                parts.push(builder::Judged { part, verdict: verdict.at_level(severity) });
+            if let Some(severity) =
+                policy.weigh(rule.name, &path, &part.names, each_name, verdict.severity)
+            {
+                parts.push(builder::Judged {
+                    part,
+                    verdict: verdict.at_level(severity),
+                });
             }
         }
         builder::group(target, rule.name, parts)
@@ -143,7 +157,11 @@ pub fn report(diagnosis: &Diagnosis, mut findings: Vec<Finding>) -> Report {
         finding.is_reached_by_command = reach.as_ref().map(|reach| reach.has_finding(finding));
     }
     let target = diagnosis.target;
-    let given = target.provenance.wheels.iter().filter(|wheel| wheel.reviewed && !wheel.is_fetched);
+    let given = target
+        .provenance
+        .wheels
+        .iter()
+        .filter(|wheel| wheel.reviewed && !wheel.is_fetched);
     let builds = given.filter_map(|wheel| Some((wheel, target.pythons.first()?)));
     let mut report = Report {
         target: target.provenance.label.clone(),
@@ -155,7 +173,14 @@ pub fn report(diagnosis: &Diagnosis, mut findings: Vec<Finding>) -> Report {
         processes: diagnosis.traces.len(),
         support: gpu::support(diagnosis),
         builds: builds
-            .map(|(wheel, python)| format!("{} on Python {}, {}", wheel.file_name(), python.version, target.arch))
+            .map(|(wheel, python)| {
+                format!(
+                    "{} on Python {}, {}",
+                    wheel.file_name(),
+                    python.version,
+                    target.arch
+                )
+            })
             .collect(),
         ..Report::default()
     };

@@ -25,14 +25,23 @@ impl Loaded<'_> {
     }
 
     pub fn finding(&self, effect: Effect, message: String) -> Option<FindingBuilder> {
-        Some(FindingBuilder::of_step(self.step, effect, &self.object().path, message)?.at_object(self.trace, self.id))
+        Some(
+            FindingBuilder::of_step(self.step, effect, &self.object().path, message)?
+                .at_object(self.trace, self.id),
+        )
     }
 }
 
 /// A library that is not found says nothing of the file's other needs, and may be one that a requirement brings.
 fn fails_at_most_for_a_library(step: &Step) -> bool {
-    let mut failures = step.outcomes.last().into_iter().flat_map(|outcome| &outcome.failures);
-    !step.failed() || (step.import_failure.is_none() && failures.all(|failure| matches!(failure, Failure::Load(_))))
+    let mut failures = step
+        .outcomes
+        .last()
+        .into_iter()
+        .flat_map(|outcome| &outcome.failures);
+    !step.failed()
+        || (step.import_failure.is_none()
+            && failures.all(|failure| matches!(failure, Failure::Load(_))))
 }
 
 /// The files that Python loads without a fault of their own, from wheels that admit several releases.
@@ -47,16 +56,32 @@ pub fn loaded<'a>(diagnosis: &'a Diagnosis) -> Vec<Loaded<'a>> {
     let admitted: IndexMap<_, _> = reviewed.filter(|(_, pythons)| pythons.len() > 1).collect();
     let weight = |step: &Step| judge::severity_with(step, Effect::Broken);
     let mut files = IndexMap::<&str, Loaded>::new();
-    for trace in
-        diagnosis.traces.iter().filter(|trace| !admitted.is_empty() && matches!(trace.entry.host, Host::Python(_)))
+    for trace in diagnosis
+        .traces
+        .iter()
+        .filter(|trace| !admitted.is_empty() && matches!(trace.entry.host, Host::Python(_)))
     {
         for (id, object) in trace.objects.iter_enumerated() {
-            let step = trace.step_loading(object).filter(|step| step.counts() && fails_at_most_for_a_library(step));
-            let pythons = target.wheel_of(&object.path).and_then(|wheel| admitted.get(&wheel.name));
+            let step = trace
+                .step_loading(object)
+                .filter(|step| step.counts() && fails_at_most_for_a_library(step));
+            let pythons = target
+                .wheel_of(&object.path)
+                .and_then(|wheel| admitted.get(&wheel.name));
             if let Some((step, pythons)) = step.zip(pythons)
-                && files.get(&*object.path).is_none_or(|known| weight(step) > weight(known.step))
+                && files
+                    .get(&*object.path)
+                    .is_none_or(|known| weight(step) > weight(known.step))
             {
-                files.insert(&object.path, Loaded { trace, step, id, pythons: pythons.clone() });
+                files.insert(
+                    &object.path,
+                    Loaded {
+                        trace,
+                        step,
+                        id,
+                        pythons: pythons.clone(),
+                    },
+                );
             }
         }
     }

@@ -10,10 +10,14 @@ pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
     let (target, mut parts) = (diagnosis.target, Vec::new());
     for trace in &diagnosis.traces {
         for (at, load, step) in trace.own_loads() {
-            let Some((id, Stage::Runpath(_))) = load.found else { continue };
+            let Some((id, Stage::Runpath(_))) = load.found else {
+                continue;
+            };
             let asker = &trace.objects[load.from];
-            if let (Some(own), Some(other)) = (family_of(target, asker), family_of(target, &trace.objects[id]))
-                && std::ptr::eq(own, other)
+            if let (Some(own), Some(other)) = (
+                family_of(target, asker),
+                family_of(target, &trace.objects[id]),
+            ) && std::ptr::eq(own, other)
                 && target.is_reviewed(&asker.path)
             {
                 let name = trace.objects[id].name();
@@ -23,7 +27,11 @@ pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
                 );
                 let risk = format!("the parts of {} must be of one release", own.name);
                 let part = FindingBuilder::of_step(step, Effect::Latent, &asker.path, message);
-                parts.extend(part.map(|part| part.at_load(target, trace, at).name(name).detail("risk", risk)));
+                parts.extend(part.map(|part| {
+                    part.at_load(target, trace, at)
+                        .name(name)
+                        .detail("risk", risk)
+                }));
             }
         }
     }

@@ -55,13 +55,21 @@ impl Policy {
         let mut covered = vec![false; names.len().max(1)];
         for ignore in self.ignores.iter().filter(applies) {
             for (at, is_covered) in covered.iter_mut().enumerate() {
-                if ignore.name.as_ref().is_none_or(|glob| names.get(at).is_some_and(|name| glob.matches(name))) {
+                if ignore
+                    .name
+                    .as_ref()
+                    .is_none_or(|glob| names.get(at).is_some_and(|name| glob.matches(name)))
+                {
                     *is_covered = true;
                     ignore.used.store(true, Relaxed);
                 }
             }
         }
-        let is_ignored = if each_name { !covered.contains(&false) } else { covered.contains(&true) };
+        let is_ignored = if each_name {
+            !covered.contains(&false)
+        } else {
+            covered.contains(&true)
+        };
         match self.levels.get(rule) {
             _ if is_ignored => None,
             Some(Level::Off) => None,
@@ -77,12 +85,24 @@ impl Policy {
         let path = gap.subject.path.as_deref();
         let mut waiting: Vec<&String> = gap.subject.names.iter().collect();
         let mut is_accepted = false;
-        for ignore in self.ignores.iter().filter(|ignore| ignore.rule.as_deref() == Some(gap::RULE)) {
-            if ignore.path.as_ref().is_some_and(|glob| !path.is_some_and(|path| glob.matches(path))) {
+        for ignore in self
+            .ignores
+            .iter()
+            .filter(|ignore| ignore.rule.as_deref() == Some(gap::RULE))
+        {
+            if ignore
+                .path
+                .as_ref()
+                .is_some_and(|glob| !path.is_some_and(|path| glob.matches(path)))
+            {
                 continue;
             }
-            let is_for_all = ignore.name.as_ref().is_none_or(|glob| glob.matches(gap.kind.name()));
-            let matches = |name: &String| ignore.name.as_ref().is_some_and(|glob| glob.matches(name));
+            let is_for_all = ignore
+                .name
+                .as_ref()
+                .is_none_or(|glob| glob.matches(gap.kind.name()));
+            let matches =
+                |name: &String| ignore.name.as_ref().is_some_and(|glob| glob.matches(name));
             if is_for_all || gap.subject.names.iter().any(matches) {
                 ignore.used.store(true, Relaxed);
                 waiting.retain(|name| !matches(name));
@@ -95,12 +115,27 @@ impl Policy {
     /// The ignores that have matched nothing so far, in words.
     pub fn unused(&self) -> Vec<String> {
         let describe = |ignore: &Ignore| {
-            let [path, name] = [&ignore.path, &ignore.name].map(|glob| glob.as_ref().map(Glob::as_str));
-            let keys = [("rule", ignore.rule.as_deref()), ("path", path), ("name", name)];
-            let set: Vec<String> =
-                keys.iter().filter_map(|(key, value)| Some(format!("{key} = \"{}\"", value.as_ref()?))).collect();
-            format!("the ignore with {} matches nothing ({})", set.join(", "), ignore.reason)
+            let [path, name] =
+                [&ignore.path, &ignore.name].map(|glob| glob.as_ref().map(Glob::as_str));
+            let keys = [
+                ("rule", ignore.rule.as_deref()),
+                ("path", path),
+                ("name", name),
+            ];
+            let set: Vec<String> = keys
+                .iter()
+                .filter_map(|(key, value)| Some(format!("{key} = \"{}\"", value.as_ref()?)))
+                .collect();
+            format!(
+                "the ignore with {} matches nothing ({})",
+                set.join(", "),
+                ignore.reason
+            )
         };
-        self.ignores.iter().filter(|ignore| !ignore.used.load(Relaxed)).map(describe).collect()
+        self.ignores
+            .iter()
+            .filter(|ignore| !ignore.used.load(Relaxed))
+            .map(describe)
+            .collect()
     }
 }

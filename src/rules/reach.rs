@@ -25,14 +25,26 @@ impl CommandReach {
             return None;
         }
         let command = diagnosis.simulation.command();
-        let programs = command.run.launches.iter().filter_map(|launch| target.tree.real_path(&launch.program));
-        let mut reach = Self { entries: FxHashSet::default(), files: programs.collect() };
+        let programs = command
+            .run
+            .launches
+            .iter()
+            .filter_map(|launch| target.tree.real_path(&launch.program));
+        let mut reach = Self {
+            entries: FxHashSet::default(),
+            files: programs.collect(),
+        };
         for trace in &diagnosis.traces {
-            let is_launched = matches!(&trace.entry.host, Host::Program(path) if reach.files.contains(&**path));
+            let is_launched =
+                matches!(&trace.entry.host, Host::Program(path) if reach.files.contains(&**path));
             if trace.entry.is_command || (is_launched && !trace.entry.is_hosted()) {
                 reach.entries.insert(trace.entry.name.to_string());
-                reach.files.extend(trace.objects.iter().map(|object| object.path.to_string()));
-                reach.files.extend(trace.sources.iter().map(ToString::to_string));
+                reach
+                    .files
+                    .extend(trace.objects.iter().map(|object| object.path.to_string()));
+                reach
+                    .files
+                    .extend(trace.sources.iter().map(ToString::to_string));
             }
         }
         Some(reach)

@@ -73,11 +73,20 @@ pub struct Reach {
 impl Reach {
     pub fn new(trace: &Trace, load: LoadId, file: &str) -> Self {
         let load = &trace.loads[load];
-        let is_musl_dlopen =
-            load.kind == LoadKind::Dlopen && trace.system.as_ref().is_some_and(|system| system.libc == Libc::Musl);
-        let asker = &trace.objects[if is_musl_dlopen { ObjectId::PROGRAM } else { load.from }];
-        let searched =
-            load.attempts.iter().find(|attempt| attempt.verdict == AttemptResult::Absent && !attempt.path.is_empty());
+        let is_musl_dlopen = load.kind == LoadKind::Dlopen
+            && trace
+                .system
+                .as_ref()
+                .is_some_and(|system| system.libc == Libc::Musl);
+        let asker = &trace.objects[if is_musl_dlopen {
+            ObjectId::PROGRAM
+        } else {
+            load.from
+        }];
+        let searched = load
+            .attempts
+            .iter()
+            .find(|attempt| attempt.verdict == AttemptResult::Absent && !attempt.path.is_empty());
         Self {
             name: paths::file_name(&load.name).to_owned(),
             file: file.to_owned(),

@@ -11,7 +11,9 @@ pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
     let (target, mut parts) = (diagnosis.target, Vec::new());
     for trace in &diagnosis.traces {
         for (at, load, _) in trace.own_loads() {
-            let Some((id, stage)) = load.found.filter(|(_, stage)| !matches!(stage, Stage::Loaded | Stage::Path))
+            let Some((id, stage)) = load
+                .found
+                .filter(|(_, stage)| !matches!(stage, Stage::Loaded | Stage::Path))
             else {
                 continue;
             };
@@ -20,18 +22,27 @@ pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
             if object.file().is_none() || target.catalog.driver_of(&plain).is_none() {
                 continue;
             }
-            let (known, as_found) = (&target.catalog.nvidia.driver, paths::join(&object.origin, &load.name));
-            let is_among = |places: &Globs| places.matches(&object.path) || places.matches(&as_found);
+            let (known, as_found) = (
+                &target.catalog.nvidia.driver,
+                paths::join(&object.origin, &load.name),
+            );
+            let is_among =
+                |places: &Globs| places.matches(&object.path) || places.matches(&as_found);
             // A machine's own driver is where it belongs.
             let is_shipped = target.kind == TargetKind::Image
-                || (target.scope.root != "/" && paths::below(&object.path, &target.scope.root).is_some());
+                || (target.scope.root != "/"
+                    && paths::below(&object.path, &target.scope.root).is_some());
             let (what, copy, effect) = match () {
-                () if is_among(&known.stubs) => {
-                    ("a link-time stub", DriverCopy::Stub, "every CUDA call fails, as if there were no GPU")
-                }
-                () if is_among(&known.compat) => {
-                    ("a compat library", DriverCopy::Compat, "on a newer driver, CUDA fails with error 803")
-                }
+                () if is_among(&known.stubs) => (
+                    "a link-time stub",
+                    DriverCopy::Stub,
+                    "every CUDA call fails, as if there were no GPU",
+                ),
+                () if is_among(&known.compat) => (
+                    "a compat library",
+                    DriverCopy::Compat,
+                    "on a newer driver, CUDA fails with error 803",
+                ),
                 () if is_shipped => (
                     "a baked-in copy",
                     DriverCopy::BakedIn,
@@ -42,14 +53,29 @@ pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
             let is_renamed = plain != *load.name;
             let facts = Facts::DriverShadowed { copy, is_renamed };
             if is_renamed {
-                let message = format!("{} is a bundled copy of the host's driver library", load.name);
-                let part = FindingBuilder::new(facts, &object.path, message).at_load(target, trace, at);
-                let advice = format!("repair the wheel with --exclude '{}.so*'", paths::stem(&plain));
-                parts.push(part.name(&load.name).detail("then", effect.to_owned()).advise(advice));
+                let message = format!(
+                    "{} is a bundled copy of the host's driver library",
+                    load.name
+                );
+                let part =
+                    FindingBuilder::new(facts, &object.path, message).at_load(target, trace, at);
+                let advice = format!(
+                    "repair the wheel with --exclude '{}.so*'",
+                    paths::stem(&plain)
+                );
+                parts.push(
+                    part.name(&load.name)
+                        .detail("then", effect.to_owned())
+                        .advise(advice),
+                );
                 continue;
             }
-            let part = FindingBuilder::new(facts, &object.path, format!("{what} outranks the host's {}", load.name))
-                .at_load(target, trace, at);
+            let part = FindingBuilder::new(
+                facts,
+                &object.path,
+                format!("{what} outranks the host's {}", load.name),
+            )
+            .at_load(target, trace, at);
             let cause = format!(
                 "{} finds it through {}",
                 paths::file_name(&trace.objects[load.from].path),
@@ -59,7 +85,10 @@ pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
                 part.name(&load.name)
                     .detail("cause", cause)
                     .detail("then", effect.to_owned())
-                    .remedy(Remedy::Unshadow { folder: object.origin.to_string(), asker: None }),
+                    .remedy(Remedy::Unshadow {
+                        folder: object.origin.to_string(),
+                        asker: None,
+                    }),
             );
         }
     }

@@ -9,20 +9,37 @@ use crate::simulate::{Trace, family_of, release_of};
 /// LD_LIBRARY_PATH displaces the copy shipped with the file that asks, or breaks a process that works without it.
 pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
     let mut parts = Vec::new();
-    let caused: Vec<&Problem> = diagnosis.problems.iter().filter(|problem| problem.from_library_path).collect();
-    for LibraryPathComparison { configured: trace, bare, displaced } in &diagnosis.twins {
-        let broken = caused.iter().filter(|problem| std::sync::Arc::ptr_eq(&problem.trace, trace));
+    let caused: Vec<&Problem> = diagnosis
+        .problems
+        .iter()
+        .filter(|problem| problem.from_library_path)
+        .collect();
+    for LibraryPathComparison {
+        configured: trace,
+        bare,
+        displaced,
+    } in &diagnosis.twins
+    {
+        let broken = caused
+            .iter()
+            .filter(|problem| std::sync::Arc::ptr_eq(&problem.trace, trace));
         let mut blamed = Vec::new();
         for problem in broken {
             let culprit = displaced
                 .iter()
                 .find(|each| is_behind(trace, problem, each))
-                .or_else(|| displaced.iter().find(|each| leads_to(trace, each.got, problem.object)))
+                .or_else(|| {
+                    displaced
+                        .iter()
+                        .find(|each| leads_to(trace, each.got, problem.object))
+                })
                 .or(displaced.first());
             blamed.extend(culprit.map(|each| each.load));
             parts.extend(breakage(diagnosis, trace, bare, problem, culprit));
         }
-        let silent = displaced.iter().filter(|each| each.shipped && !blamed.contains(&each.load));
+        let silent = displaced
+            .iter()
+            .filter(|each| each.shipped && !blamed.contains(&each.load));
         parts.extend(silent.filter_map(|each| displacement(diagnosis, trace, bare, each, None)));
     }
     parts
@@ -30,13 +47,15 @@ pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
 
 fn is_behind(trace: &Trace, problem: &Problem, each: &Displaced) -> bool {
     match problem.kind {
-        ProblemKind::Versions { provider, .. } | ProblemKind::Symbols { provider: Some(provider), .. }
-            if provider == each.got =>
-        {
-            true
-        }
+        ProblemKind::Versions { provider, .. }
+        | ProblemKind::Symbols {
+            provider: Some(provider),
+            ..
+        } if provider == each.got => true,
         ProblemKind::Symbols { provider: None, .. }
-            if trace.objects[problem.object].dependencies.contains(&each.got) =>
+            if trace.objects[problem.object]
+                .dependencies
+                .contains(&each.got) =>
         {
             true
         }
@@ -45,8 +64,10 @@ fn is_behind(trace: &Trace, problem: &Problem, each: &Displaced) -> bool {
 }
 
 fn leads_to(trace: &Trace, ancestor: ObjectId, object: ObjectId) -> bool {
-    std::iter::successors(Some(object), |id| trace.objects[*id].load.map(|load| trace.loads[load].from))
-        .any(|id| id == ancestor)
+    std::iter::successors(Some(object), |id| {
+        trace.objects[*id].load.map(|load| trace.loads[load].from)
+    })
+    .any(|id| id == ancestor)
 }
 
 fn breakage(
@@ -58,8 +79,14 @@ fn breakage(
 ) -> Option<FindingBuilder> {
     let asker = paths::file_name(&problem.path);
     let effect = match &problem.kind {
-        ProblemKind::Load { cause: Cause::Broken { file, why }, .. } => {
-            let message = format!("LD_LIBRARY_PATH gives {asker} a {} that cannot be loaded", problem.name);
+        ProblemKind::Load {
+            cause: Cause::Broken { file, why },
+            ..
+        } => {
+            let message = format!(
+                "LD_LIBRARY_PATH gives {asker} a {} that cannot be loaded",
+                problem.name
+            );
             return Some(
                 diagnosis
                     .finding(problem, message)
@@ -85,22 +112,37 @@ fn displacement(
     breaks: Option<&Problem>,
 ) -> Option<FindingBuilder> {
     let (target, load) = (diagnosis.target, &trace.loads[each.load]);
-    let (asker, got, usual) = (&trace.objects[load.from], &trace.objects[each.got], &bare.objects[each.usual]);
-    let family =
-        family_of(target, asker).filter(|own| family_of(target, got).is_some_and(|other| std::ptr::eq(*own, other)));
+    let (asker, got, usual) = (
+        &trace.objects[load.from],
+        &trace.objects[each.got],
+        &bare.objects[each.usual],
+    );
+    let family = family_of(target, asker)
+        .filter(|own| family_of(target, got).is_some_and(|other| std::ptr::eq(*own, other)));
     let release = |object| {
-        release_of(target, object)
-            .map(|numbers| numbers.into_iter().take(family.map_or(3, |f| f.digits)).collect::<Vec<_>>())
+        release_of(target, object).map(|numbers| {
+            numbers
+                .into_iter()
+                .take(family.map_or(3, |f| f.digits))
+                .collect::<Vec<_>>()
+        })
     };
     let split = family.filter(|_| release(got).is_none() || release(got) != release(usual));
     let step = match breaks.map(|problem| &problem.facts) {
         Some(Facts::Step(step)) => *step,
         _ => StepFacts::new(trace.step_of(each.load)?.context, Effect::Fragile),
     };
-    let facts = Facts::Displaced { step, splits_family: split.is_some() };
+    let facts = Facts::Displaced {
+        step,
+        splits_family: split.is_some(),
+    };
     // A system library that is displaced for many programs is one fault, of the file that displaces it.
     let path = if each.shipped { &asker.path } else { &got.path };
-    let message = format!("LD_LIBRARY_PATH gives {} another {}", paths::file_name(&asker.path), load.name);
+    let message = format!(
+        "LD_LIBRARY_PATH gives {} another {}",
+        paths::file_name(&asker.path),
+        load.name
+    );
     let part = FindingBuilder::new(facts, path, message)
         .at_load(target, trace, each.load)
         .name(&load.name)
@@ -111,7 +153,14 @@ fn displacement(
         })
         .detail("gets", describe::file(target, &got.path))
         .detail("not", describe::file(target, &usual.path))
-        .detail("cause", each.shipped.then(|| "LD_LIBRARY_PATH outranks a RUNPATH".to_owned()))
-        .detail("risk", split.map(|family| format!("the parts of {} must be of one release", family.name)));
+        .detail(
+            "cause",
+            each.shipped
+                .then(|| "LD_LIBRARY_PATH outranks a RUNPATH".to_owned()),
+        )
+        .detail(
+            "risk",
+            split.map(|family| format!("the parts of {} must be of one release", family.name)),
+        );
     Some(part)
 }

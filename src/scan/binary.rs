@@ -22,10 +22,12 @@ struct Pass<'a, 's> {
 }
 
 fn read(content: &mut dyn Read, buffer: &mut [u8]) -> io::Result<()> {
-    content.read_exact(buffer).map_err(|error| match error.kind() {
-        io::ErrorKind::UnexpectedEof => io::Error::other("it is cut off"),
-        _ => error,
-    })
+    content
+        .read_exact(buffer)
+        .map_err(|error| match error.kind() {
+            io::ErrorKind::UnexpectedEof => io::Error::other("it is cut off"),
+            _ => error,
+        })
 }
 
 impl Pass<'_, '_> {
@@ -48,7 +50,10 @@ impl Source for Pass<'_, '_> {
 
     fn ahead(&mut self, offset: u64, wanted: usize) -> Result<&[u8]> {
         while self.done < self.size.min(offset + wanted as u64) {
-            let (kept, length) = (self.held_from(offset), PIECE.min((self.size - self.done) as usize));
+            let (kept, length) = (
+                self.held_from(offset),
+                PIECE.min((self.size - self.done) as usize),
+            );
             self.buffer.copy_within(self.filled - kept..self.filled, 0);
             self.buffer.resize(self.buffer.len().max(kept + length), 0);
             self.filled = kept;
@@ -61,26 +66,53 @@ impl Source for Pass<'_, '_> {
 
 impl Scanner {
     /// Reads a whole ELF file from `content`. `None` means that a table lay outside the windows.
-    pub(super) fn stream_elf(&self, content: &mut dyn Read, size: u64, keep: Keep) -> Result<Option<Elf>> {
+    pub(super) fn stream_elf(
+        &self,
+        content: &mut dyn Read,
+        size: u64,
+        keep: Keep,
+    ) -> Result<Option<Elf>> {
         let mut buffer = vec![0; size.min(PIECE as u64) as usize];
         read(content, &mut buffer)?;
-        let plan = if size > elf::SMALL && keep == Keep::Windows { elf::plan(&buffer, size) } else { Plan::Everything };
+        let plan = if size > elf::SMALL && keep == Keep::Windows {
+            elf::plan(&buffer, size)
+        } else {
+            Plan::Everything
+        };
         let (ranges, finder) = match plan {
             Plan::Ranges(ranges) => (ranges, Some(Finder::new(&self.wanted, 0))),
             Plan::Everything => (std::iter::once(0..size).collect(), None),
         };
         let (capture, first) = (Capture::new(&self.binaries, size, ranges)?, buffer.len());
-        let mut pass = Pass { content, size, buffer, filled: 0, done: 0, capture, finder };
+        let mut pass = Pass {
+            content,
+            size,
+            buffer,
+            filled: 0,
+            done: 0,
+            capture,
+            finder,
+        };
         pass.observe(first)?;
         let mut device_code = Found::default();
         if pass.finder.is_some() {
             device_code.search(&mut pass, 0..size)?;
         }
         pass.ahead(size, 0)?;
-        self.parse_elf(&pass.capture, pass.finder.map(|finder| Streamed { strings: finder.finish(), device_code }))
+        self.parse_elf(
+            &pass.capture,
+            pass.finder.map(|finder| Streamed {
+                strings: finder.finish(),
+                device_code,
+            }),
+        )
     }
 
-    pub(super) fn parse_elf(&self, capture: &Capture, streamed: Option<Streamed>) -> Result<Option<Elf>> {
+    pub(super) fn parse_elf(
+        &self,
+        capture: &Capture,
+        streamed: Option<Streamed>,
+    ) -> Result<Option<Elf>> {
         match elf::parse(capture, &self.wanted, streamed) {
             Ok(elf) => Ok(Some(elf)),
             Err(ReadError::Io(error)) => Err(error.into()),

@@ -23,11 +23,17 @@ pub struct Cache {
 
 impl Cache {
     pub fn new(folder: PathBuf, limit: u64, marks: &[Vec<String>]) -> Self {
-        Self { folder, limit, scanner: format!("{} {marks:?}", env!("BUILD_FINGERPRINT")) }
+        Self {
+            folder,
+            limit,
+            scanner: format!("{} {marks:?}", env!("BUILD_FINGERPRINT")),
+        }
     }
 
     fn name(&self, kind: &str, key: &str) -> String {
-        Digest::of(format!("{}\n{kind}\n{key}", self.scanner).as_bytes()).hex().to_owned()
+        Digest::of(format!("{}\n{kind}\n{key}", self.scanner).as_bytes())
+            .hex()
+            .to_owned()
     }
 
     pub fn get<T: DeserializeOwned>(&self, kind: &str, key: &str) -> Option<T> {
@@ -36,7 +42,9 @@ impl Cache {
         let bytes = fs::read(&path).ok()?;
         // The checksum covers the name too, so a file under the wrong name is damage as well.
         let (checksum, body) = bytes.split_at_checked(CHECKSUM)?;
-        let value = body.strip_prefix(name.as_bytes()).filter(|_| Digest::of(body).hex().as_bytes() == checksum)?;
+        let value = body
+            .strip_prefix(name.as_bytes())
+            .filter(|_| Digest::of(body).hex().as_bytes() == checksum)?;
         let _ = File::open(&path).and_then(|file| file.set_modified(SystemTime::now()));
         postcard::from_bytes(value).ok()
     }
@@ -46,7 +54,9 @@ impl Cache {
         let write = || -> anyhow::Result<()> {
             let body = postcard::to_extend(value, name.clone().into_bytes())?;
             fs::create_dir_all(&self.folder)?;
-            let mut file = tempfile::Builder::new().prefix(TEMP_PREFIX).tempfile_in(&self.folder)?;
+            let mut file = tempfile::Builder::new()
+                .prefix(TEMP_PREFIX)
+                .tempfile_in(&self.folder)?;
             file.write_all(Digest::of(&body).hex().as_bytes())?;
             file.write_all(&body)?;
             file.persist(self.folder.join(format!("{name}{SUFFIX}")))?;
@@ -63,7 +73,10 @@ impl Cache {
     /// The digest of a local file, which is hashed only if it has changed since it was last seen.
     pub fn digest_of(&self, file: &Slice) -> std::io::Result<Digest> {
         let stamp = file.stamp();
-        if let Some(known) = stamp.as_ref().and_then(|stamp| Digest::parse(&self.get::<String>("stamp", stamp)?).ok()) {
+        if let Some(known) = stamp
+            .as_ref()
+            .and_then(|stamp| Digest::parse(&self.get::<String>("stamp", stamp)?).ok())
+        {
             return Ok(known);
         }
         let digest = Verified::new(file.clone(), None).finish()?;
@@ -73,7 +86,9 @@ impl Cache {
 
     /// `stamp` must have been taken before the file was read.
     pub fn note_digest(&self, stamp: Option<String>, digest: &Digest) {
-        stamp.iter().for_each(|stamp| self.put("stamp", stamp, &digest.to_string()));
+        stamp
+            .iter()
+            .for_each(|stamp| self.put("stamp", stamp, &digest.to_string()));
     }
 
     /// Removes what was used longest ago until the rest fits, and touches no file that is not its own.
@@ -81,14 +96,27 @@ impl Cache {
         const BLOCK: u64 = 4096;
         let mut own = Vec::new();
         for entry in self.folder.read_dir().into_iter().flatten().flatten() {
-            let (name, Ok(meta)) = (entry.file_name().to_string_lossy().into_owned(), entry.metadata()) else {
+            let (name, Ok(meta)) = (
+                entry.file_name().to_string_lossy().into_owned(),
+                entry.metadata(),
+            ) else {
                 continue;
             };
             let used = meta.modified().unwrap_or(SystemTime::UNIX_EPOCH);
-            let is_digest = |stem: &str| stem.len() == CHECKSUM && stem.bytes().all(|byte| byte.is_ascii_hexdigit());
+            let is_digest = |stem: &str| {
+                stem.len() == CHECKSUM && stem.bytes().all(|byte| byte.is_ascii_hexdigit())
+            };
             if name.strip_suffix(SUFFIX).is_some_and(is_digest) {
-                own.push((std::cmp::Reverse(used), meta.len().next_multiple_of(BLOCK), entry.path()));
-            } else if name.starts_with(TEMP_PREFIX) && used.elapsed().is_ok_and(|age| age > Duration::from_secs(3600)) {
+                own.push((
+                    std::cmp::Reverse(used),
+                    meta.len().next_multiple_of(BLOCK),
+                    entry.path(),
+                ));
+            } else if name.starts_with(TEMP_PREFIX)
+                && used
+                    .elapsed()
+                    .is_ok_and(|age| age > Duration::from_secs(3600))
+            {
                 let _ = fs::remove_file(entry.path());
             }
         }

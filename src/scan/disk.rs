@@ -25,7 +25,11 @@ struct Mount {
 
 /// Links are followed inside the tree, never on disk, so none leads out of `root`.
 pub fn mount(scanner: &Arc<Scanner>, root: &Path) -> Tree {
-    let mount = Arc::new(Mount { scanner: scanner.clone(), root: root.to_owned(), linked: Mutex::default() });
+    let mount = Arc::new(Mount {
+        scanner: scanner.clone(),
+        root: root.to_owned(),
+        linked: Mutex::default(),
+    });
     Tree::new(Node::new(mount.folder(String::new()), 0))
 }
 
@@ -33,11 +37,14 @@ pub fn mount(scanner: &Arc<Scanner>, root: &Path) -> Tree {
 pub fn prefetch(tree: &Tree, folder: &str) {
     fn below(node: &Node) {
         let entries = node.listing().map(|listing| &listing.entries);
-        entries.into_par_iter().flatten().for_each(|(name, child)| match &child.kind {
-            NodeKind::Folder(_) => below(child),
-            NodeKind::File(file) if !name.ends_with(".py") => drop(file.content()),
-            _ => {}
-        });
+        entries
+            .into_par_iter()
+            .flatten()
+            .for_each(|(name, child)| match &child.kind {
+                NodeKind::Folder(_) => below(child),
+                NodeKind::File(file) if !name.ends_with(".py") => drop(file.content()),
+                _ => {}
+            });
     }
     tree.node(folder).into_iter().for_each(below);
 }
@@ -51,9 +58,10 @@ impl Mount {
         let mount = self.clone();
         NodeKind::Folder(Arc::new(Lazy::later(move || match path.as_str() {
             "/proc" | "/sys" | "/dev" => Folder::default(),
-            path => {
-                mount.list(path).unwrap_or_else(|e| Folder { error: Some(e.to_string().into()), ..Folder::default() })
-            }
+            path => mount.list(path).unwrap_or_else(|e| Folder {
+                error: Some(e.to_string().into()),
+                ..Folder::default()
+            }),
         })))
     }
 
@@ -66,7 +74,9 @@ impl Mount {
             let path = format!("{folder}/{name}");
             let kind = match entry.file_type()? {
                 kind if kind.is_dir() => self.folder(path),
-                kind if kind.is_symlink() => NodeKind::Link(text::from_path(fs::read_link(entry.path())?).into()),
+                kind if kind.is_symlink() => {
+                    NodeKind::Link(text::from_path(fs::read_link(entry.path())?).into())
+                }
                 kind if kind.is_file() && !is_plain(&name) => match entry.metadata() {
                     Err(gone) if gone.kind() == std::io::ErrorKind::NotFound => continue,
                     meta => NodeKind::File(self.file(path, &meta?)),
@@ -80,8 +90,11 @@ impl Mount {
 
     fn file(self: &Arc<Self>, path: String, meta: &fs::Metadata) -> Arc<File> {
         let (mount, size) = (self.clone(), meta.len());
-        let read =
-            move || mount.read(&path, size).unwrap_or_else(|error| Content::Unreadable(format!("{error:#}").into()));
+        let read = move || {
+            mount
+                .read(&path, size)
+                .unwrap_or_else(|error| Content::Unreadable(format!("{error:#}").into()))
+        };
         let file = File::unread(size, meta.mode() & 0o7777, read);
         match self.linked.lock() {
             Ok(mut linked) if meta.nlink() > 1 => linked
@@ -98,8 +111,12 @@ impl Mount {
         let mut magic = Vec::new();
         file.by_ref().take(4).read_to_end(&mut magic)?;
         if magic == elf::MAGIC {
-            let elf = self.scanner.parse_elf(&Capture::on_disk(file, size), None)?;
-            return Ok(Content::Elf(Arc::new(elf.context("it changed while it was being read")?)));
+            let elf = self
+                .scanner
+                .parse_elf(&Capture::on_disk(file, size), None)?;
+            return Ok(Content::Elf(Arc::new(
+                elf.context("it changed while it was being read")?,
+            )));
         }
         file.rewind()?;
         self.scanner.other(path, size, &magic, &mut file)
@@ -108,5 +125,8 @@ impl Mount {
 
 /// Names that are not worth opening: environments hold them by the hundred thousand.
 fn is_plain(name: &str) -> bool {
-    paths::split_library(name).is_none() && [".h", ".hpp", ".cuh", ".pyc", ".pyi"].iter().any(|end| name.ends_with(end))
+    paths::split_library(name).is_none()
+        && [".h", ".hpp", ".cuh", ".pyc", ".pyi"]
+            .iter()
+            .any(|end| name.ends_with(end))
 }

@@ -24,16 +24,28 @@ pub fn installed(scanner: &Arc<Scanner>, prefix: &Path) -> Vec<ScannedWheel> {
         let entries = listed.par_iter().filter_map(|name| {
             let path = paths::normalize(&paths::join(site, name));
             let file = tree.file(&path)?;
-            let path =
-                paths::below(&path, site).map_or_else(|| format!("{DATA_FOLDER}{path}"), |below| format!("/{below}"));
+            let path = paths::below(&path, site).map_or_else(
+                || format!("{DATA_FOLDER}{path}"),
+                |below| format!("/{below}"),
+            );
             Some(ScannedEntry {
                 path: path.into(),
                 access: Default::default(),
-                kind: EntryKind::File { size: file.size, mode: file.mode, content: file.content().clone() },
+                kind: EntryKind::File {
+                    size: file.size,
+                    mode: file.mode,
+                    content: file.content().clone(),
+                },
             })
         });
-        ScannedWheel { path: prefix.join(text::to_path(&site[1..])), entries: Arc::new(entries.collect()) }
+        ScannedWheel {
+            path: prefix.join(text::to_path(&site[1..])),
+            entries: Arc::new(entries.collect()),
+        }
     };
     // On Fedora and its kin, uv puts native packages in lib64.
-    tree.glob("/lib*/python*/site-packages/*.dist-info/RECORD").par_iter().map(read).collect()
+    tree.glob("/lib*/python*/site-packages/*.dist-info/RECORD")
+        .par_iter()
+        .map(read)
+        .collect()
 }

@@ -61,8 +61,15 @@ fn role(path: &str, size: u64) -> Role {
         "toml" if name == "Artifacts.toml" && size <= LARGEST_SCRIPT => Role::Data,
         "jl" if folder == "wrappers" && short => Role::Data,
         "json" if matches!(folder, "icd.d" | "egl_vendor.d") && short => Role::Data,
-        _ if name.starts_with("gconv-modules") && !name.ends_with(".cache") && size <= LARGEST_SCRIPT => Role::Data,
-        "sh" | "bash" | "env" | "cnf" | "icd" | "bashrc" | "profile" | "bash_profile" if short => Role::Settings,
+        _ if name.starts_with("gconv-modules")
+            && !name.ends_with(".cache")
+            && size <= LARGEST_SCRIPT =>
+        {
+            Role::Data
+        }
+        "sh" | "bash" | "env" | "cnf" | "icd" | "bashrc" | "profile" | "bash_profile" if short => {
+            Role::Settings
+        }
         _ if size <= 16 << 10 && !name.contains('.') && is_among_settings(path) => Role::Settings,
         _ => Role::Nothing,
     }
@@ -70,7 +77,10 @@ fn role(path: &str, size: u64) -> Role {
 
 /// Where files without a suffix are read with `.`, as `bin/activate` and R's `etc/ldpaths` are. Passwords are left alone.
 fn is_among_settings(path: &str) -> bool {
-    let holds_passwords = matches!(paths::file_name(path).trim_end_matches('-'), "shadow" | "gshadow" | "opasswd");
+    let holds_passwords = matches!(
+        paths::file_name(path).trim_end_matches('-'),
+        "shadow" | "gshadow" | "opasswd"
+    );
     (path.contains("/etc/") || paths::parent(path).ends_with("/bin")) && !holds_passwords
 }
 
@@ -79,7 +89,9 @@ pub fn is_read(path: &str, size: u64) -> bool {
     match role(path, size) {
         Role::Nothing | Role::Settings => false,
         // No loader asks for `libz.so.1.txt`.
-        Role::NamedLikeLibrary => path.ends_with(".so") || path.ends_with(|last: char| last.is_ascii_digit()),
+        Role::NamedLikeLibrary => {
+            path.ends_with(".so") || path.ends_with(|last: char| last.is_ascii_digit())
+        }
         _ => true,
     }
 }
@@ -103,38 +115,64 @@ struct CondaRecord {
 
 impl Scanner {
     /// Reads as much of `content` as it needs. `None` asks for the file again, with [`Keep::Everything`].
-    pub(super) fn member(&self, path: &str, size: u64, content: &mut dyn Read, keep: Keep) -> Result<Option<Content>> {
+    pub(super) fn member(
+        &self,
+        path: &str,
+        size: u64,
+        content: &mut dyn Read,
+        keep: Keep,
+    ) -> Result<Option<Content>> {
         let mut magic = [0; 4];
         let magic = &mut magic[..size.min(4) as usize];
         content.read_exact(magic)?;
         let magic = &*magic;
         let mut whole = Read::chain(magic, content);
         if magic == elf::MAGIC {
-            return Ok(self.stream_elf(&mut whole, size, keep)?.map(|elf| Content::Elf(Arc::new(elf))));
+            return Ok(self
+                .stream_elf(&mut whole, size, keep)?
+                .map(|elf| Content::Elf(Arc::new(elf))));
         }
         self.other(path, size, magic, &mut whole).map(Some)
     }
 
-    pub(super) fn other(&self, path: &str, size: u64, magic: &[u8], content: &mut dyn Read) -> Result<Content> {
+    pub(super) fn other(
+        &self,
+        path: &str,
+        size: u64,
+        magic: &[u8],
+        content: &mut dyn Read,
+    ) -> Result<Content> {
         let role = match role(path, size) {
-            Role::Nothing | Role::Settings if magic.starts_with(b"#!") || magic == b"\xef\xbb\xbf#" => Role::Script,
+            Role::Nothing | Role::Settings
+                if magic.starts_with(b"#!") || magic == b"\xef\xbb\xbf#" =>
+            {
+                Role::Script
+            }
             role => role,
         };
         let wanted = match role {
             Role::Nothing => return Ok(Content::Opaque),
             Role::Source if size > python::LARGEST_SOURCE => {
                 let limit = python::LARGEST_SOURCE >> 20;
-                return Ok(Content::Python(Arc::new(Script::refused(format!("it is over the limit of {limit} MiB")))));
+                return Ok(Content::Python(Arc::new(Script::refused(format!(
+                    "it is over the limit of {limit} MiB"
+                )))));
             }
             Role::NamedLikeLibrary => size.min(SAMPLE),
             Role::Script if size > LARGEST_SCRIPT => SAMPLE,
             _ => size,
         };
-        ensure!(wanted <= limits::METADATA, "it is over the limit of {} MiB for metadata", limits::METADATA >> 20);
+        ensure!(
+            wanted <= limits::METADATA,
+            "it is over the limit of {} MiB for metadata",
+            limits::METADATA >> 20
+        );
         let mut bytes = vec![0; wanted as usize];
         content.read_exact(&mut bytes)?;
         let (content, weight) = match role {
-            Role::Settings if bytes.contains(&0) || memchr::memmem::find(&bytes, b"PRIVATE KEY").is_some() => {
+            Role::Settings
+                if bytes.contains(&0) || memchr::memmem::find(&bytes, b"PRIVATE KEY").is_some() =>
+            {
                 return Ok(Content::Opaque);
             }
             Role::Source => {
@@ -162,13 +200,18 @@ fn reduce(role: &Role, mut bytes: Vec<u8>) -> Vec<u8> {
     let lines = || bytes.split_inclusive(|byte| *byte == b'\n');
     match role {
         Role::Headers => {
-            let end = lines().take_while(|line| !matches!(*line, b"\n" | b"\r\n")).map(<[u8]>::len).sum();
+            let end = lines()
+                .take_while(|line| !matches!(*line, b"\n" | b"\r\n"))
+                .map(<[u8]>::len)
+                .sum();
             bytes.truncate(end);
             bytes
         }
         Role::Script => {
             let first = lines().next().unwrap_or_default();
-            let is_followed = [&b"sh"[..], b"python"].iter().any(|name| memchr::memmem::find(first, name).is_some());
+            let is_followed = [&b"sh"[..], b"python"]
+                .iter()
+                .any(|name| memchr::memmem::find(first, name).is_some());
             if is_followed { bytes } else { first.to_vec() }
         }
         Role::DpkgStatus => lines()

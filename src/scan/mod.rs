@@ -41,7 +41,11 @@ pub struct Scanner {
 
 impl Scanner {
     /// `marks` are the strings, exports and variables to look for.
-    pub fn new(marks: [Vec<String>; 3], cache: Option<Cache>, progress: Box<dyn Progress>) -> Result<Self> {
+    pub fn new(
+        marks: [Vec<String>; 3],
+        cache: Option<Cache>,
+        progress: Box<dyn Progress>,
+    ) -> Result<Self> {
         let [strings, exports, values] = marks;
         let (binaries, sources) = (Budget::new(100 << 20), Budget::new(32 << 20));
         Ok(Self {

@@ -22,7 +22,10 @@ impl Surroundings for Outside<'_> {
     }
 
     fn variable(&self, name: &str) -> Option<&str> {
-        self.1.get(name).map(String::as_str).filter(|value| !value.is_empty())
+        self.1
+            .get(name)
+            .map(String::as_str)
+            .filter(|value| !value.is_empty())
     }
 
     fn variable_names(&self) -> Vec<&str> {
@@ -32,7 +35,9 @@ impl Surroundings for Outside<'_> {
 
 fn in_system<T>(target: &Target, variables: &Variables, work: impl FnOnce(ShellContext) -> T) -> T {
     let mut variables = variables.clone();
-    variables.entry("PATH".to_owned()).or_insert_with(|| crate::model::USUAL_PATH.to_owned());
+    variables
+        .entry("PATH".to_owned())
+        .or_insert_with(|| crate::model::USUAL_PATH.to_owned());
     work(ShellContext {
         surroundings: &Outside(&target.tree, &variables),
         programs: &target.catalog.programs,
@@ -54,63 +59,103 @@ pub fn start_with(target: &Target, variables: &Variables, words: &[String]) -> R
 
 /// Follows a script that is run within the container.
 pub fn run_script(target: &Target, path: &str) -> Run {
-    in_system(target, &target.variables.all(), |system| shell::start(system, &[path.to_owned()]))
+    in_system(target, &target.variables.all(), |system| {
+        shell::start(system, &[path.to_owned()])
+    })
 }
 
 /// What `new` changes in the target's variables, as far as it is known, and whether LD_LIBRARY_PATH is known only in part.
 pub fn differences(target: &Target, new: &Variables) -> (Variables, bool) {
     let old = |name: &str| {
-        target
-            .variables
-            .all()
-            .get(name)
-            .map_or(if name == "PATH" { crate::model::USUAL_PATH } else { "" }, String::as_str)
+        target.variables.all().get(name).map_or(
+            if name == "PATH" {
+                crate::model::USUAL_PATH
+            } else {
+                ""
+            },
+            String::as_str,
+        )
     };
     let known = |(name, value): (&String, &String)| {
-        let parts: Vec<&str> = value.split(':').filter(|part| !part.contains(UNKNOWN)).collect();
-        (name.ends_with("PATH") || !value.contains(UNKNOWN)).then(|| (name.clone(), parts.join(":")))
+        let parts: Vec<&str> = value
+            .split(':')
+            .filter(|part| !part.contains(UNKNOWN))
+            .collect();
+        (name.ends_with("PATH") || !value.contains(UNKNOWN))
+            .then(|| (name.clone(), parts.join(":")))
     };
-    let unset =
-        target.variables.all().keys().filter(|name| !new.contains_key(*name)).map(|name| (name.clone(), String::new()));
+    let unset = target
+        .variables
+        .all()
+        .keys()
+        .filter(|name| !new.contains_key(*name))
+        .map(|name| (name.clone(), String::new()));
     let changed = new
         .iter()
         .filter_map(known)
         .chain(unset)
         .filter(|(name, value)| old(name) != value && !SHELLS_OWN.contains(&&**name));
-    (changed.collect(), new.get(LIBRARY_PATH).is_some_and(|list| list.contains(UNKNOWN)))
+    (
+        changed.collect(),
+        new.get(LIBRARY_PATH)
+            .is_some_and(|list| list.contains(UNKNOWN)),
+    )
 }
 
 /// Gives every process the variables that `script` leaves, but for those that the user has `stated`.
 fn adopt(target: &mut Target, stated: &[&str], script: impl Fn(&Variables) -> Option<Variables>) {
-    let Some(left) = script(&target.variables.all()) else { return };
+    let Some(left) = script(&target.variables.all()) else {
+        return;
+    };
     let (mut changed, has_unknown_folders) = differences(target, &left);
     changed.retain(|name, _| !stated.contains(&name.as_str()));
     let mut bare = target.variables.all().clone();
     bare.remove(LIBRARY_PATH);
-    let own = script(&bare).and_then(|mut left| left.remove(LIBRARY_PATH)).filter(|_| !stated.contains(&LIBRARY_PATH));
-    let folders = own.iter().flat_map(|list| list.split(':')).filter(|folder| !folder.contains(UNKNOWN));
-    (target.startup.scripted_folders, target.startup.has_unknown_folders) =
-        (folders.map(str::to_owned).collect(), has_unknown_folders);
+    let own = script(&bare)
+        .and_then(|mut left| left.remove(LIBRARY_PATH))
+        .filter(|_| !stated.contains(&LIBRARY_PATH));
+    let folders = own
+        .iter()
+        .flat_map(|list| list.split(':'))
+        .filter(|folder| !folder.contains(UNKNOWN));
+    (
+        target.startup.scripted_folders,
+        target.startup.has_unknown_folders,
+    ) = (folders.map(str::to_owned).collect(), has_unknown_folders);
     let mut edited = target.edit();
-    changed.into_iter().for_each(|(name, value)| edited.set_variable(&name, value));
+    changed
+        .into_iter()
+        .for_each(|(name, value)| edited.set_variable(&name, value));
     *target = edited.finish().0;
 }
 
 /// An ENTRYPOINT that passes on to any command prepares every process of the image.
 pub fn enter(target: &mut Target) {
-    let words =
-        [&target.startup.command.words[..target.startup.command.entry_point], &[ANY_COMMAND.to_owned()]].concat();
+    let words = [
+        &target.startup.command.words[..target.startup.command.entry_point],
+        &[ANY_COMMAND.to_owned()],
+    ]
+    .concat();
     let before = target.clone();
-    let run = |variables: &Variables| in_system(&before, variables, |system| shell::start(system, &words));
+    let run = |variables: &Variables| {
+        in_system(&before, variables, |system| shell::start(system, &words))
+    };
     let passed_on = |variables: &Variables| {
-        Some(run(variables).launches.into_iter().rfind(|own| own.program == ANY_COMMAND)?.variables)
+        Some(
+            run(variables)
+                .launches
+                .into_iter()
+                .rfind(|own| own.program == ANY_COMMAND)?
+                .variables,
+        )
     };
     if target.startup.command.entry_point > 0 {
         adopt(target, &[], passed_on);
     }
     let run = start(target, &target.startup.command.words);
     let refreshes = |launch: &shell::Launch| {
-        paths::file_name(&launch.program) == "ldconfig" && launch.arguments.iter().all(|own| own == "-v")
+        paths::file_name(&launch.program) == "ldconfig"
+            && launch.arguments.iter().all(|own| own == "-v")
     };
     if target.startup.user.is_none() && run.launches.iter().any(refreshes) {
         let mut edited = target.edit();
@@ -123,17 +168,26 @@ pub fn enter(target: &mut Target) {
 /// Runs a conda environment's `activate.d`.
 pub fn activate(target: &mut Target, stated: &[&str]) {
     let before = target.clone();
-    let run =
-        |variables: &Variables| in_system(&before, variables, |system| shell::activate(system, &before.scope.root));
-    if !target.tree.is_folder(&format!("{}/etc/conda/activate.d", target.scope.root)) {
+    let run = |variables: &Variables| {
+        in_system(&before, variables, |system| {
+            shell::activate(system, &before.scope.root)
+        })
+    };
+    if !target
+        .tree
+        .is_folder(&format!("{}/etc/conda/activate.d", target.scope.root))
+    {
         return;
     }
     adopt(target, stated, |variables| Some(run(variables).0));
     if !target.startup.scripted_folders.is_empty() {
-        target.provenance.assumptions.retain(|assumption| assumption.kind != AssumptionKind::NoLibraryPath);
         target
             .provenance
             .assumptions
-            .push(Assumption::new(AssumptionKind::Activated, Subject::all_named(&target.startup.scripted_folders)));
+            .retain(|assumption| assumption.kind != AssumptionKind::NoLibraryPath);
+        target.provenance.assumptions.push(Assumption::new(
+            AssumptionKind::Activated,
+            Subject::all_named(&target.startup.scripted_folders),
+        ));
     }
 }

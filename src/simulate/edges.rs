@@ -29,7 +29,10 @@ pub struct Edges(Memo<Name, Arc<[Edge]>>);
 impl Edges {
     pub fn of(&self, target: &Target, object: &Object) -> Arc<[Edge]> {
         self.0.get_or(&object.path, || {
-            object.file().iter().for_each(|file| footprint::note(file.content_fact()));
+            object
+                .file()
+                .iter()
+                .for_each(|file| footprint::note(file.content_fact()));
             footprint::note(footprint::Fact::Name(paths::file_name(&object.path)));
             edges(target, object).into()
         })
@@ -48,43 +51,71 @@ fn edges(target: &Target, object: &Object) -> Vec<Edge> {
             Priority::Recommended => Role::Recommended,
             Priority::Suggested => Role::Optional,
         };
-        Edge { names: entry.soname.clone(), role, evidence: Evidence::Note, by_libc: false }
+        Edge {
+            names: entry.soname.clone(),
+            role,
+            evidence: Evidence::Note,
+            by_libc: false,
+        }
     });
     let mut edges: Vec<Edge> = declared.collect();
 
     let own_names = [object.name(), paths::file_name(&object.path)].map(paths::without_hash);
     let applies = |caller: &&Caller| {
-        let marked = caller.string.as_ref().is_none_or(|string| elf.marks.iter().any(|mark| mark.contains(string)));
+        let marked = caller
+            .string
+            .as_ref()
+            .is_none_or(|string| elf.marks.iter().any(|mark| mark.contains(string)));
         marked && own_names.iter().any(|name| caller.library.matches(name))
     };
     let callers: Vec<&Caller> = target.catalog.callers.iter().filter(applies).collect();
     for caller in &callers {
-        for edge in caller.opens.iter().flat_map(|opens| from_catalog(target, object, caller, opens)) {
-            if !edges.iter().any(|known| known.names.iter().any(|name| edge.names.contains(name))) {
+        for edge in caller
+            .opens
+            .iter()
+            .flat_map(|opens| from_catalog(target, object, caller, opens))
+        {
+            if !edges
+                .iter()
+                .any(|known| known.names.iter().any(|name| edge.names.contains(name)))
+            {
                 edges.push(edge);
             }
         }
     }
 
-    edges.extend(plugin_lists::of(target, object).into_iter().map(|own| Edge {
-        names: own.names,
-        role: own.role,
-        evidence: Evidence::Configuration,
-        by_libc: own.by_libc,
-    }));
+    edges.extend(
+        plugin_lists::of(target, object)
+            .into_iter()
+            .map(|own| Edge {
+                names: own.names,
+                role: own.role,
+                evidence: Evidence::Configuration,
+                by_libc: own.by_libc,
+            }),
+    );
 
     // Names with one stem are taken for alternatives, the most exact first.
     let mut stems = BTreeMap::<&str, Vec<&Mention>>::new();
     for mention in &elf.mentions {
         let stem = paths::stem(&mention.name);
-        let mut known =
-            edges.iter().flat_map(|edge| &edge.names).map(String::as_str).chain(elf.needed.iter().map(|n| &**n));
-        if !known.any(|name| paths::stem(name) == stem) && stem != paths::stem(&own_names[0]) && !stem.contains('%') {
+        let mut known = edges
+            .iter()
+            .flat_map(|edge| &edge.names)
+            .map(String::as_str)
+            .chain(elf.needed.iter().map(|n| &**n));
+        if !known.any(|name| paths::stem(name) == stem)
+            && stem != paths::stem(&own_names[0])
+            && !stem.contains('%')
+        {
             stems.entry(stem).or_default().push(mention);
         }
     }
-    edges
-        .extend(stems.into_iter().filter_map(|(stem, mentions)| discovered(target, object, &callers, stem, &mentions)));
+    edges.extend(
+        stems
+            .into_iter()
+            .filter_map(|(stem, mentions)| discovered(target, object, &callers, stem, &mentions)),
+    );
     edges
 }
 
@@ -95,32 +126,55 @@ fn discovered(
     stem: &str,
     mentions: &[&Mention],
 ) -> Option<Edge> {
-    let installed = || target.binaries.starting(&format!("{stem}.so")).map(|(name, _)| name);
+    let installed = || {
+        target
+            .binaries
+            .starting(&format!("{stem}.so"))
+            .map(|(name, _)| name)
+    };
     let mut names: Vec<String> = Vec::new();
     // A path whose folder is filled in later, or is not there, is the tail of one that cannot be known.
     let is_whole = |mention: &&&Mention| {
         let folder = paths::parent(&mention.name);
-        let exists = folder.contains('$') || (folder != "/" && target.tree.is_folder(&target.absolute(folder)));
+        let exists = folder.contains('$')
+            || (folder != "/" && target.tree.is_folder(&target.absolute(folder)));
         folder.is_empty() || (!folder.contains('%') && (exists || mention.called))
     };
     for Mention { name, .. } in mentions.iter().filter(is_whole) {
-        match name.split_once('%').map(|(start, _)| start).or(name.ends_with('.').then_some(name)) {
+        match name
+            .split_once('%')
+            .map(|(start, _)| start)
+            .or(name.ends_with('.').then_some(name))
+        {
             // A template, or a start that awaits its number, stands for whichever installed names fit it.
-            Some(start) => {
-                names.extend(installed().filter(|name| name.starts_with(start)).min_by_key(|n| n.len()).map(Into::into))
-            }
+            Some(start) => names.extend(
+                installed()
+                    .filter(|name| name.starts_with(start))
+                    .min_by_key(|n| n.len())
+                    .map(Into::into),
+            ),
             None => names.push(name.clone()),
         }
     }
     names.sort_by_key(|name| (name.contains('/'), name.ends_with(".so")));
     names.dedup();
-    let is_driver = names.iter().any(|name| target.catalog.driver_of(name).is_some());
+    let is_driver = names
+        .iter()
+        .any(|name| target.catalog.driver_of(name).is_some());
     // Of an environment's machine only the prefix has been listed.
-    if names.is_empty() || !(is_driver || installed().next().is_some() || target.kind == TargetKind::Environment) {
+    if names.is_empty()
+        || !(is_driver || installed().next().is_some() || target.kind == TargetKind::Environment)
+    {
         return None;
     }
-    let optional = callers.iter().any(|caller| names.iter().any(|name| caller.optional.matches(name)));
-    let evidence = if mentions.iter().any(|mention| mention.called) { Evidence::CallSite } else { Evidence::Strings };
+    let optional = callers
+        .iter()
+        .any(|caller| names.iter().any(|name| caller.optional.matches(name)));
+    let evidence = if mentions.iter().any(|mention| mention.called) {
+        Evidence::CallSite
+    } else {
+        Evidence::Strings
+    };
     let by_path_only = names.iter().all(|name| name.contains('/'));
     let role = if optional || is_driver || (by_path_only && evidence == Evidence::Strings) {
         Role::Optional
@@ -129,25 +183,44 @@ fn discovered(
     };
     // A file that asks where it lies may look for its plugins there.
     let is_below = |path: &&String| paths::below(path, paths::parent(&object.path)).is_some();
-    let own: Vec<String> =
-        names.iter().filter_map(|name| target.binaries.named(name).iter().find(is_below).cloned()).collect();
-    if !own.is_empty() && !is_driver && object.elf.symbols.imports().any(|import| import.name == "dladdr") {
+    let own: Vec<String> = names
+        .iter()
+        .filter_map(|name| target.binaries.named(name).iter().find(is_below).cloned())
+        .collect();
+    if !own.is_empty()
+        && !is_driver
+        && object
+            .elf
+            .symbols
+            .imports()
+            .any(|import| import.name == "dladdr")
+    {
         names.extend(own);
     }
-    Some(Edge { names, role, evidence, by_libc: false })
+    Some(Edge {
+        names,
+        role,
+        evidence,
+        by_libc: false,
+    })
 }
 
 fn from_catalog(target: &Target, object: &Object, caller: &Caller, opens: &Opens) -> Vec<Edge> {
     let elf = &object.elf;
-    let has =
-        |mark: &Option<String>| mark.as_ref().is_none_or(|mark| elf.marks.iter().any(|found| found.contains(mark)));
+    let has = |mark: &Option<String>| {
+        mark.as_ref()
+            .is_none_or(|mark| elf.marks.iter().any(|found| found.contains(mark)))
+    };
     if !has(&opens.export) || !has(&opens.string) {
         return Vec::new();
     }
     let mentioned: Vec<&str> = match &opens.mention {
-        Some(glob) => {
-            elf.mentions.iter().map(|mention| mention.name.as_str()).filter(|name| glob.matches(name)).collect()
-        }
+        Some(glob) => elf
+            .mentions
+            .iter()
+            .map(|mention| mention.name.as_str())
+            .filter(|name| glob.matches(name))
+            .collect(),
         None => vec![""],
     };
     let role = match opens.need {
@@ -159,20 +232,32 @@ fn from_catalog(target: &Target, object: &Object, caller: &Caller, opens: &Opens
     // Where the caller's CUDA release is not known, an installed library may be for another.
     let is_guess = variables.len() > 1
         && opens.names.iter().any(|name| {
-            variables[0]
-                .iter()
-                .any(|(key, value)| variables[1].get(key) != Some(value) && name.contains(&format!("{{{key}}}")))
+            variables[0].iter().any(|(key, value)| {
+                variables[1].get(key) != Some(value) && name.contains(&format!("{{{key}}}"))
+            })
         });
-    let evidence = if is_guess { Evidence::CatalogGuess } else { Evidence::Catalog };
+    let evidence = if is_guess {
+        Evidence::CatalogGuess
+    } else {
+        Evidence::Catalog
+    };
     let edge = |mention: &str| {
-        let templates = if opens.names.is_empty() { &["{name}".to_owned()][..] } else { &opens.names };
+        let templates = if opens.names.is_empty() {
+            &["{name}".to_owned()][..]
+        } else {
+            &opens.names
+        };
         let mut names: Vec<String> = Vec::new();
         let suffix = paths::split_library(mention).map_or("", |(_, suffix)| suffix);
-        for template in templates.iter().map(|template| template.replace("{name}", mention).replace("{suffix}", suffix))
-        {
+        for template in templates.iter().map(|template| {
+            template
+                .replace("{name}", mention)
+                .replace("{suffix}", suffix)
+        }) {
             for set in &variables {
-                let name =
-                    set.iter().fold(template.clone(), |name, (key, value)| name.replace(&format!("{{{key}}}"), value));
+                let name = set.iter().fold(template.clone(), |name, (key, value)| {
+                    name.replace(&format!("{{{key}}}"), value)
+                });
                 let name = match name.strip_prefix("$ORIGIN/") {
                     Some(rest) => paths::normalize(&paths::join(paths::parent(&object.path), rest)),
                     None => name,
@@ -182,7 +267,12 @@ fn from_catalog(target: &Target, object: &Object, caller: &Caller, opens: &Opens
                 }
             }
         }
-        (!names.is_empty()).then_some(Edge { names, role, evidence, by_libc: false })
+        (!names.is_empty()).then_some(Edge {
+            names,
+            role,
+            evidence,
+            by_libc: false,
+        })
     };
     mentioned.into_iter().filter_map(edge).collect()
 }

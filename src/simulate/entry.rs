@@ -104,7 +104,9 @@ impl Purpose {
     pub fn reliance(self) -> Reliance {
         match self {
             Self::EntryPoint | Self::NamesakeModule | Self::PublicLibrary => Reliance::Full,
-            Self::OtherModule | Self::LeadsToModule | Self::UnusedLibrary | Self::NotPicked => Reliance::Partial,
+            Self::OtherModule | Self::LeadsToModule | Self::UnusedLibrary | Self::NotPicked => {
+                Reliance::Partial
+            }
             Self::OtherBuild | Self::WithoutHost => Reliance::Incidental,
             Self::Plugin(reliance) => reliance,
         }
@@ -123,36 +125,69 @@ pub enum Reliance {
 impl EntryPoint {
     pub fn new(name: Name, host: Host, subject: Focus) -> Self {
         let (imports, opens, preloads, setting, is_command) = Default::default();
-        Self { name, host, imports, opens, subject, preloads, setting, is_command }
+        Self {
+            name,
+            host,
+            imports,
+            opens,
+            subject,
+            preloads,
+            setting,
+            is_command,
+        }
     }
 
     pub fn program(target: &Target, path: &Name) -> Self {
-        Self::new(target.show(path).into(), Host::Program(path.clone()), Focus::Process)
+        Self::new(
+            target.show(path).into(),
+            Host::Program(path.clone()),
+            Focus::Process,
+        )
     }
 
     pub fn import(python: PythonId, modules: &[&str]) -> Self {
-        let own = Self::new(format!("import {}", modules.join(", ")).into(), Host::Python(python), Focus::Process);
-        Self { imports: modules.iter().map(|module| (*module).to_owned()).collect(), ..own }
+        let own = Self::new(
+            format!("import {}", modules.join(", ")).into(),
+            Host::Python(python),
+            Focus::Process,
+        );
+        Self {
+            imports: modules.iter().map(|module| (*module).to_owned()).collect(),
+            ..own
+        }
     }
 
     /// The program or library that it is there to test.
     fn file(&self) -> Option<&str> {
         match &self.host {
             Host::Program(path) if !self.is_hosted() => Some(path),
-            _ => self.opens.first().filter(|_| self.imports.is_empty()).map(|open| &*open.path),
+            _ => self
+                .opens
+                .first()
+                .filter(|_| self.imports.is_empty())
+                .map(|open| &*open.path),
         }
     }
 
     /// The image's user. What that user cannot start is there for root, which is `None`.
     pub fn user<'t>(&'t self, target: &'t Target) -> Option<&'t User> {
         let wanted = if self.is_hosted() { READ } else { EXECUTE };
-        let user = self.setting.as_ref().and_then(|own| own.user.as_ref()).or(target.startup.user.as_ref());
-        user.filter(|user| self.file().is_none_or(|file| target.tree.obstacle(user, file, wanted).is_none()))
+        let user = self
+            .setting
+            .as_ref()
+            .and_then(|own| own.user.as_ref())
+            .or(target.startup.user.as_ref());
+        user.filter(|user| {
+            self.file()
+                .is_none_or(|file| target.tree.obstacle(user, file, wanted).is_none())
+        })
     }
 
     pub fn priority(&self, target: &Target) -> Priority {
-        let is_system =
-            self.file().and_then(|file| target.owner(file)).is_some_and(|own| own.manager == Manager::System);
+        let is_system = self
+            .file()
+            .and_then(|file| target.owner(file))
+            .is_some_and(|own| own.manager == Manager::System);
         match (self.subject == Focus::Opens, is_system) {
             _ if self.is_command => Priority::Command,
             (false, false) => Priority::Application,
@@ -170,7 +205,9 @@ impl EntryPoint {
     /// The interpreter and the module, where it is the import of one module.
     pub fn single_import(&self) -> Option<(PythonId, &str)> {
         match (&self.host, &self.imports[..], self.subject) {
-            (Host::Python(python), [module], Focus::Process) if !self.is_command => Some((*python, module)),
+            (Host::Python(python), [module], Focus::Process) if !self.is_command => {
+                Some((*python, module))
+            }
             _ => None,
         }
     }

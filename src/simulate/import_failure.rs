@@ -34,31 +34,55 @@ impl ImportFailure {
             Self::NoFile { .. } => ("ModuleNotFoundError", format!("No module named '{module}'")),
             Self::NoInitFunction => {
                 let function = init_function("PyInit", module);
-                ("ImportError", format!("dynamic module does not define module export function ({function})"))
+                (
+                    "ImportError",
+                    format!("dynamic module does not define module export function ({function})"),
+                )
             }
-            Self::NoFunction { library, .. } => ("AttributeError", format!("{library}: undefined symbol: {module}")),
+            Self::NoFunction { library, .. } => (
+                "AttributeError",
+                format!("{library}: undefined symbol: {module}"),
+            ),
             Self::NumPy { message, .. } => ("ImportError", message.clone()),
         }
     }
 
     /// What goes wrong once the file of `module` is loaded as `object`.
-    pub(super) fn after_load(process: &Process, python: &Python, module: &str, object: ObjectId) -> Option<Self> {
+    pub(super) fn after_load(
+        process: &Process,
+        python: &Python,
+        module: &str,
+        object: ObjectId,
+    ) -> Option<Self> {
         if !has_init_function(process, python.version, module, object) {
             return Some(Self::NoInitFunction);
         }
         Self::against_numpy(process, python, object)
     }
 
-    pub(super) fn against_numpy(process: &Process, python: &Python, object: ObjectId) -> Option<Self> {
+    pub(super) fn against_numpy(
+        process: &Process,
+        python: &Python,
+        object: ObjectId,
+    ) -> Option<Self> {
         let target = process.target;
         let elf = &process.objects[object].elf;
         let numpy = Some(&target.catalog.numpy).filter(|numpy| numpy.is_needed_by(elf))?;
-        let mut starts = python.sites.iter().map(|site| format!("{site}/{}/__init__.py", numpy.package));
+        let mut starts = python
+            .sites
+            .iter()
+            .map(|site| format!("{site}/{}/__init__.py", numpy.package));
         let installed = starts.find(|start| target.tree.file(start).is_some())?;
         // Debian puts an epoch before the release.
         let release = text::numbers(target.owner(&installed)?.version.rsplit(':').next()?);
-        let bound = numpy.bound_broken_by(elf, &release).filter(|_| !release.is_empty())?;
-        Some(Self::NumPy { installed, bound, message: numpy.message.clone() })
+        let bound = numpy
+            .bound_broken_by(elf, &release)
+            .filter(|_| !release.is_empty())?;
+        Some(Self::NumPy {
+            installed,
+            bound,
+            message: numpy.message.clone(),
+        })
     }
 }
 
@@ -73,11 +97,19 @@ pub fn init_function(hook: &str, module: &str) -> String {
 
 fn has_init_function(process: &Process, python: Version, module: &str, object: ObjectId) -> bool {
     const FIRST_WITH_EXPORT_HOOK: u32 = 15;
-    let hooks = std::iter::once("PyInit").chain((python.minor >= FIRST_WITH_EXPORT_HOOK).then_some("PyModExport"));
+    let hooks = std::iter::once("PyInit")
+        .chain((python.minor >= FIRST_WITH_EXPORT_HOOK).then_some("PyModExport"));
     // A module may be registered under another name than that of its file, by which it is initialised.
-    let file = paths::file_name(&process.objects[object].path).split('.').next().unwrap_or_default();
-    let functions: Vec<String> = hooks.flat_map(|hook| [module, file].map(|name| init_function(hook, name))).collect();
-    functions.iter().any(|function| process.dlsym(Some(object), function))
+    let file = paths::file_name(&process.objects[object].path)
+        .split('.')
+        .next()
+        .unwrap_or_default();
+    let functions: Vec<String> = hooks
+        .flat_map(|hook| [module, file].map(|name| init_function(hook, name)))
+        .collect();
+    functions
+        .iter()
+        .any(|function| process.dlsym(Some(object), function))
 }
 
 #[cfg(test)]
@@ -87,7 +119,13 @@ mod tests {
     #[test]
     fn names_beyond_ascii_are_spelt_in_punycode() {
         assert_eq!(init_function("PyInit", "geo._fast"), "PyInit__fast");
-        assert_eq!(init_function("PyInit", "geo.lančmít"), "PyInitU_lanmt_2sa6t");
-        assert_eq!(init_function("PyModExport", "スパム"), "PyModExportU_zck5b2b");
+        assert_eq!(
+            init_function("PyInit", "geo.lančmít"),
+            "PyInitU_lanmt_2sa6t"
+        );
+        assert_eq!(
+            init_function("PyModExport", "スパム"),
+            "PyModExportU_zck5b2b"
+        );
     }
 }

@@ -26,8 +26,15 @@ impl<'t> SimulatorView<'t> {
     /// An interpreter that has imported nothing.
     pub fn start_python(self, python: PythonId) -> Option<Recorder<'t>> {
         let (process, start) = self.start(&EntryPoint::import(python, &[]))?;
-        let recorder = Recorder::new(process, start, Context::followed(Role::Setup, Purpose::EntryPoint));
-        Some(Recorder { python: Some(&self.target.pythons[python]), ..recorder })
+        let recorder = Recorder::new(
+            process,
+            start,
+            Context::followed(Role::Setup, Purpose::EntryPoint),
+        );
+        Some(Recorder {
+            python: Some(&self.target.pythons[python]),
+            ..recorder
+        })
     }
 
     pub fn start(self, entry: &EntryPoint) -> Option<(Process<'t>, Outcome)> {
@@ -42,16 +49,28 @@ impl<'t> SimulatorView<'t> {
             let file = found.node.file()?;
             Some((found.path, file.elf()?.clone(), Backing::File(file.clone())))
         });
-        let system = match real.as_ref().and_then(|(_, elf, _)| elf.interpreter.as_ref()) {
+        let system = match real
+            .as_ref()
+            .and_then(|(_, elf, _)| elf.interpreter.as_ref())
+        {
             Some(interpreter) => target.loaders().system(interpreter)?,
             None => target.loaders().usual_system(libc_of(target, entry))?,
         };
         let (path, elf, backing) = real.unwrap_or_else(|| match entry.host {
             Host::Python(python) => {
-                let has = |name: &&str| target.machine.promise.is_some() || !target.binaries.named(name).is_empty();
-                let needed: Vec<&str> =
-                    ["libm.so.6", "libdl.so.2", "libpthread.so.0", "libc.so.6"].into_iter().filter(has).collect();
-                stand_in("python", &needed, &["Py*", "_Py*", "PY_*"], Some(target.pythons[python].version))
+                let has = |name: &&str| {
+                    target.machine.promise.is_some() || !target.binaries.named(name).is_empty()
+                };
+                let needed: Vec<&str> = ["libm.so.6", "libdl.so.2", "libpthread.so.0", "libc.so.6"]
+                    .into_iter()
+                    .filter(has)
+                    .collect();
+                stand_in(
+                    "python",
+                    &needed,
+                    &["Py*", "_Py*", "PY_*"],
+                    Some(target.pythons[python].version),
+                )
             }
             _ => stand_in("program", &["libc.so.6"], &[], None),
         });
@@ -66,12 +85,38 @@ impl<'t> SimulatorView<'t> {
 
 /// The C library that the entry point's own files are built for.
 fn libc_of(target: &Target, entry: &EntryPoint) -> Option<Libc> {
-    let own = || entry.opens.iter().find_map(|open| target.tree.file(&open.path)?.elf()?.libc());
-    target.machine.promise.as_ref().map(|baseline| baseline.libc).or_else(own)
+    let own = || {
+        entry
+            .opens
+            .iter()
+            .find_map(|open| target.tree.file(&open.path)?.elf()?.libc())
+    };
+    target
+        .machine
+        .promise
+        .as_ref()
+        .map(|baseline| baseline.libc)
+        .or_else(own)
 }
 
-fn stand_in(name: &str, needed: &[&str], symbols: &[&str], python: Option<Version>) -> (String, Arc<Elf>, Backing) {
-    let elf = Elf { needed: needed.iter().map(|name| (*name).into()).collect(), ..Elf::default() };
-    let promised = Promised { symbols: symbols.iter().copied().collect(), python, ..Promised::default() };
-    (format!("(system)/{name}"), Arc::new(elf), Backing::Promised(Arc::new(promised)))
+fn stand_in(
+    name: &str,
+    needed: &[&str],
+    symbols: &[&str],
+    python: Option<Version>,
+) -> (String, Arc<Elf>, Backing) {
+    let elf = Elf {
+        needed: needed.iter().map(|name| (*name).into()).collect(),
+        ..Elf::default()
+    };
+    let promised = Promised {
+        symbols: symbols.iter().copied().collect(),
+        python,
+        ..Promised::default()
+    };
+    (
+        format!("(system)/{name}"),
+        Arc::new(elf),
+        Backing::Promised(Arc::new(promised)),
+    )
 }

@@ -20,13 +20,20 @@ pub struct Explorer<'t> {
 
 /// How far the entry point relies on `object`. A guard around a load that has succeeded catches nothing that comes later.
 fn reliance_on(recorder: &Recorder, object: ObjectId) -> Reliance {
-    let step = recorder.process.objects[object].load.and_then(|load| trace::step_of(&recorder.steps, load));
-    step.map_or(Reliance::Full, |step| recorder.steps[step].context.reliance())
+    let step = recorder.process.objects[object]
+        .load
+        .and_then(|load| trace::step_of(&recorder.steps, load));
+    step.map_or(Reliance::Full, |step| {
+        recorder.steps[step].context.reliance()
+    })
 }
 
 impl<'t> Explorer<'t> {
     pub fn new(edges: &'t Edges) -> Self {
-        Self { edges, explored: FxHashMap::default() }
+        Self {
+            edges,
+            explored: FxHashMap::default(),
+        }
     }
 
     /// Makes the calls of every live object from `first` on.
@@ -34,23 +41,31 @@ impl<'t> Explorer<'t> {
     /// What a note requires is opened for good. Any other plugin is opened only on some paths through the code, so it
     /// is forgotten again: another caller must not find its library loaded by that luck.
     pub fn explore(&mut self, recorder: &mut Recorder, first: ObjectId) {
-        let is_for_good = |edge: &&Edge| edge.evidence == Evidence::Note && edge.role == Role::Required;
+        let is_for_good =
+            |edge: &&Edge| edge.evidence == Evidence::Note && edge.role == Role::Required;
         let (mut callers, mut id) = (Vec::new(), first);
         while let Some(object) = recorder.process.objects.get(id) {
             let elf = &object.elf;
-            let may_open = !(elf.declared.is_empty() && elf.mentions.is_empty() && elf.marks.is_empty())
-                || super::plugin_lists::may_apply(recorder.process.target, object);
+            let may_open =
+                !(elf.declared.is_empty() && elf.mentions.is_empty() && elf.marks.is_empty())
+                    || super::plugin_lists::may_apply(recorder.process.target, object);
             if may_open && object.is_live() && self.is_unexplored(recorder, id) {
                 let edges = self.edges.of(recorder.process.target, object);
-                edges.iter().filter(is_for_good).for_each(|edge| open_plugin(recorder, id, edge));
+                edges
+                    .iter()
+                    .filter(is_for_good)
+                    .for_each(|edge| open_plugin(recorder, id, edge));
                 callers.push((id, edges));
             }
             id += 1;
         }
         for (caller, edges) in callers {
-            let is_needed = |edge: &&Edge| context(edge, Reliance::Full).reliance() == Reliance::Full;
-            let (needed, others): (Vec<&Edge>, Vec<&Edge>) =
-                edges.iter().filter(|edge| !is_for_good(edge)).partition(is_needed);
+            let is_needed =
+                |edge: &&Edge| context(edge, Reliance::Full).reliance() == Reliance::Full;
+            let (needed, others): (Vec<&Edge>, Vec<&Edge>) = edges
+                .iter()
+                .filter(|edge| !is_for_good(edge))
+                .partition(is_needed);
             let before = recorder.process.checkpoint();
             self.open_together(recorder, caller, &needed);
             for edge in others {
@@ -74,12 +89,19 @@ impl<'t> Explorer<'t> {
     pub fn open_series(&mut self, recorder: &mut Recorder, entry: &EntryPoint) {
         let (first, kept) = (
             recorder.process.objects.next_idx(),
-            entry.opens.partition_point(|own| own.purpose.reliance() == Reliance::Full),
+            entry
+                .opens
+                .partition_point(|own| own.purpose.reliance() == Reliance::Full),
         );
         (0..kept).for_each(|index| _ = recorder.open_file(entry, index));
         self.explore(recorder, first);
         for index in kept..entry.opens.len() {
-            if !recorder.process.objects.iter().any(|object| object.path == entry.opens[index].path) {
+            if !recorder
+                .process
+                .objects
+                .iter()
+                .any(|object| object.path == entry.opens[index].path)
+            {
                 self.open_alone(recorder, entry, index);
             }
         }
@@ -87,27 +109,53 @@ impl<'t> Explorer<'t> {
 
     /// Whether its calls are still to be made: a file counts anew under another `$ORIGIN`, or where it is relied on more.
     fn is_unexplored(&mut self, recorder: &Recorder, id: ObjectId) -> bool {
-        let (object, now) = (&recorder.process.objects[id], Some(reliance_on(recorder, id)));
-        let known = self.explored.entry((Arc::as_ptr(&object.elf), object.origin.clone())).or_default();
+        let (object, now) = (
+            &recorder.process.objects[id],
+            Some(reliance_on(recorder, id)),
+        );
+        let known = self
+            .explored
+            .entry((Arc::as_ptr(&object.elf), object.origin.clone()))
+            .or_default();
         now > std::mem::replace(known, now.max(*known))
     }
 
     fn open_together(&mut self, recorder: &mut Recorder, caller: ObjectId, edges: &[&Edge]) {
         let first = recorder.process.objects.next_idx();
-        edges.iter().for_each(|edge| open_plugin(recorder, caller, edge));
+        edges
+            .iter()
+            .for_each(|edge| open_plugin(recorder, caller, edge));
         self.explore(recorder, first);
     }
 }
 
 fn context(edge: &Edge, caller: Reliance) -> Context {
-    Context { evidence: edge.evidence, ..Context::followed(edge.role, Purpose::Plugin(caller)) }
+    Context {
+        evidence: edge.evidence,
+        ..Context::followed(edge.role, Purpose::Plugin(caller))
+    }
 }
 
 fn open_plugin(recorder: &mut Recorder, caller: ObjectId, edge: &Edge) {
     // Only a note says how its plugin is bound. For the others, the flags that fail least are taken.
     let global = matches!(edge.evidence, Evidence::Catalog | Evidence::CatalogGuess);
-    let mode = Mode { lazy: edge.evidence != Evidence::Note, global, ..Mode::default() };
+    let mode = Mode {
+        lazy: edge.evidence != Evidence::Note,
+        global,
+        ..Mode::default()
+    };
     let context = context(edge, reliance_on(recorder, caller));
-    let caller = edge.by_libc.then(|| recorder.process.loaded("libc.so.6")).flatten().unwrap_or(caller);
-    recorder.dlopen(Dlopen { action: Action::Plugin, context, caller, names: &edge.names, mode, goes_on: false });
+    let caller = edge
+        .by_libc
+        .then(|| recorder.process.loaded("libc.so.6"))
+        .flatten()
+        .unwrap_or(caller);
+    recorder.dlopen(Dlopen {
+        action: Action::Plugin,
+        context,
+        caller,
+        names: &edge.names,
+        mode,
+        goes_on: false,
+    });
 }

@@ -59,10 +59,28 @@ impl<'t> Recorder<'t> {
             raised: None,
         };
         let (assumptions, gaps, sources) = Default::default();
-        Self { process, steps: vec![start].into(), assumptions, gaps, sources, open: None, python: None }
+        Self {
+            process,
+            steps: vec![start].into(),
+            assumptions,
+            gaps,
+            sources,
+            open: None,
+            python: None,
+        }
     }
 
-    pub fn dlopen(&mut self, Dlopen { action, context, caller, names, mode, goes_on }: Dlopen) -> StepId {
+    pub fn dlopen(
+        &mut self,
+        Dlopen {
+            action,
+            context,
+            caller,
+            names,
+            mode,
+            goes_on,
+        }: Dlopen,
+    ) -> StepId {
         let step = self.step(action, context);
         let mut outcomes = Vec::new();
         for name in names {
@@ -77,12 +95,28 @@ impl<'t> Recorder<'t> {
                 break;
             }
         }
-        let import_failure = outcomes.last().and_then(|last| self.import_failure(&step.action, context, last));
-        self.steps.push(Step { caller, names: names.to_vec(), mode, outcomes, import_failure, ..step })
+        let import_failure = outcomes
+            .last()
+            .and_then(|last| self.import_failure(&step.action, context, last));
+        self.steps.push(Step {
+            caller,
+            names: names.to_vec(),
+            mode,
+            outcomes,
+            import_failure,
+            ..step
+        })
     }
 
-    fn import_failure(&self, action: &Action, context: Context, outcome: &Outcome) -> Option<ImportFailure> {
-        let Action::Import(module) = action else { return None };
+    fn import_failure(
+        &self,
+        action: &Action,
+        context: Context,
+        outcome: &Outcome,
+    ) -> Option<ImportFailure> {
+        let Action::Import(module) = action else {
+            return None;
+        };
         let object = outcome.object?;
         // A library that is not found hides no fault of the module itself, but it may hold the init function.
         if outcome.failed {
@@ -115,30 +149,72 @@ impl<'t> Recorder<'t> {
     }
 
     /// Records a failure in which the loader has no part.
-    pub fn without_load(&mut self, action: Action, context: Context, failure: ImportFailure) -> StepId {
+    pub fn without_load(
+        &mut self,
+        action: Action,
+        context: Context,
+        failure: ImportFailure,
+    ) -> StepId {
         let outcomes = vec![Outcome::new(None, self.process.loads.next_idx())];
-        self.steps.push(Step { outcomes, import_failure: Some(failure), ..self.step(action, context) })
+        self.steps.push(Step {
+            outcomes,
+            import_failure: Some(failure),
+            ..self.step(action, context)
+        })
     }
 
     /// Records that the code has looked for a library in vain, without the loader.
-    pub fn missed_search(&mut self, action: Action, context: Context, caller: ObjectId, name: &str) -> StepId {
+    pub fn missed_search(
+        &mut self,
+        action: Action,
+        context: Context,
+        caller: ObjectId,
+        name: &str,
+    ) -> StepId {
         let outcomes = vec![self.process.record_miss(caller, name)];
-        self.steps.push(Step { caller, names: vec![name.to_owned()], outcomes, ..self.step(action, context) })
+        self.steps.push(Step {
+            caller,
+            names: vec![name.to_owned()],
+            outcomes,
+            ..self.step(action, context)
+        })
     }
 
     fn step(&self, action: Action, context: Context) -> Step {
         let (names, mode, outcomes, import_failure, raised) = Default::default();
         let (caller, after, open) = (ObjectId::PROGRAM, self.last_standing(), self.open);
-        Step { action, context, caller, names, mode, after, outcomes, open, import_failure, raised }
+        Step {
+            action,
+            context,
+            caller,
+            names,
+            mode,
+            after,
+            outcomes,
+            open,
+            import_failure,
+            raised,
+        }
     }
 
     pub fn mark(&self) -> Mark {
         let lengths = [self.assumptions.len(), self.gaps.len(), self.sources.len()];
-        Mark { process: self.process.checkpoint(), first_step: self.steps.next_idx(), lengths }
+        Mark {
+            process: self.process.checkpoint(),
+            first_step: self.steps.next_idx(),
+            lengths,
+        }
     }
 
     /// Returns to `mark`, and drops the record of what came since.
-    pub fn erase(&mut self, Mark { process, first_step, lengths: [assumptions, gaps, sources] }: Mark) {
+    pub fn erase(
+        &mut self,
+        Mark {
+            process,
+            first_step,
+            lengths: [assumptions, gaps, sources],
+        }: Mark,
+    ) {
         self.process.erase(process);
         self.steps.truncate(first_step.index());
         self.assumptions.truncate(assumptions);
@@ -149,7 +225,9 @@ impl<'t> Recorder<'t> {
     /// The last step that mapped a file which is still loaded.
     fn last_standing(&self) -> Option<StepId> {
         let stands = |step: &Step| {
-            let (Some(last), true) = (step.outcomes.last(), step.action != Action::Start) else { return false };
+            let (Some(last), true) = (step.outcomes.last(), step.action != Action::Start) else {
+                return false;
+            };
             let root = last.object.map(|id| &self.process.objects[id]);
             root.is_some_and(|root| root.is_live() && root.load == Some(last.loads.start))
         };
@@ -159,11 +237,34 @@ impl<'t> Recorder<'t> {
 
     pub fn finish(self, entry: Arc<EntryPoint>) -> Trace {
         let priority = entry.priority(self.process.target);
-        let Self { process: Process { system, mut objects, mut loads, .. }, steps, assumptions, gaps, sources, .. } =
-            self;
+        let Self {
+            process:
+                Process {
+                    system,
+                    mut objects,
+                    mut loads,
+                    ..
+                },
+            steps,
+            assumptions,
+            gaps,
+            sources,
+            ..
+        } = self;
         objects.shrink_to_fit();
         loads.shrink_to_fit();
         let (system, footprint) = (Some(system), Footprint::default());
-        Trace { entry, priority, system, objects, loads, steps, assumptions, gaps, sources, footprint }
+        Trace {
+            entry,
+            priority,
+            system,
+            objects,
+            loads,
+            steps,
+            assumptions,
+            gaps,
+            sources,
+            footprint,
+        }
     }
 }

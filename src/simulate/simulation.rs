@@ -53,7 +53,13 @@ impl Simulation {
     /// Runs every entry point of the target, or just those `named`.
     pub fn new(simulator: Simulator, named: &[String]) -> Result<Self> {
         let find = || roots::named(simulator.platform(), named).map(shared);
-        let named = (!named.is_empty()).then(find).transpose()?.map(|entries| Named { names: named.into(), entries });
+        let named = (!named.is_empty())
+            .then(find)
+            .transpose()?
+            .map(|entries| Named {
+                names: named.into(),
+                entries,
+            });
         Ok(Self::prepare(simulator, named, Known::default()).run(None))
     }
 
@@ -61,9 +67,18 @@ impl Simulation {
     pub fn after(&self, edited: Edited) -> (Self, ChangedFacts) {
         let (target, changes) = edited.finish();
         let simulator = self.simulator.after(target, &changes);
-        let Known { command, roots, placements, wrapped } = &self.known;
+        let Known {
+            command,
+            roots,
+            placements,
+            wrapped,
+        } = &self.known;
         // A placement is kept by its path, at which another library may lie now.
-        let placements = if changes.has(Fact::Binaries) { Placements::default() } else { placements.after(&changes) };
+        let placements = if changes.has(Fact::Binaries) {
+            Placements::default()
+        } else {
+            placements.after(&changes)
+        };
         let known = Known {
             command: command.after(&changes),
             roots: roots.after(&changes),
@@ -85,7 +100,10 @@ impl Simulation {
 
     /// The processes that `traces` leaves out, because they load nothing.
     pub fn idle_traces(&self) -> impl Iterator<Item = &Arc<Trace>> {
-        self.plans.iter().map(|(_, trace)| trace).filter(|trace| self.is_whole() && trace.is_idle())
+        self.plans
+            .iter()
+            .map(|(_, trace)| trace)
+            .filter(|trace| self.is_whole() && trace.is_idle())
     }
 
     /// Whether the entry points are all that the target has.
@@ -95,31 +113,57 @@ impl Simulation {
 
     /// What the image's command does, and the imports that it ends in.
     pub fn command(&self) -> Arc<FollowedCommand> {
-        self.known.command.get_or(&(), || Arc::new(launch::command(self.simulator.platform())))
+        self.known
+            .command
+            .get_or(&(), || Arc::new(launch::command(self.simulator.platform())))
     }
 
     fn prepare(simulator: Simulator, named: Option<Named>, known: Known) -> Self {
         let (traces, plans, fresh, by_plan) = Default::default();
-        Self { simulator, traces, plans, fresh, named, known, by_plan }
+        Self {
+            simulator,
+            traces,
+            plans,
+            fresh,
+            named,
+            known,
+            by_plan,
+        }
     }
 
     fn run(mut self, mut earlier: Option<(&Self, ChangedFacts)>) -> Self {
         let roots = self.known.roots.get_or(&(), || self.find_roots());
-        self.add(&roots, earlier.as_ref(), |own, entry| wrappers::run(&own.simulator, &own.known.wrapped, entry));
+        self.add(&roots, earlier.as_ref(), |own, entry| {
+            wrappers::run(&own.simulator, &own.known.wrapped, entry)
+        });
         if !self.is_whole() {
             return self;
         }
         // A library that fails alone looks for a program that has what it lacks.
         if let Some((earlier, changes)) = &mut earlier {
-            let replaced = self.fresh.iter().filter_map(|trace| earlier.trace_of(&trace.entry));
-            let programs = self.fresh.iter().chain(replaced).filter(|old| matches!(old.entry.host, Host::Program(_)));
-            programs.flat_map(|trace| &trace.loads).for_each(|load| changes.add(Fact::Users(&load.name)));
+            let replaced = self
+                .fresh
+                .iter()
+                .filter_map(|trace| earlier.trace_of(&trace.entry));
+            let programs = self
+                .fresh
+                .iter()
+                .chain(replaced)
+                .filter(|old| matches!(old.entry.host, Host::Program(_)));
+            programs
+                .flat_map(|trace| &trace.loads)
+                .for_each(|load| changes.add(Fact::Users(&load.name)));
         }
-        let (mut unloaded, roots) = (Unloaded::new(self.target(), &self.traces), self.traces.len());
+        let (mut unloaded, roots) = (
+            Unloaded::new(self.target(), &self.traces),
+            self.traces.len(),
+        );
         // Libraries that others need wait a round, so that they are judged where they are used.
         for is_last_round in [false, true] {
-            let (entries, first) =
-                (unloaded.entries(self.target(), &self.known.placements, is_last_round), self.traces.len());
+            let (entries, first) = (
+                unloaded.entries(self.target(), &self.known.placements, is_last_round),
+                self.traces.len(),
+            );
             self.add(&entries, earlier.as_ref(), |simulation, entry| {
                 standalone::run(&simulation.simulator, entry, &simulation.traces[..roots])
             });
@@ -151,25 +195,38 @@ impl Simulation {
     ) {
         let keep = |entry| {
             let (earlier, changes) = earlier?;
-            earlier.by_plan().get(entry).filter(|trace| !trace.footprint.meets(changes)).cloned()
+            earlier
+                .by_plan()
+                .get(entry)
+                .filter(|trace| !trace.footprint.meets(changes))
+                .cloned()
         };
         let kept: Vec<Option<Arc<Trace>>> = entries.iter().map(keep).collect();
-        let due: Vec<&Arc<EntryPoint>> =
-            entries.iter().zip(&kept).filter(|(_, kept)| kept.is_none()).map(|due| due.0).collect();
+        let due: Vec<&Arc<EntryPoint>> = entries
+            .iter()
+            .zip(&kept)
+            .filter(|(_, kept)| kept.is_none())
+            .map(|due| due.0)
+            .collect();
         let observed = |entry: &&Arc<EntryPoint>| {
             let (trace, footprint) = footprint::observe(|| run(self, entry));
             Arc::new(Trace { footprint, ..trace })
         };
         let fresh: Vec<Arc<Trace>> = due.par_iter().with_max_len(1).map(observed).collect();
         let mut next = fresh.iter().cloned();
-        for (entry, trace) in entries.iter().zip(kept.into_iter().filter_map(|kept| kept.or_else(|| next.next()))) {
-            self.traces.extend((!(self.is_whole() && trace.is_idle())).then(|| trace.clone()));
+        for (entry, trace) in entries.iter().zip(
+            kept.into_iter()
+                .filter_map(|kept| kept.or_else(|| next.next())),
+        ) {
+            self.traces
+                .extend((!(self.is_whole() && trace.is_idle())).then(|| trace.clone()));
             self.plans.push((entry.clone(), trace));
         }
         self.fresh.extend(fresh);
     }
 
     fn by_plan(&self) -> &FxHashMap<Arc<EntryPoint>, Arc<Trace>> {
-        self.by_plan.get_or_init(|| self.plans.iter().cloned().collect())
+        self.by_plan
+            .get_or_init(|| self.plans.iter().cloned().collect())
     }
 }

@@ -160,12 +160,21 @@ pub enum Risk {
 
 impl Risk {
     /// Any library, from the start of the process.
-    pub const ANY_LOAD: Self = Self::Load { before: StepId::from_raw_unchecked(0), library: None };
+    pub const ANY_LOAD: Self = Self::Load {
+        before: StepId::from_raw_unchecked(0),
+        library: None,
+    };
 }
 
 impl Context {
     pub const fn followed(role: Role, caller: Purpose) -> Self {
-        Self { role, evidence: Evidence::Execution, guard: Guard::None, aftermath: Aftermath::None, caller }
+        Self {
+            role,
+            evidence: Evidence::Execution,
+            guard: Guard::None,
+            aftermath: Aftermath::None,
+            caller,
+        }
     }
 
     /// The guard, unless the import fails in spite of it.
@@ -221,31 +230,49 @@ impl Step {
 
 /// The step that made a load.
 pub(super) fn step_of(steps: &IndexVec<StepId, Step>, load: LoadId) -> Option<StepId> {
-    let after = steps.raw.partition_point(|step| step.first_load().is_some_and(|first| first <= load));
+    let after = steps
+        .raw
+        .partition_point(|step| step.first_load().is_some_and(|first| first <= load));
     after.checked_sub(1).map(StepId::new)
 }
 
 impl Trace {
     /// What goes wrong in the steps that count.
     pub fn failures(&self) -> impl Iterator<Item = (&Step, &Failure)> {
-        self.steps.iter().filter(|step| step.counts()).flat_map(|step| {
-            step.outcomes.last().into_iter().flat_map(|last| &last.failures).map(move |failure| (step, failure))
-        })
+        self.steps
+            .iter()
+            .filter(|step| step.counts())
+            .flat_map(|step| {
+                step.outcomes
+                    .last()
+                    .into_iter()
+                    .flat_map(|last| &last.failures)
+                    .map(move |failure| (step, failure))
+            })
     }
 
     /// How many things go wrong that some use of the entry point would meet.
     pub fn failure_count(&self) -> usize {
-        let imports = self.steps.iter().filter(|step| step.counts() && step.import_failure.is_some());
+        let imports = self
+            .steps
+            .iter()
+            .filter(|step| step.counts() && step.import_failure.is_some());
         let steps = self.failures().map(|(step, _)| step).chain(imports);
-        steps.filter(|step| step.context.reliance() > Reliance::Incidental).count()
+        steps
+            .filter(|step| step.context.reliance() > Reliance::Incidental)
+            .count()
     }
 
     /// Whether it is an import that reaches no native code but sound parts of the standard library.
     pub fn is_idle(&self) -> bool {
-        let is_standard = |step: &Step| matches!(&step.action, Action::Import(module) if is_standard(module));
-        let is_idle =
-            |step: &Step| !step.counts() || step.action == Action::Plugin || (is_standard(step) && !step.failed());
-        self.entry.single_import().is_some() && self.gaps.is_empty() && self.steps.iter().all(is_idle)
+        let is_standard =
+            |step: &Step| matches!(&step.action, Action::Import(module) if is_standard(module));
+        let is_idle = |step: &Step| {
+            !step.counts() || step.action == Action::Plugin || (is_standard(step) && !step.failed())
+        };
+        self.entry.single_import().is_some()
+            && self.gaps.is_empty()
+            && self.steps.iter().all(is_idle)
     }
 
     /// A file of the package that the entry point stands for.
@@ -273,13 +300,21 @@ impl Trace {
 
     /// The loads that this entry point answers for, with their steps.
     pub fn own_loads(&self) -> impl Iterator<Item = (LoadId, &Load, &Step)> {
-        self.steps.iter().filter(|step| step.counts()).flat_map(move |step| {
-            step.outcomes.iter().flat_map(Outcome::load_ids).map(move |id| (id, &self.loads[id], step))
-        })
+        self.steps
+            .iter()
+            .filter(|step| step.counts())
+            .flat_map(move |step| {
+                step.outcomes
+                    .iter()
+                    .flat_map(Outcome::load_ids)
+                    .map(move |id| (id, &self.loads[id], step))
+            })
     }
 
     /// Whether two objects were ever loaded at the same time.
     pub fn together(&self, a: ObjectId, b: ObjectId) -> bool {
-        self.objects[a.min(b)].unloaded_before.is_none_or(|end| a.max(b) < end)
+        self.objects[a.min(b)]
+            .unloaded_before
+            .is_none_or(|end| a.max(b) < end)
     }
 }

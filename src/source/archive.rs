@@ -43,26 +43,41 @@ struct DockerManifest {
     layers: Option<Vec<String>>,
 }
 
-pub fn read_archive<C: Consumer>(file: Slice, request: &Request, consumer: &C) -> Result<Image<C::Output>> {
+pub fn read_archive<C: Consumer>(
+    file: Slice,
+    request: &Request,
+    consumer: &C,
+) -> Result<Image<C::Output>> {
     let head = file.head(512)?;
     ensure!(!head.is_empty(), "it is empty");
     if Compression::sniff(&head) != Compression::None {
         return read_stream(file, request, consumer);
     }
-    let mut archive = Archive { items: HashMap::new(), consumer };
+    let mut archive = Archive {
+        items: HashMap::new(),
+        consumer,
+    };
     let mut reader = tar::Reader::new(file.clone());
     while let Some(member) = reader.next_member()? {
         if reader.is_sparse() {
             return read_stream(file, request, consumer);
         }
-        let item = link(&member).unwrap_or_else(|| Item::Stored(file.part(member.offset, member.size)));
+        let item =
+            link(&member).unwrap_or_else(|| Item::Stored(file.part(member.offset, member.size)));
         archive.items.insert(member.path, item);
     }
     archive.read(request)
 }
 
-pub fn read_stream<C: Consumer>(stream: impl Read + Send, request: &Request, consumer: &C) -> Result<Image<C::Output>> {
-    let mut archive = Archive { items: HashMap::new(), consumer };
+pub fn read_stream<C: Consumer>(
+    stream: impl Read + Send,
+    request: &Request,
+    consumer: &C,
+) -> Result<Image<C::Output>> {
+    let mut archive = Archive {
+        items: HashMap::new(),
+        consumer,
+    };
     unpacked(stream, &|_| {}, |plain| {
         let (mut reader, mut kept) = (tar::Reader::new(plain), 0);
         while let Some(member) = reader.next_member()? {
@@ -70,13 +85,25 @@ pub fn read_stream<C: Consumer>(stream: impl Read + Send, request: &Request, con
                 Some(link) => link,
                 None if matches!(member.kind, MemberKind::File) => {
                     // Many large ones must not crowd out the manifests.
-                    let limit = if kept < limits::METADATA / 2 { limits::MANIFEST } else { 1 << 20 };
-                    take(&mut reader, &member, limit, consumer).with_context(|| member.path[1..].to_owned())?
+                    let limit = if kept < limits::METADATA / 2 {
+                        limits::MANIFEST
+                    } else {
+                        1 << 20
+                    };
+                    take(&mut reader, &member, limit, consumer)
+                        .with_context(|| member.path[1..].to_owned())?
                 }
                 None => continue,
             };
-            kept += if let Item::Small(bytes) = &item { bytes.len() as u64 } else { 0 };
-            ensure!(kept <= limits::METADATA, "it holds too much besides layers to be an OCI or docker archive");
+            kept += if let Item::Small(bytes) = &item {
+                bytes.len() as u64
+            } else {
+                0
+            };
+            ensure!(
+                kept <= limits::METADATA,
+                "it holds too much besides layers to be an OCI or docker archive"
+            );
             archive.items.insert(member.path, item);
         }
         Ok(())
@@ -87,9 +114,10 @@ pub fn read_stream<C: Consumer>(stream: impl Read + Send, request: &Request, con
 
 fn link<T>(member: &tar::Member) -> Option<Item<T>> {
     match &member.kind {
-        MemberKind::Symlink(target) => {
-            Some(Item::Link(paths::normalize(&paths::join(paths::parent(&member.path), target))))
-        }
+        MemberKind::Symlink(target) => Some(Item::Link(paths::normalize(&paths::join(
+            paths::parent(&member.path),
+            target,
+        )))),
         MemberKind::HardLink(target) => Some(Item::Link(target.clone())),
         _ => None,
     }
@@ -98,13 +126,19 @@ fn link<T>(member: &tar::Member) -> Option<Item<T>> {
 /// The digest that a member's name states.
 fn named_digest(path: &str, plain: bool) -> Option<Digest> {
     let hex = paths::file_name(path).split('.').next()?;
-    let packed = || Digest::parse(&format!("sha256:{hex}")).ok().filter(|_| !plain);
+    let packed = || {
+        Digest::parse(&format!("sha256:{hex}"))
+            .ok()
+            .filter(|_| !plain)
+    };
     Digest::from_blob_path(path.trim_start_matches('/')).or_else(packed)
 }
 
 /// By its first bytes. One that cannot be read may be.
 pub fn may_be_archive(path: &std::path::Path) -> bool {
-    let Ok(head) = Slice::open(path).and_then(|file| file.head(512)) else { return true };
+    let Ok(head) = Slice::open(path).and_then(|file| file.head(512)) else {
+        return true;
+    };
     Compression::sniff(&head) != Compression::None || tar::looks_like_tar(&head)
 }
 
@@ -120,7 +154,11 @@ fn take<C: Consumer>(
     let is_layer = !plain || head.is_empty() || tar::looks_like_tar(&head);
     let whole = Cursor::new(head).chain(content);
     if !is_layer {
-        return if member.size > limit { Ok(Item::Large(limit)) } else { read_small(whole).map(Item::Small) };
+        return if member.size > limit {
+            Ok(Item::Large(limit))
+        } else {
+            read_small(whole).map(Item::Small)
+        };
     }
     consumer.expect(member.size);
     let named = Digest::from_blob_path(&member.path[1..]).filter(Digest::is_sha256);
@@ -138,7 +176,11 @@ impl<C: Consumer> Archive<'_, C> {
     fn item(&self, name: &str) -> Result<(String, &Item<C::Output>)> {
         let mut path = paths::normalize(name);
         for _ in 0..=limits::NESTING {
-            match self.items.get(&path).with_context(|| format!("the archive has no {name}"))? {
+            match self
+                .items
+                .get(&path)
+                .with_context(|| format!("the archive has no {name}"))?
+            {
                 Item::Link(target) => path.clone_from(target),
                 item => return Ok((path, item)),
             }
@@ -150,7 +192,10 @@ impl<C: Consumer> Archive<'_, C> {
         match self.item(name)?.1 {
             Item::Stored(file) => Blob::local(file.clone(), digest).read_small(),
             Item::Small(bytes) => read_small(Verified::new(&bytes[..], digest)),
-            Item::Large(limit) => bail!("{name} is over the limit of {} MiB for metadata", limit >> 20),
+            Item::Large(limit) => bail!(
+                "{name} is over the limit of {} MiB for metadata",
+                limit >> 20
+            ),
             _ => bail!("{name} is not JSON"),
         }
     }
@@ -158,13 +203,18 @@ impl<C: Consumer> Archive<'_, C> {
     /// `diff_id` is the digest of the layer as a plain tar.
     fn consume(&self, name: &str, diff_id: Option<&String>) -> Result<C::Output> {
         let (path, item) = self.item(name)?;
-        let expected = |plain| named_digest(&path, plain).or_else(|| Digest::parse(diff_id.filter(|_| plain)?).ok());
+        let expected = |plain| {
+            named_digest(&path, plain).or_else(|| Digest::parse(diff_id.filter(|_| plain)?).ok())
+        };
         match item {
             Item::Stored(file) => {
                 let plain = Compression::sniff(&file.head(8)?) == Compression::None;
-                self.consumer.consume(Blob::local(file.clone(), expected(plain)))
+                self.consumer
+                    .consume(Blob::local(file.clone(), expected(plain)))
             }
-            Item::Consumed(_, actual, plain) if expected(*plain).is_some_and(|e| e.is_sha256() && e != *actual) => {
+            Item::Consumed(_, actual, plain)
+                if expected(*plain).is_some_and(|e| e.is_sha256() && e != *actual) =>
+            {
                 bail!("wrong digest: its content is {actual}")
             }
             Item::Consumed(output, ..) => match output.lock().as_deref() {
@@ -187,40 +237,79 @@ impl<C: Consumer> Archive<'_, C> {
             return indexed()?.consume(self, self.consumer);
         }
         // `docker save` writes both. manifest.json has one platform; the index may list some whose blobs it left out.
-        let Image { digest, config, layers: names } = self.choose_docker(request)?;
+        let Image {
+            digest,
+            config,
+            layers: names,
+        } = self.choose_docker(request)?;
         if has("/index.json") && !request.is_met_by(&config) {
             match indexed() {
-                Ok(other) if request.is_met_by(&other.config) => return other.consume(self, self.consumer),
+                Ok(other) if request.is_met_by(&other.config) => {
+                    return other.consume(self, self.consumer);
+                }
                 Err(error) if request.platform.is_some() => return Err(error),
                 _ => {}
             }
         }
         request.check_platform(&config)?;
-        let size = |name| if let Ok((_, Item::Stored(file))) = self.item(name) { file.size() } else { 0 };
+        let size = |name| {
+            if let Ok((_, Item::Stored(file))) = self.item(name) {
+                file.size()
+            } else {
+                0
+            }
+        };
         let sized: Vec<_> = names.iter().map(|name| (name, size(name))).collect();
         let layers = image::consume_all(&sized, self.consumer, |name, _| {
-            self.consume(name, names.iter().position(|other| other == *name).and_then(|at| config.diff_ids().get(at)))
+            self.consume(
+                name,
+                names
+                    .iter()
+                    .position(|other| other == *name)
+                    .and_then(|at| config.diff_ids().get(at)),
+            )
         })?;
-        Ok(Image { digest, config, layers })
+        Ok(Image {
+            digest,
+            config,
+            layers,
+        })
     }
 
     /// Its layers are given by name.
     fn choose_docker(&self, request: &Request) -> Result<Image<String>> {
-        let listed: Vec<DockerManifest> = json::parse(&self.small("manifest.json", None)?).context("manifest.json")?;
-        let tags: Vec<&String> = listed.iter().flat_map(|image| image.repo_tags.iter().flatten()).collect();
+        let listed: Vec<DockerManifest> =
+            json::parse(&self.small("manifest.json", None)?).context("manifest.json")?;
+        let tags: Vec<&String> = listed
+            .iter()
+            .flat_map(|image| image.repo_tags.iter().flatten())
+            .collect();
         let manifest = match (request.tag, &listed[..]) {
             (None, [only]) => only,
             (None, []) => bail!("manifest.json lists no image"),
             (None, _) => {
-                bail!("it holds several images; add one of these tags after a colon: {}", text::list(&tags, 10))
+                bail!(
+                    "it holds several images; add one of these tags after a colon: {}",
+                    text::list(&tags, 10)
+                )
             }
             (Some(tag), _) => listed
                 .iter()
-                .find(|image| image.repo_tags.iter().flatten().any(|name| answers_to(name, tag)))
-                .with_context(|| format!("it has no tag `{tag}`; its tags: {}", text::list(&tags, 10)))?,
+                .find(|image| {
+                    image
+                        .repo_tags
+                        .iter()
+                        .flatten()
+                        .any(|name| answers_to(name, tag))
+                })
+                .with_context(|| {
+                    format!("it has no tag `{tag}`; its tags: {}", text::list(&tags, 10))
+                })?,
         };
         let name = &manifest.config;
-        let bytes = self.small(name, named_digest(name, false)).with_context(|| format!("configuration {name}"))?;
+        let bytes = self
+            .small(name, named_digest(name, false))
+            .with_context(|| format!("configuration {name}"))?;
         let config = Config::parse(&bytes).with_context(|| format!("configuration {name}"))?;
         Ok(Image {
             digest: Digest::of(&bytes).to_string(),

@@ -25,21 +25,39 @@ pub enum Origin<'a> {
 
 impl<'a> Blob<'a> {
     pub fn local(file: Slice, digest: Option<Digest>) -> Self {
-        Self { digest, size: file.size(), origin: Origin::File(file) }
+        Self {
+            digest,
+            size: file.size(),
+            origin: Origin::File(file),
+        }
     }
 
-    pub fn once(size: u64, digest: Option<Digest>, open: impl FnOnce() -> Result<Stream<'a>> + Send + 'a) -> Self {
-        Self { digest, size, origin: Origin::Once(Some(Box::new(open))) }
+    pub fn once(
+        size: u64,
+        digest: Option<Digest>,
+        open: impl FnOnce() -> Result<Stream<'a>> + Send + 'a,
+    ) -> Self {
+        Self {
+            digest,
+            size,
+            origin: Origin::Once(Some(Box::new(open))),
+        }
     }
 
     pub fn file(&self) -> Option<&Slice> {
-        if let Origin::File(file) = &self.origin { Some(file) } else { None }
+        if let Origin::File(file) = &self.origin {
+            Some(file)
+        } else {
+            None
+        }
     }
 
     pub fn open(&mut self) -> Result<Stream<'a>> {
         match (&mut self.origin, &self.digest) {
             (Origin::File(file), None) => Ok(Box::new(file.clone())),
-            (Origin::File(file), digest) => Ok(Box::new(Verified::new(file.clone(), digest.clone()))),
+            (Origin::File(file), digest) => {
+                Ok(Box::new(Verified::new(file.clone(), digest.clone())))
+            }
             (Origin::Once(open), _) => open.take().context("it can be read only once")?(),
         }
     }
@@ -54,7 +72,10 @@ pub fn read_small(stream: impl Read) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     stream.take(limits::MANIFEST + 1).read_to_end(&mut bytes)?;
     if bytes.len() as u64 > limits::MANIFEST {
-        bail!("it is over the limit of {} MiB for metadata", limits::MANIFEST >> 20);
+        bail!(
+            "it is over the limit of {} MiB for metadata",
+            limits::MANIFEST >> 20
+        );
     }
     Ok(bytes)
 }
@@ -70,6 +91,9 @@ pub fn read_text(path: &std::path::Path) -> Result<String> {
 
 pub fn decode_text(bytes: &[u8]) -> Result<String> {
     let (text, _, is_damaged) = encoding_rs::UTF_8.decode(bytes);
-    ensure!(!is_damaged && !text.contains('\0'), "it is not UTF-8; save it as UTF-8");
+    ensure!(
+        !is_damaged && !text.contains('\0'),
+        "it is not UTF-8; save it as UTF-8"
+    );
     Ok(text.into_owned())
 }

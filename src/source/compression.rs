@@ -58,7 +58,9 @@ struct Whole<R>(R);
 impl<R: Read> Read for Whole<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.0.read(buffer).map_err(|error| match error.kind() {
-            io::ErrorKind::UnexpectedEof => io::Error::new(error.kind(), format!("it is cut off: {error}")),
+            io::ErrorKind::UnexpectedEof => {
+                io::Error::new(error.kind(), format!("it is cut off: {error}"))
+            }
             _ => error,
         })
     }
@@ -81,9 +83,10 @@ pub fn unpacked<T>(
     let check_output = |count| {
         produced += count;
         match limits::expands_too_much(packed.load(Relaxed), produced) {
-            true => {
-                Err(io::Error::other(format!("it unpacks to over {} times its size, the limit", limits::EXPANSION)))
-            }
+            true => Err(io::Error::other(format!(
+                "it unpacks to over {} times its size, the limit",
+                limits::EXPANSION
+            ))),
             false => Ok(()),
         }
     };
@@ -101,7 +104,9 @@ pub fn unpacked<T>(
                 decoder.window_log_max(31)?;
                 Box::new(Pipe::spawn(scope, Whole(decoder))?)
             }
-            Compression::Unsupported(kind) => bail!("it is compressed with {kind}; only gzip and zstd are read"),
+            Compression::Unsupported(kind) => {
+                bail!("it is compressed with {kind}; only gzip and zstd are read")
+            }
         };
         let mut plain = Counted(plain, check_output);
         let result = work(&mut plain)?;

@@ -57,27 +57,52 @@ impl Config {
 
     /// An image that does not say is taken to be for Linux.
     pub fn os(&self) -> &Os {
-        if *self.0.os() == Os::from("") { &Os::Linux } else { self.0.os() }
+        if *self.0.os() == Os::from("") {
+            &Os::Linux
+        } else {
+            self.0.os()
+        }
     }
 
     pub fn platform(&self) -> Platform {
-        let (mut platform, variant) = (Platform::default(), self.0.variant().clone().filter(|own| !own.is_empty()));
-        platform.set_os(self.os().clone()).set_architecture(self.0.architecture().clone()).set_variant(variant);
+        let (mut platform, variant) = (
+            Platform::default(),
+            self.0.variant().clone().filter(|own| !own.is_empty()),
+        );
+        platform
+            .set_os(self.os().clone())
+            .set_architecture(self.0.architecture().clone())
+            .set_variant(variant);
         platform
     }
 
     pub fn variables(&self) -> impl Iterator<Item = (&str, &str)> {
-        let lines = self.0.config().iter().flat_map(|settings| settings.env()).flatten();
+        let lines = self
+            .0
+            .config()
+            .iter()
+            .flat_map(|settings| settings.env())
+            .flatten();
         lines.filter_map(|line| line.split_once('='))
     }
 
     pub fn working_folder(&self) -> &str {
-        self.0.config().as_ref().and_then(|settings| settings.working_dir().as_deref()).unwrap_or_default()
+        self.0
+            .config()
+            .as_ref()
+            .and_then(|settings| settings.working_dir().as_deref())
+            .unwrap_or_default()
     }
 
     /// The words of the entry point, and then those of the command.
     pub fn command(&self) -> impl Iterator<Item = &String> {
-        self.entry_point().iter().chain(self.0.config().iter().flat_map(|settings| settings.cmd()).flatten())
+        self.entry_point().iter().chain(
+            self.0
+                .config()
+                .iter()
+                .flat_map(|settings| settings.cmd())
+                .flatten(),
+        )
     }
 
     /// How many of those are the entry point's.
@@ -87,14 +112,23 @@ impl Config {
 
     /// The engine reads `[""]` as none: that is how an image resets the entry point of its base.
     fn entry_point(&self) -> &[String] {
-        match self.0.config().as_ref().and_then(|settings| settings.entrypoint().as_deref()) {
+        match self
+            .0
+            .config()
+            .as_ref()
+            .and_then(|settings| settings.entrypoint().as_deref())
+        {
             Some([only]) if only.is_empty() => &[],
             words => words.unwrap_or_default(),
         }
     }
 
     pub fn user(&self) -> &str {
-        self.0.config().as_ref().and_then(|settings| settings.user().as_deref()).unwrap_or_default()
+        self.0
+            .config()
+            .as_ref()
+            .and_then(|settings| settings.user().as_deref())
+            .unwrap_or_default()
     }
 
     /// The digest of each layer's plain tar stream.
@@ -104,8 +138,15 @@ impl Config {
 
     /// The build step behind each layer, where the image tells.
     pub fn steps(&self) -> Vec<Redacted> {
-        let steps = self.0.history().iter().flatten().filter(|step| step.empty_layer() != Some(true));
-        steps.map(|step| Redacted::build_step(step.created_by().as_deref().unwrap_or_default())).collect()
+        let steps = self
+            .0
+            .history()
+            .iter()
+            .flatten()
+            .filter(|step| step.empty_layer() != Some(true));
+        steps
+            .map(|step| Redacted::build_step(step.created_by().as_deref().unwrap_or_default()))
+            .collect()
     }
 }
 
@@ -132,17 +173,29 @@ mod tests {
         ] {
             let mut image = whole.clone();
             image.pointer_mut(parent).unwrap()[field] = value;
-            assert!(serde_json::from_value::<ImageConfiguration>(image.clone()).is_err(), "{image}");
+            assert!(
+                serde_json::from_value::<ImageConfiguration>(image.clone()).is_err(),
+                "{image}"
+            );
             let config = Config::from_json(image).unwrap();
-            assert_eq!((config.variables().next(), config.os()), (Some(("A", "b")), &Os::Linux));
+            assert_eq!(
+                (config.variables().next(), config.os()),
+                (Some(("A", "b")), &Os::Linux)
+            );
             assert_eq!(config.command().collect::<Vec<_>>(), ["run"]);
         }
     }
 
     #[test]
     fn only_a_lone_empty_word_resets_the_entry_point() {
-        for (entry_point, command) in [(json!([""]), &["run"][..]), (json!(["", "a"]), &["", "a", "run"])] {
-            let config = Config::from_json(json!({ "config": { "Entrypoint": entry_point, "Cmd": ["run"] } })).unwrap();
+        for (entry_point, command) in [
+            (json!([""]), &["run"][..]),
+            (json!(["", "a"]), &["", "a", "run"]),
+        ] {
+            let config = Config::from_json(
+                json!({ "config": { "Entrypoint": entry_point, "Cmd": ["run"] } }),
+            )
+            .unwrap();
             assert_eq!(config.command().collect::<Vec<_>>(), command);
             assert_eq!(config.entry_point_words(), command.len() - 1);
         }
@@ -155,8 +208,14 @@ mod tests {
             "RootFS": { "Type": "layers", "Layers": ["sha256:1"] },
         });
         assert!(serde_json::from_value::<ImageConfiguration>(inspected.clone()).is_err());
-        let config = Config::parse(&serde_json::to_vec(&Config::from_inspected(inspected).unwrap()).unwrap()).unwrap();
-        assert_eq!((&*config.architecture(), config.working_folder()), ("arm64", "/app"));
+        let config = Config::parse(
+            &serde_json::to_vec(&Config::from_inspected(inspected).unwrap()).unwrap(),
+        )
+        .unwrap();
+        assert_eq!(
+            (&*config.architecture(), config.working_folder()),
+            ("arm64", "/app")
+        );
         assert_eq!(config.diff_ids(), ["sha256:1"]);
     }
 }

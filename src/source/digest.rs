@@ -15,8 +15,12 @@ pub struct Digest(oci::Digest);
 
 impl Digest {
     pub fn parse(text: &str) -> Result<Self> {
-        let is_known =
-            |digest: &oci::Digest| matches!(digest.algorithm(), DigestAlgorithm::Sha256 | DigestAlgorithm::Sha512);
+        let is_known = |digest: &oci::Digest| {
+            matches!(
+                digest.algorithm(),
+                DigestAlgorithm::Sha256 | DigestAlgorithm::Sha512
+            )
+        };
         text.parse()
             .ok()
             .filter(is_known)
@@ -28,7 +32,10 @@ impl Digest {
         Self::from_hash(&digest::digest(&SHA256, bytes))
     }
 
-    #[expect(clippy::expect_used, reason = "oci-spec makes digests from text only, and no input shapes this text")]
+    #[expect(
+        clippy::expect_used,
+        reason = "oci-spec makes digests from text only, and no input shapes this text"
+    )]
     fn from_hash(hash: &digest::Digest) -> Self {
         let text = format!("sha{}:{}", hash.as_ref().len() * 8, hex::encode(hash));
         Self(text.try_into().expect("a hash in hex is a digest"))
@@ -68,7 +75,11 @@ pub struct Verified<R> {
 impl<R: Read> Verified<R> {
     pub fn new(inner: R, expected: Option<Digest>) -> Self {
         let long = expected.as_ref().is_some_and(|digest| !digest.is_sha256());
-        Self { inner, hasher: digest::Context::new(if long { &SHA512 } else { &SHA256 }), expected }
+        Self {
+            inner,
+            hasher: digest::Context::new(if long { &SHA512 } else { &SHA256 }),
+            expected,
+        }
     }
 
     /// The digest of what has been read.
@@ -88,9 +99,17 @@ impl<R: Read> Read for Verified<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.inner.read(buffer)?;
         self.hasher.update(&buffer[..count]);
-        if count == 0 && !buffer.is_empty() && self.expected.as_ref().is_some_and(|expected| *expected != self.digest())
+        if count == 0
+            && !buffer.is_empty()
+            && self
+                .expected
+                .as_ref()
+                .is_some_and(|expected| *expected != self.digest())
         {
-            return Err(io::Error::other(format!("wrong digest: its content is {}", self.digest())));
+            return Err(io::Error::other(format!(
+                "wrong digest: its content is {}",
+                self.digest()
+            )));
         }
         Ok(count)
     }

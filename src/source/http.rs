@@ -43,7 +43,9 @@ impl Retries {
     }
 
     pub fn take(&self) -> bool {
-        self.0.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_ok()
+        self.0
+            .fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1))
+            .is_ok()
     }
 
     pub fn grant(&self) {
@@ -94,8 +96,16 @@ pub fn back_off(attempt: u32) -> Duration {
 
 impl<'a> Client<'a> {
     pub fn new(network: &'a Network) -> Self {
-        let tls = TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build();
-        Self { agent: settings(network.timeout).tls_config(tls).build().new_agent(), network }
+        let tls = TlsConfig::builder()
+            .root_certs(RootCerts::PlatformVerifier)
+            .build();
+        Self {
+            agent: settings(network.timeout)
+                .tls_config(tls)
+                .build()
+                .new_agent(),
+            network,
+        }
     }
 
     /// Follows redirects, and returns the response with whether it came from the first URL's origin.
@@ -105,7 +115,12 @@ impl<'a> Client<'a> {
             let is_home = url.origin() == first.origin();
             let response = self.with_retries(&url, request, is_home)?;
             match header(&response, "location").filter(|_| response.status().is_redirection()) {
-                Some(location) => url = url.join(location).ok().context("it redirects to something that is no URL")?,
+                Some(location) => {
+                    url = url
+                        .join(location)
+                        .ok()
+                        .context("it redirects to something that is no URL")?
+                }
                 None => return Ok((response, is_home)),
             }
         }
@@ -114,14 +129,29 @@ impl<'a> Client<'a> {
 
     fn with_retries(&self, url: &Url, request: &Get, is_home: bool) -> Result<Response> {
         let host = url.host_str().unwrap_or_default();
-        let is_allowed =
-            url.scheme() == "https" || (url.scheme() == "http" && (self.network.plain_http || is_loopback(url)));
-        ensure!(is_allowed, "it refers to {host} without TLS; --plain-http allows that");
-        let (proxy, mut attempt) = (if is_loopback(url) { None } else { proxy::for_url(url)? }, 0);
+        let is_allowed = url.scheme() == "https"
+            || (url.scheme() == "http" && (self.network.plain_http || is_loopback(url)));
+        ensure!(
+            is_allowed,
+            "it refers to {host} without TLS; --plain-http allows that"
+        );
+        let (proxy, mut attempt) = (
+            if is_loopback(url) {
+                None
+            } else {
+                proxy::for_url(url)?
+            },
+            0,
+        );
         loop {
             let result = self.once(url, request, is_home, proxy.clone());
             let wait = match &result {
-                Ok(response) if matches!(response.status().as_u16(), 408 | 429 | 500 | 502 | 503 | 504) => {
+                Ok(response)
+                    if matches!(
+                        response.status().as_u16(),
+                        408 | 429 | 500 | 502 | 503 | 504
+                    ) =>
+                {
                     Some(retry_after(response).unwrap_or(back_off(attempt)))
                 }
                 Err(error) if is_passing(error) => Some(back_off(attempt)),
@@ -129,29 +159,63 @@ impl<'a> Client<'a> {
             };
             attempt += 1;
             let may_wait = |wait: &Duration| attempt < ATTEMPTS && *wait <= LONGEST_WAIT;
-            let Some(wait) = wait.filter(|wait| may_wait(wait) && request.retries.is_none_or(Retries::take)) else {
-                return result.map_err(|error| anyhow!("cannot reach {host}: {}", describe(&error)));
+            let Some(wait) =
+                wait.filter(|wait| may_wait(wait) && request.retries.is_none_or(Retries::take))
+            else {
+                return result
+                    .map_err(|error| anyhow!("cannot reach {host}: {}", describe(&error)));
             };
-            if let Some(response) = result.ok().filter(|own| retry_after(own).is_some() && !wait.is_zero()) {
+            if let Some(response) = result
+                .ok()
+                .filter(|own| retry_after(own).is_some() && !wait.is_zero())
+            {
                 let (status, seconds) = (response.status().as_u16(), wait.as_secs_f32().ceil());
-                (self.network.tell)(&format!("{host} answers with status {status}; waiting {seconds} s, as it asks"));
+                (self.network.tell)(&format!(
+                    "{host} answers with status {status}; waiting {seconds} s, as it asks"
+                ));
             }
             std::thread::sleep(wait);
         }
     }
 
-    pub fn once(&self, url: &Url, request: &Get, is_home: bool, proxy: Option<Proxy>) -> Result<Response, ureq::Error> {
-        let (agent, deadline) = (&self.agent, (!request.is_layer).then_some(self.network.timeout));
-        let authorization = request.authorization.filter(|_| is_home).map(|value| ("authorization", value));
+    pub fn once(
+        &self,
+        url: &Url,
+        request: &Get,
+        is_home: bool,
+        proxy: Option<Proxy>,
+    ) -> Result<Response, ureq::Error> {
+        let (agent, deadline) = (
+            &self.agent,
+            (!request.is_layer).then_some(self.network.timeout),
+        );
+        let authorization = request
+            .authorization
+            .filter(|_| is_home)
+            .map(|value| ("authorization", value));
         let headers = request.headers.iter().copied().chain(authorization);
         match request.form.filter(|_| is_home) {
             Some(form) => {
-                let call = agent.post(url.as_str()).config().proxy(proxy).timeout_global(deadline).build();
-                headers.fold(call, |call, (name, value)| call.header(name, value)).send_form(form.iter().copied())
+                let call = agent
+                    .post(url.as_str())
+                    .config()
+                    .proxy(proxy)
+                    .timeout_global(deadline)
+                    .build();
+                headers
+                    .fold(call, |call, (name, value)| call.header(name, value))
+                    .send_form(form.iter().copied())
             }
             None => {
-                let call = agent.get(url.as_str()).config().proxy(proxy).timeout_global(deadline).build();
-                headers.fold(call, |call, (name, value)| call.header(name, value)).call()
+                let call = agent
+                    .get(url.as_str())
+                    .config()
+                    .proxy(proxy)
+                    .timeout_global(deadline)
+                    .build();
+                headers
+                    .fold(call, |call, (name, value)| call.header(name, value))
+                    .call()
             }
         }
     }
@@ -159,16 +223,28 @@ impl<'a> Client<'a> {
 
 fn retry_after(response: &Response) -> Option<Duration> {
     let value = header(response, "retry-after")?.trim();
-    let until = || Some(httpdate::parse_http_date(value).ok()?.duration_since(SystemTime::now()).unwrap_or_default());
+    let until = || {
+        Some(
+            httpdate::parse_http_date(value)
+                .ok()?
+                .duration_since(SystemTime::now())
+                .unwrap_or_default(),
+        )
+    };
     value.parse().ok().map(Duration::from_secs).or_else(until)
 }
 
 /// Whether trying again may help.
 fn is_passing(error: &ureq::Error) -> bool {
-    use std::io::ErrorKind::{BrokenPipe, ConnectionAborted, ConnectionReset, TimedOut, UnexpectedEof};
+    use std::io::ErrorKind::{
+        BrokenPipe, ConnectionAborted, ConnectionReset, TimedOut, UnexpectedEof,
+    };
     match error {
         ureq::Error::Io(error) => {
-            matches!(error.kind(), BrokenPipe | ConnectionAborted | ConnectionReset | TimedOut | UnexpectedEof)
+            matches!(
+                error.kind(),
+                BrokenPipe | ConnectionAborted | ConnectionReset | TimedOut | UnexpectedEof
+            )
         }
         other => matches!(other, ureq::Error::Timeout(_)),
     }

@@ -55,34 +55,71 @@ pub trait Store<T>: Sync {
 }
 
 /// Follows `root`, an index or a manifest, down to one image, whose layers are given by digest and size.
-pub fn choose<T>(store: &dyn Store<T>, root: &[u8], request: &Request) -> Result<Image<(Digest, u64)>> {
+pub fn choose<T>(
+    store: &dyn Store<T>,
+    root: &[u8],
+    request: &Request,
+) -> Result<Image<(Digest, u64)>> {
     let digest_of = |descriptor: &Descriptor| Digest::parse(descriptor.digest().as_ref());
     let (mut document, mut digest) = (Document::parse(root)?, Digest::of(root));
     for depth in 0.. {
-        let Document::Index(index) = &document else { break };
-        ensure!(depth < limits::NESTING, "its indexes nest deeper than the limit of {}", limits::NESTING);
+        let Document::Index(index) = &document else {
+            break;
+        };
+        ensure!(
+            depth < limits::NESTING,
+            "its indexes nest deeper than the limit of {}",
+            limits::NESTING
+        );
         let listed = index.manifests().clone();
-        let listed = if depth == 0 { choose_tag(listed, request.tag)? } else { listed };
+        let listed = if depth == 0 {
+            choose_tag(listed, request.tag)?
+        } else {
+            listed
+        };
         digest = digest_of(&choose_platform(listed, request)?)?;
-        let next = store.manifest(&digest).and_then(|bytes| Document::parse(&bytes));
+        let next = store
+            .manifest(&digest)
+            .and_then(|bytes| Document::parse(&bytes));
         document = next.with_context(|| format!("manifest {digest}"))?;
     }
     let Document::Manifest(manifest) = document else {
-        bail!("manifest {digest} names no configuration; it is not an OCI or Docker schema 2 image");
+        bail!(
+            "manifest {digest} names no configuration; it is not an OCI or Docker schema 2 image"
+        );
     };
     let config_digest = digest_of(manifest.config())?;
-    let config = store.config(&config_digest).and_then(|bytes| Config::parse(&bytes));
+    let config = store
+        .config(&config_digest)
+        .and_then(|bytes| Config::parse(&bytes));
     let config = config.with_context(|| format!("configuration {config_digest}"))?;
     request.check_platform(&config)?;
-    let layers: Vec<_> =
-        manifest.layers().iter().map(|layer| Ok((digest_of(layer)?, layer.size()))).collect::<Result<_>>()?;
-    Ok(Image { digest: digest.to_string(), config, layers })
+    let layers: Vec<_> = manifest
+        .layers()
+        .iter()
+        .map(|layer| Ok((digest_of(layer)?, layer.size())))
+        .collect::<Result<_>>()?;
+    Ok(Image {
+        digest: digest.to_string(),
+        config,
+        layers,
+    })
 }
 
 impl Image<(Digest, u64)> {
-    pub fn consume<C: Consumer>(self, store: &dyn Store<C::Output>, consumer: &C) -> Result<Image<C::Output>> {
-        let layers = consume_all(&self.layers, consumer, |digest, size| store.layer(digest, size))?;
-        Ok(Image { digest: self.digest, config: self.config, layers })
+    pub fn consume<C: Consumer>(
+        self,
+        store: &dyn Store<C::Output>,
+        consumer: &C,
+    ) -> Result<Image<C::Output>> {
+        let layers = consume_all(&self.layers, consumer, |digest, size| {
+            store.layer(digest, size)
+        })?;
+        Ok(Image {
+            digest: self.digest,
+            config: self.config,
+            layers,
+        })
     }
 }
 
@@ -94,11 +131,24 @@ pub fn consume_all<K: Clone + PartialEq + Sync + std::fmt::Display, C: Consumer>
 ) -> Result<Vec<C::Output>> {
     /// Each holds buffers and threads, so this bounds memory on machines with many cores.
     const AT_ONCE: usize = 6;
-    ensure!(layers.len() <= limits::LAYERS, "it has more than the limit of {} layers", limits::LAYERS);
-    let first_like = |index: usize| layers.iter().position(|layer| layer.0 == layers[index].0).unwrap_or(index);
-    let mut distinct: Vec<usize> = (0..layers.len()).filter(|index| first_like(*index) == *index).collect();
+    ensure!(
+        layers.len() <= limits::LAYERS,
+        "it has more than the limit of {} layers",
+        limits::LAYERS
+    );
+    let first_like = |index: usize| {
+        layers
+            .iter()
+            .position(|layer| layer.0 == layers[index].0)
+            .unwrap_or(index)
+    };
+    let mut distinct: Vec<usize> = (0..layers.len())
+        .filter(|index| first_like(*index) == *index)
+        .collect();
     distinct.sort_by_key(|index| std::cmp::Reverse(layers[*index].1));
-    distinct.iter().for_each(|index| consumer.expect(layers[*index].1));
+    distinct
+        .iter()
+        .for_each(|index| consumer.expect(layers[*index].1));
     let queue = std::sync::Mutex::new(distinct.into_iter());
     let next = || queue.lock().ok()?.next();
     let one = |index: usize| {
@@ -110,7 +160,10 @@ pub fn consume_all<K: Clone + PartialEq + Sync + std::fmt::Display, C: Consumer>
         Ok((index, output?))
     };
     let workers = (0..AT_ONCE).into_par_iter().with_max_len(1);
-    let done: BTreeMap<usize, C::Output> =
-        workers.flat_map_iter(|_| std::iter::from_fn(next).map(one)).collect::<Result<_>>()?;
-    Ok((0..layers.len()).filter_map(|index| done.get(&first_like(index)).cloned()).collect())
+    let done: BTreeMap<usize, C::Output> = workers
+        .flat_map_iter(|_| std::iter::from_fn(next).map(one))
+        .collect::<Result<_>>()?;
+    Ok((0..layers.len())
+        .filter_map(|index| done.get(&first_like(index)).cloned())
+        .collect())
 }

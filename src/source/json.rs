@@ -12,12 +12,18 @@ const MOST_VALUES: usize = 200_000;
 
 /// The string that is out of place may be a variable or a command.
 fn wrong(error: serde_json::Error) -> anyhow::Error {
-    anyhow!("it is not the JSON that an image holds there: {}", Redacted::parser_error(error.to_string()))
+    anyhow!(
+        "it is not the JSON that an image holds there: {}",
+        Redacted::parser_error(error.to_string())
+    )
 }
 
 pub fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
     let values = memchr::memchr3_iter(b'{', b'[', b',', bytes).count();
-    ensure!(values <= MOST_VALUES, "it has more than the limit of {MOST_VALUES} JSON values");
+    ensure!(
+        values <= MOST_VALUES,
+        "it has more than the limit of {MOST_VALUES} JSON values"
+    );
     serde_json::from_slice(bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes)).map_err(wrong)
 }
 
@@ -27,7 +33,10 @@ pub fn convert<T: DeserializeOwned>(mended: Value) -> Result<T> {
 
 /// Gives a field that is absent or null a value.
 pub fn fill(object: &mut Value, field: &str, default: impl Into<Value>) {
-    if let Some(fields) = object.as_object_mut().filter(|fields| fields.get(field).is_none_or(Value::is_null)) {
+    if let Some(fields) = object
+        .as_object_mut()
+        .filter(|fields| fields.get(field).is_none_or(Value::is_null))
+    {
         fields.insert(field.to_owned(), default.into());
     }
 }

@@ -12,7 +12,8 @@ use super::manifest::Request;
 use super::slice::Slice;
 
 pub fn is_layout(folder: &Path) -> bool {
-    folder.join("oci-layout").is_file() || (folder.join("index.json").is_file() && folder.join("blobs").is_dir())
+    folder.join("oci-layout").is_file()
+        || (folder.join("index.json").is_file() && folder.join("blobs").is_dir())
 }
 
 struct Layout<'a, C> {
@@ -22,7 +23,8 @@ struct Layout<'a, C> {
 
 impl<C> Layout<'_, C> {
     fn blob(&self, digest: &Digest) -> Result<Blob<'static>> {
-        let file = Slice::open(&self.folder.join(digest.blob_path())).context("cannot open its blob")?;
+        let file =
+            Slice::open(&self.folder.join(digest.blob_path())).context("cannot open its blob")?;
         Ok(Blob::local(file, Some(digest.clone())))
     }
 }
@@ -37,11 +39,16 @@ impl<C: Consumer> Store<C::Output> for Layout<'_, C> {
     }
 }
 
-pub fn read_layout<C: Consumer>(folder: &Path, request: &Request, consumer: &C) -> Result<Image<C::Output>> {
+pub fn read_layout<C: Consumer>(
+    folder: &Path,
+    request: &Request,
+    consumer: &C,
+) -> Result<Image<C::Output>> {
     let read_index = || {
         let index = Blob::local(Slice::open(&folder.join("index.json"))?, None).read_small()?;
         json::parse::<serde::de::IgnoredAny>(&index).map(|_| index)
     };
     let layout = Layout { folder, consumer };
-    image::choose(&layout, &read_index().context("index.json")?, request)?.consume(&layout, consumer)
+    image::choose(&layout, &read_index().context("index.json")?, request)?
+        .consume(&layout, consumer)
 }

@@ -2,7 +2,8 @@
 
 use anyhow::{Result, bail, ensure};
 use oci_spec::image::{
-    ANNOTATION_REF_NAME, Arch, Descriptor, Digest, ImageIndex, ImageManifest, Os, Platform, SCHEMA_VERSION,
+    ANNOTATION_REF_NAME, Arch, Descriptor, Digest, ImageIndex, ImageManifest, Os, Platform,
+    SCHEMA_VERSION,
 };
 use serde_json::{Value, json};
 
@@ -33,7 +34,9 @@ impl Document {
         json::fill(&mut document, "layers", json!([]));
         for field in ["manifests", "layers", "config", "subject"] {
             match document.get_mut(field) {
-                Some(Value::Array(descriptors)) => descriptors.iter_mut().try_for_each(mend_descriptor)?,
+                Some(Value::Array(descriptors)) => {
+                    descriptors.iter_mut().try_for_each(mend_descriptor)?
+                }
                 Some(descriptor) => mend_descriptor(descriptor)?,
                 None => {}
             }
@@ -56,24 +59,37 @@ fn mend_descriptor(descriptor: &mut Value) -> Result<()> {
     }
     // The crate's own complaint would not quote it.
     if let Some(digest) = descriptor["digest"].as_str() {
-        ensure!(digest.parse::<Digest>().is_ok(), "`{digest}` is not a SHA-256 or SHA-512 digest");
+        ensure!(
+            digest.parse::<Digest>().is_ok(),
+            "`{digest}` is not a SHA-256 or SHA-512 digest"
+        );
     }
     Ok(())
 }
 
 fn names(descriptor: &Descriptor) -> impl Iterator<Item = &String> {
     let keys = [ANNOTATION_REF_NAME, "io.containerd.image.name"];
-    keys.into_iter().filter_map(|key| descriptor.annotations().as_ref()?.get(key))
+    keys.into_iter()
+        .filter_map(|key| descriptor.annotations().as_ref()?.get(key))
 }
 
 /// Whether a full name such as `docker.io/library/app:1` answers to `1`, `app:1` or itself.
 pub fn answers_to(name: &str, tag: &str) -> bool {
-    name.strip_suffix(tag).is_some_and(|rest| rest.is_empty() || rest.ends_with([':', '/']))
+    name.strip_suffix(tag)
+        .is_some_and(|rest| rest.is_empty() || rest.ends_with([':', '/']))
 }
 
 fn level(platform: &Platform) -> Vec<u64> {
-    let base = if *platform.architecture() == Arch::ARM64 { 8 } else { 1 };
-    platform.variant().as_deref().filter(|own| !own.is_empty()).map_or_else(|| vec![base], text::numbers)
+    let base = if *platform.architecture() == Arch::ARM64 {
+        8
+    } else {
+        1
+    };
+    platform
+        .variant()
+        .as_deref()
+        .filter(|own| !own.is_empty())
+        .map_or_else(|| vec![base], text::numbers)
 }
 
 /// As in containerd, a machine of one variant also runs the images for those below it.
@@ -83,7 +99,11 @@ fn runs_on(image: &Platform, machine: &Platform) -> bool {
 }
 
 fn spell(platform: &Platform) -> String {
-    let variant = platform.variant().as_ref().map(|variant| format!("/{variant}")).unwrap_or_default();
+    let variant = platform
+        .variant()
+        .as_ref()
+        .map(|variant| format!("/{variant}"))
+        .unwrap_or_default();
     format!("{}/{}{variant}", platform.os(), platform.architecture())
 }
 
@@ -98,7 +118,10 @@ impl Request<'_> {
             other => other.unwrap_or_default(),
         };
         let mut wanted = Platform::default();
-        wanted.set_os(Os::Linux).set_architecture(architecture.into()).set_variant(parts.next().map(Into::into));
+        wanted
+            .set_os(Os::Linux)
+            .set_architecture(architecture.into())
+            .set_variant(parts.next().map(Into::into));
         wanted
     }
 
@@ -107,10 +130,17 @@ impl Request<'_> {
     }
 
     pub fn check_platform(&self, config: &Config) -> Result<()> {
-        ensure!(*config.os() == Os::Linux, "it is an image for {}, and only Linux is supported", config.os());
+        ensure!(
+            *config.os() == Os::Linux,
+            "it is an image for {}, and only Linux is supported",
+            config.os()
+        );
         match self.platform {
             Some(wanted) if !self.is_met_by(config) => {
-                bail!("it has no {wanted} image, only {}", spell(&config.platform()))
+                bail!(
+                    "it has no {wanted} image, only {}",
+                    spell(&config.platform())
+                )
             }
             _ => Ok(()),
         }
@@ -118,18 +148,27 @@ impl Request<'_> {
 }
 
 pub fn choose_tag(listed: Vec<Descriptor>, tag: Option<&str>) -> Result<Vec<Descriptor>> {
-    let mut tags: Vec<String> = listed.iter().filter_map(|entry| names(entry).next().cloned()).collect();
+    let mut tags: Vec<String> = listed
+        .iter()
+        .filter_map(|entry| names(entry).next().cloned())
+        .collect();
     tags.sort();
     tags.dedup();
-    let one_image = listed.iter().all(|entry| entry.digest() == listed[0].digest());
+    let one_image = listed
+        .iter()
+        .all(|entry| entry.digest() == listed[0].digest());
     let wanted = match tag {
         Some(tag) => tag,
         None if tags.len() <= 1 || one_image => return Ok(listed),
         None if tags.iter().any(|name| name == "latest") => "latest",
-        None => bail!("it holds several images; add one of these tags after a colon: {}", text::list(&tags, 10)),
+        None => bail!(
+            "it holds several images; add one of these tags after a colon: {}",
+            text::list(&tags, 10)
+        ),
     };
-    let fits =
-        |entry: &Descriptor| entry.digest().as_ref() == wanted || names(entry).any(|name| answers_to(name, wanted));
+    let fits = |entry: &Descriptor| {
+        entry.digest().as_ref() == wanted || names(entry).any(|name| answers_to(name, wanted))
+    };
     let chosen: Vec<_> = listed.into_iter().filter(fits).collect();
     match (chosen.is_empty(), tags.is_empty()) {
         (true, true) => bail!("it has no tag `{wanted}`, nor any other"),
@@ -140,20 +179,48 @@ pub fn choose_tag(listed: Vec<Descriptor>, tag: Option<&str>) -> Result<Vec<Desc
 
 pub fn choose_platform(mut listed: Vec<Descriptor>, request: &Request) -> Result<Descriptor> {
     // Attestations are listed as unknown/unknown.
-    listed.retain(|entry| entry.platform().as_ref().is_none_or(|platform| *platform.os() != Os::from("unknown")));
-    let (wanted, machine) = (request.platform.unwrap_or(request.preferred), request.wanted());
-    let fit = listed.iter().filter_map(|entry| Some((entry, entry.platform().as_ref()?)));
-    let fit = fit.filter(|(_, own)| runs_on(own, &machine)).map(|(entry, own)| (entry, level(own)));
+    listed.retain(|entry| {
+        entry
+            .platform()
+            .as_ref()
+            .is_none_or(|platform| *platform.os() != Os::from("unknown"))
+    });
+    let (wanted, machine) = (
+        request.platform.unwrap_or(request.preferred),
+        request.wanted(),
+    );
+    let fit = listed
+        .iter()
+        .filter_map(|entry| Some((entry, entry.platform().as_ref()?)));
+    let fit = fit
+        .filter(|(_, own)| runs_on(own, &machine))
+        .map(|(entry, own)| (entry, level(own)));
     // The nearest to the variant that is named, or else the most basic.
-    let exact = fit.min_by(|(_, a), (_, b)| if machine.variant().is_some() { b.cmp(a) } else { a.cmp(b) });
+    let exact = fit.min_by(|(_, a), (_, b)| {
+        if machine.variant().is_some() {
+            b.cmp(a)
+        } else {
+            a.cmp(b)
+        }
+    });
     let exact = exact.map(|(entry, _)| entry);
     let unlabelled = || listed.iter().find(|entry| entry.platform().is_none());
-    let only = || listed.first().filter(|_| listed.len() == 1 && request.platform.is_none());
-    let offered: Vec<String> = listed.iter().filter_map(|entry| entry.platform().as_ref().map(spell)).collect();
+    let only = || {
+        listed
+            .first()
+            .filter(|_| listed.len() == 1 && request.platform.is_none())
+    };
+    let offered: Vec<String> = listed
+        .iter()
+        .filter_map(|entry| entry.platform().as_ref().map(spell))
+        .collect();
     match exact.or_else(unlabelled).or_else(only) {
         Some(entry) => Ok(entry.clone()),
         None if offered.is_empty() => bail!("its index lists no image"),
-        None => bail!("it has no {wanted} image; choose one with --platform: {}", text::list(&offered, 12)),
+        None => bail!(
+            "it has no {wanted} image; choose one with --platform: {}",
+            text::list(&offered, 12)
+        ),
     }
 }
 
@@ -176,7 +243,10 @@ mod tests {
             json!({ "schemaVersion": 2, "config": { "size": 1, "digest": DIGEST }, "layers": [] }),
             json!({ "schemaVersion": 2, "config": whole, "layers": [{ "mediaType": "any", "digest": DIGEST }] }),
         ] {
-            assert!(serde_json::from_value::<ImageManifest>(manifest.clone()).is_err(), "{manifest}");
+            assert!(
+                serde_json::from_value::<ImageManifest>(manifest.clone()).is_err(),
+                "{manifest}"
+            );
             assert!(
                 matches!(parse(&manifest), Ok(Document::Manifest(read)) if read.config().digest().as_ref() == DIGEST)
             );
@@ -190,7 +260,12 @@ mod tests {
 
     #[test]
     fn a_digest_that_is_none_is_quoted() {
-        let error = parse(&json!({ "manifests": [{ "digest": "sha256:../../x" }] })).err().unwrap();
-        assert_eq!(error.to_string(), "`sha256:../../x` is not a SHA-256 or SHA-512 digest");
+        let error = parse(&json!({ "manifests": [{ "digest": "sha256:../../x" }] }))
+            .err()
+            .unwrap();
+        assert_eq!(
+            error.to_string(),
+            "`sha256:../../x` is not a SHA-256 or SHA-512 digest"
+        );
     }
 }

@@ -10,7 +10,9 @@ use super::variable::variable;
 
 /// Its name and value, in either case.
 fn setting(name: &str) -> Option<(String, String)> {
-    [name.to_uppercase(), name.to_lowercase()].into_iter().find_map(|name| variable(&name).map(|value| (name, value)))
+    [name.to_uppercase(), name.to_lowercase()]
+        .into_iter()
+        .find_map(|name| variable(&name).map(|value| (name, value)))
 }
 
 pub fn for_url(url: &Url) -> Result<Option<Proxy>> {
@@ -21,7 +23,11 @@ pub fn for_url(url: &Url) -> Result<Option<Proxy>> {
     let named = setting(&format!("{}_proxy", url.scheme())).or_else(|| setting("all_proxy"));
     // The value may hold a login, so it is not shown.
     named
-        .map(|(name, value)| Proxy::new(&value).ok().with_context(|| format!("{name} is not the URL of a proxy")))
+        .map(|(name, value)| {
+            Proxy::new(&value)
+                .ok()
+                .with_context(|| format!("{name} is not the URL of a proxy"))
+        })
         .transpose()
 }
 
@@ -51,7 +57,10 @@ fn exempts(entry: &str, url: &Url) -> bool {
         _ if name == "*" => true,
         Some(address) => ip(name) == Some(address),
         None => {
-            !domain.is_empty() && host.strip_suffix(domain).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
+            !domain.is_empty()
+                && host
+                    .strip_suffix(domain)
+                    .is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
         }
     }
 }

@@ -24,25 +24,37 @@ fn parse_tagged(name: &str) -> Option<oci::Reference> {
 
 /// The crate says only that a name is invalid, so each part is tried alone.
 fn what_is_wrong(name: &str) -> String {
-    let name = name.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')).map_or(name, |(name, _)| name);
-    let (host, path) =
-        name.split_once('/').filter(|(host, _)| host.contains(['.', ':'])).unwrap_or(("localhost", name));
+    let name = name
+        .rsplit_once(':')
+        .filter(|(_, tag)| !tag.contains('/'))
+        .map_or(name, |(name, _)| name);
+    let (host, path) = name
+        .split_once('/')
+        .filter(|(host, _)| host.contains(['.', ':']))
+        .unwrap_or(("localhost", name));
     if parse_tagged(&format!("{host}/any")).is_none() {
         format!("`{host}` is not a registry's host name")
     } else if parse_tagged(&format!("{host}/{path}:any")).is_none() {
-        format!("`{path}` is not a repository's name, which has lower-case letters and digits with `._-/` between them")
+        format!(
+            "`{path}` is not a repository's name, which has lower-case letters and digits with `._-/` between them"
+        )
     } else {
         "its tag is not valid".to_owned()
     }
 }
 
 fn is_ipv6(host: &str) -> bool {
-    host.starts_with('[') && host.chars().all(|c| c.is_ascii_hexdigit() || ".:[]".contains(c))
+    host.starts_with('[')
+        && host
+            .chars()
+            .all(|c| c.is_ascii_hexdigit() || ".:[]".contains(c))
 }
 
 impl Reference {
     pub fn parse(text: &str) -> Result<Self> {
-        let (name, digest) = text.split_once('@').map_or((text, None), |(name, digest)| (name, Some(digest)));
+        let (name, digest) = text
+            .split_once('@')
+            .map_or((text, None), |(name, digest)| (name, Some(digest)));
         // Not shown in the message: it may be a password.
         ensure!(
             digest.is_none_or(|digest| digest.starts_with("sha") && !digest.contains(['@', '/'])),
@@ -54,11 +66,18 @@ impl Reference {
             // The crate's grammar lacks these.
             Some((host, rest)) if is_ipv6(host) => {
                 let local = parse(&format!("localhost/{rest}"))?;
-                oci::Reference::with_tag(host.into(), local.repository().into(), local.tag().unwrap_or_default().into())
+                oci::Reference::with_tag(
+                    host.into(),
+                    local.repository().into(),
+                    local.tag().unwrap_or_default().into(),
+                )
             }
             _ => parse(name)?,
         };
-        Ok(Self { tagged, digest: digest.map(Digest::parse).transpose()? })
+        Ok(Self {
+            tagged,
+            digest: digest.map(Digest::parse).transpose()?,
+        })
     }
 
     pub fn registry(&self) -> &str {
@@ -71,24 +90,39 @@ impl Reference {
 
     /// The host that serves the registry's API.
     pub fn host(&self) -> &str {
-        if self.registry() == DOCKER_HUB { DOCKER_HUB_API } else { self.registry() }
+        if self.registry() == DOCKER_HUB {
+            DOCKER_HUB_API
+        } else {
+            self.registry()
+        }
     }
 
     /// The keys that a login may be stored under.
     pub fn logins(&self) -> Vec<String> {
         let hub = (self.registry() == DOCKER_HUB).then(|| "https://index.docker.io/v1/".to_owned());
-        hub.into_iter().chain([self.registry().to_owned()]).collect()
+        hub.into_iter()
+            .chain([self.registry().to_owned()])
+            .collect()
     }
 
     /// The further keys that Podman stores logins under: the repository and its parents, longest first.
     pub fn namespaces(&self) -> Vec<String> {
-        let ends = self.repository().match_indices('/').map(|(at, _)| at).chain([self.repository().len()]);
-        ends.rev().map(|end| format!("{}/{}", self.registry(), &self.repository()[..end])).collect()
+        let ends = self
+            .repository()
+            .match_indices('/')
+            .map(|(at, _)| at)
+            .chain([self.repository().len()]);
+        ends.rev()
+            .map(|end| format!("{}/{}", self.registry(), &self.repository()[..end]))
+            .collect()
     }
 
     /// What the registry is asked for.
     pub fn version(&self) -> String {
-        self.digest.as_ref().map_or_else(|| self.tagged.tag().unwrap_or_default().to_owned(), Digest::to_string)
+        self.digest.as_ref().map_or_else(
+            || self.tagged.tag().unwrap_or_default().to_owned(),
+            Digest::to_string,
+        )
     }
 }
 
@@ -112,17 +146,29 @@ mod tests {
     #[test]
     fn short_names_mean_docker_hub() {
         let full = |name| Reference::parse(name).unwrap().to_string();
-        assert_eq!(full("pytorch:2.6-cu118"), "docker.io/library/pytorch:2.6-cu118");
+        assert_eq!(
+            full("pytorch:2.6-cu118"),
+            "docker.io/library/pytorch:2.6-cu118"
+        );
         assert_eq!(full("pytorch/pytorch"), "docker.io/pytorch/pytorch:latest");
         assert_eq!(full("localhost:5000/a/b"), "localhost:5000/a/b:latest");
-        assert_eq!(Reference::parse("index.docker.io/debian").unwrap().host(), "registry-1.docker.io");
+        assert_eq!(
+            Reference::parse("index.docker.io/debian").unwrap().host(),
+            "registry-1.docker.io"
+        );
     }
 
     #[test]
     fn hosts_that_oci_spec_does_not_know_are_read() {
         assert!("[::1]:5000/a:1".parse::<oci::Reference>().is_err());
-        assert_eq!(Reference::parse("[::1]:5000/a:1").unwrap().to_string(), "[::1]:5000/a:1");
-        assert_eq!(Reference::parse("registry-1.docker.io/debian").unwrap(), Reference::parse("debian").unwrap());
+        assert_eq!(
+            Reference::parse("[::1]:5000/a:1").unwrap().to_string(),
+            "[::1]:5000/a:1"
+        );
+        assert_eq!(
+            Reference::parse("registry-1.docker.io/debian").unwrap(),
+            Reference::parse("debian").unwrap()
+        );
     }
 
     #[test]
@@ -133,7 +179,13 @@ mod tests {
             ("A/b", "`A/b`"),
             ("a:é", "its tag"),
         ] {
-            assert!(Reference::parse(name).unwrap_err().to_string().contains(part), "{name}");
+            assert!(
+                Reference::parse(name)
+                    .unwrap_err()
+                    .to_string()
+                    .contains(part),
+                "{name}"
+            );
         }
     }
 
@@ -149,7 +201,13 @@ mod tests {
             "a//b",
             "user:a@sha-secret@host.example/a",
         ] {
-            assert!(!Reference::parse(name).unwrap_err().to_string().contains("secret"), "{name}");
+            assert!(
+                !Reference::parse(name)
+                    .unwrap_err()
+                    .to_string()
+                    .contains("secret"),
+                "{name}"
+            );
         }
     }
 }

@@ -20,7 +20,11 @@ use super::reference::Reference;
 static MANIFEST_TYPES: LazyLock<String> = LazyLock::new(|| {
     let oci = [MediaType::ImageIndex, MediaType::ImageManifest];
     let docker = oci.iter().flat_map(ToDockerV2S2::to_docker_v2s2);
-    oci.iter().map(MediaType::as_ref).chain(docker).collect::<Vec<_>>().join(", ")
+    oci.iter()
+        .map(MediaType::as_ref)
+        .chain(docker)
+        .collect::<Vec<_>>()
+        .join(", ")
 });
 
 /// A download earns one more retry each time that it gets this much further.
@@ -43,8 +47,14 @@ pub fn pull<C: Consumer>(
 ) -> Result<Image<C::Output>> {
     let client = Client::new(network);
     let base = base_url(&client, reference, network.plain_http)?;
-    let registry =
-        Registry { client, base, reference, login: OnceLock::new(), authorization: Mutex::default(), consumer };
+    let registry = Registry {
+        client,
+        base,
+        reference,
+        login: OnceLock::new(),
+        authorization: Mutex::default(),
+        consumer,
+    };
     let root = registry.document("manifests", &reference.version(), reference.digest.clone())?;
     image::choose(&registry, &root, request)?.consume(&registry, consumer)
 }
@@ -52,27 +62,47 @@ pub fn pull<C: Consumer>(
 /// TLS, unless the user says otherwise or a registry on this machine does not speak it.
 fn base_url(client: &Client, reference: &Reference, plain_http: bool) -> Result<Url> {
     let with = |scheme| {
-        Url::parse(&format!("{scheme}://{}/v2/", reference.host())).context("its registry's host name is not valid")
+        Url::parse(&format!("{scheme}://{}/v2/", reference.host()))
+            .context("its registry's host name is not valid")
     };
     let secure = with("https")?;
     let speaks_tls = || match client.once(&secure, &Get::default(), true, None) {
         Ok(_) => true,
         Err(error) => http::describe(&error).contains("certificate"),
     };
-    if plain_http || (http::is_loopback(&secure) && !speaks_tls()) { with("http") } else { Ok(secure) }
+    if plain_http || (http::is_loopback(&secure) && !speaks_tls()) {
+        with("http")
+    } else {
+        Ok(secure)
+    }
 }
 
 impl<C> Registry<'_, C> {
     fn get(&self, kind: &str, name: &str, request: &Get) -> Result<Response> {
-        let url = self.base.join(&format!("{}/{kind}/{name}", self.reference.repository()))?;
-        let send = |authorization: Option<&str>| self.client.get(&url, &Get { authorization, ..*request });
-        let known = self.authorization.lock().ok().and_then(|known| known.clone());
+        let url = self
+            .base
+            .join(&format!("{}/{kind}/{name}", self.reference.repository()))?;
+        let send = |authorization: Option<&str>| {
+            self.client.get(
+                &url,
+                &Get {
+                    authorization,
+                    ..*request
+                },
+            )
+        };
+        let known = self
+            .authorization
+            .lock()
+            .ok()
+            .and_then(|known| known.clone());
         let (mut response, is_home) = send(known.as_deref())?;
         let login = || self.login.get_or_init(|| Login::find(self.reference));
         // Tokens expire during long pulls. A challenge from a host that was redirected to gets no login.
-        if let Some(challenge) =
-            http::header(&response, "www-authenticate").filter(|_| response.status() == 401 && is_home)
-            && let Some(fresh) = login().answer(&self.client, challenge, self.reference.repository())?
+        if let Some(challenge) = http::header(&response, "www-authenticate")
+            .filter(|_| response.status() == 401 && is_home)
+            && let Some(fresh) =
+                login().answer(&self.client, challenge, self.reference.repository())?
         {
             response = send(Some(&fresh))?.0;
             if let Ok(mut known) = self.authorization.lock() {
@@ -82,7 +112,10 @@ impl<C> Registry<'_, C> {
         let registry = self.reference.registry();
         match response.status().as_u16() {
             200 | 206 => Ok(response),
-            401 | 403 => bail!("{registry} denies access, or has no such image: {}", login().advice(registry)),
+            401 | 403 => bail!(
+                "{registry} denies access, or has no such image: {}",
+                login().advice(registry)
+            ),
             404 if kind == "manifests" => bail!("{registry} has no such image or tag"),
             404 => bail!("{registry} does not have this blob"),
             429 => bail!("{registry} is limiting requests (status 429); log in or try again later"),
@@ -91,7 +124,10 @@ impl<C> Registry<'_, C> {
     }
 
     fn document(&self, kind: &str, name: &str, digest: Option<Digest>) -> Result<Vec<u8>> {
-        read_small(Verified::new(Download::start(self, kind, name.to_owned(), None)?, digest))
+        read_small(Verified::new(
+            Download::start(self, kind, name.to_owned(), None)?,
+            digest,
+        ))
     }
 }
 
@@ -114,7 +150,8 @@ impl<C: Consumer> Store<C::Output> for Registry<'_, C> {
             let download = Download::start(self, "blobs", digest.to_string(), Some(size))?;
             Ok(Box::new(Verified::new(download, Some(digest.clone()))) as _)
         };
-        self.consumer.consume(Blob::once(size, Some(digest.clone()), open))
+        self.consumer
+            .consume(Blob::once(size, Some(digest.clone()), open))
     }
 }
 
@@ -134,26 +171,55 @@ struct Download<'r, 'a, C> {
 }
 
 impl<'r, 'a, C> Download<'r, 'a, C> {
-    fn start(registry: &'r Registry<'a, C>, kind: &'r str, name: String, size: Option<u64>) -> Result<Self> {
+    fn start(
+        registry: &'r Registry<'a, C>,
+        kind: &'r str,
+        name: String,
+        size: Option<u64>,
+    ) -> Result<Self> {
         let (body, retries) = (Box::new(io::empty()), Retries::new());
-        let mut download =
-            Self { registry, kind, name, size, position: 0, body, breaks: 0, retries, started: Instant::now() };
+        let mut download = Self {
+            registry,
+            kind,
+            name,
+            size,
+            position: 0,
+            body,
+            breaks: 0,
+            retries,
+            started: Instant::now(),
+        };
         download.connect()?;
         Ok(download)
     }
 
     fn connect(&mut self) -> Result<()> {
         let range = format!("bytes={}-", self.position);
-        let mut headers = vec![("accept", if self.kind == "manifests" { MANIFEST_TYPES.as_str() } else { "*/*" })];
+        let mut headers = vec![(
+            "accept",
+            if self.kind == "manifests" {
+                MANIFEST_TYPES.as_str()
+            } else {
+                "*/*"
+            },
+        )];
         headers.extend((self.position > 0).then_some(("range", range.as_str())));
         let (is_layer, retries) = (self.size.is_some(), Some(&self.retries));
-        let request = Get { headers: &headers, is_layer, retries, ..Get::default() };
+        let request = Get {
+            headers: &headers,
+            is_layer,
+            retries,
+            ..Get::default()
+        };
         let response = self.registry.get(self.kind, &self.name, &request)?;
         // A server may ignore the range and start over.
         let stated = http::header(&response, "content-range")
             .and_then(|range| crate::base::text::numbers(range).first().copied());
         let start = stated.filter(|_| response.status() == 206).unwrap_or(0);
-        let skip = self.position.checked_sub(start).context("the registry resumed at the wrong place")?;
+        let skip = self
+            .position
+            .checked_sub(start)
+            .context("the registry resumed at the wrong place")?;
         self.body = Box::new(response.into_body().into_reader());
         match io::copy(&mut self.body.by_ref().take(skip), &mut io::sink()) {
             Ok(skipped) if skipped == skip => {}
@@ -168,7 +234,10 @@ struct Broken(Option<io::Error>);
 
 impl Read for Broken {
     fn read(&mut self, _: &mut [u8]) -> io::Result<usize> {
-        Err(self.0.take().unwrap_or_else(|| io::ErrorKind::UnexpectedEof.into()))
+        Err(self
+            .0
+            .take()
+            .unwrap_or_else(|| io::ErrorKind::UnexpectedEof.into()))
     }
 }
 
@@ -176,11 +245,19 @@ impl<C> Read for Download<'_, '_, C> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         loop {
             let error = match self.body.read(buffer) {
-                Ok(0) if !buffer.is_empty() && self.size.is_some_and(|size| self.position < size) => {
+                Ok(0)
+                    if !buffer.is_empty() && self.size.is_some_and(|size| self.position < size) =>
+                {
                     io::ErrorKind::UnexpectedEof.into()
                 }
-                Ok(count) if self.size.is_some_and(|size| size > 0 && self.position + count as u64 > size) => {
-                    return Err(io::Error::other("the registry sends more than the manifest says"));
+                Ok(count)
+                    if self
+                        .size
+                        .is_some_and(|size| size > 0 && self.position + count as u64 > size) =>
+                {
+                    return Err(io::Error::other(
+                        "the registry sends more than the manifest says",
+                    ));
                 }
                 Ok(count) => {
                     if self.position % RETRY_EARNED + count as u64 >= RETRY_EARNED {
@@ -191,7 +268,8 @@ impl<C> Read for Download<'_, '_, C> {
                 }
                 Err(error) => error,
             };
-            if self.size.is_none() && self.started.elapsed() >= self.registry.client.network.timeout {
+            if self.size.is_none() && self.started.elapsed() >= self.registry.client.network.timeout
+            {
                 return Err(error);
             } else if self.breaks + 1 >= http::ATTEMPTS || !self.retries.take() {
                 return Err(io::Error::other(anyhow!(
@@ -201,7 +279,8 @@ impl<C> Read for Download<'_, '_, C> {
             }
             std::thread::sleep(http::back_off(self.breaks));
             self.breaks += 1;
-            self.connect().map_err(|error| io::Error::other(format!("{error:#}")))?;
+            self.connect()
+                .map_err(|error| io::Error::other(format!("{error:#}")))?;
         }
     }
 }

@@ -24,7 +24,12 @@ impl Slice {
     }
 
     pub fn whole(file: File) -> io::Result<Self> {
-        Ok(Self { length: file.metadata()?.len(), file: Arc::new(file), start: 0, position: 0 })
+        Ok(Self {
+            length: file.metadata()?.len(),
+            file: Arc::new(file),
+            start: 0,
+            position: 0,
+        })
     }
 
     pub fn part(&self, start: u64, length: u64) -> Self {
@@ -51,20 +56,36 @@ impl Slice {
     /// Changes whenever these bytes may have. `None` for a file written so recently that its clock may not have moved.
     pub fn stamp(&self) -> Option<String> {
         let meta = self.file.metadata().ok()?;
-        let changed = std::time::UNIX_EPOCH + std::time::Duration::new(meta.ctime().try_into().ok()?, 0);
-        let times = [meta.mtime(), meta.mtime_nsec(), meta.ctime(), meta.ctime_nsec()];
+        let changed =
+            std::time::UNIX_EPOCH + std::time::Duration::new(meta.ctime().try_into().ok()?, 0);
+        let times = [
+            meta.mtime(),
+            meta.mtime_nsec(),
+            meta.ctime(),
+            meta.ctime_nsec(),
+        ];
         let settled = changed.elapsed().is_ok_and(|age| age.as_secs() >= 2);
-        settled.then(|| format!("{:?}{times:?}", [meta.dev(), meta.ino(), meta.len(), self.start, self.length]))
+        settled.then(|| {
+            format!(
+                "{:?}{times:?}",
+                [meta.dev(), meta.ino(), meta.len(), self.start, self.length]
+            )
+        })
     }
 }
 
 impl Read for Slice {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let wanted = self.length.saturating_sub(self.position).min(buffer.len() as u64) as usize;
+        let wanted = self
+            .length
+            .saturating_sub(self.position)
+            .min(buffer.len() as u64) as usize;
         if wanted == 0 {
             return Ok(0);
         }
-        let count = self.file.read_at(&mut buffer[..wanted], self.start + self.position)?;
+        let count = self
+            .file
+            .read_at(&mut buffer[..wanted], self.start + self.position)?;
         self.position += count as u64;
         Ok(count)
     }

@@ -92,12 +92,21 @@ struct Extended {
 }
 
 pub fn looks_like_tar(head: &[u8]) -> bool {
-    head.get(..BLOCK as usize).is_some_and(|block| block.iter().all(|byte| *byte == 0) || is_sound(block))
+    head.get(..BLOCK as usize)
+        .is_some_and(|block| block.iter().all(|byte| *byte == 0) || is_sound(block))
 }
 
 fn is_sound(block: &[u8]) -> bool {
-    let sum = block.iter().enumerate().map(|(at, byte)| if (148..156).contains(&at) { 32 } else { u32::from(*byte) });
-    Header::from_byte_slice(block).cksum().is_ok_and(|stated| stated == sum.sum::<u32>())
+    let sum = block.iter().enumerate().map(|(at, byte)| {
+        if (148..156).contains(&at) {
+            32
+        } else {
+            u32::from(*byte)
+        }
+    });
+    Header::from_byte_slice(block)
+        .cksum()
+        .is_ok_and(|stated| stated == sum.sum::<u32>())
 }
 
 fn cut_off() -> io::Error {
@@ -106,24 +115,44 @@ fn cut_off() -> io::Error {
 
 impl<R: Input> Reader<R> {
     pub fn new(input: R) -> Self {
-        Self { input, position: 0, end: 0, stored: VecDeque::new(), content: 0..0, members: 0, name_bytes: 0, zeros: 0 }
+        Self {
+            input,
+            position: 0,
+            end: 0,
+            stored: VecDeque::new(),
+            content: 0..0,
+            members: 0,
+            name_bytes: 0,
+            zeros: 0,
+        }
     }
 
     pub fn next_member(&mut self) -> Result<Option<Member>> {
         let mut extended = Extended::default();
         loop {
-            let Some(block) = self.next_header()? else { return Ok(None) };
+            let Some(block) = self.next_header()? else {
+                return Ok(None);
+            };
             let header = Header::from_byte_slice(&block);
             self.members += 1;
-            ensure!(self.members <= 2 * limits::ENTRIES, "it has more than the limit of {} entries", limits::ENTRIES);
+            ensure!(
+                self.members <= 2 * limits::ENTRIES,
+                "it has more than the limit of {} entries",
+                limits::ENTRIES
+            );
             let size = header.entry_size().context("a tar header is damaged")?;
-            let without_nul = |bytes: Vec<u8>| bytes.split(|byte| *byte == 0).next().map(<[u8]>::to_vec);
+            let without_nul =
+                |bytes: Vec<u8>| bytes.split(|byte| *byte == 0).next().map(<[u8]>::to_vec);
             match header.entry_type() {
                 EntryType::GNULongName => extended.path = without_nul(self.extension(size)?),
                 EntryType::GNULongLink => extended.link = without_nul(self.extension(size)?),
                 EntryType::XHeader => extended.read_pax(&self.extension(size)?),
                 EntryType::XGlobalHeader => drop(self.extension(size)?),
-                _ => return self.member(header, extended.size.unwrap_or(size), extended).map(Some),
+                _ => {
+                    return self
+                        .member(header, extended.size.unwrap_or(size), extended)
+                        .map(Some);
+                }
             }
         }
     }
@@ -134,7 +163,10 @@ impl<R: Input> Reader<R> {
     }
 
     fn next_header(&mut self) -> Result<Option<[u8; BLOCK as usize]>> {
-        let (data, padding) = (self.end.saturating_sub(self.position), self.end.wrapping_neg() % BLOCK);
+        let (data, padding) = (
+            self.end.saturating_sub(self.position),
+            self.end.wrapping_neg() % BLOCK,
+        );
         if self.input.pass(data)? < data {
             bail!(cut_off());
         }
@@ -160,7 +192,10 @@ impl<R: Input> Reader<R> {
         let mut rest = [0; 32 << 10];
         while let length @ 1.. = fill(&mut self.input, &mut rest)? {
             let is_padding = rest[..length].iter().fold(0, |all, byte| all | byte) == 0;
-            ensure!(is_padding, "data follows the tar's end mark, where an engine would stop reading");
+            ensure!(
+                is_padding,
+                "data follows the tar's end mark, where an engine would stop reading"
+            );
         }
         Ok(())
     }
@@ -175,7 +210,11 @@ impl<R: Input> Reader<R> {
     }
 
     fn extension(&mut self, size: u64) -> Result<Vec<u8>> {
-        ensure!(size <= limits::MANIFEST, "an extended tar header is over the limit of {} MiB", limits::MANIFEST >> 20);
+        ensure!(
+            size <= limits::MANIFEST,
+            "an extended tar header is over the limit of {} MiB",
+            limits::MANIFEST >> 20
+        );
         let mut bytes = vec![0; size as usize];
         self.end += size;
         self.raw(&mut bytes)?;
@@ -183,8 +222,15 @@ impl<R: Input> Reader<R> {
     }
 
     fn member(&mut self, header: &Header, stored: u64, mut extended: Extended) -> Result<Member> {
-        let name = extended.path.take().unwrap_or_else(|| header.path_bytes().into_owned());
-        let link = extended.link.take().or_else(|| header.link_name_bytes().map(Into::into)).unwrap_or_default();
+        let name = extended
+            .path
+            .take()
+            .unwrap_or_else(|| header.path_bytes().into_owned());
+        let link = extended
+            .link
+            .take()
+            .or_else(|| header.link_name_bytes().map(Into::into))
+            .unwrap_or_default();
         ensure!(
             name.len().max(link.len()) <= limits::PATH,
             "an entry's name is over the limit of {} bytes",
@@ -205,8 +251,15 @@ impl<R: Input> Reader<R> {
             _ if name.ends_with(b"/") => MemberKind::Folder,
             _ => MemberKind::File,
         };
-        let stored = if matches!(kind, MemberKind::File) { stored } else { 0 };
-        if let Some(gnu) = header.as_gnu().filter(|_| header.entry_type() == EntryType::GNUSparse) {
+        let stored = if matches!(kind, MemberKind::File) {
+            stored
+        } else {
+            0
+        };
+        if let Some(gnu) = header
+            .as_gnu()
+            .filter(|_| header.entry_type() == EntryType::GNUSparse)
+        {
             extended.real_size = Some(gnu.real_size()?);
             extended.add_gnu_map(&gnu.sparse)?;
             let mut more = gnu.is_extended();
@@ -218,26 +271,51 @@ impl<R: Input> Reader<R> {
             }
         }
         let size = extended.real_size.unwrap_or(stored);
-        ensure!(size.max(stored) <= limits::FILE, "{path} is over the limit of {} GiB for a file", limits::FILE >> 30);
+        ensure!(
+            size.max(stored) <= limits::FILE,
+            "{path} is over the limit of {} GiB for a file",
+            limits::FILE >> 30
+        );
         let offset = self.position;
         self.end = offset + stored;
         if extended.map_in_data {
-            extended.map = self.sparse_map().with_context(|| format!("the sparse file {path} is damaged"))?;
+            extended.map = self
+                .sparse_map()
+                .with_context(|| format!("the sparse file {path} is damaged"))?;
         } else if extended.real_size.is_none() {
             extended.map = vec![0, stored];
         }
-        self.stored = extended.map.chunks_exact(2).map(|part| part[0]..part[0].saturating_add(part[1])).collect();
+        self.stored = extended
+            .map
+            .chunks_exact(2)
+            .map(|part| part[0]..part[0].saturating_add(part[1]))
+            .collect();
         self.content = 0..size;
         let (mode, modified) = (header.mode().unwrap_or(0o644), header.mtime().unwrap_or(0));
-        let id = |extended: Option<u64>, own: io::Result<u64>| extended.or(own.ok()).unwrap_or(0) as u32;
-        let owner = [id(extended.owner[0], header.uid()), id(extended.owner[1], header.gid())];
-        Ok(Member { path, kind, mode, size, modified, owner, offset })
+        let id =
+            |extended: Option<u64>, own: io::Result<u64>| extended.or(own.ok()).unwrap_or(0) as u32;
+        let owner = [
+            id(extended.owner[0], header.uid()),
+            id(extended.owner[1], header.gid()),
+        ];
+        Ok(Member {
+            path,
+            kind,
+            mode,
+            size,
+            modified,
+            owner,
+            offset,
+        })
     }
 
     /// PAX 1.0 keeps the map ahead of the data, one number a line, with the count first.
     fn sparse_map(&mut self) -> Result<Vec<u64>> {
         let (mut numbers, mut line) = (Vec::<u64>::new(), String::new());
-        while numbers.first().is_none_or(|count| (numbers.len() as u64 - 1) / 2 < *count) {
+        while numbers
+            .first()
+            .is_none_or(|count| (numbers.len() as u64 - 1) / 2 < *count)
+        {
             ensure!(
                 self.position + BLOCK <= self.end && numbers.len() < 1 << 20 && line.len() < 32,
                 "its map has no end"
@@ -268,7 +346,9 @@ impl Extended {
                 "gid" => self.owner[1] = numbers().pop(),
                 "GNU.sparse.name" => sparse_name = Some(field.value_bytes().to_vec()),
                 "GNU.sparse.realsize" | "GNU.sparse.size" => self.real_size = numbers().pop(),
-                "GNU.sparse.map" | "GNU.sparse.offset" | "GNU.sparse.numbytes" if self.map.len() < 1 << 20 => {
+                "GNU.sparse.map" | "GNU.sparse.offset" | "GNU.sparse.numbytes"
+                    if self.map.len() < 1 << 20 =>
+                {
                     self.map.extend(numbers());
                 }
                 "GNU.sparse.major" => self.map_in_data = field.value_bytes() == b"1",
@@ -289,8 +369,15 @@ impl Extended {
 
 impl<R: Input> Read for Reader<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let Range { start: at, end: size } = self.content;
-        while self.stored.front().is_some_and(|part| part.end <= at || part.is_empty()) {
+        let Range {
+            start: at,
+            end: size,
+        } = self.content;
+        while self
+            .stored
+            .front()
+            .is_some_and(|part| part.end <= at || part.is_empty())
+        {
             self.stored.pop_front();
         }
         let part = self.stored.front().cloned().unwrap_or(size..size);
@@ -308,7 +395,9 @@ impl<R: Input> Read for Reader<R> {
             }
             buffer.fill(0);
         } else if self.position + length > self.end {
-            return Err(io::Error::other("a sparse file's map is longer than its data"));
+            return Err(io::Error::other(
+                "a sparse file's map is longer than its data",
+            ));
         } else {
             self.raw(buffer)?;
         }

@@ -4,7 +4,9 @@ use std::path::PathBuf;
 
 /// An empty one counts as unset.
 pub fn variable(name: &str) -> Option<String> {
-    std::env::var_os(name).filter(|value| !value.is_empty()).map(crate::base::text::from_path)
+    std::env::var_os(name)
+        .filter(|value| !value.is_empty())
+        .map(crate::base::text::from_path)
 }
 
 pub fn path_variable(name: &str) -> Option<PathBuf> {

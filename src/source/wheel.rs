@@ -34,8 +34,12 @@ pub struct Member {
 /// The count in the zip64 end record, which only an archive of over 65,535 entries needs; else 0.
 fn stated_entries(file: &Slice) -> io::Result<u64> {
     const RECORDS: u64 = 56 + 20 + 22;
-    let tail = file.part(file.size().saturating_sub(RECORDS), RECORDS).head(RECORDS)?;
-    let count = tail.strip_prefix(b"PK\x06\x06").and_then(|record| record.get(28..)?.first_chunk());
+    let tail = file
+        .part(file.size().saturating_sub(RECORDS), RECORDS)
+        .head(RECORDS)?;
+    let count = tail
+        .strip_prefix(b"PK\x06\x06")
+        .and_then(|record| record.get(28..)?.first_chunk());
     Ok(count.map_or(0, |count| u64::from_le_bytes(*count)))
 }
 
@@ -46,7 +50,9 @@ impl WheelArchive {
         match head.trim_ascii_start() {
             [] => bail!("it is empty"),
             [b'<', ..] => bail!("it is a web page, not a wheel; the download probably failed"),
-            text if text.starts_with(b"version https://git-lfs") => bail!("it is a Git LFS pointer, not a wheel"),
+            text if text.starts_with(b"version https://git-lfs") => {
+                bail!("it is a Git LFS pointer, not a wheel")
+            }
             _ => Ok(file),
         }
     }
@@ -60,7 +66,9 @@ impl WheelArchive {
         );
         let archive = match ZipArchive::new(BufReader::new(file.clone())) {
             Ok(archive) => archive,
-            Err(_) if !file.head(2)?.starts_with(b"PK") => bail!("it is not a zip archive, so not a wheel"),
+            Err(_) if !file.head(2)?.starts_with(b"PK") => {
+                bail!("it is not a zip archive, so not a wheel")
+            }
             Err(error) => bail!("it is cut off or damaged: {error}"),
         };
         // Where an archive's own directory is lost, the `zip` crate finds that of an archive stored in it.
@@ -68,7 +76,11 @@ impl WheelArchive {
             archive.offset() == 0 || !file.head(4)?.starts_with(b"PK\x03\x04"),
             "it is cut off or damaged: the only directory in it belongs to an archive that it holds"
         );
-        ensure!(archive.len() <= limits::ENTRIES, "it has more than the limit of {} entries", limits::ENTRIES);
+        ensure!(
+            archive.len() <= limits::ENTRIES,
+            "it has more than the limit of {} entries",
+            limits::ENTRIES
+        );
         let (mut members, mut total, mut packed) = (Vec::new(), 0u64, 0u64);
         let mut folders = Folders::default();
         for index in 0..archive.len() {
@@ -89,8 +101,15 @@ impl WheelArchive {
                 !deflated || entry.compression() == CompressionMethod::DEFLATE,
                 "{name} is neither stored nor deflated"
             );
-            ensure!(entry.size() <= limits::FILE, "{name} is over the limit of {} GiB for a file", limits::FILE >> 30);
-            (total, packed) = (total + entry.size(), packed.saturating_add(entry.compressed_size()));
+            ensure!(
+                entry.size() <= limits::FILE,
+                "{name} is over the limit of {} GiB for a file",
+                limits::FILE >> 30
+            );
+            (total, packed) = (
+                total + entry.size(),
+                packed.saturating_add(entry.compressed_size()),
+            );
             members.push(Member {
                 name,
                 size: entry.size(),
@@ -111,24 +130,39 @@ impl WheelArchive {
     }
 
     /// Hands a member's content to `work`, then reads the rest and checks its size and CRC.
-    pub fn with_member<T>(&self, member: &Member, work: impl FnOnce(&mut dyn Read) -> Result<T>) -> Result<T> {
+    pub fn with_member<T>(
+        &self,
+        member: &Member,
+        work: impl FnOnce(&mut dyn Read) -> Result<T>,
+    ) -> Result<T> {
         let read = std::thread::scope(|scope| {
             let header = self.file.part(member.header, 30).head(30)?;
-            let &[b'P', b'K', 3, 4, .., a, b, c, d] = &header[..] else { bail!("its header is damaged") };
-            let start =
-                member.header + 30 + u64::from(u16::from_le_bytes([a, b])) + u64::from(u16::from_le_bytes([c, d]));
+            let &[b'P', b'K', 3, 4, .., a, b, c, d] = &header[..] else {
+                bail!("its header is damaged")
+            };
+            let start = member.header
+                + 30
+                + u64::from(u16::from_le_bytes([a, b]))
+                + u64::from(u16::from_le_bytes([c, d]));
             let packed = self.file.part(start, member.packed_size);
-            let buffered = |packed| BufReader::with_capacity(member.packed_size.clamp(1, 256 << 10) as usize, packed);
+            let buffered = |packed| {
+                BufReader::with_capacity(member.packed_size.clamp(1, 256 << 10) as usize, packed)
+            };
             let plain: Box<dyn Read> = match (member.deflated, member.packed_size) {
                 (false, _) => Box::new(buffered(packed)),
-                (true, ..WORTH_THREADS) => Box::new(flate2::bufread::DeflateDecoder::new(buffered(packed))),
+                (true, ..WORTH_THREADS) => {
+                    Box::new(flate2::bufread::DeflateDecoder::new(buffered(packed)))
+                }
                 (true, _) => Box::new(Inflate::spawn(scope, packed, Format::Deflate)?),
             };
             let mut content = CrcReader::new(plain).take(member.size);
             let result = work(&mut content)?;
             io::copy(&mut content, &mut io::sink())?;
             ensure!(content.limit() == 0, "it is shorter than the archive says");
-            ensure!(content.get_ref().crc().sum() == member.crc, "it is damaged: its checksum is wrong");
+            ensure!(
+                content.get_ref().crc().sum() == member.crc,
+                "it is damaged: its checksum is wrong"
+            );
             Ok(result)
         });
         read.with_context(|| member.name.clone())

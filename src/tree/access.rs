@@ -32,7 +32,11 @@ pub struct User {
 
 impl Default for Access {
     fn default() -> Self {
-        Self { mode: 0o755, owner: 0, group: 0 }
+        Self {
+            mode: 0o755,
+            owner: 0,
+            group: 0,
+        }
     }
 }
 
@@ -52,12 +56,16 @@ impl Tree {
     /// The real path of the folder or file that keeps `user` from using `path` in the `wanted` way.
     pub fn obstacle(&self, user: &User, path: &str, wanted: u16) -> Option<String> {
         let real = self.real_path(path)?;
-        let folders =
-            [path, &real].into_iter().flat_map(|path| path.match_indices('/').skip(1).map(|(at, _)| &path[..at]));
-        let mut needs = folders.map(|folder| (folder, EXECUTE)).chain([(&*real, wanted)]);
+        let folders = [path, &real]
+            .into_iter()
+            .flat_map(|path| path.match_indices('/').skip(1).map(|(at, _)| &path[..at]));
+        let mut needs = folders
+            .map(|folder| (folder, EXECUTE))
+            .chain([(&*real, wanted)]);
         let is_denied = |(path, bits): &(&str, u16)| {
             self.resolve(path).is_ok_and(|found| {
-                found.node.access.granted(user) & bits != *bits && !paths::is_within(&found.path, &user.opened)
+                found.node.access.granted(user) & bits != *bits
+                    && !paths::is_within(&found.path, &user.opened)
             })
         };
         let obstacle = self.real_path(needs.find(is_denied)?.0)?;
@@ -67,14 +75,26 @@ impl Tree {
 
     /// Why `obstacle` is one, in words.
     pub fn denial(&self, user: &User, obstacle: &str) -> String {
-        let Access { mode, owner, group } = self.node(obstacle).map(|node| node.access).unwrap_or_default();
-        let verb = if self.is_folder(obstacle) { "enter" } else { "use" };
-        format!("the user {} may not {verb} {obstacle} (mode {mode:o}, owner {owner}:{group})", user.name)
+        let Access { mode, owner, group } = self
+            .node(obstacle)
+            .map(|node| node.access)
+            .unwrap_or_default();
+        let verb = if self.is_folder(obstacle) {
+            "enter"
+        } else {
+            "use"
+        };
+        format!(
+            "the user {} may not {verb} {obstacle} (mode {mode:o}, owner {owner}:{group})",
+            user.name
+        )
     }
 
     /// `path` has no links in it.
     pub fn set_access(&mut self, path: &str, access: Access) -> Option<()> {
-        self.make_folder(paths::parent(path), 0)?.get_mut(paths::file_name(path))?.access = access;
+        self.make_folder(paths::parent(path), 0)?
+            .get_mut(paths::file_name(path))?
+            .access = access;
         Some(())
     }
 }

@@ -28,13 +28,19 @@ impl Record {
 
 impl Tree {
     fn records(&self, file: &str) -> Vec<Record> {
-        self.text(file).unwrap_or_default().lines().filter_map(Record::parse).collect()
+        self.text(file)
+            .unwrap_or_default()
+            .lines()
+            .filter_map(Record::parse)
+            .collect()
     }
 
     /// By name or number.
     fn record(&self, file: &str, wanted: &str) -> Option<Record> {
         let number = wanted.parse().ok();
-        self.records(file).into_iter().find(|record| record.name == wanted || Some(record.id) == number)
+        self.records(file)
+            .into_iter()
+            .find(|record| record.name == wanted || Some(record.id) == number)
     }
 
     /// By name or number.
@@ -51,13 +57,19 @@ impl Tree {
             return Ok(record.id);
         }
         let is_unread = self.file(file).is_some_and(|file| file.data().is_none());
-        Err(if is_unread { None } else { Some(wanted.to_owned()) })
+        Err(if is_unread {
+            None
+        } else {
+            Some(wanted.to_owned())
+        })
     }
 
     /// What a container runtime puts in HOME for `USER` or `USER:GROUP`.
     pub fn home_of(&self, spelt: &str) -> String {
         let (user, _) = split(spelt);
-        self.record(USERS, user).and_then(|record| record.home).unwrap_or_else(|| "/".to_owned())
+        self.record(USERS, user)
+            .and_then(|record| record.home)
+            .unwrap_or_else(|| "/".to_owned())
     }
 
     /// Takes `USER` or `USER:GROUP`, by name or number, as a container runtime does. Root is `None`. The error has the
@@ -72,16 +84,32 @@ impl Tree {
         if id == 0 {
             return Ok(None);
         }
-        Ok(Some(User { name: spelt.to_owned(), id, groups, home: self.home_of(spelt), opened: Vec::new() }))
+        Ok(Some(User {
+            name: spelt.to_owned(),
+            id,
+            groups,
+            home: self.home_of(spelt),
+            opened: Vec::new(),
+        }))
     }
 
     /// The primary group first. A user without a record is in root's.
     fn groups_of(&self, user: &str) -> Vec<u32> {
-        let Some(user) = self.record(USERS, user) else { return vec![0] };
+        let Some(user) = self.record(USERS, user) else {
+            return vec![0];
+        };
         let mut joined = self.records(GROUPS);
-        joined.retain(|group| group.fourth_field.split(',').any(|member| member == user.name));
+        joined.retain(|group| {
+            group
+                .fourth_field
+                .split(',')
+                .any(|member| member == user.name)
+        });
         let primary = user.fourth_field.parse().ok();
-        primary.into_iter().chain(joined.iter().map(|group| group.id)).collect()
+        primary
+            .into_iter()
+            .chain(joined.iter().map(|group| group.id))
+            .collect()
     }
 }
 

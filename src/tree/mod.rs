@@ -42,15 +42,22 @@ pub struct Lazy<T> {
 
 impl<T: Default> Lazy<T> {
     pub fn ready(value: T) -> Self {
-        Self { value: value.into(), read: None }
+        Self {
+            value: value.into(),
+            read: None,
+        }
     }
 
     pub fn later(read: impl Fn() -> T + Send + Sync + 'static) -> Self {
-        Self { value: OnceLock::new(), read: Some(Arc::new(read)) }
+        Self {
+            value: OnceLock::new(),
+            read: Some(Arc::new(read)),
+        }
     }
 
     pub fn get(&self) -> &T {
-        self.value.get_or_init(|| self.read.as_ref().map(|read| read()).unwrap_or_default())
+        self.value
+            .get_or_init(|| self.read.as_ref().map(|read| read()).unwrap_or_default())
     }
 }
 
@@ -69,12 +76,24 @@ pub struct File {
 
 impl File {
     pub fn new(size: u64, mode: u32, content: Content) -> Arc<Self> {
-        Arc::new(Self { size, mode, content: Lazy::ready(content) })
+        Arc::new(Self {
+            size,
+            mode,
+            content: Lazy::ready(content),
+        })
     }
 
     /// A file whose bytes are read when they are first needed.
-    pub fn unread(size: u64, mode: u32, read: impl Fn() -> Content + Send + Sync + 'static) -> Arc<Self> {
-        Arc::new(Self { size, mode, content: Lazy::later(read) })
+    pub fn unread(
+        size: u64,
+        mode: u32,
+        read: impl Fn() -> Content + Send + Sync + 'static,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            size,
+            mode,
+            content: Lazy::later(read),
+        })
     }
 
     pub fn content_fact(&self) -> Fact<'static> {
@@ -87,15 +106,27 @@ impl File {
     }
 
     pub fn elf(&self) -> Option<&Arc<Elf>> {
-        if let Content::Elf(elf) = self.content() { Some(elf) } else { None }
+        if let Content::Elf(elf) = self.content() {
+            Some(elf)
+        } else {
+            None
+        }
     }
 
     pub fn script(&self) -> Option<&Script> {
-        if let Content::Python(script) = self.content() { Some(script) } else { None }
+        if let Content::Python(script) = self.content() {
+            Some(script)
+        } else {
+            None
+        }
     }
 
     pub fn data(&self) -> Option<&[u8]> {
-        if let Content::Data(data) = self.content() { Some(data) } else { None }
+        if let Content::Data(data) = self.content() {
+            Some(data)
+        } else {
+            None
+        }
     }
 
     pub fn is_executable(&self) -> bool {
@@ -136,19 +167,34 @@ pub struct Node {
 
 impl Node {
     pub fn new(kind: NodeKind, layer: u16) -> Self {
-        Self { kind, layer, access: Access::default() }
+        Self {
+            kind,
+            layer,
+            access: Access::default(),
+        }
     }
 
     fn folder(layer: u16) -> Self {
-        Self::new(NodeKind::Folder(Arc::new(Lazy::ready(Folder::default()))), layer)
+        Self::new(
+            NodeKind::Folder(Arc::new(Lazy::ready(Folder::default()))),
+            layer,
+        )
     }
 
     pub fn listing(&self) -> Option<&Folder> {
-        if let NodeKind::Folder(listing) = &self.kind { Some(listing.get()) } else { None }
+        if let NodeKind::Folder(listing) = &self.kind {
+            Some(listing.get())
+        } else {
+            None
+        }
     }
 
     pub fn file(&self) -> Option<&Arc<File>> {
-        if let NodeKind::File(file) = &self.kind { Some(file) } else { None }
+        if let NodeKind::File(file) = &self.kind {
+            Some(file)
+        } else {
+            None
+        }
     }
 
     pub fn is_folder(&self) -> bool {
@@ -160,9 +206,14 @@ impl Node {
         if !self.is_folder() {
             *self = Self::folder(layer);
         }
-        let NodeKind::Folder(listing) = &mut self.kind else { return None };
+        let NodeKind::Folder(listing) = &mut self.kind else {
+            return None;
+        };
         listing.get();
-        Arc::make_mut(listing).value.get_mut().map(|listing| &mut listing.entries)
+        Arc::make_mut(listing)
+            .value
+            .get_mut()
+            .map(|listing| &mut listing.entries)
     }
 }
 
@@ -181,7 +232,10 @@ impl Default for Tree {
 
 impl Tree {
     pub fn new(root: Node) -> Self {
-        Self { root, removed: Arc::default() }
+        Self {
+            root,
+            removed: Arc::default(),
+        }
     }
 
     /// The folder at `path`, made with its parents. No link is followed: one in the way is replaced.
@@ -199,11 +253,14 @@ impl Tree {
     /// Puts `kind` at a path without links in it, and returns what stood there.
     pub fn insert(&mut self, path: &str, kind: NodeKind, layer: u16) -> Option<Node> {
         let name = Some(paths::file_name(path)).filter(|name| !name.is_empty())?;
-        self.make_folder(paths::parent(path), layer)?.insert(name.into(), Node::new(kind, layer))
+        self.make_folder(paths::parent(path), layer)?
+            .insert(name.into(), Node::new(kind, layer))
     }
 
     pub fn remove(&mut self, path: &str) -> Option<()> {
-        self.make_folder(paths::parent(path), 0)?.remove(paths::file_name(path)).map(drop)
+        self.make_folder(paths::parent(path), 0)?
+            .remove(paths::file_name(path))
+            .map(drop)
     }
 
     /// Calls `visit` on everything below `folder`, in order, and enters a folder where it returns true.
@@ -211,7 +268,11 @@ impl Tree {
         fn descend(path: &mut String, node: &Node, visit: &mut dyn FnMut(&str, &Node) -> bool) {
             let length = path.len();
             footprint::note(Fact::Listing(if length == 0 { "/" } else { path }));
-            for (name, child) in node.listing().into_iter().flat_map(|listing| &listing.entries) {
+            for (name, child) in node
+                .listing()
+                .into_iter()
+                .flat_map(|listing| &listing.entries)
+            {
                 path.push('/');
                 path.push_str(name);
                 if visit(path, child) && child.is_folder() {
@@ -221,7 +282,11 @@ impl Tree {
             }
         }
         if let Ok(found) = self.resolve(folder) {
-            descend(&mut found.path.trim_end_matches('/').to_owned(), found.node, visit);
+            descend(
+                &mut found.path.trim_end_matches('/').to_owned(),
+                found.node,
+                visit,
+            );
         }
     }
 }

@@ -27,12 +27,18 @@ pub enum PathError {
 
 impl Tree {
     /// The nodes from the root to the end of `path`. `..` is never folded as text.
-    fn walk<'t: 'p, 'p>(&'t self, path: &'p str, follow_last: bool) -> Result<Vec<(&'p str, &'t Node)>, PathError> {
+    fn walk<'t: 'p, 'p>(
+        &'t self,
+        path: &'p str,
+        follow_last: bool,
+    ) -> Result<Vec<(&'p str, &'t Node)>, PathError> {
         let mut trail: Vec<(&str, &Node)> = Vec::with_capacity(12);
         let (mut rest, mut suspended, mut links) = (Some(path), Vec::new(), 0);
         while let Some(text) = rest.or_else(|| suspended.pop()) {
             let name;
-            (name, rest) = text.split_once('/').map_or((text, None), |(name, rest)| (name, Some(rest)));
+            (name, rest) = text
+                .split_once('/')
+                .map_or((text, None), |(name, rest)| (name, Some(rest)));
             let folder = trail.last().map_or(&self.root, |(_, node)| node);
             let entries = &folder.listing().ok_or(PathError::NotAFolder)?.entries;
             match name {
@@ -46,7 +52,9 @@ impl Tree {
                     }
                     let node = node.ok_or(PathError::Absent)?;
                     match &node.kind {
-                        NodeKind::Link(target) if follow_last || rest.is_some() || !suspended.is_empty() => {
+                        NodeKind::Link(target)
+                            if follow_last || rest.is_some() || !suspended.is_empty() =>
+                        {
                             links += 1;
                             if links > MOST_LINKS {
                                 return Err(PathError::Loop);
@@ -71,7 +79,10 @@ impl Tree {
         trail.iter().for_each(|(name, _)| path.extend(["/", name]));
         Ok(match trail.last() {
             Some((_, node)) => Found { path, node },
-            None => Found { path: "/".to_owned(), node: &self.root },
+            None => Found {
+                path: "/".to_owned(),
+                node: &self.root,
+            },
         })
     }
 
@@ -85,7 +96,9 @@ impl Tree {
     }
 
     pub fn node(&self, path: &str) -> Option<&Node> {
-        self.walk(path, true).ok().map(|trail| trail.last().map_or(&self.root, |(_, node)| node))
+        self.walk(path, true)
+            .ok()
+            .map(|trail| trail.last().map_or(&self.root, |(_, node)| node))
     }
 
     pub fn real_path(&self, path: &str) -> Option<String> {
@@ -106,26 +119,43 @@ impl Tree {
 
     /// The names in a folder, sorted by their bytes.
     pub fn names(&self, folder: &str) -> impl Iterator<Item = &str> + use<'_> {
-        let found = self.resolve(folder).ok().inspect(|found| footprint::note(Fact::Listing(&found.path)));
-        found.and_then(|found| found.node.listing()).into_iter().flat_map(|own| own.entries.keys().map(|name| &**name))
+        let found = self
+            .resolve(folder)
+            .ok()
+            .inspect(|found| footprint::note(Fact::Listing(&found.path)));
+        found
+            .and_then(|found| found.node.listing())
+            .into_iter()
+            .flat_map(|own| own.entries.keys().map(|name| &**name))
     }
 
     /// The names in a folder that go on with a dot after `stem`, sorted by their bytes.
     pub fn names_of(&self, folder: &str, stem: &str) -> Vec<&str> {
         footprint::note(Fact::Name(stem));
-        let (Some(listing), start) = (self.node(folder).and_then(Node::listing), format!("{stem}.")) else {
+        let (Some(listing), start) = (
+            self.node(folder).and_then(Node::listing),
+            format!("{stem}."),
+        ) else {
             return Vec::new();
         };
-        let from = listing.entries.range::<str, _>((Bound::Included(start.as_str()), Bound::Unbounded));
-        from.map(|(name, _)| &**name).take_while(|name| name.starts_with(&start)).collect()
+        let from = listing
+            .entries
+            .range::<str, _>((Bound::Included(start.as_str()), Bound::Unbounded));
+        from.map(|(name, _)| &**name)
+            .take_while(|name| name.starts_with(&start))
+            .collect()
     }
 
     /// Where the chain of links that starts at `path` ends, though nothing may be there.
     pub fn link_end(&self, path: &str) -> Option<String> {
         let mut end = None;
         for _ in 0..MOST_LINKS {
-            let Some(found) = self.entry(end.as_deref().unwrap_or(path)) else { break };
-            let NodeKind::Link(target) = &found.node.kind else { break };
+            let Some(found) = self.entry(end.as_deref().unwrap_or(path)) else {
+                break;
+            };
+            let NodeKind::Link(target) = &found.node.kind else {
+                break;
+            };
             end = Some(paths::join(paths::parent(&found.path), target));
         }
         end.map(|end| self.as_real_as_possible(&end))
@@ -133,9 +163,13 @@ impl Tree {
 
     /// `path` with links followed for as long as it exists.
     pub fn as_real_as_possible(&self, path: &str) -> String {
-        let cuts = path.rmatch_indices('/').map(|(at, _)| at).filter(|at| *at <= limits::PATH);
-        let real =
-            std::iter::once(path.len()).chain(cuts).find_map(|at| Some(self.real_path(&path[..at])? + &path[at..]));
+        let cuts = path
+            .rmatch_indices('/')
+            .map(|(at, _)| at)
+            .filter(|at| *at <= limits::PATH);
+        let real = std::iter::once(path.len())
+            .chain(cuts)
+            .find_map(|at| Some(self.real_path(&path[..at])? + &path[at..]));
         paths::normalize(real.as_deref().unwrap_or(path))
     }
 
@@ -158,10 +192,15 @@ impl Tree {
                     });
                 } else if part.contains(['*', '?', '[']) {
                     let visible = |name: &&str| !name.starts_with('.') || part.starts_with('.');
-                    let names = self.names(folder).filter(visible).filter(|name| glob.matches(name));
+                    let names = self
+                        .names(folder)
+                        .filter(visible)
+                        .filter(|name| glob.matches(name));
                     next.extend(names.map(|name| format!("{folder}/{name}")));
                 } else {
-                    next.extend(Some(format!("{folder}/{part}")).filter(|path| self.entry(path).is_some()));
+                    next.extend(
+                        Some(format!("{folder}/{part}")).filter(|path| self.entry(path).is_some()),
+                    );
                 }
                 if next.len() >= MOST {
                     break;
@@ -170,7 +209,11 @@ impl Tree {
             found = next;
         }
         if pattern.ends_with('/') {
-            return found.into_iter().filter(|path| self.is_folder(path)).map(|path| path + "/").collect();
+            return found
+                .into_iter()
+                .filter(|path| self.is_folder(path))
+                .map(|path| path + "/")
+                .collect();
         }
         found
     }
@@ -183,8 +226,16 @@ mod tests {
 
     fn tree() -> Tree {
         let mut tree = Tree::default();
-        tree.insert("/usr/lib/a/libx.so.1", NodeKind::File(File::new(0, 0, Content::Opaque)), 0);
-        for (path, target) in [("/lib", "usr/lib/a"), ("/loop", "loop"), ("/usr/lib/a/gone", "../../../../opt/x")] {
+        tree.insert(
+            "/usr/lib/a/libx.so.1",
+            NodeKind::File(File::new(0, 0, Content::Opaque)),
+            0,
+        );
+        for (path, target) in [
+            ("/lib", "usr/lib/a"),
+            ("/loop", "loop"),
+            ("/usr/lib/a/gone", "../../../../opt/x"),
+        ] {
             tree.insert(path, NodeKind::Link(target.into()), 0);
         }
         tree
@@ -192,7 +243,10 @@ mod tests {
 
     #[test]
     fn dot_dot_applies_after_a_link_is_followed() {
-        assert_eq!(tree().real_path("/lib/../a/libx.so.1").unwrap(), "/usr/lib/a/libx.so.1");
+        assert_eq!(
+            tree().real_path("/lib/../a/libx.so.1").unwrap(),
+            "/usr/lib/a/libx.so.1"
+        );
     }
 
     #[test]

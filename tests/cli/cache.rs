@@ -18,7 +18,10 @@ use crate::support::sample::{self, LIBRARY, PROGRAM, broken_image, healthy_image
 use crate::support::wheel::Wheel;
 
 fn entries(home: &Home) -> Vec<PathBuf> {
-    fs::read_dir(home.path("cache")).unwrap().map(|entry| entry.unwrap().path()).collect()
+    fs::read_dir(home.path("cache"))
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .collect()
 }
 
 fn downloads(registry: &Server) -> usize {
@@ -27,7 +30,11 @@ fn downloads(registry: &Server) -> usize {
 
 #[track_caller]
 fn findings(linter: Linter) -> String {
-    let run = linter.args(&["--format=json"]).run().exits(1).prints(&[LIBRARY]);
+    let run = linter
+        .args(&["--format=json"])
+        .run()
+        .exits(1)
+        .prints(&[LIBRARY]);
     assert_eq!(run.stderr, "");
     run.stdout
 }
@@ -37,15 +44,24 @@ fn broken() -> (Home, Server) {
 }
 
 fn age(path: impl AsRef<Path>) {
-    File::open(path).unwrap().set_modified(SystemTime::now() - Duration::from_secs(86_400)).unwrap();
+    File::open(path)
+        .unwrap()
+        .set_modified(SystemTime::now() - Duration::from_secs(86_400))
+        .unwrap();
 }
 
 #[test]
 fn a_second_pull_checks_the_tag_and_downloads_no_blob() {
     require!(Compiler);
     let (home, registry) = broken();
-    assert_eq!(findings(home.image(&registry.image())), findings(home.image(&registry.image())));
-    assert_eq!((registry.requests("/manifests/").len(), downloads(&registry)), (2, 3));
+    assert_eq!(
+        findings(home.image(&registry.image())),
+        findings(home.image(&registry.image()))
+    );
+    assert_eq!(
+        (registry.requests("/manifests/").len(), downloads(&registry)),
+        (2, 3)
+    );
 }
 
 #[test]
@@ -54,24 +70,42 @@ fn a_rebuilt_image_costs_only_its_configuration_and_new_layer() {
     let (home, rebuilt) = (Home::new(), broken_image().layer(sample::library_layer()));
     let mut first = packed(&rebuilt);
     first.layers.pop();
-    let registry = Repository::holding(&rebuilt).with("0", |store| store.image(&first)).serve();
+    let registry = Repository::holding(&rebuilt)
+        .with("0", |store| store.image(&first))
+        .serve();
     findings(home.image(&registry.name(":0")));
     let before = downloads(&registry);
     home.image(&registry.image()).report().assert_clean();
     let new = registry.requests("/blobs/").split_off(before);
-    assert!(new.len() <= 2 && new.last().unwrap().path.ends_with(&top_digest(&rebuilt)), "{new:?}");
+    assert!(
+        new.len() <= 2 && new.last().unwrap().path.ends_with(&top_digest(&rebuilt)),
+        "{new:?}"
+    );
 }
 
 #[test]
 fn a_kept_report_serves_only_the_same_image_options_configuration_and_baseline() {
     require!(Compiler);
     let (home, scratch) = (Home::new(), Scratch::new());
-    let program = Elf { device_code: vec!["sm_80".to_owned()], ..Elf::needing(&[LIBRARY]) }.program();
-    let image = Image::new(&[PROGRAM]).layer(Files::new().file(&PROGRAM[1..], program).with_parents());
+    let program = Elf {
+        device_code: vec!["sm_80".to_owned()],
+        ..Elf::needing(&[LIBRARY])
+    }
+    .program();
+    let image =
+        Image::new(&[PROGRAM]).layer(Files::new().file(&PROGRAM[1..], program).with_parents());
     let layout = image.layer(sample::library_layer()).layout(&scratch);
     let baseline = home.path("baseline.json");
-    home.image(&layout).args(&["--no-cache", "--write-baseline", &baseline]).run().exits(0);
-    let config = |name: &str| home.write(name, format!("[[ignore]]\nname = '{name}*'\nreason = 'known'"));
+    home.image(&layout)
+        .args(&["--no-cache", "--write-baseline", &baseline])
+        .run()
+        .exits(0);
+    let config = |name: &str| {
+        home.write(
+            name,
+            format!("[[ignore]]\nname = '{name}*'\nreason = 'known'"),
+        )
+    };
     let (used, unused) = (config("libquill"), config("libink"));
     let provided = home.write("provided.toml", "provided = ['libquill*']");
     let options: [&[&str]; 8] = [
@@ -86,12 +120,22 @@ fn a_kept_report_serves_only_the_same_image_options_configuration_and_baseline()
     ];
     let mut seen = BTreeSet::new();
     for own in options {
-        let run = |more: &[&str]| home.image(&layout).args(own).args(&["--format=json"]).args(more).run().stdout;
+        let run = |more: &[&str]| {
+            home.image(&layout)
+                .args(own)
+                .args(&["--format=json"])
+                .args(more)
+                .run()
+                .stdout
+        };
         let fresh = run(&["--no-cache"]);
         assert_eq!([&run(&[]), &run(&[])], [&fresh; 2], "{own:?}");
         seen.insert(fresh);
     }
-    assert!(seen.len() >= 6, "the options changed too little to show anything");
+    assert!(
+        seen.len() >= 6,
+        "the options changed too little to show anything"
+    );
     let mended = Packed::new(&healthy_image()).layout(&scratch);
     fs::remove_dir_all(&layout).unwrap();
     fs::rename(mended, &layout).unwrap();
@@ -105,15 +149,26 @@ fn damage_is_a_miss_and_is_mended() {
     let first = findings(home.image(&registry.image()));
     let damages: [fn(&mut [Vec<u8>]); 4] = [
         |files| files.iter_mut().for_each(Vec::clear),
-        |files| files.iter_mut().for_each(|bytes| bytes.truncate(bytes.len() - 1)),
-        |files| files.iter_mut().for_each(|bytes| *bytes.last_mut().unwrap() ^= 1),
+        |files| {
+            files
+                .iter_mut()
+                .for_each(|bytes| bytes.truncate(bytes.len() - 1))
+        },
+        |files| {
+            files
+                .iter_mut()
+                .for_each(|bytes| *bytes.last_mut().unwrap() ^= 1)
+        },
         |files| files.rotate_left(1),
     ];
     for (damage, round) in damages.into_iter().zip(2..) {
         let paths = entries(&home);
         let mut files: Vec<_> = paths.iter().map(|path| fs::read(path).unwrap()).collect();
         damage(&mut files);
-        paths.iter().zip(files).for_each(|(path, bytes)| fs::write(path, bytes).unwrap());
+        paths
+            .iter()
+            .zip(files)
+            .for_each(|(path, bytes)| fs::write(path, bytes).unwrap());
         for _ in 0..2 {
             assert_eq!(findings(home.image(&registry.image())), first);
             assert_eq!(downloads(&registry), 3 * round);
@@ -128,11 +183,19 @@ fn concurrent_runs_agree_while_some_empty_the_cache() {
     let alone = findings(home.image(&registry.image()).args(&["--no-cache"]));
     std::thread::scope(|scope| {
         for limit in ["64", "0", "64", "0", "64", "64"] {
-            let (linter, alone) = (home.image(&registry.image()).env("LAYOUTLINT_CACHE_MIB", limit), &alone);
+            let (linter, alone) = (
+                home.image(&registry.image())
+                    .env("LAYOUTLINT_CACHE_MIB", limit),
+                &alone,
+            );
             scope.spawn(move || assert_eq!(findings(linter), *alone));
         }
     });
-    assert!(entries(&home).iter().all(|path| path.extension().is_some_and(|suffix| suffix == "facts")));
+    assert!(
+        entries(&home)
+            .iter()
+            .all(|path| path.extension().is_some_and(|suffix| suffix == "facts"))
+    );
 }
 
 #[test]
@@ -142,11 +205,30 @@ fn the_size_bound_drops_what_was_used_longest_ago() {
     findings(home.image(&registry.image()));
     entries(&home).iter().for_each(age);
     // Newer than the image's entries, until those are used again.
-    let fillers =
-        ["a", "b", "c"].map(|digit| home.write(&format!("cache/{}.facts", digit.repeat(64)), vec![0; 1 << 20]));
-    findings(home.image(&registry.image()).env("LAYOUTLINT_CACHE_MIB", "2"));
-    assert_eq!(fillers.iter().filter(|path| Path::new(path).exists()).count(), 1);
-    assert!(entries(&home).iter().map(|path| path.metadata().unwrap().len()).sum::<u64>() <= 2 << 20);
+    let fillers = ["a", "b", "c"].map(|digit| {
+        home.write(
+            &format!("cache/{}.facts", digit.repeat(64)),
+            vec![0; 1 << 20],
+        )
+    });
+    findings(
+        home.image(&registry.image())
+            .env("LAYOUTLINT_CACHE_MIB", "2"),
+    );
+    assert_eq!(
+        fillers
+            .iter()
+            .filter(|path| Path::new(path).exists())
+            .count(),
+        1
+    );
+    assert!(
+        entries(&home)
+            .iter()
+            .map(|path| path.metadata().unwrap().len())
+            .sum::<u64>()
+            <= 2 << 20
+    );
     findings(home.image(&registry.image()));
     assert_eq!(downloads(&registry), 3);
 }
@@ -155,11 +237,22 @@ fn the_size_bound_drops_what_was_used_longest_ago() {
 fn other_files_in_the_folder_are_left_alone() {
     require!(Compiler);
     let (home, registry) = broken();
-    let names = ["notes.facts", ".layoutlint-ignore", &format!("{}.facts", "z".repeat(64)), &"a".repeat(64)];
+    let names = [
+        "notes.facts",
+        ".layoutlint-ignore",
+        &format!("{}.facts", "z".repeat(64)),
+        &"a".repeat(64),
+    ];
     let foreign = names.map(|name| home.write(&format!("cache/{name}"), "mine"));
     foreign.iter().for_each(age);
-    findings(home.image(&registry.image()).env("LAYOUTLINT_CACHE_MIB", "0"));
-    assert_eq!(foreign.map(|path| fs::read_to_string(path).unwrap_or_default()), ["mine"; 4]);
+    findings(
+        home.image(&registry.image())
+            .env("LAYOUTLINT_CACHE_MIB", "0"),
+    );
+    assert_eq!(
+        foreign.map(|path| fs::read_to_string(path).unwrap_or_default()),
+        ["mine"; 4]
+    );
     assert_eq!(entries(&home).len(), 4);
 }
 
@@ -186,8 +279,15 @@ fn a_cache_that_cannot_be_made_is_done_without() {
 fn the_default_folder_follows_xdg() {
     require!(Compiler);
     let (home, registry) = broken();
-    for (xdg, folder) in [(home.path("xdg"), "xdg/layoutlint"), ("relative".to_owned(), ".cache/layoutlint")] {
-        findings(home.image(&registry.image()).env("LAYOUTLINT_CACHE_DIR", "").env("XDG_CACHE_HOME", &xdg));
+    for (xdg, folder) in [
+        (home.path("xdg"), "xdg/layoutlint"),
+        ("relative".to_owned(), ".cache/layoutlint"),
+    ] {
+        findings(
+            home.image(&registry.image())
+                .env("LAYOUTLINT_CACHE_DIR", "")
+                .env("XDG_CACHE_HOME", &xdg),
+        );
         assert!(Path::new(&home.path(folder)).is_dir(), "no {folder}");
     }
 }
@@ -196,7 +296,10 @@ fn the_default_folder_follows_xdg() {
 fn a_setting_that_is_no_number_is_refused() {
     let (home, registry) = (Home::new(), Repository::default().serve());
     for name in ["LAYOUTLINT_CACHE_MIB", "LAYOUTLINT_TIMEOUT"] {
-        home.image(&registry.image()).env(name, "1G").run().gives_up_on(name);
+        home.image(&registry.image())
+            .env(name, "1G")
+            .run()
+            .gives_up_on(name);
     }
 }
 
@@ -206,20 +309,35 @@ fn a_cached_file_that_changes_in_place_is_read_again() {
     let (home, scratch, image) = (Home::new(), Scratch::new(), Packed::new(&healthy_image()));
     let (layout, top) = (image.layout(&scratch), &image.layers.last().unwrap().blob);
     let library = sample::library_wheel();
-    let (press, quill) = (sample::importing_wheel().requiring("quill").write(&scratch), library.write(&scratch));
+    let (press, quill) = (
+        sample::importing_wheel().requiring("quill").write(&scratch),
+        library.write(&scratch),
+    );
     // Only a file that has been left alone for a while is recognised by its size and times.
     std::thread::sleep(Duration::from_millis(2100));
     home.image(&layout).report().assert_clean();
-    home.layoutlint(&["wheel", &press, &quill]).report().assert_clean();
+    home.layoutlint(&["wheel", &press, &quill])
+        .report()
+        .assert_clean();
 
     let blob = format!("{layout}/{}", blob_path(top));
     let modified = fs::metadata(&blob).unwrap().modified().unwrap();
     fs::write(&blob, [&top[..top.len() - 1], &[1]].concat()).unwrap();
     File::open(&blob).unwrap().set_modified(modified).unwrap();
-    fs::write(&quill, Wheel { files: Files::new(), ..library }.zip()).unwrap();
+    fs::write(
+        &quill,
+        Wheel {
+            files: Files::new(),
+            ..library
+        }
+        .zip(),
+    )
+    .unwrap();
     for wait in [0, 2100] {
         std::thread::sleep(Duration::from_millis(wait));
-        home.image(&layout).run().gives_up_on(&blob[blob.len() - 64..]);
+        home.image(&layout)
+            .run()
+            .gives_up_on(&blob[blob.len() - 64..]);
         findings(home.layoutlint(&["wheel", &press, &quill]));
     }
 }

@@ -8,7 +8,9 @@ use crate::support::{Scratch, sample};
 #[track_caller]
 fn assert_reads_layer(media_suffix: &str, compress: impl Fn(&[u8]) -> Vec<u8>) {
     let scratch = Scratch::new();
-    let layout = Packed::new(&sample::healthy_image()).compress_top(media_suffix, compress).layout(&scratch);
+    let layout = Packed::new(&sample::healthy_image())
+        .compress_top(media_suffix, compress)
+        .layout(&scratch);
     let report = layoutlint(&["image", &layout]).report();
     report.assert_clean();
     assert_eq!(report.elf_files, 4);
@@ -76,7 +78,14 @@ fn gzip_may_be_padded_with_zeros() {
 fn zstd_may_have_a_long_window() {
     require!(Compiler);
     // No size is stated, and the window is 1 GiB. One raw block follows.
-    let frame = |tar: &[u8]| [b"\x28\xb5\x2f\xfd\0\xa0", &(tar.len() << 3 | 1).to_le_bytes()[..3], tar].concat();
+    let frame = |tar: &[u8]| {
+        [
+            b"\x28\xb5\x2f\xfd\0\xa0",
+            &(tar.len() << 3 | 1).to_le_bytes()[..3],
+            tar,
+        ]
+        .concat()
+    };
     assert_reads_layer("+zstd", frame);
 }
 
@@ -86,7 +95,13 @@ fn an_empty_blob_or_data_after_the_end_mark_is_never_clean() {
     let scratch = Scratch::new();
     let lint = |change: fn(&[u8]) -> Vec<u8>| {
         let image = sample::healthy_image().layer(sample::library_layer());
-        layoutlint(&["image", &Packed::new(&image).compress_top("", change).layout(&scratch)]).run()
+        layoutlint(&[
+            "image",
+            &Packed::new(&image)
+                .compress_top("", change)
+                .layout(&scratch),
+        ])
+        .run()
     };
     lint(|_| Vec::new()).gives_up_on("it is empty");
     lint(|tar| gzip(&[tar, tar].concat())).gives_up_on("end mark");
@@ -99,9 +114,19 @@ fn a_huge_member_of_a_wheel_is_read_and_its_checksum_kept() {
     let (scratch, mut noise) = (Scratch::new(), vec![0; 9 << 20]);
     fastrand::Rng::with_seed(1).fill(&mut noise);
     let mut wheel = sample::library_wheel();
-    wheel.files = wheel.files.file("quill/lib/libhuge.so.1", [&sample::library()[..], &noise].concat());
+    wheel.files = wheel.files.file(
+        "quill/lib/libhuge.so.1",
+        [&sample::library()[..], &noise].concat(),
+    );
     let mut zip = wheel.zip();
-    assert_eq!(layoutlint(&["wheel", &scratch.file(&wheel.file_name(), &zip)]).report().elf_files, 2);
+    assert_eq!(
+        layoutlint(&["wheel", &scratch.file(&wheel.file_name(), &zip)])
+            .report()
+            .elf_files,
+        2
+    );
     zip[5 << 20] ^= 1;
-    layoutlint(&["wheel", &scratch.file(&wheel.file_name(), &zip)]).run().gives_up_on("libhuge.so.1");
+    layoutlint(&["wheel", &scratch.file(&wheel.file_name(), &zip)])
+        .run()
+        .gives_up_on("libhuge.so.1");
 }

@@ -10,8 +10,21 @@ const OPENS: &str = "void *open_it(const char *name) { return dlopen(name, RTLD_
 
 /// Lints a package whose extension holds `source` and searches its own folder, with the library at `place`.
 fn lint(source: &str, place: &str) -> Report {
-    let wheel = package("press", &Elf { source: source.to_owned(), ..Elf::default() }.runpath("$ORIGIN"));
-    let wheel = Wheel { files: wheel.files.clone().file(&format!("press/{place}"), sample::library()), ..wheel };
+    let wheel = package(
+        "press",
+        &Elf {
+            source: source.to_owned(),
+            ..Elf::default()
+        }
+        .runpath("$ORIGIN"),
+    );
+    let wheel = Wheel {
+        files: wheel
+            .files
+            .clone()
+            .file(&format!("press/{place}"), sample::library()),
+        ..wheel
+    };
     layoutlint(&["wheel", &wheel.write(&Scratch::new())]).report()
 }
 
@@ -23,7 +36,10 @@ fn opening(name: &str) -> String {
 fn a_name_matters_only_where_its_file_is_installed_and_out_of_reach() {
     require!(Compiler);
     let astray = lint(&opening(LIBRARY), "extra/libquill.so.2");
-    assert_eq!(astray.assert_only("unreachable-library", LIBRARY).severity, Severity::Warning);
+    assert_eq!(
+        astray.assert_only("unreachable-library", LIBRARY).severity,
+        Severity::Warning
+    );
     lint(&opening(LIBRARY), LIBRARY).assert_clean();
     lint(&opening("libabsent.so.1"), LIBRARY).assert_clean();
 }
@@ -43,7 +59,14 @@ fn a_name_that_awaits_its_number_stands_for_the_installed_one() {
         let report = lint(&source, LIBRARY);
         assert!(report.findings.is_empty(), "{start}: {}", report.summary());
         let report = lint(&source, "extra/libquill.so.2");
-        assert!(report.findings.iter().any(|finding| finding.names == [LIBRARY]), "{start}: {}", report.summary());
+        assert!(
+            report
+                .findings
+                .iter()
+                .any(|finding| finding.names == [LIBRARY]),
+            "{start}: {}",
+            report.summary()
+        );
     }
 }
 

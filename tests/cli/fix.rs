@@ -22,21 +22,41 @@ use crate::support::{Scratch, host};
 const LIBRARY_PATH: &str = "LD_LIBRARY_PATH";
 
 fn fix(args: &[impl AsRef<str>], format: &str) -> String {
-    layoutlint(&["fix", "--format", format]).args(args).run().exits(0).stdout
+    layoutlint(&["fix", "--format", format])
+        .args(args)
+        .run()
+        .exits(0)
+        .stdout
 }
 
 /// The checked fixes of the one finding of `rule`, best first.
 fn checked(command: &str, args: &[impl AsRef<str>], rule: &str) -> Vec<String> {
-    let report: Value = layoutlint(&[command, "--format", "json"]).args(args).run().json();
-    let finding = report["findings"].as_array().unwrap().iter().find(|finding| finding["rule"] == rule);
-    let fixes = finding.unwrap_or_else(|| panic!("no {rule} in {report:#}"))["fixes"].as_array().unwrap();
-    fixes.iter().filter(|fix| fix["checked"] == true).map(|fix| fix["text"].as_str().unwrap().to_owned()).collect()
+    let report: Value = layoutlint(&[command, "--format", "json"])
+        .args(args)
+        .run()
+        .json();
+    let finding = report["findings"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|finding| finding["rule"] == rule);
+    let fixes = finding.unwrap_or_else(|| panic!("no {rule} in {report:#}"))["fixes"]
+        .as_array()
+        .unwrap();
+    fixes
+        .iter()
+        .filter(|fix| fix["checked"] == true)
+        .map(|fix| fix["text"].as_str().unwrap().to_owned())
+        .collect()
 }
 
 /// Each file's bytes and each link's target.
 fn contents(folder: impl AsRef<Path>) -> BTreeMap<PathBuf, Vec<u8>> {
     let mut all = BTreeMap::new();
-    for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
+    for path in fs::read_dir(folder)
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+    {
         match fs::read_link(&path) {
             Ok(target) => drop(all.insert(path, target.into_os_string().into_encoded_bytes())),
             Err(_) if path.is_dir() => all.append(&mut contents(path)),
@@ -51,23 +71,41 @@ fn run_twice(script: &str, root: &str) {
     let file = scratch.file("fix.sh", script.as_bytes());
     let run = || {
         let shell = host::on_path("dash").unwrap_or_else(|| "sh".into());
-        host::succeed(host::command(shell).args([&file, root]).current_dir(Path::new(&file).parent().unwrap()));
+        host::succeed(
+            host::command(shell)
+                .args([&file, root])
+                .current_dir(Path::new(&file).parent().unwrap()),
+        );
         let mut all = contents(root);
         // It holds inode numbers and times.
         all.retain(|path, _| !path.ends_with("aux-cache"));
         all
     };
     let (first, second) = (run(), run());
-    let changed: Vec<_> =
-        first.keys().chain(second.keys()).filter(|path| first.get(*path) != second.get(*path)).collect();
-    assert!(changed.is_empty(), "the second run changes {changed:?}:\n{script}");
-    assert_eq!(contents(Path::new(&file).parent().unwrap()).len(), 1, "it writes to the working folder:\n{script}");
+    let changed: Vec<_> = first
+        .keys()
+        .chain(second.keys())
+        .filter(|path| first.get(*path) != second.get(*path))
+        .collect();
+    assert!(
+        changed.is_empty(),
+        "the second run changes {changed:?}:\n{script}"
+    );
+    assert_eq!(
+        contents(Path::new(&file).parent().unwrap()).len(),
+        1,
+        "it writes to the working folder:\n{script}"
+    );
 }
 
 /// Runs each `RUN` line as a builder would, with `shell` as /bin/sh, and returns what `ENV` lines set.
 fn build(dockerfile: &str, shell: impl Fn() -> Command) -> Env {
     let mut env = Env::new();
-    for line in dockerfile.replace(" \\\n", " ").lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
+    for line in dockerfile
+        .replace(" \\\n", " ")
+        .lines()
+        .filter(|line| !line.is_empty() && !line.starts_with('#'))
+    {
         match line.split_once(' ').unwrap() {
             ("RUN", command) => match serde_json::from_str::<Vec<String>>(command) {
                 Ok(words) => host::succeed(shell().args(&words[1..])),
@@ -86,7 +124,16 @@ fn build(dockerfile: &str, shell: impl Fn() -> Command) -> Env {
 /// The host's shell and tools, with the `/opt` of `root`.
 fn shell_in(root: &str) -> Command {
     let mut bwrap = host::command("bwrap");
-    bwrap.args(["--unshare-all", "--dev", "/dev", "--chdir", "/", "--bind", &format!("{root}/opt"), "/opt"]);
+    bwrap.args([
+        "--unshare-all",
+        "--dev",
+        "/dev",
+        "--chdir",
+        "/",
+        "--bind",
+        &format!("{root}/opt"),
+        "/opt",
+    ]);
     for folder in ["/usr", "/bin", "/lib", "/lib64", "/etc"] {
         bwrap.args(["--ro-bind-try", folder, folder]);
     }
@@ -98,14 +145,34 @@ fn shell_in(root: &str) -> Command {
 fn repacked(wheels: &[Wheel], site: &str, scratch: &Scratch) -> Vec<String> {
     let installed = contents(site);
     let repack = |wheel: &Wheel| {
-        let mut new = Wheel { files: Files::new(), requires: Vec::new(), ..wheel.clone() };
-        let info = format!("{}-{}.dist-info/METADATA", wheel.name.replace('-', "_"), wheel.version);
+        let mut new = Wheel {
+            files: Files::new(),
+            requires: Vec::new(),
+            ..wheel.clone()
+        };
+        let info = format!(
+            "{}-{}.dist-info/METADATA",
+            wheel.name.replace('-', "_"),
+            wheel.version
+        );
         let metadata = fs::read_to_string(format!("{site}/{info}")).unwrap();
-        new.requires.extend(metadata.lines().filter_map(|line| line.strip_prefix("Requires-Dist: ")).map(Into::into));
+        new.requires.extend(
+            metadata
+                .lines()
+                .filter_map(|line| line.strip_prefix("Requires-Dist: "))
+                .map(Into::into),
+        );
         for path in installed.keys() {
             let name = path.strip_prefix(site).unwrap();
-            if wheel.files.0.iter().any(|(own, _)| Path::new(own).parent() == name.parent()) {
-                new.files = new.files.file(name.to_str().unwrap(), fs::read(path).unwrap());
+            if wheel
+                .files
+                .0
+                .iter()
+                .any(|(own, _)| Path::new(own).parent() == name.parent())
+            {
+                new.files = new
+                    .files
+                    .file(name.to_str().unwrap(), fs::read(path).unwrap());
             }
         }
         new.write(scratch)
@@ -116,33 +183,57 @@ fn repacked(wheels: &[Wheel], site: &str, scratch: &Scratch) -> Vec<String> {
 fn lint_again(twin: &Twin, folder: &str) -> Report {
     let scratch = Scratch::new();
     let linter = match &twin.subject {
-        Subject::Image(image) => image.env.iter().fold(layoutlint(&["rootfs", folder]), |linter, (key, value)| {
-            linter.args(&["--env", &format!("{key}={value}")])
-        }),
-        Subject::Wheels { wheels, .. } => layoutlint(&["wheel"]).args(&repacked(wheels, folder, &scratch)),
+        Subject::Image(image) => image
+            .env
+            .iter()
+            .fold(layoutlint(&["rootfs", folder]), |linter, (key, value)| {
+                linter.args(&["--env", &format!("{key}={value}")])
+            }),
+        Subject::Wheels { wheels, .. } => {
+            layoutlint(&["wheel"]).args(&repacked(wheels, folder, &scratch))
+        }
     };
     linter.args(&twin.args).report()
 }
 
 #[track_caller]
 fn assert_runs(output: &std::process::Output, script: &str) {
-    assert!(output.status.success(), "{}\nafter:\n{script}", String::from_utf8_lossy(&output.stderr));
+    assert!(
+        output.status.success(),
+        "{}\nafter:\n{script}",
+        String::from_utf8_lossy(&output.stderr)
+    );
 }
 
 #[track_caller]
 fn assert_mended(recipe: &Recipe, twin: &Twin, folder: &str, script: &str) {
-    assert_runs(&twin.run_in(folder, &Env::from([(LIBRARY_PATH.to_owned(), String::new())])), script);
+    assert_runs(
+        &twin.run_in(
+            folder,
+            &Env::from([(LIBRARY_PATH.to_owned(), String::new())]),
+        ),
+        script,
+    );
     assert_runs(&twin.run_in(folder, &Env::new()), script);
     let (before, after) = (twin.lint(), lint_again(twin, folder));
     for left in after.problems() {
-        let is_old = before.problems().iter().any(|old| old.rule == left.rule && old.names == left.names);
-        assert!(is_old && left.rule != recipe.expect.rule, "{}\nafter:\n{script}", after.summary());
+        let is_old = before
+            .problems()
+            .iter()
+            .any(|old| old.rule == left.rule && old.names == left.names);
+        assert!(
+            is_old && left.rule != recipe.expect.rule,
+            "{}\nafter:\n{script}",
+            after.summary()
+        );
     }
 }
 
 /// Whether anything but comments stands below the recipe's finding.
 fn has_commands(recipe: &Recipe, script: &str) -> bool {
-    let mut blocks = script.split("\n\n").filter(|block| block.contains(&format!("[{}]: ", recipe.expect.rule)));
+    let mut blocks = script
+        .split("\n\n")
+        .filter(|block| block.contains(&format!("[{}]: ", recipe.expect.rule)));
     blocks.any(|block| block.lines().any(|line| !line.starts_with('#')))
 }
 
@@ -162,18 +253,37 @@ fn the_script_mends_each_recipe_that_has_a_checked_fix() {
         if has_commands(recipe, &script) {
             assert_mended(recipe, &twin, &folder, &script);
             mended.fetch_add(1, Ordering::Relaxed);
-        } else if let Some((entry, _)) = script.split_once("checked: take ").and_then(|(_, rest)| rest.split_once(' '))
+        } else if let Some((entry, _)) = script
+            .split_once("checked: take ")
+            .and_then(|(_, rest)| rest.split_once(' '))
         {
-            let Subject::Image(image) = &twin.subject else { panic!("only an image sets {LIBRARY_PATH}") };
-            let rest: Vec<_> = image.env[LIBRARY_PATH].split(':').filter(|own| *own != entry).collect();
-            assert_runs(&twin.run_in(&folder, &Env::from([(LIBRARY_PATH.to_owned(), rest.join(":"))])), &script);
+            let Subject::Image(image) = &twin.subject else {
+                panic!("only an image sets {LIBRARY_PATH}")
+            };
+            let rest: Vec<_> = image.env[LIBRARY_PATH]
+                .split(':')
+                .filter(|own| *own != entry)
+                .collect();
+            assert_runs(
+                &twin.run_in(
+                    &folder,
+                    &Env::from([(LIBRARY_PATH.to_owned(), rest.join(":"))]),
+                ),
+                &script,
+            );
             let setting = format!("{LIBRARY_PATH}={}", rest.join(":"));
-            layoutlint(&["rootfs", &folder, "--env", &setting]).args(&twin.args).report().assert_clean();
+            layoutlint(&["rootfs", &folder, "--env", &setting])
+                .args(&twin.args)
+                .report()
+                .assert_clean();
             mended.fetch_add(1, Ordering::Relaxed);
         }
     });
     let mended = mended.into_inner();
-    assert!(mended >= 18 || std::env::var_os("LAYOUTLINT_FIXTURE").is_some(), "only {mended} recipes have a fix");
+    assert!(
+        mended >= 18 || std::env::var_os("LAYOUTLINT_FIXTURE").is_some(),
+        "only {mended} recipes have a fix"
+    );
 }
 
 #[test]
@@ -185,18 +295,32 @@ fn the_dockerfile_lines_mend_each_recipe_of_wheels() {
             return;
         }
         let lines = fix(&[twin.targets(), twin.args.clone()].concat(), "dockerfile");
-        if !has_commands(recipe, &fix(&[twin.targets(), twin.args.clone()].concat(), "sh")) {
+        if !has_commands(
+            recipe,
+            &fix(&[twin.targets(), twin.args.clone()].concat(), "sh"),
+        ) {
             return;
         }
         let (scratch, site) = (Scratch::new(), twin.materialise());
         let venv = scratch.path("venv");
         host::succeed(host::command(host::python()).args(["-m", "venv", "--without-pip", &venv]));
-        let own = fs::read_dir(format!("{venv}/lib")).unwrap().next().unwrap().unwrap().path().join("site-packages");
+        let own = fs::read_dir(format!("{venv}/lib"))
+            .unwrap()
+            .next()
+            .unwrap()
+            .unwrap()
+            .path()
+            .join("site-packages");
         fs::remove_dir(&own).unwrap();
         std::os::unix::fs::symlink(&site, own).unwrap();
         build(&lines, || {
             let mut shell = host::command("sh");
-            shell.env("PATH", format!("{venv}/bin:{}", std::env::var("PATH").unwrap())).current_dir(&venv);
+            shell
+                .env(
+                    "PATH",
+                    format!("{venv}/bin:{}", std::env::var("PATH").unwrap()),
+                )
+                .current_dir(&venv);
             shell
         });
         assert_mended(recipe, &twin, &site, &lines);
@@ -214,7 +338,10 @@ fn astray(program: &str, folder: &str) -> Image {
 
 #[track_caller]
 fn assert_healthy(image: &Image, root: &str, script: &str) {
-    assert_runs(&loader::run_in_root(root, &image.entrypoint, &Env::new()), script);
+    assert_runs(
+        &loader::run_in_root(root, &image.entrypoint, &Env::new()),
+        script,
+    );
     layoutlint(&["rootfs", root]).report().assert_clean();
 }
 
@@ -222,10 +349,20 @@ fn assert_healthy(image: &Image, root: &str, script: &str) {
 fn a_relative_entry_comes_before_the_cache_and_a_link() {
     require!(Compiler);
     let scratch = Scratch::new();
-    let fixes = checked("rootfs", &[astray(PROGRAM, "/opt/quill").root(&scratch)], "unreachable-library");
+    let fixes = checked(
+        "rootfs",
+        &[astray(PROGRAM, "/opt/quill").root(&scratch)],
+        "unreachable-library",
+    );
     assert_eq!(fixes.len(), 3, "{fixes:?}");
-    assert_eq!(fixes[0], format!("patchelf --add-rpath '$ORIGIN/../../quill' {PROGRAM}"));
-    assert!(fixes[1].contains("/etc/ld.so.conf.d/") && fixes[2].starts_with("ln -s"), "{fixes:?}");
+    assert_eq!(
+        fixes[0],
+        format!("patchelf --add-rpath '$ORIGIN/../../quill' {PROGRAM}")
+    );
+    assert!(
+        fixes[1].contains("/etc/ld.so.conf.d/") && fixes[2].starts_with("ln -s"),
+        "{fixes:?}"
+    );
 }
 
 #[test]
@@ -234,7 +371,10 @@ fn a_folder_that_no_search_path_can_name_goes_to_the_cache() {
     let (scratch, image) = (Scratch::new(), astray(PROGRAM, "/opt/quill$2"));
     let root = image.root(&scratch);
     let script = fix(&[&root], "sh");
-    assert!(script.contains("ld.so.conf.d") && !script.contains("patchelf"), "{script}");
+    assert!(
+        script.contains("ld.so.conf.d") && !script.contains("patchelf"),
+        "{script}"
+    );
     run_twice(&script, &root);
     assert_healthy(&image, &root, &script);
 }
@@ -247,7 +387,10 @@ fn a_wheel_on_top_of_cudnn_preloads_nvrtc_itself() {
     let args = twin.targets().join("\n--with\n");
     let args: Vec<_> = args.lines().collect();
     let fixes = checked("wheel", &args, "unreachable-library");
-    assert!(fixes[0].starts_with("start ember/__init__.py with:") && fixes[1].starts_with("patchelf"), "{fixes:?}");
+    assert!(
+        fixes[0].starts_with("start ember/__init__.py with:") && fixes[1].starts_with("patchelf"),
+        "{fixes:?}"
+    );
 
     let (script, site) = (fix(&args, "sh"), twin.materialise());
     let theirs = contents(format!("{site}/nvidia"));
@@ -261,26 +404,56 @@ fn nvrtc_is_not_linked_away_from_its_builtins() {
     require!(Compiler, Python);
     let recipe = Recipe::load("unreachable-library/cudnn-misses-nvrtc");
     let twin = recipe.broken();
-    let has_link = |wheels: &[String]| checked("wheel", wheels, "unreachable-library").concat().contains("ln -s");
-    assert!(has_link(&twin.targets()), "a link will do for an NVRTC that opens nothing");
+    let has_link = |wheels: &[String]| {
+        checked("wheel", wheels, "unreachable-library")
+            .concat()
+            .contains("ln -s")
+    };
+    assert!(
+        has_link(&twin.targets()),
+        "a link will do for an NVRTC that opens nothing"
+    );
 
-    let (Subject::Wheels { mut wheels, python }, scratch) = (twin.subject, Scratch::new()) else { panic!() };
+    let (Subject::Wheels { mut wheels, python }, scratch) = (twin.subject, Scratch::new()) else {
+        panic!()
+    };
     let builtins = "libnvrtc-builtins.so.12.4";
-    let nvrtc = Elf { dlopen: vec![vec![builtins.to_owned()]], ..Elf::default() }.runpath("$ORIGIN");
+    let nvrtc = Elf {
+        dlopen: vec![vec![builtins.to_owned()]],
+        ..Elf::default()
+    }
+    .runpath("$ORIGIN");
     wheels[1].files = Files::new()
-        .file("nvidia/cuda_nvrtc/lib/libnvrtc.so.12", nvrtc.library("libnvrtc.so.12"))
-        .file(&format!("nvidia/cuda_nvrtc/lib/{builtins}"), Elf::default().library(builtins));
+        .file(
+            "nvidia/cuda_nvrtc/lib/libnvrtc.so.12",
+            nvrtc.library("libnvrtc.so.12"),
+        )
+        .file(
+            &format!("nvidia/cuda_nvrtc/lib/{builtins}"),
+            Elf::default().library(builtins),
+        );
     // The framework can reach NVRTC, and its builtins through it, but need not have done so.
     let own = Elf {
         rpath: Some("$ORIGIN/../nvidia/cudnn/lib:$ORIGIN/../nvidia/cuda_nvrtc/lib".to_owned()),
-        dlopen_note: Some(r#"[{"soname": ["libnvrtc.so.12"], "priority": "suggested"}]"#.to_owned()),
+        dlopen_note: Some(
+            r#"[{"soname": ["libnvrtc.so.12"], "priority": "suggested"}]"#.to_owned(),
+        ),
         ..Elf::needing(&["libcudnn.so.9"])
     };
-    wheels[0].files.0.retain(|(path, _)| path != "ember/_C.abi3.so");
-    wheels[0].files = wheels[0].files.clone().file("ember/_C.abi3.so", own.module("_C"));
+    wheels[0]
+        .files
+        .0
+        .retain(|(path, _)| path != "ember/_C.abi3.so");
+    wheels[0].files = wheels[0]
+        .files
+        .clone()
+        .file("ember/_C.abi3.so", own.module("_C"));
     let files: Vec<_> = wheels.iter().map(|wheel| wheel.write(&scratch)).collect();
     let fixes = checked("wheel", &files, "unreachable-library");
-    assert!(!fixes.concat().contains("ln -s") && !fixes.is_empty(), "{fixes:?}");
+    assert!(
+        !fixes.concat().contains("ln -s") && !fixes.is_empty(),
+        "{fixes:?}"
+    );
 
     let site = wheel::site_packages(&wheels, &scratch);
     std::os::unix::fs::symlink(
@@ -288,21 +461,39 @@ fn nvrtc_is_not_linked_away_from_its_builtins() {
         format!("{site}/nvidia/cudnn/lib/libnvrtc.so.12"),
     )
     .unwrap();
-    assert!(String::from_utf8_lossy(&loader::run_python(&site, &python, &Env::new()).stderr).contains(builtins));
+    assert!(
+        String::from_utf8_lossy(&loader::run_python(&site, &python, &Env::new()).stderr)
+            .contains(builtins)
+    );
 }
 
 /// Plain `--add-rpath` would leave a RUNPATH, which `libink` does not inherit.
 #[test]
 fn an_rpath_that_others_inherit_stays_an_rpath() {
     require!(Compiler, Sandbox, Patchelf);
-    let program = Elf { rpath: Some("$ORIGIN/../lib".to_owned()), ..Elf::needing(&["libink.so.1", LIBRARY]) };
+    let program = Elf {
+        rpath: Some("$ORIGIN/../lib".to_owned()),
+        ..Elf::needing(&["libink.so.1", LIBRARY])
+    };
     let files = Files::new()
         .file(&PROGRAM[1..], program.program())
-        .file("opt/press/lib/libink.so.1", Elf::needing(&["libsoot.so.1"]).library("libink.so.1"))
-        .file("opt/press/lib/libsoot.so.1", Elf::default().library("libsoot.so.1"))
+        .file(
+            "opt/press/lib/libink.so.1",
+            Elf::needing(&["libsoot.so.1"]).library("libink.so.1"),
+        )
+        .file(
+            "opt/press/lib/libsoot.so.1",
+            Elf::default().library("libsoot.so.1"),
+        )
         .file(&format!("opt/quill/{LIBRARY}"), sample::library());
-    let (scratch, image) = (Scratch::new(), Image::new(&[PROGRAM]).layer(files.with_parents()));
-    assert!(checked("rootfs", &[image.root(&scratch)], "unreachable-library")[0].contains("--force-rpath"));
+    let (scratch, image) = (
+        Scratch::new(),
+        Image::new(&[PROGRAM]).layer(files.with_parents()),
+    );
+    assert!(
+        checked("rootfs", &[image.root(&scratch)], "unreachable-library")[0]
+            .contains("--force-rpath")
+    );
     assert_both_formats_mend(&image);
 }
 
@@ -322,12 +513,24 @@ fn assert_both_formats_mend(image: &Image) {
 #[test]
 fn paths_are_quoted_whatever_they_hold() {
     require!(Compiler, Sandbox, Patchelf);
-    for odd in ["two words", "it's \"so\"", "$(touch x)`touch y`", "new\nline", "-n *;#\\", "<<é\t\r"] {
+    for odd in [
+        "two words",
+        "it's \"so\"",
+        "$(touch x)`touch y`",
+        "new\nline",
+        "-n *;#\\",
+        "<<é\t\r",
+    ] {
         assert_both_formats_mend(&astray(&format!("/opt/{odd}/{odd}"), "/opt/quill's lib"));
         let files = Files::new()
-            .file(&format!("opt/{odd}/typeset"), Elf::needing(&[LIBRARY]).runpath("$ORIGIN").program())
+            .file(
+                &format!("opt/{odd}/typeset"),
+                Elf::needing(&[LIBRARY]).runpath("$ORIGIN").program(),
+            )
             .file(&format!("opt/{odd}/{LIBRARY}.4"), sample::library());
-        assert_both_formats_mend(&Image::new(&[format!("/opt/{odd}/typeset")]).layer(files.with_parents()));
+        assert_both_formats_mend(
+            &Image::new(&[format!("/opt/{odd}/typeset")]).layer(files.with_parents()),
+        );
     }
 }
 
@@ -335,7 +538,13 @@ fn paths_are_quoted_whatever_they_hold() {
 fn a_dockerfile_takes_the_folder_out_of_the_variable() {
     require!(Compiler, Sandbox);
     let twin = Recipe::load("shadowed-library/system-cuda-splits-cublas").broken();
-    let args = [twin.targets(), vec![format!("--env={LIBRARY_PATH}=/opt/a:/usr/local/cuda/lib64:/opt/b")]].concat();
+    let args = [
+        twin.targets(),
+        vec![format!(
+            "--env={LIBRARY_PATH}=/opt/a:/usr/local/cuda/lib64:/opt/b"
+        )],
+    ]
+    .concat();
     let (lines, root) = (fix(&args, "dockerfile"), twin.materialise());
     let env = build(&lines, || shell_in(&root));
     assert_eq!(env[LIBRARY_PATH], "/opt/a:/opt/b");
@@ -348,36 +557,84 @@ fn two_folders_leave_the_variable_together() {
     let mut files = Files::new();
     for name in ["ink", "soot"] {
         let (library, symbol) = (format!("lib{name}.so.1"), format!("{name}_new@V2"));
-        let program = Elf { uses: [(library.clone(), vec![symbol.clone()])].into(), ..Elf::default() };
-        let defining = |symbol: String| Elf { defines: vec![symbol], ..Elf::default() }.library(&library);
+        let program = Elf {
+            uses: [(library.clone(), vec![symbol.clone()])].into(),
+            ..Elf::default()
+        };
+        let defining = |symbol: String| {
+            Elf {
+                defines: vec![symbol],
+                ..Elf::default()
+            }
+            .library(&library)
+        };
         files = files
-            .file(&format!("opt/{name}/run"), program.runpath("$ORIGIN").program())
+            .file(
+                &format!("opt/{name}/run"),
+                program.runpath("$ORIGIN").program(),
+            )
             .file(&format!("opt/{name}/{library}"), defining(symbol))
-            .file(&format!("opt/old-{name}/{library}"), defining(format!("{name}_old@V1")));
+            .file(
+                &format!("opt/old-{name}/{library}"),
+                defining(format!("{name}_old@V1")),
+            );
     }
     let scratch = Scratch::new();
-    let root = Image::new(&["/opt/ink/run"]).layer(files.with_parents()).root(&scratch);
-    let lines = fix(&[root, format!("--env={LIBRARY_PATH}=/opt/old-ink:/opt/kept:/opt/old-soot")], "dockerfile");
-    assert_eq!(build(&lines, || shell_in("/none"))[LIBRARY_PATH], "/opt/kept", "{lines}");
+    let root = Image::new(&["/opt/ink/run"])
+        .layer(files.with_parents())
+        .root(&scratch);
+    let lines = fix(
+        &[
+            root,
+            format!("--env={LIBRARY_PATH}=/opt/old-ink:/opt/kept:/opt/old-soot"),
+        ],
+        "dockerfile",
+    );
+    assert_eq!(
+        build(&lines, || shell_in("/none"))[LIBRARY_PATH],
+        "/opt/kept",
+        "{lines}"
+    );
 }
 
 #[test]
 fn an_import_goes_below_the_preamble_even_if_the_file_has_it_later() {
     require!(Compiler, Python);
     let quill = sample::package("quill", &Elf::needing(&[LIBRARY]).runpath("$ORIGIN"));
-    let quill = Wheel { files: quill.files.clone().file(&format!("quill/{LIBRARY}"), sample::library()), ..quill };
-    for start in
-        ["\"\"\"Sets\ntype.\"\"\"\nfrom __future__ import annotations\n", "", "# coding: utf-8\r\n", "\u{feff}"]
-    {
+    let quill = Wheel {
+        files: quill
+            .files
+            .clone()
+            .file(&format!("quill/{LIBRARY}"), sample::library()),
+        ..quill
+    };
+    for start in [
+        "\"\"\"Sets\ntype.\"\"\"\nfrom __future__ import annotations\n",
+        "",
+        "# coding: utf-8\r\n",
+        "\u{feff}",
+    ] {
         let files = Files::new()
-            .file("press/__init__.py", format!("{start}from . import _core\nimport quill\n"))
-            .file("press/_core.abi3.so", Elf::needing(&[LIBRARY]).module("_core"));
-        let (scratch, wheels) = (Scratch::new(), [Wheel::new("press", files).requiring("quill"), quill.clone()]);
+            .file(
+                "press/__init__.py",
+                format!("{start}from . import _core\nimport quill\n"),
+            )
+            .file(
+                "press/_core.abi3.so",
+                Elf::needing(&[LIBRARY]).module("_core"),
+            );
+        let (scratch, wheels) = (
+            Scratch::new(),
+            [Wheel::new("press", files).requiring("quill"), quill.clone()],
+        );
         let script = fix(&[wheels[0].write(&scratch), quill.write(&scratch)], "sh");
         assert!(script.contains("'import quill"), "{script}");
         let site = wheel::site_packages(&wheels, &scratch);
         run_twice(&script, &site);
-        let code = format!("import press; assert bool(press.__doc__) == {}", u8::from(start.contains("Sets")));
+        let code = format!(
+            "import press; assert bool(press.__doc__) == {}",
+            u8::from(start.contains("Sets"))
+        );
         assert_runs(&loader::run_python(&site, &code, &Env::new()), &script);
     }
 }
@@ -390,8 +647,14 @@ fn what_has_no_checked_fix_is_a_comment() {
     for format in ["sh", "dockerfile"] {
         let text = fix(&[&root], format);
         let mut rest = text[text.find("# error[missing-library]").unwrap()..].lines();
-        assert!(text.contains("no checked fix") && rest.all(|line| line.starts_with('#')), "{text}");
-        assert!(fix(&[sample::healthy_image().root(&scratch)], format).ends_with("# There is nothing to fix.\n"));
+        assert!(
+            text.contains("no checked fix") && rest.all(|line| line.starts_with('#')),
+            "{text}"
+        );
+        assert!(
+            fix(&[sample::healthy_image().root(&scratch)], format)
+                .ends_with("# There is nothing to fix.\n")
+        );
     }
 }
 
@@ -399,7 +662,10 @@ fn what_has_no_checked_fix_is_a_comment() {
 fn only_the_script_changes_files_and_not_through_hard_links() {
     require!(Compiler, Patchelf);
     let scratch = Scratch::new();
-    let (root, copy) = (astray(PROGRAM, "/opt/quill").root(&scratch), scratch.path("copy"));
+    let (root, copy) = (
+        astray(PROGRAM, "/opt/quill").root(&scratch),
+        scratch.path("copy"),
+    );
     let before = contents(&root);
     let script = fix(&[&root], "sh");
     host::succeed(host::command("cp").args(["-al", &root, &copy]));
@@ -408,5 +674,8 @@ fn only_the_script_changes_files_and_not_through_hard_links() {
     assert!(before == contents(&root));
 
     let without_root = host::command("sh").args(["-c", &script]).output().unwrap();
-    assert!(!without_root.status.success() && String::from_utf8_lossy(&without_root.stderr).contains("usage"));
+    assert!(
+        !without_root.status.success()
+            && String::from_utf8_lossy(&without_root.stderr).contains("usage")
+    );
 }

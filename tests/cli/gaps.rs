@@ -11,10 +11,14 @@ use crate::support::oci::Packed;
 use crate::support::sample::{self, LIBRARY, PROGRAM};
 use crate::support::wheel::Wheel;
 
-const UNKNOWN_LOAD: &str = "import ctypes, subprocess\nctypes.CDLL(subprocess.getoutput('where'))\n";
+const UNKNOWN_LOAD: &str =
+    "import ctypes, subprocess\nctypes.CDLL(subprocess.getoutput('where'))\n";
 
 fn package(name: &str, code: &str) -> Wheel {
-    Wheel::new(name, Files::new().file(&format!("{name}/__init__.py"), code))
+    Wheel::new(
+        name,
+        Files::new().file(&format!("{name}/__init__.py"), code),
+    )
 }
 
 fn strict(scratch: &Scratch, code: &str) -> Linter {
@@ -44,8 +48,17 @@ fn a_gap_has_a_kind_a_place_and_a_fingerprint_that_outlives_its_line() {
 fn the_json_lists_every_gap_and_the_text_the_first_dozen() {
     let scratch = Scratch::new();
     let code = UNKNOWN_LOAD.repeat(20);
-    assert_eq!(report(strict(&scratch, &code))["unchecked"].as_array().unwrap().len(), 20);
-    strict(&scratch, &code).run().exits(1).prints(&["unchecked: 8 more", "20 unchecked"]);
+    assert_eq!(
+        report(strict(&scratch, &code))["unchecked"]
+            .as_array()
+            .unwrap()
+            .len(),
+        20
+    );
+    strict(&scratch, &code)
+        .run()
+        .exits(1)
+        .prints(&["unchecked: 8 more", "20 unchecked"]);
 }
 
 #[test]
@@ -53,17 +66,31 @@ fn a_baseline_accepts_a_gap_but_not_the_next_in_its_file() {
     let scratch = Scratch::new();
     let baseline = scratch.path("baseline.json");
     strict(&scratch, UNKNOWN_LOAD).run().exits(1);
-    strict(&scratch, UNKNOWN_LOAD).args(&["--write-baseline", &baseline]).run().exits(0);
-    let against_it = |code: &str| strict(&scratch, code).args(&["--baseline", &baseline]).run();
-    against_it(&format!("\n{UNKNOWN_LOAD}")).exits(0).prints(&["1 in the baseline"]);
-    against_it(&UNKNOWN_LOAD.repeat(2)).exits(1).prints(&["press/__init__.py:4"]);
-    against_it("").exits(0).prints(&["unused: the baseline has 1"]);
+    strict(&scratch, UNKNOWN_LOAD)
+        .args(&["--write-baseline", &baseline])
+        .run()
+        .exits(0);
+    let against_it = |code: &str| {
+        strict(&scratch, code)
+            .args(&["--baseline", &baseline])
+            .run()
+    };
+    against_it(&format!("\n{UNKNOWN_LOAD}"))
+        .exits(0)
+        .prints(&["1 in the baseline"]);
+    against_it(&UNKNOWN_LOAD.repeat(2))
+        .exits(1)
+        .prints(&["press/__init__.py:4"]);
+    against_it("")
+        .exits(0)
+        .prints(&["unused: the baseline has 1"]);
 }
 
 #[test]
 fn an_ignore_accepts_a_gap_by_its_path_its_name_or_its_kind() {
     let scratch = Scratch::new();
-    let code = "import ctypes, subprocess\nctypes.CDLL(subprocess.getoutput('where') + '/libink.so')\n";
+    let code =
+        "import ctypes, subprocess\nctypes.CDLL(subprocess.getoutput('where') + '/libink.so')\n";
     for (keys, status) in [
         ("rule = 'unchecked'\npath = 'press/*'", 0),
         ("rule = 'unchecked'\nname = 'unknown-library'", 0),
@@ -72,9 +99,19 @@ fn an_ignore_accepts_a_gap_by_its_path_its_name_or_its_kind() {
         ("rule = 'unchecked'\nname = 'libpen.*'", 1),
         ("path = 'press/*'", 1),
     ] {
-        let config = scratch.file("layoutlint.toml", format!("[[ignore]]\n{keys}\nreason = 'Known'\n").as_bytes());
-        let run = strict(&scratch, code).args(&["--config", &config]).run().exits(status);
-        assert_eq!(run.stdout.contains("matches nothing"), status == 1, "{keys}");
+        let config = scratch.file(
+            "layoutlint.toml",
+            format!("[[ignore]]\n{keys}\nreason = 'Known'\n").as_bytes(),
+        );
+        let run = strict(&scratch, code)
+            .args(&["--config", &config])
+            .run()
+            .exits(status);
+        assert_eq!(
+            run.stdout.contains("matches nothing"),
+            status == 1,
+            "{keys}"
+        );
     }
 }
 
@@ -83,16 +120,27 @@ fn gaps_inside_a_requirement_are_one_line_that_strict_does_not_count() {
     let scratch = Scratch::new();
     let quill = package("quill", &UNKNOWN_LOAD.repeat(3)).write(&scratch);
     let linter = strict(&scratch, "import quill").args(&["--with", &quill]);
-    let run = linter.run().exits(0).prints(&["unchecked: 3 places in quill"]);
+    let run = linter
+        .run()
+        .exits(0)
+        .prints(&["unchecked: 3 places in quill"]);
     assert_eq!(run.stdout.lines().count(), 3, "{}", run.stdout);
-    linter.args(&["--notes"]).run().exits(0).prints(&["quill/__init__.py:6"]);
+    linter
+        .args(&["--notes"])
+        .run()
+        .exits(0)
+        .prints(&["quill/__init__.py:6"]);
 }
 
 #[test]
 fn an_import_that_a_requirement_stops_counts() {
     let scratch = Scratch::new();
     let quill = package("quill", "raise ImportError('not here')").write(&scratch);
-    strict(&scratch, "import quill").args(&["--with", &quill]).run().exits(1).prints(&["not here"]);
+    strict(&scratch, "import quill")
+        .args(&["--with", &quill])
+        .run()
+        .exits(1)
+        .prints(&["not here"]);
 }
 
 fn image_that_runs(image: &Image, command: &[&str], scratch: &Scratch) -> Linter {
@@ -107,18 +155,38 @@ fn in_an_image_strict_counts_what_the_command_reaches() {
     let files = Files::new()
         .file("usr/bin/python3.11", Elf::default().program())
         .file("usr/lib/python3.11/os.py", "")
-        .file("usr/lib/python3.11/site-packages/quill/__init__.py", UNKNOWN_LOAD);
+        .file(
+            "usr/lib/python3.11/site-packages/quill/__init__.py",
+            UNKNOWN_LOAD,
+        );
     let image = sample::healthy_image().layer(files.with_parents());
-    image_that_runs(&image, &[PROGRAM], &Scratch::new()).run().exits(0).prints(&["1 place in"]);
-    image_that_runs(&image, &["python3.11", "-c", "import quill"], &Scratch::new()).run().exits(1);
+    image_that_runs(&image, &[PROGRAM], &Scratch::new())
+        .run()
+        .exits(0)
+        .prints(&["1 place in"]);
+    image_that_runs(
+        &image,
+        &["python3.11", "-c", "import quill"],
+        &Scratch::new(),
+    )
+    .run()
+    .exits(1);
     image_that_runs(&image, &[], &Scratch::new()).run().exits(1);
 }
 
 #[test]
 fn a_finding_of_an_image_says_whether_the_command_reaches_it() {
     require!(Compiler);
-    let image = sample::broken_image().layer(Files::new().file("bin/true", Elf::default().program()).with_parents());
-    for (command, is_reached) in [(&[PROGRAM][..], json!(true)), (&["/bin/true"], json!(false)), (&[], Value::Null)] {
+    let image = sample::broken_image().layer(
+        Files::new()
+            .file("bin/true", Elf::default().program())
+            .with_parents(),
+    );
+    for (command, is_reached) in [
+        (&[PROGRAM][..], json!(true)),
+        (&["/bin/true"], json!(false)),
+        (&[], Value::Null),
+    ] {
         let report = report(image_that_runs(&image, command, &Scratch::new()));
         assert_eq!(report["findings"][0]["names"], json!([LIBRARY]));
         assert_eq!(report["findings"][0]["reached_by_command"], is_reached);
@@ -130,10 +198,19 @@ fn a_warning_says_why_it_is_no_error() {
     require!(Compiler);
     let scratch = Scratch::new();
     let mut wheel = sample::package("press", &Elf::needing(&[LIBRARY]));
-    wheel.files =
-        wheel.files.file("press/__init__.py", "try:\n    from . import _core\nexcept ImportError:\n    pass\n");
+    wheel.files = wheel.files.file(
+        "press/__init__.py",
+        "try:\n    from . import _core\nexcept ImportError:\n    pass\n",
+    );
     let linter = layoutlint(&["wheel", &wheel.write(&scratch)]);
-    linter.run().exits(0).prints(&["only a warning, as the code handles the failure"]);
+    linter
+        .run()
+        .exits(0)
+        .prints(&["only a warning, as the code handles the failure"]);
     let config = scratch.file("layoutlint.toml", b"rules.missing-library = 'error'");
-    linter.args(&["--config", &config]).run().exits(1).prints(&["error, as the configuration sets"]);
+    linter
+        .args(&["--config", &config])
+        .run()
+        .exits(1)
+        .prints(&["error, as the configuration sets"]);
 }

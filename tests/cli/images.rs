@@ -33,8 +33,14 @@ fn a_layout_with_one_image_needs_no_tag() {
 
 fn two_tags(scratch: &Scratch) -> String {
     let mut store = Store::default();
-    let stable = tagged(store.image(&Packed::new(&sample::healthy_image())), "stable");
-    let nightly = tagged(store.image(&Packed::new(&sample::broken_image())), "nightly");
+    let stable = tagged(
+        store.image(&Packed::new(&sample::healthy_image())),
+        "stable",
+    );
+    let nightly = tagged(
+        store.image(&Packed::new(&sample::broken_image())),
+        "nightly",
+    );
     scratch.folder("oci", &store.finish(&[stable, nightly]))
 }
 
@@ -43,8 +49,12 @@ fn a_tag_picks_one_image_of_a_layout() {
     require!(Compiler);
     let scratch = Scratch::new();
     let layout = two_tags(&scratch);
-    layoutlint(&["image", &format!("{layout}:stable")]).report().assert_clean();
-    layoutlint(&["image", &format!("{layout}:nightly")]).report().assert_only("missing-library", LIBRARY);
+    layoutlint(&["image", &format!("{layout}:stable")])
+        .report()
+        .assert_clean();
+    layoutlint(&["image", &format!("{layout}:nightly")])
+        .report()
+        .assert_only("missing-library", LIBRARY);
 }
 
 #[test]
@@ -52,18 +62,28 @@ fn a_file_that_is_named_like_an_image_or_a_prefix_does_not_take_its_place() {
     require!(Compiler);
     let home = Home::new();
     home.write("app", Elf::default().program());
-    home.image("app:1..5/").run().gives_up_on("app:1..5/: no such file or folder");
-    sample::broken_image().layout_files().unpack(home.path("oci").as_ref());
-    sample::healthy_image().layout_files().unpack(home.path("other").as_ref());
+    home.image("app:1..5/")
+        .run()
+        .gives_up_on("app:1..5/: no such file or folder");
+    sample::broken_image()
+        .layout_files()
+        .unpack(home.path("oci").as_ref());
+    sample::healthy_image()
+        .layout_files()
+        .unpack(home.path("other").as_ref());
     home.image("oci:other").report().assert_clean();
-    home.image("oci:oci").report().assert_only("missing-library", LIBRARY);
+    home.image("oci:oci")
+        .report()
+        .assert_only("missing-library", LIBRARY);
 }
 
 #[test]
 fn a_tag_that_the_layout_lacks_is_refused() {
     require!(Compiler);
     let scratch = Scratch::new();
-    layoutlint(&["image", &format!("{}:beta", two_tags(&scratch))]).run().gives_up_on("beta");
+    layoutlint(&["image", &format!("{}:beta", two_tags(&scratch))])
+        .run()
+        .gives_up_on("beta");
 }
 
 #[test]
@@ -101,7 +121,8 @@ fn an_archive_may_arrive_on_stdin() {
     require!(Compiler);
     let piped = |archive: Files| layoutlint(&["image", "-"]).stdin(archive.tar()).report();
     piped(sample::healthy_image().layout_files()).assert_clean();
-    piped(Packed::new(&sample::broken_image()).old_docker_archive()).assert_only("missing-library", LIBRARY);
+    piped(Packed::new(&sample::broken_image()).old_docker_archive())
+        .assert_only("missing-library", LIBRARY);
 }
 
 #[test]
@@ -109,7 +130,12 @@ fn a_cut_off_archive_is_refused() {
     require!(Compiler);
     let scratch = Scratch::new();
     let archive = sample::healthy_image().layout_files().tar();
-    let run = layoutlint(&["image", &scratch.file("cut.tar", &archive[..archive.len() / 2])]).run().exits(2);
+    let run = layoutlint(&[
+        "image",
+        &scratch.file("cut.tar", &archive[..archive.len() / 2]),
+    ])
+    .run()
+    .exits(2);
     assert!(!run.stderr.is_empty());
 }
 
@@ -117,13 +143,23 @@ fn a_cut_off_archive_is_refused() {
 fn multi_platform(scratch: &Scratch) -> String {
     let mut store = Store::default();
     let statement = store.blob("application/vnd.in-toto+json", br#"{"predicate": {}}"#);
-    let config = store.blob(oci::CONFIG, br#"{"os": "unknown", "architecture": "unknown"}"#);
+    let config = store.blob(
+        oci::CONFIG,
+        br#"{"os": "unknown", "architecture": "unknown"}"#,
+    );
     let manifest = json!({ "schemaVersion": 2, "mediaType": oci::MANIFEST, "config": config, "layers": [statement] });
     let attestation = store.blob(oci::MANIFEST, manifest.to_string().as_bytes());
     let mut manifests = vec![for_platform(attestation, "unknown", "unknown")];
     for (architecture, machine) in [("arm64", 183), ("amd64", 62)] {
         let path = format!("/bin/for-{architecture}");
-        let layer = Files::new().file(&path[1..], Elf { machine: Some(machine), ..Elf::default() }.program());
+        let layer = Files::new().file(
+            &path[1..],
+            Elf {
+                machine: Some(machine),
+                ..Elf::default()
+            }
+            .program(),
+        );
         let mut packed = Packed::from_tars(&Image::new(&[path]), vec![layer.tar()]);
         packed.config["architecture"] = architecture.into();
         manifests.push(for_platform(store.image(&packed), "linux", architecture));
@@ -136,8 +172,17 @@ fn multi_platform(scratch: &Scratch) -> String {
 #[track_caller]
 fn assert_picks(options: &[&str], program: &str) {
     let scratch = Scratch::new();
-    let report = layoutlint(&["image", &multi_platform(&scratch)]).args(options).report();
-    assert!(report.findings.iter().any(|finding| finding.path == program), "{}", report.summary());
+    let report = layoutlint(&["image", &multi_platform(&scratch)])
+        .args(options)
+        .report();
+    assert!(
+        report
+            .findings
+            .iter()
+            .any(|finding| finding.path == program),
+        "{}",
+        report.summary()
+    );
     assert_eq!(report.elf_files, 1);
 }
 
@@ -157,7 +202,14 @@ fn platform_picks_another_image_of_an_index() {
 fn a_platform_that_the_index_lacks_is_refused() {
     require!(Compiler);
     let scratch = Scratch::new();
-    layoutlint(&["image", &multi_platform(&scratch), "--platform", "linux/s390x"]).run().gives_up_on("s390x");
+    layoutlint(&[
+        "image",
+        &multi_platform(&scratch),
+        "--platform",
+        "linux/s390x",
+    ])
+    .run()
+    .gives_up_on("s390x");
 }
 
 #[test]
@@ -175,8 +227,15 @@ fn a_configuration_and_an_index_may_lack_what_the_specification_asks_for() {
 #[test]
 fn an_index_of_countless_values_is_refused() {
     let index = format!(r#"{{"manifests": [{}{{}}]}}"#, "{},".repeat(1 << 20));
-    let (scratch, files) = (Scratch::new(), Files::new().file("oci-layout", "").file("index.json", index));
-    layoutlint(&["image", &scratch.folder("oci", &files)]).run().gives_up_on("index.json: it has more than the limit");
+    let (scratch, files) = (
+        Scratch::new(),
+        Files::new()
+            .file("oci-layout", "")
+            .file("index.json", index),
+    );
+    layoutlint(&["image", &scratch.folder("oci", &files)])
+        .run()
+        .gives_up_on("index.json: it has more than the limit");
 }
 
 /// After `spoil` has had the top layer's file, the linter gives up and names that blob.
@@ -187,7 +246,9 @@ fn assert_blob_refused(spoil: impl Fn(&str, Vec<u8>)) {
     let layout = Packed::from_tars(&sample::healthy_image(), vec![blob.clone()]).layout(&scratch);
     let digest = oci::sha256(&blob);
     spoil(&format!("{layout}/blobs/sha256/{digest}"), blob);
-    layoutlint(&["image", &layout]).run().gives_up_on(&digest[..12]);
+    layoutlint(&["image", &layout])
+        .run()
+        .gives_up_on(&digest[..12]);
 }
 
 #[test]
@@ -212,7 +273,14 @@ fn a_blob_with_the_wrong_digest_is_named_inside_an_archive() {
     let blob = sample::library_layer().tar();
     let mut files = sample::healthy_image().layout_files();
     files.0.retain(|(path, _)| *path != oci::blob_path(&blob));
-    let renamed = Files::new().file("opt/press/lib/libquill.so.3", sample::library()).with_parents();
-    let archive = scratch.file("image.tar", &files.file(&oci::blob_path(&blob), renamed.tar()).tar());
-    layoutlint(&["image", &archive]).run().gives_up_on(&oci::sha256(&blob)[..12]);
+    let renamed = Files::new()
+        .file("opt/press/lib/libquill.so.3", sample::library())
+        .with_parents();
+    let archive = scratch.file(
+        "image.tar",
+        &files.file(&oci::blob_path(&blob), renamed.tar()).tar(),
+    );
+    layoutlint(&["image", &archive])
+        .run()
+        .gives_up_on(&oci::sha256(&blob)[..12]);
 }

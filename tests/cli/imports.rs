@@ -17,9 +17,18 @@ QUILL = os.path.join(HERE, 'vendor', 'libquill.so.2')
 fn press(code: &str) -> Wheel {
     let files = Files::new()
         .file("press/__init__.py", format!("{START}{code}\n"))
-        .file("press/_setup.py", format!("{START}def load(): ctypes.CDLL(QUILL)\n"))
-        .file("press/test_setup.py", format!("{START}ctypes.CDLL(QUILL)\n"))
-        .file("press/_core.abi3.so", Elf::needing(&[LIBRARY]).module("_core"))
+        .file(
+            "press/_setup.py",
+            format!("{START}def load(): ctypes.CDLL(QUILL)\n"),
+        )
+        .file(
+            "press/test_setup.py",
+            format!("{START}ctypes.CDLL(QUILL)\n"),
+        )
+        .file(
+            "press/_core.abi3.so",
+            Elf::needing(&[LIBRARY]).module("_core"),
+        )
         .file(&format!("press/vendor/{LIBRARY}"), sample::library());
     Wheel::new("press", files)
 }
@@ -28,8 +37,17 @@ fn press(code: &str) -> Wheel {
 #[track_caller]
 fn judged(code: &str, statement: &str, works: bool) -> Report {
     let (scratch, wheels) = (Scratch::new(), [press(code)]);
-    let real = loader::run_python(&wheel::site_packages(&wheels, &scratch), statement, &Env::new());
-    assert_eq!(real.status.success(), works, "{code}\n{}", String::from_utf8_lossy(&real.stderr));
+    let real = loader::run_python(
+        &wheel::site_packages(&wheels, &scratch),
+        statement,
+        &Env::new(),
+    );
+    assert_eq!(
+        real.status.success(),
+        works,
+        "{code}\n{}",
+        String::from_utf8_lossy(&real.stderr)
+    );
     layoutlint(&["wheel", &wheels[0].write(&scratch)]).report()
 }
 
@@ -49,8 +67,15 @@ fn a_preload_counts_however_it_is_written() {
         "try: ctypes.CDLL('libquill.so.2')\nexcept OSError: ctypes.CDLL(QUILL)",
         "try: from . import _core\nexcept ImportError: ctypes.CDLL(QUILL)",
     ] {
-        let report = judged(&format!("{code}\nfrom . import _core"), "import press", true);
-        assert!(report.problems().is_empty() && report.unchecked.is_empty(), "{code}\n{report:#?}");
+        let report = judged(
+            &format!("{code}\nfrom . import _core"),
+            "import press",
+            true,
+        );
+        assert!(
+            report.problems().is_empty() && report.unchecked.is_empty(),
+            "{code}\n{report:#?}"
+        );
     }
 }
 
@@ -65,16 +90,30 @@ fn a_preload_that_does_not_run_in_time_does_not_count() {
         "try:\n  ctypes.CDLL('libabsent.so.1')\n  ctypes.CDLL(QUILL)\nexcept OSError: pass\nfrom . import _core",
     ] {
         let report = judged(code, "import press", false);
-        let mut errors = report.findings.iter().filter(|finding| finding.severity == Severity::Error);
-        assert!(errors.any(|finding| finding.concerns(LIBRARY)), "{code}\n{}", report.summary());
+        let mut errors = report
+            .findings
+            .iter()
+            .filter(|finding| finding.severity == Severity::Error);
+        assert!(
+            errors.any(|finding| finding.concerns(LIBRARY)),
+            "{code}\n{}",
+            report.summary()
+        );
     }
 }
 
 #[test]
 fn a_guarded_import_is_a_warning() {
     require!(Compiler, Python);
-    let report = judged("try: from . import _core\nexcept ImportError: pass", "import press", true);
-    assert_eq!(report.assert_only("unreachable-library", LIBRARY).severity, Severity::Warning);
+    let report = judged(
+        "try: from . import _core\nexcept ImportError: pass",
+        "import press",
+        true,
+    );
+    assert_eq!(
+        report.assert_only("unreachable-library", LIBRARY).severity,
+        Severity::Warning
+    );
 }
 
 #[test]
@@ -87,23 +126,52 @@ fn a_packages_getattr_may_preload_for_its_module() {
 #[test]
 fn an_undecided_condition_is_assumed_and_an_unknown_name_unchecked() {
     require!(Compiler, Python);
-    let report = judged("if os.getpid() > 0: ctypes.CDLL(QUILL)\nfrom . import _core", "import press", true);
+    let report = judged(
+        "if os.getpid() > 0: ctypes.CDLL(QUILL)\nfrom . import _core",
+        "import press",
+        true,
+    );
     report.assert_clean();
-    assert!(format!("{:?}", report.assumptions).contains("press/__init__.py:4"), "{report:#?}");
+    assert!(
+        format!("{:?}", report.assumptions).contains("press/__init__.py:4"),
+        "{report:#?}"
+    );
 
-    let report =
-        judged("import json; ctypes.CDLL(json.loads(json.dumps(QUILL)))\nfrom . import _core", "import press", true);
-    assert!(report.findings.iter().all(|finding| finding.severity != Severity::Error), "{}", report.summary());
-    assert!(format!("{:?}", report.unchecked).contains("press/__init__.py:4"), "{report:#?}");
+    let report = judged(
+        "import json; ctypes.CDLL(json.loads(json.dumps(QUILL)))\nfrom . import _core",
+        "import press",
+        true,
+    );
+    assert!(
+        report
+            .findings
+            .iter()
+            .all(|finding| finding.severity != Severity::Error),
+        "{}",
+        report.summary()
+    );
+    assert!(
+        format!("{:?}", report.unchecked).contains("press/__init__.py:4"),
+        "{report:#?}"
+    );
 }
 
 #[test]
 fn python_that_does_not_parse_is_named_and_the_rest_is_linted() {
     require!(Compiler);
     let scratch = Scratch::new();
-    let garbled = Wheel::new("garbled", Files::new().file("garbled/__init__.py", "def (:\n"));
-    let wheels = [garbled.write(&scratch), sample::importing_wheel().write(&scratch)];
+    let garbled = Wheel::new(
+        "garbled",
+        Files::new().file("garbled/__init__.py", "def (:\n"),
+    );
+    let wheels = [
+        garbled.write(&scratch),
+        sample::importing_wheel().write(&scratch),
+    ];
     let report = layoutlint(&["wheel"]).args(&wheels).report();
     report.assert_only("missing-library", LIBRARY);
-    assert!(format!("{:?}", report.unchecked).contains("garbled/__init__.py"), "{report:#?}");
+    assert!(
+        format!("{:?}", report.unchecked).contains("garbled/__init__.py"),
+        "{report:#?}"
+    );
 }

@@ -33,13 +33,25 @@ fn sha256(wheel: &Wheel) -> String {
 
 /// A simple index that sends no cache headers.
 fn answer(wheels: &[Wheel], request: &Request) -> Reply {
-    let asked = request.path.trim_end_matches('/').rsplit('/').next().unwrap();
+    let asked = request
+        .path
+        .trim_end_matches('/')
+        .rsplit('/')
+        .next()
+        .unwrap();
     if let Some(wheel) = wheels.iter().find(|wheel| wheel.file_name() == asked) {
         return Reply::new(200, wheel.zip());
     }
     let releases = wheels.iter().filter(|wheel| wheel.name == asked);
-    let links: Vec<String> =
-        releases.map(|wheel| format!("<a href='/{0}#sha256={1}'>{0}</a>", wheel.file_name(), sha256(wheel))).collect();
+    let links: Vec<String> = releases
+        .map(|wheel| {
+            format!(
+                "<a href='/{0}#sha256={1}'>{0}</a>",
+                wheel.file_name(),
+                sha256(wheel)
+            )
+        })
+        .collect();
     if links.is_empty() {
         Reply::status(404)
     } else {
@@ -56,15 +68,28 @@ fn url(server: &Server) -> String {
 }
 
 fn downloads(server: &Server) -> usize {
-    server.requests(".whl").iter().filter(|request| request.method == "GET").count()
+    server
+        .requests(".whl")
+        .iter()
+        .filter(|request| request.method == "GET")
+        .count()
 }
 
 /// Without the settings that keep a [`Home`] offline. A request for the public index ends at a proxy that refuses it.
 fn online(linter: Linter) -> Linter {
-    let settings = ["PIP_NO_INDEX", "PIP_FIND_LINKS", "PIP_CONFIG_FILE", "UV_OFFLINE", "UV_CONFIG_FILE"];
+    let settings = [
+        "PIP_NO_INDEX",
+        "PIP_FIND_LINKS",
+        "PIP_CONFIG_FILE",
+        "UV_OFFLINE",
+        "UV_CONFIG_FILE",
+    ];
     let proxy = Server::start(|_| Reply::status(403));
     let linter = settings.into_iter().fold(linter, Linter::without);
-    linter.env("HTTPS_PROXY", &format!("http://{}", proxy.address)).env("PIP_RETRIES", "0").env("UV_HTTP_RETRIES", "0")
+    linter
+        .env("HTTPS_PROXY", &format!("http://{}", proxy.address))
+        .env("PIP_RETRIES", "0")
+        .env("UV_HTTP_RETRIES", "0")
 }
 
 fn working() -> Wheel {
@@ -78,12 +103,22 @@ fn newer_and_broken() -> Wheel {
 fn either_tools_settings_name_the_index(tool: Tool) {
     let index = url(&serve(vec![working()]));
     for name in ["PIP_INDEX_URL", "UV_DEFAULT_INDEX"] {
-        assert_complete(&online(lint(&Home::with_index(tool, &[]), &press("quill"), &[])).env(name, &index).report());
+        assert_complete(
+            &online(lint(&Home::with_index(tool, &[]), &press("quill"), &[]))
+                .env(name, &index)
+                .report(),
+        );
     }
     for (file, text) in [
-        (".config/pip/pip.conf", format!("[global]\nindex-url = {index}\n")),
+        (
+            ".config/pip/pip.conf",
+            format!("[global]\nindex-url = {index}\n"),
+        ),
         (".pip/pip.conf", format!("[install]\nindex_url = {index}\n")),
-        (".config/uv/uv.toml", format!("[[index]]\nurl = '{index}'\ndefault = true\n")),
+        (
+            ".config/uv/uv.toml",
+            format!("[[index]]\nurl = '{index}'\ndefault = true\n"),
+        ),
     ] {
         let home = Home::with_index(tool, &[]);
         home.write(file, text);
@@ -94,8 +129,13 @@ fn either_tools_settings_name_the_index(tool: Tool) {
 fn a_named_index_of_uv_keeps_its_login_and_its_projects(tool: Tool) {
     let wheels = [working()];
     let private = Server::start(move |request| {
-        let is_known = request.header("authorization") == Some(&format!("Basic {}", encoded(PASSWORD)));
-        if is_known { answer(&wheels, request) } else { Reply::status(401) }
+        let is_known =
+            request.header("authorization") == Some(&format!("Basic {}", encoded(PASSWORD)));
+        if is_known {
+            answer(&wheels, request)
+        } else {
+            Reply::status(401)
+        }
     });
     let public = serve(vec![newer_and_broken(), kit("quill")]);
     let home = Home::with_index(tool, &[]);
@@ -113,41 +153,79 @@ fn pips_extra_indexes_give_the_best_version_of_any(tool: Tool) {
     let main = url(&serve(vec![newer_and_broken(), press("quill")]));
     let extra = url(&serve(vec![working()]));
     let linter = online(lint(&home, &press("quill"), &[])).env("PIP_INDEX_URL", &main);
-    linter.env("PIP_EXTRA_INDEX_URL", &extra).report().assert_only("undefined-symbol", "quill_flush");
-    home.write("r.txt", format!("-i {main}\n--extra-index-url {extra}\npress\n"));
-    online(home.layoutlint(&["wheel", "-r", "r.txt"])).report().assert_only("undefined-symbol", "quill_flush");
+    linter
+        .env("PIP_EXTRA_INDEX_URL", &extra)
+        .report()
+        .assert_only("undefined-symbol", "quill_flush");
+    home.write(
+        "r.txt",
+        format!("-i {main}\n--extra-index-url {extra}\npress\n"),
+    );
+    online(home.layoutlint(&["wheel", "-r", "r.txt"]))
+        .report()
+        .assert_only("undefined-symbol", "quill_flush");
 }
 
 fn a_requirements_file_outranks_the_settings(tool: Tool) {
     let home = Home::with_index(tool, &[]);
     let configured = serve(vec![newer_and_broken()]);
-    home.write("r.txt", format!("--index-url {}\npress\n", url(&serve(vec![working(), press("quill")]))));
+    home.write(
+        "r.txt",
+        format!(
+            "--index-url {}\npress\n",
+            url(&serve(vec![working(), press("quill")]))
+        ),
+    );
     let settings = ["UV_DEFAULT_INDEX", "PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL"];
     let linter = online(home.layoutlint(&["wheel", "-r", "r.txt"]));
-    assert_complete(&settings.iter().fold(linter, |linter, name| linter.env(name, &url(&configured))).report());
+    assert_complete(
+        &settings
+            .iter()
+            .fold(linter, |linter, name| linter.env(name, &url(&configured)))
+            .report(),
+    );
     assert_eq!(configured.requests("").len(), 0);
 }
 
 fn an_upper_bound_on_python_holds(tool: Tool) {
-    let capped = Wheel { headers: vec!["Requires-Python: >=3.8,<3.11".to_owned()], ..newer_and_broken() };
+    let capped = Wheel {
+        headers: vec!["Requires-Python: >=3.8,<3.11".to_owned()],
+        ..newer_and_broken()
+    };
     let home = Home::with_index(tool, &[working(), capped, press("quill")]);
     home.write("r.txt", "press\n");
     let linter = home.layoutlint(&["wheel", "-r", "r.txt", "--python=3.11"]);
     assert_complete(&linter.report());
     home.write("r.txt", "quill>=2\n");
-    home.layoutlint(&["wheel", "-r", "r.txt", "--python=3.11"]).run().gives_up_on("<3.11");
+    home.layoutlint(&["wheel", "-r", "r.txt", "--python=3.11"])
+        .run()
+        .gives_up_on("<3.11");
 }
 
 fn one_hash_requires_all(tool: Tool) {
     let home = Home::with_index(tool, &[working(), press("quill")]);
-    let pinned = |wheel: &Wheel| format!("{}=={} --hash=sha256:{}\n", wheel.name, wheel.version, sha256(wheel));
-    for text in [pinned(&press("quill")), "--require-hashes\nquill==1.4\n".to_owned()] {
+    let pinned = |wheel: &Wheel| {
+        format!(
+            "{}=={} --hash=sha256:{}\n",
+            wheel.name,
+            wheel.version,
+            sha256(wheel)
+        )
+    };
+    for text in [
+        pinned(&press("quill")),
+        "--require-hashes\nquill==1.4\n".to_owned(),
+    ] {
         home.write("r.txt", text);
-        home.layoutlint(&["wheel", "-r", "r.txt"]).run().gives_up_on("hash");
+        home.layoutlint(&["wheel", "-r", "r.txt"])
+            .run()
+            .gives_up_on("hash");
     }
     home.write("r.txt", pinned(&working()));
     assert_complete(&lint(&home, &press("quill>=1"), &["-r", "r.txt"]).report());
-    lint(&home, &press("quill>=2"), &["-r", "r.txt"]).run().gives_up_on("cannot resolve");
+    lint(&home, &press("quill>=2"), &["-r", "r.txt"])
+        .run()
+        .gives_up_on("cannot resolve");
 }
 
 fn a_second_run_downloads_nothing(tool: Tool) {
@@ -169,7 +247,9 @@ fn a_replaced_wheel_is_downloaded_again(tool: Tool) {
     let linter = online(lint(&home, &press("quill"), &[])).env("PIP_INDEX_URL", &url(&index));
     assert_complete(&linter.clone().report());
     *published.lock().unwrap() = [quill("1.4", "quill_open")];
-    linter.report().assert_only("undefined-symbol", "quill_flush");
+    linter
+        .report()
+        .assert_only("undefined-symbol", "quill_flush");
 }
 
 fn builds_share_their_downloads_without_a_cache(tool: Tool) {
@@ -177,23 +257,41 @@ fn builds_share_their_downloads_without_a_cache(tool: Tool) {
         let home = Home::with_index(tool, &[]);
         let index = serve(vec![working()]);
         for python in pythons {
-            let wheel = Wheel { tag: format!("{python}-{python}-manylinux_2_34_x86_64"), ..press("quill") };
+            let wheel = Wheel {
+                tag: format!("{python}-{python}-manylinux_2_34_x86_64"),
+                ..press("quill")
+            };
             home.write(&format!("dist/{}", wheel.file_name()), wheel.zip());
         }
         let linter = online(home.layoutlint(&["wheel", "dist"])).env("PIP_INDEX_URL", &url(&index));
-        linter.env("UV_NO_CACHE", "1").env("PIP_NO_CACHE_DIR", "1").run().exits(0);
+        linter
+            .env("UV_NO_CACHE", "1")
+            .env("PIP_NO_CACHE_DIR", "1")
+            .run()
+            .exits(0);
         downloads(&index)
     };
-    assert_eq!(downloads_for(&["cp310", "cp311", "cp312"]), downloads_for(&["cp310"]));
+    assert_eq!(
+        downloads_for(&["cp310", "cp311", "cp312"]),
+        downloads_for(&["cp310"])
+    );
 }
 
 fn relative_paths_start_at_the_working_folder(tool: Tool) {
     let home = Home::with_index(tool, &[working(), newer_and_broken(), press("quill")]);
     home.write("pins.txt", "quill<2\n");
     home.write("r.txt", format!("./index/{}\n", press("quill").file_name()));
-    for (links, constraint) in [("PIP_FIND_LINKS", "PIP_CONSTRAINT"), ("UV_FIND_LINKS", "UV_CONSTRAINT")] {
+    for (links, constraint) in [
+        ("PIP_FIND_LINKS", "PIP_CONSTRAINT"),
+        ("UV_FIND_LINKS", "UV_CONSTRAINT"),
+    ] {
         let linter = online(home.layoutlint(&["wheel", "-r", "r.txt"])).env("PIP_NO_INDEX", "1");
-        assert_complete(&linter.env(links, "index").env(constraint, "pins.txt").report());
+        assert_complete(
+            &linter
+                .env(links, "index")
+                .env(constraint, "pins.txt")
+                .report(),
+        );
     }
 }
 
@@ -202,27 +300,51 @@ fn nothing_of_the_checkout_runs(tool: Tool) {
     let trace = home.path("ran");
     home.program("tell", &format!("echo $0 >> '{trace}'; exit 1"));
     for folder in [".venv/bin", "tools", "."] {
-        for name in ["python", "python3", "python3.11", "pip", "pip3", "uv", "keyring"] {
+        for name in [
+            "python",
+            "python3",
+            "python3.11",
+            "pip",
+            "pip3",
+            "uv",
+            "keyring",
+        ] {
             let program = home.write(&format!("checkout/{folder}/{name}"), "");
             std::fs::copy(home.path("bin/tell"), program).unwrap();
         }
     }
     home.write("checkout/.venv/pyvenv.cfg", "home = /usr/bin\n");
-    home.write("checkout/.python-version", home.path("checkout/.venv/bin/python"));
-    home.write("checkout/pyproject.toml", "[tool.uv]\nkeyring-provider = 'subprocess'\npip.python = 'tools/python'\n");
+    home.write(
+        "checkout/.python-version",
+        home.path("checkout/.venv/bin/python"),
+    );
+    home.write(
+        "checkout/pyproject.toml",
+        "[tool.uv]\nkeyring-provider = 'subprocess'\npip.python = 'tools/python'\n",
+    );
     for module in ["pip.py", "json.py"] {
-        home.write(&format!("checkout/{module}"), format!("open({trace:?}, 'a').write(__file__)\n"));
+        home.write(
+            &format!("checkout/{module}"),
+            format!("open({trace:?}, 'a').write(__file__)\n"),
+        );
     }
     let environment = home.path("checkout/.venv");
     let linter = lint(&home, &press("quill"), &["--resolve=lowest"])
         .confined_to(&home.path("checkout"))
         .without("UV_CONFIG_FILE")
-        .env("PATH", &format!("{environment}/bin:tools::{}", home.path("bin")))
+        .env(
+            "PATH",
+            &format!("{environment}/bin:tools::{}", home.path("bin")),
+        )
         .env("VIRTUAL_ENV", &environment)
         .env("UV_PYTHON", ".venv/bin/python")
         .env("PYTHONPATH", &format!(".:{}", home.path("checkout")));
     assert_complete(&linter.report());
-    assert!(!Path::new(&trace).exists(), "{:?}", std::fs::read_to_string(&trace));
+    assert!(
+        !Path::new(&trace).exists(),
+        "{:?}",
+        std::fs::read_to_string(&trace)
+    );
 }
 
 fn the_checkouts_index_is_not_asked(tool: Tool) {
@@ -230,30 +352,54 @@ fn the_checkouts_index_is_not_asked(tool: Tool) {
     let developers = serve(vec![working()]);
     let users = serve(vec![working(), newer_and_broken()]);
     let index = format!("url = '{}'\n", url(&developers));
-    let project = format!("[tool.uv]\nconstraint-dependencies = ['quill<2']\n[[tool.uv.index]]\n{index}");
-    for (file, text) in [("pyproject.toml", project), ("uv.toml", format!("[[index]]\n{index}"))] {
+    let project =
+        format!("[tool.uv]\nconstraint-dependencies = ['quill<2']\n[[tool.uv.index]]\n{index}");
+    for (file, text) in [
+        ("pyproject.toml", project),
+        ("uv.toml", format!("[[index]]\n{index}")),
+    ] {
         home.write(&format!("checkout/{file}"), text);
         let linter = online(lint(&home, &press("quill"), &[])).confined_to(&home.path("checkout"));
-        linter.env("UV_DEFAULT_INDEX", &url(&users)).report().assert_only("undefined-symbol", "quill_flush");
+        linter
+            .env("UV_DEFAULT_INDEX", &url(&users))
+            .report()
+            .assert_only("undefined-symbol", "quill_flush");
     }
     assert_eq!(developers.requests("").len(), 0);
 }
 
 fn only_a_run_that_could_do_without_is_told_of_no_resolve(tool: Tool) {
-    let for_windows = Wheel { tag: "py3-none-win_amd64".to_owned(), ..working() };
+    let for_windows = Wheel {
+        tag: "py3-none-win_amd64".to_owned(),
+        ..working()
+    };
     let home = Home::with_index(tool, &[for_windows]);
-    lint(&home, &press("quill"), &[]).run().gives_up_on("--no-resolve");
-    online(lint(&home, &press("quill"), &[])).run().gives_up_on("--no-resolve");
+    lint(&home, &press("quill"), &[])
+        .run()
+        .gives_up_on("--no-resolve");
+    online(lint(&home, &press("quill"), &[]))
+        .run()
+        .gives_up_on("--no-resolve");
     home.write("r.txt", "quill\n");
     for source in [["-r", "r.txt"], ["--package", "quill"]] {
-        home.layoutlint(&["wheel"]).args(&source).run().hides(&["--no-resolve"]).gives_up_on("cannot resolve");
+        home.layoutlint(&["wheel"])
+            .args(&source)
+            .run()
+            .hides(&["--no-resolve"])
+            .gives_up_on("cannot resolve");
     }
 }
 
 #[test]
 fn a_password_in_a_package_is_not_shown() {
     let home = Home::new();
-    for package in ["https://me:s3cret@127.0.0.1/a.whl", "a @ https://me:s3cret@127.0.0.1:port/a.whl?token=s3cret"] {
-        home.layoutlint(&["wheel", "--package", package]).run().hides(&["s3cret"]).gives_up_on("--package");
+    for package in [
+        "https://me:s3cret@127.0.0.1/a.whl",
+        "a @ https://me:s3cret@127.0.0.1:port/a.whl?token=s3cret",
+    ] {
+        home.layoutlint(&["wheel", "--package", package])
+            .run()
+            .hides(&["s3cret"])
+            .gives_up_on("--package");
     }
 }

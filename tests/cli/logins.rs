@@ -14,19 +14,32 @@ const IDENTITY: &str = "identity-9902";
 fn token_service(admits: impl Fn(&Request) -> bool + Send + Sync + 'static) -> Server {
     Server::start(move |request| {
         // OAuth 2 has its own name for the field.
-        let key = if request.method == "POST" { "access_token" } else { "token" };
+        let key = if request.method == "POST" {
+            "access_token"
+        } else {
+            "token"
+        };
         let body = json!({ key: format!("{TOKEN}-{}", request.repeat) }).to_string();
-        if admits(request) { Reply::new(200, body) } else { Reply::new(401, format!("refused: {request:?}")) }
+        if admits(request) {
+            Reply::new(200, body)
+        } else {
+            Reply::new(401, format!("refused: {request:?}"))
+        }
     })
 }
 
 fn challenge(tokens: &Server) -> Reply {
-    let text = format!(r#"Bearer realm="http://{}/token",service="the, works",scope="a:b:pull,push""#, tokens.address);
+    let text = format!(
+        r#"Bearer realm="http://{}/token",service="the, works",scope="a:b:pull,push""#,
+        tokens.address
+    );
     Reply::status(401).header("WWW-Authenticate", &text)
 }
 
 fn has_token(request: &Request) -> bool {
-    request.header("authorization").is_some_and(|value| value.starts_with(&format!("Bearer {TOKEN}")))
+    request
+        .header("authorization")
+        .is_some_and(|value| value.starts_with(&format!("Bearer {TOKEN}")))
 }
 
 fn has_password(request: &Request) -> bool {
@@ -35,8 +48,13 @@ fn has_password(request: &Request) -> bool {
 
 fn guarded_by(tokens: &Server) -> Server {
     let tokens = tokens.clone();
-    Repository::holding(&healthy_image())
-        .serve_with(move |all, request| if has_token(request) { all.answer(request) } else { challenge(&tokens) })
+    Repository::holding(&healthy_image()).serve_with(move |all, request| {
+        if has_token(request) {
+            all.answer(request)
+        } else {
+            challenge(&tokens)
+        }
+    })
 }
 
 fn private() -> Server {
@@ -45,7 +63,9 @@ fn private() -> Server {
 
 #[track_caller]
 fn pull(home: &Home, registry: &Server) -> Run {
-    home.image(&registry.image()).run().hides(&[PASSWORD, &encoded(PASSWORD), TOKEN, IDENTITY])
+    home.image(&registry.image())
+        .run()
+        .hides(&[PASSWORD, &encoded(PASSWORD), TOKEN, IDENTITY])
 }
 
 #[test]
@@ -53,8 +73,13 @@ fn an_anonymous_token_is_fetched_once_and_for_pulling_only() {
     require!(Compiler);
     let tokens = token_service(|request| request.header("authorization").is_none());
     pull(&Home::new(), &guarded_by(&tokens)).exits(0);
-    let [request] = &tokens.requests("")[..] else { panic!("{:?}", tokens.requests("")) };
-    assert_eq!(request.field("scope").unwrap(), format!("repository:{REPOSITORY}:pull"));
+    let [request] = &tokens.requests("")[..] else {
+        panic!("{:?}", tokens.requests(""))
+    };
+    assert_eq!(
+        request.field("scope").unwrap(),
+        format!("repository:{REPOSITORY}:pull")
+    );
     assert_eq!(request.field("service").unwrap(), "the, works");
 }
 
@@ -82,9 +107,15 @@ fn podmans_login_is_found_for_the_session_and_in_the_home() {
     let registry = private();
     for file in ["run/containers/auth.json", ".config/containers/auth.json"] {
         let home = Home::new();
-        home.write("run/containers/auth.json", login("other.invalid", "another").to_string());
+        home.write(
+            "run/containers/auth.json",
+            login("other.invalid", "another").to_string(),
+        );
         home.write(file, login(&registry.address, PASSWORD).to_string());
-        home.image(&registry.image()).without("REGISTRY_AUTH_FILE").run().exits(0);
+        home.image(&registry.image())
+            .without("REGISTRY_AUTH_FILE")
+            .run()
+            .exits(0);
     }
 }
 
@@ -118,7 +149,8 @@ fn a_refused_login_is_reported_but_not_shown() {
 fn an_identity_token_is_posted() {
     require!(Compiler);
     let tokens = token_service(|request| {
-        request.field("grant_type").as_deref() == Some("refresh_token") && request.body.contains(IDENTITY)
+        request.field("grant_type").as_deref() == Some("refresh_token")
+            && request.body.contains(IDENTITY)
     });
     let (home, registry) = (Home::new(), guarded_by(&tokens));
     home.docker_config(&json!({ "auths": { &registry.address: { "auth": encoded(""), "identitytoken": IDENTITY } } }));
@@ -130,12 +162,21 @@ fn an_identity_token_is_posted() {
 fn a_credential_helper_is_asked_once() {
     require!(Compiler);
     let registry = private();
-    for config in [json!({ "credsStore": "safe" }), json!({ "credHelpers": { &registry.address: "safe" } })] {
+    for config in [
+        json!({ "credsStore": "safe" }),
+        json!({ "credHelpers": { &registry.address: "safe" } }),
+    ] {
         let (home, answer) = (Home::new(), json!({ "Username": USER, "Secret": PASSWORD }));
-        home.program("docker-credential-safe", &format!("read host; echo \"$1 $host\" >> asked; echo '{answer}'"));
+        home.program(
+            "docker-credential-safe",
+            &format!("read host; echo \"$1 $host\" >> asked; echo '{answer}'"),
+        );
         home.docker_config(&config);
         pull(&home, &registry).exits(0);
-        assert_eq!(std::fs::read_to_string(home.path("asked")).unwrap(), format!("get {}\n", registry.address));
+        assert_eq!(
+            std::fs::read_to_string(home.path("asked")).unwrap(),
+            format!("get {}\n", registry.address)
+        );
     }
 }
 
@@ -143,7 +184,10 @@ fn a_credential_helper_is_asked_once() {
 fn a_failing_helper_is_named_but_not_quoted_and_spares_public_images() {
     require!(Compiler);
     let home = Home::new();
-    home.program("docker-credential-safe", &format!("read host; echo {PASSWORD}; echo {PASSWORD} >&2; exit 1"));
+    home.program(
+        "docker-credential-safe",
+        &format!("read host; echo {PASSWORD}; echo {PASSWORD} >&2; exit 1"),
+    );
     home.docker_config(&json!({ "credsStore": "safe" }));
     pull(&home, &private()).gives_up_on("docker-credential-safe");
     pull(&home, &guarded_by(&token_service(|_| true))).exits(0);
@@ -169,14 +213,19 @@ fn a_token_that_expires_during_a_download_is_renewed() {
 
 /// A home with a login, and a private registry that keeps its blobs at `store`.
 fn redirecting_to(store: &Server) -> (Home, Server) {
-    let (home, tokens, store) = (Home::new(), token_service(has_password), store.address.clone());
+    let (home, tokens, store) = (
+        Home::new(),
+        token_service(has_password),
+        store.address.clone(),
+    );
     let registry = Repository::holding(&healthy_image()).serve_with(move |repository, request| {
         match (has_token(request), request.path.contains("/blobs/")) {
             (false, _) => challenge(&tokens),
             (true, false) => repository.answer(request),
-            (true, true) => {
-                Reply::status(307).header("Location", &format!("http://{store}{}?sig=s3cret", request.path))
-            }
+            (true, true) => Reply::status(307).header(
+                "Location",
+                &format!("http://{store}{}?sig=s3cret", request.path),
+            ),
         }
     });
     home.docker_config(&login(&registry.address, PASSWORD));
@@ -190,7 +239,12 @@ fn a_redirect_to_another_port_carries_no_credentials() {
     let (home, registry) = redirecting_to(&store);
     pull(&home, &registry).exits(0);
     let requests = store.requests("?sig=s3cret");
-    assert!(!requests.is_empty() && requests.iter().all(|request| request.header("authorization").is_none()));
+    assert!(
+        !requests.is_empty()
+            && requests
+                .iter()
+                .all(|request| request.header("authorization").is_none())
+    );
 }
 
 #[test]
@@ -199,7 +253,9 @@ fn a_challenge_from_behind_a_redirect_is_not_answered() {
     let tokens = token_service(|_| true);
     let service = tokens.clone();
     let (home, registry) = redirecting_to(&Server::start(move |_| challenge(&service)));
-    pull(&home, &registry).hides(&["s3cret"]).gives_up_on("denies access");
+    pull(&home, &registry)
+        .hides(&["s3cret"])
+        .gives_up_on("denies access");
     assert!(tokens.requests("").is_empty());
 }
 
@@ -207,7 +263,9 @@ fn a_challenge_from_behind_a_redirect_is_not_answered() {
 fn a_password_in_an_images_name_is_refused_and_not_shown() {
     let registry = Server::start(|_| Reply::status(404));
     for prefix in ["", "docker://"] {
-        let run = Home::new().image(&format!("{prefix}{USER}:s3cret@{}", registry.image())).run();
+        let run = Home::new()
+            .image(&format!("{prefix}{USER}:s3cret@{}", registry.image()))
+            .run();
         run.hides(&["s3cret"]).gives_up_on("digest");
     }
     assert!(registry.requests("").is_empty());

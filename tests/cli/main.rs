@@ -1,5 +1,10 @@
 //! Black-box tests: each builds its input from real ELF files and runs the `layoutlint` binary on it.
-#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::print_stderr)]
+#![allow(
+    clippy::unwrap_used,
+    clippy::expect_used,
+    clippy::panic,
+    clippy::print_stderr
+)]
 
 #[macro_use]
 mod support;

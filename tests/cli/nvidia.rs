@@ -20,10 +20,15 @@ fn cudnn_asked_for(files: Files) -> Vec<String> {
         ..Elf::default()
     };
     let mut wheel = sample::package("tensorflow", &Elf::needing(&[LOADER]).runpath("$ORIGIN"));
-    wheel.files = wheel.files.file(&format!("tensorflow/{LOADER}"), loader.library(LOADER));
+    wheel.files = wheel
+        .files
+        .file(&format!("tensorflow/{LOADER}"), loader.library(LOADER));
     wheel.files.0.extend(files.0);
     let graph = layoutlint(&["graph", &wheel.write(&Scratch::new())]).graph();
-    let loads = graph.processes.into_iter().flat_map(|process| process.loads);
+    let loads = graph
+        .processes
+        .into_iter()
+        .flat_map(|process| process.loads);
     loads
         .filter(|load| load.from.ends_with(LOADER) && load.name.starts_with("libcudnn"))
         .map(|load| load.name)
@@ -33,7 +38,10 @@ fn cudnn_asked_for(files: Files) -> Vec<String> {
 #[test]
 fn the_major_of_cudnn_is_the_one_that_the_build_states_or_else_the_installed_one() {
     require!(Compiler);
-    let installed = Files::new().file("tensorflow/lib/libcudnn.so.9", Elf::default().library("libcudnn.so.9"));
+    let installed = Files::new().file(
+        "tensorflow/lib/libcudnn.so.9",
+        Elf::default().library("libcudnn.so.9"),
+    );
     let stated = installed.clone().file(
         "tensorflow/python/platform/build_info.py",
         "import collections\nbuild_info = collections.OrderedDict([('cuda_version', '11.2'), ('cudnn_version', '8')])\n",
@@ -47,7 +55,10 @@ fn the_major_of_cudnn_is_the_one_that_the_build_states_or_else_the_installed_one
 fn image_needing(library: &str, env: &[(&str, &str)], scratch: &Scratch) -> Linter {
     let files = Files::new().file("usr/bin/encode", Elf::needing(&[library]).program());
     let mut image = Image::new(&["/usr/bin/encode"]).layer(files.with_parents());
-    image.env = env.iter().map(|(name, value)| ((*name).to_owned(), (*value).to_owned())).collect();
+    image.env = env
+        .iter()
+        .map(|(name, value)| ((*name).to_owned(), (*value).to_owned()))
+        .collect();
     layoutlint(&["image", &image.layout(scratch)])
 }
 
@@ -70,7 +81,11 @@ fn the_requirement_of_a_container_is_held_against_the_driver() {
     require!(Compiler);
     let scratch = Scratch::new();
     let lint = |requirement, driver| {
-        let linter = image_needing("libcuda.so.1", &[("NVIDIA_REQUIRE_CUDA", requirement)], &scratch);
+        let linter = image_needing(
+            "libcuda.so.1",
+            &[("NVIDIA_REQUIRE_CUDA", requirement)],
+            &scratch,
+        );
         linter.args(&["--driver", driver]).report()
     };
     lint("cuda>=12.4", "535").assert_only("driver-too-old", "NVIDIA_REQUIRE_CUDA");
@@ -82,15 +97,34 @@ fn the_requirement_of_a_container_is_held_against_the_driver() {
 fn env_takes_the_toolkits_variables_from_the_shell() {
     require!(Compiler, Python);
     let scratch = Scratch::new();
-    let toolkit = scratch.folder("cuda", &Files::new().file("lib64/libquill.so.2", sample::library()));
-    for (variable, is_taken) in [("CUDA_HOME", true), ("CUDA_PATH", true), ("QUILL_HOME", false)] {
+    let toolkit = scratch.folder(
+        "cuda",
+        &Files::new().file("lib64/libquill.so.2", sample::library()),
+    );
+    for (variable, is_taken) in [
+        ("CUDA_HOME", true),
+        ("CUDA_PATH", true),
+        ("QUILL_HOME", false),
+    ] {
         let source = format!(
             "import ctypes, os\nctypes.CDLL(os.environ.get('{variable}', '/nowhere') + '/lib64/libquill.so.2')\n"
         );
-        let prefix = venv(&scratch, &[Wheel::new("press", Files::new().file("press/__init__.py", source))]);
-        let graph = layoutlint(&["graph", &prefix]).env(variable, &toolkit).graph();
+        let prefix = venv(
+            &scratch,
+            &[Wheel::new(
+                "press",
+                Files::new().file("press/__init__.py", source),
+            )],
+        );
+        let graph = layoutlint(&["graph", &prefix])
+            .env(variable, &toolkit)
+            .graph();
         let mut loads = graph.processes.iter().flat_map(|process| &process.loads);
-        let is_loaded = loads.any(|load| load.resolved.as_ref().is_some_and(|path| path.starts_with(&toolkit)));
+        let is_loaded = loads.any(|load| {
+            load.resolved
+                .as_ref()
+                .is_some_and(|path| path.starts_with(&toolkit))
+        });
         assert_eq!(is_loaded, is_taken, "{variable}: {graph:?}");
     }
 }
@@ -99,9 +133,20 @@ fn env_takes_the_toolkits_variables_from_the_shell() {
 fn a_gpu_image_is_told_of_the_folder_where_gke_mounts_the_driver() {
     require!(Compiler);
     let scratch = Scratch::new();
-    let notes = |env: &[_]| image_needing("libcuda.so.1", env, &scratch).report().findings.len();
-    let (devices, path) = (("NVIDIA_VISIBLE_DEVICES", "all"), ("LD_LIBRARY_PATH", "/usr/local/nvidia/lib64"));
-    assert_eq!([notes(&[]), notes(&[devices]), notes(&[devices, path])], [0, 1, 0]);
+    let notes = |env: &[_]| {
+        image_needing("libcuda.so.1", env, &scratch)
+            .report()
+            .findings
+            .len()
+    };
+    let (devices, path) = (
+        ("NVIDIA_VISIBLE_DEVICES", "all"),
+        ("LD_LIBRARY_PATH", "/usr/local/nvidia/lib64"),
+    );
+    assert_eq!(
+        [notes(&[]), notes(&[devices]), notes(&[devices, path])],
+        [0, 1, 0]
+    );
 }
 
 #[test]
@@ -109,11 +154,20 @@ fn a_program_that_opens_the_video_encoder_needs_that_capability() {
     require!(Compiler);
     let scratch = Scratch::new();
     let lint = |capabilities: &str| {
-        let program = Elf { dlopen: vec![vec!["libnvidia-encode.so.1".to_owned()]], ..Elf::default() }.program();
-        let mut image =
-            Image::new(&["/usr/bin/encode"]).layer(Files::new().file("usr/bin/encode", program).with_parents());
-        image.env.insert("NVIDIA_VISIBLE_DEVICES".to_owned(), "all".to_owned());
-        image.env.insert("NVIDIA_DRIVER_CAPABILITIES".to_owned(), capabilities.to_owned());
+        let program = Elf {
+            dlopen: vec![vec!["libnvidia-encode.so.1".to_owned()]],
+            ..Elf::default()
+        }
+        .program();
+        let mut image = Image::new(&["/usr/bin/encode"])
+            .layer(Files::new().file("usr/bin/encode", program).with_parents());
+        image
+            .env
+            .insert("NVIDIA_VISIBLE_DEVICES".to_owned(), "all".to_owned());
+        image.env.insert(
+            "NVIDIA_DRIVER_CAPABILITIES".to_owned(),
+            capabilities.to_owned(),
+        );
         layoutlint(&["image", &image.layout(&scratch)]).report()
     };
     lint("compute").assert_only("missing-library", "libnvidia-encode.so.1");

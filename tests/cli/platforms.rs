@@ -17,28 +17,67 @@ fn for_arm(image: &Image) -> Packed {
 
 /// As Docker's containerd store exports it: `manifest.json` names the first image only.
 fn export(images: &[Packed], mut store: Store) -> Vec<u8> {
-    let entry =
-        |image: &Packed| for_platform(store.image(image), "linux", image.config["architecture"].as_str().unwrap());
+    let entry = |image: &Packed| {
+        for_platform(
+            store.image(image),
+            "linux",
+            image.config["architecture"].as_str().unwrap(),
+        )
+    };
     let entries: Vec<_> = images.iter().map(entry).collect();
     let index = store.index(&entries);
-    let layers: Vec<_> = images[0].layers.iter().map(|layer| blob_path(&layer.blob)).collect();
-    let listing = json!([{ "Config": blob_path(images[0].config.to_string().as_bytes()), "Layers": layers }]);
-    store.finish(&[index]).file("manifest.json", listing.to_string()).tar()
+    let layers: Vec<_> = images[0]
+        .layers
+        .iter()
+        .map(|layer| blob_path(&layer.blob))
+        .collect();
+    let listing =
+        json!([{ "Config": blob_path(images[0].config.to_string().as_bytes()), "Layers": layers }]);
+    store
+        .finish(&[index])
+        .file("manifest.json", listing.to_string())
+        .tar()
 }
 
 #[test]
 fn an_archive_gives_the_wanted_architecture_or_else_the_one_that_it_has() {
     require!(Compiler);
     let scratch = Scratch::new();
-    let both =
-        scratch.file("both.tar", &export(&[for_arm(&healthy_image()), Packed::new(&broken_image())], Store::default()));
-    layoutlint(&["image", &both]).report().assert_only("missing-library", LIBRARY);
-    layoutlint(&["wheel", &sample::library_wheel().write(&scratch), "--base", &both]).report().assert_clean();
-    let id = blob_path(for_arm(&healthy_image()).config.to_string().as_bytes()).replace("blobs/sha256/", "");
-    layoutlint(&["image", &both, "--platform=linux/arm64", "--fail-on=never"]).run().exits(0).prints(&[&id[..12]]);
-    let arm = scratch.file("arm.tar", &export(&[for_arm(&healthy_image())], Store::default()));
-    layoutlint(&["image", &arm, "--fail-on=never"]).run().exits(0).prints(&[&id[..12]]);
-    layoutlint(&["image", &arm, "--platform=linux/amd64"]).run().gives_up_on("linux/arm64");
+    let both = scratch.file(
+        "both.tar",
+        &export(
+            &[for_arm(&healthy_image()), Packed::new(&broken_image())],
+            Store::default(),
+        ),
+    );
+    layoutlint(&["image", &both])
+        .report()
+        .assert_only("missing-library", LIBRARY);
+    layoutlint(&[
+        "wheel",
+        &sample::library_wheel().write(&scratch),
+        "--base",
+        &both,
+    ])
+    .report()
+    .assert_clean();
+    let id = blob_path(for_arm(&healthy_image()).config.to_string().as_bytes())
+        .replace("blobs/sha256/", "");
+    layoutlint(&["image", &both, "--platform=linux/arm64", "--fail-on=never"])
+        .run()
+        .exits(0)
+        .prints(&[&id[..12]]);
+    let arm = scratch.file(
+        "arm.tar",
+        &export(&[for_arm(&healthy_image())], Store::default()),
+    );
+    layoutlint(&["image", &arm, "--fail-on=never"])
+        .run()
+        .exits(0)
+        .prints(&[&id[..12]]);
+    layoutlint(&["image", &arm, "--platform=linux/amd64"])
+        .run()
+        .gives_up_on("linux/arm64");
 }
 
 #[test]
@@ -48,7 +87,10 @@ fn large_attestations_stream_past() {
     for mib in [40, 15, 14, 13, 12, 11] {
         store.blob("application/vnd.in-toto+json", &vec![b'{'; mib << 20]);
     }
-    layoutlint(&["image", "-"]).stdin(export(&[Packed::new(&healthy_image())], store)).report().assert_clean();
+    layoutlint(&["image", "-"])
+        .stdin(export(&[Packed::new(&healthy_image())], store))
+        .report()
+        .assert_clean();
 }
 
 #[test]
@@ -57,7 +99,11 @@ fn a_variant_gets_its_own_image_or_the_nearest_below() {
     let layout = |variants: &[&str]| -> Files {
         let mut store = Store::default();
         let entry = |variant: &&str| {
-            let image = if *variant == "v3" { broken_image() } else { healthy_image() };
+            let image = if *variant == "v3" {
+                broken_image()
+            } else {
+                healthy_image()
+            };
             let mut entry = for_platform(store.image(&Packed::new(&image)), "linux", "amd64");
             entry["platform"]["variant"] = json!(Some(variant).filter(|own| !own.is_empty()));
             entry
@@ -77,6 +123,12 @@ fn a_variant_gets_its_own_image_or_the_nearest_below() {
     for (variants, wanted, code) in cases {
         let scratch = Scratch::new();
         let platform = format!("--platform=linux/amd64{wanted}");
-        layoutlint(&["image", &scratch.folder("oci", &layout(variants)), &platform]).run().exits(code);
+        layoutlint(&[
+            "image",
+            &scratch.folder("oci", &layout(variants)),
+            &platform,
+        ])
+        .run()
+        .exits(code);
     }
 }

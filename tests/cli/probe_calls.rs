@@ -61,16 +61,27 @@ int cudnnConvolutionForward(void *handle, float *alpha, int *xd, float *x, int *
 
 /// A program that needs the library `name`. With `init`, there is a driver whose `cuInit` returns that.
 fn image(name: &str, source: &str, init: Option<u32>) -> Image {
-    let built = |source: String, name| Elf { source, ..Elf::default() }.library(name);
+    let built = |source: String, name| {
+        Elf {
+            source,
+            ..Elf::default()
+        }
+        .library(name)
+    };
     let mut files = Files::new()
         .file("app/run", Elf::needing(&[name]).program())
         .file(&format!("app/{name}"), built(source.to_owned(), name));
     if let Some(code) = init {
-        files = files.file("app/libcuda.so.1", built(DRIVER.replace("INIT", &code.to_string()), "libcuda.so.1"));
+        files = files.file(
+            "app/libcuda.so.1",
+            built(DRIVER.replace("INIT", &code.to_string()), "libcuda.so.1"),
+        );
     }
     let mut image = image_of(files);
     // This also puts the stand-in ahead of a real driver.
-    image.env.insert("LD_LIBRARY_PATH".to_owned(), "/app".to_owned());
+    image
+        .env
+        .insert("LD_LIBRARY_PATH".to_owned(), "/app".to_owned());
     image
 }
 
@@ -82,12 +93,28 @@ fn cublas(answer: &str, init: Option<u32>) -> Image {
 fn a_call_passes_fails_or_is_skipped_by_what_the_library_does() {
     require!(Compiler, Sandbox);
     for (source, status, words) in [
-        ("int cudaRuntimeGetVersion(int *version) { *version = 12040; return 0; }", "passed", "12040"),
-        ("int cudaRuntimeGetVersion(int *version) { return 999; }", "failed", "cudaRuntimeGetVersion returned 999"),
-        ("int cudaRuntimeGetVersion(int *version) { return *(volatile int *)8; }", "failed", "SIGSEGV"),
+        (
+            "int cudaRuntimeGetVersion(int *version) { *version = 12040; return 0; }",
+            "passed",
+            "12040",
+        ),
+        (
+            "int cudaRuntimeGetVersion(int *version) { return 999; }",
+            "failed",
+            "cudaRuntimeGetVersion returned 999",
+        ),
+        (
+            "int cudaRuntimeGetVersion(int *version) { return *(volatile int *)8; }",
+            "failed",
+            "SIGSEGV",
+        ),
         ("", "skipped", "does not export cudaRuntimeGetVersion"),
     ] {
-        Probed::image(&image("libcudart.so.12", source, None), &[]).has("CUDA runtime version", status, words);
+        Probed::image(&image("libcudart.so.12", source, None), &[]).has(
+            "CUDA runtime version",
+            status,
+            words,
+        );
     }
 }
 
@@ -95,41 +122,86 @@ fn a_call_passes_fails_or_is_skipped_by_what_the_library_does() {
 fn without_a_gpu_its_calls_are_skipped_and_require_gpu_exits_with_2() {
     require!(Compiler, Sandbox);
     // Where there is a real GPU, the probe would bring its driver in.
-    let has_gpu = ["/dev/nvidiactl", "/dev/dxg"].iter().any(|device| std::fs::exists(device).unwrap());
+    let has_gpu = ["/dev/nvidiactl", "/dev/dxg"]
+        .iter()
+        .any(|device| std::fs::exists(device).unwrap());
     let no_device = Some(100);
-    for init in [no_device, None].into_iter().filter(|init| init.is_some() || !has_gpu) {
+    for init in [no_device, None]
+        .into_iter()
+        .filter(|init| init.is_some() || !has_gpu)
+    {
         let (image, scratch) = (cublas("root", init), Scratch::new());
         let probed = Probed::image(&image, &[]);
-        probed.has("cuBLAS version", "passed", "12.4.5").has("cuBLAS norm", "skipped", "no GPU");
+        probed
+            .has("cuBLAS version", "passed", "12.4.5")
+            .has("cuBLAS norm", "skipped", "no GPU");
         assert!(!probed.gpu && probed.failures() == 0);
         let (old, new) = (scratch.file("old.json", b"{}"), scratch.path("new.txt"));
-        let linter = layoutlint(&["probe", &image.layout(&scratch), "--require-gpu", "-o", &new]);
-        linter.args(&[format!("--also=json={old}")]).run().gives_up_on("--require-gpu");
+        let linter = layoutlint(&[
+            "probe",
+            &image.layout(&scratch),
+            "--require-gpu",
+            "-o",
+            &new,
+        ]);
+        linter
+            .args(&[format!("--also=json={old}")])
+            .run()
+            .gives_up_on("--require-gpu");
         assert_eq!(std::fs::read_to_string(old).unwrap(), "{}");
         assert!(std::fs::read_to_string(new).unwrap().contains("no GPU"));
     }
-    let old_runtime = image("libcudart.so.11.0", "int cudaRuntimeGetVersion(int *version) { return 35; }", None);
-    Probed::image(&old_runtime, &[]).has("CUDA runtime version", if has_gpu { "failed" } else { "skipped" }, "");
+    let old_runtime = image(
+        "libcudart.so.11.0",
+        "int cudaRuntimeGetVersion(int *version) { return 35; }",
+        None,
+    );
+    Probed::image(&old_runtime, &[]).has(
+        "CUDA runtime version",
+        if has_gpu { "failed" } else { "skipped" },
+        "",
+    );
 }
 
 #[test]
 fn a_gpu_call_is_held_to_its_answer() {
     require!(Compiler, Sandbox);
     let right = Probed::image(&cublas("root", Some(0)), &["--require-gpu"]);
-    assert!(right.has("initialise the GPU driver", "passed", "").has("cuBLAS norm", "passed", "").gpu);
-    Probed::image(&cublas("sum", Some(0)), &[]).has("cuBLAS norm", "failed", "norm is [25.0], and should be [5.0]");
+    assert!(
+        right
+            .has("initialise the GPU driver", "passed", "")
+            .has("cuBLAS norm", "passed", "")
+            .gpu
+    );
+    Probed::image(&cublas("sum", Some(0)), &[]).has(
+        "cuBLAS norm",
+        "failed",
+        "norm is [25.0], and should be [5.0]",
+    );
     Probed::image(&cublas("0.0 / 0", Some(0)), &[]).has("cuBLAS norm", "failed", "NaN");
 }
 
 /// A package that starts the driver while it is imported, and then runs `rest`.
 fn starting_cuda(answer: &str, rest: &str) -> Wheel {
-    let built = |source: String, name| Elf { source, ..Elf::default() }.library(name);
+    let built = |source: String, name| {
+        Elf {
+            source,
+            ..Elf::default()
+        }
+        .library(name)
+    };
     let start = "import ctypes, os\nassert ctypes.CDLL(__path__[0] + '/libcuda.so.1').cuInit(0) == 0\n\
         ctypes.CDLL(__path__[0] + '/libcublas.so.12')\n";
     let files = Files::new()
         .file("press/__init__.py", format!("{start}{rest}"))
-        .file("press/libcuda.so.1", built(DRIVER.replace("INIT", "0"), "libcuda.so.1"))
-        .file("press/libcublas.so.12", built(CUBLAS.replace("ANSWER", answer), "libcublas.so.12"));
+        .file(
+            "press/libcuda.so.1",
+            built(DRIVER.replace("INIT", "0"), "libcuda.so.1"),
+        )
+        .file(
+            "press/libcublas.so.12",
+            built(CUBLAS.replace("ANSWER", answer), "libcublas.so.12"),
+        );
     Wheel::new("press", files)
 }
 
@@ -138,7 +210,9 @@ fn a_package_that_starts_cuda_on_import_passes_the_gpu_checks() {
     require!(Compiler, Python);
     for rest in ["", "os.environ.clear()"] {
         let probed = Probed::wheel(&starting_cuda("root", rest), &["--require-gpu"]);
-        probed.has("initialise the GPU driver", "passed", "").has("cuBLAS norm", "passed", "");
+        probed
+            .has("initialise the GPU driver", "passed", "")
+            .has("cuBLAS norm", "passed", "");
         assert!(probed.has("cuBLAS version", "passed", "12.4.5").gpu && probed.failures() == 0);
     }
     Probed::wheel(&starting_cuda("root", "1 / 0"), &[]).has("cuBLAS norm", "passed", "");
@@ -147,8 +221,11 @@ fn a_package_that_starts_cuda_on_import_passes_the_gpu_checks() {
 #[test]
 fn a_gpu_check_in_a_process_of_its_own_still_fails_alone() {
     require!(Compiler, Python);
-    for (answer, words) in [("sum", "[25.0]"), ("*(volatile int *)8", "SIGSEGV"), ("({ for (;;) {} 0; })", "timed out")]
-    {
+    for (answer, words) in [
+        ("sum", "[25.0]"),
+        ("*(volatile int *)8", "SIGSEGV"),
+        ("({ for (;;) {} 0; })", "timed out"),
+    ] {
         let probed = Probed::wheel(&starting_cuda(answer, ""), &["--timeout", "5"]);
         assert_eq!(probed.has("cuBLAS norm", "failed", words).failures(), 1);
     }
@@ -160,21 +237,38 @@ fn a_program_whose_constructor_starts_cuda_passes_the_gpu_checks() {
     let start = r#"void *dlsym(void *, const char *);
         ON_LOAD(start) { ((int (*)(unsigned))dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuInit"))(0); }"#;
     let source = CUBLAS.replace("ANSWER", "root") + start;
-    let probed = Probed::image(&image("libcublas.so.12", &source, Some(0)), &["--require-gpu"]);
+    let probed = Probed::image(
+        &image("libcublas.so.12", &source, Some(0)),
+        &["--require-gpu"],
+    );
     assert_eq!(probed.has("cuBLAS norm", "passed", "").failures(), 0);
 }
 
 #[test]
 fn every_argument_of_a_long_call_arrives() {
     require!(Compiler, Sandbox);
-    Probed::image(&image("libcudnn.so.9", CUDNN, Some(0)), &[]).has("cuDNN convolution", "passed", "");
+    Probed::image(&image("libcudnn.so.9", CUDNN, Some(0)), &[]).has(
+        "cuDNN convolution",
+        "passed",
+        "",
+    );
 }
 
 #[test]
 fn a_version_query_that_may_need_a_driver_fails_only_beside_a_gpu() {
     require!(Compiler, Sandbox);
-    let cupti = |body: &str| image("libcupti.so.13", &format!("int cuptiGetVersion(int *it) {{ {body} }}"), None);
-    let status = if std::path::Path::new("/dev/nvidiactl").exists() { "failed" } else { "skipped" };
+    let cupti = |body: &str| {
+        image(
+            "libcupti.so.13",
+            &format!("int cuptiGetVersion(int *it) {{ {body} }}"),
+            None,
+        )
+    };
+    let status = if std::path::Path::new("/dev/nvidiactl").exists() {
+        "failed"
+    } else {
+        "skipped"
+    };
     Probed::image(&cupti("return 999;"), &[]).has("CUPTI version", status, "returned 999");
     Probed::image(&cupti("*it = 22; return 0;"), &[]).has("CUPTI version", "passed", "22");
 }

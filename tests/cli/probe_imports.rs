@@ -21,11 +21,17 @@ fn any_exception_fails_an_import() {
         ("import press._gone", "No module named 'press._gone'"),
         ("open('/absent/table.dat')", "FileNotFoundError"),
         ("def broken(:", "SyntaxError"),
-        ("print('licence not found', flush=True); raise RuntimeError('no licence')", "RuntimeError: no licence"),
+        (
+            "print('licence not found', flush=True); raise RuntimeError('no licence')",
+            "RuntimeError: no licence",
+        ),
         ("raise SystemExit('no licence')", "SystemExit: no licence"),
         ("raise SystemExit(0)", "SystemExit: 0"),
         ("raise KeyboardInterrupt", "KeyboardInterrupt"),
-        ("class Odd(Exception):\n    __str__ = None\nraise Odd", "Odd"),
+        (
+            "class Odd(Exception):\n    __str__ = None\nraise Odd",
+            "Odd",
+        ),
     ] {
         Probed::wheel(&press(start), &[]).has("import press: import", "failed", words);
     }
@@ -46,7 +52,11 @@ fn an_import_that_survives_an_exception_or_parses_its_arguments_passes() {
 fn an_absent_module_says_if_requirements_were_left_out() {
     require!(Python);
     let wheel = press("import quill").requiring("quill");
-    Probed::wheel(&wheel, &["--no-resolve"]).has("import press", "failed", "requirements were installed");
+    Probed::wheel(&wheel, &["--no-resolve"]).has(
+        "import press",
+        "failed",
+        "requirements were installed",
+    );
     let mut optional = press("import quill.pens").requiring("quill; extra == 'ink'");
     optional.headers.push("Provides-Extra: ink".to_owned());
     Probed::wheel(&optional, &[]).has("import press", "failed", "only the extra ink requires it");
@@ -70,10 +80,18 @@ fn a_console_script_is_loaded_and_not_called() {
         .has("script nested", "passed", "")
         .has("script at-top", "failed", "has no attribute 'gone'")
         .has("script renamed", "failed", "AttributeError: start")
-        .has("script constant", "failed", "press.cli:LIMIT is not callable")
+        .has(
+            "script constant",
+            "failed",
+            "press.cli:LIMIT is not callable",
+        )
         .has("script lazy", "failed", "No module named '_late'")
         .has("import press.old", "failed", "ZeroDivisionError")
-        .has("import press.gone", "failed", "No module named 'press.gone'");
+        .has(
+            "import press.gone",
+            "failed",
+            "No module named 'press.gone'",
+        );
     assert_eq!(probed.failures(), 6);
 }
 
@@ -88,7 +106,11 @@ print(program, *files, *libraries, sep='\\n')
 
 /// An image whose command runs `script` with this machine's Python.
 fn running(script: &str) -> Image {
-    let listing = host::command("python3").args(["-IS", "-c", LIST_PYTHON]).output().unwrap().stdout;
+    let listing = host::command("python3")
+        .args(["-IS", "-c", LIST_PYTHON])
+        .output()
+        .unwrap()
+        .stdout;
     let listing = String::from_utf8(listing).unwrap();
     let mut files = Files::new().file("app/serve.py", script);
     let mut folders = Vec::new();
@@ -102,8 +124,11 @@ fn running(script: &str) -> Image {
             folders.push(path.rsplit_once('/').unwrap().0);
         }
     }
-    let mut image = Image::new(&[listing.lines().next().unwrap(), "/app/serve.py", "8080"]).layer(files.with_parents());
-    image.env.insert("LD_LIBRARY_PATH".to_owned(), folders.join(":"));
+    let mut image = Image::new(&[listing.lines().next().unwrap(), "/app/serve.py", "8080"])
+        .layer(files.with_parents());
+    image
+        .env
+        .insert("LD_LIBRARY_PATH".to_owned(), folders.join(":"));
     image
 }
 
@@ -115,15 +140,24 @@ fn an_images_script_fails_unless_it_ends_well_or_wants_its_arguments() {
         ("raise SystemExit('no licence')", "failed", "no licence"),
         ("raise SystemExit(0)", "passed", ""),
         ("import time\ntime.sleep(600)", "skipped", "still ran"),
-        ("import sys\nport = sys.argv[1]", "skipped", "wants its arguments"),
-        ("import sys\nif len(sys.argv) < 2:\n    sys.exit('usage')", "skipped", "wants its arguments"),
+        (
+            "import sys\nport = sys.argv[1]",
+            "skipped",
+            "wants its arguments",
+        ),
+        (
+            "import sys\nif len(sys.argv) < 2:\n    sys.exit('usage')",
+            "skipped",
+            "wants its arguments",
+        ),
     ] {
         let scratch = Scratch::new();
-        Probed::by(layoutlint(&["probe", "--timeout=5", &running(script).layout(&scratch)])).has(
-            "serve.py: import",
-            status,
-            words,
-        );
+        Probed::by(layoutlint(&[
+            "probe",
+            "--timeout=5",
+            &running(script).layout(&scratch),
+        ]))
+        .has("serve.py: import", status, words);
     }
 }
 
@@ -133,6 +167,8 @@ fn a_probe_that_could_run_no_check_gives_up_and_replaces_no_file() {
     let scratch = Scratch::new();
     let wheel = Wheel::new("press", Files::new().file("press/notes.txt", "")).write(&scratch);
     let earlier = scratch.file("earlier.txt", b"kept");
-    layoutlint(&["probe", &wheel, "--output", &earlier]).run().gives_up_on("could run no check");
+    layoutlint(&["probe", &wheel, "--output", &earlier])
+        .run()
+        .gives_up_on("could run no check");
     assert_eq!(std::fs::read_to_string(earlier).unwrap(), "kept");
 }

@@ -23,16 +23,29 @@ fn each_recipe_is_reported_as_its_snapshot_has_it() {
         let (rule, case) = name.split_once('/').unwrap();
         !snapshot::matches(&fixtures_folder().join(rule), case, text)
     };
-    let changed: Vec<_> = printed.iter().filter(differs).map(|(name, _)| name).collect();
-    assert!(changed.is_empty(), "these reports changed; INSTA_UPDATE=always accepts them: {changed:#?}");
+    let changed: Vec<_> = printed
+        .iter()
+        .filter(differs)
+        .map(|(name, _)| name)
+        .collect();
+    assert!(
+        changed.is_empty(),
+        "these reports changed; INSTA_UPDATE=always accepts them: {changed:#?}"
+    );
 }
 
 #[test]
 fn each_snapshot_has_a_recipe() {
-    let entries = std::fs::read_dir(fixtures_folder()).unwrap().map(|entry| entry.unwrap().path());
+    let entries = std::fs::read_dir(fixtures_folder())
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
     for folder in entries.filter(|path| path.is_dir()) {
         for case in snapshot::names_in(&folder) {
-            assert!(folder.join(format!("{case}.toml")).exists(), "{}/{case}.snap has no recipe", folder.display());
+            assert!(
+                folder.join(format!("{case}.toml")).exists(),
+                "{}/{case}.snap has no recipe",
+                folder.display()
+            );
         }
     }
 }
@@ -47,14 +60,27 @@ fn reports(recipe: &Recipe) -> String {
     ];
     let sections = runs.map(|(title, linter)| {
         let run = linter.run();
-        format!("==> {title}: exit {}\n{}{}", run.code.unwrap(), run.stdout, run.stderr)
+        format!(
+            "==> {title}: exit {}\n{}{}",
+            run.code.unwrap(),
+            run.stdout,
+            run.stderr
+        )
     });
     redact(&sections.join("\n"))
 }
 
 /// An image's digest depends on the machine's libc and compiler.
 fn redact(text: &str) -> String {
-    let filters = [(r#"[^ \n"]*/\.tmp[[:alnum:]]{6}/[0-9]+"#, "[temp]"), ("sha256:[0-9a-f]{64}", "sha256:[digest]")];
-    let apply = |text: String, (pattern, stand_in)| Regex::new(pattern).unwrap().replace_all(&text, stand_in).into();
+    let filters = [
+        (r#"[^ \n"]*/\.tmp[[:alnum:]]{6}/[0-9]+"#, "[temp]"),
+        ("sha256:[0-9a-f]{64}", "sha256:[digest]"),
+    ];
+    let apply = |text: String, (pattern, stand_in)| {
+        Regex::new(pattern)
+            .unwrap()
+            .replace_all(&text, stand_in)
+            .into()
+    };
     filters.into_iter().fold(text.to_owned(), apply)
 }

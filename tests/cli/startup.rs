@@ -29,7 +29,10 @@ fn lint_and_probe(image: &Packed) -> Report {
     let scratch = Scratch::new();
     let layout = image.layout(&scratch);
     let report = layoutlint(&["image", &layout]).report();
-    let fails = report.findings.iter().any(|finding| finding.severity == Severity::Error);
+    let fails = report
+        .findings
+        .iter()
+        .any(|finding| finding.severity == Severity::Error);
     layoutlint(&["probe", "--all", &layout])
         .run()
         .exits(fails.into())
@@ -38,7 +41,10 @@ fn lint_and_probe(image: &Packed) -> Report {
 }
 
 fn started_by(script: &str) -> Packed {
-    packed(astray().file("start", script), json!({ "Entrypoint": ["/start"], "Cmd": [PROGRAM] }))
+    packed(
+        astray().file("start", script),
+        json!({ "Entrypoint": ["/start"], "Cmd": [PROGRAM] }),
+    )
 }
 
 #[test]
@@ -50,25 +56,37 @@ fn a_path_that_the_start_up_script_sets_is_no_finding() {
     ] {
         lint_and_probe(&started_by(&format!("#!/bin/sh\n{body}\n"))).assert_clean();
     }
-    lint_and_probe(&started_by("#!/bin/sh\nLD_LIBRARY_PATH=/opt/quill\nexec \"$@\"\n"))
-        .assert_only("unreachable-library", LIBRARY);
+    lint_and_probe(&started_by(
+        "#!/bin/sh\nLD_LIBRARY_PATH=/opt/quill\nexec \"$@\"\n",
+    ))
+    .assert_only("unreachable-library", LIBRARY);
 }
 
 #[test]
 fn an_empty_file_has_no_size() {
     require!(Compiler, Sandbox, PlainShell);
-    let script =
-        "#!/bin/sh\n[ -s /full.dat ] && [ ! -s /empty.dat ] && export LD_LIBRARY_PATH=/opt/quill\nexec \"$@\"\n";
-    let files = astray().file("start", script).file("full.dat", "text").file("empty.dat", "");
-    lint_and_probe(&packed(files, json!({ "Entrypoint": ["/start"], "Cmd": [PROGRAM] }))).assert_clean();
+    let script = "#!/bin/sh\n[ -s /full.dat ] && [ ! -s /empty.dat ] && export LD_LIBRARY_PATH=/opt/quill\nexec \"$@\"\n";
+    let files = astray()
+        .file("start", script)
+        .file("full.dat", "text")
+        .file("empty.dat", "");
+    lint_and_probe(&packed(
+        files,
+        json!({ "Entrypoint": ["/start"], "Cmd": [PROGRAM] }),
+    ))
+    .assert_clean();
 }
 
 #[test]
 fn the_probe_starts_no_command_that_would_shed_its_agent() {
     require!(Compiler, Sandbox, PlainShell);
     let scratch = Scratch::new();
-    let image = started_by("#!/bin/sh\nunset LD_PRELOAD\nexport LD_LIBRARY_PATH=/opt/quill\nexec \"$@\"\n");
-    layoutlint(&["probe", "--all", &image.layout(&scratch)]).run().exits(0).prints(&["script changes LD_PRELOAD"]);
+    let image =
+        started_by("#!/bin/sh\nunset LD_PRELOAD\nexport LD_LIBRARY_PATH=/opt/quill\nexec \"$@\"\n");
+    layoutlint(&["probe", "--all", &image.layout(&scratch)])
+        .run()
+        .exits(0)
+        .prints(&["script changes LD_PRELOAD"]);
 }
 
 #[test]
@@ -76,7 +94,9 @@ fn a_script_that_cannot_start_is_told_by_its_cause() {
     require!(Compiler, Sandbox, PlainShell);
     let start = |script: &str| {
         packed(
-            Files::new().file("bin/sh", std::fs::read("/bin/sh").unwrap()).file("start", script),
+            Files::new()
+                .file("bin/sh", std::fs::read("/bin/sh").unwrap())
+                .file("start", script),
             json!({ "Cmd": ["/start"] }),
         )
     };
@@ -86,7 +106,12 @@ fn a_script_that_cannot_start_is_told_by_its_cause() {
         ("true\n", "cannot-start", "/start"),
         ("#!/bin/sh\nexec serve\n", "cannot-start", "serve"),
     ] {
-        assert_eq!(lint_and_probe(&start(script)).assert_only(rule, name).severity, Severity::Error);
+        assert_eq!(
+            lint_and_probe(&start(script))
+                .assert_only(rule, name)
+                .severity,
+            Severity::Error
+        );
     }
 }
 
@@ -100,15 +125,25 @@ fn with_closed_folder(files: Files) -> Packed {
     header.set_uid(0);
     header.set_gid(7);
     let mut closed = tar::Builder::new(Vec::new());
-    closed.append_data(&mut header, "opt/quill/", &[][..]).unwrap();
-    let tars: Vec<_> = image.layers.iter().map(Files::tar).chain([closed.into_inner().unwrap()]).collect();
+    closed
+        .append_data(&mut header, "opt/quill/", &[][..])
+        .unwrap();
+    let tars: Vec<_> = image
+        .layers
+        .iter()
+        .map(Files::tar)
+        .chain([closed.into_inner().unwrap()])
+        .collect();
     Packed::from_tars(&image, tars)
 }
 
 #[test]
 fn the_images_user_needs_leave_to_enter_a_folder() {
     require!(Compiler, Sandbox);
-    let files = astray().file(&PROGRAM[1..], Elf::needing(&[LIBRARY]).runpath("/opt/quill").program());
+    let files = astray().file(
+        &PROGRAM[1..],
+        Elf::needing(&[LIBRARY]).runpath("/opt/quill").program(),
+    );
     let run_as = |user: &str| {
         let mut packed = with_closed_folder(files.clone());
         packed.config["config"]["User"] = user.into();
@@ -117,9 +152,16 @@ fn the_images_user_needs_leave_to_enter_a_folder() {
     lint_and_probe(&run_as("1000:1000")).assert_only("unreachable-library", LIBRARY);
     lint_and_probe(&run_as("1000:7")).assert_clean();
     let scratch = Scratch::new();
-    let lines = layoutlint(&["fix", "--format=dockerfile", &run_as("1000").layout(&scratch)]).run();
+    let lines = layoutlint(&[
+        "fix",
+        "--format=dockerfile",
+        &run_as("1000").layout(&scratch),
+    ])
+    .run();
     lines.prints(&["USER 0\nRUN chmod a+rx /opt/quill\nUSER 1000\n"]);
-    layoutlint(&["image", &run_as("nemo").layout(&scratch)]).report().assert_only("cannot-start", "nemo");
+    layoutlint(&["image", &run_as("nemo").layout(&scratch)])
+        .report()
+        .assert_only("cannot-start", "nemo");
 }
 
 #[test]
@@ -127,14 +169,22 @@ fn a_script_can_switch_the_user_and_open_its_way() {
     require!(Compiler, PlainShell);
     let lint = |preparation: &str| {
         let idle = || Elf::needing(&[]).program();
-        let files = astray().file(&PROGRAM[1..], Elf::needing(&[LIBRARY]).runpath("/opt/quill").program());
+        let files = astray().file(
+            &PROGRAM[1..],
+            Elf::needing(&[LIBRARY]).runpath("/opt/quill").program(),
+        );
         let files = files.file("bin/gosu", idle()).file("bin/chown", idle());
         let script = format!("#!/bin/sh\n{preparation}\nexec gosu 1000:1000 \"$@\"\n");
         let mut packed = with_closed_folder(files.file("start", script));
         packed.config["config"] = json!({ "Entrypoint": ["/start"], "Cmd": [PROGRAM] });
         layoutlint(&["image", &packed.layout(&Scratch::new())]).report()
     };
-    assert_eq!(lint("").assert_only("unreachable-library", LIBRARY).severity, Severity::Error);
+    assert_eq!(
+        lint("")
+            .assert_only("unreachable-library", LIBRARY)
+            .severity,
+        Severity::Error
+    );
     lint("chown -R 1000 /opt").assert_clean();
 }
 
@@ -142,24 +192,37 @@ fn a_script_can_switch_the_user_and_open_its_way() {
 fn a_program_that_only_came_with_a_library_may_lack_the_systems_own() {
     require!(Compiler);
     let lint = |command: &str| {
-        let record = json!({ "name": "tk", "version": "8.6.13", "files": ["bin/wish8.6"] }).to_string();
+        let record =
+            json!({ "name": "tk", "version": "8.6.13", "files": ["bin/wish8.6"] }).to_string();
         let files = Files::new()
             .file("bin/sh", std::fs::read("/bin/sh").unwrap())
             .file("opt/conda/bin/wish8.6", Elf::needing(&[LIBRARY]).program())
             .file("opt/conda/conda-meta/tk-8.6.13-0.json", record);
-        layoutlint(&["image", &packed(files, json!({ "Cmd": [command] })).layout(&Scratch::new())]).report()
+        layoutlint(&[
+            "image",
+            &packed(files, json!({ "Cmd": [command] })).layout(&Scratch::new()),
+        ])
+        .report()
     };
     assert_eq!(lint("/bin/sh").findings[0].severity, Severity::Note);
-    assert_eq!(lint("/opt/conda/bin/wish8.6").findings[0].severity, Severity::Error);
+    assert_eq!(
+        lint("/opt/conda/bin/wish8.6").findings[0].severity,
+        Severity::Error
+    );
 }
 
 #[test]
 fn a_wrapper_speaks_for_its_program() {
     require!(Compiler);
-    let wrapper = "#!/bin/sh\nLD_LIBRARY_PATH=${0%/*}/../opt/quill exec /opt/press/bin/typeset \"$@\"\n";
-    let (scratch, image) =
-        (Scratch::new(), Image::new(&["/bin/sh"]).layer(astray().file("bin/typeset", wrapper).with_parents()));
-    layoutlint(&["image", &image.root(&scratch)]).report().assert_clean();
+    let wrapper =
+        "#!/bin/sh\nLD_LIBRARY_PATH=${0%/*}/../opt/quill exec /opt/press/bin/typeset \"$@\"\n";
+    let (scratch, image) = (
+        Scratch::new(),
+        Image::new(&["/bin/sh"]).layer(astray().file("bin/typeset", wrapper).with_parents()),
+    );
+    layoutlint(&["image", &image.root(&scratch)])
+        .report()
+        .assert_clean();
 }
 
 #[test]
@@ -173,9 +236,16 @@ fn a_python_launcher_speaks_for_its_program() {
             .file("press/__init__.py", launcher)
             .file("press/run", Elf::needing(&[LIBRARY]).program())
             .file(&format!("press/lib/{LIBRARY}"), sample::library())
-            .file("press-1.0.dist-info/entry_points.txt", "[console_scripts]\npress = press:main\n");
+            .file(
+                "press-1.0.dist-info/entry_points.txt",
+                "[console_scripts]\npress = press:main\n",
+            );
         let scratch = Scratch::new();
-        layoutlint(&["wheel", &crate::support::wheel::Wheel::new("press", files).write(&scratch)]).report()
+        layoutlint(&[
+            "wheel",
+            &crate::support::wheel::Wheel::new("press", files).write(&scratch),
+        ])
+        .report()
     };
     lint("lib").assert_clean();
     lint("lib64").assert_only("unreachable-library", LIBRARY);
@@ -184,7 +254,10 @@ fn a_python_launcher_speaks_for_its_program() {
 fn with_python(files: Files) -> Files {
     files
         .file("usr/bin/python3.11", Elf::default().program())
-        .file("usr/lib/python3.11/site-packages/press-1.0.dist-info/METADATA", "Name: press\nVersion: 1.0\n")
+        .file(
+            "usr/lib/python3.11/site-packages/press-1.0.dist-info/METADATA",
+            "Name: press\nVersion: 1.0\n",
+        )
         .file(
             "usr/lib/python3.11/site-packages/press-1.0.dist-info/entry_points.txt",
             "[console_scripts]\npress = press:main\n",
@@ -195,12 +268,20 @@ fn with_python(files: Files) -> Files {
 fn the_module_that_python_is_to_run_is_followed() {
     require!(Compiler);
     let lint = |arguments: &[&str]| {
-        let files =
-            Files::new().file("app/serve.py", "import ctypes\nctypes.CDLL('libgone.so.1')\n").file("app/idle.py", "");
+        let files = Files::new()
+            .file(
+                "app/serve.py",
+                "import ctypes\nctypes.CDLL('libgone.so.1')\n",
+            )
+            .file("app/idle.py", "");
         let (scratch, words) = (Scratch::new(), [&["python3.11"], arguments].concat());
         layoutlint(&[
             "image",
-            &packed(with_python(files), json!({ "Cmd": words, "WorkingDir": "/app" })).layout(&scratch),
+            &packed(
+                with_python(files),
+                json!({ "Cmd": words, "WorkingDir": "/app" }),
+            )
+            .layout(&scratch),
         ])
         .report()
     };
@@ -221,10 +302,16 @@ fn venvs_and_console_scripts_need_their_python() {
     require!(Compiler);
     let lint = |files: Files| {
         let scratch = Scratch::new();
-        layoutlint(&["image", &packed(with_python(files), json!({})).layout(&scratch)]).report()
+        layoutlint(&[
+            "image",
+            &packed(with_python(files), json!({})).layout(&scratch),
+        ])
+        .report()
     };
     let venv = |version: &str, python: &str| {
-        let files = Files::new().file("venv/pyvenv.cfg", "home = /usr/bin\n").symlink("venv/bin/python", python);
+        let files = Files::new()
+            .file("venv/pyvenv.cfg", "home = /usr/bin\n")
+            .symlink("venv/bin/python", python);
         lint(files.folder(&format!("venv/lib/python{version}/site-packages/")))
     };
     venv("3.11", "/usr/bin/python3.11").assert_clean();
@@ -238,11 +325,18 @@ fn venvs_and_console_scripts_need_their_python() {
 #[test]
 fn a_release_may_not_lose_its_command() {
     require!(Compiler);
-    let (scratch, files) = (Scratch::new(), Files::new().file(&PROGRAM[1..], Elf::default().program()));
-    let [with, without] =
-        [json!({ "Cmd": [PROGRAM] }), json!({})].map(|own| packed(files.clone(), own).layout(&scratch));
-    layoutlint(&["diff", &with, &without]).report().assert_only("cannot-start", "ENTRYPOINT");
-    layoutlint(&["diff", &without, &with]).report().assert_clean();
+    let (scratch, files) = (
+        Scratch::new(),
+        Files::new().file(&PROGRAM[1..], Elf::default().program()),
+    );
+    let [with, without] = [json!({ "Cmd": [PROGRAM] }), json!({})]
+        .map(|own| packed(files.clone(), own).layout(&scratch));
+    layoutlint(&["diff", &with, &without])
+        .report()
+        .assert_only("cannot-start", "ENTRYPOINT");
+    layoutlint(&["diff", &without, &with])
+        .report()
+        .assert_clean();
 }
 
 #[test]
@@ -253,8 +347,13 @@ fn an_environment_is_activated_and_its_paths_are_relative() {
         .run()
         .exits(1)
         .prints(&["in      opt/press/bin/typeset", "found   opt/quill/"]);
-    let files = files.file("etc/conda/activate.d/quill.sh", "export LD_LIBRARY_PATH=$CONDA_PREFIX/opt/quill\n");
+    let files = files.file(
+        "etc/conda/activate.d/quill.sh",
+        "export LD_LIBRARY_PATH=$CONDA_PREFIX/opt/quill\n",
+    );
     let prefix = scratch.folder("env", &files);
     layoutlint(&["env", &prefix]).report().assert_clean();
-    layoutlint(&["env", &prefix, "--env=LD_LIBRARY_PATH="]).report().assert_only("unreachable-library", LIBRARY);
+    layoutlint(&["env", &prefix, "--env=LD_LIBRARY_PATH="])
+        .report()
+        .assert_only("unreachable-library", LIBRARY);
 }

@@ -30,10 +30,17 @@ fn a_wheel_may_be_renamed() {
     require!(Compiler);
     let (scratch, wheel) = (Scratch::new(), sample::importing_wheel());
     let name = wheel.file_name();
-    for name in [name.replace(".whl", " (1).whl"), name.to_uppercase(), "x (1).whl".into(), "à la presse.WHL".into()] {
+    for name in [
+        name.replace(".whl", " (1).whl"),
+        name.to_uppercase(),
+        "x (1).whl".into(),
+        "à la presse.WHL".into(),
+    ] {
         let path = scratch.file(&name, &wheel.zip());
         for target in [&path, path.strip_suffix(&name).unwrap()] {
-            layoutlint(&["wheel", target]).report().assert_only("missing-library", LIBRARY);
+            layoutlint(&["wheel", target])
+                .report()
+                .assert_only("missing-library", LIBRARY);
         }
     }
 }
@@ -41,12 +48,21 @@ fn a_wheel_may_be_renamed() {
 #[test]
 fn paths_may_hold_spaces_and_accents() {
     require!(Compiler);
-    let library = Elf::needing(&[ABSENT]).runpath("$ORIGIN/mes données").library(LIBRARY);
-    let layer = Files::new()
-        .file(&LIBRARY_PATH[1..], library)
-        .file(&format!("opt/press/lib/mes données/{ABSENT}"), Elf::default().library(ABSENT));
-    let (scratch, files) = (Scratch::new(), sample::broken_image().layer(layer).layout_files());
-    for target in [scratch.folder("mon image é", &files), scratch.file("MON IMAGE É (1).TAR", &files.tar())] {
+    let library = Elf::needing(&[ABSENT])
+        .runpath("$ORIGIN/mes données")
+        .library(LIBRARY);
+    let layer = Files::new().file(&LIBRARY_PATH[1..], library).file(
+        &format!("opt/press/lib/mes données/{ABSENT}"),
+        Elf::default().library(ABSENT),
+    );
+    let (scratch, files) = (
+        Scratch::new(),
+        sample::broken_image().layer(layer).layout_files(),
+    );
+    for target in [
+        scratch.folder("mon image é", &files),
+        scratch.file("MON IMAGE É (1).TAR", &files.tar()),
+    ] {
         layoutlint(&["image", &target]).report().assert_clean();
     }
 }
@@ -56,8 +72,14 @@ fn metadata_and_sources_may_end_their_lines_in_crlf() {
     require!(Compiler);
     let (scratch, mut press) = (Scratch::new(), sample::importing_wheel());
     // The builder ends each of these lines with a line feed.
-    press.requires = vec!["quill\r".into(), "ink; extra == 'colour'\r\n\r\nRequires-Dist: prose\r".into()];
-    press.files = press.files.file("press/__init__.py", "\u{feff}if True:\r\n    from . import _core\r\n");
+    press.requires = vec![
+        "quill\r".into(),
+        "ink; extra == 'colour'\r\n\r\nRequires-Dist: prose\r".into(),
+    ];
+    press.files = press.files.file(
+        "press/__init__.py",
+        "\u{feff}if True:\r\n    from . import _core\r\n",
+    );
     let press = press.write(&scratch);
     let report = layoutlint(&["wheel", &press, &sample::library_wheel().write(&scratch)]).report();
     report.assert_clean();
@@ -68,14 +90,19 @@ fn metadata_and_sources_may_end_their_lines_in_crlf() {
 fn a_name_need_not_be_utf8() {
     require!(Compiler);
     let (scratch, name) = (Scratch::new(), OsStr::from_bytes(b"libcaf\xe9.so"));
-    let (root, library) = (sample::healthy_image().root(&scratch), Elf::needing(&[ABSENT]).library("libcafe.so"));
+    let (root, library) = (
+        sample::healthy_image().root(&scratch),
+        Elf::needing(&[ABSENT]).library("libcafe.so"),
+    );
     fs::write(std::path::Path::new(&root).join(name), library).unwrap();
     let mut layer = tar::Builder::new(Vec::new());
     layer.follow_symlinks(false);
     layer.append_dir_all(".", &root).unwrap();
     let layout = image_of(layer.into_inner().unwrap()).layout(&scratch);
     for args in [["rootfs", &root], ["image", &layout]] {
-        layoutlint(&args).report().assert_only("missing-library", ABSENT);
+        layoutlint(&args)
+            .report()
+            .assert_only("missing-library", ABSENT);
         layoutlint(&args).run().prints(&["libcaf\\xe9.so"]);
     }
 }
@@ -102,12 +129,18 @@ fn hollow_library() -> Vec<u8> {
 fn a_large_binary_may_have_its_tables_in_the_middle() {
     require!(Compiler);
     let (scratch, library) = (Scratch::new(), hollow_library());
-    let wheel = Wheel::new("quill", Files::new().file("quill/libquill.so.2", &library)).write(&scratch);
+    let wheel =
+        Wheel::new("quill", Files::new().file("quill/libquill.so.2", &library)).write(&scratch);
     let image = under(zstd(&Files::new().file(&LIBRARY_PATH[1..], library).tar()));
     for args in [["wheel", &wheel], ["image", &image.layout(&scratch)]] {
-        capped(&args).json::<Report>().assert_only("missing-library", ABSENT);
+        capped(&args)
+            .json::<Report>()
+            .assert_only("missing-library", ABSENT);
     }
-    layoutlint(&["image", "-"]).stdin(Store::holding(&image).tar()).report().assert_only("missing-library", ABSENT);
+    layoutlint(&["image", "-"])
+        .stdin(Store::holding(&image).tar())
+        .report()
+        .assert_only("missing-library", ABSENT);
 }
 
 /// What GNU tar makes of `files` when their runs of zeros are holes.
@@ -118,11 +151,19 @@ fn sparse_tar(files: &[(&str, &[u8])], format: &[&str], scratch: &Scratch) -> Ve
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         let file = fs::File::create(path).unwrap();
         file.set_len(bytes.len() as u64).unwrap();
-        for (index, page) in bytes.chunks(4096).enumerate().filter(|(_, page)| *page != [0; 4096]) {
+        for (index, page) in bytes
+            .chunks(4096)
+            .enumerate()
+            .filter(|(_, page)| *page != [0; 4096])
+        {
             file.write_all_at(page, index as u64 * 4096).unwrap();
         }
     }
-    host::succeed(host::command("tar").args(format).args(["--sparse", "-cf", &archive, "-C", &folder, "."]));
+    host::succeed(
+        host::command("tar")
+            .args(format)
+            .args(["--sparse", "-cf", &archive, "-C", &folder, "."]),
+    );
     fs::read(archive).unwrap()
 }
 
@@ -139,7 +180,9 @@ fn a_layer_may_hold_sparse_files() {
     ] {
         let layer = sparse_tar(&[(&LIBRARY_PATH[1..], &library)], format, &scratch);
         assert!(layer.len() < 1 << 20, "the file system made no holes");
-        layoutlint(&["image", &under(layer).layout(&scratch)]).report().assert_only("missing-library", ABSENT);
+        layoutlint(&["image", &under(layer).layout(&scratch)])
+            .report()
+            .assert_only("missing-library", ABSENT);
     }
 }
 
@@ -147,11 +190,17 @@ fn a_layer_may_hold_sparse_files() {
 fn an_archive_may_itself_be_sparse() {
     require!(Compiler);
     let scratch = Scratch::new();
-    let files = Store::holding(&under(sample::library_layer().file("zeros", vec![0; 1 << 16]).tar()));
+    let files = Store::holding(&under(
+        sample::library_layer()
+            .file("zeros", vec![0; 1 << 16])
+            .tar(),
+    ));
     let files = files.0.iter().filter_map(|(name, node)| match node {
         crate::support::files::Node::File(bytes) => Some((name.as_str(), &bytes[..])),
         _ => None,
     });
     let archive = sparse_tar(&files.collect::<Vec<_>>(), &[], &scratch);
-    layoutlint(&["image", &scratch.file("app.tar", &archive)]).report().assert_clean();
+    layoutlint(&["image", &scratch.file("app.tar", &archive)])
+        .report()
+        .assert_clean();
 }

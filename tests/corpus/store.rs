@@ -11,7 +11,13 @@ pub fn debian(packages: &[String]) -> String {
     let include = [&["python3".to_owned()], packages].concat().join(",");
     kept(&format!("bookworm-{include}"), |root| {
         let mut mmdebstrap = host::command("mmdebstrap");
-        mmdebstrap.args(["--quiet", "--variant=essential", "--include", &include, "bookworm"]);
+        mmdebstrap.args([
+            "--quiet",
+            "--variant=essential",
+            "--include",
+            &include,
+            "bookworm",
+        ]);
 
         host::succeed(mmdebstrap.arg(root));
     })
@@ -19,7 +25,9 @@ pub fn debian(packages: &[String]) -> String {
 
 /// The file of a `NAME==VERSION`.
 pub fn wheel(pin: &str) -> String {
-    let folder = kept(pin, |folder| host::succeed(pip("download").arg("--dest").arg(folder).arg(pin)));
+    let folder = kept(pin, |folder| {
+        host::succeed(pip("download").arg("--dest").arg(folder).arg(pin))
+    });
     let file = fs::read_dir(folder).unwrap().next().unwrap().unwrap();
     file.path().to_str().unwrap().to_owned()
 }
@@ -27,9 +35,23 @@ pub fn wheel(pin: &str) -> String {
 /// pip, picking the same wheels for bookworm's Python on any machine.
 pub fn pip(action: &str) -> Command {
     let mut pip = host::command(host::python());
-    pip.args(["-m", "pip", action, "--quiet", "--no-deps", "--only-binary=:all:"]);
-    pip.args(["--implementation=cp", "--python-version=3.11", "--abi=cp311"]);
-    pip.args(["manylinux_2_28", "manylinux_2_24", "manylinux2014"].map(|tag| format!("--platform={tag}_x86_64")));
+    pip.args([
+        "-m",
+        "pip",
+        action,
+        "--quiet",
+        "--no-deps",
+        "--only-binary=:all:",
+    ]);
+    pip.args([
+        "--implementation=cp",
+        "--python-version=3.11",
+        "--abi=cp311",
+    ]);
+    pip.args(
+        ["manylinux_2_28", "manylinux_2_24", "manylinux2014"]
+            .map(|tag| format!("--platform={tag}_x86_64")),
+    );
     pip
 }
 

@@ -19,17 +19,36 @@ pub struct Folders {
 
 impl Folders {
     pub fn new(dice: &mut Dice, host: &Host, layout: &mut Layout) -> Self {
-        let lib_token = host.system_folder.trim_start_matches("/usr").trim_start_matches('/').to_owned();
+        let lib_token = host
+            .system_folder
+            .trim_start_matches("/usr")
+            .trim_start_matches('/')
+            .to_owned();
         let app_lib = format!("/app/{lib_token}");
-        let pool =
-            ["", "/app/bin", "/app/lib", &app_lib, "/opt/a", "/opt/b/lib", "/opt/$FOO", "/usr/local/lib", "/usr/lib"];
+        let pool = [
+            "",
+            "/app/bin",
+            "/app/lib",
+            &app_lib,
+            "/opt/a",
+            "/opt/b/lib",
+            "/opt/$FOO",
+            "/usr/local/lib",
+            "/usr/lib",
+        ];
         let in_use = dice.sample(&pool.map(str::to_owned), 2, 4);
         let built_in = match host.libc {
             Libc::Glibc => [&host.system_folder, "/lib", "/usr/lib"],
             Libc::Musl => ["/lib", "/usr/local/lib", "/usr/lib"],
         };
         let built_in = built_in.map(str::to_owned).to_vec();
-        let folders = Self { in_use, built_in, libc: host.libc, lib_token, merged_usr: dice.chance(30) };
+        let folders = Self {
+            in_use,
+            built_in,
+            libc: host.libc,
+            lib_token,
+            merged_usr: dice.chance(30),
+        };
 
         if folders.merged_usr {
             layout.add("/usr/lib", Step::Folder);
@@ -37,7 +56,11 @@ impl Folders {
         }
         layout.add("/alias/loop", Step::Symlink("loop".to_owned()));
         for (number, folder) in folders.in_use.iter().enumerate() {
-            let target = if dice.chance(50) { format!("{folder}/") } else { format!("..{folder}") };
+            let target = if dice.chance(50) {
+                format!("{folder}/")
+            } else {
+                format!("..{folder}")
+            };
             layout.add(&format!("/alias/{number}"), Step::Symlink(target));
         }
         folders
@@ -45,16 +68,32 @@ impl Folders {
 
     /// The path with no symlink among its folders.
     pub fn real(&self, path: &str) -> String {
-        if self.merged_usr && path.starts_with("/lib/") { format!("/usr{path}") } else { path.to_owned() }
+        if self.merged_usr && path.starts_with("/lib/") {
+            format!("/usr{path}")
+        } else {
+            path.to_owned()
+        }
     }
 
     /// A search path for an object that lies in `origin`.
     pub fn search_path(&self, dice: &mut Dice, origin: &str, separators: &[&str]) -> String {
         let numbers: Vec<usize> = (0..self.in_use.len()).collect();
-        let mut entries: Vec<_> =
-            dice.sample(&numbers, 1, 4).into_iter().map(|n| self.spell(dice, n, origin)).collect();
+        let mut entries: Vec<_> = dice
+            .sample(&numbers, 1, 4)
+            .into_iter()
+            .map(|n| self.spell(dice, n, origin))
+            .collect();
         if dice.chance(20) {
-            let odd = ["", ".", "/gone", "/alias/loop", "/oracle/oracle.so", "$ORIGIN", "$ORIGINAL", "/opt/$PLATFORM"];
+            let odd = [
+                "",
+                ".",
+                "/gone",
+                "/alias/loop",
+                "/oracle/oracle.so",
+                "$ORIGIN",
+                "$ORIGINAL",
+                "/opt/$PLATFORM",
+            ];
             entries.insert(dice.between(0, entries.len()), dice.pick(&odd).to_owned());
         }
         entries.join(dice.pick(separators))
@@ -92,5 +131,9 @@ pub fn split(path: &str) -> (&str, &str) {
 pub fn route(from: &str, to: &str) -> String {
     let (from, to): (Vec<_>, Vec<_>) = (from.split('/').collect(), to.split('/').collect());
     let common = from.iter().zip(&to).take_while(|(a, b)| a == b).count();
-    "/..".repeat(from.len() - common) + &to[common..].iter().flat_map(|name| ["/", name]).collect::<String>()
+    "/..".repeat(from.len() - common)
+        + &to[common..]
+            .iter()
+            .flat_map(|name| ["/", name])
+            .collect::<String>()
 }

@@ -18,7 +18,14 @@ pub fn generate(host: &Host, seed: u64) -> Layout {
     }
     let libraries = libraries(&mut dice, &folders);
     let uses_dlopen = dice.chance(50);
-    let mut generator = Generator { libc: host.libc, dice, layout, folders, libraries, uses_dlopen };
+    let mut generator = Generator {
+        libc: host.libc,
+        dice,
+        layout,
+        folders,
+        libraries,
+        uses_dlopen,
+    };
     generator.program();
     match host.libc {
         // The host's ldconfig passes over files for another machine.
@@ -36,10 +43,13 @@ pub fn generate(host: &Host, seed: u64) -> Layout {
 }
 
 fn objects(layout: &mut Layout) -> impl Iterator<Item = &mut Object> {
-    layout
-        .steps
-        .iter_mut()
-        .filter_map(|(_, step)| if let Step::Elf(object) = step { Some(&mut **object) } else { None })
+    layout.steps.iter_mut().filter_map(|(_, step)| {
+        if let Step::Elf(object) = step {
+            Some(&mut **object)
+        } else {
+            None
+        }
+    })
 }
 
 /// Sizes of which two or three outgrow the spare room, and some that only just do or do not.
@@ -47,8 +57,15 @@ fn add_tls(dice: &mut Dice, host: &Host, layout: &mut Layout) {
     let odds = dice.pick(&[0, 40, 90]);
     for object in objects(layout) {
         let (least, most) = dice.pick(&[(1, 100), (200, 900), (200, 900), (1600, 1760)]);
-        let (size, align) = (dice.between(least, most) as u64, dice.pick(&[1, 8, 16, 16, 32, 64, 128]));
-        object.tls = dice.chance(odds).then(|| Tls { size, align, is_descriptor: dice.chance(35) });
+        let (size, align) = (
+            dice.between(least, most) as u64,
+            dice.pick(&[1, 8, 16, 16, 32, 64, 128]),
+        );
+        object.tls = dice.chance(odds).then(|| Tls {
+            size,
+            align,
+            is_descriptor: dice.chance(35),
+        });
     }
     if host.libc == Libc::Glibc && dice.chance(20) {
         let tunable = dice.pick(&[
@@ -64,10 +81,22 @@ fn add_tls(dice: &mut Dice, host: &Host, layout: &mut Layout) {
 /// The two machines change places, so that a file for another machine stays one.
 fn turn_to_aarch64(layout: &mut Layout) {
     for object in objects(layout) {
-        object.machine = if object.machine == Machine::X86_64 { Machine::Aarch64 } else { Machine::X86_64 };
-        object.interpreter.iter_mut().for_each(|path| *path = AARCH64_INTERPRETER.to_owned());
-        let needs = object.imports.iter_mut().filter_map(|import| import.need.as_mut());
-        needs.filter(|need| need.version == "GLIBC_2.2.5").for_each(|need| need.version = "GLIBC_2.17".to_owned());
+        object.machine = if object.machine == Machine::X86_64 {
+            Machine::Aarch64
+        } else {
+            Machine::X86_64
+        };
+        object
+            .interpreter
+            .iter_mut()
+            .for_each(|path| *path = AARCH64_INTERPRETER.to_owned());
+        let needs = object
+            .imports
+            .iter_mut()
+            .filter_map(|import| import.need.as_mut());
+        needs
+            .filter(|need| need.version == "GLIBC_2.2.5")
+            .for_each(|need| need.version = "GLIBC_2.17".to_owned());
     }
 }
 
@@ -83,12 +112,20 @@ fn libraries(dice: &mut Dice, folders: &Folders) -> Vec<Library> {
                 homes.push(dice.pick(&folders.built_in));
             }
             let mut paths = Vec::new();
-            for path in homes.iter().map(|folder| folders.real(&format!("{folder}/{name}"))) {
+            for path in homes
+                .iter()
+                .map(|folder| folders.real(&format!("{folder}/{name}")))
+            {
                 if !paths.contains(&path) {
                     paths.push(path);
                 }
             }
-            Library { letter, name, paths, versioned: dice.chance(40) }
+            Library {
+                letter,
+                name,
+                paths,
+                versioned: dice.chance(40),
+            }
         })
         .collect()
 }
@@ -104,10 +141,20 @@ struct Generator {
 
 impl Generator {
     fn program(&mut self) {
-        let path = if self.dice.chance(15) { "/opt/b/bin/main" } else { ENTRY };
-        let mut program = Object { interpreter: Some(self.libc.interpreter().to_owned()), ..Object::default() };
+        let path = if self.dice.chance(15) {
+            "/opt/b/bin/main"
+        } else {
+            ENTRY
+        };
+        let mut program = Object {
+            interpreter: Some(self.libc.interpreter().to_owned()),
+            ..Object::default()
+        };
         self.link(&mut program, split(path).0, None);
-        program.needed.insert(self.dice.between(0, program.needed.len()), ORACLE.to_owned());
+        program.needed.insert(
+            self.dice.between(0, program.needed.len()),
+            ORACLE.to_owned(),
+        );
         program.imports.push(Import::call(ORACLE_START));
         self.layout.add_elf(path, program);
         if path != ENTRY {
@@ -132,7 +179,11 @@ impl Generator {
 
         let mut others = self.libraries.clone();
         others.retain(|other| own.is_none_or(|own| own.letter != other.letter));
-        let (fewest, most) = if is_program { (1, 3) } else { (0, self.dice.between(1, 2)) };
+        let (fewest, most) = if is_program {
+            (1, 3)
+        } else {
+            (0, self.dice.between(1, 2))
+        };
         for library in self.dice.sample(&others, fewest, most) {
             let name = self.request(&library, origin);
             library.import(&mut self.dice, object, Some(&name));
@@ -147,7 +198,12 @@ impl Generator {
         if self.uses_dlopen && self.dice.chance(if is_program { 60 } else { 35 }) {
             for _ in 0..self.dice.between(1, 2) {
                 let alternatives = self.dice.sample(&others, 1, 2);
-                object.plugins.push(alternatives.iter().map(|library| self.request(library, origin)).collect());
+                object.plugins.push(
+                    alternatives
+                        .iter()
+                        .map(|library| self.request(library, origin))
+                        .collect(),
+                );
             }
             object.imports.push(Import::call("dlopen"));
         }
@@ -156,12 +212,21 @@ impl Generator {
     fn link_libc(&mut self, object: &mut Object) {
         let file = match self.libc {
             // musl answers to these names itself.
-            Libc::Musl if self.dice.chance(20) => self.dice.pick(&["libm.so.6", "libpthread.so.0", "libc.so.6"]),
+            Libc::Musl if self.dice.chance(20) => {
+                self.dice
+                    .pick(&["libm.so.6", "libpthread.so.0", "libc.so.6"])
+            }
             libc => libc.soname(),
         };
-        let need = VersionNeed { file: file.to_owned(), version: "GLIBC_2.2.5".to_owned() };
+        let need = VersionNeed {
+            file: file.to_owned(),
+            version: "GLIBC_2.2.5".to_owned(),
+        };
         object.needed.push(file.to_owned());
-        object.imports.push(Import { need: (self.libc == Libc::Glibc).then_some(need), ..Import::call("getpid") });
+        object.imports.push(Import {
+            need: (self.libc == Libc::Glibc).then_some(need),
+            ..Import::call("getpid")
+        });
     }
 
     /// The name by which an object in `origin` asks for a library.
@@ -181,20 +246,30 @@ impl Generator {
         if self.dice.chance(45) {
             return;
         }
-        let mut options = vec!["-c", self.dice.pick(&["new", "new", "new", "compat", "old"])];
+        let mut options = vec![
+            "-c",
+            self.dice.pick(&["new", "new", "new", "compat", "old"]),
+        ];
         if self.dice.chance(40) {
             options.push("-X");
         }
         let end = self.layout.steps.len();
         let stale = self.dice.chance(40);
-        let moment = if stale { self.dice.between(first, end) } else { end };
+        let moment = if stale {
+            self.dice.between(first, end)
+        } else {
+            end
+        };
         if stale && moment > first {
             let (path, _) = &self.layout.steps[self.dice.between(first, moment - 1)];
             self.layout.add(&path.clone(), Step::Remove);
         }
         let folders = self.dice.sample(&self.folders.in_use, 1, 4);
         let conf = Step::Text(folders.iter().flat_map(|folder| [folder, "/\n"]).collect());
-        let steps = [("/etc/ld.so.conf".to_owned(), conf), ("/etc/ld.so.cache".to_owned(), Step::Ldconfig(options))];
+        let steps = [
+            ("/etc/ld.so.conf".to_owned(), conf),
+            ("/etc/ld.so.cache".to_owned(), Step::Ldconfig(options)),
+        ];
         self.layout.steps.splice(moment..moment, steps);
     }
 
@@ -205,7 +280,8 @@ impl Generator {
             if self.dice.chance(60) {
                 text = format!("{text}\n{}\n", self.folders.built_in.join(":"));
             }
-            self.layout.add("/etc/ld-musl-x86_64.path", Step::Text(text));
+            self.layout
+                .add("/etc/ld-musl-x86_64.path", Step::Text(text));
         }
     }
 
@@ -255,7 +331,11 @@ impl Generator {
             18..22 => Some(self.dice.pick(&self.libraries).name),
             _ => Some(library.name.clone()),
         };
-        let mut object = Object { soname, no_dlopen: self.dice.chance(3), ..Object::default() };
+        let mut object = Object {
+            soname,
+            no_dlopen: self.dice.chance(3),
+            ..Object::default()
+        };
         library.export(&mut self.dice, &mut object);
         self.link(&mut object, origin, Some(library));
         object
@@ -267,26 +347,40 @@ impl Generator {
         let kinds = if self.libc == Libc::Glibc { 10 } else { 8 };
         let step = match self.dice.between(1, kinds) {
             1 => Step::Text(String::new()),
-            2 => Step::Text(format!("/* GNU ld script */\n{}", "GROUP ( libother.a )\n".repeat(4))),
+            2 => Step::Text(format!(
+                "/* GNU ld script */\n{}",
+                "GROUP ( libother.a )\n".repeat(4)
+            )),
             3 => Step::Folder,
-            4 => Step::Elf(Box::new(Object { interpreter: Some(self.libc.interpreter().to_owned()), ..object })),
+            4 => Step::Elf(Box::new(Object {
+                interpreter: Some(self.libc.interpreter().to_owned()),
+                ..object
+            })),
             5 | 6 => Step::Symlink(self.dice.pick(&["gone", "/gone/file"]).to_owned()),
             7 | 8 => Step::Symlink(library.name.clone()),
             9 => Step::Elf32,
-            _ => Step::Elf(Box::new(Object { machine: Machine::Aarch64, ..object })),
+            _ => Step::Elf(Box::new(Object {
+                machine: Machine::Aarch64,
+                ..object
+            })),
         };
         self.layout.add(path, step);
     }
 
     fn symlink(&mut self, path: &str, target: &str) {
         let relative = route(split(path).0, target)[1..].to_owned();
-        self.layout.add(path, Step::Symlink(self.dice.pick(&[relative, target.to_owned()])));
+        self.layout.add(
+            path,
+            Step::Symlink(self.dice.pick(&[relative, target.to_owned()])),
+        );
     }
 
     /// The variables and the preload file. musl is given glibc's spellings too, which it must not honour.
     fn overrides(&mut self) {
         if self.dice.chance(40) {
-            let value = self.folders.search_path(&mut self.dice, split(ENTRY).0, &[":", ":", ":", ";"]);
+            let value =
+                self.folders
+                    .search_path(&mut self.dice, split(ENTRY).0, &[":", ":", ":", ";"]);
             self.layout.env.insert("LD_LIBRARY_PATH", value);
         }
         if self.dice.chance(15) {
@@ -304,7 +398,11 @@ impl Generator {
         let mut names = Vec::new();
         for library in self.dice.sample(&self.libraries, 1, 2) {
             let by_path = self.dice.chance(40);
-            names.push(if by_path { self.dice.pick(&library.paths) } else { self.request(&library, split(ENTRY).0) });
+            names.push(if by_path {
+                self.dice.pick(&library.paths)
+            } else {
+                self.request(&library, split(ENTRY).0)
+            });
         }
         names.join(self.dice.pick(separators))
     }

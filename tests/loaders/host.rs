@@ -68,7 +68,12 @@ impl Host {
             (Libc::Glibc, _) => "cc",
             (Libc::Musl, _) => "musl-gcc",
         };
-        succeed(Command::new(compiler).args(["-shared", "-fPIC", "-O1", "-o"]).arg(&oracle).arg(&source))?;
+        succeed(
+            Command::new(compiler)
+                .args(["-shared", "-fPIC", "-O1", "-o"])
+                .arg(&oracle)
+                .arg(&source),
+        )?;
 
         let mut system_folder = "/lib".to_owned();
         let in_place = |path: &str| (path.to_owned(), path.to_owned());
@@ -76,16 +81,30 @@ impl Host {
         if machine == Machine::Aarch64 {
             system_folder = "/lib/aarch64-linux-gnu".to_owned();
             borrowed = vec![
-                (AARCH64_INTERPRETER.to_owned(), format!("/usr/aarch64-linux-gnu{AARCH64_INTERPRETER}")),
-                (format!("{system_folder}/libc.so.6"), "/usr/aarch64-linux-gnu/lib/libc.so.6".to_owned()),
+                (
+                    AARCH64_INTERPRETER.to_owned(),
+                    format!("/usr/aarch64-linux-gnu{AARCH64_INTERPRETER}"),
+                ),
+                (
+                    format!("{system_folder}/libc.so.6"),
+                    "/usr/aarch64-linux-gnu/lib/libc.so.6".to_owned(),
+                ),
                 (QEMU.to_owned(), "/usr/bin/qemu-aarch64-static".to_owned()),
             ];
         } else if libc == Libc::Glibc {
             ldconfig(copies.path(), &["-N"])?;
-            let list =
-                succeed(Command::new(libc.interpreter()).env_clear().args(["--inhibit-cache", "--list"]).arg(&oracle))?;
-            let folder = list.split_whitespace().find_map(|word| word.strip_suffix("/libc.so.6"));
-            system_folder = folder.ok_or("libc.so.6 is in no built-in folder")?.to_owned();
+            let list = succeed(
+                Command::new(libc.interpreter())
+                    .env_clear()
+                    .args(["--inhibit-cache", "--list"])
+                    .arg(&oracle),
+            )?;
+            let folder = list
+                .split_whitespace()
+                .find_map(|word| word.strip_suffix("/libc.so.6"));
+            system_folder = folder
+                .ok_or("libc.so.6 is in no built-in folder")?
+                .to_owned();
             borrowed.push(in_place(&format!("{system_folder}/libc.so.6")));
         }
         let mut files = vec![(ORACLE.to_owned(), oracle)];
@@ -95,35 +114,64 @@ impl Host {
             fs::copy(&source, &copy).map_err(|error| format!("cannot copy {source}: {error}"))?;
             files.push((path, copy));
         }
-        Ok(Self { libc, machine, system_folder, files, _copies: copies })
+        Ok(Self {
+            libc,
+            machine,
+            system_folder,
+            files,
+            _copies: copies,
+        })
     }
 }
 
 /// A command that runs its further arguments with `root` as `/` and as the working folder, in an empty environment.
 pub fn sandbox(root: &Path) -> Command {
     let mut command = Command::new("bwrap");
-    command.args(["--unshare-user", "--unshare-pid", "--die-with-parent", "--ro-bind"]).arg(root);
+    command
+        .args([
+            "--unshare-user",
+            "--unshare-pid",
+            "--die-with-parent",
+            "--ro-bind",
+        ])
+        .arg(root);
     command.args(["/", "--proc", "/proc", "--chdir", "/", "--clearenv"]);
     command
 }
 
 pub fn ldconfig(root: &Path, options: &[&str]) -> Result<(), String> {
-    succeed(Command::new("unshare").args(["-r", "/sbin/ldconfig", "-i", "-r"]).arg(root).args(options)).map(drop)
+    succeed(
+        Command::new("unshare")
+            .args(["-r", "/sbin/ldconfig", "-i", "-r"])
+            .arg(root)
+            .args(options),
+    )
+    .map(drop)
 }
 
 pub fn output(command: &mut Command) -> Result<Output, String> {
     let child = {
         let _forking = FORKS.read();
-        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()
+        command
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
     };
-    child.and_then(|child| child.wait_with_output()).map_err(|error| format!("cannot run {command:?}: {error}"))
+    child
+        .and_then(|child| child.wait_with_output())
+        .map_err(|error| format!("cannot run {command:?}: {error}"))
 }
 
 /// Returns the standard output of a command that must exit with 0.
 pub fn succeed(command: &mut Command) -> Result<String, String> {
     let output = output(command)?;
     if !output.status.success() {
-        return Err(format!("{command:?}: {}: {}", output.status, String::from_utf8_lossy(&output.stderr).trim()));
+        return Err(format!(
+            "{command:?}: {}: {}",
+            output.status,
+            String::from_utf8_lossy(&output.stderr).trim()
+        ));
     }
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }

@@ -78,7 +78,14 @@ pub fn inside(root: &Path, path: &str) -> PathBuf {
 
 fn create(path: &Path, bytes: &[u8]) {
     let _no_forks = host::FORKS.write();
-    fs::OpenOptions::new().write(true).create_new(true).mode(0o755).open(path).unwrap().write_all(bytes).unwrap();
+    fs::OpenOptions::new()
+        .write(true)
+        .create_new(true)
+        .mode(0o755)
+        .open(path)
+        .unwrap()
+        .write_all(bytes)
+        .unwrap();
 }
 
 impl fmt::Display for Layout {
@@ -96,7 +103,9 @@ impl fmt::Display for Layout {
                 Step::Symlink(target) => writeln!(f, "  {path} -> {target}"),
                 Step::HardLink(target) => writeln!(f, "  {path}: hard link to {target}"),
                 Step::HostFile(_) => writeln!(f, "  {path}: from the host"),
-                Step::Ldconfig(options) => writeln!(f, "  {path}: written now by ldconfig {}", options.join(" ")),
+                Step::Ldconfig(options) => {
+                    writeln!(f, "  {path}: written now by ldconfig {}", options.join(" "))
+                }
                 Step::Remove => writeln!(f, "  {path}: removed"),
             }?;
         }

@@ -11,7 +11,12 @@
 //! | `LAYOUTLINT_BIN`     | the binary to test in place of the one Cargo built           |
 
 #![cfg(target_os = "linux")]
-#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::print_stderr)]
+#![allow(
+    clippy::unwrap_used,
+    clippy::expect_used,
+    clippy::panic,
+    clippy::print_stderr
+)]
 
 mod aarch64;
 mod compare;
@@ -76,19 +81,41 @@ struct Disagreement {
 fn agrees_with(libc: Libc, machine: Machine) {
     let host = match Host::prepare(libc, machine) {
         Ok(host) => host,
-        Err(reason) if env::var_os("CI").is_some() => panic!("cannot run the {libc:?} loader: {reason}"),
+        Err(reason) if env::var_os("CI").is_some() => {
+            panic!("cannot run the {libc:?} loader: {reason}")
+        }
         Err(reason) => return eprintln!("skipped: cannot run the {libc:?} loader: {reason}"),
     };
-    let (first, count) = (setting("LAYOUTLINT_SEED", 1), setting("LAYOUTLINT_LAYOUTS", 60));
-    let mut seeds: Vec<_> = (0..count).map(|offset| first.wrapping_add(offset)).collect();
+    let (first, count) = (
+        setting("LAYOUTLINT_SEED", 1),
+        setting("LAYOUTLINT_LAYOUTS", 60),
+    );
+    let mut seeds: Vec<_> = (0..count)
+        .map(|offset| first.wrapping_add(offset))
+        .collect();
     if env::var_os("LAYOUTLINT_LAYOUTS").is_none() {
         seeds.extend(RARE);
     }
-    let trials: Vec<_> = seeds.into_par_iter().map(|seed| trial(&host, seed)).collect();
+    let trials: Vec<_> = seeds
+        .into_par_iter()
+        .map(|seed| trial(&host, seed))
+        .collect();
 
-    let disagreements: Vec<_> = trials.iter().filter_map(|trial| trial.disagreement.as_ref()).collect();
-    let mut lines: Vec<_> = disagreements.iter().take(SHOWN_IN_FULL).map(|found| found.details.clone()).collect();
-    lines.extend(disagreements.iter().take(LISTED).map(|found| found.summary.clone()));
+    let disagreements: Vec<_> = trials
+        .iter()
+        .filter_map(|trial| trial.disagreement.as_ref())
+        .collect();
+    let mut lines: Vec<_> = disagreements
+        .iter()
+        .take(SHOWN_IN_FULL)
+        .map(|found| found.details.clone())
+        .collect();
+    lines.extend(
+        disagreements
+            .iter()
+            .take(LISTED)
+            .map(|found| found.summary.clone()),
+    );
     lines.push(format!(
         "{libc:?} on {machine:?}: agreed on {} of {}",
         trials.len() - disagreements.len(),
@@ -98,9 +125,16 @@ fn agrees_with(libc: Libc, machine: Machine) {
     for trial in &trials {
         *outcomes.entry(trial.outcome).or_default() += 1;
     }
-    lines.extend(outcomes.iter().map(|(outcome, count)| format!("{count:7} {outcome}")));
+    lines.extend(
+        outcomes
+            .iter()
+            .map(|(outcome, count)| format!("{count:7} {outcome}")),
+    );
     eprintln!("{}", lines.join("\n"));
-    assert!(disagreements.is_empty(), "repeat one with LAYOUTLINT_SEED=<seed> LAYOUTLINT_LAYOUTS=1 LAYOUTLINT_KEEP=1");
+    assert!(
+        disagreements.is_empty(),
+        "repeat one with LAYOUTLINT_SEED=<seed> LAYOUTLINT_LAYOUTS=1 LAYOUTLINT_KEEP=1"
+    );
 }
 
 fn trial(host: &Host, seed: u64) -> Trial {
@@ -109,10 +143,18 @@ fn trial(host: &Host, seed: u64) -> Trial {
     layout.build(root.path());
     let run = real::run(host.libc, &layout.env, root.path());
     let mut env = layout.env.clone();
-    let bare = env.remove("LD_LIBRARY_PATH").map(|_| real::run(host.libc, &env, root.path()));
-    let seen = Seen { outcome: &run.outcome, without_library_path: bare.as_ref().map(|bare| &bare.outcome) };
+    let bare = env
+        .remove("LD_LIBRARY_PATH")
+        .map(|_| real::run(host.libc, &env, root.path()));
+    let seen = Seen {
+        outcome: &run.outcome,
+        without_library_path: bare.as_ref().map(|bare| &bare.outcome),
+    };
     let (verdict, predicted) = match simulator::predict(&layout, root.path()) {
-        Ok(prediction) => (compare::compare(host, &layout, root.path(), seen, &prediction), prediction.to_string()),
+        Ok(prediction) => (
+            compare::compare(host, &layout, root.path(), seen, &prediction),
+            prediction.to_string(),
+        ),
         Err(error) => (Err("layoutlint gave no answer".to_owned()), error),
     };
     let disagreement = verdict.err().map(|difference| {
@@ -123,14 +165,26 @@ fn trial(host: &Host, seed: u64) -> Trial {
         }
         let mut transcript = run.transcript.replace('\n', "\n  ");
         if let Some(bare) = &bare {
-            transcript += &format!("\nwithout LD_LIBRARY_PATH:\n  {}", bare.transcript.replace('\n', "\n  "));
+            transcript += &format!(
+                "\nwithout LD_LIBRARY_PATH:\n  {}",
+                bare.transcript.replace('\n', "\n  ")
+            );
         }
-        let details = format!("{summary}\nlayout:\n{layout}real loader:\n  {transcript}\nlayoutlint:\n{predicted}");
+        let details = format!(
+            "{summary}\nlayout:\n{layout}real loader:\n  {transcript}\nlayoutlint:\n{predicted}"
+        );
         Disagreement { summary, details }
     });
-    Trial { outcome: run.outcome.label(), disagreement }
+    Trial {
+        outcome: run.outcome.label(),
+        disagreement,
+    }
 }
 
 fn setting(name: &str, default: u64) -> u64 {
-    env::var(name).map_or(default, |value| value.parse().unwrap_or_else(|_| panic!("{name} must be a whole number")))
+    env::var(name).map_or(default, |value| {
+        value
+            .parse()
+            .unwrap_or_else(|_| panic!("{name} must be a whole number"))
+    })
 }

@@ -77,13 +77,21 @@ pub struct VersionNeed {
 
 impl Import {
     pub fn call(name: &str) -> Self {
-        Self { name: name.to_owned(), binding: Binding::Call, need: None }
+        Self {
+            name: name.to_owned(),
+            binding: Binding::Call,
+            need: None,
+        }
     }
 }
 
 impl fmt::Display for Object {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(if self.interpreter.is_some() { "PIE" } else { "library" })?;
+        f.write_str(if self.interpreter.is_some() {
+            "PIE"
+        } else {
+            "library"
+        })?;
         let flags = [
             (self.machine == Machine::Aarch64, "aarch64"),
             (self.bind_now, "NOW"),
@@ -94,23 +102,43 @@ impl fmt::Display for Object {
         for (_, flag) in flags.iter().filter(|(set, _)| *set) {
             write!(f, " {flag}")?;
         }
-        for (tag, value) in [("SONAME", &self.soname), ("RPATH", &self.rpath), ("RUNPATH", &self.runpath)] {
+        for (tag, value) in [
+            ("SONAME", &self.soname),
+            ("RPATH", &self.rpath),
+            ("RUNPATH", &self.runpath),
+        ] {
             if let Some(value) = value {
                 write!(f, " {tag}={value:?}")?;
             }
         }
         let exports = self.exports.iter().map(|export| match &export.version {
-            Some(version) => format!("{}{}{version}", export.name, if export.hidden { "@" } else { "@@" }),
+            Some(version) => format!(
+                "{}{}{version}",
+                export.name,
+                if export.hidden { "@" } else { "@@" }
+            ),
             None => export.name.clone(),
         });
         let imports = self.imports.iter().map(|import| match &import.need {
-            Some(need) => format!("{}@{} of {} ({:?})", import.name, need.version, need.file, import.binding),
+            Some(need) => format!(
+                "{}@{} of {} ({:?})",
+                import.name, need.version, need.file, import.binding
+            ),
             None => format!("{} ({:?})", import.name, import.binding),
         });
         let lists = [
             ("needs", self.needed.clone()),
-            ("dlopens", self.plugins.iter().map(|names| names.join(" or ")).collect()),
-            ("tls", self.tls.iter().map(|tls| format!("{tls:?}")).collect()),
+            (
+                "dlopens",
+                self.plugins
+                    .iter()
+                    .map(|names| names.join(" or "))
+                    .collect(),
+            ),
+            (
+                "tls",
+                self.tls.iter().map(|tls| format!("{tls:?}")).collect(),
+            ),
             ("versions", self.versions.clone()),
             ("exports", exports.collect()),
             ("imports", imports.collect()),

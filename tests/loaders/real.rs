@@ -32,11 +32,16 @@ pub struct Dlopen {
 
 impl Dlopen {
     pub fn failed_on_tls(&self) -> bool {
-        self.error.as_ref().is_some_and(|error| error.contains(" TLS "))
+        self.error
+            .as_ref()
+            .is_some_and(|error| error.contains(" TLS "))
     }
 
     pub fn failed_on_a_symbol(&self) -> bool {
-        matches!(self.error.as_deref().and_then(failure), Some(Outcome::NoVersion(_) | Outcome::NoSymbol(_)))
+        matches!(
+            self.error.as_deref().and_then(failure),
+            Some(Outcome::NoVersion(_) | Outcome::NoSymbol(_))
+        )
     }
 }
 
@@ -56,11 +61,15 @@ impl Outcome {
     pub fn label(&self) -> &'static str {
         match self {
             Self::Started(run) if run.dlopens.is_empty() => "started",
-            Self::Started(run) if run.dlopens.iter().all(|dlopen| dlopen.error.is_none()) => "started, dlopen worked",
+            Self::Started(run) if run.dlopens.iter().all(|dlopen| dlopen.error.is_none()) => {
+                "started, dlopen worked"
+            }
             Self::Started(run) if run.dlopens.iter().any(Dlopen::failed_on_a_symbol) => {
                 "started, a dlopen failed on a symbol"
             }
-            Self::Started(run) if run.dlopens.iter().any(Dlopen::failed_on_tls) => "started, a dlopen failed on TLS",
+            Self::Started(run) if run.dlopens.iter().any(Dlopen::failed_on_tls) => {
+                "started, a dlopen failed on TLS"
+            }
             Self::Started(_) => "started, a dlopen failed",
             Self::NoLibrary(_) => "failed on a library",
             Self::NoVersion(_) => "failed on a version",
@@ -73,20 +82,38 @@ impl Outcome {
 
 pub fn run(libc: Libc, env: &Env, root: &Path) -> Run {
     let output = host::output(
-        sandbox(env, root).args(crate::layout::inside(root, host::QEMU).exists().then_some(host::QEMU)).arg(ENTRY),
+        sandbox(env, root)
+            .args(
+                crate::layout::inside(root, host::QEMU)
+                    .exists()
+                    .then_some(host::QEMU),
+            )
+            .arg(ENTRY),
     )
     .unwrap();
-    let (stdout, stderr) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
+    let (stdout, stderr) = (
+        String::from_utf8_lossy(&output.stdout),
+        String::from_utf8_lossy(&output.stderr),
+    );
     let outcome = if output.status.success() && stdout.ends_with("done\n") {
         let ignored_preloads = match libc {
             Libc::Glibc => stderr.lines().filter_map(ignored_by_glibc).collect(),
             Libc::Musl => ignored_by_musl(env, root),
         };
-        Outcome::Started(Started { ignored_preloads, ..started(&stdout) })
+        Outcome::Started(Started {
+            ignored_preloads,
+            ..started(&stdout)
+        })
     } else {
-        stderr.lines().find_map(failure).unwrap_or(Outcome::Unrecognised)
+        stderr
+            .lines()
+            .find_map(failure)
+            .unwrap_or(Outcome::Unrecognised)
     };
-    Run { outcome, transcript: format!("{stdout}{stderr}{}", output.status) }
+    Run {
+        outcome,
+        transcript: format!("{stdout}{stderr}{}", output.status),
+    }
 }
 
 fn sandbox(env: &Env, root: &Path) -> Command {
@@ -106,12 +133,22 @@ fn ignored_by_glibc(line: &str) -> Option<String> {
 fn ignored_by_musl(env: &Env, root: &Path) -> Vec<String> {
     let is_ignored = |name: &&str| {
         let mut command = sandbox(env, root);
-        command.args(["--setenv", "LD_PRELOAD", name, Libc::Musl.interpreter(), "--list", host::ORACLE]);
+        command.args([
+            "--setenv",
+            "LD_PRELOAD",
+            name,
+            Libc::Musl.interpreter(),
+            "--list",
+            host::ORACLE,
+        ]);
         let list = String::from_utf8(host::output(&mut command).unwrap().stdout).unwrap();
         assert!(list.contains("libc.so => "), "{command:?} lists nothing");
         !list.contains(&format!("\t{name} => "))
     };
-    let names = env.get("LD_PRELOAD").into_iter().flat_map(|list| list.split([':', ' ']));
+    let names = env
+        .get("LD_PRELOAD")
+        .into_iter()
+        .flat_map(|list| list.split([':', ' ']));
     names.filter(is_ignored).map(str::to_owned).collect()
 }
 
@@ -122,10 +159,18 @@ fn started(report: &str) -> Started {
             ["loaded", path] => run.loaded.push(path.to_owned()),
             ["dlopen", result, name, error] => {
                 let error = (result != "ok").then(|| error.to_owned());
-                run.dlopens.push(Dlopen { name: name.to_owned(), error, is_unmet: false });
+                run.dlopens.push(Dlopen {
+                    name: name.to_owned(),
+                    error,
+                    is_unmet: false,
+                });
             }
             ["unmet", alternatives] => {
-                let tried = run.dlopens.iter_mut().rev().take(alternatives.parse().unwrap());
+                let tried = run
+                    .dlopens
+                    .iter_mut()
+                    .rev()
+                    .take(alternatives.parse().unwrap());
                 tried.for_each(|dlopen| dlopen.is_unmet = true);
             }
             _ => {}
@@ -135,18 +180,25 @@ fn started(report: &str) -> Started {
 }
 
 fn failure(line: &str) -> Option<Outcome> {
-    let between = |before: &str, after: char| Some(line.split_once(before)?.1.split(after).next()?.to_owned());
+    let between = |before: &str, after: char| {
+        Some(line.split_once(before)?.1.split(after).next()?.to_owned())
+    };
     let glibc = || {
         (between("error while loading shared libraries: ", ':').map(Outcome::NoLibrary))
             .or_else(|| between(": version `", '\'').map(Outcome::NoVersion))
             .or_else(|| between("undefined symbol: ", ',').map(Outcome::NoSymbol))
-            .or_else(|| line.contains("check_match: Assertion").then_some(Outcome::NoVersionTable))
+            .or_else(|| {
+                line.contains("check_match: Assertion")
+                    .then_some(Outcome::NoVersionTable)
+            })
     };
     let musl = || {
-        between("Error loading shared library ", ':').map(Outcome::NoLibrary).or_else(|| {
-            let (_, symbol) = line.strip_suffix(": symbol not found")?.rsplit_once(' ')?;
-            Some(Outcome::NoSymbol(symbol.to_owned()))
-        })
+        between("Error loading shared library ", ':')
+            .map(Outcome::NoLibrary)
+            .or_else(|| {
+                let (_, symbol) = line.strip_suffix(": symbol not found")?.rsplit_once(' ')?;
+                Some(Outcome::NoSymbol(symbol.to_owned()))
+            })
     };
     glibc().or_else(musl)
 }

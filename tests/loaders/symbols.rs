@@ -18,7 +18,10 @@ pub struct Strings {
 
 impl Strings {
     pub fn new() -> Self {
-        Self { bytes: vec![0], offsets: BTreeMap::new() }
+        Self {
+            bytes: vec![0],
+            offsets: BTreeMap::new(),
+        }
     }
 
     pub fn add(&mut self, text: &str) -> u32 {
@@ -56,20 +59,38 @@ struct Symbol<'a> {
 
 impl Tables {
     pub fn new(object: &Object, strings: &mut Strings) -> Self {
-        let mut tables = Self { import_symbols: vec![0; object.imports.len()], ..Self::default() };
+        let mut tables = Self {
+            import_symbols: vec![0; object.imports.len()],
+            ..Self::default()
+        };
         tables.define_versions(object, strings);
         let need_numbers = tables.need_versions(object, strings);
         let symbols = symbols(object, &need_numbers);
         for (number, symbol) in symbols.iter().enumerate() {
-            let name = if number == 0 { 0 } else { strings.add(symbol.name) };
+            let name = if number == 0 {
+                0
+            } else {
+                strings.add(symbol.name)
+            };
             let size: u64 = if symbol.section == 0 { 0 } else { 8 };
-            tables.symbols.extend(le![name, symbol.info, 0u8, symbol.section, symbol.address, size]);
+            tables.symbols.extend(le![
+                name,
+                symbol.info,
+                0u8,
+                symbol.section,
+                symbol.address,
+                size
+            ]);
             tables.versym.extend(le![symbol.version]);
             if let Some(import) = symbol.import {
                 tables.import_symbols[import] = number as u32;
             }
         }
-        tables.hash = if object.sysv_hash { sysv_table(symbols.len() as u32) } else { gnu_table(&symbols) };
+        tables.hash = if object.sysv_hash {
+            sysv_table(symbols.len() as u32)
+        } else {
+            gnu_table(&symbols)
+        };
         tables
     }
 
@@ -78,19 +99,43 @@ impl Tables {
             return;
         }
         let base = object.soname.as_deref().unwrap_or("unnamed");
-        for (index, name) in [base].into_iter().chain(object.versions.iter().map(String::as_str)).enumerate() {
+        for (index, name) in [base]
+            .into_iter()
+            .chain(object.versions.iter().map(String::as_str))
+            .enumerate()
+        {
             let is_base = u16::from(index == 0);
-            let next: u32 = if index == object.versions.len() { 0 } else { 28 };
-            self.definitions.extend(le![1u16, is_base, index as u16 + 1, 1u16, sysv_hash(name), 20u32, next]);
+            let next: u32 = if index == object.versions.len() {
+                0
+            } else {
+                28
+            };
+            self.definitions.extend(le![
+                1u16,
+                is_base,
+                index as u16 + 1,
+                1u16,
+                sysv_hash(name),
+                20u32,
+                next
+            ]);
             self.definitions.extend(le![strings.add(name), 0u32]);
             self.definition_count += 1;
         }
     }
 
     /// Returns the number given to each pair of file and version.
-    fn need_versions<'a>(&mut self, object: &'a Object, strings: &mut Strings) -> BTreeMap<(&'a str, &'a str), u16> {
+    fn need_versions<'a>(
+        &mut self,
+        object: &'a Object,
+        strings: &mut Strings,
+    ) -> BTreeMap<(&'a str, &'a str), u16> {
         let mut by_file = BTreeMap::<&str, Vec<&str>>::new();
-        for need in object.imports.iter().filter_map(|import| import.need.as_ref()) {
+        for need in object
+            .imports
+            .iter()
+            .filter_map(|import| import.need.as_ref())
+        {
             let versions = by_file.entry(&need.file).or_default();
             if !versions.contains(&need.version.as_str()) {
                 versions.push(&need.version);
@@ -99,12 +144,28 @@ impl Tables {
         let mut numbers = BTreeMap::new();
         for (&file, versions) in &by_file {
             self.need_count += 1;
-            let next = if self.need_count as usize == by_file.len() { 0 } else { 16 * (versions.len() as u32 + 1) };
-            self.needs.extend(le![1u16, versions.len() as u16, strings.add(file), 16u32, next]);
+            let next = if self.need_count as usize == by_file.len() {
+                0
+            } else {
+                16 * (versions.len() as u32 + 1)
+            };
+            self.needs.extend(le![
+                1u16,
+                versions.len() as u16,
+                strings.add(file),
+                16u32,
+                next
+            ]);
             for (index, &version) in versions.iter().enumerate() {
                 let number = (2 + object.versions.len() + numbers.len()) as u16;
                 let next: u32 = if index + 1 == versions.len() { 0 } else { 16 };
-                self.needs.extend(le![sysv_hash(version), 0u16, number, strings.add(version), next]);
+                self.needs.extend(le![
+                    sysv_hash(version),
+                    0u16,
+                    number,
+                    strings.add(version),
+                    next
+                ]);
                 numbers.insert((file, version), number);
             }
         }
@@ -121,8 +182,17 @@ fn symbols<'a>(object: &'a Object, need_numbers: &BTreeMap<(&str, &str), u16>) -
             Binding::Weak => (WEAK, 0, 0),
             Binding::Copy => (GLOBAL_DATA, elf::DATA_SECTION, elf::slot(index)),
         };
-        let version = import.need.as_ref().map_or(UNVERSIONED, |need| need_numbers[&(&*need.file, &*need.version)]);
-        Symbol { name: &import.name, info, section, address, version, import: Some(index) }
+        let version = import.need.as_ref().map_or(UNVERSIONED, |need| {
+            need_numbers[&(&*need.file, &*need.version)]
+        });
+        Symbol {
+            name: &import.name,
+            info,
+            section,
+            address,
+            version,
+            import: Some(index),
+        }
     });
     let exports = object.exports.iter().map(|export| {
         let (info, section, address) = if export.is_function {
@@ -130,11 +200,26 @@ fn symbols<'a>(object: &'a Object, need_numbers: &BTreeMap<(&str, &str), u16>) -
         } else {
             (GLOBAL_DATA, elf::DATA_SECTION, elf::VARIABLE)
         };
-        let position = object.versions.iter().position(|version| Some(version) == export.version.as_ref());
-        let version = position.map_or(UNVERSIONED, |index| index as u16 + 2) | if export.hidden { HIDDEN } else { 0 };
-        Symbol { name: &export.name, info, section, address, version, import: None }
+        let position = object
+            .versions
+            .iter()
+            .position(|version| Some(version) == export.version.as_ref());
+        let version = position.map_or(UNVERSIONED, |index| index as u16 + 2)
+            | if export.hidden { HIDDEN } else { 0 };
+        Symbol {
+            name: &export.name,
+            info,
+            section,
+            address,
+            version,
+            import: None,
+        }
     });
-    let mut symbols: Vec<_> = [Symbol::default()].into_iter().chain(imports).chain(exports).collect();
+    let mut symbols: Vec<_> = [Symbol::default()]
+        .into_iter()
+        .chain(imports)
+        .chain(exports)
+        .collect();
     symbols.sort_by_key(|symbol| symbol.section != 0);
     symbols
 }
@@ -142,16 +227,26 @@ fn symbols<'a>(object: &'a Object, need_numbers: &BTreeMap<(&str, &str), u16>) -
 /// One bucket, chained from the last symbol to the first.
 fn sysv_table(count: u32) -> Vec<u8> {
     let chain = (0..count).map(|number| number.saturating_sub(1));
-    [1, count, count - 1].into_iter().chain(chain).flat_map(u32::to_le_bytes).collect()
+    [1, count, count - 1]
+        .into_iter()
+        .chain(chain)
+        .flat_map(u32::to_le_bytes)
+        .collect()
 }
 
 /// One bucket, behind a Bloom filter that admits everything.
 fn gnu_table(symbols: &[Symbol<'_>]) -> Vec<u8> {
     let first = symbols.partition_point(|symbol| symbol.section == 0);
-    let bucket = if first == symbols.len() { 0 } else { first as u32 };
+    let bucket = if first == symbols.len() {
+        0
+    } else {
+        first as u32
+    };
     let mut bytes = le![1u32, first as u32, 1u32, 6u32, u64::MAX, bucket];
     for (number, symbol) in symbols.iter().enumerate().skip(first) {
-        let hash = symbol.name.bytes().fold(5381u32, |hash, byte| hash.wrapping_mul(33).wrapping_add(byte.into()));
+        let hash = symbol.name.bytes().fold(5381u32, |hash, byte| {
+            hash.wrapping_mul(33).wrapping_add(byte.into())
+        });
         bytes.extend(le![hash & !1 | u32::from(number + 1 == symbols.len())]);
     }
     bytes

@@ -40,15 +40,27 @@ impl Daemon {
             }
             Access::Tls => {
                 folder.certify(&["own"]);
-                config["http"]["tls"] = json!({ "certificate": folder.path("own.pem"), "key": folder.path("own.key") });
+                config["http"]["tls"] =
+                    json!({ "certificate": folder.path("own.pem"), "key": folder.path("own.key") });
             }
         }
         let log = File::create(folder.path("log")).unwrap();
-        let mut command = host::command(host::on_path("docker-registry").expect("docker-registry is installed"));
+        let mut command =
+            host::command(host::on_path("docker-registry").expect("docker-registry is installed"));
         // It reads settings from `REGISTRY_*` variables. JSON is YAML.
-        command.env_clear().args(["serve", &folder.write("config.yml", config.to_string())]);
-        let child = command.stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap();
-        let mut daemon = Self { address: String::new(), child, folder };
+        command
+            .env_clear()
+            .args(["serve", &folder.write("config.yml", config.to_string())]);
+        let child = command
+            .stdout(log.try_clone().unwrap())
+            .stderr(log)
+            .spawn()
+            .unwrap();
+        let mut daemon = Self {
+            address: String::new(),
+            child,
+            folder,
+        };
         daemon.address = daemon.wait_for_address();
         daemon
     }
@@ -65,7 +77,10 @@ impl Daemon {
     fn wait_for_address(&mut self) -> String {
         let log = || fs::read_to_string(self.folder.path("log")).unwrap();
         for _ in 0..3000 {
-            if let Some((address, _)) = log().split("listening on ").nth(1).and_then(|rest| rest.split_once([',', '"']))
+            if let Some((address, _)) = log()
+                .split("listening on ")
+                .nth(1)
+                .and_then(|rest| rest.split_once([',', '"']))
             {
                 return address.to_owned();
             }
@@ -86,14 +101,30 @@ impl Drop for Daemon {
 
 fn store(folder: &Home, repository: &Repository) {
     let link = |path: String, digest| {
-        folder.write(&format!("docker/registry/v2/repositories/{REPOSITORY}/{path}/link"), digest)
+        folder.write(
+            &format!("docker/registry/v2/repositories/{REPOSITORY}/{path}/link"),
+            digest,
+        )
     };
     for (digest, bytes) in &repository.blobs {
         let hex = digest.trim_start_matches("sha256:");
-        folder.write(&format!("docker/registry/v2/blobs/sha256/{}/{hex}/data", &hex[..2]), bytes);
-        let is_manifest =
-            serde_json::from_slice::<serde_json::Value>(bytes).is_ok_and(|json| json["schemaVersion"] == 2);
-        link(format!("{}/sha256/{hex}", if is_manifest { "_manifests/revisions" } else { "_layers" }), digest);
+        folder.write(
+            &format!("docker/registry/v2/blobs/sha256/{}/{hex}/data", &hex[..2]),
+            bytes,
+        );
+        let is_manifest = serde_json::from_slice::<serde_json::Value>(bytes)
+            .is_ok_and(|json| json["schemaVersion"] == 2);
+        link(
+            format!(
+                "{}/sha256/{hex}",
+                if is_manifest {
+                    "_manifests/revisions"
+                } else {
+                    "_layers"
+                }
+            ),
+            digest,
+        );
     }
     for (tag, digest) in &repository.tags {
         link(format!("_manifests/tags/{tag}/current"), digest);

@@ -16,7 +16,10 @@ pub fn redact_all(text: &str) -> String {
 }
 
 fn redact(word: &str) -> String {
-    let Some((before, _)) = word.split_once("://").filter(|(before, _)| !before.contains('?')) else {
+    let Some((before, _)) = word
+        .split_once("://")
+        .filter(|(before, _)| !before.contains('?'))
+    else {
         return without_scheme(word);
     };
     let (scheme, rest) = word.split_at(before.len() + "://".len());
@@ -26,7 +29,11 @@ fn redact(word: &str) -> String {
         // Either the password has a `?` or the query has an `@`, so both sides may be secret.
         return format!("{scheme}{HIDDEN}");
     }
-    let hidden = if query < rest.len() { format!("?{HIDDEN}") } else { String::new() };
+    let hidden = if query < rest.len() {
+        format!("?{HIDDEN}")
+    } else {
+        String::new()
+    };
     format!("{scheme}{}{hidden}", &rest[start..query])
 }
 
@@ -51,11 +58,26 @@ fn without_scheme(word: &str) -> String {
     {
         shown = format!("{path}?{HIDDEN}");
     }
-    let is_digest = |at: usize| ["sha256:", "sha512:"].iter().any(|kind| shown[at + 1..].starts_with(kind));
-    let Some(at) = shown.rmatch_indices('@').map(|(at, _)| at).find(|at| !is_digest(*at)) else { return shown };
-    let start = shown.len() - shown.trim_start_matches(['(', '[', '<', '\'', '"', '`']).len();
+    let is_digest = |at: usize| {
+        ["sha256:", "sha512:"]
+            .iter()
+            .any(|kind| shown[at + 1..].starts_with(kind))
+    };
+    let Some(at) = shown
+        .rmatch_indices('@')
+        .map(|(at, _)| at)
+        .find(|at| !is_digest(*at))
+    else {
+        return shown;
+    };
+    let start = shown.len()
+        - shown
+            .trim_start_matches(['(', '[', '<', '\'', '"', '`'])
+            .len();
     match shown[start..at].split_once(':') {
-        Some((user, _)) if !user.contains('/') => format!("{}{HIDDEN}{}", &shown[..start], &shown[at..]),
+        Some((user, _)) if !user.contains('/') => {
+            format!("{}{HIDDEN}{}", &shown[..start], &shown[at..])
+        }
         _ => shown,
     }
 }
@@ -72,12 +94,30 @@ mod tests {
             ("https://me:p/w@x@host.test/a", "https://host.test/a"),
             ("https://me:p?w@host.test/a", "https://***"),
             ("https://host.test/a?token=p@w", "https://***"),
-            ("https://host.test/a.whl?pw#sha256=0", "https://host.test/a.whl?***"),
-            ("git+https://me:pw@host.test/a.git@v1", "git+https://host.test/a.git@v1"),
-            ("git+https://me:p/w@host.test/a.git", "git+https://host.test/a.git"),
-            ("a@https://me:pw@host.test/a.whl ; os_name", "a@https://host.test/a.whl ; os_name"),
-            ("cannot get (`https://host.test/?a=pw`):\nno", "cannot get (`https://host.test/?***`):\nno"),
-            ("with url: /simple/a/?token=pw (Caused", "with url: /simple/a/?*** (Caused"),
+            (
+                "https://host.test/a.whl?pw#sha256=0",
+                "https://host.test/a.whl?***",
+            ),
+            (
+                "git+https://me:pw@host.test/a.git@v1",
+                "git+https://host.test/a.git@v1",
+            ),
+            (
+                "git+https://me:p/w@host.test/a.git",
+                "git+https://host.test/a.git",
+            ),
+            (
+                "a@https://me:pw@host.test/a.whl ; os_name",
+                "a@https://host.test/a.whl ; os_name",
+            ),
+            (
+                "cannot get (`https://host.test/?a=pw`):\nno",
+                "cannot get (`https://host.test/?***`):\nno",
+            ),
+            (
+                "with url: /simple/a/?token=pw (Caused",
+                "with url: /simple/a/?*** (Caused",
+            ),
             ("'me:pw@host.test/app:1'", "'***@host.test/app:1'"),
             ("http:/me:pw@host.test/a", "***@host.test/a"),
         ] {

@@ -22,17 +22,26 @@ impl Redacted {
     /// their logins and queries.
     pub fn new(text: impl Into<String>) -> Self {
         let raw = text.into();
-        Self { shown: address::redact_all(&raw), raw }
+        Self {
+            shown: address::redact_all(&raw),
+            raw,
+        }
     }
 
     /// A layer's `created_by`. It is shown up to the first word that is not known to be harmless.
     pub fn build_step(created_by: &str) -> Self {
-        Self { raw: created_by.to_owned(), shown: step::harmless_start(created_by) }
+        Self {
+            raw: created_by.to_owned(),
+            shown: step::harmless_start(created_by),
+        }
     }
 
     /// The program that a command names. One that is not found is often a whole command line in a single word.
     pub fn program(word: &str) -> Self {
-        Self { raw: word.to_owned(), shown: step::harmless_program(word) }
+        Self {
+            raw: word.to_owned(),
+            shown: step::harmless_program(word),
+        }
     }
 
     /// What serde says of a document. It is shown without the string that it quotes.
@@ -42,12 +51,18 @@ impl Redacted {
             (Some((before, _)), Some((_, after))) => format!("{before}a string{after}"),
             _ => raw.clone(),
         };
-        Self { shown: address::redact_all(&shown), raw }
+        Self {
+            shown: address::redact_all(&shown),
+            raw,
+        }
     }
 
     /// The value of an environment variable. It is shown as `${NAME}`.
     pub fn variable(name: &str, value: &str) -> Self {
-        Self { raw: value.to_owned(), shown: format!("${{{name}}}") }
+        Self {
+            raw: value.to_owned(),
+            shown: format!("${{{name}}}"),
+        }
     }
 
     /// As [`Redacted::new`], for text into which `variables` were expanded.
@@ -56,7 +71,10 @@ impl Redacted {
         const SHORTEST_TOKEN: usize = 8;
         let raw = text.into();
         let mut shown = address::redact_all(&raw);
-        for variable in variables.iter().filter(|variable| variable.raw.len() >= SHORTEST_TOKEN) {
+        for variable in variables
+            .iter()
+            .filter(|variable| variable.raw.len() >= SHORTEST_TOKEN)
+        {
             // The value may be a whole URL, which has lost its login by now.
             let value = address::redact_all(&variable.raw);
             shown = shown.replace(&value, &variable.shown);
@@ -103,8 +121,14 @@ mod tests {
         let raw = "https://me:hunter2@example.test/simple?token=hunter2";
         let address = Redacted::new(raw);
         assert_eq!(address.to_string(), "https://example.test/simple?***");
-        assert_eq!(format!("{address:#?}"), "\"https://example.test/simple?***\"");
-        assert_eq!(serde_json::to_string(&address).unwrap(), "\"https://example.test/simple?***\"");
+        assert_eq!(
+            format!("{address:#?}"),
+            "\"https://example.test/simple?***\""
+        );
+        assert_eq!(
+            serde_json::to_string(&address).unwrap(),
+            "\"https://example.test/simple?***\""
+        );
         assert_eq!(address.expose(), raw);
     }
 }

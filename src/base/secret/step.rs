@@ -6,15 +6,52 @@
 use super::HIDDEN;
 
 /// Their arguments are paths and modes.
-const FILE_TOOLS: [&str; 13] =
-    ["cd", "chmod", "chown", "cp", "install", "ldconfig", "ln", "mkdir", "mv", "patchelf", "rm", "rmdir", "strip"];
-const INSTALLERS: [&str; 13] =
-    ["apk", "apt", "apt-get", "conda", "dnf", "mamba", "microdnf", "micromamba", "pip", "pip3", "uv", "yum", "zypper"];
+const FILE_TOOLS: [&str; 13] = [
+    "cd", "chmod", "chown", "cp", "install", "ldconfig", "ln", "mkdir", "mv", "patchelf", "rm",
+    "rmdir", "strip",
+];
+const INSTALLERS: [&str; 13] = [
+    "apk",
+    "apt",
+    "apt-get",
+    "conda",
+    "dnf",
+    "mamba",
+    "microdnf",
+    "micromamba",
+    "pip",
+    "pip3",
+    "uv",
+    "yum",
+    "zypper",
+];
 /// After these, an installer's arguments are packages. After `config` or `publish` they may be a login.
-const VERBS: [&str; 11] =
-    ["add", "autoremove", "clean", "del", "install", "purge", "remove", "sync", "uninstall", "update", "upgrade"];
+const VERBS: [&str; 11] = [
+    "add",
+    "autoremove",
+    "clean",
+    "del",
+    "install",
+    "purge",
+    "remove",
+    "sync",
+    "uninstall",
+    "update",
+    "upgrade",
+];
 /// An installer's options that take no value, or a file.
-const SWITCHES: [&str; 10] = ["-U", "-q", "-qq", "-r", "-y", "--locked", "--quiet", "--system", "--upgrade", "--yes"];
+const SWITCHES: [&str; 10] = [
+    "-U",
+    "-q",
+    "-qq",
+    "-r",
+    "-y",
+    "--locked",
+    "--quiet",
+    "--system",
+    "--upgrade",
+    "--yes",
+];
 
 /// What the next word of a step is.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -36,7 +73,9 @@ pub fn harmless_start(created_by: &str) -> String {
     let first_line = step.lines().next().unwrap_or_default();
     let words: Vec<&str> = first_line.split_whitespace().collect();
     // The classic builder's form of every instruction but RUN.
-    let words = words.strip_prefix(&["/bin/sh", "-c", "#(nop)"]).unwrap_or(&words);
+    let words = words
+        .strip_prefix(&["/bin/sh", "-c", "#(nop)"])
+        .unwrap_or(&words);
     let mut shown = Vec::new();
     let is_whole = match words {
         ["RUN", command @ ..] => {
@@ -59,11 +98,21 @@ pub fn harmless_start(created_by: &str) -> String {
 pub fn harmless_program(program: &str) -> String {
     let words: Vec<&str> = program.split_inclusive(char::is_whitespace).collect();
     let first = words.first().copied().unwrap_or_default();
-    if let Some((name, _)) = first.split_once('=').filter(|(name, _)| !name.contains('/')) {
+    if let Some((name, _)) = first
+        .split_once('=')
+        .filter(|(name, _)| !name.contains('/'))
+    {
         return format!("{name}={HIDDEN}");
     }
-    let plain = words.iter().take_while(|word| is_plain(word.trim_end()) && !word.starts_with('-')).count();
-    let kept = words[..plain].iter().rposition(|word| word.contains('/')).unwrap_or(0) + 1;
+    let plain = words
+        .iter()
+        .take_while(|word| is_plain(word.trim_end()) && !word.starts_with('-'))
+        .count();
+    let kept = words[..plain]
+        .iter()
+        .rposition(|word| word.contains('/'))
+        .unwrap_or(0)
+        + 1;
     if kept >= words.len() {
         return super::address::redact_all(program);
     }
@@ -88,7 +137,10 @@ fn after_shell<'a, 'w>(words: &'a [&'w str]) -> Option<&'a [&'w str]> {
     if !matches!(file_name(shell), "sh" | "ash" | "bash" | "dash" | "zsh") {
         return None;
     }
-    let mut options = rest.iter().take(MOST_OPTIONS).take_while(|word| word.starts_with('-') || **word == "pipefail");
+    let mut options = rest
+        .iter()
+        .take(MOST_OPTIONS)
+        .take_while(|word| word.starts_with('-') || **word == "pipefail");
     let last = options.position(|word| word.ends_with('c') && !word.starts_with("--"))?;
     rest.get(last + 1..)
 }
@@ -123,9 +175,15 @@ fn after(word: &str, expect: Expect) -> Option<Expect> {
         Expect::Module if word == "-m" => Some(Expect::Program),
         Expect::Verb if VERBS.contains(&word) => Some(Expect::Package),
         Expect::Verb if is_switch || word == "pip" => Some(expect),
-        Expect::Package if is_switch || (!word.starts_with('-') && word.split("==").all(is_plain)) => Some(expect),
+        Expect::Package
+            if is_switch || (!word.starts_with('-') && word.split("==").all(is_plain)) =>
+        {
+            Some(expect)
+        }
         Expect::Path if is_path(word) => Some(expect),
-        Expect::Switch if word == "pipefail" || (word.starts_with('-') && word != "--" && is_plain(word)) => {
+        Expect::Switch
+            if word == "pipefail" || (word.starts_with('-') && word != "--" && is_plain(word)) =>
+        {
             Some(expect)
         }
         _ => None,
@@ -152,11 +210,13 @@ fn is_path(word: &str) -> bool {
 }
 
 fn is_plain(word: &str) -> bool {
-    word.chars().all(|c| c.is_alphanumeric() || "/._-+*".contains(c))
+    word.chars()
+        .all(|c| c.is_alphanumeric() || "/._-+*".contains(c))
 }
 
 fn is_assignment(word: &str) -> bool {
-    word.split_once('=').is_some_and(|(name, _)| !name.is_empty() && is_plain(name))
+    word.split_once('=')
+        .is_some_and(|(name, _)| !name.is_empty() && is_plain(name))
 }
 
 fn file_name(path: &str) -> &str {
@@ -184,8 +244,14 @@ mod tests {
     #[test]
     fn a_step_ends_before_the_first_word_that_may_be_secret() {
         for (step, shown) in [
-            ("RUN |2 A=pw B=p w /bin/sh -c rm -f /lib/a.so # buildkit", "RUN rm -f /lib/a.so"),
-            ("|1 A=pw /bin/bash -o pipefail -c pip install a==1", "pip install a==1"),
+            (
+                "RUN |2 A=pw B=p w /bin/sh -c rm -f /lib/a.so # buildkit",
+                "RUN rm -f /lib/a.so",
+            ),
+            (
+                "|1 A=pw /bin/bash -o pipefail -c pip install a==1",
+                "pip install a==1",
+            ),
             ("RUN |2 A=sh -c pw B=pw /bin/sh -c make", "RUN make"),
             ("RUN |1 A=p w make install # buildkit", "RUN ..."),
             ("/bin/sh -c #(nop)  ENV A=pw", "ENV ..."),
@@ -193,16 +259,37 @@ mod tests {
             ("RUN /bin/sh -c rm a\nlogin pw", "RUN rm a ..."),
             ("ENV A pw", "ENV ..."),
             ("ARG A=pw", "ARG ..."),
-            ("RUN /bin/sh -c A=pw make && ldconfig", "RUN make && ldconfig"),
+            (
+                "RUN /bin/sh -c A=pw make && ldconfig",
+                "RUN make && ldconfig",
+            ),
             ("RUN /bin/sh -c A='p w' make", "RUN ..."),
-            ("RUN /bin/sh -c set -eux; mysql -ppw", "RUN set -eux; mysql ..."),
-            ("RUN /bin/sh -c curl -H 'Authorization: Bearer pw'", "RUN curl ..."),
+            (
+                "RUN /bin/sh -c set -eux; mysql -ppw",
+                "RUN set -eux; mysql ...",
+            ),
+            (
+                "RUN /bin/sh -c curl -H 'Authorization: Bearer pw'",
+                "RUN curl ...",
+            ),
             ("RUN /bin/sh -c echo pw | login", "RUN echo ..."),
-            ("RUN /bin/sh -c uv pip install a --password pw", "RUN uv pip install a ..."),
-            ("RUN /bin/sh -c python3 -m pip config set a pw", "RUN python3 -m pip ..."),
-            ("RUN /bin/sh -c pip install https://host.test/pw/a.whl", "RUN pip install ..."),
+            (
+                "RUN /bin/sh -c uv pip install a --password pw",
+                "RUN uv pip install a ...",
+            ),
+            (
+                "RUN /bin/sh -c python3 -m pip config set a pw",
+                "RUN python3 -m pip ...",
+            ),
+            (
+                "RUN /bin/sh -c pip install https://host.test/pw/a.whl",
+                "RUN pip install ...",
+            ),
             ("ADD https://host.test/pw/a.tar /opt # buildkit", "ADD ..."),
-            ("/bin/sh -c #(nop) COPY --chown=a:b file:01 in /app ", "COPY --chown=a:b file:01 in /app"),
+            (
+                "/bin/sh -c #(nop) COPY --chown=a:b file:01 in /app ",
+                "COPY --chown=a:b file:01 in /app",
+            ),
             ("", ""),
         ] {
             assert_eq!(harmless_start(step), shown);

@@ -41,7 +41,11 @@ type Way = (GpuCode, Option<Floor>);
 
 impl Floor {
     pub fn new(text: &str, reason: Reason) -> Self {
-        Self { driver: numbers(text), text: text.to_owned(), reason }
+        Self {
+            driver: numbers(text),
+            text: text.to_owned(),
+            reason,
+        }
     }
 }
 
@@ -52,15 +56,30 @@ pub fn is_older(driver: &[u64], needed: &[u64]) -> bool {
 
 /// No machine has a GPU with a driver that does not know it.
 pub fn driver_with(gpu: Option<&Gpu>, driver: &[u64]) -> Vec<u64> {
-    let first = gpu.and_then(|gpu| gpu.driver.as_deref()).map(crate::base::text::numbers);
-    first.filter(|first| is_older(driver, first)).unwrap_or_else(|| driver.to_vec())
+    let first = gpu
+        .and_then(|gpu| gpu.driver.as_deref())
+        .map(crate::base::text::numbers);
+    first
+        .filter(|first| is_older(driver, first))
+        .unwrap_or_else(|| driver.to_vec())
 }
 
 fn amd_fits(catalog: &Catalog, code: &Processor, gpu: &Processor) -> bool {
     let rules = &catalog.device_code;
-    let is_for_it = code.name == gpu.name || rules.generic.get(&code.name).is_some_and(|all| all.matches(&gpu.name));
-    let state = |name: &String| gpu.feature(name).or(rules.off_by_default.contains(name).then_some(false));
-    is_for_it && code.features.iter().all(|(name, is_on)| state(name).is_none_or(|state| state == *is_on))
+    let is_for_it = code.name == gpu.name
+        || rules
+            .generic
+            .get(&code.name)
+            .is_some_and(|all| all.matches(&gpu.name));
+    let state = |name: &String| {
+        gpu.feature(name)
+            .or(rules.off_by_default.contains(name).then_some(false))
+    };
+    is_for_it
+        && code
+            .features
+            .iter()
+            .all(|(name, is_on)| state(name).is_none_or(|state| state == *is_on))
 }
 
 /// `toolkit` is the oldest CUDA release that can have built the image.
@@ -69,15 +88,25 @@ fn fits(catalog: &Catalog, image: &CodeImage, gpu: &Gpu, toolkit: &[u64]) -> boo
         (CodeImage::SpirV, GpuArch::Amd(_)) => true,
         (CodeImage::Amd(code), GpuArch::Amd(own)) => amd_fits(catalog, code, own),
         (
-            CodeImage::Sass { capability, suffix, .. } | CodeImage::Ptx { capability, suffix, .. },
+            CodeImage::Sass {
+                capability, suffix, ..
+            }
+            | CodeImage::Ptx {
+                capability, suffix, ..
+            },
             GpuArch::Nvidia(own),
         ) => {
             let in_family = capability.major() == own.major() && capability < own;
             let is_shared = || {
-                let is_for_integrated =
-                    catalog.gpus.iter().any(|own| own.integrated && own.arch == GpuArch::Nvidia(*capability));
-                let takes =
-                    !gpu.integrated || gpu.shares_from.as_ref().is_some_and(|from| toolkit >= &numbers(from)[..]);
+                let is_for_integrated = catalog
+                    .gpus
+                    .iter()
+                    .any(|own| own.integrated && own.arch == GpuArch::Nvidia(*capability));
+                let takes = !gpu.integrated
+                    || gpu
+                        .shares_from
+                        .as_ref()
+                        .is_some_and(|from| toolkit >= &numbers(from)[..]);
                 takes && !is_for_integrated
             };
             capability == own
@@ -98,31 +127,64 @@ pub fn serves(catalog: &Catalog, unit: &Unit, gpu: &Gpu, toolkit: &[u64]) -> Opt
     let way = |image: &CodeImage| {
         let zstd = |is_used: bool| is_used.then(|| Floor::new(&rules.zstd_driver, Reason::Zstd));
         match *image {
-            CodeImage::Sass { capability, zstd: is_used, .. } => (GpuCode::Native, Some(capability), zstd(is_used)),
-            CodeImage::Ptx { capability, isa, zstd: is_used, .. } => {
-                let ptx = rules.ptx(isa).map(|known| Floor::new(&known.driver, Reason::Ptx(isa)));
+            CodeImage::Sass {
+                capability,
+                zstd: is_used,
+                ..
+            } => (GpuCode::Native, Some(capability), zstd(is_used)),
+            CodeImage::Ptx {
+                capability,
+                isa,
+                zstd: is_used,
+                ..
+            } => {
+                let ptx = rules
+                    .ptx(isa)
+                    .map(|known| Floor::new(&known.driver, Reason::Ptx(isa)));
                 (GpuCode::Jit, Some(capability), ptx.max(zstd(is_used)))
             }
             CodeImage::Amd(_) => (GpuCode::Native, None, None),
             CodeImage::SpirV => (GpuCode::Jit, None, None),
         }
     };
-    let best = unit.images.iter().filter(|image| fits(catalog, image, gpu, toolkit)).map(way).max();
+    let best = unit
+        .images
+        .iter()
+        .filter(|image| fits(catalog, image, gpu, toolkit))
+        .map(way)
+        .max();
     best.map(|(code, _, floor)| (code, floor))
 }
 
 impl Fit {
     /// With `picks`, the library chooses its kernels at run time, and any that fit will do.
-    pub fn new(catalog: &Catalog, code: &DeviceCode, gpu: &Gpu, toolkit: &[u64], picks: bool) -> Self {
+    pub fn new(
+        catalog: &Catalog,
+        code: &DeviceCode,
+        gpu: &Gpu,
+        toolkit: &[u64],
+        picks: bool,
+    ) -> Self {
         let serves = |unit: &Unit| serves(catalog, unit, gpu, toolkit);
-        let placed = |placement| code.units.iter().filter(move |unit| unit.placement == placement);
+        let placed = |placement| {
+            code.units
+                .iter()
+                .filter(move |unit| unit.placement == placement)
+        };
         // The driver links the objects again only if every one of them has code that fits.
         let objects: Option<Vec<Way>> = placed(Embedding::Relocatable).map(serves).collect();
-        let relinked = objects.and_then(|ways| ways.into_iter().map(|(_, floor)| (GpuCode::Jit, floor)).max());
-        let registered: Vec<(&Unit, Option<Way>)> =
-            placed(Embedding::Registered).map(|unit| (unit, serves(unit).or_else(|| relinked.clone()))).collect();
-        let all =
-            registered.iter().filter_map(|(_, way)| way.clone()).chain(placed(Embedding::Data).filter_map(serves));
+        let relinked = objects.and_then(|ways| {
+            ways.into_iter()
+                .map(|(_, floor)| (GpuCode::Jit, floor))
+                .max()
+        });
+        let registered: Vec<(&Unit, Option<Way>)> = placed(Embedding::Registered)
+            .map(|unit| (unit, serves(unit).or_else(|| relinked.clone())))
+            .collect();
+        let all = registered
+            .iter()
+            .filter_map(|(_, way)| way.clone())
+            .chain(placed(Embedding::Data).filter_map(serves));
         let best = all.max_by_key(|(code, floor)| (*code, std::cmp::Reverse(floor.clone())));
 
         let counts = |(unit, way): &&(&Unit, Option<Way>)| {
@@ -130,17 +192,30 @@ impl Fit {
         };
         let counted = || registered.iter().filter(counts);
         let count = |wanted: Option<GpuCode>| {
-            counted().filter(|(_, way)| way.as_ref().map(|way| way.0) == wanted).map(|(unit, _)| unit.count).sum()
+            counted()
+                .filter(|(_, way)| way.as_ref().map(|way| way.0) == wanted)
+                .map(|(unit, _)| unit.count)
+                .sum()
         };
-        let (lacking, compiled, native): (usize, usize, usize) =
-            (count(None), count(Some(GpuCode::Jit)), count(Some(GpuCode::Native)));
-        let major =
-            toolkit.first().filter(|_| matches!(gpu.arch, GpuArch::Nvidia(_))).and_then(|major| catalog.cuda(*major));
+        let (lacking, compiled, native): (usize, usize, usize) = (
+            count(None),
+            count(Some(GpuCode::Jit)),
+            count(Some(GpuCode::Native)),
+        );
+        let major = toolkit
+            .first()
+            .filter(|_| matches!(gpu.arch, GpuArch::Nvidia(_)))
+            .and_then(|major| catalog.cuda(*major));
         let (best, lowest) = best.unwrap_or((GpuCode::None, None));
-        let lowest = lowest.max(major.map(|cuda| Floor::new(&cuda.driver, Reason::Cuda(cuda.major))));
-        let highest = counted().filter_map(|(_, way)| way.as_ref()?.1.clone()).max().max(lowest.clone());
+        let lowest =
+            lowest.max(major.map(|cuda| Floor::new(&cuda.driver, Reason::Cuda(cuda.major))));
+        let highest = counted()
+            .filter_map(|(_, way)| way.as_ref()?.1.clone())
+            .max()
+            .max(lowest.clone());
         let would_share = |from: Vec<u64>| {
-            from.first() == toolkit.first() && code.images().any(|image| fits(catalog, image, gpu, &from))
+            from.first() == toolkit.first()
+                && code.images().any(|image| fits(catalog, image, gpu, &from))
         };
         Self {
             code: if compiled > 0 { GpuCode::Jit } else { best },
@@ -148,7 +223,12 @@ impl Fit {
             lacking,
             compiled,
             total: lacking + compiled + native,
-            is_doubtful: best == GpuCode::None && gpu.shares_from.as_deref().map(numbers).is_some_and(would_share),
+            is_doubtful: best == GpuCode::None
+                && gpu
+                    .shares_from
+                    .as_deref()
+                    .map(numbers)
+                    .is_some_and(would_share),
         }
     }
 }

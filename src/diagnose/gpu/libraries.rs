@@ -43,12 +43,21 @@ pub struct Libraries<'a> {
 }
 
 fn reliance_on(target: &Target, trace: &Trace, object: &Object) -> Option<Reliance> {
-    let step = object.load.map_or(trace.steps.first(), |load| trace.step_of(load)).filter(|step| step.counts())?;
+    let step = object
+        .load
+        .map_or(trace.steps.first(), |load| trace.step_of(load))
+        .filter(|step| step.counts())?;
     // Toolkits come with demos and profilers that nobody starts.
     let is_idle = trace.entry.imports.is_empty()
         && step.open.is_none()
-        && !trace.package_file().is_some_and(|own| target.programs().is_command(own));
-    let most = if step.context.protection() == Guard::None && !is_idle { Reliance::Full } else { Reliance::Partial };
+        && !trace
+            .package_file()
+            .is_some_and(|own| target.programs().is_command(own));
+    let most = if step.context.protection() == Guard::None && !is_idle {
+        Reliance::Full
+    } else {
+        Reliance::Partial
+    };
     Some(step.context.reliance().min(most))
 }
 
@@ -62,10 +71,19 @@ impl<'a> Libraries<'a> {
         let (catalog, mut witnesses) = (&target.catalog, BTreeMap::new());
         for trace in traces {
             for (id, object) in trace.objects.iter_enumerated() {
-                let Some(code) = object.elf.device_code.as_deref() else { continue };
-                let Some(reliance) = reliance_on(target, trace, object) else { continue };
+                let Some(code) = object.elf.device_code.as_deref() else {
+                    continue;
+                };
+                let Some(reliance) = reliance_on(target, trace, object) else {
+                    continue;
+                };
                 // Of equal witnesses, the import that takes the shortest way there tells it best.
-                let new = ((reliance, std::cmp::Reverse(trace.sources.len())), trace, id, code);
+                let new = (
+                    (reliance, std::cmp::Reverse(trace.sources.len())),
+                    trace,
+                    id,
+                    code,
+                );
                 let known = witnesses.entry(&*object.path).or_insert(new);
                 *known = if new.0 > known.0 { new } else { *known };
             }
@@ -80,9 +98,22 @@ impl<'a> Libraries<'a> {
                 unread.push((path, why.as_str()));
                 continue;
             }
-            let shown = code.images().filter_map(|image| catalog.device_code.toolkit_of(image));
-            let toolkit = shown.chain(cuda_of(target, object).map(|cuda| vec![cuda.major])).max().unwrap_or_default();
-            libraries.push(Library { trace, id, object, code, toolkit, usage, reliance });
+            let shown = code
+                .images()
+                .filter_map(|image| catalog.device_code.toolkit_of(image));
+            let toolkit = shown
+                .chain(cuda_of(target, object).map(|cuda| vec![cuda.major]))
+                .max()
+                .unwrap_or_default();
+            libraries.push(Library {
+                trace,
+                id,
+                object,
+                code,
+                toolkit,
+                usage,
+                reliance,
+            });
         }
         // A library for a feature is judged where it is all that there is.
         let is_feature = |library: &Library| library.usage == Some(KernelUse::Feature);
@@ -92,9 +123,20 @@ impl<'a> Libraries<'a> {
         let mut packages = BTreeMap::<&str, Vec<Library>>::new();
         for library in libraries {
             let path = &library.object.path;
-            packages.entry(target.owner(path).map_or(paths::parent(path), |own| &own.name)).or_default().push(library);
+            packages
+                .entry(
+                    target
+                        .owner(path)
+                        .map_or(paths::parent(path), |own| &own.name),
+                )
+                .or_default()
+                .push(library);
         }
-        Self { target, packages: packages.into_values().collect(), unread }
+        Self {
+            target,
+            packages: packages.into_values().collect(),
+            unread,
+        }
     }
 
     pub fn all(&self) -> impl Iterator<Item = &Library<'a>> {
@@ -102,7 +144,13 @@ impl<'a> Libraries<'a> {
     }
 
     pub fn fit(&self, library: &Library, gpu: &Gpu) -> Fit {
-        Fit::new(&self.target.catalog, library.code, gpu, &library.toolkit, library.usage.is_some())
+        Fit::new(
+            &self.target.catalog,
+            library.code,
+            gpu,
+            &library.toolkit,
+            library.usage.is_some(),
+        )
     }
 
     /// For each package, the libraries that have a say on this GPU, with how they fit it.
@@ -112,22 +160,38 @@ impl<'a> Libraries<'a> {
         let fits = self.packages.iter().map(|package| {
             // Beside a back end for this vendor, that for the other is not used; nor is what only lies about.
             let has_back_end = package.iter().any(|library| library.is_for(vendor));
-            let is_passed_over = |library: &Library| has_back_end || (is_anywhere && library.trace.entry.is_hosted());
-            let judged = package.iter().filter(|library| library.is_for(vendor) || !is_passed_over(library));
-            judged.map(|library| (library, self.fit(library, gpu))).collect::<Vec<_>>()
+            let is_passed_over = |library: &Library| {
+                has_back_end || (is_anywhere && library.trace.entry.is_hosted())
+            };
+            let judged = package
+                .iter()
+                .filter(|library| library.is_for(vendor) || !is_passed_over(library));
+            judged
+                .map(|library| (library, self.fit(library, gpu)))
+                .collect::<Vec<_>>()
         });
         fits.filter(|fits| !fits.is_empty()).collect()
     }
 
     /// The libraries that `fails` holds for, but for those that their package does without.
-    pub fn failing(&self, gpu: &Gpu, fails: impl Fn(&Fit) -> bool) -> Vec<(&Library<'a>, Fit, Need)> {
+    pub fn failing(
+        &self,
+        gpu: &Gpu,
+        fails: impl Fn(&Fit) -> bool,
+    ) -> Vec<(&Library<'a>, Fit, Need)> {
         let mut failing = Vec::new();
         for package in self.fits(gpu) {
-            let working = || package.iter().filter(|(_, fit)| fit.code != GpuCode::None && !fails(fit));
+            let working = || {
+                package
+                    .iter()
+                    .filter(|(_, fit)| fit.code != GpuCode::None && !fails(fit))
+            };
             for (library, fit) in package.iter().filter(|(_, fit)| fails(fit)) {
                 let need = match () {
                     () if library.is_required() || working().next().is_none() => Need::Full,
-                    () if library.is_specialised() || working().any(|(other, _)| library.is_build_of(other)) => {
+                    () if library.is_specialised()
+                        || working().any(|(other, _)| library.is_build_of(other)) =>
+                    {
                         continue;
                     }
                     () => Need::Partial,
@@ -141,7 +205,12 @@ impl<'a> Libraries<'a> {
     pub fn gaps(&self) -> Vec<Gap> {
         let mut gaps = Vec::new();
         for (path, why) in &self.unread {
-            gaps.push(Gap::new(GapKind::DeviceCodeUnread { why: (*why).to_owned() }, Subject::file(path)));
+            gaps.push(Gap::new(
+                GapKind::DeviceCodeUnread {
+                    why: (*why).to_owned(),
+                },
+                Subject::file(path),
+            ));
         }
         gaps.sort();
         gaps
@@ -164,7 +233,11 @@ impl Library<'_> {
 
     /// Whether it is made for single GPUs, so that its package calls it only on those.
     fn is_specialised(&self) -> bool {
-        let is_by_hand = self.code.units.iter().all(|unit| unit.placement == Embedding::Data);
+        let is_by_hand = self
+            .code
+            .units
+            .iter()
+            .all(|unit| unit.placement == Embedding::Data);
         self.code.images().all(CodeImage::is_specific) || (is_by_hand && self.usage.is_none())
     }
 

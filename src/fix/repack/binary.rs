@@ -16,15 +16,25 @@ fn patchelf(file: &Path, arguments: &[&str]) -> Result<()> {
         .arg(file)
         .stdin(Stdio::null())
         .output();
-    let output = output.context("changing its search path needs patchelf, which `pip install patchelf` brings")?;
-    ensure!(output.status.success(), "patchelf failed: {}", text::decode(&output.stderr).trim());
+    let output = output
+        .context("changing its search path needs patchelf, which `pip install patchelf` brings")?;
+    ensure!(
+        output.status.success(),
+        "patchelf failed: {}",
+        text::decode(&output.stderr).trim()
+    );
     Ok(())
 }
 
 pub fn change(file: &Path, change: &Change) -> Result<()> {
     let bytes = std::fs::read(file)?;
     let elf = goblin::elf::Elf::parse(&bytes)?;
-    let old = elf.runpaths.last().or(elf.rpaths.last()).into_iter().flat_map(|list| search_entries(list));
+    let old = elf
+        .runpaths
+        .last()
+        .or(elf.rpaths.last())
+        .into_iter()
+        .flat_map(|list| search_entries(list));
     let entries: IndexSet<&str> = old.chain(change.added.iter().map(String::as_str)).collect();
     let list = entries.into_iter().collect::<Vec<_>>().join(":");
     // Removed first, since patchelf would keep a second tag beside the one that it sets.

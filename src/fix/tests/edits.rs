@@ -11,8 +11,12 @@ use crate::model::{LIBRARY_PATH, Target};
 pub const KINDS: usize = 8;
 
 pub fn arbitrary(rng: &mut Rng, layout: &Layout) -> Option<Edit> {
-    let is_elf =
-        |path: &String| layout.tree.entry(path).is_some_and(|own| own.node.file().and_then(|f| f.elf()).is_some());
+    let is_elf = |path: &String| {
+        layout
+            .tree
+            .entry(path)
+            .is_some_and(|own| own.node.file().and_then(|f| f.elf()).is_some())
+    };
     let binary = pick(rng, layout.paths().into_iter().filter(is_elf))?;
     let library = pick(rng, layout.libraries())?;
     let place = match one_in(rng, 3) {
@@ -24,55 +28,100 @@ pub fn arbitrary(rng: &mut Rng, layout: &Layout) -> Option<Edit> {
         0 => {
             let wanted = pick(rng, &layout.tree.file(&binary)?.elf()?.needed);
             let entry = wanted.map(|name| layout.search_entry(rng, paths::parent(&binary), name));
-            Edit::SearchPath { file: binary, entry, force_rpath: rng.bool() }
+            Edit::SearchPath {
+                file: binary,
+                entry,
+                force_rpath: rng.bool(),
+            }
         }
-        1 => Edit::Symlink { target: paths::relative(paths::parent(&place), &library), link: place },
-        2 => Edit::Copy { from: Some(library).filter(is_elf)?, to: place },
+        1 => Edit::Symlink {
+            target: paths::relative(paths::parent(&place), &library),
+            link: place,
+        },
+        2 => Edit::Copy {
+            from: Some(library).filter(is_elf)?,
+            to: place,
+        },
         3 => Edit::SetAside { file: library },
         4 => {
-            let listing = rng.bool().then(|| ("/etc/ld.so.conf.d/more.conf".to_owned(), layout.any_folder(rng)));
+            let listing = rng.bool().then(|| {
+                (
+                    "/etc/ld.so.conf.d/more.conf".to_owned(),
+                    layout.any_folder(rng),
+                )
+            });
             Edit::Ldconfig { listing }
         }
         5 => {
             let folder = format!("{SITE}/{package}");
-            Edit::Prepend { file: format!("{folder}/__init__.py"), after_line: 0, line: layout.any_line(rng, &folder) }
+            Edit::Prepend {
+                file: format!("{folder}/__init__.py"),
+                after_line: 0,
+                line: layout.any_line(rng, &folder),
+            }
         }
         6 => Edit::Require {
             package: package.to_owned(),
             metadata: format!("{SITE}/{package}-1.0.dist-info/METADATA"),
             requirement: pick(rng, PACKAGES)?.to_owned(),
         },
-        _ => Edit::LibraryPath { without: pick(rng, layout.env.get(LIBRARY_PATH)?.split(':'))?.to_owned() },
+        _ => Edit::LibraryPath {
+            without: pick(rng, layout.env.get(LIBRARY_PATH)?.split(':'))?.to_owned(),
+        },
     })
 }
 
 impl Layout {
     /// The files of `edited`, and in them what a what-if keeps only in memory: requirements, owners and the cache.
     pub fn after(&self, edits: &[Edit], edited: &Target) -> Self {
-        let mut next = Self { kind: self.kind, tree: edited.tree.clone(), env: edited.variables.all().clone() };
-        for path in self.paths().iter().filter(|path| path.contains(".dist-info/")) {
-            next.tree.insert(path, self.tree.node(path).unwrap().kind.clone(), 0);
+        let mut next = Self {
+            kind: self.kind,
+            tree: edited.tree.clone(),
+            env: edited.variables.all().clone(),
+        };
+        for path in self
+            .paths()
+            .iter()
+            .filter(|path| path.contains(".dist-info/"))
+        {
+            next.tree
+                .insert(path, self.tree.node(path).unwrap().kind.clone(), 0);
         }
         for edit in edits {
             match edit {
-                Edit::Require { metadata, requirement, .. } => {
+                Edit::Require {
+                    metadata,
+                    requirement,
+                    ..
+                } => {
                     next.append(metadata, &format!("Requires-Dist: {requirement}"));
                 }
                 Edit::Copy { from, to } => {
                     let line = |path| format!("{},,", paths::relative(SITE, path));
                     let lists = |next: &Self, record, path| {
-                        next.tree.text(record).unwrap().lines().any(|own| own == line(path))
+                        next.tree
+                            .text(record)
+                            .unwrap()
+                            .lines()
+                            .any(|own| own == line(path))
                     };
-                    let records = PACKAGES.map(|name| format!("{SITE}/{name}-1.0.dist-info/RECORD"));
+                    let records =
+                        PACKAGES.map(|name| format!("{SITE}/{name}-1.0.dist-info/RECORD"));
                     let owner = records.iter().find(|record| lists(&next, record, from));
-                    if let Some(owner) = owner.filter(|_| !records.iter().any(|record| lists(&next, record, to))) {
+                    if let Some(owner) =
+                        owner.filter(|_| !records.iter().any(|record| lists(&next, record, to)))
+                    {
                         next.append(owner, &line(to));
                     }
                 }
                 _ => {}
             }
         }
-        if let Some(system) = edited.loaders().usual_system(None).filter(|_| edited.machine.promise.is_none()) {
+        if let Some(system) = edited
+            .loaders()
+            .usual_system(None)
+            .filter(|_| edited.machine.promise.is_none())
+        {
             next.cache(system.cache.paths());
         }
         next

@@ -52,11 +52,21 @@ pub fn any_name(rng: &mut Rng) -> &'static str {
 
 pub fn library(name: &str, needed: &[&str]) -> Elf {
     let needed = needed.iter().map(|name| (*name).into()).collect();
-    Elf { arch: Arch::X86_64, soname: Some(name.into()), needed, ..Elf::default() }
+    Elf {
+        arch: Arch::X86_64,
+        soname: Some(name.into()),
+        needed,
+        ..Elf::default()
+    }
 }
 
 pub fn program(needed: &[&str]) -> Elf {
-    Elf { kind: elf::ElfKind::Executable, interpreter: Some(LOADER.into()), soname: None, ..library("", needed) }
+    Elf {
+        kind: elf::ElfKind::Executable,
+        interpreter: Some(LOADER.into()),
+        soname: None,
+        ..library("", needed)
+    }
 }
 
 fn source(text: &str) -> Content {
@@ -75,11 +85,16 @@ fn versions(all: &[(&str, Option<&str>)]) -> Arc<Symbols> {
 impl Layout {
     /// Just the C library, where the kind has one.
     pub fn new(kind: TargetKind) -> Self {
-        let mut layout = Self { kind, tree: Tree::default(), env: BTreeMap::new() };
+        let mut layout = Self {
+            kind,
+            tree: Tree::default(),
+            env: BTreeMap::new(),
+        };
         if kind != TargetKind::Wheels {
             let mut loader = library(paths::file_name(LOADER), &[]);
             let facts = loader.ldso.get_or_insert_default();
-            (facts.release, facts.default_folders) = (Some(41), vec!["/lib64".into(), "/usr/lib64".into()]);
+            (facts.release, facts.default_folders) =
+                (Some(41), vec!["/lib64".into(), "/usr/lib64".into()]);
             layout.elf(LOADER, loader);
             layout.elf("/lib64/libc.so.6", library("libc.so.6", &[]));
             layout.data("/etc/ld.so.conf", "include ld.so.conf.d/*.conf\n");
@@ -90,7 +105,12 @@ impl Layout {
 
     pub fn random(rng: &mut Rng) -> Self {
         let mut layout = Self::new(
-            [TargetKind::Image, TargetKind::Image, TargetKind::Wheels, TargetKind::Environment][rng.usize(..4)],
+            [
+                TargetKind::Image,
+                TargetKind::Image,
+                TargetKind::Wheels,
+                TargetKind::Environment,
+            ][rng.usize(..4)],
         );
         for _ in 0..rng.usize(6..16) {
             layout.add_library(rng);
@@ -100,26 +120,43 @@ impl Layout {
             let elf = layout.wire(rng, &folder, program(&[]));
             layout.elf(&format!("{folder}/tool{number}"), elf);
         }
-        PACKAGES.iter().for_each(|name| layout.add_package(rng, name));
+        PACKAGES
+            .iter()
+            .for_each(|name| layout.add_package(rng, name));
         if layout.kind != TargetKind::Wheels {
             let rpath = one_in(rng, 2).then(|| "$ORIGIN/../lib".into());
-            layout.elf(&format!("{PREFIX}/bin/python3.12"), Elf { rpath, ..program(&["libc.so.6"]) });
+            layout.elf(
+                &format!("{PREFIX}/bin/python3.12"),
+                Elf {
+                    rpath,
+                    ..program(&["libc.so.6"])
+                },
+            );
             layout.link("/opt/current", "app");
             // A cache may be out of date in any way.
-            let listed: Vec<String> = layout.libraries().into_iter().filter(|_| one_in(rng, 3)).collect();
+            let listed: Vec<String> = layout
+                .libraries()
+                .into_iter()
+                .filter(|_| one_in(rng, 3))
+                .collect();
             let gone = paths::join(&layout.any_folder(rng), any_name(rng));
             layout.cache(listed.iter().chain([&gone]).map(String::as_str));
         }
         if one_in(rng, 2) {
-            let folders: Vec<String> = (0..rng.usize(1..4)).map(|_| layout.any_folder(rng)).collect();
-            layout.env.insert(LIBRARY_PATH.to_owned(), folders.join(":"));
+            let folders: Vec<String> = (0..rng.usize(1..4))
+                .map(|_| layout.any_folder(rng))
+                .collect();
+            layout
+                .env
+                .insert(LIBRARY_PATH.to_owned(), folders.join(":"));
         }
         layout
     }
 
     /// Surveys the tree, knowing nothing of any earlier target.
     pub fn target(&self) -> Target {
-        static CATALOG: LazyLock<Arc<Catalog>> = LazyLock::new(|| Arc::new(Catalog::built_in().unwrap()));
+        static CATALOG: LazyLock<Arc<Catalog>> =
+            LazyLock::new(|| Arc::new(Catalog::built_in().unwrap()));
         let settings = Settings {
             expects_command: false,
             catalog: CATALOG.clone(),
@@ -137,9 +174,17 @@ impl Layout {
             target.scope.root = PREFIX.to_owned();
         }
         if self.kind == TargetKind::Wheels {
-            let libraries = CATALOG.platforms.promised(Libc::Glibc, 28).cloned().map(Arc::new).collect();
-            target.machine.promise =
-                Some(TagPromise { name: "manylinux_2_28".to_owned(), libc: Libc::Glibc, libraries });
+            let libraries = CATALOG
+                .platforms
+                .promised(Libc::Glibc, 28)
+                .cloned()
+                .map(Arc::new)
+                .collect();
+            target.machine.promise = Some(TagPromise {
+                name: "manylinux_2_28".to_owned(),
+                libc: Libc::Glibc,
+                libraries,
+            });
             target.scope.site = Some(SITE.to_owned());
         }
         target.survey(&settings).unwrap()
@@ -157,15 +202,29 @@ impl Layout {
 
     /// What is named like a library, but for the C library's own files.
     pub fn libraries(&self) -> Vec<String> {
-        let is_system = |path: &str| [LOADER, "/lib64/libc.so.6"].contains(&path) || path.starts_with("/etc/");
-        self.paths().into_iter().filter(|path| path.contains(".so") && !is_system(path)).collect()
+        let is_system =
+            |path: &str| [LOADER, "/lib64/libc.so.6"].contains(&path) || path.starts_with("/etc/");
+        self.paths()
+            .into_iter()
+            .filter(|path| path.contains(".so") && !is_system(path))
+            .collect()
     }
 
     /// A real path, though nothing may be there.
     pub fn any_folder(&self, rng: &mut Rng) -> String {
-        const OUTSIDE: [&str; 6] =
-            ["/lib64", "/usr/lib64", "/usr/local/lib", "/opt/app/lib", "/opt/app/lib/plugins", "/opt/other/lib"];
-        match rng.u8(..if self.kind == TargetKind::Wheels { 4 } else { 9 }) {
+        const OUTSIDE: [&str; 6] = [
+            "/lib64",
+            "/usr/lib64",
+            "/usr/local/lib",
+            "/opt/app/lib",
+            "/opt/app/lib/plugins",
+            "/opt/other/lib",
+        ];
+        match rng.u8(..if self.kind == TargetKind::Wheels {
+            4
+        } else {
+            9
+        }) {
             0 => format!("{PREFIX}/lib"),
             1..4 => format!("{SITE}/{}/lib", PACKAGES[rng.usize(..PACKAGES.len())]),
             _ => OUTSIDE[rng.usize(..OUTSIDE.len())].to_owned(),
@@ -174,8 +233,16 @@ impl Layout {
 
     /// An entry for the search path of a file in `origin`, by preference one that leads to `name`.
     pub fn search_entry(&self, rng: &mut Rng, origin: &str, name: &str) -> String {
-        let copy = pick(rng, self.libraries().into_iter().filter(|path| paths::file_name(path) == name));
-        let folder = copy.map_or_else(|| self.any_folder(rng), |path| paths::parent(&path).to_owned());
+        let copy = pick(
+            rng,
+            self.libraries()
+                .into_iter()
+                .filter(|path| paths::file_name(path) == name),
+        );
+        let folder = copy.map_or_else(
+            || self.any_folder(rng),
+            |path| paths::parent(&path).to_owned(),
+        );
         match one_in(rng, 4) {
             true => folder.replace("/opt/app", "/opt/current"),
             false => format!("$ORIGIN/{}", paths::relative(origin, &folder)),
@@ -185,7 +252,11 @@ impl Layout {
     fn put(&mut self, path: &str, content: Content) {
         // Files of one size and without a build id would pass for copies of one build.
         let size = self.paths().len() as u64;
-        self.tree.insert(path, tree::NodeKind::File(File::new(size, 0o755, content)), 0);
+        self.tree.insert(
+            path,
+            tree::NodeKind::File(File::new(size, 0o755, content)),
+            0,
+        );
     }
 
     pub fn elf(&mut self, path: &str, elf: Elf) {
@@ -201,7 +272,8 @@ impl Layout {
     }
 
     pub fn link(&mut self, path: &str, target: &str) {
-        self.tree.insert(path, tree::NodeKind::Link(target.into()), 0);
+        self.tree
+            .insert(path, tree::NodeKind::Link(target.into()), 0);
     }
 
     /// Writes `ld.so.cache`, in its old layout.
@@ -209,11 +281,18 @@ impl Layout {
         let (mut entries, mut strings) = (Vec::new(), Vec::new());
         for path in listed {
             let name = strings.len() + path.len() - paths::file_name(path).len();
-            entries.push([0x303, name as u32, strings.len() as u32].map(u32::to_le_bytes).concat());
+            entries.push(
+                [0x303, name as u32, strings.len() as u32]
+                    .map(u32::to_le_bytes)
+                    .concat(),
+            );
             strings.extend(path.bytes().chain([0]));
         }
         let count = (entries.len() as u32).to_le_bytes();
-        self.data(CACHE, [b"ld.so-1.7.0\0", &count[..], &entries.concat(), &strings].concat());
+        self.data(
+            CACHE,
+            [b"ld.so-1.7.0\0", &count[..], &entries.concat(), &strings].concat(),
+        );
     }
 
     /// Gives a file in `folder` its needs, its `dlopen` calls and a search path that serves some of them.
@@ -223,8 +302,15 @@ impl Layout {
         for _ in 0..rng.usize(..3) {
             let name = any_name(rng);
             if one_in(rng, 4) {
-                let name = if one_in(rng, 3) { format!("{}.so.%d", paths::stem(name)) } else { name.to_owned() };
-                elf.mentions.push(Mention { name, called: rng.bool() });
+                let name = if one_in(rng, 3) {
+                    format!("{}.so.%d", paths::stem(name))
+                } else {
+                    name.to_owned()
+                };
+                elf.mentions.push(Mention {
+                    name,
+                    called: rng.bool(),
+                });
             } else {
                 elf.needed.push(name.into());
                 all_versions.extend(one_in(rng, 4).then_some(("V2", Some(name))));
@@ -232,14 +318,24 @@ impl Layout {
             entries.extend((!one_in(rng, 3)).then(|| self.search_entry(rng, folder, name)));
         }
         let list = (!entries.is_empty()).then(|| entries.join(":").into());
-        *(if one_in(rng, 3) { &mut elf.rpath } else { &mut elf.runpath }) = list;
+        *(if one_in(rng, 3) {
+            &mut elf.rpath
+        } else {
+            &mut elf.runpath
+        }) = list;
         (elf.executable_stack, elf.no_default_folders) = (one_in(rng, 15), one_in(rng, 15));
-        Elf { symbols: versions(&all_versions), ..elf }
+        Elf {
+            symbols: versions(&all_versions),
+            ..elf
+        }
     }
 
     fn add_library(&mut self, rng: &mut Rng) {
         let (folder, name) = (self.any_folder(rng), any_name(rng));
-        let (path, release) = (paths::join(&folder, name), format!("{name}.{}.0", rng.u8(1..3)));
+        let (path, release) = (
+            paths::join(&folder, name),
+            format!("{name}.{}.0", rng.u8(1..3)),
+        );
         let elf = self.wire(rng, &folder, library(name, &[]));
         let shape = rng.u8(..20);
         if shape < 7 {
@@ -250,12 +346,27 @@ impl Layout {
             4 => self.data(&path, &release),
             5 | 6 => {}
             8 => self.link(&path, name),
-            9 => self.elf(&path, Elf { defect: Some("it is cut off".to_owned()), ..elf }),
-            10 => self.elf(&path, Elf { arch: Arch::AARCH64, ..elf }),
+            9 => self.elf(
+                &path,
+                Elf {
+                    defect: Some("it is cut off".to_owned()),
+                    ..elf
+                },
+            ),
+            10 => self.elf(
+                &path,
+                Elf {
+                    arch: Arch::AARCH64,
+                    ..elf
+                },
+            ),
             11 => self.data(&path, "INPUT(-lother)"),
             12 | 13 => {
                 self.elf(&path, elf);
-                let (twin, inode) = (paths::join(&self.any_folder(rng), name), self.tree.file(&path).unwrap().clone());
+                let (twin, inode) = (
+                    paths::join(&self.any_folder(rng), name),
+                    self.tree.file(&path).unwrap().clone(),
+                );
                 self.tree.insert(&twin, tree::NodeKind::File(inode), 0);
             }
             _ => self.elf(&path, elf),
@@ -265,22 +376,51 @@ impl Layout {
     fn add_package(&mut self, rng: &mut Rng, name: &str) {
         let (folder, mut lines) = (format!("{SITE}/{name}"), Vec::new());
         for module in ["_core", "_extra"].into_iter().take(rng.usize(..3)) {
-            let elf = self.wire(rng, &folder, Elf { python_module: true, soname: None, ..library("", &[]) });
+            let elf = self.wire(
+                rng,
+                &folder,
+                Elf {
+                    python_module: true,
+                    soname: None,
+                    ..library("", &[])
+                },
+            );
             self.elf(&format!("{folder}/{module}.abi3.so"), elf);
             lines.extend((!one_in(rng, 4)).then(|| format!("from . import {module}")));
         }
-        lines.extend((0..rng.usize(..3)).map(|_| self.any_line(rng, &folder)).collect::<Vec<_>>());
+        lines.extend(
+            (0..rng.usize(..3))
+                .map(|_| self.any_line(rng, &folder))
+                .collect::<Vec<_>>(),
+        );
         rng.shuffle(&mut lines);
-        let guard = |line| if one_in(rng, 5) { format!("try:\n    {line}\nexcept Exception:\n    pass") } else { line };
+        let guard = |line| {
+            if one_in(rng, 5) {
+                format!("try:\n    {line}\nexcept Exception:\n    pass")
+            } else {
+                line
+            }
+        };
         let text = lines.into_iter().map(guard).collect::<Vec<_>>().join("\n");
         self.put(&format!("{folder}/__init__.py"), source(&text));
 
         let info = format!("{folder}-1.0.dist-info");
-        let required = ["unsupplied"].iter().chain(&PACKAGES).filter(|_| one_in(rng, 4));
-        let required: String = required.map(|other| format!("Requires-Dist: {other}\n")).collect();
-        self.data(&format!("{info}/METADATA"), format!("Name: {name}\nVersion: 1.0\n{required}"));
+        let required = ["unsupplied"]
+            .iter()
+            .chain(&PACKAGES)
+            .filter(|_| one_in(rng, 4));
+        let required: String = required
+            .map(|other| format!("Requires-Dist: {other}\n"))
+            .collect();
+        self.data(
+            &format!("{info}/METADATA"),
+            format!("Name: {name}\nVersion: 1.0\n{required}"),
+        );
         let own = |path: &String| Some(format!("{name}/{},,\n", paths::below(path, &folder)?));
-        self.data(&format!("{info}/RECORD"), self.paths().iter().filter_map(own).collect::<String>());
+        self.data(
+            &format!("{info}/RECORD"),
+            self.paths().iter().filter_map(own).collect::<String>(),
+        );
     }
 
     /// For the `__init__.py` in `folder`: an import, or a load by name or by path.
@@ -289,7 +429,9 @@ impl Layout {
             (0, _) => format!("import ctypes; ctypes.CDLL({:?})", any_name(rng)),
             (1, Some(path)) => {
                 let way = paths::relative(folder, &path);
-                format!("import ctypes, os; ctypes.CDLL(os.path.join(os.path.dirname(__file__), {way:?}))")
+                format!(
+                    "import ctypes, os; ctypes.CDLL(os.path.join(os.path.dirname(__file__), {way:?}))"
+                )
             }
             _ => format!("import {}", PACKAGES[rng.usize(..PACKAGES.len())]),
         }

@@ -26,8 +26,12 @@ const DEPTH: usize = 6;
 
 /// `rare` are seeds whose layouts have what few others do.
 fn seeds(usual: Range<u64>, rare: &[u64]) -> Vec<u64> {
-    let Ok(given) = std::env::var("LAYOUTLINT_SEEDS") else { return usual.chain(rare.iter().copied()).collect() };
-    let (first, end) = given.split_once("..").expect("LAYOUTLINT_SEEDS is FIRST..END");
+    let Ok(given) = std::env::var("LAYOUTLINT_SEEDS") else {
+        return usual.chain(rare.iter().copied()).collect();
+    };
+    let (first, end) = given
+        .split_once("..")
+        .expect("LAYOUTLINT_SEEDS is FIRST..END");
     (first.parse().unwrap()..end.parse().unwrap()).collect()
 }
 
@@ -37,7 +41,14 @@ fn full_run(layout: &Layout, entries: &[String]) -> Simulation {
 
 /// Some runs are limited to two imports, as with `--entry`.
 fn any_entries(rng: &mut Rng) -> Vec<String> {
-    if one_in(rng, 5) { PACKAGES[..2].iter().map(|name| (*name).to_owned()).collect() } else { Vec::new() }
+    if one_in(rng, 5) {
+        PACKAGES[..2]
+            .iter()
+            .map(|name| (*name).to_owned())
+            .collect()
+    } else {
+        Vec::new()
+    }
 }
 
 fn with_fixer<T>(simulation: &Simulation, work: impl FnOnce(&Fixer, Vec<Finding>) -> T) -> T {
@@ -64,50 +75,96 @@ fn stacked_what_ifs_equal_full_runs() {
                     pick(rng, fixer.mends(place).map(|mend| mend.edits))
                 })
             });
-            let arbitrary = || (0..rng.usize(1..3)).filter_map(|_| edits::arbitrary(rng, &layout)).collect();
+            let arbitrary = || {
+                (0..rng.usize(1..3))
+                    .filter_map(|_| edits::arbitrary(rng, &layout))
+                    .collect()
+            };
             let edits: Vec<Edit> = proposed.flatten().unwrap_or_else(arbitrary);
-            let Some(edited) = edit::apply(simulation.target(), &edits) else { continue };
+            let Some(edited) = edit::apply(simulation.target(), &edits) else {
+                continue;
+            };
             (simulation, _) = simulation.after(edited);
             layout = layout.after(&edits, simulation.target());
             kinds.extend(edits.iter().map(discriminant));
-            (traces, fresh) = (traces + simulation.traces.len(), fresh + simulation.fresh.len());
+            (traces, fresh) = (
+                traces + simulation.traces.len(),
+                fresh + simulation.fresh.len(),
+            );
             history.push(edits);
-            let after_ldconfig = history.iter().flatten().any(|edit| matches!(edit, Edit::Ldconfig { .. }));
-            let [incremental, full] =
-                [&simulation, &full_run(&layout, &entries)].map(|own| compare::lines(own, after_ldconfig));
+            let after_ldconfig = history
+                .iter()
+                .flatten()
+                .any(|edit| matches!(edit, Edit::Ldconfig { .. }));
+            let [incremental, full] = [&simulation, &full_run(&layout, &entries)]
+                .map(|own| compare::lines(own, after_ldconfig));
             if let Some(difference) = compare::difference(&incremental, &full) {
-                faults.push(format!("seed {seed}, {:?} {entries:?}, after {history:?}\n{difference}", layout.kind));
+                faults.push(format!(
+                    "seed {seed}, {:?} {entries:?}, after {history:?}\n{difference}",
+                    layout.kind
+                ));
                 break;
             }
         }
     }
     assert!(faults.is_empty(), "{}", faults.join("\n\n"));
     assert_eq!(kinds.len(), edits::KINDS);
-    assert!(fresh * 2 < traces, "{fresh} of {traces} processes were run again");
+    assert!(
+        fresh * 2 < traces,
+        "{fresh} of {traces} processes were run again"
+    );
 }
 
 /// What a full run, with `fixes` applied in turn, has against them: a finding that stays, or one that appears.
-fn objection(layout: &Layout, entries: &[String], before: &[Finding], fixes: &[(&Finding, &[Edit])]) -> Option<String> {
+fn objection(
+    layout: &Layout,
+    entries: &[String],
+    before: &[Finding],
+    fixes: &[(&Finding, &[Edit])],
+) -> Option<String> {
     let mut layout = layout.clone();
     for (_, edits) in fixes {
-        layout = layout.after(edits, edit::apply(&layout.target(), edits).unwrap().target());
+        layout = layout.after(
+            edits,
+            edit::apply(&layout.target(), edits).unwrap().target(),
+        );
     }
-    let alike = |old: &Finding, new: &Finding| old.rule == new.rule && old.identity.owner == new.identity.owner;
+    let alike = |old: &Finding, new: &Finding| {
+        old.rule == new.rule && old.identity.owner == new.identity.owner
+    };
     let shares = |a: &[String], b: &[String]| a.iter().any(|own| b.contains(own));
     let stays = |new: &Finding| {
         fixes.iter().any(|(old, _)| {
-            let is_same_place = shares(&old.files, &new.files) && shares(&old.entries, &new.entries);
-            alike(old, new) && old.severity == new.severity && shares(&old.names, &new.names) && is_same_place
+            let is_same_place =
+                shares(&old.files, &new.files) && shares(&old.entries, &new.entries);
+            alike(old, new)
+                && old.severity == new.severity
+                && shares(&old.names, &new.names)
+                && is_same_place
         })
     };
     let appears = |new: &Finding| {
-        let earlier = || before.iter().filter(|old| alike(old, new) && old.severity >= new.severity);
-        earlier().next().is_none() || !new.names.iter().all(|name| earlier().any(|old| old.names.contains(name)))
+        let earlier = || {
+            before
+                .iter()
+                .filter(|old| alike(old, new) && old.severity >= new.severity)
+        };
+        earlier().next().is_none()
+            || !new
+                .names
+                .iter()
+                .all(|name| earlier().any(|old| old.names.contains(name)))
     };
     let after = with_fixer(&full_run(&layout, entries), |_, findings| findings);
     let found = after.iter().find(|new| stays(new) || appears(new))?;
-    let fixes: Vec<_> = fixes.iter().map(|(finding, edits)| (&finding.message, edits)).collect();
-    Some(format!("after {fixes:?}, this {}: {found:?}", if stays(found) { "stays" } else { "appears" }))
+    let fixes: Vec<_> = fixes
+        .iter()
+        .map(|(finding, edits)| (&finding.message, edits))
+        .collect();
+    Some(format!(
+        "after {fixes:?}, this {}: {found:?}",
+        if stays(found) { "stays" } else { "appears" }
+    ))
 }
 
 #[test]
@@ -121,10 +178,17 @@ fn checked_fixes_and_whole_scripts_hold_in_a_full_run() {
         with_fixer(&full_run(&layout, &entries), |fixer, findings| {
             let mut check = |fixes: &[(&Finding, &[Edit])]| {
                 let objection = objection(&layout, &entries, &findings, fixes);
-                faults.extend(objection.map(|text| format!("seed {seed}, {:?} {entries:?}, {text}", layout.kind)));
+                faults.extend(
+                    objection
+                        .map(|text| format!("seed {seed}, {:?} {entries:?}, {text}", layout.kind)),
+                );
             };
             for (place, finding) in findings.iter().enumerate() {
-                for edits in fixer.mends(place).filter(|mend| mend.goal.left.is_empty()).map(|mend| mend.edits) {
+                for edits in fixer
+                    .mends(place)
+                    .filter(|mend| mend.goal.left.is_empty())
+                    .map(|mend| mend.edits)
+                {
                     kinds.extend(edits.iter().map(discriminant));
                     check(&[(finding, &edits)]);
                 }

@@ -31,32 +31,60 @@ struct Side {
     may_leave: Option<u32>,
 }
 
-fn merge(usual: Option<DictEntry>, other: Option<DictEntry>, is_variable: bool) -> Option<DictEntry> {
+fn merge(
+    usual: Option<DictEntry>,
+    other: Option<DictEntry>,
+    is_variable: bool,
+) -> Option<DictEntry> {
     match (usual, other) {
-        (Some(a), Some(b)) if a.value == b.value => Some(DictEntry { sure: a.sure && b.sure, ..a }),
+        (Some(a), Some(b)) if a.value == b.value => Some(DictEntry {
+            sure: a.sure && b.sure,
+            ..a
+        }),
         (Some(a), Some(b)) => {
             let value = a.value.likelier(b.value);
-            Some(DictEntry { value, sure: value == Value::Unknown, ..a })
+            Some(DictEntry {
+                value,
+                sure: value == Value::Unknown,
+                ..a
+            })
         }
         // Code that reads a variable is on the path that has set it.
-        (a, b) => a.or(b).map(|entry| DictEntry { sure: entry.sure && is_variable, ..entry }),
+        (a, b) => a.or(b).map(|entry| DictEntry {
+            sure: entry.sure && is_variable,
+            ..entry
+        }),
     }
 }
 
 impl Interpreter<'_> {
     fn begin_stretch(&mut self, until: Option<u32>) {
         self.heap.clock += 1;
-        self.stretches.push(Stretch { first_write: self.journal.len(), clock: self.heap.clock, until });
+        self.stretches.push(Stretch {
+            first_write: self.journal.len(),
+            clock: self.heap.clock,
+            until,
+        });
     }
 
     /// Ends the stretches from the one at `place` on, takes back their writes, and returns those.
     fn undo_from(&mut self, place: usize) -> Writes {
         let (first, mut writes) = (self.stretches[place].first_write, Writes::default());
         self.stretches.truncate(place);
-        let (outer, undone) = (std::mem::take(&mut self.stretches), self.journal.split_off(first));
+        let (outer, undone) = (
+            std::mem::take(&mut self.stretches),
+            self.journal.split_off(first),
+        );
         for old in &undone {
-            let now = self.heap.get(old.table).table().and_then(|table| table.get(old.key)).copied();
-            writes.entry((old.table, old.key)).or_insert(Write { entry: now, ..*old });
+            let now = self
+                .heap
+                .get(old.table)
+                .table()
+                .and_then(|table| table.get(old.key))
+                .copied();
+            writes
+                .entry((old.table, old.key))
+                .or_insert(Write { entry: now, ..*old });
         }
         undone.into_iter().rev().for_each(|old| self.write(old));
         self.stretches = outer;
@@ -65,10 +93,22 @@ impl Interpreter<'_> {
 
     /// Writes what holds after either of two ways, from the state in which both began.
     fn join(&mut self, usual: &Writes, other: &Writes) {
-        for (place, write) in usual.iter().chain(other.iter().filter(|(place, _)| !usual.contains_key(*place))) {
-            let before = self.heap.get(write.table).table().and_then(|table| table.get(write.key)).copied();
+        for (place, write) in usual.iter().chain(
+            other
+                .iter()
+                .filter(|(place, _)| !usual.contains_key(*place)),
+        ) {
+            let before = self
+                .heap
+                .get(write.table)
+                .table()
+                .and_then(|table| table.get(write.key))
+                .copied();
             let [a, b] = [usual, other].map(|side| side.get(place).map_or(before, |own| own.entry));
-            self.write(Write { entry: merge(a, b, write.is_variable), ..*write });
+            self.write(Write {
+                entry: merge(a, b, write.is_variable),
+                ..*write
+            });
         }
     }
 
@@ -77,10 +117,17 @@ impl Interpreter<'_> {
         self.begin_stretch(None);
         let flow = run(self);
         self.is_guess = is_guess;
-        let may_leave = self.stretches[place..].iter().filter_map(|stretch| stretch.until).min();
+        let may_leave = self.stretches[place..]
+            .iter()
+            .filter_map(|stretch| stretch.until)
+            .min();
         // Within the side, what follows a possible exit is merged first.
         self.leave(0);
-        Side { flow, writes: self.undo_from(place), may_leave }
+        Side {
+            flow,
+            writes: self.undo_from(place),
+            may_leave,
+        }
     }
 
     /// The level that a flow leaves; for one that goes on, more than any.
@@ -98,7 +145,10 @@ impl Interpreter<'_> {
         let mut sides = Vec::with_capacity(2);
         for truth in [false, true] {
             match self.side(|machine| run(machine, truth)) {
-                Side { flow: Err(exit @ (Exit::Abandon | Exit::Halt)), .. } => return Err(exit),
+                Side {
+                    flow: Err(exit @ (Exit::Abandon | Exit::Halt)),
+                    ..
+                } => return Err(exit),
                 side => sides.push(side),
             }
         }
@@ -116,14 +166,24 @@ impl Interpreter<'_> {
         }
         let flow = match &mut live[..] {
             [(a, usual), (b, other)] => {
-                let (stays, leaves) = if self.target(*a) >= self.target(*b) { (*a, *b) } else { (*b, *a) };
+                let (stays, leaves) = if self.target(*a) >= self.target(*b) {
+                    (*a, *b)
+                } else {
+                    (*b, *a)
+                };
                 if matches!(leaves, Flow::Return(..)) && !matches!(stays, Flow::Return(..)) {
                     self.may_return(leaves);
                     // Its variables end with it.
-                    let (gone, kept) = if leaves == *a { (&mut *usual, &*other) } else { (&mut *other, &*usual) };
+                    let (gone, kept) = if leaves == *a {
+                        (&mut *usual, &*other)
+                    } else {
+                        (&mut *other, &*usual)
+                    };
                     gone.retain(|(table, _), _| *table != self.frame.locals);
                     gone.extend(
-                        kept.iter().filter(|((table, _), _)| *table == self.frame.locals).map(|(at, own)| (*at, *own)),
+                        kept.iter()
+                            .filter(|((table, _), _)| *table == self.frame.locals)
+                            .map(|(at, own)| (*at, *own)),
                     );
                 }
                 self.join(usual, other);
@@ -143,7 +203,9 @@ impl Interpreter<'_> {
             }
             _ => raised.map_or(Ok(Flow::Next), |exception| Err(Exit::Raise(exception))),
         };
-        may_leave.into_iter().for_each(|level| self.may_have_left(level));
+        may_leave
+            .into_iter()
+            .for_each(|level| self.may_have_left(level));
         flow
     }
 
@@ -155,13 +217,22 @@ impl Interpreter<'_> {
     /// Evaluates what may or may not be evaluated; `None` where that raises.
     pub fn perhaps(&mut self, mut run: impl FnMut(&mut Self) -> Eval) -> Eval<Option<Value>> {
         let mut value = None;
-        self.maybe(|machine| run(machine).map(|own| value = Some(own)).map(|()| Flow::Next))?;
+        self.maybe(|machine| {
+            run(machine)
+                .map(|own| value = Some(own))
+                .map(|()| Flow::Next)
+        })?;
         Ok(value)
     }
 
     /// From here to the end of the construct at `level`, the code may not run.
     fn may_have_left(&mut self, level: u32) {
-        let inner = self.stretches.iter().rev().take_while(|own| own.until.is_some_and(|until| until >= level)).count();
+        let inner = self
+            .stretches
+            .iter()
+            .rev()
+            .take_while(|own| own.until.is_some_and(|until| until >= level))
+            .count();
         let first = self.stretches.len() - inner;
         self.stretches.truncate(first + 1);
         match self.stretches.get_mut(first) {
@@ -173,7 +244,11 @@ impl Interpreter<'_> {
     /// Ends the stretches that last until the end of the construct at `level`.
     #[inline]
     pub fn leave(&mut self, level: u32) {
-        while self.stretches.last().is_some_and(|last| last.until.is_some_and(|until| until >= level)) {
+        while self
+            .stretches
+            .last()
+            .is_some_and(|last| last.until.is_some_and(|until| until >= level))
+        {
             let writes = self.undo_from(self.stretches.len() - 1);
             self.join(&writes, &Writes::default());
         }
@@ -184,7 +259,11 @@ impl Interpreter<'_> {
         let mut may_leave = None;
         let flow = self.nested(|machine| {
             let flow = run(machine);
-            if machine.stretches.last().is_none_or(|last| last.until != Some(machine.level)) {
+            if machine
+                .stretches
+                .last()
+                .is_none_or(|last| last.until != Some(machine.level))
+            {
                 return flow;
             }
             match flow {
@@ -197,13 +276,19 @@ impl Interpreter<'_> {
             }
             Ok(Flow::Next)
         });
-        may_leave.into_iter().for_each(|level| self.may_have_left(level));
+        may_leave
+            .into_iter()
+            .for_each(|level| self.may_have_left(level));
         flow
     }
 
     fn may_return(&mut self, flow: Flow) {
         if let Flow::Return(value, _) = flow {
-            self.frame.returned = Some(self.frame.returned.map_or(value, |earlier| earlier.likelier(value)));
+            self.frame.returned = Some(
+                self.frame
+                    .returned
+                    .map_or(value, |earlier| earlier.likelier(value)),
+            );
         }
     }
 

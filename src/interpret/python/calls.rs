@@ -22,7 +22,10 @@ const OTHERS: usize = 31;
 
 impl Arguments {
     pub fn of(values: &[Value]) -> Self {
-        Self { positional: values.to_vec(), ..Self::default() }
+        Self {
+            positional: values.to_vec(),
+            ..Self::default()
+        }
     }
 
     /// `Unknown` where it is not given.
@@ -31,13 +34,21 @@ impl Arguments {
     }
 
     pub fn get(&self, position: usize, keyword: &str) -> Option<Value> {
-        let named = || self.keywords.iter().find(|(name, _)| *name == keyword).map(|(_, value)| *value);
+        let named = || {
+            self.keywords
+                .iter()
+                .find(|(name, _)| *name == keyword)
+                .map(|(_, value)| *value)
+        };
         self.positional.get(position).copied().or_else(named)
     }
 
     pub fn with_first(mut self, first: Value) -> Self {
         self.positional.insert(0, first);
-        Self { guesses: self.guesses << 1 | self.guesses & 1 << OTHERS, ..self }
+        Self {
+            guesses: self.guesses << 1 | self.guesses & 1 << OTHERS,
+            ..self
+        }
     }
 
     fn is_guess(&self, position: usize) -> bool {
@@ -47,7 +58,10 @@ impl Arguments {
 
 impl Interpreter<'_> {
     pub fn arguments(&mut self, given: &ir::Arguments) -> Eval<Arguments> {
-        let mut all = Arguments { positional: Vec::with_capacity(given.positional.len() + 1), ..Arguments::default() };
+        let mut all = Arguments {
+            positional: Vec::with_capacity(given.positional.len() + 1),
+            ..Arguments::default()
+        };
         let outer = self.is_guess;
         for expr in &given.positional {
             let first = all.positional.len();
@@ -66,12 +80,20 @@ impl Interpreter<'_> {
         self.is_guess = false;
         for (name, expr) in &given.keywords {
             let value = self.evaluate(expr)?;
-            match (name, self.container(value).and_then(|table| self.state.heap.get(table).table())) {
+            match (
+                name,
+                self.container(value)
+                    .and_then(|table| self.state.heap.get(table).table()),
+            ) {
                 (Some(name), _) => all.keywords.push((*name, value)),
                 (None, Some(table)) => {
                     self.is_guess |= table.entries.values().any(|entry| !entry.sure);
-                    all.keywords
-                        .extend(table.entries.values().filter_map(|own| Some((own.key.text()?.into(), own.value))));
+                    all.keywords.extend(
+                        table
+                            .entries
+                            .values()
+                            .filter_map(|own| Some((own.key.text()?.into(), own.value))),
+                    );
                     all.open |= table.open;
                 }
                 (None, None) => all.open = true,
@@ -83,7 +105,9 @@ impl Interpreter<'_> {
 
     pub fn call_expression(&mut self, call: &ir::Call) -> Eval {
         let ((callee, receiver), is_sure) = self.surely(|machine| match &call.callee {
-            Expr::Attribute(owner, name) => machine.evaluate(owner).and_then(|owner| machine.method(owner, *name)),
+            Expr::Attribute(owner, name) => machine
+                .evaluate(owner)
+                .and_then(|owner| machine.method(owner, *name)),
             callee => Ok((machine.evaluate(callee)?, None)),
         })?;
         let mut arguments = self.arguments(&call.arguments)?;
@@ -95,7 +119,9 @@ impl Interpreter<'_> {
             arguments.guesses |= u32::from(!is_sure);
             return self.call(callee, arguments);
         }
-        Ok(self.perhaps(|machine| machine.call(callee, arguments.clone()))?.unwrap_or_default())
+        Ok(self
+            .perhaps(|machine| machine.call(callee, arguments.clone()))?
+            .unwrap_or_default())
     }
 
     /// A decorator that is not known, or gives what is not, is taken to keep the function's behaviour.
@@ -105,7 +131,11 @@ impl Interpreter<'_> {
             return Ok(inner);
         }
         let call = |machine: &mut Self| machine.call(decorator, Arguments::of(&[inner]));
-        let result = if is_sure { call(self)? } else { self.perhaps(call)?.unwrap_or_default() };
+        let result = if is_sure {
+            call(self)?
+        } else {
+            self.perhaps(call)?.unwrap_or_default()
+        };
         self.is_guess &= result.is_known() && result != inner;
         Ok(if result.is_known() { result } else { inner })
     }
@@ -121,7 +151,13 @@ impl Interpreter<'_> {
                 return result;
             }
             Value::Inert => return Ok(Value::Inert),
-            Value::None => return self.stumble(name!("TypeError"), "'NoneType' object is not callable", None),
+            Value::None => {
+                return self.stumble(
+                    name!("TypeError"),
+                    "'NoneType' object is not callable",
+                    None,
+                );
+            }
             _ => return Ok(self.unknown_call(&arguments)),
         };
         match self.heap.get(place) {
@@ -144,7 +180,11 @@ impl Interpreter<'_> {
     /// Code that is not known may raise, and may change the lists and dictionaries that it is given.
     pub fn unknown_call(&mut self, arguments: &Arguments) -> Value {
         self.unseen_raises += 1;
-        for place in arguments.positional.iter().filter_map(|argument| argument.object()) {
+        for place in arguments
+            .positional
+            .iter()
+            .filter_map(|argument| argument.object())
+        {
             if let Object::View(owner) = self.heap.get(place) {
                 self.open(*owner);
             }
@@ -161,14 +201,25 @@ impl Interpreter<'_> {
     }
 
     /// Runs `work` in a new frame, and returns the frame with the result.
-    pub fn in_frame<T>(&mut self, frame: Frame, work: impl FnOnce(&mut Self) -> Eval<T>) -> (Eval<T>, Frame) {
+    pub fn in_frame<T>(
+        &mut self,
+        frame: Frame,
+        work: impl FnOnce(&mut Self) -> Eval<T>,
+    ) -> (Eval<T>, Frame) {
         if self.callers.len() >= DEEPEST {
             return (Err(Exit::Abandon), frame);
         }
-        let frame = Frame { level: self.level + 1, stretches: self.stretches.len(), ..frame };
+        let frame = Frame {
+            level: self.level + 1,
+            stretches: self.stretches.len(),
+            ..frame
+        };
         self.callers.push(std::mem::replace(&mut self.frame, frame));
         let result = self.nested(|machine| crate::python::with_stack(|| work(machine)));
-        (result, std::mem::replace(&mut self.frame, self.callers.pop().unwrap_or_default()))
+        (
+            result,
+            std::mem::replace(&mut self.frame, self.callers.pop().unwrap_or_default()),
+        )
     }
 
     /// Whether the code can make a load itself: it is a model, or its module has imported a way to.
@@ -177,12 +228,18 @@ impl Interpreter<'_> {
     }
 
     fn call_function(&mut self, place: Ref, arguments: Arguments) -> Eval {
-        let Object::Function(function) = self.heap.get(place) else { return Ok(Value::Unknown) };
+        let Object::Function(function) = self.heap.get(place) else {
+            return Ok(Value::Unknown);
+        };
         let (code, home) = (function.code.clone(), function.home);
         if !self.stretches.is_empty() {
             // A recursion that an undecided condition has let through would never end.
             let is_again = |frame: &Frame| {
-                frame.stretches < self.stretches.len() && frame.code.as_ref().is_some_and(|own| Arc::ptr_eq(own, &code))
+                frame.stretches < self.stretches.len()
+                    && frame
+                        .code
+                        .as_ref()
+                        .is_some_and(|own| Arc::ptr_eq(own, &code))
             };
             if (!is_model(home.file) && self.frames().any(is_again)) || self.gives_up_on(home) {
                 return Ok(self.unknown_call(&arguments));
@@ -192,7 +249,10 @@ impl Interpreter<'_> {
             Ok(body) if !code.is_async => body,
             Ok(_) => return Ok(Value::Unknown),
             Err(why) => {
-                let site = crate::interpret::Site { file: home.file, line: 0 };
+                let site = crate::interpret::Site {
+                    file: home.file,
+                    line: 0,
+                };
                 self.record(super::record::Event::Gap(super::record::Unfollowed {
                     site,
                     kind: UnfollowedKind::Unreadable(why.to_owned()),
@@ -200,12 +260,28 @@ impl Interpreter<'_> {
                 return Ok(self.unknown_call(&arguments));
             }
         };
-        let (receiver, variables) = (arguments.at(0), self.bind_parameters(place, &code, arguments));
-        let locals = self.heap.add(Object::Scope { variables, outer: home.enclosing });
-        let frame =
-            Frame { locals, home, closure: Some(locals), code: Some(code.clone()), receiver, ..Frame::default() };
+        let (receiver, variables) = (
+            arguments.at(0),
+            self.bind_parameters(place, &code, arguments),
+        );
+        let locals = self.heap.add(Object::Scope {
+            variables,
+            outer: home.enclosing,
+        });
+        let frame = Frame {
+            locals,
+            home,
+            closure: Some(locals),
+            code: Some(code.clone()),
+            receiver,
+            ..Frame::default()
+        };
         if body.is_generator {
-            let generator = Generator { code: code.clone(), frame: Some(frame), ready: Default::default() };
+            let generator = Generator {
+                code: code.clone(),
+                frame: Some(frame),
+                ready: Default::default(),
+            };
             return Ok(self.add(Object::Generator(Box::new(generator))).into());
         }
         let (outer, stretches) = (self.is_guess, self.stretches.len());
@@ -218,9 +294,16 @@ impl Interpreter<'_> {
         }
         let (value, is_sure) = match (flow, frame.returned) {
             (Ok(Flow::Return(value, is_sure)), None) => (value, is_sure),
-            (Ok(Flow::Return(value, is_sure)), Some(earlier)) => (value.likelier(earlier), is_sure && value == earlier),
-            (Ok(_), earlier) => (earlier.unwrap_or(Value::None), earlier.is_none_or(|earlier| earlier == Value::None)),
-            (Err(Exit::Raise(exception)), Some(earlier)) => (self.may_raise(exception), (earlier, false)).1,
+            (Ok(Flow::Return(value, is_sure)), Some(earlier)) => {
+                (value.likelier(earlier), is_sure && value == earlier)
+            }
+            (Ok(_), earlier) => (
+                earlier.unwrap_or(Value::None),
+                earlier.is_none_or(|earlier| earlier == Value::None),
+            ),
+            (Err(Exit::Raise(exception)), Some(earlier)) => {
+                (self.may_raise(exception), (earlier, false)).1
+            }
             (Err(exit), _) => return Err(exit),
         };
         self.is_guess = outer || (!is_sure && value != Value::Unknown);
@@ -228,38 +311,84 @@ impl Interpreter<'_> {
     }
 
     /// A call that does not fit is taken for one whose arguments are not all known.
-    fn bind_parameters(&mut self, function: Ref, code: &ir::Function, mut arguments: Arguments) -> Table {
+    fn bind_parameters(
+        &mut self,
+        function: Ref,
+        code: &ir::Function,
+        mut arguments: Arguments,
+    ) -> Table {
         let mut variables = Table::default();
         variables.entries.reserve(code.parameters.len() + 4);
         let mut bind = |name: Symbol, value: Value, is_guess: bool| {
-            variables
-                .entries
-                .insert(name.into(), DictEntry { key: Value::Str(name), value, sure: !is_guess || !value.is_known() });
+            variables.entries.insert(
+                name.into(),
+                DictEntry {
+                    key: Value::Str(name),
+                    value,
+                    sure: !is_guess || !value.is_known(),
+                },
+            );
         };
-        let defaults =
-            if let Object::Function(function) = self.heap.get(function) { &function.defaults[..] } else { &[] };
+        let defaults = if let Object::Function(function) = self.heap.get(function) {
+            &function.defaults[..]
+        } else {
+            &[]
+        };
         for (place, (name, _)) in code.parameters.iter().enumerate() {
-            if let Some(value) = arguments.positional.get(place).filter(|_| place < code.positional) {
+            if let Some(value) = arguments
+                .positional
+                .get(place)
+                .filter(|_| place < code.positional)
+            {
                 bind(*name, *value, arguments.is_guess(place));
             } else if let Some(at) = arguments.keywords.iter().position(|(own, _)| own == name) {
-                bind(*name, arguments.keywords.remove(at).1, arguments.is_guess(OTHERS));
+                bind(
+                    *name,
+                    arguments.keywords.remove(at).1,
+                    arguments.is_guess(OTHERS),
+                );
             } else {
-                bind(*name, defaults.get(place).copied().flatten().unwrap_or_default(), arguments.open);
+                bind(
+                    *name,
+                    defaults.get(place).copied().flatten().unwrap_or_default(),
+                    arguments.open,
+                );
             }
         }
         if let Some(name) = code.rest {
-            let rest = arguments.positional.get(code.positional..).unwrap_or_default().to_vec();
+            let rest = arguments
+                .positional
+                .get(code.positional..)
+                .unwrap_or_default()
+                .to_vec();
             let is_guess = (0..rest.len()).any(|place| arguments.is_guess(code.positional + place));
             bind(
                 name,
-                if arguments.open && rest.is_empty() { Value::Unknown } else { self.tuple(rest) },
+                if arguments.open && rest.is_empty() {
+                    Value::Unknown
+                } else {
+                    self.tuple(rest)
+                },
                 is_guess || arguments.open,
             );
         }
         if let Some(name) = code.named_rest {
-            let (mut named, sure) = (Table { open: arguments.open, ..Table::default() }, !arguments.is_guess(OTHERS));
+            let (mut named, sure) = (
+                Table {
+                    open: arguments.open,
+                    ..Table::default()
+                },
+                !arguments.is_guess(OTHERS),
+            );
             let entry = |(name, value): &(Symbol, Value)| {
-                ((*name).into(), DictEntry { key: Value::Str(*name), value: *value, sure })
+                (
+                    (*name).into(),
+                    DictEntry {
+                        key: Value::Str(*name),
+                        value: *value,
+                        sure,
+                    },
+                )
             };
             named.entries.extend(arguments.keywords.iter().map(entry));
             bind(name, self.add(Object::Dict(named)).into(), false);
@@ -268,10 +397,25 @@ impl Interpreter<'_> {
     }
 
     /// Calls a method that is looked up in the class alone; `None` where there is none.
-    pub fn call_special(&mut self, owner: Value, name: Symbol, arguments: &[Value]) -> Eval<Option<Value>> {
-        let Some((function, receiver)) = self.special(owner, name)? else { return Ok(None) };
+    pub fn call_special(
+        &mut self,
+        owner: Value,
+        name: Symbol,
+        arguments: &[Value],
+    ) -> Eval<Option<Value>> {
+        let Some((function, receiver)) = self.special(owner, name)? else {
+            return Ok(None);
+        };
         let positional = receiver.iter().chain(arguments).copied().collect();
         let guesses = if self.is_guess { u32::MAX } else { 0 };
-        self.call(function, Arguments { positional, guesses, ..Arguments::default() }).map(Some)
+        self.call(
+            function,
+            Arguments {
+                positional,
+                guesses,
+                ..Arguments::default()
+            },
+        )
+        .map(Some)
     }
 }

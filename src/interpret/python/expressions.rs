@@ -30,26 +30,38 @@ impl Interpreter<'_> {
             Expr::Name(name) | Expr::Nonlocal(name) => self.variable(*name)?,
             Expr::Global(name) => self.global(*name)?,
             Expr::Builtin(name) => self.builtin(*name),
-            Expr::Attribute(owner, name) => self.evaluate(owner).and_then(|owner| self.attribute(owner, *name))?,
+            Expr::Attribute(owner, name) => self
+                .evaluate(owner)
+                .and_then(|owner| self.attribute(owner, *name))?,
             Expr::Call(call) => self.call_expression(call)?,
             Expr::Decorate(pair) => {
-                let ((decorator, is_sure), inner) =
-                    (self.surely(|own| own.evaluate(&pair[0]))?, self.evaluate(&pair[1])?);
+                let ((decorator, is_sure), inner) = (
+                    self.surely(|own| own.evaluate(&pair[0]))?,
+                    self.evaluate(&pair[1])?,
+                );
                 self.decorate(decorator, is_sure, inner)?
             }
-            Expr::Index(pair) => self.evaluate_each(pair).and_then(|[container, index]| self.item(container, index))?,
-            Expr::Slice(parts) => {
-                self.evaluate_each(parts).and_then(|[whole, bounds @ ..]| self.slice(whole, bounds))?
-            }
-            Expr::Binary(operator, pair) => self.evaluate_each(pair).and_then(|[a, b]| self.binary(*operator, a, b))?,
-            Expr::Not(operand) => {
-                self.evaluate(operand).and_then(|value| self.truth(value))?.map(|truth| !truth).into()
-            }
+            Expr::Index(pair) => self
+                .evaluate_each(pair)
+                .and_then(|[container, index]| self.item(container, index))?,
+            Expr::Slice(parts) => self
+                .evaluate_each(parts)
+                .and_then(|[whole, bounds @ ..]| self.slice(whole, bounds))?,
+            Expr::Binary(operator, pair) => self
+                .evaluate_each(pair)
+                .and_then(|[a, b]| self.binary(*operator, a, b))?,
+            Expr::Not(operand) => self
+                .evaluate(operand)
+                .and_then(|value| self.truth(value))?
+                .map(|truth| !truth)
+                .into(),
             Expr::And(pair) => self.logic(false, pair)?,
             Expr::Or(pair) => self.logic(true, pair)?,
             Expr::Choice(parts) => self.choice(parts)?,
             Expr::Join(parts) => self.join_texts(parts)?,
-            Expr::Sequence(kind, items) => self.evaluate_all(items).map(|items| self.container_of(*kind, items))?,
+            Expr::Sequence(kind, items) => self
+                .evaluate_all(items)
+                .map(|items| self.container_of(*kind, items))?,
             Expr::Dict(pairs) => self.dictionary(pairs)?,
             Expr::Bind(pair) => {
                 let value = self.evaluate(&pair[1])?;
@@ -58,7 +70,9 @@ impl Interpreter<'_> {
             Expr::Yield(value) => {
                 let values = self.evaluate_all(std::slice::from_ref(value))?;
                 let is_sure = !self.is_guess && self.stretches.len() <= self.frame.stretches;
-                self.frame.yielded.extend(values.into_iter().map(|value| (value, is_sure)));
+                self.frame
+                    .yielded
+                    .extend(values.into_iter().map(|value| (value, is_sure)));
                 Value::Unknown
             }
             Expr::Function(code) => self.function(code)?,
@@ -79,7 +93,9 @@ impl Interpreter<'_> {
         let mut values = Vec::with_capacity(exprs.len() + 1);
         for expr in exprs {
             match expr {
-                Expr::Spread(inner) => values.extend(self.evaluate(inner).and_then(|items| self.collect(items))?),
+                Expr::Spread(inner) => {
+                    values.extend(self.evaluate(inner).and_then(|items| self.collect(items))?)
+                }
                 _ => values.push(self.evaluate(expr)?),
             }
         }
@@ -95,7 +111,11 @@ impl Interpreter<'_> {
                 return Some(entry.value);
             }
             scope = next?;
-            next = if let Object::Scope { outer, .. } = self.heap.get(scope) { *outer } else { None };
+            next = if let Object::Scope { outer, .. } = self.heap.get(scope) {
+                *outer
+            } else {
+                None
+            };
         }
     }
 
@@ -105,15 +125,27 @@ impl Interpreter<'_> {
 
     fn global(&mut self, name: Symbol) -> Eval {
         let globals = self.frame.home.globals;
-        if let Some(entry) = self.state.heap.get(globals).table().and_then(|table| table.get(name)) {
+        if let Some(entry) = self
+            .state
+            .heap
+            .get(globals)
+            .table()
+            .and_then(|table| table.get(name))
+        {
             self.is_guess |= !entry.sure;
             return Ok(entry.value);
         }
         match self.peek(self.types.builtins, name) {
             Some(value) => Ok(value),
-            None if name == name!("__spec__") && self.is_module(globals.into()) => self.attribute(globals.into(), name),
+            None if name == name!("__spec__") && self.is_module(globals.into()) => {
+                self.attribute(globals.into(), name)
+            }
             None if self.is_open(globals) || self.is_open(self.frame.locals) => Ok(Value::Unknown),
-            None => self.stumble(name!("NameError"), &format!("name '{name}' is not defined"), None),
+            None => self.stumble(
+                name!("NameError"),
+                &format!("name '{name}' is not defined"),
+                None,
+            ),
         }
     }
 
@@ -130,7 +162,8 @@ impl Interpreter<'_> {
                 let right = self.perhaps(|machine| {
                     machine.is_guess = false;
                     let value = machine.evaluate(right)?;
-                    decides = matches!(value, Value::Bool(truth) if truth == stops_at) && !machine.is_guess;
+                    decides = matches!(value, Value::Bool(truth) if truth == stops_at)
+                        && !machine.is_guess;
                     Ok(value)
                 })?;
                 self.is_guess = !decides;
@@ -152,8 +185,16 @@ impl Interpreter<'_> {
             return self.evaluate(pick(truth));
         }
         let mut values = Vec::new();
-        self.fork(|machine, truth| machine.evaluate(pick(truth)).map(|value| values.push(value)).map(|()| Flow::Next))?;
-        let value = values.into_iter().reduce(Value::likelier).unwrap_or_default();
+        self.fork(|machine, truth| {
+            machine
+                .evaluate(pick(truth))
+                .map(|value| values.push(value))
+                .map(|()| Flow::Next)
+        })?;
+        let value = values
+            .into_iter()
+            .reduce(Value::likelier)
+            .unwrap_or_default();
         self.is_guess |= value != Value::Unknown;
         Ok(value)
     }
@@ -176,7 +217,9 @@ impl Interpreter<'_> {
             SequenceKind::Tuple => self.tuple(items),
             SequenceKind::Set => {
                 let set = self.add(Object::Set(Table::default()));
-                items.into_iter().for_each(|item| self.set_item(set, item, item));
+                items
+                    .into_iter()
+                    .for_each(|item| self.set_item(set, item, item));
                 set.into()
             }
         }
@@ -187,7 +230,10 @@ impl Interpreter<'_> {
         // Each entry is as sure as its own parts.
         for (key, value) in pairs {
             self.is_guess = false;
-            match (key.as_ref().map(|key| self.evaluate(key)).transpose()?, self.evaluate(value)?) {
+            match (
+                key.as_ref().map(|key| self.evaluate(key)).transpose()?,
+                self.evaluate(value)?,
+            ) {
                 (Some(key), value) => self.set_item(dictionary, key, value),
                 (None, more) => self.update_table(dictionary, more)?,
             }
@@ -200,14 +246,26 @@ impl Interpreter<'_> {
         let (mut defaults, is_guess) = (Vec::new(), self.is_guess);
         if code.parameters.iter().any(|(_, default)| default.is_some()) {
             for (_, default) in &code.parameters {
-                let value =
-                    default.as_ref().map(|default| self.surely(|machine| machine.evaluate(default))).transpose()?;
-                defaults.push(value.map(|(value, is_sure)| if is_sure { value } else { Value::Unknown }));
+                let value = default
+                    .as_ref()
+                    .map(|default| self.surely(|machine| machine.evaluate(default)))
+                    .transpose()?;
+                defaults.push(
+                    value.map(|(value, is_sure)| if is_sure { value } else { Value::Unknown }),
+                );
             }
         }
         (self.frame.is_captured, self.is_guess) = (true, is_guess);
-        let home = Home { enclosing: self.frame.closure, ..self.frame.home };
-        let function = Function { code: code.clone(), home, defaults: defaults.into(), attributes: Table::default() };
+        let home = Home {
+            enclosing: self.frame.closure,
+            ..self.frame.home
+        };
+        let function = Function {
+            code: code.clone(),
+            home,
+            defaults: defaults.into(),
+            attributes: Table::default(),
+        };
         Ok(self.add(Object::Function(Box::new(function))).into())
     }
 }

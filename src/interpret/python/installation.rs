@@ -41,7 +41,11 @@ impl PythonInstallation<'_> {
     /// An extension beats a source file of the same name.
     fn module_file(&self, tree: &Tree, folder: &str, name: &str) -> Option<String> {
         let files = tree.names_of(folder, name);
-        let mut suffixes = self.suffixes.iter().map(String::as_str).chain([".py", ".pyc"]);
+        let mut suffixes = self
+            .suffixes
+            .iter()
+            .map(String::as_str)
+            .chain([".py", ".pyc"]);
         suffixes
             .find_map(|suffix| files.iter().find(|file| file[name.len()..] == *suffix))
             .map(|file| paths::join(folder, file))
@@ -49,20 +53,36 @@ impl PythonInstallation<'_> {
 
     /// Without running any of its packages.
     pub fn locate_dotted(&self, tree: &Tree, name: &str) -> Option<Location> {
-        let top = Location { file: None, folders: self.path.to_vec() };
-        name.split('.').try_fold(top, |parent, part| self.locate(tree, &parent.folders, part))
+        let top = Location {
+            file: None,
+            folders: self.path.to_vec(),
+        };
+        name.split('.')
+            .try_fold(top, |parent, part| self.locate(tree, &parent.folders, part))
     }
 
     pub fn locate(&self, tree: &Tree, folders: &[impl AsRef<str>], name: &str) -> Option<Location> {
         let mut namespace = Location::default();
-        for folder in folders.iter().filter(|_| !name.is_empty() && !name.contains('/')) {
+        for folder in folders
+            .iter()
+            .filter(|_| !name.is_empty() && !name.contains('/'))
+        {
             let folder = paths::join(self.working_folder, folder.as_ref());
             let package = paths::join(&folder, name);
             let is_folder = tree.is_folder(&package);
-            if let Some(file) = is_folder.then(|| self.module_file(tree, &package, "__init__")).flatten() {
-                return Some(Location { file: Some(file), folders: vec![package] });
+            if let Some(file) = is_folder
+                .then(|| self.module_file(tree, &package, "__init__"))
+                .flatten()
+            {
+                return Some(Location {
+                    file: Some(file),
+                    folders: vec![package],
+                });
             } else if let Some(file) = self.module_file(tree, &folder, name) {
-                return Some(Location { file: Some(file), folders: Vec::new() });
+                return Some(Location {
+                    file: Some(file),
+                    folders: Vec::new(),
+                });
             }
             namespace.folders.extend(is_folder.then_some(package));
         }

@@ -122,7 +122,11 @@ pub fn is_model(file: Symbol) -> bool {
 }
 
 impl<'a> Interpreter<'a> {
-    pub fn new(state: State, host: &'a mut dyn HostProcess, python: &'a PythonInstallation<'a>) -> Self {
+    pub fn new(
+        state: State,
+        host: &'a mut dyn HostProcess,
+        python: &'a PythonInstallation<'a>,
+    ) -> Self {
         Self {
             state,
             host,
@@ -152,11 +156,19 @@ impl<'a> Interpreter<'a> {
     pub fn step(&mut self) -> Eval<()> {
         self.steps += 1;
         let since_last = self.steps - std::mem::replace(&mut self.last_step, self.steps);
-        self.undecided_steps += if self.stretches.is_empty() { 0 } else { since_last };
+        self.undecided_steps += if self.stretches.is_empty() {
+            0
+        } else {
+            since_last
+        };
         if self.steps < self.statement_ends {
             return Ok(());
         }
-        Err(if self.steps < IMPORT_STEPS { Exit::Abandon } else { Exit::Halt })
+        Err(if self.steps < IMPORT_STEPS {
+            Exit::Abandon
+        } else {
+            Exit::Halt
+        })
     }
 
     pub fn charge(&mut self, bytes: usize) {
@@ -184,12 +196,25 @@ impl<'a> Interpreter<'a> {
     /// The innermost place in the target's own code that is more than a wrapper around a load.
     pub fn site(&self) -> Site {
         let is_helper = |frame: &Frame| {
-            let module = self.peek(frame.home.globals, name!("__name__")).and_then(Value::text);
-            frame.code.is_some() && module.is_some_and(|module| self.python.catalog.load_helpers.matches(module))
+            let module = self
+                .peek(frame.home.globals, name!("__name__"))
+                .and_then(Value::text);
+            frame.code.is_some()
+                && module.is_some_and(|module| self.python.catalog.load_helpers.matches(module))
         };
-        let own =
-            self.frames().find(|frame| !frame.home.file.is_empty() && !is_model(frame.home.file) && !is_helper(frame));
-        own.map_or(Site { file: Symbol::default(), line: 0 }, |frame| Site { file: frame.home.file, line: frame.line })
+        let own = self.frames().find(|frame| {
+            !frame.home.file.is_empty() && !is_model(frame.home.file) && !is_helper(frame)
+        });
+        own.map_or(
+            Site {
+                file: Symbol::default(),
+                line: 0,
+            },
+            |frame| Site {
+                file: frame.home.file,
+                line: frame.line,
+            },
+        )
     }
 
     pub fn record(&mut self, event: Event) {
@@ -198,7 +223,10 @@ impl<'a> Interpreter<'a> {
     }
 
     pub fn gap(&mut self, kind: UnfollowedKind) {
-        self.record(Event::Gap(Unfollowed { site: self.site(), kind }));
+        self.record(Event::Gap(Unfollowed {
+            site: self.site(),
+            kind,
+        }));
     }
 
     pub fn add(&mut self, object: Object) -> Ref {
@@ -212,31 +240,58 @@ impl<'a> Interpreter<'a> {
 
     pub fn str(&mut self, text: &str) -> Value {
         self.charge(text.len());
-        if text.len() > LONGEST_TEXT { Value::Unknown } else { Value::Str(text.into()) }
+        if text.len() > LONGEST_TEXT {
+            Value::Unknown
+        } else {
+            Value::Str(text.into())
+        }
     }
 
     pub fn list(&mut self, items: Vec<Value>) -> Value {
         self.charge(size_of_val(&items[..]));
-        if items.len() > MOST_ITEMS { Value::Unknown } else { self.add(Object::List { items, sure: true }).into() }
+        if items.len() > MOST_ITEMS {
+            Value::Unknown
+        } else {
+            self.add(Object::List { items, sure: true }).into()
+        }
     }
 
     pub fn tuple(&mut self, items: Vec<Value>) -> Value {
         self.charge(size_of_val(&items[..]));
-        if items.len() > MOST_ITEMS { Value::Unknown } else { self.add(Object::Tuple(items)).into() }
+        if items.len() > MOST_ITEMS {
+            Value::Unknown
+        } else {
+            self.add(Object::Tuple(items)).into()
+        }
     }
 
     pub fn strs<T: AsRef<str>>(&mut self, texts: impl IntoIterator<Item = T>) -> Value {
-        let items = texts.into_iter().take(MOST_ITEMS + 1).map(|text| self.str(text.as_ref())).collect();
+        let items = texts
+            .into_iter()
+            .take(MOST_ITEMS + 1)
+            .map(|text| self.str(text.as_ref()))
+            .collect();
         self.list(items)
     }
 
     pub fn instance(&mut self, class: Ref, inner: Option<Value>) -> Ref {
-        self.add(Object::Instance { class, attributes: Table::default(), inner })
+        self.add(Object::Instance {
+            class,
+            attributes: Table::default(),
+            inner,
+        })
     }
 
     /// The string, list or dictionary that an instance of a derived class holds; any other value is itself.
     pub fn plain(&self, value: Value) -> Value {
-        if let Some(Object::Instance { inner: Some(inner), .. }) = self.object(value) { *inner } else { value }
+        if let Some(Object::Instance {
+            inner: Some(inner), ..
+        }) = self.object(value)
+        {
+            *inner
+        } else {
+            value
+        }
     }
 
     /// The object that holds the entries of a dictionary or a set.
@@ -273,9 +328,11 @@ impl<'a> Interpreter<'a> {
                 Value::Float(number) => Key::of((3, number.to_bits())),
                 Value::Native(family, name) => Key::of((4, family, name.precomputed_hash())),
                 Value::Object(place) => match machine.heap.get(place) {
-                    Object::Tuple(items) if depth < DEEPEST_KEY && items.len() < 32 => items
-                        .iter()
-                        .try_fold(Key::of(5), |all, item| Some(Key::of((all.0, key(machine, *item, depth + 1)?.0))))?,
+                    Object::Tuple(items) if depth < DEEPEST_KEY && items.len() < 32 => {
+                        items.iter().try_fold(Key::of(5), |all, item| {
+                            Some(Key::of((all.0, key(machine, *item, depth + 1)?.0)))
+                        })?
+                    }
                     Object::Tuple(_) => return None,
                     _ => Key::of((6, u64::from(place.segment) << 32 | u64::from(place.index))),
                 },
@@ -304,9 +361,19 @@ impl<'a> Interpreter<'a> {
 
     /// Sets or removes an entry, so that an undecided stretch can take that back.
     pub fn write(&mut self, write: Write) {
-        let Write { table: place, key, entry, .. } = write;
-        let is_journaled = self.stretches.last().is_some_and(|last| self.heap.is_older_than(place, last.clock));
-        let Some(table) = self.state.heap.get_mut(place).table_mut() else { return };
+        let Write {
+            table: place,
+            key,
+            entry,
+            ..
+        } = write;
+        let is_journaled = self
+            .stretches
+            .last()
+            .is_some_and(|last| self.heap.is_older_than(place, last.clock));
+        let Some(table) = self.state.heap.get_mut(place).table_mut() else {
+            return;
+        };
         let old = match entry {
             Some(_) if table.entries.len() >= MOST_ITEMS && !table.entries.contains_key(&key) => {
                 return table.open = true;
@@ -314,42 +381,85 @@ impl<'a> Interpreter<'a> {
             Some(entry) => table.entries.insert(key, entry),
             None => table.entries.shift_remove(&key),
         };
-        self.steps += if old.is_none() { STEPS_PER_OBJECT / 2 } else { 0 };
+        self.steps += if old.is_none() {
+            STEPS_PER_OBJECT / 2
+        } else {
+            0
+        };
         if is_journaled {
-            self.journal.push(Write { entry: old, ..write });
+            self.journal.push(Write {
+                entry: old,
+                ..write
+            });
         }
     }
 
     /// Sets an attribute, as sure as what is being evaluated.
     pub fn set(&mut self, table: Ref, name: Symbol, value: Value) {
-        let entry = DictEntry { key: Value::Str(name), value, sure: !self.is_guess };
-        self.write(Write { table, key: name.into(), entry: Some(entry), is_variable: false });
+        let entry = DictEntry {
+            key: Value::Str(name),
+            value,
+            sure: !self.is_guess,
+        };
+        self.write(Write {
+            table,
+            key: name.into(),
+            entry: Some(entry),
+            is_variable: false,
+        });
     }
 
     pub fn set_variable(&mut self, table: Ref, name: Symbol, value: Value) {
-        let entry = DictEntry { key: Value::Str(name), value, sure: !self.is_guess || value == Value::Unknown };
-        self.write(Write { table, key: name.into(), entry: Some(entry), is_variable: true });
+        let entry = DictEntry {
+            key: Value::Str(name),
+            value,
+            sure: !self.is_guess || value == Value::Unknown,
+        };
+        self.write(Write {
+            table,
+            key: name.into(),
+            entry: Some(entry),
+            is_variable: true,
+        });
     }
 
     pub fn set_item(&mut self, table: Ref, key: Value, value: Value) {
         match self.key(key) {
             Some(hashed) => {
-                let entry = Some(DictEntry { key, value, sure: !self.is_guess });
-                self.write(Write { table, key: hashed, entry, is_variable: false });
+                let entry = Some(DictEntry {
+                    key,
+                    value,
+                    sure: !self.is_guess,
+                });
+                self.write(Write {
+                    table,
+                    key: hashed,
+                    entry,
+                    is_variable: false,
+                });
             }
             None => self.open(table),
         }
     }
 
     pub fn remove(&mut self, table: Ref, key: Key) {
-        self.write(Write { table, key, entry: None, is_variable: false });
+        self.write(Write {
+            table,
+            key,
+            entry: None,
+            is_variable: false,
+        });
     }
 
     /// From now on the table may have entries that are not known.
     pub fn open(&mut self, table: Ref) {
         // A module whose name is not known is not among those that are asked for by name.
         if table != self.types.modules && !self.is_open(table) {
-            self.heap.get_mut(table).table_mut().into_iter().for_each(|table| table.open = true);
+            self.heap
+                .get_mut(table)
+                .table_mut()
+                .into_iter()
+                .for_each(|table| table.open = true);
         }
     }
 
@@ -360,9 +470,14 @@ impl<'a> Interpreter<'a> {
     /// The items of a list that is about to change. One that an undecided stretch changes is no longer sure.
     pub fn list_mut(&mut self, list: Value) -> Option<&mut Vec<Value>> {
         let place = self.plain(list).object()?;
-        let is_doubtful =
-            self.is_guess || self.stretches.last().is_some_and(|last| self.heap.is_older_than(place, last.clock));
-        let Object::List { items, sure } = self.state.heap.get_mut(place) else { return None };
+        let is_doubtful = self.is_guess
+            || self
+                .stretches
+                .last()
+                .is_some_and(|last| self.heap.is_older_than(place, last.clock));
+        let Object::List { items, sure } = self.state.heap.get_mut(place) else {
+            return None;
+        };
         *sure &= !is_doubtful && items.len() < MOST_ITEMS;
         (items.len() < MOST_ITEMS).then_some(items)
     }

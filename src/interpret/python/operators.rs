@@ -31,7 +31,11 @@ fn methods(operator: Operator) -> [Symbol; 2] {
 }
 
 fn float(value: Value) -> Option<f64> {
-    if let Value::Float(number) = value { Some(number) } else { value.int().map(|number| number as f64) }
+    if let Value::Float(number) = value {
+        Some(number)
+    } else {
+        value.int().map(|number| number as f64)
+    }
 }
 
 fn integers(operator: Operator, a: i64, b: i64) -> Option<i64> {
@@ -76,14 +80,22 @@ impl Interpreter<'_> {
             Value::None => false,
             Value::Int(number) => number != 0,
             Value::Float(number) => number != 0.0,
-            Value::Str(text) | Value::Bytes(text) if !text.is_empty() && text.chars().all(|c| c == HOLE) => {
+            Value::Str(text) | Value::Bytes(text)
+                if !text.is_empty() && text.chars().all(|c| c == HOLE) =>
+            {
                 return Ok(None);
             }
             Value::Str(text) | Value::Bytes(text) => !text.is_empty(),
             Value::Native(..) => true,
             Value::Object(place) => match self.heap.get(place) {
-                Object::Instance { .. } => return self.deeper(|machine| machine.instance_truth(value)),
-                Object::List { .. } | Object::Tuple(_) | Object::Dict(_) | Object::Set(_) | Object::View(_) => {
+                Object::Instance { .. } => {
+                    return self.deeper(|machine| machine.instance_truth(value));
+                }
+                Object::List { .. }
+                | Object::Tuple(_)
+                | Object::Dict(_)
+                | Object::Set(_)
+                | Object::View(_) => {
                     return Ok(self.length(value).map(|length| length > 0));
                 }
                 _ => true,
@@ -98,8 +110,14 @@ impl Interpreter<'_> {
                 return self.truth(answer);
             }
         }
-        let is_open = self.class_of(instance).is_some_and(|class| self.is_open(class));
-        if self.plain(instance) == instance { Ok((!is_open).then_some(true)) } else { self.truth(self.plain(instance)) }
+        let is_open = self
+            .class_of(instance)
+            .is_some_and(|class| self.is_open(class));
+        if self.plain(instance) == instance {
+            Ok((!is_open).then_some(true))
+        } else {
+            self.truth(self.plain(instance))
+        }
     }
 
     /// Of a built-in container or a string.
@@ -110,7 +128,10 @@ impl Interpreter<'_> {
             return (!text.contains(HOLE)).then(|| text.chars().count());
         }
         let table = self.heap.get(self.container(value)?).table()?;
-        let (length, is_sure) = (table.entries.len(), !table.open && table.entries.values().all(|entry| entry.sure));
+        let (length, is_sure) = (
+            table.entries.len(),
+            !table.open && table.entries.values().all(|entry| entry.sure),
+        );
         self.charge(length / 8);
         is_sure.then_some(length)
     }
@@ -123,13 +144,22 @@ impl Interpreter<'_> {
         }
         let has_methods = |value| matches!(self.object(value), Some(Object::Instance { .. }));
         if has_methods(left) || has_methods(right) {
-            for ((own, other), method) in [(left, right), (right, left)].into_iter().zip(methods(operator)) {
+            for ((own, other), method) in [(left, right), (right, left)]
+                .into_iter()
+                .zip(methods(operator))
+            {
                 match self.special(own, method)? {
-                    Some((Value::Object(_), _)) => match self.call_special(own, method, &[other])? {
-                        Some(result) if result != self.builtin(name!("NotImplemented")) => return Ok(result),
-                        _ => {}
-                    },
-                    Some((Value::Unknown, _)) if own.is_known() && self.plain(own) == own && left != right => {
+                    Some((Value::Object(_), _)) => {
+                        match self.call_special(own, method, &[other])? {
+                            Some(result) if result != self.builtin(name!("NotImplemented")) => {
+                                return Ok(result);
+                            }
+                            _ => {}
+                        }
+                    }
+                    Some((Value::Unknown, _))
+                        if own.is_known() && self.plain(own) == own && left != right =>
+                    {
                         return Ok(Value::Unknown);
                     }
                     _ => {}
@@ -163,7 +193,9 @@ impl Interpreter<'_> {
         match (left, right) {
             (Value::Object(a), Value::Object(b)) if a == b => Ok(Some(true)),
             (Value::Object(_), _) | (_, Value::Object(_)) => self.deeper(|machine| {
-                machine.binary(Operator::Equal, left, right).and_then(|answer| machine.truth(answer))
+                machine
+                    .binary(Operator::Equal, left, right)
+                    .and_then(|answer| machine.truth(answer))
             }),
             _ => self.plain_equals(left, right),
         }
@@ -171,9 +203,14 @@ impl Interpreter<'_> {
 
     fn plain_equals(&mut self, left: Value, right: Value) -> Eval<Option<bool>> {
         if let (Some(a), Some(b)) = (float(left), float(right)) {
-            return Ok(Some(left.int().zip(right.int()).map_or(a == b, |(a, b)| a == b)));
+            return Ok(Some(
+                left.int().zip(right.int()).map_or(a == b, |(a, b)| a == b),
+            ));
         } else if left.text().is_some() && right.text().is_some() {
-            return Ok(left.whole_text().and(right.whole_text()).map(|_| left == right));
+            return Ok(left
+                .whole_text()
+                .and(right.whole_text())
+                .map(|_| left == right));
         } else if left == right || self.class_of(left) != self.class_of(right) {
             return Ok(self.is_same(left, right));
         } else if let (Some(_), Some(_)) = (self.container(left), self.container(right)) {
@@ -210,9 +247,18 @@ impl Interpreter<'_> {
             match self.equals(*a, *b)? {
                 Some(true) => {}
                 Some(false) => {
-                    let is_less = self
-                        .deeper(|machine| machine.binary(Operator::Less, *a, *b).and_then(|own| machine.truth(own)))?;
-                    return Ok(is_less.map(|is_less| if is_less { Ordering::Less } else { Ordering::Greater }));
+                    let is_less = self.deeper(|machine| {
+                        machine
+                            .binary(Operator::Less, *a, *b)
+                            .and_then(|own| machine.truth(own))
+                    })?;
+                    return Ok(is_less.map(|is_less| {
+                        if is_less {
+                            Ordering::Less
+                        } else {
+                            Ordering::Greater
+                        }
+                    }));
                 }
                 None => return Ok(None),
             }
@@ -227,11 +273,23 @@ impl Interpreter<'_> {
             && operator != Operator::BitOr
             && !(operator == Operator::Modulo && left != Value::None)
         {
-            return self.stumble(name!("TypeError"), "unsupported operand type: 'NoneType'", None);
+            return self.stumble(
+                name!("TypeError"),
+                "unsupported operand type: 'NoneType'",
+                None,
+            );
         }
-        let piece = |value: Value| value.text().map(String::from).or((!value.is_known()).then(|| HOLE.into()));
+        let piece = |value: Value| {
+            value
+                .text()
+                .map(String::from)
+                .or((!value.is_known()).then(|| HOLE.into()))
+        };
         let times = |count: Value, length: usize, most| {
-            count.int().map(|own| own.max(0) as usize).filter(|own| own.saturating_mul(length) <= most)
+            count
+                .int()
+                .map(|own| own.max(0) as usize)
+                .filter(|own| own.saturating_mul(length) <= most)
         };
         let kind = match self.object(left) {
             Some(Object::List { .. }) => Some(SequenceKind::List),
@@ -239,13 +297,17 @@ impl Interpreter<'_> {
             _ => None,
         };
         Ok(match (operator, left.text(), kind) {
-            (Operator::Add, ..) if left.text().or(right.text()).is_some() => match piece(left).zip(piece(right)) {
-                Some((a, b)) => self.text_like(left, &(a + &b)),
-                None => Value::Unknown,
-            },
+            (Operator::Add, ..) if left.text().or(right.text()).is_some() => {
+                match piece(left).zip(piece(right)) {
+                    Some((a, b)) => self.text_like(left, &(a + &b)),
+                    None => Value::Unknown,
+                }
+            }
             (Operator::Modulo, Some(template), _) => self.percent_format(template, right)?,
             (Operator::Multiply, Some(text), _) => times(right, text.len(), LONGEST_TEXT)
-                .map_or(Value::Unknown, |count| self.text_like(left, &text.repeat(count))),
+                .map_or(Value::Unknown, |count| {
+                    self.text_like(left, &text.repeat(count))
+                }),
             (Operator::Add, _, Some(kind)) => {
                 let items = [self.collect(left)?, self.collect(right)?].concat();
                 self.container_of(kind, items)
@@ -256,15 +318,20 @@ impl Interpreter<'_> {
             }
             (Operator::Multiply, _, Some(kind)) => {
                 let items = self.collect(left)?;
-                times(right, items.len(), MOST_ITEMS)
-                    .map_or(Value::Unknown, |count| self.container_of(kind, items.repeat(count)))
+                times(right, items.len(), MOST_ITEMS).map_or(Value::Unknown, |count| {
+                    self.container_of(kind, items.repeat(count))
+                })
             }
             // Sets and dictionaries have their operators among their methods.
-            _ if self.container(left).is_some() => {
-                self.call_special(left, methods(operator)[0], &[right])?.unwrap_or_default()
-            }
+            _ if self.container(left).is_some() => self
+                .call_special(left, methods(operator)[0], &[right])?
+                .unwrap_or_default(),
             (Operator::BitOr, ..) if self.as_class(left).is_some() => {
-                let other = if right == Value::None { self.types.none.into() } else { right };
+                let other = if right == Value::None {
+                    self.types.none.into()
+                } else {
+                    right
+                };
                 self.tuple(vec![left, other])
             }
             _ if left == Value::Inert || right == Value::Inert => Value::Inert,
@@ -284,7 +351,9 @@ impl Interpreter<'_> {
         if let Some(Object::Instance { .. } | Object::Class(_)) = self.object(container)
             && let Some((Value::Object(_), _)) = self.special(container, name!("__contains__"))?
         {
-            let answer = self.call_special(container, name!("__contains__"), &[item])?.unwrap_or_default();
+            let answer = self
+                .call_special(container, name!("__contains__"), &[item])?
+                .unwrap_or_default();
             return self.truth(answer);
         }
         self.plain_contains(container, item)
@@ -292,12 +361,21 @@ impl Interpreter<'_> {
 
     pub fn plain_contains(&mut self, container: Value, item: Value) -> Eval<Option<bool>> {
         if let Some(text) = self.plain(container).text() {
-            let is_there = self.plain(item).whole_text().map(|part| text.contains(part));
+            let is_there = self
+                .plain(item)
+                .whole_text()
+                .map(|part| text.contains(part));
             return Ok(is_there.filter(|is_there| *is_there || !text.contains(HOLE)));
         } else if let Some(table) = self.container(container) {
-            let is_listed = self.key(item).is_some_and(|key| self.peek(table, key).is_some());
+            let is_listed = self
+                .key(item)
+                .is_some_and(|key| self.peek(table, key).is_some());
             let found = self.look_up(table, item);
-            return Ok(if found.is_some() && !is_listed { None } else { Some(is_listed) });
+            return Ok(if found.is_some() && !is_listed {
+                None
+            } else {
+                Some(is_listed)
+            });
         } else if !container.is_known() {
             return Ok(None);
         }

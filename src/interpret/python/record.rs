@@ -97,7 +97,11 @@ impl Event {
     /// What it failed to get.
     pub fn miss(&self) -> Option<Lookup> {
         match self {
-            Self::Load { load, result: Err(_), .. } => Some(Lookup::Load(load.name)),
+            Self::Load {
+                load,
+                result: Err(_),
+                ..
+            } => Some(Lookup::Load(load.name)),
             Self::NotFound(sought, _) => Some(*sought),
             _ => None,
         }
@@ -105,6 +109,14 @@ impl Event {
 
     /// Whether the import would have ended here, and was followed further only to find more.
     pub fn is_fatal(&self) -> bool {
-        matches!(self, Self::Crash(_) | Self::Load { result: Err(_), guard: Guard::None, .. })
+        matches!(
+            self,
+            Self::Crash(_)
+                | Self::Load {
+                    result: Err(_),
+                    guard: Guard::None,
+                    ..
+                }
+        )
     }
 }

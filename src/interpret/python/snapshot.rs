@@ -56,15 +56,23 @@ struct Work {
 
 impl SharedImports {
     pub fn after(&self, changes: &ChangedFacts) -> Self {
-        Self { snapshots: self.snapshots.after(changes), ..Self::default() }
+        Self {
+            snapshots: self.snapshots.after(changes),
+            ..Self::default()
+        }
     }
 
     /// `None` where it is being worked out and is itself waiting for the one that asks: packages that import each other.
-    pub(super) fn get(&self, stage: Stage, work_out: impl FnOnce() -> Snapshot) -> Option<Arc<Snapshot>> {
+    pub(super) fn get(
+        &self,
+        stage: Stage,
+        work_out: impl FnOnce() -> Snapshot,
+    ) -> Option<Arc<Snapshot>> {
         let (this, mut work) = (std::thread::current().id(), self.work.lock().ok()?);
         while let Some(&worker) = work.workers.get(&stage) {
-            let mut chain =
-                std::iter::successors(Some(worker), |own| work.workers.get(work.waiting.get(own)?).copied());
+            let mut chain = std::iter::successors(Some(worker), |own| {
+                work.workers.get(work.waiting.get(own)?).copied()
+            });
             if chain.any(|own| own == this) {
                 return None;
             }

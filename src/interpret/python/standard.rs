@@ -62,8 +62,16 @@ const ALIASES: [(&str, &str); 4] = [
 ];
 
 /// Modules whose functions neither fail nor decide anything that an import loads.
-const INERT: [&str; 8] =
-    ["__future__", "atexit", "gettext", "logging", "textwrap", "threading", "traceback", "warnings"];
+const INERT: [&str; 8] = [
+    "__future__",
+    "atexit",
+    "gettext",
+    "logging",
+    "textwrap",
+    "threading",
+    "traceback",
+    "warnings",
+];
 
 pub fn model(name: &str) -> Option<&'static Module> {
     static PARSED: [OnceLock<Module>; MODELS.len()] = [const { OnceLock::new() }; MODELS.len()];
@@ -72,7 +80,10 @@ pub fn model(name: &str) -> Option<&'static Module> {
 }
 
 pub fn alias(name: &str) -> Option<&'static str> {
-    ALIASES.iter().find(|(alias, _)| *alias == name).map(|(_, module)| *module)
+    ALIASES
+        .iter()
+        .find(|(alias, _)| *alias == name)
+        .map(|(_, module)| *module)
 }
 
 pub fn is_inert(name: &str) -> bool {
@@ -81,7 +92,9 @@ pub fn is_inert(name: &str) -> bool {
 
 /// By module, its native parts.
 static MODULES: LazyLock<FxHashMap<&str, &str>> = LazyLock::new(|| {
-    let lines = include_str!("standard.txt").lines().filter(|line| !line.starts_with('#'));
+    let lines = include_str!("standard.txt")
+        .lines()
+        .filter(|line| !line.starts_with('#'));
     lines
         .filter_map(|line| line.split_once(':'))
         .flat_map(|(parts, names)| names.split_whitespace().map(move |name| (name, parts)))
@@ -95,8 +108,15 @@ pub fn is_standard(name: &str) -> bool {
 
 /// The extension modules that importing it loads and that need another library, and whether it fails without each.
 pub fn native_parts(name: &str) -> impl Iterator<Item = (&'static str, bool)> {
-    let parts = MODULES.get(name).copied().unwrap_or_default().split_whitespace();
-    parts.map(|part| part.strip_suffix('?').map_or((part, true), |optional| (optional, false)))
+    let parts = MODULES
+        .get(name)
+        .copied()
+        .unwrap_or_default()
+        .split_whitespace();
+    parts.map(|part| {
+        part.strip_suffix('?')
+            .map_or((part, true), |optional| (optional, false))
+    })
 }
 
 #[cfg(test)]
@@ -105,7 +125,10 @@ mod tests {
     fn every_model_parses_with_all_its_functions() {
         for (name, source) in super::MODELS {
             let errors = ruff_python_parser::parse_module(source).err();
-            assert!(errors.is_none() && super::is_standard(name), "{name}: {errors:?}");
+            assert!(
+                errors.is_none() && super::is_standard(name),
+                "{name}: {errors:?}"
+            );
         }
     }
 

@@ -1,7 +1,9 @@
 //! Statements and loops.
 
 use super::branches::Flow;
-use super::machine::{Eval, Exit, IMPORT_STEPS, Interpreter, LARGE_IMPORT, STATEMENT_STEPS, UNDECIDED_STEPS};
+use super::machine::{
+    Eval, Exit, IMPORT_STEPS, Interpreter, LARGE_IMPORT, STATEMENT_STEPS, UNDECIDED_STEPS,
+};
 use super::record::{Event, Unfollowed, UnfollowedKind};
 use super::value::{Frame, Home, Object, Pause, Symbol, Value, name};
 use crate::interpret::Site;
@@ -10,22 +12,37 @@ use crate::python::ir::{Expr, If, Loop, Operator, Stmt, StmtKind};
 impl Interpreter<'_> {
     /// Runs a module's body in `frame`. Each statement has a budget of its own.
     pub fn module_body(&mut self, module: Symbol, frame: Frame, body: &[Stmt]) -> Eval<()> {
-        let outer =
-            (self.statement_ends.saturating_sub(self.steps), self.undecided_steps, self.unseen_raises, self.is_guess);
+        let outer = (
+            self.statement_ends.saturating_sub(self.steps),
+            self.undecided_steps,
+            self.unseen_raises,
+            self.is_guess,
+        );
         let (file, globals) = (frame.home.file, frame.home.globals);
         self.running.push((module, Site { file, line: 0 }));
         let result = self.in_frame(frame, |machine| {
             for statement in body {
-                let site = Site { file, line: statement.line };
-                machine.running.last_mut().into_iter().for_each(|(_, own)| *own = site);
+                let site = Site {
+                    file,
+                    line: statement.line,
+                };
+                machine
+                    .running
+                    .last_mut()
+                    .into_iter()
+                    .for_each(|(_, own)| *own = site);
                 (machine.statement_ends, machine.undecided_steps) =
                     (IMPORT_STEPS.min(machine.steps + STATEMENT_STEPS), 0);
                 let flow = machine.statement(statement);
                 let may_not_be_reached = !machine.stretches.is_empty();
                 match flow {
                     Ok(_) => {}
-                    Err(Exit::Raise(exception)) if may_not_be_reached => return Err(Exit::Raise(exception)),
-                    Err(Exit::Raise(exception)) => machine.settle(exception).map(|()| machine.open(globals))?,
+                    Err(Exit::Raise(exception)) if may_not_be_reached => {
+                        return Err(Exit::Raise(exception));
+                    }
+                    Err(Exit::Raise(exception)) => {
+                        machine.settle(exception).map(|()| machine.open(globals))?
+                    }
                     Err(Exit::Abandon) => {
                         machine.frame.line = statement.line;
                         machine.gap(UnfollowedKind::TooMuchCode);
@@ -48,7 +65,11 @@ impl Interpreter<'_> {
     }
 
     pub fn block(&mut self, body: &[Stmt]) -> Eval<Flow> {
-        let first = if let Some(Pause::Block(place)) = self.frame.pauses.pop() { place } else { 0 };
+        let first = if let Some(Pause::Block(place)) = self.frame.pauses.pop() {
+            place
+        } else {
+            0
+        };
         for (place, statement) in body.iter().enumerate().skip(first) {
             match self.statement(statement)? {
                 Flow::Next => {}
@@ -66,7 +87,9 @@ impl Interpreter<'_> {
     #[inline]
     pub fn pausable(&mut self, pause: Pause, body: &[Stmt]) -> Eval<Flow> {
         let flow = self.block(body)?;
-        self.frame.pauses.extend((flow == Flow::Pause).then_some(pause));
+        self.frame
+            .pauses
+            .extend((flow == Flow::Pause).then_some(pause));
         Ok(flow)
     }
 
@@ -76,28 +99,42 @@ impl Interpreter<'_> {
         match &statement.kind {
             StmtKind::Assign { targets, value } => {
                 let value = self.evaluate(value)?;
-                targets.iter().try_for_each(|target| self.assign(target, value))?;
+                targets
+                    .iter()
+                    .try_for_each(|target| self.assign(target, value))?;
             }
             StmtKind::Expr(expr) => drop(self.evaluate(expr)?),
             StmtKind::If(branch) => return self.branch(branch),
-            StmtKind::Return(value) => return Ok(Flow::Return(self.evaluate(value)?, !self.is_guess)),
+            StmtKind::Return(value) => {
+                return Ok(Flow::Return(self.evaluate(value)?, !self.is_guess));
+            }
             StmtKind::Loop(repeat) => return self.repeat(repeat),
             StmtKind::Try(attempt) => return self.try_statement(attempt),
             StmtKind::With(with) => return self.with_statement(with),
             StmtKind::Raise(error) => return self.raise_statement(error.as_ref()),
             StmtKind::Break => return Ok(Flow::Break),
             StmtKind::Continue => return Ok(Flow::Continue),
-            StmtKind::Yield { target, value } => return self.yield_statement(target.as_deref(), value),
+            StmtKind::Yield { target, value } => {
+                return self.yield_statement(target.as_deref(), value);
+            }
             StmtKind::Update(update) => self.update(&update.0, update.1, &update.2)?,
             StmtKind::Delete(target) => self.delete(target)?,
-            StmtKind::Import { module, target, binds_package } => {
+            StmtKind::Import {
+                module,
+                target,
+                binds_package,
+            } => {
                 let mut bound = self.import(*module)?;
                 if let Some((package, _)) = module.split_once('.').filter(|_| *binds_package) {
                     bound = self.import(package.into())?;
                 }
                 self.assign(target, bound)?;
             }
-            StmtKind::From { level, module, names } => self.import_from(*level, *module, names)?,
+            StmtKind::From {
+                level,
+                module,
+                names,
+            } => self.import_from(*level, *module, names)?,
         }
         Ok(Flow::Next)
     }
@@ -110,13 +147,21 @@ impl Interpreter<'_> {
         Ok(truth?.filter(|_| !is_guess))
     }
 
-    fn branch(&mut self, If { test, then, otherwise }: &If) -> Eval<Flow> {
+    fn branch(
+        &mut self,
+        If {
+            test,
+            then,
+            otherwise,
+        }: &If,
+    ) -> Eval<Flow> {
         let truth = match self.frame.pauses.pop() {
             Some(Pause::Branch(truth)) => Some(truth),
             _ => self.condition(test)?,
         };
-        let run =
-            |machine: &mut Self, truth| machine.pausable(Pause::Branch(truth), if truth { then } else { otherwise });
+        let run = |machine: &mut Self, truth| {
+            machine.pausable(Pause::Branch(truth), if truth { then } else { otherwise })
+        };
         match truth {
             Some(truth) => crate::python::with_stack(|| run(self, truth)),
             None => crate::python::with_stack(|| self.fork(run)),
@@ -126,12 +171,20 @@ impl Interpreter<'_> {
     /// Whether more has been spent on code that may not run than its part in the import can be worth.
     /// Code that can make a load itself is always followed.
     pub fn gives_up_on(&mut self, home: Home) -> bool {
-        let gives_up = self.undecided_steps > UNDECIDED_STEPS[usize::from(self.steps > LARGE_IMPORT)]
+        let gives_up = self.undecided_steps
+            > UNDECIDED_STEPS[usize::from(self.steps > LARGE_IMPORT)]
             && !self.stretches.is_empty()
             && !self.can_load(home);
-        if let Some(&(_, site)) = self.running.last().filter(|(_, site)| gives_up && self.given_up != Some(*site)) {
+        if let Some(&(_, site)) = self
+            .running
+            .last()
+            .filter(|(_, site)| gives_up && self.given_up != Some(*site))
+        {
             self.given_up = Some(site);
-            self.record(Event::Gap(Unfollowed { site, kind: UnfollowedKind::TooMuchUndecided }));
+            self.record(Event::Gap(Unfollowed {
+                site,
+                kind: UnfollowedKind::TooMuchUndecided,
+            }));
         }
         gives_up
     }
@@ -141,7 +194,9 @@ impl Interpreter<'_> {
             Some(Pause::LoopElse) => return self.pausable(Pause::LoopElse, &repeat.otherwise),
             Some(Pause::Loop(iterator)) => iterator,
             _ if repeat.target.is_none() => Value::None,
-            _ => self.evaluate(&repeat.head).and_then(|items| self.iterator(items))?,
+            _ => self
+                .evaluate(&repeat.head)
+                .and_then(|items| self.iterator(items))?,
         };
         self.leavable(|machine| {
             let outer = std::mem::replace(&mut machine.frame.loop_level, machine.level);
@@ -175,17 +230,34 @@ impl Interpreter<'_> {
             };
             let round = |machine: &mut Self| {
                 machine.is_guess = false;
-                repeat.target.iter().filter(|_| !is_resumed).try_for_each(|target| machine.assign(target, item))?;
+                repeat
+                    .target
+                    .iter()
+                    .filter(|_| !is_resumed)
+                    .try_for_each(|target| machine.assign(target, item))?;
                 machine.pausable(Pause::Loop(iterator), &repeat.body)
             };
             // An item that is a guess is likelier there than not.
-            let likely = |machine: &mut Self, is_skipped| if is_skipped { Ok(Flow::Next) } else { round(machine) };
-            match self.leavable(|machine| if is_sure { round(machine) } else { machine.fork(likely) })? {
+            let likely = |machine: &mut Self, is_skipped| {
+                if is_skipped {
+                    Ok(Flow::Next)
+                } else {
+                    round(machine)
+                }
+            };
+            match self.leavable(|machine| {
+                if is_sure {
+                    round(machine)
+                } else {
+                    machine.fork(likely)
+                }
+            })? {
                 Flow::Next | Flow::Continue => {}
                 flow => return Ok(flow),
             }
             // A `while` that may have ended is not followed round again.
-            let may_have_ended = repeat.target.is_none() && (!is_sure || self.stretches.len() > stretches);
+            let may_have_ended =
+                repeat.target.is_none() && (!is_sure || self.stretches.len() > stretches);
             if may_have_ended || self.gives_up_on(self.frame.home) {
                 return Ok(if is_sure { Flow::Break } else { Flow::Next });
             }
@@ -197,15 +269,26 @@ impl Interpreter<'_> {
             Expr::Name(name) => self.set_variable(self.frame.locals, *name, value),
             Expr::Global(name) => self.set_variable(self.frame.home.globals, *name, value),
             Expr::Nonlocal(name) => {
-                let outer =
-                    |scope: &_| if let Object::Scope { outer, .. } = self.heap.get(*scope) { *outer } else { None };
+                let outer = |scope: &_| {
+                    if let Object::Scope { outer, .. } = self.heap.get(*scope) {
+                        *outer
+                    } else {
+                        None
+                    }
+                };
                 let owner = std::iter::successors(self.frame.home.enclosing, outer)
                     .find(|own| self.peek(*own, *name).is_some());
-                self.set_variable(owner.or(self.frame.home.enclosing).unwrap_or(self.frame.home.globals), *name, value);
+                self.set_variable(
+                    owner
+                        .or(self.frame.home.enclosing)
+                        .unwrap_or(self.frame.home.globals),
+                    *name,
+                    value,
+                );
             }
-            Expr::Attribute(owner, name) => {
-                self.evaluate(owner).and_then(|owner| self.set_attribute(owner, *name, value))?
-            }
+            Expr::Attribute(owner, name) => self
+                .evaluate(owner)
+                .and_then(|owner| self.set_attribute(owner, *name, value))?,
             Expr::Index(pair) => {
                 let (container, index) = (self.evaluate(&pair[0])?, self.evaluate(&pair[1])?);
                 self.store_item(container, index, value)?;
@@ -221,22 +304,37 @@ impl Interpreter<'_> {
     }
 
     fn unpack(&mut self, targets: &[Expr], value: Value) -> Eval<()> {
-        let mut items = if value.is_known() { self.collect(value)? } else { Vec::new() };
-        let star = targets.iter().position(|target| matches!(target, Expr::Spread(_)));
+        let mut items = if value.is_known() {
+            self.collect(value)?
+        } else {
+            Vec::new()
+        };
+        let star = targets
+            .iter()
+            .position(|target| matches!(target, Expr::Spread(_)));
         if let Some(star) = star.filter(|_| value.is_known() && items.len() + 1 >= targets.len()) {
-            let rest = items.drain(star..items.len() + 1 + star - targets.len()).collect();
+            let rest = items
+                .drain(star..items.len() + 1 + star - targets.len())
+                .collect();
             items.insert(star, self.list(rest));
         }
         if items.len() != targets.len() {
             items = vec![
-                if value.is_known() { self.fail(name!("ValueError"), Value::Unknown)? } else { value };
+                if value.is_known() {
+                    self.fail(name!("ValueError"), Value::Unknown)?
+                } else {
+                    value
+                };
                 targets.len()
             ];
         }
-        targets.iter().zip(items).try_for_each(|(target, item)| match target {
-            Expr::Spread(inner) => self.assign(inner, item),
-            target => self.assign(target, item),
-        })
+        targets
+            .iter()
+            .zip(items)
+            .try_for_each(|(target, item)| match target {
+                Expr::Spread(inner) => self.assign(inner, item),
+                target => self.assign(target, item),
+            })
     }
 
     fn update(&mut self, target: &Expr, operator: Operator, operand: &Expr) -> Eval<()> {
@@ -256,9 +354,11 @@ impl Interpreter<'_> {
     fn delete(&mut self, target: &Expr) -> Eval<()> {
         match target {
             Expr::Name(name) => self.remove(self.frame.locals, (*name).into()),
-            Expr::Attribute(owner, name) => {
-                self.evaluate(owner)?.object().into_iter().for_each(|owner| self.remove(owner, (*name).into()))
-            }
+            Expr::Attribute(owner, name) => self
+                .evaluate(owner)?
+                .object()
+                .into_iter()
+                .for_each(|owner| self.remove(owner, (*name).into())),
             Expr::Index(pair) => {
                 let (container, index) = (self.evaluate(&pair[0])?, self.evaluate(&pair[1])?);
                 self.call_special(container, name!("__delitem__"), &[index])?;
@@ -267,7 +367,9 @@ impl Interpreter<'_> {
                 let nothing = self.list(Vec::new());
                 self.assign(target, nothing)?;
             }
-            Expr::Sequence(_, targets) => targets.iter().try_for_each(|target| self.delete(target))?,
+            Expr::Sequence(_, targets) => {
+                targets.iter().try_for_each(|target| self.delete(target))?
+            }
             _ => {}
         }
         Ok(())

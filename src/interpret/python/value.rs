@@ -16,7 +16,8 @@ pub const HOLE: char = '\u{fffc}';
 /// A name that is interned once.
 macro_rules! name {
     ($text:literal) => {{
-        static NAME: std::sync::LazyLock<$crate::python::ir::Symbol> = std::sync::LazyLock::new(|| $text.into());
+        static NAME: std::sync::LazyLock<$crate::python::ir::Symbol> =
+            std::sync::LazyLock::new(|| $text.into());
         *NAME
     }};
 }
@@ -243,7 +244,12 @@ impl Object {
     pub fn table(&self) -> Option<&Table> {
         match self {
             Self::Set(table) | Self::Dict(table) => Some(table),
-            Self::Instance { attributes: table, .. } | Self::Scope { variables: table, .. } => Some(table),
+            Self::Instance {
+                attributes: table, ..
+            }
+            | Self::Scope {
+                variables: table, ..
+            } => Some(table),
             Self::Class(class) => Some(&class.attributes),
             Self::Function(function) => Some(&function.attributes),
             _ => None,
@@ -253,7 +259,12 @@ impl Object {
     pub fn table_mut(&mut self) -> Option<&mut Table> {
         match self {
             Self::Set(table) | Self::Dict(table) => Some(table),
-            Self::Instance { attributes: table, .. } | Self::Scope { variables: table, .. } => Some(table),
+            Self::Instance {
+                attributes: table, ..
+            }
+            | Self::Scope {
+                variables: table, ..
+            } => Some(table),
             Self::Class(class) => Some(&mut class.attributes),
             Self::Function(function) => Some(&mut function.attributes),
             _ => None,
@@ -267,7 +278,14 @@ impl Table {
     }
 
     pub fn set(&mut self, name: Symbol, value: Value) {
-        self.entries.insert(name.into(), DictEntry { key: Value::Str(name), value, sure: true });
+        self.entries.insert(
+            name.into(),
+            DictEntry {
+                key: Value::Str(name),
+                value,
+                sure: true,
+            },
+        );
     }
 }
 
@@ -277,7 +295,11 @@ impl Value {
     }
 
     pub fn object(self) -> Option<Ref> {
-        if let Self::Object(place) = self { Some(place) } else { None }
+        if let Self::Object(place) = self {
+            Some(place)
+        } else {
+            None
+        }
     }
 
     pub fn int(self) -> Option<i64> {
@@ -290,7 +312,11 @@ impl Value {
 
     /// The text of a string or of bytes, with holes where it is not known.
     pub fn text(self) -> Option<&'static str> {
-        if let Self::Str(text) | Self::Bytes(text) = self { Some(text.as_str()) } else { None }
+        if let Self::Str(text) | Self::Bytes(text) = self {
+            Some(text.as_str())
+        } else {
+            None
+        }
     }
 
     /// The same, where all of it is known.

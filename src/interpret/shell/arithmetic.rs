@@ -12,17 +12,19 @@ const LONGEST: usize = 200;
 
 impl Shell<'_> {
     pub fn arithmetic(&mut self, source: &str) -> Option<i64> {
-        let text =
-            Some(self.text(source)).filter(|text| text.len() <= LONGEST && super::parse::is_within_bounds(text))?;
+        let text = Some(self.text(source))
+            .filter(|text| text.len() <= LONGEST && super::parse::is_within_bounds(text))?;
         self.compute(&brush_parser::arithmetic::parse(text.trim()).ok()?)
     }
 
     fn compute(&mut self, expression: &Expr) -> Option<i64> {
         match expression {
             Expr::Literal(value) => Some(*value),
-            Expr::Reference(Target::Variable(name)) => {
-                self.state.get(name).filter(|own| !own.is_empty()).map_or(Some(0), |own| own.parse().ok())
-            }
+            Expr::Reference(Target::Variable(name)) => self
+                .state
+                .get(name)
+                .filter(|own| !own.is_empty())
+                .map_or(Some(0), |own| own.parse().ok()),
             Expr::UnaryOp(UnaryOperator::UnaryMinus, inner) => self.compute(inner)?.checked_neg(),
             Expr::BinaryOp(operator, left, right) => {
                 let (left, right) = (self.compute(left)?, self.compute(right)?);

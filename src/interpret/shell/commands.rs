@@ -4,8 +4,9 @@ use std::rc::Rc;
 
 use brush_parser::ast::{
     AndOr, AndOrList, Assignment, AssignmentName, AssignmentValue, CaseItem, Command,
-    CommandPrefixOrSuffixItem as Item, CompoundCommand, CompoundList, CompoundListItem, ElseClause, IoFileRedirectKind,
-    IoRedirect, Pipeline, SeparatorOperator, SimpleCommand, WhileOrUntilClauseCommand,
+    CommandPrefixOrSuffixItem as Item, CompoundCommand, CompoundList, CompoundListItem, ElseClause,
+    IoFileRedirectKind, IoRedirect, Pipeline, SeparatorOperator, SimpleCommand,
+    WhileOrUntilClauseCommand,
 };
 
 use super::UNKNOWN;
@@ -52,12 +53,18 @@ impl Shell<'_> {
             false => shell.tested(|shell| shell.pipeline(pipeline, false)),
         };
         // Where the last of `a && b` decides all, `a` usually prepares it and is taken to succeed.
-        let is_chain = is_last && list.additional.iter().all(|next| matches!(next, AndOr::And(_)));
+        let is_chain = is_last
+            && list
+                .additional
+                .iter()
+                .all(|next| matches!(next, AndOr::And(_)));
         run(self, &list.first, 0)?;
         for (next, at) in list.additional.iter().zip(1..) {
             self.state.status = self.state.status.or(is_chain.then_some(0));
             match next {
-                AndOr::And(pipeline) => self.branch(|shell| run(shell, pipeline, at), |_| Ok(()))?,
+                AndOr::And(pipeline) => {
+                    self.branch(|shell| run(shell, pipeline, at), |_| Ok(()))?
+                }
                 AndOr::Or(pipeline) => self.branch(|_| Ok(()), |shell| run(shell, pipeline, at))?,
             }
         }
@@ -80,7 +87,11 @@ impl Shell<'_> {
                         (shell.state.is_survived, shell.state.input) = (true, input);
                         shell.command(command, false)
                     })?;
-                    input = self.state.output.take().filter(|text| is_known(text) && text.len() < LONGEST);
+                    input = self
+                        .state
+                        .output
+                        .take()
+                        .filter(|text| is_known(text) && text.len() < LONGEST);
                 }
                 self.state.output = outer;
                 self.subshell(false, |shell| {
@@ -88,7 +99,11 @@ impl Shell<'_> {
                     shell.state.is_tested |= pipeline.bang;
                     shell.command(last, false)
                 })?;
-                self.state.status = status(self.state.status.map(|status| (status == 0) != pipeline.bang));
+                self.state.status = status(
+                    self.state
+                        .status
+                        .map(|status| (status == 0) != pipeline.bang),
+                );
             }
         }
         Ok(())
@@ -97,15 +112,16 @@ impl Shell<'_> {
     fn command(&mut self, command: &Command, is_last: bool) -> Flow {
         self.step(|shell| match command {
             Command::Simple(simple) => shell.simple(simple, is_last),
-            Command::Compound(compound, redirects) => {
-                shell.redirected(redirects.iter().flat_map(|list| &list.0), |shell| shell.compound(compound, is_last))
-            }
+            Command::Compound(compound, redirects) => shell
+                .redirected(redirects.iter().flat_map(|list| &list.0), |shell| {
+                    shell.compound(compound, is_last)
+                }),
             Command::Function(definition) => {
                 let file = shell.state.site.clone().unwrap_or_default().0;
-                shell
-                    .state
-                    .functions
-                    .insert(definition.fname.value.clone(), (Rc::new(definition.body.0.clone()), file));
+                shell.state.functions.insert(
+                    definition.fname.value.clone(),
+                    (Rc::new(definition.body.0.clone()), file),
+                );
                 shell.state.status = Some(0);
                 Ok(())
             }
@@ -123,9 +139,17 @@ impl Shell<'_> {
     ) -> Flow {
         let (mut is_diverted, mut reads_elsewhere) = (false, false);
         for redirect in redirects {
-            reads_elsewhere |= matches!(redirect, IoRedirect::HereDocument(..) | IoRedirect::HereString(..));
-            let IoRedirect::File(descriptor, kind, target) = redirect else { continue };
-            let is_output = !matches!(kind, IoFileRedirectKind::Read | IoFileRedirectKind::DuplicateInput);
+            reads_elsewhere |= matches!(
+                redirect,
+                IoRedirect::HereDocument(..) | IoRedirect::HereString(..)
+            );
+            let IoRedirect::File(descriptor, kind, target) = redirect else {
+                continue;
+            };
+            let is_output = !matches!(
+                kind,
+                IoFileRedirectKind::Read | IoFileRedirectKind::DuplicateInput
+            );
             reads_elsewhere |= !is_output;
             is_diverted |= is_output && descriptor.is_none_or(|own| own == 1);
             let is_file = is_output && !matches!(kind, IoFileRedirectKind::DuplicateOutput);
@@ -142,19 +166,26 @@ impl Shell<'_> {
     fn compound(&mut self, command: &CompoundCommand, is_last: bool) -> Flow {
         match command {
             CompoundCommand::BraceGroup(group) => self.list(&group.list, is_last),
-            CompoundCommand::Subshell(inner) => self.subshell(is_last, |shell| shell.list(&inner.list, is_last)),
-            CompoundCommand::IfClause(clause) => {
-                self.if_clause(&clause.condition, &clause.then, clause.elses.as_deref().unwrap_or_default(), is_last)
+            CompoundCommand::Subshell(inner) => {
+                self.subshell(is_last, |shell| shell.list(&inner.list, is_last))
             }
+            CompoundCommand::IfClause(clause) => self.if_clause(
+                &clause.condition,
+                &clause.then,
+                clause.elses.as_deref().unwrap_or_default(),
+                is_last,
+            ),
             CompoundCommand::CaseClause(clause) => {
                 let value = self.text(&clause.value.value);
                 self.case(&value, &clause.cases, is_last)
             }
             CompoundCommand::ForClause(clause) => {
-                let words = clause
-                    .values
-                    .as_ref()
-                    .map(|words| words.iter().flat_map(|word| self.fields(&word.value)).collect());
+                let words = clause.values.as_ref().map(|words| {
+                    words
+                        .iter()
+                        .flat_map(|word| self.fields(&word.value))
+                        .collect()
+                });
                 for value in words.unwrap_or_else(|| self.state.arguments.clone()) {
                     self.state.status = is_known(&value).then_some(0);
                     self.state.set(&clause.variable_name, value);
@@ -167,14 +198,17 @@ impl Shell<'_> {
             CompoundCommand::WhileClause(clause) => self.repeat(clause, true),
             CompoundCommand::UntilClause(clause) => self.repeat(clause, false),
             CompoundCommand::Arithmetic(command) => {
-                self.state.status = status(self.arithmetic(&command.expr.value).map(|value| value != 0));
+                self.state.status =
+                    status(self.arithmetic(&command.expr.value).map(|value| value != 0));
                 Ok(())
             }
             CompoundCommand::ArithmeticForClause(clause) => {
                 self.state.status = None;
                 self.turn(&clause.body.list).map(drop)
             }
-            CompoundCommand::Coprocess(inner) => self.apart(|shell| shell.command(&inner.body, false)),
+            CompoundCommand::Coprocess(inner) => {
+                self.apart(|shell| shell.command(&inner.body, false))
+            }
         }
     }
 
@@ -187,9 +221,13 @@ impl Shell<'_> {
     ) -> Flow {
         self.tested(|shell| shell.list(condition, false))?;
         let otherwise = |shell: &mut Self| match elses {
-            [ElseClause { condition: Some(next), body }, rest @ ..] => {
-                shell.step(|shell| shell.if_clause(next, body, rest, is_last))
-            }
+            [
+                ElseClause {
+                    condition: Some(next),
+                    body,
+                },
+                rest @ ..,
+            ] => shell.step(|shell| shell.if_clause(next, body, rest, is_last)),
             [ElseClause { body, .. }, ..] => shell.list(body, is_last),
             [] => {
                 shell.state.status = Some(0);
@@ -201,13 +239,26 @@ impl Shell<'_> {
 
     fn case(&mut self, value: &str, items: &[CaseItem], is_last: bool) -> Flow {
         for (item, at) in items.iter().zip(1..) {
-            let results: Vec<_> = item.patterns.iter().map(|pattern| self.matches(value, &pattern.value)).collect();
-            let holds =
-                if results.contains(&Some(true)) { Some(true) } else { (!results.contains(&None)).then_some(false) };
+            let results: Vec<_> = item
+                .patterns
+                .iter()
+                .map(|pattern| self.matches(value, &pattern.value))
+                .collect();
+            let holds = if results.contains(&Some(true)) {
+                Some(true)
+            } else {
+                (!results.contains(&None)).then_some(false)
+            };
             if holds != Some(false) {
                 self.state.status = status(holds);
-                let body = |shell: &mut Self| item.cmd.iter().try_for_each(|list| shell.list(list, is_last));
-                return self.branch(body, |shell| shell.step(|shell| shell.case(value, &items[at..], is_last)));
+                let body = |shell: &mut Self| {
+                    item.cmd
+                        .iter()
+                        .try_for_each(|list| shell.list(list, is_last))
+                };
+                return self.branch(body, |shell| {
+                    shell.step(|shell| shell.case(value, &items[at..], is_last))
+                });
             }
         }
         self.state.status = Some(0);
@@ -253,8 +304,13 @@ impl Shell<'_> {
     }
 
     pub fn assign(&mut self, assignment: &Assignment) {
-        let (AssignmentName::VariableName(name) | AssignmentName::ArrayElementName(name, _)) = &assignment.name;
-        let old = if assignment.append { self.state.variable(name).values.clone() } else { Vec::new() };
+        let (AssignmentName::VariableName(name) | AssignmentName::ArrayElementName(name, _)) =
+            &assignment.name;
+        let old = if assignment.append {
+            self.state.variable(name).values.clone()
+        } else {
+            Vec::new()
+        };
         match (&assignment.name, &assignment.value) {
             (AssignmentName::ArrayElementName(..), _) => self.state.set(name, UNKNOWN.to_string()),
             (_, AssignmentValue::Scalar(word)) => {
@@ -262,76 +318,131 @@ impl Shell<'_> {
                 self.state.set(name, super::words::bounded(value));
             }
             (_, AssignmentValue::Array(items)) => {
-                let new: Vec<String> = items.iter().flat_map(|(_, word)| self.fields(&word.value)).collect();
-                self.state.variable(name).values = old.into_iter().chain(new).take(MOST_FIELDS).collect();
+                let new: Vec<String> = items
+                    .iter()
+                    .flat_map(|(_, word)| self.fields(&word.value))
+                    .collect();
+                self.state.variable(name).values =
+                    old.into_iter().chain(new).take(MOST_FIELDS).collect();
             }
         }
     }
 
     fn simple(&mut self, command: &SimpleCommand, is_last: bool) -> Flow {
-        let (prefix, suffix) =
-            (command.prefix.iter().flat_map(|own| &own.0), command.suffix.iter().flat_map(|own| &own.0));
-        let line = command.word_or_name.as_ref().and_then(|word| word.loc.as_ref()).map(|place| place.start.line);
-        if let (Some((_, own)), Some(line), None) = (&mut self.state.site, line, &self.state.output) {
+        let (prefix, suffix) = (
+            command.prefix.iter().flat_map(|own| &own.0),
+            command.suffix.iter().flat_map(|own| &own.0),
+        );
+        let line = command
+            .word_or_name
+            .as_ref()
+            .and_then(|word| word.loc.as_ref())
+            .map(|place| place.start.line);
+        if let (Some((_, own)), Some(line), None) = (&mut self.state.site, line, &self.state.output)
+        {
             *own = line;
         }
-        let mut words = command.word_or_name.as_ref().map(|word| self.fields(&word.value)).unwrap_or_default();
-        let declares = words
-            .first()
-            .is_some_and(|name| matches!(&**name, "export" | "local" | "declare" | "typeset" | "readonly"));
+        let mut words = command
+            .word_or_name
+            .as_ref()
+            .map(|word| self.fields(&word.value))
+            .unwrap_or_default();
+        let declares = words.first().is_some_and(|name| {
+            matches!(
+                &**name,
+                "export" | "local" | "declare" | "typeset" | "readonly"
+            )
+        });
         let mut declared = Vec::new();
         for item in suffix.clone() {
             match item {
                 Item::AssignmentWord(assignment, _) if declares => declared.push(assignment),
-                Item::Word(word) | Item::AssignmentWord(_, word) => words.extend(self.fields(&word.value)),
+                Item::Word(word) | Item::AssignmentWord(_, word) => {
+                    words.extend(self.fields(&word.value))
+                }
                 Item::ProcessSubstitution(..) => words.push(UNKNOWN.to_string()),
                 Item::IoRedirect(_) => {}
             }
         }
         let mut saved = Vec::new();
         for item in prefix.clone() {
-            let Item::AssignmentWord(assignment, _) = item else { continue };
+            let Item::AssignmentWord(assignment, _) = item else {
+                continue;
+            };
             let name = assignment.name.to_string();
-            saved.extend((!words.is_empty()).then(|| (name.clone(), self.state.variables.get(&name).cloned())));
-            self.state.status = if assignment.value.to_string().contains("$?") { self.state.status } else { Some(0) };
+            saved.extend(
+                (!words.is_empty())
+                    .then(|| (name.clone(), self.state.variables.get(&name).cloned())),
+            );
+            self.state.status = if assignment.value.to_string().contains("$?") {
+                self.state.status
+            } else {
+                Some(0)
+            };
             self.assign(assignment);
             self.state.variable(&name).is_exported |= !words.is_empty();
         }
-        let redirects =
-            prefix.chain(suffix).filter_map(|item| if let Item::IoRedirect(own) = item { Some(own) } else { None });
+        let redirects = prefix.chain(suffix).filter_map(|item| {
+            if let Item::IoRedirect(own) = item {
+                Some(own)
+            } else {
+                None
+            }
+        });
         let refusals = self.run.refusals.len();
         let flow = self.redirected(redirects, |shell| {
-            if declares { shell.declare(&words, &declared) } else { shell.dispatch(&words, is_last) }
+            if declares {
+                shell.declare(&words, &declared)
+            } else {
+                shell.dispatch(&words, is_last)
+            }
         });
         self.state.restore(saved);
         flow?;
         let has_failed = self.state.status.is_some_and(|status| status != 0) && !words.is_empty();
         let is_told = refusals < self.run.refusals.len();
-        if has_failed && self.state.exits_on_error && !self.state.is_tested && !is_told { self.fail() } else { Ok(()) }
+        if has_failed && self.state.exits_on_error && !self.state.is_tested && !is_told {
+            self.fail()
+        } else {
+            Ok(())
+        }
     }
 
     /// A function, a built-in or a program.
     fn dispatch(&mut self, words: &[String], is_last: bool) -> Flow {
-        let Some((name, arguments)) = words.split_first() else { return Ok(()) };
+        let Some((name, arguments)) = words.split_first() else {
+            return Ok(());
+        };
         if let Some(flow) = self.conda(name, arguments, is_last) {
             return flow;
         }
         let Some((body, file)) = self.state.functions.get(name).cloned() else {
             return self.without_functions(words, is_last);
         };
-        let outer =
-            (std::mem::replace(&mut self.state.arguments, arguments.to_vec()), self.state.site.replace((file, 0)));
+        let outer = (
+            std::mem::replace(&mut self.state.arguments, arguments.to_vec()),
+            self.state.site.replace((file, 0)),
+        );
         self.state.hidden.push(Vec::new());
         let flow = self.compound(&body, is_last);
         let hidden = self.state.hidden.pop().unwrap_or_default();
         self.state.restore(hidden);
         (self.state.arguments, self.state.site) = outer;
-        flow.or_else(|jump| if jump == Jump::Return { Ok(()) } else { Err(jump) })
+        flow.or_else(|jump| {
+            if jump == Jump::Return {
+                Ok(())
+            } else {
+                Err(jump)
+            }
+        })
     }
 
     pub fn without_functions(&mut self, words: &[String], is_last: bool) -> Flow {
-        let Some((name, arguments)) = words.split_first() else { return Ok(()) };
-        self.builtin(name, arguments, is_last)
-            .unwrap_or_else(|| self.subshell(is_last, |shell| shell.exec(words, Manner::Shell, is_last)))
+        let Some((name, arguments)) = words.split_first() else {
+            return Ok(());
+        };
+        self.builtin(name, arguments, is_last).unwrap_or_else(|| {
+            self.subshell(is_last, |shell| shell.exec(words, Manner::Shell, is_last))
+        })
     }
 }

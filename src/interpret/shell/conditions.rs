@@ -1,6 +1,8 @@
 //! `test`, `[`, `[[` and patterns. `None` is a result that is not known.
 
-use brush_parser::ast::{BinaryPredicate as Binary, ExtendedTestExpr, TestExpr, UnaryPredicate as Unary};
+use brush_parser::ast::{
+    BinaryPredicate as Binary, ExtendedTestExpr, TestExpr, UnaryPredicate as Unary,
+};
 
 use super::UNKNOWN;
 use super::state::{Shell, is_known};
@@ -12,11 +14,18 @@ const MOST_WORDS: usize = 32;
 
 /// What a container runtime fills or mounts.
 pub fn is_made_at_run_time(path: &str) -> bool {
-    matches!(paths::components(path).next(), Some("proc" | "sys" | "dev" | "run" | ".dockerenv"))
+    matches!(
+        paths::components(path).next(),
+        Some("proc" | "sys" | "dev" | "run" | ".dockerenv")
+    )
 }
 
 fn both(first: Option<bool>, second: Option<bool>) -> Option<bool> {
-    if first == Some(false) || second == Some(false) { Some(false) } else { first.and(second) }
+    if first == Some(false) || second == Some(false) {
+        Some(false)
+    } else {
+        first.and(second)
+    }
 }
 
 fn either(first: Option<bool>, second: Option<bool>) -> Option<bool> {
@@ -24,7 +33,11 @@ fn either(first: Option<bool>, second: Option<bool>) -> Option<bool> {
 }
 
 fn is_empty(text: &str) -> Option<bool> {
-    if text.chars().any(|c| c != UNKNOWN) { Some(false) } else { text.is_empty().then_some(true) }
+    if text.chars().any(|c| c != UNKNOWN) {
+        Some(false)
+    } else {
+        text.is_empty().then_some(true)
+    }
 }
 
 impl Shell<'_> {
@@ -33,12 +46,18 @@ impl Shell<'_> {
         match self.system.surroundings.files().node(&absolute) {
             _ if path.is_empty() => Some(false),
             Some(node) => Some(is_so(node)),
-            None => (is_known(&absolute) && !is_made_at_run_time(&absolute) && !self.may_have_written).then_some(false),
+            None => {
+                (is_known(&absolute) && !is_made_at_run_time(&absolute) && !self.may_have_written)
+                    .then_some(false)
+            }
         }
     }
 
     fn unary(&self, predicate: &Unary, operand: &str) -> Option<bool> {
-        let (files, path) = (self.system.surroundings.files(), self.state.absolute(operand));
+        let (files, path) = (
+            self.system.surroundings.files(),
+            self.state.absolute(operand),
+        );
         let may = |wanted| self.denial(&path, wanted).is_none();
         match predicate {
             Unary::StringHasZeroLength => is_empty(operand),
@@ -51,18 +70,30 @@ impl Shell<'_> {
             Unary::FileExistsAndIsNotZeroLength => {
                 self.exists(operand, |node| node.file().is_none_or(|file| file.size > 0))
             }
-            Unary::FileExistsAndIsExecutable => {
-                self.exists(operand, |node| node.file().is_none_or(|file| file.is_executable()) && may(EXECUTE))
-            }
-            Unary::FileExistsAndIsSymlink => is_known(&path)
-                .then(|| files.entry(&path).is_some_and(|own| matches!(own.node.kind, NodeKind::Link(_)))),
-            Unary::FdIsOpenTerminal | Unary::ShellOptionEnabled | Unary::ShellVariableIsSetAndNameRef => None,
+            Unary::FileExistsAndIsExecutable => self.exists(operand, |node| {
+                node.file().is_none_or(|file| file.is_executable()) && may(EXECUTE)
+            }),
+            Unary::FileExistsAndIsSymlink => is_known(&path).then(|| {
+                files
+                    .entry(&path)
+                    .is_some_and(|own| matches!(own.node.kind, NodeKind::Link(_)))
+            }),
+            Unary::FdIsOpenTerminal
+            | Unary::ShellOptionEnabled
+            | Unary::ShellVariableIsSetAndNameRef => None,
             _ => self.exists(operand, |_| true).filter(|exists| !exists),
         }
     }
 
     fn binary(predicate: &Binary, left: &str, right: &str) -> Option<bool> {
-        let order = || Some(left.trim().parse::<i64>().ok()?.cmp(&right.trim().parse().ok()?));
+        let order = || {
+            Some(
+                left.trim()
+                    .parse::<i64>()
+                    .ok()?
+                    .cmp(&right.trim().parse().ok()?),
+            )
+        };
         let is_equal = (is_known(left) && is_known(right)).then_some(left == right);
         match predicate {
             Binary::StringExactlyMatchesString | Binary::StringExactlyMatchesPattern => is_equal,
@@ -80,7 +111,8 @@ impl Shell<'_> {
     }
 
     pub fn test(&self, words: &[String]) -> Option<bool> {
-        let is_small = words.len() <= MOST_WORDS && words.iter().filter(|word| *word == "(").count() <= 4;
+        let is_small =
+            words.len() <= MOST_WORDS && words.iter().filter(|word| *word == "(").count() <= 4;
         self.evaluate(&is_small.then(|| brush_parser::test_command::parse(words).ok())??)
     }
 
@@ -99,8 +131,12 @@ impl Shell<'_> {
 
     pub fn extended_test(&mut self, test: &ExtendedTestExpr) -> Option<bool> {
         match test {
-            ExtendedTestExpr::And(first, second) => both(self.extended_test(first), self.extended_test(second)),
-            ExtendedTestExpr::Or(first, second) => either(self.extended_test(first), self.extended_test(second)),
+            ExtendedTestExpr::And(first, second) => {
+                both(self.extended_test(first), self.extended_test(second))
+            }
+            ExtendedTestExpr::Or(first, second) => {
+                either(self.extended_test(first), self.extended_test(second))
+            }
             ExtendedTestExpr::Not(inner) => self.extended_test(inner).map(|holds| !holds),
             ExtendedTestExpr::Parenthesized(inner) => self.extended_test(inner),
             ExtendedTestExpr::UnaryTest(predicate, operand) => {
@@ -111,7 +147,9 @@ impl Shell<'_> {
                 let left = self.text(&left.value);
                 match predicate {
                     Binary::StringExactlyMatchesPattern => self.matches(&left, &right.value),
-                    Binary::StringDoesNotExactlyMatchPattern => self.matches(&left, &right.value).map(|holds| !holds),
+                    Binary::StringDoesNotExactlyMatchPattern => {
+                        self.matches(&left, &right.value).map(|holds| !holds)
+                    }
                     _ => Self::binary(predicate, &left, &self.text(&right.value)),
                 }
             }

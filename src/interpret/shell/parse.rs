@@ -19,11 +19,15 @@ const STACK: usize = 128 << 20;
 const LONGEST_COMMAND: usize = 200;
 
 /// The parser panics on a file descriptor, a `~N` or a bound of `{A..B}` that overflows.
-static HUGE_NUMBER: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"\d{10}[<>]|(~|\{|\.\.)[-+]?\d{19}").ok());
+static HUGE_NUMBER: LazyLock<Option<Regex>> =
+    LazyLock::new(|| Regex::new(r"\d{10}[<>]|(~|\{|\.\.)[-+]?\d{19}").ok());
 
 /// Whether the parser can be given `text`.
 pub fn is_within_bounds(text: &str) -> bool {
-    !is_too_nested(text) && HUGE_NUMBER.as_ref().is_some_and(|huge| !huge.is_match(text))
+    !is_too_nested(text)
+        && HUGE_NUMBER
+            .as_ref()
+            .is_some_and(|huge| !huge.is_match(text))
 }
 
 /// Quotes are not looked at, so brackets count only within a paragraph.
@@ -44,10 +48,18 @@ fn is_too_nested(text: &str) -> bool {
 }
 
 fn program(text: &str) -> Option<Program> {
-    let opens =
-        |word: &&str| matches!(*word, "{" | "if" | "for" | "while" | "until" | "case" | "!" | "&&" | "||" | "(");
+    let opens = |word: &&str| {
+        matches!(
+            *word,
+            "{" | "if" | "for" | "while" | "until" | "case" | "!" | "&&" | "||" | "("
+        )
+    };
     let compounds = text.split_whitespace().filter(opens).count() + text.matches('(').count();
-    let parse = || Parser::new(text.as_bytes(), &ParserOptions::default()).parse_program().ok();
+    let parse = || {
+        Parser::new(text.as_bytes(), &ParserOptions::default())
+            .parse_program()
+            .ok()
+    };
     (compounds <= MOST_COMPOUNDS && is_within_bounds(text))
         .then(|| stacker::maybe_grow(compounds * (32 << 10), STACK, parse))?
 }
@@ -63,7 +75,9 @@ impl Shell<'_> {
         for line in text.split_inclusive('\n') {
             (pending, lines) = (pending + line, lines + 1);
             match program(&pending).filter(|_| !line.ends_with("\\\n")) {
-                Some(command) => self.run_program(&command, false).map(|()| (pending, lines) = (String::new(), 0))?,
+                Some(command) => self
+                    .run_program(&command, false)
+                    .map(|()| (pending, lines) = (String::new(), 0))?,
                 None if lines < LONGEST_COMMAND => {}
                 None => break,
             }
@@ -71,7 +85,9 @@ impl Shell<'_> {
         match &self.state.site {
             _ if pending.is_empty() => return Ok(()),
             Some((file, _)) if pending.contains("\r\n") => {
-                return self.refuse(&file.clone(), Refused::LineEndings, true).and(Err(Jump::Exit));
+                return self
+                    .refuse(&file.clone(), Refused::LineEndings, true)
+                    .and(Err(Jump::Exit));
             }
             _ => self.gap(GapKind::ScriptUnparsable, None),
         }
@@ -81,6 +97,10 @@ impl Shell<'_> {
 
     fn run_program(&mut self, program: &Program, is_last: bool) -> Flow {
         let count = program.complete_commands.len();
-        program.complete_commands.iter().zip(1..).try_for_each(|(list, at)| self.list(list, is_last && at == count))
+        program
+            .complete_commands
+            .iter()
+            .zip(1..)
+            .try_for_each(|(list, at)| self.list(list, is_last && at == count))
     }
 }

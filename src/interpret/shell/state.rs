@@ -93,18 +93,28 @@ pub fn is_known(text: &str) -> bool {
 }
 
 pub fn operands(arguments: &[String]) -> impl Iterator<Item = &str> + Clone {
-    arguments.iter().map(String::as_str).filter(|word| !word.starts_with('-'))
+    arguments
+        .iter()
+        .map(String::as_str)
+        .filter(|word| !word.starts_with('-'))
 }
 
 /// The option that `words` start with, its value, and the words that are left.
-pub fn split_option(words: &[String], is_valued: impl Fn(&str) -> bool) -> Option<(&str, Option<&str>, &[String])> {
-    let (word, rest) = words.split_first().filter(|(word, _)| word.starts_with('-'))?;
-    Some(match (word.split_once('='), word.split_at_checked(2), rest) {
-        (_, _, [value, rest @ ..]) if is_valued(word) => (word, Some(value), rest),
-        (_, Some((letter, value)), _) if is_valued(letter) => (letter, Some(value), rest),
-        (Some((option, value)), ..) => (option, Some(value), rest),
-        _ => (word, None, rest),
-    })
+pub fn split_option(
+    words: &[String],
+    is_valued: impl Fn(&str) -> bool,
+) -> Option<(&str, Option<&str>, &[String])> {
+    let (word, rest) = words
+        .split_first()
+        .filter(|(word, _)| word.starts_with('-'))?;
+    Some(
+        match (word.split_once('='), word.split_at_checked(2), rest) {
+            (_, _, [value, rest @ ..]) if is_valued(word) => (word, Some(value), rest),
+            (_, Some((letter, value)), _) if is_valued(letter) => (letter, Some(value), rest),
+            (Some((option, value)), ..) => (option, Some(value), rest),
+            _ => (word, None, rest),
+        },
+    )
 }
 
 pub fn status(holds: Option<bool>) -> Status {
@@ -123,16 +133,25 @@ impl State {
     pub fn set(&mut self, name: &str, value: String) {
         let exports_all = self.exports_all;
         let variable = self.variable(name);
-        (variable.values, variable.is_exported) = (vec![value], variable.is_exported || exports_all);
+        (variable.values, variable.is_exported) =
+            (vec![value], variable.is_exported || exports_all);
     }
 
     pub fn export(&mut self, name: &str, value: String) {
-        *self.variable(name) = Variable { values: vec![value], is_exported: true };
+        *self.variable(name) = Variable {
+            values: vec![value],
+            is_exported: true,
+        };
     }
 
     pub fn exported(&self) -> BTreeMap<String, String> {
-        let exported = self.variables.iter().filter(|(_, variable)| variable.is_exported);
-        exported.filter_map(|(name, variable)| Some((name.clone(), variable.values.first()?.clone()))).collect()
+        let exported = self
+            .variables
+            .iter()
+            .filter(|(_, variable)| variable.is_exported);
+        exported
+            .filter_map(|(name, variable)| Some((name.clone(), variable.values.first()?.clone())))
+            .collect()
     }
 
     pub fn restore(&mut self, saved: Vec<(String, Option<Rc<Variable>>)>) {
@@ -145,7 +164,10 @@ impl State {
     }
 
     pub fn print(&mut self, text: &str) {
-        self.output.iter_mut().filter(|output| output.len() < LONGEST).for_each(|output| *output += text);
+        self.output
+            .iter_mut()
+            .filter(|output| output.len() < LONGEST)
+            .for_each(|output| *output += text);
     }
 
     pub fn absolute(&self, path: &str) -> String {
@@ -154,12 +176,25 @@ impl State {
 
     /// Keeps what holds on both ways. Of a list of folders, what either has added is worth keeping too.
     fn join(&mut self, other: Self) {
-        let names: BTreeSet<String> = self.variables.keys().chain(other.variables.keys()).cloned().collect();
-        for name in
-            names.into_iter().filter(|name| self.variables.get(name) != other.variables.get(name)).collect::<Vec<_>>()
+        let names: BTreeSet<String> = self
+            .variables
+            .keys()
+            .chain(other.variables.keys())
+            .cloned()
+            .collect();
+        for name in names
+            .into_iter()
+            .filter(|name| self.variables.get(name) != other.variables.get(name))
+            .collect::<Vec<_>>()
         {
-            let is_exported = other.variables.get(&name).is_some_and(|own| own.is_exported);
-            let longer = [self.get(&name), other.get(&name)].into_iter().flatten().max_by_key(|own| own.len());
+            let is_exported = other
+                .variables
+                .get(&name)
+                .is_some_and(|own| own.is_exported);
+            let longer = [self.get(&name), other.get(&name)]
+                .into_iter()
+                .flatten()
+                .max_by_key(|own| own.len());
             let value = match longer.filter(|_| name.ends_with("PATH")) {
                 Some(list) if list.ends_with(UNKNOWN) => list.to_owned(),
                 Some(list) => format!("{list}:{UNKNOWN}"),
@@ -177,7 +212,8 @@ impl State {
         if self.output != other.output {
             self.output = Some(UNKNOWN.to_string());
         }
-        self.input.take_if(|own| Some(&*own) != other.input.as_ref());
+        self.input
+            .take_if(|own| Some(&*own) != other.input.as_ref());
         self.status = self.status.filter(|_| self.status == other.status);
         self.functions.extend(other.functions);
     }
@@ -186,9 +222,18 @@ impl State {
 impl<'a> Shell<'a> {
     pub fn new(system: ShellContext<'a>) -> Self {
         let user = system.user.cloned().map(Rc::new);
-        let mut state = State { folder: system.folder.to_owned(), user, status: Some(0), ..State::default() };
+        let mut state = State {
+            folder: system.folder.to_owned(),
+            user,
+            status: Some(0),
+            ..State::default()
+        };
         for name in system.surroundings.variable_names() {
-            system.surroundings.variable(name).into_iter().for_each(|value| state.export(name, value.to_owned()));
+            system
+                .surroundings
+                .variable(name)
+                .into_iter()
+                .for_each(|value| state.export(name, value.to_owned()));
         }
         Self {
             system,
@@ -203,17 +248,30 @@ impl<'a> Shell<'a> {
     }
 
     pub fn user(&self) -> Option<User> {
-        self.state.user.as_deref().map(|user| User { opened: self.opened.clone(), ..user.clone() })
+        self.state.user.as_deref().map(|user| User {
+            opened: self.opened.clone(),
+            ..user.clone()
+        })
     }
 
     pub fn user_id(&self) -> String {
-        self.state.user.as_ref().map_or(0, |user| user.id).to_string()
+        self.state
+            .user
+            .as_ref()
+            .map_or(0, |user| user.id)
+            .to_string()
     }
 
     /// What keeps this shell's user from using `path` in the `wanted` way.
     pub fn denial(&self, path: &str, wanted: u16) -> Option<Refused> {
         let user = self.user()?;
-        Some(Refused::Denied(self.system.surroundings.files().obstacle(&user, path, wanted)?, user.into()))
+        Some(Refused::Denied(
+            self.system
+                .surroundings
+                .files()
+                .obstacle(&user, path, wanted)?,
+            user.into(),
+        ))
     }
 
     /// Counts one step, and runs `work` one level deeper.
@@ -237,7 +295,9 @@ impl<'a> Shell<'a> {
             Some((file, line)) => Subject::at(file, u32::try_from(*line).unwrap_or(u32::MAX)),
             None => Subject::default(),
         };
-        subject.names.extend(name.map(|name| name.replace(UNKNOWN, "?")));
+        subject
+            .names
+            .extend(name.map(|name| name.replace(UNKNOWN, "?")));
         let gap = Gap::new(kind, subject);
         if !self.run.gaps.contains(&gap) {
             self.run.gaps.push(gap);
@@ -247,32 +307,58 @@ impl<'a> Shell<'a> {
     /// What stands between a failure here and the end of the command. With `ends_shell` this shell does not survive it.
     pub fn guard(&self, ends_shell: bool) -> Guard {
         match &self.state {
-            State { is_tested: true, .. } => Guard::CaughtCall,
-            State { is_undecided: true, .. } => Guard::Undecided,
-            State { is_survived: false, exits_on_error, .. } if ends_shell || *exits_on_error => Guard::None,
+            State {
+                is_tested: true, ..
+            } => Guard::CaughtCall,
+            State {
+                is_undecided: true, ..
+            } => Guard::Undecided,
+            State {
+                is_survived: false,
+                exits_on_error,
+                ..
+            } if ends_shell || *exits_on_error => Guard::None,
             _ => Guard::CaughtImport,
         }
     }
 
     pub fn refuse(&mut self, name: &str, why: Refused, ends_shell: bool) -> Flow {
         let guard = match self.guard(ends_shell) {
-            Guard::None | Guard::CaughtImport if self.may_have_installed && why != Refused::LineEndings => {
+            Guard::None | Guard::CaughtImport
+                if self.may_have_installed && why != Refused::LineEndings =>
+            {
                 Guard::Undecided
             }
             guard => guard,
         };
-        self.run.refusals.push(Refusal { name: name.to_owned(), why, site: self.state.site.clone(), guard });
+        self.run.refusals.push(Refusal {
+            name: name.to_owned(),
+            why,
+            site: self.state.site.clone(),
+            guard,
+        });
         self.state.status = (!self.may_have_installed).then_some(127);
-        if guard == Guard::None { Err(Jump::Exit) } else { Ok(()) }
+        if guard == Guard::None {
+            Err(Jump::Exit)
+        } else {
+            Ok(())
+        }
     }
 
     /// Runs `yes` if the last status is 0 and `no` if not. Where it is not known, both.
-    pub fn branch(&mut self, yes: impl FnOnce(&mut Self) -> Flow, no: impl FnOnce(&mut Self) -> Flow) -> Flow {
+    pub fn branch(
+        &mut self,
+        yes: impl FnOnce(&mut Self) -> Flow,
+        no: impl FnOnce(&mut Self) -> Flow,
+    ) -> Flow {
         if let Some(status) = self.state.status {
             return if status == 0 { yes(self) } else { no(self) };
         }
         let was_undecided = std::mem::replace(&mut self.state.is_undecided, true);
-        let before = State { status: Some(1), ..self.state.clone() };
+        let before = State {
+            status: Some(1),
+            ..self.state.clone()
+        };
         self.state.status = Some(0);
         let first = yes(self);
         let mut other = std::mem::replace(&mut self.state, before);
@@ -299,13 +385,25 @@ impl<'a> Shell<'a> {
         let outer = self.state.clone();
         self.state.is_survived |= !(is_last || outer.exits_on_error);
         let flow = self.step(work);
-        self.state = State { status: self.state.status, output: self.state.output.take(), ..outer };
-        if flow == Err(Jump::GiveUp) { flow } else { Ok(()) }
+        self.state = State {
+            status: self.state.status,
+            output: self.state.output.take(),
+            ..outer
+        };
+        if flow == Err(Jump::GiveUp) {
+            flow
+        } else {
+            Ok(())
+        }
     }
 
     /// A script that stops for want of a variable or a mount gets them at run time, so it is followed further.
     pub fn fail(&mut self) -> Flow {
-        if self.state.is_tested || self.state.is_survived || self.state.is_undecided || self.state.output.is_some() {
+        if self.state.is_tested
+            || self.state.is_survived
+            || self.state.is_undecided
+            || self.state.output.is_some()
+        {
             return Err(Jump::Exit);
         }
         self.gap(GapKind::ScriptNeedsInput, None);

@@ -13,7 +13,10 @@ impl Surroundings for Picture {
     }
 
     fn variable(&self, name: &str) -> Option<&str> {
-        [("PATH", "/usr/bin:/bin"), ("GIVEN", "a b")].into_iter().find(|own| own.0 == name).map(|own| own.1)
+        [("PATH", "/usr/bin:/bin"), ("GIVEN", "a b")]
+            .into_iter()
+            .find(|own| own.0 == name)
+            .map(|own| own.1)
     }
 
     fn variable_names(&self) -> Vec<&str> {
@@ -39,11 +42,19 @@ fn follow(root: &str, script: &str) -> Run {
     for (path, text) in FILES.into_iter().chain([("app/bin/run", script)]) {
         tree.insert(
             &format!("{root}/{path}"),
-            NodeKind::File(File::new(text.len() as u64, 0o755, Content::Data(text.as_bytes().into()))),
+            NodeKind::File(File::new(
+                text.len() as u64,
+                0o755,
+                Content::Data(text.as_bytes().into()),
+            )),
             0,
         );
     }
-    tree.insert(&format!("{root}/link"), NodeKind::Link("app/bin/run".into()), 0);
+    tree.insert(
+        &format!("{root}/link"),
+        NodeKind::Link("app/bin/run".into()),
+        0,
+    );
     let (surroundings, programs) = (&Picture(tree), &Programs::built_in().unwrap());
     let system = ShellContext {
         surroundings,
@@ -53,13 +64,22 @@ fn follow(root: &str, script: &str) -> Run {
         folder: root,
         conda_prefixes: &[],
     };
-    start(system, &[format!("{root}/link"), "one".to_owned(), "two words".to_owned()])
+    start(
+        system,
+        &[
+            format!("{root}/link"),
+            "one".to_owned(),
+            "two words".to_owned(),
+        ],
+    )
 }
 
 fn agrees(shell: &str, body: &str) {
     let folder = tempfile::tempdir().unwrap();
-    let (root, script) =
-        (folder.path().canonicalize().unwrap(), format!("#!/usr/bin/env {shell}\n{body}\nexport R\nexec printenv R\n"));
+    let (root, script) = (
+        folder.path().canonicalize().unwrap(),
+        format!("#!/usr/bin/env {shell}\n{body}\nexport R\nexec printenv R\n"),
+    );
     for (path, text) in FILES.into_iter().chain([("app/bin/run", &*script)]) {
         std::fs::create_dir_all(root.join(path).parent().unwrap()).unwrap();
         std::fs::write(root.join(path), text).unwrap();
@@ -67,15 +87,29 @@ fn agrees(shell: &str, body: &str) {
     }
     std::os::unix::fs::symlink("app/bin/run", root.join("link")).unwrap();
     let mut real = std::process::Command::new(shell);
-    real.arg(root.join("link")).args(["one", "two words"]).current_dir(&root).env_clear();
-    let real = match real.envs([("PATH", "/usr/bin:/bin"), ("GIVEN", "a b")]).output() {
+    real.arg(root.join("link"))
+        .args(["one", "two words"])
+        .current_dir(&root)
+        .env_clear();
+    let real = match real
+        .envs([("PATH", "/usr/bin:/bin"), ("GIVEN", "a b")])
+        .output()
+    {
         Ok(output) => String::from_utf8(output.stdout).unwrap(),
-        Err(error) => return assert!(std::env::var_os("CI").is_none(), "{shell} is needed: {error}"),
+        Err(error) => {
+            return assert!(
+                std::env::var_os("CI").is_none(),
+                "{shell} is needed: {error}"
+            );
+        }
     };
     let run = follow(root.to_str().unwrap(), &script);
     let last = run.launches.last().unwrap();
     assert_eq!(
-        (last.variables.get("R").map(|own| format!("{own}\n")), last.is_final),
+        (
+            last.variables.get("R").map(|own| format!("{own}\n")),
+            last.is_final
+        ),
         (Some(real), true),
         "{shell}: {body}"
     );
@@ -108,7 +142,9 @@ fn posix_scripts_give_what_dash_and_bash_give() {
         r#"exec env --ignore-environment --chdir=app /usr/bin/env -S'R=x dash' -c 'R=$R$GIVEN$(cat lib/x) exec printenv R'"#,
         "cat >/dev/null <<END\nR=no\nEND\nR=one\\\ntwo",
     ] {
-        ["dash", "bash"].into_iter().for_each(|shell| agrees(shell, body));
+        ["dash", "bash"]
+            .into_iter()
+            .for_each(|shell| agrees(shell, body));
     }
 }
 
@@ -126,7 +162,11 @@ fn bashs_additions_give_what_bash_gives() {
 }
 
 fn guards(body: &str) -> Vec<Guard> {
-    follow("/r", &format!("#!/usr/bin/dash\n{body}")).refusals.iter().map(|refusal| refusal.guard).collect()
+    follow("/r", &format!("#!/usr/bin/dash\n{body}"))
+        .refusals
+        .iter()
+        .map(|refusal| refusal.guard)
+        .collect()
 }
 
 #[test]
@@ -138,23 +178,45 @@ fn an_absent_program_is_fatal_only_where_it_ends_the_script() {
     assert_eq!(guards("gone; cat"), [Guard::CaughtImport]);
     assert_eq!(guards("set -e; gone || true; cat"), [Guard::CaughtCall]);
     assert_eq!(guards("curl -O x; exec gone"), [Guard::Undecided]);
-    assert_eq!(guards("if [ -e /dev/x ]; then exec cat; fi; exec gone"), [Guard::Undecided]);
+    assert_eq!(
+        guards("if [ -e /dev/x ]; then exec cat; fi; exec gone"),
+        [Guard::Undecided]
+    );
     assert_eq!(guards("set -e; nvidia-smi; cat"), []);
     assert_eq!(guards("set -m; cat & fg %1"), []);
-    assert_eq!(guards("set -e; echo gone | while read -r f; do $f; done; cat"), [Guard::None]);
-    assert_eq!(guards("sed -i s/a/b/ /etc/x; find . -exec chown 7 {} +; exec gone"), [Guard::None]);
-    assert_eq!(guards("sed -i s/a/b/ app/etc/one.sh; exec gone"), [Guard::Undecided]);
-    assert_eq!(guards("find . -exec curl {} +; exec gone"), [Guard::Undecided]);
+    assert_eq!(
+        guards("set -e; echo gone | while read -r f; do $f; done; cat"),
+        [Guard::None]
+    );
+    assert_eq!(
+        guards("sed -i s/a/b/ /etc/x; find . -exec chown 7 {} +; exec gone"),
+        [Guard::None]
+    );
+    assert_eq!(
+        guards("sed -i s/a/b/ app/etc/one.sh; exec gone"),
+        [Guard::Undecided]
+    );
+    assert_eq!(
+        guards("find . -exec curl {} +; exec gone"),
+        [Guard::Undecided]
+    );
 }
 
 #[test]
 fn a_script_that_starts_itself_as_another_user_is_followed_to_its_end() {
     for (name, id) in [("7:7", 7), ("made_at_run_time", 65534)] {
-        let body = format!("#!/usr/bin/dash\n[ $(id -u) = 0 ] && exec gosu {name} $0\nexec printenv");
+        let body =
+            format!("#!/usr/bin/dash\n[ $(id -u) = 0 ] && exec gosu {name} $0\nexec printenv");
         let run = follow("/r", &body);
         let last = run.launches.last().unwrap();
-        assert_eq!((&*last.program, last.user.as_ref().map(|user| user.id)), ("/usr/bin/printenv", Some(id)));
-        assert_eq!((last.variables.get("HOME"), run.gaps.len()), (last.user.as_ref().map(|user| &user.home), 0));
+        assert_eq!(
+            (&*last.program, last.user.as_ref().map(|user| user.id)),
+            ("/usr/bin/printenv", Some(id))
+        );
+        assert_eq!(
+            (last.variables.get("HOME"), run.gaps.len()),
+            (last.user.as_ref().map(|user| &user.home), 0)
+        );
     }
 }
 
@@ -174,6 +236,10 @@ fn what_cannot_be_followed_is_listed_and_ends() {
         &nested,
         &deep,
     ] {
-        assert_eq!(follow("/r", &format!("#!/usr/bin/dash\n{body}")).gaps.len(), 1, "{body:.80}");
+        assert_eq!(
+            follow("/r", &format!("#!/usr/bin/dash\n{body}")).gaps.len(),
+            1,
+            "{body:.80}"
+        );
     }
 }

@@ -30,13 +30,20 @@ pub struct Fields {
 }
 
 pub fn bounded(text: String) -> String {
-    if text.len() > LONGEST { UNKNOWN.to_string() } else { text }
+    if text.len() > LONGEST {
+        UNKNOWN.to_string()
+    } else {
+        text
+    }
 }
 
 impl Fields {
     fn literal(&mut self, text: &str, is_quoted: bool) {
         let field = self.current.get_or_insert_default();
-        for c in text.chars().take(2 * LONGEST - field.text.len().min(2 * LONGEST)) {
+        for c in text
+            .chars()
+            .take(2 * LONGEST - field.text.len().min(2 * LONGEST))
+        {
             field.text.push(c);
             match c {
                 '*' | '?' | '[' if is_quoted => field.pattern.extend(['[', c, ']']),
@@ -47,7 +54,11 @@ impl Fields {
     }
 
     fn end_field(&mut self) {
-        self.done.extend(self.current.take().filter(|_| self.done.len() < MOST_FIELDS));
+        self.done.extend(
+            self.current
+                .take()
+                .filter(|_| self.done.len() < MOST_FIELDS),
+        );
     }
 
     /// What an expansion gives.
@@ -87,8 +98,14 @@ impl Shell<'_> {
     }
 
     fn expand_into(&mut self, fields: &mut Fields, word: &str, is_quoted: bool) {
-        let options = ParserOptions { tilde_expansion_after_colon: fields.is_assigned, ..ParserOptions::default() };
-        match parse::is_within_bounds(word).then(|| word::parse(word, &options).ok()).flatten() {
+        let options = ParserOptions {
+            tilde_expansion_after_colon: fields.is_assigned,
+            ..ParserOptions::default()
+        };
+        match parse::is_within_bounds(word)
+            .then(|| word::parse(word, &options).ok())
+            .flatten()
+        {
             Some(pieces) => self.pieces(fields, &pieces, is_quoted),
             None => fields.literal(&UNKNOWN.to_string(), true),
         }
@@ -103,28 +120,35 @@ impl Shell<'_> {
                 WordPiece::AnsiCQuotedText(text) => {
                     fields.literal(&text.replace("\\n", "\n").replace("\\t", "\t"), true)
                 }
-                WordPiece::EscapeSequence(text) => {
-                    fields.literal(text.get(1..).filter(|own| *own != "\n").unwrap_or_default(), true)
-                }
-                WordPiece::DoubleQuotedSequence(inner) | WordPiece::GettextDoubleQuotedSequence(inner)
+                WordPiece::EscapeSequence(text) => fields.literal(
+                    text.get(1..).filter(|own| *own != "\n").unwrap_or_default(),
+                    true,
+                ),
+                WordPiece::DoubleQuotedSequence(inner)
+                | WordPiece::GettextDoubleQuotedSequence(inner)
                     if inner.is_empty() =>
                 {
                     fields.literal("", true)
                 }
-                WordPiece::DoubleQuotedSequence(inner) | WordPiece::GettextDoubleQuotedSequence(inner) => {
-                    self.pieces(fields, inner, true)
-                }
+                WordPiece::DoubleQuotedSequence(inner)
+                | WordPiece::GettextDoubleQuotedSequence(inner) => self.pieces(fields, inner, true),
                 WordPiece::TildeExpansion(TildeExpr::Home) => {
                     fields.literal(self.state.get("HOME").unwrap_or("/root"), true)
                 }
                 WordPiece::TildeExpansion(_) => fields.literal(&UNKNOWN.to_string(), true),
-                WordPiece::ParameterExpansion(expression) => self.parameter(fields, expression, is_quoted),
-                WordPiece::CommandSubstitution(text) | WordPiece::BackquotedCommandSubstitution(text) => {
+                WordPiece::ParameterExpansion(expression) => {
+                    self.parameter(fields, expression, is_quoted)
+                }
+                WordPiece::CommandSubstitution(text)
+                | WordPiece::BackquotedCommandSubstitution(text) => {
                     fields.value(&self.output_of(text), is_quoted);
                 }
                 WordPiece::ArithmeticExpression(expression) => {
                     let value = self.arithmetic(&expression.value);
-                    fields.literal(&value.map_or_else(|| UNKNOWN.to_string(), |value| value.to_string()), true);
+                    fields.literal(
+                        &value.map_or_else(|| UNKNOWN.to_string(), |value| value.to_string()),
+                        true,
+                    );
                 }
             }
         }
@@ -137,7 +161,10 @@ impl Shell<'_> {
             shell.run_text(commands, false)
         });
         let output = std::mem::replace(&mut self.state.output, outer).filter(|_| flow.is_ok());
-        output.map_or_else(|| UNKNOWN.to_string(), |output| output.trim_end_matches('\n').to_owned())
+        output.map_or_else(
+            || UNKNOWN.to_string(),
+            |output| output.trim_end_matches('\n').to_owned(),
+        )
     }
 
     /// One word that is not split.
@@ -147,7 +174,13 @@ impl Shell<'_> {
 
     /// The right side of an assignment.
     pub fn assigned(&mut self, word: &str) -> String {
-        self.unsplit(Fields { is_assigned: true, ..Fields::default() }, word)
+        self.unsplit(
+            Fields {
+                is_assigned: true,
+                ..Fields::default()
+            },
+            word,
+        )
     }
 
     fn unsplit(&mut self, mut fields: Fields, word: &str) -> String {
@@ -165,21 +198,44 @@ impl Shell<'_> {
     }
 
     pub fn fields(&mut self, word: &str) -> Vec<String> {
-        let mut fields =
-            Fields { separators: Some(self.state.get("IFS").unwrap_or(" \t\n").to_owned()), ..Fields::default() };
-        for word in if self.state.is_bash { braces::expand(word) } else { vec![word.to_owned()] } {
+        let mut fields = Fields {
+            separators: Some(self.state.get("IFS").unwrap_or(" \t\n").to_owned()),
+            ..Fields::default()
+        };
+        for word in if self.state.is_bash {
+            braces::expand(word)
+        } else {
+            vec![word.to_owned()]
+        } {
             self.expand_into(&mut fields, &word, false);
             fields.end_field();
         }
-        fields.done.into_iter().flat_map(|field| self.glob(field)).take(MOST_FIELDS).collect()
+        fields
+            .done
+            .into_iter()
+            .flat_map(|field| self.glob(field))
+            .take(MOST_FIELDS)
+            .collect()
     }
 
-    fn glob(&self, Field { text, pattern, has_wildcard }: Field) -> Vec<String> {
+    fn glob(
+        &self,
+        Field {
+            text,
+            pattern,
+            has_wildcard,
+        }: Field,
+    ) -> Vec<String> {
         if !has_wildcard || !is_known(&text) || text == "[" {
             return vec![bounded(text)];
         }
-        let found = self.system.surroundings.files().glob(&self.state.absolute(&pattern.replace("**", "*")));
-        let as_written = |path: String| match paths::below(&path, &self.state.folder).filter(|_| !text.starts_with('/'))
+        let found = self
+            .system
+            .surroundings
+            .files()
+            .glob(&self.state.absolute(&pattern.replace("**", "*")));
+        let as_written = |path: String| match paths::below(&path, &self.state.folder)
+            .filter(|_| !text.starts_with('/'))
         {
             Some(below) if text.starts_with("./") => format!("./{below}"),
             Some(below) => below.to_owned(),

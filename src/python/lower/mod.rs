@@ -42,11 +42,23 @@ struct Scope {
 
 impl<'a> Lowering<'a> {
     pub fn new(text: &'a str, breaks: Vec<usize>, first_line: u32, class: Option<Symbol>) -> Self {
-        Self { text, breaks, first_line, bodies: None, class, scope: Scope::default(), depth: 0, is_too_deep: false }
+        Self {
+            text,
+            breaks,
+            first_line,
+            bodies: None,
+            class,
+            scope: Scope::default(),
+            depth: 0,
+            is_too_deep: false,
+        }
     }
 
     pub fn with_bodies(self, source: &'a Arc<str>, bodies: &'a [Cut]) -> Self {
-        Self { bodies: Some((source, bodies)), ..self }
+        Self {
+            bodies: Some((source, bodies)),
+            ..self
+        }
     }
 
     pub fn line_at(&self, offset: TextSize) -> u32 {
@@ -54,9 +66,17 @@ impl<'a> Lowering<'a> {
     }
 
     pub fn body(&mut self, statements: &[ast::Stmt]) -> Result<Body, String> {
-        let (statements, scope) = self.within(Scope::default(), |lowering| lowering.block(statements));
-        let body = Body { statements, is_generator: scope.is_generator };
-        if self.is_too_deep { Err("it is nested too deeply".to_owned()) } else { Ok(body) }
+        let (statements, scope) =
+            self.within(Scope::default(), |lowering| lowering.block(statements));
+        let body = Body {
+            statements,
+            is_generator: scope.is_generator,
+        };
+        if self.is_too_deep {
+            Err("it is nested too deeply".to_owned())
+        } else {
+            Ok(body)
+        }
     }
 
     fn within<T>(&mut self, scope: Scope, work: impl FnOnce(&mut Self) -> T) -> (T, Scope) {
@@ -80,7 +100,10 @@ impl<'a> Lowering<'a> {
 
     /// Within a class, `__name` stands for `_Class__name`.
     fn symbol(&self, name: &str) -> Symbol {
-        match self.class.filter(|_| name.starts_with("__") && !name.ends_with("__")) {
+        match self
+            .class
+            .filter(|_| name.starts_with("__") && !name.ends_with("__"))
+        {
             Some(class) => format!("_{}{name}", class.trim_start_matches('_')).into(),
             None => name.into(),
         }
@@ -96,7 +119,13 @@ impl<'a> Lowering<'a> {
 }
 
 fn call<const N: usize>(callee: Expr, arguments: [Expr; N]) -> Expr {
-    Expr::Call(Box::new(Call { callee, arguments: Arguments { positional: arguments.into(), ..Arguments::default() } }))
+    Expr::Call(Box::new(Call {
+        callee,
+        arguments: Arguments {
+            positional: arguments.into(),
+            ..Arguments::default()
+        },
+    }))
 }
 
 fn builtin<const N: usize>(name: &str, arguments: [Expr; N]) -> Expr {

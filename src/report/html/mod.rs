@@ -37,22 +37,37 @@ impl Libraries {
                 let copy = load
                     .found
                     .map(|(id, _)| &trace.objects[id].path)
-                    .map(|path| described.entry(path).or_insert_with(|| rules::file(target, path)).clone());
+                    .map(|path| {
+                        described
+                            .entry(path)
+                            .or_insert_with(|| rules::file(target, path))
+                            .clone()
+                    });
                 let users = self
                     .0
                     .entry(paths::file_name(&load.name).to_owned())
                     .or_default()
                     .entry(copy.unwrap_or_default())
                     .or_default();
-                let stage = load.found.map(|(_, stage)| stage).filter(|stage| *stage != Stage::Path);
+                let stage = load
+                    .found
+                    .map(|(_, stage)| stage)
+                    .filter(|stage| *stage != Stage::Path);
                 let how = [load.kind.name().to_owned()]
                     .into_iter()
                     .chain(stage.map(|stage| rules::stage_name(trace, load.from, stage)));
                 let is_direct = trace.objects[load.from].file().is_none()
-                    || trace.step_of(at).is_some_and(|step| step.caller == load.from && load.name.contains('/'));
-                let asker =
-                    if is_direct { trace.entry.name.to_string() } else { target.show(&trace.objects[load.from].path) };
-                users.askers.insert((asker, how.collect::<Vec<_>>().join(", ")));
+                    || trace
+                        .step_of(at)
+                        .is_some_and(|step| step.caller == load.from && load.name.contains('/'));
+                let asker = if is_direct {
+                    trace.entry.name.to_string()
+                } else {
+                    target.show(&trace.objects[load.from].path)
+                };
+                users
+                    .askers
+                    .insert((asker, how.collect::<Vec<_>>().join(", ")));
                 users.entries.insert(trace.entry.name.to_string());
             }
         }
@@ -62,22 +77,37 @@ impl Libraries {
     fn json(&self) -> String {
         const MOST: usize = 40;
         let copy = |(file, users): (&String, &Users)| {
-            let askers: Value =
-                users.askers.iter().take(MOST).map(|(path, how)| json!([printable(path), printable(how)])).collect();
-            let entries: Value = users.entries.iter().take(6).map(|entry| printable(entry)).collect();
+            let askers: Value = users
+                .askers
+                .iter()
+                .take(MOST)
+                .map(|(path, how)| json!([printable(path), printable(how)]))
+                .collect();
+            let entries: Value = users
+                .entries
+                .iter()
+                .take(6)
+                .map(|entry| printable(entry))
+                .collect();
             json!({ "file": printable(file), "askers": askers, "allAskers": users.askers.len(), "entries": entries, "allEntries": users.entries.len() })
         };
         let all: Value = self
             .0
             .iter()
-            .map(|(name, copies)| json!([printable(name), copies.iter().map(copy).collect::<Value>()]))
+            .map(|(name, copies)| {
+                json!([printable(name), copies.iter().map(copy).collect::<Value>()])
+            })
             .collect();
         all.to_string().replace('<', "\\u003c")
     }
 }
 
 fn escape(text: &str) -> String {
-    printable(text).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
+    printable(text)
+        .replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('>', "&gt;")
+        .replace('"', "&quot;")
 }
 
 fn chain(finding: &Finding) -> String {
@@ -85,7 +115,11 @@ fn chain(finding: &Finding) -> String {
         let edge = if link.kind == LinkKind::Entry {
             String::new()
         } else {
-            format!("<span class=\"edge\">{}{}</span>", if link.fails { "&#10007; " } else { "" }, link.kind.name())
+            format!(
+                "<span class=\"edge\">{}{}</span>",
+                if link.fails { "&#10007; " } else { "" },
+                link.kind.name()
+            )
         };
         format!(
             "<li class=\"{}{}\">{edge}<code>{}</code></li>",
@@ -121,9 +155,17 @@ fn search(finding: &Finding) -> String {
 
 fn section(finding: &Finding, open: bool) -> String {
     let fact = |(label, text): &(&str, String)| {
-        format!("<dt>{label}</dt><dd class=\"{}\">{}</dd>", label.replace(' ', "-"), escape(text))
+        format!(
+            "<dt>{label}</dt><dd class=\"{}\">{}</dd>",
+            label.replace(' ', "-"),
+            escape(text)
+        )
     };
-    let facts: String = lines(finding).iter().filter(|(label, _)| *label != "when").map(fact).collect();
+    let facts: String = lines(finding)
+        .iter()
+        .filter(|(label, _)| *label != "when")
+        .map(fact)
+        .collect();
     let entries = if finding.entries.len() > 1 {
         fact(&("met by", crate::base::text::list(&finding.entries, 8)))
     } else {
@@ -146,9 +188,18 @@ fn gpus(support: &Support) -> String {
         return String::new();
     }
     let row = |tag: &str, cells: [String; 5]| {
-        format!("<tr>{}</tr>", cells.map(|cell| format!("<{tag}>{}</{tag}>", escape(&cell))).concat())
+        format!(
+            "<tr>{}</tr>",
+            cells
+                .map(|cell| format!("<{tag}>{}</{tag}>", escape(&cell)))
+                .concat()
+        )
     };
-    let rows: String = support.gpus.iter().map(|gpu| row("td", support::cells(gpu))).collect();
+    let rows: String = support
+        .gpus
+        .iter()
+        .map(|gpu| row("td", support::cells(gpu)))
+        .collect();
     let facts: String = support::facts(support)
         .iter()
         .map(|(label, text)| format!("<dt>{label}</dt><dd>{}</dd>", escape(text)))
@@ -162,12 +213,14 @@ fn gpus(support: &Support) -> String {
 
 pub fn render(report: &Report, libraries: &Libraries) -> String {
     let findings = report.findings.iter().enumerate();
-    let findings: String =
-        findings.map(|(at, finding)| section(finding, at == 0 && finding.severity.is_problem())).collect();
+    let findings: String = findings
+        .map(|(at, finding)| section(finding, at == 0 && finding.severity.is_problem()))
+        .collect();
     let rest: String = remarks(report, super::remarks::Extent::Full)
         .map(|(label, text)| format!("<dt>{label}</dt><dd>{}</dd>", escape(&text)))
         .collect();
-    let script_hash = base64::engine::general_purpose::STANDARD.encode(digest(&SHA256, SCRIPT.as_bytes()));
+    let script_hash =
+        base64::engine::general_purpose::STANDARD.encode(digest(&SHA256, SCRIPT.as_bytes()));
     format!(
         include_str!("page.html"),
         verdict = escape(&verdict(report)),

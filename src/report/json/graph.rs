@@ -51,6 +51,8 @@ impl Document for graph::Graph {
             entry: &process.entry,
             loads: process.loads.iter().map(edge).collect(),
         };
-        Graph { processes: self.processes.iter().map(process).collect() }
+        Graph {
+            processes: self.processes.iter().map(process).collect(),
+        }
     }
 }

@@ -164,9 +164,16 @@ impl Document for finding::Report {
 
 impl<'a> Finding<'a> {
     fn of(finding: &'a finding::Finding) -> Self {
-        let link = |link: &'a finding::Link| Link { name: &link.name, kind: link.kind.name(), fails: link.fails };
-        let step =
-            |step: &'a finding::SearchStep| SearchStep { stage: &step.stage, path: &step.path, result: &step.result };
+        let link = |link: &'a finding::Link| Link {
+            name: &link.name,
+            kind: link.kind.name(),
+            fails: link.fails,
+        };
+        let step = |step: &'a finding::SearchStep| SearchStep {
+            stage: &step.stage,
+            path: &step.path,
+            result: &step.result,
+        };
         Self {
             rule: finding.rule,
             severity: match finding.severity {
@@ -180,13 +187,27 @@ impl<'a> Finding<'a> {
             names: &finding.names,
             message: &finding.message,
             entries: &finding.entries,
-            fixes: finding.fixes.iter().map(|fix| Fix { text: &fix.text, checked: fix.checked }).collect(),
+            fixes: finding
+                .fixes
+                .iter()
+                .map(|fix| Fix {
+                    text: &fix.text,
+                    checked: fix.checked,
+                })
+                .collect(),
             fingerprint: &finding.fingerprint,
             files: &finding.files,
             package: finding.package.as_deref(),
             layer: finding.layer.as_deref(),
             chain: finding.chain.iter().map(link).collect(),
-            details: finding.details.iter().map(|detail| Detail { label: detail.label, text: &detail.text }).collect(),
+            details: finding
+                .details
+                .iter()
+                .map(|detail| Detail {
+                    label: detail.label,
+                    text: &detail.text,
+                })
+                .collect(),
             search: finding.search.iter().map(step).collect(),
             builds: &finding.builds,
         }

@@ -32,15 +32,25 @@ struct Versioned<T> {
 }
 
 pub fn render(document: &impl Document) -> Result<String> {
-    plain(&Versioned { schema: 1, body: document.body() })
+    plain(&Versioned {
+        schema: 1,
+        body: document.body(),
+    })
 }
 
 /// Escapes what JSON allows but a terminal or a CI log would act on.
 pub fn plain<T: Serialize>(value: &T) -> Result<String> {
     let mut out = String::new();
-    for c in serde_json::to_string_pretty(value)?.replace("##[", "##\\u005b").chars() {
+    for c in serde_json::to_string_pretty(value)?
+        .replace("##[", "##\\u005b")
+        .chars()
+    {
         match c != '\n' && is_unprintable(c) {
-            true => out.extend(c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}"))),
+            true => out.extend(
+                c.encode_utf16(&mut [0; 2])
+                    .iter()
+                    .map(|unit| format!("\\u{unit:04x}")),
+            ),
             false => out.push(c),
         }
     }
@@ -53,14 +63,20 @@ mod tests {
 
     /// `UPDATE_SCHEMAS=1 cargo test` rewrites the files.
     fn check<T: Document>(name: &str) {
-        let generator = schemars::generate::SchemaSettings::default().for_serialize().into_generator();
+        let generator = schemars::generate::SchemaSettings::default()
+            .for_serialize()
+            .into_generator();
         let mut schema = generator.into_root_schema_for::<Versioned<T::Body<'_>>>();
         schema.insert("title".to_owned(), format!("layoutlint {name}").into());
         let path = format!("{}/docs/schema/{name}.json", env!("CARGO_MANIFEST_DIR"));
         if std::env::var_os("UPDATE_SCHEMAS").is_some() {
             std::fs::write(&path, plain(&schema).unwrap()).unwrap();
         }
-        assert_eq!(std::fs::read_to_string(&path).unwrap(), plain(&schema).unwrap(), "{path} is out of date");
+        assert_eq!(
+            std::fs::read_to_string(&path).unwrap(),
+            plain(&schema).unwrap(),
+            "{path} is out of date"
+        );
     }
 
     #[test]

@@ -37,21 +37,37 @@ pub enum EngineAnswer {
 /// Docker's containerd store has several platforms under one id. Engines that do not know the parameter ignore it.
 fn query(platform: &Platform) -> Result<String> {
     let mut query = url::form_urlencoded::Serializer::new(String::new());
-    Ok(format!("?{}", query.append_pair("platform", &serde_json::to_string(platform)?).finish()))
+    Ok(format!(
+        "?{}",
+        query
+            .append_pair("platform", &serde_json::to_string(platform)?)
+            .finish()
+    ))
 }
 
-fn inspect(engine: &Address, name: &str, request: &Request, timeout: Duration) -> Result<Option<(Digest, Config)>> {
+fn inspect(
+    engine: &Address,
+    name: &str,
+    request: &Request,
+    timeout: Duration,
+) -> Result<Option<(Digest, Config)>> {
     for query in [query(&request.wanted())?, String::new()] {
-        let (status, body) = transport::get(engine, &format!("/images/{name}/json{query}"), timeout)?;
+        let (status, body) =
+            transport::get(engine, &format!("/images/{name}/json{query}"), timeout)?;
         if status == 404 {
             continue;
         }
         ensure!(status == 200, "it answers with status {status}");
         let inspected: serde_json::Value = json::parse(&read_small(body)?)?;
-        let id = inspected["Id"].as_str().context("its answer has no image id")?;
+        let id = inspected["Id"]
+            .as_str()
+            .context("its answer has no image id")?;
         let id = Digest::parse(&format!("sha256:{}", id.trim_start_matches("sha256:")))?;
         let config = Config::from_inspected(inspected)?;
-        return Ok(request.check_platform(&config).is_ok().then_some((id, config)));
+        return Ok(request
+            .check_platform(&config)
+            .is_ok()
+            .then_some((id, config)));
     }
     Ok(None)
 }
@@ -60,13 +76,20 @@ fn inspect(engine: &Address, name: &str, request: &Request, timeout: Duration) -
 pub fn look_up(name: &str, request: &Request, timeout: Duration) -> Result<EngineAnswer> {
     let mut result = Ok(EngineAnswer::NoEngine);
     for engine in Address::all()? {
-        let is_absent = |error: &anyhow::Error| match error.downcast_ref().map(std::io::Error::kind) {
+        let is_absent = |error: &anyhow::Error| match error.downcast_ref().map(std::io::Error::kind)
+        {
             Some(ErrorKind::NotFound) => engine.host.expose().starts_with("unix:"),
             Some(ErrorKind::ConnectionRefused) => !engine.is_chosen,
             _ => false,
         };
         match inspect(&engine, name, request, timeout) {
-            Ok(Some((id, inspected))) => return Ok(EngineAnswer::Found(Box::new(Held { engine, id, inspected }))),
+            Ok(Some((id, inspected))) => {
+                return Ok(EngineAnswer::Found(Box::new(Held {
+                    engine,
+                    id,
+                    inspected,
+                })));
+            }
             Ok(None) => result = result.map(|_| EngineAnswer::NoImage),
             Err(error) if is_absent(&error) => {}
             Err(error) => {
@@ -81,23 +104,50 @@ pub fn look_up(name: &str, request: &Request, timeout: Duration) -> Result<Engin
 impl Held {
     /// Exports the image, unless all of it is known already.
     pub fn read<C: Consumer>(&self, request: &Request, consumer: &C) -> Result<Image<C::Output>> {
-        let Self { engine, id, inspected } = self;
-        let diff_ids: Vec<Digest> = inspected.diff_ids().iter().map(|id| Digest::parse(id)).collect::<Result<_>>()?;
-        let query = if inspected.architecture().is_empty() { String::new() } else { query(&inspected.platform())? };
+        let Self {
+            engine,
+            id,
+            inspected,
+        } = self;
+        let diff_ids: Vec<Digest> = inspected
+            .diff_ids()
+            .iter()
+            .map(|id| Digest::parse(id))
+            .collect::<Result<_>>()?;
+        let query = if inspected.architecture().is_empty() {
+            String::new()
+        } else {
+            query(&inspected.platform())?
+        };
         let path = format!("/images/{id}/get{query}");
         let key = Digest::of(path.as_bytes());
-        if let Some(config) = consumer.known_config(&key).and_then(|config| Config::parse(&config).ok())
+        if let Some(config) = consumer
+            .known_config(&key)
+            .and_then(|config| Config::parse(&config).ok())
             && let Some(layers) = diff_ids.iter().map(|id| consumer.known(id)).collect()
         {
-            return Ok(Image { digest: id.to_string(), config, layers });
+            return Ok(Image {
+                digest: id.to_string(),
+                config,
+                layers,
+            });
         }
         let (status, body) = transport::get(engine, &path, EXPORT_TIMEOUT)?;
-        ensure!(status == 200, "the engine cannot export it (status {status})");
+        ensure!(
+            status == 200,
+            "the engine cannot export it (status {status})"
+        );
         let image = read_stream(body, request, consumer)?;
         if image.config.diff_ids() == inspected.diff_ids() && diff_ids.len() == image.layers.len() {
-            diff_ids.iter().zip(&image.layers).for_each(|(id, layer)| consumer.keep(id, layer));
+            diff_ids
+                .iter()
+                .zip(&image.layers)
+                .for_each(|(id, layer)| consumer.keep(id, layer));
             consumer.keep_config(&key, &serde_json::to_vec(&image.config)?);
         }
-        Ok(Image { digest: id.to_string(), ..image })
+        Ok(Image {
+            digest: id.to_string(),
+            ..image
+        })
     }
 }

@@ -12,7 +12,9 @@ use crate::source::{Network, read_text, variable};
 
 const MOST_FILES: usize = 200;
 /// Those of Python's `splitlines`.
-const LINE_ENDS: [char; 10] = ['\n', '\r', '\x0b', '\x0c', '\x1c', '\x1d', '\x1e', '\u{85}', '\u{2028}', '\u{2029}'];
+const LINE_ENDS: [char; 10] = [
+    '\n', '\r', '\x0b', '\x0c', '\x1c', '\x1d', '\x1e', '\u{85}', '\u{2028}', '\u{2029}',
+];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Role {
@@ -41,22 +43,33 @@ pub struct Lines<'a> {
 
 impl<'a> Lines<'a> {
     pub fn read(file: &Place, text: &str, network: Option<&'a Network>) -> Result<Self> {
-        let mut lines = Self { network, ..Self::default() };
+        let mut lines = Self {
+            network,
+            ..Self::default()
+        };
         match lines.add_file(file, text, Role::Requirements) {
             Ok(()) => Ok(lines),
-            Err(error) => bail!(Redacted::with_variables(format!("{error:#}"), &lines.variables)),
+            Err(error) => bail!(Redacted::with_variables(
+                format!("{error:#}"),
+                &lines.variables
+            )),
         }
     }
 
     pub fn files_on_disk(&self) -> Vec<PathBuf> {
-        self.files.iter().filter_map(Place::path).map(PathBuf::from).collect()
+        self.files
+            .iter()
+            .filter_map(Place::path)
+            .map(PathBuf::from)
+            .collect()
     }
 
     fn add_file(&mut self, file: &Place, text: &str, role: Role) -> Result<()> {
         self.files.push(file.clone());
         self.open.push(real(file));
         for (number, line) in joined_lines(text) {
-            self.add_line(file, number, &line, role).with_context(|| format!("{file}: line {number}"))?;
+            self.add_line(file, number, &line, role)
+                .with_context(|| format!("{file}: line {number}"))?;
         }
         self.open.pop();
         Ok(())
@@ -77,13 +90,24 @@ impl<'a> Lines<'a> {
                 return self.include(&file.join(other)?, Role::Constraints);
             }
         }
-        self.all.push(Line { file: file.clone(), number, words, role });
+        self.all.push(Line {
+            file: file.clone(),
+            number,
+            words,
+            role,
+        });
         Ok(())
     }
 
     fn include(&mut self, file: &Place, role: Role) -> Result<()> {
-        ensure!(!self.open.contains(&real(file)), "{file}: files include each other");
-        ensure!(self.files.len() < MOST_FILES, "it includes more than the limit of {MOST_FILES} files");
+        ensure!(
+            !self.open.contains(&real(file)),
+            "{file}: files include each other"
+        );
+        ensure!(
+            self.files.len() < MOST_FILES,
+            "it includes more than the limit of {MOST_FILES} files"
+        );
         let text = match (self.network, file.path()) {
             (Some(network), _) => file.read(network)?,
             (None, Some(path)) => read_text(path)?,
@@ -96,11 +120,17 @@ impl<'a> Lines<'a> {
     fn expand(&mut self, line: &str) -> Result<String> {
         let mut expanded = line.to_owned();
         for name in variable_names(line) {
-            let Some(value) = variable(name) else { continue };
+            let Some(value) = variable(name) else {
+                continue;
+            };
             // The resolver would read what follows as a line of its own.
-            ensure!(!value.trim_end().contains(LINE_ENDS), "the variable {name} holds more than one line");
+            ensure!(
+                !value.trim_end().contains(LINE_ENDS),
+                "the variable {name} holds more than one line"
+            );
             expanded = expanded.replace(&format!("${{{name}}}"), value.trim_end());
-            self.variables.push(Redacted::variable(name, value.trim_end()));
+            self.variables
+                .push(Redacted::variable(name, value.trim_end()));
         }
         Ok(expanded)
     }
@@ -108,13 +138,23 @@ impl<'a> Lines<'a> {
 
 /// The same for all paths to one file.
 fn real(file: &Place) -> Place {
-    file.path().and_then(|path| path.canonicalize().ok()).map_or_else(|| file.clone(), Place::Disk)
+    file.path()
+        .and_then(|path| path.canonicalize().ok())
+        .map_or_else(|| file.clone(), Place::Disk)
 }
 
 /// Each `${NAME}`, whose name pip wants in capitals.
 pub fn variable_names(line: &str) -> impl Iterator<Item = &str> {
-    let names = line.split("${").skip(1).filter_map(|rest| Some(rest.split_once('}')?.0));
-    names.filter(|name| !name.is_empty() && name.bytes().all(|byte| matches!(byte, b'A'..=b'Z' | b'0'..=b'9' | b'_')))
+    let names = line
+        .split("${")
+        .skip(1)
+        .filter_map(|rest| Some(rest.split_once('}')?.0));
+    names.filter(|name| {
+        !name.is_empty()
+            && name
+                .bytes()
+                .all(|byte| matches!(byte, b'A'..=b'Z' | b'0'..=b'9' | b'_'))
+    })
 }
 
 fn without_comment(line: &str) -> &str {
@@ -128,7 +168,11 @@ fn joined_lines(text: &str) -> Vec<(usize, String)> {
     let mut is_continued = false;
     for (line, number) in text.replace("\r\n", "\n").split(LINE_ENDS).zip(1..) {
         let code = without_comment(line).trim_end();
-        let line = if line.ends_with('\\') && !code.is_empty() { line } else { code };
+        let line = if line.ends_with('\\') && !code.is_empty() {
+            line
+        } else {
+            code
+        };
         match lines.last_mut() {
             Some((_, start)) if is_continued => start.push_str(line.trim_end_matches('\\')),
             _ => lines.push((number, line.trim_end_matches('\\').to_owned())),

@@ -77,7 +77,9 @@ struct Edge {
 }
 
 fn holds(marker: Option<&str>, markers: &MarkerEnvironment, extras: &[ExtraName]) -> Result<bool> {
-    let Some(marker) = marker else { return Ok(true) };
+    let Some(marker) = marker else {
+        return Ok(true);
+    };
     let depths = marker.bytes().scan(0usize, |depth, byte| {
         *depth = (*depth + usize::from(byte == b'(')).saturating_sub((byte == b')').into());
         Some(*depth)
@@ -86,16 +88,24 @@ fn holds(marker: Option<&str>, markers: &MarkerEnvironment, extras: &[ExtraName]
         marker.len() <= LONGEST_MARKER && depths.max() <= Some(MOST_BRACKETS),
         "a marker is over the limit of {LONGEST_MARKER} bytes or {MOST_BRACKETS} nested brackets"
     );
-    let tree: MarkerTree =
-        marker.parse().map_err(|error: pep508_rs::Pep508Error| anyhow!("a marker: {}", error.message))?;
+    let tree: MarkerTree = marker
+        .parse()
+        .map_err(|error: pep508_rs::Pep508Error| anyhow!("a marker: {}", error.message))?;
     Ok(tree.evaluate(markers, extras))
 }
 
 fn parse<T: DeserializeOwned>(text: &str) -> Result<T> {
     // The error's own text would quote the line, with any login in it.
     toml::from_str(text).map_err(|error| {
-        let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
-        anyhow!("line {}: {}", before.matches('\n').count() + 1, Redacted::parser_error(error.message().trim()))
+        let before = error
+            .span()
+            .and_then(|span| text.get(..span.start))
+            .unwrap_or_default();
+        anyhow!(
+            "line {}: {}",
+            before.matches('\n').count() + 1,
+            Redacted::parser_error(error.message().trim())
+        )
     })
 }
 
@@ -125,21 +135,35 @@ pub fn read(file: &Place, text: &str, machine: &Machine, extras: &[String]) -> R
     let extras: Vec<String> = extras.iter().map(|extra| normalize_name(extra)).collect();
     let markers = lock.markers(machine)?;
     let (packages, offered) = match format.lock_version {
-        Some(_) => {
-            (lock.by_markers(&markers, &extras)?, lock.extras.iter().map(|extra| normalize_name(extra)).collect())
-        }
+        Some(_) => (
+            lock.by_markers(&markers, &extras)?,
+            lock.extras
+                .iter()
+                .map(|extra| normalize_name(extra))
+                .collect(),
+        ),
         None => lock.by_graph(&markers, &extras)?,
     };
     if let Some(extra) = extras.iter().find(|extra| !offered.contains(extra)) {
         bail!("it has no extra {extra}");
     }
-    let mut listing = Listing { is_lock: true, ..Listing::default() };
-    for package in packages.into_iter().filter(|package| !package.source.contains_key("virtual")) {
+    let mut listing = Listing {
+        is_lock: true,
+        ..Listing::default()
+    };
+    for package in packages
+        .into_iter()
+        .filter(|package| !package.source.contains_key("virtual"))
+    {
         ensure!(!package.name.is_empty(), "a package has no name");
         let name = package.name.parse::<pep508_rs::PackageName>().ok();
-        let name = name.with_context(|| format!("a package has the invalid name \"{}\"", package.name))?.to_string();
+        let name = name
+            .with_context(|| format!("a package has the invalid name \"{}\"", package.name))?
+            .to_string();
         match package.wheel(file, machine) {
-            Some(wheel) => listing.requirements.push((name.clone(), format!("{name} @ {wheel}"))),
+            Some(wheel) => listing
+                .requirements
+                .push((name.clone(), format!("{name} @ {wheel}"))),
             None => listing.wheelless.push(name),
         }
     }
@@ -151,12 +175,21 @@ impl Lock {
     /// meant for it.
     fn markers(&self, machine: &Machine) -> Result<MarkerEnvironment> {
         let Machine { python, arch, .. } = *machine;
-        let mut markers = python.markers(arch).context("its markers cannot be evaluated")?;
-        if let Some(range) = self.requires_python.as_ref().and_then(|text| text.parse::<VersionSpecifiers>().ok()) {
+        let mut markers = python
+            .markers(arch)
+            .context("its markers cannot be evaluated")?;
+        if let Some(range) = self
+            .requires_python
+            .as_ref()
+            .and_then(|text| text.parse::<VersionSpecifiers>().ok())
+        {
             let release = python.patch_within(&range);
-            let release = release
-                .with_context(|| format!("it is locked for Python {range}, not {python}; --python picks one"))?;
-            markers = markers.with_python_full_version(release.clone()).with_implementation_version(release);
+            let release = release.with_context(|| {
+                format!("it is locked for Python {range}, not {python}; --python picks one")
+            })?;
+            markers = markers
+                .with_python_full_version(release.clone())
+                .with_implementation_version(release);
         }
         for environment in &self.environments {
             if holds(Some(environment), &markers, &[])? {
@@ -164,49 +197,91 @@ impl Lock {
             }
         }
         let meant = crate::base::text::list(&self.environments, 3);
-        ensure!(meant.is_empty(), "it is locked for {meant}, not for Python {python} on Linux on {arch}");
+        ensure!(
+            meant.is_empty(),
+            "it is locked for {meant}, not for Python {python} on Linux on {arch}"
+        );
         Ok(markers)
     }
 
     fn by_markers(&self, markers: &MarkerEnvironment, extras: &[String]) -> Result<Vec<&Package>> {
         let is_in = |set: &str, member: &str| {
-            let chosen = if set == "extras" { extras } else { &self.default_groups };
-            chosen.iter().any(|own| normalize_name(own) == normalize_name(member))
+            let chosen = if set == "extras" {
+                extras
+            } else {
+                &self.default_groups
+            };
+            chosen
+                .iter()
+                .any(|own| normalize_name(own) == normalize_name(member))
         };
         let mut chosen = Vec::new();
         for package in &self.packages {
-            let marker = package.marker.as_deref().map(|marker| settle_sets(marker, is_in));
+            let marker = package
+                .marker
+                .as_deref()
+                .map(|marker| settle_sets(marker, is_in));
             chosen.extend(holds(marker.as_deref(), markers, &[])?.then_some(package));
         }
         Ok(chosen)
     }
 
     /// What the project needs without its dependency groups, and the extras that it has.
-    fn by_graph(&self, markers: &MarkerEnvironment, extras: &[String]) -> Result<(Vec<&Package>, Vec<String>)> {
+    fn by_graph(
+        &self,
+        markers: &MarkerEnvironment,
+        extras: &[String],
+    ) -> Result<(Vec<&Package>, Vec<String>)> {
         let places = |is_meant: &dyn Fn(&Package) -> bool| -> Vec<usize> {
-            (0..self.packages.len()).filter(|at| is_meant(&self.packages[*at])).collect()
+            (0..self.packages.len())
+                .filter(|at| is_meant(&self.packages[*at]))
+                .collect()
         };
-        let own_folder = |package: &Package| package.source.get("editable").or(package.source.get("virtual")).cloned();
+        let own_folder = |package: &Package| {
+            package
+                .source
+                .get("editable")
+                .or(package.source.get("virtual"))
+                .cloned()
+        };
         let mut roots = places(&|package| own_folder(package).as_deref() == Some("."));
         if roots.is_empty() {
             roots = places(&|package| own_folder(package).is_some());
         }
         let names = || roots.iter().map(|at| &self.packages[*at]);
         // How uv's markers name an extra that conflicts with another.
-        let encoded = names()
-            .flat_map(|root| extras.iter().map(|extra| format!("extra-{}-{}-{extra}", root.name.len(), root.name)));
+        let encoded = names().flat_map(|root| {
+            extras
+                .iter()
+                .map(|extra| format!("extra-{}-{}-{extra}", root.name.len(), root.name))
+        });
         let encoded: Vec<ExtraName> = encoded.filter_map(|name| name.parse().ok()).collect();
         let with = |at: usize, extras: &[String]| {
-            extras.iter().cloned().map(Some).chain([None]).map(|extra| (at, extra)).collect::<Vec<_>>()
+            extras
+                .iter()
+                .cloned()
+                .map(Some)
+                .chain([None])
+                .map(|extra| (at, extra))
+                .collect::<Vec<_>>()
         };
-        let (mut queue, mut seen) =
-            (roots.iter().flat_map(|at| with(*at, extras)).collect::<Vec<_>>(), BTreeSet::new());
+        let (mut queue, mut seen) = (
+            roots
+                .iter()
+                .flat_map(|at| with(*at, extras))
+                .collect::<Vec<_>>(),
+            BTreeSet::new(),
+        );
         let mut by_name = BTreeMap::<&str, Vec<usize>>::new();
-        self.packages.iter().enumerate().for_each(|(at, package)| by_name.entry(&package.name).or_default().push(at));
+        self.packages
+            .iter()
+            .enumerate()
+            .for_each(|(at, package)| by_name.entry(&package.name).or_default().push(at));
         while let Some((at, extra)) = queue.pop() {
             let package = &self.packages[at];
-            let edges =
-                extra.as_ref().map_or(Some(&package.dependencies), |extra| package.optional_dependencies.get(extra));
+            let edges = extra.as_ref().map_or(Some(&package.dependencies), |extra| {
+                package.optional_dependencies.get(extra)
+            });
             let is_new = seen.insert((at, extra));
             for edge in edges.filter(|_| is_new).into_iter().flatten() {
                 if holds(edge.marker.as_deref(), markers, &encoded)? {
@@ -219,15 +294,26 @@ impl Lock {
                 }
             }
         }
-        let chosen = seen.iter().filter(|(_, extra)| extra.is_none()).map(|(at, _)| &self.packages[*at]);
-        Ok((chosen.collect(), names().flat_map(|root| root.optional_dependencies.keys().cloned()).collect()))
+        let chosen = seen
+            .iter()
+            .filter(|(_, extra)| extra.is_none())
+            .map(|(at, _)| &self.packages[*at]);
+        Ok((
+            chosen.collect(),
+            names()
+                .flat_map(|root| root.optional_dependencies.keys().cloned())
+                .collect(),
+        ))
     }
 }
 
 impl Edge {
     fn leads_to(&self, package: &Package) -> bool {
         (self.version.is_none() || self.version == package.version)
-            && self.source.as_ref().is_none_or(|own| *own == package.source)
+            && self
+                .source
+                .as_ref()
+                .is_none_or(|own| *own == package.source)
     }
 }
 
@@ -250,15 +336,23 @@ impl Package {
         let located = self.wheels.iter().chain(&self.archive).filter_map(|file| {
             let url = self.url_of(file, lock).filter(super::is_wheel_url)?;
             let name = file.name.clone().unwrap_or_else(|| super::file_name(&url));
-            Some((machine.rank(&WheelName::parse(&name).filter(|name| name.variant.is_none())?)?, url, file))
+            Some((
+                machine.rank(&WheelName::parse(&name).filter(|name| name.variant.is_none())?)?,
+                url,
+                file,
+            ))
         });
         let (_, url, file) = located.max_by(|a, b| a.0.cmp(&b.0))?;
-        let hashes =
-            file.hashes.iter().filter(|(kind, _)| kind.starts_with("sha")).map(|(kind, sum)| format!("{kind}:{sum}"));
+        let hashes = file
+            .hashes
+            .iter()
+            .filter(|(kind, _)| kind.starts_with("sha"))
+            .map(|(kind, sum)| format!("{kind}:{sum}"));
         let hash = file.hash.clone().into_iter().chain(hashes).next();
         Some(format!(
             "{url}{}",
-            hash.map(|hash| format!(" --hash={}", hash.replace(char::is_whitespace, ""))).unwrap_or_default()
+            hash.map(|hash| format!(" --hash={}", hash.replace(char::is_whitespace, "")))
+                .unwrap_or_default()
         ))
     }
 }

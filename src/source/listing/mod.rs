@@ -40,22 +40,37 @@ pub struct Listing {
 /// JSON does.
 fn is_lock(file: &Place, text: &str) -> bool {
     let name = file.file_name().to_lowercase();
-    let is_structured = text.lines().any(|line| line.trim_start().starts_with(['[', '{']));
+    let is_structured = text
+        .lines()
+        .any(|line| line.trim_start().starts_with(['[', '{']));
     name.ends_with(".toml") || name == "uv.lock" || (name.ends_with(".lock") && is_structured)
 }
 
 impl Listing {
     /// Each of `files` is a path or a URL.
-    pub fn read(files: &[PathBuf], machine: &Machine, extras: &[String], network: &Network) -> Result<Self> {
+    pub fn read(
+        files: &[PathBuf],
+        machine: &Machine,
+        extras: &[String],
+        network: &Network,
+    ) -> Result<Self> {
         let mut listing = Self::default();
         for file in files {
             let file = Place::parse(&from_path(file))?;
             let text = file.read(network)?;
             if is_lock(&file, &text) {
-                ensure!(files.len() == 1, "{file}: a lock file lists all that is installed, so it goes alone");
+                ensure!(
+                    files.len() == 1,
+                    "{file}: a lock file lists all that is installed, so it goes alone"
+                );
                 return lock::read(&file, &text, machine, extras).with_context(|| file.to_string());
             }
-            requirements::read(&file, Lines::read(&file, &text, Some(network))?, machine, &mut listing)?;
+            requirements::read(
+                &file,
+                Lines::read(&file, &text, Some(network))?,
+                machine,
+                &mut listing,
+            )?;
         }
         Ok(listing)
     }
@@ -63,7 +78,9 @@ impl Listing {
     /// The file and those that it includes, as far as they are on disk.
     pub fn files(file: &Path) -> Result<Vec<PathBuf>> {
         let file = Place::parse(&from_path(file))?;
-        let Some(path) = file.path() else { return Ok(Vec::new()) };
+        let Some(path) = file.path() else {
+            return Ok(Vec::new());
+        };
         let text = super::read_text(path)?;
         if is_lock(&file, &text) {
             return Ok(vec![path.to_owned()]);
@@ -73,12 +90,18 @@ impl Listing {
 
     /// The same error with `${NAME}` in place of each value, since some indexes take a token as part of the path.
     pub fn conceal(&self, error: &anyhow::Error) -> anyhow::Error {
-        anyhow!(Redacted::with_variables(format!("{error:#}"), &self.variables))
+        anyhow!(Redacted::with_variables(
+            format!("{error:#}"),
+            &self.variables
+        ))
     }
 
     fn note_source(&mut self, place: &str) {
         let place = Redacted::with_variables(place, &self.variables);
-        self.gaps.push(Gap::new(GapKind::FromSource { required_by: None }, Subject::named(&place.to_string())));
+        self.gaps.push(Gap::new(
+            GapKind::FromSource { required_by: None },
+            Subject::named(&place.to_string()),
+        ));
     }
 
     pub fn leave_out(&mut self, name: &str) {
@@ -97,7 +120,9 @@ pub fn is_wheel_url(url: &url::Url) -> bool {
 
 /// A local version's `+` is often spelt `%2B`.
 fn file_name(url: &url::Url) -> String {
-    percent_encoding::percent_decode_str(crate::base::paths::file_name(url.path())).decode_utf8_lossy().into_owned()
+    percent_encoding::percent_decode_str(crate::base::paths::file_name(url.path()))
+        .decode_utf8_lossy()
+        .into_owned()
 }
 
 fn file_url(path: &Path) -> Option<url::Url> {

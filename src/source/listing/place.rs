@@ -21,7 +21,8 @@ pub enum Place {
 
 /// pip takes these three for addresses, and all else for paths.
 fn is_address(text: &str) -> bool {
-    text.split_once(':').is_some_and(|(scheme, _)| matches!(&*scheme.to_lowercase(), "http" | "https" | "file"))
+    text.split_once(':')
+        .is_some_and(|(scheme, _)| matches!(&*scheme.to_lowercase(), "http" | "https" | "file"))
 }
 
 impl Place {
@@ -41,12 +42,20 @@ impl Place {
         if url.scheme() != "file" {
             return Ok(Self::Server(Redacted::new(url)));
         }
-        ensure!(matches!(self, Self::Disk(_)), "a file on a server cannot name one on this machine");
+        ensure!(
+            matches!(self, Self::Disk(_)),
+            "a file on a server cannot name one on this machine"
+        );
         // A URL parser reads `file:a.txt` as `/a.txt`, and pip as `a.txt`.
-        if let Some((_, relative)) = text.split_once(':').filter(|(_, path)| !path.starts_with('/')) {
+        if let Some((_, relative)) = text
+            .split_once(':')
+            .filter(|(_, path)| !path.starts_with('/'))
+        {
             return Ok(Self::Disk(to_path(relative)));
         }
-        url.to_file_path().map(Self::Disk).map_err(|()| anyhow!("{}: it is on another machine", Redacted::new(text)))
+        url.to_file_path()
+            .map(Self::Disk)
+            .map_err(|()| anyhow!("{}: it is on another machine", Redacted::new(text)))
     }
 
     pub fn path(&self) -> Option<&Path> {
@@ -64,7 +73,9 @@ impl Place {
     }
 
     pub fn file_name(&self) -> String {
-        self.url().map(|url| super::file_name(&url)).unwrap_or_default()
+        self.url()
+            .map(|url| super::file_name(&url))
+            .unwrap_or_default()
     }
 
     pub fn read(&self, network: &Network) -> Result<String> {
@@ -87,16 +98,25 @@ impl fmt::Display for Place {
 fn download(address: &Redacted, network: &Network) -> Result<String> {
     let mut url = Url::parse(address.expose())?;
     let authorization = take_login(&mut url);
-    let request = Get { authorization: authorization.as_deref(), ..Get::default() };
+    let request = Get {
+        authorization: authorization.as_deref(),
+        ..Get::default()
+    };
     let (response, _) = Client::new(network).get(&url, &request)?;
     match response.status().as_u16() {
         200 => {}
-        status @ (401 | 403) => bail!("the server denies access (status {status}); a login goes into the URL"),
+        status @ (401 | 403) => {
+            bail!("the server denies access (status {status}); a login goes into the URL")
+        }
         status => bail!("the server answers with status {status}"),
     }
-    let is_labelled_page = http::header(&response, "content-type").is_some_and(|kind| kind.starts_with("text/html"));
+    let is_labelled_page =
+        http::header(&response, "content-type").is_some_and(|kind| kind.starts_with("text/html"));
     let text = decode_text(&read_small(response.into_body().into_reader())?)?;
-    ensure!(!(is_labelled_page && text.trim_start().starts_with('<')), "it is a web page; name the raw file");
+    ensure!(
+        !(is_labelled_page && text.trim_start().starts_with('<')),
+        "it is a web page; name the raw file"
+    );
     Ok(text)
 }
 
@@ -108,5 +128,8 @@ fn take_login(url: &mut Url) -> Option<String> {
     let login = format!("{}:{}", url.username(), url.password().unwrap_or_default());
     url.set_password(None).and(url.set_username("")).ok()?;
     let login: Vec<u8> = percent_decode_str(&login).collect();
-    Some(format!("Basic {}", base64::engine::general_purpose::STANDARD.encode(login)))
+    Some(format!(
+        "Basic {}",
+        base64::engine::general_purpose::STANDARD.encode(login)
+    ))
 }

@@ -11,8 +11,14 @@ use crate::source::path_variable;
 /// A folder that holds one of these is a checkout.
 const MARKS: [&str; 5] = [".git", ".hg", ".jj", "pyproject.toml", "setup.py"];
 /// Lists of folders from which code is loaded.
-const CODE_PATHS: [&str; 6] =
-    ["LD_LIBRARY_PATH", "PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE", "UV_PYTHON_INSTALL_DIR", "UV_PYTHON_SEARCH_PATH"];
+const CODE_PATHS: [&str; 6] = [
+    "LD_LIBRARY_PATH",
+    "PYTHONPATH",
+    "PYTHONHOME",
+    "PYTHONUSERBASE",
+    "UV_PYTHON_INSTALL_DIR",
+    "UV_PYTHON_SEARCH_PATH",
+];
 /// They lead a tool, or a version manager's shim, back to a project or its interpreter.
 const POINTERS: [&str; 9] = [
     "VIRTUAL_ENV",
@@ -58,14 +64,23 @@ fn is_checkout(folder: &Path) -> bool {
 }
 
 fn listed_folders(variable: &str) -> Vec<PathBuf> {
-    std::env::var_os(variable).map(|list| std::env::split_paths(&list).collect()).unwrap_or_default()
+    std::env::var_os(variable)
+        .map(|list| std::env::split_paths(&list).collect())
+        .unwrap_or_default()
 }
 
 impl Checkout {
     pub fn find() -> Result<Self> {
         let working_folder = std::env::current_dir().context("the working folder")?;
-        let root = working_folder.ancestors().filter(|folder| is_checkout(folder)).last().map(Path::to_owned);
-        Ok(Self { working_folder, root })
+        let root = working_folder
+            .ancestors()
+            .filter(|folder| is_checkout(folder))
+            .last()
+            .map(Path::to_owned);
+        Ok(Self {
+            working_folder,
+            root,
+        })
     }
 
     fn holds(&self, folder: &Path) -> bool {
@@ -77,12 +92,17 @@ impl Checkout {
             return real.starts_with(root);
         }
         let is_in_environment = real.with_file_name("pyvenv.cfg").exists();
-        is_in_environment && real.starts_with(&self.working_folder) && !holds_home(&self.working_folder)
+        is_in_environment
+            && real.starts_with(&self.working_folder)
+            && !holds_home(&self.working_folder)
     }
 
     /// The folders that `variable` lists, without the checkout's.
     pub fn folders_outside(&self, variable: &str) -> Vec<PathBuf> {
-        listed_folders(variable).into_iter().filter(|folder| !self.holds(folder)).collect()
+        listed_folders(variable)
+            .into_iter()
+            .filter(|folder| !self.holds(folder))
+            .collect()
     }
 
     /// Where PATH has `name`. Of the checkout's folders only the one from which layoutlint itself was started counts:
@@ -90,16 +110,27 @@ impl Checkout {
     pub fn program(&self, name: &str) -> Option<PathBuf> {
         let running = std::env::current_exe().ok();
         let chosen = running.as_deref().and_then(Path::parent);
-        let is_chosen =
-            |folder: &Path| folder.is_absolute() && folder.canonicalize().is_ok_and(|real| Some(&*real) == chosen);
-        let folders = listed_folders("PATH").into_iter().filter(|folder| !self.holds(folder) || is_chosen(folder));
-        folders.map(|folder| folder.join(name)).find(|file| file.is_file())
+        let is_chosen = |folder: &Path| {
+            folder.is_absolute()
+                && folder
+                    .canonicalize()
+                    .is_ok_and(|real| Some(&*real) == chosen)
+        };
+        let folders = listed_folders("PATH")
+            .into_iter()
+            .filter(|folder| !self.holds(folder) || is_chosen(folder));
+        folders
+            .map(|folder| folder.join(name))
+            .find(|file| file.is_file())
     }
 
     /// A command that runs in `folder`, where it finds no `.venv`, `.python-version`, `pip.py` or project settings.
     pub fn command(&self, program: &Path, folder: &Path) -> Command {
         let mut command = Command::new(program);
-        command.current_dir(folder).env("PWD", folder).stdin(Stdio::null());
+        command
+            .current_dir(folder)
+            .env("PWD", folder)
+            .stdin(Stdio::null());
         command.env("PATH", joined(&self.folders_outside("PATH")));
         for name in CODE_PATHS {
             match self.folders_outside(name).as_slice() {

@@ -57,7 +57,10 @@ pub fn address(place: &str, start: &Path) -> Redacted {
     if place.contains("://") || place.starts_with("file:") {
         return Redacted::new(place);
     }
-    Redacted::new(Url::from_file_path(absolute(place, start)).map_or_else(|()| place.to_owned(), String::from))
+    Redacted::new(
+        Url::from_file_path(absolute(place, start))
+            .map_or_else(|()| place.to_owned(), String::from),
+    )
 }
 
 /// A file that a setting names by its address or path.
@@ -75,13 +78,19 @@ pub fn is_on(value: &str) -> bool {
 
 /// pip passes over a folder that does not exist, where uv would fail.
 pub fn is_absent(place: &Redacted) -> bool {
-    let url = Url::parse(place.expose()).ok().filter(|url| url.scheme() == "file");
-    url.and_then(|url| url.to_file_path().ok()).is_some_and(|path| !path.exists())
+    let url = Url::parse(place.expose())
+        .ok()
+        .filter(|url| url.scheme() == "file");
+    url.and_then(|url| url.to_file_path().ok())
+        .is_some_and(|path| !path.exists())
 }
 
 impl Index {
     pub fn at(place: &str, start: &Path) -> Self {
-        Self { url: address(place, start), details: Table::new() }
+        Self {
+            url: address(place, start),
+            details: Table::new(),
+        }
     }
 
     pub fn name(&self) -> Option<&str> {

@@ -44,17 +44,29 @@ pub enum End {
 }
 
 fn first_capture(pattern: &str, text: &str) -> Option<String> {
-    Some(regex_lite::Regex::new(pattern).ok()?.captures(text)?.get(1)?.as_str().to_owned())
+    Some(
+        regex_lite::Regex::new(pattern)
+            .ok()?
+            .captures(text)?
+            .get(1)?
+            .as_str()
+            .to_owned(),
+    )
 }
 
 fn needs_other_python(release: &Metadata) -> String {
-    format!("{} {} requires Python {}", release.name, release.version, release.requires_python)
+    format!(
+        "{} {} requires Python {}",
+        release.name, release.version, release.requires_python
+    )
 }
 
 impl Resolver {
     /// The listing's index options hold for all that is asked of it.
     pub fn find(machine: Machine, listing: &Listing, folders: Folders) -> Result<Self> {
-        Ok(Self { tool: Tool::find(machine, &listing.options, folders)? })
+        Ok(Self {
+            tool: Tool::find(machine, &listing.options, folders)?,
+        })
     }
 
     pub fn name(&self) -> &'static str {
@@ -85,7 +97,12 @@ impl Resolver {
     }
 
     /// pip passes over a release whose `Requires-Python` ends before this Python. uv has to be told of each.
-    fn place_heeding_upper_bounds(&self, mut order: Order, given: &[Given], folder: &Path) -> Result<()> {
+    fn place_heeding_upper_bounds(
+        &self,
+        mut order: Order,
+        given: &[Given],
+        folder: &Path,
+    ) -> Result<()> {
         let mut first_refused: Option<String> = None;
         for _ in 0..MOST_ATTEMPTS {
             match (self.place(&order, folder), &first_refused) {
@@ -98,7 +115,11 @@ impl Resolver {
                 return Ok(());
             }
             first_refused = first_refused.or(refused.first().map(needs_other_python));
-            order.constraints.extend(refused.iter().map(|release| format!("{}!={}", release.name, release.version)));
+            order.constraints.extend(
+                refused
+                    .iter()
+                    .map(|release| format!("{}!={}", release.name, release.version)),
+            );
             std::fs::remove_dir_all(folder).with_context(|| from_path(folder))?;
         }
         bail!(
@@ -115,13 +136,29 @@ impl Resolver {
             } else if order.requires_hashes {
                 // In this mode uv refuses a constraint that is no pin, so it is a pass of its own, without them.
                 let mut check = self.fetching(order, batch, folder)?;
-                self.tool.run(check.args(["--require-hashes", "--dry-run", "--"]).args(&batch.named))?;
+                self.tool.run(
+                    check
+                        .args(["--require-hashes", "--dry-run", "--"])
+                        .args(&batch.named),
+                )?;
             }
-            command.args(self.tool.indexes.constraints.iter().map(|file| format!("--constraint={}", file.expose())));
-            command.arg("--constraint").arg(self.tool.write("constraints.txt", &order.constraints.join("\n"))?);
+            command.args(
+                self.tool
+                    .indexes
+                    .constraints
+                    .iter()
+                    .map(|file| format!("--constraint={}", file.expose())),
+            );
+            command.arg("--constraint").arg(
+                self.tool
+                    .write("constraints.txt", &order.constraints.join("\n"))?,
+            );
             let result = self.tool.run(command.arg("--").args(&batch.named));
             let would_build = std::fs::remove_file(self.tool.folders.work.join("refused")).is_ok();
-            ensure!(!would_build, "pip cannot resolve the requirements: one of them would have to be built");
+            ensure!(
+                !would_build,
+                "pip cannot resolve the requirements: one of them would have to be built"
+            );
             result?;
         }
         Ok(())
@@ -135,7 +172,9 @@ impl Resolver {
         if tool.installer == Installer::Pip {
             command = self.for_wheels(&["download", "--quiet"]);
             // Isolation would drop PYTHONPATH, and without PEP 517 pip would run setup.py directly.
-            command.args(["--no-build-isolation", "--use-pep517", "--dest"]).arg(folder);
+            command
+                .args(["--no-build-isolation", "--use-pep517", "--dest"])
+                .arg(folder);
             if order.waives_hashes {
                 command.arg("--no-require-hashes");
             }
@@ -152,7 +191,9 @@ impl Resolver {
         if order.allows_prereleases {
             command.arg("--pre");
         }
-        command.arg("--requirement").arg(tool.write("listed.txt", &batch.lines.join("\n"))?);
+        command
+            .arg("--requirement")
+            .arg(tool.write("listed.txt", &batch.lines.join("\n"))?);
         Ok(command)
     }
 
@@ -161,40 +202,83 @@ impl Resolver {
     pub fn lacks_wheel(&self, error: &anyhow::Error) -> Option<String> {
         let said = error.downcast_ref::<Complaint>()?.said.expose();
         if self.tool.installer == Installer::Uv {
-            let pattern = r"([A-Za-z0-9][\w.-]*)(?:[\[{=<>!~]\S*)?\s+ha(?:s|ve)\s+no\s+usable\s+wheels";
+            let pattern =
+                r"([A-Za-z0-9][\w.-]*)(?:[\[{=<>!~]\S*)?\s+ha(?:s|ve)\s+no\s+usable\s+wheels";
             return first_capture(pattern, said).map(|name| normalize_name(&name));
         }
         // Where no index answered, a second question would only double the wait.
         if said.contains("Retrying (Retry(total=0") {
             return None;
         }
-        let wanted: Requirement = first_capture(r"No matching distribution found for ([^\s;]+)", said)?.parse().ok()?;
-        let versions =
-            self.listed(&mut self.tool.command(&["index", "versions", "--pre", wanted.name.as_ref()])).ok()?;
+        let wanted: Requirement =
+            first_capture(r"No matching distribution found for ([^\s;]+)", said)?
+                .parse()
+                .ok()?;
+        let versions = self
+            .listed(
+                &mut self
+                    .tool
+                    .command(&["index", "versions", "--pre", wanted.name.as_ref()]),
+            )
+            .ok()?;
         let is_published = match &wanted.version_or_url {
-            Some(VersionOrUrl::VersionSpecifier(range)) => versions.iter().any(|version| range.contains(version)),
+            Some(VersionOrUrl::VersionSpecifier(range)) => {
+                versions.iter().any(|version| range.contains(version))
+            }
             _ => !versions.is_empty(),
         };
-        if is_published { Some(wanted.name.to_string()) } else { None }
+        if is_published {
+            Some(wanted.name.to_string())
+        } else {
+            None
+        }
     }
 
     fn listed(&self, pip_index: &mut Command) -> Result<Vec<Version>> {
         let listing = self.tool.run(pip_index)?;
-        let line = listing.lines().find_map(|line| line.strip_prefix("Available versions:")).unwrap_or_default();
-        Ok(line.split(',').filter_map(|version| version.trim().parse().ok()).collect())
+        let line = listing
+            .lines()
+            .find_map(|line| line.strip_prefix("Available versions:"))
+            .unwrap_or_default();
+        Ok(line
+            .split(',')
+            .filter_map(|version| version.trim().parse().ok())
+            .collect())
     }
 
     /// The final release of `name` at one end of `range` that has a wheel for this machine. uv cannot list them all but
     /// by fetching the metadata of each.
-    pub fn version(&self, name: &str, range: &VersionSpecifiers, end: End) -> Result<Option<Version>> {
+    pub fn version(
+        &self,
+        name: &str,
+        range: &VersionSpecifiers,
+        end: End,
+    ) -> Result<Option<Version>> {
         let is_fit = |version: &Version| range.contains(version) && !version.any_prerelease();
         if self.tool.installer == Installer::Pip {
-            let fit = self.listed(self.for_wheels(&["index", "versions"]).arg(name))?.into_iter().filter(is_fit);
-            return Ok(if end == End::Lowest { fit.min() } else { fit.max() });
+            let fit = self
+                .listed(self.for_wheels(&["index", "versions"]).arg(name))?
+                .into_iter()
+                .filter(is_fit);
+            return Ok(if end == End::Lowest {
+                fit.min()
+            } else {
+                fit.max()
+            });
         }
-        let resolution = if end == End::Lowest { "--resolution=lowest" } else { "--resolution=highest" };
-        let mut compile =
-            self.for_wheels(&["compile", "--no-deps", "--no-header", "--no-annotate", "--upgrade", resolution]);
+        let resolution = if end == End::Lowest {
+            "--resolution=lowest"
+        } else {
+            "--resolution=highest"
+        };
+        let mut compile = self.for_wheels(&[
+            "compile",
+            "--no-deps",
+            "--no-header",
+            "--no-annotate",
+            "--upgrade",
+            resolution,
+        ]);
         // Or else uv would try to download a Python of that version, at each call.
         compile.arg("--no-python-downloads");
         compile.arg(self.tool.write("wanted.txt", &format!("{name}{range}"))?);
@@ -203,11 +287,17 @@ impl Resolver {
             Err(error) if has_no_solution(&error) => return Ok(None),
             Err(error) => return Err(error),
         };
-        let version = pins.lines().find_map(|line| line.split_once("==")?.1.split([' ', ';']).next());
-        Ok(version.and_then(|version| version.parse().ok()).filter(is_fit))
+        let version = pins
+            .lines()
+            .find_map(|line| line.split_once("==")?.1.split([' ', ';']).next());
+        Ok(version
+            .and_then(|version| version.parse().ok())
+            .filter(is_fit))
     }
 }
 
 fn has_no_solution(error: &anyhow::Error) -> bool {
-    error.downcast_ref::<Complaint>().is_some_and(|complaint| complaint.said.expose().contains("No solution"))
+    error
+        .downcast_ref::<Complaint>()
+        .is_some_and(|complaint| complaint.said.expose().contains("No solution"))
 }

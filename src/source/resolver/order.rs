@@ -39,7 +39,8 @@ impl Given<'_> {
     fn pin(&self) -> Option<String> {
         // Installers go by the file's name, so a renamed wheel is of no use to them.
         let file_name = self.file.file_name()?.to_str()?;
-        let is_plain = WheelName::parse(file_name)?.variant.is_none() && !file_name.contains([' ', '(']);
+        let is_plain =
+            WheelName::parse(file_name)?.variant.is_none() && !file_name.contains([' ', '(']);
         if !is_plain || file_name.find('-') != Some(self.name.len()) {
             return None;
         }
@@ -63,7 +64,11 @@ fn as_constraint(requirement: &Requirement) -> Option<String> {
 impl Order {
     pub fn new(requirements: &[Requirement], listing: &Listing, given: &[Given]) -> Self {
         let has_option = |name: &str| listing.options.iter().any(|option| option == name);
-        let lines: Vec<String> = listing.requirements.iter().map(|(_, line)| line.clone()).collect();
+        let lines: Vec<String> = listing
+            .requirements
+            .iter()
+            .map(|(_, line)| line.clone())
+            .collect();
         let mut order = Self {
             batches: Vec::new(),
             constraints: Vec::new(),
@@ -86,14 +91,23 @@ impl Order {
         order.constraints.clone_from(&listing.constraints);
         if order.requires_hashes {
             // They have no hash, and need none.
-            order.excluded.extend(given.iter().map(|wheel| wheel.name.to_owned()));
+            order
+                .excluded
+                .extend(given.iter().map(|wheel| wheel.name.to_owned()));
         } else {
-            order.constraints.extend(given.iter().filter_map(Given::pin));
+            order
+                .constraints
+                .extend(given.iter().filter_map(Given::pin));
         }
         let mut named = Vec::new();
         for requirement in requirements {
             let name: &str = requirement.name.as_ref();
-            if order.requires_hashes && listing.requirements.iter().any(|(listed, _)| listed == name) {
+            if order.requires_hashes
+                && listing
+                    .requirements
+                    .iter()
+                    .any(|(listed, _)| listed == name)
+            {
                 order.constraints.extend(as_constraint(requirement));
             } else if !listing.wheelless.iter().any(|wheelless| wheelless == name) {
                 named.push(requirement.to_string());

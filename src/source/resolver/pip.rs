@@ -15,10 +15,16 @@ use crate::source::{Slice, Verified, variable};
 /// The address, with the login that uv's variables hold for an index of that name.
 fn with_login(index: &Index) -> String {
     let plain = index.url.expose();
-    let (Some(name), Ok(mut url)) = (index.name(), Url::parse(plain)) else { return plain.to_owned() };
-    let name = name.to_uppercase().replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");
+    let (Some(name), Ok(mut url)) = (index.name(), Url::parse(plain)) else {
+        return plain.to_owned();
+    };
+    let name = name
+        .to_uppercase()
+        .replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");
     // `Url` escapes all but the escape sign. An address that can hold no login, such as a file's, needs none.
-    let part = |part: &str| variable(&format!("UV_INDEX_{name}_{part}")).map(|text| text.replace('%', "%25"));
+    let part = |part: &str| {
+        variable(&format!("UV_INDEX_{name}_{part}")).map(|text| text.replace('%', "%25"))
+    };
     if let Some(user) = part("USERNAME") {
         let _ = url.set_username(&user);
     }
@@ -35,10 +41,26 @@ fn list(values: &[String]) -> String {
 
 /// Variables outrank `pip.conf`, and unlike arguments they are hidden from other users.
 pub fn set_variables(command: &mut Command, indexes: &Indexes) {
-    let searched = indexes.extra.iter().chain(&indexes.main).filter(|index| !index.is_explicit());
-    let mut urls: Vec<String> = searched.clone().filter(|index| !index.is_flat()).map(with_login).collect();
-    let mut links: Vec<String> = searched.filter(|index| index.is_flat()).map(with_login).collect();
-    links.extend(indexes.find_links.iter().map(|place| place.expose().to_owned()));
+    let searched = indexes
+        .extra
+        .iter()
+        .chain(&indexes.main)
+        .filter(|index| !index.is_explicit());
+    let mut urls: Vec<String> = searched
+        .clone()
+        .filter(|index| !index.is_flat())
+        .map(with_login)
+        .collect();
+    let mut links: Vec<String> = searched
+        .filter(|index| index.is_flat())
+        .map(with_login)
+        .collect();
+    links.extend(
+        indexes
+            .find_links
+            .iter()
+            .map(|place| place.expose().to_owned()),
+    );
     if indexes.main.is_some() {
         match urls.pop() {
             Some(last) => command.env("PIP_INDEX_URL", last),
@@ -51,13 +73,18 @@ pub fn set_variables(command: &mut Command, indexes: &Indexes) {
     if indexes.no_index {
         command.env("PIP_NO_INDEX", "1");
     }
-    for (name, values) in [("PIP_FIND_LINKS", &links), ("PIP_TRUSTED_HOST", &indexes.trusted_hosts)] {
+    for (name, values) in [
+        ("PIP_FIND_LINKS", &links),
+        ("PIP_TRUSTED_HOST", &indexes.trusted_hosts),
+    ] {
         if !values.is_empty() {
             command.env(name, list(values));
         }
     }
     // They are given as options, and the version check would ask an index for pip itself.
-    command.env("PIP_CONSTRAINT", list(&[])).env("PIP_DISABLE_PIP_VERSION_CHECK", "1");
+    command
+        .env("PIP_CONSTRAINT", list(&[]))
+        .env("PIP_DISABLE_PIP_VERSION_CHECK", "1");
     let access = &indexes.access;
     if let Some(file) = access.certificates.as_ref().filter(|file| file.exists()) {
         command.env("PIP_CERT", file);
@@ -86,14 +113,21 @@ pub fn orders(machine: &Machine, indexes: &Indexes, run_cache: &Path) -> String 
 pub fn machine_options(machine: &Machine) -> Vec<String> {
     // pip takes each tag literally.
     let mut systems: Vec<String> = if machine.libc == Libc::Musl {
-        (1..=machine.libc_minor).rev().map(|minor| format!("musllinux_1_{minor}")).collect()
+        (1..=machine.libc_minor)
+            .rev()
+            .map(|minor| format!("musllinux_1_{minor}"))
+            .collect()
     } else {
-        let numbered = (5..=machine.libc_minor).rev().map(|minor| format!("manylinux_2_{minor}"));
+        let numbered = (5..=machine.libc_minor)
+            .rev()
+            .map(|minor| format!("manylinux_2_{minor}"));
         numbered.chain(["manylinux2014".to_owned()]).collect()
     };
     systems.push("linux".to_owned());
-    let mut options: Vec<String> =
-        systems.iter().map(|system| format!("--platform={system}_{}", machine.arch)).collect();
+    let mut options: Vec<String> = systems
+        .iter()
+        .map(|system| format!("--platform={system}_{}", machine.arch))
+        .collect();
     if machine.python.free_threaded {
         options.push(format!("--abi=cp3{}t", machine.python.minor));
     }
@@ -103,7 +137,11 @@ pub fn machine_options(machine: &Machine) -> Vec<String> {
 /// Moves the wheels that pip left in `folder` into the run's cache. One that several builds need is then kept once.
 pub fn collect_wheels(folder: &Path, run_cache: &Path) -> Result<Vec<PathBuf>> {
     let mut wheels = Vec::new();
-    for entry in walkdir::WalkDir::new(folder).min_depth(1).max_depth(1).sort_by_file_name() {
+    for entry in walkdir::WalkDir::new(folder)
+        .min_depth(1)
+        .max_depth(1)
+        .sort_by_file_name()
+    {
         let file = entry.with_context(|| from_path(folder))?.into_path();
         wheels.push(keep_once(&file, run_cache).with_context(|| from_path(&file))?);
     }

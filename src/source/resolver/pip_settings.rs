@@ -37,11 +37,18 @@ impl Configuration {
             {
                 value.push('\n');
                 value.push_str(content);
-            } else if let Some((name, _)) = content.strip_prefix('[').and_then(|rest| rest.rsplit_once(']')) {
+            } else if let Some((name, _)) = content
+                .strip_prefix('[')
+                .and_then(|rest| rest.rsplit_once(']'))
+            {
                 section = name.to_owned();
                 open_key = None;
             } else if let Some((key, value)) = content.split_once(['=', ':']) {
-                let key = key.trim().trim_start_matches("--").to_lowercase().replace('_', "-");
+                let key = key
+                    .trim()
+                    .trim_start_matches("--")
+                    .to_lowercase()
+                    .replace('_', "-");
                 values.insert(key.clone(), value.trim().to_owned());
                 open_key = Some(key);
                 key_indent = indent;
@@ -50,16 +57,26 @@ impl Configuration {
     }
 
     fn in_files(&self, key: &str) -> Option<String> {
-        let mut values = SECTIONS.iter().rev().filter_map(|section| self.0.get(*section)?.get(key));
-        values.find(|value| !value.is_empty()).map(|value| value.trim().to_owned())
+        let mut values = SECTIONS
+            .iter()
+            .rev()
+            .filter_map(|section| self.0.get(*section)?.get(key));
+        values
+            .find(|value| !value.is_empty())
+            .map(|value| value.trim().to_owned())
     }
 
     fn get(&self, key: &str) -> Option<String> {
-        variable(&format!("PIP_{}", key.to_uppercase().replace('-', "_"))).or_else(|| self.in_files(key))
+        variable(&format!("PIP_{}", key.to_uppercase().replace('-', "_")))
+            .or_else(|| self.in_files(key))
     }
 
     fn list(&self, key: &str) -> Vec<String> {
-        self.get(key).unwrap_or_default().split_whitespace().map(str::to_owned).collect()
+        self.get(key)
+            .unwrap_or_default()
+            .split_whitespace()
+            .map(str::to_owned)
+            .collect()
     }
 }
 
@@ -68,7 +85,11 @@ fn site(checkout: &Checkout) -> Option<PathBuf> {
     if let Some(active) = path_variable("VIRTUAL_ENV").or_else(|| path_variable("CONDA_PREFIX")) {
         return Some(active);
     }
-    let pip = checkout.program("pip3").or_else(|| checkout.program("pip"))?.canonicalize().ok()?;
+    let pip = checkout
+        .program("pip3")
+        .or_else(|| checkout.program("pip"))?
+        .canonicalize()
+        .ok()?;
     pip.ancestors().nth(2).map(Path::to_owned)
 }
 
@@ -79,11 +100,14 @@ fn files(checkout: &Checkout) -> Vec<PathBuf> {
         return Vec::new();
     }
     let shared = variable("XDG_CONFIG_DIRS").unwrap_or_else(|| "/etc/xdg".to_owned());
-    let mut files: Vec<PathBuf> = std::env::split_paths(&shared).map(|folder| folder.join("pip/pip.conf")).collect();
+    let mut files: Vec<PathBuf> = std::env::split_paths(&shared)
+        .map(|folder| folder.join("pip/pip.conf"))
+        .collect();
     files.push("/etc/pip.conf".into());
     if !named.as_deref().is_some_and(Path::exists) {
         files.extend(std::env::home_dir().map(|home| home.join(".pip/pip.conf")));
-        files.extend(folder("XDG_CONFIG_HOME", ".config").map(|folder| folder.join("pip/pip.conf")));
+        files
+            .extend(folder("XDG_CONFIG_HOME", ".config").map(|folder| folder.join("pip/pip.conf")));
     }
     files.extend(site(checkout).map(|prefix| prefix.join("pip.conf")));
     files.extend(named);
@@ -93,25 +117,50 @@ fn files(checkout: &Checkout) -> Vec<PathBuf> {
 pub fn read(checkout: &Checkout) -> Result<Indexes> {
     let mut settings = Configuration::default();
     // pip passes over a file that it may not open.
-    for path in files(checkout).iter().filter(|path| path.is_file() && std::fs::File::open(path).is_ok()) {
+    for path in files(checkout)
+        .iter()
+        .filter(|path| path.is_file() && std::fs::File::open(path).is_ok())
+    {
         settings.add(&read_text(path)?);
     }
     let start = &checkout.working_folder;
     let certificates = variable("REQUESTS_CA_BUNDLE").or_else(|| variable("CURL_CA_BUNDLE"));
     let access = Access {
-        certificates: settings.get("cert").or(certificates).map(|place| absolute(&place, start)),
-        client_certificate: settings.get("client-cert").map(|place| absolute(&place, start)),
+        certificates: settings
+            .get("cert")
+            .or(certificates)
+            .map(|place| absolute(&place, start)),
+        client_certificate: settings
+            .get("client-cert")
+            .map(|place| absolute(&place, start)),
         proxy: settings.get("proxy").map(Redacted::new),
-        keyring: settings.get("keyring-provider").filter(|provider| provider != "auto"),
+        keyring: settings
+            .get("keyring-provider")
+            .filter(|provider| provider != "auto"),
     };
     Ok(Indexes {
-        main: settings.get("index-url").or_else(|| settings.get("pypi-url")).map(|place| Index::at(&place, start)),
-        extra: settings.list("extra-index-url").iter().map(|place| Index::at(place, start)).collect(),
-        find_links: settings.list("find-links").iter().map(|place| address(place, start)).collect(),
+        main: settings
+            .get("index-url")
+            .or_else(|| settings.get("pypi-url"))
+            .map(|place| Index::at(&place, start)),
+        extra: settings
+            .list("extra-index-url")
+            .iter()
+            .map(|place| Index::at(place, start))
+            .collect(),
+        find_links: settings
+            .list("find-links")
+            .iter()
+            .map(|place| address(place, start))
+            .collect(),
         no_index: settings.get("no-index").is_some_and(|value| is_on(&value)),
         strategy: None,
         trusted_hosts: settings.list("trusted-host"),
-        constraints: settings.list("constraint").iter().map(|place| file(place, start)).collect(),
+        constraints: settings
+            .list("constraint")
+            .iter()
+            .map(|place| file(place, start))
+            .collect(),
         access,
     })
 }

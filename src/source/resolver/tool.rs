@@ -30,10 +30,26 @@ struct Launcher {
 
 /// In the order in which they are tried.
 const LAUNCHERS: [Launcher; 4] = [
-    Launcher { installer: Installer::Uv, program: "uv", arguments: &[] },
-    Launcher { installer: Installer::Pip, program: "pip3", arguments: &[] },
-    Launcher { installer: Installer::Pip, program: "pip", arguments: &[] },
-    Launcher { installer: Installer::Pip, program: "python3", arguments: &["-m", "pip"] },
+    Launcher {
+        installer: Installer::Uv,
+        program: "uv",
+        arguments: &[],
+    },
+    Launcher {
+        installer: Installer::Pip,
+        program: "pip3",
+        arguments: &[],
+    },
+    Launcher {
+        installer: Installer::Pip,
+        program: "pip",
+        arguments: &[],
+    },
+    Launcher {
+        installer: Installer::Pip,
+        program: "python3",
+        arguments: &["-m", "pip"],
+    },
 ];
 
 pub struct Folders {
@@ -66,10 +82,21 @@ impl fmt::Display for Complaint {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         const SHOWN: usize = 8;
         let said = self.said.to_string();
-        let lines: Vec<&str> = said.lines().filter(|line| !line.trim().is_empty()).collect();
+        let lines: Vec<&str> = said
+            .lines()
+            .filter(|line| !line.trim().is_empty())
+            .collect();
         let last = &lines[lines.len().saturating_sub(SHOWN)..];
-        let words: Vec<&str> = last.iter().flat_map(|line| line.split_whitespace()).collect();
-        write!(formatter, "{} cannot resolve the requirements: {}", self.tool, words.join(" "))
+        let words: Vec<&str> = last
+            .iter()
+            .flat_map(|line| line.split_whitespace())
+            .collect();
+        write!(
+            formatter,
+            "{} cannot resolve the requirements: {}",
+            self.tool,
+            words.join(" ")
+        )
     }
 }
 
@@ -77,8 +104,17 @@ impl Launcher {
     /// The program's path, if it works.
     fn locate(&self, checkout: &Checkout, folder: &Path) -> Option<PathBuf> {
         let program = checkout.program(self.program)?;
-        let output = checkout.command(&program, folder).args(self.arguments).arg("--version").output().ok()?;
-        if output.status.success() { Some(program) } else { None }
+        let output = checkout
+            .command(&program, folder)
+            .args(self.arguments)
+            .arg("--version")
+            .output()
+            .ok()?;
+        if output.status.success() {
+            Some(program)
+        } else {
+            None
+        }
     }
 }
 
@@ -106,7 +142,11 @@ impl Tool {
             .iter()
             .find_map(|launcher| Some((launcher, launcher.locate(&checkout, &folders.work)?)))
             .context("fetching requirements needs uv or pip, and neither is on PATH outside the checkout")?;
-        let Launcher { installer, arguments, .. } = *launcher;
+        let Launcher {
+            installer,
+            arguments,
+            ..
+        } = *launcher;
 
         let mut for_uv = UvSettings::read(&checkout.working_folder)?;
         // pip has no other way to stay off the network.
@@ -118,12 +158,26 @@ impl Tool {
         }
         indexes.find_links.retain(|place| !is_absent(place));
 
-        let tool = Self { installer, machine, folders, checkout, indexes, program, arguments };
+        let tool = Self {
+            installer,
+            machine,
+            folders,
+            checkout,
+            indexes,
+            program,
+            arguments,
+        };
         if installer == Installer::Uv {
-            tool.write("uv.toml", &uv::configuration(&tool.indexes, for_uv.rest, &tool.folders.run_cache))?;
+            tool.write(
+                "uv.toml",
+                &uv::configuration(&tool.indexes, for_uv.rest, &tool.folders.run_cache),
+            )?;
         } else {
             tool.write("sitecustomize.py", include_str!("sitecustomize.py"))?;
-            tool.write("orders.json", &pip::orders(&machine, &tool.indexes, &tool.folders.run_cache))?;
+            tool.write(
+                "orders.json",
+                &pip::orders(&machine, &tool.indexes, &tool.folders.run_cache),
+            )?;
             tool.write("excludes.txt", "")?;
         }
         Ok(tool)
@@ -148,23 +202,47 @@ impl Tool {
         let mut command = self.checkout.command(&self.program, work);
         command.args(self.arguments);
         if self.installer == Installer::Uv {
-            uv::set_variables(&mut command, &self.indexes, &work.join("uv.toml"), &self.checkout.working_folder);
-            command.arg("pip").args(verb).args(uv::machine_options(&self.machine));
+            uv::set_variables(
+                &mut command,
+                &self.indexes,
+                &work.join("uv.toml"),
+                &self.checkout.working_folder,
+            );
+            command
+                .arg("pip")
+                .args(verb)
+                .args(uv::machine_options(&self.machine));
         } else {
             pip::set_variables(&mut command, &self.indexes);
-            let search = [vec![work.clone()], self.checkout.folders_outside("PYTHONPATH")].concat();
+            let search = [
+                vec![work.clone()],
+                self.checkout.folders_outside("PYTHONPATH"),
+            ]
+            .concat();
             command.env("PYTHONPATH", joined(&search));
-            command.args(verb).args(pip::machine_options(&self.machine)).arg("--log").arg(work.join("log"));
+            command
+                .args(verb)
+                .args(pip::machine_options(&self.machine))
+                .arg("--log")
+                .arg(work.join("log"));
         }
-        command.arg(format!("--python-version={}", self.machine.python.latest_patch()));
+        command.arg(format!(
+            "--python-version={}",
+            self.machine.python.latest_patch()
+        ));
         command
     }
 
     /// Returns what it printed. A failure of its own is a [`Complaint`].
     pub fn run(&self, command: &mut Command) -> Result<String> {
-        let output = command.output().with_context(|| format!("cannot run {}", self.name()))?;
+        let output = command
+            .output()
+            .with_context(|| format!("cannot run {}", self.name()))?;
         if !output.status.success() {
-            bail!(Complaint { tool: self.name(), said: Redacted::new(String::from_utf8_lossy(&output.stderr)) });
+            bail!(Complaint {
+                tool: self.name(),
+                said: Redacted::new(String::from_utf8_lossy(&output.stderr))
+            });
         }
         Ok(String::from_utf8_lossy(&output.stdout).into_owned())
     }

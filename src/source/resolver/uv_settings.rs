@@ -47,17 +47,28 @@ fn files() -> Vec<PathBuf> {
         return user.into_iter().collect();
     }
     let shared = variable("XDG_CONFIG_DIRS").unwrap_or_else(|| "/etc/xdg".to_owned());
-    let mut system = std::env::split_paths(&shared).chain(["/etc".into()]).map(|folder| folder.join("uv/uv.toml"));
-    user.into_iter().chain(system.find(|file| file.is_file())).collect()
+    let mut system = std::env::split_paths(&shared)
+        .chain(["/etc".into()])
+        .map(|folder| folder.join("uv/uv.toml"));
+    user.into_iter()
+        .chain(system.find(|file| file.is_file()))
+        .collect()
 }
 
 fn words(name: &str) -> Vec<String> {
-    variable(name).unwrap_or_default().split_whitespace().map(str::to_owned).collect()
+    variable(name)
+        .unwrap_or_default()
+        .split_whitespace()
+        .map(str::to_owned)
+        .collect()
 }
 
 /// `URL` or `NAME=URL`.
 fn named_index(text: &str, start: &Path) -> Index {
-    let Some((name, place)) = text.split_once('=').filter(|(name, _)| !name.contains([':', '/'])) else {
+    let Some((name, place)) = text
+        .split_once('=')
+        .filter(|(name, _)| !name.contains([':', '/']))
+    else {
         return Index::at(text, start);
     };
     let mut index = Index::at(place, start);
@@ -69,7 +80,10 @@ fn in_variables(start: &Path) -> Indexes {
     let main = variable("UV_DEFAULT_INDEX").or_else(|| variable("UV_INDEX_URL"));
     let extra = [words("UV_INDEX"), words("UV_EXTRA_INDEX_URL")].concat();
     let links = variable("UV_FIND_LINKS").unwrap_or_default();
-    let links = links.split(',').map(str::trim).filter(|place| !place.is_empty());
+    let links = links
+        .split(',')
+        .map(str::trim)
+        .filter(|place| !place.is_empty());
     let access = Access {
         certificates: variable("SSL_CERT_FILE").map(|place| absolute(&place, start)),
         client_certificate: variable("SSL_CLIENT_CERT").map(|place| absolute(&place, start)),
@@ -83,7 +97,10 @@ fn in_variables(start: &Path) -> Indexes {
         no_index: is_set("UV_NO_INDEX"),
         strategy: variable("UV_INDEX_STRATEGY"),
         trusted_hosts: words("UV_INSECURE_HOST"),
-        constraints: words("UV_CONSTRAINT").iter().map(|place| file(place, start)).collect(),
+        constraints: words("UV_CONSTRAINT")
+            .iter()
+            .map(|place| file(place, start))
+            .collect(),
         access,
     }
 }
@@ -96,17 +113,28 @@ fn take_list(table: &mut Table, key: &str) -> Vec<Value> {
 }
 
 fn take_strings(table: &mut Table, key: &str) -> Vec<String> {
-    take_list(table, key).iter().filter_map(Value::as_str).map(str::to_owned).collect()
+    take_list(table, key)
+        .iter()
+        .filter_map(Value::as_str)
+        .map(str::to_owned)
+        .collect()
 }
 
 /// Removes the index settings from a file's top level, or from its `[pip]`. Paths start at the file's folder.
 fn take_indexes(table: &mut Table, start: &Path) -> Indexes {
     let mut indexes = Indexes::default();
     for entry in take_list(table, "index") {
-        let Value::Table(mut details) = entry else { continue };
-        let Some(place) = take_strings(&mut details, "url").pop() else { continue };
+        let Value::Table(mut details) = entry else {
+            continue;
+        };
+        let Some(place) = take_strings(&mut details, "url").pop() else {
+            continue;
+        };
         let is_default = details.remove("default") == Some(true.into());
-        let index = Index { url: address(&place, start), details };
+        let index = Index {
+            url: address(&place, start),
+            details,
+        };
         if is_default {
             indexes.main.get_or_insert(index);
         } else {
@@ -116,13 +144,23 @@ fn take_indexes(table: &mut Table, start: &Path) -> Indexes {
     if let Some(place) = take_strings(table, "index-url").pop() {
         indexes.main.get_or_insert(Index::at(&place, start));
     }
-    indexes.extra.extend(take_strings(table, "extra-index-url").iter().map(|place| Index::at(place, start)));
-    indexes.find_links = take_strings(table, "find-links").iter().map(|place| address(place, start)).collect();
+    indexes.extra.extend(
+        take_strings(table, "extra-index-url")
+            .iter()
+            .map(|place| Index::at(place, start)),
+    );
+    indexes.find_links = take_strings(table, "find-links")
+        .iter()
+        .map(|place| address(place, start))
+        .collect();
     indexes.no_index = table.remove("no-index") == Some(true.into());
     indexes.strategy = take_strings(table, "index-strategy").pop();
     indexes.trusted_hosts = take_strings(table, "allow-insecure-host");
     indexes.access.keyring = take_strings(table, "keyring-provider").pop();
-    indexes.access.proxy = table.get("https-proxy").and_then(Value::as_str).map(|proxy| proxy.to_owned().into());
+    indexes.access.proxy = table
+        .get("https-proxy")
+        .and_then(Value::as_str)
+        .map(|proxy| proxy.to_owned().into());
     indexes
 }
 
@@ -141,10 +179,15 @@ impl UvSettings {
     pub fn read(working_folder: &Path) -> Result<Self> {
         let mut indexes = in_variables(working_folder);
         let mut rest = Table::new();
-        for path in files().iter().map(|path| working_folder.join(path)).filter(|path| path.is_file()) {
+        for path in files()
+            .iter()
+            .map(|path| working_folder.join(path))
+            .filter(|path| path.is_file())
+        {
             // The whole error would quote the line, which may hold a login.
             let parsed = read_text(&path)?.parse::<Table>();
-            let mut table = parsed.map_err(|error| anyhow!("{}: {}", from_path(&path), error.message()))?;
+            let mut table =
+                parsed.map_err(|error| anyhow!("{}: {}", from_path(&path), error.message()))?;
             let start = path.parent().unwrap_or(working_folder);
             if let Some(Value::Table(for_pip)) = table.get_mut("pip") {
                 indexes.add(take_indexes(for_pip, start));
@@ -156,7 +199,9 @@ impl UvSettings {
             *place = from_path(absolute(place, working_folder));
         }
         if indexes.extra.iter().any(|index| !index.is_explicit()) {
-            indexes.strategy.get_or_insert_with(|| FIRST_INDEX.to_owned());
+            indexes
+                .strategy
+                .get_or_insert_with(|| FIRST_INDEX.to_owned());
         }
         Ok(Self { indexes, rest })
     }

@@ -40,11 +40,17 @@ enum Kind<'a> {
 
 impl Elf {
     pub fn needing(names: &[&str]) -> Self {
-        Self { needed: names.iter().map(|&name| name.to_owned()).collect(), ..Self::default() }
+        Self {
+            needed: names.iter().map(|&name| name.to_owned()).collect(),
+            ..Self::default()
+        }
     }
 
     pub fn runpath(self, path: &str) -> Self {
-        Self { runpath: Some(path.to_owned()), ..self }
+        Self {
+            runpath: Some(path.to_owned()),
+            ..self
+        }
     }
 
     pub fn program(&self) -> Bytes {
@@ -63,17 +69,36 @@ impl Elf {
 
     /// Twins and tests share most of their files, so each description is compiled once.
     fn build(&self, kind: Kind) -> Bytes {
-        static BUILT: LazyLock<Mutex<HashMap<String, Arc<OnceLock<Bytes>>>>> = LazyLock::new(Mutex::default);
-        let slot = BUILT.lock().unwrap().entry(format!("{kind:?} {self:?}")).or_default().clone();
-        slot.get_or_init(|| self.damage(self.compile(kind)).into()).clone()
+        static BUILT: LazyLock<Mutex<HashMap<String, Arc<OnceLock<Bytes>>>>> =
+            LazyLock::new(Mutex::default);
+        let slot = BUILT
+            .lock()
+            .unwrap()
+            .entry(format!("{kind:?} {self:?}"))
+            .or_default()
+            .clone();
+        slot.get_or_init(|| self.damage(self.compile(kind)).into())
+            .clone()
     }
 
     fn compile(&self, kind: Kind) -> Vec<u8> {
         let work = tempfile::tempdir().unwrap();
         let work = work.path();
-        fs::write(work.join("unit.c"), self.c_text(kind) + &self.fat_binaries()).unwrap();
+        fs::write(
+            work.join("unit.c"),
+            self.c_text(kind) + &self.fat_binaries(),
+        )
+        .unwrap();
         let mut cc = host::command("cc");
-        cc.current_dir(work).args(["-O1", "-fPIC", "-pipe", "-o", "out", "unit.c", "-Wl,--no-as-needed"]);
+        cc.current_dir(work).args([
+            "-O1",
+            "-fPIC",
+            "-pipe",
+            "-o",
+            "out",
+            "unit.c",
+            "-Wl,--no-as-needed",
+        ]);
         match kind {
             Kind::Program => cc.arg("-pie"),
             Kind::Library(soname) => cc.arg("-shared").arg(format!("-Wl,-soname={soname}")),
@@ -81,7 +106,10 @@ impl Elf {
         };
         cc.args(self.write_providers(work));
         for (tags, path) in [("disable", &self.rpath), ("enable", &self.runpath)] {
-            cc.args(path.iter().map(|path| format!("-Wl,--{tags}-new-dtags,-rpath={path}")));
+            cc.args(
+                path.iter()
+                    .map(|path| format!("-Wl,--{tags}-new-dtags,-rpath={path}")),
+            );
         }
         if let Some(script) = self.version_script() {
             fs::write(work.join("unit.map"), script).unwrap();
@@ -95,24 +123,40 @@ impl Elf {
     fn fat_binaries(&self) -> String {
         let entry = |name: &str| {
             let (kind, capability) = name.split_once('_').unwrap();
-            let (kind, version) = if kind == "sm" { (2, "7, 1") } else { (1, "8, 8") };
+            let (kind, version) = if kind == "sm" {
+                (2, "7, 1")
+            } else {
+                (1, "8, 8")
+            };
             format!(
                 ".short {kind}, 257; .long 64; .quad 8, 0; .short {version}; .long {capability}; .quad 0, 17, 0, 0, 0;"
             )
         };
         let one = |images: &String| {
             let entries: Vec<String> = images.split(' ').map(entry).collect();
-            let header = format!(".long 0xba55ed50; .short 1, 16; .quad {};", entries.len() * 72);
-            format!("\n__asm__(\".pushsection .nv_fatbin, \\\"a\\\"; {header} {} .popsection\");", entries.concat())
+            let header = format!(
+                ".long 0xba55ed50; .short 1, 16; .quad {};",
+                entries.len() * 72
+            );
+            format!(
+                "\n__asm__(\".pushsection .nv_fatbin, \\\"a\\\"; {header} {} .popsection\");",
+                entries.concat()
+            )
         };
         self.device_code.iter().map(one).collect()
     }
 
     /// Link-time stand-ins for the needed libraries: they leave DT_NEEDED entries and version needs behind.
     fn write_providers(&self, work: &Path) -> Vec<String> {
-        let names = self.needed.iter().chain(self.uses.keys().filter(|name| !self.needed.contains(name)));
+        let names = self
+            .needed
+            .iter()
+            .chain(self.uses.keys().filter(|name| !self.needed.contains(name)));
         let write = |(index, name): (usize, &String)| {
-            let provider = Self { defines: self.uses.get(name).cloned().unwrap_or_default(), ..Self::default() };
+            let provider = Self {
+                defines: self.uses.get(name).cloned().unwrap_or_default(),
+                ..Self::default()
+            };
             let file = format!("provider{index}.so");
             fs::write(work.join(&file), provider.library(name)).unwrap();
             file
@@ -122,11 +166,17 @@ impl Elf {
 
     fn version_script(&self) -> Option<String> {
         let mut nodes = BTreeMap::<&str, Vec<&str>>::new();
-        for (symbol, version) in self.defines.iter().filter_map(|symbol| symbol.split_once('@')) {
+        for (symbol, version) in self
+            .defines
+            .iter()
+            .filter_map(|symbol| symbol.split_once('@'))
+        {
             nodes.entry(version).or_default().push(symbol);
         }
-        let lines: Vec<_> =
-            nodes.iter().map(|(node, symbols)| format!("{node} {{ {}; }};", symbols.join("; "))).collect();
+        let lines: Vec<_> = nodes
+            .iter()
+            .map(|(node, symbols)| format!("{node} {{ {}; }};", symbols.join("; ")))
+            .collect();
         (!lines.is_empty()).then(|| lines.join("\n"))
     }
 
@@ -136,12 +186,20 @@ impl Elf {
         for symbol in &self.defines {
             text += &format!("void {}(void) {{}}\n", unversioned(symbol));
         }
-        for symbol in self.uses.values().flatten().map(|symbol| unversioned(symbol)) {
+        for symbol in self
+            .uses
+            .values()
+            .flatten()
+            .map(|symbol| unversioned(symbol))
+        {
             text += &format!("extern void {symbol}(void);\n");
             on_load += &format!("{symbol}();\n");
         }
         for group in &self.dlopen {
-            let tries: Vec<_> = group.iter().map(|name| format!("dlopen({name:?}, RTLD_NOW)")).collect();
+            let tries: Vec<_> = group
+                .iter()
+                .map(|name| format!("dlopen({name:?}, RTLD_NOW)"))
+                .collect();
             on_load += &format!("OR_DIE({});\n", tries.join(" || "));
         }
         text += &format!("ON_LOAD(described) {{\n{on_load}}}\n");
@@ -174,7 +232,11 @@ fn unversioned(symbol: &str) -> &str {
 
 /// An ELF note of owner `FDO` and type NT_FDO_DLOPEN_METADATA, in assembly.
 fn dlopen_note(json: &str) -> String {
-    let bytes: Vec<_> = json.bytes().chain([0]).map(|byte| byte.to_string()).collect();
+    let bytes: Vec<_> = json
+        .bytes()
+        .chain([0])
+        .map(|byte| byte.to_string())
+        .collect();
     let assembly = format!(
         ".pushsection .note.dlopen, \"a\", @note\n.balign 4\n.long 4, {}, 0x407c0c0a\n.asciz \"FDO\"\n\
          .byte {}\n.balign 4\n.popsection",

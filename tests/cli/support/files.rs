@@ -98,7 +98,13 @@ impl Files {
         let mut additions = Vec::new();
         for (path, node) in &self.0 {
             let path = root.join(path.trim_matches('/'));
-            match path.file_name().unwrap().to_str().unwrap().strip_prefix(".wh.") {
+            match path
+                .file_name()
+                .unwrap()
+                .to_str()
+                .unwrap()
+                .strip_prefix(".wh.")
+            {
                 Some(".wh..opq") => remove(path.parent().unwrap()),
                 Some(hidden) => remove(&path.with_file_name(hidden)),
                 None => additions.push((path, node)),
@@ -106,18 +112,28 @@ impl Files {
         }
         for (path, node) in additions {
             // An absolute link in the way would lead out of `root` and onto the host.
-            let mut parents = path.ancestors().skip(1).take_while(|parent| *parent != root);
-            assert!(!parents.any(Path::is_symlink), "{} lies behind a link", path.display());
+            let mut parents = path
+                .ancestors()
+                .skip(1)
+                .take_while(|parent| *parent != root);
+            assert!(
+                !parents.any(Path::is_symlink),
+                "{} lies behind a link",
+                path.display()
+            );
             fs::create_dir_all(path.parent().unwrap()).unwrap();
             if path.is_symlink() || !matches!(node, Node::Folder if path.is_dir()) {
                 remove(&path);
             }
             match node {
-                Node::File(bytes) => fs::write(&path, bytes)
-                    .and_then(|()| fs::set_permissions(&path, fs::Permissions::from_mode(mode(bytes)))),
+                Node::File(bytes) => fs::write(&path, bytes).and_then(|()| {
+                    fs::set_permissions(&path, fs::Permissions::from_mode(mode(bytes)))
+                }),
                 Node::Folder => fs::create_dir_all(&path),
                 Node::Symlink(target) => symlink(target, &path),
-                Node::HardLink(target) => fs::hard_link(root.join(target.trim_start_matches('/')), &path),
+                Node::HardLink(target) => {
+                    fs::hard_link(root.join(target.trim_start_matches('/')), &path)
+                }
             }
             .unwrap();
         }
@@ -125,7 +141,11 @@ impl Files {
 }
 
 pub fn mode(content: &[u8]) -> u32 {
-    if content.starts_with(b"\x7fELF") || content.starts_with(b"#!") { 0o755 } else { 0o644 }
+    if content.starts_with(b"\x7fELF") || content.starts_with(b"#!") {
+        0o755
+    } else {
+        0o644
+    }
 }
 
 fn remove(path: &Path) {

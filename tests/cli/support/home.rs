@@ -37,7 +37,9 @@ pub struct Home(tempfile::TempDir);
 impl Home {
     pub fn new() -> Self {
         let home = Self(tempfile::tempdir().unwrap());
-        ["bin", "index", "tmp"].iter().for_each(|name| fs::create_dir(home.path(name)).unwrap());
+        ["bin", "index", "tmp"]
+            .iter()
+            .for_each(|name| fs::create_dir(home.path(name)).unwrap());
         home
     }
 
@@ -52,7 +54,10 @@ impl Home {
             Tool::Uv => {
                 symlink(host::on_path("uv").unwrap(), home.path("bin/uv")).unwrap();
                 symlink(host::python(), home.path("bin/python3")).unwrap();
-                home.write("uv.toml", format!("no-index = true\nfind-links = [{:?}]\n", home.path("index")));
+                home.write(
+                    "uv.toml",
+                    format!("no-index = true\nfind-links = [{:?}]\n", home.path("index")),
+                );
             }
         }
         home
@@ -78,13 +83,21 @@ impl Home {
     pub fn certify(&self, names: &[&str]) {
         let request = |name: &str, rest: &str| {
             let key = "-nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256";
-            let arguments =
-                format!("req -x509 -days 2 {key} -subj /CN={name} -keyout {name}.key -out {name}.pem {rest}");
-            host::succeed(host::command("openssl").current_dir(self.path("")).args(arguments.split_whitespace()));
+            let arguments = format!(
+                "req -x509 -days 2 {key} -subj /CN={name} -keyout {name}.key -out {name}.pem {rest}"
+            );
+            host::succeed(
+                host::command("openssl")
+                    .current_dir(self.path(""))
+                    .args(arguments.split_whitespace()),
+            );
         };
         request("ca", "");
-        let extensions = "-addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=critical,CA:FALSE";
-        names.iter().for_each(|name| request(name, &format!("-CA ca.pem -CAkey ca.key {extensions}")));
+        let extensions =
+            "-addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=critical,CA:FALSE";
+        names
+            .iter()
+            .for_each(|name| request(name, &format!("-CA ca.pem -CAkey ca.key {extensions}")));
     }
 
     /// Puts a shell script on PATH.
@@ -108,8 +121,13 @@ impl Home {
         let linter = layoutlint(args).confined_to(&self.path(""));
         places
             .iter()
-            .fold(linter, |linter, (key, name)| linter.env(key, &self.path(name)))
-            .env("DOCKER_HOST", &format!("unix://{}", self.path("engine.sock")))
+            .fold(linter, |linter, (key, name)| {
+                linter.env(key, &self.path(name))
+            })
+            .env(
+                "DOCKER_HOST",
+                &format!("unix://{}", self.path("engine.sock")),
+            )
             .env("PIP_CONFIG_FILE", "/dev/null")
             .env("PIP_NO_INDEX", "1")
             .env("PIP_DISABLE_PIP_VERSION_CHECK", "1")

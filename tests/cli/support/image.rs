@@ -25,10 +25,21 @@ impl Image {
                 let path = system.join(name);
                 base = base.file(&path.to_str().unwrap()[1..], fs::read(&path).unwrap());
             }
-            base.symlink(&host::INTERPRETER[1..], system.join("ld-linux-x86-64.so.2").to_str().unwrap()).with_parents()
+            base.symlink(
+                &host::INTERPRETER[1..],
+                system.join("ld-linux-x86-64.so.2").to_str().unwrap(),
+            )
+            .with_parents()
         });
-        let entrypoint = entrypoint.iter().map(|word| word.as_ref().to_owned()).collect();
-        Self { layers: vec![BASE.clone()], env: BTreeMap::new(), entrypoint }
+        let entrypoint = entrypoint
+            .iter()
+            .map(|word| word.as_ref().to_owned())
+            .collect();
+        Self {
+            layers: vec![BASE.clone()],
+            env: BTreeMap::new(),
+            entrypoint,
+        }
     }
 
     pub fn layer(mut self, files: Files) -> Self {
@@ -61,7 +72,16 @@ impl Image {
         let root = self.root(&scratch);
         fs::create_dir_all(format!("{root}/etc")).unwrap();
         let mut bwrap = host::command("bwrap");
-        bwrap.args(["--unshare-all", "--uid", "0", "--cap-add", "CAP_SYS_CHROOT", "--ro-bind", "/", "/"]);
+        bwrap.args([
+            "--unshare-all",
+            "--uid",
+            "0",
+            "--cap-add",
+            "CAP_SYS_CHROOT",
+            "--ro-bind",
+            "/",
+            "/",
+        ]);
         host::succeed(bwrap.args(["--bind", &root, &root, host::LDCONFIG, "-X", "-r", &root]));
         fs::read(format!("{root}/etc/ld.so.cache")).unwrap()
     }

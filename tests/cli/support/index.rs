@@ -29,14 +29,29 @@ macro_rules! with_each_tool {
 /// Calls `quill_flush`.
 pub fn press(requirement: &str) -> Wheel {
     let uses = [(LIBRARY.to_owned(), vec!["quill_flush".to_owned()])].into();
-    package("press", &Elf { uses, ..Elf::default() }.runpath("$ORIGIN/../quill")).requiring(requirement)
+    package(
+        "press",
+        &Elf {
+            uses,
+            ..Elf::default()
+        }
+        .runpath("$ORIGIN/../quill"),
+    )
+    .requiring(requirement)
 }
 
 pub fn quill(version: &str, function: &str) -> Wheel {
-    let library = Elf { defines: vec![function.to_owned()], ..Elf::default() }.library(LIBRARY);
+    let library = Elf {
+        defines: vec![function.to_owned()],
+        ..Elf::default()
+    }
+    .library(LIBRARY);
     Wheel {
         version: version.to_owned(),
-        ..Wheel::new("quill", Files::new().file(&format!("quill/{LIBRARY}"), library))
+        ..Wheel::new(
+            "quill",
+            Files::new().file(&format!("quill/{LIBRARY}"), library),
+        )
     }
 }
 
@@ -47,11 +62,17 @@ pub fn kit(requirement: &str) -> Wheel {
 /// `quill_flush` came in 1.4.
 pub fn releases() -> Vec<Wheel> {
     let old = ["0.9", "1.0", "1.2"].map(|version| quill(version, "quill_open"));
-    old.into_iter().chain(["1.4", "1.10", "2.0"].map(|version| quill(version, "quill_flush"))).collect()
+    old.into_iter()
+        .chain(["1.4", "1.10", "2.0"].map(|version| quill(version, "quill_flush")))
+        .collect()
 }
 
 pub fn lint(home: &Home, wheel: &Wheel, options: &[&str]) -> Linter {
-    home.layoutlint(&["wheel", &home.write(&format!("dist/{}", wheel.file_name()), wheel.zip())]).args(options)
+    home.layoutlint(&[
+        "wheel",
+        &home.write(&format!("dist/{}", wheel.file_name()), wheel.zip()),
+    ])
+    .args(options)
 }
 
 #[track_caller]

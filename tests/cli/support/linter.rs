@@ -23,7 +23,8 @@ pub fn layoutlint(args: &[impl AsRef<str>]) -> Linter {
 
 impl Linter {
     pub fn args(mut self, args: &[impl AsRef<str>]) -> Self {
-        self.args.extend(args.iter().map(|arg| arg.as_ref().to_owned()));
+        self.args
+            .extend(args.iter().map(|arg| arg.as_ref().to_owned()));
         self
     }
 
@@ -44,18 +45,29 @@ impl Linter {
 
     /// Runs in `folder` instead, with no variables but those that are given.
     pub fn confined_to(self, folder: &str) -> Self {
-        Self { home: Some(folder.to_owned()), ..self }
+        Self {
+            home: Some(folder.to_owned()),
+            ..self
+        }
     }
 
     pub fn run(&self) -> Run {
-        let binary = std::env::var("LAYOUTLINT_BIN").unwrap_or_else(|_| env!("CARGO_BIN_EXE_layoutlint").to_owned());
+        let binary = std::env::var("LAYOUTLINT_BIN")
+            .unwrap_or_else(|_| env!("CARGO_BIN_EXE_layoutlint").to_owned());
         let work = tempfile::tempdir().unwrap();
         let mut command = host::command(std::path::absolute(binary).unwrap());
-        command.args(&self.args).current_dir(&work).env("LAYOUTLINT_CACHE_DIR", work.path().join("cache"));
+        command
+            .args(&self.args)
+            .current_dir(&work)
+            .env("LAYOUTLINT_CACHE_DIR", work.path().join("cache"));
         if let Some(home) = &self.home {
             command.env_clear().current_dir(home);
         }
-        command.envs(self.env.iter().cloned()).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+            .envs(self.env.iter().cloned())
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
         let mut child = command.spawn().unwrap();
         let mut pipe = child.stdin.take().unwrap();
         let output = std::thread::scope(|scope| {
@@ -64,7 +76,11 @@ impl Linter {
             child.wait_with_output().unwrap()
         });
         let text = |bytes| String::from_utf8(bytes).unwrap();
-        Run { code: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }
+        Run {
+            code: output.status.code(),
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+        }
     }
 
     /// Lints as JSON, and checks that the exit status matches the findings under the default `--fail-on`.
@@ -73,7 +89,12 @@ impl Linter {
         let run = self.args(&["--format", "json"]).run();
         let report: Report = run.json();
         assert_eq!(report.schema, 1);
-        run.exits(i32::from(report.findings.iter().any(|finding| finding.severity == Severity::Error)));
+        run.exits(i32::from(
+            report
+                .findings
+                .iter()
+                .any(|finding| finding.severity == Severity::Error),
+        ));
         report
     }
 
@@ -97,7 +118,13 @@ pub struct Run {
 impl Run {
     #[track_caller]
     pub fn exits(self, code: i32) -> Self {
-        assert_eq!(self.code, Some(code), "stdout:\n{}\nstderr:\n{}", self.stdout, self.stderr);
+        assert_eq!(
+            self.code,
+            Some(code),
+            "stdout:\n{}\nstderr:\n{}",
+            self.stdout,
+            self.stderr
+        );
         self
     }
 
@@ -112,7 +139,11 @@ impl Run {
     #[track_caller]
     pub fn prints(self, words: &[&str]) -> Self {
         for word in words {
-            assert!(self.stdout.contains(word), "no `{word}` in:\n{}", self.stdout);
+            assert!(
+                self.stdout.contains(word),
+                "no `{word}` in:\n{}",
+                self.stdout
+            );
         }
         self
     }
@@ -120,7 +151,10 @@ impl Run {
     #[track_caller]
     pub fn hides(self, secrets: &[&str]) -> Self {
         for secret in secrets {
-            assert!(!self.stdout.contains(secret) && !self.stderr.contains(secret), "`{secret}` shows in {self:?}");
+            assert!(
+                !self.stdout.contains(secret) && !self.stderr.contains(secret),
+                "`{secret}` shows in {self:?}"
+            );
         }
         self
     }
@@ -129,7 +163,11 @@ impl Run {
     #[track_caller]
     pub fn gives_up_on(self, culprit: &str) {
         let run = self.exits(2);
-        assert!(run.stderr.contains(culprit), "no `{culprit}` in:\n{}", run.stderr);
+        assert!(
+            run.stderr.contains(culprit),
+            "no `{culprit}` in:\n{}",
+            run.stderr
+        );
     }
 }
 
@@ -163,25 +201,44 @@ pub struct Finding {
 
 impl Finding {
     pub fn concerns(&self, name: &str) -> bool {
-        self.names.iter().chain([&self.path]).any(|text| text.contains(name))
+        self.names
+            .iter()
+            .chain([&self.path])
+            .any(|text| text.contains(name))
     }
 }
 
 impl Report {
     /// The errors and warnings.
     pub fn problems(&self) -> Vec<&Finding> {
-        self.findings.iter().filter(|finding| finding.severity != Severity::Note).collect()
+        self.findings
+            .iter()
+            .filter(|finding| finding.severity != Severity::Note)
+            .collect()
     }
 
     /// One line a finding, for failure messages.
     pub fn summary(&self) -> String {
-        let line = |f: &Finding| format!("\n    {:?} {} {} {:?}: {}", f.severity, f.rule, f.path, f.names, f.message);
-        if self.findings.is_empty() { "nothing".to_owned() } else { self.findings.iter().map(line).collect() }
+        let line = |f: &Finding| {
+            format!(
+                "\n    {:?} {} {} {:?}: {}",
+                f.severity, f.rule, f.path, f.names, f.message
+            )
+        };
+        if self.findings.is_empty() {
+            "nothing".to_owned()
+        } else {
+            self.findings.iter().map(line).collect()
+        }
     }
 
     #[track_caller]
     pub fn assert_clean(&self) {
-        assert!(self.problems().is_empty(), "expected no problem, got {}", self.summary());
+        assert!(
+            self.problems().is_empty(),
+            "expected no problem, got {}",
+            self.summary()
+        );
         assert!(self.elf_files > 0, "clean, but no binary was read");
     }
 
@@ -220,7 +277,12 @@ impl Graph {
     /// The first request for `name` in any process.
     #[track_caller]
     pub fn load(&self, name: &str) -> &Load {
-        match self.processes.iter().flat_map(|process| &process.loads).find(|load| load.name == name) {
+        match self
+            .processes
+            .iter()
+            .flat_map(|process| &process.loads)
+            .find(|load| load.name == name)
+        {
             Some(load) => load,
             None => panic!("nothing asks for {name} in {self:#?}"),
         }

@@ -11,7 +11,17 @@ pub type Env = BTreeMap<String, String>;
 pub fn run_in_root(root: &str, argv: &[String], env: &Env) -> Output {
     let mut bwrap = host::command("bwrap");
     // The loader reads a program's `$ORIGIN` from /proc.
-    bwrap.args(["--unshare-all", "--ro-bind", root, "/", "--proc", "/proc", "--chdir", "/", "--clearenv"]);
+    bwrap.args([
+        "--unshare-all",
+        "--ro-bind",
+        root,
+        "/",
+        "--proc",
+        "/proc",
+        "--chdir",
+        "/",
+        "--clearenv",
+    ]);
     for (key, value) in env {
         bwrap.args(["--setenv", key, value]);
     }
@@ -21,5 +31,10 @@ pub fn run_in_root(root: &str, argv: &[String], env: &Env) -> Output {
 /// Runs Python `code` with only the standard library and `site_packages` to import from.
 pub fn run_python(site_packages: &str, code: &str, env: &Env) -> Output {
     let mut python = host::command(host::python());
-    python.args(["-S", "-B", "-c", code]).env("PYTHONPATH", site_packages).envs(env).output().unwrap()
+    python
+        .args(["-S", "-B", "-c", code])
+        .env("PYTHONPATH", site_packages)
+        .envs(env)
+        .output()
+        .unwrap()
 }

@@ -33,12 +33,18 @@ pub struct Scratch {
 
 impl Scratch {
     pub fn new() -> Self {
-        Self { folder: tempfile::tempdir().unwrap(), used: AtomicUsize::new(0) }
+        Self {
+            folder: tempfile::tempdir().unwrap(),
+            used: AtomicUsize::new(0),
+        }
     }
 
     /// A path that ends in `name`, in a folder that no other call returns.
     pub fn path(&self, name: &str) -> String {
-        let parent: PathBuf = self.folder.path().join(self.used.fetch_add(1, Ordering::Relaxed).to_string());
+        let parent: PathBuf = self
+            .folder
+            .path()
+            .join(self.used.fetch_add(1, Ordering::Relaxed).to_string());
         std::fs::create_dir(&parent).unwrap();
         parent.join(name).to_str().unwrap().to_owned()
     }

@@ -50,15 +50,31 @@ impl Packed {
 
     /// The settings of `image` over other layers.
     pub fn from_tars(image: &Image, tars: Vec<Vec<u8>>) -> Self {
-        let env: Vec<_> = image.env.iter().map(|(key, value)| format!("{key}={value}")).collect();
-        let diff_ids: Vec<_> = tars.iter().map(|tar| format!("sha256:{}", sha256(tar))).collect();
+        let env: Vec<_> = image
+            .env
+            .iter()
+            .map(|(key, value)| format!("{key}={value}"))
+            .collect();
+        let diff_ids: Vec<_> = tars
+            .iter()
+            .map(|tar| format!("sha256:{}", sha256(tar)))
+            .collect();
         let config = json!({
             "os": "linux",
             "architecture": "amd64",
             "rootfs": { "type": "layers", "diff_ids": diff_ids },
             "config": { "Entrypoint": image.entrypoint, "Env": env },
         });
-        Self { config, layers: tars.into_iter().map(|blob| Layer { media_type: LAYER.to_owned(), blob }).collect() }
+        Self {
+            config,
+            layers: tars
+                .into_iter()
+                .map(|blob| Layer {
+                    media_type: LAYER.to_owned(),
+                    blob,
+                })
+                .collect(),
+        }
     }
 
     /// Compresses the top layer and appends `suffix` to its media type.
@@ -84,16 +100,25 @@ impl Packed {
             let alias = sha256(real.as_bytes());
             listed.push(format!("{alias}/layer.tar"));
             files = files
-                .symlink(&format!("{alias}/layer.tar"), &format!("../{real}/layer.tar"))
+                .symlink(
+                    &format!("{alias}/layer.tar"),
+                    &format!("../{real}/layer.tar"),
+                )
                 .file(&format!("{real}/VERSION"), "1.0")
                 .file(&format!("{real}/layer.tar"), &layer.blob);
         }
-        files.file("manifest.json", docker_manifest(&config_name, &listed)).with_parents()
+        files
+            .file("manifest.json", docker_manifest(&config_name, &listed))
+            .with_parents()
     }
 
     /// `docker save` since Docker 25: an OCI layout with a `manifest.json` beside its index.
     pub fn new_docker_archive(&self) -> Files {
-        let layers: Vec<_> = self.layers.iter().map(|layer| blob_path(&layer.blob)).collect();
+        let layers: Vec<_> = self
+            .layers
+            .iter()
+            .map(|layer| blob_path(&layer.blob))
+            .collect();
         let manifest = docker_manifest(&blob_path(self.config.to_string().as_bytes()), &layers);
         Store::holding(self).file("manifest.json", manifest)
     }
@@ -125,7 +150,11 @@ impl Store {
 
     pub fn image(&mut self, image: &Packed) -> Value {
         let config = self.blob(CONFIG, image.config.to_string().as_bytes());
-        let layers: Vec<_> = image.layers.iter().map(|layer| self.blob(&layer.media_type, &layer.blob)).collect();
+        let layers: Vec<_> = image
+            .layers
+            .iter()
+            .map(|layer| self.blob(&layer.media_type, &layer.blob))
+            .collect();
         let manifest = json!({ "schemaVersion": 2, "mediaType": MANIFEST, "config": config, "layers": layers });
         self.blob(MANIFEST, manifest.to_string().as_bytes())
     }
@@ -137,7 +166,10 @@ impl Store {
     /// The index goes after the blobs, as in real archives.
     pub fn finish(self, manifests: &[Value]) -> Files {
         let marker = json!({ "imageLayoutVersion": "1.0.0" }).to_string();
-        self.0.file("index.json", index_text(manifests)).file("oci-layout", marker).with_parents()
+        self.0
+            .file("index.json", index_text(manifests))
+            .file("oci-layout", marker)
+            .with_parents()
     }
 }
 

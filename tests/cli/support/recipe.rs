@@ -24,7 +24,11 @@ pub fn fixtures_folder() -> PathBuf {
 /// The name, `rule/case`, of every recipe.
 pub fn all_names() -> Vec<String> {
     let mut names = Vec::new();
-    for rule in fs::read_dir(fixtures_folder()).unwrap().map(Result::unwrap).filter(|entry| entry.path().is_dir()) {
+    for rule in fs::read_dir(fixtures_folder())
+        .unwrap()
+        .map(Result::unwrap)
+        .filter(|entry| entry.path().is_dir())
+    {
         for file in fs::read_dir(rule.path()).unwrap().map(Result::unwrap) {
             if let Some(case) = file.file_name().to_str().unwrap().strip_suffix(".toml") {
                 names.push(format!("{}/{case}", rule.file_name().display()));
@@ -85,7 +89,13 @@ impl Recipe {
         let (expect, broken, repaired) = (take("expect"), take("broken"), take("repaired"));
         let table = |value: Value| value.try_into().unwrap();
         let (name, expect) = (name.to_owned(), expect.try_into().unwrap());
-        Self { name, expect, broken: table(broken), repaired: table(repaired), layout }
+        Self {
+            name,
+            expect,
+            broken: table(broken),
+            repaired: table(repaired),
+            layout,
+        }
     }
 
     pub fn broken(&self) -> Twin {
@@ -98,10 +108,17 @@ impl Recipe {
 
     /// Whether building a twin runs `ldconfig`, which takes a sandbox.
     pub fn runs_ldconfig(&self) -> bool {
-        [&self.broken, &self.repaired].into_iter().map(|changes| self.twin(changes)).any(|layout| {
-            let mut entries = layout.layers.values().chain([&layout.files]).flat_map(BTreeMap::values);
-            entries.any(|entry| matches!(entry, Entry::Ldconfig {}))
-        })
+        [&self.broken, &self.repaired]
+            .into_iter()
+            .map(|changes| self.twin(changes))
+            .any(|layout| {
+                let mut entries = layout
+                    .layers
+                    .values()
+                    .chain([&layout.files])
+                    .flat_map(BTreeMap::values);
+                entries.any(|entry| matches!(entry, Entry::Ldconfig {}))
+            })
     }
 
     /// Whether linting a twin runs pip.
@@ -146,7 +163,10 @@ impl Twin {
     pub fn targets(&self) -> Vec<String> {
         match &self.subject {
             Subject::Image(image) => vec![image.layout(&self.scratch)],
-            Subject::Wheels { wheels, .. } => wheels.iter().map(|wheel| wheel.write(&self.scratch)).collect(),
+            Subject::Wheels { wheels, .. } => wheels
+                .iter()
+                .map(|wheel| wheel.write(&self.scratch))
+                .collect(),
         }
     }
 
@@ -156,8 +176,15 @@ impl Twin {
 
     /// The command line that lints the twin, for as long as the twin lasts.
     pub fn linter(&self) -> Linter {
-        let command = if matches!(self.subject, Subject::Image(_)) { "image" } else { "wheel" };
-        let linter = self.home.as_ref().map_or_else(|| layoutlint(&[command]), |home| home.layoutlint(&[command]));
+        let command = if matches!(self.subject, Subject::Image(_)) {
+            "image"
+        } else {
+            "wheel"
+        };
+        let linter = self.home.as_ref().map_or_else(
+            || layoutlint(&[command]),
+            |home| home.layoutlint(&[command]),
+        );
         linter.args(&self.targets()).args(&self.args)
     }
 
@@ -223,26 +250,54 @@ enum Entry {
 
 impl Layout {
     fn build(self) -> Twin {
-        assert_eq!(self.python.is_none(), self.wheels.is_empty(), "`python` and `wheels` go together");
-        assert_eq!(self.python.is_some(), self.entrypoint.is_empty(), "give either `python` or `entrypoint`");
+        assert_eq!(
+            self.python.is_none(),
+            self.wheels.is_empty(),
+            "`python` and `wheels` go together"
+        );
+        assert_eq!(
+            self.python.is_some(),
+            self.entrypoint.is_empty(),
+            "give either `python` or `entrypoint`"
+        );
         let subject = match self.python.clone() {
-            Some(python) => Subject::Wheels { wheels: self.wheels.iter().map(build_wheel).collect(), python },
+            Some(python) => Subject::Wheels {
+                wheels: self.wheels.iter().map(build_wheel).collect(),
+                python,
+            },
             None => Subject::Image(self.build_image()),
         };
         let release = |key: &String| {
-            let (name, version) = key.split_once("==").expect("a key of `index` is NAME==VERSION");
-            Wheel { version: version.to_owned(), ..build_wheel((&name.to_owned(), &self.index[key])) }
+            let (name, version) = key
+                .split_once("==")
+                .expect("a key of `index` is NAME==VERSION");
+            Wheel {
+                version: version.to_owned(),
+                ..build_wheel((&name.to_owned(), &self.index[key]))
+            }
         };
         let index: Vec<_> = self.index.keys().map(release).collect();
         let home = (!index.is_empty()).then(|| Home::with_index(Tool::Pip, &index));
-        Twin { subject, home, installs: self.installs.as_ref().map(release), args: self.args, scratch: Scratch::new() }
+        Twin {
+            subject,
+            home,
+            installs: self.installs.as_ref().map(release),
+            args: self.args,
+            scratch: Scratch::new(),
+        }
     }
 
     fn build_image(&self) -> Image {
-        let mut image = Image { env: self.env.clone(), ..Image::new(&self.entrypoint) };
+        let mut image = Image {
+            env: self.env.clone(),
+            ..Image::new(&self.entrypoint)
+        };
         for entries in [&self.files].into_iter().chain(self.layers.values()) {
             let mut files = build_files(entries);
-            for (path, _) in entries.iter().filter(|(_, entry)| matches!(entry, Entry::Ldconfig {})) {
+            for (path, _) in entries
+                .iter()
+                .filter(|(_, entry)| matches!(entry, Entry::Ldconfig {}))
+            {
                 let cache = image.clone().layer(files.clone()).ldconfig();
                 files = files.file(path.trim_start_matches('/'), cache);
             }
@@ -276,9 +331,16 @@ fn add(files: Files, path: &str, entry: &Entry) -> Files {
     let (folder, name) = path.split_at(path.rfind('/').map_or(0, |slash| slash + 1));
     match entry {
         Entry::Program(elf) => files.file(path, elf.program()),
-        Entry::Library(elf @ Elf { release: Some(release), .. }) => {
+        Entry::Library(
+            elf @ Elf {
+                release: Some(release),
+                ..
+            },
+        ) => {
             let real = format!("{}.so.{release}", name.split_once(".so").unwrap().0);
-            files.file(&format!("{folder}{real}"), elf.library(name)).symlink(path, &real)
+            files
+                .file(&format!("{folder}{real}"), elf.library(name))
+                .symlink(path, &real)
         }
         Entry::Library(elf) => files.file(path, elf.library(name)),
         Entry::Module(elf) => files.file(path, elf.module(name.split('.').next().unwrap())),
@@ -292,7 +354,12 @@ fn add(files: Files, path: &str, entry: &Entry) -> Files {
 
 /// `a{b,c}` gives `ab` and `ac`.
 fn expand_braces(pattern: &str) -> Vec<String> {
-    let Some((before, rest)) = pattern.split_once('{') else { return vec![pattern.to_owned()] };
+    let Some((before, rest)) = pattern.split_once('{') else {
+        return vec![pattern.to_owned()];
+    };
     let (choices, after) = rest.split_once('}').unwrap();
-    choices.split(',').flat_map(|choice| expand_braces(&format!("{before}{choice}{after}"))).collect()
+    choices
+        .split(',')
+        .flat_map(|choice| expand_braces(&format!("{before}{choice}{after}")))
+        .collect()
 }

@@ -40,7 +40,10 @@ impl Repository {
     /// `fill` returns the descriptor of what `tag` stands for.
     pub fn with(mut self, tag: &str, fill: impl FnOnce(&mut Store) -> Value) -> Self {
         let mut store = Store::default();
-        self.tags.insert(tag.to_owned(), fill(&mut store)["digest"].as_str().unwrap().to_owned());
+        self.tags.insert(
+            tag.to_owned(),
+            fill(&mut store)["digest"].as_str().unwrap().to_owned(),
+        );
         let Files(files) = store.finish(&[]);
         for (path, node) in files {
             if let (true, Node::File(bytes)) = (path.starts_with("blobs/"), node) {
@@ -53,15 +56,23 @@ impl Repository {
     /// What the last part of the request's path names.
     pub fn content(&self, request: &Request) -> Option<&[u8]> {
         let name = request.path.rsplit('/').next()?.split('?').next()?;
-        self.blobs.get(self.tags.get(name).map_or(name, String::as_str)).map(Vec::as_slice)
+        self.blobs
+            .get(self.tags.get(name).map_or(name, String::as_str))
+            .map(Vec::as_slice)
     }
 
     pub fn answer(&self, request: &Request) -> Reply {
-        let Some(bytes) = self.content(request) else { return Reply::status(404) };
-        let range = request.header("range").and_then(|range| range.strip_prefix("bytes=")?.strip_suffix('-'));
+        let Some(bytes) = self.content(request) else {
+            return Reply::status(404);
+        };
+        let range = request
+            .header("range")
+            .and_then(|range| range.strip_prefix("bytes=")?.strip_suffix('-'));
         match range.map(|start| start.parse::<usize>().unwrap()) {
-            Some(start) => Reply::new(206, &bytes[start..])
-                .header("Content-Range", &format!("bytes {start}-{}/{}", bytes.len() - 1, bytes.len())),
+            Some(start) => Reply::new(206, &bytes[start..]).header(
+                "Content-Range",
+                &format!("bytes {start}-{}/{}", bytes.len() - 1, bytes.len()),
+            ),
             None => Reply::new(200, bytes),
         }
     }
@@ -70,7 +81,10 @@ impl Repository {
         self.serve_with(Self::answer)
     }
 
-    pub fn serve_with(self, handler: impl Fn(&Self, &Request) -> Reply + Send + Sync + 'static) -> Server {
+    pub fn serve_with(
+        self,
+        handler: impl Fn(&Self, &Request) -> Reply + Send + Sync + 'static,
+    ) -> Server {
         Server::start(move |request| handler(&self, request))
     }
 }

@@ -19,7 +19,9 @@ pub fn library() -> Bytes {
 }
 
 pub fn library_layer() -> Files {
-    Files::new().file(&LIBRARY_PATH[1..], library()).with_parents()
+    Files::new()
+        .file(&LIBRARY_PATH[1..], library())
+        .with_parents()
 }
 
 /// glibc, then the program, but not its library.
@@ -42,10 +44,18 @@ pub fn package(name: &str, elf: &Elf) -> Wheel {
 
 /// The wheel `press`, which looks for [`LIBRARY`] where [`library_wheel`] puts it.
 pub fn importing_wheel() -> Wheel {
-    package("press", &Elf::needing(&[LIBRARY]).runpath("$ORIGIN/../quill/lib"))
+    package(
+        "press",
+        &Elf::needing(&[LIBRARY]).runpath("$ORIGIN/../quill/lib"),
+    )
 }
 
 /// The wheel `quill`.
 pub fn library_wheel() -> Wheel {
-    Wheel::new("quill", Files::new().file("quill/__init__.py", "").file("quill/lib/libquill.so.2", library()))
+    Wheel::new(
+        "quill",
+        Files::new()
+            .file("quill/__init__.py", "")
+            .file("quill/lib/libquill.so.2", library()),
+    )
 }

@@ -15,6 +15,10 @@ pub fn matches(folder: &Path, name: &str, text: &str) -> bool {
 
 /// The NAME of each `NAME.snap` in `folder`.
 pub fn names_in(folder: &Path) -> Vec<String> {
-    let files = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().file_name());
-    files.filter_map(|file| Some(file.to_str()?.strip_suffix(".snap")?.to_owned())).collect()
+    let files = std::fs::read_dir(folder)
+        .unwrap()
+        .map(|entry| entry.unwrap().file_name());
+    files
+        .filter_map(|file| Some(file.to_str()?.strip_suffix(".snap")?.to_owned()))
+        .collect()
 }

@@ -3,13 +3,27 @@ use crate::gpu::Capability;
 
 /// `sm_90a`, `compute_80` (ISA 8.8), `zsm_80` for zstd, or an AMD target.
 fn image(name: &str) -> CodeImage {
-    let Some((kind, rest)) = name.split_once('_') else { return CodeImage::Amd(Processor::parse(name).unwrap()) };
+    let Some((kind, rest)) = name.split_once('_') else {
+        return CodeImage::Amd(Processor::parse(name).unwrap());
+    };
     let capability = Capability(rest.trim_end_matches(['a', 'f']).parse().unwrap());
-    let suffix = [('a', Suffix::Architecture), ('f', Suffix::Family)].into_iter().find(|(own, _)| rest.ends_with(*own));
+    let suffix = [('a', Suffix::Architecture), ('f', Suffix::Family)]
+        .into_iter()
+        .find(|(own, _)| rest.ends_with(*own));
     let suffix = suffix.map_or(Suffix::None, |(_, suffix)| suffix);
     match kind {
-        "compute" => CodeImage::Ptx { capability, suffix, isa: [8, 8], zstd: false },
-        _ => CodeImage::Sass { capability, suffix, format: [1, 7], zstd: kind == "zsm" },
+        "compute" => CodeImage::Ptx {
+            capability,
+            suffix,
+            isa: [8, 8],
+            zstd: false,
+        },
+        _ => CodeImage::Sass {
+            capability,
+            suffix,
+            format: [1, 7],
+            zstd: kind == "zsm",
+        },
     }
 }
 
@@ -20,9 +34,20 @@ fn fit(units: &[(Embedding, &str)], gpu: &str, toolkit: &[u64]) -> Fit {
         count: 1,
         smallest: 0..0,
     };
-    let (catalog, code) =
-        (Catalog::built_in().unwrap(), DeviceCode { units: units.iter().map(unit).collect(), unread: None });
-    Fit::new(&catalog, &code, &catalog.gpu_named(gpu).unwrap(), toolkit, false)
+    let (catalog, code) = (
+        Catalog::built_in().unwrap(),
+        DeviceCode {
+            units: units.iter().map(unit).collect(),
+            unread: None,
+        },
+    );
+    Fit::new(
+        &catalog,
+        &code,
+        &catalog.gpu_named(gpu).unwrap(),
+        toolkit,
+        false,
+    )
 }
 
 fn plain(names: &str, gpu: &str) -> Fit {
@@ -32,7 +57,12 @@ fn plain(names: &str, gpu: &str) -> Fit {
 #[test]
 fn each_kind_of_image_serves_its_own_range_of_gpus() {
     for (names, code, served, refused) in [
-        ("sm_80", GpuCode::Native, "8.0 8.6 8.9", "7.5 8.7 9.0 gfx942"),
+        (
+            "sm_80",
+            GpuCode::Native,
+            "8.0 8.6 8.9",
+            "7.5 8.7 9.0 gfx942",
+        ),
         ("sm_86", GpuCode::Native, "8.9", "8.0"),
         ("sm_87", GpuCode::Native, "8.7", "8.9"),
         ("sm_90a", GpuCode::Native, "9.0", "10.0"),
@@ -41,11 +71,20 @@ fn each_kind_of_image_serves_its_own_range_of_gpus() {
         ("compute_100f", GpuCode::Jit, "10.3", "11.0 12.0"),
         ("compute_120a", GpuCode::Jit, "12.0", "12.1"),
         ("gfx1030", GpuCode::Native, "gfx1030", "gfx1031 8.0"),
-        ("gfx90a:xnack+", GpuCode::Native, "gfx90a:xnack+", "gfx90a gfx90a:xnack-"),
+        (
+            "gfx90a:xnack+",
+            GpuCode::Native,
+            "gfx90a:xnack+",
+            "gfx90a gfx90a:xnack-",
+        ),
         ("gfx9-generic", GpuCode::Native, "gfx906", "gfx908 gfx90a"),
     ] {
-        served.split(' ').for_each(|gpu| assert_eq!(plain(names, gpu).code, code, "{names} on {gpu}"));
-        refused.split(' ').for_each(|gpu| assert_eq!(plain(names, gpu).code, GpuCode::None, "{names} on {gpu}"));
+        served
+            .split(' ')
+            .for_each(|gpu| assert_eq!(plain(names, gpu).code, code, "{names} on {gpu}"));
+        refused
+            .split(' ')
+            .for_each(|gpu| assert_eq!(plain(names, gpu).code, GpuCode::None, "{names} on {gpu}"));
     }
 }
 
@@ -59,21 +98,49 @@ fn the_floor_is_that_of_the_image_which_the_driver_takes() {
 
 #[test]
 fn a_linked_unit_is_linked_again_only_if_all_its_objects_fit() {
-    let (linked, portable) = ((Embedding::Registered, "sm_80"), (Embedding::Relocatable, "sm_80 compute_80"));
+    let (linked, portable) = (
+        (Embedding::Registered, "sm_80"),
+        (Embedding::Relocatable, "sm_80 compute_80"),
+    );
     assert_eq!(fit(&[linked, portable], "9.0", &[]).code, GpuCode::Jit);
-    assert_eq!(fit(&[linked, portable, (Embedding::Relocatable, "sm_80")], "9.0", &[]).code, GpuCode::None);
+    assert_eq!(
+        fit(
+            &[linked, portable, (Embedding::Relocatable, "sm_80")],
+            "9.0",
+            &[]
+        )
+        .code,
+        GpuCode::None
+    );
 }
 
 #[test]
 fn kernels_for_one_gpu_alone_are_no_gap() {
-    let lacking =
-        |second| fit(&[(Embedding::Registered, "sm_75 sm_90"), (Embedding::Registered, second)], "t4", &[]).lacking;
+    let lacking = |second| {
+        fit(
+            &[
+                (Embedding::Registered, "sm_75 sm_90"),
+                (Embedding::Registered, second),
+            ],
+            "t4",
+            &[],
+        )
+        .lacking
+    };
     assert_eq!([lacking("sm_90"), lacking("sm_90a")], [1, 0]);
 }
 
 #[test]
 fn orin_takes_the_code_of_its_major_from_cuda_13_2_on() {
     let on = |toolkit: &[u64]| fit(&[(Embedding::Registered, "sm_80")], "orin", toolkit);
-    let found = [&[12, 6][..], &[13], &[13, 2]].map(|toolkit| (on(toolkit).code, on(toolkit).is_doubtful));
-    assert_eq!(found, [(GpuCode::None, false), (GpuCode::None, true), (GpuCode::Native, false)]);
+    let found =
+        [&[12, 6][..], &[13], &[13, 2]].map(|toolkit| (on(toolkit).code, on(toolkit).is_doubtful));
+    assert_eq!(
+        found,
+        [
+            (GpuCode::None, false),
+            (GpuCode::None, true),
+            (GpuCode::Native, false)
+        ]
+    );
 }

@@ -32,23 +32,43 @@ impl Interpreter<'_> {
             }
             "sure" | "unless_guessed" => {
                 let is_guess = std::mem::take(&mut self.is_guess);
-                if is_guess && name != "sure" { Value::Unknown } else { first }
+                if is_guess && name != "sure" {
+                    Value::Unknown
+                } else {
+                    first
+                }
             }
-            "new" => self.as_class(first).map_or(Value::Unknown, |own| self.instance(own, None).into()),
-            "text" => Value::Str(self.plain(first).text().map_or_else(|| HOLE.to_string().into(), Symbol::from)),
+            "new" => self
+                .as_class(first)
+                .map_or(Value::Unknown, |own| self.instance(own, None).into()),
+            "text" => Value::Str(
+                self.plain(first)
+                    .text()
+                    .map_or_else(|| HOLE.to_string().into(), Symbol::from),
+            ),
             "plain" => self.plain(first),
             "open" => {
-                (first.object().into_iter().for_each(|owner| self.open(self.container(first).unwrap_or(owner))), first)
+                (
+                    first
+                        .object()
+                        .into_iter()
+                        .for_each(|owner| self.open(self.container(first).unwrap_or(owner))),
+                    first,
+                )
                     .1
             }
             "bind" => self.bound((first, Some(second))),
-            "instance" => self
-                .as_class(first)
-                .map_or(Value::Unknown, |own| self.instance(own, arguments.positional.get(1).copied()).into()),
+            "instance" => self.as_class(first).map_or(Value::Unknown, |own| {
+                self.instance(own, arguments.positional.get(1).copied())
+                    .into()
+            }),
             "new_class" => match self.as_class(first) {
                 Some(metaclass) => self.new_class(
                     metaclass,
-                    &Arguments { positional: arguments.positional[1..].into(), ..arguments.clone() },
+                    &Arguments {
+                        positional: arguments.positional[1..].into(),
+                        ..arguments.clone()
+                    },
                     false,
                 )?,
                 None => Value::Unknown,
@@ -56,13 +76,24 @@ impl Interpreter<'_> {
             "instantiate" => match self.as_class(first) {
                 Some(class) => self.instantiate(
                     class,
-                    Arguments { positional: arguments.positional[1..].into(), ..arguments.clone() },
+                    Arguments {
+                        positional: arguments.positional[1..].into(),
+                        ..arguments.clone()
+                    },
                 )?,
                 None => Value::Unknown,
             },
             "resume" => {
-                let sent = arguments.positional.get(2).and_then(|thrown| thrown.object()).map_or(Ok(second), Err);
-                let item = first.object().map(|generator| self.resume(generator, sent)).transpose()?.flatten();
+                let sent = arguments
+                    .positional
+                    .get(2)
+                    .and_then(|thrown| thrown.object())
+                    .map_or(Ok(second), Err);
+                let item = first
+                    .object()
+                    .map(|generator| self.resume(generator, sent))
+                    .transpose()?
+                    .flatten();
                 self.tuple(item.into_iter().collect())
             }
             "search" => self.search(arguments).unwrap_or_default(),
@@ -81,15 +112,24 @@ impl Interpreter<'_> {
             "variable_names" => {
                 self.variables_read.insert(EVERY_VARIABLE.into());
                 let mut names = self.entries(self.types.environ, |entry| entry.key).0;
-                names.extend(self.host.variable_names().into_iter().map(|name| Value::Str(name.into())));
+                names.extend(
+                    self.host
+                        .variable_names()
+                        .into_iter()
+                        .map(|name| Value::Str(name.into())),
+                );
                 self.container_of(SequenceKind::Set, names)
             }
             "is_standard" => text.map(standard::is_standard).into(),
             "locate" => self.locate(first, second).unwrap_or_default(),
-            "run" => match (first.object(), second.whole_text(), arguments.at(2).whole_text()) {
-                (Some(module), Some(name), Some(file)) => {
-                    self.detached(|own| own.run_file(module, name.into(), file.into())).map(|()| Value::None)?
-                }
+            "run" => match (
+                first.object(),
+                second.whole_text(),
+                arguments.at(2).whole_text(),
+            ) {
+                (Some(module), Some(name), Some(file)) => self
+                    .detached(|own| own.run_file(module, name.into(), file.into()))
+                    .map(|()| Value::None)?,
                 (module, ..) => {
                     module.into_iter().for_each(|module| self.open(module));
                     self.gap(crate::interpret::python::record::UnfollowedKind::UnknownModule);
@@ -101,13 +141,19 @@ impl Interpreter<'_> {
             "find_library" => match text.map(Symbol::from) {
                 Some(name) => match self.ask(Query::Cached(name)) {
                     Some(found) => Value::Str(found),
-                    None => self.miss(Lookup::Library(name), &format!("lib{name}.so")).unwrap_or(Value::None),
+                    None => self
+                        .miss(Lookup::Library(name), &format!("lib{name}.so"))
+                        .unwrap_or(Value::None),
                 },
                 None => Value::Unknown,
             },
-            "is_mapped" => text.map(|part| self.ask(Query::IsMapped(part.into())).is_some()).into(),
+            "is_mapped" => text
+                .map(|part| self.ask(Query::IsMapped(part.into())).is_some())
+                .into(),
             "mapped" => self.ask(Query::Mapped).map_or(Value::Unknown, Value::Str),
-            _ => text.and_then(|path| self.file_function(name, path)).unwrap_or_default(),
+            _ => text
+                .and_then(|path| self.file_function(name, path))
+                .unwrap_or_default(),
         })
     }
 
@@ -126,8 +172,13 @@ impl Interpreter<'_> {
             "suffixes" => self.strs(&python.suffixes),
             "lacks_requirements" => Value::Bool(python.lacks_requirements),
             "types" => {
-                let types =
-                    [self.types.none, self.types.function, self.types.method, self.types.generator, self.types.module];
+                let types = [
+                    self.types.none,
+                    self.types.function,
+                    self.types.method,
+                    self.types.generator,
+                    self.types.module,
+                ];
                 self.tuple(types.map(Value::from).into())
             }
             _ => Value::Unknown,
@@ -150,11 +201,20 @@ impl Interpreter<'_> {
     /// For a module's last name and a list of folders: `None`, or its file and its folders.
     fn locate(&mut self, name: Value, folders: Value) -> Option<Value> {
         let all = self.sequence(folders)?.0;
-        let known: Vec<&str> = all.iter().filter_map(|folder| folder.whole_text()).collect();
-        let Some(found) = self.python.locate(self.host.files(), &known, name.whole_text()?) else {
+        let known: Vec<&str> = all
+            .iter()
+            .filter_map(|folder| folder.whole_text())
+            .collect();
+        let Some(found) = self
+            .python
+            .locate(self.host.files(), &known, name.whole_text()?)
+        else {
             return (known.len() == all.len()).then_some(Value::None);
         };
-        let parts = vec![found.file.map_or(Value::None, |file| self.str(&file)), self.strs(found.folders)];
+        let parts = vec![
+            found.file.map_or(Value::None, |file| self.str(&file)),
+            self.strs(found.folders),
+        ];
         Some(self.tuple(parts))
     }
 
@@ -162,10 +222,15 @@ impl Interpreter<'_> {
     fn file_function(&mut self, function: &str, given: &str) -> Option<Value> {
         /// A walk through folders takes as long as this many bytes do to make.
         const LOOK: usize = 64;
-        let path =
-            paths::join(self.python.working_folder, Some(given).filter(|own| own.len() <= crate::base::limits::PATH)?);
-        let is_library = paths::split_library(paths::file_name(&path).trim_end_matches('*')).is_some();
-        let is_within = |folder: &str| path == folder || paths::below(&paths::normalize(&path), folder).is_some();
+        let path = paths::join(
+            self.python.working_folder,
+            Some(given).filter(|own| own.len() <= crate::base::limits::PATH)?,
+        );
+        let is_library =
+            paths::split_library(paths::file_name(&path).trim_end_matches('*')).is_some();
+        let is_within = |folder: &str| {
+            path == folder || paths::below(&paths::normalize(&path), folder).is_some()
+        };
         let is_known = self.python.path.iter().any(|folder| is_within(folder))
             || is_within(self.python.prefix) && self.python.prefix != "/"
             || is_library
@@ -176,7 +241,11 @@ impl Interpreter<'_> {
             "real_path" => Value::Str(tree.as_real_as_possible(&path).into()),
             _ if given.is_empty() && function == "kind" => Value::None,
             "kind" => match tree.node(&path) {
-                Some(node) => Value::Str(if node.is_folder() { name!("folder") } else { name!("file") }),
+                Some(node) => Value::Str(if node.is_folder() {
+                    name!("folder")
+                } else {
+                    name!("file")
+                }),
                 None if is_library => self
                     .miss(Lookup::File(path.as_str().into()), given)
                     .map_or(Value::None, |_| Value::Str(name!("file"))),
@@ -193,8 +262,12 @@ impl Interpreter<'_> {
             "glob" if is_known => {
                 let (found, cut) = (tree.glob(&path), path.len() - given.len());
                 self.charge(LOOK * if path.contains("**") { 1000 } else { 10 });
-                let pretended = (found.is_empty() && is_library)
-                    .then(|| self.miss(Lookup::File(path.as_str().into()), &given.replace(['*', '?'], "")));
+                let pretended = (found.is_empty() && is_library).then(|| {
+                    self.miss(
+                        Lookup::File(path.as_str().into()),
+                        &given.replace(['*', '?'], ""),
+                    )
+                });
                 match pretended.flatten() {
                     Some(file) => self.list(vec![file]),
                     None => self.strs(found.iter().map(|own| own.get(cut..).unwrap_or(own))),

@@ -8,7 +8,9 @@ mod regex;
 mod text;
 
 pub use builtins::FUNCTIONS as BUILT_IN_FUNCTIONS;
-pub use containers::{CONTAINER_METHODS, OBJECT_METHODS, SEQUENCE_METHODS, SET_METHODS, TABLE_METHODS};
+pub use containers::{
+    CONTAINER_METHODS, OBJECT_METHODS, SEQUENCE_METHODS, SET_METHODS, TABLE_METHODS,
+};
 pub use text::METHODS as TEXT_METHODS;
 
 use super::calls::Arguments;

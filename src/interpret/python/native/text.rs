@@ -16,10 +16,20 @@ fn capitalize(word: &str) -> String {
     word[..first].to_uppercase() + &word[first..].to_lowercase()
 }
 
-fn split<'a>(text: &'a str, separator: Option<&str>, most: usize, from_right: bool) -> Vec<&'a str> {
+fn split<'a>(
+    text: &'a str,
+    separator: Option<&str>,
+    most: usize,
+    from_right: bool,
+) -> Vec<&'a str> {
     match (separator, from_right) {
         (Some(separator), false) => text.splitn(most, separator).collect(),
-        (Some(separator), true) => text.rsplitn(most, separator).collect::<Vec<_>>().into_iter().rev().collect(),
+        (Some(separator), true) => text
+            .rsplitn(most, separator)
+            .collect::<Vec<_>>()
+            .into_iter()
+            .rev()
+            .collect(),
         (None, _) => {
             let mut words: Vec<&str> = text.split_whitespace().collect();
             let offset = |word: &str| word.as_ptr() as usize - text.as_ptr() as usize;
@@ -45,7 +55,9 @@ fn test(name: &str, text: &str) -> Option<bool> {
         "isascii" => text.is_ascii(),
         "isupper" => text.contains(char::is_uppercase) && !text.contains(char::is_lowercase),
         "islower" => text.contains(char::is_lowercase) && !text.contains(char::is_uppercase),
-        "isidentifier" => all(|c| c.is_alphanumeric() || c == '_') && !text.starts_with(char::is_numeric),
+        "isidentifier" => {
+            all(|c| c.is_alphanumeric() || c == '_') && !text.starts_with(char::is_numeric)
+        }
         _ => return None,
     })
 }
@@ -59,13 +71,20 @@ fn transform(name: &str, text: &str, first: Option<&str>, arguments: &Arguments)
         "lower" | "casefold" => Some(text.to_lowercase()),
         "upper" => Some(text.to_uppercase()),
         "capitalize" => Some(capitalize(text)),
-        "title" => Some(text.split_inclusive(|c: char| !c.is_alphabetic()).map(capitalize).collect()),
+        "title" => Some(
+            text.split_inclusive(|c: char| !c.is_alphabetic())
+                .map(capitalize)
+                .collect(),
+        ),
         "strip" => stripped(text.trim_matches(strips)),
         "lstrip" => stripped(text.trim_start_matches(strips)),
         "rstrip" => stripped(text.trim_end_matches(strips)),
         "removeprefix" => Some(text.strip_prefix(first?).unwrap_or(text).to_owned()),
         "removesuffix" => Some(text.strip_suffix(first?).unwrap_or(text).to_owned()),
-        "zfill" => Some(format!("{text:0>0$}", arguments.at(1).int()?.clamp(0, 255) as usize)),
+        "zfill" => Some(format!(
+            "{text:0>0$}",
+            arguments.at(1).int()?.clamp(0, 255) as usize
+        )),
         "replace" => {
             let (old, new) = (first?, arguments.at(2).text()?);
             let count = arguments.get(3, "count").map_or(Some(-1), Value::int)? as usize;
@@ -79,7 +98,9 @@ fn transform(name: &str, text: &str, first: Option<&str>, arguments: &Arguments)
 impl Interpreter<'_> {
     pub(super) fn text_method(&mut self, name: &str, arguments: &Arguments) -> Eval {
         let (own, argument) = (self.plain(arguments.at(0)), self.plain(arguments.at(1)));
-        let (Some(text), first) = (own.text(), argument.whole_text()) else { return Ok(Value::Unknown) };
+        let (Some(text), first) = (own.text(), argument.whole_text()) else {
+            return Ok(Value::Unknown);
+        };
         self.charge(text.len() / 16);
         let has_hole = text.contains(HOLE);
         if let Some(result) = transform(name, text, first, arguments) {
@@ -88,21 +109,40 @@ impl Interpreter<'_> {
         Ok(match name {
             "encode" => Value::Bytes(text.into()),
             "decode" => Value::Str(text.into()),
-            "format" => self.brace_format(text, arguments).map(|text| self.str(&text))?,
+            "format" => self
+                .brace_format(text, arguments)
+                .map(|text| self.str(&text))?,
             "startswith" | "endswith" if arguments.positional.len() == 2 => {
-                let options = self.sequence(argument).map_or(vec![argument], |(items, _)| items.to_vec());
+                let options = self
+                    .sequence(argument)
+                    .map_or(vec![argument], |(items, _)| items.to_vec());
                 let is_start = name == "startswith";
-                let known =
-                    if is_start { text.split(HOLE).next() } else { text.rsplit(HOLE).next() }.unwrap_or_default();
-                let fits = |a: &str, b: &str| if is_start { a.starts_with(b) } else { a.ends_with(b) };
-                let one =
-                    |option: &str| Some(fits(known, option)).filter(|fit| *fit || !has_hole || !fits(option, known));
+                let known = if is_start {
+                    text.split(HOLE).next()
+                } else {
+                    text.rsplit(HOLE).next()
+                }
+                .unwrap_or_default();
+                let fits = |a: &str, b: &str| {
+                    if is_start {
+                        a.starts_with(b)
+                    } else {
+                        a.ends_with(b)
+                    }
+                };
+                let one = |option: &str| {
+                    Some(fits(known, option))
+                        .filter(|fit| *fit || !has_hole || !fits(option, known))
+                };
                 any(options.iter().map(|option| one(option.whole_text()?))).into()
             }
             "join" => {
                 let (mut joined, hole) = (String::new(), HOLE.to_string());
                 for (at, item) in self.collect(argument)?.into_iter().enumerate() {
-                    joined.extend([if at > 0 { text } else { "" }, self.plain(item).text().unwrap_or(&hole)]);
+                    joined.extend([
+                        if at > 0 { text } else { "" },
+                        self.plain(item).text().unwrap_or(&hole),
+                    ]);
                     if joined.len() > LONGEST_TEXT {
                         break;
                     }
@@ -117,10 +157,19 @@ impl Interpreter<'_> {
         })
     }
 
-    fn take_apart(&mut self, name: &str, own: Value, first: Option<&str>, arguments: &Arguments) -> Eval {
+    fn take_apart(
+        &mut self,
+        name: &str,
+        own: Value,
+        first: Option<&str>,
+        arguments: &Arguments,
+    ) -> Eval {
         let text = own.text().unwrap_or_default();
         let pieces = |machine: &mut Self, pieces: Vec<&str>| {
-            pieces.into_iter().map(|piece| machine.text_like(own, piece)).collect()
+            pieces
+                .into_iter()
+                .map(|piece| machine.text_like(own, piece))
+                .collect()
         };
         Ok(match (name, first.filter(|first| !first.is_empty())) {
             ("splitlines", _) => {
@@ -133,9 +182,18 @@ impl Interpreter<'_> {
                     .filter(|own| *own != Value::None)
                     .map(|own| own.whole_text().filter(|own| !own.is_empty()));
                 let most = arguments.get(2, "maxsplit").map_or(Some(-1), Value::int);
-                let (Some(most), false) = (most, separator == Some(None)) else { return Ok(Value::Unknown) };
-                let words =
-                    pieces(self, split(text, separator.flatten(), (most as usize).saturating_add(1), name == "rsplit"));
+                let (Some(most), false) = (most, separator == Some(None)) else {
+                    return Ok(Value::Unknown);
+                };
+                let words = pieces(
+                    self,
+                    split(
+                        text,
+                        separator.flatten(),
+                        (most as usize).saturating_add(1),
+                        name == "rsplit",
+                    ),
+                );
                 self.list(words)
             }
             ("partition" | "rpartition", Some(separator)) => {
@@ -144,12 +202,25 @@ impl Interpreter<'_> {
                 } else {
                     (text.rsplit_once(separator), ["", "", text])
                 };
-                let parts = pieces(self, found.map_or(none, |(before, after)| [before, separator, after]).into());
+                let parts = pieces(
+                    self,
+                    found
+                        .map_or(none, |(before, after)| [before, separator, after])
+                        .into(),
+                );
                 self.tuple(parts)
             }
-            ("count", Some(part)) if arguments.positional.len() == 2 => Value::Int(text.matches(part).count() as i64),
-            ("find" | "index" | "rfind" | "rindex", Some(part)) if arguments.positional.len() == 2 => {
-                match if name.starts_with('r') { text.rfind(part) } else { text.find(part) } {
+            ("count", Some(part)) if arguments.positional.len() == 2 => {
+                Value::Int(text.matches(part).count() as i64)
+            }
+            ("find" | "index" | "rfind" | "rindex", Some(part))
+                if arguments.positional.len() == 2 =>
+            {
+                match if name.starts_with('r') {
+                    text.rfind(part)
+                } else {
+                    text.find(part)
+                } {
                     Some(at) => Value::Int(text[..at].chars().count() as i64),
                     None if name.ends_with("find") => Value::Int(-1),
                     None => self.fail(name!("ValueError"), own)?,

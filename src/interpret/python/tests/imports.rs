@@ -4,8 +4,10 @@ use super::loads;
 
 #[test]
 fn a_function_is_followed_whatever_it_says() {
-    let source =
-        format!("def quiet(f, n):\n    '{}'\n    return f(n)\nquiet(ctypes.CDLL, 'liba.so')", "words ".repeat(9000));
+    let source = format!(
+        "def quiet(f, n):\n    '{}'\n    return f(n)\nquiet(ctypes.CDLL, 'liba.so')",
+        "words ".repeat(9000)
+    );
     assert_eq!(loads(&[("app.py", &source)]), ["liba.so"]);
 }
 
@@ -23,7 +25,15 @@ for info in pkgutil.iter_modules(__path__, 'app.'): __import__(info.name)";
         ("app/_x.abi3.so", ""),
         ("my_core-1.dist-info/METADATA", ""),
     ];
-    assert_eq!(loads(&files), ["app/plugins/a/libp.so", "core/libcore.so", "app/libown.so", "app/_x.abi3.so"]);
+    assert_eq!(
+        loads(&files),
+        [
+            "app/plugins/a/libp.so",
+            "core/libcore.so",
+            "app/libown.so",
+            "app/_x.abi3.so"
+        ]
+    );
 }
 
 #[test]
@@ -33,7 +43,14 @@ class Finder:
     def find_spec(self, name, path, target=None):
         if name == 'fast': return importlib.util.spec_from_file_location(name, here + '/fast.' + os.environ['SET'] + '.so')
 sys.meta_path.append(Finder())";
-    assert_eq!(loads(&[("hook.py", hook), ("a.pth", "import hook\n"), ("app.py", "import fast")]), ["fast.yes.so"]);
+    assert_eq!(
+        loads(&[
+            ("hook.py", hook),
+            ("a.pth", "import hook\n"),
+            ("app.py", "import fast")
+        ]),
+        ["fast.yes.so"]
+    );
 }
 
 #[test]
@@ -43,40 +60,92 @@ class Lazy(types.ModuleType):
     __path__ = [here + '/parts']
 sys.modules['lazy'] = Lazy('lazy')
 import lazy.part";
-    assert_eq!(loads(&[("app.py", app), ("parts/part.py", "ctypes.CDLL('libpart.so')")]), ["libpart.so"]);
+    assert_eq!(
+        loads(&[
+            ("app.py", app),
+            ("parts/part.py", "ctypes.CDLL('libpart.so')")
+        ]),
+        ["libpart.so"]
+    );
 }
 
 #[test]
 fn a_shared_import_is_run_anew_where_the_importer_has_changed_what_it_reads() {
-    let core = ("core.py", "ctypes.CDLL(os.environ.get('PICK', 'libusual.so'))");
+    let core = (
+        "core.py",
+        "ctypes.CDLL(os.environ.get('PICK', 'libusual.so'))",
+    );
     assert_eq!(loads(&[core, ("app.py", "import core")]), ["libusual.so"]);
-    assert_eq!(loads(&[core, ("app.py", "os.environ['PICK'] = 'libother.so'\nimport core")]), ["libother.so"]);
-    let listing = ("core.py", "for name, value in os.environ.items(): ctypes.CDLL(value)");
     assert_eq!(
-        loads(&[listing, ("app.py", "os.environ['PICK'] = 'libother.so'\nimport core")]),
+        loads(&[
+            core,
+            ("app.py", "os.environ['PICK'] = 'libother.so'\nimport core")
+        ]),
+        ["libother.so"]
+    );
+    let listing = (
+        "core.py",
+        "for name, value in os.environ.items(): ctypes.CDLL(value)",
+    );
+    assert_eq!(
+        loads(&[
+            listing,
+            ("app.py", "os.environ['PICK'] = 'libother.so'\nimport core")
+        ]),
         ["libother.so", "yes"]
     );
 }
 
 #[test]
 fn packages_that_import_each_other_run_in_the_order_of_this_process() {
-    let app = ("app/__init__.py", "from core import name\nctypes.CDLL(name)");
-    assert_eq!(loads(&[app, ("app/part.py", ""), ("core.py", "import app.part\nname = 'liba.so'")]), ["liba.so"]);
+    let app = (
+        "app/__init__.py",
+        "from core import name\nctypes.CDLL(name)",
+    );
+    assert_eq!(
+        loads(&[
+            app,
+            ("app/part.py", ""),
+            ("core.py", "import app.part\nname = 'liba.so'")
+        ]),
+        ["liba.so"]
+    );
 }
 
 #[test]
 fn the_catalogs_stand_ins_load_as_their_packages_do() {
-    let of = |source| loads(&[("app.py", source), ("/lib/libz.so.1", ""), ("nvidia/nvrtc/lib/libnvrtc.so.12", "")]);
+    let of = |source| {
+        loads(&[
+            ("app.py", source),
+            ("/lib/libz.so.1", ""),
+            ("nvidia/nvrtc/lib/libnvrtc.so.12", ""),
+        ])
+    };
     assert_eq!(of("import cffi\ncffi.FFI().dlopen('z')"), ["libz.so.1"]);
-    assert_eq!(of("import _cffi_backend\n_cffi_backend.FFI('m').dlopen('z')"), ["z"]);
-    assert_eq!(of("import torch\ntorch.ops.load_library(here + '/ops.so')"), ["ops.so"]);
-    assert_eq!(of("import pkg_resources as r\nctypes.CDLL(r.resource_filename('app', 'a.so'))"), ["a.so"]);
-    assert_eq!(of("import importlib_resources as r\nctypes.CDLL(r.files('app') / 'a.so')"), ["a.so"]);
     assert_eq!(
-        of("import importlib_metadata as m\ntry: m.version('a')\nexcept ImportError: ctypes.CDLL('a.so')"),
+        of("import _cffi_backend\n_cffi_backend.FFI('m').dlopen('z')"),
+        ["z"]
+    );
+    assert_eq!(
+        of("import torch\ntorch.ops.load_library(here + '/ops.so')"),
+        ["ops.so"]
+    );
+    assert_eq!(
+        of("import pkg_resources as r\nctypes.CDLL(r.resource_filename('app', 'a.so'))"),
         ["a.so"]
     );
-    let twice = "from cuda.pathfinder import load_nvidia_dynamic_lib as load\nload('nvrtc'); load('nvrtc')";
+    assert_eq!(
+        of("import importlib_resources as r\nctypes.CDLL(r.files('app') / 'a.so')"),
+        ["a.so"]
+    );
+    assert_eq!(
+        of(
+            "import importlib_metadata as m\ntry: m.version('a')\nexcept ImportError: ctypes.CDLL('a.so')"
+        ),
+        ["a.so"]
+    );
+    let twice =
+        "from cuda.pathfinder import load_nvidia_dynamic_lib as load\nload('nvrtc'); load('nvrtc')";
     assert_eq!(of(twice), ["nvidia/nvrtc/lib/libnvrtc.so.12"]);
 }
 
@@ -85,5 +154,8 @@ fn both_sides_of_an_undecided_condition_are_taken_and_what_follows_is_certain() 
     let source =
         "import random\nif random.random():\n    ctypes.CDLL('liba.so')\n    name = 'libb.so'\nelse:\n    name = None
 if name: ctypes.CDLL(name)\nctypes.CDLL('libc.so')";
-    assert_eq!(loads(&[("app.py", source), ("/lib/liba.so", "")]), ["liba.so?", "libb.so?", "libc.so"]);
+    assert_eq!(
+        loads(&[("app.py", source), ("/lib/liba.so", "")]),
+        ["liba.so?", "libb.so?", "libc.so"]
+    );
 }

@@ -4,7 +4,11 @@ use super::loads;
 
 fn check(cases: &[(&str, &str)]) {
     for (source, expected) in cases {
-        assert_eq!(loads(&[("app.py", &format!("{source}\nctypes.CDLL(repr(x))"))]), [*expected], "{source}");
+        assert_eq!(
+            loads(&[("app.py", &format!("{source}\nctypes.CDLL(repr(x))"))]),
+            [*expected],
+            "{source}"
+        );
     }
 }
 
@@ -215,7 +219,10 @@ x = sys.version_info >= (3, 8), sys.platform, hasattr(os, 'add_dll_directory'), 
 #[test]
 fn integer_division_rounds_down() {
     check(&[
-        ("x = -7 // 2, 7 // -2, -7 // -2, -7 % 2, 7 % -2, -8 % 2", "(-4, -4, 3, 1, -1, 0)"),
+        (
+            "x = -7 // 2, 7 // -2, -7 // -2, -7 % 2, 7 % -2, -8 % 2",
+            "(-4, -4, 3, 1, -1, 0)",
+        ),
         ("import sys\nx = (-sys.maxsize - 1) % 255", "127"),
     ]);
 }
@@ -223,9 +230,15 @@ fn integer_division_rounds_down() {
 #[test]
 fn int_reads_prefixes_and_separators() {
     check(&[
-        ("x = int('0x100', 0), int('-0b11', 2), int('0b11', 16), int(' 1_000 ')", "(256, -3, 2833, 1000)"),
+        (
+            "x = int('0x100', 0), int('-0b11', 2), int('0b11', 16), int(' 1_000 ')",
+            "(256, -3, 2833, 1000)",
+        ),
         ("try: x = int('0x10')\nexcept ValueError: x = 'no'", "'no'"),
-        ("try: x = 'big'; int('9' * 20)\nexcept ValueError: x = 'no'", "'big'"),
+        (
+            "try: x = 'big'; int('9' * 20)\nexcept ValueError: x = 'no'",
+            "'big'",
+        ),
     ]);
 }
 
@@ -239,7 +252,13 @@ fn a_plus_after_a_literal_star_is_no_possessive_repeat() {
 fn overflows_and_endless_descriptors_end_only_their_statement() {
     check(&[
         ("import sys\nrange(0, -sys.maxsize - 1, -1)\nx = 1", "1"),
-        ("class A: __getattr__ = object.__getattribute__\nhasattr(A(), 'y')\nx = 1", "1"),
-        ("class D: pass\nd = D()\nD.__get__ = D.__call__ = d\ntry: d()\nexcept RecursionError: pass\nx = 1", "1"),
+        (
+            "class A: __getattr__ = object.__getattribute__\nhasattr(A(), 'y')\nx = 1",
+            "1",
+        ),
+        (
+            "class D: pass\nd = D()\nD.__get__ = D.__call__ = d\ntry: d()\nexcept RecursionError: pass\nx = 1",
+            "1",
+        ),
     ]);
 }

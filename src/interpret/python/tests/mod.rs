@@ -41,19 +41,38 @@ impl crate::interpret::Surroundings for Fake {
 
 impl HostProcess for Fake {
     fn load(&mut self, load: &LoadRequest, _: bool) -> (Ticket, Result<Loaded, LoadFailure>) {
-        let path = self.tree.real_path(&crate::base::paths::join("/lib", &load.name)).map(|own| Symbol::from(&own));
+        let path = self
+            .tree
+            .real_path(&crate::base::paths::join("/lib", &load.name))
+            .map(|own| Symbol::from(&own));
         self.loaded.extend(path);
-        let failure = LoadFailure { class: None, message: format!("{}: not there", load.name).into() };
-        (Ticket(0), path.map(|path| Loaded { path, compiled: Compiled::default() }).ok_or(failure))
+        let failure = LoadFailure {
+            class: None,
+            message: format!("{}: not there", load.name).into(),
+        };
+        (
+            Ticket(0),
+            path.map(|path| Loaded {
+                path,
+                compiled: Compiled::default(),
+            })
+            .ok_or(failure),
+        )
     }
 
     fn ask(&mut self, query: Query) -> Option<Symbol> {
         match query {
             Query::Defines(library, name) => library.filter(|_| name == "known"),
-            Query::Cached(name) => {
-                self.tree.names_of("/lib", &format!("lib{name}")).first().map(|own| Symbol::from(own))
-            }
-            Query::IsMapped(part) => self.loaded.iter().copied().find(|path| path.contains(&*part)),
+            Query::Cached(name) => self
+                .tree
+                .names_of("/lib", &format!("lib{name}"))
+                .first()
+                .map(|own| Symbol::from(own)),
+            Query::IsMapped(part) => self
+                .loaded
+                .iter()
+                .copied()
+                .find(|path| path.contains(&*part)),
             Query::Mapped => None,
         }
     }
@@ -64,22 +83,38 @@ impl HostProcess for Fake {
     }
 
     fn scratch(&self, work: &mut dyn FnMut(&mut dyn HostProcess)) {
-        work(&mut Self { tree: self.tree.clone(), loaded: Vec::new() });
+        work(&mut Self {
+            tree: self.tree.clone(),
+            loaded: Vec::new(),
+        });
     }
 }
 
 /// The events of `import app`. Paths are relative to site-packages.
 fn follow(files: &[(&str, &str)]) -> Vec<Event> {
-    let (mut tree, catalog, shared) = (Tree::default(), Catalog::built_in().unwrap(), SharedImports::default());
+    let (mut tree, catalog, shared) = (
+        Tree::default(),
+        Catalog::built_in().unwrap(),
+        SharedImports::default(),
+    );
     for (path, text) in files {
         let content = match path.ends_with(".py") {
-            true => Content::Python(Arc::new(Script::new(format!("{PREAMBLE}\n{text}").as_bytes()))),
+            true => Content::Python(Arc::new(Script::new(
+                format!("{PREAMBLE}\n{text}").as_bytes(),
+            ))),
             false => Content::Data(text.as_bytes().into()),
         };
-        tree.insert(&crate::base::paths::join(SITE, path), NodeKind::File(File::new(0, 0o644, content)), 0);
+        tree.insert(
+            &crate::base::paths::join(SITE, path),
+            NodeKind::File(File::new(0, 0o644, content)),
+            0,
+        );
     }
     let python = PythonInstallation {
-        version: Version { minor: 11, free_threaded: false },
+        version: Version {
+            minor: 11,
+            free_threaded: false,
+        },
         arch: Arch::X86_64,
         libc: Libc::Glibc,
         prefix: "/",
@@ -94,7 +129,10 @@ fn follow(files: &[(&str, &str)]) -> Vec<Event> {
         catalog: &catalog.python,
         shared: &shared,
     };
-    let mut host = Fake { tree, loaded: Vec::new() };
+    let mut host = Fake {
+        tree,
+        loaded: Vec::new(),
+    };
     let mut session = Session::start(&mut host, &python);
     session.import(&mut host, &python, "app");
     session.events().cloned().collect()
@@ -104,7 +142,11 @@ fn follow(files: &[(&str, &str)]) -> Vec<Event> {
 fn loads(files: &[(&str, &str)]) -> Vec<String> {
     let name = |event: Event| match event {
         Event::Load { load, guard, .. } => {
-            let mark = if guard == crate::interpret::Guard::Undecided { "?" } else { "" };
+            let mark = if guard == crate::interpret::Guard::Undecided {
+                "?"
+            } else {
+                ""
+            };
             Some(format!("{}{mark}", load.name.trim_start_matches("/site/")))
         }
         _ => None,

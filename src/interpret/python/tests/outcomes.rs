@@ -7,7 +7,13 @@ fn blames(source: &str) -> Vec<Blame> {
     let events = follow(&[("app/__init__.py", source), ("/lib/libthere.so", "")]);
     events
         .into_iter()
-        .filter_map(|event| if let Event::Crash(crash) = event { Some(crash.blame) } else { None })
+        .filter_map(|event| {
+            if let Event::Crash(crash) = event {
+                Some(crash.blame)
+            } else {
+                None
+            }
+        })
         .collect()
 }
 
@@ -15,15 +21,28 @@ fn load(name: &str) -> Lookup {
     Lookup::Load(name.into())
 }
 
-const TRY: &str = "def attempt(name):\n    try: return ctypes.CDLL(name)\n    except OSError: return None\n";
+const TRY: &str =
+    "def attempt(name):\n    try: return ctypes.CDLL(name)\n    except OSError: return None\n";
 
 #[test]
 fn any_of_several_names_would_do_and_an_unrelated_miss_would_not() {
-    let source =
-        format!("{TRY}attempt('libother.so')\nif not (attempt('liba.so') or attempt('libb.so')): raise ImportError");
-    assert_eq!(blames(&source), [Blame::AnyOf(vec![load("liba.so"), load("libb.so")])]);
-    assert_eq!(blames(&format!("{TRY}attempt('liba.so')\nraise ImportError")), [Blame::Nothing]);
-    assert_eq!(blames(&format!("{TRY}if not (attempt('liba.so') or attempt('libthere.so')): raise ImportError")), []);
+    let source = format!(
+        "{TRY}attempt('libother.so')\nif not (attempt('liba.so') or attempt('libb.so')): raise ImportError"
+    );
+    assert_eq!(
+        blames(&source),
+        [Blame::AnyOf(vec![load("liba.so"), load("libb.so")])]
+    );
+    assert_eq!(
+        blames(&format!("{TRY}attempt('liba.so')\nraise ImportError")),
+        [Blame::Nothing]
+    );
+    assert_eq!(
+        blames(&format!(
+            "{TRY}if not (attempt('liba.so') or attempt('libthere.so')): raise ImportError"
+        )),
+        []
+    );
 }
 
 #[test]
@@ -37,8 +56,14 @@ fn a_library_is_blamed_though_the_next_one_would_fail_too() {
 #[test]
 fn code_that_goes_on_without_its_library_stumbles_later() {
     let library = Blame::AnyOf(vec![Lookup::Library("a".into())]);
-    assert_eq!(blames("ctypes.CDLL(ctypes.util.find_library('a')).known"), [library]);
-    assert_eq!(blames(&format!("{TRY}attempt('liba.so').known")), [Blame::AnyOf(vec![load("liba.so")])]);
+    assert_eq!(
+        blames("ctypes.CDLL(ctypes.util.find_library('a')).known"),
+        [library]
+    );
+    assert_eq!(
+        blames(&format!("{TRY}attempt('liba.so').known")),
+        [Blame::AnyOf(vec![load("liba.so")])]
+    );
     let function = Lookup::Function(Some("/lib/libthere.so".into()), "newer".into());
     assert_eq!(
         blames("lib = ctypes.CDLL('libthere.so')\nlib.known\nlib.newer").last(),
@@ -55,37 +80,60 @@ if not path:
     try: path = subprocess.check_output(['/bin/a-config', '--lib']).decode()
     except OSError: pass
 ctypes.CFUNCTYPE(None)(('known', ctypes.CDLL(path)))";
-    assert_eq!(blames(source), [Blame::AnyOf(vec![Lookup::Library("a".into())])]);
+    assert_eq!(
+        blames(source),
+        [Blame::AnyOf(vec![Lookup::Library("a".into())])]
+    );
 }
 
 #[test]
 fn places_that_depend_on_an_unset_variable_the_home_or_the_script_hold_nothing() {
-    for place in ["os.getenv('UNSET') + '/liba.so'", "os.path.expanduser('~/a')", "sys.modules['__main__'].__file__"] {
+    for place in [
+        "os.getenv('UNSET') + '/liba.so'",
+        "os.path.expanduser('~/a')",
+        "sys.modules['__main__'].__file__",
+    ] {
         let source = format!("try: ctypes.CDLL({place})\nexcept Exception: ctypes.CDLL('liba.so')");
-        assert_eq!(loads(&[("app.py", &source)]).last().map(String::as_str), Some("liba.so"), "{place}");
+        assert_eq!(
+            loads(&[("app.py", &source)]).last().map(String::as_str),
+            Some("liba.so"),
+            "{place}"
+        );
     }
 }
 
 #[test]
 fn only_a_packages_own_module_must_be_there() {
-    assert_eq!(blames("from . import _core"), [Blame::AnyOf(vec![Lookup::Module("app._core".into())])]);
+    assert_eq!(
+        blames("from . import _core"),
+        [Blame::AnyOf(vec![Lookup::Module("app._core".into())])]
+    );
     assert_eq!(blames("import requests"), []);
 }
 
 #[test]
 fn a_statement_without_an_end_is_listed_and_the_next_is_followed() {
-    for endless in ["while True: pass", "def f(): f()\nf()", "s = ['a']\nwhile s: s = [s, s]"] {
+    for endless in [
+        "while True: pass",
+        "def f(): f()\nf()",
+        "s = ['a']\nwhile s: s = [s, s]",
+    ] {
         let source = format!("{endless}\nctypes.CDLL('liba.so')");
-        let is_gap =
-            |event: &Event| matches!(event, Event::Gap(gap) if matches!(gap.kind, UnfollowedKind::TooMuchCode));
-        assert!(follow(&[("app.py", &source)]).iter().any(is_gap), "{endless}");
+        let is_gap = |event: &Event| matches!(event, Event::Gap(gap) if matches!(gap.kind, UnfollowedKind::TooMuchCode));
+        assert!(
+            follow(&[("app.py", &source)]).iter().any(is_gap),
+            "{endless}"
+        );
         assert_eq!(loads(&[("app.py", &source)]), ["liba.so"], "{endless}");
     }
 }
 
 #[test]
 fn a_load_from_an_unknown_folder_keeps_its_file_name() {
-    let events = follow(&[("app.py", "import tool\nctypes.CDLL(os.path.join(tool.folder(), 'liba.so'))")]);
+    let events = follow(&[(
+        "app.py",
+        "import tool\nctypes.CDLL(os.path.join(tool.folder(), 'liba.so'))",
+    )]);
     let is_it = |event: &Event| matches!(event, Event::Gap(gap) if matches!(gap.kind, UnfollowedKind::UnknownLibrary(Some(name)) if name == "liba.so"));
     assert!(events.iter().any(is_it), "{events:?}");
 }
