@@ -218,7 +218,7 @@ pub fn resolve<'a>(
     };
     target.provenance.assumptions.push(Assumption::new(
         resolved,
-        Subject::named(&resolving.resolver.name()),
+        Subject::named(resolving.resolver.name()),
     ));
     Ok((target, Some(resolving)))
 }

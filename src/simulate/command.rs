@@ -59,7 +59,7 @@ pub fn start_with(target: &Target, variables: &Variables, words: &[String]) -> R
 
 /// Follows a script that is run within the container.
 pub fn run_script(target: &Target, path: &str) -> Run {
-    in_system(target, &target.variables.all(), |system| {
+    in_system(target, target.variables.all(), |system| {
         shell::start(system, &[path.to_owned()])
     })
 }
@@ -104,7 +104,7 @@ pub fn differences(target: &Target, new: &Variables) -> (Variables, bool) {
 
 /// Gives every process the variables that `script` leaves, but for those that the user has `stated`.
 fn adopt(target: &mut Target, stated: &[&str], script: impl Fn(&Variables) -> Option<Variables>) {
-    let Some(left) = script(&target.variables.all()) else {
+    let Some(left) = script(target.variables.all()) else {
         return;
     };
     let (mut changed, has_unknown_folders) = differences(target, &left);
