@@ -1,6 +1,10 @@
 //! Whose definitions answer a library's calls to its own functions.
+//!
+//! The loader looks in the global scope first, so a library there, the captor, answers such calls of a later one, the
+//! victim, if it defines the same names.
 
 use indexmap::IndexSet;
+use indexmap::set::Slice;
 
 use crate::base::paths;
 use crate::elf::{Import, Libc};
@@ -26,23 +30,21 @@ fn is_certain(step: &Step) -> bool {
 
 /// The objects that the step makes visible to all.
 fn promoted(trace: &Trace, step: &Step) -> IndexSet<ObjectId> {
-    let is_global = is_certain(step) && (step.mode.global || step.action == Action::Start);
-    let mut scope: IndexSet<ObjectId> = step
-        .outcomes
-        .last()
-        .and_then(|last| last.object)
-        .filter(|_| is_global)
-        .into_iter()
-        .collect();
-    let loads = step
+    let mut scope = IndexSet::new();
+    let is_global = step.mode.global || step.action == Action::Start;
+    if !is_global || !is_certain(step) {
+        return scope;
+    }
+    scope.extend(step.outcomes.last().and_then(|last| last.object));
+    for load in step
         .outcomes
         .iter()
-        .flat_map(|own| &trace.loads[own.loads.clone()]);
-    scope.extend(
-        loads
-            .filter(|load| load.kind == LoadKind::Preload && is_global)
-            .filter_map(|load| Some(load.found?.0)),
-    );
+        .flat_map(|outcome| &trace.loads[outcome.loads.clone()])
+    {
+        if let (LoadKind::Preload, Some((object, _))) = (load.kind, load.found) {
+            scope.insert(object);
+        }
+    }
     let mut next = 0;
     while let Some(id) = scope.get_index(next) {
         scope.extend(&trace.objects[*id].dependencies);
@@ -53,52 +55,58 @@ fn promoted(trace: &Trace, step: &Step) -> IndexSet<ObjectId> {
 
 /// What the entry point's imports leave visible to whatever is imported next, beyond the interpreter's own.
 pub fn left_global(trace: &Trace) -> impl Iterator<Item = &Object> {
-    let ids = trace
+    let imports = trace
         .steps
         .iter()
-        .filter(|step| step.action != Action::Start)
-        .flat_map(|step| promoted(trace, step));
-    ids.map(|id| &trace.objects[id])
-        .filter(|object| object.is_live())
+        .filter(|step| step.action != Action::Start);
+    let objects = imports
+        .flat_map(|step| promoted(trace, step))
+        .map(|id| &trace.objects[id]);
+    objects.filter(|object| object.is_live())
 }
 
 /// The calls of `victim` that `captor` would answer, unless the two are meant to go together.
 pub fn at_risk<'a>(target: &Target, victim: &'a Object, captor: &Object) -> Vec<Import<'a>> {
     let calls = victim.elf.symbols.calls_answered_by(&captor.elf.symbols);
-    let are_made_to_fit = || {
-        let (Some(own), Some(theirs)) = (victim.file(), captor.file()) else {
-            return true;
-        };
-        let links = |user: &Object, used: &Object| {
-            user.elf.needed.iter().any(|name| **name == *used.name())
-        };
-        let managers = [victim, captor]
-            .map(|object| target.owner(&object.path).map(|package| package.manager));
-        // A distribution builds its packages against each other, and every system's libraries keep their interface.
-        let is_one_product = match managers {
-            [None, None] => paths::parent(&victim.path) == paths::parent(&captor.path),
-            [first, second] => {
-                (first == second && first != Some(Manager::Pip))
-                    || target.same_owner(&victim.path, &captor.path)
-            }
-        };
-        let mut stable = target
-            .catalog
-            .platforms
-            .promised(Libc::Glibc, u64::MAX)
-            .flat_map(|library| &library.names);
-        is_one_product
-            || own.same_build(theirs)
-            || links(victim, captor)
-            || links(captor, victim)
-            || target.catalog.may_coexist(victim.name())
-            || stable.any(|name| name == captor.name())
-    };
-    if calls.is_empty() || are_made_to_fit() {
-        Vec::new()
-    } else {
-        calls
+    if calls.is_empty() || are_made_to_fit(target, victim, captor) {
+        return Vec::new();
     }
+    calls
+}
+
+fn are_made_to_fit(target: &Target, victim: &Object, captor: &Object) -> bool {
+    let (Some(victim_file), Some(captor_file)) = (victim.file(), captor.file()) else {
+        return true;
+    };
+    are_one_product(target, victim, captor)
+        || victim_file.same_build(captor_file)
+        || links(victim, captor)
+        || links(captor, victim)
+        || target.catalog.may_coexist(victim.name())
+        || is_on_every_system(target, captor.name())
+}
+
+/// A distribution builds all its packages against each other. Wheels are built one by one.
+fn are_one_product(target: &Target, a: &Object, b: &Object) -> bool {
+    match (target.owner(&a.path), target.owner(&b.path)) {
+        (None, None) => paths::parent(&a.path) == paths::parent(&b.path),
+        (Some(first), Some(second))
+            if first.manager == second.manager && first.manager != Manager::Pip =>
+        {
+            true
+        }
+        _ => target.same_owner(&a.path, &b.path),
+    }
+}
+
+fn links(user: &Object, library: &Object) -> bool {
+    user.elf.needed.iter().any(|name| **name == *library.name())
+}
+
+/// Such libraries keep their interface from release to release.
+fn is_on_every_system(target: &Target, name: &str) -> bool {
+    let mut promised = target.catalog.platforms.promised(Libc::Glibc, u64::MAX);
+    promised.any(|library| library.names.iter().any(|known| known == name))
 }
 
 /// `is_new` tells the pairs of a victim and a captor that have not been looked at yet.
@@ -107,59 +115,79 @@ pub fn captures<'a>(
     trace: &'a Trace,
     mut is_new: impl FnMut(&'a Object, &'a Object) -> bool,
 ) -> Vec<Capture> {
-    // Among the libraries that a program starts with, their order is the linker's choice.
-    let (mut global, mut found) = (IndexSet::from([ObjectId::PROGRAM]), Vec::new());
+    // Among the libraries that a program starts with, the order is the linker's choice, so only the program counts.
+    let mut global = IndexSet::from([ObjectId::PROGRAM]);
+    let mut found = Vec::new();
     for step in &trace.steps {
-        let is_judged = step.counts() && is_certain(step) && !step.mode.deep;
-        let loads = step
-            .outcomes
-            .last()
-            .filter(|_| is_judged)
-            .into_iter()
-            .flat_map(|last| last.load_ids());
-        let new = loads.filter_map(|load| {
-            trace.loads[load]
-                .found
-                .map(|(id, _)| id)
-                .filter(|id| trace.objects[*id].load == Some(load))
-        });
-        for (victim, (at, &captor)) in new.flat_map(|victim| {
-            global
-                .iter()
-                .enumerate()
-                .map(move |captor| (victim, captor))
-        }) {
-            let (own, theirs) = (&trace.objects[victim], &trace.objects[captor]);
-            let is_deliberate = theirs
-                .load
-                .is_some_and(|load| trace.loads[load].kind == LoadKind::Preload);
-            if !own.elf.symbols.calls_itself()
-                || is_deliberate
-                || !trace.together(captor, victim)
-                || !is_new(own, theirs)
-            {
-                continue;
+        for victim in possible_victims(trace, step) {
+            for (place, &captor) in global.iter().enumerate() {
+                if !is_preloaded(trace, captor)
+                    && trace.together(captor, victim)
+                    && is_new(&trace.objects[victim], &trace.objects[captor])
+                {
+                    found.extend(capture(target, trace, victim, captor, &global[..place]));
+                }
             }
-            let mut calls = at_risk(target, own, theirs);
-            calls.retain(|call| {
-                !global[..at]
-                    .iter()
-                    .any(|earlier| trace.objects[*earlier].elf.symbols.defines(call))
-            });
-            let mut names: Vec<String> = calls
-                .iter()
-                .filter(|call| !call.name.is_empty())
-                .map(|call| call.name.to_owned())
-                .collect();
-            names.sort();
-            found.extend((!calls.is_empty()).then_some(Capture {
-                victim,
-                captor,
-                count: calls.len(),
-                names,
-            }));
         }
         global.extend(promoted(trace, step));
     }
     found
+}
+
+/// The objects that the step maps, and that call their own functions through the global scope.
+fn possible_victims(trace: &Trace, step: &Step) -> Vec<ObjectId> {
+    // With RTLD_DEEPBIND a library's own definitions come first.
+    if !step.counts() || !is_certain(step) || step.mode.deep {
+        return Vec::new();
+    }
+    let mut victims = Vec::new();
+    for load in step
+        .outcomes
+        .last()
+        .into_iter()
+        .flat_map(|last| last.load_ids())
+    {
+        if let Some((id, _)) = trace.loads[load].found
+            && trace.objects[id].load == Some(load)
+            && trace.objects[id].elf.symbols.calls_itself()
+        {
+            victims.push(id);
+        }
+    }
+    victims
+}
+
+/// A preload is there to capture calls.
+fn is_preloaded(trace: &Trace, id: ObjectId) -> bool {
+    trace.objects[id]
+        .load
+        .is_some_and(|load| trace.loads[load].kind == LoadKind::Preload)
+}
+
+/// `earlier` are the global objects that are asked before the captor.
+fn capture(
+    target: &Target,
+    trace: &Trace,
+    victim: ObjectId,
+    captor: ObjectId,
+    earlier: &Slice<ObjectId>,
+) -> Option<Capture> {
+    let mut calls = at_risk(target, &trace.objects[victim], &trace.objects[captor]);
+    calls.retain(|call| {
+        !earlier
+            .iter()
+            .any(|id| trace.objects[*id].elf.symbols.defines(call))
+    });
+    if calls.is_empty() {
+        return None;
+    }
+    let named = calls.iter().filter(|call| !call.name.is_empty());
+    let mut names: Vec<String> = named.map(|call| call.name.to_owned()).collect();
+    names.sort();
+    Some(Capture {
+        victim,
+        captor,
+        count: calls.len(),
+        names,
+    })
 }

@@ -1,48 +1,34 @@
 //! Why a search failed.
 
+use std::cmp::Reverse;
+
 use super::awaited;
 use crate::base::paths;
-use crate::elf::{ElfKind, Libc};
+use crate::elf::ElfKind;
 use crate::loader::{Attempt, AttemptResult, Load, LoadId, Stage};
-use crate::model::{Manager, Target};
+use crate::model::Target;
 use crate::simulate::{Host, Trace};
 
 #[derive(Clone, Debug)]
 pub enum Cause {
     /// The loader takes this file and fails on it.
-    Broken {
-        file: String,
-        why: String,
-    },
-    Dangling {
-        link: String,
-    },
-    StaleCache {
-        file: String,
-    },
+    Broken { file: String, why: String },
+    /// The name is that of a link to nothing.
+    Dangling { link: String },
+    /// It would be found if `ldconfig` were run again.
+    StaleCache { file: String },
     /// It lies in a searched folder under another name.
-    OtherName {
-        file: String,
-    },
-    Unreachable {
-        file: String,
-    },
+    OtherName { file: String },
+    /// It is installed, off the search path or closed to the user.
+    Unreachable { file: String },
     /// The import of its own package would have loaded it.
-    NotYetImported {
-        file: String,
-        module: String,
-    },
+    NotYetImported { file: String, module: String },
     /// The only candidate is for another machine.
-    Foreign {
-        file: String,
-    },
+    Foreign { file: String },
     /// A wheel that is required, and was not given, would bring it.
-    Unsupplied {
-        requirement: String,
-    },
-    Absent {
-        near: Option<String>,
-    },
+    Unsupplied { requirement: String },
+    /// It is nowhere. `near` is another release of it.
+    Absent { near: Option<String> },
 }
 
 impl Cause {
@@ -74,213 +60,242 @@ impl Cause {
     }
 }
 
-/// The most telling of the failed `loads`, which are alternatives, and its cause.
-pub fn most_telling(target: &Target, trace: &Trace, loads: &[LoadId]) -> Option<(LoadId, Cause)> {
-    let causes = loads
-        .iter()
-        .map(|load| (*load, of_load(target, trace, &trace.loads[*load])));
+/// Of failed `loads` that are alternatives, the one whose cause explains most.
+pub fn clearest(target: &Target, trace: &Trace, loads: &[LoadId]) -> Option<(LoadId, Cause)> {
+    let causes = loads.iter().map(|id| {
+        (
+            *id,
+            FailedLoad {
+                target,
+                trace,
+                load: &trace.loads[*id],
+            }
+            .cause(),
+        )
+    });
     // On a tie, a plain SONAME is the name that people know.
-    causes.min_by_key(|(load, cause)| {
-        let name = &trace.loads[*load].name;
+    causes.min_by_key(|(id, cause)| {
+        let name = &trace.loads[*id].name;
         (cause.rank(), name.ends_with(".so"), name.len())
     })
 }
 
-fn of_load(target: &Target, trace: &Trace, load: &Load) -> Cause {
-    let asker = &trace.objects[load.from].path;
-    let name = paths::file_name(&load.name);
-    let at = |attempt: &Attempt| {
-        target
-            .tree
-            .entry(&attempt.path)
-            .map_or_else(|| attempt.path.clone(), |found| found.path)
-    };
-    let with = |wanted: fn(&AttemptResult) -> bool| {
-        load.attempts
-            .iter()
-            .find(|attempt| wanted(&attempt.verdict))
-    };
-    if let Some(
-        attempt @ Attempt {
-            verdict: AttemptResult::Unusable(why),
-            ..
-        },
-    ) = load.attempts.last()
-    {
-        return Cause::Broken {
-            file: at(attempt),
-            why: why.clone(),
-        };
+struct FailedLoad<'a> {
+    target: &'a Target,
+    trace: &'a Trace,
+    load: &'a Load,
+}
+
+/// How likely it is that a copy of a library is the one meant for an asker. The fields are compared in order.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Closeness {
+    is_in_same_package: bool,
+    is_in_its_usual_package: bool,
+    shared_folders: usize,
+    has_exact_name: bool,
+}
+
+impl FailedLoad<'_> {
+    fn name(&self) -> &str {
+        paths::file_name(&self.load.name)
     }
-    let is_bad_link = |attempt: &&Attempt| {
+
+    fn cause(&self) -> Cause {
+        if let Some(cause) = self.obstacle_in_search() {
+            return cause;
+        }
+        if let Some(file) = self.under_another_name() {
+            return Cause::OtherName { file };
+        }
+        let requirement = awaited::requirement_for(self.target, self.trace, self.load);
+        // A renamed private copy is not what was meant where a requirement would bring the real one.
+        if let Some(file) = self.closest_copy(self.name())
+            && (requirement.is_none() || paths::file_name(&file) == self.name())
+        {
+            return Cause::Unreachable { file };
+        }
+        if let Some(attempt) = self
+            .load
+            .attempts
+            .iter()
+            .find(|attempt| attempt.verdict == AttemptResult::Foreign)
+        {
+            return Cause::Foreign {
+                file: self.path_of(attempt),
+            };
+        }
+        match requirement {
+            Some(requirement) => Cause::Unsupplied { requirement },
+            None => Cause::Absent {
+                near: self.other_release(),
+            },
+        }
+    }
+
+    /// The search came to the right place, and could not use what is there.
+    fn obstacle_in_search(&self) -> Option<Cause> {
+        let attempts = &self.load.attempts;
+        if let Some(last) = attempts.last()
+            && let AttemptResult::Unusable(why) = &last.verdict
+        {
+            return Some(Cause::Broken {
+                file: self.path_of(last),
+                why: why.clone(),
+            });
+        }
+        if let Some(attempt) = attempts.iter().find(|attempt| self.is_bad_link(attempt)) {
+            return Some(Cause::Dangling {
+                link: self.path_of(attempt),
+            });
+        }
+        let denied = attempts
+            .iter()
+            .find(|attempt| matches!(attempt.verdict, AttemptResult::Denied(_)))?;
+        Some(Cause::Unreachable {
+            file: self.path_of(denied),
+        })
+    }
+
+    fn is_bad_link(&self, attempt: &Attempt) -> bool {
         matches!(
             attempt.verdict,
             AttemptResult::Dangling | AttemptResult::Blocked(_)
-        ) && target.tree.entry(&attempt.path).is_some()
-    };
-    if let Some(attempt) = load.attempts.iter().find(is_bad_link) {
-        return Cause::Dangling { link: at(attempt) };
+        ) && self.target.tree.entry(&attempt.path).is_some()
     }
-    if let Some(attempt) = with(|verdict| matches!(verdict, AttemptResult::Denied(_))) {
-        return Cause::Unreachable { file: at(attempt) };
+
+    /// With the links in its folders followed, but not the last one.
+    fn path_of(&self, attempt: &Attempt) -> String {
+        self.target
+            .tree
+            .entry(&attempt.path)
+            .map_or_else(|| attempt.path.clone(), |found| found.path)
     }
-    let libc = trace.system.as_ref().map(|system| system.libc);
-    let usable = |path: &str| is_usable(target, path, libc);
-    if let Some(file) = under_another_name(target, trace, load, &usable) {
-        return Cause::OtherName { file };
+
+    /// A file in a searched folder whose SONAME is the name asked for, or that adds a version to that name.
+    fn under_another_name(&self) -> Option<String> {
+        let (stem, _) = paths::split_library(self.name())?;
+        let tree = &self.target.tree;
+        for folder in self.searched_folders() {
+            let Some(folder) = tree.real_path(&folder) else {
+                continue;
+            };
+            let siblings = tree.names_of(&folder, stem).into_iter();
+            let stand_ins =
+                siblings.filter(|sibling| self.could_stand_in(&paths::join(&folder, sibling)));
+            if let Some(shortest) = stand_ins.min_by_key(|sibling| sibling.len()) {
+                return Some(paths::join(&folder, shortest));
+            }
+        }
+        None
     }
-    let elsewhere = |name: &str| {
-        let candidates = target
-            .binaries
-            .named(name)
-            .iter()
-            .filter(|path| usable(path) && !target.catalog.nvidia.driver.stubs.matches(path));
-        // Another Python environment's copy is not this one's to use.
-        let candidates = candidates.filter(|path| !is_in_another_environment(target, trace, path));
-        candidates
-            .max_by_key(|path| {
-                (
-                    closeness(target, asker, path, name),
-                    std::cmp::Reverse(*path),
-                )
-            })
+
+    fn searched_folders(&self) -> Vec<String> {
+        let mut folders = Vec::new();
+        for attempt in &self.load.attempts {
+            if attempt.verdict == AttemptResult::Absent && !attempt.path.is_empty() {
+                folders.push(paths::parent(&attempt.path).to_owned());
+            }
+        }
+        // A look into the cache stands for the folders that ldconfig reads.
+        if let Some(system) = &self.trace.system
+            && self
+                .load
+                .attempts
+                .iter()
+                .any(|attempt| attempt.stage == Stage::Cache)
+        {
+            folders.extend(self.target.loaders().configured_folders(system));
+        }
+        folders
+    }
+
+    fn could_stand_in(&self, path: &str) -> bool {
+        let wanted = self.name();
+        let file_name = paths::file_name(path);
+        let soname = self
+            .target
+            .tree
+            .file(path)
+            .and_then(|file| file.elf()?.soname.as_deref());
+        let adds_version = wanted.ends_with(".so")
+            && file_name
+                .strip_prefix(wanted)
+                .is_some_and(|rest| rest.starts_with('.'));
+        file_name != wanted && (soname == Some(wanted) || adds_version) && self.is_usable(path)
+    }
+
+    /// Whether this process could load the file.
+    fn is_usable(&self, path: &str) -> bool {
+        let Some(elf) = self.target.tree.file(path).and_then(|file| file.elf()) else {
+            return false;
+        };
+        let has_other_libc = match (elf.libc(), &self.trace.system) {
+            (Some(libc), Some(system)) => libc != system.libc,
+            _ => false,
+        };
+        elf.arch == self.target.arch
+            && elf.kind == ElfKind::Shared
+            && elf.defect.is_none()
+            && !has_other_libc
+    }
+
+    /// The copy of `name`, anywhere in the target, that was most likely meant.
+    fn closest_copy(&self, name: &str) -> Option<String> {
+        let stubs = &self.target.catalog.nvidia.driver.stubs;
+        let copies = self.target.binaries.named(name).iter();
+        let usable = copies.filter(|path| {
+            self.is_usable(path) && !stubs.matches(path) && !self.is_in_other_environment(path)
+        });
+        usable
+            .max_by_key(|path| (self.closeness(path, name), Reverse(*path)))
             .cloned()
-    };
-    let requirement = awaited::requirement_for(target, trace, load);
-    // A renamed private copy is not what was meant where a requirement would bring the real one.
-    if let Some(file) =
-        elsewhere(name).filter(|file| requirement.is_none() || paths::file_name(file) == name)
-    {
-        return Cause::Unreachable { file };
     }
-    if let Some(attempt) = with(|verdict| *verdict == AttemptResult::Foreign) {
-        return Cause::Foreign { file: at(attempt) };
+
+    /// Another Python environment's copy is not this one's to use.
+    fn is_in_other_environment(&self, path: &str) -> bool {
+        let Host::Python(id) = self.trace.entry.host else {
+            return false;
+        };
+        let pythons = &self.target.pythons;
+        !is_below_any(path, &pythons[id].sites)
+            && pythons
+                .iter()
+                .any(|python| is_below_any(path, &python.own_sites))
     }
-    if let Some(requirement) = requirement {
-        return Cause::Unsupplied { requirement };
+
+    fn closeness(&self, path: &str, name: &str) -> Closeness {
+        let asker = &self.trace.objects[self.load.from].path;
+        let package_and_provider = self
+            .target
+            .owner(path)
+            .zip(self.target.catalog.provider_of(name));
+        Closeness {
+            is_in_same_package: self.target.same_owner(path, asker),
+            is_in_its_usual_package: package_and_provider
+                .is_some_and(|(package, provider)| provider.is(&package.name)),
+            shared_folders: paths::components(asker)
+                .zip(paths::components(path))
+                .take_while(|(a, b)| a == b)
+                .count(),
+            has_exact_name: paths::file_name(path) == name,
+        }
     }
-    let mut near = target
-        .binaries
-        .starting(paths::stem(name))
-        .map(|(other, _)| other);
-    let near = near.find(|other| {
-        paths::stem(&paths::without_hash(other)) == paths::stem(name)
-            && *other != name
-            && !other.ends_with(".so")
-    });
-    Cause::Absent {
-        near: near.and_then(elsewhere),
+
+    /// The same library with another major, such as `libssl.so.3` for `libssl.so.1.1`.
+    fn other_release(&self) -> Option<String> {
+        let stem = paths::stem(self.name());
+        let mut names = self.target.binaries.starting(stem).map(|(name, _)| name);
+        let other = names.find(|name| {
+            paths::stem(&paths::without_hash(name)) == stem
+                && *name != self.name()
+                && !name.ends_with(".so")
+        })?;
+        self.closest_copy(other)
     }
 }
 
-fn is_usable(target: &Target, path: &str, libc: Option<Libc>) -> bool {
-    target
-        .tree
-        .file(path)
-        .and_then(|file| file.elf())
-        .is_some_and(|elf| {
-            let same_libc = elf
-                .libc()
-                .zip(libc)
-                .is_none_or(|(own, wanted)| own == wanted);
-            elf.arch == target.arch
-                && elf.kind == ElfKind::Shared
-                && elf.defect.is_none()
-                && same_libc
-        })
-}
-
-fn is_in_another_environment(target: &Target, trace: &Trace, path: &str) -> bool {
-    let Host::Python(own) = trace.entry.host else {
-        return false;
-    };
-    let within = |sites: &[String]| sites.iter().any(|site| paths::below(path, site).is_some());
-    !within(&target.pythons[own].sites)
-        && target
-            .pythons
-            .iter()
-            .any(|python| within(&python.own_sites))
-}
-
-/// How likely it is that `path` is the copy meant for `asker`.
-fn closeness(target: &Target, asker: &str, path: &str, name: &str) -> (bool, bool, usize, bool) {
-    let owner = target.owner(path);
-    let same_owner = target.same_owner(path, asker);
-    let is_its_home = owner
-        .zip(target.catalog.provider_of(name))
-        .is_some_and(|(package, known)| known.is(&package.name));
-    let shared = paths::components(asker)
-        .zip(paths::components(path))
-        .take_while(|(a, b)| a == b)
-        .count();
-    (
-        same_owner,
-        is_its_home,
-        shared,
-        paths::file_name(path) == name,
-    )
-}
-
-/// A file in a searched folder whose SONAME is the name asked for, or that adds a version to that name.
-fn under_another_name(
-    target: &Target,
-    trace: &Trace,
-    load: &Load,
-    usable: &dyn Fn(&str) -> bool,
-) -> Option<String> {
-    let name = paths::file_name(&load.name);
-    let (stem, _) = paths::split_library(name)?;
-    let searched = load
-        .attempts
-        .iter()
-        .filter(|attempt| attempt.verdict == AttemptResult::Absent && !attempt.path.is_empty());
-    let mut folders: Vec<String> = searched
-        .map(|attempt| paths::parent(&attempt.path).to_owned())
-        .collect();
-    if let Some(system) = trace.system.as_ref().filter(|_| {
-        load.attempts
-            .iter()
-            .any(|attempt| attempt.stage == Stage::Cache)
-    }) {
-        folders.extend(target.loaders().configured_folders(system));
-    }
+fn is_below_any(path: &str, folders: &[String]) -> bool {
     folders
         .iter()
-        .filter_map(|folder| target.tree.real_path(folder))
-        .find_map(|folder| {
-            let answers = |other: &&str| {
-                let path = paths::join(&folder, other);
-                let soname = target
-                    .tree
-                    .file(&path)
-                    .and_then(|file| file.elf()?.soname.clone());
-                let adds_a_version = name.ends_with(".so")
-                    && other
-                        .strip_prefix(name)
-                        .is_some_and(|rest| rest.starts_with('.'));
-                *other != name
-                    && (soname.as_deref() == Some(name) || adds_a_version)
-                    && usable(&path)
-            };
-            let others = target.tree.names_of(&folder, stem).into_iter();
-            others
-                .filter(answers)
-                .min_by_key(|other| other.len())
-                .map(|other| paths::join(&folder, other))
-        })
-}
-
-/// Whether `file` was evidently installed to serve `asker`.
-pub fn is_meant_for(target: &Target, asker: &str, file: &str) -> bool {
-    match (target.owner(asker), target.owner(file)) {
-        (Some(a), Some(b)) if a.manager == Manager::Pip && b.manager == Manager::Pip => {
-            target.requirements().closure(a, false).contains(&b.name)
-        }
-        (Some(a), Some(b)) => std::ptr::eq(a, b),
-        (None, None) => true,
-        _ => target
-            .catalog
-            .provider_of(paths::file_name(file))
-            .is_some_and(|provider| provider.pypi.is_some()),
-    }
+        .any(|folder| paths::below(path, folder).is_some())
 }

@@ -5,16 +5,17 @@ use std::sync::{Arc, OnceLock};
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::failures;
 use super::library_path::{self, LibraryPathComparison};
 use super::orders::{self, OrderConflict};
 use super::pairs::{self, Pair};
-use super::problems::{self, Problem, ProblemKind};
-use super::refine;
+use super::problems::{self, Problem};
+use super::refine::Refiner;
 use crate::base::footprint::{self, Footprint};
 use crate::base::text::{Name, numbers};
 use crate::finding::Finding;
 use crate::model::{Binary, Target};
-use crate::simulate::{Simulation, Trace};
+use crate::simulate::{Simulation, Simulator, Trace};
 
 pub struct Diagnosis<'a> {
     pub simulation: &'a Simulation,
@@ -22,8 +23,9 @@ pub struct Diagnosis<'a> {
     /// The processes that it speaks of.
     pub traces: Vec<Arc<Trace>>,
     pub problems: Vec<Problem>,
-    /// For each process that LD_LIBRARY_PATH answers, and the problems that they meet without it.
+    /// One for each process in which LD_LIBRARY_PATH answers a search.
     pub twins: Vec<LibraryPathComparison>,
+    /// The problems that those processes meet without the variable.
     pub bare_problems: Vec<Problem>,
     pub order_conflicts: Vec<OrderConflict>,
     /// The packages that were imported together, in a diagnosis of the whole.
@@ -33,7 +35,8 @@ pub struct Diagnosis<'a> {
     files: Option<FxHashSet<Name>>,
     /// What was looked at on behalf of each entry point, beyond its own process.
     pub(super) footprints: Vec<(Name, Footprint)>,
-    twin_places: FxHashMap<usize, usize>,
+    /// For both processes of each comparison, its place in the list.
+    comparison_places: FxHashMap<usize, usize>,
 }
 
 /// A requirement that allows a version which does not work.
@@ -46,30 +49,28 @@ pub struct LooseRequirement {
     pub finding: Finding,
 }
 
+/// What one process shows, before it is joined with the others.
+struct Examination {
+    problems: Vec<Problem>,
+    comparison: Option<LibraryPathComparison>,
+    bare_problems: Vec<Problem>,
+}
+
 impl<'a> Diagnosis<'a> {
     pub fn new(simulation: &'a Simulation, loose_requirements: &'a [LooseRequirement]) -> Self {
-        let touched = || {
-            let traces = simulation.traces.iter();
-            let programs = traces
-                .clone()
-                .filter_map(|trace| trace.package_file())
-                .map(Name::from);
-            traces
-                .flat_map(|trace| &trace.objects)
-                .map(|object| object.path.clone())
-                .chain(programs)
-                .collect()
-        };
-        let files = (!simulation.is_whole()).then(touched);
-        let pairs = if simulation.is_whole() {
-            pairs::try_likely(simulation)
-        } else {
-            Vec::new()
-        };
+        let traces = simulation.traces.clone();
+        if !simulation.is_whole() {
+            let files = files_used_by(&traces);
+            return Self {
+                loose_requirements,
+                ..Self::of_part(simulation, traces, Some(files))
+            };
+        }
+        let pairs = pairs::try_likely(simulation);
         Self {
             loose_requirements,
             pairs,
-            ..Self::of_part(simulation, simulation.traces.clone(), files)
+            ..Self::of_part(simulation, traces, None)
         }
     }
 
@@ -78,90 +79,76 @@ impl<'a> Diagnosis<'a> {
         traces: Vec<Arc<Trace>>,
         files: Option<FxHashSet<Name>>,
     ) -> Self {
-        let (simulator, target) = (&simulation.simulator, simulation.target());
-        let (bare, fresh) = (OnceLock::new(), OnceLock::new());
-        let examine = |trace: &Arc<Trace>| {
-            let bare = library_path::is_used_by(trace)
-                .then(|| bare.get_or_init(|| library_path::without_it(simulator)));
-            let twins = bare.map(|bare| LibraryPathComparison::new(bare, trace));
-            let left = bare
-                .zip(twins.as_ref())
-                .map(|(bare, twins)| problems::of_trace(&bare.target, &twins.bare));
-            (
-                problems::of_trace(target, trace),
-                twins,
-                left.unwrap_or_default(),
-            )
-        };
-        let examined: Vec<_> = traces
-            .par_iter()
-            .map(|trace| footprint::observe(|| examine(trace)))
-            .collect();
-        let (mut found, mut twins, mut left, mut footprints) =
-            (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-        for (trace, ((own, own_twins, own_left), footprint)) in traces.iter().zip(examined) {
-            // A failure that is no problem now may become one without its process changing.
-            let is_examined =
-                !own.is_empty() || own_twins.is_some() || trace.failures().next().is_some();
-            footprints.extend(is_examined.then(|| (trace.entry.name.clone(), footprint)));
-            found.extend(own);
-            twins.extend(own_twins);
-            left.extend(own_left);
-        }
-        let addresses = |own: &LibraryPathComparison| {
-            [&own.configured, &own.bare].map(|trace| Arc::as_ptr(trace) as usize)
-        };
-        let twin_places: FxHashMap<usize, usize> = twins
-            .iter()
-            .enumerate()
-            .flat_map(|(at, own)| addresses(own).map(|address| (address, at)))
-            .collect();
-        let bare_problems = problems::merge(left);
-        let still: FxHashSet<_> = bare_problems.iter().map(Problem::key).collect();
-        let refine = |mut problem: Problem| {
-            let by_cache = || {
-                let fresh = || {
-                    fresh
-                        .get_or_init(|| refine::after_ldconfig(simulator))
-                        .as_ref()
-                };
-                refine::by_stale_cache(
-                    refine::may_be_stale_cache(target, &problem).then(fresh)??,
-                    &problem,
-                )
-            };
-            let better =
-                refine::by_import_order(target, &simulation.traces, &problem).or_else(by_cache);
-            if let (ProblemKind::Load { cause, .. }, Some(better)) = (&mut problem.kind, better) {
-                *cause = better;
-            }
-            let own = twin_places
-                .get(&(Arc::as_ptr(&problem.trace) as usize))
-                .map(|at| &twins[*at]);
-            problem.from_library_path =
-                own.is_some_and(|own| !still.contains(&problem.key()) && own.explain(&problem));
-            problem
-        };
-        let problems: Vec<Problem> = problems::merge(found).into_par_iter().map(refine).collect();
-        let (order_conflicts, trials) = orders::conflicts(
+        let mut diagnosis = Self {
             simulation,
-            &traces,
-            &problems.iter().map(Problem::key).collect(),
-        );
-        footprints.extend(trials);
-        Self {
-            simulation,
-            target,
+            target: simulation.target(),
             traces,
-            problems,
-            twins,
-            bare_problems,
-            order_conflicts,
+            problems: Vec::new(),
+            twins: Vec::new(),
+            bare_problems: Vec::new(),
+            order_conflicts: Vec::new(),
             pairs: Vec::new(),
             loose_requirements: &[],
             files,
-            footprints,
-            twin_places,
+            footprints: Vec::new(),
+            comparison_places: FxHashMap::default(),
+        };
+        diagnosis.examine_processes();
+        diagnosis.refine_problems();
+        diagnosis.try_import_orders();
+        diagnosis
+    }
+
+    fn examine_processes(&mut self) {
+        let simulator = &self.simulation.simulator;
+        let bare_simulator = OnceLock::new();
+        let traces = self.traces.par_iter();
+        let examined: Vec<_> = traces
+            .map(|trace| footprint::observe(|| examine(simulator, &bare_simulator, trace)))
+            .collect();
+        let mut problems = Vec::new();
+        let mut bare_problems = Vec::new();
+        for (trace, (examination, footprint)) in self.traces.iter().zip(examined) {
+            // A failure that is no problem now may become one without its process changing.
+            if !examination.problems.is_empty()
+                || examination.comparison.is_some()
+                || trace.failures().next().is_some()
+            {
+                self.footprints.push((trace.entry.name.clone(), footprint));
+            }
+            problems.extend(examination.problems);
+            bare_problems.extend(examination.bare_problems);
+            if let Some(comparison) = examination.comparison {
+                self.comparison_places
+                    .insert(address(&comparison.configured), self.twins.len());
+                self.comparison_places
+                    .insert(address(&comparison.bare), self.twins.len());
+                self.twins.push(comparison);
+            }
+        }
+        self.problems = problems::merge(problems);
+        self.bare_problems = problems::merge(bare_problems);
+    }
+
+    /// Adds what only other processes show of each problem's cause.
+    fn refine_problems(&mut self) {
+        let refiner = Refiner::new(self.simulation);
+        let without_variable: FxHashSet<_> = self.bare_problems.iter().map(Problem::key).collect();
+        let mut problems = std::mem::take(&mut self.problems);
+        problems.par_iter_mut().for_each(|problem| {
+            refiner.refine(problem);
+            problem.from_library_path = self.twins_of(&problem.trace).is_some_and(|comparison| {
+                !without_variable.contains(&problem.key()) && comparison.explains(problem)
+            });
+        });
+        self.problems = problems;
+    }
+
+    fn try_import_orders(&mut self) {
+        let known = self.problems.iter().map(Problem::key).collect();
+        for trial in orders::try_contested(self.simulation, &self.traces, &known) {
+            self.order_conflicts.extend(trial.conflict);
+            self.footprints.push((trial.second_entry, trial.footprint));
         }
     }
 
@@ -170,7 +157,7 @@ impl<'a> Diagnosis<'a> {
         self.files.is_none()
     }
 
-    /// The binaries whose own flaws belong in the report.
+    /// The binaries whose own flaws belong in the report, in the target's order.
     pub fn binaries(&self) -> Vec<&'a Binary> {
         let all = &self.target.binaries;
         let mut binaries: Vec<&Binary> = match &self.files {
@@ -178,32 +165,62 @@ impl<'a> Diagnosis<'a> {
             None => all.all.iter().collect(),
         };
         binaries.retain(|binary| self.target.is_reviewed(&binary.path));
-        // They lie in the target's order.
+        // They all lie in one list, so their addresses give its order.
         binaries.sort_unstable_by_key(|binary| std::ptr::from_ref(*binary));
         binaries
     }
 
     /// The newest glibc release that a symbol of those binaries asks for.
     pub fn glibc_floor(&self) -> Option<Vec<u64>> {
-        let versions = self
+        let needed = self
             .binaries()
             .into_iter()
             .flat_map(|binary| binary.elf.symbols.needed_versions());
-        let names = versions
-            .filter(|(_, version)| !version.weak)
-            .map(|(_, version)| &version.name);
-        names
-            .filter(|name| name.starts_with("GLIBC_2."))
-            .map(|name| numbers(name))
-            .max()
+        let of_glibc =
+            needed.filter(|(_, version)| !version.weak && version.name.starts_with("GLIBC_2."));
+        of_glibc.map(|(_, version)| numbers(&version.name)).max()
     }
 
-    /// The pair that this process is one of.
+    /// The comparison in which this process is one side.
     pub fn twins_of(&self, trace: &Trace) -> Option<&LibraryPathComparison> {
-        self.twins.get(
-            *self
-                .twin_places
-                .get(&(std::ptr::from_ref(trace) as usize))?,
-        )
+        self.twins
+            .get(*self.comparison_places.get(&address(trace))?)
     }
+}
+
+/// `bare_simulator` is the target without LD_LIBRARY_PATH, which is made for the first process that needs it.
+fn examine(
+    simulator: &Simulator,
+    bare_simulator: &OnceLock<Simulator>,
+    trace: &Arc<Trace>,
+) -> Examination {
+    let problems = failures::of_trace(&simulator.target, trace);
+    if !library_path::is_used_by(trace) {
+        return Examination {
+            problems,
+            comparison: None,
+            bare_problems: Vec::new(),
+        };
+    }
+    let bare_simulator = bare_simulator.get_or_init(|| library_path::without_it(simulator));
+    let comparison = LibraryPathComparison::new(bare_simulator, trace);
+    let bare_problems = failures::of_trace(&bare_simulator.target, &comparison.bare);
+    Examination {
+        problems,
+        comparison: Some(comparison),
+        bare_problems,
+    }
+}
+
+fn files_used_by(traces: &[Arc<Trace>]) -> FxHashSet<Name> {
+    let mut files = FxHashSet::default();
+    for trace in traces {
+        files.extend(trace.objects.iter().map(|object| object.path.clone()));
+        files.extend(trace.package_file().map(Name::from));
+    }
+    files
+}
+
+fn address(trace: &Trace) -> usize {
+    std::ptr::from_ref(trace) as usize
 }

@@ -6,7 +6,7 @@ use super::cause::Cause;
 use super::problems::Problem;
 use crate::base::paths;
 use crate::loader::{AttemptResult, Load, LoadId, ObjectId, Stage};
-use crate::model::{LIBRARY_PATH, Target};
+use crate::model::LIBRARY_PATH;
 use crate::simulate::{Simulator, Trace};
 
 /// One entry point as it is configured, and without LD_LIBRARY_PATH.
@@ -38,64 +38,73 @@ pub fn without_it(simulator: &Simulator) -> Simulator {
 
 /// Whether the variable answers any of the process's searches.
 pub fn is_used_by(trace: &Trace) -> bool {
-    trace.loads.iter().any(|load| {
-        let stopped = load
-            .attempts
-            .last()
-            .filter(|last| matches!(last.verdict, AttemptResult::Unusable(_)));
-        load.found
-            .map(|(_, stage)| stage)
-            .or(stopped.map(|last| last.stage))
-            == Some(Stage::LibraryPath)
-    })
+    trace
+        .loads
+        .iter()
+        .any(|load| final_stage(load) == Some(Stage::LibraryPath))
+}
+
+/// Where the search found its file, or met one that ended it.
+fn final_stage(load: &Load) -> Option<Stage> {
+    if let Some((_, stage)) = load.found {
+        return Some(stage);
+    }
+    let last = load.attempts.last()?;
+    match last.verdict {
+        AttemptResult::Unusable(_) => Some(last.stage),
+        _ => None,
+    }
 }
 
 impl LibraryPathComparison {
-    pub fn new(bare: &Simulator, configured: &Arc<Trace>) -> Self {
-        let trace = Arc::new(bare.run(&configured.entry));
+    pub fn new(bare_simulator: &Simulator, configured: &Arc<Trace>) -> Self {
+        let bare = Arc::new(bare_simulator.run(&configured.entry));
+        let catalog = &bare_simulator.target.catalog;
+        let mut displaced = Vec::new();
+        for (id, load, _) in configured.own_loads() {
+            // Container runtimes use the variable to bring in the driver, and rightly so.
+            if catalog.driver_of(&load.name).is_none() {
+                displaced.extend(displacement(configured, &bare, id));
+            }
+        }
         Self {
-            displaced: displaced(&bare.target, configured, &trace),
             configured: configured.clone(),
-            bare: trace,
+            bare,
+            displaced,
         }
     }
 
     /// For a problem that only the configured process meets: whether that is the variable's doing.
-    pub fn explain(&self, problem: &Problem) -> bool {
+    pub fn explains(&self, problem: &Problem) -> bool {
         // Where the variable replaces nothing, a process without it merely stops before it meets the problem.
-        let is_replaced =
+        let replaces_a_file =
             matches!(problem.cause(), Some(Cause::Broken { .. })) || !self.displaced.is_empty();
-        is_replaced && self.bare.failure_count() < self.configured.failure_count()
+        replaces_a_file && self.bare.failure_count() < self.configured.failure_count()
     }
 }
 
-fn displaced(target: &Target, configured: &Trace, bare: &Trace) -> Vec<Displaced> {
-    let through_it = configured
-        .own_loads()
-        .filter(|(_, load, _)| target.catalog.driver_of(&load.name).is_none());
-    let one = |(id, load, _): (LoadId, &Load, _)| {
-        let (got, _) = load
-            .found
-            .filter(|(_, stage)| *stage == Stage::LibraryPath)?;
-        let asker = &configured.objects[load.from].path;
-        let same_asker = bare
-            .loads
-            .iter()
-            .filter(|other| bare.objects[other.from].path == *asker);
-        let (usual, stage) = same_asker
-            .filter(|other| paths::stem(&other.name) == paths::stem(&load.name))
-            .find_map(|other| other.found)?;
-        let file = configured.objects[got].file()?;
-        let is_same = bare.objects[usual]
-            .file()
-            .is_some_and(|own| Arc::ptr_eq(own, file) || own.same_build(file));
-        let shipped = matches!(stage, Stage::Rpath(_) | Stage::Runpath(_));
-        (!is_same).then_some(Displaced {
-            load: id,
-            got,
-            usual,
-            shipped,
-        })
+fn displacement(configured: &Trace, bare: &Trace, id: LoadId) -> Option<Displaced> {
+    let load = &configured.loads[id];
+    let Some((got, Stage::LibraryPath)) = load.found else {
+        return None;
     };
-    through_it.filter_map(one).collect()
+    let asker = &configured.objects[load.from].path;
+    let mut same_request = bare.loads.iter().filter(|other| {
+        bare.objects[other.from].path == *asker
+            && paths::stem(&other.name) == paths::stem(&load.name)
+    });
+    let (usual, stage) = same_request.find_map(|other| other.found)?;
+    let file = configured.objects[got].file()?;
+    if bare.objects[usual]
+        .file()
+        .is_some_and(|other| Arc::ptr_eq(other, file) || other.same_build(file))
+    {
+        return None;
+    }
+    Some(Displaced {
+        load: id,
+        got,
+        usual,
+        shipped: matches!(stage, Stage::Rpath(_) | Stage::Runpath(_)),
+    })
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::failures;
 use super::problems::{self, Problem, ProblemKey, ProblemKind};
 use crate::base::footprint::{self, Footprint};
 use crate::base::text::Name;
@@ -21,90 +22,242 @@ pub struct OrderConflict {
     pub first: String,
     pub second: String,
     pub soname: String,
-    /// The copy that the first import loads, and the one that the second wants.
+    /// The copy that the first import loads.
     pub loaded: Name,
+    /// The copy that the second loads when it is alone.
     pub wanted: Name,
-    /// The two imports in one process, and what then fails, if anything does.
+    /// The two imports in one process.
     pub trace: Arc<Trace>,
+    /// What then fails, if anything does.
     pub problem: Option<Problem>,
 }
 
-/// One file that bears a contested SONAME.
-struct Copy<'a> {
-    object: &'a Object,
-    release: Option<Vec<u64>>,
-    users: Vec<User<'a>>,
+/// What came of running two imports in one process.
+pub struct TrialResult {
+    pub conflict: Option<OrderConflict>,
+    /// The entry point of the second import, on whose behalf the trial was made.
+    pub second_entry: Name,
+    pub footprint: Footprint,
 }
 
-/// An import that loads the copy, with the symbols and versions that it takes from there.
-struct User<'a> {
+/// A process has room for one library of each SONAME.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+struct Slot<'a> {
+    python: PythonId,
+    soname: &'a str,
+}
+
+/// One of the files that compete for a slot.
+struct Contender<'a> {
+    object: &'a Object,
+    release: Option<Vec<u64>>,
+    importers: Vec<Importer<'a>>,
+}
+
+/// An import that loads a contender, with the symbols and versions that it takes from there.
+struct Importer<'a> {
     module: &'a str,
     is_in_scope: bool,
     symbols: Vec<Import<'a>>,
     versions: Vec<&'a Name>,
 }
 
-/// The libraries that an import leaves loaded, by their interpreter and SONAME.
-fn libraries(trace: &Trace) -> impl Iterator<Item = ((PythonId, &str), &Object)> {
-    let python = trace.entry.single_import().map(|(python, _)| python);
-    let live = python
-        .into_iter()
-        .flat_map(|python| trace.objects.iter().map(move |object| (python, object)));
-    live.filter_map(|(python, object)| Some(((python, object.elf.soname.as_deref()?), object)))
-        .filter(|(_, object)| object.is_live())
+/// The import of `first`, which fills the slot with `loaded`, and then that of `second`, which wants `wanted`.
+struct Trial<'a> {
+    slot: Slot<'a>,
+    loaded: &'a Contender<'a>,
+    wanted: &'a Contender<'a>,
+    first: &'a str,
+    second: &'a str,
 }
 
-fn user<'a>(trace: &'a Trace, copy: &'a Object, is_in_scope: bool) -> Option<User<'a>> {
+/// Tries the pairs of imports that could conflict, and of which at least one is in `scope`. Problems that are `known`
+/// show without any such order, and make no conflict.
+pub fn try_contested(
+    simulation: &Simulation,
+    scope: &[Arc<Trace>],
+    known: &FxHashSet<ProblemKey>,
+) -> Vec<TrialResult> {
+    let contenders = contenders(simulation, scope);
+    let mut trials = Vec::new();
+    for (slot, by_path) in &contenders {
+        for loaded in by_path.values() {
+            for wanted in by_path.values() {
+                trials.extend(trials_of(*slot, loaded, wanted));
+            }
+        }
+    }
+    trials
+        .into_par_iter()
+        .map(|trial| trial.run(simulation, known))
+        .collect()
+}
+
+/// The libraries that an import leaves loaded.
+fn filled_slots(trace: &Trace) -> impl Iterator<Item = (Slot<'_>, &Object)> {
     trace
-        .step_loading(copy)
-        .filter(|step| step.counts() && step.open.is_none())?;
-    let soname = copy.elf.soname.as_ref()?;
-    let askers = || {
-        trace
-            .objects
-            .iter()
-            .filter(|object| object.elf.needed.contains(soname))
-            .map(|own| &own.elf.symbols)
-    };
-    let symbols = askers()
-        .flat_map(|own| own.imports())
-        .filter(|import| copy.elf.symbols.defines(import))
-        .collect();
-    let versions = askers()
-        .flat_map(|own| own.needed_versions())
-        .filter(|(file, _)| *file == soname);
-    let versions = versions.map(|(_, version)| &version.name).collect();
-    Some(User {
-        module: trace.entry.single_import()?.1,
-        is_in_scope,
-        symbols,
-        versions,
-    })
+        .entry
+        .single_import()
+        .into_iter()
+        .flat_map(|(python, _)| {
+            let live = trace.objects.iter().filter(|object| object.is_live());
+            live.filter_map(move |object| {
+                Some((
+                    Slot {
+                        python,
+                        soname: object.elf.soname.as_deref()?,
+                    },
+                    object,
+                ))
+            })
+        })
 }
 
-impl Copy<'_> {
+/// The slots that an import in `scope` fills with one file, and some import with another.
+fn contested_slots<'a>(simulation: &'a Simulation, scope: &'a [Arc<Trace>]) -> FxHashSet<Slot<'a>> {
+    let filled = scope.iter().flat_map(|trace| filled_slots(trace));
+    let in_scope: FxHashMap<Slot, &Name> =
+        filled.map(|(slot, object)| (slot, &object.path)).collect();
+    let mut contested = FxHashSet::default();
+    if in_scope.is_empty() {
+        return contested;
+    }
+    for (slot, object) in simulation
+        .traces
+        .iter()
+        .flat_map(|trace| filled_slots(trace))
+    {
+        if in_scope
+            .get(&slot)
+            .is_some_and(|path| **path != object.path)
+        {
+            contested.insert(slot);
+        }
+    }
+    contested
+}
+
+/// For each contested slot, its contenders by their paths.
+fn contenders<'a>(
+    simulation: &'a Simulation,
+    scope: &'a [Arc<Trace>],
+) -> BTreeMap<Slot<'a>, BTreeMap<&'a str, Contender<'a>>> {
+    let mut contenders = BTreeMap::<Slot, BTreeMap<&str, Contender>>::new();
+    let contested = contested_slots(simulation, scope);
+    if contested.is_empty() {
+        return contenders;
+    }
+    let in_scope: FxHashSet<_> = scope.iter().map(Arc::as_ptr).collect();
+    for trace in &simulation.traces {
+        for (slot, object) in filled_slots(trace).filter(|(slot, _)| contested.contains(slot)) {
+            let Some(mut importer) = importer(trace, object) else {
+                continue;
+            };
+            importer.is_in_scope = in_scope.contains(&Arc::as_ptr(trace));
+            let contender = contenders
+                .entry(slot)
+                .or_default()
+                .entry(&object.path)
+                .or_insert_with(|| Contender {
+                    object,
+                    release: release_of(simulation.target(), object),
+                    importers: Vec::new(),
+                });
+            contender.importers.push(importer);
+        }
+    }
+    contenders
+}
+
+/// `None` unless the import itself loads the library.
+fn importer<'a>(trace: &'a Trace, library: &'a Object) -> Option<Importer<'a>> {
+    let step = trace.step_loading(library)?;
+    if !step.counts() || step.open.is_some() {
+        return None;
+    }
+    let soname = library.elf.soname.as_ref()?;
+    let (_, module) = trace.entry.single_import()?;
+    let mut importer = Importer {
+        module,
+        is_in_scope: false,
+        symbols: Vec::new(),
+        versions: Vec::new(),
+    };
+    for user in trace
+        .objects
+        .iter()
+        .filter(|object| object.elf.needed.contains(soname))
+    {
+        let table = &user.elf.symbols;
+        importer.symbols.extend(
+            table
+                .imports()
+                .filter(|import| library.elf.symbols.defines(import)),
+        );
+        let versions = table.needed_versions().filter(|(file, _)| *file == soname);
+        importer
+            .versions
+            .extend(versions.map(|(_, version)| &version.name));
+    }
+    Some(importer)
+}
+
+fn trials_of<'a>(slot: Slot<'a>, loaded: &'a Contender, wanted: &'a Contender) -> Vec<Trial<'a>> {
+    let mut trials = Vec::new();
+    let mut tries = 0;
+    for second in &wanted.importers {
+        if !loaded.may_fail(wanted, second) || loaded.is_same_build(wanted) {
+            continue;
+        }
+        let Some(first) = loaded
+            .importers
+            .iter()
+            .find(|first| first.module != second.module)
+        else {
+            continue;
+        };
+        if first.is_in_scope || second.is_in_scope {
+            trials.push(Trial {
+                slot,
+                loaded,
+                wanted,
+                first: first.module,
+                second: second.module,
+            });
+        }
+        // Pairs out of scope count too, so that a what-if tries the same ones as a whole run.
+        tries += 1;
+        if tries == MOST_TRIES {
+            break;
+        }
+    }
+    trials
+}
+
+impl Contender<'_> {
     /// Whether an import that wants `wanted` could notice that it gets this copy.
-    fn may_fail(&self, wanted: &Self, user: &User) -> bool {
-        let own = &self.object.elf;
-        self.release
-            .as_ref()
-            .zip(wanted.release.as_ref())
-            .is_some_and(|(a, b)| a != b)
-            || !user
+    fn may_fail(&self, wanted: &Self, importer: &Importer) -> bool {
+        let elf = &self.object.elf;
+        self.is_other_release(wanted)
+            || !importer
                 .symbols
                 .iter()
-                .all(|import| own.symbols.defines(import))
-            || !user.versions.iter().all(|wanted| {
-                own.symbols
+                .all(|import| elf.symbols.defines(import))
+            || !importer.versions.iter().all(|needed| {
+                elf.symbols
                     .defined_versions()
-                    .any(|version| version == *wanted)
+                    .any(|version| version == *needed)
             })
             || !wanted
                 .object
                 .elf
                 .needed
                 .iter()
-                .all(|name| own.needed.contains(name))
+                .all(|name| elf.needed.contains(name))
+    }
+
+    fn is_other_release(&self, other: &Self) -> bool {
+        self.release.is_some() && other.release.is_some() && self.release != other.release
     }
 
     fn is_same_build(&self, other: &Self) -> bool {
@@ -117,133 +270,62 @@ impl Copy<'_> {
     }
 }
 
-/// The conflicts in which one of `scope` takes part, and for each trial its second entry point and what it looked at.
-pub fn conflicts(
-    simulation: &Simulation,
-    scope: &[Arc<Trace>],
-    known: &FxHashSet<ProblemKey>,
-) -> (Vec<OrderConflict>, Vec<(Name, Footprint)>) {
-    let target = simulation.target();
-    let own: FxHashMap<_, _> = scope
-        .iter()
-        .flat_map(|own| libraries(own))
-        .map(|(key, own)| (key, &own.path))
-        .collect();
-    let all = || simulation.traces.iter().filter(|_| !own.is_empty());
-    let is_another =
-        |(key, object): &(_, &Object)| own.get(key).is_some_and(|path| **path != object.path);
-    let contested: FxHashSet<_> = all()
-        .flat_map(|trace| libraries(trace))
-        .filter(is_another)
-        .map(|(key, _)| key)
-        .collect();
-    let in_scope: FxHashSet<_> = scope.iter().map(Arc::as_ptr).collect();
-    let mut copies = BTreeMap::<(PythonId, &str), BTreeMap<&str, Copy>>::new();
-    for trace in all().filter(|_| !contested.is_empty()) {
-        for (key, object) in libraries(trace).filter(|(key, _)| contested.contains(key)) {
-            let Some(user) = user(trace, object, in_scope.contains(&Arc::as_ptr(trace))) else {
-                continue;
-            };
-            let new = || Copy {
-                object,
-                release: release_of(target, object),
-                users: Vec::new(),
-            };
-            copies
-                .entry(key)
-                .or_default()
-                .entry(&object.path)
-                .or_insert_with(new)
-                .users
-                .push(user);
-        }
-    }
-    let mut trials = Vec::new();
-    for (key, copies) in &copies {
-        for (loaded, wanted) in copies
-            .values()
-            .flat_map(|a| copies.values().map(move |b| (a, b)))
-        {
-            let seconds = wanted
-                .users
-                .iter()
-                .filter(|second| loaded.may_fail(wanted, second) && !loaded.is_same_build(wanted));
-            let pairs = seconds.filter_map(|second| {
-                Some([
-                    loaded
-                        .users
-                        .iter()
-                        .find(|first| first.module != second.module)?,
-                    second,
-                ])
-            });
-            let pairs = pairs
-                .take(MOST_TRIES)
-                .filter(|pair| pair.iter().any(|user| user.is_in_scope));
-            trials.extend(pairs.map(|pair| (*key, [loaded, wanted], pair.map(|user| user.module))));
-        }
-    }
-    let try_out =
-        |((python, soname), copies, modules): ((PythonId, &str), [&Copy; 2], [&str; 2])| {
-            let (conflict, footprint) = footprint::observe(|| {
-                let trace = Arc::new(
-                    simulation
-                        .simulator
-                        .run(&Arc::new(EntryPoint::import(python, &modules))),
-                );
-                conflict(target, trace, soname, copies, known)
-            });
-            (
-                conflict,
-                (EntryPoint::import(python, &modules[1..]).name, footprint),
+impl Trial<'_> {
+    fn run(&self, simulation: &Simulation, known: &FxHashSet<ProblemKey>) -> TrialResult {
+        let both = Arc::new(EntryPoint::import(
+            self.slot.python,
+            &[self.first, self.second],
+        ));
+        let (conflict, footprint) = footprint::observe(|| {
+            self.conflict(
+                simulation.target(),
+                Arc::new(simulation.simulator.run(&both)),
+                known,
             )
-        };
-    let (conflicts, footprints): (Vec<_>, Vec<_>) = trials.into_par_iter().map(try_out).unzip();
-    (conflicts.into_iter().flatten().collect(), footprints)
-}
+        });
+        let second_entry = EntryPoint::import(self.slot.python, &[self.second]).name;
+        TrialResult {
+            conflict,
+            second_entry,
+            footprint,
+        }
+    }
 
-fn conflict(
-    target: &Target,
-    trace: Arc<Trace>,
-    soname: &str,
-    [loaded, wanted]: [&Copy; 2],
-    known: &FxHashSet<ProblemKey>,
-) -> Option<OrderConflict> {
-    let is_new = |problem: &Problem| {
-        let is_binding = matches!(
+    fn conflict(
+        &self,
+        target: &Target,
+        trace: Arc<Trace>,
+        known: &FxHashSet<ProblemKey>,
+    ) -> Option<OrderConflict> {
+        let mut problems = problems::merge(failures::of_trace(target, &trace)).into_iter();
+        let problem =
+            problems.find(|problem| self.fails_to_bind(problem) && !known.contains(&problem.key()));
+        let is_displaced = !trace
+            .objects
+            .iter()
+            .any(|object| object.path == self.wanted.object.path);
+        let gets_other_release = is_displaced && self.loaded.is_other_release(self.wanted);
+        if problem.is_none() && !gets_other_release {
+            return None;
+        }
+        Some(OrderConflict {
+            first: self.first.to_owned(),
+            second: self.second.to_owned(),
+            soname: self.slot.soname.to_owned(),
+            loaded: self.loaded.object.path.clone(),
+            wanted: self.wanted.object.path.clone(),
+            trace,
+            problem,
+        })
+    }
+
+    /// Whether the problem is that of a file which needs the contested library, and lacks symbols or versions.
+    fn fails_to_bind(&self, problem: &Problem) -> bool {
+        let needed = &problem.trace.objects[problem.object].elf.needed;
+        matches!(
             problem.kind,
             ProblemKind::Versions { .. } | ProblemKind::Symbols { .. }
-        );
-        let needs_it = || {
-            trace.objects[problem.object]
-                .elf
-                .needed
-                .iter()
-                .any(|name| **name == *soname)
-        };
-        is_binding && problem.severity.is_problem() && !known.contains(&problem.key()) && needs_it()
-    };
-    let problem = problems::merge(problems::of_trace(target, &trace))
-        .into_iter()
-        .find(is_new);
-    let is_displaced = !trace
-        .objects
-        .iter()
-        .any(|object| object.path == wanted.object.path);
-    let is_another_release = loaded
-        .release
-        .as_ref()
-        .zip(wanted.release.as_ref())
-        .is_some_and(|(a, b)| a != b);
-    let [first, second] = <[String; 2]>::try_from(trace.entry.imports.clone()).ok()?;
-    let [loaded, wanted] = [loaded, wanted].map(|copy| copy.object.path.clone());
-    (problem.is_some() || (is_displaced && is_another_release)).then(|| OrderConflict {
-        first,
-        second,
-        soname: soname.to_owned(),
-        loaded,
-        wanted,
-        trace,
-        problem,
-    })
+        ) && problem.severity.is_problem()
+            && needed.iter().any(|name| **name == *self.slot.soname)
+    }
 }

@@ -8,20 +8,22 @@ use crate::simulate::{EntryPoint, Simulator, Trace};
 /// Whether the entry point, which needs a binary here, is seen to do without it elsewhere. A base image is for one
 /// machine, so nothing is seen there.
 pub fn survives_elsewhere(target: &Target, trace: &Trace) -> bool {
+    if target.machine.promise.is_none() {
+        return false;
+    }
     let mut elsewhere = target.clone();
     elsewhere.arch = if target.arch == Arch::X86_64 {
         Arch::AARCH64
     } else {
         Arch::X86_64
     };
-    let entry = EntryPoint {
+    let import_alone = EntryPoint {
         opens: Vec::new(),
         ..(*trace.entry).clone()
     };
-    let run = || Simulator::new(elsewhere, None).run(&entry.into());
-    target.machine.promise.is_some()
-        && !run()
-            .steps
-            .iter()
-            .any(|step| step.failed() && is_essential(step))
+    let there = Simulator::new(elsewhere, None).run(&import_alone.into());
+    !there
+        .steps
+        .iter()
+        .any(|step| step.failed() && is_essential(step))
 }

@@ -1,5 +1,6 @@
 //! The files with device code that the processes load, and how far each is needed.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -38,27 +39,91 @@ pub struct Libraries<'a> {
     target: &'a Target,
     /// By package or, without one, by folder.
     packages: Vec<Vec<Library<'a>>>,
-    /// The files whose device code could not all be read, with the reason. They are judged no further.
-    unread: Vec<(&'a str, &'a str)>,
+    /// The files whose device code could not all be read. They are judged no further.
+    unread: Vec<Gap>,
+}
+
+/// A file with device code, in one of the processes that load it.
+#[derive(Clone, Copy)]
+struct Witness<'a> {
+    trace: &'a Arc<Trace>,
+    id: ObjectId,
+    code: &'a DeviceCode,
+    reliance: Reliance,
+}
+
+impl Witness<'_> {
+    /// The best relies on the file most, and takes the shortest way there.
+    fn worth(&self) -> (Reliance, Reverse<usize>) {
+        (self.reliance, Reverse(self.trace.sources.len()))
+    }
+}
+
+/// For each file with device code that a process answers for.
+fn best_witnesses<'a>(target: &Target, traces: &'a [Arc<Trace>]) -> BTreeMap<&'a str, Witness<'a>> {
+    let mut witnesses = BTreeMap::new();
+    for trace in traces {
+        for (id, object) in trace.objects.iter_enumerated() {
+            let Some(code) = object.elf.device_code.as_deref() else {
+                continue;
+            };
+            let Some(reliance) = reliance_on(target, trace, object) else {
+                continue;
+            };
+            let witness = Witness {
+                trace,
+                id,
+                code,
+                reliance,
+            };
+            let known = witnesses.entry(&*object.path).or_insert(witness);
+            if witness.worth() > known.worth() {
+                *known = witness;
+            }
+        }
+    }
+    witnesses
 }
 
 fn reliance_on(target: &Target, trace: &Trace, object: &Object) -> Option<Reliance> {
-    let step = object
-        .load
-        .map_or(trace.steps.first(), |load| trace.step_of(load))
-        .filter(|step| step.counts())?;
+    let step = match object.load {
+        Some(load) => trace.step_of(load)?,
+        None => trace.steps.first()?,
+    };
+    if !step.counts() {
+        return None;
+    }
     // Toolkits come with demos and profilers that nobody starts.
-    let is_idle = trace.entry.imports.is_empty()
+    let is_unused_program = trace.entry.imports.is_empty()
         && step.open.is_none()
         && !trace
             .package_file()
-            .is_some_and(|own| target.programs().is_command(own));
-    let most = if step.context.protection() == Guard::None && !is_idle {
-        Reliance::Full
-    } else {
-        Reliance::Partial
-    };
-    Some(step.context.reliance().min(most))
+            .is_some_and(|program| target.programs().is_command(program));
+    if is_unused_program || step.context.protection() != Guard::None {
+        return Some(step.context.reliance().min(Reliance::Partial));
+    }
+    Some(step.context.reliance())
+}
+
+/// The oldest CUDA release that can have built the file, by its code and by the libraries that it links.
+fn oldest_toolkit(target: &Target, object: &Object, code: &DeviceCode) -> Vec<u64> {
+    let by_code = code
+        .images()
+        .filter_map(|image| target.catalog.device_code.toolkit_of(image));
+    let by_links = cuda_of(target, object).map(|cuda| vec![cuda.major]);
+    by_code.chain(by_links).max().unwrap_or_default()
+}
+
+fn by_package<'a>(target: &Target, libraries: Vec<Library<'a>>) -> Vec<Vec<Library<'a>>> {
+    let mut packages = BTreeMap::<&str, Vec<Library>>::new();
+    for library in libraries {
+        let path = &library.object.path;
+        let package = target
+            .owner(path)
+            .map_or(paths::parent(path), |package| &package.name);
+        packages.entry(package).or_default().push(library);
+    }
+    packages.into_values().collect()
 }
 
 impl<'a> Libraries<'a> {
@@ -68,43 +133,35 @@ impl<'a> Libraries<'a> {
     }
 
     pub fn new(target: &'a Target, traces: &'a [Arc<Trace>]) -> Self {
-        let (catalog, mut witnesses) = (&target.catalog, BTreeMap::new());
-        for trace in traces {
-            for (id, object) in trace.objects.iter_enumerated() {
-                let Some(code) = object.elf.device_code.as_deref() else {
-                    continue;
-                };
-                let Some(reliance) = reliance_on(target, trace, object) else {
-                    continue;
-                };
-                // Of equal witnesses, the import that takes the shortest way there tells it best.
-                let new = (
-                    (reliance, std::cmp::Reverse(trace.sources.len())),
-                    trace,
-                    id,
-                    code,
-                );
-                let known = witnesses.entry(&*object.path).or_insert(new);
-                *known = if new.0 > known.0 { new } else { *known };
-            }
-        }
-        let (mut libraries, mut unread) = (Vec::new(), Vec::new());
-        for (path, ((reliance, _), trace, id, code)) in witnesses {
+        let mut libraries = Vec::new();
+        let mut unread = Vec::new();
+        for (
+            path,
+            Witness {
+                trace,
+                id,
+                code,
+                reliance,
+            },
+        ) in best_witnesses(target, traces)
+        {
             let object = &trace.objects[id];
-            let usage = catalog.kernel_use(&paths::without_hash(object.name()));
+            let usage = target
+                .catalog
+                .kernel_use(&paths::without_hash(object.name()));
             if usage == Some(KernelUse::Never) || reliance == Reliance::Incidental {
                 continue;
-            } else if let Some(why) = &code.unread {
-                unread.push((path, why.as_str()));
+            }
+            if let Some(why) = &code.unread {
+                unread.push(Gap::new(
+                    GapKind::DeviceCodeUnread {
+                        why: why.to_string(),
+                    },
+                    Subject::file(path),
+                ));
                 continue;
             }
-            let shown = code
-                .images()
-                .filter_map(|image| catalog.device_code.toolkit_of(image));
-            let toolkit = shown
-                .chain(cuda_of(target, object).map(|cuda| vec![cuda.major]))
-                .max()
-                .unwrap_or_default();
+            let toolkit = oldest_toolkit(target, object, code);
             libraries.push(Library {
                 trace,
                 id,
@@ -115,26 +172,14 @@ impl<'a> Libraries<'a> {
                 reliance,
             });
         }
-        // A library for a feature is judged where it is all that there is.
-        let is_feature = |library: &Library| library.usage == Some(KernelUse::Feature);
-        if !libraries.iter().all(is_feature) {
-            libraries.retain(|library| !is_feature(library));
-        }
-        let mut packages = BTreeMap::<&str, Vec<Library>>::new();
-        for library in libraries {
-            let path = &library.object.path;
-            packages
-                .entry(
-                    target
-                        .owner(path)
-                        .map_or(paths::parent(path), |own| &own.name),
-                )
-                .or_default()
-                .push(library);
+        unread.sort();
+        // A library for a feature is judged only where it is all that there is.
+        if !libraries.iter().all(Library::is_for_feature) {
+            libraries.retain(|library| !library.is_for_feature());
         }
         Self {
             target,
-            packages: packages.into_values().collect(),
+            packages: by_package(target, libraries),
             unread,
         }
     }
@@ -156,21 +201,24 @@ impl<'a> Libraries<'a> {
     /// For each package, the libraries that have a say on this GPU, with how they fit it.
     pub fn fits(&self, gpu: &Gpu) -> Vec<Vec<(&Library<'a>, Fit)>> {
         let vendor = gpu.arch.vendor();
-        let is_anywhere = self.all().any(|library| library.is_for(vendor));
-        let fits = self.packages.iter().map(|package| {
-            // Beside a back end for this vendor, that for the other is not used; nor is what only lies about.
-            let has_back_end = package.iter().any(|library| library.is_for(vendor));
-            let is_passed_over = |library: &Library| {
-                has_back_end || (is_anywhere && library.trace.entry.is_hosted())
-            };
-            let judged = package
-                .iter()
-                .filter(|library| library.is_for(vendor) || !is_passed_over(library));
-            judged
-                .map(|library| (library, self.fit(library, gpu)))
-                .collect::<Vec<_>>()
-        });
-        fits.filter(|fits| !fits.is_empty()).collect()
+        let target_serves_vendor = self.all().any(|library| library.is_for(vendor));
+        let mut packages = Vec::new();
+        for package in &self.packages {
+            let package_serves_vendor = package.iter().any(|library| library.is_for(vendor));
+            let mut fits = Vec::new();
+            for library in package {
+                // Beside a back end for this vendor, that for the other is not used; nor is what nothing loads.
+                let has_stand_in = package_serves_vendor
+                    || (target_serves_vendor && library.trace.entry.is_hosted());
+                if library.is_for(vendor) || !has_stand_in {
+                    fits.push((library, self.fit(library, gpu)));
+                }
+            }
+            if !fits.is_empty() {
+                packages.push(fits);
+            }
+        }
+        packages
     }
 
     /// The libraries that `fails` holds for, but for those that their package does without.
@@ -181,39 +229,23 @@ impl<'a> Libraries<'a> {
     ) -> Vec<(&Library<'a>, Fit, Need)> {
         let mut failing = Vec::new();
         for package in self.fits(gpu) {
-            let working = || {
-                package
-                    .iter()
-                    .filter(|(_, fit)| fit.code != GpuCode::None && !fails(fit))
-            };
-            for (library, fit) in package.iter().filter(|(_, fit)| fails(fit)) {
-                let need = match () {
-                    () if library.is_required() || working().next().is_none() => Need::Full,
-                    () if library.is_specialised()
-                        || working().any(|(other, _)| library.is_build_of(other)) =>
-                    {
-                        continue;
-                    }
-                    () => Need::Partial,
-                };
-                failing.push((*library, fit.clone(), need));
+            let working = package
+                .iter()
+                .filter(|(_, fit)| fit.code != GpuCode::None && !fails(fit));
+            let working: Vec<&Library> = working.map(|(library, _)| *library).collect();
+            for (library, fit) in package {
+                if fails(&fit)
+                    && let Some(need) = library.need_beside(&working)
+                {
+                    failing.push((library, fit, need));
+                }
             }
         }
         failing
     }
 
     pub fn gaps(&self) -> Vec<Gap> {
-        let mut gaps = Vec::new();
-        for (path, why) in &self.unread {
-            gaps.push(Gap::new(
-                GapKind::DeviceCodeUnread {
-                    why: (*why).to_owned(),
-                },
-                Subject::file(path),
-            ));
-        }
-        gaps.sort();
-        gaps
+        self.unread.clone()
     }
 }
 
@@ -241,9 +273,26 @@ impl Library<'_> {
         self.code.images().all(CodeImage::is_specific) || (is_by_hand && self.usage.is_none())
     }
 
-    /// Whether the two are alternatives, of which the package loads one: most of what they export is the same.
-    fn is_build_of(&self, other: &Self) -> bool {
-        let [own, theirs] = [self, other].map(|library| &library.object.elf.symbols);
-        own.clashes_with(theirs) * 2 > own.clashes_with(own).max(theirs.clashes_with(theirs))
+    fn is_for_feature(&self) -> bool {
+        self.usage == Some(KernelUse::Feature)
+    }
+
+    /// `working` are the libraries of its package that do run on the GPU. `None` where they make up for it.
+    fn need_beside(&self, working: &[&Library]) -> Option<Need> {
+        if self.is_required() || working.is_empty() {
+            return Some(Need::Full);
+        }
+        if self.is_specialised() || working.iter().any(|other| self.is_alternative_to(other)) {
+            return None;
+        }
+        Some(Need::Partial)
+    }
+
+    /// Whether the package loads just one of the two: most of what they export is the same.
+    fn is_alternative_to(&self, other: &Library) -> bool {
+        let first = &self.object.elf.symbols;
+        let second = &other.object.elf.symbols;
+        let most_exports = first.clashes_with(first).max(second.clashes_with(second));
+        first.clashes_with(second) * 2 > most_exports
     }
 }

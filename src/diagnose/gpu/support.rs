@@ -1,5 +1,6 @@
 //! The table of what a target has code for, and of what it needs.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use super::fit::{Fit, Floor, Reason};
@@ -16,18 +17,17 @@ use crate::model::{Target, TargetKind};
 use crate::python::Version;
 use crate::simulate::Reliance;
 
+/// A driver that a file asks for.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct Demand {
+    floor: Floor,
+    /// As the user knows it.
+    file: String,
+}
+
 pub fn support(diagnosis: &Diagnosis) -> Support {
-    let (target, libraries) = (diagnosis.target, Libraries::of(diagnosis.simulation));
-    let mut gpus = Vec::new();
-    if libraries.all().next().is_some() {
-        let runtime = runtime_floor(diagnosis);
-        gpus.extend(
-            candidates(target, &libraries)
-                .iter()
-                .map(|gpu| row(target, &libraries, runtime.as_ref(), gpu)),
-        );
-        gpus = worth_listing(target, &libraries, gpus);
-    }
+    let target = diagnosis.target;
+    let libraries = Libraries::of(diagnosis.simulation);
     let mut gaps = libraries.gaps();
     for gap in &mut gaps {
         gap.subject.path = gap.subject.path.as_deref().map(|path| target.show(path));
@@ -35,33 +35,39 @@ pub fn support(diagnosis: &Diagnosis) -> Support {
     gaps.extend(not_given(diagnosis));
     Support {
         target: target.provenance.label.clone(),
-        gpus,
+        gpus: rows(diagnosis, &libraries),
         glibc: glibc(diagnosis),
         pythons: pythons(target),
         gaps,
     }
 }
 
+fn rows(diagnosis: &Diagnosis, libraries: &Libraries) -> Vec<GpuSupport> {
+    if libraries.all().next().is_none() {
+        return Vec::new();
+    }
+    let target = diagnosis.target;
+    let runtime = runtime_demand(diagnosis);
+    let rows = candidates(target, libraries)
+        .into_iter()
+        .map(|gpu| row(target, libraries, runtime.as_ref(), &gpu));
+    worth_listing(target, libraries, rows.collect())
+}
+
 /// The GPUs of the catalog, and any other that the user or the code names.
 fn candidates(target: &Target, libraries: &Libraries) -> Vec<Gpu> {
-    let held = libraries
-        .all()
-        .flat_map(|library| library.code.images())
-        .filter_map(|image| match image {
-            CodeImage::Sass { capability, .. } => Some(GpuArch::Nvidia(*capability)),
-            CodeImage::Amd(Processor { name, .. }) => GpuArch::try_from(name.clone()).ok(),
-            _ => None,
-        });
-    let known = target
-        .catalog
-        .gpus
-        .iter()
-        .chain(&*target.machine.gpus)
-        .map(|gpu| gpu.arch.clone());
-    let mut all: Vec<GpuArch> = known.chain(held).collect();
-    all.sort_by_cached_key(GpuArch::rank);
-    all.dedup();
-    let gpus = all.into_iter().map(|arch| target.catalog.gpu(arch));
+    let known = target.catalog.gpus.iter().chain(&*target.machine.gpus);
+    let mut archs: Vec<GpuArch> = known.map(|gpu| gpu.arch.clone()).collect();
+    for image in libraries.all().flat_map(|library| library.code.images()) {
+        match image {
+            CodeImage::Sass { capability, .. } => archs.push(GpuArch::Nvidia(*capability)),
+            CodeImage::Amd(Processor { name, .. }) => archs.extend(GpuArch::try_from(name.clone())),
+            CodeImage::Ptx { .. } | CodeImage::SpirV => {}
+        }
+    }
+    archs.sort_by_cached_key(GpuArch::rank);
+    archs.dedup();
+    let gpus = archs.into_iter().map(|arch| target.catalog.gpu(arch));
     gpus.filter(|gpu| !gpu.integrated || target.arch == Arch::AARCH64)
         .collect()
 }
@@ -72,11 +78,8 @@ fn worth_listing(
     libraries: &Libraries,
     mut rows: Vec<GpuSupport>,
 ) -> Vec<GpuSupport> {
-    let mut vendors: BTreeSet<_> = rows
-        .iter()
-        .filter(|row| row.code != GpuCode::None)
-        .map(|row| row.arch.vendor())
-        .collect();
+    let served = rows.iter().filter(|row| row.code != GpuCode::None);
+    let mut vendors: BTreeSet<_> = served.map(|row| row.arch.vendor()).collect();
     if vendors.is_empty() {
         vendors.extend(
             libraries
@@ -86,103 +89,122 @@ fn worth_listing(
         );
     }
     rows.retain(|row| {
-        let is_of_interest = vendors.contains(&row.arch.vendor())
-            && (row.code == GpuCode::Native || !row.names.is_empty());
-        is_of_interest
-            || target
-                .machine
-                .gpus
-                .iter()
-                .any(|asked| asked.arch == row.arch)
+        let is_of_interest = row.code == GpuCode::Native || !row.names.is_empty();
+        let is_asked_for = target
+            .machine
+            .gpus
+            .iter()
+            .any(|asked| asked.arch == row.arch);
+        is_asked_for || (is_of_interest && vendors.contains(&row.arch.vendor()))
     });
     rows
 }
 
-fn row(
-    target: &Target,
-    libraries: &Libraries,
-    runtime: Option<&(Floor, String)>,
-    gpu: &Gpu,
-) -> GpuSupport {
-    let mut deciding: Vec<(&Library, Fit)> = Vec::new();
-    for package in libraries.fits(gpu) {
-        // Where a package requires none of its libraries, the one that fits best speaks for it.
-        let best = package
-            .iter()
-            .max_by_key(|(_, fit)| (fit.code, std::cmp::Reverse(&fit.floors[1])))
-            .cloned();
-        let required: Vec<_> = package
-            .into_iter()
-            .filter(|(library, _)| library.is_required())
-            .collect();
-        deciding.extend(if required.is_empty() {
-            best.into_iter().collect()
-        } else {
-            required
-        });
-    }
-    // The user's own libraries are named before those that they stand on.
-    deciding.sort_by_key(|(library, _)| {
-        (
-            library.usage.is_some(),
-            std::cmp::Reverse(library.object.file().map(|file| file.size)),
-        )
-    });
+fn row(target: &Target, libraries: &Libraries, runtime: Option<&Demand>, gpu: &Gpu) -> GpuSupport {
+    let deciding = deciding_libraries(libraries, gpu);
     let code = deciding
         .iter()
         .map(|(_, fit)| fit.code)
         .min()
         .unwrap_or(GpuCode::None);
-    let shown = |library: &Library| target.show(&library.object.path);
-    let limiting = deciding
-        .iter()
-        .filter(|(_, fit)| fit.code == code && code != GpuCode::Native);
-    let mut limited_by: Vec<String> = limiting.map(|(library, _)| shown(library)).collect();
-
-    let mut floors: Vec<(Floor, String)> = deciding
-        .iter()
-        .filter_map(|(library, fit)| Some((fit.floors[1].clone()?, shown(library))))
-        .collect();
-    floors.extend(runtime.cloned());
-    floors.sort_by(|a, b| b.0.driver.cmp(&a.0.driver));
-    let is_needed = code != GpuCode::None && matches!(gpu.arch, GpuArch::Nvidia(_));
-    let floor = floors.into_iter().next().filter(|_| is_needed);
-    let driver = match (floor, gpu.driver.as_ref().filter(|_| is_needed)) {
-        (Some((floor, file)), own) if own.is_none_or(|own| numbers(own) <= floor.driver) => {
-            limited_by.retain(|other| *other != file);
-            limited_by.insert(0, file);
-            Some(floor.text)
+    let mut limited_by = Vec::new();
+    let mut demands = Vec::new();
+    for (library, fit) in deciding {
+        let file = target.show(&library.object.path);
+        if fit.code == code && code != GpuCode::Native {
+            limited_by.push(file.clone());
         }
-        (_, own) => own.cloned(),
-    };
-    GpuSupport {
+        let [_, floor_for_all] = fit.floors;
+        demands.extend(floor_for_all.map(|floor| Demand { floor, file }));
+    }
+    demands.extend(runtime.cloned());
+    let mut row = GpuSupport {
         arch: gpu.arch.clone(),
         names: gpu.names.clone(),
         code,
-        driver,
+        driver: None,
         limited_by,
+    };
+    if code != GpuCode::None && matches!(gpu.arch, GpuArch::Nvidia(_)) {
+        set_driver(&mut row, gpu, demands);
+    }
+    row
+}
+
+/// The libraries that are required, with the user's own before those that they stand on. Where a package requires
+/// none of its libraries, the one that fits best speaks for it.
+fn deciding_libraries<'l, 'a>(
+    libraries: &'l Libraries<'a>,
+    gpu: &Gpu,
+) -> Vec<(&'l Library<'a>, Fit)> {
+    let mut deciding = Vec::new();
+    for package in libraries.fits(gpu) {
+        if package.iter().any(|(library, _)| library.is_required()) {
+            deciding.extend(
+                package
+                    .into_iter()
+                    .filter(|(library, _)| library.is_required()),
+            );
+        } else {
+            deciding.extend(
+                package
+                    .into_iter()
+                    .max_by_key(|(_, fit)| (fit.code, Reverse(fit.floors[1].clone()))),
+            );
+        }
+    }
+    deciding.sort_by_key(|(library, _)| {
+        (
+            library.usage.is_some(),
+            Reverse(library.object.file().map(|file| file.size)),
+        )
+    });
+    deciding
+}
+
+/// The highest demand sets the driver, and its file leads the row, unless the GPU itself needs a newer one.
+fn set_driver(row: &mut GpuSupport, gpu: &Gpu, demands: Vec<Demand>) {
+    let highest = demands
+        .into_iter()
+        .min_by_key(|demand| Reverse(demand.floor.driver.clone()));
+    match highest {
+        Some(demand)
+            if gpu
+                .driver
+                .as_deref()
+                .is_none_or(|first| numbers(first) <= demand.floor.driver) =>
+        {
+            row.limited_by.retain(|file| *file != demand.file);
+            row.limited_by.insert(0, demand.file);
+            row.driver = Some(demand.floor.text);
+        }
+        _ => row.driver.clone_from(&gpu.driver),
     }
 }
 
 /// What the CUDA libraries ask for by their names alone, with or without device code.
-fn runtime_floor(diagnosis: &Diagnosis) -> Option<(Floor, String)> {
+fn runtime_demand(diagnosis: &Diagnosis) -> Option<Demand> {
     let target = diagnosis.target;
-    let floors = diagnosis.traces.iter().flat_map(|trace| {
-        let needed = trace
-            .own_loads()
-            .filter(|(.., step)| step.context.reliance() == Reliance::Full);
-        needed.filter_map(|(_, load, _)| {
-            let object = &trace.objects[load.found?.0];
-            let cuda = target
-                .catalog
-                .cuda_of(&paths::without_hash(object.name()))?;
-            Some((
-                Floor::new(&cuda.driver, Reason::Cuda(cuda.major)),
-                &object.path,
-            ))
-        })
-    });
-    floors.max().map(|(floor, path)| (floor, target.show(path)))
+    let mut highest = None;
+    for trace in &diagnosis.traces {
+        for (_, load, step) in trace.own_loads() {
+            if step.context.reliance() == Reliance::Full
+                && let Some((id, _)) = load.found
+                && let Some(cuda) = target
+                    .catalog
+                    .cuda_of(&paths::without_hash(trace.objects[id].name()))
+            {
+                highest = highest.max(Some((
+                    Floor::new(&cuda.driver, Reason::Cuda(cuda.major)),
+                    &trace.objects[id].path,
+                )));
+            }
+        }
+    }
+    highest.map(|(floor, path)| Demand {
+        floor,
+        file: target.show(path),
+    })
 }
 
 /// Libraries of requirements that were not given may set limits of their own.
@@ -226,7 +248,9 @@ fn pythons(target: &Target) -> Vec<Version> {
         .iter()
         .map(|wheel| BTreeSet::from_iter(wheel.admitted_pythons()));
     let versions = match target.kind {
-        TargetKind::Wheels => admitted.reduce(|all, own| &all & &own).unwrap_or_default(),
+        TargetKind::Wheels => admitted
+            .reduce(|all, next| &all & &next)
+            .unwrap_or_default(),
         _ => target.pythons.iter().map(|python| python.version).collect(),
     };
     versions.into_iter().collect()

@@ -1,5 +1,4 @@
 use super::*;
-use crate::gpu::Capability;
 
 /// `sm_90a`, `compute_80` (ISA 8.8), `zsm_80` for zstd, or an AMD target.
 fn image(name: &str) -> CodeImage {
@@ -9,7 +8,7 @@ fn image(name: &str) -> CodeImage {
     let capability = Capability(rest.trim_end_matches(['a', 'f']).parse().unwrap());
     let suffix = [('a', Suffix::Architecture), ('f', Suffix::Family)]
         .into_iter()
-        .find(|(own, _)| rest.ends_with(*own));
+        .find(|(letter, _)| rest.ends_with(*letter));
     let suffix = suffix.map_or(Suffix::None, |(_, suffix)| suffix);
     match kind {
         "compute" => CodeImage::Ptx {
