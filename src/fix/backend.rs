@@ -1,89 +1,117 @@
 //! A wheel's fixes in the terms of the tool that built it.
 
 use indexmap::IndexSet;
+use rustc_hash::FxHashMap;
 
-use super::Edit;
+use super::{Edit, describe};
 use crate::finding::Fix;
 use crate::loader::search_entries;
 use crate::model::{Target, Wheel};
 use crate::rules::{Group, Remedy};
 
-/// The wheel under review that installs `file`. A fetched one is someone else's to build.
-pub(super) fn own_wheel<'a>(target: &'a Target, file: &str) -> Option<&'a Wheel> {
+/// The wheels that the user builds. A fetched one is someone else's to build.
+pub fn reviewed_wheels(target: &Target) -> impl DoubleEndedIterator<Item = &Wheel> {
+    let wheels = target.provenance.wheels.iter();
+    wheels.filter(|wheel| wheel.reviewed && !wheel.is_fetched)
+}
+
+/// The wheel under review that installs `file`. Of two that do, the later wins.
+pub fn reviewed_wheel_of<'a>(target: &'a Target, file: &str) -> Option<&'a Wheel> {
     let site = target.scope.site.as_deref()?;
-    let mut own = target
-        .provenance
-        .wheels
-        .iter()
-        .rev()
-        .filter(|wheel| wheel.reviewed && !wheel.is_fetched);
-    own.find(|wheel| wheel.files(site).any(|(path, _)| path == file))
+    reviewed_wheels(target).rfind(|wheel| wheel.files(site).any(|(path, _)| path == file))
 }
 
-fn search_path<'a>(target: &'a Target, edit: &'a Edit) -> Option<(&'a Wheel, &'a str, &'a str)> {
-    let Edit::SearchPath {
-        file,
-        entry: Some(entry),
-        ..
-    } = edit
-    else {
-        return None;
-    };
-    Some((own_wheel(target, file)?, file, entry))
+/// A search path entry that an edit gives to a file of a wheel under review.
+struct Addition<'a> {
+    wheel: &'a Wheel,
+    file: &'a str,
+    entry: &'a str,
 }
 
-/// For the finding that `edits` mend. The search path is one value for all its wheel's findings, which `all` mend.
-pub fn advice(target: &Target, group: &Group, edits: &[Edit], all: &[&[Edit]]) -> Option<Fix> {
-    let mut steps = Vec::new();
-    if let Some((wheel, ..)) = edits.iter().find_map(|edit| search_path(target, edit)) {
-        let added = || {
-            all.iter()
-                .copied()
-                .flatten()
-                .filter_map(|edit| search_path(target, edit))
-                .filter(|own| own.0.name == wheel.name)
+impl<'a> Addition<'a> {
+    fn of(target: &'a Target, edit: &'a Edit) -> Option<Self> {
+        let Edit::SearchPath { file, entry, .. } = edit else {
+            return None;
         };
-        let lists = added()
-            .filter_map(|(_, file, _)| Some(target.tree.file(file)?.elf()?.search_path()?.1));
-        let kept = lists
-            .flat_map(search_entries)
-            .filter(|entry| entry.starts_with('$'));
-        let entries: Vec<&str> = kept
-            .chain(added().map(|own| own.2))
-            .collect::<IndexSet<_>>()
-            .into_iter()
-            .collect();
-        let backend = target
-            .catalog
-            .backends
-            .iter()
-            .find(|backend| backend.made(&wheel.generator));
-        steps.extend(
-            backend
-                .into_iter()
-                .flat_map(|backend| backend.search_path(&entries)),
-        );
+        let entry = entry.as_deref()?;
+        let wheel = reviewed_wheel_of(target, file)?;
+        Some(Self { wheel, file, entry })
     }
-    let required = edits.iter().filter_map(|edit| match edit {
-        Edit::Require {
-            metadata,
-            requirement,
-            ..
-        } => own_wheel(target, metadata).map(|_| requirement.clone()),
-        _ => None,
-    });
-    let bounds = group.parts.iter().filter_map(|part| match &part.remedy {
-        Some(Remedy::Bound { name, version }) => Some(format!("{name}>={version}")),
-        _ => None,
-    });
-    steps.extend(
-        required
-            .chain(bounds)
-            .map(|line| format!("in pyproject.toml, among the dependencies: \"{line}\",")),
-    );
-    (!steps.is_empty()).then(|| Fix {
-        text: steps.join("; "),
-        checked: false,
-        steps,
-    })
+}
+
+/// A build sets one search path for all files of a wheel, so the value must serve all of the wheel's findings.
+#[derive(Default)]
+struct WheelSearchPath<'a> {
+    /// The relative entries that the edited files have already.
+    kept: IndexSet<&'a str>,
+    added: IndexSet<&'a str>,
+}
+
+/// Says how to make fixes last, by changing the build.
+pub struct BuildAdvice<'a> {
+    target: &'a Target,
+    /// By the wheel's name.
+    search_paths: FxHashMap<&'a str, WheelSearchPath<'a>>,
+}
+
+impl<'a> BuildAdvice<'a> {
+    /// `all_edits` are those of each finding's best fix.
+    pub fn new(target: &'a Target, all_edits: impl Iterator<Item = &'a Edit>) -> Self {
+        let mut search_paths = FxHashMap::<&str, WheelSearchPath>::default();
+        for addition in all_edits.filter_map(|edit| Addition::of(target, edit)) {
+            let search_path = search_paths.entry(&addition.wheel.name).or_default();
+            search_path.added.insert(addition.entry);
+            let elf = target.tree.file(addition.file).and_then(|file| file.elf());
+            if let Some((_, list)) = elf.and_then(|elf| elf.search_path()) {
+                let relative = search_entries(list).filter(|entry| entry.starts_with('$'));
+                search_path.kept.extend(relative);
+            }
+        }
+        Self {
+            target,
+            search_paths,
+        }
+    }
+
+    /// The advice for the finding of `group`, whose best fix is `edits`.
+    pub fn for_finding(&self, group: &Group, edits: &[Edit]) -> Option<Fix> {
+        let mut steps = self.search_path_steps(edits).unwrap_or_default();
+        for edit in edits {
+            if let Edit::Require {
+                metadata,
+                requirement,
+                ..
+            } = edit
+                && reviewed_wheel_of(self.target, metadata).is_some()
+            {
+                steps.push(dependency_step(requirement));
+            }
+        }
+        for part in &group.parts {
+            if let Some(Remedy::Bound { name, version }) = &part.remedy {
+                steps.push(dependency_step(&format!("{name}>={version}")));
+            }
+        }
+        if steps.is_empty() {
+            return None;
+        }
+        Some(describe::hint(steps))
+    }
+
+    fn search_path_steps(&self, edits: &[Edit]) -> Option<Vec<String>> {
+        let addition = edits
+            .iter()
+            .find_map(|edit| Addition::of(self.target, edit));
+        let wheel = addition?.wheel;
+        let search_path = self.search_paths.get(wheel.name.as_str())?;
+        let entries = search_path.kept.union(&search_path.added);
+        let entries: Vec<&str> = entries.copied().collect();
+        let mut backends = self.target.catalog.backends.iter();
+        let backend = backends.find(|backend| backend.made(&wheel.generator))?;
+        Some(backend.search_path(&entries).into_iter().collect())
+    }
+}
+
+fn dependency_step(requirement: &str) -> String {
+    format!("in pyproject.toml, among the dependencies: \"{requirement}\",")
 }

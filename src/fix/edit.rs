@@ -2,16 +2,14 @@
 
 use std::sync::Arc;
 
-use crate::base::paths;
-use crate::base::text::{count, shell_quote};
+use crate::base::{paths, text};
 use crate::elf::Elf;
-use crate::finding::Fix;
 use crate::loader::search_entries;
 use crate::model::{Edited, LIBRARY_PATH, Target};
 use crate::tree::{Content, File, NodeKind};
 
-/// Every path is real, but for its last part.
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// One change to a target. The folders in its paths are real; only the last part of a path may be a link.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Edit {
     /// patchelf writes a RUNPATH, whatever was there, unless it is told to force an RPATH.
     SearchPath {
@@ -33,6 +31,7 @@ pub enum Edit {
     },
     /// Lists a folder in a file of `ld.so.conf.d`, if any, and runs `ldconfig`.
     Ldconfig {
+        /// The file, and the folder to list in it.
         listing: Option<(String, String)>,
     },
     /// A line of Python, after the docstring and the `__future__` imports.
@@ -41,15 +40,17 @@ pub enum Edit {
         after_line: u32,
         line: String,
     },
+    /// Adds a `Requires-Dist` line to the METADATA of `package`.
     Require {
         package: String,
         metadata: String,
         requirement: String,
     },
+    /// Takes an entry out of LD_LIBRARY_PATH.
     LibraryPath {
         without: String,
     },
-    /// Adds an item to a variable's list, which has colons between.
+    /// Adds an item to a variable that holds a colon-separated list.
     Variable {
         name: &'static str,
         item: String,
@@ -60,124 +61,21 @@ pub enum Edit {
     },
 }
 
-const ASIDE: &str = "broken-";
-
+/// A copy of `target` with the edits made; `None` if one of them cannot be.
 pub fn apply(target: &Target, edits: &[Edit]) -> Option<Edited> {
     let mut edited = target.edit();
-    edits.iter().try_for_each(|edit| edit.apply(&mut edited))?;
-    if edits
-        .iter()
-        .any(|edit| matches!(edit, Edit::Ldconfig { .. }))
-    {
+    let mut runs_ldconfig = false;
+    for edit in edits {
+        edit.apply(&mut edited)?;
+        runs_ldconfig |= matches!(edit, Edit::Ldconfig { .. });
+    }
+    if runs_ldconfig {
         edited.run_ldconfig()?;
     }
     Some(edited)
 }
 
-/// Appends those of `more` that `edits` lacks.
-pub fn add_new(edits: &mut Vec<Edit>, more: impl IntoIterator<Item = Edit>) {
-    for edit in more {
-        if !edits.contains(&edit) {
-            edits.push(edit);
-        }
-    }
-}
-
-fn change_elf(edited: &mut Edited, path: &str, change: impl FnOnce(&mut Elf)) -> Option<()> {
-    let mut elf = Elf::clone(edited.target().tree.file(path)?.elf()?);
-    change(&mut elf);
-    edited.rewrite(path, Content::Elf(Arc::new(elf)))
-}
-
 impl Edit {
-    fn apply(&self, edited: &mut Edited) -> Option<()> {
-        let tree = &edited.target().tree;
-        match self {
-            Self::SearchPath {
-                file,
-                entry,
-                force_rpath,
-            } => change_elf(edited, file, |elf| {
-                let mut entries: Vec<&str> =
-                    search_entries(elf.search_path().map_or("", |(_, list)| list)).collect();
-                entries.extend(entry.as_deref().filter(|entry| !entries.contains(entry)));
-                let list = Some(entries.join(":").into());
-                (elf.rpath, elf.runpath) = if *force_rpath {
-                    (list, None)
-                } else {
-                    (None, list)
-                };
-            }),
-            Self::Permit { path } => edited.permit(path),
-            Self::Variable { name, item } => {
-                let list = edited
-                    .target()
-                    .variables
-                    .get(name)
-                    .map_or_else(|| item.clone(), |old| format!("{old}:{item}"));
-                edited.set_variable(name, list);
-                Some(())
-            }
-            Self::Symlink { link, target } => {
-                edited.put(link, Some(NodeKind::Link(target.as_str().into())))
-            }
-            Self::Copy { from, to } => {
-                let file = tree.file(from)?;
-                let copy = File::new(
-                    file.size,
-                    file.mode,
-                    Content::Elf(Arc::new(Elf::clone(file.elf()?))),
-                );
-                edited.share_owner(from, to);
-                edited.put(to, Some(NodeKind::File(copy)))
-            }
-            // An earlier fix of the same script may have moved it.
-            Self::SetAside { file } if tree.entry(file).is_none() => Some(()),
-            Self::SetAside { file } => edited.put(file, None),
-            Self::Ldconfig { listing: None } => Some(()),
-            Self::Ldconfig {
-                listing: Some((conf, folder)),
-            } => {
-                let text = crate::base::text::encode(
-                    &(tree.text(conf).unwrap_or_default() + folder + "\n"),
-                );
-                edited.put(
-                    conf,
-                    Some(NodeKind::File(File::new(
-                        0,
-                        0o644,
-                        Content::Data(text.into()),
-                    ))),
-                )
-            }
-            Self::Prepend { file, line, .. } => {
-                let script = tree.file(file)?.script()?.with_first(line)?;
-                edited.rewrite(file, Content::Python(Arc::new(script)))
-            }
-            Self::Require {
-                metadata,
-                requirement,
-                ..
-            } => edited.require(metadata, requirement),
-            Self::LibraryPath { without } => {
-                let entries = edited
-                    .target()
-                    .variables
-                    .get(LIBRARY_PATH)
-                    .unwrap_or_default()
-                    .split([':', ';']);
-                edited.set_variable(
-                    LIBRARY_PATH,
-                    entries
-                        .filter(|own| own != without)
-                        .collect::<Vec<_>>()
-                        .join(":"),
-                );
-                Some(())
-            }
-        }
-    }
-
     /// Whether it changes the processes' variables, and no file.
     pub fn is_of_variable(&self) -> bool {
         matches!(self, Self::LibraryPath { .. } | Self::Variable { .. })
@@ -185,105 +83,109 @@ impl Edit {
 
     /// Where `SetAside` puts the file: under a name that no loader and no `ldconfig` looks at.
     pub fn aside(file: &str) -> String {
-        paths::join(
-            paths::parent(file),
-            &format!("{ASIDE}{}", paths::file_name(file).replace(".so", "-so")),
-        )
+        let name = paths::file_name(file).replace(".so", "-so");
+        paths::join(paths::parent(file), &format!("broken-{name}"))
     }
 
-    /// One command that does it, where there is one.
-    pub fn command(&self, target: &Target) -> Option<String> {
-        let path = |path: &str| match target.show(path) {
-            shown if shown.starts_with('-') => shell_quote(&format!("./{shown}")),
-            shown => shell_quote(&shown),
-        };
-        Some(match self {
+    fn apply(&self, edited: &mut Edited) -> Option<()> {
+        match self {
             Self::SearchPath {
                 file,
-                entry: Some(entry),
+                entry,
                 force_rpath,
-            } => {
-                format!(
-                    "patchelf{} --add-rpath {} {}",
-                    if *force_rpath { " --force-rpath" } else { "" },
-                    shell_quote(entry),
-                    path(file)
-                )
+            } => patch_search_path(edited, file, entry.as_deref(), *force_rpath),
+            Self::Symlink { link, target } => {
+                edited.put(link, Some(NodeKind::Link(target.as_str().into())))
             }
-            Self::SearchPath { file, .. } => {
-                let list = target.tree.file(file)?.elf()?.search_path()?.1;
-                format!(
-                    "patchelf --force-rpath --set-rpath {} {}",
-                    shell_quote(list),
-                    path(file)
-                )
-            }
-            Self::Symlink { link, target } => format!(
-                "ln -sfn {}{} {}",
-                if target.starts_with('-') { "-- " } else { "" },
-                shell_quote(target),
-                path(link)
-            ),
-            Self::Copy { from, to } => format!("cp {} {}", path(from), path(to)),
-            Self::SetAside { file } => format!("mv {} {}", path(file), path(&Self::aside(file))),
-            Self::Ldconfig {
-                listing: Some((conf, folder)),
-            } => {
-                format!("echo {} >> {} && ldconfig", shell_quote(folder), path(conf))
-            }
-            Self::Ldconfig { listing: None } => "ldconfig".to_owned(),
-            Self::Permit { path: own } => format!("chmod a+rx {}", path(own)),
-            Self::Prepend { .. }
-            | Self::Require { .. }
-            | Self::LibraryPath { .. }
-            | Self::Variable { .. } => {
-                return None;
-            }
-        })
-    }
-
-    pub fn describe(&self, target: &Target) -> String {
-        match self {
-            Self::Prepend { file, line, .. } => format!("start {} with: {line}", target.show(file)),
+            Self::Copy { from, to } => copy_library(edited, from, to),
+            Self::SetAside { file } => set_aside(edited, file),
+            Self::Ldconfig { listing } => match listing {
+                Some((conf, folder)) => append_line(edited, conf, folder),
+                None => Some(()),
+            },
+            Self::Prepend { file, line, .. } => prepend_line(edited, file, line),
             Self::Require {
-                package,
+                metadata,
                 requirement,
                 ..
-            } => format!("add {requirement} to the requirements of {package}"),
+            } => edited.require(metadata, requirement),
             Self::LibraryPath { without } => {
-                format!(
-                    "take {} out of LD_LIBRARY_PATH",
-                    if without.is_empty() {
-                        "the empty entry"
-                    } else {
-                        without
-                    }
-                )
+                remove_from_library_path(edited, without);
+                Some(())
             }
-            Self::Variable { name, item } => format!("add {} to {name}", target.show(item)),
-            _ => self.command(target).unwrap_or_default(),
+            Self::Variable { name, item } => {
+                append_to_variable(edited, name, item);
+                Some(())
+            }
+            Self::Permit { path } => edited.permit(path),
         }
     }
 }
 
-/// As a hint, until a trial has earned it more.
-pub fn describe(target: &Target, edits: &[Edit]) -> Fix {
-    /// `layoutlint fix` prints them all.
-    const SHOWN: usize = 3;
-    let mut steps: Vec<String> = edits
-        .iter()
-        .take(SHOWN)
-        .map(|edit| edit.describe(target))
-        .collect();
-    steps.extend((edits.len() > SHOWN).then(|| {
-        format!(
-            "and {} of the kind",
-            count(edits.len() - SHOWN, "more change")
-        )
-    }));
-    Fix {
-        text: steps.join("; "),
-        checked: false,
-        steps,
+fn patch_search_path(
+    edited: &mut Edited,
+    file: &str,
+    new_entry: Option<&str>,
+    force_rpath: bool,
+) -> Option<()> {
+    let mut elf = Elf::clone(edited.target().tree.file(file)?.elf()?);
+    let old_list = elf.search_path().map_or("", |(_, list)| list);
+    let mut entries: Vec<&str> = search_entries(old_list).collect();
+    if let Some(entry) = new_entry
+        && !entries.contains(&entry)
+    {
+        entries.push(entry);
     }
+    let list = Some(entries.join(":").into());
+    if force_rpath {
+        elf.rpath = list;
+        elf.runpath = None;
+    } else {
+        elf.rpath = None;
+        elf.runpath = list;
+    }
+    edited.rewrite(file, Content::Elf(Arc::new(elf)))
+}
+
+fn copy_library(edited: &mut Edited, from: &str, to: &str) -> Option<()> {
+    let original = edited.target().tree.file(from)?;
+    let content = Content::Elf(Arc::new(Elf::clone(original.elf()?)));
+    let copy = File::new(original.size, original.mode, content);
+    edited.share_owner(from, to);
+    edited.put(to, Some(NodeKind::File(copy)))
+}
+
+fn set_aside(edited: &mut Edited, file: &str) -> Option<()> {
+    // An earlier fix of the same script may have moved it.
+    if edited.target().tree.entry(file).is_none() {
+        return Some(());
+    }
+    edited.put(file, None)
+}
+
+fn append_line(edited: &mut Edited, path: &str, line: &str) -> Option<()> {
+    let old = edited.target().tree.text(path).unwrap_or_default();
+    let content = Content::Data(text::encode(&format!("{old}{line}\n")).into());
+    edited.put(path, Some(NodeKind::File(File::new(0, 0o644, content))))
+}
+
+fn prepend_line(edited: &mut Edited, file: &str, line: &str) -> Option<()> {
+    let script = edited.target().tree.file(file)?.script()?;
+    let content = Content::Python(Arc::new(script.with_first(line)?));
+    edited.rewrite(file, content)
+}
+
+fn remove_from_library_path(edited: &mut Edited, unwanted: &str) {
+    let old = edited.target().variables.get(LIBRARY_PATH);
+    let entries = old.unwrap_or_default().split([':', ';']);
+    let kept: Vec<&str> = entries.filter(|entry| *entry != unwanted).collect();
+    edited.set_variable(LIBRARY_PATH, kept.join(":"));
+}
+
+fn append_to_variable(edited: &mut Edited, name: &str, item: &str) {
+    let list = match edited.target().variables.get(name) {
+        Some(old) => format!("{old}:{item}"),
+        None => item.to_owned(),
+    };
+    edited.set_variable(name, list);
 }

@@ -19,16 +19,14 @@ impl Required {
 
     /// The values of `Requires-Dist` that ask for the project `name` where it is needed, and nowhere else.
     pub fn lines(&self, name: &str) -> Vec<String> {
-        let bound = self
-            .lowest
-            .as_ref()
-            .map(|version| format!(">={version}"))
-            .unwrap_or_default();
-        let line = |machine| {
-            format!(
-                "{name}{bound}; sys_platform == \"linux\" and platform_machine == \"{machine}\""
-            )
+        let requirement = match &self.lowest {
+            Some(version) => format!("{name}>={version}"),
+            None => name.to_owned(),
         };
-        self.machines.iter().map(line).collect()
+        let on_linux = format!("{requirement}; sys_platform == \"linux\"");
+        self.machines
+            .iter()
+            .map(|machine| format!("{on_linux} and platform_machine == \"{machine}\""))
+            .collect()
     }
 }

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use indexmap::IndexSet;
 
 use crate::base::text;
-use crate::fix::plan::Change;
+use crate::fix::plan::MemberChange;
 use crate::loader::search_entries;
 
 fn patchelf(file: &Path, arguments: &[&str]) -> Result<()> {
@@ -26,22 +26,23 @@ fn patchelf(file: &Path, arguments: &[&str]) -> Result<()> {
     Ok(())
 }
 
-pub fn change(file: &Path, change: &Change) -> Result<()> {
+pub fn change_search_path(file: &Path, change: &MemberChange) -> Result<()> {
     let bytes = std::fs::read(file)?;
     let elf = goblin::elf::Elf::parse(&bytes)?;
-    let old = elf
-        .runpaths
-        .last()
-        .or(elf.rpaths.last())
-        .into_iter()
-        .flat_map(|list| search_entries(list));
-    let entries: IndexSet<&str> = old.chain(change.added.iter().map(String::as_str)).collect();
-    let list = entries.into_iter().collect::<Vec<_>>().join(":");
+    let mut entries = IndexSet::new();
+    if let Some(old_list) = elf.runpaths.last().or(elf.rpaths.last()) {
+        entries.extend(search_entries(old_list));
+    }
+    entries.extend(change.search_entries.iter().map(String::as_str));
+    let list = Vec::from_iter(entries).join(":");
     // Removed first, since patchelf would keep a second tag beside the one that it sets.
     patchelf(file, &["--remove-rpath"])?;
-    match change.force_rpath.unwrap_or(elf.runpaths.is_empty()) {
-        _ if list.is_empty() => Ok(()),
-        true => patchelf(file, &["--force-rpath", "--set-rpath", &list]),
-        false => patchelf(file, &["--set-rpath", &list]),
+    if list.is_empty() {
+        return Ok(());
+    }
+    if change.force_rpath.unwrap_or(elf.runpaths.is_empty()) {
+        patchelf(file, &["--force-rpath", "--set-rpath", &list])
+    } else {
+        patchelf(file, &["--set-rpath", &list])
     }
 }

@@ -6,140 +6,141 @@ use indexmap::IndexSet;
 use pep440_rs::{Operator, Version, VersionSpecifier};
 use pep508_rs::{Requirement, VersionOrUrl};
 
+use crate::base::limits;
 use crate::elf::Libc;
 use crate::fix::requirement::Required;
 use crate::python::PlatformTag;
 
-/// The line with its lower bound replaced, if it is a requirement on `name`. Its marker stays as it is written.
-fn bounded(line: &str, name: &str, version: &Version) -> Option<String> {
-    let value = line
-        .split_once(':')
-        .filter(|(key, _)| key.eq_ignore_ascii_case("Requires-Dist"))?
-        .1;
-    let (wanted, marker) = value.split_at(value.find(';').unwrap_or(value.len()));
-    let mut requirement: Requirement = Some(wanted.trim())
-        .filter(|own| own.len() < crate::base::limits::REQUIREMENT)?
-        .parse()
-        .ok()?;
-    let is_lower = |term: &VersionSpecifier| {
-        matches!(
-            term.operator(),
-            Operator::GreaterThan | Operator::GreaterThanEqual
-        )
-    };
-    let old: Vec<VersionSpecifier> = match requirement.version_or_url.take() {
-        _ if requirement.name.as_ref() != name => return None,
-        Some(VersionOrUrl::Url(_)) => return None,
-        Some(VersionOrUrl::VersionSpecifier(range)) => range.into_iter().collect(),
-        None => Vec::new(),
-    };
-    // A line for another platform or extra may ask for a release that is wholly apart.
-    old.iter()
-        .all(|term| term.contains(version))
-        .then_some(())?;
-    let terms = old.into_iter().filter(|term| !is_lower(term)).chain([
-        VersionSpecifier::greater_than_equal_version(version.clone()),
-    ]);
-    requirement.version_or_url = Some(VersionOrUrl::VersionSpecifier(terms.collect()));
-    Some(format!("Requires-Dist: {requirement}{marker}"))
-}
-
+/// The METADATA file with `requirements`. A line that names the project already gets the new lower bound.
 pub fn require(metadata: &str, requirements: &BTreeMap<String, Required>) -> String {
-    let end = if metadata
-        .lines()
-        .next()
-        .is_some_and(|first| metadata[first.len()..].starts_with('\r'))
-    {
-        "\r\n"
-    } else {
-        "\n"
-    };
-    let headers: usize = metadata
-        .split_inclusive('\n')
-        .take_while(|line| !line.trim_end_matches(['\r', '\n']).is_empty())
-        .map(str::len)
-        .sum();
-    let mut lines: Vec<String> = metadata[..headers].lines().map(str::to_owned).collect();
+    let (headers, body) = metadata.split_at(headers_length(metadata));
+    let mut lines: Vec<String> = headers.lines().map(str::to_owned).collect();
     for (name, required) in requirements {
-        let mut is_stated = false;
-        for line in &mut lines {
-            if let Some(new) = required
-                .lowest
-                .as_ref()
-                .and_then(|version| bounded(line, name, version))
-            {
-                (*line, is_stated) = (new, true);
-            }
-        }
-        if is_stated {
+        if let Some(version) = &required.lowest
+            && raise_bounds(&mut lines, name, version)
+        {
             continue;
         }
-        for line in required
-            .lines(name)
-            .iter()
-            .map(|value| format!("Requires-Dist: {value}"))
-        {
+        for value in required.lines(name) {
+            let line = format!("Requires-Dist: {value}");
             if !lines.contains(&line) {
                 lines.push(line);
             }
         }
     }
-    lines.join(end) + end + &metadata[headers..]
+    let line_end = first_line_end(metadata);
+    lines.join(line_end) + line_end + body
 }
 
-fn raised(platforms: &str, minor: u64) -> String {
-    let one = |tag: &str| match PlatformTag::parse(tag) {
-        Some(PlatformTag {
-            libc: Some((Libc::Glibc, own)),
-            arch,
-            ..
-        }) if own < minor => {
-            format!("manylinux_2_{minor}_{arch}")
+/// The headers end at the first empty line.
+fn headers_length(metadata: &str) -> usize {
+    metadata
+        .split_inclusive('\n')
+        .take_while(|line| !line.trim_end_matches(['\r', '\n']).is_empty())
+        .map(str::len)
+        .sum()
+}
+
+fn first_line_end(text: &str) -> &'static str {
+    let first_line = text.lines().next().unwrap_or_default();
+    if text[first_line.len()..].starts_with('\r') {
+        "\r\n"
+    } else {
+        "\n"
+    }
+}
+
+/// Returns whether any line took the bound.
+fn raise_bounds(lines: &mut [String], name: &str, version: &Version) -> bool {
+    let mut is_raised = false;
+    for line in lines {
+        if let Some(raised) = with_lower_bound(line, name, version) {
+            *line = raised;
+            is_raised = true;
         }
-        _ => tag.to_owned(),
-    };
-    platforms
-        .split('.')
-        .map(one)
-        .collect::<IndexSet<_>>()
-        .into_iter()
-        .collect::<Vec<_>>()
-        .join(".")
+    }
+    is_raised
 }
 
+/// The line with its lower bound replaced, if it is a requirement on `name`. Its marker stays as it is written.
+fn with_lower_bound(line: &str, name: &str, version: &Version) -> Option<String> {
+    let (key, value) = line.split_once(':')?;
+    let (wanted, marker) = value.split_at(value.find(';').unwrap_or(value.len()));
+    let wanted = wanted.trim();
+    if !key.eq_ignore_ascii_case("Requires-Dist") || wanted.len() >= limits::REQUIREMENT {
+        return None;
+    }
+    let mut requirement: Requirement = wanted.parse().ok()?;
+    if requirement.name.as_ref() != name {
+        return None;
+    }
+    let mut terms: Vec<VersionSpecifier> = match requirement.version_or_url.take() {
+        Some(VersionOrUrl::Url(_)) => return None,
+        Some(VersionOrUrl::VersionSpecifier(range)) => range.into_iter().collect(),
+        None => Vec::new(),
+    };
+    // A line for another platform or extra may ask for a range that leaves this version out.
+    if !terms.iter().all(|term| term.contains(version)) {
+        return None;
+    }
+    terms.retain(|term| !is_lower_bound(term));
+    terms.push(VersionSpecifier::greater_than_equal_version(
+        version.clone(),
+    ));
+    requirement.version_or_url = Some(VersionOrUrl::VersionSpecifier(terms.into_iter().collect()));
+    Some(format!("Requires-Dist: {requirement}{marker}"))
+}
+
+fn is_lower_bound(term: &VersionSpecifier) -> bool {
+    matches!(
+        term.operator(),
+        Operator::GreaterThan | Operator::GreaterThanEqual
+    )
+}
+
+/// The wheel's file name, tagged for glibc 2.`minor`.
 pub fn retag_name(file_name: &str, minor: u64) -> String {
+    /// The project, its version, and the tags of Python and its ABI.
+    const PARTS_BEFORE_PLATFORM: usize = 4;
+    let stem = file_name.trim_end_matches(".whl");
     // A browser may have added " (1)".
-    let parts = file_name
-        .trim_end_matches(".whl")
-        .split([' ', '('])
-        .next()
-        .unwrap_or_default()
-        .split('-');
-    parts
-        .enumerate()
-        .map(|(at, part)| {
-            if at < 4 {
-                part.to_owned()
-            } else {
-                raised(part, minor)
-            }
-        })
-        .collect::<Vec<_>>()
-        .join("-")
-        + ".whl"
+    let stem = stem.split([' ', '(']).next().unwrap_or_default();
+    let mut parts: Vec<String> = stem.split('-').map(str::to_owned).collect();
+    for part in parts.iter_mut().skip(PARTS_BEFORE_PLATFORM) {
+        *part = raise_platforms(part, minor);
+    }
+    parts.join("-") + ".whl"
 }
 
-/// The WHEEL file.
+/// The WHEEL file, tagged for glibc 2.`minor`.
 pub fn retag(text: &str, minor: u64) -> String {
-    let one = |line: &str| match line.rsplit_once('-').filter(|_| line.starts_with("Tag:")) {
-        Some((start, platforms)) => format!("{start}-{}\n", raised(platforms.trim(), minor)),
-        None => format!("{line}\n"),
-    };
-    text.lines()
-        .map(one)
-        .collect::<IndexSet<_>>()
-        .into_iter()
-        .collect()
+    let mut lines = IndexSet::new();
+    for line in text.lines() {
+        lines.insert(match line.rsplit_once('-') {
+            Some((start, platforms)) if line.starts_with("Tag:") => {
+                format!("{start}-{}\n", raise_platforms(platforms.trim(), minor))
+            }
+            _ => format!("{line}\n"),
+        });
+    }
+    lines.into_iter().collect()
+}
+
+/// `platforms` are tags with dots between them.
+fn raise_platforms(platforms: &str, minor: u64) -> String {
+    let tags = platforms.split('.').map(|tag| raise_tag(tag, minor));
+    let distinct: IndexSet<String> = tags.collect();
+    Vec::from_iter(distinct).join(".")
+}
+
+fn raise_tag(tag: &str, minor: u64) -> String {
+    if let Some(parsed) = PlatformTag::parse(tag)
+        && let Some((Libc::Glibc, promised)) = parsed.libc
+        && promised < minor
+    {
+        return format!("manylinux_2_{minor}_{}", parsed.arch);
+    }
+    tag.to_owned()
 }
 
 #[cfg(test)]

@@ -72,7 +72,12 @@ fn stacked_what_ifs_equal_full_runs() {
             let proposed = one_in(rng, 3).then(|| {
                 with_fixer(&simulation, |fixer, findings| {
                     let place = pick(rng, 0..findings.len())?;
-                    pick(rng, fixer.mends(place).map(|mend| mend.edits))
+                    pick(
+                        rng,
+                        fixer
+                            .candidates(place.into())
+                            .map(|candidate| candidate.edits),
+                    )
                 })
             });
             let arbitrary = || {
@@ -185,9 +190,9 @@ fn checked_fixes_and_whole_scripts_hold_in_a_full_run() {
             };
             for (place, finding) in findings.iter().enumerate() {
                 for edits in fixer
-                    .mends(place)
-                    .filter(|mend| mend.goal.left.is_empty())
-                    .map(|mend| mend.edits)
+                    .candidates(place.into())
+                    .filter(|candidate| candidate.goal.is_whole())
+                    .map(|candidate| candidate.edits)
                 {
                     kinds.extend(edits.iter().map(discriminant));
                     check(&[(finding, &edits)]);
