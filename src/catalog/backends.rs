@@ -24,7 +24,9 @@ impl Backend {
     }
 
     pub fn made(&self, generator: &str) -> bool {
-        self.generators.iter().any(|own| generator.starts_with(own))
+        self.generators
+            .iter()
+            .any(|start| generator.starts_with(start))
     }
 
     /// The ways to give a library this search path.

@@ -111,35 +111,37 @@ fn call(text: &str, result: Returns) -> Result<CallStep> {
     })
 }
 
+/// Reads one line of a `[[call]]`.
+fn step(text: &str) -> Result<CallStep> {
+    match text
+        .split_once(' ')
+        .filter(|(first, _)| !first.contains('('))
+    {
+        Some(("show", rest)) if rest.contains('(') => call(rest, Returns::Shown),
+        Some(("show", rest)) => Ok(CallStep::Show(
+            rest.split_whitespace()
+                .map(variable)
+                .collect::<Result<_>>()?,
+        )),
+        Some(("expect", rest)) => {
+            let (name, values) = rest
+                .split_once(' ')
+                .context("expected a name and numbers")?;
+            Ok(CallStep::Expect(variable(name)?, floats(values)?))
+        }
+        Some((name, rest)) => match (name, rest.strip_prefix("= ").context("expected ` = `")?) {
+            ("_", rest) => call(rest, Returns::Anything),
+            (name, value) => Ok(CallStep::Set(variable(name)?, argument(value)?)),
+        },
+        None => call(text, Returns::Zero),
+    }
+}
+
 impl TryFrom<String> for CallStep {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        let parse = || match text
-            .split_once(' ')
-            .filter(|(first, _)| !first.contains('('))
-        {
-            Some(("show", rest)) if rest.contains('(') => call(rest, Returns::Shown),
-            Some(("show", rest)) => Ok(Self::Show(
-                rest.split_whitespace()
-                    .map(variable)
-                    .collect::<Result<_>>()?,
-            )),
-            Some(("expect", rest)) => {
-                let (name, values) = rest
-                    .split_once(' ')
-                    .context("expected a name and numbers")?;
-                Ok(Self::Expect(variable(name)?, floats(values)?))
-            }
-            Some((name, rest)) => {
-                match (name, rest.strip_prefix("= ").context("expected ` = `")?) {
-                    ("_", rest) => call(rest, Returns::Anything),
-                    (name, value) => Ok(Self::Set(variable(name)?, argument(value)?)),
-                }
-            }
-            None => call(&text, Returns::Zero),
-        };
-        parse().map_err(|error| format!("the step `{text}`: {error}"))
+        step(&text).map_err(|error| format!("the step `{text}`: {error}"))
     }
 }
 

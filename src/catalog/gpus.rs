@@ -54,6 +54,42 @@ impl GpuArch {
         }
     }
 
+    fn nvidia(text: &str) -> Option<Self> {
+        let digits = ["sm_", "sm", "compute_"]
+            .iter()
+            .find_map(|start| text.strip_prefix(start))?;
+        let number = digits.trim_end_matches(['a', 'f']).parse().ok()?;
+        (30..1000)
+            .contains(&number)
+            .then_some(Self::Nvidia(Capability(number)))
+    }
+
+    /// A generic target, such as `gfx11-generic`, is no GPU.
+    fn amd(text: &str) -> Option<Self> {
+        let processor = Processor::parse(text)?;
+        let digits = processor.name.trim_start_matches("gfx");
+        let is_one_gpu =
+            matches!(digits.len(), 3 | 4) && digits.bytes().all(|digit| digit.is_ascii_hexdigit());
+        is_one_gpu.then_some(Self::Amd(processor))
+    }
+
+    /// Features such as `xnack+` make no other GPU.
+    fn is_same_gpu(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Amd(a), Self::Amd(b)) => a.name == b.name,
+            _ => self == other,
+        }
+    }
+
+    /// Whether `typed` is its compute capability, as in `8.6`, `86` or `9.0a`.
+    fn has_capability(&self, typed: &str) -> bool {
+        let Self::Nvidia(capability) = self else {
+            return false;
+        };
+        let number = typed.trim_end_matches(['a', 'f']);
+        number == capability.dotted() || number == capability.0.to_string()
+    }
+
     /// Oldest first, as far as numbers tell.
     pub fn rank(&self) -> (Vendor, u64, String) {
         let number = match self {
@@ -70,21 +106,8 @@ impl TryFrom<String> for GpuArch {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        let digits = ["sm_", "sm", "compute_"]
-            .iter()
-            .find_map(|start| text.strip_prefix(start));
-        let capability = digits.and_then(|digits| digits.trim_end_matches(['a', 'f']).parse().ok());
-        let nvidia = capability
-            .filter(|number| (30..1000).contains(number))
-            .map(|number| Self::Nvidia(Capability(number)));
-        let is_one_gpu = |processor: &Processor| {
-            let digits = processor.name.trim_start_matches("gfx");
-            matches!(digits.len(), 3 | 4) && digits.bytes().all(|digit| digit.is_ascii_hexdigit())
-        };
-        let amd = || Processor::parse(&text).filter(is_one_gpu).map(Self::Amd);
-        nvidia
-            .or_else(amd)
-            .ok_or_else(|| format!("`{text}` is no architecture such as sm_86 or gfx942"))
+        let arch = Self::nvidia(&text).or_else(|| Self::amd(&text));
+        arch.ok_or_else(|| format!("`{text}` is no architecture such as sm_86 or gfx942"))
     }
 }
 
@@ -128,31 +151,23 @@ impl fmt::Display for Gpu {
 impl Catalog {
     /// An architecture that the catalog lacks is judged by the general rules.
     pub fn gpu(&self, arch: GpuArch) -> Gpu {
-        let is_it = |known: &&Gpu| match (&known.arch, &arch) {
-            (GpuArch::Amd(known), GpuArch::Amd(wanted)) => known.name == wanted.name,
-            (known, wanted) => known == wanted,
-        };
-        match self.gpus.iter().find(is_it) {
-            Some(known) => Gpu {
+        if let Some(known) = self.gpus.iter().find(|known| known.arch.is_same_gpu(&arch)) {
+            return Gpu {
                 arch,
                 ..known.clone()
-            },
-            None => {
-                let (names, geforce, also, cuda, last_cuda, driver, integrated, shares_from, model) =
-                    Default::default();
-                Gpu {
-                    arch,
-                    names,
-                    geforce,
-                    also,
-                    cuda,
-                    last_cuda,
-                    driver,
-                    integrated,
-                    shares_from,
-                    model,
-                }
-            }
+            };
+        }
+        Gpu {
+            arch,
+            names: Vec::new(),
+            geforce: Vec::new(),
+            also: Vec::new(),
+            cuda: None,
+            last_cuda: None,
+            driver: None,
+            integrated: false,
+            shares_from: None,
+            model: None,
         }
     }
 
@@ -162,8 +177,7 @@ impl Catalog {
         if let Ok(arch) = GpuArch::try_from(typed.clone()) {
             return Ok(self.gpu(arch));
         }
-        let has_number = |gpu: &&Gpu| matches!(gpu.arch, GpuArch::Nvidia(own) if [own.dotted(), own.0.to_string()].contains(&typed.trim_end_matches(['a', 'f']).to_owned()));
-        if let Some(gpu) = self.gpus.iter().find(has_number) {
+        if let Some(gpu) = self.gpus.iter().find(|gpu| gpu.arch.has_capability(&typed)) {
             return Ok(gpu.clone());
         }
         let spelling = Spelling::new(&self.device_code)?;

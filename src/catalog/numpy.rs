@@ -78,5 +78,5 @@ impl NumPy {
 }
 
 fn holds(elf: &Elf, mark: &str) -> bool {
-    elf.marks.iter().any(|own| own.contains(mark))
+    elf.marks.iter().any(|found| found.contains(mark))
 }

@@ -8,6 +8,7 @@ use rustc_hash::FxHashSet;
 use serde::Deserialize;
 
 use crate::base::glob::Globs;
+use crate::base::text::numbers;
 use crate::elf::{Arch, Libc};
 use crate::python::Version;
 
@@ -18,7 +19,7 @@ pub struct Platforms {
     libraries: Vec<Promised>,
     /// For each machine, oldest first.
     #[serde(rename = "manylinux")]
-    baselines: BTreeMap<String, Vec<ManylinuxPolicy>>,
+    policies: BTreeMap<String, Vec<ManylinuxPolicy>>,
     /// The minor number of the glibc release that brought each version without a number.
     #[serde(rename = "named-versions")]
     pub named_versions: BTreeMap<String, u64>,
@@ -51,17 +52,22 @@ struct ManylinuxPolicy {
     versions: BTreeMap<String, String>,
 }
 
+impl ManylinuxPolicy {
+    fn newest(&self, family: &str) -> Option<Vec<u64>> {
+        self.versions.get(family).map(|version| numbers(version))
+    }
+}
+
 impl Platforms {
     pub fn built_in() -> Result<Self> {
         built_in!("platforms.toml")
     }
 
     pub fn promised(&self, libc: Libc, minor: u64) -> impl Iterator<Item = &Promised> {
-        let wanted = move |library: &&Promised| match libc {
+        self.libraries.iter().filter(move |library| match libc {
             Libc::Glibc => library.since <= minor,
             Libc::Musl => library.musl,
-        };
-        self.libraries.iter().filter(wanted)
+        })
     }
 
     /// Whether the tags say which symbol versions of this library they promise.
@@ -77,26 +83,23 @@ impl Platforms {
             return Some(*minor);
         }
         let (family, number) = version.rsplit_once('_')?;
-        let number =
-            Some(crate::base::text::numbers(number)).filter(|number| !number.is_empty())?;
+        let number = numbers(number);
+        if number.is_empty() {
+            return None;
+        }
         if family == "GLIBC" {
             return number.get(1).copied();
         }
-        let newest = |baseline: &ManylinuxPolicy| {
-            baseline
-                .versions
-                .get(family)
-                .map(|newest| crate::base::text::numbers(newest))
-        };
-        let baselines = self
-            .baselines
+        let policies = self
+            .policies
             .get(&arch.to_string())
-            .or(self.baselines.get("x86_64"))?;
-        newest(baselines.last()?)?;
-        let first = baselines
+            .or(self.policies.get("x86_64"))?;
+        // No tag speaks of a family that the newest does not.
+        policies.last()?.newest(family)?;
+        let first = policies
             .iter()
-            .find(|baseline| newest(baseline).is_some_and(|newest| newest >= number));
-        Some(first.map_or(u64::MAX, |baseline| baseline.glibc))
+            .find(|policy| policy.newest(family).is_some_and(|newest| newest >= number));
+        Some(first.map_or(u64::MAX, |policy| policy.glibc))
     }
 }
 

@@ -74,10 +74,8 @@ mod tests {
 
     #[test]
     fn the_driver_agrees_with_the_rest_of_the_catalog() {
-        let (driver, catalog) = (
-            DriverProbe::built_in().unwrap(),
-            Catalog::built_in().unwrap(),
-        );
+        let driver = DriverProbe::built_in().unwrap();
+        let catalog = Catalog::built_in().unwrap();
         let makes = |step: &CallStep, codes: &ReturnCodes| matches!(step, CallStep::Call { names, .. } if names.contains(&codes.function));
         assert!(catalog.driver_of(&driver.library).is_some());
         assert!(makes(&driver.start[0], &driver.no_device));

@@ -64,7 +64,9 @@ impl PythonCatalog {
     }
 
     pub fn stand_in(&self, module: &str) -> Option<&StandIn> {
-        self.stand_ins.iter().find(|own| own.module.matches(module))
+        self.stand_ins
+            .iter()
+            .find(|stand_in| stand_in.module.matches(module))
     }
 }
 

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::{Finding, GpuCode, GpuSupport, Support};
-use crate::base::text::numbers;
+use crate::base::text::{self, numbers};
+use crate::catalog::GpuArch;
 
 #[derive(Clone, Debug, Default)]
 pub struct Changes {
@@ -28,106 +29,148 @@ pub struct Change {
     pub new: Option<String>,
 }
 
+/// The drivers that one GPU needs in both releases.
+struct DriverMove<'a> {
+    arch: &'a GpuArch,
+    old: &'a String,
+    new: &'a String,
+}
+
 impl Changes {
     pub fn compare_gpus(&mut self, old: &Support, new: &Support) {
-        let mut all: Vec<&GpuSupport> = new.gpus.iter().chain(&old.gpus).collect();
-        all.sort_by_cached_key(|row| row.arch.rank());
-        all.dedup_by_key(|row| &row.arch);
+        let mut rows: Vec<&GpuSupport> = new.gpus.iter().chain(&old.gpus).collect();
+        rows.sort_by_cached_key(|row| row.arch.rank());
+        rows.dedup_by_key(|row| &row.arch);
         let mut drivers = Vec::new();
-        for row in all {
-            let sides = [old, new].map(|side| side.gpus.iter().find(|own| own.arch == row.arch));
-            let code = sides.map(|side| side.map_or(GpuCode::None, |own| own.code));
-            self.gpus
-                .extend((code[0] != code[1]).then(|| (row.clone(), code)));
-            if let [Some(old), Some(new)] =
-                sides.map(|side| side.and_then(|own| own.driver.as_ref()))
+        for row in rows {
+            let before = old.gpus.iter().find(|other| other.arch == row.arch);
+            let after = new.gpus.iter().find(|other| other.arch == row.arch);
+            let old_code = before.map_or(GpuCode::None, |row| row.code);
+            let new_code = after.map_or(GpuCode::None, |row| row.code);
+            if old_code != new_code {
+                self.gpus.push((row.clone(), [old_code, new_code]));
+            }
+            if let Some(old) = before.and_then(|row| row.driver.as_ref())
+                && let Some(new) = after.and_then(|row| row.driver.as_ref())
             {
-                drivers.push((&row.arch, [old, new]));
+                drivers.push(DriverMove {
+                    arch: &row.arch,
+                    old,
+                    new,
+                });
             }
         }
-        // Of the GPUs that both have code for: the lowest floor, then each GPU whose own has moved beyond that.
-        let lowest = [0, 1].map(|side| {
-            drivers
-                .iter()
-                .map(|(_, own)| own[side])
-                .min_by_key(|own| numbers(own))
-        });
-        let change = |name: String, [old, new]: [Option<&String>; 2]| Change {
-            name,
-            old: old.cloned(),
-            new: new.cloned(),
-        };
-        self.floors
-            .extend((lowest[0] != lowest[1]).then(|| change("driver".to_owned(), lowest)));
-        let apart = drivers
+        self.compare_drivers(&drivers);
+    }
+
+    /// The lowest driver of all, and then each GPU whose own has moved beyond that.
+    fn compare_drivers(&mut self, drivers: &[DriverMove]) {
+        let old_lowest = drivers
             .iter()
-            .filter(|(_, [old, new])| old != new && Some(*new) != lowest[1]);
-        self.floors
-            .extend(apart.map(|(arch, own)| change(format!("{arch} driver"), own.map(Some))));
+            .map(|gpu| gpu.old)
+            .min_by_key(|driver| numbers(driver));
+        let new_lowest = drivers
+            .iter()
+            .map(|gpu| gpu.new)
+            .min_by_key(|driver| numbers(driver));
+        if old_lowest != new_lowest {
+            self.floors.push(Change {
+                name: "driver".to_owned(),
+                old: old_lowest.cloned(),
+                new: new_lowest.cloned(),
+            });
+        }
+        for gpu in drivers {
+            if gpu.old != gpu.new && Some(gpu.new) != new_lowest {
+                let name = format!("{} driver", gpu.arch);
+                self.floors.push(Change {
+                    name,
+                    old: Some(gpu.old.clone()),
+                    new: Some(gpu.new.clone()),
+                });
+            }
+        }
     }
 
     /// Each change with a label, the weightiest first.
-    pub fn lines(&self) -> Vec<(&'static str, String)> {
-        let mut lines: Vec<_> = self
-            .mended
-            .iter()
-            .map(|finding| ("mended", format!("{}: {}", finding.rule, finding.message)))
-            .collect();
-        for (gpu, [old, new]) in &self.gpus {
-            let names = if gpu.names.is_empty() {
-                String::new()
-            } else {
-                format!(" ({})", gpu.names.join(", "))
-            };
-            let code = if [old, new].contains(&&GpuCode::None) {
-                format!("{} code", old.max(new))
-            } else {
-                "native code, beyond JIT,".to_owned()
-            };
-            lines.push((
-                if new > old { "gained" } else { "lost" },
-                format!("{code} for {}{names}", gpu.arch),
-            ));
+    pub fn lines(&self) -> Vec<Line> {
+        let mut lines = Vec::new();
+        for finding in &self.mended {
+            lines.push(("mended", format!("{}: {}", finding.rule, finding.message)));
         }
-        for Change { name, old, new } in &self.floors {
-            let [from, to] = [old, new].map(|floor| floor.as_deref().unwrap_or("none"));
-            lines.push((
-                if numbers(to) > numbers(from) {
-                    "raised"
-                } else {
-                    "lowered"
-                },
-                format!("the {name} floor, from {from} to {to}"),
-            ));
-        }
-        let mut libraries = Vec::new();
-        // Libraries that stay in place and move with one package share a line.
-        let mut upgrades = BTreeMap::<(&str, &str), Vec<&str>>::new();
-        for Change { name, old, new } in &self.libraries {
-            match (old, new) {
-                (Some(old), Some(new)) => match (old.rsplit_once(" ("), new.rsplit_once(" (")) {
-                    (Some((a, from)), Some((b, to))) if a == b => {
-                        upgrades.entry((from, to)).or_default().push(name)
-                    }
-                    _ => libraries.push(("moved", format!("{name}: from {old} to {new}"))),
-                },
-                (None, Some(file)) => libraries.push(("added", format!("{name}: {file}"))),
-                (Some(file), None) => libraries.push(("dropped", format!("{name}: {file}"))),
-                (None, None) => {}
-            }
-        }
-        libraries.sort();
-        let upgrades = upgrades.iter().map(|((from, to), names)| {
-            (
-                "changed",
-                format!(
-                    "from {} to {}: {}",
-                    from.trim_end_matches(')'),
-                    to.trim_end_matches(')'),
-                    crate::base::text::list(names, 4)
-                ),
-            )
-        });
-        lines.into_iter().chain(libraries).chain(upgrades).collect()
+        lines.extend(
+            self.gpus
+                .iter()
+                .map(|(gpu, [old, new])| gpu_line(gpu, *old, *new)),
+        );
+        lines.extend(self.floors.iter().map(floor_line));
+        lines.extend(library_lines(&self.libraries));
+        lines
     }
+}
+
+/// A label and a text.
+type Line = (&'static str, String);
+
+fn gpu_line(gpu: &GpuSupport, old: GpuCode, new: GpuCode) -> Line {
+    let label = if new > old { "gained" } else { "lost" };
+    let code = match old.min(new) {
+        GpuCode::None => format!("{} code", old.max(new)),
+        GpuCode::Jit | GpuCode::Native => "native code, beyond JIT,".to_owned(),
+    };
+    if gpu.names.is_empty() {
+        return (label, format!("{code} for {}", gpu.arch));
+    }
+    (
+        label,
+        format!("{code} for {} ({})", gpu.arch, gpu.names.join(", ")),
+    )
+}
+
+fn floor_line(change: &Change) -> Line {
+    let from = change.old.as_deref().unwrap_or("none");
+    let to = change.new.as_deref().unwrap_or("none");
+    let label = if numbers(to) > numbers(from) {
+        "raised"
+    } else {
+        "lowered"
+    };
+    (
+        label,
+        format!("the {} floor, from {from} to {to}", change.name),
+    )
+}
+
+fn library_lines(changes: &[Change]) -> Vec<Line> {
+    let mut lines = Vec::new();
+    // Libraries that stay in place and move with one package share a line.
+    let mut upgrades = BTreeMap::<(&str, &str), Vec<&str>>::new();
+    for Change { name, old, new } in changes {
+        match (old, new) {
+            (Some(old), Some(new)) => match releases_at_one_path(old, new) {
+                Some(releases) => upgrades.entry(releases).or_default().push(name),
+                None => lines.push(("moved", format!("{name}: from {old} to {new}"))),
+            },
+            (None, Some(file)) => lines.push(("added", format!("{name}: {file}"))),
+            (Some(file), None) => lines.push(("dropped", format!("{name}: {file}"))),
+            (None, None) => {}
+        }
+    }
+    lines.sort();
+    for ((from, to), names) in upgrades {
+        let from = from.trim_end_matches(')');
+        let to = to.trim_end_matches(')');
+        lines.push((
+            "changed",
+            format!("from {from} to {to}: {}", text::list(&names, 4)),
+        ));
+    }
+    lines
+}
+
+/// Both are written `PATH (RELEASE)`.
+fn releases_at_one_path<'a>(old: &'a str, new: &'a str) -> Option<(&'a str, &'a str)> {
+    let (old_path, old_release) = old.rsplit_once(" (")?;
+    let (new_path, new_release) = new.rsplit_once(" (")?;
+    (old_path == new_path).then_some((old_release, new_release))
 }

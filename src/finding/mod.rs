@@ -70,8 +70,11 @@ pub struct Identity {
 }
 
 impl Finding {
-    fn is_same(&self, other: &Self) -> bool {
-        self.fingerprint == other.fingerprint && self.names == other.names
+    fn is_same_in_other_build(&self, other: &Self) -> bool {
+        !self.builds.is_empty()
+            && self.builds != other.builds
+            && self.fingerprint == other.fingerprint
+            && self.names == other.names
     }
 }
 
@@ -163,19 +166,20 @@ pub struct Report {
     pub changes: Option<Changes>,
 }
 
-fn join_targets(own: &mut String, other: String) {
-    if !own.split("; ").any(|known| known == other) {
-        *own = if own.is_empty() {
-            other
-        } else {
-            format!("{own}; {other}")
-        };
+/// Adds a target's label to a list of them, unless it is there.
+fn join_targets(labels: &mut String, label: String) {
+    if labels.split("; ").any(|known| known == label) {
+        return;
     }
+    if !labels.is_empty() {
+        labels.push_str("; ");
+    }
+    labels.push_str(&label);
 }
 
-fn add_lines<T: PartialEq>(own: &mut Vec<T>, mut new: Vec<T>) {
-    new.retain(|line| !own.contains(line));
-    own.extend(new);
+fn add_new<T: PartialEq>(known: &mut Vec<T>, mut more: Vec<T>) {
+    more.retain(|item| !known.contains(item));
+    known.extend(more);
 }
 
 impl Report {
@@ -200,10 +204,12 @@ impl Report {
         join_targets(&mut self.target, other.target);
         self.prefix = other.prefix;
         for finding in other.findings {
-            match self.findings.iter_mut().find(|own| {
-                !finding.builds.is_empty() && own.is_same(&finding) && own.builds != finding.builds
-            }) {
-                Some(own) => own.builds.extend(finding.builds),
+            match self
+                .findings
+                .iter_mut()
+                .find(|known| finding.is_same_in_other_build(known))
+            {
+                Some(known) => known.builds.extend(finding.builds),
                 None => self.findings.push(finding),
             }
         }
@@ -223,7 +229,7 @@ impl Report {
         self.gaps
             .sort_by(|a, b| a.gap.cmp(&b.gap).then(b.counts.cmp(&a.counts)));
         self.gaps.dedup_by(|a, b| a.gap == b.gap);
-        add_lines(&mut self.builds, other.builds);
+        add_new(&mut self.builds, other.builds);
         self.support.merge(other.support);
         self.elf_files += other.elf_files;
         self.processes += other.processes;

@@ -51,6 +51,12 @@ impl fmt::Display for GpuCode {
 }
 
 impl GpuSupport {
+    /// It has worse code, or the same for a newer driver.
+    fn is_worse_than(&self, other: &Self) -> bool {
+        self.code < other.code
+            || (self.code == other.code && self.driver_numbers() > other.driver_numbers())
+    }
+
     pub fn driver_numbers(&self) -> Vec<u64> {
         self.driver.as_deref().map(numbers).unwrap_or_default()
     }
@@ -61,9 +67,8 @@ impl Support {
     pub fn merge(&mut self, other: Self) {
         super::join_targets(&mut self.target, other.target);
         for new in other.gpus {
-            let rank = |row: &GpuSupport| (std::cmp::Reverse(row.code), row.driver_numbers());
-            match self.gpus.iter_mut().find(|own| own.arch == new.arch) {
-                Some(own) if rank(&new) > rank(own) => *own = new,
+            match self.gpus.iter_mut().find(|known| known.arch == new.arch) {
+                Some(known) if new.is_worse_than(known) => *known = new,
                 Some(_) => {}
                 None => self.gpus.push(new),
             }
@@ -73,6 +78,6 @@ impl Support {
         self.pythons.extend(other.pythons);
         self.pythons.sort();
         self.pythons.dedup();
-        super::add_lines(&mut self.gaps, other.gaps);
+        super::add_new(&mut self.gaps, other.gaps);
     }
 }

@@ -49,12 +49,14 @@ pub enum Reason {
 impl Reason {
     /// The highest severity that a fault can have where this reason holds.
     pub(super) fn ceiling(self) -> Severity {
-        self.meaning().0
+        let (ceiling, _) = self.meaning();
+        ceiling
     }
 
     /// What completes "only a warning, as ...".
     pub fn words(self) -> &'static str {
-        self.meaning().1
+        let (_, words) = self.meaning();
+        words
     }
 
     fn meaning(self) -> (Severity, &'static str) {
