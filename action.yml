@@ -11,7 +11,7 @@ inputs:
   image:
     description: An image in the runner's engine or a registry, an OCI layout or an archive
   strict:
-    description: Also fail if anything is unchecked
+    description: Also fail if anything of your own wheels, or that the command reaches, is unchecked
     default: "false"
   probe:
     description: Also run the loads for real. This runs the target's code
@@ -85,7 +85,7 @@ outputs:
     description: The number of notes
     value: ${{ steps.layoutlint.outputs.notes }}
   unchecked:
-    description: The number of things that could not be checked
+    description: The number of lines on what could not be checked, of those that strict counts
     value: ${{ steps.layoutlint.outputs.unchecked }}
   json:
     description: The path of the JSON report

@@ -33,13 +33,11 @@ fn fit(units: &[(Embedding, &str)], gpu: &str, toolkit: &[u64]) -> Fit {
         count: 1,
         smallest: 0..0,
     };
-    let (catalog, code) = (
-        Catalog::built_in().unwrap(),
-        DeviceCode {
-            units: units.iter().map(unit).collect(),
-            unread: None,
-        },
-    );
+    let catalog = Catalog::built_in().unwrap();
+    let code = DeviceCode {
+        units: units.iter().map(unit).collect(),
+        unread: None,
+    };
     Fit::new(
         &catalog,
         &code,
@@ -97,10 +95,8 @@ fn the_floor_is_that_of_the_image_which_the_driver_takes() {
 
 #[test]
 fn a_linked_unit_is_linked_again_only_if_all_its_objects_fit() {
-    let (linked, portable) = (
-        (Embedding::Registered, "sm_80"),
-        (Embedding::Relocatable, "sm_80 compute_80"),
-    );
+    let linked = (Embedding::Registered, "sm_80");
+    let portable = (Embedding::Relocatable, "sm_80 compute_80");
     assert_eq!(fit(&[linked, portable], "9.0", &[]).code, GpuCode::Jit);
     assert_eq!(
         fit(
