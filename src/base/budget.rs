@@ -7,7 +7,10 @@ pub struct Budget {
 }
 
 /// Goes back to its budget when it is dropped.
-pub struct Loan<'a>(&'a Budget, u64);
+pub struct Loan<'a> {
+    budget: &'a Budget,
+    amount: u64,
+}
 
 impl Budget {
     pub const fn new(amount: u64) -> Self {
@@ -19,13 +22,16 @@ impl Budget {
     pub fn lend(&self, amount: u64) -> Option<Loan<'_>> {
         self.left
             .fetch_update(Relaxed, Relaxed, |left| left.checked_sub(amount))
-            .ok()
-            .map(|_| Loan(self, amount))
+            .ok()?;
+        Some(Loan {
+            budget: self,
+            amount,
+        })
     }
 }
 
 impl Drop for Loan<'_> {
     fn drop(&mut self) {
-        self.0.left.fetch_add(self.1, Relaxed);
+        self.budget.left.fetch_add(self.amount, Relaxed);
     }
 }

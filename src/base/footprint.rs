@@ -42,12 +42,18 @@ impl Fact<'_> {
     }
 }
 
+/// The facts that a computation looked at.
 #[derive(Clone, Default)]
-pub struct Footprint(Arc<[u64]>);
+pub struct Footprint {
+    /// The hashes of the facts, sorted.
+    facts: Arc<[u64]>,
+}
 
 /// The facts that edits have changed.
 #[derive(Clone, Default)]
-pub struct ChangedFacts(FxHashSet<u64>);
+pub struct ChangedFacts {
+    facts: FxHashSet<u64>,
+}
 
 thread_local! {
     static OBSERVER: RefCell<Option<FxHashSet<u64>>> = const { RefCell::new(None) };
@@ -63,97 +69,130 @@ pub fn observe<T>(work: impl FnOnce() -> T) -> (T, Footprint) {
     let value = work();
     let mut facts: Vec<u64> = OBSERVER.replace(outer).into_iter().flatten().collect();
     facts.sort_unstable();
-    (value, Footprint(facts.into()))
+    (
+        value,
+        Footprint {
+            facts: facts.into(),
+        },
+    )
 }
 
 impl Footprint {
     /// Reports these looks again, for whoever uses the result without working it out.
     pub fn note(&self) {
-        OBSERVER.with_borrow_mut(|seen| seen.as_mut().map(|seen| seen.extend(self.0.iter())));
+        OBSERVER.with_borrow_mut(|seen| seen.as_mut().map(|seen| seen.extend(self.facts.iter())));
     }
 
     pub fn meets(&self, changes: &ChangedFacts) -> bool {
-        if changes.0.len() * 4 < self.0.len() {
+        if changes.facts.len() * 4 < self.facts.len() {
             changes
-                .0
+                .facts
                 .iter()
-                .any(|fact| self.0.binary_search(fact).is_ok())
+                .any(|fact| self.facts.binary_search(fact).is_ok())
         } else {
-            self.0.iter().any(|fact| changes.0.contains(fact))
+            self.facts.iter().any(|fact| changes.facts.contains(fact))
         }
     }
 }
 
 impl ChangedFacts {
     pub fn add(&mut self, fact: Fact) {
-        self.0.insert(fact.hashed());
+        self.facts.insert(fact.hashed());
     }
 
     pub fn has(&self, fact: Fact) -> bool {
-        self.0.contains(&fact.hashed())
+        self.facts.contains(&fact.hashed())
     }
 
     pub fn extend(&mut self, other: &Self) {
-        self.0.extend(&other.0);
+        self.facts.extend(&other.facts);
     }
 }
 
-type Table<K, V> = RwLock<FxHashMap<K, (V, Footprint)>>;
+struct Memoized<V> {
+    value: V,
+    footprint: Footprint,
+}
+
+type Table<K, V> = RwLock<FxHashMap<K, Memoized<V>>>;
+
+/// The results for the unedited target, and all that has changed since.
+struct Inherited<K, V> {
+    table: Arc<Table<K, V>>,
+    changes: ChangedFacts,
+}
 
 /// Results that all processes of a target share. An edited target keeps those that its edits do not touch.
 pub struct Memo<K, V> {
-    own: Arc<Table<K, V>>,
-    /// The results for the unedited target, and all that has changed since.
-    original: Option<(Arc<Table<K, V>>, ChangedFacts)>,
+    table: Arc<Table<K, V>>,
+    inherited: Option<Inherited<K, V>>,
 }
 
 impl<K, V> Default for Memo<K, V> {
     fn default() -> Self {
         Self {
-            own: Arc::default(),
-            original: None,
+            table: Arc::default(),
+            inherited: None,
         }
     }
 }
 
 impl<K: Hash + Eq + Clone, V: Clone> Memo<K, V> {
+    /// The memo for this target once it is edited.
     pub fn after(&self, changes: &ChangedFacts) -> Self {
-        let (table, mut all) = self
-            .original
-            .clone()
-            .unwrap_or_else(|| (self.own.clone(), ChangedFacts::default()));
-        all.extend(changes);
+        let mut inherited = match &self.inherited {
+            Some(earlier) => Inherited {
+                table: earlier.table.clone(),
+                changes: earlier.changes.clone(),
+            },
+            None => Inherited {
+                table: self.table.clone(),
+                changes: ChangedFacts::default(),
+            },
+        };
+        inherited.changes.extend(changes);
         Self {
-            own: Arc::default(),
-            original: Some((table, all)),
+            table: Arc::default(),
+            inherited: Some(inherited),
         }
     }
 
     pub fn get(&self, key: &K) -> Option<V> {
-        let find = |table: &Table<K, V>, changes: Option<&ChangedFacts>| {
-            let table = table.read().ok()?;
-            let (value, footprint) = table
-                .get(key)
-                .filter(|(_, own)| !changes.is_some_and(|all| own.meets(all)))?;
-            footprint.note();
-            Some(value.clone())
-        };
-        let inherited = self
-            .original
-            .as_ref()
-            .and_then(|(table, changes)| find(table, Some(changes)));
-        inherited.or_else(|| find(&self.own, None))
+        if let Some(inherited) = &self.inherited
+            && let Some(value) = Self::reuse(&inherited.table, key, Some(&inherited.changes))
+        {
+            return Some(value);
+        }
+        Self::reuse(&self.table, key, None)
+    }
+
+    /// The stored result, unless `changes` have outdated it. What it looked at is noted for the caller.
+    fn reuse(table: &Table<K, V>, key: &K, changes: Option<&ChangedFacts>) -> Option<V> {
+        let table = table.read().ok()?;
+        let stored = table.get(key)?;
+        if changes.is_some_and(|changes| stored.footprint.meets(changes)) {
+            return None;
+        }
+        stored.footprint.note();
+        Some(stored.value.clone())
     }
 
     pub fn get_or(&self, key: &K, work: impl FnOnce() -> V) -> V {
-        self.get(key).unwrap_or_else(|| {
-            let (value, footprint) = observe(work);
-            footprint.note();
-            if let Ok(mut table) = self.own.write() {
-                table.insert(key.clone(), (value.clone(), footprint));
-            }
-            value
-        })
+        if let Some(value) = self.get(key) {
+            return value;
+        }
+        let (value, footprint) = observe(work);
+        footprint.note();
+        if let Ok(mut table) = self.table.write() {
+            table.insert(
+                key.clone(),
+                Memoized {
+                    value: value.clone(),
+                    footprint,
+                },
+            );
+        }
+        value
     }
 }
 

@@ -86,13 +86,17 @@ pub fn stem(name: &str) -> &str {
 
 /// A name without the hashes that a wheel repair tool adds: `libgomp.so.1` for `libgomp-a34b3233.so.1`.
 pub fn without_hash(name: &str) -> String {
-    let is_hash = |part: &str| part.len() == 8 && part.bytes().all(|byte| byte.is_ascii_hexdigit());
-    let (head, tail) = name.split_at(name.find('.').unwrap_or(name.len()));
-    let mut head = head;
-    while let Some((rest, _)) = head.rsplit_once('-').filter(|(_, last)| is_hash(last)) {
+    let (mut head, tail) = name.split_at(name.find('.').unwrap_or(name.len()));
+    while let Some((rest, last)) = head.rsplit_once('-')
+        && is_hash(last)
+    {
         head = rest;
     }
     format!("{head}{tail}")
+}
+
+fn is_hash(text: &str) -> bool {
+    text.len() == 8 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
 #[cfg(test)]

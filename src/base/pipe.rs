@@ -21,7 +21,8 @@ impl Pipe {
         scope: &'scope Scope<'scope, '_>,
         mut source: impl Read + Send + 'scope,
     ) -> io::Result<Self> {
-        let ((deliver, full), (spent, reuse)) = (sync_channel(AHEAD), channel::<Vec<u8>>());
+        let (deliver, full) = sync_channel(AHEAD);
+        let (spent, reuse) = channel::<Vec<u8>>();
         std::thread::Builder::new().spawn_scoped(scope, move || {
             loop {
                 let mut buffer = reuse.try_recv().unwrap_or_default();
@@ -65,7 +66,8 @@ impl BufRead for Pipe {
                 .recv()
                 .map_err(|_| io::Error::other("reading has already failed"))??;
             let _ = self.spent.send(std::mem::replace(&mut self.buffer, buffer));
-            (self.unread, self.ended) = (0..length, length == 0);
+            self.unread = 0..length;
+            self.ended = length == 0;
         }
         Ok(&self.buffer[self.unread.clone()])
     }

@@ -100,7 +100,9 @@ fn pending() -> MutexGuard<'static, Vec<Resource>> {
         let _ = std::thread::Builder::new().spawn(move || {
             // The lock is held to the end, so that no other thread gets past its own clean-up.
             if let (Some(signal), Ok(all)) = (signals.forever().next(), PENDING.lock()) {
-                all.iter().rev().for_each(Resource::remove);
+                for resource in all.iter().rev() {
+                    resource.remove();
+                }
                 let _ = signal_hook::low_level::emulate_default_handler(signal);
             }
         });
@@ -111,11 +113,15 @@ fn pending() -> MutexGuard<'static, Vec<Resource>> {
 /// Makes the `relative` folder in `base`. `create_dir_all` would bring `base` back while an interrupt removes it.
 pub fn make_folders(base: &Path, relative: &Path) -> io::Result<()> {
     let mut folder = base.to_owned();
-    relative.components().try_for_each(|name| {
+    for name in relative.components() {
         folder.push(name);
-        std::fs::create_dir(&folder)
-            .or_else(|error| if folder.is_dir() { Ok(()) } else { Err(error) })
-    })
+        if let Err(error) = std::fs::create_dir(&folder)
+            && !folder.is_dir()
+        {
+            return Err(error);
+        }
+    }
+    Ok(())
 }
 
 #[cfg(test)]

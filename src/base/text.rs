@@ -22,27 +22,28 @@ pub fn raw_byte(c: char) -> Option<u8> {
 
 /// Turns any bytes into a string from which [`encode`] gets them back.
 pub fn decode(bytes: &[u8]) -> String {
-    let stand_in = |byte: &u8| char::from_u32(RAW_BYTE + u32::from(*byte));
     let mut text = String::with_capacity(bytes.len());
     for chunk in bytes.utf8_chunks() {
         if chunk.valid().is_ascii() {
             text.push_str(chunk.valid());
         } else {
             for c in chunk.valid().chars() {
+                // A character that would be taken for a raw byte is itself stored as raw bytes.
                 match raw_byte(c) {
-                    Some(_) => text.extend(
-                        c.encode_utf8(&mut [0; 4])
-                            .as_bytes()
-                            .iter()
-                            .filter_map(stand_in),
-                    ),
+                    Some(_) => push_raw(&mut text, c.encode_utf8(&mut [0; 4]).as_bytes()),
                     None => text.push(c),
                 }
             }
         }
-        text.extend(chunk.invalid().iter().filter_map(stand_in));
+        push_raw(&mut text, chunk.invalid());
     }
     text
+}
+
+fn push_raw(text: &mut String, bytes: &[u8]) {
+    for byte in bytes {
+        text.extend(char::from_u32(RAW_BYTE + u32::from(*byte)));
+    }
 }
 
 pub fn encode(text: &str) -> Vec<u8> {
@@ -101,20 +102,22 @@ pub fn shell_quote(text: &str) -> String {
     {
         return text.to_owned();
     }
-    let spell = |c: char| match c {
+    format!("'{}'", text.chars().map(within_quotes).collect::<String>())
+}
+
+/// How `c` is written between a shell's single quotes.
+fn within_quotes(c: char) -> String {
+    match c {
         '\'' => "'\\''".to_owned(),
-        c if c != '\n' && is_unprintable(c) => {
-            let octal: String = encode(c.encode_utf8(&mut [0; 4]))
-                .iter()
-                .map(|byte| format!("\\{byte:03o}"))
-                .collect();
-            format!("'\"$(printf '{octal}')\"'")
-        }
         // The empty quotes keep a CI log from reading the next line as a command.
         '\n' | '#' => format!("{c}''"),
+        c if is_unprintable(c) => {
+            let bytes = encode(c.encode_utf8(&mut [0; 4]));
+            let octal: String = bytes.iter().map(|byte| format!("\\{byte:03o}")).collect();
+            format!("'\"$(printf '{octal}')\"'")
+        }
         c => c.to_string(),
-    };
-    format!("'{}'", text.chars().map(spell).collect::<String>())
+    }
 }
 
 /// The first `most` characters, and dots where there are more.
@@ -159,7 +162,7 @@ pub fn closest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
         .map(|candidate| (strsim::jaro_winkler(word, candidate), candidate));
     scored
         .filter(|(score, _)| *score > ALIKE)
-        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .max_by(|(a, _), (b, _)| a.total_cmp(b))
         .map(|(_, candidate)| candidate)
 }
 

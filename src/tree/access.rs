@@ -43,34 +43,42 @@ impl Default for Access {
 impl Access {
     /// The three bits that count for `user`.
     pub fn granted(self, user: &User) -> u16 {
-        let shift = match () {
-            () if self.owner == user.id => 6,
-            () if user.groups.contains(&self.group) => 3,
-            () => 0,
+        let shift = if self.owner == user.id {
+            6
+        } else if user.groups.contains(&self.group) {
+            3
+        } else {
+            0
         };
         self.mode >> shift & 7
     }
+}
+
+/// From the outermost on, without the root.
+fn folders_above(path: &str) -> impl Iterator<Item = &str> {
+    path.match_indices('/').skip(1).map(|(at, _)| &path[..at])
 }
 
 impl Tree {
     /// The real path of the folder or file that keeps `user` from using `path` in the `wanted` way.
     pub fn obstacle(&self, user: &User, path: &str, wanted: u16) -> Option<String> {
         let real = self.real_path(path)?;
-        let folders = [path, &real]
-            .into_iter()
-            .flat_map(|path| path.match_indices('/').skip(1).map(|(at, _)| &path[..at]));
-        let mut needs = folders
-            .map(|folder| (folder, EXECUTE))
-            .chain([(&*real, wanted)]);
-        let is_denied = |(path, bits): &(&str, u16)| {
-            self.resolve(path).is_ok_and(|found| {
-                found.node.access.granted(user) & bits != *bits
-                    && !paths::is_within(&found.path, &user.opened)
-            })
+        let mut folders = folders_above(path).chain(folders_above(&real));
+        let denied = match folders.find(|folder| self.denies(user, folder, EXECUTE)) {
+            Some(folder) => folder,
+            None if self.denies(user, &real, wanted) => &real,
+            None => return None,
         };
-        let obstacle = self.real_path(needs.find(is_denied)?.0)?;
+        let obstacle = self.real_path(denied)?;
         footprint::note(Fact::Name(paths::file_name(&obstacle)));
         Some(obstacle)
+    }
+
+    fn denies(&self, user: &User, path: &str, wanted: u16) -> bool {
+        self.resolve(path).is_ok_and(|found| {
+            found.node.access.granted(user) & wanted != wanted
+                && !paths::is_within(&found.path, &user.opened)
+        })
     }
 
     /// Why `obstacle` is one, in words.

@@ -65,8 +65,8 @@ impl Tree {
     }
 
     /// What a container runtime puts in HOME for `USER` or `USER:GROUP`.
-    pub fn home_of(&self, spelt: &str) -> String {
-        let (user, _) = split(spelt);
+    pub fn home_of(&self, spec: &str) -> String {
+        let (user, _) = split(spec);
         self.record(USERS, user)
             .and_then(|record| record.home)
             .unwrap_or_else(|| "/".to_owned())
@@ -74,8 +74,8 @@ impl Tree {
 
     /// Takes `USER` or `USER:GROUP`, by name or number, as a container runtime does. Root is `None`. The error has the
     /// part that is not defined, unless a list that was not read may have it.
-    pub fn account(&self, spelt: &str) -> Result<Option<User>, Option<String>> {
-        let (user, group) = split(spelt);
+    pub fn account(&self, spec: &str) -> Result<Option<User>, Option<String>> {
+        let (user, group) = split(spec);
         let id = self.id_in(USERS, user)?;
         let groups = match group {
             Some(group) => vec![self.id_in(GROUPS, group)?],
@@ -85,10 +85,10 @@ impl Tree {
             return Ok(None);
         }
         Ok(Some(User {
-            name: spelt.to_owned(),
+            name: spec.to_owned(),
             id,
             groups,
-            home: self.home_of(spelt),
+            home: self.home_of(spec),
             opened: Vec::new(),
         }))
     }
@@ -114,8 +114,8 @@ impl Tree {
 }
 
 /// The user, which is number 0 where none is named, and the group.
-fn split(spelt: &str) -> (&str, Option<&str>) {
-    let (user, group) = spelt.split_once(':').unwrap_or((spelt, ""));
+fn split(spec: &str) -> (&str, Option<&str>) {
+    let (user, group) = spec.split_once(':').unwrap_or((spec, ""));
     let user = if user.is_empty() { "0" } else { user };
     (user, if group.is_empty() { None } else { Some(group) })
 }

@@ -31,36 +31,28 @@ pub enum EntryKind {
     HardLink(Name),
 }
 
+/// Of a file that all may read and none may run, the owner does not matter.
+fn is_worth_keeping(access: Access) -> bool {
+    access.mode & 0o044 != 0o044 || (access.mode & 0o111 != 0 && access != Access::default())
+}
+
 impl Tree {
     /// Lays `entries`, whose paths are normalised, over the tree.
     pub fn stack(&mut self, entries: &[ScannedEntry], layer: u16) {
         let lower = self.clone();
-        // Markers hide lower layers only, wherever they stand in the archive.
+        // Whiteouts hide lower layers only, wherever they stand in the archive.
         for entry in entries {
-            let (folder, name) = (paths::parent(&entry.path), paths::file_name(&entry.path));
-            let Some(hidden) = name.strip_prefix(WHITEOUT) else {
-                continue;
-            };
-            let Some(siblings) = self.make_folder(folder, layer) else {
-                continue;
-            };
-            let gone: Vec<(Box<str>, Node)> = match name {
-                OPAQUE => std::mem::take(siblings).into_iter().collect(),
-                _ => siblings.remove_entry(hidden).into_iter().collect(),
-            };
-            let gone = gone
-                .into_iter()
-                .map(|(name, node)| (paths::join(folder, &name), node, layer));
-            Arc::make_mut(&mut self.removed).extend(gone);
+            self.apply_whiteout(&entry.path, layer);
         }
 
         // Most files hold nothing of interest, and share one record.
-        let opaque = [0, 0o755].map(|mode| File::new(1, mode, Content::Opaque));
+        let opaque_file = File::new(1, 0, Content::Opaque);
+        let opaque_program = File::new(1, 0o755, Content::Opaque);
         for entry in entries
             .iter()
             .filter(|entry| !paths::file_name(&entry.path).starts_with(WHITEOUT))
         {
-            let path = self.through_own_links(&entry.path, layer);
+            let path = self.through_links_of_layer(&entry.path, layer);
             let kind = match &entry.kind {
                 EntryKind::Folder => {
                     self.make_folder(&path, layer);
@@ -71,7 +63,15 @@ impl Tree {
                     content: Content::Opaque,
                     mode,
                     size: 1..,
-                } => NodeKind::File(opaque[usize::from(mode & 0o111 != 0)].clone()),
+                } => {
+                    let is_executable = mode & 0o111 != 0;
+                    let shared = if is_executable {
+                        &opaque_program
+                    } else {
+                        &opaque_file
+                    };
+                    NodeKind::File(shared.clone())
+                }
                 EntryKind::File {
                     size,
                     mode,
@@ -86,10 +86,7 @@ impl Tree {
                 }
             };
             let old = self.insert(&path, kind, layer);
-            // Of a file that all may read and none may run, the owner does not matter.
-            if entry.access.mode & 0o044 != 0o044
-                || (entry.access.mode & 0o111 != 0 && entry.access != Access::default())
-            {
+            if is_worth_keeping(entry.access) {
                 self.set_access(&path, entry.access);
             }
             if let Some(old) = old.filter(|old| old.is_folder() && old.layer != layer) {
@@ -98,8 +95,28 @@ impl Tree {
         }
     }
 
+    /// If `path` is a whiteout, takes away what it hides.
+    fn apply_whiteout(&mut self, path: &str, layer: u16) {
+        let name = paths::file_name(path);
+        let Some(hidden) = name.strip_prefix(WHITEOUT) else {
+            return;
+        };
+        let folder = paths::parent(path);
+        let Some(siblings) = self.make_folder(folder, layer) else {
+            return;
+        };
+        let gone: Vec<(Box<str>, Node)> = match name {
+            OPAQUE => std::mem::take(siblings).into_iter().collect(),
+            _ => siblings.remove_entry(hidden).into_iter().collect(),
+        };
+        let removed = Arc::make_mut(&mut self.removed);
+        for (name, node) in gone {
+            removed.push((paths::join(folder, &name), node, layer));
+        }
+    }
+
     /// A layer is unpacked on its own, so it writes through its own links and replaces those of lower layers.
-    fn through_own_links(&self, path: &str, layer: u16) -> String {
+    fn through_links_of_layer(&self, path: &str, layer: u16) -> String {
         let mut node = &self.root;
         for name in paths::components(paths::parent(path)) {
             match node.listing().and_then(|listing| listing.entries.get(name)) {
@@ -136,15 +153,21 @@ impl Tree {
 
     /// The last file called `name` that a layer took away, and that layer.
     pub fn removed_named(&self, name: &str) -> Option<(String, u16)> {
-        self.removed.iter().rev().find_map(|(gone, node, layer)| {
-            let mut found = (paths::file_name(gone) == name).then(|| gone.clone());
+        for (gone, node, layer) in self.removed.iter().rev() {
+            let mut found = None;
+            if paths::file_name(gone) == name {
+                found = Some(gone.clone());
+            }
             Self::new(node.clone()).visit("/", &mut |path, _| {
-                found = found
-                    .take()
-                    .or_else(|| (paths::file_name(path) == name).then(|| format!("{gone}{path}")));
+                if found.is_none() && paths::file_name(path) == name {
+                    found = Some(format!("{gone}{path}"));
+                }
                 found.is_none()
             });
-            found.map(|path| (path, *layer))
-        })
+            if let Some(path) = found {
+                return Some((path, *layer));
+            }
+        }
+        None
     }
 }

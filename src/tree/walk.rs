@@ -10,6 +10,8 @@ use crate::base::{limits, paths, text};
 
 /// As in Linux.
 const MOST_LINKS: u32 = 40;
+/// Links can make `**` match without end.
+const MOST_MATCHES: usize = 100_000;
 
 pub struct Found<'t> {
     /// With every link followed.
@@ -33,7 +35,10 @@ impl Tree {
         follow_last: bool,
     ) -> Result<Vec<(&'p str, &'t Node)>, PathError> {
         let mut trail: Vec<(&str, &Node)> = Vec::with_capacity(12);
-        let (mut rest, mut suspended, mut links) = (Some(path), Vec::new(), 0);
+        let mut rest = Some(path);
+        // What is left of each path that a link has interrupted.
+        let mut suspended = Vec::new();
+        let mut links = 0;
         while let Some(text) = rest.or_else(|| suspended.pop()) {
             let name;
             (name, rest) = text
@@ -76,7 +81,9 @@ impl Tree {
     fn find(&self, path: &str, follow_last: bool) -> Result<Found<'_>, PathError> {
         let trail = self.walk(path, follow_last)?;
         let mut path = String::with_capacity(path.len() + 8);
-        trail.iter().for_each(|(name, _)| path.extend(["/", name]));
+        for (name, _) in &trail {
+            path.extend(["/", name]);
+        }
         Ok(match trail.last() {
             Some((_, node)) => Found { path, node },
             None => Found {
@@ -126,18 +133,16 @@ impl Tree {
         found
             .and_then(|found| found.node.listing())
             .into_iter()
-            .flat_map(|own| own.entries.keys().map(|name| &**name))
+            .flat_map(|listing| listing.entries.keys().map(|name| &**name))
     }
 
     /// The names in a folder that go on with a dot after `stem`, sorted by their bytes.
     pub fn names_of(&self, folder: &str, stem: &str) -> Vec<&str> {
         footprint::note(Fact::Name(stem));
-        let (Some(listing), start) = (
-            self.node(folder).and_then(Node::listing),
-            format!("{stem}."),
-        ) else {
+        let Some(listing) = self.node(folder).and_then(Node::listing) else {
             return Vec::new();
         };
+        let start = format!("{stem}.");
         let from = listing
             .entries
             .range::<str, _>((Bound::Included(start.as_str()), Bound::Unbounded));
@@ -176,46 +181,54 @@ impl Tree {
     /// The existing paths that match a shell pattern, sorted. `**` stands for any depth of folders, and a closing slash asks
     /// for folders.
     pub fn glob(&self, pattern: &str) -> Vec<String> {
-        /// Links can make `**` match without end.
-        const MOST: usize = 100_000;
         let mut found = vec![String::new()];
-        for part in paths::components(pattern) {
-            let (mut next, glob) = (Vec::new(), Glob::from(part));
+        for component in paths::components(pattern) {
+            let glob = Glob::from(component);
+            let mut next = Vec::new();
             for folder in &found {
-                if part == "**" {
-                    next.push(folder.clone());
-                    let real = self.real_path(folder).unwrap_or_default();
-                    self.visit(folder, &mut |path, node| {
-                        let below = paths::below(path, &real).filter(|_| node.is_folder());
-                        next.extend(below.map(|below| format!("{folder}/{below}")));
-                        next.len() < MOST
-                    });
-                } else if part.contains(['*', '?', '[']) {
-                    let visible = |name: &&str| !name.starts_with('.') || part.starts_with('.');
-                    let names = self
-                        .names(folder)
-                        .filter(visible)
-                        .filter(|name| glob.matches(name));
-                    next.extend(names.map(|name| format!("{folder}/{name}")));
-                } else {
-                    next.extend(
-                        Some(format!("{folder}/{part}")).filter(|path| self.entry(path).is_some()),
-                    );
-                }
-                if next.len() >= MOST {
+                self.add_matches(folder, &glob, &mut next);
+                if next.len() >= MOST_MATCHES {
                     break;
                 }
             }
             found = next;
         }
         if pattern.ends_with('/') {
-            return found
-                .into_iter()
-                .filter(|path| self.is_folder(path))
-                .map(|path| path + "/")
-                .collect();
+            found.retain(|path| self.is_folder(path));
+            for path in &mut found {
+                path.push('/');
+            }
         }
         found
+    }
+
+    /// Adds the paths in `folder` that one component of a pattern matches.
+    fn add_matches(&self, folder: &str, glob: &Glob, matches: &mut Vec<String>) {
+        let component = glob.as_str();
+        if component == "**" {
+            matches.push(folder.to_owned());
+            let real = self.real_path(folder).unwrap_or_default();
+            self.visit(folder, &mut |path, node| {
+                if node.is_folder()
+                    && let Some(below) = paths::below(path, &real)
+                {
+                    matches.push(format!("{folder}/{below}"));
+                }
+                matches.len() < MOST_MATCHES
+            });
+        } else if component.contains(['*', '?', '[']) {
+            for name in self.names(folder) {
+                let is_hidden = name.starts_with('.') && !component.starts_with('.');
+                if !is_hidden && glob.matches(name) {
+                    matches.push(format!("{folder}/{name}"));
+                }
+            }
+        } else {
+            let path = format!("{folder}/{component}");
+            if self.entry(&path).is_some() {
+                matches.push(path);
+            }
+        }
     }
 }
 

@@ -50,6 +50,10 @@ fn login_end(scheme: &str, rest: &str) -> usize {
     searched.rfind('@').map_or(0, |at| at + 1)
 }
 
+fn is_digest(text: &str) -> bool {
+    text.starts_with("sha256:") || text.starts_with("sha512:")
+}
+
 /// `user:password@host/image`, or the `/path?token=...` that pip's errors quote.
 fn without_scheme(word: &str) -> String {
     let mut shown = word.to_owned();
@@ -58,15 +62,10 @@ fn without_scheme(word: &str) -> String {
     {
         shown = format!("{path}?{HIDDEN}");
     }
-    let is_digest = |at: usize| {
-        ["sha256:", "sha512:"]
-            .iter()
-            .any(|kind| shown[at + 1..].starts_with(kind))
-    };
     let Some(at) = shown
         .rmatch_indices('@')
         .map(|(at, _)| at)
-        .find(|at| !is_digest(*at))
+        .find(|at| !is_digest(&shown[at + 1..]))
     else {
         return shown;
     };
