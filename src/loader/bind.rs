@@ -6,31 +6,36 @@ use indexmap::IndexSet;
 
 use super::{Backing, Failure, Object, ObjectId, Outcome, Process};
 use crate::base::text::Name;
-use crate::catalog::{PythonApi, libc_defines};
-use crate::elf::{Import, Libc};
+use crate::catalog::{Promised, PythonApi, libc_defines};
+use crate::elf::{Import, Libc, Symbols};
+
+fn promises_symbol(promised: &Promised, name: &str) -> bool {
+    if promised.libc && libc_defines(name) {
+        return true;
+    }
+    promised.symbols.matches(name)
+        && !promised
+            .python
+            .is_some_and(|python| PythonApi::get().lacks(python, name))
+}
+
+/// Names the symbol tables by their addresses, which stay taken while the memo holds the tables.
+fn binding_key<'a>(tables: impl Iterator<Item = &'a Arc<Symbols>>, libc: Libc) -> Vec<usize> {
+    let addresses = tables.map(|symbols| Arc::as_ptr(symbols) as usize);
+    addresses.chain([libc as usize]).collect()
+}
 
 impl Object {
     fn defines(&self, import: &Import, libc: Libc) -> bool {
-        match (
-            &self.backing,
-            import.version.filter(|_| libc == Libc::Glibc),
-        ) {
-            (Backing::File(_), _) if libc == Libc::Musl => {
-                self.elf.symbols.defines_by_default(import)
-            }
-            (Backing::File(_), _) => self.elf.symbols.defines(import),
-            (Backing::Promised(promised), Some(version)) => {
-                version.file == self.elf.soname || promised.versions.matches(&version.name)
-            }
-            (Backing::Promised(promised), None) => {
-                let lacks = || {
-                    promised
-                        .python
-                        .is_some_and(|python| PythonApi::get().lacks(python, import.name))
-                };
-                (promised.libc && libc_defines(import.name))
-                    || (promised.symbols.matches(import.name) && !lacks())
-            }
+        match &self.backing {
+            Backing::File(_) if libc == Libc::Musl => self.elf.symbols.defines_by_default(import),
+            Backing::File(_) => self.elf.symbols.defines(import),
+            Backing::Promised(promised) => match import.version {
+                Some(version) if libc == Libc::Glibc => {
+                    version.file == self.elf.soname || promised.versions.matches(&version.name)
+                }
+                _ => promises_symbol(promised, import.name),
+            },
         }
     }
 }
@@ -38,21 +43,28 @@ impl Object {
 impl Process<'_> {
     /// Whether `dlsym` may find the name from a handle, or with `None` in the whole process.
     pub fn dlsym(&self, handle: Option<ObjectId>, name: &str) -> bool {
-        let mut scope: IndexSet<ObjectId> =
-            handle.map_or_else(|| self.global.iter().copied().collect(), |own| [own].into());
-        let mut objects = (0..).map_while(|at| {
-            let object = &self.objects[*scope.get_index(at)?];
-            scope.extend(&object.dependencies);
-            Some(object)
-        });
-        // All of a promised library's functions are not listed.
-        handle.is_some_and(|own| self.objects[own].file().is_none())
-            || objects.any(|object| match &object.backing {
+        let mut scope: IndexSet<ObjectId> = match handle {
+            // Not all of a promised library's functions are listed.
+            Some(id) if self.objects[id].file().is_none() => return true,
+            Some(id) => [id].into(),
+            None => self.global.iter().copied().collect(),
+        };
+        let mut next = 0;
+        while let Some(&id) = scope.get_index(next) {
+            next += 1;
+            let object = &self.objects[id];
+            let has_it = match &object.backing {
                 Backing::File(_) => object.elf.symbols.exports(name),
                 Backing::Promised(promised) => {
                     (promised.libc && libc_defines(name)) || promised.symbols.matches(name)
                 }
-            })
+            };
+            if has_it {
+                return true;
+            }
+            scope.extend(&object.dependencies);
+        }
+        false
     }
 
     /// Binds the objects of `list` from `first_new` on. Their scope is the global objects, then `list`.
@@ -71,7 +83,8 @@ impl Process<'_> {
                 Vec::new()
             };
             let is_incomplete = object.incomplete || self.objects[ObjectId::PROGRAM].incomplete;
-            let (mut now, mut later) = (Vec::new(), Vec::new());
+            let mut now = Vec::new();
+            let mut later = Vec::new();
             for &index in self.unbound_by_dependencies(id).iter() {
                 let Some(import) = object.elf.symbols.import(index as usize) else {
                     continue;
@@ -86,7 +99,11 @@ impl Process<'_> {
                     let deferred = lazy
                         && !object.elf.bind_now
                         && (import.lazy || self.system.libc == Libc::Musl);
-                    if deferred { &mut later } else { &mut now }.push(index);
+                    if deferred {
+                        later.push(index);
+                    } else {
+                        now.push(index);
+                    }
                 }
             }
             outcome.failed |= !now.is_empty();
@@ -138,8 +155,10 @@ impl Process<'_> {
         scope.find(|id| *id != importer && self.objects[*id].defines(import, self.system.libc))
     }
 
+    /// The indexes of the imports that the object's direct dependencies do not define. All processes share the answer.
     fn unbound_by_dependencies(&self, id: ObjectId) -> Arc<[u32]> {
-        let (object, libc) = (&self.objects[id], self.system.libc);
+        let object = &self.objects[id];
+        let libc = self.system.libc;
         let dependencies = object
             .dependencies
             .iter()
@@ -148,32 +167,24 @@ impl Process<'_> {
         let files: Vec<&Object> = dependencies
             .filter(|other| other.file().is_some())
             .collect();
-        let tables = || {
-            std::iter::once(object)
-                .chain(files.iter().copied())
-                .map(|each| &each.elf.symbols)
-        };
-        let key: Vec<usize> = tables()
-            .map(|symbols| Arc::as_ptr(symbols) as usize)
-            .chain([libc as usize])
-            .collect();
-        if let Some(known) = self
-            .shared
-            .bindings
-            .0
-            .read()
-            .ok()
-            .and_then(|memo| Some(memo.get(&key)?.0.clone()))
+        let tables = std::iter::once(object)
+            .chain(files.iter().copied())
+            .map(|each| &each.elf.symbols);
+        let key = binding_key(tables.clone(), libc);
+        if let Ok(memo) = self.shared.bindings.0.read()
+            && let Some((known, _)) = memo.get(&key)
         {
-            return known;
+            return known.clone();
         }
         let imports = (0..).zip(object.elf.symbols.imports());
         let unbound = imports.filter(|(_, import)| {
             !import.weak && !files.iter().any(|other| other.defines(import, libc))
         });
         let unbound: Arc<[u32]> = unbound.map(|(index, _)| index).collect();
-        if let (Some(_), Ok(mut memo)) = (object.file(), self.shared.bindings.0.write()) {
-            memo.insert(key, (unbound.clone(), tables().cloned().collect()));
+        if object.file().is_some()
+            && let Ok(mut memo) = self.shared.bindings.0.write()
+        {
+            memo.insert(key, (unbound.clone(), tables.cloned().collect()));
         }
         unbound
     }
@@ -194,23 +205,28 @@ impl Process<'_> {
                 !version.weak && !offered.defined_versions().any(|name| *name == version.name)
             } else {
                 // A provider without versions passes, but before 2.41 one without even a table trips an assertion.
-                let binds_there = |import: Import| {
-                    import.version.is_some_and(|own| std::ptr::eq(own, version))
-                        && self.definer(id, &import, list) == Some(provider)
-                };
                 let asserts = !offered.has_version_table
                     && self.system.release.is_none_or(|release| release < 41);
-                let aborts = asserts && symbols.imports().any(binds_there);
+                let aborts = asserts
+                    && symbols.imports().any(|import| {
+                        import
+                            .version
+                            .is_some_and(|wanted| std::ptr::eq(wanted, version))
+                            && self.definer(id, &import, list) == Some(provider)
+                    });
                 outcome.aborts |= aborts;
                 aborts
             };
-            lacking.extend(is_lacking.then(|| (provider, version.name.clone())));
+            if is_lacking {
+                lacking.push((provider, version.name.clone()));
+            }
         }
-        for group in lacking.chunk_by(|a, b| a.0 == b.0) {
+        for group in lacking.chunk_by(|(a, _), (b, _)| a == b) {
+            let (provider, _) = group[0];
             let versions = group.iter().map(|(_, version)| version.clone()).collect();
             outcome.failures.push(Failure::Versions {
                 object: id,
-                provider: group[0].0,
+                provider,
                 versions,
             });
             outcome.failed = true;

@@ -10,9 +10,18 @@ use crate::base::text::Name;
 use crate::model::Target;
 use crate::tree::{Node, PathError};
 
-/// By the search path, its `$ORIGIN`, its `$LIB`, and whether the process is setuid and the path its program's.
 #[derive(Default)]
-pub struct SharedFolders(Memo<(Name, Name, Name, [bool; 2]), Arc<Folders>>);
+pub struct SharedFolders(Memo<SearchPathKey, Arc<Folders>>);
+
+/// A search path, and all that decides how its tokens expand.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct SearchPathKey {
+    list: Name,
+    origin: Name,
+    lib: Name,
+    is_secure: bool,
+    is_of_program: bool,
+}
 
 pub struct Folders {
     entries: Vec<(Box<str>, Folder)>,
@@ -27,27 +36,43 @@ enum Folder {
     Odd,
 }
 
+impl Folder {
+    fn look_up(target: &Target, entry: &str, tokens: &Tokens) -> Self {
+        let Some(path) = tokens.expand(entry) else {
+            return Self::Absent;
+        };
+        match target.tree.resolve(&target.absolute(&path)) {
+            Err(PathError::Absent) => Self::Absent,
+            Ok(found) if found.node.is_folder() && found.path != "/" => {
+                Self::Listed(found.node.clone())
+            }
+            _ => Self::Odd,
+        }
+    }
+
+    fn surely_lacks(&self, name: &str) -> bool {
+        match self {
+            Self::Absent => true,
+            Self::Listed(node) => node
+                .listing()
+                .is_some_and(|listing| !listing.entries.contains_key(name)),
+            Self::Odd => false,
+        }
+    }
+}
+
 impl SharedFolders {
     pub fn of(&self, target: &Target, list: &Name, tokens: &Tokens) -> Arc<Folders> {
-        let folder = |entry: &str| match tokens
-            .expand(entry)
-            .map(|path| target.tree.resolve(&target.absolute(&path)))
-        {
-            None | Some(Err(PathError::Absent)) => Folder::Absent,
-            Some(Ok(found)) if found.node.is_folder() && found.path != "/" => {
-                Folder::Listed(found.node.clone())
-            }
-            Some(_) => Folder::Odd,
+        let key = SearchPathKey {
+            list: list.clone(),
+            origin: tokens.origin.into(),
+            lib: tokens.lib.into(),
+            is_secure: tokens.secure,
+            is_of_program: tokens.trusted.is_some(),
         };
-        let key = (
-            list.clone(),
-            tokens.origin.into(),
-            tokens.lib.into(),
-            [tokens.secure, tokens.trusted.is_some()],
-        );
         self.0.get_or(&key, || {
             let entries = search_entries(list)
-                .map(|entry| (entry.into(), folder(entry)))
+                .map(|entry| (entry.into(), Folder::look_up(target, entry, tokens)))
                 .collect();
             Arc::new(Folders {
                 entries,
@@ -60,31 +85,28 @@ impl SharedFolders {
 impl Folders {
     /// The entries as written, from the first that may have `name` on.
     pub fn entries_worth_trying(&self, name: &Name) -> impl Iterator<Item = &str> + use<'_> {
-        let known = self
-            .firsts
-            .read()
-            .ok()
-            .and_then(|firsts| firsts.get(name).copied());
-        let first = known.unwrap_or_else(|| {
-            let lacks_it = |(_, folder): &&(_, Folder)| match folder {
-                Folder::Absent => true,
-                Folder::Listed(node) => node
-                    .listing()
-                    .is_some_and(|listing| !listing.entries.contains_key(&**name)),
-                Folder::Odd => false,
-            };
-            let is_plain = !matches!(&**name, "" | "." | "..");
-            let first = self
-                .entries
-                .iter()
-                .take_while(|entry| is_plain && lacks_it(entry))
-                .count();
-            self.firsts
-                .write()
-                .iter_mut()
-                .for_each(|firsts| _ = firsts.insert(name.clone(), first));
-            first
-        });
+        let first = self.first_worth_trying(name);
         self.entries[first..].iter().map(|(entry, _)| &**entry)
+    }
+
+    fn first_worth_trying(&self, name: &Name) -> usize {
+        // No listing has these names, though every folder does.
+        if matches!(&**name, "" | "." | "..") {
+            return 0;
+        }
+        if let Ok(firsts) = self.firsts.read()
+            && let Some(first) = firsts.get(name)
+        {
+            return *first;
+        }
+        let first = self
+            .entries
+            .iter()
+            .take_while(|(_, folder)| folder.surely_lacks(name))
+            .count();
+        if let Ok(mut firsts) = self.firsts.write() {
+            firsts.insert(name.clone(), first);
+        }
+        first
     }
 }

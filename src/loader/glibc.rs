@@ -17,11 +17,10 @@ type Step = ControlFlow<Option<Hit>>;
 impl Search<'_, '_> {
     pub fn glibc(&mut self) -> Option<Hit> {
         if self.name.contains('$') {
-            self.name = self
-                .tokens(self.from)
-                .expand(&self.name)
-                .filter(|_| !self.process.secure)?
-                .into();
+            if self.process.secure {
+                return None;
+            }
+            self.name = self.tokens(self.from).expand(&self.name)?.into();
         }
         if let Some(id) = self.process.loaded(&self.name) {
             return Some(Hit::Loaded(id));
@@ -87,11 +86,8 @@ impl Search<'_, '_> {
                 }
             }
         }
-        if let Some(value) = process
-            .target
-            .variables
-            .get(LIBRARY_PATH)
-            .filter(|_| !process.secure)
+        if let Some(value) = process.target.variables.get(LIBRARY_PATH)
+            && !process.secure
         {
             self.list(
                 Stage::LibraryPath,
@@ -121,35 +117,31 @@ impl Search<'_, '_> {
             return self.list(stage, owner, search_entries(list));
         }
         let process = self.process;
-        let read = || {
-            process
-                .shared
-                .folders
-                .of(process.target, list, &self.tokens(owner))
-        };
+        let shared = &process.shared.folders;
         let folders = process
             .folders
             .borrow_mut()
             .entry(owner)
-            .or_insert_with(read)
+            .or_insert_with(|| shared.of(process.target, list, &self.tokens(owner)))
             .clone();
         self.list(stage, owner, folders.entries_worth_trying(&self.name))
+    }
+
+    fn is_in_default_folder(&self, path: &str) -> bool {
+        let folders = &self.process.system.default_folders;
+        folders
+            .iter()
+            .any(|folder| paths::below(path, folder).is_some())
     }
 
     /// The cache gives at most one path.
     fn cache(&mut self, no_default_folders: bool) -> Step {
         let system = &self.process.system;
-        let is_default = |path: &str| {
-            system
-                .default_folders
-                .iter()
-                .any(|folder| paths::below(path, folder).is_some())
-        };
         let listed = match self.hwcaps {
             Some(level) => system.cache.get_for(level, &self.name),
             None => system.cache.get(&self.name),
         };
-        match listed.filter(|path| !(no_default_folders && is_default(path))) {
+        match listed.filter(|path| !(no_default_folders && self.is_in_default_folder(path))) {
             Some(path) => match self.open(Stage::Cache, &system.cache_path, path) {
                 Opened::Hit(hit) => return Break(Some(hit)),
                 Opened::Fatal => return Break(None),

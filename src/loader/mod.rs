@@ -1,6 +1,7 @@
 //! Simulators of the glibc and musl loaders. They read only the target, and keep a trace of what they try.
 
 mod bind;
+mod checkpoint;
 mod folders;
 mod glibc;
 mod musl;
@@ -15,7 +16,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-pub use process::Checkpoint;
+pub use checkpoint::Checkpoint;
 pub use search::is_linker_script;
 pub use state::{Process, Shared, Spent};
 pub use tls::{FIRST_WITH_TLS_TUNABLES, OPTIONAL_TLS, USUAL_OPTIONAL_TLS};

@@ -21,7 +21,8 @@ const BUILT_IN: [&str; 7] = [
 
 impl Search<'_, '_> {
     pub fn musl(&mut self) -> Option<Hit> {
-        let (process, name) = (self.process, self.name.clone());
+        let process = self.process;
+        let name = self.name.clone();
         if BUILT_IN.iter().any(|prefix| name.starts_with(prefix)) {
             return Some(Hit::Loaded(process.ldso));
         }
@@ -46,11 +47,8 @@ impl Search<'_, '_> {
 
     fn musl_stages(&mut self) -> ControlFlow<Option<Hit>> {
         let process = self.process;
-        if let Some(value) = process
-            .target
-            .variables
-            .get(LIBRARY_PATH)
-            .filter(|_| !process.secure)
+        if let Some(value) = process.target.variables.get(LIBRARY_PATH)
+            && !process.secure
         {
             self.musl_list(Stage::LibraryPath, value, None)?;
         }

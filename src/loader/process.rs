@@ -6,7 +6,7 @@ use std::sync::Arc;
 use index_vec::IndexVec;
 use rustc_hash::FxHashMap;
 
-use super::search::{Hit, Search};
+use super::search::{Hit, Search, SearchResult};
 use super::state::{Process, Shared};
 use super::{
     Attempt, AttemptResult, Backing, Failure, Load, LoadId, LoadKind, Mode, Object, ObjectId,
@@ -23,16 +23,6 @@ use crate::tree::{File, User};
 const SETUID_OR_SETGID: u32 = 0o6000;
 
 const PROGRAM: ObjectId = ObjectId::PROGRAM;
-
-/// A state to return to.
-#[derive(Clone, Copy)]
-pub struct Checkpoint {
-    pub first_object: ObjectId,
-    first_load: LoadId,
-    global: usize,
-    journal: usize,
-    tls: usize,
-}
 
 impl<'t> Process<'t> {
     /// Starts the program at `path`, a real path. The outcome's first failures are those of preloads, which only warn.
@@ -146,7 +136,8 @@ impl<'t> Process<'t> {
 
     /// Opens `name` from code in `caller`. What a failed call loaded stays until [`Self::unload`].
     pub fn dlopen(&mut self, caller: ObjectId, name: &str, mode: Mode) -> Outcome {
-        let (first_new, first_load) = (self.objects.next_idx(), self.loads.next_idx());
+        let first_new = self.objects.next_idx();
+        let first_load = self.loads.next_idx();
         let object = self.request(caller, name.into(), LoadKind::Dlopen, mode.only_if_loaded);
         let mut outcome = Outcome::new(object, first_load);
         if let Some(root) = object {
@@ -248,8 +239,11 @@ impl<'t> Process<'t> {
         outcome: &mut Outcome,
     ) {
         let mut listed: IndexVec<ObjectId, bool> = vec![false; self.objects.len()].into();
-        list.iter().for_each(|id| listed[*id] = true);
-        let (mut next, mut incomplete) = (0, false);
+        for id in list.iter() {
+            listed[*id] = true;
+        }
+        let mut next = 0;
+        let mut incomplete = false;
         while let Some(&id) = list.get(next) {
             next += 1;
             if id >= first_new {
@@ -269,7 +263,8 @@ impl<'t> Process<'t> {
                         Some(dependency) => self.objects[id].dependencies.push(dependency),
                         None if required => {
                             outcome.failures.push(Failure::Load(self.loads.last_idx()));
-                            (outcome.failed, incomplete) = (true, true);
+                            outcome.failed = true;
+                            incomplete = true;
                         }
                         None => drop(self.loads.pop()),
                     }
@@ -283,9 +278,9 @@ impl<'t> Process<'t> {
                     .filter(|dependency| !std::mem::replace(&mut listed[**dependency], true)),
             );
         }
-        self.objects[first_new..]
-            .iter_mut()
-            .for_each(|object| object.incomplete = incomplete);
+        for object in &mut self.objects[first_new..] {
+            object.incomplete = incomplete;
+        }
     }
 
     /// Finds `name` for `from`, maps it if it is new, and records the load.
@@ -302,23 +297,16 @@ impl<'t> Process<'t> {
             .traced
             .as_deref()
             .is_some_and(|traced| paths::file_name(&name).starts_with(traced));
-        let search = |thorough| {
-            let mut search = Search::new(self, from, &name, kind, thorough);
-            let hit = match self.system.libc {
-                Libc::Glibc => search.glibc(),
-                Libc::Musl => search.musl(),
-            };
-            (hit.or_else(|| search.outside_the_target()), search.finish())
-        };
-        // Where it is not found, every look is worth recording.
-        let quick = (!is_traced && !only_if_loaded)
-            .then(|| search(false))
-            .filter(|(hit, _)| hit.is_some());
-        let (hit, (attempts, asked, root_exists)) = quick.unwrap_or_else(|| search(true));
-        self.root_exists = root_exists;
-        let found = match hit {
+        let search = self.search(from, &name, kind, is_traced || only_if_loaded);
+        self.root_exists = search.root_exists;
+        let found = match search.hit {
+            None => None,
             Some(Hit::Loaded(id)) => Some((id, Stage::Loaded)),
             Some(Hit::File { file, .. }) if only_if_loaded && self.mapped(&file).is_none() => None,
+            Some(Hit::File { stage, file, .. }) if let Some(id) = self.mapped(&file) => {
+                self.remember(id, search.name, None, stage);
+                Some((id, stage))
+            }
             Some(Hit::File {
                 stage,
                 path,
@@ -326,35 +314,22 @@ impl<'t> Process<'t> {
                 file,
                 elf,
             }) => {
-                let known = self.mapped(&file);
-                let id = known.unwrap_or_else(|| {
-                    // glibc gives a dlopened object no parent; musl hangs it on the program, and a preload on nothing.
-                    let parent = match (self.system.libc, kind) {
-                        (Libc::Glibc, LoadKind::Dlopen) | (Libc::Musl, LoadKind::Preload) => None,
-                        (Libc::Musl, LoadKind::Dlopen) => Some(PROGRAM),
-                        _ => Some(from),
-                    };
-                    let id = self.add(
-                        &real,
-                        paths::parent(&path),
-                        elf,
-                        Backing::File(file),
-                        parent,
-                    );
-                    self.objects[id].load = Some(self.loads.next_idx());
-                    id
-                });
-                self.remember(id, asked, known.is_none().then_some(&path), stage);
+                let parent = self.parent_for(from, kind);
+                let origin = paths::parent(&path);
+                let id = self.add(&real, origin, elf, Backing::File(file), parent);
+                self.objects[id].load = Some(self.loads.next_idx());
+                self.remember(id, search.name, Some(&path), stage);
                 Some((id, stage))
             }
-            Some(Hit::Promised(stage, promised)) if !only_if_loaded => Some((
-                self.add_promised(stage, &asked, promised, Some(self.loads.next_idx())),
-                stage,
-            )),
-            _ => None,
+            Some(Hit::Promised(..)) if only_if_loaded => None,
+            Some(Hit::Promised(stage, promised)) => {
+                let load = Some(self.loads.next_idx());
+                let id = self.add_promised(stage, &search.name, promised, load);
+                Some((id, stage))
+            }
         };
         let attempts = if found.is_none() || is_traced {
-            attempts.into()
+            search.attempts.into()
         } else {
             Box::default()
         };
@@ -369,13 +344,37 @@ impl<'t> Process<'t> {
         found.map(|(id, _)| id)
     }
 
+    /// A quick search skips folders that plainly lack the name. If it fails, a thorough one records every look.
+    fn search(
+        &self,
+        from: ObjectId,
+        name: &Name,
+        kind: LoadKind,
+        is_thorough: bool,
+    ) -> SearchResult {
+        let result = Search::new(self, from, name, kind, is_thorough).run();
+        if is_thorough || result.hit.is_some() {
+            return result;
+        }
+        Search::new(self, from, name, kind, true).run()
+    }
+
+    /// glibc gives a dlopened object no parent; musl hangs it on the program, and a preload on nothing.
+    fn parent_for(&self, from: ObjectId, kind: LoadKind) -> Option<ObjectId> {
+        match (self.system.libc, kind) {
+            (Libc::Glibc, LoadKind::Dlopen) | (Libc::Musl, LoadKind::Preload) => None,
+            (Libc::Musl, LoadKind::Dlopen) => Some(PROGRAM),
+            _ => Some(from),
+        }
+    }
+
     /// Records the names that the object answers to from now on.
-    fn remember(&mut self, id: ObjectId, asked: Name, new_path: Option<&String>, stage: Stage) {
+    fn remember(&mut self, id: ObjectId, asked: Name, new_path: Option<&str>, stage: Stage) {
         if self.system.libc == Libc::Glibc {
             self.name(asked, id);
-            new_path
-                .into_iter()
-                .for_each(|path| self.name(path.as_str().into(), id));
+            if let Some(path) = new_path {
+                self.name(path.into(), id);
+            }
         } else if stage != Stage::Path && !std::mem::replace(&mut self.objects[id].named, true) {
             // An object that was loaded by path is named after that path, not after this request.
             let first = self.objects[id].load.and_then(|load| self.loads.get(load));
@@ -398,10 +397,8 @@ impl<'t> Process<'t> {
         if let Backing::File(file) = &backing {
             self.inodes.insert(Arc::as_ptr(file) as usize, id);
         }
-        if let Some(soname) = elf
-            .soname
-            .clone()
-            .filter(|_| self.system.libc == Libc::Glibc)
+        if self.system.libc == Libc::Glibc
+            && let Some(soname) = elf.soname.clone()
         {
             self.name(soname, id);
         }
@@ -455,7 +452,8 @@ impl<'t> Process<'t> {
         id
     }
 
-    fn name(&mut self, name: Name, id: ObjectId) {
+    /// Makes the object answer to `name`, unless another already does.
+    pub(super) fn name(&mut self, name: Name, id: ObjectId) {
         if !self.names.contains_key(&name) {
             self.names.insert(name.clone(), id);
             self.journal.push(name);
@@ -480,56 +478,5 @@ impl<'t> Process<'t> {
             .iter()
             .enumerate()
             .map(move |(at, object)| (first + at, object))
-    }
-
-    pub fn checkpoint(&self) -> Checkpoint {
-        Checkpoint {
-            first_object: self.objects.next_idx(),
-            first_load: self.loads.next_idx(),
-            global: self.global.len(),
-            journal: self.journal.len(),
-            tls: self.tls.spent.len(),
-        }
-    }
-
-    /// Undoes a failed `dlopen`. Names that it gave to older objects stay, as they do in the real loaders.
-    pub fn unload(&mut self, checkpoint: Checkpoint) {
-        let older = self.journal[checkpoint.journal..]
-            .iter()
-            .filter_map(|name| Some((name.clone(), self.loaded(name)?)));
-        let kept: Vec<_> = older
-            .filter(|(_, id)| *id < checkpoint.first_object)
-            .collect();
-        self.rewind(checkpoint);
-        kept.into_iter().for_each(|(name, id)| self.name(name, id));
-    }
-
-    /// Returns to `checkpoint`, and drops the record of what came since.
-    pub fn erase(&mut self, checkpoint: Checkpoint) {
-        self.rewind(checkpoint);
-        self.objects.truncate(checkpoint.first_object.index());
-        self.loads.truncate(checkpoint.first_load.index());
-        self.folders
-            .get_mut()
-            .retain(|id, _| *id < checkpoint.first_object);
-    }
-
-    /// Returns to `checkpoint` as if nothing since had happened, though the record of it stays.
-    pub fn rewind(&mut self, checkpoint: Checkpoint) {
-        for name in self.journal.drain(checkpoint.journal..) {
-            self.names.remove(&name);
-        }
-        self.global.truncate(checkpoint.global);
-        self.tls.spent.truncate(checkpoint.tls);
-        let end = self.objects.next_idx();
-        for object in self.objects[checkpoint.first_object..]
-            .iter_mut()
-            .filter(|object| object.is_live())
-        {
-            object.unloaded_before = Some(end);
-            if let Backing::File(file) = &object.backing {
-                self.inodes.remove(&(Arc::as_ptr(file) as usize));
-            }
-        }
     }
 }

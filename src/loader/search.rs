@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::{Attempt, AttemptResult, LoadKind, ObjectId, Process, Stage};
+use crate::base::glob::Globs;
 use crate::base::paths;
 use crate::base::text::{self, Name};
 use crate::catalog::Promised;
@@ -29,6 +30,14 @@ pub enum Opened {
     /// The open failed with something other than "no such file".
     Error(PathError),
     Fatal,
+}
+
+pub struct SearchResult {
+    pub hit: Option<Hit>,
+    pub attempts: Vec<Attempt>,
+    /// The name that was asked for, with its tokens expanded.
+    pub name: Name,
+    pub root_exists: Option<bool>,
 }
 
 pub struct Search<'p, 't> {
@@ -64,8 +73,18 @@ impl<'p, 't> Search<'p, 't> {
         }
     }
 
-    pub fn finish(self) -> (Vec<Attempt>, Name, Option<bool>) {
-        (self.attempts, self.name, self.root_exists)
+    /// Searches the target as its C library does, and then what is supplied from outside it.
+    pub fn run(mut self) -> SearchResult {
+        let hit = match self.process.system.libc {
+            Libc::Glibc => self.glibc(),
+            Libc::Musl => self.musl(),
+        };
+        SearchResult {
+            hit: hit.or_else(|| self.outside_the_target()),
+            attempts: self.attempts,
+            name: self.name,
+            root_exists: self.root_exists,
+        }
     }
 
     pub fn record(&mut self, stage: Stage, entry: &str, path: String, verdict: AttemptResult) {
@@ -130,38 +149,37 @@ impl<'p, 't> Search<'p, 't> {
     }
 
     fn inspect(&self, file: &File) -> Result<Arc<Elf>, AttemptResult> {
-        let refuse = |why: &str| Err(AttemptResult::Unusable(why.to_owned()));
         let elf = match file.content() {
             Content::Elf(elf) => elf,
-            Content::Data(start) => return refuse(&describe_text(start, file.size)),
-            Content::Unreadable(why) => return refuse(&format!("it cannot be read: {why}")),
-            _ => return refuse("it is not an ELF file"),
+            Content::Data(start) => return unusable(&describe_text(start, file.size)),
+            Content::Unreadable(why) => return unusable(&format!("it cannot be read: {why}")),
+            _ => return unusable("it is not an ELF file"),
         };
-        let (arch, glibc) = (
-            self.process.target.arch,
-            self.process.system.libc == Libc::Glibc,
-        );
+        let arch = self.process.target.arch;
+        let glibc = self.process.system.libc == Libc::Glibc;
         let has_header = elf.arch != Default::default();
         match (&elf.defect, &elf.odd_header) {
             _ if glibc && has_header && elf.arch.wide != arch.wide => Err(AttemptResult::Foreign),
             _ if glibc && has_header && elf.arch.machine != arch.machine => {
                 Err(AttemptResult::Foreign)
             }
-            (_, Some(odd)) if glibc => refuse(odd),
-            _ if has_header && elf.arch != arch => refuse(&format!("it is built for {}", elf.arch)),
-            (Some(defect), _) => refuse(defect),
+            (_, Some(odd)) if glibc => unusable(odd),
+            _ if has_header && elf.arch != arch => {
+                unusable(&format!("it is built for {}", elf.arch))
+            }
+            (Some(defect), _) => unusable(defect),
             _ if elf.kind == ElfKind::Inert => {
-                refuse("it is an object file or holds only debug information")
+                unusable("it is an object file or holds only debug information")
             }
             _ if glibc && elf.kind == ElfKind::Executable => {
-                refuse("it is a program, not a library")
+                unusable("it is a program, not a library")
             }
             _ if glibc
                 && elf.no_dlopen
                 && self.is_under_dlopen()
                 && self.process.mapped(file).is_none() =>
             {
-                refuse("it is linked with -z nodlopen")
+                unusable("it is linked with -z nodlopen")
             }
             _ => Ok(elf.clone()),
         }
@@ -177,8 +195,9 @@ impl<'p, 't> Search<'p, 't> {
     }
 
     /// After a search that found nothing: what the platform's tag, the GPU driver or the user's own word supplies.
-    pub fn outside_the_target(&mut self) -> Option<Hit> {
-        let (target, name) = (self.process.target, self.name.clone());
+    fn outside_the_target(&mut self) -> Option<Hit> {
+        let target = self.process.target;
+        let name = self.name.clone();
         if self
             .attempts
             .iter()
@@ -186,13 +205,6 @@ impl<'p, 't> Search<'p, 't> {
         {
             return None;
         }
-        let defining = |symbols| {
-            Arc::new(Promised {
-                names: vec![name.to_string()],
-                symbols,
-                ..Promised::default()
-            })
-        };
         let mut promised = target
             .machine
             .promise
@@ -205,16 +217,32 @@ impl<'p, 't> Search<'p, 't> {
         } else if target.catalog.driver_of(&name).is_some() {
             (
                 Stage::Driver,
-                defining(target.catalog.nvidia.driver.symbols.clone()),
+                library_defining(&name, target.catalog.nvidia.driver.symbols.clone()),
             )
         } else if target.machine.provided.matches(&name) {
-            (Stage::Provided, defining(["*"].into_iter().collect()))
+            (
+                Stage::Provided,
+                library_defining(&name, ["*"].into_iter().collect()),
+            )
         } else {
             return None;
         };
         self.record(stage, "", name.to_string(), AttemptResult::Found);
         Some(Hit::Promised(stage, library))
     }
+}
+
+fn unusable<T>(why: &str) -> Result<T, AttemptResult> {
+    Err(AttemptResult::Unusable(why.to_owned()))
+}
+
+/// A library outside the target, of which only the name and the symbols are known.
+fn library_defining(name: &str, symbols: Globs) -> Arc<Promised> {
+    Arc::new(Promised {
+        names: vec![name.to_owned()],
+        symbols,
+        ..Promised::default()
+    })
 }
 
 /// Judges by the start of a file that is not ELF.

@@ -5,7 +5,7 @@ use crate::elf::Arch;
 
 /// The entries of an RPATH or RUNPATH. An empty one is the working folder, but a wholly empty list has none.
 pub fn search_entries(list: &str) -> impl Iterator<Item = &str> {
-    list.split(':').filter(move |_| !list.is_empty())
+    list.split(':').skip(usize::from(list.is_empty()))
 }
 
 pub struct Tokens<'a> {
@@ -30,7 +30,9 @@ fn after_token<'a>(text: &'a str, name: &str) -> Option<&'a str> {
 impl Tokens<'_> {
     /// `None` where the entry is dropped. Unknown tokens stay as they are.
     pub fn expand(&self, entry: &str) -> Option<String> {
-        let (mut out, mut rest, mut used_origin) = (String::new(), entry, false);
+        let mut out = String::new();
+        let mut rest = entry;
+        let mut used_origin = false;
         while let Some((before, token)) = rest.split_once('$') {
             out.push_str(before);
             rest = if let Some(after) = after_token(token, "ORIGIN") {
@@ -56,12 +58,17 @@ impl Tokens<'_> {
             }
         }
         out.push_str(rest);
-        if let Some(trusted) = self.trusted.filter(|_| self.secure && used_origin) {
+        if self.secure
+            && used_origin
+            && let Some(trusted) = self.trusted
+        {
             let plain = paths::normalize(&out) + "/";
-            return trusted
+            if !trusted
                 .iter()
                 .any(|folder| paths::below(&plain, folder).is_some())
-                .then_some(out);
+            {
+                return None;
+            }
         }
         Some(out)
     }
