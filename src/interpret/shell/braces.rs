@@ -2,27 +2,27 @@
 
 use brush_parser::word::{self, BraceExpressionMember as Member, BraceExpressionOrText as Part};
 
-use super::state::MOST_FIELDS;
-use super::{UNKNOWN, parse};
+use super::parse;
+use super::state::{MOST_FIELDS, unknown};
 
-/// The parser backtracks at each.
+/// The parser backtracks at each brace.
 const MOST_BRACES: usize = 8;
 
-pub fn expand(text: &str) -> Vec<String> {
-    let count = text.matches('{').count() - text.matches("${").count();
-    let is_tried = (1..=MOST_BRACES).contains(&count) && parse::is_within_bounds(text);
-    match is_tried
-        .then(|| word::parse_brace_expansions(text, &Default::default()).ok())
-        .flatten()
-        .flatten()
+pub fn expand(word: &str) -> Vec<String> {
+    let braces = word.matches('{').count() - word.matches("${").count();
+    if (1..=MOST_BRACES).contains(&braces)
+        && parse::is_within_bounds(word)
+        && let Ok(Some(parts)) = word::parse_brace_expansions(word, &Default::default())
     {
-        Some(parts) => product(&parts),
-        None => vec![text.to_owned()],
+        return product(&parts);
     }
+    vec![word.to_owned()]
 }
 
+/// Every way to pick one alternative from each part.
 fn product(parts: &[Part]) -> Vec<String> {
-    parts.iter().fold(vec![String::new()], |starts, part| {
+    let mut words = vec![String::new()];
+    for part in parts {
         let ends = match part {
             Part::Text(text) => vec![text.clone()],
             Part::Expr(members) => members
@@ -31,12 +31,12 @@ fn product(parts: &[Part]) -> Vec<String> {
                 .take(MOST_FIELDS)
                 .collect(),
         };
-        starts
+        let longer = words
             .iter()
-            .flat_map(|start| ends.iter().map(move |end| format!("{start}{end}")))
-            .take(MOST_FIELDS)
-            .collect()
-    })
+            .flat_map(|start| ends.iter().map(move |end| format!("{start}{end}")));
+        words = longer.take(MOST_FIELDS).collect();
+    }
+    words
 }
 
 fn alternatives(member: &Member) -> Vec<String> {
@@ -50,6 +50,6 @@ fn alternatives(member: &Member) -> Vec<String> {
             .take(MOST_FIELDS)
             .map(|number| number.to_string())
             .collect(),
-        _ => vec![UNKNOWN.to_string()],
+        _ => vec![unknown()],
     }
 }

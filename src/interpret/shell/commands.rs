@@ -1,213 +1,173 @@
-//! Lists, compound commands and simple commands. `is_last` says that the shell ends with the command.
+//! Lists, pipelines and compound commands.
 
 use std::rc::Rc;
 
 use brush_parser::ast::{
-    AndOr, AndOrList, Assignment, AssignmentName, AssignmentValue, CaseItem, Command,
-    CommandPrefixOrSuffixItem as Item, CompoundCommand, CompoundList, CompoundListItem, ElseClause,
-    IoFileRedirectKind, IoRedirect, Pipeline, SeparatorOperator, SimpleCommand,
+    AndOr, AndOrList, CaseItem, Command, CompoundCommand, CompoundList, CompoundListItem,
+    ElseClause, ForClauseCommand, FunctionDefinition, Pipeline, SeparatorOperator,
     WhileOrUntilClauseCommand,
 };
 
-use super::UNKNOWN;
-use super::exec::Manner;
-use super::state::{Flow, Jump, LONGEST, MOST_FIELDS, Shell, is_known, status};
+use super::conditions::either;
+use super::interpreter::{Flow, Jump, Shell, Tail};
+use super::state::{LONGEST_VALUE, ShellFunction, is_known, status_of};
 
 /// A loop that turns more often waits for something, or never ends.
 const MOST_TURNS: usize = 200;
 
+#[derive(Clone, Copy)]
+enum LoopKind {
+    While,
+    Until,
+}
+
 impl Shell<'_> {
-    pub fn list(&mut self, list: &CompoundList, is_last: bool) -> Flow {
-        for (CompoundListItem(commands, separator), at) in list.0.iter().zip(1..) {
+    pub fn list(&mut self, list: &CompoundList, tail: Tail) -> Flow {
+        let CompoundList(items) = list;
+        for (index, CompoundListItem(commands, separator)) in items.iter().enumerate() {
             if matches!(separator, SeparatorOperator::Async) {
-                self.apart(|shell| shell.and_or(commands, false))?;
+                self.in_background(|shell| shell.and_or(commands, Tail::No))?;
                 self.state.status = Some(0);
             } else {
-                self.and_or(commands, is_last && at == list.0.len())?;
+                self.and_or(commands, tail.of_part(index, items.len()))?;
             }
         }
         Ok(())
     }
 
-    /// In a process whose failure and output are lost.
-    pub fn apart(&mut self, work: impl FnOnce(&mut Self) -> Flow) -> Flow {
-        let output = self.state.output.take();
-        let flow = self.subshell(false, |shell| {
-            shell.state.is_survived = true;
-            work(shell)
-        });
-        self.state.output = output;
-        flow
-    }
-
-    fn tested(&mut self, work: impl FnOnce(&mut Self) -> Flow) -> Flow {
-        let outer = std::mem::replace(&mut self.state.is_tested, true);
-        let flow = work(self);
-        self.state.is_tested = outer;
-        flow
-    }
-
-    fn and_or(&mut self, list: &AndOrList, is_last: bool) -> Flow {
-        let run = |shell: &mut Self, pipeline, at: usize| match at == list.additional.len() {
-            true => shell.pipeline(pipeline, is_last),
-            false => shell.tested(|shell| shell.pipeline(pipeline, false)),
-        };
-        // Where the last of `a && b` decides all, `a` usually prepares it and is taken to succeed.
-        let is_chain = is_last
+    fn and_or(&mut self, list: &AndOrList, tail: Tail) -> Flow {
+        // Where the shell ends with `a && b`, `a` usually prepares for `b`, and is taken to succeed.
+        let assumes_success = tail == Tail::Yes
             && list
                 .additional
                 .iter()
                 .all(|next| matches!(next, AndOr::And(_)));
-        run(self, &list.first, 0)?;
-        for (next, at) in list.additional.iter().zip(1..) {
-            self.state.status = self.state.status.or(is_chain.then_some(0));
+        self.and_or_operand(&list.first, &list.additional, tail)?;
+        let mut later = &list.additional[..];
+        while let Some(next) = later.split_off_first() {
+            if assumes_success && self.state.status.is_none() {
+                self.state.status = Some(0);
+            }
             match next {
-                AndOr::And(pipeline) => {
-                    self.branch(|shell| run(shell, pipeline, at), |_| Ok(()))?
-                }
-                AndOr::Or(pipeline) => self.branch(|_| Ok(()), |shell| run(shell, pipeline, at))?,
+                AndOr::And(pipeline) => self.branch(
+                    |shell| shell.and_or_operand(pipeline, later, tail),
+                    |_| Ok(()),
+                )?,
+                AndOr::Or(pipeline) => self.branch(
+                    |_| Ok(()),
+                    |shell| shell.and_or_operand(pipeline, later, tail),
+                )?,
             }
         }
         Ok(())
     }
 
-    fn pipeline(&mut self, pipeline: &Pipeline, is_last: bool) -> Flow {
+    /// Every operand of `&&` and `||` but the last is a condition.
+    fn and_or_operand(&mut self, pipeline: &Pipeline, later: &[AndOr], tail: Tail) -> Flow {
+        if later.is_empty() {
+            return self.pipeline(pipeline, tail);
+        }
+        self.tested(|shell| shell.pipeline(pipeline, Tail::No))
+    }
+
+    fn pipeline(&mut self, pipeline: &Pipeline, tail: Tail) -> Flow {
+        let is_negated = pipeline.bang;
         match &pipeline.seq[..] {
-            [command] if pipeline.bang => {
-                self.tested(|shell| shell.command(command, false))?;
-                self.state.status = status(self.state.status.map(|status| status != 0));
-            }
-            [command] => self.command(command, is_last)?,
-            [] => {}
+            [] => return Ok(()),
+            [command] if is_negated => self.tested(|shell| shell.command(command, Tail::No))?,
+            [command] => return self.command(command, tail),
             [earlier @ .., last] => {
-                let (outer, mut input) = (self.state.output.take(), self.state.input.take());
-                for command in earlier {
-                    self.state.output = Some(String::new());
-                    self.subshell(false, |shell| {
-                        (shell.state.is_survived, shell.state.input) = (true, input);
-                        shell.command(command, false)
-                    })?;
-                    input = self
-                        .state
-                        .output
-                        .take()
-                        .filter(|text| is_known(text) && text.len() < LONGEST);
-                }
-                self.state.output = outer;
-                self.subshell(false, |shell| {
+                let input = self.piped_output(earlier)?;
+                self.subshell(Tail::No, |shell| {
                     shell.state.input = input;
-                    shell.state.is_tested |= pipeline.bang;
-                    shell.command(last, false)
+                    shell.state.is_tested |= is_negated;
+                    shell.command(last, Tail::No)
                 })?;
-                self.state.status = status(
-                    self.state
-                        .status
-                        .map(|status| (status == 0) != pipeline.bang),
-                );
             }
         }
+        let holds = self.state.status.map(|status| (status == 0) != is_negated);
+        self.state.status = status_of(holds);
         Ok(())
     }
 
-    fn command(&mut self, command: &Command, is_last: bool) -> Flow {
+    /// Runs commands that each feed the next. Returns what the last one prints, if that is known.
+    fn piped_output(&mut self, commands: &[Command]) -> Result<Option<String>, Jump> {
+        let outer_output = self.state.output.take();
+        let mut piped = self.state.input.take();
+        for command in commands {
+            self.state.output = Some(String::new());
+            self.subshell(Tail::No, |shell| {
+                shell.state.parent_survives = true;
+                shell.state.input = piped;
+                shell.command(command, Tail::No)
+            })?;
+            let output = self.state.output.take();
+            piped = output.filter(|text| is_known(text) && text.len() < LONGEST_VALUE);
+        }
+        self.state.output = outer_output;
+        Ok(piped)
+    }
+
+    fn command(&mut self, command: &Command, tail: Tail) -> Flow {
         self.step(|shell| match command {
-            Command::Simple(simple) => shell.simple(simple, is_last),
-            Command::Compound(compound, redirects) => shell
-                .redirected(redirects.iter().flat_map(|list| &list.0), |shell| {
-                    shell.compound(compound, is_last)
-                }),
+            Command::Simple(simple) => shell.simple_command(simple, tail),
+            Command::Compound(compound, redirects) => {
+                let redirects = redirects.iter().flat_map(|list| &list.0);
+                shell.redirected(redirects, |shell| shell.compound(compound, tail))
+            }
             Command::Function(definition) => {
-                let file = shell.state.site.clone().unwrap_or_default().0;
-                shell.state.functions.insert(
-                    definition.fname.value.clone(),
-                    (Rc::new(definition.body.0.clone()), file),
-                );
-                shell.state.status = Some(0);
+                shell.define_function(definition);
                 Ok(())
             }
             Command::ExtendedTest(test, _) => {
-                shell.state.status = status(shell.extended_test(&test.expr));
+                shell.state.status = status_of(shell.extended_test(&test.expr));
                 Ok(())
             }
         })
     }
 
-    fn redirected<'r>(
-        &mut self,
-        redirects: impl Iterator<Item = &'r IoRedirect>,
-        work: impl FnOnce(&mut Self) -> Flow,
-    ) -> Flow {
-        let (mut is_diverted, mut reads_elsewhere) = (false, false);
-        for redirect in redirects {
-            reads_elsewhere |= matches!(
-                redirect,
-                IoRedirect::HereDocument(..) | IoRedirect::HereString(..)
-            );
-            let IoRedirect::File(descriptor, kind, target) = redirect else {
-                continue;
-            };
-            let is_output = !matches!(
-                kind,
-                IoFileRedirectKind::Read | IoFileRedirectKind::DuplicateInput
-            );
-            reads_elsewhere |= !is_output;
-            is_diverted |= is_output && descriptor.is_none_or(|own| own == 1);
-            let is_file = is_output && !matches!(kind, IoFileRedirectKind::DuplicateOutput);
-            self.may_have_written |= is_file && !target.to_string().starts_with("/dev/");
-        }
-        let output = self.state.output.take_if(|_| is_diverted);
-        let input = self.state.input.take_if(|_| reads_elsewhere);
-        let flow = work(self);
-        self.state.output = output.or(self.state.output.take());
-        self.state.input = input.or(self.state.input.take());
-        flow
+    fn define_function(&mut self, definition: &FunctionDefinition) {
+        let script = self.state.site.as_ref().map(|site| site.script.clone());
+        let function = ShellFunction {
+            body: Rc::new(definition.body.0.clone()),
+            script: script.unwrap_or_default(),
+        };
+        self.state
+            .functions
+            .insert(definition.fname.value.clone(), function);
+        self.state.status = Some(0);
     }
 
-    fn compound(&mut self, command: &CompoundCommand, is_last: bool) -> Flow {
+    pub fn compound(&mut self, command: &CompoundCommand, tail: Tail) -> Flow {
         match command {
-            CompoundCommand::BraceGroup(group) => self.list(&group.list, is_last),
+            CompoundCommand::BraceGroup(group) => self.list(&group.list, tail),
             CompoundCommand::Subshell(inner) => {
-                self.subshell(is_last, |shell| shell.list(&inner.list, is_last))
+                self.subshell(tail, |shell| shell.list(&inner.list, tail))
             }
-            CompoundCommand::IfClause(clause) => self.if_clause(
-                &clause.condition,
-                &clause.then,
-                clause.elses.as_deref().unwrap_or_default(),
-                is_last,
-            ),
+            CompoundCommand::IfClause(clause) => {
+                let elses = clause.elses.as_deref().unwrap_or_default();
+                self.if_clause(&clause.condition, &clause.then, elses, tail)
+            }
             CompoundCommand::CaseClause(clause) => {
-                let value = self.text(&clause.value.value);
-                self.case(&value, &clause.cases, is_last)
+                let value = self.expand_text(&clause.value.value);
+                self.case(&value, &clause.cases, tail)
             }
-            CompoundCommand::ForClause(clause) => {
-                let words = clause.values.as_ref().map(|words| {
-                    words
-                        .iter()
-                        .flat_map(|word| self.fields(&word.value))
-                        .collect()
-                });
-                for value in words.unwrap_or_else(|| self.state.arguments.clone()) {
-                    self.state.status = is_known(&value).then_some(0);
-                    self.state.set(&clause.variable_name, value);
-                    if !self.turn(&clause.body.list)? {
-                        break;
-                    }
-                }
-                Ok(())
-            }
-            CompoundCommand::WhileClause(clause) => self.repeat(clause, true),
-            CompoundCommand::UntilClause(clause) => self.repeat(clause, false),
+            CompoundCommand::ForClause(clause) => self.for_loop(clause),
+            CompoundCommand::WhileClause(clause) => self.conditional_loop(clause, LoopKind::While),
+            CompoundCommand::UntilClause(clause) => self.conditional_loop(clause, LoopKind::Until),
             CompoundCommand::Arithmetic(command) => {
-                self.state.status =
-                    status(self.arithmetic(&command.expr.value).map(|value| value != 0));
+                let value = self.arithmetic(&command.expr.value);
+                self.state.status = status_of(value.map(|value| value != 0));
                 Ok(())
             }
+            // Its header is not computed, so its body is followed once, as one that may not run.
             CompoundCommand::ArithmeticForClause(clause) => {
                 self.state.status = None;
-                self.turn(&clause.body.list).map(drop)
+                self.turn(&clause.body.list)?;
+                Ok(())
             }
             CompoundCommand::Coprocess(inner) => {
-                self.apart(|shell| shell.command(&inner.body, false))
+                self.in_background(|shell| shell.command(&inner.body, Tail::No))
             }
         }
     }
@@ -215,61 +175,101 @@ impl Shell<'_> {
     fn if_clause(
         &mut self,
         condition: &CompoundList,
-        then: &CompoundList,
+        body: &CompoundList,
         elses: &[ElseClause],
-        is_last: bool,
+        tail: Tail,
     ) -> Flow {
-        self.tested(|shell| shell.list(condition, false))?;
-        let otherwise = |shell: &mut Self| match elses {
-            [
-                ElseClause {
-                    condition: Some(next),
-                    body,
-                },
-                rest @ ..,
-            ] => shell.step(|shell| shell.if_clause(next, body, rest, is_last)),
-            [ElseClause { body, .. }, ..] => shell.list(body, is_last),
-            [] => {
-                shell.state.status = Some(0);
-                Ok(())
-            }
-        };
-        self.branch(|shell| shell.list(then, is_last), otherwise)
+        self.tested(|shell| shell.list(condition, Tail::No))?;
+        self.branch(
+            |shell| shell.list(body, tail),
+            |shell| shell.else_clauses(elses, tail),
+        )
     }
 
-    fn case(&mut self, value: &str, items: &[CaseItem], is_last: bool) -> Flow {
-        for (item, at) in items.iter().zip(1..) {
-            let results: Vec<_> = item
-                .patterns
-                .iter()
-                .map(|pattern| self.matches(value, &pattern.value))
-                .collect();
-            let holds = if results.contains(&Some(true)) {
-                Some(true)
-            } else {
-                (!results.contains(&None)).then_some(false)
-            };
-            if holds != Some(false) {
-                self.state.status = status(holds);
-                let body = |shell: &mut Self| {
-                    item.cmd
-                        .iter()
-                        .try_for_each(|list| shell.list(list, is_last))
-                };
-                return self.branch(body, |shell| {
-                    shell.step(|shell| shell.case(value, &items[at..], is_last))
-                });
+    fn else_clauses(&mut self, clauses: &[ElseClause], tail: Tail) -> Flow {
+        let Some((clause, later)) = clauses.split_first() else {
+            self.state.status = Some(0);
+            return Ok(());
+        };
+        match &clause.condition {
+            Some(condition) => {
+                self.step(|shell| shell.if_clause(condition, &clause.body, later, tail))
             }
+            None => self.list(&clause.body, tail),
+        }
+    }
+
+    fn case(&mut self, value: &str, mut items: &[CaseItem], tail: Tail) -> Flow {
+        while let Some(item) = items.split_off_first() {
+            let mut holds = Some(false);
+            for pattern in &item.patterns {
+                holds = either(holds, self.matches(value, &pattern.value));
+            }
+            if holds == Some(false) {
+                continue;
+            }
+            self.state.status = status_of(holds);
+            return self.branch(
+                |shell| {
+                    item.cmd
+                        .as_ref()
+                        .map_or(Ok(()), |body| shell.list(body, tail))
+                },
+                |shell| shell.step(|shell| shell.case(value, items, tail)),
+            );
         }
         self.state.status = Some(0);
         Ok(())
     }
 
+    fn for_loop(&mut self, clause: &ForClauseCommand) -> Flow {
+        let values: Vec<String> = match &clause.values {
+            Some(words) => words
+                .iter()
+                .flat_map(|word| self.expand_fields(&word.value))
+                .collect(),
+            None => self.state.arguments.clone(),
+        };
+        for value in values {
+            // An unknown value may be no word at all, so its turn may not happen.
+            self.state.status = if is_known(&value) { Some(0) } else { None };
+            self.state.set(&clause.variable_name, value);
+            if !self.turn(&clause.body.list)? {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn conditional_loop(&mut self, clause: &WhileOrUntilClauseCommand, kind: LoopKind) -> Flow {
+        let WhileOrUntilClauseCommand(condition, body, _) = clause;
+        let was_undecided = self.state.is_undecided;
+        for _ in 0..MOST_TURNS {
+            self.tested(|shell| shell.list(condition, Tail::No))?;
+            let enters = self.state.status.map(|status| match kind {
+                LoopKind::While => status == 0,
+                LoopKind::Until => status != 0,
+            });
+            self.state.status = status_of(enters);
+            if enters == Some(false) || !self.turn(&body.list)? {
+                break;
+            }
+            // A turn that may not have happened, or may have left the loop, is the last to be followed.
+            if enters.is_none() || self.state.is_undecided != was_undecided {
+                break;
+            }
+        }
+        self.state.status = Some(0);
+        self.state.is_undecided = was_undecided;
+        Ok(())
+    }
+
     /// Runs a loop's body if the last status allows it. Returns whether the loop goes on.
     fn turn(&mut self, body: &CompoundList) -> Result<bool, Jump> {
-        let (was_undecided, is_sure) = (self.state.is_undecided, self.state.status.is_some());
-        let flow = self.branch(|shell| shell.list(body, false), |_| Ok(()));
-        // Whichever way a loop is left, what follows it runs.
+        let was_undecided = self.state.is_undecided;
+        let is_sure = self.state.status.is_some();
+        let flow = self.branch(|shell| shell.list(body, Tail::No), |_| Ok(()));
+        // Whether or not this turn happens, what follows the loop runs.
         self.state.is_undecided &= was_undecided || is_sure;
         match flow {
             Ok(()) | Err(Jump::Continue(..=1)) => Ok(true),
@@ -278,171 +278,5 @@ impl Shell<'_> {
             Err(Jump::Continue(levels)) => Err(Jump::Continue(levels - 1)),
             Err(jump) => Err(jump),
         }
-    }
-
-    fn repeat(
-        &mut self,
-        WhileOrUntilClauseCommand(condition, body, _): &WhileOrUntilClauseCommand,
-        wanted: bool,
-    ) -> Flow {
-        let was_undecided = self.state.is_undecided;
-        for _ in 0..MOST_TURNS {
-            self.tested(|shell| shell.list(condition, false))?;
-            let holds = self.state.status.map(|status| (status == 0) == wanted);
-            self.state.status = status(holds);
-            // A turn that may have left the loop is the last to be followed.
-            if holds == Some(false)
-                || !self.turn(&body.list)?
-                || holds.is_none()
-                || self.state.is_undecided != was_undecided
-            {
-                break;
-            }
-        }
-        (self.state.status, self.state.is_undecided) = (Some(0), was_undecided);
-        Ok(())
-    }
-
-    pub fn assign(&mut self, assignment: &Assignment) {
-        let (AssignmentName::VariableName(name) | AssignmentName::ArrayElementName(name, _)) =
-            &assignment.name;
-        let old = if assignment.append {
-            self.state.variable(name).values.clone()
-        } else {
-            Vec::new()
-        };
-        match (&assignment.name, &assignment.value) {
-            (AssignmentName::ArrayElementName(..), _) => self.state.set(name, UNKNOWN.to_string()),
-            (_, AssignmentValue::Scalar(word)) => {
-                let value = old.concat() + &self.assigned(&word.value);
-                self.state.set(name, super::words::bounded(value));
-            }
-            (_, AssignmentValue::Array(items)) => {
-                let new: Vec<String> = items
-                    .iter()
-                    .flat_map(|(_, word)| self.fields(&word.value))
-                    .collect();
-                self.state.variable(name).values =
-                    old.into_iter().chain(new).take(MOST_FIELDS).collect();
-            }
-        }
-    }
-
-    fn simple(&mut self, command: &SimpleCommand, is_last: bool) -> Flow {
-        let (prefix, suffix) = (
-            command.prefix.iter().flat_map(|own| &own.0),
-            command.suffix.iter().flat_map(|own| &own.0),
-        );
-        let line = command
-            .word_or_name
-            .as_ref()
-            .and_then(|word| word.loc.as_ref())
-            .map(|place| place.start.line);
-        if let (Some((_, own)), Some(line), None) = (&mut self.state.site, line, &self.state.output)
-        {
-            *own = line;
-        }
-        let mut words = command
-            .word_or_name
-            .as_ref()
-            .map(|word| self.fields(&word.value))
-            .unwrap_or_default();
-        let declares = words.first().is_some_and(|name| {
-            matches!(
-                &**name,
-                "export" | "local" | "declare" | "typeset" | "readonly"
-            )
-        });
-        let mut declared = Vec::new();
-        for item in suffix.clone() {
-            match item {
-                Item::AssignmentWord(assignment, _) if declares => declared.push(assignment),
-                Item::Word(word) | Item::AssignmentWord(_, word) => {
-                    words.extend(self.fields(&word.value))
-                }
-                Item::ProcessSubstitution(..) => words.push(UNKNOWN.to_string()),
-                Item::IoRedirect(_) => {}
-            }
-        }
-        let mut saved = Vec::new();
-        for item in prefix.clone() {
-            let Item::AssignmentWord(assignment, _) = item else {
-                continue;
-            };
-            let name = assignment.name.to_string();
-            saved.extend(
-                (!words.is_empty())
-                    .then(|| (name.clone(), self.state.variables.get(&name).cloned())),
-            );
-            self.state.status = if assignment.value.to_string().contains("$?") {
-                self.state.status
-            } else {
-                Some(0)
-            };
-            self.assign(assignment);
-            self.state.variable(&name).is_exported |= !words.is_empty();
-        }
-        let redirects = prefix.chain(suffix).filter_map(|item| {
-            if let Item::IoRedirect(own) = item {
-                Some(own)
-            } else {
-                None
-            }
-        });
-        let refusals = self.run.refusals.len();
-        let flow = self.redirected(redirects, |shell| {
-            if declares {
-                shell.declare(&words, &declared)
-            } else {
-                shell.dispatch(&words, is_last)
-            }
-        });
-        self.state.restore(saved);
-        flow?;
-        let has_failed = self.state.status.is_some_and(|status| status != 0) && !words.is_empty();
-        let is_told = refusals < self.run.refusals.len();
-        if has_failed && self.state.exits_on_error && !self.state.is_tested && !is_told {
-            self.fail()
-        } else {
-            Ok(())
-        }
-    }
-
-    /// A function, a built-in or a program.
-    fn dispatch(&mut self, words: &[String], is_last: bool) -> Flow {
-        let Some((name, arguments)) = words.split_first() else {
-            return Ok(());
-        };
-        if let Some(flow) = self.conda(name, arguments, is_last) {
-            return flow;
-        }
-        let Some((body, file)) = self.state.functions.get(name).cloned() else {
-            return self.without_functions(words, is_last);
-        };
-        let outer = (
-            std::mem::replace(&mut self.state.arguments, arguments.to_vec()),
-            self.state.site.replace((file, 0)),
-        );
-        self.state.hidden.push(Vec::new());
-        let flow = self.compound(&body, is_last);
-        let hidden = self.state.hidden.pop().unwrap_or_default();
-        self.state.restore(hidden);
-        (self.state.arguments, self.state.site) = outer;
-        flow.or_else(|jump| {
-            if jump == Jump::Return {
-                Ok(())
-            } else {
-                Err(jump)
-            }
-        })
-    }
-
-    pub fn without_functions(&mut self, words: &[String], is_last: bool) -> Flow {
-        let Some((name, arguments)) = words.split_first() else {
-            return Ok(());
-        };
-        self.builtin(name, arguments, is_last).unwrap_or_else(|| {
-            self.subshell(is_last, |shell| shell.exec(words, Manner::Shell, is_last))
-        })
     }
 }

@@ -1,13 +1,15 @@
-//! `conda activate` and `conda run`, which ask conda's own Python what to do.
+//! `conda activate` and `conda run`. The real ones ask conda's Python what to do, so their effect is modelled here.
 
 use super::Refused;
-use super::exec::Manner;
-use super::state::{Flow, Shell, is_known, operands, split_option};
+use super::exec::Caller;
+use super::interpreter::{Flow, Shell, Tail};
+use super::options::{operands, take_option};
+use super::state::is_known;
 use crate::base::paths;
 use crate::gap::GapKind;
 
-/// The options of `run` that take a value.
-const VALUED: [&str; 10] = [
+const BASE: &str = "base";
+const RUN_OPTIONS_WITH_VALUE: [&str; 10] = [
     "-n",
     "--name",
     "-p",
@@ -22,92 +24,92 @@ const VALUED: [&str; 10] = [
 
 impl Shell<'_> {
     /// `None` for any other command.
-    pub fn conda(&mut self, name: &str, arguments: &[String], is_last: bool) -> Option<Flow> {
-        let (action, mut rest) = arguments
-            .split_first()
-            .filter(|_| self.system.programs.conda.matches(paths::file_name(name)))?;
+    pub fn conda(&mut self, name: &str, arguments: &[String], tail: Tail) -> Option<Flow> {
+        let (action, rest) = arguments.split_first()?;
+        if !self.context.programs.conda.matches(paths::file_name(name)) {
+            return None;
+        }
         self.state.status = Some(0);
-        Some(match action.as_str() {
-            "activate" => self.activate(operands(rest).next(), false),
-            // A hook only defines the function that this stands in for.
-            hook if hook == "deactivate" || hook.starts_with("shell") => Ok(()),
-            "run" => {
-                let (mut wanted, mut folder) = (None, None);
-                while let Some((option, value, next)) =
-                    split_option(rest, |own| VALUED.contains(&own))
-                {
-                    match option {
-                        "-n" | "--name" | "-p" | "--prefix" => wanted = value,
-                        "--cwd" => folder = value,
-                        _ => {}
-                    }
-                    rest = next;
-                }
-                self.subshell(is_last, |shell| {
-                    folder
-                        .into_iter()
-                        .for_each(|folder| shell.change_folder(Some(folder), true));
-                    shell
-                        .activate(wanted, is_last)
-                        .and_then(|()| shell.exec(rest, Manner::Shell, is_last))
-                })
+        match action.as_str() {
+            "activate" => Some(self.activate(operands(rest).next(), Tail::No)),
+            "deactivate" => Some(Ok(())),
+            // The shell hook only defines the `conda` function, which this module stands in for.
+            hook if hook.starts_with("shell") => Some(Ok(())),
+            "run" => Some(self.conda_run(rest, tail)),
+            _ => None,
+        }
+    }
+
+    fn conda_run(&mut self, mut words: &[String], tail: Tail) -> Flow {
+        let mut environment = None;
+        let mut folder = None;
+        while let Some(option) =
+            take_option(&mut words, |name| RUN_OPTIONS_WITH_VALUE.contains(&name))
+        {
+            match option.name {
+                "-n" | "--name" | "-p" | "--prefix" => environment = option.value,
+                "--cwd" => folder = option.value,
+                _ => {}
             }
-            _ => return None,
+        }
+        self.subshell(tail, |shell| {
+            if folder.is_some() {
+                shell.change_folder_physically(folder);
+            }
+            shell.activate(environment, tail)?;
+            shell.exec(words, Caller::Shell, tail)
         })
     }
 
-    fn activate(&mut self, wanted: Option<&str>, ends_shell: bool) -> Flow {
-        let (wanted, prefixes) = (
-            wanted.filter(|own| !own.is_empty()).unwrap_or("base"),
-            self.system.conda_prefixes,
-        );
-        let is_named = |prefix: &&String| paths::parent(prefix).ends_with("/envs");
-        let prefix = match wanted {
-            "base" => prefixes.iter().find(|prefix| !is_named(prefix)).cloned(),
-            path if path.contains('/') => self
-                .system
-                .surroundings
-                .files()
-                .real_path(&self.state.absolute(path)),
-            name => prefixes
-                .iter()
-                .find(|prefix| paths::file_name(prefix) == name)
-                .cloned(),
-        };
-        let Some(prefix) = prefix else {
-            if is_known(wanted) && wanted != "base" {
-                return self.refuse(wanted, Refused::NoEnvironment, ends_shell);
+    fn activate(&mut self, environment: Option<&str>, tail: Tail) -> Flow {
+        let environment = environment.filter(|name| !name.is_empty()).unwrap_or(BASE);
+        let Some(prefix) = self.prefix_of(environment) else {
+            if is_known(environment) && environment != BASE {
+                return self.refuse(environment, Refused::NoEnvironment, tail);
             }
             self.gap(GapKind::UnknownEnvironment, None);
             return Ok(());
         };
-        let path = format!(
-            "{prefix}/bin:{}",
-            self.state.get("PATH").unwrap_or_default()
-        );
-        self.state.export("PATH", path);
-        self.state.export("CONDA_DEFAULT_ENV", wanted.to_owned());
+        let old_path = self.state.get("PATH").unwrap_or_default();
+        self.state
+            .export("PATH", format!("{prefix}/bin:{old_path}"));
+        self.state
+            .export("CONDA_DEFAULT_ENV", environment.to_owned());
         self.run_activation(&prefix)
     }
 
+    /// The folder of an environment that is given by name or by path.
+    fn prefix_of(&self, environment: &str) -> Option<String> {
+        if environment.contains('/') {
+            return self.files().real_path(&self.state.absolute(environment));
+        }
+        let mut prefixes = self.context.conda_prefixes.iter();
+        if environment == BASE {
+            return prefixes
+                .find(|prefix| !paths::parent(prefix).ends_with("/envs"))
+                .cloned();
+        }
+        prefixes
+            .find(|prefix| paths::file_name(prefix) == environment)
+            .cloned()
+    }
+
+    /// Sources the environment's `activate.d` scripts.
     pub fn run_activation(&mut self, prefix: &str) -> Flow {
         self.state.export("CONDA_PREFIX", prefix.to_owned());
-        let outer = (self.state.is_tested, self.state.is_undecided);
-        // Packages write these, and what they fail to find is no fault of the command.
-        self.state.is_tested = true;
+        let was_undecided = self.state.is_undecided;
         let scripts = self
-            .system
-            .surroundings
             .files()
             .glob(&format!("{prefix}/etc/conda/activate.d/*.sh"));
-        let flow = scripts
-            .into_iter()
-            .try_for_each(|script| self.source(&[script]));
-        (
-            self.state.is_tested,
-            self.state.is_undecided,
-            self.state.status,
-        ) = (outer.0, outer.1, Some(0));
+        // Packages write these, and what they fail to find is no fault of the command.
+        let flow = self.tested(|shell| {
+            for script in scripts {
+                shell.source(&[script])?;
+            }
+            Ok(())
+        });
+        self.state.is_undecided = was_undecided;
+        self.state.status = Some(0);
         flow
     }
 }

@@ -1,16 +1,20 @@
 //! `test`, `[`, `[[` and patterns. `None` is a result that is not known.
 
+use std::cmp::Ordering;
+
 use brush_parser::ast::{
     BinaryPredicate as Binary, ExtendedTestExpr, TestExpr, UnaryPredicate as Unary,
 };
 
 use super::UNKNOWN;
-use super::state::{Shell, is_known};
+use super::interpreter::Shell;
+use super::state::is_known;
 use crate::base::paths;
 use crate::tree::{EXECUTE, Node, NodeKind, READ};
 
 /// The parser backtracks at each parenthesis and negation.
 const MOST_WORDS: usize = 32;
+const MOST_PARENTHESES: usize = 4;
 
 /// What a container runtime fills or mounts.
 pub fn is_made_at_run_time(path: &str) -> bool {
@@ -28,107 +32,128 @@ fn both(first: Option<bool>, second: Option<bool>) -> Option<bool> {
     }
 }
 
-fn either(first: Option<bool>, second: Option<bool>) -> Option<bool> {
-    both(first.map(|own| !own), second.map(|own| !own)).map(|neither| !neither)
+pub fn either(first: Option<bool>, second: Option<bool>) -> Option<bool> {
+    not(both(not(first), not(second)))
 }
 
+fn not(holds: Option<bool>) -> Option<bool> {
+    holds.map(|holds| !holds)
+}
+
+/// One known character decides it.
 fn is_empty(text: &str) -> Option<bool> {
-    if text.chars().any(|c| c != UNKNOWN) {
-        Some(false)
+    if text.is_empty() {
+        Some(true)
+    } else if text.chars().all(|c| c == UNKNOWN) {
+        None
     } else {
-        text.is_empty().then_some(true)
+        Some(false)
+    }
+}
+
+fn are_equal(left: &str, right: &str) -> Option<bool> {
+    (is_known(left) && is_known(right)).then_some(left == right)
+}
+
+fn compare_numbers(left: &str, right: &str) -> Option<Ordering> {
+    let left: i64 = left.trim().parse().ok()?;
+    let right: i64 = right.trim().parse().ok()?;
+    Some(left.cmp(&right))
+}
+
+fn binary(predicate: &Binary, left: &str, right: &str) -> Option<bool> {
+    let order = compare_numbers(left, right);
+    match predicate {
+        Binary::StringExactlyMatchesString | Binary::StringExactlyMatchesPattern => {
+            are_equal(left, right)
+        }
+        Binary::StringDoesNotExactlyMatchString | Binary::StringDoesNotExactlyMatchPattern => {
+            not(are_equal(left, right))
+        }
+        Binary::ArithmeticEqualTo => order.map(Ordering::is_eq),
+        Binary::ArithmeticNotEqualTo => order.map(Ordering::is_ne),
+        Binary::ArithmeticLessThan => order.map(Ordering::is_lt),
+        Binary::ArithmeticLessThanOrEqualTo => order.map(Ordering::is_le),
+        Binary::ArithmeticGreaterThan => order.map(Ordering::is_gt),
+        Binary::ArithmeticGreaterThanOrEqualTo => order.map(Ordering::is_ge),
+        _ => None,
     }
 }
 
 impl Shell<'_> {
-    pub fn exists(&self, path: &str, is_so: impl Fn(&Node) -> bool) -> Option<bool> {
+    /// Whether `path` exists and passes `check`. A file that the target lacks may still be there at run time.
+    pub fn exists(&self, path: &str, check: impl Fn(&Node) -> bool) -> Option<bool> {
         let absolute = self.state.absolute(path);
-        match self.system.surroundings.files().node(&absolute) {
+        match self.files().node(&absolute) {
             _ if path.is_empty() => Some(false),
-            Some(node) => Some(is_so(node)),
-            None => {
-                (is_known(&absolute) && !is_made_at_run_time(&absolute) && !self.may_have_written)
-                    .then_some(false)
+            Some(node) => Some(check(node)),
+            None if self.may_have_written
+                || !is_known(&absolute)
+                || is_made_at_run_time(&absolute) =>
+            {
+                None
             }
+            None => Some(false),
         }
     }
 
+    fn is_link(&self, absolute: &str) -> bool {
+        let found = self.files().entry(absolute);
+        found.is_some_and(|found| matches!(found.node.kind, NodeKind::Link(_)))
+    }
+
     fn unary(&self, predicate: &Unary, operand: &str) -> Option<bool> {
-        let (files, path) = (
-            self.system.surroundings.files(),
-            self.state.absolute(operand),
-        );
-        let may = |wanted| self.denial(&path, wanted).is_none();
+        let path = self.state.absolute(operand);
         match predicate {
             Unary::StringHasZeroLength => is_empty(operand),
-            Unary::StringHasNonZeroLength => is_empty(operand).map(|is_empty| !is_empty),
+            Unary::StringHasNonZeroLength => not(is_empty(operand)),
             Unary::ShellVariableIsSetAndAssigned => Some(self.state.get(operand).is_some()),
             Unary::FileExists => self.exists(operand, |_| true),
             Unary::FileExistsAndIsDir => self.exists(operand, Node::is_folder),
             Unary::FileExistsAndIsRegularFile => self.exists(operand, |node| node.file().is_some()),
-            Unary::FileExistsAndIsReadable => self.exists(operand, |_| may(READ)),
+            Unary::FileExistsAndIsReadable => {
+                self.exists(operand, |_| self.denial(&path, READ).is_none())
+            }
             Unary::FileExistsAndIsNotZeroLength => {
                 self.exists(operand, |node| node.file().is_none_or(|file| file.size > 0))
             }
             Unary::FileExistsAndIsExecutable => self.exists(operand, |node| {
-                node.file().is_none_or(|file| file.is_executable()) && may(EXECUTE)
+                node.file().is_none_or(|file| file.is_executable())
+                    && self.denial(&path, EXECUTE).is_none()
             }),
-            Unary::FileExistsAndIsSymlink => is_known(&path).then(|| {
-                files
-                    .entry(&path)
-                    .is_some_and(|own| matches!(own.node.kind, NodeKind::Link(_)))
-            }),
-            Unary::FdIsOpenTerminal
+            Unary::FileExistsAndIsSymlink if is_known(&path) => Some(self.is_link(&path)),
+            Unary::FileExistsAndIsSymlink
+            | Unary::FdIsOpenTerminal
             | Unary::ShellOptionEnabled
             | Unary::ShellVariableIsSetAndNameRef => None,
+            // Any other test of a file is known only where the file is absent.
             _ => self.exists(operand, |_| true).filter(|exists| !exists),
         }
     }
 
-    fn binary(predicate: &Binary, left: &str, right: &str) -> Option<bool> {
-        let order = || {
-            Some(
-                left.trim()
-                    .parse::<i64>()
-                    .ok()?
-                    .cmp(&right.trim().parse().ok()?),
-            )
-        };
-        let is_equal = (is_known(left) && is_known(right)).then_some(left == right);
-        match predicate {
-            Binary::StringExactlyMatchesString | Binary::StringExactlyMatchesPattern => is_equal,
-            Binary::StringDoesNotExactlyMatchString | Binary::StringDoesNotExactlyMatchPattern => {
-                is_equal.map(|own| !own)
-            }
-            Binary::ArithmeticEqualTo => order().map(|own| own.is_eq()),
-            Binary::ArithmeticNotEqualTo => order().map(|own| own.is_ne()),
-            Binary::ArithmeticLessThan => order().map(|own| own.is_lt()),
-            Binary::ArithmeticLessThanOrEqualTo => order().map(|own| own.is_le()),
-            Binary::ArithmeticGreaterThan => order().map(|own| own.is_gt()),
-            Binary::ArithmeticGreaterThanOrEqualTo => order().map(|own| own.is_ge()),
-            _ => None,
-        }
-    }
-
+    /// `test` and `[`.
     pub fn test(&self, words: &[String]) -> Option<bool> {
-        let is_small =
-            words.len() <= MOST_WORDS && words.iter().filter(|word| *word == "(").count() <= 4;
-        self.evaluate(&is_small.then(|| brush_parser::test_command::parse(words).ok())??)
+        let parentheses = words.iter().filter(|word| *word == "(").count();
+        if words.len() > MOST_WORDS || parentheses > MOST_PARENTHESES {
+            return None;
+        }
+        self.evaluate(&brush_parser::test_command::parse(words).ok()?)
     }
 
     fn evaluate(&self, test: &TestExpr) -> Option<bool> {
         match test {
             TestExpr::False => Some(false),
-            TestExpr::Literal(text) => is_empty(text).map(|is_empty| !is_empty),
+            TestExpr::Literal(text) => not(is_empty(text)),
             TestExpr::And(first, second) => both(self.evaluate(first), self.evaluate(second)),
             TestExpr::Or(first, second) => either(self.evaluate(first), self.evaluate(second)),
-            TestExpr::Not(inner) => self.evaluate(inner).map(|holds| !holds),
+            TestExpr::Not(inner) => not(self.evaluate(inner)),
             TestExpr::Parenthesized(inner) => self.evaluate(inner),
             TestExpr::UnaryTest(predicate, operand) => self.unary(predicate, operand),
-            TestExpr::BinaryTest(predicate, left, right) => Self::binary(predicate, left, right),
+            TestExpr::BinaryTest(predicate, left, right) => binary(predicate, left, right),
         }
     }
 
+    /// `[[ ... ]]`.
     pub fn extended_test(&mut self, test: &ExtendedTestExpr) -> Option<bool> {
         match test {
             ExtendedTestExpr::And(first, second) => {
@@ -137,20 +162,20 @@ impl Shell<'_> {
             ExtendedTestExpr::Or(first, second) => {
                 either(self.extended_test(first), self.extended_test(second))
             }
-            ExtendedTestExpr::Not(inner) => self.extended_test(inner).map(|holds| !holds),
+            ExtendedTestExpr::Not(inner) => not(self.extended_test(inner)),
             ExtendedTestExpr::Parenthesized(inner) => self.extended_test(inner),
             ExtendedTestExpr::UnaryTest(predicate, operand) => {
-                let operand = self.text(&operand.value);
+                let operand = self.expand_text(&operand.value);
                 self.unary(predicate, &operand)
             }
             ExtendedTestExpr::BinaryTest(predicate, left, right) => {
-                let left = self.text(&left.value);
+                let left = self.expand_text(&left.value);
                 match predicate {
                     Binary::StringExactlyMatchesPattern => self.matches(&left, &right.value),
                     Binary::StringDoesNotExactlyMatchPattern => {
-                        self.matches(&left, &right.value).map(|holds| !holds)
+                        not(self.matches(&left, &right.value))
                     }
-                    _ => Self::binary(predicate, &left, &self.text(&right.value)),
+                    _ => binary(predicate, &left, &self.expand_text(&right.value)),
                 }
             }
         }
@@ -158,7 +183,7 @@ impl Shell<'_> {
 
     /// `pattern` is a word that is not yet expanded.
     pub fn matches(&mut self, text: &str, pattern: &str) -> Option<bool> {
-        let holds = self.pattern(pattern)?.matches(text);
+        let holds = self.expand_pattern(pattern)?.matches(text);
         (is_known(text) || pattern == "*").then_some(holds)
     }
 }

@@ -1,143 +1,141 @@
 //! `find`, with which scripts list a folder of further scripts or change owners.
 
-use super::exec::Manner;
-use super::state::{Flow, LONGEST, Shell, is_known};
+use super::exec::Caller;
+use super::interpreter::{Flow, Shell, Tail};
+use super::state::{LONGEST_VALUE, is_known};
 use crate::base::glob::Glob;
 use crate::base::paths;
-use crate::tree::NodeKind;
+use crate::tree::{Node, NodeKind};
 
-/// More entries than this are no folder of settings.
+/// A folder of start-up scripts is far smaller. A longer listing counts as unknown.
 const MOST_ENTRIES: usize = 500;
 
-#[derive(Default)]
-struct Search {
-    least_depth: usize,
-    most_depth: Option<usize>,
-    wants_folders: Option<bool>,
-    names: Vec<Glob>,
-    follows: bool,
-    quits: bool,
+enum FindType {
+    Folder,
+    File,
 }
 
-impl Search {
+#[derive(Default)]
+struct FindExpression {
+    least_depth: usize,
+    most_depth: Option<usize>,
+    wanted_type: Option<FindType>,
+    names: Vec<Glob>,
+    follows_links: bool,
+    stops_at_first: bool,
+}
+
+impl FindExpression {
     /// `None` for an expression with any other part.
     fn parse(expression: &[String]) -> Option<Self> {
-        let (mut search, mut words) = (Self::default(), expression.iter().map(String::as_str));
+        let prints = expression.iter().any(|word| word == "-print");
+        let mut parsed = Self::default();
+        let mut words = expression.iter().map(String::as_str);
         while let Some(word) = words.next() {
             match word {
-                "-mindepth" => search.least_depth = words.next()?.parse().ok()?,
-                "-maxdepth" => search.most_depth = Some(words.next()?.parse().ok()?),
-                "-type" => {
-                    search.wants_folders =
-                        Some(words.next().filter(|own| matches!(*own, "d" | "f"))? == "d")
+                "-mindepth" => parsed.least_depth = words.next()?.parse().ok()?,
+                "-maxdepth" => parsed.most_depth = Some(words.next()?.parse().ok()?),
+                "-type" => match words.next()? {
+                    "d" => parsed.wanted_type = Some(FindType::Folder),
+                    "f" => parsed.wanted_type = Some(FindType::File),
+                    _ => return None,
+                },
+                "-name" => {
+                    let pattern = words.next().filter(|pattern| is_known(pattern))?;
+                    parsed.names.push(pattern.into());
                 }
-                "-name" => search
-                    .names
-                    .push(words.next().filter(|own| is_known(own))?.into()),
-                "-follow" => search.follows = true,
-                "-quit" if expression.iter().any(|own| own == "-print") => search.quits = true,
+                "-follow" => parsed.follows_links = true,
+                "-quit" if prints => parsed.stops_at_first = true,
                 "-print" => {}
                 _ => return None,
             }
         }
-        Some(search)
+        Some(parsed)
+    }
+
+    fn selects(&self, path: &str, node: &Node, depth: usize) -> bool {
+        let has_type = match self.wanted_type {
+            Some(FindType::Folder) => node.is_folder(),
+            Some(FindType::File) => matches!(node.kind, NodeKind::File(_)),
+            None => true,
+        };
+        let name = paths::file_name(path.trim_end_matches('/'));
+        depth >= self.least_depth && has_type && self.names.iter().all(|glob| glob.matches(name))
     }
 }
 
 impl Shell<'_> {
-    pub fn find_files(&mut self, arguments: &[String]) -> Flow {
-        let follows = arguments.first().is_some_and(|word| word == "-L");
-        let arguments = &arguments[usize::from(follows)..];
-        let (starts, expression) = arguments.split_at(
-            arguments
-                .iter()
-                .take_while(|word| !word.starts_with(['-', '!', '(']))
-                .count(),
-        );
+    pub fn find(&mut self, arguments: &[String]) -> Flow {
+        let follows_links = arguments.first().is_some_and(|word| word == "-L");
+        let arguments = &arguments[usize::from(follows_links)..];
+        let expression_start = arguments
+            .iter()
+            .position(|word| word.starts_with(['-', '!', '(']))
+            .unwrap_or(arguments.len());
+        let (starts, expression) = arguments.split_at(expression_start);
         let here = [".".to_owned()];
         let starts = if starts.is_empty() { &here } else { starts };
         for action in expression.split(|word| word.starts_with("-exec")).skip(1) {
-            let words = action
-                .iter()
-                .take_while(|word| !matches!(word.as_str(), ";" | "+"));
-            let (name, rest) = (words.clone().next(), words.skip(1));
-            // The folders stand for what is found in them, which is enough for a program that only changes rights.
-            match name.filter(|name| {
-                self.system
-                    .programs
-                    .permitting
-                    .matches(paths::file_name(name))
-            }) {
-                Some(name) => {
-                    let line: Vec<String> = [name]
-                        .into_iter()
-                        .chain(rest)
-                        .chain(starts)
-                        .cloned()
-                        .collect();
-                    self.apart(|shell| shell.exec(&line, Manner::Shell, false))?;
-                }
-                None => (self.may_have_written, self.may_have_installed) = (true, true),
-            }
+            self.find_exec(action, starts)?;
         }
-        let search = Search::parse(expression).map(|own| Search {
-            follows: own.follows || follows,
-            ..own
-        });
-        match search.and_then(|search| self.search(starts, &search)) {
-            Some(listing) => {
+        if let Some(mut expression) = FindExpression::parse(expression) {
+            expression.follows_links |= follows_links;
+            if let Some(listing) = self.find_listing(starts, &expression) {
                 self.state.print(&listing);
                 self.state.status = Some(0);
+                return Ok(());
             }
-            None => self.ran_unknown(),
         }
+        self.ran_unknown();
         Ok(())
     }
 
-    fn search(&self, starts: &[String], search: &Search) -> Option<String> {
-        let files = self.system.surroundings.files();
-        let mut pending: Vec<(String, usize)> = starts
+    /// `action` follows an `-exec`. Only a program that changes rights is followed; any other may have done anything.
+    fn find_exec(&mut self, action: &[String], starts: &[String]) -> Flow {
+        let words = action
             .iter()
-            .rev()
-            .map(|start| (start.clone(), 0))
-            .collect();
+            .take_while(|word| !matches!(word.as_str(), ";" | "+"));
+        let mut command: Vec<String> = words.cloned().collect();
+        let permitting = &self.context.programs.permitting;
+        if !command
+            .first()
+            .is_some_and(|name| permitting.matches(paths::file_name(name)))
+        {
+            self.may_have_written = true;
+            self.may_have_installed = true;
+            return Ok(());
+        }
+        // The starting folders stand for all that is found in them.
+        command.extend_from_slice(starts);
+        self.in_background(|shell| shell.exec(&command, Caller::Shell, Tail::No))
+    }
+
+    /// What `find` prints, if that is known.
+    fn find_listing(&self, starts: &[String], expression: &FindExpression) -> Option<String> {
+        let files = self.files();
+        let mut pending: Vec<_> = starts.iter().rev().map(|path| (path.clone(), 0)).collect();
         let mut listing = String::new();
         for _ in 0..MOST_ENTRIES {
             let Some((path, depth)) = pending.pop() else {
-                return (listing.len() < LONGEST).then_some(listing);
+                return (listing.len() < LONGEST_VALUE).then_some(listing);
             };
             let absolute = self.state.absolute(&path);
-            let follows = search.follows || path.ends_with('/');
-            let node = if follows {
+            let node = if expression.follows_links || path.ends_with('/') {
                 files.node(&absolute)?
             } else {
                 files.entry(&absolute)?.node
             };
-            let is_wanted = |folders: bool| {
-                if folders {
-                    node.is_folder()
-                } else {
-                    matches!(node.kind, NodeKind::File(_))
-                }
-            };
-            let has_name = |glob: &Glob| glob.matches(paths::file_name(path.trim_end_matches('/')));
-            if depth >= search.least_depth
-                && search.wants_folders.is_none_or(is_wanted)
-                && search.names.iter().all(has_name)
-            {
+            if expression.selects(&path, node, depth) {
                 listing.extend([&path, "\n"]);
-                if search.quits {
+                if expression.stops_at_first {
                     return Some(listing);
                 }
             }
-            if node.is_folder() && search.most_depth.is_none_or(|most| depth < most) {
+            if node.is_folder() && expression.most_depth.is_none_or(|most| depth < most) {
                 let folder = path.trim_end_matches('/');
-                pending.extend(
-                    files
-                        .names(&absolute)
-                        .take(MOST_ENTRIES)
-                        .map(|name| (format!("{folder}/{name}"), depth + 1)),
-                );
+                for name in files.names(&absolute).take(MOST_ENTRIES) {
+                    pending.push((format!("{folder}/{name}"), depth + 1));
+                }
             }
         }
         None

@@ -1,4 +1,8 @@
 //! Follows a command through `#!` lines and shell scripts, far enough to know which programs start, and with what.
+//!
+//! Scripts are run over the target's files, without side effects. A value that cannot be known holds [`UNKNOWN`], and
+//! where a condition is not known both arms run and their states are merged. Each file adds its part to the one
+//! `Shell` of `interpreter.rs`: text goes through `parse`, `commands` and `simple` to `builtins` or `exec`.
 
 mod arithmetic;
 mod braces;
@@ -7,18 +11,26 @@ mod commands;
 mod conda;
 mod conditions;
 mod exec;
+mod fields;
 mod find;
+mod interpreter;
+mod lookup;
+mod options;
 mod parameters;
 mod parse;
+mod simple;
+mod startup;
 mod state;
 #[cfg(test)]
 mod tests;
 mod utilities;
+mod variables;
 mod words;
+mod wrappers;
 
 use std::collections::BTreeMap;
 
-use state::Shell;
+use interpreter::Shell;
 
 use super::{Guard, Surroundings};
 use crate::catalog::Programs;
@@ -93,23 +105,24 @@ pub enum Refused {
     NoFormat,
     /// The name is that of the interpreter, and this is the script.
     NoInterpreter(String),
-    /// A shell stumbles over its carriage returns.
+    /// The script has CRLF line endings, which a shell cannot read.
     LineEndings,
+    /// There is no such conda environment.
     NoEnvironment,
     /// For `python -m`.
     NoModule,
 }
 
 /// Starts `words` as a container runtime does: without a shell.
-pub fn start(system: ShellContext, words: &[String]) -> Run {
-    let mut shell = Shell::new(system);
+pub fn start(context: ShellContext, words: &[String]) -> Run {
+    let mut shell = Shell::new(context);
     let _ = shell.start_as_runtime(words);
     shell.run
 }
 
 /// The variables that an environment's `activate.d` leaves exported, and what could not be followed.
-pub fn activate(system: ShellContext, prefix: &str) -> (BTreeMap<String, String>, Vec<Gap>) {
-    let mut shell = Shell::new(system);
+pub fn activate(context: ShellContext, prefix: &str) -> (BTreeMap<String, String>, Vec<Gap>) {
+    let mut shell = Shell::new(context);
     shell.state.is_bash = true;
     let _ = shell.run_activation(prefix);
     (shell.state.exported(), shell.run.gaps)

@@ -6,89 +6,160 @@ use brush_parser::word::{
 };
 
 use super::UNKNOWN;
-use super::state::{Shell, is_known};
-use super::words::Fields;
+use super::fields::Fields;
+use super::interpreter::Shell;
+use super::state::{is_known, unknown};
+use crate::base::glob::Glob;
+
+/// The shell sets these to values that only the running one knows.
+const SET_AT_RUN_TIME: [&str; 8] = [
+    "HOSTNAME",
+    "RANDOM",
+    "PPID",
+    "SECONDS",
+    "LINENO",
+    "FUNCNAME",
+    "BASH_REMATCH",
+    "BASH_VERSINFO",
+];
+/// Bounds the size of what `${name//old/new}` may build.
+const LONGEST_REPLACED: usize = 1 << 20;
+
+/// The test in `${name-word}`, `${name:-word}` and their kin. A value that is not known is taken to be there.
+fn is_absent(values: &[String], test: &ParameterTestType) -> bool {
+    match test {
+        ParameterTestType::UnsetOrNull => values.iter().all(String::is_empty),
+        ParameterTestType::Unset => values.is_empty(),
+    }
+}
+
+/// Whether it gives no field at all when it is empty, even in quotes.
+fn is_list(parameter: &Parameter) -> bool {
+    matches!(
+        parameter,
+        Parameter::Special(Special::AllPositionalParameters { .. })
+            | Parameter::NamedWithAllIndices { .. }
+    )
+}
+
+/// `%`, `%%`, `#` or `##`, whichever `expression` is.
+fn remove_affix<'t>(expression: &Expr, text: &'t str, pattern: &Glob) -> &'t str {
+    let cuts = (0..=text.len()).filter(|at| text.is_char_boundary(*at));
+    let mut before_suffix = cuts
+        .clone()
+        .filter(|at| pattern.matches(&text[*at..]))
+        .map(|at| &text[..at]);
+    let mut after_prefix = cuts
+        .filter(|at| pattern.matches(&text[..*at]))
+        .map(|at| &text[at..]);
+    let kept = match expression {
+        Expr::RemoveSmallestSuffixPattern { .. } => before_suffix.next_back(),
+        Expr::RemoveLargestSuffixPattern { .. } => before_suffix.next(),
+        Expr::RemoveSmallestPrefixPattern { .. } => after_prefix.next(),
+        _ => after_prefix.next_back(),
+    };
+    kept.unwrap_or(text)
+}
+
+/// `${name/old/new}` and `${name//old/new}`, where `old` has no wildcard.
+fn replace(text: &str, old: &str, new: &str, kind: &SubstringMatchKind) -> Option<String> {
+    let is_plain = is_known(old) && !old.is_empty() && !old.contains(['*', '?', '[']);
+    if !is_plain || text.len() * new.len() >= LONGEST_REPLACED {
+        return None;
+    }
+    match kind {
+        SubstringMatchKind::FirstOccurrence => Some(text.replacen(old, new, 1)),
+        SubstringMatchKind::Anywhere => Some(text.replace(old, new)),
+        _ => None,
+    }
+}
 
 impl Shell<'_> {
-    /// No value for a parameter that is unset, and any number for `$@` and arrays.
+    /// No value for a parameter that is unset, and any number for `$@` and arrays. `is_indirect` is `${!name}`.
     fn look_up(&mut self, parameter: &Parameter, is_indirect: bool) -> Vec<String> {
-        let (state, unknown) = (&self.state, || UNKNOWN.to_string());
-        let all = |name: &str| match (name, state.variables.get(name)) {
-            (_, Some(variable)) => variable.values.clone(),
-            ("BASH_SOURCE", _) if state.is_bash => {
-                state.site.iter().map(|(file, _)| file.clone()).collect()
+        let values = self.values_of(parameter);
+        match values.first() {
+            Some(name) if is_indirect && is_known(name) => {
+                self.values_of(&Parameter::Named(name.clone()))
             }
-            ("BASH" | "BASH_VERSION", _) if state.is_bash => vec![format!("5{UNKNOWN}")],
-            ("UID" | "EUID", _) if state.is_bash => vec![self.user_id()],
-            ("OSTYPE", _) if state.is_bash => vec!["linux-gnu".to_owned()],
-            ("OPTIND", _) => vec!["1".to_owned()],
-            (
-                "HOSTNAME" | "RANDOM" | "PPID" | "SECONDS" | "LINENO" | "FUNCNAME" | "BASH_REMATCH"
-                | "BASH_VERSINFO",
-                _,
-            ) => vec![unknown()],
-            _ => Vec::new(),
-        };
-        let values = match parameter {
-            Parameter::Positional(0) | Parameter::Special(Special::ShellName) => {
-                vec![state.name.clone()]
-            }
-            Parameter::Positional(at) => state
-                .arguments
-                .get(*at as usize - 1)
-                .cloned()
-                .into_iter()
-                .collect(),
-            Parameter::Special(Special::AllPositionalParameters { concatenate: false }) => {
-                state.arguments.clone()
-            }
-            Parameter::Special(Special::AllPositionalParameters { .. }) => {
-                vec![state.arguments.join(" ")]
-            }
-            Parameter::Special(Special::PositionalParameterCount)
-                if state.arguments.iter().all(|own| is_known(own)) =>
-            {
-                vec![state.arguments.len().to_string()]
-            }
-            Parameter::Special(Special::LastExitStatus) => {
-                vec![state.status.map_or_else(unknown, |own| own.to_string())]
-            }
-            Parameter::Special(Special::CurrentOptionFlags) => {
-                vec![
-                    if state.get("PS1").is_some() {
-                        "hi"
-                    } else {
-                        "h"
-                    }
-                    .to_owned(),
-                ]
-            }
-            Parameter::Special(_) => vec![unknown()],
-            Parameter::Named(name) => all(name).into_iter().take(1).collect(),
-            Parameter::NamedWithAllIndices {
-                name,
-                concatenate: false,
-            } => all(name),
-            Parameter::NamedWithAllIndices { name, .. } => vec![all(name).join(" ")],
-            Parameter::NamedWithIndex { name, index } => {
-                match (all(name), self.arithmetic(index).map(usize::try_from)) {
-                    (values, Some(Ok(at))) => values.into_iter().skip(at).take(1).collect(),
-                    _ => vec![unknown()],
-                }
-            }
-        };
-        match values.first().filter(|name| is_indirect && is_known(name)) {
-            Some(name) => self.look_up(&Parameter::Named(name.clone()), false),
-            None => values,
+            _ => values,
         }
     }
 
-    pub fn parameter(&mut self, fields: &mut Fields, expression: &Expr, is_quoted: bool) {
-        // A value that is not known is taken to be there.
-        let is_absent = |values: &[String], test: &ParameterTestType| {
-            values.is_empty()
-                || (matches!(test, ParameterTestType::UnsetOrNull) && values.concat().is_empty())
+    fn values_of(&mut self, parameter: &Parameter) -> Vec<String> {
+        match parameter {
+            Parameter::Positional(0) => vec![self.state.name.clone()],
+            Parameter::Positional(number) => {
+                Vec::from_iter(self.state.arguments.get(*number as usize - 1).cloned())
+            }
+            Parameter::Special(special) => self.special_values(special),
+            Parameter::Named(name) => self.elements(name).into_iter().take(1).collect(),
+            Parameter::NamedWithAllIndices {
+                name,
+                concatenate: false,
+            } => self.elements(name),
+            Parameter::NamedWithAllIndices { name, .. } => vec![self.elements(name).join(" ")],
+            Parameter::NamedWithIndex { name, index } => {
+                let elements = self.elements(name);
+                match self.count(index) {
+                    Some(index) => Vec::from_iter(elements.into_iter().nth(index)),
+                    None => vec![unknown()],
+                }
+            }
+        }
+    }
+
+    fn special_values(&self, special: &Special) -> Vec<String> {
+        let state = &self.state;
+        let value = match special {
+            Special::ShellName => state.name.clone(),
+            Special::AllPositionalParameters { concatenate: false } => {
+                return state.arguments.clone();
+            }
+            Special::AllPositionalParameters { .. } => state.arguments.join(" "),
+            Special::PositionalParameterCount
+                if state.arguments.iter().all(|word| is_known(word)) =>
+            {
+                state.arguments.len().to_string()
+            }
+            Special::LastExitStatus => state.status.map_or_else(unknown, |code| code.to_string()),
+            // Profiles look for the `i` of an interactive shell.
+            Special::CurrentOptionFlags if state.get("PS1").is_some() => "hi".to_owned(),
+            Special::CurrentOptionFlags => "h".to_owned(),
+            _ => unknown(),
         };
+        vec![value]
+    }
+
+    /// All values of a variable, whether the script has set it or the shell does.
+    fn elements(&self, name: &str) -> Vec<String> {
+        let state = &self.state;
+        if let Some(variable) = state.variables.get(name) {
+            return variable.values.clone();
+        }
+        let value = match name {
+            "BASH_SOURCE"
+                if state.is_bash
+                    && let Some(site) = &state.site =>
+            {
+                site.script.clone()
+            }
+            "BASH" | "BASH_VERSION" if state.is_bash => format!("5{UNKNOWN}"),
+            "UID" | "EUID" if state.is_bash => self.user_id(),
+            "OSTYPE" if state.is_bash => "linux-gnu".to_owned(),
+            "OPTIND" => "1".to_owned(),
+            _ if SET_AT_RUN_TIME.contains(&name) => unknown(),
+            _ => return Vec::new(),
+        };
+        vec![value]
+    }
+
+    /// An index, offset or length. A negative one is not followed.
+    fn count(&mut self, expression: &str) -> Option<usize> {
+        self.arithmetic(expression)?.try_into().ok()
+    }
+
+    pub fn expand_parameter(&mut self, fields: &mut Fields, expression: &Expr, is_quoted: bool) {
         let (parameter, values) = match expression {
             Expr::Parameter {
                 parameter,
@@ -98,27 +169,24 @@ impl Shell<'_> {
                 parameter,
                 indirect,
                 test_type,
-                default_value: word,
+                default_value,
+            } => {
+                let values = self.look_up(parameter, *indirect);
+                if is_absent(&values, test_type) {
+                    return self.expand_operand(fields, default_value.as_deref(), is_quoted);
+                }
+                (parameter, values)
             }
-            | Expr::UseAlternativeValue {
+            Expr::UseAlternativeValue {
                 parameter,
                 indirect,
                 test_type,
-                alternative_value: word,
+                alternative_value,
             } => {
-                let (values, is_default) = (
-                    self.look_up(parameter, *indirect),
-                    matches!(expression, Expr::UseDefaultValues { .. }),
-                );
-                if is_absent(&values, test_type) == is_default {
-                    fields.value("", is_quoted);
-                    return self.expand_operand(
-                        fields,
-                        word.as_deref().unwrap_or_default(),
-                        is_quoted,
-                    );
+                if !is_absent(&self.look_up(parameter, *indirect), test_type) {
+                    return self.expand_operand(fields, alternative_value.as_deref(), is_quoted);
                 }
-                (parameter, if is_default { values } else { Vec::new() })
+                (parameter, Vec::new())
             }
             Expr::AssignDefaultValues {
                 parameter,
@@ -126,73 +194,56 @@ impl Shell<'_> {
                 test_type,
                 default_value,
             } => {
-                if let (Parameter::Named(name), true) = (
-                    parameter,
-                    is_absent(&self.look_up(parameter, *indirect), test_type),
-                ) {
-                    let value = self.text(default_value.as_deref().unwrap_or_default());
+                if is_absent(&self.look_up(parameter, *indirect), test_type)
+                    && let Parameter::Named(name) = parameter
+                {
+                    let value = self.expand_text(default_value.as_deref().unwrap_or_default());
                     self.state.set(name, value);
                 }
                 (parameter, self.look_up(parameter, *indirect))
             }
-            // What a script insists on is given at run time.
+            // What a script insists on with `${name:?}` is given at run time.
             Expr::IndicateErrorIfNullOrUnset {
                 parameter,
                 indirect,
                 test_type,
                 ..
             } => {
-                let values = self.look_up(parameter, *indirect);
-                (
-                    parameter,
-                    if is_absent(&values, test_type) {
-                        vec![UNKNOWN.to_string()]
-                    } else {
-                        values
-                    },
-                )
+                let mut values = self.look_up(parameter, *indirect);
+                if is_absent(&values, test_type) {
+                    values = vec![unknown()];
+                }
+                (parameter, values)
             }
             _ => {
-                return fields.value(
-                    &self
-                        .edited(expression)
-                        .unwrap_or_else(|| UNKNOWN.to_string()),
-                    is_quoted,
-                );
+                let value = self.computed(expression).unwrap_or_else(unknown);
+                return fields.push_value(&value, is_quoted);
             }
         };
-        let is_list = matches!(
-            parameter,
-            Parameter::Special(Special::AllPositionalParameters { .. })
-                | Parameter::NamedWithAllIndices { .. }
-        );
-        if values.is_empty() && !is_list {
-            fields.value("", is_quoted)
-        } else {
-            fields.values(&values, is_quoted)
+        if values.is_empty() && !is_list(parameter) {
+            fields.push_value("", is_quoted);
         }
+        fields.push_values(&values, is_quoted);
     }
 
-    fn known(&mut self, parameter: &Parameter, is_indirect: bool) -> Option<String> {
-        Some(self.look_up(parameter, is_indirect).join(" ")).filter(|text| is_known(text))
+    fn known_value(&mut self, parameter: &Parameter, is_indirect: bool) -> Option<String> {
+        let text = self.look_up(parameter, is_indirect).join(" ");
+        is_known(&text).then_some(text)
     }
 
-    /// The forms that compute with the value.
-    fn edited(&mut self, expression: &Expr) -> Option<String> {
+    /// The forms that compute with the value. `None` is a result that is not known.
+    fn computed(&mut self, expression: &Expr) -> Option<String> {
         match expression {
-            Expr::ParameterLength {
-                parameter: parameter @ Parameter::NamedWithAllIndices { .. },
-                ..
-            } => Some(self.look_up(parameter, false).len().to_string()),
             Expr::ParameterLength {
                 parameter,
                 indirect,
-            } => Some(
-                self.known(parameter, *indirect)?
-                    .chars()
-                    .count()
-                    .to_string(),
-            ),
+            } => {
+                let length = match parameter {
+                    Parameter::NamedWithAllIndices { .. } => self.values_of(parameter).len(),
+                    _ => self.known_value(parameter, *indirect)?.chars().count(),
+                };
+                Some(length.to_string())
+            }
             Expr::RemoveSmallestSuffixPattern {
                 parameter,
                 indirect,
@@ -213,24 +264,9 @@ impl Shell<'_> {
                 indirect,
                 pattern,
             } => {
-                let (text, pattern) = (
-                    self.known(parameter, *indirect)?,
-                    self.pattern(pattern.as_deref().unwrap_or_default())?,
-                );
-                let mut cuts = (0..=text.len()).filter_map(|at| text.split_at_checked(at));
-                let kept = match expression {
-                    Expr::RemoveSmallestSuffixPattern { .. } => {
-                        cuts.rfind(|own| pattern.matches(own.1)).map(|own| own.0)
-                    }
-                    Expr::RemoveLargestSuffixPattern { .. } => {
-                        cuts.find(|own| pattern.matches(own.1)).map(|own| own.0)
-                    }
-                    Expr::RemoveSmallestPrefixPattern { .. } => {
-                        cuts.find(|own| pattern.matches(own.0)).map(|own| own.1)
-                    }
-                    _ => cuts.rfind(|own| pattern.matches(own.0)).map(|own| own.1),
-                };
-                Some(kept.unwrap_or(&text).to_owned())
+                let text = self.known_value(parameter, *indirect)?;
+                let pattern = self.expand_pattern(pattern.as_deref().unwrap_or_default())?;
+                Some(remove_affix(expression, &text, &pattern).to_owned())
             }
             Expr::Substring {
                 parameter: parameter @ (Parameter::Named(_) | Parameter::Positional(_)),
@@ -238,13 +274,12 @@ impl Shell<'_> {
                 offset,
                 length,
             } => {
-                let (text, start) = (
-                    self.known(parameter, *indirect)?,
-                    self.arithmetic(&offset.value)?.try_into().ok()?,
-                );
-                let length = length.as_ref().map_or(Some(usize::MAX), |own| {
-                    self.arithmetic(&own.value)?.try_into().ok()
-                })?;
+                let text = self.known_value(parameter, *indirect)?;
+                let start = self.count(&offset.value)?;
+                let length = match length {
+                    Some(length) => self.count(&length.value)?,
+                    None => usize::MAX,
+                };
                 Some(text.chars().skip(start).take(length).collect())
             }
             Expr::ReplaceSubstring {
@@ -254,33 +289,24 @@ impl Shell<'_> {
                 replacement,
                 match_kind,
             } => {
-                let (text, old) = (self.known(parameter, *indirect)?, self.text(pattern));
-                let new = self.text(replacement.as_deref().unwrap_or_default());
-                let is_plain = is_known(&old)
-                    && !old.is_empty()
-                    && !old.contains(['*', '?', '['])
-                    && text.len() * new.len() < 1 << 20;
-                match match_kind {
-                    SubstringMatchKind::FirstOccurrence if is_plain => {
-                        Some(text.replacen(&old, &new, 1))
-                    }
-                    SubstringMatchKind::Anywhere if is_plain => Some(text.replace(&old, &new)),
-                    _ => None,
-                }
+                let text = self.known_value(parameter, *indirect)?;
+                let old = self.expand_text(pattern);
+                let new = self.expand_text(replacement.as_deref().unwrap_or_default());
+                replace(&text, &old, &new, match_kind)
             }
             Expr::LowercasePattern {
                 parameter,
                 indirect,
                 pattern,
             } if pattern.iter().all(String::is_empty) => {
-                Some(self.known(parameter, *indirect)?.to_lowercase())
+                Some(self.known_value(parameter, *indirect)?.to_lowercase())
             }
             Expr::UppercasePattern {
                 parameter,
                 indirect,
                 pattern,
             } if pattern.iter().all(String::is_empty) => {
-                Some(self.known(parameter, *indirect)?.to_uppercase())
+                Some(self.known_value(parameter, *indirect)?.to_uppercase())
             }
             _ => None,
         }

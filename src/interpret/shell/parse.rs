@@ -7,13 +7,14 @@ use brush_parser::{Parser, ParserOptions};
 use regex_lite::Regex;
 
 use super::Refused;
-use super::state::{Flow, Jump, Shell};
+use super::interpreter::{Flow, Jump, Shell, Tail};
 use crate::gap::GapKind;
 
 /// The parser backtracks at each level of brackets.
 const MOST_BRACKETS: usize = 8;
 /// It recurses for each compound command, with some kilobytes of stack.
 const MOST_COMPOUNDS: usize = 4000;
+const STACK_PER_COMPOUND: usize = 32 << 10;
 const STACK: usize = 128 << 20;
 /// The lines of one command, where a script is read command by command.
 const LONGEST_COMMAND: usize = 200;
@@ -30,77 +31,96 @@ pub fn is_within_bounds(text: &str) -> bool {
             .is_some_and(|huge| !huge.is_match(text))
 }
 
-/// Quotes are not looked at, so brackets count only within a paragraph.
+/// Brackets in quotes are counted too. So that stray ones do not add up, the count starts again at each blank line.
 fn is_too_nested(text: &str) -> bool {
-    let mut depth = [0usize; 2];
-    text.as_bytes().windows(2).any(|pair| {
+    let mut parentheses = 0usize;
+    let mut braces = 0usize;
+    for pair in text.as_bytes().windows(2) {
         match pair {
-            [b'\n', b'\n'] => depth = [0; 2],
+            [b'\n', b'\n'] => {
+                parentheses = 0;
+                braces = 0;
+            }
             [b'\\', _] => {}
-            [_, b'('] => depth[0] += 1,
-            [b'$', b'{'] => depth[1] += 1,
-            [_, b')'] => depth[0] = depth[0].saturating_sub(1),
-            [_, b'}'] => depth[1] = depth[1].saturating_sub(1),
+            [_, b'('] => parentheses += 1,
+            [b'$', b'{'] => braces += 1,
+            [_, b')'] => parentheses = parentheses.saturating_sub(1),
+            [_, b'}'] => braces = braces.saturating_sub(1),
             _ => {}
         }
-        depth[0] + depth[1] > MOST_BRACKETS
-    })
+        if parentheses + braces > MOST_BRACKETS {
+            return true;
+        }
+    }
+    false
 }
 
-fn program(text: &str) -> Option<Program> {
-    let opens = |word: &&str| {
-        matches!(
-            *word,
-            "{" | "if" | "for" | "while" | "until" | "case" | "!" | "&&" | "||" | "("
-        )
-    };
-    let compounds = text.split_whitespace().filter(opens).count() + text.matches('(').count();
-    let parse = || {
+fn opens_compound(word: &str) -> bool {
+    matches!(
+        word,
+        "{" | "if" | "for" | "while" | "until" | "case" | "!" | "&&" | "||" | "("
+    )
+}
+
+fn parse_program(text: &str) -> Option<Program> {
+    let openers = text.split_whitespace().filter(|word| opens_compound(word));
+    let compounds = openers.count() + text.matches('(').count();
+    if compounds > MOST_COMPOUNDS || !is_within_bounds(text) {
+        return None;
+    }
+    stacker::maybe_grow(compounds * STACK_PER_COMPOUND, STACK, || {
         Parser::new(text.as_bytes(), &ParserOptions::default())
             .parse_program()
             .ok()
-    };
-    (compounds <= MOST_COMPOUNDS && is_within_bounds(text))
-        .then(|| stacker::maybe_grow(compounds * (32 << 10), STACK, parse))?
+    })
 }
 
 impl Shell<'_> {
-    /// With `is_last`, the shell ends with the text's last command.
-    pub fn run_text(&mut self, text: &str, is_last: bool) -> Flow {
-        if let Some(whole) = program(text) {
-            return self.run_program(&whole, is_last);
+    pub fn run_text(&mut self, text: &str, tail: Tail) -> Flow {
+        match parse_program(text) {
+            Some(program) => self.run_program(&program, tail),
+            None => self.run_command_by_command(text),
         }
-        // A shell reads one command at a time, and may never get to a payload or to another language.
-        let (mut pending, mut lines) = (String::new(), 0);
+    }
+
+    /// For a text that does not parse as a whole. A real shell reads one command at a time, so it may never get to an
+    /// appended payload or to a part in another language.
+    fn run_command_by_command(&mut self, text: &str) -> Flow {
+        let mut pending = String::new();
+        let mut pending_lines = 0;
         for line in text.split_inclusive('\n') {
-            (pending, lines) = (pending + line, lines + 1);
-            match program(&pending).filter(|_| !line.ends_with("\\\n")) {
-                Some(command) => self
-                    .run_program(&command, false)
-                    .map(|()| (pending, lines) = (String::new(), 0))?,
-                None if lines < LONGEST_COMMAND => {}
-                None => break,
+            pending += line;
+            pending_lines += 1;
+            if !line.ends_with("\\\n")
+                && let Some(command) = parse_program(&pending)
+            {
+                self.run_program(&command, Tail::No)?;
+                pending.clear();
+                pending_lines = 0;
+            } else if pending_lines >= LONGEST_COMMAND {
+                break;
             }
         }
-        match &self.state.site {
-            _ if pending.is_empty() => return Ok(()),
-            Some((file, _)) if pending.contains("\r\n") => {
-                return self
-                    .refuse(&file.clone(), Refused::LineEndings, true)
-                    .and(Err(Jump::Exit));
-            }
-            _ => self.gap(GapKind::ScriptUnparsable, None),
+        if pending.is_empty() {
+            return Ok(());
         }
-        (self.state.is_undecided, self.state.status) = (true, None);
+        if pending.contains("\r\n")
+            && let Some(site) = self.state.site.clone()
+        {
+            self.refuse(&site.script, Refused::LineEndings, Tail::Yes)?;
+            return Err(Jump::Exit);
+        }
+        self.gap(GapKind::ScriptUnparsable, None);
+        self.state.is_undecided = true;
+        self.state.status = None;
         Ok(())
     }
 
-    fn run_program(&mut self, program: &Program, is_last: bool) -> Flow {
-        let count = program.complete_commands.len();
-        program
-            .complete_commands
-            .iter()
-            .zip(1..)
-            .try_for_each(|(list, at)| self.list(list, is_last && at == count))
+    fn run_program(&mut self, program: &Program, tail: Tail) -> Flow {
+        let lists = &program.complete_commands;
+        for (index, list) in lists.iter().enumerate() {
+            self.list(list, tail.of_part(index, lists.len()))?;
+        }
+        Ok(())
     }
 }

@@ -1,22 +1,19 @@
-//! Each script runs under the real dash and bash, and is followed over a picture of the same folder.
+//! Each script runs under the real dash and bash, and is followed over a model of the same folder.
 
 use std::os::unix::fs::PermissionsExt;
 
 use super::*;
 use crate::tree::{Content, File, NodeKind, Tree};
 
-struct Picture(Tree);
+struct Model(Tree);
 
-impl Surroundings for Picture {
+impl Surroundings for Model {
     fn files(&self) -> &Tree {
         &self.0
     }
 
     fn variable(&self, name: &str) -> Option<&str> {
-        [("PATH", "/usr/bin:/bin"), ("GIVEN", "a b")]
-            .into_iter()
-            .find(|own| own.0 == name)
-            .map(|own| own.1)
+        BTreeMap::from(VARIABLES).get(name).copied()
     }
 
     fn variable_names(&self) -> Vec<&str> {
@@ -24,6 +21,7 @@ impl Surroundings for Picture {
     }
 }
 
+const VARIABLES: [(&str, &str); 2] = [("PATH", "/usr/bin:/bin"), ("GIVEN", "a b")];
 const FILES: [(&str, &str); 3] = [
     ("app/etc/one.sh", "ONE=$1; return; ONE=no"),
     ("app/etc/two.sh", "export TWO=\"${BASH_SOURCE:+}2\""),
@@ -33,11 +31,11 @@ const FILES: [(&str, &str); 3] = [
 /// Follows `ROOT/link one "two words"`, where the link leads to the script.
 fn follow(root: &str, script: &str) -> Run {
     let mut tree = Tree::default();
-    let binary = || NodeKind::File(File::new(1, 0o755, Content::Elf(Default::default())));
     for name in
         "dash bash env dirname basename readlink uname cat printenv curl mkdir find sort gosu id chown sed".split(' ')
     {
-        tree.insert(&format!("/usr/bin/{name}"), binary(), 0);
+        let binary = File::new(1, 0o755, Content::Elf(Default::default()));
+tree.insert(&format!("/usr/bin/{name}"), NodeKind::File(binary), 0);
     }
     for (path, text) in FILES.into_iter().chain([("app/bin/run", script)]) {
         tree.insert(
@@ -55,17 +53,16 @@ fn follow(root: &str, script: &str) -> Run {
         NodeKind::Link("app/bin/run".into()),
         0,
     );
-    let (surroundings, programs) = (&Picture(tree), &Programs::built_in().unwrap());
-    let system = ShellContext {
-        surroundings,
-        programs,
+    let context = ShellContext {
+        surroundings: &Model(tree),
+        programs: &Programs::built_in().unwrap(),
         user: None,
         machine: std::env::consts::ARCH,
         folder: root,
         conda_prefixes: &[],
     };
     start(
-        system,
+        context,
         &[
             format!("{root}/link"),
             "one".to_owned(),
@@ -76,10 +73,8 @@ fn follow(root: &str, script: &str) -> Run {
 
 fn agrees(shell: &str, body: &str) {
     let folder = tempfile::tempdir().unwrap();
-    let (root, script) = (
-        folder.path().canonicalize().unwrap(),
-        format!("#!/usr/bin/env {shell}\n{body}\nexport R\nexec printenv R\n"),
-    );
+    let root = folder.path().canonicalize().unwrap();
+    let script = format!("#!/usr/bin/env {shell}\n{body}\nexport R\nexec printenv R\n");
     for (path, text) in FILES.into_iter().chain([("app/bin/run", &*script)]) {
         std::fs::create_dir_all(root.join(path).parent().unwrap()).unwrap();
         std::fs::write(root.join(path), text).unwrap();
@@ -91,10 +86,7 @@ fn agrees(shell: &str, body: &str) {
         .args(["one", "two words"])
         .current_dir(&root)
         .env_clear();
-    let real = match real
-        .envs([("PATH", "/usr/bin:/bin"), ("GIVEN", "a b")])
-        .output()
-    {
+    let real = match real.envs(VARIABLES).output() {
         Ok(output) => String::from_utf8(output.stdout).unwrap(),
         Err(error) => {
             return assert!(
@@ -107,7 +99,7 @@ fn agrees(shell: &str, body: &str) {
     let last = run.launches.last().unwrap();
     assert_eq!(
         (
-            last.variables.get("R").map(|own| format!("{own}\n")),
+            last.variables.get("R").map(|value| format!("{value}\n")),
             last.is_final
         ),
         (Some(real), true),
@@ -142,9 +134,8 @@ fn posix_scripts_give_what_dash_and_bash_give() {
         r#"exec env --ignore-environment --chdir=app /usr/bin/env -S'R=x dash' -c 'R=$R$GIVEN$(cat lib/x) exec printenv R'"#,
         "cat >/dev/null <<END\nR=no\nEND\nR=one\\\ntwo",
     ] {
-        ["dash", "bash"]
-            .into_iter()
-            .for_each(|shell| agrees(shell, body));
+        agrees("dash", body);
+        agrees("bash", body);
     }
 }
 

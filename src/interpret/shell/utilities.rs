@@ -1,9 +1,14 @@
 //! The programs with which scripts work out paths.
 
-use super::UNKNOWN;
-use super::state::{Shell, is_known, operands};
+use super::interpreter::Shell;
+use super::options::operands;
+use super::state::{is_known, unknown};
 use crate::base::paths;
 use crate::tree::NodeKind;
+
+fn line(text: &str) -> String {
+    format!("{text}\n")
+}
 
 fn dirname(path: &str) -> &str {
     match path.trim_end_matches('/').rsplit_once('/') {
@@ -14,104 +19,129 @@ fn dirname(path: &str) -> &str {
     }
 }
 
-fn printf(format: &str, values: &[String]) -> Option<String> {
-    let format = format.replace("\\n", "\n");
-    let parts: Vec<&str> = format.split("%s").collect();
-    let is_plain =
-        parts.iter().all(|part| !part.contains(['%', '\\'])) && values.len() < parts.len();
-    is_plain.then(|| {
-        parts
-            .iter()
-            .enumerate()
-            .flat_map(|(at, part)| [*part, values.get(at).map_or("", String::as_str)])
-            .collect()
-    })
+fn basename(arguments: &[String]) -> Option<&str> {
+    let mut operands = operands(arguments);
+    let name = paths::file_name(operands.next()?.trim_end_matches('/'));
+    let suffix = operands.next().unwrap_or_default();
+    Some(name.strip_suffix(suffix).unwrap_or(name))
 }
 
-/// Runs of digits are compared by their value.
-fn version_order(line: &str) -> Vec<(usize, &[u8])> {
-    let runs = line
+/// Follows only `%s` and `\n`, and no format that is used again for further values.
+fn printf(arguments: &[String]) -> Option<String> {
+    let (format, values) = arguments.split_first()?;
+    let format = format.replace("\\n", "\n");
+    let parts: Vec<&str> = format.split("%s").collect();
+    if values.len() >= parts.len() || parts.iter().any(|part| part.contains(['%', '\\'])) {
+        return None;
+    }
+    let mut output = String::new();
+    for (index, part) in parts.iter().enumerate() {
+        output += part;
+        output += values.get(index).map_or("", String::as_str);
+    }
+    Some(output)
+}
+
+/// A run of digits, or of other bytes, in the order of `sort -V`.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum VersionPart<'a> {
+    /// Without leading zeros, so that the longer one is the greater.
+    Number {
+        length: usize,
+        digits: &'a [u8],
+    },
+    Text(&'a [u8]),
+}
+
+fn version_order(line: &str) -> Vec<VersionPart<'_>> {
+    let mut parts = Vec::new();
+    for run in line
         .as_bytes()
-        .chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit());
-    runs.map(|run| match run.iter().position(|byte| *byte != b'0') {
-        _ if !run.iter().all(u8::is_ascii_digit) => (usize::MAX, run),
-        first => first.map_or((0, &[][..]), |first| (run.len() - first, &run[first..])),
-    })
-    .collect()
+        .chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit())
+    {
+        if run.iter().all(u8::is_ascii_digit) {
+            let zeros = run.iter().take_while(|digit| **digit == b'0').count();
+            parts.push(VersionPart::Number {
+                length: run.len() - zeros,
+                digits: &run[zeros..],
+            });
+        } else {
+            parts.push(VersionPart::Text(run));
+        }
+    }
+    parts
+}
+
+/// The order of bytes stands for that of the locale, and `-V` for `-n`.
+fn sort(input: &str, option: Option<&str>) -> String {
+    let mut lines: Vec<&str> = input.split_inclusive('\n').collect();
+    match option {
+        Some(_) => lines.sort_by_cached_key(|line| (version_order(line), *line)),
+        None => lines.sort_unstable(),
+    }
+    lines.concat()
 }
 
 impl Shell<'_> {
-    /// Runs it, or returns false if it is none of them.
-    pub fn utility(&mut self, name: &str, arguments: &[String]) -> bool {
-        let (files, first) = (self.system.surroundings.files(), operands(arguments).next());
+    /// Runs a utility. `None` for another program, or for options that are not followed.
+    pub fn utility(&mut self, name: &str, arguments: &[String]) -> Option<()> {
+        let files = self.files();
+        let operand = operands(arguments).next();
         let option = arguments
             .first()
             .map(String::as_str)
             .filter(|word| word.starts_with('-'));
-        let path = self.state.absolute(first.unwrap_or("."));
-        let line = |text: &str| Some(format!("{text}\n"));
+        let path = self.state.absolute(operand.unwrap_or("."));
+        let is_root = self.state.user.is_none();
         self.state.status = Some(0);
         let output = match (name, option) {
-            ("echo", Some("-n")) => Some(arguments[1..].join(" ")),
+            ("echo", Some("-n")) => arguments[1..].join(" "),
             ("echo", _) => line(&arguments.join(" ")),
-            ("printf", None) => arguments
-                .split_first()
-                .and_then(|(format, values)| printf(format, values)),
-            ("printf", _) => None,
-            ("dirname", _) => first.map(dirname).and_then(line),
-            ("basename", _) => first
-                .map(|own| paths::file_name(own.trim_end_matches('/')))
-                .and_then(|own| {
-                    line(
-                        operands(arguments)
-                            .nth(1)
-                            .and_then(|suffix| own.strip_suffix(suffix))
-                            .unwrap_or(own),
-                    )
-                }),
+            ("printf", None) => printf(arguments).unwrap_or_else(unknown),
+            ("printf", _) => unknown(),
+            ("dirname", _) => operand.map(dirname).map_or_else(unknown, line),
+            ("basename", _) => basename(arguments).map_or_else(unknown, line),
             ("pwd", None | Some("-L")) => line(&self.state.folder),
             ("pwd" | "realpath", _) | ("readlink", Some("-f" | "-e" | "-m")) => {
                 line(&files.as_real_as_possible(&path))
             }
-            ("readlink", None | Some("--")) if is_known(&path) => {
-                match files.entry(&path).map(|found| &found.node.kind) {
-                    Some(NodeKind::Link(target)) => line(target),
-                    _ => {
-                        self.state.status = Some(1);
-                        Some(String::new())
-                    }
-                }
-            }
+            ("readlink", None | Some("--")) if is_known(&path) => self.readlink(&path),
             ("uname", None | Some("-s")) => line("Linux"),
-            ("uname", Some("-m")) | ("arch", None) => line(self.system.machine),
-            ("id", Some("-u")) if first.is_none() => line(&self.user_id()),
-            ("id", Some("-un" | "-nu")) | ("whoami", None)
-                if self.state.user.is_none() && first.is_none() =>
-            {
+            ("uname", Some("-m")) | ("arch", None) => line(self.context.machine),
+            ("id", Some("-u")) if operand.is_none() => line(&self.user_id()),
+            ("id", Some("-un" | "-nu")) | ("whoami", None) if is_root && operand.is_none() => {
                 line("root")
             }
-            // The order of bytes stands for that of the locale.
-            ("sort", order @ (None | Some("-V" | "-n")))
-                if let (None, Some(input)) = (first, self.state.input.take()) =>
-            {
-                let mut lines: Vec<&str> = input.split_inclusive('\n').collect();
-                lines.sort_by_cached_key(|line| (order.map(|_| version_order(line)), *line));
-                Some(lines.concat())
+            ("sort", None | Some("-V" | "-n")) => {
+                let input = self.state.input.take()?;
+                if operand.is_some() {
+                    return None;
+                }
+                sort(&input, option)
             }
-            ("getent", None) if matches!(arguments, [list, key] if list == "passwd" && files.has_account(key)) => {
-                None
+            // Only its success is known.
+            ("getent", None) => match arguments {
+                [database, key] if database == "passwd" && files.has_account(key) => unknown(),
+                _ => return None,
+            },
+            ("cat", None) if arguments.len() == 1 => files.text(&path)?,
+            ("which", None) => {
+                self.print_location(operand?);
+                return Some(());
             }
-            ("cat", None) if let (1, Some(text)) = (arguments.len(), files.text(&path)) => {
-                Some(text)
-            }
-            ("which", None) if let Some(wanted) = first => {
-                self.locate(wanted, true);
-                Some(String::new())
-            }
-            _ => return false,
+            _ => return None,
         };
-        self.state
-            .print(&output.unwrap_or_else(|| UNKNOWN.to_string()));
-        true
+        self.state.print(&output);
+        Some(())
+    }
+
+    fn readlink(&mut self, path: &str) -> String {
+        if let Some(found) = self.files().entry(path)
+            && let NodeKind::Link(target) = &found.node.kind
+        {
+            return line(target);
+        }
+        self.state.status = Some(1);
+        String::new()
     }
 }

@@ -1,100 +1,71 @@
-//! Expands words: substitutions, field splitting and globs.
+//! Expands words: quotes, substitutions and globs.
 
 use brush_parser::ParserOptions;
-use brush_parser::word::{self, TildeExpr, WordPiece, WordPieceWithSource};
+use brush_parser::word::{self, TildeExpr, WordPiece};
 
-use super::state::{LONGEST, MOST_FIELDS, Shell, is_known};
-use super::{UNKNOWN, braces, parse};
+use super::fields::{Field, Fields};
+use super::interpreter::{Shell, Tail};
+use super::state::{DEFAULT_IFS, MOST_FIELDS, bounded, is_known, unknown};
+use super::{braces, parse};
 use crate::base::glob::Glob;
 use crate::base::paths;
 
-#[derive(Default)]
-struct Field {
-    text: String,
-    /// The same, with the wildcards that were quoted made harmless.
-    pattern: String,
-    has_wildcard: bool,
-}
-
-/// A word, while it is expanded.
-#[derive(Default)]
-pub struct Fields {
-    done: Vec<Field>,
-    current: Option<Field>,
-    /// `None` where nothing is split, as in an assignment.
-    separators: Option<String>,
-    /// Whether plain text is split too, as in the default of `${NAME:-a b}`.
-    splits_text: bool,
-    /// In a variable's new value, `~` is expanded after a colon too.
-    is_assigned: bool,
-}
-
-pub fn bounded(text: String) -> String {
-    if text.len() > LONGEST {
-        UNKNOWN.to_string()
-    } else {
-        text
-    }
-}
-
-impl Fields {
-    fn literal(&mut self, text: &str, is_quoted: bool) {
-        let field = self.current.get_or_insert_default();
-        for c in text
-            .chars()
-            .take(2 * LONGEST - field.text.len().min(2 * LONGEST))
-        {
-            field.text.push(c);
-            match c {
-                '*' | '?' | '[' if is_quoted => field.pattern.extend(['[', c, ']']),
-                _ => field.pattern.push(c),
-            }
-            field.has_wildcard |= !is_quoted && matches!(c, '*' | '?' | '[');
-        }
-    }
-
-    fn end_field(&mut self) {
-        self.done.extend(
-            self.current
-                .take()
-                .filter(|_| self.done.len() < MOST_FIELDS),
-        );
-    }
-
-    /// What an expansion gives.
-    pub fn value(&mut self, text: &str, is_quoted: bool) {
-        let Some(separators) = self.separators.clone().filter(|_| !is_quoted) else {
-            return self.literal(text, is_quoted);
-        };
-        for (at, part) in text.split(|c| separators.contains(c)).enumerate() {
-            if at > 0 {
-                self.end_field();
-            }
-            if !part.is_empty() {
-                self.literal(part, false);
-            }
-        }
-    }
-
-    /// As `"$@"` gives them.
-    pub fn values(&mut self, values: &[String], is_quoted: bool) {
-        for (at, value) in values.iter().enumerate() {
-            match (at, &self.separators) {
-                (0, _) => {}
-                (_, Some(_)) => self.end_field(),
-                (_, None) => self.literal(" ", true),
-            }
-            self.value(value, is_quoted);
-        }
-    }
-}
-
 impl Shell<'_> {
-    /// The word within `${...}`, which is split as the parameter's value would be.
-    pub fn expand_operand(&mut self, fields: &mut Fields, word: &str, is_quoted: bool) {
+    /// Expands a command's word, with splitting and globs.
+    pub fn expand_fields(&mut self, word: &str) -> Vec<String> {
+        let separators = self.state.get("IFS").unwrap_or(DEFAULT_IFS);
+        let mut fields = Fields {
+            separators: Some(separators.to_owned()),
+            ..Fields::default()
+        };
+        let words = if self.state.is_bash {
+            braces::expand(word)
+        } else {
+            vec![word.to_owned()]
+        };
+        for word in words {
+            self.expand_into(&mut fields, &word, false);
+            fields.end_field();
+        }
+        let globbed = fields.done.into_iter().flat_map(|field| self.glob(field));
+        globbed.take(MOST_FIELDS).collect()
+    }
+
+    /// Expands a word that is not split.
+    pub fn expand_text(&mut self, word: &str) -> String {
+        bounded(self.expand_unsplit(Fields::default(), word).text)
+    }
+
+    /// Expands the right side of an assignment.
+    pub fn expand_assigned(&mut self, word: &str) -> String {
+        let fields = Fields {
+            is_assigned: true,
+            ..Fields::default()
+        };
+        bounded(self.expand_unsplit(fields, word).text)
+    }
+
+    /// `None` for a pattern that is not known, or has a named class such as `[:alpha:]` or one of bash's groups.
+    pub fn expand_pattern(&mut self, word: &str) -> Option<Glob> {
+        let pattern = self.expand_unsplit(Fields::default(), word).pattern;
+        if !is_known(&pattern) || pattern.contains("[:") || word.contains(['(', '|']) {
+            return None;
+        }
+        Some(pattern.replace("[^", "[!").into())
+    }
+
+    /// Expands the word in `${name:-word}`, which is split as the parameter's value would be.
+    pub fn expand_operand(&mut self, fields: &mut Fields, word: Option<&str>, is_quoted: bool) {
+        // In quotes, even an empty word makes a field.
+        fields.push_value("", is_quoted);
         let outer = std::mem::replace(&mut fields.splits_text, true);
-        self.expand_into(fields, word, is_quoted);
+        self.expand_into(fields, word.unwrap_or_default(), is_quoted);
         fields.splits_text = outer;
+    }
+
+    fn expand_unsplit(&mut self, mut fields: Fields, word: &str) -> Field {
+        self.expand_into(&mut fields, word, false);
+        fields.current.unwrap_or_default()
     }
 
     fn expand_into(&mut self, fields: &mut Fields, word: &str, is_quoted: bool) {
@@ -102,149 +73,88 @@ impl Shell<'_> {
             tilde_expansion_after_colon: fields.is_assigned,
             ..ParserOptions::default()
         };
-        match parse::is_within_bounds(word)
-            .then(|| word::parse(word, &options).ok())
-            .flatten()
+        if parse::is_within_bounds(word)
+            && let Ok(pieces) = word::parse(word, &options)
         {
-            Some(pieces) => self.pieces(fields, &pieces, is_quoted),
-            None => fields.literal(&UNKNOWN.to_string(), true),
+            for piece in &pieces {
+                self.expand_piece(fields, &piece.piece, is_quoted);
+            }
+        } else {
+            fields.push_quoted(&unknown());
         }
     }
 
-    fn pieces(&mut self, fields: &mut Fields, pieces: &[WordPieceWithSource], is_quoted: bool) {
-        for piece in pieces {
-            match &piece.piece {
-                WordPiece::Text(text) if fields.splits_text => fields.value(text, is_quoted),
-                WordPiece::Text(text) => fields.literal(text, is_quoted),
-                WordPiece::SingleQuotedText(text) => fields.literal(text, true),
-                WordPiece::AnsiCQuotedText(text) => {
-                    fields.literal(&text.replace("\\n", "\n").replace("\\t", "\t"), true)
+    fn expand_piece(&mut self, fields: &mut Fields, piece: &WordPiece, is_quoted: bool) {
+        match piece {
+            WordPiece::Text(text) if fields.splits_text => fields.push_value(text, is_quoted),
+            WordPiece::Text(text) => fields.push_literal(text, is_quoted),
+            WordPiece::SingleQuotedText(text) => fields.push_quoted(text),
+            WordPiece::AnsiCQuotedText(text) => {
+                fields.push_quoted(&text.replace("\\n", "\n").replace("\\t", "\t"))
+            }
+            WordPiece::EscapeSequence(text) => match text.get(1..) {
+                Some("\n") | None => fields.push_quoted(""),
+                Some(escaped) => fields.push_quoted(escaped),
+            },
+            WordPiece::DoubleQuotedSequence(pieces)
+            | WordPiece::GettextDoubleQuotedSequence(pieces) => {
+                if pieces.is_empty() {
+                    fields.push_quoted("");
                 }
-                WordPiece::EscapeSequence(text) => fields.literal(
-                    text.get(1..).filter(|own| *own != "\n").unwrap_or_default(),
-                    true,
-                ),
-                WordPiece::DoubleQuotedSequence(inner)
-                | WordPiece::GettextDoubleQuotedSequence(inner)
-                    if inner.is_empty() =>
-                {
-                    fields.literal("", true)
+                for inner in pieces {
+                    self.expand_piece(fields, &inner.piece, true);
                 }
-                WordPiece::DoubleQuotedSequence(inner)
-                | WordPiece::GettextDoubleQuotedSequence(inner) => self.pieces(fields, inner, true),
-                WordPiece::TildeExpansion(TildeExpr::Home) => {
-                    fields.literal(self.state.get("HOME").unwrap_or("/root"), true)
-                }
-                WordPiece::TildeExpansion(_) => fields.literal(&UNKNOWN.to_string(), true),
-                WordPiece::ParameterExpansion(expression) => {
-                    self.parameter(fields, expression, is_quoted)
-                }
-                WordPiece::CommandSubstitution(text)
-                | WordPiece::BackquotedCommandSubstitution(text) => {
-                    fields.value(&self.output_of(text), is_quoted);
-                }
-                WordPiece::ArithmeticExpression(expression) => {
-                    let value = self.arithmetic(&expression.value);
-                    fields.literal(
-                        &value.map_or_else(|| UNKNOWN.to_string(), |value| value.to_string()),
-                        true,
-                    );
-                }
+            }
+            WordPiece::TildeExpansion(TildeExpr::Home) => fields.push_quoted(self.state.home()),
+            WordPiece::TildeExpansion(_) => fields.push_quoted(&unknown()),
+            WordPiece::ParameterExpansion(expression) => {
+                self.expand_parameter(fields, expression, is_quoted)
+            }
+            WordPiece::CommandSubstitution(text)
+            | WordPiece::BackquotedCommandSubstitution(text) => {
+                fields.push_value(&self.output_of(text), is_quoted);
+            }
+            WordPiece::ArithmeticExpression(expression) => {
+                let value = self.arithmetic(&expression.value);
+                fields.push_quoted(&value.map_or_else(unknown, |value| value.to_string()));
             }
         }
     }
 
+    /// `$(commands)`.
     fn output_of(&mut self, commands: &str) -> String {
         let outer = self.state.output.replace(String::new());
-        let flow = self.subshell(false, |shell| {
+        let flow = self.subshell(Tail::No, |shell| {
             shell.state.is_tested = true;
-            shell.run_text(commands, false)
+            shell.run_text(commands, Tail::No)
         });
-        let output = std::mem::replace(&mut self.state.output, outer).filter(|_| flow.is_ok());
-        output.map_or_else(
-            || UNKNOWN.to_string(),
-            |output| output.trim_end_matches('\n').to_owned(),
-        )
-    }
-
-    /// One word that is not split.
-    pub fn text(&mut self, word: &str) -> String {
-        self.unsplit(Fields::default(), word)
-    }
-
-    /// The right side of an assignment.
-    pub fn assigned(&mut self, word: &str) -> String {
-        self.unsplit(
-            Fields {
-                is_assigned: true,
-                ..Fields::default()
-            },
-            word,
-        )
-    }
-
-    fn unsplit(&mut self, mut fields: Fields, word: &str) -> String {
-        self.expand_into(&mut fields, word, false);
-        bounded(fields.current.unwrap_or_default().text)
-    }
-
-    /// `None` for a pattern that is not known, or has a character class or one of bash's groups.
-    pub fn pattern(&mut self, word: &str) -> Option<Glob> {
-        let mut fields = Fields::default();
-        self.expand_into(&mut fields, word, false);
-        let pattern = fields.current.unwrap_or_default().pattern;
-        (is_known(&pattern) && !pattern.contains("[:") && !word.contains(['(', '|']))
-            .then(|| pattern.replace("[^", "[!").into())
-    }
-
-    pub fn fields(&mut self, word: &str) -> Vec<String> {
-        let mut fields = Fields {
-            separators: Some(self.state.get("IFS").unwrap_or(" \t\n").to_owned()),
-            ..Fields::default()
-        };
-        for word in if self.state.is_bash {
-            braces::expand(word)
-        } else {
-            vec![word.to_owned()]
-        } {
-            self.expand_into(&mut fields, &word, false);
-            fields.end_field();
+        match std::mem::replace(&mut self.state.output, outer) {
+            Some(output) if flow.is_ok() => output.trim_end_matches('\n').to_owned(),
+            _ => unknown(),
         }
-        fields
-            .done
+    }
+
+    fn glob(&self, field: Field) -> Vec<String> {
+        if !field.has_wildcard || !is_known(&field.text) || field.text == "[" {
+            return vec![bounded(field.text)];
+        }
+        let pattern = self.state.absolute(&field.pattern.replace("**", "*"));
+        let found = self.files().glob(&pattern);
+        if found.is_empty() && !self.state.drops_unmatched {
+            return vec![field.text];
+        }
+        found
             .into_iter()
-            .flat_map(|field| self.glob(field))
-            .take(MOST_FIELDS)
+            .map(|path| self.as_written(path, &field.text))
             .collect()
     }
 
-    fn glob(
-        &self,
-        Field {
-            text,
-            pattern,
-            has_wildcard,
-        }: Field,
-    ) -> Vec<String> {
-        if !has_wildcard || !is_known(&text) || text == "[" {
-            return vec![bounded(text)];
-        }
-        let found = self
-            .system
-            .surroundings
-            .files()
-            .glob(&self.state.absolute(&pattern.replace("**", "*")));
-        let as_written = |path: String| match paths::below(&path, &self.state.folder)
-            .filter(|_| !text.starts_with('/'))
-        {
-            Some(below) if text.starts_with("./") => format!("./{below}"),
-            Some(below) => below.to_owned(),
-            None => path,
-        };
-        if found.is_empty() && !self.state.drops_unmatched {
-            vec![text]
-        } else {
-            found.into_iter().map(as_written).collect()
+    /// The matches of a relative pattern are relative too.
+    fn as_written(&self, path: String, pattern: &str) -> String {
+        match paths::below(&path, &self.state.folder) {
+            Some(below) if pattern.starts_with("./") => format!("./{below}"),
+            Some(below) if !pattern.starts_with('/') => below.to_owned(),
+            _ => path,
         }
     }
 }

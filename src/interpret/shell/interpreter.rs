@@ -1,0 +1,299 @@
+//! The interpreter's core: its limits, what it records, and how it goes on where a condition is not known.
+
+use std::rc::Rc;
+
+use super::state::{ShellState, unknown};
+use super::{Refusal, Refused, Run, ShellContext, UNKNOWN};
+use crate::gap::{Gap, GapKind, Subject};
+use crate::interpret::Guard;
+use crate::tree::{Tree, User};
+
+/// Commands of one run. A start-up script takes hundreds.
+const MOST_STEPS: usize = 20_000;
+/// Scripts, functions and substitutions within each other.
+const MOST_DEPTH: usize = 64;
+const COMMAND_NOT_FOUND: u8 = 127;
+
+/// `Ok` goes on to the next command.
+pub type Flow = Result<(), Jump>;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Jump {
+    Exit,
+    /// The shell has become another program.
+    Exec,
+    Return,
+    /// With the number of loops to leave.
+    Break(usize),
+    Continue(usize),
+    /// A limit is reached.
+    GiveUp,
+}
+
+/// Whether the shell ends with a command. If so, that command's failure is the shell's.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Tail {
+    Yes,
+    No,
+}
+
+impl Tail {
+    /// For the command at `index`, of `count` that run one after the other.
+    pub fn of_part(self, index: usize, count: usize) -> Self {
+        if index + 1 == count { self } else { Self::No }
+    }
+}
+
+/// At the end of a function or a sourced script, `return` has arrived.
+pub fn catch_return(flow: Flow) -> Flow {
+    match flow {
+        Err(Jump::Return) => Ok(()),
+        other => other,
+    }
+}
+
+fn ends_process(flow: Flow) -> bool {
+    matches!(flow, Err(Jump::Exit | Jump::Exec))
+}
+
+/// Whether something else may run in place of the next command. After an `exit`, nothing does.
+fn goes_elsewhere(flow: Flow) -> bool {
+    !matches!(flow, Ok(()) | Err(Jump::Exit))
+}
+
+pub struct Shell<'a> {
+    pub context: ShellContext<'a>,
+    pub state: ShellState,
+    pub run: Run,
+    /// Something has run that may have made files.
+    pub may_have_written: bool,
+    /// Something has run that may have installed programs.
+    pub may_have_installed: bool,
+    /// The real paths that were given to `chmod` and its kin.
+    pub opened: Vec<String>,
+    steps: usize,
+    depth: usize,
+    has_given_up: bool,
+}
+
+impl<'a> Shell<'a> {
+    pub fn new(context: ShellContext<'a>) -> Self {
+        let mut state = ShellState {
+            folder: context.folder.to_owned(),
+            user: context.user.cloned().map(Rc::new),
+            status: Some(0),
+            ..ShellState::default()
+        };
+        for name in context.surroundings.variable_names() {
+            if let Some(value) = context.surroundings.variable(name) {
+                state.export(name, value.to_owned());
+            }
+        }
+        Self {
+            context,
+            state,
+            run: Run::default(),
+            may_have_written: false,
+            may_have_installed: false,
+            opened: Vec::new(),
+            steps: 0,
+            depth: 0,
+            has_given_up: false,
+        }
+    }
+
+    pub fn files(&self) -> &'a Tree {
+        self.context.surroundings.files()
+    }
+
+    /// `None` is root.
+    pub fn user(&self) -> Option<User> {
+        let user = self.state.user.as_deref()?;
+        Some(User {
+            opened: self.opened.clone(),
+            ..user.clone()
+        })
+    }
+
+    pub fn user_id(&self) -> String {
+        self.state
+            .user
+            .as_ref()
+            .map_or(0, |user| user.id)
+            .to_string()
+    }
+
+    /// What keeps this shell's user from using `path` in the `wanted` way.
+    pub fn denial(&self, path: &str, wanted: u16) -> Option<Refused> {
+        let user = self.user()?;
+        let obstacle = self.files().obstacle(&user, path, wanted)?;
+        Some(Refused::Denied(obstacle, user.into()))
+    }
+
+    /// Counts one step, and runs `work` one level deeper.
+    pub fn step(&mut self, work: impl FnOnce(&mut Self) -> Flow) -> Flow {
+        if self.has_given_up {
+            return Err(Jump::GiveUp);
+        }
+        self.steps += 1;
+        if self.steps > MOST_STEPS || self.depth >= MOST_DEPTH {
+            self.has_given_up = true;
+            self.gap(GapKind::ScriptTooLong, None);
+            return Err(Jump::GiveUp);
+        }
+        self.depth += 1;
+        let flow = work(self);
+        self.depth -= 1;
+        flow
+    }
+
+    /// Notes what could not be followed at the present line. `name` is what the kind speaks of.
+    pub fn gap(&mut self, kind: GapKind, name: Option<&str>) {
+        let mut subject = match &self.state.site {
+            Some(site) => Subject::at(&site.script, u32::try_from(site.line).unwrap_or(u32::MAX)),
+            None => Subject::default(),
+        };
+        if let Some(name) = name {
+            subject.names.push(name.replace(UNKNOWN, "?"));
+        }
+        let gap = Gap::new(kind, subject);
+        if !self.run.gaps.contains(&gap) {
+            self.run.gaps.push(gap);
+        }
+    }
+
+    /// A program has run whose output and status are not known.
+    pub fn ran_unknown(&mut self) {
+        self.state.print(&unknown());
+        self.state.status = None;
+    }
+
+    /// What stands between a failure here and the end of the container's command.
+    pub fn guard(&self, tail: Tail) -> Guard {
+        let state = &self.state;
+        if state.is_tested {
+            Guard::CaughtCall
+        } else if state.is_undecided {
+            Guard::Undecided
+        } else if !state.parent_survives && (tail == Tail::Yes || state.exits_on_error) {
+            Guard::None
+        } else {
+            Guard::CaughtImport
+        }
+    }
+
+    /// Records that `name` cannot be started or read, and ends the shell unless something guards against that.
+    pub fn refuse(&mut self, name: &str, why: Refused, tail: Tail) -> Flow {
+        let may_be_repaired = self.may_have_installed && why != Refused::LineEndings;
+        let guard = match self.guard(tail) {
+            Guard::None | Guard::CaughtImport if may_be_repaired => Guard::Undecided,
+            guard => guard,
+        };
+        let site = self.state.site.clone().map(|site| (site.script, site.line));
+        self.run.refusals.push(Refusal {
+            name: name.to_owned(),
+            why,
+            site,
+            guard,
+        });
+        self.state.status = if self.may_have_installed {
+            None
+        } else {
+            Some(COMMAND_NOT_FOUND)
+        };
+        if guard == Guard::None {
+            Err(Jump::Exit)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Runs `yes` if the last status is 0 and `no` if not. Where it is not known, runs both and merges their states.
+    pub fn branch(
+        &mut self,
+        yes: impl FnOnce(&mut Self) -> Flow,
+        no: impl FnOnce(&mut Self) -> Flow,
+    ) -> Flow {
+        if let Some(status) = self.state.status {
+            return if status == 0 { yes(self) } else { no(self) };
+        }
+        let was_undecided = std::mem::replace(&mut self.state.is_undecided, true);
+        let before_no = ShellState {
+            status: Some(1),
+            ..self.state.clone()
+        };
+        self.state.status = Some(0);
+        let yes_flow = yes(self);
+        let after_yes = std::mem::replace(&mut self.state, before_no);
+        let no_flow = no(self);
+
+        // An arm that ends the process leaves no state behind.
+        if !ends_process(yes_flow) {
+            if ends_process(no_flow) {
+                self.state = after_yes;
+            } else {
+                self.state.join(after_yes);
+            }
+        }
+        self.state.is_undecided =
+            was_undecided || goes_elsewhere(yes_flow) || goes_elsewhere(no_flow);
+        if yes_flow == Err(Jump::GiveUp) || no_flow == Err(Jump::GiveUp) {
+            Err(Jump::GiveUp)
+        } else if yes_flow == no_flow || ends_process(no_flow) {
+            yes_flow
+        } else if ends_process(yes_flow) {
+            no_flow
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Runs `work` as a condition, whose failure ends nothing.
+    pub fn tested(&mut self, work: impl FnOnce(&mut Self) -> Flow) -> Flow {
+        let outer = std::mem::replace(&mut self.state.is_tested, true);
+        let flow = work(self);
+        self.state.is_tested = outer;
+        flow
+    }
+
+    /// Runs `work` in a child process, of which only the status and the output come back.
+    pub fn subshell(&mut self, tail: Tail, work: impl FnOnce(&mut Self) -> Flow) -> Flow {
+        let outer = self.state.clone();
+        self.state.parent_survives |= tail == Tail::No && !outer.exits_on_error;
+        let flow = self.step(work);
+        self.state = ShellState {
+            status: self.state.status,
+            output: self.state.output.take(),
+            ..outer
+        };
+        if flow == Err(Jump::GiveUp) {
+            flow
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Runs `work` in a child process whose failure and output are lost.
+    pub fn in_background(&mut self, work: impl FnOnce(&mut Self) -> Flow) -> Flow {
+        let output = self.state.output.take();
+        let flow = self.subshell(Tail::No, |shell| {
+            shell.state.parent_survives = true;
+            work(shell)
+        });
+        self.state.output = output;
+        flow
+    }
+
+    /// The script exits with an error. Where it always would, it lacks a variable or a mount that it gets at run time,
+    /// so it is followed further.
+    pub fn fail(&mut self) -> Flow {
+        let state = &self.state;
+        if state.is_tested || state.parent_survives || state.is_undecided || state.output.is_some()
+        {
+            return Err(Jump::Exit);
+        }
+        self.gap(GapKind::ScriptNeedsInput, None);
+        self.state.is_undecided = true;
+        Ok(())
+    }
+}

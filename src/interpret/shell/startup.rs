@@ -1,0 +1,169 @@
+//! How a new shell starts: its options, its profiles, and the script or `-c` text that it runs.
+
+use super::Refused;
+use super::interpreter::{Flow, Shell, Tail};
+use super::state::{DEFAULT_IFS, ScriptLine, is_known};
+use crate::base::secret::Redacted;
+use crate::base::{paths, text};
+use crate::gap::GapKind;
+use crate::tree::{Content, File, READ};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Dialect {
+    Posix,
+    Bash,
+}
+
+/// As much of a file's text as the scan has kept.
+pub fn script_text(file: &File) -> Option<String> {
+    match file.content() {
+        Content::Data(bytes) => Some(text::decode(bytes)),
+        Content::Python(script) => script.source().ok(),
+        _ => None,
+    }
+}
+
+/// `None` where the scan has kept only the file's start.
+fn whole_script_text(file: &File) -> Option<String> {
+    script_text(file).filter(|text| file.script().is_some() || text.len() as u64 >= file.size / 2)
+}
+
+impl Shell<'_> {
+    /// Only dash, and an `sh` that is no link, count as strict. BusyBox's shell, for one, has `source` too.
+    pub fn dialect_of(&self, shell_path: &str) -> Dialect {
+        let name = paths::file_name(shell_path);
+        let real = self.files().real_path(shell_path).unwrap_or_default();
+        let is_strict = real.ends_with("dash") || (name == "sh" && real == shell_path);
+        if is_strict && !self.context.programs.bash_like.matches(name) {
+            Dialect::Posix
+        } else {
+            Dialect::Bash
+        }
+    }
+
+    /// This process becomes a new shell with these arguments.
+    pub fn become_shell(&mut self, dialect: Dialect, mut arguments: &[String], tail: Tail) -> Flow {
+        self.reset(dialect);
+        let options = self.take_shell_options(&mut arguments);
+        let startup_files = self.startup_files(&options);
+        if options.contains('i') {
+            self.state.set("PS1", "$ ".to_owned());
+        }
+        for file in startup_files {
+            self.source(&[file])?;
+        }
+        match arguments {
+            [] => Ok(()),
+            [text, rest @ ..] if options.contains('c') => self.run_command_string(text, rest, tail),
+            [script, rest @ ..] => self.run_script(script, rest, tail),
+        }
+    }
+
+    /// Drops all that does not outlast an `exec`.
+    fn reset(&mut self, dialect: Dialect) {
+        let state = &mut self.state;
+        state.variables.retain(|_, variable| variable.is_exported);
+        state.functions.clear();
+        state.shadowed.clear();
+        state.is_bash = dialect == Dialect::Bash;
+        state.status = Some(0);
+        state.exits_on_error = false;
+        state.exports_all = false;
+        state.drops_unmatched = false;
+        state.set("PWD", state.folder.clone());
+        state.set("IFS", DEFAULT_IFS.to_owned());
+    }
+
+    /// Takes the options of `set` or of a shell's command line off `words`, applies them, and returns their letters.
+    pub fn take_shell_options(&mut self, words: &mut &[String]) -> String {
+        let mut all_letters = String::new();
+        while let Some((word, rest)) = words.split_first()
+            && word.starts_with(['-', '+'])
+        {
+            *words = rest;
+            let mut letters = match word.as_str() {
+                "--" | "-" => break,
+                "--login" => "l".to_owned(),
+                long if long.starts_with("--") => continue,
+                short => short[1..].to_owned(),
+            };
+            if letters.ends_with(['o', 'O']) {
+                match words.split_off_first().map(String::as_str) {
+                    Some("errexit") => letters.push('e'),
+                    Some("allexport") => letters.push('a'),
+                    _ => {}
+                }
+            }
+            let enables = word.starts_with('-');
+            if letters.contains('e') {
+                self.state.exits_on_error = enables;
+            }
+            if letters.contains('a') {
+                self.state.exports_all = enables;
+            }
+            all_letters += &letters;
+        }
+        all_letters
+    }
+
+    /// The files that a shell with these option letters sources first, in order.
+    fn startup_files(&self, options: &str) -> Vec<String> {
+        let home = self.state.home();
+        let mut files = Vec::new();
+        if options.contains('l') {
+            files.push("/etc/profile".to_owned());
+            let bash_profile = paths::join(home, ".bash_profile");
+            if self.state.is_bash && self.files().file(&bash_profile).is_some() {
+                files.push(bash_profile);
+            } else {
+                files.push(paths::join(home, ".profile"));
+            }
+        }
+        if self.state.is_bash {
+            if options.contains('i') {
+                files.push(paths::join(home, ".bashrc"));
+            } else if let Some(path) = self.state.get("BASH_ENV") {
+                files.push(path.to_owned());
+            }
+        }
+        files.retain(|path| self.files().file(path).is_some());
+        files
+    }
+
+    /// `sh -c TEXT`, whose further words are `$0` and the arguments.
+    fn run_command_string(&mut self, text: &str, words: &[String], tail: Tail) -> Flow {
+        self.state.name = words.first().map_or("sh", String::as_str).to_owned();
+        self.state.arguments = words.get(1..).unwrap_or_default().to_vec();
+        let site = self.state.site.take();
+        let flow = self.run_text(text, tail);
+        self.state.site = site;
+        flow
+    }
+
+    /// `sh SCRIPT`, which is looked for in the working folder and then on PATH.
+    fn run_script(&mut self, name: &str, arguments: &[String], tail: Tail) -> Flow {
+        let mut path = self.state.absolute(name);
+        if self.files().file(&path).is_none()
+            && let Ok(Some(found)) = self.find_program(name)
+        {
+            path = found;
+        }
+        self.state.name = name.to_owned();
+        self.state.arguments = arguments.to_vec();
+        let file = self.files().file(&path);
+        if let Some(denial) = self.denial(&path, READ) {
+            return self.refuse(name, denial, tail);
+        }
+        if file.is_none() && is_known(&path) {
+            return self.refuse(name, Refused::Absent, tail);
+        }
+        let Some(text) = file.and_then(|file| whole_script_text(file)) else {
+            let shown = Redacted::program(name).to_string();
+            self.gap(GapKind::ScriptUnread, Some(&shown));
+            self.ran_unknown();
+            return Ok(());
+        };
+        self.state.site = Some(ScriptLine::start_of(path));
+        self.run_text(&text, tail)
+    }
+}
