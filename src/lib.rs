@@ -28,3 +28,20 @@ mod source;
 mod tree;
 
 pub use cli::main;
+
+/// What the targets in `fuzz/` call. The modules themselves stay private, so that the compiler still finds dead code.
+pub mod fuzzing {
+    pub use crate::base::glob::Glob;
+    pub use crate::base::paths::components;
+    pub use crate::base::text::{decode, encode};
+    pub use crate::catalog::CallStep;
+    pub use crate::elf::{Arch, SMALL, Wanted, parse as parse_elf, plan as plan_elf};
+    pub use crate::gpu::{Found, Section, assign};
+    pub use crate::inflate::{Format, Inflate};
+    pub use crate::model::LdCache;
+    pub use crate::python::{
+        Metadata, PlatformTag, Script, Version, WheelName, module_of_extension, record_paths,
+    };
+    pub use crate::source::Reference;
+    pub use crate::source::tar::Reader as TarReader;
+}
