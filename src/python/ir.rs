@@ -36,11 +36,11 @@ pub enum StmtKind {
         targets: Box<[Expr]>,
         value: Expr,
     },
-    /// `target += value` and its kin.
-    Update(Box<(Expr, Operator, Expr)>),
+    Update(Box<Update>),
     Delete(Expr),
     Expr(Expr),
-    /// A `yield` that is a whole statement or the whole right side of one, which is where a generator can pause.
+    /// A `yield` that is a whole statement or the whole right side of one. Only here can a
+    /// generator pause.
     Yield {
         target: Option<Box<Expr>>,
         value: Expr,
@@ -53,6 +53,14 @@ pub enum StmtKind {
     Raise(Option<Expr>),
     Break,
     Continue,
+}
+
+/// `target += operand`, and the same with other operators.
+#[derive(Debug)]
+pub struct Update {
+    pub target: Expr,
+    pub operator: Operator,
+    pub operand: Expr,
 }
 
 #[derive(Debug)]
@@ -96,6 +104,7 @@ pub struct With {
 
 #[derive(Debug)]
 pub enum Expr {
+    /// What the interpreter does not model, such as a complex number or `await`.
     Unknown,
     None,
     Bool(bool),
@@ -112,10 +121,12 @@ pub enum Expr {
     /// A built-in that the lowering itself calls, whatever the module binds to its name.
     Builtin(Symbol),
     Attribute(Box<Expr>, Symbol),
+    /// The container, and the index.
     Index(Box<[Expr; 2]>),
     /// The value, and the start, end and step of the slice.
     Slice(Box<[Expr; 4]>),
     Sequence(SequenceKind, Box<[Expr]>),
+    /// `*items`.
     Spread(Box<Expr>),
     /// A pair without a key is `**value`.
     Dict(Box<[(Option<Expr>, Expr)]>),
@@ -219,30 +230,39 @@ pub struct Body {
 impl Module {
     /// The string that follows the string `key` in a top-level table.
     pub fn setting(&self, key: &str) -> Option<&str> {
-        fn strings(expr: &Expr, out: &mut Vec<&'static str>) {
-            match expr {
-                Expr::Str(text) => out.push(text.as_str()),
-                Expr::Sequence(_, items) => items.iter().for_each(|item| strings(item, out)),
-                Expr::Call(call) => call
-                    .arguments
-                    .positional
-                    .iter()
-                    .for_each(|item| strings(item, out)),
-                Expr::Dict(pairs) => pairs
-                    .iter()
-                    .flat_map(|(key, value)| key.iter().chain([value]))
-                    .for_each(|item| strings(item, out)),
-                _ => {}
-            }
-        }
-        let mut all = Vec::new();
+        let mut strings = Vec::new();
         for statement in &self.body {
             if let StmtKind::Assign { value, .. } = &statement.kind {
-                strings(value, &mut all);
+                collect_strings(value, &mut strings);
             }
         }
-        all.windows(2)
-            .find(|pair| pair[0] == key)
-            .map(|pair| pair[1])
+        let place = strings.iter().position(|text| *text == key)?;
+        strings.get(place + 1).copied()
+    }
+}
+
+/// Adds the string literals of nested containers and calls, in the order of the source.
+fn collect_strings(expr: &Expr, out: &mut Vec<&'static str>) {
+    match expr {
+        Expr::Str(text) => out.push(text.as_str()),
+        Expr::Sequence(_, items) => {
+            for item in items {
+                collect_strings(item, out);
+            }
+        }
+        Expr::Call(call) => {
+            for argument in &call.arguments.positional {
+                collect_strings(argument, out);
+            }
+        }
+        Expr::Dict(pairs) => {
+            for (key, value) in pairs {
+                if let Some(key) = key {
+                    collect_strings(key, out);
+                }
+                collect_strings(value, out);
+            }
+        }
+        _ => {}
     }
 }

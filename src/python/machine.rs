@@ -2,7 +2,7 @@
 
 use pep508_rs::{MarkerEnvironment, MarkerEnvironmentBuilder};
 
-use super::{Version, WheelName};
+use super::{PlatformTag, Version, WheelName};
 use crate::elf::{Arch, Libc};
 
 /// "3.11" means its latest patch release, which is what users have.
@@ -49,74 +49,103 @@ impl Version {
     }
 }
 
+/// How well a wheel suits a machine. The fields are compared in this order.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct WheelRank {
+    is_for_one_platform: bool,
+    is_for_one_python: bool,
+    oldest_python: Option<Version>,
+    platform: PlatformFit,
+}
+
+/// From the least specific tag to the most.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum PlatformFit {
+    Any,
+    Linux,
+    Libc { minor: u64 },
+}
+
 impl Machine {
     /// How well a wheel suits it, if it does: installers take the greatest.
     pub fn rank(&self, wheel: &WheelName) -> Option<impl Ord + use<>> {
+        // A wheel that uses no ABI also serves a free-threaded build.
         let with_gil = Version {
             free_threaded: false,
             ..self.python
         };
         let fits = wheel.admits(self.python) || (wheel.abis == ["none"] && wheel.admits(with_gil));
-        let of_tag = |tag: &String| match super::PlatformTag::parse(tag) {
-            None => (tag == "any").then_some(0),
-            Some(own) if own.arch != self.arch => None,
-            Some(own) => own.libc.map_or(Some(1), |(libc, minor)| {
-                (libc == self.libc && minor <= self.libc_minor).then_some(2 + minor)
-            }),
-        };
+        if !fits {
+            return None;
+        }
         let platform = wheel
             .platforms
             .iter()
-            .filter_map(of_tag)
-            .max()
-            .filter(|_| fits)?;
-        Some((
-            platform > 0,
-            wheel.exact_python().is_some(),
-            wheel.oldest_python(),
+            .filter_map(|tag| self.platform_fit(tag))
+            .max()?;
+        Some(WheelRank {
+            is_for_one_platform: platform != PlatformFit::Any,
+            is_for_one_python: wheel.exact_python().is_some(),
+            oldest_python: wheel.oldest_python(),
             platform,
-        ))
+        })
+    }
+
+    fn platform_fit(&self, tag: &str) -> Option<PlatformFit> {
+        if tag == "any" {
+            return Some(PlatformFit::Any);
+        }
+        let platform = PlatformTag::parse(tag)?;
+        if platform.arch != self.arch {
+            return None;
+        }
+        match platform.libc {
+            None => Some(PlatformFit::Linux),
+            Some((libc, minor)) if libc == self.libc && minor <= self.libc_minor => {
+                Some(PlatformFit::Libc { minor })
+            }
+            Some(_) => None,
+        }
     }
 }
 
-/// Settles the tests of membership that lock files and variant wheels add to markers, such as `'dev' in
-/// dependency_groups`, which the marker parser does not know. `holds` is given the set's name and the member.
+/// Decides the tests that lock files and variant wheels add to markers, such as
+/// `'dev' in dependency_groups`. The marker parser does not know them, so each is replaced by a
+/// test that is always true or always false. `holds` is given the set's name and the member.
 pub fn settle_sets(marker: &str, holds: impl Fn(&str, &str) -> bool) -> String {
     const TESTS: &str = concat!(
-        r#"["']([^"']*)["']\s*(not\s+)?in\s+(extras|dependency_groups|variant_[a-z]+)"#,
-        r#"|(variant_label)\s*([=!])=\s*["']([^"']*)["']"#
+        r#"["'](?<member>[^"']*)["']\s*(?<not>not\s+)?in\s+"#,
+        r#"(?<set>extras|dependency_groups|variant_[a-z]+)"#,
+        r#"|variant_label\s*(?<operator>[=!]=)\s*["'](?<label>[^"']*)["']"#
     );
+    const ALWAYS: &str = "os_name == 'posix'";
+    const NEVER: &str = "os_name != 'posix'";
     let Ok(tests) = regex_lite::Regex::new(TESTS) else {
         return marker.to_owned();
     };
-    let settle = |test: &regex_lite::Captures| {
-        let is_true = match test.get(3) {
-            Some(set) => holds(set.as_str(), &test[1]) != test.get(2).is_some(),
-            None => holds(&test[4], &test[6]) == (&test[5] == "="),
+    let settled = tests.replace_all(marker, |test: &regex_lite::Captures| {
+        let is_true = match test.name("set") {
+            Some(set) => holds(set.as_str(), &test["member"]) != test.name("not").is_some(),
+            None => holds("variant_label", &test["label"]) == (&test["operator"] == "=="),
         };
-        if is_true {
-            "os_name == 'posix'"
-        } else {
-            "os_name != 'posix'"
-        }
-    };
-    tests.replace_all(marker, settle).into_owned()
+        if is_true { ALWAYS } else { NEVER }
+    });
+    settled.into_owned()
 }
 
 /// A requirement of the variant wheel with this label. `properties` is its `variant.json`.
 pub fn for_variant(requirement: &str, label: &str, properties: &serde_json::Value) -> String {
+    let variant = &properties["variants"][label];
     settle_sets(requirement, |set, member| {
-        let (own, parts) = (
-            &properties["variants"][label],
-            member.split("::").map(str::trim).collect::<Vec<_>>(),
-        );
+        let parts: Vec<&str> = member.split("::").map(str::trim).collect();
         match (set, &parts[..]) {
             ("variant_label", _) => member == label,
-            ("variant_namespaces", [space]) => !own[space].is_null(),
-            ("variant_features", [space, feature]) => !own[space][feature].is_null(),
-            ("variant_properties", [space, feature, value]) => own[space][feature]
-                .as_array()
-                .is_some_and(|values| values.iter().any(|own| own == value)),
+            ("variant_namespaces", [namespace]) => !variant[namespace].is_null(),
+            ("variant_features", [namespace, feature]) => !variant[namespace][feature].is_null(),
+            ("variant_properties", [namespace, feature, wanted]) => {
+                let values = variant[namespace][feature].as_array();
+                values.is_some_and(|values| values.iter().any(|value| value == wanted))
+            }
             _ => false,
         }
     })
@@ -125,6 +154,16 @@ pub fn for_variant(requirement: &str, label: &str, properties: &serde_json::Valu
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn tests_of_sets_and_labels_become_constants() {
+        let marker =
+            "'a' in extras or 'a' not in extras or variant_label != 'a' or variant_label == \"a\"";
+        assert_eq!(
+            settle_sets(marker, |_, member| member == "a"),
+            "os_name == 'posix' or os_name != 'posix' or os_name != 'posix' or os_name == 'posix'"
+        );
+    }
 
     #[test]
     fn the_best_wheel_is_the_one_that_installers_take() {

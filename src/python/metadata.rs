@@ -13,34 +13,46 @@ pub struct Metadata {
 
 impl Metadata {
     pub fn parse(text: &str) -> Self {
-        let mut fields: Vec<(&str, String)> = Vec::new();
-        for line in without_bom(text)
-            .lines()
-            .take_while(|line| !line.is_empty())
-        {
-            match (
-                line.starts_with([' ', '\t']),
-                fields.last_mut(),
-                line.split_once(':'),
-            ) {
-                (true, Some((_, value)), _) => value.push_str(line),
-                (false, _, Some((key, value))) => fields.push((key, value.trim().to_owned())),
-                _ => {}
-            }
-        }
-        let all = |key: &'static str| {
-            fields
-                .iter()
-                .filter(move |f| f.0.eq_ignore_ascii_case(key))
-                .map(|f| f.1.clone())
-        };
+        let fields = header_fields(without_bom(text));
         Self {
-            name: normalize_name(&all("Name").next().unwrap_or_default()),
-            version: all("Version").next().unwrap_or_default(),
-            requires: all("Requires-Dist").collect(),
-            requires_python: all("Requires-Python").next().unwrap_or_default(),
+            name: normalize_name(&first_value(&fields, "Name")),
+            version: first_value(&fields, "Version"),
+            requires: values(&fields, "Requires-Dist").collect(),
+            requires_python: first_value(&fields, "Requires-Python"),
         }
     }
+}
+
+struct HeaderField<'a> {
+    key: &'a str,
+    value: String,
+}
+
+/// The fields before the first empty line. An indented line continues the one above it.
+fn header_fields(text: &str) -> Vec<HeaderField<'_>> {
+    let mut fields: Vec<HeaderField> = Vec::new();
+    for line in text.lines().take_while(|line| !line.is_empty()) {
+        if line.starts_with([' ', '\t']) {
+            if let Some(field) = fields.last_mut() {
+                field.value.push_str(line);
+            }
+        } else if let Some((key, value)) = line.split_once(':') {
+            let value = value.trim().to_owned();
+            fields.push(HeaderField { key, value });
+        }
+    }
+    fields
+}
+
+fn values(fields: &[HeaderField], key: &str) -> impl Iterator<Item = String> {
+    fields
+        .iter()
+        .filter(move |field| field.key.eq_ignore_ascii_case(key))
+        .map(|field| field.value.clone())
+}
+
+fn first_value(fields: &[HeaderField], key: &str) -> String {
+    values(fields, key).next().unwrap_or_default()
 }
 
 /// `My.Pkg` and `my_pkg` are both `my-pkg`.
@@ -63,30 +75,30 @@ pub fn record_paths(text: &str) -> impl Iterator<Item = String> {
     })
 }
 
-/// The modules of an `entry_points.txt`'s console scripts, but for those that need an extra.
+/// The console scripts of an `entry_points.txt`, except those that need an extra.
 pub fn console_scripts(text: &str) -> Vec<ConsoleScript> {
-    let lines = without_bom(text)
-        .lines()
-        .map(str::trim)
+    let lines = without_bom(text).lines().map(str::trim);
+    lines
         .skip_while(|line| *line != "[console_scripts]")
-        .skip(1);
-    let pairs = lines
+        .skip(1)
         .take_while(|line| !line.starts_with('['))
-        .filter(|line| !line.starts_with('#'))
-        .filter_map(|line| line.split_once('='));
-    let script = |(name, value): (&str, &str)| {
-        let (module, function) = value.split_once(':').unwrap_or((value, ""));
-        let [name, module, function] = [name, module, function].map(|part| part.trim().to_owned());
-        ConsoleScript {
-            name,
-            module,
-            function,
-        }
-    };
-    pairs
-        .filter(|(_, value)| !value.contains('['))
-        .map(script)
+        .filter_map(console_script)
         .collect()
+}
+
+/// Reads `name = module:function`.
+fn console_script(line: &str) -> Option<ConsoleScript> {
+    let (name, value) = line.split_once('=')?;
+    let needs_extra = value.contains('[');
+    if line.starts_with('#') || needs_extra {
+        return None;
+    }
+    let (module, function) = value.split_once(':').unwrap_or((value, ""));
+    Some(ConsoleScript {
+        name: name.trim().to_owned(),
+        module: module.trim().to_owned(),
+        function: function.trim().to_owned(),
+    })
 }
 
 #[derive(Debug, PartialEq, Eq)]

@@ -1,50 +1,80 @@
-//! Keeps deep syntax trees from overflowing the stack.
+//! Keeps deep syntax trees from overflowing the stack, both as they are parsed and as they are
+//! dropped.
 
 use std::cell::{Cell, RefCell};
 
 use ruff_python_ast::token::TokenKind;
 use ruff_python_ast::visitor::transformer::{Transformer, walk_expr};
 use ruff_python_ast::{Expr, ExprNoneLiteral, ModModule};
+use ruff_python_parser::{Mode, lexer};
 
-/// A tree of this depth can be dropped by recursion.
-const MOST: usize = 20_000;
+/// The tree of a source of up to this many bytes can be parsed and dropped by recursion.
+const HARMLESS_LENGTH: usize = 20_000;
+/// The parser recurses for brackets and for operators that group to the right, with kilobytes of
+/// stack each time.
+const DEEPEST_PARSE: usize = 5_000;
 /// Lambdas as the defaults of lambdas, the one recursion for which the parser does not grow its stack.
-const MOST_DEFAULTS: usize = 16;
+const DEEPEST_LAMBDAS: usize = 16;
+/// The depth of the pieces in which a tree is dropped.
+const PIECE_DEPTH: u32 = 100;
 
-/// The parser recurses for brackets and for operators that group to the right, with kilobytes of stack each time.
+/// The reason that is given for a source which nests beyond a limit.
+pub const TOO_NESTED: &str = "it is nested too deeply";
+
 pub fn is_too_nested(source: &str) -> bool {
-    let has_many_lambdas = || {
-        memchr::memmem::find_iter(source.as_bytes(), "lambda")
-            .nth(MOST_DEFAULTS)
-            .is_some()
-    };
-    if source.len() > 100 << 10 || has_many_lambdas() {
-        tokens_nest_deeply(source)
-    } else {
-        bytes_nest_deeply(source)
+    has_enough_to_nest(source) && tokens_nest_deeply(source)
+}
+
+/// Whether the source holds enough of what can nest to reach a limit at all. Few do, and counting
+/// spares the others from being lexed twice. It must count all that `tokens_nest_deeply` does.
+fn has_enough_to_nest(source: &str) -> bool {
+    if occurrences(source, "lambda") > DEEPEST_LAMBDAS {
+        return true;
     }
+    if source.len() <= HARMLESS_LENGTH {
+        return false;
+    }
+    let signs = source
+        .bytes()
+        .filter(|byte| matches!(byte, b'(' | b'[' | b'{' | b'-' | b'+' | b'~' | b'*'));
+    let keywords =
+        ["lambda", "not", "await", "yield", "else"].map(|word| occurrences(source, word));
+    signs.count() + keywords.iter().sum::<usize>() >= DEEPEST_PARSE
+}
+
+fn occurrences(source: &str, word: &str) -> usize {
+    memchr::memmem::find_iter(source.as_bytes(), word).count()
 }
 
 fn tokens_nest_deeply(source: &str) -> bool {
     use TokenKind as T;
-    let mut lexer = ruff_python_parser::lexer::lex(source, ruff_python_parser::Mode::Module);
-    // The depth at each open bracket, and how many were open at each lambda whose parameters have not ended.
-    let (mut open, mut lambdas, mut depth) = (Vec::new(), Vec::new(), 0);
-    while depth < MOST / 4 && lambdas.len() <= MOST_DEFAULTS {
-        let in_parameters = lambdas.last() == Some(&open.len());
+    let mut lexer = lexer::lex(source, Mode::Module);
+    let mut depth = 0;
+    // The depth just inside each open bracket.
+    let mut brackets = Vec::new();
+    // For each lambda whose parameters have not ended, how many brackets were open at its start.
+    let mut lambdas = Vec::new();
+    while depth < DEEPEST_PARSE && lambdas.len() <= DEEPEST_LAMBDAS {
+        let in_parameters = lambdas.last() == Some(&brackets.len());
         match lexer.next_token() {
             T::EndOfFile => return false,
             T::Lpar | T::Lsqb | T::Lbrace => {
                 depth += 1;
-                open.push(depth);
+                brackets.push(depth);
             }
-            T::Rpar | T::Rsqb | T::Rbrace => depth = open.pop().map_or(depth, |inside| inside - 1),
-            T::Comma | T::Newline if !in_parameters => depth = open.last().copied().unwrap_or(0),
+            T::Rpar | T::Rsqb | T::Rbrace => {
+                depth = brackets.pop().map_or(depth, |inside| inside - 1)
+            }
+            T::Comma | T::Newline if !in_parameters => {
+                depth = brackets.last().copied().unwrap_or(0)
+            }
             T::Lambda => {
                 depth += 1;
-                lambdas.push(open.len());
+                lambdas.push(brackets.len());
             }
-            T::Colon if in_parameters => drop(lambdas.pop()),
+            T::Colon if in_parameters => {
+                lambdas.pop();
+            }
             T::Minus
             | T::Plus
             | T::Tilde
@@ -60,56 +90,43 @@ fn tokens_nest_deeply(source: &str) -> bool {
     true
 }
 
-/// Quicker, and misled by strings, which does no harm in a source too short to nest much deeper.
-fn bytes_nest_deeply(source: &str) -> bool {
-    let (mut brackets, mut tokens) = (0usize, 0usize);
-    source.len() > MOST
-        && source.bytes().any(|byte| {
-            match byte {
-                b',' => tokens = 0,
-                b'\n' if brackets == 0 => tokens = 0,
-                b'(' | b'[' | b'{' => brackets += 1,
-                b')' | b']' | b'}' => (brackets, tokens) = (brackets.saturating_sub(1), tokens + 1),
-                _ => tokens += usize::from(!byte.is_ascii_alphanumeric()),
-            }
-            brackets > MOST / 10 || tokens > MOST
-        })
-}
-
 /// Drops a tree piece by piece: a chain such as `a.f(b, c).f(b, c)` is as deep as it is long.
 pub fn discard(mut module: ModModule, source_length: usize) {
-    if source_length <= MOST {
+    if source_length <= HARMLESS_LENGTH {
         return;
     }
     let cutter = Cutter::default();
-    module
-        .body
-        .iter_mut()
-        .for_each(|statement| cutter.visit_stmt(statement));
-    let next = || cutter.pieces.borrow_mut().pop();
-    while let Some(mut piece) = next() {
+    for statement in &mut module.body {
+        cutter.visit_stmt(statement);
+    }
+    while let Some(mut piece) = cutter.take_piece() {
         cutter.visit_expr(&mut piece);
     }
 }
 
+/// Cuts off the subtrees that lie deeper than `PIECE_DEPTH`.
 #[derive(Default)]
 struct Cutter {
     depth: Cell<u32>,
     pieces: RefCell<Vec<Expr>>,
 }
 
+impl Cutter {
+    fn take_piece(&self) -> Option<Expr> {
+        self.pieces.borrow_mut().pop()
+    }
+}
+
 impl Transformer for Cutter {
     fn visit_expr(&self, expr: &mut Expr) {
         let depth = self.depth.get();
-        if depth < 100 {
+        if depth < PIECE_DEPTH {
             self.depth.set(depth + 1);
             walk_expr(self, expr);
             self.depth.set(depth);
         } else {
-            self.pieces.borrow_mut().push(std::mem::replace(
-                expr,
-                Expr::NoneLiteral(ExprNoneLiteral::default()),
-            ));
+            let piece = std::mem::replace(expr, Expr::NoneLiteral(ExprNoneLiteral::default()));
+            self.pieces.borrow_mut().push(piece);
         }
     }
 }
@@ -117,6 +134,27 @@ impl Transformer for Cutter {
 #[cfg(test)]
 mod tests {
     use super::is_too_nested;
+
+    #[test]
+    fn each_kind_of_nesting_is_found_unless_it_is_in_a_string() {
+        for opening in [
+            "(",
+            "[",
+            "{",
+            "-",
+            "+",
+            "~",
+            "a**",
+            "not ",
+            "await ",
+            "yield ",
+            "a if b else ",
+        ] {
+            let nested = opening.repeat(30_000 / opening.len().min(5));
+            assert!(is_too_nested(&nested), "{opening}");
+            assert!(!is_too_nested(&format!("x = '{nested}'")), "{opening}");
+        }
+    }
 
     #[test]
     fn lambdas_count_only_within_the_parameters_of_others() {

@@ -1,77 +1,82 @@
 //! From a source to its module, and from a function to its body.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use ruff_python_ast as ast;
 
-use super::ir::{Body, Function, Module, Symbol};
-use super::lower::Lowering;
-use super::{nesting, skeleton};
+use super::ir::{Body, BodyText, Function, Module};
+use super::lower::{LineNumbers, Lowering};
+use super::nesting;
+use super::skeleton::{self, CutBody};
+use crate::base::text::without_bom;
 
 /// Parses `text`, whose first line has the number `first_line`, and hands the tree to `lower`.
 fn with_tree<T>(
     text: &str,
     first_line: u32,
-    lower: impl FnOnce(&[ast::Stmt], Vec<usize>) -> Result<T, String>,
+    lower: impl FnOnce(&[ast::Stmt], Lowering) -> Result<T, String>,
 ) -> Result<T, String> {
     if nesting::is_too_nested(text) {
-        return Err("it is nested too deeply".to_owned());
+        return Err(nesting::TOO_NESTED.to_owned());
     }
-    let breaks: Vec<usize> = memchr::memchr_iter(b'\n', text.as_bytes()).collect();
+    let lines = LineNumbers::new(text, first_line);
     let parsed = ruff_python_parser::parse_unchecked_source(text, ast::PySourceType::Python);
     let result = match parsed.errors().first() {
         Some(error) => {
-            let line = first_line
-                + breaks.partition_point(|at| *at < error.location.start().to_usize()) as u32;
+            let line = lines.at(error.location.start());
             Err(format!("line {line} is not Python 3: {}", error.error))
         }
-        None => lower(&parsed.syntax().body, breaks),
+        None => lower(&parsed.syntax().body, Lowering::new(text, lines)),
     };
     nesting::discard(parsed.into_syntax(), text.len());
     result
 }
 
+/// Parses a module, leaving the bodies of its functions for later where that can be done.
 pub fn module(source: &str) -> Result<Module, String> {
-    let source: Arc<str> = crate::base::text::without_bom(source).into();
-    let lower = |text: &str, bodies: &[(u32, Range<usize>)]| {
-        with_tree(text, 1, |statements, breaks| {
-            let mut lowering = Lowering::new(text, breaks, 1, None).with_bodies(&source, bodies);
-            Ok(Module {
-                body: lowering.body(statements)?.statements,
-            })
+    let source: Arc<str> = without_bom(source).into();
+    if let Some(skeleton) = skeleton::of(&source)
+        && let Ok(module) = module_from(&skeleton.text, &source, &skeleton.bodies)
+    {
+        return Ok(module);
+    }
+    module_from(&source, &source, &[])
+}
+
+/// `text` is `source` without the `bodies`.
+fn module_from(text: &str, source: &Arc<str>, bodies: &[CutBody]) -> Result<Module, String> {
+    with_tree(text, 1, |statements, lowering| {
+        let body = lowering.with_cut_bodies(source, bodies).body(statements)?;
+        Ok(Module {
+            body: body.statements,
         })
-    };
-    let quick =
-        skeleton::of(&source).and_then(|skeleton| lower(&skeleton.text, &skeleton.bodies).ok());
-    quick.map_or_else(|| lower(&source, &[]), Ok)
+    })
 }
 
 impl Function {
-    /// `Err` says why it cannot be followed.
+    /// Parses the body the first time. `Err` says why it cannot be followed.
     pub fn body(&self) -> Result<&Body, &str> {
-        let parse = || {
-            let own = self.text.as_ref().ok_or_else(String::new)?;
-            // The body is indented, so it needs a statement to stand under.
-            let text = ["if 1:\n", &own.source[own.range.clone()]].concat();
-            body_of(&text, own.first_line - 1, own.class)
-        };
-        self.body
-            .get_or_init(parse)
-            .as_ref()
-            .map_err(String::as_str)
+        let body = self
+            .body
+            .get_or_init(|| parse_body(self.text.as_ref().ok_or_else(String::new)?));
+        body.as_ref().map_err(String::as_str)
     }
 }
 
-fn body_of(text: &str, first_line: u32, class: Option<Symbol>) -> Result<Body, String> {
-    with_tree(text, first_line, |statements, breaks| match statements {
-        [ast::Stmt::If(wrapper)] => {
-            Lowering::new(text, breaks, first_line, class).body(&wrapper.body)
-        }
-        _ => Err(format!(
-            "the function at line {first_line} is not indented evenly"
-        )),
-    })
+fn parse_body(body: &BodyText) -> Result<Body, String> {
+    // The body is indented, so it needs a statement to stand under, in the place of its `def`.
+    let text = ["if 1:\n", &body.source[body.range.clone()]].concat();
+    let header_line = body.first_line - 1;
+    with_tree(
+        &text,
+        header_line,
+        |statements, lowering| match statements {
+            [ast::Stmt::If(wrapper)] => lowering.in_class(body.class).body(&wrapper.body),
+            _ => Err(format!(
+                "the function at line {header_line} is not indented evenly"
+            )),
+        },
+    )
 }
 
 #[cfg(test)]

@@ -5,11 +5,13 @@ use ruff_python_ast::{PySourceType, Stmt};
 use ruff_text_size::Ranged;
 
 use super::nesting;
+use crate::base::text::without_bom;
 
-/// How many lines must stay at the top: opening comments, the docstring, the `__future__` imports, and all that shares
-/// a logical line with them. `None` where the source does not parse, or the place is not after a line feed.
+/// How many lines must stay at the top: opening comments, the docstring, the `__future__` imports,
+/// and all that shares a logical line with them. `None` where the source does not parse, or the
+/// place is not after a line feed.
 pub fn lines(source: &str) -> Option<u32> {
-    let source = crate::base::text::without_bom(source);
+    let source = without_bom(source);
     if nesting::is_too_nested(source) {
         return None;
     }
@@ -28,7 +30,7 @@ pub fn lines(source: &str) -> Option<u32> {
     head.lines().count().try_into().ok()
 }
 
-/// The offset of the first line after the preamble.
+/// The offset of the first line after the preamble, or `usize::MAX` if there is nothing else.
 fn end(statements: &[Stmt], tokens: &[Token]) -> Option<usize> {
     if statements.is_empty() {
         return Some(usize::MAX);

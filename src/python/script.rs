@@ -6,13 +6,14 @@ use std::sync::OnceLock;
 use serde::{Deserialize, Serialize};
 
 use super::{ir, parse, preamble};
+use crate::base::text::without_bom;
 
 /// The largest sources on PyPI are generated bindings of some ten MiB.
 pub const LARGEST_SOURCE: u64 = 32 << 20;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Script {
-    /// Or why the source was not kept.
+    /// The compressed source, or why it was not kept.
     packed: Result<serde_bytes::ByteBuf, String>,
     #[serde(skip)]
     module: OnceLock<Result<ir::Module, String>>,
@@ -27,13 +28,14 @@ thread_local! {
 impl Script {
     pub fn new(source: &[u8]) -> Self {
         let packed = PACKER.with_borrow_mut(|packer| {
-            packer
-                .set_compression_level(1)
-                .and_then(|()| packer.compress(source))
+            packer.set_compression_level(1)?;
+            packer.compress(source)
         });
-        let packed = packed
-            .map(|packed| packed.as_slice().to_vec().into())
-            .map_err(|error| error.to_string());
+        let packed = match packed {
+            // The copy leaves behind the room that the compressor reserved for the worst case.
+            Ok(packed) => Ok(packed.as_slice().to_vec().into()),
+            Err(error) => Err(error.to_string()),
+        };
         Self {
             packed,
             module: OnceLock::new(),
@@ -69,18 +71,20 @@ impl Script {
 
     /// The modules that it imports at its top level, outside any condition or handler.
     pub fn plain_imports(&self) -> Vec<String> {
-        let imported = self
-            .module()
-            .into_iter()
-            .flat_map(|module| module.body.iter())
-            .filter_map(|own| match &own.kind {
-                ir::StmtKind::Import { module, .. }
-                | ir::StmtKind::From {
-                    level: 0, module, ..
-                } => Some(module.to_string()),
-                _ => None,
-            });
-        imported.collect()
+        let Ok(module) = self.module() else {
+            return Vec::new();
+        };
+        let mut names = Vec::new();
+        for statement in &module.body {
+            if let ir::StmtKind::Import { module, .. }
+            | ir::StmtKind::From {
+                level: 0, module, ..
+            } = &statement.kind
+            {
+                names.push(module.to_string());
+            }
+        }
+        names
     }
 
     /// How many lines must stay above a line that is added at the top.
@@ -92,7 +96,7 @@ impl Script {
     pub fn with_first(&self, line: &str) -> Option<Self> {
         let source = self.source().ok()?;
         let preamble = self.preamble_lines()? as usize;
-        let mut lines: Vec<&str> = crate::base::text::without_bom(&source).lines().collect();
+        let mut lines: Vec<&str> = without_bom(&source).lines().collect();
         lines.insert(preamble.min(lines.len()), line);
         Some(Self::new(lines.join("\n").as_bytes()))
     }

@@ -1,67 +1,132 @@
-//! Cuts the bodies of functions and the insides of docstrings out of a source, so that an import parses only what it runs.
+//! Cuts the bodies of functions and the insides of docstrings out of a source, so that an import
+//! parses only what it runs. Most functions are never called, and a body is parsed at its first call.
+//!
+//! This is the only hand-written scanner for Python. Ruff cannot do its job: its lexer does not
+//! tell callers where a token is, and its parser builds the whole tree, whose time and memory are
+//! what this saves. The scanner knows only strings, brackets, comments and indentation, and it
+//! never refuses a source: where it gives up, or its result does not parse, Ruff gets the original.
 
 use std::ops::Range;
 
 pub struct Skeleton {
-    /// With as many lines as the source.
+    /// It has as many lines as the source, with `...` in place of each body.
     pub text: String,
-    /// For each body that was cut: the number of its first line, and its place in the source.
-    pub bodies: Vec<(u32, Range<usize>)>,
+    /// In the order of the source.
+    pub bodies: Vec<CutBody>,
 }
 
-/// A logical line: physical ones that brackets, strings or backslashes hold together.
-struct Line {
+pub struct CutBody {
+    pub first_line: u32,
+    /// Its place in the source.
+    pub range: Range<usize>,
+}
+
+/// Physical lines that brackets, strings or backslashes hold together.
+struct LogicalLine {
+    start: usize,
+    /// Just past its line break.
     end: usize,
-    indent: usize,
-    /// From its first byte that is no space to its last that is no comment; empty for a blank line.
+    /// Without the indentation, and without comments and spaces at the end. Empty for a blank line.
     code: Range<usize>,
     /// Where its first string ends, if it starts with one.
     first_string_end: Option<usize>,
 }
 
-/// The end of the string whose opening quote is at `start`.
-fn string_end(source: &[u8], start: usize) -> Option<usize> {
-    let quote = source[start];
-    let width = if source[start..].starts_with(&[quote; 3]) {
-        3
-    } else {
-        1
-    };
-    let mut at = start + width;
-    loop {
-        let rest = source.get(at..)?;
-        at += if width == 3 {
-            memchr::memchr2(quote, b'\\', rest)
-        } else {
-            memchr::memchr3(quote, b'\\', b'\n', rest)
-        }?;
-        match source[at] {
-            b'\\' => {
-                at += if source[at..].starts_with(b"\\\r\n") {
-                    3
-                } else {
-                    2
-                }
-            }
-            b'\n' => return None,
-            _ if source[at..].starts_with(&[quote; 3][..width]) => return Some(at + width),
-            _ => at += 1,
-        }
+impl LogicalLine {
+    fn indent(&self) -> usize {
+        self.code.start - self.start
+    }
+
+    fn is_docstring(&self) -> bool {
+        self.first_string_end == Some(self.code.end)
     }
 }
 
-/// `None` for what only the real lexer can take apart, such as quotes within an f-string's own fields.
-fn line_at(source: &[u8], start: usize) -> Option<Line> {
-    let indent = source[start..]
+/// `None` where the scanner cannot take the source apart.
+pub fn of(source: &str) -> Option<Skeleton> {
+    let bytes = source.as_bytes();
+    let mut text = String::with_capacity(source.len() / 3);
+    let mut bodies = Vec::new();
+    let mut at = 0;
+    let mut line_number = 1;
+    while at < bytes.len() {
+        let line = line_at(bytes, at)?;
+        copy_line(source, &line, &mut text)?;
+        line_number += count_breaks(&bytes[at..line.end]) as u32;
+        at = line.end;
+        if !opens_function_body(source.get(line.code.clone())?) {
+            continue;
+        }
+        let range = at..body_end(bytes, &line)?;
+        if range.is_empty() {
+            continue;
+        }
+        let breaks = count_breaks(&bytes[range.clone()]);
+        let indentation = source.get(line.start..line.code.start)?;
+        text.extend([indentation, " ...", &"\n".repeat(breaks)]);
+        at = range.end;
+        bodies.push(CutBody {
+            first_line: line_number,
+            range,
+        });
+        line_number += breaks as u32;
+    }
+    Some(Skeleton { text, bodies })
+}
+
+fn count_breaks(bytes: &[u8]) -> usize {
+    memchr::memchr_iter(b'\n', bytes).count()
+}
+
+fn opens_function_body(code: &str) -> bool {
+    code.ends_with(':') && (code.starts_with("def ") || code.starts_with("async def "))
+}
+
+/// Of a docstring, only the line breaks are copied.
+fn copy_line(source: &str, line: &LogicalLine, out: &mut String) -> Option<()> {
+    if !line.is_docstring() {
+        out.push_str(source.get(line.start..line.end)?);
+        return Some(());
+    }
+    let breaks = count_breaks(&source.as_bytes()[line.code.clone()]);
+    out.push_str(source.get(line.start..line.code.start)?);
+    out.extend(["'''", &"\n".repeat(breaks), "'''"]);
+    out.push_str(source.get(line.code.end..line.end)?);
+    Some(())
+}
+
+/// The end of the last line of code that is indented under `header`.
+fn body_end(source: &[u8], header: &LogicalLine) -> Option<usize> {
+    let mut end = header.end;
+    let mut next = header.end;
+    while next < source.len() {
+        let line = line_at(source, next)?;
+        next = line.end;
+        if line.code.is_empty() {
+            continue;
+        }
+        if line.indent() <= header.indent() {
+            break;
+        }
+        end = line.end;
+    }
+    Some(end)
+}
+
+/// `None` for what only a real lexer can take apart, such as quotes within an f-string's fields.
+fn line_at(source: &[u8], start: usize) -> Option<LogicalLine> {
+    let indentation = source[start..]
         .iter()
-        .take_while(|byte| matches!(byte, b' ' | b'\t'))
-        .count();
-    let first = start + indent;
-    let (mut at, mut last, mut depth, mut first_string_end) = (first, first, 0_usize, None);
+        .take_while(|byte| matches!(byte, b' ' | b'\t'));
+    let code_start = start + indentation.count();
+    let mut code_end = code_start;
+    let mut at = code_start;
+    let mut open_brackets = 0_usize;
+    let mut first_string_end = None;
     while let Some(&byte) = source.get(at) {
         at += 1;
         match byte {
-            b'\n' if depth == 0 => break,
+            b'\n' if open_brackets == 0 => break,
             b' ' | b'\t' | b'\n' | b'\x0c' => continue,
             b'\r' if source.get(at) == Some(&b'\n') => continue,
             b'\r' => return None,
@@ -70,78 +135,55 @@ fn line_at(source: &[u8], start: usize) -> Option<Line> {
                 continue;
             }
             b'\\' => {
-                at = source
-                    .len()
-                    .min(at + if source.get(at) == Some(&b'\r') { 2 } else { 1 })
+                let line_break = if source.get(at) == Some(&b'\r') { 2 } else { 1 };
+                at = source.len().min(at + line_break);
             }
-            b'(' | b'[' | b'{' => depth += 1,
-            b')' | b']' | b'}' => depth = depth.checked_sub(1)?,
+            b'(' | b'[' | b'{' => open_brackets += 1,
+            b')' | b']' | b'}' => open_brackets = open_brackets.checked_sub(1)?,
             b'"' | b'\'' => {
-                let is_first = at - 1 == first || (at - 2 == first && source[first] == b'r');
-                at = string_end(source, at - 1)?;
-                first_string_end = first_string_end.or(is_first.then_some(at));
+                let quote = at - 1;
+                at = string_end(source, quote)?;
+                if matches!(source[code_start..quote], [] | [b'r']) {
+                    first_string_end = Some(at);
+                }
             }
             _ => {}
         }
-        last = at;
+        code_end = at;
     }
-    (depth == 0).then_some(Line {
+    if open_brackets > 0 {
+        return None;
+    }
+    Some(LogicalLine {
+        start,
         end: at,
-        indent,
-        code: first..last,
+        code: code_start..code_end,
         first_string_end,
     })
 }
 
-pub fn of(source: &str) -> Option<Skeleton> {
-    let bytes = source.as_bytes();
-    let mut skeleton = Skeleton {
-        text: String::with_capacity(source.len() / 3),
-        bodies: Vec::new(),
-    };
-    let (mut at, mut number) = (0, 1);
-    let breaks = |range: Range<usize>| memchr::memchr_iter(b'\n', &bytes[range]).count();
-    while at < bytes.len() {
-        let line = line_at(bytes, at)?;
-        let (code, count) = (source.get(line.code.clone())?, breaks(at..line.end));
-        if line.first_string_end == Some(line.code.end) {
-            let filler = "\n".repeat(breaks(line.code.clone()));
-            skeleton.text.extend([
-                source.get(at..line.code.start)?,
-                "'''",
-                &filler,
-                "'''",
-                source.get(line.code.end..line.end)?,
-            ]);
+/// The end of the string whose opening quote is at `start`.
+fn string_end(source: &[u8], start: usize) -> Option<usize> {
+    let quote = source[start];
+    let triple = [quote; 3];
+    let is_triple = source[start..].starts_with(&triple);
+    let mut at = start + if is_triple { 3 } else { 1 };
+    loop {
+        let rest = source.get(at..)?;
+        at += if is_triple {
+            memchr::memchr2(quote, b'\\', rest)?
         } else {
-            skeleton.text.push_str(source.get(at..line.end)?);
-        }
-        (at, number) = (line.end, number + count as u32);
-        if !(code.ends_with(':') && (code.starts_with("def ") || code.starts_with("async def "))) {
-            continue;
-        }
-        let (mut end, mut next) = (at, at);
-        while let Some(inner) = (next < bytes.len()).then(|| line_at(bytes, next)) {
-            let inner = inner?;
-            next = inner.end;
-            match inner.code.is_empty() {
-                true => {}
-                false if inner.indent > line.indent => end = next,
-                false => break,
-            }
-        }
-        if end > at {
-            let count = breaks(at..end);
-            skeleton.text.extend([
-                source.get(line.code.start - line.indent..line.code.start)?,
-                " ...",
-                &"\n".repeat(count),
-            ]);
-            skeleton.bodies.push((number, at..end));
-            (at, number) = (end, number + count as u32);
+            memchr::memchr3(quote, b'\\', b'\n', rest)?
+        };
+        match source[at..] {
+            [b'\\', b'\r', b'\n', ..] => at += 3,
+            [b'\\', ..] => at += 2,
+            [b'\n', ..] => return None,
+            _ if !is_triple => return Some(at + 1),
+            _ if source[at..].starts_with(&triple) => return Some(at + 3),
+            _ => at += 1,
         }
     }
-    Some(skeleton)
 }
 
 #[cfg(test)]
@@ -159,7 +201,7 @@ mod tests {
             skeleton
                 .bodies
                 .iter()
-                .map(|(line, at)| (*line, &source[at.clone()]))
+                .map(|body| (body.first_line, &source[body.range.clone()]))
                 .collect::<Vec<_>>(),
             [(6, body)]
         );

@@ -30,10 +30,8 @@ impl Version {
     /// Reads what follows the `3` of `cp311`, `python3.13t` or `cpython-37m-x86_64`.
     pub fn parse(text: &str) -> Option<Self> {
         let text = text.trim_start_matches('.');
-        let (digits, rest) = text.split_at(
-            text.find(|c: char| !c.is_ascii_digit())
-                .unwrap_or(text.len()),
-        );
+        let digits_end = text.find(|c: char| !c.is_ascii_digit());
+        let (digits, rest) = text.split_at(digits_end.unwrap_or(text.len()));
         Some(Self {
             minor: digits.parse().ok()?,
             free_threaded: rest.starts_with('t'),
@@ -46,54 +44,76 @@ impl Version {
         const LAST_WITH_PYMALLOC_FLAG: u32 = 7;
         /// Earlier releases say `gnu` on musl too, unless their distribution patched them.
         const FIRST_TO_NAME_MUSL: u32 = 11;
-        let flags = match self.free_threaded {
-            true => "t",
-            false if self.minor <= LAST_WITH_PYMALLOC_FLAG => "m",
-            false => "",
+        let flags = if self.free_threaded {
+            "t"
+        } else if self.minor <= LAST_WITH_PYMALLOC_FLAG {
+            "m"
+        } else {
+            ""
         };
-        let is_either = libc == Libc::Musl && self.minor < FIRST_TO_NAME_MUSL;
-        let libcs = is_either.then_some(Libc::Glibc).into_iter().chain([libc]);
+        let libcs: &[Libc] = if libc == Libc::Musl && self.minor < FIRST_TO_NAME_MUSL {
+            &[Libc::Glibc, Libc::Musl]
+        } else {
+            &[libc]
+        };
         libcs
-            .map(|libc| format!(".cpython-3{}{flags}-{}.so", self.minor, triplet(arch, libc)))
+            .iter()
+            .map(|&libc| format!(".cpython-3{}{flags}-{}.so", self.minor, triplet(arch, libc)))
             .collect()
     }
 
     /// The suffixes that it shares with other Pythons, in the import's order of preference.
     pub fn shared_suffixes(self, arch: Arch, libc: Libc) -> Vec<String> {
-        let with_triplet = |abi| {
-            [
-                format!(".{abi}-{}.so", triplet(arch, libc)),
-                format!(".{abi}.so"),
-            ]
-        };
-        let skipped = usize::from(self.minor < FIRST_WITH_ABI3T);
-        let stable = self
-            .stable_abis()
-            .flat_map(|abi| with_triplet(abi).into_iter().skip(skipped));
-        stable.chain([".so".to_owned()]).collect()
+        let mut suffixes = Vec::new();
+        for abi in self.stable_abis() {
+            if self.minor >= FIRST_WITH_ABI3T {
+                suffixes.push(format!(".{abi}-{}.so", triplet(arch, libc)));
+            }
+            suffixes.push(format!(".{abi}.so"));
+        }
+        suffixes.push(".so".to_owned());
+        suffixes
     }
 
     /// The stable ABIs whose modules it imports.
-    fn stable_abis(self) -> impl Iterator<Item = &'static str> {
-        // Free-threaded builds look for `abi3` until they have a stable ABI of their own.
-        let has_abi3t = self.minor >= FIRST_WITH_ABI3T;
-        let abis = [
-            ("abi3", !(self.free_threaded && has_abi3t)),
-            ("abi3t", has_abi3t),
-        ];
-        abis.into_iter()
-            .filter_map(|(abi, is_served)| is_served.then_some(abi))
+    fn stable_abis(self) -> &'static [&'static str] {
+        if self.minor < FIRST_WITH_ABI3T {
+            // Free-threaded builds too look for `abi3`, as long as there is no other.
+            &["abi3"]
+        } else if self.free_threaded {
+            &["abi3t"]
+        } else {
+            &["abi3", "abi3t"]
+        }
+    }
+
+    /// The version of a tag such as `cp311` or `py38`, whatever the implementation.
+    fn of_python_tag(tag: &str) -> Option<Self> {
+        Self::parse(tag.get(2..)?.strip_prefix('3')?)
+    }
+
+    fn of_cpython_tag(tag: &str) -> Option<Self> {
+        Self::parse(tag.strip_prefix("cp3")?)
+    }
+
+    /// Whether installers for this Python take a wheel with these two tags.
+    fn accepts(self, python_tag: &str, abi_tag: &str) -> bool {
+        let stated = Self::of_python_tag(python_tag).map(|version| version.minor);
+        let is_new_enough = stated.is_none_or(|oldest| oldest <= self.minor);
+        match abi_tag {
+            "abi3" => is_new_enough && !self.free_threaded,
+            "abi3t" => is_new_enough && self.free_threaded && self.minor >= FIRST_WITH_ABI3T,
+            "none" if python_tag.starts_with("py3") => is_new_enough && !self.free_threaded,
+            "none" => stated == Some(self.minor) && !self.free_threaded,
+            _ => Self::of_cpython_tag(abi_tag) == Some(self),
+        }
     }
 }
 
 impl fmt::Display for Version {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "3.{}{}",
-            self.minor,
-            if self.free_threaded { "t" } else { "" }
-        )
+        let flag = if self.free_threaded { "t" } else { "" };
+        write!(f, "3.{}{flag}", self.minor)
     }
 }
 
@@ -108,17 +128,21 @@ pub struct PlatformTag {
 impl PlatformTag {
     pub fn parse(tag: &str) -> Option<Self> {
         let (family, rest) = tag.split_once('_')?;
-        let numbered = |libc| {
-            let (minor, arch) = rest.split_once('_')?.1.split_once('_')?;
-            Some((Some((libc, minor.parse().ok()?)), arch))
-        };
         let (libc, arch) = match family {
             "linux" => (None, rest),
             "manylinux1" => (Some((Libc::Glibc, 5)), rest),
             "manylinux2010" => (Some((Libc::Glibc, 12)), rest),
             "manylinux2014" => (Some((Libc::Glibc, 17)), rest),
-            "manylinux" => numbered(Libc::Glibc)?,
-            "musllinux" => numbered(Libc::Musl)?,
+            "manylinux" | "musllinux" => {
+                let libc = if family == "musllinux" {
+                    Libc::Musl
+                } else {
+                    Libc::Glibc
+                };
+                let (_major, rest) = rest.split_once('_')?;
+                let (minor, arch) = rest.split_once('_')?;
+                (Some((libc, minor.parse().ok()?)), arch)
+            }
             _ => return None,
         };
         Some(Self {
@@ -138,6 +162,19 @@ pub struct WheelName {
     pub variant: Option<String>,
 }
 
+/// The tags of a set such as `py2.py3`.
+fn alternatives(tags: &str) -> Vec<String> {
+    tags.split('.').map(str::to_owned).collect()
+}
+
+fn is_python_tag(tag: &str) -> bool {
+    tag.starts_with(char::is_alphabetic) && tag.ends_with(|c: char| c.is_ascii_digit())
+}
+
+fn first_cpython(tags: &[String]) -> Option<Version> {
+    tags.iter().find_map(|tag| Version::of_cpython_tag(tag))
+}
+
 impl WheelName {
     /// Reads `NAME-VERSION[-BUILD]-PYTHON-ABI-PLATFORM[-VARIANT].whl`, also as a browser renames it: `... (1).whl`.
     pub fn parse(file_name: &str) -> Option<Self> {
@@ -145,53 +182,57 @@ impl WheelName {
         let name = name.strip_suffix(".whl")?.split([' ', '(']).next()?;
         let mut parts: Vec<&str> = name.split('-').collect();
         let has_build = parts.get(2)?.starts_with(|c: char| c.is_ascii_digit());
-        let variant = (parts.len() == 6 + usize::from(has_build))
-            .then(|| parts.pop())
-            .flatten()
-            .map(str::to_owned);
-        let tags = Self::from_tags([parts.get(parts.len().checked_sub(3)?..)?.join("-").as_str()]);
-        let is_python = |tag: &String| {
-            tag.ends_with(|c: char| c.is_ascii_digit()) && tag.starts_with(char::is_alphabetic)
+        let has_variant = parts.len() == 6 + usize::from(has_build);
+        let variant = if has_variant {
+            parts.pop().map(str::to_owned)
+        } else {
+            None
         };
-        (matches!(parts.len(), 5 | 6) && tags.pythons.iter().all(is_python))
-            .then_some(Self { variant, ..tags })
+        let ([_, _, python, abi, platform] | [_, _, _, python, abi, platform]) = parts[..] else {
+            return None;
+        };
+        let pythons = alternatives(python);
+        if !pythons.iter().all(|tag| is_python_tag(tag)) {
+            return None;
+        }
+        Some(Self {
+            pythons,
+            abis: alternatives(abi),
+            platforms: alternatives(platform),
+            variant,
+        })
     }
 
     /// From tags such as `py2.py3-none-any`.
     pub fn from_tags<'a>(tags: impl IntoIterator<Item = &'a str>) -> Self {
         let mut name = Self::default();
         for tag in tags {
-            for (list, part) in [&mut name.pythons, &mut name.abis, &mut name.platforms]
-                .into_iter()
-                .zip(tag.split('-'))
-            {
-                list.extend(part.split('.').map(str::to_owned));
-            }
+            let mut parts = tag.split('-').map(alternatives);
+            name.pythons.extend(parts.next().unwrap_or_default());
+            name.abis.extend(parts.next().unwrap_or_default());
+            name.platforms.extend(parts.next().unwrap_or_default());
         }
         name
     }
 
     /// The Linux tag that promises most. Of a wheel for both C libraries, that for glibc.
     pub fn platform(&self) -> Option<PlatformTag> {
-        let plain = || {
-            self.platforms
-                .iter()
-                .find_map(|tag| PlatformTag::parse(tag))
-        };
         self.platform_on(Libc::Glibc)
             .or_else(|| self.platform_on(Libc::Musl))
-            .or_else(plain)
+            .or_else(|| self.linux_tags().next())
+    }
+
+    fn linux_tags(&self) -> impl Iterator<Item = PlatformTag> {
+        self.platforms
+            .iter()
+            .filter_map(|tag| PlatformTag::parse(tag))
     }
 
     /// The tag for the oldest release of this C library.
     pub fn platform_on(&self, libc: Libc) -> Option<PlatformTag> {
-        let linux = self
-            .platforms
-            .iter()
-            .filter_map(|tag| PlatformTag::parse(tag));
-        let fitting =
-            linux.filter(|platform| platform.libc.is_some_and(|(tagged, _)| tagged == libc));
-        fitting.min_by_key(|platform| platform.libc.map(|(_, minor)| minor))
+        self.linux_tags()
+            .filter(|platform| platform.libc.is_some_and(|(tagged, _)| tagged == libc))
+            .min_by_key(|platform| platform.libc.map(|(_, minor)| minor))
     }
 
     /// The C library that the wheel is tied to, if its tags name just one.
@@ -222,20 +263,21 @@ impl WheelName {
 
     /// The one Python that the wheel installs on, if it is tied to one.
     pub fn exact_python(&self) -> Option<Version> {
-        let versions = |tags: &[String]| {
-            tags.iter()
-                .find_map(|tag| Version::parse(tag.strip_prefix("cp3")?))
-        };
+        if let Some(version) = first_cpython(&self.abis) {
+            return Some(version);
+        }
         let is_stable = self.abis.iter().any(|abi| abi.starts_with("abi3"));
-        versions(&self.abis)
-            .or_else(|| versions(&self.pythons).filter(|_| !is_stable && self.pythons.len() == 1))
+        if is_stable || self.pythons.len() != 1 {
+            return None;
+        }
+        first_cpython(&self.pythons)
     }
 
     pub fn oldest_python(&self) -> Option<Version> {
         let oldest = self
             .pythons
             .iter()
-            .filter_map(|tag| Version::parse(tag.get(2..)?.strip_prefix('3')?))
+            .filter_map(|tag| Version::of_python_tag(tag))
             .min()?;
         Some(Version {
             free_threaded: oldest.free_threaded || self.abis == ["abi3t"],
@@ -243,39 +285,26 @@ impl WheelName {
         })
     }
 
-    /// Whether installers accept the tag on `python`. Free-threaded builds count only where a tag names them.
+    /// Whether installers accept the tag on `python`. Free-threaded builds count only where a tag
+    /// names them.
     pub fn admits(&self, python: Version) -> bool {
-        let fits = |tag: &str, abi: &str| {
-            let stated = tag
-                .get(2..)
-                .and_then(|rest| Version::parse(rest.strip_prefix('3')?))
-                .map(|own| own.minor);
-            let is_later = stated.is_none_or(|oldest| oldest <= python.minor);
-            match abi {
-                "abi3" => is_later && !python.free_threaded,
-                "abi3t" => is_later && python.free_threaded && python.minor >= FIRST_WITH_ABI3T,
-                "none" if tag.starts_with("py3") => is_later && !python.free_threaded,
-                "none" => stated == Some(python.minor) && !python.free_threaded,
-                _ => abi.strip_prefix("cp3").and_then(Version::parse) == Some(python),
-            }
-        };
         self.pythons
             .iter()
-            .any(|tag| self.abis.iter().any(|abi| fits(tag, abi)))
+            .any(|tag| self.abis.iter().any(|abi| python.accepts(tag, abi)))
     }
 }
 
-/// The module that a file such as `_core.cpython-311-x86_64-linux-gnu.so` provides to this Python, on the
-/// platform that it names.
+/// The module that a file such as `_core.cpython-311-x86_64-linux-gnu.so` provides to this Python,
+/// on the platform that it names.
 pub fn module_of_extension(file_name: &str, python: Version) -> Option<&str> {
     let (module, suffix) = file_name.split_once('.')?;
-    let own = || suffix.strip_prefix("cpython-3").and_then(Version::parse) == Some(python);
-    let stable = || {
-        python
-            .stable_abis()
-            .any(|abi| suffix.split(['.', '-']).next() == Some(abi))
-    };
-    (suffix == "so" || (suffix.ends_with(".so") && (own() || stable()))).then_some(module)
+    if suffix == "so" {
+        return Some(module);
+    }
+    let tag = suffix.strip_suffix(".so")?;
+    let is_for_this_python = tag.strip_prefix("cpython-3").and_then(Version::parse) == Some(python);
+    let abi = tag.split(['.', '-']).next()?;
+    (is_for_this_python || python.stable_abis().contains(&abi)).then_some(module)
 }
 
 #[cfg(test)]
@@ -337,8 +366,9 @@ mod tests {
     #[test]
     fn a_tag_admits_the_pythons_that_installers_accept() {
         let admitted = |tag: &str| {
-            let (tags, all) = (WheelName::from_tags([tag]), ["9", "13", "13t", "15", "15t"]);
-            all.into_iter()
+            let tags = WheelName::from_tags([tag]);
+            ["9", "13", "13t", "15", "15t"]
+                .into_iter()
                 .filter(|python| tags.admits(Version::parse(python).unwrap()))
                 .collect::<Vec<_>>()
                 .join(" ")

@@ -1,123 +1,131 @@
 //! Looking up and setting attributes, with descriptors and inheritance.
 
 use super::calls::Arguments;
-use super::machine::{Eval, Interpreter};
+use super::machine::{Catcher, Eval, Exit, Interpreter};
 use super::value::{Family, Object, Ref, Symbol, Value, name};
 
-/// A function, and the receiver that it would be bound to.
+/// An attribute's value, and the receiver that it would be bound to. A call uses the two as they
+/// are, which saves making a method object.
 pub type Unbound = (Value, Option<Value>);
 
+/// The result of a lookup that found something which takes no receiver.
+fn found_plain(value: Value) -> Eval<Option<Unbound>> {
+    Ok(Some((value, None)))
+}
+
 impl Interpreter<'_> {
+    /// `owner.name`.
     pub fn attribute(&mut self, owner: Value, name: Symbol) -> Eval {
-        self.method(owner, name).map(|found| self.bound(found))
+        let found = self.method(owner, name)?;
+        Ok(self.bound(found))
     }
 
     pub fn bound(&mut self, (function, receiver): Unbound) -> Value {
-        receiver.map_or(function, |receiver| {
-            self.add(Object::Method { receiver, function }).into()
-        })
+        match receiver {
+            Some(receiver) => self.add(Object::Method { receiver, function }).into(),
+            None => function,
+        }
     }
 
+    /// `owner.name`, not yet bound to its receiver.
     pub fn method(&mut self, owner: Value, name: Symbol) -> Eval<Unbound> {
-        let value = match self.find_attribute(owner, name)? {
-            Some(found) => return Ok(found),
-            None if owner == Value::None => self.stumble(
-                name!("AttributeError"),
-                &format!("'NoneType' object has no attribute '{name}'"),
-                None,
-            ),
-            // The hook has raised, and this time nothing expects it to.
-            None if !self.is_module(owner)
-                && self.special(owner, name!("__getattr__"))?.is_some() =>
-            {
-                self.call_special(owner, name!("__getattr__"), &[Value::Str(name)])
-                    .map(Option::unwrap_or_default)
-            }
-            None => self.fail(name!("AttributeError"), Value::Str(name)),
-        };
-        Ok((value?, None))
+        match self.find_attribute(owner, name)? {
+            Some(found) => Ok(found),
+            None => Ok((self.missing_attribute(owner, name)?, None)),
+        }
     }
 
-    /// `None` where it surely has none.
+    fn missing_attribute(&mut self, owner: Value, name: Symbol) -> Eval {
+        if owner == Value::None {
+            let message = format!("'NoneType' object has no attribute '{name}'");
+            return self.stumble(name!("AttributeError"), &message, None);
+        }
+        if !self.is_module(owner) && self.special(owner, name!("__getattr__"))?.is_some() {
+            // The lookup caught what the hook raised. Calling it again lets that exception out.
+            let value = self.call_special(owner, name!("__getattr__"), &[Value::Str(name)])?;
+            return Ok(value.unwrap_or_default());
+        }
+        self.fail(name!("AttributeError"), Value::Str(name))
+    }
+
+    /// `None` where the owner surely has no such attribute.
     pub fn find_attribute(&mut self, owner: Value, name: Symbol) -> Eval<Option<Unbound>> {
-        let plain = |value: Value| Ok(Some((value, None)));
-        let place = match owner {
-            Value::Object(place) => place,
-            Value::Unknown | Value::Inert => return plain(owner),
-            Value::Native(Family::HostModule, _) => {
-                return plain(Value::Native(Family::Host, name));
-            }
-            Value::Native(_, own) => {
-                return plain(if name == "__name__" {
-                    Value::Str(own)
-                } else {
-                    Value::Unknown
-                });
-            }
-            _ => return self.of_class(owner, name),
-        };
+        match owner {
+            Value::Object(place) => self.object_attribute(place, name),
+            Value::Unknown | Value::Inert => found_plain(owner),
+            Value::Native(Family::HostModule, _) => found_plain(Value::Native(Family::Host, name)),
+            Value::Native(_, function) if name == "__name__" => found_plain(Value::Str(function)),
+            Value::Native(..) => found_plain(Value::Unknown),
+            _ => self.of_class(owner, name),
+        }
+    }
+
+    #[inline]
+    fn object_attribute(&mut self, place: Ref, name: Symbol) -> Eval<Option<Unbound>> {
         match self.state.heap.get(place) {
             Object::Instance { attributes, .. } => {
                 if let Some(entry) = attributes.get(name) {
                     self.is_guess |= !entry.sure;
-                    return plain(entry.value);
+                    return found_plain(entry.value);
                 }
                 self.beyond_instance(place, name)
             }
             Object::Class(_) => self.class_attribute(place, name),
             Object::Function(function) => match function.attributes.get(name) {
-                Some(entry) => plain(entry.value),
+                Some(entry) => found_plain(entry.value),
                 None => self.function_attribute(place, name),
             },
-            Object::Method { receiver, function } => match name.as_str() {
-                "__self__" => plain(*receiver),
-                "__func__" => plain(*function),
-                _ => {
-                    let function = *function;
-                    self.deeper(|machine| machine.find_attribute(function, name))
-                }
+            &Object::Method { receiver, function } => match name.as_str() {
+                "__self__" => found_plain(receiver),
+                "__func__" => found_plain(function),
+                _ => self.deeper(|machine| machine.find_attribute(function, name)),
             },
-            Object::Super { class, receiver } => {
-                let (after, receiver) = (*class, *receiver);
-                self.super_attribute(after, receiver, name)
-            }
-            _ => self.of_class(owner, name),
+            &Object::Super { class, receiver } => self.super_attribute(class, receiver, name),
+            _ => self.of_class(place.into(), name),
         }
     }
 
+    /// Looks for what is not in an instance's dictionary: in its class, then through `__getattr__`.
     fn beyond_instance(&mut self, instance: Ref, name: Symbol) -> Eval<Option<Unbound>> {
         if name == name!("__dict__") {
-            return Ok(Some((self.add(Object::View(instance)).into(), None)));
+            return found_plain(self.add(Object::View(instance)).into());
         }
-        let found = self.of_class(instance.into(), name)?;
-        if found.is_some_and(|(value, _)| value != Value::Unknown) {
-            return Ok(found);
+        let in_class = self.of_class(instance.into(), name)?;
+        if in_class.is_some_and(|(value, _)| value != Value::Unknown) {
+            return Ok(in_class);
         }
-        let hook = match self
-            .peek(instance, name!("__getattr__"))
-            .filter(|_| self.is_module(instance.into()))
+        let hook = if let Some(hook) = self.peek(instance, name!("__getattr__"))
+            && self.is_module(instance.into())
         {
-            Some(hook) => Some((hook, None)),
-            None => self
-                .special(instance.into(), name!("__getattr__"))?
-                .filter(|_| found.is_none()),
+            Some((hook, None))
+        } else {
+            let class_hook = self.special(instance.into(), name!("__getattr__"))?;
+            if in_class.is_some() { None } else { class_hook }
         };
-        let unknown = (found.is_some() || self.is_open(instance)).then_some((Value::Unknown, None));
-        let Some((hook, receiver)) =
-            hook.filter(|_| unknown.is_none() || self.is_module(instance.into()))
-        else {
-            return Ok(unknown);
-        };
+        let may_exist = in_class.is_some() || self.is_open(instance);
+        // A module's hook is asked even if the attribute may exist, since it may import something.
+        if let Some(hook) = hook
+            && (!may_exist || self.is_module(instance.into()))
+            && let Some(value) = self.ask_getattr_hook(hook, name)?
+        {
+            return found_plain(value);
+        }
+        if may_exist {
+            found_plain(Value::Unknown)
+        } else {
+            Ok(None)
+        }
+    }
+
+    /// `None` where the hook raises `AttributeError`.
+    fn ask_getattr_hook(&mut self, (hook, receiver): Unbound, name: Symbol) -> Eval<Option<Value>> {
         let arguments = Arguments {
             positional: receiver.into_iter().chain([Value::Str(name)]).collect(),
             ..Arguments::default()
         };
-        Ok(self
-            .catching(name!("AttributeError"), |machine| {
-                machine.call(hook, arguments)
-            })?
-            .map(|value| (value, None))
-            .or(unknown))
+        self.catching(name!("AttributeError"), |machine| {
+            machine.call(hook, arguments)
+        })
     }
 
     /// Runs `work` as within a `try` for a built-in class; `None` where that is raised.
@@ -128,7 +136,7 @@ impl Interpreter<'_> {
     ) -> Eval<Option<T>> {
         let class = self.builtin(class);
         let result = self.nested(|machine| {
-            machine.catchers.push(super::machine::Catcher {
+            machine.catchers.push(Catcher {
                 classes: Some(class),
                 level: machine.level,
             });
@@ -137,9 +145,7 @@ impl Interpreter<'_> {
             result
         });
         match result {
-            Err(super::machine::Exit::Raise(error))
-                if self.is_instance(error.into(), class) == Some(true) =>
-            {
+            Err(Exit::Raise(error)) if self.is_instance(error.into(), class) == Some(true) => {
                 Ok(None)
             }
             result => result.map(Some),
@@ -150,158 +156,179 @@ impl Interpreter<'_> {
         let Object::Function(function) = self.heap.get(place) else {
             return Ok(None);
         };
-        let value = match name.as_str() {
+        let globals = function.home.globals;
+        found_plain(match name.as_str() {
             "__name__" | "__qualname__" => Value::Str(function.code.name),
-            "__module__" => self
-                .peek(function.home.globals, name!("__name__"))
-                .unwrap_or_default(),
-            "__globals__" => self.add(Object::View(function.home.globals)).into(),
+            "__module__" => self.peek(globals, name!("__name__")).unwrap_or_default(),
+            "__globals__" => self.add(Object::View(globals)).into(),
             "__dict__" => self.add(Object::View(place)).into(),
             _ if function.attributes.open => Value::Unknown,
             _ => return self.of_class(place.into(), name),
-        };
-        Ok(Some((value, None)))
+        })
     }
 
-    /// What a class or its ancestors hold under the name, from the one after `after` on.
+    /// What a class or its ancestors hold under the name. With `after`, the search starts past
+    /// that class in the method resolution order, as that of `super()` does.
     pub fn inherited(&mut self, class: Ref, name: Symbol, after: Option<Ref>) -> Option<Value> {
-        let Object::Class(own) = self.state.heap.get(class) else {
+        let Object::Class(definition) = self.state.heap.get(class) else {
             return Some(Value::Unknown);
         };
-        let mut order = std::iter::once(&class).chain(own.ancestors.iter());
+        let mut order = std::iter::once(&class).chain(definition.ancestors.iter());
         if let Some(after) = after {
-            order.find(|own| **own == after);
+            order.find(|ancestor| **ancestor == after);
         }
         let mut is_open = false;
-        for class in order {
-            let table = self.state.heap.get(*class).table()?;
-            // A base that is not known comes before `object`.
-            match table
-                .get(name)
-                .filter(|_| !(is_open && *class == self.state.types.object))
-            {
-                Some(entry) => {
-                    self.is_guess |= !entry.sure;
-                    return Some(entry.value);
-                }
-                None => is_open |= table.open,
+        for &ancestor in order {
+            let table = self.state.heap.get(ancestor).table()?;
+            // A base that is not known comes before `object`, and may override what that defines.
+            let may_be_overridden = is_open && ancestor == self.state.types.object;
+            if !may_be_overridden && let Some(entry) = table.get(name) {
+                self.is_guess |= !entry.sure;
+                return Some(entry.value);
             }
+            is_open |= table.open;
         }
-        (is_open || own.attributes.open).then_some(Value::Unknown)
+        (is_open || definition.attributes.open).then_some(Value::Unknown)
     }
 
     /// Applies the descriptor protocol to what a class holds.
-    fn describe(&mut self, value: Value, instance: Option<Value>, class: Ref) -> Eval<Unbound> {
-        Ok(match (value, self.object(value)) {
-            (Value::Native(Family::Builtin | Family::Host | Family::HostModule, _), _) => {
-                (value, None)
+    fn apply_descriptor(
+        &mut self,
+        value: Value,
+        instance: Option<Value>,
+        class: Ref,
+    ) -> Eval<Unbound> {
+        match value {
+            Value::Native(Family::Builtin | Family::Host | Family::HostModule, _) => {
+                return Ok((value, None));
             }
-            (Value::Native(..), _) | (_, Some(Object::Function(_))) => (value, instance),
-            (_, Some(Object::Instance { class: own, .. })) => {
-                match self.inherited(*own, name!("__get__"), None) {
-                    Some(getter @ Value::Object(_)) => {
-                        let arguments =
-                            Arguments::of(&[value, instance.unwrap_or(Value::None), class.into()]);
-                        (
-                            self.deeper(|machine| machine.call(getter, arguments))?,
-                            None,
-                        )
-                    }
-                    _ => (value, None),
-                }
-            }
-            _ => (value, None),
-        })
+            Value::Native(..) => return Ok((value, instance)),
+            _ => {}
+        }
+        let descriptor_class = match self.object(value) {
+            Some(Object::Function(_)) => return Ok((value, instance)),
+            Some(Object::Instance { class, .. }) => *class,
+            _ => return Ok((value, None)),
+        };
+        let Some(getter @ Value::Object(_)) =
+            self.inherited(descriptor_class, name!("__get__"), None)
+        else {
+            return Ok((value, None));
+        };
+        let arguments = Arguments::of(&[value, instance.unwrap_or(Value::None), class.into()]);
+        let result = self.deeper(|machine| machine.call(getter, arguments))?;
+        Ok((result, None))
     }
 
     /// A method that is looked up in the class alone, as those of operators are.
     pub fn special(&mut self, owner: Value, name: Symbol) -> Eval<Option<Unbound>> {
+        if owner == Value::Inert {
+            return found_plain(Value::Inert);
+        }
         let Some(class) = self.class_of(owner) else {
-            return Ok(Some((
-                if owner == Value::Inert {
-                    owner
-                } else {
-                    Value::Unknown
-                },
-                None,
-            )));
+            return found_plain(Value::Unknown);
         };
-        self.inherited(class, name, None)
-            .map(|found| self.describe(found, Some(owner), class))
-            .transpose()
+        let Some(found) = self.inherited(class, name, None) else {
+            return Ok(None);
+        };
+        self.apply_descriptor(found, Some(owner), class).map(Some)
     }
 
+    /// Whether the owner's class has a special method that is written in Python, not a native one.
+    pub(super) fn defines_special(&mut self, owner: Value, name: Symbol) -> Eval<bool> {
+        Ok(matches!(
+            self.special(owner, name)?,
+            Some((Value::Object(_), _))
+        ))
+    }
+
+    /// Calls a special method if it is written in Python.
+    pub(super) fn call_if_defined(
+        &mut self,
+        owner: Value,
+        name: Symbol,
+        arguments: &[Value],
+    ) -> Eval<Option<Value>> {
+        if !self.defines_special(owner, name)? {
+            return Ok(None);
+        }
+        let result = self.call_special(owner, name, arguments)?;
+        Ok(Some(result.unwrap_or_default()))
+    }
+
+    /// An attribute that the owner has through its class.
     pub(super) fn of_class(&mut self, owner: Value, name: Symbol) -> Eval<Option<Unbound>> {
         if name == name!("__class__") {
-            return Ok(Some((
-                self.class_of(owner).map_or(Value::Unknown, Value::from),
-                None,
-            )));
+            return found_plain(self.class_of(owner).map_or(Value::Unknown, Value::from));
         }
         self.special(owner, name)
     }
 
     fn class_attribute(&mut self, class: Ref, name: Symbol) -> Eval<Option<Unbound>> {
-        let value = match name.as_str() {
-            "__name__" | "__qualname__" => Value::Str(self.class_name(class)),
-            "__dict__" => self.add(Object::View(class)).into(),
+        match name.as_str() {
+            "__name__" | "__qualname__" => found_plain(Value::Str(self.class_name(class))),
+            "__dict__" => found_plain(self.add(Object::View(class)).into()),
             "__mro__" => {
                 let order = self.order_of(class).into_iter().map(Value::from).collect();
                 self.is_guess |= self.is_open(class);
-                self.tuple(order)
+                found_plain(self.tuple(order))
             }
-            "__class__" => return self.of_class(class.into(), name),
-            _ => {
-                let own = self.inherited(class, name, None);
-                if let Some(found) = own.filter(|found| *found != Value::Unknown) {
-                    return self.describe(found, None, class).map(Some);
-                } else if let Some(found) = self
-                    .special(class.into(), name)?
-                    .or(own.map(|own| (own, None)))
-                {
-                    return Ok(Some(found));
-                }
-                let ask = |machine: &mut Self| {
-                    machine.call_special(class.into(), name!("__getattr__"), &[Value::Str(name)])
-                };
-                return Ok(self
-                    .catching(name!("AttributeError"), ask)?
-                    .flatten()
-                    .map(|value| (value, None)));
-            }
-        };
-        Ok(Some((value, None)))
+            "__class__" => self.of_class(class.into(), name),
+            _ => self.class_member(class, name),
+        }
     }
 
+    /// Looks in the class and its ancestors, then in the metaclass, then asks its `__getattr__`.
+    fn class_member(&mut self, class: Ref, name: Symbol) -> Eval<Option<Unbound>> {
+        let inherited = self.inherited(class, name, None);
+        if let Some(found) = inherited
+            && found != Value::Unknown
+        {
+            return self.apply_descriptor(found, None, class).map(Some);
+        }
+        if let Some(of_metaclass) = self.special(class.into(), name)? {
+            return Ok(Some(of_metaclass));
+        }
+        if inherited.is_some() {
+            return found_plain(Value::Unknown);
+        }
+        let answer = self.catching(name!("AttributeError"), |machine| {
+            machine.call_special(class.into(), name!("__getattr__"), &[Value::Str(name)])
+        })?;
+        answer.flatten().map_or(Ok(None), found_plain)
+    }
+
+    /// `super(after, receiver).name`.
     fn super_attribute(
         &mut self,
         after: Ref,
         receiver: Value,
         name: Symbol,
     ) -> Eval<Option<Unbound>> {
-        let as_class = self
+        // In a class method the receiver is itself a class that derives from `after`.
+        let subclass = self
             .as_class(receiver)
-            .filter(|own| self.order_of(*own).contains(&after));
-        let Some(class) = as_class.or_else(|| self.class_of(receiver)) else {
-            return Ok(Some((Value::Unknown, None)));
+            .filter(|class| self.order_of(*class).contains(&after));
+        let Some(class) = subclass.or_else(|| self.class_of(receiver)) else {
+            return found_plain(Value::Unknown);
         };
-        let is_static = as_class.is_some() || name == name!("__new__");
-        let found = self.inherited(class, name, Some(after));
-        found
-            .map(|found| self.describe(found, (!is_static).then_some(receiver), class))
-            .transpose()
+        let Some(found) = self.inherited(class, name, Some(after)) else {
+            return Ok(None);
+        };
+        let is_static = subclass.is_some() || name == name!("__new__");
+        let instance = if is_static { None } else { Some(receiver) };
+        self.apply_descriptor(found, instance, class).map(Some)
     }
 
+    /// `owner.name = value`.
     pub fn set_attribute(&mut self, owner: Value, name: Symbol, value: Value) -> Eval<()> {
-        let hook = self
-            .class_of(owner)
-            .and_then(|class| self.inherited(class, name!("__setattr__"), None));
-        match hook {
-            Some(Value::Object(_)) => self
-                .call_special(owner, name!("__setattr__"), &[Value::Str(name), value])
-                .map(drop),
-            _ => self.store_attribute(owner, name, value),
+        if let Some(class) = self.class_of(owner)
+            && let Some(Value::Object(_)) = self.inherited(class, name!("__setattr__"), None)
+        {
+            self.call_special(owner, name!("__setattr__"), &[Value::Str(name), value])?;
+            return Ok(());
         }
+        self.store_attribute(owner, name, value)
     }
 
     /// `object.__setattr__`.
@@ -309,27 +336,33 @@ impl Interpreter<'_> {
         let (Some(place), Some(class)) = (owner.object(), self.class_of(owner)) else {
             return Ok(());
         };
-        let is_guess = self.is_guess;
-        let descriptor = self
-            .inherited(class, name, None)
-            .filter(|own| matches!(self.object(*own), Some(Object::Instance { .. })));
-        self.is_guess = is_guess;
-        if let Some(descriptor) = descriptor
-            && let Some((Value::Object(_), _)) = self.special(descriptor, name!("__set__"))?
+        // A doubtful entry in the class does not make the stored value a guess.
+        let was_guess = self.is_guess;
+        let in_class = self.inherited(class, name, None);
+        self.is_guess = was_guess;
+        if let Some(descriptor) = in_class
+            && self.is_instance_object(descriptor)
+            && self.defines_special(descriptor, name!("__set__"))?
         {
-            return self
-                .call_special(descriptor, name!("__set__"), &[owner, value])
-                .map(drop);
-        }
-        match (name == name!("__class__"), self.as_class(value)) {
-            (true, Some(new)) => {
-                if let Object::Instance { class, .. } = self.heap.get_mut(place) {
-                    *class = new;
-                }
+            self.call_special(descriptor, name!("__set__"), &[owner, value])?;
+        } else if name == name!("__class__")
+            && let Some(new_class) = self.as_class(value)
+        {
+            if let Object::Instance { class, .. } = self.heap.get_mut(place) {
+                *class = new_class;
             }
-            _ if name == name!("__dict__") => self.update_table(place, value)?,
-            _ => self.set(place, name, value),
+        } else if name == name!("__dict__") {
+            self.update_table(place, value)?;
+        } else {
+            self.set(place, name, value);
         }
         Ok(())
+    }
+
+    /// For a write whose name is not known: from now on the owner may have any attribute.
+    pub(super) fn store_unknown_attribute(&mut self, owner: Value) {
+        if let Some(place) = owner.object() {
+            self.open(place);
+        }
     }
 }

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use super::branches::Flow;
 use super::machine::{DEEPEST, Eval, Exit, Interpreter, is_model};
-use super::record::UnfollowedKind;
+use super::record::{Event, Unfollowed, UnfollowedKind};
 use super::value::{DictEntry, Frame, Generator, Home, Object, Ref, Symbol, Table, Value, name};
+use crate::interpret::Site;
 use crate::python::ir::{self, Expr};
 
 #[derive(Clone, Default)]
@@ -14,10 +15,11 @@ pub struct Arguments {
     pub keywords: Vec<(Symbol, Value)>,
     /// There may be more than these.
     pub open: bool,
-    /// A bit for each positional argument that is a guess; the highest stands for all the others and the keywords.
+    /// Bit `n` is set if positional argument `n` is a guess. See also [`OTHERS`].
     pub guesses: u32,
 }
 
+/// The bit of `guesses` that stands for the keywords and for all later positional arguments.
 const OTHERS: usize = 31;
 
 impl Arguments {
@@ -33,160 +35,241 @@ impl Arguments {
         self.positional.get(position).copied().unwrap_or_default()
     }
 
+    /// An argument that may be given by position or by keyword.
     pub fn get(&self, position: usize, keyword: &str) -> Option<Value> {
-        let named = || {
-            self.keywords
-                .iter()
-                .find(|(name, _)| *name == keyword)
-                .map(|(_, value)| *value)
-        };
-        self.positional.get(position).copied().or_else(named)
+        self.positional
+            .get(position)
+            .copied()
+            .or_else(|| self.keyword(keyword))
     }
 
+    pub fn keyword(&self, keyword: &str) -> Option<Value> {
+        let (_, value) = self.keywords.iter().find(|(name, _)| *name == keyword)?;
+        Some(*value)
+    }
+
+    /// Like [`Self::get`], for a parameter to which passing `None` is the same as passing nothing.
+    pub fn unless_none(&self, position: usize, keyword: &str) -> Option<Value> {
+        self.get(position, keyword)
+            .filter(|value| *value != Value::None)
+    }
+
+    pub fn take_keyword(&mut self, keyword: Symbol) -> Option<Value> {
+        let index = self
+            .keywords
+            .iter()
+            .position(|(name, _)| *name == keyword)?;
+        let (_, value) = self.keywords.remove(index);
+        Some(value)
+    }
+
+    /// Puts a receiver before the other arguments.
     pub fn with_first(mut self, first: Value) -> Self {
         self.positional.insert(0, first);
-        Self {
-            guesses: self.guesses << 1 | self.guesses & 1 << OTHERS,
-            ..self
-        }
+        self.guesses = (self.guesses << 1) | (self.guesses & (1 << OTHERS));
+        self
     }
 
     fn is_guess(&self, position: usize) -> bool {
-        self.guesses >> position.min(OTHERS) & 1 != 0
+        self.guesses & guess_bit(position) != 0
     }
 }
 
+fn guess_bit(position: usize) -> u32 {
+    1 << position.min(OTHERS)
+}
+
+fn bind_parameter(variables: &mut Table, name: Symbol, value: Value, is_guess: bool) {
+    let entry = DictEntry {
+        key: Value::Str(name),
+        value,
+        sure: !is_guess || !value.is_known(),
+    };
+    variables.entries.insert(name.into(), entry);
+}
+
+/// The dictionary for `**kwargs`, of the keywords that no parameter has taken.
+fn leftover_keywords(arguments: &Arguments) -> Table {
+    let mut table = Table {
+        open: arguments.open,
+        ..Table::default()
+    };
+    table.entries.reserve(arguments.keywords.len());
+    let sure = !arguments.is_guess(OTHERS);
+    for &(name, value) in &arguments.keywords {
+        table.entries.insert(
+            name.into(),
+            DictEntry {
+                key: Value::Str(name),
+                value,
+                sure,
+            },
+        );
+    }
+    table
+}
+
 impl Interpreter<'_> {
+    /// Evaluates a call's arguments. Guesses are noted for each, and do not reach `self.is_guess`.
     pub fn arguments(&mut self, given: &ir::Arguments) -> Eval<Arguments> {
-        let mut all = Arguments {
+        let mut arguments = Arguments {
+            // One more, for a receiver.
             positional: Vec::with_capacity(given.positional.len() + 1),
             ..Arguments::default()
         };
-        let outer = self.is_guess;
+        let was_guess = self.is_guess;
         for expr in &given.positional {
-            let first = all.positional.len();
-            self.is_guess = false;
-            match expr {
-                Expr::Spread(inner) => match self.evaluate(inner)? {
-                    items if items.is_known() => all.positional.extend(self.collect(items)?),
-                    _ => all.open = true,
-                },
-                _ if all.open => drop(self.evaluate(expr)?),
-                _ => all.positional.push(self.evaluate(expr)?),
-            }
-            (first..all.positional.len())
-                .for_each(|place| all.guesses |= u32::from(self.is_guess) << place.min(OTHERS));
+            self.push_positional(&mut arguments, expr)?;
         }
         self.is_guess = false;
         for (name, expr) in &given.keywords {
             let value = self.evaluate(expr)?;
-            match (
-                name,
-                self.container(value)
-                    .and_then(|table| self.state.heap.get(table).table()),
-            ) {
-                (Some(name), _) => all.keywords.push((*name, value)),
-                (None, Some(table)) => {
-                    self.is_guess |= table.entries.values().any(|entry| !entry.sure);
-                    all.keywords.extend(
-                        table
-                            .entries
-                            .values()
-                            .filter_map(|own| Some((own.key.text()?.into(), own.value))),
-                    );
-                    all.open |= table.open;
-                }
-                (None, None) => all.open = true,
+            match name {
+                Some(name) => arguments.keywords.push((*name, value)),
+                None => self.spread_keywords(&mut arguments, value),
             }
         }
-        all.guesses |= u32::from(std::mem::replace(&mut self.is_guess, outer)) << OTHERS;
-        Ok(all)
+        if self.is_guess {
+            arguments.guesses |= guess_bit(OTHERS);
+        }
+        self.is_guess = was_guess;
+        Ok(arguments)
+    }
+
+    #[inline]
+    fn push_positional(&mut self, arguments: &mut Arguments, expr: &Expr) -> Eval<()> {
+        let first = arguments.positional.len();
+        self.is_guess = false;
+        if let Expr::Spread(inner) = expr {
+            let items = self.evaluate(inner)?;
+            if items.is_known() {
+                arguments.positional.extend(self.collect(items)?);
+            } else {
+                arguments.open = true;
+            }
+        } else {
+            let value = self.evaluate(expr)?;
+            // After a spread of unknown length, nobody knows which parameter gets the value.
+            if !arguments.open {
+                arguments.positional.push(value);
+            }
+        }
+        if self.is_guess {
+            for position in first..arguments.positional.len() {
+                arguments.guesses |= guess_bit(position);
+            }
+        }
+        Ok(())
+    }
+
+    /// `**mapping` in a call.
+    fn spread_keywords(&mut self, arguments: &mut Arguments, mapping: Value) {
+        let place = self.container(mapping);
+        let Some(table) = place.and_then(|place| self.state.heap.get(place).table()) else {
+            arguments.open = true;
+            return;
+        };
+        for entry in table.entries.values() {
+            self.is_guess |= !entry.sure;
+            if let Some(name) = entry.key.text() {
+                arguments.keywords.push((name.into(), entry.value));
+            }
+        }
+        arguments.open |= table.open;
     }
 
     pub fn call_expression(&mut self, call: &ir::Call) -> Eval {
-        let ((callee, receiver), is_sure) = self.surely(|machine| match &call.callee {
-            Expr::Attribute(owner, name) => machine
-                .evaluate(owner)
-                .and_then(|owner| machine.method(owner, *name)),
-            callee => Ok((machine.evaluate(callee)?, None)),
-        })?;
+        let ((callee, receiver), is_sure) =
+            self.surely(|machine| machine.evaluate_callee(&call.callee))?;
         let mut arguments = self.arguments(&call.arguments)?;
         if let Some(receiver) = receiver {
             arguments = arguments.with_first(receiver);
         }
-        // Built-in methods mark what they change by themselves.
-        if is_sure || callee.object().is_none() {
-            arguments.guesses |= u32::from(!is_sure);
+        if is_sure {
             return self.call(callee, arguments);
         }
-        Ok(self
-            .perhaps(|machine| machine.call(callee, arguments.clone()))?
-            .unwrap_or_default())
+        if callee.object().is_none() {
+            // A native method needs no undecided branch: it marks what it changes as a guess.
+            arguments.guesses |= guess_bit(0);
+            return self.call(callee, arguments);
+        }
+        let result = self.perhaps(|machine| machine.call(callee, arguments.clone()))?;
+        Ok(result.unwrap_or_default())
     }
 
-    /// A decorator that is not known, or gives what is not, is taken to keep the function's behaviour.
+    #[inline]
+    fn evaluate_callee(&mut self, callee: &Expr) -> Eval<(Value, Option<Value>)> {
+        if let Expr::Attribute(owner, name) = callee {
+            let owner = self.evaluate(owner)?;
+            return self.method(owner, *name);
+        }
+        Ok((self.evaluate(callee)?, None))
+    }
+
+    /// A decorator that is not known, or whose result is not, is taken to leave the function as it is.
     pub fn decorate(&mut self, decorator: Value, is_sure: bool, inner: Value) -> Eval {
         if !decorator.is_known() {
             self.is_guess = false;
             return Ok(inner);
         }
-        let call = |machine: &mut Self| machine.call(decorator, Arguments::of(&[inner]));
         let result = if is_sure {
-            call(self)?
+            self.call(decorator, Arguments::of(&[inner]))?
         } else {
-            self.perhaps(call)?.unwrap_or_default()
+            self.perhaps(|machine| machine.call(decorator, Arguments::of(&[inner])))?
+                .unwrap_or_default()
         };
-        self.is_guess &= result.is_known() && result != inner;
-        Ok(if result.is_known() { result } else { inner })
+        if !result.is_known() || result == inner {
+            self.is_guess = false;
+            return Ok(inner);
+        }
+        Ok(result)
     }
 
     pub fn call(&mut self, callee: Value, arguments: Arguments) -> Eval {
         self.step()?;
-        let place = match callee {
-            Value::Object(place) => place,
+        match callee {
+            Value::Object(place) => self.call_object(place, arguments),
             Value::Native(family, name) => {
-                let outer = std::mem::replace(&mut self.is_guess, arguments.guesses != 0);
+                let was_guess = std::mem::replace(&mut self.is_guess, arguments.guesses != 0);
                 let result = self.deeper(|machine| machine.native(family, name, arguments));
-                self.is_guess = outer || (self.is_guess && !matches!(result, Ok(Value::Unknown)));
-                return result;
+                self.is_guess =
+                    was_guess || (self.is_guess && !matches!(result, Ok(Value::Unknown)));
+                result
             }
-            Value::Inert => return Ok(Value::Inert),
-            Value::None => {
-                return self.stumble(
-                    name!("TypeError"),
-                    "'NoneType' object is not callable",
-                    None,
-                );
-            }
-            _ => return Ok(self.unknown_call(&arguments)),
-        };
-        match self.heap.get(place) {
-            Object::Function(_) => self.call_function(place, arguments),
-            Object::Method { receiver, function } => {
-                let (function, arguments) = (*function, arguments.with_first(*receiver));
-                self.deeper(|machine| machine.call(function, arguments))
-            }
-            Object::Class(_) => self.deeper(|machine| machine.call_class(place, arguments)),
-            _ => match self.special(callee, name!("__call__"))? {
-                Some((function, Some(receiver))) => {
-                    self.deeper(|own| own.call(function, arguments.with_first(receiver)))
-                }
-                Some((function, None)) => self.deeper(|machine| machine.call(function, arguments)),
-                None => Ok(self.unknown_call(&arguments)),
-            },
+            Value::Inert => Ok(Value::Inert),
+            Value::None => self.stumble(
+                name!("TypeError"),
+                "'NoneType' object is not callable",
+                None,
+            ),
+            _ => Ok(self.unknown_call(&arguments)),
         }
     }
 
-    /// Code that is not known may raise, and may change the lists and dictionaries that it is given.
+    #[inline]
+    fn call_object(&mut self, place: Ref, mut arguments: Arguments) -> Eval {
+        let (function, receiver) = match *self.heap.get(place) {
+            Object::Function(_) => return self.call_function(place, arguments),
+            Object::Class(_) => return self.deeper(|machine| machine.call_class(place, arguments)),
+            Object::Method { receiver, function } => (function, Some(receiver)),
+            _ => match self.special(place.into(), name!("__call__"))? {
+                Some(method) => method,
+                None => return Ok(self.unknown_call(&arguments)),
+            },
+        };
+        if let Some(receiver) = receiver {
+            arguments = arguments.with_first(receiver);
+        }
+        self.deeper(|machine| machine.call(function, arguments))
+    }
+
+    /// Code that is not known may raise, and may add to a namespace that it is given, as in
+    /// `register(globals())`.
     pub fn unknown_call(&mut self, arguments: &Arguments) -> Value {
         self.unseen_raises += 1;
-        for place in arguments
-            .positional
-            .iter()
-            .filter_map(|argument| argument.object())
-        {
-            if let Object::View(owner) = self.heap.get(place) {
-                self.open(*owner);
+        for argument in &arguments.positional {
+            if let Some(&Object::View(owner)) = self.object(*argument) {
+                self.open(owner);
             }
         }
         Value::Unknown
@@ -216,10 +299,8 @@ impl Interpreter<'_> {
         };
         self.callers.push(std::mem::replace(&mut self.frame, frame));
         let result = self.nested(|machine| crate::python::with_stack(|| work(machine)));
-        (
-            result,
-            std::mem::replace(&mut self.frame, self.callers.pop().unwrap_or_default()),
-        )
+        let caller = self.callers.pop().unwrap_or_default();
+        (result, std::mem::replace(&mut self.frame, caller))
     }
 
     /// Whether the code can make a load itself: it is a model, or its module has imported a way to.
@@ -231,39 +312,29 @@ impl Interpreter<'_> {
         let Object::Function(function) = self.heap.get(place) else {
             return Ok(Value::Unknown);
         };
-        let (code, home) = (function.code.clone(), function.home);
-        if !self.stretches.is_empty() {
-            // A recursion that an undecided condition has let through would never end.
-            let is_again = |frame: &Frame| {
-                frame.stretches < self.stretches.len()
-                    && frame
-                        .code
-                        .as_ref()
-                        .is_some_and(|own| Arc::ptr_eq(own, &code))
-            };
-            if (!is_model(home.file) && self.frames().any(is_again)) || self.gives_up_on(home) {
-                return Ok(self.unknown_call(&arguments));
-            }
+        let code = function.code.clone();
+        let home = function.home;
+        if !self.stretches.is_empty()
+            && (self.is_undecided_recursion(&code, home) || self.gives_up_on(home))
+        {
+            return Ok(self.unknown_call(&arguments));
         }
         let body = match code.body() {
-            Ok(body) if !code.is_async => body,
-            Ok(_) => return Ok(Value::Unknown),
-            Err(why) => {
-                let site = crate::interpret::Site {
-                    file: home.file,
-                    line: 0,
-                };
-                self.record(super::record::Event::Gap(super::record::Unfollowed {
-                    site,
-                    kind: UnfollowedKind::Unreadable(why.to_owned()),
+            Ok(_) if code.is_async => return Ok(Value::Unknown),
+            Ok(body) => body,
+            Err(reason) => {
+                self.record(Event::Gap(Unfollowed {
+                    site: Site {
+                        file: home.file,
+                        line: 0,
+                    },
+                    kind: UnfollowedKind::Unreadable(reason.to_owned()),
                 }));
                 return Ok(self.unknown_call(&arguments));
             }
         };
-        let (receiver, variables) = (
-            arguments.at(0),
-            self.bind_parameters(place, &code, arguments),
-        );
+        let receiver = arguments.at(0);
+        let variables = self.bind_parameters(place, &code, arguments);
         let locals = self.heap.add(Object::Scope {
             variables,
             outer: home.enclosing,
@@ -278,39 +349,59 @@ impl Interpreter<'_> {
         };
         if body.is_generator {
             let generator = Generator {
-                code: code.clone(),
+                code,
                 frame: Some(frame),
                 ready: Default::default(),
             };
             return Ok(self.add(Object::Generator(Box::new(generator))).into());
         }
-        let (outer, stretches) = (self.is_guess, self.stretches.len());
-        let (flow, frame) = self.in_frame(frame, |machine| machine.block(&body.statements));
-        // A stretch that outlasts the call may still undo writes to its variables.
-        if !frame.is_captured && self.stretches.len() <= stretches {
+        self.run_function_body(frame, &body.statements, code.parameters.len())
+    }
+
+    /// Whether the function is already running, outside the innermost undecided branch. Since the
+    /// condition that ends the recursion cannot be decided, following it would never end.
+    fn is_undecided_recursion(&self, code: &Arc<ir::Function>, home: Home) -> bool {
+        !is_model(home.file)
+            && self.frames().any(|frame| {
+                frame.stretches < self.stretches.len()
+                    && frame
+                        .code
+                        .as_ref()
+                        .is_some_and(|running| Arc::ptr_eq(running, code))
+            })
+    }
+
+    #[inline]
+    fn run_function_body(&mut self, frame: Frame, body: &[ir::Stmt], parameters: usize) -> Eval {
+        let locals = frame.locals;
+        let was_guess = self.is_guess;
+        let undecided_before = self.stretches.len();
+        let (flow, frame) = self.in_frame(frame, |machine| machine.block(body));
+        // An undecided branch that outlasts the call may still undo writes to its variables.
+        if !frame.is_captured && self.stretches.len() <= undecided_before {
             self.heap.release(locals);
         } else {
-            self.charge(size_of::<Object>() + code.parameters.len() * size_of::<DictEntry>());
+            self.charge(size_of::<Object>() + parameters * size_of::<DictEntry>());
         }
+        // `frame.returned` is what the function may already have returned in an undecided branch.
         let (value, is_sure) = match (flow, frame.returned) {
             (Ok(Flow::Return(value, is_sure)), None) => (value, is_sure),
             (Ok(Flow::Return(value, is_sure)), Some(earlier)) => {
                 (value.likelier(earlier), is_sure && value == earlier)
             }
-            (Ok(_), earlier) => (
-                earlier.unwrap_or(Value::None),
-                earlier.is_none_or(|earlier| earlier == Value::None),
-            ),
+            (Ok(_), None) => (Value::None, true),
+            (Ok(_), Some(earlier)) => (earlier, earlier == Value::None),
             (Err(Exit::Raise(exception)), Some(earlier)) => {
-                (self.may_raise(exception), (earlier, false)).1
+                self.may_raise(exception);
+                (earlier, false)
             }
             (Err(exit), _) => return Err(exit),
         };
-        self.is_guess = outer || (!is_sure && value != Value::Unknown);
+        self.is_guess = was_guess || (!is_sure && value != Value::Unknown);
         Ok(value)
     }
 
-    /// A call that does not fit is taken for one whose arguments are not all known.
+    /// Arguments that do not fit raise no `TypeError`: a parameter that gets nothing is unknown.
     fn bind_parameters(
         &mut self,
         function: Ref,
@@ -319,79 +410,43 @@ impl Interpreter<'_> {
     ) -> Table {
         let mut variables = Table::default();
         variables.entries.reserve(code.parameters.len() + 4);
-        let mut bind = |name: Symbol, value: Value, is_guess: bool| {
-            variables.entries.insert(
-                name.into(),
-                DictEntry {
-                    key: Value::Str(name),
-                    value,
-                    sure: !is_guess || !value.is_known(),
-                },
-            );
+        let defaults = match self.heap.get(function) {
+            Object::Function(function) => &function.defaults[..],
+            _ => &[],
         };
-        let defaults = if let Object::Function(function) = self.heap.get(function) {
-            &function.defaults[..]
-        } else {
-            &[]
-        };
-        for (place, (name, _)) in code.parameters.iter().enumerate() {
-            if let Some(value) = arguments
-                .positional
-                .get(place)
-                .filter(|_| place < code.positional)
+        for (position, &(name, _)) in code.parameters.iter().enumerate() {
+            if position < code.positional
+                && let Some(&value) = arguments.positional.get(position)
             {
-                bind(*name, *value, arguments.is_guess(place));
-            } else if let Some(at) = arguments.keywords.iter().position(|(own, _)| own == name) {
-                bind(
-                    *name,
-                    arguments.keywords.remove(at).1,
-                    arguments.is_guess(OTHERS),
-                );
+                bind_parameter(&mut variables, name, value, arguments.is_guess(position));
+            } else if let Some(value) = arguments.take_keyword(name) {
+                bind_parameter(&mut variables, name, value, arguments.is_guess(OTHERS));
             } else {
-                bind(
-                    *name,
-                    defaults.get(place).copied().flatten().unwrap_or_default(),
-                    arguments.open,
-                );
+                let default = defaults
+                    .get(position)
+                    .copied()
+                    .flatten()
+                    .unwrap_or_default();
+                bind_parameter(&mut variables, name, default, arguments.open);
             }
         }
         if let Some(name) = code.rest {
             let rest = arguments
                 .positional
                 .get(code.positional..)
-                .unwrap_or_default()
-                .to_vec();
-            let is_guess = (0..rest.len()).any(|place| arguments.is_guess(code.positional + place));
-            bind(
-                name,
-                if arguments.open && rest.is_empty() {
-                    Value::Unknown
-                } else {
-                    self.tuple(rest)
-                },
-                is_guess || arguments.open,
-            );
+                .unwrap_or_default();
+            let mut positions = code.positional..arguments.positional.len();
+            let is_guess = arguments.open || positions.any(|position| arguments.is_guess(position));
+            let value = if arguments.open && rest.is_empty() {
+                Value::Unknown
+            } else {
+                self.tuple(rest.to_vec())
+            };
+            bind_parameter(&mut variables, name, value, is_guess);
         }
         if let Some(name) = code.named_rest {
-            let (mut named, sure) = (
-                Table {
-                    open: arguments.open,
-                    ..Table::default()
-                },
-                !arguments.is_guess(OTHERS),
-            );
-            let entry = |(name, value): &(Symbol, Value)| {
-                (
-                    (*name).into(),
-                    DictEntry {
-                        key: Value::Str(*name),
-                        value: *value,
-                        sure,
-                    },
-                )
-            };
-            named.entries.extend(arguments.keywords.iter().map(entry));
-            bind(name, self.add(Object::Dict(named)).into(), false);
+            let keywords = self.add(Object::Dict(leftover_keywords(&arguments)));
+            variables.set(name, keywords.into());
         }
         variables
     }
@@ -408,14 +463,11 @@ impl Interpreter<'_> {
         };
         let positional = receiver.iter().chain(arguments).copied().collect();
         let guesses = if self.is_guess { u32::MAX } else { 0 };
-        self.call(
-            function,
-            Arguments {
-                positional,
-                guesses,
-                ..Arguments::default()
-            },
-        )
-        .map(Some)
+        let arguments = Arguments {
+            positional,
+            guesses,
+            ..Arguments::default()
+        };
+        self.call(function, arguments).map(Some)
     }
 }

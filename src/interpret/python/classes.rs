@@ -2,10 +2,12 @@
 
 use super::calls::Arguments;
 use super::machine::{Eval, Interpreter};
-use super::value::{Class, Family, Frame, Home, Object, Ref, Symbol, Table, Value, name};
+use super::value::{
+    Class, DictEntry, Family, Frame, Home, Key, Object, Ref, Symbol, Table, Value, name,
+};
 use crate::python::ir;
 
-/// Three-valued `any`.
+/// `any` for truths that may be unknown: one true item decides it, whatever the others are.
 pub fn any(truths: impl IntoIterator<Item = Option<bool>>) -> Option<bool> {
     let mut result = Some(false);
     for truth in truths {
@@ -18,26 +20,29 @@ pub fn any(truths: impl IntoIterator<Item = Option<bool>>) -> Option<bool> {
     result
 }
 
-/// The C3 merge of the bases' orders. Where Python would refuse them, the first that is left goes on.
+/// The C3 merge of the bases' method resolution orders. Where Python would refuse the bases as
+/// inconsistent, this takes the first class that is left and goes on.
 fn linearize(mut orders: Vec<&[Ref]>) -> Vec<Ref> {
     let mut merged = Vec::new();
-    while let Some(fallback) = orders.iter().find_map(|order| order.first()) {
-        let is_free = |head: &&Ref| {
-            !orders
-                .iter()
-                .any(|order| order.iter().skip(1).any(|later| later == *head))
-        };
-        let next = *orders
-            .iter()
-            .filter_map(|order| order.first())
-            .find(is_free)
+    while let Some(&fallback) = orders.iter().find_map(|order| order.first()) {
+        let mut heads = orders.iter().filter_map(|order| order.first().copied());
+        let next = heads
+            .find(|head| !is_in_a_tail(*head, &orders))
             .unwrap_or(fallback);
-        merged.extend((!merged.contains(&next)).then_some(next));
-        orders
-            .iter_mut()
-            .for_each(|order| *order = order.strip_prefix(&[next]).unwrap_or(order));
+        if !merged.contains(&next) {
+            merged.push(next);
+        }
+        for order in &mut orders {
+            *order = order.strip_prefix(&[next]).unwrap_or(order);
+        }
     }
     merged
+}
+
+fn is_in_a_tail(class: Ref, orders: &[&[Ref]]) -> bool {
+    orders
+        .iter()
+        .any(|order| order.iter().skip(1).any(|later| *later == class))
 }
 
 impl Interpreter<'_> {
@@ -63,8 +68,22 @@ impl Interpreter<'_> {
         }
     }
 
+    /// The method resolution order, starting with the class itself.
     pub fn order_of(&self, class: Ref) -> Vec<Ref> {
         [&[class], self.ancestors(class)].concat()
+    }
+
+    /// Whether the value is a module, or an instance of a class that is written in Python.
+    pub(super) fn is_instance_object(&self, value: Value) -> bool {
+        matches!(self.object(value), Some(Object::Instance { .. }))
+    }
+
+    /// Whether the value's class, or its metaclass, can be written in Python.
+    pub(super) fn is_instance_or_class(&self, value: Value) -> bool {
+        matches!(
+            self.object(value),
+            Some(Object::Instance { .. } | Object::Class(_))
+        )
     }
 
     /// `None` where it is not known.
@@ -98,199 +117,216 @@ impl Interpreter<'_> {
         self.is_instance(value, self.types.module.into()) == Some(true)
     }
 
-    /// `bases` is a class, or a tuple of them.
+    /// `bases` is a class, or a tuple of classes and of tuples of them.
     pub fn is_subclass(&self, class: Value, bases: Value) -> Option<bool> {
-        let one = |base: Value| {
-            let (class, Some(base)) = (self.as_class(class)?, self.as_class(base)) else {
-                return None;
-            };
-            if class == base || self.ancestors(class).contains(&base) {
-                return Some(true);
-            }
-            (self.peek(base, name!("_is_abstract")).is_none() && !self.is_open(class))
-                .then_some(false)
-        };
         match self.sequence(bases) {
-            Some((items, _)) => any(items.iter().map(|item| match self.sequence(*item) {
-                Some((inner, _)) => any(inner.iter().copied().map(one)),
-                None => one(*item),
-            })),
-            None => one(bases),
+            Some((items, _)) => any(items.iter().map(|item| self.derives_from_any(class, *item))),
+            None => self.derives_from(class, bases),
         }
     }
 
-    /// Whether each of `classes` derives from `base`.
+    fn derives_from_any(&self, class: Value, bases: Value) -> Option<bool> {
+        match self.sequence(bases) {
+            Some((items, _)) => any(items.iter().map(|base| self.derives_from(class, *base))),
+            None => self.derives_from(class, bases),
+        }
+    }
+
+    fn derives_from(&self, class: Value, base: Value) -> Option<bool> {
+        let class = self.as_class(class)?;
+        let base = self.as_class(base)?;
+        if class == base || self.ancestors(class).contains(&base) {
+            return Some(true);
+        }
+        // An abstract base also counts classes that do not name it, and an open class may have
+        // bases that are not known.
+        if self.peek(base, name!("_is_abstract")).is_some() || self.is_open(class) {
+            return None;
+        }
+        Some(false)
+    }
+
+    /// Whether each of `classes`, a class or a tuple of them, surely derives from `base`.
     pub fn is_only_subclasses(&self, classes: Value, base: Value) -> bool {
-        let own = [classes];
-        self.sequence(classes)
-            .map_or(&own[..], |(items, _)| items)
+        let classes = match self.sequence(classes) {
+            Some((items, _)) => items,
+            None => std::slice::from_ref(&classes),
+        };
+        classes
             .iter()
-            .all(|own| self.is_subclass(*own, base) == Some(true))
+            .all(|class| self.is_subclass(*class, base) == Some(true))
     }
 
     pub fn is_instance(&self, value: Value, classes: Value) -> Option<bool> {
-        match self.class_of(value) {
-            // A built-in value is an instance of no class that is not known.
-            Some(_) if value == Value::None && !classes.is_known() => Some(false),
-            class => self.is_subclass(class?.into(), classes),
+        // A class that is not known is taken not to be that of `None`.
+        if value == Value::None && !classes.is_known() {
+            return Some(false);
         }
+        self.is_subclass(self.class_of(value)?.into(), classes)
     }
 
     pub fn class_statement(&mut self, class: &ir::Class) -> Eval {
         let mut arguments = self.arguments(&class.arguments)?;
-        let given = arguments
-            .keywords
-            .iter()
-            .position(|(name, _)| *name == "metaclass")
-            .map(|at| arguments.keywords.remove(at).1);
-        let inherited = arguments
-            .positional
-            .iter()
-            .filter_map(|base| self.class_of(self.as_class(*base)?.into()));
-        let most_derived = |a: Ref, b: Ref| if self.ancestors(b).contains(&a) { b } else { a };
-        let metaclass = given
-            .and_then(|own| self.as_class(own))
-            .into_iter()
-            .chain(inherited)
-            .fold(self.types.class, most_derived);
-        let is_open = arguments.open || given.is_some_and(|own| self.as_class(own).is_none());
+        let declared = arguments.take_keyword(name!("metaclass"));
+        let metaclass = self.most_derived_metaclass(declared, &arguments.positional);
+        let is_metaclass_unknown = declared.is_some_and(|value| self.as_class(value).is_none());
 
-        // The methods find their class in this scope, and their other names past the class's own.
+        // Methods find `__class__` in this scope, and other names outside the class's body.
         let cell = self.add(Object::Scope {
             variables: Table::default(),
             outer: self.frame.closure,
         });
-        let (mut namespace, annotations) = (
-            Table {
-                open: is_open,
-                ..Table::default()
-            },
-            self.add(Object::Dict(Table::default())),
-        );
-        namespace.set(
-            name!("__module__"),
-            self.peek(self.frame.home.globals, name!("__name__"))
-                .unwrap_or_default(),
-        );
-        namespace.set(name!("__annotations__"), annotations.into());
-        namespace.set(name!("__classcell__"), cell.into());
-        let (locals, home) = (
-            self.add(Object::Dict(namespace)),
-            Home {
-                enclosing: self.frame.closure,
-                ..self.frame.home
-            },
-        );
-        self.frame.is_captured = true;
-        self.in_frame(
-            Frame {
-                locals,
-                home,
-                closure: Some(cell),
-                ..Frame::default()
-            },
-            |machine| machine.block(&class.body),
-        )
-        .0?;
+        let mut namespace = self.initial_class_namespace(cell);
+        namespace.open = arguments.open || is_metaclass_unknown;
+        let namespace = self.add(Object::Dict(namespace));
+        self.run_class_body(&class.body, namespace, cell)?;
 
         self.is_guess = false;
-        let bases = self.tuple(std::mem::take(&mut arguments.positional));
-        let parts = vec![Value::Str(class.name), bases, locals.into()];
-        let made = self.call(
-            metaclass.into(),
-            Arguments {
-                positional: parts.clone(),
-                keywords: arguments.keywords,
-                ..Arguments::default()
-            },
-        )?;
-        // A metaclass that could not be followed most likely makes a class with this body.
-        let made = if made.is_known() {
-            made
-        } else {
-            self.new_class(metaclass, &Arguments::of(&parts), true)?
+        let bases = self.tuple(arguments.positional);
+        let parts = [Value::Str(class.name), bases, namespace.into()];
+        let for_metaclass = Arguments {
+            keywords: arguments.keywords,
+            ..Arguments::of(&parts)
         };
+        let mut made = self.call(metaclass.into(), for_metaclass)?;
+        if !made.is_known() {
+            // A metaclass that could not be followed most likely makes a class with this body.
+            let is_open = true;
+            made = self.new_class(metaclass, &Arguments::of(&parts), is_open)?;
+        }
         self.is_guess = false;
         self.set(cell, name!("__class__"), made);
         Ok(made)
     }
 
-    /// `type.__new__`, for a name, the bases and a namespace.
+    fn most_derived_metaclass(&self, declared: Option<Value>, bases: &[Value]) -> Ref {
+        let declared = declared.and_then(|value| self.as_class(value));
+        let of_bases = bases
+            .iter()
+            .filter_map(|base| self.class_of(self.as_class(*base)?.into()));
+        let mut metaclass = self.types.class;
+        for candidate in declared.into_iter().chain(of_bases) {
+            if self.ancestors(candidate).contains(&metaclass) {
+                metaclass = candidate;
+            }
+        }
+        metaclass
+    }
+
+    fn initial_class_namespace(&mut self, cell: Ref) -> Table {
+        let annotations = self.add(Object::Dict(Table::default()));
+        let module = self.peek(self.frame.home.globals, name!("__name__"));
+        let mut namespace = Table::default();
+        namespace.set(name!("__module__"), module.unwrap_or_default());
+        namespace.set(name!("__annotations__"), annotations.into());
+        namespace.set(name!("__classcell__"), cell.into());
+        namespace
+    }
+
+    fn run_class_body(&mut self, body: &[ir::Stmt], namespace: Ref, cell: Ref) -> Eval<()> {
+        self.frame.is_captured = true;
+        let frame = Frame {
+            locals: namespace,
+            home: Home {
+                enclosing: self.frame.closure,
+                ..self.frame.home
+            },
+            closure: Some(cell),
+            ..Frame::default()
+        };
+        let (flow, _) = self.in_frame(frame, |machine| machine.block(body));
+        flow.map(drop)
+    }
+
+    /// `type.__new__`, for a name, the bases and a namespace. With `is_open`, the class may have
+    /// attributes that are not known.
     pub fn new_class(&mut self, metaclass: Ref, arguments: &Arguments, is_open: bool) -> Eval {
-        let (bases, namespace) = (arguments.at(1), self.container(arguments.at(2)));
-        let mut attributes = namespace
-            .and_then(|own| self.heap.get(own).table())
-            .cloned()
-            .unwrap_or_default();
-        let given = self.sequence(bases).map(|(items, _)| items);
-        let known: Vec<Ref> = given
-            .unwrap_or_default()
-            .iter()
-            .filter_map(|base| self.as_class(*base))
-            .collect();
-        // A type hint as a base adds nothing that an import could miss.
-        let lacks_base = given.is_none_or(|all| {
-            all.iter()
-                .any(|base| *base != Value::Inert && self.as_class(*base).is_none())
-        });
-        attributes.open |= is_open
-            || lacks_base
-            || namespace.is_none()
-            || known.iter().any(|base| self.is_open(*base));
+        let bases = arguments.at(1);
+        let namespace = self.container(arguments.at(2));
+        let entries = namespace.and_then(|place| self.heap.get(place).table());
+        let mut attributes = entries.cloned().unwrap_or_default();
+        attributes.open |= is_open || namespace.is_none() || self.has_unknown_ancestor(bases);
         attributes.set(name!("__bases__"), bases);
-        let orders: Vec<Vec<Ref>> = known
-            .iter()
-            .map(|base| self.order_of(*base))
-            .chain([known.clone(), vec![self.types.object]])
-            .collect();
+
+        let orders = self.orders_to_merge(bases);
         let ancestors = linearize(orders.iter().map(Vec::as_slice).collect());
-        self.charge(
-            ancestors.len() * orders.iter().map(Vec::len).sum::<usize>()
-                + attributes.entries.len() * 8,
-        );
+        let merge_cost = ancestors.len() * orders.iter().map(Vec::len).sum::<usize>();
+        self.charge(merge_cost + attributes.entries.len() * 8);
+
         let cell = attributes
             .entries
-            .shift_remove(&super::value::Key::from(name!("__classcell__")))
-            .and_then(|own| own.value.object());
-        let described: Vec<_> = attributes
-            .entries
-            .values()
-            .map(|entry| (entry.key, entry.value))
-            .collect();
-        let name = arguments.at(0).text().unwrap_or_default().into();
+            .shift_remove(&Key::from(name!("__classcell__")));
+        let members: Vec<DictEntry> = attributes.entries.values().copied().collect();
         let class = self.add(Object::Class(Box::new(Class {
-            name,
+            name: arguments.at(0).text().unwrap_or_default().into(),
             metaclass,
             ancestors: ancestors.into(),
             attributes,
         })));
-        cell.into_iter()
-            .for_each(|cell| self.set_variable(cell, name!("__class__"), class.into()));
+        if let Some(cell) = cell.and_then(|entry| entry.value.object()) {
+            self.set_variable(cell, name!("__class__"), class.into());
+        }
+        self.call_set_name_hooks(class, &members)?;
+        self.call_init_subclass(class, &arguments.keywords)?;
+        Ok(class.into())
+    }
 
-        for (name, value) in described {
-            if let Some(Object::Instance { class: own, .. }) = self.object(value)
+    fn has_unknown_ancestor(&self, bases: Value) -> bool {
+        let Some((bases, _)) = self.sequence(bases) else {
+            return true;
+        };
+        bases.iter().any(|&base| match self.as_class(base) {
+            Some(class) => self.is_open(class),
+            // A type hint as a base adds nothing that an import could miss.
+            None => base != Value::Inert,
+        })
+    }
+
+    /// What C3 merges: the order of each known base, the list of those bases, and `object`.
+    fn orders_to_merge(&self, bases: Value) -> Vec<Vec<Ref>> {
+        let (bases, _) = self.sequence(bases).unwrap_or_default();
+        let known: Vec<Ref> = bases
+            .iter()
+            .filter_map(|base| self.as_class(*base))
+            .collect();
+        let mut orders = Vec::with_capacity(known.len() + 2);
+        orders.extend(known.iter().map(|base| self.order_of(*base)));
+        orders.push(known);
+        orders.push(vec![self.types.object]);
+        orders
+    }
+
+    fn call_set_name_hooks(&mut self, owner: Ref, members: &[DictEntry]) -> Eval<()> {
+        for member in members {
+            if let Some(&Object::Instance { class, .. }) = self.object(member.value)
                 && let Some(hook @ Value::Object(_)) =
-                    self.inherited(*own, name!("__set_name__"), None)
+                    self.inherited(class, name!("__set_name__"), None)
             {
-                self.call(hook, Arguments::of(&[value, class.into(), name]))?;
+                self.call(
+                    hook,
+                    Arguments::of(&[member.value, owner.into(), member.key]),
+                )?;
             }
         }
-        if let Some(hook @ Value::Object(_)) =
+        Ok(())
+    }
+
+    fn call_init_subclass(&mut self, class: Ref, keywords: &[(Symbol, Value)]) -> Eval<()> {
+        if let Some(Value::Object(hook)) =
             self.inherited(class, name!("__init_subclass__"), Some(class))
         {
-            let function = hook
-                .object()
-                .and_then(|own| self.peek(own, name!("__func__")))
-                .unwrap_or(hook);
-            self.call(
-                function,
-                Arguments {
-                    keywords: arguments.keywords.clone(),
-                    ..Arguments::of(&[class.into()])
-                },
-            )?;
+            let arguments = Arguments {
+                keywords: keywords.to_vec(),
+                ..Arguments::of(&[class.into()])
+            };
+            self.call(self.without_classmethod(hook), arguments)?;
         }
-        Ok(class.into())
+        Ok(())
+    }
+
+    /// The function of a hook that is a class method whether or not it is decorated as one.
+    pub(super) fn without_classmethod(&self, hook: Ref) -> Value {
+        self.peek(hook, name!("__func__")).unwrap_or(hook.into())
     }
 
     pub fn call_class(&mut self, class: Ref, arguments: Arguments) -> Eval {

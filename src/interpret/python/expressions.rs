@@ -3,11 +3,26 @@
 use std::sync::Arc;
 
 use super::branches::Flow;
+use super::items::SliceBounds;
 use super::machine::{Eval, Interpreter, LONGEST_TEXT};
-use super::value::{Function, Home, Object, Symbol, Table, Value, name};
+use super::value::{Function, Home, Object, Ref, Symbol, Table, Value, name};
 use crate::python::ir::{self, Expr, SequenceKind};
 
+#[derive(Clone, Copy, PartialEq)]
+enum Connective {
+    And,
+    Or,
+}
+
+impl Connective {
+    /// The truth of an operand that settles the result.
+    fn stops_at(self) -> bool {
+        self == Self::Or
+    }
+}
+
 impl Interpreter<'_> {
+    /// The commonest expressions are handled here, where they are inlined into the caller.
     #[inline]
     pub fn evaluate(&mut self, expr: &Expr) -> Eval {
         self.steps += 1;
@@ -19,65 +34,76 @@ impl Interpreter<'_> {
     }
 
     fn compute(&mut self, expr: &Expr) -> Eval {
-        Ok(match expr {
-            Expr::Unknown | Expr::Spread(_) => Value::Unknown,
-            Expr::None => Value::None,
-            Expr::Bool(truth) => Value::Bool(*truth),
-            Expr::Int(number) => Value::Int(*number),
-            Expr::Float(number) => Value::Float(*number),
-            Expr::Str(text) => Value::Str(*text),
-            Expr::Bytes(text) => Value::Bytes(*text),
-            Expr::Name(name) | Expr::Nonlocal(name) => self.variable(*name)?,
-            Expr::Global(name) => self.global(*name)?,
-            Expr::Builtin(name) => self.builtin(*name),
-            Expr::Attribute(owner, name) => self
-                .evaluate(owner)
-                .and_then(|owner| self.attribute(owner, *name))?,
-            Expr::Call(call) => self.call_expression(call)?,
-            Expr::Decorate(pair) => {
-                let ((decorator, is_sure), inner) = (
-                    self.surely(|own| own.evaluate(&pair[0]))?,
-                    self.evaluate(&pair[1])?,
-                );
-                self.decorate(decorator, is_sure, inner)?
+        match expr {
+            Expr::Unknown | Expr::Spread(_) => Ok(Value::Unknown),
+            Expr::None => Ok(Value::None),
+            Expr::Bool(truth) => Ok(Value::Bool(*truth)),
+            Expr::Int(number) => Ok(Value::Int(*number)),
+            Expr::Float(number) => Ok(Value::Float(*number)),
+            Expr::Str(text) => Ok(Value::Str(*text)),
+            Expr::Bytes(text) => Ok(Value::Bytes(*text)),
+            Expr::Name(name) | Expr::Nonlocal(name) => self.variable(*name),
+            Expr::Global(name) => self.global(*name),
+            Expr::Builtin(name) => Ok(self.builtin(*name)),
+            Expr::Attribute(owner, name) => {
+                let owner = self.evaluate(owner)?;
+                self.attribute(owner, *name)
             }
-            Expr::Index(pair) => self
-                .evaluate_each(pair)
-                .and_then(|[container, index]| self.item(container, index))?,
-            Expr::Slice(parts) => self
-                .evaluate_each(parts)
-                .and_then(|[whole, bounds @ ..]| self.slice(whole, bounds))?,
-            Expr::Binary(operator, pair) => self
-                .evaluate_each(pair)
-                .and_then(|[a, b]| self.binary(*operator, a, b))?,
-            Expr::Not(operand) => self
-                .evaluate(operand)
-                .and_then(|value| self.truth(value))?
-                .map(|truth| !truth)
-                .into(),
-            Expr::And(pair) => self.logic(false, pair)?,
-            Expr::Or(pair) => self.logic(true, pair)?,
-            Expr::Choice(parts) => self.choice(parts)?,
-            Expr::Join(parts) => self.join_texts(parts)?,
-            Expr::Sequence(kind, items) => self
-                .evaluate_all(items)
-                .map(|items| self.container_of(*kind, items))?,
-            Expr::Dict(pairs) => self.dictionary(pairs)?,
-            Expr::Bind(pair) => {
-                let value = self.evaluate(&pair[1])?;
-                self.assign(&pair[0], value).map(|()| value)?
+            Expr::Call(call) => self.call_expression(call),
+            Expr::Decorate(parts) => self.decoration(parts),
+            Expr::Index(parts) => {
+                let [container, index] = self.evaluate_each(parts)?;
+                self.item(container, index)
             }
-            Expr::Yield(value) => {
-                let values = self.evaluate_all(std::slice::from_ref(value))?;
-                let is_sure = !self.is_guess && self.stretches.len() <= self.frame.stretches;
-                self.frame
-                    .yielded
-                    .extend(values.into_iter().map(|value| (value, is_sure)));
-                Value::Unknown
+            Expr::Slice(parts) => {
+                let [whole, start, end, step] = self.evaluate_each(parts)?;
+                self.slice(whole, SliceBounds { start, end, step })
             }
-            Expr::Function(code) => self.function(code)?,
-            Expr::Class(class) => self.class_statement(class)?,
-        })
+            Expr::Binary(operator, operands) => {
+                let [left, right] = self.evaluate_each(operands)?;
+                self.binary(*operator, left, right)
+            }
+            Expr::Not(operand) => {
+                let value = self.evaluate(operand)?;
+                Ok(self.truth(value)?.map(|truth| !truth).into())
+            }
+            Expr::And(operands) => self.short_circuit(Connective::And, operands),
+            Expr::Or(operands) => self.short_circuit(Connective::Or, operands),
+            Expr::Choice(parts) => self.choice(parts),
+            Expr::Join(parts) => self.join_texts(parts),
+            Expr::Sequence(kind, items) => {
+                let items = self.evaluate_all(items)?;
+                Ok(self.container_of(*kind, items))
+            }
+            Expr::Dict(pairs) => self.dictionary(pairs),
+            Expr::Bind(parts) => self.named_expression(parts),
+            Expr::Yield(value) => self.yield_expression(value),
+            Expr::Function(code) => self.function(code),
+            Expr::Class(class) => self.class_statement(class),
+        }
+    }
+
+    fn decoration(&mut self, [decorator, inner]: &[Expr; 2]) -> Eval {
+        let (decorator, is_sure) = self.surely(|machine| machine.evaluate(decorator))?;
+        let inner = self.evaluate(inner)?;
+        self.decorate(decorator, is_sure, inner)
+    }
+
+    /// `target := value`.
+    fn named_expression(&mut self, [target, value]: &[Expr; 2]) -> Eval {
+        let value = self.evaluate(value)?;
+        self.assign(target, value)?;
+        Ok(value)
+    }
+
+    /// A generator cannot pause within an expression, so it queues the items and runs on.
+    fn yield_expression(&mut self, value: &Expr) -> Eval {
+        let items = self.evaluate_all(std::slice::from_ref(value))?;
+        let is_sure = self.is_yield_sure();
+        for item in items {
+            self.frame.yielded.push((item, is_sure));
+        }
+        Ok(Value::Unknown)
     }
 
     pub fn evaluate_each<const N: usize>(&mut self, exprs: &[Expr; N]) -> Eval<[Value; N]> {
@@ -94,7 +120,8 @@ impl Interpreter<'_> {
         for expr in exprs {
             match expr {
                 Expr::Spread(inner) => {
-                    values.extend(self.evaluate(inner).and_then(|items| self.collect(items))?)
+                    let items = self.evaluate(inner)?;
+                    values.extend(self.collect(items)?);
                 }
                 _ => values.push(self.evaluate(expr)?),
             }
@@ -104,18 +131,22 @@ impl Interpreter<'_> {
 
     /// The value of a variable of this call or of one that encloses it.
     pub fn local(&mut self, name: Symbol) -> Option<Value> {
-        let (mut scope, mut next) = (self.frame.locals, self.frame.home.enclosing);
+        let mut scope = self.frame.locals;
+        let mut next = self.frame.home.enclosing;
         loop {
             if let Some(entry) = self.state.heap.get(scope).table()?.get(name) {
                 self.is_guess |= !entry.sure;
                 return Some(entry.value);
             }
             scope = next?;
-            next = if let Object::Scope { outer, .. } = self.heap.get(scope) {
-                *outer
-            } else {
-                None
-            };
+            next = self.scope_around(scope);
+        }
+    }
+
+    pub(super) fn scope_around(&self, scope: Ref) -> Option<Ref> {
+        match self.heap.get(scope) {
+            Object::Scope { outer, .. } => *outer,
+            _ => None,
         }
     }
 
@@ -125,71 +156,75 @@ impl Interpreter<'_> {
 
     fn global(&mut self, name: Symbol) -> Eval {
         let globals = self.frame.home.globals;
-        if let Some(entry) = self
-            .state
-            .heap
-            .get(globals)
-            .table()
-            .and_then(|table| table.get(name))
+        if let Some(table) = self.state.heap.get(globals).table()
+            && let Some(entry) = table.get(name)
         {
             self.is_guess |= !entry.sure;
             return Ok(entry.value);
         }
-        match self.peek(self.types.builtins, name) {
-            Some(value) => Ok(value),
-            None if name == name!("__spec__") && self.is_module(globals.into()) => {
-                self.attribute(globals.into(), name)
-            }
-            None if self.is_open(globals) || self.is_open(self.frame.locals) => Ok(Value::Unknown),
-            None => self.stumble(
-                name!("NameError"),
-                &format!("name '{name}' is not defined"),
-                None,
-            ),
+        if let Some(value) = self.peek(self.types.builtins, name) {
+            return Ok(value);
         }
+        if name == name!("__spec__") && self.is_module(globals.into()) {
+            return self.attribute(globals.into(), name);
+        }
+        if self.is_open(globals) || self.is_open(self.frame.locals) {
+            return Ok(Value::Unknown);
+        }
+        let message = format!("name '{name}' is not defined");
+        self.stumble(name!("NameError"), &message, None)
     }
 
-    /// `or` stops at a true value, and `and` at a false one.
-    fn logic(&mut self, stops_at: bool, [left, right]: &[Expr; 2]) -> Eval {
-        let outer = std::mem::take(&mut self.is_guess);
+    fn short_circuit(&mut self, connective: Connective, [left, right]: &[Expr; 2]) -> Eval {
+        let was_guess = std::mem::take(&mut self.is_guess);
         let left = self.evaluate(left)?;
-        let likely = self.truth(left)?;
-        let value = match likely.filter(|_| !self.is_guess) {
-            Some(truth) if truth == stops_at => left,
-            Some(_) => self.evaluate(right)?,
-            None => {
-                let mut decides = false;
-                let right = self.perhaps(|machine| {
-                    machine.is_guess = false;
-                    let value = machine.evaluate(right)?;
-                    decides = matches!(value, Value::Bool(truth) if truth == stops_at)
-                        && !machine.is_guess;
-                    Ok(value)
-                })?;
-                self.is_guess = !decides;
-                match right {
-                    Some(right) if decides => right,
-                    Some(right) if likely == Some(stops_at) || !stops_at => left.likelier(right),
-                    Some(right) => right.likelier(left),
-                    None => left,
-                }
-            }
+        let left_truth = self.truth(left)?;
+        let value = if left_truth.is_none() || self.is_guess {
+            self.undecided_short_circuit(connective, left, left_truth, right)?
+        } else if left_truth == Some(connective.stops_at()) {
+            left
+        } else {
+            self.evaluate(right)?
         };
-        self.is_guess = outer || (self.is_guess && value != Value::Unknown);
+        self.is_guess = was_guess || (self.is_guess && value != Value::Unknown);
         Ok(value)
     }
 
+    /// `and` or `or` where the left operand's truth is unknown or a guess, so the right may not run.
+    fn undecided_short_circuit(
+        &mut self,
+        connective: Connective,
+        left: Value,
+        left_truth: Option<bool>,
+        right: &Expr,
+    ) -> Eval {
+        // `x or True` is true, and `x and False` false, whatever `x` is.
+        let mut right_decides = false;
+        let right = self.perhaps(|machine| {
+            machine.is_guess = false;
+            let value = machine.evaluate(right)?;
+            right_decides = value == Value::Bool(connective.stops_at()) && !machine.is_guess;
+            Ok(value)
+        })?;
+        self.is_guess = !right_decides;
+        let prefers_left = connective == Connective::And || left_truth == Some(true);
+        Ok(match right {
+            Some(right) if right_decides => right,
+            Some(right) if prefers_left => left.likelier(right),
+            Some(right) => right.likelier(left),
+            None => left,
+        })
+    }
+
+    /// `then if test else otherwise`.
     fn choice(&mut self, [test, then, otherwise]: &[Expr; 3]) -> Eval {
-        let pick = |truth| if truth { then } else { otherwise };
         if let Some(truth) = self.condition(test)? {
-            return self.evaluate(pick(truth));
+            return self.evaluate(if truth { then } else { otherwise });
         }
         let mut values = Vec::new();
         self.fork(|machine, truth| {
-            machine
-                .evaluate(pick(truth))
-                .map(|value| values.push(value))
-                .map(|()| Flow::Next)
+            values.push(machine.evaluate(if truth { then } else { otherwise })?);
+            Ok(Flow::Next)
         })?;
         let value = values
             .into_iter()
@@ -217,55 +252,64 @@ impl Interpreter<'_> {
             SequenceKind::Tuple => self.tuple(items),
             SequenceKind::Set => {
                 let set = self.add(Object::Set(Table::default()));
-                items
-                    .into_iter()
-                    .for_each(|item| self.set_item(set, item, item));
+                for item in items {
+                    self.set_item(set, item, item);
+                }
                 set.into()
             }
         }
     }
 
     fn dictionary(&mut self, pairs: &[(Option<Expr>, Expr)]) -> Eval {
-        let (dictionary, outer) = (self.add(Object::Dict(Table::default())), self.is_guess);
-        // Each entry is as sure as its own parts.
+        let dictionary = self.add(Object::Dict(Table::default()));
+        let was_guess = self.is_guess;
         for (key, value) in pairs {
+            // Each entry is as sure as its key and its value.
             self.is_guess = false;
-            match (
-                key.as_ref().map(|key| self.evaluate(key)).transpose()?,
-                self.evaluate(value)?,
-            ) {
-                (Some(key), value) => self.set_item(dictionary, key, value),
-                (None, more) => self.update_table(dictionary, more)?,
+            if let Some(key) = key {
+                let key = self.evaluate(key)?;
+                let value = self.evaluate(value)?;
+                self.set_item(dictionary, key, value);
+            } else {
+                let mapping = self.evaluate(value)?;
+                self.update_table(dictionary, mapping)?;
             }
         }
-        self.is_guess = outer;
+        self.is_guess = was_guess;
         Ok(dictionary.into())
     }
 
     fn function(&mut self, code: &Arc<ir::Function>) -> Eval {
-        let (mut defaults, is_guess) = (Vec::new(), self.is_guess);
-        if code.parameters.iter().any(|(_, default)| default.is_some()) {
-            for (_, default) in &code.parameters {
-                let value = default
-                    .as_ref()
-                    .map(|default| self.surely(|machine| machine.evaluate(default)))
-                    .transpose()?;
-                defaults.push(
-                    value.map(|(value, is_sure)| if is_sure { value } else { Value::Unknown }),
-                );
-            }
-        }
-        (self.frame.is_captured, self.is_guess) = (true, is_guess);
-        let home = Home {
-            enclosing: self.frame.closure,
-            ..self.frame.home
-        };
+        let was_guess = self.is_guess;
+        let defaults = self.parameter_defaults(code)?;
+        self.is_guess = was_guess;
+        self.frame.is_captured = true;
         let function = Function {
             code: code.clone(),
-            home,
-            defaults: defaults.into(),
+            home: Home {
+                enclosing: self.frame.closure,
+                ..self.frame.home
+            },
+            defaults,
             attributes: Table::default(),
         };
         Ok(self.add(Object::Function(Box::new(function))).into())
+    }
+
+    /// Empty where no parameter has a default. A default that is a guess counts as unknown.
+    fn parameter_defaults(&mut self, code: &ir::Function) -> Eval<Box<[Option<Value>]>> {
+        if code.parameters.iter().all(|(_, default)| default.is_none()) {
+            return Ok(Box::default());
+        }
+        let mut defaults = Vec::with_capacity(code.parameters.len());
+        for (_, default) in &code.parameters {
+            let Some(default) = default else {
+                defaults.push(None);
+                continue;
+            };
+            let (value, is_sure) = self.surely(|machine| machine.evaluate(default))?;
+            defaults.push(Some(if is_sure { value } else { Value::Unknown }));
+        }
+        Ok(defaults.into())
     }
 }

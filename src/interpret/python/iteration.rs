@@ -2,27 +2,24 @@
 
 use super::branches::Flow;
 use super::machine::{Eval, Exit, Interpreter, MOST_ITEMS};
-use super::value::{Object, Pause, Ref, Value, name};
-use crate::python::ir::Expr;
+use super::value::{DictEntry, Frame, Object, Pause, Ref, Value, name};
+use crate::python::ir::{self, Expr};
 
 impl Interpreter<'_> {
-    /// What is not known is taken to give one item, perhaps.
+    /// `iter(value)`. An unknown value is taken to give one unknown item, which may not be there.
     pub fn iterator(&mut self, value: Value) -> Eval {
-        if let Some(Object::Instance { .. } | Object::Class(_)) = self.object(value)
-            && let Some((Value::Object(_), _)) = self.special(value, name!("__iter__"))?
+        if self.is_instance_or_class(value)
+            && let Some(iterator) = self.call_if_defined(value, name!("__iter__"), &[])?
         {
-            let own = self
-                .call_special(value, name!("__iter__"), &[])?
-                .unwrap_or_default();
-            return if matches!(self.object(own), Some(Object::Instance { .. })) {
-                Ok(own)
-            } else {
-                self.plain_iterator(own)
-            };
+            if self.is_instance_object(iterator) {
+                return Ok(iterator);
+            }
+            return self.plain_iterator(iterator);
         }
         self.plain_iterator(value)
     }
 
+    /// The iterator of a built-in value, whatever a derived class defines.
     pub fn plain_iterator(&mut self, value: Value) -> Eval {
         let value = self.plain(value);
         if value == Value::None {
@@ -32,95 +29,107 @@ impl Interpreter<'_> {
                 None,
             )?;
         }
-        let (items, is_sure) = match (value, self.object(value)) {
-            (_, Some(Object::Iterator { .. } | Object::Generator(_))) if !self.is_guess => {
-                return Ok(value);
-            }
-            (_, Some(Object::Iterator { .. } | Object::Generator(_))) => {
+        let (items, is_sure) = match self.object(value) {
+            Some(Object::Iterator { .. } | Object::Generator(_)) => {
+                if !self.is_guess {
+                    return Ok(value);
+                }
+                // An iterator that is a guess is copied, so that each of its items is one too.
                 let items = self.drain(value)?;
                 (self.tuple(items), false)
             }
-            (_, Some(Object::List { .. } | Object::Tuple(_))) => (value, true),
-            (Value::Str(text), _) if value.whole_text().is_some() => {
-                (self.strs(text.chars().map(String::from)), true)
-            }
-            _ => match self.container(value) {
-                Some(table) => {
-                    let (keys, is_sure) = self.entries(table, |entry| entry.key);
-                    (self.tuple(keys), is_sure)
-                }
-                None => (Value::Unknown, false),
-            },
+            Some(Object::List { .. } | Object::Tuple(_)) => (value, true),
+            _ => self.characters_or_keys(value),
         };
-        let (items, sure) = match items.object() {
-            Some(items) => (items, is_sure && !self.is_guess),
-            None => (self.add(Object::Tuple(vec![Value::Unknown])), false),
-        };
-        Ok(self
-            .add(Object::Iterator {
+        let iterator = match items.object() {
+            Some(items) => Object::Iterator {
                 items,
                 next: 0,
-                sure,
-            })
-            .into())
+                sure: is_sure && !self.is_guess,
+            },
+            None => Object::Iterator {
+                items: self.add(Object::Tuple(vec![Value::Unknown])),
+                next: 0,
+                sure: false,
+            },
+        };
+        Ok(self.add(iterator).into())
+    }
+
+    /// The items of a string, a dictionary or a set as a sequence, and whether they are sure.
+    fn characters_or_keys(&mut self, value: Value) -> (Value, bool) {
+        if let Value::Str(_) = value
+            && let Some(text) = value.whole_text()
+        {
+            return (self.strs(text.chars().map(String::from)), true);
+        }
+        let Some(table) = self.container(value) else {
+            return (Value::Unknown, false);
+        };
+        let (keys, is_sure) = self.entries(table, |entry| entry.key);
+        (self.tuple(keys), is_sure)
     }
 
     /// One value for each entry that the code can see, and whether there are surely just those.
-    pub fn entries(
-        &self,
-        table: Ref,
-        part: impl Fn(&super::value::DictEntry) -> Value,
-    ) -> (Vec<Value>, bool) {
-        let Some(own) = self.heap.get(table).table() else {
+    pub fn entries(&self, place: Ref, part: impl Fn(&DictEntry) -> Value) -> (Vec<Value>, bool) {
+        let object = self.heap.get(place);
+        let Some(table) = object.table() else {
             return (Vec::new(), false);
         };
-        let is_namespace = !matches!(self.heap.get(table), Object::Dict(_) | Object::Set(_));
-        let visible = own.entries.values().filter(|entry| {
-            !(is_namespace && entry.key.text().is_some_and(|key| key.starts_with('.')))
-        });
-        let is_sure = !own.open && own.entries.values().all(|entry| entry.sure);
-        (
-            visible
-                .map(part)
-                .chain(own.open.then_some(Value::Unknown))
-                .collect(),
-            is_sure,
-        )
+        let is_namespace = !matches!(object, Object::Dict(_) | Object::Set(_));
+        let mut values = Vec::new();
+        let mut is_sure = !table.open;
+        for entry in table.entries.values() {
+            is_sure &= entry.sure;
+            // Names that start with a dot are the interpreter's, and no source can write them.
+            let is_hidden =
+                is_namespace && entry.key.text().is_some_and(|key| key.starts_with('.'));
+            if !is_hidden {
+                values.push(part(entry));
+            }
+        }
+        if table.open {
+            values.push(Value::Unknown);
+        }
+        (values, is_sure)
     }
 
-    /// An item that may not be there is a guess.
+    /// `next(iterator)`, or `None` at its end. An item that may not be there is a guess.
     pub fn next_item(&mut self, iterator: Value) -> Eval<Option<Value>> {
         let Some(place) = iterator.object() else {
             return Ok(None);
         };
-        match self.heap.get(place) {
-            &Object::Iterator { items, next, sure } => {
-                let (item, is_sure) = self
-                    .sequence(items.into())
-                    .map_or((None, true), |(all, sure)| (all.get(next).copied(), sure));
+        match *self.heap.get(place) {
+            Object::Iterator { items, next, sure } => {
+                let (sequence, is_sequence_sure) =
+                    self.sequence(items.into()).unwrap_or((&[], true));
+                let item = sequence.get(next).copied();
                 *self.heap.get_mut(place) = Object::Iterator {
                     items,
                     next: next + 1,
                     sure,
                 };
-                self.is_guess |= !(sure && is_sure);
+                self.is_guess |= !(sure && is_sequence_sure);
                 Ok(item)
             }
             Object::Generator(_) => self.resume(place, Ok(Value::None)),
-            _ => {
-                let next = self.catching(name!("StopIteration"), |machine| {
-                    machine.call_special(iterator, name!("__next__"), &[])
-                })?;
-                // One whose items are not known would never end.
-                let is_over = next.flatten() == Some(Value::Unknown)
-                    && self.peek(place, name!(".gave_unknown")).is_some();
-                if next.flatten() == Some(Value::Unknown) {
-                    self.set(place, name!(".gave_unknown"), Value::None);
-                    self.is_guess = true;
-                }
-                Ok(next.flatten().filter(|_| !is_over))
-            }
+            _ => self.call_next_method(place),
         }
+    }
+
+    fn call_next_method(&mut self, iterator: Ref) -> Eval<Option<Value>> {
+        let answer = self.catching(name!("StopIteration"), |machine| {
+            machine.call_special(iterator.into(), name!("__next__"), &[])
+        })?;
+        let item = answer.flatten();
+        if item != Some(Value::Unknown) {
+            return Ok(item);
+        }
+        // An iterator whose items are not known would never end, so it gives only one of them.
+        let gave_unknown = self.peek(iterator, name!(".gave_unknown")).is_some();
+        self.set(iterator, name!(".gave_unknown"), Value::None);
+        self.is_guess = true;
+        Ok(if gave_unknown { None } else { item })
     }
 
     fn drain(&mut self, iterator: Value) -> Eval<Vec<Value>> {
@@ -142,9 +151,8 @@ impl Interpreter<'_> {
             Some(Object::Tuple(items)) => (items.clone(), true),
             Some(Object::Generator(_)) => return self.drain(value),
             _ => {
-                return self
-                    .iterator(value)
-                    .and_then(|iterator| self.drain(iterator));
+                let iterator = self.iterator(value)?;
+                return self.drain(iterator);
             }
         };
         self.is_guess |= !is_sure;
@@ -152,72 +160,84 @@ impl Interpreter<'_> {
         Ok(items)
     }
 
-    /// Runs a generator to its next item. `sent` is the value of its `yield`, or the exception that is raised there.
+    /// Runs a generator to its next item. `sent` is the value of its `yield`, or the exception
+    /// that is raised there.
     pub fn resume(&mut self, place: Ref, sent: Result<Value, Ref>) -> Eval<Option<Value>> {
         let Object::Generator(generator) = self.heap.get_mut(place) else {
             return Ok(None);
         };
-        let code = generator.code.clone();
-        let frame = generator
-            .frame
-            .take_if(|_| generator.ready.is_empty() || sent.is_err());
-        if let Some(mut frame) = frame {
-            frame.sent = Some(sent);
-            let (statements, is_guess) = (
-                code.body().map_or(&[][..], |body| &body.statements),
-                self.is_guess,
-            );
-            let (flow, mut frame) = self.in_frame(frame, |machine| machine.block(statements));
-            self.is_guess = is_guess;
-            let (is_paused, has_yielded) =
-                (matches!(flow, Ok(Flow::Pause)), !frame.yielded.is_empty());
-            if let Object::Generator(generator) = self.heap.get_mut(place) {
-                generator.ready.extend(frame.yielded.drain(..));
-                generator.frame = is_paused.then_some(frame);
-            }
-            match flow {
-                // The consumer may stop at an item that comes before it.
-                Err(Exit::Raise(exception)) if has_yielded && sent.is_ok() => {
-                    drop(self.may_raise(exception))
-                }
-                flow => drop(flow?),
-            }
+        let must_run = generator.ready.is_empty() || sent.is_err();
+        if must_run && let Some(frame) = generator.frame.take() {
+            let code = generator.code.clone();
+            self.run_generator(place, &code, frame, sent)?;
         } else if let Err(exception) = sent {
             return Err(Exit::Raise(exception));
         }
         let Object::Generator(generator) = self.heap.get_mut(place) else {
             return Ok(None);
         };
-        let item = generator.ready.pop_front();
-        self.is_guess |= item.is_some_and(|(_, is_sure)| !is_sure);
-        Ok(item.map(|(value, _)| value))
+        let Some((item, is_sure)) = generator.ready.pop_front() else {
+            return Ok(None);
+        };
+        self.is_guess |= !is_sure;
+        Ok(Some(item))
     }
 
-    /// An undecided stretch cannot pause, so what is yielded there waits to be taken, as a guess.
+    /// Runs a generator until it pauses or ends, and queues what it yields on the way.
+    fn run_generator(
+        &mut self,
+        place: Ref,
+        code: &ir::Function,
+        mut frame: Frame,
+        sent: Result<Value, Ref>,
+    ) -> Eval<()> {
+        frame.sent = Some(sent);
+        let statements = code.body().map_or(&[][..], |body| &body.statements);
+        let was_guess = self.is_guess;
+        let (flow, mut frame) = self.in_frame(frame, |machine| machine.block(statements));
+        self.is_guess = was_guess;
+        let has_yielded = !frame.yielded.is_empty();
+        if let Object::Generator(generator) = self.heap.get_mut(place) {
+            generator.ready.extend(frame.yielded.drain(..));
+            generator.frame = matches!(flow, Ok(Flow::Pause)).then_some(frame);
+        }
+        match flow {
+            // The consumer may stop at an item that comes before the exception.
+            Err(Exit::Raise(exception)) if has_yielded && sent.is_ok() => {
+                self.may_raise(exception);
+                Ok(())
+            }
+            flow => flow.map(drop),
+        }
+    }
+
+    /// Whether a value that is yielded now is sure: it is no guess, and no branch of the
+    /// generator that leads here is undecided.
+    pub(super) fn is_yield_sure(&self) -> bool {
+        !self.is_guess && self.stretches.len() <= self.frame.stretches
+    }
+
+    /// A generator cannot pause within an undecided branch. What it yields there is queued as a
+    /// guess, and it runs on.
     pub fn yield_statement(&mut self, target: Option<&Expr>, value: &Expr) -> Eval<Flow> {
-        let mut sent = Value::Unknown;
-        if self.frame.pauses.pop().is_some() {
-            sent = self
-                .frame
-                .sent
-                .take()
-                .unwrap_or(Ok(Value::None))
-                .map_err(Exit::Raise)?;
+        let is_resumed = self.frame.pauses.pop().is_some();
+        let sent = if is_resumed {
+            let sent = self.frame.sent.take().unwrap_or(Ok(Value::None));
+            sent.map_err(Exit::Raise)?
         } else {
             let value = self.evaluate(value)?;
-            self.frame.yielded.push((
-                value,
-                !self.is_guess && self.stretches.len() <= self.frame.stretches,
-            ));
+            let is_sure = self.is_yield_sure();
+            self.frame.yielded.push((value, is_sure));
             self.charge(size_of::<Value>());
             if self.stretches.len() == self.frame.stretches {
                 self.frame.pauses.push(Pause::Yield);
                 return Ok(Flow::Pause);
             }
+            Value::Unknown
+        };
+        if let Some(target) = target {
+            self.assign(target, sent)?;
         }
-        target
-            .into_iter()
-            .try_for_each(|target| self.assign(target, sent))
-            .map(|()| Flow::Next)
+        Ok(Flow::Next)
     }
 }

@@ -4,6 +4,7 @@
 //! `branches` says what becomes of a condition on such a value. The standard library is modelled in Python, in
 //! `stdlib`, on the few primitives of `native::host`.
 
+mod arithmetic;
 mod attributes;
 mod blame;
 mod branches;

@@ -1,19 +1,14 @@
-//! Expressions. A comprehension becomes a generator function, as it does in CPython.
-
-use std::sync::{Arc, OnceLock};
+//! Expressions.
 
 use ruff_python_ast as ast;
-use ruff_text_size::Ranged;
 
-use super::{Lowering, Scope, builtin, call};
-use crate::python::ir::{
-    Arguments, Block, Body, Call, Expr, Function, If, Loop, Operator, SequenceKind, Stmt, StmtKind,
-};
+use super::{Lowering, builtin};
+use crate::python::ir::{Arguments, Call, Expr, Operator, SequenceKind};
 
 /// Longer literals are embedded data, which names no file.
 const LONGEST_LITERAL: usize = 16 << 10;
-/// The parameter that holds a comprehension's first iterable, which is evaluated outside it.
-const ITERABLE: &str = ".iterable";
+/// The variable that holds the middle operand of `a < b < c`, so that it is evaluated once.
+const MIDDLE: &str = ".middle";
 
 pub fn operator(operator: ast::Operator) -> Option<Operator> {
     use ast::Operator as O;
@@ -34,8 +29,50 @@ pub fn operator(operator: ast::Operator) -> Option<Operator> {
     })
 }
 
-/// Joins operands in a balanced tree, which `and` and `or` allow, so that a long chain is not a deep one.
-fn chain(mut operands: Vec<Expr>, join: fn(Box<[Expr; 2]>) -> Expr) -> Expr {
+fn compare(operator: ast::CmpOp, left: Expr, right: Expr) -> Expr {
+    use ast::CmpOp as C;
+    let positive = match operator {
+        C::Eq | C::NotEq => Operator::Equal,
+        C::Is | C::IsNot => Operator::Is,
+        C::In | C::NotIn => Operator::In,
+        C::Lt => Operator::Less,
+        C::LtE => Operator::LessOrEqual,
+        C::Gt => Operator::Greater,
+        C::GtE => Operator::GreaterOrEqual,
+    };
+    let test = Expr::Binary(positive, Box::new([left, right]));
+    if matches!(operator, C::NotEq | C::IsNot | C::NotIn) {
+        Expr::Not(Box::new(test))
+    } else {
+        test
+    }
+}
+
+/// `None` for a constant that the interpreter has no value for, and for any other expression.
+fn constant(expr: &ast::Expr) -> Option<Expr> {
+    use ast::Expr as E;
+    Some(match expr {
+        E::NoneLiteral(_) => Expr::None,
+        E::BooleanLiteral(literal) => Expr::Bool(literal.value),
+        E::NumberLiteral(literal) => match &literal.value {
+            ast::Number::Int(number) => Expr::Int(number.as_i64()?),
+            ast::Number::Float(number) => Expr::Float(*number),
+            ast::Number::Complex { .. } => return None,
+        },
+        E::StringLiteral(literal) if literal.value.len() <= LONGEST_LITERAL => {
+            Expr::Str(literal.value.to_str().into())
+        }
+        E::BytesLiteral(literal) if literal.value.len() <= LONGEST_LITERAL => {
+            let text = String::from_utf8(literal.value.bytes().collect()).ok()?;
+            Expr::Bytes(text.into())
+        }
+        E::EllipsisLiteral(_) => Expr::Builtin("Ellipsis".into()),
+        _ => return None,
+    })
+}
+
+/// Joins the operands of `and` or `or` in a balanced tree, so that a long chain is not a deep one.
+pub fn chain(mut operands: Vec<Expr>, join: fn(Box<[Expr; 2]>) -> Expr) -> Expr {
     if operands.len() < 2 {
         return operands.pop().unwrap_or(Expr::Unknown);
     }
@@ -62,86 +99,45 @@ impl Lowering<'_> {
         expr.as_ref().map_or(Expr::None, |expr| self.expr(expr))
     }
 
+    /// `None` for what the interpreter does not model.
     fn node(&mut self, expr: &ast::Expr) -> Option<Expr> {
         use ast::Expr as E;
         Some(match expr {
-            E::NoneLiteral(_) => Expr::None,
-            E::BooleanLiteral(literal) => Expr::Bool(literal.value),
-            E::NumberLiteral(literal) => match &literal.value {
-                ast::Number::Int(number) => Expr::Int(number.as_i64()?),
-                ast::Number::Float(number) => Expr::Float(*number),
-                ast::Number::Complex { .. } => return None,
-            },
-            E::StringLiteral(literal) if literal.value.len() <= LONGEST_LITERAL => {
-                Expr::Str(literal.value.to_str().into())
-            }
-            E::BytesLiteral(literal) if literal.value.len() <= LONGEST_LITERAL => Expr::Bytes(
-                String::from_utf8(literal.value.bytes().collect())
-                    .ok()?
-                    .into(),
-            ),
-            E::EllipsisLiteral(_) => Expr::Builtin("Ellipsis".into()),
             E::FString(text) => Expr::Join(self.f_string(text).into()),
-            E::Attribute(of) => {
-                Expr::Attribute(Box::new(self.expr(&of.value)), self.symbol(&of.attr))
+            E::Attribute(attribute) => {
+                let owner = self.expr(&attribute.value);
+                Expr::Attribute(Box::new(owner), self.symbol(&attribute.attr))
             }
-            E::Subscript(of) => match &*of.slice {
-                E::Slice(ast::ExprSlice {
-                    lower, upper, step, ..
-                }) => {
-                    let value = self.expr(&of.value);
-                    Expr::Slice(Box::new([
-                        value,
-                        self.optional(lower),
-                        self.optional(upper),
-                        self.optional(step),
-                    ]))
-                }
-                index => Expr::Index(Box::new([self.expr(&of.value), self.expr(index)])),
-            },
+            E::Subscript(subscript) => self.subscript(subscript),
             E::List(list) => Expr::Sequence(SequenceKind::List, self.all(&list.elts)),
             E::Tuple(tuple) => Expr::Sequence(SequenceKind::Tuple, self.all(&tuple.elts)),
             E::Set(set) => Expr::Sequence(SequenceKind::Set, self.all(&set.elts)),
             E::Starred(starred) => Expr::Spread(Box::new(self.expr(&starred.value))),
-            E::Dict(dict) => {
-                let pair = |item: &ast::DictItem| {
-                    (
-                        item.key.as_ref().map(|key| self.expr(key)),
-                        self.expr(&item.value),
-                    )
-                };
-                Expr::Dict(dict.items.iter().map(pair).collect())
-            }
-            E::Call(own) => Expr::Call(Box::new(Call {
-                callee: self.expr(&own.func),
-                arguments: self.arguments(&own.arguments),
+            E::Dict(dict) => self.dictionary(dict),
+            E::Call(call) => Expr::Call(Box::new(Call {
+                callee: self.expr(&call.func),
+                arguments: self.arguments(&call.arguments),
             })),
-            E::UnaryOp(unary) => match (unary.op, self.expr(&unary.operand)) {
-                (ast::UnaryOp::Not, operand) => Expr::Not(Box::new(operand)),
-                (ast::UnaryOp::UAdd, operand) => operand,
-                (ast::UnaryOp::USub, Expr::Int(number)) => Expr::Int(number.checked_neg()?),
-                (ast::UnaryOp::USub, operand) => builtin("_negate", [operand, Expr::Int(0)]),
-                (ast::UnaryOp::Invert, operand) => builtin("_negate", [operand, Expr::Int(-1)]),
-            },
-            E::BinOp(pair) => Expr::Binary(
-                operator(pair.op)?,
-                Box::new([self.expr(&pair.left), self.expr(&pair.right)]),
-            ),
-            E::BoolOp(own) => chain(
-                self.all(&own.values).into(),
-                if own.op.is_and() { Expr::And } else { Expr::Or },
-            ),
-            E::Compare(comparison) => self.comparison(comparison),
-            E::If(choice) => Expr::Choice(Box::new(
-                [&choice.test, &choice.body, &choice.orelse].map(|own| self.expr(own)),
-            )),
-            E::Named(named) => {
-                let target = match self.expr(&named.target) {
-                    Expr::Name(name) if self.scope.is_comprehension => Expr::Nonlocal(name),
-                    target => target,
-                };
-                Expr::Bind(Box::new([target, self.expr(&named.value)]))
+            E::UnaryOp(unary) => self.unary(unary)?,
+            E::BinOp(binary) => {
+                let operator = operator(binary.op)?;
+                let operands = [self.expr(&binary.left), self.expr(&binary.right)];
+                Expr::Binary(operator, Box::new(operands))
             }
+            E::BoolOp(logic) => {
+                let join = if logic.op.is_and() {
+                    Expr::And
+                } else {
+                    Expr::Or
+                };
+                chain(self.all(&logic.values).into(), join)
+            }
+            E::Compare(comparison) => self.comparison(comparison),
+            E::If(choice) => {
+                let parts = [&choice.test, &choice.body, &choice.orelse];
+                Expr::Choice(Box::new(parts.map(|part| self.expr(part))))
+            }
+            E::Named(named) => self.named_expression(named),
             E::Yield(inner) => {
                 self.scope.is_generator = true;
                 Expr::Yield(Box::new(self.optional(&inner.value)))
@@ -150,173 +146,87 @@ impl Lowering<'_> {
                 self.scope.is_generator = true;
                 Expr::Yield(Box::new(Expr::Spread(Box::new(self.expr(&inner.value)))))
             }
-            E::Lambda(lambda) => {
-                let (mut function, line) = (
-                    self.signature("<lambda>", lambda.parameters.as_deref()),
-                    self.line_at(lambda.start()),
-                );
-                let kind = StmtKind::Return(
-                    self.within(Scope::default(), |lowering| lowering.expr(&lambda.body))
-                        .0,
-                );
-                function.body = Ok(Body {
-                    statements: [Stmt { line, kind }].into(),
-                    is_generator: false,
-                })
-                .into();
-                Expr::Function(Arc::new(function))
+            E::Lambda(lambda) => self.lambda(lambda),
+            E::Generator(source) => self.generator(&[&source.elt], &source.generators)?,
+            E::ListComp(list) => {
+                builtin("_list", [self.generator(&[&list.elt], &list.generators)?])
             }
-            E::Generator(own) => self.generator(&[&own.elt], &own.generators)?,
-            E::ListComp(own) => builtin("_list", [self.generator(&[&own.elt], &own.generators)?]),
-            E::SetComp(own) => builtin("set", [self.generator(&[&own.elt], &own.generators)?]),
-            E::DictComp(own) => builtin(
-                "dict",
-                [self.generator(&[own.key.as_deref()?, &own.value], &own.generators)?],
-            ),
-            _ => return None,
+            E::SetComp(set) => builtin("set", [self.generator(&[&set.elt], &set.generators)?]),
+            E::DictComp(dict) => {
+                let pair = [dict.key.as_deref()?, &dict.value];
+                builtin("dict", [self.generator(&pair, &dict.generators)?])
+            }
+            _ => constant(expr)?,
         })
+    }
+
+    fn subscript(&mut self, subscript: &ast::ExprSubscript) -> Expr {
+        let value = self.expr(&subscript.value);
+        let ast::Expr::Slice(slice) = &*subscript.slice else {
+            return Expr::Index(Box::new([value, self.expr(&subscript.slice)]));
+        };
+        let start = self.optional(&slice.lower);
+        let end = self.optional(&slice.upper);
+        let step = self.optional(&slice.step);
+        Expr::Slice(Box::new([value, start, end, step]))
+    }
+
+    fn dictionary(&mut self, dict: &ast::ExprDict) -> Expr {
+        let mut pairs = Vec::with_capacity(dict.items.len());
+        for item in &dict.items {
+            let key = item.key.as_ref().map(|key| self.expr(key));
+            pairs.push((key, self.expr(&item.value)));
+        }
+        Expr::Dict(pairs.into())
+    }
+
+    /// `_negate(x, n)` is `n - x`, which gives both `-x` and `~x`.
+    fn unary(&mut self, unary: &ast::ExprUnaryOp) -> Option<Expr> {
+        Some(match (unary.op, self.expr(&unary.operand)) {
+            (ast::UnaryOp::Not, operand) => Expr::Not(Box::new(operand)),
+            (ast::UnaryOp::UAdd, operand) => operand,
+            (ast::UnaryOp::USub, Expr::Int(number)) => Expr::Int(number.checked_neg()?),
+            (ast::UnaryOp::USub, operand) => builtin("_negate", [operand, Expr::Int(0)]),
+            (ast::UnaryOp::Invert, operand) => builtin("_negate", [operand, Expr::Int(-1)]),
+        })
+    }
+
+    /// Within a comprehension, `:=` binds a variable of the enclosing scope.
+    fn named_expression(&mut self, named: &ast::ExprNamed) -> Expr {
+        let target = match self.expr(&named.target) {
+            Expr::Name(name) if self.scope.is_comprehension => Expr::Nonlocal(name),
+            target => target,
+        };
+        Expr::Bind(Box::new([target, self.expr(&named.value)]))
     }
 
     pub(super) fn arguments(&mut self, arguments: &ast::Arguments) -> Arguments {
         let positional = self.all(&arguments.args);
-        let keyword =
-            |own: &ast::Keyword| (own.arg.as_deref().map(Into::into), self.expr(&own.value));
+        let mut keywords = Vec::with_capacity(arguments.keywords.len());
+        for keyword in &arguments.keywords {
+            let name = keyword.arg.as_deref().map(Into::into);
+            keywords.push((name, self.expr(&keyword.value)));
+        }
         Arguments {
             positional,
-            keywords: arguments.keywords.iter().map(keyword).collect(),
+            keywords: keywords.into(),
         }
     }
 
-    /// A function that has no body yet.
-    pub(super) fn signature(
-        &mut self,
-        name: &str,
-        parameters: Option<&ast::Parameters>,
-    ) -> Function {
-        let named = parameters
-            .iter()
-            .flat_map(|all| all.iter_non_variadic_params());
-        Function {
-            name: name.into(),
-            parameters: named
-                .map(|own| {
-                    (
-                        self.symbol(own.name()),
-                        own.default().map(|value| self.expr(value)),
-                    )
-                })
-                .collect(),
-            positional: parameters.map_or(0, |all| all.posonlyargs.len() + all.args.len()),
-            rest: parameters.and_then(|all| Some(self.symbol(&all.vararg.as_ref()?.name))),
-            named_rest: parameters.and_then(|all| Some(self.symbol(&all.kwarg.as_ref()?.name))),
-            is_async: false,
-            text: None,
-            body: OnceLock::new(),
-        }
-    }
-
-    /// Several `elements` are yielded as a tuple.
-    fn generator(
-        &mut self,
-        elements: &[&ast::Expr],
-        clauses: &[ast::Comprehension],
-    ) -> Option<Expr> {
-        let first = clauses.first()?;
-        let (iterable, line) = (self.expr(&first.iter), self.line_at(first.start()));
-        let one = |kind| Block::from([Stmt { line, kind }]);
-        let lower = |lowering: &mut Self| {
-            let value = match elements {
-                [only] => lowering.expr(only),
-                _ => Expr::Sequence(
-                    SequenceKind::Tuple,
-                    elements.iter().map(|own| lowering.expr(own)).collect(),
-                ),
-            };
-            let mut body = one(StmtKind::Yield {
-                target: None,
-                value,
-            });
-            for (at, clause) in clauses.iter().enumerate().rev() {
-                if !clause.ifs.is_empty() {
-                    let test = chain(lowering.all(&clause.ifs).into(), Expr::And);
-                    body = one(StmtKind::If(Box::new(If {
-                        test,
-                        then: body,
-                        otherwise: Block::default(),
-                    })));
-                }
-                let head = if at == 0 {
-                    Expr::Name(ITERABLE.into())
-                } else {
-                    lowering.expr(&clause.iter)
-                };
-                let target = Some(lowering.expr(&clause.target));
-                body = one(StmtKind::Loop(Box::new(Loop {
-                    target,
-                    head,
-                    body,
-                    otherwise: Block::default(),
-                })));
-            }
-            body
-        };
-        let scope = Scope {
-            is_comprehension: true,
-            ..Scope::default()
-        };
-        let statements =
-            self.deeper_by(clauses.len(), |lowering| lowering.within(scope, lower).0)?;
-        let function = Function {
-            parameters: [(ITERABLE.into(), None)].into(),
-            positional: 1,
-            body: Ok(Body {
-                statements,
-                is_generator: true,
-            })
-            .into(),
-            ..self.signature("<genexpr>", None)
-        };
-        Some(call(Expr::Function(Arc::new(function)), [iterable]))
-    }
-
-    /// The middle operands of a chain are kept in a variable, so that each is evaluated once.
+    /// `a < b < c` becomes `a < (.middle := b) and .middle < c`.
     fn comparison(&mut self, comparison: &ast::ExprCompare) -> Expr {
-        use ast::CmpOp as C;
-        let middle = || Expr::Name(".middle".into());
-        let (mut left, mut tests) = (self.expr(&comparison.left), Vec::new());
-        for (at, (op, right)) in comparison
-            .ops
-            .iter()
-            .zip(&comparison.comparators)
-            .enumerate()
-        {
-            let operator = match op {
-                C::Eq | C::NotEq => Operator::Equal,
-                C::Is | C::IsNot => Operator::Is,
-                C::In | C::NotIn => Operator::In,
-                C::Lt => Operator::Less,
-                C::LtE => Operator::LessOrEqual,
-                C::Gt => Operator::Greater,
-                C::GtE => Operator::GreaterOrEqual,
-            };
-            let right = match self.expr(right) {
-                right if at + 1 < comparison.ops.len() => Expr::Bind(Box::new([middle(), right])),
-                right => right,
-            };
-            let test = Expr::Binary(
-                operator,
-                Box::new([std::mem::replace(&mut left, Expr::Unknown), right]),
-            );
-            left = if at + 1 < comparison.ops.len() {
-                middle()
-            } else {
-                left
-            };
-            tests.push(if matches!(op, C::NotEq | C::IsNot | C::NotIn) {
-                Expr::Not(Box::new(test))
-            } else {
-                test
-            });
+        let mut left = self.expr(&comparison.left);
+        let mut tests = Vec::new();
+        for (&operator, right) in comparison.ops.iter().zip(&comparison.comparators) {
+            let right = self.expr(right);
+            let is_last = tests.len() + 1 == comparison.ops.len();
+            if is_last {
+                tests.push(compare(operator, left, right));
+                break;
+            }
+            let saved = Expr::Bind(Box::new([Expr::Name(MIDDLE.into()), right]));
+            tests.push(compare(operator, left, saved));
+            left = Expr::Name(MIDDLE.into());
         }
         chain(tests, Expr::And)
     }
@@ -329,7 +239,7 @@ impl Lowering<'_> {
                     parts.push(Expr::Str(literal.as_str().into()))
                 }
                 ast::FStringPart::FString(inner) => {
-                    parts.extend(inner.elements.iter().map(|own| self.field(own)))
+                    parts.extend(inner.elements.iter().map(|element| self.field(element)))
                 }
             }
         }
@@ -349,15 +259,10 @@ impl Lowering<'_> {
             }
             (value, _) => value,
         };
-        match &field.format_spec {
-            Some(spec) => builtin(
-                "format",
-                [
-                    value,
-                    Expr::Join(spec.elements.iter().map(|own| self.field(own)).collect()),
-                ],
-            ),
-            None => value,
-        }
+        let Some(spec) = &field.format_spec else {
+            return value;
+        };
+        let spec = spec.elements.iter().map(|element| self.field(element));
+        builtin("format", [value, Expr::Join(spec.collect())])
     }
 }

@@ -1,9 +1,10 @@
-//! The methods of objects, lists, sets and dictionaries that the others are written with.
+//! The basic methods of objects, lists, sets and dictionaries. The others are written in Python,
+//! on top of these.
 
 use crate::interpret::python::calls::Arguments;
-use crate::interpret::python::items::position;
+use crate::interpret::python::items::{clamped_position, is_module_mark, position};
 use crate::interpret::python::machine::{Eval, Interpreter};
-use crate::interpret::python::value::{Object, Symbol, Table, Value, name};
+use crate::interpret::python::value::{Object, Ref, Table, Value, name};
 use crate::python::ir::Operator;
 
 pub const OBJECT_METHODS: &str = "__init__ __init_subclass__ __setattr__ __getattribute__ __delattr__ __eq__ __ne__ \
@@ -14,32 +15,42 @@ pub const SEQUENCE_METHODS: &str = "append extend insert pop __setitem__ __delit
 pub const SET_METHODS: &str = "add discard";
 pub const TABLE_METHODS: &str = "get keys values items update __setitem__ __delitem__";
 
+fn comparison_of(method: &str) -> Option<Operator> {
+    match method {
+        "__eq__" => Some(Operator::Equal),
+        "__lt__" => Some(Operator::Less),
+        "__le__" => Some(Operator::LessOrEqual),
+        "__gt__" => Some(Operator::Greater),
+        "__ge__" => Some(Operator::GreaterOrEqual),
+        _ => None,
+    }
+}
+
 impl Interpreter<'_> {
     pub(super) fn object_method(&mut self, name: &str, arguments: &Arguments) -> Eval {
-        let (own, first) = (arguments.at(0), arguments.at(1));
-        let mut compare =
-            |operator| self.plain_binary(operator, self.plain(own), self.plain(first));
+        let receiver = arguments.at(0);
+        let argument = arguments.at(1);
         Ok(match name {
-            "__eq__" => compare(Operator::Equal)?,
-            "__lt__" => compare(Operator::Less)?,
-            "__le__" => compare(Operator::LessOrEqual)?,
-            "__gt__" => compare(Operator::Greater)?,
-            "__ge__" => compare(Operator::GreaterOrEqual)?,
+            _ if let Some(operator) = comparison_of(name) => {
+                self.plain_binary(operator, self.plain(receiver), self.plain(argument))?
+            }
             "__init__" | "__init_subclass__" => Value::None,
-            "__len__" => self
-                .length(own)
-                .map_or(Value::Unknown, |length| Value::Int(length as i64)),
-            "__iter__" => self.plain_iterator(own)?,
-            "__contains__" => self.plain_contains(self.plain(own), first)?.into(),
-            "__getitem__" => self.plain_item(own, first)?,
-            "__str__" if self.plain(own).text().is_some() => self.plain(own),
-            "__getattribute__" => first
-                .whole_text()
-                .map_or(Ok(Value::Unknown), |name| self.attribute(own, name.into()))?,
+            "__len__" => match self.length(receiver) {
+                Some(length) => Value::Int(length as i64),
+                None => Value::Unknown,
+            },
+            "__iter__" => self.plain_iterator(receiver)?,
+            "__contains__" => self.plain_contains(self.plain(receiver), argument)?.into(),
+            "__getitem__" => self.plain_item(receiver, argument)?,
+            "__str__" if self.plain(receiver).text().is_some() => self.plain(receiver),
+            "__getattribute__" => match argument.whole_text() {
+                Some(name) => self.attribute(receiver, name.into())?,
+                None => Value::Unknown,
+            },
             "__setattr__" => {
-                match first.whole_text() {
-                    Some(name) => self.store_attribute(own, name.into(), arguments.at(2))?,
-                    None => own.object().into_iter().for_each(|owner| self.open(owner)),
+                match argument.whole_text() {
+                    Some(name) => self.store_attribute(receiver, name.into(), arguments.at(2))?,
+                    None => self.store_unknown_attribute(receiver),
                 }
                 Value::None
             }
@@ -48,108 +59,122 @@ impl Interpreter<'_> {
     }
 
     pub(super) fn list_method(&mut self, name: &str, arguments: &Arguments) -> Eval {
-        let (list, first) = (arguments.at(0), arguments.at(1));
-        let new = match name {
-            "append" => vec![first],
-            "insert" => vec![arguments.at(2)],
-            "extend" => self.collect(first)?,
-            "__setitem__" => {
-                return Ok((
-                    self.store_plain_item(list, first, arguments.at(2)),
-                    Value::None,
-                )
-                    .1);
+        let list = arguments.at(0);
+        let first = arguments.at(1);
+        match name {
+            "append" => self.insert_items(list, None, &[first]),
+            "insert" => self.insert_items(list, first.int(), &[arguments.at(2)]),
+            "extend" => {
+                let items = self.collect(first)?;
+                self.insert_items(list, None, &items);
             }
-            _ => return self.take_item(list, arguments.get(1, "").unwrap_or(Value::Int(-1))),
-        };
-        self.charge(size_of_val(&new[..]));
-        if let Some(items) = self.list_mut(list) {
-            let place = first.int().filter(|_| name == "insert").map(|at| {
-                if at < 0 {
-                    position(at, items.len()).unwrap_or(0)
-                } else {
-                    at as usize
-                }
-            });
-            let place = place.unwrap_or(usize::MAX).min(items.len());
-            items.splice(place..place, new);
+            "__setitem__" => self.store_plain_item(list, first, arguments.at(2)),
+            // `pop` and `__delitem__`.
+            _ => {
+                let index = arguments.positional.get(1).copied();
+                return self.take_item(list, index.unwrap_or(Value::Int(-1)));
+            }
         }
         Ok(Value::None)
+    }
+
+    /// Without an index, the items go to the end.
+    fn insert_items(&mut self, list: Value, index: Option<i64>, new_items: &[Value]) {
+        self.charge(size_of_val(new_items));
+        if let Some(items) = self.list_mut(list) {
+            let place = index.map_or(items.len(), |index| clamped_position(index, items.len()));
+            items.splice(place..place, new_items.iter().copied());
+        }
     }
 
     fn take_item(&mut self, list: Value, index: Value) -> Eval {
         let item = self.plain_item(list, index)?;
         self.is_guess |= index.int().is_none();
-        if let Some(items) = self.list_mut(list) {
-            index
-                .int()
-                .and_then(|at| position(at, items.len()))
-                .into_iter()
-                .for_each(|place| _ = items.remove(place));
+        if let Some(items) = self.list_mut(list)
+            && let Some(place) = index.int().and_then(|at| position(at, items.len()))
+        {
+            items.remove(place);
         }
         Ok(item)
     }
 
+    /// The methods of dictionaries and sets.
     pub(super) fn table_method(&mut self, name: &str, arguments: &Arguments) -> Eval {
-        let (Some(table), key) = (self.container(arguments.at(0)), arguments.at(1)) else {
+        let Some(table) = self.container(arguments.at(0)) else {
             return Ok(Value::Unknown);
         };
+        let key = arguments.at(1);
         match name {
             "get" => {
-                return Ok(self
-                    .look_up(table, key)
-                    .or(arguments.get(2, "default"))
-                    .unwrap_or(Value::None));
+                let default = arguments.get(2, "default").unwrap_or(Value::None);
+                return Ok(self.look_up(table, key).unwrap_or(default));
             }
-            "keys" => {
-                let own = self.heap.get(table).table().cloned().unwrap_or_default();
-                let entries = own.entries.into_iter().filter(|(_, entry)| {
-                    !entry.key.text().is_some_and(|key| key.starts_with(".can_"))
-                });
-                let keys = Table {
-                    entries: entries.collect(),
-                    open: own.open,
-                };
-                self.charge(keys.entries.len() * size_of::<Value>());
-                return Ok(self.add(Object::Set(keys)).into());
-            }
-            "values" | "items" => {
-                let ((keys, sure), (mut items, _)) = (
-                    self.entries(table, |entry| entry.key),
-                    self.entries(table, |entry| entry.value),
-                );
-                if name == "items" {
-                    items = keys
-                        .into_iter()
-                        .zip(items)
-                        .map(|(key, value)| self.tuple(vec![key, value]))
-                        .collect();
-                }
-                self.charge(size_of_val(&items[..]));
-                return Ok(self.add(Object::List { items, sure }).into());
-            }
+            "keys" => return Ok(self.dict_keys(table)),
+            "values" => return Ok(self.dict_values(table)),
+            "items" => return Ok(self.dict_items(table)),
             "add" => self.set_item(table, key, key),
             "__setitem__" => self.set_item(table, key, arguments.at(2)),
-            "update" => {
-                arguments
-                    .positional
-                    .iter()
-                    .skip(1)
-                    .try_for_each(|more| self.update_table(table, *more))?;
-                arguments
-                    .keywords
-                    .iter()
-                    .for_each(|(name, value): &(Symbol, Value)| self.set(table, *name, *value));
-                arguments.open.then(|| self.open(table));
-            }
-            _ => match self.key(key) {
-                Some(hashed) if name == "discard" || self.read(table, hashed).is_some() => {
-                    self.remove(table, hashed)
+            "update" => self.dict_update(table, arguments)?,
+            "discard" => {
+                if let Some(hashed) = self.key(key) {
+                    self.remove(table, hashed);
                 }
-                Some(_) => return self.fail(name!("KeyError"), key),
-                None => {}
-            },
+            }
+            // `__delitem__`.
+            _ => return self.delete_key(table, key),
         }
+        Ok(Value::None)
+    }
+
+    /// A copy of the keys, as a set.
+    fn dict_keys(&mut self, table: Ref) -> Value {
+        let mut keys = Table::default();
+        if let Some(source) = self.heap.get(table).table() {
+            keys.clone_from(source);
+            keys.entries.retain(|_, entry| !is_module_mark(entry));
+        }
+        self.charge(keys.entries.len() * size_of::<Value>());
+        self.add(Object::Set(keys)).into()
+    }
+
+    fn dict_values(&mut self, table: Ref) -> Value {
+        let (items, sure) = self.entries(table, |entry| entry.value);
+        self.charge(size_of_val(&items[..]));
+        self.add(Object::List { items, sure }).into()
+    }
+
+    fn dict_items(&mut self, table: Ref) -> Value {
+        let (keys, sure) = self.entries(table, |entry| entry.key);
+        let (values, _) = self.entries(table, |entry| entry.value);
+        let pairs = keys.into_iter().zip(values);
+        let items: Vec<Value> = pairs
+            .map(|(key, value)| self.tuple(vec![key, value]))
+            .collect();
+        self.charge(size_of_val(&items[..]));
+        self.add(Object::List { items, sure }).into()
+    }
+
+    fn dict_update(&mut self, table: Ref, arguments: &Arguments) -> Eval<()> {
+        for &source in arguments.positional.iter().skip(1) {
+            self.update_table(table, source)?;
+        }
+        for &(name, value) in &arguments.keywords {
+            self.set(table, name, value);
+        }
+        if arguments.open {
+            self.open(table);
+        }
+        Ok(())
+    }
+
+    fn delete_key(&mut self, table: Ref, key: Value) -> Eval {
+        let Some(hashed) = self.key(key) else {
+            return Ok(Value::None);
+        };
+        if self.read(table, hashed).is_none() {
+            return self.fail(name!("KeyError"), key);
+        }
+        self.remove(table, hashed);
         Ok(Value::None)
     }
 }

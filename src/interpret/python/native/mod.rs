@@ -1,7 +1,9 @@
 //! The functions and methods that are not written in Python.
 
 mod builtins;
+mod constructors;
 mod containers;
+mod dynamic;
 mod format;
 mod host;
 mod regex;

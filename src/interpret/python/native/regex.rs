@@ -2,35 +2,47 @@
 
 use std::cell::RefCell;
 
-use regex_lite::{Regex, RegexBuilder};
+use regex_lite::{Captures, Regex, RegexBuilder};
 use rustc_hash::FxHashMap;
 
 use crate::interpret::python::calls::Arguments;
 use crate::interpret::python::machine::Interpreter;
 use crate::interpret::python::value::{Object, Table, Value};
 
-/// Searching takes the product of the two lengths, and versions and file names are short.
+/// The limit on a pattern's length times the text's, which is what a search can cost. Versions and
+/// file names are far shorter.
 const MOST_WORK: usize = 1 << 20;
 
 thread_local! {
-    static COMPILED: RefCell<FxHashMap<(String, i64), Option<Regex>>> = RefCell::default();
+    static COMPILED: RefCell<FxHashMap<PythonPattern, Option<Regex>>> = RefCell::default();
 }
 
+#[derive(PartialEq, Eq, Hash)]
+struct PythonPattern {
+    source: String,
+    flags: i64,
+}
+
+// The flags of Python's `re`.
 const IGNORECASE: i64 = 2;
 const MULTILINE: i64 = 8;
 const DOTALL: i64 = 16;
 const VERBOSE: i64 = 64;
 
-/// Possessive repeats and ASCII groups become plain ones, which differ only in speed for what imports match.
+/// From Python's syntax to `regex-lite`'s. Possessive repeats and ASCII groups become plain ones,
+/// which differ only in speed for what imports match.
 fn translate(pattern: &str) -> String {
-    let (mut out, mut rest, mut is_in_class, mut is_after_repeat) =
-        (String::new(), pattern.chars(), false, false);
+    let mut out = String::new();
+    let mut rest = pattern.chars();
+    let mut is_in_class = false;
+    let mut is_after_repeat = false;
     while let Some(c) = rest.next() {
         match c {
-            '\\' => out.extend(
-                [c].into_iter()
-                    .chain(rest.next().map(|own| if own == 'Z' { 'z' } else { own })),
-            ),
+            '\\' => match rest.next() {
+                Some('Z') => out.push_str(r"\z"),
+                Some(escaped) => out.extend([c, escaped]),
+                None => out.push(c),
+            },
             '+' if is_after_repeat => {}
             _ => out.push(c),
         }
@@ -40,40 +52,43 @@ fn translate(pattern: &str) -> String {
     out.replace("(?a:", "(?:")
 }
 
-fn compile(pattern: String, flags: i64) -> Option<Regex> {
-    let build = |(pattern, _): &(String, i64)| {
-        let has = |flag| flags & flag != 0;
-        let mut builder = RegexBuilder::new(&translate(pattern));
-        builder
-            .case_insensitive(has(IGNORECASE))
-            .multi_line(has(MULTILINE))
-            .dot_matches_new_line(has(DOTALL));
-        builder
-            .ignore_whitespace(has(VERBOSE))
+impl PythonPattern {
+    /// `None` where `regex-lite` cannot express it.
+    fn compile(&self) -> Option<Regex> {
+        RegexBuilder::new(&translate(&self.source))
+            .case_insensitive(self.flags & IGNORECASE != 0)
+            .multi_line(self.flags & MULTILINE != 0)
+            .dot_matches_new_line(self.flags & DOTALL != 0)
+            .ignore_whitespace(self.flags & VERBOSE != 0)
             .size_limit(MOST_WORK)
             .build()
             .ok()
-    };
-    COMPILED.with_borrow_mut(|all| {
-        all.entry((pattern, flags))
-            .or_insert_with_key(build)
-            .clone()
-    })
+    }
+
+    fn compile_cached(self) -> Option<Regex> {
+        COMPILED
+            .with_borrow_mut(|cache| cache.entry(self).or_insert_with_key(Self::compile).clone())
+    }
+}
+
+/// The pattern that matches only up to the end of the text, for `fullmatch`.
+fn anchored_at_end(pattern: &str, flags: i64) -> String {
+    // A verbose pattern may end in a comment, which would swallow the closing bracket.
+    let is_verbose = flags & VERBOSE != 0 || pattern.starts_with("(?x");
+    let line_break = if is_verbose { "\n" } else { "" };
+    format!(r"(?:{pattern}{line_break})\z")
 }
 
 impl Interpreter<'_> {
-    /// For a pattern, its flags, a text, where to start, and "search", "match" or "fullmatch": `None`, or the span of
-    /// each group with a dictionary of the groups' numbers.
+    /// The primitive under `re`. Its arguments are a pattern, its flags, a text, where to start,
+    /// and "search", "match" or "fullmatch". It gives Python's `None` where nothing matches, and
+    /// Rust's where the answer cannot be told.
     pub(super) fn search(&mut self, arguments: &Arguments) -> Option<Value> {
-        let (pattern, text) = (
-            arguments.at(0).whole_text()?,
-            self.plain(arguments.at(2)).whole_text()?,
-        );
-        let (flags, start, mode) = (
-            self.plain(arguments.at(1)).int()?,
-            arguments.at(3).int()? as usize,
-            arguments.at(4).text()?,
-        );
+        let pattern = arguments.at(0).whole_text()?;
+        let flags = self.plain(arguments.at(1)).int()?;
+        let text = self.plain(arguments.at(2)).whole_text()?;
+        let start = arguments.at(3).int()? as usize;
+        let mode = arguments.at(4).text()?;
         if !text.is_ascii() || start > text.len() || pattern.len() * text.len() > MOST_WORK {
             return None;
         }
@@ -82,42 +97,42 @@ impl Interpreter<'_> {
             return None;
         }
         self.charge(pattern.len() + pattern.len() * text.len() / 256);
-        // A verbose pattern may end in a comment.
-        let end = if flags & VERBOSE != 0 || pattern.starts_with("(?x") {
-            "\n"
+        let source = if mode == "fullmatch" {
+            anchored_at_end(pattern, flags)
         } else {
-            ""
+            pattern.to_owned()
         };
-        let regex = compile(
-            if mode == "fullmatch" {
-                format!(r"(?:{pattern}{end})\z")
-            } else {
-                pattern.to_owned()
-            },
-            flags,
-        )?;
-        let found = regex
-            .captures_at(text, start)
-            .filter(|all| mode == "search" || all.get(0).is_some_and(|own| own.start() == start));
-        let Some(found) = found else {
+        let regex = PythonPattern { source, flags }.compile_cached()?;
+        let Some(groups) = regex.captures_at(text, start) else {
             return Some(Value::None);
         };
-        let mut span = |own: regex_lite::Match| {
-            self.tuple(vec![
-                Value::Int(own.start() as i64),
-                Value::Int(own.end() as i64),
-            ])
-        };
-        let spans = found
-            .iter()
-            .map(|group| group.map_or(Value::None, &mut span))
-            .collect();
-        let mut names = Table::default();
-        for (number, name) in (0..).zip(regex.capture_names()) {
-            name.into_iter()
-                .for_each(|name| names.set(name.into(), Value::Int(number)));
+        let is_at_start = groups.get(0).is_some_and(|whole| whole.start() == start);
+        if mode != "search" && !is_at_start {
+            return Some(Value::None);
         }
-        let parts = vec![self.tuple(spans), self.add(Object::Dict(names)).into()];
-        Some(self.tuple(parts))
+        Some(self.match_result(&regex, &groups))
+    }
+
+    /// A pair: the span of each group, and a dictionary from the groups' names to their numbers.
+    fn match_result(&mut self, regex: &Regex, groups: &Captures) -> Value {
+        let mut spans = Vec::with_capacity(groups.len());
+        for group in groups.iter() {
+            spans.push(match group {
+                Some(group) => {
+                    let start = Value::Int(group.start() as i64);
+                    let end = Value::Int(group.end() as i64);
+                    self.tuple(vec![start, end])
+                }
+                None => Value::None,
+            });
+        }
+        let mut numbers = Table::default();
+        for (number, name) in (0..).zip(regex.capture_names()) {
+            if let Some(name) = name {
+                numbers.set(name.into(), Value::Int(number));
+            }
+        }
+        let parts = vec![self.tuple(spans), self.add(Object::Dict(numbers)).into()];
+        self.tuple(parts)
     }
 }

@@ -11,222 +11,303 @@ pub const METHODS: &str = "capitalize casefold center count decode encode endswi
     join ljust lower lstrip maketrans partition removeprefix removesuffix replace rfind rindex rjust rpartition rsplit \
     rstrip split splitlines startswith strip swapcase title translate upper zfill __add__ __mod__";
 
+/// The end of a text that a method works from: `split` or `rsplit`, `startswith` or `endswith`.
+#[derive(Clone, Copy, PartialEq)]
+enum TextEnd {
+    Left,
+    Right,
+}
+
+impl TextEnd {
+    fn has(self, text: &str, affix: &str) -> bool {
+        match self {
+            Self::Left => text.starts_with(affix),
+            Self::Right => text.ends_with(affix),
+        }
+    }
+
+    /// The part of a text between this end and the nearest hole.
+    fn known_part(self, text: &str) -> &str {
+        let part = match self {
+            Self::Left => text.split(HOLE).next(),
+            Self::Right => text.rsplit(HOLE).next(),
+        };
+        part.unwrap_or_default()
+    }
+}
+
+/// `startswith` or `endswith`; `None` where the answer depends on a hole.
+fn has_affix(text: &str, affix: Value, end: TextEnd) -> Option<bool> {
+    let affix = affix.whole_text()?;
+    let known = end.known_part(text);
+    if end.has(known, affix) {
+        return Some(true);
+    }
+    let has_hole = known.len() < text.len();
+    if has_hole && end.has(affix, known) {
+        None
+    } else {
+        Some(false)
+    }
+}
+
 fn capitalize(word: &str) -> String {
     let first = word.chars().next().map_or(0, char::len_utf8);
     word[..first].to_uppercase() + &word[first..].to_lowercase()
 }
 
-fn split<'a>(
-    text: &'a str,
-    separator: Option<&str>,
-    most: usize,
-    from_right: bool,
-) -> Vec<&'a str> {
-    match (separator, from_right) {
-        (Some(separator), false) => text.splitn(most, separator).collect(),
-        (Some(separator), true) => text
-            .rsplitn(most, separator)
-            .collect::<Vec<_>>()
-            .into_iter()
-            .rev()
-            .collect(),
-        (None, _) => {
-            let mut words: Vec<&str> = text.split_whitespace().collect();
-            let offset = |word: &str| word.as_ptr() as usize - text.as_ptr() as usize;
-            if words.len() > most && from_right {
-                let last = words[words.len() - most];
-                words.splice(..=words.len() - most, [&text[..offset(last) + last.len()]]);
-            } else if words.len() > most {
-                let rest = &text[offset(words[most - 1])..];
-                words.splice(most - 1.., [rest]);
-            }
-            words
-        }
+/// Splits a text into at most `most` pieces.
+fn split<'a>(text: &'a str, separator: &str, most: usize, end: TextEnd) -> Vec<&'a str> {
+    if end == TextEnd::Left {
+        return text.splitn(most, separator).collect();
     }
+    let mut pieces: Vec<&str> = text.rsplitn(most, separator).collect();
+    pieces.reverse();
+    pieces
 }
 
-fn test(name: &str, text: &str) -> Option<bool> {
-    let all = |holds: fn(char) -> bool| !text.is_empty() && text.chars().all(holds);
+/// Splits at runs of white space. The words beyond `most` stay one piece, with their spaces.
+fn split_words(text: &str, most: usize, end: TextEnd) -> Vec<&str> {
+    let mut words: Vec<&str> = text.split_whitespace().collect();
+    if words.len() <= most {
+        return words;
+    }
+    if end == TextEnd::Left {
+        let rest = &text[offset_in(text, words[most - 1])..];
+        words.splice(most - 1.., [rest]);
+    } else {
+        let last = words.len() - most;
+        let rest = &text[..offset_in(text, words[last]) + words[last].len()];
+        words.splice(..=last, [rest]);
+    }
+    words
+}
+
+/// Where `part`, a slice of `text`, starts in it.
+fn offset_in(text: &str, part: &str) -> usize {
+    part.as_ptr() as usize - text.as_ptr() as usize
+}
+
+fn consists_of(text: &str, is_allowed: fn(char) -> bool) -> bool {
+    !text.is_empty() && text.chars().all(is_allowed)
+}
+
+/// The methods such as `isdigit`; `None` for any other.
+fn predicate(name: &str, text: &str) -> Option<bool> {
     Some(match name {
-        "isdigit" | "isdecimal" | "isnumeric" => all(char::is_numeric),
-        "isalpha" => all(char::is_alphabetic),
-        "isalnum" => all(char::is_alphanumeric),
-        "isspace" => all(char::is_whitespace),
+        "isdigit" | "isdecimal" | "isnumeric" => consists_of(text, char::is_numeric),
+        "isalpha" => consists_of(text, char::is_alphabetic),
+        "isalnum" => consists_of(text, char::is_alphanumeric),
+        "isspace" => consists_of(text, char::is_whitespace),
         "isascii" => text.is_ascii(),
         "isupper" => text.contains(char::is_uppercase) && !text.contains(char::is_lowercase),
         "islower" => text.contains(char::is_lowercase) && !text.contains(char::is_uppercase),
         "isidentifier" => {
-            all(|c| c.is_alphanumeric() || c == '_') && !text.starts_with(char::is_numeric)
+            consists_of(text, |c| c.is_alphanumeric() || c == '_')
+                && !text.starts_with(char::is_numeric)
         }
         _ => return None,
     })
 }
 
-/// The methods that give another string.
+/// The methods that give another string. `first` is the first argument, if it is a known text.
 fn transform(name: &str, text: &str, first: Option<&str>, arguments: &Arguments) -> Option<String> {
-    let is_default = arguments.get(1, "").is_none_or(|own| own == Value::None);
-    let strips = |c: char| first.map_or(c.is_whitespace(), |set| set.contains(c));
-    let stripped = |text: &str| (is_default || first.is_some()).then(|| text.to_owned());
     match name {
         "lower" | "casefold" => Some(text.to_lowercase()),
         "upper" => Some(text.to_uppercase()),
         "capitalize" => Some(capitalize(text)),
-        "title" => Some(
-            text.split_inclusive(|c: char| !c.is_alphabetic())
-                .map(capitalize)
-                .collect(),
-        ),
-        "strip" => stripped(text.trim_matches(strips)),
-        "lstrip" => stripped(text.trim_start_matches(strips)),
-        "rstrip" => stripped(text.trim_end_matches(strips)),
+        "title" => {
+            let words = text.split_inclusive(|c: char| !c.is_alphabetic());
+            Some(words.map(capitalize).collect())
+        }
+        "strip" | "lstrip" | "rstrip" => {
+            let is_given = arguments
+                .positional
+                .get(1)
+                .is_some_and(|given| *given != Value::None);
+            let characters = if is_given { Some(first?) } else { None };
+            Some(strip(name, text, characters).to_owned())
+        }
         "removeprefix" => Some(text.strip_prefix(first?).unwrap_or(text).to_owned()),
         "removesuffix" => Some(text.strip_suffix(first?).unwrap_or(text).to_owned()),
-        "zfill" => Some(format!(
-            "{text:0>0$}",
-            arguments.at(1).int()?.clamp(0, 255) as usize
-        )),
-        "replace" => {
-            let (old, new) = (first?, arguments.at(2).text()?);
-            let count = arguments.get(3, "count").map_or(Some(-1), Value::int)? as usize;
-            (text.matches(old).count().saturating_mul(new.len()) <= LONGEST_TEXT)
-                .then(|| text.replacen(old, new, count))
+        "zfill" => {
+            let width = arguments.at(1).int()?.clamp(0, 255) as usize;
+            Some(format!("{text:0>width$}"))
         }
+        "replace" => replace(text, first?, arguments),
         _ => None,
     }
 }
 
+/// Without `characters`, it strips white space.
+fn strip<'a>(name: &str, text: &'a str, characters: Option<&str>) -> &'a str {
+    let is_stripped = |c: char| characters.map_or(c.is_whitespace(), |set| set.contains(c));
+    match name {
+        "lstrip" => text.trim_start_matches(is_stripped),
+        "rstrip" => text.trim_end_matches(is_stripped),
+        _ => text.trim_matches(is_stripped),
+    }
+}
+
+fn replace(text: &str, old: &str, arguments: &Arguments) -> Option<String> {
+    let new = arguments.at(2).text()?;
+    let count = count_limit(arguments.get(3, "count"))?;
+    if text.matches(old).count().saturating_mul(new.len()) > LONGEST_TEXT {
+        return None;
+    }
+    Some(text.replacen(old, new, count))
+}
+
+/// An argument such as `maxsplit`, which sets no limit if it is absent or negative.
+fn count_limit(argument: Option<Value>) -> Option<usize> {
+    let limit = argument.map_or(Some(-1), Value::int)?;
+    Some(limit.try_into().unwrap_or(usize::MAX))
+}
+
+/// `split(sep, maxsplit)`; `None` where an argument is unknown or the separator is empty.
+fn split_as_asked<'a>(text: &'a str, arguments: &Arguments, end: TextEnd) -> Option<Vec<&'a str>> {
+    let most = count_limit(arguments.get(2, "maxsplit"))?.saturating_add(1);
+    let Some(separator) = arguments.unless_none(1, "sep") else {
+        return Some(split_words(text, most, end));
+    };
+    let separator = separator.whole_text().filter(|text| !text.is_empty())?;
+    Some(split(text, separator, most, end))
+}
+
+fn partition<'a>(text: &'a str, separator: &'a str, end: TextEnd) -> [&'a str; 3] {
+    let halves = match end {
+        TextEnd::Left => text.split_once(separator),
+        TextEnd::Right => text.rsplit_once(separator),
+    };
+    match (halves, end) {
+        (Some((before, after)), _) => [before, separator, after],
+        (None, TextEnd::Left) => [text, "", ""],
+        (None, TextEnd::Right) => ["", "", text],
+    }
+}
+
+/// The index of `part`, which Python counts in characters.
+fn find(text: &str, part: &str, end: TextEnd) -> Option<i64> {
+    let offset = match end {
+        TextEnd::Left => text.find(part),
+        TextEnd::Right => text.rfind(part),
+    }?;
+    Some(text[..offset].chars().count() as i64)
+}
+
 impl Interpreter<'_> {
     pub(super) fn text_method(&mut self, name: &str, arguments: &Arguments) -> Eval {
-        let (own, argument) = (self.plain(arguments.at(0)), self.plain(arguments.at(1)));
-        let (Some(text), first) = (own.text(), argument.whole_text()) else {
+        let receiver = self.plain(arguments.at(0));
+        let argument = self.plain(arguments.at(1));
+        let Some(text) = receiver.text() else {
             return Ok(Value::Unknown);
         };
         self.charge(text.len() / 16);
-        let has_hole = text.contains(HOLE);
-        if let Some(result) = transform(name, text, first, arguments) {
-            return Ok(self.text_like(own, &result));
+        if let Some(result) = transform(name, text, argument.whole_text(), arguments) {
+            return Ok(self.text_like(receiver, &result));
         }
+        let has_one_argument = arguments.positional.len() == 2;
         Ok(match name {
             "encode" => Value::Bytes(text.into()),
             "decode" => Value::Str(text.into()),
-            "format" => self
-                .brace_format(text, arguments)
-                .map(|text| self.str(&text))?,
-            "startswith" | "endswith" if arguments.positional.len() == 2 => {
-                let options = self
-                    .sequence(argument)
-                    .map_or(vec![argument], |(items, _)| items.to_vec());
-                let is_start = name == "startswith";
-                let known = if is_start {
-                    text.split(HOLE).next()
-                } else {
-                    text.rsplit(HOLE).next()
-                }
-                .unwrap_or_default();
-                let fits = |a: &str, b: &str| {
-                    if is_start {
-                        a.starts_with(b)
-                    } else {
-                        a.ends_with(b)
-                    }
-                };
-                let one = |option: &str| {
-                    Some(fits(known, option))
-                        .filter(|fit| *fit || !has_hole || !fits(option, known))
-                };
-                any(options.iter().map(|option| one(option.whole_text()?))).into()
+            "format" => {
+                let formatted = self.brace_format(text, arguments)?;
+                self.str(&formatted)
+            }
+            "startswith" if has_one_argument => {
+                self.has_any_affix(text, argument, TextEnd::Left).into()
+            }
+            "endswith" if has_one_argument => {
+                self.has_any_affix(text, argument, TextEnd::Right).into()
             }
             "join" => {
-                let (mut joined, hole) = (String::new(), HOLE.to_string());
-                for (at, item) in self.collect(argument)?.into_iter().enumerate() {
-                    joined.extend([
-                        if at > 0 { text } else { "" },
-                        self.plain(item).text().unwrap_or(&hole),
-                    ]);
-                    if joined.len() > LONGEST_TEXT {
-                        break;
-                    }
-                }
-                self.text_like(own, &joined)
+                let joined = self.join_items(text, argument)?;
+                self.text_like(receiver, &joined)
             }
             _ => {
-                // What is not known may hold separators.
-                self.is_guess |= has_hole;
-                self.take_apart(name, own, first, arguments)?
+                // A hole may hold what the method looks for.
+                self.is_guess |= text.contains(HOLE);
+                self.searching_method(name, receiver, arguments)?
             }
         })
     }
 
-    fn take_apart(
-        &mut self,
-        name: &str,
-        own: Value,
-        first: Option<&str>,
-        arguments: &Arguments,
-    ) -> Eval {
-        let text = own.text().unwrap_or_default();
-        let pieces = |machine: &mut Self, pieces: Vec<&str>| {
-            pieces
-                .into_iter()
-                .map(|piece| machine.text_like(own, piece))
-                .collect()
+    /// `affixes` is a text or a tuple of them.
+    fn has_any_affix(&self, text: &str, affixes: Value, end: TextEnd) -> Option<bool> {
+        match self.sequence(affixes) {
+            Some((items, _)) => any(items.iter().map(|affix| has_affix(text, *affix, end))),
+            None => has_affix(text, affixes, end),
+        }
+    }
+
+    fn join_items(&mut self, separator: &str, items: Value) -> Eval<String> {
+        let mut joined = String::new();
+        for (index, item) in self.collect(items)?.into_iter().enumerate() {
+            if index > 0 {
+                joined.push_str(separator);
+            }
+            match self.plain(item).text() {
+                Some(text) => joined.push_str(text),
+                None => joined.push(HOLE),
+            }
+            if joined.len() > LONGEST_TEXT {
+                break;
+            }
+        }
+        Ok(joined)
+    }
+
+    /// The methods that look through a text: to split it, to find a part, or to test its characters.
+    fn searching_method(&mut self, name: &str, receiver: Value, arguments: &Arguments) -> Eval {
+        let text = receiver.text().unwrap_or_default();
+        let part = self
+            .plain(arguments.at(1))
+            .whole_text()
+            .filter(|part| !part.is_empty());
+        let has_one_argument = arguments.positional.len() == 2;
+        let end = if name.starts_with('r') {
+            TextEnd::Right
+        } else {
+            TextEnd::Left
         };
-        Ok(match (name, first.filter(|first| !first.is_empty())) {
+        Ok(match (name, part) {
             ("splitlines", _) => {
-                let lines = pieces(self, text.lines().collect());
+                let lines = self.texts_like(receiver, text.lines());
                 self.list(lines)
             }
             ("split" | "rsplit", _) => {
-                let separator = arguments
-                    .get(1, "sep")
-                    .filter(|own| *own != Value::None)
-                    .map(|own| own.whole_text().filter(|own| !own.is_empty()));
-                let most = arguments.get(2, "maxsplit").map_or(Some(-1), Value::int);
-                let (Some(most), false) = (most, separator == Some(None)) else {
+                let Some(pieces) = split_as_asked(text, arguments, end) else {
                     return Ok(Value::Unknown);
                 };
-                let words = pieces(
-                    self,
-                    split(
-                        text,
-                        separator.flatten(),
-                        (most as usize).saturating_add(1),
-                        name == "rsplit",
-                    ),
-                );
-                self.list(words)
+                let pieces = self.texts_like(receiver, pieces);
+                self.list(pieces)
             }
             ("partition" | "rpartition", Some(separator)) => {
-                let (found, none) = if name == "partition" {
-                    (text.split_once(separator), [text, "", ""])
-                } else {
-                    (text.rsplit_once(separator), ["", "", text])
-                };
-                let parts = pieces(
-                    self,
-                    found
-                        .map_or(none, |(before, after)| [before, separator, after])
-                        .into(),
-                );
-                self.tuple(parts)
+                let pieces = self.texts_like(receiver, partition(text, separator, end));
+                self.tuple(pieces)
             }
-            ("count", Some(part)) if arguments.positional.len() == 2 => {
+            ("count", Some(part)) if has_one_argument => {
                 Value::Int(text.matches(part).count() as i64)
             }
-            ("find" | "index" | "rfind" | "rindex", Some(part))
-                if arguments.positional.len() == 2 =>
-            {
-                match if name.starts_with('r') {
-                    text.rfind(part)
-                } else {
-                    text.find(part)
-                } {
-                    Some(at) => Value::Int(text[..at].chars().count() as i64),
-                    None if name.ends_with("find") => Value::Int(-1),
-                    None => self.fail(name!("ValueError"), own)?,
-                }
+            ("find" | "rfind", Some(part)) if has_one_argument => {
+                Value::Int(find(text, part, end).unwrap_or(-1))
             }
-            _ => test(name, text).into(),
+            ("index" | "rindex", Some(part)) if has_one_argument => match find(text, part, end) {
+                Some(index) => Value::Int(index),
+                None => self.fail(name!("ValueError"), receiver)?,
+            },
+            _ => predicate(name, text).into(),
         })
+    }
+
+    fn texts_like<'a>(
+        &mut self,
+        like: Value,
+        texts: impl IntoIterator<Item = &'a str>,
+    ) -> Vec<Value> {
+        texts
+            .into_iter()
+            .map(|text| self.text_like(like, text))
+            .collect()
     }
 }
