@@ -2,6 +2,7 @@
 
 mod binaries;
 mod build;
+pub mod by_products;
 mod command;
 mod edit;
 mod find_library;

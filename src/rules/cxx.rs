@@ -1,89 +1,100 @@
 //! C++ symbols: their readable names, and the two ABIs of libstdc++'s `std::string`.
 
+use std::fmt;
+
+use cpp_demangle::{DemangleOptions, Symbol};
+
 use crate::elf::Symbols;
 
 /// Longer names would fill a screen.
 const LONGEST_SHOWN: usize = 200;
-/// The tag of a function whose result alone has a type of the C++11 ABI.
-const TAG: &str = "B5cxx11";
+/// Marks a function whose result alone has a type of the C++11 ABI.
+const ABI_TAG: &str = "B5cxx11";
+/// `std::string` as it is mangled in the C++11 ABI, and in the old one.
 const STRING: &str = "NSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE";
 const OLD_STRING: &str = "Ss";
+const STRING_IN_FULL: &str =
+    "std::__cxx11::basic_string<char, std::char_traits<char>, std::allocator<char> >";
+/// How the mangled names of the methods of `std::string` start.
+const STRING_METHODS: &[&str] = &[
+    "_ZNSt7__cxx1112basic_string",
+    "_ZNKSt7__cxx1112basic_string",
+];
+const OLD_STRING_METHODS: &[&str] = &["_ZNSs", "_ZNKSs"];
 /// Each position in a name is tried for the tag, so the work grows with the square of its length.
-const LONGEST_RESPELT: usize = 1024;
+const LONGEST_COMPARED: usize = 1024;
 
 /// A buffer that ends the demangling when it is full: a short symbol can stand for gigabytes.
-struct Bounded(String);
+struct BoundedText(String);
 
-impl std::fmt::Write for Bounded {
-    fn write_str(&mut self, text: &str) -> std::fmt::Result {
+impl fmt::Write for BoundedText {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
         self.0.push_str(text);
         if self.0.len() > LONGEST_SHOWN * 16 {
-            Err(std::fmt::Error)
-        } else {
-            Ok(())
+            return Err(fmt::Error);
         }
+        Ok(())
     }
 }
 
-/// As a programmer writes it; any other symbol stays as it is.
+/// As a programmer writes it, without its parameters if it is too long. Any other symbol stays as it is.
 pub fn readable(symbol: &str) -> String {
-    let demangled = |options: cpp_demangle::DemangleOptions| {
-        let mut text = Bounded(String::new());
-        let parsed = cpp_demangle::Symbol::new(symbol)
-            .ok()
-            .filter(|_| symbol.starts_with("_Z"))?;
-        parsed.structured_demangle(&mut text, &options).ok()?;
-        let spelt_out =
-            "std::__cxx11::basic_string<char, std::char_traits<char>, std::allocator<char> >";
-        Some(text.0.replace(spelt_out, "std::__cxx11::string"))
-            .filter(|text| text.len() <= LONGEST_SHOWN)
-    };
-    let options = cpp_demangle::DemangleOptions::new();
-    demangled(options)
-        .or_else(|| demangled(options.no_params()))
+    let options = DemangleOptions::new();
+    demangle(symbol, options)
+        .or_else(|| demangle(symbol, options.no_params()))
         .unwrap_or_else(|| symbol.to_owned())
+}
+
+fn demangle(symbol: &str, options: DemangleOptions) -> Option<String> {
+    if !symbol.starts_with("_Z") {
+        return None;
+    }
+    let mut buffer = BoundedText(String::new());
+    Symbol::new(symbol)
+        .ok()?
+        .structured_demangle(&mut buffer, &options)
+        .ok()?;
+    let text = buffer.0.replace(STRING_IN_FULL, "std::__cxx11::string");
+    (text.len() <= LONGEST_SHOWN).then_some(text)
 }
 
 /// Whether the symbol's signature shows the C++11 ABI.
 pub fn is_cxx11(symbol: &str) -> bool {
-    symbol.contains(TAG) || symbol.contains("St7__cxx11")
+    symbol.contains(ABI_TAG) || symbol.contains("St7__cxx11")
 }
 
-/// Whether a file calls the `std::string` of the C++11 ABI, if it calls that of only one.
-fn uses_cxx11(symbols: &Symbols) -> Option<bool> {
-    let calls = |starts: [&str; 2]| {
-        symbols
-            .imports()
-            .any(|import| starts.iter().any(|start| import.name.starts_with(start)))
-    };
-    let (new, old) = (
-        calls([
-            "_ZNSt7__cxx1112basic_string",
-            "_ZNKSt7__cxx1112basic_string",
-        ]),
-        calls(["_ZNSs", "_ZNKSs"]),
-    );
-    (new != old).then_some(new)
+fn calls_any(symbols: &Symbols, methods: &[&str]) -> bool {
+    symbols
+        .imports()
+        .any(|import| methods.iter().any(|start| import.name.starts_with(start)))
+}
+
+fn calls_only(symbols: &Symbols, methods: &[&str], other_methods: &[&str]) -> bool {
+    calls_any(symbols, methods) && !calls_any(symbols, other_methods)
 }
 
 /// Whether `provider` lacks the symbol because it is built with the other `std::string`.
+///
+/// The symbol is rewritten for the other ABI and looked up. That is exact unless later parts of the name refer back to
+/// earlier ones, so it also counts if the provider calls only the other ABI's string.
 pub fn differs_by_string_abi(symbol: &str, provider: &Symbols) -> bool {
-    if !symbol.starts_with("_Z") || symbol.len() > LONGEST_RESPELT {
+    if !symbol.starts_with("_Z") || symbol.len() > LONGEST_COMPARED {
         return false;
     }
-    // The other spelling is exact unless later parts of the name refer back to earlier ones. Then the calls decide.
     if is_cxx11(symbol) {
-        return provider.exports(&symbol.replace(TAG, "").replace(STRING, OLD_STRING))
-            || uses_cxx11(provider) == Some(false);
+        return provider.exports(&symbol.replace(ABI_TAG, "").replace(STRING, OLD_STRING))
+            || calls_only(provider, OLD_STRING_METHODS, STRING_METHODS);
     }
-    let mut tagged = symbol
-        .char_indices()
-        .map(|(at, _)| [&symbol[..at], TAG, &symbol[at..]].concat());
-    let has_string = symbol.contains(OLD_STRING) && readable(symbol).contains("std::string");
-    tagged.any(|other| provider.exports(&other))
-        || (has_string
-            && (provider.exports(&symbol.replace(OLD_STRING, STRING))
-                || uses_cxx11(provider) == Some(true)))
+    for (at, _) in symbol.char_indices() {
+        if provider.exports(&[&symbol[..at], ABI_TAG, &symbol[at..]].concat()) {
+            return true;
+        }
+    }
+    if !symbol.contains(OLD_STRING) || !readable(symbol).contains("std::string") {
+        return false;
+    }
+    provider.exports(&symbol.replace(OLD_STRING, STRING))
+        || calls_only(provider, STRING_METHODS, OLD_STRING_METHODS)
 }
 
 #[cfg(test)]

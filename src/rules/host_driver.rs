@@ -1,4 +1,4 @@
-//! What an image must do to get the host's GPU driver.
+//! What an image must do to get the host's GPU driver. `missing-library` and `unreachable-library` report it.
 
 use super::FindingBuilder;
 use crate::base::paths;
@@ -6,24 +6,30 @@ use crate::diagnose::Diagnosis;
 use crate::judge::Facts;
 use crate::loader::{Load, LoadKind, ObjectId, Stage};
 use crate::model::{LIBRARY_PATH, Target, TargetKind};
-use crate::simulate::{Evidence, Step};
+use crate::simulate::{Evidence, Step, Trace};
 
-fn is_for_gpus(target: &Target) -> bool {
+fn is_gpu_image(target: &Target) -> bool {
     let devices = target
         .variables
         .get(&target.catalog.nvidia.container.devices);
     target.kind == TargetKind::Image && devices.is_some_and(|devices| devices != "void")
 }
 
-/// Libraries try the driver's parts for features that few use. A GPU image's own program opens what it is there for.
-fn is_meant(target: &Target, load: &Load, step: &Step) -> bool {
-    let is_own_call = load.from == ObjectId::PROGRAM && step.context.evidence != Evidence::Strings;
-    load.kind == LoadKind::Needed || (is_own_call && is_for_gpus(target))
+fn is_from_host(load: &Load) -> bool {
+    matches!(load.found, Some((_, Stage::Driver)))
+}
+
+/// Libraries try to open parts of the driver for features that few use, so their `dlopen` does not count. That of a GPU
+/// image's own program does.
+fn is_relied_on(target: &Target, load: &Load, step: &Step) -> bool {
+    let is_program_call =
+        load.from == ObjectId::PROGRAM && step.context.evidence != Evidence::Strings;
+    load.kind == LoadKind::Needed || (is_program_call && is_gpu_image(target))
 }
 
 /// Driver libraries that the container runtime brings only to an image that asks for them.
 pub fn beyond_capabilities(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
-    let (target, mut parts) = (diagnosis.target, Vec::new());
+    let target = diagnosis.target;
     let container = &target.catalog.nvidia.container;
     let variable = &container.capabilities;
     let granted = target
@@ -31,79 +37,93 @@ pub fn beyond_capabilities(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
         .get(variable)
         .unwrap_or(&container.default_capabilities);
     let granted: Vec<&str> = granted.split(',').map(str::trim).collect();
-    for trace in diagnosis
-        .traces
-        .iter()
-        .filter(|_| target.kind == TargetKind::Image && !granted.contains(&"all"))
-    {
-        for (at, load, step) in trace
-            .own_loads()
-            .filter(|(_, load, step)| is_meant(target, load, step))
-        {
-            let from_host = load
-                .found
-                .filter(|(_, stage)| *stage == Stage::Driver)
-                .and(target.catalog.driver_of(&load.name));
-            if let Some(driver) =
-                from_host.filter(|driver| !granted.contains(&driver.capability.as_str()))
-            {
-                let (path, capability) = (&trace.objects[load.from].path, &driver.capability);
-                let facts = Facts::DriverNotGranted {
-                    context: step.context,
-                    is_linked: load.kind == LoadKind::Needed,
-                };
-                let message = format!(
-                    "{} needs {}, which the image does not ask the driver for",
-                    paths::file_name(path),
-                    load.name
-                );
-                let part = FindingBuilder::new(facts, path, message).at_load(target, trace, at);
-                parts.push(
-                    part.name(&load.name)
-                        .split_by(variable)
-                        .advise(format!("add {capability} to {variable}")),
-                );
+    if target.kind != TargetKind::Image || granted.contains(&"all") {
+        return Vec::new();
+    }
+    let mut parts = Vec::new();
+    for trace in &diagnosis.traces {
+        for (load_id, load, step) in trace.own_loads() {
+            if !is_relied_on(target, load, step) || !is_from_host(load) {
+                continue;
             }
+            let Some(driver) = target.catalog.driver_of(&load.name) else {
+                continue;
+            };
+            if granted.contains(&driver.capability.as_str()) {
+                continue;
+            }
+            let path = &trace.objects[load.from].path;
+            let facts = Facts::DriverNotGranted {
+                context: step.context,
+                is_linked: load.kind == LoadKind::Needed,
+            };
+            let message = format!(
+                "{} needs {}, which the image does not ask the driver for",
+                paths::file_name(path),
+                load.name
+            );
+            let part = FindingBuilder::new(facts, path, message)
+                .at_load(target, trace, load_id)
+                .name(&load.name)
+                .split_by(variable)
+                .advise(format!("add {} to {variable}", driver.capability));
+            parts.push(part);
         }
     }
     parts
 }
 
-/// One note for an image that finds the driver only where a container runtime runs `ldconfig` for it.
+/// One finding for an image that finds the driver only where a container runtime runs `ldconfig` for it.
 pub fn out_of_sight(diagnosis: &Diagnosis) -> Option<FindingBuilder> {
-    let (target, nvidia) = (diagnosis.target, &diagnosis.target.catalog.nvidia);
-    let mount = &nvidia.container.mounted_at;
-    let lists_it = |list: &str| {
-        list.split(':')
-            .any(|folder| paths::normalize(folder) == mount.folder)
-    };
-    if !is_for_gpus(target) || target.variables.get(LIBRARY_PATH).is_some_and(lists_it) {
+    let target = diagnosis.target;
+    let mount = &target.catalog.nvidia.container.mounted_at;
+    if !is_gpu_image(target)
+        || target
+            .variables
+            .get(LIBRARY_PATH)
+            .is_some_and(|list| has_folder(list, &mount.folder))
+    {
         return None;
     }
-    diagnosis.traces.iter().find_map(|trace| {
-        let (at, load, _) = trace.own_loads().find(|(_, load, _)| {
-            let is_main = nvidia
-                .driver
-                .main
-                .iter()
-                .any(|main| main.matches(&load.name));
-            let is_from_host = load.found.is_some_and(|(_, stage)| stage == Stage::Driver);
-            is_main
-                && is_from_host
-                && !trace.objects[load.from]
-                    .elf
-                    .search_path()
-                    .is_some_and(|(_, list)| lists_it(list))
-        })?;
-        let message = format!(
-            "nothing searches {}, where {} mounts {}",
-            mount.folder, mount.platform, load.name
-        );
-        let part = FindingBuilder::new(Facts::DriverOutOfSight, LIBRARY_PATH, message)
-            .at_load(target, trace, at);
-        Some(part.name(&load.name).advise(format!(
-            "to run there, add {} to {LIBRARY_PATH}",
-            mount.folder
-        )))
-    })
+    for trace in &diagnosis.traces {
+        for (load_id, load, _) in trace.own_loads() {
+            if !misses_mounted_driver(target, trace, load) {
+                continue;
+            }
+            let message = format!(
+                "nothing searches {}, where {} mounts {}",
+                mount.folder, mount.platform, load.name
+            );
+            let part = FindingBuilder::new(Facts::DriverOutOfSight, LIBRARY_PATH, message)
+                .at_load(target, trace, load_id)
+                .name(&load.name)
+                .advise(format!(
+                    "to run there, add {} to {LIBRARY_PATH}",
+                    mount.folder
+                ));
+            return Some(part);
+        }
+    }
+    None
+}
+
+/// Whether the load is of the driver's main library, by a file whose search path lacks the folder of the mount.
+fn misses_mounted_driver(target: &Target, trace: &Trace, load: &Load) -> bool {
+    let nvidia = &target.catalog.nvidia;
+    if !is_from_host(load)
+        || !nvidia
+            .driver
+            .main
+            .iter()
+            .any(|main| main.matches(&load.name))
+    {
+        return false;
+    }
+    let search_path = trace.objects[load.from].elf.search_path();
+    !search_path.is_some_and(|(_, list)| has_folder(list, &nvidia.container.mounted_at.folder))
+}
+
+fn has_folder(list: &str, folder: &str) -> bool {
+    list.split(':')
+        .any(|entry| paths::normalize(entry) == folder)
 }

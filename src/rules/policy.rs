@@ -18,6 +18,15 @@ pub enum Level {
     Error,
 }
 
+/// How the names of a rule's symptom relate, which decides how many of them an ignore must match.
+#[derive(Clone, Copy)]
+pub enum NameScope {
+    /// They all describe one fault, so a match on any of them ignores it.
+    OneFault,
+    /// Each is a fault of its own, such as one undefined symbol. All of them must be ignored.
+    FaultPerName,
+}
+
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Ignore {
@@ -30,6 +39,42 @@ pub struct Ignore {
     used: AtomicBool,
 }
 
+impl Ignore {
+    /// An ignore without a path holds everywhere.
+    fn covers_path(&self, path: Option<&str>) -> bool {
+        match &self.path {
+            Some(glob) => path.is_some_and(|path| glob.matches(path)),
+            None => true,
+        }
+    }
+
+    /// An ignore without a name holds for any name.
+    fn covers_name(&self, name: Option<&str>) -> bool {
+        match &self.name {
+            Some(glob) => name.is_some_and(|name| glob.matches(name)),
+            None => true,
+        }
+    }
+
+    fn unused_message(&self) -> String {
+        let mut keys = Vec::new();
+        if let Some(rule) = &self.rule {
+            keys.push(format!("rule = \"{rule}\""));
+        }
+        if let Some(path) = &self.path {
+            keys.push(format!("path = \"{}\"", path.as_str()));
+        }
+        if let Some(name) = &self.name {
+            keys.push(format!("name = \"{}\"", name.as_str()));
+        }
+        format!(
+            "the ignore with {} matches nothing ({})",
+            keys.join(", "),
+            self.reason
+        )
+    }
+}
+
 #[derive(Debug, Default)]
 pub struct Policy {
     pub levels: BTreeMap<String, Level>,
@@ -37,76 +82,61 @@ pub struct Policy {
 }
 
 impl Policy {
-    /// The severity that one symptom ends up with; `None` where it is ignored.
-    ///
-    /// With `each_name`, every name is a fault of its own, and all must be ignored.
-    pub fn weigh(
+    /// Every ignore that matches is marked as used, so the search does not stop at the first.
+    pub(super) fn ignores_symptom(
         &self,
         rule: &str,
         path: &str,
         names: &[String],
-        each_name: bool,
-        severity: Severity,
-    ) -> Option<Severity> {
-        let applies = |ignore: &&Ignore| {
-            ignore.rule.as_ref().is_none_or(|own| own == rule)
-                && ignore.path.as_ref().is_none_or(|glob| glob.matches(path))
-        };
+        scope: NameScope,
+    ) -> bool {
+        // A symptom without names gets one slot, which only an ignore without a name covers.
         let mut covered = vec![false; names.len().max(1)];
-        for ignore in self.ignores.iter().filter(applies) {
-            for (at, is_covered) in covered.iter_mut().enumerate() {
-                if ignore
-                    .name
-                    .as_ref()
-                    .is_none_or(|glob| names.get(at).is_some_and(|name| glob.matches(name)))
-                {
+        for ignore in &self.ignores {
+            let is_for_rule = ignore.rule.as_ref().is_none_or(|ignored| ignored == rule);
+            if !is_for_rule || !ignore.covers_path(Some(path)) {
+                continue;
+            }
+            for (index, is_covered) in covered.iter_mut().enumerate() {
+                if ignore.covers_name(names.get(index).map(String::as_str)) {
                     *is_covered = true;
                     ignore.used.store(true, Relaxed);
                 }
             }
         }
-        let is_ignored = if each_name {
-            !covered.contains(&false)
-        } else {
-            covered.contains(&true)
-        };
+        match scope {
+            NameScope::OneFault => covered.contains(&true),
+            NameScope::FaultPerName => !covered.contains(&false),
+        }
+    }
+
+    /// The level that the user has set for the rule, or else the judge's. `None` where the rule is off.
+    pub(super) fn level_of(&self, rule: &str, judged: Severity) -> Option<Severity> {
         match self.levels.get(rule) {
-            _ if is_ignored => None,
             Some(Level::Off) => None,
             Some(Level::Note) => Some(Severity::Note),
             Some(Level::Warning) => Some(Severity::Warning),
             Some(Level::Error) => Some(Severity::Error),
-            None => Some(severity),
+            None => Some(judged),
         }
     }
 
     /// Only an ignore that says `rule = "unchecked"` accepts gaps. Its name may match their kind, or all their names.
     pub fn accepts_gap(&self, gap: &Gap) -> bool {
-        let path = gap.subject.path.as_deref();
-        let mut waiting: Vec<&String> = gap.subject.names.iter().collect();
+        let names = &gap.subject.names;
+        let mut uncovered: Vec<&String> = names.iter().collect();
         let mut is_accepted = false;
-        for ignore in self
-            .ignores
-            .iter()
-            .filter(|ignore| ignore.rule.as_deref() == Some(gap::RULE))
-        {
-            if ignore
-                .path
-                .as_ref()
-                .is_some_and(|glob| !path.is_some_and(|path| glob.matches(path)))
+        for ignore in &self.ignores {
+            if ignore.rule.as_deref() != Some(gap::RULE)
+                || !ignore.covers_path(gap.subject.path.as_deref())
             {
                 continue;
             }
-            let is_for_all = ignore
-                .name
-                .as_ref()
-                .is_none_or(|glob| glob.matches(gap.kind.name()));
-            let matches =
-                |name: &String| ignore.name.as_ref().is_some_and(|glob| glob.matches(name));
-            if is_for_all || gap.subject.names.iter().any(matches) {
+            let covers_kind = ignore.covers_name(Some(gap.kind.name()));
+            if covers_kind || names.iter().any(|name| ignore.covers_name(Some(name))) {
                 ignore.used.store(true, Relaxed);
-                waiting.retain(|name| !matches(name));
-                is_accepted |= is_for_all || waiting.is_empty();
+                uncovered.retain(|name| !ignore.covers_name(Some(name)));
+                is_accepted |= covers_kind || uncovered.is_empty();
             }
         }
         is_accepted
@@ -114,28 +144,10 @@ impl Policy {
 
     /// The ignores that have matched nothing so far, in words.
     pub fn unused(&self) -> Vec<String> {
-        let describe = |ignore: &Ignore| {
-            let [path, name] =
-                [&ignore.path, &ignore.name].map(|glob| glob.as_ref().map(Glob::as_str));
-            let keys = [
-                ("rule", ignore.rule.as_deref()),
-                ("path", path),
-                ("name", name),
-            ];
-            let set: Vec<String> = keys
-                .iter()
-                .filter_map(|(key, value)| Some(format!("{key} = \"{}\"", value.as_ref()?)))
-                .collect();
-            format!(
-                "the ignore with {} matches nothing ({})",
-                set.join(", "),
-                ignore.reason
-            )
-        };
         self.ignores
             .iter()
             .filter(|ignore| !ignore.used.load(Relaxed))
-            .map(describe)
+            .map(Ignore::unused_message)
             .collect()
     }
 }

@@ -1,8 +1,8 @@
 //! What would have to be different for a symptom to go. `fix` turns this into edits.
 
+use super::unreachable::is_musl_dlopen;
 use crate::base::paths;
-use crate::elf::Libc;
-use crate::loader::{AttemptResult, LoadId, LoadKind, ObjectId};
+use crate::loader::{AttemptResult, LoadId, ObjectId};
 use crate::simulate::Trace;
 
 #[derive(Clone)]
@@ -13,7 +13,7 @@ pub enum Remedy {
         path: String,
         file: String,
     },
-    /// It hides a good copy.
+    /// The file should go, since it hides a good copy.
     Remove {
         file: String,
     },
@@ -29,7 +29,7 @@ pub enum Remedy {
         folder: String,
         asker: Option<String>,
     },
-    /// The image's user should be able to read and run it.
+    /// The image's user should be able to read and run `path`.
     Permit {
         path: String,
     },
@@ -73,16 +73,12 @@ pub struct Reach {
 impl Reach {
     pub fn new(trace: &Trace, load: LoadId, file: &str) -> Self {
         let load = &trace.loads[load];
-        let is_musl_dlopen = load.kind == LoadKind::Dlopen
-            && trace
-                .system
-                .as_ref()
-                .is_some_and(|system| system.libc == Libc::Musl);
-        let asker = &trace.objects[if is_musl_dlopen {
+        let asker = if is_musl_dlopen(trace, load) {
             ObjectId::PROGRAM
         } else {
             load.from
-        }];
+        };
+        let asker = &trace.objects[asker];
         let searched = load
             .attempts
             .iter()

@@ -1,0 +1,164 @@
+//! Joins the parts of one rule that share a cause into one finding.
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+
+use indexmap::IndexMap;
+use rustc_hash::FxHashMap;
+
+use super::{FindingBuilder, identity};
+use crate::base::{paths, text};
+use crate::finding::{Detail, Finding};
+use crate::judge::{Severity, Verdict};
+use crate::model::Target;
+
+/// The parts of one rule that share a cause. There is at least one, and the first gives the finding its words.
+#[derive(Clone)]
+pub struct Group {
+    pub rule: &'static str,
+    pub parts: Vec<FindingBuilder>,
+    /// That of its first part.
+    verdict: Verdict,
+    /// The package, or else the folder.
+    owner: String,
+}
+
+/// A part that the judge and the policy have let through.
+pub struct Judged {
+    pub part: FindingBuilder,
+    pub verdict: Verdict,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct GroupKey {
+    severity: Severity,
+    owner: String,
+    split: String,
+}
+
+pub fn by_cause(target: &Target, rule: &'static str, parts: Vec<Judged>) -> Vec<Group> {
+    let mut by_key = IndexMap::<GroupKey, Vec<Judged>>::new();
+    for judged in parts {
+        let key = GroupKey {
+            severity: judged.verdict.severity,
+            owner: owner_name(target, &judged.part.path),
+            split: judged.part.split.clone(),
+        };
+        by_key.entry(key).or_default().push(judged);
+    }
+    let mut groups = Vec::new();
+    for (key, mut members) in by_key {
+        if members
+            .first()
+            .is_some_and(|first| !first.part.search.is_empty())
+        {
+            put_most_wanted_first(&mut members);
+        }
+        let Some(verdict) = members.first().map(|lead| lead.verdict.clone()) else {
+            continue;
+        };
+        let parts = members.into_iter().map(|member| member.part).collect();
+        groups.push(Group {
+            rule,
+            parts,
+            verdict,
+            owner: key.owner,
+        });
+    }
+    groups
+}
+
+/// The package of a file, or else its folder.
+fn owner_name(target: &Target, path: &str) -> String {
+    if let Some(package) = target.owner(path) {
+        return package.name.clone();
+    }
+    let folder = paths::parent(path);
+    target.show(if folder.is_empty() { path } else { folder })
+}
+
+/// Leads with the library that most of the parts want, in the entry point that matters most.
+fn put_most_wanted_first(members: &mut [Judged]) {
+    let mut counts = FxHashMap::<Option<String>, usize>::default();
+    for member in members.iter() {
+        *counts
+            .entry(member.part.names.first().cloned())
+            .or_default() += 1;
+    }
+    members.sort_by_cached_key(|Judged { part, .. }| {
+        let count = counts.get(&part.names.first().cloned()).copied();
+        Reverse((count, part.priority))
+    });
+}
+
+/// Keeps the first of equal items, in order.
+fn distinct<T: Clone + Ord>(items: impl Iterator<Item = T>) -> Vec<T> {
+    let mut seen = BTreeSet::new();
+    items.filter(|item| seen.insert(item.clone())).collect()
+}
+
+impl Group {
+    pub fn severity(&self) -> Severity {
+        self.verdict.severity
+    }
+
+    pub fn finding(&self, target: &Target) -> Finding {
+        let parts = &self.parts;
+        let lead = &parts[0];
+        let names = distinct(parts.iter().flat_map(|part| &part.names).cloned());
+        let files = distinct(parts.iter().map(|part| target.show(&part.path)));
+        let entries = parts.iter().flat_map(|part| &part.entries);
+        let identity = identity::identity(&self.owner, names.iter().map(String::as_str));
+        Finding {
+            rule: self.rule,
+            severity: self.severity(),
+            verdict: self.verdict.clone(),
+            is_reached_by_command: None,
+            priority: parts
+                .iter()
+                .map(|part| part.priority)
+                .max()
+                .unwrap_or_default(),
+            path: target.show(&lead.path),
+            package: target.package_of(&lead.path).map(ToString::to_string),
+            message: lead.message.clone(),
+            details: self.details(&files),
+            entries: distinct(entries.map(ToString::to_string)),
+            fixes: distinct(parts.iter().flat_map(|part| &part.fixes).cloned()),
+            fingerprint: identity::fingerprint(self.rule, &self.severity().to_string(), &identity),
+            layer: target.layers().of(&lead.path),
+            chain: lead.chain.clone(),
+            search: lead.search.clone(),
+            builds: target.provenance.build.iter().cloned().collect(),
+            identity,
+            names,
+            files,
+        }
+    }
+
+    /// The details of the first part, then the subjects and files of the others.
+    fn details(&self, files: &[String]) -> Vec<Detail> {
+        let lead = &self.parts[0];
+        let mut details = lead.details.clone();
+        let subjects = self.parts.iter().filter_map(|part| part.names.first());
+        let other_subjects = distinct(subjects.filter(|name| !lead.names.contains(name)));
+        if !other_subjects.is_empty() {
+            details.push(Detail {
+                label: "also",
+                text: text::list(&other_subjects, 8),
+            });
+        }
+        let other_files: Vec<&str> = files
+            .iter()
+            .skip(1)
+            .map(|file| paths::file_name(file))
+            .collect();
+        if !other_files.is_empty() {
+            details.push(Detail {
+                label: "also in",
+                text: text::list(&other_files, 4),
+            });
+        }
+        details
+    }
+}
