@@ -5,7 +5,7 @@ use super::problems::ProblemKind;
 use crate::base::paths;
 use crate::judge::Effect;
 use crate::loader::{Load, LoadKind};
-use crate::model::{Manager, Target};
+use crate::model::{Manager, Target, by_products};
 use crate::simulate::{Host, Priority, Reliance, Risk, StepId, Trace};
 
 pub fn of_failed_search(target: &Target, trace: &Trace, load: &Load, cause: &Cause) -> Effect {
@@ -52,19 +52,12 @@ fn is_unused_system_plugin(trace: &Trace) -> bool {
         && opens.all(|open| open.purpose.reliance() < Reliance::Full)
 }
 
-/// Whether the process is a program that the catalog knows to be installed only for its package's library.
+/// An image that runs such a program as its command has it on purpose.
 fn is_by_product(target: &Target, trace: &Trace) -> bool {
     let Host::Program(path) = &trace.entry.host else {
         return false;
     };
-    if trace.entry.is_command {
-        return false;
-    }
-    let Some(package) = target.owner(path) else {
-        return false;
-    };
-    let mut listed = target.catalog.programs.by_products.iter();
-    listed.any(|known| known.package == package.name && known.names.matches(paths::file_name(path)))
+    !trace.entry.is_command && by_products::is_incidental_program(target, path)
 }
 
 /// Whether `file` was evidently installed to serve `asker`.
