@@ -10,87 +10,94 @@ use serde::{Deserialize, Serialize};
 )]
 pub struct Arch {
     pub machine: u16,
+    /// Whether addresses have 64 bits.
     pub wide: bool,
     pub big_endian: bool,
 }
 
-/// Each architecture's name in wheel tags, and in images.
-const ARCHES: [(&str, &str, Arch); 8] = [
-    ("x86_64", "amd64", Arch::X86_64),
-    ("aarch64", "arm64", Arch::AARCH64),
-    (
-        "i686",
-        "386",
-        Arch {
-            machine: abi::EM_386,
-            wide: false,
-            big_endian: false,
-        },
-    ),
-    (
-        "armv7l",
-        "arm",
-        Arch {
-            machine: abi::EM_ARM,
-            wide: false,
-            big_endian: false,
-        },
-    ),
-    (
-        "ppc64le",
-        "ppc64le",
-        Arch {
-            machine: abi::EM_PPC64,
-            wide: true,
-            big_endian: false,
-        },
-    ),
-    (
-        "ppc64",
-        "ppc64",
-        Arch {
-            machine: abi::EM_PPC64,
-            wide: true,
-            big_endian: true,
-        },
-    ),
-    (
-        "s390x",
-        "s390x",
-        Arch {
-            machine: abi::EM_S390,
-            wide: true,
-            big_endian: true,
-        },
-    ),
-    (
-        "riscv64",
-        "riscv64",
-        Arch {
-            machine: abi::EM_RISCV,
-            wide: true,
-            big_endian: false,
-        },
-    ),
+/// An architecture, with its name in wheel tags and its name in images.
+struct NamedArch {
+    wheel: &'static str,
+    image: &'static str,
+    arch: Arch,
+}
+
+const ARCHES: [NamedArch; 8] = [
+    NamedArch {
+        wheel: "x86_64",
+        image: "amd64",
+        arch: Arch::X86_64,
+    },
+    NamedArch {
+        wheel: "aarch64",
+        image: "arm64",
+        arch: Arch::AARCH64,
+    },
+    NamedArch {
+        wheel: "i686",
+        image: "386",
+        arch: Arch::little_32(abi::EM_386),
+    },
+    NamedArch {
+        wheel: "armv7l",
+        image: "arm",
+        arch: Arch::little_32(abi::EM_ARM),
+    },
+    NamedArch {
+        wheel: "ppc64le",
+        image: "ppc64le",
+        arch: Arch::little_64(abi::EM_PPC64),
+    },
+    NamedArch {
+        wheel: "ppc64",
+        image: "ppc64",
+        arch: Arch::big_64(abi::EM_PPC64),
+    },
+    NamedArch {
+        wheel: "s390x",
+        image: "s390x",
+        arch: Arch::big_64(abi::EM_S390),
+    },
+    NamedArch {
+        wheel: "riscv64",
+        image: "riscv64",
+        arch: Arch::little_64(abi::EM_RISCV),
+    },
 ];
 
 impl Arch {
-    pub const X86_64: Self = Self {
-        machine: abi::EM_X86_64,
-        wide: true,
-        big_endian: false,
-    };
-    pub const AARCH64: Self = Self {
-        machine: abi::EM_AARCH64,
-        wide: true,
-        big_endian: false,
-    };
+    pub const X86_64: Self = Self::little_64(abi::EM_X86_64);
+    pub const AARCH64: Self = Self::little_64(abi::EM_AARCH64);
+
+    const fn little_32(machine: u16) -> Self {
+        Self {
+            machine,
+            wide: false,
+            big_endian: false,
+        }
+    }
+
+    const fn little_64(machine: u16) -> Self {
+        Self {
+            machine,
+            wide: true,
+            big_endian: false,
+        }
+    }
+
+    const fn big_64(machine: u16) -> Self {
+        Self {
+            machine,
+            wide: true,
+            big_endian: true,
+        }
+    }
 
     pub fn named(name: &str) -> Option<Self> {
         ARCHES
             .iter()
-            .find(|(wheel, image, _)| name == *wheel || name == *image)
-            .map(|(.., arch)| *arch)
+            .find(|known| name == known.wheel || name == known.image)
+            .map(|known| known.arch)
     }
 
     pub fn host() -> Self {
@@ -100,8 +107,8 @@ impl Arch {
     pub fn image_name(self) -> &'static str {
         ARCHES
             .iter()
-            .find(|(.., arch)| *arch == self)
-            .map_or("unknown", |(_, image, _)| image)
+            .find(|known| known.arch == self)
+            .map_or("unknown", |known| known.image)
     }
 
     pub fn is_narrow_sibling_of(self, wide: Self) -> bool {
@@ -119,8 +126,8 @@ impl Arch {
 
 impl fmt::Display for Arch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match ARCHES.iter().find(|(.., arch)| arch == self) {
-            Some((name, ..)) => f.write_str(name),
+        match ARCHES.iter().find(|known| known.arch == *self) {
+            Some(known) => f.write_str(known.wheel),
             None => write!(
                 f,
                 "{}-bit machine {}",

@@ -6,7 +6,7 @@ use goblin::elf::program_header::PT_LOAD;
 use goblin::elf::section_header::SHT_PROGBITS;
 
 use super::bytes::{Bytes, ReadError, Result};
-use super::layout::{Layout, span};
+use super::layout::{Layout, section_span, span};
 use crate::gpu::{self, DeviceCode, Found, Section, Source};
 
 /// Reads no more of a file than the parsers ask for, in whole pages.
@@ -27,10 +27,8 @@ impl Source for Pages<'_> {
         if offset < self.start
             || offset + left.min(wanted as u64) > self.start + self.held.len() as u64
         {
-            (self.start, self.held) = (
-                offset,
-                self.bytes.get(offset, left.min(wanted.max(4096) as u64))?,
-            );
+            self.held = self.bytes.get(offset, left.min(wanted.max(4096) as u64))?;
+            self.start = offset;
         }
         Ok(&self.held[(offset - self.start) as usize..])
     }
@@ -41,46 +39,43 @@ pub fn read(layout: &Layout, streamed: Option<Found>) -> Result<Option<Box<Devic
     let sections = data_sections(layout)?;
     let found = match streamed {
         Some(found) => found,
-        None => {
-            let (mut found, mut pages) = (
-                Found::default(),
-                Pages {
-                    bytes: layout.bytes,
-                    start: 0,
-                    held: (&[]).into(),
-                },
-            );
-            sections
-                .iter()
-                .try_for_each(|section| found.search(&mut pages, section.range.clone()))?;
-            found
-        }
+        None => search(layout.bytes, &sections)?,
     };
     Ok(gpu::assign(&found, &sections).map(Box::new))
 }
 
-/// What is mapped and is no machine code or, without section headers, whole segments.
+fn search(bytes: &dyn Bytes, sections: &[Section]) -> Result<Found> {
+    let mut found = Found::default();
+    let mut pages = Pages {
+        bytes,
+        start: 0,
+        held: Cow::Borrowed(&[]),
+    };
+    for section in sections {
+        found.search(&mut pages, section.range.clone())?;
+    }
+    Ok(found)
+}
+
+/// The sections that are mapped and hold no machine code or, without section headers, whole segments.
 fn data_sections(layout: &Layout) -> Result<Vec<Section>> {
-    let named = layout.sections()?;
-    let data = named
-        .iter()
-        .filter(|(_, own)| own.sh_type == SHT_PROGBITS && own.is_alloc() && !own.is_executable());
-    let mut sections: Vec<Section> = data
-        .map(|(name, own)| {
-            let range = own.sh_offset..own.sh_offset.saturating_add(own.sh_size);
-            Section {
-                name: name.clone(),
-                range,
-                alignment: own.sh_addralign,
-            }
-        })
-        .collect();
-    if named.is_empty() {
-        sections.extend(layout.segments(PT_LOAD).map(|own| Section {
+    let headers = layout.sections()?;
+    let mut sections = Vec::new();
+    if headers.is_empty() {
+        sections.extend(layout.segments(PT_LOAD).map(|segment| Section {
             name: String::new(),
-            range: span(own),
+            range: span(segment),
             alignment: 0,
         }));
+    }
+    for (name, header) in headers {
+        if header.sh_type == SHT_PROGBITS && header.is_alloc() && !header.is_executable() {
+            sections.push(Section {
+                name,
+                range: section_span(&header),
+                alignment: header.sh_addralign,
+            });
+        }
     }
     sections.sort_by_key(|section| section.range.start);
     layout.separate(sections.iter_mut().map(|section| &mut section.range));

@@ -7,16 +7,25 @@ use super::bytes::{ReadError, Result};
 
 const MOST_DYNAMIC_ENTRIES: usize = 10_000;
 
+#[derive(Clone, Copy)]
+pub struct DynamicEntry {
+    pub tag: u64,
+    pub value: u64,
+}
+
 /// The entries of PT_DYNAMIC.
-pub struct Dynamic(Vec<(u64, u64)>);
+pub struct Dynamic(Vec<DynamicEntry>);
 
 impl Dynamic {
     pub fn read(data: &[u8], arch: Arch) -> Result<Self> {
         let entries = data
             .chunks_exact(2 * arch.word_size())
-            .map(|entry| (arch.word(entry, 0), arch.word(entry, 1)));
+            .map(|entry| DynamicEntry {
+                tag: arch.word(entry, 0),
+                value: arch.word(entry, 1),
+            });
         let entries: Vec<_> = entries
-            .take_while(|(tag, _)| *tag != DT_NULL)
+            .take_while(|entry| entry.tag != DT_NULL)
             .take(MOST_DYNAMIC_ENTRIES + 1)
             .collect();
         if entries.len() > MOST_DYNAMIC_ENTRIES {
@@ -27,7 +36,7 @@ impl Dynamic {
         Ok(Self(entries))
     }
 
-    pub fn entries(&self) -> &[(u64, u64)] {
+    pub fn entries(&self) -> &[DynamicEntry] {
         &self.0
     }
 
@@ -35,8 +44,8 @@ impl Dynamic {
     pub fn get(&self, tag: u64) -> Option<u64> {
         self.0
             .iter()
-            .rfind(|entry| entry.0 == tag)
-            .map(|entry| entry.1)
+            .rfind(|entry| entry.tag == tag)
+            .map(|entry| entry.value)
     }
 
     pub fn has(&self, tag: u64, flag: u64) -> bool {

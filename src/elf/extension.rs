@@ -1,5 +1,7 @@
 //! What a compiled Python module says of the modules that it imports.
 
+use std::borrow::Cow;
+
 use indexmap::IndexMap;
 use memchr::memmem;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
@@ -7,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::bytes::{Result, short_string_at};
 use super::layout::{Layout, SMALL};
-use super::tables::Tables;
+use super::tables::SymbolTables;
 use super::{cython, sites};
 
 /// The lower-case identifiers of all but the very largest Cython modules fit.
@@ -55,50 +57,41 @@ pub fn initialised_by(symbol: &[u8]) -> Option<&[u8]> {
         .find_map(|hook| symbol.strip_prefix(hook.as_bytes()))
 }
 
-pub(super) fn read(layout: &Layout, tables: &Tables, own_name: &str) -> Result<Extension> {
+/// A section of read-only data, and the address that it is mapped at.
+struct MappedData<'a> {
+    address: u64,
+    bytes: Cow<'a, [u8]>,
+}
+
+pub(super) fn read(layout: &Layout, tables: &SymbolTables, module: &str) -> Result<Extension> {
     if layout.bytes.size() > SMALL {
         return Ok(Extension::default());
     }
     let mut sections = Vec::new();
     for range in layout.read_only_data()? {
-        let data = layout.bytes.get(range.start, range.end - range.start)?;
-        sections.extend(
-            layout
-                .address_of(range.start)
-                .map(|address| (address, data)),
-        );
+        let bytes = layout.bytes.get(range.start, range.end - range.start)?;
+        if let Some(address) = layout.address_of(range.start) {
+            sections.push(MappedData { address, bytes });
+        }
     }
     let is_cython = sections
         .iter()
-        .any(|(_, data)| memmem::find(data, CYTHON_MARK).is_some());
-    let name_at = |address: u64| {
-        let (start, data) = &sections[sections
-            .partition_point(|(start, _)| *start <= address)
-            .checked_sub(1)?];
-        module_name(short_string_at(data, address - start, LONGEST_NAME + 1))
-    };
-    let is_import = |function: &[u8]| {
-        matches!(
-            function,
-            b"PyImport_ImportModule" | b"PyImport_ImportModuleLevel"
-        )
-    };
-    let imported = sites::first_arguments(layout, tables, &is_import, &|address| {
-        name_at(address).is_some()
-    })?;
-    let imported: Vec<&str> = imported.into_iter().filter_map(name_at).collect();
+        .any(|section| memmem::find(&section.bytes, CYTHON_MARK).is_some());
+    let imported = import_arguments(layout, tables, &sections)?;
 
-    let packed: Vec<String> = sections
-        .iter()
-        .filter(|_| is_cython)
-        .flat_map(|(_, data)| cython::names(data, layout.arch))
-        .collect();
+    let mut packed = Vec::new();
+    if is_cython {
+        for section in &sections {
+            packed.extend(cython::names(&section.bytes, layout.arch));
+        }
+    }
+    // Where Cython has packed its strings into a table, the plain identifiers are those of C.
+    let has_plain_identifiers = is_cython && packed.is_empty();
     let plain = sections
         .iter()
-        .flat_map(|(_, data)| data.split(|byte| *byte == 0))
-        .filter_map(module_name);
-    // Where there is a table, the plain identifiers are those of C.
-    let plain = plain.filter(|name| name.contains('.') || (is_cython && packed.is_empty()));
+        .flat_map(|section| section.bytes.split(|byte| *byte == 0))
+        .filter_map(module_name)
+        .filter(|name| name.contains('.') || has_plain_identifiers);
     let strings: Vec<&str> = packed
         .iter()
         .filter_map(|name| module_name(name.as_bytes()))
@@ -106,85 +99,153 @@ pub(super) fn read(layout: &Layout, tables: &Tables, own_name: &str) -> Result<E
         .collect();
     Ok(Extension {
         is_cython,
-        imports: choose(&imported, &strings, own_name, is_cython),
+        imports: choose(&imported, &strings, module, is_cython),
     })
+}
+
+/// The names that the code passes to Python's import functions.
+fn import_arguments<'s>(
+    layout: &Layout,
+    tables: &SymbolTables,
+    sections: &'s [MappedData],
+) -> Result<Vec<&'s str>> {
+    let addresses = sites::first_arguments(layout, tables, &is_import_function, &|address| {
+        module_name_at(sections, address).is_some()
+    })?;
+    Ok(addresses
+        .into_iter()
+        .filter_map(|address| module_name_at(sections, address))
+        .collect())
+}
+
+fn is_import_function(name: &[u8]) -> bool {
+    matches!(
+        name,
+        b"PyImport_ImportModule" | b"PyImport_ImportModuleLevel"
+    )
+}
+
+fn module_name_at<'s>(sections: &'s [MappedData], address: u64) -> Option<&'s str> {
+    let after = sections.partition_point(|section| section.address <= address);
+    let section = &sections[after.checked_sub(1)?];
+    module_name(short_string_at(
+        &section.bytes,
+        address - section.address,
+        LONGEST_NAME + 1,
+    ))
 }
 
 /// `text`, if it has the form of a module's name.
 fn module_name(text: &[u8]) -> Option<&str> {
-    let is_identifier = |part: &[u8]| {
-        part.first().is_some_and(|first| !first.is_ascii_digit())
-            && part
-                .iter()
-                .all(|byte| byte.is_ascii_alphanumeric() || *byte == b'_')
-    };
-    let fits = (2..=LONGEST_NAME).contains(&text.len())
-        && text.split(|byte| *byte == b'.').all(is_identifier);
-    fits.then(|| str::from_utf8(text).ok())?
+    if !(2..=LONGEST_NAME).contains(&text.len())
+        || !text.split(|byte| *byte == b'.').all(is_identifier)
+    {
+        return None;
+    }
+    str::from_utf8(text).ok()
 }
 
-fn choose(
-    imported: &[&str],
-    strings: &[&str],
-    own_name: &str,
-    is_cython: bool,
-) -> Vec<ModuleImport> {
-    // Tracebacks need the full name of each function, so the module's own is the commonest start of a dotted string.
-    let (mut starts, inner) = (FxHashMap::<&str, usize>::default(), format!(".{own_name}."));
-    for string in strings {
-        let ends = string.match_indices(&inner).map(|(at, _)| at + inner.len());
-        ends.for_each(|end| *starts.entry(&string[..end]).or_default() += 1);
+fn is_identifier(text: &[u8]) -> bool {
+    text.first().is_some_and(|first| !first.is_ascii_digit())
+        && text
+            .iter()
+            .all(|byte| byte.is_ascii_alphanumeric() || *byte == b'_')
+}
+
+/// The strings with which a module names itself and what it defines. None of them is an import.
+struct DefinedNames<'a> {
+    /// The module's full name, with a dot at its end.
+    prefix: Option<&'a str>,
+    /// Its classes, functions and methods.
+    members: FxHashSet<&'a str>,
+}
+
+impl<'a> DefinedNames<'a> {
+    /// Tracebacks need the full name of each function, so the module's is the commonest start of a dotted string.
+    fn find(strings: &[&'a str], module: &str) -> Self {
+        let infix = format!(".{module}.");
+        let mut counts = FxHashMap::<&str, usize>::default();
+        for string in strings {
+            for (at, _) in string.match_indices(&infix) {
+                *counts.entry(&string[..at + infix.len()]).or_default() += 1;
+            }
+        }
+        let prefix = counts
+            .into_iter()
+            .max_by_key(|(prefix, count)| (*count, *prefix))
+            .map(|(prefix, _)| prefix);
+        let members = strings
+            .iter()
+            .filter_map(|string| string.strip_prefix(prefix?))
+            .flat_map(|member| member.split('.'))
+            .collect();
+        Self { prefix, members }
     }
-    let own = starts
-        .into_iter()
-        .max_by_key(|(start, count)| (*count, *start))
-        .map(|(start, _)| start);
-    let members = strings
-        .iter()
-        .filter_map(|string| string.strip_prefix(own?));
-    let members: FxHashSet<&str> = members.flat_map(|member| member.split('.')).collect();
-    let is_candidate = |name: &&str| match name.rsplit_once('.') {
-        Some((_, last)) => {
-            let is_method = |(class, _): (&str, &str)| {
-                class.contains(char::is_uppercase) && members.contains(class)
-            };
-            let is_own = own.is_some_and(|own| name.starts_with(own))
-                || name.split_once('.').is_some_and(is_method);
-            let is_support = CYTHON_PREFIXES
-                .iter()
-                .any(|prefix| name.starts_with(prefix));
-            !is_own && !is_support && !last.starts_with("__") && !SOURCE_SUFFIXES.contains(&last)
+
+    /// Whether a dotted name starts with the module, or with one of its classes.
+    fn includes(&self, dotted: &str) -> bool {
+        if self.prefix.is_some_and(|prefix| dotted.starts_with(prefix)) {
+            return true;
         }
-        None => {
-            !members.contains(name) && !name.starts_with("__") && !name.contains(char::is_uppercase)
-        }
+        dotted.split_once('.').is_some_and(|(class, _)| {
+            class.contains(char::is_uppercase) && self.members.contains(class)
+        })
+    }
+}
+
+fn may_be_import(name: &str, defined: &DefinedNames) -> bool {
+    let Some((_, last)) = name.rsplit_once('.') else {
+        return !defined.members.contains(name)
+            && !name.starts_with("__")
+            && !name.contains(char::is_uppercase);
     };
-    let mut candidates: Vec<&str> = strings.iter().copied().filter(is_candidate).collect();
+    let is_support_code = CYTHON_PREFIXES
+        .iter()
+        .any(|prefix| name.starts_with(prefix));
+    !defined.includes(name)
+        && !is_support_code
+        && !last.starts_with("__")
+        && !SOURCE_SUFFIXES.contains(&last)
+}
+
+/// Cython calls the import function with a C string for each cimport. But its support code, and that of the libraries
+/// which it wraps, also tries names in turn, such as `numpy._core` and `numpy.core`, and needs only one of them.
+fn is_only_tried(name: &str, imported: &[&str]) -> bool {
+    CYTHON_TRIES.contains(&name)
+        || imported
+            .iter()
+            .any(|other| *other != name && other.replace('_', "") == name.replace('_', ""))
+}
+
+/// Lists the names that are `imported` by a call, and then the other `strings` that may name a module.
+fn choose(imported: &[&str], strings: &[&str], module: &str, is_cython: bool) -> Vec<ModuleImport> {
+    let defined = DefinedNames::find(strings, module);
+    let mut candidates: Vec<&str> = strings
+        .iter()
+        .copied()
+        .filter(|name| may_be_import(name, &defined))
+        .collect();
     // Names of modules have few words, unlike those of functions and variables.
     candidates.sort_by_key(|name| (!name.contains('.'), name.matches('_').count()));
 
-    // Cython calls the import function with a C string for each cimport. Its own support code, and that of the
-    // libraries which it wraps, tries names in turn, of which two spell the same module.
-    let has_twin = |name: &str| {
-        let letters = |name: &str| name.replace('_', "");
-        imported
-            .iter()
-            .take(MOST_IMPORTS)
-            .any(|other| *other != name && letters(other) == letters(name))
-    };
-    let is_certain = |name: &str| is_cython && !CYTHON_TRIES.contains(&name) && !has_twin(name);
-    let mut all = IndexMap::<&str, bool, FxBuildHasher>::default();
-    for name in imported.iter().take(MOST_IMPORTS) {
-        all.entry(name).or_insert_with(|| is_certain(name));
+    let imported = &imported[..imported.len().min(MOST_IMPORTS)];
+    let mut certainty = IndexMap::<&str, bool, FxBuildHasher>::default();
+    for name in imported {
+        certainty
+            .entry(name)
+            .or_insert_with(|| is_cython && !is_only_tried(name, imported));
     }
-    candidates
+    for name in candidates {
+        certainty.entry(name).or_insert(false);
+    }
+    certainty
         .into_iter()
-        .for_each(|name| _ = all.entry(name).or_insert(false));
-    let import = |(name, is_certain): (&str, bool)| ModuleImport {
-        name: name.to_owned(),
-        is_certain,
-    };
-    all.into_iter().take(MOST_IMPORTS).map(import).collect()
+        .take(MOST_IMPORTS)
+        .map(|(name, is_certain)| ModuleImport {
+            name: name.to_owned(),
+            is_certain,
+        })
+        .collect()
 }
 
 #[cfg(test)]

@@ -58,10 +58,8 @@ fn context(arch: Arch) -> Ctx {
 
 impl<'a> Layout<'a> {
     pub fn read(bytes: &'a dyn Bytes, arch: Arch, header: Header) -> Result<Self> {
-        let (size, count) = (
-            ProgramHeader::size(context(arch)),
-            usize::from(header.e_phnum),
-        );
+        let size = ProgramHeader::size(context(arch));
+        let count = usize::from(header.e_phnum);
         if usize::from(header.e_phentsize) != size {
             return Err(ReadError::Malformed(
                 "its program headers have the wrong size",
@@ -90,15 +88,15 @@ impl<'a> Layout<'a> {
 
     /// The file offset of an address, and how many bytes of its segment follow.
     fn locate(&self, address: u64) -> Result<(u64, u64)> {
-        let within = |segment: &ProgramHeader| {
-            let skip = address
-                .checked_sub(segment.p_vaddr)
-                .filter(|skip| *skip < segment.p_filesz)?;
-            Some((segment.p_offset.checked_add(skip)?, segment.p_filesz - skip))
-        };
-        self.segments(PT_LOAD)
-            .find_map(within)
-            .ok_or(ReadError::Malformed("a table lies outside its segments"))
+        for segment in self.segments(PT_LOAD) {
+            if let Some(skip) = address.checked_sub(segment.p_vaddr)
+                && skip < segment.p_filesz
+                && let Some(offset) = segment.p_offset.checked_add(skip)
+            {
+                return Ok((offset, segment.p_filesz - skip));
+            }
+        }
+        Err(ReadError::Malformed("a table lies outside its segments"))
     }
 
     pub fn at(&self, address: u64, length: u64) -> Result<Cow<'a, [u8]>> {
@@ -123,15 +121,20 @@ impl<'a> Layout<'a> {
 
     /// The file ranges of read-only data: the `.rodata` sections or, without section headers, whole segments.
     pub fn read_only_data(&self) -> Result<Vec<Range<u64>>> {
-        let is_rodata = |(name, section): &(String, SectionHeader)| {
-            section.sh_type == SHT_PROGBITS && (name.starts_with(".rodata") || name == ".lrodata")
-        };
-        let rodata = self.sections()?.into_iter().filter(is_rodata);
-        let mut ranges: Vec<_> = rodata
-            .map(|(_, s)| s.sh_offset..s.sh_offset.saturating_add(s.sh_size))
-            .collect();
+        let mut ranges = Vec::new();
+        for (name, section) in self.sections()? {
+            if section.sh_type == SHT_PROGBITS
+                && (name.starts_with(".rodata") || name == ".lrodata")
+            {
+                ranges.push(section_span(&section));
+            }
+        }
         if ranges.is_empty() {
-            ranges.extend(self.segments(PT_LOAD).filter(|s| !s.is_write()).map(span));
+            ranges.extend(
+                self.segments(PT_LOAD)
+                    .filter(|segment| !segment.is_write())
+                    .map(span),
+            );
         }
         ranges.sort_by_key(|range| range.start);
         self.separate(ranges.iter_mut());
@@ -150,60 +153,70 @@ impl<'a> Layout<'a> {
         }
     }
 
-    /// Each with the start of its name. No loader reads them, so damaged ones are as good as none.
+    /// Each section with the start of its name. No loader reads them, so damaged ones are as good as none.
     pub fn sections(&self) -> Result<Vec<(String, SectionHeader)>> {
-        let (ctx, count) = (context(self.arch), usize::from(self.header.e_shnum));
-        let damaged = || ReadError::Malformed("its section headers are damaged");
-        let read = || {
-            let table = self.bytes.get(
-                self.header.e_shoff,
-                (SectionHeader::size(ctx) * count) as u64,
-            )?;
-            let sections =
-                SectionHeader::parse_from(&table, 0, count, ctx).map_err(|_| damaged())?;
-            let names = sections
-                .get(usize::from(self.header.e_shstrndx))
-                .ok_or_else(damaged)?;
-            let names = self.bytes.get(names.sh_offset, names.sh_size)?;
-            Ok(sections
-                .into_iter()
-                .map(|own| (decode(short_string_at(&names, own.sh_name as u64, 32)), own))
-                .collect())
-        };
-        match (count > 0).then(read) {
-            None | Some(Err(ReadError::Malformed(_))) => Ok(Vec::new()),
-            Some(sections) => sections,
+        if self.header.e_shnum == 0 {
+            return Ok(Vec::new());
         }
+        match self.read_sections() {
+            Err(ReadError::Malformed(_)) => Ok(Vec::new()),
+            sections => sections,
+        }
+    }
+
+    fn read_sections(&self) -> Result<Vec<(String, SectionHeader)>> {
+        const DAMAGED: &str = "its section headers are damaged";
+        const LONGEST_NAME: usize = 32;
+        let context = context(self.arch);
+        let count = usize::from(self.header.e_shnum);
+        let size = SectionHeader::size(context) * count;
+        let table = self.bytes.get(self.header.e_shoff, size as u64)?;
+        let sections = SectionHeader::parse_from(&table, 0, count, context)
+            .map_err(|_| ReadError::Malformed(DAMAGED))?;
+        let names = sections
+            .get(usize::from(self.header.e_shstrndx))
+            .ok_or(ReadError::Malformed(DAMAGED))?;
+        let names = self.bytes.get(names.sh_offset, names.sh_size)?;
+        let named = sections.into_iter().map(|section| {
+            let name = short_string_at(&names, section.sh_name as u64, LONGEST_NAME);
+            (decode(name), section)
+        });
+        Ok(named.collect())
     }
 }
 
+pub fn section_span(section: &SectionHeader) -> Range<u64> {
+    section.sh_offset..section.sh_offset.saturating_add(section.sh_size)
+}
+
+/// Where a segment lies in the file.
 pub fn span(segment: &ProgramHeader) -> Range<u64> {
     segment.p_offset..segment.p_offset.saturating_add(segment.p_filesz)
 }
 
 /// What to keep of a large file that streams past once.
-pub enum Plan {
+pub enum KeepPlan {
     Ranges(Vec<Range<u64>>),
     /// Its first bytes show that the tables lie somewhere in the middle.
     Everything,
 }
 
 /// Linkers put the tables at the start, and patchelf moves them to the end.
-pub fn plan(head: &[u8], size: u64) -> Plan {
+pub fn plan(head: &[u8], size: u64) -> KeepPlan {
     const WINDOW: u64 = SMALL / 2;
     const LARGEST_EXTRA: u64 = 1 << 20;
     let mut ranges = vec![0..WINDOW.min(size), size.saturating_sub(WINDOW)..size];
     let Ok((arch, header)) = read_header(head) else {
-        return Plan::Ranges(ranges);
+        return KeepPlan::Ranges(ranges);
     };
     if header.e_phnum > 0 {
         let Ok(layout) = Layout::read(&head, arch, header) else {
-            return Plan::Everything;
+            return KeepPlan::Everything;
         };
         let is_go =
             memchr::memmem::find(&head[..head.len().min(4096)], b"\x04\0\0\0Go\0\0").is_some();
         if is_go && layout.segments(PT_DYNAMIC).next().is_some() {
-            return Plan::Everything;
+            return KeepPlan::Everything;
         }
         let extras = [PT_DYNAMIC, PT_INTERP, PT_NOTE]
             .into_iter()
@@ -217,6 +230,11 @@ pub fn plan(head: &[u8], size: u64) -> Plan {
         // The section names usually stand just before the section headers.
         ranges.push(header.e_shoff.saturating_sub(1 << 16)..header.e_shoff.saturating_add(1 << 16));
     }
+    KeepPlan::Ranges(merge(ranges, size))
+}
+
+/// Sorts ranges, cuts them to a file of `size` bytes, and joins those that touch.
+fn merge(mut ranges: Vec<Range<u64>>, size: u64) -> Vec<Range<u64>> {
     ranges.sort_by_key(|range| range.start);
     let mut merged: Vec<Range<u64>> = Vec::new();
     for range in ranges.into_iter().filter(|range| range.start < size) {
@@ -225,5 +243,5 @@ pub fn plan(head: &[u8], size: u64) -> Plan {
             _ => merged.push(range.start..range.end.min(size)),
         }
     }
-    Plan::Ranges(merged)
+    merged
 }

@@ -22,51 +22,61 @@ pub fn is_glibc_loader(soname: &str) -> bool {
 }
 
 pub fn read(file: &[u8]) -> Ldso {
-    // Bytes of a table may stand right before the first folder, with no NUL between.
-    fn printable_tail(run: &[u8]) -> &str {
-        let start = run
-            .iter()
-            .rposition(|byte| !matches!(byte, b' '..=b'~' | b'\n'))
-            .map_or(0, |at| at + 1);
-        str::from_utf8(&run[start..]).unwrap_or_default()
-    }
     let strings: Vec<&str> = file.split(|byte| *byte == 0).map(printable_tail).collect();
-    let is_folder =
-        |text: &str| text.starts_with('/') && text.ends_with('/') && text.contains("lib");
-    let runs = strings
-        .chunk_by(|a, b| is_folder(a) && is_folder(b))
-        .filter(|run| is_folder(run[0]));
-    let folders = runs.max_by_key(|run| run.len()).unwrap_or_default();
-    let default_folders: Vec<String> = folders
-        .iter()
-        .map(|folder| folder.trim_end_matches('/').to_owned())
-        .collect();
-
+    let default_folders = default_folders(&strings);
     // The linker merges "lib64" into the tail of a longer string, so `$LIB` is derived: it is the first folder's end.
     let lib = default_folders
         .first()
         .and_then(|first| first.find("/lib").map(|at| first[at + 1..].to_owned()));
-    let banner = strings.iter().find_map(|text| {
-        text.split_once(" release version 2.")
-            .map(|(_, minor)| minor)
-    });
-    let newest_node = || {
-        strings
-            .iter()
-            .filter_map(|text| numbers(text.strip_prefix("GLIBC_2.")?).first().copied())
-            .max()
-    };
+    let cache = strings
+        .iter()
+        .find(|text| text.starts_with('/') && text.ends_with("/ld.so.cache"));
     Ldso {
-        release: banner
-            .and_then(|minor| numbers(minor).first().copied())
-            .or_else(newest_node),
-        cache: strings
-            .iter()
-            .find(|s| s.starts_with('/') && s.ends_with("/ld.so.cache"))
-            .map(|s| (*s).to_owned()),
+        release: banner_release(&strings).or_else(|| newest_symbol_version(&strings)),
+        cache: cache.map(|path| (*path).to_owned()),
         default_folders,
         lib,
     }
+}
+
+/// Bytes of a table may stand right before the first folder, with no NUL between.
+fn printable_tail(run: &[u8]) -> &str {
+    let start = run
+        .iter()
+        .rposition(|byte| !matches!(byte, b' '..=b'~' | b'\n'))
+        .map_or(0, |at| at + 1);
+    str::from_utf8(&run[start..]).unwrap_or_default()
+}
+
+/// The longest run of strings that all look like library folders.
+fn default_folders(strings: &[&str]) -> Vec<String> {
+    let runs = strings
+        .chunk_by(|a, b| is_library_folder(a) && is_library_folder(b))
+        .filter(|run| is_library_folder(run[0]));
+    let longest = runs.max_by_key(|run| run.len()).unwrap_or_default();
+    longest
+        .iter()
+        .map(|folder| folder.trim_end_matches('/').to_owned())
+        .collect()
+}
+
+fn is_library_folder(text: &str) -> bool {
+    text.starts_with('/') && text.ends_with('/') && text.contains("lib")
+}
+
+/// From the text that `ld.so --version` prints.
+fn banner_release(strings: &[&str]) -> Option<u64> {
+    let (_, minor) = strings
+        .iter()
+        .find_map(|text| text.split_once(" release version 2."))?;
+    numbers(minor).first().copied()
+}
+
+fn newest_symbol_version(strings: &[&str]) -> Option<u64> {
+    strings
+        .iter()
+        .filter_map(|text| numbers(text.strip_prefix("GLIBC_2.")?).first().copied())
+        .max()
 }
 
 #[cfg(test)]

@@ -28,6 +28,7 @@ pub enum Priority {
     Suggested,
 }
 
+#[derive(Default)]
 pub struct Notes {
     pub build_id: Vec<u8>,
     pub declared: Vec<Declared>,
@@ -46,47 +47,48 @@ fn isa_level_of(arch: Arch, mut properties: &[u8]) -> Option<u8> {
 }
 
 pub fn read(layout: &Layout) -> Result<Notes> {
-    let (mut build_id, mut declared, mut isa_level) = (Vec::new(), Vec::new(), None);
-    for segment in layout
+    let mut notes = Notes::default();
+    let segments = layout
         .segments(PT_NOTE)
-        .filter(|segment| segment.p_filesz <= 1 << 20)
-        .take(16)
-    {
+        .filter(|segment| segment.p_filesz <= 1 << 20);
+    for segment in segments.take(16) {
         // No loader needs the notes, so damage here is no defect.
         let data = match layout.contents(segment) {
             Err(ReadError::Malformed(_)) => continue,
             other => other?,
         };
         let align = if segment.p_align == 8 { 8 } else { 4 };
-        let mut rest = &data[..];
-        while rest.len() >= 12 {
-            let [name_size, text_size, kind] = [0, 4, 8].map(|at| layout.arch.u32(rest, at));
-            let text_start = (12 + name_size as usize).next_multiple_of(align);
-            let Some(text) = rest.get(text_start..text_start + text_size as usize) else {
+        notes.add_segment(layout.arch, &data, align);
+    }
+    notes.declared.retain(|entry| !entry.soname.is_empty());
+    Ok(notes)
+}
+
+impl Notes {
+    /// Each note is three numbers, its owner's name and its content.
+    fn add_segment(&mut self, arch: Arch, mut rest: &[u8], align: usize) {
+        const HEADER: usize = 12;
+        while rest.len() >= HEADER {
+            let name_size = arch.u32(rest, 0) as usize;
+            let content_size = arch.u32(rest, 4) as usize;
+            let kind = arch.u32(rest, 8);
+            let start = (HEADER + name_size).next_multiple_of(align);
+            let end = start + content_size;
+            let Some(content) = rest.get(start..end) else {
                 break;
             };
-            match (string_at(&rest[..text_start], 12), kind) {
-                (b"GNU", NT_GNU_BUILD_ID) => build_id = text.to_vec(),
+            match (string_at(&rest[..start], HEADER as u64), kind) {
+                (b"GNU", NT_GNU_BUILD_ID) => self.build_id = content.to_vec(),
                 (b"GNU", NT_GNU_PROPERTY) => {
-                    isa_level = isa_level.max(isa_level_of(layout.arch, text))
+                    self.isa_level = self.isa_level.max(isa_level_of(arch, content));
                 }
                 (b"FDO", NT_FDO_DLOPEN_METADATA) => {
-                    declared.extend(
-                        serde_json::from_slice::<Vec<Declared>>(string_at(text, 0))
-                            .unwrap_or_default(),
-                    );
+                    let declared = serde_json::from_slice::<Vec<Declared>>(string_at(content, 0));
+                    self.declared.extend(declared.unwrap_or_default());
                 }
                 _ => {}
             }
-            rest = rest
-                .get((text_start + text.len()).next_multiple_of(align)..)
-                .unwrap_or_default();
+            rest = rest.get(end.next_multiple_of(align)..).unwrap_or_default();
         }
     }
-    declared.retain(|entry| !entry.soname.is_empty());
-    Ok(Notes {
-        build_id,
-        declared,
-        isa_level,
-    })
 }

@@ -8,12 +8,12 @@ use goblin::elf::program_header::{PT_DYNAMIC, PT_GNU_STACK, PT_INTERP, PT_LOAD, 
 
 use super::arch::Arch;
 use super::bytes::{Bytes, ReadError, Result, string_at};
-use super::dynamic::Dynamic;
+use super::dynamic::{Dynamic, DynamicEntry};
 use super::facts::{Elf, ElfKind, Tls};
 use super::layout::{Layout, read_header, span};
-use super::strings::{self, Hit, Wanted};
-use super::tables::Tables;
-use super::{device, extension, ldso, notes};
+use super::strings::{self, StringHit, Wanted};
+use super::tables::SymbolTables;
+use super::{device, extension, ldso, notes, summary};
 use crate::base::text::{Name, decode};
 use crate::gpu::Found;
 
@@ -25,7 +25,7 @@ const EM_AMDGPU: u16 = 224;
 
 /// What was found in a file while it went past, where it cannot be searched any more.
 pub struct Streamed {
-    pub strings: Vec<Hit>,
+    pub strings: Vec<StringHit>,
     pub device_code: Found,
 }
 
@@ -49,60 +49,22 @@ fn fill(
     let (arch, header) = read_header(&bytes.get(0, bytes.size().min(64))?)?;
     elf.arch = arch;
     elf.odd_header = odd_header(&header).map(str::to_owned);
-    elf.kind = match header.e_type {
-        _ if matches!(
-            arch.machine,
-            EM_CUDA | EM_INTEL_GPU | EM_AMDGPU | header::EM_BPF
-        ) =>
-        {
-            ElfKind::Inert
-        }
-        header::ET_EXEC => ElfKind::Executable,
-        header::ET_DYN => ElfKind::Shared,
-        _ => ElfKind::Inert,
-    };
+    elf.kind = kind_of(&header);
     if elf.kind == ElfKind::Inert {
         return Ok(());
     }
     let layout = Layout::read(bytes, arch, header)?;
-    let dynamic = layout.segments(PT_DYNAMIC).last();
-    let no_code = layout
-        .segments(PT_LOAD)
-        .any(|s| s.is_executable() && s.p_filesz == 0 && s.p_memsz > 0);
-    if dynamic.map_or(no_code, |segment| segment.p_filesz == 0) {
+    if is_debug_information(&layout) {
         elf.kind = ElfKind::Inert;
         return Ok(());
     }
     check_segments(&layout)?;
-    if let Some(segment) = layout.segments(PT_INTERP).next() {
-        elf.interpreter = Some(name_at(&layout.contents(segment)?, 0)?);
-    }
-    let stack = layout.segments(PT_GNU_STACK).last();
-    elf.executable_stack = stack.map_or(arch == Arch::X86_64, |segment| segment.is_executable());
-    const LARGE_PAGE: u64 = 64 << 10;
-    elf.needs_small_pages = layout
-        .segments(PT_LOAD)
-        .any(|own| (own.p_vaddr.wrapping_sub(own.p_offset) | own.p_align) % LARGE_PAGE != 0);
-    elf.tls = layout
-        .segments(PT_TLS)
-        .filter(|own| own.p_memsz > 0)
-        .last()
-        .map(|own| {
-            let align = own.p_align.clamp(1, 1 << 30).next_power_of_two();
-            Tls {
-                size: own.p_memsz.try_into().unwrap_or(u32::MAX),
-                align: align as u32,
-                first_byte: (own.p_vaddr % align) as u32,
-            }
-        });
-    notes::Notes {
-        build_id: elf.build_id,
-        declared: elf.declared,
-        isa_level: elf.isa_level,
-    } = notes::read(&layout)?;
-    let (strings, device_code) = streamed.map(|own| (own.strings, own.device_code)).unzip();
+    fill_from_segments(elf, &layout)?;
+    let (strings, device_code) = streamed
+        .map(|found| (found.strings, found.device_code))
+        .unzip();
     elf.device_code = device::read(&layout, device_code)?;
-    match dynamic {
+    match layout.segments(PT_DYNAMIC).last() {
         Some(segment) => {
             let dynamic = Dynamic::read(&layout.contents(segment)?, arch)?;
             fill_dynamic(elf, &layout, &dynamic, wanted, strings)
@@ -114,38 +76,123 @@ fn fill(
     }
 }
 
+fn kind_of(header: &Header) -> ElfKind {
+    if matches!(
+        header.e_machine,
+        EM_CUDA | EM_INTEL_GPU | EM_AMDGPU | header::EM_BPF
+    ) {
+        return ElfKind::Inert;
+    }
+    match header.e_type {
+        header::ET_EXEC => ElfKind::Executable,
+        header::ET_DYN => ElfKind::Shared,
+        _ => ElfKind::Inert,
+    }
+}
+
+/// Separate debug information keeps the program headers of its file, but not the bytes that they describe.
+fn is_debug_information(layout: &Layout) -> bool {
+    match layout.segments(PT_DYNAMIC).last() {
+        Some(dynamic) => dynamic.p_filesz == 0,
+        None => layout
+            .segments(PT_LOAD)
+            .any(|load| load.is_executable() && load.p_filesz == 0 && load.p_memsz > 0),
+    }
+}
+
+fn fill_from_segments(elf: &mut Elf, layout: &Layout) -> Result<()> {
+    const LARGE_PAGE: u64 = 64 << 10;
+    if let Some(segment) = layout.segments(PT_INTERP).next() {
+        elf.interpreter = Some(name_at(&layout.contents(segment)?, 0)?);
+    }
+    elf.executable_stack = match layout.segments(PT_GNU_STACK).last() {
+        Some(stack) => stack.is_executable(),
+        None => layout.arch == Arch::X86_64,
+    };
+    elf.needs_small_pages = layout
+        .segments(PT_LOAD)
+        .any(|load| (load.p_vaddr.wrapping_sub(load.p_offset) | load.p_align) % LARGE_PAGE != 0);
+    elf.tls = tls_block(layout);
+    let notes = notes::read(layout)?;
+    elf.build_id = notes.build_id;
+    elf.declared = notes.declared;
+    elf.isa_level = notes.isa_level;
+    Ok(())
+}
+
+fn tls_block(layout: &Layout) -> Option<Tls> {
+    let segment = layout
+        .segments(PT_TLS)
+        .filter(|segment| segment.p_memsz > 0)
+        .last()?;
+    let align = segment.p_align.clamp(1, 1 << 30).next_power_of_two();
+    Some(Tls {
+        size: segment.p_memsz.try_into().unwrap_or(u32::MAX),
+        align: align as u32,
+        first_byte: (segment.p_vaddr % align) as u32,
+    })
+}
+
 fn fill_dynamic(
     elf: &mut Elf,
     layout: &Layout,
     dynamic: &Dynamic,
     wanted: &Wanted,
-    streamed: Option<Vec<Hit>>,
+    streamed: Option<Vec<StringHit>>,
 ) -> Result<()> {
     let names = layout.at(
         dynamic.get(DT_STRTAB).unwrap_or(0),
         dynamic.get(DT_STRSZ).unwrap_or(0),
     )?;
-    let mut total = 0;
-    for &(tag, value) in dynamic.entries() {
+    fill_names(elf, dynamic, &names)?;
+    fill_flags(elf, dynamic);
+    let tables = SymbolTables::read(layout, dynamic, &names)?;
+    elf.symbols = Arc::new(summary::summarize(&tables, dynamic)?);
+    fill_from_exports(elf, layout, &tables, wanted)?;
+    if elf.soname.as_deref().is_some_and(ldso::is_glibc_loader) {
+        let start = layout
+            .bytes
+            .get(0, layout.bytes.size().min(ldso::SEARCHED))?;
+        elf.ldso = Some(ldso::read(&start));
+        return Ok(());
+    }
+    let imports_dlopen = tables.imports_dlopen();
+    if imports_dlopen {
+        elf.marks = wanted.exports_among(&tables);
+    }
+    if imports_dlopen || elf.python_module {
+        strings::fill(elf, layout, &tables, wanted, streamed)?;
+    }
+    Ok(())
+}
+
+/// The file's soname, the libraries that it needs, and its search paths.
+fn fill_names(elf: &mut Elf, dynamic: &Dynamic, names: &[u8]) -> Result<()> {
+    let mut library_name_bytes = 0;
+    for &DynamicEntry { tag, value } in dynamic.entries() {
         if matches!(tag, DT_NEEDED | DT_FILTER | DT_AUXILIARY) {
-            total += string_at(&names, value).len();
-            if total > 1 << 20 {
+            library_name_bytes += string_at(names, value).len();
+            if library_name_bytes > 1 << 20 {
                 return Err(ReadError::Malformed(
                     "the names of its libraries take over 1 MiB",
                 ));
             }
         }
         match tag {
-            DT_NEEDED => elf.needed.push(name_at(&names, value)?),
-            DT_FILTER | DT_AUXILIARY => elf
-                .filters
-                .push((name_at(&names, value)?, tag == DT_FILTER)),
-            DT_SONAME => elf.soname = Some(name_at(&names, value)?),
-            DT_RPATH => elf.rpath = Some(name_at(&names, value)?),
-            DT_RUNPATH => elf.runpath = Some(name_at(&names, value)?),
+            DT_NEEDED => elf.needed.push(name_at(names, value)?),
+            DT_FILTER | DT_AUXILIARY => {
+                elf.filters.push((name_at(names, value)?, tag == DT_FILTER))
+            }
+            DT_SONAME => elf.soname = Some(name_at(names, value)?),
+            DT_RPATH => elf.rpath = Some(name_at(names, value)?),
+            DT_RUNPATH => elf.runpath = Some(name_at(names, value)?),
             _ => {}
         }
     }
+    Ok(())
+}
+
+fn fill_flags(elf: &mut Elf, dynamic: &Dynamic) {
     elf.bind_now = dynamic.get(DT_BIND_NOW).is_some()
         || dynamic.has(DT_FLAGS, DF_BIND_NOW)
         || dynamic.has(DT_FLAGS_1, DF_1_NOW);
@@ -154,12 +201,15 @@ fn fill_dynamic(
     if dynamic.has(DT_FLAGS_1, DF_1_PIE) {
         elf.kind = ElfKind::Executable;
     }
+}
 
-    let tables = Tables::read(layout, dynamic, &names)?;
-    elf.symbols = Arc::new(
-        tables
-            .summarize(dynamic.get(DT_SYMBOLIC).is_some() || dynamic.has(DT_FLAGS, DF_SYMBOLIC))?,
-    );
+/// The values of the wanted variables and, where the file is a Python module, what it imports.
+fn fill_from_exports(
+    elf: &mut Elf,
+    layout: &Layout,
+    tables: &SymbolTables,
+    wanted: &Wanted,
+) -> Result<()> {
     let mut module = None;
     for (name, address) in tables.definitions() {
         module = module.or_else(|| extension::initialised_by(name));
@@ -173,31 +223,20 @@ fn fill_dynamic(
     }
     if let Some(module) = module {
         elf.python_module = true;
-        elf.extension = extension::read(layout, &tables, &decode(module))?;
-    }
-    if elf.soname.as_deref().is_some_and(ldso::is_glibc_loader) {
-        elf.ldso = Some(ldso::read(
-            &layout
-                .bytes
-                .get(0, layout.bytes.size().min(ldso::SEARCHED))?,
-        ));
-    } else if elf.python_module || tables.imports_dlopen() {
-        if tables.imports_dlopen() {
-            elf.marks = wanted.exports_among(&tables);
-        }
-        strings::fill(elf, layout, &tables, wanted, streamed)?;
+        elf.extension = extension::read(layout, tables, &decode(module))?;
     }
     Ok(())
 }
 
 fn name_at(table: &[u8], offset: u64) -> Result<Name> {
-    match string_at(table, offset) {
-        _ if offset >= table.len() as u64 => {
-            Err(ReadError::Malformed("a name lies outside its string table"))
-        }
-        name if name.len() > 1 << 16 => Err(ReadError::Malformed("it has a name of over 64 KiB")),
-        name => Ok(decode(name).into()),
+    if offset >= table.len() as u64 {
+        return Err(ReadError::Malformed("a name lies outside its string table"));
     }
+    let name = string_at(table, offset);
+    if name.len() > 1 << 16 {
+        return Err(ReadError::Malformed("it has a name of over 64 KiB"));
+    }
+    Ok(decode(name).into())
 }
 
 fn check_segments(layout: &Layout) -> Result<()> {

@@ -6,11 +6,11 @@ use rustc_hash::FxHashMap;
 use super::arch::Arch;
 use super::bytes::Result;
 use super::layout::{Layout, SMALL};
-use super::tables::{Tables, is_dlopen};
+use super::tables::{SymbolTables, is_dlopen};
 
 /// Ordered by weight: of several uses the greatest counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Use {
+pub enum StringUse {
     /// Compared or printed.
     Other,
     /// Copied, formatted or handed to a function that may open it.
@@ -41,14 +41,27 @@ const SINKS: [&str; 16] = [
 /// How many bytes after the reference the call may come.
 const REACH: usize = 64;
 
-enum Callee {
+enum CallTarget {
     Address(u64),
     /// Called through this GOT slot.
     Slot(u64),
 }
 
+/// An instruction that takes the address of a string.
+#[derive(Debug, PartialEq, Eq)]
+struct StringReference {
+    string: u64,
+    /// The offset of the next instruction.
+    after: usize,
+}
+
+struct CallInstruction {
+    offset: usize,
+    target: CallTarget,
+}
+
 /// A reference to a string, and the call that follows it.
-struct Site<'a> {
+struct CallSite<'a> {
     string: u64,
     /// The address of the call.
     call: Option<u64>,
@@ -59,9 +72,9 @@ struct Site<'a> {
 /// In the order of the code. Large files are not searched, since their code is not kept while they stream past.
 fn sites<'a>(
     layout: &Layout,
-    tables: &Tables<'a>,
+    tables: &SymbolTables<'a>,
     is_string: &dyn Fn(u64) -> bool,
-) -> Result<Vec<Site<'a>>> {
+) -> Result<Vec<CallSite<'a>>> {
     let mut sites = Vec::new();
     if layout.bytes.size() > SMALL || !layout.arch.is_simulated() {
         return Ok(sites);
@@ -69,59 +82,58 @@ fn sites<'a>(
     let slots: FxHashMap<u64, usize> = tables
         .references
         .iter()
-        .map(|r| (r.address, r.symbol))
+        .map(|reference| (reference.address, reference.symbol))
         .collect();
-    let x86 = layout.arch == Arch::X86_64;
+    let arch = layout.arch;
     for segment in layout
         .segments(PT_LOAD)
         .filter(|segment| segment.is_executable())
         .take(8)
     {
         let bytes = layout.contents(segment)?;
-        let code = Code {
+        let code = MachineCode {
             bytes: &bytes,
             base: segment.p_vaddr,
         };
-        for (string, after) in if x86 {
-            code.x86_references(is_string)
-        } else {
-            code.arm_references(is_string)
-        } {
-            let call = if x86 {
-                code.x86_call(after)
-            } else {
-                code.arm_call(after)
-            };
-            let slot = match call {
-                Some((_, Callee::Slot(slot))) => Some(slot),
-                Some((_, Callee::Address(address))) => {
-                    layout.at_most(address, 16).ok().and_then(|bytes| {
-                        let stub = Code {
-                            bytes: &bytes,
-                            base: address,
-                        };
-                        if x86 {
-                            stub.x86_stub()
-                        } else {
-                            stub.arm_stub()
-                        }
-                    })
-                }
-                None => None,
-            };
-            let function = slot.and_then(|slot| tables.imported_name(*slots.get(&slot)?));
-            sites.push(Site {
-                string,
-                call: call.map(|(at, _)| code.address(at)),
-                function,
+        for reference in code.references(arch, is_string) {
+            let call = code.next_call(arch, reference.after);
+            let slot = call
+                .as_ref()
+                .and_then(|call| got_slot(layout, &call.target));
+            sites.push(CallSite {
+                string: reference.string,
+                call: call.map(|call| code.address(call.offset)),
+                function: slot.and_then(|slot| tables.imported_name(*slots.get(&slot)?)),
             });
         }
     }
     Ok(sites)
 }
 
+/// The GOT slot that a call goes through, either directly or by way of a PLT entry.
+fn got_slot(layout: &Layout, target: &CallTarget) -> Option<u64> {
+    let address = match *target {
+        CallTarget::Slot(slot) => return Some(slot),
+        CallTarget::Address(address) => address,
+    };
+    let bytes = layout.at_most(address, 16).ok()?;
+    let stub = MachineCode {
+        bytes: &bytes,
+        base: address,
+    };
+    if layout.arch == Arch::X86_64 {
+        stub.x86_stub()
+    } else {
+        stub.arm_stub()
+    }
+}
+
 /// The use of each address in the sorted `strings` that the code refers to.
-pub fn classify(layout: &Layout, tables: &Tables, strings: &[u64]) -> Result<FxHashMap<u64, Use>> {
+pub fn classify(
+    layout: &Layout,
+    tables: &SymbolTables,
+    strings: &[u64],
+) -> Result<FxHashMap<u64, StringUse>> {
     let mut uses = FxHashMap::default();
     let (Some(&lowest), Some(&highest)) = (strings.first(), strings.last()) else {
         return Ok(uses);
@@ -131,9 +143,9 @@ pub fn classify(layout: &Layout, tables: &Tables, strings: &[u64]) -> Result<FxH
     };
     for site in sites(layout, tables, &is_string)? {
         let usage = match site.function {
-            Some(name) if is_dlopen(name) => Use::Dlopen,
-            Some(name) if SINKS.iter().any(|sink| sink.as_bytes() == name) => Use::Other,
-            _ => Use::Unknown,
+            Some(name) if is_dlopen(name) => StringUse::Dlopen,
+            Some(name) if SINKS.iter().any(|sink| sink.as_bytes() == name) => StringUse::Other,
+            _ => StringUse::Unknown,
         };
         let known = uses.entry(site.string).or_insert(usage);
         *known = usage.max(*known);
@@ -144,7 +156,7 @@ pub fn classify(layout: &Layout, tables: &Tables, strings: &[u64]) -> Result<FxH
 /// For each call of a function that takes one string, the string that the code refers to last before it.
 pub fn first_arguments(
     layout: &Layout,
-    tables: &Tables,
+    tables: &SymbolTables,
     is_function: &dyn Fn(&[u8]) -> bool,
     is_string: &dyn Fn(u64) -> bool,
 ) -> Result<Vec<u64>> {
@@ -163,12 +175,28 @@ pub fn first_arguments(
         .collect())
 }
 
-struct Code<'a> {
+struct MachineCode<'a> {
     bytes: &'a [u8],
     base: u64,
 }
 
-impl Code<'_> {
+impl MachineCode<'_> {
+    fn references(&self, arch: Arch, is_string: &dyn Fn(u64) -> bool) -> Vec<StringReference> {
+        if arch == Arch::X86_64 {
+            self.x86_references(is_string)
+        } else {
+            self.arm_references(is_string)
+        }
+    }
+
+    fn next_call(&self, arch: Arch, from: usize) -> Option<CallInstruction> {
+        if arch == Arch::X86_64 {
+            self.x86_call(from)
+        } else {
+            self.arm_call(from)
+        }
+    }
+
     fn u32(&self, at: usize) -> Option<u32> {
         Some(u32::from_le_bytes(*self.bytes.get(at..)?.first_chunk()?))
     }
@@ -185,32 +213,47 @@ impl Code<'_> {
         )
     }
 
+    fn x86_references(&self, is_string: &dyn Fn(u64) -> bool) -> Vec<StringReference> {
+        memchr::memchr3_iter(0x8d, 0xbe, 0xbf, self.bytes)
+            .filter_map(|at| self.x86_reference(at))
+            .filter(|reference| is_string(reference.string))
+            .collect()
+    }
+
     /// `lea reg, [rip + string]`, and `mov edi/esi, string` in code linked at a fixed address.
-    fn x86_references(&self, is_string: &dyn Fn(u64) -> bool) -> Vec<(u64, usize)> {
-        let reference = |at: usize| match self.bytes[at] {
-            0x8d if self.bytes.get(at + 1)? & 0xc7 == 5 => {
-                Some((self.x86_relative(at + 2)?, at + 6))
-            }
-            0xbe | 0xbf if self.base >= 0x40_0000 => Some((self.u32(at + 1)?.into(), at + 5)),
+    #[inline]
+    fn x86_reference(&self, at: usize) -> Option<StringReference> {
+        match self.bytes[at] {
+            0x8d if self.bytes.get(at + 1)? & 0xc7 == 5 => Some(StringReference {
+                string: self.x86_relative(at + 2)?,
+                after: at + 6,
+            }),
+            0xbe | 0xbf if self.base >= 0x40_0000 => Some(StringReference {
+                string: self.u32(at + 1)?.into(),
+                after: at + 5,
+            }),
             _ => None,
-        };
-        let all = memchr::memchr3_iter(0x8d, 0xbe, 0xbf, self.bytes).filter_map(reference);
-        all.filter(|(address, _)| is_string(*address)).collect()
+        }
     }
 
     /// Bytes that only look like a call almost never aim into the code, so no full decoder is needed.
-    fn x86_call(&self, from: usize) -> Option<(usize, Callee)> {
-        let nearby = |address: &u64| address.wrapping_sub(self.base) < self.bytes.len() as u64;
-        (from..from + REACH).find_map(|at| match self.bytes.get(at..at + 2)? {
+    fn x86_call(&self, from: usize) -> Option<CallInstruction> {
+        (from..from + REACH).find_map(|offset| {
+            let target = self.x86_call_target(offset)?;
+            Some(CallInstruction { offset, target })
+        })
+    }
+
+    /// Where a `call` or `jmp` at `at` leads, if there is one.
+    fn x86_call_target(&self, at: usize) -> Option<CallTarget> {
+        match self.bytes.get(at..at + 2)? {
             [0xe8 | 0xe9, _] => self
                 .x86_relative(at + 1)
-                .filter(nearby)
-                .map(|to| (at, Callee::Address(to))),
-            [0xff, 0x15 | 0x25] => self
-                .x86_relative(at + 2)
-                .map(|slot| (at, Callee::Slot(slot))),
+                .filter(|address| address.wrapping_sub(self.base) < self.bytes.len() as u64)
+                .map(CallTarget::Address),
+            [0xff, 0x15 | 0x25] => self.x86_relative(at + 2).map(CallTarget::Slot),
             _ => None,
-        })
+        }
     }
 
     /// The slot that a PLT entry jumps through, after an optional `endbr64` and `bnd`.
@@ -221,10 +264,10 @@ impl Code<'_> {
             0
         };
         at += usize::from(self.bytes.get(at) == Some(&0xf2));
-        self.bytes
-            .get(at..)?
-            .starts_with(&[0xff, 0x25])
-            .then(|| self.x86_relative(at + 2))?
+        if !self.bytes.get(at..)?.starts_with(&[0xff, 0x25]) {
+            return None;
+        }
+        self.x86_relative(at + 2)
     }
 
     /// The register and page of an `adrp`.
@@ -240,8 +283,10 @@ impl Code<'_> {
     }
 
     /// `adrp` followed by `add`.
-    fn arm_references(&self, is_string: &dyn Fn(u64) -> bool) -> Vec<(u64, usize)> {
-        let (mut pages, mut found) = ([0u64; 32], Vec::new());
+    fn arm_references(&self, is_string: &dyn Fn(u64) -> bool) -> Vec<StringReference> {
+        // By register, the page that it was last given.
+        let mut pages = [0u64; 32];
+        let mut found = Vec::new();
         for at in (0..self.bytes.len()).step_by(4) {
             if let Some((register, page)) = self.arm_page(at) {
                 pages[register] = page;
@@ -251,25 +296,29 @@ impl Code<'_> {
             {
                 let address =
                     pages[(add >> 5 & 31) as usize].wrapping_add((add >> 10 & 0xfff).into());
-                found.extend(is_string(address).then_some((address, at + 4)));
+                if is_string(address) {
+                    found.push(StringReference {
+                        string: address,
+                        after: at + 4,
+                    });
+                }
             }
         }
         found
     }
 
     /// The next `bl` or `b`.
-    fn arm_call(&self, from: usize) -> Option<(usize, Callee)> {
-        (from..from + REACH).step_by(4).find_map(|at| {
+    fn arm_call(&self, from: usize) -> Option<CallInstruction> {
+        (from..from + REACH).step_by(4).find_map(|offset| {
             let branch = self
-                .u32(at)
+                .u32(offset)
                 .filter(|word| word & 0x7c00_0000 == 0x1400_0000)?;
-            Some((
-                at,
-                Callee::Address(
-                    self.address(at)
-                        .wrapping_add_signed(((branch << 6) as i32 >> 4).into()),
-                ),
-            ))
+            let distance = (branch << 6) as i32 >> 4;
+            let address = self.address(offset).wrapping_add_signed(distance.into());
+            Some(CallInstruction {
+                offset,
+                target: CallTarget::Address(address),
+            })
         })
     }
 
@@ -299,20 +348,26 @@ mod tests {
             0xf940_0e11,
         ];
         let bytes: Vec<u8> = words.iter().flat_map(|word| word.to_le_bytes()).collect();
-        let code = Code {
+        let code = MachineCode {
             bytes: &bytes,
             base: 0x1000,
         };
         assert_eq!(
             code.arm_references(&|address| address == 0x2010),
-            [(0x2010, 8)]
+            [StringReference {
+                string: 0x2010,
+                after: 8
+            }]
         );
         assert!(matches!(
             code.arm_call(8),
-            Some((8, Callee::Address(0x100c)))
+            Some(CallInstruction {
+                offset: 8,
+                target: CallTarget::Address(0x100c)
+            })
         ));
         assert_eq!(
-            Code {
+            MachineCode {
                 bytes: &bytes[12..],
                 base: 0x100c
             }

@@ -7,8 +7,8 @@ use aho_corasick::{AhoCorasick, MatchKind};
 use super::bytes::Result;
 use super::facts::{Elf, Mention};
 use super::layout::Layout;
-use super::sites::{self, Use};
-use super::tables::Tables;
+use super::sites::{self, StringUse};
+use super::tables::SymbolTables;
 use crate::base::text::decode;
 
 /// How far a string is followed to either side of a match.
@@ -41,7 +41,7 @@ impl Wanted {
         })
     }
 
-    pub(super) fn exports_among(&self, tables: &Tables) -> Vec<String> {
+    pub(super) fn exports_among(&self, tables: &SymbolTables) -> Vec<String> {
         let marked = tables
             .definitions()
             .filter(|(name, _)| self.exports.is_match(name));
@@ -49,7 +49,8 @@ impl Wanted {
     }
 }
 
-pub struct Hit {
+/// A string that holds a mark, or that ends like a library's name.
+pub struct StringHit {
     offset: u64,
     text: Vec<u8>,
     is_mark: bool,
@@ -62,7 +63,7 @@ pub struct Finder<'a> {
     carry: Vec<u8>,
     searched: usize,
     position: u64,
-    hits: Vec<Hit>,
+    hits: Vec<StringHit>,
 }
 
 impl<'a> Finder<'a> {
@@ -85,15 +86,17 @@ impl<'a> Finder<'a> {
         self.search(&seam, seam_start, self.searched, end);
         if piece.len() > 2 * REACH {
             self.search(piece, self.position, REACH, piece.len() - REACH);
-            (self.carry, self.searched) = (piece[piece.len() - 2 * REACH..].to_vec(), REACH);
+            self.carry = piece[piece.len() - 2 * REACH..].to_vec();
+            self.searched = REACH;
         } else {
             let cut = end.saturating_sub(REACH);
-            (self.carry, self.searched) = (seam.split_off(cut), end - cut);
+            self.carry = seam.split_off(cut);
+            self.searched = end - cut;
         }
         self.position += piece.len() as u64;
     }
 
-    pub fn finish(mut self) -> Vec<Hit> {
+    pub fn finish(mut self) -> Vec<StringHit> {
         let rest = std::mem::take(&mut self.carry);
         self.search(
             &rest,
@@ -137,7 +140,7 @@ impl<'a> Finder<'a> {
                         .count()
                 };
                 let start = at - before;
-                self.hits.push(Hit {
+                self.hits.push(StringHit {
                     offset: base + start as u64,
                     text: data[start..end].to_vec(),
                     is_mark,
@@ -151,102 +154,121 @@ impl<'a> Finder<'a> {
 pub(super) fn fill(
     elf: &mut Elf,
     layout: &Layout,
-    tables: &Tables,
+    tables: &SymbolTables,
     wanted: &Wanted,
-    streamed: Option<Vec<Hit>>,
+    streamed: Option<Vec<StringHit>>,
 ) -> Result<()> {
-    const PIECE: u64 = 1 << 20;
-    let ranges = layout.read_only_data()?;
-    let mut hits = Vec::new();
-    if let Some(streamed) = streamed {
-        hits.extend(
-            streamed
-                .into_iter()
-                .filter(|hit| ranges.iter().any(|range| range.contains(&hit.offset))),
-        );
-    } else {
-        for range in ranges {
-            let mut finder = Finder::new(wanted, range.start);
-            for offset in range.clone().step_by(PIECE as usize) {
-                finder.feed(&layout.bytes.get(offset, PIECE.min(range.end - offset))?);
-            }
-            hits.extend(
-                finder
-                    .finish()
-                    .into_iter()
-                    .take(MOST_HITS.saturating_sub(hits.len())),
-            );
-        }
-    }
+    let hits = read_only_hits(layout, wanted, streamed)?;
     let (marks, names): (Vec<_>, Vec<_>) = hits.into_iter().partition(|hit| hit.is_mark);
     elf.marks.extend(marks.iter().map(|hit| decode(&hit.text)));
     elf.marks.sort();
     elf.marks.dedup();
-    if !tables.imports_dlopen() {
-        return Ok(());
+    if tables.imports_dlopen() {
+        add_mentions(elf, layout, tables, &names)?;
     }
+    Ok(())
+}
 
+/// The hits that lie in read-only data. It is searched now, unless the whole file was while it streamed past.
+fn read_only_hits(
+    layout: &Layout,
+    wanted: &Wanted,
+    streamed: Option<Vec<StringHit>>,
+) -> Result<Vec<StringHit>> {
+    const PIECE: u64 = 1 << 20;
+    let ranges = layout.read_only_data()?;
+    if let Some(mut hits) = streamed {
+        hits.retain(|hit| ranges.iter().any(|range| range.contains(&hit.offset)));
+        return Ok(hits);
+    }
+    let mut hits = Vec::new();
+    for range in ranges {
+        let mut finder = Finder::new(wanted, range.start);
+        for offset in range.clone().step_by(PIECE as usize) {
+            finder.feed(&layout.bytes.get(offset, PIECE.min(range.end - offset))?);
+        }
+        let room = MOST_HITS.saturating_sub(hits.len());
+        hits.extend(finder.finish().into_iter().take(room));
+    }
+    Ok(hits)
+}
+
+/// Keeps the names that the code passes to `dlopen`, and those that stand alone and are not only compared or printed.
+fn add_mentions(
+    elf: &mut Elf,
+    layout: &Layout,
+    tables: &SymbolTables,
+    hits: &[StringHit],
+) -> Result<()> {
     let mut candidates = BTreeMap::new();
-    for hit in &names {
-        for (skip, alone) in starts(&hit.text) {
-            candidates.extend(
-                layout
-                    .address_of(hit.offset + skip as u64)
-                    .map(|at| (at, (&hit.text[skip..], alone))),
-            );
+    for hit in hits {
+        for start in name_starts(&hit.text) {
+            if let Some(address) = layout.address_of(hit.offset + start.offset as u64) {
+                candidates.insert(address, (hit, start));
+            }
         }
     }
-    let uses = sites::classify(
-        layout,
-        tables,
-        &candidates.keys().copied().collect::<Vec<_>>(),
-    )?;
-    for (address, (name, alone)) in candidates {
-        let (name, usage) = (decode(name), uses.get(&address).copied());
-        let called = usage == Some(Use::Dlopen);
-        let is_own = elf
-            .soname
-            .iter()
-            .chain(&elf.needed)
-            .chain(&elf.interpreter)
-            .any(|own| **own == name);
-        if !is_own && (called || (alone && usage != Some(Use::Other))) {
-            match elf.mentions.iter_mut().find(|mention| mention.name == name) {
-                Some(earlier) => earlier.called |= called,
-                None => elf.mentions.push(Mention { name, called }),
-            }
+    let addresses: Vec<u64> = candidates.keys().copied().collect();
+    let uses = sites::classify(layout, tables, &addresses)?;
+    for (address, (hit, start)) in candidates {
+        let name = decode(&hit.text[start.offset..]);
+        let usage = uses.get(&address).copied();
+        let called = usage == Some(StringUse::Dlopen);
+        let may_be_opened = called || (start.stands_alone && usage != Some(StringUse::Other));
+        if !may_be_opened || is_named_by_headers(elf, &name) {
+            continue;
+        }
+        match elf.mentions.iter_mut().find(|mention| mention.name == name) {
+            Some(earlier) => earlier.called |= called,
+            None => elf.mentions.push(Mention { name, called }),
         }
     }
     Ok(())
 }
 
-/// Where in a printable run a name may begin, and whether it looks like one even without a call site.
-///
+fn is_named_by_headers(elf: &Elf, name: &str) -> bool {
+    let mut names = elf.soname.iter().chain(&elf.needed).chain(&elf.interpreter);
+    names.any(|known| **known == *name)
+}
+
+/// A place in a printable run where a library's name may begin.
+#[derive(Debug, PartialEq, Eq)]
+struct NameStart {
+    offset: usize,
+    /// It looks like a name even without a call site.
+    stands_alone: bool,
+}
+
 /// A name can follow a few bytes of other data, or be the tail of a sentence that the linker merged it with.
-fn starts(run: &[u8]) -> Vec<(usize, bool)> {
-    let in_name = |byte: &u8| byte.is_ascii_alphanumeric() || b"._-+/%${}".contains(byte);
-    let word = run
+fn name_starts(run: &[u8]) -> Vec<NameStart> {
+    let word_start = run
         .iter()
-        .rposition(|byte| !in_name(byte))
+        .rposition(|byte| !is_name_byte(*byte))
         .map_or(0, |at| at + 1);
-    if !run[word..]
-        .windows(3)
-        .skip(1)
-        .any(|window| window == b".so")
-    {
+    let word = &run[word_start..];
+    if !word.windows(3).skip(1).any(|window| window == b".so") {
         return Vec::new();
     }
-    let libraries = memchr::memmem::find_iter(&run[word..], b"lib").map(|at| word + at);
-    let mut found: Vec<(usize, bool)> = libraries.take(4).map(|at| (at, false)).collect();
-    let is_path = run[word..].contains(&b'/');
-    match found.first_mut() {
-        Some((at, alone)) if *at <= 3 && !is_path => *alone = true,
-        _ => {}
+    let is_path = word.contains(&b'/');
+    let mut found = Vec::new();
+    for at in memchr::memmem::find_iter(word, b"lib").take(4) {
+        let offset = word_start + at;
+        found.push(NameStart {
+            offset,
+            stands_alone: found.is_empty() && offset <= 3 && !is_path,
+        });
     }
-    if found.first().is_none_or(|(at, _)| *at != word) {
-        found.push((word, word == 0 && is_path));
+    if found.first().is_none_or(|first| first.offset != word_start) {
+        found.push(NameStart {
+            offset: word_start,
+            stands_alone: word_start == 0 && is_path,
+        });
     }
     found
+}
+
+fn is_name_byte(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || b"._-+/%${}".contains(&byte)
 }
 
 #[cfg(test)]
@@ -263,7 +285,9 @@ mod tests {
         }
         let search = |size: usize| {
             let mut finder = Finder::new(&wanted, 0);
-            data.chunks(size).for_each(|piece| finder.feed(piece));
+            for piece in data.chunks(size) {
+                finder.feed(piece);
+            }
             finder
                 .finish()
                 .into_iter()
@@ -286,8 +310,20 @@ mod tests {
 
     #[test]
     fn prose_needs_a_call_site_and_stray_bytes_do_not() {
-        assert_eq!(starts(b"cannot load libx.so"), [(12, false)]);
-        assert_eq!(starts(b"@?libx.so"), [(2, true)]);
-        assert_eq!(starts(b"libx.so bindings"), []);
+        assert_eq!(
+            name_starts(b"cannot load libx.so"),
+            [NameStart {
+                offset: 12,
+                stands_alone: false
+            }]
+        );
+        assert_eq!(
+            name_starts(b"@?libx.so"),
+            [NameStart {
+                offset: 2,
+                stands_alone: true
+            }]
+        );
+        assert_eq!(name_starts(b"libx.so bindings"), []);
     }
 }

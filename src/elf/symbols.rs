@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::text::Name;
 
+/// The bit of a DT_VERSYM entry that marks a version other than the default one.
 pub(super) const HIDDEN: u16 = 0x8000;
 /// The low bits of a packed export hold its DT_VERSYM entry and this flag, and the rest the hash of its name.
 pub(super) const WEAK: u64 = 1 << 16;
@@ -16,9 +17,9 @@ const LOW_BITS: u64 = WEAK | 0xffff;
 pub struct Symbols {
     pub(super) exports: Vec<u64>,
     /// The exported functions that the file itself calls through the loader, so that another's may answer.
-    pub(super) own_calls: Vec<u64>,
+    pub(super) self_calls: Vec<u64>,
     /// The names of some of those.
-    pub(super) own_call_names: Vec<Box<str>>,
+    pub(super) self_call_names: Vec<Box<str>>,
     pub(super) imports: Vec<PackedImport>,
     pub(super) import_names: String,
     /// Sorted by index.
@@ -70,12 +71,14 @@ pub(super) fn hash(name: &[u8]) -> u64 {
     hasher.finish() & !LOW_BITS
 }
 
+/// The entries of `sorted` that have the same name hash as `packed`.
 fn with_hash(sorted: &[u64], packed: u64) -> &[u64] {
-    let rest = &sorted[sorted.partition_point(|own| *own < packed & !LOW_BITS)..];
-    &rest[..rest
+    let rest = &sorted[sorted.partition_point(|entry| *entry < packed & !LOW_BITS)..];
+    let count = rest
         .iter()
-        .take_while(|own| (*own ^ packed) & !LOW_BITS == 0)
-        .count()]
+        .take_while(|entry| (*entry ^ packed) & !LOW_BITS == 0)
+        .count();
+    &rest[..count]
 }
 
 impl Symbols {
@@ -149,45 +152,33 @@ impl Symbols {
     }
 
     pub fn calls_itself(&self) -> bool {
-        !self.own_calls.is_empty()
+        !self.self_calls.is_empty()
     }
 
     /// Its calls to its own functions that `other` would answer with a strong definition, if it came first in scope.
     pub fn calls_answered_by(&self, other: &Self) -> Vec<Import<'_>> {
-        let call = |packed: &u64| Import {
-            name: "",
-            version: self.version(*packed as u16),
-            lazy: true,
-            weak: false,
-            hash: packed & !LOW_BITS,
-        };
-        let mut calls: Vec<Import> = if self.own_calls.len() <= other.exports.len() {
-            self.own_calls
+        // The shorter list is walked, and the longer one searched.
+        let mut calls: Vec<Import> = if self.self_calls.len() <= other.exports.len() {
+            self.self_calls
                 .iter()
-                .filter(|own| {
-                    with_hash(&other.exports, **own)
-                        .iter()
-                        .any(|export| export & WEAK == 0)
-                })
-                .map(call)
+                .filter(|call| other.has_strong_export(**call))
+                .map(|call| self.unnamed_call(*call))
                 .collect()
         } else {
             other
                 .exports
                 .iter()
                 .filter(|export| *export & WEAK == 0)
-                .flat_map(|export| with_hash(&self.own_calls, *export))
-                .map(call)
+                .flat_map(|export| with_hash(&self.self_calls, *export))
+                .map(|call| self.unnamed_call(*call))
                 .collect()
         };
         calls.dedup_by_key(|call| call.hash);
         calls.retain(|call| other.defines(call));
-        for name in self
-            .own_call_names
-            .iter()
-            .filter(|_| !calls.is_empty())
-            .collect::<Vec<_>>()
-        {
+        if calls.is_empty() {
+            return calls;
+        }
+        for name in &self.self_call_names {
             if let Ok(at) = calls.binary_search_by_key(&hash(name.as_bytes()), |call| call.hash) {
                 calls[at].name = name;
             }
@@ -195,12 +186,27 @@ impl Symbols {
         calls
     }
 
+    fn has_strong_export(&self, packed: u64) -> bool {
+        with_hash(&self.exports, packed)
+            .iter()
+            .any(|export| export & WEAK == 0)
+    }
+
+    fn unnamed_call(&self, packed: u64) -> Import<'_> {
+        Import {
+            name: "",
+            version: self.version(packed as u16),
+            lazy: true,
+            weak: false,
+            hash: packed & !LOW_BITS,
+        }
+    }
+
     /// How many unversioned names both files export.
     pub fn clashes_with(&self, other: &Self) -> usize {
-        let unversioned = |export: &&u64| self.version(**export as u16).is_none();
         self.exports
             .iter()
-            .filter(unversioned)
+            .filter(|export| self.version(**export as u16).is_none())
             .filter(|export| other.versyms(*export & !LOW_BITS).next().is_some())
             .count()
     }

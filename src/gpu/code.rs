@@ -118,43 +118,46 @@ impl Capability {
 }
 
 impl Processor {
+    /// From an id such as `gfx90a:sramecc+:xnack-`.
     pub fn parse(id: &str) -> Option<Self> {
         let mut parts = id.split(':');
-        let is_name = |name: &&str| {
-            name.bytes()
-                .all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
-        };
-        let name = parts
-            .next()
-            .filter(is_name)
-            .filter(|name| name.starts_with("gfx"))?
-            .to_owned();
-        let feature = |text: &str| {
-            Some((
-                text.strip_suffix(['+', '-']).filter(is_name)?.to_owned(),
-                text.ends_with('+'),
-            ))
-        };
+        let name = parts.next()?;
+        if !name.starts_with("gfx") || !is_word(name) {
+            return None;
+        }
+        let mut features = Vec::new();
+        for part in parts {
+            let feature = part
+                .strip_suffix(['+', '-'])
+                .filter(|feature| is_word(feature))?;
+            features.push((feature.to_owned(), part.ends_with('+')));
+        }
         Some(Self {
-            name,
-            features: parts.map(feature).collect::<Option<_>>()?,
+            name: name.to_owned(),
+            features,
         })
     }
 
     pub fn feature(&self, name: &str) -> Option<bool> {
         self.features
             .iter()
-            .find(|(own, _)| own == name)
+            .find(|(feature, _)| feature == name)
             .map(|(_, is_on)| *is_on)
     }
+}
+
+fn is_word(text: &str) -> bool {
+    text.bytes()
+        .all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
 }
 
 impl fmt::Display for Processor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.name)?;
-        self.features
-            .iter()
-            .try_for_each(|(name, is_on)| write!(f, ":{name}{}", if *is_on { '+' } else { '-' }))
+        for (name, is_on) in &self.features {
+            write!(f, ":{name}{}", if *is_on { '+' } else { '-' })?;
+        }
+        Ok(())
     }
 }
 

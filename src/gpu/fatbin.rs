@@ -3,7 +3,7 @@
 //! A header of 16 bytes ends in the size of the entries that follow. Each entry is a header and a payload.
 
 use super::code::{Capability, CodeImage, Suffix};
-use super::source::{Reading, Source, number};
+use super::source::{Parsed, Source, number};
 
 /// The magic number, version 1 and the header's size.
 pub const MAGIC: &[u8] = b"\x50\xed\x55\xba\x01\x00\x10\x00";
@@ -25,23 +25,30 @@ struct FatbinEntry {
     /// `None` for LTO-IR and other kinds that the driver does not run.
     image: Option<CodeImage>,
     flags: u64,
+    /// The size of its header.
     header: u64,
-    /// The payload with its padding, without it if it is compressed, and decompressed.
+    /// The size of the payload as it is stored, with its padding.
     padded: u64,
+    /// The same, but without the padding if it is compressed.
     packed: u64,
+    /// The size of the payload once it is decompressed.
     unpacked: u64,
 }
 
 impl FatbinEntry {
     fn parse(bytes: &[u8]) -> Self {
         let field = |at, size| number(bytes, at, size);
-        let (flags, padded) = (field(40, 8), field(8, 8));
-        let suffix = match flags {
-            _ if flags & ARCHITECTURE != 0 => Suffix::Architecture,
-            _ if flags & FAMILY != 0 => Suffix::Family,
-            _ => Suffix::None,
+        let flags = field(40, 8);
+        let padded = field(8, 8);
+        let suffix = if flags & ARCHITECTURE != 0 {
+            Suffix::Architecture
+        } else if flags & FAMILY != 0 {
+            Suffix::Family
+        } else {
+            Suffix::None
         };
-        let (capability, zstd) = (Capability(field(28, 4) as u32), flags & ZSTD != 0);
+        let capability = Capability(field(28, 4) as u32);
+        let zstd = flags & ZSTD != 0;
         let version = [field(26, 2) as u16, field(24, 2) as u16];
         let image = match field(0, 2) {
             PTX => Some(CodeImage::Ptx {
@@ -58,18 +65,14 @@ impl FatbinEntry {
             }),
             _ => None,
         };
-        let (packed, unpacked) = if flags & (LZ4 | ZSTD) == 0 {
-            (padded, padded)
-        } else {
-            (field(16, 4), field(56, 8))
-        };
+        let is_compressed = flags & (LZ4 | ZSTD) != 0;
         Self {
             image,
             flags,
             header: field(4, 4),
             padded,
-            packed,
-            unpacked,
+            packed: if is_compressed { field(16, 4) } else { padded },
+            unpacked: if is_compressed { field(56, 8) } else { padded },
         }
     }
 
@@ -98,24 +101,24 @@ impl FatbinEntry {
     }
 }
 
-/// Accepts it only if its entries add up to its size exactly.
-pub fn read<S: Source>(source: &mut S, start: u64, limit: u64) -> Result<Reading, S::Error> {
+/// Reads the fat binary at `start`. It is accepted only if its entries add up to its size exactly.
+pub fn read<S: Source>(source: &mut S, start: u64, limit: u64) -> Result<Parsed, S::Error> {
     let mut at = start + HEADER;
     let end = at.checked_add(number(source.ahead(start, HEADER as usize)?, 8, 8));
     let Some(end) = end.filter(|end| *end <= limit) else {
-        return Ok(Reading::Nothing(start + 1));
+        return Ok(Parsed::Nothing {
+            resume_at: start + 1,
+        });
     };
-    let (mut images, mut is_empty) = (Vec::new(), None);
+    let mut images = Vec::new();
+    // Whether all of its cubins so far are empty; `None` before the first.
+    let mut is_empty = None;
     for _ in 0..MOST_ENTRIES {
         if at == end {
-            return Ok(Reading::Whole(
-                end,
-                if is_empty == Some(true) {
-                    Vec::new()
-                } else {
-                    images
-                },
-            ));
+            if is_empty == Some(true) {
+                images.clear();
+            }
+            return Ok(Parsed::Container { end, images });
         }
         let entry = FatbinEntry::parse(source.ahead(at, SMALLEST_ENTRY as usize)?);
         let next = (at + entry.header).checked_add(entry.padded);
@@ -128,5 +131,5 @@ pub fn read<S: Source>(source: &mut S, start: u64, limit: u64) -> Result<Reading
         images.extend(entry.image);
         at = next;
     }
-    Ok(Reading::Nothing(at))
+    Ok(Parsed::Nothing { resume_at: at })
 }

@@ -7,7 +7,7 @@ use aho_corasick::{AhoCorasick, MatchKind};
 use indexmap::IndexSet;
 
 use super::code::CodeImage;
-use super::source::{Reading, Source};
+use super::source::{Parsed, Source};
 use super::{fatbin, offload};
 
 /// cuFFT has 17,608 fat binaries.
@@ -25,11 +25,19 @@ static MAGICS: LazyLock<Option<AhoCorasick>> = LazyLock::new(|| {
         .ok()
 });
 
+/// A fat binary or an offload bundle.
+pub(super) struct Container {
+    pub range: Range<u64>,
+    /// The index of its images in [`Found::sets`].
+    pub set: usize,
+}
+
 /// The fat binaries and bundles of a file, before its sections are known.
 #[derive(Default)]
 pub struct Found {
-    /// In the file's order, each with its place in `sets`.
-    pub(super) ranges: Vec<(Range<u64>, usize)>,
+    /// In the file's order.
+    pub(super) containers: Vec<Container>,
+    /// The distinct sets of images. Most containers of a file hold the same.
     pub(super) sets: IndexSet<Vec<CodeImage>>,
     matches: usize,
     images: usize,
@@ -41,7 +49,8 @@ impl Found {
         /// The next one usually follows at once, so little is asked for at first.
         const FIRST_STEP: usize = 64;
         const LONGEST_STEP: usize = 128 << 10;
-        let (mut at, mut step) = (range.start, FIRST_STEP);
+        let mut at = range.start;
+        let mut step = FIRST_STEP;
         while at < range.end && !self.is_over_limit() {
             let ahead = source.ahead(at, step)?;
             let piece = &ahead[..ahead.len().min((range.end - at) as usize)];
@@ -49,23 +58,22 @@ impl Found {
                 if piece.len() < step {
                     break;
                 }
-                (at, step) = (
-                    at + (piece.len() - offload::PLAIN.len()) as u64,
-                    LONGEST_STEP.min(step * 8),
-                );
+                // The pieces overlap by the longest magic, which may lie across their seam.
+                at += (piece.len() - offload::PLAIN.len()) as u64;
+                step = LONGEST_STEP.min(step * 8);
                 continue;
             };
             let start = at + found.start() as u64;
-            let reading = match found.pattern().as_usize() {
+            let parsed = match found.pattern().as_usize() {
                 0 => fatbin::read(source, start, range.end)?,
                 1 => offload::read_plain(source, start, range.end)?,
                 _ => offload::read_compressed(source, start, range.end)?,
             };
             self.matches += 1;
             step = FIRST_STEP;
-            at = match reading {
-                Reading::Nothing(next) => next,
-                Reading::Whole(end, images) => {
+            at = match parsed {
+                Parsed::Nothing { resume_at } => resume_at,
+                Parsed::Container { end, images } => {
                     self.add(start..end, images);
                     end
                 }
@@ -79,8 +87,10 @@ impl Found {
         images.dedup();
         let count = images.len();
         let (set, is_new) = self.sets.insert_full(images);
-        self.images += if is_new { count } else { 0 };
-        self.ranges.push((range, set));
+        if is_new {
+            self.images += count;
+        }
+        self.containers.push(Container { range, set });
     }
 
     pub(super) fn is_over_limit(&self) -> bool {

@@ -1,9 +1,9 @@
 //! Clang's offload bundles, which hold HIP's code objects.
 
-use std::io::Read;
+use std::io::{self, Read};
 
 use super::code::{CodeImage, Processor};
-use super::source::{Reading, Source, number};
+use super::source::{Parsed, Source, number};
 
 pub const PLAIN: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
 /// The versions that state their size.
@@ -18,45 +18,65 @@ const LARGEST_WINDOW_LOG: u32 = 31;
 const ZLIB: u64 = 0;
 const ZSTD: u64 = 1;
 
-/// The size of a bundle, and its images. After the magic come a count and, for each entry, an offset, a size and
-/// an id with its length.
-fn list(bundle: &[u8]) -> Option<(u64, Vec<CodeImage>)> {
-    let bundle = &bundle[..bundle.len().min(LARGEST_LIST)];
-    let count = number(bundle.strip_prefix(PLAIN)?, 0, 8);
-    let (mut rest, mut end, mut images) = (bundle.get(PLAIN.len() + 8..)?, 0, Vec::new());
+/// What the list at the start of a bundle says.
+struct Bundle {
+    size: u64,
+    images: Vec<CodeImage>,
+}
+
+/// After the magic come a count and, for each entry, an offset, a size and an id with its length.
+fn parse_list(bytes: &[u8]) -> Option<Bundle> {
+    let bytes = &bytes[..bytes.len().min(LARGEST_LIST)];
+    let count = number(bytes.strip_prefix(PLAIN)?, 0, 8);
+    if count == 0 {
+        return None;
+    }
+    let mut rest = bytes.get(PLAIN.len() + 8..)?;
+    let mut end = 0;
+    let mut images = Vec::new();
     for _ in 0..count {
-        let [offset, size, length] = [0, 8, 16].map(|at| number(rest, at, 8));
-        let id;
-        (id, rest) = rest.get(24..)?.split_at_checked(length as usize)?;
+        let offset = number(rest, 0, 8);
+        let size = number(rest, 8, 8);
+        let id_length = number(rest, 16, 8);
+        let (id, after) = rest.get(24..)?.split_at_checked(id_length as usize)?;
+        rest = after;
         // As in `hipv4-amdgcn-amd-amdhsa--gfx90a:xnack-`.
         let (kind, target) = str::from_utf8(id).ok()?.split_once('-')?;
         end = end.max(offset.checked_add(size)?);
         if kind != "host" && size > 0 {
-            let is_portable = target.ends_with("amdgcnspirv");
-            let processor = || Processor::parse(&target[target.find("-gfx")? + 1..]);
-            images.push(if is_portable {
-                CodeImage::SpirV
-            } else {
-                CodeImage::Amd(processor()?)
-            });
+            images.push(image_for(target)?);
         }
     }
-    (count > 0).then_some((end.max((bundle.len() - rest.len()) as u64), images))
+    let list_size = (bytes.len() - rest.len()) as u64;
+    Some(Bundle {
+        size: end.max(list_size),
+        images,
+    })
 }
 
-fn reading(found: Option<(u64, Vec<CodeImage>)>, start: u64, limit: u64) -> Reading {
-    match found {
-        Some((size, images)) if size <= limit - start => Reading::Whole(start + size, images),
-        _ => Reading::Nothing(start + 1),
+fn image_for(target: &str) -> Option<CodeImage> {
+    if target.ends_with("amdgcnspirv") {
+        return Some(CodeImage::SpirV);
+    }
+    Processor::parse(&target[target.find("-gfx")? + 1..]).map(CodeImage::Amd)
+}
+
+/// Accepts a bundle that ends by `limit`.
+fn accept(bundle: Option<Bundle>, start: u64, limit: u64) -> Parsed {
+    match bundle {
+        Some(Bundle { size, images }) if size <= limit - start => Parsed::Container {
+            end: start + size,
+            images,
+        },
+        _ => Parsed::Nothing {
+            resume_at: start + 1,
+        },
     }
 }
 
-pub fn read_plain<S: Source>(source: &mut S, start: u64, limit: u64) -> Result<Reading, S::Error> {
-    Ok(reading(
-        list(source.ahead(start, LARGEST_LIST)?),
-        start,
-        limit,
-    ))
+pub fn read_plain<S: Source>(source: &mut S, start: u64, limit: u64) -> Result<Parsed, S::Error> {
+    let bundle = parse_list(source.ahead(start, LARGEST_LIST)?);
+    Ok(accept(bundle, start, limit))
 }
 
 /// The list is inside the compressed data, at its start, and no more than that is decoded.
@@ -64,34 +84,35 @@ pub fn read_compressed<S: Source>(
     source: &mut S,
     start: u64,
     limit: u64,
-) -> Result<Reading, S::Error> {
+) -> Result<Parsed, S::Error> {
     let head = source.ahead(start, 16)?;
-    let (header, width) = if head.starts_with(COMPRESSED[0]) {
-        (24, 4)
-    } else {
-        (32, 8)
-    };
-    let (method, size) = (number(head, 6, 2), number(head, 8, width));
-    let wanted = size.min(header + FIRST_BLOCK) as usize;
+    let is_version_2 = head.starts_with(COMPRESSED[0]);
+    let header_size = if is_version_2 { 24 } else { 32 };
+    let method = number(head, 6, 2);
+    let size = number(head, 8, if is_version_2 { 4 } else { 8 });
+    let wanted = size.min(header_size + FIRST_BLOCK) as usize;
     let packed = source
         .ahead(start, wanted)?
-        .get(header as usize..wanted)
+        .get(header_size as usize..wanted)
         .unwrap_or_default();
     let mut plain = Vec::new();
-    let mut decode =
-        |decoder: &mut dyn Read| decoder.take(LARGEST_LIST as u64).read_to_end(&mut plain);
-    // The data is cut short on purpose. What was decoded before the error stays, and `list` judges that.
-    let _ = match method {
-        ZLIB => decode(&mut flate2::bufread::ZlibDecoder::new(packed)),
-        ZSTD => zstd::Decoder::with_buffer(packed).and_then(|mut decoder| {
+    // The data is cut short on purpose. What was decoded before the error stays, and `parse_list` judges that.
+    let _ = decompress_list(method, packed, &mut plain);
+    let bundle = parse_list(&plain).map(|bundle| Bundle { size, ..bundle });
+    Ok(accept(bundle, start, limit))
+}
+
+fn decompress_list(method: u64, packed: &[u8], plain: &mut Vec<u8>) -> io::Result<usize> {
+    let most = LARGEST_LIST as u64;
+    match method {
+        ZLIB => flate2::bufread::ZlibDecoder::new(packed)
+            .take(most)
+            .read_to_end(plain),
+        ZSTD => {
+            let mut decoder = zstd::Decoder::with_buffer(packed)?;
             decoder.window_log_max(LARGEST_WINDOW_LOG)?;
-            decode(&mut decoder)
-        }),
+            decoder.take(most).read_to_end(plain)
+        }
         _ => Ok(0),
-    };
-    Ok(reading(
-        list(&plain).map(|(_, images)| (size, images)),
-        start,
-        limit,
-    ))
+    }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::code::{DeviceCode, Embedding, Unit};
-use super::find::{Found, MOST_IMAGES, MOST_MATCHES};
+use super::find::{Container, Found, MOST_IMAGES, MOST_MATCHES};
 
 /// A part of a file that may hold device code.
 pub struct Section {
@@ -15,7 +15,8 @@ pub struct Section {
     pub alignment: u64,
 }
 
-const CODE: [&str; 2] = [".nv_fatbin", ".hip_fatbin"];
+const CUDA_CODE: &str = ".nv_fatbin";
+const HIP_CODE: &str = ".hip_fatbin";
 const RELOCATABLE: &str = "__nv_relfatbin";
 /// The records that point HIP's runtime at the code, which newer releases of ROCm move to another file.
 const HIP_RECORDS: &str = ".hipFatBinSegment";
@@ -23,74 +24,95 @@ const HIP_RECORDS: &str = ".hipFatBinSegment";
 impl Section {
     fn placement(&self) -> Embedding {
         match self.name.as_str() {
-            name if name.is_empty() || CODE.contains(&name) => Embedding::Registered,
+            "" | CUDA_CODE | HIP_CODE => Embedding::Registered,
             RELOCATABLE => Embedding::Relocatable,
             _ => Embedding::Data,
         }
     }
 
-    /// Whether `ranges` leave more of it than padding.
-    fn has_gap(&self, ranges: &[(Range<u64>, usize)]) -> bool {
-        let ends = [self.range.start]
-            .into_iter()
-            .chain(ranges.iter().map(|(range, _)| range.end));
-        let starts = ranges
-            .iter()
-            .map(|(range, _)| range.start)
-            .chain([self.range.end]);
+    /// Those of the file's containers that start in this section.
+    fn containers<'f>(&self, found: &'f Found) -> &'f [Container] {
+        let all = &found.containers;
+        let first = all.partition_point(|container| container.range.start < self.range.start);
+        let end = all.partition_point(|container| container.range.start < self.range.end);
+        &all[first..end]
+    }
+
+    /// Whether it should hold nothing but containers, and they leave more of it than padding.
+    fn has_unread_part(&self, found: &Found) -> bool {
+        if self.placement() == Embedding::Data || self.name.is_empty() {
+            return false;
+        }
         // A compiler may end its data with a NUL, and then align what follows.
-        ends.zip(starts)
-            .any(|(end, start)| start.saturating_sub(end) > self.alignment.max(16))
+        let padding = self.alignment.max(16);
+        let mut end = self.range.start;
+        for container in self.containers(found) {
+            if container.range.start.saturating_sub(end) > padding {
+                return true;
+            }
+            end = container.range.end;
+        }
+        self.range.end.saturating_sub(end) > padding
     }
 }
 
 /// `None` for a file without device code. `sections` do not overlap.
 pub fn assign(found: &Found, sections: &[Section]) -> Option<DeviceCode> {
-    let (mut units, mut unread, mut has_hip) = (BTreeMap::<_, Unit>::new(), None, false);
+    let units = units(found, sections);
+    let unread = why_unread(found, sections);
+    if units.is_empty() && unread.is_none() {
+        return None;
+    }
+    Some(DeviceCode { units, unread })
+}
+
+/// Groups the containers by their placement and their images.
+fn units(found: &Found, sections: &[Section]) -> Vec<Unit> {
+    let mut units = BTreeMap::new();
     for section in sections {
-        let place = |offset| {
-            found
-                .ranges
-                .partition_point(|(range, _)| range.start < offset)
-        };
-        let (ranges, placement) = (
-            &found.ranges[place(section.range.start)..place(section.range.end)],
-            section.placement(),
-        );
-        has_hip |= section.name == CODE[1] && !ranges.is_empty();
-        if placement != Embedding::Data && !section.name.is_empty() && section.has_gap(ranges) {
-            unread = Some(format!(
-                "its section {} is damaged, or in a format that is not known",
-                section.name
-            ));
-        }
-        for (range, images) in ranges.iter().map(|(range, set)| (range, &found.sets[*set])) {
-            let new = || Unit {
+        let placement = section.placement();
+        for Container { range, set } in section.containers(found) {
+            let images = &found.sets[*set];
+            let unit = units.entry((placement, images)).or_insert_with(|| Unit {
                 images: images.clone(),
                 placement,
                 count: 0,
                 smallest: range.clone(),
-            };
-            let unit = units.entry((placement, images)).or_insert_with(new);
+            });
             unit.count += 1;
             if range.end - range.start < unit.smallest.end - unit.smallest.start {
                 unit.smallest = range.clone();
             }
         }
     }
+    units
+        .into_values()
+        .filter(|unit| !unit.images.is_empty())
+        .collect()
+}
+
+/// Why some of the file's device code is not known, if that is so.
+fn why_unread(found: &Found, sections: &[Section]) -> Option<String> {
     if found.is_over_limit() {
-        unread = Some(format!(
+        return Some(format!(
             "it is over the limit of {MOST_MATCHES} fat binaries or {MOST_IMAGES} kinds of image"
         ));
-    } else if !has_hip && sections.iter().any(|section| section.name == HIP_RECORDS) {
-        unread = Some(
+    }
+    let has_hip_records = sections.iter().any(|section| section.name == HIP_RECORDS);
+    let has_hip_code = sections
+        .iter()
+        .any(|section| section.name == HIP_CODE && !section.containers(found).is_empty());
+    if has_hip_records && !has_hip_code {
+        return Some(
             "it is in another file, such as a .kpack archive, or in a format that is not known"
                 .to_owned(),
         );
     }
-    let units: Vec<Unit> = units
-        .into_values()
-        .filter(|unit| !unit.images.is_empty())
-        .collect();
-    (!units.is_empty() || unread.is_some()).then_some(DeviceCode { units, unread })
+    let damaged = sections
+        .iter()
+        .rfind(|section| section.has_unread_part(found))?;
+    Some(format!(
+        "its section {} is damaged, or in a format that is not known",
+        damaged.name
+    ))
 }

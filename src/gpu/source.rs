@@ -1,5 +1,7 @@
 //! How the parsers read a file: forwards only, so that it may be a stream.
 
+use super::code::CodeImage;
+
 pub trait Source {
     type Error;
 
@@ -26,9 +28,9 @@ pub(super) fn number(data: &[u8], at: usize, size: usize) -> u64 {
 }
 
 /// What came of reading at a magic number.
-pub(super) enum Reading {
-    /// It ends at this offset. Without images, it holds no kernel that a driver could run.
-    Whole(u64, Vec<super::code::CodeImage>),
-    /// It is none, or damaged. The search goes on from this offset.
-    Nothing(u64),
+pub(super) enum Parsed {
+    /// A whole fat binary or bundle. Without images, it holds no kernel that a driver could run.
+    Container { end: u64, images: Vec<CodeImage> },
+    /// The magic number was chance, or what follows it is damaged.
+    Nothing { resume_at: u64 },
 }

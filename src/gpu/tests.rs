@@ -41,7 +41,9 @@ fn bundle(ids: &[&str]) -> Vec<u8> {
 
 /// Lays the sections out one after the other.
 fn read(parts: &[(&str, &[u8])]) -> Option<DeviceCode> {
-    let (mut file, mut sections, mut found) = (Vec::new(), Vec::new(), Found::default());
+    let mut file = Vec::new();
+    let mut sections = Vec::new();
+    let mut found = Found::default();
     for (name, bytes) in parts {
         let start = file.len() as u64;
         file.extend_from_slice(bytes);
@@ -80,7 +82,8 @@ fn entries_keep_their_suffix_isa_and_compression_and_lto_is_passed_over() {
 
 #[test]
 fn equal_fat_binaries_are_counted_and_each_section_gives_its_placement() {
-    let (one, filler) = (fatbin(&[sass(80)]), vec![b'x'; 300_000]);
+    let one = fatbin(&[sass(80)]);
+    let filler = vec![b'x'; 300_000];
     let data = [&filler[..], &fatbin(&[sass(75)]), &filler].concat();
     let code = read(&[
         (".nv_fatbin", &one.repeat(3)),
@@ -149,10 +152,8 @@ fn bundles_are_read_plain_and_in_both_compressed_forms() {
     let plain = bundle(&ids);
     let mut zlib = flate2::write::ZlibEncoder::new(Vec::new(), flate2::Compression::fast());
     zlib.write_all(&plain).unwrap();
-    let (zlib, zstd) = (
-        zlib.finish().unwrap(),
-        zstd::encode_all(&plain[..], 3).unwrap(),
-    );
+    let zlib = zlib.finish().unwrap();
+    let zstd = zstd::encode_all(&plain[..], 3).unwrap();
     let second = [
         &b"CCOB\x02\0\0\0"[..],
         &(zlib.len() as u32 + 24).to_le_bytes(),

@@ -5,19 +5,19 @@ use std::io::{self, Read};
 use anyhow::Result;
 
 use super::Scanner;
-use super::capture::{Capture, Keep, PIECE};
-use crate::elf::{self, Elf, Finder, Plan, ReadError, Streamed};
+use super::capture::{CapturedFile, Keep, PIECE};
+use crate::elf::{self, Elf, Finder, KeepPlan, ReadError, Streamed};
 use crate::gpu::{Found, Source};
 
 /// The search for device code pulls the stream along; the others are handed each piece as it is read.
-struct Pass<'a, 's> {
+struct ElfStream<'a, 's> {
     content: &'a mut dyn Read,
     size: u64,
     /// Its first `filled` bytes are the last that were read, up to the offset `done`.
     buffer: Vec<u8>,
     filled: usize,
     done: u64,
-    capture: Capture<'s>,
+    capture: CapturedFile<'s>,
     finder: Option<Finder<'s>>,
 }
 
@@ -30,30 +30,32 @@ fn read(content: &mut dyn Read, buffer: &mut [u8]) -> io::Result<()> {
         })
 }
 
-impl Pass<'_, '_> {
+impl ElfStream<'_, '_> {
     /// Hands on the `length` bytes after those that are filled.
     fn observe(&mut self, length: usize) -> Result<()> {
         let piece = &self.buffer[self.filled..][..length];
         self.capture.keep(self.done, piece)?;
-        self.finder.iter_mut().for_each(|finder| finder.feed(piece));
-        (self.filled, self.done) = (self.filled + length, self.done + length as u64);
+        if let Some(finder) = &mut self.finder {
+            finder.feed(piece);
+        }
+        self.filled += length;
+        self.done += length as u64;
         Ok(())
     }
 
+    /// How many of the buffer's bytes lie at or after `offset` in the file.
     fn held_from(&self, offset: u64) -> usize {
         self.filled.min(self.done.saturating_sub(offset) as usize)
     }
 }
 
-impl Source for Pass<'_, '_> {
+impl Source for ElfStream<'_, '_> {
     type Error = anyhow::Error;
 
     fn ahead(&mut self, offset: u64, wanted: usize) -> Result<&[u8]> {
         while self.done < self.size.min(offset + wanted as u64) {
-            let (kept, length) = (
-                self.held_from(offset),
-                PIECE.min((self.size - self.done) as usize),
-            );
+            let kept = self.held_from(offset);
+            let length = PIECE.min((self.size - self.done) as usize);
             self.buffer.copy_within(self.filled - kept..self.filled, 0);
             self.buffer.resize(self.buffer.len().max(kept + length), 0);
             self.filled = kept;
@@ -77,14 +79,15 @@ impl Scanner {
         let plan = if size > elf::SMALL && keep == Keep::Windows {
             elf::plan(&buffer, size)
         } else {
-            Plan::Everything
+            KeepPlan::Everything
         };
         let (ranges, finder) = match plan {
-            Plan::Ranges(ranges) => (ranges, Some(Finder::new(&self.wanted, 0))),
-            Plan::Everything => (std::iter::once(0..size).collect(), None),
+            KeepPlan::Ranges(ranges) => (ranges, Some(Finder::new(&self.wanted, 0))),
+            KeepPlan::Everything => (std::iter::once(0..size).collect(), None),
         };
-        let (capture, first) = (Capture::new(&self.binaries, size, ranges)?, buffer.len());
-        let mut pass = Pass {
+        let capture = CapturedFile::new(&self.binaries, size, ranges)?;
+        let first = buffer.len();
+        let mut stream = ElfStream {
             content,
             size,
             buffer,
@@ -93,15 +96,16 @@ impl Scanner {
             capture,
             finder,
         };
-        pass.observe(first)?;
+        stream.observe(first)?;
         let mut device_code = Found::default();
-        if pass.finder.is_some() {
-            device_code.search(&mut pass, 0..size)?;
+        if stream.finder.is_some() {
+            device_code.search(&mut stream, 0..size)?;
         }
-        pass.ahead(size, 0)?;
+        // Reads the rest of the file.
+        stream.ahead(size, 0)?;
         self.parse_elf(
-            &pass.capture,
-            pass.finder.map(|finder| Streamed {
+            &stream.capture,
+            stream.finder.map(|finder| Streamed {
                 strings: finder.finish(),
                 device_code,
             }),
@@ -110,7 +114,7 @@ impl Scanner {
 
     pub(super) fn parse_elf(
         &self,
-        capture: &Capture,
+        capture: &CapturedFile,
         streamed: Option<Streamed>,
     ) -> Result<Option<Elf>> {
         match elf::parse(capture, &self.wanted, streamed) {
