@@ -30,7 +30,8 @@ impl<R: Read> Chunks<R> {
     }
 
     pub fn read(&mut self, chunk: &mut Chunk) -> io::Result<()> {
-        let (whole, kept) = (self.size + OVERLAP, self.overlap.len());
+        let whole = self.size + OVERLAP;
+        let kept = self.overlap.len();
         if chunk.bytes.is_empty() {
             chunk.bytes = vec![0; whole + OVERLAP];
         }
@@ -39,11 +40,8 @@ impl<R: Read> Chunks<R> {
             kept + crate::base::pipe::fill(&mut self.source, &mut chunk.bytes[kept..whole])?;
         chunk.bytes[length..length + OVERLAP].fill(0);
         chunk.bytes[self.size..whole].clone_into(&mut self.overlap);
-        (chunk.is_last, chunk.length) = if length < whole {
-            (true, length)
-        } else {
-            (false, self.size)
-        };
+        chunk.is_last = length < whole;
+        chunk.length = if chunk.is_last { length } else { self.size };
         Ok(())
     }
 }
@@ -54,12 +52,14 @@ fn word(bytes: &[u8], at: usize) -> u64 {
     bytes
         .get(at..)
         .and_then(<[u8]>::first_chunk)
-        .map_or(0, |own| u64::from_le_bytes(*own))
+        .map_or(0, |eight| u64::from_le_bytes(*eight))
 }
 
-/// By three lengths of the header's own code: the share of all codes that they take, in 128ths.
+/// A dynamic block's header starts with the 3-bit lengths of the code that it is written in. Indexed by three such
+/// lengths, this gives the share of the code space that they take, in 128ths.
 const SHARES: [u8; 512] = {
-    let (mut shares, mut lengths) = ([0; 512], 0);
+    let mut shares = [0; 512];
+    let mut lengths = 0;
     while lengths < 512 {
         shares[lengths] = (128 >> (lengths & 7) & 127)
             + (128 >> (lengths >> 3 & 7) & 127)
@@ -89,6 +89,8 @@ impl Chunk {
         const STEP: usize = 4;
         (0..self.length).step_by(STEP).flat_map(move |at| {
             let bits = word(&self.bytes, at);
+            // Tests 32 bit positions at once. A dynamic block that is not the final one starts with the bits 0, 0, 1,
+            // and then has two 5-bit counts, at the offsets 3 and 8, of which neither is over 29.
             let is_over_29 = |field: u32| (bits & bits >> 1 & bits >> 2 & bits >> 3) >> (field + 1);
             let mut dynamic =
                 (!bits & !(bits >> 1) & bits >> 2 & !is_over_29(3) & !is_over_29(8)) as u32;
@@ -98,12 +100,14 @@ impl Chunk {
                 found |= u32::from(self.has_complete_code(at * 8 + bit as usize)) << bit;
                 dynamic &= dynamic - 1;
             }
+            // A stored block has three zero bits, and from the next byte on a length and its complement.
             for byte in 0..STEP {
                 let header = bits >> (8 * byte);
                 found |= u32::from(
                     header & 0xe0 == 0 && (header >> 8 ^ header >> 24) as u16 == u16::MAX,
                 ) << (8 * byte + 5);
             }
+            // Each set bit of `found`, lowest first.
             let rest =
                 std::iter::successors(Some(found), |found| Some(found & found.wrapping_sub(1)));
             rest.take_while(|found| *found != 0)
@@ -111,6 +115,7 @@ impl Chunk {
         })
     }
 
+    /// Whether the header's code lengths fill the code space exactly, as chance bits seldom do.
     fn has_complete_code(&self, position: usize) -> bool {
         let count = (self.bits(position + 13) & 15) + 4;
         let lengths = self.bits(position + 17) & ((1 << (3 * count)) - 1);

@@ -1,11 +1,12 @@
 //! The loop that most of the time goes to: a block's Huffman codes, into tokens.
 
 use super::chunk::Chunk;
-use super::table::{LITERALS, Table, TableEntry, Tables};
-use super::tokens::{Bytes, Cursor, Matches, Tokens};
+use super::table::{CodeTable, CodeTables, LITERALS, TableEntry};
+use super::tokens::{Cursor, Matches, TokenBuffer, TokenBytes};
 
+/// All that the loop changes, small enough to stay in registers.
 #[derive(Clone, Copy)]
-struct Run<'a> {
+struct HotState<'a> {
     /// In bits.
     position: usize,
     /// For the bits from there.
@@ -13,30 +14,33 @@ struct Run<'a> {
     end: Cursor,
 }
 
-impl<'a> Run<'a> {
+impl<'a> HotState<'a> {
     /// Returns the next bits and their table. It always writes two bytes and a match, and moves past only what is meant.
     #[inline(always)]
     fn step(
         &mut self,
         bits: u64,
-        tables: &'a Tables,
-        bytes: &mut Bytes,
+        tables: &'a CodeTables,
+        bytes: &mut TokenBytes,
         matches: &mut Matches,
-    ) -> (u64, Table) {
+    ) -> (u64, CodeTable) {
         let Self {
             position,
             entry,
             end,
         } = *self;
         // In this order the loads that the next step waits for come first.
-        let (taken, next) = (entry.bits(), entry.next());
+        let taken = entry.bits();
+        let next = entry.next();
         let bits = bits.rotate_right(taken.into());
-        (self.position, self.entry) = (position + usize::from(taken), tables.entry(next, bits));
-        let (adds, pair) = (entry.adds(), entry.bytes());
+        self.position = position + usize::from(taken);
+        self.entry = tables.entry(next, bits);
+        let adds = entry.adds();
+        let pair = entry.bytes();
         bytes[end.byte..][..2].copy_from_slice(&pair);
         self.end = Cursor {
-            byte: end.byte + adds.0,
-            matched: end.matched + adds.1,
+            byte: end.byte + adds.bytes,
+            matched: end.matched + adds.matches,
         };
         // The rotation has left what was taken at the top.
         matches[end.matched] = bits.to_le_bytes();
@@ -49,42 +53,49 @@ impl<'a> Run<'a> {
     fn in_bulk(
         self,
         input: &[u8],
-        tables: &'a Tables,
-        bytes: &mut Bytes,
+        tables: &'a CodeTables,
+        bytes: &mut TokenBytes,
         matches: &mut Matches,
-    ) -> (Self, Table) {
-        let (mut run, mut table) = (self, LITERALS);
+    ) -> (Self, CodeTable) {
+        let mut state = self;
+        let mut table = LITERALS;
         while let Some(word) = input
-            .get(run.position / 8..run.position / 8 + 8)
+            .get(state.position / 8..state.position / 8 + 8)
             .and_then(<[u8]>::first_chunk)
-            && run.end.has_room()
+            && state.end.has_room()
             && table.mask != 0
         {
             // Two steps take at most 46 bits, which leaves enough of 57 to look up the third.
-            let bits = u64::from_le_bytes(*word) >> (run.position % 8);
-            let (bits, _) = run.step(bits, tables, bytes, matches);
-            (_, table) = run.step(bits, tables, bytes, matches);
+            let bits = u64::from_le_bytes(*word) >> (state.position % 8);
+            let (bits, _) = state.step(bits, tables, bytes, matches);
+            (_, table) = state.step(bits, tables, bytes, matches);
         }
-        (run, table)
+        (state, table)
     }
 }
 
 /// Decodes some of a block from the bit `position`, and never half of a match. Returns the table that is to be read next.
-pub fn decode(chunk: &Chunk, position: &mut usize, tables: &Tables, tokens: &mut Tokens) -> Table {
-    let run = Run {
+pub fn decode(
+    chunk: &Chunk,
+    position: &mut usize,
+    tables: &CodeTables,
+    tokens: &mut TokenBuffer,
+) -> CodeTable {
+    let state = HotState {
         position: *position,
         entry: tables.entry(LITERALS, chunk.bits(*position)),
         end: tokens.end,
     };
-    let (mut run, mut table) = run.in_bulk(
+    let (mut state, mut table) = state.in_bulk(
         &chunk.bytes[..chunk.length],
         tables,
         &mut tokens.bytes,
         &mut tokens.matches,
     );
+    // Near the end of the chunk or of the room, one step at a time up to the end of a literal or a match.
     while table.mask != 0 {
-        (_, table) = run.step(
-            chunk.bits(run.position),
+        (_, table) = state.step(
+            chunk.bits(state.position),
             tables,
             &mut tokens.bytes,
             &mut tokens.matches,
@@ -93,6 +104,7 @@ pub fn decode(chunk: &Chunk, position: &mut usize, tables: &Tables, tokens: &mut
             break;
         }
     }
-    (*position, tokens.end) = (run.position, run.end);
+    *position = state.position;
+    tokens.end = state.end;
     table
 }

@@ -3,8 +3,8 @@
 use flate2::Crc;
 
 use super::chunk::Chunk;
-use super::table::{BLOCK_END, CODE_LENGTHS, LITERALS, Tables};
-use super::tokens::{Tokens, Trailer};
+use super::table::{BLOCK_END, CODE_LENGTHS, CodeTables, LITERALS};
+use super::tokens::{TokenBuffer, Trailer};
 use super::{Damage, Format, codes};
 
 const HAS_CRC: u8 = 2;
@@ -14,7 +14,7 @@ const HAS_COMMENT: u8 = 16;
 
 /// What comes next.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum State {
+enum DecoderState {
     Member,
     /// The fields of a member's header that `flags` names, after `skip` bytes of the extra one.
     Fields {
@@ -35,55 +35,56 @@ enum State {
 
 pub struct Decoder {
     format: Format,
-    state: State,
+    state: DecoderState,
     /// In bits, from the start of the chunk.
     pub position: usize,
     is_final_block: bool,
-    tables: Tables,
+    tables: CodeTables,
     has_fixed_tables: bool,
+    /// Of the current gzip member's header.
     header: Crc,
 }
 
 impl Decoder {
     pub fn new(format: Format) -> Self {
         let state = if format == Format::Gzip {
-            State::Member
+            DecoderState::Member
         } else {
-            State::Block
+            DecoderState::Block
         };
-        let (tables, header) = (Tables::new(), Crc::new());
         Self {
             format,
             state,
             position: 0,
             is_final_block: false,
-            tables,
+            tables: CodeTables::new(),
             has_fixed_tables: false,
-            header,
+            header: Crc::new(),
         }
     }
 
     pub fn start_at_block(&mut self, position: usize) {
-        (self.state, self.position) = (State::Block, position);
+        self.state = DecoderState::Block;
+        self.position = position;
     }
 
     pub fn is_at_block(&self, chunk: &Chunk, id: Option<usize>) -> bool {
-        self.state == State::Block && id == Some(chunk.block_id(self.position))
+        self.state == DecoderState::Block && id == Some(chunk.block_id(self.position))
     }
 
     pub fn is_past(&self, chunk: &Chunk) -> bool {
-        self.state == State::Done || self.position >= chunk.length * 8
+        self.state == DecoderState::Done || self.position >= chunk.length * 8
     }
 
     /// Whether a bare stream has had its final block. gzip ends only with its input.
     pub fn is_done(&self) -> bool {
-        self.state == State::Done
+        self.state == DecoderState::Done
     }
 
     pub fn may_end(&self) -> bool {
         matches!(
             self.state,
-            State::AfterMember | State::Padding | State::Done
+            DecoderState::AfterMember | DecoderState::Padding | DecoderState::Done
         )
     }
 
@@ -92,7 +93,7 @@ impl Decoder {
         &mut self,
         chunk: &Chunk,
         until: Option<usize>,
-        tokens: &mut Tokens,
+        tokens: &mut TokenBuffer,
     ) -> Result<(), Damage> {
         tokens.clear();
         while !self.is_past(chunk) && tokens.end.has_room() && !self.is_at_block(chunk, until) {
@@ -111,23 +112,25 @@ impl Decoder {
         (chunk.bits(self.position - count) & ((1 << count) - 1)) as usize
     }
 
-    fn after_block(&self) -> State {
+    fn after_block(&self) -> DecoderState {
         match (self.is_final_block, self.format) {
-            (false, _) => State::Block,
-            (true, Format::Gzip) => State::Trailer,
-            (true, Format::Deflate) => State::Done,
+            (false, _) => DecoderState::Block,
+            (true, Format::Gzip) => DecoderState::Trailer,
+            (true, Format::Deflate) => DecoderState::Done,
         }
     }
 
-    fn step(&mut self, chunk: &Chunk, tokens: &mut Tokens) -> Result<State, Damage> {
+    fn step(&mut self, chunk: &Chunk, tokens: &mut TokenBuffer) -> Result<DecoderState, Damage> {
         let rest = &chunk.bytes[self.position / 8..chunk.length];
         match self.state {
-            State::AfterMember if rest.starts_with(&[0]) => Ok(State::Padding),
-            State::Member | State::AfterMember => {
+            DecoderState::AfterMember if rest.starts_with(&[0]) => Ok(DecoderState::Padding),
+            DecoderState::Member | DecoderState::AfterMember => {
                 self.header.reset();
                 match *self.header_bytes(chunk, 10) {
-                    [0x1f, 0x8b, 8, flags @ 0..32, ..] => Ok(State::Fields { flags, skip: 0 }),
-                    _ if self.state == State::Member => {
+                    [0x1f, 0x8b, 8, flags @ 0..32, ..] => {
+                        Ok(DecoderState::Fields { flags, skip: 0 })
+                    }
+                    _ if self.state == DecoderState::Member => {
                         Err(Damage::Invalid("its gzip header is not valid"))
                     }
                     _ => Err(Damage::Invalid(
@@ -135,39 +138,42 @@ impl Decoder {
                     )),
                 }
             }
-            State::Fields { flags, skip } => self.field(chunk, flags, skip),
-            State::Block => self.block(chunk),
-            State::Stored { left } => {
+            DecoderState::Fields { flags, skip } => self.field(chunk, flags, skip),
+            DecoderState::Block => self.block(chunk),
+            DecoderState::Stored { left } => {
                 let count = tokens.add_literals(&rest[..left.min(rest.len())]);
                 self.position += count * 8;
                 Ok(if count < left {
-                    State::Stored { left: left - count }
+                    DecoderState::Stored { left: left - count }
                 } else {
                     self.after_block()
                 })
             }
-            State::Codes => match codes::decode(chunk, &mut self.position, &self.tables, tokens) {
-                LITERALS => Ok(State::Codes),
-                BLOCK_END => Ok(self.after_block()),
-                _ => Err(Damage::Invalid(
-                    "it holds a code that its block does not define",
-                )),
-            },
-            State::Trailer => {
+            DecoderState::Codes => {
+                match codes::decode(chunk, &mut self.position, &self.tables, tokens) {
+                    LITERALS => Ok(DecoderState::Codes),
+                    BLOCK_END => Ok(self.after_block()),
+                    _ => Err(Damage::Invalid(
+                        "it holds a code that its block does not define",
+                    )),
+                }
+            }
+            DecoderState::Trailer => {
                 self.position = self.position.next_multiple_of(8);
-                let [crc, size] = [(); 2].map(|()| self.take(chunk, 32) as u32);
+                let crc = self.take(chunk, 32) as u32;
+                let size = self.take(chunk, 32) as u32;
                 tokens.trailers.push_back(Trailer {
                     at: tokens.end,
                     crc,
                     size,
                 });
-                Ok(State::AfterMember)
+                Ok(DecoderState::AfterMember)
             }
-            State::Padding if rest.iter().all(|byte| *byte == 0) => {
+            DecoderState::Padding if rest.iter().all(|byte| *byte == 0) => {
                 self.position += rest.len() * 8;
-                Ok(State::Padding)
+                Ok(DecoderState::Padding)
             }
-            State::Padding | State::Done => Err(Damage::Invalid(
+            DecoderState::Padding | DecoderState::Done => Err(Damage::Invalid(
                 "other data follows the end of its gzip stream",
             )),
         }
@@ -180,65 +186,94 @@ impl Decoder {
         bytes
     }
 
-    fn field(&mut self, chunk: &Chunk, flags: u8, skip: usize) -> Result<State, Damage> {
+    /// Reads the next optional field of a gzip header, or as much of it as the chunk holds.
+    fn field(&mut self, chunk: &Chunk, flags: u8, skip: usize) -> Result<DecoderState, Damage> {
         let rest = &chunk.bytes[self.position / 8..chunk.length];
+        if skip > 0 {
+            let count = skip.min(rest.len());
+            self.header_bytes(chunk, count);
+            return Ok(DecoderState::Fields {
+                flags,
+                skip: skip - count,
+            });
+        }
         let next = [HAS_EXTRA, HAS_NAME, HAS_COMMENT, HAS_CRC]
             .into_iter()
             .find(|flag| flags & flag != 0);
-        let (count, flags, skip) = match next {
-            _ if skip > 0 => (skip.min(rest.len()), flags, skip.saturating_sub(rest.len())),
-            None => return Ok(State::Block),
-            Some(HAS_EXTRA) => (
-                2,
-                flags ^ HAS_EXTRA,
-                usize::from(chunk.bits(self.position) as u16),
-            ),
-            Some(HAS_CRC) if self.take(chunk, 16) as u16 == self.header.sum() as u16 => {
-                return Ok(State::Block);
-            }
-            Some(HAS_CRC) => return Err(Damage::Invalid("its gzip header's checksum is wrong")),
-            Some(text) => memchr::memchr(0, rest)
-                .map_or((rest.len(), flags, 0), |end| (end + 1, flags ^ text, 0)),
-        };
-        self.header_bytes(chunk, count);
-        Ok(State::Fields { flags, skip })
-    }
-
-    fn block(&mut self, chunk: &Chunk) -> Result<State, Damage> {
-        self.is_final_block = self.take(chunk, 1) == 1;
-        let state = match self.take(chunk, 2) {
-            0 => {
-                self.position = self.position.next_multiple_of(8);
-                let (left, complement) = (self.take(chunk, 16), self.take(chunk, 16));
-                (left ^ complement == 0xffff).then(|| {
-                    if left > 0 {
-                        State::Stored { left }
-                    } else {
-                        self.after_block()
-                    }
+        match next {
+            None => Ok(DecoderState::Block),
+            Some(HAS_EXTRA) => {
+                let length = usize::from(chunk.bits(self.position) as u16);
+                self.header_bytes(chunk, 2);
+                Ok(DecoderState::Fields {
+                    flags: flags ^ HAS_EXTRA,
+                    skip: length,
                 })
             }
-            1 if std::mem::replace(&mut self.has_fixed_tables, true) => Some(State::Codes),
-            1 => self.tables.set_fixed().map(|()| State::Codes),
-            2 => self.dynamic_tables(chunk).map(|()| State::Codes),
+            Some(HAS_CRC) => {
+                if self.take(chunk, 16) as u16 != self.header.sum() as u16 {
+                    return Err(Damage::Invalid("its gzip header's checksum is wrong"));
+                }
+                Ok(DecoderState::Block)
+            }
+            Some(text_flag) => {
+                let end = memchr::memchr(0, rest);
+                self.header_bytes(chunk, end.map_or(rest.len(), |end| end + 1));
+                // A name or a comment without its NUL goes on in the next chunk.
+                let flags = if end.is_some() {
+                    flags ^ text_flag
+                } else {
+                    flags
+                };
+                Ok(DecoderState::Fields { flags, skip: 0 })
+            }
+        }
+    }
+
+    fn block(&mut self, chunk: &Chunk) -> Result<DecoderState, Damage> {
+        self.is_final_block = self.take(chunk, 1) == 1;
+        let state = match self.take(chunk, 2) {
+            0 => self.stored_header(chunk),
+            // Fixed codes. Their tables are still there if the last block with codes had them too.
+            1 if std::mem::replace(&mut self.has_fixed_tables, true) => Some(DecoderState::Codes),
+            1 => self.tables.set_fixed().map(|()| DecoderState::Codes),
+            2 => self.dynamic_tables(chunk).map(|()| DecoderState::Codes),
             _ => None,
         };
         state.ok_or(Damage::Invalid("a block's header is not valid"))
     }
 
+    fn stored_header(&mut self, chunk: &Chunk) -> Option<DecoderState> {
+        self.position = self.position.next_multiple_of(8);
+        let left = self.take(chunk, 16);
+        let complement = self.take(chunk, 16);
+        if left ^ complement != 0xffff {
+            return None;
+        }
+        if left == 0 {
+            return Some(self.after_block());
+        }
+        Some(DecoderState::Stored { left })
+    }
+
+    /// Reads the code lengths of a dynamic block, which are themselves written in a Huffman code.
     fn dynamic_tables(&mut self, chunk: &Chunk) -> Option<()> {
         const ORDER: [usize; 19] = [
             16, 17, 18, 0, 8, 7, 9, 6, 10, 5, 11, 4, 12, 3, 13, 2, 14, 1, 15,
         ];
         self.has_fixed_tables = false;
-        let (literals, distances) = (self.take(chunk, 5) + 257, self.take(chunk, 5) + 1);
-        (literals <= 286 && distances <= 30).then_some(())?;
-        let mut own = [0; 19];
-        for symbol in &ORDER[..self.take(chunk, 4) + 4] {
-            own[*symbol] = self.take(chunk, 3) as u8;
+        let literals = self.take(chunk, 5) + 257;
+        let distances = self.take(chunk, 5) + 1;
+        if literals > 286 || distances > 30 {
+            return None;
         }
-        self.tables.set_code_lengths(&own)?;
-        let (mut lengths, mut done) = ([0; 286 + 30], 0usize);
+        let mut header_code = [0; 19];
+        for symbol in &ORDER[..self.take(chunk, 4) + 4] {
+            header_code[*symbol] = self.take(chunk, 3) as u8;
+        }
+        self.tables.set_code_lengths(&header_code)?;
+        let mut lengths = [0; 286 + 30];
+        let mut done = 0usize;
         let lengths = &mut lengths[..literals + distances];
         while done < lengths.len() {
             let entry = self.tables.entry(CODE_LENGTHS, chunk.bits(self.position));
@@ -248,7 +283,8 @@ impl Decoder {
                 17 => (0, 3 + self.take(chunk, 3)),
                 18 => (0, 11 + self.take(chunk, 7)),
                 length => {
-                    (lengths[done], done) = (length, done + 1);
+                    lengths[done] = length;
+                    done += 1;
                     continue;
                 }
             };

@@ -26,7 +26,7 @@ use flate2::Crc;
 
 use chunk::Chunks;
 use decoder::Decoder;
-use tokens::{Cursor, Tokens};
+use tokens::{Cursor, TokenBuffer};
 use window::Window;
 use workers::{Job, Workers};
 
@@ -62,7 +62,7 @@ pub struct Inflate {
     workers: Workers,
     job: Option<Job>,
     decoder: Decoder,
-    tokens: Tokens,
+    tokens: TokenBuffer,
     replayed: Cursor,
     window: Window,
     unread: Range<usize>,
@@ -92,15 +92,19 @@ impl Inflate {
             workers: Workers::spawn(scope, Chunks::new(source, size), format)?,
             job: None,
             decoder: Decoder::new(format),
-            tokens: Tokens::new(),
+            tokens: TokenBuffer::new(),
             replayed: Cursor::default(),
             window: Window::new(),
             unread: 0..0,
-            crc: (format == Format::Gzip).then(Crc::new),
+            crc: match format {
+                Format::Gzip => Some(Crc::new()),
+                Format::Deflate => None,
+            },
             damage: None,
         })
     }
 
+    /// Turns some of the waiting tokens into bytes, and checks a gzip member's trailer when it comes to one.
     fn replay(&mut self) -> Result<(), Damage> {
         let end = self
             .tokens
@@ -117,7 +121,7 @@ impl Inflate {
             .trailers
             .pop_front_if(|trailer| trailer.at == self.replayed)
         {
-            if (trailer.crc, trailer.size) != (crc.sum(), crc.amount()) {
+            if trailer.crc != crc.sum() || trailer.size != crc.amount() {
                 return Err(Damage::Invalid("its checksum is wrong"));
             }
             crc.reset();
@@ -126,16 +130,28 @@ impl Inflate {
         Ok(())
     }
 
+    fn next_chunk(&mut self) -> io::Result<()> {
+        if let Some(job) = self.job.take() {
+            self.decoder.position -= job.chunk.length * 8;
+            self.workers.reuse(job);
+        }
+        self.job = Some(self.workers.next()?);
+        Ok(())
+    }
+
     /// Does the next piece of work. Returns whether there was any.
     fn advance(&mut self) -> io::Result<bool> {
+        if let Some(damage) = self.damage {
+            return Err(damage.into());
+        }
+        let has_waiting_tokens =
+            self.replayed != self.tokens.end || !self.tokens.trailers.is_empty();
         let result = match &mut self.job {
-            _ if let Some(damage) = self.damage => return Err(damage.into()),
-            _ if self.replayed != self.tokens.end || !self.tokens.trailers.is_empty() => {
-                self.replay()
-            }
+            _ if has_waiting_tokens => self.replay(),
             Some(job) if !self.decoder.is_past(&job.chunk) => {
                 self.replayed = Cursor::default();
                 if self.decoder.is_at_block(&job.chunk, job.start) {
+                    // The worker guessed right, so its tokens and its decoder are taken over.
                     std::mem::swap(&mut self.tokens, &mut job.tokens);
                     std::mem::swap(&mut self.decoder, &mut job.decoder);
                     job.start = None;
@@ -147,11 +163,7 @@ impl Inflate {
             Some(job) if job.chunk.is_last && !self.decoder.may_end() => Err(Damage::CutOff),
             Some(job) if job.chunk.is_last || self.decoder.is_done() => return Ok(false),
             _ => {
-                if let Some(job) = self.job.take() {
-                    self.decoder.position -= job.chunk.length * 8;
-                    self.workers.reuse(job);
-                }
-                self.job = Some(self.workers.next()?);
+                self.next_chunk()?;
                 Ok(())
             }
         };

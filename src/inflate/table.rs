@@ -7,16 +7,26 @@ use super::tokens::zeroed;
 
 /// A run of entries, indexed by the next bits under `mask`.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Table {
+pub struct CodeTable {
     pub start: u16,
     pub mask: u16,
 }
 
 /// Plain bytes, so that a table of them can be had zeroed and untouched.
 #[derive(Clone, Copy)]
-pub struct TableEntry<'a>(&'a Fields);
+pub struct TableEntry<'a>(&'a EntryBytes);
 
-type Fields = [u8; 8];
+/// The bits taken, the [`Adds`], two bytes of output, and the next table's start and mask.
+type EntryBytes = [u8; 8];
+
+/// What an entry adds to the tokens.
+#[derive(Clone, Copy)]
+pub struct Adds {
+    /// How many of its two bytes count.
+    pub bytes: usize,
+    /// How many matches they end.
+    pub matches: usize,
+}
 
 impl TableEntry<'_> {
     /// How many bits it takes: at most 10 of codes, and then at most 13 extra bits of a distance.
@@ -24,10 +34,12 @@ impl TableEntry<'_> {
         self.0[0]
     }
 
-    /// How many of its bytes count, and how many matches they end.
-    pub fn adds(self) -> (usize, usize) {
+    pub fn adds(self) -> Adds {
         let adds = usize::from(self.0[1]);
-        (adds % 4, adds / 4)
+        Adds {
+            bytes: adds % 4,
+            matches: adds / 4,
+        }
     }
 
     /// Each is a literal, a length less 3, or an index into [`DISTANCE_CODES`].
@@ -35,9 +47,9 @@ impl TableEntry<'_> {
         self.0.as_chunks().0[1]
     }
 
-    pub fn next(self) -> Table {
+    pub fn next(self) -> CodeTable {
         let pairs = self.0.as_chunks().0;
-        Table {
+        CodeTable {
             start: u16::from_le_bytes(pairs[2]),
             mask: u16::from_le_bytes(pairs[3]),
         }
@@ -45,27 +57,27 @@ impl TableEntry<'_> {
 }
 
 /// With 11 bits more codes pair up, but making the table takes as long as that saves.
-pub const LITERALS: Table = Table {
+pub const LITERALS: CodeTable = CodeTable {
     start: 0,
     mask: (1 << 10) - 1,
 };
-const DISTANCES: Table = Table {
+const DISTANCES: CodeTable = CodeTable {
     start: 1024,
     mask: (1 << 8) - 1,
 };
 /// The code that a block's header is written in. It is gone before the literals' table takes its place.
-pub const CODE_LENGTHS: Table = Table {
+pub const CODE_LENGTHS: CodeTable = CodeTable {
     start: 0,
     mask: (1 << 7) - 1,
 };
 /// Where the tables for the extra bits of lengths start: one entry for each length.
 const EXTRA_BITS: u16 = 1280;
 /// These two lead to themselves, and are the only ones with an empty mask.
-pub const BLOCK_END: Table = Table {
+pub const BLOCK_END: CodeTable = CodeTable {
     start: 1536,
     mask: 0,
 };
-const INVALID: Table = Table {
+const INVALID: CodeTable = CodeTable {
     start: 1537,
     mask: 0,
 };
@@ -78,35 +90,57 @@ const ENTRIES: usize = 1 << 17;
 const LONGEST_CODE: u32 = 15;
 const END_SYMBOL: usize = 256;
 
-/// By a distance's symbol: the shortest distance, and the number of extra bits.
-pub const DISTANCE_CODES: [(u16, u8); 32] = {
-    let (mut codes, mut symbol) = ([(0, 0); 32], 0u16);
+#[derive(Clone, Copy)]
+pub struct DistanceCode {
+    pub shortest: u16,
+    pub extra_bits: u8,
+}
+
+/// By a distance's symbol.
+pub const DISTANCE_CODES: [DistanceCode; 32] = {
+    let mut codes = [DistanceCode {
+        shortest: 0,
+        extra_bits: 0,
+    }; 32];
+    let mut symbol = 0u16;
     while symbol < 32 {
         let extra = (symbol / 2).saturating_sub(1);
-        codes[symbol as usize] = (
-            1 + if symbol < 2 {
-                symbol
-            } else {
-                (2 + symbol % 2) << extra
-            },
-            extra as u8,
-        );
+        let base = if symbol < 2 {
+            symbol
+        } else {
+            (2 + symbol % 2) << extra
+        };
+        codes[symbol as usize] = DistanceCode {
+            shortest: 1 + base,
+            extra_bits: extra as u8,
+        };
         symbol += 1;
     }
     codes
 };
 
-fn fields(bits: u8, (adds, matches): (u8, u8), bytes: [u8; 2], next: Table) -> Fields {
-    let ([a, b], [c, d]) = (next.start.to_le_bytes(), next.mask.to_le_bytes());
-    [bits, adds + 4 * matches, bytes[0], bytes[1], a, b, c, d]
+fn fields(bits: u8, byte_count: u8, matches: u8, bytes: [u8; 2], next: CodeTable) -> EntryBytes {
+    let start = next.start.to_le_bytes();
+    let mask = next.mask.to_le_bytes();
+    [
+        bits,
+        byte_count + 4 * matches,
+        bytes[0],
+        bytes[1],
+        start[0],
+        start[1],
+        mask[0],
+        mask[1],
+    ]
 }
 
-fn jump(bits: u8, next: Table) -> Fields {
-    fields(bits, (0, 0), [0, 0], next)
+/// An entry that emits nothing.
+fn jump(bits: u8, next: CodeTable) -> EntryBytes {
+    fields(bits, 0, 0, [0, 0], next)
 }
 
-fn emit(bits: u8, byte: u16, next: Table) -> Fields {
-    fields(bits, (1, 0), [byte as u8, 0], next)
+fn emit(bits: u8, byte: u16, next: CodeTable) -> EntryBytes {
+    fields(bits, 1, 0, [byte as u8, 0], next)
 }
 
 /// For a length's symbol less 257: the shortest length less 3, and the number of extra bits.
@@ -118,7 +152,7 @@ fn length_code(index: u16) -> (u16, u16) {
     }
 }
 
-fn literal_entry(symbol: u16, bits: u8) -> Fields {
+fn literal_entry(symbol: u16, bits: u8) -> EntryBytes {
     match symbol {
         0..256 => emit(bits, symbol, LITERALS),
         256 => jump(bits, BLOCK_END),
@@ -126,7 +160,7 @@ fn literal_entry(symbol: u16, bits: u8) -> Fields {
             (length, 0) => emit(bits, length, DISTANCES),
             (length, extra) => jump(
                 bits,
-                Table {
+                CodeTable {
                     start: EXTRA_BITS + length,
                     mask: (1 << extra) - 1,
                 },
@@ -136,20 +170,35 @@ fn literal_entry(symbol: u16, bits: u8) -> Fields {
     }
 }
 
-fn distance_entry(symbol: u16, bits: u8) -> Fields {
-    let all_bits = bits + DISTANCE_CODES[usize::from(symbol)].1;
+fn distance_entry(symbol: u16, bits: u8) -> EntryBytes {
+    let all_bits = bits + DISTANCE_CODES[usize::from(symbol)].extra_bits;
     if symbol < 30 {
-        fields(all_bits, (1, 1), [symbol as u8, 0], LITERALS)
+        fields(all_bits, 1, 1, [symbol as u8, 0], LITERALS)
     } else {
         jump(bits, INVALID)
     }
 }
 
-pub struct Tables(Box<[Fields; ENTRIES]>);
+/// From RFC 1951, section 3.2.6.
+fn fixed_literal_length(symbol: usize) -> u8 {
+    match symbol {
+        144..256 => 9,
+        256..280 => 7,
+        _ => 8,
+    }
+}
 
-impl Tables {
+/// Where a code, padded to 15 bits, lies in a table. The stream holds its first bit lowest.
+#[inline]
+fn table_index(code: usize) -> u16 {
+    (code as u16).reverse_bits() >> 1
+}
+
+pub struct CodeTables(Box<[EntryBytes; ENTRIES]>);
+
+impl CodeTables {
     pub fn new() -> Self {
-        let mut entries: Box<[Fields; ENTRIES]> = zeroed();
+        let mut entries: Box<[EntryBytes; ENTRIES]> = zeroed();
         entries[usize::from(INVALID.start)] = jump(0, INVALID);
         entries[usize::from(BLOCK_END.start)] = jump(0, BLOCK_END);
         for (first, extra) in (8..28).map(length_code) {
@@ -161,7 +210,7 @@ impl Tables {
     }
 
     #[inline(always)]
-    pub fn entry(&self, table: Table, bits: u64) -> TableEntry<'_> {
+    pub fn entry(&self, table: CodeTable, bits: u64) -> TableEntry<'_> {
         TableEntry(&self.0[usize::from(table.start)..][bits as usize & usize::from(table.mask)])
     }
 
@@ -187,99 +236,103 @@ impl Tables {
         for index in (0..=usize::from(LITERALS.mask)).rev() {
             let first = TableEntry(&self.0[index]);
             let second = self.entry(first.next(), (index >> first.bits()) as u64);
-            let (bits, bytes) = (
-                first.bits() + second.bits(),
-                [first.bytes()[0], second.bytes()[0]],
-            );
-            let matches = second.adds().1 as u8;
-            let code_bits = bits - matches * DISTANCE_CODES[usize::from(bytes[1] % 32)].1;
-            if (first.adds().0 + second.adds().0 == 2)
+            let bits = first.bits() + second.bits();
+            let bytes = [first.bytes()[0], second.bytes()[0]];
+            let matches = second.adds().matches as u8;
+            let code_bits = bits - matches * DISTANCE_CODES[usize::from(bytes[1] % 32)].extra_bits;
+            // `&` and not `&&`, which would be one more branch.
+            if (first.adds().bytes + second.adds().bytes == 2)
                 & (code_bits <= LITERALS.mask.count_ones() as u8)
             {
-                self.0[index] = fields(bits, (2, matches), bytes, second.next());
+                self.0[index] = fields(bits, 2, matches, bytes, second.next());
             }
         }
     }
 
     pub fn set_fixed(&mut self) -> Option<()> {
-        let length = |symbol| match symbol {
-            144..256 => 9,
-            256..280 => 7,
-            _ => 8,
-        };
-        self.set(&std::array::from_fn::<u8, 288, _>(length), &[5; 32])
+        let literals: [u8; 288] = std::array::from_fn(fixed_literal_length);
+        self.set(&literals, &[5; 32])
     }
 
+    /// Builds the table `root` for the code with these `lengths`, with further tables for its long codes from the index
+    /// `spare` on. It is one function because it runs for every block.
+    ///
     /// Returns whether the code is complete. One that is not may have a single symbol of one bit, or none.
     fn fill(
         &mut self,
-        root: Table,
+        root: CodeTable,
         mut spare: u16,
         lengths: &[u8],
-        entry: impl Fn(u16, u8) -> Fields,
+        entry: impl Fn(u16, u8) -> EntryBytes,
     ) -> Option<bool> {
         let mut counts = [0; 16];
-        lengths
-            .iter()
-            .for_each(|length| counts[usize::from(length & 15)] += 1);
+        for length in lengths {
+            counts[usize::from(length & 15)] += 1;
+        }
         // The space that the codes take, with each as long as the longest.
         let space: usize = (1..16)
             .map(|length| counts[length] << (LONGEST_CODE as usize - length))
             .sum();
-        let (is_complete, used) = (space == 1 << LONGEST_CODE, lengths.len() - counts[0]);
-        (is_complete || used <= 1 && used == counts[1]).then_some(())?;
-        let (mut sorted, mut places) = ([0; 288], [0; 16]);
-        (1..16).for_each(|length| places[length] = places[length - 1] + counts[length - 1]);
+        let is_complete = space == 1 << LONGEST_CODE;
+        let used = lengths.len() - counts[0];
+        if !(is_complete || used <= 1 && used == counts[1]) {
+            return None;
+        }
+
+        // A counting sort of the symbols by length. Afterwards `places` holds where each length ends.
+        let mut sorted = [0; 288];
+        let mut places = [0; 16];
+        for length in 1..16 {
+            places[length] = places[length - 1] + counts[length - 1];
+        }
         for (length, symbol) in lengths.iter().zip(0u16..) {
             let place = &mut places[usize::from(length & 15)];
             sorted[*place] = symbol;
             *place += 1;
         }
-        let index = |code: usize| (code as u16).reverse_bits() >> 1;
+
         // Shortest first. The table doubles with each length, so that a symbol is written only once.
-        let (root_bits, entries, mut code) = (
-            root.mask.count_ones() as u8,
-            &mut self.0[root.start.into()..],
-            0,
-        );
+        let root_bits = root.mask.count_ones() as u8;
+        let entries = &mut self.0[root.start.into()..];
+        let mut code = 0;
         entries[0] = jump(0, INVALID);
         for length in 1..=usize::from(root_bits) {
             entries.copy_within(..1 << (length - 1), 1 << (length - 1));
             for &symbol in &sorted[places[length - 1]..places[length]] {
-                entries[usize::from(index(code))] = entry(symbol, length as u8);
+                entries[usize::from(table_index(code))] = entry(symbol, length as u8);
                 code += 1 << (LONGEST_CODE as usize - length);
             }
         }
+
         // Longest first, so the first code with a prefix tells how large that prefix's table is.
-        let (mut code, mut table, mut prefix) = (space, root, None);
+        let mut code = space;
+        let mut table = root;
+        let mut last_prefix = None;
         for &symbol in sorted[places[usize::from(root_bits)]..lengths.len()]
             .iter()
             .rev()
         {
             let length = lengths[usize::from(symbol)];
             code -= 1 << (LONGEST_CODE - u32::from(length));
-            let (own_prefix, first, length) = (
-                index(code) & root.mask,
-                index(code) >> root_bits,
-                length - root_bits,
-            );
-            if prefix.replace(own_prefix) != Some(own_prefix) {
-                table = Table {
+            let prefix = table_index(code) & root.mask;
+            let first = table_index(code) >> root_bits;
+            let length = length - root_bits;
+            if last_prefix.replace(prefix) != Some(prefix) {
+                table = CodeTable {
                     start: spare,
                     mask: (1 << length) - 1,
                 };
-                self.0[usize::from(root.start + own_prefix)] = jump(root_bits, table);
+                self.0[usize::from(root.start + prefix)] = jump(root_bits, table);
                 spare += table.mask + 1;
             }
-            let (entries, entry) = (
-                self.0
-                    .get_mut(table.start.into()..=(table.start + table.mask).into())?,
-                entry(symbol, length),
-            );
+            let entries = self
+                .0
+                .get_mut(table.start.into()..=(table.start + table.mask).into())?;
+            let entry = entry(symbol, length);
             entries[first.into()..]
                 .iter_mut()
                 .step_by(1 << length)
-                .for_each(|own| *own = entry);
+                .for_each(|slot| *slot = entry);
         }
         Some(is_complete)
     }

@@ -30,14 +30,22 @@ fn content(dice: &mut fastrand::Rng, length: usize) -> Vec<u8> {
             0 => bytes.extend((0..count).map(|_| dice.u8(..))),
             1 => bytes.extend((0..count).map(|_| dice.u32(..).trailing_zeros() as u8)),
             2 => bytes.resize(bytes.len() + count, dice.u8(..)),
-            _ => (0..count / 64).for_each(|_| {
-                let reach = 1 << dice.usize(..16);
-                let distance = dice.usize(1..=bytes.len().min(reach));
-                (0..dice.usize(3..70)).for_each(|_| bytes.push(bytes[bytes.len() - distance]));
-            }),
+            _ => {
+                for _ in 0..count / 64 {
+                    add_repeat(dice, &mut bytes);
+                }
+            }
         }
     }
     bytes
+}
+
+fn add_repeat(dice: &mut fastrand::Rng, bytes: &mut Vec<u8>) {
+    let reach = 1 << dice.usize(..16);
+    let distance = dice.usize(1..=bytes.len().min(reach));
+    for _ in 0..dice.usize(3..70) {
+        bytes.push(bytes[bytes.len() - distance]);
+    }
 }
 
 /// With flushes, which end blocks and add empty ones.
@@ -82,7 +90,8 @@ fn any_code(dice: &mut fastrand::Rng, symbols: usize, used: &[usize]) -> Vec<Str
     dice.shuffle(&mut lengths);
     let mut leaves: Vec<(usize, usize)> = lengths.into_iter().zip(used.iter().copied()).collect();
     leaves.sort();
-    let (mut codes, mut next) = (vec![String::new(); symbols], 0);
+    let mut codes = vec![String::new(); symbols];
+    let mut next = 0;
     for (length, symbol) in leaves {
         codes[symbol] = format!("{:0length$b}", next >> (15 - length));
         next += 1 << (15 - length);
@@ -95,7 +104,8 @@ fn codes_that_no_encoder_would_choose_give_what_they_do_in_zlib() {
     for seed in 0..60 {
         let dice = &mut fastrand::Rng::with_seed(seed);
         let used: Vec<_> = (256 - dice.usize(..40)..dice.usize(258..=286)).collect();
-        let (literals, nearest) = (any_code(dice, 286, &used), dice.usize(..29));
+        let literals = any_code(dice, 286, &used);
+        let nearest = dice.usize(..29);
         let distances = any_code(dice, 30, &Vec::from_iter(nearest..30));
         // A final dynamic block, whose header gives each length from 0 to 15 a code of four bits.
         let mut bits = "101".to_owned()
@@ -111,7 +121,8 @@ fn codes_that_no_encoder_would_choose_give_what_they_do_in_zlib() {
                 .map(|code| format!("{:04b}", code.len())),
         );
         for _ in 0..2000 {
-            let (symbol, distance) = (used[dice.usize(..used.len())], dice.usize(nearest..30));
+            let symbol = used[dice.usize(..used.len())];
+            let distance = dice.usize(nearest..30);
             if symbol != 256 {
                 bits += &literals[symbol];
             }
@@ -177,12 +188,12 @@ fn a_damaged_stream_fares_as_it_does_in_zlib() {
         let is_sound = flate2::bufread::DeflateDecoder::new(&stream[..])
             .read_to_end(&mut theirs)
             .is_ok();
-        let own = inflate(&stream, Format::Deflate, dice.usize(100..3000)).ok();
+        let ours = inflate(&stream, Format::Deflate, dice.usize(100..3000)).ok();
         assert!(
-            own == (is_sound && !stream.is_empty()).then_some(theirs),
+            ours == (is_sound && !stream.is_empty()).then_some(theirs),
             "seed {seed}"
         );
-        refused += usize::from(own.is_none());
+        refused += usize::from(ours.is_none());
     }
     assert!((100..390).contains(&refused), "{refused}");
 }
@@ -191,7 +202,8 @@ fn a_damaged_stream_fares_as_it_does_in_zlib() {
 fn workers_find_the_blocks_that_the_reader_comes_to() {
     let dice = &mut fastrand::Rng::with_seed(1);
     let stream = gzip(&content(dice, 3 << 20), 3);
-    let (mut chunks, mut joined) = (0, 0);
+    let mut chunks = 0;
+    let mut joined = 0;
     std::thread::scope(|scope| {
         let mut reader = Inflate::in_chunks(scope, &stream[..], Format::Gzip, 128 << 10).unwrap();
         let mut last = None;
@@ -218,7 +230,8 @@ fn a_stream_that_is_stored_within_the_stream_misleads_nobody() {
 #[test]
 fn a_chunk_may_hold_more_tokens_than_there_is_room_for() {
     // One fixed block: a literal, then matches of three bytes at distance 1, which take 12 bits each.
-    let (matches, mut bits) = (600_000, "110".to_owned() + "00110000");
+    let matches = 600_000;
+    let mut bits = "110".to_owned() + "00110000";
     bits += &("000000100000".repeat(matches) + "0000000");
     assert!(inflate(&packed(&bits), Format::Deflate, 1 << 20).unwrap() == vec![0; 1 + 3 * matches]);
 }

@@ -22,12 +22,12 @@ pub struct Trailer {
 }
 
 /// Literals, and for each match its length less 3 and its distance's symbol.
-pub type Bytes = [u8; BYTES + SLACK];
+pub type TokenBytes = [u8; BYTES + SLACK];
 /// Little-endian words: in the low half where a match ends among the bytes, and at the top its distance's extra bits.
 pub type Matches = [[u8; 8]; MATCHES + SLACK];
 
-pub struct Tokens {
-    pub bytes: Box<Bytes>,
+pub struct TokenBuffer {
+    pub bytes: Box<TokenBytes>,
     pub matches: Box<Matches>,
     pub end: Cursor,
     pub trailers: std::collections::VecDeque<Trailer>,
@@ -52,7 +52,7 @@ impl Cursor {
     }
 }
 
-impl Tokens {
+impl TokenBuffer {
     pub fn new() -> Self {
         Self {
             bytes: zeroed(),

@@ -8,13 +8,13 @@ use std::thread::Scope;
 use super::Format;
 use super::chunk::{Chunk, Chunks};
 use super::decoder::Decoder;
-use super::tokens::Tokens;
+use super::tokens::TokenBuffer;
 use crate::base::budget::{Budget, Loan};
 
 /// Copying matches and scanning cannot be shared out, so more workers than this would only wait.
 const MOST_WORKERS: usize = 6;
 /// Jobs that a stream may always have. Any more come from [`SPARE_JOBS`], so memory does not grow with the cores.
-const OWN_JOBS: usize = 3;
+const GUARANTEED_JOBS: usize = 3;
 static SPARE_JOBS: Budget = Budget::new(16);
 
 /// A chunk, and what was decoded of it.
@@ -22,13 +22,14 @@ pub struct Job {
     pub chunk: Chunk,
     /// The block that `tokens` start at. It is a guess until the stream is decoded up to there.
     pub start: Option<usize>,
-    pub tokens: Tokens,
+    pub tokens: TokenBuffer,
     /// As it was after the last of them.
     pub decoder: Decoder,
     _loan: Option<Loan<'static>>,
 }
 
 impl Job {
+    /// Decodes from each likely block start in turn, until one works or false starts have cost as much as the chunk.
     fn guess(&mut self) {
         /// What a false start is charged at least, in bits.
         const ATTEMPT: usize = 1 << 10;
@@ -53,13 +54,14 @@ impl Job {
     }
 }
 
-type Promise = Receiver<io::Result<Job>>;
+/// Where a job will arrive once it is decoded. These are queued in the order of the chunks.
+type PendingJob = Receiver<io::Result<Job>>;
 
 /// What a worker holds while it reads.
 struct Feed<R> {
     chunks: Chunks<R>,
     format: Format,
-    promises: Sender<Promise>,
+    pending: Sender<PendingJob>,
     spent: Receiver<Job>,
     jobs: usize,
     most_jobs: usize,
@@ -70,28 +72,30 @@ impl<R: Read> Feed<R> {
         if let Ok(job) = self.spent.try_recv() {
             return Some(job);
         }
-        let loan = (OWN_JOBS..self.most_jobs)
-            .contains(&self.jobs)
-            .then(|| SPARE_JOBS.lend(1))
-            .flatten();
-        if loan.is_none() && self.jobs >= OWN_JOBS {
-            return self.spent.recv().ok();
+        let mut loan = None;
+        if self.jobs >= GUARANTEED_JOBS {
+            if self.jobs < self.most_jobs {
+                loan = SPARE_JOBS.lend(1);
+            }
+            if loan.is_none() {
+                return self.spent.recv().ok();
+            }
         }
         self.jobs += 1;
-        let (tokens, decoder) = (Tokens::new(), Decoder::new(self.format));
         Some(Job {
             chunk: Chunk::default(),
             start: None,
-            tokens,
-            decoder,
+            tokens: TokenBuffer::new(),
+            decoder: Decoder::new(self.format),
             _loan: loan,
         })
     }
 
     /// The next job, and where to deliver it.
     fn next(&mut self) -> Option<(io::Result<Job>, Sender<io::Result<Job>>)> {
-        let (mut job, (deliver, promise)) = (self.idle_job()?, channel());
-        self.promises.send(promise).ok()?;
+        let mut job = self.idle_job()?;
+        let (deliver, arrival) = channel();
+        self.pending.send(arrival).ok()?;
         Some((self.chunks.read(&mut job.chunk).map(|()| job), deliver))
     }
 }
@@ -100,16 +104,21 @@ fn work(feed: &Mutex<Option<Feed<impl Read>>>) -> Option<()> {
     loop {
         let mut feed = feed.lock().ok()?;
         let (mut job, deliver) = feed.as_mut()?.next()?;
-        feed.take_if(|_| job.as_ref().map_or(true, |job| job.chunk.is_last));
+        // Dropping the feed, after an error or the last chunk, ends the other workers.
+        if !job.as_ref().is_ok_and(|job| !job.chunk.is_last) {
+            *feed = None;
+        }
         drop(feed);
-        job.iter_mut().for_each(Job::guess);
+        if let Ok(job) = &mut job {
+            job.guess();
+        }
         deliver.send(job).ok()?;
     }
 }
 
 /// The threads end with the stream, at its first error, or when this is dropped.
 pub struct Workers {
-    promises: Receiver<Promise>,
+    pending: Receiver<PendingJob>,
     spent: Sender<Job>,
 }
 
@@ -121,24 +130,25 @@ impl Workers {
     ) -> io::Result<Self> {
         // With one, nothing would be decoded while a download is waited for.
         let count = rayon::current_num_threads().clamp(2, MOST_WORKERS);
-        let ((promised, promises), (spent, reuse)) = (channel(), channel());
+        let (pending_sender, pending) = channel();
+        let (spent, spent_receiver) = channel();
         let feed = Feed {
             chunks,
             format,
-            promises: promised,
-            spent: reuse,
+            pending: pending_sender,
+            spent: spent_receiver,
             jobs: 0,
             most_jobs: 2 * count + 2,
         };
         for feed in std::iter::repeat_n(Arc::new(Mutex::new(Some(feed))), count) {
             std::thread::Builder::new().spawn_scoped(scope, move || work(&feed))?;
         }
-        Ok(Self { promises, spent })
+        Ok(Self { pending, spent })
     }
 
     /// The job for the next chunk.
     pub fn next(&self) -> io::Result<Job> {
-        let job = self.promises.recv().and_then(|promise| promise.recv());
+        let job = self.pending.recv().and_then(|arrival| arrival.recv());
         job.map_err(|_| io::Error::other("reading has already failed"))?
     }
 
