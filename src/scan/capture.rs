@@ -21,50 +21,60 @@ pub enum Keep {
     Everything,
 }
 
-enum Store<'a> {
-    Memory(
-        Vec<Vec<u8>>,
-        #[expect(dead_code, reason = "held for its drop")] Loan<'a>,
-    ),
+enum Storage<'a> {
+    Memory {
+        /// One for each range.
+        parts: Vec<Vec<u8>>,
+        _loan: Loan<'a>,
+    },
     Disk(File),
 }
 
-pub struct Capture<'a> {
+pub struct CapturedFile<'a> {
     size: u64,
     ranges: Vec<Range<u64>>,
-    store: Store<'a>,
+    store: Storage<'a>,
 }
 
-fn temp_folder() -> String {
+fn temp_folder_error() -> String {
     format!(
         "cannot write to the temp folder {}",
         std::env::temp_dir().display()
     )
 }
 
-impl<'a> Capture<'a> {
+/// `None` where `bytes` must go to a temp file.
+fn borrow_memory(budget: &Budget, bytes: u64) -> Option<Loan<'_>> {
+    if bytes > elf::SMALL * 5 / 4 {
+        return None;
+    }
+    // A small file is free, being no larger than the buffer that it came in.
+    budget.lend(if bytes <= PIECE as u64 { 0 } else { bytes })
+}
+
+impl<'a> CapturedFile<'a> {
     /// A file that is on disk already.
     pub fn on_disk(file: File, size: u64) -> Self {
         Self {
             size,
             ranges: std::iter::once(0..size).collect(),
-            store: Store::Disk(file),
+            store: Storage::Disk(file),
         }
     }
 
     pub fn new(budget: &'a Budget, size: u64, ranges: Vec<Range<u64>>) -> Result<Self> {
         let total: u64 = ranges.iter().map(|range| range.end - range.start).sum();
-        // A small file is no larger than the buffer that it came in.
-        let loan = (total <= elf::SMALL * 5 / 4)
-            .then(|| budget.lend(if total <= PIECE as u64 { 0 } else { total }));
-        let store = if let Some(loan) = loan.flatten() {
+        let store = if let Some(loan) = borrow_memory(budget, total) {
             let parts = ranges
                 .iter()
                 .map(|range| Vec::with_capacity((range.end - range.start) as usize));
-            Store::Memory(parts.collect(), loan)
+            Storage::Memory {
+                parts: parts.collect(),
+                _loan: loan,
+            }
         } else {
             let file = tempfile::tempfile().and_then(|file| file.set_len(size).map(|()| file));
-            Store::Disk(file.with_context(temp_folder)?)
+            Storage::Disk(file.with_context(temp_folder_error)?)
         };
         Ok(Self {
             size,
@@ -75,19 +85,17 @@ impl<'a> Capture<'a> {
 
     pub fn keep(&mut self, offset: u64, piece: &[u8]) -> Result<()> {
         for (index, range) in self.ranges.iter().enumerate() {
-            let (start, end) = (
-                range.start.max(offset),
-                range.end.min(offset + piece.len() as u64),
-            );
+            let start = range.start.max(offset);
+            let end = range.end.min(offset + piece.len() as u64);
             if start < end {
                 let part = &piece[(start - offset) as usize..(end - offset) as usize];
                 match &mut self.store {
-                    Store::Memory(parts, _) => parts[index].extend_from_slice(part),
+                    Storage::Memory { parts, .. } => parts[index].extend_from_slice(part),
                     // Zeros stay a hole, so that a small archive cannot fill the disk with them.
-                    Store::Disk(_) if ZEROS.starts_with(part) => {}
-                    Store::Disk(file) => {
-                        file.write_all_at(part, start).with_context(temp_folder)?
-                    }
+                    Storage::Disk(_) if ZEROS.starts_with(part) => {}
+                    Storage::Disk(file) => file
+                        .write_all_at(part, start)
+                        .with_context(temp_folder_error)?,
                 }
             }
         }
@@ -95,28 +103,26 @@ impl<'a> Capture<'a> {
     }
 }
 
-impl Bytes for Capture<'_> {
+impl Bytes for CapturedFile<'_> {
     fn size(&self) -> u64 {
         self.size
     }
 
     fn range(&self, offset: u64, length: usize) -> Result<Cow<'_, [u8]>, ReadError> {
-        let holds =
-            |range: &Range<u64>| range.start <= offset && offset + length as u64 <= range.end;
         let index = self
             .ranges
             .iter()
-            .position(holds)
+            .position(|range| range.start <= offset && offset + length as u64 <= range.end)
             .ok_or(ReadError::NotKept)?;
         match &self.store {
-            Store::Memory(parts, _) => {
+            Storage::Memory { parts, .. } => {
                 let start = (offset - self.ranges[index].start) as usize;
                 parts[index]
                     .get(start..start + length)
                     .map(Cow::Borrowed)
                     .ok_or(ReadError::NotKept)
             }
-            Store::Disk(file) => {
+            Storage::Disk(file) => {
                 let mut bytes = vec![0; length];
                 file.read_exact_at(&mut bytes, offset)
                     .map_err(ReadError::Io)?;

@@ -11,12 +11,12 @@ use anyhow::{Context, Result};
 use rayon::prelude::*;
 
 use super::Scanner;
-use super::capture::Capture;
+use super::capture::CapturedFile;
 use crate::base::{paths, text};
 use crate::elf;
 use crate::tree::{Content, File, Folder, Lazy, Node, NodeKind, Tree};
 
-struct Mount {
+struct DiskMount {
     scanner: Arc<Scanner>,
     root: PathBuf,
     /// Files with several names, by device and inode.
@@ -25,7 +25,7 @@ struct Mount {
 
 /// Links are followed inside the tree, never on disk, so none leads out of `root`.
 pub fn mount(scanner: &Arc<Scanner>, root: &Path) -> Tree {
-    let mount = Arc::new(Mount {
+    let mount = Arc::new(DiskMount {
         scanner: scanner.clone(),
         root: root.to_owned(),
         linked: Mutex::default(),
@@ -35,34 +35,44 @@ pub fn mount(scanner: &Arc<Scanner>, root: &Path) -> Tree {
 
 /// Reads everything below `folder` in parallel, but for Python sources, of which few are ever imported.
 pub fn prefetch(tree: &Tree, folder: &str) {
-    fn below(node: &Node) {
-        let entries = node.listing().map(|listing| &listing.entries);
-        entries
-            .into_par_iter()
-            .flatten()
-            .for_each(|(name, child)| match &child.kind {
-                NodeKind::Folder(_) => below(child),
-                NodeKind::File(file) if !name.ends_with(".py") => drop(file.content()),
-                _ => {}
-            });
+    if let Some(node) = tree.node(folder) {
+        prefetch_below(node);
     }
-    tree.node(folder).into_iter().for_each(below);
 }
 
-impl Mount {
+fn prefetch_below(node: &Node) {
+    let Some(listing) = node.listing() else {
+        return;
+    };
+    listing
+        .entries
+        .par_iter()
+        .for_each(|(name, child)| match &child.kind {
+            NodeKind::Folder(_) => prefetch_below(child),
+            NodeKind::File(file) if !name.ends_with(".py") => drop(file.content()),
+            _ => {}
+        });
+}
+
+impl DiskMount {
     fn on_disk(&self, path: &str) -> PathBuf {
         self.root.join(text::to_path(path.trim_start_matches('/')))
     }
 
     fn folder(self: &Arc<Self>, path: String) -> NodeKind {
         let mount = self.clone();
-        NodeKind::Folder(Arc::new(Lazy::later(move || match path.as_str() {
-            "/proc" | "/sys" | "/dev" => Folder::default(),
-            path => mount.list(path).unwrap_or_else(|e| Folder {
-                error: Some(e.to_string().into()),
-                ..Folder::default()
-            }),
-        })))
+        NodeKind::Folder(Arc::new(Lazy::later(move || mount.read_folder(&path))))
+    }
+
+    fn read_folder(self: &Arc<Self>, path: &str) -> Folder {
+        // What the kernel shows in these is no part of an installation.
+        if matches!(path, "/proc" | "/sys" | "/dev") {
+            return Folder::default();
+        }
+        self.list(path).unwrap_or_else(|error| Folder {
+            error: Some(error.to_string().into()),
+            ..Folder::default()
+        })
     }
 
     fn list(self: &Arc<Self>, folder: &str) -> std::io::Result<Folder> {
@@ -77,7 +87,7 @@ impl Mount {
                 kind if kind.is_symlink() => {
                     NodeKind::Link(text::from_path(fs::read_link(entry.path())?).into())
                 }
-                kind if kind.is_file() && !is_plain(&name) => match entry.metadata() {
+                kind if kind.is_file() && !is_never_read(&name) => match entry.metadata() {
                     Err(gone) if gone.kind() == std::io::ErrorKind::NotFound => continue,
                     meta => NodeKind::File(self.file(path, &meta?)),
                 },
@@ -89,21 +99,23 @@ impl Mount {
     }
 
     fn file(self: &Arc<Self>, path: String, meta: &fs::Metadata) -> Arc<File> {
-        let (mount, size) = (self.clone(), meta.len());
-        let read = move || {
+        let mount = self.clone();
+        let size = meta.len();
+        let file = File::unread(size, meta.mode() & 0o7777, move || {
             mount
                 .read(&path, size)
                 .unwrap_or_else(|error| Content::Unreadable(format!("{error:#}").into()))
-        };
-        let file = File::unread(size, meta.mode() & 0o7777, read);
-        match self.linked.lock() {
-            Ok(mut linked) if meta.nlink() > 1 => linked
+        });
+        // All hard links to a file share one record, so that it is read once and known to be the same.
+        if meta.nlink() > 1
+            && let Ok(mut linked) = self.linked.lock()
+        {
+            let first = linked
                 .entry((meta.dev(), meta.ino()))
-                .or_insert_with(|| Arc::downgrade(&file))
-                .upgrade()
-                .unwrap_or(file),
-            _ => file,
+                .or_insert_with(|| Arc::downgrade(&file));
+            return first.upgrade().unwrap_or(file);
         }
+        file
     }
 
     fn read(&self, path: &str, size: u64) -> Result<Content> {
@@ -113,18 +125,18 @@ impl Mount {
         if magic == elf::MAGIC {
             let elf = self
                 .scanner
-                .parse_elf(&Capture::on_disk(file, size), None)?;
+                .parse_elf(&CapturedFile::on_disk(file, size), None)?;
             return Ok(Content::Elf(Arc::new(
                 elf.context("it changed while it was being read")?,
             )));
         }
         file.rewind()?;
-        self.scanner.other(path, size, &magic, &mut file)
+        self.scanner.non_elf(path, size, &magic, &mut file)
     }
 }
 
 /// Names that are not worth opening: environments hold them by the hundred thousand.
-fn is_plain(name: &str) -> bool {
+fn is_never_read(name: &str) -> bool {
     paths::split_library(name).is_none()
         && [".h", ".hpp", ".cuh", ".pyc", ".pyi"]
             .iter()

@@ -10,7 +10,7 @@ use super::disk::mount;
 use super::wheel::ScannedWheel;
 use crate::base::{paths, text};
 use crate::python::record_paths;
-use crate::tree::{EntryKind, ScannedEntry};
+use crate::tree::{EntryKind, ScannedEntry, Tree};
 
 /// Stands for the prefix in an entry's path, as a wheel's own data folder does.
 pub const DATA_FOLDER: &str = "/installed-0.data/data";
@@ -18,34 +18,41 @@ pub const DATA_FOLDER: &str = "/installed-0.data/data";
 /// Each result's `path` is the site-packages that holds its files.
 pub fn installed(scanner: &Arc<Scanner>, prefix: &Path) -> Vec<ScannedWheel> {
     let tree = mount(scanner, prefix);
-    let read = |record: &String| {
-        let site = paths::parent(paths::parent(record));
-        let listed: Vec<String> = record_paths(&tree.text(record).unwrap_or_default()).collect();
-        let entries = listed.par_iter().filter_map(|name| {
-            let path = paths::normalize(&paths::join(site, name));
-            let file = tree.file(&path)?;
-            let path = paths::below(&path, site).map_or_else(
-                || format!("{DATA_FOLDER}{path}"),
-                |below| format!("/{below}"),
-            );
-            Some(ScannedEntry {
-                path: path.into(),
-                access: Default::default(),
-                kind: EntryKind::File {
-                    size: file.size,
-                    mode: file.mode,
-                    content: file.content().clone(),
-                },
-            })
-        });
-        ScannedWheel {
-            path: prefix.join(text::to_path(&site[1..])),
-            entries: Arc::new(entries.collect()),
-        }
-    };
     // On Fedora and its kin, uv puts native packages in lib64.
     tree.glob("/lib*/python*/site-packages/*.dist-info/RECORD")
         .par_iter()
-        .map(read)
+        .map(|record| recorded_wheel(&tree, prefix, record))
         .collect()
+}
+
+/// The files that the RECORD at the path `record` lists.
+fn recorded_wheel(tree: &Tree, prefix: &Path, record: &str) -> ScannedWheel {
+    let site = paths::parent(paths::parent(record));
+    let listed: Vec<String> = record_paths(&tree.text(record).unwrap_or_default()).collect();
+    let entries = listed
+        .par_iter()
+        .filter_map(|name| recorded_entry(tree, site, name));
+    ScannedWheel {
+        path: prefix.join(text::to_path(&site[1..])),
+        entries: Arc::new(entries.collect()),
+    }
+}
+
+/// An installed file, under the path that it would have in a wheel.
+fn recorded_entry(tree: &Tree, site: &str, name: &str) -> Option<ScannedEntry> {
+    let installed = paths::normalize(&paths::join(site, name));
+    let file = tree.file(&installed)?;
+    let path = match paths::below(&installed, site) {
+        Some(below) => format!("/{below}"),
+        None => format!("{DATA_FOLDER}{installed}"),
+    };
+    Some(ScannedEntry {
+        path: path.into(),
+        access: Default::default(),
+        kind: EntryKind::File {
+            size: file.size,
+            mode: file.mode,
+            content: file.content().clone(),
+        },
+    })
 }

@@ -7,6 +7,7 @@ use std::sync::{Arc, mpsc};
 use anyhow::{Context, Result, ensure};
 
 use super::Scanner;
+use super::cache::Cache;
 use super::capture::Keep;
 use super::member::is_packed;
 use crate::base::limits;
@@ -30,13 +31,9 @@ impl Consumer for Scanner {
         let (Some(cache), Some(digest)) = (&self.cache, layer.digest.clone()) else {
             return self.scan_layer(&mut layer);
         };
-        // A local file must still be what its name says.
-        let is_intact = |_: &Self::Output| {
-            layer
-                .file()
-                .is_none_or(|file| cache.digest_of(file).is_ok_and(|own| own == digest))
-        };
-        if let Some(known) = self.known(&digest).filter(is_intact) {
+        if let Some(known) = self.known(&digest)
+            && is_intact(&layer, &digest, cache)
+        {
             self.progress.advance(layer.size);
             return Ok(known);
         }
@@ -52,9 +49,9 @@ impl Consumer for Scanner {
     }
 
     fn keep(&self, layer: &Digest, entries: &Self::Output) {
-        self.cache
-            .iter()
-            .for_each(|cache| cache.put("layer", &layer.to_string(), entries));
+        if let Some(cache) = &self.cache {
+            cache.put("layer", &layer.to_string(), entries);
+        }
     }
 
     fn known_config(&self, image: &Digest) -> Option<Vec<u8>> {
@@ -62,36 +59,45 @@ impl Consumer for Scanner {
     }
 
     fn keep_config(&self, image: &Digest, config: &[u8]) {
-        self.cache
-            .iter()
-            .for_each(|cache| cache.put("config", &image.to_string(), config));
+        if let Some(cache) = &self.cache {
+            cache.put("config", &image.to_string(), config);
+        }
     }
+}
+
+/// A local file must still be what its name says.
+fn is_intact(layer: &Blob, digest: &Digest, cache: &Cache) -> bool {
+    layer
+        .file()
+        .is_none_or(|file| cache.digest_of(file).is_ok_and(|actual| actual == *digest))
 }
 
 /// Damage shows first as a broken stream; a wrong digest says more about where it came from.
 fn blame_digest(layer: &mut Blob, error: anyhow::Error) -> anyhow::Error {
-    let drain = |mut stream| std::io::copy(&mut stream, &mut std::io::sink()).err();
-    match layer
-        .open()
-        .ok()
-        .and_then(drain)
-        .map(|wrong| wrong.to_string())
-    {
-        Some(wrong) if !format!("{error:#}").contains(&wrong) => error.context(wrong),
-        _ => error,
+    let Ok(mut stream) = layer.open() else {
+        return error;
+    };
+    let Err(wrong) = std::io::copy(&mut stream, &mut std::io::sink()) else {
+        return error;
+    };
+    let wrong = wrong.to_string();
+    if format!("{error:#}").contains(&wrong) {
+        return error;
     }
+    error.context(wrong)
 }
 
 impl tar::Member {
     pub fn access(&self) -> Access {
         Access {
             mode: (self.mode & 0o7777) as u16,
-            owner: self.owner[0],
-            group: self.owner[1],
+            owner: self.user,
+            group: self.group,
         }
     }
 }
 
+/// Gives an entry the content that was read later than the entry itself.
 fn fill(entries: &mut [ScannedEntry], index: usize, read: Option<Content>) -> Result<()> {
     if let Some(ScannedEntry {
         kind: EntryKind::File { content, .. },
@@ -103,6 +109,95 @@ fn fill(entries: &mut [ScannedEntry], index: usize, read: Option<Content>) -> Re
     Ok(())
 }
 
+/// A Python source that another thread has packed.
+struct PackedSource {
+    /// Its place among the layer's entries.
+    index: usize,
+    content: Result<Option<Content>>,
+}
+
+/// Collects a layer's entries while it streams past for the first time.
+struct FirstPass<'a> {
+    scanner: &'a Scanner,
+    keep: Keep,
+    entries: Vec<ScannedEntry>,
+    /// The indexes of the binaries whose tables lay outside the windows, and which must be read again.
+    missed: BTreeSet<usize>,
+    folders: limits::Folders,
+    packed_sources: mpsc::Sender<PackedSource>,
+}
+
+impl<'a> FirstPass<'a> {
+    fn add(
+        &mut self,
+        scope: &rayon::Scope<'a>,
+        member: &tar::Member,
+        stream: &mut dyn Read,
+    ) -> Result<()> {
+        self.folders.count(&member.path)?;
+        ensure!(
+            self.entries.len() < limits::ENTRIES,
+            "the layer has more than the limit of {} entries",
+            limits::ENTRIES
+        );
+        let kind = match &member.kind {
+            MemberKind::Folder => EntryKind::Folder,
+            MemberKind::Symlink(target) => EntryKind::Symlink(target.as_str().into()),
+            MemberKind::HardLink(target) => EntryKind::HardLink(target.as_str().into()),
+            MemberKind::Special => file_entry(member, Content::Opaque),
+            MemberKind::File => file_entry(member, self.read(scope, member, stream)?),
+        };
+        self.entries.push(ScannedEntry {
+            path: member.path.as_str().into(),
+            kind,
+            access: member.access(),
+        });
+        Ok(())
+    }
+
+    /// The content of the next entry. `Opaque` stands in for one that comes later.
+    fn read(
+        &mut self,
+        scope: &rayon::Scope<'a>,
+        member: &tar::Member,
+        stream: &mut dyn Read,
+    ) -> Result<Content> {
+        let scanner = self.scanner;
+        let index = self.entries.len();
+        let size = member.size;
+        // Packing a source takes longer than inflating it, so other cores take it on.
+        if is_packed(&member.path, size)
+            && let Some(loan) = scanner.sources.lend(size + QUEUED)
+        {
+            let mut source = vec![0; size as usize];
+            stream.read_exact(&mut source)?;
+            let path = member.path.clone();
+            let packed_sources = self.packed_sources.clone();
+            scope.spawn(move |_| {
+                let content = scanner
+                    .member(&path, size, &mut &source[..], Keep::Everything)
+                    .with_context(|| shortened(&path, LONGEST_QUOTED_PATH));
+                let _ = packed_sources.send(PackedSource { index, content });
+                drop(loan);
+            });
+            return Ok(Content::Opaque);
+        }
+        if let Some(content) = scanner.member(&member.path, size, stream, self.keep)? {
+            return Ok(content);
+        }
+        self.missed.insert(index);
+        Ok(Content::Opaque)
+    }
+}
+
+fn file_entry(member: &tar::Member, content: Content) -> EntryKind {
+    EntryKind::File {
+        size: member.size,
+        mode: member.mode,
+        content,
+    }
+}
+
 impl Scanner {
     fn scan_layer(&self, layer: &mut Blob) -> Result<Arc<Vec<ScannedEntry>>> {
         self.entries(layer)
@@ -111,93 +206,48 @@ impl Scanner {
     }
 
     fn entries(&self, layer: &mut Blob) -> Result<Vec<ScannedEntry>> {
-        let (mut entries, missed) = self.first_pass(layer)?;
+        let FirstPass {
+            mut entries,
+            missed,
+            ..
+        } = self.first_pass(layer)?;
         if !missed.is_empty() {
             self.progress.expect(layer.size);
             self.each_member(layer, |index, member, stream| {
-                match missed.contains(&index) {
-                    true => fill(
-                        &mut entries,
-                        index,
-                        self.member(&member.path, member.size, stream, Keep::Everything)?,
-                    ),
-                    false => Ok(()),
+                if !missed.contains(&index) {
+                    return Ok(());
                 }
+                let content = self.member(&member.path, member.size, stream, Keep::Everything)?;
+                fill(&mut entries, index, content)
             })?;
         }
         entries.shrink_to_fit();
         Ok(entries)
     }
 
-    /// The entries, and the indexes of the binaries that must be read again.
-    fn first_pass(&self, layer: &mut Blob) -> Result<(Vec<ScannedEntry>, BTreeSet<usize>)> {
+    fn first_pass(&self, layer: &mut Blob) -> Result<FirstPass<'_>> {
+        // Only a local file can be read a second time.
         let keep = if layer.file().is_some() {
             Keep::Windows
         } else {
             Keep::Everything
         };
-        let (mut entries, mut missed) = (Vec::new(), BTreeSet::new());
-        let mut folders = limits::Folders::default();
-        let (deliver, parsed) = mpsc::channel();
+        let (sender, receiver) = mpsc::channel();
+        let mut pass = FirstPass {
+            scanner: self,
+            keep,
+            entries: Vec::new(),
+            missed: BTreeSet::new(),
+            folders: limits::Folders::default(),
+            packed_sources: sender,
+        };
         rayon::in_place_scope(|scope| {
-            // Packing a source takes longer than inflating it, so other cores take it on.
-            let mut read =
-                |index, member: &tar::Member, stream: &mut dyn Read| -> Result<Content> {
-                    let (path, size) = (&member.path, member.size);
-                    if let Some(loan) = is_packed(path, size)
-                        .then(|| self.sources.lend(size + QUEUED))
-                        .flatten()
-                    {
-                        let (mut source, path, deliver) =
-                            (vec![0; size as usize], path.clone(), deliver.clone());
-                        stream.read_exact(&mut source)?;
-                        scope.spawn(move |_| {
-                            let content =
-                                self.member(&path, size, &mut &source[..], Keep::Everything);
-                            let _ = deliver.send((
-                                index,
-                                content.with_context(|| shortened(&path, LONGEST_QUOTED_PATH)),
-                            ));
-                            drop(loan);
-                        });
-                    } else if let Some(content) = self.member(path, size, stream, keep)? {
-                        return Ok(content);
-                    } else {
-                        missed.insert(index);
-                    }
-                    Ok(Content::Opaque)
-                };
-            self.each_member(layer, |index, member, stream| {
-                folders.count(&member.path)?;
-                ensure!(
-                    index < limits::ENTRIES,
-                    "the layer has more than the limit of {} entries",
-                    limits::ENTRIES
-                );
-                let file = |content| EntryKind::File {
-                    size: member.size,
-                    mode: member.mode,
-                    content,
-                };
-                let kind = match &member.kind {
-                    MemberKind::Folder => EntryKind::Folder,
-                    MemberKind::Symlink(target) => EntryKind::Symlink(target.as_str().into()),
-                    MemberKind::HardLink(target) => EntryKind::HardLink(target.as_str().into()),
-                    MemberKind::Special => file(Content::Opaque),
-                    MemberKind::File => file(read(index, member, stream)?),
-                };
-                entries.push(ScannedEntry {
-                    path: member.path.as_str().into(),
-                    kind,
-                    access: member.access(),
-                });
-                Ok(())
-            })
+            self.each_member(layer, |_, member, stream| pass.add(scope, member, stream))
         })?;
-        parsed
-            .try_iter()
-            .try_for_each(|(index, content)| fill(&mut entries, index, content?))?;
-        Ok((entries, missed))
+        for source in receiver.try_iter() {
+            fill(&mut pass.entries, source.index, source.content?)?;
+        }
+        Ok(pass)
     }
 
     fn each_member(

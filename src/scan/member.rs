@@ -21,7 +21,7 @@ const LARGEST_SCRIPT: u64 = 256 << 10;
 
 /// What a file that is not ELF is, judged by its path.
 #[derive(PartialEq, Eq)]
-enum Role {
+enum FileRole {
     Source,
     /// Package metadata or loader configuration.
     Data,
@@ -37,41 +37,44 @@ enum Role {
     Nothing,
 }
 
-fn role(path: &str, size: u64) -> Role {
-    let (parent, name) = (paths::parent(path), paths::file_name(path));
+fn role(path: &str, size: u64) -> FileRole {
+    let parent = paths::parent(path);
+    let name = paths::file_name(path);
     let folder = paths::file_name(parent);
     let short = size <= 64 << 10;
     match name.rsplit_once('.').map_or(name, |(_, suffix)| suffix) {
-        "py" if !is_standard_library(path) => Role::Source,
-        "METADATA" if folder.ends_with(".dist-info") => Role::Headers,
-        "RECORD" | "WHEEL" if folder.ends_with(".dist-info") => Role::Data,
-        "txt" if name == "entry_points.txt" && folder.ends_with(".dist-info") => Role::Data,
-        "json" if name == "variant.json" && folder.ends_with(".dist-info") => Role::Data,
-        "json" if folder == "conda-meta" => Role::CondaRecord,
-        "json" if folder == "env_vars.d" && short => Role::Data,
-        "state" if folder == "conda-meta" => Role::Data,
-        "status" if folder == "dpkg" => Role::DpkgStatus,
-        "list" if parent.ends_with("/dpkg/info") => Role::Data,
-        "installed" if parent.ends_with("/apk/db") => Role::Data,
-        "conf" if short && (path.contains("ld.so") || path.starts_with("/etc/")) => Role::Data,
-        "pth" if short => Role::Data,
-        _ if matches!(name, "ld.so.cache" | "ld.so.preload" | "pyvenv.cfg") => Role::Data,
-        "path" if name.starts_with("ld-musl-") => Role::Data,
-        _ if paths::split_library(name).is_some() => Role::NamedLikeLibrary,
-        "toml" if name == "Artifacts.toml" && size <= LARGEST_SCRIPT => Role::Data,
-        "jl" if folder == "wrappers" && short => Role::Data,
-        "json" if matches!(folder, "icd.d" | "egl_vendor.d") && short => Role::Data,
+        "py" if !is_standard_library(path) => FileRole::Source,
+        "METADATA" if folder.ends_with(".dist-info") => FileRole::Headers,
+        "RECORD" | "WHEEL" if folder.ends_with(".dist-info") => FileRole::Data,
+        "txt" if name == "entry_points.txt" && folder.ends_with(".dist-info") => FileRole::Data,
+        "json" if name == "variant.json" && folder.ends_with(".dist-info") => FileRole::Data,
+        "json" if folder == "conda-meta" => FileRole::CondaRecord,
+        "json" if folder == "env_vars.d" && short => FileRole::Data,
+        "state" if folder == "conda-meta" => FileRole::Data,
+        "status" if folder == "dpkg" => FileRole::DpkgStatus,
+        "list" if parent.ends_with("/dpkg/info") => FileRole::Data,
+        "installed" if parent.ends_with("/apk/db") => FileRole::Data,
+        "conf" if short && (path.contains("ld.so") || path.starts_with("/etc/")) => FileRole::Data,
+        "pth" if short => FileRole::Data,
+        _ if matches!(name, "ld.so.cache" | "ld.so.preload" | "pyvenv.cfg") => FileRole::Data,
+        "path" if name.starts_with("ld-musl-") => FileRole::Data,
+        _ if paths::split_library(name).is_some() => FileRole::NamedLikeLibrary,
+        "toml" if name == "Artifacts.toml" && size <= LARGEST_SCRIPT => FileRole::Data,
+        "jl" if folder == "wrappers" && short => FileRole::Data,
+        "json" if matches!(folder, "icd.d" | "egl_vendor.d") && short => FileRole::Data,
         _ if name.starts_with("gconv-modules")
             && !name.ends_with(".cache")
             && size <= LARGEST_SCRIPT =>
         {
-            Role::Data
+            FileRole::Data
         }
         "sh" | "bash" | "env" | "cnf" | "icd" | "bashrc" | "profile" | "bash_profile" if short => {
-            Role::Settings
+            FileRole::Settings
         }
-        _ if size <= 16 << 10 && !name.contains('.') && is_among_settings(path) => Role::Settings,
-        _ => Role::Nothing,
+        _ if size <= 16 << 10 && !name.contains('.') && is_among_settings(path) => {
+            FileRole::Settings
+        }
+        _ => FileRole::Nothing,
     }
 }
 
@@ -87,17 +90,18 @@ fn is_among_settings(path: &str) -> bool {
 /// Whether the content of a file that is not ELF matters, judged by its path in the target.
 pub fn is_read(path: &str, size: u64) -> bool {
     match role(path, size) {
-        Role::Nothing | Role::Settings => false,
+        FileRole::Nothing | FileRole::Settings => false,
         // No loader asks for `libz.so.1.txt`.
-        Role::NamedLikeLibrary => {
+        FileRole::NamedLikeLibrary => {
             path.ends_with(".so") || path.ends_with(|last: char| last.is_ascii_digit())
         }
         _ => true,
     }
 }
 
+/// Whether the file is a Python source that is kept, in packed form.
 pub(super) fn is_packed(path: &str, size: u64) -> bool {
-    role(path, size) == Role::Source && size <= python::LARGEST_SOURCE
+    role(path, size) == FileRole::Source && size <= python::LARGEST_SOURCE
 }
 
 /// The standard library's own code is modelled, not read.
@@ -132,10 +136,11 @@ impl Scanner {
                 .stream_elf(&mut whole, size, keep)?
                 .map(|elf| Content::Elf(Arc::new(elf))));
         }
-        self.other(path, size, magic, &mut whole).map(Some)
+        self.non_elf(path, size, magic, &mut whole).map(Some)
     }
 
-    pub(super) fn other(
+    /// `magic` is the first four bytes of `content`.
+    pub(super) fn non_elf(
         &self,
         path: &str,
         size: u64,
@@ -143,23 +148,20 @@ impl Scanner {
         content: &mut dyn Read,
     ) -> Result<Content> {
         let role = match role(path, size) {
-            Role::Nothing | Role::Settings
-                if magic.starts_with(b"#!") || magic == b"\xef\xbb\xbf#" =>
-            {
-                Role::Script
-            }
+            FileRole::Nothing | FileRole::Settings if starts_like_script(magic) => FileRole::Script,
             role => role,
         };
         let wanted = match role {
-            Role::Nothing => return Ok(Content::Opaque),
-            Role::Source if size > python::LARGEST_SOURCE => {
-                let limit = python::LARGEST_SOURCE >> 20;
-                return Ok(Content::Python(Arc::new(Script::refused(format!(
-                    "it is over the limit of {limit} MiB"
-                )))));
+            FileRole::Nothing => return Ok(Content::Opaque),
+            FileRole::Source if size > python::LARGEST_SOURCE => {
+                let why = format!(
+                    "it is over the limit of {} MiB",
+                    python::LARGEST_SOURCE >> 20
+                );
+                return Ok(Content::Python(Arc::new(Script::refused(why))));
             }
-            Role::NamedLikeLibrary => size.min(SAMPLE),
-            Role::Script if size > LARGEST_SCRIPT => SAMPLE,
+            FileRole::NamedLikeLibrary => size.min(SAMPLE),
+            FileRole::Script if size > LARGEST_SCRIPT => SAMPLE,
             _ => size,
         };
         ensure!(
@@ -169,57 +171,70 @@ impl Scanner {
         );
         let mut bytes = vec![0; wanted as usize];
         content.read_exact(&mut bytes)?;
-        let (content, weight) = match role {
-            Role::Settings
-                if bytes.contains(&0) || memchr::memmem::find(&bytes, b"PRIVATE KEY").is_some() =>
-            {
-                return Ok(Content::Opaque);
-            }
-            Role::Source => {
+        match role {
+            FileRole::Settings if is_binary_or_secret(&bytes) => Ok(Content::Opaque),
+            FileRole::Source => {
                 let script = Script::new(&bytes);
-                let weight = script.weight();
-                (Content::Python(Arc::new(script)), weight)
+                self.count_kept(script.weight())?;
+                Ok(Content::Python(Arc::new(script)))
             }
             _ => {
                 let data = reduce(&role, bytes);
-                let weight = data.len();
-                (Content::Data(data.into()), weight)
+                self.count_kept(data.len())?;
+                Ok(Content::Data(data.into()))
             }
-        };
-        let kept = self.kept.fetch_add(weight as u64, Relaxed) + weight as u64;
+        }
+    }
+
+    /// Counts bytes that stay in memory against the limit for the whole run.
+    fn count_kept(&self, bytes: usize) -> Result<()> {
+        let kept = self.kept.fetch_add(bytes as u64, Relaxed) + bytes as u64;
         ensure!(
             kept <= limits::KEPT_BYTES,
             "all metadata together is over the limit of {} MiB",
             limits::KEPT_BYTES >> 20
         );
-        Ok(content)
+        Ok(())
     }
 }
 
-fn reduce(role: &Role, mut bytes: Vec<u8>) -> Vec<u8> {
-    let lines = || bytes.split_inclusive(|byte| *byte == b'\n');
+/// A `#!` after a byte-order mark counts too, so that the mark can be reported.
+fn starts_like_script(magic: &[u8]) -> bool {
+    magic.starts_with(b"#!") || magic == b"\xef\xbb\xbf#"
+}
+
+fn is_binary_or_secret(bytes: &[u8]) -> bool {
+    bytes.contains(&0) || memchr::memmem::find(bytes, b"PRIVATE KEY").is_some()
+}
+
+fn lines(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+    bytes.split_inclusive(|byte| *byte == b'\n')
+}
+
+/// Drops the parts of a file that nothing reads.
+fn reduce(role: &FileRole, mut bytes: Vec<u8>) -> Vec<u8> {
     match role {
-        Role::Headers => {
-            let end = lines()
+        FileRole::Headers => {
+            let end = lines(&bytes)
                 .take_while(|line| !matches!(*line, b"\n" | b"\r\n"))
                 .map(<[u8]>::len)
                 .sum();
             bytes.truncate(end);
             bytes
         }
-        Role::Script => {
-            let first = lines().next().unwrap_or_default();
+        FileRole::Script => {
+            let first = lines(&bytes).next().unwrap_or_default();
             let is_followed = [&b"sh"[..], b"python"]
                 .iter()
                 .any(|name| memchr::memmem::find(first, name).is_some());
             if is_followed { bytes } else { first.to_vec() }
         }
-        Role::DpkgStatus => lines()
+        FileRole::DpkgStatus => lines(&bytes)
             .filter(|line| line.starts_with(b"Package:") || line.starts_with(b"Version:"))
             .flatten()
             .copied()
             .collect(),
-        Role::CondaRecord => serde_json::from_slice::<CondaRecord>(&bytes)
+        FileRole::CondaRecord => serde_json::from_slice::<CondaRecord>(&bytes)
             .and_then(|record| serde_json::to_vec(&record))
             .unwrap_or_default(),
         _ => bytes,

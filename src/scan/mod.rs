@@ -35,7 +35,7 @@ pub struct Scanner {
     binaries: Budget,
     /// For the Python sources of layers that wait for a free core; beyond it, the layer's own thread packs them.
     sources: Budget,
-    /// Metadata that stays in memory.
+    /// The bytes of metadata that stay in memory.
     kept: AtomicU64,
 }
 
@@ -47,13 +47,12 @@ impl Scanner {
         progress: Box<dyn Progress>,
     ) -> Result<Self> {
         let [strings, exports, values] = marks;
-        let (binaries, sources) = (Budget::new(100 << 20), Budget::new(32 << 20));
         Ok(Self {
             wanted: Wanted::new(&strings, &exports, values)?,
             progress,
             cache,
-            binaries,
-            sources,
+            binaries: Budget::new(100 << 20),
+            sources: Budget::new(32 << 20),
             kept: 0.into(),
         })
     }

@@ -3,13 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use rayon::prelude::*;
 
 use super::Scanner;
 use super::capture::Keep;
 use crate::base::{paths, text};
-use crate::source::WheelArchive;
+use crate::source::{WheelArchive, WheelMember};
 use crate::tree::{Content, EntryKind, ScannedEntry};
 
 #[derive(Clone)]
@@ -19,128 +19,148 @@ pub struct ScannedWheel {
     pub entries: Arc<Vec<ScannedEntry>>,
 }
 
-enum Opened {
-    Known(Vec<ScannedEntry>),
-    /// With its digest, where there is a cache.
-    New(WheelArchive, Option<String>),
+enum OpenedWheel {
+    Cached(Vec<ScannedEntry>),
+    New(NewWheel),
+}
+
+/// A wheel that the cache does not know.
+struct NewWheel {
+    archive: WheelArchive,
+    /// `None` where there is no cache.
+    digest: Option<String>,
+    /// One for each member, filled by whichever thread scans it.
+    slots: Vec<OnceLock<ScannedEntry>>,
+}
+
+/// One member to scan.
+struct MemberJob<'a> {
+    file: &'a Path,
+    archive: &'a WheelArchive,
+    member: &'a WheelMember,
+    slot: &'a OnceLock<ScannedEntry>,
 }
 
 impl Scanner {
     pub fn wheels(&self, files: &[PathBuf]) -> Result<Vec<ScannedWheel>> {
-        let opened: Vec<Result<Opened>> = files
+        // Collected in two steps, so that of several errors the first file's is reported.
+        let opened: Vec<Result<OpenedWheel>> = files
             .par_iter()
             .map(|path| self.open(path).with_context(|| text::from_path(path)))
             .collect();
-        let opened: Vec<Opened> = opened.into_iter().collect::<Result<_>>()?;
-        let new = files
-            .iter()
-            .zip(&opened)
-            .filter_map(|(path, opened)| match opened {
-                Opened::Known(_) => None,
-                Opened::New(wheel, _) => Some((path.as_path(), wheel)),
-            });
-        let mut scanned = self.members(&new.collect::<Vec<_>>())?.into_iter();
-        let entries = opened.into_iter().map(|opened| match opened {
-            Opened::Known(entries) => entries,
-            Opened::New(_, digest) => {
-                let entries = scanned.next().unwrap_or_default();
-                self.cache
-                    .iter()
-                    .zip(digest)
-                    .for_each(|(cache, digest)| cache.put("wheel", &digest, &entries));
-                entries
-            }
+        let opened: Vec<OpenedWheel> = opened.into_iter().collect::<Result<_>>()?;
+        self.run_jobs(member_jobs(files, &opened))?;
+        let scanned = files.iter().zip(opened).map(|(path, wheel)| ScannedWheel {
+            path: path.clone(),
+            entries: Arc::new(self.finish(wheel)),
         });
-        Ok(entries
-            .zip(files)
-            .map(|(entries, path)| ScannedWheel {
-                path: path.clone(),
-                entries: Arc::new(entries),
-            })
-            .collect())
+        Ok(scanned.collect())
     }
 
-    fn open(&self, path: &Path) -> Result<Opened> {
+    fn open(&self, path: &Path) -> Result<OpenedWheel> {
         let file = WheelArchive::open_file(path)?;
-        let digest = self
-            .cache
-            .as_ref()
-            .map(|cache| cache.digest_of(&file))
-            .transpose()?
-            .map(|digest| digest.to_string());
-        match self
-            .cache
-            .as_ref()
-            .zip(digest.as_ref())
-            .and_then(|(cache, digest)| cache.get("wheel", digest))
-        {
-            Some(entries) => Ok(Opened::Known(entries)),
-            None => Ok(Opened::New(WheelArchive::read(file)?, digest)),
+        let mut digest = None;
+        if let Some(cache) = &self.cache {
+            let key = cache.digest_of(&file)?.to_string();
+            if let Some(entries) = cache.get("wheel", &key) {
+                return Ok(OpenedWheel::Cached(entries));
+            }
+            digest = Some(key);
         }
+        let archive = WheelArchive::read(file)?;
+        let slots = archive.members.iter().map(|_| OnceLock::new()).collect();
+        Ok(OpenedWheel::New(NewWheel {
+            archive,
+            digest,
+            slots,
+        }))
     }
 
-    fn members(&self, wheels: &[(&Path, &WheelArchive)]) -> Result<Vec<Vec<ScannedEntry>>> {
-        let slots: Vec<Vec<OnceLock<ScannedEntry>>> = wheels
-            .iter()
-            .map(|(_, wheel)| wheel.members.iter().map(|_| OnceLock::new()).collect())
-            .collect();
-        let mut jobs = Vec::new();
-        for ((path, wheel), slots) in wheels.iter().zip(&slots) {
-            jobs.extend(
-                wheel
-                    .members
-                    .iter()
-                    .zip(slots)
-                    .map(|(member, slot)| (*path, wheel, member, slot)),
-            );
-        }
+    fn run_jobs(&self, mut jobs: Vec<MemberJob>) -> Result<()> {
         // The largest member bounds the whole run, so it must start first.
-        jobs.sort_by_key(|(_, _, member, _)| std::cmp::Reverse(member.size));
-        self.progress.expect(
-            jobs.iter()
-                .map(|(_, _, member, _)| member.packed_size)
-                .sum(),
-        );
+        jobs.sort_by_key(|job| std::cmp::Reverse(job.member.size));
+        self.progress
+            .expect(jobs.iter().map(|job| job.member.packed_size).sum());
         jobs.into_iter()
             .par_bridge()
-            .try_for_each(|(file, wheel, member, slot)| {
-                let path = paths::normalize(&member.name);
-                let read = |keep| {
-                    wheel.with_member(member, |content| {
-                        self.member(&path, member.size, content, keep)
-                    })
-                };
-                let scan = || -> Result<Content> {
-                    ensure!(
-                        !paths::components(&member.name).any(|part| part == ".."),
-                        "{} leads out of the wheel",
-                        member.name
-                    );
-                    match read(Keep::Windows)? {
-                        Some(content) => Ok(content),
-                        None => {
-                            read(Keep::Everything)?.context("it changed while it was being read")
-                        }
-                    }
-                };
-                let content = scan().with_context(|| text::from_path(file))?;
-                self.progress.advance(member.packed_size);
-                // Installers write a symlink entry as a text file.
-                let kind = EntryKind::File {
-                    size: member.size,
-                    mode: member.mode & 0o777,
-                    content,
-                };
-                let _ = slot.set(ScannedEntry {
-                    path: path.into(),
-                    kind,
-                    access: Default::default(),
-                });
-                anyhow::Ok(())
-            })?;
-        Ok(slots
-            .into_iter()
-            .map(|slots| slots.into_iter().filter_map(OnceLock::into_inner).collect())
-            .collect())
+            .try_for_each(|job| self.run_job(&job))
     }
+
+    fn run_job(&self, job: &MemberJob) -> Result<()> {
+        let member = job.member;
+        let path = paths::normalize(&member.name);
+        let content = self
+            .wheel_member(job.archive, member, &path)
+            .with_context(|| text::from_path(job.file))?;
+        self.progress.advance(member.packed_size);
+        // Every member is a file, since installers write a symlink entry as a text file.
+        let kind = EntryKind::File {
+            size: member.size,
+            mode: member.mode & 0o777,
+            content,
+        };
+        let _ = job.slot.set(ScannedEntry {
+            path: path.into(),
+            kind,
+            access: Default::default(),
+        });
+        Ok(())
+    }
+
+    fn wheel_member(
+        &self,
+        archive: &WheelArchive,
+        member: &WheelMember,
+        path: &str,
+    ) -> Result<Content> {
+        ensure!(
+            !paths::components(&member.name).any(|part| part == ".."),
+            "{} leads out of the wheel",
+            member.name
+        );
+        for keep in [Keep::Windows, Keep::Everything] {
+            let content = archive.with_member(member, |stream| {
+                self.member(path, member.size, stream, keep)
+            })?;
+            if let Some(content) = content {
+                return Ok(content);
+            }
+        }
+        bail!("it changed while it was being read")
+    }
+
+    /// The entries of a wheel whose members have all been scanned. New ones go into the cache.
+    fn finish(&self, wheel: OpenedWheel) -> Vec<ScannedEntry> {
+        let wheel = match wheel {
+            OpenedWheel::Cached(entries) => return entries,
+            OpenedWheel::New(wheel) => wheel,
+        };
+        let entries: Vec<_> = wheel
+            .slots
+            .into_iter()
+            .filter_map(OnceLock::into_inner)
+            .collect();
+        if let Some(cache) = &self.cache
+            && let Some(digest) = &wheel.digest
+        {
+            cache.put("wheel", digest, &entries);
+        }
+        entries
+    }
+}
+
+fn member_jobs<'a>(files: &'a [PathBuf], opened: &'a [OpenedWheel]) -> Vec<MemberJob<'a>> {
+    let mut jobs = Vec::new();
+    for (file, wheel) in files.iter().zip(opened) {
+        if let OpenedWheel::New(NewWheel { archive, slots, .. }) = wheel {
+            let members = archive.members.iter().zip(slots);
+            jobs.extend(members.map(|(member, slot)| MemberJob {
+                file,
+                archive,
+                member,
+                slot,
+            }));
+        }
+    }
+    jobs
 }

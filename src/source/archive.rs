@@ -12,26 +12,30 @@ use super::blob::{Blob, read_small};
 use super::compression::{Compression, unpacked};
 use super::config::Config;
 use super::digest::{Digest, Verified};
-use super::image::{self, Consumer, Image, Store};
+use super::image::{self, Consumer, Image, LayerRef, Store};
 use super::json;
 use super::manifest::{Request, answers_to};
 use super::slice::Slice;
 use super::tar::{self, MemberKind};
 use crate::base::{limits, paths, text};
 
-enum Item<T> {
+enum ArchiveItem<T> {
     Link(String),
     /// In a file that can be read at will.
     Stored(Slice),
     Small(Vec<u8>),
     /// Neither a layer nor small, as an attestation may be. It streamed past with this limit.
     Large(u64),
-    /// A layer that has streamed past, with its digest and whether it was a plain tar.
-    Consumed(Mutex<Result<T>>, Digest, bool),
+    /// A layer that has streamed past.
+    Consumed {
+        output: Mutex<Result<T>>,
+        digest: Digest,
+        compression: Compression,
+    },
 }
 
 struct Archive<'a, C: Consumer> {
-    items: HashMap<String, Item<C::Output>>,
+    items: HashMap<String, ArchiveItem<C::Output>>,
     consumer: &'a C,
 }
 
@@ -62,8 +66,8 @@ pub fn read_archive<C: Consumer>(
         if reader.is_sparse() {
             return read_stream(file, request, consumer);
         }
-        let item =
-            link(&member).unwrap_or_else(|| Item::Stored(file.part(member.offset, member.size)));
+        let item = link(&member)
+            .unwrap_or_else(|| ArchiveItem::Stored(file.part(member.offset, member.size)));
         archive.items.insert(member.path, item);
     }
     archive.read(request)
@@ -79,7 +83,8 @@ pub fn read_stream<C: Consumer>(
         consumer,
     };
     unpacked(stream, &|_| {}, |plain| {
-        let (mut reader, mut kept) = (tar::Reader::new(plain), 0);
+        let mut reader = tar::Reader::new(plain);
+        let mut kept = 0;
         while let Some(member) = reader.next_member()? {
             let item = match link(&member) {
                 Some(link) => link,
@@ -95,11 +100,9 @@ pub fn read_stream<C: Consumer>(
                 }
                 None => continue,
             };
-            kept += if let Item::Small(bytes) = &item {
-                bytes.len() as u64
-            } else {
-                0
-            };
+            if let ArchiveItem::Small(bytes) = &item {
+                kept += bytes.len() as u64;
+            }
             ensure!(
                 kept <= limits::METADATA,
                 "it holds too much besides layers to be an OCI or docker archive"
@@ -112,29 +115,40 @@ pub fn read_stream<C: Consumer>(
     archive.read(request)
 }
 
-fn link<T>(member: &tar::Member) -> Option<Item<T>> {
+fn link<T>(member: &tar::Member) -> Option<ArchiveItem<T>> {
     match &member.kind {
-        MemberKind::Symlink(target) => Some(Item::Link(paths::normalize(&paths::join(
+        MemberKind::Symlink(target) => Some(ArchiveItem::Link(paths::normalize(&paths::join(
             paths::parent(&member.path),
             target,
         )))),
-        MemberKind::HardLink(target) => Some(Item::Link(target.clone())),
+        MemberKind::HardLink(target) => Some(ArchiveItem::Link(target.clone())),
         _ => None,
     }
 }
 
-/// The digest that a member's name states.
-fn named_digest(path: &str, plain: bool) -> Option<Digest> {
+/// The digest in a name such as `<hex>.json` or `<hex>.tar.gz`.
+fn stem_digest(path: &str) -> Option<Digest> {
     let hex = paths::file_name(path).split('.').next()?;
-    let packed = || {
-        Digest::parse(&format!("sha256:{hex}"))
-            .ok()
-            .filter(|_| !plain)
-    };
-    Digest::from_blob_path(path.trim_start_matches('/')).or_else(packed)
+    Digest::parse(&format!("sha256:{hex}")).ok()
 }
 
-/// By its first bytes. One that cannot be read may be.
+fn blob_digest(path: &str) -> Option<Digest> {
+    Digest::from_blob_path(path.trim_start_matches('/'))
+}
+
+/// The digest that a layer's stored bytes must have, where the archive tells. `diff_id` is that of the plain tar.
+fn expected_digest(
+    path: &str,
+    compression: Compression,
+    diff_id: Option<&String>,
+) -> Option<Digest> {
+    blob_digest(path).or_else(|| match compression {
+        Compression::None => Digest::parse(diff_id?).ok(),
+        _ => stem_digest(path),
+    })
+}
+
+/// Judged by its first bytes. A file that cannot be read counts as one, so that reading it reports the error.
 pub fn may_be_archive(path: &std::path::Path) -> bool {
     let Ok(head) = Slice::open(path).and_then(|file| file.head(512)) else {
         return true;
@@ -142,22 +156,24 @@ pub fn may_be_archive(path: &std::path::Path) -> bool {
     Compression::sniff(&head) != Compression::None || tar::looks_like_tar(&head)
 }
 
+/// Takes a member as it streams past: a layer is consumed at once, and a small file is kept for later.
 fn take<C: Consumer>(
     content: &mut (impl Read + Send),
     member: &tar::Member,
     limit: u64,
     consumer: &C,
-) -> Result<Item<C::Output>> {
+) -> Result<ArchiveItem<C::Output>> {
     let mut head = Vec::new();
     content.take(512).read_to_end(&mut head)?;
-    let plain = Compression::sniff(&head) == Compression::None;
-    let is_layer = !plain || head.is_empty() || tar::looks_like_tar(&head);
+    let compression = Compression::sniff(&head);
+    let is_layer =
+        compression != Compression::None || head.is_empty() || tar::looks_like_tar(&head);
     let whole = Cursor::new(head).chain(content);
     if !is_layer {
         return if member.size > limit {
-            Ok(Item::Large(limit))
+            Ok(ArchiveItem::Large(limit))
         } else {
-            read_small(whole).map(Item::Small)
+            read_small(whole).map(ArchiveItem::Small)
         };
     }
     consumer.expect(member.size);
@@ -166,14 +182,19 @@ fn take<C: Consumer>(
     let stream: &mut (dyn Read + Send) = &mut hashed;
     let output = consumer.consume(Blob::once(member.size, named, || Ok(Box::new(stream))));
     match hashed.finish() {
-        Ok(digest) => Ok(Item::Consumed(Mutex::new(output), digest, plain)),
+        Ok(digest) => Ok(ArchiveItem::Consumed {
+            output: Mutex::new(output),
+            digest,
+            compression,
+        }),
         // The archive or the digest has failed, and the consumer was the first to be told why.
         Err(later) => Err(output.err().unwrap_or_else(|| later.into())),
     }
 }
 
 impl<C: Consumer> Archive<'_, C> {
-    fn item(&self, name: &str) -> Result<(String, &Item<C::Output>)> {
+    /// Follows links, and returns the item with its real path.
+    fn item(&self, name: &str) -> Result<(String, &ArchiveItem<C::Output>)> {
         let mut path = paths::normalize(name);
         for _ in 0..=limits::NESTING {
             match self
@@ -181,7 +202,7 @@ impl<C: Consumer> Archive<'_, C> {
                 .get(&path)
                 .with_context(|| format!("the archive has no {name}"))?
             {
-                Item::Link(target) => path.clone_from(target),
+                ArchiveItem::Link(target) => path.clone_from(target),
                 item => return Ok((path, item)),
             }
         }
@@ -189,10 +210,11 @@ impl<C: Consumer> Archive<'_, C> {
     }
 
     fn small(&self, name: &str, digest: Option<Digest>) -> Result<Vec<u8>> {
-        match self.item(name)?.1 {
-            Item::Stored(file) => Blob::local(file.clone(), digest).read_small(),
-            Item::Small(bytes) => read_small(Verified::new(&bytes[..], digest)),
-            Item::Large(limit) => bail!(
+        let (_, item) = self.item(name)?;
+        match item {
+            ArchiveItem::Stored(file) => Blob::local(file.clone(), digest).read_small(),
+            ArchiveItem::Small(bytes) => read_small(Verified::new(&bytes[..], digest)),
+            ArchiveItem::Large(limit) => bail!(
                 "{name} is over the limit of {} MiB for metadata",
                 limit >> 20
             ),
@@ -203,47 +225,44 @@ impl<C: Consumer> Archive<'_, C> {
     /// `diff_id` is the digest of the layer as a plain tar.
     fn consume(&self, name: &str, diff_id: Option<&String>) -> Result<C::Output> {
         let (path, item) = self.item(name)?;
-        let expected = |plain| {
-            named_digest(&path, plain).or_else(|| Digest::parse(diff_id.filter(|_| plain)?).ok())
-        };
         match item {
-            Item::Stored(file) => {
-                let plain = Compression::sniff(&file.head(8)?) == Compression::None;
-                self.consumer
-                    .consume(Blob::local(file.clone(), expected(plain)))
+            ArchiveItem::Stored(file) => {
+                let compression = Compression::sniff(&file.head(8)?);
+                let expected = expected_digest(&path, compression, diff_id);
+                self.consumer.consume(Blob::local(file.clone(), expected))
             }
-            Item::Consumed(_, actual, plain)
-                if expected(*plain).is_some_and(|e| e.is_sha256() && e != *actual) =>
-            {
-                bail!("wrong digest: its content is {actual}")
+            ArchiveItem::Consumed {
+                output,
+                digest,
+                compression,
+            } => {
+                let expected = expected_digest(&path, *compression, diff_id);
+                if expected.is_some_and(|expected| expected.is_sha256() && expected != *digest) {
+                    bail!("wrong digest: its content is {digest}");
+                }
+                match output.lock().as_deref() {
+                    Ok(Ok(output)) => Ok(output.clone()),
+                    Ok(Err(error)) => Err(anyhow!("{error:#}")),
+                    Err(_) => bail!("reading it failed"),
+                }
             }
-            Item::Consumed(output, ..) => match output.lock().as_deref() {
-                Ok(Ok(output)) => Ok(output.clone()),
-                Ok(Err(error)) => Err(anyhow!("{error:#}")),
-                Err(_) => bail!("reading it failed"),
-            },
             _ => bail!("it is not a tar archive"),
         }
     }
 
     fn read(&self, request: &Request) -> Result<Image<C::Output>> {
-        let has = |name: &str| self.items.contains_key(name);
-        let indexed = || image::choose(self, &self.small("index.json", None)?, request);
-        if !has("/manifest.json") {
+        let has_index = self.items.contains_key("/index.json");
+        if !self.items.contains_key("/manifest.json") {
             ensure!(
-                has("/index.json"),
+                has_index,
                 "it is not an OCI or docker archive: it has neither index.json nor manifest.json"
             );
-            return indexed()?.consume(self, self.consumer);
+            return self.choose_oci(request)?.consume(self, self.consumer);
         }
         // `docker save` writes both. manifest.json has one platform; the index may list some whose blobs it left out.
-        let Image {
-            digest,
-            config,
-            layers: names,
-        } = self.choose_docker(request)?;
-        if has("/index.json") && !request.is_met_by(&config) {
-            match indexed() {
+        let image = self.choose_docker(request)?;
+        if has_index && !request.is_met_by(&image.config) {
+            match self.choose_oci(request) {
                 Ok(other) if request.is_met_by(&other.config) => {
                     return other.consume(self, self.consumer);
                 }
@@ -251,32 +270,46 @@ impl<C: Consumer> Archive<'_, C> {
                 _ => {}
             }
         }
-        request.check_platform(&config)?;
-        let size = |name| {
-            if let Ok((_, Item::Stored(file))) = self.item(name) {
-                file.size()
-            } else {
-                0
-            }
-        };
-        let sized: Vec<_> = names.iter().map(|name| (name, size(name))).collect();
-        let layers = image::consume_all(&sized, self.consumer, |name, _| {
+        request.check_platform(&image.config)?;
+        self.consume_docker(image)
+    }
+
+    fn choose_oci(&self, request: &Request) -> Result<Image<LayerRef<Digest>>> {
+        image::choose(self, &self.small("index.json", None)?, request)
+    }
+
+    fn consume_docker(&self, image: Image<String>) -> Result<Image<C::Output>> {
+        let names = &image.layers;
+        let unread: Vec<_> = names
+            .iter()
+            .map(|name| LayerRef {
+                key: name,
+                size: self.unread_size(name),
+            })
+            .collect();
+        let layers = image::consume_all(&unread, self.consumer, |name, _| {
+            let index = names.iter().position(|other| other == *name);
             self.consume(
                 name,
-                names
-                    .iter()
-                    .position(|other| other == *name)
-                    .and_then(|at| config.diff_ids().get(at)),
+                index.and_then(|index| image.config.diff_ids().get(index)),
             )
         })?;
         Ok(Image {
-            digest,
-            config,
+            digest: image.digest,
+            config: image.config,
             layers,
         })
     }
 
-    /// Its layers are given by name.
+    /// Zero for a layer that has streamed past already.
+    fn unread_size(&self, name: &str) -> u64 {
+        match self.item(name) {
+            Ok((_, ArchiveItem::Stored(file))) => file.size(),
+            _ => 0,
+        }
+    }
+
+    /// The image that manifest.json lists under the wanted tag, with its layers given by name.
     fn choose_docker(&self, request: &Request) -> Result<Image<String>> {
         let listed: Vec<DockerManifest> =
             json::parse(&self.small("manifest.json", None)?).context("manifest.json")?;
@@ -308,7 +341,7 @@ impl<C: Consumer> Archive<'_, C> {
         };
         let name = &manifest.config;
         let bytes = self
-            .small(name, named_digest(name, false))
+            .small(name, blob_digest(name).or_else(|| stem_digest(name)))
             .with_context(|| format!("configuration {name}"))?;
         let config = Config::parse(&bytes).with_context(|| format!("configuration {name}"))?;
         Ok(Image {

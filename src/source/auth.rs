@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use base64::Engine;
 use docker_credential::{CredentialRetrievalError, DockerCredential};
 use url::Url;
 
 use super::blob::read_small;
-use super::http::{Client, Get};
+use super::http::{Client, Get, Response};
 use super::reference::Reference;
 use super::variable::{docker_folder, folder, path_variable};
 
@@ -25,9 +25,10 @@ fn podman_files() -> Vec<PathBuf> {
     if let Some(file) = path_variable("REGISTRY_AUTH_FILE") {
         return vec![file];
     }
-    let own = format!("/run/containers/{}", rustix::process::getuid().as_raw());
-    let session =
-        path_variable("XDG_RUNTIME_DIR").map_or(own.into(), |folder| folder.join("containers"));
+    let session = match path_variable("XDG_RUNTIME_DIR") {
+        Some(runtime) => runtime.join("containers"),
+        None => format!("/run/containers/{}", rustix::process::getuid().as_raw()).into(),
+    };
     let lasting = folder("XDG_CONFIG_HOME", ".config").map(|folder| folder.join("containers"));
     [session]
         .into_iter()
@@ -36,40 +37,58 @@ fn podman_files() -> Vec<PathBuf> {
         .collect()
 }
 
+/// A file of logins, and the keys in it under which the one for an image may be stored.
+struct LoginFile {
+    path: PathBuf,
+    keys: Vec<String>,
+}
+
+/// Docker's file, and then Podman's.
+fn login_files(reference: &Reference) -> Vec<LoginFile> {
+    let mut files = Vec::new();
+    if let Some(folder) = docker_folder() {
+        files.push(LoginFile {
+            path: folder.join("config.json"),
+            keys: reference.logins(),
+        });
+    }
+    for path in podman_files() {
+        files.push(LoginFile {
+            path,
+            keys: [reference.namespaces(), reference.logins()].concat(),
+        });
+    }
+    files
+}
+
+/// What to tell the user of a failed look-up. `None` where there simply is no login.
+fn describe_obstacle(error: CredentialRetrievalError) -> Option<String> {
+    match error {
+        CredentialRetrievalError::NoCredentialConfigured
+        | CredentialRetrievalError::ConfigReadError => None,
+        CredentialRetrievalError::HelperFailure { helper, .. } => {
+            Some(format!("the credential helper {helper} gave no login"))
+        }
+        _ => Some("the stored login or its credential helper could not be read".to_owned()),
+    }
+}
+
 impl Login {
     pub fn find(reference: &Reference) -> Self {
         let mut obstacle = None;
-        let podman = [reference.namespaces(), reference.logins()].concat();
-        let docker = docker_folder().map(|folder| (folder.join("config.json"), reference.logins()));
-        for (file, servers) in docker.into_iter().chain(
-            podman_files()
-                .into_iter()
-                .map(|file| (file, podman.clone())),
-        ) {
-            let Ok(logins) = std::fs::read(file) else {
+        for file in login_files(reference) {
+            let Ok(logins) = std::fs::read(file.path) else {
                 continue;
             };
-            for server in servers {
-                match docker_credential::get_credential_from_reader(&logins[..], &server) {
+            for key in file.keys {
+                match docker_credential::get_credential_from_reader(&logins[..], &key) {
                     Ok(credential) => {
                         return Self {
                             credential: Some(credential),
                             obstacle: None,
                         };
                     }
-                    Err(
-                        CredentialRetrievalError::NoCredentialConfigured
-                        | CredentialRetrievalError::ConfigReadError,
-                    ) => {}
-                    Err(CredentialRetrievalError::HelperFailure { helper, .. }) => {
-                        obstacle = Some(format!("the credential helper {helper} gave no login"));
-                    }
-                    Err(_) => {
-                        obstacle = Some(
-                            "the stored login or its credential helper could not be read"
-                                .to_owned(),
-                        )
-                    }
+                    Err(error) => obstacle = describe_obstacle(error).or(obstacle),
                 }
             }
         }
@@ -115,51 +134,56 @@ impl Login {
         let realm = parameters
             .get("realm")
             .and_then(|realm| Url::parse(realm).ok());
-        let mut url = realm.context("its challenge names no token service")?;
+        let url = realm.context("its challenge names no token service")?;
         let scope = format!("repository:{repository}:pull");
         let mut fields = vec![("scope", scope.as_str())];
-        fields.extend(
-            parameters
-                .get("service")
-                .map(|service| ("service", service.as_str())),
-        );
-        let (response, _) = if let Some(DockerCredential::IdentityToken(token)) = &self.credential {
+        if let Some(service) = parameters.get("service") {
+            fields.push(("service", service));
+        }
+        let response = self.request_token(client, url, fields)?;
+        match response.status().as_u16() {
+            200 => Ok(Some(format!("Bearer {}", read_token(response)?))),
+            401 | 403 => Ok(None),
+            status => bail!("its token service answers with status {status}"),
+        }
+    }
+
+    /// An identity token is posted as OAuth2 has it. Any other login, or none, goes with a GET.
+    fn request_token<'a>(
+        &'a self,
+        client: &Client,
+        mut url: Url,
+        mut fields: Vec<(&str, &'a str)>,
+    ) -> Result<Response> {
+        if let Some(DockerCredential::IdentityToken(token)) = &self.credential {
             fields.extend([
                 ("grant_type", "refresh_token"),
                 ("client_id", "layoutlint"),
                 ("refresh_token", token),
             ]);
-            client.get(
-                &url,
-                &Get {
-                    form: Some(&fields),
-                    ..Get::default()
-                },
-            )?
-        } else {
-            url.query_pairs_mut().extend_pairs(fields);
-            client.get(
-                &url,
-                &Get {
-                    authorization: self.basic().as_deref(),
-                    ..Get::default()
-                },
-            )?
-        };
-        match response.status().as_u16() {
-            200 => {}
-            401 | 403 => return Ok(None),
-            status => bail!("its token service answers with status {status}"),
+            let request = Get {
+                form: Some(&fields),
+                ..Get::default()
+            };
+            return Ok(client.get(&url, &request)?.response);
         }
-        let body: serde_json::Value =
-            serde_json::from_slice(&read_small(response.into_body().into_reader())?)
-                .unwrap_or_default();
-        let token = ["token", "access_token"]
-            .iter()
-            .find_map(|key| body[key].as_str().filter(|token| !token.is_empty()));
-        ensure!(token.is_some(), "its token service sent no token");
-        Ok(token.map(|token| format!("Bearer {token}")))
+        url.query_pairs_mut().extend_pairs(fields);
+        let basic = self.basic();
+        let request = Get {
+            authorization: basic.as_deref(),
+            ..Get::default()
+        };
+        Ok(client.get(&url, &request)?.response)
     }
+}
+
+fn read_token(response: Response) -> Result<String> {
+    let body = read_small(response.into_body().into_reader())?;
+    let body: serde_json::Value = serde_json::from_slice(&body).unwrap_or_default();
+    let token = ["token", "access_token"]
+        .iter()
+        .find_map(|key| body[key].as_str().filter(|token| !token.is_empty()));
+    Ok(token.context("its token service sent no token")?.to_owned())
 }
 
 /// `a="x,y", b=z`: commas may stand inside quotes.

@@ -1,6 +1,7 @@
 //! The stored bytes of a layer or manifest, wherever they come from, checked against their digest as they are read.
 
 use std::io::Read;
+use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 
@@ -81,14 +82,16 @@ pub fn read_small(stream: impl Read) -> Result<Vec<u8>> {
 }
 
 /// A file that a person has written.
-pub fn read_text(path: &std::path::Path) -> Result<String> {
-    let read = || {
-        ensure!(!path.is_dir(), "it is a folder");
-        decode_text(&read_small(std::fs::File::open(path)?)?)
-    };
-    read().with_context(|| crate::base::text::from_path(path))
+pub fn read_text(path: &Path) -> Result<String> {
+    read_and_decode(path).with_context(|| crate::base::text::from_path(path))
 }
 
+fn read_and_decode(path: &Path) -> Result<String> {
+    ensure!(!path.is_dir(), "it is a folder");
+    decode_text(&read_small(std::fs::File::open(path)?)?)
+}
+
+/// UTF-8, or UTF-16 where a byte-order mark says so, as in what PowerShell writes.
 pub fn decode_text(bytes: &[u8]) -> Result<String> {
     let (text, _, is_damaged) = encoding_rs::UTF_8.decode(bytes);
     ensure!(

@@ -2,6 +2,7 @@
 
 use std::io::{self, BufRead, Read};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::thread::Scope;
 
 use anyhow::{Result, bail, ensure};
 
@@ -29,33 +30,37 @@ impl Compression {
     }
 }
 
-/// Calls `each` with the size of every read. An error from it ends the stream.
-struct Counted<R, F>(R, F);
+/// Calls `on_read` with the size of every read. An error from it ends the stream.
+struct Counted<R, F> {
+    inner: R,
+    on_read: F,
+}
 
 impl<R: Read, F: FnMut(u64) -> io::Result<()>> Read for Counted<R, F> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = self.0.read(buffer)?;
-        self.1(count as u64).map(|()| count)
+        let count = self.inner.read(buffer)?;
+        (self.on_read)(count as u64)?;
+        Ok(count)
     }
 }
 
 impl<R: BufRead, F: FnMut(u64) -> io::Result<()>> BufRead for Counted<R, F> {
     fn fill_buf(&mut self) -> io::Result<&[u8]> {
-        self.1(0)?;
-        self.0.fill_buf()
+        (self.on_read)(0)?;
+        self.inner.fill_buf()
     }
 
     fn consume(&mut self, count: usize) {
-        // The next `fill_buf` asks again.
-        let _ = self.1(count as u64);
-        self.0.consume(count);
+        // This cannot return an error, so the next `fill_buf` asks again.
+        let _ = (self.on_read)(count as u64);
+        self.inner.consume(count);
     }
 }
 
 /// Says in plain words that a decoder's input ended early.
-struct Whole<R>(R);
+struct ExplainCutOff<R>(R);
 
-impl<R: Read> Read for Whole<R> {
+impl<R: Read> Read for ExplainCutOff<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.0.read(buffer).map_err(|error| match error.kind() {
             io::ErrorKind::UnexpectedEof => {
@@ -74,43 +79,60 @@ pub fn unpacked<T>(
     progress: &(dyn Fn(u64) + Sync),
     work: impl FnOnce(&mut (dyn BufRead + Send)) -> Result<T>,
 ) -> Result<T> {
-    let (packed, mut produced) = (AtomicU64::new(0), 0);
-    let count_input = |count| {
-        packed.fetch_add(count, Relaxed);
-        progress(count);
-        Ok(())
-    };
-    let check_output = |count| {
-        produced += count;
-        match limits::expands_too_much(packed.load(Relaxed), produced) {
-            true => Err(io::Error::other(format!(
-                "it unpacks to over {} times its size, the limit",
-                limits::EXPANSION
-            ))),
-            false => Ok(()),
-        }
-    };
     let mut head = Vec::new();
     stream.by_ref().take(8).read_to_end(&mut head)?;
     ensure!(!head.is_empty(), "it is empty");
-    let raw = Counted(head.as_slice().chain(stream), count_input);
+    let packed_bytes = AtomicU64::new(0);
+    let mut plain_bytes = 0;
+    let packed = Counted {
+        inner: head.as_slice().chain(stream),
+        on_read: |count| {
+            packed_bytes.fetch_add(count, Relaxed);
+            progress(count);
+            Ok(())
+        },
+    };
     std::thread::scope(|scope| {
-        let plain: Box<dyn BufRead + Send> = match Compression::sniff(&head) {
-            Compression::None => Box::new(Pipe::spawn(scope, raw)?),
-            Compression::Gzip => Box::new(Inflate::spawn(scope, raw, Format::Gzip)?),
-            Compression::Zstd => {
-                let mut decoder = zstd::Decoder::with_buffer(Pipe::spawn(scope, raw)?)?;
-                // As `zstd --long=31` writes. The default stops at 128 MiB.
-                decoder.window_log_max(31)?;
-                Box::new(Pipe::spawn(scope, Whole(decoder))?)
-            }
-            Compression::Unsupported(kind) => {
-                bail!("it is compressed with {kind}; only gzip and zstd are read")
-            }
+        let mut plain = Counted {
+            inner: spawn_decoder(scope, packed, Compression::sniff(&head))?,
+            on_read: |count| {
+                plain_bytes += count;
+                check_expansion(packed_bytes.load(Relaxed), plain_bytes)
+            },
         };
-        let mut plain = Counted(plain, check_output);
         let result = work(&mut plain)?;
         io::copy(&mut plain, &mut io::sink())?;
         Ok(result)
     })
+}
+
+fn spawn_decoder<'s>(
+    scope: &'s Scope<'s, '_>,
+    packed: impl Read + Send + 's,
+    compression: Compression,
+) -> Result<Box<dyn BufRead + Send>> {
+    Ok(match compression {
+        Compression::None => Box::new(Pipe::spawn(scope, packed)?),
+        Compression::Gzip => Box::new(Inflate::spawn(scope, packed, Format::Gzip)?),
+        Compression::Zstd => {
+            let mut decoder = zstd::Decoder::with_buffer(Pipe::spawn(scope, packed)?)?;
+            // As `zstd --long=31` writes. The default stops at 128 MiB.
+            decoder.window_log_max(31)?;
+            Box::new(Pipe::spawn(scope, ExplainCutOff(decoder))?)
+        }
+        Compression::Unsupported(kind) => {
+            bail!("it is compressed with {kind}; only gzip and zstd are read")
+        }
+    })
+}
+
+/// Stops an archive that is made to fill the memory or to take for ever.
+pub(super) fn check_expansion(packed: u64, plain: u64) -> io::Result<()> {
+    if limits::expands_too_much(packed, plain) {
+        return Err(io::Error::other(format!(
+            "it unpacks to over {} times its size, the limit",
+            limits::EXPANSION
+        )));
+    }
+    Ok(())
 }

@@ -65,10 +65,12 @@ impl Config {
     }
 
     pub fn platform(&self) -> Platform {
-        let (mut platform, variant) = (
-            Platform::default(),
-            self.0.variant().clone().filter(|own| !own.is_empty()),
-        );
+        let variant = self
+            .0
+            .variant()
+            .clone()
+            .filter(|variant| !variant.is_empty());
+        let mut platform = Platform::default();
         platform
             .set_os(self.os().clone())
             .set_architecture(self.0.architecture().clone())
@@ -76,33 +78,31 @@ impl Config {
         platform
     }
 
+    /// The part that says how a container is started.
+    fn settings(&self) -> Option<&oci_spec::image::Config> {
+        self.0.config().as_ref()
+    }
+
     pub fn variables(&self) -> impl Iterator<Item = (&str, &str)> {
         let lines = self
-            .0
-            .config()
-            .iter()
-            .flat_map(|settings| settings.env())
-            .flatten();
-        lines.filter_map(|line| line.split_once('='))
+            .settings()
+            .and_then(|settings| settings.env().as_deref())
+            .unwrap_or_default();
+        lines.iter().filter_map(|line| line.split_once('='))
     }
 
     pub fn working_folder(&self) -> &str {
-        self.0
-            .config()
-            .as_ref()
+        self.settings()
             .and_then(|settings| settings.working_dir().as_deref())
             .unwrap_or_default()
     }
 
     /// The words of the entry point, and then those of the command.
     pub fn command(&self) -> impl Iterator<Item = &String> {
-        self.entry_point().iter().chain(
-            self.0
-                .config()
-                .iter()
-                .flat_map(|settings| settings.cmd())
-                .flatten(),
-        )
+        let command = self
+            .settings()
+            .and_then(|settings| settings.cmd().as_deref());
+        self.entry_point().iter().chain(command.unwrap_or_default())
     }
 
     /// How many of those are the entry point's.
@@ -113,9 +113,7 @@ impl Config {
     /// The engine reads `[""]` as none: that is how an image resets the entry point of its base.
     fn entry_point(&self) -> &[String] {
         match self
-            .0
-            .config()
-            .as_ref()
+            .settings()
             .and_then(|settings| settings.entrypoint().as_deref())
         {
             Some([only]) if only.is_empty() => &[],
@@ -124,9 +122,7 @@ impl Config {
     }
 
     pub fn user(&self) -> &str {
-        self.0
-            .config()
-            .as_ref()
+        self.settings()
             .and_then(|settings| settings.user().as_deref())
             .unwrap_or_default()
     }
@@ -155,7 +151,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn what_oci_spec_refuses_is_mended() {
+    fn what_oci_spec_refuses_is_repaired() {
         let whole = json!({
             "os": "linux", "architecture": "arm64", "rootfs": { "type": "layers", "diff_ids": [] },
             "config": { "Env": ["A=b"], "Entrypoint": null, "Cmd": ["run"] },

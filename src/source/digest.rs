@@ -15,15 +15,9 @@ pub struct Digest(oci::Digest);
 
 impl Digest {
     pub fn parse(text: &str) -> Result<Self> {
-        let is_known = |digest: &oci::Digest| {
-            matches!(
-                digest.algorithm(),
-                DigestAlgorithm::Sha256 | DigestAlgorithm::Sha512
-            )
-        };
         text.parse()
             .ok()
-            .filter(is_known)
+            .filter(is_verifiable)
             .map(Self)
             .with_context(|| format!("`{text}` is not a SHA-256 or SHA-512 digest"))
     }
@@ -59,6 +53,13 @@ impl Digest {
     }
 }
 
+fn is_verifiable(digest: &oci::Digest) -> bool {
+    matches!(
+        digest.algorithm(),
+        DigestAlgorithm::Sha256 | DigestAlgorithm::Sha512
+    )
+}
+
 impl fmt::Display for Digest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.fmt(f)
@@ -74,10 +75,10 @@ pub struct Verified<R> {
 
 impl<R: Read> Verified<R> {
     pub fn new(inner: R, expected: Option<Digest>) -> Self {
-        let long = expected.as_ref().is_some_and(|digest| !digest.is_sha256());
+        let is_sha512 = expected.as_ref().is_some_and(|digest| !digest.is_sha256());
         Self {
             inner,
-            hasher: digest::Context::new(if long { &SHA512 } else { &SHA256 }),
+            hasher: digest::Context::new(if is_sha512 { &SHA512 } else { &SHA256 }),
             expected,
         }
     }

@@ -9,14 +9,14 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use ureq::config::ConfigBuilder;
 use ureq::tls::{RootCerts, TlsConfig};
 use ureq::typestate::AgentScope;
-use ureq::{Agent, Body, Proxy};
+use ureq::{Agent, Body, Proxy, RequestBuilder};
 use url::{Host, Url};
 
 use super::proxy;
 
 pub type Response = ureq::http::Response<Body>;
 
-/// In a row.
+/// How many tries may fail in a row.
 pub const ATTEMPTS: u32 = 5;
 const MOST_REDIRECTS: usize = 10;
 const LONGEST_WAIT: Duration = Duration::from_secs(120);
@@ -53,13 +53,21 @@ impl Retries {
     }
 }
 
-#[derive(Default)]
+/// The response at the end of any redirects.
+pub struct Reply {
+    pub response: Response,
+    /// Whether it came from the origin of the first URL.
+    pub is_from_first_origin: bool,
+}
+
+#[derive(Clone, Copy, Default)]
 pub struct Get<'a> {
     /// Sent to the first URL's own origin and no other.
     pub authorization: Option<&'a str>,
     pub headers: &'a [(&'a str, &'a str)],
-    /// Makes it a POST.
+    /// Makes it a POST. Like `authorization`, it is not sent to another origin.
     pub form: Option<&'a [(&'a str, &'a str)]>,
+    /// A layer may take any time, so long as it moves.
     pub is_layer: bool,
     pub retries: Option<&'a Retries>,
 }
@@ -108,26 +116,41 @@ impl<'a> Client<'a> {
         }
     }
 
-    /// Follows redirects, and returns the response with whether it came from the first URL's origin.
-    pub fn get(&self, first: &Url, request: &Get) -> Result<(Response, bool)> {
+    /// Follows redirects.
+    pub fn get(&self, first: &Url, request: &Get) -> Result<Reply> {
+        let without_secrets = Get {
+            authorization: None,
+            form: None,
+            ..*request
+        };
         let mut url = first.clone();
         for _ in 0..MOST_REDIRECTS {
-            let is_home = url.origin() == first.origin();
-            let response = self.with_retries(&url, request, is_home)?;
-            match header(&response, "location").filter(|_| response.status().is_redirection()) {
-                Some(location) => {
+            let is_first_origin = url.origin() == first.origin();
+            let request = if is_first_origin {
+                request
+            } else {
+                &without_secrets
+            };
+            let response = self.with_retries(&url, request)?;
+            match header(&response, "location") {
+                Some(location) if response.status().is_redirection() => {
                     url = url
                         .join(location)
                         .ok()
-                        .context("it redirects to something that is no URL")?
+                        .context("it redirects to something that is no URL")?;
                 }
-                None => return Ok((response, is_home)),
+                _ => {
+                    return Ok(Reply {
+                        response,
+                        is_from_first_origin: is_first_origin,
+                    });
+                }
             }
         }
         bail!("it redirects more than {MOST_REDIRECTS} times")
     }
 
-    fn with_retries(&self, url: &Url, request: &Get, is_home: bool) -> Result<Response> {
+    fn with_retries(&self, url: &Url, request: &Get) -> Result<Response> {
         let host = url.host_str().unwrap_or_default();
         let is_allowed = url.scheme() == "https"
             || (url.scheme() == "http" && (self.network.plain_http || is_loopback(url)));
@@ -135,41 +158,35 @@ impl<'a> Client<'a> {
             is_allowed,
             "it refers to {host} without TLS; --plain-http allows that"
         );
-        let (proxy, mut attempt) = (
-            if is_loopback(url) {
-                None
-            } else {
-                proxy::for_url(url)?
-            },
-            0,
-        );
+        let proxy = if is_loopback(url) {
+            None
+        } else {
+            proxy::for_url(url)?
+        };
+        let mut attempt = 0;
         loop {
-            let result = self.once(url, request, is_home, proxy.clone());
-            let wait = match &result {
-                Ok(response)
-                    if matches!(
-                        response.status().as_u16(),
-                        408 | 429 | 500 | 502 | 503 | 504
-                    ) =>
-                {
-                    Some(retry_after(response).unwrap_or(back_off(attempt)))
-                }
-                Err(error) if is_passing(error) => Some(back_off(attempt)),
-                _ => None,
-            };
+            let result = self.once(url, request, proxy.clone());
+            let wait = wait_before_retry(&result, attempt);
             attempt += 1;
-            let may_wait = |wait: &Duration| attempt < ATTEMPTS && *wait <= LONGEST_WAIT;
-            let Some(wait) =
-                wait.filter(|wait| may_wait(wait) && request.retries.is_none_or(Retries::take))
-            else {
-                return result
-                    .map_err(|error| anyhow!("cannot reach {host}: {}", describe(&error)));
+            let wait = match wait {
+                Some(wait)
+                    if attempt < ATTEMPTS
+                        && wait <= LONGEST_WAIT
+                        && request.retries.is_none_or(Retries::take) =>
+                {
+                    wait
+                }
+                _ => {
+                    return result
+                        .map_err(|error| anyhow!("cannot reach {host}: {}", describe(&error)));
+                }
             };
-            if let Some(response) = result
-                .ok()
-                .filter(|own| retry_after(own).is_some() && !wait.is_zero())
+            if let Ok(response) = result
+                && retry_after(&response).is_some()
+                && !wait.is_zero()
             {
-                let (status, seconds) = (response.status().as_u16(), wait.as_secs_f32().ceil());
+                let status = response.status().as_u16();
+                let seconds = wait.as_secs_f32().ceil();
                 (self.network.tell)(&format!(
                     "{host} answers with status {status}; waiting {seconds} s, as it asks"
                 ));
@@ -178,64 +195,71 @@ impl<'a> Client<'a> {
         }
     }
 
+    /// One request, with no redirect and no retry.
     pub fn once(
         &self,
         url: &Url,
         request: &Get,
-        is_home: bool,
         proxy: Option<Proxy>,
     ) -> Result<Response, ureq::Error> {
-        let (agent, deadline) = (
-            &self.agent,
-            (!request.is_layer).then_some(self.network.timeout),
-        );
-        let authorization = request
-            .authorization
-            .filter(|_| is_home)
-            .map(|value| ("authorization", value));
-        let headers = request.headers.iter().copied().chain(authorization);
-        match request.form.filter(|_| is_home) {
-            Some(form) => {
-                let call = agent
-                    .post(url.as_str())
-                    .config()
-                    .proxy(proxy)
-                    .timeout_global(deadline)
-                    .build();
-                headers
-                    .fold(call, |call, (name, value)| call.header(name, value))
-                    .send_form(form.iter().copied())
-            }
-            None => {
-                let call = agent
-                    .get(url.as_str())
-                    .config()
-                    .proxy(proxy)
-                    .timeout_global(deadline)
-                    .build();
-                headers
-                    .fold(call, |call, (name, value)| call.header(name, value))
-                    .call()
-            }
+        match request.form {
+            Some(form) => self
+                .configure(self.agent.post(url.as_str()), request, proxy)
+                .send_form(form.iter().copied()),
+            None => self
+                .configure(self.agent.get(url.as_str()), request, proxy)
+                .call(),
         }
+    }
+
+    fn configure<B>(
+        &self,
+        call: RequestBuilder<B>,
+        request: &Get,
+        proxy: Option<Proxy>,
+    ) -> RequestBuilder<B> {
+        let deadline = if request.is_layer {
+            None
+        } else {
+            Some(self.network.timeout)
+        };
+        let mut call = call.config().proxy(proxy).timeout_global(deadline).build();
+        for &(name, value) in request.headers {
+            call = call.header(name, value);
+        }
+        if let Some(authorization) = request.authorization {
+            call = call.header("authorization", authorization);
+        }
+        call
     }
 }
 
+/// `None` where trying again would not help.
+fn wait_before_retry(result: &Result<Response, ureq::Error>, attempt: u32) -> Option<Duration> {
+    match result {
+        Ok(response) => match response.status().as_u16() {
+            408 | 429 | 500 | 502 | 503 | 504 => {
+                Some(retry_after(response).unwrap_or(back_off(attempt)))
+            }
+            _ => None,
+        },
+        Err(error) if is_transient(error) => Some(back_off(attempt)),
+        Err(_) => None,
+    }
+}
+
+/// The header holds either seconds or a date.
 fn retry_after(response: &Response) -> Option<Duration> {
     let value = header(response, "retry-after")?.trim();
-    let until = || {
-        Some(
-            httpdate::parse_http_date(value)
-                .ok()?
-                .duration_since(SystemTime::now())
-                .unwrap_or_default(),
-        )
-    };
-    value.parse().ok().map(Duration::from_secs).or_else(until)
+    if let Ok(seconds) = value.parse() {
+        return Some(Duration::from_secs(seconds));
+    }
+    let until = httpdate::parse_http_date(value).ok()?;
+    Some(until.duration_since(SystemTime::now()).unwrap_or_default())
 }
 
 /// Whether trying again may help.
-fn is_passing(error: &ureq::Error) -> bool {
+fn is_transient(error: &ureq::Error) -> bool {
     use std::io::ErrorKind::{
         BrokenPipe, ConnectionAborted, ConnectionReset, TimedOut, UnexpectedEof,
     };

@@ -1,6 +1,7 @@
 //! From an index or a manifest to one platform's configuration and layers, whatever holds the blobs.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Mutex;
 
 use anyhow::{Context, Result, bail, ensure};
 use oci_spec::image::Descriptor;
@@ -9,7 +10,7 @@ use rayon::prelude::*;
 use super::blob::Blob;
 use super::config::Config;
 use super::digest::Digest;
-use super::manifest::{Document, Request, choose_platform, choose_tag};
+use super::manifest::{ImageDocument, Request, choose_platform, choose_tag};
 use crate::base::limits;
 
 /// Turns a layer's stream into whatever the caller needs of it.
@@ -54,16 +55,27 @@ pub trait Store<T>: Sync {
     fn layer(&self, digest: &Digest, size: u64) -> Result<T>;
 }
 
-/// Follows `root`, an index or a manifest, down to one image, whose layers are given by digest and size.
+/// A layer that has not been read yet.
+pub struct LayerRef<K> {
+    /// What its store knows it by: a digest, or a file's name.
+    pub key: K,
+    pub size: u64,
+}
+
+fn digest_of(descriptor: &Descriptor) -> Result<Digest> {
+    Digest::parse(descriptor.digest().as_ref())
+}
+
+/// Follows `root`, an index or a manifest, down to one image.
 pub fn choose<T>(
     store: &dyn Store<T>,
     root: &[u8],
     request: &Request,
-) -> Result<Image<(Digest, u64)>> {
-    let digest_of = |descriptor: &Descriptor| Digest::parse(descriptor.digest().as_ref());
-    let (mut document, mut digest) = (Document::parse(root)?, Digest::of(root));
+) -> Result<Image<LayerRef<Digest>>> {
+    let mut document = ImageDocument::parse(root)?;
+    let mut digest = Digest::of(root);
     for depth in 0.. {
-        let Document::Index(index) = &document else {
+        let ImageDocument::Index(index) = &document else {
             break;
         };
         ensure!(
@@ -71,19 +83,17 @@ pub fn choose<T>(
             "its indexes nest deeper than the limit of {}",
             limits::NESTING
         );
-        let listed = index.manifests().clone();
-        let listed = if depth == 0 {
-            choose_tag(listed, request.tag)?
-        } else {
-            listed
-        };
+        let mut listed = index.manifests().clone();
+        if depth == 0 {
+            listed = choose_tag(listed, request.tag)?;
+        }
         digest = digest_of(&choose_platform(listed, request)?)?;
         let next = store
             .manifest(&digest)
-            .and_then(|bytes| Document::parse(&bytes));
+            .and_then(|bytes| ImageDocument::parse(&bytes));
         document = next.with_context(|| format!("manifest {digest}"))?;
     }
-    let Document::Manifest(manifest) = document else {
+    let ImageDocument::Manifest(manifest) = document else {
         bail!(
             "manifest {digest} names no configuration; it is not an OCI or Docker schema 2 image"
         );
@@ -97,7 +107,12 @@ pub fn choose<T>(
     let layers: Vec<_> = manifest
         .layers()
         .iter()
-        .map(|layer| Ok((digest_of(layer)?, layer.size())))
+        .map(|layer| {
+            Ok(LayerRef {
+                key: digest_of(layer)?,
+                size: layer.size(),
+            })
+        })
         .collect::<Result<_>>()?;
     Ok(Image {
         digest: digest.to_string(),
@@ -106,7 +121,7 @@ pub fn choose<T>(
     })
 }
 
-impl Image<(Digest, u64)> {
+impl Image<LayerRef<Digest>> {
     pub fn consume<C: Consumer>(
         self,
         store: &dyn Store<C::Output>,
@@ -125,7 +140,7 @@ impl Image<(Digest, u64)> {
 
 /// Reads each distinct layer once, in parallel and largest first.
 pub fn consume_all<K: Clone + PartialEq + Sync + std::fmt::Display, C: Consumer>(
-    layers: &[(K, u64)],
+    layers: &[LayerRef<K>],
     consumer: &C,
     read: impl Fn(&K, u64) -> Result<C::Output> + Sync,
 ) -> Result<Vec<C::Output>> {
@@ -136,34 +151,50 @@ pub fn consume_all<K: Clone + PartialEq + Sync + std::fmt::Display, C: Consumer>
         "it has more than the limit of {} layers",
         limits::LAYERS
     );
-    let first_like = |index: usize| {
-        layers
-            .iter()
-            .position(|layer| layer.0 == layers[index].0)
-            .unwrap_or(index)
-    };
     let mut distinct: Vec<usize> = (0..layers.len())
-        .filter(|index| first_like(*index) == *index)
+        .filter(|index| first_with_same_key(layers, *index) == *index)
         .collect();
-    distinct.sort_by_key(|index| std::cmp::Reverse(layers[*index].1));
-    distinct
-        .iter()
-        .for_each(|index| consumer.expect(layers[*index].1));
-    let queue = std::sync::Mutex::new(distinct.into_iter());
-    let next = || queue.lock().ok()?.next();
-    let one = |index: usize| {
-        let (name, size) = &layers[index];
-        let output = read(name, *size).with_context(|| format!("layer {} ({name})", index + 1));
-        if let (Err(_), Ok(mut queue)) = (&output, queue.lock()) {
-            queue.by_ref().for_each(drop);
-        }
-        Ok((index, output?))
-    };
-    let workers = (0..AT_ONCE).into_par_iter().with_max_len(1);
-    let done: BTreeMap<usize, C::Output> = workers
-        .flat_map_iter(|_| std::iter::from_fn(next).map(one))
+    distinct.sort_by_key(|index| std::cmp::Reverse(layers[*index].size));
+    for index in &distinct {
+        consumer.expect(layers[*index].size);
+    }
+    let queue = LayerQueue(Mutex::new(distinct.into()));
+    let done: BTreeMap<usize, C::Output> = (0..AT_ONCE)
+        .into_par_iter()
+        .with_max_len(1)
+        .flat_map_iter(|_| std::iter::from_fn(|| queue.pop()))
+        .map(|index| {
+            let LayerRef { key, size } = &layers[index];
+            let output = read(key, *size)
+                .inspect_err(|_| queue.clear())
+                .with_context(|| format!("layer {} ({key})", index + 1))?;
+            Ok((index, output))
+        })
         .collect::<Result<_>>()?;
     Ok((0..layers.len())
-        .filter_map(|index| done.get(&first_like(index)).cloned())
+        .filter_map(|index| done.get(&first_with_same_key(layers, index)).cloned())
         .collect())
+}
+
+fn first_with_same_key<K: PartialEq>(layers: &[LayerRef<K>], index: usize) -> usize {
+    layers
+        .iter()
+        .position(|layer| layer.key == layers[index].key)
+        .unwrap_or(index)
+}
+
+/// The indexes of the layers that no worker has started on.
+struct LayerQueue(Mutex<VecDeque<usize>>);
+
+impl LayerQueue {
+    fn pop(&self) -> Option<usize> {
+        self.0.lock().ok()?.pop_front()
+    }
+
+    /// Once a layer has failed, no other is worth starting.
+    fn clear(&self) {
+        if let Ok(mut waiting) = self.0.lock() {
+            waiting.clear();
+        }
+    }
 }

@@ -1,17 +1,18 @@
 //! Reads an image's JSON into the types of `oci-spec`. Engines and builders write some fields in ways that those
-//! refuse, so such fields are mended first.
+//! refuse, so such fields are repaired first.
 
 use anyhow::{Result, anyhow, ensure};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::base::secret::Redacted;
+use crate::base::text;
 
 /// In memory a value may take a hundred times the room of its text.
 const MOST_VALUES: usize = 200_000;
 
-/// The string that is out of place may be a variable or a command.
-fn wrong(error: serde_json::Error) -> anyhow::Error {
+/// The parser's message is redacted, since the string that it quotes may be a variable or a command with a secret.
+fn parse_error(error: serde_json::Error) -> anyhow::Error {
     anyhow!(
         "it is not the JSON that an image holds there: {}",
         Redacted::parser_error(error.to_string())
@@ -24,11 +25,17 @@ pub fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
         values <= MOST_VALUES,
         "it has more than the limit of {MOST_VALUES} JSON values"
     );
-    serde_json::from_slice(bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes)).map_err(wrong)
+    serde_json::from_slice(without_bom(bytes)).map_err(parse_error)
 }
 
-pub fn convert<T: DeserializeOwned>(mended: Value) -> Result<T> {
-    serde_json::from_value(mended).map_err(wrong)
+/// Bytes that are not UTF-8 are left for the parser to complain of.
+fn without_bom(bytes: &[u8]) -> &[u8] {
+    let valid = bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid());
+    &bytes[valid.len() - text::without_bom(valid).len()..]
+}
+
+pub fn convert<T: DeserializeOwned>(repaired: Value) -> Result<T> {
+    serde_json::from_value(repaired).map_err(parse_error)
 }
 
 /// Gives a field that is absent or null a value.

@@ -16,12 +16,12 @@ pub fn is_layout(folder: &Path) -> bool {
         || (folder.join("index.json").is_file() && folder.join("blobs").is_dir())
 }
 
-struct Layout<'a, C> {
+struct OciLayout<'a, C> {
     folder: &'a Path,
     consumer: &'a C,
 }
 
-impl<C> Layout<'_, C> {
+impl<C> OciLayout<'_, C> {
     fn blob(&self, digest: &Digest) -> Result<Blob<'static>> {
         let file =
             Slice::open(&self.folder.join(digest.blob_path())).context("cannot open its blob")?;
@@ -29,7 +29,7 @@ impl<C> Layout<'_, C> {
     }
 }
 
-impl<C: Consumer> Store<C::Output> for Layout<'_, C> {
+impl<C: Consumer> Store<C::Output> for OciLayout<'_, C> {
     fn manifest(&self, digest: &Digest) -> Result<Vec<u8>> {
         self.blob(digest)?.read_small()
     }
@@ -44,11 +44,14 @@ pub fn read_layout<C: Consumer>(
     request: &Request,
     consumer: &C,
 ) -> Result<Image<C::Output>> {
-    let read_index = || {
-        let index = Blob::local(Slice::open(&folder.join("index.json"))?, None).read_small()?;
-        json::parse::<serde::de::IgnoredAny>(&index).map(|_| index)
-    };
-    let layout = Layout { folder, consumer };
-    image::choose(&layout, &read_index().context("index.json")?, request)?
-        .consume(&layout, consumer)
+    let index = read_index(folder).context("index.json")?;
+    let layout = OciLayout { folder, consumer };
+    image::choose(&layout, &index, request)?.consume(&layout, consumer)
+}
+
+fn read_index(folder: &Path) -> Result<Vec<u8>> {
+    let index = Blob::local(Slice::open(&folder.join("index.json"))?, None).read_small()?;
+    // Parsed here too, so that an error names the file.
+    json::parse::<serde::de::IgnoredAny>(&index)?;
+    Ok(index)
 }

@@ -1,5 +1,7 @@
 //! Indexes and manifests, and the choice of one image among those that an index lists.
 
+use std::cmp::Reverse;
+
 use anyhow::{Result, bail, ensure};
 use oci_spec::image::{
     ANNOTATION_REF_NAME, Arch, Descriptor, Digest, ImageIndex, ImageManifest, Os, Platform,
@@ -20,14 +22,14 @@ pub struct Request<'a> {
 }
 
 /// Told apart by their fields, since the media type is optional.
-pub enum Document {
+pub enum ImageDocument {
     Index(Box<ImageIndex>),
     Manifest(Box<ImageManifest>),
     /// Such as a manifest of Docker's schema 1.
     Other,
 }
 
-impl Document {
+impl ImageDocument {
     pub fn parse(bytes: &[u8]) -> Result<Self> {
         let mut document = Value::Object(json::parse(bytes)?);
         json::fill(&mut document, "schemaVersion", SCHEMA_VERSION);
@@ -35,9 +37,11 @@ impl Document {
         for field in ["manifests", "layers", "config", "subject"] {
             match document.get_mut(field) {
                 Some(Value::Array(descriptors)) => {
-                    descriptors.iter_mut().try_for_each(mend_descriptor)?
+                    for descriptor in descriptors {
+                        repair_descriptor(descriptor)?;
+                    }
                 }
-                Some(descriptor) => mend_descriptor(descriptor)?,
+                Some(descriptor) => repair_descriptor(descriptor)?,
                 None => {}
             }
         }
@@ -50,7 +54,7 @@ impl Document {
 }
 
 /// Only the digest is needed: a blob's own bytes tell its type and size.
-fn mend_descriptor(descriptor: &mut Value) -> Result<()> {
+fn repair_descriptor(descriptor: &mut Value) -> Result<()> {
     json::fill(descriptor, "mediaType", "");
     json::fill(descriptor, "size", 0);
     if let Some(platform) = descriptor.get_mut("platform") {
@@ -79,17 +83,13 @@ pub fn answers_to(name: &str, tag: &str) -> bool {
         .is_some_and(|rest| rest.is_empty() || rest.ends_with([':', '/']))
 }
 
+/// The numbers in a platform's variant, such as `v8.2`, by which variants are ordered.
 fn level(platform: &Platform) -> Vec<u64> {
-    let base = if *platform.architecture() == Arch::ARM64 {
-        8
-    } else {
-        1
-    };
-    platform
-        .variant()
-        .as_deref()
-        .filter(|own| !own.is_empty())
-        .map_or_else(|| vec![base], text::numbers)
+    match platform.variant() {
+        Some(variant) if !variant.is_empty() => text::numbers(variant),
+        _ if *platform.architecture() == Arch::ARM64 => vec![8],
+        _ => vec![1],
+    }
 }
 
 /// As in containerd, a machine of one variant also runs the images for those below it.
@@ -98,7 +98,7 @@ fn runs_on(image: &Platform, machine: &Platform) -> bool {
     *image.os() == Os::Linux && image.architecture() == machine.architecture() && is_low_enough
 }
 
-fn spell(platform: &Platform) -> String {
+fn platform_name(platform: &Platform) -> String {
     let variant = platform
         .variant()
         .as_ref()
@@ -139,7 +139,7 @@ impl Request<'_> {
             Some(wanted) if !self.is_met_by(config) => {
                 bail!(
                     "it has no {wanted} image, only {}",
-                    spell(&config.platform())
+                    platform_name(&config.platform())
                 )
             }
             _ => Ok(()),
@@ -166,15 +166,22 @@ pub fn choose_tag(listed: Vec<Descriptor>, tag: Option<&str>) -> Result<Vec<Desc
             text::list(&tags, 10)
         ),
     };
-    let fits = |entry: &Descriptor| {
-        entry.digest().as_ref() == wanted || names(entry).any(|name| answers_to(name, wanted))
-    };
-    let chosen: Vec<_> = listed.into_iter().filter(fits).collect();
-    match (chosen.is_empty(), tags.is_empty()) {
-        (true, true) => bail!("it has no tag `{wanted}`, nor any other"),
-        (true, false) => bail!("it has no tag `{wanted}`, only {}", text::list(&tags, 10)),
-        _ => Ok(chosen),
+    let chosen: Vec<_> = listed
+        .into_iter()
+        .filter(|entry| has_tag(entry, wanted))
+        .collect();
+    if !chosen.is_empty() {
+        return Ok(chosen);
     }
+    if tags.is_empty() {
+        bail!("it has no tag `{wanted}`, nor any other");
+    }
+    bail!("it has no tag `{wanted}`, only {}", text::list(&tags, 10))
+}
+
+/// A digest serves as a tag too.
+fn has_tag(entry: &Descriptor, tag: &str) -> bool {
+    entry.digest().as_ref() == tag || names(entry).any(|name| answers_to(name, tag))
 }
 
 pub fn choose_platform(mut listed: Vec<Descriptor>, request: &Request) -> Result<Descriptor> {
@@ -185,42 +192,41 @@ pub fn choose_platform(mut listed: Vec<Descriptor>, request: &Request) -> Result
             .as_ref()
             .is_none_or(|platform| *platform.os() != Os::from("unknown"))
     });
-    let (wanted, machine) = (
-        request.platform.unwrap_or(request.preferred),
-        request.wanted(),
-    );
-    let fit = listed
-        .iter()
-        .filter_map(|entry| Some((entry, entry.platform().as_ref()?)));
-    let fit = fit
-        .filter(|(_, own)| runs_on(own, &machine))
-        .map(|(entry, own)| (entry, level(own)));
-    // The nearest to the variant that is named, or else the most basic.
-    let exact = fit.min_by(|(_, a), (_, b)| {
-        if machine.variant().is_some() {
-            b.cmp(a)
-        } else {
-            a.cmp(b)
-        }
-    });
-    let exact = exact.map(|(entry, _)| entry);
-    let unlabelled = || listed.iter().find(|entry| entry.platform().is_none());
-    let only = || {
-        listed
-            .first()
-            .filter(|_| listed.len() == 1 && request.platform.is_none())
-    };
+    let best = best_fit(&listed, &request.wanted())
+        .or_else(|| listed.iter().find(|entry| entry.platform().is_none()));
+    if let Some(entry) = best {
+        return Ok(entry.clone());
+    }
+    if let [only] = &listed[..]
+        && request.platform.is_none()
+    {
+        return Ok(only.clone());
+    }
     let offered: Vec<String> = listed
         .iter()
-        .filter_map(|entry| entry.platform().as_ref().map(spell))
+        .filter_map(|entry| entry.platform().as_ref().map(platform_name))
         .collect();
-    match exact.or_else(unlabelled).or_else(only) {
-        Some(entry) => Ok(entry.clone()),
-        None if offered.is_empty() => bail!("its index lists no image"),
-        None => bail!(
-            "it has no {wanted} image; choose one with --platform: {}",
-            text::list(&offered, 12)
-        ),
+    ensure!(!offered.is_empty(), "its index lists no image");
+    let wanted = request.platform.unwrap_or(request.preferred);
+    bail!(
+        "it has no {wanted} image; choose one with --platform: {}",
+        text::list(&offered, 12)
+    )
+}
+
+/// Of the images that run on `machine`, the nearest to the variant that it names, or else the most basic.
+fn best_fit<'d>(listed: &'d [Descriptor], machine: &Platform) -> Option<&'d Descriptor> {
+    let runnable = listed.iter().filter(|entry| {
+        entry
+            .platform()
+            .as_ref()
+            .is_some_and(|platform| runs_on(platform, machine))
+    });
+    if machine.variant().is_some() {
+        // Not `max_by_key`, which would take the last of equals.
+        runnable.min_by_key(|entry| Reverse(entry.platform().as_ref().map(level)))
+    } else {
+        runnable.min_by_key(|entry| entry.platform().as_ref().map(level))
     }
 }
 
@@ -230,12 +236,12 @@ mod tests {
 
     const DIGEST: &str = "sha256:e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855";
 
-    fn parse(document: &Value) -> Result<Document> {
-        Document::parse(document.to_string().as_bytes())
+    fn parse(document: &Value) -> Result<ImageDocument> {
+        ImageDocument::parse(document.to_string().as_bytes())
     }
 
     #[test]
-    fn what_oci_spec_refuses_is_mended() {
+    fn what_oci_spec_refuses_is_repaired() {
         let whole = json!({ "mediaType": "any", "size": 1, "digest": DIGEST });
         for manifest in [
             json!({ "schemaVersion": 2, "config": whole, "layers": null }),
@@ -248,14 +254,16 @@ mod tests {
                 "{manifest}"
             );
             assert!(
-                matches!(parse(&manifest), Ok(Document::Manifest(read)) if read.config().digest().as_ref() == DIGEST)
+                matches!(parse(&manifest), Ok(ImageDocument::Manifest(read)) if read.config().digest().as_ref() == DIGEST)
             );
         }
         let mut entry = whole;
         entry["platform"] = json!({});
         let index = json!({ "schemaVersion": 2, "manifests": [entry] });
         assert!(serde_json::from_value::<ImageIndex>(index.clone()).is_err());
-        assert!(matches!(parse(&index), Ok(Document::Index(read)) if read.manifests().len() == 1));
+        assert!(
+            matches!(parse(&index), Ok(ImageDocument::Index(read)) if read.manifests().len() == 1)
+        );
     }
 
     #[test]

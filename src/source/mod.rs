@@ -37,4 +37,4 @@ pub use registry::pull;
 pub use resolver::{End, Fetched, Folders, Given, Resolver};
 pub use slice::Slice;
 pub use variable::{path_variable, variable};
-pub use wheel::WheelArchive;
+pub use wheel::{WheelArchive, WheelMember};

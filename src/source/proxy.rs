@@ -9,26 +9,38 @@ use url::Url;
 use super::variable::variable;
 
 /// Its name and value, in either case.
-fn setting(name: &str) -> Option<(String, String)> {
+struct ProxyVariable {
+    name: String,
+    value: String,
+}
+
+/// The variable with this name in upper case, or else in lower case.
+fn setting(name: &str) -> Option<ProxyVariable> {
     [name.to_uppercase(), name.to_lowercase()]
         .into_iter()
-        .find_map(|name| variable(&name).map(|value| (name, value)))
+        .find_map(|name| variable(&name).map(|value| ProxyVariable { name, value }))
 }
 
 pub fn for_url(url: &Url) -> Result<Option<Proxy>> {
-    let exempt = setting("no_proxy").unwrap_or_default().1.to_lowercase();
+    let exempt = setting("no_proxy")
+        .map(|no_proxy| no_proxy.value.to_lowercase())
+        .unwrap_or_default();
     if exempt.split([',', ' ']).any(|entry| exempts(entry, url)) {
         return Ok(None);
     }
-    let named = setting(&format!("{}_proxy", url.scheme())).or_else(|| setting("all_proxy"));
-    // The value may hold a login, so it is not shown.
-    named
-        .map(|(name, value)| {
-            Proxy::new(&value)
-                .ok()
-                .with_context(|| format!("{name} is not the URL of a proxy"))
-        })
-        .transpose()
+    let chosen = setting(&format!("{}_proxy", url.scheme())).or_else(|| setting("all_proxy"));
+    let Some(ProxyVariable { name, value }) = chosen else {
+        return Ok(None);
+    };
+    // The value may hold a login, so neither it nor the parser's error is shown.
+    let proxy = Proxy::new(&value)
+        .ok()
+        .with_context(|| format!("{name} is not the URL of a proxy"))?;
+    Ok(Some(proxy))
+}
+
+fn parse_address(text: &str) -> Option<IpAddr> {
+    text.trim_matches(['[', ']']).parse().ok()
 }
 
 fn is_within(address: IpAddr, network: IpAddr, bits: u32) -> bool {
@@ -42,27 +54,34 @@ fn is_within(address: IpAddr, network: IpAddr, bits: u32) -> bool {
 
 /// `entry` is `*`, a range of addresses, or an address or a domain with all below it, and then perhaps a port.
 fn exempts(entry: &str, url: &Url) -> bool {
-    let ip = |text: &str| text.trim_matches(['[', ']']).parse::<IpAddr>().ok();
     let host = url.host_str().unwrap_or_default().trim_end_matches('.');
     if let Some((network, bits)) = entry.split_once('/') {
-        return matches!((ip(host), ip(network), bits.parse()), (Some(a), Some(b), Ok(bits)) if is_within(a, b, bits));
+        return match (parse_address(host), parse_address(network), bits.parse()) {
+            (Some(address), Some(network), Ok(bits)) => is_within(address, network, bits),
+            _ => false,
+        };
     }
-    let name = match entry.rsplit_once(':').filter(|_| ip(entry).is_none()) {
-        Some((name, port)) if port.parse().ok() == url.port_or_known_default() => name,
-        Some(_) => return false,
-        None => entry,
-    };
-    let domain = name.trim_start_matches('*').trim_matches('.');
-    match ip(host) {
-        _ if name == "*" => true,
-        Some(address) => ip(name) == Some(address),
-        None => {
-            !domain.is_empty()
-                && host
-                    .strip_suffix(domain)
-                    .is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
+    let mut name = entry;
+    // The colons of a bare IPv6 address announce no port.
+    if parse_address(entry).is_none()
+        && let Some((before, port)) = entry.rsplit_once(':')
+    {
+        if port.parse().ok() != url.port_or_known_default() {
+            return false;
         }
+        name = before;
     }
+    if name == "*" {
+        return true;
+    }
+    if let Some(address) = parse_address(host) {
+        return parse_address(name) == Some(address);
+    }
+    let domain = name.trim_start_matches('*').trim_matches('.');
+    !domain.is_empty()
+        && host
+            .strip_suffix(domain)
+            .is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
 }
 
 #[cfg(test)]

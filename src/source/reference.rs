@@ -19,7 +19,10 @@ pub struct Reference {
 /// Unlike Docker, the crate takes any letter in a tag, and capitals in an account on Docker Hub.
 fn parse_tagged(name: &str) -> Option<oci::Reference> {
     let parsed: oci::Reference = name.parse().ok()?;
-    (name.is_ascii() && !parsed.repository().contains(char::is_uppercase)).then_some(parsed)
+    if !name.is_ascii() || parsed.repository().contains(char::is_uppercase) {
+        return None;
+    }
+    Some(parsed)
 }
 
 /// The crate says only that a name is invalid, so each part is tried alone.
@@ -43,6 +46,10 @@ fn what_is_wrong(name: &str) -> String {
     }
 }
 
+fn parse_or_explain(name: &str) -> Result<oci::Reference> {
+    parse_tagged(name).with_context(|| what_is_wrong(name))
+}
+
 fn is_ipv6(host: &str) -> bool {
     host.starts_with('[')
         && host
@@ -60,19 +67,18 @@ impl Reference {
             digest.is_none_or(|digest| digest.starts_with("sha") && !digest.contains(['@', '/'])),
             "only a digest may follow the `@` in an image's name"
         );
-        let parse = |name: &str| parse_tagged(name).with_context(|| what_is_wrong(name));
         let tagged = match name.split_once('/') {
-            Some((DOCKER_HUB_API, rest)) => parse(&format!("{DOCKER_HUB}/{rest}"))?,
-            // The crate's grammar lacks these.
+            Some((DOCKER_HUB_API, rest)) => parse_or_explain(&format!("{DOCKER_HUB}/{rest}"))?,
+            // The crate's grammar lacks IPv6 addresses.
             Some((host, rest)) if is_ipv6(host) => {
-                let local = parse(&format!("localhost/{rest}"))?;
+                let local = parse_or_explain(&format!("localhost/{rest}"))?;
                 oci::Reference::with_tag(
                     host.into(),
                     local.repository().into(),
                     local.tag().unwrap_or_default().into(),
                 )
             }
-            _ => parse(name)?,
+            _ => parse_or_explain(name)?,
         };
         Ok(Self {
             tagged,
@@ -99,10 +105,12 @@ impl Reference {
 
     /// The keys that a login may be stored under.
     pub fn logins(&self) -> Vec<String> {
-        let hub = (self.registry() == DOCKER_HUB).then(|| "https://index.docker.io/v1/".to_owned());
-        hub.into_iter()
-            .chain([self.registry().to_owned()])
-            .collect()
+        let mut keys = Vec::new();
+        if self.registry() == DOCKER_HUB {
+            keys.push("https://index.docker.io/v1/".to_owned());
+        }
+        keys.push(self.registry().to_owned());
+        keys
     }
 
     /// The further keys that Podman stores logins under: the repository and its parents, longest first.

@@ -11,7 +11,7 @@ use url::Url;
 use super::auth::Login;
 use super::blob::{Blob, read_small};
 use super::digest::{Digest, Verified};
-use super::http::{self, Client, Get, Network, Response, Retries};
+use super::http::{self, Client, Get, Network, Reply, Response, Retries};
 use super::image::{self, Consumer, Image, Store};
 use super::manifest::Request;
 use super::reference::Reference;
@@ -30,7 +30,7 @@ static MANIFEST_TYPES: LazyLock<String> = LazyLock::new(|| {
 /// A download earns one more retry each time that it gets this much further.
 const RETRY_EARNED: u64 = 16 << 20;
 
-struct Registry<'a, C> {
+struct RegistrySession<'a, C> {
     client: Client<'a>,
     base: Url,
     reference: &'a Reference,
@@ -47,7 +47,7 @@ pub fn pull<C: Consumer>(
 ) -> Result<Image<C::Output>> {
     let client = Client::new(network);
     let base = base_url(&client, reference, network.plain_http)?;
-    let registry = Registry {
+    let registry = RegistrySession {
         client,
         base,
         reference,
@@ -61,66 +61,91 @@ pub fn pull<C: Consumer>(
 
 /// TLS, unless the user says otherwise or a registry on this machine does not speak it.
 fn base_url(client: &Client, reference: &Reference, plain_http: bool) -> Result<Url> {
-    let with = |scheme| {
-        Url::parse(&format!("{scheme}://{}/v2/", reference.host()))
-            .context("its registry's host name is not valid")
-    };
-    let secure = with("https")?;
-    let speaks_tls = || match client.once(&secure, &Get::default(), true, None) {
+    let secure = api_url("https", reference)?;
+    if plain_http || (http::is_loopback(&secure) && !speaks_tls(client, &secure)) {
+        return api_url("http", reference);
+    }
+    Ok(secure)
+}
+
+fn api_url(scheme: &str, reference: &Reference) -> Result<Url> {
+    Url::parse(&format!("{scheme}://{}/v2/", reference.host()))
+        .context("its registry's host name is not valid")
+}
+
+/// A server whose certificate is refused speaks TLS all the same.
+fn speaks_tls(client: &Client, url: &Url) -> bool {
+    match client.once(url, &Get::default(), None) {
         Ok(_) => true,
         Err(error) => http::describe(&error).contains("certificate"),
-    };
-    if plain_http || (http::is_loopback(&secure) && !speaks_tls()) {
-        with("http")
-    } else {
-        Ok(secure)
     }
 }
 
-impl<C> Registry<'_, C> {
+impl<C> RegistrySession<'_, C> {
     fn get(&self, kind: &str, name: &str, request: &Get) -> Result<Response> {
         let url = self
             .base
             .join(&format!("{}/{kind}/{name}", self.reference.repository()))?;
-        let send = |authorization: Option<&str>| {
-            self.client.get(
-                &url,
-                &Get {
-                    authorization,
-                    ..*request
-                },
-            )
-        };
-        let known = self
-            .authorization
-            .lock()
-            .ok()
-            .and_then(|known| known.clone());
-        let (mut response, is_home) = send(known.as_deref())?;
-        let login = || self.login.get_or_init(|| Login::find(self.reference));
-        // Tokens expire during long pulls. A challenge from a host that was redirected to gets no login.
-        if let Some(challenge) = http::header(&response, "www-authenticate")
-            .filter(|_| response.status() == 401 && is_home)
-            && let Some(fresh) =
-                login().answer(&self.client, challenge, self.reference.repository())?
-        {
-            response = send(Some(&fresh))?.0;
-            if let Ok(mut known) = self.authorization.lock() {
-                *known = Some(fresh);
-            }
-        }
+        let response = self.get_authorized(&url, request)?;
         let registry = self.reference.registry();
         match response.status().as_u16() {
             200 | 206 => Ok(response),
             401 | 403 => bail!(
                 "{registry} denies access, or has no such image: {}",
-                login().advice(registry)
+                self.login().advice(registry)
             ),
             404 if kind == "manifests" => bail!("{registry} has no such image or tag"),
             404 => bail!("{registry} does not have this blob"),
             429 => bail!("{registry} is limiting requests (status 429); log in or try again later"),
             status => bail!("{registry} answers with status {status}"),
         }
+    }
+
+    /// Looked for only when it is needed, since that may run a credential helper.
+    fn login(&self) -> &Login {
+        self.login.get_or_init(|| Login::find(self.reference))
+    }
+
+    /// Sends the last authorization that was obtained, and answers a challenge once: tokens expire during long pulls.
+    fn get_authorized(&self, url: &Url, request: &Get) -> Result<Response> {
+        let known = self
+            .authorization
+            .lock()
+            .ok()
+            .and_then(|known| known.clone());
+        let reply = self.client.get(
+            url,
+            &Get {
+                authorization: known.as_deref(),
+                ..*request
+            },
+        )?;
+        let Some(fresh) = self.answer_challenge(&reply)? else {
+            return Ok(reply.response);
+        };
+        let reply = self.client.get(
+            url,
+            &Get {
+                authorization: Some(&fresh),
+                ..*request
+            },
+        )?;
+        if let Ok(mut known) = self.authorization.lock() {
+            *known = Some(fresh);
+        }
+        Ok(reply.response)
+    }
+
+    fn answer_challenge(&self, reply: &Reply) -> Result<Option<String>> {
+        // A challenge from a host that was redirected to gets no login.
+        if reply.response.status() != 401 || !reply.is_from_first_origin {
+            return Ok(None);
+        }
+        let Some(challenge) = http::header(&reply.response, "www-authenticate") else {
+            return Ok(None);
+        };
+        self.login()
+            .answer(&self.client, challenge, self.reference.repository())
     }
 
     fn document(&self, kind: &str, name: &str, digest: Option<Digest>) -> Result<Vec<u8>> {
@@ -131,7 +156,7 @@ impl<C> Registry<'_, C> {
     }
 }
 
-impl<C: Consumer> Store<C::Output> for Registry<'_, C> {
+impl<C: Consumer> Store<C::Output> for RegistrySession<'_, C> {
     fn manifest(&self, digest: &Digest) -> Result<Vec<u8>> {
         self.document("manifests", &digest.to_string(), Some(digest.clone()))
     }
@@ -146,21 +171,20 @@ impl<C: Consumer> Store<C::Output> for Registry<'_, C> {
     }
 
     fn layer(&self, digest: &Digest, size: u64) -> Result<C::Output> {
-        let open = || {
+        let blob = Blob::once(size, Some(digest.clone()), || {
             let download = Download::start(self, "blobs", digest.to_string(), Some(size))?;
-            Ok(Box::new(Verified::new(download, Some(digest.clone()))) as _)
-        };
-        self.consumer
-            .consume(Blob::once(size, Some(digest.clone()), open))
+            Ok(Box::new(Verified::new(download, Some(digest.clone()))))
+        });
+        self.consumer.consume(blob)
     }
 }
 
 /// A body that goes on from where it broke off.
 struct Download<'r, 'a, C> {
-    registry: &'r Registry<'a, C>,
+    registry: &'r RegistrySession<'a, C>,
     kind: &'r str,
     name: String,
-    /// A layer's, which is 0 where its manifest does not say.
+    /// `None` for anything but a layer, and 0 for a layer whose manifest does not say.
     size: Option<u64>,
     position: u64,
     body: Box<dyn Read + Send>,
@@ -172,21 +196,20 @@ struct Download<'r, 'a, C> {
 
 impl<'r, 'a, C> Download<'r, 'a, C> {
     fn start(
-        registry: &'r Registry<'a, C>,
+        registry: &'r RegistrySession<'a, C>,
         kind: &'r str,
         name: String,
         size: Option<u64>,
     ) -> Result<Self> {
-        let (body, retries) = (Box::new(io::empty()), Retries::new());
         let mut download = Self {
             registry,
             kind,
             name,
             size,
             position: 0,
-            body,
+            body: Box::new(io::empty()),
             breaks: 0,
-            retries,
+            retries: Retries::new(),
             started: Instant::now(),
         };
         download.connect()?;
@@ -195,30 +218,25 @@ impl<'r, 'a, C> Download<'r, 'a, C> {
 
     fn connect(&mut self) -> Result<()> {
         let range = format!("bytes={}-", self.position);
-        let mut headers = vec![(
-            "accept",
-            if self.kind == "manifests" {
-                MANIFEST_TYPES.as_str()
-            } else {
-                "*/*"
-            },
-        )];
-        headers.extend((self.position > 0).then_some(("range", range.as_str())));
-        let (is_layer, retries) = (self.size.is_some(), Some(&self.retries));
+        let accept = if self.kind == "manifests" {
+            MANIFEST_TYPES.as_str()
+        } else {
+            "*/*"
+        };
+        let mut headers = vec![("accept", accept)];
+        if self.position > 0 {
+            headers.push(("range", &range));
+        }
         let request = Get {
             headers: &headers,
-            is_layer,
-            retries,
+            is_layer: self.size.is_some(),
+            retries: Some(&self.retries),
             ..Get::default()
         };
         let response = self.registry.get(self.kind, &self.name, &request)?;
-        // A server may ignore the range and start over.
-        let stated = http::header(&response, "content-range")
-            .and_then(|range| crate::base::text::numbers(range).first().copied());
-        let start = stated.filter(|_| response.status() == 206).unwrap_or(0);
         let skip = self
             .position
-            .checked_sub(start)
+            .checked_sub(body_start(&response))
             .context("the registry resumed at the wrong place")?;
         self.body = Box::new(response.into_body().into_reader());
         match io::copy(&mut self.body.by_ref().take(skip), &mut io::sink()) {
@@ -227,6 +245,43 @@ impl<'r, 'a, C> Download<'r, 'a, C> {
         }
         Ok(())
     }
+
+    fn advance(&mut self, count: u64) {
+        if self.position % RETRY_EARNED + count >= RETRY_EARNED {
+            self.retries.grant();
+        }
+        self.position += count;
+        self.breaks = 0;
+    }
+
+    /// Connects again after `error`, unless the time or the retries are used up.
+    fn resume(&mut self, error: io::Error) -> io::Result<()> {
+        if self.size.is_none() && self.started.elapsed() >= self.registry.client.network.timeout {
+            return Err(error);
+        }
+        if self.breaks + 1 >= http::ATTEMPTS || !self.retries.take() {
+            return Err(io::Error::other(anyhow!(
+                "the download keeps breaking off at byte {}: {error}",
+                self.position
+            )));
+        }
+        std::thread::sleep(http::back_off(self.breaks));
+        self.breaks += 1;
+        self.connect()
+            .map_err(|error| io::Error::other(format!("{error:#}")))
+    }
+}
+
+/// The offset in the blob at which a response's body starts. A server may ignore the range and start over.
+fn body_start(response: &Response) -> u64 {
+    if response.status() != 206 {
+        return 0;
+    }
+    let range = http::header(response, "content-range").unwrap_or_default();
+    crate::base::text::numbers(range)
+        .first()
+        .copied()
+        .unwrap_or(0)
 }
 
 /// A body that has already failed, or ended too soon.
@@ -243,44 +298,23 @@ impl Read for Broken {
 
 impl<C> Read for Download<'_, '_, C> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let stated_size = self.size.unwrap_or(0);
         loop {
-            let error = match self.body.read(buffer) {
-                Ok(0)
-                    if !buffer.is_empty() && self.size.is_some_and(|size| self.position < size) =>
-                {
-                    io::ErrorKind::UnexpectedEof.into()
+            match self.body.read(buffer) {
+                Ok(0) if !buffer.is_empty() && self.position < stated_size => {
+                    self.resume(io::ErrorKind::UnexpectedEof.into())?;
                 }
-                Ok(count)
-                    if self
-                        .size
-                        .is_some_and(|size| size > 0 && self.position + count as u64 > size) =>
-                {
+                Ok(count) if stated_size > 0 && self.position + count as u64 > stated_size => {
                     return Err(io::Error::other(
                         "the registry sends more than the manifest says",
                     ));
                 }
                 Ok(count) => {
-                    if self.position % RETRY_EARNED + count as u64 >= RETRY_EARNED {
-                        self.retries.grant();
-                    }
-                    (self.position, self.breaks) = (self.position + count as u64, 0);
+                    self.advance(count as u64);
                     return Ok(count);
                 }
-                Err(error) => error,
-            };
-            if self.size.is_none() && self.started.elapsed() >= self.registry.client.network.timeout
-            {
-                return Err(error);
-            } else if self.breaks + 1 >= http::ATTEMPTS || !self.retries.take() {
-                return Err(io::Error::other(anyhow!(
-                    "the download keeps breaking off at byte {}: {error}",
-                    self.position
-                )));
+                Err(error) => self.resume(error)?,
             }
-            std::thread::sleep(http::back_off(self.breaks));
-            self.breaks += 1;
-            self.connect()
-                .map_err(|error| io::Error::other(format!("{error:#}")))?;
         }
     }
 }

@@ -64,13 +64,11 @@ impl Slice {
             meta.ctime(),
             meta.ctime_nsec(),
         ];
-        let settled = changed.elapsed().is_ok_and(|age| age.as_secs() >= 2);
-        settled.then(|| {
-            format!(
-                "{:?}{times:?}",
-                [meta.dev(), meta.ino(), meta.len(), self.start, self.length]
-            )
-        })
+        if !changed.elapsed().is_ok_and(|age| age.as_secs() >= 2) {
+            return None;
+        }
+        let identity = [meta.dev(), meta.ino(), meta.len(), self.start, self.length];
+        Some(format!("{identity:?}{times:?}"))
     }
 }
 

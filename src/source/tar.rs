@@ -6,8 +6,9 @@ use std::io::{self, BufRead, Read};
 use std::ops::Range;
 
 use anyhow::{Context, Result, bail, ensure};
-use tar::{EntryType, GnuExtSparseHeader, GnuSparseHeader, Header, PaxExtensions};
+use tar::{EntryType, GnuExtSparseHeader, GnuHeader, GnuSparseHeader, Header, PaxExtensions};
 
+use super::compression::check_expansion;
 use super::slice::Slice;
 use crate::base::pipe::fill;
 use crate::base::{limits, paths, text};
@@ -29,19 +30,19 @@ pub struct Member {
     pub mode: u32,
     pub size: u64,
     pub modified: u64,
-    /// The user and the group.
-    pub owner: [u32; 2],
+    pub user: u32,
+    pub group: u32,
     /// Where its bytes start in the archive.
     pub offset: u64,
 }
 
 /// Input that can pass over bytes, which a file does without reading them.
-pub trait Input: Read {
+pub trait TarInput: Read {
     /// Returns how many there were.
     fn pass(&mut self, count: u64) -> io::Result<u64>;
 }
 
-impl Input for &mut (dyn BufRead + Send) {
+impl TarInput for &mut (dyn BufRead + Send) {
     fn pass(&mut self, count: u64) -> io::Result<u64> {
         let mut left = count;
         while left > 0 {
@@ -56,7 +57,7 @@ impl Input for &mut (dyn BufRead + Send) {
     }
 }
 
-impl Input for Slice {
+impl TarInput for Slice {
     fn pass(&mut self, count: u64) -> io::Result<u64> {
         let at = io::Seek::stream_position(self)?;
         let step = count.min(self.size().saturating_sub(at));
@@ -79,14 +80,17 @@ pub struct Reader<R> {
     zeros: u64,
 }
 
+/// What GNU and PAX extension headers say of the next member. It overrides the member's own header.
 #[derive(Default)]
 struct Extended {
     path: Option<Vec<u8>>,
     link: Option<Vec<u8>>,
     size: Option<u64>,
+    /// The size of a sparse file, with its holes.
     real_size: Option<u64>,
-    owner: [Option<u64>; 2],
-    /// Offsets and lengths in turn.
+    user: Option<u64>,
+    group: Option<u64>,
+    /// The stored parts of a sparse file: offsets and lengths in turn.
     map: Vec<u64>,
     map_in_data: bool,
 }
@@ -96,24 +100,33 @@ pub fn looks_like_tar(head: &[u8]) -> bool {
         .is_some_and(|block| block.iter().all(|byte| *byte == 0) || is_sound(block))
 }
 
+/// Whether a header's checksum is right. The checksum's own field counts as spaces.
 fn is_sound(block: &[u8]) -> bool {
-    let sum = block.iter().enumerate().map(|(at, byte)| {
-        if (148..156).contains(&at) {
-            32
+    const CHECKSUM_FIELD: Range<usize> = 148..156;
+    let bytes = block.iter().enumerate().map(|(at, byte)| {
+        if CHECKSUM_FIELD.contains(&at) {
+            b' '
         } else {
-            u32::from(*byte)
+            *byte
         }
     });
     Header::from_byte_slice(block)
         .cksum()
-        .is_ok_and(|stated| stated == sum.sum::<u32>())
+        .is_ok_and(|stated| stated == bytes.map(u32::from).sum::<u32>())
+}
+
+fn until_nul(mut bytes: Vec<u8>) -> Vec<u8> {
+    if let Some(end) = memchr::memchr(0, &bytes) {
+        bytes.truncate(end);
+    }
+    bytes
 }
 
 fn cut_off() -> io::Error {
     io::Error::new(io::ErrorKind::UnexpectedEof, "the archive is cut off")
 }
 
-impl<R: Input> Reader<R> {
+impl<R: TarInput> Reader<R> {
     pub fn new(input: R) -> Self {
         Self {
             input,
@@ -141,11 +154,9 @@ impl<R: Input> Reader<R> {
                 limits::ENTRIES
             );
             let size = header.entry_size().context("a tar header is damaged")?;
-            let without_nul =
-                |bytes: Vec<u8>| bytes.split(|byte| *byte == 0).next().map(<[u8]>::to_vec);
             match header.entry_type() {
-                EntryType::GNULongName => extended.path = without_nul(self.extension(size)?),
-                EntryType::GNULongLink => extended.link = without_nul(self.extension(size)?),
+                EntryType::GNULongName => extended.path = Some(until_nul(self.extension(size)?)),
+                EntryType::GNULongLink => extended.link = Some(until_nul(self.extension(size)?)),
                 EntryType::XHeader => extended.read_pax(&self.extension(size)?),
                 EntryType::XGlobalHeader => drop(self.extension(size)?),
                 _ => {
@@ -163,10 +174,8 @@ impl<R: Input> Reader<R> {
     }
 
     fn next_header(&mut self) -> Result<Option<[u8; BLOCK as usize]>> {
-        let (data, padding) = (
-            self.end.saturating_sub(self.position),
-            self.end.wrapping_neg() % BLOCK,
-        );
+        let data = self.end.saturating_sub(self.position);
+        let padding = self.end.wrapping_neg() % BLOCK;
         if self.input.pass(data)? < data {
             bail!(cut_off());
         }
@@ -176,11 +185,12 @@ impl<R: Input> Reader<R> {
         if block.iter().all(|byte| *byte == 0) {
             return self.check_rest().map(|()| None);
         }
-        match (length == block.len(), is_sound(&block)) {
-            (true, true) => {}
-            _ if self.end == 0 => bail!("it is not a tar archive"),
-            (false, _) => bail!(cut_off()),
-            _ => bail!("the tar header at byte {} is damaged", self.end + padding),
+        if length < block.len() || !is_sound(&block) {
+            ensure!(self.end != 0, "it is not a tar archive");
+            if length < block.len() {
+                bail!(cut_off());
+            }
+            bail!("the tar header at byte {} is damaged", self.end + padding);
         }
         self.position = self.end + padding + BLOCK;
         self.end = self.position;
@@ -200,7 +210,8 @@ impl<R: Input> Reader<R> {
         Ok(())
     }
 
-    fn raw(&mut self, buffer: &mut [u8]) -> io::Result<()> {
+    /// Fills `buffer` with the archive's next bytes.
+    fn read_stored(&mut self, buffer: &mut [u8]) -> io::Result<()> {
         let length = fill(&mut self.input, buffer)?;
         if length < buffer.len() {
             return Err(cut_off());
@@ -217,11 +228,16 @@ impl<R: Input> Reader<R> {
         );
         let mut bytes = vec![0; size as usize];
         self.end += size;
-        self.raw(&mut bytes)?;
+        self.read_stored(&mut bytes)?;
         Ok(bytes)
     }
 
-    fn member(&mut self, header: &Header, stored: u64, mut extended: Extended) -> Result<Member> {
+    /// The member's path and its kind, which holds a link's target.
+    fn path_and_kind(
+        &mut self,
+        header: &Header,
+        extended: &mut Extended,
+    ) -> Result<(String, MemberKind)> {
         let name = extended
             .path
             .take()
@@ -236,7 +252,8 @@ impl<R: Input> Reader<R> {
             "an entry's name is over the limit of {} bytes",
             limits::PATH
         );
-        let (path, link) = (paths::normalize(&text::decode(&name)), text::decode(&link));
+        let path = paths::normalize(&text::decode(&name));
+        let link = text::decode(&link);
         self.name_bytes += path.len() + link.len();
         ensure!(
             self.name_bytes <= limits::NAME_BYTES,
@@ -251,24 +268,21 @@ impl<R: Input> Reader<R> {
             _ if name.ends_with(b"/") => MemberKind::Folder,
             _ => MemberKind::File,
         };
+        Ok((path, kind))
+    }
+
+    /// Makes the member after `header` the current one. `stored` is the size that its headers state.
+    fn member(&mut self, header: &Header, stored: u64, mut extended: Extended) -> Result<Member> {
+        let (path, kind) = self.path_and_kind(header, &mut extended)?;
         let stored = if matches!(kind, MemberKind::File) {
             stored
         } else {
             0
         };
-        if let Some(gnu) = header
-            .as_gnu()
-            .filter(|_| header.entry_type() == EntryType::GNUSparse)
+        if header.entry_type() == EntryType::GNUSparse
+            && let Some(gnu) = header.as_gnu()
         {
-            extended.real_size = Some(gnu.real_size()?);
-            extended.add_gnu_map(&gnu.sparse)?;
-            let mut more = gnu.is_extended();
-            while more {
-                let mut next = GnuExtSparseHeader::new();
-                self.raw(next.as_mut_bytes())?;
-                extended.add_gnu_map(next.sparse())?;
-                more = next.is_extended();
-            }
+            self.read_gnu_map(gnu, &mut extended)?;
         }
         let size = extended.real_size.unwrap_or(stored);
         ensure!(
@@ -291,27 +305,36 @@ impl<R: Input> Reader<R> {
             .map(|part| part[0]..part[0].saturating_add(part[1]))
             .collect();
         self.content = 0..size;
-        let (mode, modified) = (header.mode().unwrap_or(0o644), header.mtime().unwrap_or(0));
-        let id =
-            |extended: Option<u64>, own: io::Result<u64>| extended.or(own.ok()).unwrap_or(0) as u32;
-        let owner = [
-            id(extended.owner[0], header.uid()),
-            id(extended.owner[1], header.gid()),
-        ];
         Ok(Member {
             path,
             kind,
-            mode,
+            mode: header.mode().unwrap_or(0o644),
             size,
-            modified,
-            owner,
+            modified: header.mtime().unwrap_or(0),
+            user: extended.user.or(header.uid().ok()).unwrap_or(0) as u32,
+            group: extended.group.or(header.gid().ok()).unwrap_or(0) as u32,
             offset,
         })
     }
 
+    /// GNU's old format keeps the map of a sparse file in its header, and the rest of it in further blocks.
+    fn read_gnu_map(&mut self, header: &GnuHeader, extended: &mut Extended) -> Result<()> {
+        extended.real_size = Some(header.real_size()?);
+        extended.add_gnu_map(&header.sparse)?;
+        let mut has_more = header.is_extended();
+        while has_more {
+            let mut next = GnuExtSparseHeader::new();
+            self.read_stored(next.as_mut_bytes())?;
+            extended.add_gnu_map(next.sparse())?;
+            has_more = next.is_extended();
+        }
+        Ok(())
+    }
+
     /// PAX 1.0 keeps the map ahead of the data, one number a line, with the count first.
     fn sparse_map(&mut self) -> Result<Vec<u64>> {
-        let (mut numbers, mut line) = (Vec::<u64>::new(), String::new());
+        let mut numbers = Vec::<u64>::new();
+        let mut line = String::new();
         while numbers
             .first()
             .is_none_or(|count| (numbers.len() as u64 - 1) / 2 < *count)
@@ -321,7 +344,7 @@ impl<R: Input> Reader<R> {
                 "its map has no end"
             );
             let mut block = [0; BLOCK as usize];
-            self.raw(&mut block)?;
+            self.read_stored(&mut block)?;
             for byte in block.into_iter().filter(|byte| *byte != 0) {
                 match byte {
                     b'\n' => numbers.push(std::mem::take(&mut line).parse()?),
@@ -342,8 +365,8 @@ impl Extended {
                 "path" => self.path = Some(field.value_bytes().to_vec()),
                 "linkpath" => self.link = Some(field.value_bytes().to_vec()),
                 "size" => self.size = numbers().pop(),
-                "uid" => self.owner[0] = numbers().pop(),
-                "gid" => self.owner[1] = numbers().pop(),
+                "uid" => self.user = numbers().pop(),
+                "gid" => self.group = numbers().pop(),
                 "GNU.sparse.name" => sparse_name = Some(field.value_bytes().to_vec()),
                 "GNU.sparse.realsize" | "GNU.sparse.size" => self.real_size = numbers().pop(),
                 "GNU.sparse.map" | "GNU.sparse.offset" | "GNU.sparse.numbytes"
@@ -367,7 +390,7 @@ impl Extended {
     }
 }
 
-impl<R: Input> Read for Reader<R> {
+impl<R: TarInput> Read for Reader<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let Range {
             start: at,
@@ -387,19 +410,14 @@ impl<R: Input> Read for Reader<R> {
         let buffer = &mut buffer[..length as usize];
         if in_hole {
             self.zeros += length;
-            if limits::expands_too_much(self.position, self.zeros) {
-                return Err(io::Error::other(format!(
-                    "it unpacks to over {} times its size, the limit",
-                    limits::EXPANSION
-                )));
-            }
+            check_expansion(self.position, self.zeros)?;
             buffer.fill(0);
         } else if self.position + length > self.end {
             return Err(io::Error::other(
                 "a sparse file's map is longer than its data",
             ));
         } else {
-            self.raw(buffer)?;
+            self.read_stored(buffer)?;
         }
         self.content.start += length;
         Ok(buffer.len())

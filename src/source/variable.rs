@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-/// An empty one counts as unset.
+/// An empty variable counts as unset.
 pub fn variable(name: &str) -> Option<String> {
     std::env::var_os(name)
         .filter(|value| !value.is_empty())
@@ -10,7 +10,7 @@ pub fn variable(name: &str) -> Option<String> {
 }
 
 pub fn path_variable(name: &str) -> Option<PathBuf> {
-    variable(name).map(|own| crate::base::text::to_path(&own))
+    variable(name).map(|value| crate::base::text::to_path(&value))
 }
 
 /// The folder that `name` holds, or else `usual` in the user's home.

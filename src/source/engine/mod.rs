@@ -17,19 +17,20 @@ use super::image::{Consumer, Image};
 use super::json;
 use super::manifest::Request;
 use address::Address;
+use transport::HttpAnswer;
 
 /// An engine writes out the whole image before it sends the first byte.
 const EXPORT_TIMEOUT: Duration = Duration::from_secs(1800);
 
 /// An image that an engine holds.
-pub struct Held {
+pub struct EngineImage {
     engine: Address,
     id: Digest,
     inspected: Config,
 }
 
 pub enum EngineAnswer {
-    Found(Box<Held>),
+    Found(Box<EngineImage>),
     NoImage,
     NoEngine,
 }
@@ -52,7 +53,7 @@ fn inspect(
     timeout: Duration,
 ) -> Result<Option<(Digest, Config)>> {
     for query in [query(&request.wanted())?, String::new()] {
-        let (status, body) =
+        let HttpAnswer { status, body } =
             transport::get(engine, &format!("/images/{name}/json{query}"), timeout)?;
         if status == 404 {
             continue;
@@ -64,34 +65,37 @@ fn inspect(
             .context("its answer has no image id")?;
         let id = Digest::parse(&format!("sha256:{}", id.trim_start_matches("sha256:")))?;
         let config = Config::from_inspected(inspected)?;
-        return Ok(request
-            .check_platform(&config)
-            .is_ok()
-            .then_some((id, config)));
+        if request.check_platform(&config).is_err() {
+            return Ok(None);
+        }
+        return Ok(Some((id, config)));
     }
     Ok(None)
 }
 
-/// Fails where none has the image and one could not be asked. `name` must be a valid reference or an image id.
+/// Whether the error only means that no engine runs at this address.
+fn is_absent(engine: &Address, error: &anyhow::Error) -> bool {
+    match error.downcast_ref().map(std::io::Error::kind) {
+        Some(ErrorKind::NotFound) => engine.host.expose().starts_with("unix:"),
+        Some(ErrorKind::ConnectionRefused) => !engine.is_chosen,
+        _ => false,
+    }
+}
+
+/// Fails where no engine has the image and one could not be asked. `name` must be a valid reference or an image id.
 pub fn look_up(name: &str, request: &Request, timeout: Duration) -> Result<EngineAnswer> {
     let mut result = Ok(EngineAnswer::NoEngine);
     for engine in Address::all()? {
-        let is_absent = |error: &anyhow::Error| match error.downcast_ref().map(std::io::Error::kind)
-        {
-            Some(ErrorKind::NotFound) => engine.host.expose().starts_with("unix:"),
-            Some(ErrorKind::ConnectionRefused) => !engine.is_chosen,
-            _ => false,
-        };
         match inspect(&engine, name, request, timeout) {
             Ok(Some((id, inspected))) => {
-                return Ok(EngineAnswer::Found(Box::new(Held {
+                return Ok(EngineAnswer::Found(Box::new(EngineImage {
                     engine,
                     id,
                     inspected,
                 })));
             }
             Ok(None) => result = result.map(|_| EngineAnswer::NoImage),
-            Err(error) if is_absent(&error) => {}
+            Err(error) if is_absent(&engine, &error) => {}
             Err(error) => {
                 let place = format!("the engine at {}", engine.host);
                 result = result.and(Err(error.context(place)));
@@ -101,7 +105,7 @@ pub fn look_up(name: &str, request: &Request, timeout: Duration) -> Result<Engin
     result
 }
 
-impl Held {
+impl EngineImage {
     /// Exports the image, unless all of it is known already.
     pub fn read<C: Consumer>(&self, request: &Request, consumer: &C) -> Result<Image<C::Output>> {
         let Self {
@@ -132,17 +136,16 @@ impl Held {
                 layers,
             });
         }
-        let (status, body) = transport::get(engine, &path, EXPORT_TIMEOUT)?;
+        let HttpAnswer { status, body } = transport::get(engine, &path, EXPORT_TIMEOUT)?;
         ensure!(
             status == 200,
             "the engine cannot export it (status {status})"
         );
         let image = read_stream(body, request, consumer)?;
         if image.config.diff_ids() == inspected.diff_ids() && diff_ids.len() == image.layers.len() {
-            diff_ids
-                .iter()
-                .zip(&image.layers)
-                .for_each(|(id, layer)| consumer.keep(id, layer));
+            for (id, layer) in diff_ids.iter().zip(&image.layers) {
+                consumer.keep(id, layer);
+            }
             consumer.keep_config(&key, &serde_json::to_vec(&image.config)?);
         }
         Ok(Image {

@@ -20,7 +20,7 @@ const MOST_BRACKETS: usize = 50;
 /// Read first, since other tools' locks use the same keys for other things.
 #[derive(Deserialize)]
 #[serde(rename_all = "kebab-case")]
-struct Format {
+struct LockFormat {
     /// A pylock.toml's.
     lock_version: Option<String>,
     /// A uv.lock's.
@@ -38,25 +38,25 @@ struct Lock {
     extras: Vec<String>,
     default_groups: Vec<String>,
     #[serde(alias = "package")]
-    packages: Vec<Package>,
+    packages: Vec<LockedPackage>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "kebab-case")]
-struct Package {
+struct LockedPackage {
     name: String,
     version: Option<String>,
     marker: Option<String>,
-    wheels: Vec<File>,
-    archive: Option<File>,
+    wheels: Vec<LockedFile>,
+    archive: Option<LockedFile>,
     source: BTreeMap<String, String>,
-    dependencies: Vec<Edge>,
-    optional_dependencies: BTreeMap<String, Vec<Edge>>,
+    dependencies: Vec<LockedDependency>,
+    optional_dependencies: BTreeMap<String, Vec<LockedDependency>>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct File {
+struct LockedFile {
     #[serde(alias = "filename")]
     name: Option<String>,
     url: Option<String>,
@@ -68,7 +68,7 @@ struct File {
 /// It has a version and a source only where the lock holds several packages of the name.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Edge {
+struct LockedDependency {
     name: String,
     version: Option<String>,
     source: Option<BTreeMap<String, String>>,
@@ -76,22 +76,59 @@ struct Edge {
     extra: Vec<String>,
 }
 
+/// The packages of a lock that the machine gets.
+struct Selection<'a> {
+    packages: Vec<&'a LockedPackage>,
+    /// All the extras that could have been asked for.
+    offered_extras: Vec<String>,
+}
+
+/// A node of uv's graph: a package, or one of its extras.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct GraphNode {
+    package: usize,
+    extra: Option<String>,
+}
+
+fn push_with_extras(queue: &mut Vec<GraphNode>, package: usize, extras: &[String]) {
+    for extra in extras {
+        queue.push(GraphNode {
+            package,
+            extra: Some(extra.clone()),
+        });
+    }
+    queue.push(GraphNode {
+        package,
+        extra: None,
+    });
+}
+
 fn holds(marker: Option<&str>, markers: &MarkerEnvironment, extras: &[ExtraName]) -> Result<bool> {
     let Some(marker) = marker else {
         return Ok(true);
     };
-    let depths = marker.bytes().scan(0usize, |depth, byte| {
-        *depth = (*depth + usize::from(byte == b'(')).saturating_sub((byte == b')').into());
-        Some(*depth)
-    });
     ensure!(
-        marker.len() <= LONGEST_MARKER && depths.max() <= Some(MOST_BRACKETS),
+        marker.len() <= LONGEST_MARKER && bracket_depth(marker) <= MOST_BRACKETS,
         "a marker is over the limit of {LONGEST_MARKER} bytes or {MOST_BRACKETS} nested brackets"
     );
     let tree: MarkerTree = marker
         .parse()
         .map_err(|error: pep508_rs::Pep508Error| anyhow!("a marker: {}", error.message))?;
     Ok(tree.evaluate(markers, extras))
+}
+
+fn bracket_depth(marker: &str) -> usize {
+    let mut depth = 0usize;
+    let mut deepest = 0;
+    for byte in marker.bytes() {
+        match byte {
+            b'(' => depth += 1,
+            b')' => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        deepest = deepest.max(depth);
+    }
+    deepest
 }
 
 fn parse<T: DeserializeOwned>(text: &str) -> Result<T> {
@@ -124,7 +161,7 @@ pub fn read(file: &Place, text: &str, machine: &Machine, extras: &[String]) -> R
     if text.trim_start().starts_with('{') {
         return Err(other_format(file));
     }
-    let format: Format = parse(text)?;
+    let format: LockFormat = parse(text)?;
     match (&format.lock_version, format.version) {
         (Some(version), _) if version.split('.').next() == Some("1") => {}
         (None, Some(1)) => {}
@@ -134,17 +171,14 @@ pub fn read(file: &Place, text: &str, machine: &Machine, extras: &[String]) -> R
     let lock: Lock = parse(text)?;
     let extras: Vec<String> = extras.iter().map(|extra| normalize_name(extra)).collect();
     let markers = lock.markers(machine)?;
-    let (packages, offered) = match format.lock_version {
-        Some(_) => (
-            lock.by_markers(&markers, &extras)?,
-            lock.extras
-                .iter()
-                .map(|extra| normalize_name(extra))
-                .collect(),
-        ),
+    let Selection {
+        packages,
+        offered_extras,
+    } = match format.lock_version {
+        Some(_) => lock.by_markers(&markers, &extras)?,
         None => lock.by_graph(&markers, &extras)?,
     };
-    if let Some(extra) = extras.iter().find(|extra| !offered.contains(extra)) {
+    if let Some(extra) = extras.iter().find(|extra| !offered_extras.contains(extra)) {
         bail!("it has no extra {extra}");
     }
     let mut listing = Listing {
@@ -204,122 +238,147 @@ impl Lock {
         Ok(markers)
     }
 
-    fn by_markers(&self, markers: &MarkerEnvironment, extras: &[String]) -> Result<Vec<&Package>> {
-        let is_in = |set: &str, member: &str| {
-            let chosen = if set == "extras" {
-                extras
-            } else {
-                &self.default_groups
-            };
-            chosen
-                .iter()
-                .any(|own| normalize_name(own) == normalize_name(member))
-        };
-        let mut chosen = Vec::new();
+    /// For a pylock.toml, in which each package has a marker that says when it is installed.
+    fn by_markers(&self, markers: &MarkerEnvironment, extras: &[String]) -> Result<Selection<'_>> {
+        let mut packages = Vec::new();
         for package in &self.packages {
-            let marker = package
-                .marker
-                .as_deref()
-                .map(|marker| settle_sets(marker, is_in));
-            chosen.extend(holds(marker.as_deref(), markers, &[])?.then_some(package));
-        }
-        Ok(chosen)
-    }
-
-    /// What the project needs without its dependency groups, and the extras that it has.
-    fn by_graph(
-        &self,
-        markers: &MarkerEnvironment,
-        extras: &[String],
-    ) -> Result<(Vec<&Package>, Vec<String>)> {
-        let places = |is_meant: &dyn Fn(&Package) -> bool| -> Vec<usize> {
-            (0..self.packages.len())
-                .filter(|at| is_meant(&self.packages[*at]))
-                .collect()
-        };
-        let own_folder = |package: &Package| {
-            package
-                .source
-                .get("editable")
-                .or(package.source.get("virtual"))
-                .cloned()
-        };
-        let mut roots = places(&|package| own_folder(package).as_deref() == Some("."));
-        if roots.is_empty() {
-            roots = places(&|package| own_folder(package).is_some());
-        }
-        let names = || roots.iter().map(|at| &self.packages[*at]);
-        // How uv's markers name an extra that conflicts with another.
-        let encoded = names().flat_map(|root| {
-            extras
-                .iter()
-                .map(|extra| format!("extra-{}-{}-{extra}", root.name.len(), root.name))
-        });
-        let encoded: Vec<ExtraName> = encoded.filter_map(|name| name.parse().ok()).collect();
-        let with = |at: usize, extras: &[String]| {
-            extras
-                .iter()
-                .cloned()
-                .map(Some)
-                .chain([None])
-                .map(|extra| (at, extra))
-                .collect::<Vec<_>>()
-        };
-        let (mut queue, mut seen) = (
-            roots
-                .iter()
-                .flat_map(|at| with(*at, extras))
-                .collect::<Vec<_>>(),
-            BTreeSet::new(),
-        );
-        let mut by_name = BTreeMap::<&str, Vec<usize>>::new();
-        self.packages
-            .iter()
-            .enumerate()
-            .for_each(|(at, package)| by_name.entry(&package.name).or_default().push(at));
-        while let Some((at, extra)) = queue.pop() {
-            let package = &self.packages[at];
-            let edges = extra.as_ref().map_or(Some(&package.dependencies), |extra| {
-                package.optional_dependencies.get(extra)
+            let marker = package.marker.as_deref().map(|marker| {
+                settle_sets(marker, |set, member| self.is_chosen(set, member, extras))
             });
-            let is_new = seen.insert((at, extra));
-            for edge in edges.filter(|_| is_new).into_iter().flatten() {
-                if holds(edge.marker.as_deref(), markers, &encoded)? {
-                    let mut named = by_name.get(edge.name.as_str()).into_iter().flatten();
-                    let next = named.find(|at| edge.leads_to(&self.packages[**at]));
-                    queue.extend(with(
-                        *next.with_context(|| format!("it lacks the package {}", edge.name))?,
-                        &edge.extra,
-                    ));
-                }
+            if holds(marker.as_deref(), markers, &[])? {
+                packages.push(package);
             }
         }
-        let chosen = seen
+        let offered_extras = self
+            .extras
             .iter()
-            .filter(|(_, extra)| extra.is_none())
-            .map(|(at, _)| &self.packages[*at]);
-        Ok((
-            chosen.collect(),
-            names()
-                .flat_map(|root| root.optional_dependencies.keys().cloned())
-                .collect(),
-        ))
+            .map(|extra| normalize_name(extra))
+            .collect();
+        Ok(Selection {
+            packages,
+            offered_extras,
+        })
+    }
+
+    /// Whether `member` is in a marker's `set`, which is `extras` or `dependency_groups`.
+    fn is_chosen(&self, set: &str, member: &str, extras: &[String]) -> bool {
+        let chosen = if set == "extras" {
+            extras
+        } else {
+            &self.default_groups
+        };
+        chosen
+            .iter()
+            .any(|name| normalize_name(name) == normalize_name(member))
+    }
+
+    /// For a uv.lock: what the project needs, without its dependency groups.
+    fn by_graph(&self, markers: &MarkerEnvironment, extras: &[String]) -> Result<Selection<'_>> {
+        let mut queue = Vec::new();
+        let mut conflict_extras = Vec::new();
+        let mut offered_extras = Vec::new();
+        for index in self.roots() {
+            let root = &self.packages[index];
+            push_with_extras(&mut queue, index, extras);
+            conflict_extras.extend(extras.iter().filter_map(|extra| root.conflict_name(extra)));
+            offered_extras.extend(root.optional_dependencies.keys().cloned());
+        }
+        let reached = self.reach(queue, markers, &conflict_extras)?;
+        let packages = reached
+            .iter()
+            .filter(|node| node.extra.is_none())
+            .map(|node| &self.packages[node.package])
+            .collect();
+        Ok(Selection {
+            packages,
+            offered_extras,
+        })
+    }
+
+    /// The project in the lock's folder or, where there is none, all members of the workspace.
+    fn roots(&self) -> Vec<usize> {
+        let members: Vec<usize> = (0..self.packages.len())
+            .filter(|index| self.packages[*index].project_folder().is_some())
+            .collect();
+        let at_top: Vec<usize> = members
+            .iter()
+            .copied()
+            .filter(|index| self.packages[*index].project_folder() == Some("."))
+            .collect();
+        if at_top.is_empty() { members } else { at_top }
+    }
+
+    /// The nodes in `queue`, and all that they lead to by edges whose markers hold.
+    fn reach(
+        &self,
+        mut queue: Vec<GraphNode>,
+        markers: &MarkerEnvironment,
+        extras: &[ExtraName],
+    ) -> Result<BTreeSet<GraphNode>> {
+        let mut by_name = BTreeMap::<&str, Vec<usize>>::new();
+        for (index, package) in self.packages.iter().enumerate() {
+            by_name.entry(&package.name).or_default().push(index);
+        }
+        let mut reached = BTreeSet::new();
+        while let Some(node) = queue.pop() {
+            let edges = self.packages[node.package].edges(node.extra.as_deref());
+            if !reached.insert(node) {
+                continue;
+            }
+            for edge in edges {
+                if !holds(edge.marker.as_deref(), markers, extras)? {
+                    continue;
+                }
+                let mut named = by_name.get(edge.name.as_str()).into_iter().flatten();
+                let next = named
+                    .find(|index| edge.leads_to(&self.packages[**index]))
+                    .with_context(|| format!("it lacks the package {}", edge.name))?;
+                push_with_extras(&mut queue, *next, &edge.extra);
+            }
+        }
+        Ok(reached)
     }
 }
 
-impl Edge {
-    fn leads_to(&self, package: &Package) -> bool {
+impl LockedDependency {
+    fn leads_to(&self, package: &LockedPackage) -> bool {
         (self.version.is_none() || self.version == package.version)
             && self
                 .source
                 .as_ref()
-                .is_none_or(|own| *own == package.source)
+                .is_none_or(|source| *source == package.source)
     }
 }
 
-impl Package {
+impl LockedPackage {
+    /// Where it lies, if it is a project of the workspace.
+    fn project_folder(&self) -> Option<&str> {
+        self.source
+            .get("editable")
+            .or(self.source.get("virtual"))
+            .map(String::as_str)
+    }
+
+    /// How uv's markers name an extra of this package that conflicts with another.
+    fn conflict_name(&self, extra: &str) -> Option<ExtraName> {
+        format!("extra-{}-{}-{extra}", self.name.len(), self.name)
+            .parse()
+            .ok()
+    }
+
+    /// The dependencies of one of its extras, or else of the package itself.
+    fn edges(&self, extra: Option<&str>) -> &[LockedDependency] {
+        match extra {
+            Some(extra) => self
+                .optional_dependencies
+                .get(extra)
+                .map_or(&[], Vec::as_slice),
+            None => &self.dependencies,
+        }
+    }
+
     /// uv's paths start at a local index, or are the package's own source.
-    fn url_of(&self, file: &File, lock: &Place) -> Option<url::Url> {
+    fn url_of(&self, file: &LockedFile, lock: &Place) -> Option<url::Url> {
         if let Some(url) = &file.url {
             return url.parse().ok();
         }
@@ -336,23 +395,27 @@ impl Package {
         let located = self.wheels.iter().chain(&self.archive).filter_map(|file| {
             let url = self.url_of(file, lock).filter(super::is_wheel_url)?;
             let name = file.name.clone().unwrap_or_else(|| super::file_name(&url));
-            Some((
-                machine.rank(&WheelName::parse(&name).filter(|name| name.variant.is_none())?)?,
-                url,
-                file,
-            ))
+            let name = WheelName::parse(&name).filter(|name| name.variant.is_none())?;
+            Some((machine.rank(&name)?, url, file))
         });
-        let (_, url, file) = located.max_by(|a, b| a.0.cmp(&b.0))?;
-        let hashes = file
+        let (_, url, file) = located.max_by(|(a, ..), (b, ..)| a.cmp(b))?;
+        Some(match file.best_hash() {
+            Some(hash) => format!("{url} --hash={}", hash.replace(char::is_whitespace, "")),
+            None => url.to_string(),
+        })
+    }
+}
+
+impl LockedFile {
+    /// As `sha256:...`. uv.lock has one hash, and pylock.toml a table of them.
+    fn best_hash(&self) -> Option<String> {
+        if self.hash.is_some() {
+            return self.hash.clone();
+        }
+        let (kind, sum) = self
             .hashes
             .iter()
-            .filter(|(kind, _)| kind.starts_with("sha"))
-            .map(|(kind, sum)| format!("{kind}:{sum}"));
-        let hash = file.hash.clone().into_iter().chain(hashes).next();
-        Some(format!(
-            "{url}{}",
-            hash.map(|hash| format!(" --hash={}", hash.replace(char::is_whitespace, "")))
-                .unwrap_or_default()
-        ))
+            .find(|(kind, _)| kind.starts_with("sha"))?;
+        Some(format!("{kind}:{sum}"))
     }
 }

@@ -105,7 +105,7 @@ impl Listing {
     }
 
     pub fn leave_out(&mut self, name: &str) {
-        self.requirements.retain(|(own, _)| own != name);
+        self.requirements.retain(|(listed, _)| listed != name);
     }
 }
 

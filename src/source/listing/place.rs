@@ -11,7 +11,7 @@ use url::Url;
 use crate::base::secret::Redacted;
 use crate::base::text::{from_path, to_path};
 use crate::source::blob::{decode_text, read_small};
-use crate::source::http::{self, Client, Get, Network};
+use crate::source::http::{self, Client, Get, Network, Reply};
 
 #[derive(Clone, PartialEq, Eq)]
 pub enum Place {
@@ -102,7 +102,7 @@ fn download(address: &Redacted, network: &Network) -> Result<String> {
         authorization: authorization.as_deref(),
         ..Get::default()
     };
-    let (response, _) = Client::new(network).get(&url, &request)?;
+    let Reply { response, .. } = Client::new(network).get(&url, &request)?;
     match response.status().as_u16() {
         200 => {}
         status @ (401 | 403) => {
