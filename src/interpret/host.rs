@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::python::ir::Symbol;
 use crate::tree::Tree;
 
-/// What any code can look at.
+/// The files and environment variables that interpreted code can read.
 pub trait Surroundings {
     fn files(&self) -> &Tree;
 
@@ -14,12 +14,12 @@ pub trait Surroundings {
     fn variable_names(&self) -> Vec<&str>;
 }
 
-/// A shell loads nothing itself; Python does.
+/// A simulated process that can also load libraries. Python needs one; a shell needs only `Surroundings`.
 pub trait HostProcess: Surroundings {
-    /// With `goes_on`, what a failed load has mapped stays, so that the failures behind the first are seen too.
+    /// `dlopen`. With `goes_on`, a failed load keeps what it has mapped, so that later failures are found too.
     fn load(&mut self, load: &LoadRequest, goes_on: bool) -> (Ticket, Result<Loaded, LoadFailure>);
 
-    /// `None` is no.
+    /// For a yes-or-no query, `None` means no and any symbol means yes.
     fn ask(&mut self, query: Query) -> Option<Symbol>;
 
     /// Runs `work`, and takes back its loads, as if they had never been made, unless it returns true.
@@ -29,11 +29,12 @@ pub trait HostProcess: Surroundings {
     fn scratch(&self, work: &mut dyn FnMut(&mut dyn HostProcess));
 }
 
-/// The host's name for a load that it has made.
+/// Identifies a load in the host's record of the process.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Ticket(pub u32);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// A line of a source file.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Site {
     pub file: Symbol,
     pub line: u32,
@@ -51,7 +52,7 @@ pub struct LoadRequest {
 
 #[derive(Clone, Debug)]
 pub struct Loaded {
-    /// With every link followed.
+    /// The real path of the loaded file.
     pub path: Symbol,
     pub compiled: Compiled,
 }
@@ -72,6 +73,7 @@ pub struct LoadFailure {
     pub message: Symbol,
 }
 
+/// A question about the process that loads nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Query {
     /// Whether `dlsym` finds the name in the loaded file with this path, or with `None` in the whole process.
@@ -84,7 +86,7 @@ pub enum Query {
     Mapped,
 }
 
-/// What stands between a failure of a load and the end of the process.
+/// What may keep a failed load from ending the process.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Guard {
     None,

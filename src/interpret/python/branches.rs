@@ -1,12 +1,12 @@
 //! Conditions that cannot be decided.
 //!
 //! Both sides run, each from the same state, and what they write is then merged: where they differ, the likelier value
-//! stays as a guess. If one side leaves its function, loop or `try`, the rest of that is an undecided stretch too.
+//! stays as a guess. If one side leaves its function, loop or `try`, the rest of that is an undecided region too.
 
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
-use super::machine::{Eval, Exit, Interpreter, Stretch, Write};
+use super::machine::{Eval, Exit, Interpreter, UndecidedRegion, Write};
 use super::value::{DictEntry, Key, Ref, Value};
 
 /// How a statement ends, other than by an exception.
@@ -15,123 +15,202 @@ pub enum Flow {
     Next,
     Continue,
     Break,
-    /// With whether the value is sure.
+    /// The value, and whether it is sure.
     Return(Value, bool),
     /// A generator has yielded.
     Pause,
 }
 
-type Writes = IndexMap<(Ref, Key), Write, FxBuildHasher>;
+impl Flow {
+    fn is_return(self) -> bool {
+        matches!(self, Self::Return(..))
+    }
+}
+
+/// The last write to each entry.
+type Writes = IndexMap<EntryPlace, Write, FxBuildHasher>;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct EntryPlace {
+    table: Ref,
+    key: Key,
+}
 
 /// What one side of a condition has done.
 struct Side {
-    flow: Eval<Flow>,
+    /// Or the exception that ended it.
+    flow: Result<Flow, Ref>,
     writes: Writes,
     /// The outermost level that it may have left on the way.
     may_leave: Option<u32>,
 }
 
-fn merge(
+/// How the code goes on after two ways that may end differently.
+struct Joined {
+    flow: Flow,
+    /// The level that only one of them has left.
+    may_leave: Option<u32>,
+}
+
+fn outermost(level: Option<u32>, other: Option<u32>) -> Option<u32> {
+    level.into_iter().chain(other).min()
+}
+
+fn merge_entries(
     usual: Option<DictEntry>,
     other: Option<DictEntry>,
     is_variable: bool,
 ) -> Option<DictEntry> {
-    match (usual, other) {
-        (Some(a), Some(b)) if a.value == b.value => Some(DictEntry {
-            sure: a.sure && b.sure,
-            ..a
-        }),
-        (Some(a), Some(b)) => {
-            let value = a.value.likelier(b.value);
-            Some(DictEntry {
-                value,
-                sure: value == Value::Unknown,
-                ..a
-            })
+    let (Some(usual), Some(other)) = (usual, other) else {
+        // Code that reads a variable is taken to be on the path that has set it. An item or attribute may be absent.
+        let only = usual.or(other)?;
+        return Some(DictEntry {
+            sure: only.sure && is_variable,
+            ..only
+        });
+    };
+    if usual.value == other.value {
+        return Some(DictEntry {
+            sure: usual.sure && other.sure,
+            ..usual
+        });
+    }
+    let value = usual.value.likelier(other.value);
+    Some(DictEntry {
+        value,
+        sure: value == Value::Unknown,
+        ..usual
+    })
+}
+
+/// The local variables of a side that returns end with it, so it is given those of the side that goes on.
+fn adopt_locals(returning: &mut Writes, continuing: &Writes, locals: Ref) {
+    returning.retain(|place, _| place.table != locals);
+    for (place, write) in continuing {
+        if place.table == locals {
+            returning.insert(*place, *write);
         }
-        // Code that reads a variable is on the path that has set it.
-        (a, b) => a.or(b).map(|entry| DictEntry {
-            sure: entry.sure && is_variable,
-            ..entry
-        }),
     }
 }
 
 impl Interpreter<'_> {
-    fn begin_stretch(&mut self, until: Option<u32>) {
-        self.heap.clock += 1;
-        self.stretches.push(Stretch {
-            first_write: self.journal.len(),
-            clock: self.heap.clock,
-            until,
-        });
+    /// Runs both sides. `run` is told which: the usual one, for which the condition is false, runs first.
+    pub fn fork(&mut self, mut run: impl FnMut(&mut Self, bool) -> Eval<Flow>) -> Eval<Flow> {
+        let usual = self.run_side(|machine| run(machine, false))?;
+        let other = self.run_side(|machine| run(machine, true))?;
+        self.join_sides(usual, other)
     }
 
-    /// Ends the stretches from the one at `place` on, takes back their writes, and returns those.
-    fn undo_from(&mut self, place: usize) -> Writes {
-        let (first, mut writes) = (self.stretches[place].first_write, Writes::default());
-        self.stretches.truncate(place);
-        let (outer, undone) = (
-            std::mem::take(&mut self.stretches),
-            self.journal.split_off(first),
-        );
-        for old in &undone {
-            let now = self
-                .heap
-                .get(old.table)
-                .table()
-                .and_then(|table| table.get(old.key))
-                .copied();
-            writes
-                .entry((old.table, old.key))
-                .or_insert(Write { entry: now, ..*old });
-        }
-        undone.into_iter().rev().for_each(|old| self.write(old));
-        self.stretches = outer;
-        writes
+    /// Runs what may or may not run.
+    pub fn maybe(&mut self, mut run: impl FnMut(&mut Self) -> Eval<Flow>) -> Eval<Flow> {
+        self.fork(|machine, truth| if truth { run(machine) } else { Ok(Flow::Next) })
     }
 
-    /// Writes what holds after either of two ways, from the state in which both began.
-    fn join(&mut self, usual: &Writes, other: &Writes) {
-        for (place, write) in usual.iter().chain(
-            other
-                .iter()
-                .filter(|(place, _)| !usual.contains_key(*place)),
-        ) {
-            let before = self
-                .heap
-                .get(write.table)
-                .table()
-                .and_then(|table| table.get(write.key))
-                .copied();
-            let [a, b] = [usual, other].map(|side| side.get(place).map_or(before, |own| own.entry));
-            self.write(Write {
-                entry: merge(a, b, write.is_variable),
-                ..*write
-            });
-        }
+    /// Evaluates what may or may not be evaluated; `None` if that raises.
+    pub fn perhaps(&mut self, mut run: impl FnMut(&mut Self) -> Eval) -> Eval<Option<Value>> {
+        let mut value = None;
+        self.maybe(|machine| {
+            value = Some(run(machine)?);
+            Ok(Flow::Next)
+        })?;
+        Ok(value)
     }
 
-    fn side(&mut self, run: impl FnOnce(&mut Self) -> Eval<Flow>) -> Side {
-        let (place, is_guess) = (self.stretches.len(), self.is_guess);
-        self.begin_stretch(None);
+    /// Runs one side and takes its writes back. Fails only if a limit is reached.
+    fn run_side(&mut self, run: impl FnOnce(&mut Self) -> Eval<Flow>) -> Eval<Side> {
+        let first_region = self.stretches.len();
+        let is_guess = self.is_guess;
+        self.begin_region(None);
         let flow = run(self);
         self.is_guess = is_guess;
-        let may_leave = self.stretches[place..]
+        let may_leave = self.stretches[first_region..]
             .iter()
-            .filter_map(|stretch| stretch.until)
+            .filter_map(|region| region.until)
             .min();
         // Within the side, what follows a possible exit is merged first.
         self.leave(0);
-        Side {
+        let writes = self.undo_from(first_region);
+        let flow = match flow {
+            Ok(flow) => Ok(flow),
+            Err(Exit::Raise(exception)) => Err(exception),
+            Err(limit) => return Err(limit),
+        };
+        Ok(Side {
             flow,
-            writes: self.undo_from(place),
+            writes,
             may_leave,
+        })
+    }
+
+    fn join_sides(&mut self, mut usual: Side, mut other: Side) -> Eval<Flow> {
+        let mut may_leave = outermost(usual.may_leave, other.may_leave);
+        let flow = match (usual.flow, other.flow) {
+            (Ok(usual_flow), Ok(other_flow)) => {
+                let joined = self.join_flows(usual_flow, other_flow);
+                if !joined.flow.is_return() {
+                    if usual_flow.is_return() {
+                        self.may_return(usual_flow);
+                        adopt_locals(&mut usual.writes, &other.writes, self.frame.locals);
+                    } else if other_flow.is_return() {
+                        self.may_return(other_flow);
+                        adopt_locals(&mut other.writes, &usual.writes, self.frame.locals);
+                    }
+                }
+                self.join_writes(&usual.writes, &other.writes);
+                may_leave = outermost(may_leave, joined.may_leave);
+                Ok(joined.flow)
+            }
+            (Ok(flow), Err(exception)) | (Err(exception), Ok(flow)) => {
+                may_leave = outermost(may_leave, self.may_raise(exception));
+                let survivor = if usual.flow.is_ok() { usual } else { other };
+                for write in survivor.writes.into_values() {
+                    self.write(write);
+                }
+                Ok(flow)
+            }
+            (Err(exception), Err(_)) => Err(Exit::Raise(exception)),
+        };
+        if let Some(level) = may_leave {
+            self.may_have_left(level);
+        }
+        flow
+    }
+
+    /// The code goes on with the side that leaves less.
+    fn join_flows(&self, usual: Flow, other: Flow) -> Joined {
+        if let Flow::Return(value, is_sure) = usual
+            && let Flow::Return(other_value, is_other_sure) = other
+        {
+            let is_sure = value == other_value && is_sure && is_other_sure;
+            return Joined {
+                flow: Flow::Return(value.likelier(other_value), is_sure),
+                may_leave: None,
+            };
+        }
+        if self.leaves_more(usual, other) {
+            Joined {
+                flow: other,
+                may_leave: Some(self.level_left_by(usual)),
+            }
+        } else if self.leaves_more(other, usual) {
+            Joined {
+                flow: usual,
+                may_leave: Some(self.level_left_by(other)),
+            }
+        } else {
+            Joined {
+                flow: usual,
+                may_leave: None,
+            }
         }
     }
 
-    /// The level that a flow leaves; for one that goes on, more than any.
-    fn target(&self, flow: Flow) -> u32 {
+    fn leaves_more(&self, flow: Flow, other: Flow) -> bool {
+        self.level_left_by(flow) < self.level_left_by(other)
+    }
+
+    /// `u32::MAX` for a flow that leaves nothing.
+    fn level_left_by(&self, flow: Flow) -> u32 {
         match flow {
             Flow::Next | Flow::Pause => u32::MAX,
             Flow::Continue => self.frame.loop_level + 1,
@@ -140,155 +219,131 @@ impl Interpreter<'_> {
         }
     }
 
-    /// Runs both sides. `run` is told which: the usual one is that for which the condition is false.
-    pub fn fork(&mut self, mut run: impl FnMut(&mut Self, bool) -> Eval<Flow>) -> Eval<Flow> {
-        let mut sides = Vec::with_capacity(2);
-        for truth in [false, true] {
-            match self.side(|machine| run(machine, truth)) {
-                Side {
-                    flow: Err(exit @ (Exit::Abandon | Exit::Halt)),
-                    ..
-                } => return Err(exit),
-                side => sides.push(side),
-            }
+    /// Writes what holds after either of two ways. The heap must be in the state in which both began.
+    fn join_writes(&mut self, usual: &Writes, other: &Writes) {
+        let only_in_other = other
+            .iter()
+            .filter(|(place, _)| !usual.contains_key(*place));
+        for (place, write) in usual.iter().chain(only_in_other) {
+            let before = self.entry_at(*place);
+            let after_usual = usual.get(place).map_or(before, |write| write.entry);
+            let after_other = other.get(place).map_or(before, |write| write.entry);
+            let entry = merge_entries(after_usual, after_other, write.is_variable);
+            self.write(Write { entry, ..*write });
         }
-        let mut may_leave = sides.iter().filter_map(|side| side.may_leave).min();
-        let (mut live, mut raised) = (Vec::with_capacity(2), None);
-        for Side { flow, writes, .. } in sides {
-            match flow {
-                Ok(flow) => live.push((flow, writes)),
-                Err(Exit::Raise(exception)) => raised = raised.or(Some(exception)),
-                Err(_) => {}
-            }
-        }
-        if let Some(exception) = raised.filter(|_| !live.is_empty()) {
-            may_leave = may_leave.into_iter().chain(self.may_raise(exception)).min();
-        }
-        let flow = match &mut live[..] {
-            [(a, usual), (b, other)] => {
-                let (stays, leaves) = if self.target(*a) >= self.target(*b) {
-                    (*a, *b)
-                } else {
-                    (*b, *a)
-                };
-                if matches!(leaves, Flow::Return(..)) && !matches!(stays, Flow::Return(..)) {
-                    self.may_return(leaves);
-                    // Its variables end with it.
-                    let (gone, kept) = if leaves == *a {
-                        (&mut *usual, &*other)
-                    } else {
-                        (&mut *other, &*usual)
-                    };
-                    gone.retain(|(table, _), _| *table != self.frame.locals);
-                    gone.extend(
-                        kept.iter()
-                            .filter(|((table, _), _)| *table == self.frame.locals)
-                            .map(|(at, own)| (*at, *own)),
-                    );
-                }
-                self.join(usual, other);
-                if self.target(stays) != self.target(leaves) {
-                    may_leave = may_leave.into_iter().chain([self.target(leaves)]).min();
-                }
-                Ok(match (*a, *b) {
-                    (Flow::Return(a, a_sure), Flow::Return(b, b_sure)) => {
-                        Flow::Return(a.likelier(b), a == b && a_sure && b_sure)
-                    }
-                    _ => stays,
-                })
-            }
-            [(flow, writes)] => {
-                writes.values().for_each(|write| self.write(*write));
-                Ok(*flow)
-            }
-            _ => raised.map_or(Ok(Flow::Next), |exception| Err(Exit::Raise(exception))),
-        };
-        may_leave
-            .into_iter()
-            .for_each(|level| self.may_have_left(level));
-        flow
     }
 
-    /// Runs what may or may not run.
-    pub fn maybe(&mut self, mut run: impl FnMut(&mut Self) -> Eval<Flow>) -> Eval<Flow> {
-        self.fork(|machine, truth| if truth { run(machine) } else { Ok(Flow::Next) })
+    fn entry_at(&self, place: EntryPlace) -> Option<DictEntry> {
+        self.heap.get(place.table).table()?.get(place.key).copied()
     }
 
-    /// Evaluates what may or may not be evaluated; `None` where that raises.
-    pub fn perhaps(&mut self, mut run: impl FnMut(&mut Self) -> Eval) -> Eval<Option<Value>> {
-        let mut value = None;
-        self.maybe(|machine| {
-            run(machine)
-                .map(|own| value = Some(own))
-                .map(|()| Flow::Next)
-        })?;
-        Ok(value)
+    fn begin_region(&mut self, until: Option<u32>) {
+        self.heap.clock += 1;
+        self.stretches.push(UndecidedRegion {
+            first_write: self.journal.len(),
+            clock: self.heap.clock,
+            until,
+        });
+    }
+
+    /// Ends the regions from the index `first_region` on, takes back their writes, and returns those.
+    fn undo_from(&mut self, first_region: usize) -> Writes {
+        let overwritten = self
+            .journal
+            .split_off(self.stretches[first_region].first_write);
+        self.stretches.truncate(first_region);
+        let mut writes = Writes::default();
+        for old in &overwritten {
+            let place = EntryPlace {
+                table: old.table,
+                key: old.key,
+            };
+            writes.entry(place).or_insert_with(|| Write {
+                entry: self.entry_at(place),
+                ..*old
+            });
+        }
+        // The enclosing regions must not journal the undoing.
+        let enclosing = std::mem::take(&mut self.stretches);
+        for old in overwritten.into_iter().rev() {
+            self.write(old);
+        }
+        self.stretches = enclosing;
+        writes
     }
 
     /// From here to the end of the construct at `level`, the code may not run.
+    /// The regions that would end no later than that become one.
     fn may_have_left(&mut self, level: u32) {
-        let inner = self
+        let ending_sooner = self
             .stretches
             .iter()
             .rev()
-            .take_while(|own| own.until.is_some_and(|until| until >= level))
+            .take_while(|region| region.ends_with_level(level))
             .count();
-        let first = self.stretches.len() - inner;
+        let first = self.stretches.len() - ending_sooner;
         self.stretches.truncate(first + 1);
         match self.stretches.get_mut(first) {
-            Some(stretch) => stretch.until = Some(level),
-            None => self.begin_stretch(Some(level)),
+            Some(region) => region.until = Some(level),
+            None => self.begin_region(Some(level)),
         }
     }
 
-    /// Ends the stretches that last until the end of the construct at `level`.
+    /// Ends the regions that last until the end of the construct at `level`.
     #[inline]
     pub fn leave(&mut self, level: u32) {
         while self
             .stretches
             .last()
-            .is_some_and(|last| last.until.is_some_and(|until| until >= level))
+            .is_some_and(|region| region.ends_with_level(level))
         {
             let writes = self.undo_from(self.stretches.len() - 1);
-            self.join(&writes, &Writes::default());
+            self.join_writes(&writes, &Writes::default());
         }
     }
 
-    /// Runs a loop, or one round of it. Where that may have been left early, a later exit from it is only possible.
+    /// Runs a loop, or one round of it. If that may have been left early, a later exit from it is only possible.
     pub fn leavable(&mut self, run: impl FnOnce(&mut Self) -> Eval<Flow>) -> Eval<Flow> {
-        let mut may_leave = None;
-        let flow = self.nested(|machine| {
+        let joined = self.nested(|machine| {
             let flow = run(machine);
-            if machine
-                .stretches
-                .last()
-                .is_none_or(|last| last.until != Some(machine.level))
-            {
-                return flow;
-            }
-            match flow {
-                Err(Exit::Raise(exception)) => may_leave = machine.may_raise(exception),
-                Ok(exit @ (Flow::Break | Flow::Return(..))) => {
-                    machine.may_return(exit);
-                    may_leave = Some(machine.target(exit));
-                }
-                flow => return flow,
-            }
-            Ok(Flow::Next)
-        });
-        may_leave
-            .into_iter()
-            .for_each(|level| self.may_have_left(level));
-        flow
+            machine.weaken_unreached_exit(flow)
+        })?;
+        if let Some(level) = joined.may_leave {
+            self.may_have_left(level);
+        }
+        Ok(joined.flow)
     }
 
+    /// Turns an exit that may not have been reached into going on, with a level that may have been left.
+    fn weaken_unreached_exit(&mut self, flow: Eval<Flow>) -> Eval<Joined> {
+        let may_be_unreached = self
+            .stretches
+            .last()
+            .is_some_and(|region| region.until == Some(self.level));
+        let may_leave = match flow {
+            Err(Exit::Raise(exception)) if may_be_unreached => self.may_raise(exception),
+            Ok(exit @ (Flow::Break | Flow::Return(..))) if may_be_unreached => {
+                self.may_return(exit);
+                Some(self.level_left_by(exit))
+            }
+            flow => {
+                return Ok(Joined {
+                    flow: flow?,
+                    may_leave: None,
+                });
+            }
+        };
+        Ok(Joined {
+            flow: Flow::Next,
+            may_leave,
+        })
+    }
+
+    /// If `flow` is a `return`, remembers its value as one that the function may have returned.
     fn may_return(&mut self, flow: Flow) {
         if let Flow::Return(value, _) = flow {
-            self.frame.returned = Some(
-                self.frame
-                    .returned
-                    .map_or(value, |earlier| earlier.likelier(value)),
-            );
+            let earlier = self.frame.returned;
+            self.frame.returned = Some(earlier.map_or(value, |earlier| earlier.likelier(value)));
         }
     }
 

@@ -5,87 +5,102 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use rustc_hash::FxHashMap;
 
-use super::value::{Object, Ref, Table, Value};
+use super::value::{Generator, Object, Ref, Value};
 
+/// The objects of one interpreter: those that it makes, and those of the imports that it has taken over.
 #[derive(Clone)]
 pub struct Heap {
+    /// The number in the `Ref` of every object that is made here.
     pub segment: u32,
-    own: Vec<Object>,
-    /// The clock at which each own object was made.
+    objects: Vec<Object>,
+    /// For each object, the clock at which it was made.
     births: Vec<u32>,
+    /// The indexes of released objects.
     free: Vec<u32>,
+    /// Advances whenever an undecided region begins.
     pub clock: u32,
     linked: FrozenHeap,
 }
 
 #[derive(Clone, Default)]
 pub struct FrozenHeap {
-    segments: FxHashMap<u32, Arc<Segment>>,
-    /// The objects of those segments that have been changed since they were frozen.
+    segments: Segments,
+    /// Copies of the objects of those segments that have been changed since they were frozen.
     changed: FxHashMap<Ref, Arc<Object>>,
 }
 
-/// The objects of one import that are still reachable, and for each number its place among them.
-struct Segment {
-    places: Vec<u32>,
+type Segments = FxHashMap<u32, Arc<FrozenSegment>>;
+
+/// The objects of one finished import that are still reachable.
+struct FrozenSegment {
+    /// For each `Ref::index`, the position in `objects`, or `DROPPED`.
+    positions: Vec<u32>,
     objects: Vec<Object>,
 }
+
+const DROPPED: u32 = u32::MAX;
 
 static NOTHING: Object = Object::Free;
 
 impl Default for Heap {
     fn default() -> Self {
-        static NEXT: AtomicU32 = AtomicU32::new(1);
-        let (own, births, free, clock, linked) = Default::default();
+        static NEXT_SEGMENT: AtomicU32 = AtomicU32::new(1);
         Self {
-            segment: NEXT.fetch_add(1, Relaxed),
-            own,
-            births,
-            free,
-            clock,
-            linked,
+            segment: NEXT_SEGMENT.fetch_add(1, Relaxed),
+            objects: Vec::new(),
+            births: Vec::new(),
+            free: Vec::new(),
+            clock: 0,
+            linked: FrozenHeap::default(),
         }
     }
 }
 
-impl FrozenHeap {
-    fn original<'a>(&'a self, place: Ref) -> &'a Object {
-        let find = |segment: &'a Arc<Segment>| {
-            segment
-                .objects
-                .get(*segment.places.get(place.index as usize)? as usize)
-        };
-        self.segments
-            .get(&place.segment)
-            .and_then(find)
-            .unwrap_or(&NOTHING)
+impl FrozenSegment {
+    fn get(&self, index: u32) -> Option<&Object> {
+        let position = *self.positions.get(index as usize)?;
+        self.objects.get(position as usize)
     }
+}
 
+/// An object as it was when its segment was frozen.
+fn as_frozen(segments: &Segments, place: Ref) -> &Object {
+    segments
+        .get(&place.segment)
+        .and_then(|segment| segment.get(place.index))
+        .unwrap_or(&NOTHING)
+}
+
+impl FrozenHeap {
     pub fn get(&self, place: Ref) -> &Object {
-        self.changed
-            .get(&place)
-            .map_or_else(|| self.original(place), Arc::as_ref)
+        match self.changed.get(&place) {
+            Some(changed) => changed,
+            None => as_frozen(&self.segments, place),
+        }
     }
 }
 
 impl Heap {
     pub fn add(&mut self, object: Object) -> Ref {
-        let index = self.free.pop().unwrap_or_else(|| {
-            self.own.push(Object::Free);
-            self.births.push(0);
-            self.own.len() as u32 - 1
-        });
-        (self.own[index as usize], self.births[index as usize]) = (object, self.clock);
+        let index = if let Some(index) = self.free.pop() {
+            self.objects[index as usize] = object;
+            self.births[index as usize] = self.clock;
+            index
+        } else {
+            self.objects.push(object);
+            self.births.push(self.clock);
+            self.objects.len() as u32 - 1
+        };
         Ref {
             segment: self.segment,
             index,
         }
     }
 
-    /// For an object to which nothing refers any more.
+    /// Frees an object to which nothing refers any more.
     pub fn release(&mut self, place: Ref) {
         if place.segment == self.segment {
-            self.own[place.index as usize] = Object::Free;
+            self.objects[place.index as usize] = Object::Free;
             self.free.push(place.index);
         }
     }
@@ -93,7 +108,7 @@ impl Heap {
     #[inline]
     pub fn get(&self, place: Ref) -> &Object {
         if place.segment == self.segment {
-            &self.own[place.index as usize]
+            &self.objects[place.index as usize]
         } else {
             self.linked.get(place)
         }
@@ -101,16 +116,14 @@ impl Heap {
 
     pub fn get_mut(&mut self, place: Ref) -> &mut Object {
         if place.segment == self.segment {
-            return &mut self.own[place.index as usize];
+            return &mut self.objects[place.index as usize];
         }
-        let copy = (!self.linked.changed.contains_key(&place))
-            .then(|| self.linked.original(place).clone());
-        Arc::make_mut(
-            self.linked
-                .changed
-                .entry(place)
-                .or_insert_with(|| Arc::new(copy.unwrap_or_default())),
-        )
+        // A frozen object is shared, so it is copied on the first write.
+        let FrozenHeap { segments, changed } = &mut self.linked;
+        let copy = changed
+            .entry(place)
+            .or_insert_with(|| Arc::new(as_frozen(segments, place).clone()));
+        Arc::make_mut(copy)
     }
 
     pub fn is_older_than(&self, place: Ref, clock: u32) -> bool {
@@ -123,43 +136,50 @@ impl Heap {
 
     /// Keeps only what `roots` and the changed objects lead to: most objects were temporaries.
     pub fn freeze(mut self, roots: impl IntoIterator<Item = Value>) -> FrozenHeap {
-        let (mut is_live, mut due) = (vec![false; self.own.len()], Vec::from_iter(roots));
-        self.linked
-            .changed
-            .values()
-            .for_each(|object| references(object, &mut due));
-        while let Some(value) = due.pop() {
-            if let Some(place) = value.object().filter(|place| place.segment == self.segment)
-                && !std::mem::replace(&mut is_live[place.index as usize], true)
-            {
-                references(&self.own[place.index as usize], &mut due);
+        let is_live = self.mark_live(roots);
+        let mut positions = vec![DROPPED; is_live.len()];
+        let mut kept = 0;
+        for (index, position) in positions.iter_mut().enumerate() {
+            if is_live[index] {
+                self.objects.swap(kept, index);
+                *position = kept as u32;
+                kept += 1;
             }
         }
-        let (mut count, mut next) = (0.., is_live.iter());
-        let places = is_live
-            .iter()
-            .map(|is_live| is_live.then(|| count.next()).flatten().unwrap_or(u32::MAX))
-            .collect();
-        self.own.retain(|_| next.next() == Some(&true));
-        self.own.shrink_to_fit();
-        self.linked.segments.insert(
-            self.segment,
-            Arc::new(Segment {
-                places,
-                objects: self.own,
-            }),
-        );
+        self.objects.truncate(kept);
+        self.objects.shrink_to_fit();
+        let segment = FrozenSegment {
+            positions,
+            objects: self.objects,
+        };
+        self.linked.segments.insert(self.segment, Arc::new(segment));
         self.linked
+    }
+
+    /// For each object made here, whether it can be reached.
+    fn mark_live(&self, roots: impl IntoIterator<Item = Value>) -> Vec<bool> {
+        let mut is_live = vec![false; self.objects.len()];
+        let mut pending = Vec::from_iter(roots);
+        for object in self.linked.changed.values() {
+            push_references(object, &mut pending);
+        }
+        while let Some(value) = pending.pop() {
+            if let Value::Object(place) = value
+                && place.segment == self.segment
+                && !is_live[place.index as usize]
+            {
+                is_live[place.index as usize] = true;
+                push_references(&self.objects[place.index as usize], &mut pending);
+            }
+        }
+        is_live
     }
 
     /// Takes on another import's objects, and the changes that it made to objects that both have.
     pub fn link(&mut self, other: &FrozenHeap) {
-        self.linked.segments.extend(
-            other
-                .segments
-                .iter()
-                .map(|(number, segment)| (*number, segment.clone())),
-        );
+        for (number, segment) in &other.segments {
+            self.linked.segments.insert(*number, segment.clone());
+        }
         for (place, theirs) in &other.changed {
             let ours = self
                 .linked
@@ -167,90 +187,91 @@ impl Heap {
                 .entry(*place)
                 .or_insert_with(|| theirs.clone());
             if !Arc::ptr_eq(ours, theirs) {
-                merge(Arc::make_mut(ours), other.original(*place), theirs);
+                merge(
+                    Arc::make_mut(ours),
+                    as_frozen(&other.segments, *place),
+                    theirs,
+                );
             }
         }
     }
 }
 
-/// What only they have changed is taken over; where both have, ours stays.
+/// A three-way merge: what only they have changed is taken over, and where both have, ours stays.
 fn merge(ours: &mut Object, original: &Object, theirs: &Object) {
-    if let (
-        Object::List { items, .. },
-        Object::List { items: old, .. },
-        Object::List { items: new, .. },
-    ) = (&mut *ours, original, theirs)
+    if let Object::List { items, .. } = ours
+        && let Object::List {
+            items: original, ..
+        } = original
+        && let Object::List { items: theirs, .. } = theirs
     {
-        let front = new.iter().position(|item| old.contains(item)).unwrap_or(0);
-        let added = |part: &[Value]| {
-            part.iter()
-                .copied()
-                .filter(|item| !items.contains(item))
-                .collect::<Vec<_>>()
-        };
-        *items = [added(&new[..front]), items.clone(), added(&new[front..])].concat();
-    } else if let (Some(ours), Some(old), Some(new)) =
-        (ours.table_mut(), original.table(), theirs.table())
+        *items = merge_lists(items, original, theirs);
+    } else if let Some(ours) = ours.table_mut()
+        && let Some(original) = original.table()
+        && let Some(theirs) = theirs.table()
     {
-        ours.open |= new.open;
-        for (key, entry) in &new.entries {
-            if ours.entries.get(key) == old.entries.get(key) {
+        ours.open |= theirs.open;
+        for (key, entry) in &theirs.entries {
+            if ours.entries.get(key) == original.entries.get(key) {
                 ours.entries.insert(*key, *entry);
             }
         }
     }
 }
 
-fn references(object: &Object, out: &mut Vec<Value>) {
-    let entries = object
-        .table()
-        .into_iter()
-        .flat_map(|table: &Table| table.entries.values());
-    out.extend(
-        entries
-            .flat_map(|entry| [entry.key, entry.value])
-            .filter(|value| value.object().is_some()),
-    );
-    let mut places = |places: &[Option<Ref>]| {
-        out.extend(places.iter().flatten().map(|place| Value::Object(*place)))
-    };
+/// What they put before the original items goes in front of ours, and the rest behind: `sys.path` depends on that.
+fn merge_lists(ours: &[Value], original: &[Value], theirs: &[Value]) -> Vec<Value> {
+    let first_original = theirs.iter().position(|item| original.contains(item));
+    let (front, back) = theirs.split_at(first_original.unwrap_or(0));
+    let mut merged = Vec::with_capacity(ours.len());
+    merged.extend(front.iter().filter(|item| !ours.contains(item)));
+    merged.extend(ours);
+    merged.extend(back.iter().filter(|item| !ours.contains(item)));
+    merged
+}
+
+fn push_references(object: &Object, out: &mut Vec<Value>) {
+    if let Some(table) = object.table() {
+        let values = table
+            .entries
+            .values()
+            .flat_map(|entry| [entry.key, entry.value]);
+        out.extend(values.filter(|value| value.object().is_some()));
+    }
     match object {
         Object::Free | Object::Set(_) | Object::Dict(_) => {}
         Object::List { items, .. } | Object::Tuple(items) => out.extend(items),
-        Object::View(place) | Object::Iterator { items: place, .. } => places(&[Some(*place)]),
-        Object::Instance { class, inner, .. } => {
-            places(&[Some(*class), inner.and_then(Value::object)])
+        Object::View(place) | Object::Iterator { items: place, .. } => {
+            out.push(Value::Object(*place))
         }
-        Object::Class(class) => out.extend(
-            class
-                .ancestors
-                .iter()
-                .chain([&class.metaclass])
-                .map(|own| Value::Object(*own)),
-        ),
+        Object::Instance { class, inner, .. } => {
+            out.push(Value::Object(*class));
+            out.extend(inner);
+        }
+        Object::Class(class) => {
+            out.extend(class.ancestors.iter().copied().map(Value::Object));
+            out.push(Value::Object(class.metaclass));
+        }
         Object::Function(function) => {
-            places(&[function.home.enclosing, Some(function.home.globals)]);
+            out.extend(function.home.enclosing.map(Value::Object));
+            out.push(Value::Object(function.home.globals));
             out.extend(function.defaults.iter().flatten());
         }
-        Object::Scope { outer, .. } => places(&[*outer]),
+        Object::Scope { outer, .. } => out.extend(outer.map(Value::Object)),
         Object::Method { receiver, function } => out.extend([receiver, function]),
         Object::Super { class, receiver } => out.extend([Value::Object(*class), *receiver]),
-        Object::Generator(generator) => {
-            if let Some(frame) = &generator.frame {
-                places(&[
-                    Some(frame.locals),
-                    frame.home.enclosing,
-                    Some(frame.home.globals),
-                    frame.receiver.object(),
-                ]);
-                out.extend(
-                    frame
-                        .returned
-                        .into_iter()
-                        .chain(frame.pauses.iter().filter_map(|pause| pause.value())),
-                );
-            }
-            out.extend(generator.ready.iter().map(|(value, _)| value));
-        }
+        Object::Generator(generator) => push_generator_references(generator, out),
     }
+}
+
+fn push_generator_references(generator: &Generator, out: &mut Vec<Value>) {
+    if let Some(frame) = &generator.frame {
+        out.push(Value::Object(frame.locals));
+        out.extend(frame.home.enclosing.map(Value::Object));
+        out.push(Value::Object(frame.home.globals));
+        out.push(frame.receiver);
+        out.extend(frame.returned);
+        out.extend(frame.pauses.iter().filter_map(|pause| pause.value()));
+    }
+    out.extend(generator.ready.iter().map(|(value, _)| value));
 }

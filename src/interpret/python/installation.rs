@@ -1,6 +1,9 @@
 //! The Python that runs an import, and where it finds modules.
 
+use std::sync::Arc;
+
 use super::SharedImports;
+use super::distributions::MetadataIndex;
 use crate::base::paths;
 use crate::catalog::PythonCatalog;
 use crate::elf::{Arch, Libc};
@@ -12,17 +15,18 @@ pub struct PythonInstallation<'a> {
     pub arch: Arch,
     pub libc: Libc,
     pub prefix: &'a str,
-    /// Of the installation that a virtual environment stands on.
+    /// For a virtual environment, the prefix of the Python that made it.
     pub base_prefix: String,
-    /// `sys.path` without the standard library, and those of its folders that are site-packages.
+    /// `sys.path` without the standard library.
     pub path: &'a [String],
+    /// The folders of `path` that are site-packages.
     pub sites: Vec<String>,
     /// The folder of the standard library's extension modules.
     pub dynload: Option<&'a str>,
-    /// Of extension modules, in the order of preference.
+    /// The endings of extension modules, in the order of preference.
     pub suffixes: Vec<String>,
     pub working_folder: &'a str,
-    /// Where only a tag stands for the system, nothing of it but its libraries is known.
+    /// False if a platform tag stands for the system: then only its libraries are known, and none of its other files.
     pub knows_system: bool,
     /// Whether a module that is absent may yet come with a requirement.
     pub lacks_requirements: bool,
@@ -30,7 +34,7 @@ pub struct PythonInstallation<'a> {
     pub shared: &'a SharedImports,
 }
 
-/// Where a module lies. A package has folders, and a namespace package nothing else.
+/// Where a module lies. A package has folders; a namespace package has folders and no file.
 #[derive(Default)]
 pub struct Location {
     pub file: Option<String>,
@@ -51,7 +55,7 @@ impl PythonInstallation<'_> {
             .map(|file| paths::join(folder, file))
     }
 
-    /// Without running any of its packages.
+    /// Finds a module by its dotted name, without running any of its packages.
     pub fn locate_dotted(&self, tree: &Tree, name: &str) -> Option<Location> {
         let top = Location {
             file: None,
@@ -61,31 +65,51 @@ impl PythonInstallation<'_> {
             .try_fold(top, |parent, part| self.locate(tree, &parent.folders, part))
     }
 
+    /// Searches `folders` for a module with an undotted name, as Python's path finder does.
     pub fn locate(&self, tree: &Tree, folders: &[impl AsRef<str>], name: &str) -> Option<Location> {
+        if name.is_empty() || name.contains('/') {
+            return None;
+        }
         let mut namespace = Location::default();
-        for folder in folders
-            .iter()
-            .filter(|_| !name.is_empty() && !name.contains('/'))
-        {
+        for folder in folders {
             let folder = paths::join(self.working_folder, folder.as_ref());
             let package = paths::join(&folder, name);
             let is_folder = tree.is_folder(&package);
-            if let Some(file) = is_folder
-                .then(|| self.module_file(tree, &package, "__init__"))
-                .flatten()
-            {
+            if is_folder && let Some(file) = self.module_file(tree, &package, "__init__") {
                 return Some(Location {
                     file: Some(file),
                     folders: vec![package],
                 });
-            } else if let Some(file) = self.module_file(tree, &folder, name) {
+            }
+            if let Some(file) = self.module_file(tree, &folder, name) {
                 return Some(Location {
                     file: Some(file),
                     folders: Vec::new(),
                 });
             }
-            namespace.folders.extend(is_folder.then_some(package));
+            if is_folder {
+                namespace.folders.push(package);
+            }
         }
-        (!namespace.folders.is_empty()).then_some(namespace)
+        if namespace.folders.is_empty() {
+            return None;
+        }
+        Some(namespace)
+    }
+
+    /// The path of a distribution's `.dist-info` or `.egg-info`, in the first folder of `path` that has one.
+    pub(super) fn locate_metadata(&self, tree: &Tree, distribution: &str) -> Option<String> {
+        for folder in self.path {
+            let index = self.shared.metadata.get_or(folder, || {
+                Arc::new(MetadataIndex::of(
+                    tree,
+                    &paths::join(self.working_folder, folder),
+                ))
+            });
+            if let Some(entry) = index.entry(distribution) {
+                return Some(format!("{folder}/{entry}"));
+            }
+        }
+        None
     }
 }

@@ -1,4 +1,4 @@
-//! The loads that code makes, and the other things native that it looks for.
+//! The loads that code makes, and its other lookups of native code.
 
 use super::imports::{absolute_name, top_of};
 use super::machine::{Eval, Interpreter};
@@ -7,34 +7,42 @@ use super::standard;
 use super::value::{HOLE, Object, Ref, Symbol, Value, name};
 use crate::base::paths;
 use crate::catalog::StandsIn;
-use crate::interpret::{Compiled, Guard, LoadRequest, Loaded, Query};
+use crate::interpret::{Guard, LoadFailure, LoadRequest, Loaded, Query};
 
 pub const RTLD_NOW: i64 = 2;
 const RTLD_NOLOAD: i64 = 4;
 const RTLD_GLOBAL: i64 = 0x100;
 
-impl Interpreter<'_> {
-    pub fn pretends(&self, sought: Lookup) -> bool {
-        self.hypothesis
-            .all_but
-            .as_ref()
-            .is_some_and(|but| !but.contains(&sought))
-            || self.hypothesis.these.contains(&sought)
-    }
+/// Some standard modules go on without a native part; every other load is required.
+#[derive(Clone, Copy, PartialEq)]
+enum Necessity {
+    Required,
+    Optional,
+}
 
+fn usual_error_class(load: &LoadRequest) -> Symbol {
+    if load.module.is_some() {
+        name!("ImportError")
+    } else {
+        name!("OSError")
+    }
+}
+
+impl Interpreter<'_> {
     pub fn ask(&mut self, query: Query) -> Option<Symbol> {
         let answer = self.host.ask(query);
         self.record(Event::Answer(query, answer));
         answer
     }
 
-    /// Records that a search for a library has failed. Where its success is pretended, so is that of loading `found`.
-    pub fn miss(&mut self, sought: Lookup, found: &str) -> Option<Value> {
-        if self.pretends(sought) {
-            self.hypothesis.these.push(Lookup::Load(found.into()));
+    /// Records a failed lookup. If the hypothesis lets it succeed, returns `found` instead, and lets the load of that
+    /// succeed too.
+    pub fn miss(&mut self, lookup: Lookup, found: &str) -> Option<Value> {
+        if self.hypothesis.lets_succeed(lookup) {
+            self.hypothesis.succeeding.push(Lookup::Load(found.into()));
             return Some(self.str(found));
         }
-        self.record(Event::NotFound(sought, self.site()));
+        self.record(Event::NotFound(lookup, self.site()));
         None
     }
 
@@ -45,26 +53,27 @@ impl Interpreter<'_> {
             .unwrap_or(RTLD_NOW | RTLD_GLOBAL)
     }
 
-    /// A failure that nothing could handle raises nothing, so that the failures behind it are found too; it gives `None`.
-    fn load(&mut self, load: LoadRequest, is_optional: bool) -> Eval<Option<Loaded>> {
-        let class = if load.module.is_some() {
-            name!("ImportError")
+    fn guard_of(&self, load: &LoadRequest, necessity: Necessity) -> Guard {
+        let is_caught = necessity == Necessity::Optional
+            || self.may_be_caught(self.builtin(usual_error_class(load)));
+        if is_caught && load.module.is_some() {
+            Guard::CaughtImport
+        } else if is_caught {
+            Guard::CaughtCall
+        } else if self.is_undecided() || self.is_guess {
+            Guard::Undecided
         } else {
-            name!("OSError")
-        };
-        let guard = match (
-            self.catcher(self.builtin(class), false).is_some() || is_optional,
-            load.module,
-        ) {
-            (true, Some(_)) => Guard::CaughtImport,
-            (true, None) => Guard::CaughtCall,
-            (false, _) if self.is_undecided() || self.is_guess => Guard::Undecided,
-            (false, _) => Guard::None,
-        };
-        let is_pretended = self.pretends(Lookup::Load(load.name));
-        let goes_on = is_pretended || (guard == Guard::None && load.flags & RTLD_NOLOAD == 0);
+            Guard::None
+        }
+    }
+
+    /// A failure that nothing could handle raises nothing and gives `None`, so that later failures are found too.
+    fn load(&mut self, load: LoadRequest, necessity: Necessity) -> Eval<Option<Loaded>> {
+        let guard = self.guard_of(&load, necessity);
+        let goes_on = self.hypothesis.lets_succeed(Lookup::Load(load.name))
+            || (guard == Guard::None && load.flags & RTLD_NOLOAD == 0);
         let (ticket, result) = self.host.load(&load, goes_on);
-        let (event, failure) = (self.events.len() as i64, result.as_ref().err().copied());
+        let event_index = self.events.len();
         self.record(Event::Load {
             load,
             ticket,
@@ -72,30 +81,34 @@ impl Interpreter<'_> {
             result: result
                 .as_ref()
                 .map(|loaded| loaded.path)
-                .map_err(|own| *own),
+                .map_err(|failure| *failure),
         });
-        if guard != Guard::None
-            && load.module.is_none()
-            && result.is_ok()
-            && (self.is_undecided() || self.is_guess)
-        {
-            self.gap(UnfollowedKind::AssumedLoad(load.name));
-        }
-        let Some(failure) = failure.filter(|_| !goes_on && !is_optional) else {
-            return Ok(result.ok());
+        let failure = match result {
+            Ok(loaded) => {
+                if load.module.is_none() && (self.is_undecided() || self.is_guess) {
+                    self.gap(UnfollowedKind::AssumedLoad(load.name));
+                }
+                return Ok(Some(loaded));
+            }
+            Err(failure) => failure,
         };
-        if guard == Guard::Undecided && !self.is_undecided() {
+        // Outside an undecided region, an exception for a guessed name would end the import for certain.
+        let is_only_guessed = guard == Guard::Undecided && !self.is_undecided();
+        if goes_on || necessity == Necessity::Optional || is_only_guessed {
             return Ok(None);
         }
-        let exception = self.exception(
-            failure.class.map_or(class, Symbol::from),
-            Value::Str(failure.message),
-        );
-        self.set_variable(exception, name!(".event"), Value::Int(event));
-        load.module
-            .into_iter()
-            .for_each(|module| self.set_variable(exception, name!("name"), Value::Str(module)));
+        let exception = self.load_error(&load, failure, event_index);
         Err(self.raise(exception))
+    }
+
+    fn load_error(&mut self, load: &LoadRequest, failure: LoadFailure, event_index: usize) -> Ref {
+        let class = failure.class.map_or(usual_error_class(load), Symbol::from);
+        let exception = self.exception(class, Value::Str(failure.message));
+        self.set_variable(exception, name!(".event"), Value::Int(event_index as i64));
+        if let Some(module) = load.module {
+            self.set_variable(exception, name!("name"), Value::Str(module));
+        }
+        exception
     }
 
     /// `dlopen`, which gives the library's real path.
@@ -116,118 +129,132 @@ impl Interpreter<'_> {
             site: self.site(),
         };
         Ok(self
-            .load(load, false)?
+            .load(load, Necessity::Required)?
             .map_or(Value::Unknown, |loaded| Value::Str(loaded.path)))
     }
 
     /// `dlsym` in the library with this path, or with `None` in the whole process.
     pub fn look_up_function(&mut self, library: Value, name: Value) -> Eval {
-        let (Some(name), true) = (name.whole_text().map(Symbol::from), library.is_known()) else {
+        let Some(name) = name.whole_text().map(Symbol::from) else {
             return Ok(Value::Unknown);
         };
+        if !library.is_known() {
+            return Ok(Value::Unknown);
+        }
         let library = library.text().map(Symbol::from);
-        let sought = Lookup::Function(library, name);
-        if self.ask(Query::Defines(library, name)).is_some()
-            || (library.is_some() && self.miss(sought, "").is_some())
-        {
+        if self.ask(Query::Defines(library, name)).is_some() {
             return Ok(Value::None);
         }
-        // A process that lacks a function has usually failed to find the library for it, which is then the cause.
-        let message = format!(
-            "{}: undefined symbol: {name}",
-            library.map_or("python", |path| paths::file_name(path.as_str()))
-        );
-        self.stumble(name!("AttributeError"), &message, library.map(|_| sought))
+        let Some(path) = library else {
+            // A process that lacks a function has usually failed to find the library for it, which is then the cause.
+            let message = format!("python: undefined symbol: {name}");
+            return self.stumble(name!("AttributeError"), &message, None);
+        };
+        let lookup = Lookup::Function(library, name);
+        if self.miss(lookup, "").is_some() {
+            return Ok(Value::None);
+        }
+        let message = format!("{}: undefined symbol: {name}", paths::file_name(&path));
+        self.stumble(name!("AttributeError"), &message, Some(lookup))
     }
 
-    pub fn load_extension(&mut self, module: Ref, name: Symbol, file: Symbol) -> Eval<()> {
-        self.open(module);
-        let load = LoadRequest {
+    fn extension_request(&self, module: Symbol, file: Symbol) -> LoadRequest {
+        LoadRequest {
             name: file,
             flags: self.dlopen_flags(),
-            module: Some(name),
+            module: Some(module),
             site: self.site(),
-        };
-        let Compiled {
-            imports,
-            may_register,
-        } = self
-            .load(load, false)?
-            .map(|own| own.compiled)
-            .unwrap_or_default();
-        self.registrars
-            .extend(may_register.then(|| Symbol::from(top_of(&name))));
-        if let Some(stand_in) = self
-            .python
-            .catalog
-            .stand_in(&name)
-            .filter(|own| own.when == StandsIn::Compiled)
+        }
+    }
+
+    /// Loads an extension module, and follows what is known of its initialisation.
+    pub fn load_extension(&mut self, module: Ref, name: Symbol, file: Symbol) -> Eval<()> {
+        self.open(module);
+        let loaded = self.load(self.extension_request(name, file), Necessity::Required)?;
+        let compiled = loaded.map(|loaded| loaded.compiled).unwrap_or_default();
+        if compiled.may_register {
+            self.registrars.push(top_of(&name).into());
+        }
+        if let Some(stand_in) = self.python.catalog.stand_in(&name)
+            && stand_in.when == StandsIn::Compiled
         {
             self.run_model(module, name, stand_in.module())?;
         }
-        // A source beside it is most likely what it was compiled from.
-        let source = paths::file_name(&file)
-            .split_once('.')
-            .map(|(own, _)| paths::join(paths::parent(&file), &format!("{own}.py")));
-        if let Some(source) = source.filter(|source| self.host.files().file(source).is_some()) {
-            let copy = self.instance(self.types.module, None);
-            let attributes = self.add(Object::View(module));
-            self.update_table(copy, attributes.into())?;
-            self.perhaps(|machine| {
-                machine
-                    .detached(|own| own.run_file(copy, name, Symbol::from(&source)))
-                    .map(|()| Value::None)
-            })?;
+        self.run_source_beside(module, name, file)?;
+        self.follow_compiled_imports(module, &compiled.imports)
+    }
+
+    /// A source beside an extension is most likely what it was compiled from. It is run for its loads alone, in a copy
+    /// of the module.
+    fn run_source_beside(&mut self, module: Ref, name: Symbol, extension: Symbol) -> Eval<()> {
+        let Some((stem, _)) = paths::file_name(&extension).split_once('.') else {
+            return Ok(());
+        };
+        let source = paths::join(paths::parent(&extension), &format!("{stem}.py"));
+        if self.host.files().file(&source).is_none() {
+            return Ok(());
         }
+        let copy = self.instance(self.types.module, None);
+        let attributes = self.add(Object::View(module));
+        self.update_table(copy, attributes.into())?;
+        self.perhaps(|machine| {
+            machine.detached(|machine| machine.run_file(copy, name, Symbol::from(&source)))?;
+            Ok(Value::None)
+        })?;
+        Ok(())
+    }
+
+    fn follow_compiled_imports(&mut self, module: Ref, imports: &[(Symbol, bool)]) -> Eval<()> {
         let package = self
             .peek(module, name!("__package__"))
             .and_then(Value::text)
             .unwrap_or_default();
-        for (import, is_certain) in imports.iter() {
-            let relative = import.trim_start_matches('.');
-            let import = absolute_name(package, import.len() - relative.len(), relative);
+        for (written, is_certain) in imports {
+            let relative = written.trim_start_matches('.');
+            let name = absolute_name(package, written.len() - relative.len(), relative);
             if *is_certain {
-                self.import_if_there(import)?;
-            } else if self.peek(self.types.modules, import).is_none()
-                && self
-                    .python
-                    .locate_dotted(self.host.files(), &import)
-                    .is_some_and(|own| own.file.is_some())
+                self.import_if_there(name)?;
+            } else if self.peek(self.types.modules, name).is_none()
+                && let Some(location) = self.python.locate_dotted(self.host.files(), &name)
+                && location.file.is_some()
             {
-                self.import_perhaps(import)?;
+                self.import_perhaps(name)?;
             }
         }
         Ok(())
     }
 
-    /// Loads the native parts of a standard module. One that has no file is built in.
+    /// Loads the native parts of a standard module, each once. A part that has no file is built in.
     pub fn load_standard_parts(&mut self, name: Symbol) -> Eval<()> {
         // A model is shared without them, since its importer has loaded them.
-        let is_shared_model = self
+        if self
             .subject
-            .is_some_and(|subject| standard::is_standard(&subject));
-        let Some(folder) = self.python.dynload.filter(|_| !is_shared_model) else {
+            .is_some_and(|subject| standard::is_standard(&subject))
+        {
+            return Ok(());
+        }
+        let Some(folder) = self.python.dynload else {
             return Ok(());
         };
-        for (part, is_required) in standard::native_parts(&name) {
-            let Some(file) = self
+        for part in standard::native_parts(&name) {
+            let location = self
                 .python
-                .locate(self.host.files(), &[folder], part)
-                .and_then(|found| found.file)
-            else {
+                .locate(self.host.files(), &[folder], part.module);
+            let Some(file) = location.and_then(|location| location.file) else {
                 continue;
             };
-            let mark = Symbol::from(&format!(".loaded {part}"));
-            if self.peek(self.types.sys, mark).is_none() {
-                let load = LoadRequest {
-                    name: file.into(),
-                    flags: self.dlopen_flags(),
-                    module: Some(part.into()),
-                    site: self.site(),
-                };
-                self.load(load, !is_required)?
-                    .into_iter()
-                    .for_each(|_| self.set(self.types.sys, mark, Value::None));
+            let loaded_mark = Symbol::from(&format!(".loaded {}", part.module));
+            if self.peek(self.types.sys, loaded_mark).is_some() {
+                continue;
+            }
+            let necessity = if part.is_required {
+                Necessity::Required
+            } else {
+                Necessity::Optional
+            };
+            let request = self.extension_request(part.module.into(), file.into());
+            if self.load(request, necessity)?.is_some() {
+                self.set(self.types.sys, loaded_mark, Value::None);
             }
         }
         Ok(())

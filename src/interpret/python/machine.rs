@@ -1,16 +1,17 @@
-//! The state of the interpreter, and the operations on objects that everything else stands on.
+//! The state of the interpreter, and the limits on its work.
 
 use std::ops::{Deref, DerefMut};
 
 use super::PythonInstallation;
-use super::record::{Event, Lookup, Unfollowed, UnfollowedKind};
+use super::record::{Event, Lookup, RecordedEvent, Unfollowed, UnfollowedKind};
 use super::snapshot::State;
-use super::value::{DictEntry, Frame, HOLE, Key, Object, Ref, Symbol, Table, Value, name};
+use super::value::{DictEntry, Frame, Key, Ref, Symbol, Value, name};
 use crate::interpret::{HostProcess, Site};
 
 /// Steps for one package's import, without the packages that it shares. PyTorch takes an eighth of this.
 pub const IMPORT_STEPS: u64 = 60_000_000;
-/// Steps for one statement of a module, without the modules that it imports. More than this builds a table.
+/// Steps for one statement of a module, without the modules that it imports. One that takes more is building a
+/// table of data, not loading a library.
 pub const STATEMENT_STEPS: u64 = 3_000_000;
 /// Steps for one statement of a module within functions that may not be called at all: at first, and once a package's
 /// import has taken `LARGE_IMPORT` steps. Such a package registers thousands of operators, each with a long way to go.
@@ -21,35 +22,49 @@ pub const DEEPEST: usize = 300;
 /// Longer strings and lists name no library, and a loop could double them without end.
 pub const LONGEST_TEXT: usize = 1 << 20;
 pub const MOST_ITEMS: usize = 100_000;
-/// Making this many bytes or items counts as a step, so that steps bound the memory too.
+/// Allocation is charged in steps, so that the limits on steps bound the memory too.
 const BYTES_PER_STEP: usize = 2;
-const STEPS_PER_OBJECT: u64 = 16;
+pub const STEPS_PER_OBJECT: u64 = 16;
+const STEPS_PER_EVENT: u64 = STEPS_PER_OBJECT * 8;
 
-/// Among the variables that were read, it stands for a look at all of them.
+/// In `variables_read`, says that the code has listed the whole environment. No variable can have this name.
 pub const EVERY_VARIABLE: &str = "=";
 
+/// Why evaluation stops early.
 pub enum Exit {
     Raise(Ref),
     /// The module's statement is given up.
     Abandon,
-    /// So is the whole import.
+    /// The whole import is given up.
     Halt,
 }
 
 pub type Eval<T = Value> = Result<T, Exit>;
 
-/// A stretch of code that may not run, and whose writes can therefore be undone.
-pub struct Stretch {
+/// Code that the real process may not run, and whose writes are therefore journaled so that they can be undone.
+pub struct UndecidedRegion {
+    /// The length of the journal when it began.
     pub first_write: usize,
+    /// The heap's clock when it began. Writes to objects made since then need no undoing.
     pub clock: u32,
-    /// For the rest of a function, loop or `try` that may have been left: the nesting level at which it ends.
+    /// `None` for one side of a condition. For the rest of a function, loop or `try` that may have been left, the
+    /// nesting level of that construct.
     pub until: Option<u32>,
 }
 
+impl UndecidedRegion {
+    /// Whether it is over when the construct at `level` ends.
+    pub fn ends_with_level(&self, level: u32) -> bool {
+        self.until.is_some_and(|until| until >= level)
+    }
+}
+
+/// A change to one entry of a table. In the journal, `entry` is what was there before.
 #[derive(Clone, Copy)]
 pub struct Write {
     pub table: Ref,
     pub key: Key,
+    /// `None` removes the entry.
     pub entry: Option<DictEntry>,
     pub is_variable: bool,
 }
@@ -61,14 +76,40 @@ pub struct Catcher {
     pub level: u32,
 }
 
-/// What is taken to succeed, to see whether an exception then goes away.
+/// The failed lookups that a rerun takes to succeed, to see whether an exception then goes away.
 #[derive(Default)]
 pub struct Hypothesis {
-    pub these: Vec<Lookup>,
-    /// Everything, but for those listed.
-    pub all_but: Option<Vec<Lookup>>,
-    /// The statement after which the answer is known.
+    pub succeeding: Vec<Lookup>,
+    /// If set, every lookup that is not listed succeeds too.
+    pub all_except: Option<Vec<Lookup>>,
+    /// The statement after which the answer is known, and the rerun stops.
     pub until: Option<Site>,
+}
+
+impl Hypothesis {
+    pub fn succeed(lookups: &[Lookup], until: Site) -> Self {
+        Self {
+            succeeding: lookups.to_vec(),
+            all_except: None,
+            until: Some(until),
+        }
+    }
+
+    pub fn all_succeed_except(lookups: &[Lookup], until: Site) -> Self {
+        Self {
+            succeeding: Vec::new(),
+            all_except: Some(lookups.to_vec()),
+            until: Some(until),
+        }
+    }
+
+    pub fn lets_succeed(&self, lookup: Lookup) -> bool {
+        self.succeeding.contains(&lookup)
+            || self
+                .all_except
+                .as_ref()
+                .is_some_and(|failing| !failing.contains(&lookup))
+    }
 }
 
 pub struct Interpreter<'a> {
@@ -79,23 +120,29 @@ pub struct Interpreter<'a> {
     pub callers: Vec<Frame>,
     /// The modules that are running, outermost first, each with the statement that it is at.
     pub running: Vec<(Symbol, Site)>,
+    /// How many calls, loops, `try`s and `with`s enclose the running code.
     pub level: u32,
     pub catchers: Vec<Catcher>,
+    /// The exceptions whose handlers are running.
     pub handling: Vec<Ref>,
-    /// The undecided stretches within the running module, what they have overwritten, and how many are outside it.
-    pub stretches: Vec<Stretch>,
+    /// The undecided regions that enclose the running code within its module, outermost first.
+    pub stretches: Vec<UndecidedRegion>,
+    /// What those regions have overwritten.
     pub journal: Vec<Write>,
-    pub outer_stretches: usize,
+    /// How many undecided regions enclose the import of the running module.
+    pub outer_regions: usize,
     /// Whether what is being evaluated rests on a guess.
     pub is_guess: bool,
     /// Counts the things that may have raised an exception which was not followed.
     pub unseen_raises: u64,
     pub steps: u64,
-    /// What `steps` was when it was last held against the limits.
+    /// What `steps` was when the limits were last checked.
     last_step: u64,
+    /// The value of `steps` at which the running statement is given up.
     pub statement_ends: u64,
+    /// The steps that it has taken within undecided regions.
     pub undecided_steps: u64,
-    /// The last statement that has run out of those.
+    /// The last statement that has run out of undecided steps.
     pub given_up: Option<Site>,
     pub hypothesis: Hypothesis,
     /// The module whose import is being worked out for all processes to share.
@@ -139,7 +186,7 @@ impl<'a> Interpreter<'a> {
             handling: Vec::new(),
             stretches: Vec::new(),
             journal: Vec::new(),
-            outer_stretches: 0,
+            outer_regions: 0,
             is_guess: false,
             unseen_raises: 0,
             steps: 0,
@@ -152,31 +199,31 @@ impl<'a> Interpreter<'a> {
         }
     }
 
+    /// Counts one step, and checks the limits.
     #[inline]
     pub fn step(&mut self) -> Eval<()> {
         self.steps += 1;
-        let since_last = self.steps - std::mem::replace(&mut self.last_step, self.steps);
-        self.undecided_steps += if self.stretches.is_empty() {
-            0
-        } else {
-            since_last
-        };
-        if self.steps < self.statement_ends {
-            return Ok(());
+        if !self.stretches.is_empty() {
+            self.undecided_steps += self.steps - self.last_step;
         }
-        Err(if self.steps < IMPORT_STEPS {
-            Exit::Abandon
+        self.last_step = self.steps;
+        if self.steps < self.statement_ends {
+            Ok(())
+        } else if self.steps < IMPORT_STEPS {
+            Err(Exit::Abandon)
         } else {
-            Exit::Halt
-        })
+            Err(Exit::Halt)
+        }
     }
 
+    /// Counts the steps for allocating so many bytes.
     pub fn charge(&mut self, bytes: usize) {
         self.steps += (bytes / BYTES_PER_STEP) as u64;
     }
 
+    /// Whether the real process may not run the present code at all.
     pub fn is_undecided(&self) -> bool {
-        self.outer_stretches > 0 || !self.stretches.is_empty()
+        self.outer_regions > 0 || !self.stretches.is_empty()
     }
 
     /// The result of `work`, and whether it rests on no guess.
@@ -189,37 +236,46 @@ impl<'a> Interpreter<'a> {
         Ok((result?, is_sure))
     }
 
+    /// Innermost first.
     pub fn frames(&self) -> impl Iterator<Item = &Frame> {
         std::iter::once(&self.frame).chain(self.callers.iter().rev())
     }
 
     /// The innermost place in the target's own code that is more than a wrapper around a load.
     pub fn site(&self) -> Site {
-        let is_helper = |frame: &Frame| {
-            let module = self
-                .peek(frame.home.globals, name!("__name__"))
-                .and_then(Value::text);
-            frame.code.is_some()
-                && module.is_some_and(|module| self.python.catalog.load_helpers.matches(module))
-        };
-        let own = self.frames().find(|frame| {
-            !frame.home.file.is_empty() && !is_model(frame.home.file) && !is_helper(frame)
-        });
-        own.map_or(
-            Site {
-                file: Symbol::default(),
-                line: 0,
-            },
-            |frame| Site {
-                file: frame.home.file,
-                line: frame.line,
-            },
-        )
+        for frame in self.frames() {
+            let file = frame.home.file;
+            if !file.is_empty() && !is_model(file) && !self.is_load_helper(frame) {
+                return Site {
+                    file,
+                    line: frame.line,
+                };
+            }
+        }
+        Site::default()
+    }
+
+    /// Whether the frame is a call into a module that the catalog lists as loading libraries for others.
+    fn is_load_helper(&self, frame: &Frame) -> bool {
+        let module = self
+            .peek(frame.home.globals, name!("__name__"))
+            .and_then(Value::text);
+        frame.code.is_some()
+            && module.is_some_and(|module| self.python.catalog.load_helpers.matches(module))
     }
 
     pub fn record(&mut self, event: Event) {
-        self.steps += STEPS_PER_OBJECT * 8;
-        self.state.events.push((self.state.heap.segment, event));
+        self.steps += STEPS_PER_EVENT;
+        let segment = self.heap.segment;
+        self.events.push(RecordedEvent { segment, event });
+    }
+
+    /// The events so far, without those of the shared imports that were taken over.
+    pub fn local_events(&self) -> impl Iterator<Item = &Event> {
+        self.events
+            .iter()
+            .filter(|recorded| recorded.segment == self.heap.segment)
+            .map(|recorded| &recorded.event)
     }
 
     pub fn gap(&mut self, kind: UnfollowedKind) {
@@ -227,258 +283,5 @@ impl<'a> Interpreter<'a> {
             site: self.site(),
             kind,
         }));
-    }
-
-    pub fn add(&mut self, object: Object) -> Ref {
-        self.steps += STEPS_PER_OBJECT;
-        self.heap.add(object)
-    }
-
-    pub fn object(&self, value: Value) -> Option<&Object> {
-        Some(self.heap.get(value.object()?))
-    }
-
-    pub fn str(&mut self, text: &str) -> Value {
-        self.charge(text.len());
-        if text.len() > LONGEST_TEXT {
-            Value::Unknown
-        } else {
-            Value::Str(text.into())
-        }
-    }
-
-    pub fn list(&mut self, items: Vec<Value>) -> Value {
-        self.charge(size_of_val(&items[..]));
-        if items.len() > MOST_ITEMS {
-            Value::Unknown
-        } else {
-            self.add(Object::List { items, sure: true }).into()
-        }
-    }
-
-    pub fn tuple(&mut self, items: Vec<Value>) -> Value {
-        self.charge(size_of_val(&items[..]));
-        if items.len() > MOST_ITEMS {
-            Value::Unknown
-        } else {
-            self.add(Object::Tuple(items)).into()
-        }
-    }
-
-    pub fn strs<T: AsRef<str>>(&mut self, texts: impl IntoIterator<Item = T>) -> Value {
-        let items = texts
-            .into_iter()
-            .take(MOST_ITEMS + 1)
-            .map(|text| self.str(text.as_ref()))
-            .collect();
-        self.list(items)
-    }
-
-    pub fn instance(&mut self, class: Ref, inner: Option<Value>) -> Ref {
-        self.add(Object::Instance {
-            class,
-            attributes: Table::default(),
-            inner,
-        })
-    }
-
-    /// The string, list or dictionary that an instance of a derived class holds; any other value is itself.
-    pub fn plain(&self, value: Value) -> Value {
-        if let Some(Object::Instance {
-            inner: Some(inner), ..
-        }) = self.object(value)
-        {
-            *inner
-        } else {
-            value
-        }
-    }
-
-    /// The object that holds the entries of a dictionary or a set.
-    pub fn container(&self, value: Value) -> Option<Ref> {
-        let place = self.plain(value).object()?;
-        match self.heap.get(place) {
-            Object::Dict(_) | Object::Set(_) => Some(place),
-            Object::View(owner) => Some(*owner),
-            _ => None,
-        }
-    }
-
-    /// The items of a list or a tuple, and whether it surely has just those.
-    pub fn sequence(&self, value: Value) -> Option<(&[Value], bool)> {
-        match self.object(self.plain(value))? {
-            Object::List { items, sure } => Some((items, *sure)),
-            Object::Tuple(items) => Some((items, true)),
-            _ => None,
-        }
-    }
-
-    /// `None` for a value that could be equal to anything.
-    pub fn key(&self, value: Value) -> Option<Key> {
-        /// Keys are tuples of tuples at most.
-        const DEEPEST_KEY: u32 = 4;
-        fn key(machine: &Interpreter, value: Value, depth: u32) -> Option<Key> {
-            Some(match machine.plain(value) {
-                Value::Unknown | Value::Inert => return None,
-                Value::Str(text) => (!text.contains(HOLE)).then(|| text.into())?,
-                Value::Bytes(text) => Key::of((0, text.precomputed_hash())),
-                Value::None => Key::of(1),
-                Value::Bool(truth) => Key::of((2, i64::from(truth))),
-                Value::Int(number) => Key::of((2, number)),
-                Value::Float(number) => Key::of((3, number.to_bits())),
-                Value::Native(family, name) => Key::of((4, family, name.precomputed_hash())),
-                Value::Object(place) => match machine.heap.get(place) {
-                    Object::Tuple(items) if depth < DEEPEST_KEY && items.len() < 32 => {
-                        items.iter().try_fold(Key::of(5), |all, item| {
-                            Some(Key::of((all.0, key(machine, *item, depth + 1)?.0)))
-                        })?
-                    }
-                    Object::Tuple(_) => return None,
-                    _ => Key::of((6, u64::from(place.segment) << 32 | u64::from(place.index))),
-                },
-            })
-        }
-        key(self, value, 0)
-    }
-
-    /// A table's value, without regard to how sure it is.
-    pub fn peek(&self, table: Ref, key: impl Into<Key>) -> Option<Value> {
-        Some(self.heap.get(table).table()?.get(key)?.value)
-    }
-
-    /// A table's value; `Unknown` where it has none but is open.
-    #[inline]
-    pub fn read(&mut self, table: Ref, key: impl Into<Key>) -> Option<Value> {
-        let table = self.state.heap.get(table).table()?;
-        match table.get(key) {
-            Some(entry) => {
-                self.is_guess |= !entry.sure;
-                Some(entry.value)
-            }
-            None => table.open.then_some(Value::Unknown),
-        }
-    }
-
-    /// Sets or removes an entry, so that an undecided stretch can take that back.
-    pub fn write(&mut self, write: Write) {
-        let Write {
-            table: place,
-            key,
-            entry,
-            ..
-        } = write;
-        let is_journaled = self
-            .stretches
-            .last()
-            .is_some_and(|last| self.heap.is_older_than(place, last.clock));
-        let Some(table) = self.state.heap.get_mut(place).table_mut() else {
-            return;
-        };
-        let old = match entry {
-            Some(_) if table.entries.len() >= MOST_ITEMS && !table.entries.contains_key(&key) => {
-                return table.open = true;
-            }
-            Some(entry) => table.entries.insert(key, entry),
-            None => table.entries.shift_remove(&key),
-        };
-        self.steps += if old.is_none() {
-            STEPS_PER_OBJECT / 2
-        } else {
-            0
-        };
-        if is_journaled {
-            self.journal.push(Write {
-                entry: old,
-                ..write
-            });
-        }
-    }
-
-    /// Sets an attribute, as sure as what is being evaluated.
-    pub fn set(&mut self, table: Ref, name: Symbol, value: Value) {
-        let entry = DictEntry {
-            key: Value::Str(name),
-            value,
-            sure: !self.is_guess,
-        };
-        self.write(Write {
-            table,
-            key: name.into(),
-            entry: Some(entry),
-            is_variable: false,
-        });
-    }
-
-    pub fn set_variable(&mut self, table: Ref, name: Symbol, value: Value) {
-        let entry = DictEntry {
-            key: Value::Str(name),
-            value,
-            sure: !self.is_guess || value == Value::Unknown,
-        };
-        self.write(Write {
-            table,
-            key: name.into(),
-            entry: Some(entry),
-            is_variable: true,
-        });
-    }
-
-    pub fn set_item(&mut self, table: Ref, key: Value, value: Value) {
-        match self.key(key) {
-            Some(hashed) => {
-                let entry = Some(DictEntry {
-                    key,
-                    value,
-                    sure: !self.is_guess,
-                });
-                self.write(Write {
-                    table,
-                    key: hashed,
-                    entry,
-                    is_variable: false,
-                });
-            }
-            None => self.open(table),
-        }
-    }
-
-    pub fn remove(&mut self, table: Ref, key: Key) {
-        self.write(Write {
-            table,
-            key,
-            entry: None,
-            is_variable: false,
-        });
-    }
-
-    /// From now on the table may have entries that are not known.
-    pub fn open(&mut self, table: Ref) {
-        // A module whose name is not known is not among those that are asked for by name.
-        if table != self.types.modules && !self.is_open(table) {
-            self.heap
-                .get_mut(table)
-                .table_mut()
-                .into_iter()
-                .for_each(|table| table.open = true);
-        }
-    }
-
-    pub fn is_open(&self, table: Ref) -> bool {
-        self.heap.get(table).table().is_some_and(|table| table.open)
-    }
-
-    /// The items of a list that is about to change. One that an undecided stretch changes is no longer sure.
-    pub fn list_mut(&mut self, list: Value) -> Option<&mut Vec<Value>> {
-        let place = self.plain(list).object()?;
-        let is_doubtful = self.is_guess
-            || self
-                .stretches
-                .last()
-                .is_some_and(|last| self.heap.is_older_than(place, last.clock));
-        let Object::List { items, sure } = self.state.heap.get_mut(place) else {
-            return None;
-        };
-        *sure &= !is_doubtful && items.len() < MOST_ITEMS;
-        (items.len() < MOST_ITEMS).then_some(items)
     }
 }

@@ -1,8 +1,8 @@
 //! Follows a Python import, making the loads that the code would make.
 //!
-//! It is an interpreter whose values may be unknown: what a compiled module or another program gives cannot be told.
+//! It is an interpreter whose values may be unknown: the result of a compiled function or of another program is.
 //! `branches` says what becomes of a condition on such a value. The standard library is modelled in Python, in
-//! `stdlib`, on the few primitives of `native::host`.
+//! `stdlib`, on the few primitives of `native::host`. `docs/interpreters.md` has the overview.
 
 mod arithmetic;
 mod attributes;
@@ -10,8 +10,12 @@ mod blame;
 mod branches;
 mod calls;
 mod classes;
+mod distributions;
 mod exceptions;
 mod expressions;
+mod finders;
+mod from_imports;
+mod handlers;
 mod heap;
 mod imports;
 mod installation;
@@ -19,7 +23,10 @@ mod items;
 mod iteration;
 mod loads;
 mod machine;
+mod missing_modules;
+mod module_objects;
 mod native;
+mod objects;
 mod operators;
 mod record;
 mod session;

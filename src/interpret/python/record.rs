@@ -9,8 +9,15 @@ pub enum Request {
     Import(Symbol),
     /// `from package import name`.
     From(Symbol, Symbol),
-    /// Of a function of this module, without arguments, if it has one.
+    /// `module.function()`, if the module has such a function.
     Call(Symbol, Symbol),
+}
+
+/// An event, with the heap segment of the import that it happened in.
+#[derive(Clone)]
+pub struct RecordedEvent {
+    pub segment: u32,
+    pub event: Event,
 }
 
 #[derive(Clone, Debug)]
@@ -54,9 +61,9 @@ pub struct Unfollowed {
 
 #[derive(Clone, Debug)]
 pub enum UnfollowedKind {
-    /// A module or function, and why.
+    /// A module or function that cannot be read, with the reason.
     Unreadable(String),
-    /// A load whose name is not known, with its file name where that is.
+    /// A load whose name is not known, with its file name if that much is known.
     UnknownLibrary(Option<Symbol>),
     /// A load that is taken to be made, though the condition around it cannot be decided.
     AssumedLoad(Symbol),
@@ -74,14 +81,16 @@ pub enum UnfollowedKind {
 pub struct Crash {
     /// Its class and message.
     pub exception: String,
-    /// Where it is raised, and the statement of a module that it ends.
+    /// Where it is raised.
     pub site: Site,
+    /// The top-level statement of a module that it ends.
     pub statement: Site,
     /// Whether it is an ImportError or an OSError, by which code says that it cannot run here.
     pub is_refusal: bool,
     pub blame: Blame,
 }
 
+/// The failed lookups that caused a crash.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Blame {
     /// Not yet worked out.
@@ -90,11 +99,12 @@ pub enum Blame {
     Nothing,
     /// With any one of these, it would not be raised.
     AnyOf(Vec<Lookup>),
+    /// It takes all of these together.
     AllOf(Vec<Lookup>),
 }
 
 impl Event {
-    /// What it failed to get.
+    /// The lookup that failed, if this event is such a failure.
     pub fn miss(&self) -> Option<Lookup> {
         match self {
             Self::Load {
@@ -102,7 +112,7 @@ impl Event {
                 result: Err(_),
                 ..
             } => Some(Lookup::Load(load.name)),
-            Self::NotFound(sought, _) => Some(*sought),
+            Self::NotFound(lookup, _) => Some(*lookup),
             _ => None,
         }
     }

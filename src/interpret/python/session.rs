@@ -1,10 +1,10 @@
-//! One interpreter, from its start.
+//! The way in for the simulation: one Python process, to which imports and calls are given one after the other.
 
 use super::calls::Arguments;
-use super::machine::{Exit, IMPORT_STEPS, Interpreter};
+use super::machine::{Eval, Exit, IMPORT_STEPS, Interpreter};
 use super::record::{Event, Request, Unfollowed, UnfollowedKind};
 use super::snapshot::{Stage, State};
-use super::value::{Object, Symbol, Value};
+use super::value::{Object, Ref, Symbol, Value};
 use super::{PythonInstallation, blame};
 use crate::interpret::{HostProcess, Site};
 
@@ -12,6 +12,7 @@ use crate::interpret::{HostProcess, Site};
 #[derive(Clone)]
 pub struct Session {
     state: State,
+    /// All requests so far, which `blame` follows again.
     done: Vec<Request>,
 }
 
@@ -56,41 +57,44 @@ impl Session {
         &mut self,
         host: &mut dyn HostProcess,
         python: &PythonInstallation,
-        action: Request,
+        request: Request,
     ) {
         let mut machine = Interpreter::new(std::mem::take(&mut self.state), host, python);
-        self.done.push(action);
-        machine.perform(action);
+        self.done.push(request);
+        machine.perform(request);
         blame::assign(&mut machine, &self.done);
         self.state = machine.state;
     }
 
-    /// The functions that a module defines itself and that take no arguments.
+    /// The functions that a module defines itself and that can be called without arguments.
     pub fn plain_functions(&self, module: &str) -> Vec<&'static str> {
-        let heap = &self.state.heap;
-        let module = heap
-            .get(self.state.types.modules)
-            .table()
-            .and_then(|all| all.get(Symbol::from(module))?.value.object());
-        let is_plain = |value: Value| match value.object().map(|own| heap.get(own)) {
-            Some(Object::Function(own)) => {
-                Some(own.home.globals) == module
-                    && own
-                        .code
-                        .parameters
-                        .iter()
-                        .all(|(_, default)| default.is_some())
-            }
-            _ => false,
+        let Some(module) = self.module(module) else {
+            return Vec::new();
         };
-        let entries = module
-            .and_then(|own| heap.get(own).table())
-            .into_iter()
-            .flat_map(|table| table.entries.values());
-        entries
-            .filter(|entry| is_plain(entry.value))
+        let Some(globals) = self.state.heap.get(module).table() else {
+            return Vec::new();
+        };
+        globals
+            .entries
+            .values()
+            .filter(|entry| self.is_plain_function(entry.value, module))
             .filter_map(|entry| entry.key.text())
             .collect()
+    }
+
+    fn module(&self, name: &str) -> Option<Ref> {
+        let modules = self.state.heap.get(self.state.types.modules).table()?;
+        modules.get(Symbol::from(name))?.value.object()
+    }
+
+    fn is_plain_function(&self, value: Value, module: Ref) -> bool {
+        let Some(Object::Function(function)) =
+            value.object().map(|place| self.state.heap.get(place))
+        else {
+            return false;
+        };
+        let parameters = &function.code.parameters;
+        function.home.globals == module && parameters.iter().all(|(_, default)| default.is_some())
     }
 
     /// The known folders of `sys.path`, as start-up has left it.
@@ -102,62 +106,66 @@ impl Session {
             .filter_map(|folder| folder.whole_text())
     }
 
-    /// What the code has set this variable to for the programs that it starts. The inner `None` is not known.
+    /// What the code has set this variable to for the programs that it starts.
+    /// `None` if it has not set it, and `Some(None)` if the value is not known.
     pub fn given_to_children(&self, variable: &str) -> Option<Option<String>> {
         let table = self.state.heap.get(self.state.types.environ).table()?;
         // The models of `os` and `subprocess` keep what an `env` argument holds under a name that no variable can have.
         let entry = table
             .get(Symbol::from(&format!("={variable}")))
             .or_else(|| table.get(Symbol::from(variable)))?;
-        (entry.value != Value::None).then(|| entry.value.whole_text().map(str::to_owned))
+        if entry.value == Value::None {
+            return None;
+        }
+        Some(entry.value.whole_text().map(str::to_owned))
     }
 
     /// All that has happened, in order.
     pub fn events(&self) -> impl ExactSizeIterator<Item = &Event> + Clone {
-        self.state.events.iter().map(|(_, event)| event)
+        self.state.events.iter().map(|recorded| &recorded.event)
     }
 }
 
 impl Interpreter<'_> {
-    pub fn perform(&mut self, action: Request) {
-        let result = match action {
-            Request::Import(module) => self.import(module),
-            Request::From(package, name) => self
-                .import(package)
-                .and_then(|own| self.member(own, package, name)),
-            Request::Call(module, function) => {
-                match self
-                    .import(module)
-                    .map(|own| self.peek(own.object()?, function))
-                {
-                    Ok(function) => {
-                        self.call(function.unwrap_or(Value::Inert), Arguments::default())
-                    }
-                    Err(exit) => Err(exit),
-                }
-            }
-        };
-        match result {
+    /// Follows a request, and records it if an exception or a limit ends it.
+    pub fn perform(&mut self, request: Request) {
+        match self.follow_request(request) {
+            Ok(_) => {}
             Err(Exit::Raise(exception)) => drop(self.settle(exception)),
+            // Within the limit, only a rerun halts: it has reached the statement that it was to stop at.
             Err(Exit::Halt) if self.steps < IMPORT_STEPS => {}
             Err(Exit::Halt | Exit::Abandon) => {
-                let last = self.events.iter().rev().find_map(|(_, own)| {
-                    if let Event::Source(file) = own {
-                        Some(*file)
-                    } else {
-                        None
-                    }
-                });
-                let site = Site {
-                    file: last.unwrap_or_default(),
-                    line: 0,
-                };
+                let file = self.last_source().unwrap_or_default();
                 self.record(Event::Gap(Unfollowed {
-                    site,
+                    site: Site { file, line: 0 },
                     kind: UnfollowedKind::TooMuchCode,
                 }));
             }
-            Ok(_) => {}
         }
+    }
+
+    fn follow_request(&mut self, request: Request) -> Eval {
+        match request {
+            Request::Import(module) => self.import(module),
+            Request::From(package, name) => {
+                let source = self.import(package)?;
+                self.member(source, package, name)
+            }
+            Request::Call(module, name) => {
+                let module = self.import(module)?.object();
+                let function = module.and_then(|module| self.peek(module, name));
+                self.call(function.unwrap_or(Value::Inert), Arguments::default())
+            }
+        }
+    }
+
+    fn last_source(&self) -> Option<Symbol> {
+        self.events
+            .iter()
+            .rev()
+            .find_map(|recorded| match recorded.event {
+                Event::Source(file) => Some(file),
+                _ => None,
+            })
     }
 }

@@ -1,18 +1,27 @@
 //! Works out each package's import once, in a process of its own, and lets other processes take the result over.
 //!
-//! Taking it over makes the same loads again. If one comes out otherwise, or the importer has changed anything that the
-//! import has read, the package is run where it is imported.
+//! Taking it over makes the same loads again. If one of them has another result, or if the importer has changed anything
+//! that the import read, the package is run where it is imported instead.
 
 use std::sync::Arc;
 
+use super::calls::Arguments;
 use super::loads::RTLD_NOW;
 use super::machine::{EVERY_VARIABLE, Interpreter};
-use super::record::{Event, Request};
+use super::record::{Event, RecordedEvent, Request};
 use super::snapshot::{Snapshot, Stage, State};
 use super::value::{Symbol, Value, name};
 use super::{PythonInstallation, blame, standard};
 use crate::interpret::{Guard, HostProcess};
 
+/// Whether a shared import is taken over even if its loads have other results in this process.
+#[derive(Clone, Copy, PartialEq)]
+enum Takeover {
+    Always,
+    IfLoadsAgree,
+}
+
+/// The state after `stage`, worked out on the first request. `None` in a cycle of imports.
 fn snapshot(
     stage: Stage,
     host: &dyn HostProcess,
@@ -20,54 +29,28 @@ fn snapshot(
 ) -> Option<Arc<Snapshot>> {
     python.shared.get(stage, || {
         let mut state = State::default();
-        host.scratch(&mut |host| {
-            let before = match stage {
-                Stage::Core => None,
-                Stage::Module(name) if !standard::is_standard(&name) => Some(Stage::Site),
-                _ => Some(Stage::Core),
-            };
-            let mut machine = Interpreter::at(before, host, python);
-            match stage {
-                Stage::Core => drop(machine.start_up()),
-                Stage::Site => machine.run_site(),
-                Stage::Module(name) => {
-                    machine.subject = Some(name);
-                    machine.perform(Request::Import(name));
-                    blame::assign(&mut machine, &[Request::Import(name)]);
-                }
-            }
-            state = machine.state;
-        });
-        let State {
-            heap,
-            types,
-            events,
-            variables_read,
-            modules_missed,
-            failures,
-            registrars,
-            first_path,
-        } = state;
-        let core = [
-            types.builtins,
-            types.sys,
-            types.none,
-            types.function,
-            types.method,
-            types.generator,
-        ];
-        let heap = heap.freeze(core.map(Value::from));
-        Snapshot {
-            heap,
-            types,
-            events,
-            variables_read,
-            modules_missed,
-            failures,
-            registrars,
-            first_path,
-        }
+        host.scratch(&mut |host| state = run_stage(stage, host, python));
+        state.freeze()
     })
+}
+
+fn run_stage(stage: Stage, host: &mut dyn HostProcess, python: &PythonInstallation) -> State {
+    let previous = match stage {
+        Stage::Core => None,
+        Stage::Module(name) if !standard::is_standard(&name) => Some(Stage::Site),
+        _ => Some(Stage::Core),
+    };
+    let mut machine = Interpreter::at(previous, host, python);
+    match stage {
+        Stage::Core => drop(machine.start_up()),
+        Stage::Site => machine.run_site(),
+        Stage::Module(name) => {
+            machine.subject = Some(name);
+            machine.perform(Request::Import(name));
+            blame::assign(&mut machine, &[Request::Import(name)]);
+        }
+    }
+    machine.state
 }
 
 impl<'a> Interpreter<'a> {
@@ -80,161 +63,180 @@ impl<'a> Interpreter<'a> {
         let start = stage.and_then(|stage| snapshot(stage, host, python));
         let mut machine = Self::new(State::default(), host, python);
         if let Some(start) = start {
-            (machine.state.types, machine.state.first_path) =
-                (start.types.clone(), start.first_path.clone());
-            machine.take_over(&start, false);
+            machine.state.types = start.types.clone();
+            machine.state.first_path = start.first_path.clone();
+            machine.take_over(&start, Takeover::Always);
         }
         machine
     }
 
     fn run_site(&mut self) {
-        if let Ok(site) = self.import(name!("site")) {
-            drop(
-                self.attribute(site, name!("_start"))
-                    .and_then(|start| self.call(start, Default::default())),
-            );
+        if let Ok(site) = self.import(name!("site"))
+            && let Ok(start) = self.attribute(site, name!("_start"))
+        {
+            drop(self.call(start, Arguments::default()));
         }
-        let path = self
-            .peek(self.types.sys, name!("path"))
-            .and_then(|path| self.sequence(path));
-        self.state.first_path = path.map(|(items, _)| items.into());
+        self.state.first_path = self.sys_list(name!("path")).map(Arc::from);
     }
 
-    /// The module, if the shared import of it holds here. `file` is where this process finds it.
-    pub fn import_shared(&mut self, name: Symbol, file: Option<&str>) -> Option<Value> {
-        let is_model = file.is_none();
-        if self.subject == Some(name) || !(is_model || self.is_as_at_start()) {
+    /// A model of the standard library, which is the same in every process.
+    pub fn import_shared_model(&mut self, name: Symbol) -> Option<Value> {
+        if self.subject == Some(name) {
             return None;
         }
-        let theirs = snapshot(Stage::Module(name), self.host, self.python)?;
-        let module = theirs
-            .heap
-            .get(self.types.modules)
-            .table()?
-            .get(name)?
-            .value;
-        let first_source = theirs
-            .events
-            .iter()
-            .any(|(_, own)| matches!(own, Event::Source(source) if Some(source.as_str()) == file));
-        (is_model || (first_source && self.is_independent(&theirs)))
-            .then(|| self.take_over(&theirs, !is_model))?
+        let shared = snapshot(Stage::Module(name), self.host, self.python)?;
+        let module = shared.peek(self.types.modules, name)?;
+        self.take_over(&shared, Takeover::Always).then_some(module)
+    }
+
+    /// The package, if its shared import holds in this process, which finds it in `file`.
+    pub fn import_shared_package(&mut self, name: Symbol, file: &str) -> Option<Value> {
+        if self.subject == Some(name) || !self.imports_as_at_start() {
+            return None;
+        }
+        let shared = snapshot(Stage::Module(name), self.host, self.python)?;
+        let module = shared.peek(self.types.modules, name)?;
+        if !shared.has_run(file) || self.could_change(&shared) {
+            return None;
+        }
+        self.take_over(&shared, Takeover::IfLoadsAgree)
             .then_some(module)
     }
 
-    /// Whether modules are found and loaded as they would be in a new process. Folders added last hide nothing.
-    fn is_as_at_start(&self) -> bool {
-        let path = self
-            .peek(self.types.sys, name!("path"))
-            .and_then(|path| self.sequence(path));
-        path.zip(self.first_path.as_ref())
-            .is_some_and(|((now, _), first)| now.starts_with(first))
-            && self.dlopen_flags() == RTLD_NOW
+    /// Whether modules are found and loaded as in a new process. Folders appended to `sys.path` hide nothing.
+    fn imports_as_at_start(&self) -> bool {
+        let (Some(path), Some(first_path)) = (self.sys_list(name!("path")), &self.first_path)
+        else {
+            return false;
+        };
+        path.starts_with(first_path) && self.dlopen_flags() == RTLD_NOW
     }
 
-    /// Whether nothing that this process has done could have changed the other import.
-    fn is_independent(&self, theirs: &Snapshot) -> bool {
-        let their = |table, name: Symbol| {
-            theirs
-                .heap
-                .get(table)
-                .table()
-                .and_then(|own| own.get(name))
-                .map(|own| own.value)
-        };
-        let (modules, environ) = (self.types.modules, self.types.environ);
-        let new = || {
-            theirs
-                .events
-                .iter()
-                .filter(|(segment, _)| !self.heap.has_linked(*segment))
-                .map(|(_, event)| event)
-        };
-        let set_here = self
-            .heap
-            .get(environ)
-            .table()
-            .into_iter()
-            .flat_map(|table| table.entries.values());
-        let set_here =
-            set_here.filter_map(|entry| Some((Symbol::from(entry.key.text()?), entry.value)));
-        let has_read = |name| {
-            [name, EVERY_VARIABLE.into()]
-                .iter()
-                .any(|own| theirs.variables_read.contains(own))
-        };
-        let may_handle = !self.catchers.is_empty() || self.is_undecided();
-        !(self.running.iter().any(|(running, _)| {
-            their(modules, *running).is_some() || theirs.failures.contains(running)
-        }) || theirs
+    /// Whether the import could go differently here, because of what this process has done or is doing.
+    fn could_change(&self, shared: &Snapshot) -> bool {
+        self.is_running_a_module_of(shared)
+            || self.has_a_module_missed_by(shared)
+            || self.has_set_a_variable_read_by(shared)
+            || self.would_treat_a_failure_otherwise(shared)
+    }
+
+    /// In a cycle, the import would see this process's half-run module.
+    fn is_running_a_module_of(&self, shared: &Snapshot) -> bool {
+        self.running.iter().any(|(module, _)| {
+            shared.peek(self.types.modules, *module).is_some() || shared.failures.contains(module)
+        })
+    }
+
+    fn has_a_module_missed_by(&self, shared: &Snapshot) -> bool {
+        let modules = self.types.modules;
+        shared
             .modules_missed
             .iter()
-            .any(|name| self.peek(modules, *name).is_some() && their(modules, *name).is_none())
-            || set_here
-                .filter(|(name, _)| has_read(*name))
-                .any(|(name, own)| Some(own) != their(environ, name))
-            || new().any(|event| {
-                (may_handle && event.is_fatal())
-                    || event
-                        .miss()
-                        .is_some_and(|own| self.hypothesis.these.contains(&own))
-            }))
+            .any(|&name| self.peek(modules, name).is_some() && shared.peek(modules, name).is_none())
     }
 
-    /// Makes the other import's loads here. Where it `must_agree` and one comes out otherwise, nothing is taken over.
-    fn take_over(&mut self, theirs: &Snapshot, must_agree: bool) -> bool {
-        let new = theirs
+    fn has_set_a_variable_read_by(&self, shared: &Snapshot) -> bool {
+        let environ = self.types.environ;
+        let Some(variables) = self.heap.get(environ).table() else {
+            return false;
+        };
+        for entry in variables.entries.values() {
+            let Some(name) = entry.key.text().map(Symbol::from) else {
+                continue;
+            };
+            let was_read = shared.variables_read.contains(&name)
+                || shared
+                    .variables_read
+                    .contains(&Symbol::from(EVERY_VARIABLE));
+            if was_read && shared.peek(environ, name) != Some(entry.value) {
+                return true;
+            }
+        }
+        false
+    }
+
+    /// A failure that was fatal there may be handled here, or be taken to succeed by the hypothesis.
+    fn would_treat_a_failure_otherwise(&self, shared: &Snapshot) -> bool {
+        let may_handle = !self.catchers.is_empty() || self.is_undecided();
+        self.new_events(shared).any(|RecordedEvent { event, .. }| {
+            (may_handle && event.is_fatal())
+                || event
+                    .miss()
+                    .is_some_and(|lookup| self.hypothesis.succeeding.contains(&lookup))
+        })
+    }
+
+    /// Without the events of the imports that this process has taken over already.
+    fn new_events<'s>(&'s self, shared: &'s Snapshot) -> impl Iterator<Item = &'s RecordedEvent> {
+        shared
             .events
             .iter()
-            .filter(|(segment, _)| !self.state.heap.has_linked(*segment));
-        let (mut events, is_undecided): (Vec<_>, _) = (new.cloned().collect(), self.is_undecided());
-        let mut repeat = |host: &mut dyn HostProcess| {
-            let mut agrees = |event: &mut Event| match event {
-                Event::Load {
-                    load,
-                    ticket,
-                    guard,
-                    result,
-                } => {
-                    let now;
-                    (*ticket, now) = host.load(load, *guard == Guard::None);
-                    *guard = if is_undecided && *guard == Guard::None {
-                        Guard::Undecided
-                    } else {
-                        *guard
-                    };
-                    let now = now.map(|loaded| loaded.path);
-                    std::mem::replace(result, now) == now
-                }
-                Event::Answer(query, answer) => host.ask(*query) == *answer,
-                _ => true,
-            };
-            events
-                .iter_mut()
-                .all(|(_, event)| agrees(event) || !must_agree)
+            .filter(|recorded| !self.heap.has_linked(recorded.segment))
+    }
+
+    /// Makes the shared import's loads in this process and adopts its objects. Changes nothing if it returns false.
+    fn take_over(&mut self, shared: &Snapshot, takeover: Takeover) -> bool {
+        let mut events: Vec<RecordedEvent> = self.new_events(shared).cloned().collect();
+        let unguarded = if self.is_undecided() {
+            Guard::Undecided
+        } else {
+            Guard::None
         };
-        if !self.host.attempt(&mut repeat) {
+        let is_taken = self.host.attempt(&mut |host| {
+            for recorded in &mut events {
+                let agrees = replay(&mut recorded.event, host, unguarded);
+                if !agrees && takeover == Takeover::IfLoadsAgree {
+                    return false;
+                }
+            }
+            true
+        });
+        if !is_taken {
             return false;
         }
         let state = &mut self.state;
         state.events.append(&mut events);
-        state.heap.link(&theirs.heap);
-        state.variables_read.extend(&theirs.variables_read);
-        state.modules_missed.extend(&theirs.modules_missed);
-        state.failures.extend(
-            theirs
-                .failures
-                .iter()
-                .filter(|own| !state.failures.contains(own))
-                .collect::<Vec<_>>(),
-        );
-        state.registrars.extend(
-            theirs
-                .registrars
-                .iter()
-                .filter(|own| !state.registrars.contains(own))
-                .collect::<Vec<_>>(),
-        );
+        state.heap.link(&shared.heap);
+        state.variables_read.extend(&shared.variables_read);
+        state.modules_missed.extend(&shared.modules_missed);
+        append_new(&mut state.failures, &shared.failures);
+        append_new(&mut state.registrars, &shared.registrars);
         true
+    }
+}
+
+/// Repeats a load or a query in `host`, and says whether the result is the same. A load's event gets the new result,
+/// and the guard `unguarded` if it had none.
+fn replay(event: &mut Event, host: &mut dyn HostProcess, unguarded: Guard) -> bool {
+    match event {
+        Event::Load {
+            load,
+            ticket,
+            guard,
+            result,
+        } => {
+            let goes_on = *guard == Guard::None;
+            let (new_ticket, loaded) = host.load(load, goes_on);
+            *ticket = new_ticket;
+            if goes_on {
+                *guard = unguarded;
+            }
+            let new_result = loaded.map(|loaded| loaded.path);
+            let agrees = *result == new_result;
+            *result = new_result;
+            agrees
+        }
+        Event::Answer(query, answer) => host.ask(*query) == *answer,
+        _ => true,
+    }
+}
+
+/// Appends the names that `list` did not have before. Repeats within `names` stay, since failures are counted.
+fn append_new(list: &mut Vec<Symbol>, names: &[Symbol]) {
+    let old_length = list.len();
+    for name in names {
+        if !list[..old_length].contains(name) {
+            list.push(*name);
+        }
     }
 }

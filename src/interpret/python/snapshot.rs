@@ -5,9 +5,10 @@ use std::thread::ThreadId;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::distributions::MetadataIndex;
 use super::heap::{FrozenHeap, Heap};
-use super::record::Event;
-use super::value::{Symbol, Types, Value};
+use super::record::{Event, RecordedEvent};
+use super::value::{Ref, Symbol, Types, Value};
 use crate::base::footprint::{ChangedFacts, Memo};
 
 /// What lasts from one import to the next.
@@ -15,10 +16,10 @@ use crate::base::footprint::{ChangedFacts, Memo};
 pub struct State<H = Heap> {
     pub heap: H,
     pub types: Arc<Types>,
-    /// Each with the segment of the import that it happened in.
-    pub events: Vec<(u32, Event)>,
-    /// The variables that were read, and the modules that were looked for in `sys.modules` in vain.
+    pub events: Vec<RecordedEvent>,
+    /// The environment variables that were read.
     pub variables_read: FxHashSet<Symbol>,
+    /// The modules that were looked for in `sys.modules` and were not there.
     pub modules_missed: FxHashSet<Symbol>,
     /// The modules that have failed, once for each time.
     pub failures: Vec<Symbol>,
@@ -31,6 +32,43 @@ pub struct State<H = Heap> {
 /// The state that an import leaves.
 pub type Snapshot = State<FrozenHeap>;
 
+impl State {
+    pub fn freeze(self) -> Snapshot {
+        let types = &self.types;
+        let roots = [
+            types.builtins,
+            types.sys,
+            types.none,
+            types.function,
+            types.method,
+            types.generator,
+        ];
+        Snapshot {
+            heap: self.heap.freeze(roots.map(Value::from)),
+            types: self.types,
+            events: self.events,
+            variables_read: self.variables_read,
+            modules_missed: self.modules_missed,
+            failures: self.failures,
+            registrars: self.registrars,
+            first_path: self.first_path,
+        }
+    }
+}
+
+impl Snapshot {
+    pub fn peek(&self, table: Ref, name: Symbol) -> Option<Value> {
+        Some(self.heap.get(table).table()?.get(name)?.value)
+    }
+
+    pub fn has_run(&self, file: &str) -> bool {
+        self.events
+            .iter()
+            .any(|recorded| matches!(recorded.event, Event::Source(source) if source == file))
+    }
+}
+
+/// A point that an interpreter can start from, or an import that it can take over.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Stage {
     /// The built-ins and `sys`.
@@ -40,53 +78,73 @@ pub enum Stage {
     Module(Symbol),
 }
 
-/// The imports of one interpreter.
+/// What all the processes of one Python installation share.
 #[derive(Default)]
 pub struct SharedImports {
     snapshots: Memo<Stage, Arc<Snapshot>>,
-    work: Mutex<Work>,
+    /// By folder of `sys.path`.
+    pub(super) metadata: Memo<String, Arc<MetadataIndex>>,
+    in_progress: Mutex<StagesInProgress>,
     finished: Condvar,
 }
 
+/// Which thread works out which stage, and which waits for which.
 #[derive(Default)]
-struct Work {
+struct StagesInProgress {
     workers: FxHashMap<Stage, ThreadId>,
     waiting: FxHashMap<ThreadId, Stage>,
 }
 
+impl StagesInProgress {
+    /// Whether `stage` cannot be finished until `thread` goes on.
+    fn depends_on(&self, mut stage: Stage, thread: ThreadId) -> bool {
+        while let Some(worker) = self.workers.get(&stage) {
+            if *worker == thread {
+                return true;
+            }
+            let Some(awaited) = self.waiting.get(worker) else {
+                break;
+            };
+            stage = *awaited;
+        }
+        false
+    }
+}
+
 impl SharedImports {
+    /// For an edited target: keeps the results that the changes cannot affect.
     pub fn after(&self, changes: &ChangedFacts) -> Self {
         Self {
             snapshots: self.snapshots.after(changes),
+            metadata: self.metadata.after(changes),
             ..Self::default()
         }
     }
 
-    /// `None` where it is being worked out and is itself waiting for the one that asks: packages that import each other.
+    /// The snapshot of `stage`. One thread works it out while the others wait.
+    /// `None` if waiting would deadlock, which happens when packages import each other.
     pub(super) fn get(
         &self,
         stage: Stage,
         work_out: impl FnOnce() -> Snapshot,
     ) -> Option<Arc<Snapshot>> {
-        let (this, mut work) = (std::thread::current().id(), self.work.lock().ok()?);
-        while let Some(&worker) = work.workers.get(&stage) {
-            let mut chain = std::iter::successors(Some(worker), |own| {
-                work.workers.get(work.waiting.get(own)?).copied()
-            });
-            if chain.any(|own| own == this) {
+        let thread = std::thread::current().id();
+        let mut in_progress = self.in_progress.lock().ok()?;
+        while in_progress.workers.contains_key(&stage) {
+            if in_progress.depends_on(stage, thread) {
                 return None;
             }
-            work.waiting.insert(this, stage);
-            work = self.finished.wait(work).ok()?;
-            work.waiting.remove(&this);
+            in_progress.waiting.insert(thread, stage);
+            in_progress = self.finished.wait(in_progress).ok()?;
+            in_progress.waiting.remove(&thread);
         }
         if let Some(known) = self.snapshots.get(&stage) {
             return Some(known);
         }
-        work.workers.insert(stage, this);
-        drop(work);
+        in_progress.workers.insert(stage, thread);
+        drop(in_progress);
         let snapshot = self.snapshots.get_or(&stage, || Arc::new(work_out()));
-        self.work.lock().ok()?.workers.remove(&stage);
+        self.in_progress.lock().ok()?.workers.remove(&stage);
         self.finished.notify_all();
         Some(snapshot)
     }

@@ -6,14 +6,20 @@ use rustc_hash::FxHashMap;
 
 use crate::python::ir::Module;
 
+/// Python source that is run in the place of a standard module.
+struct ModelSource {
+    module: &'static str,
+    source: &'static str,
+}
+
 macro_rules! models {
     ($($module:literal => $file:literal,)*) => {
-        [$(($module, include_str!(concat!("stdlib/", $file, ".py"))),)*]
+        [$(ModelSource { module: $module, source: include_str!(concat!("stdlib/", $file, ".py")) },)*]
     };
 }
 
 /// A module that is not here gives unknown values. No two of these import each other as they start.
-const MODELS: &[(&str, &str)] = &models! {
+const MODELS: &[ModelSource] = &models! {
     "abc" => "abc",
     "builtins" => "builtins",
     "collections" => "collections",
@@ -75,8 +81,11 @@ const INERT: [&str; 8] = [
 
 pub fn model(name: &str) -> Option<&'static Module> {
     static PARSED: [OnceLock<Module>; MODELS.len()] = [const { OnceLock::new() }; MODELS.len()];
-    let place = MODELS.iter().position(|(own, _)| *own == name)?;
-    Some(PARSED[place].get_or_init(|| crate::python::parse(MODELS[place].1).unwrap_or_default()))
+    let index = MODELS.iter().position(|model| model.module == name)?;
+    Some(
+        PARSED[index]
+            .get_or_init(|| crate::python::parse(MODELS[index].source).unwrap_or_default()),
+    )
 }
 
 pub fn alias(name: &str) -> Option<&'static str> {
@@ -90,15 +99,17 @@ pub fn is_inert(name: &str) -> bool {
     INERT.contains(&name.split('.').next().unwrap_or(name))
 }
 
-/// By module, its native parts.
+/// Every standard module, with its native parts as `standard.txt` lists them.
 static MODULES: LazyLock<FxHashMap<&str, &str>> = LazyLock::new(|| {
-    let lines = include_str!("standard.txt")
-        .lines()
-        .filter(|line| !line.starts_with('#'));
-    lines
-        .filter_map(|line| line.split_once(':'))
-        .flat_map(|(parts, names)| names.split_whitespace().map(move |name| (name, parts)))
-        .collect()
+    let mut modules = FxHashMap::default();
+    for line in include_str!("standard.txt").lines() {
+        if !line.starts_with('#')
+            && let Some((parts, names)) = line.split_once(':')
+        {
+            modules.extend(names.split_whitespace().map(|name| (name, parts)));
+        }
+    }
+    modules
 });
 
 /// Whether the dotted name lies in the standard library.
@@ -106,16 +117,19 @@ pub fn is_standard(name: &str) -> bool {
     MODULES.contains_key(name.split('.').next().unwrap_or(name))
 }
 
-/// The extension modules that importing it loads and that need another library, and whether it fails without each.
-pub fn native_parts(name: &str) -> impl Iterator<Item = (&'static str, bool)> {
-    let parts = MODULES
-        .get(name)
-        .copied()
-        .unwrap_or_default()
-        .split_whitespace();
-    parts.map(|part| {
-        part.strip_suffix('?')
-            .map_or((part, true), |optional| (optional, false))
+/// An extension module that a standard module imports, and that needs another library.
+#[derive(PartialEq)]
+pub struct NativePart {
+    pub module: &'static str,
+    /// If false, the standard module goes on without it.
+    pub is_required: bool,
+}
+
+pub fn native_parts(name: &str) -> impl Iterator<Item = NativePart> {
+    let parts = MODULES.get(name).copied().unwrap_or_default();
+    parts.split_whitespace().map(|part| NativePart {
+        module: part.trim_end_matches('?'),
+        is_required: !part.ends_with('?'),
     })
 }
 
@@ -123,7 +137,11 @@ pub fn native_parts(name: &str) -> impl Iterator<Item = (&'static str, bool)> {
 mod tests {
     #[test]
     fn every_model_parses_with_all_its_functions() {
-        for (name, source) in super::MODELS {
+        for super::ModelSource {
+            module: name,
+            source,
+        } in super::MODELS
+        {
             let errors = ruff_python_parser::parse_module(source).err();
             assert!(
                 errors.is_none() && super::is_standard(name),
@@ -133,9 +151,18 @@ mod tests {
     }
 
     #[test]
-    fn a_module_tells_what_it_needs_from_what_it_tries() {
-        assert!(super::native_parts("ssl").any(|part| part == ("_ssl", true)));
-        assert!(super::native_parts("hashlib").any(|part| part == ("_hashlib", false)));
+    fn required_native_parts_are_told_from_optional_ones() {
+        use super::NativePart;
+        assert!(super::native_parts("ssl").any(|part| part
+            == NativePart {
+                module: "_ssl",
+                is_required: true
+            }));
+        assert!(super::native_parts("hashlib").any(|part| part
+            == NativePart {
+                module: "_hashlib",
+                is_required: false
+            }));
         assert_eq!(super::native_parts("os").count(), 0);
     }
 }

@@ -3,31 +3,116 @@
 use std::sync::Arc;
 
 use super::machine::{Eval, Interpreter};
-use super::native;
 use super::value::{Class, Family, Object, Ref, Symbol, Table, Types, Value, name};
+use super::{native, standard};
 
 impl Types {
     /// The native function that makes a value of a built-in class.
     pub fn constructor_of(&self, class: Ref) -> Option<Symbol> {
         self.constructors
             .iter()
-            .find(|(own, _)| *own == class)
+            .find(|(constructed, _)| *constructed == class)
             .map(|(_, name)| *name)
     }
 }
 
+/// Native methods of one family, with their names separated by spaces.
+type Methods = (Family, &'static str);
+
+const OBJECT: Methods = (Family::Object, native::OBJECT_METHODS);
+const CONTAINER: Methods = (Family::Object, native::CONTAINER_METHODS);
+const TEXT: Methods = (Family::Text, native::TEXT_METHODS);
+const SEQUENCE: Methods = (Family::Sequence, native::SEQUENCE_METHODS);
+const SET: Methods = (Family::Table, native::SET_METHODS);
+const TABLE: Methods = (Family::Table, native::TABLE_METHODS);
+
+/// `type` and `object` refer to each other, so they are made first, at indexes that are known beforehand.
+const TYPE_INDEX: u32 = 0;
+const OBJECT_INDEX: u32 = 1;
+
 impl Interpreter<'_> {
-    fn native_class(&mut self, name: &str, ancestors: &[Ref], methods: &[(Family, &str)]) -> Ref {
-        let mut attributes = Table::default();
-        for (family, names) in methods {
-            names
-                .split_whitespace()
-                .for_each(|name| attributes.set(name.into(), Value::Native(*family, name.into())));
+    pub fn start_up(&mut self) -> Eval<()> {
+        let types = Arc::new(self.native_types());
+        self.types = types.clone();
+        for &(class, name) in &types.constructors {
+            self.set(types.builtins, name, class.into());
         }
-        // The class of classes is the first to be made.
+        self.set(types.builtins, name!("object"), types.object.into());
+        for name in native::BUILT_IN_FUNCTIONS.split_whitespace() {
+            let name = Symbol::from(name);
+            self.set(types.builtins, name, Value::Native(Family::Builtin, name));
+        }
+        self.set(types.sys, name!("modules"), types.modules.into());
+        self.set(types.sys, name!("_environ"), types.environ.into());
+        self.run_core_model(types.builtins, name!("builtins"))?;
+        self.run_core_model(types.sys, name!("sys"))
+    }
+
+    fn run_core_model(&mut self, module: Ref, name: Symbol) -> Eval<()> {
+        self.set(module, name!("__name__"), Value::Str(name));
+        self.set(self.types.modules, name, module.into());
+        self.run_model(module, name, standard::model(&name))
+    }
+
+    fn native_types(&mut self) -> Types {
+        let object = Ref {
+            segment: self.heap.segment,
+            index: OBJECT_INDEX,
+        };
+        let bases = &[object];
+        let class = self.native_class("type", bases, &[]);
+        self.native_class("object", &[], &[OBJECT]);
+        let mut types = Types {
+            class,
+            object,
+            none: self.native_class("NoneType", bases, &[]),
+            int: self.native_class("int", bases, &[]),
+            float: self.native_class("float", bases, &[]),
+            str: self.native_class("str", bases, &[CONTAINER, TEXT]),
+            bytes: self.native_class("bytes", bases, &[CONTAINER, TEXT]),
+            tuple: self.native_class("tuple", bases, &[CONTAINER]),
+            list: self.native_class("list", bases, &[CONTAINER, SEQUENCE]),
+            set: self.native_class("set", bases, &[CONTAINER, SET]),
+            dict: self.native_class("dict", bases, &[CONTAINER, TABLE]),
+            function: self.native_class("function", bases, &[]),
+            method: self.native_class("method", bases, &[]),
+            generator: self.native_class("generator", bases, &[]),
+            module: self.native_class("module", bases, &[]),
+            ..Types::default()
+        };
+        types.bool = self.native_class("bool", &[types.int, object], &[]);
+        let constructed = [
+            class,
+            types.int,
+            types.float,
+            types.str,
+            types.bytes,
+            types.tuple,
+            types.list,
+            types.set,
+            types.dict,
+            types.bool,
+        ];
+        types.constructors = constructed
+            .map(|class| (class, self.class_name(class)))
+            .into();
+        types.modules = self.add(Object::Dict(Table::default()));
+        types.environ = self.add(Object::Dict(Table::default()));
+        types.builtins = self.instance(types.module, None);
+        types.sys = self.instance(types.module, None);
+        types
+    }
+
+    fn native_class(&mut self, name: &str, ancestors: &[Ref], methods: &[Methods]) -> Ref {
+        let mut attributes = Table::default();
+        for &(family, names) in methods {
+            for name in names.split_whitespace().map(Symbol::from) {
+                attributes.set(name, Value::Native(family, name));
+            }
+        }
         let metaclass = Ref {
             segment: self.heap.segment,
-            index: 0,
+            index: TYPE_INDEX,
         };
         self.add(Object::Class(Box::new(Class {
             name: name.into(),
@@ -35,97 +120,5 @@ impl Interpreter<'_> {
             ancestors: ancestors.into(),
             attributes,
         })))
-    }
-
-    fn native_classes(&mut self) -> Types {
-        let object = Ref {
-            segment: self.heap.segment,
-            index: 1,
-        };
-        let class = self.native_class("type", &[object], &[]);
-        self.native_class("object", &[], &[(Family::Object, native::OBJECT_METHODS)]);
-        let mut plain =
-            |name, methods: &[(Family, &str)]| self.native_class(name, &[object], methods);
-        let (text, sequence) = (
-            (Family::Text, native::TEXT_METHODS),
-            (Family::Sequence, native::SEQUENCE_METHODS),
-        );
-        let (container, table) = (
-            (Family::Object, native::CONTAINER_METHODS),
-            (Family::Table, native::TABLE_METHODS),
-        );
-        let mut types = Types {
-            class,
-            object,
-            none: plain("NoneType", &[]),
-            int: plain("int", &[]),
-            float: plain("float", &[]),
-            str: plain("str", &[container, text]),
-            bytes: plain("bytes", &[container, text]),
-            tuple: plain("tuple", &[container]),
-            list: plain("list", &[container, sequence]),
-            set: plain("set", &[container, (Family::Table, native::SET_METHODS)]),
-            dict: plain("dict", &[container, table]),
-            function: plain("function", &[]),
-            method: plain("method", &[]),
-            generator: plain("generator", &[]),
-            module: plain("module", &[]),
-            ..Types::default()
-        };
-        types.bool = self.native_class("bool", &[types.int, object], &[]);
-        let Types {
-            int,
-            float,
-            str,
-            bytes,
-            tuple,
-            list,
-            set,
-            dict,
-            bool,
-            ..
-        } = types;
-        types.constructors = [class, int, float, str, bytes, tuple, list, set, dict, bool]
-            .map(|own| (own, self.class_name(own)))
-            .into();
-        [types.modules, types.environ] = [(); 2].map(|()| self.add(Object::Dict(Table::default())));
-        [types.builtins, types.sys] = [(); 2].map(|()| self.instance(types.module, None));
-        types
-    }
-
-    pub fn start_up(&mut self) -> Eval<()> {
-        self.types = Arc::new(self.native_classes());
-        let Types {
-            builtins,
-            sys,
-            modules,
-            environ,
-            object,
-            ..
-        } = *self.types;
-        for (class, name) in self
-            .types
-            .clone()
-            .constructors
-            .iter()
-            .chain([&(object, name!("object"))])
-        {
-            self.set(builtins, *name, (*class).into());
-        }
-        for name in native::BUILT_IN_FUNCTIONS.split_whitespace() {
-            self.set(
-                builtins,
-                name.into(),
-                Value::Native(Family::Builtin, name.into()),
-            );
-        }
-        self.set(sys, name!("modules"), modules.into());
-        self.set(sys, name!("_environ"), environ.into());
-        for (module, name) in [(builtins, name!("builtins")), (sys, name!("sys"))] {
-            self.set(module, name!("__name__"), Value::Str(name));
-            self.set(modules, name, module.into());
-            self.run_model(module, name, super::standard::model(&name))?;
-        }
-        Ok(())
     }
 }

@@ -13,7 +13,7 @@ pub use crate::python::ir::Symbol;
 /// Stands in a string for a part that is not known.
 pub const HOLE: char = '\u{fffc}';
 
-/// A name that is interned once.
+/// The `Symbol` for a literal, interned only once. Names that start with a dot are the interpreter's hidden attributes.
 macro_rules! name {
     ($text:literal) => {{
         static NAME: std::sync::LazyLock<$crate::python::ir::Symbol> =
@@ -39,13 +39,15 @@ pub enum Value {
     Native(Family, Symbol),
 }
 
+/// The group that a function written in Rust belongs to. `native` dispatches on it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Family {
     Builtin,
-    /// The module `_host`, on which the models of the standard library stand, and its functions.
+    /// The module `_host`, on which the models of the standard library are built.
     HostModule,
+    /// A function of that module.
     Host,
-    /// Methods, which take their receiver first.
+    /// This and the rest are methods, which take their receiver first.
     Object,
     Text,
     Sequence,
@@ -59,7 +61,7 @@ pub struct Ref {
     pub index: u32,
 }
 
-/// Equal values have equal keys. Two others collide once in 2^64 pairs, which is taken for never.
+/// The hash that stands for a value in a table. Keys are never compared in full: a collision in 64 bits is too rare.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Key(pub u64);
 
@@ -79,7 +81,7 @@ impl From<Symbol> for Key {
 pub struct DictEntry {
     pub key: Value,
     pub value: Value,
-    /// Otherwise it is the likeliest of several, or may be absent.
+    /// If false, the value is the likeliest of several, or may be absent.
     pub sure: bool,
 }
 
@@ -148,12 +150,12 @@ pub struct Class {
 pub struct Function {
     pub code: Arc<Code>,
     pub home: Home,
-    /// For each parameter; empty where none has one.
+    /// One for each parameter, or empty if no parameter has a default.
     pub defaults: Box<[Option<Value>]>,
     pub attributes: Table,
 }
 
-/// Where code looks up the names that are not its own.
+/// Where code looks up the names that are not local, and the file that it is in.
 #[derive(Clone, Copy, Default)]
 pub struct Home {
     pub enclosing: Option<Ref>,
@@ -177,6 +179,7 @@ pub struct Frame {
     pub home: Home,
     /// What the functions defined here have as their enclosing scope.
     pub closure: Option<Ref>,
+    /// Something may still refer to `locals` after the call, so they are not released.
     pub is_captured: bool,
     pub code: Option<Arc<Code>>,
     pub line: u32,
@@ -185,13 +188,15 @@ pub struct Frame {
     /// The nesting levels that `return` and `break` leave.
     pub level: u32,
     pub loop_level: u32,
-    /// How many undecided stretches enclosed its start.
+    /// How many undecided regions enclosed its start.
     pub stretches: usize,
     /// What it may already have returned.
     pub returned: Option<Value>,
-    /// For a generator: where it paused, innermost first; what it has yielded; and what is sent or thrown in.
+    /// For a generator: where it paused, innermost first.
     pub pauses: Vec<Pause>,
+    /// What it has yielded since it was resumed, and whether it surely did.
     pub yielded: Vec<(Value, bool)>,
+    /// The value that is sent in, or the exception that is thrown in.
     pub sent: Option<Result<Value, Ref>>,
 }
 
@@ -205,7 +210,7 @@ pub enum Pause {
     Loop(Value),
     LoopElse,
     TryBody,
-    /// The handler's place, and the exception.
+    /// The handler's index, and the exception.
     Handler(usize, Ref),
     TryElse,
     With(Value),
@@ -235,8 +240,9 @@ pub struct Types {
     pub constructors: Vec<(Ref, Symbol)>,
     pub builtins: Ref,
     pub sys: Ref,
-    /// `sys.modules`, and the variables that the code has set or, with `None`, removed.
+    /// `sys.modules`.
     pub modules: Ref,
+    /// The environment variables that the code has set. One that it has removed is `None`.
     pub environ: Ref,
 }
 
@@ -326,16 +332,20 @@ impl Value {
 
     /// The one value to go on with where it may be either: a path or an object is worth following, a flag is not.
     pub fn likelier(self, other: Self) -> Self {
-        let worth = |value: Self| match value {
-            Self::Str(text) => u8::from(!text.is_empty()),
-            Self::Object(_) | Self::Native(..) | Self::Bytes(_) => 1,
-            _ => 0,
-        };
-        match (worth(self), worth(other)) {
-            _ if self == other => self,
-            (0, 0) => Self::Unknown,
-            (0, _) => other,
-            _ => self,
+        if self == other || self.is_worth_following() {
+            self
+        } else if other.is_worth_following() {
+            other
+        } else {
+            Self::Unknown
+        }
+    }
+
+    fn is_worth_following(self) -> bool {
+        match self {
+            Self::Str(text) => !text.is_empty(),
+            Self::Object(_) | Self::Native(..) | Self::Bytes(_) => true,
+            _ => false,
         }
     }
 }

@@ -1,160 +1,152 @@
-//! The module `_host`: the primitives on which the models of the standard library stand.
+//! The module `_host`: the primitives on which the models of the standard library are built. `_host.pyi` declares them.
 
-use crate::base::paths;
 use crate::interpret::Query;
 use crate::interpret::python::calls::Arguments;
 use crate::interpret::python::machine::{EVERY_VARIABLE, Eval, Interpreter, is_model};
-use crate::interpret::python::record::Lookup;
+use crate::interpret::python::record::{Lookup, UnfollowedKind};
 use crate::interpret::python::standard;
-use crate::interpret::python::value::{HOLE, Object, Symbol, Value, name};
+use crate::interpret::python::value::{HOLE, Object, Ref, Symbol, Value, name};
 use crate::python::ir::SequenceKind;
-use crate::tree::{Content, NodeKind};
 
-/// What lies there depends on the machine that runs the process.
-const LIVE_FOLDERS: [&str; 5] = ["/dev", "/proc", "/run", "/sys", "/tmp"];
-/// Whoever starts the process sets these.
+/// Whoever starts the process sets these, so they are unknown unless the target sets them.
 const SESSION_VARIABLES: [&str; 6] = ["LANG", "PATH", "PWD", "SHELL", "TERM", "USER"];
+
+fn without_first(arguments: &Arguments) -> Arguments {
+    Arguments {
+        positional: arguments.positional[1..].into(),
+        ..arguments.clone()
+    }
+}
 
 impl Interpreter<'_> {
     pub(super) fn host_function(&mut self, name: &str, arguments: &Arguments) -> Eval {
-        let (first, second) = (arguments.at(0), arguments.at(1));
-        let text = self.plain(first).whole_text();
+        let first = arguments.at(0);
+        let second = arguments.at(1);
         Ok(match name {
             "inert" => Value::Inert,
             "is_known" => {
                 self.is_guess = false;
-                Value::Bool(first.is_known() && (first.text().is_none() || text.is_some()))
+                let has_holes = first.text().is_some_and(|text| text.contains(HOLE));
+                Value::Bool(first.is_known() && !has_holes)
             }
             "likely" => {
                 let truth = self.truth(first)?;
                 self.is_guess = false;
                 Value::Bool(truth == Some(true))
             }
-            "sure" | "unless_guessed" => {
-                let is_guess = std::mem::take(&mut self.is_guess);
-                if is_guess && name != "sure" {
-                    Value::Unknown
-                } else {
-                    first
-                }
+            "sure" => {
+                self.is_guess = false;
+                first
             }
-            "new" => self
-                .as_class(first)
-                .map_or(Value::Unknown, |own| self.instance(own, None).into()),
-            "text" => Value::Str(
-                self.plain(first)
-                    .text()
-                    .map_or_else(|| HOLE.to_string().into(), Symbol::from),
-            ),
+            "unless_guessed" => {
+                let was_guess = std::mem::take(&mut self.is_guess);
+                if was_guess { Value::Unknown } else { first }
+            }
+            "text" => match self.plain(first).text() {
+                Some(text) => Value::Str(text.into()),
+                None => Value::Str(HOLE.to_string().into()),
+            },
             "plain" => self.plain(first),
             "open" => {
-                (
-                    first
-                        .object()
-                        .into_iter()
-                        .for_each(|owner| self.open(self.container(first).unwrap_or(owner))),
-                    first,
-                )
-                    .1
+                if let Some(owner) = first.object() {
+                    self.open(self.container(first).unwrap_or(owner));
+                }
+                first
             }
             "bind" => self.bound((first, Some(second))),
-            "instance" => self.as_class(first).map_or(Value::Unknown, |own| {
-                self.instance(own, arguments.positional.get(1).copied())
-                    .into()
-            }),
-            "new_class" => match self.as_class(first) {
-                Some(metaclass) => self.new_class(
-                    metaclass,
-                    &Arguments {
-                        positional: arguments.positional[1..].into(),
-                        ..arguments.clone()
-                    },
-                    false,
-                )?,
+            "new" | "instance" | "new_class" | "instantiate" => match self.as_class(first) {
+                Some(class) => self.host_construct(name, class, arguments)?,
                 None => Value::Unknown,
             },
-            "instantiate" => match self.as_class(first) {
-                Some(class) => self.instantiate(
-                    class,
-                    Arguments {
-                        positional: arguments.positional[1..].into(),
-                        ..arguments.clone()
-                    },
-                )?,
-                None => Value::Unknown,
-            },
-            "resume" => {
-                let sent = arguments
-                    .positional
-                    .get(2)
-                    .and_then(|thrown| thrown.object())
-                    .map_or(Ok(second), Err);
-                let item = first
-                    .object()
-                    .map(|generator| self.resume(generator, sent))
-                    .transpose()?
-                    .flatten();
-                self.tuple(item.into_iter().collect())
-            }
+            "resume" => self.host_resume(arguments)?,
             "search" => self.search(arguments).unwrap_or_default(),
-            "globals_of_caller" => {
-                let frame = self
-                    .frames()
-                    .filter(|frame| !is_model(frame.home.file))
-                    .nth(first.int().unwrap_or(i64::MAX) as usize);
-                frame
-                    .map(|frame| frame.home.globals)
-                    .filter(|own| own.segment != 0)
-                    .map_or(Value::Unknown, |own| self.add(Object::View(own)).into())
-            }
-            "setting" => self.setting(text.unwrap_or_default()),
-            "variable" => text.map_or(Value::Unknown, |name| self.variable_of_process(name.into())),
-            "variable_names" => {
-                self.variables_read.insert(EVERY_VARIABLE.into());
-                let mut names = self.entries(self.types.environ, |entry| entry.key).0;
-                names.extend(
-                    self.host
-                        .variable_names()
-                        .into_iter()
-                        .map(|name| Value::Str(name.into())),
-                );
-                self.container_of(SequenceKind::Set, names)
-            }
-            "is_standard" => text.map(standard::is_standard).into(),
+            "globals_of_caller" => self.globals_of_caller(first).unwrap_or_default(),
+            "variable_names" => self.environment_names(),
             "locate" => self.locate(first, second).unwrap_or_default(),
-            "run" => match (
-                first.object(),
-                second.whole_text(),
-                arguments.at(2).whole_text(),
-            ) {
-                (Some(module), Some(name), Some(file)) => self
-                    .detached(|own| own.run_file(module, name.into(), file.into()))
-                    .map(|()| Value::None)?,
-                (module, ..) => {
-                    module.into_iter().for_each(|module| self.open(module));
-                    self.gap(crate::interpret::python::record::UnfollowedKind::UnknownModule);
-                    Value::Unknown
-                }
-            },
+            "locate_metadata" => self.locate_metadata(first),
+            "run" => self.host_run(arguments)?,
             "load" => self.load_library(self.plain(first), self.plain(second))?,
             "function" => self.look_up_function(first, second)?,
-            "find_library" => match text.map(Symbol::from) {
-                Some(name) => match self.ask(Query::Cached(name)) {
-                    Some(found) => Value::Str(found),
-                    None => self
-                        .miss(Lookup::Library(name), &format!("lib{name}.so"))
-                        .unwrap_or(Value::None),
-                },
+            "mapped" => self.ask(Query::Mapped).map_or(Value::Unknown, Value::Str),
+            _ => match self.plain(first).whole_text() {
+                Some(text) => self.host_function_of_text(name, text),
                 None => Value::Unknown,
             },
-            "is_mapped" => text
-                .map(|part| self.ask(Query::IsMapped(part.into())).is_some())
-                .into(),
-            "mapped" => self.ask(Query::Mapped).map_or(Value::Unknown, Value::Str),
-            _ => text
-                .and_then(|path| self.file_function(name, path))
-                .unwrap_or_default(),
         })
+    }
+
+    /// The primitives that take one string, and give an unknown value unless all of it is known.
+    fn host_function_of_text(&mut self, name: &str, text: &str) -> Value {
+        match name {
+            "setting" => self.setting(text),
+            "variable" => self.variable_of_process(text.into()),
+            "is_standard" => Value::Bool(standard::is_standard(text)),
+            "find_library" => self.find_library(text.into()),
+            "is_mapped" => Value::Bool(self.ask(Query::IsMapped(text.into())).is_some()),
+            _ => self.file_function(name, text).unwrap_or_default(),
+        }
+    }
+
+    /// The primitives that take a class first.
+    fn host_construct(&mut self, name: &str, class: Ref, arguments: &Arguments) -> Eval {
+        match name {
+            "new" => Ok(self.instance(class, None).into()),
+            "instance" => Ok(self
+                .instance(class, arguments.positional.get(1).copied())
+                .into()),
+            "new_class" => self.new_class(class, &without_first(arguments), false),
+            _ => self.instantiate(class, without_first(arguments)),
+        }
+    }
+
+    /// `resume(generator, sent, thrown)`: a tuple with the next item, or an empty one.
+    fn host_resume(&mut self, arguments: &Arguments) -> Eval {
+        let sent = match arguments.positional.get(2) {
+            Some(Value::Object(thrown)) => Err(*thrown),
+            _ => Ok(arguments.at(1)),
+        };
+        let item = match arguments.at(0).object() {
+            Some(generator) => self.resume(generator, sent)?,
+            None => None,
+        };
+        Ok(self.tuple(item.into_iter().collect()))
+    }
+
+    /// `run(module, name, file)`.
+    fn host_run(&mut self, arguments: &Arguments) -> Eval {
+        if let Some(module) = arguments.at(0).object() {
+            if let Some(name) = arguments.at(1).whole_text()
+                && let Some(file) = arguments.at(2).whole_text()
+            {
+                self.detached(|machine| machine.run_file(module, name.into(), file.into()))?;
+                return Ok(Value::None);
+            }
+            self.open(module);
+        }
+        self.gap(UnfollowedKind::UnknownModule);
+        Ok(Value::Unknown)
+    }
+
+    /// `depth` does not count the frames of models.
+    fn globals_of_caller(&mut self, depth: Value) -> Option<Value> {
+        let frame = self
+            .frames()
+            .filter(|frame| !is_model(frame.home.file))
+            .nth(depth.int()? as usize)?;
+        let globals = frame.home.globals;
+        // The outermost frame belongs to no module.
+        if globals == Ref::default() {
+            return None;
+        }
+        Some(self.add(Object::View(globals)).into())
+    }
+
+    fn find_library(&mut self, name: Symbol) -> Value {
+        if let Some(soname) = self.ask(Query::Cached(name)) {
+            return Value::Str(soname);
+        }
+        self.miss(Lookup::Library(name), &format!("lib{name}.so"))
+            .unwrap_or(Value::None)
     }
 
     fn setting(&mut self, name: &str) -> Value {
@@ -187,98 +179,57 @@ impl Interpreter<'_> {
 
     fn variable_of_process(&mut self, name: Symbol) -> Value {
         self.variables_read.insert(name);
-        let unset = match name.as_str() {
-            // What an image installs in a home, it installs in this one.
+        if let Some(set_by_code) = self.read(self.types.environ, name) {
+            return set_by_code;
+        }
+        if let Some(inherited) = self.host.variable(&name) {
+            return Value::Str(inherited.into());
+        }
+        match name.as_str() {
+            // Images are built as root, so what they install in a home folder is in root's.
             "HOME" => Value::Str(name!("/root")),
             name if SESSION_VARIABLES.contains(&name) => Value::Unknown,
             _ => Value::None,
-        };
-        self.read(self.types.environ, name)
-            .or_else(|| Some(Value::Str(self.host.variable(&name)?.into())))
-            .unwrap_or(unset)
+        }
     }
 
-    /// For a module's last name and a list of folders: `None`, or its file and its folders.
+    fn environment_names(&mut self) -> Value {
+        self.variables_read.insert(EVERY_VARIABLE.into());
+        let (mut names, _) = self.entries(self.types.environ, |entry| entry.key);
+        for name in self.host.variable_names() {
+            names.push(Value::Str(name.into()));
+        }
+        self.container_of(SequenceKind::Set, names)
+    }
+
+    /// For a module's last name and a list of folders: Python's `None`, or a tuple of its file and its folders.
     fn locate(&mut self, name: Value, folders: Value) -> Option<Value> {
-        let all = self.sequence(folders)?.0;
+        let (all, _) = self.sequence(folders)?;
         let known: Vec<&str> = all
             .iter()
             .filter_map(|folder| folder.whole_text())
             .collect();
-        let Some(found) = self
+        match self
             .python
             .locate(self.host.files(), &known, name.whole_text()?)
-        else {
-            return (known.len() == all.len()).then_some(Value::None);
-        };
-        let parts = vec![
-            found.file.map_or(Value::None, |file| self.str(&file)),
-            self.strs(found.folders),
-        ];
-        Some(self.tuple(parts))
+        {
+            Some(location) => {
+                let file = location.file.map_or(Value::None, |file| self.str(&file));
+                let folders = self.strs(location.folders);
+                Some(self.tuple(vec![file, folders]))
+            }
+            None if known.len() == all.len() => Some(Value::None),
+            None => None,
+        }
     }
 
-    /// `None` where the answer is not known.
-    fn file_function(&mut self, function: &str, given: &str) -> Option<Value> {
-        /// A walk through folders takes as long as this many bytes do to make.
-        const LOOK: usize = 64;
-        let path = paths::join(
-            self.python.working_folder,
-            Some(given).filter(|own| own.len() <= crate::base::limits::PATH)?,
-        );
-        let is_library =
-            paths::split_library(paths::file_name(&path).trim_end_matches('*')).is_some();
-        let is_within = |folder: &str| {
-            path == folder || paths::below(&paths::normalize(&path), folder).is_some()
-        };
-        let is_known = self.python.path.iter().any(|folder| is_within(folder))
-            || is_within(self.python.prefix) && self.python.prefix != "/"
-            || is_library
-            || (self.python.knows_system && !LIVE_FOLDERS.iter().any(|folder| is_within(folder)));
-        self.charge(LOOK);
-        let tree = self.host.files();
-        Some(match function {
-            "real_path" => Value::Str(tree.as_real_as_possible(&path).into()),
-            _ if given.is_empty() && function == "kind" => Value::None,
-            "kind" => match tree.node(&path) {
-                Some(node) => Value::Str(if node.is_folder() {
-                    name!("folder")
-                } else {
-                    name!("file")
-                }),
-                None if is_library => self
-                    .miss(Lookup::File(path.as_str().into()), given)
-                    .map_or(Value::None, |_| Value::Str(name!("file"))),
-                None => is_known.then_some(Value::None)?,
-            },
-            "link" => match tree.entry(&path).map(|found| found.node.kind.clone()) {
-                Some(NodeKind::Link(target)) => self.str(&target),
-                _ => is_known.then_some(Value::None)?,
-            },
-            "names" if is_known => {
-                let names: Vec<String> = tree.names(&path).map(String::from).collect();
-                self.strs(names)
-            }
-            "glob" if is_known => {
-                let (found, cut) = (tree.glob(&path), path.len() - given.len());
-                self.charge(LOOK * if path.contains("**") { 1000 } else { 10 });
-                let pretended = (found.is_empty() && is_library).then(|| {
-                    self.miss(
-                        Lookup::File(path.as_str().into()),
-                        &given.replace(['*', '?'], ""),
-                    )
-                });
-                match pretended.flatten() {
-                    Some(file) => self.list(vec![file]),
-                    None => self.strs(found.iter().map(|own| own.get(cut..).unwrap_or(own))),
-                }
-            }
-            "read" => match tree.file(&path)?.content().clone() {
-                Content::Python(script) => self.str(&script.source().ok()?),
-                Content::Data(bytes) if !is_library => self.str(&crate::base::text::decode(&bytes)),
-                _ => return None,
-            },
-            _ => return None,
-        })
+    /// A guessed name is taken at its word.
+    fn locate_metadata(&mut self, distribution: Value) -> Value {
+        self.is_guess = false;
+        let name = self.plain(distribution).whole_text();
+        match name.and_then(|name| self.python.locate_metadata(self.host.files(), name)) {
+            Some(path) => self.str(&path),
+            None => Value::None,
+        }
     }
 }

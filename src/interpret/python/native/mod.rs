@@ -4,6 +4,7 @@ mod builtins;
 mod constructors;
 mod containers;
 mod dynamic;
+mod files;
 mod format;
 mod host;
 mod regex;

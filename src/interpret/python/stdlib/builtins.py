@@ -280,7 +280,7 @@ class _Set:
         self.difference_update(self)
 
     def union(self, *others: Any) -> Any:
-        return {item for own in (self, *others) for item in own}
+        return {item for group in (self, *others) for item in group}
 
     def intersection(self, other: Any) -> Any:
         return {item for item in other if item in self}

@@ -19,15 +19,15 @@ def fields(thing: Any) -> Any:
 def _initialise(self: Any, *args: Any, **kwargs: Any) -> None:
     values = vars(self)
     values.update(self._default_fields)
-    for own in self._made_fields:
-        values[own.name] = own.default_factory()
+    for spec in self._made_fields:
+        values[spec.name] = spec.default_factory()
     values.update(zip(self._given_fields, args), **kwargs)
     if hasattr(self, "__post_init__"):
         self.__post_init__()
 
 
 def _values(thing: Any) -> Any:
-    return tuple([getattr(thing, own.name) for own in fields(thing)])
+    return tuple([getattr(thing, spec.name) for spec in fields(thing)])
 
 
 def dataclass(cls: Any = None, init: bool = True, order: bool = False, **kwargs: Any) -> Any:
@@ -37,13 +37,13 @@ def dataclass(cls: Any = None, init: bool = True, order: bool = False, **kwargs:
     cls.__dataclass_fields__ = known = dict(getattr(cls, "__dataclass_fields__", {}))
     for name in namespace["__annotations__"]:
         default = namespace.get(name, MISSING)
-        known[name] = own = default if _host.likely(isinstance(default, Field)) else Field(default)
-        own.name = name
-        if own is default:
-            setattr(cls, name, own.default)
-    cls._given_fields = tuple([own.name for own in fields(cls) if _host.likely(own.init)])
-    cls._made_fields = tuple([own for own in fields(cls) if _host.likely(own.default_factory is not MISSING)])
-    cls._default_fields = {own.name: own.default for own in fields(cls) if not _host.likely(own.default is MISSING)}
+        known[name] = spec = default if _host.likely(isinstance(default, Field)) else Field(default)
+        spec.name = name
+        if spec is default:
+            setattr(cls, name, spec.default)
+    cls._given_fields = tuple([spec.name for spec in fields(cls) if _host.likely(spec.init)])
+    cls._made_fields = tuple([spec for spec in fields(cls) if _host.likely(spec.default_factory is not MISSING)])
+    cls._default_fields = {spec.name: spec.default for spec in fields(cls) if not _host.likely(spec.default is MISSING)}
     if init and not _host.likely("__init__" in namespace):
         cls.__init__ = _initialise
     if not _host.likely("__eq__" in namespace):

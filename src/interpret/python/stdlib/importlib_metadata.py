@@ -15,10 +15,6 @@ class PackagePath(Path):
         return self.dist.locate_file(self)
 
 
-def _normal(name: str) -> str:
-    return name.lower().replace("-", "_").replace(".", "_")
-
-
 class Distribution:
     def __init__(self, path: str) -> None:
         _host.open(self)._path = Path(path)
@@ -66,10 +62,9 @@ def distributions(**kwargs: Any) -> Any:
 def distribution(distribution_name: str) -> Any:
     if not _host.is_known(distribution_name):
         return _host.unknown()
-    for folder in _host.setting("path"):
-        for path in _host.glob(f"{folder}/*.dist-info") + _host.glob(f"{folder}/*.egg-info"):
-            if _host.likely(_normal(path.rpartition("/")[2].partition("-")[0]) == _normal(distribution_name)):
-                return Distribution(path)
+    path = _host.locate_metadata(distribution_name)
+    if path is not None:
+        return Distribution(path)
     if _host.setting("lacks_requirements"):
         return _host.unknown()
     raise PackageNotFoundError(distribution_name)
@@ -105,7 +100,7 @@ class EntryPoint:
 
 class EntryPoints(list):
     def select(self, **wanted: Any) -> Any:
-        return EntryPoints([own for own in self if all(getattr(own, key) == wanted[key] for key in wanted)])
+        return EntryPoints([entry for entry in self if all(getattr(entry, key) == wanted[key] for key in wanted)])
 
     def get(self, group: str, default: Any = None) -> Any:
         return self.select(group=group) or default

@@ -33,8 +33,8 @@ def find_spec(name: str, package: Any = None) -> Any:
 
 def spec_from_file_location(name: str, location: Any = None, loader: Any = None, **kwargs: Any) -> Any:
     file = str(location)
-    own = [file.rpartition("/")[0]] if _host.likely(file.endswith("/__init__.py")) else None
-    return _spec(name, file, kwargs.get("submodule_search_locations", own), loader)
+    folders = [file.rpartition("/")[0]] if _host.likely(file.endswith("/__init__.py")) else None
+    return _spec(name, file, kwargs.get("submodule_search_locations", folders), loader)
 
 
 def spec_from_loader(name: str, loader: Any, origin: Any = None, is_package: Any = None) -> Any:
@@ -49,13 +49,13 @@ def module_from_spec(spec: Any) -> Any:
         module = type(sys)(spec.name)
     elif not _host.likely(isinstance(module, type(sys))):
         return module
-    own = vars(module)
-    own.update(__spec__=spec, __loader__=spec.loader)
-    own.setdefault("__package__", spec.parent)
+    namespace = vars(module)
+    namespace.update(__spec__=spec, __loader__=spec.loader)
+    namespace.setdefault("__package__", spec.parent)
     if spec.has_location:
-        own.setdefault("__file__", spec.origin)
+        namespace.setdefault("__file__", spec.origin)
     if spec.submodule_search_locations is not None:
-        own.setdefault("__path__", spec.submodule_search_locations)
+        namespace.setdefault("__path__", spec.submodule_search_locations)
     return module
 
 

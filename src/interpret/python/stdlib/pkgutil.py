@@ -9,8 +9,8 @@ ModuleInfo = namedtuple("ModuleInfo", "module_finder name ispkg")
 
 
 def extend_path(path: Any, name: str) -> Any:
-    parent, _, own = name.rpartition(".")
-    folders = [f"{folder}/{own}" for folder in (sys.modules[parent].__path__ if parent else sys.path)]
+    parent, _, last_name = name.rpartition(".")
+    folders = [f"{folder}/{last_name}" for folder in (sys.modules[parent].__path__ if parent else sys.path)]
     return [*path, *[folder for folder in folders if _host.likely(folder not in path and _host.kind(folder))]]
 
 

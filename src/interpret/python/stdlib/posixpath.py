@@ -56,7 +56,7 @@ def normpath(path: Any) -> str:
             parts.pop()
         elif part not in ("", "."):
             parts.append(part)
-    # The first piece keeps the result as sure as the argument.
+    # The first piece reads the argument, so that the result is a guess if the argument is one.
     return path[:0] + ("/" + "/".join(parts) if _host.likely(isabs(path)) else "/".join(parts) or ".")
 
 
@@ -69,10 +69,10 @@ def realpath(path: Any, strict: bool = False) -> str:
 
 
 def relpath(path: Any, start: Any = ".") -> str:
-    own, base = abspath(path).split("/"), abspath(start).rstrip("/").split("/")
-    while _host.likely(own and base and own[0] == base[0]):
-        own, base = own[1:], base[1:]
-    return "/".join([".."] * len(base) + own) or "."
+    parts, base = abspath(path).split("/"), abspath(start).rstrip("/").split("/")
+    while _host.likely(parts and base and parts[0] == base[0]):
+        parts, base = parts[1:], base[1:]
+    return "/".join([".."] * len(base) + parts) or "."
 
 
 def expanduser(path: Any) -> str:

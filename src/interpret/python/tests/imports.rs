@@ -159,3 +159,22 @@ if name: ctypes.CDLL(name)\nctypes.CDLL('libc.so')";
         ["liba.so?", "libb.so?", "libc.so"]
     );
 }
+
+#[test]
+fn a_distribution_is_found_by_any_spelling_of_its_name() {
+    let source = "
+from importlib.metadata import PackageNotFoundError, version
+for name in ['My.Tool', 'my-tool', 'old', 'my']:
+    try:
+        ctypes.CDLL(f'lib{version(name)}.so')
+    except PackageNotFoundError:
+        ctypes.CDLL('none.so')
+";
+    let files = [
+        ("app.py", source),
+        ("my_tool-1.egg-info/PKG-INFO", ""),
+        ("my_tool-2.dist-info/METADATA", ""),
+        ("Old-3.egg-info/PKG-INFO", ""),
+    ];
+    assert_eq!(loads(&files), ["lib2.so", "lib2.so", "lib3.so", "none.so"]);
+}

@@ -7,9 +7,12 @@ mod outcomes;
 use std::sync::Arc;
 
 use super::{Event, PythonInstallation, Session, SharedImports};
+use crate::base::paths;
 use crate::catalog::Catalog;
 use crate::elf::{Arch, Libc};
-use crate::interpret::{Compiled, HostProcess, LoadFailure, LoadRequest, Loaded, Query, Ticket};
+use crate::interpret::{
+    Compiled, Guard, HostProcess, LoadFailure, LoadRequest, Loaded, Query, Ticket,
+};
 use crate::python::ir::Symbol;
 use crate::python::{Script, Version};
 use crate::tree::{Content, File, NodeKind, Tree};
@@ -41,45 +44,48 @@ impl crate::interpret::Surroundings for Fake {
 
 impl HostProcess for Fake {
     fn load(&mut self, load: &LoadRequest, _: bool) -> (Ticket, Result<Loaded, LoadFailure>) {
-        let path = self
-            .tree
-            .real_path(&crate::base::paths::join("/lib", &load.name))
-            .map(|own| Symbol::from(&own));
-        self.loaded.extend(path);
-        let failure = LoadFailure {
-            class: None,
-            message: format!("{}: not there", load.name).into(),
+        let in_lib = paths::join("/lib", &load.name);
+        let Some(path) = self.tree.real_path(&in_lib).map(|path| Symbol::from(&path)) else {
+            let failure = LoadFailure {
+                class: None,
+                message: format!("{}: not there", load.name).into(),
+            };
+            return (Ticket(0), Err(failure));
         };
+        self.loaded.push(path);
         (
             Ticket(0),
-            path.map(|path| Loaded {
+            Ok(Loaded {
                 path,
                 compiled: Compiled::default(),
-            })
-            .ok_or(failure),
+            }),
         )
     }
 
     fn ask(&mut self, query: Query) -> Option<Symbol> {
         match query {
-            Query::Defines(library, name) => library.filter(|_| name == "known"),
+            Query::Defines(library, name) if name == "known" => library,
             Query::Cached(name) => self
                 .tree
                 .names_of("/lib", &format!("lib{name}"))
                 .first()
-                .map(|own| Symbol::from(own)),
+                .map(|file| Symbol::from(file)),
             Query::IsMapped(part) => self
                 .loaded
                 .iter()
                 .copied()
                 .find(|path| path.contains(&*part)),
-            Query::Mapped => None,
+            Query::Defines(..) | Query::Mapped => None,
         }
     }
 
     fn attempt(&mut self, work: &mut dyn FnMut(&mut dyn HostProcess) -> bool) -> bool {
         let mut copy = self.clone();
-        work(&mut copy).then(|| *self = copy).is_some()
+        let is_kept = work(&mut copy);
+        if is_kept {
+            *self = copy;
+        }
+        is_kept
     }
 
     fn scratch(&self, work: &mut dyn FnMut(&mut dyn HostProcess)) {
@@ -90,26 +96,26 @@ impl HostProcess for Fake {
     }
 }
 
+fn tree_of(files: &[(&str, &str)]) -> Tree {
+    let mut tree = Tree::default();
+    for (path, text) in files {
+        let content = if path.ends_with(".py") {
+            Content::Python(Arc::new(Script::new(
+                format!("{PREAMBLE}\n{text}").as_bytes(),
+            )))
+        } else {
+            Content::Data(text.as_bytes().into())
+        };
+        let file = NodeKind::File(File::new(0, 0o644, content));
+        tree.insert(&paths::join(SITE, path), file, 0);
+    }
+    tree
+}
+
 /// The events of `import app`. Paths are relative to site-packages.
 fn follow(files: &[(&str, &str)]) -> Vec<Event> {
-    let (mut tree, catalog, shared) = (
-        Tree::default(),
-        Catalog::built_in().unwrap(),
-        SharedImports::default(),
-    );
-    for (path, text) in files {
-        let content = match path.ends_with(".py") {
-            true => Content::Python(Arc::new(Script::new(
-                format!("{PREAMBLE}\n{text}").as_bytes(),
-            ))),
-            false => Content::Data(text.as_bytes().into()),
-        };
-        tree.insert(
-            &crate::base::paths::join(SITE, path),
-            NodeKind::File(File::new(0, 0o644, content)),
-            0,
-        );
-    }
+    let catalog = Catalog::built_in().unwrap();
+    let shared = SharedImports::default();
     let python = PythonInstallation {
         version: Version {
             minor: 11,
@@ -130,7 +136,7 @@ fn follow(files: &[(&str, &str)]) -> Vec<Event> {
         shared: &shared,
     };
     let mut host = Fake {
-        tree,
+        tree: tree_of(files),
         loaded: Vec::new(),
     };
     let mut session = Session::start(&mut host, &python);
@@ -140,16 +146,12 @@ fn follow(files: &[(&str, &str)]) -> Vec<Event> {
 
 /// The names that are loaded, each marked with `?` where it may not be.
 fn loads(files: &[(&str, &str)]) -> Vec<String> {
-    let name = |event: Event| match event {
-        Event::Load { load, guard, .. } => {
-            let mark = if guard == crate::interpret::Guard::Undecided {
-                "?"
-            } else {
-                ""
-            };
-            Some(format!("{}{mark}", load.name.trim_start_matches("/site/")))
+    let mut names = Vec::new();
+    for event in follow(files) {
+        if let Event::Load { load, guard, .. } = event {
+            let mark = if guard == Guard::Undecided { "?" } else { "" };
+            names.push(format!("{}{mark}", load.name.trim_start_matches("/site/")));
         }
-        _ => None,
-    };
-    follow(files).into_iter().filter_map(name).collect()
+    }
+    names
 }

@@ -134,6 +134,6 @@ fn a_load_from_an_unknown_folder_keeps_its_file_name() {
         "app.py",
         "import tool\nctypes.CDLL(os.path.join(tool.folder(), 'liba.so'))",
     )]);
-    let is_it = |event: &Event| matches!(event, Event::Gap(gap) if matches!(gap.kind, UnfollowedKind::UnknownLibrary(Some(name)) if name == "liba.so"));
-    assert!(events.iter().any(is_it), "{events:?}");
+    let names_the_file = |event: &Event| matches!(event, Event::Gap(gap) if matches!(gap.kind, UnfollowedKind::UnknownLibrary(Some(name)) if name == "liba.so"));
+    assert!(events.iter().any(names_the_file), "{events:?}");
 }

@@ -1,0 +1,104 @@
+//! Searches for a module with the finders of `sys.meta_path`.
+
+use super::calls::Arguments;
+use super::installation::Location;
+use super::machine::{Eval, Interpreter};
+use super::value::{Family, Symbol, Value, name};
+
+/// The result of the search for a module.
+pub enum ModuleSearch {
+    File(Location),
+    /// An import hook has returned this spec.
+    Spec(Value),
+    Absent,
+    /// Not found, but a hook or a folder that is not known may have it.
+    Undecided,
+}
+
+impl Interpreter<'_> {
+    /// The parent's `__path__`, or `sys.path` for a module without a parent.
+    pub(super) fn search_path(&mut self, parent: Option<Value>) -> Eval<Option<Value>> {
+        let Some(parent) = parent else {
+            return Ok(self.peek(self.types.sys, name!("path")));
+        };
+        let Some(attributes) = parent.object() else {
+            return Ok(None);
+        };
+        if let Some(path) = self.peek(attributes, name!("__path__")) {
+            return Ok(Some(path));
+        }
+        // A lazy package may have it from its class.
+        match self.of_class(parent, name!("__path__"))? {
+            Some((path, _)) if path.is_known() => Ok(Some(path)),
+            _ => Ok(None),
+        }
+    }
+
+    pub(super) fn ask_finders(
+        &mut self,
+        name: Symbol,
+        last_name: &str,
+        path: Value,
+        parent: Option<Value>,
+    ) -> Eval<ModuleSearch> {
+        // For a top-level module, Python gives hooks no path.
+        let hook_path = if parent.is_some() { path } else { Value::None };
+        let finders = self
+            .sys_list(name!("meta_path"))
+            .unwrap_or_default()
+            .to_vec();
+        let mut result = ModuleSearch::Absent;
+        for finder in finders {
+            let answer = if finder == Value::Native(Family::Host, name!("path_finder")) {
+                self.ask_path_finder(last_name, path)
+            } else {
+                self.ask_hook(finder, name, hook_path)?
+            };
+            match answer {
+                ModuleSearch::Absent => {}
+                ModuleSearch::Undecided => result = answer,
+                found => return Ok(found),
+            }
+        }
+        Ok(result)
+    }
+
+    fn ask_path_finder(&self, last_name: &str, path: Value) -> ModuleSearch {
+        let Some((items, _)) = self.sequence(path) else {
+            return ModuleSearch::Undecided;
+        };
+        let known_folders: Vec<&str> = items
+            .iter()
+            .filter_map(|folder| self.plain(*folder).whole_text())
+            .collect();
+        match self
+            .python
+            .locate(self.host.files(), &known_folders, last_name)
+        {
+            Some(location) => ModuleSearch::File(location),
+            None if known_folders.len() < items.len() => ModuleSearch::Undecided,
+            None => ModuleSearch::Absent,
+        }
+    }
+
+    fn ask_hook(&mut self, finder: Value, name: Symbol, path: Value) -> Eval<ModuleSearch> {
+        let (spec, is_sure) = self.surely(|machine| machine.call_find_spec(finder, name, path))?;
+        if spec.object().is_some() {
+            return Ok(ModuleSearch::Spec(spec));
+        }
+        self.is_guess = false;
+        if spec == Value::None && is_sure {
+            Ok(ModuleSearch::Absent)
+        } else {
+            Ok(ModuleSearch::Undecided)
+        }
+    }
+
+    fn call_find_spec(&mut self, finder: Value, name: Symbol, path: Value) -> Eval {
+        let Some((find_spec, receiver)) = self.find_attribute(finder, name!("find_spec"))? else {
+            return Ok(Value::None);
+        };
+        let arguments = [receiver.as_slice(), &[Value::Str(name), path, Value::None]].concat();
+        self.call(find_spec, Arguments::of(&arguments))
+    }
+}
