@@ -3,11 +3,21 @@
 use std::io::{self, BufRead, Read};
 use std::sync::LazyLock;
 
-use layoutlint::fuzzing::{Arch, CallStep, Format, Found, Glob, Inflate, LdCache, Metadata, PlatformTag, Reference, SMALL, Script, Section, TarReader, Version, Wanted, WheelName, assign, components, decode, encode, module_of_extension, parse_elf, plan_elf, record_paths};
+use layoutlint::fuzzing::{
+    Arch, CallStep, Format, Found, Glob, Inflate, LdCache, Metadata, PlatformTag, Reference, SMALL,
+    Script, Section, TarReader, Version, Wanted, WheelName, assign, components, decode, encode,
+    module_of_extension, parse_elf, plan_elf, record_paths,
+};
 
 pub fn elf(data: &[u8]) {
-    static WANTED: LazyLock<Wanted> =
-        LazyLock::new(|| Wanted::new(&["version ".into()], &["open".into()], vec!["release".into()]).unwrap());
+    static WANTED: LazyLock<Wanted> = LazyLock::new(|| {
+        Wanted::new(
+            &["version ".into()],
+            &["open".into()],
+            vec!["release".into()],
+        )
+        .unwrap()
+    });
     plan_elf(data, 3 * SMALL);
     let file = parse_elf(&data, &WANTED, None).expect("damage is a defect, never an error");
     file.libc();
@@ -19,16 +29,30 @@ pub fn elf(data: &[u8]) {
 /// Serves both parsers: the corpus decides which magic numbers the input holds.
 pub fn device_code(mut data: &[u8]) {
     let mut found = Found::default();
-let range = 0..data.len() as u64;
+    let range = 0..data.len() as u64;
     let Ok(()) = found.search(&mut data, range.clone());
-    let code = assign(&found, &[Section { name: ".nv_fatbin".into(), range: range.clone(), alignment: 8 }]);
-    assert!(code.iter().flat_map(|code| &code.units).all(|unit| unit.smallest.end <= range.end));
+    let code = assign(
+        &found,
+        &[Section {
+            name: ".nv_fatbin".into(),
+            range: range.clone(),
+            alignment: 8,
+        }],
+    );
+    assert!(
+        code.iter()
+            .flat_map(|code| &code.units)
+            .all(|unit| unit.smallest.end <= range.end)
+    );
 }
 
 pub fn tar(data: &[u8]) {
     // Without right checksums, no changed header would be read.
     let mut data = data.to_vec();
-    for block in data.chunks_exact_mut(512).filter(|block| block[257..].starts_with(b"ustar")) {
+    for block in data
+        .chunks_exact_mut(512)
+        .filter(|block| block[257..].starts_with(b"ustar"))
+    {
         let mut header = tar::Header::from_byte_slice(block).clone();
         header.set_cksum();
         block.copy_from_slice(header.as_bytes());
@@ -48,11 +72,22 @@ pub fn tar(data: &[u8]) {
 /// The size of a chunk, and a stream: gzip if it starts so. zlib-rs must come to the same.
 pub fn inflate(data: &[u8]) {
     let [size, stream @ ..] = data else { return };
-    let format = if stream.starts_with(&[0x1f, 0x8b]) { Format::Gzip } else { Format::Deflate };
+    let format = if stream.starts_with(&[0x1f, 0x8b]) {
+        Format::Gzip
+    } else {
+        Format::Deflate
+    };
     let size = 16 + 4 * usize::from(*size);
-    let ours = std::thread::scope(|scope| read_all(Inflate::in_chunks(scope, stream, format, size).unwrap()));
+    let ours = std::thread::scope(|scope| {
+        read_all(Inflate::in_chunks(scope, stream, format, size).unwrap())
+    });
     let theirs = inflate_with_zlib(stream, format);
-    assert!(ours == theirs, "{:?} bytes against {:?}", ours.map(|bytes| bytes.len()), theirs.map(|bytes| bytes.len()));
+    assert!(
+        ours == theirs,
+        "{:?} bytes against {:?}",
+        ours.map(|bytes| bytes.len()),
+        theirs.map(|bytes| bytes.len())
+    );
 }
 
 fn read_all(mut reader: impl Read) -> Option<Vec<u8>> {
@@ -93,15 +128,25 @@ pub fn metadata(data: &[u8]) {
     record_paths(&text).count();
     PlatformTag::parse(&text);
     Version::parse(&text);
-    for name in WheelName::parse(&text).into_iter().chain([WheelName::from_tags(text.lines())]) {
+    for name in WheelName::parse(&text)
+        .into_iter()
+        .chain([WheelName::from_tags(text.lines())])
+    {
         let _ = (name.platform(), name.is_for_linux(), name.exact_python());
-        if let Some(version) = name.oldest_python() { module_of_extension(&text, version); }
+        if let Some(version) = name.oldest_python() {
+            module_of_extension(&text, version);
+        }
     }
 }
 
 pub fn reference(data: &[u8]) {
     if let Ok(reference) = Reference::parse(&decode(data)) {
-        let _ = (reference.host(), reference.logins(), reference.namespaces(), reference.version());
+        let _ = (
+            reference.host(),
+            reference.logins(),
+            reference.namespaces(),
+            reference.version(),
+        );
     }
 }
 

@@ -93,7 +93,7 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     Cow::Owned(out.replace("##[", "##\\["))
 }
 
-/// One word for a POSIX shell. What cannot be printed is spelt with `printf`, except a newline, which `$( )` would drop.
+/// One word for a POSIX shell. What cannot be printed is written with `printf`, except a newline, which `$( )` would drop.
 pub fn shell_quote(text: &str) -> String {
     if !text.is_empty()
         && text

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use indexmap::IndexSet;
 
+use super::state::UnboundImports;
 use super::{Backing, Failure, Object, ObjectId, Outcome, Process};
 use crate::base::text::Name;
 use crate::catalog::{Promised, PythonApi, libc_defines};
@@ -172,9 +173,9 @@ impl Process<'_> {
             .map(|each| &each.elf.symbols);
         let key = binding_key(tables.clone(), libc);
         if let Ok(memo) = self.shared.bindings.0.read()
-            && let Some((known, _)) = memo.get(&key)
+            && let Some(known) = memo.get(&key)
         {
-            return known.clone();
+            return known.indexes.clone();
         }
         let imports = (0..).zip(object.elf.symbols.imports());
         let unbound = imports.filter(|(_, import)| {
@@ -184,7 +185,13 @@ impl Process<'_> {
         if object.file().is_some()
             && let Ok(mut memo) = self.shared.bindings.0.write()
         {
-            memo.insert(key, (unbound.clone(), tables.cloned().collect()));
+            memo.insert(
+                key,
+                UnboundImports {
+                    indexes: unbound.clone(),
+                    _tables: tables.cloned().collect(),
+                },
+            );
         }
         unbound
     }

@@ -4,14 +4,14 @@ use std::sync::{Arc, RwLock};
 
 use rustc_hash::FxHashMap;
 
-use super::tokens::{Tokens, search_entries};
+use super::tokens::{PathTokens, search_entries};
 use crate::base::footprint::Memo;
 use crate::base::text::Name;
 use crate::model::Target;
 use crate::tree::{Node, PathError};
 
 #[derive(Default)]
-pub struct SharedFolders(Memo<SearchPathKey, Arc<Folders>>);
+pub struct SharedFolders(Memo<SearchPathKey, Arc<SearchFolders>>);
 
 /// A search path, and all that decides how its tokens expand.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -23,21 +23,21 @@ struct SearchPathKey {
     is_of_program: bool,
 }
 
-pub struct Folders {
-    entries: Vec<(Box<str>, Folder)>,
+pub struct SearchFolders {
+    entries: Vec<(Box<str>, SearchFolder)>,
     /// For each name that was asked for, the first entry that may have it.
     firsts: RwLock<FxHashMap<Name, usize>>,
 }
 
-enum Folder {
+enum SearchFolder {
     Absent,
     Listed(Node),
     /// A look there may do more than miss, so it must be made.
     Odd,
 }
 
-impl Folder {
-    fn look_up(target: &Target, entry: &str, tokens: &Tokens) -> Self {
+impl SearchFolder {
+    fn look_up(target: &Target, entry: &str, tokens: &PathTokens) -> Self {
         let Some(path) = tokens.expand(entry) else {
             return Self::Absent;
         };
@@ -62,7 +62,7 @@ impl Folder {
 }
 
 impl SharedFolders {
-    pub fn of(&self, target: &Target, list: &Name, tokens: &Tokens) -> Arc<Folders> {
+    pub fn of(&self, target: &Target, list: &Name, tokens: &PathTokens) -> Arc<SearchFolders> {
         let key = SearchPathKey {
             list: list.clone(),
             origin: tokens.origin.into(),
@@ -72,9 +72,9 @@ impl SharedFolders {
         };
         self.0.get_or(&key, || {
             let entries = search_entries(list)
-                .map(|entry| (entry.into(), Folder::look_up(target, entry, tokens)))
+                .map(|entry| (entry.into(), SearchFolder::look_up(target, entry, tokens)))
                 .collect();
-            Arc::new(Folders {
+            Arc::new(SearchFolders {
                 entries,
                 firsts: RwLock::default(),
             })
@@ -82,7 +82,7 @@ impl SharedFolders {
     }
 }
 
-impl Folders {
+impl SearchFolders {
     /// The entries as written, from the first that may have `name` on.
     pub fn entries_worth_trying(&self, name: &Name) -> impl Iterator<Item = &str> + use<'_> {
         let first = self.first_worth_trying(name);

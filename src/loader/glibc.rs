@@ -2,8 +2,8 @@
 
 use std::ops::ControlFlow::{self, Break, Continue};
 
-use super::search::{Hit, Opened, Search};
-use super::tokens::{Tokens, search_entries};
+use super::search::{OpenResult, Search, SearchHit};
+use super::tokens::{PathTokens, search_entries};
 use super::{AttemptResult, ObjectId, Stage};
 use crate::base::paths;
 use crate::base::text::Name;
@@ -12,10 +12,10 @@ use crate::model::{HWCAPS, LIBRARY_PATH};
 use crate::tree::PathError;
 
 /// `Break` ends the search, with or without a file.
-type Step = ControlFlow<Option<Hit>>;
+type SearchFlow = ControlFlow<Option<SearchHit>>;
 
 impl Search<'_, '_> {
-    pub fn glibc(&mut self) -> Option<Hit> {
+    pub fn glibc(&mut self) -> Option<SearchHit> {
         if self.name.contains('$') {
             if self.process.secure {
                 return None;
@@ -23,11 +23,11 @@ impl Search<'_, '_> {
             self.name = self.tokens(self.from).expand(&self.name)?.into();
         }
         if let Some(id) = self.process.loaded(&self.name) {
-            return Some(Hit::Loaded(id));
+            return Some(SearchHit::Loaded(id));
         }
         if self.name.contains('/') {
             let name = self.name.clone();
-            return if let Opened::Hit(hit) = self.open(Stage::Path, &name, &name) {
+            return if let OpenResult::Hit(hit) = self.open(Stage::Path, &name, &name) {
                 Some(hit)
             } else {
                 None
@@ -70,7 +70,7 @@ impl Search<'_, '_> {
             .collect()
     }
 
-    fn stages(&mut self) -> Step {
+    fn stages(&mut self) -> SearchFlow {
         let process = self.process;
         let requester = &process.objects[self.from].elf;
         if requester.runpath.is_none() {
@@ -112,7 +112,7 @@ impl Search<'_, '_> {
         )
     }
 
-    fn search_path(&mut self, stage: Stage, owner: ObjectId, list: &Name) -> Step {
+    fn search_path(&mut self, stage: Stage, owner: ObjectId, list: &Name) -> SearchFlow {
         if self.thorough || self.hwcaps.is_some() {
             return self.list(stage, owner, search_entries(list));
         }
@@ -135,7 +135,7 @@ impl Search<'_, '_> {
     }
 
     /// The cache gives at most one path.
-    fn cache(&mut self, no_default_folders: bool) -> Step {
+    fn cache(&mut self, no_default_folders: bool) -> SearchFlow {
         let system = &self.process.system;
         let listed = match self.hwcaps {
             Some(level) => system.cache.get_for(level, &self.name),
@@ -143,9 +143,9 @@ impl Search<'_, '_> {
         };
         match listed.filter(|path| !(no_default_folders && self.is_in_default_folder(path))) {
             Some(path) => match self.open(Stage::Cache, &system.cache_path, path) {
-                Opened::Hit(hit) => return Break(Some(hit)),
-                Opened::Fatal => return Break(None),
-                Opened::Next | Opened::Error(_) => {}
+                OpenResult::Hit(hit) => return Break(Some(hit)),
+                OpenResult::Fatal => return Break(None),
+                OpenResult::Next | OpenResult::Error(_) => {}
             },
             None => self.record(
                 Stage::Cache,
@@ -162,7 +162,7 @@ impl Search<'_, '_> {
         stage: Stage,
         owner: ObjectId,
         entries: impl Iterator<Item = &'e str>,
-    ) -> Step {
+    ) -> SearchFlow {
         let process = self.process;
         for entry in entries {
             let Some(folder) = self.tokens(owner).expand(entry) else {
@@ -179,27 +179,27 @@ impl Search<'_, '_> {
             let opened = self.open(stage, entry, &paths::join(&folder, &self.name));
             if is_root {
                 self.root_exists
-                    .get_or_insert(matches!(opened, Opened::Hit(_)));
+                    .get_or_insert(matches!(opened, OpenResult::Hit(_)));
             }
             match opened {
-                Opened::Hit(hit) => return Break(Some(hit)),
-                Opened::Fatal => return Break(None),
-                Opened::Next => {}
-                Opened::Error(PathError::NotAFolder)
+                OpenResult::Hit(hit) => return Break(Some(hit)),
+                OpenResult::Fatal => return Break(None),
+                OpenResult::Next => {}
+                OpenResult::Error(PathError::NotAFolder)
                     if process.system.release.is_none_or(|release| release >= 39) => {}
                 // Only an error within a folder that exists ends the list, and a relative one is never checked.
-                Opened::Error(_) if is_root && self.root_exists == Some(false) => {}
-                Opened::Error(_)
+                OpenResult::Error(_) if is_root && self.root_exists == Some(false) => {}
+                OpenResult::Error(_)
                     if folder.starts_with('/') && !process.target.tree.is_folder(&folder) => {}
-                Opened::Error(_) => break,
+                OpenResult::Error(_) => break,
             }
         }
         Continue(())
     }
 
-    fn tokens(&self, owner: ObjectId) -> Tokens<'_> {
+    fn tokens(&self, owner: ObjectId) -> PathTokens<'_> {
         let process = self.process;
-        Tokens {
+        PathTokens {
             origin: &process.objects[owner].origin,
             lib: &process.system.lib,
             arch: process.target.arch,

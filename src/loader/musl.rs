@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow::{self, Break, Continue};
 
-use super::search::{Hit, Opened, Search};
+use super::search::{OpenResult, Search, SearchHit};
 use super::{LoadKind, ObjectId, Stage};
 use crate::elf::SearchTag;
 use crate::model::LIBRARY_PATH;
@@ -20,32 +20,32 @@ const BUILT_IN: [&str; 7] = [
 ];
 
 impl Search<'_, '_> {
-    pub fn musl(&mut self) -> Option<Hit> {
+    pub fn musl(&mut self) -> Option<SearchHit> {
         let process = self.process;
         let name = self.name.clone();
         if BUILT_IN.iter().any(|prefix| name.starts_with(prefix)) {
-            return Some(Hit::Loaded(process.ldso));
+            return Some(SearchHit::Loaded(process.ldso));
         }
         let hit = match process.loaded(&name) {
-            Some(id) => Hit::Loaded(id),
+            Some(id) => SearchHit::Loaded(id),
             None if name.contains('/') => match self.open(Stage::Path, &name, &name) {
-                Opened::Hit(hit) => hit,
+                OpenResult::Hit(hit) => hit,
                 _ => return None,
             },
             None => self.musl_stages().break_value().flatten()?,
         };
         // A file that looks like another C library is taken for musl too.
         match &hit {
-            Hit::File { elf, .. }
+            SearchHit::File { elf, .. }
                 if elf.symbols.exports("__libc_start_main") && elf.symbols.exports("stdin") =>
             {
-                Some(Hit::Loaded(process.ldso))
+                Some(SearchHit::Loaded(process.ldso))
             }
             _ => Some(hit),
         }
     }
 
-    fn musl_stages(&mut self) -> ControlFlow<Option<Hit>> {
+    fn musl_stages(&mut self) -> ControlFlow<Option<SearchHit>> {
         let process = self.process;
         if let Some(value) = process.target.variables.get(LIBRARY_PATH)
             && !process.secure
@@ -97,7 +97,7 @@ impl Search<'_, '_> {
         stage: Stage,
         list: &str,
         origin: Option<&str>,
-    ) -> ControlFlow<Option<Hit>> {
+    ) -> ControlFlow<Option<SearchHit>> {
         for entry in list.split([':', '\n']) {
             let folder = origin.map_or(entry.to_owned(), |to| {
                 entry.replace("${ORIGIN}", to).replace("$ORIGIN", to)
@@ -106,9 +106,9 @@ impl Search<'_, '_> {
                 continue;
             }
             match self.open(stage, entry, &format!("{folder}/{}", self.name)) {
-                Opened::Hit(hit) => return Break(Some(hit)),
-                Opened::Fatal | Opened::Error(PathError::Loop) => return Break(None),
-                Opened::Next | Opened::Error(_) => {}
+                OpenResult::Hit(hit) => return Break(Some(hit)),
+                OpenResult::Fatal | OpenResult::Error(PathError::Loop) => return Break(None),
+                OpenResult::Next | OpenResult::Error(_) => {}
             }
         }
         Continue(())

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use index_vec::IndexVec;
 use rustc_hash::FxHashMap;
 
-use super::search::{Hit, Search, SearchResult};
+use super::search::{Search, SearchHit, SearchResult};
 use super::state::{Process, Shared};
 use super::{
     Attempt, AttemptResult, Backing, Failure, Load, LoadId, LoadKind, Mode, Object, ObjectId,
@@ -301,13 +301,17 @@ impl<'t> Process<'t> {
         self.root_exists = search.root_exists;
         let found = match search.hit {
             None => None,
-            Some(Hit::Loaded(id)) => Some((id, Stage::Loaded)),
-            Some(Hit::File { file, .. }) if only_if_loaded && self.mapped(&file).is_none() => None,
-            Some(Hit::File { stage, file, .. }) if let Some(id) = self.mapped(&file) => {
+            Some(SearchHit::Loaded(id)) => Some((id, Stage::Loaded)),
+            Some(SearchHit::File { file, .. })
+                if only_if_loaded && self.mapped(&file).is_none() =>
+            {
+                None
+            }
+            Some(SearchHit::File { stage, file, .. }) if let Some(id) = self.mapped(&file) => {
                 self.remember(id, search.name, None, stage);
                 Some((id, stage))
             }
-            Some(Hit::File {
+            Some(SearchHit::File {
                 stage,
                 path,
                 real,
@@ -321,8 +325,8 @@ impl<'t> Process<'t> {
                 self.remember(id, search.name, Some(&path), stage);
                 Some((id, stage))
             }
-            Some(Hit::Promised(..)) if only_if_loaded => None,
-            Some(Hit::Promised(stage, promised)) => {
+            Some(SearchHit::Promised(..)) if only_if_loaded => None,
+            Some(SearchHit::Promised(stage, promised)) => {
                 let load = Some(self.loads.next_idx());
                 let id = self.add_promised(stage, &search.name, promised, load);
                 Some((id, stage))

@@ -10,7 +10,7 @@ use crate::catalog::Promised;
 use crate::elf::{Elf, ElfKind, Libc};
 use crate::tree::{Content, File, PathError, READ};
 
-pub enum Hit {
+pub enum SearchHit {
     Loaded(ObjectId),
     /// `path` is as found, and `real` has its links followed.
     File {
@@ -24,8 +24,8 @@ pub enum Hit {
 }
 
 /// What opening one path means for the search.
-pub enum Opened {
-    Hit(Hit),
+pub enum OpenResult {
+    Hit(SearchHit),
     Next,
     /// The open failed with something other than "no such file".
     Error(PathError),
@@ -33,7 +33,7 @@ pub enum Opened {
 }
 
 pub struct SearchResult {
-    pub hit: Option<Hit>,
+    pub hit: Option<SearchHit>,
     pub attempts: Vec<Attempt>,
     /// The name that was asked for, with its tokens expanded.
     pub name: Name,
@@ -97,24 +97,24 @@ impl<'p, 't> Search<'p, 't> {
     }
 
     /// Tries `path`, which the search path's `entry` led to.
-    pub fn open(&mut self, stage: Stage, entry: &str, path: &str) -> Opened {
+    pub fn open(&mut self, stage: Stage, entry: &str, path: &str) -> OpenResult {
         let target = self.process.target;
         let path = target.absolute(path);
         let (verdict, opened) = match target.tree.resolve(&path) {
             Err(PathError::Absent) if !target.tree.is_folder(paths::parent(&path)) => {
-                (AttemptResult::NoFolder, Opened::Next)
+                (AttemptResult::NoFolder, OpenResult::Next)
             }
             Err(PathError::Absent) if target.tree.entry(&path).is_some() => {
-                (AttemptResult::Dangling, Opened::Next)
+                (AttemptResult::Dangling, OpenResult::Next)
             }
-            Err(PathError::Absent) => (AttemptResult::Absent, Opened::Next),
+            Err(PathError::Absent) => (AttemptResult::Absent, OpenResult::Next),
             Err(PathError::Loop) => (
                 AttemptResult::Blocked("a loop of links"),
-                Opened::Error(PathError::Loop),
+                OpenResult::Error(PathError::Loop),
             ),
             Err(PathError::NotAFolder) => (
                 AttemptResult::Blocked("a file where a folder should be"),
-                Opened::Error(PathError::NotAFolder),
+                OpenResult::Error(PathError::NotAFolder),
             ),
             Ok(_)
                 if let Some(obstacle) = self
@@ -123,24 +123,26 @@ impl<'p, 't> Search<'p, 't> {
                     .as_ref()
                     .and_then(|user| target.tree.obstacle(user, &path, READ)) =>
             {
-                (AttemptResult::Denied(obstacle), Opened::Next)
+                (AttemptResult::Denied(obstacle), OpenResult::Next)
             }
             Ok(found) => match found.node.file().map(|file| (file, self.inspect(file))) {
                 None => (
                     AttemptResult::Unusable("it is a folder".to_owned()),
-                    Opened::Fatal,
+                    OpenResult::Fatal,
                 ),
-                Some((_, Err(AttemptResult::Foreign))) => (AttemptResult::Foreign, Opened::Next),
-                Some((_, Err(verdict))) => (verdict, Opened::Fatal),
+                Some((_, Err(AttemptResult::Foreign))) => {
+                    (AttemptResult::Foreign, OpenResult::Next)
+                }
+                Some((_, Err(verdict))) => (verdict, OpenResult::Fatal),
                 Some((file, Ok(elf))) => {
-                    let hit = Hit::File {
+                    let hit = SearchHit::File {
                         stage,
                         path: path.clone(),
                         real: found.path,
                         file: file.clone(),
                         elf,
                     };
-                    (AttemptResult::Found, Opened::Hit(hit))
+                    (AttemptResult::Found, OpenResult::Hit(hit))
                 }
             },
         };
@@ -195,7 +197,7 @@ impl<'p, 't> Search<'p, 't> {
     }
 
     /// After a search that found nothing: what the platform's tag, the GPU driver or the user's own word supplies.
-    fn outside_the_target(&mut self) -> Option<Hit> {
+    fn outside_the_target(&mut self) -> Option<SearchHit> {
         let target = self.process.target;
         let name = self.name.clone();
         if self
@@ -228,7 +230,7 @@ impl<'p, 't> Search<'p, 't> {
             return None;
         };
         self.record(stage, "", name.to_string(), AttemptResult::Found);
-        Some(Hit::Promised(stage, library))
+        Some(SearchHit::Promised(stage, library))
     }
 }
 

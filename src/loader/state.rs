@@ -6,7 +6,7 @@ use std::sync::{Arc, RwLock};
 use index_vec::IndexVec;
 use rustc_hash::FxHashMap;
 
-use super::folders::{Folders, SharedFolders};
+use super::folders::{SearchFolders, SharedFolders};
 use super::{Load, LoadId, Object, ObjectId};
 use crate::base::text::Name;
 use crate::elf::Symbols;
@@ -15,10 +15,14 @@ use crate::tree::User;
 
 /// What a library's own dependencies leave unbound is the same in every process, so it is worked out once.
 #[derive(Default)]
-pub struct Bindings(pub(super) RwLock<FxHashMap<Vec<usize>, Remembered>>);
+pub struct Bindings(pub(super) RwLock<FxHashMap<Vec<usize>, UnboundImports>>);
 
-/// The tables are held so that the addresses in the key stay theirs.
-type Remembered = (Arc<[u32]>, Vec<Arc<Symbols>>);
+pub struct UnboundImports {
+    /// Indexes into the library's imports.
+    pub indexes: Arc<[u32]>,
+    /// Held so that the addresses in the key stay theirs.
+    pub _tables: Vec<Arc<Symbols>>,
+}
 
 /// What the processes of one target share.
 #[derive(Default)]
@@ -55,7 +59,7 @@ pub struct Process<'t> {
     pub(super) user: Option<Arc<User>>,
     pub(super) shared: &'t Shared,
     /// The folders of each object's search path, once it has been used.
-    pub(super) folders: RefCell<FxHashMap<ObjectId, Arc<Folders>>>,
+    pub(super) folders: RefCell<FxHashMap<ObjectId, Arc<SearchFolders>>>,
     /// The objects whose symbols all can see, in order.
     pub(super) global: Vec<ObjectId>,
     pub(super) names: FxHashMap<Name, ObjectId>,

@@ -8,7 +8,7 @@ pub fn search_entries(list: &str) -> impl Iterator<Item = &str> {
     list.split(':').skip(usize::from(list.is_empty()))
 }
 
-pub struct Tokens<'a> {
+pub struct PathTokens<'a> {
     pub origin: &'a str,
     pub lib: &'a str,
     pub arch: Arch,
@@ -27,7 +27,7 @@ fn after_token<'a>(text: &'a str, name: &str) -> Option<&'a str> {
     }
 }
 
-impl Tokens<'_> {
+impl PathTokens<'_> {
     /// `None` where the entry is dropped. Unknown tokens stay as they are.
     pub fn expand(&self, entry: &str) -> Option<String> {
         let mut out = String::new();
@@ -81,7 +81,7 @@ mod tests {
     #[test]
     fn a_setuid_program_reaches_only_built_in_folders_through_origin() {
         let trusted = vec!["/usr/lib".to_owned()];
-        let tokens = Tokens {
+        let tokens = PathTokens {
             origin: "/usr/bin",
             lib: "lib",
             arch: Arch::X86_64,

@@ -218,10 +218,18 @@ impl Node {
 }
 
 #[derive(Clone)]
+struct RemovedNode {
+    path: String,
+    node: Node,
+    /// The layer that took it away.
+    layer: u16,
+}
+
+#[derive(Clone)]
 pub struct Tree {
     root: Node,
-    /// What later layers took away: the path, what stood there, and the layer.
-    removed: Arc<Vec<(String, Node, u16)>>,
+    /// What later layers took away, in order.
+    removed: Arc<Vec<RemovedNode>>,
 }
 
 impl Default for Tree {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Access, Content, File, Node, NodeKind, Tree};
+use super::{Access, Content, File, Node, NodeKind, RemovedNode, Tree};
 use crate::base::paths;
 use crate::base::text::Name;
 
@@ -34,6 +34,33 @@ pub enum EntryKind {
 /// Of a file that all may read and none may run, the owner does not matter.
 fn is_worth_keeping(access: Access) -> bool {
     access.mode & 0o044 != 0o044 || (access.mode & 0o111 != 0 && access != Access::default())
+}
+
+impl RemovedNode {
+    /// Whether `path` was this node, or something below it.
+    fn holds(&self, path: &str) -> bool {
+        let Some(rest) = paths::below(path, &self.path) else {
+            return path == self.path;
+        };
+        paths::components(rest)
+            .try_fold(&self.node, |node, name| node.listing()?.entries.get(name))
+            .is_some()
+    }
+
+    /// The path of this node, or of the first below it, that is called `name`.
+    fn path_named(&self, name: &str) -> Option<String> {
+        let mut found = None;
+        if paths::file_name(&self.path) == name {
+            found = Some(self.path.clone());
+        }
+        Tree::new(self.node.clone()).visit("/", &mut |below, _| {
+            if found.is_none() && paths::file_name(below) == name {
+                found = Some(format!("{}{below}", self.path));
+            }
+            found.is_none()
+        });
+        found
+    }
 }
 
 impl Tree {
@@ -90,7 +117,11 @@ impl Tree {
                 self.set_access(&path, entry.access);
             }
             if let Some(old) = old.filter(|old| old.is_folder() && old.layer != layer) {
-                Arc::make_mut(&mut self.removed).push((path, old, layer));
+                Arc::make_mut(&mut self.removed).push(RemovedNode {
+                    path,
+                    node: old,
+                    layer,
+                });
             }
         }
     }
@@ -111,7 +142,8 @@ impl Tree {
         };
         let removed = Arc::make_mut(&mut self.removed);
         for (name, node) in gone {
-            removed.push((paths::join(folder, &name), node, layer));
+            let path = paths::join(folder, &name);
+            removed.push(RemovedNode { path, node, layer });
         }
     }
 
@@ -139,35 +171,13 @@ impl Tree {
 
     /// The last layer that took `path` away.
     pub fn removed_by(&self, path: &str) -> Option<u16> {
-        self.removed.iter().rev().find_map(|(gone, node, layer)| {
-            let rest = if path == gone {
-                ""
-            } else {
-                paths::below(path, gone)?
-            };
-            paths::components(rest)
-                .try_fold(node, |node, name| node.listing()?.entries.get(name))
-                .map(|_| *layer)
-        })
+        let removed = self.removed.iter().rfind(|removed| removed.holds(path))?;
+        Some(removed.layer)
     }
 
     /// The last file called `name` that a layer took away, and that layer.
     pub fn removed_named(&self, name: &str) -> Option<(String, u16)> {
-        for (gone, node, layer) in self.removed.iter().rev() {
-            let mut found = None;
-            if paths::file_name(gone) == name {
-                found = Some(gone.clone());
-            }
-            Self::new(node.clone()).visit("/", &mut |path, _| {
-                if found.is_none() && paths::file_name(path) == name {
-                    found = Some(format!("{gone}{path}"));
-                }
-                found.is_none()
-            });
-            if let Some(path) = found {
-                return Some((path, *layer));
-            }
-        }
-        None
+        let mut latest_first = self.removed.iter().rev();
+        latest_first.find_map(|removed| Some((removed.path_named(name)?, removed.layer)))
     }
 }

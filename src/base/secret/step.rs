@@ -147,8 +147,8 @@ fn after_shell<'a, 'w>(words: &'a [&'w str]) -> Option<&'a [&'w str]> {
 
 /// Adds words to `shown` while they are harmless, and returns whether all were.
 fn show<'w>(words: &[&'w str], mut expect: Expect, shown: &mut Vec<&'w str>) -> bool {
-    for &spelt in words {
-        let word = spelt.trim_end_matches(';');
+    for &written in words {
+        let word = written.trim_end_matches(';');
         if matches!(word, "&&" | "||" | "") {
             expect = Expect::Program;
         } else if expect == Expect::Program && is_assignment(word) {
@@ -158,11 +158,15 @@ fn show<'w>(words: &[&'w str], mut expect: Expect, shown: &mut Vec<&'w str>) -> 
             }
             continue;
         } else if let Some(next) = after(word, expect) {
-            expect = if word == spelt { next } else { Expect::Program };
+            expect = if word == written {
+                next
+            } else {
+                Expect::Program
+            };
         } else {
             return false;
         }
-        shown.push(spelt);
+        shown.push(written);
     }
     true
 }

@@ -1,6 +1,6 @@
 //! The commands that a shell carries out itself.
 
-use super::exec::Caller;
+use super::exec::ExecCaller;
 use super::interpreter::{Flow, Jump, Shell, Tail, catch_return};
 use super::options::{has_option, operands};
 use super::state::{ScriptLine, Status, is_known, status_of, unknown};
@@ -153,7 +153,7 @@ impl Shell<'_> {
         if words.is_empty() {
             return Ok(());
         }
-        self.exec(words, Caller::Shell, Tail::Yes)?;
+        self.exec(words, ExecCaller::Shell, Tail::Yes)?;
         Err(Jump::Exec)
     }
 

@@ -1,7 +1,7 @@
 //! `conda activate` and `conda run`. The real ones ask conda's Python what to do, so their effect is modelled here.
 
 use super::Refused;
-use super::exec::Caller;
+use super::exec::ExecCaller;
 use super::interpreter::{Flow, Shell, Tail};
 use super::options::{operands, take_option};
 use super::state::is_known;
@@ -57,7 +57,7 @@ impl Shell<'_> {
                 shell.change_folder_physically(folder);
             }
             shell.activate(environment, tail)?;
-            shell.exec(words, Caller::Shell, tail)
+            shell.exec(words, ExecCaller::Shell, tail)
         })
     }
 

@@ -14,7 +14,7 @@ const BLANKS: [char; 2] = [' ', '\t'];
 
 /// Who starts a program. It decides what becomes of a file that is neither ELF nor starts with `#!`.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Caller {
+pub enum ExecCaller {
     /// Refuses it.
     Kernel,
     /// Reads it as a shell script, as `execvp` does too.
@@ -61,11 +61,11 @@ impl Shell<'_> {
         {
             return self.refuse(name, Refused::OnRelativePath(entry), Tail::Yes);
         }
-        self.exec(words, Caller::Kernel, Tail::Yes)
+        self.exec(words, ExecCaller::Kernel, Tail::Yes)
     }
 
     /// This process becomes `words`.
-    pub fn exec(&mut self, words: &[String], caller: Caller, tail: Tail) -> Flow {
+    pub fn exec(&mut self, words: &[String], caller: ExecCaller, tail: Tail) -> Flow {
         let Some((name, arguments)) = words.split_first() else {
             return Ok(());
         };
@@ -89,7 +89,13 @@ impl Shell<'_> {
         }
     }
 
-    fn exec_file(&mut self, path: &str, arguments: &[String], caller: Caller, tail: Tail) -> Flow {
+    fn exec_file(
+        &mut self,
+        path: &str,
+        arguments: &[String],
+        caller: ExecCaller,
+        tail: Tail,
+    ) -> Flow {
         let Some(script) = self.files().file(path).filter(|file| file.elf().is_none()) else {
             return self.exec_binary(path, arguments, tail);
         };
@@ -102,8 +108,8 @@ impl Shell<'_> {
                 Dialect::Posix
             };
             return match caller {
-                Caller::Kernel => self.refuse(path, Refused::NoFormat, tail),
-                Caller::Shell => self.become_shell(dialect, &words, tail),
+                ExecCaller::Kernel => self.refuse(path, Refused::NoFormat, tail),
+                ExecCaller::Shell => self.become_shell(dialect, &words, tail),
             };
         };
         if let Some(name) = self.absent_interpreter(&shebang) {
@@ -112,7 +118,7 @@ impl Shell<'_> {
         let mut line = vec![self.state.absolute(&shebang.interpreter)];
         line.extend(shebang.argument);
         line.extend(words);
-        self.exec(&line, Caller::Kernel, tail)
+        self.exec(&line, ExecCaller::Kernel, tail)
     }
 
     /// One that is there but cannot be started is refused later, as any program is.

@@ -14,7 +14,7 @@ pub struct Field {
 }
 
 #[derive(Default)]
-pub struct Fields {
+pub struct WordFields {
     pub done: Vec<Field>,
     pub current: Option<Field>,
     /// IFS. `None` where nothing is split, as in an assignment.
@@ -25,7 +25,7 @@ pub struct Fields {
     pub is_assigned: bool,
 }
 
-impl Fields {
+impl WordFields {
     /// Adds text that is not split.
     pub fn push_literal(&mut self, text: &str, is_quoted: bool) {
         let field = self.current.get_or_insert_default();

@@ -1,6 +1,6 @@
 //! `find`, with which scripts list a folder of further scripts or change owners.
 
-use super::exec::Caller;
+use super::exec::ExecCaller;
 use super::interpreter::{Flow, Shell, Tail};
 use super::state::{LONGEST_VALUE, is_known};
 use crate::base::glob::Glob;
@@ -107,7 +107,7 @@ impl Shell<'_> {
         }
         // The starting folders stand for all that is found in them.
         command.extend_from_slice(starts);
-        self.in_background(|shell| shell.exec(&command, Caller::Shell, Tail::No))
+        self.in_background(|shell| shell.exec(&command, ExecCaller::Shell, Tail::No))
     }
 
     /// What `find` prints, if that is known.

@@ -6,7 +6,7 @@ use brush_parser::word::{
 };
 
 use super::UNKNOWN;
-use super::fields::Fields;
+use super::fields::WordFields;
 use super::interpreter::Shell;
 use super::state::{is_known, unknown};
 use crate::base::glob::Glob;
@@ -159,7 +159,12 @@ impl Shell<'_> {
         self.arithmetic(expression)?.try_into().ok()
     }
 
-    pub fn expand_parameter(&mut self, fields: &mut Fields, expression: &Expr, is_quoted: bool) {
+    pub fn expand_parameter(
+        &mut self,
+        fields: &mut WordFields,
+        expression: &Expr,
+        is_quoted: bool,
+    ) {
         let (parameter, values) = match expression {
             Expr::Parameter {
                 parameter,

@@ -4,7 +4,7 @@ use brush_parser::ast::{
     Assignment, CommandPrefixOrSuffixItem as Item, IoFileRedirectKind, IoRedirect, SimpleCommand,
 };
 
-use super::exec::Caller;
+use super::exec::ExecCaller;
 use super::interpreter::{Flow, Shell, Tail, catch_return};
 use super::state::{SavedVariable, ScriptLine, ShellFunction, unknown};
 use super::variables::is_declaration;
@@ -197,7 +197,7 @@ impl Shell<'_> {
         };
         match self.builtin(name, arguments, tail) {
             Some(flow) => flow,
-            None => self.subshell(tail, |shell| shell.exec(words, Caller::Shell, tail)),
+            None => self.subshell(tail, |shell| shell.exec(words, ExecCaller::Shell, tail)),
         }
     }
 }

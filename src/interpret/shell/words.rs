@@ -3,7 +3,7 @@
 use brush_parser::ParserOptions;
 use brush_parser::word::{self, TildeExpr, WordPiece};
 
-use super::fields::{Field, Fields};
+use super::fields::{Field, WordFields};
 use super::interpreter::{Shell, Tail};
 use super::state::{DEFAULT_IFS, MOST_FIELDS, bounded, is_known, unknown};
 use super::{braces, parse};
@@ -14,9 +14,9 @@ impl Shell<'_> {
     /// Expands a command's word, with splitting and globs.
     pub fn expand_fields(&mut self, word: &str) -> Vec<String> {
         let separators = self.state.get("IFS").unwrap_or(DEFAULT_IFS);
-        let mut fields = Fields {
+        let mut fields = WordFields {
             separators: Some(separators.to_owned()),
-            ..Fields::default()
+            ..WordFields::default()
         };
         let words = if self.state.is_bash {
             braces::expand(word)
@@ -33,21 +33,21 @@ impl Shell<'_> {
 
     /// Expands a word that is not split.
     pub fn expand_text(&mut self, word: &str) -> String {
-        bounded(self.expand_unsplit(Fields::default(), word).text)
+        bounded(self.expand_unsplit(WordFields::default(), word).text)
     }
 
     /// Expands the right side of an assignment.
     pub fn expand_assigned(&mut self, word: &str) -> String {
-        let fields = Fields {
+        let fields = WordFields {
             is_assigned: true,
-            ..Fields::default()
+            ..WordFields::default()
         };
         bounded(self.expand_unsplit(fields, word).text)
     }
 
     /// `None` for a pattern that is not known, or has a named class such as `[:alpha:]` or one of bash's groups.
     pub fn expand_pattern(&mut self, word: &str) -> Option<Glob> {
-        let pattern = self.expand_unsplit(Fields::default(), word).pattern;
+        let pattern = self.expand_unsplit(WordFields::default(), word).pattern;
         if !is_known(&pattern) || pattern.contains("[:") || word.contains(['(', '|']) {
             return None;
         }
@@ -55,7 +55,7 @@ impl Shell<'_> {
     }
 
     /// Expands the word in `${name:-word}`, which is split as the parameter's value would be.
-    pub fn expand_operand(&mut self, fields: &mut Fields, word: Option<&str>, is_quoted: bool) {
+    pub fn expand_operand(&mut self, fields: &mut WordFields, word: Option<&str>, is_quoted: bool) {
         // In quotes, even an empty word makes a field.
         fields.push_value("", is_quoted);
         let outer = std::mem::replace(&mut fields.splits_text, true);
@@ -63,12 +63,12 @@ impl Shell<'_> {
         fields.splits_text = outer;
     }
 
-    fn expand_unsplit(&mut self, mut fields: Fields, word: &str) -> Field {
+    fn expand_unsplit(&mut self, mut fields: WordFields, word: &str) -> Field {
         self.expand_into(&mut fields, word, false);
         fields.current.unwrap_or_default()
     }
 
-    fn expand_into(&mut self, fields: &mut Fields, word: &str, is_quoted: bool) {
+    fn expand_into(&mut self, fields: &mut WordFields, word: &str, is_quoted: bool) {
         let options = ParserOptions {
             tilde_expansion_after_colon: fields.is_assigned,
             ..ParserOptions::default()
@@ -84,7 +84,7 @@ impl Shell<'_> {
         }
     }
 
-    fn expand_piece(&mut self, fields: &mut Fields, piece: &WordPiece, is_quoted: bool) {
+    fn expand_piece(&mut self, fields: &mut WordFields, piece: &WordPiece, is_quoted: bool) {
         match piece {
             WordPiece::Text(text) if fields.splits_text => fields.push_value(text, is_quoted),
             WordPiece::Text(text) => fields.push_literal(text, is_quoted),

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::exec::Caller;
+use super::exec::ExecCaller;
 use super::interpreter::{Flow, Shell, Tail};
 use super::options::take_option;
 use super::state::unknown;
@@ -40,7 +40,7 @@ impl Shell<'_> {
             self.state.export("HOME", home.to_owned());
         }
         let command = words.get(starter.operands..).unwrap_or_default();
-        self.exec(command, Caller::Shell, tail)
+        self.exec(command, ExecCaller::Shell, tail)
     }
 
     fn switch_user(&mut self, name: &str) {
@@ -80,7 +80,7 @@ impl Shell<'_> {
         for (index, word) in words.iter().enumerate() {
             match word.split_once('=') {
                 Some((name, value)) => self.state.export(name, value.to_owned()),
-                None => return self.exec(&words[index..], Caller::Shell, tail),
+                None => return self.exec(&words[index..], ExecCaller::Shell, tail),
             }
         }
         // Without a command, it prints the environment.
