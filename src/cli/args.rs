@@ -291,6 +291,9 @@ pub struct Common {
     /// Talk to the registry without TLS, which is otherwise allowed on loopback only
     #[arg(long)]
     pub plain_http: bool,
+    /// Log the stages and their times to stderr; -vv adds each entry point's steps
+    #[arg(long, short, action = clap::ArgAction::Count)]
+    pub verbose: u8,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -417,7 +420,8 @@ fn python(text: &str) -> Result<Version, &'static str> {
 
 pub fn version(text: &str) -> Result<String, &'static str> {
     let is_dotted = text.split('.').all(|part| part.parse::<u32>().is_ok());
-    is_dotted
-        .then(|| text.to_owned())
-        .ok_or("expected a driver version such as 535 or 535.104.05")
+    if !is_dotted {
+        return Err("expected a driver version such as 535 or 535.104.05");
+    }
+    Ok(text.to_owned())
 }

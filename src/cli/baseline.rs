@@ -86,18 +86,19 @@ impl Baseline {
 
     pub fn read(path: &Path) -> Result<Self> {
         let text = read_text(path)?;
-        let parse = || {
-            let json: serde_json::Value = serde_json::from_str(&text).context("it is not JSON")?;
-            let version = json["version"]
-                .as_u64()
-                .context("it is not a baseline: it has no format version that is a whole number")?;
-            ensure!(
-                version == u64::from(VERSION),
-                "it has format version {version}, and this layoutlint reads {VERSION}; a newer one wrote it"
-            );
-            serde_json::from_value(json).context("it is not a baseline")
-        };
-        parse().with_context(|| from_path(path))
+        Self::parse(&text).with_context(|| from_path(path))
+    }
+
+    fn parse(text: &str) -> Result<Self> {
+        let json: serde_json::Value = serde_json::from_str(text).context("it is not JSON")?;
+        let version = json["version"]
+            .as_u64()
+            .context("it is not a baseline: it has no format version that is a whole number")?;
+        ensure!(
+            version == u64::from(VERSION),
+            "it has format version {version}, and this layoutlint reads {VERSION}; a newer one wrote it"
+        );
+        serde_json::from_value(json).context("it is not a baseline")
     }
 
     /// A line on the accepted findings and gaps that are gone, if any are.

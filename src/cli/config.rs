@@ -53,17 +53,20 @@ fn text_or_whole_number<'de, D: serde::Deserializer<'de>>(
 }
 
 /// A capability has one decimal, so it may go without quotes.
-fn one_or_more<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
-    let one = |value| match value {
+fn gpu_name<E: serde::de::Error>(value: toml::Value) -> Result<String, E> {
+    match value {
         toml::Value::String(text) => Ok(text),
         toml::Value::Integer(_) | toml::Value::Float(_) => Ok(value.to_string()),
-        _ => Err(serde::de::Error::custom(
+        _ => Err(E::custom(
             "expected a list of GPUs, such as [\"t4\", \"RTX 5090\"]",
         )),
-    };
+    }
+}
+
+fn one_or_more<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
     match toml::Value::deserialize(deserializer)? {
-        toml::Value::Array(values) => values.into_iter().map(one).collect(),
-        value => Ok(vec![one(value)?]),
+        toml::Value::Array(values) => values.into_iter().map(gpu_name).collect(),
+        value => Ok(vec![gpu_name(value)?]),
     }
 }
 
@@ -114,17 +117,32 @@ fn explain(error: &toml::de::Error, text: &str) -> anyhow::Error {
         .trim()
         .replace("unknown field", "unknown key")
         .replace("missing field", "missing key");
-    let mut quoted = message
-        .split('`')
-        .skip(1)
-        .step_by(2)
-        .filter(|_| message.starts_with("unknown"));
-    match (quoted.next(), message.split_once(',')) {
-        (Some(word), Some((start, _))) if let Some(close) = text::closest(word, quoted) => {
-            anyhow!("line {line}: {start}; did you mean `{close}`?")
-        }
-        _ => anyhow!("line {line}: {message}"),
+    // serde quotes the unknown word, and after a comma those that it expects.
+    let mut quoted = message.split('`').skip(1).step_by(2);
+    if message.starts_with("unknown")
+        && let Some(word) = quoted.next()
+        && let Some((start, _)) = message.split_once(',')
+        && let Some(close) = text::closest(word, quoted)
+    {
+        return anyhow!("line {line}: {start}; did you mean `{close}`?");
     }
+    anyhow!("line {line}: {message}")
+}
+
+/// A `pyproject.toml` that does not mention layoutlint is not parsed, so that its faults do not stop a run.
+fn may_configure(path: &Path) -> bool {
+    if !path.is_file() {
+        return false;
+    }
+    !path.ends_with("pyproject.toml")
+        || std::fs::read(path).is_ok_and(|bytes| text::decode(&bytes).contains("layoutlint"))
+}
+
+fn has_tool_table(text: &str) -> bool {
+    text.lines().any(|line| {
+        line.trim_start_matches([' ', '['])
+            .starts_with("tool.layoutlint")
+    })
 }
 
 impl Config {
@@ -150,14 +168,8 @@ impl Config {
             .flat_map(|folder| ["layoutlint.toml", "pyproject.toml"].map(|name| folder.join(name)))
         {
             consulted.push(path.clone());
-            // Another tool's pyproject.toml is not this one's to find fault with.
-            let is_ours = !path.ends_with("pyproject.toml")
-                || std::fs::read(&path)
-                    .is_ok_and(|bytes| text::decode(&bytes).contains("layoutlint"));
-            if let Some(config) = (path.is_file() && is_ours)
-                .then(|| Self::read(&path))
-                .transpose()?
-                .flatten()
+            if may_configure(&path)
+                && let Some(config) = Self::read(&path)?
             {
                 return Ok(Self {
                     consulted,
@@ -178,31 +190,35 @@ impl Config {
 
     fn read(path: &Path) -> Result<Option<Self>> {
         let text = read_text(path)?;
-        let parse = || {
-            let config = match path.ends_with("pyproject.toml")
-                || text.lines().any(|line| {
-                    line.trim_start_matches([' ', '['])
-                        .starts_with("tool.layoutlint")
-                }) {
-                true => toml::from_str::<PyProject>(&text)
-                    .map(|project| project.tool.and_then(|tools| tools.layoutlint)),
-                false => toml::from_str(&text).map(Some),
-            };
-            let Some(mut config) = config.map_err(|error| explain(&error, &text))? else {
-                return Ok(None);
-            };
-            config.check()?;
-            let beside = |file: &PathBuf| path.with_file_name("").join(file);
-            let base = config.base.iter_mut().filter(|base| beside(base).exists());
-            config
-                .catalog
-                .iter_mut()
-                .chain(&mut config.baseline)
-                .chain(base)
-                .for_each(|file| *file = beside(file));
-            anyhow::Ok(Some(config))
+        Self::parse(&text, path).with_context(|| from_path(path))
+    }
+
+    /// `None` for a `pyproject.toml` without a table for layoutlint.
+    fn parse(text: &str, path: &Path) -> Result<Option<Self>> {
+        let parsed = if path.ends_with("pyproject.toml") || has_tool_table(text) {
+            toml::from_str::<PyProject>(text)
+                .map(|project| project.tool.and_then(|tools| tools.layoutlint))
+        } else {
+            toml::from_str(text).map(Some)
         };
-        parse().with_context(|| from_path(path))
+        let Some(mut config) = parsed.map_err(|error| explain(&error, text))? else {
+            return Ok(None);
+        };
+        config.check()?;
+        config.resolve_paths(&path.with_file_name(""));
+        Ok(Some(config))
+    }
+
+    /// Its paths start from `folder`. A base that is not there is an image's name.
+    fn resolve_paths(&mut self, folder: &Path) {
+        for file in self.catalog.iter_mut().chain(&mut self.baseline) {
+            *file = folder.join(&file);
+        }
+        if let Some(base) = &mut self.base
+            && folder.join(&base).exists()
+        {
+            *base = folder.join(&base);
+        }
     }
 
     fn check(&self) -> Result<()> {
@@ -236,9 +252,9 @@ impl Config {
 
     /// The GPUs that are `named`, or else its own.
     pub fn gpus(&self, named: &[String], catalog: &Catalog) -> Result<Vec<Gpu>> {
-        let (names, source) = match self.consulted.last().filter(|_| named.is_empty()) {
-            Some(file) => (&self.gpu[..], from_path(file)),
-            None => (named, "--gpu".to_owned()),
+        let (names, source) = match self.consulted.last() {
+            Some(file) if named.is_empty() => (&self.gpu[..], from_path(file)),
+            _ => (named, "--gpu".to_owned()),
         };
         names
             .iter()
@@ -252,14 +268,12 @@ impl Config {
         let mut catalog = Catalog::built_in()?;
         for path in &self.catalog {
             let text = read_text(path)?;
-            let tidy = |error: anyhow::Error| {
-                error
-                    .downcast()
-                    .map_or_else(|other| other, |error| explain(&error, &text))
-            };
             catalog
                 .extend(&text)
-                .map_err(tidy)
+                .map_err(|error| match error.downcast() {
+                    Ok(toml_error) => explain(&toml_error, &text),
+                    Err(other) => other,
+                })
                 .with_context(|| from_path(path))?;
         }
         Ok(catalog)

@@ -87,7 +87,7 @@ impl Destination {
         if is_stream || existing.is_some() {
             access(name, Access::WRITE_OK)?;
         }
-        if let Some(folder) = real.parent().filter(|_| !is_stream) {
+        if !is_stream && let Some(folder) = real.parent() {
             access(folder, Access::WRITE_OK)
                 .with_context(|| format!("its folder {}", from_path(folder)))?;
         }
@@ -153,23 +153,28 @@ impl Destination {
         let Sink::File(real) = &self.kind else {
             return Ok(Staged::Stream { to: self, text });
         };
-        let write = || -> std::io::Result<TempPath> {
-            let mut temp = tempfile::Builder::new()
-                .prefix(".layoutlint-")
-                .permissions(Permissions::from_mode(0o666))
-                .tempfile_in(real.parent().unwrap_or(real))?;
-            self.existing
-                .iter()
-                .try_for_each(|old| temp.as_file().set_permissions(old.permissions()))?;
-            temp.as_file_mut()
-                .write_all(without_colours(&text).as_bytes())?;
-            Ok(temp.into_temp_path())
-        };
+        let temp = self
+            .write_beside(real, &text)
+            .with_context(|| cannot_write(&self.name))?;
         Ok(Staged::File {
             to: self,
-            temp: write().with_context(|| cannot_write(&self.name))?,
+            temp,
             real,
         })
+    }
+
+    /// The new file gets the mode of the one that it will replace.
+    fn write_beside(&self, real: &Path, text: &str) -> std::io::Result<TempPath> {
+        let mut temp = tempfile::Builder::new()
+            .prefix(".layoutlint-")
+            .permissions(Permissions::from_mode(0o666))
+            .tempfile_in(real.parent().unwrap_or(real))?;
+        if let Some(old) = &self.existing {
+            temp.as_file().set_permissions(old.permissions())?;
+        }
+        temp.as_file_mut()
+            .write_all(without_colours(text).as_bytes())?;
+        Ok(temp.into_temp_path())
     }
 }
 

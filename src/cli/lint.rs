@@ -1,4 +1,4 @@
-//! The commands that judge a target: `image`, `wheel`, `env`, `rootfs` and `diff`.
+//! The commands that judge a target: `image`, `wheel`, `env` and `rootfs`, and what `diff` and `repair` share with them.
 
 use std::path::{Path, PathBuf};
 
@@ -11,9 +11,9 @@ use super::reads::Reads;
 use super::setup::Setup;
 use crate::base::text::from_path;
 use crate::diagnose::Diagnosis;
-use crate::finding::{Changes, Finding, Report};
+use crate::finding::{Finding, Report};
 use crate::judge::Severity;
-use crate::pipeline::{Input, Install, Inventory, Resolution};
+use crate::pipeline::{Input, Install, Inventory};
 use crate::report;
 use crate::report::html::Libraries;
 
@@ -52,61 +52,6 @@ pub fn run(
     linter.finish(report)
 }
 
-/// Only findings that the old side lacks count.
-pub fn diff(
-    [old, new]: [(Input, Published); 2],
-    install: &args::Install,
-    options: &Lint,
-) -> Result<bool> {
-    let setup = Setup::new(&options.common, Some(install), &options.ignore)?;
-    let has_wheels = [&old, &new]
-        .iter()
-        .any(|(input, _)| matches!(input, Input::Wheels(_)));
-    let has_fetched = [&old, &new]
-        .iter()
-        .any(|(_, own)| !own.requirements.is_empty() || !own.package.is_empty());
-    let sides = [old, new].map(|(input, published)| {
-        let mut install = setup.install(&input, install, &published);
-        // Like is compared with like: a published side comes with its requirements.
-        install.resolve = install
-            .resolve
-            .or(has_fetched.then_some(Resolution::Highest));
-        let is_apart = has_wheels && !matches!(input, Input::Wheels(_));
-        (
-            input,
-            if is_apart {
-                Install::default()
-            } else {
-                install
-            },
-        )
-    });
-    let mut linter = Linter::new(
-        &setup.reads(sides.iter().map(|(input, install)| (input, install)))?,
-        setup,
-        options,
-    )?;
-    let [old, new] = sides.map(|(input, install)| {
-        let mut inventory = Inventory::default();
-        let report = linter.judge(&input, &install, Some(&mut inventory));
-        linter.setup.pipeline.opener.settings.expects_command = inventory.has_command;
-        report.map(|report| (report, inventory))
-    });
-    let ((mut old, before), (mut new, after)) = (old?, new?);
-    let (had, has) = (Baseline::of(&old.findings), Baseline::of(&new.findings));
-    old.findings
-        .retain(|finding| !has.knows(finding) && finding.severity.is_problem());
-    new.findings.retain(|finding| !had.knows(finding));
-    let mut changes = Changes {
-        old: old.target,
-        mended: old.findings,
-        ..after.changes_since(&before)
-    };
-    changes.compare_gpus(&old.support, &new.support);
-    new.changes = Some(changes);
-    linter.finish(new)
-}
-
 /// The baseline comes last, so that no run that fails has replaced it.
 fn check_outputs(
     options: &Lint,
@@ -118,11 +63,13 @@ fn check_outputs(
         .iter()
         .map(|(format, file)| (Product::Report(*format), file.clone()))
         .collect();
-    let main = (
+    let reads_with_baseline = reads.clone().with(baseline, "its baseline");
+    let mut outputs = Outputs::check(
         Product::Report(options.format),
         options.common.output.as_deref(),
-    );
-    let mut outputs = Outputs::check(main, &also, &reads.clone().with(baseline, "its baseline"))?;
+        &also,
+        &reads_with_baseline,
+    )?;
     if let Some(path) = &options.write_baseline {
         outputs.add(Product::Baseline, Some(path), reads)?;
         ensure!(
@@ -141,15 +88,15 @@ impl<'a> Linter<'a> {
             .as_deref()
             .or(setup.config.baseline.as_deref());
         let outputs = check_outputs(options, file, reads)?;
-        let baseline = file
-            .filter(|_| options.write_baseline.is_none())
-            .map(Baseline::read)
-            .transpose()?;
+        let baseline = match file {
+            Some(file) if options.write_baseline.is_none() => Baseline::read(file)?,
+            _ => Baseline::default(),
+        };
         Ok(Self {
             setup,
             options,
             outputs,
-            baseline: baseline.unwrap_or_default(),
+            baseline,
             libraries: Libraries::default(),
         })
     }
@@ -175,80 +122,95 @@ impl<'a> Linter<'a> {
         self.libraries = Libraries::default();
         let is_inspected = wants_page || inventory.is_some();
         let mut inspect = |diagnosis: &Diagnosis| {
-            inventory
-                .iter_mut()
-                .for_each(|inventory| inventory.add(diagnosis));
+            if let Some(inventory) = &mut inventory {
+                inventory.add(diagnosis);
+            }
             if wants_page {
                 self.libraries.add(diagnosis);
             }
         };
-        let is_shown = |finding: &Finding| !self.baseline.knows(finding);
+        let inspect: Option<&mut dyn FnMut(&Diagnosis)> = if is_inspected {
+            Some(&mut inspect)
+        } else {
+            None
+        };
         self.setup.pipeline.lint(
             input,
             install,
-            is_shown,
-            if is_inspected {
-                Some(&mut inspect)
-            } else {
-                None
-            },
+            |finding: &Finding| !self.baseline.knows(finding),
+            inspect,
         )
     }
 
+    /// Writes the report. Returns whether it is clean.
     pub fn finish(mut self, mut report: Report) -> Result<bool> {
         let options = self.options;
         if options.write_baseline.is_some() {
             self.baseline = Baseline::of_report(&report);
         }
-        report.unused_ignores.extend(
-            self.baseline
-                .stale(&report)
-                .filter(|_| report.changes.is_none()),
-        );
-        let all = report.findings.len();
+        self.apply_baseline(&mut report);
+        report.is_strict = options.strict || self.setup.config.strict;
+        self.outputs
+            .write(|product| self.render(product, &report))?;
+        let fail_on = self.fail_on();
+        let has_failing = report
+            .findings
+            .iter()
+            .any(|finding| fail_on.is_met_by(finding.severity));
+        Ok(!has_failing && !report.fails_on_unchecked())
+    }
+
+    fn fail_on(&self) -> FailOn {
+        self.options
+            .fail_on
+            .or(self.setup.config.fail_on)
+            .unwrap_or(FailOn::Error)
+    }
+
+    /// Takes out what the baseline accepts, and counts it.
+    fn apply_baseline(&self, report: &mut Report) {
+        // A diff has dropped the old side's findings, so they would all seem to be gone.
+        if report.changes.is_none()
+            && let Some(line) = self.baseline.stale(report)
+        {
+            report.unused_ignores.push(line);
+        }
+        let all_findings = report.findings.len();
         report
             .findings
             .retain(|finding| !self.baseline.knows(finding));
-        report.in_baseline = all - report.findings.len();
+        report.in_baseline = all_findings - report.findings.len();
         let all_gaps = report.gaps.len();
         report
             .gaps
             .retain(|listed| !self.baseline.knows_gap(listed));
         report.gaps_in_baseline = all_gaps - report.gaps.len();
+    }
 
-        report.is_strict = options.strict || self.setup.config.strict;
-        let fail_on = options
-            .fail_on
-            .or(self.setup.config.fail_on)
-            .unwrap_or(FailOn::Error);
-        let notes = options.notes || fail_on.is_met_by(Severity::Note);
-        let usual = || {
-            ["pyproject.toml", "Dockerfile", "setup.py", "README.md"]
-                .into_iter()
-                .find(|name| Path::new(name).is_file())
+    /// The tracked file that SARIF results and annotations point at.
+    fn anchor(&self) -> Option<&str> {
+        if let Some(file) = &self.options.anchor {
+            return Some(file.trim_start_matches("./"));
+        }
+        ["pyproject.toml", "Dockerfile", "setup.py", "README.md"]
+            .into_iter()
+            .find(|name| Path::new(name).is_file())
+    }
+
+    fn render(&self, product: Product, report: &Report) -> Result<String> {
+        let Product::Report(format) = product else {
+            return report::json::plain(&self.baseline);
         };
-        let anchor = options
-            .anchor
-            .as_deref()
-            .map(|file| file.trim_start_matches("./"))
-            .or_else(usual);
-        self.outputs.write(|product| {
-            Ok(match product {
-                Product::Report(Format::Text) => report::text::render(&report, notes),
-                Product::Report(Format::Json) => report::json::render(&report)?,
-                Product::Report(Format::Sarif) => {
-                    report::sarif::render(&report, anchor.unwrap_or("pyproject.toml"))?
-                }
-                Product::Report(Format::Github) => report::github::render(&report, anchor, notes),
-                Product::Report(Format::Html) => report::html::render(&report, &self.libraries),
-                Product::Report(Format::Markdown) => report::markdown::render(&report),
-                Product::Baseline => report::json::plain(&self.baseline)?,
-            })
-        })?;
-        Ok(!report.fails_on_unchecked()
-            && !report
-                .findings
-                .iter()
-                .any(|finding| fail_on.is_met_by(finding.severity)))
+        let show_notes = self.options.notes || self.fail_on().is_met_by(Severity::Note);
+        Ok(match format {
+            Format::Text => report::text::render(report, show_notes),
+            Format::Json => report::json::render(report)?,
+            Format::Sarif => {
+                report::sarif::render(report, self.anchor().unwrap_or("pyproject.toml"))?
+            }
+            Format::Github => report::github::render(report, self.anchor(), show_notes),
+            Format::Html => report::html::render(report, &self.libraries),
+            Format::Markdown => report::markdown::render(report),
+        })
     }
 }

@@ -4,6 +4,7 @@ mod args;
 mod baseline;
 mod config;
 mod destination;
+mod diff;
 mod lint;
 mod output;
 mod probe;
@@ -12,21 +13,20 @@ mod reads;
 mod repair;
 mod setup;
 mod terminal;
+mod verbose;
 mod wheelhouse;
 
-use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::{ArgMatches, CommandFactory, FromArgMatches};
 
 use crate::fix::Edit;
 use crate::pipeline::{Input, Install};
 use crate::report::{self, graph::Graph};
 use crate::rules::{self, Rule};
-use args::{
-    AnyTarget, Cli, Command, Common, FixFormat, GraphFormat, PUBLISHED, Published, SupportFormat,
-};
+use crate::simulate::Simulation;
+use args::{AnyTarget, Cli, Command, Common, FixFormat, GraphFormat, SupportFormat};
 use output::Outputs;
 use setup::Setup;
 
@@ -37,24 +37,7 @@ pub fn main() -> ExitCode {
     let arguments: Vec<_> = std::env::args_os().skip(1).collect();
     let result = match arguments.split_first() {
         Some((first, rest)) if first == crate::probe::ENTER => crate::probe::enter(rest),
-        _ => {
-            let matches = Cli::command()
-                .try_get_matches()
-                .unwrap_or_else(|error| terminal::refuse_arguments(error));
-            let command = Cli::from_arg_matches(&matches)
-                .unwrap_or_else(|error| error.exit())
-                .command;
-            let jobs = command
-                .common()
-                .and_then(|common| common.jobs)
-                .map_or(0, usize::from);
-            let pool = rayon::ThreadPoolBuilder::new()
-                .num_threads(jobs)
-                .stack_size(STACK)
-                .build();
-            pool.map_err(Into::into)
-                .and_then(|pool| pool.install(|| run(command, &matches)))
-        }
+        _ => parse_and_run(),
     };
     match result {
         Ok(clean) => ExitCode::from(u8::from(!clean)),
@@ -63,6 +46,25 @@ pub fn main() -> ExitCode {
             ExitCode::from(2)
         }
     }
+}
+
+/// Returns whether the result is clean.
+fn parse_and_run() -> Result<bool> {
+    let matches = Cli::command()
+        .try_get_matches()
+        .unwrap_or_else(|error| terminal::refuse_arguments(error));
+    let command = Cli::from_arg_matches(&matches)
+        .unwrap_or_else(|error| error.exit())
+        .command;
+    let common = command.common();
+    verbose::start_log(common.map_or(0, |common| common.verbose))?;
+    // With 0, rayon takes one thread for each core.
+    let jobs = common.and_then(|common| common.jobs).map_or(0, usize::from);
+    let pool = rayon::ThreadPoolBuilder::new()
+        .num_threads(jobs)
+        .stack_size(STACK)
+        .build()?;
+    pool.install(|| run(command, &matches))
 }
 
 impl Command {
@@ -117,7 +119,11 @@ fn run(command: Command, matches: &ArgMatches) -> Result<bool> {
             published,
             install,
             options,
-        } => lint::diff(in_order(sides, published, matches)?, &install, &options),
+        } => diff::run(
+            diff::sides_in_order(sides, published, matches)?,
+            &install,
+            &options,
+        ),
         Command::Fix {
             any,
             format,
@@ -128,84 +134,53 @@ fn run(command: Command, matches: &ArgMatches) -> Result<bool> {
     }
 }
 
-/// The two sides of a `diff`, in the order in which they were typed.
-fn in_order(
-    paths: Vec<PathBuf>,
-    published: Published,
-    matches: &ArgMatches,
-) -> Result<[(Input, Published); 2]> {
-    let places = |id| {
-        matches
-            .subcommand()
-            .and_then(|(_, own)| own.indices_of(id))
-            .into_iter()
-            .flatten()
-    };
-    let fetched = |requirements, package| {
-        Ok((
-            Input::Wheels(Vec::new()),
-            Published {
-                requirements,
-                package,
-            },
-        ))
-    };
-    let named = paths
-        .into_iter()
-        .map(|path| Ok((Input::detect(&[path])?, Published::default())));
-    let files = published
-        .requirements
-        .into_iter()
-        .map(|file| fetched(vec![file], Vec::new()));
-    let packages = published
-        .package
-        .into_iter()
-        .map(|package| fetched(Vec::new(), vec![package]));
-    let mut sides: Vec<_> = places("sides")
-        .chain(PUBLISHED.into_iter().flat_map(places))
-        .zip(named.chain(files).chain(packages))
-        .collect();
-    sides.sort_by_key(|(place, _)| *place);
-    let sides: Vec<_> = sides
-        .into_iter()
-        .map(|(_, side)| side)
-        .collect::<Result<_>>()?;
-    sides
-        .try_into()
-        .ok()
-        .context("diff takes two releases, the old and then the new; each is a target, -r FILE or --package NAME")
-}
-
 impl AnyTarget {
-    fn open(&self, ignored: &[String]) -> Result<(Setup, Input, Install)> {
-        let (setup, input) = (
-            Setup::new(&self.common, Some(&self.install), ignored)?,
-            Input::detect(&self.targets)?,
-        );
+    /// `ignored` are rules to leave out.
+    fn open(&self, ignored: &[String]) -> Result<Job> {
+        let setup = Setup::new(&self.common, Some(&self.install), ignored)?;
+        let input = Input::detect(&self.targets)?;
         let install = setup.install(&input, &self.install, &self.published);
-        Ok((setup, input, install))
+        Ok(Job {
+            setup,
+            input,
+            install,
+        })
     }
 }
 
-/// For the commands that have one result.
-fn prepare(any: &AnyTarget, ignored: &[String]) -> Result<(Setup, Input, Install, Outputs<()>)> {
-    let (setup, input, install) = any.open(ignored)?;
-    let output = Outputs::check(
-        ((), any.common.output.as_deref()),
-        &[],
-        &setup.reads([(&input, &install)])?,
-    )?;
-    Ok((setup, input, install, output))
+/// One target, and the pipeline that is to work on it.
+struct Job {
+    setup: Setup,
+    input: Input,
+    install: Install,
+}
+
+impl Job {
+    /// For the commands that have one result.
+    fn check_output(&self, common: &Common) -> Result<Outputs<()>> {
+        let reads = self.setup.reads([(&self.input, &self.install)])?;
+        Outputs::check((), common.output.as_deref(), &[], &reads)
+    }
+
+    fn simulate(
+        &self,
+        traced: Option<&str>,
+        visit: impl FnMut(&Simulation) -> Result<()>,
+    ) -> Result<()> {
+        self.setup
+            .pipeline
+            .simulate(&self.input, &self.install, traced, visit)
+    }
 }
 
 fn graph(any: &AnyTarget, format: GraphFormat) -> Result<()> {
-    let ((setup, input, install, output), mut graph) = (prepare(any, &[])?, Graph::default());
-    setup
-        .pipeline
-        .simulate(&input, &install, None, |simulation| {
-            graph.add(simulation.target(), &simulation.traces);
-            Ok(())
-        })?;
+    let job = any.open(&[])?;
+    let output = job.check_output(&any.common)?;
+    let mut graph = Graph::default();
+    job.simulate(None, |simulation| {
+        graph.add(simulation.target(), &simulation.traces);
+        Ok(())
+    })?;
     output.write(|()| match format {
         GraphFormat::Text => Ok(graph.text()),
         GraphFormat::Json => report::json::render(&graph),
@@ -214,8 +189,9 @@ fn graph(any: &AnyTarget, format: GraphFormat) -> Result<()> {
 }
 
 fn support(any: &AnyTarget, format: SupportFormat) -> Result<()> {
-    let (setup, input, install, output) = prepare(any, &[])?;
-    let support = setup.pipeline.support(&input, &install)?;
+    let job = any.open(&[])?;
+    let output = job.check_output(&any.common)?;
+    let support = job.setup.pipeline.support(&job.input, &job.install)?;
     output.write(|()| match format {
         SupportFormat::Text => Ok(report::support::render(&support)),
         SupportFormat::Json => report::json::render(&support),
@@ -224,21 +200,22 @@ fn support(any: &AnyTarget, format: SupportFormat) -> Result<()> {
 }
 
 fn why(name: &str, any: &AnyTarget) -> Result<()> {
-    let ((setup, input, install, output), mut text) = (prepare(any, &[])?, String::new());
-    setup
-        .pipeline
-        .simulate(&input, &install, Some(name), |simulation| {
-            text += &report::why::render(simulation.target(), &simulation.traces, name);
-            Ok(())
-        })?;
+    let job = any.open(&[])?;
+    let output = job.check_output(&any.common)?;
+    let mut text = String::new();
+    job.simulate(Some(name), |simulation| {
+        text += &report::why::render(simulation.target(), &simulation.traces, name);
+        Ok(())
+    })?;
     output.write(|()| Ok(text.clone()))
 }
 
 fn fix(any: &AnyTarget, format: FixFormat, ignored: &[String]) -> Result<()> {
-    let (setup, input, install, output) = prepare(any, ignored)?;
+    let job = any.open(ignored)?;
+    let output = job.check_output(&any.common)?;
     // A script cannot change the variables of the processes that come after it.
     let can_do = |edit: &Edit| format == FixFormat::Dockerfile || !edit.is_of_variable();
-    let (target, items) = setup.pipeline.fix(&input, &install, can_do)?;
+    let (target, items) = job.setup.pipeline.fix(&job.input, &job.install, can_do)?;
     output.write(|()| match format {
         FixFormat::Sh => Ok(report::script::shell(&target, &items)),
         FixFormat::Dockerfile => Ok(report::dockerfile::render(&target, &items)),

@@ -45,16 +45,16 @@ impl Reads {
         for file in &install.listings {
             reads = reads.with(Listing::files(file)?, "requirements");
         }
-        if install.resolve.is_some() || install.has_published() {
+        if install.fetches() {
             let here = std::env::current_dir().unwrap_or_default();
-            let own = here
+            let nearby = here
                 .ancestors()
                 .flat_map(|folder| ["pyproject.toml", "uv.toml"].map(|name| folder.join(name)));
             let named = ["UV_CONFIG_FILE", "PIP_CONFIG_FILE"]
                 .into_iter()
                 .filter_map(std::env::var_os);
             reads = reads.with(
-                own.chain(named.map(PathBuf::from)),
+                nearby.chain(named.map(PathBuf::from)),
                 "the resolver's configuration",
             );
         }
@@ -86,42 +86,48 @@ impl Reads {
     }
 
     fn with_tree(mut self, root: &Path, folder: &Path) -> Self {
-        let [root, folder] =
-            [root, folder].map(|path| path.canonicalize().unwrap_or_else(|_| path.to_owned()));
+        let root = root.canonicalize().unwrap_or_else(|_| root.to_owned());
+        let folder = folder.canonicalize().unwrap_or_else(|_| folder.to_owned());
         self.trees.push(TreeOnDisk { root, folder });
         self
     }
 
     /// What the run reads this existing file as, under any of its names. `real` has no link in it.
     pub fn role_of(&self, real: &Path, file: &Metadata) -> Option<String> {
-        let named = self
-            .files
-            .iter()
-            .find(|(path, _)| names_of(file, WalkDir::new(path).follow_links(true)).any(|_| true));
-        let in_tree = || self.trees.iter().find(|tree| tree.reads(real, file));
-        named.map(|(_, role)| (*role).to_owned()).or_else(|| {
-            Some(format!(
-                "part of the target {}",
-                from_path(&in_tree()?.folder)
-            ))
-        })
+        for (path, role) in &self.files {
+            let mut names = names_of(file, WalkDir::new(path).follow_links(true));
+            if names.next().is_some() {
+                return Some((*role).to_owned());
+            }
+        }
+        let tree = self.trees.iter().find(|tree| tree.reads(real, file))?;
+        Some(format!("part of the target {}", from_path(&tree.folder)))
     }
 }
 
 impl TreeOnDisk {
+    /// Whether the scan reads the file, at `real` or through a hard link.
     fn reads(&self, real: &Path, file: &Metadata) -> bool {
-        let is_read = |path: &Path| {
-            path.strip_prefix(&self.root)
-                .is_ok_and(|inside| scan::is_read(&format!("/{}", from_path(inside)), file.len()))
-        };
-        let hard_links = || names_of(file, WalkDir::new(&self.folder).same_file_system(true));
-        is_read(real) || (file.nlink() > 1 && hard_links().any(|name| is_read(&name)))
+        if self.reads_at(real, file) {
+            return true;
+        }
+        let folder = WalkDir::new(&self.folder).same_file_system(true);
+        file.nlink() > 1 && names_of(file, folder).any(|name| self.reads_at(&name, file))
+    }
+
+    fn reads_at(&self, path: &Path, file: &Metadata) -> bool {
+        path.strip_prefix(&self.root)
+            .is_ok_and(|inside| scan::is_read(&format!("/{}", from_path(inside)), file.len()))
     }
 }
 
 fn names_of(file: &Metadata, among: WalkDir) -> impl Iterator<Item = PathBuf> {
     let entries = among.into_iter().flatten();
     entries
-        .filter(|entry| entry.metadata().is_ok_and(|own| is_same_file(&own, file)))
+        .filter(|entry| {
+            entry
+                .metadata()
+                .is_ok_and(|other| is_same_file(&other, file))
+        })
         .map(|entry| entry.into_path())
 }

@@ -20,14 +20,10 @@ pub fn run(
     install: &args::Install,
     options: &Lint,
 ) -> Result<bool> {
-    let (input, setup) = (
-        Input::wheels(wheels)?,
-        Setup::new(&options.common, Some(install), &options.ignore)?,
-    );
-    let (Input::Wheels(files), install) = (
-        &input,
-        setup.install(&input, install, &Published::default()),
-    ) else {
+    let input = Input::wheels(wheels)?;
+    let setup = Setup::new(&options.common, Some(install), &options.ignore)?;
+    let install = setup.install(&input, install, &Published::default());
+    let Input::Wheels(files) = &input else {
         bail!("only wheels can be repaired");
     };
     let reads = setup.reads([(&input, &install)])?;

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use indicatif::ProgressBar;
 
 use super::args::{self, Common, Published};
 use super::config::{Config, Resolve};
@@ -52,12 +53,97 @@ fn switch(name: &str) -> Result<bool> {
 }
 
 fn cache_folder() -> Option<PathBuf> {
-    let usual = || {
-        path_variable("XDG_CACHE_HOME")
-            .filter(|path| path.is_absolute())
-            .or_else(|| Some(std::env::home_dir()?.join(".cache")))
+    if let Some(folder) = path_variable("LAYOUTLINT_CACHE_DIR") {
+        return Some(folder);
+    }
+    let caches = match path_variable("XDG_CACHE_HOME") {
+        Some(folder) if folder.is_absolute() => folder,
+        _ => std::env::home_dir()?.join(".cache"),
     };
-    path_variable("LAYOUTLINT_CACHE_DIR").or_else(|| Some(usual()?.join("layoutlint")))
+    Some(caches.join("layoutlint"))
+}
+
+/// The machine of `--platform`, such as `linux/arm64/v8`.
+fn arch_of(platform: &str) -> Result<Arch> {
+    let rest = platform.strip_prefix("linux/").unwrap_or(platform);
+    let name = rest.split('/').next().unwrap_or_default();
+    Arch::named(name)
+        .with_context(|| format!("--platform {platform}: expected linux/amd64 or linux/arm64"))
+}
+
+fn settings(
+    options: &Common,
+    install: Option<&args::Install>,
+    config: &mut Config,
+) -> Result<Settings> {
+    let catalog = config.catalog()?;
+    let gpus = config.gpus(&options.gpu, &catalog)?.into();
+    let driver = options
+        .driver
+        .as_deref()
+        .or(config.driver.as_deref())
+        .map(text::numbers);
+    Ok(Settings {
+        catalog: Arc::new(catalog),
+        env: options.env.clone(),
+        provided: take(&mut config.provided).into_iter().collect(),
+        driver,
+        gpus,
+        arch: options.platform.as_deref().map(arch_of).transpose()?,
+        expects_command: false,
+        python: install.and_then(|install| install.python),
+        own_python: None,
+        own_glibc: None,
+    })
+}
+
+fn reviewer(options: &Common, ignored: &[String], config: &mut Config) -> Result<Reviewer> {
+    let mut policy = Policy {
+        levels: take(&mut config.rules),
+        ignores: take(&mut config.ignore),
+    };
+    for name in ignored {
+        policy
+            .levels
+            .insert(Rule::named(name)?.name.to_owned(), Level::Off);
+    }
+    let entries = if options.entry.is_empty() {
+        take(&mut config.entries)
+    } else {
+        options.entry.clone()
+    };
+    Ok(Reviewer { entries, policy })
+}
+
+fn opener(options: &Common, settings: Settings) -> Result<Opener> {
+    let cache_bytes = setting("LAYOUTLINT_CACHE_MIB", CACHE_MIB)?.saturating_mul(1 << 20);
+    let seconds = setting("LAYOUTLINT_TIMEOUT", TIMEOUT_SECONDS)?.clamp(1, 86_400);
+    // The bar would be drawn over the lines of the log.
+    let bar = if options.verbose > 0 {
+        ProgressBar::hidden()
+    } else {
+        progress::bar()
+    };
+    let network = Network {
+        plain_http: options.plain_http,
+        timeout: Duration::from_secs(seconds),
+        tell: progress::teller(bar.clone()),
+    };
+    let access = ImageAccess {
+        platform: options.platform.clone(),
+        network,
+    };
+    let marks = settings.catalog.marks();
+    let cache = match cache_folder() {
+        Some(folder) if !options.no_cache => Some(Cache::new(folder, cache_bytes, &marks)),
+        _ => None,
+    };
+    let scanner = Scanner::new(marks, cache, Box::new(bar.clone()))?;
+    let announce = Box::new(move |work: Option<&str>| match work {
+        Some(work) => bar.set_message(work.to_owned()),
+        None => bar.finish_and_clear(),
+    });
+    Ok(Opener::new(settings, scanner, access, announce))
 }
 
 impl Setup {
@@ -68,79 +154,11 @@ impl Setup {
         ignored: &[String],
     ) -> Result<Self> {
         let mut config = Config::find(options.config.as_deref())?;
-        let catalog = config.catalog()?;
-        let gpus = config.gpus(&options.gpu, &catalog)?.into();
-        let arch = |platform: &String| {
-            let name = platform
-                .strip_prefix("linux/")
-                .unwrap_or(platform)
-                .split('/')
-                .next()
-                .unwrap_or_default();
-            Arch::named(name).with_context(|| {
-                format!("--platform {platform}: expected linux/amd64 or linux/arm64")
-            })
-        };
-        let arch = options.platform.as_ref().map(arch).transpose()?;
-        let mut policy = Policy {
-            levels: take(&mut config.rules),
-            ignores: take(&mut config.ignore),
-        };
-        for name in ignored {
-            policy
-                .levels
-                .insert(Rule::named(name)?.name.to_owned(), Level::Off);
-        }
-        let limit = setting("LAYOUTLINT_CACHE_MIB", CACHE_MIB)?.saturating_mul(1 << 20);
-        let timeout =
-            Duration::from_secs(setting("LAYOUTLINT_TIMEOUT", TIMEOUT_SECONDS)?.clamp(1, 86_400));
-        let bar = progress::bar();
-        let network = Network {
-            plain_http: options.plain_http,
-            timeout,
-            tell: progress::teller(bar.clone()),
-        };
-        let access = ImageAccess {
-            platform: options.platform.clone(),
-            network,
-        };
-        let cache = cache_folder()
-            .filter(|_| !options.no_cache)
-            .map(|folder| Cache::new(folder, limit, &catalog.marks()));
-        let scanner = Scanner::new(catalog.marks(), cache, Box::new(bar.clone()))?;
-        let settings = Settings {
-            catalog: Arc::new(catalog),
-            env: options.env.clone(),
-            provided: take(&mut config.provided).into_iter().collect(),
-            driver: options
-                .driver
-                .as_ref()
-                .or(config.driver.as_ref())
-                .map(String::as_str)
-                .map(text::numbers),
-            gpus,
-            arch,
-            expects_command: false,
-            python: install.and_then(|install| install.python),
-            own_python: None,
-            own_glibc: None,
-        };
-        let announce = move |work: Option<&str>| match work {
-            Some(work) => bar.set_message(work.to_owned()),
-            None => bar.finish_and_clear(),
-        };
-        let opener = Opener::new(settings, scanner, access, Box::new(announce));
-        let entries = if options.entry.is_empty() {
-            take(&mut config.entries)
-        } else {
-            options.entry.clone()
-        };
-        let pipeline = Pipeline {
-            opener,
-            reviewer: Reviewer { entries, policy },
-        };
+        let settings = settings(options, install, &mut config)?;
+        let reviewer = reviewer(options, ignored, &mut config)?;
+        let opener = opener(options, settings)?;
         Ok(Self {
-            pipeline,
+            pipeline: Pipeline { opener, reviewer },
             config,
             no_resolve: switch("LAYOUTLINT_NO_RESOLVE")?,
         })

@@ -1,12 +1,13 @@
 //! Reads an image from wherever its name leads.
 
 use std::io::IsTerminal;
+use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 
 use super::input::{ImageSource, Registry};
 use crate::base::text::from_path;
-use crate::source::{self, Consumer, EngineAnswer, Image, Network, Request, Slice};
+use crate::source::{self, Consumer, EngineAnswer, Image, Network, Reference, Request, Slice};
 
 impl ImageSource {
     /// Returns the image with a label that says which source and digest were used.
@@ -16,81 +17,102 @@ impl ImageSource {
         network: &Network,
         consumer: &C,
     ) -> Result<(String, Image<C::Output>)> {
-        let tag = if let Self::Layout(_, tag) | Self::Archive(_, tag) = self {
-            tag.as_deref()
-        } else {
-            None
+        let tag = match self {
+            Self::Layout(_, tag) | Self::Archive(_, tag) => tag.as_deref(),
+            Self::Stdin | Self::Named { .. } => None,
         };
         let request = Request { tag, ..request };
-        let (name, kind, image) = match self {
-            Self::Layout(folder, _) => (
-                from_path(folder),
+        match self {
+            Self::Layout(folder, _) => labelled(
+                &from_path(folder),
                 "OCI layout",
                 source::read_layout(folder, &request, consumer),
             ),
-            Self::Archive(path, _) => {
-                let read = || match path.is_file() {
-                    true => source::read_archive(Slice::open(path)?, &request, consumer),
-                    false => source::read_stream(std::fs::File::open(path)?, &request, consumer),
-                };
-                (from_path(path), "archive", read())
-            }
+            Self::Archive(path, _) => labelled(
+                &from_path(path),
+                "archive",
+                read_archive(path, &request, consumer),
+            ),
             Self::Stdin => {
                 ensure!(
                     !std::io::stdin().is_terminal(),
                     "stdin is a terminal; pipe an archive in"
                 );
-                (
-                    "stdin".to_owned(),
+                labelled(
+                    "stdin",
                     "archive",
                     source::read_stream(std::io::stdin(), &request, consumer),
                 )
             }
             Self::Named {
+                reference,
+                engine: false,
+                ..
+            } => labelled(
+                &reference.to_string(),
+                "registry",
+                source::pull(reference, network, &request, consumer),
+            ),
+            Self::Named {
                 name,
                 reference,
-                engine,
                 registry,
-            } => {
-                let local = engine.then(|| source::look_up(name, &request, network.timeout));
-                let obstacle = match &local {
-                    Some(Err(error)) => format!("{error:#}"),
-                    Some(Ok(EngineAnswer::NoEngine)) => {
-                        "no Docker or Podman engine was found".to_owned()
-                    }
-                    _ => "the local engine has no such image".to_owned(),
-                };
-                match (local, registry) {
-                    (Some(Ok(EngineAnswer::Found(held))), _) => {
-                        (name.clone(), "local engine", held.read(&request, consumer))
-                    }
-                    (_, Registry::Forbidden) => bail!("{name}: {obstacle}"),
-                    (_, Registry::Mistyped) => {
-                        bail!(
-                            "{name}: no such file or folder; docker://{name} would name an image in a registry"
-                        )
-                    }
-                    // The registry's tag may be another image than the one just built; a digest cannot be.
-                    (Some(Err(_)), _) if reference.digest.is_none() => {
-                        bail!(
-                            "{name}: {obstacle}; docker://{name} would take the registry's image instead"
-                        )
-                    }
-                    (_, Registry::Allowed) => {
-                        let pulled = source::pull(reference, network, &request, consumer);
-                        let explain = |error| {
-                            if *engine {
-                                anyhow::anyhow!("{error:#} (and {obstacle})")
-                            } else {
-                                error
-                            }
-                        };
-                        (reference.to_string(), "registry", pulled.map_err(explain))
-                    }
-                }
-            }
-        };
-        let image = image.with_context(|| name.clone())?;
-        Ok((format!("{name} ({kind}, {})", image.digest), image))
+                ..
+            } => read_named(name, reference, registry, &request, network, consumer),
+        }
+    }
+}
+
+fn labelled<T>(name: &str, kind: &str, image: Result<Image<T>>) -> Result<(String, Image<T>)> {
+    let image = image.with_context(|| name.to_owned())?;
+    Ok((format!("{name} ({kind}, {})", image.digest), image))
+}
+
+/// What is not a regular file, such as a pipe, can be read only once and in order.
+fn read_archive<C: Consumer>(
+    path: &Path,
+    request: &Request,
+    consumer: &C,
+) -> Result<Image<C::Output>> {
+    if path.is_file() {
+        source::read_archive(Slice::open(path)?, request, consumer)
+    } else {
+        source::read_stream(std::fs::File::open(path)?, request, consumer)
+    }
+}
+
+/// Takes the image from the local engine, or else from its registry if that is allowed.
+fn read_named<C: Consumer>(
+    name: &str,
+    reference: &Reference,
+    registry: &Registry,
+    request: &Request,
+    network: &Network,
+    consumer: &C,
+) -> Result<(String, Image<C::Output>)> {
+    let answer = source::look_up(name, request, network.timeout);
+    let engine_failed = answer.is_err();
+    let obstacle = match answer {
+        Ok(EngineAnswer::Found(held)) => {
+            return labelled(name, "local engine", held.read(request, consumer));
+        }
+        Ok(EngineAnswer::NoEngine) => "no Docker or Podman engine was found".to_owned(),
+        Ok(_) => "the local engine has no such image".to_owned(),
+        Err(error) => format!("{error:#}"),
+    };
+    match registry {
+        Registry::Forbidden => bail!("{name}: {obstacle}"),
+        Registry::Mistyped => bail!(
+            "{name}: no such file or folder; docker://{name} would name an image in a registry"
+        ),
+        // The registry's tag may be another image than the one just built; a digest cannot be.
+        Registry::Allowed if engine_failed && reference.digest.is_none() => {
+            bail!("{name}: {obstacle}; docker://{name} would take the registry's image instead")
+        }
+        Registry::Allowed => {
+            let pulled = source::pull(reference, network, request, consumer)
+                .map_err(|error| anyhow::anyhow!("{error:#} (and {obstacle})"));
+            labelled(&reference.to_string(), "registry", pulled)
+        }
     }
 }

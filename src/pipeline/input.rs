@@ -29,6 +29,11 @@ pub struct Install {
 }
 
 impl Install {
+    /// Whether any wheels are to be fetched.
+    pub fn fetches(&self) -> bool {
+        self.resolve.is_some() || self.has_published()
+    }
+
     /// Whether it names wheels to review, besides any that are given as files.
     pub fn has_published(&self) -> bool {
         !self.listings.is_empty() || !self.packages.is_empty()
@@ -100,29 +105,38 @@ fn wheels_in(folder: &Path) -> Result<Vec<PathBuf>> {
     Ok(wheels)
 }
 
+/// What the command takes in an argument's place.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Expected {
+    Wheel,
+    AnyTarget,
+}
+
+const LISTING_SUFFIXES: [&str; 4] = ["txt", "in", "toml", "lock"];
+
 /// Tells what to type, where a requirements file, a lock file or a requirement stands for a target.
-fn refuse_requirements(path: &Path, wants_wheel: bool) -> Result<()> {
+fn refuse_requirements(path: &Path, expected: Expected) -> Result<()> {
     let text = from_path(path);
     let typed = shell_quote(&text);
-    let is_listing = path.extension().is_some_and(|suffix| {
-        ["txt", "in", "toml", "lock"]
-            .iter()
-            .any(|own| suffix == *own)
-    });
+    let is_listing = path
+        .extension()
+        .is_some_and(|suffix| LISTING_SUFFIXES.iter().any(|known| suffix == *known));
     ensure!(
         !(is_listing && path.is_file()),
         "{text}: it is no wheel; to check what it installs, type -r {typed}"
     );
-    let requirement = (text.len() < crate::base::limits::REQUIREMENT)
-        .then(|| text.parse::<pep508_rs::Requirement>().ok())
-        .flatten();
-    let is_meant = |own: pep508_rs::Requirement| {
-        !path.exists()
-            && !is_spelt_as_path(&text)
-            && (wants_wheel || text.contains(['=', '<', '>']) || !own.extras.is_empty())
+    if text.len() >= crate::base::limits::REQUIREMENT || path.exists() || looks_like_a_path(&text) {
+        return Ok(());
+    }
+    let Ok(requirement) = text.parse::<pep508_rs::Requirement>() else {
+        return Ok(());
     };
+    // A bare name may be an image's.
+    let is_requirement = expected == Expected::Wheel
+        || text.contains(['=', '<', '>'])
+        || !requirement.extras.is_empty();
     ensure!(
-        !requirement.is_some_and(is_meant),
+        !is_requirement,
         "{text}: no such file or folder; for a published wheel, type --package {typed}"
     );
     Ok(())
@@ -130,7 +144,7 @@ fn refuse_requirements(path: &Path, wants_wheel: bool) -> Result<()> {
 
 /// The wheels among `paths` and in the folders among them, each once. `dist/*` also brings source archives.
 pub fn wheel_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
-    let (mut files, mut seen) = (Vec::new(), std::collections::HashSet::new());
+    let mut files = Vec::new();
     for path in paths {
         if path.metadata().with_context(|| from_path(path))?.is_dir() {
             let found = wheels_in(path)?;
@@ -144,11 +158,12 @@ pub fn wheel_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
             files.push(path.clone());
         }
     }
+    let mut seen = std::collections::HashSet::new();
     files.retain(|file| seen.insert(file.canonicalize().unwrap_or_else(|_| file.clone())));
     Ok(files)
 }
 
-fn is_spelt_as_path(text: &str) -> bool {
+fn looks_like_a_path(text: &str) -> bool {
     let file = crate::base::paths::file_name(text)
         .split(':')
         .next()
@@ -162,61 +177,76 @@ fn is_spelt_as_path(text: &str) -> bool {
 
 /// Whether the name lies in a folder that exists and has no tag, or nearly spells an image that is on disk.
 fn is_near_a_path(text: &str) -> bool {
-    let (folder, file) = (
-        crate::base::paths::parent(text),
-        crate::base::paths::file_name(text),
-    );
+    let folder = crate::base::paths::parent(text);
+    let file = crate::base::paths::file_name(text);
     let Ok(entries) = to_path(if folder.is_empty() { "." } else { folder }).read_dir() else {
         return false;
     };
+    if !folder.is_empty() && !file.contains(':') {
+        return true;
+    }
     let wanted = file.split(':').next().unwrap_or_default();
-    let is_meant = |entry: std::fs::DirEntry| {
-        strsim::damerau_levenshtein(&from_path(entry.file_name()), wanted) <= 1 + wanted.len() / 8
+    let most_slips = 1 + wanted.len() / 8;
+    entries.flatten().any(|entry| {
+        strsim::damerau_levenshtein(&from_path(entry.file_name()), wanted) <= most_slips
             && is_layout(&entry.path())
-    };
-    (!folder.is_empty() && !file.contains(':')) || entries.flatten().any(is_meant)
+    })
 }
 
 impl ImageSource {
     pub fn find(argument: &Path) -> Result<Self> {
         let text = from_path(argument);
-        let named = |name: &str, engine, registry| {
-            Ok(Self::Named {
-                reference: Reference::parse(name).context("the image's name")?,
-                name: name.to_owned(),
-                engine,
-                registry,
-            })
-        };
-        let absent = |path: &str| format!("{path}: no such file or folder");
-        // A prefix goes before a file that happens to bear its name.
-        match text.split_once(':') {
-            _ if text == "-" => Ok(Self::Stdin),
-            Some(("docker-daemon", name)) => named(name, true, Registry::Forbidden),
-            Some(("docker", name)) if name.starts_with("//") => {
-                named(&name[2..], false, Registry::Allowed)
-            }
-            Some(("oci" | "oci-archive" | "docker-archive", path)) => match Self::on_disk(path)? {
-                Some(found) => Ok(found),
-                None => Self::on_disk(&text)?.with_context(|| absent(path)),
-            },
-            _ if let Some(found) = Self::on_disk(&text)? => Ok(found),
-            _ if text.contains('@') && !text.starts_with(['.', '/']) => {
-                named(&text, true, Registry::Allowed)
-            }
-            _ if is_spelt_as_path(&text) || Reference::parse(&text).is_err() => {
-                bail!(absent(&text))
-            }
-            _ => named(
-                &text,
-                true,
-                if is_near_a_path(&text) {
-                    Registry::Mistyped
-                } else {
-                    Registry::Allowed
-                },
-            ),
+        if text == "-" {
+            return Ok(Self::Stdin);
         }
+        // A prefix goes before a file that happens to bear its name.
+        if let Some(name) = text.strip_prefix("docker-daemon:") {
+            return Self::named(name, Registry::Forbidden);
+        }
+        if let Some(name) = text.strip_prefix("docker://") {
+            return Self::in_registry(name);
+        }
+        if let Some(("oci" | "oci-archive" | "docker-archive", path)) = text.split_once(':') {
+            return match Self::on_disk(path)? {
+                Some(found) => Ok(found),
+                None => {
+                    Self::on_disk(&text)?.with_context(|| format!("{path}: no such file or folder"))
+                }
+            };
+        }
+        if let Some(found) = Self::on_disk(&text)? {
+            return Ok(found);
+        }
+        if text.contains('@') && !text.starts_with(['.', '/']) {
+            return Self::named(&text, Registry::Allowed);
+        }
+        if looks_like_a_path(&text) || Reference::parse(&text).is_err() {
+            bail!("{text}: no such file or folder");
+        }
+        if is_near_a_path(&text) {
+            return Self::named(&text, Registry::Mistyped);
+        }
+        Self::named(&text, Registry::Allowed)
+    }
+
+    /// A name that is looked up in the local engine first.
+    fn named(name: &str, registry: Registry) -> Result<Self> {
+        Ok(Self::Named {
+            reference: Reference::parse(name).context("the image's name")?,
+            name: name.to_owned(),
+            engine: true,
+            registry,
+        })
+    }
+
+    /// A name that is looked up in its registry only.
+    fn in_registry(name: &str) -> Result<Self> {
+        Ok(Self::Named {
+            reference: Reference::parse(name).context("the image's name")?,
+            name: name.to_owned(),
+            engine: false,
+            registry: Registry::Allowed,
+        })
     }
 
     /// The same name, to be looked up in the local engine only.
@@ -258,7 +288,7 @@ impl ImageSource {
                 Ok(meta)
                     if meta.is_file()
                         && tag.is_some()
-                        && !is_spelt_as_path(name)
+                        && !looks_like_a_path(name)
                         && !may_be_archive(&path) => {}
                 Ok(_) if is_zip(&path) => {
                     bail!(
@@ -286,19 +316,17 @@ impl Input {
     }
 
     pub fn wheels(paths: &[PathBuf]) -> Result<Self> {
-        paths
-            .iter()
-            .try_for_each(|path| refuse_requirements(path, true))?;
+        for path in paths {
+            refuse_requirements(path, Expected::Wheel)?;
+        }
         wheel_files(paths).map(Self::Wheels)
     }
 
     pub fn environment(prefix: Option<&Path>) -> Result<Self> {
-        let active = || {
-            ["VIRTUAL_ENV", "CONDA_PREFIX"]
-                .into_iter()
-                .find_map(path_variable)
-        };
-        let prefix = prefix.map(Path::to_owned).or_else(active);
+        let prefix = prefix
+            .map(Path::to_owned)
+            .or_else(|| path_variable("VIRTUAL_ENV"))
+            .or_else(|| path_variable("CONDA_PREFIX"));
         let prefix = prefix.context(
             "no environment is active (VIRTUAL_ENV and CONDA_PREFIX are unset); name its folder",
         )?;
@@ -340,14 +368,22 @@ impl Input {
         let [path] = paths else {
             return Self::wheels(paths);
         };
-        refuse_requirements(path, false)?;
-        match path.is_dir() {
-            true if is_layout(path) => Self::image(path),
-            true if is_environment(path) => Self::environment(Some(path)),
-            true if !has_system(path) && !wheels_in(path)?.is_empty() => Self::wheels(paths),
-            true => Self::rootfs(path),
-            false if is_named_wheel(path) || is_zip(path) => Self::wheels(paths),
-            false => Self::image(path),
+        refuse_requirements(path, Expected::AnyTarget)?;
+        if !path.is_dir() {
+            return if is_named_wheel(path) || is_zip(path) {
+                Self::wheels(paths)
+            } else {
+                Self::image(path)
+            };
+        }
+        if is_layout(path) {
+            Self::image(path)
+        } else if is_environment(path) {
+            Self::environment(Some(path))
+        } else if !has_system(path) && !wheels_in(path)?.is_empty() {
+            Self::wheels(paths)
+        } else {
+            Self::rootfs(path)
         }
     }
 }

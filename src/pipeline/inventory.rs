@@ -6,7 +6,8 @@ use crate::base::paths;
 use crate::base::text::dotted;
 use crate::diagnose::Diagnosis;
 use crate::finding::{Change, Changes};
-use crate::loader::Stage;
+use crate::loader::{Object, Stage};
+use crate::model::Target;
 use crate::simulate::{family_of, release_of};
 
 /// What is compared of one target.
@@ -21,75 +22,51 @@ impl Inventory {
     pub fn add(&mut self, diagnosis: &Diagnosis) {
         let target = diagnosis.target;
         self.has_command |= !target.startup.command.words.is_empty();
-        let mut raise = |name: &str, floor: Vec<u64>| {
-            let known = self.floors.entry(name.to_owned()).or_default();
-            *known = floor.max(std::mem::take(known));
-        };
-        diagnosis
-            .glibc_floor()
-            .into_iter()
-            .for_each(|floor| raise("glibc", floor));
+        if let Some(floor) = diagnosis.glibc_floor() {
+            self.raise_floor("glibc", floor);
+        }
         for trace in &diagnosis.traces {
-            let found = trace
-                .own_loads()
-                .filter_map(|(_, load, _)| load.found)
-                .filter(|(_, stage)| *stage != Stage::Loaded);
-            for object in found
-                .map(|(id, _)| &trace.objects[id])
-                .filter(|object| !object.elf.python_module)
-            {
-                let (name, release) = (
-                    paths::without_hash(object.name()),
-                    release_of(target, object),
-                );
-                if let Some(cuda) = target.catalog.cuda_of(&name) {
-                    let is_toolkit = family_of(target, object).is_some_and(|family| family.toolkit);
-                    raise(
-                        "CUDA",
-                        release
-                            .iter()
-                            .filter(|_| is_toolkit)
-                            .map(|own| own.iter().take(2).copied().collect())
-                            .next()
-                            .unwrap_or(vec![cuda.major]),
-                    );
+            for (_, load, _) in trace.own_loads() {
+                let Some((id, stage)) = load.found else {
+                    continue;
+                };
+                let object = &trace.objects[id];
+                if stage != Stage::Loaded && !object.elf.python_module {
+                    self.add_library(target, object);
                 }
-                let origin = target
-                    .owner(&object.path)
-                    .map(ToString::to_string)
-                    .or(release.map(|release| dotted(&release)));
-                let answer = origin.map_or_else(
-                    || target.show(&object.path),
-                    |origin| format!("{} ({origin})", target.show(&object.path)),
-                );
-                self.libraries.entry(name).or_default().insert(answer);
             }
         }
     }
 
-    pub fn changes_since(&self, old: &Self) -> Changes {
-        /// `show` gets one side's value, and the other's.
-        fn compare<T>(
-            old: &BTreeMap<String, T>,
-            new: &BTreeMap<String, T>,
-            show: fn(&T, Option<&T>) -> Option<String>,
-        ) -> Vec<Change> {
-            let change = |name: &String| {
-                let [old, new] = [(old, new), (new, old)]
-                    .map(|(own, other)| show(own.get(name)?, other.get(name)));
-                (old != new).then(|| Change {
-                    name: name.clone(),
-                    old,
-                    new,
-                })
-            };
-            old.keys()
-                .chain(new.keys())
-                .collect::<BTreeSet<_>>()
-                .into_iter()
-                .filter_map(change)
-                .collect()
+    fn raise_floor(&mut self, name: &str, floor: Vec<u64>) {
+        let known = self.floors.entry(name.to_owned()).or_default();
+        if floor > *known {
+            *known = floor;
         }
+    }
+
+    fn add_library(&mut self, target: &Target, object: &Object) {
+        let name = paths::without_hash(object.name());
+        let release = release_of(target, object);
+        if let Some(cuda) = target.catalog.cuda_of(&name) {
+            // Only the toolkit's libraries are numbered as CUDA itself is.
+            let is_toolkit = family_of(target, object).is_some_and(|family| family.toolkit);
+            let floor = match &release {
+                Some(release) if is_toolkit => release.iter().take(2).copied().collect(),
+                _ => vec![cuda.major],
+            };
+            self.raise_floor("CUDA", floor);
+        }
+        let file = target.show(&object.path);
+        let answer = match (target.owner(&object.path), release) {
+            (Some(package), _) => format!("{file} ({package})"),
+            (None, Some(release)) => format!("{file} ({})", dotted(&release)),
+            (None, None) => file,
+        };
+        self.libraries.entry(name).or_default().insert(answer);
+    }
+
+    pub fn changes_since(&self, old: &Self) -> Changes {
         Changes {
             libraries: compare(&old.libraries, &self.libraries, answers_beyond),
             floors: compare(&old.floors, &self.floors, |floor, _| Some(dotted(floor))),
@@ -98,9 +75,37 @@ impl Inventory {
     }
 }
 
+/// The names whose values read differently. `show` gets one side's value, and the other's.
+fn compare<T>(
+    old: &BTreeMap<String, T>,
+    new: &BTreeMap<String, T>,
+    show: fn(&T, Option<&T>) -> Option<String>,
+) -> Vec<Change> {
+    let names: BTreeSet<&String> = old.keys().chain(new.keys()).collect();
+    let mut changes = Vec::new();
+    for name in names {
+        let before = old.get(name).and_then(|value| show(value, new.get(name)));
+        let after = new.get(name).and_then(|value| show(value, old.get(name)));
+        if before != after {
+            changes.push(Change {
+                name: name.clone(),
+                old: before,
+                new: after,
+            });
+        }
+    }
+    changes
+}
+
 /// The files that answer a name on one side and not on the other.
-fn answers_beyond(own: &BTreeSet<String>, other: Option<&BTreeSet<String>>) -> Option<String> {
-    let is_own = |answer: &&String| other.is_none_or(|theirs| !theirs.contains(*answer));
-    let own: Vec<&str> = own.iter().filter(is_own).map(String::as_str).collect();
-    (!own.is_empty()).then(|| own.join(", "))
+fn answers_beyond(answers: &BTreeSet<String>, other: Option<&BTreeSet<String>>) -> Option<String> {
+    let beyond: Vec<&str> = answers
+        .iter()
+        .filter(|answer| other.is_none_or(|other| !other.contains(*answer)))
+        .map(String::as_str)
+        .collect();
+    if beyond.is_empty() {
+        return None;
+    }
+    Some(beyond.join(", "))
 }

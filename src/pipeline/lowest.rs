@@ -17,14 +17,14 @@ use crate::source::End;
 /// A release whose own requirements cannot be met is one that nobody gets; so many of those in a row end the search.
 const MOST_UNINSTALLABLE: usize = 8;
 
-struct Outcome {
+struct LintResult {
     /// The errors and warnings.
     findings: Vec<Finding>,
     /// The wheels whose libraries the entry points load.
     suppliers: BTreeSet<String>,
 }
 
-fn lint(reviewer: &Reviewer, target: &Target) -> Result<Outcome> {
+fn lint(reviewer: &Reviewer, target: &Target) -> Result<LintResult> {
     reviewer.review(target.clone().into(), |diagnosis, fixer| {
         let objects = diagnosis.traces.iter().flat_map(|trace| &trace.objects);
         let owners = objects
@@ -35,7 +35,7 @@ fn lint(reviewer: &Reviewer, target: &Target) -> Result<Outcome> {
             .map(|package| package.name.clone());
         let mut findings = fixer.findings_with_fixes(|_| false);
         findings.retain(|finding| finding.severity.is_problem());
-        Outcome {
+        LintResult {
             findings,
             suppliers: suppliers.collect(),
         }
@@ -43,7 +43,7 @@ fn lint(reviewer: &Reviewer, target: &Target) -> Result<Outcome> {
 }
 
 /// Installs other releases in place of the resolved ones.
-struct Trials<'a> {
+struct ReleaseTrials<'a> {
     resolving: &'a Resolving<'a>,
     reviewer: &'a Reviewer,
     resolved: &'a [Wheel],
@@ -58,7 +58,7 @@ enum Oldest {
     Fails(Box<LooseRequirement>),
 }
 
-impl Trials<'_> {
+impl ReleaseTrials<'_> {
     /// The worst finding that this release brings. It is an error if it cannot be installed.
     fn new_finding(&self, name: &str, version: &Version) -> Result<Option<Finding>> {
         let mut wheels = self.resolving.fetch_release(name, version)?;
@@ -134,7 +134,7 @@ pub fn try_oldest(
     mut target: Target,
 ) -> Result<Installation> {
     let newest = lint(reviewer, &target)?;
-    let trials = Trials {
+    let trials = ReleaseTrials {
         resolving,
         reviewer,
         resolved: resolving.fetched(&target),
@@ -191,31 +191,27 @@ impl<'a> Releases<'a> {
         target: &Target,
         supplier: &'a Wheel,
     ) -> Result<Option<Self>> {
-        let of = |package| {
-            target.requirements().of(
-                package,
-                if package.reviewed {
-                    resolving.extras
-                } else {
-                    &[]
-                },
-            )
-        };
-        let requirements = target
-            .packages
-            .iter()
-            .flat_map(of)
-            .filter(|requirement| requirement.name.as_ref() == supplier.name);
-        let ranges = requirements.filter_map(|requirement| match requirement.version_or_url? {
-            VersionOrUrl::VersionSpecifier(range) => Some(range),
-            VersionOrUrl::Url(_) => None,
-        });
+        let mut range: Vec<VersionSpecifier> = Vec::new();
+        for package in target.packages.iter() {
+            let extras = if package.reviewed {
+                resolving.extras
+            } else {
+                &[]
+            };
+            for requirement in target.requirements().of(package, extras) {
+                if requirement.name.as_ref() == supplier.name
+                    && let Some(VersionOrUrl::VersionSpecifier(terms)) = requirement.version_or_url
+                {
+                    range.extend(terms);
+                }
+            }
+        }
         let newest = supplier
             .version
             .parse::<Version>()
             .with_context(|| format!("the version of {}", supplier.name))?
             .without_local();
-        let range: Vec<VersionSpecifier> = ranges.flatten().chain([below(&newest)]).collect();
+        range.push(below(&newest));
         let is_pinned = range
             .iter()
             .any(|term| matches!(term.operator(), Operator::Equal | Operator::ExactEqual));
@@ -247,8 +243,8 @@ impl<'a> Releases<'a> {
             .zip(high.release())
             .take_while(|(a, b)| a == b)
             .count();
-        let [from, to] =
-            [low, high].map(|version| version.release().get(shared).copied().unwrap_or(0));
+        let from = low.release().get(shared).copied().unwrap_or(0);
+        let to = high.release().get(shared).copied().unwrap_or(0);
         let middle = high
             .release()
             .iter()

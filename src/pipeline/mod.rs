@@ -3,6 +3,7 @@
 mod images;
 mod input;
 mod inventory;
+mod log;
 mod lowest;
 mod open;
 mod recall;
@@ -14,6 +15,7 @@ mod wheels;
 
 pub use input::{ImageSource, Input, Install, Resolution, wheel_files};
 pub use inventory::Inventory;
+pub use log::StageTimer;
 pub use open::{ImageAccess, Opener};
 pub use review::Reviewer;
 pub use stages::Pipeline;

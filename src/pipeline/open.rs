@@ -6,12 +6,13 @@ use std::sync::{Arc, Mutex, OnceLock};
 use anyhow::{Context, Result};
 
 use super::input::{ImageSource, Input};
+use super::log::StageTimer;
 use crate::base::scratch::Scratch;
 use crate::base::text::from_path;
 use crate::elf::Arch;
 use crate::gap::{Assumption, AssumptionKind, Subject};
-use crate::model::{Settings, Target, TargetKind};
-use crate::probe::{Root, ScanAndUnpack, build_root, host_glibc, host_python};
+use crate::model::{LIBRARY_PATH, Settings, Target, TargetKind};
+use crate::probe::{self, Root, ScanAndUnpack, build_root, host_glibc, host_python};
 use crate::scan::{self, Scanner};
 use crate::simulate;
 use crate::source::{Consumer, Image, Network, Request};
@@ -37,6 +38,15 @@ type Scanned = Image<Arc<Vec<ScannedEntry>>>;
 /// Told of the work under way, and with `None` that the reading is over.
 type Announce = Box<dyn Fn(Option<&str>) + Send + Sync>;
 
+/// What an image is read for, which decides whether it must be unpacked.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum ImageUse {
+    Lint,
+    ProbeInNamespaces,
+    /// An image that the engine holds can be run as it is.
+    ProbeInDocker,
+}
+
 pub struct Opener {
     pub settings: Settings,
     pub(super) scanner: Arc<Scanner>,
@@ -45,24 +55,24 @@ pub struct Opener {
     /// What has been fetched or unpacked.
     scratch: Mutex<Vec<Scratch>>,
     run_cache: OnceLock<PathBuf>,
-    /// Set for the probe: whether it can run an engine's image without unpacking it.
-    probing: Option<bool>,
+    purpose: ImageUse,
     root: Mutex<Option<Arc<Root>>>,
 }
 
 fn stack(layers: Vec<Arc<Vec<ScannedEntry>>>) -> Tree {
     let mut tree = Tree::default();
-    layers
-        .into_iter()
-        .zip(1..)
-        .for_each(|(entries, layer)| tree.stack(&entries, layer));
+    for (entries, layer) in layers.into_iter().zip(1..) {
+        tree.stack(&entries, layer);
+    }
     tree
 }
 
 impl Drop for Opener {
     fn drop(&mut self) {
         (self.announce)(None);
-        self.scanner.cache().into_iter().for_each(scan::Cache::trim);
+        if let Some(cache) = self.scanner.cache() {
+            cache.trim();
+        }
     }
 }
 
@@ -73,26 +83,31 @@ impl Opener {
         access: ImageAccess,
         announce: Announce,
     ) -> Self {
-        let (scratch, run_cache, probing, root) = Default::default();
         Self {
             settings,
             scanner: Arc::new(scanner),
             announce,
             access,
-            scratch,
-            run_cache,
-            probing,
-            root,
+            scratch: Mutex::default(),
+            run_cache: OnceLock::new(),
+            purpose: ImageUse::Lint,
+            root: Mutex::default(),
         }
     }
 
-    /// From now on images are unpacked as they are read, and wheels are chosen for the machine that will run them.
-    pub fn prepare_to_probe(&mut self, with_docker: bool, is_on_this_machine: bool) {
-        self.probing = Some(with_docker);
-        if is_on_this_machine {
-            self.settings.own_python = host_python("python3").map(|(_, version)| version);
-            self.settings.own_glibc = host_glibc();
-        }
+    /// From now on images are made ready to run as they are read.
+    pub fn prepare_to_probe(&mut self, options: &probe::Options) {
+        self.purpose = if options.docker {
+            ImageUse::ProbeInDocker
+        } else {
+            ImageUse::ProbeInNamespaces
+        };
+    }
+
+    /// From now on wheels are chosen for this machine's Python and glibc, which will run them.
+    pub fn choose_wheels_for_this_machine(&mut self) {
+        self.settings.own_python = host_python("python3").map(|(_, version)| version);
+        self.settings.own_glibc = host_glibc();
     }
 
     /// What holds the files of the last image or root file system.
@@ -149,42 +164,42 @@ impl Opener {
         source: &ImageSource,
         arch: Option<Arch>,
     ) -> Result<(String, Scanned)> {
-        let Some(with_docker) = self.probing else {
+        if self.purpose == ImageUse::Lint {
             return self.read_image(source, arch, &*self.scanner);
-        };
-        let local = source
-            .in_engine()
-            .filter(|_| with_docker)
-            .and_then(|local| self.read_image(&local, arch, &*self.scanner).ok());
-        if let Some((label, image)) = local {
+        }
+        if self.purpose == ImageUse::ProbeInDocker
+            && let Some(local) = source.in_engine()
+            && let Ok((label, image)) = self.read_image(&local, arch, &*self.scanner)
+        {
             self.set_root(Root::Engine(image.digest.clone()));
             return Ok((label, image));
         }
         let store = self.scratch_folder()?;
-        let (
-            label,
-            Image {
-                digest,
-                config,
-                layers,
-            },
-        ) = self.read_image(source, arch, &ScanAndUnpack::new(&self.scanner, &store))?;
+        let (label, image) =
+            self.read_image(source, arch, &ScanAndUnpack::new(&self.scanner, &store))?;
+        let Image {
+            digest,
+            config,
+            layers,
+        } = image;
         let (layers, stored): (Vec<_>, Vec<_>) = layers.into_iter().unzip();
-        build_root(&stack(stored), &store, &store.join("root"))?;
-        self.set_root(Root::Folder(store.join("root")));
-        Ok((
-            label,
-            Image {
-                digest,
-                config,
-                layers,
-            },
-        ))
+        let root = store.join("root");
+        build_root(&stack(stored), &store, &root)?;
+        self.set_root(Root::Folder(root));
+        let image = Image {
+            digest,
+            config,
+            layers,
+        };
+        Ok((label, image))
     }
 
     pub(super) fn image(&self, source: &ImageSource, arch: Option<Arch>) -> Result<Target> {
+        let timer = StageTimer::start("reading");
         let (label, image) = self.scan_image(source, arch)?;
-        self.stack_image(source, label, image)
+        let target = self.stack_image(source, label, image)?;
+        timer.finish_reading(&target);
+        Ok(target)
     }
 
     pub(super) fn stack_image(
@@ -217,18 +232,20 @@ impl Opener {
     }
 
     pub(super) fn rootfs(&self, folder: &Path) -> Result<Target> {
+        let timer = StageTimer::start("reading");
         self.set_root(Root::Folder(folder.to_owned()));
         let tree = scan::mount(&self.scanner, folder);
         scan::prefetch(&tree, "/");
-        Target::new(TargetKind::RootFs, from_path(folder), tree, &self.settings)
-            .survey(&self.settings)
+        let target = Target::new(TargetKind::RootFs, from_path(folder), tree, &self.settings);
+        let target = target.survey(&self.settings)?;
+        timer.finish_reading(&target);
+        Ok(target)
     }
 
     pub(super) fn environment(&self, prefix: &Path) -> Result<Target> {
-        let (root, tree) = (
-            from_path(prefix),
-            scan::mount(&self.scanner, Path::new("/")),
-        );
+        let timer = StageTimer::start("reading");
+        let root = from_path(prefix);
+        let tree = scan::mount(&self.scanner, Path::new("/"));
         anyhow::ensure!(
             tree.is_folder(&root),
             "folders below /dev, /proc and /sys are not read"
@@ -238,63 +255,63 @@ impl Opener {
         target.scope.root = root;
         target.startup.working_folder =
             std::env::current_dir().map_or_else(|_| "/".to_owned(), from_path);
-        let toolkit = self
+
+        let overridden: Vec<&str> = self
             .settings
-            .catalog
-            .nvidia
-            .toolkit_variables
+            .env
             .iter()
-            .map(String::as_str);
-        let inherited: Vec<&str> = INHERITED.into_iter().chain(toolkit).collect();
-        let shell = inherited
-            .iter()
-            .filter_map(|name| Some(((*name).to_owned(), from_path(std::env::var_os(name)?))));
-        let mut said = Vec::new();
-        for (is_saved, variables) in [(false, shell.collect()), (true, target.conda_variables())] {
-            for (name, value) in variables
-                .into_iter()
-                .filter(|(name, _)| inherited.contains(&name.as_str()))
-            {
-                let is_overridden = self.settings.env.iter().any(|(own, _)| *own == name);
-                if name.starts_with("LD_") && !is_overridden {
-                    let kind = AssumptionKind::Inherited {
-                        value: value.clone(),
-                        is_saved,
-                    };
-                    said.push(Assumption::new(kind, Subject::named(&name)));
-                }
-                target.variables.set(name, value);
-            }
-        }
+            .map(|(name, _)| name.as_str())
+            .collect();
+        let mut assumptions = self.inherit_variables(&mut target, &overridden);
         if prefix.join("conda-meta").is_dir() {
             target
                 .variables
                 .set("CONDA_PREFIX".to_owned(), target.scope.root.clone());
         }
-        let is_unset = !target
-            .variables
-            .all()
-            .keys()
-            .chain(self.settings.env.iter().map(|(name, _)| name))
-            .any(|name| name == "LD_LIBRARY_PATH");
-        if is_unset {
-            said.push(Assumption::new(
+        if !target.variables.all().contains_key(LIBRARY_PATH) && !overridden.contains(&LIBRARY_PATH)
+        {
+            assumptions.push(Assumption::new(
                 AssumptionKind::NoLibraryPath,
                 Subject::default(),
             ));
         }
-        target.provenance.assumptions = said;
+        target.provenance.assumptions = assumptions;
+
         let mut target = target.survey(&self.settings)?;
-        simulate::activate(
-            &mut target,
-            &self
-                .settings
-                .env
-                .iter()
-                .map(|(name, _)| name.as_str())
-                .collect::<Vec<_>>(),
-        );
+        simulate::activate(&mut target, &overridden);
+        timer.finish_reading(&target);
         Ok(target)
+    }
+
+    /// Gives an environment the variables of the calling shell, and then those that conda has saved for it. Returns an
+    /// assumption for each of the loader's variables, unless `--env` has `overridden` it.
+    fn inherit_variables(&self, target: &mut Target, overridden: &[&str]) -> Vec<Assumption> {
+        let toolkit = &self.settings.catalog.nvidia.toolkit_variables;
+        let inherited: Vec<&str> = INHERITED
+            .into_iter()
+            .chain(toolkit.iter().map(String::as_str))
+            .collect();
+        let from_shell = inherited
+            .iter()
+            .filter_map(|name| Some(((*name).to_owned(), from_path(std::env::var_os(name)?))))
+            .collect();
+        let mut assumptions = Vec::new();
+        for (is_saved, variables) in [(false, from_shell), (true, target.conda_variables())] {
+            for (name, value) in variables {
+                if !inherited.contains(&name.as_str()) {
+                    continue;
+                }
+                if name.starts_with("LD_") && !overridden.contains(&name.as_str()) {
+                    let kind = AssumptionKind::Inherited {
+                        value: value.clone(),
+                        is_saved,
+                    };
+                    assumptions.push(Assumption::new(kind, Subject::named(&name)));
+                }
+                target.variables.set(name, value);
+            }
+        }
+        assumptions
     }
 
     pub(super) fn base(&self, base: &Path, arch: Option<Arch>) -> Result<Target> {

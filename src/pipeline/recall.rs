@@ -3,7 +3,9 @@
 use anyhow::Result;
 
 use super::input::ImageSource;
+use super::log::StageTimer;
 use super::stages::Pipeline;
+use crate::base::text::count;
 use crate::finding::{Finding, Report};
 use crate::model::Target;
 use crate::scan::Cache;
@@ -19,22 +21,39 @@ impl Pipeline {
     ) -> Result<Report> {
         // Being derived, `Debug` leaves out no setting, nor one that is added later.
         let terms = format!("{source:?} {:?} {:?}", self.opener.settings, self.reviewer);
+        let timer = StageTimer::start("reading");
         let scanned = self.opener.scan_image(source, None);
         (self.opener.announce)(None);
         let (label, image) = scanned?;
         // The label has the digest, which vouches for the configuration, but not for an old archive's compressed layers.
         let key = Cache::key_of(&(terms, &label, &image.layers));
-        // A finding that a baseline hid had no fixes checked.
-        let shown = |report: &Report| report.findings.iter().map(&is_shown).collect::<Vec<_>>();
-        let known = key
-            .as_ref()
-            .and_then(|key| cache.get::<(Report, Vec<bool>)>("report", key));
-        if let Some((report, _)) = known.filter(|(report, before)| shown(report) == *before) {
+        if let Some(key) = &key
+            && let Some((report, shown)) = cache.get::<(Report, Vec<bool>)>("report", key)
+            && shown == which_are_shown(&report, &is_shown)
+        {
+            timer.finish(|| {
+                format!(
+                    "{label}: {}; the report is taken from the cache",
+                    count(image.layers.len(), "layer")
+                )
+            });
             return Ok(report);
         }
-        let report = judge(self.opener.stack_image(source, label, image)?)?;
-        key.iter()
-            .for_each(|key| cache.put("report", key, &(&report, shown(&report))));
+        let target = self.opener.stack_image(source, label, image)?;
+        timer.finish_reading(&target);
+        let report = judge(target)?;
+        if let Some(key) = &key {
+            cache.put(
+                "report",
+                key,
+                &(&report, which_are_shown(&report, &is_shown)),
+            );
+        }
         Ok(report)
     }
+}
+
+/// A finding that a baseline hid had no fixes checked, so a report serves only runs that show the same findings.
+fn which_are_shown(report: &Report, is_shown: impl Fn(&Finding) -> bool) -> Vec<bool> {
+    report.findings.iter().map(is_shown).collect()
 }

@@ -7,6 +7,7 @@ use anyhow::Result;
 use indexmap::IndexSet;
 
 use super::input::{Input, Install};
+use super::log::StageTimer;
 use super::stages::Pipeline;
 use crate::finding::Finding;
 use crate::fix::{Plans, repack};
@@ -69,7 +70,9 @@ impl Pipeline {
         let mut round = Round::default();
         for installation in self.open(&Input::Wheels(files.to_vec()), install)? {
             self.reviewer.review(installation, |diagnosis, fixer| {
+                let timer = StageTimer::start("checking fixes");
                 round.plans.add(diagnosis, fixer);
+                timer.finish(|| "for the repair".to_owned());
                 round.findings.extend(fixer.findings_with_fixes(|_| false));
                 for (wheel, errors) in crate::fix::errors_by_wheel(diagnosis, fixer) {
                     round.errors.entry(wheel).or_default().extend(errors);

@@ -42,6 +42,7 @@ struct Wanted {
     skipped: Vec<Gap>,
 }
 
+/// The machine to resolve for: that of the wheels' tags, with the C library of their base if they have one.
 fn machine(alone: &Target, base: Option<&Target>, settings: &Settings) -> Result<Machine> {
     let (_, tagged, floor) = Wheel::platform_for(&alone.provenance.wheels, None);
     let python = alone
@@ -154,33 +155,14 @@ pub fn resolve<'a>(
     let packages = install
         .packages
         .iter()
-        .map(|package| parse_package(package, &install.extras));
-    let packages: Vec<Requirement> = packages.collect::<Result<_>>()?;
+        .map(|package| parse_package(package, &install.extras))
+        .collect::<Result<Vec<_>>>()?;
     for wheel in given {
         listing.leave_out(&wheel.name);
         listing.wheelless.retain(|name| *name != wheel.name);
     }
 
-    let folders = Folders {
-        work: opener.scratch_folder()?,
-        run_cache: opener.run_cache()?,
-    };
-    let resolver =
-        Resolver::find(machine, &listing, folders).map_err(|error| with_way_out(error, install))?;
-    let settings = Settings {
-        python: Some(machine.python),
-        arch: Some(machine.arch),
-        ..opener.settings.clone()
-    };
-    let mut resolving = Resolving {
-        opener,
-        resolver,
-        settings,
-        base,
-        given,
-        extras: &install.extras,
-        wheelless: Vec::new(),
-    };
+    let mut resolving = Resolving::new(opener, machine, given, base, install, &listing)?;
     let fetched = resolving.fetch_all_with_wheels(&wanted.requirements, &packages, &mut listing);
     let mut fetched = fetched.map_err(|error| with_way_out(listing.conceal(&error), install))?;
     resolving.wheelless.clone_from(&listing.wheelless);
@@ -193,34 +175,20 @@ pub fn resolve<'a>(
         check_extras(&target, &install.extras)?;
     }
     if given.is_empty() && !install.listings.is_empty() {
-        let files: Vec<_> = install
-            .listings
-            .iter()
-            .map(|file| Redacted::new(from_path(file)).to_string())
-            .collect();
-        target.provenance.label = text::list(&files, 2);
+        target.provenance.label = label_of_listings(install);
     }
-    let platform = format!("Python {} on {}", machine.python, machine.arch);
     target.provenance.gaps.extend(wanted.skipped);
-    target.provenance.gaps.extend(listing.gaps);
-    for name in &listing.wheelless {
-        target.provenance.gaps.push(Gap::new(
-            GapKind::NoWheel {
-                platform: platform.clone(),
-            },
-            Subject::named(name),
-        ));
-    }
-    let resolved = AssumptionKind::Resolved {
-        wheels: fetched.len(),
-        platform,
-        is_lock: listing.is_lock,
-    };
-    target.provenance.assumptions.push(Assumption::new(
-        resolved,
-        Subject::named(resolving.resolver.name()),
-    ));
+    resolving.note_provenance(&mut target, machine, listing, fetched.len());
     Ok((target, Some(resolving)))
+}
+
+fn label_of_listings(install: &Install) -> String {
+    let files: Vec<_> = install
+        .listings
+        .iter()
+        .map(|file| Redacted::new(from_path(file)).to_string())
+        .collect();
+    text::list(&files, 2)
 }
 
 fn check_extras(target: &Target, extras: &[String]) -> Result<()> {
@@ -245,19 +213,11 @@ impl Wanted {
             .iter()
             .filter(|package| package.tags.is_some())
             .collect();
-        let mut queue: Vec<(&Package, Vec<String>)> = wheels
-            .iter()
-            .map(|&package| {
-                (
-                    package,
-                    if package.reviewed {
-                        extras.to_vec()
-                    } else {
-                        Vec::new()
-                    },
-                )
-            })
-            .collect();
+        let mut queue: Vec<(&Package, Vec<String>)> = Vec::new();
+        for &package in &wheels {
+            let extras = if package.reviewed { extras } else { &[] };
+            queue.push((package, extras.to_vec()));
+        }
         let mut seen = BTreeSet::new();
         let mut wanted = Self::default();
         while let Some((package, extras)) = queue.pop() {
@@ -289,7 +249,65 @@ impl Wanted {
     }
 }
 
-impl Resolving<'_> {
+impl<'a> Resolving<'a> {
+    fn new(
+        opener: &'a Opener,
+        machine: Machine,
+        given: &'a [Wheel],
+        base: Option<&'a Target>,
+        install: &'a Install,
+        listing: &Listing,
+    ) -> Result<Self> {
+        let folders = Folders {
+            work: opener.scratch_folder()?,
+            run_cache: opener.run_cache()?,
+        };
+        let resolver = Resolver::find(machine, listing, folders)
+            .map_err(|error| with_way_out(error, install))?;
+        let settings = Settings {
+            python: Some(machine.python),
+            arch: Some(machine.arch),
+            ..opener.settings.clone()
+        };
+        Ok(Self {
+            opener,
+            resolver,
+            settings,
+            base,
+            given,
+            extras: &install.extras,
+            wheelless: Vec::new(),
+        })
+    }
+
+    /// Notes on the target how its `fetched` wheels were resolved, and what was left out.
+    fn note_provenance(
+        &self,
+        target: &mut Target,
+        machine: Machine,
+        listing: Listing,
+        fetched: usize,
+    ) {
+        let provenance = &mut target.provenance;
+        let platform = format!("Python {} on {}", machine.python, machine.arch);
+        provenance.gaps.extend(listing.gaps);
+        for name in &listing.wheelless {
+            let kind = GapKind::NoWheel {
+                platform: platform.clone(),
+            };
+            provenance.gaps.push(Gap::new(kind, Subject::named(name)));
+        }
+        let resolved = AssumptionKind::Resolved {
+            wheels: fetched,
+            platform,
+            is_lock: listing.is_lock,
+        };
+        let subject = Subject::named(self.resolver.name());
+        provenance
+            .assumptions
+            .push(Assumption::new(resolved, subject));
+    }
+
     /// Moves each project that turns out to have only a source archive to the listing's `wheelless`. One of `packages`
     /// is what the user asked about, so there that is an error.
     fn fetch_all_with_wheels(
@@ -353,7 +371,9 @@ impl Resolving<'_> {
             .map(|wheel| Wheel::new(wheel.path, wheel.entries, false))
             .collect::<Result<_>>()?;
         wheels.retain(|wheel| !self.given.iter().any(|given| given.name == wheel.name));
-        wheels.iter_mut().for_each(|wheel| wheel.is_fetched = true);
+        for wheel in &mut wheels {
+            wheel.is_fetched = true;
+        }
         Ok(wheels)
     }
 

@@ -2,6 +2,8 @@
 
 use anyhow::Result;
 
+use super::log::{StageTimer, log_steps};
+use crate::base::text::count;
 use crate::diagnose::{Diagnosis, LooseRequirement};
 use crate::fix::Fixer;
 use crate::model::Target;
@@ -34,7 +36,22 @@ pub struct Reviewer {
 impl Reviewer {
     /// Searches for names that start with `traced` are kept even when they succeed.
     pub fn simulate(&self, target: Target, traced: Option<&str>) -> Result<Simulation> {
-        Simulation::new(Simulator::new(target, traced), &self.entries)
+        let timer = StageTimer::start("simulating");
+        let simulation = Simulation::new(Simulator::new(target, traced), &self.entries)?;
+        timer.finish(|| {
+            let loads = simulation
+                .traces
+                .iter()
+                .map(|trace| trace.loads.len())
+                .sum();
+            format!(
+                "{}, {}",
+                count(simulation.traces.len(), "process"),
+                count(loads, "load")
+            )
+        });
+        log_steps(&simulation);
+        Ok(simulation)
     }
 
     /// Hands the diagnosis and its findings to `conclude`, which checks as many fixes as it needs.
@@ -44,11 +61,23 @@ impl Reviewer {
         conclude: impl FnOnce(&Diagnosis, &Fixer) -> T,
     ) -> Result<T> {
         let simulation = self.simulate(installation.target, None)?;
-        let diagnosis = Diagnosis::new(&simulation, &installation.loose_requirements);
+        let diagnosis = diagnose(&simulation, &installation.loose_requirements);
+        let timer = StageTimer::start("rules");
         let groups = rules::check(&diagnosis, &self.policy);
+        timer.finish(|| count(groups.len(), "finding"));
         let conclusion = conclude(&diagnosis, &Fixer::new(&diagnosis, &self.policy, &groups));
         // The report need not wait for it to be freed.
         rayon::spawn(move || drop(simulation));
         Ok(conclusion)
     }
+}
+
+pub(super) fn diagnose<'a>(
+    simulation: &'a Simulation,
+    loose_requirements: &'a [LooseRequirement],
+) -> Diagnosis<'a> {
+    let timer = StageTimer::start("diagnosing");
+    let diagnosis = Diagnosis::new(simulation, loose_requirements);
+    timer.finish(|| count(diagnosis.problems.len(), "problem"));
+    diagnosis
 }

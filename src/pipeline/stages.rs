@@ -3,10 +3,11 @@
 use anyhow::{Context, Result, bail, ensure};
 
 use super::input::{Input, Install};
+use super::log::{self, StageTimer};
 use super::open::Opener;
-use super::review::{Installation, Reviewer};
+use super::review::{Installation, Reviewer, diagnose};
 use super::wheels;
-use crate::base::text::from_path;
+use crate::base::text::{count, from_path};
 use crate::diagnose::{Diagnosis, gpu};
 use crate::finding::{Finding, Report, Support};
 use crate::fix::{Edit, Item};
@@ -19,6 +20,7 @@ pub struct Pipeline {
     pub reviewer: Reviewer,
 }
 
+/// Refuses the options for wheels where the input is something else.
 fn check(input: &Input, install: &Install) -> Result<()> {
     let is_plain = install.with.is_empty() && install.base.is_none() && install.resolve.is_none();
     ensure!(
@@ -36,18 +38,22 @@ fn check(input: &Input, install: &Install) -> Result<()> {
 impl Pipeline {
     pub(super) fn open(&self, input: &Input, install: &Install) -> Result<Vec<Installation>> {
         check(input, install)?;
-        let opener = &self.opener;
-        let one = |target: Result<Target>| Ok(vec![target?.into()]);
-        let installations = match input {
-            Input::Image(source) => one(opener.image(source, None)),
-            Input::Wheels(files) => wheels::install(opener, &self.reviewer, files, install),
-            Input::Environment(prefix) => one(opener
-                .environment(prefix)
-                .with_context(|| from_path(prefix))),
-            Input::RootFs(folder) => one(opener.rootfs(folder).with_context(|| from_path(folder))),
-        };
-        (opener.announce)(None);
+        let installations = self.installations(input, install);
+        (self.opener.announce)(None);
         installations
+    }
+
+    fn installations(&self, input: &Input, install: &Install) -> Result<Vec<Installation>> {
+        let opener = &self.opener;
+        let target = match input {
+            Input::Wheels(files) => return wheels::install(opener, &self.reviewer, files, install),
+            Input::Image(source) => opener.image(source, None)?,
+            Input::Environment(prefix) => opener
+                .environment(prefix)
+                .with_context(|| from_path(prefix))?,
+            Input::RootFs(folder) => opener.rootfs(folder).with_context(|| from_path(folder))?,
+        };
+        Ok(vec![target.into()])
     }
 
     /// Hands the processes of each installation to `visit`.
@@ -58,9 +64,10 @@ impl Pipeline {
         traced: Option<&str>,
         mut visit: impl FnMut(&Simulation) -> Result<()>,
     ) -> Result<()> {
-        self.open(input, install)?
-            .into_iter()
-            .try_for_each(|each| visit(&self.reviewer.simulate(each.target, traced)?))
+        for installation in self.open(input, install)? {
+            visit(&self.reviewer.simulate(installation.target, traced)?)?;
+        }
+        Ok(())
     }
 
     /// Fixes are checked for the findings that will be shown. Without `inspect`, an image's report may come from the cache.
@@ -69,40 +76,53 @@ impl Pipeline {
         input: &Input,
         install: &Install,
         is_shown: impl Fn(&Finding) -> bool + Sync,
+        inspect: Option<&mut dyn FnMut(&Diagnosis)>,
+    ) -> Result<Report> {
+        // A report from the cache has no traces to look at.
+        let needs_traces = inspect.is_some() || log::wants_steps();
+        if !needs_traces
+            && let Input::Image(source) = input
+            && let Some(cache) = self.opener.scanner.cache()
+        {
+            check(input, install)?;
+            return self.recall(cache, source, &is_shown, |target| {
+                self.report(vec![target.into()], &is_shown, None)
+            });
+        }
+        self.report(self.open(input, install)?, &is_shown, inspect)
+    }
+
+    /// One report on all the installations.
+    fn report(
+        &self,
+        installations: Vec<Installation>,
+        is_shown: &(impl Fn(&Finding) -> bool + Sync),
         mut inspect: Option<&mut dyn FnMut(&Diagnosis)>,
     ) -> Result<Report> {
-        let cache = self.opener.scanner.cache().filter(|_| inspect.is_none());
-        let mut judge = |installations: Vec<Installation>| {
-            let mut report = Report::default();
-            for installation in installations {
-                report.merge(self.reviewer.review(installation, |diagnosis, fixer| {
-                    inspect.iter_mut().for_each(|inspect| inspect(diagnosis));
-                    rules::report(diagnosis, fixer.findings_with_fixes(&is_shown))
-                })?);
-            }
-            report
-                .gaps
-                .retain(|listed| !self.reviewer.policy.accepts_gap(&listed.gap));
-            Ok(Report {
-                unused_ignores: self.reviewer.policy.unused(),
-                ..report
-            })
-        };
-        match (input, cache) {
-            (Input::Image(source), Some(cache)) => {
-                check(input, install)?;
-                self.recall(cache, source, &is_shown, |target| {
-                    judge(vec![target.into()])
-                })
-            }
-            _ => judge(self.open(input, install)?),
+        let mut report = Report::default();
+        for installation in installations {
+            report.merge(self.reviewer.review(installation, |diagnosis, fixer| {
+                if let Some(inspect) = &mut inspect {
+                    inspect(diagnosis);
+                }
+                let timer = StageTimer::start("checking fixes");
+                let findings = fixer.findings_with_fixes(is_shown);
+                timer.finish(|| count_checked_fixes(&findings));
+                rules::report(diagnosis, findings)
+            })?);
         }
+        let policy = &self.reviewer.policy;
+        report
+            .gaps
+            .retain(|listed| !policy.accepts_gap(&listed.gap));
+        report.unused_ignores = policy.unused();
+        Ok(report)
     }
 
     pub fn support(&self, input: &Input, install: &Install) -> Result<Support> {
         let mut support = Support::default();
         self.simulate(input, install, None, |simulation| {
-            support.merge(gpu::support(&Diagnosis::new(simulation, &[])));
+            support.merge(gpu::support(&diagnose(simulation, &[])));
             Ok(())
         })?;
         Ok(support)
@@ -121,7 +141,15 @@ impl Pipeline {
             );
         };
         self.reviewer.review(installation, |diagnosis, fixer| {
-            (diagnosis.target.clone(), fixer.script(can_do))
+            let timer = StageTimer::start("checking fixes");
+            let items = fixer.script(can_do);
+            timer.finish(|| count(items.iter().map(|item| item.edits.len()).sum(), "edit"));
+            (diagnosis.target.clone(), items)
         })
     }
+}
+
+fn count_checked_fixes(findings: &[Finding]) -> String {
+    let fixes = findings.iter().flat_map(|finding| &finding.fixes);
+    format!("{} checked", fixes.filter(|fix| fix.checked).count())
 }

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 
 use super::input::{Install, Resolution, wheel_files};
+use super::log::StageTimer;
 use super::open::Opener;
 use super::review::{Installation, Reviewer};
 use super::{lowest, resolve};
@@ -14,11 +15,14 @@ use crate::elf::Arch;
 use crate::gap::{Assumption, AssumptionKind, Gap, GapKind, Subject};
 use crate::model::{Target, Wheel};
 
-fn read(opener: &Opener, files: &[PathBuf], reviewed: usize) -> Result<Vec<Wheel>> {
-    let scanned = opener.scanner.wheels(files)?.into_iter().enumerate();
-    scanned
-        .map(|(index, wheel)| Wheel::new(wheel.path, wheel.entries, index < reviewed))
-        .collect()
+/// The given wheels, sorted by what can be done with them.
+struct SortedWheels {
+    /// The wheels that are installed together, for each Python and platform.
+    sets: Vec<Vec<Wheel>>,
+    /// The names of the files that are in no set: they fit none, or their machine is not simulated.
+    other_builds: BTreeSet<String>,
+    /// The names of the files that are not for Linux and CPython.
+    other_systems: Vec<String>,
 }
 
 pub fn install(
@@ -32,9 +36,29 @@ pub fn install(
         "--resolve=lowest tries the bounds of a wheel, so it cannot go with -r"
     );
     ensure!(
-        install.extras.is_empty() || install.resolve.is_some() || install.has_published(),
+        install.extras.is_empty() || install.fetches(),
         "--extra names requirements to fetch, so it cannot go with --no-resolve"
     );
+    let sorted = SortedWheels::new(read(opener, files, install)?, files)?;
+    let mut bases = BTreeMap::new();
+    let mut installations = Vec::new();
+    for set in &sorted.sets {
+        let (arch, ..) = Wheel::platform_for(set, opener.settings.arch);
+        if let Some(base) = &install.base
+            && !bases.contains_key(&arch)
+        {
+            bases.insert(arch, opener.base(base, arch)?);
+        }
+        let mut installation = install_set(opener, reviewer, set, bases.get(&arch), install)?;
+        sorted.describe(set, &mut installation.target);
+        installations.push(installation);
+    }
+    Ok(installations)
+}
+
+/// Reads `files`, which are under review, and the wheels of `--with`.
+fn read(opener: &Opener, files: &[PathBuf], install: &Install) -> Result<Vec<Wheel>> {
+    let timer = StageTimer::start("reading");
     let all = wheel_files(&[files, &install.with].concat())?;
     if let Some(dropped) = files.iter().find(|file| !all.contains(file)) {
         anyhow::bail!(
@@ -42,87 +66,118 @@ pub fn install(
             text::from_path(dropped)
         );
     }
-    let (wheels, foreign): (Vec<_>, Vec<_>) = read(opener, &all, files.len())?
-        .into_iter()
-        .partition(|wheel| wheel.tags.is_for_linux() && wheel.tags.is_for_cpython());
-    let file_name = |wheel: &Wheel| wheel.file_name();
-    let foreign: Vec<String> = foreign.iter().map(file_name).collect();
-    ensure!(
-        files.is_empty() || wheels.iter().any(|wheel| wheel.reviewed),
-        "{}: only wheels for Linux and CPython can be linted",
-        text::list(&foreign, 3)
-    );
-    let is_simulated = |set: &Vec<Wheel>| {
-        Wheel::platform_for(set, None)
-            .0
-            .is_none_or(Arch::is_simulated)
-    };
-    let sets = if files.is_empty() {
-        vec![wheels.clone()]
-    } else {
-        Wheel::installations(&wheels)
-    };
-    let (sets, others): (Vec<_>, Vec<_>) = sets.into_iter().partition(is_simulated);
-    let others: Vec<String> = others
-        .iter()
-        .flatten()
-        .filter(|wheel| wheel.tags.platform().is_some())
-        .map(file_name)
-        .collect();
-    ensure!(
-        !sets.is_empty(),
-        "{}: only the loaders of x86_64 and aarch64 are simulated",
-        text::list(&others, 3)
-    );
+    let mut wheels = Vec::new();
+    for (index, scanned) in opener.scanner.wheels(&all)?.into_iter().enumerate() {
+        let is_reviewed = index < files.len();
+        wheels.push(Wheel::new(scanned.path, scanned.entries, is_reviewed)?);
+    }
+    timer.finish(|| text::count(wheels.len(), "wheel"));
+    Ok(wheels)
+}
 
-    let (mut bases, mut installations) = (BTreeMap::new(), Vec::new());
-    for set in &sets {
-        let arch = Wheel::platform_for(set, opener.settings.arch).0;
-        if let (Some(base), false) = (&install.base, bases.contains_key(&arch)) {
-            bases.insert(arch, opener.base(base, arch)?);
+/// Installs one set on `base`, with its requirements if they are to be fetched.
+fn install_set(
+    opener: &Opener,
+    reviewer: &Reviewer,
+    set: &[Wheel],
+    base: Option<&Target>,
+    install: &Install,
+) -> Result<Installation> {
+    let alone = Target::from_wheels(set, base, &opener.settings)?;
+    if !install.fetches() {
+        return Ok(alone.into());
+    }
+    let timer = StageTimer::start("resolving");
+    let (target, resolving) = resolve::resolve(opener, set, alone, base, install)?;
+    timer.finish(|| {
+        format!(
+            "{} fetched",
+            text::count(
+                target.provenance.wheels.len().saturating_sub(set.len()),
+                "wheel"
+            )
+        )
+    });
+    match resolving {
+        Some(resolving) if install.resolve == Some(Resolution::Lowest) => {
+            lowest::try_oldest(&resolving, reviewer, target)
         }
-        let alone = Target::from_wheels(set, bases.get(&arch), &opener.settings)?;
-        let resolved = match install.resolve.is_some() || install.has_published() {
-            true => resolve::resolve(opener, set, alone, bases.get(&arch), install)?,
-            false => (alone, None),
+        _ => Ok(target.into()),
+    }
+}
+
+fn is_simulated(set: &[Wheel]) -> bool {
+    let (arch, ..) = Wheel::platform_for(set, None);
+    arch.is_none_or(Arch::is_simulated)
+}
+
+impl SortedWheels {
+    /// Fails where none of the `reviewed` files can be linted.
+    fn new(wheels: Vec<Wheel>, reviewed: &[PathBuf]) -> Result<Self> {
+        let (wheels, foreign): (Vec<_>, Vec<_>) = wheels
+            .into_iter()
+            .partition(|wheel| wheel.tags.is_for_linux() && wheel.tags.is_for_cpython());
+        let other_systems: Vec<String> = foreign.iter().map(Wheel::file_name).collect();
+        ensure!(
+            reviewed.is_empty() || wheels.iter().any(|wheel| wheel.reviewed),
+            "{}: only wheels for Linux and CPython can be linted",
+            text::list(&other_systems, 3)
+        );
+
+        let sets = if reviewed.is_empty() {
+            vec![wheels.clone()]
+        } else {
+            Wheel::installations(&wheels)
         };
-        let mut installation = match (resolved, install.resolve) {
-            ((target, Some(resolving)), Some(Resolution::Lowest)) => {
-                lowest::try_oldest(&resolving, reviewer, target)?
-            }
-            ((target, _), _) => target.into(),
-        };
-        let target = &mut installation.target;
-        let is_in_all = |wheel: &&Wheel| {
-            sets.iter()
-                .all(|set| set.iter().any(|other| other.path == wheel.path))
-        };
-        target.provenance.build = set
+        let (sets, unsimulated): (Vec<_>, Vec<_>) =
+            sets.into_iter().partition(|set| is_simulated(set));
+        let other_machines: Vec<String> = unsimulated
             .iter()
-            .find(|wheel| wheel.reviewed && !is_in_all(wheel))
-            .map(file_name);
+            .flatten()
+            .filter(|wheel| wheel.tags.platform().is_some())
+            .map(Wheel::file_name)
+            .collect();
+        ensure!(
+            !sets.is_empty(),
+            "{}: only the loaders of x86_64 and aarch64 are simulated",
+            text::list(&other_machines, 3)
+        );
+
         let unfit = wheels
             .iter()
-            .filter(|wheel| !sets.iter().flatten().any(|used| used.name == wheel.name))
-            .map(file_name);
-        let unfit: Vec<String> = unfit
-            .chain(others.iter().cloned())
-            .collect::<BTreeSet<_>>()
-            .into_iter()
-            .collect();
-        if !unfit.is_empty() {
-            target
-                .provenance
-                .gaps
-                .push(Gap::new(GapKind::OtherBuilds, Subject::all_named(unfit)));
-        }
-        if !foreign.is_empty() {
-            target.provenance.assumptions.push(Assumption::new(
-                AssumptionKind::OtherSystems,
-                Subject::all_named(&foreign),
-            ));
-        }
-        installations.push(installation);
+            .filter(|wheel| !sets.iter().flatten().any(|used| used.name == wheel.name));
+        let other_builds = unfit.map(Wheel::file_name).chain(other_machines).collect();
+        Ok(Self {
+            sets,
+            other_builds,
+            other_systems,
+        })
     }
-    Ok(installations)
+
+    fn is_in_every_set(&self, wheel: &Wheel) -> bool {
+        self.sets
+            .iter()
+            .all(|set| set.iter().any(|other| other.path == wheel.path))
+    }
+
+    /// Notes on the target of `set` which build it is, and which wheels were left out.
+    fn describe(&self, set: &[Wheel], target: &mut Target) {
+        let provenance = &mut target.provenance;
+        provenance.build = set
+            .iter()
+            .find(|wheel| wheel.reviewed && !self.is_in_every_set(wheel))
+            .map(Wheel::file_name);
+        if !self.other_builds.is_empty() {
+            let subject = Subject::all_named(&self.other_builds);
+            provenance
+                .gaps
+                .push(Gap::new(GapKind::OtherBuilds, subject));
+        }
+        if !self.other_systems.is_empty() {
+            let subject = Subject::all_named(&self.other_systems);
+            provenance
+                .assumptions
+                .push(Assumption::new(AssumptionKind::OtherSystems, subject));
+        }
+    }
 }

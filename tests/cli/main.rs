@@ -56,5 +56,6 @@ mod snapshots;
 mod spares;
 mod startup;
 mod variety;
+mod verbose;
 mod verdicts;
 mod wheels;
