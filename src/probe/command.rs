@@ -1,44 +1,45 @@
 //! Starts the image's own command, start-up scripts and all, and stops it before the `main` of its final program.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use super::plan::{Place, ProbePlan};
 use super::preload::{SETUID_OR_SETGID, append, bypasses_libc_start, has_libdl_apart};
 use super::protocol::{CheckId, Record};
 use super::records::{CheckLog, death};
-use super::script::{Process, Script};
-use super::{Check, Disagreement, Status};
+use super::script::{Script, SupervisedProcess};
+use super::{CheckResult, Disagreement, Probed, Status};
 use crate::base::paths;
 use crate::interpret::Guard;
 use crate::interpret::shell::{Launch, Refused, Run};
 use crate::model::{Target, USUAL_PATH};
-use crate::simulate::Trace;
+use crate::simulate::{Trace, start_with};
 
+const CHECK_NAME: &str = "start the command";
 /// A shell's statuses for what it cannot execute or find; the loader's is the second too.
 const CANNOT_START: [i32; 2] = [126, 127];
 
-pub struct Start<'a> {
+pub struct CommandCheck<'a> {
+    pub id: CheckId,
     pub target: &'a Target,
+    /// What the command was predicted to do.
     pub run: &'a Run,
     pub traces: &'a [Arc<Trace>],
 }
 
-impl Start<'_> {
-    /// What a Python is told to run is looked for only after its `main` has begun.
+impl CommandCheck<'_> {
+    /// Whether the command is predicted to fail before its final program starts.
     fn is_refused(&self) -> bool {
-        let reaches_end = self.run.launches.iter().any(|launch| {
-            launch.is_final
-                && !self
-                    .target
-                    .catalog
-                    .programs
-                    .shells
-                    .matches(paths::file_name(&launch.program))
-        });
-        self.run.refusals.iter().any(|own| {
-            own.guard == Guard::None
-                && own.why != Refused::NoModule
-                && !(reaches_end && own.site.is_none())
+        let shells = &self.target.catalog.programs.shells;
+        let reaches_end =
+            self.run.launches.iter().any(|launch| {
+                launch.is_final && !shells.matches(paths::file_name(&launch.program))
+            });
+        // What a Python is told to run is looked for only after its `main` has begun.
+        self.run.refusals.iter().any(|refusal| {
+            refusal.guard == Guard::None
+                && refusal.why != Refused::NoModule
+                && !(reaches_end && refusal.site.is_none())
         })
     }
 
@@ -53,209 +54,210 @@ impl Start<'_> {
 
     /// The command is followed again with something in LD_PRELOAD, since unsetting what was never set leaves no sign.
     fn keeps_agent(&self) -> bool {
-        let mut variables = self.target.startup.command.variables.clone();
+        let command = &self.target.startup.command;
+        let mut variables = command.variables.clone();
         append(&mut variables, "LD_PRELOAD", "agent.so");
-        let run = crate::simulate::start_with(
-            self.target,
-            &variables,
-            &self.target.startup.command.words,
-        );
-        run.launches.iter().map(|own| &own.program).eq(self
-            .run
-            .launches
-            .iter()
-            .map(|own| &own.program))
-            && run
-                .launches
+        let with_agent = start_with(self.target, &variables, &command.words).launches;
+        with_agent.len() == self.run.launches.len()
+            && with_agent
                 .iter()
-                .all(|own| own.variables.get("LD_PRELOAD") == variables.get("LD_PRELOAD"))
+                .zip(&self.run.launches)
+                .all(|(launch, without)| {
+                    launch.program == without.program
+                        && launch.variables.get("LD_PRELOAD") == variables.get("LD_PRELOAD")
+                })
+    }
+
+    fn can_be_stopped(&self, program: &str) -> bool {
+        let Some(file) = self.target.tree.file(program) else {
+            return false;
+        };
+        // The agent gets the programs as a list with colons between them.
+        if file.mode & SETUID_OR_SETGID != 0 || program.contains(':') {
+            return false;
+        }
+        file.elf()
+            .is_some_and(|elf| elf.interpreter.is_some() && elf.arch == self.target.arch)
     }
 
     /// Why the final program might run on.
     fn obstacle(&self) -> Option<&'static str> {
-        let finals = self.programs(|launch| launch.is_final);
-        let can_be_stopped = |path: &String| {
-            let file = self
-                .target
-                .tree
-                .file(path)
-                .filter(|file| file.mode & SETUID_OR_SETGID == 0 && !path.contains(':'));
-            file.and_then(|file| file.elf())
-                .is_some_and(|elf| elf.interpreter.is_some() && elf.arch == self.target.arch)
-        };
-        match () {
-            () if self.is_refused() => None,
-            () if finals.is_empty() || !self.run.gaps.is_empty() => {
-                Some("its start-up script could not be followed to its program")
-            }
-            () if !finals.iter().all(can_be_stopped) => {
-                Some("its program cannot be stopped before main")
-            }
-            () if !self.keeps_agent() => Some("its start-up script changes LD_PRELOAD"),
-            () => None,
+        if self.is_refused() {
+            return None;
         }
+        let finals = self.programs(|launch| launch.is_final);
+        if finals.is_empty() || !self.run.gaps.is_empty() {
+            return Some("its start-up script could not be followed to its program");
+        }
+        if !finals.iter().all(|program| self.can_be_stopped(program)) {
+            return Some("its program cannot be stopped before main");
+        }
+        if !self.keeps_agent() {
+            return Some("its start-up script changes LD_PRELOAD");
+        }
+        None
     }
 
-    /// Adds the process to the supervisor's plan. Returns the agent's script.
-    pub fn plan(
-        &self,
-        id: CheckId,
-        kit: &str,
-        seconds: u32,
-        driver_folders: &[String],
-        processes: &mut Script,
-    ) -> Option<Script> {
-        let (target, mut words) = (self.target, self.target.startup.command.words.clone());
-        let first = words.first_mut().filter(|_| self.obstacle().is_none())?;
-        let mut variables = target.startup.command.variables.clone();
-        variables.retain(|_, value| !value.is_empty());
-        let path = variables
-            .entry("PATH".to_owned())
-            .or_insert_with(|| USUAL_PATH.to_owned())
-            .clone();
-        let on_path = path
-            .split(':')
-            .map(|folder| paths::join(folder, first))
-            .find(|own| target.tree.file(own).is_some());
-        *first = self
-            .run
-            .launches
-            .first()
-            .filter(|own| paths::file_name(&own.program) == first)
-            .map(|own| own.program.clone())
-            .or(on_path.filter(|_| !first.contains('/')))
-            .unwrap_or(first.clone());
-        variables
-            .entry("HOME".to_owned())
-            .or_insert_with(|| "/root".to_owned());
-        let mut add = |name: &str, item: &str| append(&mut variables, name, item);
-        add("LD_PRELOAD", &format!("{kit}/agent.so"));
-        if target
-            .loaders()
-            .usual_system(None)
-            .is_some_and(|system| has_libdl_apart(target, &system))
-        {
-            add("LD_PRELOAD", "libdl.so.2");
+    /// Adds the process and its agent's script, unless there is no command or it could not be stopped.
+    pub fn add_to(&self, plan: &mut ProbePlan, place: &Place, seconds: u32) {
+        let startup = &self.target.startup;
+        if startup.command.words.is_empty() || self.obstacle().is_some() {
+            return;
         }
-        driver_folders
-            .iter()
-            .for_each(|folder| add("LD_LIBRARY_PATH", folder));
-        add("LAYOUTLINT_SCRIPT", &format!("{kit}/{id}"));
-        // Where no program should start, any that does is stopped.
-        let (name, programs) = if self.is_refused() {
-            ("LAYOUTLINT_SPARE", self.programs(|_| true))
-        } else {
-            ("LAYOUTLINT_STOP", self.programs(|own| own.is_final))
-        };
-        add(
-            name,
-            &format!(
-                ":{}:",
-                programs
-                    .iter()
-                    .map(String::as_str)
-                    .collect::<Vec<_>>()
-                    .join(":")
-            ),
-        );
-        if programs
-            .iter()
-            .filter_map(|path| target.tree.file(path)?.elf())
-            .any(|elf| bypasses_libc_start(elf))
-        {
-            add("LAYOUTLINT_EARLY", "1");
+        let variables = self.variables(place);
+        let mut arguments = startup.command.words.clone();
+        if let Some(program) = self.find_program(&arguments[0], &variables["PATH"]) {
+            arguments[0] = program;
         }
-        let variables: Vec<String> = variables
-            .iter()
-            .map(|(name, value)| format!("{name}={value}"))
-            .collect();
-        processes.process(&Process {
-            id,
+        plan.processes.process(&SupervisedProcess {
+            id: self.id,
             seconds_to_start: seconds,
             seconds_in_all: seconds,
             preloads_agent: true,
             is_repeat: false,
-            folder: target.startup.working_folder.clone(),
-            arguments: words,
-            variables,
+            folder: startup.working_folder.clone(),
+            arguments,
+            variables: variables
+                .iter()
+                .map(|(name, value)| format!("{name}={value}"))
+                .collect(),
         });
         let mut script = Script::default();
-        script.begin(id).pass();
-        Some(script)
+        script.begin(self.id).pass();
+        plan.scripts.insert(self.id.to_string(), script);
     }
 
-    pub fn judge(&self, log: Option<&CheckLog>) -> Option<(Check, Option<Disagreement>)> {
-        let (entry, name) = (self.target.command_name()?, "start the command".to_owned());
+    /// The file that the command's first word stands for. The supervisor searches no PATH.
+    fn find_program(&self, word: &str, search_path: &str) -> Option<String> {
+        if let Some(first) = self.run.launches.first()
+            && paths::file_name(&first.program) == word
+        {
+            return Some(first.program.clone());
+        }
+        if word.contains('/') {
+            return None;
+        }
+        search_path
+            .split(':')
+            .map(|folder| paths::join(folder, word))
+            .find(|path| self.target.tree.file(path).is_some())
+    }
+
+    /// The command's variables, which always include PATH, with those that bring in the agent and instruct it.
+    fn variables(&self, place: &Place) -> BTreeMap<String, String> {
+        let target = self.target;
+        let kit = &place.kit;
+        let mut variables = target.startup.command.variables.clone();
+        variables.retain(|_, value| !value.is_empty());
+        variables
+            .entry("PATH".to_owned())
+            .or_insert_with(|| USUAL_PATH.to_owned());
+        variables
+            .entry("HOME".to_owned())
+            .or_insert_with(|| "/root".to_owned());
+        append(&mut variables, "LD_PRELOAD", &format!("{kit}/agent.so"));
+        if let Some(system) = target.loaders().usual_system(None)
+            && has_libdl_apart(target, &system)
+        {
+            append(&mut variables, "LD_PRELOAD", "libdl.so.2");
+        }
+        for folder in &place.driver_folders {
+            append(&mut variables, "LD_LIBRARY_PATH", folder);
+        }
+        append(
+            &mut variables,
+            "LAYOUTLINT_SCRIPT",
+            &format!("{kit}/{}", self.id),
+        );
+
+        // Where the final program should not start, any but the predicted ones is stopped.
+        let (name, programs) = if self.is_refused() {
+            ("LAYOUTLINT_SPARE", self.programs(|_| true))
+        } else {
+            ("LAYOUTLINT_STOP", self.programs(|launch| launch.is_final))
+        };
+        let programs = Vec::from_iter(programs);
+        append(&mut variables, name, &format!(":{}:", programs.join(":")));
+        let mut files = programs
+            .iter()
+            .filter_map(|path| target.tree.file(path)?.elf());
+        if files.any(|elf| bypasses_libc_start(elf)) {
+            append(&mut variables, "LAYOUTLINT_EARLY", "1");
+        }
+        variables
+    }
+
+    /// Adds what came of the command. It has no `log` if it was not started.
+    pub fn judge(&self, probed: &mut Probed, log: Option<&CheckLog>) {
+        let Some(entry) = self.target.command_name() else {
+            return;
+        };
+        let result = if let Some(log) = log {
+            self.result(log)
+        } else if let Some(why) = self.obstacle() {
+            CheckResult::skipped(why)
+        } else {
+            return;
+        };
+        let is_surprise = match result.status {
+            Status::Passed => self.is_refused(),
+            Status::Failed => !self.has_any_fault(),
+            Status::Skipped => false,
+        };
+        if is_surprise {
+            let was_predicted_to_start = result.status == Status::Failed;
+            probed.disagreements.push(Disagreement::about(
+                &entry,
+                CHECK_NAME,
+                &entry,
+                was_predicted_to_start,
+            ));
+        }
+        probed.checks.push(result.named(&entry, CHECK_NAME));
+    }
+
+    fn result(&self, log: &CheckLog) -> CheckResult {
+        if log.has(&[Record::Passed]) {
+            return CheckResult::passed();
+        }
+        if log.has(&[Record::HasCapabilities]) {
+            return CheckResult::skipped("its program has file capabilities");
+        }
+        let code = log.wait_status().map(|status| status >> 8);
+        let why = death(log, log);
+        if code == Some(0) && !log.has(&[Record::TimedOut]) && why.ends_with("status 0") {
+            return CheckResult::passed();
+        }
         let is_foreseen = self.is_refused()
             || self
                 .traces
                 .iter()
                 .any(|trace| trace.entry.is_command && trace.failure_count() > 0);
-        let lacks_host = |why: &str| {
-            why.split([' ', ':']).any(|word| {
-                self.target.catalog.driver_of(word).is_some()
-                    || self.target.catalog.programs.from_driver.matches(word)
-                    || self.target.machine.provided.matches(word)
-            })
-        };
-        let (status, reason) = match (log, self.obstacle()) {
-            (None, why) => (Status::Skipped, why?.to_owned()),
-            (Some(log), _) if log.has(&[Record::Passed]) => (Status::Passed, String::new()),
-            (Some(log), _) if log.has(&[Record::HasCapabilities]) => (
-                Status::Skipped,
-                "its program has file capabilities".to_owned(),
-            ),
-            (Some(log), _) => {
-                let code = log
-                    .first(Record::Exited)
-                    .and_then(|status| status.parse::<i32>().ok())
-                    .map(|status| status >> 8);
-                match (death(log, log), code) {
-                    (why, Some(0))
-                        if !log.has(&[Record::TimedOut]) && why.ends_with("status 0") =>
-                    {
-                        (Status::Passed, String::new())
-                    }
-                    (why, code)
-                        if is_foreseen
-                            || (code.is_some_and(|own| CANNOT_START.contains(&own))
-                                && !lacks_host(&why)) =>
-                    {
-                        (Status::Failed, why)
-                    }
-                    (why, _) => (
-                        Status::Skipped,
-                        format!(
-                            "it ends before its program, perhaps for want of a network, a mount or a variable: {why}"
-                        ),
-                    ),
-                }
-            }
-        };
-        let has_doubt = !self.run.refusals.is_empty()
+        let cannot_start = code.is_some_and(|code| CANNOT_START.contains(&code));
+        if is_foreseen || (cannot_start && !self.names_file_of_host(&why)) {
+            return CheckResult::failed(why);
+        }
+        CheckResult::skipped(format!(
+            "it ends before its program, perhaps for want of a network, a mount or a variable: {why}"
+        ))
+    }
+
+    /// Whether an error is about something that the host is meant to bring.
+    fn names_file_of_host(&self, error: &str) -> bool {
+        let catalog = &self.target.catalog;
+        error.split([' ', ':']).any(|word| {
+            catalog.driver_of(word).is_some()
+                || catalog.programs.from_driver.matches(word)
+                || self.target.machine.provided.matches(word)
+        })
+    }
+
+    /// Whether anything was predicted that could explain a failure.
+    fn has_any_fault(&self) -> bool {
+        !self.run.refusals.is_empty()
             || self
                 .traces
                 .iter()
-                .any(|trace| trace.system.is_none() || trace.failure_count() > 0);
-        let differ = |predicted: bool| Disagreement {
-            entry: entry.clone(),
-            name: name.clone(),
-            predicted: predicted.then(|| entry.clone()),
-            actual: (!predicted).then(|| entry.clone()),
-        };
-        let disagreement = match status {
-            Status::Passed if self.is_refused() => Some(differ(false)),
-            Status::Failed if !has_doubt => Some(differ(true)),
-            _ => None,
-        };
-        Some((
-            Check {
-                entry,
-                name,
-                status,
-                reason,
-            },
-            disagreement,
-        ))
+                .any(|trace| trace.system.is_none() || trace.failure_count() > 0)
     }
 }

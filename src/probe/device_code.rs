@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::Status;
+use super::{CheckResult, Status};
 use crate::base::text::numbers;
-use crate::catalog::{Argument, CallStep, DriverProbe, GpuArch, Returns};
+use crate::catalog::{Argument, CallStep, Catalog, DriverProbe, Gpu, GpuArch, Returns};
 use crate::diagnose::gpu::{Libraries, Reason, serves};
 use crate::gpu::{Capability, Embedding, Unit, Vendor};
 use crate::model::Target;
@@ -22,54 +22,58 @@ pub struct Samples<'a> {
     is_decisive: bool,
 }
 
-pub struct Comparison {
-    pub status: Status,
-    pub reason: String,
-    /// What a sample holds, and whether it was predicted to load, where the driver did otherwise.
-    pub surprises: Vec<(String, bool)>,
+pub struct SampleComparison {
+    pub result: CheckResult,
+    pub surprises: Vec<Surprise>,
+}
+
+/// A sample with which the driver did otherwise than was predicted.
+pub struct Surprise {
+    /// What the sample holds, in words.
+    pub images: String,
+    pub was_predicted_to_load: bool,
 }
 
 impl<'a> Samples<'a> {
+    /// For each library with code for NVIDIA's GPUs, its commonest kinds of fat binary.
     pub fn of(target: &'a Target, traces: &'a [Arc<Trace>]) -> Vec<Self> {
         let libraries = Libraries::new(target, traces);
-        let samples = libraries
-            .all()
-            .filter(|library| library.is_for(Vendor::Nvidia))
-            .map(|library| {
-                let all = &library.code.units;
-                let mut units: Vec<&Unit> = all
-                    .iter()
-                    .filter(|unit| unit.placement == Embedding::Registered)
-                    .collect();
-                units.sort_by_key(|unit| std::cmp::Reverse(unit.count));
-                units.truncate(MOST_SAMPLES);
-                let (is_decisive, toolkit) = (
-                    library.is_required() && units.len() == all.len(),
-                    library.toolkit.clone(),
-                );
-                Self {
-                    trace: library.trace,
-                    path: &library.object.path,
-                    units,
-                    toolkit,
-                    is_decisive,
-                }
+        let mut samples = Vec::new();
+        for library in libraries.all() {
+            let all = &library.code.units;
+            let mut units: Vec<&Unit> = all
+                .iter()
+                .filter(|unit| unit.placement == Embedding::Registered)
+                .collect();
+            if !library.is_for(Vendor::Nvidia) || units.is_empty() {
+                continue;
+            }
+            units.sort_by_key(|unit| std::cmp::Reverse(unit.count));
+            units.truncate(MOST_SAMPLES);
+            samples.push(Self {
+                trace: library.trace,
+                path: &library.object.path,
+                is_decisive: library.is_required() && units.len() == all.len(),
+                units,
+                toolkit: library.toolkit.clone(),
             });
+        }
         samples
-            .filter(|samples| !samples.units.is_empty())
-            .collect()
     }
 
+    /// The calls that hand the driver each sample, from `file`.
     pub fn steps(&self, file: &str, driver: &DriverProbe) -> Vec<CallStep> {
-        let load = |unit: &&Unit| CallStep::Call {
-            names: vec![driver.load_code.function.clone()],
-            arguments: vec![
-                Argument::Address("module".to_owned()),
-                Argument::File(file.to_owned(), unit.smallest.clone()),
-            ],
-            result: Returns::Shown,
-        };
-        self.units.iter().map(load).collect()
+        self.units
+            .iter()
+            .map(|unit| CallStep::Call {
+                names: vec![driver.load_code.function.clone()],
+                arguments: vec![
+                    Argument::Address("module".to_owned()),
+                    Argument::File(file.to_owned(), unit.smallest.clone()),
+                ],
+                result: Returns::Shown,
+            })
+            .collect()
     }
 
     /// `values` are those of the driver's description, and then the result of each load.
@@ -78,63 +82,68 @@ impl<'a> Samples<'a> {
         target: &Target,
         driver: &DriverProbe,
         values: &[u32],
-    ) -> Option<Comparison> {
-        let ([major, minor, cuda], results) = values.split_first_chunk()?;
+    ) -> Option<SampleComparison> {
+        let ([major, minor, cuda], codes) = values.split_first_chunk()?;
         let catalog = &target.catalog;
-        let gpu = catalog.gpu(GpuArch::Nvidia(Capability(
-            major.saturating_mul(10).saturating_add(*minor),
-        )));
+        let capability = Capability(major.saturating_mul(10).saturating_add(*minor));
+        let gpu = catalog.gpu(GpuArch::Nvidia(capability));
+        // The driver gives CUDA 12.4 as 12040.
         let cuda = [cuda / 1000, cuda % 1000 / 10].map(u64::from);
-        let knows = |isa| {
-            catalog
-                .device_code
-                .ptx(isa)
-                .is_none_or(|ptx| numbers(&ptx.cuda)[..] <= cuda[..])
-        };
-        let surprise = |(unit, result): (&&Unit, &u32)| {
-            let way = serves(catalog, unit, &gpu, &self.toolkit);
-            let fits = way.is_some_and(
-                |(_, floor)| !matches!(floor.map(|own| own.reason), Some(Reason::Ptx(isa)) if !knows(isa)),
-            );
-            let held: Vec<String> = unit.images.iter().map(ToString::to_string).collect();
-            // Any other error, such as an unresolved variable, comes after an image was chosen.
-            (fits == driver.load_code.include(&result.to_string())).then(|| (held.join(" "), fits))
-        };
-        let refused: Vec<&u32> = results
-            .iter()
-            .filter(|result| driver.load_code.include(&result.to_string()))
-            .collect();
-        let (status, reason) = match refused.first() {
-            Some(code) if refused.len() == results.len() => (
-                if self.is_decisive {
-                    Status::Failed
-                } else {
-                    Status::Skipped
-                },
-                format!(
-                    "the driver takes none of it for {}: {} returned {code}",
-                    gpu.arch, driver.load_code.function
-                ),
-            ),
-            _ => (
-                Status::Passed,
-                format!(
-                    "{} of {} samples fit {}",
-                    results.len() - refused.len(),
-                    results.len(),
-                    gpu.arch
-                ),
-            ),
-        };
-        Some(Comparison {
-            status,
-            reason,
-            surprises: self
-                .units
-                .iter()
-                .zip(results)
-                .filter_map(surprise)
-                .collect(),
-        })
+        let mut surprises = Vec::new();
+        for (unit, code) in self.units.iter().zip(codes) {
+            let was_predicted_to_load = self.should_load(catalog, unit, &gpu, &cuda);
+            if was_predicted_to_load == is_refusal(driver, *code) {
+                let images: Vec<String> = unit.images.iter().map(ToString::to_string).collect();
+                surprises.push(Surprise {
+                    images: images.join(" "),
+                    was_predicted_to_load,
+                });
+            }
+        }
+        let result = self.result(driver, &gpu, codes);
+        Some(SampleComparison { result, surprises })
     }
+
+    /// Whether `unit` has code for `gpu` that a driver of this `cuda` release can use.
+    fn should_load(&self, catalog: &Catalog, unit: &Unit, gpu: &Gpu, cuda: &[u64]) -> bool {
+        let Some((_, floor)) = serves(catalog, unit, gpu, &self.toolkit) else {
+            return false;
+        };
+        let Some(Reason::Ptx(isa)) = floor.map(|floor| floor.reason) else {
+            return true;
+        };
+        catalog
+            .device_code
+            .ptx(isa)
+            .is_none_or(|ptx| numbers(&ptx.cuda)[..] <= *cuda)
+    }
+
+    fn result(&self, driver: &DriverProbe, gpu: &Gpu, codes: &[u32]) -> CheckResult {
+        let taken = codes
+            .iter()
+            .filter(|code| !is_refusal(driver, **code))
+            .count();
+        if taken == 0
+            && let Some(code) = codes.first()
+        {
+            let reason = format!(
+                "the driver takes none of it for {}: {} returned {code}",
+                gpu.arch, driver.load_code.function
+            );
+            return if self.is_decisive {
+                CheckResult::failed(reason)
+            } else {
+                CheckResult::skipped(reason)
+            };
+        }
+        CheckResult {
+            status: Status::Passed,
+            reason: format!("{taken} of {} samples fit {}", codes.len(), gpu.arch),
+        }
+    }
+}
+
+/// Whether the driver found no image to use. Any other error, such as an unresolved variable, comes after it has chosen one.
+fn is_refusal(driver: &DriverProbe, code: u32) -> bool {
+    driver.load_code.include(&code.to_string())
 }

@@ -1,10 +1,11 @@
 //! Runs the supervisor in the image itself, under `docker run`.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 
+use super::namespace::Mount;
 use super::records::last_lines;
 use super::{KIT, Options, Root};
 use crate::base::scratch::Scratch;
@@ -29,13 +30,14 @@ pub fn check() -> Result<()> {
 pub fn command(
     root: &Root,
     user: Option<&User>,
-    mounts: &[(PathBuf, String)],
+    mounts: &[Mount],
     options: &Options,
     cleanup: &mut Vec<Scratch>,
 ) -> Result<Command> {
+    // The kit lies in a temp folder, whose random name serves for the container and the image.
     let unique = mounts
         .first()
-        .and_then(|(kit, _)| kit.parent()?.file_name())
+        .and_then(|kit| kit.from.parent()?.file_name())
         .map(from_path)
         .unwrap_or_default()
         .to_lowercase();
@@ -58,12 +60,10 @@ pub fn command(
         "--no-healthcheck",
         "--log-driver=none",
     ]);
-    if let Some(gpus) = options
-        .gpus
-        .as_deref()
-        .or((options.host.has_gpu || options.require_gpu).then_some("all"))
-    {
+    if let Some(gpus) = &options.gpus {
         command.arg(format!("--gpus={gpus}"));
+    } else if options.host.has_gpu || options.require_gpu {
+        command.arg("--gpus=all");
     }
     if let (Root::Folder(_), Some(user)) = (root, user) {
         command.arg(format!(
@@ -72,7 +72,7 @@ pub fn command(
             user.groups.first().unwrap_or(&0)
         ));
     }
-    for (from, to) in mounts {
+    for Mount { from, to } in mounts {
         command.arg(format!(
             "--mount=type=bind,\"source={}\",target={to},readonly",
             from_path(from).replace('"', "\"\"")

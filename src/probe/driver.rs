@@ -49,33 +49,27 @@ impl HostDriver {
         cached: Vec<PathBuf>,
         has_device: impl Fn(&str) -> bool,
     ) -> Self {
-        let files = |folder: &PathBuf| {
-            folder
-                .read_dir()
-                .into_iter()
-                .flatten()
-                .flatten()
-                .map(|entry| entry.path())
-        };
-        let usual: Vec<PathBuf> = probe.usual_folders.iter().map(PathBuf::from).collect();
-        let mut libraries = BTreeMap::new();
-        for path in listed
+        let usual = probe
+            .usual_folders
             .iter()
-            .flat_map(files)
+            .flat_map(|folder| files_in(Path::new(folder)));
+        let candidates = listed
+            .iter()
+            .flat_map(|folder| files_in(folder))
             .chain(cached.iter().cloned())
-            .chain(usual.iter().flat_map(files))
-        {
+            .chain(usual);
+        let mut libraries = BTreeMap::new();
+        for path in candidates {
             let shown = from_path(&path);
-            let is_driver = catalog.driver_of(paths::file_name(&shown)).is_some();
-            let real = || {
-                path.canonicalize()
-                    .ok()
-                    .filter(|_| !catalog.nvidia.driver.stubs.matches(&shown))
-            };
-            let Some(real) = is_driver.then(real).flatten() else {
+            if catalog.driver_of(paths::file_name(&shown)).is_none()
+                || catalog.nvidia.driver.stubs.matches(&shown)
+            {
+                continue;
+            }
+            let Ok(real) = path.canonicalize() else {
                 continue;
             };
-            for name in [shown.clone(), from_path(&real)] {
+            for name in [shlisted.clone(), from_path(&real)] {
                 libraries
                     .entry(paths::file_name(&name).to_owned())
                     .or_insert_with(|| real.clone());
@@ -97,11 +91,11 @@ impl HostDriver {
     /// The driver's own library makes its last device on first use, through a setuid helper that cannot work from
     /// inside a namespace. If this fails too, the check of the driver says so.
     pub fn make_devices(&self, probe: &DriverProbe) {
-        let (device, exists) = (&probe.late_device, |path| Path::new(path).exists());
-        if let ([program, arguments @ ..], true) = (
-            &device.made_by[..],
-            exists(&probe.control_device) && !exists(&device.path),
-        ) {
+        let device = &probe.late_device;
+        if let [program, arguments @ ..] = &device.made_by[..]
+            && Path::new(&probe.control_device).exists()
+            && !Path::new(&device.path).exists()
+        {
             let _ = Command::new(program)
                 .args(arguments)
                 .stdout(Stdio::null())
@@ -113,25 +107,36 @@ impl HostDriver {
     /// Whether NVIDIA's container runtime would put the image's own, newer driver library in `folder` first.
     pub fn yields_to(&self, probe: &DriverProbe, folder: &Path) -> bool {
         let start = probe.library.trim_end_matches(|c: char| c.is_ascii_digit());
-        let version = |name: &str| {
-            Some(numbers(name.strip_prefix(start)?)).filter(|version| version.len() > 1)
-        };
         let host = self
             .libraries
             .get(&probe.library)
-            .and_then(|real| version(&from_path(real.file_name()?)));
-        let files = folder.read_dir().into_iter().flatten().flatten();
-        let copies: Vec<_> = files
-            .filter_map(|file| Some((version(&from_path(file.file_name()))?, file.path())))
+            .and_then(|real| driver_version(real, start));
+        let copies: Vec<_> = files_in(folder)
+            .filter_map(|path| Some((driver_version(&path, start)?, path)))
             .collect();
-        let (Some(host), [(own, path)]) = (host, &copies[..]) else {
+        let (Some(host), [(compat, path)]) = (host, &copies[..]) else {
             return false;
         };
         match served_branches(path, &probe.compat_note) {
-            Some(branches) => branches.contains(&host[0]) && *own > host,
-            None => own[0] > host[0],
+            Some(branches) => branches.contains(&host[0]) && *compat > host,
+            None => compat[0] > host[0],
         }
     }
+}
+
+fn files_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    folder
+        .read_dir()
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path())
+}
+
+/// The version that follows `start` in the file's name. One number alone is a SONAME's.
+fn driver_version(file: &Path, start: &str) -> Option<Vec<u64>> {
+    let version = numbers(from_path(file.file_name()?).strip_prefix(start)?);
+    (version.len() > 1).then_some(version)
 }
 
 /// The kernel modules that a compat library says it works with.
@@ -184,12 +189,9 @@ mod tests {
     #[test]
     fn the_library_path_goes_before_the_cache_and_a_stub_is_no_driver() {
         let temp = tempfile::tempdir().unwrap();
-        let at = |name: &str, version| install(&temp.path().join(name), version);
-        let (stubs, own, system) = (
-            at("stubs", "9.9"),
-            at("own", "570.26"),
-            at("system", "535.1"),
-        );
+        let stubs = install(&temp.path().join("stubs"), "9.9");
+        let listed = install(&temp.path().join("listed"), "570.26");
+        let system = install(&temp.path().join("system"), "535.1");
         let cached = vec![system.join("libcuda.so.1")];
         let found = find(
             vec![stubs, own.clone()],
@@ -199,7 +201,7 @@ mod tests {
         );
         assert_eq!(
             found.libraries["libcuda.so.1"],
-            own.join("libcuda.so.570.26")
+            listed.join("libcuda.so.570.26")
         );
         assert!(found.has_gpu && !found.is_cached);
         assert!(find(Vec::new(), cached, Path::new("/none"), "/dev/nvidiactl").is_cached);
@@ -208,10 +210,8 @@ mod tests {
     #[test]
     fn the_device_of_wsl_counts_only_with_nvidias_library_from_windows() {
         let temp = tempfile::tempdir().unwrap();
-        let (wsl, other) = (
-            install(&temp.path().join("wsl/lib"), "1.1"),
-            install(&temp.path().join("usr"), "535.1"),
-        );
+        let wsl = install(&temp.path().join("wsl/lib"), "1.1");
+        let other = install(&temp.path().join("usr"), "535.1");
         let has_gpu =
             |listed| find(listed, Vec::new(), &temp.path().join("wsl"), "/dev/dxg").has_gpu;
         assert_eq!(
@@ -222,10 +222,8 @@ mod tests {
 
     #[test]
     fn a_compat_library_goes_first_only_where_it_is_newer() {
-        let (temp, probe) = (
-            tempfile::tempdir().unwrap(),
-            DriverProbe::built_in().unwrap(),
-        );
+        let temp = tempfile::tempdir().unwrap();
+        let probe = DriverProbe::built_in().unwrap();
         let host = find(
             vec![install(&temp.path().join("host"), "550.54.14")],
             Vec::new(),

@@ -2,12 +2,17 @@
 //!
 //! This is the one part of layoutlint that runs a target's code.
 
+mod calls;
 mod command;
 mod device_code;
+mod disagreement;
 mod docker;
 mod driver;
+mod invocation;
+mod launch;
 mod namespace;
 mod plan;
+mod planner;
 mod preload;
 mod protocol;
 mod raised;
@@ -17,24 +22,23 @@ mod unpack;
 mod venv;
 mod verdict;
 
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 
 pub use driver::HostDriver;
 pub use namespace::{ENTER, enter};
 pub use unpack::{ScanAndUnpack, build_root};
 pub use venv::{host_glibc, host_python};
 
-use crate::base::scratch::Scratch;
-use crate::base::text::from_path;
 use crate::catalog::DriverProbe;
 use crate::elf::Arch;
 use crate::model::{Target, TargetKind};
 use crate::simulate::{Simulation, Trace};
+use command::CommandCheck;
+use launch::Workspace;
+use protocol::{CheckId, Record};
 
 /// Where the probe's own files appear inside an image.
 const KIT: &str = "/.layoutlint";
@@ -64,6 +68,62 @@ pub struct Disagreement {
     /// The file, or `None` for a load that fails.
     pub predicted: Option<String>,
     pub actual: Option<String>,
+}
+
+impl Disagreement {
+    /// About `thing`, which was predicted to load and did not, or else the other way round.
+    fn about(entry: &str, name: &str, thing: &str, was_predicted_to_load: bool) -> Self {
+        let mut disagreement = Self {
+            entry: entry.to_owned(),
+            name: name.to_owned(),
+            predicted: None,
+            actual: None,
+        };
+        if was_predicted_to_load {
+            disagreement.predicted = Some(thing.to_owned());
+        } else {
+            disagreement.actual = Some(thing.to_owned());
+        }
+        disagreement
+    }
+}
+
+/// What came of a check, before it has its names.
+struct CheckResult {
+    status: Status,
+    reason: String,
+}
+
+impl CheckResult {
+    fn passed() -> Self {
+        Self {
+            status: Status::Passed,
+            reason: String::new(),
+        }
+    }
+
+    fn failed(reason: impl Into<String>) -> Self {
+        Self {
+            status: Status::Failed,
+            reason: reason.into(),
+        }
+    }
+
+    fn skipped(reason: impl Into<String>) -> Self {
+        Self {
+            status: Status::Skipped,
+            reason: reason.into(),
+        }
+    }
+
+    fn named(self, entry: &str, name: &str) -> Check {
+        Check {
+            entry: entry.to_owned(),
+            name: name.to_owned(),
+            status: self.status,
+            reason: self.reason,
+        }
+    }
 }
 
 #[derive(Default)]
@@ -103,25 +163,28 @@ pub fn check_runner(options: &Options) -> Result<()> {
 }
 
 /// Fails where this machine cannot run the target. For wheels it returns their Python.
-fn can_run(target: &Target, has_root: bool) -> Result<Option<PathBuf>> {
+fn can_run(target: &Target, root: Option<&Root>) -> Result<Option<PathBuf>> {
     ensure!(
         target.arch == Arch::host(),
         "{} is for {}, and only an {1} machine can run it",
         target.provenance.label,
         target.arch
     );
-    (target.kind == TargetKind::Wheels)
-        .then(|| venv::interpreter(target, has_root))
-        .transpose()
+    if target.kind != TargetKind::Wheels {
+        return Ok(None);
+    }
+    venv::interpreter(target, root).map(Some)
 }
 
 impl Probed {
     /// Fails where every build was skipped.
     pub fn check_any_ran(&self) -> Result<()> {
-        match self.checks.first().filter(|_| self.target.is_empty()) {
-            Some(first) => bail!("no build can run here: {}", first.reason),
-            None => Ok(()),
+        if self.target.is_empty()
+            && let Some(first) = self.checks.first()
+        {
+            bail!("no build can run here: {}", first.reason);
         }
+        Ok(())
     }
 
     /// Why no check passed or failed, if none did.
@@ -151,134 +214,42 @@ impl Probed {
         options: &Options,
     ) -> Result<()> {
         let target = simulation.target();
-        let traces = &traces_to_run(simulation);
-        let run = simulation.command();
-        let interpreter = match can_run(target, root.is_some()) {
-            Ok(interpreter) => interpreter,
-            Err(why) => {
-                let Some(entry) = target.provenance.build.clone() else {
-                    return Err(why);
-                };
-                let name = NOTHING_CHECKED.to_owned();
-                self.checks.push(Check {
-                    entry,
-                    name,
-                    status: Status::Skipped,
-                    reason: why.to_string(),
-                });
+        let interpreter = match (can_run(target, root), &target.provenance.build) {
+            (Ok(interpreter), _) => interpreter,
+            // Another build may run.
+            (Err(why), Some(build)) => {
+                self.add_nothing_checked(build, &why.to_string());
                 return Ok(());
             }
+            (Err(why), None) => return Err(why),
         };
-        let scratch = Scratch::folder()?;
-        let (kit, prefix) = (scratch.path().join("kit"), scratch.path().join("venv"));
-        let python = interpreter
-            .map(|real| venv::build(target, &prefix, &real))
-            .transpose()?;
-        let place = plan::Place {
-            kit: if root.is_some() {
-                KIT.to_owned()
-            } else {
-                from_path(&kit)
-            },
-            moved: python
-                .as_ref()
-                .filter(|_| root.is_none())
-                .map(|_| (target.scope.root.clone(), from_path(&prefix))),
-            python,
-            driver_folders: driver_folders(target, root, scratch.path(), options)?,
-            inherits: root.is_none(),
-        };
-        let mut plan = plan::Plan::new(target, traces, &place, options);
-        // It comes last, since its scripts may leave files behind.
-        let (start, id) = (
-            simulation.is_whole().then_some(command::Start {
-                target,
-                run: &run.run,
-                traces,
-            }),
-            protocol::CheckId(plan.checks.len()),
-        );
-        let script = start.as_ref().and_then(|own| {
-            own.plan(
-                id,
-                &place.kit,
-                options.timeout,
-                &place.driver_folders,
-                &mut plan.processes,
-            )
-        });
-        plan.files
-            .extend(script.map(|script| (id.to_string(), script.0)));
-        plan.files
-            .push(("plan".to_owned(), plan.processes.0.clone()));
-        if let (Some(Root::Folder(folder)), Some(user)) = (root, &target.startup.user) {
-            unpack::restrict(&target.tree, user, folder, options.docker)?;
-        }
-        write_kit(&kit, &plan.files)
-            .with_context(|| format!("cannot write to {}", from_path(&kit)))?;
+        let traces = &traces_to_run(simulation);
+        let workspace = Workspace::new(target, root, interpreter.as_deref(), options)?;
+        let place = &workspace.place;
+        let mut plan = planner::plan(target, traces, place, options);
 
-        let mut mounts = vec![(kit.clone(), KIT.to_owned())];
-        mounts.extend(
-            place
-                .python
-                .as_ref()
-                .map(|_| (prefix, target.scope.root.clone())),
-        );
-        let mut docker_cleanup = Vec::new();
-        let mut command = match root {
-            None => Command::new(kit.join("supervisor")),
-            Some(root) if options.docker => docker::command(
-                root,
-                target.startup.user.as_ref(),
-                &mounts,
-                options,
-                &mut docker_cleanup,
-            )?,
-            Some(Root::Folder(folder)) => namespace::command(
-                folder,
-                target.startup.user.as_ref(),
-                scratch.path(),
-                &mounts,
-                options,
-            )?,
-            Some(Root::Engine(_)) => bail!("an image that was not unpacked needs --runner docker"),
+        // The image's command comes last, since its scripts may leave files behind.
+        let followed = simulation.command();
+        let command = CommandCheck {
+            id: CheckId(plan.checks.len()),
+            target,
+            run: &followed.run,
+            traces,
         };
-        let log = scratch.path().join("stderr");
-        command
-            .arg(format!("{}/plan", place.kit))
-            .stdin(Stdio::null())
-            .stdout(Stdio::piped())
-            .stderr(std::fs::File::create(&log)?);
-        let mut child = command.spawn().context(
-            "cannot start the probe; is the temp folder mounted noexec? TMPDIR moves it",
-        )?;
-        let transcript = records::read(
-            child
-                .stdout
-                .take()
-                .context("cannot read the probe's output")?,
-        );
-        child.wait()?;
-        let transcript = transcript?;
-        if !transcript.is_complete {
-            bail!(
-                "the probe stopped early: {}",
-                records::last_lines(&std::fs::read(&log).unwrap_or_default())
-            );
+        if simulation.is_whole() {
+            command.add_to(&mut plan, place, options.timeout);
         }
+        let transcript = workspace.run(&plan)?;
+
         let first = self.checks.len();
-        if let Some((check, disagreement)) = start.and_then(|own| {
-            own.judge(
-                transcript
-                    .checks
-                    .get(&id)
-                    .filter(|log| log.has(&[protocol::Record::Began])),
-            )
-        }) {
-            self.checks.push(check);
-            self.disagreements.extend(disagreement);
+        if simulation.is_whole() {
+            let log = transcript
+                .checks
+                .get(&command.id)
+                .filter(|log| log.has(&[Record::Began]));
+            command.judge(self, log);
         }
-        verdict::judge(self, target, &plan, &place, &transcript, options);
+        verdict::judge(self, target, &plan, place, &transcript, options);
         if self.checks[first..]
             .iter()
             .all(|check| check.status == Status::Skipped)
@@ -288,25 +259,25 @@ impl Probed {
             } else {
                 "every check was skipped"
             };
-            let (entry, name) = (target.provenance.label.clone(), NOTHING_CHECKED.to_owned());
-            self.checks.push(Check {
-                entry,
-                name,
-                status: Status::Skipped,
-                reason: why.to_owned(),
-            });
+            self.add_nothing_checked(&target.provenance.label, why);
         }
-        if !self
-            .target
-            .split("; ")
-            .any(|known| known == target.provenance.label)
-        {
-            self.target = [self.target.as_str(), &target.provenance.label]
-                .join("; ")
-                .trim_start_matches("; ")
-                .to_owned();
-        }
+        self.add_label(&target.provenance.label);
         Ok(())
+    }
+
+    fn add_nothing_checked(&mut self, entry: &str, why: &str) {
+        self.checks
+            .push(CheckResult::skipped(why).named(entry, NOTHING_CHECKED));
+    }
+
+    fn add_label(&mut self, label: &str) {
+        if self.target.split("; ").any(|known| known == label) {
+            return;
+        }
+        if !self.target.is_empty() {
+            self.target.push_str("; ");
+        }
+        self.target.push_str(label);
     }
 }
 
@@ -318,63 +289,4 @@ fn traces_to_run(simulation: &Simulation) -> Vec<Arc<Trace>> {
         .filter(|trace| !trace.entry.imports.is_empty() && !trace.entry.is_hosted());
     let wanted = idle.filter(|trace| is_wheels || trace.entry.is_command);
     simulation.traces.iter().chain(wanted).cloned().collect()
-}
-
-/// What the processes must search, after their own LD_LIBRARY_PATH, to find the driver. An engine brings it itself.
-fn driver_folders(
-    target: &Target,
-    root: Option<&Root>,
-    scratch: &Path,
-    options: &Options,
-) -> Result<Vec<String>> {
-    let (host, probe) = (&options.host, &options.driver);
-    Ok(match root {
-        Some(Root::Folder(folder)) if host.has_gpu && !options.docker => {
-            let is_preferred =
-                |real: &String| host.yields_to(probe, &folder.join(real.trim_start_matches('/')));
-            let compat = target
-                .tree
-                .real_path(&probe.compat_folder)
-                .filter(is_preferred);
-            compat
-                .into_iter()
-                .chain([namespace::DRIVER.to_owned()])
-                .collect()
-        }
-        None if host.has_gpu && !host.is_cached => {
-            let links = scratch.join("driver");
-            std::fs::create_dir(&links)?;
-            host.libraries
-                .iter()
-                .try_for_each(|(name, file)| std::os::unix::fs::symlink(file, links.join(name)))?;
-            vec![from_path(links)]
-        }
-        _ => Vec::new(),
-    })
-}
-
-fn write_kit(kit: &Path, files: &[(String, Vec<u8>)]) -> std::io::Result<()> {
-    let own: [(&str, &[u8]); 3] = [
-        (
-            "supervisor",
-            include_bytes!(concat!(env!("OUT_DIR"), "/supervisor")),
-        ),
-        (
-            "agent.so",
-            include_bytes!(concat!(env!("OUT_DIR"), "/agent.so")),
-        ),
-        ("importer.py", include_bytes!("inside/importer.py")),
-    ];
-    // An image may run as any user.
-    let open_to_all =
-        |path: &Path| std::fs::set_permissions(path, std::fs::Permissions::from_mode(0o755));
-    std::fs::create_dir(kit).and_then(|()| open_to_all(kit))?;
-    let mut all = own.into_iter().chain(
-        files
-            .iter()
-            .map(|(name, bytes)| (name.as_str(), &bytes[..])),
-    );
-    all.try_for_each(|(name, bytes)| {
-        std::fs::write(kit.join(name), bytes).and_then(|()| open_to_all(&kit.join(name)))
-    })
 }

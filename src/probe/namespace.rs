@@ -29,6 +29,14 @@ pub const ENTER: &str = "--enter-namespaces";
 /// Where the host's driver libraries appear.
 pub const DRIVER: &str = "/.layoutlint-driver";
 
+/// A file or folder of this machine, and where the target's processes see it.
+#[derive(Clone)]
+pub struct Mount {
+    pub from: PathBuf,
+    pub to: String,
+}
+
+/// Runs layoutlint itself for one stage of [`enter`].
 fn again(stage: &str) -> Result<Command> {
     let mut command =
         Command::new(std::env::current_exe().context("cannot find layoutlint's own file")?);
@@ -52,21 +60,23 @@ pub fn command(
     root: &Path,
     user: Option<&User>,
     scratch: &Path,
-    mounts: &[(PathBuf, String)],
+    mounts: &[Mount],
     options: &Options,
 ) -> Result<Command> {
     let stage = scratch.join("stage");
     fs::create_dir(&stage)?;
     let mut command = again("outer")?;
-    let (user, group) = user.map_or((0, 0), |user| {
-        (user.id, user.groups.first().copied().unwrap_or(0))
-    });
+    let user_id = user.map_or(0, |user| user.id);
+    let group_id = user
+        .and_then(|user| user.groups.first().copied())
+        .unwrap_or(0);
     command
-        .args([user, group].map(|id| id.to_string()))
+        .arg(user_id.to_string())
+        .arg(group_id.to_string())
         .arg(root.canonicalize()?)
         .arg(stage);
     options.host.make_devices(&options.driver);
-    for (from, to) in mounts
+    for Mount { from, to } in mounts
         .iter()
         .cloned()
         .chain(host_driver(options))
@@ -78,34 +88,43 @@ pub fn command(
 }
 
 /// The files of this machine's `/dev` that the target gets.
-fn devices(driver: &DriverProbe) -> Result<Vec<(PathBuf, String)>> {
-    let is_wanted = |name: &str| {
-        ["null", "zero", "random", "urandom"].contains(&name)
-            || driver
-                .device_prefixes
-                .iter()
-                .any(|prefix| name.starts_with(prefix))
-    };
-    let wanted = Path::new("/dev")
-        .read_dir()?
-        .flatten()
-        .filter(|device| is_wanted(&from_path(device.file_name())));
-    Ok(wanted
-        .map(|device| (device.path(), from_path(device.path())))
-        .collect())
+fn devices(driver: &DriverProbe) -> Result<Vec<Mount>> {
+    let mut mounts = Vec::new();
+    for device in Path::new("/dev").read_dir()?.flatten() {
+        let name = from_path(device.file_name());
+        let is_of_gpu = driver
+            .device_prefixes
+            .iter()
+            .any(|prefix| name.starts_with(prefix));
+        if is_of_gpu || ["null", "zero", "random", "urandom"].contains(&name.as_str()) {
+            mounts.push(Mount {
+                from: device.path(),
+                to: from_path(device.path()),
+            });
+        }
+    }
+    Ok(mounts)
 }
 
 /// The driver's libraries and, under WSL, the store that they open the rest of it from.
-fn host_driver(Options { host, driver, .. }: &Options) -> Vec<(PathBuf, String)> {
-    let libraries = host
-        .libraries
-        .iter()
-        .map(|(name, file)| (file.clone(), format!("{DRIVER}/{name}")));
-    let store = driver
-        .shared_home
-        .is_dir()
-        .then(|| (driver.shared_home.clone(), from_path(&driver.shared_home)));
-    libraries.chain(store).filter(|_| host.has_gpu).collect()
+fn host_driver(Options { host, driver, .. }: &Options) -> Vec<Mount> {
+    let mut mounts = Vec::new();
+    if !host.has_gpu {
+        return mounts;
+    }
+    for (name, file) in &host.libraries {
+        mounts.push(Mount {
+            from: file.clone(),
+            to: format!("{DRIVER}/{name}"),
+        });
+    }
+    if driver.shared_home.is_dir() {
+        mounts.push(Mount {
+            from: driver.shared_home.clone(),
+            to: from_path(&driver.shared_home),
+        });
+    }
+    mounts
 }
 
 /// Runs one stage; returns whether it succeeded.
@@ -126,19 +145,24 @@ pub fn enter(arguments: &[OsString]) -> Result<bool> {
             .exec())
         .context("cannot start the supervisor");
     }
-    let (ids, rest) = rest
-        .split_first_chunk()
-        .map_or((["0".into(), "0".into()], rest), |(ids, rest)| {
-            (ids.clone(), rest)
-        });
-    unshare(ids.map(from_path))?;
+    let rest = match rest {
+        [user, group, rest @ ..] => {
+            unshare(&from_path(user), &from_path(group))?;
+            rest
+        }
+        _ => {
+            unshare("0", "0")?;
+            rest
+        }
+    };
     // The new process is the first of its PID namespace, and takes all others with it when it ends.
     Ok(stage == "check" || again("inner")?.args(rest).status()?.success())
 }
 
 /// This process becomes the user and the group with these numbers.
-fn unshare([new_user, new_group]: [String; 2]) -> Result<()> {
-    let (user, group) = (getuid().as_raw(), getgid().as_raw());
+fn unshare(new_user: &str, new_group: &str) -> Result<()> {
+    let user = getuid().as_raw();
+    let group = getgid().as_raw();
     let flags = UnshareFlags::NEWUSER
         | UnshareFlags::NEWNS
         | UnshareFlags::NEWNET
@@ -163,9 +187,11 @@ fn unshare([new_user, new_group]: [String; 2]) -> Result<()> {
             ..thread::capabilities(None)?
         },
     )?;
-    for capability in wanted.into_iter().filter(|_| new_user != "0") {
-        thread::configure_capability_in_ambient_set(capability, true)
-            .context("cannot become the image's user")?;
+    if new_user != "0" {
+        for capability in wanted {
+            thread::configure_capability_in_ambient_set(capability, true)
+                .context("cannot become the image's user")?;
+        }
     }
     mount_change(
         "/",
@@ -193,56 +219,65 @@ fn mounts_below(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
         (r"\134", r"\"),
     ];
     let table = decode(&fs::read("/proc/self/mountinfo")?);
-    let plain = |point: &str| {
-        ESCAPES
-            .iter()
-            .fold(point.to_owned(), |text, (escape, own)| {
-                text.replace(escape, own)
-            })
-    };
-    let points = table
-        .lines()
-        .filter_map(|line| line.split(' ').nth(4))
-        .map(|point| to_path(&plain(point)));
-    Ok(points
-        .filter(|point| point.starts_with(folder) && point != folder)
-        .collect())
+    let mut points = Vec::new();
+    for point in table.lines().filter_map(|line| line.split(' ').nth(4)) {
+        let mut plain = point.to_owned();
+        for (escape, character) in ESCAPES {
+            plain = plain.replace(escape, character);
+        }
+        let point = to_path(&plain);
+        if point.starts_with(folder) && point != folder {
+            points.push(point);
+        }
+    }
+    Ok(points)
 }
 
-fn bind(from: &Path, to: &Path, read_only: bool) -> Result<()> {
-    let attach = || -> std::io::Result<()> {
-        if from.is_dir() {
-            fs::create_dir(to)?;
-        } else {
-            fs::File::create_new(to)?;
-        }
-        mount_bind_recursive(from, to)?;
-        if read_only {
-            protect(to)?;
+#[derive(PartialEq, Eq)]
+enum Writes {
+    Allowed,
+    Refused,
+}
+
+fn bind(from: &Path, to: &Path, writes: Writes) -> Result<()> {
+    attach(from, to, writes).with_context(|| format!("cannot mount {}", from_path(from)))
+}
+
+fn attach(from: &Path, to: &Path, writes: Writes) -> std::io::Result<()> {
+    if from.is_dir() {
+        fs::create_dir(to)?;
+    } else {
+        fs::File::create_new(to)?;
+    }
+    mount_bind_recursive(from, to)?;
+    if writes == Writes::Refused {
+        protect(to)?;
+        for point in mounts_below(to)? {
             // This fails for one that is closed to the user or covered by another, and so out of the target's reach too.
-            mounts_below(to)?
-                .iter()
-                .for_each(|point| drop(protect(point)));
+            let _ = protect(&point);
         }
-        Ok(())
-    };
-    attach().with_context(|| format!("cannot mount {}", from_path(from)))
+    }
+    Ok(())
 }
 
 /// The root is built in memory from read-only views, so the target's own folder is never written to.
 fn assemble(root: &Path, new_root: &Path, mounts: &[OsString]) -> Result<()> {
     mount("tmpfs", new_root, "tmpfs", MountFlags::empty(), None).context("cannot mount a tmpfs")?;
+    let mut points = Vec::new();
     for pair in mounts.chunks_exact(2) {
-        let (from, to) = (Path::new(&pair[0]), from_path(&pair[1]));
+        let from = Path::new(&pair[0]);
+        let to = from_path(&pair[1]);
         make_folders(
             new_root,
             Path::new(paths::parent(&to).trim_start_matches('/')),
         )?;
-        bind(
-            from,
-            &new_root.join(to.trim_start_matches('/')),
-            !to.starts_with("/dev/"),
-        )?;
+        let point = new_root.join(to.trim_start_matches('/'));
+        if to.starts_with("/dev/") {
+            bind(from, &point, Writes::Allowed)?;
+        } else {
+            bind(from, &point, Writes::Refused)?;
+            points.push(point);
+        }
     }
     let proc = new_root.join("proc");
     fs::create_dir(&proc)?;
@@ -255,7 +290,7 @@ fn assemble(root: &Path, new_root: &Path, mounts: &[OsString]) -> Result<()> {
         None,
     )
     .or_else(|_| mount_bind_recursive("/proc", &proc))?;
-    let _ = bind(Path::new("/sys"), &new_root.join("sys"), true);
+    let _ = bind(Path::new("/sys"), &new_root.join("sys"), Writes::Refused);
     make_folders(new_root, Path::new("dev/shm"))?;
     // An empty /tmp is of more use writable.
     if !root
@@ -265,30 +300,22 @@ fn assemble(root: &Path, new_root: &Path, mounts: &[OsString]) -> Result<()> {
     {
         fs::create_dir(new_root.join("tmp"))?;
     }
-    let points = mounts
-        .chunks_exact(2)
-        .map(|pair| from_path(&pair[1]))
-        .filter(|to| !to.starts_with("/dev/"));
-    fill(
-        root,
-        new_root,
-        &points
-            .map(|to| new_root.join(to.trim_start_matches('/')))
-            .collect::<Vec<_>>(),
-    )
+    fill(root, new_root, &points)
 }
 
 /// Shows the entries of `folder` in `view`, around the mount `points` that are there already.
 fn fill(folder: &Path, view: &Path, points: &[PathBuf]) -> Result<()> {
     for entry in folder.read_dir()? {
-        let (entry, place) = entry.map(|entry| (entry.path(), view.join(entry.file_name())))?;
+        let entry = entry?;
+        let place = view.join(entry.file_name());
+        let entry = entry.path();
         let leads_to_one =
             !points.contains(&place) && points.iter().any(|point| point.starts_with(&place));
         match entry.read_link() {
             Err(_) if leads_to_one && entry.is_dir() => fill(&entry, &place, points)?,
             _ if place.symlink_metadata().is_ok() => {}
             Ok(target) => symlink(target, place)?,
-            Err(_) => bind(&entry, &place, true)?,
+            Err(_) => bind(&entry, &place, Writes::Refused)?,
         }
     }
     Ok(())

@@ -37,7 +37,8 @@ macro_rules! letters {
 
         impl fmt::Display for $name {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                Self::LETTERS[*self as usize].1.fmt(f)
+                let (_, letter) = Self::LETTERS[*self as usize];
+                letter.fmt(f)
             }
         }
     };
@@ -154,7 +155,7 @@ mod tests {
     use super::*;
 
     /// As `RECORDTIMEDOUT=T`.
-    fn spelt(prefix: &str, letters: &[(impl fmt::Debug, char)]) -> Vec<String> {
+    fn as_constants(prefix: &str, letters: &[(impl fmt::Debug, char)]) -> Vec<String> {
         letters
             .iter()
             .map(|(name, letter)| {
@@ -175,18 +176,16 @@ mod tests {
 
     #[test]
     fn the_c_and_python_sides_use_the_same_letters() {
-        let (header, records) = (
-            include_str!("inside/protocol.h"),
-            spelt("RECORD", Record::LETTERS),
-        );
+        let header = include_str!("inside/protocol.h");
+        let records = as_constants("RECORD", Record::LETTERS);
         assert_eq!(constants(header, "RECORD"), records);
         assert_eq!(
             constants(header, "OPERATION"),
-            spelt("OPERATION", Operation::LETTERS)
+            as_constants("OPERATION", Operation::LETTERS)
         );
         assert_eq!(
             constants(header, "OPERAND"),
-            spelt("OPERAND", Operand::LETTERS)
+            as_constants("OPERAND", Operand::LETTERS)
         );
         let python = constants(include_str!("inside/importer.py"), "RECORD");
         assert!(

@@ -1,6 +1,6 @@
 //! What it means that an import, or the load of a console script, raised without a word from the loader.
 
-use super::Status;
+use super::CheckResult;
 use crate::model::Target;
 use crate::python::normalize_name;
 use crate::simulate::EntryPoint;
@@ -13,18 +13,17 @@ const BLAME_ARGUMENTS: &str = "arguments";
 const BLAME_DONE: &str = "done";
 
 /// Every exception fails, but for the ways in which a program that is imported, and so run, ends by its own choice.
-pub fn verdict(target: &Target, entry: &EntryPoint, error: &str, blame: &str) -> (Status, String) {
+pub fn verdict(target: &Target, entry: &EntryPoint, error: &str, blame: &str) -> CheckResult {
     if entry.is_hosted() {
-        return (Status::Skipped, format!("its host does not start: {error}"));
+        return CheckResult::skipped(format!("its host does not start: {error}"));
     }
     match blame {
-        BLAME_DONE if entry.is_command => (Status::Passed, String::new()),
-        BLAME_ARGUMENTS if entry.is_command => (
-            Status::Skipped,
-            format!("it wants its arguments, which the probe does not give: {error}"),
-        ),
-        BLAME_MODULE => (Status::Failed, with_likely_source(target, error)),
-        _ => (Status::Failed, error.to_owned()),
+        BLAME_DONE if entry.is_command => CheckResult::passed(),
+        BLAME_ARGUMENTS if entry.is_command => CheckResult::skipped(format!(
+            "it wants its arguments, which the probe does not give: {error}"
+        )),
+        BLAME_MODULE => CheckResult::failed(with_likely_source(target, error)),
+        _ => CheckResult::failed(error),
     }
 }
 

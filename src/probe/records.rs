@@ -24,8 +24,14 @@ pub struct Transcript {
 /// The records of one check, and the end of what was printed during it.
 #[derive(Default)]
 pub struct CheckLog {
-    records: Vec<(Record, String, String)>,
+    records: Vec<Logged>,
     pub printed: Vec<u8>,
+}
+
+struct Logged {
+    kind: Record,
+    first: String,
+    second: String,
 }
 
 impl CheckLog {
@@ -33,23 +39,37 @@ impl CheckLog {
     pub fn all(&self, kinds: &[Record]) -> impl Iterator<Item = (&str, &str)> {
         self.records
             .iter()
-            .filter(move |(kind, ..)| kinds.contains(kind))
-            .map(|(_, first, second)| (first.as_str(), second.as_str()))
+            .filter(move |record| kinds.contains(&record.kind))
+            .map(|record| (record.first.as_str(), record.second.as_str()))
     }
 
     /// The first field of the first record of this kind.
     pub fn first(&self, kind: Record) -> Option<&str> {
         self.records
             .iter()
-            .find(|(own, ..)| *own == kind)
-            .map(|(_, first, _)| first.as_str())
+            .find(|record| record.kind == kind)
+            .map(|record| record.first.as_str())
+    }
+
+    /// As `waitpid` gives it: the exit status above the lowest 8 bits, or a signal in the lowest 7.
+    pub fn wait_status(&self) -> Option<i32> {
+        self.first(Record::Exited)?.parse().ok()
     }
 
     pub fn timed_out(&self) -> bool {
-        let status = self
-            .first(Record::Exited)
-            .and_then(|status| status.parse::<i32>().ok());
-        self.has(&[Record::TimedOut]) || status.is_some_and(|status| status & 0x7f == SIGALRM)
+        self.has(&[Record::TimedOut])
+            || self
+                .wait_status()
+                .is_some_and(|status| status & 0x7f == SIGALRM)
+    }
+
+    /// How this check ended. One without a child of its own ends with its `process`.
+    pub fn death_within(&self, process: &Self) -> String {
+        if self.has(&[Record::Exited]) {
+            death(self, self)
+        } else {
+            death(process, self)
+        }
     }
 
     pub fn has(&self, kinds: &[Record]) -> bool {
@@ -70,10 +90,7 @@ pub fn last_lines(printed: &[u8]) -> String {
 
 /// How a process ended that did not report, with the last that it printed `during` a check.
 pub fn death(log: &CheckLog, during: &CheckLog) -> String {
-    let status: i32 = log
-        .first(Record::Exited)
-        .and_then(|status| status.parse().ok())
-        .unwrap_or(0);
+    let status = log.wait_status().unwrap_or(0);
     let how = match (log.first(Record::ExecFailed), status & 0x7f) {
         (Some("2"), _) => {
             return "cannot execute: the program or its interpreter does not exist".to_owned();
@@ -91,31 +108,56 @@ pub fn death(log: &CheckLog, during: &CheckLog) -> String {
             signal_hook::low_level::signal_name(signal).unwrap_or("a signal")
         ),
     };
-    Some(last_lines(&during.printed))
-        .filter(|words| !words.is_empty())
-        .map_or(how.clone(), |words| format!("{words} ({how})"))
+    let words = last_lines(&during.printed);
+    if words.is_empty() {
+        how
+    } else {
+        format!("{words} ({how})")
+    }
+}
+
+impl Transcript {
+    /// Adds what stood between `START` and `END`. Returns its check, unless it is no record.
+    fn add_record(&mut self, text: &str) -> Option<CheckId> {
+        let mut fields = text.split(SEPARATOR);
+        let kind = Record::parse(fields.next()?)?;
+        let id = fields.next()?.parse().ok()?;
+        let first = fields.next().unwrap_or_default().to_owned();
+        let second = fields.next().unwrap_or_default().to_owned();
+        let records = &mut self.checks.entry(id).or_default().records;
+        if records.len() < MOST_RECORDS {
+            records.push(Logged {
+                kind,
+                first,
+                second,
+            });
+        }
+        self.is_complete = kind == Record::Finished;
+        Some(id)
+    }
+
+    /// Moves `bytes` to what the check has printed, of which only the end is kept.
+    fn add_printed(&mut self, id: CheckId, bytes: &mut Vec<u8>) {
+        let printed = &mut self.checks.entry(id).or_default().printed;
+        printed.append(bytes);
+        printed.drain(..printed.len().saturating_sub(LONGEST));
+    }
 }
 
 pub fn read(output: impl Read) -> io::Result<Transcript> {
-    let (mut transcript, mut pending, mut in_record, mut current) =
-        (Transcript::default(), Vec::new(), false, CheckId::default());
+    let mut transcript = Transcript::default();
+    let mut pending = Vec::new();
+    let mut in_record = false;
+    let mut current = CheckId::default();
     for byte in BufReader::new(output).bytes() {
         match byte? {
             START => {
-                let printed = &mut transcript.checks.entry(current).or_default().printed;
-                printed.append(&mut pending);
-                printed.drain(..printed.len().saturating_sub(LONGEST));
+                transcript.add_printed(current, &mut pending);
                 in_record = true;
             }
             END if in_record => {
                 let text = decode(&std::mem::take(&mut pending));
-                let mut fields = text.split(SEPARATOR).map(str::to_owned);
-                let mut next = || fields.next().unwrap_or_default();
-                if let (Some(kind), Ok(id)) = (Record::parse(&next()), next().parse()) {
-                    let records = &mut transcript.checks.entry(id).or_default().records;
-                    records.extend((records.len() < MOST_RECORDS).then(|| (kind, next(), next())));
-                    (current, transcript.is_complete) = (id, kind == Record::Finished);
-                }
+                current = transcript.add_record(&text).unwrap_or(current);
                 // A daemon that the target started may keep the pipe open for ever.
                 if transcript.is_complete {
                     break;

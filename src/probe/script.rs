@@ -9,10 +9,12 @@ use crate::catalog::{Argument, CallStep, Returns};
 use crate::loader::Mode;
 
 #[derive(Clone, Default)]
-pub struct Script(pub Vec<u8>);
+pub struct Script {
+    bytes: Vec<u8>,
+}
 
 #[derive(Clone, Copy)]
-pub enum Purpose {
+pub enum LoadPurpose {
     /// It prepares a check, which cannot be made without it.
     Means,
     Check,
@@ -22,7 +24,7 @@ pub enum Purpose {
 
 /// A process for the supervisor to start.
 #[derive(Clone)]
-pub struct Process {
+pub struct SupervisedProcess {
     pub id: CheckId,
     pub seconds_to_start: u32,
     pub seconds_in_all: u32,
@@ -34,7 +36,7 @@ pub struct Process {
     pub variables: Vec<String>,
 }
 
-impl Process {
+impl SupervisedProcess {
     /// The same start or import, followed by the one check `id`, which is made without a fork.
     pub fn repeated_for(&self, id: CheckId) -> Self {
         let mut repeat = Self {
@@ -49,7 +51,15 @@ impl Process {
 }
 
 impl Script {
-    pub fn process(&mut self, process: &Process) {
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    pub fn append(&mut self, other: &Self) {
+        self.bytes.extend(&other.bytes);
+    }
+
+    pub fn process(&mut self, process: &SupervisedProcess) {
         self.word(process.id)
             .word(process.seconds_to_start)
             .word(process.seconds_in_all);
@@ -61,7 +71,7 @@ impl Script {
     }
 
     pub fn word(&mut self, word: impl Display) -> &mut Self {
-        self.0.extend(
+        self.bytes.extend(
             encode(&word.to_string())
                 .into_iter()
                 .filter(|byte| *byte != 0)
@@ -81,9 +91,8 @@ impl Script {
         self.word(Operation::Isolate)
             .word(id)
             .word(seconds)
-            .word(inner.0.len())
-            .0
-            .extend(&inner.0);
+            .word(inner.bytes.len())
+            .append(inner);
     }
 
     /// The same for a check that uses the GPU driver, the library `driver`.
@@ -92,9 +101,8 @@ impl Script {
             .word(driver)
             .word(id)
             .word(seconds)
-            .word(inner.0.len())
-            .0
-            .extend(&inner.0);
+            .word(inner.bytes.len())
+            .append(inner);
     }
 
     /// What follows belongs to the check `id`.
@@ -112,12 +120,18 @@ impl Script {
     }
 
     /// Opens the first of `names` that loads, as the file `caller` would; an empty one is the program.
-    pub fn load(&mut self, purpose: Purpose, caller: &str, mode: Mode, names: &[String]) {
-        let flags = if mode.lazy { 1 } else { 2 } | if mode.global { 0x100 } else { 0 };
+    pub fn load(&mut self, purpose: LoadPurpose, caller: &str, mode: Mode, names: &[String]) {
+        const RTLD_LAZY: u32 = 1;
+        const RTLD_NOW: u32 = 2;
+        const RTLD_GLOBAL: u32 = 0x100;
+        let mut flags = if mode.lazy { RTLD_LAZY } else { RTLD_NOW };
+        if mode.global {
+            flags |= RTLD_GLOBAL;
+        }
         let operation = match purpose {
-            Purpose::Means => Operation::LoadMeans,
-            Purpose::Check => Operation::LoadCheck,
-            Purpose::CheckInPlace => Operation::LoadInPlace,
+            LoadPurpose::Means => Operation::LoadMeans,
+            LoadPurpose::Check => Operation::LoadCheck,
+            LoadPurpose::CheckInPlace => Operation::LoadInPlace,
         };
         self.word(operation).word(caller).word(flags).words(names);
     }
@@ -138,62 +152,70 @@ impl Script {
     }
 
     pub fn calls<'a>(&mut self, steps: impl Iterator<Item = &'a CallStep>) {
-        let mut variables: Vec<&str> = Vec::new();
-        let mut slot = |name: &'a str| {
-            variables.extend((!variables.contains(&name)).then_some(name));
-            variables
-                .iter()
-                .position(|known| *known == name)
-                .unwrap_or(0)
-        };
+        let mut slots = Slots::default();
         for step in steps {
-            let mut encode = |argument: &'a Argument| match argument {
-                Argument::Number(number) => format!("{}{number}", Operand::Number),
-                Argument::Value(name) => format!("{}{}", Operand::Value, slot(name)),
-                Argument::Address(name) => format!("{}{}", Operand::Address, slot(name)),
-                Argument::Text(text) => format!("{}{text}", Operand::Text),
-                Argument::File(path, Range { start, end }) => {
-                    format!("{}{start} {} {path}", Operand::File, end - start)
-                }
-                Argument::Floats(values) => {
-                    format!(
-                        "{}{}",
-                        Operand::Bytes,
-                        hex::encode(
-                            values
-                                .iter()
-                                .flat_map(|v| v.to_ne_bytes())
-                                .collect::<Vec<_>>()
-                        )
-                    )
-                }
-            };
             match step {
                 CallStep::Call {
                     names,
                     arguments,
                     result,
                 } => {
-                    let arguments: Vec<String> = arguments.iter().map(encode).collect();
+                    let arguments: Vec<String> = arguments
+                        .iter()
+                        .map(|argument| slots.operand(argument))
+                        .collect();
                     self.word(Operation::Call)
                         .word(u8::from(*result == Returns::Zero))
                         .words(names)
                         .words(&arguments);
                 }
                 CallStep::Set(name, value) => {
-                    let value = encode(value);
-                    self.word(Operation::Set).word(slot(name)).word(value);
+                    let value = slots.operand(value);
+                    self.word(Operation::Set).word(slots.of(name)).word(value);
                 }
                 CallStep::Show(names) => {
                     for name in names {
-                        self.word(Operation::Show).word(slot(name)).word(1);
+                        self.word(Operation::Show).word(slots.of(name)).word(1);
                     }
                 }
                 CallStep::Expect(name, values) => {
                     self.word(Operation::Show)
-                        .word(slot(name))
+                        .word(slots.of(name))
                         .word(values.len());
                 }
+            }
+        }
+    }
+}
+
+/// The variables of a check's calls. The agent knows each by its number.
+#[derive(Default)]
+struct Slots<'a> {
+    names: indexmap::IndexSet<&'a str>,
+}
+
+impl<'a> Slots<'a> {
+    fn of(&mut self, name: &'a str) -> usize {
+        let (slot, _) = self.names.insert_full(name);
+        slot
+    }
+
+    /// The word that stands for `argument`.
+    fn operand(&mut self, argument: &'a Argument) -> String {
+        match argument {
+            Argument::Number(number) => format!("{}{number}", Operand::Number),
+            Argument::Value(name) => format!("{}{}", Operand::Value, self.of(name)),
+            Argument::Address(name) => format!("{}{}", Operand::Address, self.of(name)),
+            Argument::Text(text) => format!("{}{text}", Operand::Text),
+            Argument::File(path, Range { start, end }) => {
+                format!("{}{start} {} {path}", Operand::File, end - start)
+            }
+            Argument::Floats(values) => {
+                let bytes: Vec<u8> = values
+                    .iter()
+                    .flat_map(|value| value.to_ne_bytes())
+                    .collect();
+                format!("{}{}", Operand::Bytes, hex::encode(bytes))
             }
         }
     }

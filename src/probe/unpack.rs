@@ -38,7 +38,8 @@ impl<'a> ScanAndUnpack<'a> {
 
     fn store_layer(&self, layer: Slice) -> Result<Entries> {
         unpacked(layer, &|_| {}, |plain| {
-            let (mut reader, mut entries) = (tar::Reader::new(plain), Vec::new());
+            let mut reader = tar::Reader::new(plain);
+            let mut entries = Vec::new();
             while let Some(member) = reader.next_member()? {
                 let kind = match &member.kind {
                     tar::MemberKind::Folder => EntryKind::Folder,
@@ -142,19 +143,18 @@ pub fn build_root(tree: &Tree, store: &Path, root: &Path) -> Result<()> {
 pub fn restrict(tree: &Tree, user: &User, root: &Path, stays_readable: bool) -> Result<()> {
     let mut result = Ok(());
     tree.visit("/", &mut |path, node| {
-        let (place, granted) = (
-            root.join(text::to_path(&path[1..])),
-            node.access.granted(user),
-        );
-        let set = |mode| fs::set_permissions(&place, fs::Permissions::from_mode(mode));
+        let place = root.join(text::to_path(&path[1..]));
+        let granted = node.access.granted(user);
         let done = match &node.kind {
             NodeKind::Folder(_) if granted & EXECUTE == 0 => fs::remove_dir_all(&place)
                 .and_then(|()| fs::create_dir(&place))
-                .and_then(|()| set(0o400)),
+                .and_then(|()| set_mode(&place, 0o400)),
             NodeKind::File(_) if granted & (READ | EXECUTE) == 0 => {
-                set(if stays_readable { 0o600 } else { 0 })
+                set_mode(&place, if stays_readable { 0o600 } else { 0 })
             }
-            NodeKind::File(file) if file.is_executable() && granted & EXECUTE == 0 => set(0o644),
+            NodeKind::File(file) if file.is_executable() && granted & EXECUTE == 0 => {
+                set_mode(&place, 0o644)
+            }
             _ => return true,
         };
         if result.is_ok() {
@@ -163,4 +163,8 @@ pub fn restrict(tree: &Tree, user: &User, root: &Path, stays_readable: bool) -> 
         false
     });
     result
+}
+
+fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
+    fs::set_permissions(path, fs::Permissions::from_mode(mode))
 }

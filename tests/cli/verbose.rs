@@ -26,7 +26,11 @@ fn steps(log: &str) -> Vec<&str> {
 fn the_stages_go_to_stderr_and_leave_stdout_as_it_is() {
     require!(Compiler);
     let scratch = Scratch::new();
-    let linter = layoutlint(&["wheel", &sample::importing_wheel().write(&scratch)]);
+    let linter = layoutlint(&[
+        "wheel",
+        "--resolve",
+        &sample::importing_wheel().write(&scratch),
+    ]);
     let quiet = linter.run().exits(1);
     let verbose = linter.args(&["-v"]).run().exits(1);
     assert_eq!(quiet.stderr, "");
@@ -118,7 +122,7 @@ fn a_report_from_the_cache_says_so_and_is_not_used_for_the_steps() {
     require!(Compiler);
     const CACHED: &str = "the report is taken from the cache";
     let scratch = Scratch::new();
-    let image = IMAGE;
+    let image = broken_image().layout(&scratch);
     let linter = layoutlint(&["image", &image]).env("LAYOUTLINT_CACHE_DIR", &scratch.path("cache"));
     let first = linter.clone().args(&["-v"]).run().exits(1);
     let second = linter.clone().args(&["-v"]).run().exits(1);
