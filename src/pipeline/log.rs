@@ -40,7 +40,7 @@ impl StageTimer {
             format!(
                 "{}: {}",
                 target.provenance.label,
-                count(target.packages.len(), "package")
+                count(target.binaries.count, "binary")
             )
         });
     }

@@ -27,7 +27,7 @@ impl Installer {
         let mut all = [("apt-get", Self::Apt), ("apk", Self::Apk)]
             .into_iter()
             .chain(rpm);
-        all.find(|(name, _)| has(target, name))
+        all.find(|(name, _)| has_program(target, name))
             .map(|(_, installer)| installer)
     }
 
@@ -39,7 +39,7 @@ impl Installer {
             .provider_of(library)?
             .debian
             .as_ref()
-            .filter(|own| !major.is_empty() || !own.contains('{'))?;
+            .filter(|name| !major.is_empty() || !name.contains('{'))?;
         Some(match self {
             Self::Apt => debian.replace("{major}", major),
             Self::Apk => format!("so:{library}"),
@@ -70,45 +70,60 @@ impl Installer {
     }
 }
 
-fn has(target: &Target, program: &str) -> bool {
+fn has_program(target: &Target, program: &str) -> bool {
     ["/usr/bin", "/bin", "/sbin", "/usr/local/bin"]
         .iter()
         .any(|folder| target.tree.file(&paths::join(folder, program)).is_some())
         || target.programs().find(program).is_some()
 }
 
-/// One RUN: the `commands`, and then the edits below `root`.
+/// One RUN: the `commands`, and then the edits below `root`. It is empty where there is nothing to do.
 fn run(target: &Target, mut commands: Vec<String>, edits: &[&Edit], root: &str) -> String {
-    let is_simple = |edit: &Edit| {
-        match edit {
-        // The folder of a listing may not exist.
-        Edit::Ldconfig { listing: Some(_) } => false,
-        // The one command spells out the old list, and would undo what another step adds to it.
-        Edit::SearchPath { file, entry: None, .. } => !edits
-            .iter()
-            .any(|other| matches!(other, Edit::SearchPath { file: same, entry: Some(_), .. } if same == file)),
-        _ => root.is_empty(),
+    if target.kind == TargetKind::Wheels && !edits.is_empty() {
+        commands.push(SITE.to_owned());
     }
-    };
-    commands
-        .extend((target.kind == TargetKind::Wheels && !edits.is_empty()).then(|| SITE.to_owned()));
-    let simple = |edit: &&Edit| {
-        edit.command(target)
-            .filter(|own| is_simple(edit) && !own.contains('\n') && !own.contains("<<"))
-    };
-    if let Some(steps) = edits
+    let steps: Option<IndexSet<String>> = edits
         .iter()
-        .map(simple)
-        .collect::<Option<IndexSet<_>>>()
-        .filter(|_| root.is_empty())
-    {
-        commands.extend(steps);
-        return if commands.is_empty() {
-            String::new()
-        } else {
-            format!("RUN {}\n", commands.join(" \\\n && "))
-        };
+        .map(|edit| one_liner(target, edit, edits))
+        .collect();
+    let Some(steps) = steps else {
+        return run_script(target, commands, edits, root);
+    };
+    if !root.is_empty() {
+        return run_script(target, commands, edits, root);
     }
+    commands.extend(steps);
+    if commands.is_empty() {
+        return String::new();
+    }
+    format!("RUN {}\n", commands.join(" \\\n && "))
+}
+
+/// The plain command that makes `edit`, if one can do so among `all` the edits.
+fn one_liner(target: &Target, edit: &Edit, all: &[&Edit]) -> Option<String> {
+    match edit {
+        // The folder of a listing may not exist.
+        Edit::Ldconfig { listing: Some(_) } => return None,
+        // The one command spells out the old list, and would undo what another step adds to it.
+        Edit::SearchPath {
+            file, entry: None, ..
+        } if all.iter().any(|other| extends_search_path(other, file)) => return None,
+        _ => {}
+    }
+    edit.command(target)
+        .filter(|command| !command.contains('\n') && !command.contains("<<"))
+}
+
+fn extends_search_path(edit: &Edit, of_file: &str) -> bool {
+    matches!(edit, Edit::SearchPath { file, entry: Some(_), .. } if file == of_file)
+}
+
+fn needs_patchelf(edit: &Edit) -> bool {
+    matches!(edit, Edit::SearchPath { .. })
+}
+
+/// A RUN that brings along the functions of the shell script.
+fn run_script(target: &Target, mut lines: Vec<String>, edits: &[&Edit], root: &str) -> String {
     let calls: String = edits
         .iter()
         .filter_map(|edit| calls(target, edit))
@@ -121,17 +136,13 @@ fn run(target: &Target, mut commands: Vec<String>, edits: &[&Edit], root: &str) 
             target.scope.root.trim_end_matches('/')
         ))
     };
-    let functions = functions(&calls);
-    let needed = functions
-        .lines()
-        .filter(|line| !line.is_empty() && !line.starts_with('#'))
-        .map(|line| line.trim().to_owned());
-    let lines: Vec<String> = commands
-        .into_iter()
-        .chain([format!("root={root}")])
-        .chain(needed)
-        .chain([calls])
-        .collect();
+    lines.push(format!("root={root}"));
+    for line in functions(&calls).lines() {
+        if !line.is_empty() && !line.starts_with('#') {
+            lines.push(line.trim().to_owned());
+        }
+    }
+    lines.push(calls);
     format!(
         "RUN [\"/bin/sh\", \"-euc\", {}]\n",
         serde_json::Value::from(lines.join("\n"))
@@ -178,10 +189,8 @@ fn in_stage(target: &Target, edits: &[&Edit], installer: Option<Installer>) -> S
             "/image",
         ),
     };
-    let needs_patchelf = edits
-        .iter()
-        .any(|edit| matches!(edit, Edit::SearchPath { .. }));
-    let tools = if needs_patchelf {
+
+    let tools = if edits.iter().any(|edit| needs_patchelf(edit)) {
         installer
             .unwrap_or(Installer::Apt)
             .install(&["patchelf".to_owned()])
@@ -192,35 +201,42 @@ fn in_stage(target: &Target, edits: &[&Edit], installer: Option<Installer>) -> S
         .iter()
         .flat_map(|edit| changed(target, edit))
         .collect();
-    let copy = |path: &String| {
-        let literal: String = path
-            .chars()
-            .map(|c| {
-                if "*?[".contains(c) {
-                    format!("[{c}]")
-                } else {
-                    c.to_string()
-                }
-            })
-            .collect();
-        let pair = [format!("{root}{literal}"), path.clone()].map(|own| {
-            own.replace('\\', "\\\\")
-                .replace('$', "\\$")
-                .replace('\'', "\\'")
-                .replace('"', "\\\"")
-        });
-        format!(
-            "COPY --from={STAGE} {}\n",
-            serde_json::Value::from(pair.to_vec())
-        )
-    };
+    let copies: String = files
+        .iter()
+        .map(|path| copy_from_stage(root, path))
+        .collect();
     format!(
-        "{argument}{start}{}\nFROM {image}\n{}",
-        run(target, tools, edits, root),
-        files.iter().map(copy).collect::<String>()
+        "{argument}{start}{}\nFROM {image}\n{copies}",
+        run(target, tools, edits, root)
     )
 }
 
+/// Copies `path`, which the stage has below `root`.
+fn copy_from_stage(root: &str, path: &str) -> String {
+    // COPY takes its source as a pattern.
+    let mut source = root.to_owned();
+    for c in path.chars() {
+        if "*?[".contains(c) {
+            source.extend(['[', c, ']']);
+        } else {
+            source.push(c);
+        }
+    }
+    let arguments = [&source, path].map(|text| escape(text).replace('\'', "\\'"));
+    format!(
+        "COPY --from={STAGE} {}\n",
+        serde_json::Value::from(arguments.to_vec())
+    )
+}
+
+/// Keeps the builder from expanding or unquoting anything in `text`.
+fn escape(text: &str) -> String {
+    text.replace('\\', "\\\\")
+        .replace('"', "\\\"")
+        .replace('$', "\\$")
+}
+
+/// One ENV for each variable that the edits change.
 fn variables(target: &Target, edits: &[&Edit]) -> String {
     let mut lists = IndexMap::<&str, Vec<&str>>::new();
     for edit in edits {
@@ -228,7 +244,7 @@ fn variables(target: &Target, edits: &[&Edit]) -> String {
             Edit::LibraryPath { without } => lists
                 .entry(LIBRARY_PATH)
                 .or_insert_with(|| target.stated_library_path())
-                .retain(|own| own != without),
+                .retain(|folder| folder != without),
             Edit::Variable { name, item } => lists
                 .entry(name)
                 .or_insert_with(|| target.variables.get(name).into_iter().collect())
@@ -236,100 +252,135 @@ fn variables(target: &Target, edits: &[&Edit]) -> String {
             _ => {}
         }
     }
-    let line = |(name, list): (&str, Vec<&str>)| {
-        let escaped = list
-            .join(":")
-            .replace('\\', "\\\\")
-            .replace('"', "\\\"")
-            .replace('$', "\\$");
-        (!escaped.contains(is_unprintable)).then(|| format!("ENV {name}=\"{escaped}\"\n"))
-    };
-    lists.into_iter().filter_map(line).collect()
+    let mut out = String::new();
+    for (name, list) in lists {
+        let value = escape(&list.join(":"));
+        if !value.contains(is_unprintable) {
+            out += &format!("ENV {name}=\"{value}\"\n");
+        }
+    }
+    out
+}
+
+/// What the target offers to a build.
+struct BuildTools<'a> {
+    target: &'a Target,
+    has_shell: bool,
+    installer: Option<Installer>,
+}
+
+impl<'a> BuildTools<'a> {
+    fn of(target: &'a Target) -> Self {
+        let has_shell = target.kind != TargetKind::Image || target.tree.file("/bin/sh").is_some();
+        let installer = if has_shell && target.kind != TargetKind::Environment {
+            Installer::of(target)
+        } else {
+            None
+        };
+        Self {
+            target,
+            has_shell,
+            installer,
+        }
+    }
+
+    /// COPY cannot take a file away, and ENV cannot ask where wheels are installed.
+    fn can_make(&self, edit: &Edit) -> bool {
+        match edit {
+            Edit::SetAside { .. } => self.has_shell,
+            Edit::Variable { item, .. } => self.target.show(item) == *item,
+            _ => true,
+        }
+    }
+
+    /// The packages that hold the missing libraries for which there is no checked fix.
+    fn missing_packages(&self, items: &[Item]) -> Vec<String> {
+        let Some(installer) = self.installer else {
+            return Vec::new();
+        };
+        let mut packages = IndexSet::new();
+        for Item { finding, edits, .. } in items {
+            if edits.is_empty() && matches!(finding.rule, "missing-library" | "missing-plugin") {
+                packages.extend(
+                    finding
+                        .names
+                        .iter()
+                        .filter_map(|name| installer.package(self.target, name)),
+                );
+            }
+        }
+        packages.into_iter().collect()
+    }
+
+    /// Lines that are appended have no name for the image, so they bring patchelf into the image itself if they can.
+    fn needs_stage_for_patchelf(&self) -> bool {
+        self.target.kind == TargetKind::Image
+            && (self.target.provenance.reference.is_some() || self.installer.is_none())
+    }
+
+    /// Installs `packages` and makes `edits` in the image itself, as root.
+    fn in_place(&self, packages: &[String], edits: &[&Edit]) -> String {
+        let commands = match self.installer {
+            Some(installer) if !packages.is_empty() => installer.install(packages),
+            _ => Vec::new(),
+        };
+        let steps = run(self.target, commands, edits, "");
+        match &self.target.startup.user {
+            Some(user) if !steps.is_empty() && !user.name.contains(is_unprintable) => {
+                format!("USER 0\n{steps}USER {}\n", user.name)
+            }
+            _ => steps,
+        }
+    }
 }
 
 pub fn render(target: &Target, items: &[Item]) -> String {
-    let is_image = target.kind == TargetKind::Image;
-    let has_shell = !is_image || target.tree.file("/bin/sh").is_some();
-    let installer =
-        Installer::of(target).filter(|_| has_shell && target.kind != TargetKind::Environment);
-    let absent = items.iter().filter(|item| {
-        item.edits.is_empty() && matches!(item.finding.rule, "missing-library" | "missing-plugin")
-    });
-    let packages: IndexSet<String> = absent
-        .flat_map(|item| &item.finding.names)
-        .filter_map(|name| installer?.package(target, name))
-        .collect();
-    let mut packages: Vec<String> = packages.into_iter().collect();
-
-    // COPY cannot take a file away, and ENV cannot ask where wheels are installed.
-    let is_possible = |edit: &Edit| match edit {
-        Edit::SetAside { .. } => has_shell,
-        Edit::Variable { item, .. } => target.show(item) == *item,
-        _ => true,
-    };
-    let (settings, edits): (Vec<&Edit>, Vec<&Edit>) = items
+    let tools = BuildTools::of(target);
+    let possible = items
         .iter()
         .flat_map(|item| &item.edits)
-        .filter(|edit| is_possible(edit))
-        .partition(|edit| edit.is_of_variable());
-    let lacks_patchelf = edits
-        .iter()
-        .any(|edit| matches!(edit, Edit::SearchPath { .. }))
-        && !has(target, "patchelf");
-    // Lines that are appended have no name for the image, so they bring patchelf into the image itself if they can.
-    let needs_stage = is_image
-        && (!has_shell
-            || (lacks_patchelf && (target.provenance.reference.is_some() || installer.is_none())));
-    let (staged, edits): (Vec<&Edit>, Vec<&Edit>) = edits
+        .filter(|edit| tools.can_make(edit));
+    let (of_variables, of_files): (Vec<&Edit>, Vec<&Edit>) =
+        possible.partition(|edit| edit.is_of_variable());
+    let lacks_patchelf =
+        of_files.iter().any(|edit| needs_patchelf(edit)) && !has_program(target, "patchelf");
+    let stages_patchelf = lacks_patchelf && tools.needs_stage_for_patchelf();
+    let (staged, in_place): (Vec<&Edit>, Vec<&Edit>) = of_files
         .into_iter()
-        .partition(|edit| needs_stage && (!has_shell || matches!(edit, Edit::SearchPath { .. })));
-    let installs = (!packages.is_empty())
-        .then(|| comment(&format!("Not checked: installs {}.", packages.join(", "))));
-    packages.extend(
-        (lacks_patchelf && !needs_stage && installer.is_some()).then(|| "patchelf".to_owned()),
-    );
+        .partition(|edit| !tools.has_shell || (stages_patchelf && needs_patchelf(edit)));
 
-    let commands = installer
-        .filter(|_| !packages.is_empty())
-        .map(|own| own.install(&packages))
-        .unwrap_or_default();
-    let steps = match (
-        run(target, commands, &edits, ""),
-        target
-            .startup
-            .user
-            .as_ref()
-            .filter(|user| !user.name.contains(is_unprintable)),
-    ) {
-        (steps, Some(user)) if !steps.is_empty() => format!("USER 0\n{steps}USER {}\n", user.name),
-        (steps, _) => steps,
+    let usage = if !staged.is_empty() {
+        "This is a whole Dockerfile, which builds on the image."
+    } else if lacks_patchelf && tools.installer.is_none() {
+        "These lines follow the step that installs the files. They need root, and patchelf 0.14 or later."
+    } else {
+        "These lines follow the step that installs the files."
     };
-    let usage = match (staged.is_empty(), lacks_patchelf && installer.is_none()) {
-        (false, _) => "This is a whole Dockerfile, which builds on the image.",
-        (true, true) => {
-            "These lines follow the step that installs the files. They need root, and patchelf 0.14 or later."
-        }
-        (true, false) => "These lines follow the step that installs the files.",
-    };
-    let listing = body(target, items, |edit| {
-        is_possible(edit).then(|| comment(&format!("  {}", edit.describe(target))))
-    });
-    let stage = (!staged.is_empty()).then(|| in_stage(target, &staged, installer));
-    let lines: String = [
-        stage,
-        installs,
-        Some(steps),
-        Some(variables(target, &settings)),
-    ]
-    .into_iter()
-    .flatten()
-    .collect();
-    let heading = comment(&format!(
+    let mut out = comment(&format!(
         "Fixes for {}, checked together.",
         target.provenance.label
     ));
-    format!("{heading}{}\n{listing}\n{lines}", comment(usage))
-        .trim_end()
-        .to_owned()
-        + "\n"
+    out += &comment(usage);
+    out.push('\n');
+    out += &body(target, items, |edit| {
+        if !tools.can_make(edit) {
+            return None;
+        }
+        Some(comment(&format!("  {}", edit.describe(target))))
+    });
+    out.push('\n');
+
+    if !staged.is_empty() {
+        out += &in_stage(target, &staged, tools.installer);
+    }
+    let mut packages = tools.missing_packages(items);
+    if !packages.is_empty() {
+        out += &comment(&format!("Not checked: installs {}.", packages.join(", ")));
+    }
+    if lacks_patchelf && !stages_patchelf && tools.installer.is_some() {
+        packages.push("patchelf".to_owned());
+    }
+    out += &tools.in_place(&packages, &in_place);
+    out += &variables(target, &of_variables);
+    out.trim_end().to_owned() + "\n"
 }

@@ -9,31 +9,32 @@ use crate::judge::Severity;
 /// GitHub shows no more of each kind for one step.
 const MOST_OF_A_KIND: usize = 10;
 
-fn data(text: &str) -> String {
+fn escape_data(text: &str) -> String {
     text.replace('%', "%25")
         .replace('\r', "%0D")
         .replace('\n', "%0A")
 }
 
-fn property(text: &str) -> String {
-    data(&printable(text))
+fn escape_property(text: &str) -> String {
+    escape_data(&printable(text))
         .replace(':', "%3A")
         .replace(',', "%2C")
 }
 
 pub fn render(report: &Report, anchor: Option<&str>, show_notes: bool) -> String {
     let place = anchor
-        .map(|file| format!("file={},line=1,", property(file)))
+        .map(|file| format!("file={},line=1,", escape_property(file)))
         .unwrap_or_default();
-    let (mut out, mut left_out) = (String::new(), 0);
+    let mut out = String::new();
+    let mut left_out = 0;
     // One annotation, and the first of its kind, so that findings leave room for it.
     let counted = remarks::counted(report);
-    let gap = (!counted.is_empty()).then_some(if report.is_strict { "error" } else { "warning" });
-    if let Some(command) = gap {
+    let gap_command = if report.is_strict { "error" } else { "warning" };
+    if !counted.is_empty() {
         let lines: Vec<_> = counted.iter().map(|text| printable(text)).collect();
         out += &format!(
-            "::{command} {place}title=layoutlint unchecked::{}\n",
-            data(&lines.join("\n"))
+            "::{gap_command} {place}title=layoutlint unchecked::{}\n",
+            escape_data(&lines.join("\n"))
         );
     }
     let kinds = [
@@ -45,7 +46,7 @@ pub fn render(report: &Report, anchor: Option<&str>, show_notes: bool) -> String
         .into_iter()
         .filter(|(severity, _)| show_notes || severity.is_problem())
     {
-        let room = MOST_OF_A_KIND - usize::from(gap == Some(command));
+        let room = MOST_OF_A_KIND - usize::from(!counted.is_empty() && command == gap_command);
         for finding in report
             .findings
             .iter()
@@ -54,8 +55,8 @@ pub fn render(report: &Report, anchor: Option<&str>, show_notes: bool) -> String
         {
             out += &format!(
                 "::{command} {place}title={}::{}\n",
-                property(&format!("layoutlint {}", finding.rule)),
-                data(&body(finding))
+                escape_property(&format!("layoutlint {}", finding.rule)),
+                escape_data(&body(finding))
             );
         }
         left_out += report.count(severity).saturating_sub(room);

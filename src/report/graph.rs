@@ -8,7 +8,7 @@ use crate::base::text::printable;
 use crate::loader::{Load, LoadId, LoadKind, Stage};
 use crate::model::Target;
 use crate::rules::stage_name;
-use crate::simulate::{Action, Evidence, Host, Trace};
+use crate::simulate::{Action, Evidence, Host, Step, Trace};
 
 #[derive(Default)]
 pub struct Graph {
@@ -35,6 +35,7 @@ pub struct Edge {
     pub source: Option<Source>,
     /// The load that brought the asker in.
     parent: Option<usize>,
+    /// A need that an already loaded file meets, which the tree leaves out.
     repeated: bool,
 }
 
@@ -72,83 +73,84 @@ impl Graph {
     }
 
     pub fn text(&self) -> String {
-        let mut out = String::new();
-        for process in &self.processes {
-            out += &(paint(BOLD, &process.entry) + "\n");
-            let mut children = vec![Vec::new(); process.loads.len() + 1];
-            for (at, edge) in process
-                .loads
-                .iter()
-                .enumerate()
-                .filter(|(_, edge)| !edge.repeated)
-            {
-                children[edge.parent.map_or(0, |parent| parent + 1)].push(at);
-            }
-            let mut stack: Vec<(usize, usize)> =
-                children[0].iter().rev().map(|at| (*at, 1)).collect();
-            while let Some((at, depth)) = stack.pop() {
-                out += &format!(
-                    "{}{}\n",
-                    "  ".repeat(depth.min(40)),
-                    process.loads[at].line()
-                );
-                stack.extend(
-                    children[at + 1]
-                        .iter()
-                        .rev()
-                        .map(|child| (*child, depth + 1)),
-                );
-            }
-        }
-        out
+        self.processes.iter().map(Process::tree).collect()
     }
 
     pub fn dot(&self) -> String {
-        let quote = |text: &str| {
-            format!(
-                "\"{}\"",
-                printable(text).replace('\\', "\\\\").replace('"', "\\\"")
-            )
-        };
         let mut lines = BTreeSet::new();
-        for (process, edge) in self
-            .processes
-            .iter()
-            .flat_map(|process| process.loads.iter().map(move |edge| (process, edge)))
-        {
-            let from = if edge.parent.is_none() {
-                &process.entry
-            } else {
-                &edge.from
-            };
-            let to = edge.resolved.as_ref().unwrap_or(&edge.name);
-            let dashed = if edge.kind == LoadKind::Needed {
-                "solid"
-            } else {
-                "dashed"
-            };
-            let colour = if edge.resolved.is_some() {
-                "black"
-            } else {
-                "red"
-            };
-            lines.insert(format!(
-                "  {} [label={}, color={colour}];\n",
-                quote(to),
-                quote(paths::file_name(to))
-            ));
-            lines.extend((from != to).then(|| {
-                format!(
-                    "  {} -> {} [style={dashed}, color={colour}];\n",
-                    quote(from),
-                    quote(to)
-                )
-            }));
+        for process in &self.processes {
+            for edge in &process.loads {
+                let from = if edge.parent.is_none() {
+                    &process.entry
+                } else {
+                    &edge.from
+                };
+                let to = edge.resolved.as_ref().unwrap_or(&edge.name);
+                let style = if edge.kind == LoadKind::Needed {
+                    "solid"
+                } else {
+                    "dashed"
+                };
+                let colour = if edge.resolved.is_some() {
+                    "black"
+                } else {
+                    "red"
+                };
+                lines.insert(format!(
+                    "  {} [label={}, color={colour}];\n",
+                    quote(to),
+                    quote(paths::file_name(to))
+                ));
+                if from != to {
+                    lines.insert(format!(
+                        "  {} -> {} [style={style}, color={colour}];\n",
+                        quote(from),
+                        quote(to)
+                    ));
+                }
+            }
         }
         format!(
             "digraph loads {{\n  rankdir=LR;\n  node [shape=box];\n{}}}\n",
             lines.into_iter().collect::<String>()
         )
+    }
+}
+
+/// A string for Graphviz.
+fn quote(text: &str) -> String {
+    format!(
+        "\"{}\"",
+        printable(text).replace('\\', "\\\\").replace('"', "\\\"")
+    )
+}
+
+impl Process {
+    /// Each load below the one that brought its asker in. A chain may be very long, so this does not recurse.
+    fn tree(&self) -> String {
+        const DEEPEST_INDENT: usize = 40;
+        let mut roots = Vec::new();
+        let mut children = vec![Vec::new(); self.loads.len()];
+        for (index, edge) in self.loads.iter().enumerate() {
+            match edge.parent {
+                _ if edge.repeated => {}
+                Some(parent) => children[parent].push(index),
+                None => roots.push(index),
+            }
+        }
+        let mut out = paint(BOLD, &self.entry) + "\n";
+        let mut stack: Vec<(usize, usize)> = roots.iter().rev().map(|root| (*root, 1)).collect();
+        while let Some((index, depth)) = stack.pop() {
+            let indent = "  ".repeat(depth.min(DEEPEST_INDENT));
+            out += &format!("{indent}{}\n", self.loads[index].line());
+            stack.extend(
+                children[index]
+                    .iter()
+                    .rev()
+                    .map(|child| (*child, depth + 1)),
+            );
+        }
+        out
     }
 }
 
@@ -159,96 +161,106 @@ impl Edge {
             (_, Some(Source::Import)) => paint(LABEL, "import "),
             (kind, _) => paint(LABEL, &format!("{} ", kind.name())),
         };
-        let known = self
-            .source
-            .filter(|source| !matches!(source, Source::Import | Source::Alone))
-            .map(Source::name);
-        let how: Vec<&str> = self
-            .via
-            .as_deref()
-            .filter(|via| *via != "path")
-            .into_iter()
-            .chain(known)
-            .collect();
-        let how = if how.is_empty() {
-            String::new()
-        } else {
-            paint(DIM, &format!(" [{}]", how.join(", ")))
+        let name = &self.name;
+        let result = match &self.resolved {
+            Some(path) if path == name => paint(PLAIN, path),
+            Some(path) => paint(PLAIN, &format!("{name} => {path}")),
+            None if self.via.is_some() => paint(BAD, &format!("{name} => fails")),
+            None => paint(BAD, &format!("{name} => not found")),
         };
-        match &self.resolved {
-            Some(path) if *path == self.name => format!("{kind}{}{how}", paint(PLAIN, path)),
-            Some(path) => format!(
-                "{kind}{}{how}",
-                paint(PLAIN, &format!("{} => {path}", self.name))
-            ),
-            None if self.via.is_some() => format!(
-                "{kind}{}{how}",
-                paint(BAD, &format!("{} => fails", self.name))
-            ),
-            None => format!(
-                "{kind}{}{how}",
-                paint(BAD, &format!("{} => not found", self.name))
-            ),
+        format!("{kind}{result}{}", self.how())
+    }
+
+    /// How the file is found and how the load is known, where the rest of the line does not show it.
+    fn how(&self) -> String {
+        let mut words = Vec::new();
+        if let Some(via) = self.via.as_deref()
+            && via != "path"
+        {
+            words.push(via);
         }
+        if let Some(source) = self.source
+            && !matches!(source, Source::Import | Source::Alone)
+        {
+            words.push(source.name());
+        }
+        if words.is_empty() {
+            return String::new();
+        }
+        paint(DIM, &format!(" [{}]", words.join(", ")))
     }
 }
 
 fn edges(target: &Target, trace: &Trace) -> Vec<Edge> {
     if let (None, Host::Program(path)) = (&trace.system, &trace.entry.host) {
-        let interpreter = target
-            .tree
-            .file(path)
-            .and_then(|file| file.elf()?.interpreter.clone());
-        let (resolved, via, source, parent, repeated) = Default::default();
-        let edge = interpreter.map(|name| Edge {
-            from: target.show(path),
-            name: name.to_string(),
-            kind: LoadKind::Needed,
-            resolved,
-            via,
-            source,
-            parent,
-            repeated,
-        });
-        return edge.into_iter().collect();
+        return Vec::from_iter(missing_interpreter(target, path));
     }
-    let edge = |(at, load): (LoadId, &Load)| {
-        let step = trace.step_of(at).filter(|_| load.kind == LoadKind::Dlopen);
-        let action = step.map(|step| &step.action);
-        let source = step.and_then(|step| match (&step.action, step.context.evidence) {
-            (Action::Import(_), _) => Some(Source::Import),
-            (Action::Open, _) => Some(Source::Alone),
-            (_, Evidence::Note) => Some(Source::Note),
-            (_, Evidence::Catalog | Evidence::Configuration | Evidence::CatalogGuess) => {
-                Some(Source::Catalog)
-            }
-            (_, Evidence::CallSite) => Some(Source::CallSite),
-            (_, Evidence::Strings) => Some(Source::Strings),
-            (_, Evidence::Execution) => None,
-        });
-        let (from, kind) = match action {
-            Some(Action::Preload(file, _)) => (&**file, LoadKind::Preload),
-            _ => (&*trace.objects[load.from].path, load.kind),
-        };
-        Edge {
-            from: target.show(from),
-            name: target.show(&load.name),
-            kind,
-            resolved: load
-                .found
-                .filter(|_| !load.failed)
-                .map(|(id, _)| target.show(&trace.objects[id].path)),
-            via: load
-                .found
-                .map(|(_, stage)| stage_name(trace, load.from, stage)),
-            source,
-            parent: trace.objects[load.from]
-                .load
-                .map(LoadId::index)
-                .filter(|_| matches!(action, None | Some(Action::Plugin))),
-            repeated: load.found.is_some_and(|(_, stage)| stage == Stage::Loaded)
-                && load.kind == LoadKind::Needed,
-        }
+    trace
+        .loads
+        .iter_enumerated()
+        .map(|(id, load)| edge(target, trace, id, load))
+        .collect()
+}
+
+fn missing_interpreter(target: &Target, program: &str) -> Option<Edge> {
+    let interpreter = target.tree.file(program)?.elf()?.interpreter.as_ref()?;
+    Some(Edge {
+        from: target.show(program),
+        name: interpreter.to_string(),
+        kind: LoadKind::Needed,
+        resolved: None,
+        via: None,
+        source: None,
+        parent: None,
+        repeated: false,
+    })
+}
+
+fn edge(target: &Target, trace: &Trace, id: LoadId, load: &Load) -> Edge {
+    let asker = &trace.objects[load.from];
+    let step = if load.kind == LoadKind::Dlopen {
+        trace.step_of(id)
+    } else {
+        None
     };
-    trace.loads.iter_enumerated().map(edge).collect()
+    let action = step.map(|step| &step.action);
+    let (from, kind) = match action {
+        Some(Action::Preload(file, _)) => (&**file, LoadKind::Preload),
+        _ => (&*asker.path, load.kind),
+    };
+    let resolved = match load.found {
+        Some((object, _)) if !load.failed => Some(target.show(&trace.objects[object].path)),
+        _ => None,
+    };
+    // What Python code loads hangs from the entry point, and not from the file that calls dlopen for it.
+    let parent = match action {
+        None | Some(Action::Plugin) => asker.load.map(LoadId::index),
+        Some(_) => None,
+    };
+    Edge {
+        from: target.show(from),
+        name: target.show(&load.name),
+        kind,
+        resolved,
+        via: load
+            .found
+            .map(|(_, stage)| stage_name(trace, load.from, stage)),
+        source: step.and_then(source_of),
+        parent,
+        repeated: load.kind == LoadKind::Needed && matches!(load.found, Some((_, Stage::Loaded))),
+    }
+}
+
+fn source_of(step: &Step) -> Option<Source> {
+    match (&step.action, step.context.evidence) {
+        (Action::Import(_), _) => Some(Source::Import),
+        (Action::Open, _) => Some(Source::Alone),
+        (_, Evidence::Note) => Some(Source::Note),
+        (_, Evidence::Catalog | Evidence::Configuration | Evidence::CatalogGuess) => {
+            Some(Source::Catalog)
+        }
+        (_, Evidence::CallSite) => Some(Source::CallSite),
+        (_, Evidence::Strings) => Some(Source::Strings),
+        (_, Evidence::Execution) => None,
+    }
 }

@@ -46,9 +46,9 @@ pub fn render(report: &Report) -> String {
         super::text::remarks(report, super::remarks::Extent::Brief)
             .map(|(label, text)| format!("- {label}: {}\n", code(&text))),
     );
-    blocks.extend(
-        (!report.builds.is_empty()).then(|| "\n### Builds that were checked\n\n".to_owned()),
-    );
+    if !report.builds.is_empty() {
+        blocks.push("\n### Builds that were checked\n\n".to_owned());
+    }
     blocks.extend(
         report
             .builds
@@ -96,16 +96,17 @@ fn prose(text: &str) -> String {
     }
 }
 
+/// In a table, a bar ends the cell even inside a code span.
+fn row(cells: [String; 5]) -> String {
+    format!(
+        "| {} |\n",
+        cells
+            .map(|cell| prose(&cell.replace('|', "\u{a6}")))
+            .join(" | ")
+    )
+}
+
 fn support_body(support: &Support) -> String {
-    // In a table, a bar ends the cell even inside a code span.
-    let row = |cells: [String; 5]| {
-        format!(
-            "| {} |\n",
-            cells
-                .map(|cell| prose(&cell.replace('|', "\u{a6}")))
-                .join(" | ")
-        )
-    };
     let mut out = String::new();
     if !support.gpus.is_empty() {
         let rows: String = support.gpus.iter().map(support::cells).map(row).collect();
@@ -168,6 +169,8 @@ pub fn render_probe(probed: &crate::probe::Probed) -> String {
             code(&check.reason)
         )
     }));
-    blocks.extend((!probed.gpu).then(|| "- No check ran on a GPU.\n".to_owned()));
+    if !probed.gpu {
+        blocks.push("- No check ran on a GPU.\n".to_owned());
+    }
     within_limit(blocks)
 }

@@ -20,38 +20,7 @@ pub fn render(probed: &Probed, all: bool) -> String {
         .filter(|check| all || !is_routine(check))
         .collect();
     shown.sort_by_key(|check| check.status == Status::Failed);
-    let mut out = String::new();
-    for check in shown {
-        let (colour, word) = match check.status {
-            Status::Passed => (GOOD, "passed "),
-            Status::Skipped => (DIM, "skipped"),
-            Status::Failed => (style::of(Severity::Error), "failed "),
-        };
-        let name = if check.name == "import" {
-            check.entry.clone()
-        } else {
-            format!("{}: {}", check.entry, check.name)
-        };
-        out += &match check.status {
-            Status::Failed => {
-                format!(
-                    "{} {}\n{}",
-                    paint(colour, word),
-                    paint(BOLD, &name),
-                    labelled("error", &check.reason)
-                )
-            }
-            _ if check.reason.is_empty() => {
-                format!("{} {}\n", paint(colour, word), paint(PLAIN, &name))
-            }
-            _ => format!(
-                "{} {} {}\n",
-                paint(colour, word),
-                paint(PLAIN, &name),
-                paint(DIM, &format!("({})", check.reason))
-            ),
-        };
-    }
+    let mut out: String = shown.into_iter().map(render_check).collect();
     for each in &probed.disagreements {
         out += &format!(
             "{} {}\n",
@@ -76,6 +45,38 @@ pub fn render(probed: &Probed, all: bool) -> String {
     )
 }
 
+fn render_check(check: &Check) -> String {
+    let (colour, word) = match check.status {
+        Status::Passed => (GOOD, "passed "),
+        Status::Skipped => (DIM, "skipped"),
+        Status::Failed => (style::of(Severity::Error), "failed "),
+    };
+    let name = if check.name == "import" {
+        check.entry.clone()
+    } else {
+        format!("{}: {}", check.entry, check.name)
+    };
+    match check.status {
+        Status::Failed => {
+            format!(
+                "{} {}\n{}",
+                paint(colour, word),
+                paint(BOLD, &name),
+                labelled("error", &check.reason)
+            )
+        }
+        _ if check.reason.is_empty() => {
+            format!("{} {}\n", paint(colour, word), paint(PLAIN, &name))
+        }
+        _ => format!(
+            "{} {} {}\n",
+            paint(colour, word),
+            paint(PLAIN, &name),
+            paint(DIM, &format!("({})", check.reason))
+        ),
+    }
+}
+
 pub fn disagreement(
     Disagreement {
         entry,
@@ -94,8 +95,9 @@ pub fn disagreement(
 }
 
 pub fn verdict(probed: &Probed) -> String {
-    let [failed, passed, skipped] =
-        [Status::Failed, Status::Passed, Status::Skipped].map(|status| probed.count(status));
+    let failed = probed.count(Status::Failed);
+    let passed = probed.count(Status::Passed);
+    let skipped = probed.count(Status::Skipped);
     format!(
         "{failed} failed, {passed} passed, {skipped} skipped, {}",
         count(probed.disagreements.len(), "disagreement")

@@ -22,17 +22,7 @@ pub fn render(report: &Report, anchor: &str) -> Result<String> {
             "help": { "text": rule.text, "markdown": rule.text },
         })
     });
-    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"/-._~".contains(&byte);
-    let uri: String = encode(anchor)
-        .into_iter()
-        .map(|b| {
-            if is_plain(b) {
-                char::from(b).to_string()
-            } else {
-                format!("%{b:02X}")
-            }
-        })
-        .collect();
+    let uri = percent_encode(anchor);
     let notifications = super::remarks::unchecked(report, super::remarks::Extent::Full)
         .into_iter()
         .map(|text| json!({ "level": "note", "message": message(&format!("unchecked: {text}")) }));
@@ -89,4 +79,16 @@ fn result(finding: &Finding, uri: &str, alert: &str) -> Value {
         }],
         "partialFingerprints": { "primaryLocationLineHash": alert, "layoutlint/v1": finding.fingerprint },
     })
+}
+
+fn percent_encode(path: &str) -> String {
+    let mut uri = String::new();
+    for byte in encode(path) {
+        if byte.is_ascii_alphanumeric() || b"/-._~".contains(&byte) {
+            uri.push(char::from(byte));
+        } else {
+            uri += &format!("%{byte:02X}");
+        }
+    }
+    uri
 }

@@ -14,25 +14,31 @@ pub(super) fn comment(text: &str) -> String {
 
 /// The definitions of the functions that `calls` use.
 pub(super) fn functions(calls: &str) -> String {
-    let blocks = FUNCTIONS.split("\n\n").skip(1);
-    let is_used = |block: &&str| {
-        block[2..]
-            .split([' ', '.'])
-            .next()
-            .is_some_and(|name| calls.lines().any(|call| call.starts_with(name)))
-    };
-    let used: Vec<&str> = blocks.clone().skip(1).filter(is_used).collect();
-    blocks
-        .take(1)
-        .chain(used)
-        .map(|block| format!("{}\n\n", block.trim_end()))
-        .collect()
+    // Blank lines part the file into its heading, the functions that all use, and one block for each other function.
+    let mut out = String::new();
+    for (index, block) in FUNCTIONS.split("\n\n").skip(1).enumerate() {
+        if index == 0 || is_called(block, calls) {
+            out += block.trim_end();
+            out += "\n\n";
+        }
+    }
+    out
+}
+
+/// A block starts with a comment whose first word is its function's name.
+fn is_called(block: &str, calls: &str) -> bool {
+    let name = block[2..].split([' ', '.']).next().unwrap_or_default();
+    calls.lines().any(|call| call.starts_with(name))
+}
+
+/// The shell's word for `path` below `$root`.
+fn in_root(target: &Target, path: &str) -> String {
+    let base = target.scope.site.as_ref().unwrap_or(&target.scope.root);
+    format!("\"$root\"/{}", shell_quote(&paths::relative(base, path)))
 }
 
 /// The lines that make one edit below `$root`, and that can be run twice.
 pub(super) fn calls(target: &Target, edit: &Edit) -> Option<String> {
-    let base = target.scope.site.as_ref().unwrap_or(&target.scope.root);
-    let path = |path: &str| format!("\"$root\"/{}", shell_quote(&paths::relative(base, path)));
     Some(match edit {
         Edit::SearchPath {
             file,
@@ -42,24 +48,32 @@ pub(super) fn calls(target: &Target, edit: &Edit) -> Option<String> {
             let force = if *force_rpath { " --force-rpath" } else { "" };
             format!(
                 "search_path {} {}{force}\n",
-                path(file),
+                in_root(target, file),
                 shell_quote(entry.as_deref().unwrap_or_default())
             )
         }
-        Edit::Symlink { link, target } => format!(
+        Edit::Symlink { link, target: to } => format!(
             "rm -f {0}; ln -s -- {1} {0}\n",
-            path(link),
-            shell_quote(target)
+            in_root(target, link),
+            shell_quote(to)
         ),
-        Edit::Copy { from, to } => format!("copy {} {1}; commit {1}\n", path(from), path(to)),
+        Edit::Copy { from, to } => format!(
+            "copy {} {1}; commit {1}\n",
+            in_root(target, from),
+            in_root(target, to)
+        ),
         Edit::SetAside { file } => format!(
             "[ ! -e {0} ] || mv {0} {1}\n",
-            path(file),
-            path(&Edit::aside(file))
+            in_root(target, file),
+            in_root(target, &Edit::aside(file))
         ),
         Edit::Ldconfig { listing } => {
             let listed = listing.iter().map(|(conf, folder)| {
-                format!("add_line {} 1000000 {}\n", path(conf), shell_quote(folder))
+                format!(
+                    "add_line {} 1000000 {}\n",
+                    in_root(target, conf),
+                    shell_quote(folder)
+                )
             });
             listed.collect::<String>() + "refresh_cache \"$root\"/\n"
         }
@@ -71,7 +85,7 @@ pub(super) fn calls(target: &Target, edit: &Edit) -> Option<String> {
             // The mark tells it from the same import further down, which comes too late.
             format!(
                 "add_line {} {after_line} {}\n",
-                path(file),
+                in_root(target, file),
                 shell_quote(&format!("{line}  # layoutlint"))
             )
         }
@@ -82,11 +96,11 @@ pub(super) fn calls(target: &Target, edit: &Edit) -> Option<String> {
         } => {
             format!(
                 "add_line {} 1 {}\n",
-                path(metadata),
+                in_root(target, metadata),
                 shell_quote(&format!("Requires-Dist: {requirement}"))
             )
         }
-        Edit::Permit { path: own } => format!("chmod a+rx {}\n", path(own)),
+        Edit::Permit { path } => format!("chmod a+rx {}\n", in_root(target, path)),
         Edit::LibraryPath { .. } | Edit::Variable { .. } => return None,
     })
 }
@@ -117,18 +131,14 @@ pub(super) fn body(
                     .map(|advice| comment(&format!("Hint: {}", advice.text))),
             );
         }
-        out.extend(
-            remark
-                .iter()
-                .map(|remark| comment(&format!("Note: {remark}."))),
-        );
-        let by_hand =
-            |edit: &Edit| comment(&format!("By hand, and checked: {}", edit.describe(target)));
-        out.extend(
-            edits
-                .iter()
-                .map(|edit| lines(edit).unwrap_or_else(|| by_hand(edit))),
-        );
+        if let Some(remark) = remark {
+            out += &comment(&format!("Note: {remark}."));
+        }
+        for edit in edits {
+            out += &lines(edit).unwrap_or_else(|| {
+                comment(&format!("By hand, and checked: {}", edit.describe(target)))
+            });
+        }
         out.push('\n');
     }
     if items.is_empty() {
@@ -156,13 +166,11 @@ pub fn shell(target: &Target, items: &[Item]) -> String {
     } else {
         functions(&body)
     };
-    let (heading, usage) = (
-        comment(&format!(
-            "Fixes for {}, checked together.",
-            target.provenance.label
-        )),
-        comment(&format!("The argument is {meaning}.")),
-    );
+    let heading = comment(&format!(
+        "Fixes for {}, checked together.",
+        target.provenance.label
+    ));
+    let usage = comment(&format!("The argument is {meaning}."));
     let start =
         "set -eu\nroot=$(CDPATH='' cd -- \"${1:?usage: sh SCRIPT ROOT}\" && pwd)\nroot=${root%/}\n";
     format!(

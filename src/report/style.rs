@@ -33,3 +33,12 @@ pub fn labelled(label: &str, text: &str) -> String {
         paint(PLAIN, text)
     )
 }
+
+/// A line below the findings, such as "assumed: ...".
+pub fn remark(label: &str, text: &str) -> String {
+    format!(
+        "{} {}\n",
+        paint(DIM, &format!("{label}:")),
+        paint(PLAIN, text)
+    )
+}

@@ -1,6 +1,8 @@
 //! The table of GPUs as text, and its cells for the other formats.
 
-use super::style::{BAD, BOLD, DIM, GOOD, PLAIN, paint};
+use anstyle::Style;
+
+use super::style::{BAD, BOLD, DIM, GOOD, PLAIN, paint, remark};
 use crate::base::paths;
 use crate::base::text::{dotted, printable};
 use crate::finding::{GpuCode, GpuSupport, Support};
@@ -27,76 +29,66 @@ pub fn cells(row: &GpuSupport) -> [String; 5] {
 pub fn facts(support: &Support) -> Vec<(&'static str, String)> {
     let pythons: Vec<String> = support.pythons.iter().map(ToString::to_string).collect();
     let mut lines = Vec::new();
-    let is_bare = support.gpus.is_empty() && support.gaps.is_empty();
-    lines.extend(is_bare.then(|| {
-        (
+    if support.gpus.is_empty() && support.gaps.is_empty() {
+        lines.push((
             "GPUs",
             "no file that is loaded holds device code".to_owned(),
-        )
-    }));
-    lines.extend(
-        support
-            .glibc
-            .iter()
-            .map(|floor| ("glibc", format!("{} or later", dotted(floor)))),
-    );
-    lines.extend((!pythons.is_empty()).then(|| ("Python", pythons.join(", "))));
-    lines.extend(
-        super::remarks::gap_lines(&support.gaps)
-            .into_iter()
-            .map(|line| ("unchecked", line)),
-    );
+        ));
+    }
+    if let Some(floor) = &support.glibc {
+        lines.push(("glibc", format!("{} or later", dotted(floor))));
+    }
+    if !pythons.is_empty() {
+        lines.push(("Python", pythons.join(", ")));
+    }
+    for line in super::remarks::gap_lines(&support.gaps) {
+        lines.push(("unchecked", line));
+    }
     lines
 }
 
 pub fn render(support: &Support) -> String {
-    let rows: Vec<[String; 5]> = support
-        .gpus
-        .iter()
-        .map(|row| cells(row).map(|cell| printable(&cell).into()))
-        .collect();
-    let headings = HEADINGS.map(str::to_owned);
-    let width = |column: usize| {
-        rows.iter()
-            .chain([&headings])
-            .map(|row| row[column].chars().count())
-            .max()
-            .unwrap_or(0)
-    };
-    let line = |row: &[String; 5], style, code_style| {
-        let used = row.iter().rposition(|cell| !cell.is_empty()).unwrap_or(0);
-        let cell = |at: usize| {
-            let padded = if at == used {
-                row[at].clone()
-            } else {
-                format!("{:1$}  ", row[at], width(at))
-            };
-            paint(if at == 2 { code_style } else { style }, &padded)
-        };
-        (0..=used).map(cell).collect::<String>() + "\n"
-    };
     let mut out = format!("{}\n\n", paint(BOLD, &support.target));
-    if !rows.is_empty() {
-        out += &line(&headings, DIM, DIM);
-        for (row, gpu) in rows.iter().zip(&support.gpus) {
-            out += &line(
-                row,
-                PLAIN,
-                match gpu.code {
-                    GpuCode::Native => GOOD,
-                    GpuCode::Jit => PLAIN,
-                    GpuCode::None => BAD,
-                },
-            );
-        }
+    if !support.gpus.is_empty() {
+        out += &table(&support.gpus);
         out += &format!("\n{}\n", paint(DIM, LEGEND));
     }
-    out.extend(facts(support).iter().map(|(label, text)| {
-        format!(
-            "{} {}\n",
-            paint(DIM, &format!("{label}:")),
-            paint(PLAIN, text)
-        )
-    }));
+    for (label, text) in facts(support) {
+        out += &remark(label, &text);
+    }
     out
+}
+
+fn table(gpus: &[GpuSupport]) -> String {
+    let rows: Vec<[String; 5]> = gpus
+        .iter()
+        .map(|gpu| cells(gpu).map(|cell| printable(&cell).into()))
+        .collect();
+    let mut widths = HEADINGS.map(str::len);
+    for row in &rows {
+        for (width, cell) in widths.iter_mut().zip(row) {
+            *width = cell.chars().count().max(*width);
+        }
+    }
+    let mut out = table_line(&HEADINGS.map(str::to_owned), widths, [DIM; 5]);
+    for (row, gpu) in rows.iter().zip(gpus) {
+        let code = match gpu.code {
+            GpuCode::Native => GOOD,
+            GpuCode::Jit => PLAIN,
+            GpuCode::None => BAD,
+        };
+        out += &table_line(row, widths, [PLAIN, PLAIN, code, PLAIN, PLAIN]);
+    }
+    out
+}
+
+/// The line ends with its last cell that is not empty.
+fn table_line(row: &[String; 5], widths: [usize; 5], styles: [Style; 5]) -> String {
+    let last = row.iter().rposition(|cell| !cell.is_empty()).unwrap_or(0);
+    let mut out = String::new();
+    for column in 0..last {
+        let width = widths[column];
+        out += &paint(styles[column], &format!("{:width$}  ", row[column]));
+    }
+    out + &paint(styles[last], &row[last]) + "\n"
 }

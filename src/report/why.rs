@@ -1,5 +1,8 @@
 //! Every search for one library, stage by stage.
 
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
 use indexmap::{IndexMap, IndexSet};
 
 use super::style::{BOLD, DIM, GOOD, labelled, paint};
@@ -16,74 +19,99 @@ fn is_asked(load: &Load, name: &str) -> bool {
         .is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '-']))
 }
 
-pub fn render(target: &Target, traces: &[std::sync::Arc<Trace>], name: &str) -> String {
-    // Searches that read the same are shown once, with all who make them and all their entry points.
-    let mut blocks = IndexMap::<(String, String), [IndexSet<String>; 2]>::new();
+/// A search as it is shown. Those that read the same are shown once.
+#[derive(PartialEq, Eq, Hash)]
+struct ShownSearch {
+    wanted: String,
+    lines: String,
+}
+
+/// Who makes a search, and in which entry points.
+#[derive(Default)]
+struct Searchers {
+    askers: IndexSet<String>,
+    entries: IndexSet<String>,
+}
+
+pub fn render(target: &Target, traces: &[Arc<Trace>], name: &str) -> String {
+    let mut searches = IndexMap::<ShownSearch, Searchers>::new();
     for trace in traces {
         for load in trace.loads.iter().filter(|load| is_asked(load, name)) {
-            let asker = &trace.objects[load.from];
-            let (how, asker) = match (asker.file(), trace.entry.imports.is_empty()) {
-                (Some(_), _) => (load.kind.name(), target.show(&asker.path)),
-                (None, _) if load.from != ObjectId::PROGRAM => {
-                    (load.kind.name(), format!("the system's {}", asker.name()))
-                }
-                (None, true) => ("opened on its own", String::new()),
-                (None, false) => (load.kind.name(), "Python".to_owned()),
+            let asker = asker(target, trace, load);
+            let how = if asker.is_some() {
+                load.kind.name()
+            } else {
+                "opened on its own"
             };
-            let [askers, entries] = blocks
-                .entry((
-                    format!("{} ({how})", target.show(&load.name)),
-                    search(target, trace, load),
-                ))
-                .or_default();
-            askers.extend((!asker.is_empty()).then_some(asker));
-            entries.insert(trace.entry.name.to_string());
+            let shown = ShownSearch {
+                wanted: format!("{} ({how})", target.show(&load.name)),
+                lines: search(target, trace, load),
+            };
+            let searchers = searches.entry(shown).or_default();
+            searchers.askers.extend(asker);
+            searchers.entries.insert(trace.entry.name.to_string());
         }
     }
-    let mut out = String::new();
-    for ((wanted, search), lists) in &blocks {
-        let [askers, entries] = lists.each_ref().map(|list| list.iter().collect::<Vec<_>>());
-        let heading = match askers.len() {
-            0 => wanted.clone(),
-            1 => format!("{} asks for {wanted}", askers[0]),
-            _ => format!("{} ask for {wanted}", text::list(&askers, 2)),
-        };
-        out += &format!(
-            "{}\n{search}{}\n",
-            paint(BOLD, &heading),
-            labelled("when", &text::list(&entries, 3))
-        );
+    let mut out: String = searches
+        .iter()
+        .map(|(search, searchers)| block(search, searchers))
+        .collect();
+    if searches.is_empty() {
+        out += &nothing_asks(target, traces, name);
     }
-    if blocks.is_empty() {
-        let asked = traces
-            .iter()
-            .flat_map(|trace| &trace.loads)
-            .map(|load| paths::file_name(&load.name));
-        let close = text::closest(name, asked)
-            .map(|close| format!("; did you mean {close}?"))
-            .unwrap_or_default();
-        out += &(paint(
-            BOLD,
-            &format!(
-                "nothing in {} asks for {name}{close}",
-                target.provenance.label
-            ),
-        ) + "\n");
-    }
-    let copies: std::collections::BTreeSet<&String> = target
+    let copies: BTreeSet<&String> = target
         .binaries
         .starting(name)
         .flat_map(|(_, paths)| paths)
         .collect();
     if !copies.is_empty() {
         out += &(paint(BOLD, "files of that name") + "\n");
-        out.extend(
-            copies
-                .iter()
-                .map(|path| labelled("file", &crate::rules::file(target, path))),
-        );
+    }
+    for path in copies {
+        out += &labelled("file", &crate::rules::file(target, path));
     }
     out
+}
+
+/// `None` for a file that is opened on its own.
+fn asker(target: &Target, trace: &Trace, load: &Load) -> Option<String> {
+    let object = &trace.objects[load.from];
+    if object.file().is_some() {
+        Some(target.show(&object.path))
+    } else if load.from != ObjectId::PROGRAM {
+        Some(format!("the system's {}", object.name()))
+    } else if trace.entry.imports.is_empty() {
+        None
+    } else {
+        Some("Python".to_owned())
+    }
+}
+
+fn block(ShownSearch { wanted, lines }: &ShownSearch, searchers: &Searchers) -> String {
+    let askers = Vec::from_iter(&searchers.askers);
+    let heading = match askers[..] {
+        [] => wanted.clone(),
+        [asker] => format!("{asker} asks for {wanted}"),
+        _ => format!("{} ask for {wanted}", text::list(&askers, 2)),
+    };
+    let entries = text::list(&Vec::from_iter(&searchers.entries), 3);
+    format!(
+        "{}\n{lines}{}\n",
+        paint(BOLD, &heading),
+        labelled("when", &entries)
+    )
+}
+
+fn nothing_asks(target: &Target, traces: &[Arc<Trace>], name: &str) -> String {
+    let mut line = format!("nothing in {} asks for {name}", target.provenance.label);
+    let asked = traces
+        .iter()
+        .flat_map(|trace| &trace.loads)
+        .map(|load| paths::file_name(&load.name));
+    if let Some(close) = text::closest(name, asked) {
+        line += &format!("; did you mean {close}?");
+    }
+    paint(BOLD, &line) + "\n"
 }
 
 fn search(target: &Target, trace: &Trace, load: &Load) -> String {

@@ -11,9 +11,11 @@ use super::text::{lines, remarks, scope, verdict};
 use crate::base::paths;
 use crate::base::text::printable;
 use crate::diagnose::Diagnosis;
-use crate::finding::{Finding, Link, LinkKind, Report, Support};
-use crate::loader::Stage;
+use crate::finding::{Finding, Link, LinkKind, Report, SearchStep, Support};
+use crate::loader::{LoadId, Stage};
+use crate::model::Target;
 use crate::rules::{self, Rule};
+use crate::simulate::Trace;
 
 const SCRIPT: &str = include_str!("search.js");
 
@@ -23,9 +25,15 @@ pub struct Libraries(BTreeMap<String, BTreeMap<String, Users>>);
 
 #[derive(Default)]
 struct Users {
-    /// The file that asks, and how.
-    askers: BTreeSet<(String, String)>,
+    askers: BTreeSet<Asker>,
     entries: BTreeSet<String>,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Asker {
+    /// The file that asks, or the entry point that names the library's path.
+    name: String,
+    how: String,
 }
 
 impl Libraries {
@@ -43,62 +51,78 @@ impl Libraries {
                             .or_insert_with(|| rules::file(target, path))
                             .clone()
                     });
-                let users = self
+                let copies = self
                     .0
                     .entry(paths::file_name(&load.name).to_owned())
-                    .or_default()
-                    .entry(copy.unwrap_or_default())
                     .or_default();
-                let stage = load
-                    .found
-                    .map(|(_, stage)| stage)
-                    .filter(|stage| *stage != Stage::Path);
-                let how = [load.kind.name().to_owned()]
-                    .into_iter()
-                    .chain(stage.map(|stage| rules::stage_name(trace, load.from, stage)));
-                let is_direct = trace.objects[load.from].file().is_none()
-                    || trace
-                        .step_of(at)
-                        .is_some_and(|step| step.caller == load.from && load.name.contains('/'));
-                let asker = if is_direct {
-                    trace.entry.name.to_string()
-                } else {
-                    target.show(&trace.objects[load.from].path)
-                };
-                users
-                    .askers
-                    .insert((asker, how.collect::<Vec<_>>().join(", ")));
+                let users = copies.entry(copy.unwrap_or_default()).or_default();
+                users.askers.insert(Asker::of(target, trace, at));
                 users.entries.insert(trace.entry.name.to_string());
             }
         }
     }
 
-    /// Long lists are cut, which keeps the page small: everything asks for libc.
+    /// For `search.js`, and safe inside a script element.
     fn json(&self) -> String {
-        const MOST: usize = 40;
-        let copy = |(file, users): (&String, &Users)| {
-            let askers: Value = users
-                .askers
+        let mut all = Vec::new();
+        for (name, copies) in &self.0 {
+            let copies: Value = copies
                 .iter()
-                .take(MOST)
-                .map(|(path, how)| json!([printable(path), printable(how)]))
+                .map(|(file, users)| users.json(file))
                 .collect();
-            let entries: Value = users
-                .entries
-                .iter()
-                .take(6)
-                .map(|entry| printable(entry))
-                .collect();
-            json!({ "file": printable(file), "askers": askers, "allAskers": users.askers.len(), "entries": entries, "allEntries": users.entries.len() })
+            all.push(json!([printable(name), copies]));
+        }
+        Value::from(all).to_string().replace('<', "\\u003c")
+    }
+}
+
+impl Asker {
+    fn of(target: &Target, trace: &Trace, id: LoadId) -> Self {
+        let load = &trace.loads[id];
+        let object = &trace.objects[load.from];
+        let mut how = load.kind.name().to_owned();
+        if let Some((_, stage)) = load.found
+            && stage != Stage::Path
+        {
+            how += &format!(", {}", rules::stage_name(trace, load.from, stage));
+        }
+        let is_direct = object.file().is_none()
+            || trace
+                .step_of(id)
+                .is_some_and(|step| step.caller == load.from && load.name.contains('/'));
+        let name = if is_direct {
+            trace.entry.name.to_string()
+        } else {
+            target.show(&object.path)
         };
-        let all: Value = self
-            .0
+        Self { name, how }
+    }
+}
+
+impl Users {
+    /// Long lists are cut, which keeps the page small: everything asks for libc.
+    fn json(&self, file: &str) -> Value {
+        const MOST_ASKERS: usize = 40;
+        const MOST_ENTRIES: usize = 6;
+        let askers: Value = self
+            .askers
             .iter()
-            .map(|(name, copies)| {
-                json!([printable(name), copies.iter().map(copy).collect::<Value>()])
-            })
+            .take(MOST_ASKERS)
+            .map(|asker| json!([printable(&asker.name), printable(&asker.how)]))
             .collect();
-        all.to_string().replace('<', "\\u003c")
+        let entries: Value = self
+            .entries
+            .iter()
+            .take(MOST_ENTRIES)
+            .map(|entry| printable(entry))
+            .collect();
+        json!({
+            "file": printable(file),
+            "askers": askers,
+            "allAskers": self.askers.len(),
+            "entries": entries,
+            "allEntries": self.entries.len(),
+        })
     }
 }
 
@@ -110,25 +134,26 @@ fn escape(text: &str) -> String {
         .replace('"', "&quot;")
 }
 
-fn chain(finding: &Finding) -> String {
-    let link = |link: &Link| {
-        let edge = if link.kind == LinkKind::Entry {
-            String::new()
-        } else {
-            format!(
-                "<span class=\"edge\">{}{}</span>",
-                if link.fails { "&#10007; " } else { "" },
-                link.kind.name()
-            )
-        };
+fn chain_link(link: &Link) -> String {
+    let edge = if link.kind == LinkKind::Entry {
+        String::new()
+    } else {
         format!(
-            "<li class=\"{}{}\">{edge}<code>{}</code></li>",
-            link.kind.name(),
-            if link.fails { " fails" } else { "" },
-            escape(&link.name)
+            "<span class=\"edge\">{}{}</span>",
+            if link.fails { "&#10007; " } else { "" },
+            link.kind.name()
         )
     };
-    let links: String = finding.chain.iter().map(link).collect();
+    format!(
+        "<li class=\"{}{}\">{edge}<code>{}</code></li>",
+        link.kind.name(),
+        if link.fails { " fails" } else { "" },
+        escape(&link.name)
+    )
+}
+
+fn chain(finding: &Finding) -> String {
+    let links: String = finding.chain.iter().map(chain_link).collect();
     if finding.chain.len() > 1 {
         format!("<ol class=\"chain\" aria-label=\"Load chain\">{links}</ol>\n")
     } else {
@@ -136,16 +161,17 @@ fn chain(finding: &Finding) -> String {
     }
 }
 
+fn search_row(look: &SearchStep) -> String {
+    format!(
+        "<tr><td>{}</td><td><code>{}</code></td><td>{}</td></tr>",
+        escape(&look.stage),
+        escape(&look.path),
+        escape(&look.result)
+    )
+}
+
 fn search(finding: &Finding) -> String {
-    let row = |look: &crate::finding::SearchStep| {
-        format!(
-            "<tr><td>{}</td><td><code>{}</code></td><td>{}</td></tr>",
-            escape(&look.stage),
-            escape(&look.path),
-            escape(&look.result)
-        )
-    };
-    match finding.search.iter().map(row).collect::<String>() {
+    match finding.search.iter().map(search_row).collect::<String>() {
         rows if rows.is_empty() => rows,
         rows => format!(
             "<table><caption>The search, stage by stage</caption><tr><th>Stage</th><th>Looks at</th><th>Result</th></tr>{rows}</table>\n"
@@ -153,14 +179,15 @@ fn search(finding: &Finding) -> String {
     }
 }
 
+fn fact((label, text): &(&str, String)) -> String {
+    format!(
+        "<dt>{label}</dt><dd class=\"{}\">{}</dd>",
+        label.replace(' ', "-"),
+        escape(text)
+    )
+}
+
 fn section(finding: &Finding, open: bool) -> String {
-    let fact = |(label, text): &(&str, String)| {
-        format!(
-            "<dt>{label}</dt><dd class=\"{}\">{}</dd>",
-            label.replace(' ', "-"),
-            escape(text)
-        )
-    };
     let facts: String = lines(finding)
         .iter()
         .filter(|(label, _)| *label != "when")
@@ -183,18 +210,19 @@ fn section(finding: &Finding, open: bool) -> String {
     )
 }
 
+fn row(tag: &str, cells: [String; 5]) -> String {
+    format!(
+        "<tr>{}</tr>",
+        cells
+            .map(|cell| format!("<{tag}>{}</{tag}>", escape(&cell)))
+            .concat()
+    )
+}
+
 fn gpus(support: &Support) -> String {
     if support.gpus.is_empty() {
         return String::new();
     }
-    let row = |tag: &str, cells: [String; 5]| {
-        format!(
-            "<tr>{}</tr>",
-            cells
-                .map(|cell| format!("<{tag}>{}</{tag}>", escape(&cell)))
-                .concat()
-        )
-    };
     let rows: String = support
         .gpus
         .iter()

@@ -38,21 +38,27 @@ struct Edge<'a> {
 impl Document for graph::Graph {
     type Body<'a> = Graph<'a>;
 
-    fn body<'a>(&'a self) -> Graph<'a> {
-        let edge = |edge: &'a graph::Edge| Edge {
-            from: &edge.from,
-            name: &edge.name,
-            kind: edge.kind.name(),
-            resolved: edge.resolved.as_deref(),
-            via: edge.via.as_deref(),
-            source: edge.source.map(graph::Source::name),
-        };
-        let process = |process: &'a graph::Process| Process {
-            entry: &process.entry,
-            loads: process.loads.iter().map(edge).collect(),
-        };
+    fn body(&self) -> Graph<'_> {
         Graph {
             processes: self.processes.iter().map(process).collect(),
         }
+    }
+}
+
+fn edge(edge: &graph::Edge) -> Edge<'_> {
+    Edge {
+        from: &edge.from,
+        name: &edge.name,
+        kind: edge.kind.name(),
+        resolved: edge.resolved.as_deref(),
+        via: edge.via.as_deref(),
+        source: edge.source.map(graph::Source::name),
+    }
+}
+
+fn process(process: &graph::Process) -> Process<'_> {
+    Process {
+        entry: &process.entry,
+        loads: process.loads.iter().map(edge).collect(),
     }
 }

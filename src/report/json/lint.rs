@@ -164,16 +164,6 @@ impl Document for finding::Report {
 
 impl<'a> Finding<'a> {
     fn of(finding: &'a finding::Finding) -> Self {
-        let link = |link: &'a finding::Link| Link {
-            name: &link.name,
-            kind: link.kind.name(),
-            fails: link.fails,
-        };
-        let step = |step: &'a finding::SearchStep| SearchStep {
-            stage: &step.stage,
-            path: &step.path,
-            result: &step.result,
-        };
         Self {
             rule: finding.rule,
             severity: match finding.severity {
@@ -216,16 +206,6 @@ impl<'a> Finding<'a> {
 
 impl<'a> Changes<'a> {
     fn of(changes: &'a finding::Changes) -> Self {
-        let change = |change: &'a finding::Change| Change {
-            name: &change.name,
-            old: change.old.as_deref(),
-            new: change.new.as_deref(),
-        };
-        let gpu = |(gpu, [old, new]): &(finding::GpuSupport, [finding::GpuCode; 2])| GpuChange {
-            arch: gpu.arch.to_string(),
-            old: (*old).into(),
-            new: (*new).into(),
-        };
         Self {
             old: &changes.old,
             mended: changes.mended.iter().map(Finding::of).collect(),
@@ -233,5 +213,37 @@ impl<'a> Changes<'a> {
             floors: changes.floors.iter().map(change).collect(),
             gpus: changes.gpus.iter().map(gpu).collect(),
         }
+    }
+}
+
+fn link(link: &finding::Link) -> Link<'_> {
+    Link {
+        name: &link.name,
+        kind: link.kind.name(),
+        fails: link.fails,
+    }
+}
+
+fn step(step: &finding::SearchStep) -> SearchStep<'_> {
+    SearchStep {
+        stage: &step.stage,
+        path: &step.path,
+        result: &step.result,
+    }
+}
+
+fn change(change: &finding::Change) -> Change<'_> {
+    Change {
+        name: &change.name,
+        old: change.old.as_deref(),
+        new: change.new.as_deref(),
+    }
+}
+
+fn gpu((gpu, [old, new]): &(finding::GpuSupport, [finding::GpuCode; 2])) -> GpuChange {
+    GpuChange {
+        arch: gpu.arch.to_string(),
+        old: (*old).into(),
+        new: (*new).into(),
     }
 }

@@ -45,13 +45,12 @@ pub fn plain<T: Serialize>(value: &T) -> Result<String> {
         .replace("##[", "##\\u005b")
         .chars()
     {
-        match c != '\n' && is_unprintable(c) {
-            true => out.extend(
-                c.encode_utf16(&mut [0; 2])
-                    .iter()
-                    .map(|unit| format!("\\u{unit:04x}")),
-            ),
-            false => out.push(c),
+        if c != '\n' && is_unprintable(c) {
+            for unit in c.encode_utf16(&mut [0; 2]) {
+                out += &format!("\\u{unit:04x}");
+            }
+        } else {
+            out.push(c);
         }
     }
     Ok(out + "\n")

@@ -46,28 +46,34 @@ enum Status {
 impl Document for probe::Probed {
     type Body<'a> = Probed<'a>;
 
-    fn body<'a>(&'a self) -> Probed<'a> {
-        let check = |check: &'a probe::Check| Check {
-            entry: &check.entry,
-            name: &check.name,
-            status: match check.status {
-                probe::Status::Passed => Status::Passed,
-                probe::Status::Failed => Status::Failed,
-                probe::Status::Skipped => Status::Skipped,
-            },
-            reason: &check.reason,
-        };
-        let disagreement = |each: &'a probe::Disagreement| Disagreement {
-            entry: &each.entry,
-            name: &each.name,
-            predicted: each.predicted.as_deref(),
-            actual: each.actual.as_deref(),
-        };
+    fn body(&self) -> Probed<'_> {
         Probed {
             target: &self.target,
             checks: self.checks.iter().map(check).collect(),
             disagreements: self.disagreements.iter().map(disagreement).collect(),
             gpu: self.gpu,
         }
+    }
+}
+
+fn check(check: &probe::Check) -> Check<'_> {
+    Check {
+        entry: &check.entry,
+        name: &check.name,
+        status: match check.status {
+            probe::Status::Passed => Status::Passed,
+            probe::Status::Failed => Status::Failed,
+            probe::Status::Skipped => Status::Skipped,
+        },
+        reason: &check.reason,
+    }
+}
+
+fn disagreement(each: &probe::Disagreement) -> Disagreement<'_> {
+    Disagreement {
+        entry: &each.entry,
+        name: &each.name,
+        predicted: each.predicted.as_deref(),
+        actual: each.actual.as_deref(),
     }
 }

@@ -56,14 +56,7 @@ impl From<finding::GpuCode> for Code {
 impl Document for finding::Support {
     type Body<'a> = Support<'a>;
 
-    fn body<'a>(&'a self) -> Support<'a> {
-        let gpu = |row: &'a finding::GpuSupport| Gpu {
-            arch: row.arch.to_string(),
-            names: &row.names,
-            status: row.code.into(),
-            driver: row.driver.as_deref(),
-            limited_by: &row.limited_by,
-        };
+    fn body(&self) -> Support<'_> {
         Support {
             target: &self.target,
             gpus: self.gpus.iter().map(gpu).collect(),
@@ -71,5 +64,15 @@ impl Document for finding::Support {
             pythons: self.pythons.iter().map(ToString::to_string).collect(),
             unchecked: crate::report::remarks::gap_lines(&self.gaps),
         }
+    }
+}
+
+fn gpu(row: &finding::GpuSupport) -> Gpu<'_> {
+    Gpu {
+        arch: row.arch.to_string(),
+        names: &row.names,
+        status: row.code.into(),
+        driver: row.driver.as_deref(),
+        limited_by: &row.limited_by,
     }
 }
