@@ -135,7 +135,7 @@ impl Baseline {
         self.covers(gap::RULE, Severity::Note, &listed.identity)
     }
 
-    fn covers(&self, rule: &str, severity: Severity, identity: &Identity) -> bool {
+    pub fn covers(&self, rule: &str, severity: Severity, identity: &Identity) -> bool {
         let mut alike: Vec<&Accepted> = self
             .findings
             .iter()

@@ -107,6 +107,7 @@ pub fn run([old, new]: [Side; 2], install: &args::Install, options: &Lint) -> Re
     let mut before = Inventory::default();
     let old_report = linter.judge(&old.input, &old_install, Some(&mut before))?;
     linter.setup.pipeline.opener.settings.expects_command = before.has_command;
+    linter.old_side = Baseline::of(&old_report.findings);
     let mut after = Inventory::default();
     let new_report = linter.judge(&new.input, &new_install, Some(&mut after))?;
     linter.finish(compare(

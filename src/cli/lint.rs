@@ -11,9 +11,9 @@ use super::reads::Reads;
 use super::setup::Setup;
 use crate::base::text::from_path;
 use crate::diagnose::Diagnosis;
-use crate::finding::{Finding, Report};
+use crate::finding::{Finding, Identity, Report};
 use crate::judge::Severity;
-use crate::pipeline::{Input, Install, Inventory};
+use crate::pipeline::{Acceptance, Input, Install, Inventory};
 use crate::report;
 use crate::report::html::Libraries;
 
@@ -29,8 +29,26 @@ pub struct Linter<'a> {
     options: &'a Lint,
     outputs: Outputs<Product>,
     baseline: Baseline,
+    /// In a `diff`, the findings of the old side, once it has been judged.
+    pub old_side: Baseline,
     /// Of the last target, where a page is to be written.
     libraries: Libraries,
+}
+
+struct KnownFindings<'a> {
+    baseline: &'a Baseline,
+    old_side: &'a Baseline,
+}
+
+impl Acceptance for KnownFindings<'_> {
+    fn hides(&self, finding: &Finding) -> bool {
+        self.baseline.knows(finding)
+    }
+
+    fn accepts(&self, rule: &str, severity: Severity, identity: &Identity) -> bool {
+        self.baseline.covers(rule, severity, identity)
+            || self.old_side.covers(rule, severity, identity)
+    }
 }
 
 /// Returns whether the result is clean.
@@ -97,6 +115,7 @@ impl<'a> Linter<'a> {
             options,
             outputs,
             baseline,
+            old_side: Baseline::default(),
             libraries: Libraries::default(),
         })
     }
@@ -134,12 +153,11 @@ impl<'a> Linter<'a> {
         } else {
             None
         };
-        self.setup.pipeline.lint(
-            input,
-            install,
-            |finding: &Finding| !self.baseline.knows(finding),
-            inspect,
-        )
+        let accepted = KnownFindings {
+            baseline: &self.baseline,
+            old_side: &self.old_side,
+        };
+        self.setup.pipeline.lint(input, install, &accepted, inspect)
     }
 
     /// Writes the report. Returns whether it is clean.

@@ -1,5 +1,6 @@
 //! The stages in order, written once: open an input, simulate it, diagnose it, apply the rules, check the fixes.
 
+mod accepted;
 mod images;
 mod input;
 mod inventory;
@@ -13,6 +14,7 @@ mod review;
 mod stages;
 mod wheels;
 
+pub use accepted::Acceptance;
 pub use input::{ImageSource, Input, Install, Resolution, wheel_files};
 pub use inventory::Inventory;
 pub use log::StageTimer;

@@ -2,11 +2,12 @@
 
 use anyhow::Result;
 
+use super::accepted::Acceptance;
 use super::input::ImageSource;
 use super::log::StageTimer;
 use super::stages::Pipeline;
 use crate::base::text::count;
-use crate::finding::{Finding, Report};
+use crate::finding::{Identity, Report};
 use crate::model::Target;
 use crate::scan::Cache;
 
@@ -16,7 +17,7 @@ impl Pipeline {
         &self,
         cache: &Cache,
         source: &ImageSource,
-        is_shown: impl Fn(&Finding) -> bool,
+        accepted: &dyn Acceptance,
         judge: impl FnOnce(Target) -> Result<Report>,
     ) -> Result<Report> {
         // Being derived, `Debug` leaves out no setting, nor one that is added later.
@@ -28,8 +29,8 @@ impl Pipeline {
         // The label has the digest, which vouches for the configuration, but not for an old archive's compressed layers.
         let key = Cache::key_of(&(terms, &label, &image.layers));
         if let Some(key) = &key
-            && let Some((report, shown)) = cache.get::<(Report, Vec<bool>)>("report", key)
-            && shown == which_are_shown(&report, &is_shown)
+            && let Some((report, was_accepted)) = cache.get::<(Report, Vec<bool>)>("report", key)
+            && was_accepted == what_is_accepted(&report, accepted)
         {
             timer.finish(|| {
                 format!(
@@ -46,14 +47,26 @@ impl Pipeline {
             cache.put(
                 "report",
                 key,
-                &(&report, which_are_shown(&report, &is_shown)),
+                &(&report, what_is_accepted(&report, accepted)),
             );
         }
         Ok(report)
     }
 }
 
-/// A finding that a baseline hid had no fixes checked, so a report serves only runs that show the same findings.
-fn which_are_shown(report: &Report, is_shown: impl Fn(&Finding) -> bool) -> Vec<bool> {
-    report.findings.iter().map(is_shown).collect()
+/// For each finding, whether it is hidden, and then whether each of its names is accepted. A hidden finding had no fixes
+/// checked, and a grown one is worded for its new names, so a report serves only the runs that agree in all this.
+fn what_is_accepted(report: &Report, accepted: &dyn Acceptance) -> Vec<bool> {
+    let mut answers = Vec::new();
+    for finding in &report.findings {
+        answers.push(accepted.hides(finding));
+        for name in &finding.identity.names {
+            let identity = Identity {
+                owner: finding.identity.owner.clone(),
+                names: [name.clone()].into(),
+            };
+            answers.push(accepted.accepts(finding.rule, finding.severity, &identity));
+        }
+    }
+    answers
 }

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use super::accepted::Acceptance;
 use super::log::{StageTimer, log_steps};
 use crate::base::text::count;
 use crate::diagnose::{Diagnosis, LooseRequirement};
@@ -60,10 +61,27 @@ impl Reviewer {
         installation: Installation,
         conclude: impl FnOnce(&Diagnosis, &Fixer) -> T,
     ) -> Result<T> {
+        self.review_past(None, installation, conclude)
+    }
+
+    /// The same, but a finding that has outgrown what is `accepted` leads with what is new.
+    pub(super) fn review_past<T>(
+        &self,
+        accepted: Option<&dyn Acceptance>,
+        installation: Installation,
+        conclude: impl FnOnce(&Diagnosis, &Fixer) -> T,
+    ) -> Result<T> {
         let simulation = self.simulate(installation.target, None)?;
         let diagnosis = diagnose(&simulation, &installation.loose_requirements);
         let timer = StageTimer::start("rules");
-        let groups = rules::check(&diagnosis, &self.policy);
+        let mut groups = rules::check(&diagnosis, &self.policy);
+        if let Some(accepted) = accepted {
+            for group in &mut groups {
+                let rule = group.rule;
+                let severity = group.severity();
+                group.lead_with_what_is_new(|identity| accepted.accepts(rule, severity, identity));
+            }
+        }
         timer.finish(|| count(groups.len(), "finding"));
         let conclusion = conclude(&diagnosis, &Fixer::new(&diagnosis, &self.policy, &groups));
         // The report need not wait for it to be freed.

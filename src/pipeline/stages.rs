@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result, bail, ensure};
 
+use super::accepted::Acceptance;
 use super::input::{Input, Install};
 use super::log::{self, StageTimer};
 use super::open::Opener;
@@ -75,7 +76,7 @@ impl Pipeline {
         &self,
         input: &Input,
         install: &Install,
-        is_shown: impl Fn(&Finding) -> bool + Sync,
+        accepted: &dyn Acceptance,
         inspect: Option<&mut dyn FnMut(&Diagnosis)>,
     ) -> Result<Report> {
         // A report from the cache has no traces to look at.
@@ -85,31 +86,35 @@ impl Pipeline {
             && let Some(cache) = self.opener.scanner.cache()
         {
             check(input, install)?;
-            return self.recall(cache, source, &is_shown, |target| {
-                self.report(vec![target.into()], &is_shown, None)
+            return self.recall(cache, source, accepted, |target| {
+                self.report(vec![target.into()], accepted, None)
             });
         }
-        self.report(self.open(input, install)?, &is_shown, inspect)
+        self.report(self.open(input, install)?, accepted, inspect)
     }
 
     /// One report on all the installations.
     fn report(
         &self,
         installations: Vec<Installation>,
-        is_shown: &(impl Fn(&Finding) -> bool + Sync),
+        accepted: &dyn Acceptance,
         mut inspect: Option<&mut dyn FnMut(&Diagnosis)>,
     ) -> Result<Report> {
         let mut report = Report::default();
         for installation in installations {
-            report.merge(self.reviewer.review(installation, |diagnosis, fixer| {
-                if let Some(inspect) = &mut inspect {
-                    inspect(diagnosis);
-                }
-                let timer = StageTimer::start("checking fixes");
-                let findings = fixer.findings_with_fixes(is_shown);
-                timer.finish(|| count_checked_fixes(&findings));
-                rules::report(diagnosis, findings)
-            })?);
+            report.merge(self.reviewer.review_past(
+                Some(accepted),
+                installation,
+                |diagnosis, fixer| {
+                    if let Some(inspect) = &mut inspect {
+                        inspect(diagnosis);
+                    }
+                    let timer = StageTimer::start("checking fixes");
+                    let findings = fixer.findings_with_fixes(|finding| !accepted.hides(finding));
+                    timer.finish(|| count_checked_fixes(&findings));
+                    rules::report(diagnosis, findings)
+                },
+            )?);
         }
         let policy = &self.reviewer.policy;
         report

@@ -69,7 +69,7 @@ impl HostDriver {
             let Ok(real) = path.canonicalize() else {
                 continue;
             };
-            for name in [shlisted.clone(), from_path(&real)] {
+            for name in [shown.clone(), from_path(&real)] {
                 libraries
                     .entry(paths::file_name(&name).to_owned())
                     .or_insert_with(|| real.clone());
@@ -194,7 +194,7 @@ mod tests {
         let system = install(&temp.path().join("system"), "535.1");
         let cached = vec![system.join("libcuda.so.1")];
         let found = find(
-            vec![stubs, own.clone()],
+            vec![stubs, listed.clone()],
             cached.clone(),
             Path::new("/none"),
             "/dev/nvidiactl",

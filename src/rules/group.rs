@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::{FindingBuilder, identity};
 use crate::base::{paths, text};
-use crate::finding::{Detail, Finding};
+use crate::finding::{Detail, Finding, Fix, Identity};
 use crate::judge::{Severity, Verdict};
 use crate::model::Target;
 
@@ -21,6 +21,22 @@ pub struct Group {
     verdict: Verdict,
     /// The package, or else the folder.
     owner: String,
+    /// Set where some of its names are accepted, and others are not.
+    growth: Option<Growth>,
+}
+
+/// How a finding has grown since a baseline or an earlier release.
+#[derive(Clone)]
+struct Growth {
+    /// All the names, in the order that they had before the new parts were put first.
+    names: Vec<String>,
+    new_names: Vec<String>,
+}
+
+impl Growth {
+    fn is_new(&self, part: &FindingBuilder) -> bool {
+        part.names.iter().any(|name| self.new_names.contains(name))
+    }
 }
 
 /// A part that the judge and the policy have let through.
@@ -63,6 +79,7 @@ pub fn by_cause(target: &Target, rule: &'static str, parts: Vec<Judged>) -> Vec<
             parts,
             verdict,
             owner: key.owner,
+            growth: None,
         });
     }
     groups
@@ -102,10 +119,47 @@ impl Group {
         self.verdict.severity
     }
 
+    /// Where only some of its names are accepted, the finding is to speak of the others.
+    pub fn lead_with_what_is_new(&mut self, is_accepted: impl Fn(&Identity) -> bool) {
+        // Most findings have no accepted forerunner at all.
+        if !is_accepted(&identity::identity(&self.owner, [])) {
+            return;
+        }
+        let names = self.names();
+        let mut new_names = names.clone();
+        new_names.retain(|name| !is_accepted(&identity::identity(&self.owner, [name.as_str()])));
+        if new_names.is_empty() || new_names.len() == names.len() {
+            return;
+        }
+        let growth = Growth { names, new_names };
+        self.parts.sort_by_key(|part| !growth.is_new(part));
+        if let Some(verdict) = self.parts[0].verdict() {
+            self.verdict = verdict.at_level(self.verdict.severity);
+        }
+        self.growth = Some(growth);
+    }
+
+    fn names(&self) -> Vec<String> {
+        match &self.growth {
+            Some(growth) => growth.names.clone(),
+            None => distinct(self.parts.iter().flat_map(|part| &part.names).cloned()),
+        }
+    }
+
+    /// What its parts advise, but for those that are accepted.
+    fn advice(&self) -> Vec<Fix> {
+        let parts = self.parts.iter().filter(|part| {
+            self.growth
+                .as_ref()
+                .is_none_or(|growth| growth.is_new(part))
+        });
+        distinct(parts.flat_map(|part| &part.fixes).cloned())
+    }
+
     pub fn finding(&self, target: &Target) -> Finding {
         let parts = &self.parts;
         let lead = &parts[0];
-        let names = distinct(parts.iter().flat_map(|part| &part.names).cloned());
+        let names = self.names();
         let files = distinct(parts.iter().map(|part| target.show(&part.path)));
         let entries = parts.iter().flat_map(|part| &part.entries);
         let identity = identity::identity(&self.owner, names.iter().map(String::as_str));
@@ -124,7 +178,7 @@ impl Group {
             message: lead.message.clone(),
             details: self.details(&files),
             entries: distinct(entries.map(ToString::to_string)),
-            fixes: distinct(parts.iter().flat_map(|part| &part.fixes).cloned()),
+            fixes: self.advice(),
             fingerprint: identity::fingerprint(self.rule, &self.severity().to_string(), &identity),
             layer: target.layers().of(&lead.path),
             chain: lead.chain.clone(),
@@ -140,6 +194,21 @@ impl Group {
     fn details(&self, files: &[String]) -> Vec<Detail> {
         let lead = &self.parts[0];
         let mut details = lead.details.clone();
+        // One part may speak of several names, such as symbols, and its message may name an accepted one.
+        if let Some(growth) = &self.growth
+            && lead
+                .names
+                .iter()
+                .any(|name| !growth.new_names.contains(name))
+        {
+            details.insert(
+                0,
+                Detail {
+                    label: "new",
+                    text: text::list(&growth.new_names, 8),
+                },
+            );
+        }
         let subjects = self.parts.iter().filter_map(|part| part.names.first());
         let other_subjects = distinct(subjects.filter(|name| !lead.names.contains(name)));
         if !other_subjects.is_empty() {

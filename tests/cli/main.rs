@@ -27,6 +27,7 @@ mod folders;
 mod formats;
 mod gaps;
 mod gpus;
+mod grown;
 mod hosts;
 mod html;
 mod images;
