@@ -15,6 +15,7 @@ mod exceptions;
 mod expressions;
 mod finders;
 mod from_imports;
+mod functions;
 mod handlers;
 mod heap;
 mod imports;
