@@ -6,10 +6,12 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 
 use super::target::{Provenance, Scope, Startup, UserMachine};
-use super::{Binaries, Packages, Target, TargetKind, pythons};
+use super::{Binaries, Packages, Target, TargetKind, find_pythons};
+use crate::base::glob::Globs;
 use crate::catalog::{Catalog, Gpu};
 use crate::elf::Arch;
 use crate::gap::{Assumption, AssumptionKind, Gap, GapKind, Subject};
+use crate::python::Version;
 use crate::tree::Tree;
 
 /// What the user says of the target.
@@ -18,15 +20,15 @@ pub struct Settings {
     pub catalog: Arc<Catalog>,
     /// An empty value unsets the variable.
     pub env: Vec<(String, String)>,
-    pub provided: crate::base::glob::Globs,
+    pub provided: Globs,
     pub driver: Option<Vec<u64>>,
     pub gpus: Arc<[Gpu]>,
     pub arch: Option<Arch>,
     pub expects_command: bool,
     /// For wheels that suit several Pythons.
-    pub python: Option<crate::python::Version>,
+    pub python: Option<Version>,
     /// The Python and the glibc of this machine, where the wheels are to run on it.
-    pub own_python: Option<crate::python::Version>,
+    pub own_python: Option<Version>,
     pub own_glibc: Option<u64>,
 }
 
@@ -67,7 +69,7 @@ impl Target {
 
     /// Finds the binaries, Pythons and packages below the root.
     pub fn survey(mut self, settings: &Settings) -> Result<Self> {
-        self.apply(settings);
+        self.apply_variables(settings);
         let binaries = self.find_binaries()?;
         if self.arch == Arch::default() {
             self.arch = settings
@@ -75,38 +77,38 @@ impl Target {
                 .or_else(|| binaries.commonest_arch())
                 .unwrap_or_else(Arch::host);
         }
-        let pythons = pythons::find(&self, &binaries);
+        let pythons = find_pythons::find(&self, &binaries);
         self.packages = Arc::new(Packages::find(
             &self.tree,
             &self.scope.root,
             &binaries,
             &pythons,
         ));
-        (self.binaries, self.pythons) = (Arc::new(binaries), Arc::new(pythons.into()));
+        self.binaries = Arc::new(binaries);
+        self.pythons = Arc::new(pythons.into());
         self.check_arch()
     }
 
-    pub(super) fn apply(&mut self, settings: &Settings) {
+    /// Sets the variables that the user has given.
+    pub(super) fn apply_variables(&mut self, settings: &Settings) {
         self.variables.extend(settings.env.iter().cloned());
         self.startup.command.variables = self.variables.all().clone();
     }
 
+    /// Lists the binaries in the scope, and notes the gaps and assumptions that come of them.
     pub(super) fn find_binaries(&mut self) -> Result<Binaries> {
         let binaries = Binaries::find(&self.tree, &self.scope.root)?;
-        self.provenance.gaps.extend(
-            binaries
-                .unreadable
-                .iter()
-                .map(|path| Gap::new(GapKind::Unreadable, Subject::file(path))),
-        );
-        if binaries
+        for path in &binaries.unreadable {
+            let gap = Gap::new(GapKind::Unreadable, Subject::file(path));
+            self.provenance.gaps.push(gap);
+        }
+        let uses_hwcaps = binaries
             .all
             .iter()
-            .any(|binary| binary.path.contains("/glibc-hwcaps/"))
-        {
-            self.provenance
-                .assumptions
-                .push(Assumption::new(AssumptionKind::Hwcaps, Subject::default()));
+            .any(|binary| binary.path.contains("/glibc-hwcaps/"));
+        if uses_hwcaps {
+            let assumption = Assumption::new(AssumptionKind::Hwcaps, Subject::default());
+            self.provenance.assumptions.push(assumption);
         }
         Ok(binaries)
     }
@@ -130,15 +132,14 @@ impl Target {
         let mut variables = BTreeMap::new();
         for json in files.iter().filter_map(|file| self.tree.text(file)) {
             let json: serde_json::Value = serde_json::from_str(&json).unwrap_or_default();
-            let pairs = json
-                .get("env_vars")
-                .unwrap_or(&json)
-                .as_object()
-                .into_iter()
-                .flatten();
-            variables.extend(
-                pairs.filter_map(|(name, value)| Some((name.clone(), value.as_str()?.to_owned()))),
-            );
+            let Some(table) = json.get("env_vars").unwrap_or(&json).as_object() else {
+                continue;
+            };
+            for (name, value) in table {
+                if let Some(value) = value.as_str() {
+                    variables.insert(name.clone(), value.to_owned());
+                }
+            }
         }
         variables
     }

@@ -1,5 +1,6 @@
 //! Julia's JLL packages. Their wrappers are generated code of a fixed form, which opens each library by its path.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::Target;
@@ -17,104 +18,135 @@ pub struct Jll {
     pub products: Vec<String>,
 }
 
+/// One build in `Artifacts.toml`: its platform, such as `arch` and `libc`, and its hash.
+type BuildTags<'a> = BTreeMap<&'a str, &'a str>;
+
+/// The build of a JLL package that a depot holds for this machine.
+struct InstalledBuild<'a> {
+    folder: String,
+    tags: BuildTags<'a>,
+}
+
 impl Target {
-    /// Those whose artifact for this machine is installed.
+    /// The JLL packages whose artifact for this machine is installed.
     pub fn jlls(&self) -> Vec<Jll> {
-        let depot =
-            |folder: &'_ String| paths::parent(paths::parent(paths::parent(folder))).to_owned();
-        let listed = self
-            .variables
-            .get("JULIA_DEPOT_PATH")
-            .unwrap_or_default()
-            .split(':')
-            .map(str::to_owned);
-        let mut depots: Vec<String> = listed
-            .filter(|own| !own.is_empty())
-            .chain(self.binaries.jll_folders.iter().map(depot))
-            .collect();
-        depots.dedup();
-        self.binaries
-            .jll_folders
-            .iter()
-            .filter_map(|folder| self.jll(folder, &depots))
+        let depots = self.julia_depots();
+        let folders = self.binaries.jll_folders.iter();
+        folders
+            .filter_map(|folder| self.read_jll(folder, &depots))
             .collect()
     }
 
-    fn jll(&self, folder: &str, depots: &[String]) -> Option<Jll> {
-        let is_musl = self.loaders().usual_system(None)?.libc == Libc::Musl;
-        let (libc, start) = if is_musl {
-            ("musl", "musl")
-        } else {
-            ("glibc", "gnu")
-        };
-        let start = format!("{}-linux-{start}", self.arch);
-        let artifacts: toml::Table = self
-            .tree
-            .text(&format!("{folder}/Artifacts.toml"))?
-            .parse()
-            .ok()?;
-        let builds = artifacts
-            .values()
-            .filter_map(|builds| builds.as_array())
-            .flatten()
-            .filter_map(|own| own.as_table());
-        let mut installed = builds.filter_map(|build| {
-            let tags: BTreeMap<&str, &str> = build
-                .iter()
-                .filter_map(|(key, own)| Some((&**key, own.as_str()?)))
-                .collect();
-            let fits =
-                *tags.get("arch")? == self.arch.to_string() && tags.get("libc") == Some(&libc);
-            let hash = tags.get("git-tree-sha1").filter(|_| fits)?;
-            Some((
-                depots
-                    .iter()
-                    .find_map(|depot| self.tree.real_path(&format!("{depot}/artifacts/{hash}")))?,
-                tags,
-            ))
-        });
-        let (artifact, tags) = installed.next()?;
-        // A wrapper's name spells further tags as `cuda+11.8`, `cxx11` or `libgfortran5`.
-        let agrees = |part: &&str| {
-            tags.iter().any(|(key, value)| {
-                let short = key
-                    .strip_suffix("_version")
-                    .map(|stem| format!("{stem}{}", text::numbers(value).first().unwrap_or(&0)));
-                *part == *value
-                    || *part == format!("{key}+{value}")
-                    || short.as_deref() == Some(part)
-            })
-        };
-        let wrappers = format!("{folder}/src/wrappers");
-        let candidates = self
-            .tree
-            .names(&wrappers)
-            .filter_map(|name| Some((name.strip_prefix(&start)?.strip_suffix(".jl")?, name)));
-        let (_, wrapper) = candidates.max_by_key(|(rest, _)| {
-            (
-                rest.split('-').filter(agrees).count(),
-                std::cmp::Reverse(rest.len()),
-            )
-        })?;
-        let source = self.tree.text(&paths::join(&wrappers, wrapper))?;
-        let uses = source
-            .lines()
-            .filter_map(|line| line.trim().strip_prefix("using "))
-            .flat_map(|names| names.split(','));
-        let product = |call: &str| {
-            let arguments = call.split(')').next()?;
-            let path = paths::join(&artifact, arguments.split('"').nth(1)?);
-            arguments.contains("RTLD_").then_some(path)
-        };
+    fn julia_depots(&self) -> Vec<&str> {
+        let listed = self.variables.get("JULIA_DEPOT_PATH").unwrap_or_default();
+        let mut depots: Vec<&str> = listed
+            .split(':')
+            .filter(|depot| !depot.is_empty())
+            .collect();
+        // A package lies in DEPOT/packages/NAME/SLUG.
+        for folder in &self.binaries.jll_folders {
+            depots.push(paths::parent(paths::parent(paths::parent(folder))));
+        }
+        depots.dedup();
+        depots
+    }
+
+    fn read_jll(&self, folder: &str, depots: &[&str]) -> Option<Jll> {
+        let libc = self.loaders().usual_system(None)?.libc;
+        let artifacts = self.tree.text(&format!("{folder}/Artifacts.toml"))?;
+        let artifacts: toml::Table = artifacts.parse().ok()?;
+        let build = builds(&artifacts).find_map(|tags| self.installed_build(tags, libc, depots))?;
+        let source = self.wrapper_source(folder, libc, &build.tags)?;
         Some(Jll {
             name: paths::file_name(paths::parent(folder)).to_owned(),
-            uses: uses.map(|name| name.trim().to_owned()).collect(),
-            products: source
-                .split("@init_library_product(")
-                .skip(1)
-                .filter_map(product)
-                .collect(),
-            artifact,
+            uses: used_packages(&source),
+            products: opened_libraries(&source, &build.folder),
+            artifact: build.folder,
         })
     }
+
+    fn installed_build<'a>(
+        &self,
+        tags: BuildTags<'a>,
+        libc: Libc,
+        depots: &[&str],
+    ) -> Option<InstalledBuild<'a>> {
+        let libc = match libc {
+            Libc::Glibc => "glibc",
+            Libc::Musl => "musl",
+        };
+        if *tags.get("arch")? != self.arch.to_string() || *tags.get("libc")? != libc {
+            return None;
+        }
+        let hash = tags.get("git-tree-sha1")?;
+        let folder = depots
+            .iter()
+            .find_map(|depot| self.tree.real_path(&format!("{depot}/artifacts/{hash}")))?;
+        Some(InstalledBuild { folder, tags })
+    }
+
+    /// The code of the wrapper whose name agrees with the most tags, and of those the shortest.
+    fn wrapper_source(&self, folder: &str, libc: Libc, tags: &BuildTags) -> Option<String> {
+        let triplet = match libc {
+            Libc::Glibc => format!("{}-linux-gnu", self.arch),
+            Libc::Musl => format!("{}-linux-musl", self.arch),
+        };
+        let wrappers = format!("{folder}/src/wrappers");
+        let names = self.tree.names(&wrappers);
+        let suffixes = names.filter_map(|name| name.strip_prefix(&triplet)?.strip_suffix(".jl"));
+        let best = suffixes.max_by_key(|suffix| {
+            let agreeing = suffix.split('-').filter(|part| names_a_tag(part, tags));
+            (agreeing.count(), Reverse(suffix.len()))
+        })?;
+        self.tree.text(&format!("{wrappers}/{triplet}{best}.jl"))
+    }
+}
+
+fn builds(artifacts: &toml::Table) -> impl Iterator<Item = BuildTags<'_>> {
+    let builds = artifacts
+        .values()
+        .filter_map(toml::Value::as_array)
+        .flatten();
+    builds.filter_map(toml::Value::as_table).map(|build| {
+        build
+            .iter()
+            .filter_map(|(key, value)| Some((key.as_str(), value.as_str()?)))
+            .collect()
+    })
+}
+
+/// A wrapper's name writes a tag as `cxx11`, `cuda+11.8` or, for `libgfortran_version`, as `libgfortran5`.
+fn names_a_tag(part: &str, tags: &BuildTags) -> bool {
+    tags.iter().any(|(key, value)| {
+        let major = text::numbers(value).first().copied().unwrap_or(0);
+        part == *value
+            || part == format!("{key}+{value}")
+            || key
+                .strip_suffix("_version")
+                .is_some_and(|stem| part == format!("{stem}{major}"))
+    })
+}
+
+fn used_packages(source: &str) -> Vec<String> {
+    let lists = source
+        .lines()
+        .filter_map(|line| line.trim().strip_prefix("using "));
+    lists
+        .flat_map(|list| list.split(','))
+        .map(|name| name.trim().to_owned())
+        .collect()
+}
+
+fn opened_libraries(source: &str, artifact: &str) -> Vec<String> {
+    let mut libraries = Vec::new();
+    for call in source.split("@init_library_product(").skip(1) {
+        let arguments = call.split(')').next().unwrap_or_default();
+        // A product without `dlopen` flags is not opened.
+        if let Some(path) = arguments.split('"').nth(1)
+            && arguments.contains("RTLD_")
+        {
+            libraries.push(paths::join(artifact, path));
+        }
+    }
+    libraries
 }

@@ -1,4 +1,10 @@
 //! What a tree says of itself: its C library, loader cache, environment, packages and Pythons.
+//!
+//! The files come in three kinds, and each uses only the kinds before it:
+//! - the parts that a target holds, such as `binaries`, `packages`, `pythons` and `system`;
+//! - [`Target`] itself;
+//! - the code that builds a target (`build`, `install`, `find_pythons`), queries it (the views, such as `loaders` and
+//!   `requirements`) or changes a copy of it (`edit`, `ldconfig`).
 
 mod binaries;
 mod build;
@@ -6,17 +12,21 @@ pub mod by_products;
 mod command;
 mod edit;
 mod find_library;
+mod find_pythons;
+mod install;
 mod installations;
 mod julia;
 mod layers;
 mod ldcache;
 mod ldconfig;
+mod loaders;
 mod packages;
 mod programs;
 mod promises;
 mod pythons;
 mod requirements;
 mod spares;
+mod startup;
 mod suffixes;
 mod system;
 mod target;

@@ -6,7 +6,7 @@ use crate::base::paths;
 /// A target's programs, as PATH leads to them.
 #[derive(Clone, Copy)]
 pub struct Programs<'t> {
-    pub(super) target: &'t Target,
+    target: &'t Target,
 }
 
 impl Target {
@@ -26,26 +26,22 @@ impl Programs<'_> {
         let mut candidates = folders
             .split(':')
             .map(|folder| self.target.absolute(&paths::join(folder, name)));
-        candidates
-            .find(|path| self.target.tree.file(path).is_some())
-            .and_then(|path| self.target.tree.real_path(&path))
+        let path = candidates.find(|path| self.target.tree.file(path).is_some())?;
+        self.target.tree.real_path(&path)
     }
 
     /// Whether users run the program by name, or the image starts it.
     pub fn is_command(&self, path: &str) -> bool {
-        self.is_started(path)
-            || self
-                .find(paths::file_name(path))
-                .is_some_and(|found| found == path)
+        self.is_started(path) || self.leads_to(paths::file_name(path), path)
     }
 
+    /// Whether the first word of the image's command names the program.
     pub fn is_started(&self, path: &str) -> bool {
-        self.target
-            .startup
-            .command
-            .words
-            .first()
-            .and_then(|name| self.find(name))
-            .is_some_and(|found| found == path)
+        let first_word = self.target.startup.command.words.first();
+        first_word.is_some_and(|name| self.leads_to(name, path))
+    }
+
+    fn leads_to(&self, name: &str, path: &str) -> bool {
+        self.find(name).is_some_and(|found| found == path)
     }
 }

@@ -28,7 +28,11 @@ impl Target {
     /// The C library that the wheel is tagged for, if the Python beneath it has the other.
     pub fn foreign_libc(&self, wheel: &Wheel) -> Option<Libc> {
         let tagged = wheel.tags.only_libc()?;
-        (self.machine.promise.is_none() && self.pythons.first()?.libc(self)? != tagged)
-            .then_some(tagged)
+        // Without a base image the Python is a stand-in, which has the C library that the tags ask for.
+        if self.machine.promise.is_some() {
+            return None;
+        }
+        let actual = self.pythons.first()?.libc(self)?;
+        if actual == tagged { None } else { Some(tagged) }
     }
 }

@@ -7,6 +7,8 @@ use pep508_rs::{MarkerEnvironment, Requirement, VerbatimUrl};
 
 use super::{Package, Target};
 use crate::base::footprint::{self, Fact};
+use crate::base::limits;
+use crate::python::normalize_name;
 
 impl Package {
     /// The extras that have requirements.
@@ -15,21 +17,23 @@ impl Package {
             .requires
             .iter()
             .filter_map(|line| Some(line.split_once(';')?.1));
-        let values = markers.flat_map(|marker| {
-            let parts = marker.split(['"', '\'']);
-            let quoted = parts.clone().zip(parts.skip(1)).step_by(2);
-            quoted
-                .filter(|(before, _)| before.contains("extra"))
-                .map(|(_, value)| value)
-        });
-        values.map(crate::python::normalize_name)
+        markers.flat_map(extras_in_marker).map(normalize_name)
     }
+}
+
+/// The quoted values that follow the word `extra`.
+fn extras_in_marker(marker: &str) -> impl Iterator<Item = &str> {
+    let parts = marker.split(['"', '\'']);
+    let quoted = parts.clone().zip(parts.skip(1)).step_by(2);
+    quoted
+        .filter(|(before, _)| before.contains("extra"))
+        .map(|(_, value)| value)
 }
 
 /// What a target's Python packages require of each other.
 #[derive(Clone, Copy)]
 pub struct Requirements<'t> {
-    pub(super) target: &'t Target,
+    target: &'t Target,
 }
 
 impl Target {
@@ -38,16 +42,7 @@ impl Target {
     }
 }
 
-impl Requirements<'_> {
-    fn markers(&self, package: &Package) -> Option<MarkerEnvironment> {
-        let python = self
-            .target
-            .pythons
-            .iter()
-            .find(|python| python.own_sites.contains(&package.site))?;
-        python.version.markers(self.target.arch)
-    }
-
+impl<'t> Requirements<'t> {
     /// The requirements that hold here, with those of `extras`.
     pub fn of(&self, package: &Package, extras: &[String]) -> Vec<Requirement<VerbatimUrl>> {
         footprint::note(Fact::Requirements(&package.name));
@@ -61,41 +56,87 @@ impl Requirements<'_> {
         let lines = package
             .requires
             .iter()
-            .filter(|line| line.len() < crate::base::limits::REQUIREMENT);
+            .filter(|line| line.len() < limits::REQUIREMENT);
         lines
-            .filter_map(|line| {
-                Requirement::from_str(line)
-                    .ok()
-                    .filter(|requirement| requirement.evaluate_markers(&markers, &extras))
-            })
+            .filter_map(|line| Requirement::from_str(line).ok())
+            .filter(|requirement| requirement.evaluate_markers(&markers, &extras))
             .collect()
     }
 
-    /// The names of `package` and of all that it requires, directly or not, installed or not. With `extras`, every extra of its own counts.
-    pub fn closure(&self, package: &Package, extras: bool) -> BTreeSet<String> {
-        self.closure_with(
-            package,
-            if extras {
-                package.extras().collect()
-            } else {
-                Vec::new()
-            },
-        )
+    /// The names of `package` and of all that it requires, directly or not, installed or not.
+    pub fn closure(&self, package: &Package, with_all_extras: bool) -> BTreeSet<String> {
+        let extras = if with_all_extras {
+            package.extras().collect()
+        } else {
+            Vec::new()
+        };
+        self.closure_with(package, extras)
+    }
+
+    /// The part of the closure that is not installed.
+    pub fn unsupplied(&self, package: &Package, with_all_extras: bool) -> Vec<String> {
+        let closure = self.closure(package, with_all_extras);
+        closure
+            .into_iter()
+            .filter(|name| !self.is_installed(name))
+            .collect()
     }
 
     /// The extra of a wheel under review that brings in `name`, where no wheel requires it without one.
     pub fn extra_for(&self, name: &str) -> Option<String> {
-        let wheels = || {
-            self.target
-                .packages
-                .iter()
-                .filter(|package| package.tags.is_some() && package.reviewed)
-        };
-        let brings = |package, extras| self.closure_with(package, extras).contains(name);
-        let mut extras =
-            wheels().flat_map(|package| package.extras().map(move |extra| (package, extra)));
-        let (_, extra) = extras.find(|(package, extra)| brings(package, vec![extra.clone()]))?;
-        (!wheels().any(|package| brings(package, Vec::new()))).then_some(extra)
+        let extra = self.reviewed_wheels().find_map(|wheel| {
+            wheel
+                .extras()
+                .find(|extra| self.closure_with(wheel, vec![extra.clone()]).contains(name))
+        })?;
+        let is_required_anyway = self
+            .reviewed_wheels()
+            .any(|wheel| self.closure_with(wheel, Vec::new()).contains(name));
+        if is_required_anyway {
+            None
+        } else {
+            Some(extra)
+        }
+    }
+
+    /// Whether another package in its site-packages requires it.
+    pub fn is_dependency(&self, package: &Package) -> bool {
+        footprint::note(Fact::Dependents(&package.name));
+        self.target
+            .packages
+            .iter()
+            .filter(|other| other.site == package.site && other.name != package.name)
+            .filter(|other| may_require(other, &package.name))
+            .flat_map(|other| self.of(other, &[]))
+            .any(|requirement| requirement.name.as_ref() == package.name)
+    }
+
+    /// Whether any of the wheels requires something that is not installed.
+    pub fn lacks_requirements(&self) -> bool {
+        self.wheels()
+            .flat_map(|wheel| self.of(wheel, &[]))
+            .any(|requirement| !self.is_installed(requirement.name.as_ref()))
+    }
+
+    /// An absent requirement of the importer's wheel that may supply `module`, because its name starts with that of
+    /// the module's package or of the wheel.
+    pub fn awaited_with(&self, importer: &str, module: &str) -> Option<String> {
+        let wheel = self
+            .target
+            .package_of(importer)
+            .filter(|package| package.tags.is_some())?;
+        let top_package = normalize_name(module.split('.').next()?);
+        let mut closure = self.closure_with(wheel, Vec::new()).into_iter();
+        closure.find(|name| {
+            !self.is_installed(name)
+                && (is_named_after(name, &top_package) || is_named_after(name, &wheel.name))
+        })
+    }
+
+    fn markers(&self, package: &Package) -> Option<MarkerEnvironment> {
+        let mut pythons = self.target.pythons.iter();
+        let python = pythons.find(|python| python.own_sites.contains(&package.site))?;
+        python.version.markers(self.target.arch)
     }
 
     fn closure_with(&self, package: &Package, extras: Vec<String>) -> BTreeSet<String> {
@@ -105,79 +146,51 @@ impl Requirements<'_> {
         while let Some((package, extras)) = queue.pop() {
             for requirement in self.of(package, &extras) {
                 let name = requirement.name.to_string();
-                let installed = self
-                    .target
-                    .packages
-                    .iter()
-                    .filter(|other| other.name == name && other.site == package.site);
                 let extras: Vec<String> =
                     requirement.extras.iter().map(ToString::to_string).collect();
-                names.insert(name.clone());
-                if seen.insert((name.clone(), extras.clone())) {
-                    queue.extend(installed.map(|other| (other, extras.clone())));
+                if !seen.insert((name.clone(), extras.clone())) {
+                    continue;
                 }
+                for other in self.target.packages.iter() {
+                    if other.name == name && other.site == package.site {
+                        queue.push((other, extras.clone()));
+                    }
+                }
+                names.insert(name);
             }
         }
         names
     }
 
-    /// Whether another package in its site-packages requires it.
-    pub fn is_dependency(&self, package: &Package) -> bool {
-        footprint::note(Fact::Dependents(&package.name));
-        let first = package.name.split('-').next().unwrap_or_default();
-        let may_name = |line: &String| {
-            line.get(..first.len())
-                .is_some_and(|own| own.eq_ignore_ascii_case(first))
-        };
-        let others = self
-            .target
-            .packages
-            .iter()
-            .filter(|other| other.site == package.site && other.name != package.name);
-        let candidates = others.filter(|other| other.requires.iter().any(may_name));
-        candidates
-            .flat_map(|other| self.of(other, &[]))
-            .any(|own| own.name.as_ref() == package.name)
-    }
-
-    /// Whether any Python package lacks something that it requires.
-    pub fn lacks_requirements(&self) -> bool {
-        let mut all = self
-            .target
+    /// The packages that were installed from the given wheels.
+    fn wheels(self) -> impl Iterator<Item = &'t Package> {
+        self.target
             .packages
             .iter()
             .filter(|package| package.tags.is_some())
-            .flat_map(|own| self.of(own, &[]));
-        all.any(|requirement| {
-            self.target
-                .packages
-                .named(requirement.name.as_ref())
-                .next()
-                .is_none()
-        })
     }
 
-    /// The absent requirement of a wheel that bears the name of `module`'s package, and so may add modules to it.
-    pub fn awaited_with(&self, importer: &str, module: &str) -> Option<String> {
-        let package = self
-            .target
-            .package_of(importer)
-            .filter(|package| package.tags.is_some())?;
-        let top = crate::python::normalize_name(module.split('.').next()?);
-        let extends = |name: &str, own: &str| {
-            name.strip_prefix(own)
-                .is_some_and(|rest| rest.is_empty() || rest.starts_with('-'))
-        };
-        self.unsupplied(package, false)
-            .into_iter()
-            .find(|name| extends(name, &top) || extends(name, &package.name))
+    fn reviewed_wheels(self) -> impl Iterator<Item = &'t Package> {
+        self.wheels().filter(|wheel| wheel.reviewed)
     }
 
-    /// The part of the closure that is not installed.
-    pub fn unsupplied(&self, package: &Package, extras: bool) -> Vec<String> {
-        self.closure(package, extras)
-            .into_iter()
-            .filter(|name| self.target.packages.named(name).next().is_none())
-            .collect()
+    fn is_installed(&self, name: &str) -> bool {
+        self.target.packages.named(name).next().is_some()
     }
+}
+
+/// A cheap test that spares the parsing of most lines: whether any starts with the first word of `name`.
+fn may_require(package: &Package, name: &str) -> bool {
+    let first_word = name.split('-').next().unwrap_or_default();
+    let mut starts = package
+        .requires
+        .iter()
+        .filter_map(|line| line.get(..first_word.len()));
+    starts.any(|start| start.eq_ignore_ascii_case(first_word))
+}
+
+/// `jax` and `jax-cuda12-plugin` are named after `jax`, and `jaxlib` is not.
+fn is_named_after(name: &str, project: &str) -> bool {
+    name.strip_prefix(project)
+        .is_some_and(|rest| rest.is_empty() || rest.starts_with('-'))
 }

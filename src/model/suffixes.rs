@@ -4,39 +4,36 @@ use super::{Python, Target};
 use crate::elf::Libc;
 
 impl Python {
+    /// The C library that the interpreter runs on.
     pub fn libc(&self, target: &Target) -> Option<Libc> {
-        let program = self
-            .executable
-            .as_ref()
-            .and_then(|path| target.tree.file(path)?.elf()?.libc());
-        let promised = target
-            .machine
-            .promise
-            .as_ref()
-            .map(|baseline| baseline.libc);
-        program
-            .or(promised)
-            .or_else(|| Some(target.loaders().usual_system(None)?.libc))
+        let executable = self.executable.as_ref();
+        if let Some(libc) = executable.and_then(|path| target.tree.file(path)?.elf()?.libc()) {
+            return Some(libc);
+        }
+        if let Some(promise) = &target.machine.promise {
+            return Some(promise.libc);
+        }
+        Some(target.loaders().usual_system(None)?.libc)
     }
 
     /// `importlib.machinery.EXTENSION_SUFFIXES`, in the import's order of preference.
     pub fn extension_suffixes(&self, target: &Target) -> Vec<String> {
-        // The standard library's own modules show the suffix of a build, whoever patched it.
-        let standard = self
-            .dynload
-            .iter()
-            .flat_map(|folder| target.tree.names(folder));
-        let mut shown = standard.filter_map(|name| Some(&name[name.find(".cpython-")?..]));
-        let own = shown
-            .find(|suffix| suffix.ends_with(".so"))
-            .map(str::to_owned);
+        let standard = self.standard_library_suffix(target);
         let libc = self.libc(target).unwrap_or(Libc::Glibc);
-        let own = own.map_or_else(
-            || self.version.own_suffixes(target.arch, libc),
-            |own| vec![own],
-        );
-        own.into_iter()
-            .chain(self.version.shared_suffixes(target.arch, libc))
-            .collect()
+        let mut suffixes = match standard {
+            Some(suffix) => vec![suffix.to_owned()],
+            None => self.version.own_suffixes(target.arch, libc),
+        };
+        suffixes.extend(self.version.shared_suffixes(target.arch, libc));
+        suffixes
+    }
+
+    /// Distributions patch the suffix, so the standard library's extension modules are the best evidence of it.
+    fn standard_library_suffix<'t>(&self, target: &'t Target) -> Option<&'t str> {
+        target
+            .tree
+            .names(self.dynload.as_ref()?)
+            .filter_map(|name| Some(&name[name.find(".cpython-")?..]))
+            .find(|suffix| suffix.ends_with(".so"))
     }
 }

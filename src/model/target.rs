@@ -119,15 +119,17 @@ pub(super) struct LoaderState {
 impl Target {
     /// A path as the user knows it.
     pub fn show(&self, path: &str) -> String {
-        match &self.scope.site {
-            Some(site)
-                if paths::below(path, &self.scope.root).is_some() || path == self.scope.root =>
-            {
-                Some(paths::relative(site, path))
-                    .filter(|shown| !shown.is_empty())
-                    .unwrap_or_else(|| ".".to_owned())
-            }
-            _ => path.to_owned(),
+        let Some(site) = &self.scope.site else {
+            return path.to_owned();
+        };
+        if paths::below(path, &self.scope.root).is_none() && path != self.scope.root {
+            return path.to_owned();
+        }
+        let relative = paths::relative(site, path);
+        if relative.is_empty() {
+            ".".to_owned()
+        } else {
+            relative
         }
     }
 
@@ -135,16 +137,20 @@ impl Target {
         self.packages.owner(path)
     }
 
-    /// The owner of any file of a Python package: of a source, that of the package that it lies in.
+    /// Like [`Self::owner`], but a Python source also belongs to the owner of the nearest `__init__.py` above it.
     pub fn package_of(&self, path: &str) -> Option<&Package> {
-        let folders = std::iter::successors(Some(paths::parent(path)), |own| {
-            (own.len() > 1).then(|| paths::parent(own))
-        });
-        let mut starts = folders
-            .filter(|_| path.ends_with(".py"))
-            .map(|folder| format!("{folder}/__init__.py"));
-        self.owner(path)
-            .or_else(|| starts.find_map(|start| self.owner(&start)))
+        let owner = self.owner(path);
+        if owner.is_some() || !path.ends_with(".py") {
+            return owner;
+        }
+        let mut folder = paths::parent(path);
+        loop {
+            let owner = self.owner(&format!("{folder}/__init__.py"));
+            if owner.is_some() || folder.len() <= 1 {
+                return owner;
+            }
+            folder = paths::parent(folder);
+        }
     }
 
     /// Whether one package owns both files.
@@ -154,7 +160,7 @@ impl Target {
             .is_some_and(|(a, b)| std::ptr::eq(a, b))
     }
 
-    /// Whether faults of this file alone are the user's business.
+    /// Whether the file lies in the scope, and belongs to no package that was only installed as a dependency.
     pub fn is_reviewed(&self, path: &str) -> bool {
         paths::below(path, &self.scope.root).is_some()
             && self.package_of(path).is_none_or(|package| package.reviewed)
