@@ -5,41 +5,52 @@ use std::collections::BTreeMap;
 use crate::base::paths;
 use crate::gap::{Assumption, AssumptionKind, Subject};
 use crate::interpret::Surroundings;
-use crate::interpret::shell::{self, ANY_COMMAND, Run, ShellContext, UNKNOWN};
-use crate::model::{LIBRARY_PATH, Target};
+use crate::interpret::shell::{self, ANY_COMMAND, Launch, Run, ShellContext, UNKNOWN};
+use crate::model::{LIBRARY_PATH, Target, USUAL_PATH};
 use crate::tree::Tree;
 
 pub type Variables = BTreeMap<String, String>;
 
 /// The shell keeps these for itself.
-const SHELLS_OWN: [&str; 4] = ["PWD", "OLDPWD", "SHLVL", "_"];
+const SHELL_VARIABLES: [&str; 4] = ["PWD", "OLDPWD", "SHLVL", "_"];
 
-struct Outside<'a>(&'a Tree, &'a Variables);
+/// What a shell finds when it starts.
+struct ShellSurroundings<'a> {
+    tree: &'a Tree,
+    variables: &'a Variables,
+}
 
-impl Surroundings for Outside<'_> {
+impl Surroundings for ShellSurroundings<'_> {
     fn files(&self) -> &Tree {
-        self.0
+        self.tree
     }
 
     fn variable(&self, name: &str) -> Option<&str> {
-        self.1
+        self.variables
             .get(name)
             .map(String::as_str)
             .filter(|value| !value.is_empty())
     }
 
     fn variable_names(&self) -> Vec<&str> {
-        self.1.keys().map(String::as_str).collect()
+        self.variables.keys().map(String::as_str).collect()
     }
 }
 
-fn in_system<T>(target: &Target, variables: &Variables, work: impl FnOnce(ShellContext) -> T) -> T {
+fn with_shell<T>(
+    target: &Target,
+    variables: &Variables,
+    work: impl FnOnce(ShellContext) -> T,
+) -> T {
     let mut variables = variables.clone();
     variables
         .entry("PATH".to_owned())
-        .or_insert_with(|| crate::model::USUAL_PATH.to_owned());
+        .or_insert_with(|| USUAL_PATH.to_owned());
     work(ShellContext {
-        surroundings: &Outside(&target.tree, &variables),
+        surroundings: &ShellSurroundings {
+            tree: &target.tree,
+            variables: &variables,
+        },
         programs: &target.catalog.programs,
         user: target.startup.user.as_ref(),
         machine: &target.arch.to_string(),
@@ -54,140 +65,129 @@ pub fn start(target: &Target, words: &[String]) -> Run {
 }
 
 pub fn start_with(target: &Target, variables: &Variables, words: &[String]) -> Run {
-    in_system(target, variables, |system| shell::start(system, words))
+    with_shell(target, variables, |context| shell::start(context, words))
 }
 
 /// Follows a script that is run within the container.
 pub fn run_script(target: &Target, path: &str) -> Run {
-    in_system(target, target.variables.all(), |system| {
-        shell::start(system, &[path.to_owned()])
-    })
+    start_with(target, target.variables.all(), &[path.to_owned()])
 }
 
-/// What `new` changes in the target's variables, as far as it is known, and whether LD_LIBRARY_PATH is known only in part.
-pub fn differences(target: &Target, new: &Variables) -> (Variables, bool) {
-    let old = |name: &str| {
-        target.variables.all().get(name).map_or(
-            if name == "PATH" {
-                crate::model::USUAL_PATH
-            } else {
-                ""
-            },
-            String::as_str,
-        )
-    };
-    let known = |(name, value): (&String, &String)| {
-        let parts: Vec<&str> = value
-            .split(':')
-            .filter(|part| !part.contains(UNKNOWN))
-            .collect();
-        (name.ends_with("PATH") || !value.contains(UNKNOWN))
-            .then(|| (name.clone(), parts.join(":")))
-    };
-    let unset = target
-        .variables
-        .all()
-        .keys()
-        .filter(|name| !new.contains_key(*name))
-        .map(|name| (name.clone(), String::new()));
-    let changed = new
-        .iter()
-        .filter_map(known)
-        .chain(unset)
-        .filter(|(name, value)| old(name) != value && !SHELLS_OWN.contains(&&**name));
-    (
-        changed.collect(),
-        new.get(LIBRARY_PATH)
-            .is_some_and(|list| list.contains(UNKNOWN)),
-    )
+/// How `new` differs from the target's variables, as far as it is known. An empty value unsets a variable.
+pub fn changed_variables(target: &Target, new: &Variables) -> Variables {
+    let old = target.variables.all();
+    let mut changed = Variables::new();
+    for (name, value) in new {
+        // Of a search path, the entries that are known are still of use.
+        if name.ends_with("PATH") || !value.contains(UNKNOWN) {
+            let entries: Vec<&str> = known_entries(value).collect();
+            changed.insert(name.clone(), entries.join(":"));
+        }
+    }
+    for name in old.keys().filter(|name| !new.contains_key(*name)) {
+        changed.insert(name.clone(), String::new());
+    }
+    changed.retain(|name, value| {
+        let default = if name == "PATH" { USUAL_PATH } else { "" };
+        let old_value = old.get(name).map_or(default, String::as_str);
+        old_value != value && !SHELL_VARIABLES.contains(&name.as_str())
+    });
+    changed
 }
 
-/// Gives every process the variables that `script` leaves, but for those that the user has `stated`.
-fn adopt(target: &mut Target, stated: &[&str], script: impl Fn(&Variables) -> Option<Variables>) {
-    let Some(left) = script(target.variables.all()) else {
+/// Whether LD_LIBRARY_PATH is known only in part.
+pub fn has_unknown_folders(variables: &Variables) -> bool {
+    variables
+        .get(LIBRARY_PATH)
+        .is_some_and(|list| list.contains(UNKNOWN))
+}
+
+/// The entries of a colon-separated list whose text could be worked out.
+pub fn known_entries(list: &str) -> impl Iterator<Item = &str> {
+    list.split(':').filter(|entry| !entry.contains(UNKNOWN))
+}
+
+/// Gives every process the variables that `script` leaves, except those that the user has `stated`.
+fn adopt_variables(
+    target: &mut Target,
+    stated: &[&str],
+    script: impl Fn(&Target, &Variables) -> Option<Variables>,
+) {
+    let Some(after) = script(target, target.variables.all()) else {
         return;
     };
-    let (mut changed, has_unknown_folders) = differences(target, &left);
+    let mut changed = changed_variables(target, &after);
     changed.retain(|name, _| !stated.contains(&name.as_str()));
-    let mut bare = target.variables.all().clone();
-    bare.remove(LIBRARY_PATH);
-    let own = script(&bare)
-        .and_then(|mut left| left.remove(LIBRARY_PATH))
-        .filter(|_| !stated.contains(&LIBRARY_PATH));
-    let folders = own
-        .iter()
-        .flat_map(|list| list.split(':'))
-        .filter(|folder| !folder.contains(UNKNOWN));
-    (
-        target.startup.scripted_folders,
-        target.startup.has_unknown_folders,
-    ) = (folders.map(str::to_owned).collect(), has_unknown_folders);
+
+    // A second run, without LD_LIBRARY_PATH, shows which of its entries come from the script.
+    let mut without_path = target.variables.all().clone();
+    without_path.remove(LIBRARY_PATH);
+    let scripted = script(target, &without_path).and_then(|mut after| after.remove(LIBRARY_PATH));
+    target.startup.scripted_folders = match scripted {
+        Some(list) if !stated.contains(&LIBRARY_PATH) => {
+            known_entries(&list).map(str::to_owned).collect()
+        }
+        _ => Vec::new(),
+    };
+    target.startup.has_unknown_folders = has_unknown_folders(&after);
+
     let mut edited = target.edit();
-    changed
-        .into_iter()
-        .for_each(|(name, value)| edited.set_variable(&name, value));
-    *target = edited.finish().0;
+    for (name, value) in changed {
+        edited.set_variable(&name, value);
+    }
+    (*target, _) = edited.finish();
 }
 
-/// An ENTRYPOINT that passes on to any command prepares every process of the image.
+/// Applies what the image's command does for every process: the variables that its ENTRYPOINT passes on to any
+/// command, and a run of `ldconfig`.
 pub fn enter(target: &mut Target) {
-    let words = [
-        &target.startup.command.words[..target.startup.command.entry_point],
-        &[ANY_COMMAND.to_owned()],
-    ]
-    .concat();
-    let before = target.clone();
-    let run = |variables: &Variables| {
-        in_system(&before, variables, |system| shell::start(system, &words))
-    };
-    let passed_on = |variables: &Variables| {
-        Some(
-            run(variables)
-                .launches
-                .into_iter()
-                .rfind(|own| own.program == ANY_COMMAND)?
-                .variables,
-        )
-    };
     if target.startup.command.entry_point > 0 {
-        adopt(target, &[], passed_on);
+        adopt_variables(target, &[], passed_on_by_entry_point);
     }
     let run = start(target, &target.startup.command.words);
-    let refreshes = |launch: &shell::Launch| {
-        paths::file_name(&launch.program) == "ldconfig"
-            && launch.arguments.iter().all(|own| own == "-v")
-    };
-    if target.startup.user.is_none() && run.launches.iter().any(refreshes) {
+    let is_root = target.startup.user.is_none();
+    if is_root && run.launches.iter().any(refreshes_cache) {
         let mut edited = target.edit();
         if edited.run_ldconfig().is_some() {
-            *target = edited.finish().0;
+            (*target, _) = edited.finish();
         }
     }
 }
 
+/// `None` where the ENTRYPOINT does not run the command that it is given.
+fn passed_on_by_entry_point(target: &Target, variables: &Variables) -> Option<Variables> {
+    let command = &target.startup.command;
+    let mut words = command.words[..command.entry_point].to_vec();
+    words.push(ANY_COMMAND.to_owned());
+    let mut launches = start_with(target, variables, &words).launches.into_iter();
+    let launch = launches.rfind(|launch| launch.program == ANY_COMMAND)?;
+    Some(launch.variables)
+}
+
+fn refreshes_cache(launch: &Launch) -> bool {
+    paths::file_name(&launch.program) == "ldconfig"
+        && launch.arguments.iter().all(|argument| argument == "-v")
+}
+
 /// Runs a conda environment's `activate.d`.
 pub fn activate(target: &mut Target, stated: &[&str]) {
-    let before = target.clone();
-    let run = |variables: &Variables| {
-        in_system(&before, variables, |system| {
-            shell::activate(system, &before.scope.root)
-        })
-    };
-    if !target
-        .tree
-        .is_folder(&format!("{}/etc/conda/activate.d", target.scope.root))
-    {
+    let scripts = format!("{}/etc/conda/activate.d", target.scope.root);
+    if !target.tree.is_folder(&scripts) {
         return;
     }
-    adopt(target, stated, |variables| Some(run(variables).0));
-    if !target.startup.scripted_folders.is_empty() {
-        target
-            .provenance
-            .assumptions
-            .retain(|assumption| assumption.kind != AssumptionKind::NoLibraryPath);
-        target.provenance.assumptions.push(Assumption::new(
+    adopt_variables(target, stated, |target, variables| {
+        let (exported, _gaps) = with_shell(target, variables, |context| {
+            shell::activate(context, &target.scope.root)
+        });
+        Some(exported)
+    });
+    let folders = &target.startup.scripted_folders;
+    if !folders.is_empty() {
+        let assumptions = &mut target.provenance.assumptions;
+        assumptions.retain(|assumption| assumption.kind != AssumptionKind::NoLibraryPath);
+        assumptions.push(Assumption::new(
             AssumptionKind::Activated,
-            Subject::all_named(&target.startup.scripted_folders),
+            Subject::all_named(folders),
         ));
     }
 }

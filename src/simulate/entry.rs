@@ -9,6 +9,7 @@ use crate::base::text::Name;
 use crate::model::{Manager, PythonId, Target};
 use crate::tree::{EXECUTE, READ, User};
 
+/// One process to simulate: its host starts, imports its `imports`, and then opens its `opens`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct EntryPoint {
     pub name: Name,
@@ -19,7 +20,7 @@ pub struct EntryPoint {
     /// What the host has opened by path before any of the opens.
     pub preloads: Vec<String>,
     pub setting: Option<Arc<Setting>>,
-    /// The image's own command ends in it.
+    /// It is the process that the image's command ends with.
     pub is_command: bool,
 }
 
@@ -29,17 +30,18 @@ pub struct Setting {
     /// An empty value unsets the variable.
     pub variables: BTreeMap<String, String>,
     pub folder: Option<String>,
-    /// Where the script has switched to another, or changed owners or modes.
+    /// Set where the script has switched to another user, or has changed owners or modes.
     pub user: Option<User>,
     /// LD_LIBRARY_PATH may have further entries, which cannot be worked out.
     pub has_unknown_folders: bool,
 }
 
-/// How much an entry point matters to whoever ships the target.
+/// How close an entry point is to what the target is shipped for, from the farthest to the closest.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Priority {
     /// A library of a system package that nothing loads.
     UnusedSystem,
+    /// Any other library that nothing loads.
     Unused,
     SystemProgram,
     #[default]
@@ -47,6 +49,7 @@ pub enum Priority {
     Command,
 }
 
+/// The executable of a simulated process.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Host {
     Program(Name),
@@ -62,7 +65,7 @@ pub enum Focus {
     Process,
     /// The opens alone. The host and its imports have an entry point of their own.
     Opens,
-    /// The same, but those that it fully relies on stay open for the next.
+    /// Like `Opens`, but the files that it fully relies on stay open for the next ones.
     Series,
 }
 
@@ -86,17 +89,17 @@ pub enum Purpose {
     PublicLibrary,
     /// Another extension module, which the package's import does not load.
     OtherModule,
-    /// It is imported or preloaded on the way to such a module.
+    /// It is imported or preloaded on the way to an `OtherModule`.
     LeadsToModule,
     /// A library that no process loads.
     UnusedLibrary,
-    /// The same in a package that opens others of its libraries.
+    /// An unused library of a package that opens others of its libraries.
     NotPicked,
-    /// The same where the package opens another build of this one.
+    /// An unused library of a package that opens another build of it.
     OtherBuild,
     /// A plugin whose host is not installed, or a file that its package does not offer.
     WithoutHost,
-    /// Native code opens it, on which the entry point relies this far.
+    /// Native code opens it. The entry point relies on that code this far.
     Plugin(Reliance),
 }
 
@@ -113,6 +116,7 @@ impl Purpose {
     }
 }
 
+/// How many of the uses of an entry point need a piece of code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Reliance {
     /// It is there for a feature that may never be used.
@@ -124,16 +128,15 @@ pub enum Reliance {
 
 impl EntryPoint {
     pub fn new(name: Name, host: Host, subject: Focus) -> Self {
-        let (imports, opens, preloads, setting, is_command) = Default::default();
         Self {
             name,
             host,
-            imports,
-            opens,
+            imports: Vec::new(),
+            opens: Vec::new(),
             subject,
-            preloads,
-            setting,
-            is_command,
+            preloads: Vec::new(),
+            setting: None,
+            is_command: false,
         }
     }
 
@@ -146,14 +149,10 @@ impl EntryPoint {
     }
 
     pub fn import(python: PythonId, modules: &[&str]) -> Self {
-        let own = Self::new(
-            format!("import {}", modules.join(", ")).into(),
-            Host::Python(python),
-            Focus::Process,
-        );
+        let name = format!("import {}", modules.join(", "));
         Self {
             imports: modules.iter().map(|module| (*module).to_owned()).collect(),
-            ..own
+            ..Self::new(name.into(), Host::Python(python), Focus::Process)
         }
     }
 
@@ -161,43 +160,40 @@ impl EntryPoint {
     fn file(&self) -> Option<&str> {
         match &self.host {
             Host::Program(path) if !self.is_hosted() => Some(path),
-            _ => self
-                .opens
-                .first()
-                .filter(|_| self.imports.is_empty())
-                .map(|open| &*open.path),
+            _ if self.imports.is_empty() => Some(&self.opens.first()?.path),
+            _ => None,
         }
     }
 
-    /// The image's user. What that user cannot start is there for root, which is `None`.
+    /// Whom the process runs as; `None` is root. A file that the image's user cannot start is taken to be for root.
     pub fn user<'t>(&'t self, target: &'t Target) -> Option<&'t User> {
-        let wanted = if self.is_hosted() { READ } else { EXECUTE };
-        let user = self
+        let switched = self
             .setting
             .as_ref()
-            .and_then(|own| own.user.as_ref())
-            .or(target.startup.user.as_ref());
-        user.filter(|user| {
-            self.file()
-                .is_none_or(|file| target.tree.obstacle(user, file, wanted).is_none())
-        })
+            .and_then(|setting| setting.user.as_ref());
+        let user = switched.or(target.startup.user.as_ref())?;
+        let permission = if self.is_hosted() { READ } else { EXECUTE };
+        let obstacle = self
+            .file()
+            .and_then(|file| target.tree.obstacle(user, file, permission));
+        if obstacle.is_some() { None } else { Some(user) }
     }
 
     pub fn priority(&self, target: &Target) -> Priority {
-        let is_system = self
-            .file()
-            .and_then(|file| target.owner(file))
-            .is_some_and(|own| own.manager == Manager::System);
-        match (self.subject == Focus::Opens, is_system) {
-            _ if self.is_command => Priority::Command,
-            (false, false) => Priority::Application,
-            (false, true) => Priority::SystemProgram,
-            (true, false) => Priority::Unused,
-            (true, true) => Priority::UnusedSystem,
+        if self.is_command {
+            return Priority::Command;
+        }
+        let owner = self.file().and_then(|file| target.owner(file));
+        let is_system = owner.is_some_and(|package| package.manager == Manager::System);
+        match self.subject {
+            Focus::Opens if is_system => Priority::UnusedSystem,
+            Focus::Opens => Priority::Unused,
+            Focus::Process | Focus::Series if is_system => Priority::SystemProgram,
+            Focus::Process | Focus::Series => Priority::Application,
         }
     }
 
-    /// Whether its host only sets the stage for its opens.
+    /// Whether it is there to test its opens, and not its host.
     pub fn is_hosted(&self) -> bool {
         self.subject != Focus::Process
     }

@@ -60,6 +60,7 @@ impl ImportFailure {
         Self::against_numpy(process, python, object)
     }
 
+    /// The failure of a module that was built for other releases of NumPy than the installed one.
     pub(super) fn against_numpy(
         process: &Process,
         python: &Python,
@@ -67,17 +68,21 @@ impl ImportFailure {
     ) -> Option<Self> {
         let target = process.target;
         let elf = &process.objects[object].elf;
-        let numpy = Some(&target.catalog.numpy).filter(|numpy| numpy.is_needed_by(elf))?;
-        let mut starts = python
+        let numpy = &target.catalog.numpy;
+        if !numpy.is_needed_by(elf) {
+            return None;
+        }
+        let installed = python
             .sites
             .iter()
-            .map(|site| format!("{site}/{}/__init__.py", numpy.package));
-        let installed = starts.find(|start| target.tree.file(start).is_some())?;
+            .map(|site| format!("{site}/{}/__init__.py", numpy.package))
+            .find(|path| target.tree.file(path).is_some())?;
         // Debian puts an epoch before the release.
         let release = text::numbers(target.owner(&installed)?.version.rsplit(':').next()?);
-        let bound = numpy
-            .bound_broken_by(elf, &release)
-            .filter(|_| !release.is_empty())?;
+        if release.is_empty() {
+            return None;
+        }
+        let bound = numpy.bound_broken_by(elf, &release)?;
         Some(Self::NumPy {
             installed,
             bound,
@@ -89,27 +94,28 @@ impl ImportFailure {
 /// The name of a module's `PyInit` or `PyModExport` function.
 pub fn init_function(hook: &str, module: &str) -> String {
     let name = module.rsplit('.').next().unwrap_or_default();
-    match (!name.is_ascii()).then(|| punycode::encode(name)) {
-        Some(Ok(encoded)) => format!("{hook}U_{}", encoded.replace('-', "_")),
-        _ => format!("{hook}_{}", name.replace('-', "_")),
+    if !name.is_ascii()
+        && let Ok(encoded) = punycode::encode(name)
+    {
+        return format!("{hook}U_{}", encoded.replace('-', "_"));
     }
+    format!("{hook}_{}", name.replace('-', "_"))
 }
 
 fn has_init_function(process: &Process, python: Version, module: &str, object: ObjectId) -> bool {
     const FIRST_WITH_EXPORT_HOOK: u32 = 15;
-    let hooks = std::iter::once("PyInit")
-        .chain((python.minor >= FIRST_WITH_EXPORT_HOOK).then_some("PyModExport"));
+    let hooks: &[&str] = if python.minor >= FIRST_WITH_EXPORT_HOOK {
+        &["PyInit", "PyModExport"]
+    } else {
+        &["PyInit"]
+    };
     // A module may be registered under another name than that of its file, by which it is initialised.
-    let file = paths::file_name(&process.objects[object].path)
-        .split('.')
-        .next()
-        .unwrap_or_default();
-    let functions: Vec<String> = hooks
-        .flat_map(|hook| [module, file].map(|name| init_function(hook, name)))
-        .collect();
-    functions
+    let file_name = paths::file_name(&process.objects[object].path);
+    let file_stem = file_name.split('.').next().unwrap_or_default();
+    hooks
         .iter()
-        .any(|function| process.dlsym(Some(object), function))
+        .flat_map(|hook| [module, file_stem].map(|name| init_function(hook, name)))
+        .any(|function| process.dlsym(Some(object), &function))
 }
 
 #[cfg(test)]
@@ -117,7 +123,7 @@ mod tests {
     use super::init_function;
 
     #[test]
-    fn names_beyond_ascii_are_spelt_in_punycode() {
+    fn names_beyond_ascii_are_written_in_punycode() {
         assert_eq!(init_function("PyInit", "geo._fast"), "PyInit__fast");
         assert_eq!(
             init_function("PyInit", "geo.lančmít"),

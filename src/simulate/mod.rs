@@ -1,4 +1,7 @@
 //! Chooses the entry points, and runs each into a trace.
+//!
+//! This stage only states facts: why each load is made ([`Purpose`]), what it is for ([`Role`]), and what the code
+//! does when it fails. How much a failure weighs is for `judge` to say.
 
 mod command;
 mod edges;

@@ -12,7 +12,6 @@ use crate::elf::{Elf, Libc};
 use crate::interpret::python::SharedImports;
 use crate::loader::{self, Backing, Outcome, Process};
 use crate::model::{PythonId, Target};
-use crate::python::Version;
 
 /// A target, with what its processes share.
 #[derive(Clone, Copy)]
@@ -26,97 +25,93 @@ impl<'t> SimulatorView<'t> {
     /// An interpreter that has imported nothing.
     pub fn start_python(self, python: PythonId) -> Option<Recorder<'t>> {
         let (process, start) = self.start(&EntryPoint::import(python, &[]))?;
-        let recorder = Recorder::new(
-            process,
-            start,
-            Context::followed(Role::Setup, Purpose::EntryPoint),
-        );
-        Some(Recorder {
-            python: Some(&self.target.pythons[python]),
-            ..recorder
-        })
+        let context = Context::followed(Role::Setup, Purpose::EntryPoint);
+        let mut recorder = Recorder::new(process, start, context);
+        recorder.python = Some(&self.target.pythons[python]);
+        Some(recorder)
     }
 
+    /// Loads the entry point's host. `None` where the target has no loader for it.
     pub fn start(self, entry: &EntryPoint) -> Option<(Process<'t>, Outcome)> {
         let target = self.target;
-        let path = match &entry.host {
-            Host::Program(path) => Some(&**path),
-            Host::Python(python) => target.pythons[*python].executable.as_deref(),
-            Host::Bare(_) => None,
-        };
-        let real = path.and_then(|path| {
-            let found = target.tree.resolve(path).ok()?;
-            let file = found.node.file()?;
-            Some((found.path, file.elf()?.clone(), Backing::File(file.clone())))
-        });
-        let system = match real
+        let installed = MainProgram::installed(target, &entry.host);
+        let interpreter = installed
             .as_ref()
-            .and_then(|(_, elf, _)| elf.interpreter.as_ref())
-        {
+            .and_then(|program| program.elf.interpreter.as_ref());
+        let system = match interpreter {
             Some(interpreter) => target.loaders().system(interpreter)?,
             None => target.loaders().usual_system(libc_of(target, entry))?,
         };
-        let (path, elf, backing) = real.unwrap_or_else(|| match entry.host {
-            Host::Python(python) => {
-                let has = |name: &&str| {
-                    target.machine.promise.is_some() || !target.binaries.named(name).is_empty()
-                };
-                let needed: Vec<&str> = ["libm.so.6", "libdl.so.2", "libpthread.so.0", "libc.so.6"]
-                    .into_iter()
-                    .filter(has)
-                    .collect();
-                stand_in(
-                    "python",
-                    &needed,
-                    &["Py*", "_Py*", "PY_*"],
-                    Some(target.pythons[python].version),
-                )
-            }
-            _ => stand_in("program", &["libc.so.6"], &[], None),
-        });
+        let program = installed.unwrap_or_else(|| MainProgram::stand_in_for(target, &entry.host));
         Some(Process::start(
             target,
             self.loader,
             (system, entry.user(target).cloned().map(Arc::new)),
-            (&path, elf, backing),
+            (&program.path, program.elf, program.backing),
         ))
     }
 }
 
-/// The C library that the entry point's own files are built for.
+/// The C library that the wheels are tagged for, or else the one that the entry point's files are built for.
 fn libc_of(target: &Target, entry: &EntryPoint) -> Option<Libc> {
-    let own = || {
-        entry
-            .opens
-            .iter()
-            .find_map(|open| target.tree.file(&open.path)?.elf()?.libc())
-    };
-    target
-        .machine
-        .promise
-        .as_ref()
-        .map(|baseline| baseline.libc)
-        .or_else(own)
+    if let Some(promise) = &target.machine.promise {
+        return Some(promise.libc);
+    }
+    entry
+        .opens
+        .iter()
+        .find_map(|open| target.tree.file(&open.path)?.elf()?.libc())
 }
 
-fn stand_in(
-    name: &str,
-    needed: &[&str],
-    symbols: &[&str],
-    python: Option<Version>,
-) -> (String, Arc<Elf>, Backing) {
-    let elf = Elf {
-        needed: needed.iter().map(|name| (*name).into()).collect(),
-        ..Elf::default()
-    };
-    let promised = Promised {
-        symbols: symbols.iter().copied().collect(),
-        python,
-        ..Promised::default()
-    };
-    (
-        format!("(system)/{name}"),
-        Arc::new(elf),
-        Backing::Promised(Arc::new(promised)),
-    )
+/// The first object of a process.
+struct MainProgram {
+    path: String,
+    elf: Arc<Elf>,
+    backing: Backing,
+}
+
+impl MainProgram {
+    fn installed(target: &Target, host: &Host) -> Option<Self> {
+        let path = match host {
+            Host::Program(path) => &**path,
+            Host::Python(python) => target.pythons[*python].executable.as_deref()?,
+            Host::Bare(_) => return None,
+        };
+        let found = target.tree.resolve(path).ok()?;
+        let file = found.node.file()?;
+        Some(Self {
+            elf: file.elf()?.clone(),
+            backing: Backing::File(file.clone()),
+            path: found.path,
+        })
+    }
+
+    /// For a host that has no file: a Python that exports the C API, or a program that needs only the C library.
+    fn stand_in_for(target: &Target, host: &Host) -> Self {
+        let Host::Python(python) = host else {
+            return Self::stand_in("program", &["libc.so.6"], Promised::default());
+        };
+        let mut needed = vec!["libm.so.6", "libdl.so.2", "libpthread.so.0", "libc.so.6"];
+        if target.machine.promise.is_none() {
+            needed.retain(|name| !target.binaries.named(name).is_empty());
+        }
+        let exports = Promised {
+            symbols: ["Py*", "_Py*", "PY_*"].into_iter().collect(),
+            python: Some(target.pythons[*python].version),
+            ..Promised::default()
+        };
+        Self::stand_in("python", &needed, exports)
+    }
+
+    fn stand_in(name: &str, needed: &[&str], exports: Promised) -> Self {
+        let elf = Elf {
+            needed: needed.iter().map(|name| (*name).into()).collect(),
+            ..Elf::default()
+        };
+        Self {
+            path: format!("(system)/{name}"),
+            elf: Arc::new(elf),
+            backing: Backing::Promised(Arc::new(exports)),
+        }
+    }
 }

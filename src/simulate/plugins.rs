@@ -6,16 +6,26 @@ use rustc_hash::FxHashMap;
 
 use super::edges::{Edge, Edges};
 use super::entry::{EntryPoint, Purpose, Reliance};
+use super::plugin_lists;
 use super::recorder::{Dlopen, Recorder};
 use super::trace::{self, Action, Context, Evidence, Role};
 use crate::base::text::Name;
 use crate::elf::Elf;
-use crate::loader::{Mode, ObjectId};
+use crate::loader::{Mode, Object, ObjectId};
+use crate::model::Target;
 
 pub struct Explorer<'t> {
     edges: &'t Edges,
-    /// The files whose calls have been made, by `$ORIGIN`, and the most that the process has relied on them.
-    explored: FxHashMap<(*const Elf, Name), Option<Reliance>>,
+    /// The files whose calls have been made, and the most that the process has relied on each.
+    explored: FxHashMap<CallerKey, Reliance>,
+}
+
+/// A file as a caller of `dlopen`. Under another `$ORIGIN` its searches lead elsewhere.
+#[derive(PartialEq, Eq, Hash)]
+struct CallerKey {
+    /// An `ObjectId` would not do, since a file gets a new one each time that it is loaded again.
+    elf: *const Elf,
+    origin: Name,
 }
 
 /// How far the entry point relies on `object`. A guard around a load that has succeeded catches nothing that comes later.
@@ -38,46 +48,32 @@ impl<'t> Explorer<'t> {
 
     /// Makes the calls of every live object from `first` on.
     ///
-    /// What a note requires is opened for good. Any other plugin is opened only on some paths through the code, so it
-    /// is forgotten again: another caller must not find its library loaded by that luck.
+    /// What a note requires stays open. Any other plugin is opened only on some paths through the code, so it is
+    /// unloaded again: another caller must not find its library loaded by that luck.
     pub fn explore(&mut self, recorder: &mut Recorder, first: ObjectId) {
-        let is_for_good =
-            |edge: &&Edge| edge.evidence == Evidence::Note && edge.role == Role::Required;
-        let (mut callers, mut id) = (Vec::new(), first);
+        let target = recorder.process.target;
+        let mut callers = Vec::new();
+        let mut id = first;
+        // The list of objects grows with the plugins that stay open.
         while let Some(object) = recorder.process.objects.get(id) {
-            let elf = &object.elf;
-            let may_open =
-                !(elf.declared.is_empty() && elf.mentions.is_empty() && elf.marks.is_empty())
-                    || super::plugin_lists::may_apply(recorder.process.target, object);
-            if may_open && object.is_live() && self.is_unexplored(recorder, id) {
-                let edges = self.edges.of(recorder.process.target, object);
-                edges
-                    .iter()
-                    .filter(is_for_good)
-                    .for_each(|edge| open_plugin(recorder, id, edge));
+            if may_open_plugins(target, object)
+                && object.is_live()
+                && self.mark_explored(recorder, id)
+            {
+                let edges = self.edges.of(target, object);
+                for edge in edges.iter().filter(|edge| stays_open(edge)) {
+                    open_plugin(recorder, id, edge);
+                }
                 callers.push((id, edges));
             }
             id += 1;
         }
         for (caller, edges) in callers {
-            let is_needed =
-                |edge: &&Edge| context(edge, Reliance::Full).reliance() == Reliance::Full;
-            let (needed, others): (Vec<&Edge>, Vec<&Edge>) = edges
-                .iter()
-                .filter(|edge| !is_for_good(edge))
-                .partition(is_needed);
-            let before = recorder.process.checkpoint();
-            self.open_together(recorder, caller, &needed);
-            for edge in others {
-                let without_it = recorder.process.checkpoint();
-                self.open_together(recorder, caller, &[edge]);
-                recorder.process.rewind(without_it);
-            }
-            recorder.process.rewind(before);
+            self.open_temporarily(recorder, caller, &edges);
         }
     }
 
-    /// Opens one of the entry point's files, lets it open its plugins, and forgets it again.
+    /// Opens one of the entry point's files, lets it open its plugins, and unloads it again.
     pub fn open_alone(&mut self, recorder: &mut Recorder, entry: &EntryPoint, index: usize) {
         let before = recorder.process.checkpoint();
         recorder.open_file(entry, index);
@@ -87,46 +83,85 @@ impl<'t> Explorer<'t> {
 
     /// Opens the files in order. Those that the entry point relies on stay; the others are tried after them.
     pub fn open_series(&mut self, recorder: &mut Recorder, entry: &EntryPoint) {
-        let (first, kept) = (
-            recorder.process.objects.next_idx(),
-            entry
-                .opens
-                .partition_point(|own| own.purpose.reliance() == Reliance::Full),
-        );
-        (0..kept).for_each(|index| _ = recorder.open_file(entry, index));
+        let first = recorder.process.objects.next_idx();
+        let kept = entry
+            .opens
+            .partition_point(|open| open.purpose.reliance() == Reliance::Full);
+        for index in 0..kept {
+            recorder.open_file(entry, index);
+        }
         self.explore(recorder, first);
-        for index in kept..entry.opens.len() {
-            if !recorder
+        for (index, open) in entry.opens.iter().enumerate().skip(kept) {
+            let was_loaded = recorder
                 .process
                 .objects
                 .iter()
-                .any(|object| object.path == entry.opens[index].path)
-            {
+                .any(|object| object.path == open.path);
+            if !was_loaded {
                 self.open_alone(recorder, entry, index);
             }
         }
     }
 
-    /// Whether its calls are still to be made: a file counts anew under another `$ORIGIN`, or where it is relied on more.
-    fn is_unexplored(&mut self, recorder: &Recorder, id: ObjectId) -> bool {
-        let (object, now) = (
-            &recorder.process.objects[id],
-            Some(reliance_on(recorder, id)),
-        );
-        let known = self
+    /// Returns whether the object's calls are still to be made. They are made again where it is now relied on more.
+    fn mark_explored(&mut self, recorder: &Recorder, id: ObjectId) -> bool {
+        let object = &recorder.process.objects[id];
+        let key = CallerKey {
+            elf: Arc::as_ptr(&object.elf),
+            origin: object.origin.clone(),
+        };
+        let reliance = reliance_on(recorder, id);
+        if self
             .explored
-            .entry((Arc::as_ptr(&object.elf), object.origin.clone()))
-            .or_default();
-        now > std::mem::replace(known, now.max(*known))
+            .get(&key)
+            .is_some_and(|earlier| *earlier >= reliance)
+        {
+            return false;
+        }
+        self.explored.insert(key, reliance);
+        true
+    }
+
+    /// Opens the plugins that the caller needs all at once, and each of the others alone on top of them.
+    fn open_temporarily(&mut self, recorder: &mut Recorder, caller: ObjectId, edges: &[Edge]) {
+        let (needed, others): (Vec<&Edge>, Vec<&Edge>) = edges
+            .iter()
+            .filter(|edge| !stays_open(edge))
+            .partition(|edge| is_needed_by_caller(edge));
+        let before = recorder.process.checkpoint();
+        self.open_together(recorder, caller, &needed);
+        for edge in others {
+            let without_it = recorder.process.checkpoint();
+            self.open_together(recorder, caller, &[edge]);
+            recorder.process.rewind(without_it);
+        }
+        recorder.process.rewind(before);
     }
 
     fn open_together(&mut self, recorder: &mut Recorder, caller: ObjectId, edges: &[&Edge]) {
         let first = recorder.process.objects.next_idx();
-        edges
-            .iter()
-            .for_each(|edge| open_plugin(recorder, caller, edge));
+        for edge in edges {
+            open_plugin(recorder, caller, edge);
+        }
         self.explore(recorder, first);
     }
+}
+
+/// A cheap test that rules out most files.
+fn may_open_plugins(target: &Target, object: &Object) -> bool {
+    let elf = &object.elf;
+    !elf.declared.is_empty()
+        || !elf.mentions.is_empty()
+        || !elf.marks.is_empty()
+        || plugin_lists::may_apply(target, object)
+}
+
+fn stays_open(edge: &Edge) -> bool {
+    edge.evidence == Evidence::Note && edge.role == Role::Required
+}
+
+fn is_needed_by_caller(edge: &Edge) -> bool {
+    context(edge, Reliance::Full).reliance() == Reliance::Full
 }
 
 fn context(edge: &Edge, caller: Reliance) -> Context {
@@ -138,18 +173,17 @@ fn context(edge: &Edge, caller: Reliance) -> Context {
 
 fn open_plugin(recorder: &mut Recorder, caller: ObjectId, edge: &Edge) {
     // Only a note says how its plugin is bound. For the others, the flags that fail least are taken.
-    let global = matches!(edge.evidence, Evidence::Catalog | Evidence::CatalogGuess);
     let mode = Mode {
         lazy: edge.evidence != Evidence::Note,
-        global,
+        global: matches!(edge.evidence, Evidence::Catalog | Evidence::CatalogGuess),
         ..Mode::default()
     };
     let context = context(edge, reliance_on(recorder, caller));
-    let caller = edge
-        .by_libc
-        .then(|| recorder.process.loaded("libc.so.6"))
-        .flatten()
-        .unwrap_or(caller);
+    let caller = if edge.by_libc {
+        recorder.process.loaded("libc.so.6").unwrap_or(caller)
+    } else {
+        caller
+    };
     recorder.dlopen(Dlopen {
         action: Action::Plugin,
         context,

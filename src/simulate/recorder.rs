@@ -19,7 +19,7 @@ pub struct Recorder<'t> {
     pub assumptions: Vec<Assumption>,
     pub gaps: Vec<MetGap>,
     pub sources: Vec<Name>,
-    /// The entry point's open that is under way.
+    /// The index of the entry point's open that is under way.
     pub open: Option<usize>,
     /// The interpreter, where the process is one.
     pub python: Option<&'t Python>,
@@ -30,7 +30,9 @@ pub struct Recorder<'t> {
 pub struct Mark {
     pub process: Checkpoint,
     pub first_step: StepId,
-    lengths: [usize; 3],
+    assumption_count: usize,
+    gap_count: usize,
+    source_count: usize,
 }
 
 /// One `dlopen`, with the names that it tries in turn.
@@ -58,56 +60,42 @@ impl<'t> Recorder<'t> {
             import_failure: None,
             raised: None,
         };
-        let (assumptions, gaps, sources) = Default::default();
         Self {
             process,
             steps: vec![start].into(),
-            assumptions,
-            gaps,
-            sources,
+            assumptions: Vec::new(),
+            gaps: Vec::new(),
+            sources: Vec::new(),
             open: None,
             python: None,
         }
     }
 
-    pub fn dlopen(
-        &mut self,
-        Dlopen {
-            action,
-            context,
-            caller,
-            names,
-            mode,
-            goes_on,
-        }: Dlopen,
-    ) -> StepId {
-        let step = self.step(action, context);
-        let mut outcomes = Vec::new();
-        for name in names {
+    /// Tries the names until one loads or the process aborts, and records that as one step.
+    pub fn dlopen(&mut self, call: Dlopen) -> StepId {
+        let mut step = self.new_step(call.action, call.context);
+        step.caller = call.caller;
+        step.names = call.names.to_vec();
+        step.mode = call.mode;
+        for name in call.names {
             let before = self.process.checkpoint();
-            let outcome = self.process.dlopen(caller, name, mode);
-            let (failed, aborts) = (outcome.failed, outcome.aborts);
-            outcomes.push(outcome);
-            if failed && !goes_on {
+            let outcome = self.process.dlopen(call.caller, name, call.mode);
+            if outcome.failed && !call.goes_on {
                 self.process.unload(before);
             }
-            if !failed || aborts {
+            let is_last = !outcome.failed || outcome.aborts;
+            step.outcomes.push(outcome);
+            if is_last {
                 break;
             }
         }
-        let import_failure = outcomes
-            .last()
-            .and_then(|last| self.import_failure(&step.action, context, last));
-        self.steps.push(Step {
-            caller,
-            names: names.to_vec(),
-            mode,
-            outcomes,
-            import_failure,
-            ..step
-        })
+        if let Some(last) = step.outcomes.last() {
+            step.import_failure = self.import_failure(&step.action, step.context, last);
+        }
+        self.steps.push(step)
     }
 
+    /// What Python itself objects to, if the step is the import of an extension module.
     fn import_failure(
         &self,
         action: &Action,
@@ -118,16 +106,20 @@ impl<'t> Recorder<'t> {
             return None;
         };
         let object = outcome.object?;
-        // A library that is not found hides no fault of the module itself, but it may hold the init function.
+        // After a failed load the init function cannot be looked for, since it may be in a library that was not found.
+        // The module's own needs of NumPy can still be read.
         if outcome.failed {
             return ImportFailure::against_numpy(&self.process, self.python?, object);
         }
+        let failure = ImportFailure::after_load(&self.process, self.python?, module, object)?;
         // A file that no code was seen to import, and that initialises another module, may be a module's library.
-        let is_guess = self.open.is_some()
+        let may_be_library = self.open.is_some()
             && context.caller.reliance() != Reliance::Full
             && self.process.objects[object].elf.python_module;
-        ImportFailure::after_load(&self.process, self.python?, module, object)
-            .filter(|failure| !(is_guess && *failure == ImportFailure::NoInitFunction))
+        if may_be_library && failure == ImportFailure::NoInitFunction {
+            return None;
+        }
+        Some(failure)
     }
 
     /// Opens one of the entry point's files with RTLD_NOW, or in a series with RTLD_LAZY.
@@ -159,7 +151,7 @@ impl<'t> Recorder<'t> {
         self.steps.push(Step {
             outcomes,
             import_failure: Some(failure),
-            ..self.step(action, context)
+            ..self.new_step(action, context)
         })
     }
 
@@ -176,95 +168,81 @@ impl<'t> Recorder<'t> {
             caller,
             names: vec![name.to_owned()],
             outcomes,
-            ..self.step(action, context)
+            ..self.new_step(action, context)
         })
     }
 
-    fn step(&self, action: Action, context: Context) -> Step {
-        let (names, mode, outcomes, import_failure, raised) = Default::default();
-        let (caller, after, open) = (ObjectId::PROGRAM, self.last_standing(), self.open);
+    /// A step of the program that has loaded nothing yet.
+    fn new_step(&self, action: Action, context: Context) -> Step {
         Step {
             action,
             context,
-            caller,
-            names,
-            mode,
-            after,
-            outcomes,
-            open,
-            import_failure,
-            raised,
+            caller: ObjectId::PROGRAM,
+            names: Vec::new(),
+            mode: Mode::default(),
+            after: self.last_live_step(),
+            outcomes: Vec::new(),
+            open: self.open,
+            import_failure: None,
+            raised: None,
         }
     }
 
     pub fn mark(&self) -> Mark {
-        let lengths = [self.assumptions.len(), self.gaps.len(), self.sources.len()];
         Mark {
             process: self.process.checkpoint(),
             first_step: self.steps.next_idx(),
-            lengths,
+            assumption_count: self.assumptions.len(),
+            gap_count: self.gaps.len(),
+            source_count: self.sources.len(),
         }
     }
 
     /// Returns to `mark`, and drops the record of what came since.
-    pub fn erase(
-        &mut self,
-        Mark {
-            process,
-            first_step,
-            lengths: [assumptions, gaps, sources],
-        }: Mark,
-    ) {
-        self.process.erase(process);
-        self.steps.truncate(first_step.index());
-        self.assumptions.truncate(assumptions);
-        self.gaps.truncate(gaps);
-        self.sources.truncate(sources);
+    pub fn erase(&mut self, mark: Mark) {
+        self.process.erase(mark.process);
+        self.steps.truncate(mark.first_step.index());
+        self.assumptions.truncate(mark.assumption_count);
+        self.gaps.truncate(mark.gap_count);
+        self.sources.truncate(mark.source_count);
     }
 
     /// The last step that mapped a file which is still loaded.
-    fn last_standing(&self) -> Option<StepId> {
-        let stands = |step: &Step| {
-            let (Some(last), true) = (step.outcomes.last(), step.action != Action::Start) else {
-                return false;
-            };
-            let root = last.object.map(|id| &self.process.objects[id]);
-            root.is_some_and(|root| root.is_live() && root.load == Some(last.loads.start))
+    fn last_live_step(&self) -> Option<StepId> {
+        let mut id = self.steps.last_idx();
+        while !self.mapped_a_live_file(&self.steps[id]) {
+            id = self.steps[id].after?;
+        }
+        Some(id)
+    }
+
+    /// False too for the start of the program, and for a step that found its file loaded already.
+    fn mapped_a_live_file(&self, step: &Step) -> bool {
+        if step.action == Action::Start {
+            return false;
+        }
+        let Some(outcome) = step.outcomes.last() else {
+            return false;
         };
-        std::iter::successors(Some(self.steps.last_idx()), |id| self.steps[*id].after)
-            .find(|id| stands(&self.steps[*id]))
+        let object = outcome.object.map(|id| &self.process.objects[id]);
+        object.is_some_and(|object| object.is_live() && object.load == Some(outcome.loads.start))
     }
 
     pub fn finish(self, entry: Arc<EntryPoint>) -> Trace {
-        let priority = entry.priority(self.process.target);
-        let Self {
-            process:
-                Process {
-                    system,
-                    mut objects,
-                    mut loads,
-                    ..
-                },
-            steps,
-            assumptions,
-            gaps,
-            sources,
-            ..
-        } = self;
-        objects.shrink_to_fit();
-        loads.shrink_to_fit();
-        let (system, footprint) = (Some(system), Footprint::default());
+        let mut process = self.process;
+        process.objects.shrink_to_fit();
+        process.loads.shrink_to_fit();
         Trace {
+            priority: entry.priority(process.target),
             entry,
-            priority,
-            system,
-            objects,
-            loads,
-            steps,
-            assumptions,
-            gaps,
-            sources,
-            footprint,
+            system: Some(process.system),
+            objects: process.objects,
+            loads: process.loads,
+            steps: self.steps,
+            assumptions: self.assumptions,
+            gaps: self.gaps,
+            sources: self.sources,
+            footprint: Footprint::default(),
         }
     }
 }

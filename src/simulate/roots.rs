@@ -1,5 +1,6 @@
 //! Entry points: programs, and the import of each Python package.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, bail};
@@ -12,259 +13,267 @@ use crate::base::paths;
 use crate::model::{Binary, Package, Python, PythonId, Target};
 use crate::python::{module_of_extension, normalize_name};
 
+/// As in `google.cloud.storage`; deeper folders without an `__init__` hold data.
+const DEEPEST_NAMESPACE: usize = 3;
+
 pub fn all(platform: SimulatorView) -> Vec<EntryPoint> {
     let target = platform.target;
     footprint::note(Fact::Binaries);
-    let is_program = |binary: &&Binary| {
-        // A wheel's tag rules out the other C library, whatever the machine has.
-        let foreign = target
-            .machine
-            .promise
-            .as_ref()
-            .zip(binary.elf.libc())
-            .is_some_and(|(baseline, own)| baseline.libc != own);
-        target.builds().is_native(binary)
-            && binary.elf.interpreter.is_some()
-            && binary.elf.is_program(paths::file_name(&binary.path))
-            && !foreign
-    };
-    let mut entries: Vec<EntryPoint> = target
-        .binaries
-        .all
-        .iter()
-        .filter(is_program)
-        .map(|b| EntryPoint::program(target, &b.path))
-        .collect();
-    for (index, python) in target.pythons.iter_enumerated() {
-        let first = entries.len();
-        entries.extend(
-            folders_of(platform, index)
-                .iter()
-                .flat_map(|site| imports_of(target, index, site)),
-        );
-        let known: BTreeSet<&String> = entries[first..]
-            .iter()
-            .flat_map(|entry| &entry.imports)
-            .collect();
-        let scripts: Vec<String> = scripts_of(target, python)
-            .into_iter()
-            .filter(|own| !known.contains(own))
-            .collect();
-        entries.extend(
-            scripts
-                .iter()
-                .map(|module| EntryPoint::import(index, &[module])),
-        );
+    let mut entries = Vec::new();
+    for binary in target.binaries.all.iter() {
+        if is_dynamic_program(target, binary) {
+            entries.push(EntryPoint::program(target, &binary.path));
+        }
+    }
+    for python in target.pythons.indices() {
+        entries.extend(python_entries(platform, python));
     }
     julia::add(target, &mut entries);
     entries
 }
 
-/// Its own site-packages, and the folders that their `.pth` files add.
-fn folders_of(platform: SimulatorView, id: PythonId) -> Vec<String> {
+/// Whether the binary is a program that one of the target's loaders could be asked to start.
+fn is_dynamic_program(target: &Target, binary: &Binary) -> bool {
+    // A wheel's tag rules out the other C library, whatever the machine has.
+    let promise = target.machine.promise.as_ref();
+    let has_other_libc = promise
+        .zip(binary.elf.libc())
+        .is_some_and(|(promise, libc)| promise.libc != libc);
+    target.builds().is_native(binary)
+        && binary.elf.interpreter.is_some()
+        && binary.elf.is_program(paths::file_name(&binary.path))
+        && !has_other_libc
+}
+
+/// The import of each package, and of each further module that a console script starts in.
+fn python_entries(platform: SimulatorView, id: PythonId) -> Vec<EntryPoint> {
     let target = platform.target;
-    let is_added = |site: &String| {
-        !target
+    let mut entries = Vec::new();
+    for site in sites_of(platform, id) {
+        entries.extend(imports_in(target, id, &site));
+    }
+    let mut modules = script_modules(target, &target.pythons[id]);
+    for imported in entries.iter().flat_map(|entry| &entry.imports) {
+        modules.remove(imported);
+    }
+    for module in modules {
+        entries.push(EntryPoint::import(id, &[&module]));
+    }
+    entries
+}
+
+/// Its own site-packages, and the folders that their `.pth` files add.
+fn sites_of(platform: SimulatorView, id: PythonId) -> Vec<String> {
+    let target = platform.target;
+    let mut sites = target.pythons[id].own_sites.clone();
+    for folder in python::search_path(platform, id) {
+        let is_claimed = target
             .pythons
             .iter()
-            .any(|any| any.own_sites.contains(site))
-            && target.is_reviewed(site)
-    };
-    target.pythons[id]
-        .own_sites
-        .iter()
-        .cloned()
-        .chain(
-            python::search_path(platform, id)
-                .into_iter()
-                .filter(is_added),
-        )
-        .collect()
+            .any(|python| python.own_sites.contains(&folder));
+        if !is_claimed && target.is_reviewed(&folder) {
+            sites.push(folder);
+        }
+    }
+    sites
 }
 
 /// The modules that console scripts start in.
-fn scripts_of(target: &Target, python: &Python) -> BTreeSet<String> {
-    let own = target
+fn script_modules(target: &Target, python: &Python) -> BTreeSet<String> {
+    target
         .packages
         .iter()
-        .filter(|package| package.reviewed && python.own_sites.contains(&package.site));
-    own.flat_map(|package| package.console_scripts(&target.tree))
+        .filter(|package| package.reviewed && python.own_sites.contains(&package.site))
+        .flat_map(|package| package.console_scripts(&target.tree))
         .map(|script| script.module)
         .collect()
 }
 
-/// The packages below a folder of `sys.path`, through namespace packages, and the modules right in it.
-fn packages_in(target: &Target, site: &str, namespace: &str, found: &mut Vec<String>) {
-    /// As in `google.cloud.storage`; deeper folders without an `__init__` hold data.
-    const DEEPEST_NAMESPACE: usize = 3;
-    let folder = paths::join(site, &namespace.replace('.', "/"));
-    let is_reviewed = |path: &str| target.tree.file(path).is_some() && target.is_reviewed(path);
-    for file in target.tree.names(&folder) {
-        let (name, path) = (
-            file.strip_suffix(".py").unwrap_or(file),
-            paths::join(&folder, file),
-        );
-        let (module, start) = (format!("{namespace}{name}"), format!("{path}/__init__.py"));
-        if !name.chars().all(|c| c.is_alphanumeric() || c == '_') || name.starts_with("__") {
-            continue;
-        } else if (name != file && namespace.is_empty() && is_reviewed(&path))
-            || is_reviewed(&start)
-        {
-            found.push(module);
-        } else if target.tree.is_folder(&path)
-            && target.tree.names_of(&path, "__init__").is_empty()
-            && module.split('.').count() < DEEPEST_NAMESPACE
-        {
-            packages_in(target, site, &format!("{module}."), found);
-        }
-    }
-}
-
-fn extension(target: &Target, python: &Python, site: &str, binary: &Binary) -> Option<Open> {
-    let below = paths::below(&binary.path, site).filter(|_| binary.elf.python_module)?;
-    let name = module_of_extension(paths::file_name(below), python.version)?;
-    let module = paths::join(paths::parent(below), name)
-        .replace('/', ".")
-        .trim_end_matches(".__init__")
-        .to_owned();
-    let own_name = normalize_name(name);
-    let top = module.split_once('.').map(|(top, _)| normalize_name(top));
-    let bears_its_name = top == Some(own_name.clone())
-        || target
-            .owner(&binary.path)
-            .is_some_and(|p| p.name == own_name);
-    let purpose = if bears_its_name {
-        Purpose::NamesakeModule
-    } else {
-        Purpose::OtherModule
-    };
-    let is_importable = !paths::parent(below).contains(['.', '-']);
-    Some(Open {
-        path: binary.path.clone(),
-        module: is_importable.then_some(module),
-        purpose,
-    })
-}
-
 /// The imports in one folder of `sys.path`, each with its extension modules.
-fn imports_of(target: &Target, index: PythonId, site: &str) -> Vec<EntryPoint> {
-    let python = &target.pythons[index];
-    let mut roots = BTreeMap::<String, Vec<Open>>::new();
-    let mut loose = Vec::new();
-    let in_site = |binary: &&Binary| {
-        paths::below(&binary.path, site).is_some() && target.is_reviewed(&binary.path)
-    };
-    for binary in target.binaries.all.iter().filter(in_site) {
-        let open =
-            extension(target, python, site, binary).filter(|_| target.builds().is_native(binary));
-        match (python.import_root(&target.tree, site, &binary.path), open) {
-            (Some(root), Some(open)) if open.module.as_ref() == Some(&root) => {
-                loose.push((root, open))
+fn imports_in(target: &Target, id: PythonId, site: &str) -> Vec<EntryPoint> {
+    let python = &target.pythons[id];
+    let mut extensions_by_root = BTreeMap::<String, Vec<Open>>::new();
+    let mut top_level_extensions = Vec::new();
+    for binary in target.binaries.all.iter() {
+        if paths::below(&binary.path, site).is_none() || !target.is_reviewed(&binary.path) {
+            continue;
+        }
+        let Some(root) = python.import_root(&target.tree, site, &binary.path) else {
+            continue;
+        };
+        match extension_module(target, python, site, binary) {
+            Some(open) if open.module.as_ref() == Some(&root) => {
+                top_level_extensions.push((root, open))
             }
-            (Some(root), open)
-                if target
-                    .tree
-                    .is_folder(&format!("{site}/{}", root.replace('.', "/"))) =>
-            {
-                roots.entry(root).or_default().extend(open);
+            open => {
+                let folder = format!("{site}/{}", root.replace('.', "/"));
+                if target.tree.is_folder(&folder) {
+                    extensions_by_root.entry(root).or_default().extend(open);
+                }
             }
-            _ => {}
         }
     }
-    let mut packages = Vec::new();
-    packages_in(target, site, "", &mut packages);
-    packages
-        .into_iter()
-        .for_each(|package| _ = roots.entry(package).or_default());
-    // An extension at the top is imported by, or after, its distribution's package.
-    for (root, open) in loose {
-        match target
-            .owner(&open.path)
-            .and_then(|package| package_root(target, site, package))
-        {
-            Some(package) => roots.entry(package).or_default().push(open),
-            None => drop(roots.entry(root).or_default()),
+    for package in packages_in(target, site, "") {
+        extensions_by_root.entry(package).or_default();
+    }
+    // An extension at the top is imported by, or after, its distribution's package. Without one it is a root itself.
+    for (module, open) in top_level_extensions {
+        let owner = target.owner(&open.path);
+        if let Some(root) = owner.and_then(|package| package_root(target, site, package)) {
+            extensions_by_root.entry(root).or_default().push(open);
+        } else {
+            extensions_by_root.entry(module).or_default();
         }
     }
-    roots
+    extensions_by_root
         .into_iter()
         .map(|(root, opens)| EntryPoint {
             opens,
-            ..EntryPoint::import(index, &[&root])
+            ..EntryPoint::import(id, &[&root])
         })
         .collect()
 }
 
+/// The packages below a folder of `sys.path`, through namespace packages, and the modules right in it.
+///
+/// `namespace` is empty, or a dotted name that ends with a dot.
+fn packages_in(target: &Target, site: &str, namespace: &str) -> Vec<String> {
+    let tree = &target.tree;
+    let folder = paths::join(site, &namespace.replace('.', "/"));
+    let mut found = Vec::new();
+    for file_name in tree.names(&folder) {
+        let name = file_name.strip_suffix(".py").unwrap_or(file_name);
+        if !name.chars().all(|c| c.is_alphanumeric() || c == '_') || name.starts_with("__") {
+            continue;
+        }
+        let path = paths::join(&folder, file_name);
+        let module = format!("{namespace}{name}");
+        let is_top_level_module =
+            name != file_name && namespace.is_empty() && is_reviewed_file(target, &path);
+        if is_top_level_module || is_reviewed_file(target, &format!("{path}/__init__.py")) {
+            found.push(module);
+            continue;
+        }
+        let is_namespace = tree.is_folder(&path) && tree.names_of(&path, "__init__").is_empty();
+        if is_namespace && module.split('.').count() < DEEPEST_NAMESPACE {
+            found.extend(packages_in(target, site, &format!("{module}.")));
+        }
+    }
+    found
+}
+
+fn is_reviewed_file(target: &Target, path: &str) -> bool {
+    target.tree.file(path).is_some() && target.is_reviewed(path)
+}
+
+/// `None` where the binary is no extension module for this Python and this machine.
+fn extension_module(target: &Target, python: &Python, site: &str, binary: &Binary) -> Option<Open> {
+    if !binary.elf.python_module || !target.builds().is_native(binary) {
+        return None;
+    }
+    let relative = paths::below(&binary.path, site)?;
+    let folder = paths::parent(relative);
+    let name = module_of_extension(paths::file_name(relative), python.version)?;
+    let dotted = paths::join(folder, name).replace('/', ".");
+    let module = dotted.trim_end_matches(".__init__");
+
+    let normalized = normalize_name(name);
+    let is_namesake = module
+        .split_once('.')
+        .is_some_and(|(top, _)| normalize_name(top) == normalized)
+        || target
+            .owner(&binary.path)
+            .is_some_and(|package| package.name == normalized);
+    // No import leads into a folder such as `numpy.libs`.
+    let is_importable = !folder.contains(['.', '-']);
+    Some(Open {
+        path: binary.path.clone(),
+        module: if is_importable {
+            Some(module.to_owned())
+        } else {
+            None
+        },
+        purpose: if is_namesake {
+            Purpose::NamesakeModule
+        } else {
+            Purpose::OtherModule
+        },
+    })
+}
+
 /// A distribution's own top-level package or module, by preference the one that bears its name.
 fn package_root(target: &Target, site: &str, package: &Package) -> Option<String> {
-    let is_own = |path: String| {
-        target
-            .owner(&path)
+    let mut roots = Vec::new();
+    for name in target.tree.names(site) {
+        let module = name.strip_suffix(".py");
+        let file = match module {
+            Some(_) => format!("{site}/{name}"),
+            None => format!("{site}/{name}/__init__.py"),
+        };
+        if target
+            .owner(&file)
             .is_some_and(|owner| std::ptr::eq(owner, package))
-    };
-    let own = target
-        .tree
-        .names(site)
-        .filter_map(|name| match name.strip_suffix(".py") {
-            Some(module) => is_own(format!("{site}/{name}")).then_some(module),
-            None => is_own(format!("{site}/{name}/__init__.py")).then_some(name),
-        });
-    own.max_by_key(|name| {
-        (
-            normalize_name(name) == package.name,
-            std::cmp::Reverse(*name),
-        )
-    })
-    .map(str::to_owned)
+        {
+            roots.push(module.unwrap_or(name));
+        }
+    }
+    let best = roots
+        .into_iter()
+        .max_by_key(|root| (normalize_name(root) == package.name, Reverse(*root)))?;
+    Some(best.to_owned())
 }
 
 /// The entry points of `--entry`.
 pub fn named(platform: SimulatorView, names: &[String]) -> Result<Vec<EntryPoint>> {
+    let mut entries = Vec::new();
+    for name in names {
+        entries.push(match named_module(platform, name) {
+            Some(entry) => entry,
+            None => named_file(platform.target, name)?,
+        });
+    }
+    Ok(entries)
+}
+
+/// The import of `name` in the first Python that has it, with its extension modules where it is a package.
+fn named_module(platform: SimulatorView, name: &str) -> Option<EntryPoint> {
     let target = platform.target;
-    let one = |name: &String| {
-        let importer = target
-            .pythons
-            .indices()
-            .find(|id| python::can_import_with(platform, *id, &[], name));
-        if let Some(index) = importer {
-            let mut all = folders_of(platform, index)
-                .into_iter()
-                .flat_map(|site| imports_of(target, index, &site));
-            return Ok(all
-                .find(|entry| entry.imports == [name.as_str()])
-                .unwrap_or_else(|| EntryPoint::import(index, &[name])));
-        }
-        let folders = target.scope.site.iter().chain([&target.scope.root]);
-        let mut candidates =
-            folders.filter_map(|folder| target.tree.real_path(&paths::join(folder, name)));
-        let Some(path) = candidates.next().or_else(|| target.programs().find(name)) else {
-            bail!("--entry {name}: the target has no such file, program or Python module");
-        };
-        let Some(elf) = target.tree.file(&path).and_then(|file| file.elf()) else {
-            bail!(
-                "--entry {name}: it is not an ELF file; name the program or module that it starts"
-            );
-        };
-        if elf.is_program(paths::file_name(&path)) {
-            return Ok(EntryPoint::program(target, &path.into()));
-        }
-        let Some(placement) = standalone::place(
-            target,
-            &Binary {
-                path: path.into(),
-                elf: elf.clone(),
-            },
-        ) else {
-            bail!(
-                "--entry {name}: it is an extension module for a Python that the target does not have"
-            );
-        };
-        let mut entry = EntryPoint::clone(&placement.alone);
-        entry
-            .opens
-            .iter_mut()
-            .for_each(|open| open.purpose = Purpose::EntryPoint);
-        Ok(entry)
+    let id = target
+        .pythons
+        .indices()
+        .find(|id| python::can_import_with(platform, *id, &[], name))?;
+    let package = sites_of(platform, id)
+        .into_iter()
+        .flat_map(|site| imports_in(target, id, &site))
+        .find(|entry| entry.imports == [name]);
+    Some(package.unwrap_or_else(|| EntryPoint::import(id, &[name])))
+}
+
+/// The program or library at the path `name`, or the program of that name on PATH.
+fn named_file(target: &Target, name: &str) -> Result<EntryPoint> {
+    let mut folders = target.scope.site.iter().chain([&target.scope.root]);
+    let in_scope = folders.find_map(|folder| target.tree.real_path(&paths::join(folder, name)));
+    let Some(path) = in_scope.or_else(|| target.programs().find(name)) else {
+        bail!("--entry {name}: the target has no such file, program or Python module");
     };
-    names.iter().map(one).collect()
+    let Some(elf) = target.tree.file(&path).and_then(|file| file.elf()) else {
+        bail!("--entry {name}: it is not an ELF file; name the program or module that it starts");
+    };
+    if elf.is_program(paths::file_name(&path)) {
+        return Ok(EntryPoint::program(target, &path.into()));
+    }
+    let library = Binary {
+        path: path.into(),
+        elf: elf.clone(),
+    };
+    let Some(placement) = standalone::place(target, &library) else {
+        bail!(
+            "--entry {name}: it is an extension module for a Python that the target does not have"
+        );
+    };
+    let mut entry = EntryPoint::clone(&placement.alone);
+    for open in &mut entry.opens {
+        open.purpose = Purpose::EntryPoint;
+    }
+    Ok(entry)
 }

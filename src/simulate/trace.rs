@@ -46,9 +46,9 @@ pub struct Step {
     pub after: Option<StepId>,
     /// One for each name tried.
     pub outcomes: Vec<Outcome>,
-    /// The place among the entry point's opens of the one that it belongs to.
+    /// The index of the entry point's open that it belongs to.
     pub open: Option<usize>,
-    /// Why an import fails that the loader has no part in, or has done its part for.
+    /// Why an import fails, where the cause is not the loader's.
     pub import_failure: Option<ImportFailure>,
     /// What the code raises because it has failed, where that is not the loader's own error.
     pub raised: Option<Arc<Raised>>,
@@ -64,13 +64,13 @@ pub struct Raised {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Action {
     Start,
-    /// Of this extension module.
+    /// The import of this extension module.
     Import(String),
     /// A call in Python at this file and line.
     Preload(Name, u32),
     /// A `dlopen` that a loaded file makes.
     Plugin,
-    /// Of a library that nothing else loads.
+    /// The opening of a library that nothing else loads.
     Open,
 }
 
@@ -146,10 +146,11 @@ pub struct MetGap {
 /// What a gap may hide.
 #[derive(Clone, PartialEq, Eq)]
 pub enum Risk {
-    /// Nothing that a later load could use.
+    /// It loads nothing that a later load could use.
     NoLoad,
     /// The rest of an import, which the package itself has stopped.
     Refusal,
+    /// The load of a library, which later steps would then find loaded.
     Load {
         /// The first step that could find the library loaded.
         before: StepId,
@@ -167,6 +168,7 @@ impl Risk {
 }
 
 impl Context {
+    /// For a load that the simulation has come to by itself, with no guard around it.
     pub const fn followed(role: Role, caller: Purpose) -> Self {
         Self {
             role,
@@ -223,6 +225,25 @@ impl Step {
         self.context.counts()
     }
 
+    /// What goes wrong with the last name that it tries.
+    fn failures(&self) -> impl Iterator<Item = &Failure> {
+        self.outcomes
+            .last()
+            .into_iter()
+            .flat_map(|last| &last.failures)
+    }
+
+    fn is_idle(&self) -> bool {
+        if !self.counts() {
+            return true;
+        }
+        match &self.action {
+            Action::Plugin => true,
+            Action::Import(module) => is_standard(module) && !self.failed(),
+            Action::Start | Action::Preload(..) | Action::Open => false,
+        }
+    }
+
     fn first_load(&self) -> Option<LoadId> {
         self.outcomes.first().map(|first| first.loads.start)
     }
@@ -239,40 +260,27 @@ pub(super) fn step_of(steps: &IndexVec<StepId, Step>, load: LoadId) -> Option<St
 impl Trace {
     /// What goes wrong in the steps that count.
     pub fn failures(&self) -> impl Iterator<Item = (&Step, &Failure)> {
-        self.steps
-            .iter()
-            .filter(|step| step.counts())
-            .flat_map(|step| {
-                step.outcomes
-                    .last()
-                    .into_iter()
-                    .flat_map(|last| &last.failures)
-                    .map(move |failure| (step, failure))
-            })
+        self.counted_steps()
+            .flat_map(|step| step.failures().map(move |failure| (step, failure)))
+    }
+
+    fn counted_steps(&self) -> impl Iterator<Item = &Step> {
+        self.steps.iter().filter(|step| step.counts())
     }
 
     /// How many things go wrong that some use of the entry point would meet.
     pub fn failure_count(&self) -> usize {
-        let imports = self
-            .steps
-            .iter()
-            .filter(|step| step.counts() && step.import_failure.is_some());
-        let steps = self.failures().map(|(step, _)| step).chain(imports);
-        steps
+        self.counted_steps()
             .filter(|step| step.context.reliance() > Reliance::Incidental)
-            .count()
+            .map(|step| step.failures().count() + usize::from(step.import_failure.is_some()))
+            .sum()
     }
 
-    /// Whether it is an import that reaches no native code but sound parts of the standard library.
+    /// Whether it is an import whose only native code is modules of the standard library that load.
     pub fn is_idle(&self) -> bool {
-        let is_standard =
-            |step: &Step| matches!(&step.action, Action::Import(module) if is_standard(module));
-        let is_idle = |step: &Step| {
-            !step.counts() || step.action == Action::Plugin || (is_standard(step) && !step.failed())
-        };
         self.entry.single_import().is_some()
             && self.gaps.is_empty()
-            && self.steps.iter().all(is_idle)
+            && self.steps.iter().all(Step::is_idle)
     }
 
     /// A file of the package that the entry point stands for.
@@ -300,15 +308,10 @@ impl Trace {
 
     /// The loads that this entry point answers for, with their steps.
     pub fn own_loads(&self) -> impl Iterator<Item = (LoadId, &Load, &Step)> {
-        self.steps
-            .iter()
-            .filter(|step| step.counts())
-            .flat_map(move |step| {
-                step.outcomes
-                    .iter()
-                    .flat_map(Outcome::load_ids)
-                    .map(move |id| (id, &self.loads[id], step))
-            })
+        self.counted_steps().flat_map(move |step| {
+            let ids = step.outcomes.iter().flat_map(Outcome::load_ids);
+            ids.map(move |id| (id, &self.loads[id], step))
+        })
     }
 
     /// Whether two objects were ever loaded at the same time.

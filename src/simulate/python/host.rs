@@ -10,18 +10,32 @@ use crate::python::ir::Symbol;
 use crate::simulate::entry::Purpose;
 use crate::simulate::platform::SimulatorView;
 use crate::simulate::recorder::{Dlopen, Recorder};
-use crate::simulate::trace::{Action, Context, Role};
+use crate::simulate::trace::{Action, Context, Role, Step};
 use crate::tree::Tree;
 
-pub struct Running<'r, 't> {
+pub struct PythonHost<'r, 't> {
     pub recorder: &'r mut Recorder<'t>,
     pub platform: SimulatorView<'t>,
     pub python: PythonId,
-    /// Why the code runs that runs now.
+    /// Why the code that is being followed runs.
     pub purpose: Purpose,
 }
 
-impl Running<'_, '_> {
+impl<'r, 't> PythonHost<'r, 't> {
+    pub fn new(
+        recorder: &'r mut Recorder<'t>,
+        platform: SimulatorView<'t>,
+        python: PythonId,
+    ) -> Self {
+        Self {
+            recorder,
+            platform,
+            python,
+            purpose: Purpose::EntryPoint,
+        }
+    }
+
+    /// The objects that are loaded now, with their paths.
     fn live(&self) -> impl DoubleEndedIterator<Item = (ObjectId, &str)> {
         let objects = self.recorder.process.objects.iter_enumerated();
         objects
@@ -31,58 +45,76 @@ impl Running<'_, '_> {
 
     /// The file whose search path a `dlopen` from Python code uses.
     pub fn ctypes(&self) -> ObjectId {
-        let own = self
+        let module = self
             .live()
             .find(|(_, path)| paths::file_name(path).starts_with("_ctypes."));
-        own.map_or(ObjectId::PROGRAM, |(id, _)| id)
+        module.map_or(ObjectId::PROGRAM, |(id, _)| id)
     }
 
     /// What `dlerror` says, on which some packages decide what to try next.
-    fn message(&self, name: &str, outcome: &Outcome) -> String {
+    fn dlerror(&self, name: &str, outcome: &Outcome) -> String {
         let process = &self.recorder.process;
-        let path = |object: &ObjectId| &process.objects[*object].path;
-        match outcome.failures.first() {
-            Some(Failure::Load(load)) => {
-                format!(
-                    "{}: cannot open shared object file: No such file or directory",
-                    process.loads[*load].name
-                )
+        let objects = &process.objects;
+        let Some(failure) = outcome.failures.first() else {
+            return format!("{name}: it is not loaded");
+        };
+        match failure {
+            Failure::Load(load) => {
+                let name = &process.loads[*load].name;
+                format!("{name}: cannot open shared object file: No such file or directory")
             }
-            Some(Failure::Versions {
+            Failure::Versions {
                 object,
                 provider,
                 versions,
-            }) => {
-                format!(
-                    "{}: version `{}' not found (required by {})",
-                    path(provider),
-                    versions.join(" "),
-                    path(object)
-                )
-            }
-            Some(Failure::Symbols {
+            } => format!(
+                "{}: version `{}' not found (required by {})",
+                objects[*provider].path,
+                versions.join(" "),
+                objects[*object].path
+            ),
+            Failure::Symbols {
                 object, imports, ..
-            }) => {
+            } => {
+                let object = &objects[*object];
                 let first = imports
                     .iter()
-                    .find_map(|at| process.objects[*object].elf.symbols.import(*at as usize));
-                format!(
-                    "{}: undefined symbol: {}",
-                    path(object),
-                    first.map_or("", |import| import.name)
-                )
+                    .find_map(|index| object.elf.symbols.import(*index as usize));
+                let symbol = first.map_or("", |import| import.name);
+                format!("{}: undefined symbol: {symbol}", object.path)
             }
-            Some(Failure::ExecutableStack(object)) => {
-                format!("{}: cannot enable executable stack", path(object))
+            Failure::ExecutableStack(object) => {
+                format!("{}: cannot enable executable stack", objects[*object].path)
             }
-            Some(Failure::StaticTls { object, .. }) => {
-                format!(
-                    "{}: cannot allocate memory in static TLS block",
-                    path(object)
-                )
+            Failure::StaticTls { object, .. } => {
+                let path = &objects[*object].path;
+                format!("{path}: cannot allocate memory in static TLS block")
             }
-            None => format!("{name}: it is not loaded"),
         }
+    }
+
+    /// What the Python code sees of the step that was made for `request`.
+    fn result_of(&self, step: &Step, request: &LoadRequest) -> Result<Loaded, LoadFailure> {
+        if let Some(failure) = &step.import_failure
+            && !step.load_failed()
+        {
+            let (class, message) = failure.exception(&request.module.unwrap_or_default());
+            return Err(LoadFailure {
+                class: Some(class),
+                message: message.into(),
+            });
+        }
+        let outcome = step.outcomes.first();
+        if !step.failed()
+            && let Some(object) = outcome.and_then(|outcome| outcome.object)
+        {
+            return Ok(self.loaded(object));
+        }
+        let message = outcome.map(|outcome| self.dlerror(&request.name, outcome));
+        Err(LoadFailure {
+            class: None,
+            message: message.unwrap_or_default().into(),
+        })
     }
 
     fn loaded(&self, object: ObjectId) -> Loaded {
@@ -93,14 +125,12 @@ impl Running<'_, '_> {
             .iter()
             .map(|import| (Symbol::from(&import.name), import.is_certain))
             .collect();
-        let registers =
-            |name: &str| name.starts_with("PyImport_AddModule") || name == "PyImport_GetModuleDict";
         let may_register = !extension.is_cython
             && object
                 .elf
                 .symbols
                 .imports()
-                .any(|import| registers(import.name));
+                .any(|import| can_register_modules(import.name));
         Loaded {
             path: Symbol::from(&object.path),
             compiled: Compiled {
@@ -111,7 +141,17 @@ impl Running<'_, '_> {
     }
 }
 
-impl Surroundings for Running<'_, '_> {
+/// Whether a function of the C API lets its caller add to `sys.modules`.
+fn can_register_modules(function: &str) -> bool {
+    function.starts_with("PyImport_AddModule") || function == "PyImport_GetModuleDict"
+}
+
+/// The interpreter reads any value as yes, and `None` as no.
+fn yes_or_no(holds: bool) -> Option<Symbol> {
+    holds.then_some(Symbol::default())
+}
+
+impl Surroundings for PythonHost<'_, '_> {
     fn files(&self) -> &Tree {
         &self.platform.target.tree
     }
@@ -121,97 +161,57 @@ impl Surroundings for Running<'_, '_> {
     }
 
     fn variable_names(&self) -> Vec<&str> {
-        // A fix may add this one.
-        self.platform
-            .target
-            .variables
-            .all()
-            .keys()
-            .map(String::as_str)
-            .chain([LIBRARY_PATH])
-            .collect()
+        let names = self.platform.target.variables.all().keys();
+        // A fix may add LD_LIBRARY_PATH, so code that lists the variables has to read that one too.
+        names.map(String::as_str).chain([LIBRARY_PATH]).collect()
     }
 }
 
-impl HostProcess for Running<'_, '_> {
+impl HostProcess for PythonHost<'_, '_> {
     fn load(&mut self, load: &LoadRequest, goes_on: bool) -> (Ticket, Result<Loaded, LoadFailure>) {
-        let (action, caller) = match load.module {
-            Some(module) => (Action::Import(module.to_string()), ObjectId::PROGRAM),
-            None => (
-                Action::Preload(load.site.file.as_str().into(), load.site.line),
-                self.ctypes(),
-            ),
+        let action = match load.module {
+            Some(module) => Action::Import(module.to_string()),
+            None => Action::Preload(load.site.file.as_str().into(), load.site.line),
         };
-        let (context, mode) = (
-            Context::followed(Role::Required, self.purpose),
-            Mode::from_flags(load.flags),
-        );
-        let id = self.recorder.dlopen(Dlopen {
+        let caller = if load.module.is_some() {
+            ObjectId::PROGRAM
+        } else {
+            self.ctypes()
+        };
+        let step = self.recorder.dlopen(Dlopen {
             action,
-            context,
+            context: Context::followed(Role::Required, self.purpose),
             caller,
             names: &[load.name.to_string()],
-            mode,
+            mode: Mode::from_flags(load.flags),
             goes_on,
         });
-        let step = &self.recorder.steps[id];
-        let result = match (&step.import_failure, &step.outcomes[..]) {
-            (Some(failure), _) if !step.load_failed() => {
-                let (class, message) = failure.exception(&load.module.unwrap_or_default());
-                Err(LoadFailure {
-                    class: Some(class),
-                    message: message.into(),
-                })
-            }
-            (
-                None,
-                [
-                    Outcome {
-                        object: Some(object),
-                        failed: false,
-                        ..
-                    },
-                ],
-            ) => Ok(self.loaded(*object)),
-            (_, outcomes) => {
-                let message = outcomes
-                    .first()
-                    .map(|outcome| self.message(&load.name, outcome));
-                Err(LoadFailure {
-                    class: None,
-                    message: message.unwrap_or_default().into(),
-                })
-            }
-        };
-        (Ticket(id.raw()), result)
+        (
+            Ticket(step.raw()),
+            self.result_of(&self.recorder.steps[step], load),
+        )
     }
 
     fn ask(&mut self, query: Query) -> Option<Symbol> {
-        let (process, yes) = (&self.recorder.process, Symbol::default());
+        let process = &self.recorder.process;
         match query {
             Query::Defines(library, name) => {
                 let handle =
                     library.and_then(|wanted| self.live().rfind(|(_, path)| wanted == *path));
-                process
-                    .dlsym(handle.map(|(id, _)| id), &name)
-                    .then_some(yes)
+                yes_or_no(process.dlsym(handle.map(|(id, _)| id), &name))
             }
-            Query::Cached(name) => process
-                .target
-                .loaders()
-                .find_library(&process.system, &name)
-                .map(|own| Symbol::from(&own)),
-            Query::IsMapped(part) => self
-                .live()
-                .any(|(_, path)| path.contains(&*part))
-                .then_some(yes),
-            Query::Mapped => Some(
-                self.live()
-                    .map(|(_, path)| path)
-                    .collect::<Vec<_>>()
-                    .join("\n")
-                    .into(),
-            ),
+            Query::Cached(name) => {
+                let soname = process
+                    .target
+                    .loaders()
+                    .find_library(&process.system, &name)?;
+                Some(Symbol::from(&soname))
+            }
+            Query::IsMapped(part) => yes_or_no(self.live().any(|(_, path)| path.contains(&*part))),
+            Query::Mapped => {
+                let paths: Vec<&str> = self.live().map(|(_, path)| path).collect();
+                Some(paths.join("\n").into())
+            }
         }
     }
 
@@ -226,11 +226,11 @@ impl HostProcess for Running<'_, '_> {
 
     fn scratch(&self, work: &mut dyn FnMut(&mut dyn HostProcess)) {
         if let Some(mut recorder) = self.platform.start_python(self.python) {
-            work(&mut Running {
-                recorder: &mut recorder,
-                purpose: Purpose::EntryPoint,
-                ..*self
-            });
+            work(&mut PythonHost::new(
+                &mut recorder,
+                self.platform,
+                self.python,
+            ));
         }
     }
 }

@@ -6,32 +6,31 @@ mod unreached;
 
 use indexmap::IndexSet;
 
-use super::entry::{EntryPoint, Focus, Purpose};
+use super::entry::{EntryPoint, Focus};
 use super::platform::SimulatorView;
 use super::plugins::Explorer;
 use super::recorder::Recorder;
 use super::trace::Role;
 use crate::base::paths;
 use crate::elf::Libc;
-use crate::interpret::python::{PythonInstallation, Session, SharedImports, is_standard};
-use crate::model::{LIBRARY_PATH, Python, PythonId, Target, TargetKind};
-use host::Running;
+use crate::interpret::python::{PythonInstallation, Session, is_standard};
+use crate::model::{LIBRARY_PATH, PythonId, TargetKind};
+use host::PythonHost;
 
-fn installation<'a>(
-    target: &'a Target,
-    python: &'a Python,
-    shared: &'a SharedImports,
-) -> PythonInstallation<'a> {
-    let standard = python
-        .dynload
-        .as_deref()
-        .map(|folder| paths::parent(paths::parent(paths::parent(folder))));
+fn installation(platform: SimulatorView<'_>, id: PythonId) -> PythonInstallation<'_> {
+    let target = platform.target;
+    let python = &target.pythons[id];
+    let base_prefix = match &python.dynload {
+        // BASE/lib/python3.N/lib-dynload
+        Some(folder) => paths::parent(paths::parent(paths::parent(folder))),
+        None => &python.prefix,
+    };
     PythonInstallation {
         version: python.version,
         arch: target.arch,
         libc: python.libc(target).unwrap_or(Libc::Glibc),
         prefix: &python.prefix,
-        base_prefix: standard.unwrap_or(&python.prefix).to_owned(),
+        base_prefix: base_prefix.to_owned(),
         path: &python.sites,
         sites: python
             .sites
@@ -46,59 +45,51 @@ fn installation<'a>(
         lacks_requirements: target.kind == TargetKind::Wheels
             && target.requirements().lacks_requirements(),
         catalog: &target.catalog.python,
-        shared,
+        shared: &platform.imports[id],
     }
 }
 
 /// `sys.path` without the standard library, with the folders that the code in `.pth` files adds.
 pub fn search_path(platform: SimulatorView, id: PythonId) -> Vec<String> {
-    let (target, own) = (platform.target, &platform.target.pythons[id]);
-    let mut folders: IndexSet<String> = own.sites.iter().cloned().collect();
+    let target = platform.target;
+    let mut folders: IndexSet<String> = target.pythons[id].sites.iter().cloned().collect();
     if let Some(mut recorder) = platform.start_python(id) {
-        let mut host = Running {
-            recorder: &mut recorder,
-            platform,
-            python: id,
-            purpose: Purpose::EntryPoint,
-        };
-        let session = Session::start(&mut host, &installation(target, own, &platform.imports[id]));
-        folders.extend(
-            session
-                .first_path()
-                .filter_map(|folder| target.tree.real_path(&target.absolute(folder))),
-        );
+        let mut host = PythonHost::new(&mut recorder, platform, id);
+        let session = Session::start(&mut host, &installation(platform, id));
+        for folder in session.first_path() {
+            folders.extend(target.tree.real_path(&target.absolute(folder)));
+        }
     }
     folders.into_iter().collect()
 }
 
-/// Whether a module of that name is there, or its package, which may make it at run time.
+/// Whether the module is there, if only as a file for another Python, with `more_folders` ahead of `sys.path`.
 pub fn can_import_with(
     platform: SimulatorView,
     id: PythonId,
     more_folders: &[String],
     module: &str,
 ) -> bool {
-    let (target, path) = (
-        platform.target,
-        [more_folders, &search_path(platform, id)].concat(),
-    );
+    let tree = &platform.target.tree;
+    let path = [more_folders, &search_path(platform, id)].concat();
     let python = PythonInstallation {
         path: &path,
-        ..installation(target, &target.pythons[id], &platform.imports[id])
+        ..installation(platform, id)
     };
-    let locate = |name| python.locate_dotted(&target.tree, name);
-    let has_builds = |(package, name)| {
-        let folders = locate(package)
-            .filter(|own| own.file.is_some())
-            .map(|own| own.folders)
-            .unwrap_or_default();
-        folders
+    if is_standard(module) || python.locate_dotted(tree, module).is_some() {
+        return true;
+    }
+    let Some((package, name)) = module.rsplit_once('.') else {
+        return false;
+    };
+    let Some(package) = python.locate_dotted(tree, package) else {
+        return false;
+    };
+    package.file.is_some()
+        && package
+            .folders
             .iter()
-            .any(|folder| !target.tree.names_of(folder, name).is_empty())
-    };
-    is_standard(module)
-        || locate(module).is_some()
-        || module.rsplit_once('.').is_some_and(has_builds)
+            .any(|folder| !tree.names_of(folder, name).is_empty())
 }
 
 pub fn perform<'t>(
@@ -108,79 +99,80 @@ pub fn perform<'t>(
     id: PythonId,
     entry: &EntryPoint,
 ) {
-    let target = platform.target;
-    let python = installation(target, &target.pythons[id], &platform.imports[id]);
-    let first = recorder.process.objects.next_idx();
-    let mut host = Running {
-        recorder,
-        platform,
-        python: id,
-        purpose: Purpose::EntryPoint,
-    };
+    let python = installation(platform, id);
+    let first_object = recorder.process.objects.next_idx();
+    let mut host = PythonHost::new(recorder, platform, id);
     let mut session = Session::start(&mut host, &python);
-    // What start-up does is the interpreter's own affair, and ends no import.
-    host.recorder
-        .steps
-        .iter_mut()
-        .for_each(|step| step.context.role = Role::Setup);
+    // What start-up loads is not part of any import, and Python goes on if it fails.
+    mark_as_setup(host.recorder);
     for module in &entry.imports {
         outcome::record(&mut host, &mut session, |host, session| {
-            session.import(host, &python, module);
-            let known = target
-                .catalog
-                .packages
-                .iter()
-                .filter(|package| package.module.matches(module));
-            known
-                .flat_map(|package| &package.calls)
-                .for_each(|function| session.call(host, &python, module, function));
+            import_and_use(host, session, &python, module)
         });
     }
     if entry.subject == Focus::Opens {
-        host.recorder
-            .steps
-            .iter_mut()
-            .for_each(|step| step.context.role = Role::Setup);
-        (host.recorder.assumptions, host.recorder.gaps) = Default::default();
+        // The imports have an entry point of their own, which answers for them.
+        mark_as_setup(host.recorder);
+        host.recorder.assumptions = Vec::new();
+        host.recorder.gaps = Vec::new();
     } else {
-        explorer.explore(host.recorder, first);
+        explorer.explore(host.recorder, first_object);
     }
-    (0..entry.opens.len())
-        .for_each(|index| unreached::open(&mut host, explorer, &session, &python, entry, index));
+    for index in 0..entry.opens.len() {
+        unreached::open(&mut host, explorer, &session, &python, entry, index);
+    }
+}
+
+fn mark_as_setup(recorder: &mut Recorder) {
+    for step in &mut recorder.steps {
+        step.context.role = Role::Setup;
+    }
+}
+
+/// Imports the module, and calls the functions that the catalog says its users call.
+fn import_and_use(
+    host: &mut PythonHost,
+    session: &mut Session,
+    python: &PythonInstallation,
+    module: &str,
+) {
+    session.import(host, python, module);
+    let packages = host.platform.target.catalog.packages.iter();
+    for package in packages.filter(|package| package.module.matches(module)) {
+        for function in &package.calls {
+            session.call(host, python, module, function);
+        }
+    }
 }
 
 /// For a program within a Python package: the LD_LIBRARY_PATH that the package's import or console scripts give the
 /// programs that they start, if any. The inner `None` is a value that is not known.
 pub fn launchers_library_path(platform: SimulatorView, program: &str) -> Option<Option<String>> {
     let target = platform.target;
-    let (id, own) = target
+    let id = target
         .pythons
-        .iter_enumerated()
-        .find(|(_, python)| python.site_of(program).is_some())?;
-    let root = own.import_root(&target.tree, own.site_of(program)?, program)?;
-    let (python, mut recorder) = (
-        installation(target, own, &platform.imports[id]),
-        platform.start_python(id)?,
-    );
-    let mut host = Running {
-        recorder: &mut recorder,
-        platform,
-        python: id,
-        purpose: Purpose::EntryPoint,
-    };
+        .position(|python| python.site_of(program).is_some())?;
+    let site = target.pythons[id].site_of(program)?;
+    let root = target.pythons[id].import_root(&target.tree, site, program)?;
+
+    let python = installation(platform, id);
+    let mut recorder = platform.start_python(id)?;
+    let mut host = PythonHost::new(&mut recorder, platform, id);
     let mut session = Session::start(&mut host, &python);
     session.import(&mut host, &python, &root);
-    let mut scripts = target
-        .owner(program)
-        .map(|package| package.console_scripts(&target.tree))
-        .unwrap_or_default();
+
+    let mut scripts = match target.owner(program) {
+        Some(package) => package.console_scripts(&target.tree),
+        None => Vec::new(),
+    };
+    // The script that is named like the program is the likeliest to start it.
     scripts.sort_by_key(|script| script.name != paths::file_name(program));
-    let mut launchers = scripts.iter().filter_map(|script| {
+    for script in &scripts {
         let mut session = session.clone();
         session.call(&mut host, &python, &script.module, &script.function);
-        session.given_to_children(LIBRARY_PATH)
-    });
-    launchers
-        .next()
-        .or_else(|| session.given_to_children(LIBRARY_PATH))
+        if let Some(path) = session.given_to_children(LIBRARY_PATH) {
+            return Some(path);
+        }
+    }
+    session.given_to_children(LIBRARY_PATH)
 }

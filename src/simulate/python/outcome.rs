@@ -2,72 +2,267 @@
 
 use std::sync::Arc;
 
-use super::host::Running;
+use super::host::PythonHost;
 use crate::base::{paths, text};
+use crate::catalog::PythonPackage;
 use crate::gap::{Assumption, AssumptionKind, Gap, GapKind, Subject};
 use crate::interpret::python::{Blame, Crash, Event, Lookup, Session, Unfollowed, UnfollowedKind};
-use crate::interpret::{Guard, LoadRequest, Site};
-use crate::loader::{Object, ObjectId};
-use crate::model::Target;
+use crate::interpret::{Guard, LoadRequest, Site, Ticket};
+use crate::loader::Process;
 use crate::simulate::import_failure::ImportFailure;
-use crate::simulate::trace::{Action, Aftermath, Context, MetGap, Raised, Risk, Role, StepId};
+use crate::simulate::trace::{
+    Action, Aftermath, Context, MetGap, Raised, Risk, Role, Step, StepId,
+};
 
+/// Some packages explain at length how to install them; the start says what failed.
+const LONGEST_QUOTE: usize = 240;
+
+/// Lets `follow` run some Python code, and records the events that it adds to the session.
 pub fn record(
-    host: &mut Running,
+    host: &mut PythonHost,
     session: &mut Session,
-    follow: impl FnOnce(&mut Running, &mut Session),
+    follow: impl FnOnce(&mut PythonHost, &mut Session),
 ) {
-    let (known, first_step, first_source) = (
-        session.events().len(),
-        host.recorder.steps.next_idx(),
-        host.recorder.sources.len(),
-    );
+    let earlier_events = session.events().len();
+    let first_step = host.recorder.steps.next_idx();
+    let first_source = host.recorder.sources.len();
     follow(host, session);
-    let (target, mut next_step) = (host.platform.target, first_step);
-    for event in session.events().skip(known) {
+
+    let mut next_step = first_step;
+    for event in session.events().skip(earlier_events) {
         match event {
             Event::Source(file) => host.recorder.sources.push(file.as_str().into()),
             Event::Load { ticket, guard, .. } => {
-                host.recorder.steps[StepId::from_raw(ticket.0)]
-                    .context
-                    .guard = *guard;
-                next_step = StepId::from_raw(ticket.0 + 1);
+                host.recorder.steps[step_of(ticket)].context.guard = *guard;
+                next_step = step_of(ticket) + 1;
             }
-            Event::Gap(gap) => note_gap(host, gap, first_source, next_step),
+            Event::Gap(gap) => record_gap(host, gap, first_source, next_step),
             _ => {}
         }
     }
+
+    // The aftermath of a failure depends on the guards, and on all that was loaded after it.
     mark_recovered(host, first_step);
     let mut blamed = Vec::new();
-    for event in session.events().skip(known) {
+    for event in session.events().skip(earlier_events) {
         match event {
-            Event::Crash(crash) => blame(host, session, crash, &mut blamed),
+            Event::Crash(crash) => record_crash(host, session, crash, &mut blamed),
             Event::Load {
                 load,
                 ticket,
-                result: Err(_),
+                result,
                 ..
-            } => {
-                let step = &mut host.recorder.steps[StepId::from_raw(ticket.0)];
-                if let Some(symptom) =
-                    indispensable(target, host.python, load).filter(|_| step.counts())
-                {
-                    step.context.aftermath = Aftermath::KnownToFail;
-                    step.raised = symptom.map(|text| {
-                        Arc::new(Raised {
-                            text: text.to_owned(),
-                            is_choice: false,
-                        })
-                    });
-                }
-            }
+            } if result.is_err() => mark_known_to_fail(host, load, step_of(ticket)),
             _ => {}
         }
     }
 }
 
-fn place(target: &Target, site: Site) -> String {
-    let file = target.show(&site.file);
+fn step_of(ticket: &Ticket) -> StepId {
+    StepId::from_raw(ticket.0)
+}
+
+/// `first_source` is the file that the import began with, and `next_step` the first step after the gap.
+fn record_gap(
+    host: &mut PythonHost,
+    unfollowed: &Unfollowed,
+    first_source: usize,
+    next_step: StepId,
+) {
+    let site = unfollowed.site;
+    let subject = Subject::at(&site.file, site.line);
+    let gap = match &unfollowed.kind {
+        UnfollowedKind::AssumedLoad(name) => {
+            let subject = subject.with_name(paths::file_name(name));
+            let assumption = Assumption::new(AssumptionKind::UndecidedLoad, subject);
+            host.recorder.assumptions.push(assumption);
+            return;
+        }
+        UnfollowedKind::TooMuchUndecided => {
+            assume_no_load(host, site);
+            return;
+        }
+        UnfollowedKind::Unreadable(why) => {
+            Gap::new(GapKind::CodeUnreadable { why: why.clone() }, subject)
+        }
+        UnfollowedKind::UnknownLibrary(None) => Gap::new(GapKind::UnknownLibrary, subject),
+        UnfollowedKind::UnknownLibrary(Some(name)) => {
+            Gap::new(GapKind::UnknownLibrary, subject.with_name(name))
+        }
+        UnfollowedKind::UnknownModule => Gap::new(GapKind::UnknownModule, subject),
+        UnfollowedKind::FilelessModule(name) => {
+            Gap::new(GapKind::FilelessModule, subject.with_name(name))
+        }
+        UnfollowedKind::TooMuchCode => Gap::new(GapKind::TooMuchCode, subject),
+    };
+    let first_file = host.recorder.sources.get(first_source);
+    let risk = risk_of(
+        unfollowed,
+        first_file.map(|file| paths::parent(file)),
+        next_step,
+    );
+    host.recorder.gaps.push(MetGap { gap, risk });
+}
+
+/// What the code that was not followed may load for the package that is being imported.
+fn risk_of(unfollowed: &Unfollowed, package_folder: Option<&str>, next_step: StepId) -> Risk {
+    let file = &unfollowed.site.file;
+    let is_in_package = package_folder.is_some_and(|folder| paths::below(file, folder).is_some());
+    let library = match &unfollowed.kind {
+        UnfollowedKind::UnknownLibrary(Some(name)) => Some(paths::stem(name).to_owned()),
+        UnfollowedKind::UnknownLibrary(None) | UnfollowedKind::Unreadable(_) => None,
+        // Code that makes no load itself is taken to preload, if anything, for its own package.
+        UnfollowedKind::UnknownModule | UnfollowedKind::TooMuchCode if is_in_package => None,
+        _ => return Risk::NoLoad,
+    };
+    Risk::Load {
+        before: next_step,
+        library,
+    }
+}
+
+/// For a statement that makes no load as far as it was followed.
+fn assume_no_load(host: &mut PythonHost, site: Site) {
+    let relative = below_site(host, &site.file);
+    let package = relative
+        .and_then(|path| path.split('/').next())
+        .unwrap_or(&site.file);
+    let assumption = Assumption::new(AssumptionKind::NoHiddenLoad, Subject::named(package));
+    host.recorder.assumptions.push(assumption);
+}
+
+/// The file's path from the folder of `sys.path` that holds it.
+fn below_site<'f>(host: &PythonHost, file: &'f str) -> Option<&'f str> {
+    let site = host.platform.target.pythons[host.python].site_of(file)?;
+    paths::below(file, site)
+}
+
+/// Marks the handled failures after which the code got the same library, by another path or after a preload.
+fn mark_recovered(host: &mut PythonHost, first: StepId) {
+    let recorder = &mut *host.recorder;
+    for step in recorder.steps[first..].iter_mut() {
+        if step.load_failed()
+            && step.context.guard != Guard::None
+            && is_loaded_anyway(&recorder.process, step)
+        {
+            step.context.aftermath = Aftermath::Recovered;
+        }
+    }
+}
+
+/// Whether the process holds a complete copy of the file that the step found, or of any library that it names.
+fn is_loaded_anyway(process: &Process, step: &Step) -> bool {
+    let failed = step.outcomes.iter().find_map(|outcome| outcome.object);
+    let objects = process.objects.iter_enumerated();
+    let mut complete = objects
+        .filter(|(id, object)| object.is_live() && !object.incomplete && Some(*id) != failed)
+        .map(|(_, object)| object);
+    if let Some(failed) = failed {
+        return complete.any(|object| object.path == process.objects[failed].path);
+    }
+    complete.any(|object| {
+        let loaded = paths::without_hash(object.name());
+        step.names
+            .iter()
+            .any(|name| paths::stem(name) == paths::stem(&loaded))
+    })
+}
+
+/// Marks a failed load that the catalog says its package cannot do without, with what users then see.
+fn mark_known_to_fail(host: &mut PythonHost, load: &LoadRequest, step: StepId) {
+    let Some(package) = package_needing(host, load) else {
+        return;
+    };
+    let step = &mut host.recorder.steps[step];
+    if !step.counts() {
+        return;
+    }
+    step.context.aftermath = Aftermath::KnownToFail;
+    step.raised = package.symptom.clone().map(|text| {
+        Arc::new(Raised {
+            text,
+            is_choice: false,
+        })
+    });
+}
+
+/// The catalog's entry that needs the library, for the calling module or a package above it, the outermost first.
+fn package_needing<'t>(host: &PythonHost<'_, 't>, load: &LoadRequest) -> Option<&'t PythonPackage> {
+    let module = below_site(host, &load.site.file)?
+        .trim_end_matches(".py")
+        .replace('/', ".");
+    let library = paths::file_name(&load.name);
+    let parents = module.match_indices('.').map(|(end, _)| &module[..end]);
+    parents.chain([&*module]).find_map(|name| {
+        let mut packages = host.platform.target.catalog.packages.iter();
+        packages.find(|package| package.module.matches(name) && package.needs.matches(library))
+    })
+}
+
+/// Marks the steps that an unhandled exception is due to. `blamed` holds the causes of the earlier exceptions.
+fn record_crash(host: &mut PythonHost, session: &Session, crash: &Crash, blamed: &mut Vec<Lookup>) {
+    let (Blame::AnyOf(causes) | Blame::AllOf(causes)) = &crash.blame else {
+        record_unexplained_crash(host, session, crash);
+        return;
+    };
+    if causes.iter().any(|cause| blamed.contains(cause)) {
+        return;
+    }
+    blamed.extend(causes);
+    let raised = Arc::new(Raised {
+        text: format!("{} ({})", quote(crash), show_site(host, crash.site)),
+        is_choice: matches!(crash.blame, Blame::AnyOf(_)),
+    });
+    for cause in causes {
+        let last_miss = session
+            .events()
+            .filter(|event| event.miss() == Some(*cause))
+            .last();
+        let step = match last_miss {
+            Some(Event::Load { ticket, .. }) => Some(step_of(ticket)),
+            Some(Event::NotFound(lookup, site)) => record_miss(host, *lookup, *site),
+            _ => None,
+        };
+        if let Some(step) = step {
+            let step = &mut host.recorder.steps[step];
+            step.context.aftermath = Aftermath::Raises;
+            step.raised = Some(raised.clone());
+        }
+    }
+}
+
+/// For an exception that no failed lookup has caused.
+fn record_unexplained_crash(host: &mut PythonHost, session: &Session, crash: &Crash) {
+    // After one failure, others follow from it.
+    let mut earlier = session
+        .events()
+        .take_while(|event| !matches!(event, Event::Crash(other) if std::ptr::eq(other, crash)));
+    if earlier.any(Event::is_fatal) {
+        return;
+    }
+    // Unless the package refuses on purpose, the cause is most often a value that the interpreter did not know.
+    if !crash.is_refusal {
+        assume_no_load(host, crash.statement);
+        return;
+    }
+    let kind = GapKind::ImportRefused {
+        exception: quote(crash),
+    };
+    let gap = Gap::new(kind, Subject::at(&crash.site.file, crash.site.line));
+    host.recorder.gaps.push(MetGap {
+        gap,
+        risk: Risk::Refusal,
+    });
+}
+
+/// The start of the exception's text, on one line.
+fn quote(crash: &Crash) -> String {
+    let words: Vec<&str> = crash.exception.split_whitespace().collect();
+    text::shortened(&words.join(" "), LONGEST_QUOTE)
+}
+
+fn show_site(host: &PythonHost, site: Site) -> String {
+    let file = host.platform.target.show(&site.file);
     if site.line == 0 {
         file
     } else {
@@ -75,231 +270,54 @@ fn place(target: &Target, site: Site) -> String {
     }
 }
 
-fn note_gap(host: &mut Running, unfollowed: &Unfollowed, first_source: usize, next_step: StepId) {
-    let site = unfollowed.site;
-    let subject = Subject::at(&site.file, site.line);
-    // Code that makes no load itself is taken to preload, if anything, for its own package.
-    let folder = host
-        .recorder
-        .sources
-        .get(first_source)
-        .map(|first| paths::parent(first));
-    let is_in_own_package = folder.is_some_and(|folder| paths::below(&site.file, folder).is_some());
-    let any_load = Risk::Load {
-        before: next_step,
-        library: None,
-    };
-    let own_load = if is_in_own_package {
-        any_load.clone()
-    } else {
-        Risk::NoLoad
-    };
-    let (gap, risk) = match &unfollowed.kind {
-        UnfollowedKind::AssumedLoad(name) => {
-            let subject = subject.with_name(paths::file_name(name));
-            host.recorder
-                .assumptions
-                .push(Assumption::new(AssumptionKind::UndecidedLoad, subject));
-            return;
-        }
-        UnfollowedKind::TooMuchUndecided => return assume_no_load(host, site),
-        UnfollowedKind::Unreadable(why) => (
-            Gap::new(GapKind::CodeUnreadable { why: why.clone() }, subject),
-            any_load,
-        ),
-        UnfollowedKind::UnknownLibrary(None) => {
-            (Gap::new(GapKind::UnknownLibrary, subject), any_load)
-        }
-        UnfollowedKind::UnknownLibrary(Some(name)) => {
-            let risk = Risk::Load {
-                before: next_step,
-                library: Some(paths::stem(name).to_owned()),
-            };
-            (
-                Gap::new(GapKind::UnknownLibrary, subject.with_name(name)),
-                risk,
-            )
-        }
-        UnfollowedKind::UnknownModule => (Gap::new(GapKind::UnknownModule, subject), own_load),
-        UnfollowedKind::FilelessModule(name) => (
-            Gap::new(GapKind::FilelessModule, subject.with_name(name)),
-            Risk::NoLoad,
-        ),
-        UnfollowedKind::TooMuchCode => (Gap::new(GapKind::TooMuchCode, subject), own_load),
-    };
-    host.recorder.gaps.push(MetGap { gap, risk });
-}
-
-/// For a statement that makes no load as far as it was followed.
-fn assume_no_load(host: &mut Running, site: Site) {
+/// Gives a step to a failed lookup that the loader had no part in.
+fn record_miss(host: &mut PythonHost, lookup: Lookup, site: Site) -> Option<StepId> {
     let target = host.platform.target;
-    let folder = target.pythons[host.python].site_of(&site.file);
-    let package = folder
-        .and_then(|folder| paths::below(&site.file, folder)?.split('/').next())
-        .unwrap_or(&site.file);
-    host.recorder.assumptions.push(Assumption::new(
-        AssumptionKind::NoHiddenLoad,
-        Subject::named(package),
-    ));
-}
-
-/// A failure that the code went on to mend, by another path or after a preload, is none.
-fn mark_recovered(host: &mut Running, first: StepId) {
-    let (steps, process) = (&mut host.recorder.steps, &host.recorder.process);
-    for step in steps[first..]
-        .iter_mut()
-        .filter(|step| step.load_failed() && step.context.guard != Guard::None)
-    {
-        let own: Option<ObjectId> = step.outcomes.iter().find_map(|outcome| outcome.object);
-        let is_the_same = |object: &Object| match own {
-            Some(own) => object.path == process.objects[own].path,
-            None => step
-                .names
-                .iter()
-                .any(|name| paths::stem(&paths::without_hash(object.name())) == paths::stem(name)),
-        };
-        let mut sound = process
-            .objects
-            .iter_enumerated()
-            .filter(|(id, object)| object.is_live() && !object.incomplete && Some(*id) != own);
-        if sound.any(|(_, object)| is_the_same(object)) {
-            step.context.aftermath = Aftermath::Recovered;
+    let file = site.file.as_str();
+    match lookup {
+        Lookup::Library(name) => {
+            let soname = target.loaders().likeliest_soname(&name);
+            Some(record_missing_library(host, site, &soname))
         }
-    }
-}
-
-/// Where the catalog says that the code cannot do without this load: what users then see.
-fn indispensable<'t>(
-    target: &'t Target,
-    python: crate::model::PythonId,
-    load: &LoadRequest,
-) -> Option<Option<&'t str>> {
-    let site = target.pythons[python].site_of(&load.site.file)?;
-    let module = paths::below(&load.site.file, site)?
-        .trim_end_matches(".py")
-        .replace('/', ".");
-    let packages = module
-        .match_indices('.')
-        .map(|(at, _)| &module[..at])
-        .chain([&*module]);
-    let known = packages.flat_map(|name| {
-        target
-            .catalog
-            .packages
-            .iter()
-            .filter(move |package| package.module.matches(name))
-    });
-    known
-        .filter(|package| package.needs.matches(paths::file_name(&load.name)))
-        .map(|package| package.symptom.as_deref())
-        .next()
-}
-
-/// Nothing handles the exception, so what it is due to was required after all.
-fn blame(host: &mut Running, session: &Session, crash: &Crash, blamed: &mut Vec<Lookup>) {
-    /// Some packages explain at length how to install them; the start says what failed.
-    const LONGEST_QUOTE: usize = 240;
-    let words = crash
-        .exception
-        .split_whitespace()
-        .collect::<Vec<_>>()
-        .join(" ");
-    let quote = text::shortened(&words, LONGEST_QUOTE);
-    let text = format!("{quote} ({})", place(host.platform.target, crash.site));
-    let (Blame::AnyOf(causes) | Blame::AllOf(causes)) = &crash.blame else {
-        // After a failure, others follow from it. And what is not a refusal is most often a value that was not known.
-        let is_first = !session
-            .events()
-            .take_while(|own| !matches!(own, Event::Crash(own) if std::ptr::eq(own, crash)))
-            .any(Event::is_fatal);
-        let gap = Gap::new(
-            GapKind::ImportRefused {
-                exception: quote.to_string(),
-            },
-            Subject::at(&crash.site.file, crash.site.line),
-        );
-        return match (is_first, crash.is_refusal) {
-            (true, true) => host.recorder.gaps.push(MetGap {
-                gap,
-                risk: Risk::Refusal,
-            }),
-            (true, false) => assume_no_load(host, crash.statement),
-            (false, _) => {}
-        };
-    };
-    if causes.iter().any(|cause| blamed.contains(cause)) {
-        return;
-    }
-    blamed.extend(causes);
-    let raised = Arc::new(Raised {
-        text,
-        is_choice: matches!(crash.blame, Blame::AnyOf(_)),
-    });
-    for cause in causes {
-        let last = session
-            .events()
-            .filter(|event| event.miss() == Some(*cause))
-            .last();
-        let step = match last {
-            Some(Event::Load { ticket, .. }) => Some(StepId::from_raw(ticket.0)),
-            Some(Event::NotFound(sought, site)) => record_miss(host, *sought, *site),
-            _ => None,
-        };
-        if let Some(step) = step.map(|id| &mut host.recorder.steps[id]) {
-            step.context.aftermath = Aftermath::Raises;
-            step.raised = Some(raised.clone());
-        }
-    }
-}
-
-/// Gives a search that was no load a step of its own.
-fn record_miss(host: &mut Running, sought: Lookup, site: Site) -> Option<StepId> {
-    let (target, caller) = (host.platform.target, host.ctypes());
-    let (context, file) = (
-        Context::followed(Role::Required, host.purpose),
-        site.file.as_str(),
-    );
-    let action = Action::Preload(file.into(), site.line);
-    Some(match sought {
-        Lookup::Library(name) => host.recorder.missed_search(
-            action,
-            context,
-            caller,
-            &target.loaders().likeliest_soname(&name),
-        ),
-        Lookup::Load(path) | Lookup::File(path) => {
-            host.recorder.missed_search(action, context, caller, &path)
-        }
+        Lookup::Load(path) | Lookup::File(path) => Some(record_missing_library(host, site, &path)),
         Lookup::Function(library, name) => {
             let failure = ImportFailure::NoFunction {
                 importer: file.into(),
                 library: library?.as_str().into(),
             };
-            host.recorder
-                .without_load(Action::Import(name.to_string()), context, failure)
+            Some(record_import_failure(host, &name, failure))
         }
-        Lookup::Module(name) => match target.requirements().awaited_with(file, &name) {
-            Some(requirement) => {
-                let gap = Gap::new(
-                    GapKind::Awaited {
-                        requirement,
-                        extra: None,
-                    },
-                    Subject::named(&name),
-                );
+        Lookup::Module(name) => {
+            // A requirement that was not supplied may hold the module, so it is not known to be missing.
+            if let Some(requirement) = target.requirements().awaited_with(file, &name) {
+                let kind = GapKind::Awaited {
+                    requirement,
+                    extra: None,
+                };
+                let gap = Gap::new(kind, Subject::named(&name));
                 host.recorder.gaps.push(MetGap {
                     gap,
                     risk: Risk::NoLoad,
                 });
                 return None;
             }
-            None => host.recorder.without_load(
-                Action::Import(name.to_string()),
-                context,
-                ImportFailure::NoFile {
-                    importer: file.into(),
-                },
-            ),
-        },
-    })
+            let failure = ImportFailure::NoFile {
+                importer: file.into(),
+            };
+            Some(record_import_failure(host, &name, failure))
+        }
+    }
+}
+
+fn record_missing_library(host: &mut PythonHost, site: Site, name: &str) -> StepId {
+    let action = Action::Preload(site.file.as_str().into(), site.line);
+    let context = Context::followed(Role::Required, host.purpose);
+    let caller = host.ctypes();
+    host.recorder.missed_search(action, context, caller, name)
+}
+
+fn record_import_failure(host: &mut PythonHost, name: &str, failure: ImportFailure) -> StepId {
+    let context = Context::followed(Role::Required, host.purpose);
+    host.recorder
+        .without_load(Action::Import(name.to_owned()), context, failure)
 }
