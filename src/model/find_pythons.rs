@@ -17,7 +17,7 @@ pub(super) fn find(target: &Target, binaries: &Binaries) -> Vec<Python> {
 
     let mut pythons: Vec<Python> = Vec::new();
     for folder in folders {
-        let Some(owner) = Installation::of_folder(&target.tree, binaries, folder) else {
+        let Some(owner) = FolderOwner::of_folder(&target.tree, binaries, folder) else {
             continue;
         };
         let known = pythons
@@ -44,13 +44,13 @@ pub(super) fn find(target: &Target, binaries: &Binaries) -> Vec<Python> {
 }
 
 /// The Python that imports from a folder.
-struct Installation<'a> {
+struct FolderOwner<'a> {
     prefix: &'a str,
     version: Version,
     executable: Option<String>,
 }
 
-impl<'a> Installation<'a> {
+impl<'a> FolderOwner<'a> {
     /// For a folder of the form `PREFIX/lib/python3.N/NAME`.
     fn of_folder(tree: &Tree, binaries: &'a Binaries, folder: &'a str) -> Option<Self> {
         let library = paths::parent(folder);

@@ -5,17 +5,17 @@ use crate::base::paths;
 
 /// A target's programs, as PATH leads to them.
 #[derive(Clone, Copy)]
-pub struct Programs<'t> {
+pub struct PathPrograms<'t> {
     target: &'t Target,
 }
 
 impl Target {
-    pub fn programs(&self) -> Programs<'_> {
-        Programs { target: self }
+    pub fn programs(&self) -> PathPrograms<'_> {
+        PathPrograms { target: self }
     }
 }
 
-impl Programs<'_> {
+impl PathPrograms<'_> {
     /// The real path of what a shell would run for `name`.
     pub fn find(&self, name: &str) -> Option<String> {
         let folders = if name.contains('/') {

@@ -9,15 +9,15 @@ use crate::interpret::shell::{self, ANY_COMMAND, Launch, Run, ShellContext, UNKN
 use crate::model::{LIBRARY_PATH, Target, USUAL_PATH};
 use crate::tree::Tree;
 
-pub type Variables = BTreeMap<String, String>;
+pub type ShellVariables = BTreeMap<String, String>;
 
 /// The shell keeps these for itself.
-const SHELL_VARIABLES: [&str; 4] = ["PWD", "OLDPWD", "SHLVL", "_"];
+const KEPT_BY_SHELL: [&str; 4] = ["PWD", "OLDPWD", "SHLVL", "_"];
 
 /// What a shell finds when it starts.
 struct ShellSurroundings<'a> {
     tree: &'a Tree,
-    variables: &'a Variables,
+    variables: &'a ShellVariables,
 }
 
 impl Surroundings for ShellSurroundings<'_> {
@@ -39,7 +39,7 @@ impl Surroundings for ShellSurroundings<'_> {
 
 fn with_shell<T>(
     target: &Target,
-    variables: &Variables,
+    variables: &ShellVariables,
     work: impl FnOnce(ShellContext) -> T,
 ) -> T {
     let mut variables = variables.clone();
@@ -64,7 +64,7 @@ pub fn start(target: &Target, words: &[String]) -> Run {
     start_with(target, &target.startup.command.variables, words)
 }
 
-pub fn start_with(target: &Target, variables: &Variables, words: &[String]) -> Run {
+pub fn start_with(target: &Target, variables: &ShellVariables, words: &[String]) -> Run {
     with_shell(target, variables, |context| shell::start(context, words))
 }
 
@@ -74,9 +74,9 @@ pub fn run_script(target: &Target, path: &str) -> Run {
 }
 
 /// How `new` differs from the target's variables, as far as it is known. An empty value unsets a variable.
-pub fn changed_variables(target: &Target, new: &Variables) -> Variables {
+pub fn changed_variables(target: &Target, new: &ShellVariables) -> ShellVariables {
     let old = target.variables.all();
-    let mut changed = Variables::new();
+    let mut changed = ShellVariables::new();
     for (name, value) in new {
         // Of a search path, the entries that are known are still of use.
         if name.ends_with("PATH") || !value.contains(UNKNOWN) {
@@ -90,13 +90,13 @@ pub fn changed_variables(target: &Target, new: &Variables) -> Variables {
     changed.retain(|name, value| {
         let default = if name == "PATH" { USUAL_PATH } else { "" };
         let old_value = old.get(name).map_or(default, String::as_str);
-        old_value != value && !SHELL_VARIABLES.contains(&name.as_str())
+        old_value != value && !KEPT_BY_SHELL.contains(&name.as_str())
     });
     changed
 }
 
 /// Whether LD_LIBRARY_PATH is known only in part.
-pub fn has_unknown_folders(variables: &Variables) -> bool {
+pub fn has_unknown_folders(variables: &ShellVariables) -> bool {
     variables
         .get(LIBRARY_PATH)
         .is_some_and(|list| list.contains(UNKNOWN))
@@ -111,7 +111,7 @@ pub fn known_entries(list: &str) -> impl Iterator<Item = &str> {
 fn adopt_variables(
     target: &mut Target,
     stated: &[&str],
-    script: impl Fn(&Target, &Variables) -> Option<Variables>,
+    script: impl Fn(&Target, &ShellVariables) -> Option<ShellVariables>,
 ) {
     let Some(after) = script(target, target.variables.all()) else {
         return;
@@ -155,7 +155,7 @@ pub fn enter(target: &mut Target) {
 }
 
 /// `None` where the ENTRYPOINT does not run the command that it is given.
-fn passed_on_by_entry_point(target: &Target, variables: &Variables) -> Option<Variables> {
+fn passed_on_by_entry_point(target: &Target, variables: &ShellVariables) -> Option<ShellVariables> {
     let command = &target.startup.command;
     let mut words = command.words[..command.entry_point].to_vec();
     words.push(ANY_COMMAND.to_owned());
