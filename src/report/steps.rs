@@ -2,7 +2,7 @@
 
 use super::remarks::gap_words;
 use crate::base::text::{count, list};
-use crate::loader::{AttemptResult, Failure, Load, ObjectId, Outcome, Stage};
+use crate::loader::{AttemptResult, Failure, Load, LoadKind, ObjectId, Outcome, Stage};
 use crate::model::Target;
 use crate::rules::stage_name;
 use crate::simulate::{Action, Step, Trace};
@@ -96,10 +96,18 @@ impl Narrator<'_> {
                 continue;
             }
             let mut request = self.target.show(&load.name);
-            if self.trace.objects[load.from].file().is_some() {
+            // The step's own line tells who makes its first request.
+            let is_requested_by_step = index == 0 && load.kind == LoadKind::Dlopen;
+            if !is_requested_by_step && self.trace.objects[load.from].file().is_some() {
                 request += &format!(", for {}", self.file(load.from));
             }
-            searches.push(format!("{request} => {}", self.answer(load)));
+            let answer = self.answer(load);
+            // A file that is opened by its path is not named twice.
+            if answer.starts_with(&format!("{request} [")) {
+                searches.push(answer);
+            } else {
+                searches.push(format!("{request} => {answer}"));
+            }
         }
         searches
     }
