@@ -5,7 +5,8 @@
 
 use std::cell::RefCell;
 use std::hash::{BuildHasher, Hash};
-use std::sync::{Arc, RwLock};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock, RwLock};
 
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
@@ -114,6 +115,96 @@ struct Memoized<V> {
     footprint: Footprint,
 }
 
+/// Many items with their footprints, which tells those that an edit touches.
+///
+/// It tries each footprint in turn until that has cost as much as a table by fact would, and then makes the table. So
+/// a few edits need no memory for it, and many cost only what they touch.
+pub struct FootprintIndex<T> {
+    items: Vec<(T, Footprint)>,
+    fact_count: usize,
+    footprints_tried: AtomicUsize,
+    /// Each fact with the place of an item that has it, sorted.
+    by_fact: OnceLock<Vec<(u64, usize)>>,
+}
+
+impl<T> Default for FootprintIndex<T> {
+    fn default() -> Self {
+        Self {
+            items: Vec::new(),
+            fact_count: 0,
+            footprints_tried: AtomicUsize::new(0),
+            by_fact: OnceLock::new(),
+        }
+    }
+}
+
+impl<T: Clone> Clone for FootprintIndex<T> {
+    fn clone(&self) -> Self {
+        Self {
+            items: self.items.clone(),
+            fact_count: self.fact_count,
+            ..Self::default()
+        }
+    }
+}
+
+impl<T> FootprintIndex<T> {
+    pub fn push(&mut self, item: T, footprint: Footprint) {
+        self.fact_count += footprint.facts.len();
+        self.items.push((item, footprint));
+        self.footprints_tried = AtomicUsize::new(0);
+        self.by_fact.take();
+    }
+
+    pub fn extend(&mut self, more: Self) {
+        for (item, footprint) in more.items {
+            self.push(item, footprint);
+        }
+    }
+
+    /// The items whose footprints meet `changes`, in the order in which they were added.
+    pub fn touched<'a>(
+        &'a self,
+        changes: &ChangedFacts,
+    ) -> impl Iterator<Item = &'a T> + use<'a, T> {
+        let tried = self
+            .footprints_tried
+            .fetch_add(self.items.len(), Ordering::Relaxed);
+        let places = if tried > self.fact_count {
+            self.look_up(changes)
+        } else {
+            let all = 0..self.items.len();
+            all.filter(|place| self.items[*place].1.meets(changes))
+                .collect()
+        };
+        places.into_iter().map(|place| &self.items[place].0)
+    }
+
+    fn look_up(&self, changes: &ChangedFacts) -> Vec<usize> {
+        let table = self.by_fact.get_or_init(|| self.make_table());
+        let mut places = Vec::new();
+        for changed in &changes.facts {
+            let first = table.partition_point(|(fact, _)| fact < changed);
+            let rows = table[first..]
+                .iter()
+                .take_while(|(fact, _)| fact == changed);
+            places.extend(rows.map(|(_, place)| *place));
+        }
+        places.sort_unstable();
+        places.dedup();
+        places
+    }
+
+    fn make_table(&self) -> Vec<(u64, usize)> {
+        let mut table = Vec::with_capacity(self.fact_count);
+        for (place, (_, footprint)) in self.items.iter().enumerate() {
+            table.extend(footprint.facts.iter().map(|fact| (*fact, place)));
+        }
+        table.sort_unstable();
+        table
+    }
+}
+
 type Table<K, V> = RwLock<FxHashMap<K, Memoized<V>>>;
 
 /// The results for the unedited target, and all that has changed since.
@@ -212,6 +303,23 @@ mod tests {
         assert!(footprint.meets(&changed(Fact::Name("libz.so"))));
         assert!(!footprint.meets(&changed(Fact::Name("libzstd.so.1"))));
         assert!(!footprint.meets(&changed(Fact::Variable("libz"))));
+    }
+
+    #[test]
+    fn an_index_gives_the_same_items_before_and_after_it_makes_its_table() {
+        let mut index = FootprintIndex::default();
+        for (item, names) in [(1, "ab"), (2, "c"), (3, "b")] {
+            let look = || (0..names.len()).for_each(|at| note(Fact::Name(&names[at..=at])));
+            index.push(item, observe(look).1);
+        }
+        let mut changes = changed(Fact::Name("a"));
+        changes.add(Fact::Name("b"));
+        for _ in 0..4 {
+            assert!(index.touched(&changes).eq(&[1, 3]));
+        }
+        assert!(index.by_fact.get().is_some());
+        index.push(4, observe(|| note(Fact::Name("a"))).1);
+        assert!(index.touched(&changes).eq(&[1, 3, 4]));
     }
 
     #[test]

@@ -159,14 +159,11 @@ impl<'a> Diagnosis<'a> {
 
     /// The binaries whose own flaws belong in the report, in the target's order.
     pub fn binaries(&self) -> Vec<&'a Binary> {
-        let all = &self.target.binaries;
         let mut binaries: Vec<&Binary> = match &self.files {
-            Some(files) => files.iter().filter_map(|path| all.at(path)).collect(),
-            None => all.all.iter().collect(),
+            Some(files) => self.target.binaries.at_each(files),
+            None => self.target.binaries.all.iter().collect(),
         };
         binaries.retain(|binary| self.target.is_reviewed(&binary.path));
-        // They all lie in one list, so their addresses give its order.
-        binaries.sort_unstable_by_key(|binary| std::ptr::from_ref(*binary));
         binaries
     }
 

@@ -122,11 +122,8 @@ fn contested_slots<'a>(simulation: &'a Simulation, scope: &'a [Arc<Trace>]) -> F
     if in_scope.is_empty() {
         return contested;
     }
-    for (slot, object) in simulation
-        .traces
-        .iter()
-        .flat_map(|trace| filled_slots(trace))
-    {
+    let rivals = simulation.traces.that_may_load_other_copies(scope);
+    for (slot, object) in rivals.into_iter().flat_map(|trace| filled_slots(trace)) {
         if in_scope
             .get(&slot)
             .is_some_and(|path| **path != object.path)

@@ -50,7 +50,7 @@ impl<'a> Refiner<'a> {
         }
         let target = self.simulation.target();
         let real = target.tree.real_path(file)?;
-        let others = self.simulation.traces.iter();
+        let others = self.simulation.traces.that_may_load(&real).into_iter();
         let mut others = others
             .filter(|other| other.entry.host == entry.host && other.entry.imports != entry.imports);
         let supplier = others.find(|other| loads_from_own_package(target, other, &real))?;

@@ -7,212 +7,196 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::cause::Cause;
 use super::diagnosis::Diagnosis;
 use super::problems::Problem;
-use crate::base::footprint::{self, ChangedFacts, Fact, Footprint};
+use crate::base::footprint::{self, ChangedFacts, FootprintIndex};
 use crate::base::text::Name;
-use crate::model::Edited;
+use crate::model::{Edited, Package};
 use crate::simulate::{Simulation, Trace};
 
+/// Leads from one name, of a file or an entry point, to others.
+#[derive(Clone, Default)]
+struct Relation(FxHashMap<Name, Vec<Name>>);
+
+impl Relation {
+    fn add(&mut self, from: &Name, to: &[Name]) {
+        self.0
+            .entry(from.clone())
+            .or_default()
+            .extend_from_slice(to);
+    }
+
+    fn extend(&mut self, more: Self) {
+        for (from, to) in more.0 {
+            self.0.entry(from).or_default().extend(to);
+        }
+    }
+
+    /// All that any of `names` leads to.
+    fn of_any(&self, names: impl IntoIterator<Item: AsRef<str>>) -> Vec<&str> {
+        let names = names.into_iter();
+        let related = names.filter_map(|name| self.0.get(name.as_ref()));
+        related.flatten().map(|name| &**name).collect()
+    }
+}
+
 /// What a diagnosis rests on, beyond its processes.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Dependencies {
     /// What was looked at on behalf of each entry point.
-    footprints: Vec<(Name, Footprint)>,
-    /// The bad files that a search runs into, with the entry points that do. Where none does, the file has a finding
-    /// of its own.
-    obstacles: Vec<(Name, Vec<Name>)>,
-    /// The libraries that are out of reach, with the entry points that want them. The cause turns on whether another
+    footprints: FootprintIndex<Name>,
+    /// From each bad file to the entry points whose searches run into it. Where none does, the file has a finding of
+    /// its own.
+    blocked_entries: Relation,
+    /// The same the other way round.
+    obstacles: Relation,
+    /// From each library that is out of reach to the entry points that want it. The cause turns on whether another
     /// import loads the library.
-    unreached: Vec<(Name, Vec<Name>)>,
-    /// The entry point whose process speaks for a problem, and all that meet it, with or without LD_LIBRARY_PATH.
-    witnesses: Vec<(Name, Vec<Name>)>,
+    wanting_entries: Relation,
+    /// From the entry point whose process stands for a problem to all that meet it, with or without LD_LIBRARY_PATH.
+    represented_entries: Relation,
 }
 
 impl Dependencies {
     pub fn of(diagnosis: &Diagnosis) -> Self {
-        let obstacles = diagnosis
-            .problems
-            .iter()
-            .filter_map(|problem| match problem.cause()? {
-                Cause::Broken { file, .. } | Cause::Foreign { file } => Some((
-                    diagnosis.target.tree.real_path(file)?.into(),
-                    problem.entries.clone(),
-                )),
-                _ => None,
-            });
-        let unreached = diagnosis
-            .problems
-            .iter()
-            .filter_map(|problem| match problem.cause()? {
+        let mut dependencies = Self::default();
+        for (entry, footprint) in &diagnosis.footprints {
+            dependencies
+                .footprints
+                .push(entry.clone(), footprint.clone());
+        }
+        let bare_problems = diagnosis.bare_problems.iter();
+        let without_variable: FxHashMap<_, &Problem> =
+            bare_problems.map(|bare| (bare.key(), bare)).collect();
+        for problem in &diagnosis.problems {
+            dependencies.add_cause(diagnosis, problem);
+            let representative = &problem.trace.entry.name;
+            let represented = &mut dependencies.represented_entries;
+            represented.add(representative, &problem.entries);
+            if let Some(bare) = without_variable.get(&problem.key()) {
+                represented.add(representative, &bare.entries);
+            }
+        }
+        dependencies
+    }
+
+    fn add_cause(&mut self, diagnosis: &Diagnosis, problem: &Problem) {
+        let real_path = |file: &str| diagnosis.target.tree.real_path(file).map(Name::from);
+        match problem.cause() {
+            Some(Cause::Broken { file, .. } | Cause::Foreign { file }) => {
+                if let Some(file) = real_path(file) {
+                    self.blocked_entries.add(&file, &problem.entries);
+                    for entry in &problem.entries {
+                        self.obstacles.add(entry, std::slice::from_ref(&file));
+                    }
+                }
+            }
+            Some(
                 Cause::Unreachable { file }
                 | Cause::NotYetImported { file, .. }
-                | Cause::StaleCache { file } => Some((
-                    diagnosis.target.tree.real_path(file)?.into(),
-                    problem.entries.clone(),
-                )),
-                _ => None,
-            });
-        let bare: FxHashMap<_, _> = diagnosis
-            .bare_problems
-            .iter()
-            .map(|own| (own.key(), &own.entries))
-            .collect();
-        let witness = |problem: &Problem| {
-            let meeting = problem
-                .entries
-                .iter()
-                .chain(bare.get(&problem.key()).copied().into_iter().flatten());
-            (problem.trace.entry.name.clone(), meeting.cloned().collect())
-        };
-        Self {
-            footprints: diagnosis.footprints.clone(),
-            obstacles: obstacles.collect(),
-            unreached: unreached.collect(),
-            witnesses: diagnosis.problems.iter().map(witness).collect(),
+                | Cause::StaleCache { file },
+            ) => {
+                if let Some(file) = real_path(file) {
+                    self.wanting_entries.add(&file, &problem.entries);
+                }
+            }
+            _ => {}
         }
     }
 
     pub fn extend(&mut self, more: Self) {
         self.footprints.extend(more.footprints);
+        self.blocked_entries.extend(more.blocked_entries);
         self.obstacles.extend(more.obstacles);
-        self.unreached.extend(more.unreached);
-        self.witnesses.extend(more.witnesses);
+        self.wanting_entries.extend(more.wanting_entries);
+        self.represented_entries.extend(more.represented_entries);
     }
 }
 
+/// The simulation of an edited target.
 pub struct WhatIf {
     pub simulation: Simulation,
     changes: ChangedFacts,
-    files: Vec<Name>,
+    edited_files: Vec<String>,
+    has_new_requirements: bool,
     /// The files that an import which is run again loads, or did before.
-    imported: FxHashSet<Name>,
+    imported_files: FxHashSet<Name>,
 }
 
 impl WhatIf {
     pub fn new(before: &Simulation, edited: Edited) -> Self {
-        let files = edited
-            .files()
-            .iter()
-            .map(|path| path.as_str().into())
-            .collect();
+        let edited_files = edited.files().to_vec();
+        let has_new_requirements = edited.has_new_requirements();
         let (simulation, changes) = before.after(edited);
-        let imports = simulation
-            .fresh
-            .iter()
-            .filter(|trace| !trace.entry.imports.is_empty());
-        let both =
-            imports.flat_map(|trace| before.trace_of(&trace.entry).into_iter().chain([trace]));
-        let imported = both
-            .flat_map(|trace| &trace.objects)
-            .map(|object| object.path.clone())
-            .collect();
+        let mut imported_files = FxHashSet::default();
+        for new in &simulation.fresh {
+            if !new.entry.imports.is_empty() {
+                imported_files.extend(loaded_files(new));
+                let old = before.trace_of(&new.entry);
+                imported_files.extend(old.into_iter().flat_map(loaded_files));
+            }
+        }
         Self {
             simulation,
             changes,
-            files,
-            imported,
+            edited_files,
+            has_new_requirements,
+            imported_files,
         }
-    }
-
-    /// The processes whose package requires, directly or not, one whose requirements have changed.
-    fn with_other_requirements(&self) -> impl Iterator<Item = &Arc<Trace>> {
-        let target = self.simulation.target();
-        let is_any = target
-            .packages
-            .iter()
-            .any(|package| self.changes.has(Fact::Requirements(&package.name)));
-        let (traces, mut known) = (
-            if is_any {
-                &self.simulation.traces[..]
-            } else {
-                &[]
-            },
-            FxHashMap::default(),
-        );
-        traces.iter().filter(move |trace| {
-            trace
-                .package_file()
-                .and_then(|file| target.owner(file))
-                .is_some_and(|package| {
-                    let is_touched = || {
-                        footprint::observe(|| target.requirements().closure(package, true))
-                            .1
-                            .meets(&self.changes)
-                    };
-                    *known
-                        .entry(std::ptr::from_ref(package))
-                        .or_insert_with(is_touched)
-                })
-        })
     }
 
     /// Speaks of the entry points in `asked`, and of every process and file whose findings may differ from before.
-    pub fn diagnose(&self, before: &Dependencies, asked: &[String]) -> Diagnosis<'_> {
-        let touched = before
-            .footprints
-            .iter()
-            .filter(|(_, footprint)| footprint.meets(&self.changes));
-        let fresh = self
+    pub fn diagnose(&self, before: &Dependencies, asked: &FxHashSet<String>) -> Diagnosis<'_> {
+        let mut entries: FxHashSet<&str> = asked.iter().map(String::as_str).collect();
+        entries.extend(before.footprints.touched(&self.changes).map(|name| &**name));
+        let changed = self
             .simulation
             .fresh
             .iter()
-            .chain(self.with_other_requirements())
-            .map(|trace| &trace.entry.name);
-        let mut entries: FxHashSet<&str> = touched
-            .map(|(entry, _)| entry)
-            .chain(fresh)
-            .map(|name| &**name)
-            .collect();
-        entries.extend(asked.iter().map(String::as_str));
-        let wanting = before
-            .unreached
-            .iter()
-            .filter(|(file, _)| self.imported.contains(file));
-        entries.extend(
-            wanting
-                .flat_map(|(_, meeting)| meeting)
-                .map(|entry| &**entry),
-        );
-        let spoken_for: Vec<_> = before
-            .witnesses
-            .iter()
-            .filter(|(witness, _)| entries.contains(&**witness))
-            .collect();
-        entries.extend(
-            spoken_for
-                .into_iter()
-                .flat_map(|(_, meeting)| meeting)
-                .map(|entry| &**entry),
-        );
-        let mut files: FxHashSet<Name> = self.files.iter().cloned().collect();
-        for (file, meeting) in &before.obstacles {
-            if meeting.iter().any(|entry| entries.contains(&**entry)) {
-                files.insert(file.clone());
-            }
-        }
-        let around = before
-            .obstacles
-            .iter()
-            .filter(|(file, _)| files.contains(file));
-        entries.extend(
-            around
-                .flat_map(|(_, meeting)| meeting)
-                .map(|entry| &**entry),
-        );
-        let traces: Vec<_> = self
-            .simulation
-            .traces
-            .iter()
-            .filter(|trace| entries.contains(&*trace.entry.name))
-            .map(Arc::clone)
-            .collect();
-        if !self.simulation.is_whole() {
+            .chain(self.with_new_requirements());
+        entries.extend(changed.map(|trace| &*trace.entry.name));
+        entries.extend(before.wanting_entries.of_any(&self.imported_files));
+        entries.extend(before.represented_entries.of_any(&entries));
+
+        let mut files: FxHashSet<&str> = self.edited_files.iter().map(String::as_str).collect();
+        files.extend(before.obstacles.of_any(&entries));
+        entries.extend(before.blocked_entries.of_any(&files));
+
+        let traces = self.simulation.traces.named(&entries);
+        let files = if self.simulation.is_whole() {
+            files.into_iter().map(Name::from).collect()
+        } else {
             // With `--entry`, a file counts from the moment that it is loaded.
-            files = traces
-                .iter()
-                .flat_map(|trace| &trace.objects)
-                .map(|object| object.path.clone())
-                .collect();
-        }
+            traces.iter().flat_map(loaded_files).collect()
+        };
         Diagnosis::of_part(&self.simulation, traces, Some(files))
     }
+
+    /// The processes whose package requires, directly or not, one whose requirements have changed.
+    fn with_new_requirements(&self) -> Vec<&Arc<Trace>> {
+        let mut traces = Vec::new();
+        if !self.has_new_requirements {
+            return traces;
+        }
+        let target = self.simulation.target();
+        let mut is_changed = FxHashMap::default();
+        for trace in &self.simulation.traces {
+            let Some(package) = trace.package_file().and_then(|file| target.owner(file)) else {
+                continue;
+            };
+            let known = is_changed.entry(std::ptr::from_ref(package));
+            if *known.or_insert_with(|| self.changes_requirements_of(package)) {
+                traces.push(trace);
+            }
+        }
+        traces
+    }
+
+    fn changes_requirements_of(&self, package: &Package) -> bool {
+        let requirements = self.simulation.target().requirements();
+        let (_, footprint) = footprint::observe(|| requirements.closure(package, true));
+        footprint.meets(&self.changes)
+    }
+}
+
+fn loaded_files(trace: &Arc<Trace>) -> impl Iterator<Item = Name> {
+    trace.objects.iter().map(|object| object.path.clone())
 }

@@ -228,8 +228,7 @@ impl<'a> Verifier<'a> {
     pub fn try_on(&self, base: TrialBase, edits: &[Edit], goal: &Goal) -> Option<Trial> {
         let edited = edit::apply(base.simulation.target(), edits)?;
         let what_if = WhatIf::new(base.simulation, edited);
-        let asked: Vec<String> = goal.entries.iter().cloned().collect();
-        let diagnosis = what_if.diagnose(base.dependencies, &asked);
+        let diagnosis = what_if.diagnose(base.dependencies, &goal.entries);
         let mut groups = rules::check(&diagnosis, self.policy);
         let failure = goal.failure(&diagnosis, &groups);
 

@@ -1,10 +1,10 @@
 //! The installed packages, from the records of pip, conda, dpkg and apk, and the native files that each owns.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use index_vec::IndexVec;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Binaries, Python};
 use crate::base::paths;
@@ -38,17 +38,16 @@ pub struct Package {
 
 impl Package {
     pub(super) fn new(name: String, version: String, manager: Manager) -> Self {
-        let (requires, binaries) = (Vec::new(), Vec::new());
         Self {
             name,
             version,
             manager,
-            requires,
+            requires: Vec::new(),
             tags: None,
             reviewed: true,
             site: String::new(),
             metadata: String::new(),
-            binaries,
+            binaries: Vec::new(),
         }
     }
 
@@ -62,12 +61,11 @@ impl Package {
     }
 
     pub fn console_scripts(&self, tree: &Tree) -> Vec<ConsoleScript> {
-        let listing = (self.manager == Manager::Pip)
-            .then(|| paths::join(paths::parent(&self.metadata), "entry_points.txt"));
-        listing
-            .and_then(|path| tree.text(&path))
-            .map(|text| console_scripts(&text))
-            .unwrap_or_default()
+        if self.manager != Manager::Pip {
+            return Vec::new();
+        }
+        let path = paths::join(paths::parent(&self.metadata), "entry_points.txt");
+        console_scripts(&tree.text(&path).unwrap_or_default())
     }
 }
 
@@ -85,6 +83,8 @@ index_vec::define_index_type! {
 pub struct Packages {
     pub all: IndexVec<PackageId, Arc<Package>>,
     owners: Arc<FxHashMap<String, PackageId>>,
+    /// The file names among `owners`.
+    listed_names: OnceLock<Arc<FxHashSet<String>>>,
 }
 
 impl Packages {
@@ -95,9 +95,11 @@ impl Packages {
 
     /// Whether any package's record has a library of this name, be the file there or not.
     pub fn lists(&self, name: &str) -> bool {
-        self.owners
-            .keys()
-            .any(|path| paths::file_name(path) == name)
+        let names = self.listed_names.get_or_init(|| {
+            let names = self.owners.keys().map(|path| paths::file_name(path));
+            Arc::new(names.map(str::to_owned).collect())
+        });
+        names.contains(name)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Package> {
@@ -111,8 +113,14 @@ impl Packages {
 
     /// Makes `copy` belong to the package of `original`.
     pub(super) fn share_owner(&mut self, original: &str, copy: &str) {
-        let owner = self.owners.get(original).copied();
-        Arc::make_mut(&mut self.owners).extend(owner.map(|owner| (copy.to_owned(), owner)));
+        if let Some(&owner) = self.owners.get(original) {
+            self.set_owner(copy.to_owned(), owner);
+        }
+    }
+
+    fn set_owner(&mut self, path: String, owner: PackageId) {
+        Arc::make_mut(&mut self.owners).insert(path, owner);
+        self.listed_names.take();
     }
 
     /// Records a package. Of two that claim a path, the later has it.
@@ -123,13 +131,14 @@ impl Packages {
         binaries: &Binaries,
     ) {
         for path in files {
-            let (is_binary, name) = (binaries.paths.contains(&path), paths::file_name(&path));
+            let is_binary = binaries.paths.contains(&path);
+            let name = paths::file_name(&path);
             let starts_package = name == "__init__.py" || paths::parent(&path) == package.site;
             if is_binary {
                 package.binaries.push(path.clone());
             }
             if is_binary || starts_package || paths::split_library(name).is_some() {
-                Arc::make_mut(&mut self.owners).insert(path, self.all.next_idx());
+                self.set_owner(path, self.all.next_idx());
             }
         }
         self.all.push(Arc::new(package));
@@ -141,113 +150,101 @@ impl Packages {
             packages.read_dpkg(tree, binaries);
             packages.read_apk(tree, binaries);
         }
-        binaries
-            .conda_prefixes
-            .iter()
-            .for_each(|prefix| packages.read_conda(tree, prefix, binaries));
+        for prefix in &binaries.conda_prefixes {
+            packages.read_conda(tree, prefix, binaries);
+        }
         for site in pythons.iter().flat_map(|python| &python.own_sites) {
-            for info in tree.names(site).filter(|name| name.ends_with(".dist-info")) {
-                let read = |file| {
-                    tree.text(&format!("{site}/{info}/{file}"))
-                        .unwrap_or_default()
-                };
-                let (metadata, record) = (Metadata::parse(&read("METADATA")), read("RECORD"));
-                if !metadata.name.is_empty() {
-                    let files = record_paths(&record)
-                        .map(|path| paths::normalize(&paths::join(site, &path)));
-                    packages.add(Package::python(metadata, site, info), files, binaries);
-                }
-            }
+            packages.read_site(tree, site, binaries);
         }
         packages
     }
 
+    fn read_site(&mut self, tree: &Tree, site: &str, binaries: &Binaries) {
+        for info in tree.names(site).filter(|name| name.ends_with(".dist-info")) {
+            let metadata = tree.text(&format!("{site}/{info}/METADATA"));
+            let metadata = Metadata::parse(&metadata.unwrap_or_default());
+            if metadata.name.is_empty() {
+                continue;
+            }
+            let record = tree.text(&format!("{site}/{info}/RECORD"));
+            let record = record.unwrap_or_default();
+            let files =
+                record_paths(&record).map(|path| paths::normalize(&paths::join(site, &path)));
+            self.add(Package::python(metadata, site, info), files, binaries);
+        }
+    }
+
     fn read_dpkg(&mut self, tree: &Tree, binaries: &Binaries) {
+        // The scan has kept only each record's name and version.
         let status = tree.text("/var/lib/dpkg/status").unwrap_or_default();
         let versions: FxHashMap<&str, &str> = status
             .split("Package: ")
             .filter_map(|record| record.split_once("\nVersion: "))
             .map(|(name, version)| (name, version.trim()))
             .collect();
-        let mut folders = FxHashMap::default();
+        let mut real_folders = FxHashMap::default();
         for list in tree.glob("/var/lib/dpkg/info/*.list") {
-            let name = paths::file_name(&list)
-                .trim_end_matches(".list")
-                .split(':')
-                .next()
-                .unwrap_or_default();
+            let name_and_arch = paths::file_name(&list).trim_end_matches(".list");
+            let name = name_and_arch.split(':').next().unwrap_or_default();
             let version = versions.get(name).copied().unwrap_or_default();
             let text = tree.text(&list).unwrap_or_default();
+            let listed = text.lines().filter(|path| !path.starts_with("/usr/share/"));
             // The lists still say /lib where /usr is merged.
-            let files = text
-                .lines()
-                .filter(|path| !path.starts_with("/usr/share/"))
-                .map(|path| {
-                    let folder = paths::parent(path);
-                    let real = folders
-                        .entry(folder.to_owned())
-                        .or_insert_with(|| tree.as_real_as_possible(folder));
-                    paths::join(real, paths::file_name(path))
-                });
-            self.add(
-                Package::new(name.to_owned(), version.to_owned(), Manager::System),
-                files,
-                binaries,
-            );
+            let files = listed.map(|path| {
+                let folder = paths::parent(path);
+                let real_folder = real_folders
+                    .entry(folder.to_owned())
+                    .or_insert_with(|| tree.as_real_as_possible(folder));
+                paths::join(real_folder, paths::file_name(path))
+            });
+            let package = Package::new(name.to_owned(), version.to_owned(), Manager::System);
+            self.add(package, files, binaries);
         }
     }
 
     fn read_apk(&mut self, tree: &Tree, binaries: &Binaries) {
-        for record in tree
-            .text("/lib/apk/db/installed")
-            .unwrap_or_default()
-            .split("\n\n")
-        {
-            let field = |key| {
-                record
-                    .lines()
-                    .find_map(|line| line.strip_prefix(key))
-                    .unwrap_or_default()
-                    .to_owned()
-            };
-            let mut folder = String::new();
-            let files = record.lines().filter_map(|line| {
-                if let Some(next) = line.strip_prefix("F:") {
-                    folder = tree.as_real_as_possible(&paths::join("/", next));
-                }
-                line.strip_prefix("R:")
-                    .map(|name| paths::join(&folder, name))
-            });
-            self.add(
-                Package::new(field("P:"), field("V:"), Manager::System),
-                files,
-                binaries,
-            );
+        let database = tree.text("/lib/apk/db/installed").unwrap_or_default();
+        for record in database.split("\n\n") {
+            let name = apk_field(record, "P:");
+            let version = apk_field(record, "V:");
+            let package = Package::new(name, version, Manager::System);
+            self.add(package, apk_files(tree, record).into_iter(), binaries);
         }
     }
 
     fn read_conda(&mut self, tree: &Tree, prefix: &str, binaries: &Binaries) {
         let folder = paths::join(prefix, "conda-meta");
-        for text in tree
-            .names(&folder)
-            .filter_map(|name| tree.text(&paths::join(&folder, name)))
-        {
-            let record: serde_json::Value = serde_json::from_str(&text).unwrap_or_default();
-            if let (Some(name), Some(version)) =
-                (record["name"].as_str(), record["version"].as_str())
-            {
-                let files = record["files"]
-                    .as_array()
-                    .into_iter()
-                    .flatten()
-                    .filter_map(|file| file.as_str());
-                let package = Package::new(name.to_owned(), version.to_owned(), Manager::Conda);
-                self.add(
-                    package,
-                    files.map(|file| paths::join(prefix, file)),
-                    binaries,
-                );
-            }
+        for file_name in tree.names(&folder) {
+            let text = tree.text(&paths::join(&folder, file_name));
+            let record: serde_json::Value =
+                serde_json::from_str(&text.unwrap_or_default()).unwrap_or_default();
+            let (Some(name), Some(version)) = (record["name"].as_str(), record["version"].as_str())
+            else {
+                continue;
+            };
+            let listed = record["files"].as_array().into_iter().flatten();
+            let files = listed.filter_map(|file| Some(paths::join(prefix, file.as_str()?)));
+            let package = Package::new(name.to_owned(), version.to_owned(), Manager::Conda);
+            self.add(package, files, binaries);
         }
     }
+}
+
+fn apk_field(record: &str, key: &str) -> String {
+    let value = record.lines().find_map(|line| line.strip_prefix(key));
+    value.unwrap_or_default().to_owned()
+}
+
+/// An `F:` line names a folder, and the `R:` lines after it the files there.
+fn apk_files(tree: &Tree, record: &str) -> Vec<String> {
+    let mut files = Vec::new();
+    let mut folder = String::new();
+    for line in record.lines() {
+        if let Some(relative) = line.strip_prefix("F:") {
+            folder = tree.as_real_as_possible(&paths::join("/", relative));
+        } else if let Some(name) = line.strip_prefix("R:") {
+            files.push(paths::join(&folder, name));
+        }
+    }
+    files
 }

@@ -5,6 +5,7 @@
 
 mod command;
 mod edges;
+mod edit_index;
 mod entry;
 mod hosts;
 mod import_failure;
@@ -17,10 +18,12 @@ mod python;
 mod recorder;
 mod release;
 mod roots;
+mod schedule;
 mod simulation;
 mod simulator;
 mod standalone;
 mod trace;
+mod unloaded;
 mod wrappers;
 
 pub use crate::interpret::Guard;

@@ -4,89 +4,147 @@ use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::edit_index::{AppliedEdit, EditIndex};
 use super::entry::{EntryPoint, Host};
-use super::launch::FollowedCommand;
+use super::launch::{self, FollowedCommand};
+use super::roots;
+use super::schedule::{FinishedJob, Job, JobId, Round, Schedule, Turn, active};
 use super::simulator::Simulator;
-use super::standalone::{self, Placements, Unloaded};
+use super::standalone::{self, Placements};
 use super::trace::Trace;
+use super::unloaded::Unloaded;
 use super::wrappers::{self, Wrapped};
-use super::{launch, roots};
 use crate::base::footprint::{self, ChangedFacts, Fact, Memo};
 use crate::model::{Edited, Target};
+
+type EntryPoints = Arc<[Arc<EntryPoint>]>;
 
 pub struct Simulation {
     pub simulator: Simulator,
     /// The entry points first, then the libraries that none of them loads.
-    pub traces: Vec<Arc<Trace>>,
-    /// Each trace, idle ones too, with what it was started as: a library may have ended up in another host.
-    plans: Vec<(Arc<EntryPoint>, Arc<Trace>)>,
+    pub traces: Schedule,
     /// The traces that were not taken over from another simulation.
     pub fresh: Vec<Arc<Trace>>,
-    named: Option<Named>,
-    known: Known,
-    by_plan: OnceLock<FxHashMap<Arc<EntryPoint>, Arc<Trace>>>,
+    named: Option<NamedEntries>,
+    memos: Memos,
+    by_entry: OnceLock<FxHashMap<Arc<EntryPoint>, Arc<Trace>>>,
+    /// Only the whole, unedited target has one: many what-ifs start from it, and pay for the index.
+    edit_index: Option<OnceLock<EditIndex>>,
 }
 
 /// What is worked out once for all processes.
 #[derive(Default)]
-struct Known {
+struct Memos {
     command: Memo<(), Arc<FollowedCommand>>,
-    roots: Memo<(), Arc<[Arc<EntryPoint>]>>,
+    roots: Memo<(), EntryPoints>,
     placements: Placements,
     wrapped: Wrapped,
 }
 
-/// The arguments of `--entry`, and the entry points that they stand for in the unedited target.
-#[derive(Clone)]
-struct Named {
-    names: Arc<[String]>,
-    entries: Arc<[Arc<EntryPoint>]>,
-}
-
-fn shared(entries: Vec<EntryPoint>) -> Arc<[Arc<EntryPoint>]> {
-    entries.into_iter().map(Arc::new).collect()
-}
-
-impl Simulation {
-    /// Runs every entry point of the target, or just those `named`.
-    pub fn new(simulator: Simulator, named: &[String]) -> Result<Self> {
-        let find = || roots::named(simulator.platform(), named).map(shared);
-        let named = (!named.is_empty())
-            .then(find)
-            .transpose()?
-            .map(|entries| Named {
-                names: named.into(),
-                entries,
-            });
-        Ok(Self::prepare(simulator, named, Known::default()).run(None))
-    }
-
-    /// The simulation of an edited copy of the target. A process that looked at nothing that changed is not run again.
-    pub fn after(&self, edited: Edited) -> (Self, ChangedFacts) {
-        let (target, changes) = edited.finish();
-        let simulator = self.simulator.after(target, &changes);
-        let Known {
-            command,
-            roots,
-            placements,
-            wrapped,
-        } = &self.known;
+impl Memos {
+    fn after(&self, changes: &ChangedFacts) -> Self {
         // A placement is kept by its path, at which another library may lie now.
         let placements = if changes.has(Fact::Binaries) {
             Placements::default()
         } else {
-            placements.after(&changes)
+            self.placements.after(changes)
         };
-        let known = Known {
-            command: command.after(&changes),
-            roots: roots.after(&changes),
+        Self {
+            command: self.command.after(changes),
+            roots: self.roots.after(changes),
             placements,
-            wrapped: wrapped.after(&changes),
+            wrapped: self.wrapped.after(changes),
+        }
+    }
+}
+
+/// The arguments of `--entry`, and the entry points that they stand for in the unedited target.
+#[derive(Clone)]
+struct NamedEntries {
+    names: Arc<[String]>,
+    entries: Arc<[EntryPoint]>,
+}
+
+/// The simulation before an edit, whose traces are taken over where the edit does not touch them.
+struct Earlier<'a> {
+    simulation: &'a Simulation,
+    changes: ChangedFacts,
+}
+
+impl Earlier<'_> {
+    fn untouched_trace(&self, entry: &EntryPoint) -> Option<Arc<Trace>> {
+        let trace = self.simulation.trace_of(entry)?;
+        if trace.footprint.meets(&self.changes) {
+            return None;
+        }
+        Some(trace.clone())
+    }
+
+    /// A library that fails alone looks for a program that has what it lacks. So what the programs among `roots` load,
+    /// or did before they were run again, is a change too.
+    fn add_changed_programs(&mut self, roots: &[FinishedJob]) {
+        for root in roots.iter().filter(|root| root.is_fresh) {
+            if !matches!(root.trace.entry.host, Host::Program(_)) {
+                continue;
+            }
+            let replaced = self.simulation.trace_of(&root.trace.entry);
+            let old_loads = replaced.into_iter().flat_map(|trace| &trace.loads);
+            for load in root.trace.loads.iter().chain(old_loads) {
+                self.changes.add(Fact::Users(&load.name));
+            }
+        }
+    }
+}
+
+impl Simulation {
+    /// Runs every entry point of the target, or just those in `names`.
+    pub fn new(simulator: Simulator, names: &[String]) -> Result<Self> {
+        let mut named = None;
+        if !names.is_empty() {
+            named = Some(NamedEntries {
+                names: names.into(),
+                entries: roots::named(simulator.platform(), names)?.into(),
+            });
+        }
+        let mut simulation = Self::prepare(simulator, named, Memos::default());
+        let mut jobs = simulation.run_roots(simulation.root_jobs(), None);
+        if simulation.is_whole() {
+            jobs.extend(simulation.run_all_libraries(&jobs, None));
+            simulation.edit_index = Some(OnceLock::new());
+        }
+        simulation.fresh = fresh_traces(&jobs);
+        // What-ifs share these jobs, and have not run them.
+        for job in &mut jobs {
+            job.is_fresh = false;
+        }
+        simulation.traces = Schedule::indexed(jobs);
+        Ok(simulation)
+    }
+
+    /// The simulation of an edited copy of the target. A process that looked at nothing that changed is not run again.
+    pub fn after(&self, edited: Edited) -> (Self, ChangedFacts) {
+        let files = edited.files().to_vec();
+        let (target, changes) = edited.finish();
+        let simulator = self.simulator.after(target, &changes);
+        let mut next = Self::prepare(simulator, self.named.clone(), self.memos.after(&changes));
+        let mut earlier = Earlier {
+            simulation: self,
+            changes: changes.clone(),
         };
-        let next = Self::prepare(simulator, self.named.clone(), known);
-        (next.run(Some((self, changes.clone()))), changes)
+        if let Some(index) = &self.edit_index
+            && !changes.has(Fact::Binaries)
+            && Arc::ptr_eq(&self.roots(), &next.roots())
+        {
+            let make = || EditIndex::new(self.target(), &self.traces, &self.memos.placements);
+            next.run_affected(earlier, index.get_or_init(make), &files);
+        } else {
+            let roots = next.run_roots(next.root_jobs(), Some(&earlier));
+            earlier.add_changed_programs(&roots);
+            next.finish_with_all_libraries(roots, &earlier);
+        }
+        (next, changes)
     }
 
     pub fn target(&self) -> &Target {
@@ -95,15 +153,18 @@ impl Simulation {
 
     /// The process that was started as `entry`.
     pub fn trace_of(&self, entry: &EntryPoint) -> Option<&Arc<Trace>> {
-        self.by_plan().get(entry)
+        let by_entry = self.by_entry.get_or_init(|| {
+            let jobs = self.traces.jobs().into_iter();
+            jobs.map(|done| (done.job.entry.clone(), done.trace.clone()))
+                .collect()
+        });
+        by_entry.get(entry)
     }
 
     /// The processes that `traces` leaves out, because they load nothing.
     pub fn idle_traces(&self) -> impl Iterator<Item = &Arc<Trace>> {
-        self.plans
-            .iter()
-            .map(|(_, trace)| trace)
-            .filter(|trace| self.is_whole() && trace.is_idle())
+        let jobs = self.traces.jobs().into_iter();
+        jobs.filter(|job| job.is_idle).map(|job| &job.trace)
     }
 
     /// Whether the entry points are all that the target has.
@@ -113,120 +174,169 @@ impl Simulation {
 
     /// What the image's command does, and the imports that it ends in.
     pub fn command(&self) -> Arc<FollowedCommand> {
-        self.known
-            .command
-            .get_or(&(), || Arc::new(launch::command(self.simulator.platform())))
+        let follow = || Arc::new(launch::command(self.simulator.platform()));
+        self.memos.command.get_or(&(), follow)
     }
 
-    fn prepare(simulator: Simulator, named: Option<Named>, known: Known) -> Self {
-        let (traces, plans, fresh, by_plan) = Default::default();
+    fn prepare(simulator: Simulator, named: Option<NamedEntries>, memos: Memos) -> Self {
         Self {
             simulator,
-            traces,
-            plans,
-            fresh,
+            traces: Schedule::default(),
+            fresh: Vec::new(),
             named,
-            known,
-            by_plan,
+            memos,
+            by_entry: OnceLock::new(),
+            edit_index: None,
         }
     }
 
-    fn run(mut self, mut earlier: Option<(&Self, ChangedFacts)>) -> Self {
-        let roots = self.known.roots.get_or(&(), || self.find_roots());
-        self.add(&roots, earlier.as_ref(), |own, entry| {
-            wrappers::run(&own.simulator, &own.known.wrapped, entry)
-        });
-        if !self.is_whole() {
-            return self;
-        }
-        // A library that fails alone looks for a program that has what it lacks.
-        if let Some((earlier, changes)) = &mut earlier {
-            let replaced = self
-                .fresh
-                .iter()
-                .filter_map(|trace| earlier.trace_of(&trace.entry));
-            let programs = self
-                .fresh
-                .iter()
-                .chain(replaced)
-                .filter(|old| matches!(old.entry.host, Host::Program(_)));
-            programs
-                .flat_map(|trace| &trace.loads)
-                .for_each(|load| changes.add(Fact::Users(&load.name)));
-        }
-        let (mut unloaded, roots) = (
-            Unloaded::new(self.target(), &self.traces),
-            self.traces.len(),
-        );
-        // Libraries that others need wait a round, so that they are judged where they are used.
-        for is_last_round in [false, true] {
-            let (entries, first) = (
-                unloaded.entries(self.target(), &self.known.placements, is_last_round),
-                self.traces.len(),
-            );
-            self.add(&entries, earlier.as_ref(), |simulation, entry| {
-                standalone::run(&simulation.simulator, entry, &simulation.traces[..roots])
-            });
-            unloaded.take_out(&self.traces[first..]);
-        }
-        self
+    fn roots(&self) -> EntryPoints {
+        self.memos.roots.get_or(&(), || self.find_roots())
     }
 
-    fn find_roots(&self) -> Arc<[Arc<EntryPoint>]> {
-        let (platform, command) = (self.simulator.platform(), self.command());
+    fn find_roots(&self) -> EntryPoints {
+        let platform = self.simulator.platform();
+        let command = self.command();
         let mut entries = match &self.named {
             None => [command.entries.clone(), roots::all(platform)].concat(),
-            Some(Named { names, entries }) => {
-                // An import opens the extensions that its package has. An entry point that an edit takes away stays, and fails.
+            Some(named) => {
+                // An import opens the extensions that its package has.
                 footprint::note(Fact::Binaries);
-                roots::named(platform, names)
-                    .unwrap_or_else(|_| entries.iter().map(|own| EntryPoint::clone(own)).collect())
+                // An entry point that an edit takes away stays, and fails.
+                roots::named(platform, &named.names).unwrap_or_else(|_| named.entries.to_vec())
             }
         };
         launch::apply(self.target(), &command.run, &mut entries);
-        shared(entries)
+        entries.into_iter().map(Arc::new).collect()
     }
 
-    fn add(
-        &mut self,
-        entries: &[Arc<EntryPoint>],
-        earlier: Option<&(&Self, ChangedFacts)>,
-        run: impl Fn(&Self, &Arc<EntryPoint>) -> Trace + Sync,
-    ) {
-        let keep = |entry| {
-            let (earlier, changes) = earlier?;
-            earlier
-                .by_plan()
-                .get(entry)
-                .filter(|trace| !trace.footprint.meets(changes))
-                .cloned()
-        };
-        let kept: Vec<Option<Arc<Trace>>> = entries.iter().map(keep).collect();
-        let due: Vec<&Arc<EntryPoint>> = entries
-            .iter()
-            .zip(&kept)
-            .filter(|(_, kept)| kept.is_none())
-            .map(|due| due.0)
-            .collect();
-        let observed = |entry: &&Arc<EntryPoint>| {
-            let (trace, footprint) = footprint::observe(|| run(self, entry));
-            Arc::new(Trace { footprint, ..trace })
-        };
-        let fresh: Vec<Arc<Trace>> = due.par_iter().with_max_len(1).map(observed).collect();
-        let mut next = fresh.iter().cloned();
-        for (entry, trace) in entries.iter().zip(
-            kept.into_iter()
-                .filter_map(|kept| kept.or_else(|| next.next())),
-        ) {
-            self.traces
-                .extend((!(self.is_whole() && trace.is_idle())).then(|| trace.clone()));
-            self.plans.push((entry.clone(), trace));
+    fn root_jobs(&self) -> Vec<Job> {
+        let mut jobs = Vec::new();
+        for (rank, entry) in self.roots().iter().enumerate() {
+            jobs.push(Job {
+                turn: Turn::Root(rank),
+                entry: entry.clone(),
+            });
         }
-        self.fresh.extend(fresh);
+        jobs
     }
 
-    fn by_plan(&self) -> &FxHashMap<Arc<EntryPoint>, Arc<Trace>> {
-        self.by_plan
-            .get_or_init(|| self.plans.iter().cloned().collect())
+    /// Goes through only those jobs that `index` finds the edit to affect. `files` are the edited ones.
+    fn run_affected(&mut self, mut earlier: Earlier, index: &EditIndex, files: &[String]) {
+        let schedule = &earlier.simulation.traces;
+        let old_jobs = schedule.shared_jobs();
+        let mut touched = index.touched_jobs(&earlier.changes);
+        touched.retain(|id| old_jobs[*id].is_root());
+        let due = touched.iter().map(|id| old_jobs[*id].job.clone()).collect();
+        let mut added = self.run_roots(due, Some(&earlier));
+        earlier.add_changed_programs(&added);
+
+        let new_roots: FxHashMap<JobId, &FinishedJob> = touched.into_iter().zip(&added).collect();
+        let roots = (old_jobs.iter_enumerated())
+            .take_while(|(_, old)| old.is_root())
+            .map(|(id, old)| new_roots.get(&id).copied().unwrap_or(old));
+        let edit = AppliedEdit {
+            target: self.target(),
+            placements: &self.memos.placements,
+            changes: &earlier.changes,
+            files,
+            old_jobs,
+            new_roots: &new_roots,
+        };
+        if let Some(affected) = index.affected_libraries(&edit) {
+            let unloaded = index.unloaded(&affected, &edit);
+            let libraries = self.run_libraries(unloaded, roots.clone(), Some(&earlier));
+            if index.stay_within(&affected, &libraries) {
+                let mut removed: FxHashSet<JobId> = index.jobs_of(&affected).collect();
+                removed.extend(new_roots.keys());
+                added.extend(libraries);
+                self.fresh = fresh_traces(&added);
+                self.traces = schedule.patched(removed, added);
+                return;
+            }
+        }
+        self.finish_with_all_libraries(roots.cloned().collect(), &earlier);
     }
+
+    fn finish_with_all_libraries(&mut self, roots: Vec<FinishedJob>, earlier: &Earlier) {
+        let mut jobs = roots;
+        if self.is_whole() {
+            jobs.extend(self.run_all_libraries(&jobs, Some(earlier)));
+        }
+        self.fresh = fresh_traces(&jobs);
+        self.traces = Schedule::new(jobs);
+    }
+
+    fn run_roots(&self, jobs: Vec<Job>, earlier: Option<&Earlier>) -> Vec<FinishedJob> {
+        self.run_jobs(jobs, earlier, |entry| {
+            wrappers::run(&self.simulator, &self.memos.wrapped, entry)
+        })
+    }
+
+    fn run_all_libraries(
+        &self,
+        roots: &[FinishedJob],
+        earlier: Option<&Earlier>,
+    ) -> Vec<FinishedJob> {
+        let unloaded = Unloaded::after_roots(self.target(), roots);
+        self.run_libraries(unloaded, roots.iter(), earlier)
+    }
+
+    fn run_libraries<'a>(
+        &self,
+        mut unloaded: Unloaded,
+        roots: impl Iterator<Item = &'a FinishedJob> + Clone + Sync,
+        earlier: Option<&Earlier>,
+    ) -> Vec<FinishedJob> {
+        let mut finished = Vec::new();
+        for round in [Round::First, Round::Last] {
+            unloaded.take_out(active(&finished));
+            let jobs = unloaded.jobs(self.target(), &self.memos.placements, round);
+            finished.extend(self.run_jobs(jobs, earlier, |entry| {
+                standalone::run(&self.simulator, entry, active(roots.clone()))
+            }));
+        }
+        finished
+    }
+
+    /// Runs, in parallel, those `jobs` whose traces cannot be taken over.
+    fn run_jobs(
+        &self,
+        jobs: Vec<Job>,
+        earlier: Option<&Earlier>,
+        run: impl Fn(&Arc<EntryPoint>) -> Trace + Sync,
+    ) -> Vec<FinishedJob> {
+        let mut finished = Vec::with_capacity(jobs.len());
+        let mut due = Vec::new();
+        for job in jobs {
+            match earlier.and_then(|earlier| earlier.untouched_trace(&job.entry)) {
+                Some(trace) => finished.push(self.finished(job, trace)),
+                None => due.push(job),
+            }
+        }
+        finished.par_extend(due.into_par_iter().with_max_len(1).map(|job| {
+            let (trace, footprint) = footprint::observe(|| run(&job.entry));
+            FinishedJob {
+                is_fresh: true,
+                ..self.finished(job, Arc::new(Trace { footprint, ..trace }))
+            }
+        }));
+        finished.sort_by(|a, b| a.job.turn.cmp(&b.job.turn));
+        finished
+    }
+
+    fn finished(&self, job: Job, trace: Arc<Trace>) -> FinishedJob {
+        FinishedJob {
+            job,
+            // What the user has named is reported, even if it loads nothing.
+            is_idle: self.is_whole() && trace.is_idle(),
+            is_fresh: false,
+            trace,
+        }
+    }
+}
+
+fn fresh_traces(jobs: &[FinishedJob]) -> Vec<Arc<Trace>> {
+    let fresh = jobs.iter().filter(|job| job.is_fresh);
+    fresh.map(|job| job.trace.clone()).collect()
 }

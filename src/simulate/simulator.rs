@@ -1,6 +1,6 @@
 //! Performs one entry point.
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use index_vec::IndexVec;
 use rustc_hash::FxHashMap;
@@ -12,7 +12,7 @@ use super::plugins::Explorer;
 use super::python;
 use super::recorder::{Dlopen, Recorder};
 use super::trace::{Action, Context, MetGap, Risk, Role, Trace};
-use crate::base::footprint::{self, ChangedFacts};
+use crate::base::footprint::{self, ChangedFacts, Footprint};
 use crate::gap::{self, Gap, GapKind};
 use crate::interpret::python::SharedImports;
 use crate::loader::{self, Mode, ObjectId};
@@ -61,6 +61,7 @@ impl Simulator {
         }
     }
 
+    /// Runs one process. Its trace has the footprint of all that it looked at.
     pub fn run(&self, entry: &Arc<EntryPoint>) -> Trace {
         let (trace, footprint) = footprint::observe(|| match &entry.setting {
             Some(setting) => self.variant(setting).perform(entry),
@@ -70,67 +71,58 @@ impl Simulator {
         Trace { footprint, ..trace }
     }
 
+    pub(super) fn platform(&self) -> SimulatorView<'_> {
+        SimulatorView {
+            target: &self.target,
+            loader: &self.loader,
+            imports: &self.imports,
+        }
+    }
+
     fn variant(&self, setting: &Arc<Setting>) -> Arc<Self> {
-        let make = || {
-            let mut edited = self.target.edit();
-            // What the script has passed on from outside is gone where a what-if takes it away.
-            let has = |list: Option<&String>, folder: &str| {
-                list.is_some_and(|list| list.split(':').any(|own| own == folder))
-            };
-            let stays = |folder: &&str| {
-                !has(
-                    self.target.startup.command.variables.get(LIBRARY_PATH),
-                    folder,
-                ) || has(self.target.variables.all().get(LIBRARY_PATH), folder)
-            };
-            for (name, value) in &setting.variables {
-                let parts = value
-                    .split(':')
-                    .filter(|part| name != LIBRARY_PATH || stays(part));
-                edited.set_variable(name, parts.collect::<Vec<_>>().join(":"));
+        let mut variants = self.variants.lock().unwrap_or_else(PoisonError::into_inner);
+        let variant = variants.entry(setting.clone()).or_insert_with(|| {
+            // What this looks at must not go into the footprint of whichever process asks first.
+            let (variant, _) = footprint::observe(|| self.with_setting(setting));
+            Arc::new(variant)
+        });
+        variant.clone()
+    }
+
+    fn with_setting(&self, setting: &Setting) -> Self {
+        let mut edited = self.target.edit();
+        for (name, value) in &setting.variables {
+            let mut entries: Vec<&str> = value.split(':').collect();
+            if name == LIBRARY_PATH {
+                entries.retain(|folder| !self.was_taken_out_of_library_path(folder));
             }
-            let (mut target, changes) = edited.finish();
-            target.startup.has_unknown_folders |= setting.has_unknown_folders;
-            setting
-                .folder
-                .iter()
-                .for_each(|folder| target.startup.working_folder.clone_from(folder));
-            let variant = self.after(target, &changes);
-            // No footprint says which results rest on `sys.path` or the working folder.
-            match setting.folder.is_some() || setting.variables.contains_key("PYTHONPATH") {
-                true => Self {
-                    loader: variant.loader,
-                    ..Self::new(variant.target, None)
-                },
-                false => variant,
-            }
-        };
-        let mut known = self
-            .variants
-            .lock()
-            .unwrap_or_else(std::sync::PoisonError::into_inner);
-        known
-            .entry(setting.clone())
-            .or_insert_with(|| Arc::new(footprint::observe(make).0))
-            .clone()
+            edited.set_variable(name, entries.join(":"));
+        }
+        let (mut target, changes) = edited.finish();
+        target.startup.has_unknown_folders |= setting.has_unknown_folders;
+        if let Some(folder) = &setting.folder {
+            target.startup.working_folder.clone_from(folder);
+        }
+        let variant = self.after(target, &changes);
+        if setting.folder.is_none() && !setting.variables.contains_key("PYTHONPATH") {
+            return variant;
+        }
+        // No footprint says which results rest on `sys.path` or the working folder.
+        Self {
+            loader: variant.loader,
+            ..Self::new(variant.target, None)
+        }
+    }
+
+    /// What a script has passed on from outside is gone where a what-if takes it away.
+    fn was_taken_out_of_library_path(&self, folder: &str) -> bool {
+        let original = self.target.startup.command.variables.get(LIBRARY_PATH);
+        lists(original, folder) && !lists(self.target.variables.all().get(LIBRARY_PATH), folder)
     }
 
     fn perform(&self, entry: &Arc<EntryPoint>) -> Trace {
         let Some((process, start)) = self.platform().start(entry) else {
-            let (objects, loads, steps, assumptions, gaps, sources, footprint) = Default::default();
-            let (priority, entry) = (entry.priority(&self.target), entry.clone());
-            return Trace {
-                entry,
-                priority,
-                system: None,
-                objects,
-                loads,
-                steps,
-                assumptions,
-                gaps,
-                sources,
-                footprint,
-            };
+            return self.empty_trace(entry);
         };
         // An interpreter is an entry point of its own.
         let is_tested = entry.subject == Focus::Process && !matches!(entry.host, Host::Python(_));
@@ -139,64 +131,78 @@ impl Simulator {
         } else {
             Role::Setup
         };
-        let mut recorder = Recorder::new(
-            process,
-            start,
-            Context::followed(start_role, Purpose::EntryPoint),
-        );
+        let context = Context::followed(start_role, Purpose::EntryPoint);
+        let mut recorder = Recorder::new(process, start, context);
         if let Host::Python(python) = entry.host {
             recorder.python = Some(&self.target.pythons[python]);
         }
+        open_preloads(&mut recorder, entry);
+
         let mut explorer = Explorer::new(&self.edges);
-        let host = if let Host::Bare(library) = &entry.host {
-            library.as_ref()
+        if let Host::Python(python) = entry.host {
+            python::perform(self.platform(), &mut recorder, &mut explorer, python, entry);
+        } else if is_tested {
+            explorer.explore(&mut recorder, ObjectId::PROGRAM);
+        } else if entry.subject == Focus::Series {
+            explorer.open_series(&mut recorder, entry);
         } else {
-            None
-        };
-        for library in host.into_iter().chain(&entry.preloads) {
-            recorder.dlopen(Dlopen {
-                action: Action::Open,
-                context: Context::followed(Role::Setup, Purpose::EntryPoint),
-                caller: ObjectId::PROGRAM,
-                names: std::slice::from_ref(library),
-                mode: Mode {
-                    global: true,
-                    is_linked: true,
-                    lazy: Some(library) != host,
-                    ..Mode::default()
-                },
-                goes_on: true,
-            });
-        }
-        match entry.host {
-            Host::Python(python) => {
-                python::perform(self.platform(), &mut recorder, &mut explorer, python, entry)
+            for index in 0..entry.opens.len() {
+                explorer.open_alone(&mut recorder, entry, index);
             }
-            _ if is_tested => explorer.explore(&mut recorder, ObjectId::PROGRAM),
-            _ if entry.subject == Focus::Series => explorer.open_series(&mut recorder, entry),
-            _ => (0..entry.opens.len())
-                .for_each(|index| explorer.open_alone(&mut recorder, entry, index)),
         }
+
+        let mut steps = recorder.steps.iter();
         if self.target.startup.has_unknown_folders
-            && recorder
-                .steps
-                .iter()
-                .any(|step| step.counts() && step.load_failed())
+            && steps.any(|step| step.counts() && step.load_failed())
         {
-            let gap = Gap::new(GapKind::UnknownLibraryPath, gap::Subject::default());
             recorder.gaps.push(MetGap {
-                gap,
+                gap: Gap::new(GapKind::UnknownLibraryPath, gap::Subject::default()),
                 risk: Risk::ANY_LOAD,
             });
         }
         recorder.finish(entry.clone())
     }
 
-    pub(super) fn platform(&self) -> SimulatorView<'_> {
-        SimulatorView {
-            target: &self.target,
-            loader: &self.loader,
-            imports: &self.imports,
+    /// For a process that cannot be simulated at all.
+    fn empty_trace(&self, entry: &Arc<EntryPoint>) -> Trace {
+        Trace {
+            entry: entry.clone(),
+            priority: entry.priority(&self.target),
+            system: None,
+            objects: Default::default(),
+            loads: Default::default(),
+            steps: Default::default(),
+            assumptions: Default::default(),
+            gaps: Default::default(),
+            sources: Default::default(),
+            footprint: Footprint::default(),
         }
     }
+}
+
+/// Opens what the host has loaded before the entry point's own work begins.
+fn open_preloads(recorder: &mut Recorder, entry: &EntryPoint) {
+    let host_library = match &entry.host {
+        Host::Bare(library) => library.as_ref(),
+        _ => None,
+    };
+    for library in host_library.into_iter().chain(&entry.preloads) {
+        recorder.dlopen(Dlopen {
+            action: Action::Open,
+            context: Context::followed(Role::Setup, Purpose::EntryPoint),
+            caller: ObjectId::PROGRAM,
+            names: std::slice::from_ref(library),
+            mode: Mode {
+                global: true,
+                is_linked: true,
+                lazy: Some(library) != host_library,
+                ..Mode::default()
+            },
+            goes_on: true,
+        });
+    }
+}
+
+fn lists(list: Option<&String>, folder: &str) -> bool {
+    list.is_some_and(|list| list.split(':').any(|entry| entry == folder))
 }

@@ -1,168 +1,43 @@
-//! The libraries that no process loads, each opened on its own in the host that is likeliest for it.
+//! Opens a library that no process loads on its own, in the host that is likeliest for it.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
-
-use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::entry::{EntryPoint, Focus, Host, Open, Purpose};
 use super::hosts;
+use super::schedule::ModuleImport;
 use super::simulator::Simulator;
 use super::trace::{Action, Trace};
 use crate::base::footprint::{self, Fact, Memo};
 use crate::base::paths;
 use crate::base::text::Name;
-use crate::elf::ElfKind;
 use crate::loader::{Failure, Stage};
-use crate::model::{self, Binary, Manager, Package, Python, PythonId, Target};
+use crate::model::{Binary, Manager, Package, Python, PythonId, Target, TargetKind};
 use crate::python::Version;
 
 /// By the library's path; `None` for one that the target cannot load.
 pub type Placements = Memo<Name, Option<Arc<Placement>>>;
 
 /// Where a library belongs.
+#[derive(PartialEq, Eq)]
 pub struct Placement {
+    /// A process that opens just this library.
     pub alone: Arc<EntryPoint>,
-    /// The module that users import to reach it.
-    root: Option<String>,
-    /// The stem of its own name, and those of the libraries that it needs or mentions.
-    stem: String,
-    wants: Vec<String>,
+    /// What users import to reach it.
+    pub(super) package: Option<ModuleImport>,
+    /// The stem of its own name.
+    pub(super) stem: String,
+    /// Those of the libraries that it needs or mentions.
+    pub(super) wanted_stems: Vec<String>,
 }
 
-pub struct Unloaded {
-    libraries: Vec<Binary>,
-    /// The imports that load something, and so may be what a library of their package counts on. Each with
-    /// the libraries of its own package that it opens.
-    useful_imports: FxHashMap<(PythonId, String), Vec<Name>>,
-}
-
-impl Unloaded {
-    pub fn new(target: &Target, traces: &[Arc<Trace>]) -> Self {
-        let useful = |trace: &Arc<Trace>| {
-            let (python, module) = trace.entry.single_import()?;
-            let is_installed = |path: &str| target.pythons[python].site_of(path).is_some();
-            let is_own = |path: &str| {
-                trace
-                    .package_file()
-                    .is_some_and(|own| target.same_owner(own, path))
-            };
-            let preloads = trace
-                .steps
-                .iter()
-                .filter(|step| matches!(step.action, Action::Preload(..)));
-            let opened = preloads
-                .filter_map(|step| Some(trace.objects[step.outcomes.last()?.object?].path.clone()));
-            let is_useful = trace
-                .objects
-                .iter()
-                .any(|object| is_installed(&object.path));
-            is_useful.then(|| {
-                (
-                    (python, module.to_owned()),
-                    opened.filter(|path| is_own(path)).collect(),
-                )
-            })
-        };
-        let libraries = target
-            .binaries
-            .all
-            .iter()
-            .filter(|binary| binary.elf.kind == ElfKind::Shared)
-            .cloned()
-            .collect();
-        let mut unloaded = Self {
-            libraries,
-            useful_imports: traces.iter().filter_map(useful).collect(),
-        };
-        unloaded.take_out(traces);
-        unloaded
-    }
-
-    /// Takes out what these processes have loaded or tried.
-    pub fn take_out(&mut self, traces: &[Arc<Trace>]) {
-        let loaded: FxHashSet<_> = traces
-            .iter()
-            .flat_map(|trace| &trace.objects)
-            .map(|object| Arc::as_ptr(&object.elf))
-            .collect();
-        let tried: FxHashSet<_> = traces
-            .iter()
-            .flat_map(|trace| &trace.entry.opens)
-            .map(|open| &open.path)
-            .collect();
-        self.libraries.retain(|binary| {
-            !loaded.contains(&Arc::as_ptr(&binary.elf)) && !tried.contains(&binary.path)
-        });
-    }
-
-    /// Before the last round, the libraries that another of them names are left out.
-    pub fn entries(
-        &self,
-        target: &Target,
-        placements: &Placements,
-        is_last_round: bool,
-    ) -> Vec<Arc<EntryPoint>> {
-        let place = |binary: &Binary| {
-            placements.get_or(&binary.path, || {
-                is_loadable(target, binary)
-                    .then(|| place(target, binary))?
-                    .map(Arc::new)
-            })
-        };
-        let left: Vec<Arc<Placement>> = self.libraries.iter().filter_map(place).collect();
-        let wanted: FxHashSet<&String> = left
-            .iter()
-            .filter(|_| !is_last_round)
-            .flat_map(|own| &own.wants)
-            .collect();
-        let (mut entries, mut shared) = (Vec::new(), BTreeMap::new());
-        for Placement { alone, root, .. } in left
-            .iter()
-            .map(|own| &**own)
-            .filter(|own| !wanted.contains(&own.stem))
-        {
-            match (&alone.host, root) {
-                // Importing a package once serves all of its libraries.
-                (Host::Python(python), Some(root))
-                    if let Some(picks) = self.useful_imports.get(&(*python, root.clone())) =>
-                {
-                    let group = || EntryPoint {
-                        subject: Focus::Opens,
-                        ..EntryPoint::import(*python, &[root])
-                    };
-                    let opens = alone.opens.iter().map(|open| Open {
-                        purpose: beside(target, open, picks),
-                        ..open.clone()
-                    });
-                    shared
-                        .entry((*python, root))
-                        .or_insert_with(group)
-                        .opens
-                        .extend(opens);
-                }
-                _ => entries.push(alone.clone()),
-            }
+/// `None` for a file that is no library that the target can load.
+pub fn placement(target: &Target, known: &Placements, binary: &Binary) -> Option<Arc<Placement>> {
+    known.get_or(&binary.path, || {
+        if !is_loadable(target, binary) {
+            return None;
         }
-        entries.extend(shared.into_values().map(Arc::new));
-        entries
-    }
-}
-
-/// A package that opens its own libraries picks which are needed. Another build of one that it has picked is not.
-fn beside(target: &Target, open: &Open, picks: &[Name]) -> Purpose {
-    let symbols = |path: &str| target.binaries.at(path).map(|binary| &binary.elf.symbols);
-    let is_twin = |pick: &Name| {
-        paths::parent(pick) == paths::parent(&open.path)
-            && symbols(pick)
-                .zip(symbols(&open.path))
-                .is_some_and(|(a, b)| a.same_exports(b))
-    };
-    match picks {
-        [] => open.purpose,
-        _ if picks.iter().any(is_twin) => Purpose::OtherBuild,
-        _ => Purpose::NotPicked,
-    }
+        place(target, binary).map(Arc::new)
+    })
 }
 
 fn is_loadable(target: &Target, binary: &Binary) -> bool {
@@ -176,197 +51,216 @@ fn is_loadable(target: &Target, binary: &Binary) -> bool {
 /// `None` for an extension module of a Python that the target does not have.
 pub fn place(target: &Target, binary: &Binary) -> Option<Placement> {
     let Binary { path, elf } = binary;
-    let find = |test: &dyn Fn(&Python) -> bool| target.pythons.position(test);
-    let built_for = path
-        .rsplit_once(".cpython-3")
-        .and_then(|(_, rest)| Version::parse(rest));
-    let suits = |python: &Python| built_for.is_none_or(|version| version == python.version);
-    if built_for.is_some() && !target.pythons.is_empty() && find(&suits).is_none() {
+    let suitable = target.pythons.position(|python| is_built_for(python, path));
+    if suitable.is_none() && !target.pythons.is_empty() {
         return None;
     }
-    let holds = |python: &Python| {
-        python
-            .own_sites
-            .iter()
-            .chain(&python.dynload)
-            .any(|site| paths::below(path, site).is_some())
-    };
-    let mut preloads = Vec::new();
-    let (host, root) = match find(&holds).or_else(|| find(&suits).filter(|_| elf.python_module)) {
-        Some(id) => {
-            let python = &target.pythons[id];
-            (
-                Host::Python(id),
-                python
-                    .own_sites
-                    .iter()
-                    .find_map(|site| python.import_root(&target.tree, site, path)),
-            )
-        }
-        None => {
-            let in_prefix = || find(&|python| is_in_own_prefix(python, path)).map(Host::Python);
-            let hosting = hosts::of(target, binary);
-            preloads.extend(
-                hosting
-                    .iter()
-                    .flat_map(|own| own.preloads(target, &[path.to_string()])),
-            );
-            (
-                hosting
-                    .map(|own| own.host)
-                    .or_else(in_prefix)
-                    .unwrap_or(Host::Bare(None)),
-                None,
-            )
-        }
-    };
-    let purpose = if hosts::is_orphan(target, binary) {
-        Purpose::WithoutHost
-    } else if is_product(target, binary) {
-        Purpose::PublicLibrary
-    } else {
-        Purpose::UnusedLibrary
-    };
-    let opens = vec![Open {
+    let mut python = target.pythons.position(|python| holds(python, path));
+    if elf.python_module {
+        python = python.or(suitable);
+    }
+
+    let mut alone = EntryPoint::new(target.show(path).into(), Host::Bare(None), Focus::Opens);
+    if let Some(python) = python {
+        alone.host = Host::Python(python);
+    } else if let Some(hosting) = hosts::of(target, binary) {
+        alone
+            .preloads
+            .extend(hosting.preloads(target, &[path.to_string()]));
+        alone.host = hosting.host;
+    } else if let Some(python) = target
+        .pythons
+        .position(|python| is_in_prefix_of(python, path))
+    {
+        alone.host = Host::Python(python);
+    }
+    alone.opens.push(Open {
         path: path.clone(),
         module: None,
-        purpose,
-    }];
-    let alone = EntryPoint {
-        opens,
-        preloads,
-        ..EntryPoint::new(target.show(path).into(), host, Focus::Opens)
-    };
-    let named = elf
-        .needed
-        .iter()
-        .map(|name| &**name)
-        .chain(elf.mentions.iter().map(|mention| mention.name.as_str()));
-    let stem = paths::stem(elf.soname.as_deref().unwrap_or(path)).to_owned();
+        purpose: purpose(target, binary),
+    });
+
+    let needed = elf.needed.iter().map(|name| &**name);
+    let mentioned = elf.mentions.iter().map(|mention| mention.name.as_str());
+    let wanted_stems = needed.chain(mentioned).map(paths::stem);
     Some(Placement {
         alone: Arc::new(alone),
-        root,
-        stem,
-        wants: named.map(paths::stem).map(Into::into).collect(),
+        package: python.and_then(|python| package_import(target, python, path)),
+        stem: paths::stem(elf.soname.as_deref().unwrap_or(path)).to_owned(),
+        wanted_stems: wanted_stems.map(Into::into).collect(),
     })
 }
 
-/// A package that ships only libraries is there for those that others link with, unlike its plugins. One that pip
-/// installed for another package is there for what that package loads.
-fn is_product(target: &Target, binary: &Binary) -> bool {
-    let folder = paths::parent(&binary.path);
-    let is_library = |path: &String| {
-        target
-            .binaries
-            .at(path)
-            .is_none_or(|own| !own.elf.python_module && !own.elf.is_program(paths::file_name(path)))
-    };
-    let is_linkable = |package: &Package| match package.manager {
-        Manager::Pip => {
-            target.kind == model::TargetKind::Wheels
-                || !target.requirements().is_dependency(package)
-        }
-        Manager::Conda => target
-            .binaries
-            .conda_prefixes
-            .iter()
-            .any(|prefix| paths::join(prefix, "lib") == folder),
-        Manager::System => is_system_folder(target, folder),
-    };
-    let is_public =
-        paths::file_name(&binary.path).starts_with("lib") && binary.elf.soname.is_some();
-    is_public
-        && target
-            .owner(&binary.path)
-            .is_some_and(|own| own.binaries.iter().all(is_library) && is_linkable(own))
+/// A file whose name has no version of Python in it suits any.
+fn is_built_for(python: &Python, path: &str) -> bool {
+    let version = path.rsplit_once(".cpython-3");
+    let version = version.and_then(|(_, rest)| Version::parse(rest));
+    version.is_none_or(|version| version == python.version)
 }
 
-/// Whether the real path is one of the loader's built-in folders.
-fn is_system_folder(target: &Target, folder: &str) -> bool {
-    let is_it = |own: &String| target.tree.real_path(own).as_deref() == Some(folder);
-    target
-        .loaders()
-        .usual_system(None)
-        .is_some_and(|system| system.default_folders.iter().any(is_it))
+fn holds(python: &Python, path: &str) -> bool {
+    let mut folders = python.own_sites.iter().chain(&python.dynload);
+    folders.any(|folder| paths::below(path, folder).is_some())
 }
 
 /// The libraries of a conda environment are there for its Python, whose RPATH they may count on.
-fn is_in_own_prefix(python: &Python, path: &str) -> bool {
+fn is_in_prefix_of(python: &Python, path: &str) -> bool {
     let is_system = ["/", "/usr", "/usr/local"].contains(&python.prefix.as_str());
     python.executable.is_some()
         && !is_system
         && paths::parent(path) == paths::join(&python.prefix, "lib")
 }
 
-/// A library that fails alone may be a plugin of one of `programs`, which has loaded what it lacks.
-pub fn run(simulator: &Simulator, entry: &Arc<EntryPoint>, programs: &[Arc<Trace>]) -> Trace {
-    // A host is started as it is when it is an entry point itself.
-    let run_in = |host: &Host| {
-        let own = programs
-            .iter()
-            .filter(|_| *host != Host::Bare(None))
-            .find(|own| {
-                own.entry.host == *host && (!own.entry.is_command || own.entry.imports.is_empty())
-            });
-        let setting = own.and_then(|own| own.entry.setting.clone());
-        simulator.run(&Arc::new(EntryPoint {
-            host: host.clone(),
-            setting,
-            ..EntryPoint::clone(entry)
-        }))
-    };
-    let alone = run_in(&entry.host);
-    let hosted = likely_host(&simulator.target, &alone, programs)
-        .as_ref()
-        .map(run_in);
-    hosted
-        .filter(|hosted| hosted.failure_count() < alone.failure_count())
-        .unwrap_or(alone)
+fn package_import(target: &Target, id: PythonId, path: &str) -> Option<ModuleImport> {
+    let python = &target.pythons[id];
+    let mut sites = python.own_sites.iter();
+    let module = sites.find_map(|site| python.import_root(&target.tree, site, path))?;
+    Some(ModuleImport { python: id, module })
 }
 
-/// A program that loads a missing library from a private folder, where the two belong together.
-fn likely_host(target: &Target, alone: &Trace, programs: &[Arc<Trace>]) -> Option<Host> {
-    /// Unrelated software shares these.
-    const SHARED_FOLDERS: [&str; 5] = ["", "/usr", "/usr/lib", "/usr/local", "/opt"];
+fn purpose(target: &Target, binary: &Binary) -> Purpose {
+    if hosts::is_orphan(target, binary) {
+        Purpose::WithoutHost
+    } else if is_public(target, binary) {
+        Purpose::PublicLibrary
+    } else {
+        Purpose::UnusedLibrary
+    }
+}
+
+/// A package that ships only libraries is there for those that others link with, unlike its plugins.
+fn is_public(target: &Target, binary: &Binary) -> bool {
+    if !paths::file_name(&binary.path).starts_with("lib") || binary.elf.soname.is_none() {
+        return false;
+    }
+    let Some(package) = target.owner(&binary.path) else {
+        return false;
+    };
+    ships_only_libraries(target, package)
+        && is_for_linking(target, package, paths::parent(&binary.path))
+}
+
+fn ships_only_libraries(target: &Target, package: &Package) -> bool {
+    let paths = package.binaries.iter();
+    let mut binaries = paths.filter_map(|path| target.binaries.at(path));
+    binaries
+        .all(|Binary { path, elf }| !elf.python_module && !elf.is_program(paths::file_name(path)))
+}
+
+/// Whether others are meant to link with the package's libraries in `folder`.
+fn is_for_linking(target: &Target, package: &Package, folder: &str) -> bool {
+    match package.manager {
+        // One that pip installed for another package is there for what that package loads.
+        Manager::Pip => {
+            target.kind == TargetKind::Wheels || !target.requirements().is_dependency(package)
+        }
+        Manager::Conda => {
+            let mut prefixes = target.binaries.conda_prefixes.iter();
+            prefixes.any(|prefix| paths::join(prefix, "lib") == folder)
+        }
+        Manager::System => is_system_folder(target, folder),
+    }
+}
+
+/// Whether the real path is one of the loader's built-in folders.
+fn is_system_folder(target: &Target, real_path: &str) -> bool {
+    let Some(system) = target.loaders().usual_system(None) else {
+        return false;
+    };
+    let mut folders = system.default_folders.iter();
+    folders.any(|folder| target.tree.real_path(folder).as_deref() == Some(real_path))
+}
+
+/// A library that fails alone may be a plugin of a program among `roots`, which has loaded what it lacks.
+pub fn run<'a>(
+    simulator: &Simulator,
+    entry: &Arc<EntryPoint>,
+    roots: impl Iterator<Item = &'a Arc<Trace>> + Clone,
+) -> Trace {
+    let alone = run_in(simulator, entry, &entry.host, roots.clone());
+    if let Some(host) = likely_host(&simulator.target, &alone, roots.clone()) {
+        let hosted = run_in(simulator, entry, host, roots);
+        if hosted.failure_count() < alone.failure_count() {
+            return hosted;
+        }
+    }
+    alone
+}
+
+/// A host is started as it is when it is an entry point itself.
+fn run_in<'a>(
+    simulator: &Simulator,
+    entry: &EntryPoint,
+    host: &Host,
+    roots: impl Iterator<Item = &'a Arc<Trace>>,
+) -> Trace {
+    let mut setting = None;
+    if *host != Host::Bare(None) {
+        let as_root = roots
+            .map(|trace| &trace.entry)
+            .find(|root| root.host == *host && (!root.is_command || root.imports.is_empty()));
+        setting = as_root.and_then(|root| root.setting.clone());
+    }
+    simulator.run(&Arc::new(EntryPoint {
+        host: host.clone(),
+        setting,
+        ..entry.clone()
+    }))
+}
+
+/// A program that loads, from a private folder, a library that is missing in `alone`.
+fn likely_host<'a>(
+    target: &Target,
+    alone: &Trace,
+    roots: impl Iterator<Item = &'a Arc<Trace>>,
+) -> Option<&'a Host> {
     let (Host::Bare(_), [open]) = (&alone.entry.host, &alone.entry.opens[..]) else {
         return None;
     };
-    let missing = alone
-        .failures()
-        .filter_map(|(step, failure)| match failure {
-            Failure::Load(load) if step.action != Action::Plugin => Some(&*alone.loads[*load].name),
-            _ => None,
-        });
-    let wanted: Vec<&str> = missing
-        .inspect(|name| footprint::note(Fact::Users(name)))
-        .collect();
-    let belongs = |other: &str| {
-        let shared = paths::components(other)
-            .zip(paths::components(&open.path))
-            .take_while(|(a, b)| a == b);
-        let common: String = shared.flat_map(|(name, _)| ["/", name]).collect();
-        target.same_owner(other, &open.path)
-            || !(is_system_folder(target, &common) || SHARED_FOLDERS.contains(&&*common))
-    };
-    let supplies = |trace: &&Arc<Trace>| {
-        let found = trace
-            .loads
-            .iter()
-            .filter(|load| wanted.contains(&&*load.name))
-            .filter_map(|load| load.found);
-        let mut private =
-            found.filter(|(_, stage)| matches!(stage, Stage::Rpath(_) | Stage::Runpath(_)));
-        matches!(trace.entry.host, Host::Program(_))
-            && private.any(|(id, _)| belongs(&trace.objects[id].path))
-    };
-    let is_installed = wanted
+    let mut missing = Vec::new();
+    for (step, failure) in alone.failures() {
+        if let Failure::Load(load) = failure
+            && step.action != Action::Plugin
+        {
+            let name = &*alone.loads[*load].name;
+            footprint::note(Fact::Users(name));
+            missing.push(name);
+        }
+    }
+    if missing
         .iter()
-        .any(|name| !target.binaries.named(name).is_empty());
-    Some(
-        is_installed
-            .then(|| programs.iter().find(supplies))??
-            .entry
-            .host
-            .clone(),
-    )
+        .all(|name| target.binaries.named(name).is_empty())
+    {
+        return None;
+    }
+    roots
+        .filter(|trace| matches!(trace.entry.host, Host::Program(_)))
+        .find(|program| supplies(target, program, &missing, &open.path))
+        .map(|program| &program.entry.host)
+}
+
+/// Whether `program` finds one of the `missing` names by a search path, in a file that belongs with `library`.
+fn supplies(target: &Target, program: &Trace, missing: &[&str], library: &str) -> bool {
+    program.loads.iter().any(|load| {
+        let Some((found, Stage::Rpath(_) | Stage::Runpath(_))) = load.found else {
+            return false;
+        };
+        missing.contains(&&*load.name)
+            && belong_together(target, &program.objects[found].path, library)
+    })
+}
+
+/// Whether two files come from one package, or lie below one folder of their own.
+fn belong_together(target: &Target, a: &str, b: &str) -> bool {
+    /// Unrelated software shares these.
+    const SHARED_FOLDERS: [&str; 5] = ["", "/usr", "/usr/lib", "/usr/local", "/opt"];
+    if target.same_owner(a, b) {
+        return true;
+    }
+    let common: String = paths::components(a)
+        .zip(paths::components(b))
+        .take_while(|(a, b)| a == b)
+        .flat_map(|(name, _)| ["/", name])
+        .collect();
+    !is_system_folder(target, &common) && !SHARED_FOLDERS.contains(&&*common)
 }

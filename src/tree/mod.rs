@@ -5,7 +5,6 @@ mod accounts;
 mod stack;
 mod walk;
 
-use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
@@ -14,6 +13,7 @@ pub use access::{Access, EXECUTE, READ, User};
 pub use stack::{EntryKind, ScannedEntry};
 pub use walk::PathError;
 
+use crate::base::chunked_map::ChunkedMap;
 use crate::base::footprint::{self, Fact};
 use crate::base::paths;
 use crate::base::text::Name;
@@ -145,7 +145,7 @@ impl File {
 
 #[derive(Clone, Default)]
 pub struct Folder {
-    pub entries: BTreeMap<Box<str>, Node>,
+    pub entries: ChunkedMap<Box<str>, Node>,
     /// Why the folder could not be listed.
     pub error: Option<Name>,
 }
@@ -202,7 +202,7 @@ impl Node {
     }
 
     /// The entries of this node, which becomes a folder if it is none.
-    fn entries_mut(&mut self, layer: u16) -> Option<&mut BTreeMap<Box<str>, Node>> {
+    fn entries_mut(&mut self, layer: u16) -> Option<&mut ChunkedMap<Box<str>, Node>> {
         if !self.is_folder() {
             *self = Self::folder(layer);
         }
@@ -247,7 +247,7 @@ impl Tree {
     }
 
     /// The folder at `path`, made with its parents. No link is followed: one in the way is replaced.
-    fn make_folder(&mut self, path: &str, layer: u16) -> Option<&mut BTreeMap<Box<str>, Node>> {
+    fn make_folder(&mut self, path: &str, layer: u16) -> Option<&mut ChunkedMap<Box<str>, Node>> {
         let mut entries = self.root.entries_mut(layer)?;
         for name in paths::components(path) {
             if !entries.contains_key(name) {
@@ -279,7 +279,7 @@ impl Tree {
             for (name, child) in node
                 .listing()
                 .into_iter()
-                .flat_map(|listing| &listing.entries)
+                .flat_map(|listing| listing.entries.iter())
             {
                 path.push('/');
                 path.push_str(name);

@@ -136,15 +136,18 @@ impl Tree {
         let Some(siblings) = self.make_folder(folder, layer) else {
             return;
         };
-        let gone: Vec<(Box<str>, Node)> = match name {
-            OPAQUE => std::mem::take(siblings).into_iter().collect(),
-            _ => siblings.remove_entry(hidden).into_iter().collect(),
+        let names: Vec<Box<str>> = match name {
+            OPAQUE => siblings.keys().cloned().collect(),
+            _ => vec![hidden.into()],
         };
-        let removed = Arc::make_mut(&mut self.removed);
-        for (name, node) in gone {
-            let path = paths::join(folder, &name);
-            removed.push(RemovedNode { path, node, layer });
+        let mut gone = Vec::new();
+        for name in names {
+            if let Some(node) = siblings.remove(&name) {
+                let path = paths::join(folder, &name);
+                gone.push(RemovedNode { path, node, layer });
+            }
         }
+        Arc::make_mut(&mut self.removed).extend(gone);
     }
 
     /// A layer is unpacked on its own, so it writes through its own links and replaces those of lower layers.

@@ -1,6 +1,5 @@
 //! Walks paths as the kernel does.
 
-use std::ops::Bound;
 use std::sync::Arc;
 
 use super::{File, Node, NodeKind, Tree};
@@ -143,9 +142,7 @@ impl Tree {
             return Vec::new();
         };
         let start = format!("{stem}.");
-        let from = listing
-            .entries
-            .range::<str, _>((Bound::Included(start.as_str()), Bound::Unbounded));
+        let from = listing.entries.iter_from(start.as_str());
         from.map(|(name, _)| &**name)
             .take_while(|name| name.starts_with(&start))
             .collect()
