@@ -11,17 +11,13 @@ use crate::model::{LIBRARY_PATH, Target};
 pub const KINDS: usize = 8;
 
 pub fn arbitrary(rng: &mut Rng, layout: &Layout) -> Option<Edit> {
-    let is_elf = |path: &String| {
-        layout
-            .tree
-            .entry(path)
-            .is_some_and(|own| own.node.file().and_then(|f| f.elf()).is_some())
-    };
-    let binary = pick(rng, layout.paths().into_iter().filter(is_elf))?;
+    let binaries = layout.paths().into_iter();
+    let binary = pick(rng, binaries.filter(|path| layout.is_elf(path)))?;
     let library = pick(rng, layout.libraries())?;
-    let place = match one_in(rng, 3) {
-        true => pick(rng, layout.libraries())?,
-        false => paths::join(&layout.any_folder(rng), any_name(rng)),
+    let place = if one_in(rng, 3) {
+        pick(rng, layout.libraries())?
+    } else {
+        paths::join(&layout.any_folder(rng), any_name(rng))
     };
     let package = pick(rng, PACKAGES)?;
     Some(match rng.usize(..KINDS) {
@@ -38,20 +34,16 @@ pub fn arbitrary(rng: &mut Rng, layout: &Layout) -> Option<Edit> {
             target: paths::relative(paths::parent(&place), &library),
             link: place,
         },
+        2 if !layout.is_elf(&library) => return None,
         2 => Edit::Copy {
-            from: Some(library).filter(is_elf)?,
+            from: library,
             to: place,
         },
         3 => Edit::SetAside { file: library },
-        4 => {
-            let listing = rng.bool().then(|| {
-                (
-                    "/etc/ld.so.conf.d/more.conf".to_owned(),
-                    layout.any_folder(rng),
-                )
-            });
-            Edit::Ldconfig { listing }
-        }
+        4 if rng.bool() => Edit::Ldconfig {
+            listing: Some(("/etc/ld.so.conf.d/more.conf".into(), layout.any_folder(rng))),
+        },
+        4 => Edit::Ldconfig { listing: None },
         5 => {
             let folder = format!("{SITE}/{package}");
             Edit::Prepend {
@@ -96,34 +88,42 @@ impl Layout {
                 } => {
                     next.append(metadata, &format!("Requires-Dist: {requirement}"));
                 }
-                Edit::Copy { from, to } => {
-                    let line = |path| format!("{},,", paths::relative(SITE, path));
-                    let lists = |next: &Self, record, path| {
-                        next.tree
-                            .text(record)
-                            .unwrap()
-                            .lines()
-                            .any(|own| own == line(path))
-                    };
-                    let records =
-                        PACKAGES.map(|name| format!("{SITE}/{name}-1.0.dist-info/RECORD"));
-                    let owner = records.iter().find(|record| lists(&next, record, from));
-                    if let Some(owner) =
-                        owner.filter(|_| !records.iter().any(|record| lists(&next, record, to)))
-                    {
-                        next.append(owner, &line(to));
-                    }
-                }
+                Edit::Copy { from, to } => next.record_copy(from, to),
                 _ => {}
             }
         }
-        if let Some(system) = edited
-            .loaders()
-            .usual_system(None)
-            .filter(|_| edited.machine.promise.is_none())
+        if let Some(system) = edited.loaders().usual_system(None)
+            && edited.machine.promise.is_none()
         {
             next.cache(system.cache.paths());
         }
         next
     }
+
+    fn is_elf(&self, path: &str) -> bool {
+        let file = self.tree.entry(path).and_then(|found| found.node.file());
+        file.is_some_and(|file| file.elf().is_some())
+    }
+
+    /// The copy belongs to the original's package, unless a package lists its path already.
+    fn record_copy(&mut self, from: &str, to: &str) {
+        if let Some(record) = self.record_that_lists(from)
+            && self.record_that_lists(to).is_none()
+        {
+            self.append(&record, &record_line(to));
+        }
+    }
+
+    fn record_that_lists(&self, path: &str) -> Option<String> {
+        let wanted = record_line(path);
+        let records = PACKAGES.map(|name| format!("{SITE}/{name}-1.0.dist-info/RECORD"));
+        records.into_iter().find(|record| {
+            let text = self.tree.text(record).unwrap();
+            text.lines().any(|line| line == wanted)
+        })
+    }
+}
+
+fn record_line(path: &str) -> String {
+    format!("{},,", paths::relative(SITE, path))
 }

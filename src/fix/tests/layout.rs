@@ -76,8 +76,11 @@ fn source(text: &str) -> Content {
 /// Symbol versions, each defined or else needed from a library.
 fn versions(all: &[(&str, Option<&str>)]) -> Arc<Symbols> {
     let mut symbols = serde_json::to_value(Symbols::default()).unwrap();
-    let version = |((name, file), index)| json!({ "index": index, "name": name, "file": file, "weak": false });
-    symbols["versions"] = all.iter().copied().zip(2..).map(version).collect();
+    let mut table = Vec::new();
+    for ((name, file), index) in all.iter().zip(2..) {
+        table.push(json!({ "index": index, "name": name, "file": file, "weak": false }));
+    }
+    symbols["versions"] = table.into();
     symbols["has_version_table"] = true.into();
     serde_json::from_value(symbols).unwrap()
 }
@@ -93,8 +96,8 @@ impl Layout {
         if kind != TargetKind::Wheels {
             let mut loader = library(paths::file_name(LOADER), &[]);
             let facts = loader.ldso.get_or_insert_default();
-            (facts.release, facts.default_folders) =
-                (Some(41), vec!["/lib64".into(), "/usr/lib64".into()]);
+            facts.release = Some(41);
+            facts.default_folders = vec!["/lib64".into(), "/usr/lib64".into()];
             layout.elf(LOADER, loader);
             layout.elf("/lib64/libc.so.6", library("libc.so.6", &[]));
             layout.data("/etc/ld.so.conf", "include ld.so.conf.d/*.conf\n");
@@ -120,27 +123,11 @@ impl Layout {
             let elf = layout.wire(rng, &folder, program(&[]));
             layout.elf(&format!("{folder}/tool{number}"), elf);
         }
-        PACKAGES
-            .iter()
-            .for_each(|name| layout.add_package(rng, name));
+        for name in PACKAGES {
+            layout.add_package(rng, name);
+        }
         if layout.kind != TargetKind::Wheels {
-            let rpath = one_in(rng, 2).then(|| "$ORIGIN/../lib".into());
-            layout.elf(
-                &format!("{PREFIX}/bin/python3.12"),
-                Elf {
-                    rpath,
-                    ..program(&["libc.so.6"])
-                },
-            );
-            layout.link("/opt/current", "app");
-            // A cache may be out of date in any way.
-            let listed: Vec<String> = layout
-                .libraries()
-                .into_iter()
-                .filter(|_| one_in(rng, 3))
-                .collect();
-            let gone = paths::join(&layout.any_folder(rng), any_name(rng));
-            layout.cache(listed.iter().chain([&gone]).map(String::as_str));
+            layout.add_python_and_cache(rng);
         }
         if one_in(rng, 2) {
             let folders: Vec<String> = (0..rng.usize(1..4))
@@ -151,6 +138,20 @@ impl Layout {
                 .insert(LIBRARY_PATH.to_owned(), folders.join(":"));
         }
         layout
+    }
+
+    fn add_python_and_cache(&mut self, rng: &mut Rng) {
+        let mut python = program(&["libc.so.6"]);
+        if one_in(rng, 2) {
+            python.rpath = Some("$ORIGIN/../lib".into());
+        }
+        self.elf(&format!("{PREFIX}/bin/python3.12"), python);
+        self.link("/opt/current", "app");
+        // A cache may be out of date in any way.
+        let mut listed = self.libraries();
+        listed.retain(|_| one_in(rng, 3));
+        listed.push(paths::join(&self.any_folder(rng), any_name(rng)));
+        self.cache(listed.iter().map(String::as_str));
     }
 
     /// Surveys the tree, knowing nothing of any earlier target.
@@ -194,7 +195,9 @@ impl Layout {
     pub fn paths(&self) -> Vec<String> {
         let mut all = Vec::new();
         self.tree.visit("/", &mut |path, node| {
-            all.extend((!node.is_folder()).then(|| path.to_owned()));
+            if !node.is_folder() {
+                all.push(path.to_owned());
+            }
             true
         });
         all
@@ -202,12 +205,10 @@ impl Layout {
 
     /// What is named like a library, but for the C library's own files.
     pub fn libraries(&self) -> Vec<String> {
-        let is_system =
-            |path: &str| [LOADER, "/lib64/libc.so.6"].contains(&path) || path.starts_with("/etc/");
-        self.paths()
-            .into_iter()
-            .filter(|path| path.contains(".so") && !is_system(path))
-            .collect()
+        let mut libraries = self.paths();
+        libraries.retain(|path| path.contains(".so") && !path.starts_with("/etc/"));
+        libraries.retain(|path| path != LOADER && path != "/lib64/libc.so.6");
+        libraries
     }
 
     /// A real path, though nothing may be there.
@@ -220,11 +221,13 @@ impl Layout {
             "/opt/app/lib/plugins",
             "/opt/other/lib",
         ];
-        match rng.u8(..if self.kind == TargetKind::Wheels {
+        // Wheels have nothing outside their prefix.
+        let choices = if self.kind == TargetKind::Wheels {
             4
         } else {
             9
-        }) {
+        };
+        match rng.u8(..choices) {
             0 => format!("{PREFIX}/lib"),
             1..4 => format!("{SITE}/{}/lib", PACKAGES[rng.usize(..PACKAGES.len())]),
             _ => OUTSIDE[rng.usize(..OUTSIDE.len())].to_owned(),
@@ -243,10 +246,10 @@ impl Layout {
             || self.any_folder(rng),
             |path| paths::parent(&path).to_owned(),
         );
-        match one_in(rng, 4) {
-            true => folder.replace("/opt/app", "/opt/current"),
-            false => format!("$ORIGIN/{}", paths::relative(origin, &folder)),
+        if one_in(rng, 4) {
+            return folder.replace("/opt/app", "/opt/current");
         }
+        format!("$ORIGIN/{}", paths::relative(origin, &folder))
     }
 
     fn put(&mut self, path: &str, content: Content) {
@@ -278,7 +281,8 @@ impl Layout {
 
     /// Writes `ld.so.cache`, in its old layout.
     pub fn cache<'a>(&mut self, listed: impl Iterator<Item = &'a str>) {
-        let (mut entries, mut strings) = (Vec::new(), Vec::new());
+        let mut entries = Vec::new();
+        let mut strings = Vec::new();
         for path in listed {
             let name = strings.len() + path.len() - paths::file_name(path).len();
             entries.push(
@@ -297,8 +301,11 @@ impl Layout {
 
     /// Gives a file in `folder` its needs, its `dlopen` calls and a search path that serves some of them.
     fn wire(&self, rng: &mut Rng, folder: &str, mut elf: Elf) -> Elf {
-        let (mut entries, mut all_versions) = (Vec::new(), vec![("V1", None)]);
-        all_versions.extend(rng.bool().then_some(("V2", None)));
+        let mut entries = Vec::new();
+        let mut all_versions = vec![("V1", None)];
+        if rng.bool() {
+            all_versions.push(("V2", None));
+        }
         for _ in 0..rng.usize(..3) {
             let name = any_name(rng);
             if one_in(rng, 4) {
@@ -313,17 +320,24 @@ impl Layout {
                 });
             } else {
                 elf.needed.push(name.into());
-                all_versions.extend(one_in(rng, 4).then_some(("V2", Some(name))));
+                if one_in(rng, 4) {
+                    all_versions.push(("V2", Some(name)));
+                }
             }
-            entries.extend((!one_in(rng, 3)).then(|| self.search_entry(rng, folder, name)));
+            if !one_in(rng, 3) {
+                entries.push(self.search_entry(rng, folder, name));
+            }
         }
-        let list = (!entries.is_empty()).then(|| entries.join(":").into());
-        *(if one_in(rng, 3) {
+        let tag = if one_in(rng, 3) {
             &mut elf.rpath
         } else {
             &mut elf.runpath
-        }) = list;
-        (elf.executable_stack, elf.no_default_folders) = (one_in(rng, 15), one_in(rng, 15));
+        };
+        if !entries.is_empty() {
+            *tag = Some(entries.join(":").into());
+        }
+        elf.executable_stack = one_in(rng, 15);
+        elf.no_default_folders = one_in(rng, 15);
         Elf {
             symbols: versions(&all_versions),
             ..elf
@@ -331,11 +345,10 @@ impl Layout {
     }
 
     fn add_library(&mut self, rng: &mut Rng) {
-        let (folder, name) = (self.any_folder(rng), any_name(rng));
-        let (path, release) = (
-            paths::join(&folder, name),
-            format!("{name}.{}.0", rng.u8(1..3)),
-        );
+        let folder = self.any_folder(rng);
+        let name = any_name(rng);
+        let path = paths::join(&folder, name);
+        let release = format!("{name}.{}.0", rng.u8(1..3));
         let elf = self.wire(rng, &folder, library(name, &[]));
         let shape = rng.u8(..20);
         if shape < 7 {
@@ -363,18 +376,17 @@ impl Layout {
             11 => self.data(&path, "INPUT(-lother)"),
             12 | 13 => {
                 self.elf(&path, elf);
-                let (twin, inode) = (
-                    paths::join(&self.any_folder(rng), name),
-                    self.tree.file(&path).unwrap().clone(),
-                );
-                self.tree.insert(&twin, tree::NodeKind::File(inode), 0);
+                let hard_link = paths::join(&self.any_folder(rng), name);
+                let inode = self.tree.file(&path).unwrap().clone();
+                self.tree.insert(&hard_link, tree::NodeKind::File(inode), 0);
             }
             _ => self.elf(&path, elf),
         }
     }
 
     fn add_package(&mut self, rng: &mut Rng, name: &str) {
-        let (folder, mut lines) = (format!("{SITE}/{name}"), Vec::new());
+        let folder = format!("{SITE}/{name}");
+        let mut lines = Vec::new();
         for module in ["_core", "_extra"].into_iter().take(rng.usize(..3)) {
             let elf = self.wire(
                 rng,
@@ -386,41 +398,39 @@ impl Layout {
                 },
             );
             self.elf(&format!("{folder}/{module}.abi3.so"), elf);
-            lines.extend((!one_in(rng, 4)).then(|| format!("from . import {module}")));
-        }
-        lines.extend(
-            (0..rng.usize(..3))
-                .map(|_| self.any_line(rng, &folder))
-                .collect::<Vec<_>>(),
-        );
-        rng.shuffle(&mut lines);
-        let guard = |line| {
-            if one_in(rng, 5) {
-                format!("try:\n    {line}\nexcept Exception:\n    pass")
-            } else {
-                line
+            if !one_in(rng, 4) {
+                lines.push(format!("from . import {module}"));
             }
-        };
-        let text = lines.into_iter().map(guard).collect::<Vec<_>>().join("\n");
-        self.put(&format!("{folder}/__init__.py"), source(&text));
+        }
+        for _ in 0..rng.usize(..3) {
+            lines.push(self.any_line(rng, &folder));
+        }
+        rng.shuffle(&mut lines);
+        for line in &mut lines {
+            if one_in(rng, 5) {
+                *line = format!("try:\n    {line}\nexcept Exception:\n    pass");
+            }
+        }
+        self.put(&format!("{folder}/__init__.py"), source(&lines.join("\n")));
+        self.add_dist_info(rng, name);
+    }
 
-        let info = format!("{folder}-1.0.dist-info");
-        let required = ["unsupplied"]
-            .iter()
-            .chain(&PACKAGES)
-            .filter(|_| one_in(rng, 4));
-        let required: String = required
-            .map(|other| format!("Requires-Dist: {other}\n"))
-            .collect();
-        self.data(
-            &format!("{info}/METADATA"),
-            format!("Name: {name}\nVersion: 1.0\n{required}"),
-        );
-        let own = |path: &String| Some(format!("{name}/{},,\n", paths::below(path, &folder)?));
-        self.data(
-            &format!("{info}/RECORD"),
-            self.paths().iter().filter_map(own).collect::<String>(),
-        );
+    fn add_dist_info(&mut self, rng: &mut Rng, name: &str) {
+        let folder = format!("{SITE}/{name}");
+        let mut metadata = format!("Name: {name}\nVersion: 1.0\n");
+        for other in ["unsupplied"].iter().chain(&PACKAGES) {
+            if one_in(rng, 4) {
+                metadata += &format!("Requires-Dist: {other}\n");
+            }
+        }
+        self.data(&format!("{folder}-1.0.dist-info/METADATA"), metadata);
+        let mut record = String::new();
+        for path in self.paths() {
+            if let Some(below) = paths::below(&path, &folder) {
+                record += &format!("{name}/{below},,\n");
+            }
+        }
+        self.data(&format!("{folder}-1.0.dist-info/RECORD"), record);
     }
 
     /// For the `__init__.py` in `folder`: an import, or a load by name or by path.

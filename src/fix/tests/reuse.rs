@@ -20,11 +20,22 @@ fn link(link: &str, target: &str) -> Edit {
     }
 }
 
+fn failures(simulation: &Simulation) -> usize {
+    let traces = simulation.traces.iter();
+    traces.map(|trace| trace.failure_count()).sum()
+}
+
+/// The names that the first process asks for in its steps.
+fn opened(simulation: &Simulation) -> Vec<String> {
+    let steps = simulation.traces[0].steps.iter();
+    steps.flat_map(|step| step.names.clone()).collect()
+}
+
 #[test]
 fn only_the_process_that_an_edit_touches_is_run_again() {
     let mut layout = Layout::new(TargetKind::Image);
     for number in 0..20 {
-        let name = format!("libown{number}.so.1");
+        let name = format!("libtool{number}.so.1");
         layout.elf(
             &format!("/usr/bin/tool{number}"),
             program(&[&name, "libc.so.6"]),
@@ -34,13 +45,6 @@ fn only_the_process_that_an_edit_touches_is_run_again() {
     layout.elf("/usr/bin/typeset", program(&["libquill.so.2", "libc.so.6"]));
     layout.elf("/opt/quill/libquill.so.2", library("libquill.so.2", &[]));
     let before = full_run(&layout, &[]);
-    let failures = |simulation: &Simulation| {
-        simulation
-            .traces
-            .iter()
-            .map(|trace| trace.failure_count())
-            .sum::<usize>()
-    };
     assert_eq!(failures(&before), 1);
     for edit in [
         Edit::SearchPath {
@@ -83,13 +87,6 @@ fn dlopen_edges_follow_the_names_that_are_installed() {
         },
     );
     layout.elf("/opt/libother.so.1", library("libother.so.1", &[]));
-    let opened = |simulation: &Simulation| -> Vec<String> {
-        simulation.traces[0]
-            .steps
-            .iter()
-            .flat_map(|step| step.names.clone())
-            .collect()
-    };
     let without = full_run(&layout, &[]);
     assert_eq!(opened(&without), [""; 0]);
     let with = after(
