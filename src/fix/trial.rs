@@ -13,7 +13,7 @@ use crate::base::{paths, text};
 use crate::diagnose::{Cause, Dependencies, Diagnosis, WhatIf};
 use crate::finding::Finding;
 use crate::model::Target;
-use crate::rules::{self, FindingBuilder, Group, Policy};
+use crate::rules::{self, FindingBuilder, Group, Policy, Remedy};
 use crate::simulate::Simulation;
 
 /// A library that is reached at last may need another; real chains of them are two or three long.
@@ -197,7 +197,8 @@ impl<'a> Verifier<'a> {
                     failure: trial.failure,
                 });
             }
-            if !strategy.has_follow_ups() {
+            // Behind one closed folder there may be another.
+            if !strategy.has_follow_ups() && !only_permits(&edits) {
                 return None;
             }
             let tried = edits.len();
@@ -238,9 +239,12 @@ impl<'a> Verifier<'a> {
         }
         let should_be_gone = |id| id == goal.finding || base.fixed.contains(&id);
         groups.retain(|group| {
-            !group.parts.is_empty()
-                && group.severity().is_problem()
-                && self.is_objection(&group.finding(diagnosis.target), should_be_gone)
+            if group.parts.is_empty() || !group.severity().is_problem() {
+                return false;
+            }
+            // A chmod breaks nothing. The other faults that it brings to light were there before, out of sight.
+            let was_hidden = only_permits(edits) && !is_about_permissions(group);
+            !was_hidden && self.is_objection(&group.finding(diagnosis.target), should_be_gone)
         });
         Some(Trial {
             dependencies: Dependencies::of(&diagnosis),
@@ -264,6 +268,15 @@ impl<'a> Verifier<'a> {
                 || earlier.any(|id| should_be_gone(id) && severity_of(id) == finding.severity)
         })
     }
+}
+
+fn only_permits(edits: &[Edit]) -> bool {
+    !edits.is_empty() && edits.iter().all(|edit| matches!(edit, Edit::Permit { .. }))
+}
+
+fn is_about_permissions(group: &Group) -> bool {
+    let mut parts = group.parts.iter();
+    parts.any(|part| matches!(part.remedy, Some(Remedy::Permit { .. })))
 }
 
 /// More edits of the same strategy, or else the requirements that the first ones call for.

@@ -21,6 +21,8 @@ pub struct FindingBuilder {
     pub(super) message: String,
     /// Parts of one package are joined unless this differs.
     pub(super) split: String,
+    /// The folder or file that the image's user may not use, where that is the cause.
+    pub(super) obstacle: Option<String>,
     pub(super) entries: Vec<Name>,
     pub(super) priority: Priority,
     pub(super) chain: Vec<Link>,
@@ -38,6 +40,7 @@ impl FindingBuilder {
             names: Vec::new(),
             message,
             split: String::new(),
+            obstacle: None,
             entries: Vec::new(),
             priority: Priority::default(),
             chain: Vec::new(),
@@ -181,6 +184,12 @@ impl FindingBuilder {
     /// Keeps it apart from the parts of the same package that have another `split`.
     pub fn split_by(mut self, split: &str) -> Self {
         split.clone_into(&mut self.split);
+        self
+    }
+
+    /// States that `obstacle` is closed to the user. All that it blocks becomes one finding, across packages and rules.
+    pub fn blocked_by(mut self, obstacle: &str) -> Self {
+        self.obstacle = Some(obstacle.to_owned());
         self
     }
 

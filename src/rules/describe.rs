@@ -132,6 +132,11 @@ pub fn file(target: &Target, path: &str) -> String {
     format!("{} ({})", target.show(path), origin.join(", "))
 }
 
+/// The message for a folder or file that keeps the user out.
+pub fn closed(target: &Target, obstacle: &str) -> String {
+    format!("{} is closed to the image's user", target.show(obstacle))
+}
+
 /// Which layer removed a file of this name, if one did.
 pub fn removal(target: &Target, name: &str) -> Option<String> {
     let (path, layer) = target.tree.removed_named(name)?;

@@ -1,4 +1,4 @@
-//! Joins the parts of one rule that share a cause into one finding.
+//! Joins the parts that share a cause into one finding.
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
@@ -6,13 +6,13 @@ use std::collections::BTreeSet;
 use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 
-use super::{FindingBuilder, identity};
+use super::{FindingBuilder, describe, identity};
 use crate::base::{paths, text};
 use crate::finding::{Detail, Finding, Fix, Identity};
 use crate::judge::{Severity, Verdict};
 use crate::model::Target;
 
-/// The parts of one rule that share a cause. There is at least one, and the first gives the finding its words.
+/// The parts that share a cause. There is at least one, and the first gives the finding its words.
 #[derive(Clone)]
 pub struct Group {
     pub rule: &'static str,
@@ -21,6 +21,9 @@ pub struct Group {
     verdict: Verdict,
     /// The package, or else the folder.
     owner: String,
+    /// How many of the first parts give the finding its names, and so its fingerprint. The rest were taken over from
+    /// other groups.
+    named_parts: usize,
     /// Set where some of its names are accepted, and others are not.
     growth: Option<Growth>,
 }
@@ -73,16 +76,42 @@ pub fn by_cause(target: &Target, rule: &'static str, parts: Vec<Judged>) -> Vec<
         let Some(verdict) = members.first().map(|lead| lead.verdict.clone()) else {
             continue;
         };
+        let named_parts = members.len();
         let parts = members.into_iter().map(|member| member.part).collect();
         groups.push(Group {
             rule,
             parts,
             verdict,
             owner: key.owner,
+            named_parts,
             growth: None,
         });
     }
     groups
+}
+
+/// Makes one group of all that one closed folder blocks. The gravest takes over the others, and keeps its fingerprint.
+pub fn join_by_obstacle(target: &Target, groups: Vec<Group>) -> Vec<Group> {
+    let mut joined: Vec<Group> = Vec::with_capacity(groups.len());
+    let mut index_of_obstacle = FxHashMap::<String, usize>::default();
+    for mut group in groups {
+        let Some(obstacle) = group.obstacle().map(str::to_owned) else {
+            joined.push(group);
+            continue;
+        };
+        let Some(&index) = index_of_obstacle.get(&obstacle) else {
+            index_of_obstacle.insert(obstacle, joined.len());
+            joined.push(group);
+            continue;
+        };
+        let lead = &mut joined[index];
+        if group.outranks(lead) {
+            std::mem::swap(lead, &mut group);
+        }
+        lead.parts[0].message = describe::closed(target, &obstacle);
+        lead.parts.extend(group.parts);
+    }
+    joined
 }
 
 /// The package of a file, or else its folder.
@@ -132,7 +161,7 @@ impl Group {
             return;
         }
         let growth = Growth { names, new_names };
-        self.parts.sort_by_key(|part| !growth.is_new(part));
+        self.parts[..self.named_parts].sort_by_key(|part| !growth.is_new(part));
         if let Some(verdict) = self.parts[0].verdict() {
             self.verdict = verdict.at_level(self.verdict.severity);
         }
@@ -142,7 +171,7 @@ impl Group {
     fn names(&self) -> Vec<String> {
         match &self.growth {
             Some(growth) => growth.names.clone(),
-            None => distinct(self.parts.iter().flat_map(|part| &part.names).cloned()),
+            None => distinct(self.named_parts().flat_map(|part| &part.names).cloned()),
         }
     }
 
@@ -154,6 +183,24 @@ impl Group {
                 .is_none_or(|growth| growth.is_new(part))
         });
         distinct(parts.flat_map(|part| &part.fixes).cloned())
+    }
+
+    /// What blocks every one of its parts.
+    fn obstacle(&self) -> Option<&str> {
+        let obstacle = self.parts.first()?.obstacle.as_deref()?;
+        let is_shared = self
+            .parts
+            .iter()
+            .all(|part| part.obstacle.as_deref() == Some(obstacle));
+        is_shared.then_some(obstacle)
+    }
+
+    fn outranks(&self, other: &Self) -> bool {
+        (self.severity(), self.parts[0].priority) > (other.severity(), other.parts[0].priority)
+    }
+
+    fn named_parts(&self) -> impl Iterator<Item = &FindingBuilder> {
+        self.parts.iter().take(self.named_parts)
     }
 
     pub fn finding(&self, target: &Target) -> Finding {
@@ -209,7 +256,7 @@ impl Group {
                 },
             );
         }
-        let subjects = self.parts.iter().filter_map(|part| part.names.first());
+        let subjects = self.named_parts().filter_map(|part| part.names.first());
         let other_subjects = distinct(subjects.filter(|name| !lead.names.contains(name)));
         if !other_subjects.is_empty() {
             details.push(Detail {

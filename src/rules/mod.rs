@@ -40,7 +40,7 @@ pub fn check(diagnosis: &Diagnosis, policy: &Policy) -> Vec<Group> {
         let parts = run_rule(rule, diagnosis, policy);
         groups.extend(group::by_cause(diagnosis.target, rule.name, parts));
     }
-    groups
+    group::join_by_obstacle(diagnosis.target, groups)
 }
 
 fn run_rule(rule: &Rule, diagnosis: &Diagnosis, policy: &Policy) -> Vec<Judged> {

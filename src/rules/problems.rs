@@ -1,6 +1,6 @@
 //! The rules' view of a diagnosis: which problems they report, and the failed searches among them.
 
-use super::FindingBuilder;
+use super::{FindingBuilder, venv};
 use crate::base::paths;
 use crate::diagnose::{Cause, Diagnosis, Problem, ProblemKind};
 use crate::loader::{Load, LoadId};
@@ -28,12 +28,11 @@ impl FailedSearch<'_> {
 }
 
 impl Diagnosis<'_> {
-    /// The problems that are faults in their own right. The others follow from something that has its own finding:
-    /// LD_LIBRARY_PATH, or a wheel for another C library.
+    /// The problems that are faults in their own right.
     pub(super) fn direct_problems(&self) -> impl Iterator<Item = &Problem> {
-        self.problems.iter().filter(|problem| {
-            !problem.from_library_path && !is_in_foreign_wheel(self.target, problem)
-        })
+        self.problems
+            .iter()
+            .filter(|problem| !is_consequence(self.target, problem))
     }
 
     /// Starts a finding for each failed search that `describe` has one for.
@@ -83,6 +82,29 @@ impl Diagnosis<'_> {
     }
 }
 
+/// Whether the problem follows from something that has a finding of its own.
+fn is_consequence(target: &Target, problem: &Problem) -> bool {
+    problem.from_library_path
+        || is_in_foreign_wheel(target, problem)
+        || is_import_behind_closed_folder(problem)
+        || venv::with_wrong_release(target, problem).is_some()
+}
+
+/// A package whose compiled modules are out of the user's reach is left half imported, and seems to lack others.
+fn is_import_behind_closed_folder(problem: &Problem) -> bool {
+    if !matches!(problem.kind, ProblemKind::Import(_)) {
+        return false;
+    }
+    let failed = problem
+        .trace
+        .loads
+        .iter()
+        .filter(|load| load.found.is_none());
+    let mut obstacles = failed.filter_map(Load::obstacle);
+    obstacles.any(|obstacle| paths::below(&problem.path, obstacle).is_some())
+}
+
+/// Whether it is in a wheel for another C library.
 fn is_in_foreign_wheel(target: &Target, problem: &Problem) -> bool {
     let wheel = target
         .wheel_of(&problem.path)

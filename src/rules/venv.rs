@@ -1,8 +1,10 @@
 //! Whether a venv still leads to the Python that it was made with.
 
 use crate::base::paths;
-use crate::model::{Python, Target};
+use crate::diagnose::{Problem, ProblemKind};
+use crate::model::{Python, Target, TargetKind};
 use crate::python::Version;
+use crate::simulate::Host;
 
 pub fn python_link(python: &Python) -> String {
     format!("{}/bin/python", python.prefix)
@@ -45,6 +47,27 @@ pub fn why_python_is_lost(target: &Target, python: &Python) -> Option<String> {
         "bin/python leads to {real}, which does not look in lib/python{}",
         python.version
     ))
+}
+
+/// The venv of the problem's process, if that runs another release than its packages are for, and this can explain the
+/// problem: symbols and imports depend on the interpreter, and the search for a library does not.
+pub fn with_wrong_release<'a>(target: &'a Target, problem: &Problem) -> Option<&'a Python> {
+    let Host::Python(python) = problem.trace.entry.host else {
+        return None;
+    };
+    let depends_on_release = matches!(
+        problem.kind,
+        ProblemKind::Symbols { .. } | ProblemKind::Import(_)
+    );
+    if !depends_on_release || target.kind == TargetKind::Wheels {
+        return None;
+    }
+    let python = &target.pythons[python];
+    if *python.executable.as_ref()? != python_link(python) {
+        return None;
+    }
+    why_python_is_lost(target, python)?;
+    Some(python)
 }
 
 /// A venv's packages may be meant for another Python, which is told where they are.

@@ -39,6 +39,7 @@ mod listings;
 mod logins;
 mod names;
 mod nvidia;
+mod one_cause;
 mod options;
 mod packages;
 mod platforms;

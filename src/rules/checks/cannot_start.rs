@@ -80,7 +80,12 @@ fn of_refusal(target: &Target, refusal: &Refusal) -> Option<FindingBuilder> {
     let mut part = FindingBuilder::of_refusal(target, &redacted, message)
         .detail("cause", cause(target, refusal));
     match &refusal.why {
-        Refused::NotExecutable(path) | Refused::Denied(path, _) => {
+        Refused::Denied(path, _) => {
+            part = part
+                .blocked_by(path)
+                .remedy(Remedy::Permit { path: path.clone() });
+        }
+        Refused::NotExecutable(path) => {
             part = part.remedy(Remedy::Permit { path: path.clone() });
         }
         Refused::LineEndings => part = part.advise("save it with LF line endings".to_owned()),

@@ -1,5 +1,7 @@
 //! Programs, scripts and venvs whose interpreter is not in the target.
 
+use std::collections::BTreeSet;
+
 use crate::base::paths;
 use crate::diagnose::{Diagnosis, Problem, ProblemKind};
 use crate::interpret::Guard;
@@ -29,6 +31,23 @@ pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
                 Some(part) => parts.push(part),
                 None => parts.extend(of_console_scripts(target, python)),
             }
+        }
+    } else {
+        parts.extend(of_venvs_behind_problems(diagnosis));
+    }
+    parts
+}
+
+/// Where only some entry points are checked, a venv is reported if one of them fails for its wrong Python.
+fn of_venvs_behind_problems(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
+    let target = diagnosis.target;
+    let mut reported = BTreeSet::new();
+    let mut parts = Vec::new();
+    for problem in &diagnosis.problems {
+        if let Some(python) = venv::with_wrong_release(target, problem)
+            && reported.insert(&python.own_sites)
+        {
+            parts.extend(of_venv(target, python));
         }
     }
     parts

@@ -22,14 +22,19 @@ fn finding(search: &FailedSearch) -> Option<FindingBuilder> {
     let Cause::Unreachable { file } = search.cause else {
         return None;
     };
-    let remedy = match load.obstacle() {
-        Some(_) => Remedy::Permit { path: file.clone() },
-        None => Remedy::Reach(Reach::new(trace, search.load_id, file)),
+    let message = match load.obstacle() {
+        // An extension module is asked for under its own name.
+        Some(obstacle) if asker == name => describe::closed(target, obstacle),
+        _ => format!("{asker} cannot reach {name}, which is installed"),
     };
     let part = search
-        .finding(format!("{asker} cannot reach {name}, which is installed"))
+        .finding(message)
         .detail("found", describe::file(target, file))
-        .detail("cause", unreachable::explain(target, trace, load, file))
-        .remedy(remedy);
-    Some(part)
+        .detail("cause", unreachable::explain(target, trace, load, file));
+    Some(match load.obstacle() {
+        Some(obstacle) => part
+            .blocked_by(obstacle)
+            .remedy(Remedy::Permit { path: file.clone() }),
+        None => part.remedy(Remedy::Reach(Reach::new(trace, search.load_id, file))),
+    })
 }
