@@ -36,12 +36,12 @@ pub mod fuzzing {
     pub use crate::base::text::{decode, encode};
     pub use crate::catalog::CallStep;
     pub use crate::elf::{Arch, SMALL, Wanted, parse as parse_elf, plan as plan_elf};
-    pub use crate::gpu::{Found, Section, assign};
-    pub use crate::inflate::{Format, Inflate};
+    pub use crate::gpu::{FoundContainers, Section, assign};
+    pub use crate::inflate::{Framing, Inflate};
     pub use crate::model::LdCache;
     pub use crate::python::{
         Metadata, PlatformTag, Script, Version, WheelName, module_of_extension, record_paths,
     };
     pub use crate::source::Reference;
-    pub use crate::source::tar::Reader as TarReader;
+    pub use crate::source::tar::TarReader;
 }

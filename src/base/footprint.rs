@@ -205,17 +205,17 @@ impl<T> FootprintIndex<T> {
     }
 }
 
-type Table<K, V> = RwLock<FxHashMap<K, Memoized<V>>>;
+type MemoTable<K, V> = RwLock<FxHashMap<K, Memoized<V>>>;
 
 /// The results for the unedited target, and all that has changed since.
 struct Inherited<K, V> {
-    table: Arc<Table<K, V>>,
+    table: Arc<MemoTable<K, V>>,
     changes: ChangedFacts,
 }
 
 /// Results that all processes of a target share. An edited target keeps those that its edits do not touch.
 pub struct Memo<K, V> {
-    table: Arc<Table<K, V>>,
+    table: Arc<MemoTable<K, V>>,
     inherited: Option<Inherited<K, V>>,
 }
 
@@ -258,7 +258,7 @@ impl<K: Hash + Eq + Clone, V: Clone> Memo<K, V> {
     }
 
     /// The stored result, unless `changes` have outdated it. What it looked at is noted for the caller.
-    fn reuse(table: &Table<K, V>, key: &K, changes: Option<&ChangedFacts>) -> Option<V> {
+    fn reuse(table: &MemoTable<K, V>, key: &K, changes: Option<&ChangedFacts>) -> Option<V> {
         let table = table.read().ok()?;
         let stored = table.get(key)?;
         if changes.is_some_and(|changes| stored.footprint.meets(changes)) {

@@ -35,9 +35,9 @@ pub fn expands_too_much(packed: u64, unpacked: u64) -> bool {
 
 /// Counts the folders that paths imply: one name can make two thousand.
 #[derive(Default)]
-pub struct Folders(FxHashSet<u64>);
+pub struct FolderCount(FxHashSet<u64>);
 
-impl Folders {
+impl FolderCount {
     pub fn count(&mut self, path: &str) -> anyhow::Result<()> {
         let mut folder = paths::parent(path);
         while folder.len() > 1 && self.0.insert(FxBuildHasher.hash_one(folder)) {

@@ -231,7 +231,7 @@ impl Catalog {
 }
 
 /// A GPU's name, taken apart.
-struct Name {
+struct ModelName {
     /// What tells the model, such as `a100` or `pro6000`.
     core: String,
     /// Its words for a brand, a series or a generation.
@@ -252,11 +252,11 @@ impl<'a> Spelling<'a> {
         })
     }
 
-    fn read(&self, text: &str) -> Name {
+    fn read(&self, text: &str) -> ModelName {
         let spaced = text
             .to_lowercase()
             .replace(|c: char| !c.is_alphanumeric(), " ");
-        let mut name = Name {
+        let mut name = ModelName {
             core: String::new(),
             qualifiers: Vec::new(),
         };
@@ -277,7 +277,7 @@ impl<'a> Spelling<'a> {
     }
 
     /// Whether no qualifier, typed or left out, makes `typed` another board than `model`.
-    fn agrees(&self, typed: &Name, model: &str, gpu: &Gpu) -> bool {
+    fn agrees(&self, typed: &ModelName, model: &str, gpu: &Gpu) -> bool {
         let known = self.read(model);
         let is_named_in_full = self.rules.named_in_full.iter().any(|full| full == model);
         if is_named_in_full

@@ -38,7 +38,7 @@ pub use numpy::Bound;
 pub use platform::{Platforms, Promised, libc_defines};
 pub use plugin_lists::{ListFormat, PluginList};
 pub use probe::DriverProbe;
-pub use programs::{Programs, Starter};
+pub use programs::{KnownPrograms, Starter};
 pub use python::{PythonCatalog, PythonPackage, StandsIn};
 pub use python_api::PythonApi;
 pub use runtime_files::{RuntimeFile, Stack};
@@ -100,11 +100,22 @@ pub struct Catalog {
     #[serde(skip)]
     pub stacks: Vec<Stack>,
     #[serde(skip)]
-    pub programs: Programs,
+    pub programs: KnownPrograms,
     #[serde(skip)]
     pub backends: Vec<backends::Backend>,
     #[serde(skip)]
     pub plugin_lists: Vec<PluginList>,
+}
+
+/// What the scanner must look for in binaries.
+#[derive(Debug)]
+pub struct Marks {
+    /// Text in read-only data.
+    pub strings: Vec<String>,
+    /// Parts of exported names.
+    pub exports: Vec<String>,
+    /// Exported variables, whose values are wanted.
+    pub values: Vec<String>,
 }
 
 impl Catalog {
@@ -115,7 +126,7 @@ impl Catalog {
             numpy: numpy::NumPy::built_in()?,
             device_code: device_code::DeviceCodeRules::built_in()?,
             stacks: runtime_files::built_in()?,
-            programs: Programs::built_in()?,
+            programs: KnownPrograms::built_in()?,
             plugin_lists: plugin_lists::built_in()?,
             backends: backends::Backend::built_in()?,
             python: PythonCatalog::built_in()?,
@@ -147,7 +158,9 @@ impl Catalog {
         self.drivers.splice(..0, new.drivers);
         self.providers.splice(..0, new.providers);
         self.cuda_releases.splice(..0, new.cuda_releases);
-        let [strings, exports, _] = self.marks();
+        let Marks {
+            strings, exports, ..
+        } = self.marks();
         anyhow::ensure!(
             !strings.iter().chain(&exports).any(String::is_empty),
             "a `string` or `export` is empty"
@@ -155,9 +168,8 @@ impl Catalog {
         Ok(())
     }
 
-    /// The strings, parts of exported names, and variables that the scanner must look for.
-    pub fn marks(&self) -> [Vec<String>; 3] {
-        let mut strings: Vec<String> = self.numpy.marks().into_iter().cloned().collect();
+    pub fn marks(&self) -> Marks {
+        let mut strings: Vec<String> = self.numpy.marks().cloned().collect();
         let mut exports = Vec::new();
         let mut values = Vec::new();
         for caller in &self.callers {
@@ -171,11 +183,15 @@ impl Catalog {
             strings.extend(family.string.clone());
             values.extend(family.values.clone());
         }
-        [strings, exports, values].map(|mut marks| {
+        for marks in [&mut strings, &mut exports, &mut values] {
             marks.sort();
             marks.dedup();
-            marks
-        })
+        }
+        Marks {
+            strings,
+            exports,
+            values,
+        }
     }
 
     pub fn family_of(&self, name: &str) -> Option<&Family> {

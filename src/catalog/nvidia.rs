@@ -46,12 +46,12 @@ pub struct ContainerVariables {
     pub requirement: String,
     pub release: String,
     pub devices: String,
-    pub mounted_at: Mount,
+    pub mounted_at: DriverMount,
 }
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Mount {
+pub struct DriverMount {
     pub platform: String,
     pub folder: String,
 }

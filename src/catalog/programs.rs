@@ -7,7 +7,7 @@ use crate::base::glob::Globs;
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
-pub struct Programs {
+pub struct KnownPrograms {
     pub shells: Globs,
     pub bash_like: Globs,
     pub conda: Globs,
@@ -44,7 +44,7 @@ pub struct Starter {
     pub user_options: Vec<String>,
 }
 
-impl Programs {
+impl KnownPrograms {
     pub fn built_in() -> Result<Self> {
         built_in!("programs.toml")
     }

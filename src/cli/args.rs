@@ -23,11 +23,11 @@ Exit status: 0 nothing at or above --fail-on, 1 findings, 2 could not do the job
 #[command(name = "layoutlint", version, after_help = EXAMPLES, max_term_width = 110)]
 pub struct Cli {
     #[command(subcommand)]
-    pub command: Command,
+    pub command: Subcommands,
 }
 
 #[derive(Subcommand)]
-pub enum Command {
+pub enum Subcommands {
     /// Lint a container image
     #[command(
         after_help = "Examples:\n  layoutlint image pytorch:2.6-cu118\n  docker save app | layoutlint image - --driver 535"
@@ -52,7 +52,7 @@ pub enum Command {
         #[command(flatten)]
         published: Published,
         #[command(flatten)]
-        install: Install,
+        install: InstallArgs,
         #[command(flatten)]
         options: Lint,
     },
@@ -108,7 +108,7 @@ pub enum Command {
         #[command(flatten)]
         published: Published,
         #[command(flatten)]
-        install: Install,
+        install: InstallArgs,
         #[command(flatten)]
         options: Lint,
     },
@@ -145,7 +145,7 @@ pub enum Command {
         #[arg(long, short, value_name = "DIR")]
         wheel_dir: PathBuf,
         #[command(flatten)]
-        install: Install,
+        install: InstallArgs,
         #[command(flatten)]
         options: Lint,
     },
@@ -177,7 +177,7 @@ pub struct AnyTarget {
     #[command(flatten)]
     pub published: Published,
     #[command(flatten)]
-    pub install: Install,
+    pub install: InstallArgs,
     #[command(flatten)]
     pub common: Common,
 }
@@ -198,7 +198,7 @@ pub struct Published {
 
 #[derive(Args)]
 #[command(next_help_heading = "Wheels")]
-pub struct Install {
+pub struct InstallArgs {
     /// A wheel, or a folder of them, that is installed too but is not under review
     #[arg(long, value_name = "WHEEL|DIR")]
     pub with: Vec<PathBuf>,
@@ -207,7 +207,7 @@ pub struct Install {
     pub base: Option<PathBuf>,
     /// Fetch the wheels' requirements with uv or pip, as is the default; `lowest` also tries the oldest versions that they allow
     #[arg(long, value_enum, value_name = "VERSIONS", num_args = 0..=1, require_equals = true, default_missing_value = "highest")]
-    pub resolve: Option<Resolution>,
+    pub resolve: Option<ResolveArg>,
     /// Do not fetch the wheels' requirements; what they would bring is listed as unchecked [env: LAYOUTLINT_NO_RESOLVE=1]
     #[arg(long, conflicts_with = "resolve")]
     pub no_resolve: bool,
@@ -220,7 +220,7 @@ pub struct Install {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-pub enum Resolution {
+pub enum ResolveArg {
     Highest,
     Lowest,
 }
@@ -239,7 +239,7 @@ pub struct Lint {
     /// Exit with 1 if a finding is at least this severe [default: error]
     #[arg(long, value_enum, value_name = "LEVEL")]
     pub fail_on: Option<FailOn>,
-    /// Also exit with 1 if anything is unchecked
+    /// Also exit with 1 if anything is unchecked in the wheels under review, or in what an image's command reaches
     #[arg(long)]
     pub strict: bool,
     /// Leave out the findings that this baseline accepts

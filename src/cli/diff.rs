@@ -13,12 +13,12 @@ use crate::finding::{Changes, Report};
 use crate::pipeline::{Input, Install, Inventory, Resolution};
 
 /// The old or the new release.
-pub struct Side {
+pub struct DiffSide {
     input: Input,
     published: Published,
 }
 
-impl Side {
+impl DiffSide {
     fn on_disk(path: PathBuf) -> Result<Self> {
         Ok(Self {
             input: Input::detect(&[path])?,
@@ -42,7 +42,7 @@ impl Side {
     }
 
     /// What is installed with this side, when it is compared with `other`.
-    fn install(&self, other: &Self, setup: &Setup, options: &args::Install) -> Install {
+    fn install(&self, other: &Self, setup: &Setup, options: &args::InstallArgs) -> Install {
         // The options for wheels are then meant for the other side.
         if other.is_wheels() && !self.is_wheels() {
             return Install::default();
@@ -61,16 +61,16 @@ pub fn sides_in_order(
     paths: Vec<PathBuf>,
     published: Published,
     matches: &ArgMatches,
-) -> Result<[Side; 2]> {
-    let mut sides: Vec<Result<Side>> = paths.into_iter().map(Side::on_disk).collect();
+) -> Result<[DiffSide; 2]> {
+    let mut sides: Vec<Result<DiffSide>> = paths.into_iter().map(DiffSide::on_disk).collect();
     for file in published.requirements {
-        sides.push(Ok(Side::fetched(Published {
+        sides.push(Ok(DiffSide::fetched(Published {
             requirements: vec![file],
             package: Vec::new(),
         })));
     }
     for package in published.package {
-        sides.push(Ok(Side::fetched(Published {
+        sides.push(Ok(DiffSide::fetched(Published {
             requirements: Vec::new(),
             package: vec![package],
         })));
@@ -97,7 +97,7 @@ fn positions_of(id: &str, matches: &ArgMatches) -> Vec<usize> {
 }
 
 /// Returns whether the result is clean. Only findings that the old side lacks count.
-pub fn run([old, new]: [Side; 2], install: &args::Install, options: &Lint) -> Result<bool> {
+pub fn run([old, new]: [DiffSide; 2], install: &args::InstallArgs, options: &Lint) -> Result<bool> {
     let setup = Setup::new(&options.common, Some(install), &options.ignore)?;
     let old_install = old.install(&new, &setup, install);
     let new_install = new.install(&old, &setup, install);

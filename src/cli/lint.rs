@@ -15,7 +15,7 @@ use crate::finding::{Finding, Identity, Report};
 use crate::judge::Severity;
 use crate::pipeline::{Acceptance, Input, Install, Inventory};
 use crate::report;
-use crate::report::html::Libraries;
+use crate::report::html::LibraryIndex;
 
 /// What a lint writes.
 #[derive(Clone, Copy)]
@@ -32,7 +32,7 @@ pub struct Linter<'a> {
     /// In a `diff`, the findings of the old side, once it has been judged.
     pub old_side: Baseline,
     /// Of the last target, where a page is to be written.
-    libraries: Libraries,
+    libraries: LibraryIndex,
 }
 
 struct KnownFindings<'a> {
@@ -54,7 +54,7 @@ impl Acceptance for KnownFindings<'_> {
 /// Returns whether the result is clean.
 pub fn run(
     input: Input,
-    wheels: Option<(&args::Install, &Published)>,
+    wheels: Option<(&args::InstallArgs, &Published)>,
     options: &Lint,
 ) -> Result<bool> {
     let setup = Setup::new(
@@ -116,7 +116,7 @@ impl<'a> Linter<'a> {
             outputs,
             baseline,
             old_side: Baseline::default(),
-            libraries: Libraries::default(),
+            libraries: LibraryIndex::default(),
         })
     }
 
@@ -138,7 +138,7 @@ impl<'a> Linter<'a> {
                 .also
                 .iter()
                 .any(|(format, _)| *format == Format::Html);
-        self.libraries = Libraries::default();
+        self.libraries = LibraryIndex::default();
         let is_inspected = wants_page || inventory.is_some();
         let mut inspect = |diagnosis: &Diagnosis| {
             if let Some(inventory) = &mut inventory {

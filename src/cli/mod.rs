@@ -26,7 +26,7 @@ use crate::pipeline::{Input, Install};
 use crate::report::{self, graph::Graph};
 use crate::rules::{self, Rule};
 use crate::simulate::Simulation;
-use args::{AnyTarget, Cli, Command, Common, FixFormat, GraphFormat, SupportFormat};
+use args::{AnyTarget, Cli, Common, FixFormat, GraphFormat, Subcommands, SupportFormat};
 use output::Outputs;
 use setup::Setup;
 
@@ -67,7 +67,7 @@ fn parse_and_run() -> Result<bool> {
     pool.install(|| run(command, &matches))
 }
 
-impl Command {
+impl Subcommands {
     fn common(&self) -> Option<&Common> {
         match self {
             Self::Image { options, .. }
@@ -87,10 +87,10 @@ impl Command {
 }
 
 /// Returns whether the result is clean.
-fn run(command: Command, matches: &ArgMatches) -> Result<bool> {
+fn run(command: Subcommands, matches: &ArgMatches) -> Result<bool> {
     match command {
-        Command::Image { image, options } => lint::run(Input::image(&image)?, None, &options),
-        Command::Wheel {
+        Subcommands::Image { image, options } => lint::run(Input::image(&image)?, None, &options),
+        Subcommands::Wheel {
             wheels,
             published,
             install,
@@ -100,21 +100,21 @@ fn run(command: Command, matches: &ArgMatches) -> Result<bool> {
             Some((&install, &published)),
             &options,
         ),
-        Command::Env { prefix, options } => {
+        Subcommands::Env { prefix, options } => {
             lint::run(Input::environment(prefix.as_deref())?, None, &options)
         }
-        Command::Rootfs { dir, options } => lint::run(Input::rootfs(&dir)?, None, &options),
-        Command::Repair {
+        Subcommands::Rootfs { dir, options } => lint::run(Input::rootfs(&dir)?, None, &options),
+        Subcommands::Repair {
             wheels,
             wheel_dir,
             install,
             options,
         } => repair::run(&wheels, &wheel_dir, &install, &options),
-        Command::Graph { any, format } => graph(&any, format).map(|()| true),
-        Command::Support { any, format } => support(&any, format).map(|()| true),
-        Command::Why { name, any } => why(&name, &any).map(|()| true),
-        Command::Probe { any, arguments } => probe::run(&any, &arguments),
-        Command::Diff {
+        Subcommands::Graph { any, format } => graph(&any, format).map(|()| true),
+        Subcommands::Support { any, format } => support(&any, format).map(|()| true),
+        Subcommands::Why { name, any } => why(&name, &any).map(|()| true),
+        Subcommands::Probe { any, arguments } => probe::run(&any, &arguments),
+        Subcommands::Diff {
             sides,
             published,
             install,
@@ -124,13 +124,13 @@ fn run(command: Command, matches: &ArgMatches) -> Result<bool> {
             &install,
             &options,
         ),
-        Command::Fix {
+        Subcommands::Fix {
             any,
             format,
             ignore,
         } => fix(&any, format, &ignore).map(|()| true),
-        Command::Completions { shell } => completions(shell).map(|()| true),
-        Command::Explain { rule } => explain(rule.as_deref()).map(|()| true),
+        Subcommands::Completions { shell } => completions(shell).map(|()| true),
+        Subcommands::Explain { rule } => explain(rule.as_deref()).map(|()| true),
     }
 }
 

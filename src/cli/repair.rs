@@ -17,7 +17,7 @@ use crate::pipeline::Input;
 pub fn run(
     wheels: &[PathBuf],
     folder: &Path,
-    install: &args::Install,
+    install: &args::InstallArgs,
     options: &Lint,
 ) -> Result<bool> {
     let input = Input::wheels(wheels)?;

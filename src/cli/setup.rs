@@ -73,7 +73,7 @@ fn arch_of(platform: &str) -> Result<Arch> {
 
 fn settings(
     options: &Common,
-    install: Option<&args::Install>,
+    install: Option<&args::InstallArgs>,
     config: &mut Config,
 ) -> Result<Settings> {
     let catalog = config.catalog()?;
@@ -150,7 +150,7 @@ impl Setup {
     /// `ignored` are rules to leave out.
     pub fn new(
         options: &Common,
-        install: Option<&args::Install>,
+        install: Option<&args::InstallArgs>,
         ignored: &[String],
     ) -> Result<Self> {
         let mut config = Config::find(options.config.as_deref())?;
@@ -168,15 +168,15 @@ impl Setup {
     pub fn install(
         &self,
         input: &Input,
-        options: &args::Install,
+        options: &args::InstallArgs,
         published: &Published,
     ) -> Install {
         let mut install = Install {
             with: options.with.clone(),
             base: options.base.clone(),
             resolve: options.resolve.map(|versions| match versions {
-                args::Resolution::Highest => Resolution::Highest,
-                args::Resolution::Lowest => Resolution::Lowest,
+                args::ResolveArg::Highest => Resolution::Highest,
+                args::ResolveArg::Lowest => Resolution::Lowest,
             }),
             extras: options.extra.clone(),
             listings: published.requirements.clone(),

@@ -7,7 +7,7 @@ use pep508_rs::VersionOrUrl;
 
 use crate::base::paths;
 use crate::loader::{AttemptResult, Load};
-use crate::model::{Manager, Package, Target, TargetKind};
+use crate::model::{Extras, Manager, Package, Target, TargetKind};
 use crate::python::normalize_name;
 use crate::simulate::Trace;
 
@@ -28,7 +28,7 @@ pub fn requirement_for(target: &Target, trace: &Trace, load: &Load) -> Option<St
     if let Some(provider) = target.catalog.provider_of(library) {
         let absent: Vec<String> = packages
             .iter()
-            .flat_map(|package| target.requirements().unsupplied(package, true))
+            .flat_map(|package| target.requirements().unsupplied(package, Extras::All))
             .collect();
         let known = absent.iter().find(|name| provider.is(name));
         if let Some(name) = known.or_else(|| absent.iter().find(|name| provider.comes_with(name))) {
@@ -39,7 +39,10 @@ pub fn requirement_for(target: &Target, trace: &Trace, load: &Load) -> Option<St
     }
     // Extras list tools for tests and docs, so a mere likeness to one shows nothing.
     packages.iter().find_map(|package| {
-        let mut absent = target.requirements().unsupplied(package, false).into_iter();
+        let mut absent = target
+            .requirements()
+            .unsupplied(package, Extras::None)
+            .into_iter();
         absent
             .find(|requirement| is_named_after(target, paths::stem(library), requirement, package))
     })
@@ -56,7 +59,10 @@ fn by_search_path(target: &Target, packages: &[&Package], load: &Load) -> Option
         .filter_map(|attempt| first_absent_folder(target, site, &attempt.path))
         .collect();
     packages.iter().find_map(|package| {
-        let mut absent = target.requirements().unsupplied(package, true).into_iter();
+        let mut absent = target
+            .requirements()
+            .unsupplied(package, Extras::All)
+            .into_iter();
         absent.find(|requirement| {
             folders
                 .iter()

@@ -24,7 +24,7 @@ pub struct Diagnosis<'a> {
     pub traces: Vec<Arc<Trace>>,
     pub problems: Vec<Problem>,
     /// One for each process in which LD_LIBRARY_PATH answers a search.
-    pub twins: Vec<LibraryPathComparison>,
+    pub comparisons: Vec<LibraryPathComparison>,
     /// The problems that those processes meet without the variable.
     pub bare_problems: Vec<Problem>,
     pub order_conflicts: Vec<OrderConflict>,
@@ -84,7 +84,7 @@ impl<'a> Diagnosis<'a> {
             target: simulation.target(),
             traces,
             problems: Vec::new(),
-            twins: Vec::new(),
+            comparisons: Vec::new(),
             bare_problems: Vec::new(),
             order_conflicts: Vec::new(),
             pairs: Vec::new(),
@@ -120,10 +120,10 @@ impl<'a> Diagnosis<'a> {
             bare_problems.extend(examination.bare_problems);
             if let Some(comparison) = examination.comparison {
                 self.comparison_places
-                    .insert(address(&comparison.configured), self.twins.len());
+                    .insert(address(&comparison.configured), self.comparisons.len());
                 self.comparison_places
-                    .insert(address(&comparison.bare), self.twins.len());
-                self.twins.push(comparison);
+                    .insert(address(&comparison.bare), self.comparisons.len());
+                self.comparisons.push(comparison);
             }
         }
         self.problems = problems::merge(problems);
@@ -137,9 +137,11 @@ impl<'a> Diagnosis<'a> {
         let mut problems = std::mem::take(&mut self.problems);
         problems.par_iter_mut().for_each(|problem| {
             refiner.refine(problem);
-            problem.from_library_path = self.twins_of(&problem.trace).is_some_and(|comparison| {
-                !without_variable.contains(&problem.key()) && comparison.explains(problem)
-            });
+            problem.from_library_path =
+                self.comparison_of(&problem.trace)
+                    .is_some_and(|comparison| {
+                        !without_variable.contains(&problem.key()) && comparison.explains(problem)
+                    });
         });
         self.problems = problems;
     }
@@ -179,8 +181,8 @@ impl<'a> Diagnosis<'a> {
     }
 
     /// The comparison in which this process is one side.
-    pub fn twins_of(&self, trace: &Trace) -> Option<&LibraryPathComparison> {
-        self.twins
+    pub fn comparison_of(&self, trace: &Trace) -> Option<&LibraryPathComparison> {
+        self.comparisons
             .get(*self.comparison_places.get(&address(trace))?)
     }
 }

@@ -5,7 +5,7 @@ use super::problems::ProblemKind;
 use crate::base::paths;
 use crate::judge::Effect;
 use crate::loader::{Load, LoadKind};
-use crate::model::{Manager, Target, by_products};
+use crate::model::{Extras, Manager, Target, by_products};
 use crate::simulate::{Host, Priority, Reliance, Risk, StepId, Trace};
 
 pub fn of_failed_search(target: &Target, trace: &Trace, load: &Load, cause: &Cause) -> Effect {
@@ -68,7 +68,7 @@ fn is_meant_for(target: &Target, asker: &str, file: &str) -> bool {
         {
             target
                 .requirements()
-                .closure(user, false)
+                .closure(user, Extras::None)
                 .contains(&supplier.name)
         }
         (Some(user), Some(supplier)) => std::ptr::eq(user, supplier),

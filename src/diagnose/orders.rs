@@ -63,7 +63,7 @@ struct Importer<'a> {
 }
 
 /// The import of `first`, which fills the slot with `loaded`, and then that of `second`, which wants `wanted`.
-struct Trial<'a> {
+struct OrderTrial<'a> {
     slot: Slot<'a>,
     loaded: &'a Contender<'a>,
     wanted: &'a Contender<'a>,
@@ -199,7 +199,11 @@ fn importer<'a>(trace: &'a Trace, library: &'a Object) -> Option<Importer<'a>> {
     Some(importer)
 }
 
-fn trials_of<'a>(slot: Slot<'a>, loaded: &'a Contender, wanted: &'a Contender) -> Vec<Trial<'a>> {
+fn trials_of<'a>(
+    slot: Slot<'a>,
+    loaded: &'a Contender,
+    wanted: &'a Contender,
+) -> Vec<OrderTrial<'a>> {
     let mut trials = Vec::new();
     let mut tries = 0;
     for second in &wanted.importers {
@@ -214,7 +218,7 @@ fn trials_of<'a>(slot: Slot<'a>, loaded: &'a Contender, wanted: &'a Contender) -
             continue;
         };
         if first.is_in_scope || second.is_in_scope {
-            trials.push(Trial {
+            trials.push(OrderTrial {
                 slot,
                 loaded,
                 wanted,
@@ -267,7 +271,7 @@ impl Contender<'_> {
     }
 }
 
-impl Trial<'_> {
+impl OrderTrial<'_> {
     fn run(&self, simulation: &Simulation, known: &FxHashSet<ProblemKey>) -> TrialResult {
         let both = Arc::new(EntryPoint::import(
             self.slot.python,

@@ -47,7 +47,7 @@ struct SingleImport<'a> {
 
 /// Two modules, in the order that may go wrong.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Order<'a> {
+struct ImportOrder<'a> {
     first: &'a str,
     second: &'a str,
 }
@@ -97,7 +97,7 @@ pub fn try_likely(simulation: &Simulation) -> Vec<Pair> {
         .collect()
 }
 
-fn run_both_ways(simulation: &Simulation, python: PythonId, order: Order) -> Pair {
+fn run_both_ways(simulation: &Simulation, python: PythonId, order: ImportOrder) -> Pair {
     let forward = EntryPoint::import(python, &[order.first, order.second]);
     let backward = EntryPoint::import(python, &[order.second, order.first]);
     Pair {
@@ -113,7 +113,7 @@ fn left_loaded(trace: &Trace) -> impl Iterator<Item = &Object> {
 }
 
 /// Where the first import makes a library global that could answer the second's calls to its own functions.
-fn by_symbols<'a>(target: &Target, imports: &[SingleImport<'a>]) -> Vec<Order<'a>> {
+fn by_symbols<'a>(target: &Target, imports: &[SingleImport<'a>]) -> Vec<ImportOrder<'a>> {
     let mut captors = IndexMap::new();
     for import in imports {
         for object in bindings::left_global(import.trace) {
@@ -140,7 +140,7 @@ fn by_symbols<'a>(target: &Target, imports: &[SingleImport<'a>]) -> Vec<Order<'a
         let threats = captors
             .values()
             .filter(|captor| threatens(target, captor.object, victim));
-        threats.map(|captor| Order {
+        threats.map(|captor| ImportOrder {
             first: captor.by.module,
             second: victim.by.module,
         })
@@ -160,7 +160,7 @@ fn threatens(target: &Target, captor: &Object, victim: &Brought) -> bool {
 }
 
 /// Where the two imports together may need more static TLS than is spare, the greediest first.
-fn by_tls<'a>(imports: &[SingleImport<'a>]) -> Vec<Order<'a>> {
+fn by_tls<'a>(imports: &[SingleImport<'a>]) -> Vec<ImportOrder<'a>> {
     let mut modules_by_blocks = BTreeMap::<BTreeSet<TlsBlock>, &str>::new();
     for import in imports.iter().filter(|import| !fails_alone(import.trace)) {
         let blocks = left_loaded(import.trace).filter_map(tls_block).collect();
@@ -173,7 +173,7 @@ fn by_tls<'a>(imports: &[SingleImport<'a>]) -> Vec<Order<'a>> {
                 && later.difference(earlier).any(|block| block.must_be_static)
             {
                 let bytes: u64 = earlier.union(later).map(|block| block.bytes).sum();
-                risks.push((bytes, Order { first, second }));
+                risks.push((bytes, ImportOrder { first, second }));
             }
         }
     }

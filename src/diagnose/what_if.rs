@@ -9,7 +9,7 @@ use super::diagnosis::Diagnosis;
 use super::problems::Problem;
 use crate::base::footprint::{self, ChangedFacts, FootprintIndex};
 use crate::base::text::Name;
-use crate::model::{Edited, Package};
+use crate::model::{Edited, Extras, Package};
 use crate::simulate::{Simulation, Trace};
 
 /// Leads from one name, of a file or an entry point, to others.
@@ -192,7 +192,7 @@ impl WhatIf {
 
     fn changes_requirements_of(&self, package: &Package) -> bool {
         let requirements = self.simulation.target().requirements();
-        let (_, footprint) = footprint::observe(|| requirements.closure(package, true));
+        let (_, footprint) = footprint::observe(|| requirements.closure(package, Extras::All));
         footprint.meets(&self.changes)
     }
 }

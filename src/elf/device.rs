@@ -7,7 +7,7 @@ use goblin::elf::section_header::SHT_PROGBITS;
 
 use super::bytes::{Bytes, ReadError, Result};
 use super::layout::{Layout, section_span, span};
-use crate::gpu::{self, DeviceCode, Found, Section, Source};
+use crate::gpu::{self, DeviceCode, FoundContainers, Section, Source};
 
 /// Reads no more of a file than the parsers ask for, in whole pages.
 struct Pages<'a> {
@@ -35,7 +35,7 @@ impl Source for Pages<'_> {
 }
 
 /// `streamed` is what was found while the file went past.
-pub fn read(layout: &Layout, streamed: Option<Found>) -> Result<Option<Box<DeviceCode>>> {
+pub fn read(layout: &Layout, streamed: Option<FoundContainers>) -> Result<Option<Box<DeviceCode>>> {
     let sections = data_sections(layout)?;
     let found = match streamed {
         Some(found) => found,
@@ -44,8 +44,8 @@ pub fn read(layout: &Layout, streamed: Option<Found>) -> Result<Option<Box<Devic
     Ok(gpu::assign(&found, &sections).map(Box::new))
 }
 
-fn search(bytes: &dyn Bytes, sections: &[Section]) -> Result<Found> {
-    let mut found = Found::default();
+fn search(bytes: &dyn Bytes, sections: &[Section]) -> Result<FoundContainers> {
+    let mut found = FoundContainers::default();
     let mut pages = Pages {
         bytes,
         start: 0,

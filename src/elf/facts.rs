@@ -13,6 +13,14 @@ use super::symbols::Symbols;
 use crate::base::text::Name;
 use crate::gpu::DeviceCode;
 
+/// A library whose definitions are asked before the file's own.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Filter {
+    pub name: Name,
+    /// It is named by DT_FILTER, and not by DT_AUXILIARY.
+    pub is_required: bool,
+}
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Elf {
     pub arch: Arch,
@@ -24,8 +32,7 @@ pub struct Elf {
     pub interpreter: Option<Name>,
     pub soname: Option<Name>,
     pub needed: Vec<Name>,
-    /// DT_FILTER (required, `true`) and DT_AUXILIARY targets.
-    pub filters: Vec<(Name, bool)>,
+    pub filters: Vec<Filter>,
     pub rpath: Option<Name>,
     pub runpath: Option<Name>,
     pub bind_now: bool,

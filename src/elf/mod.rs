@@ -25,7 +25,7 @@ pub use facts::SearchTag;
 pub use facts::Tls;
 pub use facts::{Elf, ElfKind, Libc, Mention};
 pub use layout::{KeepPlan, MAGIC, SMALL, plan};
-pub use notes::Priority;
+pub use notes::NotePriority;
 pub use parse::{Streamed, parse};
 pub use strings::{Finder, Wanted};
 pub use symbols::{Import, Symbols};

@@ -16,12 +16,12 @@ pub struct Declared {
     /// Alternatives, most wanted first.
     pub soname: Vec<String>,
     #[serde(default)]
-    pub priority: Priority,
+    pub priority: NotePriority,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Priority {
+pub enum NotePriority {
     Required,
     #[default]
     Recommended,

@@ -15,7 +15,7 @@ use super::strings::{self, StringHit, Wanted};
 use super::tables::SymbolTables;
 use super::{device, extension, ldso, notes, summary};
 use crate::base::text::{Name, decode};
-use crate::gpu::Found;
+use crate::gpu::FoundContainers;
 
 const DT_AUXILIARY: u64 = 0x7fff_fffd;
 const DT_FILTER: u64 = 0x7fff_ffff;
@@ -26,7 +26,7 @@ const EM_AMDGPU: u16 = 224;
 /// What was found in a file while it went past, where it cannot be searched any more.
 pub struct Streamed {
     pub strings: Vec<StringHit>,
-    pub device_code: Found,
+    pub device_code: FoundContainers,
 }
 
 /// Damage becomes the result's `defect`; only a range that was not kept, or failed I/O, is an error.
@@ -180,9 +180,10 @@ fn fill_names(elf: &mut Elf, dynamic: &Dynamic, names: &[u8]) -> Result<()> {
         }
         match tag {
             DT_NEEDED => elf.needed.push(name_at(names, value)?),
-            DT_FILTER | DT_AUXILIARY => {
-                elf.filters.push((name_at(names, value)?, tag == DT_FILTER))
-            }
+            DT_FILTER | DT_AUXILIARY => elf.filters.push(super::facts::Filter {
+                name: name_at(names, value)?,
+                is_required: tag == DT_FILTER,
+            }),
             DT_SONAME => elf.soname = Some(name_at(names, value)?),
             DT_RPATH => elf.rpath = Some(name_at(names, value)?),
             DT_RUNPATH => elf.runpath = Some(name_at(names, value)?),

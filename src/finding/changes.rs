@@ -93,7 +93,7 @@ impl Changes {
     }
 
     /// Each change with a label, the weightiest first.
-    pub fn lines(&self) -> Vec<Line> {
+    pub fn lines(&self) -> Vec<LabelledLine> {
         let mut lines = Vec::new();
         for finding in &self.mended {
             lines.push(("mended", format!("{}: {}", finding.rule, finding.message)));
@@ -110,9 +110,9 @@ impl Changes {
 }
 
 /// A label and a text.
-type Line = (&'static str, String);
+type LabelledLine = (&'static str, String);
 
-fn gpu_line(gpu: &GpuSupport, old: GpuCode, new: GpuCode) -> Line {
+fn gpu_line(gpu: &GpuSupport, old: GpuCode, new: GpuCode) -> LabelledLine {
     let label = if new > old { "gained" } else { "lost" };
     let code = match old.min(new) {
         GpuCode::None => format!("{} code", old.max(new)),
@@ -127,7 +127,7 @@ fn gpu_line(gpu: &GpuSupport, old: GpuCode, new: GpuCode) -> Line {
     )
 }
 
-fn floor_line(change: &Change) -> Line {
+fn floor_line(change: &Change) -> LabelledLine {
     let from = change.old.as_deref().unwrap_or("none");
     let to = change.new.as_deref().unwrap_or("none");
     let label = if numbers(to) > numbers(from) {
@@ -141,7 +141,7 @@ fn floor_line(change: &Change) -> Line {
     )
 }
 
-fn library_lines(changes: &[Change]) -> Vec<Line> {
+fn library_lines(changes: &[Change]) -> Vec<LabelledLine> {
     let mut lines = Vec::new();
     // Libraries that stay in place and move with one package share a line.
     let mut upgrades = BTreeMap::<(&str, &str), Vec<&str>>::new();

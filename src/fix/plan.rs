@@ -10,7 +10,7 @@ use super::requirement::Required;
 use super::{Edit, Fixer};
 use crate::base::paths;
 use crate::diagnose::Diagnosis;
-use crate::model::{Target, Wheel};
+use crate::model::{Extras, Target, Wheel};
 use crate::rules::{FindingBuilder, Remedy};
 
 /// The change to one member: to its search path if it is a binary, to its first lines if it is Python.
@@ -160,7 +160,12 @@ impl Plans {
 /// Whether the wheel requires the project `name`, directly or not, with any of its extras.
 fn depends_on(target: &Target, wheel: &Wheel, name: &str) -> bool {
     let mut packages = target.packages.named(&wheel.name);
-    packages.any(|package| target.requirements().closure(package, true).contains(name))
+    packages.any(|package| {
+        target
+            .requirements()
+            .closure(package, Extras::All)
+            .contains(name)
+    })
 }
 
 impl WheelPlan {

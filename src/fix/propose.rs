@@ -4,7 +4,7 @@ use super::Edit;
 use crate::base::paths;
 use crate::elf::{Libc, SearchTag};
 use crate::loader::{FIRST_WITH_TLS_TUNABLES, OPTIONAL_TLS, USUAL_OPTIONAL_TLS, is_linker_script};
-use crate::model::{Manager, Package, Target};
+use crate::model::{Extras, Manager, Package, Target};
 use crate::rules::Reach;
 use crate::tree::READ;
 
@@ -119,7 +119,7 @@ fn hides_a_submodule(target: &Target, source: &str, module: &str) -> bool {
 pub fn require(target: &Target, user: &str, file: &str) -> Option<Edit> {
     let user = pip_owner(target, user)?;
     let provider = pip_owner(target, file)?;
-    let required = target.requirements().closure(user, true);
+    let required = target.requirements().closure(user, Extras::All);
     if required.contains(&provider.name) {
         return None;
     }

@@ -34,7 +34,7 @@ pub(super) struct Container {
 
 /// The fat binaries and bundles of a file, before its sections are known.
 #[derive(Default)]
-pub struct Found {
+pub struct FoundContainers {
     /// In the file's order.
     pub(super) containers: Vec<Container>,
     /// The distinct sets of images. Most containers of a file hold the same.
@@ -43,7 +43,7 @@ pub struct Found {
     images: usize,
 }
 
-impl Found {
+impl FoundContainers {
     /// `range` lies after those searched before.
     pub fn search<S: Source>(&mut self, source: &mut S, range: Range<u64>) -> Result<(), S::Error> {
         /// The next one usually follows at once, so little is asked for at first.

@@ -10,6 +10,6 @@ mod source;
 mod tests;
 
 pub use code::{Capability, CodeImage, DeviceCode, Embedding, Processor, Suffix, Unit, Vendor};
-pub use find::Found;
+pub use find::FoundContainers;
 pub use sections::{Section, assign};
 pub use source::Source;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::code::{DeviceCode, Embedding, Unit};
-use super::find::{Container, Found, MOST_IMAGES, MOST_MATCHES};
+use super::find::{Container, FoundContainers, MOST_IMAGES, MOST_MATCHES};
 
 /// A part of a file that may hold device code.
 pub struct Section {
@@ -31,7 +31,7 @@ impl Section {
     }
 
     /// Those of the file's containers that start in this section.
-    fn containers<'f>(&self, found: &'f Found) -> &'f [Container] {
+    fn containers<'f>(&self, found: &'f FoundContainers) -> &'f [Container] {
         let all = &found.containers;
         let first = all.partition_point(|container| container.range.start < self.range.start);
         let end = all.partition_point(|container| container.range.start < self.range.end);
@@ -39,7 +39,7 @@ impl Section {
     }
 
     /// Whether it should hold nothing but containers, and they leave more of it than padding.
-    fn has_unread_part(&self, found: &Found) -> bool {
+    fn has_unread_part(&self, found: &FoundContainers) -> bool {
         if self.placement() == Embedding::Data || self.name.is_empty() {
             return false;
         }
@@ -57,7 +57,7 @@ impl Section {
 }
 
 /// `None` for a file without device code. `sections` do not overlap.
-pub fn assign(found: &Found, sections: &[Section]) -> Option<DeviceCode> {
+pub fn assign(found: &FoundContainers, sections: &[Section]) -> Option<DeviceCode> {
     let units = units(found, sections);
     let unread = why_unread(found, sections);
     if units.is_empty() && unread.is_none() {
@@ -67,7 +67,7 @@ pub fn assign(found: &Found, sections: &[Section]) -> Option<DeviceCode> {
 }
 
 /// Groups the containers by their placement and their images.
-fn units(found: &Found, sections: &[Section]) -> Vec<Unit> {
+fn units(found: &FoundContainers, sections: &[Section]) -> Vec<Unit> {
     let mut units = BTreeMap::new();
     for section in sections {
         let placement = section.placement();
@@ -92,7 +92,7 @@ fn units(found: &Found, sections: &[Section]) -> Vec<Unit> {
 }
 
 /// Why some of the file's device code is not known, if that is so.
-fn why_unread(found: &Found, sections: &[Section]) -> Option<String> {
+fn why_unread(found: &FoundContainers, sections: &[Section]) -> Option<String> {
     if found.is_over_limit() {
         return Some(format!(
             "it is over the limit of {MOST_MATCHES} fat binaries or {MOST_IMAGES} kinds of image"

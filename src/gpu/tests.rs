@@ -43,7 +43,7 @@ fn bundle(ids: &[&str]) -> Vec<u8> {
 fn read(parts: &[(&str, &[u8])]) -> Option<DeviceCode> {
     let mut file = Vec::new();
     let mut sections = Vec::new();
-    let mut found = Found::default();
+    let mut found = FoundContainers::default();
     for (name, bytes) in parts {
         let start = file.len() as u64;
         file.extend_from_slice(bytes);

@@ -5,7 +5,7 @@ use flate2::Crc;
 use super::chunk::Chunk;
 use super::table::{BLOCK_END, CODE_LENGTHS, CodeTables, LITERALS};
 use super::tokens::{TokenBuffer, Trailer};
-use super::{Damage, Format, codes};
+use super::{Damage, Framing, codes};
 
 const HAS_CRC: u8 = 2;
 const HAS_EXTRA: u8 = 4;
@@ -34,7 +34,7 @@ enum DecoderState {
 }
 
 pub struct Decoder {
-    format: Format,
+    format: Framing,
     state: DecoderState,
     /// In bits, from the start of the chunk.
     pub position: usize,
@@ -46,8 +46,8 @@ pub struct Decoder {
 }
 
 impl Decoder {
-    pub fn new(format: Format) -> Self {
-        let state = if format == Format::Gzip {
+    pub fn new(format: Framing) -> Self {
+        let state = if format == Framing::Gzip {
             DecoderState::Member
         } else {
             DecoderState::Block
@@ -115,8 +115,8 @@ impl Decoder {
     fn after_block(&self) -> DecoderState {
         match (self.is_final_block, self.format) {
             (false, _) => DecoderState::Block,
-            (true, Format::Gzip) => DecoderState::Trailer,
-            (true, Format::Deflate) => DecoderState::Done,
+            (true, Framing::Gzip) => DecoderState::Trailer,
+            (true, Framing::Deflate) => DecoderState::Done,
         }
     }
 

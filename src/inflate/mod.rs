@@ -28,13 +28,13 @@ use chunk::Chunks;
 use decoder::Decoder;
 use tokens::{Cursor, TokenBuffer};
 use window::Window;
-use workers::{Job, Workers};
+use workers::{InflateJob, Workers};
 
 /// Blocks are about 20 KiB, so the search for the first and the way up to it are a few hundredths of the work.
 const CHUNK: usize = 512 << 10;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Format {
+pub enum Framing {
     /// Any number of members, and then any number of zeros.
     Gzip,
     /// A bare stream, as in a zip archive.
@@ -60,7 +60,7 @@ impl From<Damage> for io::Error {
 
 pub struct Inflate {
     workers: Workers,
-    job: Option<Job>,
+    job: Option<InflateJob>,
     decoder: Decoder,
     tokens: TokenBuffer,
     replayed: Cursor,
@@ -76,7 +76,7 @@ impl Inflate {
     pub fn spawn<'s>(
         scope: &'s Scope<'s, '_>,
         source: impl Read + Send + 's,
-        format: Format,
+        format: Framing,
     ) -> io::Result<Self> {
         Self::in_chunks(scope, source, format, CHUNK)
     }
@@ -85,7 +85,7 @@ impl Inflate {
     pub fn in_chunks<'s>(
         scope: &'s Scope<'s, '_>,
         source: impl Read + Send + 's,
-        format: Format,
+        format: Framing,
         size: usize,
     ) -> io::Result<Self> {
         Ok(Self {
@@ -97,8 +97,8 @@ impl Inflate {
             window: Window::new(),
             unread: 0..0,
             crc: match format {
-                Format::Gzip => Some(Crc::new()),
-                Format::Deflate => None,
+                Framing::Gzip => Some(Crc::new()),
+                Framing::Deflate => None,
             },
             damage: None,
         })

@@ -7,7 +7,7 @@ use flate2::{Compression, GzBuilder};
 
 use super::*;
 
-fn inflate(stream: &[u8], format: Format, size: usize) -> io::Result<Vec<u8>> {
+fn inflate(stream: &[u8], format: Framing, size: usize) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     std::thread::scope(|scope| {
         Inflate::in_chunks(scope, stream, format, size)?.read_to_end(&mut bytes)
@@ -145,7 +145,7 @@ fn codes_that_no_encoder_would_choose_give_what_they_do_in_zlib() {
             .unwrap();
         for size in [dice.usize(50..2000), CHUNK] {
             assert!(
-                inflate(&stream, Format::Deflate, size).unwrap() == theirs,
+                inflate(&stream, Framing::Deflate, size).unwrap() == theirs,
                 "seed {seed}, chunks of {size}"
             );
         }
@@ -160,7 +160,7 @@ fn a_sound_stream_gives_its_bytes_wherever_it_is_cut_into_chunks() {
         let stream = deflate(dice, &bytes);
         for size in [dice.usize(50..2000), dice.usize(2000..60_000), CHUNK] {
             assert!(
-                inflate(&stream, Format::Deflate, size).unwrap() == bytes,
+                inflate(&stream, Framing::Deflate, size).unwrap() == bytes,
                 "seed {seed}, chunks of {size}"
             );
         }
@@ -188,7 +188,7 @@ fn a_damaged_stream_fares_as_it_does_in_zlib() {
         let is_sound = flate2::bufread::DeflateDecoder::new(&stream[..])
             .read_to_end(&mut theirs)
             .is_ok();
-        let ours = inflate(&stream, Format::Deflate, dice.usize(100..3000)).ok();
+        let ours = inflate(&stream, Framing::Deflate, dice.usize(100..3000)).ok();
         assert!(
             ours == (is_sound && !stream.is_empty()).then_some(theirs),
             "seed {seed}"
@@ -205,7 +205,7 @@ fn workers_find_the_blocks_that_the_reader_comes_to() {
     let mut chunks = 0;
     let mut joined = 0;
     std::thread::scope(|scope| {
-        let mut reader = Inflate::in_chunks(scope, &stream[..], Format::Gzip, 128 << 10).unwrap();
+        let mut reader = Inflate::in_chunks(scope, &stream[..], Framing::Gzip, 128 << 10).unwrap();
         let mut last = None;
         while reader.advance().unwrap() {
             let job = reader.job.as_ref().unwrap();
@@ -223,7 +223,7 @@ fn workers_find_the_blocks_that_the_reader_comes_to() {
 fn a_stream_that_is_stored_within_the_stream_misleads_nobody() {
     let inner = gzip(&content(&mut fastrand::Rng::with_seed(2), 1 << 20), 6);
     for size in [3000, 40_000] {
-        assert!(inflate(&gzip(&inner, 0), Format::Gzip, size).unwrap() == inner);
+        assert!(inflate(&gzip(&inner, 0), Framing::Gzip, size).unwrap() == inner);
     }
 }
 
@@ -233,7 +233,9 @@ fn a_chunk_may_hold_more_tokens_than_there_is_room_for() {
     let matches = 600_000;
     let mut bits = "110".to_owned() + "00110000";
     bits += &("000000100000".repeat(matches) + "0000000");
-    assert!(inflate(&packed(&bits), Format::Deflate, 1 << 20).unwrap() == vec![0; 1 + 3 * matches]);
+    assert!(
+        inflate(&packed(&bits), Framing::Deflate, 1 << 20).unwrap() == vec![0; 1 + 3 * matches]
+    );
 }
 
 #[test]
@@ -259,7 +261,7 @@ fn gzip_has_any_number_of_members_with_any_header_and_then_zeros() {
     .concat();
     for size in [17, 1000, CHUNK] {
         assert_eq!(
-            inflate(&stream, Format::Gzip, size).unwrap(),
+            inflate(&stream, Framing::Gzip, size).unwrap(),
             b"first named checked"
         );
     }
@@ -284,7 +286,7 @@ fn what_is_wrong_with_gzip_is_named() {
         .into_iter()
         .chain((0..sound.len()).map(|end| (sound[..end].to_vec(), "cut off")))
     {
-        let error = inflate(&stream, Format::Gzip, CHUNK)
+        let error = inflate(&stream, Framing::Gzip, CHUNK)
             .unwrap_err()
             .to_string();
         assert!(error.contains(words), "{stream:?}: {error}");

@@ -5,7 +5,7 @@ use std::sync::mpsc::{Receiver, Sender, channel};
 use std::sync::{Arc, Mutex};
 use std::thread::Scope;
 
-use super::Format;
+use super::Framing;
 use super::chunk::{Chunk, Chunks};
 use super::decoder::Decoder;
 use super::tokens::TokenBuffer;
@@ -18,7 +18,7 @@ const GUARANTEED_JOBS: usize = 3;
 static SPARE_JOBS: Budget = Budget::new(16);
 
 /// A chunk, and what was decoded of it.
-pub struct Job {
+pub struct InflateJob {
     pub chunk: Chunk,
     /// The block that `tokens` start at. It is a guess until the stream is decoded up to there.
     pub start: Option<usize>,
@@ -28,7 +28,7 @@ pub struct Job {
     _loan: Option<Loan<'static>>,
 }
 
-impl Job {
+impl InflateJob {
     /// Decodes from each likely block start in turn, until one works or false starts have cost as much as the chunk.
     fn guess(&mut self) {
         /// What a false start is charged at least, in bits.
@@ -55,20 +55,20 @@ impl Job {
 }
 
 /// Where a job will arrive once it is decoded. These are queued in the order of the chunks.
-type PendingJob = Receiver<io::Result<Job>>;
+type PendingJob = Receiver<io::Result<InflateJob>>;
 
 /// What a worker holds while it reads.
 struct Feed<R> {
     chunks: Chunks<R>,
-    format: Format,
+    format: Framing,
     pending: Sender<PendingJob>,
-    spent: Receiver<Job>,
+    spent: Receiver<InflateJob>,
     jobs: usize,
     most_jobs: usize,
 }
 
 impl<R: Read> Feed<R> {
-    fn idle_job(&mut self) -> Option<Job> {
+    fn idle_job(&mut self) -> Option<InflateJob> {
         if let Ok(job) = self.spent.try_recv() {
             return Some(job);
         }
@@ -82,7 +82,7 @@ impl<R: Read> Feed<R> {
             }
         }
         self.jobs += 1;
-        Some(Job {
+        Some(InflateJob {
             chunk: Chunk::default(),
             start: None,
             tokens: TokenBuffer::new(),
@@ -92,7 +92,7 @@ impl<R: Read> Feed<R> {
     }
 
     /// The next job, and where to deliver it.
-    fn next(&mut self) -> Option<(io::Result<Job>, Sender<io::Result<Job>>)> {
+    fn next(&mut self) -> Option<(io::Result<InflateJob>, Sender<io::Result<InflateJob>>)> {
         let mut job = self.idle_job()?;
         let (deliver, arrival) = channel();
         self.pending.send(arrival).ok()?;
@@ -119,14 +119,14 @@ fn work(feed: &Mutex<Option<Feed<impl Read>>>) -> Option<()> {
 /// The threads end with the stream, at its first error, or when this is dropped.
 pub struct Workers {
     pending: Receiver<PendingJob>,
-    spent: Sender<Job>,
+    spent: Sender<InflateJob>,
 }
 
 impl Workers {
     pub fn spawn<'scope>(
         scope: &'scope Scope<'scope, '_>,
         chunks: Chunks<impl Read + Send + 'scope>,
-        format: Format,
+        format: Framing,
     ) -> io::Result<Self> {
         // With one, nothing would be decoded while a download is waited for.
         let count = rayon::current_num_threads().clamp(2, MOST_WORKERS);
@@ -147,12 +147,12 @@ impl Workers {
     }
 
     /// The job for the next chunk.
-    pub fn next(&self) -> io::Result<Job> {
+    pub fn next(&self) -> io::Result<InflateJob> {
         let job = self.pending.recv().and_then(|arrival| arrival.recv());
         job.map_err(|_| io::Error::other("reading has already failed"))?
     }
 
-    pub fn reuse(&self, job: Job) {
+    pub fn reuse(&self, job: InflateJob) {
         let _ = self.spent.send(job);
     }
 }

@@ -17,6 +17,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 pub use checkpoint::Checkpoint;
+pub use process::MainProgram;
 pub use search::is_linker_script;
 pub use state::{Process, Shared, Spent};
 pub use tls::{FIRST_WITH_TLS_TUNABLES, OPTIONAL_TLS, USUAL_OPTIONAL_TLS};

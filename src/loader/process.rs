@@ -24,14 +24,24 @@ const SETUID_OR_SETGID: u32 = 0o6000;
 
 const PROGRAM: ObjectId = ObjectId::PROGRAM;
 
+/// The executable that a process starts with.
+pub struct MainProgram {
+    /// With every link followed.
+    pub path: String,
+    pub elf: Arc<Elf>,
+    pub backing: Backing,
+}
+
 impl<'t> Process<'t> {
-    /// Starts the program at `path`, a real path. The outcome's first failures are those of preloads, which only warn.
+    /// The outcome's first failures are those of preloads, which only warn.
     pub fn start(
         target: &'t Target,
         shared: &'t Shared,
-        (system, user): (Arc<System>, Option<Arc<User>>),
-        (path, elf, backing): (&str, Arc<Elf>, Backing),
+        system: Arc<System>,
+        user: Option<Arc<User>>,
+        program: MainProgram,
     ) -> (Self, Outcome) {
+        let MainProgram { path, elf, backing } = program;
         let secure = matches!(&backing, Backing::File(file) if file.mode & SETUID_OR_SETGID != 0);
         let mut process = Self {
             target,
@@ -50,7 +60,7 @@ impl<'t> Process<'t> {
             secure,
             root_exists: None,
         };
-        process.add(path, paths::parent(path), elf, backing, None);
+        process.add(&path, paths::parent(&path), elf, backing, None);
         process.add_ldso();
         // The kernel maps these two, so glibc never learns their inodes, and musl does not compare them.
         process.inodes.clear();
@@ -253,12 +263,11 @@ impl<'t> Process<'t> {
                 } else {
                     &[]
                 };
-                for (name, required) in elf
-                    .needed
-                    .iter()
-                    .map(|name| (name, true))
-                    .chain(filters.iter().map(|(n, r)| (n, *r)))
-                {
+                for (name, required) in elf.needed.iter().map(|name| (name, true)).chain(
+                    filters
+                        .iter()
+                        .map(|filter| (&filter.name, filter.is_required)),
+                ) {
                     match self.request(id, name.clone(), LoadKind::Needed, false) {
                         Some(dependency) => self.objects[id].dependencies.push(dependency),
                         None if required => {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 
+use super::installations::WheelPlatform;
 use super::wheels::PREFIX;
 use super::{
     Binaries, Command, Conflict, Package, PackageId, Packages, Python, Settings, TagPromise,
@@ -55,7 +56,7 @@ impl Target {
             packages.add(package_of(wheel, &site), files, &installed);
         }
 
-        let (arch, libc, minor) = Wheel::platform_for(wheels, settings.arch);
+        let WheelPlatform { arch, libc, minor } = Wheel::platform_for(wheels, settings.arch);
         if let Some(base) = base {
             target.stand_on_image(base, arch)?;
         } else {

@@ -14,6 +14,15 @@ const USUAL_PYTHON: Version = Version {
 const OLDEST_GLIBC: u64 = 17;
 const OLDEST_MUSL: u64 = 1;
 
+/// What a set of wheels stands on.
+pub struct WheelPlatform {
+    /// `None` where nothing names one.
+    pub arch: Option<Arch>,
+    pub libc: Libc,
+    /// The minor number of the oldest release of that C library which all of them admit.
+    pub minor: u64,
+}
+
 impl Wheel {
     /// Every wheel under review is in at least one set, with the first build of each other project that fits.
     pub fn installations(wheels: &[Self]) -> Vec<Vec<Self>> {
@@ -49,7 +58,7 @@ impl Wheel {
     }
 
     /// The machine, the C library and its minor release that a set of wheels stands on.
-    pub fn platform_for(wheels: &[Self], preferred: Option<Arch>) -> (Option<Arch>, Libc, u64) {
+    pub fn platform_for(wheels: &[Self], preferred: Option<Arch>) -> WheelPlatform {
         let platform = wheels.iter().find_map(|wheel| wheel.tags.platform());
         let arch = platform.map(|platform| platform.arch).or(preferred);
         let libc = wheels
@@ -64,7 +73,7 @@ impl Wheel {
             .iter()
             .filter_map(|wheel| wheel.tags.platform_on(libc)?.libc);
         let minor = tagged.map(|(_, minor)| minor).fold(oldest, u64::max);
-        (arch, libc, minor)
+        WheelPlatform { arch, libc, minor }
     }
 
     fn fits_with(&self, other: &Self) -> bool {

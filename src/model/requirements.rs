@@ -10,6 +10,13 @@ use crate::base::footprint::{self, Fact};
 use crate::base::limits;
 use crate::python::normalize_name;
 
+/// Which of a package's own extras count as asked for.
+#[derive(Clone, Copy)]
+pub enum Extras {
+    None,
+    All,
+}
+
 impl Package {
     /// The extras that have requirements.
     pub fn extras(&self) -> impl Iterator<Item = String> {
@@ -64,18 +71,17 @@ impl<'t> Requirements<'t> {
     }
 
     /// The names of `package` and of all that it requires, directly or not, installed or not.
-    pub fn closure(&self, package: &Package, with_all_extras: bool) -> BTreeSet<String> {
-        let extras = if with_all_extras {
-            package.extras().collect()
-        } else {
-            Vec::new()
+    pub fn closure(&self, package: &Package, extras: Extras) -> BTreeSet<String> {
+        let extras = match extras {
+            Extras::All => package.extras().collect(),
+            Extras::None => Vec::new(),
         };
         self.closure_with(package, extras)
     }
 
     /// The part of the closure that is not installed.
-    pub fn unsupplied(&self, package: &Package, with_all_extras: bool) -> Vec<String> {
-        let closure = self.closure(package, with_all_extras);
+    pub fn unsupplied(&self, package: &Package, extras: Extras) -> Vec<String> {
+        let closure = self.closure(package, extras);
         closure
             .into_iter()
             .filter(|name| !self.is_installed(name))

@@ -7,13 +7,13 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::input::{ImageSource, Registry};
 use crate::base::text::from_path;
-use crate::source::{self, Consumer, EngineAnswer, Image, Network, Reference, Request, Slice};
+use crate::source::{self, Consumer, EngineAnswer, Image, ImageRequest, Network, Reference, Slice};
 
 impl ImageSource {
     /// Returns the image with a label that says which source and digest were used.
     pub fn read<C: Consumer>(
         &self,
-        request: Request,
+        request: ImageRequest,
         network: &Network,
         consumer: &C,
     ) -> Result<(String, Image<C::Output>)> {
@@ -21,7 +21,7 @@ impl ImageSource {
             Self::Layout(_, tag) | Self::Archive(_, tag) => tag.as_deref(),
             Self::Stdin | Self::Named { .. } => None,
         };
-        let request = Request { tag, ..request };
+        let request = ImageRequest { tag, ..request };
         match self {
             Self::Layout(folder, _) => labelled(
                 &from_path(folder),
@@ -71,7 +71,7 @@ fn labelled<T>(name: &str, kind: &str, image: Result<Image<T>>) -> Result<(Strin
 /// What is not a regular file, such as a pipe, can be read only once and in order.
 fn read_archive<C: Consumer>(
     path: &Path,
-    request: &Request,
+    request: &ImageRequest,
     consumer: &C,
 ) -> Result<Image<C::Output>> {
     if path.is_file() {
@@ -86,7 +86,7 @@ fn read_named<C: Consumer>(
     name: &str,
     reference: &Reference,
     registry: &Registry,
-    request: &Request,
+    request: &ImageRequest,
     network: &Network,
     consumer: &C,
 ) -> Result<(String, Image<C::Output>)> {

@@ -15,7 +15,7 @@ use crate::model::{LIBRARY_PATH, Settings, Target, TargetKind};
 use crate::probe::{self, Root, ScanAndUnpack, build_root, host_glibc, host_python};
 use crate::scan::{self, Scanner};
 use crate::simulate;
-use crate::source::{Consumer, Image, Network, Request};
+use crate::source::{Consumer, Image, ImageRequest, Network};
 use crate::tree::{ScannedEntry, Tree};
 
 /// The variables of the calling shell that an environment's processes are given, besides the toolkit's.
@@ -150,7 +150,7 @@ impl Opener {
         consumer: &C,
     ) -> Result<(String, Image<C::Output>)> {
         let preferred = arch.unwrap_or_else(Arch::host).image_name();
-        let request = Request {
+        let request = ImageRequest {
             tag: None,
             platform: self.access.platform.as_deref(),
             preferred,

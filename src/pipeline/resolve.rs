@@ -13,10 +13,10 @@ use crate::base::secret::Redacted;
 use crate::base::text::{self, from_path};
 use crate::elf::Libc;
 use crate::gap::{Assumption, AssumptionKind, Gap, GapKind, Subject};
-use crate::model::{Package, Settings, Target, Wheel};
+use crate::model::{Package, Settings, Target, Wheel, WheelPlatform};
 use crate::python::{Machine, normalize_name};
 use crate::scan;
-use crate::source::{Fetched, Folders, Given, Listing, Resolver, is_wheel_url};
+use crate::source::{Fetched, Given, Listing, Resolver, ToolFolders, is_wheel_url};
 
 /// What users' machines are taken to run, where nothing says: they get the newest wheels, not the oldest.
 const CURRENT_GLIBC: u64 = 39;
@@ -36,7 +36,7 @@ pub struct Resolving<'a> {
 
 /// What the given wheels require of others.
 #[derive(Default)]
-struct Wanted {
+struct WantedRequirements {
     requirements: Vec<Requirement>,
     /// Notes on those that the resolver must not be given.
     skipped: Vec<Gap>,
@@ -44,7 +44,11 @@ struct Wanted {
 
 /// The machine to resolve for: that of the wheels' tags, with the C library of their base if they have one.
 fn machine(alone: &Target, base: Option<&Target>, settings: &Settings) -> Result<Machine> {
-    let (_, tagged, floor) = Wheel::platform_for(&alone.provenance.wheels, None);
+    let WheelPlatform {
+        libc: tagged,
+        minor: floor,
+        ..
+    } = Wheel::platform_for(&alone.provenance.wheels, None);
     let python = alone
         .pythons
         .first()
@@ -143,9 +147,9 @@ pub fn resolve<'a>(
         "a lock file lists all that is installed, so --package cannot go with it"
     );
     let wanted = if listing.is_lock {
-        Wanted::default()
+        WantedRequirements::default()
     } else {
-        Wanted::by(&alone, &install.extras)
+        WantedRequirements::by(&alone, &install.extras)
     };
     if wanted.requirements.is_empty() && !install.has_published() {
         check_extras(&alone, &install.extras)?;
@@ -206,7 +210,7 @@ fn check_extras(target: &Target, extras: &[String]) -> Result<()> {
     Ok(())
 }
 
-impl Wanted {
+impl WantedRequirements {
     fn by(target: &Target, extras: &[String]) -> Self {
         let wheels: Vec<&Package> = target
             .packages
@@ -258,7 +262,7 @@ impl<'a> Resolving<'a> {
         install: &'a Install,
         listing: &Listing,
     ) -> Result<Self> {
-        let folders = Folders {
+        let folders = ToolFolders {
             work: opener.scratch_folder()?,
             run_cache: opener.run_cache()?,
         };

@@ -43,7 +43,7 @@ pub fn install(
     let mut bases = BTreeMap::new();
     let mut installations = Vec::new();
     for set in &sorted.sets {
-        let (arch, ..) = Wheel::platform_for(set, opener.settings.arch);
+        let arch = Wheel::platform_for(set, opener.settings.arch).arch;
         if let Some(base) = &install.base
             && !bases.contains_key(&arch)
         {
@@ -107,7 +107,7 @@ fn install_set(
 }
 
 fn is_simulated(set: &[Wheel]) -> bool {
-    let (arch, ..) = Wheel::platform_for(set, None);
+    let arch = Wheel::platform_for(set, None).arch;
     arch.is_none_or(Arch::is_simulated)
 }
 

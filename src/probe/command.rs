@@ -7,7 +7,7 @@ use super::plan::{Place, ProbePlan};
 use super::preload::{SETUID_OR_SETGID, append, bypasses_libc_start, has_libdl_apart};
 use super::protocol::{CheckId, Record};
 use super::records::{CheckLog, death};
-use super::script::{Script, SupervisedProcess};
+use super::script::{ProbeScript, SupervisedProcess};
 use super::{CheckResult, Disagreement, Probed, Status};
 use crate::base::paths;
 use crate::interpret::Guard;
@@ -122,7 +122,7 @@ impl CommandCheck<'_> {
                 .map(|(name, value)| format!("{name}={value}"))
                 .collect(),
         });
-        let mut script = Script::default();
+        let mut script = ProbeScript::default();
         script.begin(self.id).pass();
         plan.scripts.insert(self.id.to_string(), script);
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{CheckResult, Status};
 use crate::base::text::numbers;
 use crate::catalog::{Argument, CallStep, Catalog, DriverProbe, Gpu, GpuArch, Returns};
-use crate::diagnose::gpu::{Libraries, Reason, serves};
+use crate::diagnose::gpu::{FloorReason, Libraries, serves};
 use crate::gpu::{Capability, Embedding, Unit, Vendor};
 use crate::model::Target;
 use crate::simulate::Trace;
@@ -109,7 +109,7 @@ impl<'a> Samples<'a> {
         let Some((_, floor)) = serves(catalog, unit, gpu, &self.toolkit) else {
             return false;
         };
-        let Some(Reason::Ptx(isa)) = floor.map(|floor| floor.reason) else {
+        let Some(FloorReason::Ptx(isa)) = floor.map(|floor| floor.reason) else {
             return true;
         };
         catalog

@@ -234,23 +234,23 @@ fn mounts_below(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
 }
 
 #[derive(PartialEq, Eq)]
-enum Writes {
+enum WritePolicy {
     Allowed,
     Refused,
 }
 
-fn bind(from: &Path, to: &Path, writes: Writes) -> Result<()> {
+fn bind(from: &Path, to: &Path, writes: WritePolicy) -> Result<()> {
     attach(from, to, writes).with_context(|| format!("cannot mount {}", from_path(from)))
 }
 
-fn attach(from: &Path, to: &Path, writes: Writes) -> std::io::Result<()> {
+fn attach(from: &Path, to: &Path, writes: WritePolicy) -> std::io::Result<()> {
     if from.is_dir() {
         fs::create_dir(to)?;
     } else {
         fs::File::create_new(to)?;
     }
     mount_bind_recursive(from, to)?;
-    if writes == Writes::Refused {
+    if writes == WritePolicy::Refused {
         protect(to)?;
         for point in mounts_below(to)? {
             // This fails for one that is closed to the user or covered by another, and so out of the target's reach too.
@@ -273,9 +273,9 @@ fn assemble(root: &Path, new_root: &Path, mounts: &[OsString]) -> Result<()> {
         )?;
         let point = new_root.join(to.trim_start_matches('/'));
         if to.starts_with("/dev/") {
-            bind(from, &point, Writes::Allowed)?;
+            bind(from, &point, WritePolicy::Allowed)?;
         } else {
-            bind(from, &point, Writes::Refused)?;
+            bind(from, &point, WritePolicy::Refused)?;
             points.push(point);
         }
     }
@@ -290,7 +290,11 @@ fn assemble(root: &Path, new_root: &Path, mounts: &[OsString]) -> Result<()> {
         None,
     )
     .or_else(|_| mount_bind_recursive("/proc", &proc))?;
-    let _ = bind(Path::new("/sys"), &new_root.join("sys"), Writes::Refused);
+    let _ = bind(
+        Path::new("/sys"),
+        &new_root.join("sys"),
+        WritePolicy::Refused,
+    );
     make_folders(new_root, Path::new("dev/shm"))?;
     // An empty /tmp is of more use writable.
     if !root
@@ -315,7 +319,7 @@ fn fill(folder: &Path, view: &Path, points: &[PathBuf]) -> Result<()> {
             Err(_) if leads_to_one && entry.is_dir() => fill(&entry, &place, points)?,
             _ if place.symlink_metadata().is_ok() => {}
             Ok(target) => symlink(target, place)?,
-            Err(_) => bind(&entry, &place, Writes::Refused)?,
+            Err(_) => bind(&entry, &place, WritePolicy::Refused)?,
         }
     }
     Ok(())

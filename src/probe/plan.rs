@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::device_code::Samples;
 use super::protocol::CheckId;
-use super::script::Script;
+use super::script::ProbeScript;
 use crate::catalog::Call;
 use crate::simulate::{StepId, Trace};
 
@@ -81,7 +81,7 @@ pub struct Planned<'a> {
 pub struct ProbePlan<'a> {
     pub checks: Vec<Planned<'a>>,
     /// What the agent reads in each process, by the name of its file.
-    pub scripts: BTreeMap<String, Script>,
+    pub scripts: BTreeMap<String, ProbeScript>,
     /// What the supervisor reads.
-    pub processes: Script,
+    pub processes: ProbeScript,
 }

@@ -8,7 +8,7 @@ use super::device_code::Samples;
 use super::invocation::Invocation;
 use super::plan::{CheckKind, Place, Planned, ProbePlan};
 use super::protocol::CheckId;
-use super::script::{LoadPurpose, Script, SupervisedProcess};
+use super::script::{LoadPurpose, ProbeScript, SupervisedProcess};
 use crate::base::paths;
 use crate::catalog::Call;
 use crate::judge::is_essential;
@@ -147,8 +147,8 @@ impl<'a> Planner<'a, '_> {
     fn write_scripts(&mut self, process: Current<'a>) {
         let Current { trace, id } = process;
         let is_python = matches!(trace.entry.host, Host::Python(_));
-        let mut script = Script::default();
-        let mut direct = Script::default();
+        let mut script = ProbeScript::default();
+        let mut direct = ProbeScript::default();
         script.begin(id);
         if !is_python {
             script.pass();
@@ -228,7 +228,7 @@ impl<'a> Planner<'a, '_> {
     }
 
     /// Makes `inner` the check `id`, apart from the others.
-    fn isolate(&self, script: &mut Script, id: CheckId, inner: &Script) {
+    fn isolate(&self, script: &mut ProbeScript, id: CheckId, inner: &ProbeScript) {
         let Options {
             driver, timeout, ..
         } = self.options;
@@ -239,7 +239,7 @@ impl<'a> Planner<'a, '_> {
         }
     }
 
-    fn load(&self, script: &mut Script, purpose: LoadPurpose, trace: &Trace, step: &Step) {
+    fn load(&self, script: &mut ProbeScript, purpose: LoadPurpose, trace: &Trace, step: &Step) {
         // Who opens a file by its path makes no difference to the search.
         let is_by_path =
             step.action != Action::Plugin && step.names.iter().all(|name| name.contains('/'));
@@ -257,7 +257,7 @@ impl<'a> Planner<'a, '_> {
     }
 
     /// Asks which file answers each name that the step was predicted to search for.
-    fn expect(&mut self, id: CheckId, step: &Step, script: &mut Script) {
+    fn expect(&mut self, id: CheckId, step: &Step, script: &mut ProbeScript) {
         let Some(outcome) = success_of(step) else {
             return;
         };
@@ -277,7 +277,7 @@ impl<'a> Planner<'a, '_> {
     }
 
     /// Repeats the step `last`, after the loads that it stands on.
-    fn prepare(&self, trace: &Trace, last: Option<StepId>) -> Script {
+    fn prepare(&self, trace: &Trace, last: Option<StepId>) -> ProbeScript {
         let mut chain = Vec::new();
         let mut next = last;
         while let Some(id) = next {
@@ -287,7 +287,7 @@ impl<'a> Planner<'a, '_> {
             }
             next = step.after;
         }
-        let mut script = Script::default();
+        let mut script = ProbeScript::default();
         for step in chain.into_iter().rev() {
             self.load(&mut script, LoadPurpose::Means, trace, step);
         }
@@ -296,9 +296,9 @@ impl<'a> Planner<'a, '_> {
     }
 
     /// The plugins, the other extension modules and the calls.
-    fn later_checks(&mut self, process: Current<'a>) -> Script {
+    fn later_checks(&mut self, process: Current<'a>) -> ProbeScript {
         let trace = process.trace;
-        let mut script = Script::default();
+        let mut script = ProbeScript::default();
         for (index, step) in trace.steps.iter_enumerated() {
             if !step.counts() {
                 continue;
@@ -336,7 +336,7 @@ impl<'a> Planner<'a, '_> {
         script
     }
 
-    fn check_load(&mut self, script: &mut Script, process: Current<'a>, index: StepId) {
+    fn check_load(&mut self, script: &mut ProbeScript, process: Current<'a>, index: StepId) {
         let trace = process.trace;
         let step = &trace.steps[index];
         let id = self.add(process, check_name(trace, step), CheckKind::Load(index));
@@ -349,7 +349,7 @@ impl<'a> Planner<'a, '_> {
     /// The catalog's calls into a `library` that `step` loads. They are made once, in whichever process.
     fn check_calls(
         &mut self,
-        script: &mut Script,
+        script: &mut ProbeScript,
         process: Current<'a>,
         step: StepId,
         library: &'a Object,
@@ -375,10 +375,10 @@ impl<'a> Planner<'a, '_> {
     /// `inner` has loaded the library.
     fn check_call(
         &mut self,
-        script: &mut Script,
+        script: &mut ProbeScript,
         process: Current<'a>,
         call: &'a Call,
-        mut inner: Script,
+        mut inner: ProbeScript,
     ) {
         let driver = &self.options.driver;
         if call.gpu {
@@ -394,7 +394,7 @@ impl<'a> Planner<'a, '_> {
 
     fn check_device_code(
         &mut self,
-        script: &mut Script,
+        script: &mut ProbeScript,
         process: Current<'a>,
         samples: Samples<'a>,
     ) {
@@ -410,7 +410,7 @@ impl<'a> Planner<'a, '_> {
     }
 
     /// The driver is initialised on its own once, in the first process that needs it and has a loader.
-    fn check_driver(&mut self, script: &mut Script, process: Current<'a>) {
+    fn check_driver(&mut self, script: &mut ProbeScript, process: Current<'a>) {
         if process.trace.system.is_none() || self.driver_tried {
             return;
         }

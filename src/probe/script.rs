@@ -9,7 +9,7 @@ use crate::catalog::{Argument, CallStep, Returns};
 use crate::loader::Mode;
 
 #[derive(Clone, Default)]
-pub struct Script {
+pub struct ProbeScript {
     bytes: Vec<u8>,
 }
 
@@ -50,7 +50,7 @@ impl SupervisedProcess {
     }
 }
 
-impl Script {
+impl ProbeScript {
     pub fn bytes(&self) -> &[u8] {
         &self.bytes
     }

@@ -38,7 +38,7 @@ impl<'a> ScanAndUnpack<'a> {
 
     fn store_layer(&self, layer: Slice) -> Result<Entries> {
         unpacked(layer, &|_| {}, |plain| {
-            let mut reader = tar::Reader::new(plain);
+            let mut reader = tar::TarReader::new(plain);
             let mut entries = Vec::new();
             while let Some(member) = reader.next_member()? {
                 let kind = match &member.kind {

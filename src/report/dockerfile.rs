@@ -14,14 +14,14 @@ const WORKSHOP: &str = "debian:stable-slim";
 const STAGE: &str = "layoutlint-fixes";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Installer {
+enum PackageInstaller {
     Apt,
     Apk,
     /// dnf or one of its kin.
     Rpm(&'static str),
 }
 
-impl Installer {
+impl PackageInstaller {
     fn of(target: &Target) -> Option<Self> {
         let rpm = ["dnf", "microdnf", "tdnf", "yum"].map(|name| (name, Self::Rpm(name)));
         let mut all = [("apt-get", Self::Apt), ("apk", Self::Apk)]
@@ -172,7 +172,7 @@ fn changed(target: &Target, edit: &Edit) -> Vec<String> {
 }
 
 /// Makes the edits in a build stage, and starts the final stage with their files.
-fn in_stage(target: &Target, edits: &[&Edit], installer: Option<Installer>) -> String {
+fn in_stage(target: &Target, edits: &[&Edit], installer: Option<PackageInstaller>) -> String {
     let (argument, image) = match target.provenance.reference.as_deref() {
         Some(name) => (String::new(), name),
         None => (
@@ -192,7 +192,7 @@ fn in_stage(target: &Target, edits: &[&Edit], installer: Option<Installer>) -> S
 
     let tools = if edits.iter().any(|edit| needs_patchelf(edit)) {
         installer
-            .unwrap_or(Installer::Apt)
+            .unwrap_or(PackageInstaller::Apt)
             .install(&["patchelf".to_owned()])
     } else {
         Vec::new()
@@ -266,14 +266,14 @@ fn variables(target: &Target, edits: &[&Edit]) -> String {
 struct BuildTools<'a> {
     target: &'a Target,
     has_shell: bool,
-    installer: Option<Installer>,
+    installer: Option<PackageInstaller>,
 }
 
 impl<'a> BuildTools<'a> {
     fn of(target: &'a Target) -> Self {
         let has_shell = target.kind != TargetKind::Image || target.tree.file("/bin/sh").is_some();
         let installer = if has_shell && target.kind != TargetKind::Environment {
-            Installer::of(target)
+            PackageInstaller::of(target)
         } else {
             None
         };

@@ -12,17 +12,17 @@ use crate::simulate::{Action, Evidence, Host, Step, Trace};
 
 #[derive(Default)]
 pub struct Graph {
-    pub processes: Vec<Process>,
+    pub processes: Vec<GraphProcess>,
 }
 
-pub struct Process {
+pub struct GraphProcess {
     /// A program's or library's path, or `import` and a module.
     pub entry: String,
     /// Every request, in order.
-    pub loads: Vec<Edge>,
+    pub loads: Vec<GraphEdge>,
 }
 
-pub struct Edge {
+pub struct GraphEdge {
     /// The file that asks.
     pub from: String,
     pub name: String,
@@ -32,7 +32,7 @@ pub struct Edge {
     pub resolved: Option<String>,
     /// The stage of the search that found it.
     pub via: Option<String>,
-    pub source: Option<Source>,
+    pub source: Option<GraphSource>,
     /// The load that brought the asker in.
     parent: Option<usize>,
     /// A need that an already loaded file meets, which the tree leaves out.
@@ -41,7 +41,7 @@ pub struct Edge {
 
 /// How a `dlopen` is known.
 #[derive(Clone, Copy)]
-pub enum Source {
+pub enum GraphSource {
     Note,
     Catalog,
     CallSite,
@@ -51,7 +51,7 @@ pub enum Source {
     Alone,
 }
 
-impl Source {
+impl GraphSource {
     pub fn name(self) -> &'static str {
         match self {
             Self::Note => "note",
@@ -66,14 +66,15 @@ impl Source {
 
 impl Graph {
     pub fn add(&mut self, target: &Target, traces: &[std::sync::Arc<Trace>]) {
-        self.processes.extend(traces.iter().map(|trace| Process {
-            entry: trace.entry.name.to_string(),
-            loads: edges(target, trace),
-        }));
+        self.processes
+            .extend(traces.iter().map(|trace| GraphProcess {
+                entry: trace.entry.name.to_string(),
+                loads: edges(target, trace),
+            }));
     }
 
     pub fn text(&self) -> String {
-        self.processes.iter().map(Process::tree).collect()
+        self.processes.iter().map(GraphProcess::tree).collect()
     }
 
     pub fn dot(&self) -> String {
@@ -125,7 +126,7 @@ fn quote(text: &str) -> String {
     )
 }
 
-impl Process {
+impl GraphProcess {
     /// Each load below the one that brought its asker in. A chain may be very long, so this does not recurse.
     fn tree(&self) -> String {
         const DEEPEST_INDENT: usize = 40;
@@ -154,11 +155,11 @@ impl Process {
     }
 }
 
-impl Edge {
+impl GraphEdge {
     fn line(&self) -> String {
         let kind = match (self.kind, self.source) {
-            (LoadKind::Needed, _) | (_, Some(Source::Alone)) => String::new(),
-            (_, Some(Source::Import)) => paint(LABEL, "import "),
+            (LoadKind::Needed, _) | (_, Some(GraphSource::Alone)) => String::new(),
+            (_, Some(GraphSource::Import)) => paint(LABEL, "import "),
             (kind, _) => paint(LABEL, &format!("{} ", kind.name())),
         };
         let name = &self.name;
@@ -180,7 +181,7 @@ impl Edge {
             words.push(via);
         }
         if let Some(source) = self.source
-            && !matches!(source, Source::Import | Source::Alone)
+            && !matches!(source, GraphSource::Import | GraphSource::Alone)
         {
             words.push(source.name());
         }
@@ -191,7 +192,7 @@ impl Edge {
     }
 }
 
-fn edges(target: &Target, trace: &Trace) -> Vec<Edge> {
+fn edges(target: &Target, trace: &Trace) -> Vec<GraphEdge> {
     if let (None, Host::Program(path)) = (&trace.system, &trace.entry.host) {
         return Vec::from_iter(missing_interpreter(target, path));
     }
@@ -202,9 +203,9 @@ fn edges(target: &Target, trace: &Trace) -> Vec<Edge> {
         .collect()
 }
 
-fn missing_interpreter(target: &Target, program: &str) -> Option<Edge> {
+fn missing_interpreter(target: &Target, program: &str) -> Option<GraphEdge> {
     let interpreter = target.tree.file(program)?.elf()?.interpreter.as_ref()?;
-    Some(Edge {
+    Some(GraphEdge {
         from: target.show(program),
         name: interpreter.to_string(),
         kind: LoadKind::Needed,
@@ -216,7 +217,7 @@ fn missing_interpreter(target: &Target, program: &str) -> Option<Edge> {
     })
 }
 
-fn edge(target: &Target, trace: &Trace, id: LoadId, load: &Load) -> Edge {
+fn edge(target: &Target, trace: &Trace, id: LoadId, load: &Load) -> GraphEdge {
     let asker = &trace.objects[load.from];
     let step = if load.kind == LoadKind::Dlopen {
         trace.step_of(id)
@@ -237,7 +238,7 @@ fn edge(target: &Target, trace: &Trace, id: LoadId, load: &Load) -> Edge {
         None | Some(Action::Plugin) => asker.load.map(LoadId::index),
         Some(_) => None,
     };
-    Edge {
+    GraphEdge {
         from: target.show(from),
         name: target.show(&load.name),
         kind,
@@ -251,16 +252,16 @@ fn edge(target: &Target, trace: &Trace, id: LoadId, load: &Load) -> Edge {
     }
 }
 
-fn source_of(step: &Step) -> Option<Source> {
+fn source_of(step: &Step) -> Option<GraphSource> {
     match (&step.action, step.context.evidence) {
-        (Action::Import(_), _) => Some(Source::Import),
-        (Action::Open, _) => Some(Source::Alone),
-        (_, Evidence::Note) => Some(Source::Note),
+        (Action::Import(_), _) => Some(GraphSource::Import),
+        (Action::Open, _) => Some(GraphSource::Alone),
+        (_, Evidence::Note) => Some(GraphSource::Note),
         (_, Evidence::Catalog | Evidence::Configuration | Evidence::CatalogGuess) => {
-            Some(Source::Catalog)
+            Some(GraphSource::Catalog)
         }
-        (_, Evidence::CallSite) => Some(Source::CallSite),
-        (_, Evidence::Strings) => Some(Source::Strings),
+        (_, Evidence::CallSite) => Some(GraphSource::CallSite),
+        (_, Evidence::Strings) => Some(GraphSource::Strings),
         (_, Evidence::Execution) => None,
     }
 }

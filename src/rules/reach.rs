@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
+use crate::base::paths;
 use crate::diagnose::Diagnosis;
 use crate::finding::Finding;
 use crate::model::TargetKind;
@@ -25,15 +26,15 @@ impl CommandReach {
             return None;
         }
         let command = diagnosis.simulation.command();
-        let programs = command
-            .run
-            .launches
-            .iter()
-            .filter_map(|launch| target.tree.real_path(&launch.program));
         let mut reach = Self {
             entries: FxHashSet::default(),
-            files: programs.collect(),
+            files: FxHashSet::default(),
         };
+        for launch in &command.run.launches {
+            // A venv's Python is known by its link, and a binary by its real path.
+            reach.files.insert(paths::normalize(&launch.program));
+            reach.files.extend(target.tree.real_path(&launch.program));
+        }
         for trace in &diagnosis.traces {
             let is_launched =
                 matches!(&trace.entry.host, Host::Program(path) if reach.files.contains(&**path));

@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::Scanner;
 use super::capture::{CapturedFile, Keep, PIECE};
 use crate::elf::{self, Elf, Finder, KeepPlan, ReadError, Streamed};
-use crate::gpu::{Found, Source};
+use crate::gpu::{FoundContainers, Source};
 
 /// The search for device code pulls the stream along; the others are handed each piece as it is read.
 struct ElfStream<'a, 's> {
@@ -97,7 +97,7 @@ impl Scanner {
             finder,
         };
         stream.observe(first)?;
-        let mut device_code = Found::default();
+        let mut device_code = FoundContainers::default();
         if stream.finder.is_some() {
             device_code.search(&mut stream, 0..size)?;
         }

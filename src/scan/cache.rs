@@ -9,6 +9,7 @@ use std::time::{Duration, SystemTime};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::catalog::Marks;
 use crate::source::{Digest, Slice, Verified};
 
 const CHECKSUM: usize = 64;
@@ -31,7 +32,7 @@ pub struct Cache {
 }
 
 impl Cache {
-    pub fn new(folder: PathBuf, limit: u64, marks: &[Vec<String>]) -> Self {
+    pub fn new(folder: PathBuf, limit: u64, marks: &Marks) -> Self {
         Self {
             folder,
             limit,

@@ -123,7 +123,7 @@ struct FirstPass<'a> {
     entries: Vec<ScannedEntry>,
     /// The indexes of the binaries whose tables lay outside the windows, and which must be read again.
     missed: BTreeSet<usize>,
-    folders: limits::Folders,
+    folders: limits::FolderCount,
     packed_sources: mpsc::Sender<PackedSource>,
 }
 
@@ -238,7 +238,7 @@ impl Scanner {
             keep,
             entries: Vec::new(),
             missed: BTreeSet::new(),
-            folders: limits::Folders::default(),
+            folders: limits::FolderCount::default(),
             packed_sources: sender,
         };
         rayon::in_place_scope(|scope| {
@@ -259,7 +259,7 @@ impl Scanner {
             layer.open()?,
             &|bytes| self.progress.advance(bytes),
             |plain| {
-                let mut reader = tar::Reader::new(plain);
+                let mut reader = tar::TarReader::new(plain);
                 for index in 0.. {
                     let Some(member) = reader.next_member()? else {
                         break;

@@ -19,6 +19,7 @@ pub use installed::{DATA_FOLDER, installed};
 pub use member::is_read;
 
 use crate::base::budget::Budget;
+use crate::catalog::Marks;
 use crate::elf::Wanted;
 
 /// Told of the stored bytes that will be read, and of those that have been.
@@ -40,15 +41,9 @@ pub struct Scanner {
 }
 
 impl Scanner {
-    /// `marks` are the strings, exports and variables to look for.
-    pub fn new(
-        marks: [Vec<String>; 3],
-        cache: Option<Cache>,
-        progress: Box<dyn Progress>,
-    ) -> Result<Self> {
-        let [strings, exports, values] = marks;
+    pub fn new(marks: Marks, cache: Option<Cache>, progress: Box<dyn Progress>) -> Result<Self> {
         Ok(Self {
-            wanted: Wanted::new(&strings, &exports, values)?,
+            wanted: Wanted::new(&marks.strings, &marks.exports, marks.values)?,
             progress,
             cache,
             binaries: Budget::new(100 << 20),

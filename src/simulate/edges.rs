@@ -11,7 +11,7 @@ use crate::base::footprint::{self, ChangedFacts, Fact, Memo};
 use crate::base::paths;
 use crate::base::text::Name;
 use crate::catalog::{Caller, Opens, PluginNeed};
-use crate::elf::{Elf, Mention, Priority};
+use crate::elf::{Elf, Mention, NotePriority};
 use crate::loader::Object;
 use crate::model::{Target, TargetKind};
 
@@ -90,9 +90,9 @@ fn from_note(elf: &Elf) -> Vec<Edge> {
     let mut edges = Vec::new();
     for entry in &elf.declared {
         let role = match entry.priority {
-            Priority::Required => Role::Required,
-            Priority::Recommended => Role::Recommended,
-            Priority::Suggested => Role::Optional,
+            NotePriority::Required => Role::Required,
+            NotePriority::Recommended => Role::Recommended,
+            NotePriority::Suggested => Role::Optional,
         };
         edges.push(Edge::new(entry.soname.clone(), role, Evidence::Note));
     }

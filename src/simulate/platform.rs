@@ -10,7 +10,7 @@ use super::trace::{Context, Role};
 use crate::catalog::Promised;
 use crate::elf::{Elf, Libc};
 use crate::interpret::python::SharedImports;
-use crate::loader::{self, Backing, Outcome, Process};
+use crate::loader::{self, Backing, MainProgram, Outcome, Process};
 use crate::model::{PythonId, Target};
 
 /// A target, with what its processes share.
@@ -34,7 +34,7 @@ impl<'t> SimulatorView<'t> {
     /// Loads the entry point's host. `None` where the target has no loader for it.
     pub fn start(self, entry: &EntryPoint) -> Option<(Process<'t>, Outcome)> {
         let target = self.target;
-        let installed = MainProgram::installed(target, &entry.host);
+        let installed = installed(target, &entry.host);
         let interpreter = installed
             .as_ref()
             .and_then(|program| program.elf.interpreter.as_ref());
@@ -42,12 +42,13 @@ impl<'t> SimulatorView<'t> {
             Some(interpreter) => target.loaders().system(interpreter)?,
             None => target.loaders().usual_system(libc_of(target, entry))?,
         };
-        let program = installed.unwrap_or_else(|| MainProgram::stand_in_for(target, &entry.host));
+        let program = installed.unwrap_or_else(|| stand_in_for(target, &entry.host));
         Some(Process::start(
             target,
             self.loader,
-            (system, entry.user(target).cloned().map(Arc::new)),
-            (&program.path, program.elf, program.backing),
+            system,
+            entry.user(target).cloned().map(Arc::new),
+            program,
         ))
     }
 }
@@ -63,55 +64,46 @@ fn libc_of(target: &Target, entry: &EntryPoint) -> Option<Libc> {
         .find_map(|open| target.tree.file(&open.path)?.elf()?.libc())
 }
 
-/// The first object of a process.
-struct MainProgram {
-    path: String,
-    elf: Arc<Elf>,
-    backing: Backing,
+fn installed(target: &Target, host: &Host) -> Option<MainProgram> {
+    let path = match host {
+        Host::Program(path) => &**path,
+        Host::Python(python) => target.pythons[*python].executable.as_deref()?,
+        Host::Bare(_) => return None,
+    };
+    let found = target.tree.resolve(path).ok()?;
+    let file = found.node.file()?;
+    Some(MainProgram {
+        elf: file.elf()?.clone(),
+        backing: Backing::File(file.clone()),
+        path: found.path,
+    })
 }
 
-impl MainProgram {
-    fn installed(target: &Target, host: &Host) -> Option<Self> {
-        let path = match host {
-            Host::Program(path) => &**path,
-            Host::Python(python) => target.pythons[*python].executable.as_deref()?,
-            Host::Bare(_) => return None,
-        };
-        let found = target.tree.resolve(path).ok()?;
-        let file = found.node.file()?;
-        Some(Self {
-            elf: file.elf()?.clone(),
-            backing: Backing::File(file.clone()),
-            path: found.path,
-        })
+/// For a host that has no file: a Python that exports the C API, or a program that needs only the C library.
+fn stand_in_for(target: &Target, host: &Host) -> MainProgram {
+    let Host::Python(python) = host else {
+        return stand_in("program", &["libc.so.6"], Promised::default());
+    };
+    let mut needed = vec!["libm.so.6", "libdl.so.2", "libpthread.so.0", "libc.so.6"];
+    if target.machine.promise.is_none() {
+        needed.retain(|name| !target.binaries.named(name).is_empty());
     }
+    let exports = Promised {
+        symbols: ["Py*", "_Py*", "PY_*"].into_iter().collect(),
+        python: Some(target.pythons[*python].version),
+        ..Promised::default()
+    };
+    stand_in("python", &needed, exports)
+}
 
-    /// For a host that has no file: a Python that exports the C API, or a program that needs only the C library.
-    fn stand_in_for(target: &Target, host: &Host) -> Self {
-        let Host::Python(python) = host else {
-            return Self::stand_in("program", &["libc.so.6"], Promised::default());
-        };
-        let mut needed = vec!["libm.so.6", "libdl.so.2", "libpthread.so.0", "libc.so.6"];
-        if target.machine.promise.is_none() {
-            needed.retain(|name| !target.binaries.named(name).is_empty());
-        }
-        let exports = Promised {
-            symbols: ["Py*", "_Py*", "PY_*"].into_iter().collect(),
-            python: Some(target.pythons[*python].version),
-            ..Promised::default()
-        };
-        Self::stand_in("python", &needed, exports)
-    }
-
-    fn stand_in(name: &str, needed: &[&str], exports: Promised) -> Self {
-        let elf = Elf {
-            needed: needed.iter().map(|name| (*name).into()).collect(),
-            ..Elf::default()
-        };
-        Self {
-            path: format!("(system)/{name}"),
-            elf: Arc::new(elf),
-            backing: Backing::Promised(Arc::new(exports)),
-        }
+fn stand_in(name: &str, needed: &[&str], exports: Promised) -> MainProgram {
+    let elf = Elf {
+        needed: needed.iter().map(|name| (*name).into()).collect(),
+        ..Elf::default()
+    };
+    MainProgram {
+        path: format!("(system)/{name}"),
+        elf: Arc::new(elf),
+        backing: Backing::Promised(Arc::new(exports)),
     }
 }

@@ -10,11 +10,11 @@ use serde::Deserialize;
 
 use super::blob::{Blob, read_small};
 use super::compression::{Compression, unpacked};
-use super::config::Config;
+use super::config::ImageConfig;
 use super::digest::{Digest, Verified};
 use super::image::{self, Consumer, Image, LayerRef, Store};
 use super::json;
-use super::manifest::{Request, answers_to};
+use super::manifest::{ImageRequest, answers_to};
 use super::slice::Slice;
 use super::tar::{self, MemberKind};
 use crate::base::{limits, paths, text};
@@ -49,7 +49,7 @@ struct DockerManifest {
 
 pub fn read_archive<C: Consumer>(
     file: Slice,
-    request: &Request,
+    request: &ImageRequest,
     consumer: &C,
 ) -> Result<Image<C::Output>> {
     let head = file.head(512)?;
@@ -61,7 +61,7 @@ pub fn read_archive<C: Consumer>(
         items: HashMap::new(),
         consumer,
     };
-    let mut reader = tar::Reader::new(file.clone());
+    let mut reader = tar::TarReader::new(file.clone());
     while let Some(member) = reader.next_member()? {
         if reader.is_sparse() {
             return read_stream(file, request, consumer);
@@ -75,7 +75,7 @@ pub fn read_archive<C: Consumer>(
 
 pub fn read_stream<C: Consumer>(
     stream: impl Read + Send,
-    request: &Request,
+    request: &ImageRequest,
     consumer: &C,
 ) -> Result<Image<C::Output>> {
     let mut archive = Archive {
@@ -83,7 +83,7 @@ pub fn read_stream<C: Consumer>(
         consumer,
     };
     unpacked(stream, &|_| {}, |plain| {
-        let mut reader = tar::Reader::new(plain);
+        let mut reader = tar::TarReader::new(plain);
         let mut kept = 0;
         while let Some(member) = reader.next_member()? {
             let item = match link(&member) {
@@ -250,7 +250,7 @@ impl<C: Consumer> Archive<'_, C> {
         }
     }
 
-    fn read(&self, request: &Request) -> Result<Image<C::Output>> {
+    fn read(&self, request: &ImageRequest) -> Result<Image<C::Output>> {
         let has_index = self.items.contains_key("/index.json");
         if !self.items.contains_key("/manifest.json") {
             ensure!(
@@ -274,7 +274,7 @@ impl<C: Consumer> Archive<'_, C> {
         self.consume_docker(image)
     }
 
-    fn choose_oci(&self, request: &Request) -> Result<Image<LayerRef<Digest>>> {
+    fn choose_oci(&self, request: &ImageRequest) -> Result<Image<LayerRef<Digest>>> {
         image::choose(self, &self.small("index.json", None)?, request)
     }
 
@@ -310,7 +310,7 @@ impl<C: Consumer> Archive<'_, C> {
     }
 
     /// The image that manifest.json lists under the wanted tag, with its layers given by name.
-    fn choose_docker(&self, request: &Request) -> Result<Image<String>> {
+    fn choose_docker(&self, request: &ImageRequest) -> Result<Image<String>> {
         let listed: Vec<DockerManifest> =
             json::parse(&self.small("manifest.json", None)?).context("manifest.json")?;
         let tags: Vec<&String> = listed
@@ -343,7 +343,7 @@ impl<C: Consumer> Archive<'_, C> {
         let bytes = self
             .small(name, blob_digest(name).or_else(|| stem_digest(name)))
             .with_context(|| format!("configuration {name}"))?;
-        let config = Config::parse(&bytes).with_context(|| format!("configuration {name}"))?;
+        let config = ImageConfig::parse(&bytes).with_context(|| format!("configuration {name}"))?;
         Ok(Image {
             digest: Digest::of(&bytes).to_string(),
             config,

@@ -8,7 +8,7 @@ use anyhow::{Result, bail, ensure};
 
 use crate::base::limits;
 use crate::base::pipe::Pipe;
-use crate::inflate::{Format, Inflate};
+use crate::inflate::{Framing, Inflate};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Compression {
@@ -113,7 +113,7 @@ fn spawn_decoder<'s>(
 ) -> Result<Box<dyn BufRead + Send>> {
     Ok(match compression {
         Compression::None => Box::new(Pipe::spawn(scope, packed)?),
-        Compression::Gzip => Box::new(Inflate::spawn(scope, packed, Format::Gzip)?),
+        Compression::Gzip => Box::new(Inflate::spawn(scope, packed, Framing::Gzip)?),
         Compression::Zstd => {
             let mut decoder = zstd::Decoder::with_buffer(Pipe::spawn(scope, packed)?)?;
             // As `zstd --long=31` writes. The default stops at 128 MiB.

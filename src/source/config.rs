@@ -9,9 +9,9 @@ use super::json;
 use crate::base::secret::Redacted;
 
 #[derive(Serialize)]
-pub struct Config(ImageConfiguration);
+pub struct ImageConfig(ImageConfiguration);
 
-impl Config {
+impl ImageConfig {
     pub fn parse(bytes: &[u8]) -> Result<Self> {
         Self::from_json(json::parse(bytes)?)
     }
@@ -173,7 +173,7 @@ mod tests {
                 serde_json::from_value::<ImageConfiguration>(image.clone()).is_err(),
                 "{image}"
             );
-            let config = Config::from_json(image).unwrap();
+            let config = ImageConfig::from_json(image).unwrap();
             assert_eq!(
                 (config.variables().next(), config.os()),
                 (Some(("A", "b")), &Os::Linux)
@@ -188,7 +188,7 @@ mod tests {
             (json!([""]), &["run"][..]),
             (json!(["", "a"]), &["", "a", "run"]),
         ] {
-            let config = Config::from_json(
+            let config = ImageConfig::from_json(
                 json!({ "config": { "Entrypoint": entry_point, "Cmd": ["run"] } }),
             )
             .unwrap();
@@ -204,8 +204,8 @@ mod tests {
             "RootFS": { "Type": "layers", "Layers": ["sha256:1"] },
         });
         assert!(serde_json::from_value::<ImageConfiguration>(inspected.clone()).is_err());
-        let config = Config::parse(
-            &serde_json::to_vec(&Config::from_inspected(inspected).unwrap()).unwrap(),
+        let config = ImageConfig::parse(
+            &serde_json::to_vec(&ImageConfig::from_inspected(inspected).unwrap()).unwrap(),
         )
         .unwrap();
         assert_eq!(

@@ -8,9 +8,9 @@ use oci_spec::image::Descriptor;
 use rayon::prelude::*;
 
 use super::blob::Blob;
-use super::config::Config;
+use super::config::ImageConfig;
 use super::digest::Digest;
-use super::manifest::{ImageDocument, Request, choose_platform, choose_tag};
+use super::manifest::{ImageDocument, ImageRequest, choose_platform, choose_tag};
 use crate::base::limits;
 
 /// Turns a layer's stream into whatever the caller needs of it.
@@ -40,7 +40,7 @@ pub trait Consumer: Sync {
 pub struct Image<T> {
     /// Of the manifest, or of the configuration where there is no manifest.
     pub digest: String,
-    pub config: Config,
+    pub config: ImageConfig,
     pub layers: Vec<T>,
 }
 
@@ -70,7 +70,7 @@ fn digest_of(descriptor: &Descriptor) -> Result<Digest> {
 pub fn choose<T>(
     store: &dyn Store<T>,
     root: &[u8],
-    request: &Request,
+    request: &ImageRequest,
 ) -> Result<Image<LayerRef<Digest>>> {
     let mut document = ImageDocument::parse(root)?;
     let mut digest = Digest::of(root);
@@ -101,7 +101,7 @@ pub fn choose<T>(
     let config_digest = digest_of(manifest.config())?;
     let config = store
         .config(&config_digest)
-        .and_then(|bytes| Config::parse(&bytes));
+        .and_then(|bytes| ImageConfig::parse(&bytes));
     let config = config.with_context(|| format!("configuration {config_digest}"))?;
     request.check_platform(&config)?;
     let layers: Vec<_> = manifest

@@ -8,7 +8,7 @@ use super::blob::Blob;
 use super::digest::Digest;
 use super::image::{self, Consumer, Image, Store};
 use super::json;
-use super::manifest::Request;
+use super::manifest::ImageRequest;
 use super::slice::Slice;
 
 pub fn is_layout(folder: &Path) -> bool {
@@ -41,7 +41,7 @@ impl<C: Consumer> Store<C::Output> for OciLayout<'_, C> {
 
 pub fn read_layout<C: Consumer>(
     folder: &Path,
-    request: &Request,
+    request: &ImageRequest,
     consumer: &C,
 ) -> Result<Image<C::Output>> {
     let index = read_index(folder).context("index.json")?;

@@ -9,11 +9,11 @@ use oci_spec::image::{
 };
 use serde_json::{Value, json};
 
-use super::config::Config;
+use super::config::ImageConfig;
 use super::json;
 use crate::base::text;
 
-pub struct Request<'a> {
+pub struct ImageRequest<'a> {
     pub tag: Option<&'a str>,
     /// `os/architecture[/variant]`.
     pub platform: Option<&'a str>,
@@ -107,7 +107,7 @@ fn platform_name(platform: &Platform) -> String {
     format!("{}/{}{variant}", platform.os(), platform.architecture())
 }
 
-impl Request<'_> {
+impl ImageRequest<'_> {
     /// The platform that is asked for, or else the preferred one.
     pub fn wanted(&self) -> Platform {
         let text = self.platform.unwrap_or(self.preferred);
@@ -125,11 +125,11 @@ impl Request<'_> {
         wanted
     }
 
-    pub fn is_met_by(&self, config: &Config) -> bool {
+    pub fn is_met_by(&self, config: &ImageConfig) -> bool {
         runs_on(&config.platform(), &self.wanted())
     }
 
-    pub fn check_platform(&self, config: &Config) -> Result<()> {
+    pub fn check_platform(&self, config: &ImageConfig) -> Result<()> {
         ensure!(
             *config.os() == Os::Linux,
             "it is an image for {}, and only Linux is supported",
@@ -184,7 +184,7 @@ fn has_tag(entry: &Descriptor, tag: &str) -> bool {
     entry.digest().as_ref() == tag || names(entry).any(|name| answers_to(name, tag))
 }
 
-pub fn choose_platform(mut listed: Vec<Descriptor>, request: &Request) -> Result<Descriptor> {
+pub fn choose_platform(mut listed: Vec<Descriptor>, request: &ImageRequest) -> Result<Descriptor> {
     // Attestations are listed as unknown/unknown.
     listed.retain(|entry| {
         entry

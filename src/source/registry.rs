@@ -13,7 +13,7 @@ use super::blob::{Blob, read_small};
 use super::digest::{Digest, Verified};
 use super::http::{self, Client, Get, Network, Reply, Response, Retries};
 use super::image::{self, Consumer, Image, Store};
-use super::manifest::Request;
+use super::manifest::ImageRequest;
 use super::reference::Reference;
 
 /// Without these a registry answers with a schema 1 manifest, or with 404 for an OCI one.
@@ -42,7 +42,7 @@ struct RegistrySession<'a, C> {
 pub fn pull<C: Consumer>(
     reference: &Reference,
     network: &Network,
-    request: &Request,
+    request: &ImageRequest,
     consumer: &C,
 ) -> Result<Image<C::Output>> {
     let client = Client::new(network);

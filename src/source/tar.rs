@@ -66,7 +66,7 @@ impl TarInput for Slice {
 }
 
 /// After [`Reader::next_member`], reading gives that member's content.
-pub struct Reader<R> {
+pub struct TarReader<R> {
     input: R,
     position: u64,
     /// Where the current member's stored bytes end.
@@ -126,7 +126,7 @@ fn cut_off() -> io::Error {
     io::Error::new(io::ErrorKind::UnexpectedEof, "the archive is cut off")
 }
 
-impl<R: TarInput> Reader<R> {
+impl<R: TarInput> TarReader<R> {
     pub fn new(input: R) -> Self {
         Self {
             input,
@@ -390,7 +390,7 @@ impl Extended {
     }
 }
 
-impl<R: TarInput> Read for Reader<R> {
+impl<R: TarInput> Read for TarReader<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let Range {
             start: at,

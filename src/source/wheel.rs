@@ -10,9 +10,9 @@ use zip::{CompressionMethod, ZipArchive};
 
 use super::compression::check_expansion;
 use super::slice::Slice;
-use crate::base::limits::{self, Folders};
+use crate::base::limits::{self, FolderCount};
 use crate::base::text;
-use crate::inflate::{Format, Inflate};
+use crate::inflate::{Framing, Inflate};
 
 /// A member that is smaller than this, as it is stored, is done before threads and their buffers have paid off.
 const WORTH_THREADS: u64 = 8 << 20;
@@ -150,7 +150,7 @@ fn check_entry_count(count: u64) -> Result<()> {
 /// The archive's files, without its folders.
 fn list_members(archive: &ZipArchive<BufReader<Slice>>) -> Result<Vec<WheelMember>> {
     let mut members = Vec::new();
-    let mut folders = Folders::default();
+    let mut folders = FolderCount::default();
     for index in 0..archive.len() {
         let entry = archive.by_index_data(index)?;
         ensure!(
@@ -193,7 +193,7 @@ fn unpack<'s>(
     member: &WheelMember,
 ) -> io::Result<Box<dyn Read>> {
     if member.deflated && member.packed_size >= WORTH_THREADS {
-        return Ok(Box::new(Inflate::spawn(scope, packed, Format::Deflate)?));
+        return Ok(Box::new(Inflate::spawn(scope, packed, Framing::Deflate)?));
     }
     let capacity = member.packed_size.clamp(1, 256 << 10) as usize;
     let buffered = BufReader::with_capacity(capacity, packed);

@@ -13,11 +13,11 @@ pub struct Floor {
     pub driver: Vec<u64>,
     /// As NVIDIA writes it, with its zeros.
     pub text: String,
-    pub reason: Reason,
+    pub reason: FloorReason,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Reason {
+pub enum FloorReason {
     /// No SASS fits, and the driver must know this PTX ISA.
     Ptx([u16; 2]),
     Zstd,
@@ -28,8 +28,10 @@ pub enum Reason {
 #[derive(Clone, Debug)]
 pub struct Fit {
     pub code: GpuCode,
-    /// Below the first, none of its kernels load. From the second on, all do that fit.
-    pub floors: [Option<Floor>; 2],
+    /// Below this, none of its kernels load.
+    pub floor_for_any: Option<Floor>,
+    /// From this on, all load that fit.
+    pub floor_for_all: Option<Floor>,
     /// How many of its fat binaries have nothing for the GPU, how many only PTX, and how many count.
     pub lacking: usize,
     pub compiled: usize,
@@ -46,7 +48,7 @@ struct Way {
 }
 
 impl Floor {
-    pub fn new(text: &str, reason: Reason) -> Self {
+    pub fn new(text: &str, reason: FloorReason) -> Self {
         Self {
             driver: numbers(text),
             text: text.to_owned(),
@@ -171,7 +173,7 @@ impl Matcher<'_> {
             return None;
         };
         let cuda = self.catalog.cuda(*self.toolkit.first()?)?;
-        Some(Floor::new(&cuda.driver, Reason::Cuda(cuda.major)))
+        Some(Floor::new(&cuda.driver, FloorReason::Cuda(cuda.major)))
     }
 
     /// Whether the code would fit if a later release of the same CUDA major had built it.
@@ -205,7 +207,7 @@ fn way_of(catalog: &Catalog, image: &CodeImage) -> Way {
     let rules = &catalog.device_code;
     let zstd_floor = match image {
         CodeImage::Sass { zstd: true, .. } | CodeImage::Ptx { zstd: true, .. } => {
-            Some(Floor::new(&rules.zstd_driver, Reason::Zstd))
+            Some(Floor::new(&rules.zstd_driver, FloorReason::Zstd))
         }
         _ => None,
     };
@@ -221,7 +223,7 @@ fn way_of(catalog: &Catalog, image: &CodeImage) -> Way {
         CodeImage::Ptx { isa, .. } => {
             let isa_floor = rules
                 .ptx(isa)
-                .map(|known| Floor::new(&known.driver, Reason::Ptx(isa)));
+                .map(|known| Floor::new(&known.driver, FloorReason::Ptx(isa)));
             Way {
                 code: GpuCode::Jit,
                 floor: isa_floor.max(zstd_floor),
@@ -319,7 +321,8 @@ impl Fit {
             } else {
                 easiest.code
             },
-            floors: [floor_for_any, floor_for_all],
+            floor_for_any,
+            floor_for_all,
             lacking: tally.lacking,
             compiled: tally.compiled,
             total: tally.lacking + tally.compiled + tally.native,

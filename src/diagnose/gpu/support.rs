@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
-use super::fit::{Fit, Floor, Reason};
+use super::fit::{Fit, Floor, FloorReason};
 use super::libraries::{Libraries, Library};
 use crate::base::paths;
 use crate::base::text::numbers;
@@ -114,8 +114,7 @@ fn row(target: &Target, libraries: &Libraries, runtime: Option<&Demand>, gpu: &G
         if fit.code == code && code != GpuCode::Native {
             limited_by.push(file.clone());
         }
-        let [_, floor_for_all] = fit.floors;
-        demands.extend(floor_for_all.map(|floor| Demand { floor, file }));
+        demands.extend(fit.floor_for_all.map(|floor| Demand { floor, file }));
     }
     demands.extend(runtime.cloned());
     let mut row = GpuSupport {
@@ -149,7 +148,7 @@ fn deciding_libraries<'l, 'a>(
             deciding.extend(
                 package
                     .into_iter()
-                    .max_by_key(|(_, fit)| (fit.code, Reverse(fit.floors[1].clone()))),
+                    .max_by_key(|(_, fit)| (fit.code, Reverse(fit.floor_for_all.clone()))),
             );
         }
     }
@@ -195,7 +194,7 @@ fn runtime_demand(diagnosis: &Diagnosis) -> Option<Demand> {
                     .cuda_of(&paths::without_hash(trace.objects[id].name()))
             {
                 highest = highest.max(Some((
-                    Floor::new(&cuda.driver, Reason::Cuda(cuda.major)),
+                    Floor::new(&cuda.driver, FloorReason::Cuda(cuda.major)),
                     &trace.objects[id].path,
                 )));
             }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::machine::{Eval, Interpreter, LONGEST_TEXT, MOST_ITEMS};
 use super::operators::{OperatorMethods, as_float};
-use super::value::{HOLE, Object, Value, name};
+use super::value::{HOLE, HeapObject, Value, name};
 use crate::python::ir::{Operator, SequenceKind};
 
 /// `None` where the result does not fit in 64 bits, or Python would raise.
@@ -84,8 +84,8 @@ impl Interpreter<'_> {
             );
         }
         let left_kind = match self.object(left) {
-            Some(Object::List { .. }) => Some(SequenceKind::List),
-            Some(Object::Tuple(_)) => Some(SequenceKind::Tuple),
+            Some(HeapObject::List { .. }) => Some(SequenceKind::List),
+            Some(HeapObject::Tuple(_)) => Some(SequenceKind::Tuple),
             _ => None,
         };
         match operator {

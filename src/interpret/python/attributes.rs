@@ -2,7 +2,7 @@
 
 use super::calls::Arguments;
 use super::machine::{Catcher, Eval, Exit, Interpreter};
-use super::value::{Family, Object, Ref, Symbol, Value, name};
+use super::value::{HeapObject, Ref, Symbol, TypeFamily, Value, name};
 
 /// An attribute's value, and the receiver that it would be bound to. A call uses the two as they
 /// are, which saves making a method object.
@@ -22,7 +22,7 @@ impl Interpreter<'_> {
 
     pub fn bound(&mut self, (function, receiver): Unbound) -> Value {
         match receiver {
-            Some(receiver) => self.add(Object::Method { receiver, function }).into(),
+            Some(receiver) => self.add(HeapObject::Method { receiver, function }).into(),
             None => function,
         }
     }
@@ -53,7 +53,9 @@ impl Interpreter<'_> {
         match owner {
             Value::Object(place) => self.object_attribute(place, name),
             Value::Unknown | Value::Inert => found_plain(owner),
-            Value::Native(Family::HostModule, _) => found_plain(Value::Native(Family::Host, name)),
+            Value::Native(TypeFamily::HostModule, _) => {
+                found_plain(Value::Native(TypeFamily::Host, name))
+            }
             Value::Native(_, function) if name == "__name__" => found_plain(Value::Str(function)),
             Value::Native(..) => found_plain(Value::Unknown),
             _ => self.of_class(owner, name),
@@ -63,24 +65,24 @@ impl Interpreter<'_> {
     #[inline]
     fn object_attribute(&mut self, place: Ref, name: Symbol) -> Eval<Option<Unbound>> {
         match self.state.heap.get(place) {
-            Object::Instance { attributes, .. } => {
+            HeapObject::Instance { attributes, .. } => {
                 if let Some(entry) = attributes.get(name) {
                     self.is_guess |= !entry.sure;
                     return found_plain(entry.value);
                 }
                 self.beyond_instance(place, name)
             }
-            Object::Class(_) => self.class_attribute(place, name),
-            Object::Function(function) => match function.attributes.get(name) {
+            HeapObject::Class(_) => self.class_attribute(place, name),
+            HeapObject::Function(function) => match function.attributes.get(name) {
                 Some(entry) => found_plain(entry.value),
                 None => self.function_attribute(place, name),
             },
-            &Object::Method { receiver, function } => match name.as_str() {
+            &HeapObject::Method { receiver, function } => match name.as_str() {
                 "__self__" => found_plain(receiver),
                 "__func__" => found_plain(function),
                 _ => self.deeper(|machine| machine.find_attribute(function, name)),
             },
-            &Object::Super { class, receiver } => self.super_attribute(class, receiver, name),
+            &HeapObject::Super { class, receiver } => self.super_attribute(class, receiver, name),
             _ => self.of_class(place.into(), name),
         }
     }
@@ -88,7 +90,7 @@ impl Interpreter<'_> {
     /// Looks for what is not in an instance's dictionary: in its class, then through `__getattr__`.
     fn beyond_instance(&mut self, instance: Ref, name: Symbol) -> Eval<Option<Unbound>> {
         if name == name!("__dict__") {
-            return found_plain(self.add(Object::View(instance)).into());
+            return found_plain(self.add(HeapObject::View(instance)).into());
         }
         let in_class = self.of_class(instance.into(), name)?;
         if in_class.is_some_and(|(value, _)| value != Value::Unknown) {
@@ -153,15 +155,15 @@ impl Interpreter<'_> {
     }
 
     fn function_attribute(&mut self, place: Ref, name: Symbol) -> Eval<Option<Unbound>> {
-        let Object::Function(function) = self.heap.get(place) else {
+        let HeapObject::Function(function) = self.heap.get(place) else {
             return Ok(None);
         };
         let globals = function.home.globals;
         found_plain(match name.as_str() {
             "__name__" | "__qualname__" => Value::Str(function.code.name),
             "__module__" => self.peek(globals, name!("__name__")).unwrap_or_default(),
-            "__globals__" => self.add(Object::View(globals)).into(),
-            "__dict__" => self.add(Object::View(place)).into(),
+            "__globals__" => self.add(HeapObject::View(globals)).into(),
+            "__dict__" => self.add(HeapObject::View(place)).into(),
             _ if function.attributes.open => Value::Unknown,
             _ => return self.of_class(place.into(), name),
         })
@@ -170,7 +172,7 @@ impl Interpreter<'_> {
     /// What a class or its ancestors hold under the name. With `after`, the search starts past
     /// that class in the method resolution order, as that of `super()` does.
     pub fn inherited(&mut self, class: Ref, name: Symbol, after: Option<Ref>) -> Option<Value> {
-        let Object::Class(definition) = self.state.heap.get(class) else {
+        let HeapObject::Class(definition) = self.state.heap.get(class) else {
             return Some(Value::Unknown);
         };
         let mut order = std::iter::once(&class).chain(definition.ancestors.iter());
@@ -199,15 +201,15 @@ impl Interpreter<'_> {
         class: Ref,
     ) -> Eval<Unbound> {
         match value {
-            Value::Native(Family::Builtin | Family::Host | Family::HostModule, _) => {
+            Value::Native(TypeFamily::Builtin | TypeFamily::Host | TypeFamily::HostModule, _) => {
                 return Ok((value, None));
             }
             Value::Native(..) => return Ok((value, instance)),
             _ => {}
         }
         let descriptor_class = match self.object(value) {
-            Some(Object::Function(_)) => return Ok((value, instance)),
-            Some(Object::Instance { class, .. }) => *class,
+            Some(HeapObject::Function(_)) => return Ok((value, instance)),
+            Some(HeapObject::Instance { class, .. }) => *class,
             _ => return Ok((value, None)),
         };
         let Some(getter @ Value::Object(_)) =
@@ -267,7 +269,7 @@ impl Interpreter<'_> {
     fn class_attribute(&mut self, class: Ref, name: Symbol) -> Eval<Option<Unbound>> {
         match name.as_str() {
             "__name__" | "__qualname__" => found_plain(Value::Str(self.class_name(class))),
-            "__dict__" => found_plain(self.add(Object::View(class)).into()),
+            "__dict__" => found_plain(self.add(HeapObject::View(class)).into()),
             "__mro__" => {
                 let order = self.order_of(class).into_iter().map(Value::from).collect();
                 self.is_guess |= self.is_open(class);
@@ -348,7 +350,7 @@ impl Interpreter<'_> {
         } else if name == name!("__class__")
             && let Some(new_class) = self.as_class(value)
         {
-            if let Object::Instance { class, .. } = self.heap.get_mut(place) {
+            if let HeapObject::Instance { class, .. } = self.heap.get_mut(place) {
                 *class = new_class;
             }
         } else if name == name!("__dict__") {

@@ -7,7 +7,7 @@ use rustc_hash::FxBuildHasher;
 
 use super::machine::{Hypothesis, IMPORT_STEPS, Interpreter};
 use super::record::{Blame, Crash, Event, Lookup, Request};
-use super::snapshot::Stage;
+use super::snapshot::StartupStage;
 use crate::interpret::{Guard, Site};
 
 /// The package's own failed lookups are tried one at a time: as many as fit into half an import's steps, within these
@@ -268,7 +268,7 @@ impl Inquiry<'_, '_> {
             steps: IMPORT_STEPS,
         };
         self.machine.host.scratch(&mut |host| {
-            let mut machine = Interpreter::at(Some(Stage::Site), host, self.machine.python);
+            let mut machine = Interpreter::at(Some(StartupStage::Site), host, self.machine.python);
             machine.subject = self.machine.subject;
             machine.hypothesis = std::mem::take(&mut hypothesis);
             for request in self.requests {

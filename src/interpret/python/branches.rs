@@ -118,12 +118,12 @@ impl Interpreter<'_> {
 
     /// Runs one side and takes its writes back. Fails only if a limit is reached.
     fn run_side(&mut self, run: impl FnOnce(&mut Self) -> Eval<Flow>) -> Eval<Side> {
-        let first_region = self.stretches.len();
+        let first_region = self.regions.len();
         let is_guess = self.is_guess;
         self.begin_region(None);
         let flow = run(self);
         self.is_guess = is_guess;
-        let may_leave = self.stretches[first_region..]
+        let may_leave = self.regions[first_region..]
             .iter()
             .filter_map(|region| region.until)
             .min();
@@ -239,7 +239,7 @@ impl Interpreter<'_> {
 
     fn begin_region(&mut self, until: Option<u32>) {
         self.heap.clock += 1;
-        self.stretches.push(UndecidedRegion {
+        self.regions.push(UndecidedRegion {
             first_write: self.journal.len(),
             clock: self.heap.clock,
             until,
@@ -250,8 +250,8 @@ impl Interpreter<'_> {
     fn undo_from(&mut self, first_region: usize) -> Writes {
         let overwritten = self
             .journal
-            .split_off(self.stretches[first_region].first_write);
-        self.stretches.truncate(first_region);
+            .split_off(self.regions[first_region].first_write);
+        self.regions.truncate(first_region);
         let mut writes = Writes::default();
         for old in &overwritten {
             let place = EntryPlace {
@@ -264,11 +264,11 @@ impl Interpreter<'_> {
             });
         }
         // The enclosing regions must not journal the undoing.
-        let enclosing = std::mem::take(&mut self.stretches);
+        let enclosing = std::mem::take(&mut self.regions);
         for old in overwritten.into_iter().rev() {
             self.write(old);
         }
-        self.stretches = enclosing;
+        self.regions = enclosing;
         writes
     }
 
@@ -276,14 +276,14 @@ impl Interpreter<'_> {
     /// The regions that would end no later than that become one.
     fn may_have_left(&mut self, level: u32) {
         let ending_sooner = self
-            .stretches
+            .regions
             .iter()
             .rev()
             .take_while(|region| region.ends_with_level(level))
             .count();
-        let first = self.stretches.len() - ending_sooner;
-        self.stretches.truncate(first + 1);
-        match self.stretches.get_mut(first) {
+        let first = self.regions.len() - ending_sooner;
+        self.regions.truncate(first + 1);
+        match self.regions.get_mut(first) {
             Some(region) => region.until = Some(level),
             None => self.begin_region(Some(level)),
         }
@@ -293,11 +293,11 @@ impl Interpreter<'_> {
     #[inline]
     pub fn leave(&mut self, level: u32) {
         while self
-            .stretches
+            .regions
             .last()
             .is_some_and(|region| region.ends_with_level(level))
         {
-            let writes = self.undo_from(self.stretches.len() - 1);
+            let writes = self.undo_from(self.regions.len() - 1);
             self.join_writes(&writes, &Writes::default());
         }
     }
@@ -317,7 +317,7 @@ impl Interpreter<'_> {
     /// Turns an exit that may not have been reached into going on, with a level that may have been left.
     fn weaken_unreached_exit(&mut self, flow: Eval<Flow>) -> Eval<Joined> {
         let may_be_unreached = self
-            .stretches
+            .regions
             .last()
             .is_some_and(|region| region.until == Some(self.level));
         let may_leave = match flow {

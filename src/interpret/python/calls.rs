@@ -1,7 +1,7 @@
 //! Evaluating a call's arguments, and passing them to whatever kind of value is called.
 
 use super::machine::{DEEPEST, Eval, Exit, Interpreter, is_model};
-use super::value::{Frame, Home, Object, Ref, Symbol, Value, name};
+use super::value::{Frame, HeapObject, Home, Ref, Symbol, Value, name};
 use crate::python::ir::{self, Expr};
 
 #[derive(Clone, Default)]
@@ -214,9 +214,11 @@ impl Interpreter<'_> {
     #[inline]
     fn call_object(&mut self, place: Ref, mut arguments: Arguments) -> Eval {
         let (function, receiver) = match *self.heap.get(place) {
-            Object::Function(_) => return self.call_function(place, arguments),
-            Object::Class(_) => return self.deeper(|machine| machine.call_class(place, arguments)),
-            Object::Method { receiver, function } => (function, Some(receiver)),
+            HeapObject::Function(_) => return self.call_function(place, arguments),
+            HeapObject::Class(_) => {
+                return self.deeper(|machine| machine.call_class(place, arguments));
+            }
+            HeapObject::Method { receiver, function } => (function, Some(receiver)),
             _ => match self.special(place.into(), name!("__call__"))? {
                 Some(method) => method,
                 None => return Ok(self.unknown_call(&arguments)),
@@ -233,7 +235,7 @@ impl Interpreter<'_> {
     pub fn unknown_call(&mut self, arguments: &Arguments) -> Value {
         self.unseen_raises += 1;
         for argument in &arguments.positional {
-            if let Some(&Object::View(owner)) = self.object(*argument) {
+            if let Some(&HeapObject::View(owner)) = self.object(*argument) {
                 self.open(owner);
             }
         }
@@ -259,7 +261,7 @@ impl Interpreter<'_> {
         }
         let frame = Frame {
             level: self.level + 1,
-            stretches: self.stretches.len(),
+            regions: self.regions.len(),
             ..frame
         };
         self.callers.push(std::mem::replace(&mut self.frame, frame));

@@ -3,7 +3,7 @@
 use super::calls::Arguments;
 use super::machine::{Eval, Interpreter};
 use super::value::{
-    Class, DictEntry, Family, Frame, Home, Key, Object, Ref, Symbol, Table, Value, name,
+    Class, DictEntry, Frame, HeapObject, Home, Key, Ref, Symbol, Table, TypeFamily, Value, name,
 };
 use crate::python::ir;
 
@@ -49,11 +49,11 @@ impl Interpreter<'_> {
     pub fn as_class(&self, value: Value) -> Option<Ref> {
         value
             .object()
-            .filter(|place| matches!(self.heap.get(*place), Object::Class(_)))
+            .filter(|place| matches!(self.heap.get(*place), HeapObject::Class(_)))
     }
 
     pub fn class_name(&self, class: Ref) -> Symbol {
-        if let Object::Class(class) = self.heap.get(class) {
+        if let HeapObject::Class(class) = self.heap.get(class) {
             class.name
         } else {
             Symbol::default()
@@ -61,7 +61,7 @@ impl Interpreter<'_> {
     }
 
     fn ancestors(&self, class: Ref) -> &[Ref] {
-        if let Object::Class(class) = self.heap.get(class) {
+        if let HeapObject::Class(class) = self.heap.get(class) {
             &class.ancestors
         } else {
             &[]
@@ -75,14 +75,14 @@ impl Interpreter<'_> {
 
     /// Whether the value is a module, or an instance of a class that is written in Python.
     pub(super) fn is_instance_object(&self, value: Value) -> bool {
-        matches!(self.object(value), Some(Object::Instance { .. }))
+        matches!(self.object(value), Some(HeapObject::Instance { .. }))
     }
 
     /// Whether the value's class, or its metaclass, can be written in Python.
     pub(super) fn is_instance_or_class(&self, value: Value) -> bool {
         matches!(
             self.object(value),
-            Some(Object::Instance { .. } | Object::Class(_))
+            Some(HeapObject::Instance { .. } | HeapObject::Class(_))
         )
     }
 
@@ -99,16 +99,18 @@ impl Interpreter<'_> {
             Value::Bytes(_) => types.bytes,
             Value::Native(..) => types.function,
             Value::Object(place) => match self.heap.get(place) {
-                Object::Instance { class, .. } => *class,
-                Object::Class(class) => class.metaclass,
-                Object::List { .. } => types.list,
-                Object::Tuple(_) => types.tuple,
-                Object::Set(_) => types.set,
-                Object::Dict(_) | Object::View(_) => types.dict,
-                Object::Function(_) => types.function,
-                Object::Method { .. } => types.method,
-                Object::Iterator { .. } | Object::Generator(_) => types.generator,
-                Object::Free | Object::Scope { .. } | Object::Super { .. } => return None,
+                HeapObject::Instance { class, .. } => *class,
+                HeapObject::Class(class) => class.metaclass,
+                HeapObject::List { .. } => types.list,
+                HeapObject::Tuple(_) => types.tuple,
+                HeapObject::Set(_) => types.set,
+                HeapObject::Dict(_) | HeapObject::View(_) => types.dict,
+                HeapObject::Function(_) => types.function,
+                HeapObject::Method { .. } => types.method,
+                HeapObject::Iterator { .. } | HeapObject::Generator(_) => types.generator,
+                HeapObject::Free | HeapObject::Scope { .. } | HeapObject::Super { .. } => {
+                    return None;
+                }
             },
         })
     }
@@ -172,13 +174,13 @@ impl Interpreter<'_> {
         let is_metaclass_unknown = declared.is_some_and(|value| self.as_class(value).is_none());
 
         // Methods find `__class__` in this scope, and other names outside the class's body.
-        let cell = self.add(Object::Scope {
+        let cell = self.add(HeapObject::Scope {
             variables: Table::default(),
             outer: self.frame.closure,
         });
         let mut namespace = self.initial_class_namespace(cell);
         namespace.open = arguments.open || is_metaclass_unknown;
-        let namespace = self.add(Object::Dict(namespace));
+        let namespace = self.add(HeapObject::Dict(namespace));
         self.run_class_body(&class.body, namespace, cell)?;
 
         self.is_guess = false;
@@ -214,7 +216,7 @@ impl Interpreter<'_> {
     }
 
     fn initial_class_namespace(&mut self, cell: Ref) -> Table {
-        let annotations = self.add(Object::Dict(Table::default()));
+        let annotations = self.add(HeapObject::Dict(Table::default()));
         let module = self.peek(self.frame.home.globals, name!("__name__"));
         let mut namespace = Table::default();
         namespace.set(name!("__module__"), module.unwrap_or_default());
@@ -257,7 +259,7 @@ impl Interpreter<'_> {
             .entries
             .shift_remove(&Key::from(name!("__classcell__")));
         let members: Vec<DictEntry> = attributes.entries.values().copied().collect();
-        let class = self.add(Object::Class(Box::new(Class {
+        let class = self.add(HeapObject::Class(Box::new(Class {
             name: arguments.at(0).text().unwrap_or_default().into(),
             metaclass,
             ancestors: ancestors.into(),
@@ -298,7 +300,7 @@ impl Interpreter<'_> {
 
     fn call_set_name_hooks(&mut self, owner: Ref, members: &[DictEntry]) -> Eval<()> {
         for member in members {
-            if let Some(&Object::Instance { class, .. }) = self.object(member.value)
+            if let Some(&HeapObject::Instance { class, .. }) = self.object(member.value)
                 && let Some(hook @ Value::Object(_)) =
                     self.inherited(class, name!("__set_name__"), None)
             {
@@ -331,7 +333,7 @@ impl Interpreter<'_> {
 
     pub fn call_class(&mut self, class: Ref, arguments: Arguments) -> Eval {
         if let Some(name) = self.types.constructor_of(class) {
-            return self.call(Value::Native(Family::Builtin, name), arguments);
+            return self.call(Value::Native(TypeFamily::Builtin, name), arguments);
         }
         if self.class_of(class.into()) == Some(self.types.class) {
             return self.instantiate(class, arguments);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::branches::Flow;
 use super::items::SliceBounds;
 use super::machine::{Eval, Interpreter, LONGEST_TEXT};
-use super::value::{Function, Home, Object, Ref, Symbol, Table, Value, name};
+use super::value::{Function, HeapObject, Home, Ref, Symbol, Table, Value, name};
 use crate::python::ir::{self, Expr, SequenceKind};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -145,7 +145,7 @@ impl Interpreter<'_> {
 
     pub(super) fn scope_around(&self, scope: Ref) -> Option<Ref> {
         match self.heap.get(scope) {
-            Object::Scope { outer, .. } => *outer,
+            HeapObject::Scope { outer, .. } => *outer,
             _ => None,
         }
     }
@@ -251,7 +251,7 @@ impl Interpreter<'_> {
             SequenceKind::List => self.list(items),
             SequenceKind::Tuple => self.tuple(items),
             SequenceKind::Set => {
-                let set = self.add(Object::Set(Table::default()));
+                let set = self.add(HeapObject::Set(Table::default()));
                 for item in items {
                     self.set_item(set, item, item);
                 }
@@ -261,7 +261,7 @@ impl Interpreter<'_> {
     }
 
     fn dictionary(&mut self, pairs: &[(Option<Expr>, Expr)]) -> Eval {
-        let dictionary = self.add(Object::Dict(Table::default()));
+        let dictionary = self.add(HeapObject::Dict(Table::default()));
         let was_guess = self.is_guess;
         for (key, value) in pairs {
             // Each entry is as sure as its key and its value.
@@ -293,7 +293,7 @@ impl Interpreter<'_> {
             defaults,
             attributes: Table::default(),
         };
-        Ok(self.add(Object::Function(Box::new(function))).into())
+        Ok(self.add(HeapObject::Function(Box::new(function))).into())
     }
 
     /// Empty where no parameter has a default. A default that is a guess counts as unknown.

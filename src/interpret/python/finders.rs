@@ -3,7 +3,7 @@
 use super::calls::Arguments;
 use super::installation::Location;
 use super::machine::{Eval, Interpreter};
-use super::value::{Family, Symbol, Value, name};
+use super::value::{Symbol, TypeFamily, Value, name};
 
 /// The result of the search for a module.
 pub enum ModuleSearch {
@@ -49,7 +49,7 @@ impl Interpreter<'_> {
             .to_vec();
         let mut result = ModuleSearch::Absent;
         for finder in finders {
-            let answer = if finder == Value::Native(Family::Host, name!("path_finder")) {
+            let answer = if finder == Value::Native(TypeFamily::Host, name!("path_finder")) {
                 self.ask_path_finder(last_name, path)
             } else {
                 self.ask_hook(finder, name, hook_path)?

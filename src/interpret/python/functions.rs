@@ -6,18 +6,18 @@ use super::branches::Flow;
 use super::calls::{Arguments, OTHERS};
 use super::machine::{Eval, Exit, Interpreter, is_model};
 use super::record::{Event, Unfollowed, UnfollowedKind};
-use super::value::{DictEntry, Frame, Generator, Home, Object, Ref, Symbol, Table, Value};
+use super::value::{DictEntry, Frame, Generator, HeapObject, Home, Ref, Symbol, Table, Value};
 use crate::interpret::Site;
 use crate::python::ir;
 
 impl Interpreter<'_> {
     pub(super) fn call_function(&mut self, place: Ref, arguments: Arguments) -> Eval {
-        let Object::Function(function) = self.heap.get(place) else {
+        let HeapObject::Function(function) = self.heap.get(place) else {
             return Ok(Value::Unknown);
         };
         let code = function.code.clone();
         let home = function.home;
-        if !self.stretches.is_empty()
+        if !self.regions.is_empty()
             && (self.is_undecided_recursion(&code, home) || self.gives_up_on(home))
         {
             return Ok(self.unknown_call(&arguments));
@@ -38,7 +38,7 @@ impl Interpreter<'_> {
         };
         let receiver = arguments.at(0);
         let variables = self.bind_parameters(place, &code, arguments);
-        let locals = self.heap.add(Object::Scope {
+        let locals = self.heap.add(HeapObject::Scope {
             variables,
             outer: home.enclosing,
         });
@@ -56,7 +56,7 @@ impl Interpreter<'_> {
                 frame: Some(frame),
                 ready: Default::default(),
             };
-            return Ok(self.add(Object::Generator(Box::new(generator))).into());
+            return Ok(self.add(HeapObject::Generator(Box::new(generator))).into());
         }
         self.run_function_body(frame, &body.statements, code.parameters.len())
     }
@@ -66,7 +66,7 @@ impl Interpreter<'_> {
     fn is_undecided_recursion(&self, code: &Arc<ir::Function>, home: Home) -> bool {
         !is_model(home.file)
             && self.frames().any(|frame| {
-                frame.stretches < self.stretches.len()
+                frame.regions < self.regions.len()
                     && frame
                         .code
                         .as_ref()
@@ -78,13 +78,13 @@ impl Interpreter<'_> {
     fn run_function_body(&mut self, frame: Frame, body: &[ir::Stmt], parameters: usize) -> Eval {
         let locals = frame.locals;
         let was_guess = self.is_guess;
-        let undecided_before = self.stretches.len();
+        let undecided_before = self.regions.len();
         let (flow, frame) = self.in_frame(frame, |machine| machine.block(body));
         // An undecided branch that outlasts the call may still undo writes to its variables.
-        if !frame.is_captured && self.stretches.len() <= undecided_before {
+        if !frame.is_captured && self.regions.len() <= undecided_before {
             self.heap.release(locals);
         } else {
-            self.charge(size_of::<Object>() + parameters * size_of::<DictEntry>());
+            self.charge(size_of::<HeapObject>() + parameters * size_of::<DictEntry>());
         }
         // `frame.returned` is what the function may already have returned in an undecided branch.
         let (value, is_sure) = match (flow, frame.returned) {
@@ -114,7 +114,7 @@ impl Interpreter<'_> {
         let mut variables = Table::default();
         variables.entries.reserve(code.parameters.len() + 4);
         let defaults = match self.heap.get(function) {
-            Object::Function(function) => &function.defaults[..],
+            HeapObject::Function(function) => &function.defaults[..],
             _ => &[],
         };
         for (position, &(name, _)) in code.parameters.iter().enumerate() {
@@ -148,7 +148,7 @@ impl Interpreter<'_> {
             bind_parameter(&mut variables, name, value, is_guess);
         }
         if let Some(name) = code.named_rest {
-            let keywords = self.add(Object::Dict(leftover_keywords(&arguments)));
+            let keywords = self.add(HeapObject::Dict(leftover_keywords(&arguments)));
             variables.set(name, keywords.into());
         }
         variables

@@ -21,9 +21,9 @@ impl Interpreter<'_> {
             return flow;
         }
         // A generator cannot pause while an exception is on its way, so what it yields there is delivered later.
-        let regions = std::mem::replace(&mut self.frame.stretches, usize::MAX);
+        let regions = std::mem::replace(&mut self.frame.regions, usize::MAX);
         let finally_flow = self.block(&statement.finally);
-        self.frame.stretches = regions;
+        self.frame.regions = regions;
         match finally_flow? {
             Flow::Next => flow,
             overriding => Ok(overriding),
@@ -83,7 +83,7 @@ impl Interpreter<'_> {
 
     fn run_try_body(&mut self, statement: &Try, classes: &[Value]) -> TryBodyEnd {
         let outer_catchers = self.catchers.len();
-        let outer_regions = self.stretches.len();
+        let outer_regions = self.regions.len();
         for &handled in classes {
             self.catchers.push(Catcher {
                 classes: Some(handled),
@@ -94,7 +94,7 @@ impl Interpreter<'_> {
         self.catchers.truncate(outer_catchers);
         TryBodyEnd {
             flow,
-            is_undecided: self.stretches.len() > outer_regions,
+            is_undecided: self.regions.len() > outer_regions,
         }
     }
 

@@ -5,14 +5,14 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use rustc_hash::FxHashMap;
 
-use super::value::{Generator, Object, Ref, Value};
+use super::value::{Generator, HeapObject, Ref, Value};
 
 /// The objects of one interpreter: those that it makes, and those of the imports that it has taken over.
 #[derive(Clone)]
 pub struct Heap {
     /// The number in the `Ref` of every object that is made here.
     pub segment: u32,
-    objects: Vec<Object>,
+    objects: Vec<HeapObject>,
     /// For each object, the clock at which it was made.
     births: Vec<u32>,
     /// The indexes of released objects.
@@ -26,7 +26,7 @@ pub struct Heap {
 pub struct FrozenHeap {
     segments: Segments,
     /// Copies of the objects of those segments that have been changed since they were frozen.
-    changed: FxHashMap<Ref, Arc<Object>>,
+    changed: FxHashMap<Ref, Arc<HeapObject>>,
 }
 
 type Segments = FxHashMap<u32, Arc<FrozenSegment>>;
@@ -35,12 +35,12 @@ type Segments = FxHashMap<u32, Arc<FrozenSegment>>;
 struct FrozenSegment {
     /// For each `Ref::index`, the position in `objects`, or `DROPPED`.
     positions: Vec<u32>,
-    objects: Vec<Object>,
+    objects: Vec<HeapObject>,
 }
 
 const DROPPED: u32 = u32::MAX;
 
-static NOTHING: Object = Object::Free;
+static NOTHING: HeapObject = HeapObject::Free;
 
 impl Default for Heap {
     fn default() -> Self {
@@ -57,14 +57,14 @@ impl Default for Heap {
 }
 
 impl FrozenSegment {
-    fn get(&self, index: u32) -> Option<&Object> {
+    fn get(&self, index: u32) -> Option<&HeapObject> {
         let position = *self.positions.get(index as usize)?;
         self.objects.get(position as usize)
     }
 }
 
 /// An object as it was when its segment was frozen.
-fn as_frozen(segments: &Segments, place: Ref) -> &Object {
+fn as_frozen(segments: &Segments, place: Ref) -> &HeapObject {
     segments
         .get(&place.segment)
         .and_then(|segment| segment.get(place.index))
@@ -72,7 +72,7 @@ fn as_frozen(segments: &Segments, place: Ref) -> &Object {
 }
 
 impl FrozenHeap {
-    pub fn get(&self, place: Ref) -> &Object {
+    pub fn get(&self, place: Ref) -> &HeapObject {
         match self.changed.get(&place) {
             Some(changed) => changed,
             None => as_frozen(&self.segments, place),
@@ -81,7 +81,7 @@ impl FrozenHeap {
 }
 
 impl Heap {
-    pub fn add(&mut self, object: Object) -> Ref {
+    pub fn add(&mut self, object: HeapObject) -> Ref {
         let index = if let Some(index) = self.free.pop() {
             self.objects[index as usize] = object;
             self.births[index as usize] = self.clock;
@@ -100,13 +100,13 @@ impl Heap {
     /// Frees an object to which nothing refers any more.
     pub fn release(&mut self, place: Ref) {
         if place.segment == self.segment {
-            self.objects[place.index as usize] = Object::Free;
+            self.objects[place.index as usize] = HeapObject::Free;
             self.free.push(place.index);
         }
     }
 
     #[inline]
-    pub fn get(&self, place: Ref) -> &Object {
+    pub fn get(&self, place: Ref) -> &HeapObject {
         if place.segment == self.segment {
             &self.objects[place.index as usize]
         } else {
@@ -114,7 +114,7 @@ impl Heap {
         }
     }
 
-    pub fn get_mut(&mut self, place: Ref) -> &mut Object {
+    pub fn get_mut(&mut self, place: Ref) -> &mut HeapObject {
         if place.segment == self.segment {
             return &mut self.objects[place.index as usize];
         }
@@ -198,12 +198,12 @@ impl Heap {
 }
 
 /// A three-way merge: what only they have changed is taken over, and where both have, ours stays.
-fn merge(ours: &mut Object, original: &Object, theirs: &Object) {
-    if let Object::List { items, .. } = ours
-        && let Object::List {
+fn merge(ours: &mut HeapObject, original: &HeapObject, theirs: &HeapObject) {
+    if let HeapObject::List { items, .. } = ours
+        && let HeapObject::List {
             items: original, ..
         } = original
-        && let Object::List { items: theirs, .. } = theirs
+        && let HeapObject::List { items: theirs, .. } = theirs
     {
         *items = merge_lists(items, original, theirs);
     } else if let Some(ours) = ours.table_mut()
@@ -230,7 +230,7 @@ fn merge_lists(ours: &[Value], original: &[Value], theirs: &[Value]) -> Vec<Valu
     merged
 }
 
-fn push_references(object: &Object, out: &mut Vec<Value>) {
+fn push_references(object: &HeapObject, out: &mut Vec<Value>) {
     if let Some(table) = object.table() {
         let values = table
             .entries
@@ -239,28 +239,28 @@ fn push_references(object: &Object, out: &mut Vec<Value>) {
         out.extend(values.filter(|value| value.object().is_some()));
     }
     match object {
-        Object::Free | Object::Set(_) | Object::Dict(_) => {}
-        Object::List { items, .. } | Object::Tuple(items) => out.extend(items),
-        Object::View(place) | Object::Iterator { items: place, .. } => {
+        HeapObject::Free | HeapObject::Set(_) | HeapObject::Dict(_) => {}
+        HeapObject::List { items, .. } | HeapObject::Tuple(items) => out.extend(items),
+        HeapObject::View(place) | HeapObject::Iterator { items: place, .. } => {
             out.push(Value::Object(*place))
         }
-        Object::Instance { class, inner, .. } => {
+        HeapObject::Instance { class, inner, .. } => {
             out.push(Value::Object(*class));
             out.extend(inner);
         }
-        Object::Class(class) => {
+        HeapObject::Class(class) => {
             out.extend(class.ancestors.iter().copied().map(Value::Object));
             out.push(Value::Object(class.metaclass));
         }
-        Object::Function(function) => {
+        HeapObject::Function(function) => {
             out.extend(function.home.enclosing.map(Value::Object));
             out.push(Value::Object(function.home.globals));
             out.extend(function.defaults.iter().flatten());
         }
-        Object::Scope { outer, .. } => out.extend(outer.map(Value::Object)),
-        Object::Method { receiver, function } => out.extend([receiver, function]),
-        Object::Super { class, receiver } => out.extend([Value::Object(*class), *receiver]),
-        Object::Generator(generator) => push_generator_references(generator, out),
+        HeapObject::Scope { outer, .. } => out.extend(outer.map(Value::Object)),
+        HeapObject::Method { receiver, function } => out.extend([receiver, function]),
+        HeapObject::Super { class, receiver } => out.extend([Value::Object(*class), *receiver]),
+        HeapObject::Generator(generator) => push_generator_references(generator, out),
     }
 }
 

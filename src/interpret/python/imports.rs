@@ -6,7 +6,7 @@ use super::finders::ModuleSearch;
 use super::installation::Location;
 use super::machine::{Eval, Interpreter, is_model};
 use super::standard;
-use super::value::{Family, HOLE, Ref, Symbol, Value, name};
+use super::value::{HOLE, Ref, Symbol, TypeFamily, Value, name};
 use crate::base::limits;
 use crate::catalog::StandsIn;
 
@@ -50,7 +50,7 @@ impl Interpreter<'_> {
             None => {}
         }
         if name == "_host" && is_model(self.frame.home.file) {
-            return Ok(Value::Native(Family::HostModule, name));
+            return Ok(Value::Native(TypeFamily::HostModule, name));
         }
         if name.is_empty() || name.contains(HOLE) || name.len() > limits::PATH {
             return Ok(Value::Unknown);
@@ -72,14 +72,14 @@ impl Interpreter<'_> {
 
     /// Runs `work` so that its writes are never undone: a module stays imported on both sides of a condition.
     pub fn detached<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
-        let regions = std::mem::take(&mut self.stretches);
+        let regions = std::mem::take(&mut self.regions);
         let journal = std::mem::take(&mut self.journal);
         let is_guess = std::mem::take(&mut self.is_guess);
         self.outer_regions += regions.len();
         let result = work(self);
         self.leave(0);
         self.outer_regions -= regions.len();
-        self.stretches = regions;
+        self.regions = regions;
         self.journal = journal;
         self.is_guess = is_guess;
         result

@@ -2,7 +2,7 @@
 
 use super::calls::Arguments;
 use super::machine::{Eval, Interpreter};
-use super::value::{DictEntry, Object, Ref, Value, name};
+use super::value::{DictEntry, HeapObject, Ref, Value, name};
 
 /// `[start:end:step]`, with Python's `None` for a part that is left out.
 #[derive(Clone, Copy)]
@@ -86,7 +86,7 @@ impl Interpreter<'_> {
             self.modules_missed.insert(module);
         }
         // Instances are compared by identity, so the miss is a guess if the class defines equality.
-        if let Some(&Object::Instance {
+        if let Some(&HeapObject::Instance {
             class, inner: None, ..
         }) = self.object(key)
         {
@@ -207,7 +207,7 @@ impl Interpreter<'_> {
         };
         self.is_guess |= !is_sure;
         Ok(match self.object(whole) {
-            Some(Object::Tuple(_)) => self.tuple(part),
+            Some(HeapObject::Tuple(_)) => self.tuple(part),
             _ => self.list(part),
         })
     }

@@ -2,7 +2,7 @@
 
 use super::branches::Flow;
 use super::machine::{Eval, Exit, Interpreter, MOST_ITEMS};
-use super::value::{DictEntry, Frame, Object, Pause, Ref, Value, name};
+use super::value::{DictEntry, Frame, HeapObject, Pause, Ref, Value, name};
 use crate::python::ir::{self, Expr};
 
 impl Interpreter<'_> {
@@ -30,7 +30,7 @@ impl Interpreter<'_> {
             )?;
         }
         let (items, is_sure) = match self.object(value) {
-            Some(Object::Iterator { .. } | Object::Generator(_)) => {
+            Some(HeapObject::Iterator { .. } | HeapObject::Generator(_)) => {
                 if !self.is_guess {
                     return Ok(value);
                 }
@@ -38,17 +38,17 @@ impl Interpreter<'_> {
                 let items = self.drain(value)?;
                 (self.tuple(items), false)
             }
-            Some(Object::List { .. } | Object::Tuple(_)) => (value, true),
+            Some(HeapObject::List { .. } | HeapObject::Tuple(_)) => (value, true),
             _ => self.characters_or_keys(value),
         };
         let iterator = match items.object() {
-            Some(items) => Object::Iterator {
+            Some(items) => HeapObject::Iterator {
                 items,
                 next: 0,
                 sure: is_sure && !self.is_guess,
             },
-            None => Object::Iterator {
-                items: self.add(Object::Tuple(vec![Value::Unknown])),
+            None => HeapObject::Iterator {
+                items: self.add(HeapObject::Tuple(vec![Value::Unknown])),
                 next: 0,
                 sure: false,
             },
@@ -76,7 +76,7 @@ impl Interpreter<'_> {
         let Some(table) = object.table() else {
             return (Vec::new(), false);
         };
-        let is_namespace = !matches!(object, Object::Dict(_) | Object::Set(_));
+        let is_namespace = !matches!(object, HeapObject::Dict(_) | HeapObject::Set(_));
         let mut values = Vec::new();
         let mut is_sure = !table.open;
         for entry in table.entries.values() {
@@ -100,11 +100,11 @@ impl Interpreter<'_> {
             return Ok(None);
         };
         match *self.heap.get(place) {
-            Object::Iterator { items, next, sure } => {
+            HeapObject::Iterator { items, next, sure } => {
                 let (sequence, is_sequence_sure) =
                     self.sequence(items.into()).unwrap_or((&[], true));
                 let item = sequence.get(next).copied();
-                *self.heap.get_mut(place) = Object::Iterator {
+                *self.heap.get_mut(place) = HeapObject::Iterator {
                     items,
                     next: next + 1,
                     sure,
@@ -112,7 +112,7 @@ impl Interpreter<'_> {
                 self.is_guess |= !(sure && is_sequence_sure);
                 Ok(item)
             }
-            Object::Generator(_) => self.resume(place, Ok(Value::None)),
+            HeapObject::Generator(_) => self.resume(place, Ok(Value::None)),
             _ => self.call_next_method(place),
         }
     }
@@ -147,9 +147,9 @@ impl Interpreter<'_> {
     /// All the items. Where they are not sure, the result is a guess.
     pub fn collect(&mut self, value: Value) -> Eval<Vec<Value>> {
         let (items, is_sure) = match self.object(value) {
-            Some(Object::List { items, sure }) => (items.clone(), *sure),
-            Some(Object::Tuple(items)) => (items.clone(), true),
-            Some(Object::Generator(_)) => return self.drain(value),
+            Some(HeapObject::List { items, sure }) => (items.clone(), *sure),
+            Some(HeapObject::Tuple(items)) => (items.clone(), true),
+            Some(HeapObject::Generator(_)) => return self.drain(value),
             _ => {
                 let iterator = self.iterator(value)?;
                 return self.drain(iterator);
@@ -163,7 +163,7 @@ impl Interpreter<'_> {
     /// Runs a generator to its next item. `sent` is the value of its `yield`, or the exception
     /// that is raised there.
     pub fn resume(&mut self, place: Ref, sent: Result<Value, Ref>) -> Eval<Option<Value>> {
-        let Object::Generator(generator) = self.heap.get_mut(place) else {
+        let HeapObject::Generator(generator) = self.heap.get_mut(place) else {
             return Ok(None);
         };
         let must_run = generator.ready.is_empty() || sent.is_err();
@@ -173,7 +173,7 @@ impl Interpreter<'_> {
         } else if let Err(exception) = sent {
             return Err(Exit::Raise(exception));
         }
-        let Object::Generator(generator) = self.heap.get_mut(place) else {
+        let HeapObject::Generator(generator) = self.heap.get_mut(place) else {
             return Ok(None);
         };
         let Some((item, is_sure)) = generator.ready.pop_front() else {
@@ -197,7 +197,7 @@ impl Interpreter<'_> {
         let (flow, mut frame) = self.in_frame(frame, |machine| machine.block(statements));
         self.is_guess = was_guess;
         let has_yielded = !frame.yielded.is_empty();
-        if let Object::Generator(generator) = self.heap.get_mut(place) {
+        if let HeapObject::Generator(generator) = self.heap.get_mut(place) {
             generator.ready.extend(frame.yielded.drain(..));
             generator.frame = matches!(flow, Ok(Flow::Pause)).then_some(frame);
         }
@@ -214,7 +214,7 @@ impl Interpreter<'_> {
     /// Whether a value that is yielded now is sure: it is no guess, and no branch of the
     /// generator that leads here is undecided.
     pub(super) fn is_yield_sure(&self) -> bool {
-        !self.is_guess && self.stretches.len() <= self.frame.stretches
+        !self.is_guess && self.regions.len() <= self.frame.regions
     }
 
     /// A generator cannot pause within an undecided branch. What it yields there is queued as a
@@ -229,7 +229,7 @@ impl Interpreter<'_> {
             let is_sure = self.is_yield_sure();
             self.frame.yielded.push((value, is_sure));
             self.charge(size_of::<Value>());
-            if self.stretches.len() == self.frame.stretches {
+            if self.regions.len() == self.frame.regions {
                 self.frame.pauses.push(Pause::Yield);
                 return Ok(Flow::Pause);
             }

@@ -4,7 +4,7 @@ use super::imports::{absolute_name, top_of};
 use super::machine::{Eval, Interpreter};
 use super::record::{Event, Lookup, UnfollowedKind};
 use super::standard;
-use super::value::{HOLE, Object, Ref, Symbol, Value, name};
+use super::value::{HOLE, HeapObject, Ref, Symbol, Value, name};
 use crate::base::paths;
 use crate::catalog::StandsIn;
 use crate::interpret::{Guard, LoadFailure, LoadRequest, Loaded, Query};
@@ -195,7 +195,7 @@ impl Interpreter<'_> {
             return Ok(());
         }
         let copy = self.instance(self.types.module, None);
-        let attributes = self.add(Object::View(module));
+        let attributes = self.add(HeapObject::View(module));
         self.update_table(copy, attributes.into())?;
         self.perhaps(|machine| {
             machine.detached(|machine| machine.run_file(copy, name, Symbol::from(&source)))?;

@@ -126,7 +126,7 @@ pub struct Interpreter<'a> {
     /// The exceptions whose handlers are running.
     pub handling: Vec<Ref>,
     /// The undecided regions that enclose the running code within its module, outermost first.
-    pub stretches: Vec<UndecidedRegion>,
+    pub regions: Vec<UndecidedRegion>,
     /// What those regions have overwritten.
     pub journal: Vec<Write>,
     /// How many undecided regions enclose the import of the running module.
@@ -184,7 +184,7 @@ impl<'a> Interpreter<'a> {
             level: 0,
             catchers: Vec::new(),
             handling: Vec::new(),
-            stretches: Vec::new(),
+            regions: Vec::new(),
             journal: Vec::new(),
             outer_regions: 0,
             is_guess: false,
@@ -203,7 +203,7 @@ impl<'a> Interpreter<'a> {
     #[inline]
     pub fn step(&mut self) -> Eval<()> {
         self.steps += 1;
-        if !self.stretches.is_empty() {
+        if !self.regions.is_empty() {
             self.undecided_steps += self.steps - self.last_step;
         }
         self.last_step = self.steps;
@@ -223,7 +223,7 @@ impl<'a> Interpreter<'a> {
 
     /// Whether the real process may not run the present code at all.
     pub fn is_undecided(&self) -> bool {
-        self.outer_regions > 0 || !self.stretches.is_empty()
+        self.outer_regions > 0 || !self.regions.is_empty()
     }
 
     /// The result of `work`, and whether it rests on no guess.

@@ -1,19 +1,19 @@
 //! Makes, reads and writes objects. Every write to a table goes through `write`, so that `branches` can undo it.
 
 use super::machine::{Interpreter, LONGEST_TEXT, MOST_ITEMS, STEPS_PER_OBJECT, Write};
-use super::value::{DictEntry, HOLE, Key, Object, Ref, Symbol, Table, Value};
+use super::value::{DictEntry, HOLE, HeapObject, Key, Ref, Symbol, Table, Value};
 
 /// Tuples that nest deeper or are this long are not used as keys, and count as unknown ones.
 const DEEPEST_KEY: u32 = 4;
 const LONGEST_KEY: usize = 32;
 
 impl Interpreter<'_> {
-    pub fn add(&mut self, object: Object) -> Ref {
+    pub fn add(&mut self, object: HeapObject) -> Ref {
         self.steps += STEPS_PER_OBJECT;
         self.heap.add(object)
     }
 
-    pub fn object(&self, value: Value) -> Option<&Object> {
+    pub fn object(&self, value: Value) -> Option<&HeapObject> {
         Some(self.heap.get(value.object()?))
     }
 
@@ -31,7 +31,7 @@ impl Interpreter<'_> {
         if items.len() > MOST_ITEMS {
             Value::Unknown
         } else {
-            self.add(Object::List { items, sure: true }).into()
+            self.add(HeapObject::List { items, sure: true }).into()
         }
     }
 
@@ -40,7 +40,7 @@ impl Interpreter<'_> {
         if items.len() > MOST_ITEMS {
             Value::Unknown
         } else {
-            self.add(Object::Tuple(items)).into()
+            self.add(HeapObject::Tuple(items)).into()
         }
     }
 
@@ -55,7 +55,7 @@ impl Interpreter<'_> {
     }
 
     pub fn instance(&mut self, class: Ref, inner: Option<Value>) -> Ref {
-        self.add(Object::Instance {
+        self.add(HeapObject::Instance {
             class,
             attributes: Table::default(),
             inner,
@@ -64,7 +64,7 @@ impl Interpreter<'_> {
 
     /// The string, list or dictionary that an instance of a derived class holds; any other value is itself.
     pub fn plain(&self, value: Value) -> Value {
-        if let Some(Object::Instance {
+        if let Some(HeapObject::Instance {
             inner: Some(inner), ..
         }) = self.object(value)
         {
@@ -78,8 +78,8 @@ impl Interpreter<'_> {
     pub fn container(&self, value: Value) -> Option<Ref> {
         let place = self.plain(value).object()?;
         match self.heap.get(place) {
-            Object::Dict(_) | Object::Set(_) => Some(place),
-            Object::View(owner) => Some(*owner),
+            HeapObject::Dict(_) | HeapObject::Set(_) => Some(place),
+            HeapObject::View(owner) => Some(*owner),
             _ => None,
         }
     }
@@ -87,8 +87,8 @@ impl Interpreter<'_> {
     /// The items of a list or a tuple, and whether it surely has just those.
     pub fn sequence(&self, value: Value) -> Option<(&[Value], bool)> {
         match self.object(self.plain(value))? {
-            Object::List { items, sure } => Some((items, *sure)),
-            Object::Tuple(items) => Some((items, true)),
+            HeapObject::List { items, sure } => Some((items, *sure)),
+            HeapObject::Tuple(items) => Some((items, true)),
             _ => None,
         }
     }
@@ -117,7 +117,7 @@ impl Interpreter<'_> {
             Value::Float(number) => Key::of((3, number.to_bits())),
             Value::Native(family, name) => Key::of((4, family, name.precomputed_hash())),
             Value::Object(place) => match self.heap.get(place) {
-                Object::Tuple(items) => self.key_of_tuple(items, depth)?,
+                HeapObject::Tuple(items) => self.key_of_tuple(items, depth)?,
                 _ => Key::of((6, u64::from(place.segment) << 32 | u64::from(place.index))),
             },
         })
@@ -155,7 +155,7 @@ impl Interpreter<'_> {
 
     /// Whether the object was there before the innermost undecided region began.
     fn predates_region(&self, place: Ref) -> bool {
-        self.stretches
+        self.regions
             .last()
             .is_some_and(|region| self.heap.is_older_than(place, region.clock))
     }
@@ -264,7 +264,7 @@ impl Interpreter<'_> {
     pub fn list_mut(&mut self, list: Value) -> Option<&mut Vec<Value>> {
         let place = self.plain(list).object()?;
         let is_doubtful = self.is_guess || self.predates_region(place);
-        let Object::List { items, sure } = self.state.heap.get_mut(place) else {
+        let HeapObject::List { items, sure } = self.state.heap.get_mut(place) else {
             return None;
         };
         if items.len() >= MOST_ITEMS {

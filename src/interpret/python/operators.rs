@@ -6,7 +6,7 @@ use std::cmp::Ordering;
 
 use super::classes::any;
 use super::machine::{Eval, Interpreter};
-use super::value::{HOLE, Object, Symbol, Value, name};
+use super::value::{HOLE, HeapObject, Symbol, Value, name};
 use crate::python::ir::Operator;
 
 /// The special methods that implement an operator.
@@ -90,12 +90,14 @@ impl Interpreter<'_> {
             Value::Str(text) | Value::Bytes(text) => text_truth(&text),
             Value::Native(..) => Some(true),
             Value::Object(place) => match self.heap.get(place) {
-                Object::Instance { .. } => self.deeper(|machine| machine.instance_truth(value))?,
-                Object::List { .. }
-                | Object::Tuple(_)
-                | Object::Dict(_)
-                | Object::Set(_)
-                | Object::View(_) => self.length(value).map(|length| length > 0),
+                HeapObject::Instance { .. } => {
+                    self.deeper(|machine| machine.instance_truth(value))?
+                }
+                HeapObject::List { .. }
+                | HeapObject::Tuple(_)
+                | HeapObject::Dict(_)
+                | HeapObject::Set(_)
+                | HeapObject::View(_) => self.length(value).map(|length| length > 0),
                 _ => Some(true),
             },
         })

@@ -3,8 +3,8 @@
 use super::calls::Arguments;
 use super::machine::{Eval, Exit, IMPORT_STEPS, Interpreter};
 use super::record::{Event, Request, Unfollowed, UnfollowedKind};
-use super::snapshot::{Stage, State};
-use super::value::{Object, Ref, Symbol, Value};
+use super::snapshot::{StartupStage, State};
+use super::value::{HeapObject, Ref, Symbol, Value};
 use super::{PythonInstallation, blame};
 use crate::interpret::{HostProcess, Site};
 
@@ -19,7 +19,7 @@ pub struct Session {
 impl Session {
     pub fn start(host: &mut dyn HostProcess, python: &PythonInstallation) -> Self {
         Self {
-            state: Interpreter::at(Some(Stage::Site), host, python).state,
+            state: Interpreter::at(Some(StartupStage::Site), host, python).state,
             done: Vec::new(),
         }
     }
@@ -88,7 +88,7 @@ impl Session {
     }
 
     fn is_plain_function(&self, value: Value, module: Ref) -> bool {
-        let Some(Object::Function(function)) =
+        let Some(HeapObject::Function(function)) =
             value.object().map(|place| self.state.heap.get(place))
         else {
             return false;

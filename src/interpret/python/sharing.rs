@@ -9,7 +9,7 @@ use super::calls::Arguments;
 use super::loads::RTLD_NOW;
 use super::machine::{EVERY_VARIABLE, Interpreter};
 use super::record::{Event, RecordedEvent, Request};
-use super::snapshot::{Snapshot, Stage, State};
+use super::snapshot::{Snapshot, StartupStage, State};
 use super::value::{Symbol, Value, name};
 use super::{PythonInstallation, blame, standard};
 use crate::interpret::{Guard, HostProcess};
@@ -23,7 +23,7 @@ enum Takeover {
 
 /// The state after `stage`, worked out on the first request. `None` in a cycle of imports.
 fn snapshot(
-    stage: Stage,
+    stage: StartupStage,
     host: &dyn HostProcess,
     python: &PythonInstallation,
 ) -> Option<Arc<Snapshot>> {
@@ -34,17 +34,21 @@ fn snapshot(
     })
 }
 
-fn run_stage(stage: Stage, host: &mut dyn HostProcess, python: &PythonInstallation) -> State {
+fn run_stage(
+    stage: StartupStage,
+    host: &mut dyn HostProcess,
+    python: &PythonInstallation,
+) -> State {
     let previous = match stage {
-        Stage::Core => None,
-        Stage::Module(name) if !standard::is_standard(&name) => Some(Stage::Site),
-        _ => Some(Stage::Core),
+        StartupStage::Core => None,
+        StartupStage::Module(name) if !standard::is_standard(&name) => Some(StartupStage::Site),
+        _ => Some(StartupStage::Core),
     };
     let mut machine = Interpreter::at(previous, host, python);
     match stage {
-        Stage::Core => drop(machine.start_up()),
-        Stage::Site => machine.run_site(),
-        Stage::Module(name) => {
+        StartupStage::Core => drop(machine.start_up()),
+        StartupStage::Site => machine.run_site(),
+        StartupStage::Module(name) => {
             machine.subject = Some(name);
             machine.perform(Request::Import(name));
             blame::assign(&mut machine, &[Request::Import(name)]);
@@ -56,7 +60,7 @@ fn run_stage(stage: Stage, host: &mut dyn HostProcess, python: &PythonInstallati
 impl<'a> Interpreter<'a> {
     /// An interpreter that has come as far as `stage`.
     pub fn at(
-        stage: Option<Stage>,
+        stage: Option<StartupStage>,
         host: &'a mut dyn HostProcess,
         python: &'a PythonInstallation<'a>,
     ) -> Self {
@@ -84,7 +88,7 @@ impl<'a> Interpreter<'a> {
         if self.subject == Some(name) {
             return None;
         }
-        let shared = snapshot(Stage::Module(name), self.host, self.python)?;
+        let shared = snapshot(StartupStage::Module(name), self.host, self.python)?;
         let module = shared.peek(self.types.modules, name)?;
         self.take_over(&shared, Takeover::Always).then_some(module)
     }
@@ -94,7 +98,7 @@ impl<'a> Interpreter<'a> {
         if self.subject == Some(name) || !self.imports_as_at_start() {
             return None;
         }
-        let shared = snapshot(Stage::Module(name), self.host, self.python)?;
+        let shared = snapshot(StartupStage::Module(name), self.host, self.python)?;
         let module = shared.peek(self.types.modules, name)?;
         if !shared.has_run(file) || self.could_change(&shared) {
             return None;

@@ -70,7 +70,7 @@ impl Snapshot {
 
 /// A point that an interpreter can start from, or an import that it can take over.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Stage {
+pub enum StartupStage {
     /// The built-ins and `sys`.
     Core,
     /// With the `.pth` files run.
@@ -81,7 +81,7 @@ pub enum Stage {
 /// What all the processes of one Python installation share.
 #[derive(Default)]
 pub struct SharedImports {
-    snapshots: Memo<Stage, Arc<Snapshot>>,
+    snapshots: Memo<StartupStage, Arc<Snapshot>>,
     /// By folder of `sys.path`.
     pub(super) metadata: Memo<String, Arc<MetadataIndex>>,
     in_progress: Mutex<StagesInProgress>,
@@ -91,13 +91,13 @@ pub struct SharedImports {
 /// Which thread works out which stage, and which waits for which.
 #[derive(Default)]
 struct StagesInProgress {
-    workers: FxHashMap<Stage, ThreadId>,
-    waiting: FxHashMap<ThreadId, Stage>,
+    workers: FxHashMap<StartupStage, ThreadId>,
+    waiting: FxHashMap<ThreadId, StartupStage>,
 }
 
 impl StagesInProgress {
     /// Whether `stage` cannot be finished until `thread` goes on.
-    fn depends_on(&self, mut stage: Stage, thread: ThreadId) -> bool {
+    fn depends_on(&self, mut stage: StartupStage, thread: ThreadId) -> bool {
         while let Some(worker) = self.workers.get(&stage) {
             if *worker == thread {
                 return true;
@@ -125,7 +125,7 @@ impl SharedImports {
     /// `None` if waiting would deadlock, which happens when packages import each other.
     pub(super) fn get(
         &self,
-        stage: Stage,
+        stage: StartupStage,
         work_out: impl FnOnce() -> Snapshot,
     ) -> Option<Arc<Snapshot>> {
         let thread = std::thread::current().id();

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::machine::{Eval, Interpreter};
-use super::value::{Class, Family, Object, Ref, Symbol, Table, Types, Value, name};
+use super::value::{Class, HeapObject, Ref, Symbol, Table, TypeFamily, Types, Value, name};
 use super::{native, standard};
 
 impl Types {
@@ -17,14 +17,14 @@ impl Types {
 }
 
 /// Native methods of one family, with their names separated by spaces.
-type Methods = (Family, &'static str);
+type Methods = (TypeFamily, &'static str);
 
-const OBJECT: Methods = (Family::Object, native::OBJECT_METHODS);
-const CONTAINER: Methods = (Family::Object, native::CONTAINER_METHODS);
-const TEXT: Methods = (Family::Text, native::TEXT_METHODS);
-const SEQUENCE: Methods = (Family::Sequence, native::SEQUENCE_METHODS);
-const SET: Methods = (Family::Table, native::SET_METHODS);
-const TABLE: Methods = (Family::Table, native::TABLE_METHODS);
+const OBJECT: Methods = (TypeFamily::Object, native::OBJECT_METHODS);
+const CONTAINER: Methods = (TypeFamily::Object, native::CONTAINER_METHODS);
+const TEXT: Methods = (TypeFamily::Text, native::TEXT_METHODS);
+const SEQUENCE: Methods = (TypeFamily::Sequence, native::SEQUENCE_METHODS);
+const SET: Methods = (TypeFamily::Table, native::SET_METHODS);
+const TABLE: Methods = (TypeFamily::Table, native::TABLE_METHODS);
 
 /// `type` and `object` refer to each other, so they are made first, at indexes that are known beforehand.
 const TYPE_INDEX: u32 = 0;
@@ -40,7 +40,11 @@ impl Interpreter<'_> {
         self.set(types.builtins, name!("object"), types.object.into());
         for name in native::BUILT_IN_FUNCTIONS.split_whitespace() {
             let name = Symbol::from(name);
-            self.set(types.builtins, name, Value::Native(Family::Builtin, name));
+            self.set(
+                types.builtins,
+                name,
+                Value::Native(TypeFamily::Builtin, name),
+            );
         }
         self.set(types.sys, name!("modules"), types.modules.into());
         self.set(types.sys, name!("_environ"), types.environ.into());
@@ -96,8 +100,8 @@ impl Interpreter<'_> {
         types.constructors = constructed
             .map(|class| (class, self.class_name(class)))
             .into();
-        types.modules = self.add(Object::Dict(Table::default()));
-        types.environ = self.add(Object::Dict(Table::default()));
+        types.modules = self.add(HeapObject::Dict(Table::default()));
+        types.environ = self.add(HeapObject::Dict(Table::default()));
         types.builtins = self.instance(types.module, None);
         types.sys = self.instance(types.module, None);
         types
@@ -114,7 +118,7 @@ impl Interpreter<'_> {
             segment: self.heap.segment,
             index: TYPE_INDEX,
         };
-        self.add(Object::Class(Box::new(Class {
+        self.add(HeapObject::Class(Box::new(Class {
             name: name.into(),
             metaclass,
             ancestors: ancestors.into(),

@@ -8,7 +8,7 @@ use super::machine::{
     Eval, Exit, IMPORT_STEPS, Interpreter, LARGE_IMPORT, STATEMENT_STEPS, UNDECIDED_STEPS,
 };
 use super::record::{Event, Unfollowed, UnfollowedKind};
-use super::value::{Frame, Home, Object, Pause, Ref, Symbol, Value, name};
+use super::value::{Frame, HeapObject, Home, Pause, Ref, Symbol, Value, name};
 use crate::interpret::Site;
 use crate::python::ir::{Expr, If, Loop, Operator, Stmt, StmtKind, Update};
 
@@ -65,7 +65,7 @@ impl Interpreter<'_> {
         self.undecided_steps = 0;
         match self.statement(statement) {
             Ok(_) => {}
-            Err(Exit::Raise(exception)) if self.stretches.is_empty() => {
+            Err(Exit::Raise(exception)) if self.regions.is_empty() => {
                 self.settle(exception)?;
                 self.open(home.globals);
             }
@@ -200,7 +200,7 @@ impl Interpreter<'_> {
         } else {
             usual_limit
         };
-        if self.undecided_steps <= limit || self.stretches.is_empty() || self.can_load(home) {
+        if self.undecided_steps <= limit || self.regions.is_empty() || self.can_load(home) {
             return false;
         }
         if let Some(&(_, site)) = self.running.last()
@@ -239,7 +239,7 @@ impl Interpreter<'_> {
 
     /// Runs a loop without its `else`. `Flow::Next` means that it has run out.
     fn rounds(&mut self, repeat: &Loop, iterator: Value) -> Eval<Flow> {
-        let undecided_before = self.stretches.len();
+        let undecided_before = self.regions.len();
         loop {
             self.step()?;
             let Some(round) = self.next_round(repeat, iterator)? else {
@@ -262,7 +262,7 @@ impl Interpreter<'_> {
             }
             // A `while` that may have ended is not followed round again.
             let is_while = repeat.target.is_none();
-            let may_have_ended = !round.is_sure || self.stretches.len() > undecided_before;
+            let may_have_ended = !round.is_sure || self.regions.len() > undecided_before;
             if (is_while && may_have_ended) || self.gives_up_on(self.frame.home) {
                 return Ok(if round.is_sure {
                     Flow::Break
@@ -376,8 +376,10 @@ impl Interpreter<'_> {
         let left = self.evaluate(&update.target)?;
         let right = self.evaluate(&update.operand)?;
         let in_place_method = match (update.operator, self.object(self.plain(left))) {
-            (Operator::Add, Some(Object::List { .. })) => Some(name!("extend")),
-            (Operator::BitOr, Some(Object::Dict(_) | Object::Set(_))) => Some(name!("update")),
+            (Operator::Add, Some(HeapObject::List { .. })) => Some(name!("extend")),
+            (Operator::BitOr, Some(HeapObject::Dict(_) | HeapObject::Set(_))) => {
+                Some(name!("update"))
+            }
             _ => None,
         };
         let value = if let Some(method) = in_place_method {

@@ -36,12 +36,12 @@ pub enum Value {
     Str(Symbol),
     Bytes(Symbol),
     Object(Ref),
-    Native(Family, Symbol),
+    Native(TypeFamily, Symbol),
 }
 
 /// The group that a function written in Rust belongs to. `native` dispatches on it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Family {
+pub enum TypeFamily {
     Builtin,
     /// The module `_host`, on which the models of the standard library are built.
     HostModule,
@@ -94,7 +94,7 @@ pub struct Table {
 }
 
 #[derive(Clone, Default)]
-pub enum Object {
+pub enum HeapObject {
     #[default]
     Free,
     /// Unless it is `sure`, it may have other items than these.
@@ -189,7 +189,7 @@ pub struct Frame {
     pub level: u32,
     pub loop_level: u32,
     /// How many undecided regions enclosed its start.
-    pub stretches: usize,
+    pub regions: usize,
     /// What it may already have returned.
     pub returned: Option<Value>,
     /// For a generator: where it paused, innermost first.
@@ -246,7 +246,7 @@ pub struct Types {
     pub environ: Ref,
 }
 
-impl Object {
+impl HeapObject {
     pub fn table(&self) -> Option<&Table> {
         match self {
             Self::Set(table) | Self::Dict(table) => Some(table),

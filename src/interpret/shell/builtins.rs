@@ -1,9 +1,9 @@
 //! The commands that a shell carries out itself.
 
 use super::exec::ExecCaller;
-use super::interpreter::{Flow, Jump, Shell, Tail, catch_return};
+use super::interpreter::{Jump, Shell, ShellFlow, Tail, catch_return};
 use super::options::{has_option, operands};
-use super::state::{ScriptLine, Status, is_known, status_of, unknown};
+use super::state::{ExitStatus, ScriptLine, is_known, status_of, unknown};
 use super::{Refused, UNKNOWN};
 use crate::base::paths;
 use crate::gap::GapKind;
@@ -24,7 +24,7 @@ fn count(arguments: &[String]) -> usize {
 }
 
 /// The status that `exit` or `return` leaves.
-fn given_status(arguments: &[String], last_status: Status) -> Status {
+fn given_status(arguments: &[String], last_status: ExitStatus) -> ExitStatus {
     arguments
         .first()
         .map_or(last_status, |word| word.parse().ok())
@@ -32,7 +32,7 @@ fn given_status(arguments: &[String], last_status: Status) -> Status {
 
 impl Shell<'_> {
     /// `None` for a name that is no built-in.
-    pub fn builtin(&mut self, name: &str, arguments: &[String], tail: Tail) -> Option<Flow> {
+    pub fn builtin(&mut self, name: &str, arguments: &[String], tail: Tail) -> Option<ShellFlow> {
         let last_status = self.state.status.replace(0);
         let flow = match name {
             "exit" => {
@@ -124,7 +124,7 @@ impl Shell<'_> {
         self.state.drops_unmatched |= enables && operands(arguments).any(|name| name == "nullglob");
     }
 
-    fn set(&mut self, arguments: &[String]) -> Flow {
+    fn set(&mut self, arguments: &[String]) -> ShellFlow {
         let last = arguments.last().map_or("", String::as_str);
         // A carriage return is an illegal option, which only bash survives.
         if last.ends_with('\r')
@@ -143,7 +143,7 @@ impl Shell<'_> {
         Ok(())
     }
 
-    fn exec_builtin(&mut self, arguments: &[String]) -> Flow {
+    fn exec_builtin(&mut self, arguments: &[String]) -> ShellFlow {
         let options = match arguments.first().map(String::as_str) {
             Some("-a") => 2,
             Some("--" | "-l") => 1,
@@ -157,7 +157,7 @@ impl Shell<'_> {
         Err(Jump::Exec)
     }
 
-    fn eval(&mut self, text: &str, tail: Tail) -> Flow {
+    fn eval(&mut self, text: &str, tail: Tail) -> ShellFlow {
         if text.trim_start().starts_with(UNKNOWN) {
             self.lose_track(GapKind::UnknownEval, None);
             return Ok(());
@@ -239,7 +239,7 @@ impl Shell<'_> {
     }
 
     /// `.` and `source`.
-    pub fn source(&mut self, words: &[String]) -> Flow {
+    pub fn source(&mut self, words: &[String]) -> ShellFlow {
         let Some((name, arguments)) = words.split_first() else {
             return Ok(());
         };

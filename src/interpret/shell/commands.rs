@@ -9,7 +9,7 @@ use brush_parser::ast::{
 };
 
 use super::conditions::either;
-use super::interpreter::{Flow, Jump, Shell, Tail};
+use super::interpreter::{Jump, Shell, ShellFlow, Tail};
 use super::state::{LONGEST_VALUE, ShellFunction, is_known, status_of};
 
 /// A loop that turns more often waits for something, or never ends.
@@ -22,7 +22,7 @@ enum LoopKind {
 }
 
 impl Shell<'_> {
-    pub fn list(&mut self, list: &CompoundList, tail: Tail) -> Flow {
+    pub fn list(&mut self, list: &CompoundList, tail: Tail) -> ShellFlow {
         let CompoundList(items) = list;
         for (index, CompoundListItem(commands, separator)) in items.iter().enumerate() {
             if matches!(separator, SeparatorOperator::Async) {
@@ -35,7 +35,7 @@ impl Shell<'_> {
         Ok(())
     }
 
-    fn and_or(&mut self, list: &AndOrList, tail: Tail) -> Flow {
+    fn and_or(&mut self, list: &AndOrList, tail: Tail) -> ShellFlow {
         // Where the shell ends with `a && b`, `a` usually prepares for `b`, and is taken to succeed.
         let assumes_success = tail == Tail::Yes
             && list
@@ -63,14 +63,14 @@ impl Shell<'_> {
     }
 
     /// Every operand of `&&` and `||` but the last is a condition.
-    fn and_or_operand(&mut self, pipeline: &Pipeline, later: &[AndOr], tail: Tail) -> Flow {
+    fn and_or_operand(&mut self, pipeline: &Pipeline, later: &[AndOr], tail: Tail) -> ShellFlow {
         if later.is_empty() {
             return self.pipeline(pipeline, tail);
         }
         self.tested(|shell| shell.pipeline(pipeline, Tail::No))
     }
 
-    fn pipeline(&mut self, pipeline: &Pipeline, tail: Tail) -> Flow {
+    fn pipeline(&mut self, pipeline: &Pipeline, tail: Tail) -> ShellFlow {
         let is_negated = pipeline.bang;
         match &pipeline.seq[..] {
             [] => return Ok(()),
@@ -108,7 +108,7 @@ impl Shell<'_> {
         Ok(piped)
     }
 
-    fn command(&mut self, command: &Command, tail: Tail) -> Flow {
+    fn command(&mut self, command: &Command, tail: Tail) -> ShellFlow {
         self.step(|shell| match command {
             Command::Simple(simple) => shell.simple_command(simple, tail),
             Command::Compound(compound, redirects) => {
@@ -138,7 +138,7 @@ impl Shell<'_> {
         self.state.status = Some(0);
     }
 
-    pub fn compound(&mut self, command: &CompoundCommand, tail: Tail) -> Flow {
+    pub fn compound(&mut self, command: &CompoundCommand, tail: Tail) -> ShellFlow {
         match command {
             CompoundCommand::BraceGroup(group) => self.list(&group.list, tail),
             CompoundCommand::Subshell(inner) => {
@@ -178,7 +178,7 @@ impl Shell<'_> {
         body: &CompoundList,
         elses: &[ElseClause],
         tail: Tail,
-    ) -> Flow {
+    ) -> ShellFlow {
         self.tested(|shell| shell.list(condition, Tail::No))?;
         self.branch(
             |shell| shell.list(body, tail),
@@ -186,7 +186,7 @@ impl Shell<'_> {
         )
     }
 
-    fn else_clauses(&mut self, clauses: &[ElseClause], tail: Tail) -> Flow {
+    fn else_clauses(&mut self, clauses: &[ElseClause], tail: Tail) -> ShellFlow {
         let Some((clause, later)) = clauses.split_first() else {
             self.state.status = Some(0);
             return Ok(());
@@ -199,7 +199,7 @@ impl Shell<'_> {
         }
     }
 
-    fn case(&mut self, value: &str, mut items: &[CaseItem], tail: Tail) -> Flow {
+    fn case(&mut self, value: &str, mut items: &[CaseItem], tail: Tail) -> ShellFlow {
         while let Some(item) = items.split_off_first() {
             let mut holds = Some(false);
             for pattern in &item.patterns {
@@ -222,7 +222,7 @@ impl Shell<'_> {
         Ok(())
     }
 
-    fn for_loop(&mut self, clause: &ForClauseCommand) -> Flow {
+    fn for_loop(&mut self, clause: &ForClauseCommand) -> ShellFlow {
         let values: Vec<String> = match &clause.values {
             Some(words) => words
                 .iter()
@@ -241,7 +241,11 @@ impl Shell<'_> {
         Ok(())
     }
 
-    fn conditional_loop(&mut self, clause: &WhileOrUntilClauseCommand, kind: LoopKind) -> Flow {
+    fn conditional_loop(
+        &mut self,
+        clause: &WhileOrUntilClauseCommand,
+        kind: LoopKind,
+    ) -> ShellFlow {
         let WhileOrUntilClauseCommand(condition, body, _) = clause;
         let was_undecided = self.state.is_undecided;
         for _ in 0..MOST_TURNS {

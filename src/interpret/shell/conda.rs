@@ -2,7 +2,7 @@
 
 use super::Refused;
 use super::exec::ExecCaller;
-use super::interpreter::{Flow, Shell, Tail};
+use super::interpreter::{Shell, ShellFlow, Tail};
 use super::options::{operands, take_option};
 use super::state::is_known;
 use crate::base::paths;
@@ -24,7 +24,7 @@ const RUN_OPTIONS_WITH_VALUE: [&str; 10] = [
 
 impl Shell<'_> {
     /// `None` for any other command.
-    pub fn conda(&mut self, name: &str, arguments: &[String], tail: Tail) -> Option<Flow> {
+    pub fn conda(&mut self, name: &str, arguments: &[String], tail: Tail) -> Option<ShellFlow> {
         let (action, rest) = arguments.split_first()?;
         if !self.context.programs.conda.matches(paths::file_name(name)) {
             return None;
@@ -40,7 +40,7 @@ impl Shell<'_> {
         }
     }
 
-    fn conda_run(&mut self, mut words: &[String], tail: Tail) -> Flow {
+    fn conda_run(&mut self, mut words: &[String], tail: Tail) -> ShellFlow {
         let mut environment = None;
         let mut folder = None;
         while let Some(option) =
@@ -61,7 +61,7 @@ impl Shell<'_> {
         })
     }
 
-    fn activate(&mut self, environment: Option<&str>, tail: Tail) -> Flow {
+    fn activate(&mut self, environment: Option<&str>, tail: Tail) -> ShellFlow {
         let environment = environment.filter(|name| !name.is_empty()).unwrap_or(BASE);
         let Some(prefix) = self.prefix_of(environment) else {
             if is_known(environment) && environment != BASE {
@@ -95,7 +95,7 @@ impl Shell<'_> {
     }
 
     /// Sources the environment's `activate.d` scripts.
-    pub fn run_activation(&mut self, prefix: &str) -> Flow {
+    pub fn run_activation(&mut self, prefix: &str) -> ShellFlow {
         self.state.export("CONDA_PREFIX", prefix.to_owned());
         let was_undecided = self.state.is_undecided;
         let scripts = self

@@ -1,6 +1,6 @@
 //! Starts a program as the kernel does, records the launch, and hands it to whatever can follow it further.
 
-use super::interpreter::{Flow, Shell, Tail};
+use super::interpreter::{Shell, ShellFlow, Tail};
 use super::options::operands;
 use super::startup::{Dialect, script_text};
 use super::state::is_known;
@@ -54,7 +54,7 @@ impl Shebang {
 
 impl Shell<'_> {
     /// runc looks the command up with Go's `exec.LookPath`, which refuses a hit that depends on the working folder.
-    pub fn start_as_runtime(&mut self, words: &[String]) -> Flow {
+    pub fn start_as_runtime(&mut self, words: &[String]) -> ShellFlow {
         if let Some(name) = words.first()
             && let Some(entry) = self.path_entry_with(name)
             && !entry.starts_with('/')
@@ -65,7 +65,7 @@ impl Shell<'_> {
     }
 
     /// This process becomes `words`.
-    pub fn exec(&mut self, words: &[String], caller: ExecCaller, tail: Tail) -> Flow {
+    pub fn exec(&mut self, words: &[String], caller: ExecCaller, tail: Tail) -> ShellFlow {
         let Some((name, arguments)) = words.split_first() else {
             return Ok(());
         };
@@ -95,7 +95,7 @@ impl Shell<'_> {
         arguments: &[String],
         caller: ExecCaller,
         tail: Tail,
-    ) -> Flow {
+    ) -> ShellFlow {
         let Some(script) = self.files().file(path).filter(|file| file.elf().is_none()) else {
             return self.exec_binary(path, arguments, tail);
         };
@@ -135,7 +135,7 @@ impl Shell<'_> {
         }
     }
 
-    fn exec_binary(&mut self, path: &str, arguments: &[String], tail: Tail) -> Flow {
+    fn exec_binary(&mut self, path: &str, arguments: &[String], tail: Tail) -> ShellFlow {
         let launch = Launch {
             program: path.to_owned(),
             arguments: arguments.to_vec(),
@@ -156,7 +156,7 @@ impl Shell<'_> {
         flow
     }
 
-    fn follow_binary(&mut self, path: &str, arguments: &[String], tail: Tail) -> Flow {
+    fn follow_binary(&mut self, path: &str, arguments: &[String], tail: Tail) -> ShellFlow {
         let programs = self.context.programs;
         let name = paths::file_name(path);
         if programs.shells.matches(name) {

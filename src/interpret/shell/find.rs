@@ -1,7 +1,7 @@
 //! `find`, with which scripts list a folder of further scripts or change owners.
 
 use super::exec::ExecCaller;
-use super::interpreter::{Flow, Shell, Tail};
+use super::interpreter::{Shell, ShellFlow, Tail};
 use super::state::{LONGEST_VALUE, is_known};
 use crate::base::glob::Glob;
 use crate::base::paths;
@@ -65,7 +65,7 @@ impl FindExpression {
 }
 
 impl Shell<'_> {
-    pub fn find(&mut self, arguments: &[String]) -> Flow {
+    pub fn find(&mut self, arguments: &[String]) -> ShellFlow {
         let follows_links = arguments.first().is_some_and(|word| word == "-L");
         let arguments = &arguments[usize::from(follows_links)..];
         let expression_start = arguments
@@ -91,7 +91,7 @@ impl Shell<'_> {
     }
 
     /// `action` follows an `-exec`. Only a program that changes rights is followed; any other may have done anything.
-    fn find_exec(&mut self, action: &[String], starts: &[String]) -> Flow {
+    fn find_exec(&mut self, action: &[String], starts: &[String]) -> ShellFlow {
         let words = action
             .iter()
             .take_while(|word| !matches!(word.as_str(), ";" | "+"));

@@ -15,7 +15,7 @@ const MOST_DEPTH: usize = 64;
 const COMMAND_NOT_FOUND: u8 = 127;
 
 /// `Ok` goes on to the next command.
-pub type Flow = Result<(), Jump>;
+pub type ShellFlow = Result<(), Jump>;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Jump {
@@ -45,19 +45,19 @@ impl Tail {
 }
 
 /// At the end of a function or a sourced script, `return` has arrived.
-pub fn catch_return(flow: Flow) -> Flow {
+pub fn catch_return(flow: ShellFlow) -> ShellFlow {
     match flow {
         Err(Jump::Return) => Ok(()),
         other => other,
     }
 }
 
-fn ends_process(flow: Flow) -> bool {
+fn ends_process(flow: ShellFlow) -> bool {
     matches!(flow, Err(Jump::Exit | Jump::Exec))
 }
 
 /// Whether something else may run in place of the next command. After an `exit`, nothing does.
-fn goes_elsewhere(flow: Flow) -> bool {
+fn goes_elsewhere(flow: ShellFlow) -> bool {
     !matches!(flow, Ok(()) | Err(Jump::Exit))
 }
 
@@ -131,7 +131,7 @@ impl<'a> Shell<'a> {
     }
 
     /// Counts one step, and runs `work` one level deeper.
-    pub fn step(&mut self, work: impl FnOnce(&mut Self) -> Flow) -> Flow {
+    pub fn step(&mut self, work: impl FnOnce(&mut Self) -> ShellFlow) -> ShellFlow {
         if self.has_given_up {
             return Err(Jump::GiveUp);
         }
@@ -183,7 +183,7 @@ impl<'a> Shell<'a> {
     }
 
     /// Records that `name` cannot be started or read, and ends the shell unless something guards against that.
-    pub fn refuse(&mut self, name: &str, why: Refused, tail: Tail) -> Flow {
+    pub fn refuse(&mut self, name: &str, why: Refused, tail: Tail) -> ShellFlow {
         let may_be_repaired = self.may_have_installed && why != Refused::LineEndings;
         let guard = match self.guard(tail) {
             Guard::None | Guard::CaughtImport if may_be_repaired => Guard::Undecided,
@@ -211,9 +211,9 @@ impl<'a> Shell<'a> {
     /// Runs `yes` if the last status is 0 and `no` if not. Where it is not known, runs both and merges their states.
     pub fn branch(
         &mut self,
-        yes: impl FnOnce(&mut Self) -> Flow,
-        no: impl FnOnce(&mut Self) -> Flow,
-    ) -> Flow {
+        yes: impl FnOnce(&mut Self) -> ShellFlow,
+        no: impl FnOnce(&mut Self) -> ShellFlow,
+    ) -> ShellFlow {
         if let Some(status) = self.state.status {
             return if status == 0 { yes(self) } else { no(self) };
         }
@@ -249,7 +249,7 @@ impl<'a> Shell<'a> {
     }
 
     /// Runs `work` as a condition, whose failure ends nothing.
-    pub fn tested(&mut self, work: impl FnOnce(&mut Self) -> Flow) -> Flow {
+    pub fn tested(&mut self, work: impl FnOnce(&mut Self) -> ShellFlow) -> ShellFlow {
         let outer = std::mem::replace(&mut self.state.is_tested, true);
         let flow = work(self);
         self.state.is_tested = outer;
@@ -257,7 +257,7 @@ impl<'a> Shell<'a> {
     }
 
     /// Runs `work` in a child process, of which only the status and the output come back.
-    pub fn subshell(&mut self, tail: Tail, work: impl FnOnce(&mut Self) -> Flow) -> Flow {
+    pub fn subshell(&mut self, tail: Tail, work: impl FnOnce(&mut Self) -> ShellFlow) -> ShellFlow {
         let outer = self.state.clone();
         self.state.parent_survives |= tail == Tail::No && !outer.exits_on_error;
         let flow = self.step(work);
@@ -274,7 +274,7 @@ impl<'a> Shell<'a> {
     }
 
     /// Runs `work` in a child process whose failure and output are lost.
-    pub fn in_background(&mut self, work: impl FnOnce(&mut Self) -> Flow) -> Flow {
+    pub fn in_background(&mut self, work: impl FnOnce(&mut Self) -> ShellFlow) -> ShellFlow {
         let output = self.state.output.take();
         let flow = self.subshell(Tail::No, |shell| {
             shell.state.parent_survives = true;
@@ -286,7 +286,7 @@ impl<'a> Shell<'a> {
 
     /// The script exits with an error. Where it always would, it lacks a variable or a mount that it gets at run time,
     /// so it is followed further.
-    pub fn fail(&mut self) -> Flow {
+    pub fn fail(&mut self) -> ShellFlow {
         let state = &self.state;
         if state.is_tested || state.parent_survives || state.is_undecided || state.output.is_some()
         {

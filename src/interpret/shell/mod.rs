@@ -33,7 +33,7 @@ use std::collections::BTreeMap;
 use interpreter::Shell;
 
 use super::{Guard, Surroundings};
-use crate::catalog::Programs;
+use crate::catalog::KnownPrograms;
 use crate::gap::Gap;
 use crate::tree::User;
 
@@ -46,7 +46,7 @@ pub const ANY_COMMAND: &str = "\u{fffd}command";
 #[derive(Clone, Copy)]
 pub struct ShellContext<'a> {
     pub surroundings: &'a dyn Surroundings,
-    pub programs: &'a Programs,
+    pub programs: &'a KnownPrograms,
     pub user: Option<&'a User>,
     /// As `uname -m` prints it.
     pub machine: &'a str,

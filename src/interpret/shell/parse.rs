@@ -7,7 +7,7 @@ use brush_parser::{Parser, ParserOptions};
 use regex_lite::Regex;
 
 use super::Refused;
-use super::interpreter::{Flow, Jump, Shell, Tail};
+use super::interpreter::{Jump, Shell, ShellFlow, Tail};
 use crate::gap::GapKind;
 
 /// The parser backtracks at each level of brackets.
@@ -76,7 +76,7 @@ fn parse_program(text: &str) -> Option<Program> {
 }
 
 impl Shell<'_> {
-    pub fn run_text(&mut self, text: &str, tail: Tail) -> Flow {
+    pub fn run_text(&mut self, text: &str, tail: Tail) -> ShellFlow {
         match parse_program(text) {
             Some(program) => self.run_program(&program, tail),
             None => self.run_command_by_command(text),
@@ -85,7 +85,7 @@ impl Shell<'_> {
 
     /// For a text that does not parse as a whole. A real shell reads one command at a time, so it may never get to an
     /// appended payload or to a part in another language.
-    fn run_command_by_command(&mut self, text: &str) -> Flow {
+    fn run_command_by_command(&mut self, text: &str) -> ShellFlow {
         let mut pending = String::new();
         let mut pending_lines = 0;
         for line in text.split_inclusive('\n') {
@@ -116,7 +116,7 @@ impl Shell<'_> {
         Ok(())
     }
 
-    fn run_program(&mut self, program: &Program, tail: Tail) -> Flow {
+    fn run_program(&mut self, program: &Program, tail: Tail) -> ShellFlow {
         let lists = &program.complete_commands;
         for (index, list) in lists.iter().enumerate() {
             self.list(list, tail.of_part(index, lists.len()))?;

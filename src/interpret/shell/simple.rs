@@ -5,7 +5,7 @@ use brush_parser::ast::{
 };
 
 use super::exec::ExecCaller;
-use super::interpreter::{Flow, Shell, Tail, catch_return};
+use super::interpreter::{Shell, ShellFlow, Tail, catch_return};
 use super::state::{SavedVariable, ScriptLine, ShellFunction, unknown};
 use super::variables::is_declaration;
 
@@ -39,7 +39,7 @@ fn redirects(command: &SimpleCommand) -> impl Iterator<Item = &IoRedirect> {
 }
 
 impl Shell<'_> {
-    pub fn simple_command(&mut self, command: &SimpleCommand, tail: Tail) -> Flow {
+    pub fn simple_command(&mut self, command: &SimpleCommand, tail: Tail) -> ShellFlow {
         self.note_line(command);
         let expanded = self.expand_command(command);
         let saved = self.assign_prefix(command, &expanded.words);
@@ -118,8 +118,8 @@ impl Shell<'_> {
     pub fn redirected<'r>(
         &mut self,
         redirects: impl Iterator<Item = &'r IoRedirect>,
-        work: impl FnOnce(&mut Self) -> Flow,
-    ) -> Flow {
+        work: impl FnOnce(&mut Self) -> ShellFlow,
+    ) -> ShellFlow {
         let mut redirects_input = false;
         let mut redirects_output = false;
         for redirect in redirects {
@@ -159,7 +159,7 @@ impl Shell<'_> {
         flow
     }
 
-    fn dispatch(&mut self, command: &ExpandedCommand, tail: Tail) -> Flow {
+    fn dispatch(&mut self, command: &ExpandedCommand, tail: Tail) -> ShellFlow {
         let Some((name, arguments)) = command.words.split_first() else {
             return Ok(());
         };
@@ -176,7 +176,7 @@ impl Shell<'_> {
         }
     }
 
-    fn call(&mut self, function: ShellFunction, arguments: &[String], tail: Tail) -> Flow {
+    fn call(&mut self, function: ShellFunction, arguments: &[String], tail: Tail) -> ShellFlow {
         let outer_arguments = std::mem::replace(&mut self.state.arguments, arguments.to_vec());
         let outer_site = self
             .state
@@ -191,7 +191,7 @@ impl Shell<'_> {
         catch_return(flow)
     }
 
-    pub fn builtin_or_program(&mut self, words: &[String], tail: Tail) -> Flow {
+    pub fn builtin_or_program(&mut self, words: &[String], tail: Tail) -> ShellFlow {
         let Some((name, arguments)) = words.split_first() else {
             return Ok(());
         };

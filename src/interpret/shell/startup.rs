@@ -1,7 +1,7 @@
 //! How a new shell starts: its options, its profiles, and the script or `-c` text that it runs.
 
 use super::Refused;
-use super::interpreter::{Flow, Shell, Tail};
+use super::interpreter::{Shell, ShellFlow, Tail};
 use super::state::{DEFAULT_IFS, ScriptLine, is_known};
 use crate::base::secret::Redacted;
 use crate::base::{paths, text};
@@ -42,7 +42,12 @@ impl Shell<'_> {
     }
 
     /// This process becomes a new shell with these arguments.
-    pub fn become_shell(&mut self, dialect: Dialect, mut arguments: &[String], tail: Tail) -> Flow {
+    pub fn become_shell(
+        &mut self,
+        dialect: Dialect,
+        mut arguments: &[String],
+        tail: Tail,
+    ) -> ShellFlow {
         self.reset(dialect);
         let options = self.take_shell_options(&mut arguments);
         let startup_files = self.startup_files(&options);
@@ -131,7 +136,7 @@ impl Shell<'_> {
     }
 
     /// `sh -c TEXT`, whose further words are `$0` and the arguments.
-    fn run_command_string(&mut self, text: &str, words: &[String], tail: Tail) -> Flow {
+    fn run_command_string(&mut self, text: &str, words: &[String], tail: Tail) -> ShellFlow {
         self.state.name = words.first().map_or("sh", String::as_str).to_owned();
         self.state.arguments = words.get(1..).unwrap_or_default().to_vec();
         let site = self.state.site.take();
@@ -141,7 +146,7 @@ impl Shell<'_> {
     }
 
     /// `sh SCRIPT`, which is looked for in the working folder and then on PATH.
-    fn run_script(&mut self, name: &str, arguments: &[String], tail: Tail) -> Flow {
+    fn run_script(&mut self, name: &str, arguments: &[String], tail: Tail) -> ShellFlow {
         let mut path = self.state.absolute(name);
         if self.files().file(&path).is_none()
             && let Ok(Some(found)) = self.find_program(name)

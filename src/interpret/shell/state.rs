@@ -15,7 +15,7 @@ pub const MOST_FIELDS: usize = 2000;
 pub const DEFAULT_IFS: &str = " \t\n";
 
 /// An exit status, where it is known.
-pub type Status = Option<u8>;
+pub type ExitStatus = Option<u8>;
 
 #[derive(Clone, Default, PartialEq)]
 pub struct Variable {
@@ -61,7 +61,7 @@ pub struct ShellState {
     pub name: String,
     pub arguments: Vec<String>,
     pub folder: String,
-    pub status: Status,
+    pub status: ExitStatus,
     /// What has been printed, within `$(...)` or into a pipe. `None` where nobody reads it.
     pub output: Option<String>,
     /// What is left to read from a pipe, where that is known.
@@ -104,7 +104,7 @@ pub fn bounded(text: String) -> String {
 }
 
 /// The exit status of a test.
-pub fn status_of(holds: Option<bool>) -> Status {
+pub fn status_of(holds: Option<bool>) -> ExitStatus {
     holds.map(|holds| u8::from(!holds))
 }
 

@@ -55,7 +55,7 @@ tree.insert(&format!("/usr/bin/{name}"), NodeKind::File(binary), 0);
     );
     let context = ShellContext {
         surroundings: &Model(tree),
-        programs: &Programs::built_in().unwrap(),
+        programs: &KnownPrograms::built_in().unwrap(),
         user: None,
         machine: std::env::consts::ARCH,
         folder: root,

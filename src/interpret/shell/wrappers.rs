@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::exec::ExecCaller;
-use super::interpreter::{Flow, Shell, Tail};
+use super::interpreter::{Shell, ShellFlow, Tail};
 use super::options::take_option;
 use super::state::unknown;
 use crate::catalog::Starter;
@@ -22,7 +22,12 @@ fn takes_value(starter: &Starter, option: &str) -> bool {
 }
 
 impl Shell<'_> {
-    pub fn run_starter(&mut self, starter: &Starter, mut words: &[String], tail: Tail) -> Flow {
+    pub fn run_starter(
+        &mut self,
+        starter: &Starter,
+        mut words: &[String],
+        tail: Tail,
+    ) -> ShellFlow {
         let mut user = None;
         while let Some(option) = take_option(&mut words, |name| takes_value(starter, name)) {
             if names_user(starter, option.name) {
@@ -59,7 +64,7 @@ impl Shell<'_> {
         }));
     }
 
-    pub fn env(&mut self, mut words: &[String], tail: Tail) -> Flow {
+    pub fn env(&mut self, mut words: &[String], tail: Tail) -> ShellFlow {
         while let Some(option) =
             take_option(&mut words, |name| ENV_OPTIONS_WITH_VALUE.contains(&name))
         {

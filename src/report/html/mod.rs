@@ -21,7 +21,7 @@ const SCRIPT: &str = include_str!("search.js");
 
 /// For each name, each copy that answers it, and who gets that copy.
 #[derive(Default)]
-pub struct Libraries(BTreeMap<String, BTreeMap<String, Users>>);
+pub struct LibraryIndex(BTreeMap<String, BTreeMap<String, Users>>);
 
 #[derive(Default)]
 struct Users {
@@ -36,7 +36,7 @@ struct Asker {
     how: String,
 }
 
-impl Libraries {
+impl LibraryIndex {
     pub fn add(&mut self, diagnosis: &Diagnosis) {
         let target = diagnosis.target;
         let mut described = rustc_hash::FxHashMap::default();
@@ -239,7 +239,7 @@ fn gpus(support: &Support) -> String {
     )
 }
 
-pub fn render(report: &Report, libraries: &Libraries) -> String {
+pub fn render(report: &Report, libraries: &LibraryIndex) -> String {
     let findings = report.findings.iter().enumerate();
     let findings: String = findings
         .map(|(at, finding)| section(finding, at == 0 && finding.severity.is_problem()))

@@ -45,18 +45,18 @@ impl Document for graph::Graph {
     }
 }
 
-fn edge(edge: &graph::Edge) -> Edge<'_> {
+fn edge(edge: &graph::GraphEdge) -> Edge<'_> {
     Edge {
         from: &edge.from,
         name: &edge.name,
         kind: edge.kind.name(),
         resolved: edge.resolved.as_deref(),
         via: edge.via.as_deref(),
-        source: edge.source.map(graph::Source::name),
+        source: edge.source.map(graph::GraphSource::name),
     }
 }
 
-fn process(process: &graph::Process) -> Process<'_> {
+fn process(process: &graph::GraphProcess) -> Process<'_> {
     Process {
         entry: &process.entry,
         loads: process.loads.iter().map(edge).collect(),

@@ -2,7 +2,7 @@
 
 use crate::diagnose::{Cause, Diagnosis};
 use crate::loader::LoadKind;
-use crate::model::Target;
+use crate::model::{Extras, Target};
 use crate::rules::problems::FailedSearch;
 use crate::rules::{FindingBuilder, describe, host_driver};
 use crate::simulate::Action;
@@ -47,7 +47,11 @@ fn advice_to_resolve(target: &Target, path: &str) -> Option<String> {
     let wheel = target
         .owner(path)
         .filter(|package| package.tags.is_some())?;
-    if target.requirements().unsupplied(wheel, false).is_empty() {
+    if target
+        .requirements()
+        .unsupplied(wheel, Extras::None)
+        .is_empty()
+    {
         return None;
     }
     Some("if one of the wheel's requirements brings it, add --resolve".to_owned())

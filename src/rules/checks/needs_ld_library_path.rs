@@ -23,7 +23,7 @@ pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
 fn finding(diagnosis: &Diagnosis, problem: &Problem) -> Option<FindingBuilder> {
     let target = diagnosis.target;
     let bare = &problem.trace;
-    let configured = &diagnosis.twins_of(bare)?.configured;
+    let configured = &diagnosis.comparison_of(bare)?.configured;
     let name = match &problem.kind {
         ProblemKind::Load { .. } | ProblemKind::Versions { .. } => &*problem.name,
         ProblemKind::Symbols { provider, .. } => bare.objects[(*provider)?].name(),

@@ -19,7 +19,7 @@ pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
         .filter(|problem| problem.from_library_path)
         .collect();
     let mut parts = Vec::new();
-    for comparison in &diagnosis.twins {
+    for comparison in &diagnosis.comparisons {
         let mut blamed = Vec::new();
         for problem in &caused {
             if Arc::ptr_eq(&problem.trace, &comparison.configured) {

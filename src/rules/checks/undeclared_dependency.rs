@@ -6,7 +6,7 @@ use crate::base::paths;
 use crate::diagnose::Diagnosis;
 use crate::judge::Effect;
 use crate::loader::{Load, LoadId, LoadKind, Stage};
-use crate::model::{Manager, Package, Target};
+use crate::model::{Extras, Manager, Package, Target};
 use crate::rules::{FindingBuilder, Remedy, describe};
 use crate::simulate::{Action, Guard, Step, Trace};
 
@@ -18,7 +18,7 @@ pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
         let Some(package) = package.filter(|package| package.reviewed) else {
             continue;
         };
-        let required = LazyCell::new(|| target.requirements().closure(package, true));
+        let required = LazyCell::new(|| target.requirements().closure(package, Extras::All));
         for (load_id, _, step) in trace.own_loads() {
             if let Some(load) = CrossWheelLoad::of(target, trace, step, load_id)
                 && required.contains(&load.user.name)

@@ -29,7 +29,7 @@ pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
 
 /// What LD_LIBRARY_PATH splits is reported by `shadowed-library`.
 fn is_mixed_by_library_path(diagnosis: &Diagnosis, trace: &Trace) -> bool {
-    let Some(comparison) = diagnosis.twins_of(trace) else {
+    let Some(comparison) = diagnosis.comparison_of(trace) else {
         return false;
     };
     let bare = &comparison.bare;

@@ -11,11 +11,11 @@ use oci_spec::image::Platform;
 
 use super::archive::read_stream;
 use super::blob::read_small;
-use super::config::Config;
+use super::config::ImageConfig;
 use super::digest::Digest;
 use super::image::{Consumer, Image};
 use super::json;
-use super::manifest::Request;
+use super::manifest::ImageRequest;
 use address::Address;
 use transport::HttpAnswer;
 
@@ -26,7 +26,7 @@ const EXPORT_TIMEOUT: Duration = Duration::from_secs(1800);
 pub struct EngineImage {
     engine: Address,
     id: Digest,
-    inspected: Config,
+    inspected: ImageConfig,
 }
 
 pub enum EngineAnswer {
@@ -49,9 +49,9 @@ fn query(platform: &Platform) -> Result<String> {
 fn inspect(
     engine: &Address,
     name: &str,
-    request: &Request,
+    request: &ImageRequest,
     timeout: Duration,
-) -> Result<Option<(Digest, Config)>> {
+) -> Result<Option<(Digest, ImageConfig)>> {
     for query in [query(&request.wanted())?, String::new()] {
         let HttpAnswer { status, body } =
             transport::get(engine, &format!("/images/{name}/json{query}"), timeout)?;
@@ -64,7 +64,7 @@ fn inspect(
             .as_str()
             .context("its answer has no image id")?;
         let id = Digest::parse(&format!("sha256:{}", id.trim_start_matches("sha256:")))?;
-        let config = Config::from_inspected(inspected)?;
+        let config = ImageConfig::from_inspected(inspected)?;
         if request.check_platform(&config).is_err() {
             return Ok(None);
         }
@@ -83,7 +83,7 @@ fn is_absent(engine: &Address, error: &anyhow::Error) -> bool {
 }
 
 /// Fails where no engine has the image and one could not be asked. `name` must be a valid reference or an image id.
-pub fn look_up(name: &str, request: &Request, timeout: Duration) -> Result<EngineAnswer> {
+pub fn look_up(name: &str, request: &ImageRequest, timeout: Duration) -> Result<EngineAnswer> {
     let mut result = Ok(EngineAnswer::NoEngine);
     for engine in Address::all()? {
         match inspect(&engine, name, request, timeout) {
@@ -107,7 +107,11 @@ pub fn look_up(name: &str, request: &Request, timeout: Duration) -> Result<Engin
 
 impl EngineImage {
     /// Exports the image, unless all of it is known already.
-    pub fn read<C: Consumer>(&self, request: &Request, consumer: &C) -> Result<Image<C::Output>> {
+    pub fn read<C: Consumer>(
+        &self,
+        request: &ImageRequest,
+        consumer: &C,
+    ) -> Result<Image<C::Output>> {
         let Self {
             engine,
             id,
@@ -127,7 +131,7 @@ impl EngineImage {
         let key = Digest::of(path.as_bytes());
         if let Some(config) = consumer
             .known_config(&key)
-            .and_then(|config| Config::parse(&config).ok())
+            .and_then(|config| ImageConfig::parse(&config).ok())
             && let Some(layers) = diff_ids.iter().map(|id| consumer.known(id)).collect()
         {
             return Ok(Image {

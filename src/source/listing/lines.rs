@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::options::{Words, word_starting_with};
-use super::place::Place;
+use super::place::ListingPlace;
 use crate::base::secret::Redacted;
 use crate::source::{Network, read_text, variable};
 
@@ -17,16 +17,16 @@ const LINE_ENDS: [char; 10] = [
 ];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Role {
+pub enum LineRole {
     Requirements,
     Constraints,
 }
 
 pub struct Line {
-    pub file: Place,
+    pub file: ListingPlace,
     pub number: usize,
     pub words: Words,
-    pub role: Role,
+    pub role: LineRole,
 }
 
 #[derive(Default)]
@@ -34,20 +34,20 @@ pub struct Lines<'a> {
     /// Without it, files on servers are passed over.
     network: Option<&'a Network>,
     /// The files that are being read, each included by the one before.
-    open: Vec<Place>,
-    files: Vec<Place>,
+    open: Vec<ListingPlace>,
+    files: Vec<ListingPlace>,
     pub all: Vec<Line>,
     /// The variables that were expanded.
     pub variables: Vec<Redacted>,
 }
 
 impl<'a> Lines<'a> {
-    pub fn read(file: &Place, text: &str, network: Option<&'a Network>) -> Result<Self> {
+    pub fn read(file: &ListingPlace, text: &str, network: Option<&'a Network>) -> Result<Self> {
         let mut lines = Self {
             network,
             ..Self::default()
         };
-        match lines.add_file(file, text, Role::Requirements) {
+        match lines.add_file(file, text, LineRole::Requirements) {
             Ok(()) => Ok(lines),
             Err(error) => bail!(Redacted::with_variables(
                 format!("{error:#}"),
@@ -59,12 +59,12 @@ impl<'a> Lines<'a> {
     pub fn files_on_disk(&self) -> Vec<PathBuf> {
         self.files
             .iter()
-            .filter_map(Place::path)
+            .filter_map(ListingPlace::path)
             .map(PathBuf::from)
             .collect()
     }
 
-    fn add_file(&mut self, file: &Place, text: &str, role: Role) -> Result<()> {
+    fn add_file(&mut self, file: &ListingPlace, text: &str, role: LineRole) -> Result<()> {
         self.files.push(file.clone());
         self.open.push(real(file));
         for (number, line) in joined_lines(text) {
@@ -75,7 +75,13 @@ impl<'a> Lines<'a> {
         Ok(())
     }
 
-    fn add_line(&mut self, file: &Place, number: usize, line: &str, role: Role) -> Result<()> {
+    fn add_line(
+        &mut self,
+        file: &ListingPlace,
+        number: usize,
+        line: &str,
+        role: LineRole,
+    ) -> Result<()> {
         let line = self.expand(without_comment(line).trim())?;
         if line.is_empty() {
             return Ok(());
@@ -84,10 +90,10 @@ impl<'a> Lines<'a> {
         // pip follows one file a line, and drops the line's other options.
         if words.requirement.is_empty() && words.first("--editable").is_none() {
             if let Some(other) = words.first("--requirement") {
-                return self.include(&file.join(other)?, Role::Requirements);
+                return self.include(&file.join(other)?, LineRole::Requirements);
             }
             if let Some(other) = words.first("--constraint") {
-                return self.include(&file.join(other)?, Role::Constraints);
+                return self.include(&file.join(other)?, LineRole::Constraints);
             }
         }
         self.all.push(Line {
@@ -99,7 +105,7 @@ impl<'a> Lines<'a> {
         Ok(())
     }
 
-    fn include(&mut self, file: &Place, role: Role) -> Result<()> {
+    fn include(&mut self, file: &ListingPlace, role: LineRole) -> Result<()> {
         ensure!(
             !self.open.contains(&real(file)),
             "{file}: files include each other"
@@ -137,10 +143,10 @@ impl<'a> Lines<'a> {
 }
 
 /// The same for all paths to one file.
-fn real(file: &Place) -> Place {
+fn real(file: &ListingPlace) -> ListingPlace {
     file.path()
         .and_then(|path| path.canonicalize().ok())
-        .map_or_else(|| file.clone(), Place::Disk)
+        .map_or_else(|| file.clone(), ListingPlace::Disk)
 }
 
 /// Each `${NAME}`, whose name pip wants in capitals.

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::Listing;
-use super::place::Place;
+use super::place::ListingPlace;
 use crate::base::secret::Redacted;
 use crate::python::{Machine, WheelName, normalize_name, settle_sets};
 
@@ -146,7 +146,7 @@ fn parse<T: DeserializeOwned>(text: &str) -> Result<T> {
     })
 }
 
-fn other_format(file: &Place) -> anyhow::Error {
+fn other_format(file: &ListingPlace) -> anyhow::Error {
     let export = match file.file_name().as_str() {
         "poetry.lock" => "`poetry export`",
         "pdm.lock" => "`pdm export`",
@@ -156,7 +156,12 @@ fn other_format(file: &Place) -> anyhow::Error {
     anyhow!("it is neither a pylock.toml nor a uv.lock; {export} writes a requirements file")
 }
 
-pub fn read(file: &Place, text: &str, machine: &Machine, extras: &[String]) -> Result<Listing> {
+pub fn read(
+    file: &ListingPlace,
+    text: &str,
+    machine: &Machine,
+    extras: &[String],
+) -> Result<Listing> {
     ensure!(!text.trim().is_empty(), "it is empty");
     if text.trim_start().starts_with('{') {
         return Err(other_format(file));
@@ -378,7 +383,7 @@ impl LockedPackage {
     }
 
     /// uv's paths start at a local index, or are the package's own source.
-    fn url_of(&self, file: &LockedFile, lock: &Place) -> Option<url::Url> {
+    fn url_of(&self, file: &LockedFile, lock: &ListingPlace) -> Option<url::Url> {
         if let Some(url) = &file.url {
             return url.parse().ok();
         }
@@ -391,7 +396,7 @@ impl LockedPackage {
     }
 
     /// The URL of its best wheel, followed by the hash.
-    fn wheel(&self, lock: &Place, machine: &Machine) -> Option<String> {
+    fn wheel(&self, lock: &ListingPlace, machine: &Machine) -> Option<String> {
         let located = self.wheels.iter().chain(&self.archive).filter_map(|file| {
             let url = self.url_of(file, lock).filter(super::is_wheel_url)?;
             let name = file.name.clone().unwrap_or_else(|| super::file_name(&url));

@@ -16,7 +16,7 @@ use crate::base::text::from_path;
 use crate::gap::{Gap, GapKind, Subject};
 use crate::python::Machine;
 use lines::Lines;
-use place::Place;
+use place::ListingPlace;
 
 /// Lines are in the syntax of a requirements file, and name nothing that would have to be built.
 #[derive(Clone, Default)]
@@ -38,7 +38,7 @@ pub struct Listing {
 
 /// Rye's `requirements.lock` is a requirements file, so there the content decides: no requirement starts as TOML or
 /// JSON does.
-fn is_lock(file: &Place, text: &str) -> bool {
+fn is_lock(file: &ListingPlace, text: &str) -> bool {
     let name = file.file_name().to_lowercase();
     let is_structured = text
         .lines()
@@ -56,7 +56,7 @@ impl Listing {
     ) -> Result<Self> {
         let mut listing = Self::default();
         for file in files {
-            let file = Place::parse(&from_path(file))?;
+            let file = ListingPlace::parse(&from_path(file))?;
             let text = file.read(network)?;
             if is_lock(&file, &text) {
                 ensure!(
@@ -77,7 +77,7 @@ impl Listing {
 
     /// The file and those that it includes, as far as they are on disk.
     pub fn files(file: &Path) -> Result<Vec<PathBuf>> {
-        let file = Place::parse(&from_path(file))?;
+        let file = ListingPlace::parse(&from_path(file))?;
         let Some(path) = file.path() else {
             return Ok(Vec::new());
         };

@@ -29,7 +29,7 @@ const SWITCHES: [&str; 5] = [
     "--require-hashes",
 ];
 
-pub struct Setting {
+pub struct ListingOption {
     /// The long name, in full.
     pub name: &'static str,
     /// Empty for a switch.
@@ -39,7 +39,7 @@ pub struct Setting {
 pub struct Words {
     /// Empty on a line of options alone.
     pub requirement: String,
-    pub settings: Vec<Setting>,
+    pub settings: Vec<ListingOption>,
 }
 
 impl Words {
@@ -86,7 +86,7 @@ pub fn word_starting_with(line: &str, sign: char) -> Option<usize> {
 }
 
 /// However its value is joined: `-rFILE`, `-r FILE`, `--requirement FILE` or `--requirement=FILE`.
-fn setting(word: &str, rest: &mut impl Iterator<Item = String>) -> Result<Setting> {
+fn setting(word: &str, rest: &mut impl Iterator<Item = String>) -> Result<ListingOption> {
     let (spelt, joined) = match word.split_at_checked(2) {
         Some(("--", _)) => word
             .split_once('=')
@@ -97,7 +97,7 @@ fn setting(word: &str, rest: &mut impl Iterator<Item = String>) -> Result<Settin
     let name = long_name(spelt)?;
     if SWITCHES.contains(&name) {
         ensure!(joined.is_none(), "{name} takes no value");
-        return Ok(Setting {
+        return Ok(ListingOption {
             name,
             value: String::new(),
         });
@@ -106,7 +106,7 @@ fn setting(word: &str, rest: &mut impl Iterator<Item = String>) -> Result<Settin
         .map(str::to_owned)
         .or_else(|| rest.next())
         .filter(|value| !value.is_empty());
-    Ok(Setting {
+    Ok(ListingOption {
         name,
         value: value.with_context(|| format!("{spelt} needs a value"))?,
     })

@@ -14,7 +14,7 @@ use crate::source::blob::{decode_text, read_small};
 use crate::source::http::{self, Client, Get, Network, Reply};
 
 #[derive(Clone, PartialEq, Eq)]
-pub enum Place {
+pub enum ListingPlace {
     Disk(PathBuf),
     Server(Redacted),
 }
@@ -25,7 +25,7 @@ fn is_address(text: &str) -> bool {
         .is_some_and(|(scheme, _)| matches!(&*scheme.to_lowercase(), "http" | "https" | "file"))
 }
 
-impl Place {
+impl ListingPlace {
     /// A relative path starts at the working folder.
     pub fn parse(text: &str) -> Result<Self> {
         Self::Disk(PathBuf::new()).join(text)
@@ -86,7 +86,7 @@ impl Place {
     }
 }
 
-impl fmt::Display for Place {
+impl fmt::Display for ListingPlace {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Disk(path) => formatter.write_str(&from_path(path)),

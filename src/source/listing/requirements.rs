@@ -3,8 +3,8 @@
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use pep508_rs::{Requirement, VerbatimUrl, VersionOrUrl};
 
-use super::lines::{Line, Lines, Role, variable_names};
-use super::place::Place;
+use super::lines::{Line, LineRole, Lines, variable_names};
+use super::place::ListingPlace;
 use super::{Listing, file_name, is_wheel_url};
 use crate::base::limits::REQUIREMENT;
 use crate::base::secret::Redacted;
@@ -15,9 +15,17 @@ const ARCHIVES: [&str; 7] = [
     ".whl", ".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz",
 ];
 
-pub fn read(file: &Place, lines: Lines, machine: &Machine, listing: &mut Listing) -> Result<()> {
+pub fn read(
+    file: &ListingPlace,
+    lines: Lines,
+    machine: &Machine,
+    listing: &mut Listing,
+) -> Result<()> {
     ensure!(
-        lines.all.iter().any(|line| line.role == Role::Requirements),
+        lines
+            .all
+            .iter()
+            .any(|line| line.role == LineRole::Requirements),
         "{file}: it lists no requirement"
     );
     listing.variables.extend(lines.variables);
@@ -77,8 +85,8 @@ fn one_word(address: &str) -> Result<&str> {
 }
 
 /// A folder beside the file comes before one in the working folder.
-fn links_place(file: &Place, links: &str) -> String {
-    let places = [file.join(links), Place::parse(links)]
+fn links_place(file: &ListingPlace, links: &str) -> String {
+    let places = [file.join(links), ListingPlace::parse(links)]
         .into_iter()
         .flatten();
     let mut existing = places.filter(|place| place.path().is_some_and(|path| path.exists()));
@@ -93,7 +101,7 @@ fn add_requirement(line: &Line, machine: &Machine, listing: &mut Listing) -> Res
         spelt.len() < REQUIREMENT,
         "it is over the limit of {REQUIREMENT} bytes"
     );
-    let wanted = match Location::parse(spelt) {
+    let wanted = match RequirementLocation::parse(spelt) {
         None => spelt.to_owned(),
         Some(location) if !location.applies_to(machine)? => return Ok(()),
         Some(location) => match location.as_requirement()? {
@@ -114,7 +122,7 @@ fn add_requirement(line: &Line, machine: &Machine, listing: &mut Listing) -> Res
     let name = requirement.name.to_string();
     if matches!(&requirement.version_or_url, Some(VersionOrUrl::Url(url)) if !is_wheel_url(url)) {
         listing.wheelless.push(name);
-    } else if line.role == Role::Constraints {
+    } else if line.role == LineRole::Constraints {
         listing.constraints.push(wanted);
     } else {
         let mut line_for_resolver = wanted;
@@ -150,7 +158,7 @@ fn applies(requirement: &Requirement<VerbatimUrl>, machine: &Machine) -> bool {
 }
 
 /// A line that names a file, a folder or a URL, in ways that go beyond the standard's `name @ URL`.
-struct Location<'a> {
+struct RequirementLocation<'a> {
     /// What stands before an `@`.
     name: Option<&'a str>,
     place: &'a str,
@@ -159,7 +167,7 @@ struct Location<'a> {
     marker: Option<&'a str>,
 }
 
-impl<'a> Location<'a> {
+impl<'a> RequirementLocation<'a> {
     fn parse(line: &'a str) -> Option<Self> {
         // A URL may hold a semicolon, so there a space must go with the one before a marker.
         let is_url = line
@@ -217,7 +225,7 @@ impl<'a> Location<'a> {
         }
         let url = match self.place.parse::<url::Url>() {
             Ok(url) if url.scheme() != "file" || self.place.starts_with("file:/") => Some(url),
-            _ => Place::parse(self.place)?.url(),
+            _ => ListingPlace::parse(self.place)?.url(),
         };
         let Some(url) = url.filter(is_wheel_url) else {
             return Ok(None);

@@ -31,12 +31,12 @@ pub struct Indexes {
     pub trusted_hosts: Vec<String>,
     /// Paths or addresses of constraint files.
     pub constraints: Vec<Redacted>,
-    pub access: Access,
+    pub access: IndexAccess,
 }
 
 /// What it takes to reach an index.
 #[derive(Default)]
-pub struct Access {
+pub struct IndexAccess {
     pub certificates: Option<PathBuf>,
     pub client_certificate: Option<PathBuf>,
     pub proxy: Option<Redacted>,
@@ -108,7 +108,7 @@ impl Index {
     }
 }
 
-impl Access {
+impl IndexAccess {
     fn or(self, other: Self) -> Self {
         Self {
             certificates: self.certificates.or(other.certificates),
@@ -141,7 +141,7 @@ impl Indexes {
         if self.names_an_index() {
             other.no_index = false;
             if !other.names_an_index() {
-                other.access = Access::default();
+                other.access = IndexAccess::default();
             }
         }
         self.add(other);

@@ -18,8 +18,8 @@ use pep508_rs::{Requirement, VersionOrUrl};
 
 pub use self::order::Given;
 use self::order::{Batch, Order};
-pub use self::tool::Folders;
-use self::tool::{Complaint, Installer, Tool};
+pub use self::tool::ToolFolders;
+use self::tool::{Installer, Tool, ToolComplaint};
 use super::listing::Listing;
 use crate::base::text::from_path;
 use crate::python::{Machine, Metadata, normalize_name};
@@ -63,7 +63,7 @@ fn needs_other_python(release: &Metadata) -> String {
 
 impl Resolver {
     /// The listing's index options hold for all that is asked of it.
-    pub fn find(machine: Machine, listing: &Listing, folders: Folders) -> Result<Self> {
+    pub fn find(machine: Machine, listing: &Listing, folders: ToolFolders) -> Result<Self> {
         Ok(Self {
             tool: Tool::find(machine, &listing.options, folders)?,
         })
@@ -200,7 +200,7 @@ impl Resolver {
     /// The project that a fetch failed on because this machine could get it only as a source archive. Neither tool has
     /// another way to say so than its message.
     pub fn lacks_wheel(&self, error: &anyhow::Error) -> Option<String> {
-        let said = error.downcast_ref::<Complaint>()?.said.expose();
+        let said = error.downcast_ref::<ToolComplaint>()?.said.expose();
         if self.tool.installer == Installer::Uv {
             let pattern =
                 r"([A-Za-z0-9][\w.-]*)(?:[\[{=<>!~]\S*)?\s+ha(?:s|ve)\s+no\s+usable\s+wheels";
@@ -298,6 +298,6 @@ impl Resolver {
 
 fn has_no_solution(error: &anyhow::Error) -> bool {
     error
-        .downcast_ref::<Complaint>()
+        .downcast_ref::<ToolComplaint>()
         .is_some_and(|complaint| complaint.said.expose().contains("No solution"))
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::checkout::Checkout;
-use super::indexes::{Access, Index, Indexes, absolute, address, file, is_on};
+use super::indexes::{Index, IndexAccess, Indexes, absolute, address, file, is_on};
 use crate::base::secret::Redacted;
 use crate::source::variable::folder;
 use crate::source::{path_variable, read_text, variable};
@@ -125,7 +125,7 @@ pub fn read(checkout: &Checkout) -> Result<Indexes> {
     }
     let start = &checkout.working_folder;
     let certificates = variable("REQUESTS_CA_BUNDLE").or_else(|| variable("CURL_CA_BUNDLE"));
-    let access = Access {
+    let access = IndexAccess {
         certificates: settings
             .get("cert")
             .or(certificates)

@@ -52,7 +52,7 @@ const LAUNCHERS: [Launcher; 4] = [
     },
 ];
 
-pub struct Folders {
+pub struct ToolFolders {
     /// An empty one, in which the tool runs and finds the files that it is given.
     pub work: PathBuf,
     /// What all fetches of one run share.
@@ -62,7 +62,7 @@ pub struct Folders {
 pub struct Tool {
     pub installer: Installer,
     pub machine: Machine,
-    pub folders: Folders,
+    pub folders: ToolFolders,
     checkout: Checkout,
     pub indexes: Indexes,
     program: PathBuf,
@@ -71,14 +71,14 @@ pub struct Tool {
 
 /// What the tool said when it failed.
 #[derive(Debug)]
-pub struct Complaint {
+pub struct ToolComplaint {
     tool: &'static str,
     pub said: Redacted,
 }
 
-impl std::error::Error for Complaint {}
+impl std::error::Error for ToolComplaint {}
 
-impl fmt::Display for Complaint {
+impl fmt::Display for ToolComplaint {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         const SHOWN: usize = 8;
         let said = self.said.to_string();
@@ -133,7 +133,7 @@ fn user_indexes(installer: Installer, mut for_uv: Indexes, mut for_pip: Indexes)
 
 impl Tool {
     /// `options` are the lines of a requirements file that choose indexes.
-    pub fn find(machine: Machine, options: &[String], folders: Folders) -> Result<Self> {
+    pub fn find(machine: Machine, options: &[String], folders: ToolFolders) -> Result<Self> {
         // The files that are written there may hold logins.
         std::fs::set_permissions(&folders.work, PermissionsExt::from_mode(0o700))
             .with_context(|| from_path(&folders.work))?;
@@ -233,13 +233,13 @@ impl Tool {
         command
     }
 
-    /// Returns what it printed. A failure of its own is a [`Complaint`].
+    /// Returns what it printed. A failure of its own is a [`ToolComplaint`].
     pub fn run(&self, command: &mut Command) -> Result<String> {
         let output = command
             .output()
             .with_context(|| format!("cannot run {}", self.name()))?;
         if !output.status.success() {
-            bail!(Complaint {
+            bail!(ToolComplaint {
                 tool: self.name(),
                 said: Redacted::new(String::from_utf8_lossy(&output.stderr))
             });

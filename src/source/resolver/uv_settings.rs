@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, anyhow};
 use toml::{Table, Value};
 
-use super::indexes::{Access, FIRST_INDEX, Index, Indexes, absolute, address, file, is_on};
+use super::indexes::{FIRST_INDEX, Index, IndexAccess, Indexes, absolute, address, file, is_on};
 use crate::base::text::from_path;
 use crate::source::variable::folder;
 use crate::source::{path_variable, read_text, variable};
@@ -84,7 +84,7 @@ fn in_variables(start: &Path) -> Indexes {
         .split(',')
         .map(str::trim)
         .filter(|place| !place.is_empty());
-    let access = Access {
+    let access = IndexAccess {
         certificates: variable("SSL_CERT_FILE").map(|place| absolute(&place, start)),
         client_certificate: variable("SSL_CLIENT_CERT").map(|place| absolute(&place, start)),
         proxy: None,

@@ -87,10 +87,10 @@ fn each_kind_of_image_serves_its_own_range_of_gpus() {
 
 #[test]
 fn the_floor_is_that_of_the_image_which_the_driver_takes() {
-    let floor = |names, gpu| plain(names, gpu).floors[1].clone().unwrap().reason;
-    assert_eq!(floor("sm_80 compute_80", "8.6"), Reason::Cuda(12));
-    assert_eq!(floor("sm_80 compute_80", "9.0"), Reason::Ptx([8, 8]));
-    assert_eq!(floor("zsm_80", "8.0"), Reason::Zstd);
+    let floor = |names, gpu| plain(names, gpu).floor_for_all.clone().unwrap().reason;
+    assert_eq!(floor("sm_80 compute_80", "8.6"), FloorReason::Cuda(12));
+    assert_eq!(floor("sm_80 compute_80", "9.0"), FloorReason::Ptx([8, 8]));
+    assert_eq!(floor("zsm_80", "8.0"), FloorReason::Zstd);
 }
 
 #[test]

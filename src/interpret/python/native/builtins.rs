@@ -4,7 +4,7 @@
 use crate::interpret::python::attributes::Unbound;
 use crate::interpret::python::calls::Arguments;
 use crate::interpret::python::machine::{Eval, Interpreter, MOST_ITEMS};
-use crate::interpret::python::value::{Object, Ref, Symbol, Value, name};
+use crate::interpret::python::value::{HeapObject, Ref, Symbol, Value, name};
 use crate::python::ir::Operator;
 
 /// `_list` and `_negate` are what list comprehensions and unary operators are lowered to.
@@ -55,10 +55,10 @@ impl Interpreter<'_> {
             }
             "range" => self.range(&arguments).unwrap_or_default(),
             "sorted" => self.sorted(&arguments)?,
-            "globals" => self.add(Object::View(self.frame.home.globals)).into(),
+            "globals" => self.add(HeapObject::View(self.frame.home.globals)).into(),
             "locals" | "vars" if count == 0 => {
                 self.frame.is_captured = true;
-                self.add(Object::View(self.frame.locals)).into()
+                self.add(HeapObject::View(self.frame.locals)).into()
             }
             "vars" => self.attribute(first, name!("__dict__"))?,
             "dir" if count == 0 => self.dir(self.frame.locals),
@@ -152,7 +152,7 @@ impl Interpreter<'_> {
         if let Value::Native(..) = value {
             return Ok(Some(true));
         }
-        if let Some(Object::Function(_) | Object::Method { .. } | Object::Class(_)) =
+        if let Some(HeapObject::Function(_) | HeapObject::Method { .. } | HeapObject::Class(_)) =
             self.object(value)
         {
             return Ok(Some(true));
@@ -165,7 +165,7 @@ impl Interpreter<'_> {
 
     fn super_object(&mut self, class: Value, receiver: Value) -> Value {
         match self.as_class(class) {
-            Some(class) => self.add(Object::Super { class, receiver }).into(),
+            Some(class) => self.add(HeapObject::Super { class, receiver }).into(),
             None => Value::Unknown,
         }
     }
@@ -260,6 +260,6 @@ impl Interpreter<'_> {
         items.sort_by_key(|name| name.text());
         items.dedup();
         self.charge(size_of_val(&items[..]));
-        self.add(Object::List { items, sure }).into()
+        self.add(HeapObject::List { items, sure }).into()
     }
 }

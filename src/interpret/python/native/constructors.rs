@@ -3,7 +3,7 @@
 use crate::interpret::python::calls::Arguments;
 use crate::interpret::python::machine::{Eval, Interpreter};
 use crate::interpret::python::operators::as_float;
-use crate::interpret::python::value::{Object, Symbol, Table, Value, name};
+use crate::interpret::python::value::{HeapObject, Symbol, Table, Value, name};
 use crate::python::ir::SequenceKind;
 
 /// `int(text, base)`, or `None` where that raises. Base 0 means that a prefix such as `0x` tells.
@@ -66,7 +66,7 @@ impl Interpreter<'_> {
             "set" if is_empty => self.container_of(SequenceKind::Set, Vec::new()),
             "set" => self.collect_into(SequenceKind::Set, first)?,
             "dict" => {
-                let dictionary = Value::from(self.add(Object::Dict(Table::default())));
+                let dictionary = Value::from(self.add(HeapObject::Dict(Table::default())));
                 self.table_method("update", &arguments.clone().with_first(dictionary))?;
                 dictionary
             }
@@ -110,7 +110,7 @@ impl Interpreter<'_> {
         let (items, sure) = self.surely(|machine| machine.collect(iterable))?;
         self.is_guess = was_guess;
         self.charge(size_of_val(&items[..]));
-        Ok(self.add(Object::List { items, sure }).into())
+        Ok(self.add(HeapObject::List { items, sure }).into())
     }
 
     fn collect_into(&mut self, kind: SequenceKind, iterable: Value) -> Eval {

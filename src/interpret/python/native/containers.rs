@@ -4,7 +4,7 @@
 use crate::interpret::python::calls::Arguments;
 use crate::interpret::python::items::{clamped_position, is_module_mark, position};
 use crate::interpret::python::machine::{Eval, Interpreter};
-use crate::interpret::python::value::{Object, Ref, Table, Value, name};
+use crate::interpret::python::value::{HeapObject, Ref, Table, Value, name};
 use crate::python::ir::Operator;
 
 pub const OBJECT_METHODS: &str = "__init__ __init_subclass__ __setattr__ __getattribute__ __delattr__ __eq__ __ne__ \
@@ -134,13 +134,13 @@ impl Interpreter<'_> {
             keys.entries.retain(|_, entry| !is_module_mark(entry));
         }
         self.charge(keys.entries.len() * size_of::<Value>());
-        self.add(Object::Set(keys)).into()
+        self.add(HeapObject::Set(keys)).into()
     }
 
     fn dict_values(&mut self, table: Ref) -> Value {
         let (items, sure) = self.entries(table, |entry| entry.value);
         self.charge(size_of_val(&items[..]));
-        self.add(Object::List { items, sure }).into()
+        self.add(HeapObject::List { items, sure }).into()
     }
 
     fn dict_items(&mut self, table: Ref) -> Value {
@@ -151,7 +151,7 @@ impl Interpreter<'_> {
             .map(|(key, value)| self.tuple(vec![key, value]))
             .collect();
         self.charge(size_of_val(&items[..]));
-        self.add(Object::List { items, sure }).into()
+        self.add(HeapObject::List { items, sure }).into()
     }
 
     fn dict_update(&mut self, table: Ref, arguments: &Arguments) -> Eval<()> {

@@ -2,7 +2,7 @@
 
 use crate::interpret::python::calls::Arguments;
 use crate::interpret::python::machine::{Eval, Interpreter, LONGEST_TEXT};
-use crate::interpret::python::value::{HOLE, Object, Value, name};
+use crate::interpret::python::value::{HOLE, HeapObject, Value, name};
 
 /// The `repr` of a list or tuple with more items than this is a hole.
 const MOST_REPRESENTED: usize = 32;
@@ -86,7 +86,7 @@ impl Interpreter<'_> {
     /// `template % operand`.
     pub fn percent_format(&mut self, template: &str, operand: Value) -> Eval {
         let values = match self.object(self.plain(operand)) {
-            Some(Object::Tuple(items)) => items.clone(),
+            Some(HeapObject::Tuple(items)) => items.clone(),
             _ => vec![operand],
         };
         let mut values = values.into_iter();

@@ -5,7 +5,7 @@ use crate::interpret::python::calls::Arguments;
 use crate::interpret::python::machine::{EVERY_VARIABLE, Eval, Interpreter, is_model};
 use crate::interpret::python::record::{Lookup, UnfollowedKind};
 use crate::interpret::python::standard;
-use crate::interpret::python::value::{HOLE, Object, Ref, Symbol, Value, name};
+use crate::interpret::python::value::{HOLE, HeapObject, Ref, Symbol, Value, name};
 use crate::python::ir::SequenceKind;
 
 /// Whoever starts the process sets these, so they are unknown unless the target sets them.
@@ -138,7 +138,7 @@ impl Interpreter<'_> {
         if globals == Ref::default() {
             return None;
         }
-        Some(self.add(Object::View(globals)).into())
+        Some(self.add(HeapObject::View(globals)).into())
     }
 
     fn find_library(&mut self, name: Symbol) -> Value {

@@ -18,19 +18,19 @@ pub use text::METHODS as TEXT_METHODS;
 
 use super::calls::Arguments;
 use super::machine::{Eval, Interpreter};
-use super::value::{Family, Symbol, Value};
+use super::value::{Symbol, TypeFamily, Value};
 
 impl Interpreter<'_> {
-    pub fn native(&mut self, family: Family, name: Symbol, arguments: Arguments) -> Eval {
+    pub fn native(&mut self, family: TypeFamily, name: Symbol, arguments: Arguments) -> Eval {
         let name = name.as_str();
         match family {
-            Family::Builtin => self.built_in_function(name, arguments),
-            Family::Host => self.host_function(name, &arguments),
-            Family::HostModule => Ok(Value::Unknown),
-            Family::Object => self.object_method(name, &arguments),
-            Family::Text => self.text_method(name, &arguments),
-            Family::Sequence => self.list_method(name, &arguments),
-            Family::Table => self.table_method(name, &arguments),
+            TypeFamily::Builtin => self.built_in_function(name, arguments),
+            TypeFamily::Host => self.host_function(name, &arguments),
+            TypeFamily::HostModule => Ok(Value::Unknown),
+            TypeFamily::Object => self.object_method(name, &arguments),
+            TypeFamily::Text => self.text_method(name, &arguments),
+            TypeFamily::Sequence => self.list_method(name, &arguments),
+            TypeFamily::Table => self.table_method(name, &arguments),
         }
     }
 }

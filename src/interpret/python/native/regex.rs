@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use crate::interpret::python::calls::Arguments;
 use crate::interpret::python::machine::Interpreter;
-use crate::interpret::python::value::{Object, Table, Value};
+use crate::interpret::python::value::{HeapObject, Table, Value};
 
 /// The limit on a pattern's length times the text's, which is what a search can cost. Versions and
 /// file names are far shorter.
@@ -132,7 +132,10 @@ impl Interpreter<'_> {
                 numbers.set(name.into(), Value::Int(number));
             }
         }
-        let parts = vec![self.tuple(spans), self.add(Object::Dict(numbers)).into()];
+        let parts = vec![
+            self.tuple(spans),
+            self.add(HeapObject::Dict(numbers)).into(),
+        ];
         self.tuple(parts)
     }
 }

@@ -5,16 +5,14 @@ use std::collections::BTreeMap;
 use crate::base::text::dotted;
 use crate::catalog::{Gpu, GpuArch};
 use crate::diagnose::Diagnosis;
-use crate::diagnose::gpu::{Fit, Floor, Libraries, Library, Need, Reason, driver_with, is_older};
+use crate::diagnose::gpu::{
+    Fit, Floor, FloorReason, Libraries, Library, Need, driver_with, is_older,
+};
 use crate::finding::GpuCode;
 use crate::judge::KernelShortfall;
 use crate::model::Target;
 use crate::rules::FindingBuilder;
 use crate::rules::device_code::{self, LibraryFinding};
-
-/// Indexes into `Fit::floors`: the oldest driver that loads any of the kernels, and the oldest that loads all.
-const ANY_KERNEL: usize = 0;
-const ALL_KERNELS: usize = 1;
 
 /// A library whose code needs a newer driver.
 #[derive(Clone)]
@@ -29,7 +27,7 @@ struct UnmetFloor<'a> {
 pub fn check(
     diagnosis: &Diagnosis,
     driver: &[u64],
-    is_reported: impl Fn(&Reason) -> bool,
+    is_reported: impl Fn(&FloorReason) -> bool,
 ) -> Vec<FindingBuilder> {
     let target = diagnosis.target;
     let libraries = Libraries::of(diagnosis.simulation);
@@ -73,7 +71,7 @@ fn on_stated_gpus<'a>(
     let mut all = Vec::new();
     for gpu in target.machine.gpus.iter().filter(|gpu| is_nvidia(gpu)) {
         for mut unmet in on_gpu(libraries, gpu, &driver_with(Some(gpu), driver)) {
-            if matches!(unmet.floor.reason, Reason::Ptx(_)) {
+            if matches!(unmet.floor.reason, FloorReason::Ptx(_)) {
                 unmet.gpu = Some(gpu);
             }
             all.push(unmet);
@@ -85,17 +83,17 @@ fn on_stated_gpus<'a>(
 /// The libraries whose code for this GPU the driver does not load.
 fn on_gpu<'a>(libraries: &'a Libraries<'a>, gpu: &Gpu, driver: &[u64]) -> Vec<UnmetFloor<'a>> {
     let mut all = Vec::new();
-    for (library, fit, need) in
-        libraries.failing(gpu, |fit| floor_above(fit, ALL_KERNELS, driver).is_some())
-    {
-        if let Some(floor) = floor_above(&fit, ANY_KERNEL, driver) {
+    for (library, fit, need) in libraries.failing(gpu, |fit| {
+        floor_above(fit, &fit.floor_for_all, driver).is_some()
+    }) {
+        if let Some(floor) = floor_above(&fit, &fit.floor_for_any, driver) {
             all.push(UnmetFloor {
                 library,
                 floor: floor.clone(),
                 need,
                 gpu: None,
             });
-        } else if let Some(floor) = floor_above(&fit, ALL_KERNELS, driver) {
+        } else if let Some(floor) = floor_above(&fit, &fit.floor_for_all, driver) {
             all.push(UnmetFloor {
                 library,
                 floor: floor.clone(),
@@ -107,8 +105,8 @@ fn on_gpu<'a>(libraries: &'a Libraries<'a>, gpu: &Gpu, driver: &[u64]) -> Vec<Un
     all
 }
 
-fn floor_above<'a>(fit: &'a Fit, kernels: usize, driver: &[u64]) -> Option<&'a Floor> {
-    let floor = fit.floors[kernels].as_ref()?;
+fn floor_above<'a>(fit: &Fit, floor: &'a Option<Floor>, driver: &[u64]) -> Option<&'a Floor> {
+    let floor = floor.as_ref()?;
     (fit.code != GpuCode::None && is_older(driver, &floor.driver)).then_some(floor)
 }
 
@@ -162,26 +160,26 @@ impl UnmetFloor<'_> {
     /// The cause in a word, which is the finding's name.
     fn cause(&self) -> String {
         match (&self.floor.reason, self.gpu) {
-            (Reason::Cuda(major), _) => format!("cuda{major}"),
-            (Reason::Zstd, _) => "zstd".to_owned(),
-            (Reason::Ptx(_), Some(gpu)) => format!("ptx for {}", gpu.arch),
-            (Reason::Ptx(_), None) => "ptx".to_owned(),
+            (FloorReason::Cuda(major), _) => format!("cuda{major}"),
+            (FloorReason::Zstd, _) => "zstd".to_owned(),
+            (FloorReason::Ptx(_), Some(gpu)) => format!("ptx for {}", gpu.arch),
+            (FloorReason::Ptx(_), None) => "ptx".to_owned(),
         }
     }
 
     fn finding(&self, target: &Target, driver: &[u64]) -> FindingBuilder {
         let fault = match (&self.floor.reason, self.gpu) {
-            (Reason::Cuda(major), _) => format!("is built with CUDA {major}"),
-            (Reason::Zstd, _) => "has device code compressed with zstd".to_owned(),
-            (Reason::Ptx([major, minor]), Some(gpu)) => {
+            (FloorReason::Cuda(major), _) => format!("is built with CUDA {major}"),
+            (FloorReason::Zstd, _) => "has device code compressed with zstd".to_owned(),
+            (FloorReason::Ptx([major, minor]), Some(gpu)) => {
                 format!("has only PTX {major}.{minor} for {gpu}")
             }
-            (Reason::Ptx([major, minor]), None) => format!("has only PTX {major}.{minor}"),
+            (FloorReason::Ptx([major, minor]), None) => format!("has only PTX {major}.{minor}"),
         };
         let cuda_error = match self.floor.reason {
-            Reason::Cuda(_) => "CUDA driver version is insufficient for CUDA runtime version",
-            Reason::Zstd => "device kernel image is invalid",
-            Reason::Ptx(_) => "the provided PTX was compiled with an unsupported toolchain",
+            FloorReason::Cuda(_) => "CUDA driver version is insufficient for CUDA runtime version",
+            FloorReason::Zstd => "device kernel image is invalid",
+            FloorReason::Ptx(_) => "the provided PTX was compiled with an unsupported toolchain",
         };
         let message = format!(
             "{} {fault}, which needs driver {} or newer, not {}",
@@ -202,9 +200,11 @@ impl UnmetFloor<'_> {
             return None;
         }
         Some(match self.floor.reason {
-            Reason::Cuda(major) => format!("use a build for CUDA {}", major.saturating_sub(1)),
-            Reason::Zstd => "build it with nvcc --compress-mode=speed, which uses LZ4".to_owned(),
-            Reason::Ptx(_) => device_code::how_to_add(target, self.library, self.gpu?),
+            FloorReason::Cuda(major) => format!("use a build for CUDA {}", major.saturating_sub(1)),
+            FloorReason::Zstd => {
+                "build it with nvcc --compress-mode=speed, which uses LZ4".to_owned()
+            }
+            FloorReason::Ptx(_) => device_code::how_to_add(target, self.library, self.gpu?),
         })
     }
 }

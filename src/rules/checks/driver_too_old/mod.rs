@@ -6,7 +6,7 @@ mod kernels;
 use crate::base::paths;
 use crate::base::text::{dotted, numbers};
 use crate::diagnose::Diagnosis;
-use crate::diagnose::gpu::{Reason, is_older};
+use crate::diagnose::gpu::{FloorReason, is_older};
 use crate::judge::{Effect, Severity};
 use crate::loader::{Object, ObjectId};
 use crate::model::Target;
@@ -29,7 +29,7 @@ pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
     // An error for the CUDA major is not repeated for the device code that was built with it.
     let is_major_reported = has_error(&parts);
     parts.extend(kernels::check(diagnosis, driver, |reason| {
-        is_major_reported && matches!(reason, Reason::Cuda(_))
+        is_major_reported && matches!(reason, FloorReason::Cuda(_))
     }));
     if !has_error(&parts) {
         parts.extend(image_conditions::unmet(target, driver));
