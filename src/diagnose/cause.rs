@@ -1,6 +1,7 @@
 //! Why a search failed.
 
 use std::cmp::Reverse;
+use std::collections::BinaryHeap;
 
 use super::awaited;
 use crate::base::paths;
@@ -242,13 +243,14 @@ impl FailedLoad<'_> {
     /// The copy of `name`, anywhere in the target, that was most likely meant.
     fn closest_copy(&self, name: &str) -> Option<String> {
         let stubs = &self.target.catalog.nvidia.driver.stubs;
-        let copies = self.target.binaries.named(name).iter();
-        let usable = copies.filter(|path| {
-            self.is_usable(path) && !stubs.matches(path) && !self.is_in_other_environment(path)
-        });
-        usable
-            .max_by_key(|path| (self.closeness(path, name), Reverse(*path)))
-            .cloned()
+        // Ranking a copy costs far less than a look at it, and the closest is nearly always usable.
+        let mut ranked = self.ranked_copies(name);
+        while let Some((_, Reverse(path))) = ranked.pop() {
+            if self.is_usable(path) && !stubs.matches(path) && !self.is_in_other_environment(path) {
+                return Some(path.clone());
+            }
+        }
+        None
     }
 
     /// Another Python environment's copy is not this one's to use.
@@ -263,22 +265,26 @@ impl FailedLoad<'_> {
                 .any(|python| is_below_any(path, &python.own_sites))
     }
 
-    fn closeness(&self, path: &str, name: &str) -> Closeness {
+    fn ranked_copies(&self, name: &str) -> BinaryHeap<(Closeness, Reverse<&String>)> {
         let asker = &self.trace.objects[self.load.from].path;
-        let package_and_provider = self
-            .target
-            .owner(path)
-            .zip(self.target.catalog.provider_of(name));
-        Closeness {
-            is_in_same_package: self.target.same_owner(path, asker),
-            is_in_its_usual_package: package_and_provider
-                .is_some_and(|(package, provider)| provider.is(&package.name)),
-            shared_folders: paths::components(asker)
-                .zip(paths::components(path))
-                .take_while(|(a, b)| a == b)
-                .count(),
-            has_exact_name: paths::file_name(path) == name,
+        let asker_folders: Vec<&str> = paths::components(asker).collect();
+        let provider = self.target.catalog.provider_of(name);
+        let mut ranked = BinaryHeap::new();
+        for path in self.target.binaries.named(name) {
+            let package_and_provider = self.target.owner(path).zip(provider);
+            let closeness = Closeness {
+                is_in_same_package: self.target.same_owner(path, asker),
+                is_in_its_usual_package: package_and_provider
+                    .is_some_and(|(package, provider)| provider.is(&package.name)),
+                shared_folders: paths::components(path)
+                    .zip(&asker_folders)
+                    .take_while(|(a, b)| a == *b)
+                    .count(),
+                has_exact_name: paths::file_name(path) == name,
+            };
+            ranked.push((closeness, Reverse(path)));
         }
+        ranked
     }
 
     /// The same library with another major, such as `libssl.so.3` for `libssl.so.1.1`.
