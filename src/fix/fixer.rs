@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use index_vec::{IndexSlice, IndexVec};
 use indexmap::IndexSet;
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Edit;
 use super::backend::BuildAdvice;
@@ -16,11 +16,17 @@ use crate::base::paths;
 use crate::diagnose::Diagnosis;
 use crate::finding::{Finding, Fix};
 use crate::model::Target;
-use crate::rules::{FindingBuilder, Group, Policy};
+use crate::rules::{FindingBuilder, Group, Policy, Reach, Remedy};
+
+/// One link can lead to only one copy of a library, and its trial runs every process that asks for the name. So where
+/// findings want more copies of one name than this, a link is tried only as a last resort.
+const MOST_COPIES_TO_LINK: usize = 16;
 
 /// Finds the fixes for the findings of one diagnosis.
 pub struct Fixer<'a> {
     pub(super) verifier: Verifier<'a>,
+    /// The files that are out of reach, by the name that each is wanted under.
+    wanted_copies: FxHashMap<&'a str, FxHashSet<&'a str>>,
 }
 
 /// The best fix of every finding, for a fix that works only together with others.
@@ -34,7 +40,17 @@ struct BestFixes<'a> {
 impl<'a> Fixer<'a> {
     pub fn new(diagnosis: &'a Diagnosis<'a>, policy: &'a Policy, groups: &'a [Group]) -> Self {
         let verifier = Verifier::new(diagnosis, policy, groups);
-        Self { verifier }
+        let mut wanted_copies = FxHashMap::<&str, FxHashSet<&str>>::default();
+        for reach in groups.iter().flat_map(unreached_libraries) {
+            wanted_copies
+                .entry(&reach.name)
+                .or_default()
+                .insert(&reach.file);
+        }
+        Self {
+            verifier,
+            wanted_copies,
+        }
     }
 
     pub(super) fn target(&self) -> &Target {
@@ -73,12 +89,21 @@ impl<'a> Fixer<'a> {
 
     /// The ways to fix one finding: all of it, and then part of it. Each is tried only when it is asked for.
     pub(super) fn candidates(&self, id: FindingId) -> impl Iterator<Item = Candidate> {
-        self.whole_candidates(id).chain(self.partial_candidates(id))
+        let whole = self.whole_candidates(id, self.strategies(id));
+        whole.chain(self.partial_candidates(id))
     }
 
-    fn whole_candidates(&self, id: FindingId) -> impl Iterator<Item = Candidate> {
+    fn strategies(&self, id: FindingId) -> &'static [Strategy] {
+        Strategy::in_order(self.target(), self.findings()[id].group)
+    }
+
+    fn whole_candidates(
+        &self,
+        id: FindingId,
+        strategies: &[Strategy],
+    ) -> impl Iterator<Item = Candidate> {
         let GroupedFinding { finding, group } = &self.findings()[id];
-        self.by_each_strategy(group, move |strategy| {
+        by_each_strategy(strategies, move |strategy| {
             let edits = strategy.edits(self.target(), &group.parts)?;
             let goal = Goal::new(id, &finding.entries, Vec::new());
             self.verifier.complete(goal, edits, strategy)
@@ -88,7 +113,7 @@ impl<'a> Fixer<'a> {
     /// One finding may hold both a wheel's extension and its program in `.data/scripts`, from where no search path
     /// suits every Python. So the libraries are also tried without the programs.
     fn partial_candidates(&self, id: FindingId) -> impl Iterator<Item = Candidate> {
-        self.by_each_strategy(self.findings()[id].group, move |strategy| {
+        by_each_strategy(self.strategies(id), move |strategy| {
             self.candidate_for_libraries(id, strategy)
         })
     }
@@ -108,27 +133,23 @@ impl<'a> Fixer<'a> {
         self.verifier.complete(goal, edits, strategy)
     }
 
-    fn by_each_strategy(
-        &self,
-        group: &Group,
-        attempt: impl Fn(Strategy) -> Option<Candidate>,
-    ) -> impl Iterator<Item = Candidate> {
-        let mut search_path_works = false;
-        let strategies = Strategy::in_order(self.target(), group).iter();
-        strategies.filter_map(move |&strategy| {
-            // Where a RUNPATH works, it is enough.
-            if strategy == Strategy::Rpath && search_path_works {
-                return None;
-            }
-            let candidate = attempt(strategy)?;
-            search_path_works |= strategy == Strategy::SearchPath && candidate.is_harmless();
-            Some(candidate)
-        })
+    fn wants_one_of_many_copies(&self, id: FindingId) -> bool {
+        unreached_libraries(self.findings()[id].group)
+            .any(|reach| self.wanted_copies[&*reach.name].len() > MOST_COPIES_TO_LINK)
     }
 
     /// The candidates to show, best first: the harmless ones, or else the best of the others.
     fn offers(&self, id: FindingId) -> Vec<Candidate> {
-        let mut offers: Vec<Candidate> = self.whole_candidates(id).collect();
+        let (usual, last_resort) = match self.strategies(id) {
+            [others @ .., Strategy::Symlink] if self.wants_one_of_many_copies(id) => {
+                (others, &[Strategy::Symlink][..])
+            }
+            all => (all, &[][..]),
+        };
+        let mut offers: Vec<Candidate> = self.whole_candidates(id, usual).collect();
+        if !offers.iter().any(Candidate::is_harmless) {
+            offers.extend(self.whole_candidates(id, last_resort));
+        }
         if !offers.iter().any(Candidate::is_harmless) {
             offers.extend(self.partial_candidates(id));
         }
@@ -228,6 +249,29 @@ impl<'a> BestFixes<'a> {
         others.remove(&goal.finding);
         others
     }
+}
+
+fn by_each_strategy(
+    strategies: &[Strategy],
+    attempt: impl Fn(Strategy) -> Option<Candidate>,
+) -> impl Iterator<Item = Candidate> {
+    let mut search_path_works = false;
+    strategies.iter().filter_map(move |&strategy| {
+        // Where a RUNPATH works, it is enough.
+        if strategy == Strategy::Rpath && search_path_works {
+            return None;
+        }
+        let candidate = attempt(strategy)?;
+        search_path_works |= strategy == Strategy::SearchPath && candidate.is_harmless();
+        Some(candidate)
+    })
+}
+
+fn unreached_libraries(group: &Group) -> impl Iterator<Item = &Reach> {
+    group.parts.iter().filter_map(|part| match &part.remedy {
+        Some(Remedy::Reach(reach)) => Some(reach),
+        _ => None,
+    })
 }
 
 fn is_in_program(target: &Target, part: &FindingBuilder) -> bool {

@@ -1,7 +1,7 @@
 //! What a what-if takes over, and what it must not.
 
-use super::full_run;
 use super::layout::{Layout, library, program};
+use super::{full_run, with_fixer};
 use crate::elf::{Elf, Mention};
 use crate::fix::{Edit, edit};
 use crate::model::TargetKind;
@@ -68,6 +68,30 @@ fn only_the_process_that_an_edit_touches_is_run_again() {
             (vec!["/usr/bin/typeset"], 0),
             "{edit:?}"
         );
+    }
+}
+
+#[test]
+fn a_link_is_not_offered_for_each_of_many_copies() {
+    for (copies, offers_links) in [(16, true), (17, false)] {
+        let mut layout = Layout::new(TargetKind::Image);
+        for number in 0..copies {
+            let tool = program(&["libq.so.1", "libc.so.6"]);
+            layout.elf(&format!("/opt/app{number}/bin/tool"), tool);
+            layout.elf(
+                &format!("/opt/app{number}/lib/libq.so.1"),
+                library("libq.so.1", &[]),
+            );
+        }
+        let findings = with_fixer(&full_run(&layout, &[]), |fixer, _| {
+            fixer.findings_with_fixes(|_| true)
+        });
+        assert_eq!(findings.len(), copies);
+        for finding in findings {
+            assert!(finding.fixes[0].checked && finding.fixes[0].text.starts_with("patchelf"));
+            let has_link = finding.fixes.iter().any(|fix| fix.text.starts_with("ln "));
+            assert_eq!(has_link, offers_links);
+        }
     }
 }
 
