@@ -201,7 +201,23 @@ fn file_reason(facts: &Facts) -> Option<Reason> {
         Facts::RuntimesApart => Some(Reason::NotSeenTogether),
         Facts::ReleaseByOrder => Some(Reason::LoadsToday),
         Facts::UnsafeSearchPath => Some(Reason::NoLoadGoesWrong),
-        _ => None,
+        // The errors. They are listed, so that a new kind of fact cannot become one unseen.
+        Facts::CannotStart
+        | Facts::Overwritten
+        | Facts::NoLoader { .. }
+        | Facts::Damaged { .. }
+        | Facts::NoExecuteBit { .. }
+        | Facts::ForeignBuild { .. }
+        | Facts::ContradictsTag { .. }
+        | Facts::BinaryForAnyPlatform { .. }
+        | Facts::NewerThanTag { .. }
+        | Facts::DriverShadowed { .. }
+        | Facts::RuntimeFile { .. } => None,
+        // `judge` has dealt with these.
+        Facts::Step(_)
+        | Facts::Displaced { .. }
+        | Facts::DriverNotGranted { .. }
+        | Facts::Reproduced(_) => None,
     }
 }
 

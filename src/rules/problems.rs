@@ -28,7 +28,7 @@ impl FailedSearch<'_> {
 }
 
 impl Diagnosis<'_> {
-    /// The problems that are faults in their own right.
+    /// The problems that follow from no other finding, as those do that LD_LIBRARY_PATH or a wrong Python causes.
     pub(super) fn direct_problems(&self) -> impl Iterator<Item = &Problem> {
         self.problems
             .iter()

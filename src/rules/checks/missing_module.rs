@@ -31,6 +31,7 @@ fn failed_import(target: &Target, problem: &Problem) -> Option<FindingBuilder> {
     let part = match failure {
         ImportFailure::NoFile { .. } => without_file(target, problem, &target.pythons[python]),
         ImportFailure::NoInitFunction => without_init_function(target, problem),
+        // These are `abi-mismatch` and `undefined-symbol`.
         ImportFailure::NumPy { .. } | ImportFailure::NoFunction { .. } => return None,
     };
     let part = part.name(&problem.name);
@@ -142,6 +143,7 @@ fn for_too_few_pythons(target: &Target, file: &MultiPythonFile) -> Option<Findin
     if unserved.is_empty() {
         return None;
     }
+    // One build under a wide tag is a wrong tag. Several show that the wheel was built for all Pythons of its day.
     let effect = if served.len() > 1 {
         Effect::OtherPythonsUnserved
     } else {
