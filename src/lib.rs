@@ -38,6 +38,7 @@ pub mod fuzzing {
     pub use crate::elf::{Arch, SMALL, Wanted, parse as parse_elf, plan as plan_elf};
     pub use crate::gpu::{FoundContainers, Section, assign};
     pub use crate::inflate::{Framing, Inflate};
+    pub use crate::interpret::in_memory::{follow_python, follow_shell};
     pub use crate::model::LdCache;
     pub use crate::python::{
         Metadata, PlatformTag, Script, Version, WheelName, module_of_extension, record_paths,

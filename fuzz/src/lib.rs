@@ -4,9 +4,10 @@ use std::io::{self, BufRead, Read};
 use std::sync::LazyLock;
 
 use layoutlint::fuzzing::{
-    Arch, CallStep, Format, Found, Glob, Inflate, LdCache, Metadata, PlatformTag, Reference, SMALL,
-    Script, Section, TarReader, Version, Wanted, WheelName, assign, components, decode, encode,
-    module_of_extension, parse_elf, plan_elf, record_paths,
+    Arch, CallStep, FoundContainers, Framing, Glob, Inflate, LdCache, Metadata, PlatformTag,
+    Reference, SMALL, Script, Section, TarReader, Version, Wanted, WheelName, assign, components,
+    decode, encode, follow_python, follow_shell, module_of_extension, parse_elf, plan_elf,
+    record_paths,
 };
 
 pub fn elf(data: &[u8]) {
@@ -28,7 +29,7 @@ pub fn elf(data: &[u8]) {
 
 /// Serves both parsers: the corpus decides which magic numbers the input holds.
 pub fn device_code(mut data: &[u8]) {
-    let mut found = Found::default();
+    let mut found = FoundContainers::default();
     let range = 0..data.len() as u64;
     let Ok(()) = found.search(&mut data, range.clone());
     let code = assign(
@@ -73,9 +74,9 @@ pub fn tar(data: &[u8]) {
 pub fn inflate(data: &[u8]) {
     let [size, stream @ ..] = data else { return };
     let format = if stream.starts_with(&[0x1f, 0x8b]) {
-        Format::Gzip
+        Framing::Gzip
     } else {
-        Format::Deflate
+        Framing::Deflate
     };
     let size = 16 + 4 * usize::from(*size);
     let ours = std::thread::scope(|scope| {
@@ -97,8 +98,8 @@ fn read_all(mut reader: impl Read) -> Option<Vec<u8>> {
 }
 
 /// A gzip stream may have several members, and zeros after the last.
-fn inflate_with_zlib(mut stream: &[u8], format: Format) -> Option<Vec<u8>> {
-    if format == Format::Deflate {
+fn inflate_with_zlib(mut stream: &[u8], format: Framing) -> Option<Vec<u8>> {
+    if format == Framing::Deflate {
         return read_all(flate2::bufread::DeflateDecoder::new(stream));
     }
     let mut bytes = Vec::new();
@@ -120,6 +121,14 @@ pub fn python(data: &[u8]) {
     let script = Script::new(data);
     let _ = script.module();
     script.with_first("import ctypes");
+}
+
+pub fn imports(data: &[u8]) {
+    follow_python(data).expect("the built-in catalog is sound");
+}
+
+pub fn shell(data: &[u8]) {
+    follow_shell(data).expect("the built-in catalog is sound");
 }
 
 pub fn metadata(data: &[u8]) {

@@ -1,6 +1,7 @@
 //! Follows code without running it, as far as it decides what a process loads.
 
 mod host;
+pub mod in_memory;
 pub mod python;
 pub mod shell;
 
