@@ -38,7 +38,7 @@ pub use numpy::Bound;
 pub use platform::{Platforms, Promised, libc_defines};
 pub use plugin_lists::{ListFormat, PluginList};
 pub use probe::DriverProbe;
-pub use programs::{KnownPrograms, Starter};
+pub use programs::{KnownPrograms, Starter, Writer};
 pub use python::{PythonCatalog, PythonPackage, StandsIn};
 pub use python_api::PythonApi;
 pub use runtime_files::{RuntimeFile, Stack};

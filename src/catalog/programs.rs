@@ -14,7 +14,13 @@ pub struct KnownPrograms {
     pub from_driver: Globs,
     pub read_only: Globs,
     pub harmless: Globs,
+    pub accounting: Globs,
     pub permitting: Globs,
+    pub creating: Globs,
+    pub removing: Globs,
+    pub elevating: Vec<String>,
+    #[serde(rename = "writer")]
+    pub writers: Vec<Writer>,
     #[serde(rename = "by-product")]
     pub by_products: Vec<ByProduct>,
     #[serde(rename = "starter")]
@@ -42,6 +48,18 @@ pub struct Starter {
     pub sets_home: bool,
     #[serde(default)]
     pub user_options: Vec<String>,
+    #[serde(default)]
+    pub group_options: Vec<String>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Writer {
+    pub names: Globs,
+    #[serde(default)]
+    pub only_with: Globs,
+    #[serde(default)]
+    pub writes_here: bool,
 }
 
 impl KnownPrograms {

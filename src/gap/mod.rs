@@ -57,6 +57,8 @@ pub enum GapKind {
     ScriptUnparsable,
     /// The named script was not read.
     ScriptUnread,
+    /// The named script may have been changed or mounted over by the time it runs.
+    ScriptChanged,
     /// A script fails unless it is given something at run time.
     ScriptNeedsInput,
     /// The named program, in which the command ends, is not known.
@@ -117,6 +119,7 @@ impl GapKind {
             Self::ScriptTooLong => "script-too-long",
             Self::ScriptUnparsable => "script-unparsable",
             Self::ScriptUnread => "script-unread",
+            Self::ScriptChanged => "script-changed",
             Self::ScriptNeedsInput => "script-needs-input",
             Self::UnknownProgram => "unknown-program",
             Self::UnknownEnvironment => "unknown-environment",

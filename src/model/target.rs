@@ -82,6 +82,8 @@ pub struct Startup {
     /// Whom an image's processes run as; `None` is root.
     pub user: Option<User>,
     pub working_folder: String,
+    /// The folders on which an image asks for a volume.
+    pub volumes: Vec<String>,
     /// The entries that a start-up script adds to LD_LIBRARY_PATH for every process. The variable has them already.
     pub scripted_folders: Vec<String>,
     /// That script may add others, which cannot be worked out.

@@ -218,6 +218,7 @@ impl Opener {
         );
         target.startup.working_folder =
             crate::base::paths::normalize(image.config.working_folder());
+        target.startup.volumes = image.config.volumes();
         target.startup.command.words = image.config.command().cloned().collect();
         target.startup.command.entry_point = image.config.entry_point_words();
         target.run_as(image.config.user());

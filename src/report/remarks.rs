@@ -143,6 +143,7 @@ fn words(gap: &Gap, files: &[&str]) -> String {
                 "{place}: it ends here in failure, unless a variable, an argument or a mount is given at run time"
             )
         }
+        GapKind::ScriptChanged => format!("{place}: what {names} holds at run time is not known"),
         GapKind::UnknownProgram => format!("{place}: the program {names} is not known"),
         GapKind::UnknownEnvironment => {
             format!("{place}: the environment that it activates is not known")

@@ -56,6 +56,7 @@ fn with_shell<T>(
         machine: &target.arch.to_string(),
         folder: &target.startup.working_folder,
         conda_prefixes: &target.binaries.conda_prefixes,
+        volumes: &target.startup.volumes,
     })
 }
 

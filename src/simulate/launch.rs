@@ -7,6 +7,9 @@ use super::entry::{EntryPoint, Host, Setting};
 use super::platform::SimulatorView;
 use super::python;
 use crate::base::paths;
+use crate::base::secret::Redacted;
+use crate::gap::{Gap, GapKind, Subject};
+use crate::interpret::Guard;
 use crate::interpret::python::is_standard;
 use crate::interpret::shell::{Launch, Refusal, Refused, Run, UNKNOWN};
 use crate::model::{LIBRARY_PATH, PythonId, Target};
@@ -42,10 +45,35 @@ pub fn command(platform: SimulatorView) -> FollowedCommand {
     for launch in run.launches.iter().filter(|launch| launch.is_final) {
         match python_entry(platform, launch) {
             Ok(entry) => entries.extend(entry),
+            Err(refusal) if may_be_added(platform.target, launch, &refusal) => {
+                let names = [Redacted::program(&refusal.name).to_string()];
+                run.gaps.push(Gap::new(
+                    GapKind::UnknownProgram,
+                    Subject::all_named(&names),
+                ));
+            }
             Err(refusal) => run.refusals.push(refusal),
         }
     }
     FollowedCommand { run, entries }
+}
+
+/// Whether the script, or a volume, may bring the file or module that a Python is to run.
+fn may_be_added(target: &Target, launch: &Launch, refusal: &Refusal) -> bool {
+    let mut places = Vec::new();
+    if refusal.why == Refused::NoModule {
+        let top_package = refusal.name.split('.').next().unwrap_or_default();
+        for folder in search_path(launch, &launch.folder) {
+            places.push(paths::join(&folder, &format!("{top_package}.py")));
+            places.push(paths::join(&folder, &format!("{top_package}/__main__.py")));
+        }
+    } else {
+        places.push(paths::join(&launch.folder, &refusal.name));
+    }
+    let mut real_places = places
+        .iter()
+        .map(|path| target.tree.as_real_as_possible(path));
+    real_places.any(|path| paths::is_within(&path, &launch.added_paths))
 }
 
 /// Gives each entry point that the command starts the variables that it gets there, and puts the command's own first.
@@ -279,6 +307,9 @@ fn refusal(launch: &Launch, name: &str, why: Refused) -> Refusal {
         name: name.to_owned(),
         why,
         site: None,
-        guard: launch.guard,
+        guard: match launch.guard {
+            Guard::None if launch.may_follow_installer => Guard::Undecided,
+            guard => guard,
+        },
     }
 }

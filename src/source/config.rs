@@ -6,6 +6,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::json;
+use crate::base::paths;
 use crate::base::secret::Redacted;
 
 #[derive(Serialize)]
@@ -43,8 +44,15 @@ impl ImageConfig {
         }
         // Nothing here needs these, and engines take a null among their values.
         if let Some(settings) = image.get_mut("config") {
-            for field in ["ExposedPorts", "Labels", "Volumes"] {
+            for field in ["ExposedPorts", "Labels"] {
                 json::remove(settings, field);
+            }
+            // Of these only the names count.
+            if let Some(Value::Object(mut volumes)) = json::remove(settings, "Volumes") {
+                for value in volumes.values_mut() {
+                    *value = json!({});
+                }
+                json::fill(settings, "Volumes", volumes);
             }
         }
         json::convert(image).map(Self)
@@ -95,6 +103,20 @@ impl ImageConfig {
         self.settings()
             .and_then(|settings| settings.working_dir().as_deref())
             .unwrap_or_default()
+    }
+
+    /// The folders that get a volume, sorted.
+    pub fn volumes(&self) -> Vec<String> {
+        let listed = self
+            .settings()
+            .and_then(|settings| settings.volumes().as_ref());
+        let mut folders: Vec<String> = listed
+            .into_iter()
+            .flatten()
+            .map(|path| paths::normalize(path))
+            .collect();
+        folders.sort();
+        folders
     }
 
     /// The words of the entry point, and then those of the command.
@@ -179,6 +201,7 @@ mod tests {
                 (Some(("A", "b")), &Os::Linux)
             );
             assert_eq!(config.command().collect::<Vec<_>>(), ["run"]);
+            assert_eq!(config.volumes() == ["/data"], field == "Volumes");
         }
     }
 

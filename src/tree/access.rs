@@ -7,6 +7,7 @@ use crate::base::footprint::{self, Fact};
 use crate::base::paths;
 
 pub const READ: u16 = 4;
+pub const WRITE: u16 = 2;
 pub const EXECUTE: u16 = 1;
 
 /// Known for images. All else is open to everyone.

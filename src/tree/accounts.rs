@@ -48,6 +48,10 @@ impl Tree {
         self.record(USERS, wanted).is_some()
     }
 
+    pub fn account_name(&self, id: &str) -> Option<String> {
+        self.record(USERS, id).map(|record| record.name)
+    }
+
     /// A number needs no record. A name does, even `root`.
     fn id_in(&self, file: &str, wanted: &str) -> Result<u32, Option<String>> {
         if let Ok(number) = wanted.parse() {

@@ -9,7 +9,7 @@ use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
 
-pub use access::{Access, EXECUTE, READ, User};
+pub use access::{Access, EXECUTE, READ, User, WRITE};
 pub use stack::{EntryKind, ScannedEntry};
 pub use walk::PathError;
 
@@ -157,6 +157,12 @@ pub enum NodeKind {
     Link(Name),
 }
 
+impl NodeKind {
+    pub fn empty_folder() -> Self {
+        Self::Folder(Arc::new(Lazy::ready(Folder::default())))
+    }
+}
+
 #[derive(Clone)]
 pub struct Node {
     pub kind: NodeKind,
@@ -175,10 +181,16 @@ impl Node {
     }
 
     fn folder(layer: u16) -> Self {
-        Self::new(
-            NodeKind::Folder(Arc::new(Lazy::ready(Folder::default()))),
-            layer,
-        )
+        Self::new(NodeKind::empty_folder(), layer)
+    }
+
+    /// Its owners and mode. `access` alone is not kept for the commonest files, which are root's and which none may run.
+    pub fn rights(&self) -> Access {
+        let mut access = self.access;
+        if self.file().is_some_and(|file| !file.is_executable()) {
+            access.mode &= !0o111;
+        }
+        access
     }
 
     pub fn listing(&self) -> Option<&Folder> {

@@ -31,9 +31,9 @@ pub enum EntryKind {
     HardLink(Name),
 }
 
-/// Of a file that all may read and none may run, the owner does not matter.
+/// Most files are root's, with one of two modes that the file itself tells apart.
 fn is_worth_keeping(access: Access) -> bool {
-    access.mode & 0o044 != 0o044 || (access.mode & 0o111 != 0 && access != Access::default())
+    access.owner != 0 || access.group != 0 || !matches!(access.mode, 0o644 | 0o755)
 }
 
 impl RemovedNode {

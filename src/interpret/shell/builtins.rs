@@ -76,6 +76,7 @@ impl Shell<'_> {
     /// The built-ins after which the next command always runs. `None` for any other name.
     fn plain_builtin(&mut self, name: &str, arguments: &[String]) -> Option<()> {
         match name {
+            "umask" if !arguments.is_empty() => self.has_set_umask = true,
             _ if WITHOUT_EFFECT.contains(&name) => {}
             "false" => self.state.status = Some(1),
             "shift" => self.shift(count(arguments)),
@@ -104,7 +105,7 @@ impl Shell<'_> {
                     .and_then(|(_, inner)| self.test(inner));
                 self.state.status = status_of(holds);
             }
-            "echo" | "printf" | "pwd" => self.utility(name, arguments)?,
+            "echo" | "printf" | "pwd" => self.printing_builtin(name, arguments),
             _ => return None,
         }
         Some(())
@@ -227,8 +228,8 @@ impl Shell<'_> {
                 self.state.status = None;
                 Some(unknown())
             }
-            Err(_) => {
-                self.state.status = if self.may_have_installed {
+            Err(why) => {
+                self.state.status = if self.may_be_mended(name, &why) {
                     None
                 } else {
                     Some(1)
@@ -256,7 +257,7 @@ impl Shell<'_> {
         if self.exists(&path, |_| true) == Some(false) {
             return self.refuse(name, Refused::Absent, tail);
         }
-        let Some(text) = self.files().text(&path) else {
+        let Some(text) = self.sourced_text(&path) else {
             self.lose_track(GapKind::UnknownSource, Some(name));
             return Ok(());
         };

@@ -10,6 +10,7 @@ use brush_parser::ast::{
 
 use super::conditions::either;
 use super::interpreter::{Jump, Shell, ShellFlow, Tail};
+use super::redirections::Redirected;
 use super::state::{LONGEST_VALUE, ShellFunction, is_known, status_of};
 
 /// A loop that turns more often waits for something, or never ends.
@@ -113,7 +114,9 @@ impl Shell<'_> {
             Command::Simple(simple) => shell.simple_command(simple, tail),
             Command::Compound(compound, redirects) => {
                 let redirects = redirects.iter().flat_map(|list| &list.0);
-                shell.redirected(redirects, |shell| shell.compound(compound, tail))
+                shell.redirected(redirects, Redirected::compound(tail), |shell| {
+                    shell.compound(compound, tail)
+                })
             }
             Command::Function(definition) => {
                 shell.define_function(definition);

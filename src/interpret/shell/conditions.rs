@@ -9,20 +9,10 @@ use brush_parser::ast::{
 use super::UNKNOWN;
 use super::interpreter::Shell;
 use super::state::is_known;
-use crate::base::paths;
-use crate::tree::{EXECUTE, Node, NodeKind, READ};
 
 /// The parser backtracks at each parenthesis and negation.
 const MOST_WORDS: usize = 32;
 const MOST_PARENTHESES: usize = 4;
-
-/// What a container runtime fills or mounts.
-pub fn is_made_at_run_time(path: &str) -> bool {
-    matches!(
-        paths::components(path).next(),
-        Some("proc" | "sys" | "dev" | "run" | ".dockerenv")
-    )
-}
 
 fn both(first: Option<bool>, second: Option<bool>) -> Option<bool> {
     if first == Some(false) || second == Some(false) {
@@ -81,53 +71,15 @@ fn binary(predicate: &Binary, left: &str, right: &str) -> Option<bool> {
 }
 
 impl Shell<'_> {
-    /// Whether `path` exists and passes `check`. A file that the target lacks may still be there at run time.
-    pub fn exists(&self, path: &str, check: impl Fn(&Node) -> bool) -> Option<bool> {
-        let absolute = self.state.absolute(path);
-        match self.files().node(&absolute) {
-            _ if path.is_empty() => Some(false),
-            Some(node) => Some(check(node)),
-            None if self.may_have_written
-                || !is_known(&absolute)
-                || is_made_at_run_time(&absolute) =>
-            {
-                None
-            }
-            None => Some(false),
-        }
-    }
-
-    fn is_link(&self, absolute: &str) -> bool {
-        let found = self.files().entry(absolute);
-        found.is_some_and(|found| matches!(found.node.kind, NodeKind::Link(_)))
-    }
-
     fn unary(&self, predicate: &Unary, operand: &str) -> Option<bool> {
-        let path = self.state.absolute(operand);
         match predicate {
             Unary::StringHasZeroLength => is_empty(operand),
             Unary::StringHasNonZeroLength => not(is_empty(operand)),
             Unary::ShellVariableIsSetAndAssigned => Some(self.state.get(operand).is_some()),
-            Unary::FileExists => self.exists(operand, |_| true),
-            Unary::FileExistsAndIsDir => self.exists(operand, Node::is_folder),
-            Unary::FileExistsAndIsRegularFile => self.exists(operand, |node| node.file().is_some()),
-            Unary::FileExistsAndIsReadable => {
-                self.exists(operand, |_| self.denial(&path, READ).is_none())
-            }
-            Unary::FileExistsAndIsNotZeroLength => {
-                self.exists(operand, |node| node.file().is_none_or(|file| file.size > 0))
-            }
-            Unary::FileExistsAndIsExecutable => self.exists(operand, |node| {
-                node.file().is_none_or(|file| file.is_executable())
-                    && self.denial(&path, EXECUTE).is_none()
-            }),
-            Unary::FileExistsAndIsSymlink if is_known(&path) => Some(self.is_link(&path)),
-            Unary::FileExistsAndIsSymlink
-            | Unary::FdIsOpenTerminal
+            Unary::FdIsOpenTerminal
             | Unary::ShellOptionEnabled
             | Unary::ShellVariableIsSetAndNameRef => None,
-            // Any other test of a file is known only where the file is absent.
-            _ => self.exists(operand, |_| true).filter(|exists| !exists),
+            _ => self.file_test(predicate, operand),
         }
     }
 

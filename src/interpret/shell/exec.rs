@@ -1,14 +1,13 @@
 //! Starts a program as the kernel does, records the launch, and hands it to whatever can follow it further.
 
+use super::disk::Doubt;
 use super::interpreter::{Shell, ShellFlow, Tail};
-use super::options::operands;
 use super::startup::{Dialect, script_text};
-use super::state::is_known;
 use super::{ANY_COMMAND, Launch, Refused};
 use crate::base::paths;
 use crate::base::secret::Redacted;
 use crate::gap::GapKind;
-use crate::tree::File;
+use crate::tree::{File, User};
 
 const BLANKS: [char; 2] = [' ', '\t'];
 
@@ -81,7 +80,14 @@ impl Shell<'_> {
                     let shown = Redacted::program(name).to_string();
                     self.gap(GapKind::UnknownProgram, Some(&shown));
                 }
-                self.may_have_installed |= !self.context.programs.from_driver.matches(name);
+                if !self
+                    .context
+                    .programs
+                    .from_driver
+                    .matches(paths::file_name(name))
+                {
+                    self.note_free_hand(arguments);
+                }
                 self.ran_unknown();
                 Ok(())
             }
@@ -96,12 +102,23 @@ impl Shell<'_> {
         caller: ExecCaller,
         tail: Tail,
     ) -> ShellFlow {
-        let Some(script) = self.files().file(path).filter(|file| file.elf().is_none()) else {
+        let Some(script) = self
+            .files()
+            .file(path)
+            .filter(|file| file.elf().is_none())
+            .cloned()
+        else {
             return self.exec_binary(path, arguments, tail);
         };
+        let shebang = Shebang::of(&script);
+        if self.doubts_script(path) && shebang.is_none() {
+            self.note_free_hand(arguments);
+            self.ran_unknown();
+            return Ok(());
+        }
         let mut words = vec![path.to_owned()];
         words.extend_from_slice(arguments);
-        let Some(shebang) = Shebang::of(script) else {
+        let Some(shebang) = shebang else {
             let dialect = if self.state.is_bash {
                 Dialect::Bash
             } else {
@@ -121,6 +138,19 @@ impl Shell<'_> {
         self.exec(&line, ExecCaller::Kernel, tail)
     }
 
+    /// A script that may have been changed is followed as it was, but nothing that it does is then sure.
+    pub fn doubts_script(&mut self, path: &str) -> bool {
+        let is_doubted = self.disk.doubts(Doubt::Rewritten, path);
+        if is_doubted {
+            self.gap(
+                GapKind::ScriptChanged,
+                Some(&Redacted::program(path).to_string()),
+            );
+            self.state.is_undecided = true;
+        }
+        is_doubted
+    }
+
     /// One that is there but cannot be started is refused later, as any program is.
     fn absent_interpreter<'s>(&self, shebang: &'s Shebang) -> Option<&'s str> {
         match self.check_program(self.state.absolute(&shebang.interpreter)) {
@@ -136,14 +166,21 @@ impl Shell<'_> {
     }
 
     fn exec_binary(&mut self, path: &str, arguments: &[String], tail: Tail) -> ShellFlow {
+        let is_final = tail == Tail::Yes && !self.state.parent_survives;
         let launch = Launch {
-            program: path.to_owned(),
+            program: self.as_in_target(path),
             arguments: arguments.to_vec(),
             variables: self.state.exported(),
             folder: self.state.folder.clone(),
-            user: self.user(),
+            user: self.user_in_target(),
             guard: self.guard(tail),
-            is_final: tail == Tail::Yes && !self.state.parent_survives,
+            is_final,
+            added_paths: if is_final {
+                self.disk.added_paths()
+            } else {
+                Vec::new()
+            },
+            may_follow_installer: self.disk.has_free_hands() || self.disk.may_hold_program("/"),
         };
         let index = self.run.launches.len();
         self.run.launches.push(launch);
@@ -154,6 +191,25 @@ impl Shell<'_> {
             launches[index].is_final = false;
         }
         flow
+    }
+
+    /// A link that the script has made means nothing to those who know only the target.
+    fn as_in_target(&self, path: &str) -> String {
+        match self.files().real_path(path) {
+            Some(real)
+                if self.context.surroundings.files().real_path(path).as_ref() != Some(&real) =>
+            {
+                real
+            }
+            _ => path.to_owned(),
+        }
+    }
+
+    /// Nor do they know the modes that it has changed.
+    fn user_in_target(&self) -> Option<User> {
+        let mut user = self.user()?;
+        user.opened.extend(self.disk.edited().cloned());
+        Some(user)
     }
 
     fn follow_binary(&mut self, path: &str, arguments: &[String], tail: Tail) -> ShellFlow {
@@ -175,42 +231,13 @@ impl Shell<'_> {
         if let Some(flow) = self.conda(name, arguments, tail) {
             return flow;
         }
+        if let Some(flow) = self.file_utility(name, arguments, tail) {
+            return flow;
+        }
         if self.utility(name, arguments).is_none() {
             self.note_changes(name, arguments);
             self.ran_unknown();
         }
         Ok(())
-    }
-
-    /// Notes what a program that is not followed may have done to the files.
-    fn note_changes(&mut self, name: &str, arguments: &[String]) {
-        let programs = self.context.programs;
-        if programs.permitting.matches(name) {
-            for path in operands(arguments) {
-                self.assume_open(path);
-            }
-        } else if !programs.read_only.matches(name) {
-            // Even a harmless tool can install a program, by copying or editing one.
-            self.may_have_installed |= !programs.harmless.matches(name)
-                || operands(arguments).any(|path| self.is_executable(path));
-            self.may_have_written = true;
-        }
-    }
-
-    fn is_executable(&self, path: &str) -> bool {
-        let file = self.files().file(&self.state.absolute(path));
-        file.is_some_and(|file| file.is_executable())
-    }
-
-    /// From now on, modes and owners keep nobody from `path` and what is below it. An unknown path may be any.
-    pub fn assume_open(&mut self, path: &str) {
-        let real = match self.files().real_path(&self.state.absolute(path)) {
-            Some(real) => real,
-            None if is_known(path) => return,
-            None => "/".to_owned(),
-        };
-        if !paths::is_within(&real, &self.opened) {
-            self.opened.push(real);
-        }
     }
 }

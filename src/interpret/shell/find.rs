@@ -1,11 +1,11 @@
 //! `find`, with which scripts list a folder of further scripts or change owners.
 
-use super::exec::ExecCaller;
-use super::interpreter::{Shell, ShellFlow, Tail};
+use super::disk::Doubt;
+use super::interpreter::{Shell, ShellFlow};
 use super::state::{LONGEST_VALUE, is_known};
 use crate::base::glob::Glob;
 use crate::base::paths;
-use crate::tree::{Node, NodeKind};
+use crate::tree::{EXECUTE, Node, NodeKind, READ};
 
 /// A folder of start-up scripts is far smaller. A longer listing counts as unknown.
 const MOST_ENTRIES: usize = 500;
@@ -25,28 +25,38 @@ struct FindExpression {
     stops_at_first: bool,
 }
 
+/// Whether `Glob` reads the pattern as `find` does.
+fn is_plain(pattern: &str) -> bool {
+    is_known(pattern) && !["\\", "[^", "[:"].iter().any(|mark| pattern.contains(mark))
+}
+
 impl FindExpression {
     /// `None` for an expression with any other part.
     fn parse(expression: &[String]) -> Option<Self> {
-        let prints = expression.iter().any(|word| word == "-print");
-        let mut parsed = Self::default();
+        let (expression, stops_at_first) = match expression {
+            [tests @ .., print, quit] if print == "-print" && quit == "-quit" => (tests, true),
+            [tests @ .., print] if print == "-print" => (tests, false),
+            tests => (tests, false),
+        };
+        let mut parsed = Self {
+            stops_at_first,
+            ..Self::default()
+        };
         let mut words = expression.iter().map(String::as_str);
         while let Some(word) = words.next() {
             match word {
                 "-mindepth" => parsed.least_depth = words.next()?.parse().ok()?,
                 "-maxdepth" => parsed.most_depth = Some(words.next()?.parse().ok()?),
-                "-type" => match words.next()? {
+                "-type" if parsed.wanted_type.is_none() => match words.next()? {
                     "d" => parsed.wanted_type = Some(FindType::Folder),
                     "f" => parsed.wanted_type = Some(FindType::File),
                     _ => return None,
                 },
                 "-name" => {
-                    let pattern = words.next().filter(|pattern| is_known(pattern))?;
+                    let pattern = words.next().filter(|pattern| is_plain(pattern))?;
                     parsed.names.push(pattern.into());
                 }
                 "-follow" => parsed.follows_links = true,
-                "-quit" if prints => parsed.stops_at_first = true,
-                "-print" => {}
                 _ => return None,
             }
         }
@@ -75,9 +85,7 @@ impl Shell<'_> {
         let (starts, expression) = arguments.split_at(expression_start);
         let here = [".".to_owned()];
         let starts = if starts.is_empty() { &here } else { starts };
-        for action in expression.split(|word| word.starts_with("-exec")).skip(1) {
-            self.find_exec(action, starts)?;
-        }
+        self.note_find_actions(expression, starts);
         if let Some(mut expression) = FindExpression::parse(expression) {
             expression.follows_links |= follows_links;
             if let Some(listing) = self.find_listing(starts, &expression) {
@@ -90,24 +98,31 @@ impl Shell<'_> {
         Ok(())
     }
 
-    /// `action` follows an `-exec`. Only a program that changes rights is followed; any other may have done anything.
-    fn find_exec(&mut self, action: &[String], starts: &[String]) -> ShellFlow {
-        let words = action
-            .iter()
-            .take_while(|word| !matches!(word.as_str(), ";" | "+"));
-        let mut command: Vec<String> = words.cloned().collect();
-        let permitting = &self.context.programs.permitting;
-        if !command
-            .first()
-            .is_some_and(|name| permitting.matches(paths::file_name(name)))
-        {
-            self.may_have_written = true;
-            self.may_have_installed = true;
-            return Ok(());
+    /// The starting folders stand for all that is found in them.
+    fn note_find_actions(&mut self, mut expression: &[String], starts: &[String]) {
+        while let Some(word) = expression.split_off_first() {
+            match (word.as_str(), expression) {
+                ("-delete", _) => self.note_changes("rm", starts),
+                ("-exec" | "-execdir" | "-ok" | "-okdir", [program, rest @ ..]) => {
+                    let words = rest
+                        .iter()
+                        .take_while(|word| !matches!(word.as_str(), ";" | "+"));
+                    let arguments: Vec<String> = words.chain(starts).cloned().collect();
+                    self.note_changes(paths::file_name(program), &arguments);
+                }
+                ("-fprint" | "-fprint0" | "-fprintf" | "-fls", [file, ..]) => {
+                    self.doubt_all(&[Doubt::Added, Doubt::Rewritten], &[file]);
+                }
+                _ => {}
+            }
         }
-        // The starting folders stand for all that is found in them.
-        command.extend_from_slice(starts);
-        self.in_background(|shell| shell.exec(&command, ExecCaller::Shell, Tail::No))
+    }
+
+    fn is_listing_known(&self, folder: &str) -> bool {
+        self.permission(folder, READ | EXECUTE).is_ok()
+            && !self.disk.is_in_free_hands(folder)
+            && !self.disk.doubts_within(Doubt::Added, folder, 1)
+            && !self.disk.doubts_within(Doubt::Removed, folder, 1)
     }
 
     /// What `find` prints, if that is known.
@@ -120,6 +135,7 @@ impl Shell<'_> {
                 return (listing.len() < LONGEST_VALUE).then_some(listing);
             };
             let absolute = self.state.absolute(&path);
+            self.look_at_entry(&absolute).ok()?;
             let node = if expression.follows_links || path.ends_with('/') {
                 files.node(&absolute)?
             } else {
@@ -132,8 +148,13 @@ impl Shell<'_> {
                 }
             }
             if node.is_folder() && expression.most_depth.is_none_or(|most| depth < most) {
+                if !self.is_listing_known(&absolute)
+                    || files.names(&absolute).nth(MOST_ENTRIES).is_some()
+                {
+                    return None;
+                }
                 let folder = path.trim_end_matches('/');
-                for name in files.names(&absolute).take(MOST_ENTRIES) {
+                for name in files.names(&absolute) {
                     pending.push((format!("{folder}/{name}"), depth + 1));
                 }
             }

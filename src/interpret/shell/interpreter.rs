@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use super::disk::Disk;
 use super::state::{ShellState, unknown};
 use super::{Refusal, Refused, Run, ShellContext, UNKNOWN};
 use crate::gap::{Gap, GapKind, Subject};
@@ -65,12 +66,12 @@ pub struct Shell<'a> {
     pub context: ShellContext<'a>,
     pub state: ShellState,
     pub run: Run,
-    /// Something has run that may have made files.
-    pub may_have_written: bool,
-    /// Something has run that may have installed programs.
-    pub may_have_installed: bool,
-    /// The real paths that were given to `chmod` and its kin.
-    pub opened: Vec<String>,
+    /// Shared by all processes of the run.
+    pub disk: Disk,
+    /// What runs now may not have ended when the script goes on.
+    pub is_in_background: bool,
+    /// A script has set the umask, so the modes of new files are not known.
+    pub has_set_umask: bool,
     steps: usize,
     depth: usize,
     has_given_up: bool,
@@ -93,26 +94,29 @@ impl<'a> Shell<'a> {
             context,
             state,
             run: Run::default(),
-            may_have_written: false,
-            may_have_installed: false,
-            opened: Vec::new(),
+            disk: Disk::new(
+                context.surroundings.files(),
+                context.volumes,
+                context.folder,
+            ),
+            is_in_background: false,
+            has_set_umask: false,
             steps: 0,
             depth: 0,
             has_given_up: false,
         }
     }
 
-    pub fn files(&self) -> &'a Tree {
-        self.context.surroundings.files()
+    /// The files with the changes that are sure. `files.rs` has the questions that also mind what is in doubt.
+    pub fn files(&self) -> &Tree {
+        self.disk.tree()
     }
 
     /// `None` is root.
     pub fn user(&self) -> Option<User> {
-        let user = self.state.user.as_deref()?;
-        Some(User {
-            opened: self.opened.clone(),
-            ..user.clone()
-        })
+        let mut user = self.state.user.as_deref()?.clone();
+        user.opened.extend(self.disk.with_unknown_rights());
+        Some(user)
     }
 
     pub fn user_id(&self) -> String {
@@ -184,7 +188,7 @@ impl<'a> Shell<'a> {
 
     /// Records that `name` cannot be started or read, and ends the shell unless something guards against that.
     pub fn refuse(&mut self, name: &str, why: Refused, tail: Tail) -> ShellFlow {
-        let may_be_repaired = self.may_have_installed && why != Refused::LineEndings;
+        let may_be_repaired = self.may_be_mended(name, &why);
         let guard = match self.guard(tail) {
             Guard::None | Guard::CaughtImport if may_be_repaired => Guard::Undecided,
             guard => guard,
@@ -196,7 +200,7 @@ impl<'a> Shell<'a> {
             site,
             guard,
         });
-        self.state.status = if self.may_have_installed {
+        self.state.status = if may_be_repaired {
             None
         } else {
             Some(COMMAND_NOT_FOUND)
@@ -276,10 +280,12 @@ impl<'a> Shell<'a> {
     /// Runs `work` in a child process whose failure and output are lost.
     pub fn in_background(&mut self, work: impl FnOnce(&mut Self) -> ShellFlow) -> ShellFlow {
         let output = self.state.output.take();
+        let outer = std::mem::replace(&mut self.is_in_background, true);
         let flow = self.subshell(Tail::No, |shell| {
             shell.state.parent_survives = true;
             work(shell)
         });
+        self.is_in_background = outer;
         self.state.output = output;
         flow
     }

@@ -1,7 +1,7 @@
 //! Finds a program by its name, as `execvp` does.
 
 use super::Refused;
-use super::conditions::is_made_at_run_time;
+use super::disk::Doubt;
 use super::interpreter::Shell;
 use super::state::is_known;
 use crate::base::paths;
@@ -22,7 +22,7 @@ impl Shell<'_> {
             EXECUTE | READ
         };
         let denial = self.denial(&path, wanted);
-        if !file.is_executable() && !paths::is_within(&found.path, &self.opened) {
+        if !file.is_executable() && !self.disk.doubts(Doubt::Rights, &path) {
             return Err(Refused::NotExecutable(found.path));
         }
         match denial {
@@ -39,13 +39,14 @@ impl Shell<'_> {
     pub fn find_program(&self, name: &str) -> Result<Option<String>, Refused> {
         let from_driver = &self.context.programs.from_driver;
         if name.contains('/') || !is_known(name) {
-            let path = self.state.absolute(name);
-            let is_mounted =
-                is_made_at_run_time(&path) || from_driver.matches(paths::file_name(name));
-            if is_mounted || !is_known(&path) {
+            let path = self.path_of(name);
+            if !is_known(&path) || from_driver.matches(paths::file_name(name)) {
                 return Ok(None);
             }
-            return self.check_program(path).map(Some);
+            return match self.check_program(path.clone()) {
+                Err(_) if self.disk.may_hold_program(&path) => Ok(None),
+                checked => checked.map(Some),
+            };
         }
         let list = self.state.get("PATH").unwrap_or(DEFAULT_PATH);
         let mut refusal = Refused::NotOnPath(list.to_owned());
@@ -56,7 +57,10 @@ impl Shell<'_> {
                 Err(other) => refusal = other,
             }
         }
-        if !is_known(list) || from_driver.matches(name) {
+        let mut places = list
+            .split(':')
+            .map(|folder| self.path_of(&paths::join(folder, name)));
+        if places.any(|path| self.disk.may_hold_program(&path)) || from_driver.matches(name) {
             return Ok(None);
         }
         Err(refusal)

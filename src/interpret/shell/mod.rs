@@ -10,15 +10,25 @@ mod builtins;
 mod commands;
 mod conda;
 mod conditions;
+mod disk;
+mod echo;
+mod effects;
 mod exec;
 mod fields;
+#[cfg(test)]
+mod file_tests;
+mod file_utilities;
+mod files;
 mod find;
 mod interpreter;
+mod invocation;
 mod lookup;
 mod options;
 mod parameters;
 mod parse;
+mod redirections;
 mod simple;
+mod sort;
 mod startup;
 mod state;
 #[cfg(test)]
@@ -27,6 +37,7 @@ mod utilities;
 mod variables;
 mod words;
 mod wrappers;
+mod writes;
 
 use std::collections::BTreeMap;
 
@@ -35,7 +46,7 @@ use interpreter::Shell;
 use super::{Guard, Surroundings};
 use crate::catalog::KnownPrograms;
 use crate::gap::Gap;
-use crate::tree::User;
+use crate::tree::{Access, User};
 
 /// Stands in a text for a part that is not known.
 pub const UNKNOWN: char = '\u{fffc}';
@@ -52,6 +63,8 @@ pub struct ShellContext<'a> {
     pub machine: &'a str,
     pub folder: &'a str,
     pub conda_prefixes: &'a [String],
+    /// The image's VOLUMEs, whose contents and rights are not known.
+    pub volumes: &'a [String],
 }
 
 /// All that a command does.
@@ -76,9 +89,22 @@ pub struct Launch {
     pub guard: Guard,
     /// The command ends with it.
     pub is_final: bool,
+    /// For a final one: the real paths at and below which there may be files that the target lacks.
+    pub added_paths: Vec<String>,
+    /// A program has run before it that may have installed anything.
+    pub may_follow_installer: bool,
 }
 
-/// Something that cannot be started or read.
+/// A file or folder whose rights keep a script from changing something.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Obstacle {
+    pub path: String,
+    /// As the script has left them.
+    pub access: Access,
+    pub user: String,
+}
+
+/// Something that cannot be started, read or changed.
 #[derive(Clone, Debug)]
 pub struct Refusal {
     /// As it was named.
@@ -101,6 +127,10 @@ pub enum Refused {
     IsFolder,
     /// With the file or folder that is in the user's way.
     Denied(String, Box<User>),
+    /// The script writes, makes or removes it, and its user may not.
+    Unwritable(Obstacle),
+    /// The script changes its mode or owner, and its user does not own it.
+    NotOwned(Obstacle),
     /// It is neither ELF nor starts with `#!`, and no shell is there to read it instead.
     NoFormat,
     /// The name is that of the interpreter, and this is the script.

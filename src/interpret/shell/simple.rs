@@ -1,15 +1,14 @@
 //! A simple command: its words, the assignments in front of it, its redirections, and what its name calls.
 
-use brush_parser::ast::{
-    Assignment, CommandPrefixOrSuffixItem as Item, IoFileRedirectKind, IoRedirect, SimpleCommand,
-};
+use brush_parser::ast::{Assignment, CommandPrefixOrSuffixItem as Item, IoRedirect, SimpleCommand};
 
 use super::exec::ExecCaller;
 use super::interpreter::{Shell, ShellFlow, Tail, catch_return};
+use super::redirections::Redirected;
 use super::state::{SavedVariable, ScriptLine, ShellFunction, unknown};
 use super::variables::is_declaration;
 
-const STANDARD_OUTPUT: i32 = 1;
+const ONLY_PRINT: [&str; 6] = [":", "true", "echo", "printf", "cat", "/bin/cat"];
 
 #[derive(Default)]
 struct ExpandedCommand<'c> {
@@ -44,7 +43,10 @@ impl Shell<'_> {
         let expanded = self.expand_command(command);
         let saved = self.assign_prefix(command, &expanded.words);
         let earlier_refusals = self.run.refusals.len();
-        let flow = self.redirected(redirects(command), |shell| shell.dispatch(&expanded, tail));
+        let redirected = self.as_redirected(&expanded.words, tail);
+        let flow = self.redirected(redirects(command), redirected, |shell| {
+            shell.dispatch(&expanded, tail)
+        });
         self.state.restore(saved);
         flow?;
 
@@ -114,49 +116,14 @@ impl Shell<'_> {
         saved
     }
 
-    /// Runs `work` cut off from the streams that are redirected. What it writes to files is not followed.
-    pub fn redirected<'r>(
-        &mut self,
-        redirects: impl Iterator<Item = &'r IoRedirect>,
-        work: impl FnOnce(&mut Self) -> ShellFlow,
-    ) -> ShellFlow {
-        let mut redirects_input = false;
-        let mut redirects_output = false;
-        for redirect in redirects {
-            match redirect {
-                IoRedirect::HereDocument(..)
-                | IoRedirect::HereString(..)
-                | IoRedirect::File(
-                    _,
-                    IoFileRedirectKind::Read | IoFileRedirectKind::DuplicateInput,
-                    _,
-                ) => redirects_input = true,
-                IoRedirect::File(descriptor, kind, target) => {
-                    redirects_output |= descriptor.is_none_or(|number| number == STANDARD_OUTPUT);
-                    let is_file = !matches!(kind, IoFileRedirectKind::DuplicateOutput);
-                    self.may_have_written |= is_file && !target.to_string().starts_with("/dev/");
-                }
-                _ => {}
-            }
+    fn as_redirected(&self, words: &[String], tail: Tail) -> Redirected {
+        let name = words.first().map_or("true", String::as_str);
+        let is_special = !self.state.is_bash && matches!(name, ":" | "exec" | "." | "eval");
+        Redirected {
+            // A POSIX shell ends where a special built-in's redirection fails.
+            tail: if is_special { Tail::Yes } else { tail },
+            only_prints: ONLY_PRINT.contains(&name) && !self.state.functions.contains_key(name),
         }
-        let output = if redirects_output {
-            self.state.output.take()
-        } else {
-            None
-        };
-        let input = if redirects_input {
-            self.state.input.take()
-        } else {
-            None
-        };
-        let flow = work(self);
-        if output.is_some() {
-            self.state.output = output;
-        }
-        if input.is_some() {
-            self.state.input = input;
-        }
-        flow
     }
 
     fn dispatch(&mut self, command: &ExpandedCommand, tail: Tail) -> ShellFlow {

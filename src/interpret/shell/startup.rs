@@ -1,8 +1,9 @@
 //! How a new shell starts: its options, its profiles, and the script or `-c` text that it runs.
 
 use super::Refused;
+use super::disk::Doubt;
 use super::interpreter::{Shell, ShellFlow, Tail};
-use super::state::{DEFAULT_IFS, ScriptLine, is_known};
+use super::state::{DEFAULT_IFS, ScriptLine};
 use crate::base::secret::Redacted;
 use crate::base::{paths, text};
 use crate::gap::GapKind;
@@ -147,7 +148,7 @@ impl Shell<'_> {
 
     /// `sh SCRIPT`, which is looked for in the working folder and then on PATH.
     fn run_script(&mut self, name: &str, arguments: &[String], tail: Tail) -> ShellFlow {
-        let mut path = self.state.absolute(name);
+        let mut path = self.path_of(name);
         if self.files().file(&path).is_none()
             && let Ok(Some(found)) = self.find_program(name)
         {
@@ -155,19 +156,25 @@ impl Shell<'_> {
         }
         self.state.name = name.to_owned();
         self.state.arguments = arguments.to_vec();
-        let file = self.files().file(&path);
+        let file = self.files().file(&path).cloned();
         if let Some(denial) = self.denial(&path, READ) {
             return self.refuse(name, denial, tail);
         }
-        if file.is_none() && is_known(&path) {
+        if file.is_none() && !self.disk.doubts(Doubt::Added, &path) {
             return self.refuse(name, Refused::Absent, tail);
         }
-        let Some(text) = file.and_then(|file| whole_script_text(file)) else {
+        let Some(text) = file.and_then(|file| whole_script_text(&file)) else {
             let shown = Redacted::program(name).to_string();
             self.gap(GapKind::ScriptUnread, Some(&shown));
+            self.note_free_hand(arguments);
             self.ran_unknown();
             return Ok(());
         };
+        if self.doubts_script(&path) && text.is_empty() {
+            self.note_free_hand(arguments);
+            self.ran_unknown();
+            return Ok(());
+        }
         self.state.site = Some(ScriptLine::start_of(path));
         self.run_text(&text, tail)
     }

@@ -32,7 +32,7 @@ const FILES: [(&str, &str); 3] = [
 fn follow(root: &str, script: &str) -> Run {
     let mut tree = Tree::default();
     for name in
-        "dash bash env dirname basename readlink uname cat printenv curl mkdir find sort gosu id chown sed".split(' ')
+        "dash bash env dirname basename readlink uname cat printenv curl pip mkdir find sort gosu id chown sed".split(' ')
     {
         let binary = File::new(1, 0o755, Content::Elf(Default::default()));
 tree.insert(&format!("/usr/bin/{name}"), NodeKind::File(binary), 0);
@@ -60,6 +60,7 @@ tree.insert(&format!("/usr/bin/{name}"), NodeKind::File(binary), 0);
         machine: std::env::consts::ARCH,
         folder: root,
         conda_prefixes: &[],
+        volumes: &[],
     };
     start(
         context,
@@ -168,7 +169,7 @@ fn an_absent_program_is_fatal_only_where_it_ends_the_script() {
     assert_eq!(guards(". /gone; cat"), [Guard::None]);
     assert_eq!(guards("gone; cat"), [Guard::CaughtImport]);
     assert_eq!(guards("set -e; gone || true; cat"), [Guard::CaughtCall]);
-    assert_eq!(guards("curl -O x; exec gone"), [Guard::Undecided]);
+    assert_eq!(guards("pip install x; exec gone"), [Guard::Undecided]);
     assert_eq!(
         guards("if [ -e /dev/x ]; then exec cat; fi; exec gone"),
         [Guard::Undecided]
@@ -185,10 +186,10 @@ fn an_absent_program_is_fatal_only_where_it_ends_the_script() {
     );
     assert_eq!(
         guards("sed -i s/a/b/ app/etc/one.sh; exec gone"),
-        [Guard::Undecided]
+        [Guard::None]
     );
     assert_eq!(
-        guards("find . -exec curl {} +; exec gone"),
+        guards("find . -exec pip {} +; exec gone"),
         [Guard::Undecided]
     );
 }

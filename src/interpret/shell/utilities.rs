@@ -1,147 +1,185 @@
-//! The programs with which scripts work out paths.
+//! The programs with which scripts work out paths. Each gives `None` for an option or an input that is not followed.
 
+use super::disk::Doubt;
+use super::effects::ACCOUNT_FILES;
+use super::files::Hindrance;
 use super::interpreter::Shell;
-use super::options::operands;
-use super::state::{is_known, unknown};
+use super::invocation::Invocation;
+use super::sort::sort;
+use super::state::{LONGEST_VALUE, is_known, unknown};
 use crate::base::paths;
 use crate::tree::NodeKind;
 
-fn line(text: &str) -> String {
-    format!("{text}\n")
+/// What a utility prints, and its exit status.
+struct Reply {
+    output: String,
+    status: u8,
 }
 
-fn dirname(path: &str) -> &str {
-    match path.trim_end_matches('/').rsplit_once('/') {
-        Some((folder, _)) if !folder.is_empty() => folder,
-        _ if path.starts_with('/') => "/",
-        _ if is_known(path) => ".",
-        _ => path,
+impl Reply {
+    fn text(output: String) -> Self {
+        Self { output, status: 0 }
     }
-}
 
-fn basename(arguments: &[String]) -> Option<&str> {
-    let mut operands = operands(arguments);
-    let name = paths::file_name(operands.next()?.trim_end_matches('/'));
-    let suffix = operands.next().unwrap_or_default();
-    Some(name.strip_suffix(suffix).unwrap_or(name))
-}
-
-/// Follows only `%s` and `\n`, and no format that is used again for further values.
-fn printf(arguments: &[String]) -> Option<String> {
-    let (format, values) = arguments.split_first()?;
-    let format = format.replace("\\n", "\n");
-    let parts: Vec<&str> = format.split("%s").collect();
-    if values.len() >= parts.len() || parts.iter().any(|part| part.contains(['%', '\\'])) {
-        return None;
+    fn line(text: &str) -> Self {
+        Self::text(format!("{text}\n"))
     }
-    let mut output = String::new();
-    for (index, part) in parts.iter().enumerate() {
-        output += part;
-        output += values.get(index).map_or("", String::as_str);
-    }
-    Some(output)
-}
 
-/// A run of digits, or of other bytes, in the order of `sort -V`.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-enum VersionPart<'a> {
-    /// Without leading zeros, so that the longer one is the greater.
-    Number {
-        length: usize,
-        digits: &'a [u8],
-    },
-    Text(&'a [u8]),
-}
-
-fn version_order(line: &str) -> Vec<VersionPart<'_>> {
-    let mut parts = Vec::new();
-    for run in line
-        .as_bytes()
-        .chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit())
-    {
-        if run.iter().all(u8::is_ascii_digit) {
-            let zeros = run.iter().take_while(|digit| **digit == b'0').count();
-            parts.push(VersionPart::Number {
-                length: run.len() - zeros,
-                digits: &run[zeros..],
-            });
-        } else {
-            parts.push(VersionPart::Text(run));
+    fn failure() -> Self {
+        Self {
+            output: String::new(),
+            status: 1,
         }
     }
-    parts
 }
 
-/// The order of bytes stands for that of the locale, and `-V` for `-n`.
-fn sort(input: &str, option: Option<&str>) -> String {
-    let mut lines: Vec<&str> = input.split_inclusive('\n').collect();
-    match option {
-        Some(_) => lines.sort_by_cached_key(|line| (version_order(line), *line)),
-        None => lines.sort_unstable(),
+fn only_operand<'w>(call: &Invocation<'w>) -> Option<&'w str> {
+    match call.operands[..] {
+        [operand] => Some(operand),
+        _ => None,
     }
-    lines.concat()
+}
+
+/// An unknown part of the last name may hold slashes.
+fn last_name(path: &str) -> Option<&str> {
+    Some(paths::file_name(path.trim_end_matches('/'))).filter(|name| is_known(name))
+}
+
+fn dirname(arguments: &[String]) -> Option<Reply> {
+    let path = only_operand(&Invocation::parse(arguments, "")?)?;
+    let name = last_name(path)?;
+    let folder = path.trim_end_matches('/').strip_suffix(name)?;
+    Some(Reply::line(match folder.trim_end_matches('/') {
+        "" if path.starts_with('/') => "/",
+        "" => ".",
+        folder => folder,
+    }))
+}
+
+fn basename(arguments: &[String]) -> Option<Reply> {
+    let (path, suffix) = match Invocation::parse(arguments, "")?.operands[..] {
+        [path] => (path, ""),
+        [path, suffix] if is_known(suffix) => (path, suffix),
+        _ => return None,
+    };
+    let name = last_name(path)?;
+    Some(Reply::line(match name.strip_suffix(suffix) {
+        _ if name.is_empty() && !path.is_empty() => "/",
+        Some("") | None => name,
+        Some(stem) => stem,
+    }))
 }
 
 impl Shell<'_> {
-    /// Runs a utility. `None` for another program, or for options that are not followed.
+    /// Runs a utility. `None` for another program, or where what it does is not known.
     pub fn utility(&mut self, name: &str, arguments: &[String]) -> Option<()> {
-        let files = self.files();
-        let operand = operands(arguments).next();
-        let option = arguments
-            .first()
-            .map(String::as_str)
-            .filter(|word| word.starts_with('-'));
-        let path = self.state.absolute(operand.unwrap_or("."));
-        let is_root = self.state.user.is_none();
-        self.state.status = Some(0);
-        let output = match (name, option) {
-            ("echo", Some("-n")) => arguments[1..].join(" "),
-            ("echo", _) => line(&arguments.join(" ")),
-            ("printf", None) => printf(arguments).unwrap_or_else(unknown),
-            ("printf", _) => unknown(),
-            ("dirname", _) => operand.map(dirname).map_or_else(unknown, line),
-            ("basename", _) => basename(arguments).map_or_else(unknown, line),
-            ("pwd", None | Some("-L")) => line(&self.state.folder),
-            ("pwd" | "realpath", _) | ("readlink", Some("-f" | "-e" | "-m")) => {
-                line(&files.as_real_as_possible(&path))
-            }
-            ("readlink", None | Some("--")) if is_known(&path) => self.readlink(&path),
-            ("uname", None | Some("-s")) => line("Linux"),
-            ("uname", Some("-m")) | ("arch", None) => line(self.context.machine),
-            ("id", Some("-u")) if operand.is_none() => line(&self.user_id()),
-            ("id", Some("-un" | "-nu")) | ("whoami", None) if is_root && operand.is_none() => {
-                line("root")
-            }
-            ("sort", None | Some("-V" | "-n")) => {
-                let input = self.state.input.take()?;
-                if operand.is_some() {
-                    return None;
-                }
-                sort(&input, option)
-            }
+        let words: Vec<&str> = arguments.iter().map(String::as_str).collect();
+        let reply = match (name, &words[..]) {
+            ("true", []) => Reply::text(String::new()),
+            ("false", []) => Reply::failure(),
+            ("dirname", _) => dirname(arguments)?,
+            ("basename", _) => basename(arguments)?,
+            ("pwd", []) => self.canonical(".", 'e')?,
+            ("realpath", _) => self.realpath(arguments)?,
+            ("readlink", _) => self.readlink(arguments)?,
+            ("uname", [] | ["-s"]) => Reply::line("Linux"),
+            ("uname", ["-m"]) | ("arch", []) => Reply::line(self.context.machine),
+            ("id", ["-u"]) => Reply::line(&self.user_id()),
+            ("id", ["-un" | "-nu"] | ["-u", "-n"]) | ("whoami", []) => self.user_name()?,
             // Only its success is known.
-            ("getent", None) => match arguments {
-                [database, key] if database == "passwd" && files.has_account(key) => unknown(),
-                _ => return None,
-            },
-            ("cat", None) if arguments.len() == 1 => files.text(&path)?,
-            ("which", None) => {
-                self.print_location(operand?);
-                return Some(());
-            }
+            ("getent", ["passwd", key]) if self.files().has_account(key) => Reply::text(unknown()),
+            ("sort", _) => Reply::text(sort(&self.state, arguments)?),
+            ("cat", _) => self.cat(arguments)?,
+            ("which", _) => self.which(arguments)?,
             _ => return None,
         };
-        self.state.print(&output);
+        self.state.print(&reply.output);
+        self.state.status = Some(reply.status);
         Some(())
     }
 
-    fn readlink(&mut self, path: &str) -> String {
-        if let Some(found) = self.files().entry(path)
-            && let NodeKind::Link(target) = &found.node.kind
-        {
-            return line(target);
+    fn user_name(&self) -> Option<Reply> {
+        if self.disk.doubts(Doubt::Rewritten, ACCOUNT_FILES[0]) {
+            return None;
         }
-        self.state.status = Some(1);
-        String::new()
+        Some(Reply::line(&self.files().account_name(&self.user_id())?))
+    }
+
+    fn cat(&self, arguments: &[String]) -> Option<Reply> {
+        let call = Invocation::parse(arguments, "")?;
+        if call.operands.is_empty() {
+            return self.state.input.clone().map(Reply::text);
+        }
+        let mut reply = Reply::text(String::new());
+        for operand in call.operands {
+            match self.read_file(&self.path_of(operand)) {
+                Ok(Some(text)) if reply.output.len() + text.len() < LONGEST_VALUE => {
+                    reply.output += &text
+                }
+                Ok(_) | Err(Hindrance::Unknown) => return None,
+                Err(_) => reply.status = 1,
+            }
+        }
+        Some(reply)
+    }
+
+    /// Unlike `command -v`, it knows no functions or built-ins.
+    fn which(&self, arguments: &[String]) -> Option<Reply> {
+        let name = only_operand(&Invocation::parse(arguments, "")?)?;
+        match self.find_program(name) {
+            Ok(Some(_)) if name.contains('/') && !name.starts_with('/') => None,
+            Ok(path) => Some(Reply::line(&path?)),
+            Err(why) if self.may_be_mended(name, &why) => None,
+            Err(_) => Some(Reply::failure()),
+        }
+    }
+
+    fn realpath(&self, arguments: &[String]) -> Option<Reply> {
+        let call = Invocation::parse(arguments, "em")?;
+        self.canonical(
+            only_operand(&call)?,
+            call.letters.chars().last().unwrap_or('f'),
+        )
+    }
+
+    fn readlink(&self, arguments: &[String]) -> Option<Reply> {
+        let call = Invocation::parse(arguments, "fem")?;
+        let operand = only_operand(&call)?;
+        if let Some(letter) = call.letters.chars().last() {
+            return self.canonical(operand, letter);
+        }
+        match self
+            .look_at_entry(&self.path_of(operand))
+            .map(|node| &node.kind)
+        {
+            Ok(NodeKind::Link(target)) => Some(Reply::line(target)),
+            Err(Hindrance::Unknown) => None,
+            _ => Some(Reply::failure()),
+        }
+    }
+
+    /// The real path. With the option `e` all of it must exist, with `f` all but its last name, and with `m` none.
+    fn canonical(&self, operand: &str, option: char) -> Option<Reply> {
+        if operand.is_empty() {
+            return Some(Reply::failure());
+        }
+        let path = self.path_of(operand);
+        let real = self.disk.real(&path);
+        if self.exists(&path, |_| true)? {
+            return Some(Reply::line(&real));
+        }
+        // The programs differ on what goes through an absent name, a dangling link or a closed folder.
+        if self.files().entry(&path).is_some()
+            || path.ends_with(['/', '.'])
+            || path.contains("/../")
+        {
+            return None;
+        }
+        let has_folder = self.exists(paths::parent(&path), |node| node.is_folder())?;
+        Some(match option {
+            'm' => Reply::line(&real),
+            'f' if has_folder => Reply::line(&real),
+            _ => Reply::failure(),
+        })
     }
 }

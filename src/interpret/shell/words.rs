@@ -1,6 +1,7 @@
 //! Expands words: quotes, substitutions and globs.
 
 use brush_parser::ParserOptions;
+use brush_parser::ast::IoHereDocument;
 use brush_parser::word::{self, TildeExpr, WordPiece};
 
 use super::fields::{Field, WordFields};
@@ -61,6 +62,24 @@ impl Shell<'_> {
         let outer = std::mem::replace(&mut fields.splits_text, true);
         self.expand_into(fields, word.unwrap_or_default(), is_quoted);
         fields.splits_text = outer;
+    }
+
+    pub fn here_document(&mut self, document: &IoHereDocument) -> String {
+        let text = &document.doc.value;
+        if !document.requires_expansion {
+            return bounded(text.clone());
+        }
+        if !parse::is_within_bounds(text) {
+            return unknown();
+        }
+        let Ok(pieces) = word::parse_heredoc(text, &ParserOptions::default()) else {
+            return unknown();
+        };
+        let mut fields = WordFields::default();
+        for piece in &pieces {
+            self.expand_piece(&mut fields, &piece.piece, true);
+        }
+        bounded(fields.current.unwrap_or_default().text)
     }
 
     fn expand_unsplit(&mut self, mut fields: WordFields, word: &str) -> Field {
@@ -139,7 +158,7 @@ impl Shell<'_> {
             return vec![bounded(field.text)];
         }
         let pattern = self.state.absolute(&field.pattern.replace("**", "*"));
-        let found = self.files().glob(&pattern);
+        let found = self.matching_paths(&pattern);
         if found.is_empty() && !self.state.drops_unmatched {
             return vec![field.text];
         }

@@ -1,12 +1,13 @@
-//! What the image's command, or a script on its way, cannot start or read.
+//! What the image's command, or a script on its way, cannot start, read or change.
 
 use crate::base::secret::Redacted;
 use crate::base::{paths, text};
 use crate::diagnose::Diagnosis;
-use crate::interpret::shell::{Refusal, Refused};
+use crate::interpret::shell::{Obstacle, Refusal, Refused};
 use crate::judge::Facts;
 use crate::model::{Target, TargetKind};
 use crate::rules::{FindingBuilder, Remedy, describe};
+use crate::tree::Access;
 
 pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
     if !diagnosis.simulation.is_whole() {
@@ -88,6 +89,12 @@ fn of_refusal(target: &Target, refusal: &Refusal) -> Option<FindingBuilder> {
         Refused::NotExecutable(path) => {
             part = part.remedy(Remedy::Permit { path: path.clone() });
         }
+        Refused::Unwritable(obstacle) | Refused::NotOwned(obstacle) => {
+            let user = &obstacle.user;
+            part = part.advise(format!(
+                "make {name} when the image is built, and give it to {user}"
+            ));
+        }
         Refused::LineEndings => part = part.advise("save it with LF line endings".to_owned()),
         _ => {}
     }
@@ -112,6 +119,8 @@ fn fault_in_words(why: &Refused) -> Option<&'static str> {
         Refused::NotExecutable(_) => "is not executable",
         Refused::IsFolder => "is a folder",
         Refused::Denied(..) => "is closed to the image's user",
+        Refused::Unwritable(_) => "its user may not write",
+        Refused::NotOwned(_) => "its user does not own",
         Refused::NoFormat => "is neither a program nor a script with a #! line",
         Refused::LineEndings => "has Windows line endings",
         Refused::NoEnvironment => "is no conda environment of the image",
@@ -128,11 +137,19 @@ fn cause(target: &Target, refusal: &Refusal) -> Option<String> {
         )),
         Refused::NotExecutable(path) => Some(format!("{path} has no execute bit")),
         Refused::Denied(path, user) => Some(target.tree.denial(user, path)),
+        Refused::Unwritable(obstacle) => Some(forbidden("write to", obstacle)),
+        Refused::NotOwned(obstacle) => Some(forbidden("change the rights of", obstacle)),
         Refused::NoFormat if starts_with_byte_order_mark(target, &refusal.name) => {
             Some("a byte-order mark stands before its #!".to_owned())
         }
         _ => None,
     }
+}
+
+fn forbidden(action: &str, obstacle: &Obstacle) -> String {
+    let Obstacle { path, access, user } = obstacle;
+    let Access { mode, owner, group } = access;
+    format!("the user {user} may not {action} {path} (mode {mode:o}, owner {owner}:{group})")
 }
 
 fn why_absent(target: &Target, name: &str) -> Option<String> {
