@@ -53,7 +53,10 @@ const AS_ROOT: Container = Container {
     user: "0",
     volumes: &[],
 };
-const AS_USER: Container = Container { user: "7:7", ..AS_ROOT };
+const AS_USER: Container = Container {
+    user: "7:7",
+    ..AS_ROOT
+};
 
 impl Container<'_> {
     fn tree(&self) -> Tree {
@@ -72,7 +75,14 @@ impl Container<'_> {
             };
             let path = format!("{}/{name}", self.root);
             tree.insert(&path, kind, 0);
-            tree.set_access(&path, Access { mode, owner: self.owner, group: 0 });
+            tree.set_access(
+                &path,
+                Access {
+                    mode,
+                    owner: self.owner,
+                    group: 0,
+                },
+            );
         }
         tree
     }
@@ -89,7 +99,10 @@ impl Container<'_> {
             volumes: self.volumes,
         };
         let user = model.0.account(self.user).unwrap();
-        let context = ShellContext { user: user.as_ref(), ..context };
+        let context = ShellContext {
+            user: user.as_ref(),
+            ..context
+        };
         start(context, &[shell, "-c", script].map(str::to_owned))
     }
 
@@ -116,7 +129,8 @@ fn answers(shell: &str, body: &str) -> Option<Answers> {
             None => fs::create_dir(root.join(name)).unwrap(),
         }
     }
-    let set_mode = |name, mode| fs::set_permissions(root.join(name), Permissions::from_mode(mode)).unwrap();
+    let set_mode =
+        |name, mode| fs::set_permissions(root.join(name), Permissions::from_mode(mode)).unwrap();
     for (name, mode, _) in FILES {
         set_mode(name, mode.into());
     }
@@ -125,7 +139,11 @@ fn answers(shell: &str, body: &str) -> Option<Answers> {
     let user = if owner == 0 { NOBODY } else { owner };
     let script = format!("{body}\nexport R\nexec printenv R");
     let mut command = Command::new(shell);
-    command.args(["-c", &format!("umask 022\n{script}")]).current_dir(&root).env_clear().env("PATH", PATH);
+    command
+        .args(["-c", &format!("umask 022\n{script}")])
+        .current_dir(&root)
+        .env_clear()
+        .env("PATH", PATH);
     if owner == 0 {
         command.uid(user).gid(user);
     }
@@ -155,7 +173,10 @@ fn check_with_both_shells(bodies: &[&str], holds: fn(&Answers) -> bool) {
         for shell in ["dash", "bash"] {
             if let Some(answers) = answers(shell, body) {
                 let Answers { real, followed } = &answers;
-                assert!(!real.is_empty() && holds(&answers), "{shell}: {body}: {followed:?} for {real:?}");
+                assert!(
+                    !real.is_empty() && holds(&answers),
+                    "{shell}: {body}: {followed:?} for {real:?}"
+                );
             }
         }
     }
@@ -234,48 +255,124 @@ fn what_is_not_followed_is_unknown() {
 fn a_forbidden_change_ends_a_script_that_exits_on_errors() {
     let obstacle = Obstacle {
         path: "/r/shut".to_owned(),
-        access: Access { mode: 0o555, owner: 0, group: 0 },
+        access: Access {
+            mode: 0o555,
+            owner: 0,
+            group: 0,
+        },
         user: "7:7".to_owned(),
     };
-    for command in ["mkdir -p shut/x/y", "touch shut/x", "echo > shut/x", "pip x; rm shut/b"] {
+    for command in [
+        "mkdir -p shut/x/y",
+        "touch shut/x",
+        "echo > shut/x",
+        "pip x; rm shut/b",
+    ] {
         let script = format!("set -e; {command}; exec cat");
-        assert_eq!(AS_USER.errors(&script), [Refused::Unwritable(obstacle.clone())], "{command}");
+        assert_eq!(
+            AS_USER.errors(&script),
+            [Refused::Unwritable(obstacle.clone())],
+            "{command}"
+        );
         assert_eq!(AS_ROOT.errors(&script), [], "{command}");
     }
-    assert_eq!(AS_USER.errors("set -e; chown -R 7 shut; exec cat"), [Refused::NotOwned(obstacle)]);
+    assert_eq!(
+        AS_USER.errors("set -e; chown -R 7 shut; exec cat"),
+        [Refused::NotOwned(obstacle)]
+    );
     assert_eq!(AS_ROOT.errors("mkdir x; exec gosu 7:7 touch x/y").len(), 1);
 }
 
 #[test]
 fn a_change_that_may_be_allowed_is_no_error() {
-    for command in ["mkdir shut/x || :", "touch /tmp/x /run/x /dev/shm/x", "echo > /proc/1/fd/1", "mkdir \"$(pip)\""] {
-        assert_eq!(AS_USER.errors(&format!("set -e; {command}; exec cat")), [], "{command}");
+    for command in [
+        "mkdir shut/x || :",
+        "touch /tmp/x /run/x /dev/shm/x",
+        "echo > /proc/1/fd/1",
+        "mkdir \"$(pip)\"",
+    ] {
+        assert_eq!(
+            AS_USER.errors(&format!("set -e; {command}; exec cat")),
+            [],
+            "{command}"
+        );
     }
-    for command in ["chown 7 shut", "chmod a+w shut", "useradd x", "pip x", "find . -exec chown 7 {} +"] {
-        assert_eq!(AS_ROOT.errors(&format!("{command}; exec gosu 7:7 touch shut/x")), [], "{command}");
+    for command in [
+        "chown 7 shut",
+        "chmod a+w shut",
+        "useradd x",
+        "pip x",
+        "find . -exec chown 7 {} +",
+    ] {
+        assert_eq!(
+            AS_ROOT.errors(&format!("{command}; exec gosu 7:7 touch shut/x")),
+            [],
+            "{command}"
+        );
     }
-    assert_eq!(AS_ROOT.errors("umask 0; mkdir x; exec gosu 7:7 touch x/y"), []);
+    assert_eq!(
+        AS_ROOT.errors("umask 0; mkdir x; exec gosu 7:7 touch x/y"),
+        []
+    );
 }
 
 #[test]
 fn what_a_volume_holds_and_allows_is_unknown() {
-    let container = Container { volumes: &["/r/shut".to_owned()], ..AS_USER };
-    assert_eq!(container.errors("set -e; mkdir shut/x; . shut/env; exec shut/gone"), []);
+    let container = Container {
+        volumes: &["/r/shut".to_owned()],
+        ..AS_USER
+    };
+    assert_eq!(
+        container.errors("set -e; mkdir shut/x; . shut/env; exec shut/gone"),
+        []
+    );
     assert_eq!(container.errors("[ -e shut/b ] && exec gone; exec cat"), []);
-    assert_eq!(container.errors("mkdir shut/x; exec open/gone"), [Refused::Absent]);
-    assert_eq!(container.follow("dash", "shut/run").gaps[0].kind, GapKind::ScriptChanged);
+    assert_eq!(
+        container.errors("mkdir shut/x; exec open/gone"),
+        [Refused::Absent]
+    );
+    assert_eq!(
+        container.follow("dash", "shut/run").gaps[0].kind,
+        GapKind::ScriptChanged
+    );
 }
 
 #[test]
 fn an_absent_program_is_an_error_unless_something_may_have_brought_it() {
-    for before in ["echo > open/f", "cp open/a open/f", "curl -fs x", "sed -i s/a/b/ open/a", "useradd x", "echo > $(sleep 1)"] {
-        assert_eq!(AS_ROOT.errors(&format!("{before}; exec /r/gone")), [Refused::Absent], "{before}");
+    for before in [
+        "echo > open/f",
+        "cp open/a open/f",
+        "curl -fs x",
+        "sed -i s/a/b/ open/a",
+        "useradd x",
+        "echo > $(sleep 1)",
+    ] {
+        assert_eq!(
+            AS_ROOT.errors(&format!("{before}; exec /r/gone")),
+            [Refused::Absent],
+            "{before}"
+        );
     }
-    for before in ["curl -o gone x", "pip x", "mv x gone", "ln -s /usr/bin/cat gone"] {
-        assert_eq!(AS_ROOT.errors(&format!("{before}; exec /r/gone")), [], "{before}");
+    for before in [
+        "curl -o gone x",
+        "pip x",
+        "mv x gone",
+        "ln -s /usr/bin/cat gone",
+    ] {
+        assert_eq!(
+            AS_ROOT.errors(&format!("{before}; exec /r/gone")),
+            [],
+            "{before}"
+        );
     }
     assert_eq!(AS_USER.errors("pip x; exec /r/gone"), [Refused::Absent]);
     assert_eq!(AS_USER.errors("pip x; exec /r/open/gone"), []);
-    assert_eq!(AS_ROOT.errors("rm shut/run; exec shut/run"), [Refused::Absent]);
-    assert_eq!(AS_ROOT.errors("echo cat > f; exec sh /r/g"), [Refused::Absent]);
+    assert_eq!(
+        AS_ROOT.errors("rm shut/run; exec shut/run"),
+        [Refused::Absent]
+    );
+    assert_eq!(
+        AS_ROOT.errors("echo cat > f; exec sh /r/g"),
+        [Refused::Absent]
+    );
 }

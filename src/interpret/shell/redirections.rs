@@ -85,14 +85,14 @@ impl Shell<'_> {
             }
         }
         self.state.status = last_status;
-        let flow = self.with_streams(streams, command, work);
+        let flow = self.run_with(streams, command, work);
         if may_have_failed && self.state.status == Some(0) {
             self.state.status = None;
         }
         flow
     }
 
-    fn with_streams(
+    fn run_with(
         &mut self,
         streams: Streams,
         command: Redirected,
