@@ -174,6 +174,7 @@ pub fn follow_shell(input: &[u8]) -> Option<usize> {
         machine: "x86_64",
         folder: "/app",
         conda_prefixes: &[],
+        volumes: &[],
     };
     let mut launches = 0;
     for program in ["/usr/bin/dash", "/usr/bin/bash"] {

@@ -220,7 +220,7 @@ fn utilities_give_what_the_real_ones_give() {
         "for p in a a/ /a / // a//b// '' ./a ..; do R=\"$R[$(dirname \"$p\")|$(basename \"$p\")]\"; done",
         "R=$(basename .so .so)$(basename -- -a.so .so)",
         "R=$(readlink -f open/x)$(readlink -e open/x)$(readlink -f x/y)$(readlink -m x/y)$(realpath open/../shut)",
-        "realpath x/y; R=$?; readlink open; R=$R$?; cat gone open/a; R=$R$?",
+        "realpath x/y; R=$?; readlink open; R=$R$?; x=$(cat gone open/a); R=$R$?$x",
         "f() { :; }; R=$(which f)$(which cat)",
         "R=$(printf 'b\\na\\nb\\nB' | sort -u)$(printf '%s\\n' -3 | sort -n)$(printf '2\\n-1\\n10\\n' | sort -rn)",
         "R=$(printf 'a.sh\\na-1.sh\\na1.sh\\n10-b.sh\\n9-c.envsh\\n1.10\\n1.9\\n' | sort -V)",

@@ -9,6 +9,8 @@ use super::state::{is_known, unknown};
 const STANDARD_INPUT: i32 = 0;
 const STANDARD_OUTPUT: i32 = 1;
 const STANDARD_ERROR: i32 = 2;
+/// The status after a redirection that fails. Other shells give 1.
+const DASH_FAILURE: u8 = 2;
 /// They are always open for writing, and keep nothing.
 const STREAM_DEVICES: [&str; 4] = [NULL_DEVICE, "/dev/stdout", "/dev/stderr", "/dev/fd/2"];
 
@@ -81,7 +83,13 @@ impl Shell<'_> {
             match self.open(redirect, &mut streams) {
                 Ok(()) => {}
                 Err(Hindrance::Unknown) => may_have_failed = true,
-                failure => return self.conclude(failure, &streams.last_path, command.tail),
+                failure => {
+                    let flow = self.conclude(failure, &streams.last_path, command.tail);
+                    if !self.state.is_bash {
+                        self.state.status = Some(DASH_FAILURE);
+                    }
+                    return flow;
+                }
             }
         }
         self.state.status = last_status;
