@@ -108,6 +108,11 @@ impl HostProcess for InMemoryProcess {
 
 /// The events of `import app`, with `SITE` as the only folder of `sys.path`.
 pub fn import_app(tree: Tree, catalog: &PythonCatalog) -> Vec<Event> {
+    import_each(tree, catalog, &["app"]).concat()
+}
+
+/// The events of importing each of the modules, from the same start.
+pub fn import_each(tree: Tree, catalog: &PythonCatalog, modules: &[&str]) -> Vec<Vec<Event>> {
     let shared = SharedImports::default();
     let python = PythonInstallation {
         version: Version {
@@ -132,9 +137,14 @@ pub fn import_app(tree: Tree, catalog: &PythonCatalog) -> Vec<Event> {
         tree,
         loaded: Vec::new(),
     };
-    let mut session = Session::start(&mut host, &python);
-    session.import(&mut host, &python, "app");
-    session.events().cloned().collect()
+    let started = Session::start(&mut host, &python);
+    let mut events = Vec::new();
+    for module in modules {
+        let mut session = started.clone();
+        session.import(&mut host, &python, module);
+        events.push(session.events().cloned().collect());
+    }
+    events
 }
 
 /// Follows `import app`, where the parts of `input` are the sources of `MODULES`. Returns the number of events.

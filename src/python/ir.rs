@@ -7,6 +7,9 @@ pub use ustr::Ustr as Symbol;
 
 pub type Block = Box<[Stmt]>;
 
+/// The variable of the loop that `yield from` becomes.
+pub const DELEGATED_ITEM: &str = ".item";
+
 #[derive(Debug, Default)]
 pub struct Module {
     pub body: Block,
@@ -179,6 +182,7 @@ pub enum Operator {
     Add,
     Subtract,
     Multiply,
+    MatrixMultiply,
     Divide,
     FloorDivide,
     Modulo,
@@ -189,6 +193,7 @@ pub enum Operator {
     BitAnd,
     BitXor,
     Equal,
+    NotEqual,
     Less,
     LessOrEqual,
     Greater,
@@ -203,6 +208,8 @@ pub struct Function {
     /// With their defaults; those from `positional` on are keyword-only.
     pub parameters: Box<[(Symbol, Option<Expr>)]>,
     pub positional: usize,
+    /// How many of the first parameters no keyword can name.
+    pub positional_only: usize,
     /// `*args` and `**kwargs`.
     pub rest: Option<Symbol>,
     pub named_rest: Option<Symbol>,
@@ -225,6 +232,8 @@ pub(super) struct BodyText {
 pub struct Body {
     pub statements: Block,
     pub is_generator: bool,
+    /// The variables that it assigns, which hide those of the same name outside it.
+    pub assigned: Box<[Symbol]>,
 }
 
 impl Module {

@@ -2,7 +2,7 @@
 
 use super::calls::Arguments;
 use super::machine::{Catcher, Eval, Exit, Interpreter};
-use super::value::{HeapObject, Ref, Symbol, TypeFamily, Value, name};
+use super::value::{HOLE, HeapObject, Ref, Symbol, TypeFamily, Value, name};
 
 /// An attribute's value, and the receiver that it would be bound to. A call uses the two as they
 /// are, which saves making a method object.
@@ -11,6 +11,11 @@ pub type Unbound = (Value, Option<Value>);
 /// The result of a lookup that found something which takes no receiver.
 fn found_plain(value: Value) -> Eval<Option<Unbound>> {
     Ok(Some((value, None)))
+}
+
+/// The `__qualname__` of what is defined within a class or a function.
+pub(super) fn nested_name(name: Symbol) -> Value {
+    Value::Str(format!("{HOLE}.{name}").into())
 }
 
 impl Interpreter<'_> {
@@ -30,6 +35,7 @@ impl Interpreter<'_> {
     /// `owner.name`, not yet bound to its receiver.
     pub fn method(&mut self, owner: Value, name: Symbol) -> Eval<Unbound> {
         match self.find_attribute(owner, name)? {
+            Some((Value::Unknown, _)) => Ok((self.may_lack(name!("AttributeError")), None)),
             Some(found) => Ok(found),
             None => Ok((self.missing_attribute(owner, name)?, None)),
         }
@@ -45,7 +51,7 @@ impl Interpreter<'_> {
             let value = self.call_special(owner, name!("__getattr__"), &[Value::Str(name)])?;
             return Ok(value.unwrap_or_default());
         }
-        self.fail(name!("AttributeError"), Value::Str(name))
+        self.fail(name!("AttributeError"), Value::Unknown)
     }
 
     /// `None` where the owner surely has no such attribute.
@@ -65,16 +71,16 @@ impl Interpreter<'_> {
     #[inline]
     fn object_attribute(&mut self, place: Ref, name: Symbol) -> Eval<Option<Unbound>> {
         match self.state.heap.get(place) {
-            HeapObject::Instance { attributes, .. } => {
-                if let Some(entry) = attributes.get(name) {
-                    self.is_guess |= !entry.sure;
-                    return found_plain(entry.value);
-                }
-                self.beyond_instance(place, name)
+            &HeapObject::Instance { class, .. } if self.intercepts_attributes(class) => {
+                self.intercepted_attribute(place, name)
             }
+            HeapObject::Instance { .. } => self.instance_attribute(place, name),
             HeapObject::Class(_) => self.class_attribute(place, name),
             HeapObject::Function(function) => match function.attributes.get(name) {
-                Some(entry) => found_plain(entry.value),
+                Some(entry) => {
+                    self.is_guess |= !entry.sure;
+                    found_plain(entry.value)
+                }
                 None => self.function_attribute(place, name),
             },
             &HeapObject::Method { receiver, function } => match name.as_str() {
@@ -85,6 +91,33 @@ impl Interpreter<'_> {
             &HeapObject::Super { class, receiver } => self.super_attribute(class, receiver, name),
             _ => self.of_class(place.into(), name),
         }
+    }
+
+    /// `object.__getattribute__`, and then `__getattr__`.
+    #[inline]
+    pub(super) fn instance_attribute(
+        &mut self,
+        instance: Ref,
+        name: Symbol,
+    ) -> Eval<Option<Unbound>> {
+        let attributes = self.state.heap.get(instance).table();
+        if let Some(entry) = attributes.and_then(|table| table.get(name)) {
+            self.is_guess |= !entry.sure;
+            return found_plain(entry.value);
+        }
+        self.beyond_instance(instance, name)
+    }
+
+    /// For an instance whose class defines `__getattribute__`.
+    fn intercepted_attribute(&mut self, instance: Ref, name: Symbol) -> Eval<Option<Unbound>> {
+        for hook in [name!("__getattribute__"), name!("__getattr__")] {
+            if let Some(hook) = self.special(instance.into(), hook)?
+                && let Some(value) = self.ask_getattr_hook(hook, name)?
+            {
+                return found_plain(value);
+            }
+        }
+        Ok(None)
     }
 
     /// Looks for what is not in an instance's dictionary: in its class, then through `__getattr__`.
@@ -160,6 +193,7 @@ impl Interpreter<'_> {
         };
         let globals = function.home.globals;
         found_plain(match name.as_str() {
+            "__qualname__" if function.home.enclosing.is_some() => nested_name(function.code.name),
             "__name__" | "__qualname__" => Value::Str(function.code.name),
             "__module__" => self.peek(globals, name!("__name__")).unwrap_or_default(),
             "__globals__" => self.add(HeapObject::View(globals)).into(),
@@ -263,18 +297,27 @@ impl Interpreter<'_> {
         if name == name!("__class__") {
             return found_plain(self.class_of(owner).map_or(Value::Unknown, Value::from));
         }
-        self.special(owner, name)
+        let found = self.special(owner, name)?;
+        if name == name!("__new__") {
+            return Ok(found.map(|(function, _)| (function, None)));
+        }
+        Ok(found)
     }
 
     fn class_attribute(&mut self, class: Ref, name: Symbol) -> Eval<Option<Unbound>> {
         match name.as_str() {
-            "__name__" | "__qualname__" => found_plain(Value::Str(self.class_name(class))),
+            "__qualname__" if let Some(nested) = self.peek(class, name) => found_plain(nested),
+            "__name__" | "__qualname__" => found_plain(
+                self.peek(class, name!(".name"))
+                    .unwrap_or(Value::Str(self.class_name(class))),
+            ),
             "__dict__" => found_plain(self.add(HeapObject::View(class)).into()),
             "__mro__" => {
                 let order = self.order_of(class).into_iter().map(Value::from).collect();
                 self.is_guess |= self.is_open(class);
                 found_plain(self.tuple(order))
             }
+            "__bases__" => found_plain(self.peek(class, name).unwrap_or_default()),
             "__class__" => self.of_class(class.into(), name),
             _ => self.class_member(class, name),
         }
@@ -336,6 +379,9 @@ impl Interpreter<'_> {
     /// `object.__setattr__`.
     pub fn store_attribute(&mut self, owner: Value, name: Symbol, value: Value) -> Eval<()> {
         let (Some(place), Some(class)) = (owner.object(), self.class_of(owner)) else {
+            if owner != Value::Inert {
+                self.may_fail();
+            }
             return Ok(());
         };
         // A doubtful entry in the class does not make the stored value a guess.
@@ -354,10 +400,60 @@ impl Interpreter<'_> {
                 *class = new_class;
             }
         } else if name == name!("__dict__") {
+            self.may_fail();
             self.update_table(place, value)?;
+        } else if name == name!("__name__") && self.as_class(owner).is_some() {
+            self.set(place, name!(".name"), value);
         } else {
+            if !self.catchers.is_empty() && self.may_refuse_attributes(owner, class) {
+                self.may_fail();
+            }
             self.set(place, name, value);
         }
+        Ok(())
+    }
+
+    /// Built-in values and classes take no attributes, and a class with `__slots__` only some.
+    fn may_refuse_attributes(&mut self, owner: Value, class: Ref) -> bool {
+        let is_built_in = |class: Ref| {
+            self.peek(self.types.builtins, self.class_name(class)) == Some(class.into())
+        };
+        match self.object(owner) {
+            Some(HeapObject::Function(_)) => false,
+            Some(HeapObject::Class(_)) => owner.object().is_some_and(is_built_in),
+            Some(HeapObject::Instance { .. }) => {
+                class == self.types.object
+                    || self.inherited(class, name!("__slots__"), None).is_some()
+            }
+            _ => true,
+        }
+    }
+
+    /// `del owner.name`.
+    pub(super) fn delete_attribute(&mut self, owner: Value, name: Symbol) -> Eval<()> {
+        match self.call_if_defined(owner, name!("__delattr__"), &[Value::Str(name)])? {
+            Some(_) => Ok(()),
+            None => self.remove_attribute(owner, name),
+        }
+    }
+
+    /// `object.__delattr__`.
+    pub(super) fn remove_attribute(&mut self, owner: Value, name: Symbol) -> Eval<()> {
+        let (Some(place), Some(class)) = (owner.object(), self.class_of(owner)) else {
+            self.may_fail();
+            return Ok(());
+        };
+        if let Some(descriptor) = self.inherited(class, name, None)
+            && self
+                .call_if_defined(descriptor, name!("__delete__"), &[owner])?
+                .is_some()
+        {
+            return Ok(());
+        }
+        if self.peek(place, name).is_none() || self.may_refuse_attributes(owner, class) {
+            self.may_fail();
+        }
+        self.remove(place, name.into());
         Ok(())
     }
 

@@ -56,7 +56,7 @@ fn outermost(level: Option<u32>, other: Option<u32>) -> Option<u32> {
     level.into_iter().chain(other).min()
 }
 
-fn merge_entries(
+pub(super) fn merge_entries(
     usual: Option<DictEntry>,
     other: Option<DictEntry>,
     is_variable: bool,
@@ -274,7 +274,7 @@ impl Interpreter<'_> {
 
     /// From here to the end of the construct at `level`, the code may not run.
     /// The regions that would end no later than that become one.
-    fn may_have_left(&mut self, level: u32) {
+    pub(super) fn may_have_left(&mut self, level: u32) {
         let ending_sooner = self
             .regions
             .iter()

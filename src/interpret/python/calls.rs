@@ -108,7 +108,10 @@ impl Interpreter<'_> {
         if let Expr::Spread(inner) = expr {
             let items = self.evaluate(inner)?;
             if items.is_known() {
-                arguments.positional.extend(self.collect(items)?);
+                let items = self.collect(items)?;
+                if !arguments.open {
+                    arguments.positional.extend(items);
+                }
             } else {
                 arguments.open = true;
             }
@@ -136,8 +139,9 @@ impl Interpreter<'_> {
         };
         for entry in table.entries.values() {
             self.is_guess |= !entry.sure;
-            if let Some(name) = entry.key.text() {
-                arguments.keywords.push((name.into(), entry.value));
+            match entry.key.text() {
+                Some(name) => arguments.keywords.push((name.into(), entry.value)),
+                None => arguments.open = true,
             }
         }
         arguments.open |= table.open;
@@ -234,6 +238,7 @@ impl Interpreter<'_> {
     /// `register(globals())`.
     pub fn unknown_call(&mut self, arguments: &Arguments) -> Value {
         self.unseen_raises += 1;
+        self.forget_arguments(arguments);
         for argument in &arguments.positional {
             if let Some(&HeapObject::View(owner)) = self.object(*argument) {
                 self.open(owner);

@@ -1,5 +1,6 @@
 //! Making classes and their instances, and telling which class a value has.
 
+use super::attributes::nested_name;
 use super::calls::Arguments;
 use super::machine::{Eval, Interpreter};
 use super::value::{
@@ -66,6 +67,10 @@ impl Interpreter<'_> {
         } else {
             &[]
         }
+    }
+
+    pub(super) fn intercepts_attributes(&self, class: Ref) -> bool {
+        matches!(self.heap.get(class), HeapObject::Class(class) if class.intercepts_attributes)
     }
 
     /// The method resolution order, starting with the class itself.
@@ -142,10 +147,25 @@ impl Interpreter<'_> {
         }
         // An abstract base also counts classes that do not name it, and an open class may have
         // bases that are not known.
-        if self.peek(base, name!("_is_abstract")).is_some() || self.is_open(class) {
+        if self.peek(base, name!("_is_abstract")).is_some()
+            || self.is_open(class)
+            || self.decides_membership(base)
+        {
             return None;
         }
         Some(false)
+    }
+
+    /// Whether the metaclass has its own say in `isinstance` or `issubclass`.
+    fn decides_membership(&self, class: Ref) -> bool {
+        let Some(metaclass) = self.class_of(class.into()) else {
+            return true;
+        };
+        let has_hook = |class: &Ref| {
+            self.peek(*class, name!("__instancecheck__")).is_some()
+                || self.peek(*class, name!("__subclasscheck__")).is_some()
+        };
+        metaclass != self.types.class && self.order_of(metaclass).iter().any(has_hook)
     }
 
     /// Whether each of `classes`, a class or a tuple of them, surely derives from `base`.
@@ -179,7 +199,14 @@ impl Interpreter<'_> {
             outer: self.frame.closure,
         });
         let mut namespace = self.initial_class_namespace(cell);
-        namespace.open = arguments.open || is_metaclass_unknown;
+        let is_prepared = matches!(
+            self.inherited(metaclass, name!("__prepare__"), None),
+            Some(Value::Object(_))
+        );
+        namespace.open = arguments.open || is_metaclass_unknown || is_prepared;
+        if self.frame.closure.is_some() {
+            namespace.set(name!("__qualname__"), nested_name(class.name));
+        }
         let namespace = self.add(HeapObject::Dict(namespace));
         self.run_class_body(&class.body, namespace, cell)?;
 
@@ -243,7 +270,10 @@ impl Interpreter<'_> {
     /// `type.__new__`, for a name, the bases and a namespace. With `is_open`, the class may have
     /// attributes that are not known.
     pub fn new_class(&mut self, metaclass: Ref, arguments: &Arguments, is_open: bool) -> Eval {
-        let bases = arguments.at(1);
+        let mut bases = arguments.at(1);
+        if let Some(([], _)) = self.sequence(bases) {
+            bases = self.tuple(vec![self.types.object.into()]);
+        }
         let namespace = self.container(arguments.at(2));
         let entries = namespace.and_then(|place| self.heap.get(place).table());
         let mut attributes = entries.cloned().unwrap_or_default();
@@ -259,10 +289,20 @@ impl Interpreter<'_> {
             .entries
             .shift_remove(&Key::from(name!("__classcell__")));
         let members: Vec<DictEntry> = attributes.entries.values().copied().collect();
+        let intercepts_attributes = attributes
+            .get(name!("__getattribute__"))
+            .is_some_and(|hook| hook.value.object().is_some())
+            || ancestors
+                .iter()
+                .any(|ancestor| self.intercepts_attributes(*ancestor));
+        if self.may_refuse_bases(bases) {
+            self.may_fail();
+        }
         let class = self.add(HeapObject::Class(Box::new(Class {
             name: arguments.at(0).text().unwrap_or_default().into(),
             metaclass,
             ancestors: ancestors.into(),
+            intercepts_attributes,
             attributes,
         })));
         if let Some(cell) = cell.and_then(|entry| entry.value.object()) {
@@ -271,6 +311,24 @@ impl Interpreter<'_> {
         self.call_set_name_hooks(class, &members)?;
         self.call_init_subclass(class, &arguments.keywords)?;
         Ok(class.into())
+    }
+
+    /// Several bases can be at odds with each other, and some values cannot be a base at all.
+    fn may_refuse_bases(&self, bases: Value) -> bool {
+        let types = &self.types;
+        let final_classes = [
+            types.bool,
+            types.none,
+            types.function,
+            types.method,
+            types.generator,
+        ];
+        match self.sequence(bases) {
+            Some((&[only], _)) => self
+                .as_class(only)
+                .is_none_or(|base| final_classes.contains(&base)),
+            _ => true,
+        }
     }
 
     fn has_unknown_ancestor(&self, bases: Value) -> bool {
@@ -335,6 +393,9 @@ impl Interpreter<'_> {
         if let Some(name) = self.types.constructor_of(class) {
             return self.call(Value::Native(TypeFamily::Builtin, name), arguments);
         }
+        if class == self.types.none {
+            return Ok(Value::None);
+        }
         if self.class_of(class.into()) == Some(self.types.class) {
             return self.instantiate(class, arguments);
         }
@@ -356,7 +417,14 @@ impl Interpreter<'_> {
             && let Some((init, Some(receiver))) = self.special(instance, name!("__init__"))?
         {
             let is_guess = self.is_guess;
-            self.call(init, arguments.with_first(receiver))?;
+            let is_default = matches!(init, Value::Native(..));
+            let has_arguments = !arguments.positional.is_empty() || !arguments.keywords.is_empty();
+            let result = self.call(init, arguments.with_first(receiver))?;
+            if result != Value::None
+                || (is_default && has_arguments && self.plain(instance) == instance)
+            {
+                self.may_fail();
+            }
             self.is_guess = is_guess;
         }
         Ok(instance)

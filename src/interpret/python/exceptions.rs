@@ -20,8 +20,19 @@ impl Interpreter<'_> {
     pub fn exception(&mut self, class: Symbol, message: Value) -> Ref {
         let class = self.builtin(class).object().unwrap_or(self.types.object);
         let exception = self.instance(class, None);
-        let arguments = self.tuple(vec![message]);
+        let arguments = if message.is_known() {
+            self.tuple(vec![message])
+        } else {
+            Value::Unknown
+        };
         self.set_variable(exception, name!("args"), arguments);
+        exception
+    }
+
+    /// An exception of any class.
+    pub(super) fn unknown_exception(&mut self) -> Ref {
+        let exception = self.exception(name!("_UnknownError"), Value::Unknown);
+        self.open(exception);
         exception
     }
 
@@ -42,9 +53,12 @@ impl Interpreter<'_> {
         if self.as_class(value).is_some() {
             value = self.call(value, Arguments::default())?;
         }
-        let exception = value
-            .object()
-            .unwrap_or_else(|| self.exception(name!("Exception"), Value::Unknown));
+        let is_exception =
+            self.is_instance(value, self.builtin(name!("BaseException"))) != Some(false);
+        let exception = match value.object() {
+            Some(exception) if is_exception => exception,
+            _ => self.unknown_exception(),
+        };
         Err(self.raise(exception))
     }
 
@@ -123,7 +137,11 @@ impl Interpreter<'_> {
     /// Like `fail`, for an error that is typical of code which goes on after a failed lookup, such as a call of `None`.
     /// If nothing can catch it and a lookup has failed, it is recorded as a crash. `cause` is that lookup, if known.
     pub fn stumble(&mut self, class: Symbol, message: &str, cause: Option<Lookup>) -> Eval {
-        let text = self.str(message);
+        let text = if message.is_empty() {
+            Value::Unknown
+        } else {
+            self.str(message)
+        };
         if self.is_guess {
             return self.fail(class, text);
         }

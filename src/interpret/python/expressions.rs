@@ -6,7 +6,7 @@ use super::branches::Flow;
 use super::items::SliceBounds;
 use super::machine::{Eval, Interpreter, LONGEST_TEXT};
 use super::value::{Function, HeapObject, Home, Ref, Symbol, Table, Value, name};
-use crate::python::ir::{self, Expr, SequenceKind};
+use crate::python::ir::{self, Expr, Operator, SequenceKind};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Connective {
@@ -53,15 +53,22 @@ impl Interpreter<'_> {
             Expr::Decorate(parts) => self.decoration(parts),
             Expr::Index(parts) => {
                 let [container, index] = self.evaluate_each(parts)?;
-                self.item(container, index)
+                let item = self.item(container, index)?;
+                Ok(self.checked(item))
             }
             Expr::Slice(parts) => {
                 let [whole, start, end, step] = self.evaluate_each(parts)?;
-                self.slice(whole, SliceBounds { start, end, step })
+                let part = self.slice(whole, SliceBounds { start, end, step })?;
+                Ok(self.checked(part))
             }
             Expr::Binary(operator, operands) => {
                 let [left, right] = self.evaluate_each(operands)?;
-                self.binary(*operator, left, right)
+                let result = self.binary(*operator, left, right)?;
+                Ok(if *operator == Operator::Is {
+                    result
+                } else {
+                    self.checked(result)
+                })
             }
             Expr::Not(operand) => {
                 let value = self.evaluate(operand)?;
@@ -96,14 +103,20 @@ impl Interpreter<'_> {
         Ok(value)
     }
 
-    /// A generator cannot pause within an expression, so it queues the items and runs on.
+    /// A generator cannot pause within an expression, so it queues the items and runs on, as code that may not run.
     fn yield_expression(&mut self, value: &Expr) -> Eval {
+        if let Expr::Spread(_) = value {
+            // The inner generator runs to its end at once, but its consumer may stop before that.
+            self.frame.yielded.push((Value::Unknown, false));
+            self.may_have_left(self.frame.level);
+        }
         let items = self.evaluate_all(std::slice::from_ref(value))?;
         let is_sure = self.is_yield_sure();
         for item in items {
             self.frame.yielded.push((item, is_sure));
         }
-        Ok(Value::Unknown)
+        self.may_have_left(self.frame.level);
+        Ok(self.may_fail())
     }
 
     pub fn evaluate_each<const N: usize>(&mut self, exprs: &[Expr; N]) -> Eval<[Value; N]> {
@@ -131,15 +144,22 @@ impl Interpreter<'_> {
 
     /// The value of a variable of this call or of one that encloses it.
     pub fn local(&mut self, name: Symbol) -> Option<Value> {
-        let mut scope = self.frame.locals;
-        let mut next = self.frame.home.enclosing;
+        self.variable_from(Some(self.frame.locals), name)
+    }
+
+    /// Looks in a scope and in those around it.
+    fn variable_from(&mut self, mut next: Option<Ref>, name: Symbol) -> Option<Value> {
         loop {
+            let scope = next?;
             if let Some(entry) = self.state.heap.get(scope).table()?.get(name) {
                 self.is_guess |= !entry.sure;
                 return Some(entry.value);
             }
-            scope = next?;
-            next = self.scope_around(scope);
+            next = if scope == self.frame.locals {
+                self.frame.home.enclosing
+            } else {
+                self.scope_around(scope)
+            };
         }
     }
 
@@ -151,7 +171,26 @@ impl Interpreter<'_> {
     }
 
     fn variable(&mut self, name: Symbol) -> Eval {
-        self.local(name).map_or_else(|| self.global(name), Ok)
+        let locals = self.state.heap.get(self.frame.locals).table();
+        if let Some(entry) = locals.and_then(|table| table.get(name)) {
+            self.is_guess |= !entry.sure;
+            return Ok(entry.value);
+        }
+        if self.is_assigned_here(name) {
+            let message = format!(
+                "cannot access local variable '{name}' where it is not associated with a value"
+            );
+            return self.stumble(name!("UnboundLocalError"), &message, None);
+        }
+        match self.variable_from(self.frame.home.enclosing, name) {
+            Some(value) => Ok(value),
+            None => self.global(name),
+        }
+    }
+
+    fn is_assigned_here(&self, name: Symbol) -> bool {
+        let body = self.frame.code.as_ref().and_then(|code| code.body().ok());
+        body.is_some_and(|body| body.assigned.contains(&name))
     }
 
     fn global(&mut self, name: Symbol) -> Eval {
@@ -169,7 +208,7 @@ impl Interpreter<'_> {
             return self.attribute(globals.into(), name);
         }
         if self.is_open(globals) || self.is_open(self.frame.locals) {
-            return Ok(Value::Unknown);
+            return Ok(self.may_lack(name!("NameError")));
         }
         let message = format!("name '{name}' is not defined");
         self.stumble(name!("NameError"), &message, None)
@@ -238,7 +277,7 @@ impl Interpreter<'_> {
         let mut text = String::new();
         for part in parts {
             let value = self.evaluate(part)?;
-            text += &self.display(value)?;
+            text += &self.format_value(value, "")?;
             if text.len() > LONGEST_TEXT {
                 break;
             }

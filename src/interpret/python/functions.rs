@@ -36,6 +36,16 @@ impl Interpreter<'_> {
                 return Ok(self.unknown_call(&arguments));
             }
         };
+        let is_built_in = home.globals == self.types.builtins;
+        if (is_built_in || !self.catchers.is_empty()) && !self.surely_fits(place, &code, &arguments)
+        {
+            if is_built_in && !arguments.open {
+                return Ok(self.unmodelled(&arguments));
+            }
+            if !is_model(home.file) {
+                self.may_fail();
+            }
+        }
         let receiver = arguments.at(0);
         let variables = self.bind_parameters(place, &code, arguments);
         let locals = self.heap.add(HeapObject::Scope {
@@ -93,7 +103,7 @@ impl Interpreter<'_> {
                 (value.likelier(earlier), is_sure && value == earlier)
             }
             (Ok(_), None) => (Value::None, true),
-            (Ok(_), Some(earlier)) => (earlier, earlier == Value::None),
+            (Ok(_), Some(earlier)) => (earlier.likelier(Value::None), earlier == Value::None),
             (Err(Exit::Raise(exception)), Some(earlier)) => {
                 self.may_raise(exception);
                 (earlier, false)
@@ -104,7 +114,37 @@ impl Interpreter<'_> {
         Ok(value)
     }
 
-    /// Arguments that do not fit raise no `TypeError`: a parameter that gets nothing is unknown.
+    /// Whether the call cannot raise a `TypeError` for its arguments.
+    fn surely_fits(&self, function: Ref, code: &ir::Function, arguments: &Arguments) -> bool {
+        let HeapObject::Function(function) = self.heap.get(function) else {
+            return false;
+        };
+        let given = arguments.positional.len();
+        if arguments.open || (given > code.positional && code.rest.is_none()) {
+            return false;
+        }
+        let mut keywords_taken = 0;
+        for (position, (name, _)) in code.parameters.iter().enumerate() {
+            let by_position = position < given.min(code.positional);
+            let by_keyword = position >= code.positional_only && arguments.keyword(name).is_some();
+            let has_default = function.defaults.get(position).is_some_and(Option::is_some);
+            if by_position == by_keyword && (by_keyword || !has_default) {
+                return false;
+            }
+            keywords_taken += usize::from(by_keyword);
+        }
+        let keywords = &arguments.keywords;
+        let is_repeated = |index: usize| {
+            keywords[..index]
+                .iter()
+                .any(|earlier| earlier.0 == keywords[index].0)
+        };
+        (keywords_taken == keywords.len() || code.named_rest.is_some())
+            && !(0..keywords.len()).any(is_repeated)
+    }
+
+    /// A decorator that is not known may have changed the signature, so arguments that do not fit are no certain
+    /// error: a parameter that gets nothing is unknown.
     fn bind_parameters(
         &mut self,
         function: Ref,
@@ -122,7 +162,9 @@ impl Interpreter<'_> {
                 && let Some(&value) = arguments.positional.get(position)
             {
                 bind_parameter(&mut variables, name, value, arguments.is_guess(position));
-            } else if let Some(value) = arguments.take_keyword(name) {
+            } else if position >= code.positional_only
+                && let Some(value) = arguments.take_keyword(name)
+            {
                 bind_parameter(&mut variables, name, value, arguments.is_guess(OTHERS));
             } else {
                 let default = defaults

@@ -1,15 +1,31 @@
 //! The statements that can handle an exception: `try` and `with`.
 
 use super::branches::Flow;
+use super::doubt::Change;
 use super::machine::{Catcher, Eval, Exit, Interpreter};
 use super::value::{Pause, Ref, Value, name};
-use crate::python::ir::{Try, With};
+use crate::python::ir::{Handler, StmtKind, Try, With};
 
 /// How the body of a `try` has ended.
 struct TryBodyEnd {
     flow: Eval<Flow>,
     /// It may have been left before it came to that end.
     is_undecided: bool,
+}
+
+/// What an exception that was not followed may have done to a `try`.
+struct UnseenRaise {
+    /// The handlers that it may have reached. Empty if there was no such exception.
+    candidates: Vec<usize>,
+    /// What it would have kept the body from doing.
+    changes: Vec<Change>,
+}
+
+fn ends_by_raising(handler: &Handler) -> bool {
+    handler
+        .body
+        .last()
+        .is_some_and(|last| matches!(last.kind, StmtKind::Raise(_)))
 }
 
 impl Interpreter<'_> {
@@ -22,7 +38,12 @@ impl Interpreter<'_> {
         }
         // A generator cannot pause while an exception is on its way, so what it yields there is delivered later.
         let regions = std::mem::replace(&mut self.frame.regions, usize::MAX);
+        let outer_handling = self.handling.len();
+        if let Err(Exit::Raise(exception)) = flow {
+            self.handling.push(exception);
+        }
         let finally_flow = self.block(&statement.finally);
+        self.handling.truncate(outer_handling);
         self.frame.regions = regions;
         match finally_flow? {
             Flow::Next => flow,
@@ -39,31 +60,102 @@ impl Interpreter<'_> {
             Some(Pause::TryElse) => return self.run_try_else(statement, Flow::Next),
             _ => {}
         }
-        let unseen_raises = self.unseen_raises;
         let classes = self.handler_classes(statement)?;
+        let attempt = self.begin_attempt();
         let end = self.nested(|machine| machine.run_try_body(statement, &classes));
-        if let Err(Exit::Raise(exception)) = end.flow {
-            let class = self.class_of_exception(exception);
-            let matching = classes
-                .iter()
-                .position(|handled| self.is_subclass(class, *handled) != Some(false));
-            return match matching {
-                Some(index) if end.is_undecided => {
-                    self.maybe(|machine| machine.run_handler(statement, index, exception))
+        let changes = self.end_attempt(attempt);
+        let may_have_raised = self.unseen_raises != attempt.unseen_raises;
+        if may_have_raised && self.catches_everything(&classes) {
+            self.unseen_raises = attempt.unseen_raises;
+        }
+        let candidates = if may_have_raised {
+            self.handlers_for_unknown_code(&classes)
+        } else {
+            Vec::new()
+        };
+        let unseen = UnseenRaise {
+            candidates,
+            changes,
+        };
+        match end.flow {
+            Err(Exit::Raise(exception))
+                if end.is_undecided && self.first_match(&classes, 0, exception).is_some() =>
+            {
+                self.maybe(|machine| machine.handle_seen(statement, &classes, exception, &unseen))
+            }
+            Err(Exit::Raise(exception)) => {
+                self.handle_seen(statement, &classes, exception, &unseen)
+            }
+            Ok(flow) if flow != Flow::Pause && !unseen.candidates.is_empty() => {
+                self.maybe_handle_unseen(statement, flow, &unseen)
+            }
+            flow => self.run_try_else(statement, flow?),
+        }
+    }
+
+    /// The first clause from `first` on that catches the exception, or may.
+    fn first_match(&self, classes: &[Value], first: usize, exception: Ref) -> Option<usize> {
+        let class = self.class_of_exception(exception);
+        (first..classes.len()).find(|index| self.is_subclass(class, classes[*index]) != Some(false))
+    }
+
+    /// For a body that has ended with an exception, unless an unseen one came first.
+    fn handle_seen(
+        &mut self,
+        statement: &Try,
+        classes: &[Value],
+        exception: Ref,
+        unseen: &UnseenRaise,
+    ) -> Eval<Flow> {
+        let Some(index) = self.first_match(classes, 0, exception) else {
+            return Err(Exit::Raise(exception));
+        };
+        // The handler of a failed load or import is followed as if nothing could have come before that failure.
+        let is_failed_load = self.peek(exception, name!(".event")).is_some()
+            || self.is_instance(exception.into(), self.builtin(name!("ImportError"))) == Some(true);
+        if is_failed_load {
+            return self.run_handler(statement, index, exception);
+        }
+        if unseen.candidates.is_empty() {
+            return self.dispatch(statement, classes, index, exception);
+        }
+        if unseen.candidates == [index] && statement.handlers[index].target.is_none() {
+            self.doubt_entries(&unseen.changes);
+            self.doubt_lists(&unseen.changes);
+            return self.run_handler(statement, index, exception);
+        }
+        self.fork(|machine, is_unseen| {
+            if is_unseen {
+                machine.handle_unseen(statement, unseen)
+            } else {
+                machine.dispatch(statement, classes, index, exception)
+            }
+        })
+    }
+
+    /// Runs the clause at `index`, and if it is not sure to match, the later ones too.
+    fn dispatch(
+        &mut self,
+        statement: &Try,
+        classes: &[Value],
+        index: usize,
+        exception: Ref,
+    ) -> Eval<Flow> {
+        if self.is_instance(exception.into(), classes[index]).is_some() {
+            return self.run_handler(statement, index, exception);
+        }
+        self.may_fail();
+        self.fork(|machine, is_passed_on| {
+            if !is_passed_on {
+                return machine.run_handler(statement, index, exception);
+            }
+            match machine.first_match(classes, index + 1, exception) {
+                Some(next) => {
+                    machine.deeper(|machine| machine.dispatch(statement, classes, next, exception))
                 }
-                Some(index) => self.run_handler(statement, index, exception),
                 None => Err(Exit::Raise(exception)),
-            };
-        }
-        let flow = end.flow?;
-        if self.unseen_raises != unseen_raises
-            && flow != Flow::Pause
-            && let Some(index) = self.handler_for_unknown_code(&classes)
-        {
-            self.unseen_raises = unseen_raises;
-            return self.maybe_run_handler(statement, index, flow);
-        }
-        self.run_try_else(statement, flow)
+            }
+        })
     }
 
     /// What each `except` clause catches.
@@ -107,28 +199,64 @@ impl Interpreter<'_> {
     }
 
     /// Code that is not known may raise anything but an `ImportError`, which takes an import.
-    fn handler_for_unknown_code(&self, classes: &[Value]) -> Option<usize> {
+    fn handlers_for_unknown_code(&self, classes: &[Value]) -> Vec<usize> {
         let import_error = self.builtin(name!("ImportError"));
+        (0..classes.len())
+            .filter(|index| !self.is_only_subclasses(classes[*index], import_error))
+            .collect()
+    }
+
+    fn catches_everything(&self, classes: &[Value]) -> bool {
+        let any_error = self.builtin(name!("Exception"));
         classes
             .iter()
-            .position(|handled| !self.is_only_subclasses(*handled, import_error))
+            .any(|handled| self.is_subclass(any_error, *handled) == Some(true))
     }
 
     /// For a body that ended with `body_flow`, but ran code that may have raised.
-    fn maybe_run_handler(&mut self, statement: &Try, index: usize, body_flow: Flow) -> Eval<Flow> {
-        let exception = self.exception(name!("Exception"), Value::Unknown);
-        self.open(exception);
-        if body_flow == Flow::Next {
-            let flow = self.maybe(|machine| machine.run_handler(statement, index, exception))?;
-            return self.run_try_else(statement, flow);
+    fn maybe_handle_unseen(
+        &mut self,
+        statement: &Try,
+        body_flow: Flow,
+        unseen: &UnseenRaise,
+    ) -> Eval<Flow> {
+        let mut handlers = unseen
+            .candidates
+            .iter()
+            .map(|index| &statement.handlers[*index]);
+        if body_flow == Flow::Next && handlers.all(ends_by_raising) {
+            self.maybe(|machine| machine.handle_unseen(statement, unseen))?;
+            return self.run_try_else(statement, body_flow);
         }
-        // The body has left its function or loop, and the handler may not.
         self.fork(|machine, raises| {
             if raises {
-                machine.run_handler(statement, index, exception)
+                machine.handle_unseen(statement, unseen)
             } else {
-                Ok(body_flow)
+                machine.run_try_else(statement, body_flow)
             }
+        })
+    }
+
+    fn handle_unseen(&mut self, statement: &Try, unseen: &UnseenRaise) -> Eval<Flow> {
+        let exception = self.unknown_exception();
+        self.doubt_entries(&unseen.changes);
+        let flow = self.run_any_handler(statement, &unseen.candidates, exception)?;
+        self.doubt_lists(&unseen.changes);
+        Ok(flow)
+    }
+
+    fn run_any_handler(
+        &mut self,
+        statement: &Try,
+        candidates: &[usize],
+        exception: Ref,
+    ) -> Eval<Flow> {
+        if let [only] = *candidates {
+            return self.run_handler(statement, only, exception);
+        }
+        let (earlier, later) = candidates.split_at(candidates.len() / 2);
+        self.fork(|machine, is_later| {
+            machine.run_any_handler(statement, if is_later { later } else { earlier }, exception)
         })
     }
 
@@ -142,6 +270,11 @@ impl Interpreter<'_> {
         self.handling.push(exception);
         let flow = self.pausable(Pause::Handler(index, exception), &handler.body);
         self.handling.pop();
+        if let Some(target) = &handler.target
+            && !matches!(flow, Ok(Flow::Pause))
+        {
+            self.unbind(target);
+        }
         flow
     }
 
@@ -151,15 +284,28 @@ impl Interpreter<'_> {
             _ => self.enter_manager(statement)?,
         };
         let outer_catchers = self.catchers.len();
-        if let Some(manager) = manager.object() {
+        // The model of `contextlib.suppress` sets this.
+        let suppressed = manager
+            .object()
+            .and_then(|manager| self.peek(manager, name!("_suppressed_classes")));
+        if manager.object().is_some() {
             self.catchers.push(Catcher {
-                // The model of `contextlib.suppress` sets this.
-                classes: self.peek(manager, name!("_suppressed_classes")),
+                classes: suppressed,
                 level: self.level + 1,
             });
         }
+        let attempt = suppressed.map(|_| self.begin_attempt());
         let flow = self.nested(|machine| machine.pausable(Pause::With(manager), &statement.body));
         self.catchers.truncate(outer_catchers);
+        if let Some(attempt) = attempt {
+            let changes = self.end_attempt(attempt);
+            if suppressed
+                .is_some_and(|classes| !self.handlers_for_unknown_code(&[classes]).is_empty())
+            {
+                self.doubt_entries(&changes);
+                self.doubt_lists(&changes);
+            }
+        }
         self.is_guess = false;
         match flow {
             Ok(Flow::Pause) | Err(Exit::Abandon | Exit::Halt) => {}
@@ -178,6 +324,9 @@ impl Interpreter<'_> {
     fn enter_manager(&mut self, statement: &With) -> Eval {
         let manager = self.evaluate(&statement.manager)?;
         let entered = self.call_special(manager, name!("__enter__"), &[])?;
+        if entered.is_none() {
+            self.may_fail();
+        }
         if let Some(target) = &statement.target {
             self.assign(target, entered.unwrap_or_default())?;
         }

@@ -29,6 +29,9 @@ impl Interpreter<'_> {
                 None,
             )?;
         }
+        if let Value::Int(_) | Value::Float(_) = value {
+            self.fail(name!("TypeError"), Value::Unknown)?;
+        }
         let (items, is_sure) = match self.object(value) {
             Some(HeapObject::Iterator { .. } | HeapObject::Generator(_)) => {
                 if !self.is_guess {
@@ -63,11 +66,45 @@ impl Interpreter<'_> {
         {
             return (self.strs(text.chars().map(String::from)), true);
         }
+        if let Some(bytes) = value.whole_text() {
+            let numbers = bytes.bytes().map(|byte| Value::Int(byte.into()));
+            return (self.tuple(numbers.collect()), true);
+        }
         let Some(table) = self.container(value) else {
-            return (Value::Unknown, false);
+            return (self.may_fail(), false);
         };
         let (keys, is_sure) = self.entries(table, |entry| entry.key);
-        (self.tuple(keys), is_sure)
+        let is_order_sure = !self.has_unknown_order(table);
+        (self.tuple(keys), is_sure && is_order_sure)
+    }
+
+    /// The order of a set of strings or objects differs from run to run, so any will do. That of numbers is fixed.
+    fn has_unknown_order(&self, table: Ref) -> bool {
+        let HeapObject::Set(set) = self.heap.get(table) else {
+            return false;
+        };
+        let is_hashed_at_random = |key: Value| {
+            key.text().is_some() || (key.object().is_some() && self.sequence(key).is_none())
+        };
+        set.entries.len() > 1
+            && !set
+                .entries
+                .values()
+                .any(|entry| is_hashed_at_random(entry.key))
+    }
+
+    /// Like `collect`, where the order does not matter.
+    pub fn collect_unordered(&mut self, value: Value) -> Eval<Vec<Value>> {
+        let Some(place) = self.container(value) else {
+            return self.collect(value);
+        };
+        if self.defines_special(value, name!("__iter__"))? {
+            return self.collect(value);
+        }
+        let (keys, is_sure) = self.entries(place, |entry| entry.key);
+        self.is_guess |= !is_sure;
+        self.charge(keys.len());
+        Ok(keys)
     }
 
     /// One value for each entry that the code can see, and whether there are surely just those.
@@ -106,7 +143,7 @@ impl Interpreter<'_> {
                 let item = sequence.get(next).copied();
                 *self.heap.get_mut(place) = HeapObject::Iterator {
                     items,
-                    next: next + 1,
+                    next: if item.is_some() { next + 1 } else { usize::MAX },
                     sure,
                 };
                 self.is_guess |= !(sure && is_sequence_sure);
@@ -121,6 +158,9 @@ impl Interpreter<'_> {
         let answer = self.catching(name!("StopIteration"), |machine| {
             machine.call_special(iterator.into(), name!("__next__"), &[])
         })?;
+        if answer == Some(None) {
+            self.may_fail();
+        }
         let item = answer.flatten();
         if item != Some(Value::Unknown) {
             return Ok(item);
@@ -191,6 +231,12 @@ impl Interpreter<'_> {
         mut frame: Frame,
         sent: Result<Value, Ref>,
     ) -> Eval<()> {
+        if frame.pauses.is_empty() {
+            // It has not started, so there is no `yield` to receive anything.
+            if sent.map_err(Exit::Raise)? != Value::None {
+                self.may_fail();
+            }
+        }
         frame.sent = Some(sent);
         let statements = code.body().map_or(&[][..], |body| &body.statements);
         let was_guess = self.is_guess;
@@ -206,6 +252,13 @@ impl Interpreter<'_> {
             Err(Exit::Raise(exception)) if has_yielded && sent.is_ok() => {
                 self.may_raise(exception);
                 Ok(())
+            }
+            // Within a generator, `StopIteration` becomes another error.
+            Err(Exit::Raise(exception))
+                if self.class_of_exception(exception) == self.builtin(name!("StopIteration")) =>
+            {
+                let error = self.exception(name!("RuntimeError"), Value::Unknown);
+                Err(self.raise(error))
             }
             flow => flow.map(drop),
         }
@@ -223,6 +276,14 @@ impl Interpreter<'_> {
         let is_resumed = self.frame.pauses.pop().is_some();
         let sent = if is_resumed {
             let sent = self.frame.sent.take().unwrap_or(Ok(Value::None));
+            let is_delegating = matches!(value, Expr::Name(name) if *name == ir::DELEGATED_ITEM);
+            if is_delegating && sent != Ok(Value::None) {
+                // `yield from` would hand this to the inner generator, which may answer with anything.
+                self.frame.yielded.push((Value::Unknown, false));
+                self.may_have_left(self.frame.level);
+                self.may_fail();
+                return Ok(Flow::Next);
+            }
             sent.map_err(Exit::Raise)?
         } else {
             let value = self.evaluate(value)?;
@@ -232,6 +293,10 @@ impl Interpreter<'_> {
             if self.regions.len() == self.frame.regions {
                 self.frame.pauses.push(Pause::Yield);
                 return Ok(Flow::Pause);
+            }
+            let is_in_finally = self.frame.regions == usize::MAX;
+            if is_in_finally {
+                self.may_have_left(self.frame.level);
             }
             Value::Unknown
         };

@@ -3,6 +3,7 @@
 use std::ops::{Deref, DerefMut};
 
 use super::PythonInstallation;
+use super::doubt::{Attempt, Change};
 use super::record::{Event, Lookup, RecordedEvent, Unfollowed, UnfollowedKind};
 use super::snapshot::State;
 use super::value::{DictEntry, Frame, Key, Ref, Symbol, Value, name};
@@ -135,6 +136,9 @@ pub struct Interpreter<'a> {
     pub is_guess: bool,
     /// Counts the things that may have raised an exception which was not followed.
     pub unseen_raises: u64,
+    /// The `try` bodies that enclose the running code within its module, and what they may not have done.
+    pub attempts: Vec<Attempt>,
+    pub doubtful_changes: Vec<Change>,
     pub steps: u64,
     /// What `steps` was when the limits were last checked.
     last_step: u64,
@@ -189,6 +193,8 @@ impl<'a> Interpreter<'a> {
             outer_regions: 0,
             is_guess: false,
             unseen_raises: 0,
+            attempts: Vec::new(),
+            doubtful_changes: Vec::new(),
             steps: 0,
             last_step: 0,
             statement_ends: IMPORT_STEPS,

@@ -5,12 +5,14 @@
 //! `stdlib`, on the few primitives of `native::host`. `docs/interpreters.md` has the overview.
 
 mod arithmetic;
+mod assignments;
 mod attributes;
 mod blame;
 mod branches;
 mod calls;
 mod classes;
 mod distributions;
+mod doubt;
 mod exceptions;
 mod expressions;
 mod finders;

@@ -1,7 +1,8 @@
 //! Makes, reads and writes objects. Every write to a table goes through `write`, so that `branches` can undo it.
 
+use super::doubt::Change;
 use super::machine::{Interpreter, LONGEST_TEXT, MOST_ITEMS, STEPS_PER_OBJECT, Write};
-use super::value::{DictEntry, HOLE, HeapObject, Key, Ref, Symbol, Table, Value};
+use super::value::{DictEntry, HOLE, HeapObject, Key, Ref, Symbol, Table, Value, name};
 
 /// Tuples that nest deeper or are this long are not used as keys, and count as unknown ones.
 const DEEPEST_KEY: u32 = 4;
@@ -114,10 +115,17 @@ impl Interpreter<'_> {
             Value::None => Key::of(1),
             Value::Bool(truth) => Key::of((2, i64::from(truth))),
             Value::Int(number) => Key::of((2, number)),
+            Value::Float(number) if (number as i64) as f64 == number => Key::of((2, number as i64)),
             Value::Float(number) => Key::of((3, number.to_bits())),
             Value::Native(family, name) => Key::of((4, family, name.precomputed_hash())),
             Value::Object(place) => match self.heap.get(place) {
                 HeapObject::Tuple(items) => self.key_of_tuple(items, depth)?,
+                HeapObject::List { .. } | HeapObject::Set(_) | HeapObject::Dict(_) => return None,
+                &HeapObject::Method { receiver, function } if depth < DEEPEST_KEY => Key::of((
+                    7,
+                    self.key_at_depth(receiver, depth + 1)?,
+                    self.key_at_depth(function, depth + 1)?,
+                )),
                 _ => Key::of((6, u64::from(place.segment) << 32 | u64::from(place.index))),
             },
         })
@@ -154,7 +162,7 @@ impl Interpreter<'_> {
     }
 
     /// Whether the object was there before the innermost undecided region began.
-    fn predates_region(&self, place: Ref) -> bool {
+    pub(super) fn predates_region(&self, place: Ref) -> bool {
         self.regions
             .last()
             .is_some_and(|region| self.heap.is_older_than(place, region.clock))
@@ -179,6 +187,10 @@ impl Interpreter<'_> {
         if old.is_none() {
             self.steps += STEPS_PER_OBJECT / 2;
         }
+        self.note_change(Change::Entry(Write {
+            entry: old,
+            ..write
+        }));
         if is_journaled {
             self.journal.push(Write {
                 entry: old,
@@ -219,13 +231,25 @@ impl Interpreter<'_> {
     /// Sets an item of a dictionary or a set. An unknown key makes the table open instead.
     pub fn set_item(&mut self, table: Ref, key: Value, value: Value) {
         let Some(hashed) = self.key(key) else {
+            self.may_fail();
+            self.doubt_values(table);
             self.open(table);
             return;
         };
+        let known = self
+            .heap
+            .get(table)
+            .table()
+            .and_then(|table| table.get(hashed));
+        let first_key = known.map(|entry| entry.key);
+        let may_be_duplicate = first_key.is_none() && self.may_equal_another_key(table, key);
+        if may_be_duplicate {
+            self.doubt_values(table);
+        }
         let entry = DictEntry {
-            key,
+            key: first_key.unwrap_or(key),
             value,
-            sure: !self.is_guess,
+            sure: !self.is_guess && !may_be_duplicate,
         };
         self.write(Write {
             table,
@@ -233,6 +257,40 @@ impl Interpreter<'_> {
             entry: Some(entry),
             is_variable: false,
         });
+    }
+
+    /// For a write under a key that could be any of a dictionary's.
+    fn doubt_values(&mut self, table: Ref) {
+        if table == self.types.modules {
+            return;
+        }
+        let HeapObject::Dict(contents) = self.heap.get(table) else {
+            return;
+        };
+        // Where the last is in doubt, an earlier write of this kind has nearly always reached them all.
+        if contents.entries.last().is_some_and(|(_, entry)| entry.sure)
+            && let HeapObject::Dict(contents) = self.heap.get_mut(table)
+        {
+            for entry in contents.entries.values_mut() {
+                entry.sure = false;
+            }
+        }
+    }
+
+    /// Instances are held by identity, which is not enough where their class defines equality.
+    pub(super) fn may_equal_another_key(&mut self, table: Ref, key: Value) -> bool {
+        let Some(&HeapObject::Instance {
+            class, inner: None, ..
+        }) = self.object(key)
+        else {
+            return false;
+        };
+        let contents = self.heap.get(table).table();
+        contents.is_some_and(|table| !table.entries.is_empty())
+            && !matches!(
+                self.inherited(class, name!("__eq__"), None),
+                Some(Value::Native(..))
+            )
     }
 
     pub fn remove(&mut self, table: Ref, key: Key) {
@@ -264,6 +322,7 @@ impl Interpreter<'_> {
     pub fn list_mut(&mut self, list: Value) -> Option<&mut Vec<Value>> {
         let place = self.plain(list).object()?;
         let is_doubtful = self.is_guess || self.predates_region(place);
+        self.note_change(Change::List(place));
         let HeapObject::List { items, sure } = self.state.heap.get_mut(place) else {
             return None;
         };

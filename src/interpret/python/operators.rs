@@ -23,6 +23,8 @@ impl OperatorMethods {
             Operator::Add => (name!("__add__"), name!("__radd__")),
             Operator::Subtract => (name!("__sub__"), name!("__rsub__")),
             Operator::Multiply => (name!("__mul__"), name!("__rmul__")),
+            Operator::MatrixMultiply => (name!("__matmul__"), name!("__rmatmul__")),
+            Operator::NotEqual => (name!("__ne__"), name!("__ne__")),
             Operator::Divide => (name!("__truediv__"), name!("__rtruediv__")),
             Operator::FloorDivide => (name!("__floordiv__"), name!("__rfloordiv__")),
             Operator::Modulo => (name!("__mod__"), name!("__rmod__")),
@@ -45,8 +47,28 @@ impl OperatorMethods {
 pub fn as_float(value: Value) -> Option<f64> {
     match value {
         Value::Float(number) => Some(number),
-        _ => value.int().map(|number| number as f64),
+        // A float holds no larger integer exactly.
+        _ => value
+            .int()
+            .filter(|number| number.unsigned_abs() <= 1 << f64::MANTISSA_DIGITS)
+            .map(|number| number as f64),
     }
+}
+
+fn is_comparison(operator: Operator) -> bool {
+    use Operator::{Equal, Greater, GreaterOrEqual, Less, LessOrEqual, NotEqual};
+    matches!(
+        operator,
+        Equal | NotEqual | Less | LessOrEqual | Greater | GreaterOrEqual
+    )
+}
+
+/// Whether one is a string and the other bytes.
+pub(super) fn mixes_texts(left: Value, right: Value) -> bool {
+    matches!(
+        (left, right),
+        (Value::Str(_), Value::Bytes(_)) | (Value::Bytes(_), Value::Str(_))
+    )
 }
 
 /// A text of nothing but holes may be empty.
@@ -62,6 +84,10 @@ fn is_identical(left: Value, right: Value) -> Option<bool> {
     match (left, right) {
         (Value::Inert, Value::None) | (Value::None, Value::Inert) => Some(false),
         _ if !left.is_known() || !right.is_known() => None,
+        (Value::Str(a), Value::Str(b)) if a.contains(HOLE) || b.contains(HOLE) => None,
+        // Equal numbers need not be one object, except for the small ones that CPython keeps.
+        (Value::Int(a), Value::Int(b)) if a == b && !(-5..=256).contains(&a) => None,
+        (Value::Float(_), Value::Float(_)) if left == right => None,
         _ => Some(left == right),
     }
 }
@@ -106,6 +132,11 @@ impl Interpreter<'_> {
     fn instance_truth(&mut self, instance: Value) -> Eval<Option<bool>> {
         for hook in [name!("__bool__"), name!("__len__")] {
             if let Some(answer) = self.call_if_defined(instance, hook, &[])? {
+                if answer.int().is_none_or(|number| number < 0)
+                    || matches!(answer, Value::Int(_)) != (hook == name!("__len__"))
+                {
+                    self.may_fail();
+                }
                 return self.truth(answer);
             }
         }
@@ -127,7 +158,12 @@ impl Interpreter<'_> {
         }
         let plain = self.plain(value);
         if plain.text().is_some() {
-            return Some(plain.whole_text()?.chars().count());
+            let text = plain.whole_text()?;
+            return Some(if let Value::Bytes(_) = plain {
+                text.len()
+            } else {
+                text.chars().count()
+            });
         }
         let table = self.heap.get(self.container(value)?).table()?;
         let length = table.entries.len();
@@ -142,20 +178,78 @@ impl Interpreter<'_> {
             Operator::In => return self.contains(right, left).map(Value::from),
             _ => {}
         }
-        if self.is_instance_object(left) || self.is_instance_object(right) {
-            let methods = OperatorMethods::of(operator);
-            if let Some(result) = self.try_operator_method(left, methods.direct, right)? {
-                return Ok(result);
-            }
-            if let Some(result) = self.try_operator_method(right, methods.reflected, left)? {
-                return Ok(result);
-            }
+        if (self.may_define_operators(left) || self.may_define_operators(right))
+            && let Some(result) = self.try_both_operands(operator, left, right)?
+        {
+            return Ok(result);
+        }
+        if operator == Operator::Modulo && self.plain(left).text().is_some() {
+            return self.percent_format(self.plain(left), right);
         }
         self.plain_binary(operator, self.plain(left), self.plain(right))
     }
 
+    fn may_define_operators(&self, value: Value) -> bool {
+        match self.object(value) {
+            Some(HeapObject::Instance { .. }) => true,
+            Some(HeapObject::Class(class)) => class.metaclass != self.types.class,
+            _ => false,
+        }
+    }
+
+    fn try_both_operands(
+        &mut self,
+        operator: Operator,
+        left: Value,
+        right: Value,
+    ) -> Eval<Option<Value>> {
+        let methods = OperatorMethods::of(operator);
+        let mut tries = [
+            (left, methods.direct, right),
+            (right, methods.reflected, left),
+        ];
+        let mut count = tries.len();
+        if let (Some(base), Some(derived)) = (self.class_of(left), self.class_of(right)) {
+            if base == derived {
+                count -= usize::from(!is_comparison(operator));
+            } else if self.is_subclass(derived.into(), base.into()) == Some(true)
+                && (is_comparison(operator)
+                    || self.inherited(derived, methods.reflected, None)
+                        != self.inherited(base, methods.reflected, None))
+            {
+                // A derived class has the first say.
+                tries.reverse();
+            }
+        }
+        for &(receiver, method, other) in &tries[..count] {
+            if self.may_define_operators(receiver)
+                && let Some(result) = self.try_operator_method(receiver, method, other)?
+            {
+                return Ok(Some(result));
+            }
+        }
+        Ok(None)
+    }
+
+    /// `left += right`, and the same with other operators. Those of lists, sets and dictionaries are written in Python.
+    pub(super) fn in_place(&mut self, operator: Operator, left: Value, right: Value) -> Eval {
+        if operator == Operator::Add && matches!(self.object(left), Some(HeapObject::List { .. })) {
+            self.call_special(left, name!("extend"), &[right])?;
+            return Ok(left);
+        }
+        if left.object().is_some() {
+            let direct = OperatorMethods::of(operator).direct;
+            let method = Symbol::from(&direct.replacen("__", "__i", 1));
+            if let Some(result) = self.try_operator_method(left, method, right)? {
+                return Ok(result);
+            }
+        }
+        let result = self.binary(operator, left, right)?;
+        Ok(self.checked(result))
+    }
+
     /// `None` where the receiver's class leaves the operator to the other operand or the built-in.
-    fn try_operator_method(
+    pub(super) fn try_operator_method(
         &mut self,
         receiver: Value,
         method: Symbol,
@@ -165,6 +259,13 @@ impl Interpreter<'_> {
             Some((Value::Object(_), _)) => {
                 let result = self.call_special(receiver, method, &[other])?;
                 Ok(result.filter(|result| *result != self.builtin(name!("NotImplemented"))))
+            }
+            Some((Value::Native(..), _)) if method == name!("__ne__") => {
+                let Some(answer) = self.try_operator_method(receiver, name!("__eq__"), other)?
+                else {
+                    return Ok(None);
+                };
+                Ok(Some(self.truth(answer)?.map(|are_equal| !are_equal).into()))
             }
             // A base that is not known may define the method.
             Some((Value::Unknown, _))
@@ -191,12 +292,31 @@ impl Interpreter<'_> {
     pub fn plain_binary(&mut self, operator: Operator, left: Value, right: Value) -> Eval {
         let holds: fn(Ordering) -> bool = match operator {
             Operator::Equal => return self.plain_equals(left, right).map(Value::from),
+            Operator::NotEqual => {
+                return Ok(self
+                    .plain_equals(left, right)?
+                    .map(|are_equal| !are_equal)
+                    .into());
+            }
             Operator::Less => Ordering::is_lt,
             Operator::LessOrEqual => Ordering::is_le,
             Operator::Greater => Ordering::is_gt,
             Operator::GreaterOrEqual => Ordering::is_ge,
             _ => return self.arithmetic(operator, left, right),
         };
+        if let (Some(HeapObject::Set(_)), Some(HeapObject::Set(_))) =
+            (self.object(left), self.object(right))
+        {
+            return Ok(self
+                .order_of_sets(left, right)?
+                .map(|order| order.is_some_and(holds))
+                .into());
+        }
+        if (left.text().is_some() && as_float(right).is_some())
+            || (as_float(left).is_some() && right.text().is_some())
+        {
+            return self.fail(name!("TypeError"), Value::Unknown);
+        }
         Ok(self.order(left, right)?.map(holds).into())
     }
 
@@ -218,6 +338,12 @@ impl Interpreter<'_> {
         if let (Some(a), Some(b)) = (as_float(left), as_float(right)) {
             return Ok(Some(a == b));
         }
+        if matches!(
+            (left, right),
+            (Value::Int(_), Value::Float(_)) | (Value::Float(_), Value::Int(_))
+        ) {
+            return Ok(None);
+        }
         if left.text().is_some() && right.text().is_some() {
             let are_whole = left.whole_text().is_some() && right.whole_text().is_some();
             return Ok(are_whole.then_some(left == right));
@@ -226,7 +352,17 @@ impl Interpreter<'_> {
             return Ok(is_identical(left, right));
         }
         if self.container(left).is_some() && self.container(right).is_some() {
-            return Ok(self.tables_equal(left, right));
+            return self.tables_equal(left, right);
+        }
+        if let Some(&HeapObject::Method { receiver, function }) = self.object(left)
+            && let Some(&HeapObject::Method {
+                receiver: other_receiver,
+                function: other_function,
+            }) = self.object(right)
+        {
+            return Ok(Some(
+                receiver == other_receiver && function == other_function,
+            ));
         }
         if self.sequence(left).is_some() {
             return self.sequences_equal(left, right);
@@ -234,13 +370,41 @@ impl Interpreter<'_> {
         Ok(is_identical(left, right))
     }
 
-    /// Dictionaries and sets are compared by their lengths alone.
-    fn tables_equal(&mut self, left: Value, right: Value) -> Option<bool> {
-        match (self.length(left), self.length(right)) {
-            (Some(0), Some(0)) => Some(true),
-            (Some(a), Some(b)) if a != b => Some(false),
-            _ => None,
+    fn tables_equal(&mut self, left: Value, right: Value) -> Eval<Option<bool>> {
+        let (Some(length), Some(other_length)) = (self.length(left), self.length(right)) else {
+            return Ok(None);
+        };
+        if length != other_length {
+            return Ok(Some(false));
         }
+        let (Some(ours), Some(theirs)) = (self.container(left), self.container(right)) else {
+            return Ok(None);
+        };
+        let is_set = matches!(self.heap.get(ours), HeapObject::Set(_));
+        let mut differences = Vec::new();
+        for key in self.collect_unordered(left)? {
+            self.step()?;
+            differences.push(match (self.look_up(ours, key), self.look_up(theirs, key)) {
+                (Some(a), Some(b)) if !is_set => self.equals(a, b)?.map(|same| !same),
+                (_, found) => Some(found.is_none()),
+            });
+        }
+        Ok(any(differences).map(|differ| !differ))
+    }
+
+    /// `Some(None)` where neither set holds the other.
+    fn order_of_sets(&mut self, left: Value, right: Value) -> Eval<Option<Option<Ordering>>> {
+        let (Some(length), Some(other_length)) = (self.length(left), self.length(right)) else {
+            return Ok(None);
+        };
+        let mut shared = 0;
+        for item in self.collect_unordered(left)? {
+            shared += usize::from(self.plain_contains(right, item)? == Some(true));
+        }
+        if shared < length.min(other_length) {
+            return Ok(Some(None));
+        }
+        Ok(Some(Some(length.cmp(&other_length))))
     }
 
     fn sequences_equal(&mut self, left: Value, right: Value) -> Eval<Option<bool>> {
@@ -252,7 +416,11 @@ impl Interpreter<'_> {
         let mut differences = Vec::new();
         for (a, b) in left.into_iter().zip(right) {
             self.step()?;
-            differences.push(self.equals(a, b)?.map(|same| !same));
+            let are_equal = self.equals(a, b)?;
+            if are_equal == Some(false) {
+                return Ok(are_equal);
+            }
+            differences.push(are_equal.map(|same| !same));
         }
         Ok(any(differences).map(|differ| !differ))
     }
@@ -264,6 +432,9 @@ impl Interpreter<'_> {
         }
         if let (Some(a), Some(b)) = (as_float(left), as_float(right)) {
             return Ok(a.partial_cmp(&b));
+        }
+        if self.class_of(left) != self.class_of(right) {
+            return Ok(None);
         }
         if let (Some(a), Some(b)) = (left.whole_text(), right.whole_text()) {
             return Ok(Some(a.cmp(b)));
@@ -308,6 +479,9 @@ impl Interpreter<'_> {
 
     pub fn plain_contains(&mut self, container: Value, item: Value) -> Eval<Option<bool>> {
         if let Some(text) = self.plain(container).text() {
+            if mixes_texts(self.plain(container), self.plain(item)) {
+                return Ok(None);
+            }
             return Ok(text_contains(text, self.plain(item)));
         }
         if let Some(table) = self.container(container) {

@@ -122,6 +122,7 @@ impl Interpreter<'_> {
             name: name.into(),
             metaclass,
             ancestors: ancestors.into(),
+            intercepts_attributes: false,
             attributes,
         })))
     }

@@ -8,9 +8,11 @@ use super::machine::{
     Eval, Exit, IMPORT_STEPS, Interpreter, LARGE_IMPORT, STATEMENT_STEPS, UNDECIDED_STEPS,
 };
 use super::record::{Event, Unfollowed, UnfollowedKind};
-use super::value::{Frame, HeapObject, Home, Pause, Ref, Symbol, Value, name};
+use super::value::{Frame, Home, Pause, Symbol, Value};
 use crate::interpret::Site;
-use crate::python::ir::{Expr, If, Loop, Operator, Stmt, StmtKind, Update};
+use crate::python::ir::{Expr, If, Loop, Stmt, StmtKind};
+
+const UNDECIDED_ROUNDS: u32 = 2;
 
 /// What the head of a loop gives for one round.
 struct LoopRound {
@@ -27,6 +29,7 @@ impl Interpreter<'_> {
         let steps_left = self.statement_ends.saturating_sub(self.steps);
         let undecided_steps = self.undecided_steps;
         let unseen_raises = self.unseen_raises;
+        let attempts = std::mem::take(&mut self.attempts);
         let was_guess = self.is_guess;
 
         let home = frame.home;
@@ -48,6 +51,7 @@ impl Interpreter<'_> {
         self.statement_ends = IMPORT_STEPS.min(self.steps + steps_left);
         self.undecided_steps = undecided_steps;
         self.unseen_raises = unseen_raises;
+        self.attempts = attempts;
         self.is_guess = was_guess;
         result
     }
@@ -222,6 +226,7 @@ impl Interpreter<'_> {
             _ if repeat.target.is_none() => Value::None,
             _ => {
                 let items = self.evaluate(&repeat.head)?;
+                let items = self.with_other_items(items);
                 self.iterator(items)?
             }
         };
@@ -237,9 +242,23 @@ impl Interpreter<'_> {
         })
     }
 
+    /// A sequence that is a guess may hold other items. One that holds names or objects is followed as it is.
+    fn with_other_items(&mut self, iterable: Value) -> Value {
+        if !self.is_guess || !self.runs_the_language() {
+            return iterable;
+        }
+        match self.sequence(iterable) {
+            Some((items, _)) if !items.iter().any(|item| item.is_worth_following()) => {
+                Value::Unknown
+            }
+            _ => iterable,
+        }
+    }
+
     /// Runs a loop without its `else`. `Flow::Next` means that it has run out.
     fn rounds(&mut self, repeat: &Loop, iterator: Value) -> Eval<Flow> {
         let undecided_before = self.regions.len();
+        let mut undecided_rounds = 0;
         loop {
             self.step()?;
             let Some(round) = self.next_round(repeat, iterator)? else {
@@ -260,10 +279,11 @@ impl Interpreter<'_> {
             if !matches!(flow, Flow::Next | Flow::Continue) {
                 return Ok(flow);
             }
-            // A `while` that may have ended is not followed round again.
+            // A `while` that may have ended is followed only so often that what its rounds change comes into doubt.
             let is_while = repeat.target.is_none();
             let may_have_ended = !round.is_sure || self.regions.len() > undecided_before;
-            if (is_while && may_have_ended) || self.gives_up_on(self.frame.home) {
+            undecided_rounds += u32::from(is_while && may_have_ended);
+            if undecided_rounds >= UNDECIDED_ROUNDS || self.gives_up_on(self.frame.home) {
                 return Ok(if round.is_sure {
                     Flow::Break
                 } else {
@@ -305,115 +325,5 @@ impl Interpreter<'_> {
             self.assign(target, item)?;
         }
         self.pausable(Pause::Loop(iterator), &repeat.body)
-    }
-
-    pub fn assign(&mut self, target: &Expr, value: Value) -> Eval<()> {
-        match target {
-            Expr::Name(name) => self.set_variable(self.frame.locals, *name, value),
-            Expr::Global(name) => self.set_variable(self.frame.home.globals, *name, value),
-            Expr::Nonlocal(name) => self.set_variable(self.nonlocal_scope(*name), *name, value),
-            Expr::Attribute(owner, name) => {
-                let owner = self.evaluate(owner)?;
-                self.set_attribute(owner, *name, value)?;
-            }
-            Expr::Index(parts) => {
-                let [container, index] = self.evaluate_each(parts)?;
-                self.store_item(container, index, value)?;
-            }
-            Expr::Slice(parts) => {
-                let [list, start, end, _step] = self.evaluate_each(parts)?;
-                self.store_slice(list, start, end, value)?;
-            }
-            Expr::Sequence(_, targets) => self.unpack(targets, value)?,
-            _ => {}
-        }
-        Ok(())
-    }
-
-    /// The innermost enclosing scope that has the variable, or else simply the innermost.
-    fn nonlocal_scope(&self, name: Symbol) -> Ref {
-        let Home {
-            enclosing, globals, ..
-        } = self.frame.home;
-        let mut scopes = std::iter::successors(enclosing, |scope| self.scope_around(*scope));
-        let owner = scopes.find(|scope| self.peek(*scope, name).is_some());
-        owner.or(enclosing).unwrap_or(globals)
-    }
-
-    /// `a, *b, c = value`.
-    fn unpack(&mut self, targets: &[Expr], value: Value) -> Eval<()> {
-        let items = self.item_for_each_target(targets, value)?;
-        for (target, item) in targets.iter().zip(items) {
-            match target {
-                Expr::Spread(inner) => self.assign(inner, item)?,
-                target => self.assign(target, item)?,
-            }
-        }
-        Ok(())
-    }
-
-    fn item_for_each_target(&mut self, targets: &[Expr], value: Value) -> Eval<Vec<Value>> {
-        if !value.is_known() {
-            return Ok(vec![value; targets.len()]);
-        }
-        let mut items = self.collect(value)?;
-        if let Some(star) = targets
-            .iter()
-            .position(|target| matches!(target, Expr::Spread(_)))
-            && let Some(surplus) = (items.len() + 1).checked_sub(targets.len())
-        {
-            let starred = items.drain(star..star + surplus).collect();
-            items.insert(star, self.list(starred));
-        }
-        if items.len() != targets.len() {
-            let stand_in = self.fail(name!("ValueError"), Value::Unknown)?;
-            return Ok(vec![stand_in; targets.len()]);
-        }
-        Ok(items)
-    }
-
-    fn update(&mut self, update: &Update) -> Eval<()> {
-        let left = self.evaluate(&update.target)?;
-        let right = self.evaluate(&update.operand)?;
-        let in_place_method = match (update.operator, self.object(self.plain(left))) {
-            (Operator::Add, Some(HeapObject::List { .. })) => Some(name!("extend")),
-            (Operator::BitOr, Some(HeapObject::Dict(_) | HeapObject::Set(_))) => {
-                Some(name!("update"))
-            }
-            _ => None,
-        };
-        let value = if let Some(method) = in_place_method {
-            self.call_special(left, method, &[right])?;
-            left
-        } else {
-            self.binary(update.operator, left, right)?
-        };
-        self.assign(&update.target, value)
-    }
-
-    fn delete(&mut self, target: &Expr) -> Eval<()> {
-        match target {
-            Expr::Name(name) => self.remove(self.frame.locals, (*name).into()),
-            Expr::Attribute(owner, name) => {
-                if let Some(owner) = self.evaluate(owner)?.object() {
-                    self.remove(owner, (*name).into());
-                }
-            }
-            Expr::Index(parts) => {
-                let [container, index] = self.evaluate_each(parts)?;
-                self.call_special(container, name!("__delitem__"), &[index])?;
-            }
-            Expr::Slice(_) => {
-                let nothing = self.list(Vec::new());
-                self.assign(target, nothing)?;
-            }
-            Expr::Sequence(_, targets) => {
-                for target in targets {
-                    self.delete(target)?;
-                }
-            }
-            _ => {}
-        }
-        Ok(())
     }
 }

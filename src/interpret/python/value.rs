@@ -142,6 +142,8 @@ pub struct Class {
     pub metaclass: Ref,
     /// Its method resolution order, without itself.
     pub ancestors: Arc<[Ref]>,
+    /// It or an ancestor defines `__getattribute__`.
+    pub intercepts_attributes: bool,
     /// Open where a base or the metaclass is not known.
     pub attributes: Table,
 }
@@ -341,7 +343,7 @@ impl Value {
         }
     }
 
-    fn is_worth_following(self) -> bool {
+    pub fn is_worth_following(self) -> bool {
         match self {
             Self::Str(text) => !text.is_empty(),
             Self::Object(_) | Self::Native(..) | Self::Bytes(_) => true,

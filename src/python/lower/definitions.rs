@@ -94,6 +94,7 @@ impl Lowering<'_> {
             name: name.into(),
             parameters: Box::default(),
             positional: 0,
+            positional_only: 0,
             rest: None,
             named_rest: None,
             is_async: false,
@@ -103,6 +104,7 @@ impl Lowering<'_> {
         let Some(parameters) = parameters else {
             return function;
         };
+        function.positional_only = parameters.posonlyargs.len();
         function.positional = parameters.posonlyargs.len() + parameters.args.len();
         let mut named = Vec::with_capacity(function.positional + parameters.kwonlyargs.len());
         for parameter in parameters.iter_non_variadic_params() {
@@ -123,13 +125,12 @@ impl Lowering<'_> {
 
     pub(super) fn lambda(&mut self, lambda: &ast::ExprLambda) -> Expr {
         let mut function = self.signature("<lambda>", lambda.parameters.as_deref());
-        let value = self.within(LexicalScope::default(), |lowering| {
-            lowering.expr(&lambda.body)
+        let line = self.lines.at(lambda.start());
+        let body = self.within(LexicalScope::default(), |lowering| Body {
+            statements: single(line, StmtKind::Return(lowering.expr(&lambda.body))),
+            is_generator: lowering.scope.is_generator,
+            assigned: Box::default(),
         });
-        let body = Body {
-            statements: single(self.lines.at(lambda.start()), StmtKind::Return(value)),
-            is_generator: false,
-        };
         function.body = Ok(body).into();
         Expr::Function(Arc::new(function))
     }
@@ -156,6 +157,7 @@ impl Lowering<'_> {
         let body = Body {
             statements,
             is_generator: true,
+            assigned: Box::default(),
         };
         let function = Function {
             parameters: [(ITERABLE.into(), None)].into(),

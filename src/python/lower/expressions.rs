@@ -10,9 +10,9 @@ const LONGEST_LITERAL: usize = 16 << 10;
 /// The variable that holds the middle operand of `a < b < c`, so that it is evaluated once.
 const MIDDLE: &str = ".middle";
 
-pub fn operator(operator: ast::Operator) -> Option<Operator> {
+pub fn operator(operator: ast::Operator) -> Operator {
     use ast::Operator as O;
-    Some(match operator {
+    match operator {
         O::Add => Operator::Add,
         O::Sub => Operator::Subtract,
         O::Mult => Operator::Multiply,
@@ -25,14 +25,15 @@ pub fn operator(operator: ast::Operator) -> Option<Operator> {
         O::BitOr => Operator::BitOr,
         O::BitAnd => Operator::BitAnd,
         O::BitXor => Operator::BitXor,
-        O::MatMult => return None,
-    })
+        O::MatMult => Operator::MatrixMultiply,
+    }
 }
 
 fn compare(operator: ast::CmpOp, left: Expr, right: Expr) -> Expr {
     use ast::CmpOp as C;
     let positive = match operator {
-        C::Eq | C::NotEq => Operator::Equal,
+        C::Eq => Operator::Equal,
+        C::NotEq => Operator::NotEqual,
         C::Is | C::IsNot => Operator::Is,
         C::In | C::NotIn => Operator::In,
         C::Lt => Operator::Less,
@@ -41,7 +42,7 @@ fn compare(operator: ast::CmpOp, left: Expr, right: Expr) -> Expr {
         C::GtE => Operator::GreaterOrEqual,
     };
     let test = Expr::Binary(positive, Box::new([left, right]));
-    if matches!(operator, C::NotEq | C::IsNot | C::NotIn) {
+    if matches!(operator, C::IsNot | C::NotIn) {
         Expr::Not(Box::new(test))
     } else {
         test
@@ -83,7 +84,8 @@ pub fn chain(mut operands: Vec<Expr>, join: fn(Box<[Expr; 2]>) -> Expr) -> Expr 
 impl Lowering<'_> {
     pub(super) fn expr(&mut self, expr: &ast::Expr) -> Expr {
         match expr {
-            ast::Expr::Name(name) => self.name(&name.id),
+            ast::Expr::Name(name) if name.ctx.is_load() => self.name(&name.id),
+            ast::Expr::Name(name) => self.target(&name.id),
             _ => self
                 .deeper(|lowering| lowering.node(expr))
                 .flatten()
@@ -120,7 +122,7 @@ impl Lowering<'_> {
             })),
             E::UnaryOp(unary) => self.unary(unary)?,
             E::BinOp(binary) => {
-                let operator = operator(binary.op)?;
+                let operator = operator(binary.op);
                 let operands = [self.expr(&binary.left), self.expr(&binary.right)];
                 Expr::Binary(operator, Box::new(operands))
             }
@@ -180,14 +182,13 @@ impl Lowering<'_> {
         Expr::Dict(pairs.into())
     }
 
-    /// `_negate(x, n)` is `n - x`, which gives both `-x` and `~x`.
     fn unary(&mut self, unary: &ast::ExprUnaryOp) -> Option<Expr> {
         Some(match (unary.op, self.expr(&unary.operand)) {
             (ast::UnaryOp::Not, operand) => Expr::Not(Box::new(operand)),
-            (ast::UnaryOp::UAdd, operand) => operand,
             (ast::UnaryOp::USub, Expr::Int(number)) => Expr::Int(number.checked_neg()?),
-            (ast::UnaryOp::USub, operand) => builtin("_negate", [operand, Expr::Int(0)]),
-            (ast::UnaryOp::Invert, operand) => builtin("_negate", [operand, Expr::Int(-1)]),
+            (ast::UnaryOp::USub, operand) => builtin("_negative", [operand]),
+            (ast::UnaryOp::UAdd, operand) => builtin("_positive", [operand]),
+            (ast::UnaryOp::Invert, operand) => builtin("_inverted", [operand]),
         })
     }
 
@@ -253,16 +254,24 @@ impl Lowering<'_> {
             }
             ast::InterpolatedStringElement::Interpolation(field) => field,
         };
-        let value = match (self.expr(&field.expression), field.conversion) {
-            (value, ast::ConversionFlag::Repr | ast::ConversionFlag::Ascii) => {
+        let value = self.expr(&field.expression);
+        let shows_source = field.debug_text.is_some();
+        let mut value = match field.conversion {
+            ast::ConversionFlag::Repr => builtin("repr", [value]),
+            ast::ConversionFlag::Ascii => builtin("ascii", [value]),
+            ast::ConversionFlag::Str => builtin("str", [value]),
+            ast::ConversionFlag::None if shows_source && field.format_spec.is_none() => {
                 builtin("repr", [value])
             }
-            (value, _) => value,
+            ast::ConversionFlag::None => value,
         };
-        let Some(spec) = &field.format_spec else {
-            return value;
-        };
-        let spec = spec.elements.iter().map(|element| self.field(element));
-        builtin("format", [value, Expr::Join(spec.collect())])
+        if let Some(spec) = &field.format_spec {
+            let spec = spec.elements.iter().map(|element| self.field(element));
+            value = builtin("format", [value, Expr::Join(spec.collect())]);
+        }
+        if let Some(source) = &field.debug_text {
+            return Expr::Join([Expr::Str(source.as_str().into()), value].into());
+        }
+        value
     }
 }

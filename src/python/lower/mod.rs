@@ -19,6 +19,8 @@ use super::skeleton::CutBody;
 /// Blocks and expressions within each other. Python's own compiler gives up near 200 brackets and 100 blocks, and each
 /// `elif`, `+` or `.` counts as a level here.
 const DEEPEST: u32 = 400;
+/// A function's own variables are searched one by one, so only so many are listed.
+const MOST_ASSIGNED: usize = 64;
 
 /// Gives the line of an offset in a text.
 pub struct LineNumbers {
@@ -56,6 +58,7 @@ pub struct Lowering<'a> {
 struct LexicalScope {
     globals: Vec<Symbol>,
     nonlocals: Vec<Symbol>,
+    assigned: Vec<Symbol>,
     is_generator: bool,
     is_class: bool,
     is_comprehension: bool,
@@ -94,6 +97,7 @@ impl<'a> Lowering<'a> {
             Body {
                 statements,
                 is_generator: lowering.scope.is_generator,
+                assigned: std::mem::take(&mut lowering.scope.assigned).into(),
             }
         });
         if self.is_too_deep {
@@ -135,6 +139,18 @@ impl<'a> Lowering<'a> {
             Some(class) if is_private => format!("_{}{name}", class.trim_start_matches('_')).into(),
             _ => name.into(),
         }
+    }
+
+    /// A name that is assigned to or deleted.
+    fn target(&mut self, name: &str) -> Expr {
+        let target = self.name(name);
+        if let Expr::Name(name) = target
+            && self.scope.assigned.len() < MOST_ASSIGNED
+            && !self.scope.assigned.contains(&name)
+        {
+            self.scope.assigned.push(name);
+        }
+        target
     }
 
     fn name(&self, name: &str) -> Expr {

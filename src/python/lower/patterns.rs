@@ -1,6 +1,7 @@
 //! A `match` statement becomes an assignment of its subject and a chain of `if` statements.
 
 use ruff_python_ast as ast;
+use ruff_python_ast::visitor::{Visitor, walk_pattern};
 use ruff_text_size::Ranged;
 
 use super::{Lowering, assign, branch, builtin, single};
@@ -13,6 +14,24 @@ fn subject() -> Expr {
 
 fn compare_subject(operator: Operator, value: Expr) -> Expr {
     Expr::Binary(operator, Box::new([subject(), value]))
+}
+
+/// Finds the names that a pattern binds.
+#[derive(Default)]
+struct Captures<'a> {
+    names: Vec<&'a ast::Identifier>,
+}
+
+impl<'a> Visitor<'a> for Captures<'a> {
+    fn visit_pattern(&mut self, pattern: &'a ast::Pattern) {
+        match pattern {
+            ast::Pattern::MatchAs(capture) => self.names.extend(&capture.name),
+            ast::Pattern::MatchStar(star) => self.names.extend(&star.name),
+            ast::Pattern::MatchMapping(mapping) => self.names.extend(&mapping.rest),
+            _ => {}
+        }
+        crate::python::with_stack(|| walk_pattern(self, pattern));
+    }
 }
 
 impl Lowering<'_> {
@@ -75,8 +94,20 @@ impl Lowering<'_> {
             {
                 builtin("isinstance", [subject(), self.expr(&class.cls)])
             }
-            _ => Expr::Unknown,
+            _ => self.unknown_test(pattern),
         }
+    }
+
+    /// `(name := unknown, ...) and unknown`, with each name that the pattern captures.
+    fn unknown_test(&mut self, pattern: &ast::Pattern) -> Expr {
+        let mut captures = Captures::default();
+        captures.visit_pattern(pattern);
+        let mut bindings = vec![Expr::None];
+        for name in captures.names {
+            bindings.push(Expr::Bind(Box::new([self.name(name), Expr::Unknown])));
+        }
+        let always_true = Expr::Sequence(SequenceKind::Tuple, bindings.into());
+        Expr::And(Box::new([always_true, Expr::Unknown]))
     }
 
     /// `pattern as name` becomes `(name := subject,) and test`. The tuple is true whatever it holds.

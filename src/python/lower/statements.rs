@@ -6,10 +6,33 @@ use ruff_text_size::Ranged;
 
 use super::expressions::operator;
 use super::{Lowering, assign, branch, builtin, for_loop, single};
-use crate::python::ir::{Block, Expr, Handler, Loop, Stmt, StmtKind, Try, Update, With};
+use crate::python::ir::{
+    Block, DELEGATED_ITEM, Expr, Handler, Loop, SequenceKind, Stmt, StmtKind, Try, Update, With,
+};
 
-/// The variable of the loop that `yield from` becomes.
-const ITEM: &str = ".item";
+/// Exception groups are not taken apart, so any of the `except*` clauses may run.
+fn group_handler(clauses: Vec<Handler>, line: u32) -> Handler {
+    let mut classes = vec![Expr::Builtin("BaseExceptionGroup".into())];
+    let mut body = Vec::new();
+    for clause in clauses {
+        classes.extend(clause.classes);
+        if let Some(target) = clause.target {
+            body.push(Stmt {
+                line,
+                kind: assign(target, Expr::Unknown),
+            });
+        }
+        body.push(Stmt {
+            line,
+            kind: branch(Expr::Unknown, clause.body, Block::default()),
+        });
+    }
+    Handler {
+        classes: Some(Expr::Sequence(SequenceKind::Tuple, classes.into())),
+        target: None,
+        body: body.into(),
+    }
+}
 
 impl Lowering<'_> {
     pub(super) fn block(&mut self, statements: &[ast::Stmt]) -> Block {
@@ -52,7 +75,7 @@ impl Lowering<'_> {
                     emit(outermost.kind);
                 }
             }
-            S::Try(statement) => emit(self.try_statement(statement)),
+            S::Try(statement) => emit(self.try_statement(statement, line)),
             S::FunctionDef(definition) => emit(self.function_definition(definition)),
             S::ClassDef(definition) => emit(self.class_definition(definition)),
             S::Global(declaration) => {
@@ -66,10 +89,7 @@ impl Lowering<'_> {
                 }
             }
             S::Return(statement) => emit(StmtKind::Return(self.optional(&statement.value))),
-            S::Raise(raise) => {
-                let error = raise.exc.as_deref().map(|error| self.expr(error));
-                emit(StmtKind::Raise(error));
-            }
+            S::Raise(raise) => emit(StmtKind::Raise(self.raised(raise))),
             S::Assert(assertion) => emit(self.assertion(assertion, line)),
             S::Break(_) => emit(StmtKind::Break),
             S::Continue(_) => emit(StmtKind::Continue),
@@ -144,14 +164,15 @@ impl Lowering<'_> {
         }
         if let Some(value) = &assignment.value {
             emit(assign(self.expr(&assignment.target), self.expr(value)));
+        } else if let ast::Expr::Name(name) = &*assignment.target {
+            // The annotation alone makes the variable a local one.
+            self.target(&name.id);
         }
     }
 
     fn augmented_assignment(&mut self, assignment: &ast::StmtAugAssign) -> StmtKind {
         let target = self.expr(&assignment.target);
-        let Some(operator) = operator(assignment.op) else {
-            return assign(target, Expr::Unknown);
-        };
+        let operator = operator(assignment.op);
         StmtKind::Update(Box::new(Update {
             target,
             operator,
@@ -172,14 +193,25 @@ impl Lowering<'_> {
         self.scope.is_generator = true;
         let body = StmtKind::Yield {
             target: None,
-            value: Expr::Name(ITEM.into()),
+            value: Expr::Name(DELEGATED_ITEM.into()),
         };
         let items = self.expr(&inner.value);
-        for_loop(Expr::Name(ITEM.into()), items, single(line, body))
+        for_loop(Expr::Name(DELEGATED_ITEM.into()), items, single(line, body))
+    }
+
+    fn raised(&mut self, raise: &ast::StmtRaise) -> Option<Expr> {
+        let error = self.expr(raise.exc.as_deref()?);
+        Some(match &raise.cause {
+            Some(cause) => builtin("_caused", [error, self.expr(cause)]),
+            None => error,
+        })
     }
 
     fn assertion(&mut self, assertion: &ast::StmtAssert, line: u32) -> StmtKind {
-        let error = builtin("AssertionError", [self.optional(&assertion.msg)]);
+        let error = match &assertion.msg {
+            Some(message) => builtin("AssertionError", [self.expr(message)]),
+            None => builtin("AssertionError", []),
+        };
         let on_failure = single(line, StmtKind::Raise(Some(error)));
         branch(self.expr(&assertion.test), Block::default(), on_failure)
     }
@@ -242,12 +274,16 @@ impl Lowering<'_> {
         single(line, StmtKind::With(Box::new(with)))
     }
 
-    fn try_statement(&mut self, statement: &ast::StmtTry) -> StmtKind {
+    fn try_statement(&mut self, statement: &ast::StmtTry, line: u32) -> StmtKind {
         let body = self.block(&statement.body);
         let handlers = statement.handlers.iter().map(|clause| self.handler(clause));
+        let mut handlers: Vec<Handler> = handlers.collect();
+        if statement.is_star {
+            handlers = vec![group_handler(handlers, line)];
+        }
         StmtKind::Try(Box::new(Try {
             body,
-            handlers: handlers.collect(),
+            handlers: handlers.into(),
             otherwise: self.block(&statement.orelse),
             finally: self.block(&statement.finalbody),
         }))

@@ -1,15 +1,17 @@
 //! The built-in functions that need the interpreter's state, or are called too often to be
 //! written in Python.
 
+use super::format::UNKNOWN_SPEC;
 use crate::interpret::python::attributes::Unbound;
 use crate::interpret::python::calls::Arguments;
-use crate::interpret::python::machine::{Eval, Interpreter, MOST_ITEMS};
+use crate::interpret::python::machine::{Eval, Interpreter, MOST_ITEMS, is_model};
 use crate::interpret::python::value::{HeapObject, Ref, Symbol, Value, name};
 use crate::python::ir::Operator;
 
-/// `_list` and `_negate` are what list comprehensions and unary operators are lowered to.
-pub const FUNCTIONS: &str = "__import__ _list _negate callable chr delattr dir eval exec format getattr globals hasattr \
-    isinstance issubclass iter len locals next ord range repr setattr sorted super vars";
+/// Those that start with an underscore serve the lowering and `builtins.py`. `_unmodelled` has no signature.
+pub const FUNCTIONS: &str = "__import__ _inverted _list _members _negative _positive _range _unmodelled callable chr \
+    delattr dir eval exec format getattr globals hasattr isinstance issubclass iter len locals next ord repr setattr \
+    sorted super vars";
 
 /// A longer `range` is unknown: such a loop fills a table, and tries no libraries.
 const LONGEST_RANGE: usize = MOST_ITEMS / 100;
@@ -21,7 +23,10 @@ struct KeyedItem {
 }
 
 fn ord(text: Value) -> Option<Value> {
-    let character = text.whole_text()?.chars().next()?;
+    let character: char = text.whole_text()?.parse().ok()?;
+    if matches!(text, Value::Bytes(_)) && !character.is_ascii() {
+        return None;
+    }
     Some(Value::Int(u32::from(character).into()))
 }
 
@@ -31,34 +36,39 @@ impl Interpreter<'_> {
         let second = arguments.at(1);
         let count = arguments.positional.len();
         Ok(match name {
-            "isinstance" => self.is_instance(first, second).into(),
+            "isinstance" => self.isinstance(first, second)?.into(),
             "issubclass" => self.is_subclass(first, second).into(),
             "getattr" => self.getattr(&arguments)?,
             "hasattr" => self.hasattr(first, second)?.into(),
             "setattr" => self.setattr(first, second, arguments.at(2))?,
-            "delattr" => self.delattr(first, second),
+            "delattr" => self.delattr(first, second)?,
             "len" => self.len(first)?,
-            "iter" if count == 1 => self.iterator(first)?,
-            "next" if first.is_known() => match self.next_item(first)? {
-                Some(item) => item,
-                None if count == 2 => second,
-                None => self.stumble(name!("StopIteration"), "", None)?,
-            },
+            "iter" => self.iter(first)?,
+            "next" => self.next(&arguments)?,
             "callable" => self.callable(first)?.into(),
             "repr" => {
                 let text = self.represent(first)?;
                 self.str(&text)
             }
             "format" => {
-                let text = self.format_value(first, second.text().unwrap_or_default())?;
+                let spec = if count == 1 {
+                    Some("")
+                } else {
+                    second.whole_text()
+                };
+                let text = self.format_value(first, spec.unwrap_or(UNKNOWN_SPEC))?;
                 self.str(&text)
             }
-            "range" => self.range(&arguments).unwrap_or_default(),
+            "_members" => {
+                let members = self.collect_unordered(first)?;
+                self.tuple(members)
+            }
+            "_range" => self.range(&arguments).unwrap_or_default(),
             "sorted" => self.sorted(&arguments)?,
             "globals" => self.add(HeapObject::View(self.frame.home.globals)).into(),
             "locals" | "vars" if count == 0 => {
-                self.frame.is_captured = true;
-                self.add(HeapObject::View(self.frame.locals)).into()
+                let locals = self.visible_locals()?;
+                self.add(HeapObject::View(locals)).into()
             }
             "vars" => self.attribute(first, name!("__dict__"))?,
             "dir" if count == 0 => self.dir(self.frame.locals),
@@ -75,9 +85,85 @@ impl Interpreter<'_> {
             "__import__" => self.import_function(&arguments)?,
             "ord" => ord(first).unwrap_or_default(),
             "chr" => self.chr(first).unwrap_or_default(),
-            "_negate" => self.plain_binary(Operator::Subtract, second, self.plain(first))?,
+            "_negative" => self.unary(name!("__neg__"), first)?,
+            "_positive" => self.unary(name!("__pos__"), first)?,
+            "_inverted" => self.unary(name!("__invert__"), first)?,
             _ => self.construct(name, &arguments)?,
         })
+    }
+
+    fn isinstance(&mut self, value: Value, classes: Value) -> Eval<Option<bool>> {
+        let answer = self.is_instance(value, classes);
+        if answer.is_some() || !value.is_known() {
+            return Ok(answer);
+        }
+        if let Some(answer) = self.call_if_defined(classes, name!("__instancecheck__"), &[value])? {
+            return self.truth(answer);
+        }
+        self.may_fail();
+        Ok(None)
+    }
+
+    fn unary(&mut self, method: Symbol, operand: Value) -> Eval {
+        if let Some(result) = self.call_if_defined(operand, method, &[])? {
+            return Ok(result);
+        }
+        let operand = self.plain(operand);
+        Ok(match (method.as_str(), operand, operand.int()) {
+            ("__neg__", Value::Float(number), _) => Value::Float(-number),
+            ("__pos__", Value::Float(_), _) => operand,
+            ("__neg__", _, Some(number)) => number.checked_neg().map_or(Value::Unknown, Value::Int),
+            ("__pos__", _, Some(number)) => Value::Int(number),
+            ("__invert__", _, Some(number)) => Value::Int(!number),
+            _ => Value::Unknown,
+        })
+    }
+
+    /// What `locals()` and `exec` work on. In a function that is a copy, so writing to it changes no variable.
+    pub(super) fn visible_locals(&mut self) -> Eval<Ref> {
+        let locals = self.frame.locals;
+        if self.frame.code.is_none() {
+            return Ok(locals);
+        }
+        let earlier = self.peek(locals, name!(".locals")).and_then(Value::object);
+        let copy = earlier.unwrap_or_else(|| self.instance(self.types.object, None));
+        let variables = self.add(HeapObject::View(locals));
+        self.update_table(copy, variables.into())?;
+        self.set_variable(locals, name!(".locals"), copy.into());
+        self.frame.is_captured = true;
+        Ok(copy)
+    }
+
+    fn iter(&mut self, iterable: Value) -> Eval {
+        if iterable.is_known() {
+            self.iterator(iterable)
+        } else {
+            Ok(Value::Unknown)
+        }
+    }
+
+    fn next(&mut self, arguments: &Arguments) -> Eval {
+        let iterator = arguments.at(0);
+        let default = arguments.positional.get(1).copied();
+        if self.is_instance_object(iterator) && default.is_none() {
+            let item = self.call_special(iterator, name!("__next__"), &[])?;
+            return Ok(item.unwrap_or_default());
+        }
+        let Some(place) = iterator.object() else {
+            return Ok(Value::Unknown);
+        };
+        let item = self.next_item(iterator)?;
+        if self.is_guess {
+            self.may_lack(name!("StopIteration"));
+        }
+        // The step is not taken back with the undecided branch that made it.
+        if self.predates_region(place) && !is_model(self.frame.home.file) {
+            self.forget(iterator);
+        }
+        match item.or(default) {
+            Some(item) => Ok(item),
+            None => self.stumble(name!("StopIteration"), "", None),
+        }
     }
 
     fn attribute_name(&self, name: Value) -> Option<Symbol> {
@@ -95,7 +181,7 @@ impl Interpreter<'_> {
     fn getattr(&mut self, arguments: &Arguments) -> Eval {
         let owner = arguments.at(0);
         let Some(name) = self.attribute_name(arguments.at(1)) else {
-            return Ok(Value::Unknown);
+            return Ok(self.may_fail());
         };
         let Some(&default) = arguments.positional.get(2) else {
             return self.attribute(owner, name);
@@ -108,6 +194,7 @@ impl Interpreter<'_> {
 
     fn hasattr(&mut self, owner: Value, name: Value) -> Eval<Option<bool>> {
         let Some(name) = self.attribute_name(name) else {
+            self.may_fail();
             return Ok(None);
         };
         let Some((value, _)) = self.optional_attribute(owner, name)? else {
@@ -124,16 +211,20 @@ impl Interpreter<'_> {
     fn setattr(&mut self, owner: Value, name: Value, value: Value) -> Eval {
         match self.attribute_name(name) {
             Some(name) => self.set_attribute(owner, name, value)?,
-            None => self.store_unknown_attribute(owner),
+            None => {
+                self.may_fail();
+                self.store_unknown_attribute(owner);
+            }
         }
         Ok(Value::None)
     }
 
-    fn delattr(&mut self, owner: Value, name: Value) -> Value {
-        if let (Some(owner), Some(name)) = (owner.object(), self.attribute_name(name)) {
-            self.remove(owner, name.into());
-        }
-        Value::None
+    fn delattr(&mut self, owner: Value, name: Value) -> Eval {
+        let Some(name) = self.attribute_name(name) else {
+            return Ok(Value::Unknown);
+        };
+        self.delete_attribute(owner, name)?;
+        Ok(Value::None)
     }
 
     fn len(&mut self, value: Value) -> Eval {
@@ -144,8 +235,14 @@ impl Interpreter<'_> {
                 None,
             );
         }
+        if let Value::Int(_) | Value::Float(_) = value {
+            return self.fail(name!("TypeError"), Value::Unknown);
+        }
         let length = self.call_special(value, name!("__len__"), &[])?;
-        Ok(length.unwrap_or_default())
+        Ok(length
+            .and_then(Value::int)
+            .filter(|length| *length >= 0)
+            .map_or(Value::Unknown, Value::Int))
     }
 
     fn callable(&mut self, value: Value) -> Eval<Option<bool>> {
@@ -164,6 +261,11 @@ impl Interpreter<'_> {
     }
 
     fn super_object(&mut self, class: Value, receiver: Value) -> Value {
+        if self.is_instance(receiver, class) != Some(true)
+            && self.is_subclass(receiver, class) != Some(true)
+        {
+            self.may_fail();
+        }
         match self.as_class(class) {
             Some(class) => self.add(HeapObject::Super { class, receiver }).into(),
             None => Value::Unknown,
@@ -175,7 +277,7 @@ impl Interpreter<'_> {
         Some(self.str(character.encode_utf8(&mut [0; 4])))
     }
 
-    /// A range is a tuple of its numbers.
+    /// The numbers of a range, as a tuple.
     fn range(&mut self, arguments: &Arguments) -> Option<Value> {
         let given = arguments
             .positional
@@ -199,9 +301,16 @@ impl Interpreter<'_> {
     /// An insertion sort, since a comparison may run Python code, raise, or have no answer.
     fn sorted(&mut self, arguments: &Arguments) -> Eval {
         let key_function = arguments.keyword("key").unwrap_or(Value::None);
-        let is_reversed = arguments.keyword("reverse") == Some(Value::Bool(true));
+        let reverse = arguments.keyword("reverse").unwrap_or(Value::Bool(false));
+        let is_reversed = reverse.int().is_some_and(|number| number != 0);
+        self.is_guess |= reverse.int().is_none();
+        // With a key, items that differ can tie, and then their first order shows.
+        let items = match key_function {
+            Value::None => self.collect_unordered(arguments.at(0))?,
+            _ => self.collect(arguments.at(0))?,
+        };
         let mut sorted = Vec::new();
-        for item in self.collect(arguments.at(0))? {
+        for item in items {
             let key = match key_function {
                 Value::None => item,
                 function => self.call(function, Arguments::of(&[item]))?,
@@ -230,7 +339,10 @@ impl Interpreter<'_> {
             } else {
                 self.comparison_truth(Operator::Less, key, sorted[middle].key)?
             };
-            self.is_guess |= comes_first.is_none();
+            if comes_first.is_none() {
+                self.is_guess = true;
+                self.may_fail();
+            }
             if comes_first == Some(true) {
                 high = middle;
             } else {

@@ -14,6 +14,9 @@ fn parse_integer(text: &str, base: i64) -> Option<Value> {
         (Some(("0x", digits)), 0 | 16) => (digits, 16),
         (Some(("0o", digits)), 0 | 8) => (digits, 8),
         (Some(("0b", digits)), 0 | 2) => (digits, 2),
+        (_, 0) if unsigned.starts_with('0') && unsigned.contains(|digit| digit != '0') => {
+            return None;
+        }
         (_, 0) => (unsigned, 10),
         (_, 2..=36) => (unsigned, base as u32),
         _ => return None,
@@ -21,14 +24,21 @@ fn parse_integer(text: &str, base: i64) -> Option<Value> {
     if digits.is_empty() || !digits.chars().all(|digit| digit.is_digit(radix)) {
         return None;
     }
-    // Python's integers do not overflow, so one that does here is unknown.
+    // Python's integers do not overflow, so one that does here is unknown, though nothing was raised.
     let number = i64::from_str_radix(&format!("{sign}{digits}"), radix);
-    Some(number.map_or(Value::Unknown, Value::Int))
+    Some(number.map_or(Value::Inert, Value::Int))
 }
 
-/// The text of a number without the spaces and underscores that Python allows in it.
+/// The text of a number without the spaces and underscores that Python allows in it. Digits of other scripts, and
+/// underscores that are not between digits, are not modelled.
 fn numeral(value: Value) -> Option<String> {
-    Some(value.whole_text()?.trim().replace('_', ""))
+    let text = value.whole_text()?.trim();
+    let is_digits = |part: &str| {
+        part.starts_with(|c: char| c.is_ascii_hexdigit())
+            && part.ends_with(|c: char| c.is_ascii_hexdigit())
+    };
+    let is_modelled = text.is_ascii() && (!text.contains('_') || text.split('_').all(is_digits));
+    is_modelled.then(|| text.replace('_', ""))
 }
 
 impl Interpreter<'_> {
@@ -41,22 +51,36 @@ impl Interpreter<'_> {
                 let is_open = false;
                 self.new_class(self.types.class, arguments, is_open)?
             }
+            "type" if arguments.positional.len() == 2 => Value::Unknown,
             "type" => self.class_of(first).map_or(Value::Unknown, Value::from),
             "str" if is_empty => Value::Str(Symbol::default()),
             "str" if arguments.get(1, "encoding").is_some() => {
-                plain.text().map_or(Value::Unknown, |text| self.str(text))
+                self.text_method("decode", arguments)?
             }
             "str" => {
                 let text = self.display(first)?;
                 self.str(&text)
             }
             "bytes" if is_empty => Value::Bytes(Symbol::default()),
-            "bytes" => plain
-                .text()
-                .map_or(Value::Unknown, |text| Value::Bytes(text.into())),
+            "bytes" if arguments.get(1, "encoding").is_some() => {
+                self.text_method("encode", arguments)?
+            }
+            "bytes" if matches!(plain, Value::Bytes(_)) => plain,
+            "bytes" if self.is_instance_object(first) => self
+                .call_if_defined(first, name!("__bytes__"), &[])?
+                .unwrap_or_default(),
             "bool" if is_empty => Value::Bool(false),
             "bool" => self.truth(first)?.into(),
-            "int" | "float" if is_empty => Value::Int(0),
+            "int" if is_empty => Value::Int(0),
+            "float" if is_empty => Value::Float(0.0),
+            "int" if let Some(number) = self.call_if_defined(first, name!("__int__"), &[])? => {
+                number.int().map_or(Value::Unknown, Value::Int)
+            }
+            "float"
+                if let Some(number) = self.call_if_defined(first, name!("__float__"), &[])? =>
+            {
+                as_float(number).map_or(Value::Unknown, Value::Float)
+            }
             "int" => self.construct_int(plain, arguments.get(1, "base"))?,
             "float" => self.construct_float(plain)?,
             "list" | "_list" if is_empty => self.list(Vec::new()),
@@ -81,25 +105,28 @@ impl Interpreter<'_> {
             };
             return match parse_integer(&text, base) {
                 Some(number) => Ok(number),
-                None => self.fail(name!("ValueError"), value),
+                None => self.fail(name!("ValueError"), Value::Unknown),
             };
         }
         match value {
-            Value::Float(number) => Ok(Value::Int(number as i64)),
-            Value::None => self.fail(name!("TypeError"), value),
+            _ if base.is_some() => Ok(Value::Unknown),
+            Value::Float(number) if number.abs() < i64::MAX as f64 => Ok(Value::Int(number as i64)),
+            Value::None => self.fail(name!("TypeError"), Value::Unknown),
             _ => Ok(value.int().map_or(Value::Unknown, Value::Int)),
         }
     }
 
     fn construct_float(&mut self, value: Value) -> Eval {
         if let Some(text) = numeral(value) {
-            return match text.parse() {
+            return match text.parse::<f64>() {
+                // It differs from itself, except within a container.
+                Ok(number) if number.is_nan() => Ok(Value::Unknown),
                 Ok(number) => Ok(Value::Float(number)),
-                Err(_) => self.fail(name!("ValueError"), value),
+                Err(_) => self.fail(name!("ValueError"), Value::Unknown),
             };
         }
         if value == Value::None {
-            return self.fail(name!("TypeError"), value);
+            return self.fail(name!("TypeError"), Value::Unknown);
         }
         Ok(as_float(value).map_or(Value::Unknown, Value::Float))
     }
@@ -117,7 +144,11 @@ impl Interpreter<'_> {
         if !iterable.is_known() {
             return Ok(Value::Unknown);
         }
-        let items = self.collect(iterable)?;
+        let items = if kind == SequenceKind::Set {
+            self.collect_unordered(iterable)?
+        } else {
+            self.collect(iterable)?
+        };
         Ok(self.container_of(kind, items))
     }
 }

@@ -2,9 +2,9 @@
 //! on top of these.
 
 use crate::interpret::python::calls::Arguments;
-use crate::interpret::python::items::{clamped_position, is_module_mark, position};
+use crate::interpret::python::items::{clamped_position, position};
 use crate::interpret::python::machine::{Eval, Interpreter};
-use crate::interpret::python::value::{HeapObject, Ref, Table, Value, name};
+use crate::interpret::python::value::{HeapObject, Ref, Symbol, Value, name};
 use crate::python::ir::Operator;
 
 pub const OBJECT_METHODS: &str = "__init__ __init_subclass__ __setattr__ __getattribute__ __delattr__ __eq__ __ne__ \
@@ -13,7 +13,8 @@ pub const CONTAINER_METHODS: &str =
     "__len__ __iter__ __contains__ __getitem__ __lt__ __le__ __gt__ __ge__";
 pub const SEQUENCE_METHODS: &str = "append extend insert pop __setitem__ __delitem__";
 pub const SET_METHODS: &str = "add discard";
-pub const TABLE_METHODS: &str = "get keys values items update __setitem__ __delitem__";
+pub const TABLE_METHODS: &str =
+    "_items _values get keys values items update __setitem__ __delitem__";
 
 fn comparison_of(method: &str) -> Option<Operator> {
     match method {
@@ -32,7 +33,14 @@ impl Interpreter<'_> {
         let argument = arguments.at(1);
         Ok(match name {
             _ if let Some(operator) = comparison_of(name) => {
-                self.plain_binary(operator, self.plain(receiver), self.plain(argument))?
+                let receiver = self.plain(receiver);
+                let argument = self.plain(argument);
+                if self.is_instance_object(receiver) && argument.is_known() && receiver != argument
+                {
+                    self.builtin(name!("NotImplemented"))
+                } else {
+                    self.plain_binary(operator, receiver, argument)?
+                }
             }
             "__init__" | "__init_subclass__" => Value::None,
             "__len__" => match self.length(receiver) {
@@ -42,11 +50,15 @@ impl Interpreter<'_> {
             "__iter__" => self.plain_iterator(receiver)?,
             "__contains__" => self.plain_contains(self.plain(receiver), argument)?.into(),
             "__getitem__" => self.plain_item(receiver, argument)?,
-            "__str__" if self.plain(receiver).text().is_some() => self.plain(receiver),
+            "__str__" if matches!(self.plain(receiver), Value::Str(_)) => self.plain(receiver),
             "__getattribute__" => match argument.whole_text() {
-                Some(name) => self.attribute(receiver, name.into())?,
+                Some(name) => self.plain_attribute(receiver, name.into())?,
                 None => Value::Unknown,
             },
+            "__delattr__" if let Some(name) = argument.whole_text() => {
+                self.remove_attribute(receiver, name.into())?;
+                Value::None
+            }
             "__setattr__" => {
                 match argument.whole_text() {
                     Some(name) => self.store_attribute(receiver, name.into(), arguments.at(2))?,
@@ -58,22 +70,38 @@ impl Interpreter<'_> {
         })
     }
 
+    /// `object.__getattribute__`.
+    fn plain_attribute(&mut self, owner: Value, name: Symbol) -> Eval {
+        let (Some(instance), Some(HeapObject::Instance { .. })) =
+            (owner.object(), self.object(owner))
+        else {
+            return self.attribute(owner, name);
+        };
+        match self.instance_attribute(instance, name)? {
+            Some(found) => Ok(self.bound(found)),
+            None => self.fail(name!("AttributeError"), Value::Unknown),
+        }
+    }
+
     pub(super) fn list_method(&mut self, name: &str, arguments: &Arguments) -> Eval {
         let list = arguments.at(0);
         let first = arguments.at(1);
         match name {
             "append" => self.insert_items(list, None, &[first]),
-            "insert" => self.insert_items(list, first.int(), &[arguments.at(2)]),
+            "insert" => {
+                self.is_guess |= first.int().is_none();
+                self.insert_items(list, first.int(), &[arguments.at(2)]);
+            }
             "extend" => {
                 let items = self.collect(first)?;
                 self.insert_items(list, None, &items);
             }
             "__setitem__" => self.store_plain_item(list, first, arguments.at(2)),
-            // `pop` and `__delitem__`.
-            _ => {
+            "pop" | "__delitem__" => {
                 let index = arguments.positional.get(1).copied();
                 return self.take_item(list, index.unwrap_or(Value::Int(-1)));
             }
+            _ => return Ok(self.unmodelled(arguments)),
         }
         Ok(Value::None)
     }
@@ -88,12 +116,15 @@ impl Interpreter<'_> {
     }
 
     fn take_item(&mut self, list: Value, index: Value) -> Eval {
+        if index.int().is_none() {
+            return Ok(self.unmodelled(&Arguments::of(&[list])));
+        }
         let item = self.plain_item(list, index)?;
-        self.is_guess |= index.int().is_none();
         if let Some(items) = self.list_mut(list)
             && let Some(place) = index.int().and_then(|at| position(at, items.len()))
         {
             items.remove(place);
+            self.note_removal(list);
         }
         Ok(item)
     }
@@ -106,35 +137,47 @@ impl Interpreter<'_> {
         let key = arguments.at(1);
         match name {
             "get" => {
-                let default = arguments.get(2, "default").unwrap_or(Value::None);
+                let default = arguments.positional.get(2).copied().unwrap_or(Value::None);
                 return Ok(self.look_up(table, key).unwrap_or(default));
             }
-            "keys" => return Ok(self.dict_keys(table)),
-            "values" => return Ok(self.dict_values(table)),
-            "items" => return Ok(self.dict_items(table)),
+            "keys" => return Ok(self.dict_view(name!("_Keys"), table)),
+            "values" => return Ok(self.dict_view(name!("_Values"), table)),
+            "items" => return Ok(self.dict_view(name!("_Items"), table)),
+            "_values" => return Ok(self.dict_values(table)),
+            "_items" => return Ok(self.dict_items(table)),
             "add" => self.set_item(table, key, key),
             "__setitem__" => self.set_item(table, key, arguments.at(2)),
             "update" => self.dict_update(table, arguments)?,
-            "discard" => {
-                if let Some(hashed) = self.key(key) {
-                    self.remove(table, hashed);
-                }
-            }
-            // `__delitem__`.
-            _ => return self.delete_key(table, key),
+            "discard" => self.discard(table, key),
+            "__delitem__" => return self.delete_key(table, key),
+            _ => return Ok(self.unmodelled(arguments)),
         }
         Ok(Value::None)
     }
 
-    /// A copy of the keys, as a set.
-    fn dict_keys(&mut self, table: Ref) -> Value {
-        let mut keys = Table::default();
-        if let Some(source) = self.heap.get(table).table() {
-            keys.clone_from(source);
-            keys.entries.retain(|_, entry| !is_module_mark(entry));
+    /// An instance of one of the classes that `builtins.py` has for views.
+    fn dict_view(&mut self, class: Symbol, table: Ref) -> Value {
+        let Some(class) = self.builtin(class).object() else {
+            return Value::Unknown;
+        };
+        let mapping = match self.heap.get(table) {
+            HeapObject::Dict(_) => table,
+            _ => self.add(HeapObject::View(table)),
+        };
+        let view = self.instance(class, None);
+        self.set(view, name!("_mapping"), mapping.into());
+        view.into()
+    }
+
+    fn discard(&mut self, table: Ref, key: Value) {
+        match self.key(key) {
+            Some(hashed) if !self.is_guess => self.remove(table, hashed),
+            // Taking a guessed module out of `sys.modules` only has it followed again.
+            Some(hashed) if table == self.types.modules => self.remove(table, hashed),
+            _ => {
+                self.unmodelled(&Arguments::of(&[table.into()]));
+            }
         }
-        self.charge(keys.entries.len() * size_of::<Value>());
-        self.add(HeapObject::Set(keys)).into()
     }
 
     fn dict_values(&mut self, table: Ref) -> Value {
@@ -168,13 +211,16 @@ impl Interpreter<'_> {
     }
 
     fn delete_key(&mut self, table: Ref, key: Value) -> Eval {
-        let Some(hashed) = self.key(key) else {
-            return Ok(Value::None);
-        };
-        if self.read(table, hashed).is_none() {
+        let is_key_guessed = self.is_guess;
+        let (found, is_sure) = self.surely(|machine| Ok(machine.look_up(table, key)))?;
+        if found.is_none() {
             return self.fail(name!("KeyError"), key);
         }
-        self.remove(table, hashed);
+        if !is_sure || self.is_open(table) {
+            self.may_lack(name!("KeyError"));
+        }
+        self.is_guess = is_key_guessed;
+        self.discard(table, key);
         Ok(Value::None)
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! The model of `compile` returns its source, so a string is all that there is to run.
 
+use crate::interpret::python::branches::Flow;
 use crate::interpret::python::calls::Arguments;
 use crate::interpret::python::imports::{absolute_name, top_of};
 use crate::interpret::python::machine::{Eval, Interpreter};
@@ -26,7 +27,10 @@ impl Interpreter<'_> {
             return Ok(self.unknown_call(&Arguments::default()));
         };
         let (flow, _) = self.in_frame(frame, |machine| machine.block(&module.body));
-        flow?;
+        // Python refuses to compile a `return` or a `break` here.
+        if flow? != Flow::Next {
+            self.may_fail();
+        }
         Ok(Value::None)
     }
 
@@ -57,7 +61,7 @@ impl Interpreter<'_> {
             None => self.frame.home.globals,
         };
         let locals = self.snippet_locals(arguments)?;
-        let enclosing = if locals == self.frame.locals {
+        let enclosing = if arguments.positional.len() == 1 {
             self.frame.home.enclosing
         } else {
             None
@@ -74,11 +78,11 @@ impl Interpreter<'_> {
         Some(Snippet { module, frame })
     }
 
-    fn snippet_locals(&self, arguments: &Arguments) -> Option<Ref> {
+    fn snippet_locals(&mut self, arguments: &Arguments) -> Option<Ref> {
         let globals = arguments.unless_none(1, "globals");
         match arguments.unless_none(2, "locals").or(globals) {
             Some(given) => self.container(given),
-            None => Some(self.frame.locals),
+            None => self.visible_locals().ok(),
         }
     }
 

@@ -2,25 +2,107 @@
 
 use crate::interpret::python::calls::Arguments;
 use crate::interpret::python::machine::{Eval, Interpreter, LONGEST_TEXT};
-use crate::interpret::python::value::{HOLE, HeapObject, Value, name};
+use crate::interpret::python::value::{HOLE, HeapObject, Ref, Symbol, Value, name};
 
-/// The `repr` of a list or tuple with more items than this is a hole.
+/// The `repr` of a container with more items than this, or so deep in others, is a hole.
 const MOST_REPRESENTED: usize = 32;
+const DEEPEST_REPRESENTED: u32 = 3;
 
-/// The width of a specification such as `02d`.
-fn zero_padded_width(spec: &str) -> Option<usize> {
-    let width: u8 = spec.strip_prefix('0')?.trim_end_matches('d').parse().ok()?;
-    Some(width.into())
+/// Stands for a specification that is not known.
+pub(super) const UNKNOWN_SPEC: &str = "\u{fffc}";
+
+/// An integer as a specification such as `02d` or `x` asks. These mean the same after `%` and after `:`.
+fn format_integer(number: i64, spec: &str) -> Option<String> {
+    let magnitude = number.unsigned_abs();
+    let (width, digits) = match spec.strip_suffix('x') {
+        Some(width) => (width, format!("{magnitude:x}")),
+        None => (
+            spec.strip_suffix('d').unwrap_or(spec),
+            magnitude.to_string(),
+        ),
+    };
+    if !width.bytes().all(|digit| digit.is_ascii_digit()) {
+        return None;
+    }
+    let sign = if number < 0 { "-" } else { "" };
+    let is_zero_padded = width.starts_with('0');
+    let width = if width.is_empty() {
+        0
+    } else {
+        usize::from(width.parse::<u8>().ok()?)
+    };
+    if is_zero_padded {
+        let width = width.saturating_sub(sign.len());
+        return Some(format!("{sign}{digits:0>width$}"));
+    }
+    Some(format!("{:>width$}", format!("{sign}{digits}")))
+}
+
+/// Rust changes to an exponent where Python does, but writes it without a plus or a leading zero.
+fn represent_float(number: f64) -> Option<String> {
+    let text = format!("{number:?}");
+    let Some((mantissa, exponent)) = text.split_once('e') else {
+        return Some(text);
+    };
+    Some(format!("{mantissa}e{:+03}", exponent.parse::<i32>().ok()?))
+}
+
+/// `None` for a text with characters that may need an escape by number.
+fn represent_text(text: &str) -> Option<String> {
+    let quote = if text.contains('\'') && !text.contains('"') {
+        '"'
+    } else {
+        '\''
+    };
+    let mut written = String::from(quote);
+    for character in text.chars() {
+        match character {
+            '\n' => written.push_str("\\n"),
+            '\r' => written.push_str("\\r"),
+            '\t' => written.push_str("\\t"),
+            _ if character == quote || character == '\\' => written.extend(['\\', character]),
+            ' '..='~' | HOLE => written.push(character),
+            _ => return None,
+        }
+    }
+    written.push(quote);
+    Some(written)
 }
 
 impl Interpreter<'_> {
+    /// The text of what is not modelled, which may also raise.
+    pub(super) fn hole(&mut self) -> String {
+        self.may_fail();
+        HOLE.into()
+    }
+
+    /// What a method such as `__str__` gives, if the class defines it.
+    fn text_from_hook(
+        &mut self,
+        value: Value,
+        hook: Symbol,
+        arguments: &[Value],
+    ) -> Eval<Option<String>> {
+        if !self.is_instance_or_class(value) {
+            return Ok(None);
+        }
+        let Some(answer) = self.call_if_defined(value, hook, arguments)? else {
+            let may_be_inherited = self
+                .special(value, hook)?
+                .is_some_and(|(found, _)| !found.is_known());
+            // An unknown base comes after the built-in one whose value this is.
+            return Ok((may_be_inherited && self.plain(value) == value).then(|| HOLE.into()));
+        };
+        Ok(Some(match self.plain(answer) {
+            Value::Str(text) => text.to_string(),
+            _ => self.hole(),
+        }))
+    }
+
     /// `str(value)`.
     pub fn display(&mut self, value: Value) -> Eval<String> {
-        if self.is_instance_object(value)
-            && let Some(text) = self.call_if_defined(value, name!("__str__"), &[])?
-        {
-            let text = self.plain(text).text();
-            return Ok(text.map_or_else(|| HOLE.into(), String::from));
+        if let Some(text) = self.text_from_hook(value, name!("__str__"), &[])? {
+            return Ok(text);
         }
         match self.plain(value) {
             Value::Str(text) => Ok(text.to_string()),
@@ -30,68 +112,109 @@ impl Interpreter<'_> {
 
     /// `repr(value)`.
     pub fn represent(&mut self, value: Value) -> Eval<String> {
-        self.step()?;
-        Ok(match self.plain(value) {
-            Value::None => "None".to_owned(),
-            Value::Bool(true) => "True".to_owned(),
-            Value::Bool(false) => "False".to_owned(),
-            Value::Int(number) => number.to_string(),
-            Value::Float(number) => format!("{number:?}"),
-            Value::Str(text) if !text.contains(['\'', '\\', '\n']) => format!("'{text}'"),
-            Value::Object(_) => self.represent_sequence(value)?,
-            _ => HOLE.into(),
-        })
+        self.represent_within(value, DEEPEST_REPRESENTED)
     }
 
-    /// Only a short, flat list or tuple whose items are sure is written out.
-    fn represent_sequence(&mut self, value: Value) -> Eval<String> {
-        let Some((items, is_sure)) = self.sequence(value) else {
-            return Ok(HOLE.into());
+    fn represent_within(&mut self, value: Value, depth: u32) -> Eval<String> {
+        self.step()?;
+        if let Some(text) = self.text_from_hook(value, name!("__repr__"), &[])? {
+            return Ok(text);
+        }
+        let text = match self.plain(value) {
+            Value::None => Some("None".to_owned()),
+            Value::Bool(true) => Some("True".to_owned()),
+            Value::Bool(false) => Some("False".to_owned()),
+            Value::Int(number) => Some(number.to_string()),
+            Value::Float(number) => represent_float(number),
+            Value::Str(text) => represent_text(&text),
+            Value::Bytes(text) => represent_text(&text).map(|text| format!("b{text}")),
+            // A class that derives from a container, such as a named tuple, most often has a form of its own.
+            Value::Object(place) if depth > 0 && value == place.into() => {
+                self.represent_container(place, depth - 1)?
+            }
+            _ => None,
         };
-        if !is_sure
-            || items.len() > MOST_REPRESENTED
-            || items.iter().any(|item| self.sequence(*item).is_some())
+        Ok(text
+            .filter(|text| text.len() <= LONGEST_TEXT)
+            .unwrap_or_else(|| HOLE.into()))
+    }
+
+    /// Only a short list, tuple or dictionary whose items are sure is written out.
+    fn represent_container(&mut self, place: Ref, depth: u32) -> Eval<Option<String>> {
+        if self
+            .length(place.into())
+            .is_none_or(|length| length > MOST_REPRESENTED)
         {
-            return Ok(HOLE.into());
+            return Ok(None);
         }
-        let items = items.to_vec();
+        let (start, end) = match self.heap.get(place) {
+            HeapObject::List { .. } => ("[", "]"),
+            HeapObject::Tuple(items) if items.len() == 1 => ("(", ",)"),
+            HeapObject::Tuple(_) => ("(", ")"),
+            HeapObject::Dict(_) => ("{", "}"),
+            _ => return Ok(None),
+        };
         let mut texts = Vec::new();
-        for item in items {
-            texts.push(self.represent(item)?);
+        for item in self.collect(place.into())? {
+            let mut text = self.represent_within(item, depth)?;
+            if let Some(value) = self.look_up_if_table(place, item) {
+                text = format!("{text}: {}", self.represent_within(value, depth)?);
+            }
+            texts.push(text);
         }
-        let inner = texts.join(", ");
-        Ok(if self.class_of(value) == Some(self.types.list) {
-            format!("[{inner}]")
-        } else if texts.len() == 1 {
-            format!("({inner},)")
-        } else {
-            format!("({inner})")
-        })
+        Ok(Some(format!("{start}{}{end}", texts.join(", "))))
+    }
+
+    fn look_up_if_table(&mut self, place: Ref, key: Value) -> Option<Value> {
+        let table = self.container(place.into())?;
+        self.look_up(table, key)
     }
 
     /// `format(value, spec)`, for only those specifications that version numbers use.
-    pub(super) fn format_value(&mut self, value: Value, spec: &str) -> Eval<String> {
-        let plain = self.plain(value);
-        match spec {
-            "" | "s" => self.display(value),
-            "r" => self.represent(value),
-            "d" | "i" | "u" if plain.int().is_some() => self.display(plain),
-            _ => Ok(match (plain.int(), zero_padded_width(spec)) {
-                (Some(number), Some(width)) => format!("{number:0width$}"),
-                _ => HOLE.into(),
-            }),
+    pub fn format_value(&mut self, value: Value, spec: &str) -> Eval<String> {
+        if self.is_instance_object(value)
+            && let Some(text) =
+                self.text_from_hook(value, name!("__format__"), &[Value::Str(spec.into())])?
+        {
+            return Ok(text);
         }
+        let plain = self.plain(value);
+        if spec.is_empty() || (spec == "s" && matches!(plain, Value::Str(_))) {
+            return self.display(value);
+        }
+        let text = plain.int().and_then(|number| format_integer(number, spec));
+        Ok(text.unwrap_or_else(|| self.hole()))
+    }
+
+    /// One field of `template % operand`, without its `%`.
+    fn percent_field(&mut self, template: Value, value: Value, spec: &str) -> Eval<String> {
+        let plain = self.plain(value);
+        let text = match (spec, template) {
+            ("s", Value::Str(_)) => Some(self.display(value)?),
+            ("r", Value::Str(_)) => Some(self.represent(value)?),
+            ("s", _) if let Value::Bytes(text) = plain => Some(text.to_string()),
+            ("i" | "u" | "ld" | "lu", _) => plain.int().map(|number| number.to_string()),
+            _ if spec.ends_with(['d', 'x']) => {
+                plain.int().and_then(|number| format_integer(number, spec))
+            }
+            _ => None,
+        };
+        Ok(text.unwrap_or_else(|| self.hole()))
     }
 
     /// `template % operand`.
-    pub fn percent_format(&mut self, template: &str, operand: Value) -> Eval {
-        let values = match self.object(self.plain(operand)) {
-            Some(HeapObject::Tuple(items)) => items.clone(),
+    pub fn percent_format(&mut self, template: Value, operand: Value) -> Eval {
+        let values = match self.sequence(operand) {
+            Some((items, _))
+                if self.is_instance(operand, self.types.tuple.into()) == Some(true) =>
+            {
+                items.to_vec()
+            }
             _ => vec![operand],
         };
         let mut values = values.into_iter();
         let mut text = String::new();
-        let mut rest = template;
+        let mut rest = template.text().unwrap_or_default();
         while text.len() <= LONGEST_TEXT
             && let Some((before, mut field)) = rest.split_once('%')
         {
@@ -100,20 +223,29 @@ impl Interpreter<'_> {
             if let Some(inside) = field.strip_prefix('(')
                 && let Some((key, after)) = inside.split_once(')')
             {
-                named_value = Some(self.item(operand, Value::Str(key.into()))?);
+                let key = self.text_like(template, key);
+                named_value = Some(self.item(operand, key)?);
                 field = after;
             }
-            let conversion = field.find(|c: char| c.is_ascii_alphabetic() || c == '%');
+            let conversion =
+                field.find(|c: char| c == '%' || (c.is_ascii_alphabetic() && !"hlL".contains(c)));
             let (spec, after) = field.split_at(conversion.map_or(field.len(), |at| at + 1));
+            if spec.contains('*') {
+                return Ok(Value::Unknown);
+            }
             if spec == "%" {
                 text.push('%');
             } else {
                 let value = named_value.or_else(|| values.next()).unwrap_or_default();
-                text += &self.format_value(value, spec)?;
+                let value = self.checked(value);
+                text += &self.percent_field(template, value, spec)?;
             }
             rest = after;
         }
-        Ok(self.str(&(text + rest)))
+        if values.next().is_some() {
+            self.may_fail();
+        }
+        Ok(self.text_like(template, &(text + rest)))
     }
 
     /// `str.format`. The template is also the first of the arguments.
@@ -133,16 +265,30 @@ impl Interpreter<'_> {
                 continue;
             }
             let Some((field, after)) = after.split_once('}') else {
-                return Ok(HOLE.into());
+                return Ok(self.hole());
             };
+            if brace == "}" || field.contains('{') {
+                return Ok(self.hole());
+            }
             let (field, spec) = field.split_once(':').unwrap_or((field, ""));
-            // A conversion such as `!r` takes the place of the specification.
-            let (field, spec) = field.split_once('!').unwrap_or((field, spec));
+            let (field, conversion) = field.split_at(field.find('!').unwrap_or(field.len()));
             let value = self.field_value(field, arguments, &mut unnumbered_fields)?;
+            let value = self.converted(value, conversion)?;
             text += &self.format_value(value, spec)?;
             rest = after;
         }
         Ok(text + rest)
+    }
+
+    /// Applies a conversion such as `!r`.
+    fn converted(&mut self, value: Value, conversion: &str) -> Eval {
+        let text = match conversion {
+            "" => return Ok(self.checked(value)),
+            "!s" => self.display(value)?,
+            "!r" => self.represent(value)?,
+            _ => self.hole(),
+        };
+        Ok(self.str(&text))
     }
 
     /// The value of a field such as `{}`, `{0.major}` or `{version[1]}`.

@@ -2,14 +2,16 @@
 
 use crate::interpret::python::calls::Arguments;
 use crate::interpret::python::classes::any;
+use crate::interpret::python::items::{SliceBounds, clamped_position};
 use crate::interpret::python::machine::{Eval, Interpreter, LONGEST_TEXT};
+use crate::interpret::python::operators::mixes_texts;
 use crate::interpret::python::value::{HOLE, Value, name};
 
-/// Those that have no case below give an unknown value.
+/// Those that have no signature give an unknown value.
 pub const METHODS: &str = "capitalize casefold center count decode encode endswith expandtabs find format format_map hex \
     index isalnum isalpha isascii isdecimal isdigit isidentifier islower isnumeric isprintable isspace istitle isupper \
     join ljust lower lstrip maketrans partition removeprefix removesuffix replace rfind rindex rjust rpartition rsplit \
-    rstrip split splitlines startswith strip swapcase title translate upper zfill __add__ __mod__";
+    rstrip split splitlines startswith strip swapcase title translate upper zfill __add__ __mod__ __mul__ __rmod__ __rmul__";
 
 /// The end of a text that a method works from: `split` or `rsplit`, `startswith` or `endswith`.
 #[derive(Clone, Copy, PartialEq)]
@@ -94,6 +96,10 @@ fn consists_of(text: &str, is_allowed: fn(char) -> bool) -> bool {
 
 /// The methods such as `isdigit`; `None` for any other.
 fn predicate(name: &str, text: &str) -> Option<bool> {
+    // Rust's classes of other characters are not quite Python's.
+    if !text.is_ascii() && name != "isascii" {
+        return None;
+    }
     Some(match name {
         "isdigit" | "isdecimal" | "isnumeric" => consists_of(text, char::is_numeric),
         "isalpha" => consists_of(text, char::is_alphabetic),
@@ -113,6 +119,12 @@ fn predicate(name: &str, text: &str) -> Option<bool> {
 /// The methods that give another string. `first` is the first argument, if it is a known text.
 fn transform(name: &str, text: &str, first: Option<&str>, arguments: &Arguments) -> Option<String> {
     match name {
+        "lower" | "casefold" | "upper" | "capitalize" | "title"
+            if text.contains(|c: char| !c.is_ascii() && c != HOLE) =>
+        {
+            None
+        }
+        "ljust" | "rjust" | "zfill" if text.contains(HOLE) => None,
         "lower" | "casefold" => Some(text.to_lowercase()),
         "upper" => Some(text.to_uppercase()),
         "capitalize" => Some(capitalize(text)),
@@ -131,12 +143,33 @@ fn transform(name: &str, text: &str, first: Option<&str>, arguments: &Arguments)
         "removeprefix" => Some(text.strip_prefix(first?).unwrap_or(text).to_owned()),
         "removesuffix" => Some(text.strip_suffix(first?).unwrap_or(text).to_owned()),
         "zfill" => {
-            let width = arguments.at(1).int()?.clamp(0, 255) as usize;
-            Some(format!("{text:0>width$}"))
+            let width = u8::try_from(arguments.at(1).int()?.max(0)).ok()?;
+            let (sign, digits) = text.split_at(usize::from(text.starts_with(['-', '+'])));
+            let width = usize::from(width).saturating_sub(sign.len());
+            Some(format!("{sign}{digits:0>width$}"))
         }
+        "ljust" | "rjust" => justify(name, text, arguments),
         "replace" => replace(text, first?, arguments),
         _ => None,
     }
+}
+
+fn justify(name: &str, text: &str, arguments: &Arguments) -> Option<String> {
+    let width = u8::try_from(arguments.at(1).int()?).ok()?;
+    let fill: char = arguments
+        .positional
+        .get(2)
+        .map_or(Some(" "), |fill| fill.whole_text())?
+        .parse()
+        .ok()?;
+    let padding = fill
+        .to_string()
+        .repeat(usize::from(width).saturating_sub(text.chars().count()));
+    Some(if name == "ljust" {
+        format!("{text}{padding}")
+    } else {
+        padding + text
+    })
 }
 
 /// Without `characters`, it strips white space.
@@ -195,6 +228,47 @@ fn find(text: &str, part: &str, end: TextEnd) -> Option<i64> {
     Some(text[..offset].chars().count() as i64)
 }
 
+/// Bytes are held as UTF-8 text, so only their ASCII works as a string does. Python does not mix the two.
+fn is_modelled_for(name: &str, receiver: Value, arguments: &Arguments) -> bool {
+    let text = receiver.text().unwrap_or_default();
+    let is_bytes = matches!(receiver, Value::Bytes(_));
+    let is_ascii = !text.contains(|c: char| !c.is_ascii() && c != HOLE);
+    match name {
+        "encode" | "decode" => {
+            is_bytes == (name == "decode") && keeps_text(arguments.get(1, "encoding"), is_ascii)
+        }
+        "format" => !is_bytes,
+        "splitlines" => {
+            !text.contains([
+                '\x0b', '\x0c', '\x1c', '\x1d', '\x1e', '\u{85}', '\u{2028}', '\u{2029}',
+            ]) && !text.replace("\r\n", "").contains('\r')
+        }
+        _ => {
+            (is_ascii || !is_bytes)
+                && !arguments
+                    .positional
+                    .iter()
+                    .any(|argument| mixes_texts(receiver, *argument))
+        }
+    }
+}
+
+/// Whether the encoding gives the same bytes as UTF-8. One that is not known is that of the file system.
+fn keeps_text(encoding: Option<Value>, is_ascii: bool) -> bool {
+    let Some(encoding) = encoding.and_then(Value::whole_text) else {
+        return encoding.is_none() || is_ascii;
+    };
+    match encoding
+        .to_ascii_lowercase()
+        .replace(['-', '_'], "")
+        .as_str()
+    {
+        "utf8" => true,
+        "ascii" | "latin1" | "iso88591" => is_ascii,
+        _ => false,
+    }
+}
+
 impl Interpreter<'_> {
     pub(super) fn text_method(&mut self, name: &str, arguments: &Arguments) -> Eval {
         let receiver = self.plain(arguments.at(0));
@@ -203,25 +277,28 @@ impl Interpreter<'_> {
             return Ok(Value::Unknown);
         };
         self.charge(text.len() / 16);
+        if !is_modelled_for(name, receiver, arguments) {
+            return Ok(Value::Unknown);
+        }
         if let Some(result) = transform(name, text, argument.whole_text(), arguments) {
             return Ok(self.text_like(receiver, &result));
         }
-        let has_one_argument = arguments.positional.len() == 2;
         Ok(match name {
+            "count" | "endswith" | "find" | "index" | "rfind" | "rindex" | "startswith"
+                if arguments.positional.len() > 2 =>
+            {
+                self.search_in_slice(name, receiver, arguments)?
+            }
             "encode" => Value::Bytes(text.into()),
             "decode" => Value::Str(text.into()),
             "format" => {
                 let formatted = self.brace_format(text, arguments)?;
                 self.str(&formatted)
             }
-            "startswith" if has_one_argument => {
-                self.has_any_affix(text, argument, TextEnd::Left).into()
-            }
-            "endswith" if has_one_argument => {
-                self.has_any_affix(text, argument, TextEnd::Right).into()
-            }
+            "startswith" => self.has_any_affix(text, argument, TextEnd::Left).into(),
+            "endswith" => self.has_any_affix(text, argument, TextEnd::Right).into(),
             "join" => {
-                let joined = self.join_items(text, argument)?;
+                let joined = self.join_items(receiver, arguments.at(1))?;
                 self.text_like(receiver, &joined)
             }
             _ => {
@@ -232,6 +309,34 @@ impl Interpreter<'_> {
         })
     }
 
+    /// A method such as `find`, with a start and perhaps an end.
+    fn search_in_slice(&mut self, name: &str, receiver: Value, arguments: &Arguments) -> Eval {
+        let wanted = arguments.at(1);
+        let start = arguments.at(2);
+        let (Some(first), Some(length), Some(1..)) =
+            (start.int(), self.length(receiver), self.length(wanted))
+        else {
+            return Ok(Value::Unknown);
+        };
+        let end = arguments.positional.get(3).copied().unwrap_or(Value::None);
+        let part = self.slice(
+            receiver,
+            SliceBounds {
+                start,
+                end,
+                step: Value::None,
+            },
+        )?;
+        Ok(
+            match self.text_method(name, &Arguments::of(&[part, wanted]))? {
+                Value::Int(index) if index >= 0 && name != "count" => {
+                    Value::Int(index + clamped_position(first, length) as i64)
+                }
+                answer => answer,
+            },
+        )
+    }
+
     /// `affixes` is a text or a tuple of them.
     fn has_any_affix(&self, text: &str, affixes: Value, end: TextEnd) -> Option<bool> {
         match self.sequence(affixes) {
@@ -240,15 +345,15 @@ impl Interpreter<'_> {
         }
     }
 
-    fn join_items(&mut self, separator: &str, items: Value) -> Eval<String> {
+    fn join_items(&mut self, separator: Value, items: Value) -> Eval<String> {
         let mut joined = String::new();
         for (index, item) in self.collect(items)?.into_iter().enumerate() {
             if index > 0 {
-                joined.push_str(separator);
+                joined.push_str(separator.text().unwrap_or_default());
             }
             match self.plain(item).text() {
-                Some(text) => joined.push_str(text),
-                None => joined.push(HOLE),
+                Some(text) if !mixes_texts(separator, item) => joined.push_str(text),
+                _ => joined.push_str(&self.hole()),
             }
             if joined.len() > LONGEST_TEXT {
                 break;
@@ -264,7 +369,6 @@ impl Interpreter<'_> {
             .plain(arguments.at(1))
             .whole_text()
             .filter(|part| !part.is_empty());
-        let has_one_argument = arguments.positional.len() == 2;
         let end = if name.starts_with('r') {
             TextEnd::Right
         } else {
@@ -286,15 +390,11 @@ impl Interpreter<'_> {
                 let pieces = self.texts_like(receiver, partition(text, separator, end));
                 self.tuple(pieces)
             }
-            ("count", Some(part)) if has_one_argument => {
-                Value::Int(text.matches(part).count() as i64)
-            }
-            ("find" | "rfind", Some(part)) if has_one_argument => {
-                Value::Int(find(text, part, end).unwrap_or(-1))
-            }
-            ("index" | "rindex", Some(part)) if has_one_argument => match find(text, part, end) {
+            ("count", Some(part)) => Value::Int(text.matches(part).count() as i64),
+            ("find" | "rfind", Some(part)) => Value::Int(find(text, part, end).unwrap_or(-1)),
+            ("index" | "rindex", Some(part)) => match find(text, part, end) {
                 Some(index) => Value::Int(index),
-                None => self.fail(name!("ValueError"), receiver)?,
+                None => self.fail(name!("ValueError"), Value::Unknown)?,
             },
             _ => predicate(name, text).into(),
         })

@@ -2,7 +2,9 @@
 
 mod imports;
 mod language;
+mod oracle;
 mod outcomes;
+mod programs;
 
 use std::sync::Arc;
 
@@ -10,7 +12,7 @@ use super::Event;
 use crate::base::paths;
 use crate::catalog::Catalog;
 use crate::interpret::Guard;
-use crate::interpret::in_memory::{SITE, import_app};
+use crate::interpret::in_memory::{SITE, import_app, import_each};
 use crate::python::Script;
 use crate::tree::{Content, File, NodeKind, Tree};
 
@@ -36,6 +38,15 @@ fn tree_of(files: &[(&str, &str)]) -> Tree {
 /// The events of `import app`. Paths are relative to site-packages.
 fn follow(files: &[(&str, &str)]) -> Vec<Event> {
     import_app(tree_of(files), &Catalog::built_in().unwrap().python)
+}
+
+/// The same for each of several modules.
+fn follow_each(files: &[(&str, &str)], modules: &[&str]) -> Vec<Vec<Event>> {
+    import_each(
+        tree_of(files),
+        &Catalog::built_in().unwrap().python,
+        modules,
+    )
 }
 
 /// The names that are loaded, each marked with `?` where it may not be.
