@@ -96,6 +96,8 @@ pub enum GapKind {
     UnknownModule,
     /// The named module has no file, and compiled code may supply it.
     FilelessModule,
+    /// Code that is not followed is given a function or a coroutine, which may load, import or change something.
+    UnfollowedCallback,
     /// A statement runs too long or nests too deeply.
     TooMuchCode,
     /// An import is stopped by its own code, for no reason that concerns native code.
@@ -136,6 +138,7 @@ impl GapKind {
             Self::UnknownLibrary => "unknown-library",
             Self::UnknownModule => "unknown-module",
             Self::FilelessModule => "fileless-module",
+            Self::UnfollowedCallback => "unfollowed-callback",
             Self::TooMuchCode => "too-much-code",
             Self::ImportRefused { .. } => "import-refused",
         }

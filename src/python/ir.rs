@@ -107,7 +107,7 @@ pub struct With {
 
 #[derive(Debug)]
 pub enum Expr {
-    /// What the interpreter does not model, such as a complex number or `await`.
+    /// What the interpreter does not model, such as a complex number.
     Unknown,
     None,
     Bool(bool),

@@ -198,6 +198,9 @@ fn words(gap: &Gap, files: &[&str]) -> String {
         GapKind::FilelessModule => {
             format!("{place} imports {names}, which has no file; compiled code may supply it")
         }
+        GapKind::UnfollowedCallback => {
+            format!("{place} hands a function to code that is not followed, which may run it")
+        }
         GapKind::TooMuchCode => format!("{place} runs too much code to be followed to its end"),
         GapKind::ImportRefused { exception } => {
             format!(

@@ -8,6 +8,9 @@ def unknown() -> Any: ...
 def inert() -> Any:
     """A value that is not None, and whose call raises nothing."""
 
+def reader(*args: Any, **kwargs: Any) -> Any:
+    """A function that is not modelled, but neither changes its arguments nor calls them."""
+
 def is_known(value: Any) -> bool: ...
 def likely(condition: Any) -> bool:
     """Decides a condition on a guess; one that is not known is false."""

@@ -218,6 +218,9 @@ impl Interpreter<'_> {
     #[inline]
     fn call_object(&mut self, place: Ref, mut arguments: Arguments) -> Eval {
         let (function, receiver) = match *self.heap.get(place) {
+            HeapObject::Function(_) if self.is_beyond_model(place, &arguments) => {
+                return Ok(self.unknown_call(&arguments));
+            }
             HeapObject::Function(_) => return self.call_function(place, arguments),
             HeapObject::Class(_) => {
                 return self.deeper(|machine| machine.call_class(place, arguments));
@@ -232,19 +235,6 @@ impl Interpreter<'_> {
             arguments = arguments.with_first(receiver);
         }
         self.deeper(|machine| machine.call(function, arguments))
-    }
-
-    /// Code that is not known may raise, and may add to a namespace that it is given, as in
-    /// `register(globals())`.
-    pub fn unknown_call(&mut self, arguments: &Arguments) -> Value {
-        self.unseen_raises += 1;
-        self.forget_arguments(arguments);
-        for argument in &arguments.positional {
-            if let Some(&HeapObject::View(owner)) = self.object(*argument) {
-                self.open(owner);
-            }
-        }
-        Value::Unknown
     }
 
     /// Bounds a recursion that need not pass through a function's body.

@@ -48,11 +48,19 @@ impl Interpreter<'_> {
             .unwrap_or_default()
             .to_vec();
         let mut result = ModuleSearch::Absent;
+        let mut guessed_spec = None;
         for finder in finders {
             let answer = if finder == Value::Native(TypeFamily::Host, name!("path_finder")) {
                 self.ask_path_finder(last_name, path)
             } else {
-                self.ask_hook(finder, name, hook_path)?
+                match self.ask_hook(finder, name, hook_path)? {
+                    // A hook that wraps the other finders gives a mere guess, and a file beats that.
+                    (ModuleSearch::Spec(spec), false) => {
+                        guessed_spec.get_or_insert(spec);
+                        continue;
+                    }
+                    (answer, _) => answer,
+                }
             };
             match answer {
                 ModuleSearch::Absent => {}
@@ -60,16 +68,17 @@ impl Interpreter<'_> {
                 found => return Ok(found),
             }
         }
-        Ok(result)
+        Ok(guessed_spec.map_or(result, ModuleSearch::Spec))
     }
 
-    fn ask_path_finder(&self, last_name: &str, path: Value) -> ModuleSearch {
+    fn ask_path_finder(&mut self, last_name: &str, path: Value) -> ModuleSearch {
         let Some((items, _)) = self.sequence(path) else {
             return ModuleSearch::Undecided;
         };
-        let known_folders: Vec<&str> = items
+        let items = items.to_vec();
+        let known_folders: Vec<String> = items
             .iter()
-            .filter_map(|folder| self.plain(*folder).whole_text())
+            .filter_map(|folder| self.absolute_path(self.plain(*folder).whole_text()?))
             .collect();
         match self
             .python
@@ -81,17 +90,16 @@ impl Interpreter<'_> {
         }
     }
 
-    fn ask_hook(&mut self, finder: Value, name: Symbol, path: Value) -> Eval<ModuleSearch> {
+    /// Also says whether the answer is sure.
+    fn ask_hook(&mut self, finder: Value, name: Symbol, path: Value) -> Eval<(ModuleSearch, bool)> {
         let (spec, is_sure) = self.surely(|machine| machine.call_find_spec(finder, name, path))?;
-        if spec.object().is_some() {
-            return Ok(ModuleSearch::Spec(spec));
-        }
         self.is_guess = false;
-        if spec == Value::None && is_sure {
-            Ok(ModuleSearch::Absent)
-        } else {
-            Ok(ModuleSearch::Undecided)
-        }
+        let answer = match spec {
+            Value::Object(_) => ModuleSearch::Spec(spec),
+            Value::None if is_sure => ModuleSearch::Absent,
+            _ => ModuleSearch::Undecided,
+        };
+        Ok((answer, is_sure))
     }
 
     fn call_find_spec(&mut self, finder: Value, name: Symbol, path: Value) -> Eval {

@@ -73,6 +73,10 @@ impl Interpreter<'_> {
             return Ok(submodule);
         }
         if attribute.is_some() && !self.has_extension_for_other_python(path, &name) {
+            // A name that no model defines may be one of another release.
+            if super::is_standard(&module) {
+                self.doubtful_imports += 1;
+            }
             return Ok(Value::Unknown);
         }
         if path.is_some() && self.should_be_packaged(child, path) {

@@ -20,10 +20,12 @@ impl Interpreter<'_> {
         if !self.regions.is_empty()
             && (self.is_undecided_recursion(&code, home) || self.gives_up_on(home))
         {
-            return Ok(self.unknown_call(&arguments));
+            return Ok(self.skipped_call(&arguments));
         }
         let body = match code.body() {
-            Ok(_) if code.is_async => return Ok(Value::Unknown),
+            Ok(_) if code.is_async && self.trial.is_none() => {
+                return Ok(self.unknown_coroutine(place, arguments));
+            }
             Ok(body) => body,
             Err(reason) => {
                 self.record(Event::Gap(Unfollowed {
@@ -33,7 +35,7 @@ impl Interpreter<'_> {
                     },
                     kind: UnfollowedKind::Unreadable(reason.to_owned()),
                 }));
-                return Ok(self.unknown_call(&arguments));
+                return Ok(self.skipped_call(&arguments));
             }
         };
         let is_built_in = home.globals == self.types.builtins;

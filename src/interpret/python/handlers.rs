@@ -61,6 +61,7 @@ impl Interpreter<'_> {
             _ => {}
         }
         let classes = self.handler_classes(statement)?;
+        let doubtful_imports = self.doubtful_imports;
         let attempt = self.begin_attempt();
         let end = self.nested(|machine| machine.run_try_body(statement, &classes));
         let changes = self.end_attempt(attempt);
@@ -68,11 +69,19 @@ impl Interpreter<'_> {
         if may_have_raised && self.catches_everything(&classes) {
             self.unseen_raises = attempt.unseen_raises;
         }
-        let candidates = if may_have_raised {
+        let mut candidates = if may_have_raised {
             self.handlers_for_unknown_code(&classes)
         } else {
             Vec::new()
         };
+        if self.doubtful_imports != doubtful_imports
+            && let Some(index) = self.handler_for_import_error(&classes)
+        {
+            self.doubtful_imports = doubtful_imports;
+            if !candidates.contains(&index) {
+                candidates.push(index);
+            }
+        }
         let unseen = UnseenRaise {
             candidates,
             changes,
@@ -204,6 +213,13 @@ impl Interpreter<'_> {
         (0..classes.len())
             .filter(|index| !self.is_only_subclasses(classes[*index], import_error))
             .collect()
+    }
+
+    fn handler_for_import_error(&self, classes: &[Value]) -> Option<usize> {
+        let import_error = self.builtin(name!("ImportError"));
+        classes
+            .iter()
+            .position(|handled| self.is_subclass(import_error, *handled) == Some(true))
     }
 
     fn catches_everything(&self, classes: &[Value]) -> bool {

@@ -106,7 +106,7 @@ impl Interpreter<'_> {
         if let Some(module) = self.peek(self.types.modules, name) {
             return Ok(Some(module));
         }
-        let module = if !standard::is_standard(&name) {
+        let module = if !standard::is_in_release(&name, self.python.version) {
             self.import_installed(name, last_name, parent, if_absent)?
         } else if if_absent == IfAbsent::Fail || standard::model(&name).is_some() {
             Some(self.import_standard(name)?)
@@ -135,6 +135,10 @@ impl Interpreter<'_> {
             Some(path) => self.ask_finders(name, last_name, path, parent)?,
             None => ModuleSearch::Absent,
         };
+        let is_found = matches!(search, ModuleSearch::File(_) | ModuleSearch::Spec(_));
+        if is_found && self.is_left_out_of_trial() {
+            return Ok(Some(Value::Unknown));
+        }
         if let Some(module) = self.import_stand_in(name, &search)? {
             return Ok(Some(module));
         }
@@ -146,6 +150,9 @@ impl Interpreter<'_> {
                 self.call(load, Arguments::of(&[spec]))?
             }
             _ if if_absent == IfAbsent::GiveNone => return Ok(None),
+            ModuleSearch::Absent if standard::is_standard(&name) => {
+                self.absent_from_release(name)?
+            }
             _ if path.is_none() && self.may_have_any_submodule(parent) => Value::Unknown,
             ModuleSearch::Absent => self.absent(name, path)?,
             ModuleSearch::Undecided => self.fail_to_import(name)?,
@@ -187,6 +194,7 @@ impl Interpreter<'_> {
                 .is_some_and(|parent| self.is_namespace_package(parent)),
         };
         if is_whole_package
+            && !standard::is_standard(&name)
             && let Some(file) = &location.file
             && let Some(module) = self.import_shared_package(name, file)
         {
@@ -196,6 +204,13 @@ impl Interpreter<'_> {
     }
 
     fn import_standard(&mut self, name: Symbol) -> Eval {
+        // A trial loads nothing, so the module must stay to be imported.
+        if self.trial.is_some() && standard::native_parts(&name).next().is_some() {
+            if standard::native_parts(&name).any(|part| part.is_required) {
+                self.is_left_out_of_trial();
+            }
+            return Ok(Value::Unknown);
+        }
         self.load_standard_parts(name)?;
         let module = self.standard_module(name)?;
         self.set(self.types.modules, name, module);
@@ -219,6 +234,10 @@ impl Interpreter<'_> {
         }
         let module = self.new_module(name, &Location::default());
         self.open(module);
+        for function in standard::readers(&name) {
+            let reader = Value::Native(TypeFamily::Host, name!("reader"));
+            self.set(module, function.into(), reader);
+        }
         Ok(module.into())
     }
 }

@@ -69,6 +69,9 @@ impl Interpreter<'_> {
 
     /// A failure that nothing could handle raises nothing and gives `None`, so that later failures are found too.
     fn load(&mut self, load: LoadRequest, necessity: Necessity) -> Eval<Option<Loaded>> {
+        if self.is_left_out_of_trial() {
+            return Ok(None);
+        }
         let guard = self.guard_of(&load, necessity);
         let goes_on = self.hypothesis.lets_succeed(Lookup::Load(load.name))
             || (guard == Guard::None && load.flags & RTLD_NOLOAD == 0);
@@ -113,6 +116,7 @@ impl Interpreter<'_> {
 
     /// `dlopen`, which gives the library's real path.
     pub fn load_library(&mut self, name: Value, flags: Value) -> Eval {
+        let name = self.library_from_working_folder(name);
         let Some(whole) = name.whole_text() else {
             let file = name
                 .text()

@@ -6,6 +6,7 @@ use super::PythonInstallation;
 use super::doubt::{Attempt, Change};
 use super::record::{Event, Lookup, RecordedEvent, Unfollowed, UnfollowedKind};
 use super::snapshot::State;
+use super::unmodelled::Trial;
 use super::value::{DictEntry, Frame, Key, Ref, Symbol, Value, name};
 use crate::interpret::{HostProcess, Site};
 
@@ -139,6 +140,8 @@ pub struct Interpreter<'a> {
     /// The `try` bodies that enclose the running code within its module, and what they may not have done.
     pub attempts: Vec<Attempt>,
     pub doubtful_changes: Vec<Change>,
+    /// Counts the names that were imported from a standard module, and that it may lack.
+    pub doubtful_imports: u64,
     pub steps: u64,
     /// What `steps` was when the limits were last checked.
     last_step: u64,
@@ -148,6 +151,8 @@ pub struct Interpreter<'a> {
     pub undecided_steps: u64,
     /// The last statement that has run out of undecided steps.
     pub given_up: Option<Site>,
+    /// Set while a function that unknown code may call is tried out.
+    pub trial: Option<Trial>,
     pub hypothesis: Hypothesis,
     /// The module whose import is being worked out for all processes to share.
     pub subject: Option<Symbol>,
@@ -195,11 +200,13 @@ impl<'a> Interpreter<'a> {
             unseen_raises: 0,
             attempts: Vec::new(),
             doubtful_changes: Vec::new(),
+            doubtful_imports: 0,
             steps: 0,
             last_step: 0,
             statement_ends: IMPORT_STEPS,
             undecided_steps: 0,
             given_up: None,
+            trial: None,
             hypothesis: Hypothesis::default(),
             subject: None,
         }

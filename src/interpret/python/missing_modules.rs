@@ -30,6 +30,17 @@ impl Interpreter<'_> {
         )
     }
 
+    /// The import of a standard module that this release lacks, and that no installed package supplies.
+    pub(super) fn absent_from_release(&mut self, name: Symbol) -> Eval {
+        if self.python.lacks_requirements {
+            return self.fail_to_import(name);
+        }
+        let message = self.str(&not_found_message(name));
+        let exception = self.exception(name!("ModuleNotFoundError"), message);
+        self.set(exception, name!("name"), Value::Str(name));
+        Err(self.raise(exception))
+    }
+
     /// Raises `ModuleNotFoundError` if the code expects it.
     pub(super) fn fail_to_import(&mut self, name: Symbol) -> Eval {
         let message = self.str(&not_found_message(name));

@@ -40,6 +40,7 @@ mod startup;
 mod statements;
 #[cfg(test)]
 mod tests;
+mod unmodelled;
 mod value;
 
 pub use installation::PythonInstallation;

@@ -70,6 +70,8 @@ pub enum UnfollowedKind {
     UnknownModule,
     /// A module that has no file, and that an extension may have registered.
     FilelessModule(Symbol),
+    /// Unknown code is given a function that may load, import or change something.
+    Callback,
     /// A statement that runs too long or nests too deeply.
     TooMuchCode,
     /// The same for code that may not run at all, and that makes no load itself.

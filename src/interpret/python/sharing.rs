@@ -113,7 +113,9 @@ impl<'a> Interpreter<'a> {
         else {
             return false;
         };
-        path.starts_with(first_path) && self.dlopen_flags() == RTLD_NOW
+        path.starts_with(first_path)
+            && !self.has_changed_folder()
+            && self.dlopen_flags() == RTLD_NOW
     }
 
     /// Whether the import could go differently here, because of what this process has done or is doing.

@@ -1,9 +1,11 @@
 //! The standard library: its modules, the native code that each loads, and the models that stand for some of them.
 
+use std::ops::RangeInclusive;
 use std::sync::{LazyLock, OnceLock};
 
 use rustc_hash::FxHashMap;
 
+use crate::python::Version;
 use crate::python::ir::Module;
 
 /// Python source that is run in the place of a standard module.
@@ -21,6 +23,7 @@ macro_rules! models {
 /// A module that is not here gives unknown values. No two of these import each other as they start.
 const MODELS: &[ModelSource] = &models! {
     "abc" => "abc",
+    "atexit" => "atexit",
     "builtins" => "builtins",
     "collections" => "collections",
     "collections.abc" => "collections_abc",
@@ -49,12 +52,14 @@ const MODELS: &[ModelSource] = &models! {
     "pkgutil" => "pkgutil",
     "platform" => "platform",
     "re" => "re",
+    "runpy" => "runpy",
     "shutil" => "shutil",
     "site" => "site",
     "struct" => "struct",
     "subprocess" => "subprocess",
     "sys" => "sys",
     "sysconfig" => "sysconfig",
+    "threading" => "threading",
     "types" => "types",
     "typing" => "typing",
 };
@@ -68,16 +73,35 @@ const ALIASES: [(&str, &str); 4] = [
 ];
 
 /// Modules whose functions neither fail nor decide anything that an import loads.
-const INERT: [&str; 8] = [
+const INERT: [&str; 6] = [
     "__future__",
-    "atexit",
     "gettext",
     "logging",
     "textwrap",
-    "threading",
     "traceback",
     "warnings",
 ];
+
+/// Functions of modules without a model, which neither change their arguments nor call them during an import.
+const READERS: [(&str, &str); 10] = [
+    ("argparse", "ArgumentParser"),
+    ("codecs", "register register_error CodecInfo"),
+    ("contextvars", "ContextVar"),
+    ("copyreg", "pickle constructor"),
+    ("json", "dumps"),
+    ("pickle", "dumps"),
+    ("pprint", "pformat pprint"),
+    ("random", "choice choices sample"),
+    ("signal", "signal"),
+    ("weakref", "ref proxy finalize WeakMethod"),
+];
+
+pub fn readers(module: &str) -> impl Iterator<Item = &'static str> {
+    let listed = READERS.iter().find(|(name, _)| *name == module);
+    listed
+        .map_or("", |(_, functions)| functions)
+        .split_whitespace()
+}
 
 pub fn model(name: &str) -> Option<&'static Module> {
     static PARSED: [OnceLock<Module>; MODELS.len()] = [const { OnceLock::new() }; MODELS.len()];
@@ -115,6 +139,30 @@ static MODULES: LazyLock<FxHashMap<&str, &str>> = LazyLock::new(|| {
 /// Whether the dotted name lies in the standard library.
 pub fn is_standard(name: &str) -> bool {
     MODULES.contains_key(name.split('.').next().unwrap_or(name))
+}
+
+/// The minor versions that have a module, for the modules that not every release has.
+static RELEASES: LazyLock<FxHashMap<&str, RangeInclusive<u32>>> = LazyLock::new(|| {
+    let mut modules = FxHashMap::default();
+    for line in include_str!("releases.txt").lines() {
+        if !line.starts_with('#')
+            && let Some((range, names)) = line.split_once(':')
+            && let Some((first, last)) = range.split_once('-')
+        {
+            let minors = first.parse().unwrap_or(0)..=last.parse().unwrap_or(u32::MAX);
+            modules.extend(names.split_whitespace().map(|name| (name, minors.clone())));
+        }
+    }
+    modules
+});
+
+/// Whether the dotted name lies in the standard library of this release.
+pub fn is_in_release(name: &str, version: Version) -> bool {
+    let top = name.split('.').next().unwrap_or(name);
+    let mut limits = [top, name]
+        .into_iter()
+        .filter_map(|name| RELEASES.get(name));
+    is_standard(name) && limits.all(|minors| minors.contains(&version.minor.into()))
 }
 
 /// An extension module that a standard module imports, and that needs another library.

@@ -30,6 +30,7 @@ impl Interpreter<'_> {
         let undecided_steps = self.undecided_steps;
         let unseen_raises = self.unseen_raises;
         let attempts = std::mem::take(&mut self.attempts);
+        let doubtful_imports = self.doubtful_imports;
         let was_guess = self.is_guess;
 
         let home = frame.home;
@@ -52,6 +53,7 @@ impl Interpreter<'_> {
         self.undecided_steps = undecided_steps;
         self.unseen_raises = unseen_raises;
         self.attempts = attempts;
+        self.doubtful_imports = doubtful_imports;
         self.is_guess = was_guess;
         result
     }

@@ -115,6 +115,8 @@ impl Lowering<'_> {
             E::Tuple(tuple) => Expr::Sequence(SequenceKind::Tuple, self.all(&tuple.elts)),
             E::Set(set) => Expr::Sequence(SequenceKind::Set, self.all(&set.elts)),
             E::Starred(starred) => Expr::Spread(Box::new(self.expr(&starred.value))),
+            // Coroutines are followed only in trials, where each runs as soon as it is called.
+            E::Await(awaited) => self.expr(&awaited.value),
             E::Dict(dict) => self.dictionary(dict),
             E::Call(call) => Expr::Call(Box::new(Call {
                 callee: self.expr(&call.func),

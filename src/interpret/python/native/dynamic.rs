@@ -91,10 +91,10 @@ impl Interpreter<'_> {
         let level = arguments.get(4, "level").and_then(Value::int);
         let level = level.unwrap_or(0).max(0) as usize;
         let Some(name) = self.module_to_import(arguments, level) else {
-            if !self.is_undecided() {
+            if !self.is_left_out_of_trial() && !self.is_undecided() {
                 self.gap(UnfollowedKind::UnknownModule);
             }
-            return Ok(self.unknown_call(arguments));
+            return Ok(self.skipped_call(arguments));
         };
         let module = self.import_possibly_guessed(name)?;
         let members = match arguments.unless_none(3, "fromlist") {

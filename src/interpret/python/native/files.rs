@@ -3,11 +3,23 @@
 use crate::base::{limits, paths, text};
 use crate::interpret::python::machine::Interpreter;
 use crate::interpret::python::record::Lookup;
-use crate::interpret::python::value::{Value, name};
+use crate::interpret::python::value::{HOLE, Value, name};
 use crate::tree::{Content, NodeKind};
 
 /// What lies there depends on the machine that runs the process.
 const LIVE_FOLDERS: [&str; 5] = ["/dev", "/proc", "/run", "/sys", "/tmp"];
+/// Where a system keeps its programs.
+const PROGRAM_FOLDERS: [&str; 6] = [
+    "/bin",
+    "/sbin",
+    "/usr/bin",
+    "/usr/sbin",
+    "/usr/local/bin",
+    "/usr/local/sbin",
+];
+/// A platform tag promises no program, but a system that runs Python is likely to have these.
+const USUAL_PROGRAMS: &str = "apk apt apt-get awk bash cat cc cp dash dnf dpkg env false find gcc getconf grep id ld \
+    ldconfig ldd ln ls mkdir mv ps rm rpm sed sh tar true uname which yum";
 /// Walking a path takes about as long as allocating this many bytes.
 const WALK_COST: usize = 64;
 
@@ -32,12 +44,56 @@ impl AskedPath<'_> {
     }
 }
 
+/// Whether a system that has just what a platform tag promises lacks the path, as it lacks any other library.
+fn is_unpromised_program(path: &str) -> bool {
+    let name = paths::file_name(path);
+    PROGRAM_FOLDERS.contains(&paths::parent(path))
+        && !name.starts_with("python")
+        && !name.contains(['*', '?', '['])
+        && !USUAL_PROGRAMS.split_whitespace().any(|usual| usual == name)
+}
+
 impl Interpreter<'_> {
+    /// The model of `os.chdir` sets `sys._working_folder`.
+    pub(super) fn working_folder(&mut self) -> Value {
+        match self.read(self.types.sys, name!("_working_folder")) {
+            Some(changed) => changed,
+            None => self.str(self.python.working_folder),
+        }
+    }
+
+    pub fn has_changed_folder(&self) -> bool {
+        self.peek(self.types.sys, name!("_working_folder"))
+            .is_some()
+    }
+
+    /// `None` for a relative path where the working folder is not known.
+    pub fn absolute_path(&mut self, path: &str) -> Option<String> {
+        if path.starts_with('/') {
+            return Some(paths::join("/", path));
+        }
+        Some(paths::join(self.working_folder().whole_text()?, path))
+    }
+
+    /// The name to give the loader, which knows only the folder that the process started in.
+    pub fn library_from_working_folder(&mut self, name: Value) -> Value {
+        let Some(path) = name.whole_text() else {
+            return name;
+        };
+        if !self.has_changed_folder() || !path.contains('/') {
+            return name;
+        }
+        match self.absolute_path(path) {
+            Some(absolute) => self.str(&absolute),
+            None => self.str(&format!("{HOLE}/{path}")),
+        }
+    }
+
     pub(super) fn file_function(&mut self, function: &str, given: &str) -> Option<Value> {
         if given.len() > limits::PATH {
             return None;
         }
-        let absolute = paths::join(self.python.working_folder, given);
+        let absolute = self.absolute_path(given)?;
         let file_name = paths::file_name(&absolute).trim_end_matches('*');
         let is_library = paths::split_library(file_name).is_some();
         let path = AskedPath {
@@ -79,6 +135,7 @@ impl Interpreter<'_> {
         let is_within = |folder: &str| path == folder || paths::below(&normal, folder).is_some();
         python.path.iter().any(|folder| is_within(folder))
             || (python.prefix != "/" && is_within(python.prefix))
+            || is_unpromised_program(&normal)
             || (python.knows_system && !LIVE_FOLDERS.into_iter().any(is_within))
     }
 
@@ -119,5 +176,23 @@ impl Interpreter<'_> {
                 .iter()
                 .map(|path| path.get(prefix_length..).unwrap_or(path)),
         )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_unpromised_program;
+
+    #[test]
+    fn a_platform_tag_promises_no_vendor_program() {
+        assert!(is_unpromised_program("/usr/bin/VendorService"));
+        for path in [
+            "/bin/sh",
+            "/usr/bin/python3",
+            "/usr/bin/*",
+            "/etc/os-release",
+        ] {
+            assert!(!is_unpromised_program(path), "{path}");
+        }
     }
 }

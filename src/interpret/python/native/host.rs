@@ -24,6 +24,10 @@ impl Interpreter<'_> {
         let second = arguments.at(1);
         Ok(match name {
             "inert" => Value::Inert,
+            "reader" => {
+                self.unseen_raises += 1;
+                Value::Unknown
+            }
             "is_known" => {
                 self.is_guess = false;
                 let has_holes = first.text().is_some_and(|text| text.contains(HOLE));
@@ -80,7 +84,7 @@ impl Interpreter<'_> {
         match name {
             "setting" => self.setting(text),
             "variable" => self.variable_of_process(text.into()),
-            "is_standard" => Value::Bool(standard::is_standard(text)),
+            "is_standard" => Value::Bool(standard::is_in_release(text, self.python.version)),
             "find_library" => self.find_library(text.into()),
             "is_mapped" => Value::Bool(self.ask(Query::IsMapped(text.into())).is_some()),
             _ => self.file_function(name, text).unwrap_or_default(),
@@ -114,6 +118,9 @@ impl Interpreter<'_> {
 
     /// `run(module, name, file)`.
     fn host_run(&mut self, arguments: &Arguments) -> Eval {
+        if self.is_left_out_of_trial() {
+            return Ok(Value::Unknown);
+        }
         if let Some(module) = arguments.at(0).object() {
             if let Some(name) = arguments.at(1).whole_text()
                 && let Some(file) = arguments.at(2).whole_text()
@@ -158,7 +165,7 @@ impl Interpreter<'_> {
             "libc" => self.str(&python.libc.to_string()),
             "prefix" => self.str(python.prefix),
             "base_prefix" => self.str(&python.base_prefix),
-            "working_folder" => self.str(python.working_folder),
+            "working_folder" => self.working_folder(),
             "path" => self.strs(python.path),
             "sites" => self.strs(&python.sites),
             "suffixes" => self.strs(&python.suffixes),

@@ -1,6 +1,8 @@
 //! Regular expressions, as far as those of `regex-lite` agree with Python's.
 
 use std::cell::RefCell;
+use std::iter::Peekable;
+use std::str::Chars;
 
 use regex_lite::{Captures, Regex, RegexBuilder};
 use rustc_hash::FxHashMap;
@@ -33,23 +35,50 @@ const VERBOSE: i64 = 64;
 /// which differ only in speed for what imports match.
 fn translate(pattern: &str) -> String {
     let mut out = String::new();
-    let mut rest = pattern.chars();
-    let mut is_in_class = false;
+    let mut rest = pattern.chars().peekable();
     let mut is_after_repeat = false;
     while let Some(c) = rest.next() {
         match c {
-            '\\' => match rest.next() {
-                Some('Z') => out.push_str(r"\z"),
-                Some(escaped) => out.extend([c, escaped]),
-                None => out.push(c),
-            },
+            '\\' => push_escape(&mut out, rest.next()),
+            '[' => push_class(&mut out, &mut rest),
+            '{' if rest.peek() == Some(&',') => out.push_str("{0"),
             '+' if is_after_repeat => {}
             _ => out.push(c),
         }
-        is_in_class = c == '[' || (is_in_class && c != ']');
-        is_after_repeat = !is_in_class && matches!(c, '*' | '+' | '?');
+        is_after_repeat = matches!(c, '*' | '+' | '?' | '}');
     }
     out.replace("(?a:", "(?:")
+}
+
+/// `escaped` follows a backslash.
+fn push_escape(out: &mut String, escaped: Option<char>) {
+    match escaped {
+        Some('Z') => out.push_str(r"\z"),
+        // To `regex-lite` these would be the ends of a word.
+        Some(literal @ ('<' | '>')) => out.push(literal),
+        Some(escaped) => out.extend(['\\', escaped]),
+        None => out.push('\\'),
+    }
+}
+
+/// Copies a class, whose opening bracket has been taken. Python has no nested classes and no
+/// operators on them, and keeps their spaces even in a verbose pattern.
+fn push_class(out: &mut String, rest: &mut Peekable<Chars>) {
+    out.push('[');
+    out.extend(rest.next_if_eq(&'^'));
+    if rest.next_if_eq(&']').is_some() {
+        out.push_str(r"\]");
+    }
+    while let Some(c) = rest.next() {
+        match c {
+            '\\' => push_escape(out, rest.next()),
+            '[' | '&' | '~' | '#' | ' ' | '\t' | '\n' => {
+                out.push_str(&format!(r"\x{:02x}", c as u8))
+            }
+            ']' => return out.push(c),
+            _ => out.push(c),
+        }
+    }
 }
 
 impl PythonPattern {
@@ -84,7 +113,7 @@ impl Interpreter<'_> {
     /// and "search", "match" or "fullmatch". It gives Python's `None` where nothing matches, and
     /// Rust's where the answer cannot be told.
     pub(super) fn search(&mut self, arguments: &Arguments) -> Option<Value> {
-        let pattern = arguments.at(0).whole_text()?;
+        let pattern = self.plain(arguments.at(0)).whole_text()?;
         let flags = self.plain(arguments.at(1)).int()?;
         let text = self.plain(arguments.at(2)).whole_text()?;
         let start = arguments.at(3).int()? as usize;

@@ -5,6 +5,9 @@ from _host import Any
 class Mapping:
     _is_abstract, register = True, _host.inert()
 
+    def __eq__(self, other: Any) -> Any:
+        return _host.unknown()
+
     def get(self, key: Any, default: Any = None) -> Any:
         try:
             return self[key]
@@ -25,7 +28,29 @@ class Mapping:
 
 
 class MutableMapping(Mapping):
-    _is_abstract, setdefault, pop, clear = True, dict.setdefault, _host.unknown(), _host.unknown()
+    _is_abstract = True
+
+    def setdefault(self, key: Any, default: Any = None) -> Any:
+        if key not in self:
+            self[key] = default
+            return default
+        return self[key]
+
+    def pop(self, key: Any, *default: Any) -> Any:
+        if default and key not in self:
+            return default[0]
+        value = self[key]
+        del self[key]
+        return value
+
+    def popitem(self) -> Any:
+        for key in self:
+            return key, self.pop(key)
+        raise KeyError
+
+    def clear(self) -> None:
+        for key in list(self):
+            del self[key]
 
     def update(self, *args: Any, **kwargs: Any) -> None:
         for key, value in dict(*args, **kwargs).items():

@@ -1,3 +1,5 @@
+import os
+
 import _host
 from _host import Any
 
@@ -49,13 +51,39 @@ class nullcontext:
     def __enter__(self) -> Any:
         return self.enter_result
 
+    def __exit__(self, *error: Any) -> None:
+        pass
 
-closing = nullcontext
+
+class closing:
+    def __init__(self, thing: Any) -> None:
+        self.thing = thing
+
+    def __enter__(self) -> Any:
+        return self.thing
+
+    def __exit__(self, *error: Any) -> None:
+        self.thing.close()
+
+
+class chdir:
+    def __init__(self, path: Any) -> None:
+        self.path = path
+
+    def __enter__(self) -> None:
+        self._before = os.getcwd()
+        os.chdir(self.path)
+
+    def __exit__(self, *error: Any) -> None:
+        os.chdir(self._before)
 
 
 class suppress:
     def __init__(self, *classes: Any) -> None:
         self._suppressed_classes = classes
+
+    def __enter__(self) -> None:
+        pass
 
     def __exit__(self, kind: Any, error: Any, traceback: Any) -> bool:
         return kind is not None and issubclass(kind, self._suppressed_classes)
@@ -66,17 +94,34 @@ class ExitStack(AbstractContextManager):
         _host.open(self)._exits = []
 
     def enter_context(self, manager: Any) -> Any:
-        if hasattr(manager, "__exit__"):
-            self.callback(manager.__exit__, None, None, None)
-        return manager.__enter__()
+        entered = manager.__enter__()
+        self.push(manager)
+        return entered
+
+    def push(self, exit: Any) -> Any:
+        self._exits.insert(0, getattr(exit, "__exit__", exit))
+        return exit
 
     def callback(self, function: Any, *args: Any, **kwargs: Any) -> Any:
-        self._exits.insert(0, lambda: function(*args, **kwargs))
+        def leave(*error: Any) -> None:
+            function(*args, **kwargs)
+
+        self._exits.insert(0, leave)
         return function
 
-    def close(self, *error: Any) -> None:
-        for leave in self._exits:
-            leave()
-        self._exits = []
+    def pop_all(self) -> Any:
+        taker = ExitStack()
+        taker._exits, self._exits = self._exits, []
+        return taker
 
-    __exit__ = close
+    def close(self) -> None:
+        self.__exit__(None, None, None)
+
+    def __exit__(self, kind: Any, error: Any, traceback: Any) -> bool:
+        exits, self._exits = self._exits, []
+        was_raised = kind is not None
+        for leave in exits:
+            is_suppressed = leave(kind, error, traceback)
+            if kind is not None and is_suppressed:
+                kind = error = traceback = None
+        return was_raised and kind is None

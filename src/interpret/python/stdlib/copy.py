@@ -5,10 +5,23 @@ from _host import Any
 def copy(thing: Any) -> Any:
     if _host.likely(type(thing) in (list, dict, set)):
         return thing.copy()
-    return thing if _host.likely(thing is None or type(thing) in (str, int, bool, tuple)) else _host.unknown()
+    return thing if _host.likely(thing is None or type(thing) in (str, int, bool, tuple)) else _host.reader()
 
 
 def deepcopy(thing: Any, memo: Any = None) -> Any:
-    if _host.likely(type(thing) is dict):
-        return {key: deepcopy(value) for key, value in thing.items()}
-    return [deepcopy(item) for item in thing] if _host.likely(type(thing) is list) else copy(thing)
+    """`memo` holds pairs of an original and its copy."""
+    if not _host.likely(type(thing) in (list, dict, tuple)):
+        return copy(thing)
+    memo = memo if _host.likely(type(memo) is list) else []
+    for original, made in memo:
+        if original is thing:
+            return made
+    if type(thing) is tuple:
+        return tuple([deepcopy(item, memo) for item in thing])
+    made = type(thing)()
+    memo.append((thing, made))
+    if type(thing) is list:
+        made.extend([deepcopy(item, memo) for item in thing])
+    else:
+        made.update({key: deepcopy(value, memo) for key, value in thing.items()})
+    return made

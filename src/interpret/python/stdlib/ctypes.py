@@ -47,6 +47,7 @@ class LibraryLoader:
 
 
 cdll, pydll, c_void_p = LibraryLoader(CDLL), LibraryLoader(PyDLL), type("c_void_p", (_host.unknown(),), {})
+cast = byref = pointer = addressof = _host.reader
 c_voidp, __all__ = c_void_p, _host.unknown()
 
 

@@ -13,6 +13,8 @@ def import_module(name: str, package: Any = None) -> Any:
 
 
 def reload(module: Any) -> Any:
+    if _host.likely(module.__file__.endswith(".py")):
+        _host.run(module, module.__name__, module.__file__)
     return module
 
 

@@ -11,7 +11,7 @@ def all_suffixes() -> Any:
 
 
 class ModuleSpec:
-    def __init__(self, name: str, loader: Any, origin: Any = None, is_package: Any = None, **kwargs: Any) -> None:
+    def __init__(self, name: str, loader: Any, origin: Any = None, is_package: Any = None) -> None:
         _host.open(self).name, self.loader, self.origin, self.has_location = name, loader, origin, False
         self.submodule_search_locations: Any = [] if is_package else None
 

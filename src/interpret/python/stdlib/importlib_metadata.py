@@ -55,7 +55,7 @@ class Distribution:
         return files
 
 
-def distributions(**kwargs: Any) -> Any:
+def distributions() -> Any:
     return (Distribution(path) for folder in sys.path for path in _host.glob(f"{folder}/*.dist-info"))
 
 

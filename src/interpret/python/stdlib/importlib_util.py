@@ -31,10 +31,14 @@ def find_spec(name: str, package: Any = None) -> Any:
     return _host.unknown() if _host.setting("lacks_requirements") else None
 
 
-def spec_from_file_location(name: str, location: Any = None, loader: Any = None, **kwargs: Any) -> Any:
+def spec_from_file_location(
+    name: str, location: Any = None, loader: Any = None, submodule_search_locations: Any = ...
+) -> Any:
     file = str(location)
     folders = [file.rpartition("/")[0]] if _host.likely(file.endswith("/__init__.py")) else None
-    return _spec(name, file, kwargs.get("submodule_search_locations", folders), loader)
+    if submodule_search_locations is not ...:
+        folders = [file.rpartition("/")[0]] if submodule_search_locations == [] else submodule_search_locations
+    return _spec(name, file, folders, loader)
 
 
 def spec_from_loader(name: str, loader: Any, origin: Any = None, is_package: Any = None) -> Any:

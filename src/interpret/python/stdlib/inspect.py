@@ -4,6 +4,11 @@ import types
 import _host
 from _host import Any
 
+signature = getfullargspec = getdoc = getsource = getsourcelines = getmodule = getattr_static = unwrap = _host.reader
+iscoroutinefunction = isgeneratorfunction = isasyncgenfunction = isbuiltin = isroutine = isabstract = _host.reader
+iscoroutine = isgenerator = isawaitable = isdatadescriptor = ismethoddescriptor = get_annotations = _host.reader
+Parameter = Signature = getmro = getmembers = _host.reader
+
 
 def currentframe() -> Any:
     return sys._getframe(0)

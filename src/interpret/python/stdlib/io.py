@@ -13,11 +13,28 @@ class _File:
     def __enter__(self) -> Any:
         return self
 
+    def __exit__(self, *error: Any) -> None:
+        pass
+
     def read(self, *size: int) -> Any:
-        return _host.unknown() if size else self._text
+        text = _host.unknown() if size else self._text
+        # The position in the file is not modelled.
+        self._text = _host.unknown()
+        return text
+
+    def readline(self) -> Any:
+        line, end, self._text = self._text.partition("\n")
+        return line + end
+
+    def seek(self, *position: int) -> Any:
+        return self.read(0)
 
     def readlines(self) -> Any:
-        return [line + "\n" for line in self._text.splitlines()]
+        text = self.read()
+        if _host.likely(isinstance(text, _Maps)):
+            return [line + "\n" for line in text.splitlines()]
+        *lines, last = text.split("\n")
+        return [line + "\n" for line in lines] + ([last] if last else [])
 
     def __iter__(self) -> Any:
         return iter(self.readlines())
@@ -37,8 +54,11 @@ class _Maps:
 
 
 def open(file: Any, mode: str = "r", *args: Any, **kwargs: Any) -> Any:
-    if not _host.likely("r" in mode):
-        return _host.unknown()
+    if not _host.likely("r" in mode and "+" not in mode):
+        return _host.reader()
     if _host.likely(os.fsdecode(file) == "/proc/self/maps"):
         return _File(_Maps())
-    return _File(_host.read(os._existing(file)))
+    if _host.likely(_host.kind(os._existing(file)) == "folder"):
+        raise os._error(IsADirectoryError, 21, "Is a directory", os.fsdecode(file))
+    text = _host.read(os.fsdecode(file))
+    return _File(text.encode() if "b" in mode else text.replace("\r\n", "\n"))

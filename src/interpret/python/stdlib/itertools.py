@@ -1,3 +1,4 @@
+import _host
 from _host import Any
 
 
@@ -38,3 +39,18 @@ def takewhile(test: Any, items: Any) -> Any:
 
 def filterfalse(test: Any, items: Any) -> Any:
     return (item for item in items if not (test or bool)(item))
+
+
+def islice(items: Any, *bounds: Any) -> Any:
+    start, stop, step = (0, *bounds, 1) if len(bounds) == 1 else (*bounds, 1)[:3]
+    if not (_host.is_known(start) and _host.is_known(stop) and _host.is_known(step)):
+        yield from _host.unknown()(items)
+    elif stop != 0:
+        for place, item in enumerate(items):
+            if place >= (start or 0) and (place - (start or 0)) % (step or 1) == 0:
+                yield item
+            if place + 1 == stop:
+                return
+
+
+repeat = _host.reader

@@ -7,7 +7,8 @@ name, sep, altsep, extsep, pathsep, linesep = "posix", "/", None, ".", ":", "\n"
 curdir, pardir, devnull, defpath, error = ".", "..", "/dev/null", "/bin:/usr/bin", OSError
 RTLD_LAZY, RTLD_NOW, RTLD_NOLOAD, RTLD_DEEPBIND, RTLD_LOCAL, RTLD_GLOBAL, RTLD_NODELETE = 1, 2, 4, 8, 0, 256, 4096
 F_OK, X_OK, W_OK, R_OK = 0, 1, 2, 4
-makedirs = mkdir = chmod = register_at_fork = putenv = unsetenv = getpid = _host.inert()
+register_at_fork = putenv = unsetenv = getpid = _host.inert()
+makedirs = mkdir = chmod = _host.reader
 
 
 class PathLike:
@@ -45,18 +46,25 @@ class _Environ:
         return _host.variable(key) is not None
 
     def __setitem__(self, key: str, value: Any) -> None:
+        if _host.likely(value is None or type(value) in (int, bool)):
+            raise TypeError(f"str expected, not {type(value).__name__}")
         sys._environ[key] = value
 
     def __delitem__(self, key: str) -> None:
-        sys._environ[key] = None
+        self.pop(key)
 
     def setdefault(self, key: str, default: Any) -> Any:
         self[key] = self.get(key, default)
         return self[key]
 
-    def pop(self, key: str, default: Any = None) -> Any:
-        value, self[key] = self.get(key, default), None
+    def pop(self, key: str, *default: Any) -> Any:
+        value = self.get(key, *default) if default else self[key]
+        sys._environ[key] = None
         return value
+
+    def clear(self) -> None:
+        for name in _host.variable_names():
+            sys._environ[name] = None
 
     def update(self, *args: Any, **kwargs: Any) -> None:
         sys._environ.update(*args, **kwargs)
@@ -95,50 +103,90 @@ def getcwd() -> str:
     return _host.setting("working_folder")
 
 
+def chdir(path: Any) -> None:
+    sys._working_folder = _host.real_path(_existing_folder(path))
+
+
 def access(path: Any, mode: int) -> Any:
-    return _host.unknown() if mode & W_OK else _host.kind(fsdecode(path)) is not None
+    kind = _host.kind(fsdecode(path))
+    return kind is not None and (_host.unknown() if mode & W_OK or (mode & X_OK and kind == "file") else True)
+
+
+def _error(cls: Any, number: int, reason: str, path: str) -> Any:
+    error = cls(f"[Errno {number}] {reason}: '{path}'")
+    error.errno, error.strerror, error.filename = number, reason, path
+    return error
 
 
 def _existing(path: Any) -> str:
     path = fsdecode(path)
-    if _host.likely(_host.kind(path) is None):
-        raise FileNotFoundError(f"[Errno 2] No such file or directory: '{path}'")
+    kind = _host.kind(path)
+    if not _host.is_known(kind):
+        _host.reader()
+    elif kind is None:
+        if _host.likely(_host.kind(path.rpartition("/")[0]) == "file"):
+            raise _error(NotADirectoryError, 20, "Not a directory", path)
+        raise _error(FileNotFoundError, 2, "No such file or directory", path)
+    return path
+
+
+def _existing_folder(path: Any) -> str:
+    path = _existing(path)
+    if _host.kind(path) == "file":
+        raise _error(NotADirectoryError, 20, "Not a directory", path)
     return path
 
 
 def listdir(path: Any = ".") -> Any:
-    return _host.names(_existing(path))
+    return _host.names(_existing_folder(path))
 
 
 def stat(path: Any) -> Any:
     _existing(path)
-    return _host.unknown()
+    return _host.inert()
 
 
 def readlink(path: Any) -> Any:
-    return _host.link(_existing(path))
+    target = _host.link(fsdecode(path))
+    if target is None:
+        raise _error(OSError, 22, "Invalid argument", _existing(path))
+    return target
 
 
 class DirEntry(PathLike):
     def __init__(self, folder: str, name: str) -> None:
-        self.name, self.path = name, f"{folder}/{name}"
+        _host.open(self).name, self.path = name, f"{folder.rstrip('/')}/{name}"
 
     def __fspath__(self) -> str:
         return self.path
 
     def is_dir(self, follow_symlinks: bool = True) -> bool:
-        return _host.kind(self.path) == "folder"
+        return _host.kind(self.path) == "folder" and (follow_symlinks or not self.is_symlink())
 
     def is_file(self, follow_symlinks: bool = True) -> bool:
-        return _host.kind(self.path) == "file"
+        return _host.kind(self.path) == "file" and (follow_symlinks or not self.is_symlink())
 
     def is_symlink(self) -> bool:
         return _host.link(self.path) is not None
 
 
-class _Entries(list):
+class _Entries:
+    close = _host.inert()
+
+    def __init__(self, entries: Any) -> None:
+        self._entries = iter(entries)
+
+    def __iter__(self) -> Any:
+        return self._entries
+
+    def __next__(self) -> Any:
+        return next(self._entries)
+
     def __enter__(self) -> Any:
         return self
+
+    def __exit__(self, *error: Any) -> None:
+        pass
 
 
 def scandir(path: Any = ".") -> Any:
@@ -148,13 +196,19 @@ def scandir(path: Any = ".") -> Any:
 def walk(top: Any, topdown: bool = True, onerror: Any = None, followlinks: bool = False) -> Any:
     top = fsdecode(top)
     if _host.kind(top) != "folder":
+        if onerror is not None:
+            onerror(_host.inert())
         return
     names = _host.names(top)
     folders = [name for name in names if _host.likely(_host.kind(f"{top}/{name}") == "folder")]
-    yield top, folders, [name for name in names if name not in folders]
+    row = top, folders, [name for name in names if name not in folders]
+    if topdown:
+        yield row
     for name in folders:
-        if _host.link(f"{top}/{name}") is None:
-            yield from walk(f"{top.rstrip('/')}/{name}")
+        if followlinks or _host.link(f"{top}/{name}") is None:
+            yield from walk(f"{top.rstrip('/')}/{name}", topdown, onerror, followlinks)
+    if not topdown:
+        yield row
 
 
 def uname() -> Any:

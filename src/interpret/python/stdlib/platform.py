@@ -21,15 +21,15 @@ def machine() -> str:
     return _host.setting("machine")
 
 
-def platform(*args: Any, **kwargs: Any) -> str:
-    return f"Linux-{_host.unknown()}-{machine()}"
+def platform() -> str:
+    return f"Linux-{_host.unknown()}-{machine()}{_host.unknown()}"
 
 
-def architecture(*args: Any) -> Any:
+def architecture() -> Any:
     return "64bit" if sys.maxsize > 2**32 else "32bit", "ELF"
 
 
-def libc_ver(*args: Any) -> Any:
+def libc_ver() -> Any:
     return ("glibc", _host.unknown()) if _host.setting("libc") == "glibc" else ("", "")
 
 

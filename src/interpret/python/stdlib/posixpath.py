@@ -1,4 +1,4 @@
-from os import fsdecode, getcwd
+from os import _existing, fsdecode, getcwd
 
 import _host
 from _host import Any
@@ -14,12 +14,12 @@ def join(first: Any, *parts: Any) -> str:
             path = part
         else:
             path = path + part if _host.likely(path.endswith("/")) else path + "/" + part
-    return path
+    return path.encode() if _host.likely(type(first) is bytes) else path
 
 
 def split(path: Any) -> Any:
     head, slash, tail = fsdecode(path).rpartition("/")
-    return (slash if _host.likely(head == "") else head.rstrip("/")), tail
+    return (head + slash if _host.likely(head.strip("/") == "") else head.rstrip("/")), tail
 
 
 def dirname(path: Any) -> str:
@@ -56,20 +56,26 @@ def normpath(path: Any) -> str:
             parts.pop()
         elif part not in ("", "."):
             parts.append(part)
+    if _host.likely(isabs(path)):
+        parts = [part for part in parts if part != ".."]
+        root = "//" if _host.likely(path.startswith("//") and not path.startswith("///")) else "/"
+        return path[:0] + root + "/".join(parts)
     # The first piece reads the argument, so that the result is a guess if the argument is one.
-    return path[:0] + ("/" + "/".join(parts) if _host.likely(isabs(path)) else "/".join(parts) or ".")
+    return path[:0] + ("/".join(parts) or ".")
 
 
 def abspath(path: Any) -> str:
     return normpath(join(getcwd(), path)) if _host.is_known(fsdecode(path)) else fsdecode(path)
 
 
-def realpath(path: Any, strict: bool = False) -> str:
+def realpath(path: Any, *, strict: bool = False) -> str:
+    if strict:
+        _existing(path)
     return _host.real_path(fsdecode(path)) if _host.is_known(fsdecode(path)) else fsdecode(path)
 
 
 def relpath(path: Any, start: Any = ".") -> str:
-    parts, base = abspath(path).split("/"), abspath(start).rstrip("/").split("/")
+    parts, base = abspath(path).rstrip("/").split("/"), abspath(start).rstrip("/").split("/")
     while _host.likely(parts and base and parts[0] == base[0]):
         parts, base = parts[1:], base[1:]
     return "/".join([".."] * len(base) + parts) or "."
@@ -77,7 +83,9 @@ def relpath(path: Any, start: Any = ".") -> str:
 
 def expanduser(path: Any) -> str:
     path = fsdecode(path)
-    return _host.text(_host.variable("HOME")) + path[1:] if _host.likely(path.startswith("~")) else path
+    if _host.likely(path == "~" or path.startswith("~/")):
+        return _host.text(_host.variable("HOME")) + path[1:]
+    return _host.unknown() if _host.likely(path.startswith("~")) else path
 
 
 def expandvars(path: Any) -> str:
@@ -91,7 +99,8 @@ def exists(path: Any) -> bool:
     return _host.kind(fsdecode(path)) is not None
 
 
-lexists = exists
+def lexists(path: Any) -> bool:
+    return islink(path) or exists(path)
 
 
 def isfile(path: Any) -> bool:
@@ -107,4 +116,4 @@ def islink(path: Any) -> bool:
 
 
 def samefile(first: Any, second: Any) -> bool:
-    return realpath(first) == realpath(second)
+    return realpath(first, strict=True) == realpath(second, strict=True)

@@ -10,7 +10,7 @@ class Match:
         _host.open(self).string, self._spans, self._names = string, spans, names
 
     def span(self, group: Any = 0) -> Any:
-        return self._spans[self._names.get(group, group)]
+        return self._spans[self._names.get(group, group)] or (-1, -1)
 
     def start(self, group: Any = 0) -> int:
         return self.span(group)[0]
@@ -19,7 +19,7 @@ class Match:
         return self.span(group)[1]
 
     def __getitem__(self, group: Any, default: Any = None) -> Any:
-        span = self.span(group)
+        span = self._spans[self._names.get(group, group)]
         return default if span is None else self.string[span[0] : span[1]]
 
     def group(self, first: Any = 0, *others: Any) -> Any:
@@ -34,34 +34,43 @@ class Match:
 
 class Pattern:
     def __init__(self, pattern: Any, flags: int) -> None:
-        _host.open(self).pattern, self.flags = pattern, flags
+        _host.open(self).pattern, self._flags = pattern, flags
 
-    def search(self, string: str, pos: int = 0, mode: str = "search") -> Any:
-        found = _host.search(self.pattern, self.flags, string, pos, mode)
+    def _find(self, string: str, pos: int, mode: str) -> Any:
+        found = _host.search(self.pattern, self._flags, string, pos, mode)
         return Match(string, *found) if _host.likely(found) else found
 
+    def search(self, string: str, pos: int = 0) -> Any:
+        return self._find(string, pos, "search")
+
     def match(self, string: str, pos: int = 0) -> Any:
-        return self.search(string, pos, "match")
+        return self._find(string, pos, "match")
 
     def fullmatch(self, string: str) -> Any:
-        return self.search(string, 0, "fullmatch")
+        return self._find(string, 0, "fullmatch")
 
     def finditer(self, string: str) -> Any:
+        return iter(self._all(string))
+
+    def _all(self, string: str) -> Any:
         matches, found = [], self.search(string)
         while _host.likely(found):
+            # After an empty match, Python tries for a longer one at the same place.
+            if _host.likely(found.end() == found.start() and ("|" in self.pattern or "?" in self.pattern)):
+                return _host.unknown()
             matches.append(found)
             start = found.end() + (found.end() == found.start())
             found = self.search(string, start) if _host.likely(start <= len(string)) else None
         return matches if _host.is_known(found) else _host.unknown()
 
     def findall(self, string: str) -> Any:
-        rows = [found.groups("") or (found[0],) for found in self.finditer(string)]
+        rows = [found.groups("") or (found[0],) for found in self._all(string)]
         return [row[0] if len(row) == 1 else row for row in rows]
 
     def _cut(self, string: str, count: int, between: Any) -> Any:
-        matches, parts, start = self.finditer(string), [], 0
+        matches, parts, start = self._all(string), [], 0
         if not _host.is_known(matches):
-            return matches
+            return _host.unknown()(between)
         for found in matches[: count or None]:
             parts += [string[start : found.start()], *between(found)]
             start = found.end()
@@ -98,6 +107,6 @@ def sub(pattern: Any, repl: Any, string: str, count: int = 0, flags: int = 0) ->
 
 
 def escape(pattern: str) -> str:
-    for special in "\\.+*?()[]{}|^$":
+    for special in "\\.+*?()[]{}|^$-&~# \t\n\r\v\f":
         pattern = pattern.replace(special, "\\" + special)
     return pattern

@@ -8,7 +8,7 @@ USER_BASE = "/nonexistent"
 USER_SITE = USER_BASE + "/site-packages"
 
 
-def getsitepackages(prefixes: Any = None) -> Any:
+def getsitepackages() -> Any:
     return _host.setting("sites")
 
 
@@ -34,7 +34,8 @@ def _run(line: str, sitedir: str) -> None:
 
 
 def addsitedir(sitedir: Any, known_paths: Any = None) -> None:
-    sys.path.append(str(sitedir))
+    if not _host.likely(str(sitedir) in sys.path):
+        sys.path.append(str(sitedir))
     for line in _lines(str(sitedir)):
         if line.startswith("import "):
             _run(line, str(sitedir))

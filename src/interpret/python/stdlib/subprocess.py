@@ -8,10 +8,11 @@ from _host import Any
 def run(args: Any, *rest: Any, shell: bool = False, **kwargs: Any) -> Any:
     """What a program gives is not known, but one that is not there cannot be started."""
     program = _host.unless_guessed(args if _host.likely(isinstance(args, str)) else args[0])
-    if _host.likely(not shell and "env" not in kwargs and isinstance(program, str) and shutil.which(program) is None):
-        raise FileNotFoundError(f"[Errno 2] No such file or directory: '{program}'")
+    is_plain = not shell and not rest and "env" not in kwargs and "cwd" not in kwargs and "executable" not in kwargs
+    if _host.likely(is_plain and isinstance(program, str) and shutil.which(program) is None):
+        raise os._error(FileNotFoundError, 2, "No such file or directory", program)
     os._pass_on(kwargs.get("env"))
-    return _host.unknown()()
+    return _host.reader()
 
 
 call = check_call = check_output = run

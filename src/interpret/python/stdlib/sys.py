@@ -6,6 +6,11 @@ class _Version(tuple):
     major, minor, micro, releaselevel, serial = 3, _host.setting("minor"), 99, "final", 0
 
 
+class _Builtin(tuple):
+    def __contains__(self, name: Any) -> Any:
+        return name in _host.plain(self) or (_host.is_standard(name) and _host.unknown())
+
+
 class _Record:
     def __init__(self, **fields: Any) -> None:
         _host.open(self).__dict__.update(fields)
@@ -22,8 +27,11 @@ abiflags = "t" if _host.setting("free_threaded") else ""
 prefix = exec_prefix = _host.setting("prefix")
 base_prefix = base_exec_prefix = _host.setting("base_prefix")
 executable = prefix + "/bin/python"
-argv, warnoptions, builtin_module_names = ["-c"], [], ("builtins", "posix", "sys", "time")
+argv, warnoptions, builtin_module_names = ["-c"], [], ["builtins", "posix", "sys", "time"]
+# Which other modules are built in depends on the build.
+builtin_module_names = _Builtin(builtin_module_names)
 path, meta_path, path_hooks, path_importer_cache = _host.setting("path"), [_host.path_finder], [], {}
+getsizeof = getrefcount = settrace = setprofile = _host.reader
 stdin = stdout = stderr = __stdin__ = __stdout__ = __stderr__ = audit = setrecursionlimit = _host.inert()
 _dlopen_flags = 2
 # As under `python -c`, it has no file.
@@ -60,7 +68,9 @@ def _getframe(depth: int = 0) -> Any:
 
 def __getattr__(name: str) -> Any:
     is_elsewhere = name in ("getwindowsversion", "getandroidapilevel", "gettotalrefcount", "getobjects")
-    others = """__all__ _current_frames _is_gil_enabled _xoptions addaudithook api_version copyright displayhook
+    others = """__all__ __displayhook__ __excepthook__ __breakpointhook__ __unraisablehook__ breakpointhook
+        call_tracing _clear_type_cache _current_exceptions _debugmallocstats _framework _git _home _stdlib_dir
+        _current_frames _is_gil_enabled _xoptions addaudithook api_version copyright displayhook
         dont_write_bytecode exc_info excepthook exception flags float_info float_repr_style hash_info int_info
         is_finalizing monitoring orig_argv pycache_prefix stdlib_module_names thread_info unraisablehook"""
     if is_elsewhere or not (name.startswith(("get", "set")) or name in others.split()):

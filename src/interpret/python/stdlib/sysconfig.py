@@ -14,14 +14,14 @@ def get_platform() -> str:
     return "linux-" + _host.setting("machine")
 
 
-def get_paths(*args: Any, **kwargs: Any) -> Any:
+def get_paths() -> Any:
     library = f"{sys.base_prefix}/lib/python{_version}"
     site = [*_host.setting("sites"), library + "/site-packages"][0]
     paths = {"stdlib": library, "platstdlib": library, "purelib": site, "platlib": site}
     return _host.open({**paths, "data": sys.prefix, "scripts": sys.prefix + "/bin"})
 
 
-def get_path(name: str, *args: Any, **kwargs: Any) -> Any:
+def get_path(name: str) -> Any:
     return get_paths()[name]
 
 

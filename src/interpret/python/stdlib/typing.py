@@ -4,10 +4,15 @@ import _host
 from _host import Any
 
 TYPE_CHECKING = False
+get_type_hints = get_args = get_origin = _host.reader
+# The first release that has each of the newer names.
+_SINCE = {"Annotated": 9, "Concatenate": 10, "ParamSpec": 10, "TypeAlias": 10, "TypeGuard": 10, "LiteralString": 11}
+_SINCE.update(Never=11, NotRequired=11, Required=11, Self=11, TypeVarTuple=11, Unpack=11, TypeAliasType=12)
+_SINCE.update(NoDefault=13, ReadOnly=13, TypeIs=13)
 
 
-def cast(kind: Any, value: Any) -> Any:
-    return value
+def cast(typ: Any, val: Any) -> Any:
+    return val
 
 
 def final(thing: Any) -> Any:
@@ -17,7 +22,7 @@ def final(thing: Any) -> Any:
 override = runtime_checkable = no_type_check = final
 
 
-def NewType(name: str, kind: Any) -> Any:
+def NewType(name: str, tp: Any) -> Any:
     return final
 
 
@@ -50,5 +55,7 @@ __all__ = _host.unknown()
 
 
 def __getattr__(name: str) -> Any:
-    """Hints are inert. Of the newer ones, code has its own copy where this Python lacks them."""
+    """Hints are inert."""
+    if _host.setting("minor") < _SINCE.get(name, 0):
+        raise AttributeError(name)
     return _host.inert() if name[0].isupper() or name == "overload" else _host.unknown()

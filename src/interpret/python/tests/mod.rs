@@ -5,6 +5,7 @@ mod language;
 mod oracle;
 mod outcomes;
 mod programs;
+mod standard_library;
 
 use std::sync::Arc;
 
