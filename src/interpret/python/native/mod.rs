@@ -25,6 +25,14 @@ impl Interpreter<'_> {
     pub fn native(&mut self, family: TypeFamily, name: Symbol, arguments: Arguments) -> Eval {
         let name = name.as_str();
         if family == TypeFamily::Host {
+            // `object.__new__` refuses the built-in classes, and what is no class.
+            if name == "new"
+                && self
+                    .as_class(arguments.at(0))
+                    .is_none_or(|class| self.types.constructor_of(class).is_some())
+            {
+                self.may_fail();
+            }
             return self.host_function(name, &arguments);
         }
         if !signatures::is_modelled(family, name, &arguments)

@@ -151,6 +151,29 @@ ExceptionGroup = _host.open(type("ExceptionGroup", (_host.open(BaseExceptionGrou
 _UnknownError = _host.open(type("Exception", (Exception,), {}))
 
 
+def _new_system_error(cls: Any, *args: Any, **kwargs: Any) -> Any:
+    """Given a number and a reason, `OSError` makes the subclass for that number."""
+    if not _host.likely(len(args) > 1):
+        return BaseException.__new__(cls, *args)
+    if cls is OSError:
+        cls = _SYSTEM_ERRORS[args[0]] if _host.likely(args[0] in _SYSTEM_ERRORS) else _SomeSystemError
+    self = BaseException.__new__(cls, *args)
+    self.errno, self.strerror, self.filename = (*args, None)[:3]
+    return self
+
+
+def _system_error_text(self: Any) -> str:
+    if not _host.likely(len(self.args) > 1):
+        return BaseException.__str__(self)
+    text = f"[Errno {self.errno}] {self.strerror}"
+    return text if self.filename is None else f"{text}: {self.filename!r}"
+
+
+_SYSTEM_ERRORS = {2: FileNotFoundError, 13: PermissionError, 17: FileExistsError, 20: NotADirectoryError}
+_SomeSystemError = _host.open(type("OSError", (OSError,), {}))
+OSError.__new__, OSError.__str__ = _new_system_error, _system_error_text
+
+
 def _caused(error: Any, cause: Any) -> Any:
     """`raise error from cause`."""
     if _host.likely(isinstance(error, type)):

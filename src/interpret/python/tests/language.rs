@@ -217,6 +217,60 @@ x = sys.version_info >= (3, 8), sys.platform, hasattr(os, 'add_dll_directory'), 
 }
 
 #[test]
+fn an_update_works_in_place_and_evaluates_its_target_once() {
+    check(&[
+        ("a = [1]; x = a; a *= 2; a += (3,)", "[1, 1, 3]"),
+        (
+            "a = {1, 2}; b = a; a -= {2}; a ^= {5}; x = sorted(b)",
+            "[1, 5]",
+        ),
+        (
+            "x = []\ndef f(): x.append('f'); return 0\na = [1]; a[f()] += 1; x += a",
+            "['f', 2]",
+        ),
+        (
+            "class A:\n    def __iadd__(self, other): return 'i'\nx = A(); x += 1",
+            "'i'",
+        ),
+    ]);
+}
+
+#[test]
+fn a_variable_is_unbound_in_the_scope_that_owns_it() {
+    check(&[
+        (
+            "a = 1\ndef f():\n    global a\n    del a\nf(); x = 'a' in globals()",
+            "False",
+        ),
+        (
+            "a = 1\ndef f():\n    try: a\n    except UnboundLocalError: return 'unbound'\n    a = 2\nx = f()",
+            "'unbound'",
+        ),
+        (
+            "try: 1 / 0\nexcept ZeroDivisionError as e: pass\nx = 'e' in globals(), float()",
+            "(False, 0.0)",
+        ),
+    ]);
+}
+
+#[test]
+fn what_is_not_modelled_leaves_its_effects_in_doubt() {
+    for source in [
+        "x = [1]; tool.change(x); x = x == [1]",
+        "d = {'a': [1]}; tool.change(key=d); x = len(d['a']) == 1",
+        "s = {1, 2}; s.pop(); x = len(s) == 2",
+        "x = False\ntry: tool.run(); x = True\nexcept ValueError: pass",
+        "try: 'a'.center(tool.width)\nexcept TypeError: x = False\nelse: x = True",
+        "x = True\ntry: tool.run()\nexcept KeyError: pass\nexcept ValueError: x = False",
+        "i = 0\nwhile True:\n    i += 1\n    if tool.is_done(): break\nx = i == 1",
+        "x = list({3, 1})[0] == 3",
+    ] {
+        let program = format!("import tool\n{source}\nif x: ctypes.CDLL('liba.so')");
+        assert_eq!(loads(&[("app.py", &program)]), ["liba.so?"], "{source}");
+    }
+}
+
+#[test]
 fn integer_division_rounds_down() {
     check(&[
         (
