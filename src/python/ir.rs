@@ -5,6 +5,8 @@ use std::sync::{Arc, OnceLock};
 
 pub use ustr::Ustr as Symbol;
 
+use super::memory::Reservation;
+
 pub type Block = Box<[Stmt]>;
 
 /// The variable of the loop that `yield from` becomes.
@@ -13,6 +15,7 @@ pub const DELEGATED_ITEM: &str = ".item";
 #[derive(Debug, Default)]
 pub struct Module {
     pub body: Block,
+    pub(super) _memory: Reservation,
 }
 
 #[derive(Debug)]
@@ -226,6 +229,8 @@ pub(super) struct BodyText {
     pub first_line: u32,
     /// The class whose private names it uses.
     pub class: Option<Symbol>,
+    /// What the body takes once it is parsed.
+    pub memory: Reservation,
 }
 
 #[derive(Debug)]

@@ -3,6 +3,7 @@
 pub mod ir;
 mod lower;
 mod machine;
+pub mod memory;
 mod metadata;
 mod nesting;
 mod parse;
@@ -10,6 +11,7 @@ mod preamble;
 mod script;
 mod skeleton;
 mod tags;
+pub mod uses;
 
 pub use machine::{Machine, for_variant, settle_sets};
 pub use metadata::{ConsoleScript, Metadata, console_scripts, normalize_name, record_paths};

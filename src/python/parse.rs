@@ -1,24 +1,66 @@
 //! From a source to its module, and from a function to its body.
 
-use std::sync::Arc;
+use std::sync::{Arc, MutexGuard};
 
 use ruff_python_ast as ast;
+use ruff_python_ast::token::TokenKind;
+use ruff_python_parser::{Mode, lexer};
 
 use super::ir::{Body, BodyText, Function, Module};
 use super::lower::{LineNumbers, Lowering};
+use super::memory::{self, Reservation, Turnstile};
 use super::nesting;
 use super::skeleton::{self, CutBody};
 use crate::base::text::without_bom;
 
-/// Parses `text`, whose first line has the number `first_line`, and hands the tree to `lower`.
-fn with_tree<T>(
-    text: &str,
-    first_line: u32,
-    lower: impl FnOnce(&[ast::Stmt], Lowering) -> Result<T, String>,
-) -> Result<T, String> {
+/// Ruff's tree takes up to 200 bytes for a token. No more than this is parsed at once: a module without the bodies of
+/// its functions, or one body.
+const MOST_TOKENS: usize = 1_000_000;
+/// What is kept of a token once the tree is lowered.
+const BYTES_PER_TOKEN: usize = 24;
+
+/// Whether there is memory left for what would be kept of a source with this length.
+pub fn check_room(length: usize) -> Result<(), String> {
+    if memory::has_room_for(2 * length + length.min(MOST_TOKENS) * BYTES_PER_TOKEN) {
+        return Ok(());
+    }
+    Err(memory::no_room())
+}
+
+fn has_too_many_tokens(text: &str) -> bool {
+    if text.len() <= MOST_TOKENS {
+        return false;
+    }
+    let mut lexer = lexer::lex(text, Mode::Module);
+    let tokens = std::iter::repeat_with(|| lexer.next_token())
+        .take_while(|token| *token != TokenKind::EndOfFile);
+    tokens.take(MOST_TOKENS + 1).count() > MOST_TOKENS
+}
+
+/// Waits until there is memory for the text's tree, which must be gone before the result is dropped.
+pub(super) fn admit(text: &str) -> Result<Option<MutexGuard<'static, ()>>, String> {
+    static TREES: Turnstile = Turnstile::new();
+    let turn = TREES.enter(text.len());
+    if has_too_many_tokens(text) {
+        return Err(
+            "it is over the limit of 1,000,000 tokens outside functions, or in one".to_owned(),
+        );
+    }
     if nesting::is_too_nested(text) {
         return Err(nesting::TOO_NESTED.to_owned());
     }
+    Ok(turn)
+}
+
+/// Parses `text`, whose first line has the number `first_line`, and hands the tree to `lower`. What that keeps is
+/// added to `memory`.
+fn with_tree<T>(
+    text: &str,
+    first_line: u32,
+    memory: &Reservation,
+    lower: impl FnOnce(&[ast::Stmt], Lowering) -> Result<T, String>,
+) -> Result<T, String> {
+    let _turn = admit(text)?;
     let lines = LineNumbers::new(text, first_line);
     let parsed = ruff_python_parser::parse_unchecked_source(text, ast::PySourceType::Python);
     let result = match parsed.errors().first() {
@@ -28,6 +70,9 @@ fn with_tree<T>(
         }
         None => lower(&parsed.syntax().body, Lowering::new(text, lines)),
     };
+    if result.is_ok() {
+        memory.grow_to(memory.bytes() + parsed.tokens().len() * BYTES_PER_TOKEN);
+    }
     nesting::discard(parsed.into_syntax(), text.len());
     result
 }
@@ -45,11 +90,13 @@ pub fn module(source: &str) -> Result<Module, String> {
 
 /// `text` is `source` without the `bodies`.
 fn module_from(text: &str, source: &Arc<str>, bodies: &[CutBody]) -> Result<Module, String> {
-    with_tree(text, 1, |statements, lowering| {
-        let body = lowering.with_cut_bodies(source, bodies).body(statements)?;
-        Ok(Module {
-            body: body.statements,
-        })
+    let memory = Reservation::of(source.len());
+    let body = with_tree(text, 1, &memory, |statements, lowering| {
+        lowering.with_cut_bodies(source, bodies).body(statements)
+    })?;
+    Ok(Module {
+        body: body.statements,
+        _memory: memory,
     })
 }
 
@@ -64,12 +111,14 @@ impl Function {
 }
 
 fn parse_body(body: &BodyText) -> Result<Body, String> {
+    check_room(body.range.len())?;
     // The body is indented, so it needs a statement to stand under, in the place of its `def`.
     let text = ["if 1:\n", &body.source[body.range.clone()]].concat();
     let header_line = body.first_line - 1;
     with_tree(
         &text,
         header_line,
+        &body.memory,
         |statements, lowering| match statements {
             [ast::Stmt::If(wrapper)] => lowering.in_class(body.class).body(&wrapper.body),
             _ => Err(format!(
@@ -104,6 +153,14 @@ mod tests {
             Ok((true, 5))
         );
         assert!(bodies[1].unwrap_err().starts_with("line 7 is not Python 3"));
+    }
+
+    #[test]
+    fn tokens_are_limited_and_not_bytes() {
+        let table = format!("x = [{}]", "1,".repeat(500_001));
+        assert!(module(&table).unwrap_err().contains("1,000,000 tokens"));
+        assert!(module(&format!("x = '{table}'")).is_ok());
+        assert!(module(&format!("def f():\n    {table}\n")).is_ok());
     }
 
     #[test]

@@ -4,7 +4,7 @@ use ruff_python_ast::token::{Token, TokenKind};
 use ruff_python_ast::{PySourceType, Stmt};
 use ruff_text_size::Ranged;
 
-use super::nesting;
+use super::{nesting, parse};
 use crate::base::text::without_bom;
 
 /// How many lines must stay at the top: opening comments, the docstring, the `__future__` imports,
@@ -12,9 +12,7 @@ use crate::base::text::without_bom;
 /// place is not after a line feed.
 pub fn lines(source: &str) -> Option<u32> {
     let source = without_bom(source);
-    if nesting::is_too_nested(source) {
-        return None;
-    }
+    let _turn = parse::admit(source).ok()?;
     let parsed = ruff_python_parser::parse_unchecked_source(source, PySourceType::Python);
     let end = if parsed.errors().is_empty() {
         end(&parsed.syntax().body, parsed.tokens())

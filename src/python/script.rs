@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
 
+use super::memory::Turnstile;
 use super::{ir, parse, preamble};
 use crate::base::text::without_bom;
 
@@ -49,24 +50,34 @@ impl Script {
         }
     }
 
+    fn length(&self) -> usize {
+        let packed = self.packed.as_ref().ok();
+        let length =
+            packed.and_then(|packed| zstd::zstd_safe::get_frame_content_size(packed).ok()?);
+        length.unwrap_or(0).min(LARGEST_SOURCE) as usize
+    }
+
     pub fn source(&self) -> Result<String, String> {
         let packed = self.packed.as_ref()?;
-        let size = zstd::zstd_safe::get_frame_content_size(packed)
-            .ok()
-            .flatten()
-            .unwrap_or(0)
-            .min(LARGEST_SOURCE);
-        let bytes = UNPACKER.with_borrow_mut(|unpacker| unpacker.decompress(packed, size as usize));
+        let bytes = UNPACKER.with_borrow_mut(|unpacker| unpacker.decompress(packed, self.length()));
         let bytes = bytes.map_err(|error| error.to_string())?;
-        Ok(String::from_utf8_lossy(&bytes).into_owned())
+        Ok(String::from_utf8(bytes)
+            .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()))
     }
 
     /// `Err` says why it cannot be followed.
     pub fn module(&self) -> Result<&ir::Module, &str> {
         self.module
-            .get_or_init(|| parse::module(&self.source()?))
+            .get_or_init(|| self.parse())
             .as_ref()
             .map_err(String::as_str)
+    }
+
+    fn parse(&self) -> Result<ir::Module, String> {
+        static SOURCES: Turnstile = Turnstile::new();
+        let _turn = SOURCES.enter(self.length());
+        parse::check_room(self.length())?;
+        parse::module(&self.source()?)
     }
 
     /// The modules that it imports at its top level, outside any condition or handler.

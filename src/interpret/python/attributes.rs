@@ -209,6 +209,7 @@ impl Interpreter<'_> {
         let HeapObject::Class(definition) = self.state.heap.get(class) else {
             return Some(Value::Unknown);
         };
+        self.steps += definition.ancestors.len() as u64 / 16;
         let mut order = std::iter::once(&class).chain(definition.ancestors.iter());
         if let Some(after) = after {
             order.find(|ancestor| **ancestor == after);

@@ -252,6 +252,7 @@ impl Interpreter<'_> {
             .journal
             .split_off(self.regions[first_region].first_write);
         self.regions.truncate(first_region);
+        self.charge_scan(size_of_val(&overwritten[..]));
         let mut writes = Writes::default();
         for old in &overwritten {
             let place = EntryPlace {

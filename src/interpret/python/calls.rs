@@ -145,6 +145,8 @@ impl Interpreter<'_> {
             }
         }
         arguments.open |= table.open;
+        // Each keyword is compared with the others, and with the parameters.
+        self.charge_scan(arguments.keywords.len().pow(2) * size_of::<Symbol>());
     }
 
     pub fn call_expression(&mut self, call: &ir::Call) -> Eval {

@@ -111,6 +111,12 @@ impl Interpreter<'_> {
         let Some(place) = self.plain(value).object() else {
             return;
         };
+        let entries = self
+            .heap
+            .get(place)
+            .table()
+            .map_or(0, |table| table.entries.unnoted().len());
+        self.charge_scan(entries * size_of::<Value>());
         if self.is_forgotten(place) || self.is_import_state(place) {
             return;
         }

@@ -163,7 +163,8 @@ impl Interpreter<'_> {
         self.fail(class, text)
     }
 
-    fn has_any_lookup_failed(&self) -> bool {
+    fn has_any_lookup_failed(&mut self) -> bool {
+        self.charge_scan(self.events.len());
         self.events
             .iter()
             .any(|recorded| recorded.event.miss().is_some())
@@ -174,6 +175,7 @@ impl Interpreter<'_> {
     }
 
     fn record_crash(&mut self, crash: Crash) {
+        self.charge_scan(self.events.len());
         let crashes = self
             .local_events()
             .filter(|event| matches!(event, Event::Crash(_)));

@@ -25,12 +25,14 @@ impl Interpreter<'_> {
     /// The commonest expressions are handled here, where they are inlined into the caller.
     #[inline]
     pub fn evaluate(&mut self, expr: &Expr) -> Eval {
-        self.steps += 1;
-        match expr {
-            Expr::Name(name) => self.variable(*name),
-            Expr::Str(text) => Ok(Value::Str(*text)),
-            _ => self.compute(expr),
-        }
+        self.step()?;
+        let value = match expr {
+            Expr::Name(name) => self.variable(*name)?,
+            Expr::Str(text) => Value::Str(*text),
+            _ => self.compute(expr)?,
+        };
+        self.charge_text(value);
+        Ok(value)
     }
 
     fn compute(&mut self, expr: &Expr) -> Eval {

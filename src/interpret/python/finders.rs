@@ -3,7 +3,11 @@
 use super::calls::Arguments;
 use super::installation::Location;
 use super::machine::{Eval, Interpreter};
+use super::reads;
 use super::value::{Symbol, TypeFamily, Value, name};
+
+/// A folder is searched for several file names.
+const STEPS_PER_FOLDER: usize = 16;
 
 /// The result of the search for a module.
 pub enum ModuleSearch {
@@ -13,6 +17,11 @@ pub enum ModuleSearch {
     Absent,
     /// Not found, but a hook or a folder that is not known may have it.
     Undecided,
+}
+
+/// Stands in `sys.meta_path` for the finder that searches folders.
+pub fn path_finder() -> Value {
+    Value::Native(TypeFamily::Host, name!("path_finder"))
 }
 
 impl Interpreter<'_> {
@@ -47,12 +56,13 @@ impl Interpreter<'_> {
             .sys_list(name!("meta_path"))
             .unwrap_or_default()
             .to_vec();
+        let folders =
+            reads::unnoted(|| self.sequence(path).map_or(0, |(folders, _)| folders.len()));
+        self.steps += (finders.len() + folders * STEPS_PER_FOLDER) as u64;
         let mut result = ModuleSearch::Absent;
         let mut guessed_spec = None;
         for finder in finders {
-            let answer = if finder == Value::Native(TypeFamily::Host, name!("path_finder")) {
-                self.ask_path_finder(last_name, path)
-            } else {
+            let answer = if finder != path_finder() {
                 match self.ask_hook(finder, name, hook_path)? {
                     // A hook that wraps the other finders gives a mere guess, and a file beats that.
                     (ModuleSearch::Spec(spec), false) => {
@@ -61,6 +71,11 @@ impl Interpreter<'_> {
                     }
                     (answer, _) => answer,
                 }
+            } else if parent.is_some() {
+                self.ask_path_finder(last_name, path)
+            } else {
+                // A folder that is appended to `sys.path` matters only for the modules that are missed.
+                reads::unnoted(|| self.ask_path_finder(last_name, path))
             };
             match answer {
                 ModuleSearch::Absent => {}
@@ -68,6 +83,7 @@ impl Interpreter<'_> {
                 found => return Ok(found),
             }
         }
+        self.modules_missed.insert(name);
         Ok(guessed_spec.map_or(result, ModuleSearch::Spec))
     }
 

@@ -18,7 +18,7 @@ impl Interpreter<'_> {
         let code = function.code.clone();
         let home = function.home;
         if !self.regions.is_empty()
-            && (self.is_undecided_recursion(&code, home) || self.gives_up_on(home))
+            && (self.is_undecided_recursion(&code, home) || self.gives_up_on_call(place, home))
         {
             return Ok(self.skipped_call(&arguments));
         }
@@ -153,6 +153,7 @@ impl Interpreter<'_> {
         code: &ir::Function,
         mut arguments: Arguments,
     ) -> Table {
+        self.charge_scan(size_of_val(&code.parameters[..]));
         let mut variables = Table::default();
         variables.entries.reserve(code.parameters.len() + 4);
         let defaults = match self.heap.get(function) {

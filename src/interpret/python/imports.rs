@@ -3,6 +3,7 @@
 use super::branches::Flow;
 use super::calls::Arguments;
 use super::finders::ModuleSearch;
+use super::heap::Author;
 use super::installation::Location;
 use super::machine::{Eval, Interpreter, is_model};
 use super::standard;
@@ -94,7 +95,11 @@ impl Interpreter<'_> {
     }
 
     fn import_detached(&mut self, name: Symbol, if_absent: IfAbsent) -> Eval<Option<Value>> {
-        self.detached(|machine| machine.deeper(|machine| machine.import_anew(name, if_absent)))
+        let importer = std::mem::replace(&mut self.heap.author, Author::of(&name));
+        let module =
+            self.detached(|machine| machine.deeper(|machine| machine.import_anew(name, if_absent)));
+        self.heap.author = importer;
+        module
     }
 
     fn import_anew(&mut self, name: Symbol, if_absent: IfAbsent) -> Eval<Option<Value>> {

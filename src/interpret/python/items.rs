@@ -317,6 +317,7 @@ impl Interpreter<'_> {
         ) {
             (Some(start), Some(end), Value::None | Value::Int(1)) => {
                 items.splice(start..end.max(start), new_items);
+                self.charge_scan((length - start) * size_of::<Value>());
                 if end > start {
                     self.note_removal(list);
                 }

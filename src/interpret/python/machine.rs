@@ -2,6 +2,8 @@
 
 use std::ops::{Deref, DerefMut};
 
+use rustc_hash::FxHashSet;
+
 use super::PythonInstallation;
 use super::doubt::{Attempt, Change};
 use super::record::{Event, Lookup, RecordedEvent, Unfollowed, UnfollowedKind};
@@ -9,16 +11,18 @@ use super::snapshot::State;
 use super::unmodelled::Trial;
 use super::value::{DictEntry, Frame, Key, Ref, Symbol, Value, name};
 use crate::interpret::{HostProcess, Site};
+use crate::python::memory::{self, Reservation};
 
 /// Steps for one package's import, without the packages that it shares. PyTorch takes an eighth of this.
 pub const IMPORT_STEPS: u64 = 60_000_000;
 /// Steps for one statement of a module, without the modules that it imports. One that takes more is building a
 /// table of data, not loading a library.
 pub const STATEMENT_STEPS: u64 = 3_000_000;
-/// Steps for one statement of a module within functions that may not be called at all: at first, and once a package's
-/// import has taken `LARGE_IMPORT` steps. Such a package registers thousands of operators, each with a long way to go.
-pub const UNDECIDED_STEPS: [u64; 2] = [20_000, 500];
-pub const LARGE_IMPORT: u64 = 1_000_000;
+/// Steps for one statement of a module within code that may not run at all.
+pub const UNDECIDED_STEPS: u64 = 4_000;
+/// The same for a statement that defines a function or a class. Large packages register thousands of those with
+/// decorators and metaclasses, each with a long way to go.
+pub const UNDECIDED_STEPS_OF_DEFINITION: u64 = 500;
 /// Calls and imports within each other; Python's own limit is 1,000, and real imports stay under 150.
 pub const DEEPEST: usize = 300;
 /// Longer strings and lists name no library, and a loop could double them without end.
@@ -27,10 +31,12 @@ pub const MOST_ITEMS: usize = 100_000;
 /// Allocation is charged in steps, so that the limits on steps bound the memory too.
 const BYTES_PER_STEP: usize = 2;
 pub const STEPS_PER_OBJECT: u64 = 16;
+/// Searching, comparing or moving memory is much cheaper than keeping it.
+const SCANNED_BYTES_PER_STEP: usize = 64;
 const STEPS_PER_EVENT: u64 = STEPS_PER_OBJECT * 8;
 
-/// In `variables_read`, says that the code has listed the whole environment. No variable can have this name.
-pub const EVERY_VARIABLE: &str = "=";
+/// The bytes that an import may take between two checks of the memory for all.
+const MEMORY_STRIDE: usize = 4 << 20;
 
 /// Why evaluation stops early.
 pub enum Exit {
@@ -147,12 +153,17 @@ pub struct Interpreter<'a> {
     last_step: u64,
     /// The value of `steps` at which the running statement is given up.
     pub statement_ends: u64,
-    /// The steps that it has taken within undecided regions.
-    pub undecided_steps: u64,
+    /// The steps that it may still take within undecided regions.
+    pub undecided_steps_left: u64,
     /// The last statement that has run out of undecided steps.
     pub given_up: Option<Site>,
     /// Set while a function that unknown code may call is tried out.
     pub trial: Option<Trial>,
+    /// The full containers and the skipped functions that have been dealt with.
+    pub already_cut: FxHashSet<Ref>,
+    /// At most so many bytes have been taken for objects. `memory` follows in large steps.
+    pub allocated: usize,
+    memory: Reservation,
     pub hypothesis: Hypothesis,
     /// The module whose import is being worked out for all processes to share.
     pub subject: Option<Symbol>,
@@ -204,7 +215,10 @@ impl<'a> Interpreter<'a> {
             steps: 0,
             last_step: 0,
             statement_ends: IMPORT_STEPS,
-            undecided_steps: 0,
+            undecided_steps_left: UNDECIDED_STEPS,
+            already_cut: FxHashSet::default(),
+            allocated: 0,
+            memory: Reservation::default(),
             given_up: None,
             trial: None,
             hypothesis: Hypothesis::default(),
@@ -217,7 +231,8 @@ impl<'a> Interpreter<'a> {
     pub fn step(&mut self) -> Eval<()> {
         self.steps += 1;
         if !self.regions.is_empty() {
-            self.undecided_steps += self.steps - self.last_step;
+            let taken = self.steps - self.last_step;
+            self.undecided_steps_left = self.undecided_steps_left.saturating_sub(taken);
         }
         self.last_step = self.steps;
         if self.steps < self.statement_ends {
@@ -232,6 +247,32 @@ impl<'a> Interpreter<'a> {
     /// Counts the steps for allocating so many bytes.
     pub fn charge(&mut self, bytes: usize) {
         self.steps += (bytes / BYTES_PER_STEP) as u64;
+        self.allocated += bytes;
+    }
+
+    /// Counts the steps for reading or moving so many bytes.
+    #[inline]
+    pub fn charge_scan(&mut self, bytes: usize) {
+        self.steps += (bytes / SCANNED_BYTES_PER_STEP) as u64;
+    }
+
+    /// Nearly every operation on a text reads all of it, if only to look for holes.
+    #[inline]
+    pub fn charge_text(&mut self, value: Value) {
+        self.charge_scan(value.text().map_or(0, str::len));
+    }
+
+    /// Gives the import up if it has grown while the memory for all imports is used up.
+    pub fn check_memory(&mut self) -> Eval<()> {
+        if self.allocated < self.memory.bytes() + MEMORY_STRIDE {
+            return Ok(());
+        }
+        self.memory.grow_to(self.allocated);
+        if memory::has_room_for(MEMORY_STRIDE) {
+            return Ok(());
+        }
+        self.steps = self.steps.max(IMPORT_STEPS);
+        Err(Exit::Halt)
     }
 
     /// Whether the real process may not run the present code at all.

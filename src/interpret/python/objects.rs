@@ -1,16 +1,22 @@
 //! Makes, reads and writes objects. Every write to a table goes through `write`, so that `branches` can undo it.
 
 use super::doubt::Change;
+use super::heap::BYTES_PER_ENTRY;
 use super::machine::{Interpreter, LONGEST_TEXT, MOST_ITEMS, STEPS_PER_OBJECT, Write};
 use super::value::{DictEntry, HOLE, HeapObject, Key, Ref, Symbol, Table, Value, name};
 
-/// Tuples that nest deeper or are this long are not used as keys, and count as unknown ones.
-const DEEPEST_KEY: u32 = 4;
+/// Tuples that are this long, or may hold more values with those within them, count as unknown keys.
+const MOST_KEY_PARTS: usize = 512;
 const LONGEST_KEY: usize = 32;
+/// Removing an entry moves all those behind it.
+const MOVED_ENTRIES_PER_STEP: usize = 8;
+/// Most tables are the few variables of a call, which are freed when it ends.
+const FEW_ENTRIES: usize = 16;
 
 impl Interpreter<'_> {
     pub fn add(&mut self, object: HeapObject) -> Ref {
         self.steps += STEPS_PER_OBJECT;
+        self.allocated += size_of::<HeapObject>();
         self.heap.add(object)
     }
 
@@ -102,11 +108,11 @@ impl Interpreter<'_> {
 
     /// The key under which a table holds `value`. `None` for a value that could be equal to anything.
     pub fn key(&self, value: Value) -> Option<Key> {
-        self.key_at_depth(value, 0)
+        self.key_within(value, MOST_KEY_PARTS)
     }
 
     /// The leading numbers keep the types apart. As in Python, `True` and `1` are the same key.
-    fn key_at_depth(&self, value: Value, depth: u32) -> Option<Key> {
+    fn key_within(&self, value: Value, room: usize) -> Option<Key> {
         Some(match self.plain(value) {
             Value::Unknown | Value::Inert => return None,
             Value::Str(text) if text.contains(HOLE) => return None,
@@ -119,25 +125,25 @@ impl Interpreter<'_> {
             Value::Float(number) => Key::of((3, number.to_bits())),
             Value::Native(family, name) => Key::of((4, family, name.precomputed_hash())),
             Value::Object(place) => match self.heap.get(place) {
-                HeapObject::Tuple(items) => self.key_of_tuple(items, depth)?,
+                HeapObject::Tuple(items) => self.key_of_tuple(items, room)?,
                 HeapObject::List { .. } | HeapObject::Set(_) | HeapObject::Dict(_) => return None,
-                &HeapObject::Method { receiver, function } if depth < DEEPEST_KEY => Key::of((
+                &HeapObject::Method { receiver, function } if room > 1 => Key::of((
                     7,
-                    self.key_at_depth(receiver, depth + 1)?,
-                    self.key_at_depth(function, depth + 1)?,
+                    self.key_within(receiver, room / 2)?,
+                    self.key_within(function, room / 2)?,
                 )),
                 _ => Key::of((6, u64::from(place.segment) << 32 | u64::from(place.index))),
             },
         })
     }
 
-    fn key_of_tuple(&self, items: &[Value], depth: u32) -> Option<Key> {
-        if depth >= DEEPEST_KEY || items.len() >= LONGEST_KEY {
+    fn key_of_tuple(&self, items: &[Value], room: usize) -> Option<Key> {
+        if room < items.len().max(2) || items.len() >= LONGEST_KEY {
             return None;
         }
         let mut key = Key::of(5);
         for item in items {
-            key = Key::of((key, self.key_at_depth(*item, depth + 1)?));
+            key = Key::of((key, self.key_within(*item, room / items.len().max(2))?));
         }
         Some(key)
     }
@@ -174,18 +180,21 @@ impl Interpreter<'_> {
         let Some(table) = self.state.heap.get_mut(write.table).table_mut() else {
             return;
         };
+        let length = table.entries.unnoted().len();
         let old = match write.entry {
-            Some(_)
-                if table.entries.len() >= MOST_ITEMS && !table.entries.contains_key(&write.key) =>
-            {
+            Some(_) if length >= MOST_ITEMS && table.get(write.key).is_none() => {
                 table.open = true;
-                return;
+                return self.note_full(write.table);
             }
             Some(entry) => table.entries.insert(write.key, entry),
-            None => table.entries.shift_remove(&write.key),
+            None => table.entries.take(write.key).map(|(position, entry)| {
+                self.steps += ((length - position) / MOVED_ENTRIES_PER_STEP) as u64;
+                entry
+            }),
         };
         if old.is_none() {
             self.steps += STEPS_PER_OBJECT / 2;
+            self.allocated += BYTES_PER_ENTRY * usize::from(length >= FEW_ENTRIES);
         }
         self.note_change(Change::Entry(Write {
             entry: old,
@@ -230,6 +239,8 @@ impl Interpreter<'_> {
 
     /// Sets an item of a dictionary or a set. An unknown key makes the table open instead.
     pub fn set_item(&mut self, table: Ref, key: Value, value: Value) {
+        self.steps += 1;
+        self.charge_text(key);
         let Some(hashed) = self.key(key) else {
             self.may_fail();
             self.doubt_values(table);
@@ -323,14 +334,17 @@ impl Interpreter<'_> {
         let place = self.plain(list).object()?;
         let is_doubtful = self.is_guess || self.predates_region(place);
         self.note_change(Change::List(place));
+        let is_full = matches!(self.heap.get(place), HeapObject::List { items, .. } if items.len() >= MOST_ITEMS);
+        if is_full {
+            self.note_full(place);
+        }
         let HeapObject::List { items, sure } = self.state.heap.get_mut(place) else {
             return None;
         };
-        if items.len() >= MOST_ITEMS {
-            *sure = false;
+        *sure &= !is_doubtful && !is_full;
+        if is_full {
             return None;
         }
-        *sure &= !is_doubtful;
         Some(items)
     }
 }

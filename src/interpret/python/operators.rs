@@ -332,6 +332,8 @@ impl Interpreter<'_> {
     }
 
     fn plain_equals(&mut self, left: Value, right: Value) -> Eval<Option<bool>> {
+        self.charge_text(left);
+        self.charge_text(right);
         if let (Some(a), Some(b)) = (left.int(), right.int()) {
             return Ok(Some(a == b));
         }
@@ -427,6 +429,8 @@ impl Interpreter<'_> {
 
     /// Compares numbers, strings, lists or tuples.
     pub fn order(&mut self, left: Value, right: Value) -> Eval<Option<Ordering>> {
+        self.charge_text(left);
+        self.charge_text(right);
         if let (Some(a), Some(b)) = (left.int(), right.int()) {
             return Ok(Some(a.cmp(&b)));
         }

@@ -1,13 +1,15 @@
 //! Works out each package's import once, in a process of its own, and lets other processes take the result over.
 //!
 //! Taking it over makes the same loads again. If one of them has another result, or if the importer has changed anything
-//! that the import read, the package is run where it is imported instead.
+//! that the import read (`interference`), the package is run where it is imported instead.
 
 use std::sync::Arc;
 
 use super::calls::Arguments;
+use super::heap::Author;
 use super::loads::RTLD_NOW;
-use super::machine::{EVERY_VARIABLE, Interpreter};
+use super::machine::Interpreter;
+use super::reads::{self, Reads};
 use super::record::{Event, RecordedEvent, Request};
 use super::snapshot::{Snapshot, StartupStage, State};
 use super::value::{Symbol, Value, name};
@@ -29,8 +31,9 @@ fn snapshot(
 ) -> Option<Arc<Snapshot>> {
     python.shared.get(stage, || {
         let mut state = State::default();
-        host.scratch(&mut |host| state = run_stage(stage, host, python));
-        state.freeze()
+        let reads =
+            Reads::during(|| host.scratch(&mut |host| state = run_stage(stage, host, python)));
+        state.freeze(reads)
     })
 }
 
@@ -95,12 +98,17 @@ impl<'a> Interpreter<'a> {
 
     /// The package, if its shared import holds in this process, which finds it in `file`.
     pub fn import_shared_package(&mut self, name: Symbol, file: &str) -> Option<Value> {
-        if self.subject == Some(name) || !self.imports_as_at_start() {
+        if self.subject == Some(name) || !reads::unnoted(|| self.imports_as_at_start()) {
             return None;
         }
         let shared = snapshot(StartupStage::Module(name), self.host, self.python)?;
         let module = shared.peek(self.types.modules, name)?;
         if !shared.has_run(file) || self.could_change(&shared) {
+            return None;
+        }
+        if self.interferes_with(&shared) {
+            // Its importers have other copies of it in their shared imports, which do not hold here either.
+            self.heap.mark_altered(Author::of(&name));
             return None;
         }
         self.take_over(&shared, Takeover::IfLoadsAgree)
@@ -120,10 +128,7 @@ impl<'a> Interpreter<'a> {
 
     /// Whether the import could go differently here, because of what this process has done or is doing.
     fn could_change(&self, shared: &Snapshot) -> bool {
-        self.is_running_a_module_of(shared)
-            || self.has_a_module_missed_by(shared)
-            || self.has_set_a_variable_read_by(shared)
-            || self.would_treat_a_failure_otherwise(shared)
+        self.is_running_a_module_of(shared) || self.would_treat_a_failure_otherwise(shared)
     }
 
     /// In a cycle, the import would see this process's half-run module.
@@ -131,34 +136,6 @@ impl<'a> Interpreter<'a> {
         self.running.iter().any(|(module, _)| {
             shared.peek(self.types.modules, *module).is_some() || shared.failures.contains(module)
         })
-    }
-
-    fn has_a_module_missed_by(&self, shared: &Snapshot) -> bool {
-        let modules = self.types.modules;
-        shared
-            .modules_missed
-            .iter()
-            .any(|&name| self.peek(modules, name).is_some() && shared.peek(modules, name).is_none())
-    }
-
-    fn has_set_a_variable_read_by(&self, shared: &Snapshot) -> bool {
-        let environ = self.types.environ;
-        let Some(variables) = self.heap.get(environ).table() else {
-            return false;
-        };
-        for entry in variables.entries.values() {
-            let Some(name) = entry.key.text().map(Symbol::from) else {
-                continue;
-            };
-            let was_read = shared.variables_read.contains(&name)
-                || shared
-                    .variables_read
-                    .contains(&Symbol::from(EVERY_VARIABLE));
-            if was_read && shared.peek(environ, name) != Some(entry.value) {
-                return true;
-            }
-        }
-        false
     }
 
     /// A failure that was fatal there may be handled here, or be taken to succeed by the hypothesis.
@@ -203,7 +180,6 @@ impl<'a> Interpreter<'a> {
         let state = &mut self.state;
         state.events.append(&mut events);
         state.heap.link(&shared.heap);
-        state.variables_read.extend(&shared.variables_read);
         state.modules_missed.extend(&shared.modules_missed);
         append_new(&mut state.failures, &shared.failures);
         append_new(&mut state.registrars, &shared.registrars);

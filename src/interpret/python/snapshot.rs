@@ -7,6 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::distributions::MetadataIndex;
 use super::heap::{FrozenHeap, Heap};
+use super::reads::Reads;
 use super::record::{Event, RecordedEvent};
 use super::value::{Ref, Symbol, Types, Value};
 use crate::base::footprint::{ChangedFacts, Memo};
@@ -17,9 +18,7 @@ pub struct State<H = Heap> {
     pub heap: H,
     pub types: Arc<Types>,
     pub events: Vec<RecordedEvent>,
-    /// The environment variables that were read.
-    pub variables_read: FxHashSet<Symbol>,
-    /// The modules that were looked for in `sys.modules` and were not there.
+    /// The modules that were looked for in vain, in `sys.modules` or by the finders.
     pub modules_missed: FxHashSet<Symbol>,
     /// The modules that have failed, once for each time.
     pub failures: Vec<Symbol>,
@@ -33,7 +32,7 @@ pub struct State<H = Heap> {
 pub type Snapshot = State<FrozenHeap>;
 
 impl State {
-    pub fn freeze(self) -> Snapshot {
+    pub fn freeze(self, reads: Reads) -> Snapshot {
         let types = &self.types;
         let roots = [
             types.builtins,
@@ -44,10 +43,9 @@ impl State {
             types.generator,
         ];
         Snapshot {
-            heap: self.heap.freeze(roots.map(Value::from)),
+            heap: self.heap.freeze(roots.map(Value::from), reads),
             types: self.types,
             events: self.events,
-            variables_read: self.variables_read,
             modules_missed: self.modules_missed,
             failures: self.failures,
             registrars: self.registrars,

@@ -4,10 +4,9 @@
 //! `frame.pauses` how far it had come. To resume, the same statements run again and pop those.
 
 use super::branches::Flow;
-use super::machine::{
-    Eval, Exit, IMPORT_STEPS, Interpreter, LARGE_IMPORT, STATEMENT_STEPS, UNDECIDED_STEPS,
-};
-use super::record::{Event, Unfollowed, UnfollowedKind};
+use super::cut_short::undecided_steps_for;
+use super::machine::{Eval, Exit, IMPORT_STEPS, Interpreter, STATEMENT_STEPS};
+use super::record::UnfollowedKind;
 use super::value::{Frame, Home, Pause, Symbol, Value};
 use crate::interpret::Site;
 use crate::python::ir::{Expr, If, Loop, Stmt, StmtKind};
@@ -27,7 +26,7 @@ impl Interpreter<'_> {
     /// taken from the statement that imports the module.
     pub fn module_body(&mut self, module: Symbol, frame: Frame, body: &[Stmt]) -> Eval<()> {
         let steps_left = self.statement_ends.saturating_sub(self.steps);
-        let undecided_steps = self.undecided_steps;
+        let undecided_steps_left = self.undecided_steps_left;
         let unseen_raises = self.unseen_raises;
         let attempts = std::mem::take(&mut self.attempts);
         let doubtful_imports = self.doubtful_imports;
@@ -50,7 +49,7 @@ impl Interpreter<'_> {
         self.running.pop();
 
         self.statement_ends = IMPORT_STEPS.min(self.steps + steps_left);
-        self.undecided_steps = undecided_steps;
+        self.undecided_steps_left = undecided_steps_left;
         self.unseen_raises = unseen_raises;
         self.attempts = attempts;
         self.doubtful_imports = doubtful_imports;
@@ -68,7 +67,8 @@ impl Interpreter<'_> {
             *current = site;
         }
         self.statement_ends = IMPORT_STEPS.min(self.steps + STATEMENT_STEPS);
-        self.undecided_steps = 0;
+        self.undecided_steps_left = undecided_steps_for(statement);
+        self.check_memory()?;
         match self.statement(statement) {
             Ok(_) => {}
             Err(Exit::Raise(exception)) if self.regions.is_empty() => {
@@ -78,6 +78,7 @@ impl Interpreter<'_> {
             Err(Exit::Abandon) => {
                 self.frame.line = statement.line;
                 self.gap(UnfollowedKind::TooMuchCode);
+                self.doubt_abandoned(statement);
                 self.open(home.globals);
             }
             Err(exit @ (Exit::Raise(_) | Exit::Halt)) => return Err(exit),
@@ -197,30 +198,6 @@ impl Interpreter<'_> {
         self.pausable(Pause::Branch(truth), body)
     }
 
-    /// Whether code that may not run has used up its steps; if so, the gap is recorded once for the
-    /// statement. Code that can make a load itself is always followed.
-    pub fn gives_up_on(&mut self, home: Home) -> bool {
-        let [usual_limit, large_import_limit] = UNDECIDED_STEPS;
-        let limit = if self.steps > LARGE_IMPORT {
-            large_import_limit
-        } else {
-            usual_limit
-        };
-        if self.undecided_steps <= limit || self.regions.is_empty() || self.can_load(home) {
-            return false;
-        }
-        if let Some(&(_, site)) = self.running.last()
-            && self.given_up != Some(site)
-        {
-            self.given_up = Some(site);
-            self.record(Event::Gap(Unfollowed {
-                site,
-                kind: UnfollowedKind::TooMuchUndecided,
-            }));
-        }
-        true
-    }
-
     fn loop_statement(&mut self, repeat: &Loop) -> Eval<Flow> {
         let iterator = match self.frame.pauses.pop() {
             Some(Pause::LoopElse) => return self.pausable(Pause::LoopElse, &repeat.otherwise),
@@ -285,7 +262,7 @@ impl Interpreter<'_> {
             let is_while = repeat.target.is_none();
             let may_have_ended = !round.is_sure || self.regions.len() > undecided_before;
             undecided_rounds += u32::from(is_while && may_have_ended);
-            if undecided_rounds >= UNDECIDED_ROUNDS || self.gives_up_on(self.frame.home) {
+            if undecided_rounds >= UNDECIDED_ROUNDS || self.gives_up_on_loop(repeat) {
                 return Ok(if round.is_sure {
                     Flow::Break
                 } else {

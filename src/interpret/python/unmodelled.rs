@@ -8,7 +8,7 @@
 use rustc_hash::FxHashSet;
 
 use super::calls::Arguments;
-use super::machine::{Eval, Interpreter, Write, is_model};
+use super::machine::{Eval, Interpreter, UNDECIDED_STEPS, Write, is_model};
 use super::record::{Event, Lookup, UnfollowedKind};
 use super::value::{DictEntry, HeapObject, Key, Ref, Symbol, Value, name};
 
@@ -207,7 +207,8 @@ impl Interpreter<'_> {
         }
         let first_event = self.events.len();
         let statement_ends = self.statement_ends;
-        let undecided_steps = std::mem::take(&mut self.undecided_steps);
+        let undecided_steps_left =
+            std::mem::replace(&mut self.undecided_steps_left, UNDECIDED_STEPS);
         let given_up = self.given_up;
         // What the function raises goes to the unknown code, not to the handlers around that.
         let catchers = std::mem::take(&mut self.catchers);
@@ -229,7 +230,7 @@ impl Interpreter<'_> {
 
         let trial = self.trial.take();
         self.statement_ends = statement_ends;
-        self.undecided_steps = undecided_steps;
+        self.undecided_steps_left = undecided_steps_left;
         self.given_up = given_up;
         self.catchers = catchers;
         let events = self.events.split_off(first_event);

@@ -4,9 +4,9 @@ use std::collections::VecDeque;
 use std::hash::BuildHasher;
 use std::sync::Arc;
 
-use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
+use super::reads::Entries;
 use crate::python::ir::Function as Code;
 pub use crate::python::ir::Symbol;
 
@@ -88,7 +88,7 @@ pub struct DictEntry {
 /// A dictionary, a set or a namespace.
 #[derive(Clone, Default)]
 pub struct Table {
-    pub entries: IndexMap<Key, DictEntry, FxBuildHasher>,
+    pub entries: Entries,
     /// It may have more entries than are known.
     pub open: bool,
 }

@@ -85,6 +85,7 @@ impl Lowering<'_> {
             range: self.cut_bodies[index].range.clone(),
             first_line,
             class: self.class,
+            memory: Default::default(),
         })
     }
 

@@ -111,7 +111,9 @@ impl Interpreter<'_> {
         self.charge(size_of_val(new_items));
         if let Some(items) = self.list_mut(list) {
             let place = index.map_or(items.len(), |index| clamped_position(index, items.len()));
+            let moved = size_of_val(&items[place..]);
             items.splice(place..place, new_items.iter().copied());
+            self.charge_scan(moved);
         }
     }
 
@@ -124,6 +126,8 @@ impl Interpreter<'_> {
             && let Some(place) = index.int().and_then(|at| position(at, items.len()))
         {
             items.remove(place);
+            let moved = size_of_val(&items[place..]);
+            self.charge_scan(moved);
             self.note_removal(list);
         }
         Ok(item)

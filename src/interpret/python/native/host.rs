@@ -2,7 +2,7 @@
 
 use crate::interpret::Query;
 use crate::interpret::python::calls::Arguments;
-use crate::interpret::python::machine::{EVERY_VARIABLE, Eval, Interpreter, is_model};
+use crate::interpret::python::machine::{Eval, Interpreter, is_model};
 use crate::interpret::python::record::{Lookup, UnfollowedKind};
 use crate::interpret::python::standard;
 use crate::interpret::python::value::{HOLE, HeapObject, Ref, Symbol, Value, name};
@@ -185,7 +185,6 @@ impl Interpreter<'_> {
     }
 
     fn variable_of_process(&mut self, name: Symbol) -> Value {
-        self.variables_read.insert(name);
         if let Some(set_by_code) = self.read(self.types.environ, name) {
             return set_by_code;
         }
@@ -201,7 +200,6 @@ impl Interpreter<'_> {
     }
 
     fn environment_names(&mut self) -> Value {
-        self.variables_read.insert(EVERY_VARIABLE.into());
         let (mut names, _) = self.entries(self.types.environ, |entry| entry.key);
         for name in self.host.variable_names() {
             names.push(Value::Str(name.into()));

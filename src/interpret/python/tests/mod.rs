@@ -2,9 +2,11 @@
 
 mod imports;
 mod language;
+mod limits;
 mod oracle;
 mod outcomes;
 mod programs;
+mod sharing;
 mod standard_library;
 
 use std::sync::Arc;
