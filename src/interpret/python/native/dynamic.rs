@@ -29,7 +29,7 @@ impl Interpreter<'_> {
         let (flow, _) = self.in_frame(frame, |machine| machine.block(&module.body));
         // Python refuses to compile a `return` or a `break` here.
         if flow? != Flow::Next {
-            self.may_fail();
+            return self.fail(name!("SyntaxError"), Value::Unknown);
         }
         Ok(Value::None)
     }

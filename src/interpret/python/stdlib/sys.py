@@ -58,8 +58,8 @@ def intern(text: str) -> str:
     return text
 
 
-def exit(status: Any = None) -> None:
-    raise SystemExit(status)
+def exit(*status: Any) -> None:
+    raise SystemExit(*status)
 
 
 def _getframe(depth: int = 0) -> Any:
