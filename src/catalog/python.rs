@@ -34,6 +34,9 @@ pub struct PythonCatalog {
     /// Modules whose functions load a library for their caller, which is then the file that asks.
     #[serde(rename = "load-helpers")]
     pub load_helpers: Globs,
+    /// Modules that hand functions to compiled code only for it to keep.
+    #[serde(rename = "function-registrars")]
+    pub function_registrars: Globs,
     #[serde(rename = "stand-in")]
     stand_ins: Vec<StandIn>,
 }

@@ -113,7 +113,7 @@ impl Interpreter<'_> {
         }
         let module = if !standard::is_in_release(&name, self.python.version) {
             self.import_installed(name, last_name, parent, if_absent)?
-        } else if if_absent == IfAbsent::Fail || standard::model(&name).is_some() {
+        } else if if_absent == IfAbsent::Fail || standard::is_modelled(&name) {
             Some(self.import_standard(name)?)
         } else {
             None

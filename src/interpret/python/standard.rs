@@ -83,12 +83,14 @@ const INERT: [&str; 6] = [
 ];
 
 /// Functions of modules without a model, which neither change their arguments nor call them during an import.
-const READERS: [(&str, &str); 10] = [
+const READERS: [(&str, &str); 12] = [
     ("argparse", "ArgumentParser"),
     ("codecs", "register register_error CodecInfo"),
     ("contextvars", "ContextVar"),
     ("copyreg", "pickle constructor"),
     ("json", "dumps"),
+    ("multiprocessing.reduction", "register"),
+    ("multiprocessing.util", "register_after_fork Finalize"),
     ("pickle", "dumps"),
     ("pprint", "pformat pprint"),
     ("random", "choice choices sample"),
@@ -101,6 +103,10 @@ pub fn readers(module: &str) -> impl Iterator<Item = &'static str> {
     listed
         .map_or("", |(_, functions)| functions)
         .split_whitespace()
+}
+
+pub fn is_modelled(name: &str) -> bool {
+    model(name).is_some() || readers(name).next().is_some()
 }
 
 pub fn model(name: &str) -> Option<&'static Module> {

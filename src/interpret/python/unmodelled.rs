@@ -41,6 +41,9 @@ fn is_plain_variable(entry: &DictEntry) -> bool {
 impl Interpreter<'_> {
     /// A call of something that is neither followed nor modelled.
     pub fn unknown_call(&mut self, arguments: &Arguments) -> Value {
+        if self.only_registers_functions() {
+            return self.skipped_call(arguments);
+        }
         let was_guess = self.is_guess;
         let keywords = arguments.keywords.iter().map(|(_, value)| *value);
         let given = arguments.positional.iter().copied().chain(keywords);
@@ -57,7 +60,7 @@ impl Interpreter<'_> {
         self.skipped_call(arguments)
     }
 
-    /// A call of one of the target's functions that is left out, for which the caller accounts. It may raise, and may
+    /// A call that is left out, and is taken to run none of its arguments. It may raise, change a container, and
     /// add to a namespace that it is given, as in `register(globals())`.
     pub fn skipped_call(&mut self, arguments: &Arguments) -> Value {
         self.unseen_raises += 1;
@@ -103,6 +106,15 @@ impl Interpreter<'_> {
         }
         self.trial = Some(Trial::HasEffect);
         true
+    }
+
+    /// Whether the catalog says so of the running module.
+    fn only_registers_functions(&self) -> bool {
+        let module = self.peek(self.frame.home.globals, name!("__name__"));
+        let registrars = &self.python.catalog.function_registrars;
+        module
+            .and_then(Value::text)
+            .is_some_and(|module| registrars.matches(module))
     }
 
     /// The items of a container. One that was handed over before is not searched again.

@@ -3,7 +3,7 @@
 use crate::base::{limits, paths, text};
 use crate::interpret::python::machine::Interpreter;
 use crate::interpret::python::record::Lookup;
-use crate::interpret::python::value::{HOLE, Value, name};
+use crate::interpret::python::value::{HOLE, Symbol, Value, name};
 use crate::tree::{Content, NodeKind};
 
 /// What lies there depends on the machine that runs the process.
@@ -44,6 +44,10 @@ impl AskedPath<'_> {
     }
 }
 
+fn written_mark(path: &str) -> Symbol {
+    format!(".written {path}").into()
+}
+
 /// Whether a system that has just what a platform tag promises lacks the path, as it lacks any other library.
 fn is_unpromised_program(path: &str) -> bool {
     let name = paths::file_name(path);
@@ -75,18 +79,50 @@ impl Interpreter<'_> {
         Some(paths::join(self.working_folder().whole_text()?, path))
     }
 
-    /// The name to give the loader, which knows only the folder that the process started in.
+    /// The name to give the loader, which knows only the folder that the process started in, and no file
+    /// that the code has written.
     pub fn library_from_working_folder(&mut self, name: Value) -> Value {
         let Some(path) = name.whole_text() else {
             return name;
         };
-        if !self.has_changed_folder() || !path.contains('/') {
+        if !path.contains('/') {
             return name;
         }
         match self.absolute_path(path) {
-            Some(absolute) => self.str(&absolute),
-            None => self.str(&format!("{HOLE}/{path}")),
+            Some(absolute) if !self.may_be_written(&absolute) => {
+                if self.has_changed_folder() {
+                    self.str(&absolute)
+                } else {
+                    name
+                }
+            }
+            _ => self.str(&format!("{HOLE}/{path}")),
         }
+    }
+
+    /// From now on nothing is known of what lies at or below the path.
+    fn note_written(&mut self, path: &str) {
+        self.set(self.types.sys, name!(".has_written"), Value::None);
+        self.set(
+            self.types.sys,
+            written_mark(&paths::normalize(path)),
+            Value::None,
+        );
+    }
+
+    fn may_be_written(&self, path: &str) -> bool {
+        if self.peek(self.types.sys, name!(".has_written")).is_none() {
+            return false;
+        }
+        let normal = paths::normalize(path);
+        let mut ends = normal
+            .match_indices('/')
+            .map(|(at, _)| at)
+            .chain([normal.len()]);
+        ends.any(|end| {
+            self.peek(self.types.sys, written_mark(&normal[..end]))
+                .is_some()
+        })
     }
 
     pub(super) fn file_function(&mut self, function: &str, given: &str) -> Option<Value> {
@@ -94,6 +130,13 @@ impl Interpreter<'_> {
             return None;
         }
         let absolute = self.absolute_path(given)?;
+        if function == "touch" {
+            self.note_written(&absolute);
+            return None;
+        }
+        if function != "real_path" && self.may_be_written(&absolute) {
+            return None;
+        }
         let file_name = paths::file_name(&absolute).trim_end_matches('*');
         let is_library = paths::split_library(file_name).is_some();
         let path = AskedPath {
@@ -107,6 +150,7 @@ impl Interpreter<'_> {
         match function {
             "real_path" => Some(Value::Str(tree.as_real_as_possible(&path.absolute).into())),
             "kind" => self.file_kind(&path),
+            "is_executable" => Some(Value::Bool(tree.file(&path.absolute)?.is_executable())),
             "link" => match tree
                 .entry(&path.absolute)
                 .map(|found| found.node.kind.clone())

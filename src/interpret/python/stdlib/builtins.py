@@ -16,11 +16,16 @@ def _leave_unknown(owner: Any, names: str) -> None:
         setattr(owner, name, _host.unknown())
 
 
-for _name in """aiter anext breakpoint bytearray complex copyright credits hash help id input license memoryview
+for _name in """aiter anext breakpoint bytearray complex copyright credits help input license memoryview
     __annotations__ __build_class__ __builtins__ __cached__ __loader__""".split():
     globals()[_name] = _host.unknown()
-_leave_unknown(_Function, "__code__ __defaults__ __kwdefaults__ __annotations__ __closure__ __type_params__ __builtins__")
-_leave_unknown(_Generator, "gi_code gi_frame gi_running gi_suspended gi_yieldfrom __name__ __qualname__ __length_hint__")
+hash = id = _host.reader
+_leave_unknown(
+    _Function, "__code__ __defaults__ __kwdefaults__ __annotations__ __closure__ __type_params__ __builtins__"
+)
+_leave_unknown(
+    _Generator, "gi_code gi_frame gi_running gi_suspended gi_yieldfrom __name__ __qualname__ __length_hint__"
+)
 _leave_unknown(object, "__getstate__ __sizeof__ __subclasshook__")
 for _native in (int, float):
     _leave_unknown(_native, "real imag conjugate is_integer as_integer_ratio")
@@ -32,7 +37,10 @@ _leave_unknown(int, "bit_count bit_length denominator numerator to_bytes from_by
 _leave_unknown(int, "__and__ __or__ __xor__ __lshift__ __rshift__ __rand__ __ror__ __rxor__ __rlshift__ __rrshift__")
 _leave_unknown(float, "fromhex hex __getformat__")
 _leave_unknown(bytes, "fromhex")
-for _native, _names in ((str, "decode hex"), (bytes, "casefold encode format format_map isdecimal isidentifier isnumeric")):
+for _native, _names in (
+    (str, "decode hex"),
+    (bytes, "casefold encode format format_map isdecimal isidentifier isnumeric"),
+):
     for _name in _names.split():
         delattr(_native, _name)
 

@@ -55,7 +55,7 @@ class _Maps:
 
 def open(file: Any, mode: str = "r", *args: Any, **kwargs: Any) -> Any:
     if not _host.likely("r" in mode and "+" not in mode):
-        return _host.reader()
+        return os._change(file)
     if _host.likely(os.fsdecode(file) == "/proc/self/maps"):
         return _File(_Maps())
     if _host.likely(_host.kind(os._existing(file)) == "folder"):

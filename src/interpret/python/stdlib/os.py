@@ -8,7 +8,6 @@ curdir, pardir, devnull, defpath, error = ".", "..", "/dev/null", "/bin:/usr/bin
 RTLD_LAZY, RTLD_NOW, RTLD_NOLOAD, RTLD_DEEPBIND, RTLD_LOCAL, RTLD_GLOBAL, RTLD_NODELETE = 1, 2, 4, 8, 0, 256, 4096
 F_OK, X_OK, W_OK, R_OK = 0, 1, 2, 4
 register_at_fork = putenv = unsetenv = getpid = _host.inert()
-makedirs = mkdir = chmod = _host.reader
 
 
 class PathLike:
@@ -103,13 +102,50 @@ def getcwd() -> str:
     return _host.setting("working_folder")
 
 
+def _change(path: Any, *args: Any, **kwargs: Any) -> Any:
+    """Stands for any function that writes or removes its first argument."""
+    _host.touch(fsdecode(path))
+    return _host.reader()
+
+
+def _create(src: Any, dst: Any, *args: Any, **kwargs: Any) -> Any:
+    return _change(dst)
+
+
+def rename(src: Any, dst: Any) -> Any:
+    _change(src)
+    return _change(dst)
+
+
+remove = unlink = rmdir = _change
+symlink, link, replace = _create, _create, rename
+
+
+def makedirs(name: Any, mode: int = 0o777, exist_ok: bool = False, parents: bool = False) -> Any:
+    return _change(name) if _host.likely(_host.kind(fsdecode(name)) is None) else _host.reader()
+
+
+mkdir = makedirs
+
+
+def chmod(path: Any, mode: int) -> Any:
+    """Of the modes, only whether a program may run is ever read."""
+    return _host.reader() if _host.likely(".so" in fsdecode(path) or not _is_data(path)) else _change(path)
+
+
+def _is_data(path: Any) -> bool:
+    return _host.kind(fsdecode(path)) == "file" and not _host.is_executable(fsdecode(path))
+
+
 def chdir(path: Any) -> None:
     sys._working_folder = _host.real_path(_existing_folder(path))
 
 
 def access(path: Any, mode: int) -> Any:
     kind = _host.kind(fsdecode(path))
-    return kind is not None and (_host.unknown() if mode & W_OK or (mode & X_OK and kind == "file") else True)
+    if kind is None or (mode & X_OK and kind == "file" and not _host.is_executable(fsdecode(path))):
+        return False
+    return _host.unknown() if mode & W_OK else True
 
 
 def _error(cls: Any, number: int, reason: str, path: str) -> Any:

@@ -75,6 +75,14 @@ fn a_function_that_unknown_code_may_run_is_a_gap_unless_it_has_no_effect() {
 }
 
 #[test]
+fn the_catalog_names_modules_that_only_register_functions() {
+    let source = "import compiled; compiled.register(lambda: ctypes.CDLL('libx.so'))";
+    assert!(has_callback_gap(source));
+    let events = follow(&[("app.py", "import torch"), ("torch/__init__.py", source)]);
+    assert!(!events.iter().any(|event| matches!(event, Event::Gap(_))));
+}
+
+#[test]
 fn file_functions_raise_as_the_system_does() {
     let outcome = |call: &str| {
         format!(
@@ -95,6 +103,14 @@ fn file_functions_raise_as_the_system_does() {
         "('NotADirectoryError', 20)",
     );
     check(&outcome("os.listdir(here)"), "0");
+}
+
+#[test]
+fn what_the_code_writes_is_not_known() {
+    check_undecided("os.makedirs('/new'); x = os.path.isdir('/new')");
+    check_undecided("open('/made', 'w'); x = os.path.exists('/made')");
+    let copied = "import shutil; shutil.copy('/libx.so', here); ctypes.CDLL(here + '/libx.so')";
+    assert!(loads(&[("app.py", copied)]).is_empty());
 }
 
 #[test]
