@@ -170,6 +170,8 @@ impl Catalog {
 
     pub fn marks(&self) -> Marks {
         let mut strings: Vec<String> = self.numpy.marks().cloned().collect();
+        strings.push(self.programs.dash_mark.clone());
+        strings.push(self.programs.pipefail_mark.clone());
         let mut exports = Vec::new();
         let mut values = Vec::new();
         for caller in &self.callers {

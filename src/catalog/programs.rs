@@ -10,6 +10,8 @@ use crate::base::glob::Globs;
 pub struct KnownPrograms {
     pub shells: Globs,
     pub bash_like: Globs,
+    pub dash_mark: String,
+    pub pipefail_mark: String,
     pub conda: Globs,
     pub from_driver: Globs,
     pub read_only: Globs,

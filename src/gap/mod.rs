@@ -61,6 +61,8 @@ pub enum GapKind {
     ScriptChanged,
     /// A script fails unless it is given something at run time.
     ScriptNeedsInput,
+    /// A script uses the named part of the language, which is not followed.
+    ScriptNotModelled,
     /// The named program, in which the command ends, is not known.
     UnknownProgram,
     /// A script activates a conda environment that is not known.
@@ -123,6 +125,7 @@ impl GapKind {
             Self::ScriptUnread => "script-unread",
             Self::ScriptChanged => "script-changed",
             Self::ScriptNeedsInput => "script-needs-input",
+            Self::ScriptNotModelled => "script-not-modelled",
             Self::UnknownProgram => "unknown-program",
             Self::UnknownEnvironment => "unknown-environment",
             Self::UnknownEval => "unknown-eval",

@@ -138,6 +138,7 @@ fn words(gap: &Gap, files: &[&str]) -> String {
         GapKind::ScriptTooLong => format!("{place}: it takes too many steps to follow"),
         GapKind::ScriptUnparsable => format!("{place}: what follows cannot be parsed"),
         GapKind::ScriptUnread => format!("{place}: the script {names} was not read"),
+        GapKind::ScriptNotModelled => format!("{place}: it uses {names}, which is not followed"),
         GapKind::ScriptNeedsInput => {
             format!(
                 "{place}: it ends here in failure, unless a variable, an argument or a mount is given at run time"

@@ -3,13 +3,20 @@
 use brush_parser::word::{self, BraceExpressionMember as Member, BraceExpressionOrText as Part};
 
 use super::parse;
-use super::state::{MOST_FIELDS, unknown};
+use super::state::MOST_FIELDS;
+use super::values::ANY_WORDS;
 
 /// The parser backtracks at each brace.
 const MOST_BRACES: usize = 8;
 
 pub fn expand(word: &str) -> Vec<String> {
     let braces = word.matches('{').count() - word.matches("${").count();
+    if braces > 0 && word.contains("..") && is_padded(word) {
+        return vec![ANY_WORDS.to_owned()];
+    }
+    if braces > MOST_BRACES && !word.contains(['"', '\'']) {
+        return vec![ANY_WORDS.to_owned()];
+    }
     if (1..=MOST_BRACES).contains(&braces)
         && parse::is_within_bounds(word)
         && let Ok(Some(parts)) = word::parse_brace_expansions(word, &Default::default())
@@ -17,6 +24,12 @@ pub fn expand(word: &str) -> Vec<String> {
         return product(&parts);
     }
     vec![word.to_owned()]
+}
+
+/// Whether a bound has a leading zero, as in `{08..10}`, which the parser drops.
+fn is_padded(word: &str) -> bool {
+    let mut bounds = word.split(['{', '}', '.', '-']);
+    bounds.any(|bound| bound.len() > 1 && bound.starts_with('0') && bound.parse::<u64>().is_ok())
 }
 
 /// Every way to pick one alternative from each part.
@@ -50,6 +63,6 @@ fn alternatives(member: &Member) -> Vec<String> {
             .take(MOST_FIELDS)
             .map(|number| number.to_string())
             .collect(),
-        _ => vec![unknown()],
+        _ => vec![ANY_WORDS.to_owned()],
     }
 }

@@ -1,26 +1,70 @@
 //! The commands that a shell carries out itself.
 
+use super::arithmetic::plain_number;
+use super::dialect::Dialect;
 use super::exec::ExecCaller;
-use super::interpreter::{Jump, Shell, ShellFlow, Tail, catch_return};
+use super::interpreter::{Jump, Shell, ShellFlow, Tail};
 use super::options::{has_option, operands};
+use super::settings::Setting;
 use super::state::{ExitStatus, ScriptLine, is_known, status_of, unknown};
+use super::values::{ANY_WORDS, is_one_word};
 use super::{Refused, UNKNOWN};
 use crate::base::paths;
 use crate::gap::GapKind;
 use crate::tree::{Node, READ};
 
-/// They change nothing that a program could see.
-const WITHOUT_EFFECT: [&str; 19] = [
-    ":", "true", "trap", "umask", "ulimit", "hash", "alias", "unalias", "wait", "complete",
-    "compgen", "disown", "kill", "fg", "bg", "jobs", "times", "dirs", "enable",
+/// An error in one of these ends a POSIX shell.
+const SPECIAL: [&str; 15] = [
+    ":", ".", "break", "continue", "eval", "exec", "exit", "export", "readonly", "return", "set",
+    "shift", "times", "trap", "unset",
+];
+const REGULAR: [&str; 22] = [
+    "[", "alias", "bg", "cd", "command", "echo", "false", "fg", "getopts", "hash", "jobs", "kill",
+    "local", "printf", "pwd", "read", "test", "true", "type", "ulimit", "umask", "unalias",
+];
+/// bash and BusyBox have these.
+const NOT_IN_DASH: [&str; 5] = ["[[", "source", "let", "history", "help"];
+const ONLY_IN_BASH: [&str; 19] = [
+    "bind",
+    "builtin",
+    "caller",
+    "compgen",
+    "complete",
+    "compopt",
+    "declare",
+    "dirs",
+    "disown",
+    "enable",
+    "fc",
+    "logout",
+    "mapfile",
+    "popd",
+    "pushd",
+    "readarray",
+    "shopt",
+    "suspend",
+    "typeset",
 ];
 
+pub fn is_special(name: &str) -> bool {
+    SPECIAL.contains(&name)
+}
+
+fn is_builtin(name: &str, dialect: Dialect) -> bool {
+    is_special(name)
+        || REGULAR.contains(&name)
+        || name == "wait"
+        || (NOT_IN_DASH.contains(&name) && dialect != Dialect::Dash)
+        || (ONLY_IN_BASH.contains(&name) && matches!(dialect, Dialect::Bash | Dialect::Other))
+}
+
 /// The operand of `break`, `continue` and `shift`.
-fn count(arguments: &[String]) -> usize {
-    arguments
-        .first()
-        .and_then(|word| word.parse().ok())
-        .unwrap_or(1)
+fn count(arguments: &[String]) -> Option<usize> {
+    match arguments {
+        [] => Some(1),
+        [word] => plain_number(word)?.try_into().ok(),
+        _ => None,
+    }
 }
 
 /// The status that `exit` or `return` leaves.
@@ -33,6 +77,12 @@ fn given_status(arguments: &[String], last_status: ExitStatus) -> ExitStatus {
 impl Shell<'_> {
     /// `None` for a name that is no built-in.
     pub fn builtin(&mut self, name: &str, arguments: &[String], tail: Tail) -> Option<ShellFlow> {
+        if !is_builtin(name, self.state.dialect) {
+            if is_builtin(name, Dialect::Bash) && self.find_program(name).is_err() {
+                return Some(self.miss_bash_command(name, tail));
+            }
+            return None;
+        }
         let last_status = self.state.status.replace(0);
         let flow = match name {
             "exit" => {
@@ -43,53 +93,92 @@ impl Shell<'_> {
                     Err(Jump::Exit)
                 }
             }
+            "return"
+                if self.state.is_bash()
+                    && self.state.shadowed.is_empty()
+                    && !self.state.is_sourced =>
+            {
+                self.state.status = Some(2);
+                Ok(())
+            }
             "return" => {
                 self.state.status = given_status(arguments, last_status);
                 Err(Jump::Return)
             }
-            "break" => Err(Jump::Break(count(arguments))),
-            "continue" => Err(Jump::Continue(count(arguments))),
+            "break" => self.leave(Jump::Break, arguments),
+            "continue" => self.leave(Jump::Continue, arguments),
+            "shift" => self.shift(arguments),
             "set" => self.set(arguments),
             "exec" => self.exec_builtin(arguments),
-            "eval" => self.eval(&arguments.join(" "), tail),
-            "." => self.source(arguments),
-            "source" if self.state.is_bash => self.source(arguments),
-            "command" if has_option(arguments, 'v') => {
-                self.print_location(operands(arguments).next()?);
+            "eval" => {
+                if arguments.iter().any(|word| !word.trim().is_empty()) {
+                    self.state.status = last_status;
+                }
+                self.eval(&arguments.join(" "), tail)
+            }
+            "." | "source" => self.source(arguments),
+            _ if self.is_declaration(name) => self.declare(name, arguments, &[]),
+            "command" if has_option(arguments, 'v') || has_option(arguments, 'V') => {
+                match arguments {
+                    [option, name] if option == "-v" => self.print_location(name),
+                    _ => self.prints_unknown(),
+                }
                 Ok(())
             }
             "command" | "builtin" => {
                 let words = match arguments {
-                    [option, rest @ ..] if option == "-p" => rest,
+                    [option, rest @ ..] if option == "-p" || option == "--" => rest,
                     all => all,
                 };
                 self.step(|shell| shell.builtin_or_program(words, tail))
             }
             _ => {
-                self.plain_builtin(name, arguments)?;
+                if self.plain_builtin(name, arguments).is_none() {
+                    self.not_modelled(name);
+                }
                 Ok(())
             }
         };
         Some(flow)
     }
 
-    /// The built-ins after which the next command always runs. `None` for any other name.
+    /// The built-ins after which the next command always runs. `None` for one that is not modelled.
     fn plain_builtin(&mut self, name: &str, arguments: &[String]) -> Option<()> {
         match name {
-            "umask" if !arguments.is_empty() => self.has_set_umask = true,
-            _ if WITHOUT_EFFECT.contains(&name) => {}
+            ":" | "true" | "complete" | "disown" => {}
+            "wait" if arguments.is_empty() => {}
+            "umask" if operands(arguments).next().is_some() => self.has_set_umask = true,
+            "hash" if arguments == ["-r"] => {}
+            "kill"
+                if arguments.iter().any(|word| !is_known(word))
+                    && self
+                        .state
+                        .traps
+                        .iter()
+                        .any(|trap| trap != "EXIT" && trap != "ERR") =>
+            {
+                return None;
+            }
+            "wait" | "kill" | "fg" | "bg" | "hash" | "unalias" => self.state.status = None,
+            "umask" | "ulimit" | "compgen" | "jobs" | "times" | "dirs" | "caller" => {
+                self.prints_unknown()
+            }
+            "trap" => self.trap(arguments)?,
+            "alias" => self.alias(arguments),
+            "let" => {
+                for expression in arguments {
+                    self.state.status =
+                        status_of(self.calculate(expression).map(|value| value != 0));
+                }
+            }
             "false" => self.state.status = Some(1),
-            "shift" => self.shift(count(arguments)),
             "shopt" => self.shopt(arguments),
             "unset" => self.unset(arguments),
             "read" => self.read(arguments),
             "getopts" => self.getopts(arguments),
-            "mapfile" | "readarray" | "let" => self.set_unknown(arguments),
-            "cd" | "pushd" if has_option(arguments, 'P') => {
-                self.change_folder_physically(operands(arguments).next())
-            }
-            "cd" | "pushd" => self.change_folder(operands(arguments).next()),
-            "popd" => self.change_folder(Some("-")),
+            "mapfile" | "readarray" => self.mapfile(arguments),
+            "cd" | "pushd" | "popd" => self.move_to_folder(name, arguments)?,
+            "type" if operands(arguments).count() != 1 => self.prints_unknown(),
             "type" if has_option(arguments, 'p') || has_option(arguments, 'P') => {
                 self.print_location(operands(arguments).next()?)
             }
@@ -98,50 +187,130 @@ impl Shell<'_> {
                     self.state.print(&unknown());
                 }
             }
-            "test" => self.state.status = status_of(self.test(arguments)),
-            "[" => {
-                let holds = arguments
-                    .split_last()
-                    .and_then(|(_, inner)| self.test(inner));
-                self.state.status = status_of(holds);
-            }
-            "echo" | "printf" | "pwd" => self.printing_builtin(name, arguments),
+            "test" => self.test_builtin(arguments),
+            "[" => match arguments.split_last() {
+                Some((last, inner)) if last == "]" => self.test_builtin(inner),
+                _ => self.state.status = None,
+            },
+            "echo" => self.echo(arguments),
+            "printf" => self.printf(arguments),
+            "pwd" => self.pwd(arguments),
             _ => return None,
         }
         Some(())
     }
 
-    /// An unknown argument may stand for any number of words, so it is never shifted away.
-    fn shift(&mut self, count: usize) {
-        let arguments = &mut self.state.arguments;
-        let count = count.min(arguments.len());
-        if arguments[..count].iter().all(|word| is_known(word)) {
-            arguments.drain(..count);
-        }
-    }
-
-    fn shopt(&mut self, arguments: &[String]) {
-        let enables = arguments.first().is_some_and(|word| word == "-s");
-        self.state.drops_unmatched |= enables && operands(arguments).any(|name| name == "nullglob");
-    }
-
-    fn set(&mut self, arguments: &[String]) -> ShellFlow {
-        let last = arguments.last().map_or("", String::as_str);
-        // A carriage return is an illegal option, which only bash survives.
-        if last.ends_with('\r')
-            && let Some(site) = self.state.site.clone()
-        {
-            if self.state.is_bash {
-                return Ok(());
+    fn test_builtin(&mut self, words: &[String]) {
+        let has = |wanted: &str| words.iter().any(|word| word == wanted);
+        if self.state.dialect == Dialect::Dash && (has("==") || has("-v")) {
+            match words {
+                [_, operator, _] if operator == "==" => self.miss_double_equals(),
+                _ => self.state.status = None,
             }
-            return self.refuse(&site.script, Refused::LineEndings, Tail::Yes);
+        // The parser gives `-a` and `-o` the same precedence.
+        } else if (has("-a") && has("-o")) || !words.iter().all(|word| is_one_word(word)) {
+            self.state.status = None;
+        } else {
+            self.state.status = status_of(self.test(words));
         }
-        let mut rest = arguments;
-        self.take_shell_options(&mut rest);
-        if !rest.is_empty() || last == "--" {
-            self.state.arguments = rest.to_vec();
+    }
+
+    /// `break` and `continue`.
+    fn leave(&mut self, jump: fn(usize) -> Jump, arguments: &[String]) -> ShellFlow {
+        match count(arguments) {
+            _ if self.state.loops == 0 => {}
+            None | Some(0) => self.not_modelled("break"),
+            Some(levels) => return Err(jump(levels.min(self.state.loops))),
         }
         Ok(())
+    }
+
+    fn shift(&mut self, operands: &[String]) -> ShellFlow {
+        let arguments = &mut self.state.arguments;
+        match count(operands) {
+            Some(count) if arguments.iter().take(count).all(|word| is_one_word(word)) => {
+                if count <= arguments.len() {
+                    arguments.drain(..count);
+                } else if self.state.dialect == Dialect::Dash {
+                    self.state.status = Some(2);
+                    return self.fail();
+                } else {
+                    self.state.status = Some(1);
+                }
+            }
+            _ => {
+                if !arguments.is_empty() {
+                    *arguments = vec![ANY_WORDS.to_owned()];
+                }
+                self.state.status = None;
+            }
+        }
+        Ok(())
+    }
+
+    /// Only notes what is trapped. `None` for the traps that run between commands.
+    fn trap(&mut self, arguments: &[String]) -> Option<()> {
+        let [action, events @ ..] = arguments else {
+            self.prints_unknown();
+            return Some(());
+        };
+        for event in events {
+            match event.to_uppercase().as_str() {
+                _ if action.is_empty() || action == "-" => {}
+                "DEBUG" | "RETURN" => return None,
+                "ERR" if self.state.dialect == Dialect::Dash => self.state.status = Some(1),
+                "0" => drop(self.state.traps.insert("EXIT".to_owned())),
+                event => drop(self.state.traps.insert(event.to_owned())),
+            }
+        }
+        Some(())
+    }
+
+    /// Only notes the names, so that their use is a gap. A profile's aliases are for the terminal.
+    fn alias(&mut self, arguments: &[String]) {
+        for word in operands(arguments) {
+            match word.split_once('=') {
+                Some((name, text)) if text.starts_with(&format!("{name} --color")) => {}
+                Some((name, _)) => drop(self.state.aliases.insert(name.to_owned())),
+                None => self.prints_unknown(),
+            }
+        }
+    }
+
+    /// `cd`, `pushd` and `popd`. `None` for the forms that turn the stack, and for a search of CDPATH.
+    fn move_to_folder(&mut self, command: &str, arguments: &[String]) -> Option<()> {
+        let is_back = arguments == ["-"];
+        let operand = if is_back {
+            Some("-")
+        } else {
+            operands(arguments).next()
+        };
+        let is_searched = operand.is_some_and(|folder| !folder.starts_with(['/', '.', UNKNOWN]))
+            && self
+                .state
+                .get("CDPATH")
+                .is_some_and(|list| !list.is_empty());
+        let old = self.state.folder.clone();
+        match (command, arguments) {
+            _ if is_searched => return None,
+            ("cd", _) if has_option(arguments, 'P') => self.change_folder_physically(operand),
+            ("cd", _) => self.change_folder(operand),
+            ("pushd", [folder]) if !folder.starts_with(['+', '-']) => {
+                self.change_folder(operand);
+                if !self.state.has_failed() {
+                    self.state.folder_stack.push(old);
+                }
+            }
+            ("popd", []) => {
+                let folder = self.state.folder_stack.pop()?;
+                self.change_folder(Some(&folder));
+            }
+            _ => return None,
+        }
+        if is_back || command != "cd" {
+            self.state.print(&unknown());
+        }
+        Some(())
     }
 
     fn exec_builtin(&mut self, arguments: &[String]) -> ShellFlow {
@@ -214,7 +383,13 @@ impl Shell<'_> {
 
     /// Sets the status to whether the command exists, and returns what `command -v` prints.
     fn locate(&mut self, name: &str) -> Option<String> {
-        let found = if self.state.functions.contains_key(name) {
+        let found = if let Some(function) = self.state.functions.get(name) {
+            Ok(if function.is_certain {
+                Some(name.to_owned())
+            } else {
+                None
+            })
+        } else if is_builtin(name, self.state.dialect) {
             Ok(Some(name.to_owned()))
         } else {
             self.find_program(name)
@@ -232,7 +407,7 @@ impl Shell<'_> {
                 self.state.status = if self.may_be_mended(name, &why) {
                     None
                 } else {
-                    Some(1)
+                    Some(if self.state.is_bash() { 1 } else { 127 })
                 };
                 None
             }
@@ -246,7 +421,7 @@ impl Shell<'_> {
         };
         let path = self.find_sourced(name);
         // A POSIX shell ends if it cannot read the file. bash goes on.
-        let tail = if self.state.is_bash {
+        let tail = if self.state.is_bash() && self.state.setting(Setting::Posix) == Some(false) {
             Tail::No
         } else {
             Tail::Yes
@@ -262,19 +437,26 @@ impl Shell<'_> {
             return Ok(());
         };
         let mut outer_arguments = None;
-        if !arguments.is_empty() {
+        // dash ignores them.
+        if !arguments.is_empty() && self.state.dialect != Dialect::Dash {
             outer_arguments = Some(std::mem::replace(
                 &mut self.state.arguments,
                 arguments.to_vec(),
             ));
         }
         let outer_site = self.state.site.replace(ScriptLine::start_of(path));
+        let was_sourced = std::mem::replace(&mut self.state.is_sourced, true);
+        let outer_loops = self.state.loops;
+        let mark = self.departures.len();
         let flow = self.step(|shell| shell.run_text(&text, Tail::No));
+        let flow = self.arrive(mark, Jump::Return, flow);
+        self.state.loops = outer_loops;
+        self.state.is_sourced = was_sourced;
         self.state.site = outer_site;
         if let Some(arguments) = outer_arguments {
             self.state.arguments = arguments;
         }
-        catch_return(flow)
+        flow
     }
 
     /// A name without a slash is looked for on PATH, and then in the working folder.

@@ -3,23 +3,28 @@
 use std::rc::Rc;
 
 use brush_parser::ast::{
-    AndOr, AndOrList, CaseItem, Command, CompoundCommand, CompoundList, CompoundListItem,
-    ElseClause, ForClauseCommand, FunctionDefinition, Pipeline, SeparatorOperator,
-    WhileOrUntilClauseCommand,
+    AndOr, AndOrList, CaseClauseCommand, CaseItem, CaseItemPostAction, Command, CompoundCommand,
+    CompoundList, CompoundListItem, ElseClause, FunctionDefinition, Pipeline, SeparatorOperator,
 };
 
 use super::conditions::either;
 use super::interpreter::{Jump, Shell, ShellFlow, Tail};
+use super::loops::LoopKind;
 use super::redirections::Redirected;
-use super::state::{LONGEST_VALUE, ShellFunction, is_known, status_of};
+use super::settings::Setting;
+use super::state::{ExitStatus, ShellFunction, is_known, status_of, unknown};
 
-/// A loop that turns more often waits for something, or never ends.
-const MOST_TURNS: usize = 200;
-
-#[derive(Clone, Copy)]
-enum LoopKind {
-    While,
-    Until,
+/// `set -e` looks at the commands within a group, a loop or a condition, and not at the whole.
+fn has_own_status(command: &Command) -> bool {
+    match command {
+        Command::Compound(compound, _) => {
+            matches!(
+                compound,
+                CompoundCommand::Subshell(_) | CompoundCommand::Arithmetic(_)
+            )
+        }
+        _ => true,
+    }
 }
 
 impl Shell<'_> {
@@ -28,6 +33,7 @@ impl Shell<'_> {
         for (index, CompoundListItem(commands, separator)) in items.iter().enumerate() {
             if matches!(separator, SeparatorOperator::Async) {
                 self.in_background(|shell| shell.and_or(commands, Tail::No))?;
+                self.state.print(&unknown());
                 self.state.status = Some(0);
             } else {
                 self.and_or(commands, tail.of_part(index, items.len()))?;
@@ -39,6 +45,7 @@ impl Shell<'_> {
     fn and_or(&mut self, list: &AndOrList, tail: Tail) -> ShellFlow {
         // Where the shell ends with `a && b`, `a` usually prepares for `b`, and is taken to succeed.
         let assumes_success = tail == Tail::Yes
+            && !(self.state.is_caught || self.state.parent_survives)
             && list
                 .additional
                 .iter()
@@ -72,41 +79,94 @@ impl Shell<'_> {
     }
 
     fn pipeline(&mut self, pipeline: &Pipeline, tail: Tail) -> ShellFlow {
-        let is_negated = pipeline.bang;
-        match &pipeline.seq[..] {
-            [] => return Ok(()),
-            [command] if is_negated => self.tested(|shell| shell.command(command, Tail::No))?,
-            [command] => return self.command(command, tail),
-            [earlier @ .., last] => {
-                let input = self.piped_output(earlier)?;
-                self.subshell(Tail::No, |shell| {
-                    shell.state.input = input;
-                    shell.state.is_tested |= is_negated;
-                    shell.command(last, Tail::No)
-                })?;
-            }
+        if pipeline.bang {
+            self.tested(|shell| shell.stages(&pipeline.seq, Tail::No))?;
+            self.state.status = status_of(self.state.status.map(|status| status != 0));
+            return Ok(());
         }
-        let holds = self.state.status.map(|status| (status == 0) != is_negated);
-        self.state.status = status_of(holds);
+        let earlier_refusals = self.run.refusals.len();
+        self.stages(&pipeline.seq, tail)?;
+        if matches!(&pipeline.seq[..], [command] if !has_own_status(command)) {
+            return Ok(());
+        }
+        self.check_status(earlier_refusals)
+    }
+
+    /// `set -e`, and `trap ... ERR`.
+    fn check_status(&mut self, earlier_refusals: usize) -> ShellFlow {
+        let state = &self.state;
+        if state.is_tested || state.status == Some(0) {
+            return Ok(());
+        }
+        if !state.exits_on_error {
+            if state.has_failed() && state.traps.contains("ERR") {
+                self.not_modelled("trap ... ERR");
+            }
+            return Ok(());
+        }
+        let is_watched = state.is_caught || state.parent_survives;
+        if state.status.is_none() {
+            if is_watched {
+                self.may_jump(Jump::Exit);
+            }
+            self.state.status = Some(0);
+            return Ok(());
+        }
+        // The failure is on record, and going on finds the next one too.
+        if earlier_refusals < self.run.refusals.len() && !is_watched {
+            return Ok(());
+        }
+        self.fail()
+    }
+
+    /// Runs commands that each feed the next.
+    fn stages(&mut self, commands: &[Command], tail: Tail) -> ShellFlow {
+        let (last, earlier) = match commands {
+            [] => return Ok(()),
+            [command] => return self.command(command, tail),
+            [earlier @ .., last] => (last, earlier),
+        };
+        let earlier_status = self.feed(earlier)?;
+        let flow = match self.state.setting(Setting::LastPipe) {
+            Some(false) => self.subshell(Tail::No, |shell| shell.command(last, Tail::No)),
+            Some(true) => self.command(last, Tail::No),
+            None => {
+                self.not_modelled("lastpipe");
+                self.command(last, Tail::No)
+            }
+        };
+        self.state.input = None;
+        flow?;
+        if self.state.status == Some(0) && earlier_status != Some(0) {
+            self.state.status = match self.state.setting(Setting::PipeFail) {
+                Some(false) => Some(0),
+                Some(true) => earlier_status,
+                None => None,
+            };
+        }
         Ok(())
     }
 
-    /// Runs commands that each feed the next. Returns what the last one prints, if that is known.
-    fn piped_output(&mut self, commands: &[Command]) -> Result<Option<String>, Jump> {
+    /// Runs all stages but the last, and leaves what they print as the input. Returns the last status that is not 0.
+    fn feed(&mut self, commands: &[Command]) -> Result<ExitStatus, Jump> {
         let outer_output = self.state.output.take();
-        let mut piped = self.state.input.take();
+        let outer_status = self.state.status;
+        let is_lost = self.state.setting(Setting::PipeFail) != Some(true);
+        let mut status = Some(0);
         for command in commands {
             self.state.output = Some(String::new());
             self.subshell(Tail::No, |shell| {
-                shell.state.parent_survives = true;
-                shell.state.input = piped;
+                shell.state.parent_survives |= is_lost;
                 shell.command(command, Tail::No)
             })?;
-            let output = self.state.output.take();
-            piped = output.filter(|text| is_known(text) && text.len() < LONGEST_VALUE);
+            if self.state.status != Some(0) {
+                status = self.state.status;
+            }
+            self.state.status = outer_status;
+            self.state.input = self.state.output.take().filter(|text| is_known(text));
         }
         self.state.output = outer_output;
-        Ok(piped)
+        Ok(status)
     }
 
     fn command(&mut self, command: &Command, tail: Tail) -> ShellFlow {
@@ -123,7 +183,9 @@ impl Shell<'_> {
                 Ok(())
             }
             Command::ExtendedTest(test, _) => {
-                shell.state.status = status_of(shell.extended_test(&test.expr));
+                let holds = shell.extended_test(&test.expr);
+                shell.check_expansions()?;
+                shell.state.status = status_of(holds);
                 Ok(())
             }
         })
@@ -132,7 +194,9 @@ impl Shell<'_> {
     fn define_function(&mut self, definition: &FunctionDefinition) {
         let script = self.state.site.as_ref().map(|site| site.script.clone());
         let function = ShellFunction {
-            body: Rc::new(definition.body.0.clone()),
+            body: Rc::new(definition.body.clone()),
+            is_certain: true,
+            is_exported: false,
             script: script.unwrap_or_default(),
         };
         self.state
@@ -152,7 +216,8 @@ impl Shell<'_> {
                 self.if_clause(&clause.condition, &clause.then, elses, tail)
             }
             CompoundCommand::CaseClause(clause) => {
-                let value = self.expand_text(&clause.value.value);
+                let value = self.case_subject(clause);
+                self.check_expansions()?;
                 self.case(&value, &clause.cases, tail)
             }
             CompoundCommand::ForClause(clause) => self.for_loop(clause),
@@ -163,13 +228,9 @@ impl Shell<'_> {
                 self.state.status = status_of(value.map(|value| value != 0));
                 Ok(())
             }
-            // Its header is not computed, so its body is followed once, as one that may not run.
-            CompoundCommand::ArithmeticForClause(clause) => {
-                self.state.status = None;
-                self.turn(&clause.body.list)?;
-                Ok(())
-            }
+            CompoundCommand::ArithmeticForClause(clause) => self.arithmetic_loop(clause),
             CompoundCommand::Coprocess(inner) => {
+                self.not_modelled("coproc");
                 self.in_background(|shell| shell.command(&inner.body, Tail::No))
             }
         }
@@ -202,21 +263,34 @@ impl Shell<'_> {
         }
     }
 
+    fn case_subject(&mut self, clause: &CaseClauseCommand) -> String {
+        let mut patterns = clause.cases.iter().flat_map(|item| &item.patterns);
+        if patterns.all(|pattern| matches!(pattern.value.as_str(), "*i*" | "*"))
+            && let Some(flags) = self.interactive_flag(&clause.value.value)
+        {
+            return flags;
+        }
+        self.expand_text(&clause.value.value)
+    }
+
     fn case(&mut self, value: &str, mut items: &[CaseItem], tail: Tail) -> ShellFlow {
         while let Some(item) = items.split_off_first() {
             let mut holds = Some(false);
             for pattern in &item.patterns {
-                holds = either(holds, self.matches(value, &pattern.value));
+                if holds != Some(true) {
+                    holds = either(holds, self.matches(value, &pattern.value));
+                }
             }
-            if holds == Some(false) {
-                continue;
+            self.check_expansions()?;
+            match holds {
+                Some(false) => continue,
+                Some(true) => return self.case_body(value, item, items, tail),
+                None => self.state.status = None,
             }
-            self.state.status = status_of(holds);
             return self.branch(
                 |shell| {
-                    item.cmd
-                        .as_ref()
-                        .map_or(Ok(()), |body| shell.list(body, tail))
+                    shell.state.status = None;
+                    shell.case_body(value, item, items, tail)
                 },
                 |shell| shell.step(|shell| shell.case(value, items, tail)),
             );
@@ -225,65 +299,31 @@ impl Shell<'_> {
         Ok(())
     }
 
-    fn for_loop(&mut self, clause: &ForClauseCommand) -> ShellFlow {
-        let values: Vec<String> = match &clause.values {
-            Some(words) => words
-                .iter()
-                .flat_map(|word| self.expand_fields(&word.value))
-                .collect(),
-            None => self.state.arguments.clone(),
-        };
-        for value in values {
-            // An unknown value may be no word at all, so its turn may not happen.
-            self.state.status = if is_known(&value) { Some(0) } else { None };
-            self.state.set(&clause.variable_name, value);
-            if !self.turn(&clause.body.list)? {
-                break;
-            }
-        }
-        Ok(())
-    }
-
-    fn conditional_loop(
+    fn case_body(
         &mut self,
-        clause: &WhileOrUntilClauseCommand,
-        kind: LoopKind,
+        value: &str,
+        item: &CaseItem,
+        later: &[CaseItem],
+        tail: Tail,
     ) -> ShellFlow {
-        let WhileOrUntilClauseCommand(condition, body, _) = clause;
-        let was_undecided = self.state.is_undecided;
-        for _ in 0..MOST_TURNS {
-            self.tested(|shell| shell.list(condition, Tail::No))?;
-            let enters = self.state.status.map(|status| match kind {
-                LoopKind::While => status == 0,
-                LoopKind::Until => status != 0,
-            });
-            self.state.status = status_of(enters);
-            if enters == Some(false) || !self.turn(&body.list)? {
-                break;
-            }
-            // A turn that may not have happened, or may have left the loop, is the last to be followed.
-            if enters.is_none() || self.state.is_undecided != was_undecided {
-                break;
-            }
+        let is_last = matches!(item.post_action, CaseItemPostAction::ExitCase);
+        match &item.cmd {
+            Some(body) => self.list(body, if is_last { tail } else { Tail::No })?,
+            None => self.state.status = Some(0),
         }
-        self.state.status = Some(0);
-        self.state.is_undecided = was_undecided;
-        Ok(())
-    }
-
-    /// Runs a loop's body if the last status allows it. Returns whether the loop goes on.
-    fn turn(&mut self, body: &CompoundList) -> Result<bool, Jump> {
-        let was_undecided = self.state.is_undecided;
-        let is_sure = self.state.status.is_some();
-        let flow = self.branch(|shell| shell.list(body, Tail::No), |_| Ok(()));
-        // Whether or not this turn happens, what follows the loop runs.
-        self.state.is_undecided &= was_undecided || is_sure;
-        match flow {
-            Ok(()) | Err(Jump::Continue(..=1)) => Ok(true),
-            Err(Jump::Break(..=1)) => Ok(false),
-            Err(Jump::Break(levels)) => Err(Jump::Break(levels - 1)),
-            Err(Jump::Continue(levels)) => Err(Jump::Continue(levels - 1)),
-            Err(jump) => Err(jump),
+        match (&item.post_action, later) {
+            (CaseItemPostAction::ExitCase, _) | (_, []) => Ok(()),
+            (CaseItemPostAction::UnconditionallyExecuteNextCaseItem, [next, rest @ ..]) => {
+                self.step(|shell| shell.case_body(value, next, rest, tail))
+            }
+            (CaseItemPostAction::ContinueEvaluatingCases, _) => {
+                let has_failed = self.state.status != Some(0);
+                self.step(|shell| shell.case(value, later, tail))?;
+                if has_failed {
+                    self.state.status = None;
+                }
+                Ok(())
+            }
         }
     }
 }

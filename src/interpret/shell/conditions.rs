@@ -6,9 +6,11 @@ use brush_parser::ast::{
     BinaryPredicate as Binary, ExtendedTestExpr, TestExpr, UnaryPredicate as Unary,
 };
 
-use super::UNKNOWN;
 use super::interpreter::Shell;
+use super::settings::Setting;
 use super::state::is_known;
+use super::values::is_wholly_unknown;
+use super::variables::is_name;
 
 /// The parser backtracks at each parenthesis and negation.
 const MOST_WORDS: usize = 32;
@@ -31,10 +33,10 @@ fn not(holds: Option<bool>) -> Option<bool> {
 }
 
 /// One known character decides it.
-fn is_empty(text: &str) -> Option<bool> {
+pub fn is_empty(text: &str) -> Option<bool> {
     if text.is_empty() {
         Some(true)
-    } else if text.chars().all(|c| c == UNKNOWN) {
+    } else if is_wholly_unknown(text) {
         None
     } else {
         Some(false)
@@ -49,6 +51,10 @@ fn compare_numbers(left: &str, right: &str) -> Option<Ordering> {
     let left: i64 = left.trim().parse().ok()?;
     let right: i64 = right.trim().parse().ok()?;
     Some(left.cmp(&right))
+}
+
+fn is_octal(text: &str) -> bool {
+    text.len() > 1 && text.trim_start_matches(['-', '+', ' ']).starts_with('0')
 }
 
 fn binary(predicate: &Binary, left: &str, right: &str) -> Option<bool> {
@@ -75,7 +81,11 @@ impl Shell<'_> {
         match predicate {
             Unary::StringHasZeroLength => is_empty(operand),
             Unary::StringHasNonZeroLength => not(is_empty(operand)),
-            Unary::ShellVariableIsSetAndAssigned => Some(self.state.get(operand).is_some()),
+            Unary::ShellVariableIsSetAndAssigned => match self.value_of(operand).first() {
+                Some(text) if is_wholly_unknown(text) => None,
+                _ if !is_name(operand) => None,
+                text => Some(text.is_some()),
+            },
             Unary::FdIsOpenTerminal
             | Unary::ShellOptionEnabled
             | Unary::ShellVariableIsSetAndNameRef => None,
@@ -108,12 +118,16 @@ impl Shell<'_> {
     /// `[[ ... ]]`.
     pub fn extended_test(&mut self, test: &ExtendedTestExpr) -> Option<bool> {
         match test {
-            ExtendedTestExpr::And(first, second) => {
-                both(self.extended_test(first), self.extended_test(second))
-            }
-            ExtendedTestExpr::Or(first, second) => {
-                either(self.extended_test(first), self.extended_test(second))
-            }
+            ExtendedTestExpr::And(first, second) => match self.extended_test(first) {
+                Some(false) => Some(false),
+                Some(true) => self.extended_test(second),
+                None => both(None, self.perhaps(|shell| shell.extended_test(second))),
+            },
+            ExtendedTestExpr::Or(first, second) => match self.extended_test(first) {
+                Some(true) => Some(true),
+                Some(false) => self.extended_test(second),
+                None => either(None, self.perhaps(|shell| shell.extended_test(second))),
+            },
             ExtendedTestExpr::Not(inner) => not(self.extended_test(inner)),
             ExtendedTestExpr::Parenthesized(inner) => self.extended_test(inner),
             ExtendedTestExpr::UnaryTest(predicate, operand) => {
@@ -121,13 +135,30 @@ impl Shell<'_> {
                 self.unary(predicate, &operand)
             }
             ExtendedTestExpr::BinaryTest(predicate, left, right) => {
-                let left = self.expand_text(&left.value);
+                let left = match self.interactive_flag(&left.value) {
+                    Some(flag) if right.value == "*i*" => flag,
+                    _ => self.expand_text(&left.value),
+                };
                 match predicate {
                     Binary::StringExactlyMatchesPattern => self.matches(&left, &right.value),
                     Binary::StringDoesNotExactlyMatchPattern => {
                         not(self.matches(&left, &right.value))
                     }
-                    _ => binary(predicate, &left, &self.expand_text(&right.value)),
+                    Binary::StringExactlyMatchesString
+                    | Binary::StringDoesNotExactlyMatchString
+                        if self.state.setting(Setting::OddMatching) != Some(false) =>
+                    {
+                        None
+                    }
+                    _ => {
+                        let right = self.expand_text(&right.value);
+                        // Here the operands of `-eq` are expressions, in which `010` is octal.
+                        if is_octal(&left) || is_octal(&right) {
+                            None
+                        } else {
+                            binary(predicate, &left, &right)
+                        }
+                    }
                 }
             }
         }
@@ -135,7 +166,16 @@ impl Shell<'_> {
 
     /// `pattern` is a word that is not yet expanded.
     pub fn matches(&mut self, text: &str, pattern: &str) -> Option<bool> {
-        let holds = self.expand_pattern(pattern)?.matches(text);
-        (is_known(text) || pattern == "*").then_some(holds)
+        if pattern == "*" {
+            return Some(true);
+        }
+        let glob = self.expand_pattern(pattern)?;
+        // What one character is depends on the locale.
+        let is_exact = text.is_ascii() || !glob.as_str().contains(['?', '[']);
+        if is_known(text) && is_exact {
+            Some(glob.matches(text))
+        } else {
+            None
+        }
     }
 }

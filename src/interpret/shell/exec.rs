@@ -2,7 +2,7 @@
 
 use super::disk::Doubt;
 use super::interpreter::{Shell, ShellFlow, Tail};
-use super::startup::{Dialect, script_text};
+use super::startup::script_text;
 use super::{ANY_COMMAND, Launch, Refused};
 use crate::base::paths;
 use crate::base::secret::Redacted;
@@ -119,14 +119,14 @@ impl Shell<'_> {
         let mut words = vec![path.to_owned()];
         words.extend_from_slice(arguments);
         let Some(shebang) = shebang else {
-            let dialect = if self.state.is_bash {
-                Dialect::Bash
+            let shell = if self.state.is_bash() {
+                self.state.shell.clone()
             } else {
-                Dialect::Posix
+                "/bin/sh".to_owned()
             };
             return match caller {
                 ExecCaller::Kernel => self.refuse(path, Refused::NoFormat, tail),
-                ExecCaller::Shell => self.become_shell(dialect, &words, tail),
+                ExecCaller::Shell => self.become_shell(&shell, &words, tail),
             };
         };
         if let Some(name) = self.absent_interpreter(&shebang) {
@@ -216,7 +216,7 @@ impl Shell<'_> {
         let programs = self.context.programs;
         let name = paths::file_name(path);
         if programs.shells.matches(name) {
-            return self.become_shell(self.dialect_of(path), arguments, tail);
+            return self.become_shell(path, arguments, tail);
         }
         if name == "env" {
             return self.env(arguments, tail);

@@ -1,9 +1,12 @@
-//! The interpreter's core: its limits, what it records, and how it goes on where a condition is not known.
+//! The interpreter's core: its limits, what it records, and its child processes.
 
 use std::rc::Rc;
 
+use super::branches::Departure;
 use super::disk::Disk;
-use super::state::{ShellState, unknown};
+use super::settings::Setting;
+use super::state::{ExitStatus, ShellState, unknown};
+use super::values::as_one_word;
 use super::{Refusal, Refused, Run, ShellContext, UNKNOWN};
 use crate::gap::{Gap, GapKind, Subject};
 use crate::interpret::Guard;
@@ -13,7 +16,7 @@ use crate::tree::{Tree, User};
 const MOST_STEPS: usize = 20_000;
 /// Scripts, functions and substitutions within each other.
 const MOST_DEPTH: usize = 64;
-const COMMAND_NOT_FOUND: u8 = 127;
+pub const COMMAND_NOT_FOUND: u8 = 127;
 
 /// `Ok` goes on to the next command.
 pub type ShellFlow = Result<(), Jump>;
@@ -31,6 +34,16 @@ pub enum Jump {
     GiveUp,
 }
 
+impl Jump {
+    pub fn outside_loop(self) -> Self {
+        match self {
+            Self::Break(levels) => Self::Break(levels.saturating_sub(1)),
+            Self::Continue(levels) => Self::Continue(levels.saturating_sub(1)),
+            other => other,
+        }
+    }
+}
+
 /// Whether the shell ends with a command. If so, that command's failure is the shell's.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Tail {
@@ -45,23 +58,6 @@ impl Tail {
     }
 }
 
-/// At the end of a function or a sourced script, `return` has arrived.
-pub fn catch_return(flow: ShellFlow) -> ShellFlow {
-    match flow {
-        Err(Jump::Return) => Ok(()),
-        other => other,
-    }
-}
-
-fn ends_process(flow: ShellFlow) -> bool {
-    matches!(flow, Err(Jump::Exit | Jump::Exec))
-}
-
-/// Whether something else may run in place of the next command. After an `exit`, nothing does.
-fn goes_elsewhere(flow: ShellFlow) -> bool {
-    !matches!(flow, Ok(()) | Err(Jump::Exit))
-}
-
 pub struct Shell<'a> {
     pub context: ShellContext<'a>,
     pub state: ShellState,
@@ -72,6 +68,9 @@ pub struct Shell<'a> {
     pub is_in_background: bool,
     /// A script has set the umask, so the modes of new files are not known.
     pub has_set_umask: bool,
+    pub departures: Vec<Departure>,
+    /// The status of the last `$(...)` in the present command.
+    pub substituted: ExitStatus,
     steps: usize,
     depth: usize,
     has_given_up: bool,
@@ -101,6 +100,8 @@ impl<'a> Shell<'a> {
             ),
             is_in_background: false,
             has_set_umask: false,
+            departures: Vec::new(),
+            substituted: Some(0),
             steps: 0,
             depth: 0,
             has_given_up: false,
@@ -158,7 +159,7 @@ impl<'a> Shell<'a> {
             None => Subject::default(),
         };
         if let Some(name) = name {
-            subject.names.push(name.replace(UNKNOWN, "?"));
+            subject.names.push(as_one_word(name).replace(UNKNOWN, "?"));
         }
         let gap = Gap::new(kind, subject);
         if !self.run.gaps.contains(&gap) {
@@ -166,16 +167,32 @@ impl<'a> Shell<'a> {
         }
     }
 
-    /// A program has run whose output and status are not known.
+    /// A program has run whose output and status are not known, and which may have read its input.
     pub fn ran_unknown(&mut self) {
+        self.prints_unknown();
+        if !self.state.feeds_loop {
+            self.state.input = None;
+        }
+    }
+
+    /// The output and the status of a built-in are not known.
+    pub fn prints_unknown(&mut self) {
         self.state.print(&unknown());
         self.state.status = None;
+    }
+
+    /// Ends the shell if an expansion has failed.
+    pub fn check_expansions(&mut self) -> ShellFlow {
+        if std::mem::take(&mut self.state.must_end) {
+            return Err(Jump::Exit);
+        }
+        Ok(())
     }
 
     /// What stands between a failure here and the end of the container's command.
     pub fn guard(&self, tail: Tail) -> Guard {
         let state = &self.state;
-        if state.is_tested {
+        if state.is_tested || state.is_caught {
             Guard::CaughtCall
         } else if state.is_undecided {
             Guard::Undecided
@@ -212,46 +229,6 @@ impl<'a> Shell<'a> {
         }
     }
 
-    /// Runs `yes` if the last status is 0 and `no` if not. Where it is not known, runs both and merges their states.
-    pub fn branch(
-        &mut self,
-        yes: impl FnOnce(&mut Self) -> ShellFlow,
-        no: impl FnOnce(&mut Self) -> ShellFlow,
-    ) -> ShellFlow {
-        if let Some(status) = self.state.status {
-            return if status == 0 { yes(self) } else { no(self) };
-        }
-        let was_undecided = std::mem::replace(&mut self.state.is_undecided, true);
-        let before_no = ShellState {
-            status: Some(1),
-            ..self.state.clone()
-        };
-        self.state.status = Some(0);
-        let yes_flow = yes(self);
-        let after_yes = std::mem::replace(&mut self.state, before_no);
-        let no_flow = no(self);
-
-        // An arm that ends the process leaves no state behind.
-        if !ends_process(yes_flow) {
-            if ends_process(no_flow) {
-                self.state = after_yes;
-            } else {
-                self.state.join(after_yes);
-            }
-        }
-        self.state.is_undecided =
-            was_undecided || goes_elsewhere(yes_flow) || goes_elsewhere(no_flow);
-        if yes_flow == Err(Jump::GiveUp) || no_flow == Err(Jump::GiveUp) {
-            Err(Jump::GiveUp)
-        } else if yes_flow == no_flow || ends_process(no_flow) {
-            yes_flow
-        } else if ends_process(yes_flow) {
-            no_flow
-        } else {
-            Ok(())
-        }
-    }
-
     /// Runs `work` as a condition, whose failure ends nothing.
     pub fn tested(&mut self, work: impl FnOnce(&mut Self) -> ShellFlow) -> ShellFlow {
         let outer = std::mem::replace(&mut self.state.is_tested, true);
@@ -264,8 +241,16 @@ impl<'a> Shell<'a> {
     pub fn subshell(&mut self, tail: Tail, work: impl FnOnce(&mut Self) -> ShellFlow) -> ShellFlow {
         let outer = self.state.clone();
         self.state.parent_survives |= tail == Tail::No && !outer.exits_on_error;
+        self.state.is_caught |= outer.is_tested;
+        self.state.traps.clear();
+        let mark = self.departures.len();
         let flow = self.step(work);
+        if self.state.traps.contains("EXIT") {
+            self.prints_unknown();
+        }
+        self.end_process(mark);
         self.state = ShellState {
+            input: self.state.input.take(),
             status: self.state.status,
             output: self.state.output.take(),
             ..outer
@@ -281,20 +266,42 @@ impl<'a> Shell<'a> {
     pub fn in_background(&mut self, work: impl FnOnce(&mut Self) -> ShellFlow) -> ShellFlow {
         let output = self.state.output.take();
         let outer = std::mem::replace(&mut self.is_in_background, true);
+        let input = self.state.input.take();
         let flow = self.subshell(Tail::No, |shell| {
             shell.state.parent_survives = true;
             work(shell)
         });
         self.is_in_background = outer;
         self.state.output = output;
+        self.state.input = input;
         flow
+    }
+
+    /// Runs `work` in a child process, and returns what it prints.
+    pub fn captured(&mut self, work: impl FnOnce(&mut Self) -> ShellFlow) -> String {
+        let outer = self.state.output.replace(String::new());
+        let flow = self.subshell(Tail::No, |shell| {
+            let state = &mut shell.state;
+            state.is_caught = true;
+            if state.is_bash() {
+                state.exits_on_error &= state.setting(Setting::InheritErrexit) == Some(true)
+                    || state.setting(Setting::Posix) == Some(true);
+            } else {
+                state.is_tested = false;
+            }
+            work(shell)
+        });
+        match std::mem::replace(&mut self.state.output, outer) {
+            Some(output) if flow.is_ok() => output,
+            _ => unknown(),
+        }
     }
 
     /// The script exits with an error. Where it always would, it lacks a variable or a mount that it gets at run time,
     /// so it is followed further.
     pub fn fail(&mut self) -> ShellFlow {
         let state = &self.state;
-        if state.is_tested || state.parent_survives || state.is_undecided || state.output.is_some()
+        if state.is_caught || state.parent_survives || state.is_undecided || state.output.is_some()
         {
             return Err(Jump::Exit);
         }

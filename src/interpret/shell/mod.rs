@@ -6,12 +6,15 @@
 
 mod arithmetic;
 mod braces;
+mod branches;
 mod builtins;
 mod commands;
 mod conda;
 mod conditions;
+mod declarations;
+mod dialect;
 mod disk;
-mod echo;
+mod edits;
 mod effects;
 mod exec;
 mod fields;
@@ -23,10 +26,16 @@ mod find;
 mod interpreter;
 mod invocation;
 mod lookup;
+mod loops;
 mod options;
+#[cfg(test)]
+mod oracle;
 mod parameters;
 mod parse;
+mod printing;
+mod reading;
 mod redirections;
+mod settings;
 mod simple;
 mod sort;
 mod startup;
@@ -34,6 +43,7 @@ mod state;
 #[cfg(test)]
 mod tests;
 mod utilities;
+mod values;
 mod variables;
 mod words;
 mod wrappers;
@@ -137,6 +147,13 @@ pub enum Refused {
     NoInterpreter(String),
     /// The script has CRLF line endings, which a shell cannot read.
     LineEndings,
+    /// The name is that of something in bash, which the shell at this path lacks.
+    NotInShell {
+        shell: String,
+        dialect: &'static str,
+    },
+    /// The name is that of a variable, which `set -u` forbids to read.
+    Unset,
     /// There is no such conda environment.
     NoEnvironment,
     /// For `python -m`.
@@ -153,7 +170,7 @@ pub fn start(context: ShellContext, words: &[String]) -> Run {
 /// The variables that an environment's `activate.d` leaves exported, and what could not be followed.
 pub fn activate(context: ShellContext, prefix: &str) -> (BTreeMap<String, String>, Vec<Gap>) {
     let mut shell = Shell::new(context);
-    shell.state.is_bash = true;
+    shell.state.dialect = dialect::Dialect::Bash;
     let _ = shell.run_activation(prefix);
     (shell.state.exported(), shell.run.gaps)
 }

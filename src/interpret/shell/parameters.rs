@@ -2,74 +2,50 @@
 
 use brush_parser::word::{
     Parameter, ParameterExpr as Expr, ParameterTestType, SpecialParameter as Special,
-    SubstringMatchKind,
 };
 
-use super::UNKNOWN;
+use super::conditions::is_empty;
+use super::dialect::Dialect;
 use super::fields::WordFields;
-use super::interpreter::Shell;
+use super::interpreter::{Jump, Shell};
+use super::settings::Setting;
 use super::state::{is_known, unknown};
-use crate::base::glob::Glob;
+use super::values::{ANY_WORDS, as_one_word, is_one_word, is_wholly_unknown};
+use super::variables::is_name;
+use super::{Refused, UNKNOWN};
+use crate::gap::GapKind;
 
-/// The shell sets these to values that only the running one knows.
-const SET_AT_RUN_TIME: [&str; 8] = [
-    "HOSTNAME",
-    "RANDOM",
-    "PPID",
-    "SECONDS",
-    "LINENO",
-    "FUNCNAME",
-    "BASH_REMATCH",
-    "BASH_VERSINFO",
+/// They say where the image's own files are, so a script cannot expect its user to pass them.
+const SEARCH_PATHS: [&str; 12] = [
+    "LD_LIBRARY_PATH",
+    "LD_PRELOAD",
+    "LIBRARY_PATH",
+    "CPATH",
+    "PKG_CONFIG_PATH",
+    "MANPATH",
+    "CMAKE_PREFIX_PATH",
+    "PYTHONPATH",
+    "CLASSPATH",
+    "NODE_PATH",
+    "PERL5LIB",
+    "RUBYLIB",
 ];
-/// Bounds the size of what `${name//old/new}` may build.
-const LONGEST_REPLACED: usize = 1 << 20;
 
-/// The test in `${name-word}`, `${name:-word}` and their kin. A value that is not known is taken to be there.
-fn is_absent(values: &[String], test: &ParameterTestType) -> bool {
+/// The test in `${name-word}`, `${name:-word}` and their kin.
+fn is_absent(values: &[String], test: &ParameterTestType) -> Option<bool> {
+    let text = values.join(" ");
     match test {
-        ParameterTestType::UnsetOrNull => values.iter().all(String::is_empty),
-        ParameterTestType::Unset => values.is_empty(),
+        _ if is_wholly_unknown(&text) => None,
+        ParameterTestType::UnsetOrNull => is_empty(&text),
+        ParameterTestType::Unset => Some(values.is_empty()),
     }
 }
 
-/// Whether it gives no field at all when it is empty, even in quotes.
-fn is_list(parameter: &Parameter) -> bool {
-    matches!(
-        parameter,
-        Parameter::Special(Special::AllPositionalParameters { .. })
-            | Parameter::NamedWithAllIndices { .. }
-    )
-}
-
-/// `%`, `%%`, `#` or `##`, whichever `expression` is.
-fn remove_affix<'t>(expression: &Expr, text: &'t str, pattern: &Glob) -> &'t str {
-    let cuts = (0..=text.len()).filter(|at| text.is_char_boundary(*at));
-    let mut before_suffix = cuts
-        .clone()
-        .filter(|at| pattern.matches(&text[*at..]))
-        .map(|at| &text[..at]);
-    let mut after_prefix = cuts
-        .filter(|at| pattern.matches(&text[..*at]))
-        .map(|at| &text[at..]);
-    let kept = match expression {
-        Expr::RemoveSmallestSuffixPattern { .. } => before_suffix.next_back(),
-        Expr::RemoveLargestSuffixPattern { .. } => before_suffix.next(),
-        Expr::RemoveSmallestPrefixPattern { .. } => after_prefix.next(),
-        _ => after_prefix.next_back(),
-    };
-    kept.unwrap_or(text)
-}
-
-/// `${name/old/new}` and `${name//old/new}`, where `old` has no wildcard.
-fn replace(text: &str, old: &str, new: &str, kind: &SubstringMatchKind) -> Option<String> {
-    let is_plain = is_known(old) && !old.is_empty() && !old.contains(['*', '?', '[']);
-    if !is_plain || text.len() * new.len() >= LONGEST_REPLACED {
-        return None;
-    }
-    match kind {
-        SubstringMatchKind::FirstOccurrence => Some(text.replacen(old, new, 1)),
-        SubstringMatchKind::Anywhere => Some(text.replace(old, new)),
+/// For `$@`, `$*` and their kin for arrays: whether quotes join the values into one word.
+pub fn joins_values(parameter: &Parameter) -> Option<bool> {
+    match parameter {
+        Parameter::Special(Special::AllPositionalParameters { concatenate })
+        | Parameter::NamedWithAllIndices { concatenate, .. } => Some(*concatenate),
         _ => None,
     }
 }
@@ -78,85 +54,110 @@ impl Shell<'_> {
     /// No value for a parameter that is unset, and any number for `$@` and arrays. `is_indirect` is `${!name}`.
     fn look_up(&mut self, parameter: &Parameter, is_indirect: bool) -> Vec<String> {
         let values = self.values_of(parameter);
-        match values.first() {
-            Some(name) if is_indirect && is_known(name) => {
-                self.values_of(&Parameter::Named(name.clone()))
+        match &values[..] {
+            _ if !is_indirect => values,
+            _ if !self.state.is_bash() => vec![unknown()],
+            _ if matches!(parameter, Parameter::Named(name) if self.state.resolve(name) != Some(name)) =>
+            {
+                vec![unknown()]
             }
-            _ => values,
+            [name] if is_name(name) => self.values_of(&Parameter::Named(name.clone())),
+            [word] if let Ok(number) = word.parse() => {
+                self.values_of(&Parameter::Positional(number))
+            }
+            _ => vec![ANY_WORDS.to_owned()],
         }
+    }
+
+    /// As `look_up`, where `set -u` forbids an unset parameter.
+    pub fn require(&mut self, parameter: &Parameter, is_indirect: bool) -> Vec<String> {
+        let values = self.look_up(parameter, is_indirect);
+        if !values.is_empty() || joins_values(parameter).is_some() {
+            return values;
+        }
+        let forbids = self.state.setting(Setting::NoUnset);
+        match parameter {
+            _ if forbids == Some(false) => values,
+            Parameter::Named(name) if !is_indirect && SEARCH_PATHS.contains(&name.as_str()) => {
+                if forbids.is_some() {
+                    self.stop_at_unset(name);
+                } else {
+                    self.perhaps(|shell| shell.stop_at_unset(name));
+                }
+                values
+            }
+            _ => self.needs_input(),
+        }
+    }
+
+    fn stop_at_unset(&mut self, name: &str) {
+        if !self.state.must_end {
+            self.state.must_end = self.stop(name, Refused::Unset).is_err();
+        }
+    }
+
+    /// The shell ends here unless the parameter is given at run time.
+    fn needs_input(&mut self) -> Vec<String> {
+        if !self.state.is_undecided {
+            self.gap(GapKind::ScriptNeedsInput, None);
+        }
+        let status = self.state.status.take();
+        self.may_jump(Jump::Exit);
+        self.state.status = status;
+        vec![unknown()]
     }
 
     fn values_of(&mut self, parameter: &Parameter) -> Vec<String> {
-        match parameter {
-            Parameter::Positional(0) => vec![self.state.name.clone()],
+        let arguments = &self.state.arguments;
+        let value = match parameter {
+            Parameter::Positional(0) => Some(self.state.name.clone()),
             Parameter::Positional(number) => {
-                Vec::from_iter(self.state.arguments.get(*number as usize - 1).cloned())
-            }
-            Parameter::Special(special) => self.special_values(special),
-            Parameter::Named(name) => self.elements(name).into_iter().take(1).collect(),
-            Parameter::NamedWithAllIndices {
-                name,
-                concatenate: false,
-            } => self.elements(name),
-            Parameter::NamedWithAllIndices { name, .. } => vec![self.elements(name).join(" ")],
-            Parameter::NamedWithIndex { name, index } => {
-                let elements = self.elements(name);
-                match self.count(index) {
-                    Some(index) => Vec::from_iter(elements.into_iter().nth(index)),
-                    None => vec![unknown()],
+                let mut leading = arguments.iter().take(*number as usize);
+                if leading.all(|word| is_one_word(word)) {
+                    arguments.get(*number as usize - 1).cloned()
+                } else {
+                    Some(unknown())
                 }
             }
-        }
+            Parameter::Special(Special::AllPositionalParameters { .. }) => {
+                return arguments.clone();
+            }
+            Parameter::Special(special) => Some(self.special_value(special)),
+            Parameter::Named(name) => self.value_of(name).first().map(as_one_word),
+            _ if !self.state.is_bash() => return vec![ANY_WORDS.to_owned()],
+            Parameter::NamedWithAllIndices { name, .. } => return self.value_of(name).words(),
+            Parameter::NamedWithIndex { name, index } => self.element(name, index),
+        };
+        Vec::from_iter(value)
     }
 
-    fn special_values(&self, special: &Special) -> Vec<String> {
+    fn special_value(&self, special: &Special) -> String {
         let state = &self.state;
-        let value = match special {
+        match special {
             Special::ShellName => state.name.clone(),
-            Special::AllPositionalParameters { concatenate: false } => {
-                return state.arguments.clone();
-            }
-            Special::AllPositionalParameters { .. } => state.arguments.join(" "),
             Special::PositionalParameterCount
-                if state.arguments.iter().all(|word| is_known(word)) =>
+                if state.arguments.iter().all(|word| is_one_word(word)) =>
             {
                 state.arguments.len().to_string()
             }
             Special::LastExitStatus => state.status.map_or_else(unknown, |code| code.to_string()),
-            // Profiles look for the `i` of an interactive shell.
-            Special::CurrentOptionFlags if state.get("PS1").is_some() => "hi".to_owned(),
-            Special::CurrentOptionFlags => "h".to_owned(),
             _ => unknown(),
-        };
-        vec![value]
-    }
-
-    /// All values of a variable, whether the script has set it or the shell does.
-    fn elements(&self, name: &str) -> Vec<String> {
-        let state = &self.state;
-        if let Some(variable) = state.variables.get(name) {
-            return variable.values.clone();
         }
-        let value = match name {
-            "BASH_SOURCE"
-                if state.is_bash
-                    && let Some(site) = &state.site =>
-            {
-                site.script.clone()
-            }
-            "BASH" | "BASH_VERSION" if state.is_bash => format!("5{UNKNOWN}"),
-            "UID" | "EUID" if state.is_bash => self.user_id(),
-            "OSTYPE" if state.is_bash => "linux-gnu".to_owned(),
-            "OPTIND" => "1".to_owned(),
-            _ if SET_AT_RUN_TIME.contains(&name) => unknown(),
-            _ => return Vec::new(),
-        };
-        vec![value]
     }
 
-    /// An index, offset or length. A negative one is not followed.
-    fn count(&mut self, expression: &str) -> Option<usize> {
-        self.arithmetic(expression)?.try_into().ok()
+    /// If `word` is `$-`, enough of it to tell whether it has the `i` of an interactive shell, as profiles ask.
+    pub fn interactive_flag(&self, word: &str) -> Option<String> {
+        if word.trim_matches('"') != "$-" {
+            return None;
+        }
+        Some(
+            if self.state.get("PS1").is_some() {
+                "i"
+            } else {
+                ""
+            }
+            .to_owned(),
+        )
     }
 
     pub fn expand_parameter(
@@ -169,7 +170,7 @@ impl Shell<'_> {
             Expr::Parameter {
                 parameter,
                 indirect,
-            } => (parameter, self.look_up(parameter, *indirect)),
+            } => (parameter, self.require(parameter, *indirect)),
             Expr::UseDefaultValues {
                 parameter,
                 indirect,
@@ -177,8 +178,12 @@ impl Shell<'_> {
                 default_value,
             } => {
                 let values = self.look_up(parameter, *indirect);
-                if is_absent(&values, test_type) {
-                    return self.expand_operand(fields, default_value.as_deref(), is_quoted);
+                match is_absent(&values, test_type) {
+                    Some(true) => {
+                        return self.expand_operand(fields, default_value.as_deref(), is_quoted);
+                    }
+                    Some(false) => {}
+                    None => drop(self.possible_operand(default_value.as_deref())),
                 }
                 (parameter, values)
             }
@@ -188,10 +193,12 @@ impl Shell<'_> {
                 test_type,
                 alternative_value,
             } => {
-                if !is_absent(&self.look_up(parameter, *indirect), test_type) {
-                    return self.expand_operand(fields, alternative_value.as_deref(), is_quoted);
+                let word = alternative_value.as_deref();
+                match is_absent(&self.look_up(parameter, *indirect), test_type) {
+                    Some(false) => return self.expand_operand(fields, word, is_quoted),
+                    Some(true) => (parameter, Vec::new()),
+                    None => (parameter, vec![self.possible_operand(word)]),
                 }
-                (parameter, Vec::new())
             }
             Expr::AssignDefaultValues {
                 parameter,
@@ -199,15 +206,11 @@ impl Shell<'_> {
                 test_type,
                 default_value,
             } => {
-                if is_absent(&self.look_up(parameter, *indirect), test_type)
-                    && let Parameter::Named(name) = parameter
-                {
-                    let value = self.expand_text(default_value.as_deref().unwrap_or_default());
-                    self.state.set(name, value);
+                if is_absent(&self.look_up(parameter, *indirect), test_type) == Some(true) {
+                    self.assign_default(expression, default_value.as_deref(), is_quoted);
                 }
                 (parameter, self.look_up(parameter, *indirect))
             }
-            // What a script insists on with `${name:?}` is given at run time.
             Expr::IndicateErrorIfNullOrUnset {
                 parameter,
                 indirect,
@@ -215,105 +218,64 @@ impl Shell<'_> {
                 ..
             } => {
                 let mut values = self.look_up(parameter, *indirect);
-                if is_absent(&values, test_type) {
-                    values = vec![unknown()];
+                if is_absent(&values, test_type) == Some(true) {
+                    values = self.needs_input();
+                    if let Parameter::Named(name) = parameter {
+                        self.forget(name);
+                    }
                 }
                 (parameter, values)
             }
-            _ => {
-                let value = self.computed(expression).unwrap_or_else(unknown);
-                return fields.push_value(&value, is_quoted);
-            }
+            _ => return self.expand_edit(fields, expression, is_quoted),
         };
-        if values.is_empty() && !is_list(parameter) {
-            fields.push_value("", is_quoted);
-        }
-        fields.push_values(&values, is_quoted);
+        self.push_parameter(fields, joins_values(parameter), &values, is_quoted);
     }
 
-    fn known_value(&mut self, parameter: &Parameter, is_indirect: bool) -> Option<String> {
-        let text = self.look_up(parameter, is_indirect).join(" ");
-        is_known(&text).then_some(text)
+    fn assign_default(&mut self, expression: &Expr, word: Option<&str>, is_quoted: bool) {
+        let Expr::AssignDefaultValues {
+            parameter: Parameter::Named(name),
+            indirect: false,
+            ..
+        } = expression
+        else {
+            return self.not_modelled("${...=...}");
+        };
+        let mut fields = WordFields::default();
+        self.expand_operand(&mut fields, word, is_quoted);
+        self.store(name, fields.into_text());
     }
 
-    /// The forms that compute with the value. `None` is a result that is not known.
-    fn computed(&mut self, expression: &Expr) -> Option<String> {
-        match expression {
-            Expr::ParameterLength {
-                parameter,
-                indirect,
-            } => {
-                let length = match parameter {
-                    Parameter::NamedWithAllIndices { .. } => self.values_of(parameter).len(),
-                    _ => self.known_value(parameter, *indirect)?.chars().count(),
-                };
-                Some(length.to_string())
-            }
-            Expr::RemoveSmallestSuffixPattern {
-                parameter,
-                indirect,
-                pattern,
-            }
-            | Expr::RemoveLargestSuffixPattern {
-                parameter,
-                indirect,
-                pattern,
-            }
-            | Expr::RemoveSmallestPrefixPattern {
-                parameter,
-                indirect,
-                pattern,
-            }
-            | Expr::RemoveLargestPrefixPattern {
-                parameter,
-                indirect,
-                pattern,
-            } => {
-                let text = self.known_value(parameter, *indirect)?;
-                let pattern = self.expand_pattern(pattern.as_deref().unwrap_or_default())?;
-                Some(remove_affix(expression, &text, &pattern).to_owned())
-            }
-            Expr::Substring {
-                parameter: parameter @ (Parameter::Named(_) | Parameter::Positional(_)),
-                indirect,
-                offset,
-                length,
-            } => {
-                let text = self.known_value(parameter, *indirect)?;
-                let start = self.count(&offset.value)?;
-                let length = match length {
-                    Some(length) => self.count(&length.value)?,
-                    None => usize::MAX,
-                };
-                Some(text.chars().skip(start).take(length).collect())
-            }
-            Expr::ReplaceSubstring {
-                parameter,
-                indirect,
-                pattern,
-                replacement,
-                match_kind,
-            } => {
-                let text = self.known_value(parameter, *indirect)?;
-                let old = self.expand_text(pattern);
-                let new = self.expand_text(replacement.as_deref().unwrap_or_default());
-                replace(&text, &old, &new, match_kind)
-            }
-            Expr::LowercasePattern {
-                parameter,
-                indirect,
-                pattern,
-            } if pattern.iter().all(String::is_empty) => {
-                Some(self.known_value(parameter, *indirect)?.to_lowercase())
-            }
-            Expr::UppercasePattern {
-                parameter,
-                indirect,
-                pattern,
-            } if pattern.iter().all(String::is_empty) => {
-                Some(self.known_value(parameter, *indirect)?.to_uppercase())
-            }
-            _ => None,
+    /// The operand of a test that is not decided. In `dir${LIST:+:$LIST}`, it is any further entries of a list.
+    fn possible_operand(&mut self, word: Option<&str>) -> String {
+        let text = self.perhaps(|shell| shell.expand_text(word.unwrap_or_default()));
+        let is_entries = !is_known(&text) && text.trim_matches(':') == unknown();
+        if is_entries {
+            text
+        } else {
+            UNKNOWN.to_string()
         }
+    }
+
+    /// `joins` is `None` for a parameter that is no list.
+    pub fn push_parameter(
+        &self,
+        fields: &mut WordFields,
+        joins: Option<bool>,
+        values: &[String],
+        is_quoted: bool,
+    ) {
+        let is_split = fields.separators.is_some();
+        let glue: String = self.separators().chars().take(1).collect();
+        let glue = match joins {
+            Some(false) if is_split => return fields.push_values(values, is_quoted),
+            Some(true) if is_split && !is_quoted => return fields.push_values(values, is_quoted),
+            Some(true) => glue,
+            _ if glue == " " || self.state.dialect == Dialect::Bash => " ".to_owned(),
+            _ => unknown(),
+        };
+        if values.len() > 1 && !values.iter().all(|value| is_one_word(value)) {
+            return fields.push_value(&unknown(), is_quoted);
+        }
+        fields.push_value(&as_one_word(&values.join(&glue)), is_quoted);
     }
 }

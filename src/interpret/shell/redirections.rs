@@ -2,13 +2,13 @@
 
 use brush_parser::ast::{IoFileRedirectKind as Kind, IoFileRedirectTarget as Target, IoRedirect};
 
+use super::dialect::Dialect;
 use super::files::{Attempt, Hindrance, NULL_DEVICE};
 use super::interpreter::{Shell, ShellFlow, Tail};
 use super::state::{is_known, unknown};
 
 const STANDARD_INPUT: i32 = 0;
 const STANDARD_OUTPUT: i32 = 1;
-const STANDARD_ERROR: i32 = 2;
 /// The status after a redirection that fails. Other shells give 1.
 const DASH_FAILURE: u8 = 2;
 /// They are always open for writing, and keep nothing.
@@ -80,12 +80,19 @@ impl Shell<'_> {
         // Expanding a file's name must not disturb `$?`.
         let last_status = self.state.status;
         for redirect in redirects {
-            match self.open(redirect, &mut streams) {
+            if self.state.dialect == Dialect::BusyBox
+                && matches!(redirect, IoRedirect::HereString(..))
+            {
+                return self.stop_at_bashism("<<<");
+            }
+            let attempt = self.open(redirect, &mut streams);
+            self.check_expansions()?;
+            match attempt {
                 Ok(()) => {}
                 Err(Hindrance::Unknown) => may_have_failed = true,
                 failure => {
                     let flow = self.conclude(failure, &streams.last_path, command.tail);
-                    if !self.state.is_bash {
+                    if self.state.dialect == Dialect::Dash {
                         self.state.status = Some(DASH_FAILURE);
                     }
                     return flow;
@@ -117,9 +124,13 @@ impl Shell<'_> {
             }
             _ => Some(self.state.output.take()),
         };
+        let mark = self.departures.len();
         let flow = work(self);
-        if streams.has_messages && self.state.status != Some(0) {
-            self.state.print(&unknown());
+        if streams.has_messages && !(command.only_prints && self.state.status == Some(0)) {
+            self.state.output = self.state.output.as_ref().map(|_| unknown());
+        }
+        if outer_input.is_some() || outer_output.is_some() {
+            self.lose_streams_of_departures(mark);
         }
         if let Some(input) = outer_input {
             self.state.input = input;
@@ -172,6 +183,10 @@ impl Shell<'_> {
                     _ => Opening::Truncate,
                 };
                 return self.open_for_writing(*descriptor, &word.value, opening, streams);
+            }
+            IoRedirect::File(descriptor, Kind::Read, Target::ProcessSubstitution(_, inner)) => {
+                let text = self.captured(|shell| shell.list(&inner.list, Tail::No));
+                streams.read_from(*descriptor, Some(text));
             }
             IoRedirect::File(descriptor, kind, target) => {
                 if let Target::ProcessSubstitution(_, inner) = target {
@@ -243,7 +258,7 @@ impl Streams {
         match (descriptor.unwrap_or(STANDARD_OUTPUT), target) {
             (STANDARD_OUTPUT, "1") => {}
             (STANDARD_OUTPUT, _) => self.output = Sink::Elsewhere,
-            (STANDARD_ERROR, "1") => self.has_messages = true,
+            (_, "1") => self.has_messages = true,
             _ => {}
         }
     }

@@ -1,19 +1,15 @@
 //! How a new shell starts: its options, its profiles, and the script or `-c` text that it runs.
 
 use super::Refused;
+use super::dialect::Dialect;
 use super::disk::Doubt;
 use super::interpreter::{Shell, ShellFlow, Tail};
+use super::settings::Setting;
 use super::state::{DEFAULT_IFS, ScriptLine};
 use crate::base::secret::Redacted;
 use crate::base::{paths, text};
 use crate::gap::GapKind;
 use crate::tree::{Content, File, READ};
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Dialect {
-    Posix,
-    Bash,
-}
 
 /// As much of a file's text as the scan has kept.
 pub fn script_text(file: &File) -> Option<String> {
@@ -30,27 +26,10 @@ fn whole_script_text(file: &File) -> Option<String> {
 }
 
 impl Shell<'_> {
-    /// Only dash, and an `sh` that is no link, count as strict. BusyBox's shell, for one, has `source` too.
-    pub fn dialect_of(&self, shell_path: &str) -> Dialect {
-        let name = paths::file_name(shell_path);
-        let real = self.files().real_path(shell_path).unwrap_or_default();
-        let is_strict = real.ends_with("dash") || (name == "sh" && real == shell_path);
-        if is_strict && !self.context.programs.bash_like.matches(name) {
-            Dialect::Posix
-        } else {
-            Dialect::Bash
-        }
-    }
-
     /// This process becomes a new shell with these arguments.
-    pub fn become_shell(
-        &mut self,
-        dialect: Dialect,
-        mut arguments: &[String],
-        tail: Tail,
-    ) -> ShellFlow {
-        self.reset(dialect);
-        let options = self.take_shell_options(&mut arguments);
+    pub fn become_shell(&mut self, path: &str, mut arguments: &[String], tail: Tail) -> ShellFlow {
+        self.reset(path);
+        let options = self.take_shell_options(&mut arguments)?;
         let startup_files = self.startup_files(&options);
         if options.contains('i') {
             self.state.set("PS1", "$ ".to_owned());
@@ -66,50 +45,37 @@ impl Shell<'_> {
     }
 
     /// Drops all that does not outlast an `exec`.
-    fn reset(&mut self, dialect: Dialect) {
+    fn reset(&mut self, path: &str) {
+        let dialect = self.dialect_of(path);
+        let name = paths::file_name(path);
         let state = &mut self.state;
-        state.variables.retain(|_, variable| variable.is_exported);
-        state.functions.clear();
+        let environment = state.exported();
+        state.variables.clear();
+        for (name, value) in environment {
+            state.export(&name, value);
+        }
+        state
+            .functions
+            .retain(|_, function| function.is_exported && dialect == Dialect::Bash);
         state.shadowed.clear();
-        state.is_bash = dialect == Dialect::Bash;
+        state.settings.clear();
+        state.aliases.clear();
+        state.traps.clear();
+        state.folder_stack.clear();
+        state.dialect = dialect;
+        state.shell = path.to_owned();
         state.status = Some(0);
+        state.loops = 0;
         state.exits_on_error = false;
-        state.exports_all = false;
-        state.drops_unmatched = false;
+        state.is_sourced = false;
+        state.is_caught |= std::mem::take(&mut state.is_tested);
+        state.switch(Setting::Posix, Some(name == "sh"));
         state.set("PWD", state.folder.clone());
         state.set("IFS", DEFAULT_IFS.to_owned());
-    }
-
-    /// Takes the options of `set` or of a shell's command line off `words`, applies them, and returns their letters.
-    pub fn take_shell_options(&mut self, words: &mut &[String]) -> String {
-        let mut all_letters = String::new();
-        while let Some((word, rest)) = words.split_first()
-            && word.starts_with(['-', '+'])
-        {
-            *words = rest;
-            let mut letters = match word.as_str() {
-                "--" | "-" => break,
-                "--login" => "l".to_owned(),
-                long if long.starts_with("--") => continue,
-                short => short[1..].to_owned(),
-            };
-            if letters.ends_with(['o', 'O']) {
-                match words.split_off_first().map(String::as_str) {
-                    Some("errexit") => letters.push('e'),
-                    Some("allexport") => letters.push('a'),
-                    _ => {}
-                }
-            }
-            let enables = word.starts_with('-');
-            if letters.contains('e') {
-                self.state.exits_on_error = enables;
-            }
-            if letters.contains('a') {
-                self.state.exports_all = enables;
-            }
-            all_letters += &letters;
+        state.set("OPTIND", "1".to_owned());
+        if dialect == Dialect::Other && self.context.programs.bash_like.matches(name) {
+            self.may_not_get_past(&format!("the language of {name}"));
         }
-        all_letters
     }
 
     /// The files that a shell with these option letters sources first, in order.
@@ -119,13 +85,13 @@ impl Shell<'_> {
         if options.contains('l') {
             files.push("/etc/profile".to_owned());
             let bash_profile = paths::join(home, ".bash_profile");
-            if self.state.is_bash && self.files().file(&bash_profile).is_some() {
+            if self.state.is_bash() && self.files().file(&bash_profile).is_some() {
                 files.push(bash_profile);
             } else {
                 files.push(paths::join(home, ".profile"));
             }
         }
-        if self.state.is_bash {
+        if self.state.is_bash() && self.state.setting(Setting::Posix) == Some(false) {
             if options.contains('i') {
                 files.push(paths::join(home, ".bashrc"));
             } else if let Some(path) = self.state.get("BASH_ENV") {
@@ -138,7 +104,7 @@ impl Shell<'_> {
 
     /// `sh -c TEXT`, whose further words are `$0` and the arguments.
     fn run_command_string(&mut self, text: &str, words: &[String], tail: Tail) -> ShellFlow {
-        self.state.name = words.first().map_or("sh", String::as_str).to_owned();
+        self.state.name = words.first().map_or(&self.state.shell, |name| name).clone();
         self.state.arguments = words.get(1..).unwrap_or_default().to_vec();
         let site = self.state.site.take();
         let flow = self.run_text(text, tail);

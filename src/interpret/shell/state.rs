@@ -3,37 +3,39 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use brush_parser::ast::CompoundCommand;
+use brush_parser::ast::FunctionBody;
 
 use super::UNKNOWN;
+use super::dialect::Dialect;
+use super::settings::Setting;
+use super::values::{ShellValue, Variable, join_words};
+use super::variables::is_name;
 use crate::base::paths;
 use crate::tree::User;
 
 /// A longer value counts as unknown.
 pub const LONGEST_VALUE: usize = 16 << 10;
 pub const MOST_FIELDS: usize = 2000;
+/// bash follows no longer chain of `declare -n`.
+const MOST_REFERENCES: usize = 8;
 pub const DEFAULT_IFS: &str = " \t\n";
 
 /// An exit status, where it is known.
 pub type ExitStatus = Option<u8>;
 
-#[derive(Clone, Default, PartialEq)]
-pub struct Variable {
-    /// Several for an array, and none while it is only declared.
-    pub values: Vec<String>,
-    pub is_exported: bool,
-}
-
 /// What a name held before `local`, or an assignment in front of a command, hid it.
 #[derive(Clone)]
 pub struct SavedVariable {
-    name: String,
+    pub name: String,
     variable: Option<Rc<Variable>>,
 }
 
 #[derive(Clone)]
 pub struct ShellFunction {
-    pub body: Rc<CompoundCommand>,
+    pub body: Rc<FunctionBody>,
+    /// False where an undecided branch has left it undefined, or defined in another way.
+    pub is_certain: bool,
+    pub is_exported: bool,
     /// The script that defines it.
     pub script: String,
 }
@@ -70,11 +72,27 @@ pub struct ShellState {
     pub user: Option<Rc<User>>,
     /// `set -e`.
     pub exits_on_error: bool,
-    /// `set -a`.
-    pub exports_all: bool,
-    /// `shopt -s nullglob`.
-    pub drops_unmatched: bool,
-    pub is_bash: bool,
+    /// Whether each further option is on. One that is not listed is off.
+    pub settings: BTreeMap<Setting, Option<bool>>,
+    pub dialect: Dialect,
+    /// The path by which the shell was started.
+    pub shell: String,
+    /// What `popd` goes back to.
+    pub folder_stack: Vec<String>,
+    pub aliases: BTreeSet<String>,
+    /// The signals and events for which `trap` has been given commands.
+    pub traps: BTreeSet<String>,
+    /// How many loops `break` can leave.
+    pub loops: usize,
+    /// A loop reads the input line by line. The programs in its body are taken to leave it alone.
+    pub feeds_loop: bool,
+    pub is_sourced: bool,
+    /// Unknown code has run, so a variable that is not listed may be set.
+    pub has_lost_track: bool,
+    /// An expansion has failed, and the shell ends before the command runs.
+    pub must_end: bool,
+    /// An outer shell tests this one's status, or only wants its output.
+    pub is_caught: bool,
     /// The real shell may not get here.
     pub is_undecided: bool,
     /// The exit status is being tested, so a failure ends nothing.
@@ -109,8 +127,43 @@ pub fn status_of(holds: Option<bool>) -> ExitStatus {
 }
 
 impl ShellState {
+    pub fn is_bash(&self) -> bool {
+        self.dialect == Dialect::Bash
+    }
+
+    pub fn setting(&self, setting: Setting) -> Option<bool> {
+        self.settings.get(&setting).copied().unwrap_or(Some(false))
+    }
+
+    pub fn switch(&mut self, setting: Setting, is_on: Option<bool>) {
+        self.settings.insert(setting, is_on);
+    }
+
+    /// Follows `declare -n`. `None` where the variable that is meant is not known.
+    pub fn resolve<'s>(&'s self, mut name: &'s str) -> Option<&'s str> {
+        for _ in 0..MOST_REFERENCES {
+            match self.variables.get(name).map(|variable| &variable.value) {
+                Some(ShellValue::Reference(target)) => name = target,
+                _ => return Some(name).filter(|name| is_name(name)),
+            }
+        }
+        None
+    }
+
     pub fn get(&self, name: &str) -> Option<&str> {
-        self.variables.get(name)?.values.first().map(String::as_str)
+        self.variables.get(name)?.value.first()
+    }
+
+    pub fn is_local(&self, name: &str) -> bool {
+        self.shadowed
+            .iter()
+            .flatten()
+            .any(|saved| saved.name == name)
+    }
+
+    pub fn is_innermost_local(&self, name: &str) -> bool {
+        let innermost = self.shadowed.last();
+        innermost.is_some_and(|all| all.iter().any(|saved| saved.name == name))
     }
 
     /// Declares the variable if it is new.
@@ -119,16 +172,26 @@ impl ShellState {
     }
 
     pub fn set(&mut self, name: &str, value: String) {
-        let exports_all = self.exports_all;
+        self.put(name, ShellValue::Text(value));
+    }
+
+    pub fn put(&mut self, name: &str, value: ShellValue) {
+        let exports_all = self.setting(Setting::AllExport);
         let variable = self.variable(name);
-        variable.values = vec![value];
-        variable.is_exported |= exports_all;
+        let is_unsure = exports_all.is_none() && !variable.is_exported;
+        variable.value = if is_unsure {
+            ShellValue::unknown()
+        } else {
+            value
+        };
+        variable.is_exported |= exports_all != Some(false);
     }
 
     pub fn export(&mut self, name: &str, value: String) {
         *self.variable(name) = Variable {
-            values: vec![value],
+            value: ShellValue::Text(value),
             is_exported: true,
+            ..Variable::default()
         };
     }
 
@@ -139,7 +202,10 @@ impl ShellState {
             .iter()
             .filter(|(_, variable)| variable.is_exported);
         exported
-            .filter_map(|(name, variable)| Some((name.clone(), variable.values.first()?.clone())))
+            .filter_map(|(name, variable)| match &variable.value {
+                ShellValue::Text(text) => Some((name.clone(), text.clone())),
+                _ => None,
+            })
             .collect()
     }
 
@@ -169,10 +235,8 @@ impl ShellState {
     }
 
     pub fn print(&mut self, text: &str) {
-        if let Some(output) = &mut self.output
-            && output.len() < LONGEST_VALUE
-        {
-            output.push_str(text);
+        if let Some(output) = self.output.take() {
+            self.output = Some(bounded(output + text));
         }
     }
 
@@ -182,21 +246,31 @@ impl ShellState {
 
     /// Merges the states after the two arms of an undecided branch. What differs between them becomes unknown.
     pub fn join(&mut self, other: Self) {
-        let names = self.variables.keys().chain(other.variables.keys());
-        let differing: BTreeSet<String> = names
-            .filter(|name| self.variables.get(*name) != other.variables.get(*name))
-            .cloned()
-            .collect();
-        for name in differing {
-            self.join_variable(&name, &other);
-        }
-        if self.arguments != other.arguments {
-            self.arguments = vec![unknown()];
-        }
+        self.join_variables(&other);
+        self.join_functions(&other);
+        self.join_streams(&other);
+        self.arguments = join_words(&self.arguments, &other.arguments);
         if self.folder != other.folder {
             self.folder = format!("/{UNKNOWN}");
         }
-        if self.output != other.output {
+        if self.folder_stack != other.folder_stack {
+            self.folder_stack.clear();
+        }
+        let settings = self.settings.keys().chain(other.settings.keys());
+        for setting in settings.copied().collect::<Vec<_>>() {
+            if self.setting(setting) != other.setting(setting) {
+                self.switch(setting, None);
+            }
+        }
+        self.exits_on_error &= other.exits_on_error;
+        self.has_lost_track |= other.has_lost_track;
+        self.aliases.extend(other.aliases);
+        self.traps.extend(other.traps);
+    }
+
+    /// All that is left of a process that has ended.
+    pub fn join_streams(&mut self, other: &Self) {
+        if self.output != other.output && self.output.is_some() {
             self.output = Some(unknown());
         }
         if self.input != other.input {
@@ -205,20 +279,70 @@ impl ShellState {
         if self.status != other.status {
             self.status = None;
         }
-        self.functions.extend(other.functions);
     }
 
-    /// A search path keeps the longer of its two values, with an unknown end, so that the folders one arm added count.
-    fn join_variable(&mut self, name: &str, other: &Self) {
-        let values = self.get(name).into_iter().chain(other.get(name));
-        let value = match values.max_by_key(|value| value.len()) {
-            Some(list) if name.ends_with("PATH") && list.ends_with(UNKNOWN) => list.to_owned(),
-            Some(list) if name.ends_with("PATH") => format!("{list}:{UNKNOWN}"),
-            _ => unknown(),
-        };
-        self.set(name, value);
-        if let Some(theirs) = other.variables.get(name) {
-            self.variable(name).is_exported |= theirs.is_exported;
+    fn join_variables(&mut self, other: &Self) {
+        let names = self.variables.keys().chain(other.variables.keys());
+        let differing: BTreeSet<String> = names
+            .filter(|name| self.variables.get(*name) != other.variables.get(*name))
+            .cloned()
+            .collect();
+        for name in differing {
+            let joined = self.declared(&name).join(&other.declared(&name));
+            *self.variable(&name) = joined;
         }
+        // Where only one arm has made a variable local, the other has changed the outer one.
+        for (ours, theirs) in self.shadowed.iter_mut().zip(&other.shadowed) {
+            let pairs = ours.iter().zip(theirs);
+            let shared = pairs
+                .take_while(|(our, their)| our.name == their.name)
+                .count();
+            for mut saved in [ours.split_off(shared), theirs[shared..].to_vec()].concat() {
+                saved.variable = Some(Rc::new(Variable {
+                    value: ShellValue::unknown(),
+                    ..*saved.variable.unwrap_or_default()
+                }));
+                if !ours.iter().any(|earlier| earlier.name == saved.name) {
+                    ours.push(saved);
+                }
+            }
+        }
+    }
+
+    fn declared(&self, name: &str) -> Rc<Variable> {
+        match self.variables.get(name) {
+            Some(variable) => variable.clone(),
+            None if self.has_lost_track => Rc::new(Variable {
+                value: ShellValue::unknown(),
+                ..Variable::default()
+            }),
+            None => Rc::default(),
+        }
+    }
+
+    fn join_functions(&mut self, other: &Self) {
+        for (name, ours) in &mut self.functions {
+            let theirs = other.functions.get(name);
+            ours.is_certain &= theirs
+                .is_some_and(|theirs| theirs.is_certain && Rc::ptr_eq(&theirs.body, &ours.body));
+        }
+        for (name, theirs) in &other.functions {
+            self.functions
+                .entry(name.clone())
+                .or_insert_with(|| ShellFunction {
+                    is_certain: false,
+                    ..theirs.clone()
+                });
+        }
+    }
+
+    /// Whether the same commands would do the same in both states.
+    pub fn is_like(&self, other: &Self) -> bool {
+        self.variables == other.variables
+            && self.arguments == other.arguments
+            && self.folder == other.folder
+            && self.settings == other.settings
+            && self.input == other.input
+            && self.output == other.output
     }
 }

@@ -96,6 +96,15 @@ fn of_refusal(target: &Target, refusal: &Refusal) -> Option<FindingBuilder> {
             ));
         }
         Refused::LineEndings => part = part.advise("save it with LF line endings".to_owned()),
+        Refused::NotInShell { .. } => {
+            part = part
+                .advise("run the script with bash, or keep to what a POSIX shell has".to_owned());
+        }
+        Refused::Unset => {
+            part = part.advise(format!(
+                "write ${{{name}:+:${name}}} to extend it, or set it with ENV"
+            ));
+        }
         _ => {}
     }
     if is_absent {
@@ -123,6 +132,8 @@ fn fault_in_words(why: &Refused) -> Option<&'static str> {
         Refused::NotOwned(_) => "its user does not own",
         Refused::NoFormat => "is neither a program nor a script with a #! line",
         Refused::LineEndings => "has Windows line endings",
+        Refused::NotInShell { .. } => "its shell does not have",
+        Refused::Unset => "is not set",
         Refused::NoEnvironment => "is no conda environment of the image",
         Refused::NoModule => "is no module that its Python finds",
     })
@@ -139,6 +150,10 @@ fn cause(target: &Target, refusal: &Refusal) -> Option<String> {
         Refused::Denied(path, user) => Some(target.tree.denial(user, path)),
         Refused::Unwritable(obstacle) => Some(forbidden("write to", obstacle)),
         Refused::NotOwned(obstacle) => Some(forbidden("change the rights of", obstacle)),
+        Refused::NotInShell { shell, dialect } => Some(format!("{shell} is {dialect}, not bash")),
+        Refused::Unset => Some(
+            "under `set -u`, the shell ends where it reads a variable that is not set".to_owned(),
+        ),
         Refused::NoFormat if starts_with_byte_order_mark(target, &refusal.name) => {
             Some("a byte-order mark stands before its #!".to_owned())
         }
