@@ -62,6 +62,8 @@ pub struct Writer {
     pub only_with: Globs,
     #[serde(default)]
     pub writes_here: bool,
+    #[serde(default)]
+    pub writes_last: bool,
 }
 
 impl KnownPrograms {

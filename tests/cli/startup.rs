@@ -165,6 +165,23 @@ fn the_images_user_needs_leave_to_enter_a_folder() {
 }
 
 #[test]
+fn a_script_may_write_only_where_its_user_may_or_in_a_volume() {
+    require!(Compiler, PlainShell);
+    let lint = |volumes: Value| {
+        let script = "#!/bin/sh\nset -e\nexport LD_LIBRARY_PATH=/opt/quill\necho 1 > /opt/press/pid\nexec \"$@\"\n";
+        let mut image = started_by(script);
+        image.config["config"]["User"] = json!("1000");
+        image.config["config"]["Volumes"] = volumes;
+        layoutlint(&["image", &image.layout(&Scratch::new())]).run()
+    };
+    lint(json!({})).exits(1).prints(&[
+        "error[cannot-start]: start needs /opt/press/pid, which its user may not write",
+        "the user 1000 may not write to /opt/press (mode 755, owner 0:0)",
+    ]);
+    lint(json!({ "/opt/press": {} })).exits(0);
+}
+
+#[test]
 fn a_script_can_switch_the_user_and_open_its_way() {
     require!(Compiler, PlainShell);
     let lint = |preparation: &str| {

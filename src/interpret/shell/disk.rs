@@ -27,6 +27,8 @@ pub const TEMP_FOLDER: &str = "/tmp";
 pub enum Doubt {
     /// What is absent may be there.
     Added,
+    /// The same, and it may be a program. A file that is merely written cannot be started.
+    Installed,
     /// What is there may be gone.
     Removed,
     /// A file may hold something else, and a link may lead elsewhere.
@@ -35,8 +37,9 @@ pub enum Doubt {
     Rights,
 }
 
-pub const EVERY_DOUBT: [Doubt; 4] = [
+pub const EVERY_DOUBT: [Doubt; 5] = [
     Doubt::Added,
+    Doubt::Installed,
     Doubt::Removed,
     Doubt::Rewritten,
     Doubt::Rights,
@@ -250,9 +253,9 @@ impl Disk {
         added
     }
 
-    /// Whether a program may be at `path`, where the tree has none. One that is merely written cannot be started.
+    /// Whether a program may be at `path`, where the tree has none.
     pub fn may_hold_program(&self, path: &str) -> bool {
-        self.doubts(Doubt::Added, path) && self.doubts(Doubt::Rights, path)
+        self.doubts(Doubt::Installed, path)
     }
 
     /// The real paths at which the script has put something, or changed a mode.

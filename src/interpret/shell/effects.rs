@@ -13,7 +13,9 @@ pub const ACCOUNT_FILES: [&str; 2] = ["/etc/passwd", "/etc/group"];
 fn named_files(arguments: &[String]) -> Vec<&str> {
     let mut names = Vec::new();
     for word in arguments {
-        if let Some((_, value)) = word.split_once('=') {
+        if let Some((key, value)) = word.split_once('=')
+            && !key.contains(['/', '|'])
+        {
             names.push(value);
         }
         if !word.starts_with('-') {
@@ -30,6 +32,22 @@ fn writes_with(writer: &Writer, arguments: &[String]) -> bool {
     writer.only_with.is_empty() || arguments.iter().any(|word| writer.only_with.matches(word))
 }
 
+/// Of the `named` files, those that are written. The options `-t` and `-d` make others than the last one targets.
+fn written_by<'n, 'w>(
+    writer: &Writer,
+    arguments: &[String],
+    named: &'n [&'w str],
+) -> &'n [&'w str] {
+    let has_other_targets = arguments
+        .iter()
+        .any(|word| word.starts_with('-') && word.contains(['t', 'd']));
+    let ends_in_operand = arguments.last().is_some_and(|word| !word.starts_with('-'));
+    if writer.writes_last && ends_in_operand && !has_other_targets {
+        return &named[named.len().saturating_sub(1)..];
+    }
+    named
+}
+
 impl Shell<'_> {
     pub fn note_changes(&mut self, name: &str, arguments: &[String]) {
         let programs = self.context.programs;
@@ -40,10 +58,14 @@ impl Shell<'_> {
             .find(|writer| writer.names.matches(name))
         {
             if writes_with(writer, arguments) {
-                self.doubt_all(&EVERY_DOUBT, &named);
+                self.doubt_all(&EVERY_DOUBT, written_by(writer, arguments, &named));
                 if writer.writes_here {
-                    self.doubt_all(&[Doubt::Added, Doubt::Rights], &["."]);
+                    self.doubt_all(&[Doubt::Added, Doubt::Installed], &["."]);
                 }
+            }
+        } else if name == "chmod" {
+            for operand in named {
+                self.doubt_mode(&self.path_of(operand));
             }
         } else if programs.permitting.matches(name) {
             self.doubt_all(&[Doubt::Rights], &named);
@@ -71,6 +93,14 @@ impl Shell<'_> {
         let mut named = named_files(arguments);
         named.retain(|name| is_known(name) && paths::normalize(&self.path_of(name)) != "/");
         self.doubt_all(&[Doubt::Removed, Doubt::Rewritten], &named);
+    }
+
+    /// A new mode may make a program of a file that may have been written.
+    pub fn doubt_mode(&mut self, path: &str) {
+        self.disk.doubt(&[Doubt::Rights], path);
+        if self.disk.doubts_within(Doubt::Added, path, usize::MAX) {
+            self.disk.doubt(&[Doubt::Installed], path);
+        }
     }
 
     pub fn doubt_all(&mut self, doubts: &[Doubt], operands: &[&str]) {

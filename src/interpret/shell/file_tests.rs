@@ -13,7 +13,7 @@ use crate::tree::{Content, File, NodeKind, Tree};
 const NOBODY: u32 = 65534;
 const PATH: &str = "/usr/bin:/bin";
 const PROGRAMS: &str = "sh dash bash env printenv cat mkdir touch rm ln cp mv chmod chown dirname basename readlink \
-    realpath sort find which sed curl pip sleep gosu useradd";
+    realpath sort find which sed curl pip sleep gosu useradd mktemp";
 /// With their modes. A folder has no text.
 const FILES: [(&str, u16, Option<&str>); 5] = [
     ("open", 0o777, None),
@@ -344,8 +344,10 @@ fn an_absent_program_is_an_error_unless_something_may_have_brought_it() {
         "cp open/a open/f",
         "curl -fs x",
         "sed -i s/a/b/ open/a",
-        "useradd x",
+        "useradd x; chown -R x /r",
         "echo > $(sleep 1)",
+        "cp -r \"$(sleep 1)\" open/f",
+        "t=$(mktemp); rm \"$t\"; [ -d open ] || exec cat",
     ] {
         assert_eq!(
             AS_ROOT.errors(&format!("{before}; exec /r/gone")),
@@ -357,6 +359,7 @@ fn an_absent_program_is_an_error_unless_something_may_have_brought_it() {
         "curl -o gone x",
         "pip x",
         "mv x gone",
+        "sleep 1 && echo cat > gone; chmod +x gone",
         "ln -s /usr/bin/cat gone",
     ] {
         assert_eq!(

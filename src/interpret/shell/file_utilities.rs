@@ -149,7 +149,11 @@ impl Shell<'_> {
         {
             return self.set_mode(path, mode);
         }
-        self.change_rights_somehow(path)
+        let attempt = self.change_rights_somehow(path);
+        if matches!(attempt, Err(Hindrance::Unknown)) {
+            self.doubt_mode(path);
+        }
+        attempt
     }
 
     /// Only a failure is sure: the new owner may not exist, and what lies below may be somebody else's.

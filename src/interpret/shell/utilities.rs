@@ -1,6 +1,6 @@
 //! The programs with which scripts work out paths. Each gives `None` for an option or an input that is not followed.
 
-use super::disk::Doubt;
+use super::disk::{Doubt, TEMP_FOLDER};
 use super::effects::ACCOUNT_FILES;
 use super::files::Hindrance;
 use super::interpreter::Shell;
@@ -88,7 +88,15 @@ impl Shell<'_> {
             ("id", ["-un" | "-nu"] | ["-u", "-n"]) | ("whoami", []) => self.user_name()?,
             // Only its success is known.
             ("getent", ["passwd", key]) if self.files().has_account(key) => Reply::text(unknown()),
-            ("sort", _) => Reply::text(sort(&self.state, arguments)?),
+            ("sort", _) => {
+                let sorted = sort(&self.state, arguments)?;
+                self.state.input = Some(String::new());
+                Reply::text(sorted)
+            }
+            ("mktemp", [] | ["-d"]) if self.state.get("TMPDIR").is_none() => {
+                self.mktemp();
+                return Some(());
+            }
             ("cat", _) => self.cat(arguments)?,
             ("which", _) => self.which(arguments)?,
             _ => return None,
@@ -105,10 +113,28 @@ impl Shell<'_> {
         Some(Reply::line(&self.files().account_name(&self.user_id())?))
     }
 
-    fn cat(&self, arguments: &[String]) -> Option<Reply> {
+    /// Only where the new file lies is known, which keeps what is done to it from putting others in doubt.
+    fn mktemp(&mut self) {
+        self.disk.doubt(&[Doubt::Added], TEMP_FOLDER);
+        self.state
+            .print(&format!("{TEMP_FOLDER}/tmp.{}\n", unknown()));
+        self.state.status = None;
+    }
+
+    /// BusyBox's utilities lack some options.
+    fn is_busybox(&self, name: &str) -> bool {
+        matches!(self.find_program(name), Ok(Some(path)) if self.disk.real(&path).ends_with("/busybox"))
+    }
+
+    fn cat(&mut self, arguments: &[String]) -> Option<Reply> {
         let call = Invocation::parse(arguments, "")?;
         if call.operands.is_empty() {
-            return self.state.input.clone().map(Reply::text);
+            return self
+                .state
+                .input
+                .as_mut()
+                .map(std::mem::take)
+                .map(Reply::text);
         }
         let mut reply = Reply::text(String::new());
         for operand in call.operands {
@@ -135,7 +161,12 @@ impl Shell<'_> {
     }
 
     fn realpath(&self, arguments: &[String]) -> Option<Reply> {
-        let call = Invocation::parse(arguments, "em")?;
+        let letters = if self.is_busybox("realpath") {
+            ""
+        } else {
+            "em"
+        };
+        let call = Invocation::parse(arguments, letters)?;
         self.canonical(
             only_operand(&call)?,
             call.letters.chars().last().unwrap_or('f'),
@@ -143,7 +174,12 @@ impl Shell<'_> {
     }
 
     fn readlink(&self, arguments: &[String]) -> Option<Reply> {
-        let call = Invocation::parse(arguments, "fem")?;
+        let letters = if self.is_busybox("readlink") {
+            "f"
+        } else {
+            "fem"
+        };
+        let call = Invocation::parse(arguments, letters)?;
         let operand = only_operand(&call)?;
         if let Some(letter) = call.letters.chars().last() {
             return self.canonical(operand, letter);
