@@ -50,6 +50,7 @@ impl Shell<'_> {
                 .additional
                 .iter()
                 .all(|next| matches!(next, AndOr::And(_)));
+        let earlier_refusals = self.run.refusals.len();
         self.and_or_operand(&list.first, &list.additional, tail)?;
         let mut later = &list.additional[..];
         while let Some(next) = later.split_off_first() {
@@ -67,7 +68,22 @@ impl Shell<'_> {
                 )?,
             }
         }
+        if assumes_success && !list.additional.is_empty() && self.state.has_failed() {
+            self.end_at_refusal(earlier_refusals);
+        }
         Ok(())
+    }
+
+    /// The shell ends with `a && b`, so a refusal of `a` is its failure, though `a` is tested.
+    fn end_at_refusal(&mut self, earlier_refusals: usize) {
+        let guard = self.guard(Tail::Yes);
+        let here = self.state.site.clone().map(|site| (site.script, site.line));
+        if let [refusal] = &mut self.run.refusals[earlier_refusals..]
+            && refusal.site == here
+            && !self.disk.has_free_hands()
+        {
+            refusal.guard = guard;
+        }
     }
 
     /// Every operand of `&&` and `||` but the last is a condition.

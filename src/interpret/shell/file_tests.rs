@@ -280,6 +280,8 @@ fn a_forbidden_change_ends_a_script_that_exits_on_errors() {
         AS_USER.errors("set -e; chown -R 7 shut; exec cat"),
         [Refused::NotOwned(obstacle)]
     );
+    assert_eq!(AS_USER.errors("mkdir shut/x && exec cat").len(), 1);
+    assert_eq!(AS_USER.errors("mkdir shut/x && cat; exec cat"), []);
     assert_eq!(AS_ROOT.errors("mkdir x; exec gosu 7:7 touch x/y").len(), 1);
 }
 
