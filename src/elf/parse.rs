@@ -160,7 +160,9 @@ fn fill_dynamic(
     if imports_dlopen {
         elf.marks = wanted.exports_among(&tables);
     }
-    if imports_dlopen || elf.python_module {
+    // A shell's strings tell which one it is.
+    let may_be_shell = elf.interpreter.is_some() && tables.imports(b"execve");
+    if imports_dlopen || elf.python_module || may_be_shell {
         strings::fill(elf, layout, &tables, wanted, streamed)?;
     }
     Ok(())

@@ -3,6 +3,8 @@
 mod host;
 pub mod in_memory;
 pub mod python;
+#[cfg(test)]
+mod python_tests;
 pub mod shell;
 
 pub use host::{

@@ -25,3 +25,8 @@ pub fn with_stack<T>(work: impl FnOnce() -> T) -> T {
     const RESERVE: usize = 2 << 20;
     stacker::maybe_grow(RESERVE, 4 * RESERVE, work)
 }
+
+/// The first part of a dotted name.
+pub fn top_of(name: &str) -> &str {
+    name.split('.').next().unwrap_or(name)
+}

@@ -63,6 +63,14 @@ fn a_path_that_the_start_up_script_sets_is_no_finding() {
 }
 
 #[test]
+fn the_images_own_shell_decides_whether_pipefail_stops_a_script() {
+    require!(Compiler, Sandbox, PlainShell);
+    let script = "#!/bin/sh\nset -eo pipefail\nexport LD_LIBRARY_PATH=/opt/quill\nexec \"$@\"\n";
+    let report = lint_and_probe(&started_by(script));
+    assert!(report.unchecked.is_empty(), "{:?}", report.unchecked);
+}
+
+#[test]
 fn an_empty_file_has_no_size() {
     require!(Compiler, Sandbox, PlainShell);
     let script = "#!/bin/sh\n[ -s /full.dat ] && [ ! -s /empty.dat ] && export LD_LIBRARY_PATH=/opt/quill\nexec \"$@\"\n";

@@ -2,36 +2,11 @@
 
 use super::branches::merge_entries;
 use super::calls::Arguments;
-use super::machine::{Interpreter, Write, is_model};
+use super::machine::{Attempt, Change, Interpreter, Write, is_model};
 use super::value::{HeapObject, Ref, Symbol, Value, name};
 
 /// How far `forget` goes into containers within containers.
 const DEEPEST_FORGOTTEN: u32 = 2;
-
-/// A running `try` body. From the first thing in it that may have raised unseen, its changes may not take place.
-#[derive(Clone, Copy)]
-pub struct Attempt {
-    /// The heap's clock, `unseen_raises` and the length of `doubtful_changes` when it began.
-    clock: u32,
-    pub unseen_raises: u64,
-    first_change: usize,
-}
-
-#[derive(Clone, Copy)]
-pub enum Change {
-    /// With what was there before.
-    Entry(Write),
-    List(Ref),
-}
-
-impl Change {
-    fn place(self) -> Ref {
-        match self {
-            Self::Entry(write) => write.table,
-            Self::List(list) => list,
-        }
-    }
-}
 
 impl Interpreter<'_> {
     /// Whether the running code is the target's or a built-in. A model of a module raises its errors itself.

@@ -1,8 +1,7 @@
 //! The statements that can handle an exception: `try` and `with`.
 
 use super::branches::Flow;
-use super::doubt::Change;
-use super::machine::{Catcher, Eval, Exit, Interpreter};
+use super::machine::{Catcher, Change, Eval, Exit, Interpreter};
 use super::value::{Pause, Ref, Value, name};
 use crate::python::ir::{Handler, StmtKind, Try, With};
 

@@ -1,11 +1,11 @@
 //! Where objects live. A finished import is frozen into a segment that every later process can link.
 
+use crate::python::top_of;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::imports::top_of;
 use super::reads::{self, Part, Reads};
 use super::value::{DictEntry, Generator, HeapObject, Key, Ref, Value};
 use crate::python::memory::Reservation;

@@ -10,14 +10,10 @@ use super::standard;
 use super::value::{HOLE, Ref, Symbol, TypeFamily, Value, name};
 use crate::base::limits;
 use crate::catalog::StandsIn;
+use crate::python::top_of;
 
 /// The modules through which code can load something.
 const LOADERS: [&str; 5] = ["ctypes", "cffi", "_cffi_backend", "importlib", "pkgutil"];
-
-/// The first part of a dotted name.
-pub fn top_of(name: &str) -> &str {
-    name.split('.').next().unwrap_or(name)
-}
 
 /// The absolute name of `from ..module import`, where `level` counts the dots.
 pub fn absolute_name(package: &str, level: usize, module: &str) -> Symbol {

@@ -1,6 +1,6 @@
 //! The loads that code makes, and its other lookups of native code.
 
-use super::imports::{absolute_name, top_of};
+use super::imports::absolute_name;
 use super::machine::{Eval, Interpreter};
 use super::record::{Event, Lookup, UnfollowedKind};
 use super::standard;
@@ -8,6 +8,7 @@ use super::value::{HOLE, HeapObject, Ref, Symbol, Value, name};
 use crate::base::paths;
 use crate::catalog::StandsIn;
 use crate::interpret::{Guard, LoadFailure, LoadRequest, Loaded, Query};
+use crate::python::top_of;
 
 pub const RTLD_NOW: i64 = 2;
 const RTLD_NOLOAD: i64 = 4;

@@ -5,10 +5,8 @@ use std::ops::{Deref, DerefMut};
 use rustc_hash::FxHashSet;
 
 use super::PythonInstallation;
-use super::doubt::{Attempt, Change};
 use super::record::{Event, Lookup, RecordedEvent, Unfollowed, UnfollowedKind};
 use super::snapshot::State;
-use super::unmodelled::Trial;
 use super::value::{DictEntry, Frame, Key, Ref, Symbol, Value, name};
 use crate::interpret::{HostProcess, Site};
 use crate::python::memory::{self, Reservation};
@@ -75,6 +73,38 @@ pub struct Write {
     /// `None` removes the entry.
     pub entry: Option<DictEntry>,
     pub is_variable: bool,
+}
+
+/// A running `try` body. From the first thing in it that may have raised unseen, its changes may not take place.
+#[derive(Clone, Copy)]
+pub struct Attempt {
+    /// The heap's clock, `unseen_raises` and the length of `doubtful_changes` when it began.
+    pub clock: u32,
+    pub unseen_raises: u64,
+    pub first_change: usize,
+}
+
+#[derive(Clone, Copy)]
+pub enum Change {
+    /// With what was there before.
+    Entry(Write),
+    List(Ref),
+}
+
+impl Change {
+    pub fn place(self) -> Ref {
+        match self {
+            Self::Entry(write) => write.table,
+            Self::List(list) => list,
+        }
+    }
+}
+
+/// What the running trial has shown so far.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Trial {
+    NoEffect,
+    HasEffect,
 }
 
 /// An `except` clause or a `with` that encloses the code.

@@ -3,10 +3,10 @@
 //! A Python requirement that is not installed is `pip check`'s business, so its import raises only in code that expects
 //! that. A module that should have come with the importing package is a fault, and is recorded.
 
-use super::imports::top_of;
 use super::machine::{Eval, Exit, Interpreter, is_model};
 use super::record::{Event, Lookup, UnfollowedKind};
 use super::value::{Symbol, Value, name};
+use crate::python::top_of;
 
 fn not_found_message(name: Symbol) -> String {
     format!("No module named '{name}'")

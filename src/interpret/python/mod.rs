@@ -14,6 +14,7 @@ mod classes;
 mod cut_short;
 mod distributions;
 mod doubt;
+mod entries;
 mod exceptions;
 mod expressions;
 mod finders;
@@ -21,6 +22,7 @@ mod from_imports;
 mod functions;
 mod handlers;
 mod heap;
+mod ids;
 mod imports;
 mod installation;
 mod interference;
@@ -41,8 +43,6 @@ mod snapshot;
 mod standard;
 mod startup;
 mod statements;
-#[cfg(test)]
-mod tests;
 mod unmodelled;
 mod value;
 

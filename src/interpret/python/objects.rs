@@ -1,7 +1,7 @@
 //! Makes, reads and writes objects. Every write to a table goes through `write`, so that `branches` can undo it.
 
-use super::doubt::Change;
 use super::heap::BYTES_PER_ENTRY;
+use super::machine::Change;
 use super::machine::{Interpreter, LONGEST_TEXT, MOST_ITEMS, STEPS_PER_OBJECT, Write};
 use super::value::{DictEntry, HOLE, HeapObject, Key, Ref, Symbol, Table, Value, name};
 

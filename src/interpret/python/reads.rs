@@ -3,12 +3,10 @@
 //! The types do the noting, so no operation can forget it: `Entries` for a table, and `Heap::get` for a list.
 
 use std::cell::RefCell;
-use std::ops::{Deref, DerefMut};
 
-use indexmap::IndexMap;
-use rustc_hash::{FxBuildHasher, FxHashSet};
+use rustc_hash::FxHashSet;
 
-use super::value::{DictEntry, Key, Ref};
+use super::ids::{Key, Ref};
 
 /// What has been read of one object.
 #[derive(Clone, Copy, Hash)]
@@ -63,72 +61,4 @@ pub fn unnoted<T>(work: impl FnOnce() -> T) -> T {
     let result = work();
     NOTED.set(outer);
     result
-}
-
-type EntryMap = IndexMap<Key, DictEntry, FxBuildHasher>;
-
-/// The entries of a table. Any use of the map within counts as reading them all.
-#[derive(Clone, Default)]
-pub struct Entries {
-    map: EntryMap,
-    /// Where the table was frozen. No segment has the number 0, which therefore says that it was not.
-    frozen_at: Ref,
-}
-
-impl Entries {
-    pub fn freeze(&mut self, place: Ref) {
-        self.frozen_at = place;
-    }
-
-    #[inline]
-    fn note(&self, part: Part) {
-        if self.frozen_at.segment != 0 {
-            note(self.frozen_at, part);
-        }
-    }
-
-    #[inline]
-    pub fn get(&self, key: &Key) -> Option<&DictEntry> {
-        let entry = self.map.get(key);
-        self.note(Part::Entry(*key));
-        if entry.is_none() {
-            self.note(Part::Absence);
-        }
-        entry
-    }
-
-    /// Returns what was there. The order of two writes matters, so one counts as a read.
-    #[inline]
-    pub fn insert(&mut self, key: Key, entry: DictEntry) -> Option<DictEntry> {
-        self.note(Part::Entry(key));
-        self.map.insert(key, entry)
-    }
-
-    /// Returns the position that the entry had, and the entry.
-    pub fn take(&mut self, key: Key) -> Option<(usize, DictEntry)> {
-        self.note(Part::Entry(key));
-        let (position, _, entry) = self.map.shift_remove_full(&key)?;
-        Some((position, entry))
-    }
-
-    /// For limits and bookkeeping, on which no value depends.
-    pub fn unnoted(&self) -> &EntryMap {
-        &self.map
-    }
-}
-
-impl Deref for Entries {
-    type Target = EntryMap;
-
-    fn deref(&self) -> &EntryMap {
-        self.note(Part::Whole);
-        &self.map
-    }
-}
-
-impl DerefMut for Entries {
-    fn deref_mut(&mut self) -> &mut EntryMap {
-        self.note(Part::Whole);
-        &mut self.map
-    }
 }

@@ -168,7 +168,7 @@ pub fn is_in_release(name: &str, version: Version) -> bool {
     let mut limits = [top, name]
         .into_iter()
         .filter_map(|name| RELEASES.get(name));
-    is_standard(name) && limits.all(|minors| minors.contains(&version.minor.into()))
+    is_standard(name) && limits.all(|minors| minors.contains(&version.minor))
 }
 
 /// An extension module that a standard module imports, and that needs another library.

@@ -8,19 +8,12 @@
 use rustc_hash::FxHashSet;
 
 use super::calls::Arguments;
-use super::machine::{Eval, Interpreter, UNDECIDED_STEPS, Write, is_model};
+use super::machine::{Eval, Interpreter, Trial, UNDECIDED_STEPS, Write, is_model};
 use super::record::{Event, Lookup, UnfollowedKind};
 use super::value::{DictEntry, HeapObject, Key, Ref, Symbol, Value, name};
 
 /// Steps for one trial, with the trials within it. A function that takes more is not shown to have no effect.
 const TRIAL_STEPS: u64 = 30_000;
-
-/// What the running trial has shown so far.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Trial {
-    NoEffect,
-    HasEffect,
-}
 
 /// Whether an event of a trial shows that the function could fail to load or import something.
 fn shows_an_effect(event: &Event) -> bool {

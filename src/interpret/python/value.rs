@@ -1,12 +1,10 @@
 //! Python's values, as far as they can be known without running anything.
 
 use std::collections::VecDeque;
-use std::hash::BuildHasher;
 use std::sync::Arc;
 
-use rustc_hash::FxBuildHasher;
-
-use super::reads::Entries;
+use super::entries::Entries;
+pub use super::ids::{Key, Ref};
 use crate::python::ir::Function as Code;
 pub use crate::python::ir::Symbol;
 
@@ -54,29 +52,6 @@ pub enum TypeFamily {
     Table,
 }
 
-/// An object's place: the import that made it, and its number there.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Ref {
-    pub segment: u32,
-    pub index: u32,
-}
-
-/// The hash that stands for a value in a table. Keys are never compared in full: a collision in 64 bits is too rare.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Key(pub u64);
-
-impl Key {
-    pub fn of(parts: impl std::hash::Hash) -> Self {
-        Self(FxBuildHasher.hash_one(parts))
-    }
-}
-
-impl From<Symbol> for Key {
-    fn from(name: Symbol) -> Self {
-        Self(name.precomputed_hash())
-    }
-}
-
 #[derive(Clone, Copy, PartialEq)]
 pub struct DictEntry {
     pub key: Value,
@@ -88,7 +63,7 @@ pub struct DictEntry {
 /// A dictionary, a set or a namespace.
 #[derive(Clone, Default)]
 pub struct Table {
-    pub entries: Entries,
+    pub entries: Entries<DictEntry>,
     /// It may have more entries than are known.
     pub open: bool,
 }

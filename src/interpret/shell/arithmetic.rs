@@ -6,10 +6,10 @@ use brush_parser::ast::{
 };
 
 use super::UNKNOWN;
-use super::dialect::Dialect;
 use super::interpreter::Shell;
+use super::modes::Dialect;
 use super::parse;
-use super::state::{is_known, unknown};
+use super::values::{is_known, unknown};
 
 /// The parser recurses for each operator.
 const LONGEST_EXPRESSION: usize = 200;

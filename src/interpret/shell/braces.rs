@@ -14,6 +14,10 @@ pub fn expand(word: &str) -> Vec<String> {
     if braces > 0 && word.contains("..") && is_padded(word) {
         return vec![ANY_WORDS.to_owned()];
     }
+    // The parser gives up at braces that do not expand, where bash goes on to the next.
+    if braces > 1 && (word.contains("{}") || word.contains("...")) && !word.contains(['"', '\'']) {
+        return vec![ANY_WORDS.to_owned()];
+    }
     if braces > MOST_BRACES && !word.contains(['"', '\'']) {
         return vec![ANY_WORDS.to_owned()];
     }

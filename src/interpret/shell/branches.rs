@@ -1,13 +1,8 @@
 //! Goes on where a condition is not known: both arms run, and their states are joined where they meet again.
 
-use super::interpreter::{Jump, Shell, ShellFlow};
-use super::state::{ShellState, unknown};
-
-/// An arm that has jumped away, and waits for the other at the end of its loop, function or process.
-pub struct Departure {
-    jump: Jump,
-    state: ShellState,
-}
+use super::interpreter::{Departure, Jump, Shell, ShellFlow};
+use super::state::ShellState;
+use super::values::unknown;
 
 fn ends_process(jump: Jump) -> bool {
     matches!(jump, Jump::Exit | Jump::Exec)

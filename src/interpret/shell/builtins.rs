@@ -1,13 +1,12 @@
 //! The commands that a shell carries out itself.
 
 use super::arithmetic::plain_number;
-use super::dialect::Dialect;
 use super::exec::ExecCaller;
 use super::interpreter::{Jump, Shell, ShellFlow, Tail};
+use super::modes::{Dialect, Setting};
 use super::options::{has_option, operands};
-use super::settings::Setting;
-use super::state::{ExitStatus, ScriptLine, is_known, status_of, unknown};
-use super::values::{ANY_WORDS, is_one_word};
+use super::state::{ExitStatus, ScriptLine, status_of};
+use super::values::{ANY_WORDS, is_known, is_one_word, unknown};
 use super::{Refused, UNKNOWN};
 use crate::base::paths;
 use crate::gap::GapKind;
@@ -21,6 +20,10 @@ const SPECIAL: [&str; 15] = [
 const REGULAR: [&str; 22] = [
     "[", "alias", "bg", "cd", "command", "echo", "false", "fg", "getopts", "hash", "jobs", "kill",
     "local", "printf", "pwd", "read", "test", "true", "type", "ulimit", "umask", "unalias",
+];
+const KEYWORDS: [&str; 16] = [
+    "!", "{", "}", "case", "do", "done", "elif", "else", "esac", "fi", "for", "if", "in", "then",
+    "until", "while",
 ];
 /// bash and BusyBox have these.
 const NOT_IN_DASH: [&str; 5] = ["[[", "source", "let", "history", "help"];
@@ -110,6 +113,10 @@ impl Shell<'_> {
             "shift" => self.shift(arguments),
             "set" => self.set(arguments),
             "exec" => self.exec_builtin(arguments),
+            "eval" if arguments.first().is_some_and(|word| word.starts_with('-')) => {
+                self.not_modelled("eval with an option");
+                Ok(())
+            }
             "eval" => {
                 if arguments.iter().any(|word| !word.trim().is_empty()) {
                     self.state.status = last_status;
@@ -389,12 +396,20 @@ impl Shell<'_> {
             } else {
                 None
             })
-        } else if is_builtin(name, self.state.dialect) {
+        } else if is_builtin(name, self.state.dialect) || KEYWORDS.contains(&name) {
             Ok(Some(name.to_owned()))
         } else {
             self.find_program(name)
         };
+        // A program is printed by the path that led to it, and `find_program` makes that absolute.
+        let entry = self.path_entry_with(name);
+        let is_relative = !entry.as_deref().unwrap_or(name).starts_with('/')
+            && (entry.is_some() || name.contains('/'));
         match found {
+            Ok(Some(_)) if is_relative => {
+                self.state.status = Some(0);
+                Some(unknown())
+            }
             Ok(Some(path)) => {
                 self.state.status = Some(0);
                 Some(format!("{path}\n"))
@@ -427,10 +442,10 @@ impl Shell<'_> {
             Tail::Yes
         };
         if let Some(denial) = self.denial(&path, READ) {
-            return self.refuse(name, denial, tail);
+            return self.refuse_to_source(name, denial, tail);
         }
         if self.exists(&path, |_| true) == Some(false) {
-            return self.refuse(name, Refused::Absent, tail);
+            return self.refuse_to_source(name, Refused::Absent, tail);
         }
         let Some(text) = self.sourced_text(&path) else {
             self.lose_track(GapKind::UnknownSource, Some(name));
@@ -455,6 +470,18 @@ impl Shell<'_> {
         self.state.site = outer_site;
         if let Some(arguments) = outer_arguments {
             self.state.arguments = arguments;
+        }
+        flow
+    }
+
+    fn refuse_to_source(&mut self, name: &str, why: Refused, tail: Tail) -> ShellFlow {
+        let flow = self.refuse(name, why, tail);
+        if self.state.status.is_none() {
+            return flow;
+        }
+        self.state.status = Some(if self.state.is_bash() { 1 } else { 2 });
+        if tail == Tail::Yes {
+            return Err(Jump::Exit);
         }
         flow
     }

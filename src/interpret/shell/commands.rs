@@ -10,9 +10,10 @@ use brush_parser::ast::{
 use super::conditions::either;
 use super::interpreter::{Jump, Shell, ShellFlow, Tail};
 use super::loops::LoopKind;
+use super::modes::Setting;
 use super::redirections::Redirected;
-use super::settings::Setting;
-use super::state::{ExitStatus, ShellFunction, is_known, status_of, unknown};
+use super::state::{ExitStatus, ShellFunction, status_of};
+use super::values::{is_known, unknown};
 
 /// `set -e` looks at the commands within a group, a loop or a condition, and not at the whole.
 fn has_own_status(command: &Command) -> bool {

@@ -4,7 +4,7 @@ use super::Refused;
 use super::exec::ExecCaller;
 use super::interpreter::{Shell, ShellFlow, Tail};
 use super::options::{operands, take_option};
-use super::state::is_known;
+use super::values::is_known;
 use crate::base::paths;
 use crate::gap::GapKind;
 

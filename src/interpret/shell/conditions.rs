@@ -7,10 +7,8 @@ use brush_parser::ast::{
 };
 
 use super::interpreter::Shell;
-use super::settings::Setting;
-use super::state::is_known;
-use super::values::is_wholly_unknown;
-use super::variables::is_name;
+use super::modes::Setting;
+use super::values::{is_known, is_name, is_wholly_unknown};
 
 /// The parser backtracks at each parenthesis and negation.
 const MOST_WORDS: usize = 32;

@@ -2,12 +2,11 @@
 
 use brush_parser::ast::{Assignment, AssignmentName, AssignmentValue};
 
-use super::dialect::Dialect;
 use super::interpreter::{Shell, ShellFlow};
+use super::modes::Dialect;
 use super::options::{has_option, operands};
-use super::state::{is_known, unknown};
-use super::values::{Conversion, ShellValue, Variable, as_one_word};
-use super::variables::{is_name, split_subscript};
+use super::values::{Conversion, ShellValue, Variable, as_one_word, is_known, is_name, unknown};
+use super::variables::split_subscript;
 use crate::gap::GapKind;
 
 /// An operand of a declaration. All are expanded before the first takes effect.

@@ -1,23 +1,13 @@
 //! Which shell a binary is, and what becomes of a script that asks more of it than it has.
 
 use super::interpreter::{COMMAND_NOT_FOUND, Jump, Shell, ShellFlow, Tail};
+use super::modes::Dialect;
 use super::{Refusal, Refused};
 use crate::base::paths;
 use crate::interpret::Guard;
 
 /// A shell ends with this status at an error in the script itself.
 const MISUSE: u8 = 2;
-
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub enum Dialect {
-    Dash,
-    Bash,
-    /// It has `[[`, `source` and `pipefail`, but no arrays.
-    BusyBox,
-    /// Only what dash and bash do alike is known.
-    #[default]
-    Other,
-}
 
 impl Shell<'_> {
     fn has_mark(&self, shell_path: &str, mark: &str) -> bool {

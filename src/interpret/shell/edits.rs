@@ -6,8 +6,8 @@ use brush_parser::word::{Parameter, ParameterExpr as Expr, SubstringMatchKind as
 use super::fields::WordFields;
 use super::interpreter::Shell;
 use super::parameters::joins_values;
-use super::state::{LONGEST_VALUE, is_known, unknown};
-use super::values::{ANY_WORDS, ShellValue, is_one_word};
+use super::state::LONGEST_VALUE;
+use super::values::{ANY_WORDS, ShellValue, is_known, is_one_word, unknown};
 use crate::base::glob::Glob;
 
 /// A pattern with wildcards is tried on every part of the text.

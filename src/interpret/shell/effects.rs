@@ -2,7 +2,7 @@
 
 use super::disk::{Doubt, EVERY_DOUBT};
 use super::interpreter::Shell;
-use super::state::is_known;
+use super::values::is_known;
 use super::{Refused, UNKNOWN};
 use crate::base::paths;
 use crate::catalog::Writer;

@@ -1,8 +1,8 @@
 //! Collects the pieces of a word while it is expanded, and splits them into fields.
 
 use super::UNKNOWN;
-use super::state::{LONGEST_VALUE, MOST_FIELDS, bounded, is_known, unknown};
-use super::values::{ANY_WORDS, as_one_word};
+use super::state::{LONGEST_VALUE, MOST_FIELDS, bounded};
+use super::values::{ANY_WORDS, as_one_word, unknown};
 
 /// Well over the longest value, so that a field that was cut short is still seen to be too long.
 const LONGEST_FIELD: usize = 2 * LONGEST_VALUE;
@@ -76,7 +76,8 @@ impl WordFields {
             Some(separators) if !is_quoted => separators.clone(),
             _ => return self.push_literal(text, is_quoted),
         };
-        if !is_known(&separators) && !text.is_empty() {
+        // Whether a separator beyond ASCII is one character or several bytes depends on the locale.
+        if !separators.is_ascii() && !text.is_empty() {
             return self.push_quoted(ANY_WORDS);
         }
         for c in text.chars() {

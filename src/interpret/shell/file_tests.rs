@@ -271,14 +271,14 @@ fn a_forbidden_change_ends_a_script_that_exits_on_errors() {
         let script = format!("set -e; {command}; exec cat");
         assert_eq!(
             AS_USER.errors(&script),
-            [Refused::Unwritable(obstacle.clone())],
+            [Refused::Unwritable(Box::new(obstacle.clone()))],
             "{command}"
         );
         assert_eq!(AS_ROOT.errors(&script), [], "{command}");
     }
     assert_eq!(
         AS_USER.errors("set -e; chown -R 7 shut; exec cat"),
-        [Refused::NotOwned(obstacle)]
+        [Refused::NotOwned(Box::new(obstacle))]
     );
     assert_eq!(AS_USER.errors("mkdir shut/x && exec cat").len(), 1);
     assert_eq!(AS_USER.errors("mkdir shut/x && cat; exec cat"), []);

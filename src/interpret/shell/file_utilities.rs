@@ -4,7 +4,7 @@ use super::disk::{Doubt, EVERY_DOUBT};
 use super::files::{Attempt, Hindrance};
 use super::interpreter::{Shell, ShellFlow, Tail};
 use super::invocation::Invocation;
-use super::state::is_known;
+use super::values::is_known;
 use crate::base::paths;
 use crate::tree::{Node, NodeKind};
 

@@ -2,7 +2,8 @@
 
 use super::disk::Doubt;
 use super::interpreter::{Shell, ShellFlow};
-use super::state::{LONGEST_VALUE, is_known};
+use super::state::LONGEST_VALUE;
+use super::values::is_known;
 use crate::base::glob::Glob;
 use crate::base::paths;
 use crate::tree::{EXECUTE, Node, NodeKind, READ};

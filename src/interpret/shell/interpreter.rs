@@ -2,11 +2,10 @@
 
 use std::rc::Rc;
 
-use super::branches::Departure;
 use super::disk::Disk;
-use super::settings::Setting;
-use super::state::{ExitStatus, ShellState, unknown};
-use super::values::as_one_word;
+use super::modes::Setting;
+use super::state::{ExitStatus, ShellState};
+use super::values::{as_one_word, unknown};
 use super::{Refusal, Refused, Run, ShellContext, UNKNOWN};
 use crate::gap::{Gap, GapKind, Subject};
 use crate::interpret::Guard;
@@ -56,6 +55,12 @@ impl Tail {
     pub fn of_part(self, index: usize, count: usize) -> Self {
         if index + 1 == count { self } else { Self::No }
     }
+}
+
+/// An arm that has jumped away, and waits for the other at the end of its loop, function or process.
+pub struct Departure {
+    pub jump: Jump,
+    pub state: ShellState,
 }
 
 pub struct Shell<'a> {

@@ -3,7 +3,7 @@
 use super::Refused;
 use super::disk::Doubt;
 use super::interpreter::Shell;
-use super::state::is_known;
+use super::values::is_known;
 use crate::base::paths;
 use crate::tree::{EXECUTE, READ};
 

@@ -7,8 +7,8 @@ use brush_parser::ast::{
 };
 
 use super::interpreter::{COMMAND_NOT_FOUND, Jump, Shell, ShellFlow, Tail};
-use super::state::{ShellState, unknown};
-use super::values::{as_one_word, is_one_word};
+use super::state::ShellState;
+use super::values::{as_one_word, is_one_word, unknown};
 use crate::gap::GapKind;
 
 /// A loop that turns more often waits for something, or never ends.

@@ -27,6 +27,7 @@ mod interpreter;
 mod invocation;
 mod lookup;
 mod loops;
+mod modes;
 mod options;
 #[cfg(test)]
 mod oracle;
@@ -138,9 +139,9 @@ pub enum Refused {
     /// With the file or folder that is in the user's way.
     Denied(String, Box<User>),
     /// The script writes, makes or removes it, and its user may not.
-    Unwritable(Obstacle),
+    Unwritable(Box<Obstacle>),
     /// The script changes its mode or owner, and its user does not own it.
-    NotOwned(Obstacle),
+    NotOwned(Box<Obstacle>),
     /// It is neither ELF nor starts with `#!`, and no shell is there to read it instead.
     NoFormat,
     /// The name is that of the interpreter, and this is the script.
@@ -170,7 +171,7 @@ pub fn start(context: ShellContext, words: &[String]) -> Run {
 /// The variables that an environment's `activate.d` leaves exported, and what could not be followed.
 pub fn activate(context: ShellContext, prefix: &str) -> (BTreeMap<String, String>, Vec<Gap>) {
     let mut shell = Shell::new(context);
-    shell.state.dialect = dialect::Dialect::Bash;
+    shell.state.dialect = modes::Dialect::Bash;
     let _ = shell.run_activation(prefix);
     (shell.state.exported(), shell.run.gaps)
 }

@@ -5,13 +5,12 @@ use brush_parser::word::{
 };
 
 use super::conditions::is_empty;
-use super::dialect::Dialect;
 use super::fields::WordFields;
 use super::interpreter::{Jump, Shell};
-use super::settings::Setting;
-use super::state::{is_known, unknown};
-use super::values::{ANY_WORDS, as_one_word, is_one_word, is_wholly_unknown};
-use super::variables::is_name;
+use super::modes::{Dialect, Setting};
+use super::values::{
+    ANY_WORDS, as_one_word, is_known, is_name, is_one_word, is_wholly_unknown, unknown,
+};
 use super::{Refused, UNKNOWN};
 use crate::gap::GapKind;
 
@@ -167,6 +166,19 @@ impl Shell<'_> {
         is_quoted: bool,
     ) {
         let (parameter, values) = match expression {
+            // To dash, `$@` is always set.
+            Expr::UseDefaultValues {
+                parameter,
+                test_type: ParameterTestType::Unset,
+                ..
+            }
+            | Expr::UseAlternativeValue {
+                parameter,
+                test_type: ParameterTestType::Unset,
+                ..
+            } if joins_values(parameter).is_some() && !self.state.is_bash() => {
+                (parameter, vec![ANY_WORDS.to_owned()])
+            }
             Expr::Parameter {
                 parameter,
                 indirect,

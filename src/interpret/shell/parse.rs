@@ -7,8 +7,8 @@ use brush_parser::{Parser, ParserOptions};
 use regex_lite::Regex;
 
 use super::Refused;
-use super::dialect::Dialect;
 use super::interpreter::{Jump, Shell, ShellFlow, Tail};
+use super::modes::Dialect;
 use crate::gap::GapKind;
 
 /// The parser backtracks at each level of brackets.

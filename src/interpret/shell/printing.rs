@@ -3,10 +3,10 @@
 use std::str::Chars;
 
 use super::arithmetic::plain_number;
-use super::dialect::Dialect;
 use super::interpreter::Shell;
-use super::state::{LONGEST_VALUE, bounded, is_known, unknown};
-use super::values::{as_one_word, is_one_word, is_wholly_unknown};
+use super::modes::Dialect;
+use super::state::{LONGEST_VALUE, bounded};
+use super::values::{as_one_word, is_known, is_one_word, is_wholly_unknown, unknown};
 
 /// The escapes that mean the same to every shell, wherever it reads any.
 fn escaped(letter: char) -> Option<char> {

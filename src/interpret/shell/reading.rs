@@ -3,8 +3,8 @@
 use super::arithmetic::plain_number;
 use super::interpreter::Shell;
 use super::options::operands;
-use super::state::{MOST_FIELDS, is_known, unknown};
-use super::values::ShellValue;
+use super::state::MOST_FIELDS;
+use super::values::{ShellValue, is_known, unknown};
 
 /// Takes the first field and its delimiter off `line`, which starts with no blank of IFS.
 fn take_field<'l>(line: &mut &'l str, separators: &str) -> &'l str {
@@ -107,7 +107,10 @@ impl Shell<'_> {
         };
         let start = usize::try_from(plain_number(self.value_of("OPTIND").first()?)?).ok()?;
         let words = self.state.arguments.clone();
-        if !is_known(listed) || !words.iter().take(start + 1).all(|word| is_known(word)) {
+        if start > words.len() + 1
+            || !is_known(listed)
+            || !words.iter().take(start + 1).all(|word| is_known(word))
+        {
             return None;
         }
         let word = words.get(start.checked_sub(1)?);

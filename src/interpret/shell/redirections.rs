@@ -2,10 +2,10 @@
 
 use brush_parser::ast::{IoFileRedirectKind as Kind, IoFileRedirectTarget as Target, IoRedirect};
 
-use super::dialect::Dialect;
 use super::files::{Attempt, Hindrance, NULL_DEVICE};
 use super::interpreter::{Shell, ShellFlow, Tail};
-use super::state::{is_known, unknown};
+use super::modes::Dialect;
+use super::values::{is_known, unknown};
 
 const STANDARD_INPUT: i32 = 0;
 const STANDARD_OUTPUT: i32 = 1;
@@ -94,6 +94,10 @@ impl Shell<'_> {
                     let flow = self.conclude(failure, &streams.last_path, command.tail);
                     if self.state.dialect == Dialect::Dash {
                         self.state.status = Some(DASH_FAILURE);
+                    }
+                    // `set -e` holds for the redirection of a compound command too.
+                    if flow.is_ok() && self.state.exits_on_error && !self.state.is_tested {
+                        return self.fail();
                     }
                     return flow;
                 }

@@ -1,27 +1,10 @@
 //! `set`, `shopt` and a shell's own options. One that is not listed here ends all certainty.
 
 use super::Refused;
-use super::dialect::Dialect;
 use super::interpreter::{Jump, Shell, ShellFlow, Tail};
+use super::modes::{Dialect, Setting};
 use super::options::operands;
 use super::values::is_wholly_unknown;
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Setting {
-    AllExport,
-    NoUnset,
-    NoGlob,
-    PipeFail,
-    NullGlob,
-    LastPipe,
-    InheritErrexit,
-    /// bash is started as `sh`.
-    Posix,
-    /// Patterns match in a way that is not followed.
-    OddMatching,
-    /// Globs find files in a way that is not followed.
-    OddGlobbing,
-}
 
 /// They change only what is logged, or what a user at a terminal sees.
 const WITHOUT_EFFECT: [&str; 22] = [

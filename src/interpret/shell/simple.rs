@@ -7,9 +7,10 @@ use brush_parser::ast::{
 use super::builtins::is_special;
 use super::exec::ExecCaller;
 use super::interpreter::{Jump, Shell, ShellFlow, Tail};
+use super::modes::Setting;
 use super::redirections::Redirected;
-use super::settings::Setting;
-use super::state::{SavedVariable, ScriptLine, ShellFunction, unknown};
+use super::state::{SavedVariable, ScriptLine, ShellFunction};
+use super::values::unknown;
 use crate::gap::GapKind;
 
 const ONLY_PRINT: [&str; 6] = [":", "true", "echo", "printf", "cat", "/bin/cat"];

@@ -1,10 +1,9 @@
 //! How a new shell starts: its options, its profiles, and the script or `-c` text that it runs.
 
 use super::Refused;
-use super::dialect::Dialect;
 use super::disk::Doubt;
 use super::interpreter::{Shell, ShellFlow, Tail};
-use super::settings::Setting;
+use super::modes::{Dialect, Setting};
 use super::state::{DEFAULT_IFS, ScriptLine};
 use crate::base::secret::Redacted;
 use crate::base::{paths, text};

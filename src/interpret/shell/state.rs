@@ -6,10 +6,8 @@ use std::rc::Rc;
 use brush_parser::ast::FunctionBody;
 
 use super::UNKNOWN;
-use super::dialect::Dialect;
-use super::settings::Setting;
-use super::values::{ShellValue, Variable, join_words};
-use super::variables::is_name;
+use super::modes::{Dialect, Setting};
+use super::values::{ShellValue, Variable, is_name, join_words, unknown};
 use crate::base::paths;
 use crate::tree::User;
 
@@ -101,15 +99,6 @@ pub struct ShellState {
     pub parent_survives: bool,
     /// `None` outside any script, as in `sh -c`.
     pub site: Option<ScriptLine>,
-}
-
-pub fn is_known(text: &str) -> bool {
-    !text.contains(UNKNOWN)
-}
-
-/// A value of which nothing is known.
-pub fn unknown() -> String {
-    UNKNOWN.to_string()
 }
 
 /// Gives up on a value that has grown too long.

@@ -6,7 +6,8 @@ use super::files::Hindrance;
 use super::interpreter::Shell;
 use super::invocation::Invocation;
 use super::sort::sort;
-use super::state::{LONGEST_VALUE, is_known, unknown};
+use super::state::LONGEST_VALUE;
+use super::values::{is_known, unknown};
 use crate::base::paths;
 use crate::tree::NodeKind;
 

@@ -3,10 +3,23 @@
 use std::collections::BTreeMap;
 
 use super::UNKNOWN;
-use super::state::{is_known, unknown};
 
 /// In a word, stands for a part that is not known and was split: the word may be several, or none.
 pub const ANY_WORDS: &str = "\u{fffc}\u{fffc}";
+
+pub fn is_known(text: &str) -> bool {
+    !text.contains(UNKNOWN)
+}
+
+/// A value of which nothing is known.
+pub fn unknown() -> String {
+    UNKNOWN.to_string()
+}
+
+pub fn is_name(word: &str) -> bool {
+    word.starts_with(|c: char| !c.is_ascii_digit())
+        && word.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}
 
 #[derive(Clone, Default, PartialEq)]
 pub enum ShellValue {

@@ -6,10 +6,10 @@ use brush_parser::ast::{Assignment, AssignmentName, AssignmentValue, Word};
 
 use super::UNKNOWN;
 use super::arithmetic::number_text;
-use super::dialect::Dialect;
-use super::interpreter::{Shell, ShellFlow};
-use super::state::{DEFAULT_IFS, MOST_FIELDS, bounded, is_known, unknown};
-use super::values::{ANY_WORDS, Conversion, ShellValue, as_one_word};
+use super::interpreter::{Shell, ShellFlow, Tail};
+use super::modes::Dialect;
+use super::state::{DEFAULT_IFS, MOST_FIELDS, bounded};
+use super::values::{ANY_WORDS, Conversion, ShellValue, as_one_word, is_known, is_name, unknown};
 use crate::gap::GapKind;
 
 /// Every shell, or the container runtime, sets these to values that only the running one knows.
@@ -37,11 +37,6 @@ const SET_BY_BASH: [&str; 20] = [
     "UID",
     "EUID",
 ];
-
-pub fn is_name(word: &str) -> bool {
-    word.starts_with(|c: char| !c.is_ascii_digit())
-        && word.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
-}
 
 /// `name[index]`.
 pub fn split_subscript(word: &str) -> Option<(&str, &str)> {
@@ -185,6 +180,14 @@ impl Shell<'_> {
 
     pub fn assign(&mut self, assignment: &Assignment) -> ShellFlow {
         match (&assignment.name, &assignment.value) {
+            (name, AssignmentValue::Scalar(_)) if assignment.append && !self.state.is_bash() => {
+                if self.state.dialect == Dialect::Other {
+                    self.not_modelled("+=");
+                } else {
+                    // It is taken for the name of a command.
+                    return self.miss_bash_command(&format!("{name}+="), Tail::No);
+                }
+            }
             (AssignmentName::VariableName(name), AssignmentValue::Scalar(word)) => {
                 let text = self.expand_assigned(&word.value);
                 self.check_expansions()?;

@@ -8,13 +8,12 @@ use brush_parser::word::{self, TildeExpr, WordPiece, WordPieceWithSource};
 use regex_lite::Regex;
 
 use super::arithmetic::number_text;
-use super::dialect::Dialect;
 use super::fields::{Field, WordFields};
 use super::interpreter::{Shell, Tail};
+use super::modes::{Dialect, Setting};
 use super::printing::unescape;
-use super::settings::Setting;
-use super::state::{MOST_FIELDS, bounded, is_known, unknown};
-use super::values::{ANY_WORDS, as_one_word};
+use super::state::{MOST_FIELDS, bounded};
+use super::values::{ANY_WORDS, as_one_word, is_known, unknown};
 use super::{UNKNOWN, braces, parse};
 use crate::base::glob::Glob;
 use crate::base::paths;

@@ -7,7 +7,7 @@ use super::effects::ACCOUNT_FILES;
 use super::exec::ExecCaller;
 use super::interpreter::{Shell, ShellFlow, Tail};
 use super::options::take_option;
-use super::state::{is_known, unknown};
+use super::values::{is_known, unknown};
 use crate::catalog::Starter;
 use crate::gap::GapKind;
 use crate::tree::User;

@@ -3,7 +3,8 @@
 use super::disk::{Doubt, EVERY_DOUBT, ancestors};
 use super::files::{Attempt, Hindrance};
 use super::interpreter::{Shell, ShellFlow, Tail};
-use super::state::{LONGEST_VALUE, is_known};
+use super::state::LONGEST_VALUE;
+use super::values::is_known;
 use super::{Obstacle, Refused};
 use crate::base::paths;
 use crate::tree::{Access, Content, EXECUTE, File, Node, NodeKind, User, WRITE};
@@ -244,10 +245,10 @@ impl Shell<'_> {
     pub fn conclude(&mut self, attempt: Attempt, name: &str, tail: Tail) -> ShellFlow {
         let why = match (attempt, self.user()) {
             (Err(Hindrance::Closed(path)), Some(user)) => {
-                Refused::Unwritable(self.obstacle(path, user))
+                Refused::Unwritable(Box::new(self.obstacle(path, user)))
             }
             (Err(Hindrance::NotOwner(path)), Some(user)) => {
-                Refused::NotOwned(self.obstacle(path, user))
+                Refused::NotOwned(Box::new(self.obstacle(path, user)))
             }
             (attempt, _) => {
                 self.state.status = match attempt {

@@ -372,6 +372,11 @@ impl Interpreter<'_> {
         items.sort_by_key(|name| name.text());
         items.dedup();
         self.charge(size_of_val(&items[..]));
-        self.add(HeapObject::List { items, sure }).into()
+        let names = self.add(HeapObject::List { items, sure }).into();
+        // The built-in classes are modelled only in part, and a class may define `__dir__`.
+        if class.is_some() {
+            self.forget(names);
+        }
+        names
     }
 }

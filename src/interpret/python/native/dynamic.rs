@@ -4,11 +4,12 @@
 
 use crate::interpret::python::branches::Flow;
 use crate::interpret::python::calls::Arguments;
-use crate::interpret::python::imports::{absolute_name, top_of};
+use crate::interpret::python::imports::absolute_name;
 use crate::interpret::python::machine::{Eval, Interpreter};
 use crate::interpret::python::record::UnfollowedKind;
 use crate::interpret::python::value::{Frame, HOLE, Home, Ref, Symbol, Value, name};
 use crate::python::ir::{Module, StmtKind};
+use crate::python::top_of;
 
 /// A parsed string, and the frame to run it in.
 struct Snippet {

@@ -71,7 +71,7 @@ fn split<'a>(text: &'a str, separator: &str, most: usize, end: TextEnd) -> Vec<&
 /// Splits at runs of white space. The words beyond `most` stay one piece, with their spaces.
 fn split_words(text: &str, most: usize, end: TextEnd) -> Vec<&str> {
     let mut words: Vec<&str> = text.split_whitespace().collect();
-    if words.len() <= most {
+    if words.len() < most {
         return words;
     }
     if end == TextEnd::Left {

@@ -165,6 +165,28 @@ fn generated_scripts_give_what_bash_gives() {
 }
 
 #[test]
+fn the_corners_of_the_language_are_right_or_unknown() {
+    let machine = Machine::new();
+    for body in [
+        "R=$(set -e; for a in 1; do :; done < gone; echo on)",
+        "R=$(command -v while; echo $?)",
+        "R=$(. /gone; echo $?)",
+        "R=$(eval -- echo x)",
+        "R=$(echo {x,y}{} {x,y}{1...2})",
+        "R=${@-none}${@+some}",
+        "R=a; R+=b",
+        "IFS=é; a=éx; set -- $a; R=$#",
+        "OPTIND=4; set -- -a; getopts a name; R=$OPTIND",
+    ] {
+        for shell in ["dash", "bash"] {
+            if let Some(Verdict::Wrong(details)) = compare(&machine, shell, body) {
+                panic!("{details}");
+            }
+        }
+    }
+}
+
+#[test]
 fn a_loop_of_unknown_length_leaves_nothing_certain_that_it_changes() {
     let machine = Machine::new();
     for body in [

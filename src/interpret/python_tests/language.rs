@@ -316,3 +316,14 @@ fn overflows_and_endless_descriptors_end_only_their_statement() {
         ),
     ]);
 }
+
+#[test]
+fn the_last_piece_of_a_limited_split_keeps_its_spaces() {
+    check(&[("x = ' a b  '.split(None, 1)", "['a', 'b  ']")]);
+}
+
+#[test]
+fn the_names_of_an_instance_are_not_all_known() {
+    let source = "class A: pass\nif '__reduce__' in dir(A()): ctypes.CDLL('libz.so')";
+    assert_eq!(loads(&[("app.py", source)]), ["libz.so?"]);
+}

@@ -11,7 +11,7 @@ mod standard_library;
 
 use std::sync::Arc;
 
-use super::Event;
+use super::python::Event;
 use crate::base::paths;
 use crate::catalog::Catalog;
 use crate::interpret::Guard;
