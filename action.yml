@@ -34,6 +34,16 @@ inputs:
     description: The platform to take from a multi-platform image, such as linux/arm64
   env:
     description: KEY=VALUE for the target's processes, one per line
+  entrypoint:
+    description: The program that the image is deployed with, in place of its ENTRYPOINT and CMD
+  cmd:
+    description: The words that it is deployed with, in place of its CMD
+  user:
+    description: The user that it is deployed as
+  workdir:
+    description: The folder that it is started in
+  mount:
+    description: The paths at which something is mounted at run time, one per line
   entry:
     description: The only programs, libraries or Python modules to judge, one per line
   # What fails the step, and what is reported
@@ -121,6 +131,11 @@ runs:
         INPUT_ENV: ${{ inputs.env }}
         INPUT_PLATFORM: ${{ inputs.platform }}
         INPUT_DRIVER: ${{ inputs.driver }}
+        INPUT_ENTRYPOINT: ${{ inputs.entrypoint }}
+        INPUT_CMD: ${{ inputs.cmd }}
+        INPUT_USER: ${{ inputs.user }}
+        INPUT_WORKDIR: ${{ inputs.workdir }}
+        INPUT_MOUNT: ${{ inputs.mount }}
         INPUT_GPU: ${{ inputs.gpu }}
         INPUT_PLAIN_HTTP: ${{ inputs.plain-http }}
         INPUT_IGNORE: ${{ inputs.ignore }}

@@ -108,8 +108,8 @@ read_inputs() {
         give_up 'with, base, resolve and extra go with wheels only'
     fi
     if [[ $command == wheel && ${value,,} == false ]]; then both_options+=(--no-resolve); fi
-    pass both_options list entry env gpu
-    pass both_options single platform driver config
+    pass both_options list entry env gpu mount
+    pass both_options single platform driver config entrypoint cmd user workdir
     if is_on plain-http; then both_options+=(--plain-http); fi
 
     pass lint_options list ignore

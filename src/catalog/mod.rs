@@ -14,6 +14,7 @@ mod backends;
 mod calls;
 mod device_code;
 mod gpus;
+mod launchers;
 mod libraries;
 mod numpy;
 mod nvidia;
@@ -25,12 +26,15 @@ mod python;
 mod python_api;
 mod runtime_files;
 
+use std::collections::BTreeMap;
+
 use anyhow::{Context, Result};
 use serde::Deserialize;
 
 pub use calls::{Argument, Call, CallStep, Returns};
 pub use device_code::KernelUse;
 pub use gpus::{Gpu, GpuArch};
+pub use launchers::{Launcher, Runner};
 pub use libraries::{
     Caller, CudaRelease, Driver, Family, Opens, PluginHost, PluginNeed, Provider, Runtime,
 };
@@ -105,6 +109,11 @@ pub struct Catalog {
     pub backends: Vec<backends::Backend>,
     #[serde(skip)]
     pub plugin_lists: Vec<PluginList>,
+    #[serde(skip)]
+    pub launchers: launchers::Launchers,
+    /// By top-level module, the distribution that provides it under another name.
+    #[serde(skip)]
+    pub distributions: BTreeMap<String, String>,
 }
 
 /// What the scanner must look for in binaries.
@@ -130,6 +139,8 @@ impl Catalog {
             plugin_lists: plugin_lists::built_in()?,
             backends: backends::Backend::built_in()?,
             python: PythonCatalog::built_in()?,
+            launchers: launchers::Launchers::built_in()?,
+            distributions: built_in!("modules.toml")?,
             ..Self::default()
         };
         for (name, text) in BUILT_IN {

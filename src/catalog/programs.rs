@@ -13,6 +13,7 @@ pub struct KnownPrograms {
     pub dash_mark: String,
     pub pipefail_mark: String,
     pub conda: Globs,
+    pub file_variables: Vec<String>,
     pub from_driver: Globs,
     pub read_only: Globs,
     pub harmless: Globs,

@@ -294,6 +294,28 @@ pub struct Common {
     /// Log the stages and their times to stderr; -vv adds each entry point's steps
     #[arg(long, short, action = clap::ArgAction::Count)]
     pub verbose: u8,
+    #[command(flatten)]
+    pub deployment: DeploymentArgs,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "The image as it is deployed")]
+pub struct DeploymentArgs {
+    /// Start this program in place of the image's ENTRYPOINT and CMD
+    #[arg(long, value_name = "PROGRAM")]
+    pub entrypoint: Option<String>,
+    /// These words in place of the image's CMD, quoted as for a shell
+    #[arg(long, value_name = "WORDS", allow_hyphen_values = true)]
+    pub cmd: Option<String>,
+    /// Run as this user, such as app or 1000:1000
+    #[arg(long, value_name = "USER")]
+    pub user: Option<String>,
+    /// Start in this folder
+    #[arg(long, value_name = "DIR")]
+    pub workdir: Option<String>,
+    /// A file or folder that is mounted at run time, so that nothing is known of it
+    #[arg(long, value_name = "PATH")]
+    pub mount: Vec<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]

@@ -32,6 +32,11 @@ pub struct Config {
     pub extras: Vec<String>,
     /// A path relative to the configuration file, if there is one; else an image's name.
     pub base: Option<PathBuf>,
+    pub entrypoint: Option<String>,
+    pub cmd: Option<String>,
+    pub user: Option<String>,
+    pub workdir: Option<String>,
+    pub mounts: Vec<String>,
     pub rules: BTreeMap<String, Level>,
     pub ignore: Vec<Ignore>,
     /// The files that were looked into to find it.

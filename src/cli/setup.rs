@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use indicatif::ProgressBar;
 
 use super::args::{self, Common, Published};
@@ -14,7 +14,7 @@ use super::progress;
 use super::reads::Reads;
 use crate::base::text;
 use crate::elf::Arch;
-use crate::model::Settings;
+use crate::model::{Deployment, Settings};
 use crate::pipeline::{ImageAccess, Input, Install, Opener, Pipeline, Resolution, Reviewer};
 use crate::rules::Rule;
 use crate::rules::{Level, Policy};
@@ -71,6 +71,32 @@ fn arch_of(platform: &str) -> Result<Arch> {
         .with_context(|| format!("--platform {platform}: expected linux/amd64 or linux/arm64"))
 }
 
+fn deployment(options: &args::DeploymentArgs, config: &mut Config) -> Result<Deployment> {
+    let cmd = options.cmd.as_ref().or(config.cmd.as_ref());
+    // The words are not repeated, since they may hold a secret.
+    let words = cmd.map(|line| shlex::split(line).context("--cmd: a quote is not closed"));
+    let deployment = Deployment {
+        entrypoint: options.entrypoint.clone().or(config.entrypoint.take()),
+        cmd: words.transpose()?,
+        user: options.user.clone().or(config.user.take()),
+        workdir: options.workdir.clone().or(config.workdir.take()),
+        mounts: [&options.mount[..], &config.mounts].concat(),
+    };
+    for path in &deployment.mounts {
+        ensure!(
+            path.starts_with('/') && !path.contains(':'),
+            "--mount {path}: expected an absolute path within the container"
+        );
+    }
+    if let Some(folder) = &deployment.workdir {
+        ensure!(
+            folder.starts_with('/'),
+            "--workdir {folder}: expected an absolute path"
+        );
+    }
+    Ok(deployment)
+}
+
 fn settings(
     options: &Common,
     install: Option<&args::InstallArgs>,
@@ -91,6 +117,7 @@ fn settings(
         gpus,
         arch: options.platform.as_deref().map(arch_of).transpose()?,
         expects_command: false,
+        deployment: deployment(&options.deployment, config)?,
         python: install.and_then(|install| install.python),
         own_python: None,
         own_glibc: None,

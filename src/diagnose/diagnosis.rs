@@ -8,6 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::failures;
 use super::library_path::{self, LibraryPathComparison};
 use super::orders::{self, OrderConflict};
+use super::packaging::PackagingFaults;
 use super::pairs::{self, Pair};
 use super::problems::{self, Problem};
 use super::refine::Refiner;
@@ -31,6 +32,8 @@ pub struct Diagnosis<'a> {
     /// The packages that were imported together, in a diagnosis of the whole.
     pub pairs: Vec<Pair>,
     pub loose_requirements: &'a [LooseRequirement],
+    /// What only a full run looks for in the user's own Python packages.
+    pub packaging: PackagingFaults,
     /// The files whose own flaws it speaks of; `None` for all that are under review.
     files: Option<FxHashSet<Name>>,
     /// What was looked at on behalf of each entry point, beyond its own process.
@@ -63,6 +66,7 @@ impl<'a> Diagnosis<'a> {
             let files = files_used_by(&traces);
             return Self {
                 loose_requirements,
+                packaging: PackagingFaults::of(simulation),
                 ..Self::of_part(simulation, traces, Some(files))
             };
         }
@@ -70,6 +74,7 @@ impl<'a> Diagnosis<'a> {
         Self {
             loose_requirements,
             pairs,
+            packaging: PackagingFaults::of(simulation),
             ..Self::of_part(simulation, traces, None)
         }
     }
@@ -89,6 +94,7 @@ impl<'a> Diagnosis<'a> {
             order_conflicts: Vec::new(),
             pairs: Vec::new(),
             loose_requirements: &[],
+            packaging: PackagingFaults::default(),
             files,
             footprints: Vec::new(),
             comparison_places: FxHashMap::default(),

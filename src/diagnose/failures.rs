@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use super::problems::{Problem, ProblemKind};
 use super::{cause, choices, effect};
+use crate::base::paths;
 use crate::base::text::Name;
 use crate::judge::{Effect, Facts, StepFacts, judge};
 use crate::loader::{Failure, Load, LoadId, LoadKind, ObjectId, Outcome};
-use crate::model::{PRELOAD_FILE, Target};
-use crate::simulate::{Action, Evidence, Focus, Host, ImportFailure, Step, StepId, Trace};
+use crate::model::{Manager, PRELOAD_FILE, Target};
+use crate::simulate::{Action, Evidence, Focus, Host, ImportFailure, Purpose, Step, StepId, Trace};
 
 /// What is wrong, before it is known whether it is worth reporting.
 struct Symptom {
@@ -146,9 +147,19 @@ impl StepReader<'_> {
                     versions: versions.clone(),
                 };
                 let name = self.trace.objects[*provider].name().into();
+                let is_module = matches!(self.step.action, Action::Import(_));
+                let is_shipped = self
+                    .target
+                    .owner(&self.trace.objects[*provider].path)
+                    .is_some_and(|package| package.manager == Manager::Pip);
+                let effect = if is_module && is_shipped {
+                    Effect::Unbindable
+                } else {
+                    Effect::Broken
+                };
                 Some(Symptom {
                     name,
-                    ..self.of_object(*object, kind, Effect::Broken)
+                    ..self.of_object(*object, kind, effect)
                 })
             }
             Failure::StaticTls {
@@ -252,6 +263,11 @@ impl StepReader<'_> {
         let may_never_be_called = deferred && object != ObjectId::PROGRAM && provider.is_none();
         let effect = if may_never_be_called {
             Effect::UnboundUntilCalled
+        } else if !deferred
+            && self.step.context.caller == Purpose::OtherModule
+            && self.is_unbindable(object, &symbols, provider)
+        {
+            Effect::Unbindable
         } else {
             Effect::Broken
         };
@@ -285,6 +301,50 @@ impl StepReader<'_> {
         load.found.map(|(object, _)| object)
     }
 
+    /// Whether a module that is absent there may have been a compiled one.
+    fn is_of_native_package(&self, importer: &str) -> bool {
+        let package = self.target.package_of(importer);
+        package.is_some_and(|package| !package.binaries.is_empty())
+            || self
+                .target
+                .tree
+                .names(paths::parent(importer))
+                .any(|name| name.ends_with(".so"))
+    }
+
+    /// Whether no other way to load the module could supply the symbols: its libraries are there, and no file has them.
+    fn is_unbindable(
+        &self,
+        object: ObjectId,
+        symbols: &[String],
+        provider: Option<ObjectId>,
+    ) -> bool {
+        let has_libraries = !self
+            .outcome
+            .failures
+            .iter()
+            .any(|failure| matches!(failure, Failure::Load(_)));
+        let has_own_library = self.trace.loads.iter().any(|load| {
+            load.from == object
+                && load.found.is_some_and(|(id, _)| {
+                    self.target
+                        .owner(&self.trace.objects[id].path)
+                        .is_some_and(|package| package.manager != Manager::System)
+                })
+        });
+        let is_nowhere = |symbol: &String| {
+            !self
+                .target
+                .binaries
+                .all
+                .iter()
+                .any(|binary| binary.elf.symbols.exports(symbol))
+        };
+        matches!(self.step.action, Action::Import(_))
+            && has_libraries
+            && (provider.is_some() || (has_own_library && symbols.iter().take(8).any(is_nowhere)))
+    }
+
     fn import_symptom(&self) -> Option<Symptom> {
         let Action::Import(module) = &self.step.action else {
             return None;
@@ -297,9 +357,21 @@ impl StepReader<'_> {
             .object
             .unwrap_or(ObjectId::PROGRAM);
         let (effect, path) = match failure {
+            ImportFailure::NoFile { importer }
+                if !self.trace.entry.is_own && !self.is_of_native_package(importer) =>
+            {
+                (Effect::AbsentElsewhere, importer)
+            }
             ImportFailure::NoFile { importer } | ImportFailure::NoFunction { importer, .. } => {
                 (Effect::Absent, importer)
             }
+            ImportFailure::Code(fault) if !self.trace.entry.is_own => {
+                (Effect::AbsentElsewhere, &fault.file)
+            }
+            ImportFailure::Code(fault) if fault.may_be_made => {
+                (Effect::AbsentUnlessMade, &fault.file)
+            }
+            ImportFailure::Code(fault) => (Effect::Absent, &fault.file),
             _ => (Effect::Broken, &self.trace.objects[object].path),
         };
         let kind = ProblemKind::Import(failure.clone());

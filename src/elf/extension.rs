@@ -43,10 +43,19 @@ pub struct Extension {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ModuleImport {
-    /// Absolute where it is certain. Any other may be relative to the module's package, or name no module at all.
+    /// One that is merely possible may be relative to the module's package, or name no module at all.
     pub name: String,
-    /// The init function imports it, and fails with it.
-    pub is_certain: bool,
+    pub certainty: ImportCertainty,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ImportCertainty {
+    /// The name stands in the module's data.
+    Possible,
+    /// The module imports it, and may do without it.
+    Made,
+    /// The init function imports it, and fails without it.
+    Needed,
 }
 
 /// The module that an exported symbol initialises, as the symbol spells it.
@@ -77,7 +86,7 @@ pub(super) fn read(layout: &Layout, tables: &SymbolTables, module: &str) -> Resu
     let is_cython = sections
         .iter()
         .any(|section| memmem::find(&section.bytes, CYTHON_MARK).is_some());
-    let imported = import_arguments(layout, tables, &sections)?;
+    let imported = import_calls(layout, tables, &sections)?;
 
     let mut packed = Vec::new();
     if is_cython {
@@ -97,25 +106,76 @@ pub(super) fn read(layout: &Layout, tables: &SymbolTables, module: &str) -> Resu
         .filter_map(|name| module_name(name.as_bytes()))
         .chain(plain)
         .collect();
-    Ok(Extension {
-        is_cython,
-        imports: choose(&imported, &strings, module, is_cython),
-    })
+    let names: Vec<&str> = imported.iter().map(|call| call.name).collect();
+    let mut imports = choose(&names, &strings, module, is_cython);
+    for call in &imported {
+        let is_needed = if is_cython {
+            call.is_cimport
+        } else {
+            call.is_in_strict_init
+        };
+        if is_needed
+            && !is_only_tried(call.name, &names)
+            && let Some(import) = imports.iter_mut().find(|import| import.name == call.name)
+        {
+            import.certainty = ImportCertainty::Needed;
+        }
+    }
+    Ok(Extension { is_cython, imports })
 }
 
-/// The names that the code passes to Python's import functions.
-fn import_arguments<'s>(
+/// A call of one of Python's import functions.
+struct ImportCall<'s> {
+    name: &'s str,
+    /// The name is at once passed on again, as Cython does to take a type from the module.
+    is_cimport: bool,
+    /// The call stands in an init function that handles no exception.
+    is_in_strict_init: bool,
+}
+
+fn import_calls<'s>(
     layout: &Layout,
     tables: &SymbolTables,
     sections: &'s [MappedData],
-) -> Result<Vec<&'s str>> {
-    let addresses = sites::first_arguments(layout, tables, &is_import_function, &|address| {
+) -> Result<Vec<ImportCall<'s>>> {
+    let arguments = sites::first_arguments(layout, tables, &is_import_function, &|address| {
         module_name_at(sections, address).is_some()
     })?;
-    Ok(addresses
-        .into_iter()
-        .filter_map(|address| module_name_at(sections, address))
-        .collect())
+    let mut strict_inits = Vec::new();
+    for (_, symbol) in tables.exports() {
+        let code = symbol.address..symbol.address.saturating_add(symbol.size);
+        if !arguments.is_empty()
+            && initialised_by(symbol.name).is_some()
+            && !sites::calls_any(layout, tables, code.clone(), &handles_exception)?
+        {
+            strict_inits.push(code);
+        }
+    }
+    let calls = arguments.into_iter().filter_map(|argument| {
+        Some(ImportCall {
+            name: module_name_at(sections, argument.string)?,
+            is_cimport: argument.is_used_again,
+            is_in_strict_init: strict_inits
+                .iter()
+                .any(|code| code.contains(&argument.call)),
+        })
+    });
+    Ok(calls.collect())
+}
+
+fn handles_exception(function: &[u8]) -> bool {
+    let handlers = [
+        "Clear",
+        "ExceptionMatches",
+        "Fetch",
+        "GetRaisedException",
+        "Print",
+        "WriteUnraisable",
+    ];
+    let action = function.strip_prefix(b"PyErr_").unwrap_or_default();
+    handlers
+        .iter()
+        .any(|handler| action.starts_with(handler.as_bytes()))
 }
 
 fn is_import_function(name: &[u8]) -> bool {
@@ -241,9 +301,13 @@ fn choose(imported: &[&str], strings: &[&str], module: &str, is_cython: bool) ->
     certainty
         .into_iter()
         .take(MOST_IMPORTS)
-        .map(|(name, is_certain)| ModuleImport {
+        .map(|(name, is_made)| ModuleImport {
             name: name.to_owned(),
-            is_certain,
+            certainty: if is_made {
+                ImportCertainty::Made
+            } else {
+                ImportCertainty::Possible
+            },
         })
         .collect()
 }
@@ -274,7 +338,7 @@ mod tests {
         let names = |is_certain| {
             found
                 .iter()
-                .filter(move |i| i.is_certain == is_certain)
+                .filter(move |i| (i.certainty == ImportCertainty::Made) == is_certain)
                 .map(|i| i.name.as_str())
         };
         assert_eq!(names(true).collect::<Vec<_>>(), ["geo._base"]);

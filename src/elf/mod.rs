@@ -21,9 +21,8 @@ mod versions;
 
 pub use arch::Arch;
 pub use bytes::{Bytes, ReadError};
-pub use facts::SearchTag;
-pub use facts::Tls;
-pub use facts::{Elf, ElfKind, Libc, Mention};
+pub use extension::ImportCertainty;
+pub use facts::{Elf, ElfKind, Libc, Mention, SearchTag, Tls};
 pub use layout::{KeepPlan, MAGIC, SMALL, plan};
 pub use notes::NotePriority;
 pub use parse::{Streamed, parse};

@@ -1,5 +1,7 @@
 //! Call sites: what the code does with a string, judged by the first call after it takes the string's address.
 
+use std::ops::Range;
+
 use goblin::elf::program_header::PT_LOAD;
 use rustc_hash::FxHashMap;
 
@@ -40,6 +42,18 @@ const SINKS: [&str; 16] = [
 
 /// How many bytes after the reference the call may come.
 const REACH: usize = 64;
+
+/// How many bytes lie between two calls that belong together.
+const NEARBY: u64 = 128;
+
+/// A string that is passed to a function.
+pub struct StringArgument {
+    pub string: u64,
+    /// The address of the call.
+    pub call: u64,
+    /// Right after the call, it is passed to a function of the same file.
+    pub is_used_again: bool,
+}
 
 enum CallTarget {
     Address(u64),
@@ -159,7 +173,7 @@ pub fn first_arguments(
     tables: &SymbolTables,
     is_function: &dyn Fn(&[u8]) -> bool,
     is_string: &dyn Fn(u64) -> bool,
-) -> Result<Vec<u64>> {
+) -> Result<Vec<StringArgument>> {
     if !tables.references.iter().any(|reference| {
         tables
             .imported_name(reference.symbol)
@@ -167,12 +181,78 @@ pub fn first_arguments(
     }) {
         return Ok(Vec::new());
     }
-    let mut sites = sites(layout, tables, is_string)?;
-    sites.retain(|site| site.function.is_some_and(is_function));
-    Ok(sites
-        .chunk_by(|a, b| a.call == b.call)
-        .filter_map(|call| Some(call.last()?.string))
-        .collect())
+    let sites = sites(layout, tables, is_string)?;
+    let mut arguments = Vec::new();
+    for (index, site) in sites.iter().enumerate() {
+        let later = &sites[index + 1..];
+        if let Some(call) = site.call
+            && site.function.is_some_and(is_function)
+            && later.first().is_none_or(|next| next.call != site.call)
+        {
+            let mut nearby = later
+                .iter()
+                .take_while(|next| next.call.is_some_and(|at| at.abs_diff(call) < NEARBY));
+            arguments.push(StringArgument {
+                string: site.string,
+                call,
+                is_used_again: nearby
+                    .any(|next| next.string == site.string && next.function.is_none()),
+            });
+        }
+    }
+    Ok(arguments)
+}
+
+/// Whether the code at these addresses may call one of the functions that another file defines.
+pub fn calls_any(
+    layout: &Layout,
+    tables: &SymbolTables,
+    addresses: Range<u64>,
+    is_function: &dyn Fn(&[u8]) -> bool,
+) -> Result<bool> {
+    let is_wanted = |slot: u64| {
+        let reference = tables
+            .references
+            .iter()
+            .find(|reference| reference.address == slot);
+        reference
+            .and_then(|reference| tables.imported_name(reference.symbol))
+            .is_some_and(is_function)
+    };
+    for segment in layout
+        .segments(PT_LOAD)
+        .filter(|segment| segment.is_executable())
+        .take(8)
+    {
+        let Some(start) = addresses
+            .start
+            .checked_sub(segment.p_vaddr)
+            .filter(|start| *start < segment.p_filesz)
+        else {
+            continue;
+        };
+        let bytes = layout.contents(segment)?;
+        let code = MachineCode {
+            bytes: &bytes,
+            base: segment.p_vaddr,
+        };
+        let length = addresses
+            .end
+            .saturating_sub(addresses.start)
+            .min(segment.p_filesz - start);
+        let mut at = start as usize;
+        while at < (start + length) as usize {
+            let Some(call) = code.next_call(layout.arch, at) else {
+                at += REACH;
+                continue;
+            };
+            if got_slot(layout, &call.target).is_some_and(is_wanted) {
+                return Ok(true);
+            }
+            at = call.offset + 4;
+        }
+    }
+    Ok(false)
 }
 
 struct MachineCode<'a> {

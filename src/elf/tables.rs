@@ -28,7 +28,8 @@ pub struct SymbolTables<'a> {
 
 pub struct RawSymbol<'a> {
     pub name: &'a [u8],
-    address: u64,
+    pub address: u64,
+    pub size: u64,
     pub binding: u8,
     pub defined: bool,
     visible: bool,
@@ -77,6 +78,7 @@ impl<'a> SymbolTables<'a> {
         Some(RawSymbol {
             name: short_string_at(self.names, self.arch.u32(entry, 0).into(), longest),
             address: self.arch.word(entry, 1),
+            size: self.arch.word(entry, 2),
             binding: sym::st_bind(entry[info]),
             defined: self.arch.u16(entry, info + 2) != 0,
             is_interposable: sym::st_type(entry[info]) == sym::STT_FUNC

@@ -16,6 +16,9 @@ pub struct Changes {
     pub libraries: Vec<Change>,
     /// The lowest `glibc`, `CUDA` and `driver` that will do, where they have moved.
     pub floors: Vec<Change>,
+    /// The Python distributions and modules that the old target had, and the new one has not.
+    pub vanished_packages: Vec<String>,
+    pub vanished_modules: Vec<String>,
     /// The GPUs that have other code than before.
     pub gpus: Vec<(GpuSupport, [GpuCode; 2])>,
 }
@@ -103,6 +106,21 @@ impl Changes {
                 .iter()
                 .map(|(gpu, [old, new])| gpu_line(gpu, *old, *new)),
         );
+        for (noun, names) in [
+            ("package", &self.vanished_packages),
+            ("module", &self.vanished_modules),
+        ] {
+            if !names.is_empty() {
+                lines.push((
+                    "vanished",
+                    format!(
+                        "{}: {}",
+                        text::count(names.len(), noun),
+                        text::list(names, 12)
+                    ),
+                ));
+            }
+        }
         lines.extend(self.floors.iter().map(floor_line));
         lines.extend(library_lines(&self.libraries));
         lines

@@ -65,6 +65,8 @@ pub enum GapKind {
     ScriptNotModelled,
     /// The named program, in which the command ends, is not known.
     UnknownProgram,
+    /// The named launcher runs an application that is not known.
+    UnknownApplication,
     /// A script activates a conda environment that is not known.
     UnknownEnvironment,
     /// A script evaluates text that is not known.
@@ -98,11 +100,13 @@ pub enum GapKind {
     UnknownModule,
     /// The named module has no file, and compiled code may supply it.
     FilelessModule,
+    /// The named module is not found, and a hook or a folder that is not known may have it.
+    UnfoundModule,
     /// Code that is not followed is given a function or a coroutine, which may load, import or change something.
     UnfollowedCallback,
     /// A statement runs too long or nests too deeply.
     TooMuchCode,
-    /// An import is stopped by its own code, for no reason that concerns native code.
+    /// An import is stopped by its own code, unless it is given something at run time.
     ImportRefused {
         exception: String,
     },
@@ -127,6 +131,8 @@ impl GapKind {
             Self::ScriptNeedsInput => "script-needs-input",
             Self::ScriptNotModelled => "script-not-modelled",
             Self::UnknownProgram => "unknown-program",
+            Self::UnknownApplication => "unknown-application",
+            Self::UnfoundModule => "unfound-module",
             Self::UnknownEnvironment => "unknown-environment",
             Self::UnknownEval => "unknown-eval",
             Self::UnknownExport => "unknown-export",

@@ -1,5 +1,6 @@
 //! What an interpreter needs of the process that it runs in.
 
+use crate::elf::ImportCertainty;
 use std::sync::Arc;
 
 use crate::python::ir::Symbol;
@@ -60,8 +61,7 @@ pub struct Loaded {
 /// What an extension module does when it is initialised.
 #[derive(Clone, Debug, Default)]
 pub struct Compiled {
-    /// The modules that it may import, and for each whether it surely does.
-    pub imports: Arc<[(Symbol, bool)]>,
+    pub imports: Arc<[CompiledImport]>,
     /// Whether it may put modules that have no file into `sys.modules`.
     pub may_register: bool,
 }
@@ -96,4 +96,10 @@ pub enum Guard {
     CaughtImport,
     /// A call whose error the code handles: one of the places that it tries.
     CaughtCall,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct CompiledImport {
+    pub name: Symbol,
+    pub certainty: ImportCertainty,
 }

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, LazyLock};
 
-use super::python::{Event, PythonInstallation, Session, SharedImports};
+use super::python::{Event, PythonInstallation, Session, SharedImports, Treatment};
 use super::shell::{self, ShellContext};
 use super::{Compiled, HostProcess, LoadFailure, LoadRequest, Loaded, Query, Surroundings, Ticket};
 use crate::base::paths;
@@ -130,6 +130,9 @@ pub fn import_each(tree: Tree, catalog: &PythonCatalog, modules: &[&str]) -> Vec
         working_folder: "/",
         knows_system: true,
         lacks_requirements: false,
+        standard: None,
+        volumes: &[],
+        treatments: &Treatment::Followed,
         catalog,
         shared: &shared,
     };

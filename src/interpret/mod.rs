@@ -8,6 +8,6 @@ mod python_tests;
 pub mod shell;
 
 pub use host::{
-    Compiled, Guard, HostProcess, LoadFailure, LoadRequest, Loaded, Query, Site, Surroundings,
-    Ticket,
+    Compiled, CompiledImport, Guard, HostProcess, LoadFailure, LoadRequest, Loaded, Query, Site,
+    Surroundings, Ticket,
 };

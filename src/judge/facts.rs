@@ -29,6 +29,18 @@ pub enum Facts {
     },
     /// A program in a wheel lacks its execute bit.
     NoExecuteBit { is_command: bool },
+    /// A wheel holds nothing to import or run, or has lost the `__init__.py` of its package.
+    NoCode,
+    /// A package's code imports a module of its own that is not there, though not when the package is imported.
+    LaterImport,
+    /// A source that no import of its package reaches needs a newer Python than the wheel admits.
+    LaterSyntax,
+    /// A requirement has no wheel for a Python that the wheel admits.
+    NoRelease { may_have_source: bool },
+    /// A wheel is tagged for no particular Linux.
+    UnportableTag,
+    /// A variable of the image names a file that is not there.
+    VariableNamesNothing,
     /// Two wheels overwrite each other's file.
     Overwritten,
     /// A search path entry depends on the working folder, or on the machine that built the file.
@@ -97,6 +109,12 @@ pub enum Effect {
     Unrelated,
     /// The file is not installed.
     Absent,
+    /// The same, where code that was not followed may make or install it.
+    AbsentUnlessMade,
+    /// Something that is not native is lacking in a package that the user does not answer for.
+    AbsentElsewhere,
+    /// All the libraries of an extension module are found, and lack what it was built against.
+    Unbindable,
     /// The loader complains of a preload, and goes on without it.
     PreloadSkipped,
     /// A library's unversioned function is unbound. It may be for a host that brings it, and never be called here.

@@ -75,7 +75,10 @@ fn step_reasons(step: &StepFacts) -> Option<Vec<Reason>> {
     reasons.extend(effect_reason(step.effect, context.evidence));
     reasons.extend(guard_reason(context.protection(), step.effect));
     reasons.extend(role_reason(context.role, step.effect));
-    reasons.extend(reliance_reason(context));
+    // Such a module fails for whoever imports it, and is there to be imported.
+    if step.effect != Effect::Unbindable || context.caller != Purpose::OtherModule {
+        reasons.extend(reliance_reason(context));
+    }
     if step.is_in_doubt {
         reasons.push(Reason::GapMayPrevent);
     }
@@ -96,7 +99,13 @@ fn may_be_absent(context: Context) -> bool {
 fn effect_reason(effect: Effect, evidence: Evidence) -> Option<Reason> {
     match effect {
         Effect::Unrelated if evidence == Evidence::Strings => Some(Reason::OnlyMentioned),
-        Effect::Broken | Effect::Unreachable | Effect::Unrelated | Effect::Absent => None,
+        Effect::Broken
+        | Effect::Unreachable
+        | Effect::Unrelated
+        | Effect::Absent
+        | Effect::Unbindable => None,
+        Effect::AbsentUnlessMade => Some(Reason::MayBeMade),
+        Effect::AbsentElsewhere => Some(Reason::NotOwn),
         Effect::PreloadSkipped => Some(Reason::PreloadIsSkipped),
         Effect::UnboundUntilCalled => Some(Reason::CallMayNotHappen),
         Effect::OtherPythonsUnserved => Some(Reason::SeveralPythonsServed),
@@ -198,12 +207,20 @@ fn file_reason(facts: &Facts) -> Option<Reason> {
             ..
         } => Some(Reason::CallerNotAlwaysUsed),
         Facts::RuntimeFile { aborts: false, .. } => Some(Reason::SomeUsesOnly),
+        Facts::LaterImport | Facts::LaterSyntax => Some(Reason::ImportedLater),
+        Facts::NoRelease {
+            may_have_source: true,
+        } => Some(Reason::MayBeBuilt),
+        Facts::UnportableTag => Some(Reason::OtherIndexesTakeIt),
+        Facts::VariableNamesNothing => Some(Reason::SomeUsesOnly),
         Facts::RuntimesApart => Some(Reason::NotSeenTogether),
         Facts::ReleaseByOrder => Some(Reason::LoadsToday),
         Facts::UnsafeSearchPath => Some(Reason::NoLoadGoesWrong),
         // The errors. They are listed, so that a new kind of fact cannot become one unseen.
         Facts::CannotStart
         | Facts::Overwritten
+        | Facts::NoCode
+        | Facts::NoRelease { .. }
         | Facts::NoLoader { .. }
         | Facts::Damaged { .. }
         | Facts::NoExecuteBit { .. }

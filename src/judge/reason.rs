@@ -32,6 +32,11 @@ pub enum Reason {
     OtherKernelsRun,
     ReportsDiffer,
     NotSeenTogether,
+    MayBeMade,
+    ImportedLater,
+    MayBeBuilt,
+    OtherIndexesTakeIt,
+    NotOwn,
     OnlyTried,
     OnlyMentioned,
     OptionalPlugin,
@@ -122,7 +127,21 @@ impl Reason {
             Self::OtherKernelsRun => (Warning, "its other kernels run"),
             Self::ReportsDiffer => (Warning, "it is not certain that the code does not load"),
             Self::NotSeenTogether => (Warning, "nothing was seen to import both packages"),
+            Self::MayBeMade => (
+                Warning,
+                "code that was not followed may make or install it first",
+            ),
+            Self::ImportedLater => (Warning, "importing the package does not come to this code"),
+            Self::MayBeBuilt => (Warning, "an installer may build it from source"),
+            Self::OtherIndexesTakeIt => (
+                Warning,
+                "the file installs, and a private index may take it",
+            ),
 
+            Self::NotOwn => (
+                Note,
+                "nothing that the target is started for imports this package",
+            ),
             Self::OnlyTried => (
                 Note,
                 "the code only tries this place, and handles the failure",

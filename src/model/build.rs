@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 
 use super::target::{Provenance, Scope, Startup, UserMachine};
-use super::{Binaries, Packages, Target, TargetKind, find_pythons};
+use super::{Binaries, Deployment, Packages, Target, TargetKind, find_pythons};
 use crate::base::glob::Globs;
 use crate::catalog::{Catalog, Gpu};
 use crate::elf::Arch;
@@ -25,6 +25,7 @@ pub struct Settings {
     pub gpus: Arc<[Gpu]>,
     pub arch: Option<Arch>,
     pub expects_command: bool,
+    pub deployment: Deployment,
     /// For wheels that suit several Pythons.
     pub python: Option<Version>,
     /// The Python and the glibc of this machine, where the wheels are to run on it.
@@ -47,6 +48,7 @@ impl Target {
             scope: Scope {
                 root: "/".to_owned(),
                 site: None,
+                projects: Vec::new(),
             },
             provenance: Provenance {
                 label,
@@ -62,6 +64,7 @@ impl Target {
                 provided: settings.provided.clone(),
                 driver: settings.driver.clone(),
                 gpus: settings.gpus.clone(),
+                has_any_python: false,
             },
             loader_state: Default::default(),
         }
@@ -85,6 +88,10 @@ impl Target {
             &pythons,
         ));
         self.binaries = Arc::new(binaries);
+        for python in &pythons {
+            let places = python.editables(&self).places;
+            self.scope.projects.extend(places);
+        }
         self.pythons = Arc::new(pythons.into());
         self.check_arch()
     }

@@ -125,6 +125,49 @@ fn assign_unclaimed_sites(target: &Target, pythons: &mut [Python]) {
 }
 
 impl Target {
+    /// Whether the program is a CPython for which the target has no standard library anywhere.
+    pub fn is_python_without_library(&self, program: &str) -> bool {
+        let Some(real) = self.tree.real_path(program) else {
+            return false;
+        };
+        let is_cpython = self
+            .tree
+            .file(&real)
+            .and_then(|file| file.elf())
+            .is_some_and(|elf| {
+                elf.symbols.exports("Py_BytesMain")
+                    || elf
+                        .symbols
+                        .imports()
+                        .any(|import| import.name == "Py_BytesMain")
+            });
+        let version = paths::file_name(&real)
+            .strip_prefix("python3")
+            .and_then(Version::parse);
+        let (true, Some(version)) = (is_cpython, version) else {
+            return false;
+        };
+        // It looks above its own file, and then under the prefix that it was built for.
+        let mut prefixes = vec!["/usr", "/usr/local"];
+        prefixes.extend(real.match_indices('/').map(|(end, _)| &real[..end]));
+        prefixes.extend(self.pythons.iter().map(|python| python.prefix.as_str()));
+        let mut folders = prefixes
+            .iter()
+            .flat_map(|prefix| [format!("{prefix}/lib"), format!("{prefix}/lib64")]);
+        let has_library = folders.any(|lib| {
+            has_standard_modules(&self.tree, &format!("{lib}/python{version}"))
+                || self
+                    .tree
+                    .file(&format!("{lib}/python3{}.zip", version.minor))
+                    .is_some()
+        });
+        !has_library
+            && self
+                .pythons
+                .iter()
+                .all(|python| python.version != version || python.standard.is_none())
+    }
+
     /// The version of the Python that the target would start.
     pub fn usual_python(&self) -> Option<Version> {
         let python3 = self.programs().find("python3");
@@ -167,9 +210,14 @@ impl Python {
             .iter()
             .find_map(|library| tree.real_path(&format!("{library}/lib-dynload")));
 
+        let standard = libraries
+            .iter()
+            .find_map(|library| standard_library(tree, library, version));
+
         let mut sites = Vec::new();
         let inherits = venv_setting(&config, "include-system-site-packages");
-        if inherits.is_some_and(|value| value.eq_ignore_ascii_case("true")) {
+        let inherits_sites = inherits.is_some_and(|value| value.eq_ignore_ascii_case("true"));
+        if inherits_sites {
             for library in &libraries {
                 sites.extend(tree.real_path(&format!("{library}/site-packages")));
             }
@@ -186,6 +234,8 @@ impl Python {
             sites,
             own_sites: Vec::new(),
             dynload,
+            standard,
+            inherits_sites,
         }
     }
 
@@ -210,18 +260,34 @@ impl Python {
     }
 }
 
-/// The lines of a folder's `.pth` files, as paths. A line of code gives a path that does not exist.
-fn pth_folders(tree: &Tree, site: &str) -> Vec<String> {
-    let mut folders = Vec::new();
-    for name in tree.names(site).filter(|name| name.ends_with(".pth")) {
-        let text = tree.text(&paths::join(site, name)).unwrap_or_default();
-        for line in text.lines().map(str::trim_end) {
-            if !line.is_empty() && !line.starts_with('#') {
-                folders.push(paths::join(site, line));
-            }
-        }
+/// The real path of `library`, if it holds the modules that every start needs, and no archive holds others.
+fn standard_library(tree: &Tree, library: &str, version: Version) -> Option<String> {
+    let archive = format!("{}/python3{}.zip", paths::parent(library), version.minor);
+    if tree.file(&archive).is_some() || !has_standard_modules(tree, library) {
+        return None;
     }
-    folders
+    tree.real_path(library)
+}
+
+pub(super) fn has_standard_modules(tree: &Tree, library: &str) -> bool {
+    tree.is_folder(&paths::join(library, "encodings")) || !tree.names_of(library, "os").is_empty()
+}
+
+/// The lines of a folder's `.pth` files, as paths. A line of code gives a path that does not exist.
+pub(super) fn pth_folders(tree: &Tree, site: &str) -> Vec<String> {
+    let files = tree.names(site).filter(|name| name.ends_with(".pth"));
+    files
+        .flat_map(|name| pth_folders_of(tree, &paths::join(site, name)))
+        .collect()
+}
+
+pub(super) fn pth_folders_of(tree: &Tree, file: &str) -> Vec<String> {
+    let text = tree.text(file).unwrap_or_default();
+    let lines = text.lines().map(str::trim_end);
+    let paths = lines.filter(|line| !line.is_empty() && !line.starts_with('#'));
+    paths
+        .map(|line| paths::join(paths::parent(file), line))
+        .collect()
 }
 
 /// A value in the text of `pyvenv.cfg`.

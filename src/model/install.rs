@@ -83,6 +83,7 @@ impl Target {
         target.provenance.label = label;
         target.startup.command = Command::default();
         target.startup.user = None;
+        target.startup.health_check.clear();
         target.startup.expects_command = false;
         target
     }

@@ -18,6 +18,11 @@ impl Target {
 impl PathPrograms<'_> {
     /// The real path of what a shell would run for `name`.
     pub fn find(&self, name: &str) -> Option<String> {
+        self.target.tree.real_path(&self.find_as_named(name)?)
+    }
+
+    /// The same, with its links not followed.
+    pub fn find_as_named(&self, name: &str) -> Option<String> {
         let folders = if name.contains('/') {
             ""
         } else {
@@ -26,8 +31,7 @@ impl PathPrograms<'_> {
         let mut candidates = folders
             .split(':')
             .map(|folder| self.target.absolute(&paths::join(folder, name)));
-        let path = candidates.find(|path| self.target.tree.file(path).is_some())?;
-        self.target.tree.real_path(&path)
+        candidates.find(|path| self.target.tree.file(path).is_some())
     }
 
     /// Whether users run the program by name, or the image starts it.

@@ -1,5 +1,7 @@
 //! The Pythons and the C library that an installed wheel says it is for.
 
+use std::sync::Arc;
+
 use super::{Target, Wheel};
 use crate::catalog::PythonApi;
 use crate::elf::Libc;
@@ -16,6 +18,15 @@ impl Wheel {
 }
 
 impl Target {
+    /// The same installation, with the markers of its requirements read for another release.
+    pub fn on_python(&self, release: Version) -> Self {
+        let mut target = self.clone();
+        for python in Arc::make_mut(&mut target.pythons) {
+            python.version = release;
+        }
+        target
+    }
+
     /// The wheel that installed a file whose owner is known.
     pub fn wheel_of(&self, path: &str) -> Option<&Wheel> {
         let package = self.owner(path).filter(|package| package.tags.is_some())?;

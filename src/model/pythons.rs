@@ -20,6 +20,10 @@ pub struct Python {
     pub own_sites: Vec<String>,
     /// The folder of the standard library's extension modules.
     pub dynload: Option<String>,
+    /// The folder of its sources. `None` also where they lie in an archive.
+    pub standard: Option<String>,
+    /// It is a venv that sees the packages of its base.
+    pub inherits_sites: bool,
 }
 
 impl Python {

@@ -18,6 +18,7 @@ use crate::base::secret::Redacted;
 use crate::catalog::{Catalog, Gpu, Promised};
 use crate::elf::{Arch, Libc};
 use crate::gap::{Assumption, Gap};
+use crate::python::Version;
 use crate::tree::{Tree, User};
 
 /// Cheap to clone: a what-if is an edited copy.
@@ -53,6 +54,8 @@ pub struct Scope {
     pub root: String,
     /// For wheels, the site-packages that paths are shown relative to.
     pub site: Option<String>,
+    /// The folders and files of editable installs, which may lie outside the root.
+    pub projects: Vec<String>,
 }
 
 /// Where the target came from, and what was learnt while it was put together.
@@ -71,6 +74,19 @@ pub struct Provenance {
     pub conflicts: Vec<Conflict>,
     pub assumptions: Vec<Assumption>,
     pub gaps: Vec<Gap>,
+    pub uninstallable: Vec<Uninstallable>,
+}
+
+/// A requirement that has no release for some of the Pythons that its wheel admits.
+#[derive(Clone)]
+pub struct Uninstallable {
+    pub wheel: String,
+    pub name: String,
+    /// With its range of versions.
+    pub requirement: String,
+    pub pythons: Vec<Version>,
+    /// It has no wheel for them, and may still be built from source.
+    pub may_have_source: bool,
 }
 
 /// How the target's processes are started.
@@ -82,8 +98,12 @@ pub struct Startup {
     /// Whom an image's processes run as; `None` is root.
     pub user: Option<User>,
     pub working_folder: String,
-    /// The folders on which an image asks for a volume.
+    /// The paths on which an image asks for a volume, or at which the user says that something is mounted.
     pub volumes: Vec<String>,
+    /// The user has named some of those.
+    pub has_mounts: bool,
+    /// The words of HEALTHCHECK.
+    pub health_check: Vec<String>,
     /// The entries that a start-up script adds to LD_LIBRARY_PATH for every process. The variable has them already.
     pub scripted_folders: Vec<String>,
     /// That script may add others, which cannot be worked out.
@@ -101,6 +121,8 @@ pub struct UserMachine {
     pub driver: Option<Vec<u64>>,
     /// The GPUs that must work.
     pub gpus: Arc<[Gpu]>,
+    /// Wheels must work on every Python that they admit: the user has named none.
+    pub has_any_python: bool,
 }
 
 /// The libraries that a wheel's tag promises, which stand in for a system.
@@ -164,7 +186,8 @@ impl Target {
 
     /// Whether the file lies in the scope, and belongs to no package that was only installed as a dependency.
     pub fn is_reviewed(&self, path: &str) -> bool {
-        paths::below(path, &self.scope.root).is_some()
+        (paths::below(path, &self.scope.root).is_some()
+            || paths::is_within(path, &self.scope.projects))
             && self.package_of(path).is_none_or(|package| package.reviewed)
     }
 

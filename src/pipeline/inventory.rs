@@ -7,7 +7,7 @@ use crate::base::text::dotted;
 use crate::diagnose::Diagnosis;
 use crate::finding::{Change, Changes};
 use crate::loader::{Object, Stage};
-use crate::model::Target;
+use crate::model::{Manager, Target};
 use crate::simulate::{family_of, release_of};
 
 /// What is compared of one target.
@@ -16,12 +16,17 @@ pub struct Inventory {
     pub has_command: bool,
     libraries: BTreeMap<String, BTreeSet<String>>,
     floors: BTreeMap<String, Vec<u64>>,
+    /// The installed Python distributions.
+    packages: BTreeSet<String>,
+    /// The dotted names of the modules in the wheels under review, or of the top-level ones of an installation.
+    modules: BTreeSet<String>,
 }
 
 impl Inventory {
     pub fn add(&mut self, diagnosis: &Diagnosis) {
         let target = diagnosis.target;
         self.has_command |= !target.startup.command.words.is_empty();
+        self.add_python(diagnosis);
         if let Some(floor) = diagnosis.glibc_floor() {
             self.raise_floor("glibc", floor);
         }
@@ -36,6 +41,47 @@ impl Inventory {
                 }
             }
         }
+    }
+
+    fn add_python(&mut self, diagnosis: &Diagnosis) {
+        let target = diagnosis.target;
+        let packages = target
+            .packages
+            .iter()
+            .filter(|package| package.manager == Manager::Pip);
+        self.packages
+            .extend(packages.map(|package| package.name.clone()));
+        let Some(site) = &target.scope.site else {
+            let traces = diagnosis
+                .traces
+                .iter()
+                .chain(diagnosis.simulation.idle_traces());
+            self.modules
+                .extend(traces.filter_map(|trace| Some(trace.entry.single_import()?.1.to_owned())));
+            return;
+        };
+        for wheel in target
+            .provenance
+            .wheels
+            .iter()
+            .filter(|wheel| wheel.reviewed)
+        {
+            self.modules.extend(
+                wheel
+                    .files(site)
+                    .filter_map(|(path, _)| module_at(paths::below(&path, site)?)),
+            );
+        }
+    }
+
+    /// Of a package that is gone as a whole, only the package.
+    fn modules_beyond(&self, new: &Self) -> Vec<String> {
+        let gone = &self.modules - &new.modules;
+        let is_outermost = |module: &&String| {
+            let mut parents = module.match_indices('.').map(|(end, _)| &module[..end]);
+            !parents.any(|parent| gone.contains(parent))
+        };
+        gone.iter().filter(is_outermost).cloned().collect()
     }
 
     fn raise_floor(&mut self, name: &str, floor: Vec<u64>) {
@@ -70,9 +116,20 @@ impl Inventory {
         Changes {
             libraries: compare(&old.libraries, &self.libraries, answers_beyond),
             floors: compare(&old.floors, &self.floors, |floor, _| Some(dotted(floor))),
+            vanished_packages: old.packages.difference(&self.packages).cloned().collect(),
+            vanished_modules: old.modules_beyond(self),
             ..Changes::default()
         }
     }
+}
+
+/// The dotted name of the source or extension at this path below site-packages.
+fn module_at(relative: &str) -> Option<String> {
+    let (stem, suffix) = relative.split_once('.')?;
+    let is_module = suffix == "py"
+        || (suffix.ends_with("so")
+            && (suffix.starts_with("cpython-") || suffix.starts_with("abi3")));
+    is_module.then(|| stem.trim_end_matches("/__init__").replace('/', "."))
 }
 
 /// The names whose values read differently. `show` gets one side's value, and the other's.

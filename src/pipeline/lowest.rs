@@ -20,16 +20,40 @@ const MOST_UNINSTALLABLE: usize = 8;
 struct LintResult {
     /// The errors and warnings.
     findings: Vec<Finding>,
-    /// The wheels whose libraries the entry points load.
+    /// The wheels whose libraries the entry points load, or whose modules the code under review may import.
     suppliers: BTreeSet<String>,
+}
+
+/// The bounds of the others are not the user's to change.
+fn directly_required(target: &Target) -> BTreeSet<String> {
+    let mut names = BTreeSet::new();
+    for package in target.packages.iter().filter(|package| package.reviewed) {
+        let extras: Vec<String> = package.extras().collect();
+        let requirements = target.requirements().of(package, &extras);
+        names.extend(
+            requirements
+                .iter()
+                .map(|requirement| requirement.name.to_string()),
+        );
+    }
+    names
 }
 
 fn lint(reviewer: &Reviewer, target: &Target) -> Result<LintResult> {
     reviewer.review(target.clone().into(), |diagnosis, fixer| {
         let objects = diagnosis.traces.iter().flat_map(|trace| &trace.objects);
-        let owners = objects
+        let libraries = objects
             .filter(|object| !object.elf.python_module)
             .filter_map(|object| target.owner(&object.path));
+        let traces = diagnosis
+            .traces
+            .iter()
+            .chain(diagnosis.simulation.idle_traces());
+        let imported = traces
+            .flat_map(|trace| &trace.sources)
+            .filter_map(|source| target.owner(source));
+        let required = directly_required(target);
+        let owners = libraries.chain(imported.filter(|package| required.contains(&package.name)));
         let suppliers = owners
             .filter(|package| package.manager == Manager::Pip)
             .map(|package| package.name.clone());

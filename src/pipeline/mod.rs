@@ -7,6 +7,7 @@ mod inventory;
 mod log;
 mod lowest;
 mod open;
+mod other_pythons;
 mod recall;
 mod repair;
 mod resolve;

@@ -7,15 +7,16 @@ use anyhow::{Context, Result};
 
 use super::input::{ImageSource, Input};
 use super::log::StageTimer;
+use crate::base::paths;
 use crate::base::scratch::Scratch;
 use crate::base::text::from_path;
 use crate::elf::Arch;
 use crate::gap::{Assumption, AssumptionKind, Subject};
-use crate::model::{LIBRARY_PATH, Settings, Target, TargetKind};
+use crate::model::{Deployment, LIBRARY_PATH, Settings, Target, TargetKind};
 use crate::probe::{self, Root, ScanAndUnpack, build_root, host_glibc, host_python};
 use crate::scan::{self, Scanner};
 use crate::simulate;
-use crate::source::{Consumer, Image, ImageRequest, Network};
+use crate::source::{Consumer, Image, ImageConfig, ImageRequest, Network};
 use crate::tree::{ScannedEntry, Tree};
 
 /// The variables of the calling shell that an environment's processes are given, besides the toolkit's.
@@ -65,6 +66,29 @@ fn stack(layers: Vec<Arc<Vec<ScannedEntry>>>) -> Tree {
         tree.stack(&entries, layer);
     }
     tree
+}
+
+/// Takes from the image's configuration how its processes start, as far as the user has not said otherwise.
+fn deploy(target: &mut Target, config: &ImageConfig, deployment: &Deployment) {
+    let startup = &mut target.startup;
+    let folder = deployment
+        .workdir
+        .as_deref()
+        .unwrap_or(config.working_folder());
+    startup.working_folder = paths::normalize(folder);
+    startup.volumes = config.volumes();
+    startup.volumes.extend(
+        deployment
+            .mounts
+            .iter()
+            .map(|path| target.tree.as_real_as_possible(path)),
+    );
+    startup.has_mounts = !deployment.mounts.is_empty();
+    startup.health_check = config.health_check().to_vec();
+    startup.command.words = config.command().cloned().collect();
+    startup.command.entry_point = config.entry_point_words();
+    startup.command.deploy(deployment);
+    target.run_as(deployment.user.as_deref().unwrap_or(config.user()));
 }
 
 impl Drop for Opener {
@@ -216,12 +240,7 @@ impl Opener {
                 .variables()
                 .map(|(name, value)| (name.to_owned(), value.to_owned())),
         );
-        target.startup.working_folder =
-            crate::base::paths::normalize(image.config.working_folder());
-        target.startup.volumes = image.config.volumes();
-        target.startup.command.words = image.config.command().cloned().collect();
-        target.startup.command.entry_point = image.config.entry_point_words();
-        target.run_as(image.config.user());
+        deploy(&mut target, &image.config, &self.settings.deployment);
         if let ImageSource::Named { name, .. } = source {
             target.provenance.reference = Some(name.clone());
         }

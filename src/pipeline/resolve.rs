@@ -32,6 +32,7 @@ pub struct Resolving<'a> {
     pub extras: &'a [String],
     /// The projects that are published only as source, and so are left out.
     wheelless: Vec<String>,
+    machine: Machine,
 }
 
 /// What the given wheels require of others.
@@ -281,6 +282,7 @@ impl<'a> Resolving<'a> {
             given,
             extras: &install.extras,
             wheelless: Vec::new(),
+            machine,
         })
     }
 
@@ -335,6 +337,21 @@ impl<'a> Resolving<'a> {
             listing.leave_out(&name);
             listing.wheelless.push(name);
         }
+    }
+
+    pub fn resolver_for(&self, python: crate::python::Version) -> Result<Resolver> {
+        let folders = ToolFolders {
+            work: self.opener.scratch_folder()?,
+            run_cache: self.opener.run_cache()?,
+        };
+        Resolver::find(
+            Machine {
+                python,
+                ..self.machine
+            },
+            &Listing::default(),
+            folders,
+        )
     }
 
     /// One release, with all that it requires.

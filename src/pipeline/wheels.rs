@@ -9,7 +9,7 @@ use super::input::{Install, Resolution, wheel_files};
 use super::log::StageTimer;
 use super::open::Opener;
 use super::review::{Installation, Reviewer};
-use super::{lowest, resolve};
+use super::{lowest, other_pythons, resolve};
 use crate::base::text;
 use crate::elf::Arch;
 use crate::gap::{Assumption, AssumptionKind, Gap, GapKind, Subject};
@@ -51,6 +51,7 @@ pub fn install(
         }
         let mut installation = install_set(opener, reviewer, set, bases.get(&arch), install)?;
         sorted.describe(set, &mut installation.target);
+        installation.target.machine.has_any_python = has_any_python(opener, install);
         installations.push(installation);
     }
     Ok(installations)
@@ -88,7 +89,12 @@ fn install_set(
         return Ok(alone.into());
     }
     let timer = StageTimer::start("resolving");
-    let (target, resolving) = resolve::resolve(opener, set, alone, base, install)?;
+    let (mut target, resolving) = resolve::resolve(opener, set, alone, base, install)?;
+    if let Some(resolving) = &resolving
+        && has_any_python(opener, install)
+    {
+        target.provenance.uninstallable = other_pythons::uninstallable(resolving, &target)?;
+    }
     timer.finish(|| {
         format!(
             "{} fetched",
@@ -104,6 +110,11 @@ fn install_set(
         }
         _ => Ok(target.into()),
     }
+}
+
+/// A base image or a requirements file is for one Python, as is `--python`.
+fn has_any_python(opener: &Opener, install: &Install) -> bool {
+    opener.settings.python.is_none() && install.base.is_none() && install.listings.is_empty()
 }
 
 fn is_simulated(set: &[Wheel]) -> bool {

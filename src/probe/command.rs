@@ -85,6 +85,9 @@ impl CommandCheck<'_> {
         if self.is_refused() {
             return None;
         }
+        if self.target.startup.has_mounts {
+            return Some("it may need what is mounted at run time");
+        }
         let finals = self.programs(|launch| launch.is_final);
         if finals.is_empty() || !self.run.gaps.is_empty() {
             return Some("its start-up script could not be followed to its program");

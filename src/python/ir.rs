@@ -242,6 +242,26 @@ pub struct Body {
 }
 
 impl Module {
+    /// The pairs of strings in the dictionary that is assigned to `variable`.
+    pub fn table(&self, variable: &str) -> Vec<(&'static str, &'static str)> {
+        let mut strings = Vec::new();
+        for statement in &self.body {
+            if let StmtKind::Assign {
+                targets,
+                value: Expr::Dict(pairs),
+            } = &statement.kind
+                && matches!(targets[..], [Expr::Name(name)] if name == variable)
+            {
+                for pair in pairs {
+                    if let (Some(Expr::Str(key)), Expr::Str(value)) = pair {
+                        strings.push((key.as_str(), value.as_str()));
+                    }
+                }
+            }
+        }
+        strings
+    }
+
     /// The string that follows the string `key` in a top-level table.
     pub fn setting(&self, key: &str) -> Option<&str> {
         let mut strings = Vec::new();

@@ -75,15 +75,18 @@ pub fn record_paths(text: &str) -> impl Iterator<Item = String> {
     })
 }
 
-/// The console scripts of an `entry_points.txt`, except those that need an extra.
+/// The console and GUI scripts of an `entry_points.txt`, except those that need an extra.
 pub fn console_scripts(text: &str) -> Vec<ConsoleScript> {
-    let lines = without_bom(text).lines().map(str::trim);
-    lines
-        .skip_while(|line| *line != "[console_scripts]")
-        .skip(1)
-        .take_while(|line| !line.starts_with('['))
-        .filter_map(console_script)
-        .collect()
+    let mut scripts = Vec::new();
+    let mut is_of_scripts = false;
+    for line in without_bom(text).lines().map(str::trim) {
+        if line.starts_with('[') {
+            is_of_scripts = matches!(line, "[console_scripts]" | "[gui_scripts]");
+        } else if is_of_scripts {
+            scripts.extend(console_script(line));
+        }
+    }
+    scripts
 }
 
 /// Reads `name = module:function`.
@@ -101,7 +104,7 @@ fn console_script(line: &str) -> Option<ConsoleScript> {
     })
 }
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct ConsoleScript {
     pub name: String,
     pub module: String,

@@ -1,12 +1,12 @@
 //! One source file. Most are never imported, so each stays compressed until an import reaches it.
 
 use std::cell::RefCell;
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock};
 
 use serde::{Deserialize, Serialize};
 
 use super::memory::Turnstile;
-use super::{ir, parse, preamble};
+use super::{SyntaxError, Version, WrittenImport, ir, parse, preamble, syntax, written_imports};
 use crate::base::text::without_bom;
 
 /// The largest sources on PyPI are generated bindings of some ten MiB.
@@ -18,6 +18,9 @@ pub struct Script {
     packed: Result<serde_bytes::ByteBuf, String>,
     #[serde(skip)]
     module: OnceLock<Result<ir::Module, String>>,
+    /// A release that has been seen to compile it. Later ones are taken to do so too.
+    #[serde(skip)]
+    compiled_by: Mutex<Option<Version>>,
 }
 
 thread_local! {
@@ -40,6 +43,7 @@ impl Script {
         Self {
             packed,
             module: OnceLock::new(),
+            compiled_by: Mutex::default(),
         }
     }
 
@@ -47,6 +51,7 @@ impl Script {
         Self {
             packed: Err(why),
             module: OnceLock::new(),
+            compiled_by: Mutex::default(),
         }
     }
 
@@ -80,6 +85,19 @@ impl Script {
         parse::module(&self.source()?)
     }
 
+    /// The first thing in the whole source that this release cannot compile.
+    pub fn syntax_error(&self, python: Version) -> Option<SyntaxError> {
+        let mut compiled_by = self.compiled_by.lock().ok()?;
+        if compiled_by.is_some_and(|known| known.minor <= python.minor) {
+            return None;
+        }
+        let error = syntax::first_error(without_bom(&self.source().ok()?), python);
+        if error.is_none() {
+            *compiled_by = Some(python);
+        }
+        error
+    }
+
     /// The modules that it imports at its top level, outside any condition or handler.
     pub fn plain_imports(&self) -> Vec<String> {
         let Ok(module) = self.module() else {
@@ -96,6 +114,19 @@ impl Script {
             }
         }
         names
+    }
+
+    /// The wanted imports that nothing guards, in its functions too. `package` is the one that it lies in.
+    pub fn unguarded_imports(
+        &self,
+        package: &str,
+        is_wanted: &dyn Fn(&WrittenImport) -> bool,
+    ) -> Vec<WrittenImport> {
+        written_imports::unguarded(
+            without_bom(&self.source().unwrap_or_default()),
+            package,
+            is_wanted,
+        )
     }
 
     /// How many lines must stay above a line that is added at the top.

@@ -196,6 +196,12 @@ fn words(gap: &Gap, files: &[&str]) -> String {
         GapKind::UnknownModule => {
             format!("{place} imports a module whose name cannot be worked out")
         }
+        GapKind::UnknownApplication => {
+            format!("which application {names} runs cannot be worked out")
+        }
+        GapKind::UnfoundModule => format!(
+            "{place} imports {names}, which only an import hook, an archive or a volume could supply"
+        ),
         GapKind::FilelessModule => {
             format!("{place} imports {names}, which has no file; compiled code may supply it")
         }
@@ -204,9 +210,7 @@ fn words(gap: &Gap, files: &[&str]) -> String {
         }
         GapKind::TooMuchCode => format!("{place} runs too much code to be followed to its end"),
         GapKind::ImportRefused { exception } => {
-            format!(
-                "an import ends in {exception} ({place}), for no reason that concerns native code"
-            )
+            format!("an import ends in {exception} ({place}), unless a variable is set at run time")
         }
     }
 }

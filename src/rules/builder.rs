@@ -126,6 +126,19 @@ impl FindingBuilder {
         self
     }
 
+    /// For a finding from [`Self::of_refusal`], where it is the image's HEALTHCHECK that is refused.
+    pub fn of_health_check(mut self) -> Self {
+        const NAME: &str = "HEALTHCHECK";
+        self.message = self
+            .message
+            .replace("the image's command", "the image's HEALTHCHECK");
+        self.entries = vec![NAME.into()];
+        if let Some(first) = self.chain.first_mut() {
+            NAME.clone_into(&mut first.name);
+        }
+        self.split_by(NAME)
+    }
+
     pub fn at_path(mut self, path: &str) -> Self {
         path.clone_into(&mut self.path);
         self
@@ -148,6 +161,17 @@ impl FindingBuilder {
         self.entries = vec![trace.entry.name.clone()];
         self.priority = trace.priority;
         self.chain = describe::chain(trace, load);
+        self
+    }
+
+    /// For what an entry point meets in a process of which there is no trace.
+    pub fn in_entry(mut self, entry: &Name) -> Self {
+        self.entries = vec![entry.clone()];
+        self.chain = vec![Link {
+            name: entry.to_string(),
+            kind: LinkKind::Entry,
+            fails: true,
+        }];
         self
     }
 

@@ -50,7 +50,15 @@ fn of_the_run(diagnosis: &Diagnosis) -> Vec<Gap> {
     let target = diagnosis.target;
     let mut gaps = target.provenance.gaps.clone();
     if diagnosis.simulation.is_whole() {
-        gaps.extend(diagnosis.simulation.command().run.gaps.iter().cloned());
+        let command = diagnosis.simulation.command();
+        gaps.extend(
+            command
+                .run
+                .gaps
+                .iter()
+                .chain(&command.health_check.gaps)
+                .cloned(),
+        );
     }
     gaps.extend(awaited_libraries(diagnosis));
     if !target.machine.gpus.is_empty() {

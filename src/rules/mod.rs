@@ -6,6 +6,7 @@
 mod assumptions;
 mod builder;
 mod checks;
+mod code_faults;
 mod cxx;
 mod describe;
 mod device_code;

@@ -30,7 +30,12 @@ impl CommandReach {
             entries: FxHashSet::default(),
             files: FxHashSet::default(),
         };
-        for launch in &command.run.launches {
+        for launch in command
+            .run
+            .launches
+            .iter()
+            .chain(&command.health_check.launches)
+        {
             // A venv's Python is known by its link, and a binary by its real path.
             reach.files.insert(paths::normalize(&launch.program));
             reach.files.extend(target.tree.real_path(&launch.program));

@@ -8,6 +8,7 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::Scanner;
+use super::archive::LARGEST_ARCHIVE;
 use super::capture::Keep;
 use crate::base::{limits, paths};
 use crate::elf;
@@ -23,6 +24,8 @@ const LARGEST_SCRIPT: u64 = 256 << 10;
 #[derive(PartialEq, Eq)]
 enum FileRole {
     Source,
+    /// A zip archive that may be put on `sys.path`.
+    Archive,
     /// Package metadata or loader configuration.
     Data,
     /// METADATA, whose description is not needed.
@@ -43,10 +46,16 @@ fn role(path: &str, size: u64) -> FileRole {
     let folder = paths::file_name(parent);
     let short = size <= 64 << 10;
     match name.rsplit_once('.').map_or(name, |(_, suffix)| suffix) {
-        "py" if !is_standard_library(path) => FileRole::Source,
+        "py" if !is_test_of_python(path) => FileRole::Source,
+        "zip" | "egg" | "pyz" if size <= LARGEST_ARCHIVE => FileRole::Archive,
         "METADATA" if folder.ends_with(".dist-info") => FileRole::Headers,
         "RECORD" | "WHEEL" if folder.ends_with(".dist-info") => FileRole::Data,
-        "txt" if name == "entry_points.txt" && folder.ends_with(".dist-info") => FileRole::Data,
+        "txt"
+            if matches!(name, "entry_points.txt" | "top_level.txt")
+                && folder.ends_with(".dist-info") =>
+        {
+            FileRole::Data
+        }
         "json" if name == "variant.json" && folder.ends_with(".dist-info") => FileRole::Data,
         "json" if folder == "conda-meta" => FileRole::CondaRecord,
         "json" if folder == "env_vars.d" && short => FileRole::Data,
@@ -90,7 +99,7 @@ fn is_among_settings(path: &str) -> bool {
 /// Whether the content of a file that is not ELF matters, judged by its path in the target.
 pub fn is_read(path: &str, size: u64) -> bool {
     match role(path, size) {
-        FileRole::Nothing | FileRole::Settings => false,
+        FileRole::Nothing | FileRole::Settings | FileRole::Archive => false,
         // No loader asks for `libz.so.1.txt`.
         FileRole::NamedLikeLibrary => {
             path.ends_with(".so") || path.ends_with(|last: char| last.is_ascii_digit())
@@ -104,9 +113,9 @@ pub(super) fn is_packed(path: &str, size: u64) -> bool {
     role(path, size) == FileRole::Source && size <= python::LARGEST_SOURCE
 }
 
-/// The standard library's own code is modelled, not read.
-fn is_standard_library(path: &str) -> bool {
-    path.contains("/lib/python3.") && !path.contains("-packages/")
+/// CPython's own tests are twice the size of its library, and nothing imports them.
+fn is_test_of_python(path: &str) -> bool {
+    path.contains("/lib/python3.") && path.contains("/test/") && !path.contains("-packages/")
 }
 
 #[derive(Deserialize, Serialize)]
@@ -153,6 +162,7 @@ impl Scanner {
         };
         let wanted = match role {
             FileRole::Nothing => return Ok(Content::Opaque),
+            FileRole::Archive => return self.archive(content),
             FileRole::Source if size > python::LARGEST_SOURCE => {
                 let why = format!(
                     "it is over the limit of {} MiB",

@@ -1,5 +1,6 @@
 //! One parallel pass over each stream, from bytes to the facts that the rest works on.
 
+mod archive;
 mod binary;
 mod cache;
 mod capture;

@@ -1,7 +1,9 @@
 //! The image's own command, and what start-up scripts set for every process.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
+use super::entry::Setting;
 use crate::base::paths;
 use crate::gap::{Assumption, AssumptionKind, Subject};
 use crate::interpret::Surroundings;
@@ -67,6 +69,23 @@ pub fn start(target: &Target, words: &[String]) -> Run {
 
 pub fn start_with(target: &Target, variables: &ShellVariables, words: &[String]) -> Run {
     with_shell(target, variables, |context| shell::start(context, words))
+}
+
+/// Follows a command line that a launched program runs in its own place.
+pub fn start_from(
+    target: &Target,
+    launch: &Launch,
+    variables: &ShellVariables,
+    words: &[String],
+) -> Run {
+    with_shell(target, variables, |context| {
+        let context = ShellContext {
+            user: launch.user.as_ref(),
+            folder: &launch.folder,
+            ..context
+        };
+        shell::start(context, words)
+    })
 }
 
 /// Follows a script that is run within the container.
@@ -191,4 +210,23 @@ pub fn activate(target: &mut Target, stated: &[&str]) {
             Subject::all_named(folders),
         ));
     }
+}
+
+/// How the launched process differs from the target's others, if it does.
+pub fn setting(target: &Target, launch: &Launch) -> Option<Arc<Setting>> {
+    let mut setting = Setting {
+        variables: changed_variables(target, &launch.variables),
+        has_unknown_folders: has_unknown_folders(&launch.variables),
+        ..Setting::default()
+    };
+    if launch.folder != target.startup.working_folder && !launch.folder.contains(UNKNOWN) {
+        setting.folder = Some(launch.folder.clone());
+    }
+    if launch.user != target.startup.user {
+        setting.user.clone_from(&launch.user);
+    }
+    if setting == Setting::default() {
+        return None;
+    }
+    Some(Arc::new(setting))
 }

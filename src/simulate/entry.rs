@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::text::Name;
 use crate::model::{Manager, PythonId, Target};
+use crate::python::ConsoleScript;
 use crate::tree::{EXECUTE, READ, User};
 
 /// One process to simulate: its host starts, imports its `imports`, and then opens its `opens`.
@@ -22,6 +23,24 @@ pub struct EntryPoint {
     pub setting: Option<Arc<Setting>>,
     /// It is the process that the image's command ends with.
     pub is_command: bool,
+    /// What a Python that the command starts is told to run. If there are any, they are followed, and not `imports`.
+    pub mains: Vec<Main>,
+    /// The console scripts that start in its import, and that are called after it.
+    pub scripts: Vec<ConsoleScript>,
+    /// The user answers for all that it needs, as for a wheel under review, and not only for its native parts.
+    pub is_own: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Main {
+    Import(String),
+    /// A module, and a name that is taken from it.
+    Attribute(String, String),
+    /// `python -m`.
+    Module(String),
+    File(String),
+    /// `python -c`.
+    Code(String),
 }
 
 /// How the script that starts a process makes it differ from the target's others.
@@ -34,6 +53,12 @@ pub struct Setting {
     pub user: Option<User>,
     /// LD_LIBRARY_PATH may have further entries, which cannot be worked out.
     pub has_unknown_folders: bool,
+    /// For a Python, its `sys.path` without the standard library.
+    pub search_path: Option<Vec<String>>,
+    /// The paths at and below which the script may have made files.
+    pub added_paths: Vec<String>,
+    /// Something that was not followed may have installed packages, or put folders on `sys.path`.
+    pub may_have_more_modules: bool,
 }
 
 /// How close an entry point is to what the target is shipped for, from the farthest to the closest.
@@ -137,6 +162,9 @@ impl EntryPoint {
             preloads: Vec::new(),
             setting: None,
             is_command: false,
+            mains: Vec::new(),
+            scripts: Vec::new(),
+            is_own: false,
         }
     }
 

@@ -14,6 +14,8 @@ pub enum ImportFailure {
         importer: Name,
     },
     NoInitFunction,
+    /// Python code lacks something that is not native. The step is named after that.
+    Code(CodeFault),
     /// Python code asks a library for a function that it lacks. The step is named after the function.
     NoFunction {
         importer: Name,
@@ -25,6 +27,35 @@ pub enum ImportFailure {
         bound: Bound,
         message: String,
     },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct CodeFault {
+    pub lack: Lack,
+    /// The module, name, distribution or path that is lacking, or the class of the exception.
+    pub name: String,
+    /// The file that asks, with its line unless that is 0.
+    pub file: Name,
+    pub line: u32,
+    /// The class and the message of what ends the import.
+    pub exception: String,
+    /// Something that was not followed may make or install it first.
+    pub may_be_made: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Lack {
+    Module,
+    Metadata,
+    /// Within this module.
+    Name(String),
+    File,
+    /// The source cannot be compiled.
+    Syntax,
+    /// This file or folder is closed to the user.
+    Rights(String),
+    /// Nothing is known to be lacking: the code refuses to run.
+    Consent,
 }
 
 impl ImportFailure {
@@ -43,6 +74,7 @@ impl ImportFailure {
                 "AttributeError",
                 format!("{library}: undefined symbol: {module}"),
             ),
+            Self::Code(fault) => ("Exception", fault.exception.clone()),
             Self::NumPy { message, .. } => ("ImportError", message.clone()),
         }
     }

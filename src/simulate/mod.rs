@@ -3,6 +3,7 @@
 //! This stage only states facts: why each load is made ([`Purpose`]), what it is for ([`Role`]), and what the code
 //! does when it fails. How much a failure weighs is for `judge` to say.
 
+mod applications;
 mod command;
 mod edges;
 mod edit_index;
@@ -15,22 +16,26 @@ mod platform;
 mod plugin_lists;
 mod plugins;
 mod python;
+mod python_launch;
 mod recorder;
 mod release;
 mod roots;
+mod runners;
 mod schedule;
 mod simulation;
 mod simulator;
 mod standalone;
 mod trace;
 mod unloaded;
+mod words;
 mod wrappers;
 
 pub use crate::interpret::Guard;
 pub use command::{activate, enter, start, start_with};
 pub use entry::{EntryPoint, Focus, Host, Priority, Purpose, Reliance};
-pub use import_failure::{ImportFailure, init_function};
+pub use import_failure::{CodeFault, ImportFailure, Lack, init_function};
 pub use plugin_lists::list_naming;
+pub use python::{later_imports, other_releases};
 pub use release::{cuda_of, family_of, release_of};
 pub use simulation::Simulation;
 pub use simulator::Simulator;

@@ -1,17 +1,17 @@
 //! Entry points: programs, and the import of each Python package.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use anyhow::{Result, bail};
 
 use super::entry::{EntryPoint, Open, Purpose};
 use super::platform::SimulatorView;
-use super::{julia, python, standalone};
+use super::{julia, python, python_launch, standalone};
 use crate::base::footprint::{self, Fact};
 use crate::base::paths;
-use crate::model::{Binary, Package, Python, PythonId, Target};
-use crate::python::{module_of_extension, normalize_name};
+use crate::model::{Binary, Package, Python, PythonId, Target, TargetKind};
+use crate::python::{ConsoleScript, module_of_extension, normalize_name, top_of};
 
 /// As in `google.cloud.storage`; deeper folders without an `__init__` hold data.
 const DEEPEST_NAMESPACE: usize = 3;
@@ -52,14 +52,41 @@ fn python_entries(platform: SimulatorView, id: PythonId) -> Vec<EntryPoint> {
     for site in sites_of(platform, id) {
         entries.extend(imports_in(target, id, &site));
     }
-    let mut modules = script_modules(target, &target.pythons[id]);
-    for imported in entries.iter().flat_map(|entry| &entry.imports) {
-        modules.remove(imported);
+    let python = &target.pythons[id];
+    // In an image, only what the command reaches is the user's own.
+    let editable = python.editables(target).modules;
+    let owns_editables = target.kind != TargetKind::Image;
+    for module in &editable {
+        entry_importing(&mut entries, id, module).is_own = owns_editables;
     }
-    for module in modules {
-        entries.push(EntryPoint::import(id, &[&module]));
+    for script in scripts_of(target, python) {
+        let entry = entry_importing(&mut entries, id, &script.module);
+        let is_editable = editable
+            .iter()
+            .any(|module| module == top_of(&script.module));
+        if target.kind == TargetKind::Wheels || (is_editable && owns_editables) {
+            entry.is_own = true;
+            entry.scripts.push(script);
+        }
+    }
+    for entry in &mut entries {
+        entry.is_own |= target.kind == TargetKind::Wheels;
     }
     entries
+}
+
+/// Adds the entry point unless there is one.
+fn entry_importing<'e>(
+    entries: &'e mut Vec<EntryPoint>,
+    id: PythonId,
+    module: &str,
+) -> &'e mut EntryPoint {
+    let known = entries.iter().position(|entry| entry.imports == [module]);
+    let index = known.unwrap_or(entries.len());
+    if known.is_none() {
+        entries.push(EntryPoint::import(id, &[module]));
+    }
+    &mut entries[index]
 }
 
 /// Its own site-packages, and the folders that their `.pth` files add.
@@ -78,15 +105,15 @@ fn sites_of(platform: SimulatorView, id: PythonId) -> Vec<String> {
     sites
 }
 
-/// The modules that console scripts start in.
-fn script_modules(target: &Target, python: &Python) -> BTreeSet<String> {
-    target
+fn scripts_of(target: &Target, python: &Python) -> Vec<ConsoleScript> {
+    let mut scripts: Vec<ConsoleScript> = target
         .packages
         .iter()
         .filter(|package| package.reviewed && python.own_sites.contains(&package.site))
         .flat_map(|package| package.console_scripts(&target.tree))
-        .map(|script| script.module)
-        .collect()
+        .collect();
+    scripts.sort_by(|a, b| a.module.cmp(&b.module));
+    scripts
 }
 
 /// The imports in one folder of `sys.path`, each with its extension modules.
@@ -227,9 +254,14 @@ fn package_root(target: &Target, site: &str, package: &Package) -> Option<String
 pub fn named(platform: SimulatorView, names: &[String]) -> Result<Vec<EntryPoint>> {
     let mut entries = Vec::new();
     for name in names {
-        entries.push(match named_module(platform, name) {
-            Some(entry) => entry,
-            None => named_file(platform.target, name)?,
+        let entry =
+            match named_module(platform, name).or_else(|| python_launch::named(platform, name)) {
+                Some(entry) => entry,
+                None => named_file(platform.target, name)?,
+            };
+        entries.push(EntryPoint {
+            is_own: true,
+            ..entry
         });
     }
     Ok(entries)
@@ -238,15 +270,22 @@ pub fn named(platform: SimulatorView, names: &[String]) -> Result<Vec<EntryPoint
 /// The import of `name` in the first Python that has it, with its extension modules where it is a package.
 fn named_module(platform: SimulatorView, name: &str) -> Option<EntryPoint> {
     let target = platform.target;
-    let id = target
-        .pythons
-        .indices()
-        .find(|id| python::can_import_with(platform, *id, &[], name))?;
+    let id = target.pythons.indices().find(|id| {
+        python::can_import(platform, *id, None, name) || is_editable(target, *id, name)
+    })?;
     let package = sites_of(platform, id)
         .into_iter()
         .flat_map(|site| imports_in(target, id, &site))
         .find(|entry| entry.imports == [name]);
-    Some(package.unwrap_or_else(|| EntryPoint::import(id, &[name])))
+    Some(EntryPoint {
+        setting: python_launch::usual_setting(platform, id),
+        ..package.unwrap_or_else(|| EntryPoint::import(id, &[name]))
+    })
+}
+
+fn is_editable(target: &Target, id: PythonId, name: &str) -> bool {
+    let modules = target.pythons[id].editables(target).modules;
+    !name.ends_with(".py") && modules.iter().any(|module| module == top_of(name))
 }
 
 /// The program or library at the path `name`, or the program of that name on PATH.
@@ -257,7 +296,9 @@ fn named_file(target: &Target, name: &str) -> Result<EntryPoint> {
         bail!("--entry {name}: the target has no such file, program or Python module");
     };
     let Some(elf) = target.tree.file(&path).and_then(|file| file.elf()) else {
-        bail!("--entry {name}: it is not an ELF file; name the program or module that it starts");
+        bail!(
+            "--entry {name}: it is neither an ELF file nor a Python source; name the program or module that it starts"
+        );
     };
     if elf.is_program(paths::file_name(&path)) {
         return Ok(EntryPoint::program(target, &path.into()));

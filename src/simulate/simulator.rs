@@ -103,8 +103,14 @@ impl Simulator {
         if let Some(folder) = &setting.folder {
             target.startup.working_folder.clone_from(folder);
         }
+        if let Some(folders) = &setting.search_path {
+            target.set_search_path(folders);
+        }
         let variant = self.after(target, &changes);
-        if setting.folder.is_none() && !setting.variables.contains_key("PYTHONPATH") {
+        if setting.folder.is_none()
+            && setting.search_path.is_none()
+            && !setting.variables.contains_key("PYTHONPATH")
+        {
             return variant;
         }
         // No footprint says which results rest on `sys.path` or the working folder.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::entry::{EntryPoint, Host, Setting};
 use super::simulator::Simulator;
 use super::trace::{MetGap, Risk, Trace};
-use super::{command, launch, python};
+use super::{command, python};
 use crate::base::footprint::{self, Fact, Memo};
 use crate::base::paths;
 use crate::gap::{Gap, GapKind, Subject};
@@ -25,7 +25,7 @@ fn wrapped_programs(target: &Target) -> Arc<[WrappedProgram]> {
     for script in target.binaries.scripts.iter() {
         for launch in command::run_script(target, script).launches {
             if let Some(real_path) = target.tree.real_path(&launch.program)
-                && let Some(setting) = launch::setting(target, &launch)
+                && let Some(setting) = command::setting(target, &launch)
                 && setting.variables.contains_key(LIBRARY_PATH)
             {
                 programs.push(WrappedProgram { real_path, setting });

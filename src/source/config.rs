@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use oci_spec::image::{ImageConfiguration, Os, Platform};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::json;
@@ -10,7 +10,25 @@ use crate::base::paths;
 use crate::base::secret::Redacted;
 
 #[derive(Serialize)]
-pub struct ImageConfig(ImageConfiguration);
+pub struct ImageConfig {
+    standard: ImageConfiguration,
+    /// Docker's addition, as the words that are run.
+    health_check: Vec<String>,
+}
+
+/// HEALTHCHECK's test starts with `CMD`, `CMD-SHELL` or `NONE`.
+fn health_check_of(settings: &Value) -> Option<Vec<String>> {
+    let test = Vec::<String>::deserialize(&settings["Healthcheck"]["Test"]).ok()?;
+    let (form, words) = test.split_first()?;
+    let mut command = match form.as_str() {
+        "CMD" => Vec::new(),
+        "CMD-SHELL" => Vec::deserialize(&settings["Shell"])
+            .unwrap_or_else(|_| vec!["/bin/sh".to_owned(), "-c".to_owned()]),
+        _ => return None,
+    };
+    command.extend_from_slice(words);
+    Some(command)
+}
 
 impl ImageConfig {
     pub fn parse(bytes: &[u8]) -> Result<Self> {
@@ -55,40 +73,47 @@ impl ImageConfig {
                 json::fill(settings, "Volumes", volumes);
             }
         }
-        json::convert(image).map(Self)
+        Ok(Self {
+            health_check: health_check_of(&image["config"]).unwrap_or_default(),
+            standard: json::convert(image)?,
+        })
+    }
+
+    pub fn health_check(&self) -> &[String] {
+        &self.health_check
     }
 
     /// As images name it, such as `amd64`; empty where the image does not say.
     pub fn architecture(&self) -> String {
-        self.0.architecture().to_string()
+        self.standard.architecture().to_string()
     }
 
     /// An image that does not say is taken to be for Linux.
     pub fn os(&self) -> &Os {
-        if *self.0.os() == Os::from("") {
+        if *self.standard.os() == Os::from("") {
             &Os::Linux
         } else {
-            self.0.os()
+            self.standard.os()
         }
     }
 
     pub fn platform(&self) -> Platform {
         let variant = self
-            .0
+            .standard
             .variant()
             .clone()
             .filter(|variant| !variant.is_empty());
         let mut platform = Platform::default();
         platform
             .set_os(self.os().clone())
-            .set_architecture(self.0.architecture().clone())
+            .set_architecture(self.standard.architecture().clone())
             .set_variant(variant);
         platform
     }
 
     /// The part that says how a container is started.
     fn settings(&self) -> Option<&oci_spec::image::Config> {
-        self.0.config().as_ref()
+        self.standard.config().as_ref()
     }
 
     pub fn variables(&self) -> impl Iterator<Item = (&str, &str)> {
@@ -151,13 +176,13 @@ impl ImageConfig {
 
     /// The digest of each layer's plain tar stream.
     pub fn diff_ids(&self) -> &[String] {
-        self.0.rootfs().diff_ids()
+        self.standard.rootfs().diff_ids()
     }
 
     /// The build step behind each layer, where the image tells.
     pub fn steps(&self) -> Vec<Redacted> {
         let steps = self
-            .0
+            .standard
             .history()
             .iter()
             .flatten()

@@ -10,7 +10,6 @@ use std::sync::{Arc, OnceLock};
 use serde::{Deserialize, Serialize};
 
 pub use access::{Access, EXECUTE, READ, User, WRITE};
-pub use stack::{EntryKind, ScannedEntry};
 pub use walk::PathError;
 
 use crate::base::chunked_map::ChunkedMap;
@@ -31,7 +30,29 @@ pub enum Content {
     /// Configuration, package metadata or a script; or just the start of a script in another language, or of a file
     /// that is named like a library and is none.
     Data(Arc<[u8]>),
+    /// The members of a zip archive that a runtime could take from it.
+    Archive(Arc<[ScannedEntry]>),
     Unreadable(Name),
+}
+
+/// One member of a layer or a wheel.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ScannedEntry {
+    pub path: Box<str>,
+    pub kind: EntryKind,
+    pub access: Access,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum EntryKind {
+    Folder,
+    File {
+        size: u64,
+        mode: u32,
+        content: Content,
+    },
+    Symlink(Name),
+    HardLink(Name),
 }
 
 /// A value that is read from disk when first needed: an environment stands on a whole machine.
@@ -118,6 +139,13 @@ impl File {
             Some(script)
         } else {
             None
+        }
+    }
+
+    pub fn archive(&self) -> Option<&[ScannedEntry]> {
+        match self.content() {
+            Content::Archive(members) => Some(members),
+            _ => None,
         }
     }
 

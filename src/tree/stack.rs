@@ -2,34 +2,11 @@
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
-use super::{Access, Content, File, Node, NodeKind, RemovedNode, Tree};
+use super::{Access, Content, EntryKind, File, Node, NodeKind, RemovedNode, ScannedEntry, Tree};
 use crate::base::paths;
-use crate::base::text::Name;
 
 const WHITEOUT: &str = ".wh.";
 const OPAQUE: &str = ".wh..wh..opq";
-
-/// One member of a layer or a wheel.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct ScannedEntry {
-    pub path: Box<str>,
-    pub kind: EntryKind,
-    pub access: Access,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum EntryKind {
-    Folder,
-    File {
-        size: u64,
-        mode: u32,
-        content: Content,
-    },
-    Symlink(Name),
-    HardLink(Name),
-}
 
 /// Most files are root's, with one of two modes that the file itself tells apart.
 fn is_worth_keeping(access: Access) -> bool {

@@ -245,6 +245,8 @@ fn pythons(target: &Target) -> Vec<Version> {
         .provenance
         .wheels
         .iter()
+        // Another Python would get other builds of what was fetched for this one.
+        .filter(|wheel| wheel.reviewed || !wheel.is_fetched)
         .map(|wheel| BTreeSet::from_iter(wheel.admitted_pythons()));
     let versions = match target.kind {
         TargetKind::Wheels => admitted

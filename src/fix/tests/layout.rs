@@ -160,6 +160,7 @@ impl Layout {
             LazyLock::new(|| Arc::new(Catalog::built_in().unwrap()));
         let settings = Settings {
             expects_command: false,
+            deployment: Default::default(),
             catalog: CATALOG.clone(),
             env: self.env.clone().into_iter().collect(),
             provided: Default::default(),

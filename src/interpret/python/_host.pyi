@@ -8,6 +8,9 @@ def unknown() -> Any: ...
 def inert() -> Any:
     """A value that is not None, and whose call raises nothing."""
 
+def start() -> Any:
+    """Stands for the start of a program."""
+
 def reader(*args: Any, **kwargs: Any) -> Any:
     """A function that is not modelled, but neither changes its arguments nor calls them."""
 

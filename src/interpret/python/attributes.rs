@@ -2,6 +2,7 @@
 
 use super::calls::Arguments;
 use super::machine::{Catcher, Eval, Exit, Interpreter};
+use super::record::Lookup;
 use super::value::{HOLE, HeapObject, Ref, Symbol, TypeFamily, Value, name};
 
 /// An attribute's value, and the receiver that it would be bound to. A call uses the two as they
@@ -50,6 +51,13 @@ impl Interpreter<'_> {
             // The lookup caught what the hook raised. Calling it again lets that exception out.
             let value = self.call_special(owner, name!("__getattr__"), &[Value::Str(name)])?;
             return Ok(value.unwrap_or_default());
+        }
+        // Modules have attributes of their own that are not modelled, such as `__builtins__`.
+        if !name.starts_with("__")
+            && let Some(lookup @ Lookup::Name(module, _)) = self.absent_name(owner, name)
+        {
+            let message = format!("module '{module}' has no attribute '{name}'");
+            return self.lack(lookup, name!("AttributeError"), &message);
         }
         self.fail(name!("AttributeError"), Value::Unknown)
     }

@@ -3,13 +3,15 @@
 use super::branches::Flow;
 use super::calls::Arguments;
 use super::machine::{Catcher, Eval, Exit, Interpreter};
-use super::record::{Blame, Crash, Event, Lookup};
+use super::record::{Blame, Crash, CrashKind, Event, Lookup};
 use super::value::{HOLE, Ref, Symbol, Value, name};
 use crate::interpret::{Guard, Site};
 use crate::python::ir::Expr;
 
 /// One missing library can fail a thousand statements, which all say the same.
 const MOST_CRASHES: usize = 24;
+/// Code can link exceptions in a ring.
+const LONGEST_CHAIN: usize = 32;
 
 impl Interpreter<'_> {
     pub fn builtin(&self, name: Symbol) -> Value {
@@ -148,6 +150,9 @@ impl Interpreter<'_> {
         if self.may_be_caught(self.builtin(class)) {
             if cause.is_some() {
                 let exception = self.exception(class, text);
+                if let Some(Lookup::Module(module) | Lookup::Requirement(module)) = cause {
+                    self.set(exception, name!("name"), Value::Str(module));
+                }
                 return Err(self.raise(exception));
             }
         } else if !self.is_undecided() && (cause.is_some() || self.has_any_lookup_failed()) {
@@ -156,18 +161,30 @@ impl Interpreter<'_> {
                 exception: format!("{class}: {message}"),
                 site,
                 statement: self.running_statement().unwrap_or(site),
-                is_refusal: false,
+                kind: CrashKind::Stumble,
                 blame: cause.map_or(Blame::Open, |cause| Blame::AnyOf(vec![cause])),
             });
         }
         self.fail(class, text)
     }
 
+    /// Raises `class` for a lookup that surely fails, unless the hypothesis lets it succeed.
+    pub(super) fn lack(&mut self, lookup: Lookup, class: Symbol, message: &str) -> Eval {
+        if self.hypothesis.lets_succeed(lookup) {
+            return Ok(Value::Unknown);
+        }
+        self.record(Event::NotFound(lookup, self.site()));
+        self.stumble(class, message, Some(lookup))
+    }
+
+    /// Code probes for many files, and seldom stumbles for want of one.
     fn has_any_lookup_failed(&mut self) -> bool {
         self.charge_scan(self.events.len());
-        self.events
+        let mut misses = self
+            .events
             .iter()
-            .any(|recorded| recorded.event.miss().is_some())
+            .filter_map(|recorded| recorded.event.miss());
+        misses.any(|lookup| !matches!(lookup, Lookup::Data(_)))
     }
 
     fn running_statement(&self) -> Option<Site> {
@@ -196,7 +213,11 @@ impl Interpreter<'_> {
             .display(exception.into())
             .unwrap_or_default()
             .replace(HOLE, "...");
-        if self.is_due_to_missing_requirement(exception) {
+        let is_exit = self.is_builtin_error(exception.into(), name!("SystemExit"));
+        if is_exit && !self.exits_with_failure(exception) {
+            return Err(Exit::Halt);
+        }
+        if self.is_due_to_doubtful_module(exception) {
             return Ok(());
         }
         let class_name = class
@@ -206,20 +227,34 @@ impl Interpreter<'_> {
             exception: format!("{class_name}: {}", message.trim()),
             site,
             statement: self.running_statement().unwrap_or(site),
-            is_refusal: self.is_builtin_error(exception.into(), name!("ImportError"))
-                || self.is_builtin_error(exception.into(), name!("OSError")),
+            kind: if is_exit {
+                CrashKind::Exit
+            } else {
+                CrashKind::Raised
+            },
             blame: Blame::Open,
         });
         Ok(())
     }
 
-    /// A Python requirement that is not installed is `pip check`'s business.
-    fn is_due_to_missing_requirement(&self, exception: Ref) -> bool {
-        let Some(context) = self.peek(exception, name!("__context__")) else {
-            return false;
-        };
-        self.is_builtin_error(context, name!("ModuleNotFoundError"))
-            && !self.local_events().any(|event| event.miss().is_some())
+    /// Whether the status of a `SystemExit` is known, and is neither `None` nor 0.
+    fn exits_with_failure(&self, exception: Ref) -> bool {
+        let arguments = self.peek(exception, name!("args")).unwrap_or_default();
+        let status = self
+            .sequence(arguments)
+            .and_then(|(items, _)| items.first());
+        status.is_some_and(|status| {
+            status.text().is_some() || status.int().is_some_and(|code| code != 0)
+        })
+    }
+
+    /// Whether the exception was raised while one was handled that stands for a module which may yet be there.
+    fn is_due_to_doubtful_module(&self, exception: Ref) -> bool {
+        let mut chain = std::iter::successors(Some(exception), |later| {
+            self.peek(*later, name!("__context__"))?.object()
+        })
+        .take(LONGEST_CHAIN);
+        chain.any(|link| self.peek(link, name!(".is_doubtful")).is_some())
     }
 
     fn is_builtin_error(&self, exception: Value, class: Symbol) -> bool {

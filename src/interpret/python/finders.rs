@@ -102,8 +102,22 @@ impl Interpreter<'_> {
         {
             Some(location) => ModuleSearch::File(location),
             None if known_folders.len() < items.len() => ModuleSearch::Undecided,
+            None if self.may_hold_unseen_modules(&known_folders) => ModuleSearch::Undecided,
             None => ModuleSearch::Absent,
         }
+    }
+
+    /// Whether a volume, an archive or a hook may have modules that the folders do not show.
+    fn may_hold_unseen_modules(&self, folders: &[String]) -> bool {
+        let has_hooks = self
+            .sys_list(name!("path_hooks"))
+            .is_none_or(|hooks| !hooks.is_empty());
+        let tree = self.host.files();
+        folders.iter().any(|folder| {
+            tree.file(folder).is_some()
+                || (has_hooks && !tree.is_folder(folder))
+                || !self.knows_modules_in(folder)
+        })
     }
 
     /// Also says whether the answer is sure.

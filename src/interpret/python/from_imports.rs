@@ -2,6 +2,7 @@
 
 use super::imports::absolute_name;
 use super::machine::{Eval, Interpreter};
+use super::record::Lookup;
 use super::value::{Ref, Symbol, Value, name};
 use crate::python::ir::Expr;
 
@@ -79,11 +80,19 @@ impl Interpreter<'_> {
             }
             return Ok(Value::Unknown);
         }
-        if path.is_some() && self.should_be_packaged(child, path) {
-            return self.absent(child, path);
-        }
         let message = format!("cannot import name '{name}' from '{module}'");
-        self.stumble(name!("ImportError"), &message, None)
+        // Of a package that has run to its end, it may as well be a name that is meant.
+        let is_submodule =
+            self.is_running(module) || self.has_extension_for_other_python(path, &name);
+        let lookup = if is_submodule && path.is_some() && self.should_be_packaged(child, path) {
+            Some(Lookup::Module(child))
+        } else {
+            self.absent_name(source, name)
+        };
+        match lookup {
+            Some(lookup) => self.lack(lookup, name!("ImportError"), &message),
+            None => self.stumble(name!("ImportError"), &message, None),
+        }
     }
 
     /// Like `member`, but a name that is not there is no error: `__all__` often lists names that were never defined.

@@ -4,8 +4,9 @@ use super::branches::Flow;
 use super::calls::Arguments;
 use super::finders::ModuleSearch;
 use super::heap::Author;
-use super::installation::Location;
+use super::installation::{Location, Treatment};
 use super::machine::{Eval, Interpreter, is_model};
+use super::record::Lookup;
 use super::standard;
 use super::value::{HOLE, Ref, Symbol, TypeFamily, Value, name};
 use crate::base::limits;
@@ -15,17 +16,8 @@ use crate::python::top_of;
 /// The modules through which code can load something.
 const LOADERS: [&str; 5] = ["ctypes", "cffi", "_cffi_backend", "importlib", "pkgutil"];
 
-/// The absolute name of `from ..module import`, where `level` counts the dots.
 pub fn absolute_name(package: &str, level: usize, module: &str) -> Symbol {
-    let base = if level == 0 {
-        ""
-    } else {
-        package.rsplitn(level, '.').last().unwrap_or_default()
-    };
-    match (base, module) {
-        ("", only) | (only, "") => only.into(),
-        _ => format!("{base}.{module}").into(),
-    }
+    crate::python::absolute_name(package, level, module).into()
 }
 
 /// What to do about a module that is not there.
@@ -109,6 +101,10 @@ impl Interpreter<'_> {
         }
         let module = if !standard::is_in_release(&name, self.python.version) {
             self.import_installed(name, last_name, parent, if_absent)?
+        } else if if_absent == IfAbsent::Fail
+            && let Some(lacking) = self.lacking_standard_module(name)
+        {
+            self.import_cut_away(name, last_name, parent, lacking)?
         } else if if_absent == IfAbsent::Fail || standard::is_modelled(&name) {
             Some(self.import_standard(name)?)
         } else {
@@ -124,6 +120,25 @@ impl Interpreter<'_> {
         Ok(module)
     }
 
+    /// The import of a standard module that the installation lacks, or that needs the one which it does: `lacking`.
+    fn import_cut_away(
+        &mut self,
+        name: Symbol,
+        last_name: &str,
+        parent: Option<Value>,
+        lacking: Symbol,
+    ) -> Eval<Option<Value>> {
+        // A package may bring a module that a distribution has split off.
+        if lacking == name
+            && let Some(module) =
+                self.import_installed(name, last_name, parent, IfAbsent::GiveNone)?
+        {
+            return Ok(Some(module));
+        }
+        self.lack_module(Lookup::Requirement(lacking), lacking)
+            .map(Some)
+    }
+
     fn import_installed(
         &mut self,
         name: Symbol,
@@ -135,6 +150,11 @@ impl Interpreter<'_> {
         let search = match path {
             Some(path) => self.ask_finders(name, last_name, path, parent)?,
             None => ModuleSearch::Absent,
+        };
+        let search = match self.treatment_of(&search) {
+            Treatment::Reviewed | Treatment::Followed => search,
+            Treatment::Opaque => return Ok(Some(Value::Unknown)),
+            Treatment::Absent => ModuleSearch::Absent,
         };
         let is_found = matches!(search, ModuleSearch::File(_) | ModuleSearch::Spec(_));
         if is_found && self.is_left_out_of_trial() {
@@ -151,14 +171,22 @@ impl Interpreter<'_> {
                 self.call(load, Arguments::of(&[spec]))?
             }
             _ if if_absent == IfAbsent::GiveNone => return Ok(None),
-            ModuleSearch::Absent if standard::is_standard(&name) => {
-                self.absent_from_release(name)?
-            }
+            ModuleSearch::Absent if standard::is_standard(&name) => self.absent(name, None)?,
             _ if path.is_none() && self.may_have_any_submodule(parent) => Value::Unknown,
             ModuleSearch::Absent => self.absent(name, path)?,
-            ModuleSearch::Undecided => self.fail_to_import(name)?,
+            ModuleSearch::Undecided => self.unfound(name)?,
         };
         Ok(Some(module))
+    }
+
+    /// What `.pth` files import is always followed, since it may change how other modules are found.
+    fn treatment_of(&self, search: &ModuleSearch) -> Treatment {
+        match search {
+            ModuleSearch::File(Location {
+                file: Some(file), ..
+            }) if self.first_path.is_some() => self.python.treatments.of(file),
+            _ => Treatment::Followed,
+        }
     }
 
     fn may_have_any_submodule(&self, parent: Option<Value>) -> bool {

@@ -30,8 +30,35 @@ pub struct PythonInstallation<'a> {
     pub knows_system: bool,
     /// Whether a module that is absent may yet come with a requirement.
     pub lacks_requirements: bool,
+    /// The folder of the standard library's sources, if the target has it.
+    pub standard: Option<&'a str>,
+    /// The paths at and below which the files are not known.
+    pub volumes: &'a [String],
+    pub treatments: &'a dyn Treatments,
     pub catalog: &'a PythonCatalog,
     pub shared: &'a SharedImports,
+}
+
+/// What the interpreter does with a module's file.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Treatment {
+    /// It is the user's own, so all its syntax is checked, and not only that of the code which runs.
+    Reviewed,
+    Followed,
+    /// Another release of it would be installed, of which nothing is known.
+    Opaque,
+    /// It would not be installed.
+    Absent,
+}
+
+pub trait Treatments {
+    fn of(&self, file: &str) -> Treatment;
+}
+
+impl Treatments for Treatment {
+    fn of(&self, _file: &str) -> Treatment {
+        *self
+    }
 }
 
 /// Where a module lies. A package has folders; a namespace package has folders and no file.

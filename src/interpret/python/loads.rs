@@ -2,12 +2,14 @@
 
 use super::imports::absolute_name;
 use super::machine::{Eval, Interpreter};
+use super::module_objects::module_frame;
 use super::record::{Event, Lookup, UnfollowedKind};
 use super::standard;
 use super::value::{HOLE, HeapObject, Ref, Symbol, Value, name};
 use crate::base::paths;
 use crate::catalog::StandsIn;
-use crate::interpret::{Guard, LoadFailure, LoadRequest, Loaded, Query};
+use crate::elf::ImportCertainty;
+use crate::interpret::{CompiledImport, Guard, LoadFailure, LoadRequest, Loaded, Query};
 use crate::python::top_of;
 
 pub const RTLD_NOW: i64 = 2;
@@ -186,7 +188,11 @@ impl Interpreter<'_> {
             self.run_model(module, name, stand_in.module())?;
         }
         self.run_source_beside(module, name, file)?;
-        self.follow_compiled_imports(module, &compiled.imports)
+        // In a frame of its own, so that the extension is the file that asks.
+        let (result, _) = self.in_frame(module_frame(module, file), |machine| {
+            machine.follow_compiled_imports(module, &compiled.imports)
+        });
+        result
     }
 
     /// A source beside an extension is most likely what it was compiled from. It is run for its loads alone, in a copy
@@ -209,22 +215,29 @@ impl Interpreter<'_> {
         Ok(())
     }
 
-    fn follow_compiled_imports(&mut self, module: Ref, imports: &[(Symbol, bool)]) -> Eval<()> {
+    fn follow_compiled_imports(&mut self, module: Ref, imports: &[CompiledImport]) -> Eval<()> {
         let package = self
             .peek(module, name!("__package__"))
             .and_then(Value::text)
             .unwrap_or_default();
-        for (written, is_certain) in imports {
-            let relative = written.trim_start_matches('.');
-            let name = absolute_name(package, written.len() - relative.len(), relative);
-            if *is_certain {
-                self.import_if_there(name)?;
-            } else if self.peek(self.types.modules, name).is_none()
-                && let Some(location) = self.python.locate_dotted(self.host.files(), &name)
-                && location.file.is_some()
-            {
-                self.import_perhaps(name)?;
+        for import in imports {
+            let relative = import.name.trim_start_matches('.');
+            let name = absolute_name(package, import.name.len() - relative.len(), relative);
+            match import.certainty {
+                ImportCertainty::Needed => drop(self.import(name)?),
+                ImportCertainty::Made => drop(self.import_if_there(name)?),
+                ImportCertainty::Possible => self.import_if_installed_perhaps(name)?,
             }
+        }
+        Ok(())
+    }
+
+    fn import_if_installed_perhaps(&mut self, name: Symbol) -> Eval<()> {
+        if self.peek(self.types.modules, name).is_none()
+            && let Some(location) = self.python.locate_dotted(self.host.files(), &name)
+            && location.file.is_some()
+        {
+            self.import_perhaps(name)?;
         }
         Ok(())
     }

@@ -1,10 +1,10 @@
 //! A module that is not there.
 //!
-//! A Python requirement that is not installed is `pip check`'s business, so its import raises only in code that expects
-//! that. A module that should have come with the importing package is a fault, and is recorded.
+//! Its import fails for certain only where nothing that is not known could supply it: a requirement that was not
+//! fetched, an import hook, or an extension that registers modules. Otherwise it raises only in code that expects that.
 
 use super::machine::{Eval, Exit, Interpreter, is_model};
-use super::record::{Event, Lookup, UnfollowedKind};
+use super::record::{Lookup, UnfollowedKind};
 use super::value::{Symbol, Value, name};
 use crate::python::top_of;
 
@@ -15,30 +15,36 @@ fn not_found_message(name: Symbol) -> String {
 impl Interpreter<'_> {
     /// The import of a module that surely is not in the folders of `path`.
     pub(super) fn absent(&mut self, name: Symbol, path: Option<Value>) -> Eval {
-        if !self.should_be_packaged(name, path) {
+        if self.should_be_packaged(name, path) {
+            return self.lack_module(Lookup::Module(name), name);
+        }
+        if self.may_be_supplied(name) {
             return self.fail_to_import(name);
         }
-        let lookup = Lookup::Module(name);
-        if self.hypothesis.lets_succeed(lookup) {
-            return Ok(Value::Unknown);
-        }
-        self.record(Event::NotFound(lookup, self.site()));
-        self.stumble(
+        self.lack_module(Lookup::Requirement(name), name)
+    }
+
+    pub(super) fn lack_module(&mut self, lookup: Lookup, name: Symbol) -> Eval {
+        self.lack(
+            lookup,
             name!("ModuleNotFoundError"),
             &not_found_message(name),
-            Some(lookup),
         )
     }
 
-    /// The import of a standard module that this release lacks, and that no installed package supplies.
-    pub(super) fn absent_from_release(&mut self, name: Symbol) -> Eval {
-        if self.python.lacks_requirements {
-            return self.fail_to_import(name);
+    /// Whether a module that has no file may be importable all the same.
+    pub(super) fn may_be_supplied(&self, name: Symbol) -> bool {
+        let top = top_of(&name);
+        self.python.lacks_requirements || self.registrars.iter().any(|registrar| *registrar == top)
+    }
+
+    /// The import of a module for which a hook or a folder that is not known was asked.
+    pub(super) fn unfound(&mut self, name: Symbol) -> Eval {
+        let is_needed = !self.expects_missing_module() && !self.is_undecided() && !self.is_guess;
+        if is_needed && !self.python.lacks_requirements {
+            self.gap(UnfollowedKind::UnfoundModule(name));
         }
-        let message = self.str(&not_found_message(name));
-        let exception = self.exception(name!("ModuleNotFoundError"), message);
-        self.set(exception, name!("name"), Value::Str(name));
-        Err(self.raise(exception))
+        self.fail_to_import(name)
     }
 
     /// Raises `ModuleNotFoundError` if the code expects it.
@@ -47,6 +53,7 @@ impl Interpreter<'_> {
         let result = self.fail(name!("ModuleNotFoundError"), message);
         if let Err(Exit::Raise(exception)) = result {
             self.set(exception, name!("name"), Value::Str(name));
+            self.set(exception, name!(".is_doubtful"), Value::None);
         }
         result
     }
@@ -85,6 +92,48 @@ impl Interpreter<'_> {
             .filter_map(|folder| folder.text())
             .flat_map(|folder| self.host.files().names_of(folder, name))
             .any(|file| file.ends_with(".so") && file.contains(".cpython-"))
+    }
+
+    /// The lookup of a name that a module surely lacks. `None` where the module may yet get it: it is still running,
+    /// compiled code may add to it, or a module of that name lies in its folder.
+    pub(super) fn absent_name(&mut self, module: Value, name: Symbol) -> Option<Lookup> {
+        let table = module.object().filter(|_| self.is_module(module))?;
+        let module_name = Symbol::from(self.peek(table, name!("__name__"))?.whole_text()?);
+        let is_of_target = self.is_namespace_package(table)
+            || self
+                .peek(table, name!("__file__"))
+                .is_some_and(|file| file.text().is_some());
+        let path = self.peek(table, name!("__path__"));
+        let may_get_it = self.is_running(module_name)
+            || self
+                .registrars
+                .iter()
+                .any(|registrar| *registrar == top_of(&module_name))
+            || (self.python.lacks_requirements && path.is_some())
+            || self.has_file_named(path, &name);
+        if !is_of_target || may_get_it {
+            return None;
+        }
+        Some(Lookup::Name(module_name, name))
+    }
+
+    pub(super) fn is_running(&self, module: Symbol) -> bool {
+        self.running.iter().any(|(running, _)| *running == module)
+    }
+
+    fn has_file_named(&self, path: Option<Value>, name: &str) -> bool {
+        let Some((folders, _)) = path.and_then(|path| self.sequence(path)) else {
+            return false;
+        };
+        let known: Vec<&str> = folders
+            .iter()
+            .filter_map(|folder| folder.whole_text())
+            .collect();
+        known.len() < folders.len()
+            || self
+                .python
+                .locate(self.host.files(), &known, name)
+                .is_some()
     }
 
     fn is_regular_package(&self, name: &str) -> bool {

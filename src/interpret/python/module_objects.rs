@@ -1,17 +1,20 @@
 //! Makes the object for a module that has been found, and runs its code in it.
 
-use super::installation::Location;
+use std::sync::Arc;
+
+use super::installation::{Location, Treatment};
 use super::machine::{Eval, Interpreter};
-use super::record::{Event, Unfollowed, UnfollowedKind};
+use super::record::{Event, Lookup, Unfollowed, UnfollowedKind};
 use super::value::{Frame, Home, Ref, Symbol, Value, name};
 use crate::interpret::Site;
 use crate::python::ir::Module;
+use crate::python::{Script, SyntaxError};
 use crate::tree::Content;
 
 /// Python forgets a module that has failed, and runs it again for each import. After so many failures it is kept.
 const MOST_RETRIES: usize = 4;
 
-fn module_frame(module: Ref, file: Symbol) -> Frame {
+pub(super) fn module_frame(module: Ref, file: Symbol) -> Frame {
     let home = Home {
         enclosing: None,
         globals: module,
@@ -105,12 +108,24 @@ impl Interpreter<'_> {
             self.fail(name!("FileNotFoundError"), Value::Str(file))?;
             return Ok(());
         };
-        let reason = match &content {
-            Content::Python(script) => match script.module() {
+        // A program's source has any name, and so is kept as any script is.
+        let script = match &content {
+            Content::Python(script) => Some(script.clone()),
+            Content::Data(text) if text.starts_with(b"#!") => Some(Arc::new(Script::new(text))),
+            _ => None,
+        };
+        if let Some(script) = &script
+            && let Some(error) = self.syntax_error(script, file)
+        {
+            self.open(module);
+            return self.refuse_syntax(file, &error);
+        }
+        let reason = match (&script, &content) {
+            (Some(script), _) => match script.module() {
                 Ok(code) => return self.module_body(name, module_frame(module, file), &code.body),
                 Err(reason) => reason,
             },
-            Content::Unreadable(reason) => reason,
+            (_, Content::Unreadable(reason)) => reason,
             _ => "it has no source",
         };
         self.record(Event::Gap(Unfollowed {
@@ -119,5 +134,25 @@ impl Interpreter<'_> {
         }));
         self.open(module);
         Ok(())
+    }
+
+    fn syntax_error(&self, script: &Script, file: Symbol) -> Option<SyntaxError> {
+        let is_checked = self.python.treatments.of(&file) == Treatment::Reviewed;
+        if !is_checked && script.module().is_ok() {
+            return None;
+        }
+        script.syntax_error(self.python.version)
+    }
+
+    fn refuse_syntax(&mut self, file: Symbol, error: &SyntaxError) -> Eval<()> {
+        let frame = Frame {
+            line: error.line,
+            ..module_frame(Ref::default(), file)
+        };
+        let lookup = Lookup::Syntax(file, error.message.as_str().into());
+        let (result, _) = self.in_frame(frame, |machine| {
+            machine.lack(lookup, name!("SyntaxError"), &error.message)
+        });
+        result.map(drop)
     }
 }

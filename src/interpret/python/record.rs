@@ -11,6 +11,8 @@ pub enum Request {
     From(Symbol, Symbol),
     /// `module.function()`, if the module has such a function.
     Call(Symbol, Symbol),
+    /// The statements in this source.
+    Run(Symbol),
 }
 
 /// An event, with the heap segment of the import that it happened in.
@@ -31,13 +33,19 @@ pub enum Event {
         result: Result<Symbol, LoadFailure>,
     },
     Answer(Query, Option<Symbol>),
-    /// Something native that the code looked for in vain, other than by a load.
+    /// Something that the code looked for in vain, other than by a load.
     NotFound(Lookup, Site),
+    /// Code that is not followed is given this path, and may make a file there.
+    Handed(Symbol),
+    /// The code here starts a program, which may make or install anything.
+    Started(Site),
+    /// The code here reads a variable that is not set, and that whoever starts it may set.
+    Unset(Site),
     Gap(Unfollowed),
     Crash(Crash),
 }
 
-/// Something native that code can ask for.
+/// Something that code can ask for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Lookup {
     /// A file to load, by the name given.
@@ -50,6 +58,16 @@ pub enum Lookup {
     Function(Option<Symbol>, Symbol),
     /// A module of the importer's own package.
     Module(Symbol),
+    /// A module of another package, or of the standard library.
+    Requirement(Symbol),
+    /// A name within the module that is named first.
+    Name(Symbol, Symbol),
+    /// A distribution's metadata.
+    Metadata(Symbol),
+    /// The path of a file or folder that is no library.
+    Data(Symbol),
+    /// A source that this release cannot compile, with the reason.
+    Syntax(Symbol, Symbol),
 }
 
 /// Code that could not be followed.
@@ -70,6 +88,8 @@ pub enum UnfollowedKind {
     UnknownModule,
     /// A module that has no file, and that an extension may have registered.
     FilelessModule(Symbol),
+    /// A module that is not found, and that a hook or a folder which is not known may have.
+    UnfoundModule(Symbol),
     /// Unknown code is given a function that may load, import or change something.
     Callback,
     /// A statement that runs too long or nests too deeply.
@@ -87,9 +107,18 @@ pub struct Crash {
     pub site: Site,
     /// The top-level statement of a module that it ends.
     pub statement: Site,
-    /// Whether it is an ImportError or an OSError, by which code says that it cannot run here.
-    pub is_refusal: bool,
+    pub kind: CrashKind,
     pub blame: Blame,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CrashKind {
+    /// An operation fails, as the call of `None` does.
+    Stumble,
+    /// The code, or a model, raises it.
+    Raised,
+    /// `sys.exit` with a status that means failure.
+    Exit,
 }
 
 /// The failed lookups that caused a crash.
@@ -97,7 +126,7 @@ pub struct Crash {
 pub enum Blame {
     /// Not yet worked out.
     Open,
-    /// It would be raised even if everything native were there.
+    /// It would be raised even if every lookup had succeeded.
     Nothing,
     /// With any one of these, it would not be raised.
     AnyOf(Vec<Lookup>),

@@ -2,9 +2,10 @@
 
 use super::calls::Arguments;
 use super::machine::{Eval, Exit, IMPORT_STEPS, Interpreter};
+use super::module_objects::module_frame;
 use super::record::{Event, Request, Unfollowed, UnfollowedKind};
 use super::snapshot::{StartupStage, State};
-use super::value::{HeapObject, Ref, Symbol, Value};
+use super::value::{HeapObject, Ref, Symbol, Value, name};
 use super::{PythonInstallation, blame};
 use crate::interpret::{HostProcess, Site};
 
@@ -53,6 +54,26 @@ impl Session {
         self.perform(host, python, Request::Call(module.into(), function.into()));
     }
 
+    /// Runs statements as `python -c` does.
+    pub fn run(&mut self, host: &mut dyn HostProcess, python: &PythonInstallation, source: &str) {
+        self.perform(host, python, Request::Run(source.into()));
+    }
+
+    /// The modules of its own package that a module's `__getattr__` would import in vain, with the importing line.
+    pub fn lazy_absences(
+        &self,
+        host: &mut dyn HostProcess,
+        python: &PythonInstallation,
+        module: &str,
+    ) -> Vec<(Symbol, Site)> {
+        match self.module(module) {
+            Some(module) => {
+                Interpreter::new(self.state.clone(), host, python).lazy_absences(module)
+            }
+            None => Vec::new(),
+        }
+    }
+
     fn perform(
         &mut self,
         host: &mut dyn HostProcess,
@@ -80,6 +101,10 @@ impl Session {
             .filter(|entry| self.is_plain_function(entry.value, module))
             .filter_map(|entry| entry.key.text())
             .collect()
+    }
+
+    pub fn has_imported(&self, module: &str) -> bool {
+        self.module(module).is_some()
     }
 
     fn module(&self, name: &str) -> Option<Ref> {
@@ -132,7 +157,7 @@ impl Interpreter<'_> {
         match self.follow_request(request) {
             Ok(_) => {}
             Err(Exit::Raise(exception)) => drop(self.settle(exception)),
-            // Within the limit, only a rerun halts: it has reached the statement that it was to stop at.
+            // Within the limit, the code has exited, or a rerun has reached the statement that it was to stop at.
             Err(Exit::Halt) if self.steps < IMPORT_STEPS => {}
             Err(Exit::Halt | Exit::Abandon) => {
                 let file = self.last_source().unwrap_or_default();
@@ -156,7 +181,23 @@ impl Interpreter<'_> {
                 let function = module.and_then(|module| self.peek(module, name));
                 self.call(function.unwrap_or(Value::Inert), Arguments::default())
             }
+            Request::Run(source) => self.run_statements(source),
         }
+    }
+
+    fn run_statements(&mut self, source: Symbol) -> Eval {
+        let Ok(code) = crate::python::parse(&source) else {
+            self.gap(UnfollowedKind::Unreadable("it is not Python 3".to_owned()));
+            return Ok(Value::Unknown);
+        };
+        let module = self.instance(self.types.module, None);
+        self.set(module, name!("__name__"), Value::Str(name!("__main__")));
+        self.module_body(
+            name!("__main__"),
+            module_frame(module, name!("<string>")),
+            &code.body,
+        )?;
+        Ok(Value::None)
     }
 
     fn last_source(&self) -> Option<Symbol> {

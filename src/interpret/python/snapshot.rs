@@ -82,6 +82,8 @@ pub struct SharedImports {
     snapshots: Memo<StartupStage, Arc<Snapshot>>,
     /// By folder of `sys.path`.
     pub(super) metadata: Memo<String, Arc<MetadataIndex>>,
+    /// By standard module, the one that its import needs and the installation lacks.
+    pub(super) lacking: Memo<Symbol, Option<Symbol>>,
     in_progress: Mutex<StagesInProgress>,
     finished: Condvar,
 }
@@ -115,6 +117,7 @@ impl SharedImports {
         Self {
             snapshots: self.snapshots.after(changes),
             metadata: self.metadata.after(changes),
+            lacking: self.lacking.after(changes),
             ..Self::default()
         }
     }

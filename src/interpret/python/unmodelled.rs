@@ -63,7 +63,23 @@ impl Interpreter<'_> {
                 self.open(owner);
             }
         }
+        self.note_paths_among(arguments);
         Value::Unknown
+    }
+
+    fn note_paths_among(&mut self, arguments: &Arguments) {
+        let keywords = arguments.keywords.iter().map(|(_, value)| value);
+        for argument in arguments.positional.iter().chain(keywords) {
+            // The model of `pathlib` keeps a path's text under this name.
+            let inner = argument
+                .object()
+                .and_then(|path| self.peek(path, name!("_text")));
+            if let Some(path) = inner.unwrap_or(*argument).whole_text()
+                && path.starts_with('/')
+            {
+                self.record(Event::Handed(path.into()));
+            }
+        }
     }
 
     /// A call of a model, with arguments that it has no parameters for.

@@ -159,6 +159,8 @@ pub enum Refused {
     NoEnvironment,
     /// For `python -m`.
     NoModule,
+    /// The name is that of a Python.
+    NoStandardLibrary,
 }
 
 /// Starts `words` as a container runtime does: without a shell.

@@ -114,6 +114,10 @@ struct Changes<'a> {
     /// The lowest `glibc`, `CUDA` and `driver` that will do, where they have moved. A GPU whose driver has moved
     /// further has a floor of its own, such as `sm_120 driver`.
     floors: Vec<Change<'a>>,
+    /// The Python distributions that the old target had, and the new one has not.
+    vanished_packages: &'a [String],
+    /// The same for modules. A package that is gone stands for all of its own.
+    vanished_modules: &'a [String],
     /// The GPUs that have other code than before.
     gpus: Vec<GpuChange>,
 }
@@ -211,6 +215,8 @@ impl<'a> Changes<'a> {
             mended: changes.mended.iter().map(Finding::of).collect(),
             libraries: changes.libraries.iter().map(change).collect(),
             floors: changes.floors.iter().map(change).collect(),
+            vanished_packages: &changes.vanished_packages,
+            vanished_modules: &changes.vanished_modules,
             gpus: changes.gpus.iter().map(gpu).collect(),
         }
     }

@@ -6,22 +6,53 @@ use crate::diagnose::Diagnosis;
 use crate::interpret::shell::{Obstacle, Refusal, Refused};
 use crate::judge::Facts;
 use crate::model::{Target, TargetKind};
+use crate::rules::code_faults::{self, MetFault};
 use crate::rules::{FindingBuilder, Remedy, describe};
+use crate::simulate::Lack;
 use crate::tree::Access;
 
 pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
-    if !diagnosis.simulation.is_whole() {
-        return Vec::new();
-    }
     let target = diagnosis.target;
-    let mut parts = Vec::new();
-    for refusal in &diagnosis.simulation.command().run.refusals {
+    let faults = diagnosis.code_faults(|lack| matches!(lack, Lack::Rights(_) | Lack::Consent));
+    let mut parts: Vec<_> = faults.into_iter().map(|met| of_code(target, met)).collect();
+    if !diagnosis.simulation.is_whole() {
+        return parts;
+    }
+    let command = diagnosis.simulation.command();
+    for refusal in &command.run.refusals {
         parts.extend(of_refusal(target, refusal));
+    }
+    for refusal in &command.health_check.refusals {
+        parts.extend(of_refusal(target, refusal).map(FindingBuilder::of_health_check));
     }
     parts.extend(unknown_user(target));
     parts.extend(working_folder_is_a_file(target));
     parts.extend(lost_command(target));
     parts
+}
+
+/// A source that the user may not read, or an import that refuses to run.
+fn of_code(target: &Target, met: MetFault) -> FindingBuilder {
+    let fault = met.fault;
+    let asker = code_faults::asker(target, &fault.file);
+    let Lack::Rights(obstacle) = &fault.lack else {
+        return met
+            .finding(format!("{asker} raises {} whenever it runs", fault.name))
+            .name(&fault.name)
+            .detail("then", code_faults::consequence(target, fault));
+    };
+    let denial = met
+        .trace
+        .entry
+        .user(target)
+        .map(|user| target.tree.denial(user, obstacle));
+    met.finding(format!("{asker} is closed to the image's user"))
+        .name(&fault.name)
+        .detail("cause", denial)
+        .blocked_by(obstacle)
+        .remedy(Remedy::Permit {
+            path: obstacle.clone(),
+        })
 }
 
 fn of_setting(setting: &str, message: String) -> FindingBuilder {
@@ -135,6 +166,7 @@ fn fault_in_words(why: &Refused) -> Option<&'static str> {
         Refused::NotInShell { .. } => "its shell does not have",
         Refused::Unset => "is not set",
         Refused::NoEnvironment => "is no conda environment of the image",
+        Refused::NoStandardLibrary => "has no standard library",
         Refused::NoModule => "is no module that its Python finds",
     })
 }

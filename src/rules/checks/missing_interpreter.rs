@@ -20,8 +20,12 @@ pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
         }
     }
     if diagnosis.simulation.is_whole() {
-        for refusal in &diagnosis.simulation.command().run.refusals {
+        let command = diagnosis.simulation.command();
+        for refusal in &command.run.refusals {
             parts.extend(of_script(target, refusal));
+        }
+        for refusal in &command.health_check.refusals {
+            parts.extend(of_script(target, refusal).map(FindingBuilder::of_health_check));
         }
     }
     if diagnosis.is_whole() && target.kind != TargetKind::Wheels {

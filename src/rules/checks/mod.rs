@@ -15,6 +15,7 @@ mod loose_requirement;
 mod missing_interpreter;
 mod missing_library;
 mod missing_module;
+mod missing_name;
 mod missing_plugin;
 mod missing_runtime_file;
 mod missing_symbol_version;
@@ -31,6 +32,7 @@ mod undefined_symbol;
 mod unreachable_library;
 mod unsafe_search_path;
 mod unsupported_gpu;
+mod unsupported_python;
 mod version_skew;
 mod wrong_platform;
 
@@ -92,6 +94,8 @@ pub const ALL: &[Rule] = &[
     rule!("driver-too-old", driver_too_old::check),
     rule!("unsupported-gpu", unsupported_gpu::check),
     rule!("missing-runtime-file", missing_runtime_file::check),
+    rule!("missing-name", missing_name::check),
+    rule!("unsupported-python", unsupported_python::check),
 ];
 
 impl Rule {

@@ -1,13 +1,17 @@
 //! A simulated process, as the interpreter sees it.
 
+use std::sync::Arc;
+
 use crate::base::paths;
+use crate::elf::ImportCertainty;
 use crate::interpret::{
-    Compiled, HostProcess, LoadFailure, LoadRequest, Loaded, Query, Surroundings, Ticket,
+    Compiled, CompiledImport, HostProcess, LoadFailure, LoadRequest, Loaded, Query, Surroundings,
+    Ticket,
 };
 use crate::loader::{Failure, Mode, ObjectId, Outcome};
 use crate::model::{LIBRARY_PATH, PythonId};
 use crate::python::ir::Symbol;
-use crate::simulate::entry::Purpose;
+use crate::simulate::entry::{Purpose, Setting};
 use crate::simulate::platform::SimulatorView;
 use crate::simulate::recorder::{Dlopen, Recorder};
 use crate::simulate::trace::{Action, Context, Role, Step};
@@ -19,6 +23,12 @@ pub struct PythonHost<'r, 't> {
     pub python: PythonId,
     /// Why the code that is being followed runs.
     pub purpose: Purpose,
+    /// The file that answers for code which has none, such as that of `python -c`.
+    pub origin: String,
+    /// How the process was started.
+    pub setting: Option<Arc<Setting>>,
+    /// A console script's function runs, whose arguments and working folder are anybody's.
+    pub is_in_script: bool,
 }
 
 impl<'r, 't> PythonHost<'r, 't> {
@@ -32,6 +42,12 @@ impl<'r, 't> PythonHost<'r, 't> {
             platform,
             python,
             purpose: Purpose::EntryPoint,
+            origin: platform.target.pythons[python]
+                .executable
+                .clone()
+                .unwrap_or_default(),
+            setting: None,
+            is_in_script: false,
         }
     }
 
@@ -120,11 +136,18 @@ impl<'r, 't> PythonHost<'r, 't> {
     fn loaded(&self, object: ObjectId) -> Loaded {
         let object = &self.recorder.process.objects[object];
         let extension = &object.elf.extension;
-        let imports = extension
-            .imports
-            .iter()
-            .map(|import| (Symbol::from(&import.name), import.is_certain))
-            .collect();
+        let mut imports = Vec::new();
+        let numpy = &self.platform.target.catalog.numpy;
+        if numpy.is_needed_by(&object.elf) {
+            imports.push(CompiledImport {
+                name: Symbol::from(&numpy.package),
+                certainty: ImportCertainty::Needed,
+            });
+        }
+        imports.extend(extension.imports.iter().map(|import| CompiledImport {
+            name: Symbol::from(&import.name),
+            certainty: import.certainty,
+        }));
         let may_register = !extension.is_cython
             && object
                 .elf
@@ -134,7 +157,7 @@ impl<'r, 't> PythonHost<'r, 't> {
         Loaded {
             path: Symbol::from(&object.path),
             compiled: Compiled {
-                imports,
+                imports: imports.into(),
                 may_register,
             },
         }

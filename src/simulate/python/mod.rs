@@ -1,21 +1,39 @@
 //! Runs an entry point in a Python: its imports, and then the extension modules that they do not reach.
 
+mod faults;
 mod host;
+pub mod later_imports;
+mod mains;
+pub mod other_releases;
 mod outcome;
 mod unreached;
 
 use indexmap::IndexSet;
 
-use super::entry::{EntryPoint, Focus};
+use super::entry::{EntryPoint, Focus, Purpose};
 use super::platform::SimulatorView;
 use super::plugins::Explorer;
 use super::recorder::Recorder;
 use super::trace::Role;
 use crate::base::paths;
 use crate::elf::Libc;
-use crate::interpret::python::{PythonInstallation, Session, is_standard};
-use crate::model::{LIBRARY_PATH, PythonId, TargetKind};
+use crate::interpret::python::{PythonInstallation, Session, Treatment, Treatments, is_standard};
+use crate::model::{LIBRARY_PATH, PythonId, Target, TargetKind};
 use host::PythonHost;
+
+impl Treatments for Target {
+    fn of(&self, file: &str) -> Treatment {
+        let is_own = match self.kind {
+            TargetKind::Wheels => self.is_reviewed(file),
+            _ => self.package_of(file).is_none() && !file.contains("-packages/"),
+        };
+        if is_own {
+            Treatment::Reviewed
+        } else {
+            Treatment::Followed
+        }
+    }
+}
 
 fn installation(platform: SimulatorView<'_>, id: PythonId) -> PythonInstallation<'_> {
     let target = platform.target;
@@ -44,6 +62,9 @@ fn installation(platform: SimulatorView<'_>, id: PythonId) -> PythonInstallation
         knows_system: target.machine.promise.is_none(),
         lacks_requirements: target.kind == TargetKind::Wheels
             && target.requirements().lacks_requirements(),
+        standard: python.standard.as_deref(),
+        volumes: &target.startup.volumes,
+        treatments: target,
         catalog: &target.catalog.python,
         shared: &platform.imports[id],
     }
@@ -63,15 +84,15 @@ pub fn search_path(platform: SimulatorView, id: PythonId) -> Vec<String> {
     folders.into_iter().collect()
 }
 
-/// Whether the module is there, if only as a file for another Python, with `more_folders` ahead of `sys.path`.
-pub fn can_import_with(
+/// Whether the module is there, if only as a file for another Python. Without `path`, any of its folders will do.
+pub fn can_import(
     platform: SimulatorView,
     id: PythonId,
-    more_folders: &[String],
+    path: Option<&[String]>,
     module: &str,
 ) -> bool {
     let tree = &platform.target.tree;
-    let path = [more_folders, &search_path(platform, id)].concat();
+    let path = path.map_or_else(|| search_path(platform, id), <[String]>::to_vec);
     let python = PythonInstallation {
         path: &path,
         ..installation(platform, id)
@@ -92,6 +113,12 @@ pub fn can_import_with(
             .any(|folder| !tree.names_of(folder, name).is_empty())
 }
 
+/// Whether the code in a `.pth` file may find modules that no folder shows.
+pub fn has_import_hooks(platform: SimulatorView, id: PythonId) -> bool {
+    let target = platform.target;
+    !target.pythons[id].editables(target).modules.is_empty()
+}
+
 pub fn perform<'t>(
     platform: SimulatorView<'t>,
     recorder: &mut Recorder<'t>,
@@ -105,10 +132,22 @@ pub fn perform<'t>(
     let mut session = Session::start(&mut host, &python);
     // What start-up loads is not part of any import, and Python goes on if it fails.
     mark_as_setup(host.recorder);
-    for module in &entry.imports {
-        outcome::record(&mut host, &mut session, |host, session| {
-            import_and_use(host, session, &python, module)
-        });
+    host.setting.clone_from(&entry.setting);
+    if let Some(file) = entry
+        .scripts
+        .first()
+        .and_then(|script| mains::declaration_of(&host, &script.module))
+    {
+        host.origin = file;
+    }
+    if entry.mains.is_empty() {
+        for module in &entry.imports {
+            outcome::record(&mut host, &mut session, |host, session| {
+                import_and_use(host, session, &python, module)
+            });
+        }
+    } else {
+        mains::follow(&mut host, &mut session, &python, entry);
     }
     if entry.subject == Focus::Opens {
         // The imports have an entry point of their own, which answers for them.
@@ -120,6 +159,11 @@ pub fn perform<'t>(
     }
     for index in 0..entry.opens.len() {
         unreached::open(&mut host, explorer, &session, &python, entry, index);
+    }
+    host.recorder.open = None;
+    host.purpose = Purpose::EntryPoint;
+    for script in &entry.scripts {
+        mains::call_script(&mut host, &session, &python, script);
     }
 }
 

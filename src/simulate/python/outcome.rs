@@ -2,20 +2,21 @@
 
 use std::sync::Arc;
 
+use super::faults::{self, quote};
 use super::host::PythonHost;
-use crate::base::{paths, text};
+use crate::base::paths;
 use crate::catalog::PythonPackage;
 use crate::gap::{Assumption, AssumptionKind, Gap, GapKind, Subject};
-use crate::interpret::python::{Blame, Crash, Event, Lookup, Session, Unfollowed, UnfollowedKind};
+use crate::interpret::python::{
+    Blame, Crash, CrashKind, Event, Lookup, Session, Unfollowed, UnfollowedKind,
+};
 use crate::interpret::{Guard, LoadRequest, Site, Ticket};
 use crate::loader::Process;
-use crate::simulate::import_failure::ImportFailure;
+use crate::simulate::entry::Purpose;
+use crate::simulate::import_failure::{CodeFault, ImportFailure, Lack};
 use crate::simulate::trace::{
     Action, Aftermath, Context, MetGap, Raised, Risk, Role, Step, StepId,
 };
-
-/// Some packages explain at length how to install them; the start says what failed.
-const LONGEST_QUOTE: usize = 240;
 
 /// Lets `follow` run some Python code, and records the events that it adds to the session.
 pub fn record(
@@ -36,7 +37,7 @@ pub fn record(
                 host.recorder.steps[step_of(ticket)].context.guard = *guard;
                 next_step = step_of(ticket) + 1;
             }
-            Event::Gap(gap) => record_gap(host, gap, first_source, next_step),
+            Event::Gap(gap) if !host.is_in_script => record_gap(host, gap, first_source, next_step),
             _ => {}
         }
     }
@@ -46,6 +47,12 @@ pub fn record(
     let mut blamed = Vec::new();
     for event in session.events().skip(earlier_events) {
         match event {
+            // A script's function is followed only as far as it is certain.
+            Event::Gap(gap)
+                if host.is_in_script && matches!(gap.kind, UnfollowedKind::TooMuchCode) =>
+            {
+                break;
+            }
             Event::Crash(crash) => record_crash(host, session, crash, &mut blamed),
             Event::Load {
                 load,
@@ -70,7 +77,7 @@ fn record_gap(
     next_step: StepId,
 ) {
     let site = unfollowed.site;
-    let subject = Subject::at(&site.file, site.line);
+    let subject = Subject::at(faults::file_of(host, site), site.line);
     let gap = match &unfollowed.kind {
         UnfollowedKind::AssumedLoad(name) => {
             let subject = subject.with_name(paths::file_name(name));
@@ -92,6 +99,9 @@ fn record_gap(
         UnfollowedKind::UnknownModule => Gap::new(GapKind::UnknownModule, subject),
         UnfollowedKind::FilelessModule(name) => {
             Gap::new(GapKind::FilelessModule, subject.with_name(name))
+        }
+        UnfollowedKind::UnfoundModule(name) => {
+            Gap::new(GapKind::UnfoundModule, subject.with_name(name))
         }
         UnfollowedKind::Callback => Gap::new(GapKind::UnfollowedCallback, subject),
         UnfollowedKind::TooMuchCode => Gap::new(GapKind::TooMuchCode, subject),
@@ -219,13 +229,19 @@ fn record_crash(host: &mut PythonHost, session: &Session, crash: &Crash, blamed:
         is_choice: matches!(crash.blame, Blame::AnyOf(_)),
     });
     for cause in causes {
-        let last_miss = session
-            .events()
+        let last_miss = faults::events_before(session, crash)
             .filter(|event| event.miss() == Some(*cause))
             .last();
         let step = match last_miss {
             Some(Event::Load { ticket, .. }) => Some(step_of(ticket)),
-            Some(Event::NotFound(lookup, site)) => record_miss(host, *lookup, *site),
+            Some(Event::NotFound(lookup, site)) => {
+                match faults::of_lookup(host, session, crash, *lookup, *site) {
+                    Some(fault) if !matches!(lookup, Lookup::Module(_)) || fault.may_be_made => {
+                        record_fault(host, fault)
+                    }
+                    _ => record_miss(host, *lookup, *site),
+                }
+            }
             _ => None,
         };
         if let Some(step) = step {
@@ -239,35 +255,47 @@ fn record_crash(host: &mut PythonHost, session: &Session, crash: &Crash, blamed:
 /// For an exception that no failed lookup has caused.
 fn record_unexplained_crash(host: &mut PythonHost, session: &Session, crash: &Crash) {
     // After one failure, others follow from it.
-    let mut earlier = session
-        .events()
-        .take_while(|event| !matches!(event, Event::Crash(other) if std::ptr::eq(other, crash)));
-    if earlier.any(Event::is_fatal) {
+    if host.is_in_script || faults::events_before(session, crash).any(Event::is_fatal) {
         return;
     }
-    // Unless the package refuses on purpose, the cause is most often a value that the interpreter did not know.
-    if !crash.is_refusal {
+    if crash.kind == CrashKind::Stumble {
         assume_no_load(host, crash.statement);
+        return;
+    }
+    if let Some(fault) = faults::of_refusal(host, session, crash) {
+        record_fault(host, fault);
         return;
     }
     let kind = GapKind::ImportRefused {
         exception: quote(crash),
     };
-    let gap = Gap::new(kind, Subject::at(&crash.site.file, crash.site.line));
+    let gap = Gap::new(
+        kind,
+        Subject::at(faults::file_of(host, crash.site), crash.site.line),
+    );
     host.recorder.gaps.push(MetGap {
         gap,
         risk: Risk::Refusal,
     });
 }
 
-/// The start of the exception's text, on one line.
-fn quote(crash: &Crash) -> String {
-    let words: Vec<&str> = crash.exception.split_whitespace().collect();
-    text::shortened(&words.join(" "), LONGEST_QUOTE)
+/// A module that is followed only for the sake of its native code may need what its package does not.
+pub fn record_fault(host: &mut PythonHost, fault: CodeFault) -> Option<StepId> {
+    let is_users_file =
+        host.is_in_script && fault.lack == Lack::File && below_site(host, &fault.name).is_none();
+    if host.purpose != Purpose::EntryPoint || is_users_file {
+        return None;
+    }
+    let name = fault.name.clone();
+    Some(record_import_failure(
+        host,
+        &name,
+        ImportFailure::Code(fault),
+    ))
 }
 
 fn show_site(host: &PythonHost, site: Site) -> String {
-    let file = host.platform.target.show(&site.file);
+    let file = host.platform.target.show(faults::file_of(host, site));
     if site.line == 0 {
         file
     } else {
@@ -278,8 +306,13 @@ fn show_site(host: &PythonHost, site: Site) -> String {
 /// Gives a step to a failed lookup that the loader had no part in.
 fn record_miss(host: &mut PythonHost, lookup: Lookup, site: Site) -> Option<StepId> {
     let target = host.platform.target;
-    let file = site.file.as_str();
+    let file = &faults::file_of(host, site).to_owned();
     match lookup {
+        Lookup::Requirement(_)
+        | Lookup::Name(..)
+        | Lookup::Metadata(_)
+        | Lookup::Data(_)
+        | Lookup::Syntax(..) => None,
         Lookup::Library(name) => {
             let soname = target.loaders().likeliest_soname(&name);
             Some(record_missing_library(host, site, &soname))
@@ -287,7 +320,7 @@ fn record_miss(host: &mut PythonHost, lookup: Lookup, site: Site) -> Option<Step
         Lookup::Load(path) | Lookup::File(path) => Some(record_missing_library(host, site, &path)),
         Lookup::Function(library, name) => {
             let failure = ImportFailure::NoFunction {
-                importer: file.into(),
+                importer: file.as_str().into(),
                 library: library?.as_str().into(),
             };
             Some(record_import_failure(host, &name, failure))
@@ -307,7 +340,7 @@ fn record_miss(host: &mut PythonHost, lookup: Lookup, site: Site) -> Option<Step
                 return None;
             }
             let failure = ImportFailure::NoFile {
-                importer: file.into(),
+                importer: file.as_str().into(),
             };
             Some(record_import_failure(host, &name, failure))
         }

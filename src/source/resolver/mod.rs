@@ -43,6 +43,14 @@ pub enum End {
     Highest,
 }
 
+/// What the indexes have of a requirement, for one machine.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Availability {
+    Wheel,
+    Source,
+    Nothing,
+}
+
 fn first_capture(pattern: &str, text: &str) -> Option<String> {
     Some(
         regex_lite::Regex::new(pattern)
@@ -234,6 +242,43 @@ impl Resolver {
         }
     }
 
+    /// Pre-releases count, since an installer takes one where there is no other.
+    pub fn availability(&self, name: &str, range: &VersionSpecifiers) -> Result<Availability> {
+        if self.tool.installer == Installer::Pip {
+            return self.availability_by_pip(name, range);
+        }
+        let mut compile = self.for_wheels(&[
+            "compile",
+            "--no-deps",
+            "--no-header",
+            "--no-python-downloads",
+        ]);
+        compile.arg(self.tool.write("wanted.txt", &format!("{name}{range}"))?);
+        match self.tool.run(&mut compile) {
+            Ok(_) => Ok(Availability::Wheel),
+            Err(error) if self.lacks_wheel(&error).is_some() => Ok(Availability::Source),
+            Err(error) if has_no_solution(&error) => Ok(Availability::Nothing),
+            Err(error) => Err(error),
+        }
+    }
+
+    fn availability_by_pip(&self, name: &str, range: &VersionSpecifiers) -> Result<Availability> {
+        let verb = ["index", "versions", "--pre", name];
+        for (mut command, availability) in [
+            (self.for_wheels(&verb), Availability::Wheel),
+            (self.tool.command(&verb), Availability::Source),
+        ] {
+            match self.listed(&mut command) {
+                Ok(versions) if versions.iter().any(|version| range.contains(version)) => {
+                    return Ok(availability);
+                }
+                Err(error) if !has_no_solution(&error) => return Err(error),
+                _ => {}
+            }
+        }
+        Ok(Availability::Nothing)
+    }
+
     fn listed(&self, pip_index: &mut Command) -> Result<Vec<Version>> {
         let listing = self.tool.run(pip_index)?;
         let line = listing
@@ -299,5 +344,10 @@ impl Resolver {
 fn has_no_solution(error: &anyhow::Error) -> bool {
     error
         .downcast_ref::<ToolComplaint>()
-        .is_some_and(|complaint| complaint.said.expose().contains("No solution"))
+        .is_some_and(|complaint| {
+            let said = complaint.said.expose();
+            // pip says the same of an index that it could not reach.
+            said.contains("No solution")
+                || (said.contains("No matching distribution") && !said.contains("Retrying"))
+        })
 }

@@ -2,12 +2,20 @@
 
 use crate::base::{limits, paths, text};
 use crate::interpret::python::machine::Interpreter;
-use crate::interpret::python::record::Lookup;
+use crate::interpret::python::record::{Event, Lookup};
 use crate::interpret::python::value::{HOLE, Symbol, Value, name};
 use crate::tree::{Content, NodeKind};
 
 /// What lies there depends on the machine that runs the process.
 const LIVE_FOLDERS: [&str; 5] = ["/dev", "/proc", "/run", "/sys", "/tmp"];
+/// What a container runtime or an orchestrator brings.
+const FROM_RUNTIME: [&str; 5] = [
+    "/.dockerenv",
+    "/etc/hostname",
+    "/etc/hosts",
+    "/etc/resolv.conf",
+    "/var/run",
+];
 /// Where a system keeps its programs.
 const PROGRAM_FOLDERS: [&str; 6] = [
     "/bin",
@@ -89,7 +97,9 @@ impl Interpreter<'_> {
             return name;
         }
         match self.absolute_path(path) {
-            Some(absolute) if !self.may_be_written(&absolute) => {
+            Some(absolute)
+                if self.knows_modules_in(&absolute) || self.is_there_unchanged(&absolute) =>
+            {
                 if self.has_changed_folder() {
                     self.str(&absolute)
                 } else {
@@ -98,6 +108,10 @@ impl Interpreter<'_> {
             }
             _ => self.str(&format!("{HOLE}/{path}")),
         }
+    }
+
+    fn is_there_unchanged(&self, path: &str) -> bool {
+        !self.may_be_written(path) && self.host.files().node(path).is_some()
     }
 
     /// From now on nothing is known of what lies at or below the path.
@@ -177,10 +191,22 @@ impl Interpreter<'_> {
         let python = self.python;
         let normal = paths::normalize(path);
         let is_within = |folder: &str| path == folder || paths::below(&normal, folder).is_some();
-        python.path.iter().any(|folder| is_within(folder))
+        if paths::is_within(&normal, python.volumes) || FROM_RUNTIME.into_iter().any(is_within) {
+            return false;
+        }
+        python
+            .path
+            .iter()
+            .any(|folder| *folder != "/" && is_within(folder))
             || (python.prefix != "/" && is_within(python.prefix))
             || is_unpromised_program(&normal)
             || (python.knows_system && !LIVE_FOLDERS.into_iter().any(is_within))
+    }
+
+    /// Whether a module that is not in the folder now will not be there when the process runs.
+    pub fn knows_modules_in(&self, folder: &str) -> bool {
+        !self.may_be_written(folder)
+            && !paths::is_within(&paths::normalize(folder), self.python.volumes)
     }
 
     /// `"folder"`, `"file"` or Python's `None`.
@@ -195,8 +221,18 @@ impl Interpreter<'_> {
                 Some(_) => Some(Value::Str(name!("file"))),
                 None => Some(Value::None),
             },
-            None => path.nothing_there(),
+            None if path.is_fully_known => self.miss_data(path),
+            None => None,
         }
+    }
+
+    fn miss_data(&mut self, path: &AskedPath) -> Option<Value> {
+        let lookup = Lookup::Data(paths::normalize(&path.absolute).into());
+        if self.hypothesis.lets_succeed(lookup) {
+            return None;
+        }
+        self.record(Event::NotFound(lookup, self.site()));
+        Some(Value::None)
     }
 
     fn glob_files(&mut self, pattern: &AskedPath) -> Value {

@@ -3,7 +3,7 @@
 use crate::interpret::Query;
 use crate::interpret::python::calls::Arguments;
 use crate::interpret::python::machine::{Eval, Interpreter, is_model};
-use crate::interpret::python::record::{Lookup, UnfollowedKind};
+use crate::interpret::python::record::{Event, Lookup, UnfollowedKind};
 use crate::interpret::python::standard;
 use crate::interpret::python::value::{HOLE, HeapObject, Ref, Symbol, Value, name};
 use crate::python::ir::SequenceKind;
@@ -25,6 +25,11 @@ impl Interpreter<'_> {
         Ok(match name {
             "inert" => Value::Inert,
             "reader" => {
+                self.unseen_raises += 1;
+                Value::Unknown
+            }
+            "start" => {
+                self.record(Event::Started(self.site()));
                 self.unseen_raises += 1;
                 Value::Unknown
             }
@@ -169,7 +174,6 @@ impl Interpreter<'_> {
             "path" => self.strs(python.path),
             "sites" => self.strs(&python.sites),
             "suffixes" => self.strs(&python.suffixes),
-            "lacks_requirements" => Value::Bool(python.lacks_requirements),
             "types" => {
                 let types = [
                     self.types.none,
@@ -195,7 +199,10 @@ impl Interpreter<'_> {
             // Images are built as root, so what they install in a home folder is in root's.
             "HOME" => Value::Str(name!("/root")),
             name if SESSION_VARIABLES.contains(&name) => Value::Unknown,
-            _ => Value::None,
+            _ => {
+                self.record(Event::Unset(self.site()));
+                Value::None
+            }
         }
     }
 
@@ -231,10 +238,17 @@ impl Interpreter<'_> {
     /// A guessed name is taken at its word.
     fn locate_metadata(&mut self, distribution: Value) -> Value {
         self.is_guess = false;
-        let name = self.plain(distribution).whole_text();
-        match name.and_then(|name| self.python.locate_metadata(self.host.files(), name)) {
-            Some(path) => self.str(&path),
-            None => Value::None,
+        let Some(name) = self.plain(distribution).whole_text() else {
+            return Value::None;
+        };
+        if let Some(path) = self.python.locate_metadata(self.host.files(), name) {
+            return self.str(&path);
         }
+        let lookup = Lookup::Metadata(name.into());
+        if self.python.lacks_requirements || self.hypothesis.lets_succeed(lookup) {
+            return Value::Unknown;
+        }
+        self.record(Event::NotFound(lookup, self.site()));
+        Value::None
     }
 }

@@ -63,10 +63,10 @@ def distribution(distribution_name: str) -> Any:
     if not _host.is_known(distribution_name):
         return _host.unknown()
     path = _host.locate_metadata(distribution_name)
+    if not _host.is_known(path):
+        return _host.unknown()
     if path is not None:
         return Distribution(path)
-    if _host.setting("lacks_requirements"):
-        return _host.unknown()
     raise PackageNotFoundError(distribution_name)
 
 

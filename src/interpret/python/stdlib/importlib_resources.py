@@ -28,3 +28,19 @@ def is_resource(package: Any, name: str) -> bool:
 
 def contents(package: Any) -> Any:
     return _host.names(str(files(package)))
+
+
+def open_text(package: Any, resource: str, encoding: Any = None, errors: Any = None) -> Any:
+    return open(path(package, resource))
+
+
+def open_binary(package: Any, resource: str) -> Any:
+    return open(path(package, resource), "rb")
+
+
+def read_text(package: Any, resource: str, encoding: Any = None, errors: Any = None) -> Any:
+    return open_text(package, resource).read()
+
+
+def read_binary(package: Any, resource: str) -> Any:
+    return open_binary(package, resource).read()

@@ -98,6 +98,10 @@ def execve(path: Any, argv: Any, env: Any) -> Any:
 execvpe = execve
 
 
+def system(command: Any) -> Any:
+    return _host.start()
+
+
 def getcwd() -> str:
     return _host.setting("working_folder")
 

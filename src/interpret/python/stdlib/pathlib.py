@@ -144,6 +144,9 @@ class Path(PurePath):
     def rglob(self, pattern: str) -> Any:
         return self.glob(f"**/{pattern}")
 
+    def open(self, mode: str = "r", *args: Any, **kwargs: Any) -> Any:
+        return open(self, mode)
+
     def read_text(self, encoding: Any = None, errors: Any = None) -> Any:
         return open(self).read()
 

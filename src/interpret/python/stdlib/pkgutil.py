@@ -34,6 +34,11 @@ def walk_packages(path: Any = None, prefix: str = "", onerror: Any = None) -> An
             yield from walk_packages(package.__path__, info.name + ".")
 
 
+def get_data(package: str, resource: str) -> Any:
+    file = __import__(package, None, None, ["*"]).__file__
+    return None if file is None else open(f"{file.rpartition('/')[0]}/{resource}", "rb").read()
+
+
 def find_loader(name: str) -> Any:
     spec = util.find_spec(name)
     return spec and spec.loader

@@ -14,7 +14,7 @@ def run(args: Any, *rest: Any, shell: bool = False, **kwargs: Any) -> Any:
             raise os._error(PermissionError, 13, "Permission denied", program)
         raise os._error(FileNotFoundError, 2, "No such file or directory", program)
     os._pass_on(kwargs.get("env"))
-    return _host.reader()
+    return _host.start()
 
 
 call = check_call = check_output = run

@@ -23,6 +23,7 @@ pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
     }
     for wheel in target.provenance.wheels.iter() {
         parts.extend(wheel_tags::on_other_libc(target, wheel));
+        parts.extend(wheel_tags::unpublishable(target, wheel));
     }
     symbol_versions::lead_with_most_demanding(target, &mut parts);
     parts.extend(machine::check(diagnosis));

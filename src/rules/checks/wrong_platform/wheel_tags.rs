@@ -171,3 +171,26 @@ fn dependent_import<'a>(trace: &'a Trace, binary: &Binary) -> Option<DependentIm
     }
     None
 }
+
+/// PyPI refuses a tag that promises nothing of the C library.
+pub fn unpublishable(target: &Target, wheel: &Wheel) -> Option<FindingBuilder> {
+    let tag = wheel
+        .tags
+        .platforms
+        .iter()
+        .find(|tag| tag.starts_with("linux_"))?;
+    if !wheel.reviewed || wheel.is_fetched {
+        return None;
+    }
+    let package = target.packages.named(&wheel.name).next()?;
+    let message = format!(
+        "{} is tagged {tag}, and cannot be published on PyPI",
+        wheel.name
+    );
+    let part = FindingBuilder::new(Facts::UnportableTag, &package.metadata, message).name(tag);
+    Some(
+        part.advise(
+            "build it in a manylinux image, and tag it with `auditwheel repair`".to_owned(),
+        ),
+    )
+}

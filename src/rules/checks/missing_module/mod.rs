@@ -1,4 +1,7 @@
-//! Imports of a package's own modules for which no file serves this Python, or another that its wheel installs on.
+//! Imports for which no file serves this Python, or another that their wheel installs on.
+
+mod later;
+mod requirement;
 
 use crate::base::{paths, text};
 use crate::diagnose::{Diagnosis, Problem, ProblemKind};
@@ -6,7 +9,7 @@ use crate::judge::Effect;
 use crate::model::{Python, Target};
 use crate::python::{Version, module_of_extension};
 use crate::rules::other_pythons::{self, MultiPythonFile};
-use crate::rules::{FindingBuilder, describe};
+use crate::rules::{FindingBuilder, code_faults, describe};
 use crate::simulate::{Host, ImportFailure, init_function};
 
 pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
@@ -18,6 +21,8 @@ pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
     for file in other_pythons::loaded_files(diagnosis) {
         parts.extend(for_too_few_pythons(target, &file));
     }
+    parts.extend(requirement::check(diagnosis));
+    parts.extend(later::check(diagnosis));
     parts
 }
 
@@ -31,8 +36,9 @@ fn failed_import(target: &Target, problem: &Problem) -> Option<FindingBuilder> {
     let part = match failure {
         ImportFailure::NoFile { .. } => without_file(target, problem, &target.pythons[python]),
         ImportFailure::NoInitFunction => without_init_function(target, problem),
-        // These are `abi-mismatch` and `undefined-symbol`.
-        ImportFailure::NumPy { .. } | ImportFailure::NoFunction { .. } => return None,
+        ImportFailure::NumPy { .. } | ImportFailure::NoFunction { .. } | ImportFailure::Code(_) => {
+            return None;
+        }
     };
     let part = part.name(&problem.name);
     // The exception that the package raises in its place is shown already.
@@ -70,10 +76,15 @@ fn without_file(target: &Target, problem: &Problem, python: &Python) -> FindingB
     let (package, name) = module.rsplit_once('.').unwrap_or(("", module));
     let builds = other_builds(target, python, package, name);
     let Some(first) = builds.first() else {
-        let message = format!(
-            "{} imports {module}, which is not installed",
-            paths::file_name(&problem.path)
-        );
+        let asker = code_faults::asker(target, &problem.path);
+        let may_be_name = problem
+            .raised()
+            .is_some_and(|raised| raised.text.contains("cannot import name"));
+        let message = if may_be_name {
+            format!("{asker} imports {name} from {package}, which has no such module or name")
+        } else {
+            format!("{asker} imports {module}, which is not installed")
+        };
         return FindingBuilder::of_problem(target, problem, message)
             .advise("have the build put the module into the package".to_owned());
     };

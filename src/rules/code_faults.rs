@@ -1,0 +1,70 @@
+//! What the rules about Python code share: the faults of a diagnosis, and the start of their findings.
+
+use super::FindingBuilder;
+use crate::base::paths;
+use crate::diagnose::{Diagnosis, ProblemKind};
+use crate::model::Target;
+use crate::simulate::{CodeFault, ImportFailure, Lack, Trace};
+
+/// A fault, with the start of a finding whose message and further lines are still to come.
+pub struct MetFault<'a> {
+    pub fault: &'a CodeFault,
+    pub trace: &'a Trace,
+    pub part: FindingBuilder,
+}
+
+impl Diagnosis<'_> {
+    pub(super) fn code_faults(&self, is_wanted: impl Fn(&Lack) -> bool) -> Vec<MetFault<'_>> {
+        let mut met = Vec::new();
+        for problem in self.direct_problems() {
+            if let ProblemKind::Import(ImportFailure::Code(fault)) = &problem.kind
+                && is_wanted(&fault.lack)
+            {
+                met.push(MetFault {
+                    fault,
+                    trace: &problem.trace,
+                    part: self.finding(problem, String::new()),
+                });
+            }
+        }
+        met
+    }
+}
+
+impl MetFault<'_> {
+    pub fn finding(self, message: String) -> FindingBuilder {
+        let mut part = self.part;
+        part.message = message;
+        part
+    }
+}
+
+/// Who asks, for the start of a message.
+pub fn asker(target: &Target, file: &str) -> String {
+    if file.ends_with("/entry_points.txt") {
+        return "a console script".to_owned();
+    }
+    if target
+        .tree
+        .file(file)
+        .is_some_and(|file| file.elf().is_some_and(|elf| !elf.python_module))
+    {
+        return "the image's command".to_owned();
+    }
+    match (
+        paths::file_name(paths::parent(file)),
+        paths::file_name(file),
+    ) {
+        (package, name @ ("__init__.py" | "__main__.py")) => format!("{package}/{name}"),
+        (_, name) => name.to_owned(),
+    }
+}
+
+/// The exception, with the place at which it is raised.
+pub fn consequence(target: &Target, fault: &CodeFault) -> String {
+    let file = target.show(&fault.file);
+    if fault.line == 0 {
+        return format!("{} ({file})", fault.exception);
+    }
+    format!("{} ({file}:{})", fault.exception, fault.line)
+}
