@@ -326,7 +326,7 @@ impl Interpreter<'_> {
                 self.is_guess |= self.is_open(class);
                 found_plain(self.tuple(order))
             }
-            "__bases__" => found_plain(self.peek(class, name).unwrap_or_default()),
+            "__bases__" | "__annotations__" => found_plain(self.peek(class, name).unwrap_or_default()),
             "__class__" => self.of_class(class.into(), name),
             _ => self.class_member(class, name),
         }

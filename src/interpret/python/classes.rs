@@ -4,7 +4,7 @@ use super::attributes::nested_name;
 use super::calls::Arguments;
 use super::machine::{Eval, Interpreter};
 use super::value::{
-    Class, DictEntry, Frame, HeapObject, Home, Key, Ref, Symbol, Table, TypeFamily, Value, name,
+    Class, DictEntry, Frame, HeapObject, Home, Ref, Symbol, Table, TypeFamily, Value, name,
 };
 use crate::python::ir;
 
@@ -180,10 +180,6 @@ impl Interpreter<'_> {
     }
 
     pub fn is_instance(&self, value: Value, classes: Value) -> Option<bool> {
-        // A class that is not known is taken not to be that of `None`.
-        if value == Value::None && !classes.is_known() {
-            return Some(false);
-        }
         self.is_subclass(self.class_of(value)?.into(), classes)
     }
 
@@ -198,7 +194,7 @@ impl Interpreter<'_> {
             variables: Table::default(),
             outer: self.frame.closure,
         });
-        let mut namespace = self.initial_class_namespace(cell);
+        let mut namespace = self.initial_class_namespace();
         let is_prepared = matches!(
             self.inherited(metaclass, name!("__prepare__"), None),
             Some(Value::Object(_))
@@ -209,6 +205,7 @@ impl Interpreter<'_> {
         }
         let namespace = self.add(HeapObject::Dict(namespace));
         self.run_class_body(&class.body, namespace, cell)?;
+        self.drop_empty_annotations(namespace);
 
         self.is_guess = false;
         let bases = self.tuple(arguments.positional);
@@ -217,7 +214,10 @@ impl Interpreter<'_> {
             keywords: arguments.keywords,
             ..Arguments::of(&parts)
         };
-        let mut made = self.call(metaclass.into(), for_metaclass)?;
+        self.unmade_classes.push((class.name, cell));
+        let made = self.call(metaclass.into(), for_metaclass);
+        self.unmade_classes.pop();
+        let mut made = made?;
         if !made.is_known() {
             // A metaclass that could not be followed most likely makes a class with this body.
             let is_open = true;
@@ -242,14 +242,23 @@ impl Interpreter<'_> {
         metaclass
     }
 
-    fn initial_class_namespace(&mut self, cell: Ref) -> Table {
+    fn initial_class_namespace(&mut self) -> Table {
         let annotations = self.add(HeapObject::Dict(Table::default()));
         let module = self.peek(self.frame.home.globals, name!("__name__"));
         let mut namespace = Table::default();
         namespace.set(name!("__module__"), module.unwrap_or_default());
         namespace.set(name!("__annotations__"), annotations.into());
-        namespace.set(name!("__classcell__"), cell.into());
         namespace
+    }
+
+    /// A metaclass sees `__annotations__` only if the body has one.
+    fn drop_empty_annotations(&mut self, namespace: Ref) {
+        let key = name!("__annotations__");
+        if let Some(Value::Object(annotations)) = self.peek(namespace, key)
+            && self.entries(annotations, |entry| entry.key).0.is_empty()
+        {
+            self.remove(namespace, key.into());
+        }
     }
 
     fn run_class_body(&mut self, body: &[ir::Stmt], namespace: Ref, cell: Ref) -> Eval<()> {
@@ -285,9 +294,6 @@ impl Interpreter<'_> {
         let merge_cost = ancestors.len() * orders.iter().map(Vec::len).sum::<usize>();
         self.charge(merge_cost + attributes.entries.len() * 8);
 
-        let cell = attributes
-            .entries
-            .shift_remove(&Key::from(name!("__classcell__")));
         let members: Vec<DictEntry> = attributes.entries.values().copied().collect();
         let intercepts_attributes = attributes
             .get(name!("__getattribute__"))
@@ -305,7 +311,9 @@ impl Interpreter<'_> {
             intercepts_attributes,
             attributes,
         })));
-        if let Some(cell) = cell.and_then(|entry| entry.value.object()) {
+        if let Some(&(name, cell)) = self.unmade_classes.last()
+            && name == self.class_name(class)
+        {
             self.set_variable(cell, name!("__class__"), class.into());
         }
         self.call_set_name_hooks(class, &members)?;

@@ -87,6 +87,20 @@ impl Interpreter<'_> {
         Ok(guessed_spec.map_or(result, ModuleSearch::Spec))
     }
 
+    /// Whether a hook may supply a top-level module, as that of setuptools does with `distutils`.
+    pub(super) fn may_come_from_hook(&mut self, name: Symbol) -> Eval<bool> {
+        let finders = self.sys_list(name!("meta_path")).unwrap_or_default();
+        for finder in finders.to_vec() {
+            if finder != path_finder() {
+                let (answer, _) = self.ask_hook(finder, name, Value::None)?;
+                if !matches!(answer, ModuleSearch::Absent) {
+                    return Ok(true);
+                }
+            }
+        }
+        Ok(false)
+    }
+
     fn ask_path_finder(&mut self, last_name: &str, path: Value) -> ModuleSearch {
         let Some((items, _)) = self.sequence(path) else {
             return ModuleSearch::Undecided;

@@ -103,6 +103,7 @@ impl Interpreter<'_> {
             self.import_installed(name, last_name, parent, if_absent)?
         } else if if_absent == IfAbsent::Fail
             && let Some(lacking) = self.lacking_standard_module(name)
+            && !self.may_come_from_hook(top_of(&name).into())?
         {
             self.import_cut_away(name, last_name, parent, lacking)?
         } else if if_absent == IfAbsent::Fail || standard::is_modelled(&name) {
@@ -156,6 +157,10 @@ impl Interpreter<'_> {
             Treatment::Opaque => return Ok(Some(Value::Unknown)),
             Treatment::Absent => ModuleSearch::Absent,
         };
+        let search = match search {
+            ModuleSearch::Absent if self.is_package_a_guess(name) => ModuleSearch::Undecided,
+            search => search,
+        };
         let is_found = matches!(search, ModuleSearch::File(_) | ModuleSearch::Spec(_));
         if is_found && self.is_left_out_of_trial() {
             return Ok(Some(Value::Unknown));
@@ -177,6 +182,16 @@ impl Interpreter<'_> {
             ModuleSearch::Undecided => self.unfound(name)?,
         };
         Ok(Some(module))
+    }
+
+    /// Whether code has put the module's package into `sys.modules` under a condition that was not decided.
+    fn is_package_a_guess(&self, module: Symbol) -> bool {
+        let Some((package, _)) = module.rsplit_once('.') else {
+            return false;
+        };
+        let modules = self.heap.get(self.types.modules).table();
+        let entry = modules.and_then(|modules| modules.get(Symbol::from(package)));
+        entry.is_some_and(|entry| !entry.sure)
     }
 
     /// What `.pth` files import is always followed, since it may change how other modules are found.

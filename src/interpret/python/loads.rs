@@ -179,8 +179,12 @@ impl Interpreter<'_> {
         self.open(module);
         let loaded = self.load(self.extension_request(name, file), Necessity::Required)?;
         let compiled = loaded.map(|loaded| loaded.compiled).unwrap_or_default();
+        let package = top_of(&name).into();
+        if !self.compiled_packages.contains(&package) {
+            self.compiled_packages.push(package);
+        }
         if compiled.may_register {
-            self.registrars.push(top_of(&name).into());
+            self.registrars.push(package);
         }
         if let Some(stand_in) = self.python.catalog.stand_in(&name)
             && stand_in.when == StandsIn::Compiled

@@ -161,6 +161,8 @@ pub struct Interpreter<'a> {
     /// How many calls, loops, `try`s and `with`s enclose the running code.
     pub level: u32,
     pub catchers: Vec<Catcher>,
+    /// The class statements whose metaclass is running, each with the scope in which its methods find `__class__`.
+    pub unmade_classes: Vec<(Symbol, Ref)>,
     /// The exceptions whose handlers are running.
     pub handling: Vec<Ref>,
     /// The undecided regions that enclose the running code within its module, outermost first.
@@ -233,6 +235,7 @@ impl<'a> Interpreter<'a> {
             running: Vec::new(),
             level: 0,
             catchers: Vec::new(),
+            unmade_classes: Vec::new(),
             handling: Vec::new(),
             regions: Vec::new(),
             journal: Vec::new(),

@@ -105,10 +105,7 @@ impl Interpreter<'_> {
                 .is_some_and(|file| file.text().is_some());
         let path = self.peek(table, name!("__path__"));
         let may_get_it = self.is_running(module_name)
-            || self
-                .registrars
-                .iter()
-                .any(|registrar| *registrar == top_of(&module_name))
+            || self.compiled_packages.contains(&top_of(&module_name).into())
             || (self.python.lacks_requirements && path.is_some())
             || self.has_file_named(path, &name);
         if !is_of_target || may_get_it {

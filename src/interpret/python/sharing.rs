@@ -183,6 +183,7 @@ impl<'a> Interpreter<'a> {
         state.modules_missed.extend(&shared.modules_missed);
         append_new(&mut state.failures, &shared.failures);
         append_new(&mut state.registrars, &shared.registrars);
+        append_new(&mut state.compiled_packages, &shared.compiled_packages);
         true
     }
 }

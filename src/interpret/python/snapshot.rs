@@ -24,6 +24,8 @@ pub struct State<H = Heap> {
     pub failures: Vec<Symbol>,
     /// The top-level packages that have loaded an extension which may register modules.
     pub registrars: Vec<Symbol>,
+    /// The top-level packages that have loaded any extension.
+    pub compiled_packages: Vec<Symbol>,
     /// `sys.path` as start-up has left it; `None` during start-up.
     pub first_path: Option<Arc<[Value]>>,
 }
@@ -49,6 +51,7 @@ impl State {
             modules_missed: self.modules_missed,
             failures: self.failures,
             registrars: self.registrars,
+            compiled_packages: self.compiled_packages,
             first_path: self.first_path,
         }
     }

@@ -130,17 +130,26 @@ pub fn of_refusal(host: &PythonHost, session: &Session, crash: &Crash) -> Option
     let mut earlier = events_before(session, crash);
     let wants_input =
         earlier.any(|event| matches!(event, Event::Unset(site) if files.contains(&site.file)));
-    if wants_input || crash.kind == CrashKind::Stumble {
+    let class = crash.exception.split(':').next()?;
+    if wants_input || crash.kind == CrashKind::Stumble || !is_meant(crash, class) {
         return None;
     }
     Some(CodeFault {
         lack: Lack::Consent,
-        name: crash.exception.split(':').next()?.to_owned(),
+        name: class.to_owned(),
         file: file_of(host, crash.site).into(),
         line: crash.site.line,
         exception: quote(crash),
         may_be_made: false,
     })
+}
+
+/// Whether the code refuses on purpose. An error from deep within another module is that module's check of its
+/// arguments, which is the first thing to notice a value that a model has not got quite right.
+fn is_meant(crash: &Crash, class: &str) -> bool {
+    crash.kind == CrashKind::Exit
+        || crash.site.file == crash.statement.file
+        || matches!(class, "ImportError" | "ModuleNotFoundError")
 }
 
 /// The first source of the process that its user may not read.

@@ -97,7 +97,7 @@ def _add_fields(cls: Any, kw_only: bool) -> Any:
     for base in cls.__mro__[::-1]:
         if _host.likely("__dataclass_fields__" in vars(base)):
             known.update(base.__dataclass_fields__)
-    for name, annotation in namespace["__annotations__"].items():
+    for name, annotation in namespace.get("__annotations__", {}).items():
         marker = annotation.partition("[")[0].rpartition(".")[2].strip("'\"")
         if _host.likely(marker == "KW_ONLY"):
             kw_only = True

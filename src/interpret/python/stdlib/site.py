@@ -27,10 +27,12 @@ def _lines(folder: str) -> Any:
 
 def _run(line: str, sitedir: str) -> None:
     """A line that fails is reported, and the start goes on."""
+    sys._site_frame = sys._Record(f_locals={"sitedir": sitedir})
     try:
         exec(line, {"sitedir": sitedir})
     except Exception:
-        return
+        pass
+    sys._site_frame = None
 
 
 def addsitedir(sitedir: Any, known_paths: Any = None) -> None:

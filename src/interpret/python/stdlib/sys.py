@@ -62,7 +62,13 @@ def exit(*status: Any) -> None:
     raise SystemExit(*status)
 
 
+# The frame of `site` while it runs a line of a `.pth` file. Those of namespace packages read their folder from it.
+_site_frame: Any = None
+
+
 def _getframe(depth: int = 0) -> Any:
+    if _site_frame is not None and not _host.is_known(_host.globals_of_caller(0)):
+        return _site_frame if depth == 1 else _host.unknown()
     return _Record(f_globals=_host.globals_of_caller(depth))
 
 

@@ -30,7 +30,7 @@ class _NamedTupleType(type):
     def __new__(mcs, name: str, bases: Any, namespace: Any) -> Any:
         if not bases:
             return type.__new__(mcs, name, bases, namespace)
-        fields = list(namespace["__annotations__"])
+        fields = list(namespace.get("__annotations__", ()))
         base = namedtuple(name, fields, defaults=[namespace.pop(field) for field in fields if field in namespace])
         return type(name, (base,), namespace)
 
