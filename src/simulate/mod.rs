@@ -17,6 +17,8 @@ mod plugin_lists;
 mod plugins;
 mod python;
 mod python_launch;
+mod python_line;
+mod python_start;
 mod recorder;
 mod release;
 mod roots;
