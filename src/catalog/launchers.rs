@@ -1,5 +1,7 @@
 //! The programs that are told which Python application to run. `data/launchers.toml` explains each key.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 use serde::Deserialize;
 
@@ -26,16 +28,32 @@ pub struct Launcher {
     pub has_no_operand: bool,
     pub app_variable: Option<String>,
     pub default_files: Vec<String>,
+    pub default_overrides: Vec<String>,
     pub default_attribute: Option<String>,
+    pub files: FileImport,
+    pub package_module: Option<String>,
     pub runs_script: bool,
     pub module_flags: Vec<String>,
     pub program_flags: Vec<String>,
     pub folder_options: Vec<String>,
     pub chdir_options: Vec<String>,
+    pub base_options: Vec<String>,
+    pub keeps_folder: bool,
     pub class_options: Vec<String>,
+    pub class_modules: BTreeMap<String, String>,
     pub config_options: Vec<String>,
     pub config_file: Option<String>,
     pub options_variable: Option<String>,
+}
+
+/// How a launcher imports an application that is named by its file.
+#[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Eq)]
+#[serde(rename_all = "kebab-case")]
+pub enum FileImport {
+    #[default]
+    Never,
+    InPackage,
+    Alone,
 }
 
 #[derive(Debug, Deserialize)]
@@ -46,6 +64,8 @@ pub struct Runner {
     pub flags: Globs,
     pub module_flags: Vec<String>,
     pub unfollowed_options: Globs,
+    pub unfollowed_variables: Vec<String>,
+    pub inline_mark: String,
     pub project_file: String,
     pub environment: String,
     pub environment_variable: String,

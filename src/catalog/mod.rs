@@ -34,7 +34,7 @@ use serde::Deserialize;
 pub use calls::{Argument, Call, CallStep, Returns};
 pub use device_code::KernelUse;
 pub use gpus::{Gpu, GpuArch};
-pub use launchers::{Launcher, Runner};
+pub use launchers::{FileImport, Launcher, Runner};
 pub use libraries::{
     Caller, CudaRelease, Driver, Family, Opens, PluginHost, PluginNeed, Provider, Runtime,
 };

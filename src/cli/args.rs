@@ -318,6 +318,20 @@ pub struct DeploymentArgs {
     pub mount: Vec<String>,
 }
 
+impl DeploymentArgs {
+    pub fn first_given(&self) -> Option<&'static str> {
+        let options = [
+            ("--entrypoint", self.entrypoint.as_ref()),
+            ("--cmd", self.cmd.as_ref()),
+            ("--user", self.user.as_ref()),
+            ("--workdir", self.workdir.as_ref()),
+            ("--mount", self.mount.first()),
+        ];
+        let (name, _) = options.into_iter().find(|(_, value)| value.is_some())?;
+        Some(name)
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Format {
     Text,

@@ -31,6 +31,8 @@ pub struct Setup {
     pub config: Config,
     /// `LAYOUTLINT_NO_RESOLVE`, which outranks the configuration but not the options.
     no_resolve: bool,
+    /// An option on the command line that only an image can take.
+    image_option: Option<&'static str>,
 }
 
 /// A whole number from the environment.
@@ -188,6 +190,7 @@ impl Setup {
             pipeline: Pipeline { opener, reviewer },
             config,
             no_resolve: switch("LAYOUTLINT_NO_RESOLVE")?,
+            image_option: options.deployment.first_given(),
         })
     }
 
@@ -230,12 +233,25 @@ impl Setup {
         install
     }
 
+    /// The configuration may describe an image and wheels at once, but an option must not go unheard.
+    fn check_options_fit(&self, has_image: bool) -> Result<()> {
+        if let Some(option) = self.image_option
+            && !has_image
+        {
+            bail!("{option} goes with images only; name what to judge with --entry");
+        }
+        Ok(())
+    }
+
     /// The files that opening `inputs` will read.
     pub fn reads<'a>(
         &self,
         inputs: impl IntoIterator<Item = (&'a Input, &'a Install)>,
     ) -> Result<Reads> {
         let reads = Reads::default().with(self.config.files(), "configuration");
+        let inputs = Vec::from_iter(inputs);
+        let mut kinds = inputs.iter();
+        self.check_options_fit(kinds.any(|(input, _)| matches!(input, Input::Image(_))))?;
         inputs
             .into_iter()
             .try_fold(reads, |reads, (input, install)| {

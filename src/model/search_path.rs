@@ -18,6 +18,8 @@ pub struct PythonLaunch<'a> {
     pub flags: &'a str,
     /// The script's folder, or the working folder.
     pub first_folder: &'a str,
+    /// It is a folder or an archive whose `__main__` is run, and so is searched even with a safe path.
+    pub runs_first_folder: bool,
 }
 
 impl PythonLaunch<'_> {
@@ -57,7 +59,7 @@ impl Python {
         let knows_safe_path = self.version.minor >= 11;
         let is_safe = launch.has_flag('P')
             || (knows_safe_path && launch.variable("PYTHONSAFEPATH").is_some());
-        if !is_safe {
+        if !is_safe || launch.runs_first_folder {
             folders.push(launch.first_folder.to_owned());
         }
         if let Some(list) = launch.variable("PYTHONPATH") {
@@ -87,6 +89,13 @@ impl Python {
             }
         }
         real
+    }
+
+    /// Whether PYTHONHOME moves its folders, which is not followed.
+    pub fn has_other_home(&self, launch: &PythonLaunch) -> bool {
+        launch
+            .variable("PYTHONHOME")
+            .is_some_and(|home| paths::normalize(home) != self.prefix)
     }
 
     /// What `site.py` adds.

@@ -9,7 +9,7 @@ use super::records::CheckLog;
 use crate::judge::is_essential;
 use crate::loader::Failure;
 use crate::model::Target;
-use crate::simulate::{Action, Step};
+use crate::simulate::{Action, ImportFailure, Step, Trace};
 
 pub struct LoadPrediction<'a> {
     pub must_fail: bool,
@@ -23,7 +23,7 @@ pub fn predict<'a>(planned: &Planned<'a>) -> Option<LoadPrediction<'a>> {
     let trace = planned.trace;
     match planned.kind {
         CheckKind::Entry if !trace.entry.is_hosted() => Some(LoadPrediction {
-            must_fail: trace.steps.iter().any(stops_the_start),
+            must_fail: is_predicted_to_fail(trace),
             // A constructor may make a plugin's dlopen, or a deferred call, so any predicted fault explains a failed start.
             may_fail: trace.system.is_none() || trace.failure_count() > 0,
             file: trace.package_file(),
@@ -48,7 +48,16 @@ pub fn predict<'a>(planned: &Planned<'a>) -> Option<LoadPrediction<'a>> {
     }
 }
 
+pub fn is_predicted_to_fail(trace: &Trace) -> bool {
+    trace.steps.iter().any(stops_the_start)
+}
+
 fn stops_the_start(step: &Step) -> bool {
+    if let Some(ImportFailure::Code(fault)) = &step.import_failure
+        && fault.may_be_made
+    {
+        return false;
+    }
     step.open.is_none() && step.action != Action::Plugin && is_essential(step) && step.failed()
 }
 

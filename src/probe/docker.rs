@@ -65,12 +65,15 @@ pub fn command(
     } else if options.host.has_gpu || options.require_gpu {
         command.arg("--gpus=all");
     }
-    if let (Root::Folder(_), Some(user)) = (root, user) {
-        command.arg(format!(
-            "--user={}:{}",
-            user.id,
-            user.groups.first().unwrap_or(&0)
-        ));
+    // The image's own USER does not hold where the user has named another.
+    if let Some(user) = user {
+        let first_group = user.groups.first().unwrap_or(&0);
+        command.arg(format!("--user={}:{first_group}", user.id));
+        for group in user.groups.iter().skip(1) {
+            command.arg(format!("--group-add={group}"));
+        }
+    } else {
+        command.arg("--user=0");
     }
     for Mount { from, to } in mounts {
         command.arg(format!(

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::Options;
+use super::mains::importer_arguments;
 use super::plan::Place;
 use super::preload::{SETUID_OR_SETGID, append, bypasses_libc_start, has_libdl_apart};
 use super::protocol::CheckId;
@@ -61,7 +62,7 @@ impl Invocation {
                     script.clone(),
                     format!("{script}-direct"),
                 ];
-                arguments.extend(trace.entry.imports.iter().cloned());
+                arguments.extend(importer_arguments(target, trace));
                 arguments
             }
             Host::Bare(_) => {

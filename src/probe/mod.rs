@@ -10,6 +10,7 @@ mod docker;
 mod driver;
 mod invocation;
 mod launch;
+mod mains;
 mod namespace;
 mod plan;
 mod planner;

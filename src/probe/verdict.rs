@@ -233,6 +233,11 @@ impl FinishedCheck<'_> {
             );
         }
         if let Some((error, blame)) = self.log.all(&[Record::ImportRaised]).next() {
+            if self.target.startup.has_mounts && !disagreement::is_predicted_to_fail(trace) {
+                return CheckResult::skipped(format!(
+                    "it may need what is mounted at run time: {error}"
+                ));
+            }
             return raised::verdict(self.target, entry, error, blame);
         }
         if entry.is_command && !entry.imports.is_empty() && self.log.timed_out() {

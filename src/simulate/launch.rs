@@ -4,7 +4,7 @@ use super::command::{self, setting};
 use super::entry::{EntryPoint, Host, Setting};
 use super::platform::SimulatorView;
 use super::python_launch::{self, python_of};
-use super::runners;
+use super::{health_check, runners};
 use crate::interpret::Guard;
 use crate::interpret::shell::{Launch, Run};
 use crate::model::{LIBRARY_PATH, Target};
@@ -25,8 +25,12 @@ pub struct FollowedCommand {
 pub fn command(platform: SimulatorView) -> FollowedCommand {
     let startup = &platform.target.startup;
     let mut entries = Vec::new();
-    let run = follow(platform, &startup.command.words, &mut entries);
-    let health_check = follow(platform, &startup.health_check, &mut entries);
+    let mut run = start(platform.target, &startup.command.words);
+    add_pythons(platform, &mut run, &mut entries);
+    let words = health_check::essential_words(&startup.health_check);
+    let mut health_check = start(platform.target, &words);
+    health_check::allow_for(&run, &mut health_check);
+    add_pythons(platform, &mut health_check, &mut entries);
     FollowedCommand {
         run,
         health_check,
@@ -34,12 +38,16 @@ pub fn command(platform: SimulatorView) -> FollowedCommand {
     }
 }
 
-fn follow(platform: SimulatorView, words: &[String], entries: &mut Vec<EntryPoint>) -> Run {
+fn start(target: &Target, words: &[String]) -> Run {
     if words.is_empty() {
         return Run::default();
     }
-    let mut run = command::start(platform.target, words);
-    runners::follow(platform.target, &mut run);
+    let mut run = command::start(target, words);
+    runners::follow(target, &mut run);
+    run
+}
+
+fn add_pythons(platform: SimulatorView, run: &mut Run, entries: &mut Vec<EntryPoint>) {
     let mut vital: Vec<Launch> = run
         .launches
         .iter()
@@ -48,14 +56,13 @@ fn follow(platform: SimulatorView, words: &[String], entries: &mut Vec<EntryPoin
         .collect();
     vital.sort_by_key(|launch| !launch.is_final);
     for launch in &vital {
-        if let Some(entry) = python_launch::entry(platform, launch, &mut run)
+        if let Some(entry) = python_launch::entry(platform, launch, run)
             && (launch.is_final || entries.len() < MOST_PYTHONS)
             && !entries.contains(&entry)
         {
             entries.push(entry);
         }
     }
-    run
 }
 
 /// Gives each entry point that the command starts the variables that it gets there, and puts the command's own first.

@@ -44,31 +44,32 @@ impl<'a> Start<'a> {
         line: &CommandLine,
     ) -> Self {
         let target = platform.target;
-        let first_folder = match &line.main {
-            Main::File(name) => {
-                let path = target
-                    .tree
-                    .as_real_as_possible(&paths::join(&launch.folder, name));
-                if holds_modules(target, &path) {
-                    path
-                } else {
-                    paths::parent(&path).to_owned()
-                }
+        let mut first_folder = launch.folder.clone();
+        let mut runs_first_folder = false;
+        if let Main::File(name) = &line.main {
+            first_folder = target
+                .tree
+                .as_real_as_possible(&paths::join(&launch.folder, name));
+            runs_first_folder = holds_modules(target, &first_folder);
+            if !runs_first_folder {
+                first_folder = paths::parent(&first_folder).to_owned();
             }
-            _ => launch.folder.clone(),
-        };
+        }
         let python_launch = PythonLaunch {
             variables: &launch.variables,
             folder: &launch.folder,
             flags: &line.flags,
             first_folder: &first_folder,
+            runs_first_folder,
         };
-        let mut search_path = target.pythons[id].search_path(target, &python_launch);
+        let python = &target.pythons[id];
+        let mut search_path = python.search_path(target, &python_launch);
         let is_open = search_path.iter().any(|folder| folder.contains(UNKNOWN))
-            || launch
-                .variables
-                .get("HOME")
-                .is_some_and(|home| home.contains(UNKNOWN));
+            || python.has_other_home(&python_launch)
+            || ["HOME", "PYTHONUSERBASE"]
+                .iter()
+                .filter_map(|name| launch.variables.get(*name))
+                .any(|folder| folder.contains(UNKNOWN));
         search_path.retain(|folder| !folder.contains(UNKNOWN));
         Self {
             platform,
@@ -152,9 +153,8 @@ impl<'a> Start<'a> {
         self.is_open |= application.is_configured;
         self.search_path.splice(..0, application.search_path);
         for main in &application.mains {
-            if let Main::Import(module) | Main::Attribute(module, _) = main {
-                entry.imports.push(module.clone());
-            }
+            let imports = self.entry(main).imports;
+            entry.imports.extend(imports);
         }
         entry.mains.extend(application.mains);
         entry.name = format!("{launcher} {}", application.shown)
@@ -181,14 +181,14 @@ impl<'a> Start<'a> {
             setting.folder = Some(self.folder.clone());
         }
         setting.search_path = Some(self.search_path.clone());
-        setting.added_paths.clone_from(&self.launch.added_paths);
+        setting.added_paths = [&self.launch.added_paths[..], &target.startup.volumes].concat();
         setting.may_have_more_modules = self.is_open || self.launch.may_follow_installer;
         Arc::new(setting)
     }
 }
 
 /// Python runs the `__main__` of a folder or an archive.
-fn holds_modules(target: &Target, path: &str) -> bool {
+pub fn holds_modules(target: &Target, path: &str) -> bool {
     target.tree.is_folder(path)
         || target
             .tree

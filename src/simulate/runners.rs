@@ -53,27 +53,29 @@ fn started_by(
     if options
         .names()
         .any(|name| runner.unfollowed_options.matches(name) || name.contains(UNKNOWN))
+        || runner
+            .unfollowed_variables
+            .iter()
+            .any(|name| launch.variables.contains_key(name))
+        || has_own_requirements(target, runner, &paths::join(&launch.folder, &command[0]))
     {
         return None;
     }
     let project = project_of(target, runner, &launch.folder);
-    let name = launch
-        .variables
-        .get(&runner.environment_variable)
-        .unwrap_or(&runner.environment);
-    let programs = paths::join(&paths::join(project.unwrap_or(&launch.folder), name), "bin");
-    let mut variables = launch.variables.clone();
-    if target.tree.is_folder(&programs) {
-        let path = variables.entry("PATH".to_owned()).or_default();
-        *path = format!("{programs}:{path}");
-    } else if project.is_some() {
-        return None;
-    }
     let mut words = command.to_vec();
     if options.has(&runner.module_flags) {
         words.splice(..0, ["python".to_owned(), "-m".to_owned()]);
     } else if command[0].ends_with(".py") {
         words.insert(0, "python".to_owned());
+    }
+    let programs = paths::join(&environment_of(runner, launch, project), "bin");
+    let mut variables = launch.variables.clone();
+    if target.tree.is_folder(&programs) {
+        let path = variables.entry("PATH".to_owned()).or_default();
+        *path = format!("{programs}:{path}");
+    } else if project.is_some() || words[0].starts_with("python") {
+        // It makes the environment, or picks a Python, when it runs.
+        return None;
     }
     let installs = project.is_some()
         && !options.names().any(|name| name == runner.no_install_flag)
@@ -99,6 +101,25 @@ fn started_by(
         };
     }
     Some(run)
+}
+
+fn has_own_requirements(target: &Target, runner: &Runner, script: &str) -> bool {
+    let file = target.tree.file(script);
+    file.and_then(|file| file.script()?.source().ok())
+        .is_some_and(|source| source.lines().any(|line| line == runner.inline_mark))
+}
+
+/// Outside a project, an active environment comes first.
+fn environment_of(runner: &Runner, launch: &Launch, project: Option<&str>) -> String {
+    let variable = match project {
+        Some(_) => runner.environment_variable.as_str(),
+        None => "VIRTUAL_ENV",
+    };
+    let name = launch.variables.get(variable);
+    paths::join(
+        project.unwrap_or(&launch.folder),
+        name.unwrap_or(&runner.environment),
+    )
 }
 
 /// The nearest folder at or above `folder` that has the project's file.

@@ -13,6 +13,7 @@ use crate::support::elf::Elf;
 use crate::support::files::Files;
 use crate::support::linter::Run;
 use crate::support::sample::{self, LIBRARY};
+use crate::support::service::Service;
 use crate::support::wheel::Wheel;
 use crate::support::{Scratch, host, oci};
 
@@ -411,6 +412,32 @@ fn the_summary_lists_the_builds() {
         "{}",
         step.summary
     );
+}
+
+#[test]
+fn an_image_is_linted_as_it_is_deployed() {
+    require!(Compiler);
+    let job = Job::new(&[]);
+    let image = Service::new("python3 web.py")
+        .file("web.py", "")
+        .file("my worker.py", "import queues")
+        .layout(&job.scratch);
+    let worker = ("cmd", "python3 'my worker.py'");
+    for (inputs, code) in [
+        (&[][..], 0),
+        (&[worker], 1),
+        (&[worker, ("mount", "/etc/shop\n/srv/queues\n")], 0),
+        (&[("entrypoint", "python3"), ("cmd", "-m web")], 0),
+        (&[("entrypoint", "python2")], 1),
+        (&[("workdir", "/usr")], 1),
+        (&[("user", "1000")], 0),
+        (&[("user", "nemo")], 1),
+    ] {
+        job.lint(&[&[("image", image.as_str())], inputs].concat())
+            .exits(code);
+    }
+    job.lint(&[("image", &image), ("mount", "data:/data")])
+        .gives_up_on("expected an absolute path");
 }
 
 #[test]

@@ -1,8 +1,8 @@
 """Performs the import under test in the target's own Python, then hands the process to the agent.
 
 Arguments: the check's id, the agent's path, the script for after a successful import, the script that loads the
-native files directly, and what to load: each a module, or `CHECK:MODULE:FUNCTION` for a console script. It imports
-nothing with a native part before them.
+native files directly, and what to load: each a module, `=SOURCE` to be run, or `CHECK:MODULE:FUNCTION` for a console
+script. It imports nothing with a native part before them.
 """
 
 from __future__ import annotations
@@ -38,6 +38,7 @@ BLAME_MODULE = "module"
 BLAME_ARGUMENTS = "arguments"
 BLAME_DONE = "done"
 LONGEST_CHAIN = 20
+SOURCE = "="
 # Set where the process is started again for one later check; the import is reported already.
 ONLY = "LAYOUTLINT_ONLY"
 
@@ -186,7 +187,10 @@ class Importer:
     def check_imports(self, check: str, modules: list[str]) -> str:
         try:
             for module in modules:
-                __import__(module)
+                if module.startswith(SOURCE):
+                    exec(module[len(SOURCE) :], {"__name__": "__main__"})
+                else:
+                    __import__(module)
         except BaseException as error:  # A package may also give up with SystemExit.
             return self.record(check, *explain(error, self.lookups, self.arguments))
         return self.record(check, RECORD_PASSED)
@@ -212,9 +216,10 @@ class Importer:
 
 def main(check: str, agent: str, script: str, direct_script: str, *wanted: str) -> None:
     importer = Importer()
-    kind = importer.check_imports(check, [name for name in wanted if ":" not in name])
+    scripts = [name for name in wanted if ":" in name and not name.startswith(SOURCE)]
+    kind = importer.check_imports(check, [name for name in wanted if name not in scripts])
     if kind == RECORD_PASSED:
-        for console_script in (name for name in wanted if ":" in name):
+        for console_script in scripts:
             importer.check_script(*console_script.split(":", 2))
         importer.hand_over(agent, script)
     elif kind == RECORD_IMPORT_RAISED:

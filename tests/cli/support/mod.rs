@@ -17,6 +17,7 @@ pub mod oci;
 pub mod recipe;
 pub mod registry;
 pub mod sample;
+pub mod service;
 pub mod snapshot;
 pub mod wheel;
 

@@ -149,7 +149,11 @@ fn provider_of_parent<'t>(
 fn folder_with(target: &Target, module: &str) -> Option<String> {
     let tree = &target.tree;
     let here = &target.startup.working_folder;
-    let mut folders: Vec<String> = target.pythons.iter().flat_map(|python| python.own_sites.clone()).collect();
+    let mut folders: Vec<String> = target
+        .pythons
+        .iter()
+        .flat_map(|python| python.own_sites.clone())
+        .collect();
     folders.extend([here.clone(), paths::parent(here).to_owned()]);
     folders.extend(tree.names(here).map(|name| paths::join(here, name)));
     folders.into_iter().find(|folder| {
