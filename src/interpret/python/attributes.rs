@@ -146,6 +146,7 @@ impl Interpreter<'_> {
             if in_class.is_some() { None } else { class_hook }
         };
         let may_exist = in_class.is_some() || self.is_open(instance);
+        let failed_before = self.failed_operations;
         // A module's hook is asked even if the attribute may exist, since it may import something.
         if let Some(hook) = hook
             && (!may_exist || self.is_module(instance.into()))
@@ -153,7 +154,10 @@ impl Interpreter<'_> {
         {
             return found_plain(value);
         }
-        if may_exist {
+        // A hook that has imported a whole module may have stumbled over anything that the models lack.
+        let is_accident =
+            self.failed_operations != failed_before && self.is_module(instance.into());
+        if may_exist || is_accident {
             found_plain(Value::Unknown)
         } else {
             Ok(None)

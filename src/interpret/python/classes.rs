@@ -162,8 +162,9 @@ impl Interpreter<'_> {
             return true;
         };
         let has_hook = |class: &Ref| {
-            self.peek(*class, name!("__instancecheck__")).is_some()
-                || self.peek(*class, name!("__subclasscheck__")).is_some()
+            *class != self.types.class
+                && (self.peek(*class, name!("__instancecheck__")).is_some()
+                    || self.peek(*class, name!("__subclasscheck__")).is_some())
         };
         metaclass != self.types.class && self.order_of(metaclass).iter().any(has_hook)
     }

@@ -132,6 +132,7 @@ impl Interpreter<'_> {
             self.unseen_raises += 1;
             return Ok(Value::Unknown);
         }
+        self.failed_operations += 1;
         let exception = self.exception(class, message);
         Err(self.raise(exception))
     }

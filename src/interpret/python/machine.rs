@@ -178,6 +178,8 @@ pub struct Interpreter<'a> {
     /// The `try` bodies that enclose the running code within its module, and what they may not have done.
     pub attempts: Vec<Attempt>,
     pub doubtful_changes: Vec<Change>,
+    /// Counts the errors that operations have raised because the code expected them.
+    pub failed_operations: u64,
     /// Counts the names that were imported from a standard module, and that it may lack.
     pub doubtful_imports: u64,
     pub steps: u64,
@@ -244,6 +246,7 @@ impl<'a> Interpreter<'a> {
             unseen_raises: 0,
             attempts: Vec::new(),
             doubtful_changes: Vec::new(),
+            failed_operations: 0,
             doubtful_imports: 0,
             steps: 0,
             last_step: 0,

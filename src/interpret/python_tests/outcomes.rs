@@ -1,7 +1,7 @@
 //! What an import's end is put down to, and what is said of code that cannot be followed.
 
 use super::{follow, loads};
-use crate::interpret::python::{Blame, Event, Lookup, UnfollowedKind};
+use crate::interpret::python::{Blame, CrashKind, Event, Lookup, UnfollowedKind};
 
 fn blames(source: &str) -> Vec<Blame> {
     let events = follow(&[("app/__init__.py", source), ("/lib/libthere.so", "")]);
@@ -136,4 +136,47 @@ fn a_load_from_an_unknown_folder_keeps_its_file_name() {
     )]);
     let names_the_file = |event: &Event| matches!(event, Event::Gap(gap) if matches!(gap.kind, UnfollowedKind::UnknownLibrary(Some(name)) if name == "liba.so"));
     assert!(events.iter().any(names_the_file), "{events:?}");
+}
+
+#[test]
+fn nothing_is_absent_that_unseen_code_may_supply() {
+    let lazy = "def __getattr__(name):\n    import lazy.part\n    return lazy.part.thing";
+    let namespace = "import sys, types, os; p = os.path.join(sys._getframe(1).f_locals['sitedir'], 'space'); \
+        m = sys.modules.setdefault('space', types.ModuleType('space')); m.__dict__.setdefault('__path__', []).append(p)\n";
+    let metaclass = "class Strict(type):
+    def __new__(cls, name, bases, members):
+        if '__annotations__' in members or '__classcell__' in members: raise ImportError
+        return type.__new__(cls, name, bases, members)
+class Plain(metaclass=Strict): pass";
+    let layouts: [&[(&str, &str)]; 5] = [
+        &[
+            ("app.py", "from lazy import thing"),
+            ("lazy/__init__.py", lazy),
+            ("lazy/part.py", "thing = set().__rxor__"),
+        ],
+        &[
+            ("app.py", "from fast.kinds import Added"),
+            ("fast/__init__.py", "from . import _core"),
+            ("fast/_core.abi3.so", ""),
+            ("fast/kinds.py", ""),
+        ],
+        &[
+            ("app.py", "import space.part"),
+            ("space-nspkg.pth", namespace),
+            ("space/part.py", ""),
+        ],
+        &[("app.py", metaclass)],
+        &[(
+            "app.py",
+            "import decimal\nif not isinstance(None, decimal.Anything): raise ImportError",
+        )],
+    ];
+    for files in layouts {
+        let events = follow(files);
+        let certain = events.iter().find(|event| match event {
+            Event::Crash(crash) => crash.kind == CrashKind::Raised || crash.blame != Blame::Open,
+            _ => false,
+        });
+        assert!(certain.is_none(), "{files:?}: {certain:?}");
+    }
 }

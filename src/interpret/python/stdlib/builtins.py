@@ -36,7 +36,11 @@ for _native in (int, float):
 _leave_unknown(int, "bit_count bit_length denominator numerator to_bytes from_bytes __index__ __invert__")
 _leave_unknown(int, "__and__ __or__ __xor__ __lshift__ __rshift__ __rand__ __ror__ __rxor__ __rlshift__ __rrshift__")
 _leave_unknown(float, "fromhex hex __getformat__")
-_leave_unknown(bytes, "fromhex")
+_leave_unknown(bytes, "fromhex __bytes__")
+_leave_unknown(type, "__instancecheck__ __subclasscheck__ __prepare__ __basicsize__ __dictoffset__ __itemsize__")
+_leave_unknown(type, "__text_signature__ __weakrefoffset__")
+for _native in (int, float, str, bytes, tuple):
+    _leave_unknown(_native, "__getnewargs__")
 for _native, _names in (
     (str, "decode hex"),
     (bytes, "casefold encode format format_map isdecimal isidentifier isnumeric"),
