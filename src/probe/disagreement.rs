@@ -23,7 +23,8 @@ pub fn predict<'a>(planned: &Planned<'a>) -> Option<LoadPrediction<'a>> {
     let trace = planned.trace;
     match planned.kind {
         CheckKind::Entry if !trace.entry.is_hosted() => Some(LoadPrediction {
-            must_fail: is_predicted_to_fail(trace),
+            // What fails may be a console script's function, which the probe does not call.
+            must_fail: trace.entry.scripts.is_empty() && is_predicted_to_fail(trace),
             // A constructor may make a plugin's dlopen, or a deferred call, so any predicted fault explains a failed start.
             may_fail: trace.system.is_none() || trace.failure_count() > 0,
             file: trace.package_file(),
