@@ -3,7 +3,7 @@
 use super::FindingBuilder;
 use crate::base::paths;
 use crate::diagnose::{Diagnosis, ProblemKind};
-use crate::model::Target;
+use crate::model::{Target, TargetKind};
 use crate::simulate::{CodeFault, ImportFailure, Lack, Trace};
 
 /// A fault, with the start of a finding whose message and further lines are still to come.
@@ -43,6 +43,14 @@ impl MetFault<'_> {
 pub fn asker(target: &Target, file: &str) -> String {
     if file.ends_with("/entry_points.txt") {
         return "a console script".to_owned();
+    }
+    // The interpreter stands as the asker of the first import. Only in an image is it started by a command.
+    let mut executables = target
+        .pythons
+        .iter()
+        .map(|python| python.executable.as_deref().unwrap_or_default());
+    if target.kind != TargetKind::Image && executables.any(|executable| executable == file) {
+        return "the entry point".to_owned();
     }
     if target
         .tree

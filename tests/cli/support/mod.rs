@@ -16,6 +16,7 @@ pub mod loader;
 pub mod oci;
 pub mod recipe;
 pub mod registry;
+pub mod release;
 pub mod sample;
 pub mod service;
 pub mod snapshot;

@@ -3,7 +3,7 @@
 use crate::base::{paths, text};
 use crate::diagnose::Diagnosis;
 use crate::interpret::python::{is_in_release, is_standard};
-use crate::model::{Extras, Package, Python, Target, TargetKind};
+use crate::model::{Package, Python, Target, TargetKind};
 use crate::python::{normalize_name, top_of};
 use crate::rules::code_faults::{self, MetFault};
 use crate::rules::{FindingBuilder, describe};
@@ -98,13 +98,7 @@ fn without_module(target: &Target, python: &Python, met: MetFault) -> FindingBui
             .advise(advice);
     }
     let message = format!("{asker} imports {module}, which no requirement provides");
-    let guessed = normalize_name(top_of(module));
-    let extra = target.requirements().extra_for(name.unwrap_or(&guessed));
-    let what = match name {
-        Some(name) => name.clone(),
-        None if is_named_by(target, importer, &guessed) => guessed,
-        None => "the distribution that provides it".to_owned(),
-    };
+    let what = name.map_or("the distribution that provides it", String::as_str);
     let advice = match importer {
         Some(package) if !package.reviewed => {
             format!("{package} does not declare it, so require {what} yourself")
@@ -112,19 +106,22 @@ fn without_module(target: &Target, python: &Python, met: MetFault) -> FindingBui
         _ => format!("add {what} to the project's dependencies"),
     };
     met.finding(message)
-        .detail(
-            "cause",
-            extra.map(|extra| format!("only the extra {extra} requires it")),
-        )
+        .detail("cause", behind_extra(target, module))
         .advise(advice)
 }
 
-fn is_named_by(target: &Target, importer: Option<&Package>, distribution: &str) -> bool {
-    importer.is_some_and(|package| {
-        target
-            .requirements()
-            .closure(package, Extras::All)
-            .contains(distribution)
+/// Says so where only an extra requires the module's distribution. Outside the catalog, its name is a guess.
+fn behind_extra(target: &Target, module: &str) -> Option<String> {
+    let known = target.catalog.distributions.get(top_of(module));
+    let requirement = known.map_or(top_of(module), String::as_str);
+    let name = normalize_name(requirement.split(['<', '>', '=']).next()?);
+    if target.packages.named(&name).next().is_some() {
+        return None;
+    }
+    let extra = target.requirements().extra_for(&name)?;
+    Some(match known {
+        Some(_) => format!("only the extra {extra} requires {name}"),
+        None => format!("only the extra {extra} requires {name}, which may provide it"),
     })
 }
 
