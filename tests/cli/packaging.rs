@@ -95,7 +95,8 @@ fn each_distribution_in_the_catalog_is_named_for_its_module() {
     for (index, module) in distributions.keys().enumerate() {
         let name = format!("user{index}");
         let source = format!("{name}/__init__.py");
-        let wheel = pure(&name, &[]).holding(&source, format!("import {module}"));
+        let code = format!("try: import {module}\nexcept ImportError: raise");
+        let wheel = pure(&name, &[]).holding(&source, code);
         linter = linter.args(&[wheel.write(&scratch)]);
     }
     let report: Value = linter.run().exits(1).json();
@@ -115,6 +116,15 @@ fn each_distribution_in_the_catalog_is_named_for_its_module() {
 }
 
 #[test]
+#[ignore = "the catalog's stand-in takes the place of a module that is surely absent"]
+fn a_module_that_has_a_stand_in_is_missed_like_any_other() {
+    for module in ["pkg_resources", "cffi", "_cffi_backend"] {
+        Release::of(press(&format!("import {module}")))
+            .has_error("missing-module", &["which no requirement provides"]);
+    }
+}
+
+#[test]
 fn an_extra_is_blamed_with_certainty_only_where_the_distribution_is_known() {
     for (module, requirement, cause) in [
         ("yaml", "PyYAML", "only the extra fine requires pyyaml\n"),
@@ -129,7 +139,7 @@ fn an_extra_is_blamed_with_certainty_only_where_the_distribution_is_known() {
             "only the extra fine requires quill, which may provide it\n",
         ),
     ] {
-        let wheel = press(&format!("import {module}"))
+        let wheel = press(&format!("try: import {module}\nexcept ImportError: raise"))
             .requiring(&format!("{requirement}; extra == 'fine'"))
             .declaring("Provides-Extra: fine");
         Release::of(wheel).has_error("missing-module", &[cause]);
@@ -276,15 +286,15 @@ fn a_wheel_without_code_is_an_error_unless_it_bundles_others() {
 
 #[test]
 fn an_absent_entry_module_is_not_blamed_on_the_interpreter() {
-    require!(Compiler);
-    let built_as = |suffix| {
-        let module = Elf::default().module("press");
-        let files = Files::new().file(&format!("press/__init__.{suffix}"), module);
-        Release::of(Wheel::new("press", files))
-    };
-    let run = built_as("cpython-36m-x86_64-linux-gnu.so").linter().run();
-    run.exits(1).hides(&["python3."]);
-    built_as("abi3.so").is_clean();
+    require!(Python);
+    // The module hides the folder of its name.
+    let wheel = pure("press", &[("press/fonts/__init__.py", "")]);
+    Release::of(wheel.clone().holding("press.py", ""))
+        .really_raises("import press.fonts", NO_MODULE)
+        .has_error("missing-module", &["the entry point imports press.fonts"]);
+    Release::of(wheel)
+        .really_runs("import press.fonts")
+        .is_clean();
 }
 
 /// `press`, whose extension's init function begins with the C statements `body`.
@@ -300,6 +310,8 @@ fn press_with_init(body: &str) -> Wheel {
     );
     let elf = Elf {
         source,
+        // Each use of a string takes its address anew, as in an init function of Cython's size.
+        flags: vec!["-O0".to_owned()],
         ..Elf::default()
     };
     sample::package("press", &elf)
@@ -326,7 +338,8 @@ fn a_cython_module_needs_the_module_whose_type_it_takes() {
     require!(Compiler, Python);
     let wheel = press_with_init(
         r#"dprintf(1, "cython_runtime");
-           if (!take_type(PyImport_ImportModule("press._fonts"), "press._fonts")) return 0;"#,
+           void *fonts = PyImport_ImportModule("press._fonts");
+           if (!fonts || !take_type(fonts, "press._fonts")) return 0;"#,
     );
     Release::of(wheel.clone())
         .really_raises(IMPORT, NO_MODULE)
@@ -434,11 +447,11 @@ fn lowest_lowers_a_requirement_that_is_imported(tool: Tool) {
         "loose-requirement",
         &["Nib", "quill>=1.2"],
     );
-    for healthy in [
-        linter("quill>=1.2", "--resolve=lowest"),
-        linter("quill>=1.0", "--resolve"),
+    for (requirement, option) in [
+        ("quill>=1.2", "--resolve=lowest"),
+        ("quill>=1.0", "--resolve"),
     ] {
-        healthy.run().exits(0).prints(&["no problems"]);
+        linter(requirement, option).run().exits(0).prints(&["no problems"]);
     }
 }
 

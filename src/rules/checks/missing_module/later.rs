@@ -5,6 +5,7 @@ use crate::judge::Facts;
 use crate::model::{Target, Wheel};
 use crate::python::normalize_name;
 use crate::rules::{FindingBuilder, code_faults};
+use crate::simulate::Lack;
 use crate::simulate::later_imports::AbsentImport;
 
 pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
@@ -31,7 +32,15 @@ fn is_met_by_an_import(diagnosis: &Diagnosis, module: &str) -> bool {
         .problems
         .iter()
         .filter(|problem| matches!(problem.kind, ProblemKind::Import(_)));
-    imports.any(|problem| *problem.name == *module)
+    if imports.any(|problem| *problem.name == *module) {
+        return true;
+    }
+    // What is asked of a folder without `__init__.py` is met as an absent name.
+    let Some((package, name)) = module.rsplit_once('.') else {
+        return false;
+    };
+    let faults = diagnosis.code_faults(|lack| matches!(lack, Lack::Name(owner) if owner == package));
+    faults.iter().any(|met| met.fault.name == name)
 }
 
 fn later_import(target: &Target, import: &AbsentImport) -> FindingBuilder {
