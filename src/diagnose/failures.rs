@@ -304,10 +304,11 @@ impl StepReader<'_> {
     /// Whether a module that is absent there may have been a compiled one.
     fn is_of_native_package(&self, importer: &str) -> bool {
         let package = self.target.package_of(importer);
-        package.is_some_and(|package| !package.binaries.is_empty())
-            || self
-                .target
-                .tree
+        let tree = &self.target.tree;
+        // A what-if may have taken away a file that the package still lists.
+        let mut binaries = package.into_iter().flat_map(|package| &package.binaries);
+        binaries.any(|path| tree.file(path).is_some())
+            || tree
                 .names(paths::parent(importer))
                 .any(|name| name.ends_with(".so"))
     }

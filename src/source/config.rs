@@ -2,18 +2,30 @@
 
 use anyhow::Result;
 use oci_spec::image::{ImageConfiguration, Os, Platform};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Value, json};
 
 use super::json;
 use crate::base::paths;
 use crate::base::secret::Redacted;
 
-#[derive(Serialize)]
 pub struct ImageConfig {
     standard: ImageConfiguration,
     /// Docker's addition, as the words that are run.
     health_check: Vec<String>,
+}
+
+/// In an image's own shape, so that `parse` reads back what was stored.
+impl Serialize for ImageConfig {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut image = serde_json::to_value(&self.standard).map_err(serde::ser::Error::custom)?;
+        if !self.health_check.is_empty() {
+            let mut test = vec!["CMD".to_owned()];
+            test.extend_from_slice(&self.health_check);
+            image["config"]["Healthcheck"] = json!({ "Test": test });
+        }
+        image.serialize(serializer)
+    }
 }
 
 /// HEALTHCHECK's test starts with `CMD`, `CMD-SHELL` or `NONE`.
@@ -248,7 +260,8 @@ mod tests {
     #[test]
     fn an_engines_own_shape_is_read_and_can_be_stored() {
         let inspected = json!({
-            "Id": "sha256:0", "Os": "linux", "Architecture": "arm64", "Config": { "WorkingDir": "/app", "Env": null },
+            "Id": "sha256:0", "Os": "linux", "Architecture": "arm64",
+            "Config": { "WorkingDir": "/app", "Env": null, "Healthcheck": { "Test": ["CMD-SHELL", "ping"] } },
             "RootFS": { "Type": "layers", "Layers": ["sha256:1"] },
         });
         assert!(serde_json::from_value::<ImageConfiguration>(inspected.clone()).is_err());
@@ -261,5 +274,6 @@ mod tests {
             ("arm64", "/app")
         );
         assert_eq!(config.diff_ids(), ["sha256:1"]);
+        assert_eq!(config.health_check(), ["/bin/sh", "-c", "ping"]);
     }
 }

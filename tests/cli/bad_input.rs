@@ -386,12 +386,15 @@ fn a_malformed_python_file_is_reported_and_the_rest_is_linted() {
         .file("press/old.py", "print 'x'");
     let pure = Wheel::new("ink", Files::new().file("ink/__init__.py", b"def (\xff\0"));
     let report = layoutlint(&["wheel", &native.write(&scratch), &pure.write(&scratch)]).report();
-    report.assert_only("missing-library", LIBRARY);
-    let unchecked = format!("{:?}", report.unchecked);
-    assert!(
-        unchecked.contains("press/old.py") && unchecked.contains("ink/__init__.py"),
-        "{unchecked}"
+    assert_eq!(
+        report.rules_and_paths(),
+        [
+            "missing-library press/_core.abi3.so",
+            "unsupported-python press/old.py"
+        ]
     );
+    let unchecked = format!("{:?}", report.unchecked);
+    assert!(unchecked.contains("ink/__init__.py"), "{unchecked}");
 }
 
 #[test]

@@ -155,6 +155,11 @@ fn in_an_image_strict_counts_what_the_command_reaches() {
     let files = Files::new()
         .file("usr/bin/python3.11", Elf::default().program())
         .file("usr/lib/python3.11/os.py", "")
+        .file("usr/lib/python3.11/ctypes/__init__.py", "")
+        .file("usr/lib/python3.11/subprocess.py", "")
+        .file("usr/lib/python3.11/encodings/__init__.py", "")
+        .file("usr/lib/python3.11/encodings/aliases.py", "")
+        .file("usr/lib/python3.11/encodings/utf_8.py", "")
         .file(
             "usr/lib/python3.11/site-packages/quill/__init__.py",
             UNKNOWN_LOAD,

@@ -169,9 +169,11 @@ fn python_that_does_not_parse_is_named_and_the_rest_is_linted() {
         sample::importing_wheel().write(&scratch),
     ];
     let report = layoutlint(&["wheel"]).args(&wheels).report();
-    report.assert_only("missing-library", LIBRARY);
-    assert!(
-        format!("{:?}", report.unchecked).contains("garbled/__init__.py"),
-        "{report:#?}"
+    assert_eq!(
+        report.rules_and_paths(),
+        [
+            "missing-library press/_core.abi3.so",
+            "unsupported-python garbled/__init__.py"
+        ]
     );
 }

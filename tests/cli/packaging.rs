@@ -149,7 +149,8 @@ fn an_extra_is_blamed_with_certainty_only_where_the_distribution_is_known() {
 #[test]
 fn a_module_that_a_requirement_dropped_is_an_error() {
     require!(Python);
-    let release = |file| Release::of(press("import quill.nib")).needing(quill("").holding(file, ""));
+    let release =
+        |file| Release::of(press("import quill.nib")).needing(quill("").holding(file, ""));
     release("quill/tip.py")
         .really_raises(IMPORT, NO_MODULE)
         .has_error(
@@ -237,7 +238,11 @@ fn a_data_file_that_the_import_does_without_or_makes_is_no_problem() {
 #[test]
 fn the_metadata_of_another_name_is_an_error() {
     require!(Python);
-    let reading = |name| press(&format!("import importlib.metadata as m\nm.version('{name}')"));
+    let reading = |name| {
+        press(&format!(
+            "import importlib.metadata as m\nm.version('{name}')"
+        ))
+    };
     Release::of(reading("old-press"))
         .really_raises(IMPORT, "PackageNotFoundError")
         .has_error("missing-module", &["reads the metadata of old-press"]);
@@ -281,7 +286,9 @@ fn a_wheel_without_code_is_an_error_unless_it_bundles_others() {
     Release::of(pure("press", &[])).has_error("missing-module", &["nothing but its metadata"]);
     Release::of(pure("press", &[("press.py", "")])).is_clean();
     Release::of(pure("press", &[("press-stubs/__init__.pyi", "")])).is_clean();
-    Release::of(pure("press", &[])).needing(quill("")).is_clean();
+    Release::of(pure("press", &[]))
+        .needing(quill(""))
+        .is_clean();
 }
 
 #[test]
@@ -451,7 +458,10 @@ fn lowest_lowers_a_requirement_that_is_imported(tool: Tool) {
         ("quill>=1.2", "--resolve=lowest"),
         ("quill>=1.0", "--resolve"),
     ] {
-        linter(requirement, option).run().exits(0).prints(&["no problems"]);
+        linter(requirement, option)
+            .run()
+            .exits(0)
+            .prints(&["no problems"]);
     }
 }
 

@@ -217,6 +217,16 @@ impl Report {
             .collect()
     }
 
+    /// Of the errors and warnings, sorted.
+    pub fn rules_and_paths(&self) -> Vec<String> {
+        let problems = self.problems().into_iter();
+        let mut lines: Vec<String> = problems
+            .map(|finding| format!("{} {}", finding.rule, finding.path))
+            .collect();
+        lines.sort();
+        lines
+    }
+
     /// One line a finding, for failure messages.
     pub fn summary(&self) -> String {
         let line = |f: &Finding| {

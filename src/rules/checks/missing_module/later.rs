@@ -39,7 +39,8 @@ fn is_met_by_an_import(diagnosis: &Diagnosis, module: &str) -> bool {
     let Some((package, name)) = module.rsplit_once('.') else {
         return false;
     };
-    let faults = diagnosis.code_faults(|lack| matches!(lack, Lack::Name(owner) if owner == package));
+    let faults =
+        diagnosis.code_faults(|lack| matches!(lack, Lack::Name(owner) if owner == package));
     faults.iter().any(|met| met.fault.name == name)
 }
 
