@@ -37,7 +37,8 @@ fn with_extension(files: Files, folder: &str, library: &str) -> Files {
 
 #[test]
 fn pure_packages_scripts_and_added_folders_are_entry_points() {
-    let script = package("press", "").file("press/cli.py", NEEDS_QUILL).file(
+    let cli = format!("{NEEDS_QUILL}\ndef main(): ...");
+    let script = package("press", "").file("press/cli.py", cli).file(
         "press-1.0.dist-info/entry_points.txt",
         "[console_scripts]\npress = press.cli:main\n",
     );
@@ -162,15 +163,13 @@ fn a_function_that_the_library_lacks_is_an_undefined_symbol() {
 }
 
 #[test]
-fn a_refusal_for_no_native_reason_is_unchecked() {
+fn a_refusal_for_no_native_reason_is_an_error() {
     let report = lint(
         "press",
         package("press", "raise ImportError('Windows only')"),
     );
-    assert!(
-        report.findings.is_empty() && format!("{:?}", report.unchecked).contains("Windows only"),
-        "{report:#?}"
-    );
+    let finding = report.assert_only("cannot-start", "press/__init__.py");
+    assert_eq!(finding.severity, Severity::Error);
 }
 
 #[test]
