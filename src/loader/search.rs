@@ -221,7 +221,7 @@ impl<'p, 't> Search<'p, 't> {
                 Stage::Driver,
                 library_defining(&name, target.catalog.nvidia.driver.symbols.clone()),
             )
-        } else if target.machine.provided.matches(&name) {
+        } else if target.machine.provided.matches(&name) || self.has_searched_a_mount() {
             (
                 Stage::Provided,
                 library_defining(&name, ["*"].into_iter().collect()),
@@ -231,6 +231,13 @@ impl<'p, 't> Search<'p, 't> {
         };
         self.record(stage, "", name.to_string(), AttemptResult::Found);
         Some(SearchHit::Promised(stage, library))
+    }
+
+    /// Whether the search has led into a folder that the user says is mounted at the start.
+    fn has_searched_a_mount(&self) -> bool {
+        let mounts = &self.process.target.startup.mounts;
+        let mut places = self.attempts.iter().map(|attempt| &attempt.path);
+        !mounts.is_empty() && places.any(|place| paths::is_within(&paths::normalize(place), mounts))
     }
 }
 

@@ -100,8 +100,8 @@ pub struct Startup {
     pub working_folder: String,
     /// The paths on which an image asks for a volume, or at which the user says that something is mounted.
     pub volumes: Vec<String>,
-    /// The user has named some of those.
-    pub has_mounts: bool,
+    /// Those of them that the user has named.
+    pub mounts: Vec<String>,
     /// The words of HEALTHCHECK.
     pub health_check: Vec<String>,
     /// The entries that a start-up script adds to LD_LIBRARY_PATH for every process. The variable has them already.

@@ -76,14 +76,11 @@ fn deploy(target: &mut Target, config: &ImageConfig, deployment: &Deployment) {
         .as_deref()
         .unwrap_or(config.working_folder());
     startup.working_folder = paths::normalize(folder);
-    startup.volumes = config.volumes();
-    startup.volumes.extend(
-        deployment
-            .mounts
-            .iter()
-            .map(|path| target.tree.as_real_as_possible(path)),
-    );
-    startup.has_mounts = !deployment.mounts.is_empty();
+    let mounts = deployment.mounts.iter();
+    startup.mounts = mounts
+        .map(|path| target.tree.as_real_as_possible(path))
+        .collect();
+    startup.volumes = [config.volumes(), startup.mounts.clone()].concat();
     startup.health_check = config.health_check().to_vec();
     startup.command.words = config.command().cloned().collect();
     startup.command.entry_point = config.entry_point_words();

@@ -85,7 +85,7 @@ impl CommandCheck<'_> {
         if self.is_refused() {
             return None;
         }
-        if self.target.startup.has_mounts {
+        if !self.target.startup.mounts.is_empty() {
             return Some("it may need what is mounted at run time");
         }
         let finals = self.programs(|launch| launch.is_final);

@@ -233,7 +233,8 @@ impl FinishedCheck<'_> {
             );
         }
         if let Some((error, blame)) = self.log.all(&[Record::ImportRaised]).next() {
-            if self.target.startup.has_mounts && !disagreement::is_predicted_to_fail(trace) {
+            if !self.target.startup.mounts.is_empty() && !disagreement::is_predicted_to_fail(trace)
+            {
                 return CheckResult::skipped(format!(
                     "it may need what is mounted at run time: {error}"
                 ));

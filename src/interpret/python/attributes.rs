@@ -53,7 +53,9 @@ impl Interpreter<'_> {
             return Ok(value.unwrap_or_default());
         }
         // Modules have attributes of their own that are not modelled, such as `__builtins__`.
-        if !name.starts_with("__")
+        let may_be_built_in =
+            name.starts_with("__") && !matches!(name.as_str(), "__all__" | "__version__");
+        if !may_be_built_in
             && let Some(lookup @ Lookup::Name(module, _)) = self.absent_name(owner, name)
         {
             let message = format!("module '{module}' has no attribute '{name}'");
@@ -227,17 +229,32 @@ impl Interpreter<'_> {
             order.find(|ancestor| **ancestor == after);
         }
         let mut is_open = false;
+        let mut is_unfinished = false;
         for &ancestor in order {
             let table = self.state.heap.get(ancestor).table()?;
             // A base that is not known comes before `object`, and may override what that defines.
             let may_be_overridden = is_open && ancestor == self.state.types.object;
             if !may_be_overridden && let Some(entry) = table.get(name) {
+                // A metaclass that was cut short may have given the class data of its own.
+                if is_unfinished && self.is_plain_instance(entry.value) {
+                    return Some(Value::Unknown);
+                }
                 self.is_guess |= !entry.sure;
                 return Some(entry.value);
             }
             is_open |= table.open;
+            is_unfinished |= table.open && table.get(name!(".is_unfinished")).is_some();
         }
         (is_open || definition.attributes.open).then_some(Value::Unknown)
+    }
+
+    /// Whether the value is an instance, and no descriptor as a property or a class method is.
+    fn is_plain_instance(&self, value: Value) -> bool {
+        let Some(&HeapObject::Instance { class, .. }) = self.object(value) else {
+            return false;
+        };
+        let mut order = self.order_of(class).into_iter();
+        order.all(|class| self.peek(class, name!("__get__")).is_none())
     }
 
     /// Applies the descriptor protocol to what a class holds.
@@ -330,7 +347,9 @@ impl Interpreter<'_> {
                 self.is_guess |= self.is_open(class);
                 found_plain(self.tuple(order))
             }
-            "__bases__" | "__annotations__" => found_plain(self.peek(class, name).unwrap_or_default()),
+            "__bases__" | "__annotations__" => {
+                found_plain(self.peek(class, name).unwrap_or_default())
+            }
             "__class__" => self.of_class(class.into(), name),
             _ => self.class_member(class, name),
         }

@@ -225,6 +225,12 @@ impl Interpreter<'_> {
             made = self.new_class(metaclass, &Arguments::of(&parts), is_open)?;
         }
         self.is_guess = false;
+        if let Some(class) = self.as_class(made)
+            && self.is_statement_cut_short()
+        {
+            self.open(class);
+            self.set(class, name!(".is_unfinished"), Value::None);
+        }
         self.set(cell, name!("__class__"), made);
         Ok(made)
     }

@@ -73,6 +73,13 @@ impl Interpreter<'_> {
         true
     }
 
+    /// Whether some code of the running statement has been left out.
+    pub(super) fn is_statement_cut_short(&self) -> bool {
+        self.running
+            .last()
+            .is_some_and(|(_, site)| self.given_up == Some(*site))
+    }
+
     /// For a container or a namespace that cannot take another item.
     pub fn note_full(&mut self, place: Ref) {
         if self.already_cut.insert(place) {

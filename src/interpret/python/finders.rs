@@ -89,8 +89,8 @@ impl Interpreter<'_> {
 
     /// Whether a hook may supply a top-level module, as that of setuptools does with `distutils`.
     pub(super) fn may_come_from_hook(&mut self, name: Symbol) -> Eval<bool> {
-        let finders = self.sys_list(name!("meta_path")).unwrap_or_default();
-        for finder in finders.to_vec() {
+        let finders = Vec::from(self.sys_list(name!("meta_path")).unwrap_or_default());
+        for finder in finders {
             if finder != path_finder() {
                 let (answer, _) = self.ask_hook(finder, name, Value::None)?;
                 if !matches!(answer, ModuleSearch::Absent) {

@@ -68,6 +68,9 @@ impl Interpreter<'_> {
             .object()
             .and_then(|source| self.peek(source, name!("__path__")));
         if let Some(submodule) = self.peek(self.types.modules, child) {
+            if self.must_fail_again(submodule) {
+                return self.import(child);
+            }
             return Ok(submodule);
         }
         if let Some(submodule) = self.import_if_there(child)? {

@@ -35,6 +35,9 @@ impl Interpreter<'_> {
         }
         match self.peek(self.types.modules, name) {
             Some(Value::None) => return self.fail(name!("ModuleNotFoundError"), Value::Str(name)),
+            Some(module) if self.must_fail_again(module) => {
+                self.remove(self.types.modules, name.into());
+            }
             Some(module) => return Ok(module),
             None => {}
         }

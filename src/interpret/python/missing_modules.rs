@@ -104,8 +104,11 @@ impl Interpreter<'_> {
                 .peek(table, name!("__file__"))
                 .is_some_and(|file| file.text().is_some());
         let path = self.peek(table, name!("__path__"));
+        let is_compiled = self
+            .compiled_packages
+            .contains(&top_of(&module_name).into());
         let may_get_it = self.is_running(module_name)
-            || self.compiled_packages.contains(&top_of(&module_name).into())
+            || (is_compiled && !self.is_namespace_package(table))
             || (self.python.lacks_requirements && path.is_some())
             || self.has_file_named(path, &name);
         if !is_of_target || may_get_it {

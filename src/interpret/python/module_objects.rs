@@ -56,6 +56,14 @@ impl Interpreter<'_> {
         module
     }
 
+    /// Whether a module that is kept though it has failed must run once more, since nothing would survive that now.
+    pub(super) fn must_fail_again(&self, module: Value) -> bool {
+        let has_failed = module
+            .object()
+            .is_some_and(|module| self.peek(module, name!(".has_failed")).is_some());
+        has_failed && !self.is_undecided() && self.catchers.is_empty()
+    }
+
     pub(super) fn is_namespace_package(&self, module: Ref) -> bool {
         self.peek(module, name!(".is_namespace")).is_some()
     }
@@ -85,6 +93,8 @@ impl Interpreter<'_> {
                 .count();
             if failures < MOST_RETRIES {
                 self.remove(self.types.modules, name.into());
+            } else {
+                self.set(module, name!(".has_failed"), Value::None);
             }
             self.open(module);
             return Err(exit);

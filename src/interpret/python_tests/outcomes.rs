@@ -1,7 +1,13 @@
 //! What an import's end is put down to, and what is said of code that cannot be followed.
 
+use std::sync::Arc;
+
 use super::{follow, loads};
+use crate::catalog::Catalog;
+use crate::interpret::in_memory::{SITE, import_app};
 use crate::interpret::python::{Blame, CrashKind, Event, Lookup, UnfollowedKind};
+use crate::python::Script;
+use crate::tree::{Content, File, NodeKind, Tree};
 
 fn blames(source: &str) -> Vec<Blame> {
     let events = follow(&[("app/__init__.py", source), ("/lib/libthere.so", "")]);
@@ -179,4 +185,43 @@ class Plain(metaclass=Strict): pass";
         });
         assert!(certain.is_none(), "{files:?}: {certain:?}");
     }
+}
+
+#[test]
+fn a_module_that_has_failed_often_unseen_still_ends_the_import_that_needs_it() {
+    let app = "for _ in range(9):\n    try: import app.part\n    except ImportError: pass\nimport app.part";
+    let events = follow(&[("app/__init__.py", app), ("app/part.py", "import gone")]);
+    let gone = Blame::AnyOf(vec![Lookup::Requirement("gone".into())]);
+    assert!(
+        events
+            .iter()
+            .any(|event| matches!(event, Event::Crash(crash) if crash.blame == gone))
+    );
+}
+
+#[test]
+fn a_class_whose_metaclass_is_cut_short_inherits_no_data_for_certain() {
+    let base = "class Placeholder:
+    def check(self): raise ImportError
+def finish(cls): cls.validator = None
+class Meta(type):
+    def __init__(cls, name, bases, members):
+        if bases and unknown():
+            for _ in range(9999): pass
+            finish(cls)
+class Base(metaclass=Meta): validator = Placeholder()
+class Model(Base): pass
+Model.validator.check()";
+    let tree = tree_without_preamble(&format!("from decimal import Decimal as unknown\n{base}"));
+    let events = import_app(tree, &Catalog::built_in().unwrap().python);
+    assert!(!events.iter().any(Event::is_fatal), "{events:?}");
+}
+
+/// The preamble imports `ctypes`, and code that can load is never cut short.
+fn tree_without_preamble(source: &str) -> Tree {
+    let content = Content::Python(Arc::new(Script::new(source.as_bytes())));
+    let file = NodeKind::File(File::new(0, 0o644, content));
+    let mut tree = Tree::default();
+    tree.insert(&format!("{SITE}/app.py"), file, 0);
+    tree
 }

@@ -3,7 +3,7 @@
 use super::host::PythonHost;
 use super::{faults, outcome};
 use crate::base::paths;
-use crate::interpret::python::{PythonInstallation, Session};
+use crate::interpret::python::{Event, PythonInstallation, Session};
 use crate::python::ConsoleScript;
 use crate::simulate::entry::{EntryPoint, Main};
 
@@ -67,7 +67,8 @@ pub fn follow(
     }
     let target = host.platform.target;
     for framework in &target.catalog.launchers.frameworks {
-        if session.has_imported(&framework.module) {
+        let has_failed = session.events().any(Event::is_fatal);
+        if session.has_imported(&framework.module) && !has_failed {
             run(host, session, python, &framework.source);
         }
     }
