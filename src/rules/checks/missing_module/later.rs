@@ -12,7 +12,11 @@ pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
     let target = diagnosis.target;
     let mut parts = Vec::new();
     for import in &diagnosis.packaging.later_imports {
-        if !is_met_by_an_import(diagnosis, &import.module) {
+        // A requirement that was not supplied may hold the module.
+        let awaited = target
+            .requirements()
+            .awaited_with(&import.file, &import.module);
+        if awaited.is_none() && !is_met_by_an_import(diagnosis, &import.module) {
             parts.push(later_import(target, import));
         }
     }
