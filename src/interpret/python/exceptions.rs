@@ -148,7 +148,9 @@ impl Interpreter<'_> {
         if self.is_guess {
             return self.fail(class, text);
         }
-        if self.may_be_caught(self.builtin(class)) {
+        // A module that is only perhaps imported must fail all the same, or a later import would find it whole.
+        let ends_undecided_import = self.outer_regions > 0 && self.regions.is_empty();
+        if ends_undecided_import || self.may_be_caught(self.builtin(class)) {
             if cause.is_some() {
                 let exception = self.exception(class, text);
                 if let Some(Lookup::Module(module) | Lookup::Requirement(module)) = cause {

@@ -189,7 +189,7 @@ class Plain(metaclass=Strict): pass";
 
 #[test]
 fn a_module_that_has_failed_often_unseen_still_ends_the_import_that_needs_it() {
-    let app = "for _ in range(9):\n    try: import app.part\n    except ImportError: pass\nimport app.part";
+    let app = "for _ in range(9):\n    if os.getpid() % 2: import app.part\nimport app.part";
     let events = follow(&[("app/__init__.py", app), ("app/part.py", "import gone")]);
     let gone = Blame::AnyOf(vec![Lookup::Requirement("gone".into())]);
     assert!(
