@@ -67,7 +67,7 @@ impl PackagingFaults {
             let mut sources: Vec<String> = wheel.files(site).map(|(path, _)| path).collect();
             sources.retain(|path| path.ends_with(".py"));
             let absences = sources.par_iter().flat_map_iter(|file| {
-                later_imports::in_statements(&simulation.simulator, id, site, file)
+                later_imports::in_statements(simulation.simulator.platform(), id, site, file)
             });
             faults.later_imports.par_extend(absences);
             sources.retain(|path| !imported.contains(path.as_str()));
@@ -78,7 +78,7 @@ impl PackagingFaults {
         let lazy = traces.par_iter().flat_map_iter(|trace| {
             match (&trace.entry.host, &trace.entry.imports[..]) {
                 (Host::Python(id), [module]) => {
-                    later_imports::behind_getattr(&simulation.simulator, *id, module)
+                    later_imports::behind_getattr(simulation.simulator.platform(), *id, module)
                 }
                 _ => Vec::new(),
             }
@@ -131,7 +131,7 @@ fn on_other_pythons(simulation: &Simulation, traces: &[&Trace]) -> Vec<OnOtherPy
         .map(|(release, entries)| {
             (
                 release,
-                other_releases::faults(&simulation.simulator, &entries, release),
+                other_releases::faults(simulation.simulator.platform(), &entries, release),
             )
         })
         .collect();

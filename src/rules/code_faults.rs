@@ -49,15 +49,12 @@ pub fn asker(target: &Target, file: &str) -> String {
         .pythons
         .iter()
         .map(|python| python.executable.as_deref().unwrap_or_default());
-    if target.kind != TargetKind::Image && executables.any(|executable| executable == file) {
-        return "the entry point".to_owned();
-    }
-    if target
-        .tree
-        .file(file)
-        .is_some_and(|file| file.elf().is_some_and(|elf| !elf.python_module))
-    {
-        return "the image's command".to_owned();
+    if file == "--entry" || executables.any(|executable| executable == file) {
+        let asker = match target.kind {
+            TargetKind::Image => "the image's command",
+            _ => "the entry point",
+        };
+        return asker.to_owned();
     }
     match (
         paths::file_name(paths::parent(file)),

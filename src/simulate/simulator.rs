@@ -71,7 +71,7 @@ impl Simulator {
         Trace { footprint, ..trace }
     }
 
-    pub(super) fn platform(&self) -> SimulatorView<'_> {
+    pub fn platform(&self) -> SimulatorView<'_> {
         SimulatorView {
             target: &self.target,
             loader: &self.loader,

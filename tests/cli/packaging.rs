@@ -116,7 +116,6 @@ fn each_distribution_in_the_catalog_is_named_for_its_module() {
 }
 
 #[test]
-#[ignore = "the catalog's stand-in takes the place of a module that is surely absent"]
 fn a_module_that_has_a_stand_in_is_missed_like_any_other() {
     for module in ["pkg_resources", "cffi", "_cffi_backend"] {
         Release::of(press(&format!("import {module}")))

@@ -222,6 +222,7 @@ impl Interpreter<'_> {
         };
         let applies = match search {
             ModuleSearch::File(_) | ModuleSearch::Spec(_) => stand_in.when == StandsIn::Always,
+            ModuleSearch::Absent if !self.may_be_supplied(name) => false,
             ModuleSearch::Absent | ModuleSearch::Undecided => !self.expects_missing_module(),
         };
         if !applies {

@@ -2,6 +2,7 @@
 
 use super::calls::Arguments;
 use super::machine::{Eval, Interpreter};
+use super::record::Event;
 use super::value::{DictEntry, HeapObject, Ref, Value, name};
 
 /// `[start:end:step]`, with Python's `None` for a part that is left out.
@@ -111,6 +112,9 @@ impl Interpreter<'_> {
             && let Value::Str(module) = key
         {
             self.modules_missed.insert(module);
+            if self.runs_the_language() {
+                self.record(Event::Unset(self.site()));
+            }
         }
         self.is_guess |= self.may_equal_another_key(table, key);
     }

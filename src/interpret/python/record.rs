@@ -39,7 +39,7 @@ pub enum Event {
     Handed(Symbol),
     /// The code here starts a program, which may make or install anything.
     Started(Site),
-    /// The code here reads a variable that is not set, and that whoever starts it may set.
+    /// The code here asks in vain for a variable or an imported module, which whoever starts it may supply.
     Unset(Site),
     Gap(Unfollowed),
     Crash(Crash),

@@ -120,7 +120,7 @@ fn answers_as_cpython_does_or_not_at_all() {
     let mut right = 0;
     let mut wrong = Vec::new();
     for ((path, source), events) in files.iter().zip(follow_each(
-        &[&files[..], &[("/lib/right", "")]].concat(),
+        &[&files[..], &[("/lib/right", ""), ("hidden.abi3.so", "")]].concat(),
         &modules,
     )) {
         match verdict(&events) {

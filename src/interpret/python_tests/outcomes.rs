@@ -86,10 +86,11 @@ if not path:
     try: path = subprocess.check_output(['/bin/a-config', '--lib']).decode()
     except OSError: pass
 ctypes.CFUNCTYPE(None)(('known', ctypes.CDLL(path)))";
-    assert_eq!(
-        blames(source),
-        [Blame::AnyOf(vec![Lookup::Library("a".into())])]
-    );
+    let either = vec![
+        Lookup::Library("a".into()),
+        Lookup::Data("/bin/a-config".into()),
+    ];
+    assert_eq!(blames(source), [Blame::AnyOf(either)]);
 }
 
 #[test]
@@ -109,12 +110,15 @@ fn places_that_depend_on_an_unset_variable_the_home_or_the_script_hold_nothing()
 }
 
 #[test]
-fn only_a_packages_own_module_must_be_there() {
+fn a_packages_own_module_is_told_from_a_requirement() {
     assert_eq!(
         blames("from . import _core"),
         [Blame::AnyOf(vec![Lookup::Module("app._core".into())])]
     );
-    assert_eq!(blames("import requests"), []);
+    assert_eq!(
+        blames("import requests"),
+        [Blame::AnyOf(vec![Lookup::Requirement("requests".into())])]
+    );
 }
 
 #[test]

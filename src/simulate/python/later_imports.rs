@@ -6,7 +6,7 @@ use crate::base::paths;
 use crate::interpret::python::{PythonInstallation, Session};
 use crate::model::{PythonId, Target};
 use crate::python::{WrittenImport, top_of};
-use crate::simulate::simulator::Simulator;
+use crate::simulate::platform::SimulatorView;
 use crate::tree::Tree;
 
 pub struct AbsentImport {
@@ -18,8 +18,7 @@ pub struct AbsentImport {
 }
 
 /// Those that the `__getattr__` of `module` imports.
-pub fn behind_getattr(simulator: &Simulator, id: PythonId, module: &str) -> Vec<AbsentImport> {
-    let platform = simulator.platform();
+pub fn behind_getattr(platform: SimulatorView, id: PythonId, module: &str) -> Vec<AbsentImport> {
     let Some(mut recorder) = platform.start_python(id) else {
         return Vec::new();
     };
@@ -42,12 +41,12 @@ pub fn behind_getattr(simulator: &Simulator, id: PythonId, module: &str) -> Vec<
 
 /// Those that the import statements of one source name, outside any `try`. The file lies below `site`.
 pub fn in_statements(
-    simulator: &Simulator,
+    platform: SimulatorView,
     id: PythonId,
     site: &str,
     file: &str,
 ) -> Vec<AbsentImport> {
-    let target = &simulator.target;
+    let target = platform.target;
     let script = target.tree.file(file).and_then(|file| file.script());
     let (Some(script), Some(relative)) = (script, paths::below(file, site)) else {
         return Vec::new();
@@ -55,7 +54,7 @@ pub fn in_statements(
     let package = paths::parent(relative).replace('/', ".");
     let search = OwnModules {
         target,
-        python: installation(simulator.platform(), id),
+        python: installation(platform, id),
         top: top_of(&package),
     };
     if package.is_empty() || !relative.contains('/') {

@@ -139,6 +139,9 @@ pub fn perform<'t>(
         .and_then(|script| mains::declaration_of(&host, &script.module))
     {
         host.origin = file;
+    } else if host.origin.is_empty() {
+        // Wheels without a base have no interpreter's file that could stand as the asker.
+        host.origin = "--entry".to_owned();
     }
     if entry.mains.is_empty() {
         for module in &entry.imports {

@@ -14,7 +14,7 @@ use crate::model::{Extras, Target};
 use crate::python::{Version, normalize_name};
 use crate::simulate::entry::EntryPoint;
 use crate::simulate::import_failure::CodeFault;
-use crate::simulate::simulator::Simulator;
+use crate::simulate::platform::SimulatorView;
 
 struct OtherRelease<'t> {
     target: &'t Target,
@@ -49,11 +49,10 @@ fn left_out(here: &Target, there: &Target) -> BTreeSet<String> {
 
 /// What ends each of the imports on `release`, with the entry point that meets it.
 pub fn faults(
-    simulator: &Simulator,
+    platform: SimulatorView,
     entries: &[Arc<EntryPoint>],
     release: Version,
 ) -> Vec<(Arc<EntryPoint>, CodeFault)> {
-    let platform = simulator.platform();
     let there = platform.target.on_python(release);
     let treatments = OtherRelease {
         target: platform.target,
