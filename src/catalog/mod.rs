@@ -14,6 +14,7 @@ mod backends;
 mod calls;
 mod device_code;
 mod gpus;
+mod languages;
 mod launchers;
 mod libraries;
 mod numpy;
@@ -34,6 +35,7 @@ use serde::Deserialize;
 pub use calls::{Argument, Call, CallStep, Returns};
 pub use device_code::KernelUse;
 pub use gpus::{Gpu, GpuArch};
+pub use languages::Language;
 pub use launchers::{FileImport, Launcher, Runner};
 pub use libraries::{
     Caller, CudaRelease, Driver, Family, Opens, PluginHost, PluginNeed, Provider, Runtime,
@@ -111,6 +113,8 @@ pub struct Catalog {
     pub plugin_lists: Vec<PluginList>,
     #[serde(skip)]
     pub launchers: launchers::Launchers,
+    #[serde(skip)]
+    pub languages: Vec<Language>,
     /// By top-level module, the distribution that provides it under another name.
     #[serde(skip)]
     pub distributions: BTreeMap<String, String>,
@@ -140,6 +144,7 @@ impl Catalog {
             backends: backends::Backend::built_in()?,
             python: PythonCatalog::built_in()?,
             launchers: launchers::Launchers::built_in()?,
+            languages: languages::built_in()?,
             distributions: built_in!("modules.toml")?,
             ..Self::default()
         };

@@ -46,6 +46,8 @@ pub enum AssumptionKind {
     UndecidedLoad,
     /// The named package loads nothing in the statements that were followed only in part.
     NoHiddenLoad,
+    /// The code that the command runs in the named languages works.
+    CodeNotFollowed,
 }
 
 impl AssumptionKind {
@@ -67,6 +69,7 @@ impl AssumptionKind {
             Self::NoLdconfig => "no-ldconfig",
             Self::UndecidedLoad => "undecided-load",
             Self::NoHiddenLoad => "no-hidden-load",
+            Self::CodeNotFollowed => "code-not-followed",
         }
     }
 

@@ -254,6 +254,9 @@ pub fn assumption_words(assumption: &Assumption) -> String {
         AssumptionKind::UndecidedLoad => {
             format!("{place} loads {names}, though the condition around it cannot be decided")
         }
+        AssumptionKind::CodeNotFollowed => {
+            format!("the {names} code that the command runs works: it is not followed, and only its native parts are judged")
+        }
         AssumptionKind::NoHiddenLoad => {
             format!("{names} loads nothing in the statements that could be followed only in part")
         }

@@ -8,12 +8,14 @@ use crate::finding::ListedAssumption;
 use crate::gap::{Assumption, AssumptionKind, Subject};
 use crate::loader::{Load, LoadKind, Stage};
 use crate::model::Target;
+use crate::simulate::{RuntimeLaunch, RuntimeMain};
 
 pub fn list(diagnosis: &Diagnosis) -> Vec<ListedAssumption> {
     let target = diagnosis.target;
     let mut all = target.provenance.assumptions.clone();
     all.extend(from_the_host(diagnosis));
     all.extend(of_the_system(diagnosis));
+    all.extend(of_other_languages(diagnosis));
     let of_code: BTreeSet<&Assumption> = diagnosis
         .traces
         .iter()
@@ -37,6 +39,23 @@ fn listed(target: &Target, mut assumption: Assumption) -> ListedAssumption {
         assumption,
         fingerprint,
     }
+}
+
+/// The command runs code in a language that is not followed.
+fn of_other_languages(diagnosis: &Diagnosis) -> Option<Assumption> {
+    if !diagnosis.simulation.is_whole() {
+        return None;
+    }
+    let command = diagnosis.simulation.command();
+    let names: BTreeSet<&str> = RuntimeLaunch::all(diagnosis.target, &command.run)
+        .filter(|runtime| runtime.launch.is_final || runtime.main != RuntimeMain::Nothing)
+        .map(|runtime| runtime.language.name.as_str())
+        .collect();
+    if names.is_empty() {
+        return None;
+    }
+    let subject = Subject::all_named(names);
+    Some(Assumption::new(AssumptionKind::CodeNotFollowed, subject))
 }
 
 /// The libraries that the GPU driver brings, or that the configuration says are there.

@@ -4,7 +4,7 @@ use super::command::{self, setting};
 use super::entry::{EntryPoint, Host, Setting};
 use super::platform::SimulatorView;
 use super::python_launch::{self, python_of};
-use super::{health_check, runners};
+use super::{health_check, runners, runtime_launch};
 use crate::interpret::Guard;
 use crate::interpret::shell::{Launch, Run};
 use crate::model::{LIBRARY_PATH, Target};
@@ -31,6 +31,8 @@ pub fn command(platform: SimulatorView) -> FollowedCommand {
     let mut health_check = start(platform.target, &words);
     health_check::allow_for(&run, &mut health_check);
     add_pythons(platform, &mut health_check, &mut entries);
+    runtime_launch::check_mains(platform.target, &mut run);
+    runtime_launch::check_mains(platform.target, &mut health_check);
     FollowedCommand {
         run,
         health_check,

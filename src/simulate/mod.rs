@@ -24,6 +24,7 @@ mod recorder;
 mod release;
 mod roots;
 mod runners;
+mod runtime_launch;
 mod schedule;
 mod simulation;
 mod simulator;
@@ -41,6 +42,7 @@ pub use plugin_lists::list_naming;
 pub use python::{later_imports, other_releases};
 pub use python_start::holds_modules;
 pub use release::{cuda_of, family_of, release_of};
+pub use runtime_launch::{RuntimeLaunch, RuntimeMain};
 pub use simulation::Simulation;
 pub use simulator::Simulator;
 #[cfg(test)]

@@ -34,6 +34,7 @@ mod html;
 mod images;
 mod imports;
 mod indexes;
+mod languages;
 mod layers;
 mod limits;
 mod listings;

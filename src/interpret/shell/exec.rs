@@ -7,6 +7,7 @@ use super::{ANY_COMMAND, Launch, Refused};
 use crate::base::paths;
 use crate::base::secret::Redacted;
 use crate::gap::GapKind;
+use crate::interpret::Guard;
 use crate::tree::{File, User};
 
 const BLANKS: [char; 2] = [' ', '\t'];
@@ -167,15 +168,16 @@ impl Shell<'_> {
 
     fn exec_binary(&mut self, path: &str, arguments: &[String], tail: Tail) -> ShellFlow {
         let is_final = tail == Tail::Yes && !self.state.parent_survives;
+        let guard = self.guard(tail);
         let launch = Launch {
             program: self.as_in_target(path),
             arguments: arguments.to_vec(),
             variables: self.state.exported(),
             folder: self.state.folder.clone(),
             user: self.user_in_target(),
-            guard: self.guard(tail),
+            guard,
             is_final,
-            added_paths: if is_final {
+            added_paths: if is_final || guard == Guard::None {
                 self.disk.added_paths()
             } else {
                 Vec::new()

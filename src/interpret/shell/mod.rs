@@ -100,7 +100,7 @@ pub struct Launch {
     pub guard: Guard,
     /// The command ends with it.
     pub is_final: bool,
-    /// For a final one: the real paths at and below which there may be files that the target lacks.
+    /// For a final or unguarded one: the real paths at and below which there may be files that the target lacks.
     pub added_paths: Vec<String>,
     /// A program has run before it that may have installed anything.
     pub may_follow_installer: bool,
