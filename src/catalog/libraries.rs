@@ -134,6 +134,9 @@ pub struct Provider {
     pub plain_from: Option<u64>,
     pub debian: Option<String>,
     pub conda: Option<String>,
+    /// They belong to a GPU stack, so a file that opens one by name is meant to have it.
+    #[serde(default)]
+    pub gpu: bool,
     /// Globs for other wheels whose requirements bring it.
     #[serde(default)]
     pub through: Globs,

@@ -2,14 +2,17 @@
 
 use std::sync::Arc;
 
+use super::cause::{self, Cause};
 use super::problems::{Problem, ProblemKind};
-use super::{cause, choices, effect};
+use super::{choices, effect};
 use crate::base::paths;
 use crate::base::text::Name;
 use crate::judge::{Effect, Facts, StepFacts, judge};
 use crate::loader::{Failure, Load, LoadId, LoadKind, ObjectId, Outcome};
 use crate::model::{Manager, PRELOAD_FILE, Target};
-use crate::simulate::{Action, Evidence, Focus, Host, ImportFailure, Purpose, Step, StepId, Trace};
+use crate::simulate::{
+    Action, Evidence, Focus, Host, ImportFailure, Purpose, Role, Step, StepId, Trace,
+};
 
 /// What is wrong, before it is known whether it is worth reporting.
 struct Symptom {
@@ -209,8 +212,19 @@ impl StepReader<'_> {
         };
         let (id, cause) = cause::clearest(self.target, self.trace, &candidates)?;
         let load = &self.trace.loads[id];
+        // The wheel has said where its users get it.
+        if self.step.context.role == Role::ForGpu && matches!(cause, Cause::Unsupplied { .. }) {
+            return None;
+        }
+        // A name without a version is most often the last resort, after others that the code has put together.
+        let is_last_resort =
+            self.step.context.role == Role::ForGpu && matches!(cause, Cause::OtherName { .. });
         Some(Symptom {
-            effect: effect::of_failed_search(self.target, self.trace, load, &cause),
+            effect: if is_last_resort {
+                Effect::Unrelated
+            } else {
+                effect::of_failed_search(self.target, self.trace, load, &cause)
+            },
             kind: ProblemKind::Load { load: id, cause },
             object: load.from,
             path: self.asker(load),

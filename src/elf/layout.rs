@@ -14,7 +14,7 @@ use crate::base::text::decode;
 
 pub const MAGIC: &[u8] = b"\x7fELF";
 
-/// Files up to this size are held whole while they are read, and only their code is searched for call sites.
+/// Files up to this size are held whole while they are read.
 pub const SMALL: u64 = 32 << 20;
 
 pub struct Layout<'a> {
@@ -196,7 +196,12 @@ pub fn span(segment: &ProgramHeader) -> Range<u64> {
 
 /// What to keep of a large file that streams past once.
 pub enum KeepPlan {
-    Ranges(Vec<Range<u64>>),
+    Parts {
+        /// Where the tables most likely lie.
+        windows: Vec<Range<u64>>,
+        /// The executable segments.
+        code: Vec<Range<u64>>,
+    },
     /// Its first bytes show that the tables lie somewhere in the middle.
     Everything,
 }
@@ -207,8 +212,12 @@ pub fn plan(head: &[u8], size: u64) -> KeepPlan {
     const LARGEST_EXTRA: u64 = 1 << 20;
     let mut ranges = vec![0..WINDOW.min(size), size.saturating_sub(WINDOW)..size];
     let Ok((arch, header)) = read_header(head) else {
-        return KeepPlan::Ranges(ranges);
+        return KeepPlan::Parts {
+            windows: ranges,
+            code: Vec::new(),
+        };
     };
+    let mut code = Vec::new();
     if header.e_phnum > 0 {
         let Ok(layout) = Layout::read(&head, arch, header) else {
             return KeepPlan::Everything;
@@ -218,6 +227,8 @@ pub fn plan(head: &[u8], size: u64) -> KeepPlan {
         if is_go && layout.segments(PT_DYNAMIC).next().is_some() {
             return KeepPlan::Everything;
         }
+        let loads = layout.segments(PT_LOAD);
+        code.extend(loads.filter(|load| load.is_executable()).map(span));
         let extras = [PT_DYNAMIC, PT_INTERP, PT_NOTE]
             .into_iter()
             .flat_map(|kind| layout.segments(kind));
@@ -230,7 +241,10 @@ pub fn plan(head: &[u8], size: u64) -> KeepPlan {
         // The section names usually stand just before the section headers.
         ranges.push(header.e_shoff.saturating_sub(1 << 16)..header.e_shoff.saturating_add(1 << 16));
     }
-    KeepPlan::Ranges(merge(ranges, size))
+    KeepPlan::Parts {
+        windows: merge(ranges, size),
+        code: merge(code, size),
+    }
 }
 
 /// Sorts ranges, cuts them to a file of `size` bytes, and joins those that touch.

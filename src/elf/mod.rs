@@ -1,8 +1,11 @@
 //! Bytes to facts: what a loader reads from an ELF file, and what the file says of its own `dlopen` calls.
 
 mod arch;
+mod arguments;
 mod bytes;
+mod code;
 mod cython;
+mod decode;
 mod device;
 mod dynamic;
 mod extension;
@@ -11,6 +14,7 @@ mod layout;
 mod ldso;
 mod notes;
 mod parse;
+mod patterns;
 mod relocations;
 mod sites;
 mod strings;

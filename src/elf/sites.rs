@@ -1,14 +1,16 @@
-//! Call sites: what the code does with a string, judged by the first call after it takes the string's address.
+//! Call sites: what the code does with a string whose address it takes.
 
 use std::ops::Range;
 
-use goblin::elf::program_header::PT_LOAD;
+use goblin::elf::header::ET_EXEC;
 use rustc_hash::FxHashMap;
 
-use super::arch::Arch;
+use super::arguments::reaches_dlopen;
 use super::bytes::Result;
-use super::layout::{Layout, SMALL};
-use super::tables::{SymbolTables, is_dlopen};
+use super::code::{Callee, Code};
+use super::layout::Layout;
+use super::patterns::{CodePiece, REACH};
+use super::tables::SymbolTables;
 
 /// Ordered by weight: of several uses the greatest counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -40,8 +42,11 @@ const SINKS: [&str; 16] = [
     "__fprintf_chk",
 ];
 
-/// How many bytes after the reference the call may come.
-const REACH: usize = 64;
+/// Code is searched in pieces of this size. Each is read with a margin, for what lies across its ends.
+const PIECE: u64 = 1 << 20;
+const MARGIN: u64 = 256;
+/// So many references to library names are followed in one file.
+const MOST_FOLLOWED: usize = 2_000;
 
 /// How many bytes lie between two calls that belong together.
 const NEARBY: u64 = 128;
@@ -55,91 +60,59 @@ pub struct StringArgument {
     pub is_used_again: bool,
 }
 
-enum CallTarget {
-    Address(u64),
-    /// Called through this GOT slot.
-    Slot(u64),
-}
-
-/// An instruction that takes the address of a string.
-#[derive(Debug, PartialEq, Eq)]
-struct StringReference {
-    string: u64,
-    /// The offset of the next instruction.
-    after: usize,
-}
-
-struct CallInstruction {
-    offset: usize,
-    target: CallTarget,
-}
-
 /// A reference to a string, and the call that follows it.
 struct CallSite<'a> {
     string: u64,
+    /// The register that gets the string, and the address of the next instruction.
+    register: u8,
+    after: u64,
     /// The address of the call.
     call: Option<u64>,
     /// The function, if another file defines it.
     function: Option<&'a [u8]>,
 }
 
-/// In the order of the code. Large files are not searched, since their code is not kept while they stream past.
+/// In the order of the code.
 fn sites<'a>(
     layout: &Layout,
-    tables: &SymbolTables<'a>,
+    code: &Code<'a>,
     is_string: &dyn Fn(u64) -> bool,
 ) -> Result<Vec<CallSite<'a>>> {
     let mut sites = Vec::new();
-    if layout.bytes.size() > SMALL || !layout.arch.is_simulated() {
-        return Ok(sites);
-    }
-    let slots: FxHashMap<u64, usize> = tables
-        .references
-        .iter()
-        .map(|reference| (reference.address, reference.symbol))
-        .collect();
-    let arch = layout.arch;
-    for segment in layout
-        .segments(PT_LOAD)
-        .filter(|segment| segment.is_executable())
-        .take(8)
-    {
-        let bytes = layout.contents(segment)?;
-        let code = MachineCode {
-            bytes: &bytes,
-            base: segment.p_vaddr,
-        };
-        for reference in code.references(arch, is_string) {
-            let call = code.next_call(arch, reference.after);
-            let slot = call
-                .as_ref()
-                .and_then(|call| got_slot(layout, &call.target));
-            sites.push(CallSite {
-                string: reference.string,
-                call: call.map(|call| code.address(call.offset)),
-                function: slot.and_then(|slot| tables.imported_name(*slots.get(&slot)?)),
-            });
+    for region in &code.regions {
+        for start in region.clone().step_by(PIECE as usize) {
+            let end = start.saturating_add(PIECE).min(region.end);
+            let base = start.saturating_sub(MARGIN).max(region.start);
+            let Some(bytes) = code.bytes(base..end.saturating_add(MARGIN).min(region.end))? else {
+                continue;
+            };
+            let mut piece = CodePiece::new(code.arch, &bytes, base);
+            piece.may_be_fixed = layout.header.e_type == ET_EXEC;
+            let found = sites_in(&piece, code, is_string);
+            sites.extend(found.filter(|site| (start..end).contains(&site.after)));
         }
     }
     Ok(sites)
 }
 
-/// The GOT slot that a call goes through, either directly or by way of a PLT entry.
-fn got_slot(layout: &Layout, target: &CallTarget) -> Option<u64> {
-    let address = match *target {
-        CallTarget::Slot(slot) => return Some(slot),
-        CallTarget::Address(address) => address,
-    };
-    let bytes = layout.at_most(address, 16).ok()?;
-    let stub = MachineCode {
-        bytes: &bytes,
-        base: address,
-    };
-    if layout.arch == Arch::X86_64 {
-        stub.x86_stub()
-    } else {
-        stub.arm_stub()
-    }
+fn sites_in<'a>(
+    piece: &CodePiece,
+    code: &Code<'a>,
+    is_string: &dyn Fn(u64) -> bool,
+) -> impl Iterator<Item = CallSite<'a>> {
+    piece.references(is_string).into_iter().map(|reference| {
+        let call = piece.next_call(reference.after, &|address| code.contains(address));
+        CallSite {
+            string: reference.string,
+            register: reference.register,
+            after: piece.address(reference.after),
+            call: call.as_ref().map(|call| piece.address(call.offset)),
+            function: match call.map(|call| code.callee(call.target)) {
+                Some(Callee::Imported(name)) => Some(name),
+                _ => None,
+            },
+        }
+    })
 }
 
 /// The use of each address in the sorted `strings` that the code refers to.
@@ -155,9 +128,13 @@ pub fn classify(
     let is_string = |address: u64| {
         (lowest..=highest).contains(&address) && strings.binary_search(&address).is_ok()
     };
-    for site in sites(layout, tables, &is_string)? {
+    let Some(code) = Code::of(layout, tables)? else {
+        return Ok(uses);
+    };
+    for (index, site) in sites(layout, &code, &is_string)?.into_iter().enumerate() {
+        let is_opened = index < MOST_FOLLOWED && reaches_dlopen(&code, site.after, site.register);
         let usage = match site.function {
-            Some(name) if is_dlopen(name) => StringUse::Dlopen,
+            _ if is_opened => StringUse::Dlopen,
             Some(name) if SINKS.iter().any(|sink| sink.as_bytes() == name) => StringUse::Other,
             _ => StringUse::Unknown,
         };
@@ -181,7 +158,10 @@ pub fn first_arguments(
     }) {
         return Ok(Vec::new());
     }
-    let sites = sites(layout, tables, is_string)?;
+    let Some(code) = Code::of(layout, tables)? else {
+        return Ok(Vec::new());
+    };
+    let sites = sites(layout, &code, is_string)?;
     let mut arguments = Vec::new();
     for (index, site) in sites.iter().enumerate() {
         let later = &sites[index + 1..];
@@ -210,249 +190,23 @@ pub fn calls_any(
     addresses: Range<u64>,
     is_function: &dyn Fn(&[u8]) -> bool,
 ) -> Result<bool> {
-    let is_wanted = |slot: u64| {
-        let reference = tables
-            .references
-            .iter()
-            .find(|reference| reference.address == slot);
-        reference
-            .and_then(|reference| tables.imported_name(reference.symbol))
-            .is_some_and(is_function)
+    let Some(code) = Code::of(layout, tables)? else {
+        return Ok(false);
     };
-    for segment in layout
-        .segments(PT_LOAD)
-        .filter(|segment| segment.is_executable())
-        .take(8)
-    {
-        let Some(start) = addresses
-            .start
-            .checked_sub(segment.p_vaddr)
-            .filter(|start| *start < segment.p_filesz)
-        else {
+    let Some(bytes) = code.bytes(addresses.clone())? else {
+        return Ok(true);
+    };
+    let piece = CodePiece::new(code.arch, &bytes, addresses.start);
+    let mut at = 0;
+    while at < bytes.len() {
+        let Some(call) = piece.next_call(at, &|address| code.contains(address)) else {
+            at += REACH;
             continue;
         };
-        let bytes = layout.contents(segment)?;
-        let code = MachineCode {
-            bytes: &bytes,
-            base: segment.p_vaddr,
-        };
-        let length = addresses
-            .end
-            .saturating_sub(addresses.start)
-            .min(segment.p_filesz - start);
-        let mut at = start as usize;
-        while at < (start + length) as usize {
-            let Some(call) = code.next_call(layout.arch, at) else {
-                at += REACH;
-                continue;
-            };
-            if got_slot(layout, &call.target).is_some_and(is_wanted) {
-                return Ok(true);
-            }
-            at = call.offset + 4;
+        if matches!(code.callee(call.target), Callee::Imported(name) if is_function(name)) {
+            return Ok(true);
         }
+        at = call.offset + 4;
     }
     Ok(false)
-}
-
-struct MachineCode<'a> {
-    bytes: &'a [u8],
-    base: u64,
-}
-
-impl MachineCode<'_> {
-    fn references(&self, arch: Arch, is_string: &dyn Fn(u64) -> bool) -> Vec<StringReference> {
-        if arch == Arch::X86_64 {
-            self.x86_references(is_string)
-        } else {
-            self.arm_references(is_string)
-        }
-    }
-
-    fn next_call(&self, arch: Arch, from: usize) -> Option<CallInstruction> {
-        if arch == Arch::X86_64 {
-            self.x86_call(from)
-        } else {
-            self.arm_call(from)
-        }
-    }
-
-    fn u32(&self, at: usize) -> Option<u32> {
-        Some(u32::from_le_bytes(*self.bytes.get(at..)?.first_chunk()?))
-    }
-
-    fn address(&self, at: usize) -> u64 {
-        self.base.wrapping_add(at as u64)
-    }
-
-    /// The target of the 32-bit displacement at `at`, which ends its instruction.
-    fn x86_relative(&self, at: usize) -> Option<u64> {
-        Some(
-            self.address(at + 4)
-                .wrapping_add_signed((self.u32(at)? as i32).into()),
-        )
-    }
-
-    fn x86_references(&self, is_string: &dyn Fn(u64) -> bool) -> Vec<StringReference> {
-        memchr::memchr3_iter(0x8d, 0xbe, 0xbf, self.bytes)
-            .filter_map(|at| self.x86_reference(at))
-            .filter(|reference| is_string(reference.string))
-            .collect()
-    }
-
-    /// `lea reg, [rip + string]`, and `mov edi/esi, string` in code linked at a fixed address.
-    #[inline]
-    fn x86_reference(&self, at: usize) -> Option<StringReference> {
-        match self.bytes[at] {
-            0x8d if self.bytes.get(at + 1)? & 0xc7 == 5 => Some(StringReference {
-                string: self.x86_relative(at + 2)?,
-                after: at + 6,
-            }),
-            0xbe | 0xbf if self.base >= 0x40_0000 => Some(StringReference {
-                string: self.u32(at + 1)?.into(),
-                after: at + 5,
-            }),
-            _ => None,
-        }
-    }
-
-    /// Bytes that only look like a call almost never aim into the code, so no full decoder is needed.
-    fn x86_call(&self, from: usize) -> Option<CallInstruction> {
-        (from..from + REACH).find_map(|offset| {
-            let target = self.x86_call_target(offset)?;
-            Some(CallInstruction { offset, target })
-        })
-    }
-
-    /// Where a `call` or `jmp` at `at` leads, if there is one.
-    fn x86_call_target(&self, at: usize) -> Option<CallTarget> {
-        match self.bytes.get(at..at + 2)? {
-            [0xe8 | 0xe9, _] => self
-                .x86_relative(at + 1)
-                .filter(|address| address.wrapping_sub(self.base) < self.bytes.len() as u64)
-                .map(CallTarget::Address),
-            [0xff, 0x15 | 0x25] => self.x86_relative(at + 2).map(CallTarget::Slot),
-            _ => None,
-        }
-    }
-
-    /// The slot that a PLT entry jumps through, after an optional `endbr64` and `bnd`.
-    fn x86_stub(&self) -> Option<u64> {
-        let mut at = if self.bytes.starts_with(&[0xf3, 0x0f, 0x1e, 0xfa]) {
-            4
-        } else {
-            0
-        };
-        at += usize::from(self.bytes.get(at) == Some(&0xf2));
-        if !self.bytes.get(at..)?.starts_with(&[0xff, 0x25]) {
-            return None;
-        }
-        self.x86_relative(at + 2)
-    }
-
-    /// The register and page of an `adrp`.
-    fn arm_page(&self, at: usize) -> Option<(usize, u64)> {
-        let word = self
-            .u32(at)
-            .filter(|word| word & 0x9f00_0000 == 0x9000_0000)?;
-        let pages = (((word >> 5 & 0x7_ffff) << 2 | word >> 29 & 3) << 11) as i32 >> 11;
-        Some((
-            (word & 31) as usize,
-            (self.address(at) & !0xfff).wrapping_add_signed(i64::from(pages) << 12),
-        ))
-    }
-
-    /// `adrp` followed by `add`.
-    fn arm_references(&self, is_string: &dyn Fn(u64) -> bool) -> Vec<StringReference> {
-        // By register, the page that it was last given.
-        let mut pages = [0u64; 32];
-        let mut found = Vec::new();
-        for at in (0..self.bytes.len()).step_by(4) {
-            if let Some((register, page)) = self.arm_page(at) {
-                pages[register] = page;
-            } else if let Some(add) = self
-                .u32(at)
-                .filter(|word| word & 0xffc0_0000 == 0x9100_0000)
-            {
-                let address =
-                    pages[(add >> 5 & 31) as usize].wrapping_add((add >> 10 & 0xfff).into());
-                if is_string(address) {
-                    found.push(StringReference {
-                        string: address,
-                        after: at + 4,
-                    });
-                }
-            }
-        }
-        found
-    }
-
-    /// The next `bl` or `b`.
-    fn arm_call(&self, from: usize) -> Option<CallInstruction> {
-        (from..from + REACH).step_by(4).find_map(|offset| {
-            let branch = self
-                .u32(offset)
-                .filter(|word| word & 0x7c00_0000 == 0x1400_0000)?;
-            let distance = (branch << 6) as i32 >> 4;
-            let address = self.address(offset).wrapping_add_signed(distance.into());
-            Some(CallInstruction {
-                offset,
-                target: CallTarget::Address(address),
-            })
-        })
-    }
-
-    /// The slot that a PLT entry loads, after an optional `bti`.
-    fn arm_stub(&self) -> Option<u64> {
-        let at = if self.u32(0)? == 0xd503_245f { 4 } else { 0 };
-        let (_, page) = self.arm_page(at)?;
-        let load = self
-            .u32(at + 4)
-            .filter(|word| word & 0xffc0_0000 == 0xf940_0000)?;
-        Some(page.wrapping_add(u64::from(load >> 10 & 0xfff) * 8))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn arm_code_is_followed_from_string_to_slot() {
-        // adrp x0, +1 page; add x0, x0, #0x10; bl +4; adrp x16, +2 pages; ldr x17, [x16, #0x18]
-        let words: [u32; 5] = [
-            0xb000_0000,
-            0x9100_4000,
-            0x9400_0001,
-            0xd000_0010,
-            0xf940_0e11,
-        ];
-        let bytes: Vec<u8> = words.iter().flat_map(|word| word.to_le_bytes()).collect();
-        let code = MachineCode {
-            bytes: &bytes,
-            base: 0x1000,
-        };
-        assert_eq!(
-            code.arm_references(&|address| address == 0x2010),
-            [StringReference {
-                string: 0x2010,
-                after: 8
-            }]
-        );
-        assert!(matches!(
-            code.arm_call(8),
-            Some(CallInstruction {
-                offset: 8,
-                target: CallTarget::Address(0x100c)
-            })
-        ));
-        assert_eq!(
-            MachineCode {
-                bytes: &bytes[12..],
-                base: 0x100c
-            }
-            .arm_stub(),
-            Some(0x3018)
-        );
-    }
 }

@@ -35,6 +35,8 @@ pub struct RawSymbol<'a> {
     visible: bool,
     /// A function that a file earlier in scope can stand in for.
     pub is_interposable: bool,
+    /// An IFUNC: its address is that of a function which picks the real one.
+    pub is_indirect: bool,
 }
 
 impl<'a> SymbolTables<'a> {
@@ -83,6 +85,7 @@ impl<'a> SymbolTables<'a> {
             defined: self.arch.u16(entry, info + 2) != 0,
             is_interposable: sym::st_type(entry[info]) == sym::STT_FUNC
                 && sym::st_visibility(entry[info + 1]) == sym::STV_DEFAULT,
+            is_indirect: sym::st_type(entry[info]) == sym::STT_GNU_IFUNC,
             visible: matches!(
                 sym::st_visibility(entry[info + 1]),
                 sym::STV_DEFAULT | sym::STV_PROTECTED

@@ -130,6 +130,9 @@ fn guard_reason(guard: Guard, effect: Effect) -> Option<Reason> {
 fn role_reason(role: Role, effect: Effect) -> Option<Reason> {
     match role {
         Role::Setup | Role::Required | Role::IfInstalled => None,
+        Role::ForGpu if effect == Effect::Absent => Some(Reason::OnlyOnGpu),
+        Role::ForGpu if effect == Effect::Unrelated => Some(Reason::NeedUnknown),
+        Role::ForGpu => None,
         Role::Configured => Some(Reason::SomeUsesOnly),
         Role::Recommended if effect == Effect::Absent => Some(Reason::OptionalPlugin),
         Role::Recommended => Some(Reason::CallerDoesWithout),

@@ -16,6 +16,7 @@ pub enum Reason {
     SeveralPythonsServed,
     CanBeGrantedAtStart,
     SomeUsesOnly,
+    OnlyOnGpu,
     CallerDoesWithout,
     NeedUnknown,
     NameIsInferred,
@@ -94,6 +95,10 @@ impl Reason {
                 (Warning, "whoever starts the container can still ask for it")
             }
             Self::SomeUsesOnly => (Warning, "only some uses need it"),
+            Self::OnlyOnGpu => (
+                Warning,
+                "only work on a GPU needs it, and users may install it themselves",
+            ),
             Self::CallerDoesWithout => {
                 (Warning, "its caller is meant to have it, but does without")
             }

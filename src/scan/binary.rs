@@ -31,9 +31,12 @@ fn read(content: &mut dyn Read, buffer: &mut [u8]) -> io::Result<()> {
 }
 
 impl ElfStream<'_, '_> {
-    /// Hands on the `length` bytes after those that are filled.
-    fn observe(&mut self, length: usize) -> Result<()> {
+    /// Hands on the `length` bytes after those that are filled. What lies before `skipped_to` is device code.
+    fn observe(&mut self, length: usize, skipped_to: u64) -> Result<()> {
         let piece = &self.buffer[self.filled..][..length];
+        if skipped_to < self.done + length as u64 {
+            self.capture.keep_code(self.done, piece)?;
+        }
         self.capture.keep(self.done, piece)?;
         if let Some(finder) = &mut self.finder {
             finder.feed(piece);
@@ -60,7 +63,7 @@ impl Source for ElfStream<'_, '_> {
             self.buffer.resize(self.buffer.len().max(kept + length), 0);
             self.filled = kept;
             read(self.content, &mut self.buffer[kept..][..length])?;
-            self.observe(length)?;
+            self.observe(length, offset)?;
         }
         Ok(&self.buffer[self.filled - self.held_from(offset)..self.filled])
     }
@@ -81,11 +84,16 @@ impl Scanner {
         } else {
             KeepPlan::Everything
         };
-        let (ranges, finder) = match plan {
-            KeepPlan::Ranges(ranges) => (ranges, Some(Finder::new(&self.wanted, 0))),
-            KeepPlan::Everything => (std::iter::once(0..size).collect(), None),
+        let (capture, finder) = match plan {
+            KeepPlan::Parts { windows, code } => (
+                CapturedFile::new(&self.binaries, size, windows)?.with_code(code)?,
+                Some(Finder::new(&self.wanted, 0)),
+            ),
+            KeepPlan::Everything => {
+                let whole = std::iter::once(0..size).collect();
+                (CapturedFile::new(&self.binaries, size, whole)?, None)
+            }
         };
-        let capture = CapturedFile::new(&self.binaries, size, ranges)?;
         let first = buffer.len();
         let mut stream = ElfStream {
             content,
@@ -96,7 +104,7 @@ impl Scanner {
             capture,
             finder,
         };
-        stream.observe(first)?;
+        stream.observe(first, 0)?;
         let mut device_code = FoundContainers::default();
         if stream.finder.is_some() {
             device_code.search(&mut stream, 0..size)?;

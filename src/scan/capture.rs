@@ -8,6 +8,7 @@ use std::sync::LazyLock;
 
 use anyhow::{Context, Result};
 
+use super::spill::CodeSpill;
 use crate::base::budget::{Budget, Loan};
 use crate::elf::{self, Bytes, ReadError};
 
@@ -34,6 +35,7 @@ pub struct CapturedFile<'a> {
     size: u64,
     ranges: Vec<Range<u64>>,
     store: Storage<'a>,
+    code: Option<CodeSpill>,
 }
 
 fn temp_folder_error() -> String {
@@ -59,6 +61,7 @@ impl<'a> CapturedFile<'a> {
             size,
             ranges: std::iter::once(0..size).collect(),
             store: Storage::Disk(file),
+            code: None,
         }
     }
 
@@ -80,7 +83,27 @@ impl<'a> CapturedFile<'a> {
             size,
             ranges,
             store,
+            code: None,
         })
+    }
+
+    /// Has these ranges kept too, on disk, as far as they are given to [`Self::keep_code`].
+    pub fn with_code(self, ranges: Vec<Range<u64>>) -> Result<Self> {
+        let code = Some(CodeSpill::new(ranges).with_context(temp_folder_error)?);
+        Ok(Self { code, ..self })
+    }
+
+    pub fn keep_code(&mut self, offset: u64, piece: &[u8]) -> Result<()> {
+        match &mut self.code {
+            Some(code) => code.keep(offset, piece).with_context(temp_folder_error),
+            None => Ok(()),
+        }
+    }
+
+    fn in_code(&self, offset: u64, length: usize) -> Result<Cow<'_, [u8]>, ReadError> {
+        let code = self.code.as_ref().ok_or(ReadError::NotKept)?;
+        let bytes = code.read(offset, length).map_err(ReadError::Io)?;
+        bytes.map(Cow::Owned).ok_or(ReadError::NotKept)
     }
 
     pub fn keep(&mut self, offset: u64, piece: &[u8]) -> Result<()> {
@@ -112,8 +135,10 @@ impl Bytes for CapturedFile<'_> {
         let index = self
             .ranges
             .iter()
-            .position(|range| range.start <= offset && offset + length as u64 <= range.end)
-            .ok_or(ReadError::NotKept)?;
+            .position(|range| range.start <= offset && offset + length as u64 <= range.end);
+        let Some(index) = index else {
+            return self.in_code(offset, length);
+        };
         match &self.store {
             Storage::Memory { parts, .. } => {
                 let start = (offset - self.ranges[index].start) as usize;

@@ -8,6 +8,7 @@ mod disk;
 mod installed;
 mod layer;
 mod member;
+mod spill;
 mod wheel;
 
 use std::sync::atomic::AtomicU64;

@@ -13,7 +13,7 @@ use crate::base::text::Name;
 use crate::catalog::{Caller, Opens, PluginNeed};
 use crate::elf::{Elf, Mention, NotePriority};
 use crate::loader::Object;
-use crate::model::{Target, TargetKind};
+use crate::model::{Manager, Target, TargetKind};
 
 /// One library that a file may open.
 pub struct Edge {
@@ -218,7 +218,7 @@ fn unexplained_mentions<'o>(
     by_stem
 }
 
-/// The edge for the mentions of one stem, where such a library could be there to open.
+/// The edge for the mentions of one stem, where the code opens one or such a library could be there to open.
 fn from_mentions(
     target: &Target,
     object: &Object,
@@ -237,10 +237,10 @@ fn from_mentions(
     let may_exist = is_driver
         || installed_names(target, stem).next().is_some()
         || target.kind == TargetKind::Environment;
-    if !may_exist {
+    let is_called = mentions.iter().any(|mention| mention.called);
+    if !may_exist && !is_called {
         return None;
     }
-    let is_called = mentions.iter().any(|mention| mention.called);
     let evidence = if is_called {
         Evidence::CallSite
     } else {
@@ -252,6 +252,8 @@ fn from_mentions(
     let is_stray_path = !is_called && names.iter().all(|name| name.contains('/'));
     let role = if is_known_optional || is_driver || is_stray_path {
         Role::Optional
+    } else if is_opened_for_gpu(target, object, mentions) {
+        Role::ForGpu
     } else {
         Role::Unstated
     };
@@ -268,6 +270,18 @@ fn from_mentions(
         names.extend(nearby);
     }
     Some(Edge::new(names, role, evidence))
+}
+
+/// A distribution builds its libraries for every stack, and means none of them to be needed.
+fn is_opened_for_gpu(target: &Target, object: &Object, mentions: &[&Mention]) -> bool {
+    let owner = target.owner(&object.path);
+    if owner.is_some_and(|package| package.manager == Manager::System) {
+        return false;
+    }
+    let called = mentions.iter().filter(|mention| mention.called);
+    called
+        .filter_map(|mention| target.catalog.provider_of(paths::file_name(&mention.name)))
+        .any(|provider| provider.gpu)
 }
 
 /// The names that the mentions stand for: bare names before paths, and those with a version first.

@@ -108,6 +108,8 @@ pub enum Role {
     Required,
     /// The caller needs it for its main work, but users may have left it out.
     IfInstalled,
+    /// The caller's code opens this library of a GPU stack by name, when it comes to use the GPU.
+    ForGpu,
     /// Configuration names it, and some uses fail without it.
     Configured,
     /// The caller does without it, but is meant to have it.

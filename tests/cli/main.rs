@@ -38,6 +38,7 @@ mod languages;
 mod layers;
 mod limits;
 mod listings;
+mod literal_names;
 mod logins;
 mod names;
 mod nvidia;

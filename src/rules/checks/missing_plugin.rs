@@ -29,6 +29,7 @@ fn finding(search: &FailedSearch) -> Option<FindingBuilder> {
     let evidence = match step.context.evidence {
         Evidence::Note => Some("its .note.dlopen declares it".to_owned()),
         Evidence::Configuration => list_naming(target, trace.objects.iter(), &load.name),
+        Evidence::CallSite => Some("its code passes this name to dlopen".to_owned()),
         _ => Some("it is one of a set that is opened at run time".to_owned()),
     };
     let part = search

@@ -17,6 +17,7 @@ macro_rules! require {
 #[derive(Clone, Copy)]
 pub enum Need {
     Compiler,
+    CrossCompiler,
     Multiarch,
     Sandbox,
     Python,
@@ -33,6 +34,10 @@ impl Need {
     pub fn is_met(self) -> bool {
         let (met, what) = match self {
             Self::Compiler => (*COMPILER, "`cc` on x86-64 Linux with glibc 2.34 or later"),
+            Self::CrossCompiler => (
+                on_path("aarch64-linux-gnu-gcc").is_some(),
+                "`aarch64-linux-gnu-gcc`",
+            ),
             Self::Multiarch => (
                 system_folder().ends_with("usr/lib/x86_64-linux-gnu"),
                 "libc where Debian has it",
