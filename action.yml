@@ -30,6 +30,8 @@ inputs:
     description: The GPUs that must work, one per line, such as t4, RTX 5090, 8.6 or gfx942
   driver:
     description: The oldest NVIDIA driver that must work, such as 535
+  gpu-host:
+    description: How the GPU driver gets into the image, toolkit (the default), gke or apptainer
   platform:
     description: The platform to take from a multi-platform image, such as linux/arm64
   env:
@@ -131,6 +133,7 @@ runs:
         INPUT_ENV: ${{ inputs.env }}
         INPUT_PLATFORM: ${{ inputs.platform }}
         INPUT_DRIVER: ${{ inputs.driver }}
+        INPUT_GPU_HOST: ${{ inputs.gpu-host }}
         INPUT_ENTRYPOINT: ${{ inputs.entrypoint }}
         INPUT_CMD: ${{ inputs.cmd }}
         INPUT_USER: ${{ inputs.user }}

@@ -20,6 +20,9 @@ pub struct Caller {
     /// Globs for names in its data that it can do without.
     #[serde(default)]
     pub optional: Globs,
+    /// The libraries that it opens may take its symbols without linking it, and it does not make itself global.
+    #[serde(default, rename = "must-be-global")]
+    pub must_be_global: bool,
     /// A file in its package that states `cuda_version` and `cudnn_version`.
     #[serde(rename = "build-info")]
     pub build_info: Option<String>,
@@ -88,8 +91,20 @@ pub struct Runtime {
     pub against: Globs,
     /// A variable with which users have made their choice.
     pub unless: Option<String>,
+    /// They clash only under this setting.
+    pub when: Option<Setting>,
+    /// What to do, where other builds are not the answer.
+    pub hint: Option<String>,
     /// What comes of it.
     pub then: String,
+}
+
+/// A variable with a value, whose case does not matter.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Setting {
+    pub variable: String,
+    pub value: String,
 }
 
 /// A program or library that loads plugins, and lends them its symbols and loaded libraries.

@@ -13,10 +13,12 @@ macro_rules! built_in {
 mod backends;
 mod calls;
 mod device_code;
+mod gpu_hosts;
 mod gpus;
 mod languages;
 mod launchers;
 mod libraries;
+mod module_folders;
 mod numpy;
 mod nvidia;
 mod platform;
@@ -34,12 +36,14 @@ use serde::Deserialize;
 
 pub use calls::{Argument, Call, CallStep, Returns};
 pub use device_code::KernelUse;
+pub use gpu_hosts::GpuHost;
 pub use gpus::{Gpu, GpuArch};
 pub use languages::Language;
 pub use launchers::{FileImport, Launcher, Runner};
 pub use libraries::{
     Caller, CudaRelease, Driver, Family, Opens, PluginHost, PluginNeed, Provider, Runtime,
 };
+pub use module_folders::ModuleFolder;
 pub use numpy::Bound;
 pub use platform::{Platforms, Promised, libc_defines};
 pub use plugin_lists::{ListFormat, PluginList};
@@ -102,6 +106,10 @@ pub struct Catalog {
     #[serde(skip)]
     pub nvidia: nvidia::Nvidia,
     #[serde(skip)]
+    pub gpu_hosts: gpu_hosts::GpuHosts,
+    #[serde(skip)]
+    pub module_folders: Vec<ModuleFolder>,
+    #[serde(skip)]
     pub numpy: numpy::NumPy,
     #[serde(skip)]
     pub stacks: Vec<Stack>,
@@ -136,6 +144,8 @@ impl Catalog {
         let mut catalog = Self {
             platforms: Platforms::built_in()?,
             nvidia: nvidia::Nvidia::built_in()?,
+            gpu_hosts: gpu_hosts::GpuHosts::built_in()?,
+            module_folders: ModuleFolder::built_in()?,
             numpy: numpy::NumPy::built_in()?,
             device_code: device_code::DeviceCodeRules::built_in()?,
             stacks: runtime_files::built_in()?,

@@ -46,14 +46,6 @@ pub struct ContainerVariables {
     pub requirement: String,
     pub release: String,
     pub devices: String,
-    pub mounted_at: DriverMount,
-}
-
-#[derive(Debug, Default, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct DriverMount {
-    pub platform: String,
-    pub folder: String,
 }
 
 #[derive(Debug, Default, Deserialize)]

@@ -316,6 +316,9 @@ pub struct DeploymentArgs {
     /// A file or folder that is mounted at run time, so that nothing is known of it
     #[arg(long, value_name = "PATH")]
     pub mount: Vec<String>,
+    /// How the GPU driver gets into the container: toolkit, gke or apptainer [default: toolkit]
+    #[arg(long, value_name = "HOST")]
+    pub gpu_host: Option<String>,
 }
 
 impl DeploymentArgs {
@@ -326,6 +329,7 @@ impl DeploymentArgs {
             ("--user", self.user.as_ref()),
             ("--workdir", self.workdir.as_ref()),
             ("--mount", self.mount.first()),
+            ("--gpu-host", self.gpu_host.as_ref()),
         ];
         let (name, _) = options.into_iter().find(|(_, value)| value.is_some())?;
         Some(name)

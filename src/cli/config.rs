@@ -37,6 +37,7 @@ pub struct Config {
     pub user: Option<String>,
     pub workdir: Option<String>,
     pub mounts: Vec<String>,
+    pub gpu_host: Option<String>,
     pub rules: BTreeMap<String, Level>,
     pub ignore: Vec<Ignore>,
     /// The files that were looked into to find it.

@@ -111,11 +111,23 @@ fn settings(
         .as_deref()
         .or(config.driver.as_deref())
         .map(text::numbers);
+    let gpu_host = match (&options.deployment.gpu_host, &config.gpu_host) {
+        (Some(name), _) => catalog
+            .gpu_hosts
+            .named(name)
+            .with_context(|| format!("--gpu-host {name}"))?,
+        (None, Some(name)) => catalog
+            .gpu_hosts
+            .named(name)
+            .with_context(|| format!("the configuration's gpu-host, {name}"))?,
+        (None, None) => catalog.gpu_hosts.usual(),
+    };
     Ok(Settings {
         catalog: Arc::new(catalog),
         env: options.env.clone(),
         provided: take(&mut config.provided).into_iter().collect(),
         driver,
+        gpu_host,
         gpus,
         arch: options.platform.as_deref().map(arch_of).transpose()?,
         expects_command: false,

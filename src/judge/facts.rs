@@ -127,6 +127,8 @@ pub enum Effect {
     Fragile,
     /// It works here, and would not on a newer system or with another LD_LIBRARY_PATH.
     Latent,
+    /// The host's own build of the library takes the place of the image's, and may need a newer C library.
+    ReplacedByHost,
     /// A distribution ships the file so: it leaves the dependency to users, or the file's host brings it.
     AsPackaged,
 }

@@ -112,6 +112,7 @@ fn effect_reason(effect: Effect, evidence: Evidence) -> Option<Reason> {
         Effect::NotGranted => Some(Reason::CanBeGrantedAtStart),
         Effect::Fragile => Some(Reason::LoadsToday),
         Effect::Latent => Some(Reason::OnlyElsewhere),
+        Effect::ReplacedByHost => Some(Reason::SomeMachinesOnly),
         Effect::AsPackaged => Some(Reason::AsPackaged),
     }
 }

@@ -123,7 +123,10 @@ pub enum Stage {
     Cache,
     Default,
     Baseline,
+    /// The search has failed, and the name is one of the GPU driver's.
     Driver,
+    /// The search has led into the folder where the host mounts that driver.
+    DriverFolder,
     Provided,
 }
 

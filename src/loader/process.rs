@@ -438,7 +438,7 @@ impl<'t> Process<'t> {
         load: Option<LoadId>,
     ) -> ObjectId {
         let place = match stage {
-            Stage::Driver => "(driver)",
+            Stage::Driver | Stage::DriverFolder => "(driver)",
             Stage::Provided => "(host)",
             _ => "(system)",
         };

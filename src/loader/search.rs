@@ -61,13 +61,17 @@ impl<'p, 't> Search<'p, 't> {
         kind: LoadKind,
         thorough: bool,
     ) -> Self {
+        // A folder that the target lacks may still hold the host's driver.
+        let target = process.target;
+        let may_be_mounted =
+            target.machine.gpu_host.folder.is_some() && target.gets_from_driver(name);
         Self {
             process,
             from,
             name: name.clone(),
             kind,
             root_exists: process.root_exists,
-            thorough,
+            thorough: thorough || may_be_mounted,
             hwcaps: None,
             attempts: Vec::new(),
         }
@@ -100,6 +104,12 @@ impl<'p, 't> Search<'p, 't> {
     pub fn open(&mut self, stage: Stage, entry: &str, path: &str) -> OpenResult {
         let target = self.process.target;
         let path = target.absolute(path);
+        if target.has_mounted_driver_at(&path) {
+            let symbols = target.catalog.nvidia.driver.symbols.clone();
+            let library = library_defining(paths::file_name(&path), symbols);
+            self.record(stage, entry, path, AttemptResult::Found);
+            return OpenResult::Hit(SearchHit::Promised(Stage::DriverFolder, library));
+        }
         let (verdict, opened) = match target.tree.resolve(&path) {
             Err(PathError::Absent) if !target.tree.is_folder(paths::parent(&path)) => {
                 (AttemptResult::NoFolder, OpenResult::Next)
@@ -216,10 +226,15 @@ impl<'p, 't> Search<'p, 't> {
             promised.find(|library| library.names.iter().any(|n| *n == *name))
         {
             (Stage::Baseline, library.clone())
-        } else if target.catalog.driver_of(&name).is_some() {
+        } else if target.gets_from_driver(&name) {
             (
                 Stage::Driver,
                 library_defining(&name, target.catalog.nvidia.driver.symbols.clone()),
+            )
+        } else if target.machine.gpu_host.system_libraries.matches(&name) {
+            (
+                Stage::Driver,
+                library_defining(&name, ["*"].into_iter().collect()),
             )
         } else if target.machine.provided.matches(&name) || self.has_searched_a_mount() {
             (

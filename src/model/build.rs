@@ -8,7 +8,7 @@ use anyhow::{Result, bail};
 use super::target::{Provenance, Scope, Startup, UserMachine};
 use super::{Binaries, Deployment, Packages, Target, TargetKind, find_pythons};
 use crate::base::glob::Globs;
-use crate::catalog::{Catalog, Gpu};
+use crate::catalog::{Catalog, Gpu, GpuHost};
 use crate::elf::Arch;
 use crate::gap::{Assumption, AssumptionKind, Gap, GapKind, Subject};
 use crate::python::Version;
@@ -22,6 +22,7 @@ pub struct Settings {
     pub env: Vec<(String, String)>,
     pub provided: Globs,
     pub driver: Option<Vec<u64>>,
+    pub gpu_host: Arc<GpuHost>,
     pub gpus: Arc<[Gpu]>,
     pub arch: Option<Arch>,
     pub expects_command: bool,
@@ -36,6 +37,11 @@ pub struct Settings {
 impl Target {
     /// A target that has not yet been looked into: see [`Self::survey`].
     pub fn new(kind: TargetKind, label: String, tree: Tree, settings: &Settings) -> Self {
+        // The configuration may describe an image and wheels at once.
+        let gpu_host = match kind {
+            TargetKind::Image | TargetKind::RootFs => settings.gpu_host.clone(),
+            TargetKind::Wheels | TargetKind::Environment => settings.catalog.gpu_hosts.usual(),
+        };
         Self {
             kind,
             arch: Arch::default(),
@@ -63,6 +69,7 @@ impl Target {
                 promise: None,
                 provided: settings.provided.clone(),
                 driver: settings.driver.clone(),
+                gpu_host,
                 gpus: settings.gpus.clone(),
                 has_any_python: false,
             },
@@ -99,6 +106,7 @@ impl Target {
     /// Sets the variables that the user has given.
     pub(super) fn apply_variables(&mut self, settings: &Settings) {
         self.variables.extend(settings.env.iter().cloned());
+        self.append_driver_folder();
         self.startup.command.variables = self.variables.all().clone();
     }
 

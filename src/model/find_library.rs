@@ -82,9 +82,9 @@ impl Loaders<'_> {
         let versioned = (1..MAJORS)
             .chain([0])
             .map(|major| format!("{unversioned}.{major}"));
-        versioned.chain([unversioned.to_owned()]).find(|name| {
-            target.machine.provided.matches(name) || target.catalog.driver_of(name).is_some()
-        })
+        versioned
+            .chain([unversioned.to_owned()])
+            .find(|name| target.machine.provided.matches(name) || target.gets_from_driver(name))
     }
 }
 

@@ -56,11 +56,10 @@ fn is_considered(name: &str) -> bool {
 }
 
 impl<'t> Loaders<'t> {
-    /// The folders that `ldconfig` reads, in order. One that has several paths is read once.
-    pub fn configured_folders(&self, system: &System) -> Vec<String> {
-        let tree = &self.target.tree;
+    /// The folders that `ld.so.conf` lists, whether or not they exist.
+    pub fn listed_folders(&self, system: &System) -> Vec<String> {
         let mut reader = ConfReader {
-            tree,
+            tree: &self.target.tree,
             files_read: Vec::new(),
             folders: Vec::new(),
         };
@@ -68,9 +67,19 @@ impl<'t> Loaders<'t> {
             &paths::join(paths::parent(&system.cache_path), "ld.so.conf"),
             0,
         );
+        reader.folders
+    }
+
+    /// The folders that `ldconfig` reads, in order. One that has several paths is read once.
+    pub fn configured_folders(&self, system: &System) -> Vec<String> {
+        let tree = &self.target.tree;
         let mut real_paths = Vec::new();
         let mut folders = Vec::new();
-        for folder in reader.folders.iter().chain(&system.default_folders) {
+        for folder in self
+            .listed_folders(system)
+            .iter()
+            .chain(&system.default_folders)
+        {
             if let Some(real) = tree.real_path(folder)
                 && !real_paths.contains(&real)
             {

@@ -14,6 +14,7 @@ mod edit;
 mod editables;
 mod find_library;
 mod find_pythons;
+mod host_driver;
 mod install;
 mod installations;
 mod julia;

@@ -15,7 +15,7 @@ use super::{Command, Conflict, LdCache, Wheel, system};
 use crate::base::glob::Globs;
 use crate::base::paths;
 use crate::base::secret::Redacted;
-use crate::catalog::{Catalog, Gpu, Promised};
+use crate::catalog::{Catalog, Gpu, GpuHost, Promised};
 use crate::elf::{Arch, Libc};
 use crate::gap::{Assumption, Gap};
 use crate::python::Version;
@@ -119,6 +119,8 @@ pub struct UserMachine {
     pub provided: Globs,
     /// The version of the GPU driver.
     pub driver: Option<Vec<u64>>,
+    /// How that driver gets into a container.
+    pub gpu_host: Arc<GpuHost>,
     /// The GPUs that must work.
     pub gpus: Arc<[Gpu]>,
     /// Wheels must work on every Python that they admit: the user has named none.

@@ -194,7 +194,7 @@ impl FinishedCheck<'_> {
                 continue;
             }
             match load.found {
-                Some((_, Stage::Driver)) => {
+                Some((_, Stage::Driver | Stage::DriverFolder)) => {
                     return Some(format!("{name} comes from a GPU driver, and there is none"));
                 }
                 Some((_, Stage::Provided | Stage::Baseline)) => {

@@ -244,7 +244,7 @@ fn variables(target: &Target, edits: &[&Edit]) -> String {
             Edit::LibraryPath { without } => lists
                 .entry(LIBRARY_PATH)
                 .or_insert_with(|| target.stated_library_path())
-                .retain(|folder| folder != without),
+                .retain(|folder| folder != without && Some(*folder) != target.appended_folder()),
             Edit::Variable { name, item } => lists
                 .entry(name)
                 .or_insert_with(|| target.variables.get(name).into_iter().collect())

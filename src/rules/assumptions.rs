@@ -66,7 +66,7 @@ fn from_the_host(diagnosis: &Diagnosis) -> Vec<Assumption> {
     let mut provided = BTreeSet::new();
     for load in diagnosis.traces.iter().flat_map(|trace| &trace.loads) {
         match load.found {
-            Some((_, Stage::Driver))
+            Some((_, Stage::Driver | Stage::DriverFolder))
                 if load.kind == LoadKind::Needed || (has_cuda && is_main_driver(target, load)) =>
             {
                 from_driver.insert(&*load.name);

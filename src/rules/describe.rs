@@ -75,7 +75,7 @@ pub fn stage_name(trace: &Trace, asker: ObjectId, stage: Stage) -> String {
         Stage::Cache => "ld.so.cache".to_owned(),
         Stage::Default => "default folder".to_owned(),
         Stage::Baseline => "platform tag".to_owned(),
-        Stage::Driver => "host driver".to_owned(),
+        Stage::Driver | Stage::DriverFolder => "host driver".to_owned(),
         Stage::Provided => "provided by the host".to_owned(),
     }
 }

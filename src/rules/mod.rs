@@ -14,6 +14,7 @@ mod gaps;
 mod group;
 mod host_driver;
 mod identity;
+mod module_folders;
 mod other_pythons;
 mod policy;
 mod problems;

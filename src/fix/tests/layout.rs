@@ -165,6 +165,7 @@ impl Layout {
             env: self.env.clone().into_iter().collect(),
             provided: Default::default(),
             driver: None,
+            gpu_host: CATALOG.gpu_hosts.usual(),
             gpus: Default::default(),
             arch: Some(Arch::X86_64),
             python: None,

@@ -185,8 +185,14 @@ fn is_member(runtime: &Runtime, object: &Object) -> bool {
             .is_none_or(|name| object.elf.symbols.exports(name))
 }
 
-/// Some runtimes have a variable that makes them live with each other.
+/// Some runtimes have a variable that makes them live with each other, and some clash only under a setting.
 fn is_clash_allowed(target: &Target, runtime: &Runtime) -> bool {
+    if let Some(setting) = &runtime.when {
+        let value = target.variables.get(&setting.variable).unwrap_or_default();
+        if !value.eq_ignore_ascii_case(&setting.value) {
+            return true;
+        }
+    }
     runtime
         .unless
         .as_ref()
@@ -277,15 +283,23 @@ impl RuntimeClashes<'_> {
         if !self.reported.insert(files) {
             return;
         }
+        let runtime = self.runtime;
+        let setting = runtime.when.as_ref();
+        let cause = setting.map(|setting| format!("{} is {}", setting.variable, setting.value));
+        let advice = match &runtime.hint {
+            Some(hint) => hint.clone(),
+            None => format!(
+                "install builds that share one {}, or that need none",
+                runtime.name
+            ),
+        };
         let part = part
             .at_object(second.trace, second.id)
             .names([second.object.name(), first.object.name()])
             .detail("other", describe::file(self.target, &first.object.path))
-            .detail("then", self.runtime.then.clone())
-            .advise(format!(
-                "install builds that share one {}, or that need none",
-                self.runtime.name
-            ));
+            .detail("cause", cause)
+            .detail("then", runtime.then.clone())
+            .advise(advice);
         self.parts.push(part);
     }
 }

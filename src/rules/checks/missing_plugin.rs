@@ -3,11 +3,13 @@
 use crate::diagnose::{Cause, Diagnosis};
 use crate::loader::LoadKind;
 use crate::rules::problems::FailedSearch;
-use crate::rules::{FindingBuilder, describe};
+use crate::rules::{FindingBuilder, describe, module_folders};
 use crate::simulate::{Action, Evidence, list_naming};
 
 pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
-    diagnosis.failed_searches(finding)
+    let mut parts = diagnosis.failed_searches(finding);
+    parts.extend(module_folders::left_behind(diagnosis));
+    parts
 }
 
 fn finding(search: &FailedSearch) -> Option<FindingBuilder> {

@@ -4,12 +4,13 @@ use crate::base::{paths, text};
 use crate::diagnose::{Diagnosis, Problem, ProblemKind};
 use crate::elf::Symbols;
 use crate::model::Target;
-use crate::rules::{FindingBuilder, describe};
+use crate::rules::{FindingBuilder, describe, host_driver};
 
 pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
     diagnosis
         .direct_problems()
         .filter_map(|problem| finding(diagnosis.target, problem))
+        .chain(host_driver::built_for_the_host(diagnosis))
         .collect()
 }
 

@@ -75,6 +75,25 @@ fn each_kind_of_image_serves_its_own_range_of_gpus() {
             "gfx90a gfx90a:xnack-",
         ),
         ("gfx9-generic", GpuCode::Native, "gfx906", "gfx908 gfx90a"),
+        (
+            "gfx11-generic",
+            GpuCode::Native,
+            "gfx1100 gfx1154",
+            "gfx1170",
+        ),
+        (
+            "gfx11-7-generic",
+            GpuCode::Native,
+            "gfx1170 gfx1171 gfx1172",
+            "gfx1100 gfx1151",
+        ),
+        ("gfx12-generic", GpuCode::Native, "gfx1201", "gfx1250"),
+        (
+            "gfx12-5-generic",
+            GpuCode::Native,
+            "gfx1250 gfx1251",
+            "gfx1200",
+        ),
     ] {
         served
             .split(' ')

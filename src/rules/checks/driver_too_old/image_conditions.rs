@@ -62,6 +62,9 @@ fn machines<'a>(target: &'a Target, driver: &[u64]) -> Vec<GpuMachine<'a>> {
 fn conditions(target: &Target) -> Vec<HostCondition<'_>> {
     let container = &target.catalog.nvidia.container;
     let variables = &target.variables;
+    if !target.machine.gpu_host.reads_variables {
+        return Vec::new();
+    }
     if let Some(value) = variables.get(&container.no_requirements)
         && matches!(value.to_lowercase().as_str(), "1" | "t" | "true")
     {

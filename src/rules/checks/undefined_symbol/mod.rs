@@ -1,6 +1,7 @@
 //! Imported symbols that nothing in scope defines, here or on another Python that the wheel installs on.
 
 mod libraries;
+mod local_caller;
 mod python_api;
 mod wording;
 
@@ -18,6 +19,9 @@ pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
     }
     for problem in diagnosis.direct_problems() {
         parts.extend(looked_up_by_python(target, problem));
+    }
+    for trace in &diagnosis.traces {
+        parts.extend(local_caller::findings(target, trace));
     }
     for file in other_pythons::loaded_files(diagnosis) {
         parts.extend(python_api::on_other_pythons(target, &file));
