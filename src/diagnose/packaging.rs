@@ -75,6 +75,7 @@ impl PackagingFaults {
                 .later_syntax
                 .extend(later_syntax(target, id, wheel, &sources));
         }
+        faults.drop_imports_from_hooks(simulation, id);
         let lazy = traces.par_iter().flat_map_iter(|trace| {
             match (&trace.entry.host, &trace.entry.imports[..]) {
                 (Host::Python(id), [module]) => {
@@ -85,6 +86,16 @@ impl PackagingFaults {
         });
         faults.later_imports.par_extend(lazy);
         faults
+    }
+
+    fn drop_imports_from_hooks(&mut self, simulation: &Simulation, id: PythonId) {
+        let platform = simulation.simulator.platform();
+        let mut is_supplied = BTreeMap::new();
+        self.later_imports.retain(|import| {
+            !*is_supplied
+                .entry(import.module.clone())
+                .or_insert_with(|| later_imports::may_come_from_hook(platform, id, &import.module))
+        });
     }
 }
 

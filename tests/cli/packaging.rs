@@ -397,6 +397,7 @@ fn a_console_scripts_function_is_followed_as_far_as_it_is_certain() {
         "import sys\n  if '--fine' in sys.argv: import quill",
         "import sys\n  if len(sys.argv) < 2: return\n  import quill",
         "import sys\n  sys.exit(0)\n  import quill",
+        "import argparse\n  argparse.ArgumentParser().parse_args(['--help'])\n  import quill",
     ] {
         Release::of(running(body)).really_runs(SCRIPT).is_clean();
     }
@@ -529,4 +530,38 @@ fn diff_lists_the_modules_and_packages_that_vanished() {
         .run()
         .exits(0)
         .hides(&["vanished"]);
+}
+
+#[test]
+fn a_later_import_that_a_hook_serves_is_no_warning() {
+    require!(Python);
+    let hook = "import importlib.util, sys
+class Finder:
+    def find_spec(self, name, path, target=None):
+        if name == 'press.made': return importlib.util.spec_from_loader(name, self)
+    def create_module(self, spec): pass
+    def exec_module(self, module): pass
+sys.meta_path.append(Finder())";
+    Release::of(press(hook).holding("press/later.py", "import press.made"))
+        .really_runs("import press.later")
+        .is_clean();
+}
+
+#[test]
+fn an_assertion_refuses_an_import_only_at_the_top_level() {
+    Release::of(press("assert 1 > 2")).has_error("cannot-start", &["AssertionError"]);
+    Release::of(press("def check():\n  assert 1 > 2\ncheck()")).is_clean();
+}
+
+#[test]
+fn a_folder_of_stubs_may_stand_for_a_compiled_module() {
+    require!(Compiler);
+    let with = |file| {
+        let wheel = press("from . import _core, draw\ndraw.Text")
+            .holding("press/_core.abi3.so", Elf::default().module("_core"))
+            .with_tag("cp38-abi3-manylinux_2_34_x86_64");
+        Release::of(wheel.holding(file, ""))
+    };
+    with("press/draw/__init__.pyi").is_clean();
+    with("press/draw/shapes.py").has_error("missing-name", &["Text"]);
 }

@@ -5,7 +5,7 @@
 
 use super::machine::{Eval, Exit, Interpreter, is_model};
 use super::record::{Lookup, UnfollowedKind};
-use super::value::{Symbol, Value, name};
+use super::value::{Ref, Symbol, Value, name};
 use crate::python::top_of;
 
 fn not_found_message(name: Symbol) -> String {
@@ -108,13 +108,25 @@ impl Interpreter<'_> {
             .compiled_packages
             .contains(&top_of(&module_name).into());
         let may_get_it = self.is_running(module_name)
-            || (is_compiled && !self.is_namespace_package(table))
+            || (is_compiled && !self.has_lost_its_init(table, path))
             || (self.python.lacks_requirements && path.is_some())
             || self.has_file_named(path, &name);
         if !is_of_target || may_get_it {
             return None;
         }
         Some(Lookup::Name(module_name, name))
+    }
+
+    /// A folder of stubs alone stands for a module that compiled code makes.
+    fn has_lost_its_init(&self, module: Ref, path: Option<Value>) -> bool {
+        let (folders, _) = path
+            .and_then(|path| self.sequence(path))
+            .unwrap_or_default();
+        let mut files = folders
+            .iter()
+            .filter_map(|folder| folder.whole_text())
+            .flat_map(|folder| self.host.files().names(folder));
+        self.is_namespace_package(module) && files.any(|file| file.ends_with(".py"))
     }
 
     pub(super) fn is_running(&self, module: Symbol) -> bool {

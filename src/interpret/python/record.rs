@@ -41,6 +41,8 @@ pub enum Event {
     Started(Site),
     /// The code here asks in vain for a variable or an imported module, which whoever starts it may supply.
     Unset(Site),
+    /// Outside any import, code is called that is not followed. It may end the process, as a parser of arguments does.
+    MayExit,
     Gap(Unfollowed),
     Crash(Crash),
 }

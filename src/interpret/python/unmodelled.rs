@@ -64,6 +64,10 @@ impl Interpreter<'_> {
             }
         }
         self.note_paths_among(arguments);
+        let mut statements = self.running.iter().map(|(_, statement)| statement.file);
+        if statements.all(|file| file.is_empty() || is_model(file)) {
+            self.record(Event::MayExit);
+        }
         Value::Unknown
     }
 

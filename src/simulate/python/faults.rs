@@ -147,6 +147,10 @@ pub fn of_refusal(host: &PythonHost, session: &Session, crash: &Crash) -> Option
 /// Whether the code refuses on purpose. An error from deep within another module is that module's check of its
 /// arguments, which is the first thing to notice a value that a model has not got quite right.
 fn is_meant(crash: &Crash, class: &str) -> bool {
+    // Within a function, an assertion states what its author is sure of.
+    if class == "AssertionError" {
+        return crash.site == crash.statement;
+    }
     crash.kind == CrashKind::Exit
         || crash.site.file == crash.statement.file
         || matches!(class, "ImportError" | "ModuleNotFoundError")

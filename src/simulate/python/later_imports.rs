@@ -3,7 +3,7 @@
 use super::host::PythonHost;
 use super::installation;
 use crate::base::paths;
-use crate::interpret::python::{PythonInstallation, Session};
+use crate::interpret::python::{Event, PythonInstallation, Session, UnfollowedKind};
 use crate::model::{PythonId, Target};
 use crate::python::{WrittenImport, top_of};
 use crate::simulate::platform::SimulatorView;
@@ -37,6 +37,23 @@ pub fn behind_getattr(platform: SimulatorView, id: PythonId, module: &str) -> Ve
             is_from_namespace: false,
         })
         .collect()
+}
+
+/// Whether an import hook supplies a module that has no file, or may.
+pub fn may_come_from_hook(platform: SimulatorView, id: PythonId, module: &str) -> bool {
+    let Some(mut recorder) = platform.start_python(id) else {
+        return false;
+    };
+    let python = installation(platform, id);
+    let mut host = PythonHost::new(&mut recorder, platform, id);
+    let mut session = Session::start(&mut host, &python);
+    session.import(&mut host, &python, top_of(module));
+    session.import(&mut host, &python, module);
+    session.has_imported(module)
+        || session.events().any(|event| match event {
+            Event::Gap(gap) => matches!(gap.kind, UnfollowedKind::UnfoundModule(_)),
+            _ => false,
+        })
 }
 
 /// Those that the import statements of one source name, outside any `try`. The file lies below `site`.

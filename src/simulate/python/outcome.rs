@@ -48,6 +48,7 @@ pub fn record(
     for event in session.events().skip(earlier_events) {
         match event {
             // A script's function is followed only as far as it is certain.
+            Event::MayExit if host.is_in_script => break,
             Event::Gap(gap)
                 if host.is_in_script && matches!(gap.kind, UnfollowedKind::TooMuchCode) =>
             {
