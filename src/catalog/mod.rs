@@ -10,6 +10,7 @@ macro_rules! built_in {
     };
 }
 
+mod addons;
 mod backends;
 mod calls;
 mod device_code;
@@ -34,6 +35,7 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result};
 use serde::Deserialize;
 
+pub use addons::{AddonAbi, AddonKind, AddonLayout};
 pub use calls::{Argument, Call, CallStep, Returns};
 pub use device_code::KernelUse;
 pub use gpu_hosts::GpuHost;
@@ -123,6 +125,8 @@ pub struct Catalog {
     pub launchers: launchers::Launchers,
     #[serde(skip)]
     pub languages: Vec<Language>,
+    #[serde(skip)]
+    pub addons: Vec<AddonKind>,
     /// By top-level module, the distribution that provides it under another name.
     #[serde(skip)]
     pub distributions: BTreeMap<String, String>,
@@ -154,6 +158,7 @@ impl Catalog {
             backends: backends::Backend::built_in()?,
             python: PythonCatalog::built_in()?,
             launchers: launchers::Launchers::built_in()?,
+            addons: addons::built_in()?,
             languages: languages::built_in()?,
             distributions: built_in!("modules.toml")?,
             ..Self::default()
@@ -198,6 +203,9 @@ impl Catalog {
         let mut strings: Vec<String> = self.numpy.marks().cloned().collect();
         strings.push(self.programs.dash_mark.clone());
         strings.push(self.programs.pipefail_mark.clone());
+        for abi in self.addons.iter().filter_map(|kind| kind.abi.as_ref()) {
+            strings.push(abi.stamp.clone());
+        }
         let mut exports = Vec::new();
         let mut values = Vec::new();
         for caller in &self.callers {

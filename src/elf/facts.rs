@@ -47,6 +47,8 @@ pub struct Elf {
     /// Whether it defines a Python module's init function.
     pub python_module: bool,
     pub extension: Extension,
+    /// The ABI number in the record that it registers with Node.
+    pub node_abi: Option<u32>,
     pub build_id: Vec<u8>,
     pub symbols: Arc<Symbols>,
     /// The entries of `.note.dlopen`.

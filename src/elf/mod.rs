@@ -12,6 +12,7 @@ mod extension;
 mod facts;
 mod layout;
 mod ldso;
+mod node_addon;
 mod notes;
 mod parse;
 mod patterns;

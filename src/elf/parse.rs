@@ -13,7 +13,7 @@ use super::facts::{Elf, ElfKind, Tls};
 use super::layout::{Layout, read_header, span};
 use super::strings::{self, StringHit, Wanted};
 use super::tables::SymbolTables;
-use super::{device, extension, ldso, notes, summary};
+use super::{device, extension, ldso, node_addon, notes, summary};
 use crate::base::text::{Name, decode};
 use crate::gpu::FoundContainers;
 
@@ -149,6 +149,7 @@ fn fill_dynamic(
     let tables = SymbolTables::read(layout, dynamic, &names)?;
     elf.symbols = Arc::new(summary::summarize(&tables, dynamic)?);
     fill_from_exports(elf, layout, &tables, wanted)?;
+    elf.node_abi = node_addon::registered_abi(layout, &tables)?;
     if elf.soname.as_deref().is_some_and(ldso::is_glibc_loader) {
         let start = layout
             .bytes

@@ -22,6 +22,7 @@ mod layers;
 mod ldcache;
 mod ldconfig;
 mod loaders;
+pub mod npm;
 mod packages;
 mod programs;
 mod promises;

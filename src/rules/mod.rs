@@ -3,6 +3,7 @@
 //! The rules themselves are in `checks/`. The files beside it serve them: they build and group findings, put things
 //! into words, apply the user's policy, and list the gaps and assumptions of a report.
 
+mod addons;
 mod assumptions;
 mod builder;
 mod checks;

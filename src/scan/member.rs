@@ -32,6 +32,7 @@ enum FileRole {
     Headers,
     CondaRecord,
     DpkgStatus,
+    NpmManifest,
     NamedLikeLibrary,
     /// It starts with `#!`.
     Script,
@@ -59,6 +60,7 @@ fn role(path: &str, size: u64) -> FileRole {
         "json" if name == "variant.json" && folder.ends_with(".dist-info") => FileRole::Data,
         "json" if folder == "conda-meta" => FileRole::CondaRecord,
         "json" if folder == "env_vars.d" && short => FileRole::Data,
+        "json" if name == "package.json" && size <= LARGEST_SCRIPT => FileRole::NpmManifest,
         "state" if folder == "conda-meta" => FileRole::Data,
         "status" if folder == "dpkg" => FileRole::DpkgStatus,
         "list" if parent.ends_with("/dpkg/info") => FileRole::Data,
@@ -100,6 +102,7 @@ fn is_among_settings(path: &str) -> bool {
 pub fn is_read(path: &str, size: u64) -> bool {
     match role(path, size) {
         FileRole::Nothing | FileRole::Settings | FileRole::Archive => false,
+        FileRole::NpmManifest => false,
         // No loader asks for `libz.so.1.txt`.
         FileRole::NamedLikeLibrary => {
             path.ends_with(".so") || path.ends_with(|last: char| last.is_ascii_digit())
@@ -158,6 +161,9 @@ impl Scanner {
     ) -> Result<Content> {
         let role = match role(path, size) {
             FileRole::Nothing | FileRole::Settings if starts_like_script(magic) => FileRole::Script,
+            FileRole::Nothing if path.ends_with(".node") && may_be_binary(magic) => {
+                FileRole::NamedLikeLibrary
+            }
             role => role,
         };
         let wanted = match role {
@@ -188,6 +194,12 @@ impl Scanner {
                 self.count_kept(script.weight())?;
                 Ok(Content::Python(Arc::new(script)))
             }
+            FileRole::NpmManifest => {
+                let manifest = super::npm::read(&bytes);
+                let names = manifest.dependencies.union(&manifest.optional_dependencies);
+                self.count_kept(names.map(|name| name.len() + size_of::<String>()).sum())?;
+                Ok(Content::Npm(Arc::new(manifest)))
+            }
             _ => {
                 let data = reduce(&role, bytes);
                 self.count_kept(data.len())?;
@@ -211,6 +223,11 @@ impl Scanner {
 /// A `#!` after a byte-order mark counts too, so that the mark can be reported.
 fn starts_like_script(magic: &[u8]) -> bool {
     magic.starts_with(b"#!") || magic == b"\xef\xbb\xbf#"
+}
+
+/// As an addon for Windows or macOS is.
+fn may_be_binary(magic: &[u8]) -> bool {
+    magic.starts_with(b"MZ") || !magic.is_ascii()
 }
 
 fn is_binary_or_secret(bytes: &[u8]) -> bool {

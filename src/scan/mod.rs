@@ -8,6 +8,7 @@ mod disk;
 mod installed;
 mod layer;
 mod member;
+mod npm;
 mod spill;
 mod wheel;
 

@@ -3,6 +3,7 @@
 //! This stage only states facts: why each load is made ([`Purpose`]), what it is for ([`Role`]), and what the code
 //! does when it fails. How much a failure weighs is for `judge` to say.
 
+mod addons;
 mod applications;
 mod command;
 mod edges;
@@ -35,6 +36,7 @@ mod words;
 mod wrappers;
 
 pub use crate::interpret::Guard;
+pub use addons::{Misfit, UnfitAddon};
 pub use command::{activate, enter, start, start_with};
 pub use entry::{EntryPoint, Focus, Host, Main, Priority, Purpose, Reliance};
 pub use import_failure::{CodeFault, ImportFailure, Lack, init_function};

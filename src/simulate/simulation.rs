@@ -6,6 +6,7 @@ use anyhow::Result;
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::addons::{self, Addons};
 use super::edit_index::{AppliedEdit, EditIndex};
 use super::entry::{EntryPoint, Host};
 use super::launch::{self, FollowedCommand};
@@ -38,6 +39,7 @@ pub struct Simulation {
 #[derive(Default)]
 struct Memos {
     command: Memo<(), Arc<FollowedCommand>>,
+    addons: Memo<(), Arc<Addons>>,
     roots: Memo<(), EntryPoints>,
     placements: Placements,
     wrapped: Wrapped,
@@ -53,6 +55,7 @@ impl Memos {
         };
         Self {
             command: self.command.after(changes),
+            addons: self.addons.after(changes),
             roots: self.roots.after(changes),
             placements,
             wrapped: self.wrapped.after(changes),
@@ -178,6 +181,15 @@ impl Simulation {
         self.memos.command.get_or(&(), follow)
     }
 
+    /// The addons of the other runtimes. Named entry points have none.
+    pub fn addons(&self) -> Arc<Addons> {
+        if !self.is_whole() {
+            return Arc::default();
+        }
+        let find = || Arc::new(addons::find(self.simulator.platform(), &self.command().run));
+        self.memos.addons.get_or(&(), find)
+    }
+
     fn prepare(simulator: Simulator, named: Option<NamedEntries>, memos: Memos) -> Self {
         Self {
             simulator,
@@ -207,6 +219,7 @@ impl Simulation {
             }
         };
         launch::apply(self.target(), &command.run, &mut entries);
+        entries.extend_from_slice(&self.addons().entries);
         entries.into_iter().map(Arc::new).collect()
     }
 

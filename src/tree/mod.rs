@@ -5,6 +5,7 @@ mod accounts;
 mod stack;
 mod walk;
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
@@ -33,6 +34,14 @@ pub enum Content {
     /// The members of a zip archive that a runtime could take from it.
     Archive(Arc<[ScannedEntry]>),
     Unreadable(Name),
+    Npm(Arc<NpmManifest>),
+}
+
+/// The packages that a `package.json` names.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct NpmManifest {
+    pub dependencies: BTreeSet<String>,
+    pub optional_dependencies: BTreeSet<String>,
 }
 
 /// One member of a layer or a wheel.

@@ -10,6 +10,7 @@
 mod support;
 
 mod action;
+mod addons;
 mod bad_input;
 mod baseline;
 mod cache;

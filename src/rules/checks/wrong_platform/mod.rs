@@ -10,12 +10,16 @@ use crate::elf::Libc;
 use crate::judge::Facts;
 use crate::model::{Binary, Target};
 use crate::rules::problems::FailedSearch;
-use crate::rules::{FindingBuilder, describe};
+use crate::rules::{FindingBuilder, addons, describe};
 
 pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
     let target = diagnosis.target;
     let mut parts = diagnosis.failed_searches(only_foreign_candidate);
-    let reported = diagnosis.files_behind_failed_searches();
+    let mut reported = diagnosis.files_behind_failed_searches();
+    for part in addons::for_another_platform(diagnosis) {
+        reported.push(part.path.clone());
+        parts.push(part);
+    }
     for binary in diagnosis.binaries() {
         if binary.elf.defect.is_none() && !reported.iter().any(|file| **file == *binary.path) {
             parts.extend(of_binary(diagnosis, binary));
