@@ -20,6 +20,7 @@ mod languages;
 mod launchers;
 mod libraries;
 mod module_folders;
+mod module_hosts;
 mod numpy;
 mod nvidia;
 mod platform;
@@ -46,6 +47,7 @@ pub use libraries::{
     Caller, CudaRelease, Driver, Family, Opens, PluginHost, PluginNeed, Provider, Runtime,
 };
 pub use module_folders::ModuleFolder;
+pub use module_hosts::{OptionSyntax, PhpLayout};
 pub use numpy::Bound;
 pub use platform::{Platforms, Promised, libc_defines};
 pub use plugin_lists::{ListFormat, PluginList};
@@ -122,6 +124,8 @@ pub struct Catalog {
     #[serde(skip)]
     pub plugin_lists: Vec<PluginList>,
     #[serde(skip)]
+    pub module_hosts: module_hosts::ModuleHosts,
+    #[serde(skip)]
     pub launchers: launchers::Launchers,
     #[serde(skip)]
     pub languages: Vec<Language>,
@@ -155,6 +159,7 @@ impl Catalog {
             stacks: runtime_files::built_in()?,
             programs: KnownPrograms::built_in()?,
             plugin_lists: plugin_lists::built_in()?,
+            module_hosts: built_in!("module-hosts.toml")?,
             backends: backends::Backend::built_in()?,
             python: PythonCatalog::built_in()?,
             launchers: launchers::Launchers::built_in()?,
@@ -208,6 +213,8 @@ impl Catalog {
         }
         let mut exports = Vec::new();
         let mut values = Vec::new();
+        strings.extend(self.module_hosts.strings());
+        exports.extend(self.module_hosts.exports());
         for caller in &self.callers {
             strings.extend(caller.string.clone());
             for opens in &caller.opens {

@@ -3,6 +3,8 @@
 use anyhow::Result;
 use serde::Deserialize;
 
+use crate::base::glob::Globs;
+
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct PluginList {
@@ -16,6 +18,10 @@ pub struct PluginList {
     #[serde(default)]
     pub variables: Vec<String>,
     pub default: Option<String>,
+    #[serde(default)]
+    pub choices: Globs,
+    #[serde(default, rename = "checked")]
+    _checked: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]

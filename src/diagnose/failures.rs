@@ -258,7 +258,7 @@ impl StepReader<'_> {
             .iter()
             .filter_map(|index| table.import(*index as usize))
             .collect();
-        if self.may_get_any_unversioned_symbol() {
+        if self.may_get_any_unversioned_symbol(deferred) {
             imports.retain(|import| import.version.is_some());
         }
         if imports.is_empty() {
@@ -297,7 +297,12 @@ impl StepReader<'_> {
     }
 
     /// So it is for a library that is opened without its real host, or with flags that are not known.
-    fn may_get_any_unversioned_symbol(&self) -> bool {
+    fn may_get_any_unversioned_symbol(&self, deferred: bool) -> bool {
+        // Of a module that a program opens as it starts, all that comes before it is known.
+        let context = self.step.context;
+        if context.evidence == Evidence::Configuration && context.role == Role::Required {
+            return deferred;
+        }
         let is_alone = self
             .step
             .open

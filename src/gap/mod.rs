@@ -77,6 +77,8 @@ pub enum GapKind {
     UnknownSource,
     /// A script may add folders to LD_LIBRARY_PATH; or the package of the program at the path does.
     UnknownLibraryPath,
+    /// The program at the path may load modules by the named files or options, which could not be followed.
+    UnknownConfiguration,
 
     /// GPUs were named, and no loaded file has code for any.
     NoDeviceCode,
@@ -138,6 +140,7 @@ impl GapKind {
             Self::UnknownExport => "unknown-export",
             Self::UnknownSource => "unknown-source",
             Self::UnknownLibraryPath => "unknown-library-path",
+            Self::UnknownConfiguration => "unknown-configuration",
             Self::NoDeviceCode => "no-device-code",
             Self::DeviceCodeUnread { .. } => "device-code-unread",
             Self::NoCLibrary => "no-c-library",

@@ -149,6 +149,9 @@ fn words(gap: &Gap, files: &[&str]) -> String {
         GapKind::UnknownEnvironment => {
             format!("{place}: the environment that it activates is not known")
         }
+        GapKind::UnknownConfiguration => {
+            format!("{place}: which modules it loads by {names} is not known")
+        }
         GapKind::UnknownEval => format!("{place}: what it evaluates is not known"),
         GapKind::UnknownExport => format!("{place}: what it exports is not known"),
         GapKind::UnknownSource => format!("{place}: what it reads from {names} is not known"),

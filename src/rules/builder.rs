@@ -9,7 +9,7 @@ use crate::interpret::shell::Refusal;
 use crate::judge::{Effect, Facts, Severity, StepFacts, Verdict, judge};
 use crate::loader::{LoadId, ObjectId};
 use crate::model::Target;
-use crate::simulate::{Context, Priority, Purpose, Role, Step, Trace};
+use crate::simulate::{Context, Priority, Purpose, Role, Step, Trace, listed_plugin};
 
 #[derive(Clone)]
 pub struct FindingBuilder {
@@ -99,8 +99,29 @@ impl FindingBuilder {
             _ => part.at_object(&problem.trace, problem.object),
         };
         part.entries.clone_from(&problem.entries);
-        part.detail("tried", describe::alternatives(target, problem))
+        part.of_listed_plugin(target, problem)
+            .detail("tried", describe::alternatives(target, problem))
             .detail("then", problem.raised().map(|raised| raised.text.clone()))
+    }
+
+    /// Where the problem keeps a plugin from loading that configuration names, says which and why.
+    fn of_listed_plugin(mut self, target: &Target, problem: &Problem) -> Self {
+        let Some(step) = problem.step.map(|step| &problem.trace.steps[step]) else {
+            return self;
+        };
+        // The rules for a plugin that is not found give the cause themselves.
+        if !step.has_file() {
+            return self;
+        }
+        let Some(plugin) = listed_plugin(target, &problem.trace, step) else {
+            return self;
+        };
+        let name = paths::file_name(plugin.names.first().map_or("", String::as_str));
+        // Its caller has no other, so it must not be lost among the unused files of its package.
+        if plugin.is_chosen {
+            self.split.push_str(name);
+        }
+        self.detail("plugin", format!("{name}: {}", plugin.why))
     }
 
     /// The same for a problem that the process meets only in a what-if, and avoids as it is configured.

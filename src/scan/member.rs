@@ -66,6 +66,11 @@ fn role(path: &str, size: u64) -> FileRole {
         "list" if parent.ends_with("/dpkg/info") => FileRole::Data,
         "installed" if parent.ends_with("/apk/db") => FileRole::Data,
         "conf" if short && (path.contains("ld.so") || path.starts_with("/etc/")) => FileRole::Data,
+        "conf" if short && path.contains("nginx") => FileRole::Settings,
+        // The `php.ini` that PHP ships is over 64 KiB.
+        "ini" | "ini-production" | "ini-development" if size <= LARGEST_SCRIPT => {
+            FileRole::Settings
+        }
         "pth" if short => FileRole::Data,
         _ if matches!(name, "ld.so.cache" | "ld.so.preload" | "pyvenv.cfg") => FileRole::Data,
         "path" if name.starts_with("ld-musl-") => FileRole::Data,

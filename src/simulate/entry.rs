@@ -21,6 +21,8 @@ pub struct EntryPoint {
     /// What the host has opened by path before any of the opens.
     pub preloads: Vec<String>,
     pub setting: Option<Arc<Setting>>,
+    /// Set where the command starts a program whose configuration names its modules.
+    pub invocation: Option<Arc<Invocation>>,
     /// It is the process that the image's command ends with.
     pub is_command: bool,
     /// What a Python that the command starts is told to run. If there are any, they are followed, and not `imports`.
@@ -59,6 +61,16 @@ pub struct Setting {
     pub added_paths: Vec<String>,
     /// Something that was not followed may have installed packages, or put folders on `sys.path`.
     pub may_have_more_modules: bool,
+}
+
+/// What decides which configuration a launched program reads.
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub struct Invocation {
+    pub arguments: Vec<String>,
+    /// The paths at and below which the script may have written.
+    pub changed_paths: Vec<String>,
+    /// Nothing that is unknown could have chosen or written another configuration.
+    pub is_certain: bool,
 }
 
 /// How close an entry point is to what the target is shipped for, from the farthest to the closest.
@@ -161,6 +173,7 @@ impl EntryPoint {
             subject,
             preloads: Vec::new(),
             setting: None,
+            invocation: None,
             is_command: false,
             mains: Vec::new(),
             scripts: Vec::new(),

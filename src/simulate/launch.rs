@@ -3,6 +3,7 @@
 use super::command::{self, setting};
 use super::entry::{EntryPoint, Host, Setting};
 use super::platform::SimulatorView;
+use super::plugin_lists;
 use super::python_launch::{self, python_of};
 use super::{health_check, runners, runtime_launch};
 use crate::interpret::Guard;
@@ -86,6 +87,7 @@ pub fn apply(target: &Target, run: &Run, entries: &mut [EntryPoint]) {
             match &entry.host {
                 Host::Program(path) if **path == *program => {
                     entry.setting.clone_from(&setting);
+                    entry.invocation = plugin_lists::invocation(target, launch);
                     entry.is_command = launch.is_final;
                 }
                 Host::Python(id) if Some(*id) == python && entry.mains.is_empty() => {

@@ -40,7 +40,7 @@ pub use addons::{Misfit, UnfitAddon};
 pub use command::{activate, enter, start, start_with};
 pub use entry::{EntryPoint, Focus, Host, Main, Priority, Purpose, Reliance};
 pub use import_failure::{CodeFault, ImportFailure, Lack, init_function};
-pub use plugin_lists::list_naming;
+pub use plugin_lists::listed_plugin;
 pub use python::{later_imports, other_releases};
 pub use python_start::holds_modules;
 pub use release::{cuda_of, family_of, release_of};

@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 use super::edges::Edges;
 use super::entry::{EntryPoint, Focus, Host, Purpose, Setting};
 use super::platform::SimulatorView;
+use super::plugin_lists;
 use super::plugins::Explorer;
 use super::python;
 use super::recorder::{Dlopen, Recorder};
@@ -148,6 +149,7 @@ impl Simulator {
         if let Host::Python(python) = entry.host {
             python::perform(self.platform(), &mut recorder, &mut explorer, python, entry);
         } else if is_tested {
+            plugin_lists::open_modules(&mut recorder, entry);
             explorer.explore(&mut recorder, ObjectId::PROGRAM);
         } else if entry.subject == Focus::Series {
             explorer.open_series(&mut recorder, entry);

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::entry::{EntryPoint, Focus, Host, Open, Purpose};
 use super::hosts;
+use super::plugin_lists;
 use super::schedule::ModuleImport;
 use super::simulator::Simulator;
 use super::trace::{Action, Trace};
@@ -119,7 +120,7 @@ fn package_import(target: &Target, id: PythonId, path: &str) -> Option<ModuleImp
 }
 
 fn purpose(target: &Target, binary: &Binary) -> Purpose {
-    if hosts::is_orphan(target, binary) {
+    if hosts::is_orphan(target, binary) || plugin_lists::serves_other_choice(target, binary) {
         Purpose::WithoutHost
     } else if is_public(target, binary) {
         Purpose::PublicLibrary

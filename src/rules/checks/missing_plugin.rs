@@ -4,7 +4,7 @@ use crate::diagnose::{Cause, Diagnosis};
 use crate::loader::LoadKind;
 use crate::rules::problems::FailedSearch;
 use crate::rules::{FindingBuilder, describe, module_folders};
-use crate::simulate::{Action, Evidence, list_naming};
+use crate::simulate::{Action, Evidence, listed_plugin};
 
 pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
     let mut parts = diagnosis.failed_searches(finding);
@@ -30,8 +30,8 @@ fn finding(search: &FailedSearch) -> Option<FindingBuilder> {
     }
     let evidence = match step.context.evidence {
         Evidence::Note => Some("its .note.dlopen declares it".to_owned()),
-        Evidence::Configuration => list_naming(target, trace.objects.iter(), &load.name),
         Evidence::CallSite => Some("its code passes this name to dlopen".to_owned()),
+        Evidence::Configuration => listed_plugin(target, trace, step).map(|plugin| plugin.why),
         _ => Some("it is one of a set that is opened at run time".to_owned()),
     };
     let part = search
