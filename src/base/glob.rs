@@ -41,6 +41,11 @@ impl Glob {
         &self.text
     }
 
+    /// What every name that it matches starts with.
+    pub fn literal_start(&self) -> &str {
+        &self.text[..self.literal_length]
+    }
+
     pub fn matches(&self, name: &str) -> bool {
         let (literal, wildcards) = self.text.split_at(self.literal_length);
         let Some(rest) = name.strip_prefix(literal) else {

@@ -55,11 +55,12 @@ pub use probe::DriverProbe;
 pub use programs::{KnownPrograms, Starter, Writer};
 pub use python::{PythonCatalog, PythonPackage, StandsIn};
 pub use python_api::PythonApi;
-pub use runtime_files::{RuntimeFile, Stack};
+pub use runtime_files::{Assembler, RuntimeFile, Stack};
 
 use crate::base::glob::Glob;
 
-const BUILT_IN: &[(&str, &str)] = &[
+/// The files that are written as a project's own catalog is.
+pub const BUILT_IN: &[(&str, &str)] = &[
     ("calls.toml", include_str!("data/calls.toml")),
     ("cuda.toml", include_str!("data/cuda.toml")),
     ("cudnn.toml", include_str!("data/cudnn.toml")),
@@ -225,6 +226,9 @@ impl Catalog {
         for family in &self.families {
             strings.extend(family.string.clone());
             values.extend(family.values.clone());
+        }
+        for assembler in self.stacks.iter().flat_map(|stack| &stack.assemblers) {
+            strings.push(assembler.string.clone());
         }
         for marks in [&mut strings, &mut exports, &mut values] {
             marks.sort();

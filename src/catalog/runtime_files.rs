@@ -11,7 +11,9 @@ pub struct Stack {
     pub name: String,
     pub library: Globs,
     #[serde(default)]
-    pub with: Vec<crate::base::glob::Glob>,
+    pub with: Globs,
+    #[serde(default)]
+    pub loads: Globs,
     #[serde(default)]
     pub comes_with: Globs,
     #[serde(default)]
@@ -20,6 +22,26 @@ pub struct Stack {
     pub on_machine: bool,
     #[serde(rename = "file")]
     pub files: Vec<RuntimeFile>,
+    #[serde(default, rename = "assembler")]
+    pub assemblers: Vec<Assembler>,
+    /// The published packages that the entry was compared with.
+    #[serde(default, rename = "checked")]
+    pub _checked: Vec<String>,
+}
+
+/// A program with which the stack makes machine code for NVIDIA's GPUs at run time.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Assembler {
+    pub paths: Vec<String>,
+    /// Text in its read-only data that its CUDA release follows.
+    pub string: String,
+    /// The lowest compute capability that it is used for, times ten.
+    #[serde(default)]
+    pub from_gpu: u32,
+    /// The first release of the stack's package that uses it so.
+    pub since: Option<String>,
+    pub fix: String,
 }
 
 #[derive(Debug, Deserialize)]
@@ -30,6 +52,8 @@ pub struct RuntimeFile {
     pub paths: Vec<String>,
     #[serde(default)]
     pub programs: Vec<String>,
+    #[serde(default)]
+    pub gpus: Globs,
     #[serde(default)]
     pub aborts: bool,
     pub then: String,

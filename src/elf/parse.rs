@@ -161,9 +161,8 @@ fn fill_dynamic(
     if imports_dlopen {
         elf.marks = wanted.exports_among(&tables);
     }
-    // A shell's strings tell which one it is.
-    let may_be_shell = elf.interpreter.is_some() && tables.imports(b"execve");
-    if imports_dlopen || elf.python_module || may_be_shell {
+    // A program's strings tell which shell it is, or which release of an assembler.
+    if imports_dlopen || elf.python_module || elf.interpreter.is_some() {
         strings::fill(elf, layout, &tables, wanted, streamed)?;
     }
     Ok(())

@@ -113,12 +113,6 @@ impl<'a> SymbolTables<'a> {
             .map(|symbol| symbol.name)
     }
 
-    pub fn imports(&self, name: &[u8]) -> bool {
-        self.references
-            .iter()
-            .any(|reference| self.imported_name(reference.symbol) == Some(name))
-    }
-
     pub fn imports_dlopen(&self) -> bool {
         self.references
             .iter()

@@ -17,7 +17,7 @@ mod requirement;
 mod script;
 mod strategy;
 #[cfg(test)]
-mod tests;
+pub mod tests;
 mod trial;
 
 pub use edit::Edit;

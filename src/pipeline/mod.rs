@@ -13,6 +13,8 @@ mod repair;
 mod resolve;
 mod review;
 mod stages;
+#[cfg(test)]
+mod tests;
 mod wheels;
 
 pub use accepted::Acceptance;

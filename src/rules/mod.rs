@@ -21,6 +21,7 @@ mod policy;
 mod problems;
 mod reach;
 mod remedy;
+mod stacks;
 mod unreachable;
 mod venv;
 

@@ -246,9 +246,12 @@ fn from_mentions(
     } else {
         Evidence::Strings
     };
-    let is_known_optional = callers
-        .iter()
-        .any(|caller| names.iter().any(|name| caller.optional.matches(name)));
+    let is_known_optional = callers.iter().any(|caller| {
+        let as_written = mentions.iter().map(|mention| &mention.name);
+        as_written
+            .chain(&names)
+            .any(|name| caller.optional.matches(name))
+    });
     let is_stray_path = !is_called && names.iter().all(|name| name.contains('/'));
     let role = if is_known_optional || is_driver || is_stray_path {
         Role::Optional

@@ -1,5 +1,9 @@
 //! The catalog's calls, made against stand-ins for NVIDIA's libraries that work in host memory.
 
+use std::collections::BTreeSet;
+
+use serde::Deserialize;
+
 use crate::probe::{Probed, image_of};
 use crate::support::Scratch;
 use crate::support::elf::Elf;
@@ -271,4 +275,83 @@ fn a_version_query_that_may_need_a_driver_fails_only_beside_a_gpu() {
     };
     Probed::image(&cupti("return 999;"), &[]).has("CUPTI version", status, "returned 999");
     Probed::image(&cupti("*it = 22; return 0;"), &[]).has("CUPTI version", "passed", "22");
+}
+
+#[derive(Deserialize)]
+struct Calls {
+    call: Vec<Call>,
+}
+
+#[derive(Deserialize)]
+struct Call {
+    name: String,
+    library: Vec<String>,
+    #[serde(default)]
+    driver: bool,
+    steps: Vec<String>,
+}
+
+impl Call {
+    /// Of each step's alternatives the first, without the C library's `snprintf`.
+    fn functions(&self) -> impl Iterator<Item = &str> {
+        let heads = self.steps.iter().filter_map(|step| step.split_once('('));
+        let names = heads.filter_map(|(head, _)| head.rsplit(' ').next()?.split('|').next());
+        names.filter(|name| *name != "snprintf" && !name.is_empty())
+    }
+}
+
+/// An image with a library for every call. Each of their functions has this body.
+fn answering_every_call(calls: &[Call], body: &str) -> Image {
+    let functions: BTreeSet<&str> = calls.iter().flat_map(Call::functions).collect();
+    let mut source = String::new();
+    let mut driver = DRIVER.replace("INIT", "0");
+    for function in functions {
+        let is_drivers =
+            function.starts_with("cu") && function[2..].starts_with(char::is_uppercase);
+        if !is_drivers {
+            source += &format!("int {function}(void) {{ {body} }}\n");
+        } else if !driver.contains(&format!(" {function}(")) {
+            driver += &format!("int {function}(void) {{ return 0; }}\n");
+        }
+    }
+    let globs = calls.iter().flat_map(|call| &call.library);
+    let names: BTreeSet<&str> = globs.map(|glob| glob.trim_end_matches('*')).collect();
+    let names = Vec::from_iter(names);
+    let library = Elf {
+        source,
+        ..Elf::default()
+    };
+    let driver = Elf {
+        source: driver,
+        ..Elf::default()
+    };
+    let mut files = Files::new()
+        .file("app/run", Elf::needing(&names).program())
+        .file("app/libcuda.so.1", driver.library("libcuda.so.1"));
+    for name in names {
+        files = files.file(&format!("app/{name}"), library.library(name));
+    }
+    let mut image = image_of(files);
+    image
+        .env
+        .insert("LD_LIBRARY_PATH".to_owned(), "/app".to_owned());
+    image
+}
+
+#[test]
+fn every_call_of_the_catalog_is_made() {
+    require!(Compiler, Sandbox);
+    let calls: Calls = toml::from_str(include_str!("../../src/catalog/data/calls.toml")).unwrap();
+    let idle = Probed::image(&answering_every_call(&calls.call, "return 0;"), &[]);
+    let crashing = Probed::image(&answering_every_call(&calls.call, "__builtin_trap();"), &[]);
+    for call in &calls.call {
+        let is_excused = call.driver && !std::path::Path::new("/dev/nvidiactl").exists();
+        let status = if is_excused { "skipped" } else { "failed" };
+        crashing.has(&call.name, status, "SIGILL");
+        if call.steps.iter().any(|step| step.starts_with("expect ")) {
+            idle.has(&call.name, "failed", "and should be");
+        } else {
+            idle.has(&call.name, "passed", "");
+        }
+    }
 }

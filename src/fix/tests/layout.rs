@@ -17,7 +17,7 @@ pub const PREFIX: &str = "/opt/env";
 pub const SITE: &str = "/opt/env/lib/python3.12/site-packages";
 pub const PACKAGES: [&str; 4] = ["press", "quill", "ink", "paper"];
 pub const CACHE: &str = "/etc/ld.so.cache";
-const LOADER: &str = "/lib64/ld-linux-x86-64.so.2";
+pub const LOADER: &str = "/lib64/ld-linux-x86-64.so.2";
 /// The catalog knows the last two as one family.
 const LIBRARIES: [&str; 8] = [
     "liba.so.1",
@@ -29,6 +29,27 @@ const LIBRARIES: [&str; 8] = [
     "libcublas.so.12",
     "libcublasLt.so.12",
 ];
+
+pub static CATALOG: LazyLock<Arc<Catalog>> =
+    LazyLock::new(|| Arc::new(Catalog::built_in().unwrap()));
+
+/// The user says nothing but the architecture.
+pub fn settings() -> Settings {
+    Settings {
+        expects_command: false,
+        deployment: Default::default(),
+        catalog: CATALOG.clone(),
+        env: Vec::new(),
+        provided: Default::default(),
+        driver: None,
+        gpu_host: CATALOG.gpu_hosts.usual(),
+        gpus: Default::default(),
+        arch: Some(Arch::X86_64),
+        python: None,
+        own_python: None,
+        own_glibc: None,
+    }
+}
 
 /// All that a target is made from.
 #[derive(Clone)]
@@ -156,21 +177,9 @@ impl Layout {
 
     /// Surveys the tree, knowing nothing of any earlier target.
     pub fn target(&self) -> Target {
-        static CATALOG: LazyLock<Arc<Catalog>> =
-            LazyLock::new(|| Arc::new(Catalog::built_in().unwrap()));
         let settings = Settings {
-            expects_command: false,
-            deployment: Default::default(),
-            catalog: CATALOG.clone(),
             env: self.env.clone().into_iter().collect(),
-            provided: Default::default(),
-            driver: None,
-            gpu_host: CATALOG.gpu_hosts.usual(),
-            gpus: Default::default(),
-            arch: Some(Arch::X86_64),
-            python: None,
-            own_python: None,
-            own_glibc: None,
+            ..settings()
         };
         let mut target = Target::new(self.kind, String::new(), self.tree.clone(), &settings);
         if self.kind != TargetKind::Image {
@@ -268,7 +277,11 @@ impl Layout {
         self.put(path, Content::Elf(Arc::new(elf)));
     }
 
-    fn data(&mut self, path: &str, bytes: impl AsRef<[u8]>) {
+    pub fn python(&mut self, path: &str, code: &str) {
+        self.put(path, source(code));
+    }
+
+    pub fn data(&mut self, path: &str, bytes: impl AsRef<[u8]>) {
         self.put(path, Content::Data(bytes.as_ref().into()));
     }
 

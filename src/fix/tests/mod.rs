@@ -4,7 +4,7 @@
 
 mod compare;
 mod edits;
-mod layout;
+pub mod layout;
 mod reuse;
 
 use std::collections::HashSet;

@@ -1,5 +1,6 @@
-//! What needs a newer driver than `--driver`: the CUDA libraries, device code, or the image's own conditions.
+//! What needs a newer driver than `--driver`: the CUDA libraries, device code, a bundled assembler, or the image's own conditions.
 
+mod assemblers;
 mod image_conditions;
 mod kernels;
 
@@ -32,6 +33,7 @@ pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
         is_major_reported && matches!(reason, FloorReason::Cuda(_))
     }));
     if !has_error(&parts) {
+        parts.extend(assemblers::check(diagnosis, driver));
         parts.extend(image_conditions::unmet(target, driver));
     }
     parts
