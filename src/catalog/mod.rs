@@ -19,6 +19,7 @@ mod gpus;
 mod languages;
 mod launchers;
 mod libraries;
+mod managed;
 mod module_folders;
 mod module_hosts;
 mod numpy;
@@ -46,6 +47,7 @@ pub use launchers::{FileImport, Launcher, Runner};
 pub use libraries::{
     Caller, CudaRelease, Driver, Family, Opens, PluginHost, PluginNeed, Provider, Runtime,
 };
+pub use managed::Switch;
 pub use module_folders::ModuleFolder;
 pub use module_hosts::{OptionSyntax, PhpLayout};
 pub use numpy::Bound;
@@ -117,6 +119,8 @@ pub struct Catalog {
     #[serde(skip)]
     pub numpy: numpy::NumPy,
     #[serde(skip)]
+    pub managed: managed::Managed,
+    #[serde(skip)]
     pub stacks: Vec<Stack>,
     #[serde(skip)]
     pub programs: KnownPrograms,
@@ -156,6 +160,7 @@ impl Catalog {
             gpu_hosts: gpu_hosts::GpuHosts::built_in()?,
             module_folders: ModuleFolder::built_in()?,
             numpy: numpy::NumPy::built_in()?,
+            managed: managed::Managed::built_in()?,
             device_code: device_code::DeviceCodeRules::built_in()?,
             stacks: runtime_files::built_in()?,
             programs: KnownPrograms::built_in()?,
@@ -212,6 +217,7 @@ impl Catalog {
         for abi in self.addons.iter().filter_map(|kind| kind.abi.as_ref()) {
             strings.push(abi.stamp.clone());
         }
+        strings.push(self.managed.java.release_mark.clone());
         let mut exports = Vec::new();
         let mut values = Vec::new();
         strings.extend(self.module_hosts.strings());

@@ -28,7 +28,7 @@ pub use arch::Arch;
 pub use bytes::{Bytes, ReadError};
 pub use extension::ImportCertainty;
 pub use facts::{Elf, ElfKind, Libc, Mention, SearchTag, Tls};
-pub use layout::{KeepPlan, MAGIC, SMALL, plan};
+pub use layout::{KeepPlan, MAGIC, SMALL, plan, read_header};
 pub use notes::NotePriority;
 pub use parse::{Streamed, parse};
 pub use strings::{Finder, Wanted};

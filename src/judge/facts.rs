@@ -20,6 +20,8 @@ pub enum Facts {
 
     /// The image's settings, or a venv's link to its Python, let nothing start.
     CannotStart,
+    /// The command's JVM does not run its main class. The version is inferred if it was read from another class.
+    ClassVersion { is_inferred: bool },
     /// A program's dynamic loader is absent. A spare is a build for another system, beside one that fits.
     NoLoader { is_spare: bool },
     /// A binary is cut off or garbled. It could be used if it is for this machine, and executable or named as a library.

@@ -183,6 +183,7 @@ fn file_reason(facts: &Facts) -> Option<Reason> {
         Facts::NewerThanTag { first_glibc } if first_glibc <= UNIVERSAL_GLIBC => {
             Some(Reason::EverySystemHasIt)
         }
+        Facts::ClassVersion { is_inferred: true } => Some(Reason::VersionIsInferred),
         Facts::PrivateSymbols => Some(Reason::SomeMachinesOnly),
         Facts::NeedsMachine {
             feature,
@@ -222,6 +223,7 @@ fn file_reason(facts: &Facts) -> Option<Reason> {
         Facts::UnsafeSearchPath => Some(Reason::NoLoadGoesWrong),
         // The errors. They are listed, so that a new kind of fact cannot become one unseen.
         Facts::CannotStart
+        | Facts::ClassVersion { .. }
         | Facts::Overwritten
         | Facts::NoCode
         | Facts::NoRelease { .. }

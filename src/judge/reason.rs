@@ -20,6 +20,7 @@ pub enum Reason {
     CallerDoesWithout,
     NeedUnknown,
     NameIsInferred,
+    VersionIsInferred,
     ModuleNotImported,
     NothingLoadsIt,
     PackagePicksOthers,
@@ -106,6 +107,10 @@ impl Reason {
             Self::NameIsInferred => (
                 Warning,
                 "the name that is opened is inferred from the caller's CUDA release",
+            ),
+            Self::VersionIsInferred => (
+                Warning,
+                "the class that is run may have another version than the one that was read",
             ),
             Self::ModuleNotImported => (Warning, "importing the package does not load this module"),
             Self::NothingLoadsIt => (Warning, "no program or import was seen to load this file"),

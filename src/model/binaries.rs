@@ -12,7 +12,7 @@ use crate::base::footprint::{self, Fact};
 use crate::base::paths;
 use crate::base::text::Name;
 use crate::elf::{Arch, Elf, ElfKind};
-use crate::tree::{Content, File, Node, NodeKind, Tree};
+use crate::tree::{Content, File, Jar, Node, NodeKind, Tree};
 
 #[derive(Clone)]
 pub struct Binary {
@@ -77,6 +77,7 @@ fn walk_order(a: &str, b: &str) -> Ordering {
 }
 
 /// Folders whose files are not installed to be loaded: download caches, cross-compilers' roots, debug information.
+/// Nor are the members of a jar found by their names.
 fn is_dormant(tree: &Tree, path: &str) -> bool {
     match paths::file_name(path) {
         "pkgs" => {
@@ -85,7 +86,7 @@ fn is_dormant(tree: &Tree, path: &str) -> bool {
         }
         "sysroot" => paths::file_name(paths::parent(path)).contains("-linux-"),
         "uv" | "pip" => paths::parent(path).ends_with("/.cache"),
-        _ => path == "/usr/lib/debug",
+        name => path == "/usr/lib/debug" || Jar::holds(name),
     }
 }
 

@@ -245,6 +245,7 @@ impl Opener {
         target.provenance.steps = image.config.steps();
         let mut target = target.survey(&self.settings).context(label)?;
         simulate::enter(&mut target);
+        simulate::managed::unpack_jars(&mut target);
         Ok(target)
     }
 

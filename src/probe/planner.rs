@@ -16,6 +16,7 @@ use crate::loader::{Object, ObjectId, Outcome, Stage};
 use crate::model::Target;
 use crate::python::ConsoleScript;
 use crate::simulate::{Action, Host, Step, StepId, Trace};
+use crate::tree::Jar;
 
 pub fn plan<'a>(
     target: &'a Target,
@@ -41,7 +42,10 @@ pub fn plan<'a>(
     let mut order: Vec<&Arc<Trace>> = traces.iter().collect();
     order.sort_by_key(|trace| (trace.entry.is_hosted(), trace.sources.len()));
     for trace in order {
-        planner.process(trace);
+        // The members of a jar are no files that a real process could open.
+        if !trace.entry.opens.iter().any(|open| Jar::holds(&open.path)) {
+            planner.process(trace);
+        }
     }
     planner.plan
 }

@@ -15,6 +15,7 @@ mod gaps;
 mod group;
 mod host_driver;
 mod identity;
+mod java;
 mod module_folders;
 mod other_pythons;
 mod policy;

@@ -11,9 +11,9 @@ use crate::tree::{Content, EntryKind, ScannedEntry};
 
 /// Larger ones hold data, and stay opaque.
 pub(super) const LARGEST_ARCHIVE: u64 = 256 << 20;
-const MOST_MEMBERS: usize = 200_000;
+pub(super) const MOST_MEMBERS: usize = 200_000;
 /// A smaller archive is held in memory while it is read, and a larger one in a temp file.
-const IN_MEMORY: usize = 4 << 20;
+pub(super) const IN_MEMORY: usize = 4 << 20;
 
 impl Scanner {
     /// One that is damaged, or over a limit, is opaque: it may be test data, which nothing opens.

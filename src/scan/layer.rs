@@ -9,6 +9,7 @@ use anyhow::{Context, Result, ensure};
 use super::Scanner;
 use super::cache::Cache;
 use super::capture::Keep;
+use super::jar::is_java;
 use super::member::is_packed;
 use crate::base::limits;
 use crate::base::text::shortened;
@@ -181,6 +182,10 @@ impl<'a> FirstPass<'a> {
                 drop(loan);
             });
             return Ok(Content::Opaque);
+        }
+        // Only an image has a command that could put these on a class path.
+        if is_java(&member.path, size) {
+            return scanner.java_file(&member.path, size, stream);
         }
         if let Some(content) = scanner.member(&member.path, size, stream, self.keep)? {
             return Ok(content);

@@ -61,6 +61,7 @@ fn role(path: &str, size: u64) -> FileRole {
         "json" if folder == "conda-meta" => FileRole::CondaRecord,
         "json" if folder == "env_vars.d" && short => FileRole::Data,
         "json" if name == "package.json" && size <= LARGEST_SCRIPT => FileRole::NpmManifest,
+        "json" if name.ends_with(".runtimeconfig.json") && short => FileRole::Data,
         "state" if folder == "conda-meta" => FileRole::Data,
         "status" if folder == "dpkg" => FileRole::DpkgStatus,
         "list" if parent.ends_with("/dpkg/info") => FileRole::Data,
@@ -85,6 +86,10 @@ fn role(path: &str, size: u64) -> FileRole {
             FileRole::Data
         }
         "sh" | "bash" | "env" | "cnf" | "icd" | "bashrc" | "profile" | "bash_profile" if short => {
+            FileRole::Settings
+        }
+        // A JVM's version, and the class path of an application that is not in a jar.
+        _ if matches!(name, "release" | "MANIFEST.MF" | "jib-classpath-file") && short => {
             FileRole::Settings
         }
         _ if size <= 16 << 10 && !name.contains('.') && is_among_settings(path) => {
@@ -214,7 +219,7 @@ impl Scanner {
     }
 
     /// Counts bytes that stay in memory against the limit for the whole run.
-    fn count_kept(&self, bytes: usize) -> Result<()> {
+    pub(super) fn count_kept(&self, bytes: usize) -> Result<()> {
         let kept = self.kept.fetch_add(bytes as u64, Relaxed) + bytes as u64;
         ensure!(
             kept <= limits::KEPT_BYTES,

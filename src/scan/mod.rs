@@ -6,6 +6,7 @@ mod cache;
 mod capture;
 mod disk;
 mod installed;
+mod jar;
 mod layer;
 mod member;
 mod npm;

@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::dotnet;
 use super::plugin_lists;
 use super::release::{self, TemplateValues};
 use super::trace::{Evidence, Role};
@@ -81,7 +82,9 @@ fn find_edges(target: &Target, object: &Object) -> Vec<Edge> {
         });
     }
     for (stem, mentions) in unexplained_mentions(object, &edges) {
-        edges.extend(from_mentions(target, object, &callers, stem, &mentions));
+        if !dotnet::completes(target, &object.elf, stem) {
+            edges.extend(from_mentions(target, object, &callers, stem, &mentions));
+        }
     }
     edges
 }

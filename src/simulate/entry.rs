@@ -17,6 +17,8 @@ pub struct EntryPoint {
     pub host: Host,
     pub imports: Vec<String>,
     pub opens: Vec<Open>,
+    /// What the opened files go on to open, in order, until one fails.
+    pub late_opens: Vec<LateOpen>,
     pub subject: Focus,
     /// What the host has opened by path before any of the opens.
     pub preloads: Vec<String>,
@@ -115,6 +117,15 @@ pub struct Open {
     pub purpose: Purpose,
 }
 
+/// A `dlopen` that a file must make in this process, and need not in others.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct LateOpen {
+    /// Its real path.
+    pub caller: String,
+    /// Tried in this order.
+    pub names: Vec<String>,
+}
+
 /// Why a piece of code runs, or a file is opened, in a simulated process.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Purpose {
@@ -170,6 +181,7 @@ impl EntryPoint {
             host,
             imports: Vec::new(),
             opens: Vec::new(),
+            late_opens: Vec::new(),
             subject,
             preloads: Vec::new(),
             setting: None,

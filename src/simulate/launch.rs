@@ -6,7 +6,6 @@ use super::platform::SimulatorView;
 use super::plugin_lists;
 use super::python_launch::{self, python_of};
 use super::{health_check, runners, runtime_launch};
-use crate::interpret::Guard;
 use crate::interpret::shell::{Launch, Run};
 use crate::model::{LIBRARY_PATH, Target};
 
@@ -51,12 +50,7 @@ fn start(target: &Target, words: &[String]) -> Run {
 }
 
 fn add_pythons(platform: SimulatorView, run: &mut Run, entries: &mut Vec<EntryPoint>) {
-    let mut vital: Vec<Launch> = run
-        .launches
-        .iter()
-        .filter(|launch| launch.is_final || launch.guard == Guard::None)
-        .cloned()
-        .collect();
+    let mut vital: Vec<Launch> = run.vital_launches().cloned().collect();
     vital.sort_by_key(|launch| !launch.is_final);
     for launch in &vital {
         if let Some(entry) = python_launch::entry(platform, launch, run)

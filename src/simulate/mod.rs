@@ -6,14 +6,17 @@
 mod addons;
 mod applications;
 mod command;
+mod dotnet;
 mod edges;
 mod edit_index;
 mod entry;
 mod health_check;
 mod hosts;
 mod import_failure;
+pub mod java;
 mod julia;
 mod launch;
+pub mod managed;
 mod platform;
 mod plugin_lists;
 mod plugins;

@@ -10,6 +10,7 @@ use super::addons::{self, Addons};
 use super::edit_index::{AppliedEdit, EditIndex};
 use super::entry::{EntryPoint, Host};
 use super::launch::{self, FollowedCommand};
+use super::managed;
 use super::roots;
 use super::schedule::{FinishedJob, Job, JobId, Round, Schedule, Turn, active};
 use super::simulator::Simulator;
@@ -220,6 +221,9 @@ impl Simulation {
         };
         launch::apply(self.target(), &command.run, &mut entries);
         entries.extend_from_slice(&self.addons().entries);
+        if self.is_whole() {
+            entries.extend(managed::entries(self.target(), &command.run));
+        }
         entries.into_iter().map(Arc::new).collect()
     }
 

@@ -12,7 +12,7 @@ use super::plugin_lists;
 use super::plugins::Explorer;
 use super::python;
 use super::recorder::{Dlopen, Recorder};
-use super::trace::{Action, Context, MetGap, Risk, Role, Trace};
+use super::trace::{Action, Context, Evidence, MetGap, Risk, Role, Trace};
 use crate::base::footprint::{self, ChangedFacts, Footprint};
 use crate::gap::{self, Gap, GapKind};
 use crate::interpret::python::SharedImports;
@@ -153,6 +153,7 @@ impl Simulator {
             explorer.explore(&mut recorder, ObjectId::PROGRAM);
         } else if entry.subject == Focus::Series {
             explorer.open_series(&mut recorder, entry);
+            open_late(&mut recorder, entry);
         } else {
             for index in 0..entry.opens.len() {
                 explorer.open_alone(&mut recorder, entry, index);
@@ -208,6 +209,34 @@ fn open_preloads(recorder: &mut Recorder, entry: &EntryPoint) {
             },
             goes_on: true,
         });
+    }
+}
+
+fn open_late(recorder: &mut Recorder, entry: &EntryPoint) {
+    recorder.open = None;
+    for open in &entry.late_opens {
+        let objects = &recorder.process.objects;
+        let caller = objects.position(|object| object.is_live() && *object.path == *open.caller);
+        let Some(caller) = caller else {
+            return;
+        };
+        let step = recorder.dlopen(Dlopen {
+            action: Action::Plugin,
+            context: Context {
+                evidence: Evidence::Catalog,
+                ..Context::followed(Role::Required, Purpose::EntryPoint)
+            },
+            caller,
+            names: &open.names,
+            mode: Mode {
+                lazy: true,
+                ..Mode::default()
+            },
+            goes_on: false,
+        });
+        if recorder.steps[step].failed() {
+            return;
+        }
     }
 }
 

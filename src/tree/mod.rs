@@ -2,6 +2,7 @@
 
 mod access;
 mod accounts;
+mod jar;
 mod stack;
 mod walk;
 
@@ -11,6 +12,7 @@ use std::sync::{Arc, OnceLock};
 use serde::{Deserialize, Serialize};
 
 pub use access::{Access, EXECUTE, READ, User, WRITE};
+pub use jar::{CLASS_HEADER, CLASS_MAGIC, ClassStamp, Jar, JarLibrary, Manifest};
 pub use walk::PathError;
 
 use crate::base::chunked_map::ChunkedMap;
@@ -33,6 +35,7 @@ pub enum Content {
     Data(Arc<[u8]>),
     /// The members of a zip archive that a runtime could take from it.
     Archive(Arc<[ScannedEntry]>),
+    Jar(Arc<Jar>),
     Unreadable(Name),
     Npm(Arc<NpmManifest>),
 }
@@ -154,6 +157,13 @@ impl File {
     pub fn archive(&self) -> Option<&[ScannedEntry]> {
         match self.content() {
             Content::Archive(members) => Some(members),
+            _ => None,
+        }
+    }
+
+    pub fn jar(&self) -> Option<&Jar> {
+        match self.content() {
+            Content::Jar(jar) => Some(jar),
             _ => None,
         }
     }

@@ -43,6 +43,7 @@ mod limits;
 mod listings;
 mod literal_names;
 mod logins;
+mod managed;
 mod mkl_and_ucx;
 mod modules;
 mod names;

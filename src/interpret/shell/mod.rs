@@ -87,6 +87,14 @@ pub struct Run {
     pub gaps: Vec<Gap>,
 }
 
+impl Run {
+    /// The launches whose failure ends the command.
+    pub fn vital_launches(&self) -> impl Iterator<Item = &Launch> {
+        let launches = self.launches.iter();
+        launches.filter(|launch| launch.is_final || launch.guard == Guard::None)
+    }
+}
+
 /// The start of a binary.
 #[derive(Clone, Debug)]
 pub struct Launch {

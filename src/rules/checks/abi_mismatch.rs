@@ -1,4 +1,4 @@
-//! Extension modules that the installed NumPy does not serve, and addons for another Node.
+//! Extension modules, addons and main classes that are built for another NumPy, Node or Java.
 
 use rustc_hash::FxHashMap;
 
@@ -6,7 +6,7 @@ use crate::base::{paths, text};
 use crate::catalog::Bound;
 use crate::diagnose::{Diagnosis, Problem, ProblemKind};
 use crate::model::Target;
-use crate::rules::{FindingBuilder, addons};
+use crate::rules::{FindingBuilder, addons, java};
 use crate::simulate::ImportFailure;
 
 pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
@@ -17,6 +17,7 @@ pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
         .collect();
     keep_worst_of_each_package(target, &mut parts);
     parts.extend(addons::for_another_release(diagnosis));
+    parts.extend(java::classes_for_another_release(diagnosis));
     parts
 }
 

@@ -41,6 +41,7 @@ fn finding(search: &FailedSearch) -> Option<FindingBuilder> {
             "near",
             near.as_ref().map(|file| describe::file(target, file)),
         )
+        .advise(target.catalog.managed.dotnet.icu.advice_for(asker, name))
         .advise(describe::where_to_get(target, trace, load));
     Some(part)
 }

@@ -10,7 +10,7 @@ use crate::elf::Libc;
 use crate::judge::Facts;
 use crate::model::{Binary, Target};
 use crate::rules::problems::FailedSearch;
-use crate::rules::{FindingBuilder, addons, describe};
+use crate::rules::{FindingBuilder, addons, describe, java};
 
 pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
     let target = diagnosis.target;
@@ -31,6 +31,7 @@ pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
     }
     symbol_versions::lead_with_most_demanding(target, &mut parts);
     parts.extend(machine::check(diagnosis));
+    parts.extend(java::jars_for_other_platforms(diagnosis));
     parts
 }
 
