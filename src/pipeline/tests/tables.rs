@@ -15,6 +15,10 @@ struct Tested {
 
 const TESTED: &[Tested] = &[
     Tested {
+        source: "tests/cli/managed.rs",
+        tables: &["managed.toml: java dotnet"],
+    },
+    Tested {
         source: "tests/cli/modules.rs",
         tables: &["module-hosts.toml: php nginx"],
     },
