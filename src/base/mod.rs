@@ -5,6 +5,7 @@ pub mod chunked_map;
 pub mod footprint;
 pub mod glob;
 pub mod limits;
+pub mod nginx;
 pub mod paths;
 pub mod pipe;
 pub mod scratch;

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::Scanner;
 use super::archive::LARGEST_ARCHIVE;
 use super::capture::Keep;
+use super::excerpt::{self, Syntax};
 use crate::base::{limits, paths};
 use crate::elf;
 use crate::python::{self, Script};
@@ -33,6 +34,8 @@ enum FileRole {
     CondaRecord,
     DpkgStatus,
     NpmManifest,
+    /// Only a few of its lines are read.
+    Excerpt(Syntax),
     NamedLikeLibrary,
     /// It starts with `#!`.
     Script,
@@ -66,12 +69,17 @@ fn role(path: &str, size: u64) -> FileRole {
         "status" if folder == "dpkg" => FileRole::DpkgStatus,
         "list" if parent.ends_with("/dpkg/info") => FileRole::Data,
         "installed" if parent.ends_with("/apk/db") => FileRole::Data,
-        "conf" if short && (path.contains("ld.so") || path.starts_with("/etc/")) => FileRole::Data,
-        "conf" if short && path.contains("nginx") => FileRole::Settings,
+        "conf" if short && path.contains("ld.so") => FileRole::Data,
+        "conf" if short && path.contains("nginx") => FileRole::Excerpt(Syntax::Nginx),
+        "conf" if short && path.starts_with("/etc/") => FileRole::Data,
         // The `php.ini` that PHP ships is over 64 KiB.
         "ini" | "ini-production" | "ini-development" if size <= LARGEST_SCRIPT => {
-            FileRole::Settings
+            FileRole::Excerpt(Syntax::PhpIni)
         }
+        "lock" if name == "Gemfile.lock" && size <= LARGEST_SCRIPT => {
+            FileRole::Excerpt(Syntax::GemfileLock)
+        }
+        "rb" if short && !is_library_of_ruby(path) => FileRole::Excerpt(Syntax::Ruby),
         "pth" if short => FileRole::Data,
         _ if matches!(name, "ld.so.cache" | "ld.so.preload" | "pyvenv.cfg") => FileRole::Data,
         "path" if name.starts_with("ld-musl-") => FileRole::Data,
@@ -112,7 +120,7 @@ fn is_among_settings(path: &str) -> bool {
 pub fn is_read(path: &str, size: u64) -> bool {
     match role(path, size) {
         FileRole::Nothing | FileRole::Settings | FileRole::Archive => false,
-        FileRole::NpmManifest => false,
+        FileRole::NpmManifest | FileRole::Excerpt(_) => false,
         // No loader asks for `libz.so.1.txt`.
         FileRole::NamedLikeLibrary => {
             path.ends_with(".so") || path.ends_with(|last: char| last.is_ascii_digit())
@@ -129,6 +137,10 @@ pub(super) fn is_packed(path: &str, size: u64) -> bool {
 /// CPython's own tests are twice the size of its library, and nothing imports them.
 fn is_test_of_python(path: &str) -> bool {
     path.contains("/lib/python3.") && path.contains("/test/") && !path.contains("-packages/")
+}
+
+fn is_library_of_ruby(path: &str) -> bool {
+    path.contains("/gems/") || path.contains("/lib/ruby/")
 }
 
 #[derive(Deserialize, Serialize)]
@@ -170,7 +182,11 @@ impl Scanner {
         content: &mut dyn Read,
     ) -> Result<Content> {
         let role = match role(path, size) {
-            FileRole::Nothing | FileRole::Settings if starts_like_script(magic) => FileRole::Script,
+            FileRole::Nothing | FileRole::Settings | FileRole::Excerpt(Syntax::Ruby)
+                if starts_like_script(magic) =>
+            {
+                FileRole::Script
+            }
             FileRole::Nothing if path.ends_with(".node") && may_be_binary(magic) => {
                 FileRole::NamedLikeLibrary
             }
@@ -203,6 +219,11 @@ impl Scanner {
                 let script = Script::new(&bytes);
                 self.count_kept(script.weight())?;
                 Ok(Content::Python(Arc::new(script)))
+            }
+            FileRole::Excerpt(syntax) => {
+                let lines = excerpt::of(syntax, &bytes);
+                self.count_kept(lines.len())?;
+                Ok(Content::Excerpt(lines.into()))
             }
             FileRole::NpmManifest => {
                 let manifest = super::npm::read(&bytes);
@@ -264,7 +285,13 @@ fn reduce(role: &FileRole, mut bytes: Vec<u8>) -> Vec<u8> {
             let is_followed = [&b"sh"[..], b"python"]
                 .iter()
                 .any(|name| memchr::memmem::find(first, name).is_some());
-            if is_followed { bytes } else { first.to_vec() }
+            if is_followed {
+                return bytes;
+            }
+            if memchr::memmem::find(first, b"ruby").is_some() {
+                return [first, &excerpt::of(Syntax::Ruby, &bytes)].concat();
+            }
+            first.to_vec()
         }
         FileRole::DpkgStatus => lines(&bytes)
             .filter(|line| line.starts_with(b"Package:") || line.starts_with(b"Version:"))

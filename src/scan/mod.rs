@@ -5,6 +5,7 @@ mod binary;
 mod cache;
 mod capture;
 mod disk;
+mod excerpt;
 mod installed;
 mod jar;
 mod layer;

@@ -33,6 +33,8 @@ pub enum Content {
     /// Configuration, package metadata or a script; or just the start of a script in another language, or of a file
     /// that is named like a library and is none.
     Data(Arc<[u8]>),
+    /// The lines that one reader needs. It is not `Data`, so that no script takes it for the file's text.
+    Excerpt(Arc<[u8]>),
     /// The members of a zip archive that a runtime could take from it.
     Archive(Arc<[ScannedEntry]>),
     Jar(Arc<Jar>),

@@ -123,6 +123,16 @@ impl Tree {
         self.file(path)?.data().map(text::decode)
     }
 
+    /// A file's text, or those lines of it that the scan has kept.
+    pub fn excerpt(&self, path: &str) -> Option<String> {
+        match self.file(path)?.content() {
+            super::Content::Data(bytes) | super::Content::Excerpt(bytes) => {
+                Some(text::decode(bytes))
+            }
+            _ => None,
+        }
+    }
+
     /// The names in a folder, sorted by their bytes.
     pub fn names(&self, folder: &str) -> impl Iterator<Item = &str> + use<'_> {
         let found = self

@@ -21,10 +21,12 @@ fn lint(scratch: &Scratch, command: &[&str], files: Files) -> Linter {
         flags: vec!["-rdynamic".to_owned()],
         ..Elf::default()
     };
-    let files = files
+    let base = Files::new()
         .file(&command[0][1..], runtime.program())
-        .file(&command[1][1..], "text");
-    let image = Image::new(command).layer(files.with_parents());
+        .file(&command[1][1..], "require 'pg'\n");
+    let image = Image::new(command)
+        .layer(base.with_parents())
+        .layer(files.with_parents());
     layoutlint(&["image", &image.layout(scratch)])
 }
 
@@ -203,4 +205,34 @@ fn the_extension_of_a_gem_must_load() {
     assert_error(&ruby, files.clone(), "missing-library", "libpq.so.5");
     let library = Elf::default().library("libpq.so.5");
     assert_clean(&ruby, files.file("usr/lib/libpq.so.5", library));
+}
+
+#[test]
+fn only_a_gem_that_the_command_uses_is_an_error() {
+    require!(Compiler);
+    let ruby = ["/usr/bin/ruby3.1", "/app/main.rb"];
+    let extension = exporting("Init_pg_ext", Elf::needing(&["libpq.so.5"]));
+    let gem = Files::new().file("usr/local/bundle/gems/pg-1.5.4/lib/pg_ext.so", extension);
+    let with_pg = "GEM\n  specs:\n    pg (1.5.4)\n";
+    let without_pg = "GEM\n  specs:\n    rack (3.0.8)\n      pg (>= 1)\n";
+    for (script, lock, status) in [
+        ("require \"pg\" # the store\n", None, 1),
+        ("#!/usr/bin/ruby3.1\nrequire('pg')\n", None, 1),
+        ("require 'json'\n", None, 0),
+        ("require 'pg' if ENV['DB']\n", None, 0),
+        ("begin\n  require 'pg'\nrescue LoadError\nend\n", None, 0),
+        ("", Some(("app/Gemfile.lock", with_pg)), 1),
+        ("", Some(("srv/Gemfile.lock", with_pg)), 1),
+        ("", Some(("opt/Gemfile.lock", with_pg)), 0),
+        ("require 'pg'\n", Some(("app/Gemfile.lock", without_pg)), 0),
+    ] {
+        let mut files = gem.clone().file("app/main.rb", script).file("srv/data", "");
+        if let Some((path, text)) = lock {
+            files = files.file(path, text);
+        }
+        let scratch = Scratch::new();
+        let linter = lint(&scratch, &ruby, files).args(&["--workdir", "/srv"]);
+        linter.run().exits(status);
+        linter.report().assert_only("missing-library", "libpq.so.5");
+    }
 }

@@ -247,3 +247,21 @@ fn options_choose_the_configuration_of_nginx() {
         assert_eq!(report.unchecked.len(), 1);
     }
 }
+
+#[test]
+fn a_script_does_not_take_the_kept_lines_for_the_whole_file() {
+    require!(Compiler);
+    for (path, status) in [
+        ("app/paths.ini", 0),
+        ("app/nginx.conf", 0),
+        ("app/paths.env", 1),
+    ] {
+        let files = Files::new()
+            .file("bin/sh", Elf::default().program())
+            .file(path, "START=/app/absent\n");
+        let command = format!("START=/app/gone; . /{path}; exec $START");
+        let scratch = Scratch::new();
+        let linter = lint(&scratch, &["/bin/sh", "-c", &command], &files);
+        linter.run().exits(status);
+    }
+}

@@ -3,6 +3,7 @@
 //! The code that picks among a package's builds is not followed. So it is taken to find one that fits, if there is any.
 
 mod fit;
+mod gems;
 mod packages;
 
 pub use fit::Misfit;

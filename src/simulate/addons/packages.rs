@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::gems::UsedGems;
 use crate::base::paths;
 use crate::base::text::Name;
 use crate::catalog::{AddonKind, AddonLayout};
@@ -27,6 +28,12 @@ struct Membership {
     is_for_every_system: bool,
 }
 
+/// What the command runs.
+enum User {
+    Node(Application),
+    Ruby(UsedGems),
+}
+
 pub fn group(
     target: &Target,
     kind: &AddonKind,
@@ -36,15 +43,15 @@ pub fn group(
     if files.is_empty() {
         return Vec::new();
     }
-    let application = match kind.layout {
-        AddonLayout::Npm => Some(Application::of(target, kind, launched)),
-        AddonLayout::Gems => None,
+    let user = match kind.layout {
+        AddonLayout::Npm => User::Node(Application::of(target, kind, launched)),
+        AddonLayout::Gems => User::Ruby(UsedGems::of(target, launched)),
     };
     let mut groups = BTreeMap::<String, Builds>::new();
     for path in files {
-        let member = match &application {
-            Some(application) => application.membership(target, kind, path),
-            None => in_gem(path, launched.is_some()),
+        let member = match &user {
+            User::Node(application) => application.membership(target, kind, path),
+            User::Ruby(used) => in_gem(path, used),
         };
         let builds = groups.entry(member.key).or_insert(Builds {
             paths: Vec::new(),
@@ -74,12 +81,12 @@ fn is_runner(kind: &AddonKind, script: &str) -> bool {
 }
 
 /// A gem has copies of its extension where it was built, and builds for each Ruby, all under one file name.
-fn in_gem(path: &str, is_needed: bool) -> Membership {
+fn in_gem(path: &str, used: &UsedGems) -> Membership {
     let mut folders = paths::components(paths::parent(path)).rev();
     let gem = folders.find_map(name_before_version).unwrap_or_default();
     Membership {
         key: format!("{gem}/{}", paths::file_name(path)),
-        is_needed,
+        is_needed: used.includes(gem, path),
         is_optional: false,
         is_for_every_system: true,
     }

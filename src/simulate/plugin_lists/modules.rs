@@ -24,7 +24,7 @@ pub struct Module {
 impl Modules {
     /// The text of a file that the program reads.
     pub fn read(&mut self, target: &Target, path: &str) -> Option<String> {
-        let text = target.tree.text(path);
+        let text = target.tree.excerpt(path);
         match text {
             Some(_) => self.sources.push(paths::normalize(path)),
             None => self.unknown.push(target.show(path)),

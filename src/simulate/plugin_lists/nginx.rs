@@ -1,11 +1,10 @@
 //! The modules that nginx's `load_module` names.
 
-use std::iter::Peekable;
 use std::ops::ControlFlow;
-use std::str::Chars;
 
 use super::modules::{Module, Modules};
 use super::options;
+use crate::base::nginx::{self, Directive};
 use crate::base::paths;
 use crate::loader::Object;
 use crate::model::Target;
@@ -74,25 +73,18 @@ impl ConfigReader<'_> {
 
     /// Breaks at the first block, since nginx takes no module after `events` or `http`.
     fn follow(&mut self, text: &str, source: &str) -> ControlFlow<()> {
-        let mut words = Vec::new();
-        let mut rest = text.chars().peekable();
-        while let Some(next) = rest.next() {
-            match next {
-                '{' => return ControlFlow::Break(()),
-                ';' => self.perform(&std::mem::take(&mut words), source)?,
-                '#' => while rest.next_if(|next| *next != '\n').is_some() {},
-                '"' | '\'' => words.push(quoted_word(next, &mut rest)),
-                _ if next.is_whitespace() => {}
-                _ => words.push(bare_word(next, &mut rest)),
-            }
+        let head = nginx::head(text);
+        for directive in &head.directives {
+            self.perform(directive, source)?;
+        }
+        if head.ends_at_block {
+            return ControlFlow::Break(());
         }
         ControlFlow::Continue(())
     }
 
-    fn perform(&mut self, directive: &[String], source: &str) -> ControlFlow<()> {
-        let [name, argument] = directive else {
-            return ControlFlow::Continue(());
-        };
+    fn perform(&mut self, directive: &Directive, source: &str) -> ControlFlow<()> {
+        let Directive { name, argument } = directive;
         if name == "load_module" {
             self.modules.named.push(Module {
                 path: paths::join(&self.prefix, argument),
@@ -110,24 +102,4 @@ impl ConfigReader<'_> {
         }
         ControlFlow::Continue(())
     }
-}
-
-fn quoted_word(quote: char, rest: &mut Peekable<Chars>) -> String {
-    let mut word = String::new();
-    while let Some(next) = rest.next() {
-        match next {
-            '\\' => word.extend(rest.next()),
-            _ if next == quote => break,
-            _ => word.push(next),
-        }
-    }
-    word
-}
-
-fn bare_word(first: char, rest: &mut Peekable<Chars>) -> String {
-    let mut word = String::from(first);
-    while let Some(next) = rest.next_if(|next| !next.is_whitespace() && !";{".contains(*next)) {
-        word.push(next);
-    }
-    word
 }

@@ -1,6 +1,11 @@
 import _host
 from _host import Any
 
+# The interpreter defines these.
+_members: Any
+_range: Any
+_unmodelled: Any
+
 globals()["__debug__"] = True
 _None, _Function, _Method, _Generator, _Module = _host.setting("types")
 object.__new__ = _host.new

@@ -147,7 +147,7 @@ def _str_of_number(self: Any) -> str:
 
 
 def _format_of_value(self: Any, spec: str) -> str:
-    if type(self).__str__ in (_str_of_number, _str_of_text):
+    if type(self).__str__ in (_str_of_number, _str_of_text):  # type: ignore[comparison-overlap]
         return format(self._value_, spec)
     return _host.unknown()
 

@@ -105,7 +105,7 @@ class PurePath(os.PathLike):
 
 class Path(PurePath):
     exists, is_file, is_dir, is_symlink = posixpath.exists, posixpath.isfile, posixpath.isdir, posixpath.islink
-    open, stat, samefile, mkdir = open, os.stat, posixpath.samefile, os.makedirs
+    stat, samefile, mkdir = os.stat, posixpath.samefile, os.makedirs
     write_text = write_bytes = touch = symlink_to = unlink = rmdir = os._change
     chmod, rename, replace = os.chmod, os.rename, os.rename
 

@@ -14,7 +14,7 @@ def join(first: Any, *parts: Any) -> str:
             path = part
         else:
             path = path + part if _host.likely(path.endswith("/")) else path + "/" + part
-    return path.encode() if _host.likely(type(first) is bytes) else path
+    return path.encode() if _host.likely(type(first) is bytes) else path  # type: ignore[return-value]
 
 
 def split(path: Any) -> Any:
