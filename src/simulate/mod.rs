@@ -25,6 +25,7 @@ mod python_launch;
 mod python_line;
 mod python_start;
 mod recorder;
+mod refusal;
 mod release;
 mod roots;
 mod runners;

@@ -6,25 +6,13 @@ use super::applications::Application;
 use super::entry::{EntryPoint, Main, Setting};
 use super::platform::SimulatorView;
 use super::python_line::CommandLine;
+use super::refusal::refusal;
 use super::{command, python};
 use crate::base::paths;
-use crate::interpret::Guard;
 use crate::interpret::python::is_standard;
 use crate::interpret::shell::{Launch, Refusal, Refused, UNKNOWN};
 use crate::model::{PythonId, PythonLaunch, Target};
 use crate::python::{Script, top_of};
-
-pub fn refusal(launch: &Launch, name: &str, why: Refused) -> Refusal {
-    Refusal {
-        name: name.to_owned(),
-        why,
-        site: None,
-        guard: match launch.guard {
-            Guard::None if launch.may_follow_installer => Guard::Undecided,
-            guard => guard,
-        },
-    }
-}
 
 pub struct Start<'a> {
     platform: SimulatorView<'a>,

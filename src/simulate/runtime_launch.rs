@@ -1,7 +1,7 @@
 //! The launch of a runtime whose code is not followed, such as Node or Java: what it is told to run, and whether that
 //! is there.
 
-use super::python_start::refusal;
+use super::refusal::refusal;
 use crate::base::paths;
 use crate::base::secret::Redacted;
 use crate::catalog::Language;
