@@ -13,6 +13,7 @@ macro_rules! built_in {
 mod addons;
 mod backends;
 mod calls;
+mod cpus;
 mod device_code;
 mod gpu_hosts;
 mod gpus;
@@ -39,6 +40,7 @@ use serde::Deserialize;
 
 pub use addons::{AddonAbi, AddonKind, AddonLayout};
 pub use calls::{Argument, Call, CallStep, Returns};
+pub use cpus::{Cpu, CpuRole};
 pub use device_code::KernelUse;
 pub use gpu_hosts::GpuHost;
 pub use gpus::{Gpu, GpuArch};
@@ -111,6 +113,8 @@ pub struct Catalog {
     #[serde(skip)]
     pub platforms: Platforms,
     #[serde(skip)]
+    pub cpus: cpus::Cpus,
+    #[serde(skip)]
     pub nvidia: nvidia::Nvidia,
     #[serde(skip)]
     pub gpu_hosts: gpu_hosts::GpuHosts,
@@ -156,6 +160,7 @@ impl Catalog {
     pub fn built_in() -> Result<Self> {
         let mut catalog = Self {
             platforms: Platforms::built_in()?,
+            cpus: cpus::Cpus::built_in()?,
             nvidia: nvidia::Nvidia::built_in()?,
             gpu_hosts: gpu_hosts::GpuHosts::built_in()?,
             module_folders: ModuleFolder::built_in()?,

@@ -282,6 +282,9 @@ pub struct Common {
     /// A GPU that must work: a name such as t4, "RTX 5090" or mi300x, or 8.6, sm_120 or gfx942
     #[arg(long, value_name = "GPU", value_delimiter = ',')]
     pub gpu: Vec<String>,
+    /// The oldest CPU that must work, one for each architecture: x86-64-v2, sandybridge, zen2, graviton2 ...
+    #[arg(long, value_name = "CPU", value_delimiter = ',')]
+    pub cpu: Vec<String>,
     /// How many files to read at once [default: one for each core]
     #[arg(long, short, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=512))]
     pub jobs: Option<u16>,

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::Deserialize;
 
 use super::args::{self, FailOn};
 use crate::base::text::{self, from_path};
-use crate::catalog::{Catalog, Gpu};
+use crate::catalog::{Catalog, Cpu, Gpu};
 use crate::rules::Rule;
 use crate::rules::{Ignore, Level};
 use crate::source::read_text;
@@ -38,6 +39,8 @@ pub struct Config {
     pub workdir: Option<String>,
     pub mounts: Vec<String>,
     pub gpu_host: Option<String>,
+    /// One name, or two with a comma between them.
+    cpu: Option<String>,
     pub rules: BTreeMap<String, Level>,
     pub ignore: Vec<Ignore>,
     /// The files that were looked into to find it.
@@ -254,6 +257,26 @@ impl Config {
             Some(Err(why)) => bail!("driver: {why}"),
             _ => Ok(()),
         }
+    }
+
+    /// The CPUs that are `named`, or else its own.
+    pub fn cpus(&self, named: &[String], catalog: &Catalog) -> Result<Vec<Arc<Cpu>>> {
+        let (names, origin): (Vec<&str>, _) = match &self.cpu {
+            Some(own) if named.is_empty() => (own.split(',').collect(), "the configuration's cpu,"),
+            _ => (named.iter().map(String::as_str).collect(), "--cpu"),
+        };
+        let mut cpus: Vec<Arc<Cpu>> = Vec::new();
+        for name in names {
+            let cpu = catalog
+                .cpus
+                .named(name)
+                .with_context(|| format!("{origin} {name}"))?;
+            if cpus.iter().any(|other| other.arch == cpu.arch) {
+                bail!("{origin} {name}: name only the oldest CPU of each architecture");
+            }
+            cpus.push(cpu);
+        }
+        Ok(cpus)
     }
 
     /// The GPUs that are `named`, or else its own.

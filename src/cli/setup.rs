@@ -122,7 +122,9 @@ fn settings(
             .with_context(|| format!("the configuration's gpu-host, {name}"))?,
         (None, None) => catalog.gpu_hosts.usual(),
     };
+    let cpus = config.cpus(&options.cpu, &catalog)?;
     Ok(Settings {
+        cpus,
         catalog: Arc::new(catalog),
         env: options.env.clone(),
         provided: take(&mut config.provided).into_iter().collect(),

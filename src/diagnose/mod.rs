@@ -7,6 +7,7 @@ mod awaited;
 pub mod bindings;
 mod cause;
 mod choices;
+pub mod cpu;
 mod diagnosis;
 mod effect;
 mod failures;

@@ -14,6 +14,7 @@ pub struct DynamicEntry {
 }
 
 /// The entries of PT_DYNAMIC.
+#[derive(Default)]
 pub struct Dynamic(Vec<DynamicEntry>);
 
 impl Dynamic {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::arch::Arch;
+use super::cpu::CpuUse;
 use super::extension::Extension;
 use super::ldso::Ldso;
 use super::notes::Declared;
@@ -43,6 +44,10 @@ pub struct Elf {
     pub needs_small_pages: bool,
     /// The x86-64 level that `.note.gnu.property` asks for, from 2 on.
     pub isa_level: Option<u8>,
+    /// The extensions of the CPU that its code uses without asking.
+    pub cpu: Vec<CpuUse>,
+    /// Whether rustc had a part in it. Only told where `cpu` has something.
+    pub is_rust: bool,
     pub tls: Option<Tls>,
     /// Whether it defines a Python module's init function.
     pub python_module: bool,

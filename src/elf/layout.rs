@@ -5,7 +5,9 @@ use std::ops::Range;
 
 use goblin::container::{Container, Ctx, Endian};
 use goblin::elf::header::{self, Header};
-use goblin::elf::program_header::{PT_DYNAMIC, PT_INTERP, PT_LOAD, PT_NOTE, ProgramHeader};
+use goblin::elf::program_header::{
+    PT_DYNAMIC, PT_GNU_EH_FRAME, PT_INTERP, PT_LOAD, PT_NOTE, ProgramHeader,
+};
 use goblin::elf::section_header::{SHT_PROGBITS, SectionHeader};
 
 use super::arch::Arch;
@@ -199,7 +201,7 @@ pub enum KeepPlan {
     Parts {
         /// Where the tables most likely lie.
         windows: Vec<Range<u64>>,
-        /// The executable segments.
+        /// The executable segments, and the tables that tell where functions start.
         code: Vec<Range<u64>>,
     },
     /// Its first bytes show that the tables lie somewhere in the middle.
@@ -229,6 +231,10 @@ pub fn plan(head: &[u8], size: u64) -> KeepPlan {
         }
         let loads = layout.segments(PT_LOAD);
         code.extend(loads.filter(|load| load.is_executable()).map(span));
+        code.extend(layout.segments(PT_GNU_EH_FRAME).map(span));
+        // The array of initialisers comes first in the writable data.
+        let data = layout.segments(PT_LOAD).filter(|load| load.is_write());
+        code.extend(data.map(|load| load.p_offset..load.p_offset.saturating_add(LARGEST_EXTRA)));
         let extras = [PT_DYNAMIC, PT_INTERP, PT_NOTE]
             .into_iter()
             .flat_map(|kind| layout.segments(kind));

@@ -4,6 +4,7 @@ mod arch;
 mod arguments;
 mod bytes;
 mod code;
+mod cpu;
 mod cython;
 mod decode;
 mod device;
@@ -26,6 +27,7 @@ mod versions;
 
 pub use arch::Arch;
 pub use bytes::{Bytes, ReadError};
+pub use cpu::{CpuEvidence, CpuUse};
 pub use extension::ImportCertainty;
 pub use facts::{Elf, ElfKind, Libc, Mention, SearchTag, Tls};
 pub use layout::{KeepPlan, MAGIC, SMALL, plan, read_header};

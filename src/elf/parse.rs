@@ -13,7 +13,7 @@ use super::facts::{Elf, ElfKind, Tls};
 use super::layout::{Layout, read_header, span};
 use super::strings::{self, StringHit, Wanted};
 use super::tables::SymbolTables;
-use super::{device, extension, ldso, node_addon, notes, summary};
+use super::{cpu, device, extension, ldso, node_addon, notes, summary};
 use crate::base::text::{Name, decode};
 use crate::gpu::FoundContainers;
 
@@ -72,7 +72,11 @@ fn fill(
         None if elf.kind == ElfKind::Shared => {
             Err(ReadError::Malformed("it has no dynamic section"))
         }
-        None => Ok(()),
+        None => {
+            let dynamic = Dynamic::default();
+            let tables = SymbolTables::read(&layout, &dynamic, &[])?;
+            cpu::fill(elf, &layout, &dynamic, &tables)
+        }
     }
 }
 
@@ -150,6 +154,7 @@ fn fill_dynamic(
     elf.symbols = Arc::new(summary::summarize(&tables, dynamic)?);
     fill_from_exports(elf, layout, &tables, wanted)?;
     elf.node_abi = node_addon::registered_abi(layout, &tables)?;
+    cpu::fill(elf, layout, dynamic, &tables)?;
     if elf.soname.as_deref().is_some_and(ldso::is_glibc_loader) {
         let start = layout
             .bytes

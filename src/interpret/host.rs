@@ -49,6 +49,8 @@ pub struct LoadRequest {
     /// The extension module that the file is imported as; `None` for a library that code opens.
     pub module: Option<Symbol>,
     pub site: Site,
+    /// It stands behind a condition that could not be decided, whatever handles its failure.
+    pub is_undecided: bool,
 }
 
 #[derive(Clone, Debug)]

@@ -65,6 +65,13 @@ pub enum Facts {
         has_tag: bool,
     },
 
+    /// A step loads code that a CPU cannot run. That CPU must work if the user has named it, or if it is a common one.
+    CpuLacks {
+        context: Context,
+        certainty: CpuCertainty,
+        must_work: bool,
+    },
+
     /// Two packages that nothing was seen to import together bring runtimes that must be alone.
     RuntimesApart,
     /// An import gets another release of a library after another import.
@@ -141,6 +148,16 @@ pub enum MachineFeature {
     CpuLevel(u8),
     /// Pages of less than 64 KiB.
     SmallPages,
+}
+
+/// How sure it is that code for a newer CPU runs, from the most to the least.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum CpuCertainty {
+    Runs,
+    /// A whole library is built so, and the file that links with it is not.
+    CallerMayAsk,
+    /// Code that is not known decides whether the file is used, and may have another way.
+    MayNotBePicked,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

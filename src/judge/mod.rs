@@ -11,7 +11,9 @@ mod severity;
 mod tests;
 mod verdict;
 
-pub use facts::{DriverCopy, Effect, Facts, KernelShortfall, MachineFeature, StepFacts};
+pub use facts::{
+    CpuCertainty, DriverCopy, Effect, Facts, KernelShortfall, MachineFeature, StepFacts,
+};
 pub use reason::Reason;
 pub use severity::Severity;
 pub use verdict::Verdict;
@@ -44,6 +46,11 @@ pub fn judge(facts: &Facts) -> Option<Verdict> {
                 Effect::NotGranted,
             ))?
         }
+        Facts::CpuLacks {
+            context,
+            certainty,
+            must_work,
+        } => cpu_reasons(*context, *certainty, *must_work)?,
         Facts::Reproduced(verdict) => return Some(verdict.clone()),
         _ => Vec::from_iter(file_reason(facts)),
     };
@@ -84,6 +91,20 @@ fn step_reasons(step: &StepFacts) -> Option<Vec<Reason>> {
     }
     if step.is_avoided {
         reasons.push(Reason::WorksAsConfigured);
+    }
+    Some(reasons)
+}
+
+/// No handler survives an illegal instruction, so the step's guard does not count. A choice at run time is no fault.
+fn cpu_reasons(context: Context, certainty: CpuCertainty, must_work: bool) -> Option<Vec<Reason>> {
+    let mut reasons = Vec::from_iter(reliance_reason(context));
+    match certainty {
+        CpuCertainty::Runs => {}
+        CpuCertainty::CallerMayAsk => reasons.push(Reason::CallerMayAskCpu),
+        CpuCertainty::MayNotBePicked => return None,
+    }
+    if !must_work {
+        reasons.push(Reason::MostCpusHaveIt);
     }
     Some(reasons)
 }
@@ -240,6 +261,7 @@ fn file_reason(facts: &Facts) -> Option<Reason> {
         Facts::Step(_)
         | Facts::Displaced { .. }
         | Facts::DriverNotGranted { .. }
+        | Facts::CpuLacks { .. }
         | Facts::Reproduced(_) => None,
     }
 }

@@ -29,6 +29,8 @@ pub enum Reason {
     ModeMayBeSet,
     EverySystemHasIt,
     SomeMachinesOnly,
+    MostCpusHaveIt,
+    CallerMayAskCpu,
     FitsSomeHosts,
     RuntimeMayAccept,
     OtherKernelsRun,
@@ -129,6 +131,14 @@ impl Reason {
             ),
             Self::EverySystemHasIt => (Warning, "every system that is still maintained has it"),
             Self::SomeMachinesOnly => (Warning, "it loads on many machines"),
+            Self::MostCpusHaveIt => (
+                Warning,
+                "most CPUs in use have it; --cpu names the oldest that must work",
+            ),
+            Self::CallerMayAskCpu => (
+                Warning,
+                "the file that links with it may ask the CPU before it calls it",
+            ),
             Self::FitsSomeHosts => (Warning, "it works on the hosts whose driver it fits"),
             Self::RuntimeMayAccept => (
                 Warning,

@@ -8,7 +8,7 @@ use anyhow::{Result, bail};
 use super::target::{Provenance, Scope, Startup, UserMachine};
 use super::{Binaries, Deployment, Packages, Target, TargetKind, find_pythons};
 use crate::base::glob::Globs;
-use crate::catalog::{Catalog, Gpu, GpuHost};
+use crate::catalog::{Catalog, Cpu, Gpu, GpuHost};
 use crate::elf::Arch;
 use crate::gap::{Assumption, AssumptionKind, Gap, GapKind, Subject};
 use crate::python::Version;
@@ -23,6 +23,7 @@ pub struct Settings {
     pub provided: Globs,
     pub driver: Option<Vec<u64>>,
     pub gpu_host: Arc<GpuHost>,
+    pub cpus: Vec<Arc<Cpu>>,
     pub gpus: Arc<[Gpu]>,
     pub arch: Option<Arch>,
     pub expects_command: bool,
@@ -70,6 +71,7 @@ impl Target {
                 provided: settings.provided.clone(),
                 driver: settings.driver.clone(),
                 gpu_host,
+                cpus: settings.cpus.clone(),
                 gpus: settings.gpus.clone(),
                 has_any_python: false,
             },

@@ -15,7 +15,7 @@ use super::{Command, Conflict, LdCache, Wheel, system};
 use crate::base::glob::Globs;
 use crate::base::paths;
 use crate::base::secret::Redacted;
-use crate::catalog::{Catalog, Gpu, GpuHost, Promised};
+use crate::catalog::{Catalog, Cpu, Gpu, GpuHost, Promised};
 use crate::elf::{Arch, Libc};
 use crate::gap::{Assumption, Gap};
 use crate::python::Version;
@@ -121,10 +121,22 @@ pub struct UserMachine {
     pub driver: Option<Vec<u64>>,
     /// How that driver gets into a container.
     pub gpu_host: Arc<GpuHost>,
+    /// The oldest CPUs that must work, at most one for each architecture.
+    pub cpus: Vec<Arc<Cpu>>,
     /// The GPUs that must work.
     pub gpus: Arc<[Gpu]>,
     /// Wheels must work on every Python that they admit: the user has named none.
     pub has_any_python: bool,
+}
+
+impl UserMachine {
+    /// The one that the user has named for this architecture.
+    pub fn cpu(&self, arch: Arch) -> Option<&Cpu> {
+        self.cpus
+            .iter()
+            .map(|cpu| &**cpu)
+            .find(|cpu| cpu.arch == arch)
+    }
 }
 
 /// The libraries that a wheel's tag promises, which stand in for a system.

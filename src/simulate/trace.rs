@@ -81,6 +81,8 @@ pub struct Context {
     pub evidence: Evidence,
     /// What stands around the step in the code.
     pub guard: Guard,
+    /// Whether the step is made at all depends on a condition that could not be decided.
+    pub is_undecided: bool,
     pub aftermath: Aftermath,
     /// Why the code that makes the step runs.
     pub caller: Purpose,
@@ -176,6 +178,7 @@ impl Context {
             role,
             evidence: Evidence::Execution,
             guard: Guard::None,
+            is_undecided: false,
             aftermath: Aftermath::None,
             caller,
         }

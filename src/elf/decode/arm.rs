@@ -16,7 +16,7 @@ const STACK_OR_ZERO: u16 = 31;
 
 pub struct Instruction {
     address: u64,
-    word: u32,
+    pub(super) word: u32,
     /// `None` for the extensions that the crate does not know, such as SVE. None of them branches.
     decoded: Option<a64::Instruction>,
 }
@@ -54,6 +54,38 @@ impl Instruction {
             RET | RETAA | RETAB => Flow::Return,
             UDF | BRK | HLT => Flow::Stop,
             _ => Flow::Next,
+        }
+    }
+
+    pub fn text(&self) -> String {
+        match &self.decoded {
+            Some(decoded) => decoded.to_string(),
+            None => format!(".inst {:#010x}", self.word),
+        }
+    }
+
+    /// An address takes two instructions: `adrp` for its page, and then `add` or `ldr`.
+    pub fn address_for(&self, register: u8, known: Option<Destination>) -> Option<Destination> {
+        let decoded = self.decoded.as_ref()?;
+        if place(decoded.operands[0]) != Some(Place::Register(register)) {
+            return None;
+        }
+        match (decoded.opcode, decoded.operands, known) {
+            (Opcode::ADRP, [_, Operand::PCOffset(offset), ..], _) => Some(Destination::Address(
+                (self.address & !0xfff).wrapping_add_signed(offset),
+            )),
+            (Opcode::ADR, [_, Operand::PCOffset(offset), ..], _) => Some(Destination::Address(
+                self.address.wrapping_add_signed(offset),
+            )),
+            (Opcode::ADD, [_, _, Operand::Immediate(low), _], Some(Destination::Address(page))) => {
+                Some(Destination::Address(page.wrapping_add(low.into())))
+            }
+            (
+                Opcode::LDR,
+                [_, Operand::RegPreIndex(_, low, _), ..],
+                Some(Destination::Address(page)),
+            ) => Some(Destination::Slot(page.wrapping_add_signed(low.into()))),
+            _ => None,
         }
     }
 

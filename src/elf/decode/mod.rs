@@ -1,7 +1,9 @@
 //! Single instructions of x86-64 and AArch64, in the terms that the two share.
 
 mod arm;
+mod arm_features;
 mod x86;
+mod x86_features;
 
 use super::arch::Arch;
 
@@ -56,6 +58,18 @@ pub enum Move {
     Overwrite(Place),
 }
 
+/// What an instruction shows of the CPU that its compiler was told to build for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Encoding {
+    /// A compiler for newer CPUs never emits it: SSE without VEX, or an exclusive load.
+    Old,
+    /// The newer form of everyday work: a move or a scalar operation with VEX, or an LSE atomic.
+    New,
+    /// Arithmetic on whole vectors, which kernels for one CPU are full of.
+    Vector,
+    Neutral,
+}
+
 /// How functions call each other.
 pub struct Convention {
     pub arguments: &'static [u8],
@@ -95,6 +109,46 @@ impl Instruction {
         match self {
             Self::X86(instruction) => x86::flow(instruction),
             Self::Arm(instruction) => instruction.flow(),
+        }
+    }
+
+    /// The extensions without which it is illegal, by their names in the catalog.
+    pub fn features(&self) -> Vec<&'static str> {
+        match self {
+            Self::X86(instruction) => x86_features::of(instruction),
+            Self::Arm(instruction) => Vec::from_iter(arm_features::of(instruction.word)),
+        }
+    }
+
+    pub fn encoding(&self) -> Encoding {
+        match self {
+            Self::X86(instruction) => x86_features::encoding(instruction),
+            Self::Arm(instruction) => arm_features::encoding(instruction.word),
+        }
+    }
+
+    /// Whether it asks the CPU what it has.
+    pub fn asks_the_cpu(&self) -> bool {
+        match self {
+            Self::X86(instruction) => x86_features::asks_the_cpu(instruction),
+            Self::Arm(instruction) => arm_features::asks_the_cpu(instruction.word),
+        }
+    }
+
+    /// The address that it puts into a register, or the one from which it loads that. `known` is what the register
+    /// was given before.
+    pub fn address_for(&self, register: u8, known: Option<Destination>) -> Option<Destination> {
+        match self {
+            Self::X86(instruction) => x86::address_for(instruction, register),
+            Self::Arm(instruction) => instruction.address_for(register, known),
+        }
+    }
+
+    /// As a disassembler shows it.
+    pub fn text(&self) -> String {
+        match self {
+            Self::X86(instruction) => x86::text(instruction),
+            Self::Arm(instruction) => instruction.text(),
         }
     }
 

@@ -1,8 +1,8 @@
 //! x86-64, by way of `iced-x86`.
 
 use iced_x86::{
-    ConditionCode, Decoder, DecoderOptions, FlowControl, Instruction, InstructionInfoFactory,
-    Mnemonic, OpAccess, OpKind, Register,
+    ConditionCode, Decoder, DecoderOptions, FastFormatter, FlowControl, Instruction,
+    InstructionInfoFactory, Mnemonic, OpAccess, OpKind, Register,
 };
 
 use super::{Convention, Destination, Flow, Move, Place};
@@ -43,6 +43,29 @@ fn destination(instruction: &Instruction) -> Destination {
         Destination::Slot(instruction.ip_rel_memory_address())
     } else {
         Destination::Computed
+    }
+}
+
+pub fn text(instruction: &Instruction) -> String {
+    let mut text = String::new();
+    FastFormatter::new().format(instruction, &mut text);
+    text
+}
+
+pub fn address_for(instruction: &Instruction, register: u8) -> Option<Destination> {
+    if place(instruction, 0) != Some(Place::Register(register)) {
+        return None;
+    }
+    let is_relative = instruction.is_ip_rel_memory_operand();
+    match instruction.mnemonic() {
+        Mnemonic::Lea if is_relative => {
+            Some(Destination::Address(instruction.ip_rel_memory_address()))
+        }
+        Mnemonic::Mov if is_relative => {
+            Some(Destination::Slot(instruction.ip_rel_memory_address()))
+        }
+        Mnemonic::Mov => instruction.try_immediate(1).ok().map(Destination::Address),
+        _ => None,
     }
 }
 

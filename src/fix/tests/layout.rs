@@ -42,6 +42,7 @@ pub fn settings() -> Settings {
         env: Vec::new(),
         provided: Default::default(),
         driver: None,
+        cpus: Vec::new(),
         gpu_host: CATALOG.gpu_hosts.usual(),
         gpus: Default::default(),
         arch: Some(Arch::X86_64),

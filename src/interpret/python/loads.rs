@@ -134,6 +134,7 @@ impl Interpreter<'_> {
             flags: flags.int().unwrap_or(RTLD_NOW | RTLD_GLOBAL),
             module: None,
             site: self.site(),
+            is_undecided: self.is_undecided() || self.is_guess,
         };
         Ok(self
             .load(load, Necessity::Required)?
@@ -171,6 +172,7 @@ impl Interpreter<'_> {
             flags: self.dlopen_flags(),
             module: Some(module),
             site: self.site(),
+            is_undecided: self.is_undecided() || self.is_guess,
         }
     }
 

@@ -201,6 +201,7 @@ fn replay(event: &mut Event, host: &mut dyn HostProcess, unguarded: Guard) -> bo
             let goes_on = *guard == Guard::None;
             let (new_ticket, loaded) = host.load(load, goes_on);
             *ticket = new_ticket;
+            load.is_undecided |= unguarded == Guard::Undecided;
             if goes_on {
                 *guard = unguarded;
             }

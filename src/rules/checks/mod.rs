@@ -31,6 +31,7 @@ mod undeclared_dependency;
 mod undefined_symbol;
 mod unreachable_library;
 mod unsafe_search_path;
+mod unsupported_cpu;
 mod unsupported_gpu;
 mod unsupported_python;
 mod version_skew;
@@ -96,6 +97,7 @@ pub const ALL: &[Rule] = &[
     rule!("missing-runtime-file", missing_runtime_file::check),
     rule!("missing-name", missing_name::check),
     rule!("unsupported-python", unsupported_python::check),
+    rule!("unsupported-cpu", unsupported_cpu::check),
 ];
 
 impl Rule {

@@ -33,8 +33,15 @@ pub fn record(
     for event in session.events().skip(earlier_events) {
         match event {
             Event::Source(file) => host.recorder.sources.push(file.as_str().into()),
-            Event::Load { ticket, guard, .. } => {
-                host.recorder.steps[step_of(ticket)].context.guard = *guard;
+            Event::Load {
+                load,
+                ticket,
+                guard,
+                ..
+            } => {
+                let context = &mut host.recorder.steps[step_of(ticket)].context;
+                context.guard = *guard;
+                context.is_undecided = load.is_undecided || *guard == Guard::Undecided;
                 next_step = step_of(ticket) + 1;
             }
             Event::Gap(gap) if !host.is_in_script => record_gap(host, gap, first_source, next_step),
