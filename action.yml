@@ -32,6 +32,8 @@ inputs:
     description: The oldest NVIDIA driver that must work, such as 535
   gpu-host:
     description: How the GPU driver gets into the image, toolkit (the default), gke or apptainer
+  cpu:
+    description: The oldest CPU that must work, such as x86-64-v2 or graviton2; one per line for two architectures
   platform:
     description: The platform to take from a multi-platform image, such as linux/arm64
   env:
@@ -139,6 +141,7 @@ runs:
         INPUT_USER: ${{ inputs.user }}
         INPUT_WORKDIR: ${{ inputs.workdir }}
         INPUT_MOUNT: ${{ inputs.mount }}
+        INPUT_CPU: ${{ inputs.cpu }}
         INPUT_GPU: ${{ inputs.gpu }}
         INPUT_PLAIN_HTTP: ${{ inputs.plain-http }}
         INPUT_IGNORE: ${{ inputs.ignore }}

@@ -108,7 +108,7 @@ read_inputs() {
         give_up 'with, base, resolve and extra go with wheels only'
     fi
     if [[ $command == wheel && ${value,,} == false ]]; then both_options+=(--no-resolve); fi
-    pass both_options list entry env gpu mount
+    pass both_options list entry env gpu cpu mount
     pass both_options single platform driver gpu-host config entrypoint cmd user workdir
     if is_on plain-http; then both_options+=(--plain-http); fi
 

@@ -112,7 +112,7 @@ pub enum Subcommands {
         #[command(flatten)]
         options: Lint,
     },
-    /// List the GPUs that a target has code for, with the drivers, glibc and Pythons that it needs
+    /// List the GPUs that a target has code for, with the drivers, CPU, glibc and Pythons that it needs
     #[command(
         after_help = "Examples:\n  layoutlint support app:1.5\n  layoutlint support dist/ --format markdown >> NOTES.md"
     )]

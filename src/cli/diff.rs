@@ -126,6 +126,7 @@ fn compare(mut old: Report, mut new: Report, mut changes: Changes) -> Report {
     new.findings.retain(|finding| !had.knows(finding));
     changes.old = old.target;
     changes.mended = old.findings;
+    changes.compare_cpus(&old.support, &new.support);
     changes.compare_gpus(&old.support, &new.support);
     new.changes = Some(changes);
     new

@@ -8,9 +8,10 @@ use super::Job;
 use super::args::{AnyTarget, ProbeArgs, ProbeFormat, Runner};
 use super::output::Outputs;
 use crate::base::text::{count, from_path};
-use crate::catalog::DriverProbe;
+use crate::catalog::{Cpu, DriverProbe};
+use crate::elf::Arch;
 use crate::pipeline::{Input, StageTimer};
-use crate::probe::{self, HostDriver, Options, Probed, Status};
+use crate::probe::{self, Emulator, HostDriver, Options, Probed, Status};
 use crate::report;
 
 /// Returns whether no check failed.
@@ -21,13 +22,14 @@ pub fn run(any: &AnyTarget, arguments: &ProbeArgs) -> Result<bool> {
         install,
     } = any.open(&[])?;
     let driver = DriverProbe::built_in()?;
-    let options = Options {
+    let mut options = Options {
         docker: arguments.runner == Runner::Docker,
         gpus: arguments.gpus.clone(),
         timeout: arguments.timeout,
         require_gpu: arguments.require_gpu,
         host: HostDriver::find(&setup.pipeline.opener.settings.catalog, &driver),
         driver,
+        emulator: None,
     };
     let has_root = matches!(input, Input::Image(_) | Input::RootFs(_)) || install.base.is_some();
     ensure!(
@@ -40,6 +42,12 @@ pub fn run(any: &AnyTarget, arguments: &ProbeArgs) -> Result<bool> {
     );
     // The running system needs no entering, which lets a stage of an image's own build probe it.
     let in_place = !options.docker && is_running_system(&input);
+    let cpus = &setup.pipeline.opener.settings.cpus;
+    // Only a target for this machine's architecture can run.
+    let cpu = cpus.iter().find(|cpu| cpu.arch == Arch::host()).cloned();
+    let obstacle = cpu
+        .as_ref()
+        .and_then(|cpu| emulate(cpu, has_root && !in_place, &mut options).err());
     let reads = setup.reads([(&input, &install)])?;
     let outputs = Outputs::check(
         arguments.format,
@@ -75,7 +83,21 @@ pub fn run(any: &AnyTarget, arguments: &ProbeArgs) -> Result<bool> {
         timer.finish(|| count(probed.checks.len() - earlier, "check"));
         Ok(())
     })?;
+    if let (Some(cpu), Some(why)) = (cpu, obstacle) {
+        probed.add_cpu_not_tried(&cpu.name, &why);
+    }
     conclude(&probed, outputs, arguments)
+}
+
+/// Has the checks run under qemu, or says why they cannot.
+fn emulate(cpu: &Cpu, enters_root: bool, options: &mut Options) -> Result<()> {
+    ensure!(
+        !options.require_gpu && options.gpus.is_none(),
+        "a GPU was asked for, and its driver does not work under qemu"
+    );
+    options.emulator = Some(Emulator::find(cpu, enters_root)?);
+    options.host.has_gpu = false;
+    Ok(())
 }
 
 fn is_running_system(input: &Input) -> bool {

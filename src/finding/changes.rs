@@ -16,6 +16,8 @@ pub struct Changes {
     pub libraries: Vec<Change>,
     /// The lowest `glibc`, `CUDA` and `driver` that will do, where they have moved.
     pub floors: Vec<Change>,
+    /// The same for the lowest CPU of each architecture.
+    pub cpu_floors: Vec<CpuMove>,
     /// The Python distributions and modules that the old target had, and the new one has not.
     pub vanished_packages: Vec<String>,
     pub vanished_modules: Vec<String>,
@@ -32,6 +34,13 @@ pub struct Change {
     pub new: Option<String>,
 }
 
+#[derive(Clone, Debug)]
+pub struct CpuMove {
+    pub change: Change,
+    /// Some CPU that ran the old release does not run the new.
+    pub is_raised: bool,
+}
+
 /// The drivers that one GPU needs in both releases.
 struct DriverMove<'a> {
     arch: &'a GpuArch,
@@ -40,6 +49,28 @@ struct DriverMove<'a> {
 }
 
 impl Changes {
+    pub fn compare_cpus(&mut self, old: &Support, new: &Support) {
+        for after in &new.cpus {
+            let Some(before) = old.cpus.iter().find(|cpu| cpu.arch == after.arch) else {
+                continue;
+            };
+            let is_raised = after.needs_more_than(before);
+            if is_raised || before.needs_more_than(after) {
+                let change = Change {
+                    name: "CPU".to_owned(),
+                    old: Some(before.to_string()),
+                    new: Some(after.to_string()),
+                };
+                self.cpu_floors.push(CpuMove { change, is_raised });
+            }
+        }
+    }
+
+    pub fn all_floors(&self) -> impl Iterator<Item = &Change> {
+        let cpus = self.cpu_floors.iter().map(|cpu| &cpu.change);
+        cpus.chain(&self.floors)
+    }
+
     pub fn compare_gpus(&mut self, old: &Support, new: &Support) {
         let mut rows: Vec<&GpuSupport> = new.gpus.iter().chain(&old.gpus).collect();
         rows.sort_by_cached_key(|row| row.arch.rank());
@@ -121,7 +152,13 @@ impl Changes {
                 ));
             }
         }
-        lines.extend(self.floors.iter().map(floor_line));
+        for cpu in &self.cpu_floors {
+            lines.push(floor_line(&cpu.change, cpu.is_raised));
+        }
+        for floor in &self.floors {
+            let is_raised = floor.new.as_deref().map(numbers) > floor.old.as_deref().map(numbers);
+            lines.push(floor_line(floor, is_raised));
+        }
         lines.extend(library_lines(&self.libraries));
         lines
     }
@@ -145,14 +182,10 @@ fn gpu_line(gpu: &GpuSupport, old: GpuCode, new: GpuCode) -> LabelledLine {
     )
 }
 
-fn floor_line(change: &Change) -> LabelledLine {
+fn floor_line(change: &Change, is_raised: bool) -> LabelledLine {
     let from = change.old.as_deref().unwrap_or("none");
     let to = change.new.as_deref().unwrap_or("none");
-    let label = if numbers(to) > numbers(from) {
-        "raised"
-    } else {
-        "lowered"
-    };
+    let label = if is_raised { "raised" } else { "lowered" };
     (
         label,
         format!("the {} floor, from {from} to {to}", change.name),

@@ -10,7 +10,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 pub use changes::{Change, Changes};
 pub use listed::{ListedAssumption, ListedGap};
-pub use support::{GpuCode, GpuSupport, Support};
+pub use support::{CpuSupport, GpuCode, GpuSupport, Support};
 
 use crate::judge::{Severity, Verdict};
 use crate::loader::LoadKind;

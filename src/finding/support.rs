@@ -1,11 +1,13 @@
 //! The GPUs that a target has code for, and what it needs of the machine.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
 use crate::base::text::numbers;
 use crate::catalog::GpuArch;
+use crate::elf::Arch;
 use crate::gap::Gap;
 use crate::python::Version;
 
@@ -29,12 +31,60 @@ pub struct GpuSupport {
     pub limited_by: Vec<String>,
 }
 
+/// The lowest CPU of one architecture.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct CpuSupport {
+    pub arch: Arch,
+    pub level: String,
+    /// The level's place among those of its architecture.
+    pub rank: usize,
+    /// The extensions that are needed and in no level.
+    pub features: BTreeSet<String>,
+    /// What the files in `limited_by` ask for that the level below lacks.
+    pub needs: BTreeSet<String>,
+    pub limited_by: BTreeSet<String>,
+}
+
+impl CpuSupport {
+    /// Adds another build for the same architecture.
+    fn merge(&mut self, mut other: Self) {
+        if other.rank > self.rank {
+            std::mem::swap(self, &mut other);
+        }
+        if other.rank == self.rank {
+            self.needs.extend(other.needs);
+        } else if other.features.is_empty() {
+            return;
+        }
+        self.needs.extend(other.features.iter().cloned());
+        self.features.extend(other.features);
+        self.limited_by.extend(other.limited_by);
+    }
+
+    /// Whether some CPU that will do for `other` will not do for this.
+    pub fn needs_more_than(&self, other: &Self) -> bool {
+        self.rank > other.rank || !self.features.is_subset(&other.features)
+    }
+}
+
+impl fmt::Display for CpuSupport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.level)?;
+        for feature in &self.features {
+            write!(f, "+{feature}")?;
+        }
+        Ok(())
+    }
+}
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Support {
     /// What was read, in words.
     pub target: String,
     /// Empty for a target without device code.
     pub gpus: Vec<GpuSupport>,
+    /// One for each architecture, x86-64 first.
+    pub cpus: Vec<CpuSupport>,
     pub glibc: Option<Vec<u64>>,
     pub pythons: Vec<Version>,
     pub gaps: Vec<Gap>,
@@ -74,6 +124,13 @@ impl Support {
             }
         }
         self.gpus.sort_by_cached_key(|row| row.arch.rank());
+        for new in other.cpus {
+            match self.cpus.iter_mut().find(|known| known.arch == new.arch) {
+                Some(known) => known.merge(new),
+                None => self.cpus.push(new),
+            }
+        }
+        self.cpus.sort_by_key(|cpu| cpu.arch != Arch::X86_64);
         self.glibc = self.glibc.take().max(other.glibc);
         self.pythons.extend(other.pythons);
         self.pythons.sort();

@@ -7,6 +7,7 @@ use super::tokens::{PathTokens, search_entries};
 use super::{AttemptResult, ObjectId, Stage};
 use crate::base::paths;
 use crate::base::text::Name;
+use crate::catalog::Cpu;
 use crate::elf::Arch;
 use crate::model::{HWCAPS, LIBRARY_PATH};
 use crate::tree::PathError;
@@ -32,6 +33,11 @@ impl Search<'_, '_> {
             } else {
                 None
             };
+        }
+        let target = self.process.target;
+        if let Some(cpu) = target.machine.cpu(target.arch) {
+            self.preferred = self.subfolders_for(cpu);
+            return self.stages().break_value().flatten();
         }
         if let Break(end) = self.stages() {
             return end;
@@ -68,6 +74,36 @@ impl Search<'_, '_> {
                     .any(|path| paths::parent(path).ends_with(level))
             })
             .collect()
+    }
+
+    /// Those of them that glibc searches on `cpu`, in its order. Each is named for a level.
+    fn subfolders_for(&self, cpu: &Cpu) -> Vec<&'static str> {
+        let cpus = &self.process.target.catalog.cpus;
+        let mut subfolders = self.hwcaps_levels();
+        subfolders.retain(|subfolder| {
+            cpus.levels(cpu.arch).any(|level| {
+                level.name == paths::file_name(subfolder) && level.features.is_subset(&cpu.features)
+            })
+        });
+        subfolders.reverse();
+        subfolders
+    }
+
+    /// A subfolder that lacks the name leaves no record, since nobody has to provide one.
+    fn preferred_subfolders(&mut self, stage: Stage, entry: &str, folder: &str) -> SearchFlow {
+        let target = self.process.target;
+        for subfolder in self.preferred.clone() {
+            let path = paths::join(&paths::join(folder, subfolder), &self.name);
+            if target.tree.file(&target.absolute(&path)).is_none() {
+                continue;
+            }
+            match self.open(stage, entry, &path) {
+                OpenResult::Hit(hit) => return Break(Some(hit)),
+                OpenResult::Fatal => return Break(None),
+                OpenResult::Next | OpenResult::Error(_) => {}
+            }
+        }
+        Continue(())
     }
 
     fn stages(&mut self) -> SearchFlow {
@@ -113,7 +149,7 @@ impl Search<'_, '_> {
     }
 
     fn search_path(&mut self, stage: Stage, owner: ObjectId, list: &Name) -> SearchFlow {
-        if self.thorough || self.hwcaps.is_some() {
+        if self.thorough || self.hwcaps.is_some() || !self.preferred.is_empty() {
             return self.list(stage, owner, search_entries(list));
         }
         let process = self.process;
@@ -139,7 +175,11 @@ impl Search<'_, '_> {
         let system = &self.process.system;
         let listed = match self.hwcaps {
             Some(level) => system.cache.get_for(level, &self.name),
-            None => system.cache.get(&self.name),
+            None => self
+                .preferred
+                .iter()
+                .find_map(|level| system.cache.get_for(level, &self.name))
+                .or_else(|| system.cache.get(&self.name)),
         };
         match listed.filter(|path| !(no_default_folders && self.is_in_default_folder(path))) {
             Some(path) => match self.open(Stage::Cache, &system.cache_path, path) {
@@ -168,6 +208,7 @@ impl Search<'_, '_> {
             let Some(folder) = self.tokens(owner).expand(entry) else {
                 continue;
             };
+            self.preferred_subfolders(stage, entry, &folder)?;
             let folder = match self.hwcaps {
                 Some(level) => paths::join(&folder, level),
                 None => folder,

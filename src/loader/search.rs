@@ -50,6 +50,8 @@ pub struct Search<'p, 't> {
     pub thorough: bool,
     /// The subfolder of each searched folder that is tried, once the folders themselves have failed.
     pub hwcaps: Option<&'static str>,
+    /// The subfolders that are tried before each searched folder on the CPU that the user has named, the best first.
+    pub preferred: Vec<&'static str>,
     attempts: Vec<Attempt>,
 }
 
@@ -73,6 +75,7 @@ impl<'p, 't> Search<'p, 't> {
             root_exists: process.root_exists,
             thorough: thorough || may_be_mounted,
             hwcaps: None,
+            preferred: Vec::new(),
             attempts: Vec::new(),
         }
     }

@@ -123,7 +123,7 @@ impl Target {
             .all
             .iter()
             .any(|binary| binary.path.contains("/glibc-hwcaps/"));
-        if uses_hwcaps {
+        if uses_hwcaps && self.machine.cpu(self.arch).is_none() {
             let assumption = Assumption::new(AssumptionKind::Hwcaps, Subject::default());
             self.provenance.assumptions.push(assumption);
         }

@@ -25,6 +25,7 @@ pub struct CommandCheck<'a> {
     /// What the command was predicted to do.
     pub run: &'a Run,
     pub traces: &'a [Arc<Trace>],
+    pub is_emulated: bool,
 }
 
 impl CommandCheck<'_> {
@@ -82,6 +83,9 @@ impl CommandCheck<'_> {
 
     /// Why the final program might run on.
     fn obstacle(&self) -> Option<&'static str> {
+        if self.is_emulated {
+            return Some("what a script starts would leave qemu, so each program is started alone");
+        }
         if self.is_refused() {
             return None;
         }

@@ -33,7 +33,7 @@ impl Invocation {
         let agent = format!("{kit}/agent.so");
         let script = format!("{kit}/{id}");
         let mut environment = environment(target, trace, place, options);
-        let arguments = match &trace.entry.host {
+        let mut arguments = match &trace.entry.host {
             Host::Program(path) => {
                 let elf = stoppable_program(target, trace, path)?;
                 if agent.contains([' ', ':']) {
@@ -72,6 +72,10 @@ impl Invocation {
             }
         };
         environment.insert("LAYOUTLINT_SCRIPT".to_owned(), script);
+        if let Some(emulator) = &options.emulator {
+            let prefix = emulator.prefix(kit, &mut environment)?;
+            arguments.splice(..0, prefix.iter().map(|word| place.real(word)));
+        }
         Ok(Self {
             arguments,
             environment,

@@ -11,7 +11,7 @@ use anyhow::{Context, Result, bail};
 use super::namespace::{self, Mount};
 use super::plan::{Move, Place, ProbePlan};
 use super::records::{self, Transcript};
-use super::{KIT, Options, Root, docker, unpack, venv};
+use super::{KIT, Options, Root, docker, emulator, unpack, venv};
 use crate::base::scratch::Scratch;
 use crate::base::text::from_path;
 use crate::model::Target;
@@ -83,6 +83,12 @@ impl<'a> Workspace<'a> {
         }
         write_kit(&self.kit, plan)
             .with_context(|| format!("cannot write to {}", from_path(&self.kit)))?;
+        if let Some(qemu) = self.options.emulator.as_ref().filter(|qemu| qemu.is_static) {
+            let copy = self.kit.join(emulator::IN_KIT);
+            fs::copy(&qemu.program, &copy)
+                .and_then(|_| open_to_all(&copy))
+                .with_context(|| format!("cannot copy {}", from_path(&qemu.program)))?;
+        }
 
         let mut docker_cleanup = Vec::new();
         let mut command = self.supervisor(&mut docker_cleanup)?;

@@ -8,6 +8,7 @@ mod device_code;
 mod disagreement;
 mod docker;
 mod driver;
+mod emulator;
 mod invocation;
 mod launch;
 mod mains;
@@ -29,6 +30,7 @@ use std::sync::Arc;
 use anyhow::{Result, bail, ensure};
 
 pub use driver::HostDriver;
+pub use emulator::Emulator;
 pub use namespace::{ENTER, enter};
 pub use unpack::{ScanAndUnpack, build_root};
 pub use venv::{host_glibc, host_python};
@@ -152,6 +154,8 @@ pub struct Options {
     pub require_gpu: bool,
     pub driver: DriverProbe,
     pub host: HostDriver,
+    /// `None` where the processes run on this machine's own CPU.
+    pub emulator: Option<Emulator>,
 }
 
 /// Fails early, before an image is unpacked, where the runner cannot work.
@@ -236,6 +240,7 @@ impl Probed {
             target,
             run: &followed.run,
             traces,
+            is_emulated: options.emulator.is_some(),
         };
         if simulation.is_whole() {
             command.add_to(&mut plan, place, options.timeout);
@@ -262,8 +267,18 @@ impl Probed {
             };
             self.add_nothing_checked(&target.provenance.label, why);
         }
-        self.add_label(&target.provenance.label);
+        let label = &target.provenance.label;
+        match &options.emulator {
+            Some(emulator) => self.add_label(&format!("{label}, on {} under qemu", emulator.cpu)),
+            None => self.add_label(label),
+        }
         Ok(())
+    }
+
+    /// Says that the checks ran on this machine's CPU, and not on the one that the user has named.
+    pub fn add_cpu_not_tried(&mut self, cpu: &str, why: &anyhow::Error) {
+        let why = format!("{why:#}; the checks ran on this machine's own CPU");
+        self.add_nothing_checked(&format!("on {cpu}"), &why);
     }
 
     fn add_nothing_checked(&mut self, entry: &str, why: &str) {

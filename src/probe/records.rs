@@ -6,7 +6,10 @@ use std::io::{self, BufReader, Read};
 use super::protocol::{CheckId, Record};
 use crate::base::text::decode;
 
+const SIGILL: i32 = 4;
 const SIGALRM: i32 = 14;
+/// How qemu repeats what the wait status says.
+const QEMU_SIGNAL: &str = "qemu: uncaught target signal";
 const START: u8 = 0x1e;
 const END: u8 = 0x1d;
 const SEPARATOR: char = '\x1f';
@@ -83,7 +86,7 @@ pub fn last_lines(printed: &[u8]) -> String {
     let lines: Vec<&str> = text
         .lines()
         .map(str::trim)
-        .filter(|line| !line.is_empty())
+        .filter(|line| !line.is_empty() && !line.starts_with(QEMU_SIGNAL))
         .collect();
     lines[lines.len().saturating_sub(2)..].join(" ")
 }
@@ -103,6 +106,7 @@ pub fn death(log: &CheckLog, during: &CheckLog) -> String {
         }
         _ if log.timed_out() => "timed out".to_owned(),
         (_, 0) => format!("exit status {}", status >> 8),
+        (_, SIGILL) => "killed by SIGILL: it ran an instruction that the CPU lacks".to_owned(),
         (_, signal) => format!(
             "killed by {}",
             signal_hook::low_level::signal_name(signal).unwrap_or("a signal")

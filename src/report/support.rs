@@ -4,8 +4,8 @@ use anstyle::Style;
 
 use super::style::{BAD, BOLD, DIM, GOOD, PLAIN, paint, remark};
 use crate::base::paths;
-use crate::base::text::{dotted, printable};
-use crate::finding::{GpuCode, GpuSupport, Support};
+use crate::base::text::{dotted, list, printable};
+use crate::finding::{CpuSupport, GpuCode, GpuSupport, Support};
 
 pub const HEADINGS: [&str; 5] = ["GPU", "Models", "Code", "Driver", "Limited by"];
 pub const LEGEND: &str = "Native is machine code. JIT is compiled when it is first used. Having code for a GPU does not prove that it works there.";
@@ -35,6 +35,7 @@ pub fn facts(support: &Support) -> Vec<(&'static str, String)> {
             "no file that is loaded holds device code".to_owned(),
         ));
     }
+    lines.extend(support.cpus.iter().map(|cpu| ("CPU", cpu_line(cpu))));
     if let Some(floor) = &support.glibc {
         lines.push(("glibc", format!("{} or later", dotted(floor))));
     }
@@ -45,6 +46,19 @@ pub fn facts(support: &Support) -> Vec<(&'static str, String)> {
         lines.push(("unchecked", line));
     }
     lines
+}
+
+fn cpu_line(cpu: &CpuSupport) -> String {
+    if cpu.limited_by.is_empty() {
+        return format!("{cpu} or later");
+    }
+    let needs = Vec::from_iter(&cpu.needs);
+    let files = Vec::from_iter(cpu.limited_by.iter().map(|path| paths::file_name(path)));
+    format!(
+        "{cpu} or later, for {} in {}",
+        list(&needs, 4),
+        list(&files, 3)
+    )
 }
 
 pub fn render(support: &Support) -> String {

@@ -457,6 +457,8 @@ fn an_image_is_linted_with_the_options_given() {
     assert_eq!(lint(&[env]).exits(0).outputs["warnings"], "1");
     lint(&[env, ("resolve", "false")]).exits(0);
     lint(&[env, ("gpu-host", "gke")]).exits(0);
+    lint(&[env, ("cpu", "x86-64-v2\ngraviton2")]).exits(0);
+    lint(&[("cpu", "haswel")]).gives_up_on("haswell");
     lint(&[("gpu-host", "cloud")]).gives_up_on("toolkit, gke, apptainer");
     lint(&[env, ("fail-on", "warning")]).exits(1);
     assert_eq!(

@@ -18,6 +18,7 @@ mod clashes;
 mod commands;
 mod compression;
 mod config;
+mod cpu_options;
 mod deployment;
 mod diff;
 mod discovery;

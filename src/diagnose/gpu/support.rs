@@ -15,6 +15,7 @@ use crate::gap::{Gap, GapKind, Subject};
 use crate::gpu::{CodeImage, Processor};
 use crate::model::{Target, TargetKind};
 use crate::python::Version;
+use crate::rules::cpu_floor::cpu_floor;
 use crate::simulate::Reliance;
 
 /// A driver that a file asks for.
@@ -36,6 +37,7 @@ pub fn support(diagnosis: &Diagnosis) -> Support {
     Support {
         target: target.provenance.label.clone(),
         gpus: rows(diagnosis, &libraries),
+        cpus: Vec::from_iter(cpu_floor(diagnosis)),
         glibc: glibc(diagnosis),
         pythons: pythons(target),
         gaps,

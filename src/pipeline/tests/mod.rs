@@ -4,6 +4,7 @@
 
 mod binary;
 mod callers;
+mod cpus;
 mod device_code;
 mod examples;
 mod hosts;

@@ -35,6 +35,10 @@ const TESTED: &[Tested] = &[
         tables: &["caller"],
     },
     Tested {
+        source: "src/pipeline/tests/cpus.rs",
+        tables: &["cpus.toml: cpu extension"],
+    },
+    Tested {
         source: "src/pipeline/tests/hosts.rs",
         tables: &["host"],
     },

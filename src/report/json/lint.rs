@@ -111,7 +111,7 @@ struct Changes<'a> {
     mended: Vec<Finding<'a>>,
     /// Libraries that are added, dropped, or answered by another file or release.
     libraries: Vec<Change<'a>>,
-    /// The lowest `glibc`, `CUDA` and `driver` that will do, where they have moved. A GPU whose driver has moved
+    /// The lowest `CPU`, `glibc`, `CUDA` and `driver` that will do, where they have moved. A GPU whose driver has moved
     /// further has a floor of its own, such as `sm_120 driver`.
     floors: Vec<Change<'a>>,
     /// The Python distributions that the old target had, and the new one has not.
@@ -214,7 +214,7 @@ impl<'a> Changes<'a> {
             old: &changes.old,
             mended: changes.mended.iter().map(Finding::of).collect(),
             libraries: changes.libraries.iter().map(change).collect(),
-            floors: changes.floors.iter().map(change).collect(),
+            floors: changes.all_floors().map(change).collect(),
             vanished_packages: &changes.vanished_packages,
             vanished_modules: &changes.vanished_modules,
             gpus: changes.gpus.iter().map(gpu).collect(),

@@ -13,12 +13,26 @@ pub struct Support<'a> {
     target: &'a str,
     /// Empty for a target without device code.
     gpus: Vec<Gpu<'a>>,
+    /// The lowest CPU. Where there are builds for several architectures, that of x86-64.
+    cpu: Option<Cpu<'a>>,
+    /// The same for each further architecture.
+    other_cpus: Vec<Cpu<'a>>,
     /// The oldest glibc that will do, or null if none is needed.
     glibc: Option<String>,
     /// The Pythons that the wheels install on, or that the target has.
     pythons: Vec<String>,
     /// What could not be judged.
     unchecked: Vec<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Cpu<'a> {
+    /// The lowest level that has all that certainly runs, such as `x86-64-v3` or `armv8-a`.
+    level: &'a str,
+    /// The extensions that are needed beyond it and in no level, by GCC's names.
+    features: Vec<&'a String>,
+    /// The files that rule out the level below, or need one of `features`.
+    limited_by: Vec<&'a String>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -60,10 +74,20 @@ impl Document for finding::Support {
         Support {
             target: &self.target,
             gpus: self.gpus.iter().map(gpu).collect(),
+            cpu: self.cpus.first().map(cpu),
+            other_cpus: self.cpus.iter().skip(1).map(cpu).collect(),
             glibc: self.glibc.as_deref().map(dotted),
             pythons: self.pythons.iter().map(ToString::to_string).collect(),
             unchecked: crate::report::remarks::gap_lines(&self.gaps),
         }
+    }
+}
+
+fn cpu(floor: &finding::CpuSupport) -> Cpu<'_> {
+    Cpu {
+        level: &floor.level,
+        features: floor.features.iter().collect(),
+        limited_by: floor.limited_by.iter().collect(),
     }
 }
 

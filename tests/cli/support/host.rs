@@ -24,6 +24,7 @@ pub enum Need {
     Patchelf,
     PlainShell,
     Pip,
+    StaticQemu,
     Uv,
     #[allow(dead_code, reason = "it serves the corpus")]
     Mmdebstrap,
@@ -52,6 +53,10 @@ impl Need {
                 "dash as /bin/sh",
             ),
             Self::Pip => (*PIP, "`python3` with pip"),
+            Self::StaticQemu => (
+                on_path("qemu-x86_64-static").is_some(),
+                "`qemu-x86_64-static`",
+            ),
             Self::Uv => (
                 PYTHON.is_some() && on_path("uv").is_some(),
                 "`python3` and `uv`",
