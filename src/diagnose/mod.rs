@@ -8,6 +8,7 @@ pub mod bindings;
 mod cause;
 mod choices;
 pub mod cpu;
+mod cpu_floor;
 mod diagnosis;
 mod effect;
 mod failures;

@@ -8,7 +8,6 @@ mod assumptions;
 mod builder;
 mod checks;
 mod code_faults;
-mod cpu_floor;
 mod cxx;
 mod describe;
 mod device_code;

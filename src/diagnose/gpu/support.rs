@@ -8,6 +8,7 @@ use super::libraries::{Libraries, Library};
 use crate::base::paths;
 use crate::base::text::numbers;
 use crate::catalog::{Gpu, GpuArch};
+use crate::diagnose::cpu_floor::cpu_floor;
 use crate::diagnose::{Cause, Diagnosis};
 use crate::elf::{Arch, Libc};
 use crate::finding::{GpuCode, GpuSupport, Support};
@@ -15,7 +16,6 @@ use crate::gap::{Gap, GapKind, Subject};
 use crate::gpu::{CodeImage, Processor};
 use crate::model::{Target, TargetKind};
 use crate::python::Version;
-use crate::rules::cpu_floor::cpu_floor;
 use crate::simulate::Reliance;
 
 /// A driver that a file asks for.
