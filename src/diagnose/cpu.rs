@@ -122,6 +122,10 @@ impl<'a> ProcessOnCpu<'a, '_> {
     /// Whether code that is not known decides if the file is used, and may have something else for this CPU.
     fn may_pick_another(&self, step: &Step, opened: ObjectId) -> bool {
         let path = &self.trace.objects[opened].path;
+        // The loader takes such a copy only on a CPU that runs it.
+        if path.contains("/glibc-hwcaps/") {
+            return true;
+        }
         if step.action == Action::Start {
             return !self.trace.entry.is_command && self.has_other_build(path);
         }
@@ -139,10 +143,10 @@ impl<'a> ProcessOnCpu<'a, '_> {
             .filter(|other| other.context.is_undecided)
         {
             let objects = self.objects_of(other);
-            if objects.first().is_some_and(|first| {
-                self.target
-                    .same_owner(&self.trace.objects[*first].path, path)
-            }) {
+            if objects
+                .first()
+                .is_some_and(|first| self.belong_together(&self.trace.objects[*first].path, path))
+            {
                 builds.push(objects);
             }
         }
@@ -156,6 +160,15 @@ impl<'a> ProcessOnCpu<'a, '_> {
             })
     }
 
+    /// Files without a package do if they share the folder above their own, as `avx2/libx.so` and `base/libx.so` do.
+    fn belong_together(&self, a: &str, b: &str) -> bool {
+        if self.target.owner(a).is_some() {
+            return self.target.same_owner(a, b);
+        }
+        self.target.owner(b).is_none()
+            && paths::parent(paths::parent(a)) == paths::parent(paths::parent(b))
+    }
+
     /// Whether a file for this CPU has a name that starts alike, as `solver` and `solver_avx2` do, or the same name.
     fn has_other_build(&self, path: &str) -> bool {
         let name = paths::file_name(path);
@@ -165,7 +178,7 @@ impl<'a> ProcessOnCpu<'a, '_> {
         let mut others = self.target.binaries.all.iter();
         others.any(|other| {
             paths::file_name(&other.path).starts_with(start)
-                && self.target.same_owner(&other.path, path)
+                && self.belong_together(&other.path, path)
                 && other.elf.arch == self.cpu.arch
                 && runs_on(&other.elf, self.cpu)
         })

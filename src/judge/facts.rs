@@ -70,6 +70,8 @@ pub enum Facts {
         context: Context,
         certainty: CpuCertainty,
         must_work: bool,
+        /// Its package states a level, and the installer holds the machine to that.
+        is_declared: bool,
     },
 
     /// Two packages that nothing was seen to import together bring runtimes that must be alone.

@@ -47,9 +47,16 @@ pub fn judge(facts: &Facts) -> Option<Verdict> {
             ))?
         }
         Facts::CpuLacks {
+            certainty: CpuCertainty::Runs | CpuCertainty::CallerMayAsk,
+            must_work: false,
+            is_declared: true,
+            ..
+        } => vec![Reason::InstallerChecksCpu],
+        Facts::CpuLacks {
             context,
             certainty,
             must_work,
+            ..
         } => cpu_reasons(*context, *certainty, *must_work)?,
         Facts::Reproduced(verdict) => return Some(verdict.clone()),
         _ => Vec::from_iter(file_reason(facts)),

@@ -40,6 +40,7 @@ pub enum Reason {
     ImportedLater,
     MayBeBuilt,
     OtherIndexesTakeIt,
+    InstallerChecksCpu,
     NotOwn,
     OnlyTried,
     OnlyMentioned,
@@ -158,6 +159,10 @@ impl Reason {
                 "the file installs, and a private index may take it",
             ),
 
+            Self::InstallerChecksCpu => (
+                Note,
+                "its conda package says so, and is installed only on such a CPU",
+            ),
             Self::NotOwn => (
                 Note,
                 "nothing that the target is started for imports this package",

@@ -11,6 +11,9 @@ use crate::base::paths;
 use crate::python::{ConsoleScript, Metadata, WheelName, console_scripts, record_paths};
 use crate::tree::Tree;
 
+/// conda-forge's package for the level of the machine that installs it.
+const CPU_LEVEL: &str = "_x86_64-microarch-level";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Manager {
     Pip,
@@ -34,6 +37,8 @@ pub struct Package {
     pub metadata: String,
     /// Its ELF files.
     pub binaries: Vec<String>,
+    /// A conda package that requires a level of x86-64.
+    pub states_cpu_level: bool,
 }
 
 impl Package {
@@ -48,6 +53,7 @@ impl Package {
             site: String::new(),
             metadata: String::new(),
             binaries: Vec::new(),
+            states_cpu_level: false,
         }
     }
 
@@ -224,7 +230,14 @@ impl Packages {
             };
             let listed = record["files"].as_array().into_iter().flatten();
             let files = listed.filter_map(|file| Some(paths::join(prefix, file.as_str()?)));
-            let package = Package::new(name.to_owned(), version.to_owned(), Manager::Conda);
+            let mut depends = record["depends"].as_array().into_iter().flatten();
+            let package = Package {
+                states_cpu_level: depends.any(|line| {
+                    line.as_str()
+                        .is_some_and(|line| line.starts_with(CPU_LEVEL))
+                }),
+                ..Package::new(name.to_owned(), version.to_owned(), Manager::Conda)
+            };
             self.add(package, files, binaries);
         }
     }

@@ -149,6 +149,8 @@ struct CondaRecord {
     version: String,
     #[serde(default)]
     files: Vec<String>,
+    #[serde(default)]
+    depends: Vec<String>,
 }
 
 impl Scanner {

@@ -1,7 +1,7 @@
 //! The loads that code makes, and its other lookups of native code.
 
 use super::imports::absolute_name;
-use super::machine::{Eval, Interpreter};
+use super::machine::{Eval, Interpreter, Trial};
 use super::module_objects::module_frame;
 use super::record::{Event, Lookup, UnfollowedKind};
 use super::standard;
@@ -119,6 +119,7 @@ impl Interpreter<'_> {
 
     /// `dlopen`, which gives the library's real path.
     pub fn load_library(&mut self, name: Value, flags: Value) -> Eval {
+        self.note_in_trial(Trial::Loads);
         let name = self.library_from_working_folder(name);
         let Some(whole) = name.whole_text() else {
             let file = name

@@ -101,10 +101,12 @@ impl Change {
 }
 
 /// What the running trial has shown so far.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Trial {
     NoEffect,
     HasEffect,
+    /// It would open a library, which later loads could then find loaded.
+    Loads,
 }
 
 /// An `except` clause or a `with` that encloses the code.

@@ -93,7 +93,9 @@ pub enum UnfollowedKind {
     /// A module that is not found, and that a hook or a folder which is not known may have.
     UnfoundModule(Symbol),
     /// Unknown code is given a function that may load, import or change something.
-    Callback,
+    Callback {
+        opens_library: bool,
+    },
     /// A statement that runs too long or nests too deeply.
     TooMuchCode,
     /// The same for code that may not run at all, and that makes no load itself.

@@ -114,11 +114,12 @@ impl Interpreter<'_> {
 
     /// For a load or an import: whether it is left out because a trial runs, which has then found an effect.
     pub(super) fn is_left_out_of_trial(&mut self) -> bool {
-        if self.trial.is_none() {
-            return false;
-        }
-        self.trial = Some(Trial::HasEffect);
-        true
+        self.note_in_trial(Trial::HasEffect);
+        self.trial.is_some()
+    }
+
+    pub(super) fn note_in_trial(&mut self, shown: Trial) {
+        self.trial = self.trial.map(|earlier| earlier.max(shown));
     }
 
     /// Whether the catalog says so of the running module.
@@ -226,7 +227,7 @@ impl Interpreter<'_> {
     fn try_out(&mut self, mut work: impl FnMut(&mut Self) -> Eval) {
         if self.trial.is_some() {
             if self.perhaps(work).is_err() {
-                self.trial = Some(Trial::HasEffect);
+                self.note_in_trial(Trial::HasEffect);
             }
             return;
         }
@@ -248,7 +249,7 @@ impl Interpreter<'_> {
                 .iter()
                 .any(|write| machine.is_module(write.table.into()))
             {
-                machine.trial = Some(Trial::HasEffect);
+                machine.note_in_trial(Trial::HasEffect);
             }
             result
         });
@@ -259,20 +260,24 @@ impl Interpreter<'_> {
         self.given_up = given_up;
         self.catchers = catchers;
         let events = self.events.split_off(first_event);
-        let has_effect = trial == Some(Trial::HasEffect)
+        let has_effect = trial > Some(Trial::NoEffect)
             || events
                 .iter()
                 .any(|recorded| shows_an_effect(&recorded.event));
-        if (has_effect || outcome.is_err()) && !self.has_callback_gap_in(self.site().file) {
-            self.gap(UnfollowedKind::Callback);
+        let opens_library =
+            trial == Some(Trial::Loads) || (outcome.is_err() && self.can_load(self.frame.home));
+        if (has_effect || outcome.is_err())
+            && !self.has_callback_gap_in(self.site().file, opens_library)
+        {
+            self.gap(UnfollowedKind::Callback { opens_library });
         }
     }
 
     /// A module that registers one function tends to register dozens, so the first stands for them all.
-    fn has_callback_gap_in(&self, file: Symbol) -> bool {
+    fn has_callback_gap_in(&self, file: Symbol, opens: bool) -> bool {
         self.local_events().any(|event| match event {
             Event::Gap(gap) => {
-                matches!(gap.kind, UnfollowedKind::Callback) && gap.site.file == file
+                matches!(gap.kind, UnfollowedKind::Callback { opens_library } if opens_library || !opens) && gap.site.file == file
             }
             _ => false,
         })

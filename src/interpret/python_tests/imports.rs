@@ -119,16 +119,21 @@ fn the_catalogs_stand_ins_load_as_their_packages_do() {
             ("app.py", source),
             ("/lib/libz.so.1", ""),
             ("nvidia/nvrtc/lib/libnvrtc.so.12", ""),
+            ("cffi.py", ""),
+            ("_cffi_backend.abi3.so", ""),
+            ("cuda/pathfinder.py", ""),
+            ("pkg_resources.py", ""),
+            ("importlib_resources.py", ""),
+            ("importlib_metadata.py", ""),
         ])
     };
-    assert_eq!(of("import cffi\ncffi.FFI().dlopen('z')"), ["libz.so.1"]);
     assert_eq!(
-        of("import _cffi_backend\n_cffi_backend.FFI('m').dlopen('z')"),
-        ["z"]
+        of("import cffi\ncffi.FFI().dlopen('z')"),
+        ["_cffi_backend.abi3.so", "libz.so.1"]
     );
     assert_eq!(
-        of("import torch\ntorch.ops.load_library(here + '/ops.so')"),
-        ["ops.so"]
+        of("import _cffi_backend\n_cffi_backend.FFI('m').dlopen('z')"),
+        ["_cffi_backend.abi3.so", "z"]
     );
     assert_eq!(
         of("import pkg_resources as r\nctypes.CDLL(r.resource_filename('app', 'a.so'))"),

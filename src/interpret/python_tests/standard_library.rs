@@ -28,7 +28,7 @@ fn check_undecided(source: &str) {
 
 fn has_callback_gap(source: &str) -> bool {
     follow(&[("app.py", source), ("other.py", "")]).iter().any(
-        |event| matches!(event, Event::Gap(gap) if matches!(gap.kind, UnfollowedKind::Callback)),
+        |event| matches!(event, Event::Gap(gap) if matches!(gap.kind, UnfollowedKind::Callback { .. })),
     )
 }
 
@@ -204,4 +204,17 @@ import app.vendor.part";
         ("app/vendor/part.py", "ctypes.CDLL('libx.so')"),
     ];
     assert_eq!(loads(&files), ["libx.so"]);
+}
+
+#[test]
+fn only_a_callback_that_opens_a_library_may_have_loaded_one() {
+    for (body, opens) in [
+        ("ctypes.CDLL('liba.so')", true),
+        ("__import__('other')", false),
+    ] {
+        let source = format!("import heapq\nheapq.other(lambda: {body})");
+        let events = follow(&[("app.py", &source), ("other.py", "")]);
+        let is_expected = |event: &Event| matches!(event, Event::Gap(gap) if matches!(gap.kind, UnfollowedKind::Callback { opens_library } if opens_library == opens));
+        assert!(events.iter().any(is_expected), "{body}");
+    }
 }

@@ -17,17 +17,16 @@ pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
     let target = diagnosis.target;
     let cpus = &target.catalog.cpus;
     let mut parts: Vec<FindingBuilder> = Vec::new();
-    let candidates = match target.machine.cpu(target.arch) {
-        Some(named) => [Some(named), None],
-        None => [CpuRole::Common, CpuRole::Oldest].map(|role| cpus.in_role(target.arch, role)),
-    };
-    let [needed, wished] = candidates;
-    for (cpu, must_work) in [(needed, true), (wished, false)] {
-        for shortfall in cpu
-            .map(|cpu| shortfalls(target, &diagnosis.traces, cpu))
-            .unwrap_or_default()
-        {
-            parts.extend(cpu.and_then(|cpu| finding(target, &shortfall, cpu, must_work)));
+    if let Some(named) = target.machine.cpu(target.arch) {
+        parts.extend(findings_on(diagnosis, named, Support::Required));
+    } else {
+        for (role, support) in [
+            (CpuRole::Common, Support::Required),
+            (CpuRole::Oldest, Support::Wished),
+        ] {
+            if let Some(cpu) = cpus.in_role(target.arch, role) {
+                parts.extend(findings_on(diagnosis, cpu, support));
+            }
         }
     }
     // Each file once, as the process that it matters most to meets it.
@@ -41,11 +40,26 @@ pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
     parts
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Support {
+    Required,
+    Wished,
+}
+
+fn findings_on(diagnosis: &Diagnosis, cpu: &Cpu, support: Support) -> Vec<FindingBuilder> {
+    let target = diagnosis.target;
+    let found = shortfalls(target, &diagnosis.traces, cpu);
+    found
+        .iter()
+        .filter_map(|shortfall| finding(target, shortfall, cpu, support))
+        .collect()
+}
+
 fn finding(
     target: &Target,
     shortfall: &CpuShortfall,
     cpu: &Cpu,
-    must_work: bool,
+    support: Support,
 ) -> Option<FindingBuilder> {
     let cpus = &target.catalog.cpus;
     let uses = shortfall.uses.iter();
@@ -63,7 +77,10 @@ fn finding(
     let facts = Facts::CpuLacks {
         context: shortfall.step.context,
         certainty: shortfall.certainty,
-        must_work,
+        must_work: support == Support::Required,
+        is_declared: target
+            .owner(path)
+            .is_some_and(|package| package.states_cpu_level),
     };
     let part = FindingBuilder::new(
         facts,
@@ -71,7 +88,7 @@ fn finding(
         format!("{name} {deed}, which {} lacks", cpu.name),
     )
     .at_object(shortfall.trace, shortfall.object)
-    .name(name)
+    .name(&extension.title)
     .detail("runs", place(usage))
     .detail("cpus", format!("it dies on {}", extension.lacked_by))
     .advise(advice(target, path, usage, cpu));

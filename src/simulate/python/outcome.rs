@@ -111,7 +111,7 @@ fn record_gap(
         UnfollowedKind::UnfoundModule(name) => {
             Gap::new(GapKind::UnfoundModule, subject.with_name(name))
         }
-        UnfollowedKind::Callback => Gap::new(GapKind::UnfollowedCallback, subject),
+        UnfollowedKind::Callback { .. } => Gap::new(GapKind::UnfollowedCallback, subject),
         UnfollowedKind::TooMuchCode => Gap::new(GapKind::TooMuchCode, subject),
     };
     let first_file = host.recorder.sources.get(first_source);
@@ -131,7 +131,11 @@ fn risk_of(unfollowed: &Unfollowed, package_folder: Option<&str>, next_step: Ste
         UnfollowedKind::UnknownLibrary(Some(name)) => Some(paths::stem(name).to_owned()),
         UnfollowedKind::UnknownLibrary(None) | UnfollowedKind::Unreadable(_) => None,
         // Code that makes no load itself is taken to preload, if anything, for its own package.
-        UnfollowedKind::UnknownModule | UnfollowedKind::Callback | UnfollowedKind::TooMuchCode
+        UnfollowedKind::UnknownModule
+        | UnfollowedKind::Callback {
+            opens_library: true,
+        }
+        | UnfollowedKind::TooMuchCode
             if is_in_package =>
         {
             None
