@@ -35,7 +35,7 @@ pub mod fuzzing {
     pub use crate::base::paths::components;
     pub use crate::base::text::{decode, encode};
     pub use crate::catalog::CallStep;
-    pub use crate::elf::{Arch, SMALL, Wanted, parse as parse_elf, plan as plan_elf};
+    pub use crate::elf::{Arch, Instruction, SMALL, Wanted, parse as parse_elf, plan as plan_elf};
     pub use crate::gpu::{FoundContainers, Section, assign};
     pub use crate::inflate::{Framing, Inflate};
     pub use crate::interpret::in_memory::{follow_python, follow_shell};

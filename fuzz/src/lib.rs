@@ -4,7 +4,7 @@ use std::io::{self, BufRead, Read};
 use std::sync::LazyLock;
 
 use layoutlint::fuzzing::{
-    Arch, CallStep, FoundContainers, Framing, Glob, Inflate, LdCache, Metadata, PlatformTag,
+    Arch, CallStep, FoundContainers, Framing, Glob, Inflate, Instruction, LdCache, Metadata, PlatformTag,
     Reference, SMALL, Script, Section, TarReader, Version, Wanted, WheelName, assign, components,
     decode, encode, follow_python, follow_shell, module_of_extension, parse_elf, plan_elf,
     record_paths,
@@ -25,6 +25,49 @@ pub fn elf(data: &[u8]) {
     for import in file.symbols.imports() {
         file.symbols.defines(&import);
     }
+}
+
+/// A byte that picks the architecture, and machine code.
+pub fn code(data: &[u8]) {
+    let [choice, code @ ..] = data else { return };
+    // The start-up code passes what follows it as `main`.
+    let (arch, start): (Arch, &[u8]) = if choice % 2 == 0 {
+        (Arch::X86_64, b"\x48\x8d\x3d\x05\0\0\0\xe8\0\0\0\0")
+    } else {
+        (Arch::AARCH64, b"\x40\0\0\x10\x01\0\0\x94")
+    };
+    for at in 0..code.len() {
+        // The addresses wrap around.
+        let address = (at as u64).wrapping_sub(16);
+        let Some(instruction) = Instruction::decode(arch, &code[at..], address) else {
+            continue;
+        };
+        let length = instruction.next().wrapping_sub(address);
+        assert!(length > 0 && length <= (code.len() - at) as u64);
+        assert!(!instruction.text().is_empty());
+        instruction.flow();
+        instruction.features();
+        instruction.encoding();
+        instruction.moves();
+        instruction.called_register();
+        instruction.address_for(0, instruction.address_for(0, None));
+    }
+    elf(&program(arch, &[start, code].concat()));
+}
+
+/// A static program of one segment, which starts at the code.
+fn program(arch: Arch, code: &[u8]) -> Vec<u8> {
+    const BASE: u64 = 0x40_0000;
+    const HEADERS: u64 = 64 + 56;
+    let size = HEADERS + code.len() as u64;
+    let mut file = b"\x7fELF\x02\x01\x01\0\0\0\0\0\0\0\0\0".to_vec();
+    file.extend([2, arch.machine, 1, 0].map(u16::to_le_bytes).concat());
+    file.extend([BASE + HEADERS, 64, 0].map(u64::to_le_bytes).concat());
+    file.extend([0, 0, 64, 56, 1, 64, 0, 0].map(u16::to_le_bytes).concat());
+    file.extend([1, 5].map(u32::to_le_bytes).concat());
+    file.extend([0, BASE, BASE, size, size, 4096].map(u64::to_le_bytes).concat());
+    file.extend(code);
+    file
 }
 
 /// Serves both parsers: the corpus decides which magic numbers the input holds.

@@ -27,6 +27,8 @@ pub struct Code<'a> {
     pub regions: Vec<Range<u64>>,
     /// The symbol of each GOT slot.
     slots: FxHashMap<u64, usize>,
+    /// The addresses of the GOT, if section headers tell them.
+    got: Vec<Range<u64>>,
     /// What was read last, and its address.
     page: RefCell<(u64, Cow<'a, [u8]>)>,
 }
@@ -56,6 +58,7 @@ impl<'a> Code<'a> {
             slots: references
                 .map(|reference| (reference.address, reference.symbol))
                 .collect(),
+            got: got(layout)?,
             page: RefCell::default(),
         }))
     }
@@ -110,10 +113,40 @@ impl<'a> Code<'a> {
         }
     }
 
+    /// Like [`Self::callee`], but only where no code can have chosen another function.
+    pub fn fixed_callee(&self, destination: Destination) -> Callee<'a> {
+        let Destination::Slot(slot) = destination else {
+            return self.callee(destination);
+        };
+        if !self.got.iter().any(|range| range.contains(&slot)) {
+            return match self.callee(destination) {
+                Callee::Local(_) => Callee::Unknown,
+                callee => callee,
+            };
+        }
+        if self.slots.contains_key(&slot) {
+            return self.callee(destination);
+        }
+        // The linker has filled it.
+        let stored = self.layout.at(slot, 8).unwrap_or_default();
+        match self.arch.word(&stored, 0) {
+            address if self.contains(address) => self.callee(Destination::Address(address)),
+            _ => Callee::Unknown,
+        }
+    }
+
     fn slot_of_stub(&self, address: u64) -> Option<u64> {
         let bytes = self.bytes(address..address.saturating_add(16)).ok()??;
         CodePiece::new(self.arch, &bytes, address).stub()
     }
+}
+
+fn got(layout: &Layout) -> Result<Vec<Range<u64>>> {
+    let sections = layout.sections()?.into_iter();
+    let tables = sections.filter(|(name, _)| name == ".got" || name == ".got.plt");
+    let ranges =
+        tables.map(|(_, table)| table.sh_addr..table.sh_addr.saturating_add(table.sh_size));
+    Ok(ranges.take(MOST_REGIONS).collect())
 }
 
 fn regions(layout: &Layout) -> Result<Vec<Range<u64>>> {

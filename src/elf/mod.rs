@@ -28,6 +28,7 @@ mod versions;
 pub use arch::Arch;
 pub use bytes::{Bytes, ReadError};
 pub use cpu::{CpuEvidence, CpuUse};
+pub use decode::Instruction;
 pub use extension::ImportCertainty;
 pub use facts::{Elf, ElfKind, Libc, Mention, SearchTag, Tls};
 pub use layout::{KeepPlan, MAGIC, SMALL, plan, read_header};

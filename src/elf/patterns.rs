@@ -207,7 +207,8 @@ impl<'a> CodePiece<'a> {
     /// The slot that a PLT entry loads, after an optional `bti`.
     fn arm_stub(&self) -> Option<u64> {
         let at = if self.u32(0)? == 0xd503_245f { 4 } else { 0 };
-        let (_, page) = self.arm_page(at)?;
+        // Only a stub uses x16. An ordinary function may start with the load of a variable.
+        let (_, page) = self.arm_page(at).filter(|(register, _)| *register == 16)?;
         let load = self
             .u32(at + 4)
             .filter(|word| word & 0xffc0_0000 == 0xf940_0000)?;

@@ -21,7 +21,7 @@ pub fn all(platform: SimulatorView) -> Vec<EntryPoint> {
     footprint::note(Fact::Binaries);
     let mut entries = Vec::new();
     for binary in target.binaries.all.iter() {
-        if is_dynamic_program(target, binary) {
+        if is_program_to_start(target, binary) {
             entries.push(EntryPoint::program(target, &binary.path));
         }
     }
@@ -32,15 +32,16 @@ pub fn all(platform: SimulatorView) -> Vec<EntryPoint> {
     entries
 }
 
-/// Whether the binary is a program that one of the target's loaders could be asked to start.
-fn is_dynamic_program(target: &Target, binary: &Binary) -> bool {
+/// Whether the binary is a program that one of the target's loaders could be asked to start. A static one loads
+/// nothing, and counts only if it needs something of the CPU.
+fn is_program_to_start(target: &Target, binary: &Binary) -> bool {
     // A wheel's tag rules out the other C library, whatever the machine has.
     let promise = target.machine.promise.as_ref();
     let has_other_libc = promise
         .zip(binary.elf.libc())
         .is_some_and(|(promise, libc)| promise.libc != libc);
     target.builds().is_native(binary)
-        && binary.elf.interpreter.is_some()
+        && (binary.elf.interpreter.is_some() || !binary.elf.cpu.is_empty())
         && binary.elf.is_program(paths::file_name(&binary.path))
         && !has_other_libc
 }

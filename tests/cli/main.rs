@@ -19,6 +19,7 @@ mod commands;
 mod compression;
 mod config;
 mod cpu_options;
+mod cpus;
 mod deployment;
 mod diff;
 mod discovery;

@@ -7,13 +7,16 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
+use super::endings::{Endings, never_returns};
 use super::functions::Functions;
 use crate::elf::code::{Callee, Code};
-use crate::elf::decode::{Flow, Instruction};
+use crate::elf::decode::{Destination, Flow, Instruction, Move, Place};
 
 /// Instructions that are decoded for one start, and for all the starts of a file.
 const MOST_FOR_START: usize = 40_000;
 const MOST_FOR_FILE: usize = 600_000;
+/// Between the load of a function's address and its call.
+const LONGEST_APPROACH: usize = 8;
 const DEEPEST_CALL: usize = 24;
 
 /// An instruction of an extension.
@@ -51,6 +54,7 @@ struct Node {
 pub struct Walker<'a, 'c> {
     code: &'a Code<'c>,
     functions: &'a Functions,
+    endings: Endings<'a, 'c>,
     summaries: FxHashMap<u64, Rc<Summary>>,
     decoded: usize,
     /// The value of `decoded` at which the present start is given up.
@@ -73,33 +77,12 @@ fn is_failure(name: &[u8]) -> bool {
     ) || name.starts_with(b"_ZSt") && memchr::memmem::find(name, b"__throw_").is_some()
 }
 
-fn never_returns(name: &[u8]) -> bool {
-    let ends = [
-        "exit",
-        "_exit",
-        "_Exit",
-        "quick_exit",
-        "abort",
-        "err",
-        "errx",
-        "__assert_fail",
-        "__cxa_throw",
-        "__cxa_rethrow",
-        "longjmp",
-        "_longjmp",
-        "siglongjmp",
-        "__longjmp_chk",
-        "pthread_exit",
-        "_ZSt9terminatev",
-    ];
-    name.starts_with(b"exec") || ends.iter().any(|end| end.as_bytes() == name)
-}
-
 impl<'a, 'c> Walker<'a, 'c> {
     pub fn new(code: &'a Code<'c>, functions: &'a Functions) -> Self {
         Self {
             code,
             functions,
+            endings: Endings::new(code, functions),
             summaries: FxHashMap::default(),
             decoded: 0,
             limit: 0,
@@ -121,10 +104,32 @@ impl<'a, 'c> Walker<'a, 'c> {
         }
         // A function that calls itself finds this.
         self.summaries.insert(start, Rc::default());
-        let graph = self.graph(start);
-        let summary = Rc::new(self.summarize(start, &graph, depth));
+        let mut graph = self.graph(start);
+        let mut summary = self.summarize(start, &graph, depth);
+        // Looking into every callee takes time, so it is done only where there is something to lose.
+        if !summary.sightings.is_empty() && self.cut_after_last_calls(&mut graph) {
+            summary = self.summarize(start, &graph, depth);
+        }
+        let summary = Rc::new(summary);
         self.summaries.insert(start, summary.clone());
         summary
+    }
+
+    /// Makes an exit of each call that never returns, as one of a function that does the work the old way and then
+    /// ends the process. Tells whether there was any.
+    fn cut_after_last_calls(&mut self, graph: &mut [Node]) -> bool {
+        let mut has_cut = false;
+        for node in graph.iter_mut().filter(|node| !node.is_exit) {
+            if node
+                .callee
+                .is_some_and(|callee| !self.endings.may_return(callee))
+            {
+                node.successors.clear();
+                node.is_exit = true;
+                has_cut = true;
+            }
+        }
+        has_cut
     }
 
     fn summarize(&mut self, start: u64, graph: &[Node], depth: usize) -> Summary {
@@ -193,7 +198,26 @@ impl<'a, 'c> Walker<'a, 'c> {
                 (None, _) => {}
             }
         }
+        self.follow_registers(&mut nodes);
         nodes
+    }
+
+    /// With `-fno-plt` on AArch64, a call loads its function from the GOT into a register first.
+    fn follow_registers(&self, graph: &mut [Node]) {
+        let previous = sole_predecessors(graph);
+        for index in 0..graph.len() {
+            let Some(destination) = loaded_destination(graph, &previous, index) else {
+                continue;
+            };
+            let node = &mut graph[index];
+            match self.code.fixed_callee(destination) {
+                Callee::Imported(name) if is_failure(name) || never_returns(name) => {
+                    node.successors.clear();
+                    node.is_exit = !is_failure(name);
+                }
+                callee => node.note(callee),
+            }
+        }
     }
 
     /// The node, and the addresses that may come after it.
@@ -213,7 +237,7 @@ impl<'a, 'c> Walker<'a, 'c> {
             Flow::Next => [None, after],
             Flow::Branch(target) => [Some(target), after],
             Flow::Return | Flow::Stop => [None, None],
-            Flow::Call(destination) => match self.code.callee(destination) {
+            Flow::Call(destination) => match self.code.fixed_callee(destination) {
                 Callee::Imported(name) if is_failure(name) => return (node, [None, None]),
                 Callee::Imported(name) if never_returns(name) => [None, None],
                 callee => {
@@ -221,7 +245,7 @@ impl<'a, 'c> Walker<'a, 'c> {
                     [None, after]
                 }
             },
-            Flow::Jump(destination) => match self.code.callee(destination) {
+            Flow::Jump(destination) => match self.code.fixed_callee(destination) {
                 Callee::Local(target) if !self.functions.starts_at(target) => [None, Some(target)],
                 callee => {
                     node.note(callee);
@@ -254,6 +278,45 @@ impl Summary {
             self.sightings.push(sighting);
         }
     }
+}
+
+/// For each node, the one before it, if there is no other way there.
+fn sole_predecessors(graph: &[Node]) -> Vec<Option<usize>> {
+    let mut previous = vec![None; graph.len()];
+    // The function's callers lead to the first.
+    let mut is_reached: Vec<bool> = (0..graph.len()).map(|index| index == 0).collect();
+    for (index, node) in graph.iter().enumerate() {
+        for &next in &node.successors {
+            previous[next] = (!is_reached[next]).then_some(index);
+            is_reached[next] = true;
+        }
+    }
+    previous
+}
+
+/// Where a call or a jump through a register leads, if the straight code before it says so.
+fn loaded_destination(
+    graph: &[Node],
+    previous: &[Option<usize>],
+    index: usize,
+) -> Option<Destination> {
+    let register = graph[index].instruction.called_register()?;
+    let approach: Vec<&Instruction> = std::iter::successors(previous[index], |at| previous[*at])
+        .map(|at| &graph[at].instruction)
+        .take_while(|instruction| instruction.flow() == Flow::Next)
+        .take(LONGEST_APPROACH)
+        .collect();
+    let mut known = None;
+    for instruction in approach.into_iter().rev() {
+        let is_written = instruction.moves().into_iter().any(|step| {
+            let (Move::Copy { to, .. } | Move::Choose { to, .. } | Move::Overwrite(to)) = step;
+            to == Place::Register(register)
+        });
+        if is_written {
+            known = instruction.address_for(register, known);
+        }
+    }
+    known
 }
 
 /// The nodes that lie on every way from the first to an exit, in the order in which they run.

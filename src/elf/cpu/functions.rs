@@ -24,7 +24,7 @@ impl Functions {
         const HEADER: [u8; 4] = [1, 0x1b, 0x03, 0x3b];
         const TABLE: usize = 12;
         let Some(segment) = layout.segments(PT_GNU_EH_FRAME).next() else {
-            return Self::default();
+            return Self::from_frames(layout).unwrap_or_default();
         };
         let bytes = layout.contents(segment).unwrap_or_default();
         if !bytes.starts_with(&HEADER) {
@@ -37,6 +37,26 @@ impl Functions {
             .collect();
         starts.sort_unstable();
         Self(starts)
+    }
+
+    /// GCC links static programs without the sorted table, which leaves the records that it would point to.
+    fn from_frames(layout: &Layout) -> Option<Self> {
+        let sections = layout.sections().ok()?;
+        let (_, section) = sections.iter().find(|(name, _)| name == ".eh_frame")?;
+        let bytes = layout.bytes.get(section.sh_offset, section.sh_size).ok()?;
+        let mut starts = Vec::new();
+        let mut at = 0;
+        // A record has its length, a number that is zero unless it is a function's, and the distance to that function.
+        while let length @ 1.. = layout.arch.u32(&bytes, at) {
+            if layout.arch.u32(&bytes, at + 4) != 0 {
+                let field = section.sh_addr.wrapping_add(at as u64 + 8);
+                let distance = layout.arch.u32(&bytes, at + 8) as i32;
+                starts.push(field.wrapping_add_signed(distance.into()));
+            }
+            at = at.checked_add(4)?.checked_add(length as usize)?;
+        }
+        starts.sort_unstable();
+        Some(Self(starts))
     }
 
     pub fn starts_at(&self, address: u64) -> bool {

@@ -1,6 +1,7 @@
 //! What a file's code needs of the CPU without asking it first. Holding newer instructions shows nothing by itself.
 
 mod certain;
+mod endings;
 mod functions;
 mod starts;
 mod throughout;
@@ -76,6 +77,11 @@ fn is_rust(layout: &Layout) -> Result<bool> {
 }
 
 fn uses(layout: &Layout, dynamic: &Dynamic, tables: &SymbolTables) -> Result<Vec<CpuUse>> {
+    // Each address is looked up among the segments, of which a real file has a dozen.
+    const MOST_SEGMENTS: usize = 256;
+    if layout.segments.len() > MOST_SEGMENTS {
+        return Ok(Vec::new());
+    }
     let Some(code) = Code::of(layout, tables)? else {
         return Ok(Vec::new());
     };
@@ -83,7 +89,7 @@ fn uses(layout: &Layout, dynamic: &Dynamic, tables: &SymbolTables) -> Result<Vec
         return Ok(uses);
     }
     let functions = Functions::read(layout);
-    let starts = starts::of(layout, dynamic, tables, &code);
+    let starts = starts::of(layout, dynamic, tables, &code, &functions);
     let mut walker = Walker::new(&code, &functions);
     let mut found: Vec<(CpuEvidence, Sighting)> = Vec::new();
     for start in &starts {

@@ -4,7 +4,8 @@ use goblin::elf::dynamic::{DT_INIT, DT_INIT_ARRAY, DT_INIT_ARRAYSZ, DT_RELA, DT_
 use goblin::elf::reloc::{R_AARCH64_RELATIVE, R_X86_64_RELATIVE};
 use rustc_hash::FxHashMap;
 
-use super::{CpuEvidence, CpuUse};
+use super::functions::Functions;
+use super::{CpuEvidence, CpuUse, is_rust};
 use crate::elf::bytes::Result;
 use crate::elf::code::{Callee, Code};
 use crate::elf::decode::{Convention, Destination, Flow};
@@ -23,7 +24,13 @@ pub struct Start {
     pub address: u64,
 }
 
-pub fn of(layout: &Layout, dynamic: &Dynamic, tables: &SymbolTables, code: &Code) -> Vec<Start> {
+pub fn of(
+    layout: &Layout,
+    dynamic: &Dynamic,
+    tables: &SymbolTables,
+    code: &Code,
+    functions: &Functions,
+) -> Vec<Start> {
     let pointers = Pointers {
         layout,
         dynamic,
@@ -48,7 +55,12 @@ pub fn of(layout: &Layout, dynamic: &Dynamic, tables: &SymbolTables, code: &Code
             address,
         });
     }
-    if let Some(address) = main(&pointers) {
+    if let Some(mut address) = main(&pointers) {
+        if let Some(inner) = handed_on(code, functions, address)
+            && is_rust(layout).unwrap_or(false)
+        {
+            address = inner;
+        }
         starts.push(Start {
             evidence: CpuEvidence::Main,
             address,
@@ -79,6 +91,35 @@ fn main(pointers: &Pointers) -> Option<u64> {
             (Flow::Next, _) => argument = instruction.address_for(register, argument).or(argument),
             (Flow::Call(_), Some(Destination::Address(main))) => return Some(main),
             (Flow::Call(_), Some(Destination::Slot(slot))) => return pointers.read(slot, 1).pop(),
+            _ => return None,
+        }
+        address = instruction.next();
+    }
+    None
+}
+
+/// The function whose address `main` takes, if it does no more than make one call with it. So rustc hands the
+/// program's own `main` to its runtime.
+fn handed_on(code: &Code, functions: &Functions, main: u64) -> Option<u64> {
+    let mut registers = [None; 16];
+    let mut calls = 0;
+    let mut address = main;
+    for _ in 0..LONGEST_PRELUDE {
+        let instruction = code.instruction(address)?;
+        match instruction.flow() {
+            Flow::Next if calls == 0 => {
+                for (register, known) in (0..).zip(&mut registers) {
+                    *known = instruction.address_for(register, *known).or(*known);
+                }
+            }
+            Flow::Next => {}
+            Flow::Call(_) if calls == 0 => calls += 1,
+            Flow::Return if calls == 1 => {
+                return registers.into_iter().find_map(|known| match known {
+                    Some(Destination::Address(start)) if functions.starts_at(start) => Some(start),
+                    _ => None,
+                });
+            }
             _ => return None,
         }
         address = instruction.next();
@@ -135,12 +176,6 @@ impl Pointers<'_, '_> {
 
 /// `None` unless Go built the file. Its runtime asks the CPU, and ends the program below the level that it states.
 pub fn go_level(layout: &Layout) -> Result<Option<Vec<CpuUse>>> {
-    /// One extension that each level adds.
-    const LEVELS: [(&str, &str); 3] = [
-        ("GOAMD64=v2", "sse4.2"),
-        ("GOAMD64=v3", "avx2"),
-        ("GOAMD64=v4", "avx512f"),
-    ];
     const LARGEST_RECORD: u64 = 1 << 20;
     let sections = layout.sections()?;
     let Some((_, section)) = sections.iter().find(|(name, _)| name == ".go.buildinfo") else {
@@ -149,16 +184,32 @@ pub fn go_level(layout: &Layout) -> Result<Option<Vec<CpuUse>>> {
     let record = layout
         .bytes
         .get(section.sh_offset, section.sh_size.min(LARGEST_RECORD))?;
-    let mut uses = Vec::new();
-    for (setting, feature) in LEVELS {
-        if memchr::memmem::find(&record, format!("\nbuild\t{setting}\n").as_bytes()).is_some() {
-            uses.push(CpuUse {
-                feature: feature.to_owned(),
-                evidence: CpuEvidence::GoLevel,
-                instruction: setting.to_owned(),
-                path: Vec::new(),
-            });
-        }
+    let record = String::from_utf8_lossy(&record);
+    let settings = record
+        .lines()
+        .filter_map(|line| line.strip_prefix("build\t"));
+    let mut uses = settings.filter_map(|setting| {
+        Some(CpuUse {
+            feature: go_feature(setting)?.to_owned(),
+            evidence: CpuEvidence::GoLevel,
+            instruction: setting.to_owned(),
+            path: Vec::new(),
+        })
+    });
+    Ok(Some(Vec::from_iter(uses.next())))
+}
+
+/// One extension that the level adds.
+fn go_feature(setting: &str) -> Option<&'static str> {
+    const LONGEST_SETTING: usize = 32;
+    if setting.len() > LONGEST_SETTING {
+        return None;
     }
-    Ok(Some(uses))
+    match setting.split_once('=')? {
+        ("GOAMD64", "v2") => Some("sse4.2"),
+        ("GOAMD64", "v3") => Some("avx2"),
+        ("GOAMD64", "v4") => Some("avx512f"),
+        ("GOARM64", level) if !level.starts_with("v8.0") || level.contains(",lse") => Some("lse"),
+        _ => None,
+    }
 }

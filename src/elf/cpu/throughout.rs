@@ -23,6 +23,8 @@ const ENOUGH_OLD: usize = 12;
 /// static libraries, such as Rust's own.
 const FEWEST_NEW: usize = 8;
 const NEW_PER_OLD: usize = 4;
+/// So many do in a small file that has no old code at all.
+const FEWEST_NEW_ALONE: usize = 3;
 /// An extension counts if one in so many of those functions has it.
 const RAREST_FEATURE: usize = 10;
 
@@ -86,7 +88,7 @@ pub fn sightings(
     starts: &[Start],
 ) -> Vec<Sighting> {
     let sample = sample(code, functions);
-    let mut found = in_most_functions(&sample);
+    let mut found = in_most_functions(&sample, FEWEST_NEW);
     if sample.len() == functions.0.len() {
         found.extend(in_small_file(&sample, tables, starts));
     }
@@ -123,13 +125,13 @@ fn sample(code: &Code, functions: &Functions) -> Vec<Profile> {
     sample
 }
 
-fn in_most_functions(sample: &[Profile]) -> Vec<Sighting> {
+fn in_most_functions(sample: &[Profile], fewest: usize) -> Vec<Sighting> {
     let old = sample.iter().filter(|profile| profile.has_old).count();
     let new: Vec<&Profile> = sample
         .iter()
         .filter(|profile| profile.is_ordinary_and_new())
         .collect();
-    if new.len() < FEWEST_NEW.max(old * NEW_PER_OLD) {
+    if new.len() < fewest.max(old * NEW_PER_OLD) {
         return Vec::new();
     }
     let mut counts = FxHashMap::<&str, usize>::default();
@@ -141,7 +143,8 @@ fn in_most_functions(sample: &[Profile]) -> Vec<Sighting> {
         .collect()
 }
 
-/// A file with a few functions, no old code and no way to ask the CPU needs what its exported functions use.
+/// A file with a few functions, no old code and no way to ask the CPU needs what its ordinary functions use,
+/// and those that it exports.
 fn in_small_file(sample: &[Profile], tables: &SymbolTables, starts: &[Start]) -> Vec<Sighting> {
     let mut references = tables.references.iter();
     let may_choose = sample
@@ -157,6 +160,12 @@ fn in_small_file(sample: &[Profile], tables: &SymbolTables, starts: &[Start]) ->
         return Vec::new();
     }
     let mut public: FxHashSet<u64> = tables.definitions().map(|(_, address)| address).collect();
+    // The file may decide when to call one that it refers to itself.
+    for reference in &tables.references {
+        if let Some(symbol) = tables.symbol(reference.symbol) {
+            public.remove(&symbol.address);
+        }
+    }
     public.extend(
         starts
             .iter()
@@ -168,5 +177,7 @@ fn in_small_file(sample: &[Profile], tables: &SymbolTables, starts: &[Start]) ->
         .filter(|profile| public.contains(&profile.start));
     // Without the newer encodings, one function for one extension is as likely a kernel that its callers choose.
     let built_for_newer = exported.filter(|profile| profile.has_new || profile.has_vectors);
-    built_for_newer.flat_map(Profile::sightings).collect()
+    let mut found: Vec<Sighting> = built_for_newer.flat_map(Profile::sightings).collect();
+    found.extend(in_most_functions(sample, FEWEST_NEW_ALONE));
+    found
 }

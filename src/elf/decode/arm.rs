@@ -57,6 +57,14 @@ impl Instruction {
         }
     }
 
+    pub fn called_place(&self) -> Option<Place> {
+        let decoded = self.decoded.as_ref()?;
+        if !matches!(decoded.opcode, Opcode::BR | Opcode::BLR) {
+            return None;
+        }
+        place(decoded.operands[0])
+    }
+
     pub fn text(&self) -> String {
         match &self.decoded {
             Some(decoded) => decoded.to_string(),
@@ -70,6 +78,8 @@ impl Instruction {
         if place(decoded.operands[0]) != Some(Place::Register(register)) {
             return None;
         }
+        // What is known is of use only if the register is the base too.
+        let known = known.filter(|_| (self.word >> 5) & 31 == u32::from(register));
         match (decoded.opcode, decoded.operands, known) {
             (Opcode::ADRP, [_, Operand::PCOffset(offset), ..], _) => Some(Destination::Address(
                 (self.address & !0xfff).wrapping_add_signed(offset),

@@ -144,6 +144,18 @@ impl Instruction {
         }
     }
 
+    /// The register that holds the address which it calls or jumps to.
+    pub fn called_register(&self) -> Option<u8> {
+        let operand = match self {
+            Self::X86(instruction) => x86::called_place(instruction),
+            Self::Arm(instruction) => instruction.called_place(),
+        };
+        match operand? {
+            Place::Register(register) => Some(register),
+            Place::Stack { .. } => None,
+        }
+    }
+
     /// As a disassembler shows it.
     pub fn text(&self) -> String {
         match self {

@@ -46,6 +46,13 @@ fn destination(instruction: &Instruction) -> Destination {
     }
 }
 
+pub fn called_place(instruction: &Instruction) -> Option<Place> {
+    if !instruction.is_call_near_indirect() && !instruction.is_jmp_near_indirect() {
+        return None;
+    }
+    place(instruction, 0)
+}
+
 pub fn text(instruction: &Instruction) -> String {
     let mut text = String::new();
     FastFormatter::new().format(instruction, &mut text);

@@ -130,8 +130,13 @@ fn advice(target: &Target, path: &str, usage: &CpuUse, cpu: &Cpu) -> Option<Stri
         .name;
     if usage.evidence == CpuEvidence::GoLevel {
         let number = level.strip_prefix("x86-64-").unwrap_or("v1");
+        let setting = if cpu.arch == Arch::X86_64 {
+            format!("GOAMD64={number}")
+        } else {
+            "GOARM64=v8.0".to_owned()
+        };
         return Some(format!(
-            "build it with GOAMD64={number} in place of {}",
+            "build it with {setting} in place of {}",
             usage.instruction
         ));
     }

@@ -18,6 +18,8 @@ macro_rules! require {
 pub enum Need {
     Compiler,
     CrossCompiler,
+    Clang,
+    Qemu,
     Multiarch,
     Sandbox,
     Python,
@@ -38,6 +40,11 @@ impl Need {
             Self::CrossCompiler => (
                 on_path("aarch64-linux-gnu-gcc").is_some(),
                 "`aarch64-linux-gnu-gcc`",
+            ),
+            Self::Clang => (on_path("clang").is_some(), "`clang`"),
+            Self::Qemu => (
+                qemu("x86_64").is_some() && qemu("aarch64").is_some(),
+                "qemu-user",
             ),
             Self::Multiarch => (
                 system_folder().ends_with("usr/lib/x86_64-linux-gnu"),
@@ -116,6 +123,10 @@ pub fn on_path(program: &str) -> Option<PathBuf> {
     std::env::split_paths(&std::env::var_os("PATH")?)
         .map(|folder| folder.join(program))
         .find(|path| path.is_file())
+}
+
+pub fn qemu(machine: &str) -> Option<PathBuf> {
+    on_path(&format!("qemu-{machine}")).or_else(|| on_path(&format!("qemu-{machine}-static")))
 }
 
 pub const LDCONFIG: &str = "/sbin/ldconfig";
