@@ -4,10 +4,10 @@ use std::io::{self, BufRead, Read};
 use std::sync::LazyLock;
 
 use layoutlint::fuzzing::{
-    Arch, CallStep, FoundContainers, Framing, Glob, Inflate, Instruction, LdCache, Metadata, PlatformTag,
-    Reference, SMALL, Script, Section, TarReader, Version, Wanted, WheelName, assign, components,
-    decode, encode, follow_python, follow_shell, module_of_extension, parse_elf, plan_elf,
-    record_paths,
+    Arch, CallStep, FoundContainers, Framing, Glob, Inflate, Instruction, LdCache, Metadata,
+    PlatformTag, Reference, SMALL, Script, Section, TarReader, Version, Wanted, WheelName, assign,
+    components, decode, encode, follow_python, follow_shell, module_of_extension, parse_elf,
+    plan_elf, record_paths,
 };
 
 pub fn elf(data: &[u8]) {
@@ -65,7 +65,11 @@ fn program(arch: Arch, code: &[u8]) -> Vec<u8> {
     file.extend([BASE + HEADERS, 64, 0].map(u64::to_le_bytes).concat());
     file.extend([0, 0, 64, 56, 1, 64, 0, 0].map(u16::to_le_bytes).concat());
     file.extend([1, 5].map(u32::to_le_bytes).concat());
-    file.extend([0, BASE, BASE, size, size, 4096].map(u64::to_le_bytes).concat());
+    file.extend(
+        [0, BASE, BASE, size, size, 4096]
+            .map(u64::to_le_bytes)
+            .concat(),
+    );
     file.extend(code);
     file
 }
