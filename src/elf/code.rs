@@ -63,6 +63,11 @@ impl<'a> Code<'a> {
         }))
     }
 
+    /// Whether it takes no symbol from another file.
+    pub fn is_static(&self) -> bool {
+        self.slots.is_empty()
+    }
+
     pub fn contains(&self, address: u64) -> bool {
         self.regions.iter().any(|region| region.contains(&address))
     }

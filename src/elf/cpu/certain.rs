@@ -107,8 +107,11 @@ impl<'a, 'c> Walker<'a, 'c> {
         let mut graph = self.graph(start);
         let mut summary = self.summarize(start, &graph, depth);
         // Looking into every callee takes time, so it is done only where there is something to lose.
-        if !summary.sightings.is_empty() && self.cut_after_last_calls(&mut graph) {
-            summary = self.summarize(start, &graph, depth);
+        if !summary.sightings.is_empty() {
+            let has_cut = self.cut_after_last_calls(&mut graph);
+            if self.cut_after_checks(&mut graph) || has_cut {
+                summary = self.summarize(start, &graph, depth);
+            }
         }
         let summary = Rc::new(summary);
         self.summaries.insert(start, summary.clone());
@@ -127,6 +130,28 @@ impl<'a, 'c> Walker<'a, 'c> {
                 node.successors.clear();
                 node.is_exit = true;
                 has_cut = true;
+            }
+        }
+        has_cut
+    }
+
+    /// In a static program `getauxval` has no name. So a callee that may end the process counts as a guard.
+    fn cut_after_checks(&mut self, graph: &mut [Node]) -> bool {
+        if !self.code.is_static() {
+            return false;
+        }
+        let mut has_cut = false;
+        for node in graph.iter_mut() {
+            let Some(callee) = node.callee else {
+                continue;
+            };
+            let mut inner = self.graph(callee);
+            if !node.is_exit && inner.iter().any(|node| node.successors.len() > 1) {
+                let ends_at_once = inner
+                    .iter()
+                    .any(|node| node.is_exit && !self.may_return_at(node));
+                node.is_exit = ends_at_once || self.cut_after_last_calls(&mut inner);
+                has_cut |= node.is_exit;
             }
         }
         has_cut
