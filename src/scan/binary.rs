@@ -21,6 +21,12 @@ struct ElfStream<'a, 's> {
     finder: Option<Finder<'s>>,
 }
 
+/// What is kept of a binary that has streamed past.
+pub(super) struct UnparsedElf<'s> {
+    pub capture: CapturedFile<'s>,
+    pub streamed: Option<Streamed>,
+}
+
 fn read(content: &mut dyn Read, buffer: &mut [u8]) -> io::Result<()> {
     content
         .read_exact(buffer)
@@ -77,6 +83,17 @@ impl Scanner {
         size: u64,
         keep: Keep,
     ) -> Result<Option<Elf>> {
+        let binary = self.capture_elf(content, size, keep)?;
+        self.parse_elf(&binary.capture, binary.streamed)
+    }
+
+    /// The part of that which needs the stream.
+    pub(super) fn capture_elf(
+        &self,
+        content: &mut dyn Read,
+        size: u64,
+        keep: Keep,
+    ) -> Result<UnparsedElf<'_>> {
         let mut buffer = vec![0; size.min(PIECE as u64) as usize];
         read(content, &mut buffer)?;
         let plan = if size > elf::SMALL && keep == Keep::Windows {
@@ -86,7 +103,8 @@ impl Scanner {
         };
         let (capture, finder) = match plan {
             KeepPlan::Parts { windows, code } => (
-                CapturedFile::new(&self.binaries, size, windows)?.with_code(code)?,
+                CapturedFile::new(&self.binaries, size, windows)?
+                    .with_code(&self.spare_files, code)?,
                 Some(Finder::new(&self.wanted, 0)),
             ),
             KeepPlan::Everything => {
@@ -111,13 +129,13 @@ impl Scanner {
         }
         // Reads the rest of the file.
         stream.ahead(size, 0)?;
-        self.parse_elf(
-            &stream.capture,
-            stream.finder.map(|finder| Streamed {
+        Ok(UnparsedElf {
+            capture: stream.capture,
+            streamed: stream.finder.map(|finder| Streamed {
                 strings: finder.finish(),
                 device_code,
             }),
-        )
+        })
     }
 
     pub(super) fn parse_elf(

@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 
 use anyhow::{Context, Result};
 
-use super::spill::CodeSpill;
+use super::spill::{CodeSpill, SpareFiles};
 use crate::base::budget::{Budget, Loan};
 use crate::elf::{self, Bytes, ReadError};
 
@@ -35,7 +35,7 @@ pub struct CapturedFile<'a> {
     size: u64,
     ranges: Vec<Range<u64>>,
     store: Storage<'a>,
-    code: Option<CodeSpill>,
+    code: Option<CodeSpill<'a>>,
 }
 
 fn temp_folder_error() -> String {
@@ -88,8 +88,8 @@ impl<'a> CapturedFile<'a> {
     }
 
     /// Has these ranges kept too, on disk, as far as they are given to [`Self::keep_code`].
-    pub fn with_code(self, ranges: Vec<Range<u64>>) -> Result<Self> {
-        let code = Some(CodeSpill::new(ranges).with_context(temp_folder_error)?);
+    pub fn with_code(self, spares: &'a SpareFiles, ranges: Vec<Range<u64>>) -> Result<Self> {
+        let code = Some(CodeSpill::new(spares, ranges).with_context(temp_folder_error)?);
         Ok(Self { code, ..self })
     }
 

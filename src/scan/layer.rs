@@ -13,12 +13,14 @@ use super::jar::is_java;
 use super::member::is_packed;
 use crate::base::limits;
 use crate::base::text::shortened;
+use crate::elf;
 use crate::source::tar::{self, MemberKind};
 use crate::source::{Blob, Consumer, Digest, Slice, unpacked};
 use crate::tree::{Access, Content, EntryKind, ScannedEntry};
 
 /// What a waiting source takes besides its text.
 const QUEUED: u64 = 1 << 10;
+const SMALLEST_PARSED_APART: u64 = 1 << 20;
 const LONGEST_QUOTED_PATH: usize = 300;
 
 impl Consumer for Scanner {
@@ -110,8 +112,8 @@ fn fill(entries: &mut [ScannedEntry], index: usize, read: Option<Content>) -> Re
     Ok(())
 }
 
-/// A Python source that another thread has packed.
-struct PackedSource {
+/// A Python source that another thread has packed, or a binary that it has parsed.
+struct LateContent {
     /// Its place among the layer's entries.
     index: usize,
     content: Result<Option<Content>>,
@@ -125,7 +127,7 @@ struct FirstPass<'a> {
     /// The indexes of the binaries whose tables lay outside the windows, and which must be read again.
     missed: BTreeSet<usize>,
     folders: limits::FolderCount,
-    packed_sources: mpsc::Sender<PackedSource>,
+    late: mpsc::Sender<LateContent>,
 }
 
 impl<'a> FirstPass<'a> {
@@ -173,12 +175,12 @@ impl<'a> FirstPass<'a> {
             let mut source = vec![0; size as usize];
             stream.read_exact(&mut source)?;
             let path = member.path.clone();
-            let packed_sources = self.packed_sources.clone();
+            let late = self.late.clone();
             scope.spawn(move |_| {
                 let content = scanner
                     .member(&path, size, &mut &source[..], Keep::Everything)
                     .with_context(|| shortened(&path, LONGEST_QUOTED_PATH));
-                let _ = packed_sources.send(PackedSource { index, content });
+                let _ = late.send(LateContent { index, content });
                 drop(loan);
             });
             return Ok(Content::Opaque);
@@ -186,6 +188,26 @@ impl<'a> FirstPass<'a> {
         // Only an image has a command that could put these on a class path.
         if is_java(&member.path, size) {
             return scanner.java_file(&member.path, size, stream);
+        }
+        let mut head = Vec::new();
+        stream
+            .take(elf::MAGIC.len() as u64)
+            .read_to_end(&mut head)?;
+        let stream = &mut Read::chain(&head[..], stream);
+        // While this thread parses a large binary, those that inflate for it have nothing to do.
+        if head == elf::MAGIC
+            && size >= SMALLEST_PARSED_APART
+            && let Some(loan) = scanner.unparsed.lend(1)
+        {
+            let binary = scanner.capture_elf(stream, size, self.keep)?;
+            let late = self.late.clone();
+            scope.spawn(move |_| {
+                let parsed = scanner.parse_elf(&binary.capture, binary.streamed);
+                let content = parsed.map(|elf| elf.map(|elf| Content::Elf(Arc::new(elf))));
+                let _ = late.send(LateContent { index, content });
+                drop(loan);
+            });
+            return Ok(Content::Opaque);
         }
         if let Some(content) = scanner.member(&member.path, size, stream, self.keep)? {
             return Ok(content);
@@ -244,13 +266,16 @@ impl Scanner {
             entries: Vec::new(),
             missed: BTreeSet::new(),
             folders: limits::FolderCount::default(),
-            packed_sources: sender,
+            late: sender,
         };
         rayon::in_place_scope(|scope| {
             self.each_member(layer, |_, member, stream| pass.add(scope, member, stream))
         })?;
-        for source in receiver.try_iter() {
-            fill(&mut pass.entries, source.index, source.content?)?;
+        for late in receiver.try_iter() {
+            match late.content? {
+                None => drop(pass.missed.insert(late.index)),
+                content => fill(&mut pass.entries, late.index, content)?,
+            }
         }
         Ok(pass)
     }

@@ -41,6 +41,9 @@ pub struct Scanner {
     binaries: Budget,
     /// For the Python sources of layers that wait for a free core; beyond it, the layer's own thread packs them.
     sources: Budget,
+    /// How many binaries of layers may wait for a free core to parse them; any other is parsed by the layer's thread.
+    unparsed: Budget,
+    spare_files: spill::SpareFiles,
     /// The bytes of metadata that stay in memory.
     kept: AtomicU64,
 }
@@ -53,6 +56,8 @@ impl Scanner {
             cache,
             binaries: Budget::new(100 << 20),
             sources: Budget::new(32 << 20),
+            unparsed: Budget::new(2),
+            spare_files: Default::default(),
             kept: 0.into(),
         })
     }

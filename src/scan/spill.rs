@@ -4,23 +4,52 @@ use std::fs::File;
 use std::io;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
+use std::sync::{Mutex, PoisonError};
 
 /// Far more than any real file has; PyTorch's largest has under half a GiB.
 const MOST_BYTES: u64 = 2 << 30;
 
-pub struct CodeSpill {
-    file: File,
+/// Temp files that have served before. Writing over their pages costs a fraction of getting new ones.
+#[derive(Default)]
+pub struct SpareFiles(Mutex<Vec<File>>);
+
+/// Consecutive bytes of the binary.
+struct KeptPart {
+    offsets: Range<u64>,
+    /// Where they start in the temp file.
+    position: u64,
+}
+
+pub struct CodeSpill<'a> {
+    /// `None` only once it has been given back.
+    file: Option<File>,
+    spares: &'a SpareFiles,
     /// The executable segments. Old linkers put data there too.
     wanted: Vec<Range<u64>>,
-    /// The parts that are written, in order. The file has them at their own offsets.
-    kept: Vec<Range<u64>>,
+    /// In order.
+    kept: Vec<KeptPart>,
     written: u64,
 }
 
-impl CodeSpill {
-    pub fn new(wanted: Vec<Range<u64>>) -> io::Result<Self> {
+impl SpareFiles {
+    fn with<T>(&self, change: impl FnOnce(&mut Vec<File>) -> T) -> T {
+        change(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+}
+
+impl Drop for CodeSpill<'_> {
+    fn drop(&mut self) {
+        let file = self.file.take();
+        self.spares.with(|files| files.extend(file));
+    }
+}
+
+impl<'a> CodeSpill<'a> {
+    pub fn new(spares: &'a SpareFiles, wanted: Vec<Range<u64>>) -> io::Result<Self> {
+        let file = spares.with(Vec::pop).map_or_else(tempfile::tempfile, Ok)?;
         Ok(Self {
-            file: tempfile::tempfile()?,
+            file: Some(file),
+            spares,
             wanted,
             kept: Vec::new(),
             written: 0,
@@ -38,27 +67,32 @@ impl CodeSpill {
         if !is_wanted || self.written > MOST_BYTES || piece.iter().all(|byte| *byte == 0) {
             return Ok(());
         }
-        self.file.write_all_at(piece, offset)?;
-        self.written += piece.len() as u64;
+        let Some(file) = &self.file else {
+            return Ok(());
+        };
+        file.write_all_at(piece, self.written)?;
         match self.kept.last_mut() {
-            Some(last) if last.end == offset => last.end = end,
-            _ => self.kept.push(offset..end),
+            Some(last) if last.offsets.end == offset => last.offsets.end = end,
+            _ => self.kept.push(KeptPart {
+                offsets: offset..end,
+                position: self.written,
+            }),
         }
+        self.written += piece.len() as u64;
         Ok(())
     }
 
     /// `None` unless all of it was kept.
     pub fn read(&self, offset: u64, length: usize) -> io::Result<Option<Vec<u8>>> {
-        let index = self.kept.partition_point(|range| range.end <= offset);
-        let is_kept = self
-            .kept
-            .get(index)
-            .is_some_and(|range| range.start <= offset && offset + length as u64 <= range.end);
-        if !is_kept {
+        let index = self.kept.partition_point(|part| part.offsets.end <= offset);
+        let (Some(part), Some(file)) = (self.kept.get(index), &self.file) else {
+            return Ok(None);
+        };
+        if offset < part.offsets.start || part.offsets.end < offset + length as u64 {
             return Ok(None);
         }
         let mut bytes = vec![0; length];
-        self.file.read_exact_at(&mut bytes, offset)?;
+        file.read_exact_at(&mut bytes, part.position + (offset - part.offsets.start))?;
         Ok(Some(bytes))
     }
 }

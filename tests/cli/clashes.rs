@@ -174,6 +174,8 @@ fn a_needed_file_must_load_on_every_machine_of_the_tag() {
             }],
             &scratch,
         )
+        // Only its header is AArch64's, so its code is nonsense there.
+        .args(&["--ignore", "unsupported-cpu"])
         .report()
     };
     on_arm(4096).assert_only("wrong-platform", "64 KiB pages");

@@ -156,6 +156,8 @@ fn each_recipe_that_the_loader_refuses_fails_and_its_twin_passes() {
     let mut names = recipe::all_names();
     // Its `python3.10` is a stand-in that cannot import.
     names.retain(|name| name != "needs-ld-library-path/pip-framework-in-conda");
+    // The probe emulates the CPU that it names, and the real loader does not. `cpu_options` tests that.
+    names.retain(|name| !name.starts_with("unsupported-cpu/"));
     // A probe runs the newest versions, and these are about the oldest.
     names.retain(|name| !Recipe::load(name).resolves());
     let all: Vec<_> = names

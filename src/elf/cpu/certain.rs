@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::endings::{Endings, never_returns};
 use super::functions::Functions;
+use crate::elf::arch::Arch;
 use crate::elf::code::{Callee, Code};
 use crate::elf::decode::{Destination, Flow, Instruction, Move, Place};
 
@@ -135,9 +136,10 @@ impl<'a, 'c> Walker<'a, 'c> {
         has_cut
     }
 
-    /// In a static program `getauxval` has no name. So a callee that may end the process counts as a guard.
+    /// AArch64 code asks the CPU through `getauxval`, which has no name in a static program. There
+    /// a callee that may end the process counts as a guard.
     fn cut_after_checks(&mut self, graph: &mut [Node]) -> bool {
-        if !self.code.is_static() {
+        if self.code.arch != Arch::AARCH64 || !self.code.is_static() {
             return false;
         }
         let mut has_cut = false;
@@ -248,8 +250,10 @@ impl<'a, 'c> Walker<'a, 'c> {
     /// The node, and the addresses that may come after it.
     fn node(&self, address: u64, instruction: Instruction) -> (Node, [Option<u64>; 2]) {
         let flow = instruction.flow();
-        // Code runs on into the next function only after a call that never returns.
-        let after = Some(instruction.next()).filter(|next| !self.functions.starts_at(*next));
+        // Code runs on into the next function only after a call that never returns, or the padding that follows it.
+        let next = instruction.next();
+        let may_be_last = matches!(flow, Flow::Call(_)) || next.is_multiple_of(8);
+        let after = Some(next).filter(|_| !(may_be_last && self.functions.starts_at(next)));
         let mut node = Node {
             address,
             is_guard: instruction.asks_the_cpu(),
