@@ -34,6 +34,8 @@ inputs:
     description: How the GPU driver gets into the image, toolkit (the default), gke or apptainer
   cpu:
     description: The oldest CPU that must work, such as x86-64-v2 or graviton2; one per line for two architectures
+  max-size:
+    description: The most that each wheel's file, or the image's compressed layers, may take, such as 100MB or 400MiB
   platform:
     description: The platform to take from a multi-platform image, such as linux/arm64
   env:
@@ -142,6 +144,7 @@ runs:
         INPUT_WORKDIR: ${{ inputs.workdir }}
         INPUT_MOUNT: ${{ inputs.mount }}
         INPUT_CPU: ${{ inputs.cpu }}
+        INPUT_MAX_SIZE: ${{ inputs.max-size }}
         INPUT_GPU: ${{ inputs.gpu }}
         INPUT_PLAIN_HTTP: ${{ inputs.plain-http }}
         INPUT_IGNORE: ${{ inputs.ignore }}

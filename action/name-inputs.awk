@@ -3,7 +3,7 @@
 
 BEGIN {
     separator = ENVIRON["SEPARATOR"]
-    split("with base extra entry env platform driver gpu-host gpu cpu ignore config baseline fail-on anchor runner gpus entrypoint cmd user workdir mount", names, " ")
+    split("with base extra entry env platform driver gpu-host gpu cpu max-size ignore config baseline fail-on anchor runner gpus entrypoint cmd user workdir mount", names, " ")
     for (at in names) takes_value["--" names[at]] = names[at]
     split("resolve strict notes plain-http require-gpu", names, " ")
     for (at in names) words_for["--" names[at]] = "'" names[at] ": true'"

@@ -109,7 +109,7 @@ read_inputs() {
     fi
     if [[ $command == wheel && ${value,,} == false ]]; then both_options+=(--no-resolve); fi
     pass both_options list entry env gpu cpu mount
-    pass both_options single platform driver gpu-host config entrypoint cmd user workdir
+    pass both_options single platform driver gpu-host max-size config entrypoint cmd user workdir
     if is_on plain-http; then both_options+=(--plain-http); fi
 
     pass lint_options list ignore

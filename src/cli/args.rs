@@ -122,6 +122,16 @@ pub enum Subcommands {
         #[arg(long, value_enum, default_value_t = SupportFormat::Text)]
         format: SupportFormat,
     },
+    /// Show where a target's bytes are, and which of them could go
+    #[command(
+        after_help = "Examples:\n  layoutlint size dist/ --gpu h100\n  layoutlint size app:1.5 --format html --output size.html"
+    )]
+    Size {
+        #[command(flatten)]
+        any: AnyTarget,
+        #[arg(long, value_enum, default_value_t = SizeFormat::Text)]
+        format: SizeFormat,
+    },
     /// Print the checked fixes as a shell script. This changes nothing itself
     #[command(
         after_help = "Examples:\n  layoutlint fix .venv > fix.sh && sh fix.sh .venv\n  layoutlint fix app:1.5 --format dockerfile > Dockerfile.fixed"
@@ -285,6 +295,9 @@ pub struct Common {
     /// The oldest CPU that must work, one for each architecture: x86-64-v2, sandybridge, zen2, graviton2 ...
     #[arg(long, value_name = "CPU", value_delimiter = ',')]
     pub cpu: Vec<String>,
+    /// The most that each wheel's file, or an image's compressed layers, may take: 100MB, 400MiB ...
+    #[arg(long, value_name = "SIZE", value_parser = crate::base::bytes::parse)]
+    pub max_size: Option<u64>,
     /// How many files to read at once [default: one for each core]
     #[arg(long, short, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=512))]
     pub jobs: Option<u16>,
@@ -391,6 +404,14 @@ pub enum ProbeFormat {
     Text,
     Json,
     Markdown,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum SizeFormat {
+    Text,
+    Json,
+    Markdown,
+    Html,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

@@ -41,6 +41,7 @@ pub struct Config {
     pub gpu_host: Option<String>,
     /// One name, or two with a comma between them.
     cpu: Option<String>,
+    max_size: Option<String>,
     pub rules: BTreeMap<String, Level>,
     pub ignore: Vec<Ignore>,
     /// The files that were looked into to find it.
@@ -256,6 +257,19 @@ impl Config {
         match self.driver.as_deref().map(args::version) {
             Some(Err(why)) => bail!("driver: {why}"),
             _ => Ok(()),
+        }
+    }
+
+    /// The size that is `given`, or else its own.
+    pub fn max_size(&self, given: Option<u64>) -> Result<Option<u64>> {
+        match self
+            .max_size
+            .as_deref()
+            .map(crate::base::bytes::parse)
+            .transpose()
+        {
+            Ok(own) => Ok(given.or(own)),
+            Err(why) => bail!("the configuration's max-size: {why}"),
         }
     }
 

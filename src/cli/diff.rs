@@ -98,7 +98,8 @@ fn positions_of(id: &str, matches: &ArgMatches) -> Vec<usize> {
 
 /// Returns whether the result is clean. Only findings that the old side lacks count.
 pub fn run([old, new]: [DiffSide; 2], install: &args::InstallArgs, options: &Lint) -> Result<bool> {
-    let setup = Setup::new(&options.common, Some(install), &options.ignore)?;
+    let mut setup = Setup::new(&options.common, Some(install), &options.ignore)?;
+    setup.pipeline.opener.keep_sizes();
     let old_install = old.install(&new, &setup, install);
     let new_install = new.install(&old, &setup, install);
     let reads = setup.reads([(&old.input, &old_install), (&new.input, &new_install)])?;

@@ -26,7 +26,9 @@ use crate::pipeline::{Input, Install};
 use crate::report::{self, graph::Graph};
 use crate::rules::{self, Rule};
 use crate::simulate::Simulation;
-use args::{AnyTarget, Cli, Common, FixFormat, GraphFormat, Subcommands, SupportFormat};
+use args::{
+    AnyTarget, Cli, Common, FixFormat, GraphFormat, SizeFormat, Subcommands, SupportFormat,
+};
 use output::Outputs;
 use setup::Setup;
 
@@ -78,6 +80,7 @@ impl Subcommands {
             | Self::Diff { options, .. } => Some(&options.common),
             Self::Graph { any, .. }
             | Self::Support { any, .. }
+            | Self::Size { any, .. }
             | Self::Why { any, .. }
             | Self::Fix { any, .. }
             | Self::Probe { any, .. } => Some(&any.common),
@@ -111,6 +114,7 @@ fn run(command: Subcommands, matches: &ArgMatches) -> Result<bool> {
             options,
         } => repair::run(&wheels, &wheel_dir, &install, &options),
         Subcommands::Graph { any, format } => graph(&any, format).map(|()| true),
+        Subcommands::Size { any, format } => size(&any, format).map(|()| true),
         Subcommands::Support { any, format } => support(&any, format).map(|()| true),
         Subcommands::Why { name, any } => why(&name, &any).map(|()| true),
         Subcommands::Probe { any, arguments } => probe::run(&any, &arguments),
@@ -196,6 +200,19 @@ fn support(any: &AnyTarget, format: SupportFormat) -> Result<()> {
         SupportFormat::Text => Ok(report::support::render(&support)),
         SupportFormat::Json => report::json::render(&support),
         SupportFormat::Markdown => Ok(report::markdown::render_support(&support)),
+    })
+}
+
+fn size(any: &AnyTarget, format: SizeFormat) -> Result<()> {
+    let mut job = any.open(&[])?;
+    job.setup.pipeline.opener.find_copies();
+    let output = job.check_output(&any.common)?;
+    let size = job.setup.pipeline.size(&job.input, &job.install)?;
+    output.write(|()| match format {
+        SizeFormat::Text => Ok(report::size::text(&size)),
+        SizeFormat::Json => report::json::render(&size),
+        SizeFormat::Markdown => Ok(report::size::markdown(&size)),
+        SizeFormat::Html => Ok(report::html::size::render(&size)),
     })
 }
 

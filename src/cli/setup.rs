@@ -125,6 +125,7 @@ fn settings(
     let cpus = config.cpus(&options.cpu, &catalog)?;
     Ok(Settings {
         cpus,
+        max_size: config.max_size(options.max_size)?,
         catalog: Arc::new(catalog),
         env: options.env.clone(),
         provided: take(&mut config.provided).into_iter().collect(),

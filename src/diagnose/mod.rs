@@ -20,6 +20,7 @@ mod packaging;
 mod pairs;
 mod problems;
 mod refine;
+pub mod size;
 mod what_if;
 
 pub use cause::Cause;

@@ -55,6 +55,10 @@ pub struct Elf {
     /// The ABI number in the record that it registers with Node.
     pub node_abi: Option<u32>,
     pub build_id: Vec<u8>,
+    /// The size of its debug sections.
+    pub debug_bytes: u64,
+    /// The start of a digest of its bytes, where copies are looked for.
+    pub digest: Option<u128>,
     pub symbols: Arc<Symbols>,
     /// The entries of `.note.dlopen`.
     pub declared: Vec<Declared>,

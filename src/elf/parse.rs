@@ -54,6 +54,7 @@ fn fill(
         return Ok(());
     }
     let layout = Layout::read(bytes, arch, header)?;
+    elf.debug_bytes = debug_bytes(&layout)?;
     if is_debug_information(&layout) {
         elf.kind = ElfKind::Inert;
         return Ok(());
@@ -102,6 +103,16 @@ fn is_debug_information(layout: &Layout) -> bool {
             .segments(PT_LOAD)
             .any(|load| load.is_executable() && load.p_filesz == 0 && load.p_memsz > 0),
     }
+}
+
+fn debug_bytes(layout: &Layout) -> Result<u64> {
+    let mut bytes = 0u64;
+    for (name, section) in layout.sections()? {
+        if name.starts_with(".debug_") || name.starts_with(".zdebug_") {
+            bytes = bytes.saturating_add(section.sh_size);
+        }
+    }
+    Ok(bytes.min(layout.bytes.size()))
 }
 
 fn fill_from_segments(elf: &mut Elf, layout: &Layout) -> Result<()> {

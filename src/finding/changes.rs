@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Finding, GpuCode, GpuSupport, Support};
+use crate::base::bytes;
 use crate::base::text::{self, numbers};
 use crate::catalog::GpuArch;
 
@@ -21,6 +22,8 @@ pub struct Changes {
     /// The Python distributions and modules that the old target had, and the new one has not.
     pub vanished_packages: Vec<String>,
     pub vanished_modules: Vec<String>,
+    /// The packages whose unpacked size has changed, by the size of the change.
+    pub sizes: Vec<SizeChange>,
     /// The GPUs that have other code than before.
     pub gpus: Vec<(GpuSupport, [GpuCode; 2])>,
 }
@@ -39,6 +42,39 @@ pub struct CpuMove {
     pub change: Change,
     /// Some CPU that ran the old release does not run the new.
     pub is_raised: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct SizeChange {
+    pub name: String,
+    /// Zero for what is added.
+    pub old: u64,
+    pub new: u64,
+}
+
+/// Smaller changes come with every release, and get no line.
+const NOTABLE_BYTES: u64 = 100_000;
+
+fn size_lines(sizes: &[SizeChange]) -> Vec<(&'static str, String)> {
+    let mut grown = Vec::new();
+    let mut shrunk = Vec::new();
+    for SizeChange { name, old, new } in sizes {
+        let words = format!(
+            "{name} by {} to {}",
+            bytes::shown(old.abs_diff(*new)),
+            bytes::shown(*new)
+        );
+        match old.abs_diff(*new) {
+            0..NOTABLE_BYTES => {}
+            _ if new > old => grown.push(words),
+            _ => shrunk.push(words),
+        }
+    }
+    let lines = [("grew", grown), ("shrank", shrunk)].into_iter();
+    lines
+        .filter(|(_, words)| !words.is_empty())
+        .map(|(label, words)| (label, text::list(&words, 5)))
+        .collect()
 }
 
 /// The drivers that one GPU needs in both releases.
@@ -159,6 +195,7 @@ impl Changes {
             let is_raised = floor.new.as_deref().map(numbers) > floor.old.as_deref().map(numbers);
             lines.push(floor_line(floor, is_raised));
         }
+        lines.extend(size_lines(&self.sizes));
         lines.extend(library_lines(&self.libraries));
         lines
     }

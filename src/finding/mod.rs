@@ -2,13 +2,14 @@
 
 mod changes;
 mod listed;
+pub mod size;
 mod support;
 
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Deserializer, Serialize};
 
-pub use changes::{Change, Changes};
+pub use changes::{Change, Changes, SizeChange};
 pub use listed::{ListedAssumption, ListedGap};
 pub use support::{CpuSupport, GpuCode, GpuSupport, Support};
 

@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct DeviceCode {
     pub units: Vec<Unit>,
+    /// How many bytes of the file the images of each kind take.
+    pub bytes: Vec<(CodeImage, u64)>,
     /// Why some of it is not known.
     pub unread: Option<String>,
 }

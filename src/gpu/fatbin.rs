@@ -111,6 +111,7 @@ pub fn read<S: Source>(source: &mut S, start: u64, limit: u64) -> Result<Parsed,
         });
     };
     let mut images = Vec::new();
+    let mut shares = Vec::new();
     // Whether all of its cubins so far are empty; `None` before the first.
     let mut is_empty = None;
     for _ in 0..MOST_ENTRIES {
@@ -118,7 +119,11 @@ pub fn read<S: Source>(source: &mut S, start: u64, limit: u64) -> Result<Parsed,
             if is_empty == Some(true) {
                 images.clear();
             }
-            return Ok(Parsed::Container { end, images });
+            return Ok(Parsed::Container {
+                end,
+                images,
+                shares,
+            });
         }
         let entry = FatbinEntry::parse(source.ahead(at, SMALLEST_ENTRY as usize)?);
         let next = (at + entry.header).checked_add(entry.padded);
@@ -128,6 +133,7 @@ pub fn read<S: Source>(source: &mut S, start: u64, limit: u64) -> Result<Parsed,
         if matches!(entry.image, Some(CodeImage::Sass { .. })) && is_empty != Some(false) {
             is_empty = Some(entry.is_empty(source, at + entry.header)?);
         }
+        shares.extend(entry.image.clone().map(|image| (image, next - at)));
         images.extend(entry.image);
         at = next;
     }

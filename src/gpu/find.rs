@@ -1,5 +1,6 @@
 //! Searches a file for device code, and skips the payloads of what it finds.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::LazyLock;
 
@@ -39,6 +40,8 @@ pub struct FoundContainers {
     pub(super) containers: Vec<Container>,
     /// The distinct sets of images. Most containers of a file hold the same.
     pub(super) sets: IndexSet<Vec<CodeImage>>,
+    /// How many bytes all images of each kind take.
+    pub(super) bytes: BTreeMap<CodeImage, u64>,
     matches: usize,
     images: usize,
 }
@@ -73,7 +76,14 @@ impl FoundContainers {
             step = FIRST_STEP;
             at = match parsed {
                 Parsed::Nothing { resume_at } => resume_at,
-                Parsed::Container { end, images } => {
+                Parsed::Container {
+                    end,
+                    images,
+                    shares,
+                } => {
+                    for (image, bytes) in shares {
+                        *self.bytes.entry(image).or_default() += bytes;
+                    }
                     self.add(start..end, images);
                     end
                 }
@@ -94,6 +104,6 @@ impl FoundContainers {
     }
 
     pub(super) fn is_over_limit(&self) -> bool {
-        self.matches > MOST_MATCHES || self.images > MOST_IMAGES
+        self.matches > MOST_MATCHES || self.images.max(self.bytes.len()) > MOST_IMAGES
     }
 }

@@ -21,7 +21,8 @@ const ZSTD: u64 = 1;
 /// What the list at the start of a bundle says.
 struct Bundle {
     size: u64,
-    images: Vec<CodeImage>,
+    /// Each with its size once it is decompressed.
+    images: Vec<(CodeImage, u64)>,
 }
 
 /// After the magic come a count and, for each entry, an offset, a size and an id with its length.
@@ -44,7 +45,7 @@ fn parse_list(bytes: &[u8]) -> Option<Bundle> {
         let (kind, target) = str::from_utf8(id).ok()?.split_once('-')?;
         end = end.max(offset.checked_add(size)?);
         if kind != "host" && size > 0 {
-            images.push(image_for(target)?);
+            images.push((image_for(target)?, size));
         }
     }
     let list_size = (bytes.len() - rest.len()) as u64;
@@ -61,12 +62,22 @@ fn image_for(target: &str) -> Option<CodeImage> {
     Processor::parse(&target[target.find("-gfx")? + 1..]).map(CodeImage::Amd)
 }
 
+/// A compressed bundle is one stream, so its stored size is divided as the images' own sizes are.
+fn shares_of(stored: u64, images: &[(CodeImage, u64)]) -> Vec<(CodeImage, u64)> {
+    let total: f64 = images.iter().map(|(_, size)| *size as f64).sum();
+    let shares = images.iter();
+    shares
+        .map(|(image, size)| (image.clone(), (stored as f64 * *size as f64 / total) as u64))
+        .collect()
+}
+
 /// Accepts a bundle that ends by `limit`.
 fn accept(bundle: Option<Bundle>, start: u64, limit: u64) -> Parsed {
     match bundle {
         Some(Bundle { size, images }) if size <= limit - start => Parsed::Container {
             end: start + size,
-            images,
+            shares: shares_of(size, &images),
+            images: images.into_iter().map(|(image, _)| image).collect(),
         },
         _ => Parsed::Nothing {
             resume_at: start + 1,

@@ -63,7 +63,12 @@ pub fn assign(found: &FoundContainers, sections: &[Section]) -> Option<DeviceCod
     if units.is_empty() && unread.is_none() {
         return None;
     }
-    Some(DeviceCode { units, unread })
+    let bytes = found.bytes.clone().into_iter().collect();
+    Some(DeviceCode {
+        units,
+        bytes,
+        unread,
+    })
 }
 
 /// Groups the containers by their placement and their images.

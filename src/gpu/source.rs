@@ -30,7 +30,12 @@ pub(super) fn number(data: &[u8], at: usize, size: usize) -> u64 {
 /// What came of reading at a magic number.
 pub(super) enum Parsed {
     /// A whole fat binary or bundle. Without images, it holds no kernel that a driver could run.
-    Container { end: u64, images: Vec<CodeImage> },
+    Container {
+        end: u64,
+        images: Vec<CodeImage>,
+        /// The bytes that each image takes, also where it holds no kernel.
+        shares: Vec<(CodeImage, u64)>,
+    },
     /// The magic number was chance, or what follows it is damaged.
     Nothing { resume_at: u64 },
 }

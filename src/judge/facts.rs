@@ -43,6 +43,8 @@ pub enum Facts {
     UnportableTag,
     /// A variable of the image names a file that is not there.
     VariableNamesNothing,
+    /// A wheel or an image is over a limit.
+    TooLarge(SizeLimit),
     /// Two wheels overwrite each other's file.
     Overwritten,
     /// A search path entry depends on the working folder, or on the machine that built the file.
@@ -150,6 +152,15 @@ pub enum MachineFeature {
     CpuLevel(u8),
     /// Pages of less than 64 KiB.
     SmallPages,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SizeLimit {
+    /// The user's own.
+    Budget,
+    /// The same, for an image of which only the uncompressed size is known.
+    BudgetIfCompressed,
+    PyPi,
 }
 
 /// How sure it is that code for a newer CPU runs, from the most to the least.

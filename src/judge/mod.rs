@@ -12,7 +12,7 @@ mod tests;
 mod verdict;
 
 pub use facts::{
-    CpuCertainty, DriverCopy, Effect, Facts, KernelShortfall, MachineFeature, StepFacts,
+    CpuCertainty, DriverCopy, Effect, Facts, KernelShortfall, MachineFeature, SizeLimit, StepFacts,
 };
 pub use reason::Reason;
 pub use severity::Severity;
@@ -244,6 +244,8 @@ fn file_reason(facts: &Facts) -> Option<Reason> {
         Facts::NoRelease {
             may_have_source: true,
         } => Some(Reason::MayBeBuilt),
+        Facts::TooLarge(SizeLimit::BudgetIfCompressed) => Some(Reason::MayFitCompressed),
+        Facts::TooLarge(SizeLimit::PyPi) => Some(Reason::LimitCanBeRaised),
         Facts::UnportableTag => Some(Reason::OtherIndexesTakeIt),
         Facts::VariableNamesNothing => Some(Reason::SomeUsesOnly),
         Facts::RuntimesApart => Some(Reason::NotSeenTogether),
@@ -254,6 +256,7 @@ fn file_reason(facts: &Facts) -> Option<Reason> {
         | Facts::ClassVersion { .. }
         | Facts::Overwritten
         | Facts::NoCode
+        | Facts::TooLarge(SizeLimit::Budget)
         | Facts::NoRelease { .. }
         | Facts::NoLoader { .. }
         | Facts::Damaged { .. }

@@ -41,6 +41,8 @@ pub enum Reason {
     MayBeBuilt,
     OtherIndexesTakeIt,
     InstallerChecksCpu,
+    MayFitCompressed,
+    LimitCanBeRaised,
     NotOwn,
     OnlyTried,
     OnlyMentioned,
@@ -162,6 +164,14 @@ impl Reason {
             Self::InstallerChecksCpu => (
                 Note,
                 "its conda package says so, and is installed only on such a CPU",
+            ),
+            Self::MayFitCompressed => (
+                Warning,
+                "it may fit once it is compressed; lint it in a registry or an OCI layout",
+            ),
+            Self::LimitCanBeRaised => (
+                Note,
+                "PyPI raises the limit on request, and other indexes have their own",
             ),
             Self::NotOwn => (
                 Note,

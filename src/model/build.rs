@@ -24,6 +24,7 @@ pub struct Settings {
     pub driver: Option<Vec<u64>>,
     pub gpu_host: Arc<GpuHost>,
     pub cpus: Vec<Arc<Cpu>>,
+    pub max_size: Option<u64>,
     pub gpus: Arc<[Gpu]>,
     pub arch: Option<Arch>,
     pub expects_command: bool,
@@ -56,6 +57,7 @@ impl Target {
                 root: "/".to_owned(),
                 site: None,
                 projects: Vec::new(),
+                max_size: settings.max_size,
             },
             provenance: Provenance {
                 label,

@@ -129,6 +129,21 @@ impl Edited {
         Some(())
     }
 
+    /// Removes the files at these real paths, and looks for the binaries only once.
+    pub fn remove_all<'p>(&mut self, paths: impl IntoIterator<Item = &'p str>) -> Option<()> {
+        for path in paths {
+            self.record_new_names(path);
+            let file = self.target.tree.file(path)?.clone();
+            if let Some(soname) = file.elf().and_then(|elf| elf.soname.as_ref()) {
+                self.changes.add(Fact::Name(soname));
+            }
+            self.changes.add(file.content_fact());
+            self.target.tree.remove(path)?;
+            self.record_write(path);
+        }
+        self.find_binaries()
+    }
+
     /// Records the name of `path`, and those of the folders that must be made for it.
     fn record_new_names(&mut self, mut path: &str) {
         loop {

@@ -91,6 +91,8 @@ pub struct Packages {
     owners: Arc<FxHashMap<String, PackageId>>,
     /// The file names among `owners`.
     listed_names: OnceLock<Arc<FxHashSet<String>>>,
+    /// The owners of all files are kept, and not only of those that a lint asks about.
+    knows_all_files: bool,
 }
 
 impl Packages {
@@ -143,7 +145,11 @@ impl Packages {
             if is_binary {
                 package.binaries.push(path.clone());
             }
-            if is_binary || starts_package || paths::split_library(name).is_some() {
+            if self.knows_all_files
+                || is_binary
+                || starts_package
+                || paths::split_library(name).is_some()
+            {
                 self.set_owner(path, self.all.next_idx());
             }
         }
@@ -151,7 +157,20 @@ impl Packages {
     }
 
     pub(super) fn find(tree: &Tree, root: &str, binaries: &Binaries, pythons: &[Python]) -> Self {
-        let mut packages = Self::default();
+        Self::default().read(tree, root, binaries, pythons)
+    }
+
+    /// The same, with an owner for every file that a record lists.
+    pub fn of_all_files(tree: &Tree, root: &str, binaries: &Binaries, pythons: &[Python]) -> Self {
+        let packages = Self {
+            knows_all_files: true,
+            ..Self::default()
+        };
+        packages.read(tree, root, binaries, pythons)
+    }
+
+    fn read(self, tree: &Tree, root: &str, binaries: &Binaries, pythons: &[Python]) -> Self {
+        let mut packages = self;
         if root == "/" {
             packages.read_dpkg(tree, binaries);
             packages.read_apk(tree, binaries);
@@ -194,7 +213,10 @@ impl Packages {
             let name = name_and_arch.split(':').next().unwrap_or_default();
             let version = versions.get(name).copied().unwrap_or_default();
             let text = tree.text(&list).unwrap_or_default();
-            let listed = text.lines().filter(|path| !path.starts_with("/usr/share/"));
+            let wants_all = self.knows_all_files;
+            let listed = text
+                .lines()
+                .filter(|path| wants_all || !path.starts_with("/usr/share/"));
             // The lists still say /lib where /usr is merged.
             let files = listed.map(|path| {
                 let folder = paths::parent(path);

@@ -56,6 +56,8 @@ pub struct Scope {
     pub site: Option<String>,
     /// The folders and files of editable installs, which may lie outside the root.
     pub projects: Vec<String>,
+    /// The budget for each wheel's file, or for an image's compressed layers.
+    pub max_size: Option<u64>,
 }
 
 /// Where the target came from, and what was learnt while it was put together.
@@ -69,6 +71,10 @@ pub struct Provenance {
     pub reference: Option<String>,
     /// The build step behind each layer.
     pub steps: Vec<Redacted>,
+    /// The unpacked size of each layer.
+    pub layer_bytes: Vec<u64>,
+    /// The size of all layers, where they came compressed.
+    pub compressed_bytes: Option<u64>,
     /// The wheels that were installed, in order.
     pub wheels: Arc<[Wheel]>,
     pub conflicts: Vec<Conflict>,

@@ -22,6 +22,8 @@ pub struct Wheel {
     pub tags: WheelName,
     pub reviewed: bool,
     pub is_fetched: bool,
+    /// The size of its file.
+    pub file_bytes: Option<u64>,
     /// The tool that wrote it, as its WHEEL file says.
     pub generator: String,
     pub(super) requires: Vec<String>,
@@ -63,6 +65,7 @@ impl Wheel {
             tags,
             reviewed,
             is_fetched: false,
+            file_bytes: None,
             generator: field_values(&wheel_file, "Generator:").collect(),
             entries,
         })
@@ -90,11 +93,7 @@ impl Wheel {
 
     /// Of its files, unpacked.
     pub(super) fn size(&self) -> u64 {
-        let sizes = self.entries.iter().map(|entry| match entry.kind {
-            EntryKind::File { size, .. } => size,
-            _ => 0,
-        });
-        sizes.sum()
+        self.entries.iter().map(ScannedEntry::size).sum()
     }
 
     /// Each file, and where it is installed.

@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::base::paths;
 use crate::base::text::dotted;
 use crate::diagnose::Diagnosis;
-use crate::finding::{Change, Changes};
+use crate::diagnose::size::ledger;
+use crate::finding::{Change, Changes, SizeChange};
 use crate::loader::{Object, Stage};
 use crate::model::{Manager, Target};
 use crate::simulate::{family_of, release_of};
@@ -20,6 +21,8 @@ pub struct Inventory {
     packages: BTreeSet<String>,
     /// The dotted names of the modules in the wheels under review, or of the top-level ones of an installation.
     modules: BTreeSet<String>,
+    /// The unpacked size of each package; of several builds, the largest.
+    sizes: BTreeMap<String, u64>,
 }
 
 impl Inventory {
@@ -27,6 +30,10 @@ impl Inventory {
         let target = diagnosis.target;
         self.has_command |= !target.startup.command.words.is_empty();
         self.add_python(diagnosis);
+        for (name, bytes) in ledger::bytes_by_package(&ledger::files(target)) {
+            let known = self.sizes.entry(name).or_default();
+            *known = bytes.max(*known);
+        }
         if let Some(floor) = diagnosis.glibc_floor() {
             self.raise_floor("glibc", floor);
         }
@@ -112,11 +119,29 @@ impl Inventory {
         self.libraries.entry(name).or_default().insert(answer);
     }
 
+    fn sizes_since(&self, old: &Self) -> Vec<SizeChange> {
+        let names: BTreeSet<&String> = old.sizes.keys().chain(self.sizes.keys()).collect();
+        let mut changes = Vec::new();
+        for name in names {
+            let [old, new] = [old, self].map(|side| side.sizes.get(name).copied().unwrap_or(0));
+            if old != new {
+                changes.push(SizeChange {
+                    name: name.clone(),
+                    old,
+                    new,
+                });
+            }
+        }
+        changes.sort_by_key(|change| std::cmp::Reverse(change.old.abs_diff(change.new)));
+        changes
+    }
+
     pub fn changes_since(&self, old: &Self) -> Changes {
         Changes {
             libraries: compare(&old.libraries, &self.libraries, answers_beyond),
             floors: compare(&old.floors, &self.floors, |floor, _| Some(dotted(floor))),
             vanished_packages: old.packages.difference(&self.packages).cloned().collect(),
+            sizes: self.sizes_since(old),
             vanished_modules: old.modules_beyond(self),
             ..Changes::default()
         }

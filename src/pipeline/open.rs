@@ -17,7 +17,7 @@ use crate::probe::{self, Root, ScanAndUnpack, build_root, host_glibc, host_pytho
 use crate::scan::{self, Scanner};
 use crate::simulate;
 use crate::source::{Consumer, Image, ImageConfig, ImageRequest, Network};
-use crate::tree::{ScannedEntry, Tree};
+use crate::tree::{ScannedEntry, Sizes, Tree};
 
 /// The variables of the calling shell that an environment's processes are given, besides the toolkit's.
 const INHERITED: [&str; 5] = [
@@ -57,13 +57,21 @@ pub struct Opener {
     scratch: Mutex<Vec<Scratch>>,
     run_cache: OnceLock<PathBuf>,
     purpose: ImageUse,
+    sizes: Sizes,
     root: Mutex<Option<Arc<Root>>>,
 }
 
-fn stack(layers: Vec<Arc<Vec<ScannedEntry>>>) -> Tree {
+fn bytes_of(layer: &[ScannedEntry]) -> u64 {
+    layer
+        .iter()
+        .map(ScannedEntry::size)
+        .fold(0, u64::saturating_add)
+}
+
+fn stack(layers: Vec<Arc<Vec<ScannedEntry>>>, sizes: Sizes) -> Tree {
     let mut tree = Tree::default();
     for (entries, layer) in layers.into_iter().zip(1..) {
-        tree.stack(&entries, layer);
+        tree.stack(&entries, layer, sizes);
     }
     tree
 }
@@ -112,6 +120,7 @@ impl Opener {
             scratch: Mutex::default(),
             run_cache: OnceLock::new(),
             purpose: ImageUse::Lint,
+            sizes: Sizes::default(),
             root: Mutex::default(),
         }
     }
@@ -123,6 +132,19 @@ impl Opener {
         } else {
             ImageUse::ProbeInNamespaces
         };
+    }
+
+    /// From now on every file of an image keeps its size.
+    pub fn keep_sizes(&mut self) {
+        self.sizes = Sizes::OfAll;
+    }
+
+    /// The same, and large files are hashed. Only before anything is read.
+    pub fn find_copies(&mut self) {
+        self.keep_sizes();
+        if let Some(scanner) = Arc::get_mut(&mut self.scanner) {
+            scanner.find_copies();
+        }
     }
 
     /// From now on wheels are chosen for this machine's Python and glibc, which will run them.
@@ -202,15 +224,17 @@ impl Opener {
             digest,
             config,
             layers,
+            compressed_bytes,
         } = image;
         let (layers, stored): (Vec<_>, Vec<_>) = layers.into_iter().unzip();
         let root = store.join("root");
-        build_root(&stack(stored), &store, &root)?;
+        build_root(&stack(stored, Sizes::OfFilesRead), &store, &root)?;
         self.set_root(Root::Folder(root));
         let image = Image {
             digest,
             config,
             layers,
+            compressed_bytes,
         };
         Ok((label, image))
     }
@@ -229,7 +253,8 @@ impl Opener {
         label: String,
         image: Scanned,
     ) -> Result<Target> {
-        let tree = stack(image.layers);
+        let layer_bytes = image.layers.iter().map(|layer| bytes_of(layer)).collect();
+        let tree = stack(image.layers, self.sizes);
         let mut target = Target::new(TargetKind::Image, label.clone(), tree, &self.settings);
         target.variables.extend(
             image
@@ -243,6 +268,8 @@ impl Opener {
         }
         target.arch = Arch::named(&image.config.architecture()).unwrap_or_default();
         target.provenance.steps = image.config.steps();
+        target.provenance.layer_bytes = layer_bytes;
+        target.provenance.compressed_bytes = image.compressed_bytes;
         let mut target = target.survey(&self.settings).context(label)?;
         simulate::enter(&mut target);
         simulate::managed::unpack_jars(&mut target);

@@ -393,6 +393,7 @@ impl<'a> Resolving<'a> {
             .collect::<Result<_>>()?;
         wheels.retain(|wheel| !self.given.iter().any(|given| given.name == wheel.name));
         for wheel in &mut wheels {
+            wheel.file_bytes = wheel.path.metadata().ok().map(|file| file.len());
             wheel.is_fetched = true;
         }
         Ok(wheels)

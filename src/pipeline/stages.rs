@@ -9,12 +9,13 @@ use super::open::Opener;
 use super::review::{Installation, Reviewer, diagnose};
 use super::wheels;
 use crate::base::text::{count, from_path};
-use crate::diagnose::{Diagnosis, gpu};
+use crate::diagnose::{Diagnosis, gpu, size};
+use crate::finding::size::Size;
 use crate::finding::{Finding, Report, Support};
 use crate::fix::{Edit, Item};
-use crate::model::Target;
+use crate::model::{Target, TargetKind};
 use crate::rules;
-use crate::simulate::Simulation;
+use crate::simulate::{Simulation, Simulator};
 
 pub struct Pipeline {
     pub opener: Opener,
@@ -131,6 +132,21 @@ impl Pipeline {
             Ok(())
         })?;
         Ok(support)
+    }
+
+    pub fn size(&self, input: &Input, install: &Install) -> Result<Size> {
+        let mut installations = self.open(input, install)?;
+        // The builds for other Pythons and platforms are much the same, and no machine has two.
+        ensure!(
+            installations.len() == 1,
+            "these wheels make several installations; name the wheels of one Python and platform"
+        );
+        let target = installations.swap_remove(0).target;
+        if target.startup.command.words.is_empty() || target.kind != TargetKind::Image {
+            return Ok(size::measure(&target, None));
+        }
+        let simulation = Simulation::new(Simulator::new(target, None), &[])?;
+        Ok(size::measure(simulation.target(), Some(&simulation)))
     }
 
     /// The target, and for each of its findings the best fix that `can_do` accepts.

@@ -70,7 +70,9 @@ fn read(opener: &Opener, files: &[PathBuf], install: &Install) -> Result<Vec<Whe
     let mut wheels = Vec::new();
     for (index, scanned) in opener.scanner.wheels(&all)?.into_iter().enumerate() {
         let is_reviewed = index < files.len();
-        wheels.push(Wheel::new(scanned.path, scanned.entries, is_reviewed)?);
+        let mut wheel = Wheel::new(scanned.path, scanned.entries, is_reviewed)?;
+        wheel.file_bytes = wheel.path.metadata().ok().map(|file| file.len());
+        wheels.push(wheel);
     }
     timer.finish(|| text::count(wheels.len(), "wheel"));
     Ok(wheels)

@@ -10,6 +10,7 @@ pub mod probe;
 mod remarks;
 pub mod sarif;
 pub mod script;
+pub mod size;
 pub mod steps;
 mod style;
 pub mod support;

@@ -12,6 +12,7 @@ use rayon::prelude::*;
 
 use super::Scanner;
 use super::capture::CapturedFile;
+use super::copies::Hashing;
 use crate::base::{paths, text};
 use crate::elf;
 use crate::tree::{Content, File, Folder, Lazy, Node, NodeKind, Tree};
@@ -87,10 +88,12 @@ impl DiskMount {
                 kind if kind.is_symlink() => {
                     NodeKind::Link(text::from_path(fs::read_link(entry.path())?).into())
                 }
-                kind if kind.is_file() && !is_never_read(&name) => match entry.metadata() {
-                    Err(gone) if gone.kind() == std::io::ErrorKind::NotFound => continue,
-                    meta => NodeKind::File(self.file(path, &meta?)),
-                },
+                kind if kind.is_file() && (self.scanner.finds_copies || !is_never_read(&name)) => {
+                    match entry.metadata() {
+                        Err(gone) if gone.kind() == std::io::ErrorKind::NotFound => continue,
+                        meta => NodeKind::File(self.file(path, &meta?)),
+                    }
+                }
                 _ => NodeKind::File(opaque.clone()),
             };
             listing.entries.insert(name.into(), Node::new(kind, 0));
@@ -119,6 +122,14 @@ impl DiskMount {
     }
 
     fn read(&self, path: &str, size: u64) -> Result<Content> {
+        let content = self.learn(path, size)?;
+        if !self.scanner.hashes(size) {
+            return Ok(content);
+        }
+        Hashing::new(&mut fs::File::open(self.on_disk(path))?).finish(content)
+    }
+
+    fn learn(&self, path: &str, size: u64) -> Result<Content> {
         let mut file = fs::File::open(self.on_disk(path))?;
         let mut magic = Vec::new();
         file.by_ref().take(4).read_to_end(&mut magic)?;

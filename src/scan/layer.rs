@@ -197,6 +197,7 @@ impl<'a> FirstPass<'a> {
         // While this thread parses a large binary, those that inflate for it have nothing to do.
         if head == elf::MAGIC
             && size >= SMALLEST_PARSED_APART
+            && !scanner.hashes(size)
             && let Some(loan) = scanner.unparsed.lend(1)
         {
             let binary = scanner.capture_elf(stream, size, self.keep)?;

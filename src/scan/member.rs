@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::Scanner;
 use super::archive::LARGEST_ARCHIVE;
 use super::capture::Keep;
+use super::copies::Hashing;
 use super::excerpt::{self, Syntax};
 use crate::base::{limits, paths};
 use crate::elf;
@@ -156,6 +157,21 @@ struct CondaRecord {
 impl Scanner {
     /// Reads as much of `content` as it needs. `None` asks for the file again, with [`Keep::Everything`].
     pub(super) fn member(
+        &self,
+        path: &str,
+        size: u64,
+        content: &mut dyn Read,
+        keep: Keep,
+    ) -> Result<Option<Content>> {
+        if !self.hashes(size) {
+            return self.read_member(path, size, content, keep);
+        }
+        let mut hashing = Hashing::new(content);
+        let read = self.read_member(path, size, &mut hashing, keep)?;
+        read.map(|content| hashing.finish(content)).transpose()
+    }
+
+    fn read_member(
         &self,
         path: &str,
         size: u64,

@@ -4,6 +4,7 @@ mod archive;
 mod binary;
 mod cache;
 mod capture;
+mod copies;
 mod disk;
 mod excerpt;
 mod installed;
@@ -46,6 +47,8 @@ pub struct Scanner {
     spare_files: spill::SpareFiles,
     /// The bytes of metadata that stay in memory.
     kept: AtomicU64,
+    /// Whether large files are hashed, and all files on disk measured.
+    finds_copies: bool,
 }
 
 impl Scanner {
@@ -59,7 +62,18 @@ impl Scanner {
             unparsed: Budget::new(2),
             spare_files: Default::default(),
             kept: 0.into(),
+            finds_copies: false,
         })
+    }
+
+    /// From now on. The cache has no digests, so it is left alone.
+    pub fn find_copies(&mut self) {
+        self.finds_copies = true;
+        self.cache = None;
+    }
+
+    fn hashes(&self, size: u64) -> bool {
+        self.finds_copies && size >= copies::SMALLEST_COPY
     }
 
     pub fn cache(&self) -> Option<&Cache> {

@@ -297,6 +297,7 @@ impl<C: Consumer> Archive<'_, C> {
         Ok(Image {
             digest: image.digest,
             config: image.config,
+            compressed_bytes: None,
             layers,
         })
     }
@@ -347,6 +348,7 @@ impl<C: Consumer> Archive<'_, C> {
         Ok(Image {
             digest: Digest::of(&bytes).to_string(),
             config,
+            compressed_bytes: None,
             layers: manifest.layers.clone().unwrap_or_default(),
         })
     }

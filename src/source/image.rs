@@ -42,6 +42,8 @@ pub struct Image<T> {
     pub digest: String,
     pub config: ImageConfig,
     pub layers: Vec<T>,
+    /// The size of the layers together, where they are compressed as a registry holds them.
+    pub compressed_bytes: Option<u64>,
 }
 
 /// Holds blobs by digest.
@@ -114,7 +116,14 @@ pub fn choose<T>(
             })
         })
         .collect::<Result<_>>()?;
+    let mut descriptors = manifest.layers().iter();
+    let is_compressed = !descriptors.any(|layer| layer.media_type().to_string().ends_with(".tar"));
+    let stored = layers
+        .iter()
+        .map(|layer| layer.size)
+        .fold(0, u64::saturating_add);
     Ok(Image {
+        compressed_bytes: is_compressed.then_some(stored),
         digest: digest.to_string(),
         config,
         layers,
@@ -133,6 +142,7 @@ impl Image<LayerRef<Digest>> {
         Ok(Image {
             digest: self.digest,
             config: self.config,
+            compressed_bytes: self.compressed_bytes,
             layers,
         })
     }

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 pub use access::{Access, EXECUTE, READ, User, WRITE};
 pub use jar::{CLASS_HEADER, CLASS_MAGIC, ClassStamp, Jar, JarLibrary, Manifest};
+pub use stack::Sizes;
 pub use walk::PathError;
 
 use crate::base::chunked_map::ChunkedMap;
@@ -39,6 +40,8 @@ pub enum Content {
     Archive(Arc<[ScannedEntry]>),
     Jar(Arc<Jar>),
     Unreadable(Name),
+    /// An opaque file, with the start of a digest of its bytes. Only where copies are looked for.
+    Digest(u128),
     Npm(Arc<NpmManifest>),
 }
 
@@ -67,6 +70,16 @@ pub enum EntryKind {
     },
     Symlink(Name),
     HardLink(Name),
+}
+
+impl ScannedEntry {
+    /// Zero for all but a file.
+    pub fn size(&self) -> u64 {
+        match self.kind {
+            EntryKind::File { size, .. } => size,
+            _ => 0,
+        }
+    }
 }
 
 /// A value that is read from disk when first needed: an environment stands on a whole machine.

@@ -8,6 +8,14 @@ use crate::base::paths;
 const WHITEOUT: &str = ".wh.";
 const OPAQUE: &str = ".wh..wh..opq";
 
+/// Which files keep their true size in a tree. It takes a record for each.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Sizes {
+    #[default]
+    OfFilesRead,
+    OfAll,
+}
+
 /// Most files are root's, with one of two modes that the file itself tells apart.
 fn is_worth_keeping(access: Access) -> bool {
     access.owner != 0 || access.group != 0 || !matches!(access.mode, 0o644 | 0o755)
@@ -42,7 +50,7 @@ impl RemovedNode {
 
 impl Tree {
     /// Lays `entries`, whose paths are normalised, over the tree.
-    pub fn stack(&mut self, entries: &[ScannedEntry], layer: u16) {
+    pub fn stack(&mut self, entries: &[ScannedEntry], layer: u16, sizes: Sizes) {
         let lower = self.clone();
         // Whiteouts hide lower layers only, wherever they stand in the archive.
         for entry in entries {
@@ -67,7 +75,7 @@ impl Tree {
                     content: Content::Opaque,
                     mode,
                     size: 1..,
-                } => {
+                } if sizes == Sizes::OfFilesRead => {
                     let is_executable = mode & 0o111 != 0;
                     let shared = if is_executable {
                         &opaque_program

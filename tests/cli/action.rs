@@ -458,6 +458,8 @@ fn an_image_is_linted_with_the_options_given() {
     lint(&[env, ("resolve", "false")]).exits(0);
     lint(&[env, ("gpu-host", "gke")]).exits(0);
     lint(&[env, ("cpu", "x86-64-v2\ngraviton2")]).exits(0);
+    lint(&[env, ("max-size", "1GB")]).exits(0);
+    lint(&[("max-size", "500M")]).gives_up_on("400MiB");
     lint(&[("cpu", "haswel")]).gives_up_on("haswell");
     lint(&[("gpu-host", "cloud")]).gives_up_on("toolkit, gke, apptainer");
     lint(&[env, ("fail-on", "warning")]).exits(1);

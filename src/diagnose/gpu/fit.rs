@@ -238,6 +238,17 @@ fn units(code: &DeviceCode, embedding: Embedding) -> impl Iterator<Item = &Unit>
         .filter(move |unit| unit.placement == embedding)
 }
 
+/// Whether the GPU could run the image, whatever toolkit built it.
+pub fn may_run(catalog: &Catalog, image: &CodeImage, gpu: &Gpu) -> bool {
+    let toolkit = &[u64::MAX];
+    Matcher {
+        catalog,
+        gpu,
+        toolkit,
+    }
+    .fits(image)
+}
+
 /// The code that the driver takes from one fat binary, and the oldest driver that loads it.
 pub fn serves(
     catalog: &Catalog,

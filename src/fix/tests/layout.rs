@@ -43,6 +43,7 @@ pub fn settings() -> Settings {
         provided: Default::default(),
         driver: None,
         cpus: Vec::new(),
+        max_size: None,
         gpu_host: CATALOG.gpu_hosts.usual(),
         gpus: Default::default(),
         arch: Some(Arch::X86_64),

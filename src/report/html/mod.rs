@@ -1,5 +1,8 @@
 //! One self-contained page: the findings with their load chains, then a search over all libraries.
 
+pub mod size;
+mod treemap;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use aws_lc_rs::digest::{SHA256, digest};

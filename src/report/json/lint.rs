@@ -118,8 +118,18 @@ struct Changes<'a> {
     vanished_packages: &'a [String],
     /// The same for modules. A package that is gone stands for all of its own.
     vanished_modules: &'a [String],
+    /// The packages whose unpacked size has changed, the greatest change first.
+    sizes: Vec<SizeChange<'a>>,
     /// The GPUs that have other code than before.
     gpus: Vec<GpuChange>,
+}
+
+/// In bytes; zero where a side lacks the package.
+#[derive(Serialize, JsonSchema)]
+struct SizeChange<'a> {
+    name: &'a str,
+    old: u64,
+    new: u64,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -215,6 +225,15 @@ impl<'a> Changes<'a> {
             mended: changes.mended.iter().map(Finding::of).collect(),
             libraries: changes.libraries.iter().map(change).collect(),
             floors: changes.all_floors().map(change).collect(),
+            sizes: changes
+                .sizes
+                .iter()
+                .map(|size| SizeChange {
+                    name: &size.name,
+                    old: size.old,
+                    new: size.new,
+                })
+                .collect(),
             vanished_packages: &changes.vanished_packages,
             vanished_modules: &changes.vanished_modules,
             gpus: changes.gpus.iter().map(gpu).collect(),

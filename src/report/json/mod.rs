@@ -6,6 +6,7 @@ mod graph;
 mod lint;
 mod probe;
 mod remarks;
+mod size;
 mod support;
 
 use anyhow::Result;
@@ -84,5 +85,6 @@ mod tests {
         check::<crate::report::graph::Graph>("graph");
         check::<crate::probe::Probed>("probe");
         check::<crate::finding::Support>("support");
+        check::<crate::finding::size::Size>("size");
     }
 }

@@ -27,6 +27,7 @@ mod shadowed_library;
 mod stale_ld_cache;
 mod static_tls;
 mod symbol_clash;
+mod too_large;
 mod undeclared_dependency;
 mod undefined_symbol;
 mod unreachable_library;
@@ -98,6 +99,7 @@ pub const ALL: &[Rule] = &[
     rule!("missing-name", missing_name::check),
     rule!("unsupported-python", unsupported_python::check),
     rule!("unsupported-cpu", unsupported_cpu::check),
+    rule!("too-large", too_large::check),
 ];
 
 impl Rule {

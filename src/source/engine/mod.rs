@@ -138,6 +138,7 @@ impl EngineImage {
                 digest: id.to_string(),
                 config,
                 layers,
+                compressed_bytes: None,
             });
         }
         let HttpAnswer { status, body } = transport::get(engine, &path, EXPORT_TIMEOUT)?;
@@ -154,6 +155,8 @@ impl EngineImage {
         }
         Ok(Image {
             digest: id.to_string(),
+            // The cache does not keep it, and a report must not depend on the cache.
+            compressed_bytes: None,
             ..image
         })
     }

@@ -36,7 +36,7 @@ fn fit(units: &[(Embedding, &str)], gpu: &str, toolkit: &[u64]) -> Fit {
     let catalog = Catalog::built_in().unwrap();
     let code = DeviceCode {
         units: units.iter().map(unit).collect(),
-        unread: None,
+        ..DeviceCode::default()
     };
     Fit::new(
         &catalog,
