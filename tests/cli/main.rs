@@ -68,6 +68,7 @@ mod repair_places;
 mod resolve;
 mod secrets;
 mod services;
+mod size;
 mod snapshots;
 mod spares;
 mod startup;
