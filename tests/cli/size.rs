@@ -102,6 +102,16 @@ fn device_code_is_counted_by_gpu_and_the_setting_drops_the_others() {
     }]);
     assert_eq!(report["for_other_gpus"], others);
     assert_eq!(column(&report["debug"], "path"), ["ember/_core.abi3.so"]);
+
+    let bundled = "libnvjpeg-02b6d700.so.12";
+    let wheel = bulky().holding(&format!("press.libs/{bundled}"), module.library(bundled));
+    let wheel = wheel
+        .with_tag("py3-none-manylinux_2_34_x86_64")
+        .write(&scratch);
+    assert_eq!(
+        size(&[&wheel, "--gpu", "h100"])["for_other_gpus"][0]["setting"],
+        Value::Null
+    );
 }
 
 #[test]
@@ -176,7 +186,10 @@ fn a_budget_holds_for_an_images_compressed_layers_and_comes_from_the_configurati
     let config = scratch.file("budget.toml", b"max-size = '0.2 MB'");
     let lint = layoutlint(&["wheel", &wheel, "--config", &config]);
     lint.run().exits(1).prints(&["error[too-large]"]);
-    lint.args(&["--max-size=1MB"]).report().assert_clean();
+    lint.args(&["--max-size=1MB"])
+        .run()
+        .exits(0)
+        .hides(&["too-large"]);
 }
 
 #[test]

@@ -70,11 +70,15 @@ fn reports(recipe: &Recipe) -> String {
     redact(&sections.join("\n"))
 }
 
-/// An image's digest depends on the machine's libc and compiler.
+/// An image's digest and a wheel's size depend on the machine's libc and compiler.
 fn redact(text: &str) -> String {
     let filters = [
         (r#"[^ \n"]*/\.tmp[[:alnum:]]{6}/[0-9]+"#, "[temp]"),
         ("sha256:[0-9a-f]{64}", "sha256:[digest]"),
+        (
+            "[0-9.]+ kB, which is [0-9.]+ kB over",
+            "[size], which is [size] over",
+        ),
     ];
     let apply = |text: String, (pattern, stand_in)| {
         Regex::new(pattern)

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::ledger::LedgerFile;
+use crate::base::paths;
 use crate::catalog::GpuArch;
 use crate::diagnose::gpu::may_run;
 use crate::elf::Elf;
@@ -34,8 +35,12 @@ pub fn by_gpu(files: &[LedgerFile]) -> Vec<Share> {
 /// By package, what none of the user's GPUs can run.
 pub fn for_other_gpus(target: &Target, files: &[LedgerFile]) -> Vec<OtherGpus> {
     let gpus = &target.machine.gpus;
-    let mut by_package = BTreeMap::<&str, OtherGpus>::new();
-    for file in files.iter().filter(|_| !gpus.is_empty()) {
+    if gpus.is_empty() {
+        return Vec::new();
+    }
+    // A package has a row for each setting, and one for what no build of the user's changes.
+    let mut rows = BTreeMap::<(&str, Option<String>), u64>::new();
+    for file in files {
         let Some(elf) = elf_of(file) else {
             continue;
         };
@@ -43,34 +48,38 @@ pub fn for_other_gpus(target: &Target, files: &[LedgerFile]) -> Vec<OtherGpus> {
             if gpus.iter().any(|gpu| may_run(&target.catalog, image, gpu)) {
                 continue;
             }
-            let entry = by_package
-                .entry(&file.package)
-                .or_insert_with(|| OtherGpus {
-                    package: file.package.clone(),
-                    bytes: 0,
-                    setting: None,
-                });
-            entry.bytes += bytes;
-            if file.is_own && entry.setting.is_none() {
-                entry.setting = setting(target, elf, image.vendor());
-            }
+            let setting =
+                setting(target, elf, image.vendor()).filter(|_| is_built_by_user(target, file));
+            *rows.entry((&file.package, setting)).or_default() += bytes;
         }
     }
-    let mut found: Vec<OtherGpus> = by_package.into_values().collect();
+    let mut found = Vec::new();
+    for ((package, setting), bytes) in rows {
+        found.push(OtherGpus {
+            package: package.to_owned(),
+            bytes,
+            setting,
+        });
+    }
     found.sort_by_key(|package| Reverse(package.bytes));
     found
 }
 
-/// `None` for a GPU vendor's own library, and where the user has named no GPU of that vendor.
+/// Not so a GPU vendor's library, nor one that a repair tool has copied in and renamed.
+fn is_built_by_user(target: &Target, file: &LedgerFile) -> bool {
+    let catalog = &target.catalog;
+    let name = paths::file_name(&file.path);
+    file.is_own
+        && paths::without_hash(name) == name
+        && catalog.kernel_use(name).is_none()
+        && !catalog
+            .provider_of(name)
+            .is_some_and(|provider| provider.gpu)
+}
+
+/// `None` where the user has named no GPU of that vendor.
 fn setting(target: &Target, elf: &Elf, vendor: Vendor) -> Option<String> {
     let catalog = &target.catalog;
-    let provider = elf
-        .soname
-        .as_ref()
-        .and_then(|name| catalog.provider_of(name));
-    if provider.is_some_and(|provider| provider.gpu) {
-        return None;
-    }
     let mut builds = catalog.device_code.builds.iter();
     let framework = builds.find(|build| elf.needed.iter().any(|name| build.links.matches(name)));
     let mut values = Vec::new();
