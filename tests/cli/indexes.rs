@@ -1,7 +1,10 @@
 //! Whose settings choose the indexes, what is downloaded from them, and that nothing of the checkout has a say.
 
+use std::fs;
+use std::io::Write;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use sha2::{Digest, Sha256};
 
@@ -9,6 +12,7 @@ use crate::support::home::{Home, PASSWORD, Tool, USER, encoded};
 use crate::support::http::{Reply, Request, Server};
 use crate::support::index::{assert_complete, kit, lint, press, quill};
 use crate::support::linter::Linter;
+use crate::support::sample::LIBRARY;
 use crate::support::wheel::Wheel;
 
 with_each_tool!(
@@ -237,6 +241,63 @@ fn a_second_run_downloads_nothing(tool: Tool) {
     assert_complete(&linter.report());
     assert!(first >= 2);
     assert_eq!(downloads(&index), first);
+}
+
+/// Fills each copy of the library below `folder` with zeros, and makes it seem written `later` than it was.
+fn wipe_library(folder: &str, later: Duration) {
+    let files = walkdir::WalkDir::new(folder).into_iter().flatten();
+    for entry in files.filter(|entry| entry.file_name() == LIBRARY) {
+        let meta = entry.metadata().unwrap();
+        let mut file = fs::File::options().write(true).open(entry.path()).unwrap();
+        file.write_all(&vec![0; meta.len() as usize]).unwrap();
+        file.set_modified(meta.modified().unwrap() + later).unwrap();
+    }
+}
+
+/// A home whose uv installs in the same way on every file system.
+fn home_with_link_mode(mode: &str) -> Home {
+    let home = Home::with_index(Tool::Uv, &[]);
+    let uv = fs::read_link(home.path("bin/uv")).unwrap();
+    fs::remove_file(home.path("bin/uv")).unwrap();
+    home.program(
+        "uv",
+        &format!("UV_LINK_MODE={mode} exec '{}' \"$@\"", uv.display()),
+    );
+    home
+}
+
+#[test]
+fn a_wheel_that_uv_links_is_read_again_only_once_it_has_changed() {
+    require!(Compiler, Uv);
+    let home = home_with_link_mode("hardlink");
+    let index = serve(vec![working()]);
+    let linter = online(lint(&home, &press("quill"), &[]))
+        .env("PIP_INDEX_URL", &url(&index))
+        .env("UV_CACHE_DIR", &home.path("uv"));
+    assert_complete(&linter.clone().report());
+    let first = downloads(&index);
+
+    // Only a run that reads the library can see this.
+    wipe_library(&home.path("uv"), Duration::ZERO);
+    assert_complete(&linter.clone().report());
+    linter.clone().args(&["--no-cache"]).run().exits(1);
+
+    wipe_library(&home.path("uv"), Duration::from_secs(1));
+    linter.run().exits(1);
+    assert_eq!(downloads(&index), first);
+}
+
+#[test]
+fn a_wheel_that_uv_copies_is_read_each_time() {
+    require!(Compiler, Uv);
+    let home = home_with_link_mode("copy");
+    let index = serve(vec![working()]);
+    let linter = online(lint(&home, &press("quill"), &[]))
+        .env("PIP_INDEX_URL", &url(&index))
+        .env("UV_CACHE_DIR", &home.path("uv"));
+    assert_complete(&linter.clone().report());
+    wipe_library(&home.path("uv"), Duration::ZERO);
+    linter.run().exits(1);
 }
 
 fn a_replaced_wheel_is_downloaded_again(tool: Tool) {
