@@ -42,8 +42,9 @@ const SINKS: [&str; 16] = [
     "__fprintf_chk",
 ];
 
-/// Code is searched in pieces of this size. Each is read with a margin, for what lies across its ends.
-const PIECE: u64 = 1 << 20;
+/// Code is searched in pieces of this size, which malloc serves without new pages. Each is read with a margin, for
+/// what lies across its ends.
+const PIECE: u64 = 256 << 10;
 const MARGIN: u64 = 256;
 /// So many references to library names are followed in one file.
 const MOST_FOLLOWED: usize = 2_000;

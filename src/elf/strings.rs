@@ -96,14 +96,21 @@ impl<'a> Finder<'a> {
         self.position += piece.len() as u64;
     }
 
-    pub fn finish(mut self) -> Vec<StringHit> {
+    /// Passes over the next `length` bytes. No string reaches across them.
+    pub fn skip(&mut self, length: usize) {
         let rest = std::mem::take(&mut self.carry);
+        let searched = std::mem::take(&mut self.searched);
         self.search(
             &rest,
             self.position - rest.len() as u64,
-            self.searched,
+            searched,
             rest.len(),
         );
+        self.position += length as u64;
+    }
+
+    pub fn finish(mut self) -> Vec<StringHit> {
+        self.skip(0);
         self.hits
     }
 
@@ -175,7 +182,7 @@ fn read_only_hits(
     wanted: &Wanted,
     streamed: Option<Vec<StringHit>>,
 ) -> Result<Vec<StringHit>> {
-    const PIECE: u64 = 1 << 20;
+    const PIECE: u64 = 256 << 10;
     let ranges = layout.read_only_data()?;
     if let Some(mut hits) = streamed {
         hits.retain(|hit| ranges.iter().any(|range| range.contains(&hit.offset)));

@@ -40,12 +40,15 @@ impl ElfStream<'_, '_> {
     /// Hands on the `length` bytes after those that are filled. What lies before `skipped_to` is device code.
     fn observe(&mut self, length: usize, skipped_to: u64) -> Result<()> {
         let piece = &self.buffer[self.filled..][..length];
-        if skipped_to < self.done + length as u64 {
+        let is_device_code = self.done + length as u64 <= skipped_to;
+        if !is_device_code {
             self.capture.keep_code(self.done, piece)?;
         }
         self.capture.keep(self.done, piece)?;
-        if let Some(finder) = &mut self.finder {
-            finder.feed(piece);
+        match &mut self.finder {
+            Some(finder) if is_device_code => finder.skip(length),
+            Some(finder) => finder.feed(piece),
+            None => {}
         }
         self.filled += length;
         self.done += length as u64;
@@ -103,13 +106,13 @@ impl Scanner {
         };
         let (capture, finder) = match plan {
             KeepPlan::Parts { windows, code } => (
-                CapturedFile::new(&self.binaries, size, windows)?
+                CapturedFile::new(&self.buffers, size, windows)?
                     .with_code(&self.spare_files, code)?,
                 Some(Finder::new(&self.wanted, 0)),
             ),
             KeepPlan::Everything => {
                 let whole = std::iter::once(0..size).collect();
-                (CapturedFile::new(&self.binaries, size, whole)?, None)
+                (CapturedFile::new(&self.buffers, size, whole)?, None)
             }
         };
         let first = buffer.len();
@@ -127,8 +130,9 @@ impl Scanner {
         if stream.finder.is_some() {
             device_code.search(&mut stream, 0..size)?;
         }
-        // Reads the rest of the file.
-        stream.ahead(size, 0)?;
+        while stream.done < size {
+            stream.ahead(stream.done, 1)?;
+        }
         Ok(UnparsedElf {
             capture: stream.capture,
             streamed: stream.finder.map(|finder| Streamed {

@@ -8,9 +8,9 @@ use std::sync::LazyLock;
 
 use anyhow::{Context, Result};
 
+use super::buffers::{Buffer, Buffers};
 use super::spill::{CodeSpill, SpareFiles};
-use crate::base::budget::{Budget, Loan};
-use crate::elf::{self, Bytes, ReadError};
+use crate::elf::{Bytes, ReadError};
 
 pub const PIECE: usize = 256 << 10;
 static ZEROS: LazyLock<Vec<u8>> = LazyLock::new(|| vec![0; PIECE]);
@@ -23,11 +23,8 @@ pub enum Keep {
 }
 
 enum Storage<'a> {
-    Memory {
-        /// One for each range.
-        parts: Vec<Vec<u8>>,
-        _loan: Loan<'a>,
-    },
+    /// The ranges, one after the other.
+    Memory(Buffer<'a>),
     Disk(File),
 }
 
@@ -45,13 +42,8 @@ fn temp_folder_error() -> String {
     )
 }
 
-/// `None` where `bytes` must go to a temp file.
-fn borrow_memory(budget: &Budget, bytes: u64) -> Option<Loan<'_>> {
-    if bytes > elf::SMALL * 5 / 4 {
-        return None;
-    }
-    // A small file is free, being no larger than the buffer that it came in.
-    budget.lend(if bytes <= PIECE as u64 { 0 } else { bytes })
+fn total_length(ranges: &[Range<u64>]) -> u64 {
+    ranges.iter().map(|range| range.end - range.start).sum()
 }
 
 impl<'a> CapturedFile<'a> {
@@ -65,16 +57,10 @@ impl<'a> CapturedFile<'a> {
         }
     }
 
-    pub fn new(budget: &'a Budget, size: u64, ranges: Vec<Range<u64>>) -> Result<Self> {
-        let total: u64 = ranges.iter().map(|range| range.end - range.start).sum();
-        let store = if let Some(loan) = borrow_memory(budget, total) {
-            let parts = ranges
-                .iter()
-                .map(|range| Vec::with_capacity((range.end - range.start) as usize));
-            Storage::Memory {
-                parts: parts.collect(),
-                _loan: loan,
-            }
+    /// `ranges` are in order, and do not overlap.
+    pub fn new(buffers: &'a Buffers, size: u64, ranges: Vec<Range<u64>>) -> Result<Self> {
+        let store = if let Some(buffer) = buffers.lend(total_length(&ranges)) {
+            Storage::Memory(buffer)
         } else {
             let file = tempfile::tempfile().and_then(|file| file.set_len(size).map(|()| file));
             Storage::Disk(file.with_context(temp_folder_error)?)
@@ -107,13 +93,13 @@ impl<'a> CapturedFile<'a> {
     }
 
     pub fn keep(&mut self, offset: u64, piece: &[u8]) -> Result<()> {
-        for (index, range) in self.ranges.iter().enumerate() {
+        for range in &self.ranges {
             let start = range.start.max(offset);
             let end = range.end.min(offset + piece.len() as u64);
             if start < end {
                 let part = &piece[(start - offset) as usize..(end - offset) as usize];
                 match &mut self.store {
-                    Storage::Memory { parts, .. } => parts[index].extend_from_slice(part),
+                    Storage::Memory(buffer) => buffer.extend_from_slice(part),
                     // Zeros stay a hole, so that a small archive cannot fill the disk with them.
                     Storage::Disk(_) if ZEROS.starts_with(part) => {}
                     Storage::Disk(file) => file
@@ -140,9 +126,10 @@ impl Bytes for CapturedFile<'_> {
             return self.in_code(offset, length);
         };
         match &self.store {
-            Storage::Memory { parts, .. } => {
-                let start = (offset - self.ranges[index].start) as usize;
-                parts[index]
+            Storage::Memory(buffer) => {
+                let before = total_length(&self.ranges[..index]);
+                let start = (before + offset - self.ranges[index].start) as usize;
+                buffer
                     .get(start..start + length)
                     .map(Cow::Borrowed)
                     .ok_or(ReadError::NotKept)

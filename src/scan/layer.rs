@@ -249,6 +249,7 @@ impl Scanner {
                 fill(&mut entries, index, content)
             })?;
         }
+        self.buffers.release();
         entries.shrink_to_fit();
         Ok(entries)
     }

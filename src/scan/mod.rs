@@ -2,6 +2,7 @@
 
 mod archive;
 mod binary;
+mod buffers;
 mod cache;
 mod capture;
 mod copies;
@@ -38,8 +39,8 @@ pub struct Scanner {
     wanted: Wanted,
     progress: Box<dyn Progress>,
     cache: Option<Cache>,
-    /// For the binaries that are being read; beyond it, their parts go to a temp file.
-    binaries: Budget,
+    /// For the binaries that are being read; beyond them, their parts go to a temp file.
+    buffers: buffers::Buffers,
     /// For the Python sources of layers that wait for a free core; beyond it, the layer's own thread packs them.
     sources: Budget,
     /// How many binaries of layers may wait for a free core to parse them; any other is parsed by the layer's thread.
@@ -57,7 +58,7 @@ impl Scanner {
             wanted: Wanted::new(&marks.strings, &marks.exports, marks.values)?,
             progress,
             cache,
-            binaries: Budget::new(100 << 20),
+            buffers: Default::default(),
             sources: Budget::new(32 << 20),
             unparsed: Budget::new(2),
             spare_files: Default::default(),

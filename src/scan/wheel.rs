@@ -50,6 +50,7 @@ impl Scanner {
             .collect();
         let opened: Vec<OpenedWheel> = opened.into_iter().collect::<Result<_>>()?;
         self.run_jobs(member_jobs(files, &opened))?;
+        self.buffers.release();
         let scanned = files.iter().zip(opened).map(|(path, wheel)| ScannedWheel {
             path: path.clone(),
             entries: Arc::new(self.finish(wheel)),
