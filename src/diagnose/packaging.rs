@@ -66,10 +66,9 @@ impl PackagingFaults {
         {
             let mut sources: Vec<String> = wheel.files(site).map(|(path, _)| path).collect();
             sources.retain(|path| path.ends_with(".py"));
-            let absences = sources.par_iter().flat_map_iter(|file| {
-                later_imports::in_statements(simulation.simulator.platform(), id, site, file)
-            });
-            faults.later_imports.par_extend(absences);
+            let platform = simulation.simulator.platform();
+            let absences = later_imports::in_statements(platform, id, site, &sources);
+            faults.later_imports.extend(absences);
             sources.retain(|path| !imported.contains(path.as_str()));
             faults
                 .later_syntax

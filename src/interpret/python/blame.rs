@@ -91,7 +91,13 @@ impl SingleTrial {
 
 /// Settles the blame for each crash that `requests` have led to.
 pub fn assign(machine: &mut Interpreter, requests: &[Request]) {
+    assign_before(machine, requests, machine.events.len());
+}
+
+/// The same for the crashes before the event with the index `end`.
+pub fn assign_before(machine: &mut Interpreter, requests: &[Request], end: usize) {
     let mut crashes = open_crashes(machine);
+    crashes.retain(|crash| crash.event_index < end);
     let blames = Inquiry { machine, requests }.blame_all(&mut crashes);
     for (open, blame) in crashes.iter().zip(blames) {
         if let Event::Crash(crash) = &mut machine.state.events[open.event_index].event {

@@ -6,8 +6,9 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::garbage::{Nursery, push_references};
 use super::reads::{self, Part, Reads};
-use super::value::{DictEntry, Generator, HeapObject, Key, Ref, Value};
+use super::value::{DictEntry, HeapObject, Key, Ref, Value};
 use crate::python::memory::Reservation;
 
 /// The top-level package whose import has made an object, as a hash of its name.
@@ -33,6 +34,7 @@ pub struct Heap {
     pub author: Author,
     /// The indexes of released objects.
     free: Vec<u32>,
+    pub nursery: Nursery,
     /// Advances whenever an undecided region begins.
     pub clock: u32,
     linked: FrozenHeap,
@@ -87,6 +89,7 @@ impl Default for Heap {
             authors: Vec::new(),
             author: Author::default(),
             free: Vec::new(),
+            nursery: Nursery::default(),
             clock: 0,
             linked: FrozenHeap::default(),
         }
@@ -136,6 +139,7 @@ impl Heap {
             self.authors.push(self.author);
             self.objects.len() as u32 - 1
         };
+        self.nursery.note_new(index);
         Ref {
             segment: self.segment,
             index,
@@ -147,6 +151,33 @@ impl Heap {
         if place.segment == self.segment {
             self.objects[place.index as usize] = HeapObject::Free;
             self.free.push(place.index);
+        }
+    }
+
+    /// Frees the young objects that neither `roots` nor an older object leads to.
+    pub fn free_young_except(&mut self, roots: Vec<Value>) {
+        let segment = self.segment;
+        let mut pending = roots;
+        for place in self.nursery.written(segment) {
+            let object = if place.segment == segment {
+                &self.objects[place.index as usize]
+            } else {
+                self.linked.get(place)
+            };
+            push_references(object, &mut pending);
+        }
+        while let Some(value) = pending.pop() {
+            if let Value::Object(place) = value
+                && place.segment == segment
+                && self.nursery.promote(place.index)
+            {
+                push_references(&self.objects[place.index as usize], &mut pending);
+            }
+        }
+        for index in self.nursery.promote_all() {
+            if !matches!(self.objects[index as usize], HeapObject::Free) {
+                self.release(Ref { segment, index });
+            }
         }
     }
 
@@ -189,8 +220,10 @@ impl Heap {
             self.mark_altered(author);
         }
         if place.segment == self.segment {
+            self.nursery.note_write(place.index);
             return &mut self.objects[place.index as usize];
         }
+        self.nursery.note_write_to_frozen(place);
         // A frozen object is shared, so it is copied on the first write.
         let FrozenHeap {
             segments, changed, ..
@@ -375,51 +408,4 @@ fn merge_lists(ours: &[Value], original: &[Value], theirs: &[Value]) -> Vec<Valu
     merged.extend(ours);
     merged.extend(back.iter().filter(|item| !ours.contains(item)));
     merged
-}
-
-fn push_references(object: &HeapObject, out: &mut Vec<Value>) {
-    if let Some(table) = object.table() {
-        let values = table
-            .entries
-            .unnoted()
-            .values()
-            .flat_map(|entry| [entry.key, entry.value]);
-        out.extend(values.filter(|value| value.object().is_some()));
-    }
-    match object {
-        HeapObject::Free | HeapObject::Set(_) | HeapObject::Dict(_) => {}
-        HeapObject::List { items, .. } | HeapObject::Tuple(items) => out.extend(items),
-        HeapObject::View(place) | HeapObject::Iterator { items: place, .. } => {
-            out.push(Value::Object(*place))
-        }
-        HeapObject::Instance { class, inner, .. } => {
-            out.push(Value::Object(*class));
-            out.extend(inner);
-        }
-        HeapObject::Class(class) => {
-            out.extend(class.ancestors.iter().copied().map(Value::Object));
-            out.push(Value::Object(class.metaclass));
-        }
-        HeapObject::Function(function) => {
-            out.extend(function.home.enclosing.map(Value::Object));
-            out.push(Value::Object(function.home.globals));
-            out.extend(function.defaults.iter().flatten());
-        }
-        HeapObject::Scope { outer, .. } => out.extend(outer.map(Value::Object)),
-        HeapObject::Method { receiver, function } => out.extend([receiver, function]),
-        HeapObject::Super { class, receiver } => out.extend([Value::Object(*class), *receiver]),
-        HeapObject::Generator(generator) => push_generator_references(generator, out),
-    }
-}
-
-fn push_generator_references(generator: &Generator, out: &mut Vec<Value>) {
-    if let Some(frame) = &generator.frame {
-        out.push(Value::Object(frame.locals));
-        out.extend(frame.home.enclosing.map(Value::Object));
-        out.push(Value::Object(frame.home.globals));
-        out.push(frame.receiver);
-        out.extend(frame.returned);
-        out.extend(frame.pauses.iter().filter_map(|pause| pause.value()));
-    }
-    out.extend(generator.ready.iter().map(|(value, _)| value));
 }

@@ -51,7 +51,7 @@ pub enum Treatment {
     Absent,
 }
 
-pub trait Treatments {
+pub trait Treatments: Sync {
     fn of(&self, file: &str) -> Treatment;
 }
 

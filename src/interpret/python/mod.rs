@@ -20,6 +20,7 @@ mod expressions;
 mod finders;
 mod from_imports;
 mod functions;
+mod garbage;
 mod handlers;
 mod heap;
 mod ids;

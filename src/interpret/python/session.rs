@@ -59,6 +59,22 @@ impl Session {
         self.perform(host, python, Request::Run(source.into()));
     }
 
+    /// The same, for a caller that reads no crash after the first [`Event::MayExit`]: those get no blame.
+    pub fn run_while_certain(
+        &mut self,
+        host: &mut dyn HostProcess,
+        python: &PythonInstallation,
+        source: &str,
+    ) {
+        let first = self.state.events.len();
+        let mut machine = self.follow(host, python, Request::Run(source.into()));
+        let events = machine.events[first..].iter();
+        let certain = events.take_while(|recorded| !matches!(recorded.event, Event::MayExit));
+        let end = first + certain.count();
+        blame::assign_before(&mut machine, &self.done, end);
+        self.state = machine.state;
+    }
+
     /// The modules of its own package that a module's `__getattr__` would import in vain, with the importing line.
     pub fn lazy_absences(
         &self,
@@ -80,11 +96,22 @@ impl Session {
         python: &PythonInstallation,
         request: Request,
     ) {
+        let mut machine = self.follow(host, python, request);
+        blame::assign(&mut machine, &self.done);
+        self.state = machine.state;
+    }
+
+    /// The interpreter has this session's state, which the caller must put back.
+    fn follow<'a>(
+        &mut self,
+        host: &'a mut dyn HostProcess,
+        python: &'a PythonInstallation<'a>,
+        request: Request,
+    ) -> Interpreter<'a> {
         let mut machine = Interpreter::new(std::mem::take(&mut self.state), host, python);
         self.done.push(request);
         machine.perform(request);
-        blame::assign(&mut machine, &self.done);
-        self.state = machine.state;
+        machine
     }
 
     /// The functions that a module defines itself and that can be called without arguments.

@@ -40,10 +40,13 @@ impl Interpreter<'_> {
                 line: 0,
             },
         ));
+        self.heap.nursery.promote_all();
         let (result, _) = self.in_frame(frame, |machine| {
             for statement in body {
                 machine.top_level_statement(statement, home)?;
+                machine.collect_after_statement();
             }
+            machine.collect_after_module();
             Ok(())
         });
         self.running.pop();

@@ -1,5 +1,7 @@
 //! The modules of a package that its code may import after the package's own import, and that are not there.
 
+use rayon::prelude::*;
+
 use super::host::PythonHost;
 use super::installation;
 use crate::base::paths;
@@ -56,14 +58,24 @@ pub fn may_come_from_hook(platform: SimulatorView, id: PythonId, module: &str) -
         })
 }
 
-/// Those that the import statements of one source name, outside any `try`. The file lies below `site`.
+/// Those that the import statements of these sources name, outside any `try`. The files lie below `site`.
 pub fn in_statements(
     platform: SimulatorView,
     id: PythonId,
     site: &str,
+    files: &[String],
+) -> Vec<AbsentImport> {
+    let python = installation(platform, id);
+    let of_file = |file: &String| in_source(platform.target, &python, site, file);
+    files.par_iter().flat_map_iter(of_file).collect()
+}
+
+fn in_source(
+    target: &Target,
+    python: &PythonInstallation,
+    site: &str,
     file: &str,
 ) -> Vec<AbsentImport> {
-    let target = platform.target;
     let script = target.tree.file(file).and_then(|file| file.script());
     let (Some(script), Some(relative)) = (script, paths::below(file, site)) else {
         return Vec::new();
@@ -71,7 +83,7 @@ pub fn in_statements(
     let package = paths::parent(relative).replace('/', ".");
     let search = OwnModules {
         target,
-        python: installation(platform, id),
+        python,
         top: top_of(&package),
     };
     if package.is_empty() || !relative.contains('/') {
@@ -92,7 +104,7 @@ pub fn in_statements(
 
 struct OwnModules<'a> {
     target: &'a Target,
-    python: PythonInstallation<'a>,
+    python: &'a PythonInstallation<'a>,
     top: &'a str,
 }
 

@@ -100,7 +100,9 @@ pub fn call_script(
         "import sys, _host; sys.argv = _host.unknown()\n{}\n{function}()",
         import_of(module, function)
     );
-    run(host, &mut session, python, &source);
+    outcome::record(host, &mut session, |host, session| {
+        session.run_while_certain(host, python, &source)
+    });
     host.is_in_script = false;
     host.recorder.process.rewind(before.process);
 }
