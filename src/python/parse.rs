@@ -79,20 +79,21 @@ fn with_tree<T>(
 
 /// Parses a module, leaving the bodies of its functions for later where that can be done.
 pub fn module(source: &str) -> Result<Module, String> {
-    let source: Arc<str> = without_bom(source).into();
-    if let Some(skeleton) = skeleton::of(&source)
-        && let Ok(module) = module_from(&skeleton.text, &source, &skeleton.bodies)
+    let source = without_bom(source);
+    if let Some(skeleton) = skeleton::of(source)
+        && let Ok(module) = module_from(&skeleton.text, &skeleton.cut_text, &skeleton.bodies)
     {
         return Ok(module);
     }
-    module_from(&source, &source, &[])
+    module_from(source, "", &[])
 }
 
-/// `text` is `source` without the `bodies`.
-fn module_from(text: &str, source: &Arc<str>, bodies: &[CutBody]) -> Result<Module, String> {
-    let memory = Reservation::of(source.len());
+/// `text` lacks the `bodies`, which lie in `cut_text`.
+fn module_from(text: &str, cut_text: &str, bodies: &[CutBody]) -> Result<Module, String> {
+    let memory = Reservation::of(text.len() + cut_text.len());
+    let cut_text: Arc<str> = cut_text.into();
     let body = with_tree(text, 1, &memory, |statements, lowering| {
-        lowering.with_cut_bodies(source, bodies).body(statements)
+        lowering.with_cut_bodies(&cut_text, bodies).body(statements)
     })?;
     Ok(Module {
         body: body.statements,

@@ -11,13 +11,15 @@ use std::ops::Range;
 pub struct Skeleton {
     /// It has as many lines as the source, with `...` in place of each body.
     pub text: String,
+    /// The bodies, one after the other. This stays in memory, so it has no docstrings and no lines of comment.
+    pub cut_text: String,
     /// In the order of the source.
     pub bodies: Vec<CutBody>,
 }
 
 pub struct CutBody {
     pub first_line: u32,
-    /// Its place in the source.
+    /// Its place in the cut text.
     pub range: Range<usize>,
 }
 
@@ -46,6 +48,7 @@ impl LogicalLine {
 pub fn of(source: &str) -> Option<Skeleton> {
     let bytes = source.as_bytes();
     let mut text = String::with_capacity(source.len() / 3);
+    let mut cut_text = String::new();
     let mut bodies = Vec::new();
     let mut at = 0;
     let mut line_number = 1;
@@ -57,21 +60,26 @@ pub fn of(source: &str) -> Option<Skeleton> {
         if !opens_function_body(source.get(line.code.clone())?) {
             continue;
         }
-        let range = at..body_end(bytes, &line)?;
-        if range.is_empty() {
+        let start = cut_text.len();
+        let end = cut_body(source, &line, &mut cut_text)?;
+        if end == at {
             continue;
         }
-        let breaks = count_breaks(&bytes[range.clone()]);
+        let breaks = count_breaks(&bytes[at..end]);
         let indentation = source.get(line.start..line.code.start)?;
         text.extend([indentation, " ...", &"\n".repeat(breaks)]);
-        at = range.end;
+        at = end;
         bodies.push(CutBody {
             first_line: line_number,
-            range,
+            range: start..cut_text.len(),
         });
         line_number += breaks as u32;
     }
-    Some(Skeleton { text, bodies })
+    Some(Skeleton {
+        text,
+        cut_text,
+        bodies,
+    })
 }
 
 fn count_breaks(bytes: &[u8]) -> usize {
@@ -95,19 +103,23 @@ fn copy_line(source: &str, line: &LogicalLine, out: &mut String) -> Option<()> {
     Some(())
 }
 
-/// The end of the last line of code that is indented under `header`.
-fn body_end(source: &[u8], header: &LogicalLine) -> Option<usize> {
+/// Copies the lines that are indented under `header`, and returns the end of the last that has code.
+fn cut_body(source: &str, header: &LogicalLine, out: &mut String) -> Option<usize> {
     let mut end = header.end;
     let mut next = header.end;
+    let mut blank_lines = 0;
     while next < source.len() {
-        let line = line_at(source, next)?;
+        let line = line_at(source.as_bytes(), next)?;
         next = line.end;
         if line.code.is_empty() {
+            blank_lines += 1;
             continue;
         }
         if line.indent() <= header.indent() {
             break;
         }
+        out.extend(std::iter::repeat_n('\n', std::mem::take(&mut blank_lines)));
+        copy_line(source, &line, out)?;
         end = line.end;
     }
     Some(end)
@@ -190,20 +202,23 @@ fn string_end(source: &[u8], start: usize) -> Option<usize> {
 mod tests {
     #[test]
     fn bodies_and_docstrings_go_and_line_numbers_stay() {
-        let body = "    s = '''\ndef no():\n'''\n# note\n    return (1,\n2)\n";
+        let body = "    'Why.'\n    s = '''\ndef no():\n'''\n# note\n    return (1,\n2)\n";
         let source = format!(
             "r'''About\nit.'''\nclass A:\n  def f(a={{1: 2}},\n    b=3):  # why:\n{body}\n  def g(): pass\nx = 1"
         );
         let skeleton = super::of(&source).unwrap();
-        let expected = "'''\n'''\nclass A:\n  def f(a={1: 2},\n    b=3):  # why:\n   ...\n\n\n\n\n\n\n  def g(): pass\nx = 1";
+        let expected = "'''\n'''\nclass A:\n  def f(a={1: 2},\n    b=3):  # why:\n   ...\n\n\n\n\n\n\n\n  def g(): pass\nx = 1";
         assert_eq!(skeleton.text, expected);
         assert_eq!(
             skeleton
                 .bodies
                 .iter()
-                .map(|body| (body.first_line, &source[body.range.clone()]))
+                .map(|body| (body.first_line, &skeleton.cut_text[body.range.clone()]))
                 .collect::<Vec<_>>(),
-            [(6, body)]
+            [(
+                6,
+                "    ''''''\n    s = '''\ndef no():\n'''\n\n    return (1,\n2)\n"
+            )]
         );
     }
 

@@ -30,6 +30,7 @@ impl<Entry> Default for Entries<Entry> {
 impl<Entry> Entries<Entry> {
     pub fn freeze(&mut self, place: Ref) {
         self.frozen_at = place;
+        self.map.shrink_to_fit();
     }
 
     #[inline]
