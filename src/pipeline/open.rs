@@ -134,6 +134,10 @@ impl Opener {
         };
     }
 
+    pub(super) fn will_probe(&self) -> bool {
+        self.purpose != ImageUse::Lint
+    }
+
     /// From now on every file of an image keeps its size.
     pub fn keep_sizes(&mut self) {
         self.sizes = Sizes::OfAll;

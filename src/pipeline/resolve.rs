@@ -15,7 +15,7 @@ use crate::elf::Libc;
 use crate::gap::{Assumption, AssumptionKind, Gap, GapKind, Subject};
 use crate::model::{Package, Settings, Target, Wheel, WheelPlatform};
 use crate::python::{Machine, normalize_name};
-use crate::scan;
+use crate::scan::{self, InstalledReader, ScannedWheel};
 use crate::source::{Fetched, Given, Listing, Resolver, ToolFolders, is_wheel_url};
 
 /// What users' machines are taken to run, where nothing says: they get the newest wheels, not the oldest.
@@ -108,6 +108,13 @@ fn parse_package(package: &str, extras: &[String]) -> Result<Requirement> {
         .extras
         .extend(extras.iter().filter_map(|extra| extra.parse().ok()));
     Ok(requirement)
+}
+
+fn fetched_wheel(scanned: ScannedWheel, file_bytes: Option<u64>) -> Result<Wheel> {
+    let mut wheel = Wheel::new(scanned.path, scanned.entries, false)?;
+    wheel.file_bytes = file_bytes;
+    wheel.is_fetched = true;
+    Ok(wheel)
 }
 
 fn names(requirements: &[Requirement], name: &str) -> bool {
@@ -376,26 +383,37 @@ impl<'a> Resolving<'a> {
                 file: &wheel.path,
             })
             .collect();
-        let fetched = self.resolver.fetch(
-            requirements,
-            listing,
-            &given,
-            &self.opener.scratch_folder()?,
-        )?;
-        (self.opener.announce)(Some("reading"));
-        let scanned = match fetched {
-            Fetched::Wheels(files) => self.opener.scanner.wheels(&files)?,
-            Fetched::Prefix(prefix) => scan::installed(&self.opener.scanner, &prefix),
+        let scanner = &self.opener.scanner;
+        let reader = InstalledReader {
+            scanner,
+            needs_files: self.opener.will_probe(),
         };
-        let mut wheels: Vec<Wheel> = scanned
-            .into_iter()
-            .map(|wheel| Wheel::new(wheel.path, wheel.entries, false))
-            .collect::<Result<_>>()?;
-        wheels.retain(|wheel| !self.given.iter().any(|given| given.name == wheel.name));
-        for wheel in &mut wheels {
-            wheel.file_bytes = wheel.path.metadata().ok().map(|file| file.len());
-            wheel.is_fetched = true;
+        let folder = self.opener.scratch_folder()?;
+        let fetched = self
+            .resolver
+            .fetch(requirements, listing, &given, &folder, &reader)?;
+        (self.opener.announce)(Some("reading"));
+        let mut wheels = Vec::new();
+        match fetched {
+            Fetched::Wheels(files) => {
+                for scanned in scanner.wheels(&files)? {
+                    let file_bytes = scanned.path.metadata().ok().map(|file| file.len());
+                    wheels.push(fetched_wheel(scanned, file_bytes)?);
+                }
+            }
+            Fetched::Prefix(prefix) => {
+                for scanned in scan::installed(scanner, &prefix) {
+                    wheels.push(fetched_wheel(scanned, None)?);
+                }
+            }
+            Fetched::Read(all) => {
+                for read in all {
+                    wheels.push(fetched_wheel(read.wheel, read.file_bytes)?);
+                }
+            }
         }
+        wheels.retain(|wheel| !self.given.iter().any(|given| given.name == wheel.name));
+        wheels.sort_by(|a, b| a.name.cmp(&b.name));
         Ok(wheels)
     }
 

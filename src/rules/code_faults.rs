@@ -4,6 +4,7 @@ use super::FindingBuilder;
 use crate::base::paths;
 use crate::diagnose::{Diagnosis, ProblemKind};
 use crate::model::{Target, TargetKind};
+use crate::python::top_of;
 use crate::simulate::{CodeFault, ImportFailure, Lack, Trace};
 
 /// A fault, with the start of a finding whose message and further lines are still to come.
@@ -32,6 +33,20 @@ impl Diagnosis<'_> {
 }
 
 impl MetFault<'_> {
+    /// As [`asker`], but a console script is named.
+    pub fn asker(&self, target: &Target) -> String {
+        let scripts = &self.trace.entry.scripts;
+        let of_name = scripts
+            .iter()
+            .find(|script| top_of(&script.function) == self.fault.name);
+        match of_name.or(scripts.first()) {
+            Some(script) if self.fault.file.ends_with("/entry_points.txt") => {
+                format!("the console script {}", script.name)
+            }
+            _ => asker(target, &self.fault.file),
+        }
+    }
+
     pub fn finding(self, message: String) -> FindingBuilder {
         let mut part = self.part;
         part.message = message;

@@ -22,8 +22,9 @@ use anyhow::Result;
 
 pub use cache::Cache;
 pub use disk::{mount, prefetch};
-pub use installed::{DATA_FOLDER, installed};
+pub use installed::{DATA_FOLDER, InstalledReader, installed};
 pub use member::is_read;
+pub use wheel::ScannedWheel;
 
 use crate::base::budget::Budget;
 use crate::catalog::Marks;

@@ -36,7 +36,7 @@ pub use manifest::ImageRequest;
 pub use reference::Reference;
 pub use registry::pull;
 pub use resolver::Availability;
-pub use resolver::{End, Fetched, Given, Resolver, ToolFolders};
+pub use resolver::{End, Fetched, Given, Reader, Resolver, ToolFolders};
 pub use slice::Slice;
 pub use variable::{path_variable, variable};
 pub use wheel::{WheelArchive, WheelMember};

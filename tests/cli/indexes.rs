@@ -1,10 +1,7 @@
 //! Whose settings choose the indexes, what is downloaded from them, and that nothing of the checkout has a say.
 
-use std::fs;
-use std::io::Write;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
 use sha2::{Digest, Sha256};
 
@@ -12,7 +9,6 @@ use crate::support::home::{Home, PASSWORD, Tool, USER, encoded};
 use crate::support::http::{Reply, Request, Server};
 use crate::support::index::{assert_complete, kit, lint, press, quill};
 use crate::support::linter::Linter;
-use crate::support::sample::LIBRARY;
 use crate::support::wheel::Wheel;
 
 with_each_tool!(
@@ -243,61 +239,57 @@ fn a_second_run_downloads_nothing(tool: Tool) {
     assert_eq!(downloads(&index), first);
 }
 
-/// Fills each copy of the library below `folder` with zeros, and makes it seem written `later` than it was.
-fn wipe_library(folder: &str, later: Duration) {
-    let files = walkdir::WalkDir::new(folder).into_iter().flatten();
-    for entry in files.filter(|entry| entry.file_name() == LIBRARY) {
-        let meta = entry.metadata().unwrap();
-        let mut file = fs::File::options().write(true).open(entry.path()).unwrap();
-        file.write_all(&vec![0; meta.len() as usize]).unwrap();
-        file.set_modified(meta.modified().unwrap() + later).unwrap();
-    }
-}
-
-/// A home whose uv installs in the same way on every file system.
-fn home_with_link_mode(mode: &str) -> Home {
+#[test]
+fn uv_fetches_no_wheel_whose_facts_are_cached() {
+    require!(Compiler, Uv);
+    let index = serve(vec![working(), kit("quill")]);
     let home = Home::with_index(Tool::Uv, &[]);
-    let uv = fs::read_link(home.path("bin/uv")).unwrap();
-    fs::remove_file(home.path("bin/uv")).unwrap();
-    home.program(
-        "uv",
-        &format!("UV_LINK_MODE={mode} exec '{}' \"$@\"", uv.display()),
+    let pinned = format!("quill==1.4 --hash=sha256:{}", sha256(&working()));
+    home.write("r.txt", pinned);
+    let run = |wheel: &Wheel, args: &[&str]| {
+        let before = downloads(&index);
+        let linter = online(lint(&home, wheel, args)).env("PIP_INDEX_URL", &url(&index));
+        assert_complete(&linter.env("UV_NO_CACHE", "1").report());
+        downloads(&index) - before
+    };
+    // uv reads the metadata from the wheel, since this index serves none.
+    let first = run(&press("print-kit"), &[]);
+    assert_eq!(run(&press("print-kit"), &[]), first - 2);
+    assert_eq!(run(&press("print-kit"), &["--no-cache"]), first);
+
+    let with_hashes = run(&press("quill"), &["-r", "r.txt"]);
+    assert_eq!(
+        run(&press("quill"), &["-r", "r.txt", "--no-cache"]),
+        with_hashes + 1
     );
-    home
+    home.write(
+        "r.txt",
+        format!("quill==1.4 --hash=sha256:{}", "0".repeat(64)),
+    );
+    online(lint(&home, &press("quill"), &["-r", "r.txt"]))
+        .env("PIP_INDEX_URL", &url(&index))
+        .run()
+        .gives_up_on("ash mismatch");
 }
 
 #[test]
-fn a_wheel_that_uv_links_is_read_again_only_once_it_has_changed() {
+fn a_wheel_is_not_cached_under_a_digest_that_it_lacks() {
     require!(Compiler, Uv);
-    let home = home_with_link_mode("hardlink");
-    let index = serve(vec![working()]);
-    let linter = online(lint(&home, &press("quill"), &[]))
-        .env("PIP_INDEX_URL", &url(&index))
-        .env("UV_CACHE_DIR", &home.path("uv"));
-    assert_complete(&linter.clone().report());
-    let first = downloads(&index);
-
-    // Only a run that reads the library can see this.
-    wipe_library(&home.path("uv"), Duration::ZERO);
-    assert_complete(&linter.clone().report());
-    linter.clone().args(&["--no-cache"]).run().exits(1);
-
-    wipe_library(&home.path("uv"), Duration::from_secs(1));
-    linter.run().exits(1);
-    assert_eq!(downloads(&index), first);
-}
-
-#[test]
-fn a_wheel_that_uv_copies_is_read_each_time() {
-    require!(Compiler, Uv);
-    let home = home_with_link_mode("copy");
-    let index = serve(vec![working()]);
-    let linter = online(lint(&home, &press("quill"), &[]))
-        .env("PIP_INDEX_URL", &url(&index))
-        .env("UV_CACHE_DIR", &home.path("uv"));
-    assert_complete(&linter.clone().report());
-    wipe_library(&home.path("uv"), Duration::ZERO);
-    linter.run().exits(1);
+    let home = Home::with_index(Tool::Uv, &[]);
+    let run = |index: &Server| {
+        online(lint(&home, &press("quill"), &[]))
+            .env("PIP_INDEX_URL", &url(index))
+            .env("UV_NO_CACHE", "1")
+    };
+    let wheels = [working()];
+    let lying = Server::start(move |request| {
+        if request.path.ends_with(".whl") {
+            return Reply::new(200, quill("1.4", "quill_open").zip());
+        }
+        answer(&wheels, request)
+    });
+    run(&lying).run();
+    assert_complete(&run(&serve(vec![working()])).report());
 }
 
 fn a_replaced_wheel_is_downloaded_again(tool: Tool) {

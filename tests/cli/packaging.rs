@@ -370,12 +370,15 @@ fn a_console_scripts_module_and_function_must_exist() {
     require!(Python);
     Release::of(press_with_script("press/tool.py", "def main(): ..."))
         .really_raises(SCRIPT, NO_MODULE)
-        .has_error("missing-module", &["a console script imports press.cli"]);
+        .has_error(
+            "missing-module",
+            &["the console script press imports press.cli"],
+        );
     Release::of(press_with_script("press/cli.py", "def run(): ..."))
         .really_raises(SCRIPT, "ImportError")
         .has_error(
             "missing-name",
-            &["a console script needs main from press.cli"],
+            &["the console script press needs main from press.cli"],
         );
     Release::of(press_with_script("press/cli.py", "def main(): ..."))
         .really_runs(SCRIPT)

@@ -3,7 +3,7 @@
 use crate::diagnose::Diagnosis;
 use crate::model::Target;
 use crate::rules::FindingBuilder;
-use crate::rules::code_faults::{self, MetFault};
+use crate::rules::code_faults::MetFault;
 use crate::simulate::{Lack, Trace};
 
 pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
@@ -19,7 +19,7 @@ fn finding(target: &Target, met: MetFault) -> Option<FindingBuilder> {
     let Lack::Name(module) = &fault.lack else {
         return None;
     };
-    let asker = code_faults::asker(target, &fault.file);
+    let asker = met.asker(target);
     let message = format!(
         "{asker} needs {} from {module}, which does not have it",
         fault.name

@@ -28,7 +28,12 @@ fn over(bytes: u64, limit: u64) -> String {
 
 fn of_wheel(target: &Target, wheel: &Wheel) -> Option<FindingBuilder> {
     let bytes = wheel.file_bytes?;
-    let file = wheel.file_name();
+    // uv keeps no file of a wheel that it fetches.
+    let file = if wheel.is_fetched {
+        format!("the wheel of {} {}", wheel.name, wheel.version)
+    } else {
+        wheel.file_name()
+    };
     let (limit, message) = match target.scope.max_size {
         Some(most) if bytes > most => (
             SizeLimit::Budget,

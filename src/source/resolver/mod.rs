@@ -3,6 +3,8 @@
 mod checkout;
 mod indexes;
 mod order;
+mod pinned;
+mod pins;
 mod pip;
 mod pip_settings;
 mod tool;
@@ -18,6 +20,8 @@ use pep508_rs::{Requirement, VersionOrUrl};
 
 pub use self::order::Given;
 use self::order::{Batch, Order};
+use self::pinned::Outcome;
+pub use self::pinned::{ReadWheel, Reader};
 pub use self::tool::ToolFolders;
 use self::tool::{Installer, Tool, ToolComplaint};
 use super::listing::Listing;
@@ -31,10 +35,19 @@ pub struct Resolver {
     tool: Tool,
 }
 
-pub enum Fetched {
+pub enum Fetched<W> {
     Wheels(Vec<PathBuf>),
     /// uv keeps no wheel files, so they are installed into this prefix.
     Prefix(PathBuf),
+    /// Each has been read as it came, or was known.
+    Read(Vec<ReadWheel<W>>),
+}
+
+/// One fetch by uv.
+struct Attempt<W> {
+    fetched: Fetched<W>,
+    /// The releases that it took though they are not for this Python.
+    refused: Vec<Metadata>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -88,39 +101,39 @@ impl Resolver {
     }
 
     /// Fetches `requirements` and the listing, with all that they require, into the empty `folder`.
-    pub fn fetch(
+    pub fn fetch<R: Reader>(
         &self,
         requirements: &[Requirement],
         listing: &Listing,
         given: &[Given],
         folder: &Path,
-    ) -> Result<Fetched> {
+        reader: &R,
+    ) -> Result<Fetched<R::Wheel>> {
         let order = Order::new(requirements, listing, given);
         if self.tool.installer == Installer::Pip {
             self.place(&order, folder)?;
             return pip::collect_wheels(folder, &self.tool.folders.run_cache).map(Fetched::Wheels);
         }
-        self.place_heeding_upper_bounds(order, given, folder)?;
-        Ok(Fetched::Prefix(folder.to_owned()))
+        self.fetch_heeding_upper_bounds(order, given, folder, reader)
     }
 
     /// pip passes over a release whose `Requires-Python` ends before this Python. uv has to be told of each.
-    fn place_heeding_upper_bounds(
+    fn fetch_heeding_upper_bounds<R: Reader>(
         &self,
         mut order: Order,
         given: &[Given],
         folder: &Path,
-    ) -> Result<()> {
+        reader: &R,
+    ) -> Result<Fetched<R::Wheel>> {
         let mut first_refused: Option<String> = None;
         for _ in 0..MOST_ATTEMPTS {
-            match (self.place(&order, folder), &first_refused) {
+            let attempt = self.attempt(&order, given, folder, reader);
+            let Attempt { fetched, refused } = match (attempt, &first_refused) {
                 (Err(error), Some(reason)) => return Err(error.context(reason.clone())),
-                (placed, _) => placed?,
-            }
-            let mut refused = uv::for_other_pythons(folder, &self.tool.machine);
-            refused.retain(|release| !given.iter().any(|wheel| wheel.name == release.name));
+                (attempt, _) => attempt?,
+            };
             if refused.is_empty() || order.is_lock {
-                return Ok(());
+                return Ok(fetched);
             }
             first_refused = first_refused.or(refused.first().map(needs_other_python));
             order.constraints.extend(
@@ -136,31 +149,44 @@ impl Resolver {
         )
     }
 
+    fn attempt<R: Reader>(
+        &self,
+        order: &Order,
+        given: &[Given],
+        folder: &Path,
+        reader: &R,
+    ) -> Result<Attempt<R::Wheel>> {
+        let mut refused = Vec::new();
+        if let Some(pins) = self.pins(order, given, folder)?
+            && let Some(outcomes) = self.fetch_each(&pins, order, &folder.join("each"), reader)
+        {
+            let mut wheels = Vec::new();
+            for outcome in outcomes {
+                match outcome {
+                    Outcome::Fit(wheel) => wheels.push(wheel),
+                    Outcome::ForOtherPython(release) => refused.push(release),
+                }
+            }
+            let fetched = Fetched::Read(wheels);
+            return Ok(Attempt { fetched, refused });
+        }
+        let prefix = folder.join("all");
+        self.place(order, &prefix)?;
+        refused = uv::for_other_pythons(&prefix, &self.tool.machine);
+        refused.retain(|release| !given.iter().any(|wheel| wheel.name == release.name));
+        let fetched = Fetched::Prefix(prefix);
+        Ok(Attempt { fetched, refused })
+    }
+
     fn place(&self, order: &Order, folder: &Path) -> Result<()> {
         for batch in &order.batches {
             let mut command = self.fetching(order, batch, folder)?;
             if order.requires_hashes && self.tool.installer == Installer::Pip {
                 command.arg("--require-hashes");
             } else if order.requires_hashes {
-                // In this mode uv refuses a constraint that is no pin, so it is a pass of its own, without them.
-                let mut check = self.fetching(order, batch, folder)?;
-                self.tool.run(
-                    check
-                        .args(["--require-hashes", "--dry-run", "--"])
-                        .args(&batch.named),
-                )?;
+                self.check_hashes(order, batch, folder)?;
             }
-            command.args(
-                self.tool
-                    .indexes
-                    .constraints
-                    .iter()
-                    .map(|file| format!("--constraint={}", file.expose())),
-            );
-            command.arg("--constraint").arg(
-                self.tool
-                    .write("constraints.txt", &order.constraints.join("\n"))?,
-            );
+            self.add_constraints(&mut command, order)?;
             let result = self.tool.run(command.arg("--").args(&batch.named));
             let would_build = std::fs::remove_file(self.tool.folders.work.join("refused")).is_ok();
             ensure!(
@@ -172,10 +198,45 @@ impl Resolver {
         Ok(())
     }
 
+    /// In this mode uv refuses a constraint that is no pin, so it is a pass of its own, without them.
+    fn check_hashes(&self, order: &Order, batch: &Batch, folder: &Path) -> Result<()> {
+        let mut check = self.fetching(order, batch, folder)?;
+        check.args(["--require-hashes", "--dry-run", "--"]);
+        self.tool.run(check.args(&batch.named)).map(drop)
+    }
+
+    fn add_constraints(&self, command: &mut Command, order: &Order) -> Result<()> {
+        for file in &self.tool.indexes.constraints {
+            command.arg(format!("--constraint={}", file.expose()));
+        }
+        let own = self
+            .tool
+            .write("constraints.txt", &order.constraints.join("\n"))?;
+        command.arg("--constraint").arg(own);
+        Ok(())
+    }
+
+    /// The options that say which projects and releases may be taken.
+    fn add_choices(&self, command: &mut Command, order: &Order) -> Result<()> {
+        // pip has no such option, and `sitecustomize.py` reads the file.
+        let excludes = self
+            .tool
+            .write("excludes.txt", &order.excluded.join("\n"))?;
+        if self.tool.installer == Installer::Uv && !order.excluded.is_empty() {
+            command.arg("--excludes").arg(excludes);
+        }
+        if order.is_lock {
+            command.arg("--no-deps");
+        }
+        if order.allows_prereleases {
+            command.arg("--pre");
+        }
+        Ok(())
+    }
+
     /// The command for the batch's lines, without constraints.
     fn fetching(&self, order: &Order, batch: &Batch, folder: &Path) -> Result<Command> {
         let tool = &self.tool;
-        let excludes = tool.write("excludes.txt", &order.excluded.join("\n"))?;
         let mut command;
         if tool.installer == Installer::Pip {
             command = self.for_wheels(&["download", "--quiet"]);
@@ -189,16 +250,8 @@ impl Resolver {
         } else {
             command = self.for_wheels(&["install", "--quiet"]);
             command.arg("--prefix").arg(folder);
-            if !order.excluded.is_empty() {
-                command.arg("--excludes").arg(excludes);
-            }
         }
-        if order.is_lock {
-            command.arg("--no-deps");
-        }
-        if order.allows_prereleases {
-            command.arg("--pre");
-        }
+        self.add_choices(&mut command, order)?;
         command
             .arg("--requirement")
             .arg(tool.write("listed.txt", &batch.lines.join("\n"))?);

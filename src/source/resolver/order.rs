@@ -33,6 +33,8 @@ pub struct Order {
     /// Whether the file says that one hash does not.
     pub waives_hashes: bool,
     pub allows_prereleases: bool,
+    /// The lines that have hashes, each after its project's name.
+    hashed: Vec<(String, String)>,
 }
 
 impl Given<'_> {
@@ -77,7 +79,9 @@ impl Order {
             requires_hashes: false,
             waives_hashes: has_option("--no-require-hashes"),
             allows_prereleases: has_option("--pre"),
+            hashed: listing.requirements.clone(),
         };
+        order.hashed.retain(|(_, line)| has_hash(line));
         if listing.is_lock {
             // pip wants a hash on every line or on none.
             let (hashed, plain) = lines.into_iter().partition(|line| has_hash(line));
@@ -115,6 +119,16 @@ impl Order {
         }
         order.add_batch(lines, named);
         order
+    }
+
+    pub fn lines(&self) -> impl Iterator<Item = &String> {
+        self.batches.iter().flat_map(|batch| &batch.lines)
+    }
+
+    /// Whether the hashes that are listed for a project, if any, include this one.
+    pub fn admits(&self, name: &str, digest: &str) -> bool {
+        let mut own = self.hashed.iter().filter(|(project, _)| project == name);
+        own.all(|(_, line)| line.contains(digest))
     }
 
     fn add_batch(&mut self, lines: Vec<String>, named: Vec<String>) {

@@ -5,7 +5,7 @@ use crate::diagnose::Diagnosis;
 use crate::interpret::python::{is_in_release, is_standard};
 use crate::model::{Package, Python, Target, TargetKind};
 use crate::python::{normalize_name, top_of};
-use crate::rules::code_faults::{self, MetFault};
+use crate::rules::code_faults::MetFault;
 use crate::rules::{FindingBuilder, describe};
 use crate::simulate::{Host, Lack};
 
@@ -35,14 +35,14 @@ pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
 
 fn without_metadata(target: &Target, met: MetFault) -> FindingBuilder {
     let name = &met.fault.name;
-    let asker = code_faults::asker(target, &met.fault.file);
+    let asker = met.asker(target);
     let message = format!("{asker} reads the metadata of {name}, which is not installed");
     met.finding(message).advise(format!("install {name} with its .dist-info folder, and ask for it by the name that it is published under"))
 }
 
 fn cut_away(target: &Target, met: MetFault) -> FindingBuilder {
     let name = &met.fault.name;
-    let asker = code_faults::asker(target, &met.fault.file);
+    let asker = met.asker(target);
     let message = format!("{asker} needs {name}, which this Python's standard library lacks");
     let file_name = format!("{}.py", name.rsplit('.').next().unwrap_or_default());
     met.finding(message)
@@ -59,7 +59,7 @@ fn cut_away(target: &Target, met: MetFault) -> FindingBuilder {
 fn without_module(target: &Target, python: &Python, met: MetFault) -> FindingBuilder {
     let module = &met.fault.name;
     let importer = target.package_of(&met.fault.file);
-    let asker = code_faults::asker(target, &met.fault.file);
+    let asker = met.asker(target);
     if let Some(provider) = provider_of_parent(target, python, module) {
         let message = format!("{asker} imports {module}, which {provider} does not have");
         return met.finding(message).advise(format!(

@@ -6,7 +6,7 @@ mod variables;
 use crate::base::paths;
 use crate::diagnose::Diagnosis;
 use crate::model::{Target, TargetKind};
-use crate::rules::code_faults::{self, MetFault};
+use crate::rules::code_faults::MetFault;
 use crate::rules::{FindingBuilder, describe};
 use crate::simulate::Lack;
 
@@ -22,7 +22,7 @@ pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
 fn of_import(target: &Target, met: MetFault) -> FindingBuilder {
     let path = &met.fault.name;
     let shown = target.show(path);
-    let asker = code_faults::asker(target, &met.fault.file);
+    let asker = met.asker(target);
     let advice = match target.kind {
         TargetKind::Wheels => "have the build put the file into the wheel, as package data",
         TargetKind::Image => {
