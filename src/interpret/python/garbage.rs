@@ -94,7 +94,8 @@ impl Interpreter<'_> {
 
     fn collect_garbage(&mut self, fewest_young: usize) {
         // Tests collect at every chance, so that a forgotten root shows.
-        if self.heap.nursery.young.len() < fewest_young && !cfg!(test) {
+        let fewest_young = if cfg!(test) { 1 } else { fewest_young };
+        if self.heap.nursery.young.len() < fewest_young {
             return;
         }
         let mut roots = Vec::from_iter(self.already_cut.iter().copied().map(Value::Object));

@@ -53,12 +53,12 @@ fn is_digest(text: &str) -> bool {
     text.len() == 64 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
-/// `None` unless each line of the lock has a SHA-256 digest.
+/// `None` unless each line of the lock has a SHA-256 digest. A local file may have changed, and must be checked anew.
 pub fn of_lock(order: &Order) -> Option<Vec<Pin>> {
     let mut pins = Vec::new();
     for line in order.lines() {
         let (requirement, digest) = line.split_once(HASH_OPTION)?;
-        if !is_digest(digest) {
+        if !is_digest(digest) || requirement.contains(" @ file:") {
             return None;
         }
         pins.push(Pin {
