@@ -76,9 +76,20 @@ fn fill(
         None => {
             let dynamic = Dynamic::default();
             let tables = SymbolTables::read(&layout, &dynamic, &[])?;
-            cpu::fill(elf, &layout, &dynamic, &tables)
+            fill_cpu(elf, &layout, &dynamic, &tables)
         }
     }
+}
+
+fn fill_cpu(
+    elf: &mut Elf,
+    layout: &Layout,
+    dynamic: &Dynamic,
+    tables: &SymbolTables,
+) -> Result<()> {
+    elf.cpu = cpu::uses(layout, dynamic, tables)?;
+    elf.is_rust = !elf.cpu.is_empty() && cpu::is_rust(layout).unwrap_or(false);
+    Ok(())
 }
 
 fn kind_of(header: &Header) -> ElfKind {
@@ -165,7 +176,7 @@ fn fill_dynamic(
     elf.symbols = Arc::new(summary::summarize(&tables, dynamic)?);
     fill_from_exports(elf, layout, &tables, wanted)?;
     elf.node_abi = node_addon::registered_abi(layout, &tables)?;
-    cpu::fill(elf, layout, dynamic, &tables)?;
+    fill_cpu(elf, layout, dynamic, &tables)?;
     if elf.soname.as_deref().is_some_and(ldso::is_glibc_loader) {
         let start = layout
             .bytes

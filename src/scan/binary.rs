@@ -5,7 +5,8 @@ use std::io::{self, Read};
 use anyhow::Result;
 
 use super::Scanner;
-use super::capture::{CapturedFile, Keep, PIECE};
+use super::buffers::PIECE;
+use super::capture::{CapturedFile, Keep};
 use crate::elf::{self, Elf, Finder, KeepPlan, ReadError, Streamed};
 use crate::gpu::{FoundContainers, Source};
 

@@ -3,10 +3,11 @@
 use std::ops::{Deref, DerefMut};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use super::capture::PIECE;
 use crate::base::budget::{Budget, Loan};
 use crate::elf;
 
+/// How much of a stream is read at once.
+pub const PIECE: usize = 256 << 10;
 /// A whole small file, or the windows of a large one.
 const LARGEST: u64 = elf::SMALL * 5 / 4;
 /// Each new page costs more than the bytes that fill it, so two buffers serve again and again.

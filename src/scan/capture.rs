@@ -8,11 +8,10 @@ use std::sync::LazyLock;
 
 use anyhow::{Context, Result};
 
-use super::buffers::{Buffer, Buffers};
+use super::buffers::{Buffer, Buffers, PIECE};
 use super::spill::{CodeSpill, SpareFiles};
 use crate::elf::{Bytes, ReadError};
 
-pub const PIECE: usize = 256 << 10;
 static ZEROS: LazyLock<Vec<u8>> = LazyLock::new(|| vec![0; PIECE]);
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -11,7 +11,6 @@ use serde::{Deserialize, Serialize};
 use super::bytes::{ReadError, Result};
 use super::code::Code;
 use super::dynamic::Dynamic;
-use super::facts::Elf;
 use super::layout::Layout;
 use super::tables::SymbolTables;
 use certain::{Sighting, Walker};
@@ -43,22 +42,19 @@ pub enum CpuEvidence {
 }
 
 /// A file whose code cannot be read needs nothing that is known.
-pub(super) fn fill(
-    elf: &mut Elf,
+pub(super) fn uses(
     layout: &Layout,
     dynamic: &Dynamic,
     tables: &SymbolTables,
-) -> Result<()> {
-    elf.cpu = match uses(layout, dynamic, tables) {
-        Err(ReadError::NotKept | ReadError::Malformed(_)) => Vec::new(),
-        result => result?,
-    };
-    elf.is_rust = !elf.cpu.is_empty() && is_rust(layout).unwrap_or(false);
-    Ok(())
+) -> Result<Vec<CpuUse>> {
+    match follow_code(layout, dynamic, tables) {
+        Err(ReadError::NotKept | ReadError::Malformed(_)) => Ok(Vec::new()),
+        result => result,
+    }
 }
 
 /// rustc signs `.comment`, and leaves the paths of its standard library in the read-only data.
-fn is_rust(layout: &Layout) -> Result<bool> {
+pub(super) fn is_rust(layout: &Layout) -> Result<bool> {
     const LARGEST_SEARCHED: u64 = 4 << 20;
     for (name, section) in layout.sections()?.iter().rev() {
         let mark: &[u8] = match name.as_str() {
@@ -76,7 +72,7 @@ fn is_rust(layout: &Layout) -> Result<bool> {
     Ok(false)
 }
 
-fn uses(layout: &Layout, dynamic: &Dynamic, tables: &SymbolTables) -> Result<Vec<CpuUse>> {
+fn follow_code(layout: &Layout, dynamic: &Dynamic, tables: &SymbolTables) -> Result<Vec<CpuUse>> {
     // Each address is looked up among the segments, of which a real file has a dozen.
     const MOST_SEGMENTS: usize = 256;
     if layout.segments.len() > MOST_SEGMENTS {

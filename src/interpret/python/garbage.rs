@@ -4,84 +4,12 @@
 //! older than the module's start. So only *young* objects are freed, those made since a module last started or the
 //! last collection, and only there. An older object can lead to a young one only if it has been written to since.
 
-use rustc_hash::FxHashSet;
-
 use super::machine::{Change, Interpreter, Write};
-use super::value::{Generator, HeapObject, Ref, Value};
+use super::value::Value;
 
 /// A collection reads all of each old object that was written to, so it waits for enough to free.
 const YOUNG_FOR_STATEMENT: usize = 2_000;
 const YOUNG_FOR_MODULE: usize = 200;
-
-#[derive(Clone, Copy, PartialEq)]
-enum Age {
-    Young,
-    Old,
-    OldAndWritten,
-}
-
-/// What a heap has made and changed since the last collection.
-#[derive(Clone, Default)]
-pub struct Nursery {
-    /// By `Ref::index`.
-    ages: Vec<Age>,
-    young: Vec<u32>,
-    written: Vec<u32>,
-    written_frozen: FxHashSet<Ref>,
-}
-
-impl Nursery {
-    pub fn note_new(&mut self, index: u32) {
-        match self.ages.get_mut(index as usize) {
-            // The place of an object that was released while young.
-            Some(Age::Young) => return,
-            Some(age) => *age = Age::Young,
-            None => self.ages.push(Age::Young),
-        }
-        self.young.push(index);
-    }
-
-    #[inline]
-    pub fn note_write(&mut self, index: u32) {
-        if let Some(age @ Age::Old) = self.ages.get_mut(index as usize) {
-            *age = Age::OldAndWritten;
-            self.written.push(index);
-        }
-    }
-
-    pub fn note_write_to_frozen(&mut self, place: Ref) {
-        self.written_frozen.insert(place);
-    }
-
-    /// The older objects that may refer to young ones. `segment` is the heap's own.
-    pub fn written(&self, segment: u32) -> impl Iterator<Item = Ref> {
-        let own = self
-            .written
-            .iter()
-            .map(move |&index| Ref { segment, index });
-        own.chain(self.written_frozen.iter().copied())
-    }
-
-    /// Makes an object old, and returns whether it was young.
-    pub fn promote(&mut self, index: u32) -> bool {
-        let Some(age @ Age::Young) = self.ages.get_mut(index as usize) else {
-            return false;
-        };
-        *age = Age::Old;
-        true
-    }
-
-    /// Makes all objects old, and returns those that were still young.
-    pub fn promote_all(&mut self) -> Vec<u32> {
-        let mut young = std::mem::take(&mut self.young);
-        young.retain(|index| self.promote(*index));
-        for index in self.written.drain(..) {
-            self.ages[index as usize] = Age::Old;
-        }
-        self.written_frozen.clear();
-        young
-    }
-}
 
 impl Interpreter<'_> {
     pub(super) fn collect_after_statement(&mut self) {
@@ -95,7 +23,7 @@ impl Interpreter<'_> {
     fn collect_garbage(&mut self, fewest_young: usize) {
         // Tests collect at every chance, so that a forgotten root shows.
         let fewest_young = if cfg!(test) { 1 } else { fewest_young };
-        if self.heap.nursery.young.len() < fewest_young {
+        if self.heap.nursery.young_count() < fewest_young {
             return;
         }
         let mut roots = Vec::from_iter(self.already_cut.iter().copied().map(Value::Object));
@@ -122,51 +50,4 @@ fn push_written(write: &Write, out: &mut Vec<Value>) {
             .iter()
             .flat_map(|entry| [entry.key, entry.value]),
     );
-}
-
-pub fn push_references(object: &HeapObject, out: &mut Vec<Value>) {
-    if let Some(table) = object.table() {
-        let values = table
-            .entries
-            .unnoted()
-            .values()
-            .flat_map(|entry| [entry.key, entry.value]);
-        out.extend(values.filter(|value| value.object().is_some()));
-    }
-    match object {
-        HeapObject::Free | HeapObject::Set(_) | HeapObject::Dict(_) => {}
-        HeapObject::List { items, .. } | HeapObject::Tuple(items) => out.extend(items),
-        HeapObject::View(place) | HeapObject::Iterator { items: place, .. } => {
-            out.push(Value::Object(*place))
-        }
-        HeapObject::Instance { class, inner, .. } => {
-            out.push(Value::Object(*class));
-            out.extend(inner);
-        }
-        HeapObject::Class(class) => {
-            out.extend(class.ancestors.iter().copied().map(Value::Object));
-            out.push(Value::Object(class.metaclass));
-        }
-        HeapObject::Function(function) => {
-            out.extend(function.home.enclosing.map(Value::Object));
-            out.push(Value::Object(function.home.globals));
-            out.extend(function.defaults.iter().flatten());
-        }
-        HeapObject::Scope { outer, .. } => out.extend(outer.map(Value::Object)),
-        HeapObject::Method { receiver, function } => out.extend([receiver, function]),
-        HeapObject::Super { class, receiver } => out.extend([Value::Object(*class), *receiver]),
-        HeapObject::Generator(generator) => push_generator_references(generator, out),
-    }
-}
-
-fn push_generator_references(generator: &Generator, out: &mut Vec<Value>) {
-    if let Some(frame) = &generator.frame {
-        out.push(Value::Object(frame.locals));
-        out.extend(frame.home.enclosing.map(Value::Object));
-        out.push(Value::Object(frame.home.globals));
-        out.push(frame.receiver);
-        out.extend(frame.returned);
-        out.extend(frame.pauses.iter().filter_map(|pause| pause.value()));
-    }
-    out.extend(generator.ready.iter().map(|(value, _)| value));
 }

@@ -1,15 +1,15 @@
 //! Where objects live. A finished import is frozen into a segment that every later process can link.
 
-use crate::python::top_of;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::garbage::{Nursery, push_references};
+use super::nursery::{Nursery, push_references};
 use super::reads::{self, Part, Reads};
 use super::value::{DictEntry, HeapObject, Key, Ref, Value};
 use crate::python::memory::Reservation;
+use crate::python::top_of;
 
 /// The top-level package whose import has made an object, as a hash of its name.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]

@@ -35,6 +35,7 @@ mod machine;
 mod missing_modules;
 mod module_objects;
 mod native;
+mod nursery;
 mod objects;
 mod operators;
 mod reads;
