@@ -3,8 +3,8 @@
 use std::rc::Rc;
 
 use brush_parser::ast::{
-    AndOr, AndOrList, CaseClauseCommand, CaseItem, CaseItemPostAction, Command, CompoundCommand,
-    CompoundList, CompoundListItem, ElseClause, FunctionDefinition, Pipeline, SeparatorOperator,
+    CaseClauseCommand, CaseItem, CaseItemPostAction, Command, CompoundCommand, CompoundList,
+    CompoundListItem, ElseClause, FunctionDefinition, Pipeline, SeparatorOperator,
 };
 
 use super::conditions::either;
@@ -43,59 +43,7 @@ impl Shell<'_> {
         Ok(())
     }
 
-    fn and_or(&mut self, list: &AndOrList, tail: Tail) -> ShellFlow {
-        // Where the shell ends with `a && b`, `a` usually prepares for `b`, and is taken to succeed.
-        let assumes_success = tail == Tail::Yes
-            && !(self.state.is_caught || self.state.parent_survives)
-            && list
-                .additional
-                .iter()
-                .all(|next| matches!(next, AndOr::And(_)));
-        let earlier_refusals = self.run.refusals.len();
-        self.and_or_operand(&list.first, &list.additional, tail)?;
-        let mut later = &list.additional[..];
-        while let Some(next) = later.split_off_first() {
-            if assumes_success && self.state.status.is_none() {
-                self.state.status = Some(0);
-            }
-            match next {
-                AndOr::And(pipeline) => self.branch(
-                    |shell| shell.and_or_operand(pipeline, later, tail),
-                    |_| Ok(()),
-                )?,
-                AndOr::Or(pipeline) => self.branch(
-                    |_| Ok(()),
-                    |shell| shell.and_or_operand(pipeline, later, tail),
-                )?,
-            }
-        }
-        if assumes_success && !list.additional.is_empty() && self.state.has_failed() {
-            self.end_at_refusal(earlier_refusals);
-        }
-        Ok(())
-    }
-
-    /// The shell ends with `a && b`, so a refusal of `a` is its failure, though `a` is tested.
-    fn end_at_refusal(&mut self, earlier_refusals: usize) {
-        let guard = self.guard(Tail::Yes);
-        let here = self.state.site.clone().map(|site| (site.script, site.line));
-        if let [refusal] = &mut self.run.refusals[earlier_refusals..]
-            && refusal.site == here
-            && !self.disk.has_free_hands()
-        {
-            refusal.guard = guard;
-        }
-    }
-
-    /// Every operand of `&&` and `||` but the last is a condition.
-    fn and_or_operand(&mut self, pipeline: &Pipeline, later: &[AndOr], tail: Tail) -> ShellFlow {
-        if later.is_empty() {
-            return self.pipeline(pipeline, tail);
-        }
-        self.tested(|shell| shell.pipeline(pipeline, Tail::No))
-    }
-
-    fn pipeline(&mut self, pipeline: &Pipeline, tail: Tail) -> ShellFlow {
+    pub fn pipeline(&mut self, pipeline: &Pipeline, tail: Tail) -> ShellFlow {
         if pipeline.bang {
             self.tested(|shell| shell.stages(&pipeline.seq, Tail::No))?;
             self.state.status = status_of(self.state.status.map(|status| status != 0));

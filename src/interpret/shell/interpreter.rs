@@ -48,6 +48,8 @@ impl Jump {
 pub enum Tail {
     Yes,
     No,
+    /// The shell goes on, but only after a success: `|| exit 1` follows.
+    OrExit,
 }
 
 impl Tail {
@@ -197,11 +199,11 @@ impl<'a> Shell<'a> {
     /// What stands between a failure here and the end of the container's command.
     pub fn guard(&self, tail: Tail) -> Guard {
         let state = &self.state;
-        if state.is_tested || state.is_caught {
+        if state.is_caught || (state.is_tested && tail != Tail::OrExit) {
             Guard::CaughtCall
         } else if state.is_undecided {
             Guard::Undecided
-        } else if !state.parent_survives && (tail == Tail::Yes || state.exits_on_error) {
+        } else if !state.parent_survives && (tail != Tail::No || state.exits_on_error) {
             Guard::None
         } else {
             Guard::CaughtImport
@@ -245,7 +247,7 @@ impl<'a> Shell<'a> {
     /// Runs `work` in a child process, of which only the status and the output come back.
     pub fn subshell(&mut self, tail: Tail, work: impl FnOnce(&mut Self) -> ShellFlow) -> ShellFlow {
         let outer = self.state.clone();
-        self.state.parent_survives |= tail == Tail::No && !outer.exits_on_error;
+        self.state.parent_survives |= tail != Tail::Yes && !outer.exits_on_error;
         self.state.is_caught |= outer.is_tested;
         self.state.traps.clear();
         let mark = self.departures.len();

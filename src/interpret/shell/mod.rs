@@ -4,6 +4,7 @@
 //! where a condition is not known both arms run and their states are merged. Each file adds its part to the one
 //! `Shell` of `interpreter.rs`: text goes through `parse`, `commands` and `simple` to `builtins` or `exec`.
 
+mod and_or;
 mod arithmetic;
 mod braces;
 mod branches;

@@ -195,6 +195,39 @@ fn an_absent_program_is_fatal_only_where_it_ends_the_script() {
 }
 
 #[test]
+fn a_failure_that_is_answered_with_a_failing_exit_is_not_handled() {
+    for body in [
+        "gone || exit 1; cat",
+        "gone || exit; cat",
+        "gone || exit $?; cat",
+        "gone && cat || exit 1; cat",
+        "gone || { echo no >&2; exit 3; }; cat",
+        "die() { echo \"$1\"; exit 1; }; gone || die no; cat",
+        "f() { true; gone; }; f || exit 1; cat",
+    ] {
+        assert_eq!(guards(body), [Guard::None], "{body}");
+    }
+    for body in [
+        "gone || exit 0; cat",
+        "gone || true || exit 1; cat",
+        "! gone || exit 1; cat",
+        "gone || { echo no; exit; }; cat",
+        "gone || (exit 1); cat",
+        "gone || { exec cat; exit 1; }",
+        "f() { gone; true; }; f || exit 1; cat",
+        "if (gone || exit 1); then cat; fi",
+    ] {
+        assert_eq!(guards(body), [Guard::CaughtCall], "{body}");
+    }
+    let run = follow("/r", "#!/usr/bin/dash\nprintenv || exit 1; exec cat");
+    let launch = run
+        .launches
+        .iter()
+        .find(|launch| launch.program.ends_with("printenv"));
+    assert!(launch.is_some_and(|launch| launch.guard == Guard::None && !launch.is_final));
+}
+
+#[test]
 fn a_script_that_starts_itself_as_another_user_is_followed_to_its_end() {
     for (name, id) in [("7:7", 7), ("made_at_run_time", 65534)] {
         let body =
