@@ -386,6 +386,15 @@ fn a_console_scripts_module_and_function_must_exist() {
 }
 
 #[test]
+fn a_console_script_may_name_a_package_that_was_left_out() {
+    require!(Python);
+    let scripts = "[console_scripts]\ntrace = tools.trace:main\n";
+    Release::of(press("").holding("press-1.0.dist-info/entry_points.txt", scripts))
+        .really_raises("import tools.trace", NO_MODULE)
+        .has_error("missing-module", &["put tools in the wheel"]);
+}
+
+#[test]
 fn a_console_scripts_function_is_followed_as_far_as_it_is_certain() {
     require!(Python);
     let running = |body| press_with_script("press/cli.py", &format!("def main():\n  {body}"));

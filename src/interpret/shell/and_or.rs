@@ -6,6 +6,7 @@ use brush_parser::ast::{
 };
 
 use super::interpreter::{Shell, ShellFlow, Tail};
+use crate::interpret::Guard;
 
 fn only_command(pipeline: &Pipeline) -> Option<&Command> {
     match &pipeline.seq[..] {
@@ -93,7 +94,14 @@ impl Shell<'_> {
             Some(handler) if self.exits_with_failure(handler) => Tail::OrExit,
             _ => Tail::No,
         };
-        self.tested(|shell| shell.pipeline(pipeline, tail))
+        let earlier_refusals = self.run.refusals.len();
+        self.tested(|shell| shell.pipeline(pipeline, tail))?;
+        // The failure is on record, and going on finds the next one too.
+        let refusals = &self.run.refusals[earlier_refusals..];
+        if tail == Tail::OrExit && refusals.iter().any(|refusal| refusal.guard == Guard::None) {
+            self.state.status = Some(0);
+        }
+        Ok(())
     }
 
     /// Whether a command that runs after a failure is sure to end the shell with one, as `exit 1` and `die` do.

@@ -247,8 +247,8 @@ impl<'a> Shell<'a> {
     /// Runs `work` in a child process, of which only the status and the output come back.
     pub fn subshell(&mut self, tail: Tail, work: impl FnOnce(&mut Self) -> ShellFlow) -> ShellFlow {
         let outer = self.state.clone();
-        self.state.parent_survives |= tail != Tail::Yes && !outer.exits_on_error;
-        self.state.is_caught |= outer.is_tested;
+        self.state.parent_survives |= tail == Tail::No && !outer.exits_on_error;
+        self.state.is_caught |= outer.is_tested && tail != Tail::OrExit;
         self.state.traps.clear();
         let mark = self.departures.len();
         let flow = self.step(work);

@@ -67,7 +67,7 @@ impl Shell<'_> {
         state.loops = 0;
         state.exits_on_error = false;
         state.is_sourced = false;
-        state.is_caught |= std::mem::take(&mut state.is_tested);
+        state.is_tested = false;
         state.switch(Setting::Posix, Some(name == "sh"));
         state.set("PWD", state.folder.clone());
         state.set("IFS", DEFAULT_IFS.to_owned());

@@ -204,6 +204,7 @@ fn a_failure_that_is_answered_with_a_failing_exit_is_not_handled() {
         "gone || { echo no >&2; exit 3; }; cat",
         "die() { echo \"$1\"; exit 1; }; gone || die no; cat",
         "f() { true; gone; }; f || exit 1; cat",
+        "dash -ec 'gone; cat' || exit 1; cat",
     ] {
         assert_eq!(guards(body), [Guard::None], "{body}");
     }
@@ -216,6 +217,8 @@ fn a_failure_that_is_answered_with_a_failing_exit_is_not_handled() {
         "gone || { exec cat; exit 1; }",
         "f() { gone; true; }; f || exit 1; cat",
         "if (gone || exit 1); then cat; fi",
+        "if dash -ec gone; then cat; fi",
+        "(set -e; gone; cat) || exit 1",
     ] {
         assert_eq!(guards(body), [Guard::CaughtCall], "{body}");
     }

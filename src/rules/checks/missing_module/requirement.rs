@@ -103,6 +103,9 @@ fn without_module(target: &Target, python: &Python, met: MetFault) -> FindingBui
         Some(package) if !package.reviewed => {
             format!("{package} does not declare it, so require {what} yourself")
         }
+        _ if met.fault.file.ends_with("/entry_points.txt") => {
+            format!("put {module} in the wheel, require {what}, or drop the script")
+        }
         _ => format!("add {what} to the project's dependencies"),
     };
     met.finding(message)
