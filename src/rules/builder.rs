@@ -21,6 +21,8 @@ pub struct FindingBuilder {
     pub(super) message: String,
     /// Parts of one package are joined unless this differs.
     pub(super) split: String,
+    /// The package that it is grouped by, where that is not the recorded owner of `path`.
+    pub(super) package: Option<String>,
     /// The folder or file that the image's user may not use, where that is the cause.
     pub(super) obstacle: Option<String>,
     pub(super) entries: Vec<Name>,
@@ -40,6 +42,7 @@ impl FindingBuilder {
             names: Vec::new(),
             message,
             split: String::new(),
+            package: None,
             obstacle: None,
             entries: Vec::new(),
             priority: Priority::default(),
@@ -223,6 +226,14 @@ impl FindingBuilder {
     pub fn names<T: AsRef<str>>(mut self, names: impl IntoIterator<Item = T>) -> Self {
         self.names
             .extend(names.into_iter().map(|name| name.as_ref().to_owned()));
+        self
+    }
+
+    /// Groups a Python source with its whole package. Otherwise its folder counts, as stored fingerprints have it.
+    pub fn with_its_package(mut self, target: &Target) -> Self {
+        self.package = target
+            .package_of(&self.path)
+            .map(|package| package.name.clone());
         self
     }
 

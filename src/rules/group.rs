@@ -60,7 +60,7 @@ pub fn by_cause(target: &Target, rule: &'static str, parts: Vec<Judged>) -> Vec<
     for judged in parts {
         let key = GroupKey {
             severity: judged.verdict.severity,
-            owner: owner_name(target, &judged.part.path),
+            owner: owner_name(target, &judged.part),
             split: judged.part.split.clone(),
         };
         by_key.entry(key).or_default().push(judged);
@@ -114,8 +114,12 @@ pub fn join_by_obstacle(target: &Target, groups: Vec<Group>) -> Vec<Group> {
     joined
 }
 
-/// The package of a file, or else its folder.
-fn owner_name(target: &Target, path: &str) -> String {
+/// The package of the part's file, or else its folder.
+fn owner_name(target: &Target, part: &FindingBuilder) -> String {
+    if let Some(package) = &part.package {
+        return package.clone();
+    }
+    let path = &part.path;
     if let Some(package) = target.owner(path) {
         return package.name.clone();
     }

@@ -502,6 +502,15 @@ fn an_extension_that_cannot_bind_is_an_error_though_nothing_imports_it() {
 }
 
 #[test]
+fn all_later_imports_of_a_package_are_one_finding() {
+    let wheel = press("")
+        .holding("press/print/__init__.py", "import press.fonts")
+        .holding("press/print/page.py", "import press.fonts")
+        .holding("press/cover.py", "import press.inks");
+    Release::of(wheel).has_warning("missing-module", &["press.fonts", "press.inks"]);
+}
+
+#[test]
 fn a_plain_linux_tag_cannot_be_published() {
     require!(Compiler);
     let wheel = sample::package("press", &Elf::default());

@@ -17,7 +17,7 @@ pub fn check(diagnosis: &Diagnosis) -> Vec<FindingBuilder> {
             .requirements()
             .awaited_with(&import.file, &import.module);
         if awaited.is_none() && !is_met_by_an_import(diagnosis, &import.module) {
-            parts.push(later_import(target, import));
+            parts.push(later_import(target, import).with_its_package(target));
         }
     }
     if diagnosis.is_whole() {
