@@ -131,6 +131,12 @@ impl Baseline {
         self.covers(finding.rule, finding.severity, &finding.identity)
     }
 
+    /// The same for a baseline from a file, which an earlier release may have written.
+    pub fn accepts(&self, finding: &Finding) -> bool {
+        let severity = finding.verdict.stored_severity();
+        self.covers(finding.rule, severity, &finding.identity)
+    }
+
     pub fn knows_gap(&self, listed: &ListedGap) -> bool {
         self.covers(gap::RULE, Severity::Note, &listed.identity)
     }

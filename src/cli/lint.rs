@@ -42,7 +42,7 @@ struct KnownFindings<'a> {
 
 impl Acceptance for KnownFindings<'_> {
     fn hides(&self, finding: &Finding) -> bool {
-        self.baseline.knows(finding)
+        self.baseline.accepts(finding)
     }
 
     fn accepts(&self, rule: &str, severity: Severity, identity: &Identity) -> bool {
@@ -196,7 +196,7 @@ impl<'a> Linter<'a> {
         let all_findings = report.findings.len();
         report
             .findings
-            .retain(|finding| !self.baseline.knows(finding));
+            .retain(|finding| !self.baseline.accepts(finding));
         report.in_baseline = all_findings - report.findings.len();
         let all_gaps = report.gaps.len();
         report

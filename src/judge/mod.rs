@@ -61,7 +61,22 @@ pub fn judge(facts: &Facts) -> Option<Verdict> {
         Facts::Reproduced(verdict) => return Some(verdict.clone()),
         _ => Vec::from_iter(file_reason(facts)),
     };
-    Some(Verdict::from_reasons(reasons))
+    let mut verdict = Verdict::from_reasons(reasons);
+    verdict.was_warning = verdict.severity.is_error() && was_released_as_warning(facts);
+    Some(verdict)
+}
+
+/// List here what is raised from a warning to an error, or every baseline that holds it stops accepting it.
+fn was_released_as_warning(facts: &Facts) -> bool {
+    let Facts::Step(step) = facts else {
+        return false;
+    };
+    step.context.role == Role::ForGpu || is_unbindable_module(step)
+}
+
+/// Such a module fails for whoever imports it, and is there to be imported.
+fn is_unbindable_module(step: &StepFacts) -> bool {
+    step.effect == Effect::Unbindable && step.context.caller == Purpose::OtherModule
 }
 
 /// Whether the entry point fails if the step loads a broken file.
@@ -89,8 +104,7 @@ fn step_reasons(step: &StepFacts) -> Option<Vec<Reason>> {
     reasons.extend(effect_reason(step.effect, context.evidence));
     reasons.extend(guard_reason(context.protection(), step.effect));
     reasons.extend(role_reason(context.role, step.effect));
-    // Such a module fails for whoever imports it, and is there to be imported.
-    if step.effect != Effect::Unbindable || context.caller != Purpose::OtherModule {
+    if !is_unbindable_module(step) {
         reasons.extend(reliance_reason(context));
     }
     if step.is_in_doubt {

@@ -12,6 +12,8 @@ pub struct Verdict {
     pub reasons: Vec<Reason>,
     /// The configuration has set the rule's level, in place of another severity.
     pub is_configured: bool,
+    /// An error that a release has reported as a warning, so that users may have stored it as one.
+    pub was_warning: bool,
 }
 
 impl Verdict {
@@ -27,6 +29,7 @@ impl Verdict {
             severity,
             reasons,
             is_configured: false,
+            was_warning: false,
         }
     }
 
@@ -39,6 +42,16 @@ impl Verdict {
             severity,
             reasons: Vec::new(),
             is_configured: true,
+            was_warning: false,
+        }
+    }
+
+    /// The severity by which a fingerprint and a stored baseline know it. It outlasts a stricter judge.
+    pub fn stored_severity(&self) -> Severity {
+        if self.was_warning {
+            Severity::Warning
+        } else {
+            self.severity
         }
     }
 

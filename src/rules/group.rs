@@ -73,9 +73,10 @@ pub fn by_cause(target: &Target, rule: &'static str, parts: Vec<Judged>) -> Vec<
         {
             put_most_wanted_first(&mut members);
         }
-        let Some(verdict) = members.first().map(|lead| lead.verdict.clone()) else {
+        let Some(mut verdict) = members.first().map(|lead| lead.verdict.clone()) else {
             continue;
         };
+        verdict.was_warning = members.iter().all(|member| member.verdict.was_warning);
         let named_parts = members.len();
         let parts = members.into_iter().map(|member| member.part).collect();
         groups.push(Group {
@@ -167,7 +168,10 @@ impl Group {
         let growth = Growth { names, new_names };
         self.parts[..self.named_parts].sort_by_key(|part| !growth.is_new(part));
         if let Some(verdict) = self.parts[0].verdict() {
-            self.verdict = verdict.at_level(self.verdict.severity);
+            self.verdict = Verdict {
+                was_warning: self.verdict.was_warning,
+                ..verdict.at_level(self.verdict.severity)
+            };
         }
         self.growth = Some(growth);
     }
@@ -214,6 +218,7 @@ impl Group {
         let files = distinct(parts.iter().map(|part| target.show(&part.path)));
         let entries = parts.iter().flat_map(|part| &part.entries);
         let identity = identity::identity(&self.owner, names.iter().map(String::as_str));
+        let class = self.verdict.stored_severity().to_string();
         Finding {
             rule: self.rule,
             severity: self.severity(),
@@ -230,7 +235,7 @@ impl Group {
             details: self.details(&files),
             entries: distinct(entries.map(ToString::to_string)),
             fixes: self.advice(),
-            fingerprint: identity::fingerprint(self.rule, &self.severity().to_string(), &identity),
+            fingerprint: identity::fingerprint(self.rule, &class, &identity),
             layer: target.layers().of(&lead.path),
             chain: lead.chain.clone(),
             search: lead.search.clone(),

@@ -167,3 +167,23 @@ fn one_whose_wheel_is_required_and_out_of_reach_is_an_error() {
         .report()
         .assert_clean();
 }
+
+const STORED_AS_WARNING: &str = r#"{"version": 1, "findings": [{"rule": "unreachable-library", "owner": "app",
+  "severity": "warning", "names": ["libcublas.so.12"], "fingerprint": "05e4ef26cfc5317d"}]}"#;
+
+#[test]
+fn a_baseline_that_holds_it_as_a_warning_still_accepts_it() {
+    require!(Compiler);
+    let scratch = Scratch::new();
+    let library = Elf::default().library(CUBLAS);
+    let files = Files::new().file(&format!("nvidia/cublas/lib/{CUBLAS}"), library);
+    let app = opening(CUBLAS, "$ORIGIN").requiring(CUBLAS_WHEEL);
+    let linter = lint(&[app, Wheel::new(CUBLAS_WHEEL, files)], &scratch);
+    let path = scratch.file("baseline.json", STORED_AS_WARNING.as_bytes());
+    linter.clone().args(&["--baseline", &path]).run().exits(0);
+    linter
+        .args(&["--format", "json"])
+        .run()
+        .exits(1)
+        .prints(&["05e4ef26cfc5317d"]);
+}
