@@ -11,6 +11,7 @@
 mod chunk;
 mod codes;
 mod decoder;
+mod reused;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -26,6 +27,7 @@ use flate2::Crc;
 
 use chunk::Chunks;
 use decoder::Decoder;
+pub use reused::ReusedDecoder;
 use tokens::{Cursor, TokenBuffer};
 use window::Window;
 use workers::{InflateJob, Workers};

@@ -12,7 +12,7 @@ use super::compression::check_expansion;
 use super::slice::Slice;
 use crate::base::limits::{self, FolderCount};
 use crate::base::text;
-use crate::inflate::{Framing, Inflate};
+use crate::inflate::{Framing, Inflate, ReusedDecoder};
 
 /// A member that is smaller than this, as it is stored, is done before threads and their buffers have paid off.
 const WORTH_THREADS: u64 = 8 << 20;
@@ -198,7 +198,7 @@ fn unpack<'s>(
     let capacity = member.packed_size.clamp(1, 256 << 10) as usize;
     let buffered = BufReader::with_capacity(capacity, packed);
     if member.deflated {
-        return Ok(Box::new(flate2::bufread::DeflateDecoder::new(buffered)));
+        return Ok(Box::new(ReusedDecoder::new(buffered)));
     }
     Ok(Box::new(buffered))
 }
