@@ -70,8 +70,12 @@ impl Package {
         if self.manager != Manager::Pip {
             return Vec::new();
         }
-        let path = paths::join(paths::parent(&self.metadata), "entry_points.txt");
-        console_scripts(&tree.text(&path).unwrap_or_default())
+        console_scripts(&tree.text(&self.entry_points_file()).unwrap_or_default())
+    }
+
+    /// Where a Python package declares its console scripts. The file need not exist.
+    pub fn entry_points_file(&self) -> String {
+        paths::join(paths::parent(&self.metadata), "entry_points.txt")
     }
 }
 

@@ -40,7 +40,7 @@ impl MetFault<'_> {
             .iter()
             .find(|script| top_of(&script.function) == self.fault.name);
         match of_name.or(scripts.first()) {
-            Some(script) if self.fault.file.ends_with("/entry_points.txt") => {
+            Some(script) if is_console_script(&self.fault.file) => {
                 format!("the console script {}", script.name)
             }
             _ => asker(target, &self.fault.file),
@@ -54,9 +54,14 @@ impl MetFault<'_> {
     }
 }
 
+/// Whether the asker is a console script. It has no source, so the file that declares it stands in its place.
+pub fn is_console_script(asker: &str) -> bool {
+    asker.ends_with("/entry_points.txt")
+}
+
 /// Who asks, for the start of a message.
 pub fn asker(target: &Target, file: &str) -> String {
-    if file.ends_with("/entry_points.txt") {
+    if is_console_script(file) {
         return "a console script".to_owned();
     }
     // The interpreter stands as the asker of the first import. Only in an image is it started by a command.

@@ -2,7 +2,6 @@
 
 use super::host::PythonHost;
 use super::{faults, outcome};
-use crate::base::paths;
 use crate::interpret::python::{Event, PythonInstallation, Session};
 use crate::python::ConsoleScript;
 use crate::simulate::entry::{EntryPoint, Main};
@@ -117,8 +116,5 @@ pub fn declaration_of(host: &PythonHost, module: &str) -> Option<String> {
             .iter()
             .any(|script| script.module == module)
     })?;
-    Some(paths::join(
-        paths::parent(&package.metadata),
-        "entry_points.txt",
-    ))
+    Some(package.entry_points_file())
 }

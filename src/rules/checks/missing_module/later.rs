@@ -91,11 +91,8 @@ fn without_code(target: &Target, wheel: &Wheel) -> Option<FindingBuilder> {
     let has_files = wheel
         .files(&package.site)
         .any(|(path, _)| !path.contains(".dist-info/"));
-    let is_bundle = !package.requires.is_empty()
-        && target
-            .tree
-            .text(&package.metadata.replace("/METADATA", "/entry_points.txt"))
-            .is_none();
+    let is_bundle =
+        !package.requires.is_empty() && target.tree.text(&package.entry_points_file()).is_none();
     if has_files || is_bundle {
         return None;
     }

@@ -5,7 +5,7 @@ use crate::diagnose::Diagnosis;
 use crate::interpret::python::{is_in_release, is_standard};
 use crate::model::{Package, Python, Target, TargetKind};
 use crate::python::{normalize_name, top_of};
-use crate::rules::code_faults::MetFault;
+use crate::rules::code_faults::{MetFault, is_console_script};
 use crate::rules::{FindingBuilder, describe};
 use crate::simulate::{Host, Lack};
 
@@ -103,7 +103,7 @@ fn without_module(target: &Target, python: &Python, met: MetFault) -> FindingBui
         Some(package) if !package.reviewed => {
             format!("{package} does not declare it, so require {what} yourself")
         }
-        _ if met.fault.file.ends_with("/entry_points.txt") => {
+        _ if is_console_script(&met.fault.file) => {
             format!("put {module} in the wheel, require {what}, or drop the script")
         }
         _ => format!("add {what} to the project's dependencies"),
