@@ -72,6 +72,7 @@ mod size;
 mod snapshots;
 mod spares;
 mod startup;
+mod sys_path;
 mod variety;
 mod verbose;
 mod verdicts;

@@ -12,6 +12,11 @@ use super::oci::Packed;
 
 pub const SITE: &str = "/usr/lib/python3.11/site-packages";
 
+/// An application that needs the module `stock`.
+pub const SHOP: &str = "import stock\napp = application = 1\n";
+pub const NO_STOCK: Expected = Expected::Error("missing-module", "stock");
+pub const MAYBE_NO_STOCK: Expected = Expected::Warning("missing-module", "stock");
+
 #[derive(Clone)]
 pub struct Service {
     base: Image,
